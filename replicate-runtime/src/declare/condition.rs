@@ -1,0 +1,92 @@
+use std::fmt;
+
+/// Which connections receive a property.
+///
+/// A connection's role is *autonomous* if it owns the object and the object is marked with
+/// [`Server::set_autonomous`](crate::Server::set_autonomous). Otherwise it is *simulated*.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Condition {
+    /// Every connection.
+    #[default]
+    None,
+    /// Only at a connection's first sight of the object.
+    InitialOnly,
+    /// The owner.
+    OwnerOnly,
+    /// All but the owner.
+    SkipOwner,
+    /// Simulated connections.
+    SimulatedOnly,
+    /// The autonomous connection.
+    AutonomousOnly,
+    /// Simulated connections, or all if the object replicates physics.
+    SimulatedOrPhysics,
+    /// All at first sight, and the owner after that.
+    InitialOrOwner,
+    /// Replays and the owner.
+    ReplayOrOwner,
+    /// Replays.
+    ReplayOnly,
+    /// All but replays.
+    SkipReplay,
+    /// As `SimulatedOnly`, without replays.
+    SimulatedOnlyNoReplay,
+    /// As `SimulatedOrPhysics`, without replays.
+    SimulatedOrPhysicsNoReplay,
+    /// All, while the property's switch is on. It starts on: see
+    /// [`Server::set_custom_condition`](crate::Server::set_custom_condition).
+    Custom,
+    /// Whatever [`Server::set_dynamic_condition`](crate::Server::set_dynamic_condition) last
+    /// set. It starts as `None`.
+    Dynamic,
+    /// No connection.
+    Never,
+    /// Connections that share a group with a subobject. A property cannot have it.
+    NetGroup,
+}
+
+/// What conditions ask about one connection and one object.
+#[derive(Clone, Copy)]
+pub(crate) struct Facts {
+    pub initial: bool,
+    pub owner: bool,
+    pub simulated: bool,
+    pub physics: bool,
+    pub replay: bool,
+}
+
+impl Condition {
+    /// `Custom` and `Dynamic` answer as they start; an object's settings replace them.
+    pub(crate) fn holds(self, facts: Facts) -> bool {
+        let Facts {
+            initial,
+            owner,
+            simulated,
+            physics,
+            replay,
+        } = facts;
+        match self {
+            Self::None | Self::Custom | Self::Dynamic => true,
+            Self::InitialOnly => initial,
+            Self::OwnerOnly => owner,
+            Self::SkipOwner => !owner,
+            Self::SimulatedOnly => simulated,
+            Self::AutonomousOnly => !simulated,
+            Self::SimulatedOrPhysics => simulated || physics,
+            Self::InitialOrOwner => initial || owner,
+            Self::ReplayOrOwner => replay || owner,
+            Self::ReplayOnly => replay,
+            Self::SkipReplay => !replay,
+            Self::SimulatedOnlyNoReplay => simulated && !replay,
+            Self::SimulatedOrPhysicsNoReplay => (simulated || physics) && !replay,
+            Self::Never | Self::NetGroup => false,
+        }
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}

@@ -1,0 +1,200 @@
+//! Constants that describe a derived type.
+
+use std::ops::RangeInclusive;
+
+use super::{Condition, Field, Shape, Spec};
+
+/// When an object's live values are copied to the shadow, from which they are sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CopyMode {
+    /// In every tick in which the object was borrowed mutably.
+    #[default]
+    Auto,
+    /// At its spawn, and in the tick after [`Server::request_copy`](crate::Server::request_copy).
+    Manual,
+}
+
+/// A derived type's name, properties and defaults. It prints as a table.
+#[derive(Clone, Copy, Debug)]
+pub struct TypeDescriptor {
+    name: &'static str,
+    properties: &'static [PropertyDescriptor],
+    variants: &'static [VariantDescriptor],
+    copy_mode: CopyMode,
+}
+
+impl TypeDescriptor {
+    #[doc(hidden)]
+    pub const fn __new(name: &'static str, properties: &'static [PropertyDescriptor]) -> Self {
+        Self {
+            name,
+            properties,
+            variants: &[],
+            copy_mode: CopyMode::Auto,
+        }
+    }
+
+    #[doc(hidden)]
+    pub const fn __variants(self, variants: &'static [VariantDescriptor]) -> Self {
+        Self { variants, ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn __copy(self, copy_mode: CopyMode) -> Self {
+        Self { copy_mode, ..self }
+    }
+
+    /// The type's name in a schema, unless registration gives it another.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The replicated fields, in order. An enum has one property, `value`, which is all of it.
+    pub const fn properties(&self) -> &'static [PropertyDescriptor] {
+        self.properties
+    }
+
+    /// The property of this name. Those of a tuple struct are named by their position.
+    pub fn property(&self, name: &str) -> Option<&'static PropertyDescriptor> {
+        self.properties
+            .iter()
+            .find(|property| property.name() == name)
+    }
+
+    /// An enum's variants, in order. A struct has none.
+    pub const fn variants(&self) -> &'static [VariantDescriptor] {
+        self.variants
+    }
+
+    /// The copy mode with which objects of this type start.
+    pub const fn copy_mode(&self) -> CopyMode {
+        self.copy_mode
+    }
+}
+
+/// One variant of a derived enum.
+#[derive(Clone, Copy, Debug)]
+pub struct VariantDescriptor {
+    name: &'static str,
+    fields: &'static [PropertyDescriptor],
+}
+
+impl VariantDescriptor {
+    #[doc(hidden)]
+    pub const fn __new(name: &'static str, fields: &'static [PropertyDescriptor]) -> Self {
+        Self { name, fields }
+    }
+
+    /// The variant's name.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The variant's replicated fields, in order.
+    pub const fn fields(&self) -> &'static [PropertyDescriptor] {
+        self.fields
+    }
+}
+
+/// When a property's handler is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notify {
+    Never,
+    OnChange,
+    Always,
+}
+
+/// One replicated field and its attributes.
+#[derive(Clone, Copy, Debug)]
+pub struct PropertyDescriptor {
+    index: usize,
+    type_name: &'static str,
+    condition: Condition,
+    notify: Notify,
+    pub(crate) spec: Spec,
+    pub(crate) shape: Shape,
+}
+
+impl PropertyDescriptor {
+    #[doc(hidden)]
+    pub const fn __new<V>(
+        index: usize,
+        type_name: &'static str,
+        field: &Field<V>,
+        condition: Condition,
+        notify: Notify,
+    ) -> Self {
+        Self {
+            index,
+            type_name,
+            condition,
+            notify,
+            spec: field.spec,
+            shape: field.shape,
+        }
+    }
+
+    /// The field's name, or its position in a tuple struct.
+    pub const fn name(&self) -> &'static str {
+        self.spec.field
+    }
+
+    /// Its place among the type's properties. Skipped fields do not count.
+    pub const fn index(&self) -> usize {
+        self.index
+    }
+
+    /// The field's type, as the source spells it.
+    pub const fn type_name(&self) -> &'static str {
+        self.type_name
+    }
+
+    /// Who receives it.
+    pub const fn condition(&self) -> Condition {
+        self.condition
+    }
+
+    /// Whether it has a handler.
+    pub const fn notifies(&self) -> bool {
+        !matches!(self.notify, Notify::Never)
+    }
+
+    /// Whether its handler is called on every receipt, even of a value that the copy had.
+    pub const fn notifies_always(&self) -> bool {
+        matches!(self.notify, Notify::Always)
+    }
+
+    /// Its `array_size` key. A `Vec` without one takes the schema's default.
+    pub const fn array_size(&self) -> Option<usize> {
+        self.spec.array_size
+    }
+
+    /// Its `max_len` key, in bytes. A string or opaque value without one takes the schema's
+    /// default.
+    pub const fn max_len(&self) -> Option<usize> {
+        self.spec.max_len
+    }
+
+    /// Its `precision` key.
+    pub const fn precision(&self) -> Option<f64> {
+        self.spec.precision
+    }
+
+    /// Its `range` key.
+    pub fn range(&self) -> Option<RangeInclusive<f64>> {
+        self.spec
+            .range
+            .map(|bounds| bounds.float.0..=bounds.float.1)
+    }
+
+    /// Its `quat_bits` key.
+    pub const fn quat_bits(&self) -> Option<u32> {
+        self.spec.quat_bits
+    }
+
+    /// Whether it is sent whole, as `bitcode` encodes it.
+    pub const fn is_opaque(&self) -> bool {
+        matches!(self.shape, Shape::Opaque(_))
+    }
+}

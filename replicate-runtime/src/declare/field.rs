@@ -1,0 +1,84 @@
+use super::{Shape, Spec};
+use crate::mask::PropertySet;
+use crate::state::Row;
+use crate::value::{Capture, Opaque, Restore, Vocabulary, Wire, opaque};
+
+/// One field of a derived type: its keys, and how its values turn into wire form and back.
+///
+/// Generated code keeps each in a constant, so the calls through it are direct, and a type
+/// that cannot replicate is reported once.
+pub struct Field<V> {
+    pub spec: Spec,
+    pub shape: Shape,
+    capture: fn(&V, &Spec, &mut Capture),
+    load: fn(&Spec, &mut Restore<'_>) -> V,
+    update: fn(&mut V, &Spec, &mut Restore<'_>),
+}
+
+impl<V> Field<V> {
+    pub const fn plain(spec: Spec) -> Self
+    where
+        V: Wire,
+    {
+        Self {
+            spec,
+            shape: V::SHAPE,
+            capture: V::capture,
+            load: V::load,
+            update: V::update,
+        }
+    }
+
+    pub const fn opaque(spec: Spec) -> Self
+    where
+        V: Opaque,
+    {
+        Self {
+            spec,
+            shape: opaque::shape::<V>(),
+            capture: opaque::capture,
+            load: opaque::load,
+            update: |value, spec, input| *value = opaque::load(spec, input),
+        }
+    }
+
+    #[inline(always)]
+    pub fn capture(&self, value: &V, out: &mut Capture) {
+        (self.capture)(value, &self.spec, out);
+    }
+
+    #[inline(always)]
+    pub fn load(&self, input: &mut Restore<'_>) -> V {
+        (self.load)(&self.spec, input)
+    }
+
+    #[inline(always)]
+    pub fn update(&self, value: &mut V, input: &mut Restore<'_>) {
+        (self.update)(value, &self.spec, input);
+    }
+
+    /// Captures this field as property `index` of an object.
+    #[inline(always)]
+    pub fn capture_property(&self, index: usize, value: &V, out: &mut Capture) {
+        if out.wants(index) {
+            self.capture(value, out);
+        }
+        out.end_property();
+    }
+
+    /// Overwrites this field, property `index` of an object, if it was received.
+    #[inline(always)]
+    pub fn write_property(&self, index: usize, value: &mut V, incoming: &Incoming<'_>) {
+        if incoming.received.contains(index) {
+            let words = incoming.row.property(index);
+            self.update(value, &mut Restore::new(words, incoming.vocabulary));
+        }
+    }
+}
+
+/// The values that an update brings to one object.
+pub struct Incoming<'a> {
+    pub(crate) received: &'a PropertySet,
+    pub(crate) row: Row<'a>,
+    pub(crate) vocabulary: &'a Vocabulary,
+}

@@ -1,0 +1,45 @@
+//! What `#[derive(Replicated)]` says about a type.
+
+mod condition;
+mod descriptor;
+mod field;
+mod shape;
+
+pub use condition::Condition;
+pub(crate) use condition::Facts;
+pub use descriptor::{CopyMode, Notify, PropertyDescriptor, TypeDescriptor, VariantDescriptor};
+pub use field::{Field, Incoming};
+pub use shape::{Bounds, OpaqueShape, Shape, Spec};
+
+use crate::notify::Dispatch;
+use crate::value::Capture;
+
+/// A type whose values replicate, as objects or inside them. Derive it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a replicated type",
+    note = "write `#[derive(Replicated)]` above it"
+)]
+pub trait Replicated: Sized + Send + Sync + 'static {
+    /// The game's own value, which handlers reach through their [`Context`](crate::Context).
+    type Context: Send + Sync + 'static;
+
+    /// The type's properties and their attributes.
+    const DESCRIPTOR: &'static TypeDescriptor;
+
+    /// Returns [`DESCRIPTOR`](Self::DESCRIPTOR).
+    fn descriptor() -> &'static TypeDescriptor {
+        Self::DESCRIPTOR
+    }
+
+    /// Calls [`Field::capture_property`] for each property, in order.
+    #[doc(hidden)]
+    fn __capture(&self, out: &mut Capture);
+
+    /// Calls [`Field::write_property`] for each property.
+    #[doc(hidden)]
+    fn __write(&mut self, incoming: &Incoming<'_>);
+
+    /// Offers the type's hooks, and its handlers in field order, to `dispatch`.
+    #[doc(hidden)]
+    fn __notify(&mut self, _dispatch: &mut Dispatch<'_, Self::Context>) {}
+}

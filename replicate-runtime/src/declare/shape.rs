@@ -1,0 +1,105 @@
+//! The structure of a field's type, and the keys that say how its values are bounded.
+
+use std::any::TypeId;
+
+use super::{Replicated, TypeDescriptor};
+
+/// The structure of a type, before any key is applied.
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    Bool,
+    Int {
+        bits: u32,
+        signed: bool,
+    },
+    Float {
+        bits: u32,
+    },
+    Char,
+    Text,
+    Name,
+    /// An `ObjectId`, or a `Handle` to the given type.
+    Object(Option<fn() -> TypeId>),
+    Type,
+    Connection,
+    Opaque(OpaqueShape),
+    Option(&'static Shape),
+    Tuple(&'static [Shape]),
+    Array(&'static Shape, usize),
+    Vec(&'static Shape),
+    Derived {
+        /// Functions, so that a type that contains itself is not a cycle of constants.
+        descriptor: fn() -> &'static TypeDescriptor,
+        id: fn() -> TypeId,
+        /// False if the type has attributes that work only on an object.
+        nests: bool,
+    },
+}
+
+impl Shape {
+    pub const fn derived<T: Replicated>(nests: bool) -> Self {
+        Self::Derived {
+            descriptor: T::descriptor,
+            id: TypeId::of::<T>,
+            nests,
+        }
+    }
+
+    /// Whether `max_len` turns this into a blob.
+    pub const fn is_byte_vec(&self) -> bool {
+        matches!(
+            self,
+            Self::Vec(Self::Int {
+                bits: 8,
+                signed: false
+            })
+        )
+    }
+
+    /// Whether `quat_bits` turns this into a quaternion.
+    pub const fn is_four_floats(&self) -> bool {
+        matches!(self, Self::Array(Self::Float { bits: 32 }, 4))
+    }
+}
+
+/// What the runtime can ask of an opaque type's encoded values.
+#[derive(Clone, Copy, Debug)]
+pub struct OpaqueShape {
+    pub(crate) decodes: fn(&[u8]) -> bool,
+    pub(crate) equal: fn(&[u8], &[u8]) -> bool,
+}
+
+/// A field's keys. Each applies to every part of the field's type that can take it, down to
+/// the next derived type.
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    /// The type that declares the field.
+    pub owner: &'static str,
+    pub field: &'static str,
+    pub array_size: Option<usize>,
+    pub max_len: Option<usize>,
+    pub precision: Option<f64>,
+    pub range: Option<Bounds>,
+    pub quat_bits: Option<u32>,
+}
+
+impl Spec {
+    pub const fn new(owner: &'static str, field: &'static str) -> Self {
+        Self {
+            owner,
+            field,
+            array_size: None,
+            max_len: None,
+            precision: None,
+            range: None,
+            quat_bits: None,
+        }
+    }
+}
+
+/// Both ends of a `range`, inclusive, as floats use them and as integers do.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub float: (f64, f64),
+    pub int: (i128, i128),
+}

@@ -1,0 +1,95 @@
+use std::fmt;
+
+use crate::ObjectId;
+
+/// Something that the library did not do as the game wrote it. Each is also logged with
+/// `tracing`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// A value did not fit its field, so copies differ from the live value, which is left
+    /// alone. It is raised once for each field of a registered type and kind of bound.
+    #[non_exhaustive]
+    OutOfBounds {
+        /// The first object in which it happened.
+        object: ObjectId,
+        /// The type that declares the field, which may be nested in the object's.
+        type_name: &'static str,
+        /// The field.
+        field: &'static str,
+        /// What the value went past.
+        bound: Bound,
+    },
+    /// The event queue was full, so its oldest events were dropped.
+    #[non_exhaustive]
+    EventsDropped {
+        /// How many.
+        count: u64,
+    },
+}
+
+/// A limit on a field's values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Bound {
+    /// A `Vec` was cut to this many items.
+    ArraySize(usize),
+    /// A string, name or blob was cut to at most this many bytes.
+    MaxLen(usize),
+    /// An opaque value took more than this many bytes, so copies keep its last valid value.
+    OpaqueLen(usize),
+    /// A number was clamped to lie between these.
+    Range(f64, f64),
+    /// A field with a `precision`, `range` or `quat_bits` held a NaN or an infinity.
+    Finite,
+    /// A quaternion was normalized, or sent as the identity if it was zero.
+    UnitLength,
+    /// The server already knows this many names, so a new one was sent as the empty name.
+    DistinctNames(usize),
+    /// A `TypeRef` named a type that is not in the schema, and was sent as naming none.
+    RegisteredType,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OutOfBounds {
+                object,
+                type_name,
+                field,
+                bound,
+            } => write!(f, "`{type_name}.{field}` of object {object} {bound}"),
+            Self::EventsDropped { count } => {
+                write!(
+                    f,
+                    "{count} events were dropped because the queue was not drained"
+                )
+            }
+        }
+    }
+}
+
+impl fmt::Display for Bound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ArraySize(size) => write!(f, "is cut to its `array_size` of {size}"),
+            Self::MaxLen(len) => write!(f, "is cut to its bound of {len} bytes"),
+            Self::OpaqueLen(len) => {
+                write!(
+                    f,
+                    "is over its `max_len` of {len} bytes; copies keep its last valid value"
+                )
+            }
+            Self::Range(min, max) => write!(f, "is clamped to its range of {min}..={max}"),
+            Self::Finite => write!(f, "is not finite, and a finite value is sent in its place"),
+            Self::UnitLength => write!(f, "is not a unit quaternion, and is sent normalized"),
+            Self::DistinctNames(limit) => {
+                write!(
+                    f,
+                    "is past the limit of {limit} different names, and is sent empty"
+                )
+            }
+            Self::RegisteredType => write!(f, "names a type that is not in the schema"),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+use super::Vocabulary;
+use crate::declare::{Replicated, Spec};
+use crate::mask::PropertySet;
+use crate::notify::Bound;
+
+/// Takes down an object's properties in wire form. Its buffers serve one object after another.
+pub struct Capture {
+    pub(crate) vocabulary: Vocabulary,
+    pub(crate) overflows: Vec<Overflow>,
+    words: Vec<u32>,
+    /// Where each property starts in `words`, and where the last one ends.
+    starts: Vec<usize>,
+    only: Option<PropertySet>,
+}
+
+/// A value that did not fit its field.
+#[derive(Clone, Copy)]
+pub(crate) struct Overflow {
+    pub property: usize,
+    pub owner: &'static str,
+    pub field: &'static str,
+    pub bound: Bound,
+}
+
+impl Capture {
+    pub(crate) fn new(vocabulary: Vocabulary) -> Self {
+        Self {
+            vocabulary,
+            overflows: Vec::new(),
+            words: Vec::new(),
+            starts: Vec::new(),
+            only: None,
+        }
+    }
+
+    /// Captures the properties in `only`, or all of them, in place of the last object's.
+    #[inline]
+    pub(crate) fn object<T: Replicated>(&mut self, object: &T, only: Option<&PropertySet>) {
+        self.overflows.clear();
+        self.words.clear();
+        self.starts.clear();
+        self.starts.push(0);
+        self.only = only.cloned();
+        object.__capture(self);
+    }
+
+    #[inline]
+    pub(crate) fn property(&self, index: usize) -> &[u32] {
+        &self.words[self.starts[index]..self.starts[index + 1]]
+    }
+
+    #[inline]
+    pub(crate) fn wants(&self, property: usize) -> bool {
+        self.only
+            .as_ref()
+            .is_none_or(|only| only.contains(property))
+    }
+
+    #[inline]
+    pub(crate) fn end_property(&mut self) {
+        self.starts.push(self.words.len());
+    }
+
+    /// Writes which variant of an enum follows.
+    #[inline]
+    pub fn variant(&mut self, index: u32) {
+        self.word(index);
+    }
+
+    #[inline]
+    pub(crate) fn word(&mut self, word: u32) {
+        self.words.push(word);
+    }
+
+    /// Writes a number as two words if `wide`, and otherwise as one.
+    #[inline]
+    pub(crate) fn number(&mut self, value: u64, wide: bool) {
+        self.word(value as u32);
+        if wide {
+            self.word((value >> 32) as u32);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&mut self, bytes: &[u8]) {
+        push_bytes(&mut self.words, bytes.len()).copy_from_slice(bytes);
+    }
+
+    /// The `max_len` in force for a field.
+    #[inline]
+    pub(crate) fn max_len(&self, spec: &Spec) -> usize {
+        spec.max_len.unwrap_or(self.vocabulary.defaults.max_len)
+    }
+
+    #[cold]
+    pub(crate) fn overflow(&mut self, spec: &Spec, bound: Bound) {
+        self.overflows.push(Overflow {
+            property: self.starts.len() - 1,
+            owner: spec.owner,
+            field: spec.field,
+            bound,
+        });
+    }
+}
+
+/// Appends the wire form of `len` bytes, a length and then zero-padded words, to be filled in.
+#[inline]
+pub(crate) fn push_bytes(words: &mut Vec<u32>, len: usize) -> &mut [u8] {
+    words.push(len as u32);
+    let start = words.len();
+    words.resize(start + len.div_ceil(4), 0);
+    &mut bytemuck::cast_slice_mut(&mut words[start..])[..len]
+}
+
+/// The bytes whose wire form starts `words`.
+#[inline]
+pub(crate) fn bytes_of(words: &[u32]) -> &[u8] {
+    &bytemuck::cast_slice(&words[1..])[..words[0] as usize]
+}

@@ -1,0 +1,171 @@
+//! Strings, options, tuples, arrays and vectors.
+
+use std::any::Any;
+
+use super::{Capture, Restore, Wire, quaternion};
+use crate::declare::{Shape, Spec};
+use crate::notify::Bound;
+
+impl Wire for String {
+    const SHAPE: Shape = Shape::Text;
+
+    #[inline]
+    fn capture(&self, spec: &Spec, out: &mut Capture) {
+        let max_len = out.max_len(spec);
+        if self.len() > max_len {
+            out.overflow(spec, Bound::MaxLen(max_len));
+        }
+        out.bytes(&self.as_bytes()[..self.floor_char_boundary(max_len)]);
+    }
+
+    fn load(_: &Spec, input: &mut Restore<'_>) -> Self {
+        Self::from_utf8_lossy(input.bytes()).into_owned()
+    }
+
+    fn update(&mut self, _: &Spec, input: &mut Restore<'_>) {
+        self.clear();
+        self.push_str(&Self::from_utf8_lossy(input.bytes()));
+    }
+}
+
+impl<T: Wire> Wire for Option<T> {
+    const SHAPE: Shape = Shape::Option(&T::SHAPE);
+
+    #[inline]
+    fn capture(&self, spec: &Spec, out: &mut Capture) {
+        out.variant(u32::from(self.is_some()));
+        if let Some(value) = self {
+            value.capture(spec, out);
+        }
+    }
+
+    fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
+        (input.variant() == 1).then(|| T::load(spec, input))
+    }
+
+    fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
+        match self {
+            Some(value) if input.peek_variant() == 1 => {
+                input.variant();
+                value.update(spec, input);
+            }
+            _ => *self = Self::load(spec, input),
+        }
+    }
+}
+
+/// `value` as a `To`, if that is its type. The check is resolved at compile time.
+#[inline]
+fn cast<To: 'static>(value: impl Any) -> Option<To> {
+    let slot: &mut dyn Any = &mut Some(value);
+    slot.downcast_mut::<Option<To>>()?.take()
+}
+
+impl<T: Wire, const N: usize> Wire for [T; N] {
+    const SHAPE: Shape = Shape::Array(&T::SHAPE, N);
+
+    #[inline]
+    fn capture(&self, spec: &Spec, out: &mut Capture) {
+        match (spec.quat_bits, (self as &dyn Any).downcast_ref()) {
+            (Some(bits), Some(&parts)) => quaternion::capture(parts, bits, spec, out),
+            _ => self.iter().for_each(|item| item.capture(spec, out)),
+        }
+    }
+
+    #[inline]
+    fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
+        let bits = spec.quat_bits.filter(|_| Self::SHAPE.is_four_floats());
+        bits.and_then(|bits| cast(quaternion::load(bits, input)))
+            .unwrap_or_else(|| std::array::from_fn(|_| T::load(spec, input)))
+    }
+
+    #[inline]
+    fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
+        if Self::SHAPE.is_four_floats() {
+            *self = Self::load(spec, input);
+        } else {
+            self.iter_mut().for_each(|item| item.update(spec, input));
+        }
+    }
+}
+
+impl<T: Wire> Wire for Vec<T> {
+    const SHAPE: Shape = Shape::Vec(&T::SHAPE);
+
+    #[inline]
+    fn capture(&self, spec: &Spec, out: &mut Capture) {
+        let blob = (self as &dyn Any).downcast_ref::<Vec<u8>>();
+        if let (Some(max_len), Some(blob)) = (spec.max_len, blob) {
+            if blob.len() > max_len {
+                out.overflow(spec, Bound::MaxLen(max_len));
+            }
+            return out.bytes(&blob[..blob.len().min(max_len)]);
+        }
+        let size = spec
+            .array_size
+            .unwrap_or(out.vocabulary.defaults.array_size);
+        if self.len() > size {
+            out.overflow(spec, Bound::ArraySize(size));
+        }
+        let sent = &self[..self.len().min(size)];
+        out.word(sent.len() as u32);
+        sent.iter().for_each(|item| item.capture(spec, out));
+    }
+
+    fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
+        let mut items = Self::new();
+        items.update(spec, input);
+        items
+    }
+
+    fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
+        let blob = (self as &mut dyn Any).downcast_mut::<Vec<u8>>();
+        if let (Some(_), Some(blob)) = (spec.max_len, blob) {
+            blob.clear();
+            return blob.extend_from_slice(input.bytes());
+        }
+        let len = input.word() as usize;
+        self.truncate(len);
+        self.iter_mut().for_each(|item| item.update(spec, input));
+        self.resize_with(len, || T::load(spec, input));
+    }
+}
+
+impl Wire for () {
+    const SHAPE: Shape = Shape::Tuple(&[]);
+
+    fn capture(&self, _: &Spec, _: &mut Capture) {}
+
+    fn load(_: &Spec, _: &mut Restore<'_>) -> Self {}
+}
+
+/// Implements `Wire` for each tuple that extends the bracketed members by more of the rest.
+macro_rules! tuples {
+    ([$($done:tt)*]) => {};
+    ([$($member:ident $index:tt)*] $next:ident $next_index:tt $($rest:tt)*) => {
+        tuples!(@impl $($member $index)* $next $next_index);
+        tuples!([$($member $index)* $next $next_index] $($rest)*);
+    };
+    (@impl $($member:ident $index:tt)*) => {
+        impl<$($member: Wire),*> Wire for ($($member,)*) {
+            const SHAPE: Shape = Shape::Tuple(&[$($member::SHAPE),*]);
+
+            #[inline]
+            fn capture(&self, spec: &Spec, out: &mut Capture) {
+                $(self.$index.capture(spec, out);)*
+            }
+
+            #[inline]
+            fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
+                ($($member::load(spec, input),)*)
+            }
+
+            #[inline]
+            fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
+                $(self.$index.update(spec, input);)*
+            }
+        }
+    };
+}
+
+tuples!([] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11);

@@ -1,0 +1,99 @@
+//! Live values to *wire form* and back.
+//!
+//! Wire form is a list of 32-bit words that holds a value as it is sent: bounded and quantized.
+//! The shadow, the deltas and a client's history all work on it, whatever the type.
+
+mod capture;
+mod container;
+#[cfg(feature = "glam")]
+mod glam;
+mod name;
+pub(crate) mod number;
+pub(crate) mod opaque;
+mod quaternion;
+mod reference;
+mod restore;
+mod rotator;
+mod vocabulary;
+
+pub use capture::Capture;
+pub(crate) use capture::{Overflow, bytes_of, push_bytes};
+pub use name::Name;
+pub(crate) use name::Names;
+pub use opaque::Opaque;
+pub use reference::TypeRef;
+pub use restore::Restore;
+pub use rotator::Rotator;
+pub(crate) use vocabulary::{Defaults, Vocabulary};
+
+use crate::declare::{Shape, Spec};
+
+/// A type with a wire form. The words that `capture` writes must match the layout that the
+/// schema builds from `SHAPE` and the same `Spec`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot replicate",
+    label = "not a replicated value",
+    note = "derive `Replicated` or implement `Value` for it, or mark the field `#[rep(opaque)]` or `#[rep(skip)]`"
+)]
+pub trait Wire: Sized + 'static {
+    const SHAPE: Shape;
+
+    fn capture(&self, spec: &Spec, out: &mut Capture);
+
+    fn load(spec: &Spec, input: &mut Restore<'_>) -> Self;
+
+    /// As `load`, but keeps buffers and the `skip` fields of nested values.
+    #[inline]
+    fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
+        *self = Self::load(spec, input);
+    }
+}
+
+/// Lets a type of your own be a property, by standing in for one that replicates.
+///
+/// Keys such as `precision` and `range` on the field apply to the stand-in.
+///
+/// ```
+/// use std::time::Duration;
+/// use replicate_runtime::Value;
+///
+/// struct Cooldown(Duration);
+///
+/// impl Value for Cooldown {
+///     type Wire = u32;
+///
+///     fn to_wire(&self) -> u32 {
+///         self.0.as_millis().try_into().unwrap_or(u32::MAX)
+///     }
+///
+///     fn from_wire(millis: u32) -> Self {
+///         Self(Duration::from_millis(millis.into()))
+///     }
+/// }
+/// ```
+pub trait Value: Sized + 'static {
+    /// The stand-in: any type that can be a property.
+    type Wire: Wire;
+
+    /// The value as it is compared and sent.
+    fn to_wire(&self) -> Self::Wire;
+
+    /// Rebuilds the value. It must not panic, since a peer can send any `Self::Wire`.
+    fn from_wire(wire: Self::Wire) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Value> Wire for T {
+    // The tuple keeps a stand-in `u8` or `f32` from making a blob or a quaternion around it.
+    const SHAPE: Shape = Shape::Tuple(&[<T::Wire as Wire>::SHAPE]);
+
+    #[inline]
+    fn capture(&self, spec: &Spec, out: &mut Capture) {
+        self.to_wire().capture(spec, out);
+    }
+
+    #[inline]
+    fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
+        Self::from_wire(Wire::load(spec, input))
+    }
+}
