@@ -27,7 +27,7 @@ pub mod prelude {
 /// For generated code only. It can change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::declare::{Bounds, Field, Incoming, Notify, Shape, Spec};
+    pub use crate::declare::{Bounds, Field, Incoming, Notify, Shape, Spec, check};
     pub use crate::notify::Dispatch;
     pub use crate::value::{Capture, Opaque, Restore, Wire};
 }

@@ -1,9 +1,11 @@
 //! What `#[derive(Replicated)]` says about a type.
 
+pub mod check;
 mod condition;
 mod descriptor;
 mod field;
 mod shape;
+mod table;
 
 pub use condition::Condition;
 pub(crate) use condition::Facts;

@@ -1,0 +1,76 @@
+//! The value of `Replicated::DESCRIPTOR`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::ext::IdentExt;
+
+use super::fields::{Property, properties};
+use super::{assertions, spelling};
+use crate::model::{Item, Variant};
+
+pub fn value(item: &Item) -> TokenStream {
+    let name = item.name();
+    let mut descriptor = match item.variants.as_slice() {
+        [only] if !item.is_enum() => {
+            let properties = property_list(only);
+            quote!(__rep::TypeDescriptor::__new(#name, #properties))
+        }
+        variants => {
+            let variants = variants.iter().filter_map(variant);
+            quote! {
+                __rep::TypeDescriptor::__new(#name, const {
+                    &[__rep::PropertyDescriptor::__new(
+                        0,
+                        #name,
+                        &Self::__REP_VALUE,
+                        __rep::Condition::None,
+                        __rep::__private::Notify::Never,
+                    )]
+                })
+                .__variants(const { &[#(#variants),*] })
+            }
+        }
+    };
+    if let Some(mode) = &item.keys.copy {
+        descriptor.extend(quote!(.__copy(__rep::CopyMode::#mode)));
+    }
+    let assertions = assertions::inline(item);
+    quote!({ #assertions &#descriptor })
+}
+
+fn variant(variant: &Variant) -> Option<TokenStream> {
+    let (name, fields) = (variant.ident?.unraw().to_string(), property_list(variant));
+    Some(quote!(__rep::VariantDescriptor::__new(#name, #fields)))
+}
+
+fn property_list(variant: &Variant) -> TokenStream {
+    let properties = properties(variant).map(property);
+    quote!(const { &[#(#properties),*] })
+}
+
+fn property(property: Property) -> TokenStream {
+    let Property {
+        field,
+        index,
+        constant,
+    } = property;
+    let type_name = spelling::of(field.ty);
+    let condition = match &field.keys.cond {
+        Some(condition) => quote!(#condition),
+        None => quote!(None),
+    };
+    let notify = match field.handler() {
+        Some(_) if field.written.has("notify_always") => quote!(Always),
+        Some(_) => quote!(OnChange),
+        None => quote!(Never),
+    };
+    quote! {
+        __rep::PropertyDescriptor::__new(
+            #index,
+            #type_name,
+            &Self::#constant,
+            __rep::Condition::#condition,
+            __rep::__private::Notify::#notify,
+        )
+    }
+}

@@ -1,0 +1,82 @@
+//! The body of `impl Replicated`: the type as an object, property by property.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{quote, quote_spanned};
+
+use super::fields::{Property, properties};
+use super::{blaming, descriptor};
+use crate::model::Item;
+
+pub fn items(item: &Item) -> TokenStream {
+    let context = context(item);
+    let descriptor = descriptor::value(item);
+    let (mut capture, mut write) = (TokenStream::new(), TokenStream::new());
+    let mut notify = hooks(item);
+    if item.is_enum() {
+        capture = quote!(Self::__REP_VALUE.capture_property(0, self, __out););
+        write = quote!(Self::__REP_VALUE.write_property(0, self, __incoming););
+    } else {
+        for property in item.variants.iter().flat_map(properties) {
+            let Property {
+                field,
+                index,
+                constant,
+            } = property;
+            let member = &field.member;
+            capture.extend(quote!(Self::#constant.capture_property(#index, &self.#member, __out);));
+            write.extend(quote! {
+                Self::#constant.write_property(#index, &mut self.#member, __incoming);
+            });
+            notify.extend(
+                field
+                    .handler()
+                    .map(|handler| offer("property", quote!(#index, &Self::#constant,), handler)),
+            );
+        }
+    }
+    quote! {
+        type Context = #context;
+
+        const DESCRIPTOR: &'static __rep::TypeDescriptor = #descriptor;
+
+        #[inline]
+        fn __capture(&self, __out: &mut __rep::__private::Capture) {
+            #capture
+        }
+
+        #[inline]
+        fn __write(&mut self, __incoming: &__rep::__private::Incoming<'_>) {
+            #write
+        }
+
+        #[inline]
+        fn __notify(&mut self, __dispatch: &mut __rep::__private::Dispatch<'_, #context>) {
+            #notify
+        }
+    }
+}
+
+pub fn context(item: &Item) -> TokenStream {
+    match &item.keys.context {
+        Some(context) => quote!(#context),
+        None => quote!(()),
+    }
+}
+
+fn hooks(item: &Item) -> TokenStream {
+    [
+        ("pre_receive", &item.keys.pre_receive),
+        ("post_receive", &item.keys.post_receive),
+    ]
+    .into_iter()
+    .filter_map(|(stage, hook)| Some(offer(stage, TokenStream::new(), hook.clone()?)))
+    .collect()
+}
+
+/// A missing or ill-typed method is reported where the attribute asks for it.
+fn offer(stage: &str, leading_arguments: TokenStream, mut method: Ident) -> TokenStream {
+    let span = blaming(method.span());
+    method.set_span(span);
+    let stage = Ident::new(stage, span);
+    quote_spanned!(span=> __dispatch.#stage(#leading_arguments self, Self::#method);)
+}

@@ -1,0 +1,133 @@
+//! A type and its `#[rep]` attributes, as parsed.
+
+use proc_macro2::{Span, TokenStream};
+use syn::ext::IdentExt;
+use syn::{Attribute, Data, DeriveInput, Expr, Ident, Member, Path, Type};
+
+pub struct Item<'a> {
+    pub input: &'a DeriveInput,
+    pub keys: TypeKeys,
+    pub written: Written<'a>,
+    /// A struct is one variant without a name.
+    pub variants: Vec<Variant<'a>>,
+}
+
+pub struct Variant<'a> {
+    pub ident: Option<&'a Ident>,
+    pub fields: Vec<Field<'a>>,
+}
+
+pub struct Field<'a> {
+    pub member: Member,
+    pub ty: &'a Type,
+    pub keys: FieldKeys,
+    pub written: Written<'a>,
+    /// Its place among the variant's replicated fields. A local field has none.
+    pub index: Option<usize>,
+}
+
+/// What the attributes on one type or field spell out, whether or not their values are valid.
+#[derive(Default)]
+pub struct Written<'a> {
+    /// There is a `#[rep]` of any form.
+    pub marked: bool,
+    /// A `#[rep]` without keys.
+    pub bare: Option<&'a Attribute>,
+    pub keys: Vec<Ident>,
+}
+
+#[derive(Default)]
+pub struct TypeKeys {
+    pub name: Option<String>,
+    pub runtime: Option<Path>,
+    pub context: Option<Type>,
+    pub copy: Option<Ident>,
+    pub pre_receive: Option<Ident>,
+    pub post_receive: Option<Ident>,
+}
+
+#[derive(Default)]
+pub struct FieldKeys {
+    /// The method that the key names, if it names one. Likewise `notify_always`.
+    pub notify: Option<Ident>,
+    pub notify_always: Option<Ident>,
+    pub cond: Option<Ident>,
+    pub array_size: Option<TokenStream>,
+    pub max_len: Option<TokenStream>,
+    pub precision: Option<Number>,
+    pub range: Option<(Number, Number)>,
+    pub quat_bits: Option<TokenStream>,
+}
+
+pub enum Number {
+    Int(i128),
+    Float(f64),
+    /// Only the compiler knows its type and value.
+    Constant(Box<Expr>),
+}
+
+impl Item<'_> {
+    pub fn name(&self) -> String {
+        let given = self.keys.name.clone();
+        given.unwrap_or_else(|| self.input.ident.unraw().to_string())
+    }
+
+    pub fn is_enum(&self) -> bool {
+        matches!(self.input.data, Data::Enum(_))
+    }
+
+    pub fn is_generic(&self) -> bool {
+        !self.input.generics.params.is_empty()
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &Field<'_>> {
+        self.variants.iter().flat_map(|variant| &variant.fields)
+    }
+
+    /// Whether all its attributes keep their meaning when it is inside another type.
+    pub fn nests(&self) -> bool {
+        const OBJECT_KEYS: [&str; 4] = ["context", "copy", "pre_receive", "post_receive"];
+
+        let needs_object = |field: &Field| {
+            let conditional = field.keys.cond.as_ref().is_some_and(|cond| cond != "None");
+            conditional || field.handler().is_some()
+        };
+        !OBJECT_KEYS.iter().any(|key| self.written.has(key)) && !self.fields().any(needs_object)
+    }
+}
+
+impl Field<'_> {
+    pub fn name(&self) -> String {
+        match &self.member {
+            Member::Named(ident) => ident.unraw().to_string(),
+            Member::Unnamed(position) => position.index.to_string(),
+        }
+    }
+
+    pub fn is_replicated(&self) -> bool {
+        self.index.is_some()
+    }
+
+    /// The method to call on a change, with the span of the tokens that ask for it.
+    pub fn handler(&self) -> Option<Ident> {
+        let named = self.keys.notify.as_ref();
+        named
+            .or(self.keys.notify_always.as_ref())
+            .cloned()
+            .or_else(|| {
+                let key = self.written.span("notify");
+                let key = key.or(self.written.span("notify_always"))?;
+                Some(Ident::new(&format!("on_rep_{}", self.name()), key))
+            })
+    }
+}
+
+impl Written<'_> {
+    pub fn span(&self, name: &str) -> Option<Span> {
+        self.keys.iter().find(|key| *key == name).map(Ident::span)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.span(name).is_some()
+    }
+}

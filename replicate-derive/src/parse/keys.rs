@@ -1,0 +1,158 @@
+//! Every key: where it goes, how it is written, and where its value is kept.
+
+use syn::Result;
+
+use super::entry::Entry;
+use super::value::Value;
+use crate::model::{FieldKeys, TypeKeys};
+
+/// The keys that one kind of place takes.
+pub struct Place<Keys: 'static> {
+    pub description: &'static str,
+    keys: &'static [Key<Keys>],
+}
+
+pub struct Key<Keys> {
+    name: &'static str,
+    /// Shown after "write" when the value is missing or of the wrong kind.
+    usage: &'static str,
+    read: fn(&Value, &mut Keys) -> Result<()>,
+}
+
+impl<Keys> Place<Keys> {
+    pub fn find(&self, name: &str) -> Option<&Key<Keys>> {
+        self.keys.iter().find(|key| key.name == name)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.keys.iter().map(|key| key.name)
+    }
+}
+
+impl<Keys> Key<Keys> {
+    pub fn read(&self, entry: &Entry, keys: &mut Keys) -> Result<()> {
+        (self.read)(&Value::new(entry, self.usage), keys)
+    }
+}
+
+pub const FIELD_KEYS: Place<FieldKeys> = Place {
+    description: "a field",
+    keys: &[
+        Key {
+            name: "skip",
+            usage: "`skip` alone",
+            read: |value, _| value.absent(),
+        },
+        Key {
+            name: "notify",
+            usage: "`notify` or `notify = \"method\"`",
+            read: |value, keys| value.method().map(|method| keys.notify = method),
+        },
+        Key {
+            name: "notify_always",
+            usage: "`notify_always` or `notify_always = \"method\"`",
+            read: |value, keys| value.method().map(|method| keys.notify_always = method),
+        },
+        Key {
+            name: "cond",
+            usage: "a condition, as in `cond = \"OwnerOnly\"`",
+            read: |value, keys| set(&mut keys.cond, value.condition()),
+        },
+        Key {
+            name: "array_size",
+            usage: "a whole number or a constant, as in `array_size = 32`",
+            read: |value, keys| set(&mut keys.array_size, value.count(array_size)),
+        },
+        Key {
+            name: "max_len",
+            usage: "a whole number or a constant, as in `max_len = 200`",
+            read: |value, keys| set(&mut keys.max_len, value.count(max_len)),
+        },
+        Key {
+            name: "precision",
+            usage: "a number or a constant, as in `precision = 0.01`",
+            read: |value, keys| set(&mut keys.precision, value.precision()),
+        },
+        Key {
+            name: "range",
+            usage: "both ends as numbers or constants, as in `range = -10.0..=10.0`",
+            read: |value, keys| set(&mut keys.range, value.range()),
+        },
+        Key {
+            name: "quat_bits",
+            usage: "a whole number or a constant, as in `quat_bits = 12`",
+            read: |value, keys| set(&mut keys.quat_bits, value.count(quat_bits)),
+        },
+        Key {
+            name: "opaque",
+            usage: "`opaque` alone",
+            read: |value, _| value.absent(),
+        },
+    ],
+};
+
+pub const TYPE_KEYS: Place<TypeKeys> = Place {
+    description: "the type",
+    keys: &[
+        Key {
+            name: "opt_in",
+            usage: "`opt_in` alone",
+            read: |value, _| value.absent(),
+        },
+        Key {
+            name: "name",
+            usage: "a string that is not empty, as in `name = \"Player\"`",
+            read: |value, keys| set(&mut keys.name, value.text()),
+        },
+        Key {
+            name: "crate",
+            usage: "the path of the runtime, as in `crate = engine::replicate`",
+            read: |value, keys| set(&mut keys.runtime, value.module()),
+        },
+        Key {
+            name: "context",
+            usage: "a type without quotes, as in `context = Game`",
+            read: |value, keys| set(&mut keys.context, value.parse()),
+        },
+        Key {
+            name: "copy",
+            usage: "`copy = \"Manual\"` or `copy = \"Auto\"`",
+            read: |value, keys| set(&mut keys.copy, value.choice("copy mode", &COPY_MODES)),
+        },
+        Key {
+            name: "pre_receive",
+            usage: "`pre_receive` or `pre_receive = \"method\"`",
+            read: |value, keys| set(&mut keys.pre_receive, value.hook()),
+        },
+        Key {
+            name: "post_receive",
+            usage: "`post_receive` or `post_receive = \"method\"`",
+            read: |value, keys| set(&mut keys.post_receive, value.hook()),
+        },
+    ],
+};
+
+const COPY_MODES: [&str; 2] = ["Auto", "Manual"];
+
+fn set<T>(slot: &mut Option<T>, value: Result<T>) -> Result<()> {
+    *slot = Some(value?);
+    Ok(())
+}
+
+// The runtime's `declare::check` holds constants to the same limits.
+
+fn array_size(size: i128) -> Option<&'static str> {
+    match size {
+        ..=0 => Some("`array_size` must be 1 to 64; to send nothing, write `skip`"),
+        1..=64 => None,
+        _ => Some("`array_size` must be 1 to 64; for a longer list, use a `FastArray`"),
+    }
+}
+
+fn max_len(len: i128) -> Option<&'static str> {
+    (!(1..=64 << 20).contains(&len)).then_some("`max_len` must be 1 to 67108864 bytes (64 MiB)")
+}
+
+fn quat_bits(bits: i128) -> Option<&'static str> {
+    (!(2..=30).contains(&bits)).then_some("`quat_bits` must be 2 to 30")
+}

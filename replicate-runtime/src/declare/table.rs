@@ -1,0 +1,107 @@
+//! Prints a [`TypeDescriptor`] as a table.
+
+use std::fmt;
+
+use super::{CopyMode, PropertyDescriptor, TypeDescriptor};
+
+type Row = [String; 6];
+
+const HEADINGS: [&str; 6] = ["#", "name", "type", "condition", "notify", "bounds"];
+const EMPTY: &str = "-";
+
+impl fmt::Display for TypeDescriptor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())?;
+        if self.copy_mode() != CopyMode::default() {
+            write!(f, " (copy = {:?})", self.copy_mode())?;
+        }
+        if self.properties().is_empty() {
+            return f.write_str("\n  no properties");
+        }
+
+        let mut rows = vec![HEADINGS.map(String::from)];
+        rows.extend(self.properties().iter().map(property_row));
+        for variant in self.variants() {
+            let mut heading = Row::default();
+            heading[1] = format!("  {}", variant.name());
+            rows.push(heading);
+            rows.extend(variant.fields().iter().map(variant_field_row));
+        }
+        write_aligned(&rows, f)
+    }
+}
+
+fn property_row(property: &PropertyDescriptor) -> Row {
+    let notify = match (property.notifies(), property.notifies_always()) {
+        (_, true) => "always",
+        (true, false) => "on change",
+        (false, false) => EMPTY,
+    };
+    [
+        property.index().to_string(),
+        property.name().into(),
+        property.type_name().into(),
+        property.condition().to_string(),
+        notify.into(),
+        bounds(property),
+    ]
+}
+
+/// A variant's field is no property, so it has no index, condition or handler of its own.
+fn variant_field_row(field: &PropertyDescriptor) -> Row {
+    [
+        String::new(),
+        format!("    {}", field.name()),
+        field.type_name().into(),
+        String::new(),
+        String::new(),
+        bounds(field),
+    ]
+}
+
+/// The keys that bound the property, as they are written.
+fn bounds(property: &PropertyDescriptor) -> String {
+    fn key(name: &str, value: Option<impl fmt::Display>) -> Option<String> {
+        value.map(|value| format!("{name} = {value}"))
+    }
+
+    let range = property.spec.range.map(|bounds| {
+        let min = end(bounds.float.0, bounds.int.0);
+        format!("{min}..={}", end(bounds.float.1, bounds.int.1))
+    });
+    let keys = [
+        property.is_opaque().then(|| "opaque".into()),
+        key("array_size", property.array_size()),
+        key("max_len", property.max_len()),
+        key("precision", property.precision()),
+        key("range", range),
+        key("quat_bits", property.quat_bits()),
+    ];
+    let given: Vec<_> = keys.into_iter().flatten().collect();
+    match given.is_empty() {
+        true => EMPTY.into(),
+        false => given.join(", "),
+    }
+}
+
+/// A whole end prints from its integer, since a float rounds large ones.
+fn end(float: f64, int: i128) -> String {
+    match int as f64 == float {
+        true => int.to_string(),
+        false => format!("{float:?}"),
+    }
+}
+
+fn write_aligned(rows: &[Row], f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let widths: [usize; 6] = std::array::from_fn(|column| {
+        let lengths = rows.iter().map(|row| row[column].chars().count());
+        lengths.max().unwrap_or(0)
+    });
+    rows.iter().try_for_each(|row| {
+        let cells = row.iter().zip(widths);
+        let line: String = cells
+            .map(|(cell, width)| format!("  {cell:width$}"))
+            .collect();
+        write!(f, "\n{}", line.trim_end())
+    })
+}
