@@ -18,7 +18,7 @@ pub struct Field<V> {
 impl<V> Field<V> {
     pub const fn plain(spec: Spec) -> Self
     where
-        V: Wire,
+        V: Plain,
     {
         Self {
             spec,
@@ -75,6 +75,18 @@ impl<V> Field<V> {
         }
     }
 }
+
+/// [`Wire`] under a name whose error does not list the types that have it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot replicate",
+    label = "not a replicated value",
+    note = "derive `Replicated` or implement `Value` for it or for what it holds, or mark the field `#[rep(opaque)]` or `#[rep(skip)]`",
+    note = "a derived type can be inside another only if its local fields have `Default`"
+)]
+pub trait Plain: Wire {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Wire> Plain for T {}
 
 /// The values that an update brings to one object.
 pub struct Incoming<'a> {
