@@ -63,11 +63,11 @@ fn constant(owner: &str, property: &Property) -> TokenStream {
     });
     let precision = keys.precision.as_ref().map(|step| cast(step, quote!(f64)));
     let given = [
-        (quote!(array_size), &keys.array_size),
-        (quote!(max_len), &keys.max_len),
-        (quote!(precision), &precision),
-        (quote!(range), &range),
-        (quote!(quat_bits), &keys.quat_bits),
+        (quote!(array_size), typed(&keys.array_size, quote!(usize))),
+        (quote!(max_len), typed(&keys.max_len, quote!(usize))),
+        (quote!(precision), precision),
+        (quote!(range), range),
+        (quote!(quat_bits), typed(&keys.quat_bits, quote!(u32))),
     ]
     .into_iter()
     .filter(|(_, value)| value.is_some())
@@ -84,6 +84,12 @@ fn constant(owner: &str, property: &Property) -> TokenStream {
         const #constant: __rep::__private::Field<#ty> =
             __rep::__private::Field::<#ty>::#constructor(#spec);
     }
+}
+
+/// A constant of the wrong type then gets a plain "expected `usize`".
+fn typed(value: &Option<TokenStream>, primitive: TokenStream) -> Option<TokenStream> {
+    let value = value.as_ref()?;
+    Some(quote!({ let __value: ::core::primitive::#primitive = #value; __value }))
 }
 
 fn cast(number: &Number, primitive: TokenStream) -> TokenStream {

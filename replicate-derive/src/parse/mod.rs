@@ -4,7 +4,7 @@ mod entry;
 mod keys;
 mod value;
 
-use syn::{Attribute, Data, DeriveInput, Fields, GenericParam};
+use syn::{Attribute, Data, DeriveInput, Fields};
 
 use crate::errors::{Errors, nearest, one_of};
 use crate::model::{Field, Item, Variant, Written};
@@ -13,14 +13,6 @@ use keys::{FIELD_KEYS, Place, TYPE_KEYS};
 
 pub fn item<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Item<'a> {
     let (keys, written) = attributes(&input.attrs, &TYPE_KEYS, &FIELD_KEYS, errors);
-    for parameter in &input.generics.params {
-        let attrs = match parameter {
-            GenericParam::Lifetime(parameter) => &parameter.attrs,
-            GenericParam::Type(parameter) => &parameter.attrs,
-            GenericParam::Const(parameter) => &parameter.attrs,
-        };
-        refuse(attrs, "a generic parameter", errors);
-    }
     let opt_in = written.has("opt_in");
     let variants = match &input.data {
         Data::Struct(data) => vec![Variant {
@@ -29,7 +21,11 @@ pub fn item<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Item<'a> {
         }],
         Data::Enum(data) => (data.variants.iter())
             .map(|variant| {
-                refuse(&variant.attrs, "a variant", errors);
+                for attr in ours(&variant.attrs) {
+                    let message =
+                        "`#[rep]` cannot go on a variant; put it on a field or on the type";
+                    errors.at(attr, message);
+                }
                 Variant {
                     ident: Some(&variant.ident),
                     fields: fields(&variant.fields, opt_in, errors),
@@ -65,13 +61,6 @@ fn fields<'a>(fields: &'a Fields, opt_in: bool, errors: &mut Errors) -> Vec<Fiel
 
 fn ours(attrs: &[Attribute]) -> impl Iterator<Item = &Attribute> {
     attrs.iter().filter(|attr| attr.path().is_ident("rep"))
-}
-
-fn refuse(attrs: &[Attribute], place: &str, errors: &mut Errors) {
-    for attr in ours(attrs) {
-        let message = format!("`#[rep]` cannot go on {place}; put it on a field or on the type");
-        errors.at(attr, message);
-    }
 }
 
 fn attributes<'a, Keys: Default, Other>(

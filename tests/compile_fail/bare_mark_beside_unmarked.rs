@@ -1,0 +1,10 @@
+use replicate_runtime::Replicated;
+
+#[derive(Replicated)]
+struct Player {
+    #[rep]
+    health: u16,
+    password: String,
+}
+
+fn main() {}

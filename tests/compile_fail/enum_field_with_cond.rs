@@ -1,0 +1,8 @@
+use replicate_runtime::Replicated;
+
+#[derive(Replicated)]
+enum Stance {
+    Running(#[rep(cond = "OwnerOnly")] f32),
+}
+
+fn main() {}

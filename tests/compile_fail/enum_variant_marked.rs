@@ -1,0 +1,9 @@
+use replicate_runtime::Replicated;
+
+#[derive(Replicated)]
+enum Stance {
+    #[rep(skip)]
+    Idle,
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use replicate_runtime::Replicated;
+
+#[derive(Replicated)]
+enum Nothing {}
+
+fn main() {}

@@ -1,0 +1,13 @@
+use replicate_runtime::Replicated;
+
+#[derive(Replicated)]
+struct Player {
+    #[rep(notify)]
+    health: u16,
+}
+
+impl Player {
+    fn on_rep_health(&mut self, _old: u32) {}
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use replicate_runtime::Replicated;
+
+#[derive(Replicated)]
+struct Label<'a> {
+    text: &'a str,
+}
+
+fn main() {}

@@ -1,0 +1,9 @@
+use replicate_runtime::Replicated;
+
+#[derive(Replicated)]
+struct Player {
+    #[rep(array_size = 2.5)]
+    items: Vec<u32>,
+}
+
+fn main() {}
