@@ -15,6 +15,65 @@ use syn::{DeriveInput, parse_macro_input};
 use crate::errors::Errors;
 
 /// Makes a struct or enum replicate, as an object or as a value inside one.
+///
+/// Every field replicates unless it says otherwise. The type needs `Default` to be registered,
+/// and no other derive.
+///
+/// ```
+/// use replicate_runtime::prelude::*;
+///
+/// #[derive(Replicated, Default)]
+/// struct Player {
+///     #[rep(notify)]
+///     health: u16,
+///     #[rep(precision = 0.01)]
+///     position: [f32; 3],
+///     #[rep(cond = "OwnerOnly", array_size = 16)]
+///     inventory: Vec<u32>,
+///     #[rep(skip)]
+///     hits_taken: u32,
+/// }
+///
+/// impl Player {
+///     fn on_rep_health(&mut self, old: u16) {
+///         self.hits_taken += u32::from(self.health < old);
+///     }
+/// }
+///
+/// assert_eq!(Player::descriptor().properties().len(), 3);
+/// ```
+///
+/// # Keys on a field
+///
+/// | Key | Meaning |
+/// |---|---|
+/// | `skip` | Local: never sent, never overwritten. |
+/// | `notify`, `notify = "method"` | Calls `on_rep_<field>`, or the named method, on a change. |
+/// | `notify_always` | Calls it on every receipt, even of a value that the copy had. |
+/// | `cond = "OwnerOnly"` | The `Condition` that says who receives it. |
+/// | `array_size = 32` | The most items of a `Vec` that are sent, 1 to 64. |
+/// | `max_len = 200` | The most bytes of a string or opaque value. Makes a `Vec<u8>` a blob. |
+/// | `precision = 0.01` | Rounds floats to multiples of this step. |
+/// | `range = -10.0..=10.0` | Clamps floats and integers. |
+/// | `quat_bits = 12` | Sends a unit quaternion as three components of this many bits. |
+/// | `opaque` | Sends any `bitcode` type, whole. |
+///
+/// A handler takes `&mut self`, then optionally the old value, then optionally a `&Context` or
+/// `&mut Context`.
+///
+/// # Keys on the type
+///
+/// | Key | Meaning |
+/// |---|---|
+/// | `opt_in` | Only fields with a `#[rep]` replicate. |
+/// | `name = "..."` | The type's name in a schema. |
+/// | `crate = path` | Where the runtime is, if not at `::replicate_runtime`. |
+/// | `context = Type` | The game's own value, which handlers reach through their `Context`. |
+/// | `copy = "Manual"` | The `CopyMode` with which its objects start. |
+/// | `pre_receive`, `post_receive` | Calls that method before or after an update is written. |
+///
+/// A key that could have no effect is a compile error. The repository's `docs/attributes.md` is
+/// the full reference.
 #[proc_macro_derive(Replicated, attributes(rep))]
 pub fn derive_replicated(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);
