@@ -1,27 +1,79 @@
 //! Game-state replication for any engine.
+//!
+//! Derive [`Replicated`] on a struct and spawn it on a [`Server`]. Each [`Client`] gets a copy of
+//! the fields that it may see, keeps it up to date whatever the network loses or reorders, and
+//! runs a handler when one changes.
+//!
+//! ```
+//! use replicate_runtime::prelude::*;
+//! use replicate_runtime::sim::{Link, Simulation};
+//!
+//! #[derive(Replicated, Default)]
+//! struct Door {
+//!     open: bool,
+//! }
+//!
+//! let mut sim = Simulation::new(Schema::builder().register::<Door>().build()?, 1);
+//! let player = sim.connect(Link::default().latency_ms(50).loss(0.1));
+//! let door = sim.server_mut().spawn(Door { open: true })?;
+//! sim.settle()?;
+//! assert!(sim.client(player).get(door).unwrap().open);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The server and client do no I/O, start no thread and read no clock: bytes and the time go in,
+//! and bytes come out. [`sim`] joins them on a virtual clock, for tests.
+//!
+//! A change travels through the private modules in this order: `declare` and `value` give it a
+//! wire form, `diff` compares that with the shadow, `choose` finds the connections that are owed
+//! it, `pack` and `wire` put it in packets, `deliver` sees that they arrive, `apply` writes it to
+//! the copy, and `notify` tells the game.
 
 #![warn(missing_docs)]
 
+mod apply;
+mod choose;
+mod client;
 mod declare;
+mod deliver;
+mod diff;
+mod error;
 mod hash;
 mod id;
 mod mask;
 mod notify;
+mod pack;
+mod schema;
+mod server;
+pub mod sim;
 mod state;
+mod timing;
 mod value;
+mod wire;
 
+pub use apply::ReceiveHook;
 pub use bitcode;
+pub use client::Client;
 pub use declare::{
     Condition, CopyMode, PropertyDescriptor, Replicated, TypeDescriptor, VariantDescriptor,
 };
+pub use error::{DisconnectReason, Error};
 pub use id::{ConnectionId, Handle, ObjectId};
-pub use notify::{Bound, Context, Role, Warning};
+pub use notify::{
+    Bound, ClientEvent, Context, DespawnReason, DespawnedValue, EventObject, Fields, Role,
+    ServerEvent, Warning,
+};
 pub use replicate_derive::Replicated;
+pub use schema::{Schema, SchemaBuilder, SchemaError, SchemaMismatch};
+pub use server::{Server, ServerConfig};
 pub use value::{Name, Rotator, TypeRef, Value};
+pub use wire::PacketError;
 
 /// The names that most programs need.
 pub mod prelude {
-    pub use crate::{Condition, ConnectionId, Handle, ObjectId, Replicated};
+    pub use crate::{
+        Client, Condition, ConnectionId, Handle, ObjectId, Replicated, Schema, Server,
+    };
 }
 
 /// For generated code only. It can change in any release.

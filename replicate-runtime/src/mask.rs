@@ -67,6 +67,12 @@ impl PropertySet {
         }
     }
 
+    pub fn union(&self, other: &Self) -> Self {
+        let mut all = self.clone();
+        all.add_all(other);
+        all
+    }
+
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = usize> {
         let (mut word, mut next) = (self.first, 0);
@@ -85,7 +91,13 @@ impl PropertySet {
 impl FromIterator<usize> for PropertySet {
     fn from_iter<I: IntoIterator<Item = usize>>(indices: I) -> Self {
         let mut set = Self::default();
-        indices.into_iter().for_each(|index| set.insert(index));
+        set.extend(indices);
         set
+    }
+}
+
+impl Extend<usize> for PropertySet {
+    fn extend<I: IntoIterator<Item = usize>>(&mut self, indices: I) {
+        indices.into_iter().for_each(|index| self.insert(index));
     }
 }

@@ -99,6 +99,7 @@ impl VariantDescriptor {
 
 /// When a property's handler is called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum Notify {
     Never,
     OnChange,

@@ -7,6 +7,7 @@ use crate::value::{Capture, Opaque, Restore, Vocabulary, Wire, opaque};
 ///
 /// Generated code keeps each in a constant, so the calls through it are direct, and a type
 /// that cannot replicate is reported once.
+#[doc(hidden)]
 pub struct Field<V> {
     pub spec: Spec,
     pub shape: Shape,
@@ -15,6 +16,7 @@ pub struct Field<V> {
     update: fn(&mut V, &Spec, &mut Restore<'_>),
 }
 
+#[doc(hidden)]
 impl<V> Field<V> {
     pub const fn plain(spec: Spec) -> Self
     where
@@ -89,6 +91,7 @@ pub trait Plain: Wire {}
 impl<T: Wire> Plain for T {}
 
 /// The values that an update brings to one object.
+#[doc(hidden)]
 pub struct Incoming<'a> {
     pub(crate) received: &'a PropertySet,
     pub(crate) row: Row<'a>,

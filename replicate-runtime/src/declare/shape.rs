@@ -6,6 +6,7 @@ use super::{Replicated, TypeDescriptor};
 
 /// The structure of a type, before any key is applied.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub enum Shape {
     Bool,
     Int {
@@ -36,6 +37,7 @@ pub enum Shape {
     },
 }
 
+#[doc(hidden)]
 impl Shape {
     pub const fn derived<T: Replicated>(nests: bool) -> Self {
         Self::Derived {
@@ -64,6 +66,7 @@ impl Shape {
 
 /// What the runtime can ask of an opaque type's encoded values.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct OpaqueShape {
     pub(crate) decodes: fn(&[u8]) -> bool,
     pub(crate) equal: fn(&[u8], &[u8]) -> bool,
@@ -72,6 +75,7 @@ pub struct OpaqueShape {
 /// A field's keys. Each applies to every part of the field's type that can take it, down to
 /// the next derived type.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Spec {
     /// The type that declares the field.
     pub owner: &'static str,
@@ -83,6 +87,7 @@ pub struct Spec {
     pub quat_bits: Option<u32>,
 }
 
+#[doc(hidden)]
 impl Spec {
     pub const fn new(owner: &'static str, field: &'static str) -> Self {
         Self {
@@ -99,6 +104,7 @@ impl Spec {
 
 /// Both ends of a `range`, inclusive, as floats use them and as integers do.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Bounds {
     pub float: (f64, f64),
     pub int: (i128, i128),

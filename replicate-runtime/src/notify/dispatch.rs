@@ -23,6 +23,7 @@ pub(crate) enum Stage<'a> {
 }
 
 /// Generated code offers each handler and hook to this, and it calls those that are due.
+#[doc(hidden)]
 pub struct Dispatch<'a, C> {
     pub(crate) stage: Stage<'a>,
     pub(crate) occasion: Occasion,
@@ -30,6 +31,7 @@ pub struct Dispatch<'a, C> {
     pub(crate) game: Option<&'a mut C>,
 }
 
+#[doc(hidden)]
 impl<C> Dispatch<'_, C> {
     #[inline]
     pub fn property<T, V, Form, H: Handler<T, V, C, Form>>(

@@ -2,10 +2,14 @@
 
 mod context;
 mod dispatch;
+mod event;
+mod queue;
 mod warning;
 
 pub use context::{Context, Role};
 pub(crate) use context::{GameValues, Occasion};
 pub use dispatch::Dispatch;
 pub(crate) use dispatch::Stage;
+pub use event::{ClientEvent, DespawnReason, DespawnedValue, EventObject, Fields, ServerEvent};
+pub(crate) use queue::{ChangeTicket, EventQueue, Queued};
 pub use warning::{Bound, Warning};

@@ -1,7 +1,63 @@
-#[derive(Clone, Copy)]
-pub(crate) struct Row<'a>(&'a [u32]);
-impl<'a> Row<'a> {
-    pub fn property(self, _: usize) -> &'a [u32] {
-        self.0
+//! What the server and its clients both keep of each type: live values, and their history.
+
+mod blobs;
+mod compare;
+mod history;
+mod store;
+
+pub(crate) use compare::Comparer;
+pub(crate) use history::{Flag, History, Row, RowId};
+pub(crate) use store::{Factory, Store, Values};
+
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::Error;
+use crate::declare::{PropertyDescriptor, Replicated, TypeDescriptor};
+use crate::schema::{Layout, Schema};
+use crate::value::{Capture, TypeRef};
+
+/// The objects of one type on one peer.
+pub(crate) struct Table {
+    pub descriptor: &'static TypeDescriptor,
+    pub object_type: TypeRef,
+    pub layout: Arc<Layout>,
+    pub store: Box<dyn Store>,
+    pub history: History,
+}
+
+impl Table {
+    /// An empty table for each of the schema's types, in its order.
+    pub fn all(schema: &Schema, capture: &mut Capture) -> impl Iterator<Item = Self> {
+        schema.types().iter().map(|registered| {
+            (registered.factory.capture_default)(capture);
+            Self {
+                descriptor: registered.descriptor,
+                object_type: TypeRef(Some(registered.id)),
+                layout: registered.layout.clone(),
+                store: (registered.factory.new_store)(),
+                history: History::new(registered.layout.clone(), capture),
+            }
+        })
+    }
+
+    pub fn property(&self, name: &str) -> Result<&'static PropertyDescriptor, Error> {
+        self.descriptor
+            .property(name)
+            .ok_or_else(|| Error::NoSuchProperty {
+                type_name: self.descriptor.name(),
+                property: name.to_owned(),
+            })
+    }
+
+    /// The live values, if they are `T`s.
+    #[inline]
+    pub fn values<T: Replicated>(&self) -> Option<&Values<T>> {
+        (&*self.store as &dyn Any).downcast_ref()
+    }
+
+    #[inline]
+    pub fn values_mut<T: Replicated>(&mut self) -> Option<&mut Values<T>> {
+        (&mut *self.store as &mut dyn Any).downcast_mut()
     }
 }

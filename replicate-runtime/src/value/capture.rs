@@ -4,6 +4,7 @@ use crate::mask::PropertySet;
 use crate::notify::Bound;
 
 /// Takes down an object's properties in wire form. Its buffers serve one object after another.
+#[doc(hidden)]
 pub struct Capture {
     pub(crate) vocabulary: Vocabulary,
     pub(crate) overflows: Vec<Overflow>,

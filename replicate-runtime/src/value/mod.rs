@@ -17,7 +17,7 @@ mod rotator;
 mod vocabulary;
 
 pub use capture::Capture;
-pub(crate) use capture::{Overflow, bytes_of, push_bytes};
+pub(crate) use capture::{bytes_of, push_bytes};
 pub use name::Name;
 pub(crate) use name::Names;
 pub use opaque::Opaque;
@@ -35,6 +35,7 @@ use crate::declare::{Shape, Spec};
     label = "not a replicated value",
     note = "derive `Replicated` or implement `Value` for it, or mark the field `#[rep(opaque)]` or `#[rep(skip)]`"
 )]
+#[doc(hidden)]
 pub trait Wire: Sized + 'static {
     const SHAPE: Shape;
 

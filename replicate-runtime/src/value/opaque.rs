@@ -9,6 +9,7 @@ use crate::notify::Bound;
     label = "not an opaque value",
     note = "write `#[derive(PartialEq, bitcode::Encode, bitcode::Decode)]` above it"
 )]
+#[doc(hidden)]
 pub trait Opaque: bitcode::Encode + bitcode::DecodeOwned + PartialEq + 'static {}
 
 #[diagnostic::do_not_recommend]

@@ -1,6 +1,7 @@
 use super::{Vocabulary, bytes_of};
 
 /// Reads a value back from wire form. The words were captured here or have been validated.
+#[doc(hidden)]
 pub struct Restore<'a> {
     words: &'a [u32],
     pub(crate) vocabulary: &'a Vocabulary,

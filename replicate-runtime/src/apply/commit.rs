@@ -1,0 +1,254 @@
+//! Applies a decoded batch: first every value, then the handlers, then the removals.
+
+use super::decode::Staged;
+use super::{Batch, Copies, ReceiveHook};
+use crate::declare::Incoming;
+use crate::mask::PropertySet;
+use crate::notify::{Occasion, Stage};
+use crate::state::{Flag, RowId};
+use crate::wire::Decoded;
+use crate::{ClientEvent, DespawnReason};
+
+/// What the game is yet to be told about one copy.
+pub(super) struct Notice {
+    slot: usize,
+    first_sight: bool,
+    changed: PropertySet,
+    /// The properties whose handlers run.
+    due: PropertySet,
+    /// A draft with the local values that the update overwrote, if any handler could want them.
+    old: Option<RowId>,
+    removal: Option<DespawnReason>,
+}
+
+impl Copies {
+    /// `newest` is the newest tick of any packet, this batch's included.
+    pub fn commit(&mut self, batch: &Batch, newest: u64) {
+        for (id, text) in &batch.names {
+            let names = &mut self.capture.vocabulary.names;
+            self.defined_names += usize::from(names.text(*id).is_none());
+            names.define(*id, text);
+        }
+        for staged in &batch.staged {
+            self.record(staged, &batch.decoded, batch.tick, newest);
+        }
+        self.notice_references();
+        let mut notices = std::mem::take(&mut self.notices);
+        notices.iter().for_each(|notice| self.announce(notice));
+        for notice in notices.drain(..) {
+            if let Some(reason) = notice.removal {
+                self.end_copy(notice.slot, reason);
+            }
+        }
+        self.notices = notices;
+    }
+
+    /// Adds an update to its object's history, and applies it if it is the newest.
+    #[inline]
+    fn record(&mut self, staged: &Staged, decoded: &Decoded, tick: u64, newest: u64) {
+        let index = staged
+            .known
+            .unwrap_or_else(|| self.slot_at(staged.block, staged.slot, staged.object_type));
+        let (slot, table) = (&mut self.slots[index], &mut self.tables[staged.object_type]);
+        let (history, update) = (&mut table.history, &staged.update);
+        let row = history.draft(staged.basis, tick);
+        decoded
+            .values(update)
+            .for_each(|(property, value)| history.set(row, property, value));
+        history.set_flag(row, Flag::Alive, staged.removal.is_none());
+        if let Some((standing, permitted)) = &update.standing {
+            history.set_flag(row, Flag::Owned, standing.owned);
+            history.set_flag(row, Flag::Autonomous, standing.autonomous);
+            for (place, &property) in table.layout.conditional.iter().enumerate() {
+                history.set_flag(row, Flag::Permitted(place), permitted.contains(property));
+            }
+        }
+        let previous = slot.head;
+        if tick <= history.row(previous).tick() {
+            return history.insert_behind(previous, row, newest);
+        }
+        history.push(&mut slot.head, row, newest);
+
+        let first_sight = slot.place.is_none();
+        let mut received = update.rewritten.clone();
+        if first_sight {
+            // A notice can arrive for a copy that never did.
+            let Some(generation) = update.generation() else {
+                return;
+            };
+            let place = self.places[staged.object_type].take();
+            (slot.id.generation, slot.place, slot.destroyed) = (generation, Some(place), false);
+            table.store.insert_default(place as usize, slot.id);
+            received.extend(decoded.values(update).map(|(property, _)| property));
+        } else {
+            let (new, old) = (history.row(row), history.row(previous));
+            for (index, property) in table.layout.properties.iter().enumerate() {
+                if new.permits(property) && !(old.permits(property) && new.agrees(old, property)) {
+                    received.insert(index);
+                }
+            }
+        }
+        if first_sight || staged.removal.is_some() || !received.is_empty() {
+            slot.notice = Some(self.notices.len() as u32);
+            self.notices.push(Notice {
+                first_sight,
+                removal: staged.removal,
+                ..Notice::empty(index)
+            });
+        }
+        if first_sight || !received.is_empty() {
+            self.write(index, &received, first_sight);
+        }
+    }
+
+    #[inline]
+    fn occasion(&self, index: usize, first_sight: bool) -> Occasion {
+        let slot = &self.slots[index];
+        let version = self.tables[slot.object_type].history.row(slot.head);
+        Occasion {
+            object: slot.id,
+            role: Self::role(version),
+            tick: version.tick(),
+            first_sight,
+        }
+    }
+
+    /// Overwrites the received properties of a copy, whose notice is the last, between its hooks.
+    #[inline]
+    fn write(&mut self, index: usize, received: &PropertySet, first_sight: bool) {
+        let (occasion, slot) = (self.occasion(index, first_sight), &self.slots[index]);
+        let (Some(place), Some(notice)) = (slot.place, self.notices.last_mut()) else {
+            return;
+        };
+        let (table, place) = (&mut self.tables[slot.object_type], place as usize);
+        if !slot.hooks_off[ReceiveHook::Pre as usize] {
+            table
+                .store
+                .notify(place, Stage::PreReceive, occasion, &mut self.game);
+        }
+
+        table
+            .store
+            .capture(place, Some(received), &mut self.capture);
+        for property_index in received.iter() {
+            let (property, local) = (
+                &table.layout.properties[property_index],
+                self.capture.property(property_index),
+            );
+            let value = table.history.row(slot.head).value(property);
+            if table.layout.referring.contains(property_index) {
+                self.references
+                    .set((index, property_index), &property.node, value);
+            }
+            let changed = self.comparer.change(property, local, value).is_some();
+            if changed {
+                notice.changed.insert(property_index);
+            }
+            if changed && table.layout.notifying.contains(property_index) {
+                let old = *notice
+                    .old
+                    .get_or_insert_with(|| table.history.draft(slot.head, 0));
+                table.history.set(old, property_index, local);
+                notice.due.insert(property_index);
+            } else if table.layout.always_notifying.contains(property_index) {
+                notice.due.insert(property_index);
+            }
+        }
+        let (row, vocabulary) = (table.history.row(slot.head), &self.capture.vocabulary);
+        table.store.write(
+            place,
+            &Incoming {
+                received,
+                row,
+                vocabulary,
+            },
+        );
+
+        if !slot.hooks_off[ReceiveHook::Post as usize] {
+            table
+                .store
+                .notify(place, Stage::PostReceive, occasion, &mut self.game);
+        }
+    }
+
+    /// Adds the properties that refer to the copies which have come or are going.
+    fn notice_references(&mut self) {
+        for position in 0..self.notices.len() {
+            let Notice {
+                slot,
+                first_sight,
+                removal,
+                ..
+            } = self.notices[position];
+            if first_sight == removal.is_some() {
+                continue;
+            }
+            for (holder, property) in self.references.holders(self.slots[slot].id) {
+                let position = *self.slots[holder].notice.get_or_insert_with(|| {
+                    self.notices.push(Notice::empty(holder));
+                    self.notices.len() as u32 - 1
+                });
+                self.notices[position as usize].changed.insert(property);
+                self.notices[position as usize].due.insert(property);
+            }
+        }
+    }
+
+    #[inline]
+    fn announce(&mut self, notice: &Notice) {
+        let (occasion, object) = (
+            self.occasion(notice.slot, notice.first_sight),
+            self.event_object(notice.slot),
+        );
+        let slot = &mut self.slots[notice.slot];
+        let table = &mut self.tables[slot.object_type];
+        slot.notice = None;
+        if let (Some(place), false) = (slot.place, notice.due.is_empty()) {
+            let (old, vocabulary) = (
+                table.history.row(notice.old.unwrap_or(slot.head)),
+                &self.capture.vocabulary,
+            );
+            let stage = Stage::Handlers {
+                due: &notice.due,
+                old,
+                vocabulary,
+            };
+            table
+                .store
+                .notify(place as usize, stage, occasion, &mut self.game);
+        }
+        if let Some(old) = notice.old {
+            table.history.discard(old);
+        }
+        if notice.first_sight {
+            self.events.push(ClientEvent::Spawned { object });
+        } else if !notice.changed.is_empty() {
+            self.events.changed(&mut slot.ticket, &notice.changed, || {
+                (object, table.descriptor)
+            });
+        }
+    }
+
+    fn end_copy(&mut self, index: usize, reason: DespawnReason) {
+        self.remove(index, reason);
+        let slot = &mut self.slots[index];
+        slot.destroyed = reason == DespawnReason::Destroyed;
+        self.tables[slot.object_type]
+            .history
+            .release_blobs(slot.head);
+    }
+}
+
+impl Notice {
+    fn empty(slot: usize) -> Self {
+        let (changed, due) = Default::default();
+        Self {
+            slot,
+            first_sight: false,
+            changed,
+            due,
+            old: None,
+            removal: None,
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! Where a client keeps its copies.
+
+use std::any::TypeId;
+use std::collections::BTreeMap;
+
+use super::commit::Notice;
+use super::references::References;
+use crate::id::BLOCK_SIZE;
+use crate::notify::{ChangeTicket, EventQueue, GameValues, Queued};
+use crate::state::{Comparer, Flag, Row, RowId, Table, Values};
+use crate::value::Capture;
+use crate::{
+    ClientEvent, DespawnReason, DespawnedValue, Error, EventObject, ObjectId, Replicated, Role,
+    Schema,
+};
+
+/// One of the methods that bracket the writes of an update.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ReceiveHook {
+    /// The type's `#[rep(pre_receive)]`.
+    Pre,
+    /// The type's `#[rep(post_receive)]`.
+    Post,
+}
+
+/// A slot of the server's that the client has heard of. It outlives its copies, so that a late
+/// packet cannot bring one back.
+pub(crate) struct Slot {
+    /// The latest object in it.
+    pub(super) id: ObjectId,
+    pub(super) object_type: usize,
+    pub(super) head: RowId,
+    /// Where the copy's value is, while there is one.
+    pub(super) place: Option<u32>,
+    /// Whether that object is known to be gone for good.
+    pub(super) destroyed: bool,
+    /// By [`ReceiveHook`].
+    pub hooks_off: [bool; 2],
+    pub tag: Option<u64>,
+    pub(super) ticket: ChangeTicket,
+    /// Its entry in `notices`, while a packet is applied.
+    pub(super) notice: Option<u32>,
+}
+
+/// The slots of one block, each as an index into `Copies::slots`.
+pub(super) struct Page {
+    pub object_type: usize,
+    pub slots: [u32; BLOCK_SIZE],
+}
+
+impl Page {
+    const VACANT: u32 = u32::MAX;
+
+    #[inline]
+    pub fn slot(&self, slot: usize) -> Option<usize> {
+        (self.slots[slot] != Self::VACANT).then_some(self.slots[slot] as usize)
+    }
+}
+
+/// The places of one type's values.
+#[derive(Clone, Default)]
+pub(super) struct Places {
+    used: u32,
+    free: Vec<u32>,
+}
+
+impl Places {
+    pub fn take(&mut self) -> u32 {
+        self.free.pop().unwrap_or_else(|| {
+            self.used += 1;
+            self.used - 1
+        })
+    }
+}
+
+pub(crate) struct Copies {
+    pub schema: Schema,
+    pub game: GameValues,
+    pub events: EventQueue<ClientEvent>,
+    pub(super) tables: Vec<Table>,
+    pub(super) places: Vec<Places>,
+    /// By block. A map, so that no index from the wire decides how much is allocated.
+    pub(super) pages: BTreeMap<usize, Box<Page>>,
+    pub(super) slots: Vec<Slot>,
+    pub(super) references: References,
+    pub(super) capture: Capture,
+    /// How many names the server has defined.
+    pub(super) defined_names: usize,
+    pub(super) comparer: Comparer,
+    pub(super) notices: Vec<Notice>,
+}
+
+impl Copies {
+    pub fn new(schema: Schema) -> Self {
+        let mut capture = Capture::new(schema.vocabulary());
+        let tables = Table::all(&schema, &mut capture).collect();
+        Self {
+            tables,
+            places: vec![Places::default(); schema.types().len()],
+            schema,
+            game: GameValues::default(),
+            events: EventQueue::default(),
+            pages: BTreeMap::new(),
+            slots: Vec::new(),
+            references: References::default(),
+            capture,
+            defined_names: 0,
+            comparer: Comparer::default(),
+            notices: Vec::new(),
+        }
+    }
+
+    /// Ends every copy, and forgets all that the server said.
+    pub fn clear(&mut self) {
+        for slot in 0..self.slots.len() {
+            self.remove(slot, DespawnReason::Disconnected);
+        }
+        let (game, events) = (
+            std::mem::take(&mut self.game),
+            std::mem::take(&mut self.events),
+        );
+        *self = Self {
+            game,
+            events,
+            ..Self::new(self.schema.clone())
+        };
+    }
+
+    /// The slot at an index of the server's, which is added if it is new.
+    pub(super) fn slot_at(&mut self, block: usize, slot: usize, object_type: usize) -> usize {
+        let new_page = || {
+            Box::new(Page {
+                object_type,
+                slots: [Page::VACANT; _],
+            })
+        };
+        let page = self.pages.entry(block).or_insert_with(new_page);
+        page.slot(slot).unwrap_or_else(|| {
+            page.slots[slot] = self.slots.len() as u32;
+            self.slots.push(Slot {
+                id: ObjectId::new(block, slot, 0),
+                object_type,
+                head: RowId::DEFAULTS,
+                place: None,
+                destroyed: false,
+                hooks_off: [false; 2],
+                tag: None,
+                ticket: ChangeTicket::default(),
+                notice: None,
+            });
+            self.events.fit(self.slots.len());
+            self.slots.len() - 1
+        })
+    }
+
+    /// Ends a slot's copy, if it has one.
+    pub(super) fn remove(&mut self, index: usize, reason: DespawnReason) {
+        let object = self.event_object(index);
+        let slot = &mut self.slots[index];
+        let Some(place) = slot.place.take() else {
+            return;
+        };
+        (slot.hooks_off, slot.tag, slot.ticket) = Default::default();
+        self.places[slot.object_type].free.push(place);
+        self.references.forget_holder(index);
+        if let Some(value) = self.tables[slot.object_type].store.take(place as usize) {
+            self.events.push(ClientEvent::Despawned {
+                object,
+                reason,
+                value: DespawnedValue(value),
+            });
+        }
+    }
+
+    pub(super) fn event_object(&self, index: usize) -> EventObject {
+        let Slot {
+            id,
+            object_type,
+            tag,
+            ..
+        } = self.slots[index];
+        EventObject {
+            id,
+            object_type: self.tables[object_type].object_type,
+            tag,
+        }
+    }
+
+    pub fn poll_event(&mut self) -> Option<ClientEvent> {
+        let mut event = self.events.pop()?;
+        event.refresh_tag(|id| self.slot(id).ok()?.tag);
+        Some(event)
+    }
+
+    #[inline]
+    fn find(&self, id: ObjectId) -> Result<usize, Error> {
+        let index = self
+            .pages
+            .get(&id.block())
+            .and_then(|page| page.slot(id.slot()));
+        let holds =
+            |&index: &usize| self.slots[index].id == id && self.slots[index].place.is_some();
+        index.filter(holds).ok_or(Error::NoSuchObject(id))
+    }
+
+    /// The slot of a copy.
+    #[inline]
+    pub fn slot(&self, id: ObjectId) -> Result<&Slot, Error> {
+        Ok(&self.slots[self.find(id)?])
+    }
+
+    pub fn slot_mut(&mut self, id: ObjectId) -> Result<&mut Slot, Error> {
+        let index = self.find(id)?;
+        Ok(&mut self.slots[index])
+    }
+
+    /// The newest version of a copy.
+    pub fn version(&self, id: ObjectId) -> Option<Row<'_>> {
+        let slot = self.slot(id).ok()?;
+        Some(self.tables[slot.object_type].history.row(slot.head))
+    }
+
+    pub fn role(version: Row<'_>) -> Role {
+        if version.has(Flag::Owned) {
+            Role::Owner
+        } else {
+            Role::Remote
+        }
+    }
+
+    #[inline]
+    pub fn get<T: Replicated>(&self, id: ObjectId) -> Option<&T> {
+        let slot = self.slot(id).ok()?;
+        self.tables[slot.object_type]
+            .values()?
+            .get(slot.place? as usize)
+    }
+
+    pub fn get_mut<T: Replicated>(&mut self, id: ObjectId) -> Option<&mut T> {
+        let &Slot {
+            object_type, place, ..
+        } = self.slot(id).ok()?;
+        self.tables[object_type]
+            .values_mut()?
+            .get_mut(place? as usize)
+    }
+
+    pub fn values<T: Replicated>(&self) -> Option<&Values<T>> {
+        self.tables[self.schema.index_of(TypeId::of::<T>())?].values()
+    }
+
+    pub fn values_mut<T: Replicated>(&mut self) -> Option<&mut Values<T>> {
+        self.tables[self.schema.index_of(TypeId::of::<T>())?].values_mut()
+    }
+
+    /// Drops the versions that no packet from `horizon` on can name as a base.
+    pub fn expire(&mut self, horizon: u64) {
+        self.tables
+            .iter_mut()
+            .for_each(|table| table.history.expire(horizon));
+    }
+}

@@ -1,0 +1,186 @@
+//! Decodes and checks a packet's sections, without changing any copy.
+
+use super::Copies;
+use crate::mask::ones;
+use crate::state::{Flag, RowId};
+use crate::wire::{BitReader, Coding, Decoded, Heading, Item, Lead, PacketError, Sections, Update};
+use crate::{DespawnReason, Name};
+
+/// An update that has been checked against the client's history.
+pub(super) struct Staged {
+    pub block: usize,
+    pub slot: usize,
+    /// Its entry in `Copies::slots`, if it has one yet.
+    pub known: Option<usize>,
+    pub object_type: usize,
+    /// The version that has the values which the update does not carry.
+    pub basis: RowId,
+    pub update: Update,
+    pub removal: Option<DespawnReason>,
+}
+
+/// The updates of one packet or snapshot. Its buffers serve one after another.
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub(super) tick: u64,
+    pub(super) staged: Vec<Staged>,
+    pub(super) decoded: Decoded,
+    pub(super) names: Vec<(u32, String)>,
+    /// The blocks that the client first hears of in this batch, each with its type.
+    new_blocks: Vec<(usize, usize)>,
+    /// Whether an update was left out because a spawn or a name that it needs has not arrived.
+    pub skipped: bool,
+}
+
+impl Batch {
+    pub fn decode(
+        &mut self,
+        copies: &Copies,
+        tick: u64,
+        input: &mut BitReader<'_>,
+    ) -> Result<(), PacketError> {
+        (self.tick, self.skipped) = (tick, false);
+        self.staged.clear();
+        self.decoded.clear();
+        self.names.clear();
+        self.new_blocks.clear();
+        let mut sections = Sections::new(tick);
+        while let Some(item) = sections.read(copies.tables.len(), input)? {
+            match item {
+                Item::Section {
+                    heading,
+                    block,
+                    objects,
+                } => self.section(copies, heading, block, objects, input)?,
+                Item::Name { id, text } => self.names.push((id, text)),
+            }
+        }
+        let known = &copies.capture.vocabulary.names;
+        let new_names = self
+            .names
+            .iter()
+            .filter(|(id, _)| known.text(*id).is_none())
+            .count();
+        match copies.defined_names + new_names <= Name::MAX_DISTINCT {
+            true => Ok(()),
+            false => Err(PacketError::OutOfBounds),
+        }
+    }
+
+    fn section(
+        &mut self,
+        copies: &Copies,
+        Heading { coding, removal }: Heading,
+        block: usize,
+        objects: u64,
+        input: &mut BitReader<'_>,
+    ) -> Result<(), PacketError> {
+        let page = copies.pages.get(&block);
+        let object_type = self.block_type(block, page.map(|page| page.object_type), coding)?;
+        let (table, tick) = (&copies.tables[object_type], self.tick);
+        let history = &table.history;
+        let at = |from, tick| history.at(from, tick).ok_or(PacketError::Stale);
+        let alive = |row| history.row(row).has(Flag::Alive);
+        let lead = match coding {
+            Coding::Delta { base, older } => Lead::new(tick - base, base - older),
+            _ => Lead::default(),
+        };
+        for slot in ones(objects) {
+            let known = page.and_then(|page| page.slot(slot));
+            let latest = known.map(|index| &copies.slots[index]);
+            let head = latest.map_or(RowId::DEFAULTS, |slot| slot.head);
+            let copy_age = tick.saturating_sub(history.row(head).tick());
+            let (basis, update) = match coding {
+                Coding::Delta { base, older } => {
+                    let basis = at(head, base)?;
+                    let older = at(basis, older)?;
+                    if !alive(basis) || !alive(older) || copy_age > 0 && !alive(head) {
+                        return Err(PacketError::Inconsistent);
+                    }
+                    let bases = [history.row(basis), history.row(older)];
+                    (
+                        basis,
+                        self.decoded
+                            .read_delta(&table.layout, bases, lead, copy_age, input)?,
+                    )
+                }
+                Coding::Patch { .. } => (
+                    at(head, tick)?,
+                    self.decoded.read_absolute(&table.layout, false, input)?,
+                ),
+                Coding::Spawn { .. } => (
+                    RowId::DEFAULTS,
+                    self.decoded.read_absolute(&table.layout, true, input)?,
+                ),
+                Coding::Notice { .. } => (at(head, tick)?, Update::default()),
+            };
+            if let (Some(generation), Some(latest), true) =
+                (update.generation(), latest, copy_age > 0)
+            {
+                if alive(head) && generation != latest.id.generation {
+                    return Err(PacketError::Inconsistent);
+                }
+                if latest.destroyed && generation == latest.id.generation {
+                    // A spawn and removal in one, resent after it had arrived.
+                    self.decoded.names.clear();
+                    continue;
+                }
+            }
+            let lacks_spawn = matches!(coding, Coding::Patch { .. }) && !alive(basis);
+            if self.lacks_names(copies) || lacks_spawn {
+                self.skipped = true;
+                continue;
+            }
+            self.staged.push(Staged {
+                block,
+                slot,
+                known,
+                object_type,
+                basis,
+                update,
+                removal,
+            });
+        }
+        Ok(())
+    }
+
+    /// The type of a block's objects, which never changes.
+    fn block_type(
+        &mut self,
+        block: usize,
+        known: Option<usize>,
+        coding: Coding,
+    ) -> Result<usize, PacketError> {
+        let (Coding::Patch { object_type }
+        | Coding::Spawn { object_type }
+        | Coding::Notice { object_type }) = coding
+        else {
+            return known.ok_or(PacketError::Inconsistent);
+        };
+        let is_new = || {
+            self.new_blocks
+                .iter()
+                .find(|new| new.0 == block)
+                .map(|new| new.1)
+        };
+        match known.or_else(is_new) {
+            Some(known) if known != object_type => return Err(PacketError::Inconsistent),
+            Some(_) => {}
+            None => self.new_blocks.push((block, object_type)),
+        }
+        Ok(object_type)
+    }
+
+    /// Whether the last update has a name whose text has not arrived.
+    #[inline]
+    fn lacks_names(&mut self, copies: &Copies) -> bool {
+        let known = &copies.capture.vocabulary.names;
+        let is_new = |id| self.names.iter().any(|name| name.0 == id);
+        !self.decoded.names.is_empty()
+            && self
+                .decoded
+                .names
+                .drain(..)
+                .any(|id| known.text(id).is_none() && !is_new(id))
+    }
+}

@@ -1,0 +1,14 @@
+//! The client's copies, and how packets change them.
+//!
+//! A packet is first decoded and checked whole, which changes nothing. Only then is it applied.
+
+mod commit;
+mod copies;
+mod decode;
+mod reassembly;
+mod references;
+
+pub(crate) use copies::Copies;
+pub use copies::ReceiveHook;
+pub(crate) use decode::Batch;
+pub(crate) use reassembly::Reassembly;

@@ -1,0 +1,201 @@
+//! At which ticks a client is known to hold the state of each object of a block.
+//!
+//! An object is *held* at a tick if the client's newest version up to that tick has the values
+//! that it was permitted then. Any such tick can be a base. Only what the connection may see is
+//! written here, so withheld values cannot steer the choice of bases.
+
+/// What happened in one tick.
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    tick: u64,
+    /// Objects that changed or were sent, and so are not held unless they are confirmed.
+    outdated: u64,
+    in_flight: u64,
+    confirmed: u64,
+}
+
+impl Entry {
+    #[inline]
+    fn held_after(&self, held_before: u64) -> u64 {
+        held_before & !self.outdated | self.confirmed
+    }
+}
+
+/// The two bases that most objects of a view share, and the objects that are held at each.
+pub(crate) struct Bases {
+    pub base: u64,
+    pub older: u64,
+    pub held_at_base: u64,
+    pub held_at_older: u64,
+}
+
+/// Entries last while they are in flight or could give a base, so the time-out bounds them.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    /// The objects that are held from tick `since` until the first entry.
+    settled: u64,
+    since: u64,
+    entries: Vec<Entry>,
+    /// The objects that have not changed since they were last sent.
+    unchanged: u64,
+    /// Disjoint sets of objects that are not held at any tick on record, each with a tick at
+    /// which they were.
+    laggards: Vec<(u64, u64)>,
+}
+
+impl Ledger {
+    #[inline]
+    fn entry_now(&mut self, tick: u64) -> &mut Entry {
+        if self.entries.last().is_none_or(|last| last.tick != tick) {
+            self.entries.push(Entry {
+                tick,
+                ..Entry::default()
+            });
+        }
+        let last = self.entries.len() - 1;
+        &mut self.entries[last]
+    }
+
+    #[inline]
+    pub fn changed(&mut self, tick: u64, objects: u64) {
+        if objects & self.unchanged != 0 {
+            self.entry_now(tick).outdated |= objects;
+            self.unchanged &= !objects;
+        }
+    }
+
+    /// Updates in the stream take too long to be tracked here: see `snapshot_delivered`.
+    #[inline]
+    pub fn sent(&mut self, tick: u64, objects: u64, in_packet: bool) {
+        self.unchanged |= objects;
+        let entry = self.entry_now(tick);
+        entry.outdated |= objects;
+        entry.in_flight |= if in_packet { objects } else { 0 };
+    }
+
+    /// Resolves what was sent in `tick`. Returns the objects that it still concerns, which
+    /// leaves out those forgotten since, and those of them that must be sent again.
+    #[inline]
+    pub fn resolve(&mut self, tick: u64, objects: u64, delivered: u64) -> (u64, u64) {
+        let Some(place) = self.entries.iter().rposition(|entry| entry.tick == tick) else {
+            return (0, 0);
+        };
+        let entry = &mut self.entries[place];
+        let concerned = objects & entry.in_flight;
+        entry.in_flight &= !concerned;
+        entry.confirmed |= concerned & delivered & entry.outdated;
+        let later = &self.entries[place + 1..];
+        match concerned & !delivered {
+            0 => (concerned, 0),
+            lost => (
+                concerned,
+                later
+                    .iter()
+                    .fold(lost, |lost, entry| lost & !entry.outdated),
+            ),
+        }
+    }
+
+    /// Nothing else was sent of the object after its snapshot of `tick`.
+    pub fn snapshot_delivered(&mut self, tick: u64, object: u64) {
+        self.set_laggards(object, tick);
+        match self.entries.iter_mut().find(|entry| entry.tick == tick) {
+            Some(entry) => entry.confirmed |= object & entry.outdated,
+            None => self.settled |= object & self.unchanged,
+        }
+    }
+
+    #[inline]
+    pub fn held_at(&self, tick: u64) -> u64 {
+        let entries = self.entries.iter().take_while(|entry| entry.tick <= tick);
+        entries.fold(self.settled, |held, entry| entry.held_after(held))
+    }
+
+    /// The bases for updates of `tick` to a client whose newest acknowledgement is for `acked`.
+    /// None is before `horizon`. Entries that are no longer needed are dropped.
+    #[inline]
+    pub fn bases(&mut self, tick: u64, acked: u64, horizon: u64) -> Bases {
+        let first = self.since.max(horizon);
+        let base = if acked < horizon {
+            tick - 1
+        } else {
+            acked.max(first)
+        };
+        // Half as far back again balances the noise of a short step against the lag of a long one.
+        let older = base.saturating_sub((tick - base).div_ceil(2)).max(first);
+        let (held_at_base, held_at_older) = (self.held_at(base), self.held_at(older));
+        let mut spent = 0;
+        while let Some(&entry) = self.entries.get(spent) {
+            let dropped = self.settled & !entry.held_after(self.settled);
+            let last_base = dropped & !held_at_base != 0 && entry.tick > horizon;
+            if entry.in_flight != 0 || entry.tick > older || last_base {
+                break;
+            }
+            if dropped != 0 {
+                self.set_laggards(dropped, entry.tick - 1);
+            }
+            (self.settled, self.since) = (entry.held_after(self.settled), entry.tick);
+            spent += 1;
+        }
+        self.entries.drain(..spent);
+        Bases {
+            base,
+            older,
+            held_at_base,
+            held_at_older,
+        }
+    }
+
+    /// The newest tick before `tick` at which any of `objects` was held, with those that were,
+    /// and whether it is on record and so can be a base. Tick 0 stands for the objects' spawn.
+    pub fn newest_held(&self, tick: u64, objects: u64) -> (u64, u64, bool) {
+        let (mut held, mut newest) = (self.settled, None);
+        for entry in self.entries.iter().take_while(|entry| entry.tick < tick) {
+            if held & objects != 0 {
+                newest = Some((entry.tick - 1, held & objects, true));
+            }
+            held = entry.held_after(held);
+        }
+        if held & objects != 0 {
+            return (tick - 1, held & objects, true);
+        }
+        newest.unwrap_or_else(|| {
+            let lagging = self.laggards.iter().find(|(set, _)| set & objects != 0);
+            lagging.map_or((0, objects, false), |&(set, tick)| {
+                (tick, set & objects, false)
+            })
+        })
+    }
+
+    fn set_laggards(&mut self, objects: u64, tick: u64) {
+        self.laggards.retain_mut(|(set, _)| {
+            *set &= !objects;
+            *set != 0
+        });
+        self.laggards.extend((tick != 0).then_some((objects, tick)));
+    }
+
+    /// Rules out every base before `tick`, for an object whose permitted properties change then.
+    pub fn restart(&mut self, tick: u64, object: u64) {
+        self.set_laggards(object, self.newest_held(tick, object).0);
+        self.settled &= !object;
+        self.unchanged &= !object;
+        for entry in &mut self.entries {
+            entry.outdated &= !object;
+            entry.confirmed &= !object;
+        }
+    }
+
+    /// Drops all that is known of objects whose copies have ended, so that packets which are
+    /// still in flight say nothing about the next objects in their slots.
+    pub fn forget(&mut self, objects: u64) {
+        self.set_laggards(objects, 0);
+        self.settled &= !objects;
+        self.unchanged &= !objects;
+        for entry in &mut self.entries {
+            entry.outdated &= !objects;
+            entry.in_flight &= !objects;
+            entry.confirmed &= !objects;
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! A client's established connection.
+
+use std::time::Duration;
+
+use crate::apply::{Batch, Copies, Reassembly};
+use crate::timing::{HANDSHAKE_RETRY, KEEP_ALIVE};
+use crate::wire::{
+    BitReader, BitWriter, Chunks, Header, Kind, PacketError, ReceivedPackets, Welcome,
+};
+
+pub(super) struct Link {
+    pub welcome: Welcome,
+    /// The newest tick of any packet.
+    pub tick: u64,
+    received: ReceivedPackets,
+    reassembly: Reassembly,
+    batch: Batch,
+}
+
+impl Link {
+    pub fn new(welcome: Welcome, copies: &Copies) -> Self {
+        Self {
+            welcome,
+            tick: welcome.tick,
+            received: ReceivedPackets::new(welcome.session),
+            reassembly: Reassembly::new(&copies.schema),
+            batch: Batch::default(),
+        }
+    }
+
+    /// Takes a packet of state or of chunks.
+    pub fn receive(&mut self, packet: &[u8], copies: &mut Copies) -> Result<(), PacketError> {
+        let input = &mut BitReader::new(packet);
+        let header = Header::read(
+            self.welcome.session,
+            self.received.newest(),
+            self.tick,
+            input,
+        )?;
+        self.received.check(header.sequence)?;
+        let newest = self.tick.max(header.tick);
+        if header.kind == Kind::Chunks {
+            for (index, chunk) in Chunks::read(self.reassembly.next(), input)? {
+                self.reassembly.insert(index, chunk);
+            }
+            self.received.insert(header.sequence, false);
+        } else if header.tick + self.welcome.history_ticks <= newest {
+            return Err(PacketError::Stale);
+        } else {
+            self.batch.decode(copies, header.tick, input)?;
+            copies.commit(&self.batch, newest);
+            self.received.insert(header.sequence, self.batch.skipped);
+        }
+        if std::mem::replace(&mut self.tick, newest) < newest {
+            copies.expire(newest.saturating_sub(self.welcome.history_ticks));
+        }
+        Ok(())
+    }
+
+    /// Applies the snapshots that have become whole. After an error the stream is broken.
+    pub fn apply_snapshots(&mut self, copies: &mut Copies) -> Result<(), PacketError> {
+        while let Some(message) = self.reassembly.pop()? {
+            let input = &mut BitReader::new(&message);
+            let tick = input.bits(64)?;
+            if !(1..=self.tick).contains(&tick) {
+                return Err(PacketError::OutOfBounds);
+            }
+            self.batch.decode(copies, tick, input)?;
+            copies.commit(&self.batch, self.tick);
+        }
+        Ok(())
+    }
+
+    /// How long after its last packet the client sends another.
+    pub fn interval(&self) -> Duration {
+        match (self.received.has_news(), self.received.is_empty()) {
+            (true, _) => Duration::ZERO,
+            // The server counts the handshake as done at the first acknowledgement.
+            (false, true) => HANDSHAKE_RETRY,
+            (false, false) => KEEP_ALIVE,
+        }
+    }
+
+    pub fn write_ack<'a>(&mut self, out: &'a mut BitWriter) -> &'a [u8] {
+        out.clear();
+        self.received.write_ack(self.welcome.session, out);
+        out.finish()
+    }
+}

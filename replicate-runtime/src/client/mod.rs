@@ -1,0 +1,150 @@
+//! The client's public front.
+
+mod link;
+mod session;
+
+use std::any::Any;
+use std::fmt;
+use std::time::Duration;
+
+use self::session::Session;
+use crate::apply::Copies;
+use crate::state::{Flag, Values};
+use crate::timing::DEFAULT_TIMEOUT;
+use crate::wire::BitWriter;
+use crate::{ClientEvent, Error, Handle, ObjectId, ReceiveHook, Replicated, Role, Schema};
+
+/// Holds copies of the server's objects, and keeps them up to date from its packets.
+///
+/// It does no I/O and reads no clock. Give it each packet that arrives with
+/// [`receive`](Self::receive), and call [`send`](Self::send) every frame. Times are from any
+/// start that the game likes.
+pub struct Client {
+    copies: Copies,
+    session: Session,
+    packet: BitWriter,
+    timeout: Duration,
+}
+
+impl Client {
+    /// A client that starts its handshake at its first [`send`](Self::send).
+    pub fn new(schema: Schema) -> Self {
+        Self {
+            copies: Copies::new(schema),
+            session: Session::new(0),
+            packet: BitWriter::default(),
+            timeout: DEFAULT_TIMEOUT,
+        }
+    }
+
+    /// The schema that it was made with.
+    pub fn schema(&self) -> &Schema {
+        &self.copies.schema
+    }
+
+    /// Whether the client holds a copy of an object.
+    pub fn contains(&self, object: impl Into<ObjectId>) -> bool {
+        self.copies.slot(object.into()).is_ok()
+    }
+
+    /// The copy of an object, unless it has not arrived or has ended.
+    #[inline]
+    pub fn get<T: Replicated>(&self, object: Handle<T>) -> Option<&T> {
+        self.copies.get(object.id())
+    }
+
+    /// A copy, to be edited locally. Nothing is sent, and an edited property keeps its value
+    /// until the server next changes it.
+    pub fn get_mut<T: Replicated>(&mut self, object: Handle<T>) -> Option<&mut T> {
+        self.copies.get_mut(object.id())
+    }
+
+    /// Every copy of type `T`, in no promised order.
+    pub fn iter<T: Replicated>(&self) -> impl Iterator<Item = (Handle<T>, &T)> {
+        self.copies.values().into_iter().flat_map(Values::iter)
+    }
+
+    /// Every copy of type `T`, to be edited locally.
+    pub fn iter_mut<T: Replicated>(&mut self) -> impl Iterator<Item = (Handle<T>, &mut T)> {
+        self.copies
+            .values_mut()
+            .into_iter()
+            .flat_map(Values::iter_mut)
+    }
+
+    /// The server tick from which all of a copy's permitted properties come. It never goes back.
+    pub fn tick_of(&self, object: impl Into<ObjectId>) -> Option<u64> {
+        Some(self.copies.version(object.into())?.tick())
+    }
+
+    /// Whether this client owns the object, as of its copy's tick.
+    pub fn role(&self, object: impl Into<ObjectId>) -> Option<Role> {
+        self.copies.version(object.into()).map(Copies::role)
+    }
+
+    /// Whether this client owns the object and the server has marked it as autonomous.
+    pub fn is_autonomous(&self, object: impl Into<ObjectId>) -> bool {
+        self.copies
+            .version(object.into())
+            .is_some_and(|version| version.has(Flag::Autonomous))
+    }
+
+    /// Gives a copy a number of the game's, such as an ECS entity, which its events return.
+    pub fn set_tag(&mut self, object: impl Into<ObjectId>, tag: u64) -> Result<(), Error> {
+        self.copies.slot_mut(object.into())?.tag = Some(tag);
+        Ok(())
+    }
+
+    /// The tag that [`set_tag`](Self::set_tag) gave a copy.
+    pub fn tag(&self, object: impl Into<ObjectId>) -> Option<u64> {
+        self.copies.slot(object.into()).ok()?.tag
+    }
+
+    /// Switches one of a copy's receive hooks off or on. Both start on.
+    pub fn set_receive_hook(
+        &mut self,
+        object: impl Into<ObjectId>,
+        hook: ReceiveHook,
+        on: bool,
+    ) -> Result<(), Error> {
+        self.copies.slot_mut(object.into())?.hooks_off[hook as usize] = !on;
+        Ok(())
+    }
+
+    /// Takes the oldest event. A game need not take any: the queue is bounded, and drops its
+    /// oldest with a [`Warning`](crate::Warning).
+    pub fn poll_event(&mut self) -> Option<ClientEvent> {
+        self.copies.poll_event()
+    }
+
+    /// Takes events, oldest first, as the iterator is advanced.
+    pub fn drain_events(&mut self) -> impl Iterator<Item = ClientEvent> {
+        std::iter::from_fn(|| self.poll_event())
+    }
+
+    /// Stores the game's own value of type `C`, for the handlers of types declared with
+    /// `#[rep(context = C)]`. It replaces any earlier one.
+    pub fn set_context<C: Any + Send + Sync>(&mut self, value: C) {
+        self.copies.game.set(value);
+    }
+
+    /// The value that [`set_context`](Self::set_context) stored.
+    pub fn context<C: Any>(&self) -> Option<&C> {
+        self.copies.game.get()
+    }
+
+    /// The same, mutably.
+    pub fn context_mut<C: Any>(&mut self) -> Option<&mut C> {
+        self.copies.game.get_mut()
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Client");
+        fields
+            .field("connection", &self.connection_id())
+            .field("server_tick", &self.server_tick());
+        fields.finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,219 @@
+//! Connecting, exchanging packets and disconnecting.
+
+use std::time::Duration;
+
+use super::Client;
+use super::link::Link;
+use crate::hash::stable_hash;
+use crate::timing::{CLOSE_REPEATS, HANDSHAKE_RETRY, check_timeout};
+use crate::wire::{Control, Kind, Message, VERSION};
+use crate::{ClientEvent, ConnectionId, DisconnectReason, Error, PacketError};
+
+pub(super) enum Phase {
+    /// `asked` is the line of the manifest that a server with another schema wants to see.
+    Connecting {
+        asked: Option<usize>,
+    },
+    Connected(Box<Link>),
+    Closed {
+        reason: DisconnectReason,
+        farewells_left: u32,
+    },
+}
+
+/// One attempt to connect, and the connection that comes of it.
+pub(super) struct Session {
+    pub phase: Phase,
+    /// Chosen with the first hello.
+    nonce: Option<u64>,
+    /// The last attempt's nonce.
+    seed: u64,
+    last_heard: Option<Duration>,
+    last_sent: Option<Duration>,
+}
+
+impl Session {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            phase: Phase::Connecting { asked: None },
+            nonce: None,
+            seed,
+            last_heard: None,
+            last_sent: None,
+        }
+    }
+}
+
+impl Client {
+    /// Handles a packet from the server: writes its values, runs handlers and queues events.
+    ///
+    /// A refused packet changes nothing, and the connection goes on. The one exception ends it
+    /// with [`DisconnectReason::CorruptUpdate`].
+    pub fn receive(&mut self, now: Duration, packet: &[u8]) -> Result<(), PacketError> {
+        match (Kind::of(packet)?, &mut self.session.phase) {
+            (_, Phase::Closed { .. }) => return Err(PacketError::NotConnected),
+            (Kind::Ack, _) => return Err(PacketError::UnexpectedKind),
+            (Kind::Control, _) => self.receive_control(Control::read(packet)?)?,
+            (_, Phase::Connecting { .. }) => return Err(PacketError::Stale),
+            (_, Phase::Connected(link)) => {
+                link.receive(packet, &mut self.copies)?;
+                if let Err(error) = link.apply_snapshots(&mut self.copies) {
+                    self.close(DisconnectReason::CorruptUpdate, CLOSE_REPEATS);
+                    return Err(error);
+                }
+            }
+        }
+        self.session.last_heard = Some(now);
+        Ok(())
+    }
+
+    fn receive_control(&mut self, control: Control) -> Result<(), PacketError> {
+        let connecting = matches!(self.session.phase, Phase::Connecting { .. });
+        let message = match control {
+            Control::Message { nonce, message } if Some(nonce) == self.session.nonce => message,
+            Control::OtherVersion(server) if connecting => {
+                Message::Close(DisconnectReason::VersionMismatch {
+                    server,
+                    client: VERSION,
+                })
+            }
+            _ => return Err(PacketError::Stale),
+        };
+        match message {
+            Message::Close(reason) => self.close(reason, 0),
+            Message::Hello { .. } | Message::Answer { .. } => {
+                return Err(PacketError::UnexpectedKind);
+            }
+            _ if !connecting => return Err(PacketError::Duplicate),
+            Message::Ask { index } => {
+                (self.session.phase, self.session.last_sent) =
+                    (Phase::Connecting { asked: Some(index) }, None);
+            }
+            Message::Welcome(welcome) => {
+                let mut types = self.copies.schema.types().iter();
+                if let Some(context) =
+                    types.find_map(|each| (each.factory.missing_context)(&self.copies.game))
+                {
+                    return Err(PacketError::MissingContext(context));
+                }
+                self.session.phase = Phase::Connected(Link::new(welcome, &self.copies).into());
+                self.session.last_sent = None;
+                self.copies.events.push(ClientEvent::Connected {
+                    connection: welcome.connection,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes what the client has for the server to `send`, and notices a time-out. Call it
+    /// every frame, after the frame's packets have been received. No packet is above 256 bytes.
+    pub fn send(&mut self, now: Duration, mut send: impl FnMut(&[u8])) {
+        let silence = now.saturating_sub(*self.session.last_heard.get_or_insert(now));
+        if silence >= self.timeout {
+            self.close(DisconnectReason::TimedOut, CLOSE_REPEATS);
+        }
+        let Session {
+            phase,
+            nonce,
+            seed,
+            last_sent,
+            ..
+        } = &mut self.session;
+        let seed = [
+            u128::from(*seed).to_le_bytes(),
+            now.as_nanos().to_le_bytes(),
+        ];
+        let nonce = *nonce.get_or_insert_with(|| stable_hash(seed.as_flattened()));
+        let is_due = |interval| last_sent.is_none_or(|sent| now.saturating_sub(sent) >= interval);
+        let manifest = self.copies.schema.manifest();
+        match phase {
+            Phase::Connected(link) if is_due(link.interval()) => {
+                send(link.write_ack(&mut self.packet))
+            }
+            Phase::Connecting { asked } if is_due(HANDSHAKE_RETRY) => {
+                let message = match asked.take() {
+                    Some(index) => Message::Answer {
+                        index,
+                        line: manifest.line(index),
+                    },
+                    None => Message::Hello {
+                        fingerprint: manifest.fingerprint(),
+                    },
+                };
+                send(message.write(nonce, &mut self.packet));
+            }
+            Phase::Closed {
+                reason,
+                farewells_left: left @ 1..,
+            } => {
+                *left -= 1;
+                send(Message::Close(reason.clone()).write(nonce, &mut self.packet));
+            }
+            _ => return,
+        }
+        *last_sent = Some(now);
+    }
+
+    fn close(&mut self, reason: DisconnectReason, farewells_left: u32) {
+        if self.disconnect_reason().is_none() {
+            self.copies.clear();
+            self.copies.events.push(ClientEvent::Disconnected {
+                reason: reason.clone(),
+            });
+            self.session.phase = Phase::Closed {
+                reason,
+                farewells_left,
+            };
+        }
+    }
+
+    /// Closes the connection, and ends every copy. The next few calls of [`send`](Self::send)
+    /// tell the server.
+    pub fn disconnect(&mut self) {
+        self.close(DisconnectReason::ClosedByClient, CLOSE_REPEATS);
+    }
+
+    /// Starts a new handshake, for which the server needs a new connection. It first closes the
+    /// present one if it is open, without telling the server. Events and contexts are kept, and
+    /// packets of earlier connections are refused.
+    pub fn reconnect(&mut self) {
+        self.disconnect();
+        self.session = Session::new(self.session.nonce.unwrap_or(self.session.seed));
+    }
+
+    /// Whether the server has accepted the handshake, and the connection is still open.
+    pub fn is_connected(&self) -> bool {
+        self.link().is_some()
+    }
+
+    /// The id by which the server knows this client, while it is connected.
+    pub fn connection_id(&self) -> Option<ConnectionId> {
+        Some(self.link()?.welcome.connection)
+    }
+
+    /// The newest server tick that it has heard of, while it is connected.
+    pub fn server_tick(&self) -> Option<u64> {
+        Some(self.link()?.tick)
+    }
+
+    fn link(&self) -> Option<&Link> {
+        match &self.session.phase {
+            Phase::Connected(link) => Some(link),
+            Phase::Connecting { .. } | Phase::Closed { .. } => None,
+        }
+    }
+
+    /// Why the connection ended, or the handshake failed.
+    pub fn disconnect_reason(&self) -> Option<&DisconnectReason> {
+        match &self.session.phase {
+            Phase::Closed { reason, .. } => Some(reason),
+            Phase::Connecting { .. } | Phase::Connected(_) => None,
+        }
+    }
+
+    /// How long the server may stay silent: from 3 to 600 seconds, and 20 unless set.
+    pub fn set_timeout(&mut self, timeout: Duration) -> Result<(), Error> {
+        check_timeout(timeout).map(|()| self.timeout = timeout)
+    }
+}

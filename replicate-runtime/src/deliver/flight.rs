@@ -1,0 +1,259 @@
+//! The packets that are on their way to one client, remembered by what they carry.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use crate::timing::KEEP_ALIVE;
+use crate::wire::{Ack, Chunks, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
+
+/// With this many unresolved packets, only probes are sent.
+const MAX_IN_FLIGHT: usize = SEQUENCE_WINDOW as usize / 2;
+/// With this many, not even those.
+const MAX_WITH_PROBES: usize = SEQUENCE_WINDOW as usize - 1;
+const ASSUMED_ROUND_TRIP: Duration = Duration::from_millis(100);
+const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(10);
+/// A keep-alive is also due after this many ticks, for a game whose clock runs slowly.
+const KEEP_ALIVE_TICKS: u64 = MAX_TICK_GAP / 16;
+
+/// Updates of some objects of one view.
+#[derive(Clone, Copy)]
+pub(crate) struct Shipment {
+    pub view: u32,
+    pub objects: u64,
+    /// Those that the client will skip if an earlier spawn or name has not reached it.
+    pub dependent: u64,
+    pub spawn: bool,
+    pub removal: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Cargo {
+    Objects(Shipment),
+    Name(u32),
+    Chunks(Chunks),
+}
+
+struct SentPacket {
+    tick: u64,
+    time: Duration,
+    /// Its first entry in `cargo`, counting all there have ever been.
+    first_cargo: u64,
+    cargo_len: u32,
+    resolved: bool,
+}
+
+/// What became of one piece of cargo.
+#[derive(Clone, Copy)]
+pub(crate) struct Fate {
+    /// The tick in which it was sent.
+    pub tick: u64,
+    pub delivered: bool,
+    /// Whether its dependent updates may have been skipped.
+    pub skipped: bool,
+}
+
+pub(crate) struct Flight {
+    /// From the oldest that is unresolved.
+    packets: VecDeque<SentPacket>,
+    first_sequence: u64,
+    cargo: VecDeque<Cargo>,
+    first_cargo: u64,
+    /// Where the cargo of the packet that is being built starts.
+    next_cargo: u64,
+    /// The unresolved packets that have cargo.
+    loaded: usize,
+    newest_acked: u64,
+    /// The tick of that packet.
+    pub acked_tick: u64,
+    last_sent: Option<(Duration, u64)>,
+    /// The packets without cargo since the last acknowledgement.
+    probes: u32,
+    round_trip: Option<RoundTrip>,
+}
+
+#[derive(Clone, Copy)]
+struct RoundTrip {
+    smoothed: Duration,
+    variation: Duration,
+}
+
+impl Flight {
+    pub fn new(session: Session) -> Self {
+        Self {
+            packets: VecDeque::new(),
+            first_sequence: session.first_sequence(),
+            cargo: VecDeque::new(),
+            first_cargo: 0,
+            next_cargo: 0,
+            loaded: 0,
+            newest_acked: 0,
+            acked_tick: 0,
+            last_sent: None,
+            probes: 0,
+            round_trip: None,
+        }
+    }
+
+    #[inline]
+    pub fn next_sequence(&self) -> u64 {
+        self.first_sequence + self.packets.len() as u64
+    }
+
+    /// How many more packets with cargo may be sent.
+    pub fn room(&self) -> usize {
+        MAX_IN_FLIGHT.saturating_sub(self.packets.len())
+    }
+
+    /// Whether everything but keep-alives has been resolved.
+    pub fn is_idle(&self) -> bool {
+        self.loaded == 0
+    }
+
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.round_trip.map(|round_trip| round_trip.smoothed)
+    }
+
+    /// Notes cargo of the packet that is being built.
+    #[inline]
+    pub fn load(&mut self, cargo: Cargo) {
+        self.cargo.push_back(cargo);
+    }
+
+    /// Notes that the packet that was being built has been sent.
+    #[inline]
+    pub fn launch(&mut self, tick: u64, time: Duration) {
+        let end = self.first_cargo + self.cargo.len() as u64;
+        let first_cargo = std::mem::replace(&mut self.next_cargo, end);
+        let cargo_len = (end - first_cargo) as u32;
+        self.packets.push_back(SentPacket {
+            tick,
+            time,
+            first_cargo,
+            cargo_len,
+            resolved: false,
+        });
+        self.last_sent = Some((time, tick));
+        match cargo_len {
+            0 => self.probes += 1,
+            _ => self.loaded += 1,
+        }
+    }
+
+    /// Whether to send a packet without cargo. A packet is only known to be lost once a later
+    /// one is acknowledged, so the last of a burst needs a probe after it.
+    pub fn needs_probe(&self, tick: u64, now: Duration) -> bool {
+        let Some((sent_time, sent_tick)) = self.last_sent else {
+            return true;
+        };
+        let interval = match self.loaded {
+            0 => KEEP_ALIVE,
+            // A few at full speed, in case probes are lost too, and then ever more slowly.
+            _ => self
+                .patience()
+                .saturating_mul(1 << (self.probes / 4).min(8))
+                .min(KEEP_ALIVE),
+        };
+        let due = now.saturating_sub(sent_time) >= interval || tick - sent_tick >= KEEP_ALIVE_TICKS;
+        due && self.packets.len() < MAX_WITH_PROBES
+    }
+
+    /// How long an acknowledgement can take, reordering included.
+    fn patience(&self) -> Duration {
+        let patience = |trip: RoundTrip| trip.smoothed + trip.smoothed / 8 + trip.variation * 3;
+        self.round_trip
+            .map_or(ASSUMED_ROUND_TRIP, patience)
+            .max(MIN_PROBE_INTERVAL)
+    }
+
+    /// Resolves the packets that `ack` covers, and returns whether any was new.
+    #[inline]
+    pub fn acknowledge(
+        &mut self,
+        ack: &Ack,
+        now: Duration,
+        mut report: impl FnMut(Cargo, Fate),
+    ) -> bool {
+        let mut newest = None;
+        for range in ack.ranges.iter().rev() {
+            for sequence in range.start.max(self.first_sequence)..range.end {
+                let place = (sequence - self.first_sequence) as usize;
+                if !self.packets[place].resolved {
+                    self.resolve(place, true, sequence <= ack.skipped_through, &mut report);
+                    newest = Some((sequence, place));
+                }
+            }
+        }
+        let Some((sequence, place)) = newest else {
+            return false;
+        };
+        let SentPacket { tick, time, .. } = self.packets[place];
+        if sequence > self.newest_acked {
+            (self.newest_acked, self.acked_tick) = (sequence, tick);
+        }
+        self.probes = 0;
+        self.measure(now.saturating_sub(time));
+        self.forget_resolved();
+        true
+    }
+
+    /// Resolves the packets that later ones have overtaken for too long.
+    #[inline]
+    pub fn detect_losses(&mut self, now: Duration, mut report: impl FnMut(Cargo, Fate)) {
+        while self.first_sequence < self.newest_acked
+            && now.saturating_sub(self.packets[0].time) >= self.patience()
+        {
+            self.resolve(0, false, false, &mut report);
+            self.forget_resolved();
+        }
+    }
+
+    #[inline]
+    fn resolve(
+        &mut self,
+        place: usize,
+        delivered: bool,
+        skipped: bool,
+        report: &mut impl FnMut(Cargo, Fate),
+    ) {
+        let packet = &mut self.packets[place];
+        packet.resolved = true;
+        self.loaded -= usize::from(packet.cargo_len > 0);
+        let fate = Fate {
+            tick: packet.tick,
+            delivered,
+            skipped,
+        };
+        let start = (packet.first_cargo - self.first_cargo) as usize;
+        for index in start..start + packet.cargo_len as usize {
+            report(self.cargo[index], fate);
+        }
+    }
+
+    fn forget_resolved(&mut self) {
+        let mut cargo_len = 0;
+        while let Some(packet) = self.packets.pop_front_if(|packet| packet.resolved) {
+            cargo_len += packet.cargo_len as usize;
+            self.first_sequence += 1;
+        }
+        self.cargo.drain(..cargo_len);
+        self.first_cargo += cargo_len as u64;
+    }
+
+    fn measure(&mut self, sample: Duration) {
+        // The cap keeps sums of these from overflowing, whatever the game's clock does.
+        let sample = sample.min(Duration::from_secs(3600));
+        self.round_trip = Some(match self.round_trip {
+            None => RoundTrip {
+                smoothed: sample,
+                variation: sample / 4,
+            },
+            Some(RoundTrip {
+                smoothed,
+                variation,
+            }) => RoundTrip {
+                smoothed: (smoothed * 7 + sample) / 8,
+                variation: (variation * 3 + smoothed.abs_diff(sample)) / 4,
+            },
+        });
+    }
+}

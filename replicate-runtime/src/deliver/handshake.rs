@@ -1,0 +1,120 @@
+//! The server's side of the handshake.
+//!
+//! The client repeats its hello, and the server answers each. If their fingerprints differ, the
+//! server finds the first line at which their manifests do, by bisection.
+
+use crate::hash::stable_hash;
+use crate::schema::{Line, Manifest, SchemaMismatch};
+use crate::wire::{Message, PacketError, Session, Welcome};
+use crate::{ConnectionId, DisconnectReason};
+
+#[derive(Default)]
+enum Stage {
+    #[default]
+    Waiting,
+    Welcoming,
+    /// The manifests agree before line `low`, and differ at line `high`.
+    Searching {
+        low: usize,
+        high: usize,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct Handshake {
+    pub nonce: u64,
+    stage: Stage,
+    owes_reply: bool,
+}
+
+pub(crate) enum Outcome {
+    Continue,
+    Close(DisconnectReason),
+}
+
+impl Handshake {
+    pub fn receive(
+        &mut self,
+        nonce: u64,
+        message: Message,
+        manifest: &Manifest,
+    ) -> Result<Outcome, PacketError> {
+        let is_known = nonce == self.nonce && !matches!(self.stage, Stage::Waiting);
+        match message {
+            Message::Hello { .. } if is_known => {}
+            // The latest hello wins, in case one from an earlier attempt came first.
+            Message::Hello { fingerprint } => {
+                self.nonce = nonce;
+                self.stage = match fingerprint == manifest.fingerprint() {
+                    true => Stage::Welcoming,
+                    false => Stage::Searching {
+                        low: 0,
+                        high: manifest.len(),
+                    },
+                };
+            }
+            Message::Answer { .. } | Message::Close(_) if !is_known => {
+                return Err(PacketError::Stale);
+            }
+            Message::Answer { index, line } => return self.narrow(index, &line, manifest),
+            Message::Close(reason) => return Ok(Outcome::Close(reason)),
+            Message::Welcome(_) | Message::Ask { .. } => return Err(PacketError::UnexpectedKind),
+        }
+        self.owes_reply = true;
+        Ok(Outcome::Continue)
+    }
+
+    fn narrow(
+        &mut self,
+        index: usize,
+        theirs: &Line,
+        manifest: &Manifest,
+    ) -> Result<Outcome, PacketError> {
+        let Stage::Searching { low, high } = &mut self.stage else {
+            return Err(PacketError::Stale);
+        };
+        if index != low.midpoint(*high) {
+            return Err(PacketError::Stale);
+        }
+        let ours = manifest.line(index);
+        if low == high {
+            let mismatch = SchemaMismatch::between(&ours, theirs);
+            return Ok(Outcome::Close(DisconnectReason::SchemaMismatch(mismatch)));
+        }
+        match ours.hash == theirs.hash {
+            true => *low = index + 1,
+            false => *high = index,
+        }
+        self.owes_reply = true;
+        Ok(Outcome::Continue)
+    }
+
+    /// The session of a client that has been welcomed.
+    pub fn session(&self, connection: ConnectionId) -> Option<Session> {
+        let seed = [self.nonce.to_le_bytes(), connection.0.to_le_bytes()];
+        matches!(self.stage, Stage::Welcoming)
+            .then(|| Session(stable_hash(seed.as_flattened()) as u32))
+    }
+
+    pub fn reply(
+        &mut self,
+        connection: ConnectionId,
+        tick: u64,
+        history_ticks: u64,
+    ) -> Option<Message> {
+        if !std::mem::take(&mut self.owes_reply) {
+            return None;
+        }
+        Some(match self.stage {
+            Stage::Searching { low, high } => Message::Ask {
+                index: low.midpoint(high),
+            },
+            _ => Message::Welcome(Welcome {
+                connection,
+                session: self.session(connection)?,
+                tick,
+                history_ticks,
+            }),
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! Getting packets to a client: the handshake, acknowledgements, loss and large updates.
+
+mod flight;
+mod handshake;
+mod names;
+mod stream;
+
+pub(crate) use flight::{Cargo, Fate, Flight, Shipment};
+pub(crate) use handshake::{Handshake, Outcome};
+pub(crate) use names::{NameState, SentNames};
+pub(crate) use stream::{Snapshot, Stream};

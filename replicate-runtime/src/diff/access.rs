@@ -1,0 +1,99 @@
+//! Who may see which of an object's properties.
+
+use crate::declare::Facts;
+use crate::schema::Layout;
+use crate::{Condition, ConnectionId};
+
+/// All that a connection brings to a condition, first sight apart. Connections of one audience
+/// may see the same properties of an object, and so share its encoding.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Audience {
+    pub owner: bool,
+    pub replay: bool,
+}
+
+impl Audience {
+    pub const COUNT: usize = 4;
+
+    #[inline]
+    pub fn index(self) -> usize {
+        usize::from(self.owner) | usize::from(self.replay) << 1
+    }
+
+    pub fn all() -> [Self; Self::COUNT] {
+        std::array::from_fn(|index| Self {
+            owner: index & 1 != 0,
+            replay: index & 2 != 0,
+        })
+    }
+}
+
+/// All that an object brings to a condition.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Access {
+    /// The connection that owns it, directly or through owning objects.
+    pub owner: Option<ConnectionId>,
+    pub autonomous: bool,
+    pub physics: bool,
+    /// The conditions that stand in for `Custom` and `Dynamic` ones, in order of property.
+    overrides: Vec<(usize, Condition)>,
+}
+
+impl Access {
+    pub fn set_override(&mut self, property: usize, condition: Condition) {
+        self.overrides.retain(|&(index, _)| index != property);
+        if condition != Condition::None {
+            let place = self
+                .overrides
+                .partition_point(|&(index, _)| index < property);
+            self.overrides.insert(place, (property, condition));
+        }
+    }
+
+    /// The condition in force for a property.
+    #[inline]
+    pub fn condition(&self, layout: &Layout, property: usize) -> Condition {
+        let replaced = self.overrides.iter().find(|&&(index, _)| index == property);
+        replaced.map_or(layout.properties[property].condition, |&(_, condition)| {
+            condition
+        })
+    }
+
+    /// Whether the audience may see a property, after its first sight.
+    #[inline]
+    pub fn permits(&self, layout: &Layout, property: usize, audience: Audience) -> bool {
+        self.condition(layout, property)
+            .holds(self.facts(audience, false))
+    }
+
+    #[inline]
+    pub fn permits_at_first_sight(
+        &self,
+        layout: &Layout,
+        property: usize,
+        audience: Audience,
+    ) -> bool {
+        self.condition(layout, property)
+            .holds(self.facts(audience, true))
+    }
+
+    #[inline]
+    fn facts(&self, audience: Audience, initial: bool) -> Facts {
+        Facts {
+            initial,
+            owner: audience.owner,
+            simulated: !self.is_autonomous(audience),
+            physics: self.physics,
+            replay: audience.replay,
+        }
+    }
+
+    pub fn is_autonomous(&self, audience: Audience) -> bool {
+        audience.owner && self.autonomous
+    }
+
+    /// Whether the two are the same to a connection that owns neither.
+    pub fn is_same_to_others(&self, other: &Self) -> bool {
+        self.physics == other.physics && self.overrides == other.overrides
+    }
+}

@@ -1,0 +1,101 @@
+//! Up to 64 objects of one type, so that each set of them is a `u64`.
+
+use super::{Access, Audience, Owner};
+use crate::ObjectId;
+use crate::id::BLOCK_SIZE;
+use crate::notify::ChangeTicket;
+use crate::state::RowId;
+
+/// What has happened to a block's shadows since the last tick.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct News {
+    pub spawned: u64,
+    pub despawned: u64,
+    /// For each audience, the objects in which a property that it may see has changed.
+    pub changed: [u64; Audience::COUNT],
+}
+
+/// What is seldom read of an object.
+#[derive(Default)]
+pub(crate) struct Details {
+    pub access: Access,
+    pub owner: Owner,
+    pub tag: Option<u64>,
+    /// A manual copy that was made while the object was paused.
+    pub(super) held_copy: Option<RowId>,
+}
+
+pub(crate) struct Block {
+    pub object_type: usize,
+    /// Where its objects start among those of their type.
+    pub(super) first_place: usize,
+    /// Slots that can take a new object. A despawned one keeps its slot until every copy is gone.
+    pub(super) free: u64,
+    /// Objects that the game can reach.
+    pub live: u64,
+    /// Live objects that have a shadow.
+    pub published: u64,
+    /// Objects whose live values may differ from their shadow.
+    pub(super) touched: u64,
+    pub(super) manual: u64,
+    pub(super) copy_requested: u64,
+    pub(super) paused: u64,
+    /// Objects that are no longer paused, and have a held copy to publish.
+    pub(super) resuming: u64,
+    /// Objects whose access has been edited since the last tick.
+    pub(super) access_edited: u64,
+    /// Whether the world lists the block as having work for the next tick.
+    pub(super) listed: bool,
+    pub(super) news: News,
+    pub(super) generations: [u32; BLOCK_SIZE],
+    pub shadows: [RowId; BLOCK_SIZE],
+    pub(super) tickets: [ChangeTicket; BLOCK_SIZE],
+    pub details: Box<[Details; BLOCK_SIZE]>,
+}
+
+impl Block {
+    pub(super) fn new(object_type: usize, first_place: usize) -> Self {
+        Self {
+            object_type,
+            first_place,
+            free: u64::MAX,
+            live: 0,
+            published: 0,
+            touched: 0,
+            manual: 0,
+            copy_requested: 0,
+            paused: 0,
+            resuming: 0,
+            access_edited: 0,
+            listed: false,
+            news: News::default(),
+            generations: [0; _],
+            shadows: [RowId::DEFAULTS; _],
+            tickets: [ChangeTicket::default(); _],
+            details: Box::new(std::array::from_fn(|_| Details::default())),
+        }
+    }
+
+    /// The object in a slot of this block, whose index is `block`.
+    #[inline]
+    pub fn id(&self, block: usize, slot: usize) -> ObjectId {
+        ObjectId::new(block, slot, self.generations[slot])
+    }
+
+    /// Where an object's live value and stamps are, among those of its type.
+    #[inline]
+    pub fn place(&self, slot: usize) -> usize {
+        self.first_place + slot
+    }
+
+    /// The objects that the next tick compares with their shadow.
+    pub(super) fn due(&self) -> u64 {
+        let automatic = self.touched & !self.manual & !self.paused;
+        self.live & (!self.published | automatic | self.copy_requested | self.resuming)
+    }
+}
+
+/// Adds `objects` to the set, or takes them out.
+pub(super) fn assign(set: &mut u64, objects: u64, on: bool) {
+    *set = if on { *set | objects } else { *set & !objects };
+}

@@ -1,0 +1,12 @@
+//! The server's objects, and the shadow that they are compared with once a tick.
+
+mod access;
+mod block;
+mod ownership;
+mod shadow;
+mod world;
+
+pub(crate) use access::{Access, Audience};
+pub(crate) use block::News;
+pub(crate) use ownership::Owner;
+pub(crate) use world::World;

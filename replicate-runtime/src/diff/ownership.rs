@@ -1,0 +1,97 @@
+//! Which connection owns each object, directly or through a chain of owning objects.
+
+use std::collections::BTreeSet;
+
+use super::World;
+use crate::{ConnectionId, Error, ObjectId, ServerEvent};
+
+/// What owns an object directly.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Owner {
+    #[default]
+    None,
+    Connection(ConnectionId),
+    Object(ObjectId),
+}
+
+/// Each owner with each object that it owns directly.
+#[derive(Default)]
+pub(super) struct Ownership(BTreeSet<(Owner, ObjectId)>);
+
+impl Ownership {
+    fn owned_by(&self, owner: Owner) -> impl Iterator<Item = ObjectId> {
+        let pairs = self.0.range((owner, ObjectId::default())..);
+        pairs
+            .take_while(move |pair| pair.0 == owner)
+            .map(|pair| pair.1)
+    }
+
+    /// Every object that `owner` owns, directly or not, owners first.
+    fn descendants(&self, owner: Owner) -> Vec<ObjectId> {
+        let mut found: Vec<_> = self.owned_by(owner).collect();
+        let mut next = 0;
+        while let Some(&object) = found.get(next) {
+            found.extend(self.owned_by(Owner::Object(object)));
+            next += 1;
+        }
+        found
+    }
+}
+
+impl World {
+    pub fn set_owner(&mut self, id: ObjectId, owner: Owner) -> Result<(), Error> {
+        let previous = self.details(id)?.owner;
+        let connection = match owner {
+            Owner::None => None,
+            Owner::Connection(connection) => Some(connection),
+            Owner::Object(object) => self.details(object)?.access.owner,
+        };
+        let mut link = owner;
+        while let Owner::Object(object) = link {
+            if object == id {
+                return Err(Error::OwnershipCycle(id));
+            }
+            link = self.details(object)?.owner;
+        }
+        self.ownership.0.remove(&(previous, id));
+        if owner != Owner::None {
+            self.ownership.0.insert((owner, id));
+        }
+        self.details_mut(id)?.owner = owner;
+        if self.details(id)?.access.owner != connection {
+            self.edit_access(id)?.owner = connection;
+            for object in self.ownership.descendants(Owner::Object(id)) {
+                self.edit_access(object)?.owner = connection;
+            }
+        }
+        Ok(())
+    }
+
+    fn disown_all(&mut self, owner: Owner) {
+        for object in self.ownership.owned_by(owner).collect::<Vec<_>>() {
+            self.set_owner(object, Owner::None)
+                .expect("only live objects have owners");
+        }
+    }
+
+    /// Unlinks an object that is being despawned. It keeps its access for its final state.
+    pub(super) fn leave_ownership(&mut self, id: ObjectId) {
+        let owner = self.blocks[id.block()].details[id.slot()].owner;
+        self.ownership.0.remove(&(owner, id));
+        self.disown_all(Owner::Object(id));
+    }
+
+    /// Every object that a connection owns, directly or not.
+    pub fn owned_by(&self, connection: ConnectionId) -> Vec<ObjectId> {
+        self.ownership.descendants(Owner::Connection(connection))
+    }
+
+    pub fn remove_connection(&mut self, connection: ConnectionId) {
+        for id in self.owned_by(connection) {
+            let object = self.event_object(id);
+            self.events
+                .push(ServerEvent::OwnerLeft { object, connection });
+        }
+        self.disown_all(Owner::Connection(connection));
+    }
+}

@@ -1,0 +1,281 @@
+//! Copying live values to the shadow, once for all connections.
+
+use std::collections::HashSet;
+use std::mem::Discriminant;
+
+use super::block::assign;
+use super::{Audience, World};
+use crate::id::BLOCK_SIZE;
+use crate::mask::{PropertySet, ones};
+use crate::notify::{Occasion, Stage};
+use crate::schema::Layout;
+use crate::state::{Comparer, RowId};
+use crate::value::Capture;
+use crate::{Bound, CopyMode, Error, EventObject, ObjectId, Role, Schema, ServerEvent, Warning};
+
+/// For each object of a type, the last tick at which each property was written, then the last
+/// at which each conditional one became permitted to someone. Both are 0 until that happens.
+pub(crate) struct Stamps {
+    properties: usize,
+    stride: usize,
+    ticks: Vec<u64>,
+}
+
+impl Stamps {
+    pub(super) fn new(layout: &Layout) -> Self {
+        let properties = layout.properties.len();
+        Self {
+            properties,
+            stride: properties + layout.conditional.len(),
+            ticks: Vec::new(),
+        }
+    }
+
+    pub(super) fn add_block(&mut self) {
+        self.ticks
+            .resize(self.ticks.len() + BLOCK_SIZE * self.stride, 0);
+    }
+
+    pub(super) fn clear(&mut self, place: usize) {
+        self.ticks[place * self.stride..][..self.stride].fill(0);
+    }
+
+    /// An object's ticks of writing, and of becoming permitted.
+    #[inline]
+    pub fn of(&self, place: usize) -> (&[u64], &[u64]) {
+        self.ticks[place * self.stride..][..self.stride].split_at(self.properties)
+    }
+
+    pub fn set_permitted(&mut self, place: usize, conditional: usize, tick: u64) {
+        self.ticks[place * self.stride + self.properties + conditional] = tick;
+    }
+}
+
+/// A registered type and its property, the declaring type and its field, and a kind of bound.
+type WarningKey = (
+    usize,
+    usize,
+    &'static str,
+    &'static str,
+    Discriminant<Bound>,
+);
+
+pub(super) struct Differ {
+    pub capture: Capture,
+    comparer: Comparer,
+    warned: HashSet<WarningKey>,
+    /// The list of blocks that is being worked through.
+    working: Vec<usize>,
+}
+
+impl Differ {
+    pub fn new(schema: &Schema) -> Self {
+        Self {
+            capture: Capture::new(schema.vocabulary()),
+            comparer: Comparer::default(),
+            warned: HashSet::new(),
+            working: Vec::new(),
+        }
+    }
+}
+
+impl World {
+    /// Starts the next tick: copies what is due, and leaves the outcome in `news`.
+    pub fn advance(&mut self, history_ticks: u64) {
+        let mut working = std::mem::take(&mut self.differ.working);
+        std::mem::swap(&mut working, &mut self.listed);
+        working.sort_unstable();
+        self.news.clear();
+        for index in working.drain(..) {
+            for slot in ones(self.blocks[index].due()) {
+                self.copy(self.blocks[index].id(index, slot));
+            }
+            let block = &mut self.blocks[index];
+            let news = std::mem::take(&mut block.news);
+            if news != Default::default() {
+                self.news.push((index, news));
+            }
+            // What handlers wrote goes out in the next tick.
+            block.listed = block.due() != 0;
+            self.listed.extend(block.listed.then_some(index));
+        }
+        self.differ.working = working;
+        self.tick += 1;
+        for shelf in &mut self.shelves {
+            shelf
+                .table
+                .history
+                .expire(self.tick.saturating_sub(history_ticks));
+        }
+    }
+
+    pub fn set_copy_mode(&mut self, id: ObjectId, mode: CopyMode) -> Result<(), Error> {
+        self.block_of(id)?;
+        assign(
+            &mut self.list(id.block()).manual,
+            id.bit(),
+            mode == CopyMode::Manual,
+        );
+        Ok(())
+    }
+
+    pub fn request_copy(&mut self, id: ObjectId) -> Result<(), Error> {
+        self.block_of(id)?;
+        self.list(id.block()).copy_requested |= id.bit();
+        Ok(())
+    }
+
+    pub fn set_paused(&mut self, id: ObjectId, paused: bool) -> Result<(), Error> {
+        let holds_copy = self.details(id)?.held_copy.is_some();
+        let block = self.list(id.block());
+        assign(&mut block.paused, id.bit(), paused);
+        assign(&mut block.resuming, id.bit(), holds_copy && !paused);
+        Ok(())
+    }
+
+    /// Copies what a published object's next tick would, were it not paused.
+    pub(super) fn copy_final_state(&mut self, id: ObjectId) {
+        self.set_paused(id, false).expect("the object is live");
+        if self.blocks[id.block()].due() & id.bit() != 0 {
+            self.copy(id);
+        }
+    }
+
+    #[inline]
+    fn copy(&mut self, id: ObjectId) {
+        let (block, bit) = (&mut self.blocks[id.block()], id.bit());
+        let (first, paused) = (block.published & bit == 0, block.paused & bit != 0);
+        let reads_live = first || (block.touched & !block.manual | block.copy_requested) & bit != 0;
+        let holds = (block.resuming | block.paused) & bit != 0;
+        let held = holds
+            .then(|| block.details[id.slot()].held_copy.take())
+            .flatten();
+        block.copy_requested &= !bit;
+        block.resuming &= !bit;
+        let (mut row, mut changed) = (held, PropertySet::default());
+        if reads_live {
+            block.touched &= !bit;
+            row = self.read_live(id, held, &mut changed);
+        }
+        let block = &mut self.blocks[id.block()];
+        if paused && !first {
+            block.details[id.slot()].held_copy = row;
+            return;
+        }
+        let table = &mut self.shelves[block.object_type].table;
+        let (shadow, tick) = (block.shadows[id.slot()], self.tick + 1);
+        if let (Some(_), Some(draft)) = (held, row) {
+            // The held copy may have been made ticks ago, and against an earlier one.
+            changed = table.history.differences(shadow, draft);
+            row = (!changed.is_empty()).then(|| table.history.draft(draft, tick));
+            table.history.discard(draft);
+        } else if first && row.is_none() {
+            row = Some(table.history.draft(shadow, tick));
+        }
+        if let Some(row) = row {
+            self.publish(id, row, &changed);
+        }
+    }
+
+    /// Writes the live values that differ into `draft`, or into a new draft of the shadow.
+    #[inline]
+    fn read_live(
+        &mut self,
+        id: ObjectId,
+        mut draft: Option<RowId>,
+        changed: &mut PropertySet,
+    ) -> Option<RowId> {
+        let (block, differ) = (&self.blocks[id.block()], &mut self.differ);
+        let table = &mut self.shelves[block.object_type].table;
+        table
+            .store
+            .capture(block.place(id.slot()), None, &mut differ.capture);
+        let before = draft.unwrap_or(block.shadows[id.slot()]);
+        for (index, property) in table.layout.properties.iter().enumerate() {
+            let old = table.history.row(before).value(property);
+            if let Some(new) = differ
+                .comparer
+                .change(property, old, differ.capture.property(index))
+            {
+                let row = *draft.get_or_insert_with(|| table.history.draft(before, self.tick + 1));
+                table.history.set(row, index, new);
+                changed.insert(index);
+            }
+        }
+        for overflow in &differ.capture.overflows {
+            let (type_name, field, bound) = (overflow.owner, overflow.field, overflow.bound);
+            let kind = std::mem::discriminant(&bound);
+            if differ
+                .warned
+                .insert((block.object_type, overflow.property, type_name, field, kind))
+            {
+                self.events.warn(Warning::OutOfBounds {
+                    object: id,
+                    type_name,
+                    field,
+                    bound,
+                });
+            }
+        }
+        draft
+    }
+
+    /// Makes `row` an object's shadow, and tells the game.
+    #[inline]
+    fn publish(&mut self, id: ObjectId, row: RowId, changed: &PropertySet) {
+        let (block, slot, tick) = (&mut self.blocks[id.block()], id.slot(), self.tick + 1);
+        let (shelf, place) = (&mut self.shelves[block.object_type], block.place(slot));
+        let (table, old) = (&mut shelf.table, block.shadows[slot]);
+        let first_sight = block.published & id.bit() == 0;
+        table.history.push(&mut block.shadows[slot], row, tick);
+
+        if self.schema.notifies_on_authority() {
+            let at_first_sight = first_sight.then(|| table.layout.always_notifying.union(changed));
+            let due = at_first_sight.as_ref().unwrap_or(changed);
+            if due.intersects(&table.layout.notifying) {
+                let (old, vocabulary) = (table.history.row(old), &self.differ.capture.vocabulary);
+                let occasion = Occasion {
+                    object: id,
+                    role: Role::Authority,
+                    tick,
+                    first_sight,
+                };
+                let stage = Stage::Handlers {
+                    due,
+                    old,
+                    vocabulary,
+                };
+                table.store.notify(place, stage, occasion, &mut self.game);
+                block.touched |= id.bit();
+            }
+        }
+
+        let details = &block.details[slot];
+        let object = || EventObject {
+            id,
+            object_type: table.object_type,
+            tag: details.tag,
+        };
+        if first_sight {
+            block.published |= id.bit();
+            block.news.spawned |= id.bit();
+            return self.events.push(ServerEvent::Spawned { object: object() });
+        }
+        self.events.changed(&mut block.tickets[slot], changed, || {
+            (object(), table.descriptor)
+        });
+        for index in changed.iter() {
+            shelf.stamps.ticks[place * shelf.stamps.stride + index] = tick;
+        }
+        let for_all = changed.intersects(&table.layout.unconditional);
+        for (audience, objects) in Audience::all().into_iter().zip(&mut block.news.changed) {
+            if for_all
+                || changed
+                    .iter()
+                    .any(|index| details.access.permits(&table.layout, index, audience))
+            {
+                *objects |= id.bit();
+            }
+        }
+    }
+}

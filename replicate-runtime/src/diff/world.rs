@@ -1,0 +1,310 @@
+//! Where the server's objects live, from their spawn until their slots are reused.
+
+use std::any::{TypeId, type_name};
+
+use super::block::{Block, Details, assign};
+use super::ownership::Ownership;
+use super::shadow::{Differ, Stamps};
+use super::{Access, News};
+use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
+use crate::mask::ones;
+use crate::notify::{ChangeTicket, EventQueue, GameValues, Queued};
+use crate::state::{RowId, Table, Values};
+use crate::value::Names;
+use crate::{CopyMode, Error, EventObject, Handle, ObjectId, Replicated, Schema, ServerEvent};
+
+/// The objects of one type.
+pub(crate) struct Shelf {
+    pub table: Table,
+    pub stamps: Stamps,
+    blocks: Vec<usize>,
+    blocks_with_room: Vec<usize>,
+}
+
+pub(crate) struct World {
+    pub schema: Schema,
+    pub shelves: Vec<Shelf>,
+    pub blocks: Vec<Block>,
+    /// The last tick that was sent. What the game does now belongs to the next.
+    pub tick: u64,
+    pub game: GameValues,
+    pub events: EventQueue<ServerEvent>,
+    pub(super) ownership: Ownership,
+    pub(super) differ: Differ,
+    /// The blocks that have work for the next tick.
+    pub(super) listed: Vec<usize>,
+    /// The blocks whose shadows changed in the last tick, in order.
+    pub news: Vec<(usize, News)>,
+    /// The objects whose access has been edited since the last tick, with what it was then.
+    pub(super) access_edits: Vec<(ObjectId, Access)>,
+}
+
+impl World {
+    pub fn new(schema: Schema) -> Self {
+        let mut differ = Differ::new(&schema);
+        let shelves = Table::all(&schema, &mut differ.capture).map(|table| Shelf {
+            stamps: Stamps::new(&table.layout),
+            table,
+            blocks: Vec::new(),
+            blocks_with_room: Vec::new(),
+        });
+        Self {
+            shelves: shelves.collect(),
+            schema,
+            blocks: Vec::new(),
+            tick: 0,
+            game: GameValues::default(),
+            events: EventQueue::default(),
+            ownership: Ownership::default(),
+            differ,
+            listed: Vec::new(),
+            news: Vec::new(),
+            access_edits: Vec::new(),
+        }
+    }
+
+    pub fn names(&self) -> &Names {
+        &self.differ.capture.vocabulary.names
+    }
+
+    /// Whether the next tick has anything to compare or announce.
+    pub fn has_work(&self) -> bool {
+        let busy = |block: &Block| block.due() != 0 || block.news != News::default();
+        !self.access_edits.is_empty() || self.listed.iter().any(|&block| busy(&self.blocks[block]))
+    }
+
+    /// The block of a live object.
+    #[inline]
+    pub fn block_of(&self, id: ObjectId) -> Result<&Block, Error> {
+        let holds =
+            |block: &&Block| block.live & id.bit() != 0 && block.id(id.block(), id.slot()) == id;
+        self.blocks
+            .get(id.block())
+            .filter(holds)
+            .ok_or(Error::NoSuchObject(id))
+    }
+
+    pub fn details(&self, id: ObjectId) -> Result<&Details, Error> {
+        Ok(&self.block_of(id)?.details[id.slot()])
+    }
+
+    pub fn details_mut(&mut self, id: ObjectId) -> Result<&mut Details, Error> {
+        self.block_of(id)?;
+        Ok(&mut self.blocks[id.block()].details[id.slot()])
+    }
+
+    pub fn table_of(&self, id: ObjectId) -> Result<&Table, Error> {
+        Ok(&self.shelves[self.block_of(id)?.object_type].table)
+    }
+
+    pub(super) fn event_object(&self, id: ObjectId) -> EventObject {
+        let block = &self.blocks[id.block()];
+        let object_type = self.shelves[block.object_type].table.object_type;
+        EventObject {
+            id,
+            object_type,
+            tag: block.details[id.slot()].tag,
+        }
+    }
+
+    pub fn poll_event(&mut self) -> Option<ServerEvent> {
+        let mut event = self.events.pop()?;
+        event.refresh_tag(|id| self.details(id).ok()?.tag);
+        Some(event)
+    }
+
+    /// Has the next tick look at a block.
+    #[inline]
+    pub(super) fn list(&mut self, index: usize) -> &mut Block {
+        let block = &mut self.blocks[index];
+        if !std::mem::replace(&mut block.listed, true) {
+            self.listed.push(index);
+        }
+        block
+    }
+
+    /// The type and place of a live object.
+    #[inline]
+    fn locate(&self, id: ObjectId) -> Option<(usize, usize)> {
+        let block = self.block_of(id).ok()?;
+        Some((block.object_type, block.place(id.slot())))
+    }
+
+    /// As `locate`, for an object that is about to be borrowed mutably.
+    #[inline]
+    fn touch(&mut self, id: ObjectId) -> Option<(usize, usize)> {
+        let found = self.locate(id)?;
+        self.list(id.block()).touched |= id.bit();
+        Some(found)
+    }
+
+    #[inline]
+    pub fn get<T: Replicated>(&self, id: ObjectId) -> Option<&T> {
+        let (object_type, place) = self.locate(id)?;
+        self.shelves[object_type].table.values()?.get(place)
+    }
+
+    #[inline]
+    pub fn get_mut<T: Replicated>(&mut self, id: ObjectId) -> Option<&mut T> {
+        let (object_type, place) = self.touch(id)?;
+        self.shelves[object_type].table.values_mut()?.get_mut(place)
+    }
+
+    pub fn get_pair_mut<A: Replicated, B: Replicated>(
+        &mut self,
+        a: ObjectId,
+        b: ObjectId,
+    ) -> Option<(&mut A, &mut B)> {
+        let ((a_type, a_place), (b_type, b_place)) = (self.touch(a)?, self.touch(b)?);
+        if a_type == b_type {
+            let values = self.shelves[a_type].table.values_mut::<A>()?;
+            let [a, b] = values.get_two_mut([a_place, b_place])?;
+            return Some((a, (b as &mut dyn std::any::Any).downcast_mut()?));
+        }
+        let [a, b] = self.shelves.get_disjoint_mut([a_type, b_type]).ok()?;
+        Some((
+            a.table.values_mut()?.get_mut(a_place)?,
+            b.table.values_mut()?.get_mut(b_place)?,
+        ))
+    }
+
+    pub fn values<T: Replicated>(&self) -> Option<&Values<T>> {
+        self.shelves[self.schema.index_of(TypeId::of::<T>())?]
+            .table
+            .values()
+    }
+
+    /// Touches every `T`.
+    pub fn values_mut<T: Replicated>(&mut self) -> Option<&mut Values<T>> {
+        let object_type = self.schema.index_of(TypeId::of::<T>())?;
+        for position in 0..self.shelves[object_type].blocks.len() {
+            let block = self.list(self.shelves[object_type].blocks[position]);
+            block.touched |= block.live;
+        }
+        self.shelves[object_type].table.values_mut()
+    }
+
+    pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
+        let unregistered = Error::Unregistered(type_name::<T>());
+        let object_type = self
+            .schema
+            .index_of(TypeId::of::<T>())
+            .ok_or(unregistered)?;
+        if self.schema.notifies_on_authority()
+            && let Some(context) =
+                (self.schema.types()[object_type].factory.missing_context)(&self.game)
+        {
+            return Err(Error::MissingContext(context));
+        }
+        let index = self.block_with_room(object_type)?;
+        let block = self.list(index);
+        let slot = block.free.trailing_zeros() as usize;
+        block.generations[slot] += 1;
+        let (id, place) = (block.id(index, slot), block.place(slot));
+        block.free &= !id.bit();
+        block.live |= id.bit();
+        assign(
+            &mut block.manual,
+            id.bit(),
+            T::descriptor().copy_mode() == CopyMode::Manual,
+        );
+        let full = block.free == 0;
+        let shelf = &mut self.shelves[object_type];
+        if full {
+            shelf.blocks_with_room.pop();
+        }
+        let values = shelf
+            .table
+            .values_mut()
+            .expect("a shelf holds its own type");
+        values.insert(place, id, value);
+        Ok(id.into())
+    }
+
+    fn block_with_room(&mut self, object_type: usize) -> Result<usize, Error> {
+        let (shelf, index) = (&mut self.shelves[object_type], self.blocks.len());
+        if let Some(&block) = shelf.blocks_with_room.last() {
+            return Ok(block);
+        }
+        if index == MAX_BLOCKS {
+            return Err(Error::TooManyObjects);
+        }
+        self.blocks
+            .push(Block::new(object_type, shelf.blocks.len() * BLOCK_SIZE));
+        shelf.blocks.push(index);
+        shelf.blocks_with_room.push(index);
+        shelf.stamps.add_block();
+        self.events.fit(self.blocks.len() * BLOCK_SIZE);
+        Ok(index)
+    }
+
+    pub fn despawn<T: Replicated>(&mut self, id: ObjectId) -> Result<T, Error> {
+        self.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
+        let published = self.blocks[id.block()].published & id.bit();
+        if published != 0 {
+            self.copy_final_state(id);
+            self.events.push(ServerEvent::Despawned {
+                object: self.event_object(id),
+            });
+        }
+        self.leave_ownership(id);
+        let block = self.list(id.block());
+        for set in [
+            &mut block.live,
+            &mut block.published,
+            &mut block.touched,
+            &mut block.paused,
+        ] {
+            *set &= !id.bit();
+        }
+        block.copy_requested &= !id.bit();
+        block.news.despawned |= id.bit();
+        let (object_type, place) = (block.object_type, block.place(id.slot()));
+        let values = self.shelves[object_type].table.values_mut();
+        values
+            .and_then(|values| values.remove(place))
+            .ok_or(Error::NoSuchObject(id))
+    }
+
+    /// Frees the slots of despawned objects of which no connection has a copy.
+    pub fn release(&mut self, index: usize, objects: u64) {
+        let block = &mut self.blocks[index];
+        let shelf = &mut self.shelves[block.object_type];
+        let was_full = block.free == 0;
+        for slot in ones(objects) {
+            let shadow = std::mem::replace(&mut block.shadows[slot], RowId::DEFAULTS);
+            shelf.table.history.discard(shadow);
+            shelf.stamps.clear(block.place(slot));
+            block.details[slot] = Details::default();
+            block.tickets[slot] = ChangeTicket::default();
+            // A slot that has run out of generations is retired, so that no id comes round again.
+            assign(
+                &mut block.free,
+                1 << slot,
+                block.generations[slot] < u32::MAX,
+            );
+        }
+        if was_full && block.free != 0 {
+            shelf.blocks_with_room.push(index);
+        }
+    }
+
+    /// An object's access, to be changed. Connections learn of it in the next tick.
+    pub fn edit_access(&mut self, id: ObjectId) -> Result<&mut Access, Error> {
+        self.block_of(id)?;
+        let block = &mut self.blocks[id.block()];
+        let access = &mut block.details[id.slot()].access;
+        if block.access_edited & id.bit() == 0 {
+            block.access_edited |= id.bit();
+            self.access_edits.push((id, access.clone()));
+        }
+        Ok(access)
+    }
+
+    /// One object whose access was edited before this tick, and what it was.
+    pub fn pop_access_edit(&mut self) -> Option<(ObjectId, Access)> {
+        let (id, before) = self.access_edits.pop()?;
+        self.blocks[id.block()].access_edited &= !id.bit();
+        Some((id, before))
+    }
+}

@@ -1,0 +1,125 @@
+use crate::{Condition, ConnectionId, ObjectId};
+
+/// Why a call on a server or client was refused. A refused call changes nothing.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The handle is stale, or of another type.
+    #[error("there is no object {0} of that type")]
+    NoSuchObject(ObjectId),
+    /// The connection has closed, or never existed.
+    #[error("there is no open connection {0}")]
+    NoSuchConnection(ConnectionId),
+    /// The type is not in the schema.
+    #[error("`{0}` is not in the schema; register it")]
+    Unregistered(&'static str),
+    /// The type's handlers take a context that the server has not been given.
+    #[error("handlers take a `{0}`; give one to `Server::set_context`")]
+    MissingContext(&'static str),
+    /// The type has no property of that name.
+    #[error("`{type_name}` has no property `{property}`")]
+    #[non_exhaustive]
+    NoSuchProperty {
+        /// The object's type.
+        type_name: &'static str,
+        /// The name that was asked for.
+        property: String,
+    },
+    /// The property was not declared with the condition that the call switches.
+    #[error("`{type_name}.{property}` is not declared `cond = \"{needed}\"`")]
+    #[non_exhaustive]
+    WrongCondition {
+        /// The object's type.
+        type_name: &'static str,
+        /// The property.
+        property: &'static str,
+        /// The condition that the call needs.
+        needed: Condition,
+    },
+    /// A `Dynamic` property cannot be given this condition.
+    #[error("a dynamic condition cannot be `{0}`")]
+    InvalidCondition(Condition),
+    /// The object would own itself, directly or through others.
+    #[error("object {0} would own itself")]
+    OwnershipCycle(ObjectId),
+    /// A setting is outside its range.
+    #[error("{setting} is {value}, and must be from {min} to {max}")]
+    #[non_exhaustive]
+    OutOfRange {
+        /// The setting's name.
+        setting: &'static str,
+        /// What it was given.
+        value: f64,
+        /// The least that it can be.
+        min: f64,
+        /// The most that it can be.
+        max: f64,
+    },
+    /// The server holds as many objects as it can: 16,777,216, in blocks of 64 of one type.
+    #[error("the server has no room for another object")]
+    TooManyObjects,
+    /// The server holds as many connections as it can: 65,536.
+    #[error("the server has no room for another connection")]
+    TooManyConnections,
+}
+
+impl Error {
+    /// Checks that a setting is in its range. A NaN is not.
+    pub(crate) fn check_range(
+        setting: &'static str,
+        value: f64,
+        min: f64,
+        max: f64,
+    ) -> Result<(), Self> {
+        match (min..=max).contains(&value) {
+            true => Ok(()),
+            false => Err(Self::OutOfRange {
+                setting,
+                value,
+                min,
+                max,
+            }),
+        }
+    }
+}
+
+/// Why a connection ended.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DisconnectReason {
+    /// The game called [`Server::disconnect`](crate::Server::disconnect), with this message.
+    #[error("the server closed the connection: {0}")]
+    ClosedByServer(String),
+    /// The game called [`Client::disconnect`](crate::Client::disconnect).
+    #[error("the client closed the connection")]
+    ClosedByClient,
+    /// Nothing new was heard from the peer within the time-out.
+    #[error("the connection timed out")]
+    TimedOut,
+    /// The client kept the connection alive, but left a despawn unacknowledged for three
+    /// time-outs. The server cannot hold a despawned object's state for ever.
+    #[error("the client stopped acknowledging updates")]
+    Stalled,
+    /// An update larger than a packet arrived whole and did not decode, so it cannot be resent.
+    #[error("a large update was corrupt")]
+    CorruptUpdate,
+    /// The two sides have different schemas.
+    #[error("the schemas differ: {0}")]
+    SchemaMismatch(crate::SchemaMismatch),
+    /// The two sides run releases with different wire formats.
+    #[error(
+        "the server speaks wire format {server} and the client {client}; use one release of replicate on both"
+    )]
+    #[non_exhaustive]
+    VersionMismatch {
+        /// The server's wire format.
+        server: u16,
+        /// The client's.
+        client: u16,
+    },
+}
+
+impl DisconnectReason {
+    /// The bytes of a [`ClosedByServer`](Self::ClosedByServer) message that reach the client.
+    pub const MAX_MESSAGE_LEN: usize = 200;
+}

@@ -1,0 +1,227 @@
+//! What a game learns by draining events.
+
+use std::any::Any;
+use std::fmt;
+
+use super::Warning;
+use super::queue::Queued;
+use crate::mask::PropertySet;
+use crate::{
+    ConnectionId, DisconnectReason, Handle, ObjectId, PropertyDescriptor, Replicated,
+    TypeDescriptor, TypeRef,
+};
+
+/// Something that happened on a [`Server`](crate::Server).
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum ServerEvent {
+    /// A client has passed the handshake. It gets no objects until it is
+    /// [admitted](crate::Server::admit).
+    #[non_exhaustive]
+    Connected {
+        /// Its connection.
+        connection: ConnectionId,
+    },
+    /// A connection has ended, or its handshake has failed.
+    #[non_exhaustive]
+    Disconnected {
+        /// The connection, which no call accepts any longer.
+        connection: ConnectionId,
+        /// Why.
+        reason: DisconnectReason,
+    },
+    /// An object was first copied to the shadow.
+    #[non_exhaustive]
+    Spawned {
+        /// The object.
+        object: EventObject,
+    },
+    /// Changes were copied to the shadow. They merge into this event until it is drained.
+    #[non_exhaustive]
+    Changed {
+        /// The object.
+        object: EventObject,
+        /// The properties that changed.
+        fields: Fields,
+    },
+    /// An object that had a `Spawned` event was despawned. Its value went to the caller of
+    /// [`despawn`](crate::Server::despawn).
+    #[non_exhaustive]
+    Despawned {
+        /// The object.
+        object: EventObject,
+    },
+    /// An object's owner has disconnected, and it lives on without one.
+    #[non_exhaustive]
+    OwnerLeft {
+        /// The object, which was owned directly or through owning objects.
+        object: EventObject,
+        /// The connection that owned it.
+        connection: ConnectionId,
+    },
+    /// See [`Warning`].
+    Warning(Warning),
+}
+
+/// Something that happened on a [`Client`](crate::Client).
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum ClientEvent {
+    /// The server has accepted the handshake.
+    #[non_exhaustive]
+    Connected {
+        /// The id by which the server knows this client.
+        connection: ConnectionId,
+    },
+    /// The connection has ended, or its handshake has failed. Each copy's `Despawned` came first.
+    #[non_exhaustive]
+    Disconnected {
+        /// Why.
+        reason: DisconnectReason,
+    },
+    /// A copy has appeared, and its handlers have run.
+    #[non_exhaustive]
+    Spawned {
+        /// The object.
+        object: EventObject,
+    },
+    /// A copy has changed. Later changes merge into this event until it is drained.
+    #[non_exhaustive]
+    Changed {
+        /// The object.
+        object: EventObject,
+        /// The properties that changed, and those that refer to an object that came or went.
+        fields: Fields,
+    },
+    /// A copy has ended.
+    #[non_exhaustive]
+    Despawned {
+        /// The object.
+        object: EventObject,
+        /// Why.
+        reason: DespawnReason,
+        /// The copy as it last was, `skip` fields included.
+        value: DespawnedValue,
+    },
+    /// See [`Warning`].
+    Warning(Warning),
+}
+
+/// Why a client's copy ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DespawnReason {
+    /// The server despawned the object. The copy has its final state.
+    Destroyed,
+    /// The object lives on, but is no longer relevant to this client.
+    Irrelevant,
+    /// The connection ended.
+    Disconnected,
+}
+
+/// The object that an event is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EventObject {
+    pub(crate) id: ObjectId,
+    pub(crate) object_type: TypeRef,
+    pub(crate) tag: Option<u64>,
+}
+
+impl EventObject {
+    /// Its id.
+    pub fn id(self) -> ObjectId {
+        self.id
+    }
+
+    /// Its handle, if it is a `T`.
+    pub fn handle<T: Replicated>(self) -> Option<Handle<T>> {
+        self.object_type.is::<T>().then(|| self.id.into())
+    }
+
+    /// Its type.
+    pub fn object_type(self) -> TypeRef {
+        self.object_type
+    }
+
+    /// The tag that the game had given it on this peer when the event was drained. For an
+    /// object that was gone by then, the tag that it had when the event happened.
+    pub fn tag(self) -> Option<u64> {
+        self.tag
+    }
+}
+
+/// Some of an object's properties.
+#[derive(Clone)]
+pub struct Fields {
+    pub(crate) descriptor: &'static TypeDescriptor,
+    pub(crate) set: PropertySet,
+}
+
+impl Fields {
+    /// Whether the property of this name is among them.
+    pub fn contains(&self, name: &str) -> bool {
+        self.iter().any(|property| property.name() == name)
+    }
+
+    /// The properties, in field order.
+    pub fn iter(&self) -> impl Iterator<Item = &'static PropertyDescriptor> {
+        self.set
+            .iter()
+            .map(|index| &self.descriptor.properties()[index])
+    }
+}
+
+impl fmt::Debug for Fields {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set()
+            .entries(self.iter().map(PropertyDescriptor::name))
+            .finish()
+    }
+}
+
+/// The value of a copy that has ended.
+#[derive(Debug)]
+pub struct DespawnedValue(pub(crate) Box<dyn Any + Send + Sync>);
+
+impl DespawnedValue {
+    /// The value, if it is a `T`.
+    pub fn get<T: Replicated>(&self) -> Option<&T> {
+        self.0.downcast_ref()
+    }
+
+    /// Takes the value if it is a `T`, and otherwise gives this back.
+    pub fn take<T: Replicated>(self) -> Result<T, Self> {
+        self.0.downcast().map(|value| *value).map_err(Self)
+    }
+}
+
+macro_rules! queued {
+    ($event:ident: $($about_object:ident),*) => {
+        impl Queued for $event {
+            fn changed(object: EventObject, fields: Fields) -> Self {
+                Self::Changed { object, fields }
+            }
+
+            fn warning(warning: Warning) -> Self {
+                Self::Warning(warning)
+            }
+
+            fn object_mut(&mut self) -> Option<&mut EventObject> {
+                match self {
+                    $(Self::$about_object { object, .. })|* => Some(object),
+                    _ => None,
+                }
+            }
+
+            fn fields_mut(&mut self) -> Option<&mut Fields> {
+                match self {
+                    Self::Changed { fields, .. } => Some(fields),
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+queued!(ServerEvent: Spawned, Changed, Despawned, OwnerLeft);
+queued!(ClientEvent: Spawned, Changed, Despawned);

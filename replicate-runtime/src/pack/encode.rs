@@ -1,0 +1,89 @@
+//! One object's update, from its shadow and its history.
+
+use crate::diff::{Audience, World};
+use crate::wire::{Absolute, BitWriter, Lead, Standing, UpdateWriter};
+
+/// What a client starts from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Start {
+    /// It holds the object's state at both ticks, and the server's history still has them.
+    Bases { base: u64, older: u64 },
+    /// It held the state at this tick, or at the spawn if it is 0.
+    Since(u64),
+    /// It has no copy.
+    #[default]
+    Nothing,
+    /// It holds the present state, and needs no values.
+    Present,
+}
+
+/// All that an update's bits depend on, apart from the object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Recipe {
+    pub start: Start,
+    pub audience: Audience,
+}
+
+impl Recipe {
+    #[inline]
+    pub fn encode(
+        self,
+        world: &World,
+        block: usize,
+        slot: usize,
+        out: &mut BitWriter,
+        names: &mut Vec<u32>,
+    ) {
+        let (objects, audience) = (&world.blocks[block], self.audience);
+        let shelf = &world.shelves[objects.object_type];
+        let (layout, history) = (&*shelf.table.layout, &shelf.table.history);
+        let (shadow, access) = (objects.shadows[slot], &objects.details[slot].access);
+        let (written_at, permitted_at) = shelf.stamps.of(objects.place(slot));
+        let permits = |index| access.permits(layout, index, audience);
+        let standing = |generation| Standing {
+            generation,
+            owned: audience.owner,
+            autonomous: access.is_autonomous(audience),
+        };
+        let mut writer = UpdateWriter { layout, out, names };
+        match self.start {
+            Start::Bases { base, older } => {
+                let at = |from, tick| {
+                    history
+                        .at(from, tick)
+                        .expect("bases are within the history")
+                };
+                let base_row = at(shadow, base);
+                let rows = [shadow, base_row, at(base_row, older)].map(|row| history.row(row));
+                let rewritten = |index: usize| {
+                    (written_at[index] > base).then(|| world.tick - written_at[index])
+                };
+                writer.delta(
+                    rows,
+                    Lead::new(world.tick - base, base - older),
+                    permits,
+                    rewritten,
+                );
+            }
+            Start::Since(tick) => writer.absolute(standing(None), history.row(shadow), |index| {
+                let conditional = layout.properties[index].conditional;
+                let is_new = conditional.is_some_and(|place| permitted_at[place] > tick);
+                let permitted = permits(index);
+                Absolute {
+                    permitted,
+                    carried: permitted && (written_at[index] > tick || is_new),
+                }
+            }),
+            Start::Nothing => {
+                let generation = Some(objects.id(block, slot).generation);
+                writer.absolute(standing(generation), history.row(shadow), |index| {
+                    Absolute {
+                        permitted: permits(index),
+                        carried: access.permits_at_first_sight(layout, index, audience),
+                    }
+                });
+            }
+            Start::Present => {}
+        }
+    }
+}

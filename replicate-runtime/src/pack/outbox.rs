@@ -1,0 +1,126 @@
+//! One connection's packets for one tick.
+
+use std::time::Duration;
+
+use crate::deliver::{Cargo, Flight, Shipment, Stream};
+use crate::wire::{BitWriter, Chunks, Header, Heading, Kind, Sections, Session};
+
+/// The connection has no packet left in this tick.
+pub(crate) struct Full;
+
+pub(crate) struct Outbox<'a> {
+    pub flight: &'a mut Flight,
+    pub packet: &'a mut BitWriter,
+    pub send: &'a mut dyn FnMut(&[u8]),
+    pub session: Session,
+    pub tick: u64,
+    pub now: Duration,
+    pub packet_size: usize,
+    /// How many more packets may be started.
+    pub packets_left: usize,
+    /// The state packet that is being built.
+    pub open: Option<Sections>,
+}
+
+impl Outbox<'_> {
+    /// The bits of updates that an empty state packet holds.
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.packet_size * 8 - Header::BITS - Sections::MAX_OVERHEAD_BITS
+    }
+
+    /// The bits of updates that one more section can have, in the open packet or a new one.
+    #[inline]
+    pub fn room(&mut self) -> Result<usize, Full> {
+        if self.open.is_none() {
+            self.packets_left = self.packets_left.checked_sub(1).ok_or(Full)?;
+            self.start(Kind::State);
+            self.open = Some(Sections::new(self.tick));
+        }
+        Ok((self.capacity() + Header::BITS).saturating_sub(self.packet.len()))
+    }
+
+    /// Whether the open packet has no room even for a section without values.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.packet.len() > self.capacity() + Header::BITS
+    }
+
+    /// Starts a section in the open packet, and returns the writer for its updates.
+    #[inline]
+    pub fn start_section(
+        &mut self,
+        heading: Heading,
+        block: usize,
+        shipment: Shipment,
+    ) -> &mut BitWriter {
+        let sections = self.open.as_mut().expect("`room` opens a packet");
+        sections.write(heading, block, shipment.objects, self.packet);
+        self.flight.load(Cargo::Objects(shipment));
+        self.packet
+    }
+
+    pub fn send_name(&mut self, id: u32, text: &str) -> Result<(), Full> {
+        while self.room()? <= text.len() * 8 {
+            self.flush();
+        }
+        Sections::write_name(id, text, self.packet);
+        self.flight.load(Cargo::Name(id));
+        Ok(())
+    }
+
+    /// Sends the open packet, if there is one.
+    #[inline]
+    pub fn flush(&mut self) {
+        if self.open.take().is_some() {
+            Sections::write_end(self.packet);
+            self.launch();
+        }
+    }
+
+    /// Sends one packet of the stream, and returns whether there was one to send.
+    pub fn send_chunks(&mut self, stream: &mut Stream) -> bool {
+        let per_packet = Chunks::per_packet(self.packet_size);
+        let Some(chunks) = (self.packets_left > 0)
+            .then(|| stream.next(per_packet))
+            .flatten()
+        else {
+            return false;
+        };
+        self.packets_left -= 1;
+        self.start(Kind::Chunks);
+        chunks.write(self.packet);
+        stream
+            .bytes(chunks)
+            .for_each(|chunk| self.packet.bytes(chunk));
+        self.flight.load(Cargo::Chunks(chunks));
+        self.launch();
+        true
+    }
+
+    pub fn send_probe_if_due(&mut self) {
+        if self.flight.needs_probe(self.tick, self.now) {
+            self.start(Kind::State);
+            Sections::write_end(self.packet);
+            self.launch();
+        }
+    }
+
+    #[inline]
+    fn start(&mut self, kind: Kind) {
+        let (sequence, tick) = (self.flight.next_sequence(), self.tick);
+        self.packet.clear();
+        Header {
+            kind,
+            sequence,
+            tick,
+        }
+        .write(self.session, self.packet);
+    }
+
+    #[inline]
+    fn launch(&mut self) {
+        (self.send)(self.packet.finish());
+        self.flight.launch(self.tick, self.now);
+    }
+}

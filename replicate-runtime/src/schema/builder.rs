@@ -1,0 +1,219 @@
+use std::any::TypeId;
+use std::sync::Arc;
+
+use super::compile::Compiler;
+use super::manifest::Manifest;
+use super::{Definition, Layout, RegisteredType, Schema};
+use crate::declare::{Replicated, TypeDescriptor};
+use crate::notify::Bound;
+use crate::state::Factory;
+use crate::value::{Capture, Defaults};
+
+const MAX_ARRAY_SIZE: usize = 64;
+const MAX_LEN: usize = 64 << 20;
+/// The most that a type's bounds may add up to.
+const MAX_OBJECT_BYTES: usize = 256 << 20;
+
+/// Why a schema could not be built.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SchemaError {
+    /// Two types have one name.
+    #[error("two types are named `{0}`; register one with `register_as`")]
+    DuplicateName(String),
+    /// One type was registered under two names.
+    #[error("one type is registered as both `{0}` and `{1}`")]
+    TwoNames(String, String),
+    /// `register_as` was given an empty name.
+    #[error("a type cannot be registered under an empty name")]
+    EmptyName,
+    /// A type contains itself, so its size has no bound.
+    #[error(
+        "`{type_name}.{field}` makes a type contain itself; refer to an object with a `Handle`"
+    )]
+    #[non_exhaustive]
+    Recursive {
+        /// The type that declares the field.
+        type_name: &'static str,
+        /// The field that closes the cycle.
+        field: &'static str,
+    },
+    /// A type's bounds allow an object of more than 256 MiB.
+    #[error(
+        "the bounds of `{0}` allow more than 256 MiB; lower its `array_size` or `max_len` keys"
+    )]
+    TooLarge(String),
+    /// A type's `Default` holds an opaque value past its bound, so it has no valid value to
+    /// start from.
+    #[error("the default of `{type_name}.{field}` is over its `max_len`")]
+    #[non_exhaustive]
+    OversizedDefault {
+        /// The type that declares the field.
+        type_name: &'static str,
+        /// The opaque field.
+        field: &'static str,
+    },
+    /// The default array size is not from 1 to 64.
+    #[error("the default array size is {0}, and must be from 1 to {MAX_ARRAY_SIZE}")]
+    DefaultArraySize(usize),
+    /// The default length is not from 1 byte to 64 MiB.
+    #[error("the default `max_len` is {0}, and must be from 1 to {MAX_LEN}")]
+    DefaultMaxLen(usize),
+}
+
+#[derive(Clone, Debug)]
+struct Registration {
+    name: String,
+    id: TypeId,
+    descriptor: &'static TypeDescriptor,
+    factory: Factory,
+}
+
+/// Collects the types and settings of a [`Schema`]. The order of calls does not matter.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SchemaBuilder {
+    registrations: Vec<Registration>,
+    defaults: Defaults,
+    notify_on_authority: bool,
+}
+
+impl SchemaBuilder {
+    pub(super) fn new() -> Self {
+        Self {
+            registrations: Vec::new(),
+            defaults: Defaults {
+                array_size: 32,
+                max_len: 1024,
+            },
+            notify_on_authority: true,
+        }
+    }
+
+    /// Lets `T` be spawned. A type that only appears inside others needs no registration.
+    pub fn register<T: Replicated + Default>(self) -> Self {
+        self.register_as::<T>(T::descriptor().name())
+    }
+
+    /// Registers `T` under another name, as two uses of one generic type need.
+    pub fn register_as<T: Replicated + Default>(mut self, name: impl Into<String>) -> Self {
+        self.registrations.push(Registration {
+            name: name.into(),
+            id: TypeId::of::<T>(),
+            descriptor: T::descriptor(),
+            factory: Factory::of::<T>(),
+        });
+        self
+    }
+
+    /// The capacity of a `Vec` without `array_size`: from 1 to 64, and 32 unless set.
+    pub fn default_array_size(mut self, items: usize) -> Self {
+        self.defaults.array_size = items;
+        self
+    }
+
+    /// The bound of a string or opaque value without `max_len`: 1,024 bytes unless set.
+    pub fn default_max_len(mut self, bytes: usize) -> Self {
+        self.defaults.max_len = bytes;
+        self
+    }
+
+    /// Whether handlers also run on the authority, when a change is copied to the shadow.
+    /// They do unless this turns it off.
+    pub fn notify_on_authority(mut self, notify: bool) -> Self {
+        self.notify_on_authority = notify;
+        self
+    }
+
+    /// Checks the types against each other, and lays them out.
+    pub fn build(mut self) -> Result<Schema, SchemaError> {
+        self.check_defaults()?;
+        let by_id = self.order_types()?;
+        let names: Vec<_> = self
+            .registrations
+            .iter()
+            .map(|r| (r.id, r.name.as_str()))
+            .collect();
+        let mut compiler = Compiler {
+            defaults: self.defaults,
+            types: &names,
+            manifest: Manifest::default(),
+            enclosing: Vec::new(),
+        };
+        let types = self.registrations.iter().map(|r| r.lay_out(&mut compiler));
+        let schema = Schema(Arc::new(Definition {
+            types: types.collect::<Result<_, _>>()?,
+            by_id,
+            manifest: compiler.manifest,
+            defaults: self.defaults,
+            notify_on_authority: self.notify_on_authority,
+        }));
+        check_default_values(&schema)?;
+        Ok(schema)
+    }
+
+    fn check_defaults(&self) -> Result<(), SchemaError> {
+        let Defaults {
+            array_size,
+            max_len,
+        } = self.defaults;
+        if !(1..=MAX_ARRAY_SIZE).contains(&array_size) {
+            return Err(SchemaError::DefaultArraySize(array_size));
+        }
+        if !(1..=MAX_LEN).contains(&max_len) {
+            return Err(SchemaError::DefaultMaxLen(max_len));
+        }
+        Ok(())
+    }
+
+    /// Sorts the types by name, and returns their places in order of `TypeId`.
+    fn order_types(&mut self) -> Result<Vec<(TypeId, usize)>, SchemaError> {
+        let types = &mut self.registrations;
+        types.sort_by(|a, b| a.name.cmp(&b.name));
+        types.dedup_by(|a, b| a.name == b.name && a.id == b.id);
+        if types.first().is_some_and(|first| first.name.is_empty()) {
+            return Err(SchemaError::EmptyName);
+        }
+        if let Some(pair) = types.windows(2).find(|pair| pair[0].name == pair[1].name) {
+            return Err(SchemaError::DuplicateName(pair[0].name.clone()));
+        }
+        let mut by_id: Vec<_> = types.iter().map(|r| r.id).zip(0..).collect();
+        by_id.sort();
+        let name = |place: usize| types[place].name.clone();
+        match by_id.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            Some(pair) => Err(SchemaError::TwoNames(name(pair[0].1), name(pair[1].1))),
+            None => Ok(by_id),
+        }
+    }
+}
+
+impl Registration {
+    fn lay_out(&self, compiler: &mut Compiler<'_>) -> Result<RegisteredType, SchemaError> {
+        let properties = self.descriptor.properties();
+        compiler.manifest.add_type(&self.name);
+        let layout = Layout::new(properties, compiler.fields("", properties)?);
+        if layout.max_words() > MAX_OBJECT_BYTES / 4 {
+            return Err(SchemaError::TooLarge(self.name.clone()));
+        }
+        Ok(RegisteredType {
+            name: self.name.clone(),
+            id: self.id,
+            descriptor: self.descriptor,
+            layout: Arc::new(layout),
+            factory: self.factory,
+        })
+    }
+}
+
+fn check_default_values(schema: &Schema) -> Result<(), SchemaError> {
+    let mut capture = Capture::new(schema.vocabulary());
+    for registered in schema.types() {
+        (registered.factory.capture_default)(&mut capture);
+        let mut overflows = capture.overflows.iter();
+        if let Some(overflow) = overflows.find(|o| matches!(o.bound, Bound::OpaqueLen(_))) {
+            let (type_name, field) = (overflow.owner, overflow.field);
+            return Err(SchemaError::OversizedDefault { type_name, field });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,218 @@
+//! Applies each field's keys to its shape, which gives its node and its line in the manifest.
+
+use std::any::TypeId;
+
+use super::SchemaError;
+use super::manifest::Manifest;
+use super::node::{Content, Form, Meaning, Node, Number};
+use crate::declare::{PropertyDescriptor, Shape, Spec, TypeDescriptor};
+use crate::value::Defaults;
+use crate::value::number::{Grid, int_range};
+
+/// An array this short is a vector, whose parts tend to change together.
+const VECTOR_LEN: usize = 4;
+
+pub(super) struct Compiler<'a> {
+    pub defaults: Defaults,
+    /// The registered types, in schema order.
+    pub types: &'a [(TypeId, &'a str)],
+    pub manifest: Manifest,
+    /// The derived types that enclose the field being compiled.
+    pub enclosing: Vec<TypeId>,
+}
+
+impl Compiler<'_> {
+    pub fn fields(
+        &mut self,
+        path: &str,
+        fields: &[PropertyDescriptor],
+    ) -> Result<Vec<Node>, SchemaError> {
+        let compile = |field: &PropertyDescriptor| {
+            let path = join(path, field.name());
+            let description = self.describe(&field.shape, &field.spec);
+            self.manifest
+                .add_field(&path, &format!("{} {description}", field.condition()));
+            self.node(&path, &field.shape, &field.spec)
+        };
+        fields.iter().map(compile).collect()
+    }
+
+    fn node(&mut self, path: &str, shape: &Shape, spec: &Spec) -> Result<Node, SchemaError> {
+        let max_len = spec.max_len.unwrap_or(self.defaults.max_len);
+        let bytes = |content| Node::new(Form::Bytes { max_len, content });
+        let mut inner = |shape| self.node(path, shape, spec);
+        Ok(match *shape {
+            Shape::Bool => discrete(2),
+            Shape::Int { bits, signed } => integer(bits, signed, spec),
+            Shape::Float { bits } => float(bits, spec),
+            Shape::Char => number(Number::up_to(Meaning::Char, char::MAX.into(), false)),
+            Shape::Text => bytes(Content::Text),
+            Shape::Name => number(Number::of_width(Meaning::Name, 32)),
+            Shape::Object(_) => number(Number::of_width(Meaning::Object, 64)),
+            Shape::Type => discrete(self.types.len() + 1),
+            Shape::Connection => number(Number::of_width(Meaning::Unsigned, 64)),
+            Shape::Opaque(opaque) => bytes(Content::Opaque(opaque)),
+            Shape::Option(some) => choice(vec![record(Vec::new()), inner(some)?]),
+            Shape::Tuple([only]) => inner(only)?,
+            Shape::Tuple(members) => {
+                let member = |(index, member): (usize, _)| {
+                    self.node(&join(path, &index.to_string()), member, spec)
+                };
+                record(
+                    members
+                        .iter()
+                        .enumerate()
+                        .map(member)
+                        .collect::<Result<_, _>>()?,
+                )
+            }
+            Shape::Array(item, len) => match spec.quat_bits {
+                Some(bits) if shape.is_four_floats() => quaternion(bits),
+                _ if len <= VECTOR_LEN => {
+                    record((0..len).map(|_| inner(item)).collect::<Result<_, _>>()?)
+                }
+                _ => Node::new(Form::Array {
+                    item: inner(item)?.into(),
+                    len,
+                }),
+            },
+            Shape::Vec(_) if shape.is_byte_vec() && spec.max_len.is_some() => bytes(Content::Blob),
+            Shape::Vec(item) => Node::new(Form::List {
+                item: inner(item)?.into(),
+                max_len: spec.array_size.unwrap_or(self.defaults.array_size),
+            }),
+            Shape::Derived { descriptor, id, .. } => {
+                if self.enclosing.contains(&id()) {
+                    let (type_name, field) = (spec.owner, spec.field);
+                    return Err(SchemaError::Recursive { type_name, field });
+                }
+                self.enclosing.push(id());
+                let node = self.derived(path, descriptor())?;
+                self.enclosing.pop();
+                node
+            }
+        })
+    }
+
+    fn derived(&mut self, path: &str, descriptor: &TypeDescriptor) -> Result<Node, SchemaError> {
+        if descriptor.variants().is_empty() {
+            return self.fields(path, descriptor.properties()).map(record);
+        }
+        let mut variants = Vec::new();
+        for variant in descriptor.variants() {
+            let path = join(path, variant.name());
+            self.manifest.add_field(&path, "variant");
+            variants.push(record(self.fields(&path, variant.fields())?));
+        }
+        Ok(choice(variants))
+    }
+
+    /// Everything about a field that affects the wire, down to the next derived type.
+    fn describe(&self, shape: &Shape, spec: &Spec) -> String {
+        let max_len = spec.max_len.unwrap_or(self.defaults.max_len);
+        let inner = |shape| self.describe(shape, spec);
+        match *shape {
+            Shape::Bool => "bool".into(),
+            Shape::Int { bits, signed } => {
+                let range = spec.range.map(|bounds| bounds.int);
+                let range = range.map_or(String::new(), |(min, max)| format!("{min}..={max}"));
+                format!("int {bits} {signed} {range}")
+            }
+            Shape::Float { bits } => {
+                let (min, max) = spec.range.map_or((1.0, 0.0), |bounds| bounds.float);
+                let [min, max, step] = [min, max, spec.precision.unwrap_or(0.0)].map(f64::to_bits);
+                format!("float {bits} {min} {max} {step}")
+            }
+            Shape::Char => "char".into(),
+            Shape::Text => format!("text {max_len}"),
+            Shape::Name => "name".into(),
+            Shape::Object(target) => {
+                let target = target.map(|id| id());
+                let target = self.types.iter().find(|&&(id, _)| Some(id) == target);
+                format!("object {}", target.map_or("", |&(_, name)| name))
+            }
+            Shape::Type => "type".into(),
+            Shape::Connection => "connection".into(),
+            Shape::Opaque(_) => format!("opaque {max_len}"),
+            Shape::Option(some) => format!("option({})", inner(some)),
+            Shape::Tuple([only]) => inner(only),
+            Shape::Tuple(members) => {
+                format!(
+                    "({})",
+                    members.iter().map(inner).collect::<Vec<_>>().join(",")
+                )
+            }
+            Shape::Array(item, len) => match spec.quat_bits {
+                Some(bits) if shape.is_four_floats() => format!("quaternion {bits}"),
+                _ => format!("array {len}({})", inner(item)),
+            },
+            Shape::Vec(_) if shape.is_byte_vec() && spec.max_len.is_some() => {
+                format!("blob {max_len}")
+            }
+            Shape::Vec(item) => {
+                let size = spec.array_size.unwrap_or(self.defaults.array_size);
+                format!("list {size}({})", inner(item))
+            }
+            Shape::Derived { .. } => "derived".into(),
+        }
+    }
+}
+
+fn join(path: &str, name: &str) -> String {
+    match path {
+        "" => name.to_owned(),
+        _ => format!("{path}.{name}"),
+    }
+}
+
+fn number(number: Number) -> Node {
+    Node::new(Form::Number(number))
+}
+
+fn discrete(choices: usize) -> Node {
+    number(Number::up_to(Meaning::Discrete, choices as u64 - 1, false))
+}
+
+fn integer(bits: u32, signed: bool, spec: &Spec) -> Node {
+    let meaning = if signed {
+        Meaning::Signed
+    } else {
+        Meaning::Unsigned
+    };
+    if bits == 128 {
+        return record([Number::of_width(meaning, 64); 2].map(number).into());
+    }
+    number(match int_range(spec, bits, signed) {
+        Some((min, max)) => Number::up_to(Meaning::Ranged, (max - min) as u64, bits > 32),
+        None => Number::of_width(meaning, bits),
+    })
+}
+
+fn float(bits: u32, spec: &Spec) -> Node {
+    number(
+        match Grid::of(spec).map(|grid| (grid.span(), grid.is_wide())) {
+            Some((Some(span), wide)) => Number::up_to(Meaning::Ranged, span, wide),
+            Some((None, _)) => Number::of_width(Meaning::Signed, 64),
+            None => Number::of_width(Meaning::Float, bits),
+        },
+    )
+}
+
+fn quaternion(bits: u32) -> Node {
+    let part = || number(Number::up_to(Meaning::Ranged, (1 << bits) - 2, false));
+    record(vec![discrete(4), part(), part(), part()])
+}
+
+fn record(members: Vec<Node>) -> Node {
+    match <[Node; 1]>::try_from(members) {
+        Ok([only]) => only,
+        Err(members) => Node::new(Form::Record(members.into())),
+    }
+}
+
+fn choice(variants: Vec<Node>) -> Node {
+    match variants.iter().all(|variant| variant.max_words == 0) {
+        true => discrete(variants.len()),
+        false => Node::new(Form::Choice(variants.into())),
+    }
+}

@@ -1,0 +1,132 @@
+//! A schema as a list of types and fields, in which two peers can find their first difference.
+
+use std::fmt;
+
+use crate::hash::stable_hash;
+
+/// One type or field. The handshake sends these, so long names are cut to fit any packet.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Line {
+    pub type_name: String,
+    /// The path to a field, such as `stats.armor`. It is empty for the type itself.
+    pub field: String,
+    /// Covers this line and all before it.
+    pub hash: u64,
+}
+
+impl Line {
+    pub const MAX_NAME_LEN: usize = 72;
+
+    /// Whether this stands for the end of the manifest.
+    fn is_end(&self) -> bool {
+        self.type_name.is_empty()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Manifest {
+    lines: Vec<Line>,
+}
+
+impl Manifest {
+    pub fn add_type(&mut self, name: &str) {
+        self.add(name, "", "type");
+    }
+
+    /// Adds a field of the last type.
+    pub fn add_field(&mut self, path: &str, description: &str) {
+        let type_name = self.lines.last().map(|line| line.type_name.clone());
+        self.add(&type_name.unwrap_or_default(), path, description);
+    }
+
+    fn add(&mut self, type_name: &str, field: &str, description: &str) {
+        let text = format!(
+            "{}\0{type_name}\0{field}\0{description}",
+            self.fingerprint()
+        );
+        let cut = |name: &str| name[..name.floor_char_boundary(Line::MAX_NAME_LEN)].to_owned();
+        self.lines.push(Line {
+            type_name: cut(type_name),
+            field: cut(field),
+            hash: stable_hash(text.as_bytes()),
+        });
+    }
+
+    pub fn fingerprint(&self) -> u64 {
+        self.lines.last().map_or(0, |line| line.hash)
+    }
+
+    pub fn len(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// Past the last line, an empty one.
+    pub fn line(&self, index: usize) -> Line {
+        self.lines.get(index).cloned().unwrap_or_default()
+    }
+}
+
+/// The first place at which a server's schema and a client's differ, with types in order of
+/// name and fields in their own order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SchemaMismatch {
+    pub(crate) type_name: String,
+    pub(crate) server_field: String,
+    pub(crate) client_field: String,
+}
+
+impl SchemaMismatch {
+    /// From the first lines that differ.
+    pub(crate) fn between(server: &Line, client: &Line) -> Self {
+        // The side whose type sorts first has something that the other has already passed.
+        let lines = [server, client].into_iter().filter(|line| !line.is_end());
+        let type_name = lines
+            .map(|line| line.type_name.clone())
+            .min()
+            .unwrap_or_default();
+        let field = |line: &Line| match line.type_name == type_name {
+            true => line.field.clone(),
+            false => String::new(),
+        };
+        Self {
+            server_field: field(server),
+            client_field: field(client),
+            type_name,
+        }
+    }
+
+    /// The registered type that differs, or that one side lacks.
+    pub fn type_name(&self) -> &str {
+        &self.type_name
+    }
+
+    /// The path of the field that differs, such as `stats.armor`: the server's, if it has one
+    /// in that place. It is `None` if one side lacks the whole type.
+    pub fn field(&self) -> Option<&str> {
+        let fields = [self.server_field.as_str(), self.client_field.as_str()];
+        fields.into_iter().find(|field| !field.is_empty())
+    }
+}
+
+impl fmt::Display for SchemaMismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = &self.type_name;
+        match (self.server_field.as_str(), self.client_field.as_str()) {
+            ("", "") => write!(f, "only one side registers the type `{name}`"),
+            (field, "") => write!(f, "only the server has `{name}.{field}`"),
+            ("", field) => write!(f, "only the client has `{name}.{field}`"),
+            (server, client) if server == client => {
+                write!(
+                    f,
+                    "`{name}.{server}` differs in its type, bounds or condition"
+                )
+            }
+            (server, client) => {
+                write!(
+                    f,
+                    "the server has `{name}.{server}` where the client has `{name}.{client}`"
+                )
+            }
+        }
+    }
+}

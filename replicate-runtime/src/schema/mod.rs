@@ -1,0 +1,106 @@
+//! The types that two peers agree on, laid out for the wire.
+
+mod builder;
+mod compile;
+mod layout;
+mod manifest;
+mod node;
+
+use std::any::TypeId;
+use std::fmt;
+use std::sync::Arc;
+
+pub use builder::{SchemaBuilder, SchemaError};
+pub(crate) use layout::{Layout, Property};
+pub use manifest::SchemaMismatch;
+pub(crate) use manifest::{Line, Manifest};
+pub(crate) use node::{Content, Form, Meaning, Node, Number, same_value};
+
+use crate::declare::TypeDescriptor;
+use crate::state::Factory;
+use crate::value::{Defaults, Names, TypeRef, Vocabulary};
+
+/// The types that a server and its clients replicate. Clones share it.
+///
+/// Both sides must build the same schema, or the handshake refuses the client.
+#[derive(Clone)]
+pub struct Schema(Arc<Definition>);
+
+struct Definition {
+    /// In order of name, so that the order of registration does not matter.
+    types: Vec<RegisteredType>,
+    by_id: Vec<(TypeId, usize)>,
+    manifest: Manifest,
+    defaults: Defaults,
+    notify_on_authority: bool,
+}
+
+pub(crate) struct RegisteredType {
+    pub name: String,
+    pub id: TypeId,
+    pub descriptor: &'static TypeDescriptor,
+    pub layout: Arc<Layout>,
+    pub factory: Factory,
+}
+
+impl Schema {
+    /// Starts an empty schema.
+    pub fn builder() -> SchemaBuilder {
+        SchemaBuilder::new()
+    }
+
+    /// A hash of everything that affects the wire. It does not depend on the compiler, the
+    /// platform or the order of registration.
+    pub fn fingerprint(&self) -> u64 {
+        self.0.manifest.fingerprint()
+    }
+
+    /// Each registered type's name in this schema and its descriptor, in order of name.
+    pub fn descriptors(&self) -> impl Iterator<Item = (&str, &'static TypeDescriptor)> {
+        self.types()
+            .iter()
+            .map(|registered| (registered.name.as_str(), registered.descriptor))
+    }
+
+    /// The name under which the type that `reference` names is registered.
+    pub fn name_of(&self, reference: TypeRef) -> Option<&str> {
+        Some(&self.types()[self.index_of(reference.0?)?].name)
+    }
+
+    pub(crate) fn types(&self) -> &[RegisteredType] {
+        &self.0.types
+    }
+
+    pub(crate) fn index_of(&self, id: TypeId) -> Option<usize> {
+        let place = self.0.by_id.binary_search_by_key(&id, |&(id, _)| id).ok()?;
+        Some(self.0.by_id[place].1)
+    }
+
+    pub(crate) fn manifest(&self) -> &Manifest {
+        &self.0.manifest
+    }
+
+    pub(crate) fn notifies_on_authority(&self) -> bool {
+        self.0.notify_on_authority
+    }
+
+    /// The vocabulary with which a peer starts.
+    pub(crate) fn vocabulary(&self) -> Vocabulary {
+        Vocabulary {
+            defaults: self.0.defaults,
+            types: self
+                .types()
+                .iter()
+                .map(|registered| registered.id)
+                .collect(),
+            names: Names::default(),
+        }
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.descriptors().map(|(name, _)| name).collect();
+        f.debug_tuple("Schema").field(&names).finish()
+    }
+}

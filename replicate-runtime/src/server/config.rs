@@ -1,0 +1,84 @@
+use std::time::Duration;
+
+use crate::Error;
+use crate::timing::{DEFAULT_TIMEOUT, check_timeout};
+use crate::wire::{MAX_HISTORY_TICKS, MAX_PACKET_SIZE, MIN_PACKET_SIZE};
+
+/// A server's settings. [`Server::with_config`](crate::Server::with_config) checks them.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct ServerConfig {
+    pub(super) timeout: Duration,
+    pub(super) history_ticks: u64,
+    pub(super) packet_size: usize,
+    pub(super) packets_per_tick: usize,
+}
+
+impl Default for ServerConfig {
+    fn default() -> Self {
+        Self {
+            timeout: DEFAULT_TIMEOUT,
+            history_ticks: 32,
+            packet_size: 1200,
+            packets_per_tick: 128,
+        }
+    }
+}
+
+impl ServerConfig {
+    /// How long a connection may go without acknowledging anything new, or take over its
+    /// handshake: from 3 to 600 seconds, and 20 unless set.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// How many ticks of past states the server and its clients keep, as bases for deltas: from
+    /// 2 to 1,024, and 32 unless set.
+    ///
+    /// A client whose round trip is longer gets changed properties whole, which costs more
+    /// bytes. A packet that others overtake by more than this is refused and resent.
+    pub fn history_ticks(mut self, ticks: u32) -> Self {
+        self.history_ticks = ticks.into();
+        self
+    }
+
+    /// The largest packet of a new connection: from 256 to 65,507 bytes, and 1,200 unless set.
+    pub fn packet_size(mut self, bytes: usize) -> Self {
+        self.packet_size = bytes;
+        self
+    }
+
+    /// The most packets that one connection gets in one tick, which paces a large join: from 1
+    /// to 1,024, and 128 unless set.
+    pub fn packets_per_tick(mut self, packets: usize) -> Self {
+        self.packets_per_tick = packets;
+        self
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        check_timeout(self.timeout)?;
+        check_packet_size(self.packet_size)?;
+        Error::check_range(
+            "`history_ticks`",
+            self.history_ticks as f64,
+            2.0,
+            MAX_HISTORY_TICKS as f64,
+        )?;
+        Error::check_range(
+            "`packets_per_tick`",
+            self.packets_per_tick as f64,
+            1.0,
+            1024.0,
+        )
+    }
+}
+
+pub(super) fn check_packet_size(bytes: usize) -> Result<(), Error> {
+    Error::check_range(
+        "the packet size",
+        bytes as f64,
+        MIN_PACKET_SIZE as f64,
+        MAX_PACKET_SIZE as f64,
+    )
+}

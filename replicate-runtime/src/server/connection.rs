@@ -1,0 +1,225 @@
+//! The server's end of one connection.
+
+use std::time::Duration;
+
+use crate::choose::Views;
+use crate::deliver::{Cargo, Fate, Flight, Handshake, NameState, Outcome, SentNames, Stream};
+use crate::diff::World;
+use crate::pack::{Outbox, Packer, Runs};
+use crate::schema::Manifest;
+use crate::wire::{
+    Ack, BitWriter, Control, Kind, MAX_TICK_GAP, Message, PacketError, Session, VERSION,
+};
+use crate::{ConnectionId, DisconnectReason, ServerConfig};
+
+/// The buffers that serve one connection after another.
+#[derive(Default)]
+pub(super) struct Scratch {
+    pub packet: BitWriter,
+    runs: Runs,
+    ack: Ack,
+}
+
+/// What the server's loop must do about a packet.
+pub(super) enum Received {
+    Nothing,
+    Established,
+    Close(DisconnectReason),
+}
+
+pub(super) struct Connection {
+    pub id: ConnectionId,
+    pub handshake: Handshake,
+    /// Set once the client has acknowledged its welcome.
+    pub established: Option<(Session, Flight)>,
+    pub admitted: bool,
+    /// Whether it has been given its views, as it is once both established and admitted.
+    pub joined: bool,
+    /// Whether the game has marked it as a replay, and whether its views know that yet.
+    pub replay: bool,
+    pub replay_in_force: bool,
+    pub packet_size: usize,
+    /// The time and tick of its last sign of progress, from its first tick on.
+    last_heard: Option<(Duration, u64)>,
+    pub views: Views,
+    stream: Stream,
+    names: SentNames,
+}
+
+impl Connection {
+    pub fn new(id: ConnectionId, packet_size: usize) -> Self {
+        Self {
+            id,
+            handshake: Handshake::default(),
+            established: None,
+            admitted: false,
+            joined: false,
+            replay: false,
+            replay_in_force: false,
+            packet_size,
+            last_heard: None,
+            views: Views::default(),
+            stream: Stream::default(),
+            names: SentNames::default(),
+        }
+    }
+
+    pub fn is_due_to_join(&self) -> bool {
+        self.admitted && self.established.is_some() && !self.joined
+    }
+
+    pub fn is_settled(&self) -> bool {
+        let acknowledged = self
+            .established
+            .as_ref()
+            .is_some_and(|(_, flight)| flight.is_idle());
+        let up_to_date = !self.is_due_to_join() && self.replay == self.replay_in_force;
+        acknowledged && up_to_date && self.views.is_idle() && self.stream.is_empty()
+    }
+
+    pub fn has_timed_out(&mut self, now: Duration, tick: u64, timeout: Duration) -> bool {
+        let (heard_time, heard_tick) = *self.last_heard.get_or_insert((now, tick));
+        now.saturating_sub(heard_time) >= timeout || tick - heard_tick >= MAX_TICK_GAP / 2
+    }
+
+    pub fn receive(
+        &mut self,
+        packet: &[u8],
+        now: Duration,
+        world: &World,
+        scratch: &mut Scratch,
+    ) -> Result<Received, PacketError> {
+        match Kind::of(packet)? {
+            Kind::Ack => self.receive_ack(packet, now, world.tick, &mut scratch.ack),
+            Kind::Control => self.receive_control(Control::read(packet)?, world.schema.manifest()),
+            Kind::State | Kind::Chunks => Err(PacketError::UnexpectedKind),
+        }
+    }
+
+    fn receive_control(
+        &mut self,
+        control: Control,
+        manifest: &Manifest,
+    ) -> Result<Received, PacketError> {
+        let outcome = match control {
+            Control::Message { nonce, message } => match message {
+                Message::Hello { .. } if self.established.is_some() => {
+                    return Err(PacketError::Stale);
+                }
+                _ => self.handshake.receive(nonce, message, manifest)?,
+            },
+            Control::OtherVersion(_) if self.established.is_some() => {
+                return Err(PacketError::Stale);
+            }
+            Control::OtherVersion(client) => Outcome::Close(DisconnectReason::VersionMismatch {
+                server: VERSION,
+                client,
+            }),
+        };
+        Ok(match outcome {
+            Outcome::Continue => Received::Nothing,
+            Outcome::Close(reason) => Received::Close(reason),
+        })
+    }
+
+    fn receive_ack(
+        &mut self,
+        packet: &[u8],
+        now: Duration,
+        tick: u64,
+        ack: &mut Ack,
+    ) -> Result<Received, PacketError> {
+        let Some((session, flight)) = &mut self.established else {
+            let session = self.handshake.session(self.id).ok_or(PacketError::Stale)?;
+            ack.read(packet, session, session.first_sequence())?;
+            self.established = Some((session, Flight::new(session)));
+            self.last_heard = Some((now, tick));
+            return Ok(Received::Established);
+        };
+        ack.read(packet, *session, flight.next_sequence())?;
+        let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
+        if flight.acknowledge(ack, now, |cargo, fate| {
+            resolve(cargo, fate, views, stream, names)
+        }) {
+            self.last_heard = Some((now, tick));
+        }
+        Ok(Received::Nothing)
+    }
+
+    /// Sends this tick's packets.
+    pub fn send(
+        &mut self,
+        now: Duration,
+        world: &World,
+        config: &ServerConfig,
+        scratch: &mut Scratch,
+        send: &mut dyn FnMut(&[u8]),
+    ) {
+        let Some((session, flight)) = &mut self.established else {
+            if let Some(reply) = self
+                .handshake
+                .reply(self.id, world.tick, config.history_ticks)
+            {
+                send(reply.write(self.handshake.nonce, &mut scratch.packet));
+            }
+            return;
+        };
+        let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
+        flight.detect_losses(now, |cargo, fate| {
+            resolve(cargo, fate, views, stream, names)
+        });
+        if views.is_idle() && stream.is_empty() && !flight.needs_probe(world.tick, now) {
+            return;
+        }
+        let outbox = Outbox {
+            packets_left: config.packets_per_tick.min(flight.room()),
+            flight,
+            packet: &mut scratch.packet,
+            send,
+            session: *session,
+            tick: world.tick,
+            now,
+            packet_size: self.packet_size,
+            open: None,
+        };
+        let packer = Packer {
+            world,
+            runs: &mut scratch.runs,
+            views,
+            stream,
+            names,
+            outbox,
+            replay: self.replay_in_force,
+            horizon: world.tick.saturating_sub(config.history_ticks),
+            bulk_allowance: config.packets_per_tick * self.packet_size * 8,
+        };
+        packer.pack();
+    }
+}
+
+#[inline]
+fn resolve(
+    cargo: Cargo,
+    fate: Fate,
+    views: &mut Views,
+    stream: &mut Stream,
+    names: &mut SentNames,
+) {
+    match cargo {
+        Cargo::Objects(shipment) => views.edit(shipment.view, |view| view.resolve(&shipment, fate)),
+        Cargo::Name(id) => names.resolve_packet(id, fate.delivered),
+        Cargo::Chunks(chunks) => {
+            stream.resolve(chunks, fate.delivered);
+            while let Some(snapshot) = stream.pop_delivered() {
+                let shipment = &snapshot.shipment;
+                views.edit(shipment.view, |view| {
+                    view.snapshot_delivered(snapshot.tick, shipment)
+                });
+                snapshot
+                    .names
+                    .iter()
+                    .for_each(|&id| names.set(id, NameState::Known));
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Opening, admitting and closing connections.
+
+use std::time::Duration;
+
+use super::Server;
+use super::config::check_packet_size;
+use super::connection::Received;
+use crate::timing::CLOSE_REPEATS;
+use crate::wire::{BitWriter, Message};
+use crate::{ConnectionId, DisconnectReason, Error, PacketError, ServerEvent};
+
+/// Tells a client, over a few ticks, why its connection has closed.
+pub(super) struct Farewell {
+    connection: ConnectionId,
+    nonce: u64,
+    message: Message,
+    repeats_left: u32,
+}
+
+impl Farewell {
+    /// Sends it, and returns whether it is to be sent again.
+    pub fn repeat(
+        &mut self,
+        packet: &mut BitWriter,
+        send: &mut dyn FnMut(ConnectionId, &[u8]),
+    ) -> bool {
+        send(self.connection, self.message.write(self.nonce, packet));
+        self.repeats_left -= 1;
+        self.repeats_left > 0
+    }
+}
+
+impl Server {
+    /// Opens a connection for a client that the transport has newly heard from.
+    ///
+    /// The id works at once, as an owner for example. The client gets objects once it has passed
+    /// the handshake and been [admitted](Self::admit).
+    pub fn connect(&mut self) -> Result<ConnectionId, Error> {
+        self.roster.add(self.config.packet_size)
+    }
+
+    /// Lets a connection have objects. Until then only the handshake and keep-alives travel.
+    /// It can be called before [`ServerEvent::Connected`].
+    pub fn admit(&mut self, connection: ConnectionId) -> Result<(), Error> {
+        self.roster.get_mut(connection)?.admitted = true;
+        Ok(())
+    }
+
+    /// Handles a packet from a connection's client. A refused one affects nothing.
+    pub fn receive(
+        &mut self,
+        now: Duration,
+        connection: ConnectionId,
+        packet: &[u8],
+    ) -> Result<(), PacketError> {
+        let from = self
+            .roster
+            .get_mut(connection)
+            .or(Err(PacketError::NotConnected))?;
+        match from.receive(packet, now, &self.world, &mut self.scratch)? {
+            Received::Nothing => {}
+            Received::Established => self
+                .world
+                .events
+                .push(ServerEvent::Connected { connection }),
+            Received::Close(reason) => self.close(connection, reason),
+        }
+        Ok(())
+    }
+
+    /// Closes a connection. The objects that it owned live on without an owner.
+    ///
+    /// The next few ticks send the client `message`, up to
+    /// [`DisconnectReason::MAX_MESSAGE_LEN`] bytes of it, so the transport should still deliver
+    /// this connection's packets.
+    pub fn disconnect(&mut self, connection: ConnectionId, message: &str) -> Result<(), Error> {
+        self.roster.get(connection)?;
+        self.close(
+            connection,
+            DisconnectReason::ClosedByServer(message.to_owned()),
+        );
+        Ok(())
+    }
+
+    pub(super) fn close(&mut self, id: ConnectionId, reason: DisconnectReason) {
+        let Ok(connection) = self.roster.remove(id) else {
+            return;
+        };
+        self.spreader.leave(&connection);
+        if reason != DisconnectReason::ClosedByClient {
+            self.farewells.push(Farewell {
+                connection: id,
+                nonce: connection.handshake.nonce,
+                message: Message::Close(reason.clone()),
+                repeats_left: CLOSE_REPEATS,
+            });
+        }
+        self.world.events.push(ServerEvent::Disconnected {
+            connection: id,
+            reason,
+        });
+        self.world.remove_connection(id);
+    }
+
+    /// The open connections, those still in their handshake included.
+    pub fn connections(&self) -> impl Iterator<Item = ConnectionId> {
+        self.roster.iter().map(|connection| connection.id)
+    }
+
+    /// Whether a connection is open and has passed the handshake.
+    pub fn is_connected(&self, connection: ConnectionId) -> bool {
+        self.roster
+            .get(connection)
+            .is_ok_and(|connection| connection.established.is_some())
+    }
+
+    /// The smoothed time from sending a packet to receiving its acknowledgement, once there has
+    /// been one.
+    pub fn round_trip(&self, connection: ConnectionId) -> Option<Duration> {
+        self.roster
+            .get(connection)
+            .ok()?
+            .established
+            .as_ref()?
+            .1
+            .round_trip()
+    }
+
+    /// Sets a connection's largest packet, from 256 to 65,507 bytes. It can change at any time.
+    pub fn set_packet_size(&mut self, connection: ConnectionId, bytes: usize) -> Result<(), Error> {
+        check_packet_size(bytes)?;
+        self.roster.get_mut(connection)?.packet_size = bytes;
+        Ok(())
+    }
+}

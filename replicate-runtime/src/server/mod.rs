@@ -1,0 +1,160 @@
+//! The server's public front. Its calls are grouped by topic in the modules below.
+
+mod config;
+mod connection;
+mod connections;
+mod objects;
+mod roster;
+mod spread;
+mod visibility;
+
+use std::any::Any;
+use std::fmt;
+use std::time::Duration;
+
+pub use config::ServerConfig;
+
+use self::connection::Scratch;
+use self::connections::Farewell;
+use self::roster::Roster;
+use self::spread::Spreader;
+use crate::diff::World;
+use crate::{ConnectionId, DisconnectReason, Error, Schema, ServerEvent};
+
+/// How many time-outs a client may take to acknowledge a despawn.
+const STALL_TIMEOUTS: u32 = 3;
+
+/// Owns the replicated objects, and turns their changes into packets for each connection.
+///
+/// It does no I/O and reads no clock. Give it each packet that arrives with
+/// [`receive`](Self::receive), and call [`tick`](Self::tick) at a steady rate. Times are from any
+/// start that the game likes.
+pub struct Server {
+    world: World,
+    roster: Roster,
+    spreader: Spreader,
+    farewells: Vec<Farewell>,
+    scratch: Scratch,
+    config: ServerConfig,
+}
+
+impl Server {
+    /// A server with no objects or connections, and the default settings.
+    pub fn new(schema: Schema) -> Self {
+        Self {
+            world: World::new(schema),
+            roster: Roster::default(),
+            spreader: Spreader::default(),
+            farewells: Vec::new(),
+            scratch: Scratch::default(),
+            config: ServerConfig::default(),
+        }
+    }
+
+    /// As [`new`](Self::new), with other settings.
+    pub fn with_config(schema: Schema, config: ServerConfig) -> Result<Self, Error> {
+        config.check().map(|()| Self {
+            config,
+            ..Self::new(schema)
+        })
+    }
+
+    /// The schema that it was made with.
+    pub fn schema(&self) -> &Schema {
+        &self.world.schema
+    }
+
+    /// Runs one tick: compares the touched objects with their shadow, runs handlers, and passes
+    /// each connection's packets to `send`. They may be lost, doubled or reordered on their way.
+    pub fn tick(&mut self, now: Duration, mut send: impl FnMut(ConnectionId, &[u8])) {
+        self.run_tick(now, &mut send);
+    }
+
+    fn run_tick(&mut self, now: Duration, send: &mut dyn FnMut(ConnectionId, &[u8])) {
+        let ServerConfig {
+            timeout,
+            history_ticks,
+            ..
+        } = self.config;
+        let tick = self.world.tick;
+        let silent = self.roster.iter_mut().filter_map(|connection| {
+            connection
+                .has_timed_out(now, tick, timeout)
+                .then_some(connection.id)
+        });
+        for id in silent.collect::<Vec<_>>() {
+            self.close(id, DisconnectReason::TimedOut);
+        }
+        let patience = timeout * STALL_TIMEOUTS;
+        while let Some(id) =
+            self.spreader
+                .bury(now, history_ticks, patience, &mut self.world, &self.roster)
+        {
+            self.close(id, DisconnectReason::Stalled);
+        }
+
+        self.world.advance(history_ticks);
+        self.spreader.spread(now, &mut self.world, &mut self.roster);
+        for connection in self.roster.iter_mut() {
+            let id = connection.id;
+            connection.send(
+                now,
+                &self.world,
+                &self.config,
+                &mut self.scratch,
+                &mut |packet| send(id, packet),
+            );
+        }
+        self.farewells
+            .retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));
+    }
+
+    /// The number of the last tick. The first is 1.
+    pub fn current_tick(&self) -> u64 {
+        self.world.tick
+    }
+
+    /// Whether every handshake is done, and every admitted client has acknowledged all that it
+    /// may see. Only keep-alives are then sent.
+    pub fn is_settled(&self) -> bool {
+        let connections_settled = self.roster.iter().all(|connection| connection.is_settled());
+        connections_settled && !self.world.has_work() && self.farewells.is_empty()
+    }
+
+    /// Takes the oldest event. A game need not take any: the queue is bounded, and drops its
+    /// oldest with a [`Warning`](crate::Warning).
+    pub fn poll_event(&mut self) -> Option<ServerEvent> {
+        self.world.poll_event()
+    }
+
+    /// Takes events, oldest first, as the iterator is advanced.
+    pub fn drain_events(&mut self) -> impl Iterator<Item = ServerEvent> {
+        std::iter::from_fn(|| self.poll_event())
+    }
+
+    /// Stores the game's own value of type `C`, for the handlers of types declared with
+    /// `#[rep(context = C)]`. It replaces any earlier one.
+    pub fn set_context<C: Any + Send + Sync>(&mut self, value: C) {
+        self.world.game.set(value);
+    }
+
+    /// The value that [`set_context`](Self::set_context) stored.
+    pub fn context<C: Any>(&self) -> Option<&C> {
+        self.world.game.get()
+    }
+
+    /// The same, mutably.
+    pub fn context_mut<C: Any>(&mut self) -> Option<&mut C> {
+        self.world.game.get_mut()
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Server");
+        fields
+            .field("tick", &self.world.tick)
+            .field("connections", &self.roster.iter().count());
+        fields.finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,109 @@
+//! Spawning, reading, writing and despawning objects.
+
+use super::Server;
+use crate::state::Values;
+use crate::{CopyMode, Error, Handle, ObjectId, Replicated};
+
+impl Server {
+    /// Adds an object. The next tick copies it, with any edits made until then.
+    pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
+        self.world.spawn(value)
+    }
+
+    /// Ends an object, and returns its value. Each copy gets the final state and then ends. The
+    /// objects that it owned live on without an owner.
+    pub fn despawn<T: Replicated>(&mut self, object: Handle<T>) -> Result<T, Error> {
+        self.world.despawn(object.id())
+    }
+
+    /// Whether an object has been spawned and not despawned.
+    pub fn contains(&self, object: impl Into<ObjectId>) -> bool {
+        self.world.block_of(object.into()).is_ok()
+    }
+
+    /// An object's live value.
+    #[inline]
+    pub fn get<T: Replicated>(&self, object: Handle<T>) -> Option<&T> {
+        self.world.get(object.id())
+    }
+
+    /// An object's live value, to be changed. The next tick compares it with its shadow, and
+    /// sends nothing if it is the same.
+    #[inline]
+    pub fn get_mut<T: Replicated>(&mut self, object: Handle<T>) -> Option<&mut T> {
+        self.world.get_mut(object.id())
+    }
+
+    /// Two different objects at once, as [`get_mut`](Self::get_mut) gives them.
+    pub fn get_pair_mut<A: Replicated, B: Replicated>(
+        &mut self,
+        a: Handle<A>,
+        b: Handle<B>,
+    ) -> Option<(&mut A, &mut B)> {
+        self.world.get_pair_mut(a.id(), b.id())
+    }
+
+    /// Assigns a value that the game keeps elsewhere, `skip` fields included, with
+    /// [`Clone::clone_from`].
+    pub fn set<T: Replicated + Clone>(
+        &mut self,
+        object: Handle<T>,
+        value: &T,
+    ) -> Result<(), Error> {
+        self.get_mut(object)
+            .ok_or(Error::NoSuchObject(object.id()))?
+            .clone_from(value);
+        Ok(())
+    }
+
+    /// Every object of type `T`, in no promised order.
+    pub fn iter<T: Replicated>(&self) -> impl Iterator<Item = (Handle<T>, &T)> {
+        self.world.values().into_iter().flat_map(Values::iter)
+    }
+
+    /// Every object of type `T`, to be changed. The next tick compares them all.
+    pub fn iter_mut<T: Replicated>(&mut self) -> impl Iterator<Item = (Handle<T>, &mut T)> {
+        self.world
+            .values_mut()
+            .into_iter()
+            .flat_map(Values::iter_mut)
+    }
+
+    /// Gives an object a number of the game's, such as an ECS entity, which its events return.
+    /// It is not sent.
+    pub fn set_tag(&mut self, object: impl Into<ObjectId>, tag: u64) -> Result<(), Error> {
+        self.world.details_mut(object.into())?.tag = Some(tag);
+        Ok(())
+    }
+
+    /// The tag that [`set_tag`](Self::set_tag) gave an object.
+    pub fn tag(&self, object: impl Into<ObjectId>) -> Option<u64> {
+        self.world.details(object.into()).ok()?.tag
+    }
+
+    /// Overrides the copy mode of an object's type.
+    pub fn set_copy_mode(
+        &mut self,
+        object: impl Into<ObjectId>,
+        mode: CopyMode,
+    ) -> Result<(), Error> {
+        self.world.set_copy_mode(object.into(), mode)
+    }
+
+    /// Has the next tick copy an object whose mode is [`CopyMode::Manual`]. Until then, late
+    /// joiners and resends get the last copied state too.
+    pub fn request_copy(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        self.world.request_copy(object.into())
+    }
+
+    /// Holds back an object's changes from every connection, from the next tick on. Late joiners
+    /// get the state from before. Its spawn and its despawn, with the final state, still go.
+    pub fn pause(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        self.world.set_paused(object.into(), true)
+    }
+
+    /// Ends a [`pause`](Self::pause). The next tick sends all that was held back.
+    pub fn resume(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        self.world.set_paused(object.into(), false)
+    }
+}

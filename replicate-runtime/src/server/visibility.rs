@@ -1,0 +1,123 @@
+//! Owners, and the other facts that conditions ask about.
+
+use super::Server;
+use crate::diff::Owner;
+use crate::{Condition, ConnectionId, Error, ObjectId};
+
+impl Server {
+    /// Gives an object to a connection, or to nobody. It replaces any owning object.
+    pub fn set_owner(
+        &mut self,
+        object: impl Into<ObjectId>,
+        owner: Option<ConnectionId>,
+    ) -> Result<(), Error> {
+        owner.map(|owner| self.roster.get(owner)).transpose()?;
+        self.world
+            .set_owner(object.into(), owner.map_or(Owner::None, Owner::Connection))
+    }
+
+    /// Gives an object to another, as a weapon to a pawn. Whoever owns that one, now or later,
+    /// owns this one too. [`set_owner`](Self::set_owner) undoes it.
+    pub fn set_owning_object(
+        &mut self,
+        object: impl Into<ObjectId>,
+        owner: impl Into<ObjectId>,
+    ) -> Result<(), Error> {
+        self.world
+            .set_owner(object.into(), Owner::Object(owner.into()))
+    }
+
+    /// The connection that owns an object, directly or through owning objects.
+    pub fn owner(&self, object: impl Into<ObjectId>) -> Option<ConnectionId> {
+        self.world.details(object.into()).ok()?.access.owner
+    }
+
+    /// The object that [`set_owning_object`](Self::set_owning_object) gave this one to.
+    pub fn owning_object(&self, object: impl Into<ObjectId>) -> Option<ObjectId> {
+        match self.world.details(object.into()).ok()?.owner {
+            Owner::Object(owner) => Some(owner),
+            Owner::None | Owner::Connection(_) => None,
+        }
+    }
+
+    /// Marks an object as one that its owner drives. That connection's role is then autonomous,
+    /// and no longer simulated.
+    pub fn set_autonomous(
+        &mut self,
+        object: impl Into<ObjectId>,
+        autonomous: bool,
+    ) -> Result<(), Error> {
+        self.world.edit_access(object.into())?.autonomous = autonomous;
+        Ok(())
+    }
+
+    /// Marks an object as replicating physics, for the `SimulatedOrPhysics` conditions.
+    pub fn set_replicates_physics(
+        &mut self,
+        object: impl Into<ObjectId>,
+        physics: bool,
+    ) -> Result<(), Error> {
+        self.world.edit_access(object.into())?.physics = physics;
+        Ok(())
+    }
+
+    /// Marks a connection as a replay, for the conditions that name replays.
+    pub fn set_replay(&mut self, connection: ConnectionId, replay: bool) -> Result<(), Error> {
+        self.roster.get_mut(connection)?.replay = replay;
+        Ok(())
+    }
+
+    /// Switches one object's `cond = "Custom"` property on or off.
+    pub fn set_custom_condition(
+        &mut self,
+        object: impl Into<ObjectId>,
+        property: &str,
+        on: bool,
+    ) -> Result<(), Error> {
+        let condition = if on {
+            Condition::None
+        } else {
+            Condition::Never
+        };
+        self.override_condition(object.into(), property, Condition::Custom, condition)
+    }
+
+    /// Sets the condition of one object's `cond = "Dynamic"` property. It cannot be `Custom`,
+    /// `Dynamic` or `NetGroup`.
+    pub fn set_dynamic_condition(
+        &mut self,
+        object: impl Into<ObjectId>,
+        property: &str,
+        condition: Condition,
+    ) -> Result<(), Error> {
+        if matches!(
+            condition,
+            Condition::Custom | Condition::Dynamic | Condition::NetGroup
+        ) {
+            return Err(Error::InvalidCondition(condition));
+        }
+        self.override_condition(object.into(), property, Condition::Dynamic, condition)
+    }
+
+    fn override_condition(
+        &mut self,
+        id: ObjectId,
+        name: &str,
+        needed: Condition,
+        condition: Condition,
+    ) -> Result<(), Error> {
+        let property = self.world.table_of(id)?.property(name)?;
+        if property.condition() != needed {
+            let type_name = self.world.table_of(id)?.descriptor.name();
+            return Err(Error::WrongCondition {
+                type_name,
+                property: property.name(),
+                needed,
+            });
+        }
+        self.world
+            .edit_access(id)?
+            .set_override(property.index(), condition);
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! A simulated network path.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// The faults of a path between the server and one client, in both directions. The default has
+/// none.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Link {
+    latency: Duration,
+    jitter: Duration,
+    loss: f64,
+    duplicate: f64,
+}
+
+impl Link {
+    /// The time that a packet takes, one way.
+    pub fn latency_ms(mut self, milliseconds: u32) -> Self {
+        self.latency = Duration::from_millis(milliseconds.into());
+        self
+    }
+
+    /// Delays each packet by up to this much more, at random, which reorders them.
+    pub fn jitter_ms(mut self, milliseconds: u32) -> Self {
+        self.jitter = Duration::from_millis(milliseconds.into());
+        self
+    }
+
+    /// The chance that a packet is lost.
+    ///
+    /// # Panics
+    ///
+    /// If it is not from 0 to 1.
+    #[track_caller]
+    pub fn loss(mut self, chance: f64) -> Self {
+        self.loss = checked(chance);
+        self
+    }
+
+    /// The chance that a packet arrives twice.
+    ///
+    /// # Panics
+    ///
+    /// If it is not from 0 to 1.
+    #[track_caller]
+    pub fn duplicate(mut self, chance: f64) -> Self {
+        self.duplicate = checked(chance);
+        self
+    }
+}
+
+#[track_caller]
+fn checked(chance: f64) -> f64 {
+    assert!(
+        (0.0..=1.0).contains(&chance),
+        "a chance must be from 0 to 1, not {chance}"
+    );
+    chance
+}
+
+/// One direction of a path. Each has its own random numbers, so that one client's traffic does
+/// not change another's faults.
+pub(super) struct Pipe {
+    pub link: Link,
+    pub bytes: u64,
+    pub packets: u64,
+    random: fastrand::Rng,
+    /// By time of arrival, and then in order of sending.
+    in_transit: BTreeMap<(Duration, u64), Vec<u8>>,
+}
+
+impl Pipe {
+    pub fn new(link: Link, seed: u64) -> Self {
+        Self {
+            link,
+            bytes: 0,
+            packets: 0,
+            random: fastrand::Rng::with_seed(seed),
+            in_transit: BTreeMap::new(),
+        }
+    }
+
+    pub fn send(&mut self, now: Duration, packet: &[u8]) {
+        self.bytes += packet.len() as u64;
+        self.packets += 1;
+        if self.random.f64() < self.link.loss {
+            return;
+        }
+        for copy in 0..=u64::from(self.random.f64() < self.link.duplicate) {
+            let arrival = now + self.link.latency + self.link.jitter.mul_f64(self.random.f64());
+            self.in_transit
+                .insert((arrival, 2 * self.packets + copy), packet.to_vec());
+        }
+    }
+
+    pub fn receive(&mut self, now: Duration) -> Option<Vec<u8>> {
+        let next = self.in_transit.first_entry()?;
+        (next.key().0 <= now).then(|| next.remove())
+    }
+
+    /// Takes over the packets that are in another pipe.
+    pub fn inherit(&mut self, other: &mut Self) {
+        for ((arrival, order), packet) in std::mem::take(&mut other.in_transit) {
+            self.in_transit
+                .insert((arrival, u64::MAX / 2 + order), packet);
+        }
+    }
+}

@@ -1,0 +1,307 @@
+//! The recent versions of a type's objects, in wire form.
+//!
+//! A version is a row of words. An object's rows form a chain from its newest, the *head*, back
+//! in time. On the server the head is the object's shadow. A row is kept until the one after it
+//! falls behind the *horizon*, so an object's state is known at every tick since then.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::blobs::Blobs;
+use crate::mask::PropertySet;
+use crate::schema::{Layout, Property, same_value};
+use crate::value::Capture;
+
+// A row is its tick (two words), the link to the one before, its flags and then the properties.
+const TICK: usize = 0;
+const PREVIOUS: usize = 2;
+const FLAGS: usize = 3;
+/// The flags that come before those of the conditional properties.
+const OBJECT_FLAGS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct RowId(u32);
+
+impl RowId {
+    /// The type's `Default`, at tick 0. It ends every chain, and is the head of an empty one.
+    pub const DEFAULTS: Self = Self(0);
+}
+
+/// What a client knows about a version, apart from its values. The server sets none.
+#[derive(Clone, Copy)]
+pub(crate) enum Flag {
+    /// The client holds a copy at this version.
+    Alive,
+    Owned,
+    Autonomous,
+    /// The client may see this conditional property, by its place among them.
+    Permitted(usize),
+}
+
+impl Flag {
+    #[inline]
+    fn word_and_bit(self) -> (usize, u32) {
+        let position = match self {
+            Self::Alive => 0,
+            Self::Owned => 1,
+            Self::Autonomous => 2,
+            Self::Permitted(place) => OBJECT_FLAGS + place,
+        };
+        (FLAGS + position / 32, 1 << (position % 32))
+    }
+}
+
+pub(crate) struct History {
+    layout: Arc<Layout>,
+    header_words: usize,
+    stride: usize,
+    words: Vec<u32>,
+    free: Vec<RowId>,
+    blobs: Blobs,
+    /// Rows that are no longer heads, each with a tick no older than that of the row after it.
+    superseded: VecDeque<(u64, RowId)>,
+    horizon: u64,
+}
+
+/// One version of an object.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    history: &'a History,
+    header: &'a [u32],
+    values: &'a [u32],
+}
+
+impl<'a> Row<'a> {
+    #[inline]
+    pub fn tick(self) -> u64 {
+        u64::from(self.header[TICK + 1]) << 32 | u64::from(self.header[TICK])
+    }
+
+    #[inline]
+    fn previous(self) -> RowId {
+        RowId(self.header[PREVIOUS])
+    }
+
+    #[inline]
+    pub fn has(self, flag: Flag) -> bool {
+        let (word, bit) = flag.word_and_bit();
+        self.header[word] & bit != 0
+    }
+
+    /// Whether the client could see this property at this version.
+    #[inline]
+    pub fn permits(self, property: &Property) -> bool {
+        property
+            .conditional
+            .is_none_or(|place| self.has(Flag::Permitted(place)))
+    }
+
+    /// A property's wire form, perhaps with zeros after it.
+    #[inline]
+    pub fn property(self, index: usize) -> &'a [u32] {
+        self.value(&self.history.layout.properties[index])
+    }
+
+    #[inline]
+    pub fn value(self, property: &Property) -> &'a [u32] {
+        match property.inline {
+            true => &self.values[property.offset..][..property.node.max_words],
+            false => self.history.blobs.get(self.values[property.offset]),
+        }
+    }
+
+    /// Whether a property is equal in two rows of one history.
+    #[inline]
+    pub fn agrees(self, other: Self, property: &Property) -> bool {
+        let offset = property.offset;
+        match (property.inline, property.node.max_words) {
+            (true, 1) => self.values[offset] == other.values[offset],
+            (false, _) if self.values[offset] == other.values[offset] => true,
+            _ => same_value(self.value(property), other.value(property)),
+        }
+    }
+}
+
+impl History {
+    /// `defaults` has just captured the type's `Default`.
+    pub fn new(layout: Arc<Layout>, defaults: &Capture) -> Self {
+        let header_words = FLAGS + (OBJECT_FLAGS + layout.conditional.len()).div_ceil(32);
+        let mut words = vec![0; header_words + layout.row_words];
+        let mut blobs = Blobs::default();
+        for (index, property) in layout.properties.iter().enumerate() {
+            let (value, place) = (defaults.property(index), header_words + property.offset);
+            match property.inline {
+                true => words[place..][..value.len()].copy_from_slice(value),
+                false => words[place] = blobs.insert(value),
+            }
+        }
+        Self {
+            layout,
+            header_words,
+            stride: words.len(),
+            words,
+            free: Vec::new(),
+            blobs,
+            superseded: VecDeque::new(),
+            horizon: 0,
+        }
+    }
+
+    #[inline]
+    fn start(&self, row: RowId) -> usize {
+        row.0 as usize * self.stride
+    }
+
+    #[inline]
+    pub fn row(&self, row: RowId) -> Row<'_> {
+        let (header, values) =
+            self.words[self.start(row)..][..self.stride].split_at(self.header_words);
+        Row {
+            history: self,
+            header,
+            values,
+        }
+    }
+
+    /// The version in force at `tick`, in the chain from `head`, unless it has been dropped.
+    #[inline]
+    pub fn at(&self, head: RowId, tick: u64) -> Option<RowId> {
+        let mut id = head;
+        loop {
+            let row = self.row(id);
+            if row.tick() <= tick {
+                return Some(id);
+            }
+            if row.tick() <= self.horizon {
+                return None;
+            }
+            id = row.previous();
+        }
+    }
+
+    /// The properties in which two rows differ.
+    pub fn differences(&self, a: RowId, b: RowId) -> PropertySet {
+        let properties = self.layout.properties.iter().enumerate();
+        let differing =
+            properties.filter(|(_, property)| !self.row(a).agrees(self.row(b), property));
+        differing.map(|(index, _)| index).collect()
+    }
+
+    /// A copy of `from` at another tick, in no chain. Link or discard it.
+    #[inline]
+    pub fn draft(&mut self, from: RowId, tick: u64) -> RowId {
+        let source = self.start(from)..self.start(from) + self.stride;
+        let row = match self.free.pop() {
+            Some(row) => {
+                let start = self.start(row);
+                self.words.copy_within(source, start);
+                row
+            }
+            None => {
+                let row = RowId((self.words.len() / self.stride) as u32);
+                self.words.extend_from_within(source);
+                row
+            }
+        };
+        let start = self.start(row);
+        self.words[start + TICK] = tick as u32;
+        self.words[start + TICK + 1] = (tick >> 32) as u32;
+        for &offset in &self.layout.blob_offsets {
+            self.blobs
+                .share(self.words[start + self.header_words + offset]);
+        }
+        row
+    }
+
+    #[inline]
+    pub fn set(&mut self, row: RowId, index: usize, value: &[u32]) {
+        let property = &self.layout.properties[index];
+        let place = self.start(row) + self.header_words + property.offset;
+        if !property.inline {
+            self.blobs.release(self.words[place]);
+            self.words[place] = self.blobs.insert(value);
+            return;
+        }
+        let stored = &mut self.words[place..][..property.node.max_words];
+        for (position, word) in stored.iter_mut().enumerate() {
+            *word = value.get(position).copied().unwrap_or(0);
+        }
+    }
+
+    #[inline]
+    pub fn set_flag(&mut self, row: RowId, flag: Flag, on: bool) {
+        let (word, bit) = flag.word_and_bit();
+        let place = self.start(row) + word;
+        self.words[place] = self.words[place] & !bit | if on { bit } else { 0 };
+    }
+
+    /// Makes the draft `row` the head of the chain from `head`, whose tick is not later.
+    /// `now` is the newest tick of any row.
+    #[inline]
+    pub fn push(&mut self, head: &mut RowId, row: RowId, now: u64) {
+        self.link(row, *head);
+        if *head != RowId::DEFAULTS {
+            self.superseded.push_back((now, *head));
+        }
+        *head = row;
+    }
+
+    /// Puts the draft `row` in its place behind `head`, whose tick is later. It is dropped if
+    /// the chain has that tick already, or no longer reaches back to it.
+    pub fn insert_behind(&mut self, head: RowId, row: RowId, now: u64) {
+        let tick = self.row(row).tick();
+        let Some(before) = self.at(head, tick).filter(|&id| self.row(id).tick() < tick) else {
+            return self.discard(row);
+        };
+        let mut after = head;
+        while self.row(after).previous() != before {
+            after = self.row(after).previous();
+        }
+        self.link(row, before);
+        self.link(after, row);
+        self.superseded.push_back((now, row));
+    }
+
+    #[inline]
+    fn link(&mut self, row: RowId, previous: RowId) {
+        let start = self.start(row);
+        self.words[start + PREVIOUS] = previous.0;
+    }
+
+    /// Gives a row the default's long values, once its own will not be read again.
+    pub fn release_blobs(&mut self, row: RowId) {
+        for &offset in &self.layout.blob_offsets {
+            let (default, place) = (
+                self.words[self.header_words + offset],
+                self.start(row) + self.header_words + offset,
+            );
+            self.blobs.share(default);
+            self.blobs
+                .release(std::mem::replace(&mut self.words[place], default));
+        }
+    }
+
+    /// Frees a draft, or the head of a chain that will not be read again.
+    #[inline]
+    pub fn discard(&mut self, row: RowId) {
+        if row == RowId::DEFAULTS {
+            return;
+        }
+        let values = self.start(row) + self.header_words;
+        for &offset in &self.layout.blob_offsets {
+            self.blobs.release(self.words[values + offset]);
+        }
+        self.free.push(row);
+    }
+
+    /// Drops the rows that were no longer in force at `horizon`.
+    pub fn expire(&mut self, horizon: u64) {
+        self.horizon = horizon;
+        while let Some((_, row)) = self
+            .superseded
+            .pop_front_if(|&mut (tick, _)| tick <= horizon)
+        {
+            self.discard(row);
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Packets of the reliable stream that carries updates larger than a packet.
+//!
+//! A message is its length and then its bytes, padded to whole chunks. Chunks have one size, so
+//! lost ones can be regrouped when the packet size changes.
+
+use super::bits::{BitReader, BitWriter};
+use super::header::{Header, read_counter, write_counter};
+use super::{MAX_PACKET_SIZE, PacketError};
+
+pub(crate) const CHUNK_BYTES: usize = 128;
+/// How many chunks may be sent past the first that the client lacks.
+pub(crate) const CHUNK_WINDOW: u64 = 8192;
+/// The bytes of the little-endian length that starts a message.
+pub(crate) const LENGTH_BYTES: usize = 4;
+
+pub(crate) type Chunk = [u8; CHUNK_BYTES];
+
+/// Consecutive chunks, by their place in the stream.
+#[derive(Clone, Copy)]
+pub(crate) struct Chunks {
+    pub first: u64,
+    pub count: usize,
+}
+
+impl Chunks {
+    const COUNT_BITS: u32 = 16;
+
+    pub fn per_packet(packet_size: usize) -> usize {
+        (packet_size - Header::BITS / 8 - 4) / CHUNK_BYTES
+    }
+
+    /// Writes what comes between the header and the chunks' bytes.
+    pub fn write(self, out: &mut BitWriter) {
+        write_counter(self.first, out);
+        out.bits(self.count as u64, Self::COUNT_BITS);
+    }
+
+    /// Reads the rest of a packet, for a client that has every chunk before `next`.
+    pub fn read<'a>(
+        next: u64,
+        input: &mut BitReader<'a>,
+    ) -> Result<impl Iterator<Item = (u64, &'a Chunk)> + use<'a>, PacketError> {
+        let first = read_counter(next, input)?;
+        let count = input.bits(Self::COUNT_BITS)?;
+        if first + count > next + CHUNK_WINDOW || count as usize > Self::per_packet(MAX_PACKET_SIZE)
+        {
+            return Err(PacketError::OutOfBounds);
+        }
+        let bytes = input.rest();
+        match bytes.len().cmp(&(count as usize * CHUNK_BYTES)) {
+            std::cmp::Ordering::Less => Err(PacketError::Truncated),
+            std::cmp::Ordering::Greater => Err(PacketError::TrailingBytes),
+            std::cmp::Ordering::Equal => Ok((first..).zip(bytes.as_chunks().0)),
+        }
+    }
+}

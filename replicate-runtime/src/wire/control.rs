@@ -1,0 +1,188 @@
+//! The messages that open and close a connection.
+
+use super::bits::{BitReader, BitWriter};
+use super::header::Session;
+use super::{MAX_HISTORY_TICKS, PacketError};
+use crate::schema::{Line, SchemaMismatch};
+use crate::{ConnectionId, DisconnectReason};
+
+/// The version of the wire format. Raise it with any change to these modules.
+pub(crate) const VERSION: u16 = 1;
+/// These bytes and the version start a control packet in every release, so that any two can
+/// refuse each other clearly. The first marks the packet's kind.
+const MAGIC: [u8; 4] = *b"\xffrep";
+/// No honest server gets this far, and sums of ticks below it cannot overflow.
+const MAX_TICK: u64 = 1 << 54;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Welcome {
+    pub connection: ConnectionId,
+    pub session: Session,
+    pub tick: u64,
+    pub history_ticks: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Message {
+    /// From a client, until it is welcomed or refused.
+    Hello {
+        fingerprint: u64,
+    },
+    Welcome(Welcome),
+    /// From a server whose schema differs, which searches for the first line that does.
+    Ask {
+        index: usize,
+    },
+    Answer {
+        index: usize,
+        line: Line,
+    },
+    Close(DisconnectReason),
+}
+
+pub(crate) enum Control {
+    /// `nonce` is the client's choice, and ties every message to one attempt to connect.
+    Message {
+        nonce: u64,
+        message: Message,
+    },
+    OtherVersion(u16),
+}
+
+impl Message {
+    const TAG_BITS: u32 = 3;
+
+    /// The whole packet.
+    pub fn write<'a>(&self, nonce: u64, out: &'a mut BitWriter) -> &'a [u8] {
+        out.clear();
+        out.bytes(&MAGIC);
+        out.bytes(&VERSION.to_le_bytes());
+        out.bits(nonce, 64);
+        let mut tag = |tag| out.bits(tag, Self::TAG_BITS);
+        match self {
+            Self::Hello { fingerprint } => {
+                tag(0);
+                out.bits(*fingerprint, 64);
+            }
+            Self::Welcome(welcome) => {
+                tag(1);
+                out.bits(welcome.connection.0, 64);
+                out.bits(welcome.session.0.into(), Session::BITS);
+                out.small(welcome.tick);
+                out.small(welcome.history_ticks);
+            }
+            Self::Ask { index } => {
+                tag(2);
+                out.bits(*index as u64, 32);
+            }
+            Self::Answer { index, line } => {
+                tag(3);
+                out.bits(*index as u64, 32);
+                write_names([&line.type_name, &line.field], out);
+                out.bits(line.hash, 64);
+            }
+            Self::Close(reason) => {
+                tag(4);
+                write_reason(reason, out);
+            }
+        }
+        out.finish()
+    }
+
+    fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
+        Ok(match input.bits(Self::TAG_BITS)? {
+            0 => Self::Hello {
+                fingerprint: input.bits(64)?,
+            },
+            1 => Self::Welcome(Welcome {
+                connection: ConnectionId(input.bits(64)?),
+                session: Session(input.bits(Session::BITS)? as u32),
+                tick: input.small(MAX_TICK)?,
+                history_ticks: input.small(MAX_HISTORY_TICKS)?,
+            }),
+            2 => Self::Ask {
+                index: input.bits(32)? as usize,
+            },
+            3 => Self::Answer {
+                index: input.bits(32)? as usize,
+                line: Line {
+                    type_name: input.text(Line::MAX_NAME_LEN)?,
+                    field: input.text(Line::MAX_NAME_LEN)?,
+                    hash: input.bits(64)?,
+                },
+            },
+            4 => Self::Close(read_reason(input)?),
+            _ => return Err(PacketError::UnexpectedKind),
+        })
+    }
+}
+
+impl Control {
+    pub fn read(packet: &[u8]) -> Result<Self, PacketError> {
+        let input = &mut BitReader::new(packet);
+        if input.bits(32)? != u32::from_le_bytes(MAGIC).into() {
+            return Err(PacketError::UnexpectedKind);
+        }
+        let version = input.bits(16)? as u16;
+        if version != VERSION {
+            return Ok(Self::OtherVersion(version));
+        }
+        let (nonce, message) = (input.bits(64)?, Message::read(input)?);
+        input.finish().map(|()| Self::Message { nonce, message })
+    }
+}
+
+fn write_names<const N: usize>(names: [&str; N], out: &mut BitWriter) {
+    for name in names {
+        out.counted_bytes(name.as_bytes(), Line::MAX_NAME_LEN);
+    }
+}
+
+const REASON_BITS: u32 = 3;
+
+fn write_reason(reason: &DisconnectReason, out: &mut BitWriter) {
+    let mut tag = |tag| out.bits(tag, REASON_BITS);
+    match reason {
+        DisconnectReason::ClosedByServer(message) => {
+            tag(0);
+            let max_len = DisconnectReason::MAX_MESSAGE_LEN;
+            out.counted_bytes(
+                &message.as_bytes()[..message.floor_char_boundary(max_len)],
+                max_len,
+            );
+        }
+        DisconnectReason::ClosedByClient => tag(1),
+        DisconnectReason::TimedOut => tag(2),
+        DisconnectReason::Stalled => tag(3),
+        DisconnectReason::CorruptUpdate => tag(4),
+        DisconnectReason::SchemaMismatch(mismatch) => {
+            tag(5);
+            write_names(
+                [
+                    &mismatch.type_name,
+                    &mismatch.server_field,
+                    &mismatch.client_field,
+                ],
+                out,
+            );
+        }
+        // A peer of another version reads no further than the prefix.
+        DisconnectReason::VersionMismatch { .. } => tag(6),
+    }
+}
+
+fn read_reason(input: &mut BitReader<'_>) -> Result<DisconnectReason, PacketError> {
+    Ok(match input.bits(REASON_BITS)? {
+        0 => DisconnectReason::ClosedByServer(input.text(DisconnectReason::MAX_MESSAGE_LEN)?),
+        1 => DisconnectReason::ClosedByClient,
+        2 => DisconnectReason::TimedOut,
+        3 => DisconnectReason::Stalled,
+        4 => DisconnectReason::CorruptUpdate,
+        5 => DisconnectReason::SchemaMismatch(SchemaMismatch {
+            type_name: input.text(Line::MAX_NAME_LEN)?,
+            server_field: input.text(Line::MAX_NAME_LEN)?,
+            client_field: input.text(Line::MAX_NAME_LEN)?,
+        }),
+        _ => return Err(PacketError::OutOfBounds),
+    })
+}

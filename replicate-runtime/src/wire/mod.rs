@@ -1,0 +1,76 @@
+//! The bits on the wire, with the writer of each part beside its reader.
+//! `docs/wire-format.md` gives an overview.
+
+mod ack;
+mod bits;
+mod chunk;
+mod control;
+mod header;
+mod number;
+mod section;
+mod update;
+mod value;
+
+pub(crate) use ack::{Ack, ReceivedPackets};
+pub(crate) use bits::{BitReader, BitWriter};
+pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES};
+pub(crate) use control::{Control, Message, VERSION, Welcome};
+pub(crate) use header::{Header, Kind, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
+pub(crate) use number::Lead;
+pub(crate) use section::{Coding, Heading, Item, Sections};
+pub(crate) use update::{Absolute, Decoded, Standing, Update, UpdateWriter};
+
+/// The smallest packet size. Every control message and name fits in it.
+pub(crate) const MIN_PACKET_SIZE: usize = 256;
+/// The largest packet size: what a UDP datagram holds.
+pub(crate) const MAX_PACKET_SIZE: usize = 65_507;
+/// The most ticks of history that a server can ask its clients to keep.
+pub(crate) const MAX_HISTORY_TICKS: u64 = 1024;
+
+/// Why a packet was refused. A refused packet changes nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PacketError {
+    /// It has been received before.
+    #[error("the packet is a duplicate")]
+    Duplicate,
+    /// It is too old to decode, or belongs to an earlier connection.
+    #[error("the packet is too old, or from an earlier connection")]
+    Stale,
+    /// The connection is not open.
+    #[error("the connection is not open")]
+    NotConnected,
+    /// It ends before its contents do.
+    #[error("the packet is truncated")]
+    Truncated,
+    /// It goes on after its contents end.
+    #[error("the packet has bytes after its end")]
+    TrailingBytes,
+    /// It is of a kind that this side does not receive.
+    #[error("the packet is of an unknown or misdirected kind")]
+    UnexpectedKind,
+    /// A length, index or number is past its bound.
+    #[error("a length, index or number in the packet is past its bound")]
+    OutOfBounds,
+    /// A string, character or opaque value does not decode.
+    #[error("a string, character or opaque value in the packet is invalid")]
+    InvalidValue,
+    /// It updates an object that the client does not hold, or contradicts what it holds.
+    #[error("the packet contradicts the objects that the client holds")]
+    Inconsistent,
+    /// It acknowledges a packet that was never sent.
+    #[error("the packet acknowledges one that was never sent")]
+    NeverSent,
+    /// The client cannot accept the server's welcome until it has a value of this type, which
+    /// its handlers take.
+    #[error("handlers take a `{0}`; give one to `Client::set_context`")]
+    MissingContext(&'static str),
+}
+
+impl PacketError {
+    /// Whether any network causes this now and then, by doubling or delaying packets. The other
+    /// errors mean a fault in the peer, the transport or the set-up.
+    pub fn is_routine(self) -> bool {
+        matches!(self, Self::Duplicate | Self::Stale | Self::NotConnected)
+    }
+}

@@ -1,0 +1,210 @@
+//! Numbers, whole or as a difference from what two bases predict.
+//!
+//! A difference is its width and then its bits. The width is coded against the size of the
+//! predicted step, which both sides know from the bases alone, so every connection that has
+//! those bases can share the bits. All arithmetic is on integers, so every platform agrees.
+
+use super::PacketError;
+use super::bits::{BitReader, BitWriter, at_most, unzigzag, width, zigzag};
+use crate::mask::below;
+use crate::schema::{Meaning, Number};
+
+/// A number this narrow is cheaper whole than with a width.
+const NARROW_BITS: u32 = 8;
+
+/// How far an update lies past its base, in 256ths of the time between its two bases.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lead(i64);
+
+impl Lead {
+    pub fn new(past_base: u64, between_bases: u64) -> Self {
+        Self((past_base << 8).checked_div(between_bases).unwrap_or(0) as i64)
+    }
+}
+
+// A symbol below `UNCHANGED` is how many bits narrower the difference is than the predicted
+// step, plus `WIDER`.
+const WIDER: u32 = 4;
+const UNCHANGED: usize = 16;
+const ESCAPE: usize = 17;
+/// The length of each symbol's code.
+const CODE_LENS: [u32; 18] = [7, 6, 5, 4, 3, 3, 3, 3, 4, 4, 4, 5, 6, 7, 7, 7, 4, 4];
+const MAX_CODE_LEN: u32 = 7;
+
+/// Each symbol's canonical prefix code, and the symbol with which each run of bits starts.
+const CODES: ([u8; 18], [u8; 1 << MAX_CODE_LEN]) = {
+    let (mut codes, mut symbols) = ([0; 18], [0; 1 << MAX_CODE_LEN]);
+    let (mut next, mut len) = (0u32, 1);
+    while len <= MAX_CODE_LEN {
+        next <<= 1;
+        let mut symbol = 0;
+        while symbol < CODE_LENS.len() {
+            if CODE_LENS[symbol] == len {
+                let mut bits = (next.reverse_bits() >> (32 - len)) as usize;
+                codes[symbol] = bits as u8;
+                while bits < symbols.len() {
+                    symbols[bits] = symbol as u8;
+                    bits += 1 << len;
+                }
+                next += 1;
+            }
+            symbol += 1;
+        }
+        len += 1;
+    }
+    assert!(
+        next == 1 << MAX_CODE_LEN,
+        "the code lengths must make a complete code"
+    );
+    (codes, symbols)
+};
+
+impl Number {
+    /// Reads the low bits of `value` as two's complement.
+    #[inline]
+    fn signed(&self, value: u64) -> i64 {
+        let spare = 64 - self.bits;
+        (value << spare) as i64 >> spare
+    }
+
+    /// Whether a change is sent as a difference.
+    #[inline]
+    fn is_quantity(&self) -> bool {
+        use Meaning::{Float, Ranged, Signed, Unsigned};
+        self.bits > NARROW_BITS && matches!(self.meaning, Unsigned | Signed | Ranged | Float)
+    }
+
+    /// The predicted change from `base`, and its width.
+    #[inline]
+    fn step(&self, base: u64, older: u64, lead: Lead) -> (u64, u32) {
+        let step = self.signed(base.wrapping_sub(older)).wrapping_mul(lead.0) >> 8;
+        (step as u64, width(zigzag(step)).min(self.bits))
+    }
+
+    #[inline]
+    fn checked(&self, value: u64) -> Result<u64, PacketError> {
+        if self.meaning == Meaning::Char && char::from_u32(value as u32).is_none() {
+            return Err(PacketError::InvalidValue);
+        }
+        at_most(value, self.max)
+    }
+
+    #[inline]
+    pub(super) fn write(&self, value: u64, out: &mut BitWriter) {
+        match self.meaning {
+            _ if self.bits <= NARROW_BITS => out.bits(value, self.bits),
+            Meaning::Ranged | Meaning::Discrete => out.bits(value, self.bits),
+            Meaning::Unsigned | Meaning::Char => out.sized(value, self.bits),
+            Meaning::Signed => out.sized(zigzag(self.signed(value)), self.bits),
+            Meaning::Float | Meaning::Name => {
+                if out.flag(value != 0) {
+                    out.bits(value, self.bits);
+                }
+            }
+            Meaning::Object => {
+                out.small(value >> 32);
+                out.sized(value & below(32), 32);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn read(&self, input: &mut BitReader<'_>) -> Result<u64, PacketError> {
+        self.checked(match self.meaning {
+            _ if self.bits <= NARROW_BITS => input.bits(self.bits)?,
+            Meaning::Ranged | Meaning::Discrete => input.bits(self.bits)?,
+            Meaning::Unsigned | Meaning::Char => input.sized(self.bits)?,
+            Meaning::Signed => unzigzag(input.sized(self.bits)?) as u64 & below(self.bits),
+            Meaning::Float | Meaning::Name if input.flag()? => input.bits(self.bits)?,
+            Meaning::Float | Meaning::Name => 0,
+            Meaning::Object => input.small(below(32))? << 32 | input.sized(32)?,
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn write_change(
+        &self,
+        [new, base, older]: [u64; 3],
+        lead: Lead,
+        out: &mut BitWriter,
+    ) {
+        if base == older || !self.is_quantity() {
+            if out.flag(new != base) {
+                self.write_new(new, base, out);
+            }
+            return;
+        }
+        let (step, step_width) = self.step(base, older, lead);
+        let error = zigzag(self.signed(new.wrapping_sub(base).wrapping_sub(step)));
+        let symbol = match (step_width + WIDER).wrapping_sub(width(error)) as usize {
+            _ if new == base => UNCHANGED,
+            symbol if symbol < UNCHANGED => symbol,
+            _ => ESCAPE,
+        };
+        out.bits(CODES.0[symbol].into(), CODE_LENS[symbol]);
+        match symbol {
+            UNCHANGED => {}
+            ESCAPE => out.sized(error, self.bits),
+            _ => out.below_top_bit(error),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn read_change(
+        &self,
+        [base, older]: [u64; 2],
+        lead: Lead,
+        input: &mut BitReader<'_>,
+    ) -> Result<u64, PacketError> {
+        if base == older || !self.is_quantity() {
+            return if input.flag()? {
+                self.read_new(base, input)
+            } else {
+                Ok(base)
+            };
+        }
+        let (step, step_width) = self.step(base, older, lead);
+        let symbol = usize::from(CODES.1[(input.peek() & below(MAX_CODE_LEN)) as usize]);
+        input.skip(CODE_LENS[symbol])?;
+        let error = match symbol {
+            UNCHANGED => return Ok(base),
+            ESCAPE => input.sized(self.bits)?,
+            _ => {
+                let error_width = (step_width + WIDER).wrapping_sub(symbol as u32);
+                input.below_top_bit(at_most(error_width.into(), self.bits.into())? as u32)?
+            }
+        };
+        self.offset(base.wrapping_add(step), error)
+    }
+
+    /// Writes a value that differs from `base`, with nothing to predict it from.
+    fn write_new(&self, new: u64, base: u64, out: &mut BitWriter) {
+        if self.is_quantity() {
+            let change = zigzag(self.signed(new.wrapping_sub(base)));
+            out.bits((width(change) - 1).into(), width((self.bits - 1).into()));
+            out.below_top_bit(change);
+        } else if self.max > 1 {
+            self.write(new, out);
+        }
+    }
+
+    fn read_new(&self, base: u64, input: &mut BitReader<'_>) -> Result<u64, PacketError> {
+        if self.is_quantity() {
+            let change_width = input.bits(width((self.bits - 1).into()))? + 1;
+            let change = input.below_top_bit(at_most(change_width, self.bits.into())? as u32)?;
+            self.offset(base, change)
+        } else if self.max > 1 {
+            self.read(input)
+        } else {
+            self.checked(base ^ 1)
+        }
+    }
+
+    #[inline]
+    fn offset(&self, from: u64, zigzagged: u64) -> Result<u64, PacketError> {
+        at_most(
+            from.wrapping_add(unzigzag(zigzagged) as u64) & below(self.bits),
+            self.max,
+        )
+    }
+}

@@ -1,0 +1,210 @@
+//! The body of a state packet: sections of updates, and the texts of names.
+//!
+//! A section says how some objects of one block are coded. Their updates follow in slot order.
+
+use super::bits::{BitReader, BitWriter, at_most, small_len, unzigzag, zigzag};
+use super::{MAX_HISTORY_TICKS, PacketError};
+use crate::id::MAX_BLOCKS;
+use crate::mask::{below, ones};
+use crate::{DespawnReason, Name};
+
+/// How a section's updates are coded. Those that need no base name their type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Coding {
+    /// Changes from the state at tick `base`, predicted with the state at `older`.
+    Delta { base: u64, older: u64 },
+    /// Some properties whole, on top of the client's latest version.
+    Patch { object_type: usize },
+    /// All that the client may see at first sight.
+    Spawn { object_type: usize },
+    /// No values.
+    Notice { object_type: usize },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Heading {
+    pub coding: Coding,
+    /// Set if the copies end once they have these values.
+    pub removal: Option<DespawnReason>,
+}
+
+pub(crate) enum Item {
+    Section {
+        heading: Heading,
+        block: usize,
+        objects: u64,
+    },
+    Name {
+        id: u32,
+        text: String,
+    },
+}
+
+/// Writes or reads one packet's items, each coded against those before it.
+pub(crate) struct Sections {
+    tick: u64,
+    heading: Option<Heading>,
+    next_block: i64,
+}
+
+const TAG_BITS: u32 = 3;
+const NAME_TAG: u64 = 4;
+
+impl Sections {
+    /// No less than a section's own bits and the end of the packet.
+    pub const MAX_OVERHEAD_BITS: usize = 168;
+
+    pub fn new(tick: u64) -> Self {
+        Self {
+            tick,
+            heading: None,
+            next_block: 0,
+        }
+    }
+
+    #[inline]
+    pub fn write(&mut self, heading: Heading, block: usize, objects: u64, out: &mut BitWriter) {
+        out.flag(true);
+        if out.flag(self.heading != Some(heading)) {
+            self.write_heading(heading, out);
+        }
+        out.small(zigzag(block as i64 - self.next_block));
+        self.next_block = block as i64 + 1;
+        write_objects(objects, out);
+    }
+
+    fn write_heading(&mut self, heading: Heading, out: &mut BitWriter) {
+        self.heading = Some(heading);
+        let (tag, object_type) = match heading.coding {
+            Coding::Delta { base, older } => {
+                out.bits(0, TAG_BITS);
+                out.small(self.tick - 1 - base);
+                return out.small(base - older);
+            }
+            Coding::Patch { object_type } => (1, object_type),
+            Coding::Spawn { object_type } => (2, object_type),
+            Coding::Notice { object_type } => (3, object_type),
+        };
+        out.bits(tag, TAG_BITS);
+        out.small(object_type as u64);
+        if out.flag(heading.removal.is_some()) {
+            out.flag(heading.removal == Some(DespawnReason::Destroyed));
+        }
+    }
+
+    pub fn write_name(id: u32, text: &str, out: &mut BitWriter) {
+        out.bits(0b11, 2);
+        out.bits(NAME_TAG, TAG_BITS);
+        out.bits(id.into(), 32);
+        out.counted_bytes(text.as_bytes(), Name::MAX_LEN);
+    }
+
+    #[inline]
+    pub fn write_end(out: &mut BitWriter) {
+        out.flag(false);
+    }
+
+    /// The next item. A section's updates are to be read before the one after it.
+    pub fn read(
+        &mut self,
+        types: usize,
+        input: &mut BitReader<'_>,
+    ) -> Result<Option<Item>, PacketError> {
+        if !input.flag()? {
+            return input.finish().map(|()| None);
+        }
+        if input.flag()? {
+            let tag = input.bits(TAG_BITS)?;
+            if tag == NAME_TAG {
+                let (id, text) = (input.bits(32)? as u32, input.text(Name::MAX_LEN)?);
+                return Ok(Some(Item::Name { id, text }));
+            }
+            self.heading = Some(self.read_heading(tag, types, input)?);
+        }
+        let heading = self.heading.ok_or(PacketError::OutOfBounds)?;
+        let block = self.next_block + unzigzag(input.small(2 * MAX_BLOCKS as u64)?);
+        self.next_block = at_most(block as u64, MAX_BLOCKS as u64 - 1)? as i64 + 1;
+        let (block, objects) = (block as usize, read_objects(input)?);
+        Ok(Some(Item::Section {
+            heading,
+            block,
+            objects,
+        }))
+    }
+
+    fn read_heading(
+        &self,
+        tag: u64,
+        types: usize,
+        input: &mut BitReader<'_>,
+    ) -> Result<Heading, PacketError> {
+        let before = |tick: u64, by: u64| tick.checked_sub(by).ok_or(PacketError::OutOfBounds);
+        if tag == 0 {
+            let base = before(self.tick, 1 + input.small(MAX_HISTORY_TICKS)?)?;
+            let older = before(base, input.small(MAX_HISTORY_TICKS)?)?;
+            return Ok(Heading {
+                coding: Coding::Delta { base, older },
+                removal: None,
+            });
+        }
+        let object_type = input.small(before(types as u64, 1)?)? as usize;
+        let removal = match input.flag()? {
+            true if input.flag()? => Some(DespawnReason::Destroyed),
+            true => Some(DespawnReason::Irrelevant),
+            false => None,
+        };
+        let coding = match tag {
+            1 => Coding::Patch { object_type },
+            2 => Coding::Spawn { object_type },
+            3 if removal.is_some() => Coding::Notice { object_type },
+            _ => return Err(PacketError::OutOfBounds),
+        };
+        Ok(Heading { coding, removal })
+    }
+}
+
+// The ways to write a set of slots.
+const RANGE: u64 = 0;
+const LIST: u64 = 1;
+const SPAN: u64 = 2;
+const BITMAP: u64 = 3;
+const SLOT_BITS: u32 = 6;
+
+/// Writes a set that is not empty, in its shortest way.
+#[inline]
+fn write_objects(objects: u64, out: &mut BitWriter) {
+    let (low, count) = (objects.trailing_zeros(), objects.count_ones());
+    let reach = objects.ilog2() - low;
+    let between = if count == reach + 1 { 0 } else { reach - 1 };
+    let span_len = small_len(low.into()) + small_len(reach.into()) + between as usize;
+    let list_len = small_len((count - 1).into()) + (count * SLOT_BITS) as usize;
+    if span_len.min(list_len) >= 64 {
+        out.bits(BITMAP, 2);
+        out.bits(objects, 64);
+    } else if list_len < span_len {
+        out.bits(LIST, 2);
+        out.small((count - 1).into());
+        ones(objects).for_each(|slot| out.bits(slot as u64, SLOT_BITS));
+    } else {
+        out.bits(if between == 0 { RANGE } else { SPAN }, 2);
+        out.small(low.into());
+        out.small(reach.into());
+        out.bits(objects >> low >> 1 & below(between), between);
+    }
+}
+
+fn read_objects(input: &mut BitReader<'_>) -> Result<u64, PacketError> {
+    match input.bits(2)? {
+        BITMAP => input.bits(64),
+        LIST => (0..=input.small(63)?).try_fold(0, |set, _| Ok(set | 1 << input.bits(SLOT_BITS)?)),
+        way => {
+            let low = input.small(63)?;
+            let reach = input.small(63 - low)? as u32;
+            let between = match way {
+                RANGE => below(reach),
+                _ => input.bits(reach.saturating_sub(1))? << 1,
+            };
+            Ok((1 | between | 1 << reach) << low)
+        }
+    }
+}

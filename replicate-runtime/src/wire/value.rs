@@ -1,0 +1,290 @@
+//! Values of any layout, whole or as changes by member and by slot.
+//!
+//! A change is coded against a `base`, and an `older` value of the same node that helps to
+//! predict it. Where the older one has no such slot or variant, the base stands in for it.
+
+use super::PacketError;
+use super::bits::{BitReader, BitWriter, at_most, width};
+use super::number::Lead;
+use crate::schema::{Content, Form, Meaning, Node, Number, same_value};
+use crate::value::{Names, bytes_of, push_bytes};
+
+/// Writes the indices of some of a sequence's items, each just before that item.
+#[derive(Default)]
+pub(super) struct Listing {
+    next: usize,
+}
+
+impl Listing {
+    #[inline]
+    pub fn write(&mut self, index: Option<usize>, out: &mut BitWriter) {
+        out.flag(index.is_some());
+        if let Some(index) = index {
+            out.small((index - self.next) as u64);
+            self.next = index + 1;
+        }
+    }
+
+    /// The next index, which is below `len`.
+    #[inline]
+    pub fn read(
+        &mut self,
+        len: usize,
+        input: &mut BitReader<'_>,
+    ) -> Result<Option<usize>, PacketError> {
+        if !input.flag()? {
+            return Ok(None);
+        }
+        let room = len
+            .checked_sub(self.next + 1)
+            .ok_or(PacketError::OutOfBounds)?;
+        self.next += input.small(room as u64)? as usize + 1;
+        Ok(Some(self.next - 1))
+    }
+}
+
+/// The items of a base and of the older value, in step.
+fn base_items<'a>(
+    node: &'a Node,
+    [base, older]: [&'a [u32]; 2],
+) -> impl Iterator<Item = [&'a [u32]; 2]> {
+    let mut older = node.parts(older);
+    node.parts(base)
+        .map(move |(_, base)| [base, older.next().map_or(base, |(_, older)| older)])
+}
+
+/// The contents of a variant in a base, and in the older value if that has the same one.
+fn base_variant([base, older]: [&[u32]; 2]) -> [&[u32]; 2] {
+    [
+        &base[1..],
+        if older[0] == base[0] {
+            &older[1..]
+        } else {
+            &base[1..]
+        },
+    ]
+}
+
+/// Whether a node's change has no cheap way to say "none", and so needs a flag before it.
+#[inline]
+fn is_composite(node: &Node) -> bool {
+    !matches!(node.form, Form::Number(_) | Form::Bytes { .. })
+}
+
+fn index_bits(variants: &[Node]) -> u32 {
+    width(variants.len() as u64 - 1)
+}
+
+pub(crate) struct ValueWriter<'a> {
+    pub out: &'a mut BitWriter,
+    /// Collects the names that were written, whose texts the reader needs.
+    pub names: &'a mut Vec<u32>,
+    pub lead: Lead,
+}
+
+impl ValueWriter<'_> {
+    #[inline]
+    fn note_name(&mut self, number: &Number, value: u64) {
+        if number.meaning == Meaning::Name && value != Names::EMPTY.into() {
+            self.names.push(value as u32);
+        }
+    }
+
+    pub(super) fn whole(&mut self, node: &Node, value: &[u32]) {
+        match &node.form {
+            Form::Number(number) => {
+                self.note_name(number, number.get(value));
+                return number.write(number.get(value), self.out);
+            }
+            Form::Bytes { max_len, .. } => {
+                return self.out.counted_bytes(bytes_of(value), *max_len);
+            }
+            Form::List { max_len, .. } => self.out.bits(value[0].into(), width(*max_len as u64)),
+            Form::Choice(variants) => self.out.bits(value[0].into(), index_bits(variants)),
+            Form::Record(_) | Form::Array { .. } => {}
+        }
+        node.parts(value)
+            .for_each(|(part, words)| self.whole(part, words));
+    }
+
+    /// `new` may equal the base.
+    #[inline]
+    pub(super) fn change(&mut self, node: &Node, new: &[u32], bases: [&[u32]; 2]) {
+        let Form::Number(number) = &node.form else {
+            return self.composite_change(node, new, bases);
+        };
+        let values = [number.get(new), number.get(bases[0]), number.get(bases[1])];
+        if values[0] != values[1] {
+            self.note_name(number, values[0]);
+        }
+        number.write_change(values, self.lead, self.out);
+    }
+
+    fn composite_change(&mut self, node: &Node, mut new: &[u32], bases: [&[u32]; 2]) {
+        let [mut base, mut older] = bases;
+        match &node.form {
+            Form::Record(members) => {
+                for member in members {
+                    let bases = [member.take(&mut base), member.take(&mut older)];
+                    let new = member.take(&mut new);
+                    if !is_composite(member) || self.out.flag(!same_value(bases[0], new)) {
+                        self.change(member, new, bases);
+                    }
+                }
+            }
+            Form::Array { .. } => self.item_changes(node, new, bases),
+            Form::List { max_len, .. } => {
+                if self.out.flag(new[0] != base[0]) {
+                    self.out.bits(new[0].into(), width(*max_len as u64));
+                }
+                self.item_changes(node, new, bases);
+            }
+            Form::Choice(variants) if new[0] == base[0] => {
+                self.out.flag(false);
+                self.change(&variants[new[0] as usize], &new[1..], base_variant(bases));
+            }
+            _ => {
+                if self.out.flag(!same_value(base, node.take(&mut &*new))) {
+                    self.whole(node, new);
+                }
+            }
+        }
+    }
+
+    /// Lists the slots that differ from the base's, then writes those past its end whole.
+    fn item_changes(&mut self, node: &Node, new: &[u32], bases: [&[u32]; 2]) {
+        let (mut items, mut listing) = (node.parts(new), Listing::default());
+        for (index, (bases, (item, new))) in base_items(node, bases).zip(&mut items).enumerate() {
+            if !same_value(bases[0], new) {
+                listing.write(Some(index), self.out);
+                self.change(item, new, bases);
+            }
+        }
+        listing.write(None, self.out);
+        items.for_each(|(item, new)| self.whole(item, new));
+    }
+}
+
+/// Decodes values into wire form, and refuses any that their node does not allow.
+pub(crate) struct ValueReader<'a, 'b> {
+    pub input: &'a mut BitReader<'b>,
+    pub words: &'a mut Vec<u32>,
+    /// Collects the names that were read.
+    pub names: &'a mut Vec<u32>,
+    pub lead: Lead,
+}
+
+impl ValueReader<'_, '_> {
+    #[inline]
+    fn push_number(&mut self, number: &Number, value: u64) {
+        if number.meaning == Meaning::Name && value != Names::EMPTY.into() {
+            self.names.push(value as u32);
+        }
+        self.words.push(value as u32);
+        if number.wide {
+            self.words.push((value >> 32) as u32);
+        }
+    }
+
+    /// Reads a list's length or a variant's index.
+    fn header(&mut self, max: usize) -> Result<usize, PacketError> {
+        let value = at_most(self.input.bits(width(max as u64))?, max as u64)?;
+        self.words.push(value as u32);
+        Ok(value as usize)
+    }
+
+    pub(super) fn whole(&mut self, node: &Node) -> Result<(), PacketError> {
+        match &node.form {
+            Form::Number(number) => {
+                let value = number.read(self.input)?;
+                self.push_number(number, value);
+                Ok(())
+            }
+            Form::Bytes { max_len, content } => self.bytes(*max_len, *content),
+            Form::Record(members) => members.iter().try_for_each(|member| self.whole(member)),
+            Form::Array { item, len } => (0..*len).try_for_each(|_| self.whole(item)),
+            Form::List { item, max_len } => {
+                (0..self.header(*max_len)?).try_for_each(|_| self.whole(item))
+            }
+            Form::Choice(variants) => {
+                let index = self.header(variants.len() - 1)?;
+                self.whole(&variants[index])
+            }
+        }
+    }
+
+    fn bytes(&mut self, max_len: usize, content: Content) -> Result<(), PacketError> {
+        let bytes = push_bytes(self.words, self.input.byte_count(max_len)?);
+        self.input.bytes(bytes)?;
+        let valid = match content {
+            Content::Text => str::from_utf8(bytes).is_ok(),
+            Content::Blob => true,
+            Content::Opaque(opaque) => (opaque.decodes)(bytes),
+        };
+        valid.then_some(()).ok_or(PacketError::InvalidValue)
+    }
+
+    #[inline]
+    pub(super) fn change(&mut self, node: &Node, bases: [&[u32]; 2]) -> Result<(), PacketError> {
+        let Form::Number(number) = &node.form else {
+            return self.composite_change(node, bases);
+        };
+        let bases = [number.get(bases[0]), number.get(bases[1])];
+        let value = number.read_change(bases, self.lead, self.input)?;
+        self.push_number(number, value);
+        Ok(())
+    }
+
+    fn composite_change(&mut self, node: &Node, bases: [&[u32]; 2]) -> Result<(), PacketError> {
+        let [mut base, mut older] = bases;
+        match &node.form {
+            Form::Record(members) => {
+                for member in members {
+                    let bases = [member.take(&mut base), member.take(&mut older)];
+                    match !is_composite(member) || self.input.flag()? {
+                        true => self.change(member, bases)?,
+                        false => self.words.extend_from_slice(bases[0]),
+                    }
+                }
+                Ok(())
+            }
+            Form::Array { item, len } => self.item_changes(node, item, [*len, *len], bases),
+            Form::List { item, max_len } => {
+                let len = match self.input.flag()? {
+                    true => self.header(*max_len)?,
+                    false => *self.words.push_mut(base[0]) as usize,
+                };
+                self.item_changes(node, item, [len, base[0] as usize], bases)
+            }
+            _ if self.input.flag()? => self.whole(node),
+            Form::Choice(variants) => {
+                self.words.push(base[0]);
+                self.change(&variants[base[0] as usize], base_variant(bases))
+            }
+            _ => {
+                self.words.extend_from_slice(node.take(&mut base));
+                Ok(())
+            }
+        }
+    }
+
+    fn item_changes(
+        &mut self,
+        node: &Node,
+        item: &Node,
+        [len, base_len]: [usize; 2],
+        bases: [&[u32]; 2],
+    ) -> Result<(), PacketError> {
+        let (shared, mut listing) = (len.min(base_len), Listing::default());
+        let mut listed = listing.read(shared, self.input)?;
+        for (index, bases) in base_items(node, bases).take(shared).enumerate() {
+            if listed == Some(index) {
+                self.change(item, bases)?;
+                listed = listing.read(shared, self.input)?;
+            } else {
+                self.words.extend_from_slice(bases[0]);
+            }
+        }
+        (shared..len).try_for_each(|_| self.whole(item))
+    }
+}
