@@ -26,11 +26,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let alice = sim.connect(Link::default().latency_ms(50).loss(0.1));
     let bob = sim.connect(Link::default());
 
-    let player = Player {
-        health: 100,
-        inventory: vec![3],
-        ..Player::default()
-    };
+    let player = Player { health: 100, inventory: vec![3], ..Player::default() };
     let hero = sim.server_mut().spawn(player)?;
     sim.server_mut().set_owner(hero, Some(alice))?;
     sim.settle()?;

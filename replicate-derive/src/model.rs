@@ -111,14 +111,11 @@ impl Field<'_> {
     /// The method to call on a change, with the span of the tokens that ask for it.
     pub fn handler(&self) -> Option<Ident> {
         let named = self.keys.notify.as_ref();
-        named
-            .or(self.keys.notify_always.as_ref())
-            .cloned()
-            .or_else(|| {
-                let key = self.written.span("notify");
-                let key = key.or(self.written.span("notify_always"))?;
-                Some(Ident::new(&format!("on_rep_{}", self.name()), key))
-            })
+        named.or(self.keys.notify_always.as_ref()).cloned().or_else(|| {
+            let key = self.written.span("notify");
+            let key = key.or(self.written.span("notify_always"))?;
+            Some(Ident::new(&format!("on_rep_{}", self.name()), key))
+        })
     }
 }
 

@@ -73,12 +73,7 @@ impl Error {
     ) -> Result<(), Self> {
         match (min..=max).contains(&value) {
             true => Ok(()),
-            false => Err(Self::OutOfRange {
-                setting,
-                value,
-                min,
-                max,
-            }),
+            false => Err(Self::OutOfRange { setting, value, min, max }),
         }
     }
 }

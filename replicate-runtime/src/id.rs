@@ -49,10 +49,7 @@ impl ObjectId {
 
     /// The reverse of [`to_bits`](Self::to_bits).
     pub fn from_bits(bits: u64) -> Self {
-        Self {
-            index: bits as u32,
-            generation: (bits >> 32) as u32,
-        }
+        Self { index: bits as u32, generation: (bits >> 32) as u32 }
     }
 }
 

@@ -58,16 +58,12 @@ impl Script for Simulation {
 
     #[track_caller]
     fn edit<T: Replicated>(&mut self, object: Handle<T>) -> &mut T {
-        self.server_mut()
-            .get_mut(object)
-            .expect("the object is live")
+        self.server_mut().get_mut(object).expect("the object is live")
     }
 
     #[track_caller]
     fn copy<T: Replicated>(&self, connection: ConnectionId, object: Handle<T>) -> &T {
-        self.client(connection)
-            .get(object)
-            .expect("the client has a copy")
+        self.client(connection).get(object).expect("the client has a copy")
     }
 
     fn steps(&mut self, count: usize) {
@@ -84,9 +80,6 @@ impl Script for Simulation {
             ServerEvent::Warning(warning) => Some(warning),
             _ => None,
         };
-        self.server_mut()
-            .drain_events()
-            .filter_map(warning)
-            .collect()
+        self.server_mut().drain_events().filter_map(warning).collect()
     }
 }

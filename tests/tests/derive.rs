@@ -63,11 +63,8 @@ fn type_names<T: Replicated>() -> Vec<&'static str> {
 fn a_descriptor_is_a_constant() {
     const PLAYER: &TypeDescriptor = Player::DESCRIPTOR;
     const INVENTORY: &PropertyDescriptor = &PLAYER.properties()[2];
-    const SEEN: (&str, usize, Option<usize>) = (
-        PLAYER.name(),
-        PLAYER.properties().len(),
-        INVENTORY.array_size(),
-    );
+    const SEEN: (&str, usize, Option<usize>) =
+        (PLAYER.name(), PLAYER.properties().len(), INVENTORY.array_size());
     assert_eq!(SEEN, ("Player", 6, Some(SLOTS)));
 }
 
@@ -220,10 +217,7 @@ fn every_condition_is_accepted_in_each_spelling() {
     }
 
     #[derive(Replicated)]
-    struct Unreal(
-        #[rep(cond = "COND_SkipOwner")] u8,
-        #[rep(cond = COND_Never)] u8,
-    );
+    struct Unreal(#[rep(cond = "COND_SkipOwner")] u8, #[rep(cond = COND_Never)] u8);
     assert_eq!(property::<Unreal>("0").condition(), Condition::SkipOwner);
     assert_eq!(property::<Unreal>("1").condition(), Condition::Never);
 }
@@ -250,10 +244,7 @@ fn numbers_keep_their_exact_value() {
     }
 
     let table = Numbers::descriptor().to_string();
-    let bounds = table
-        .lines()
-        .skip(2)
-        .filter_map(|row| row.rsplit("  ").next());
+    let bounds = table.lines().skip(2).filter_map(|row| row.rsplit("  ").next());
     let expected = [
         "range = -9223372036854775807..=9223372036854775806",
         "range = 1..=18446744073709551615",
@@ -410,10 +401,7 @@ fn generics_are_bounded_only_as_their_fields_need() {
         Right(#[rep(skip)] R),
     }
 
-    assert_eq!(
-        property::<Bag<Stance, Plain>>("items").array_size(),
-        Some(4)
-    );
+    assert_eq!(property::<Bag<Stance, Plain>>("items").array_size(), Some(4));
     let wide = property::<Bag<u8, Plain, [i8; 1], 9>>("counts");
     assert_eq!(wide.range(), Some(0.0..=9.0));
     assert_eq!(Either::<f32, u8>::descriptor().variants().len(), 2);

@@ -14,7 +14,11 @@ fn main() -> ExitCode {
 }
 
 fn schema() -> Schema {
-    Schema::builder().register::<Actor>().register::<Container>().build().unwrap()
+    Schema::builder()
+        .register::<Actor>()
+        .register::<Container>()
+        .build()
+        .unwrap()
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +65,12 @@ impl workload::Server for Host {
     type Client = Player;
 
     fn new(_clients: usize, _spatial: bool) -> Self {
-        Self { server: Server::new(schema()), now: Duration::ZERO, entities: Vec::new(), connections: Vec::new() }
+        Self {
+            server: Server::new(schema()),
+            now: Duration::ZERO,
+            entities: Vec::new(),
+            connections: Vec::new(),
+        }
     }
 
     fn connect(&mut self, _client: usize) {
@@ -121,7 +130,10 @@ struct Player {
 
 impl workload::Client for Player {
     fn new(_client: usize) -> Self {
-        Self { client: Client::new(schema()), now: Duration::ZERO }
+        Self {
+            client: Client::new(schema()),
+            now: Duration::ZERO,
+        }
     }
 
     fn is_connected(&self) -> bool {
@@ -133,11 +145,18 @@ impl workload::Client for Player {
         for (_, packet) in incoming.iter() {
             self.client.receive(self.now, packet).unwrap();
         }
-        self.client.send(self.now, |packet| outgoing.push(0, packet));
+        self.client
+            .send(self.now, |packet| outgoing.push(0, packet));
     }
 
     fn view(&mut self) -> Vec<Object> {
         let actors = self.client.iter().map(|(_, actor)| Actor::view(actor));
-        actors.chain(self.client.iter().map(|(_, container)| Container::view(container))).collect()
+        actors
+            .chain(
+                self.client
+                    .iter()
+                    .map(|(_, container)| Container::view(container)),
+            )
+            .collect()
     }
 }

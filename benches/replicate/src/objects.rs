@@ -62,14 +62,24 @@ impl Actor {
 
 impl Container {
     pub fn new(object: &Object) -> Self {
-        let mut container = Self { actor: Actor::new(object), pages: Vec::new() };
+        let mut container = Self {
+            actor: Actor::new(object),
+            pages: Vec::new(),
+        };
         object.items.iter().for_each(|&item| container.push(item));
         container
     }
 
     pub fn view(&self) -> Object {
-        let item = |&Slot(id, count, durability)| Item { id, count, durability };
-        Object { items: self.pages.iter().flatten().map(item).collect(), ..self.actor.view() }
+        let item = |&Slot(id, count, durability)| Item {
+            id,
+            count,
+            durability,
+        };
+        Object {
+            items: self.pages.iter().flatten().map(item).collect(),
+            ..self.actor.view()
+        }
     }
 
     pub fn push(&mut self, item: Item) {

@@ -32,9 +32,7 @@ pub fn inline(item: &Item) -> TokenStream {
 fn all(item: &Item, owner: TokenStream) -> Vec<TokenStream> {
     let mut assertions = Vec::new();
     for property in item.variants.iter().flat_map(properties) {
-        let Property {
-            field, constant, ..
-        } = property;
+        let Property { field, constant, .. } = property;
         let constant = quote!(#owner::#constant);
         let mut spans = field.ty.to_token_stream().into_iter().map(|t| t.span());
         let first = spans.next().unwrap_or_else(Span::call_site);

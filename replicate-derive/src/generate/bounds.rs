@@ -51,11 +51,7 @@ impl Bounds {
         let mut nested = object.clone();
         if item.is_enum() || contains_itself {
             // These are loaded whole even as objects, so a missing `Default` is an error at once.
-            nested.extend(
-                locals
-                    .filter(|field| is_generic(&field.ty))
-                    .map(has_default),
-            );
+            nested.extend(locals.filter(|field| is_generic(&field.ty)).map(has_default));
             object.clone_from(&nested);
         } else {
             nested.extend(locals.map(has_default));
@@ -99,11 +95,7 @@ impl<'a> Parts<'a> {
     }
 
     fn new(owner: &'a Ident) -> Self {
-        Self {
-            owner,
-            has_owner: false,
-            others: Vec::new(),
-        }
+        Self { owner, has_owner: false, others: Vec::new() }
     }
 }
 

@@ -49,11 +49,7 @@ fn property_list(variant: &Variant) -> TokenStream {
 }
 
 fn property(property: Property) -> TokenStream {
-    let Property {
-        field,
-        index,
-        constant,
-    } = property;
+    let Property { field, index, constant } = property;
     let type_name = spelling::of(field.ty);
     let condition = match &field.keys.cond {
         Some(condition) => quote!(#condition),

@@ -50,9 +50,7 @@ pub fn constants(item: &Item) -> TokenStream {
 }
 
 fn constant(owner: &str, property: &Property) -> TokenStream {
-    let Property {
-        field, constant, ..
-    } = property;
+    let Property { field, constant, .. } = property;
     let (ty, name, keys) = (field.ty, field.name(), &field.keys);
     let range = keys.range.as_ref().map(|(min, max)| {
         let (float_min, float_max) = (cast(min, quote!(f64)), cast(max, quote!(f64)));

@@ -17,11 +17,7 @@ pub fn items(item: &Item) -> TokenStream {
         write = quote!(Self::__REP_VALUE.write_property(0, self, __incoming););
     } else {
         for property in item.variants.iter().flat_map(properties) {
-            let Property {
-                field,
-                index,
-                constant,
-            } = property;
+            let Property { field, index, constant } = property;
             let member = &field.member;
             capture.extend(quote!(Self::#constant.capture_property(#index, &self.#member, __out);));
             write.extend(quote! {
@@ -64,13 +60,10 @@ pub fn context(item: &Item) -> TokenStream {
 }
 
 fn hooks(item: &Item) -> TokenStream {
-    [
-        ("pre_receive", &item.keys.pre_receive),
-        ("post_receive", &item.keys.post_receive),
-    ]
-    .into_iter()
-    .filter_map(|(stage, hook)| Some(offer(stage, TokenStream::new(), hook.clone()?)))
-    .collect()
+    [("pre_receive", &item.keys.pre_receive), ("post_receive", &item.keys.post_receive)]
+        .into_iter()
+        .filter_map(|(stage, hook)| Some(offer(stage, TokenStream::new(), hook.clone()?)))
+        .collect()
 }
 
 /// A missing or ill-typed method is reported where the attribute asks for it.

@@ -9,10 +9,7 @@ use crate::model::Item;
 pub fn impls(item: &Item) -> TokenStream {
     let (name, context) = (item.name(), object::context(item));
     let shareable = quote!(::core::marker::Send + ::core::marker::Sync + 'static);
-    let bounds = [
-        quote!(for<'__rep> Self: #shareable),
-        quote!(for<'__rep> #context: #shareable),
-    ];
+    let bounds = [quote!(for<'__rep> Self: #shareable), quote!(for<'__rep> #context: #shareable)];
     let object_impl = impl_header(item, Some(quote!(__rep::Replicated)), &bounds);
     let wire_impl = impl_header(item, Some(quote!(__rep::__private::Wire)), &bounds);
     quote! {

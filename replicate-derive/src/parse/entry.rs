@@ -65,10 +65,7 @@ fn entry(tokens: &[TokenTree]) -> Option<Entry> {
     let (first, rest) = tokens.split_first()?;
     let rest = rest.iter().cloned();
     match first {
-        TokenTree::Ident(key) => Some(Entry {
-            key: key.clone(),
-            rest: rest.collect(),
-        }),
+        TokenTree::Ident(key) => Some(Entry { key: key.clone(), rest: rest.collect() }),
         // `macro_rules!` wraps a `$key:meta` in an invisible group.
         TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
             entry(&group.stream().into_iter().chain(rest).collect::<Vec<_>>())

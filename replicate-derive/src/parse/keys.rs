@@ -38,11 +38,7 @@ impl<Keys> Key<Keys> {
 pub const FIELD_KEYS: Place<FieldKeys> = Place {
     description: "a field",
     keys: &[
-        Key {
-            name: "skip",
-            usage: "`skip` alone",
-            read: |value, _| value.absent(),
-        },
+        Key { name: "skip", usage: "`skip` alone", read: |value, _| value.absent() },
         Key {
             name: "notify",
             usage: "`notify` or `notify = \"method\"`",
@@ -83,22 +79,14 @@ pub const FIELD_KEYS: Place<FieldKeys> = Place {
             usage: "a whole number or a constant, as in `quat_bits = 12`",
             read: |value, keys| set(&mut keys.quat_bits, value.count(quat_bits)),
         },
-        Key {
-            name: "opaque",
-            usage: "`opaque` alone",
-            read: |value, _| value.absent(),
-        },
+        Key { name: "opaque", usage: "`opaque` alone", read: |value, _| value.absent() },
     ],
 };
 
 pub const TYPE_KEYS: Place<TypeKeys> = Place {
     description: "the type",
     keys: &[
-        Key {
-            name: "opt_in",
-            usage: "`opt_in` alone",
-            read: |value, _| value.absent(),
-        },
+        Key { name: "opt_in", usage: "`opt_in` alone", read: |value, _| value.absent() },
         Key {
             name: "name",
             usage: "a string that is not empty, as in `name = \"Player\"`",

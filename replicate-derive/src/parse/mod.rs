@@ -15,10 +15,9 @@ pub fn item<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Item<'a> {
     let (keys, written) = attributes(&input.attrs, &TYPE_KEYS, &FIELD_KEYS, errors);
     let opt_in = written.has("opt_in");
     let variants = match &input.data {
-        Data::Struct(data) => vec![Variant {
-            ident: None,
-            fields: fields(&data.fields, opt_in, errors),
-        }],
+        Data::Struct(data) => {
+            vec![Variant { ident: None, fields: fields(&data.fields, opt_in, errors) }]
+        }
         Data::Enum(data) => (data.variants.iter())
             .map(|variant| {
                 for attr in ours(&variant.attrs) {
@@ -34,12 +33,7 @@ pub fn item<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Item<'a> {
             .collect(),
         Data::Union(_) => Vec::new(),
     };
-    Item {
-        input,
-        keys,
-        written,
-        variants,
-    }
+    Item { input, keys, written, variants }
 }
 
 fn fields<'a>(fields: &'a Fields, opt_in: bool, errors: &mut Errors) -> Vec<Field<'a>> {
@@ -98,23 +92,19 @@ fn attributes<'a, Keys: Default, Other>(
 fn unknown<Keys, Other>(entry: &Entry, here: &Place<Keys>, elsewhere: &Place<Other>) -> syn::Error {
     let name = entry.key.to_string();
     let (this_place, other_place) = (here.description, elsewhere.description);
-    entry.key_error(
-        match nearest(&name, here.names().chain(elsewhere.names())) {
-            Some(key) if key == name => {
-                format!("`{name}` belongs on {other_place}, not on {this_place}; move it there")
-            }
-            Some(key) if here.find(key).is_some() => {
-                format!("unknown key `{name}`; did you mean `{key}`?")
-            }
-            Some(key) => {
-                format!(
-                    "unknown key `{name}`; did you mean `{key}`, which belongs on {other_place}?"
-                )
-            }
-            None => {
-                let known = one_of(here.names());
-                format!("unknown key `{name}`; {this_place} takes {known}")
-            }
-        },
-    )
+    entry.key_error(match nearest(&name, here.names().chain(elsewhere.names())) {
+        Some(key) if key == name => {
+            format!("`{name}` belongs on {other_place}, not on {this_place}; move it there")
+        }
+        Some(key) if here.find(key).is_some() => {
+            format!("unknown key `{name}`; did you mean `{key}`?")
+        }
+        Some(key) => {
+            format!("unknown key `{name}`; did you mean `{key}`, which belongs on {other_place}?")
+        }
+        None => {
+            let known = one_of(here.names());
+            format!("unknown key `{name}`; {this_place} takes {known}")
+        }
+    })
 }

@@ -207,10 +207,7 @@ fn choose(name: &str, span: Span, kind: &str, choices: &[&str]) -> Result<Ident>
         Some(choice) => format!("did you mean `{choice}`?"),
         None => format!("write {}", one_of(choices.iter().copied())),
     };
-    Err(Error::new(
-        span,
-        format!("unknown {kind} `{name}`; {advice}"),
-    ))
+    Err(Error::new(span, format!("unknown {kind} `{name}`; {advice}")))
 }
 
 fn as_float(number: &Number) -> Option<f64> {

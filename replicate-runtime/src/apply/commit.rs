@@ -52,9 +52,7 @@ impl Copies {
         let (slot, table) = (&mut self.slots[index], &mut self.tables[staged.object_type]);
         let (history, update) = (&mut table.history, &staged.update);
         let row = history.draft(staged.basis, tick);
-        decoded
-            .values(update)
-            .for_each(|(property, value)| history.set(row, property, value));
+        decoded.values(update).for_each(|(property, value)| history.set(row, property, value));
         history.set_flag(row, Flag::Alive, staged.removal.is_none());
         if let Some((standing, permitted)) = &update.standing {
             history.set_flag(row, Flag::Owned, standing.owned);
@@ -105,12 +103,7 @@ impl Copies {
     fn occasion(&self, index: usize, first_sight: bool) -> Occasion {
         let slot = &self.slots[index];
         let version = self.tables[slot.object_type].history.row(slot.head);
-        Occasion {
-            object: slot.id,
-            role: Self::role(version),
-            tick: version.tick(),
-            first_sight,
-        }
+        Occasion { object: slot.id, role: Self::role(version), tick: version.tick(), first_sight }
     }
 
     /// Overwrites the received properties of a copy, whose notice is the last, between its hooks.
@@ -122,32 +115,23 @@ impl Copies {
         };
         let (table, place) = (&mut self.tables[slot.object_type], place as usize);
         if !slot.hooks_off[ReceiveHook::Pre as usize] {
-            table
-                .store
-                .notify(place, Stage::PreReceive, occasion, &mut self.game);
+            table.store.notify(place, Stage::PreReceive, occasion, &mut self.game);
         }
 
-        table
-            .store
-            .capture(place, Some(received), &mut self.capture);
+        table.store.capture(place, Some(received), &mut self.capture);
         for property_index in received.iter() {
-            let (property, local) = (
-                &table.layout.properties[property_index],
-                self.capture.property(property_index),
-            );
+            let (property, local) =
+                (&table.layout.properties[property_index], self.capture.property(property_index));
             let value = table.history.row(slot.head).value(property);
             if table.layout.referring.contains(property_index) {
-                self.references
-                    .set((index, property_index), &property.node, value);
+                self.references.set((index, property_index), &property.node, value);
             }
             let changed = self.comparer.change(property, local, value).is_some();
             if changed {
                 notice.changed.insert(property_index);
             }
             if changed && table.layout.notifying.contains(property_index) {
-                let old = *notice
-                    .old
-                    .get_or_insert_with(|| table.history.draft(slot.head, 0));
+                let old = *notice.old.get_or_insert_with(|| table.history.draft(slot.head, 0));
                 table.history.set(old, property_index, local);
                 notice.due.insert(property_index);
             } else if table.layout.always_notifying.contains(property_index) {
@@ -155,31 +139,17 @@ impl Copies {
             }
         }
         let (row, vocabulary) = (table.history.row(slot.head), &self.capture.vocabulary);
-        table.store.write(
-            place,
-            &Incoming {
-                received,
-                row,
-                vocabulary,
-            },
-        );
+        table.store.write(place, &Incoming { received, row, vocabulary });
 
         if !slot.hooks_off[ReceiveHook::Post as usize] {
-            table
-                .store
-                .notify(place, Stage::PostReceive, occasion, &mut self.game);
+            table.store.notify(place, Stage::PostReceive, occasion, &mut self.game);
         }
     }
 
     /// Adds the properties that refer to the copies which have come or are going.
     fn notice_references(&mut self) {
         for position in 0..self.notices.len() {
-            let Notice {
-                slot,
-                first_sight,
-                removal,
-                ..
-            } = self.notices[position];
+            let Notice { slot, first_sight, removal, .. } = self.notices[position];
             if first_sight == removal.is_some() {
                 continue;
             }
@@ -196,26 +166,16 @@ impl Copies {
 
     #[inline]
     fn announce(&mut self, notice: &Notice) {
-        let (occasion, object) = (
-            self.occasion(notice.slot, notice.first_sight),
-            self.event_object(notice.slot),
-        );
+        let (occasion, object) =
+            (self.occasion(notice.slot, notice.first_sight), self.event_object(notice.slot));
         let slot = &mut self.slots[notice.slot];
         let table = &mut self.tables[slot.object_type];
         slot.notice = None;
         if let (Some(place), false) = (slot.place, notice.due.is_empty()) {
-            let (old, vocabulary) = (
-                table.history.row(notice.old.unwrap_or(slot.head)),
-                &self.capture.vocabulary,
-            );
-            let stage = Stage::Handlers {
-                due: &notice.due,
-                old,
-                vocabulary,
-            };
-            table
-                .store
-                .notify(place as usize, stage, occasion, &mut self.game);
+            let (old, vocabulary) =
+                (table.history.row(notice.old.unwrap_or(slot.head)), &self.capture.vocabulary);
+            let stage = Stage::Handlers { due: &notice.due, old, vocabulary };
+            table.store.notify(place as usize, stage, occasion, &mut self.game);
         }
         if let Some(old) = notice.old {
             table.history.discard(old);
@@ -223,9 +183,7 @@ impl Copies {
         if notice.first_sight {
             self.events.push(ClientEvent::Spawned { object });
         } else if !notice.changed.is_empty() {
-            self.events.changed(&mut slot.ticket, &notice.changed, || {
-                (object, table.descriptor)
-            });
+            self.events.changed(&mut slot.ticket, &notice.changed, || (object, table.descriptor));
         }
     }
 
@@ -233,22 +191,13 @@ impl Copies {
         self.remove(index, reason);
         let slot = &mut self.slots[index];
         slot.destroyed = reason == DespawnReason::Destroyed;
-        self.tables[slot.object_type]
-            .history
-            .release_blobs(slot.head);
+        self.tables[slot.object_type].history.release_blobs(slot.head);
     }
 }
 
 impl Notice {
     fn empty(slot: usize) -> Self {
         let (changed, due) = Default::default();
-        Self {
-            slot,
-            first_sight: false,
-            changed,
-            due,
-            old: None,
-            removal: None,
-        }
+        Self { slot, first_sight: false, changed, due, old: None, removal: None }
     }
 }

@@ -116,25 +116,13 @@ impl Copies {
         for slot in 0..self.slots.len() {
             self.remove(slot, DespawnReason::Disconnected);
         }
-        let (game, events) = (
-            std::mem::take(&mut self.game),
-            std::mem::take(&mut self.events),
-        );
-        *self = Self {
-            game,
-            events,
-            ..Self::new(self.schema.clone())
-        };
+        let (game, events) = (std::mem::take(&mut self.game), std::mem::take(&mut self.events));
+        *self = Self { game, events, ..Self::new(self.schema.clone()) };
     }
 
     /// The slot at an index of the server's, which is added if it is new.
     pub(super) fn slot_at(&mut self, block: usize, slot: usize, object_type: usize) -> usize {
-        let new_page = || {
-            Box::new(Page {
-                object_type,
-                slots: [Page::VACANT; _],
-            })
-        };
+        let new_page = || Box::new(Page { object_type, slots: [Page::VACANT; _] });
         let page = self.pages.entry(block).or_insert_with(new_page);
         page.slot(slot).unwrap_or_else(|| {
             page.slots[slot] = self.slots.len() as u32;
@@ -174,17 +162,8 @@ impl Copies {
     }
 
     pub(super) fn event_object(&self, index: usize) -> EventObject {
-        let Slot {
-            id,
-            object_type,
-            tag,
-            ..
-        } = self.slots[index];
-        EventObject {
-            id,
-            object_type: self.tables[object_type].object_type,
-            tag,
-        }
+        let Slot { id, object_type, tag, .. } = self.slots[index];
+        EventObject { id, object_type: self.tables[object_type].object_type, tag }
     }
 
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
@@ -195,10 +174,7 @@ impl Copies {
 
     #[inline]
     fn find(&self, id: ObjectId) -> Result<usize, Error> {
-        let index = self
-            .pages
-            .get(&id.block())
-            .and_then(|page| page.slot(id.slot()));
+        let index = self.pages.get(&id.block()).and_then(|page| page.slot(id.slot()));
         let holds =
             |&index: &usize| self.slots[index].id == id && self.slots[index].place.is_some();
         index.filter(holds).ok_or(Error::NoSuchObject(id))
@@ -222,28 +198,18 @@ impl Copies {
     }
 
     pub fn role(version: Row<'_>) -> Role {
-        if version.has(Flag::Owned) {
-            Role::Owner
-        } else {
-            Role::Remote
-        }
+        if version.has(Flag::Owned) { Role::Owner } else { Role::Remote }
     }
 
     #[inline]
     pub fn get<T: Replicated>(&self, id: ObjectId) -> Option<&T> {
         let slot = self.slot(id).ok()?;
-        self.tables[slot.object_type]
-            .values()?
-            .get(slot.place? as usize)
+        self.tables[slot.object_type].values()?.get(slot.place? as usize)
     }
 
     pub fn get_mut<T: Replicated>(&mut self, id: ObjectId) -> Option<&mut T> {
-        let &Slot {
-            object_type, place, ..
-        } = self.slot(id).ok()?;
-        self.tables[object_type]
-            .values_mut()?
-            .get_mut(place? as usize)
+        let &Slot { object_type, place, .. } = self.slot(id).ok()?;
+        self.tables[object_type].values_mut()?.get_mut(place? as usize)
     }
 
     pub fn values<T: Replicated>(&self) -> Option<&Values<T>> {
@@ -256,8 +222,6 @@ impl Copies {
 
     /// Drops the versions that no packet from `horizon` on can name as a base.
     pub fn expire(&mut self, horizon: u64) {
-        self.tables
-            .iter_mut()
-            .for_each(|table| table.history.expire(horizon));
+        self.tables.iter_mut().for_each(|table| table.history.expire(horizon));
     }
 }

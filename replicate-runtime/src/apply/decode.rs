@@ -47,20 +47,14 @@ impl Batch {
         let mut sections = Sections::new(tick);
         while let Some(item) = sections.read(copies.tables.len(), input)? {
             match item {
-                Item::Section {
-                    heading,
-                    block,
-                    objects,
-                } => self.section(copies, heading, block, objects, input)?,
+                Item::Section { heading, block, objects } => {
+                    self.section(copies, heading, block, objects, input)?
+                }
                 Item::Name { id, text } => self.names.push((id, text)),
             }
         }
         let known = &copies.capture.vocabulary.names;
-        let new_names = self
-            .names
-            .iter()
-            .filter(|(id, _)| known.text(*id).is_none())
-            .count();
+        let new_names = self.names.iter().filter(|(id, _)| known.text(*id).is_none()).count();
         match copies.defined_names + new_names <= Name::MAX_DISTINCT {
             true => Ok(()),
             false => Err(PacketError::OutOfBounds),
@@ -98,20 +92,14 @@ impl Batch {
                         return Err(PacketError::Inconsistent);
                     }
                     let bases = [history.row(basis), history.row(older)];
-                    (
-                        basis,
-                        self.decoded
-                            .read_delta(&table.layout, bases, lead, copy_age, input)?,
-                    )
+                    (basis, self.decoded.read_delta(&table.layout, bases, lead, copy_age, input)?)
                 }
-                Coding::Patch { .. } => (
-                    at(head, tick)?,
-                    self.decoded.read_absolute(&table.layout, false, input)?,
-                ),
-                Coding::Spawn { .. } => (
-                    RowId::DEFAULTS,
-                    self.decoded.read_absolute(&table.layout, true, input)?,
-                ),
+                Coding::Patch { .. } => {
+                    (at(head, tick)?, self.decoded.read_absolute(&table.layout, false, input)?)
+                }
+                Coding::Spawn { .. } => {
+                    (RowId::DEFAULTS, self.decoded.read_absolute(&table.layout, true, input)?)
+                }
                 Coding::Notice { .. } => (at(head, tick)?, Update::default()),
             };
             if let (Some(generation), Some(latest), true) =
@@ -131,15 +119,7 @@ impl Batch {
                 self.skipped = true;
                 continue;
             }
-            self.staged.push(Staged {
-                block,
-                slot,
-                known,
-                object_type,
-                basis,
-                update,
-                removal,
-            });
+            self.staged.push(Staged { block, slot, known, object_type, basis, update, removal });
         }
         Ok(())
     }
@@ -157,12 +137,7 @@ impl Batch {
         else {
             return known.ok_or(PacketError::Inconsistent);
         };
-        let is_new = || {
-            self.new_blocks
-                .iter()
-                .find(|new| new.0 == block)
-                .map(|new| new.1)
-        };
+        let is_new = || self.new_blocks.iter().find(|new| new.0 == block).map(|new| new.1);
         match known.or_else(is_new) {
             Some(known) if known != object_type => return Err(PacketError::Inconsistent),
             Some(_) => {}
@@ -177,10 +152,6 @@ impl Batch {
         let known = &copies.capture.vocabulary.names;
         let is_new = |id| self.names.iter().any(|name| name.0 == id);
         !self.decoded.names.is_empty()
-            && self
-                .decoded
-                .names
-                .drain(..)
-                .any(|id| known.text(id).is_none() && !is_new(id))
+            && self.decoded.names.drain(..).any(|id| known.text(id).is_none() && !is_new(id))
     }
 }

@@ -19,18 +19,10 @@ impl Reassembly {
     pub fn new(schema: &Schema) -> Self {
         // Generous: each word could be a name with its text, and each property has its flags.
         let size = |layout: &crate::schema::Layout| {
-            let per_word = if layout.has_names {
-                16 + crate::Name::MAX_LEN
-            } else {
-                8
-            };
+            let per_word = if layout.has_names { 16 + crate::Name::MAX_LEN } else { 8 };
             (layout.max_words() + layout.properties.len()).saturating_mul(per_word)
         };
-        let largest = schema
-            .types()
-            .iter()
-            .map(|registered| size(&registered.layout))
-            .max();
+        let largest = schema.types().iter().map(|registered| size(&registered.layout)).max();
         Self {
             next: 0,
             early: BTreeMap::new(),
@@ -54,10 +46,8 @@ impl Reassembly {
         while let Some(chunk) = self.early.remove(&self.next) {
             self.next += 1;
             self.message.extend_from_slice(&chunk);
-            let len = self
-                .message
-                .first_chunk()
-                .map_or(0, |&bytes| u32::from_le_bytes(bytes)) as usize;
+            let len =
+                self.message.first_chunk().map_or(0, |&bytes| u32::from_le_bytes(bytes)) as usize;
             if len > self.max_len {
                 return Err(PacketError::OutOfBounds);
             }

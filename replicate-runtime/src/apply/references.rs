@@ -41,9 +41,7 @@ impl References {
     }
 
     pub fn holders(&self, target: ObjectId) -> impl Iterator<Item = Holder> {
-        let pairs = self
-            .by_target
-            .range((target, (0, 0))..=(target, (usize::MAX, usize::MAX)));
+        let pairs = self.by_target.range((target, (0, 0))..=(target, (usize::MAX, usize::MAX)));
         pairs.map(|&(_, holder)| holder)
     }
 }

@@ -47,10 +47,7 @@ impl Ledger {
     #[inline]
     fn entry_now(&mut self, tick: u64) -> &mut Entry {
         if self.entries.last().is_none_or(|last| last.tick != tick) {
-            self.entries.push(Entry {
-                tick,
-                ..Entry::default()
-            });
+            self.entries.push(Entry { tick, ..Entry::default() });
         }
         let last = self.entries.len() - 1;
         &mut self.entries[last]
@@ -87,12 +84,7 @@ impl Ledger {
         let later = &self.entries[place + 1..];
         match concerned & !delivered {
             0 => (concerned, 0),
-            lost => (
-                concerned,
-                later
-                    .iter()
-                    .fold(lost, |lost, entry| lost & !entry.outdated),
-            ),
+            lost => (concerned, later.iter().fold(lost, |lost, entry| lost & !entry.outdated)),
         }
     }
 
@@ -116,11 +108,7 @@ impl Ledger {
     #[inline]
     pub fn bases(&mut self, tick: u64, acked: u64, horizon: u64) -> Bases {
         let first = self.since.max(horizon);
-        let base = if acked < horizon {
-            tick - 1
-        } else {
-            acked.max(first)
-        };
+        let base = if acked < horizon { tick - 1 } else { acked.max(first) };
         // Half as far back again balances the noise of a short step against the lag of a long one.
         let older = base.saturating_sub((tick - base).div_ceil(2)).max(first);
         let (held_at_base, held_at_older) = (self.held_at(base), self.held_at(older));
@@ -138,12 +126,7 @@ impl Ledger {
             spent += 1;
         }
         self.entries.drain(..spent);
-        Bases {
-            base,
-            older,
-            held_at_base,
-            held_at_older,
-        }
+        Bases { base, older, held_at_base, held_at_older }
     }
 
     /// The newest tick before `tick` at which any of `objects` was held, with those that were,
@@ -161,9 +144,7 @@ impl Ledger {
         }
         newest.unwrap_or_else(|| {
             let lagging = self.laggards.iter().find(|(set, _)| set & objects != 0);
-            lagging.map_or((0, objects, false), |&(set, tick)| {
-                (tick, set & objects, false)
-            })
+            lagging.map_or((0, objects, false), |&(set, tick)| (tick, set & objects, false))
         })
     }
 

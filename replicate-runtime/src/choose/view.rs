@@ -69,20 +69,9 @@ impl View {
         if objects == 0 {
             return;
         }
-        let Self {
-            owned,
-            pending,
-            announced,
-            spawning,
-            created,
-            leaving,
-            bulky,
-            frozen,
-            ..
-        } = self;
-        for set in [
-            owned, pending, announced, spawning, created, leaving, bulky, frozen,
-        ] {
+        let Self { owned, pending, announced, spawning, created, leaving, bulky, frozen, .. } =
+            self;
+        for set in [owned, pending, announced, spawning, created, leaving, bulky, frozen] {
             *set &= !objects;
         }
         self.ledger.forget(objects);

@@ -16,10 +16,7 @@ pub(crate) struct Views {
 
 impl Views {
     pub fn add(&mut self, block: usize) -> u32 {
-        self.views.push(View {
-            block,
-            ..View::default()
-        });
+        self.views.push(View { block, ..View::default() });
         self.views.len() as u32 - 1
     }
 

@@ -31,12 +31,7 @@ impl Link {
     /// Takes a packet of state or of chunks.
     pub fn receive(&mut self, packet: &[u8], copies: &mut Copies) -> Result<(), PacketError> {
         let input = &mut BitReader::new(packet);
-        let header = Header::read(
-            self.welcome.session,
-            self.received.newest(),
-            self.tick,
-            input,
-        )?;
+        let header = Header::read(self.welcome.session, self.received.newest(), self.tick, input)?;
         self.received.check(header.sequence)?;
         let newest = self.tick.max(header.tick);
         if header.kind == Kind::Chunks {

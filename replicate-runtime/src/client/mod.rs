@@ -66,10 +66,7 @@ impl Client {
 
     /// Every copy of type `T`, to be edited locally.
     pub fn iter_mut<T: Replicated>(&mut self) -> impl Iterator<Item = (Handle<T>, &mut T)> {
-        self.copies
-            .values_mut()
-            .into_iter()
-            .flat_map(Values::iter_mut)
+        self.copies.values_mut().into_iter().flat_map(Values::iter_mut)
     }
 
     /// The server tick from which all of a copy's permitted properties come. It never goes back.
@@ -84,9 +81,7 @@ impl Client {
 
     /// Whether this client owns the object and the server has marked it as autonomous.
     pub fn is_autonomous(&self, object: impl Into<ObjectId>) -> bool {
-        self.copies
-            .version(object.into())
-            .is_some_and(|version| version.has(Flag::Autonomous))
+        self.copies.version(object.into()).is_some_and(|version| version.has(Flag::Autonomous))
     }
 
     /// Gives a copy a number of the game's, such as an ECS entity, which its events return.
@@ -142,9 +137,7 @@ impl Client {
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Client");
-        fields
-            .field("connection", &self.connection_id())
-            .field("server_tick", &self.server_tick());
+        fields.field("connection", &self.connection_id()).field("server_tick", &self.server_tick());
         fields.finish_non_exhaustive()
     }
 }

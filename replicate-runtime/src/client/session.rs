@@ -72,10 +72,7 @@ impl Client {
         let message = match control {
             Control::Message { nonce, message } if Some(nonce) == self.session.nonce => message,
             Control::OtherVersion(server) if connecting => {
-                Message::Close(DisconnectReason::VersionMismatch {
-                    server,
-                    client: VERSION,
-                })
+                Message::Close(DisconnectReason::VersionMismatch { server, client: VERSION })
             }
             _ => return Err(PacketError::Stale),
         };
@@ -98,9 +95,7 @@ impl Client {
                 }
                 self.session.phase = Phase::Connected(Link::new(welcome, &self.copies).into());
                 self.session.last_sent = None;
-                self.copies.events.push(ClientEvent::Connected {
-                    connection: welcome.connection,
-                });
+                self.copies.events.push(ClientEvent::Connected { connection: welcome.connection });
             }
         }
         Ok(())
@@ -113,17 +108,8 @@ impl Client {
         if silence >= self.timeout {
             self.close(DisconnectReason::TimedOut, CLOSE_REPEATS);
         }
-        let Session {
-            phase,
-            nonce,
-            seed,
-            last_sent,
-            ..
-        } = &mut self.session;
-        let seed = [
-            u128::from(*seed).to_le_bytes(),
-            now.as_nanos().to_le_bytes(),
-        ];
+        let Session { phase, nonce, seed, last_sent, .. } = &mut self.session;
+        let seed = [u128::from(*seed).to_le_bytes(), now.as_nanos().to_le_bytes()];
         let nonce = *nonce.get_or_insert_with(|| stable_hash(seed.as_flattened()));
         let is_due = |interval| last_sent.is_none_or(|sent| now.saturating_sub(sent) >= interval);
         let manifest = self.copies.schema.manifest();
@@ -133,20 +119,12 @@ impl Client {
             }
             Phase::Connecting { asked } if is_due(HANDSHAKE_RETRY) => {
                 let message = match asked.take() {
-                    Some(index) => Message::Answer {
-                        index,
-                        line: manifest.line(index),
-                    },
-                    None => Message::Hello {
-                        fingerprint: manifest.fingerprint(),
-                    },
+                    Some(index) => Message::Answer { index, line: manifest.line(index) },
+                    None => Message::Hello { fingerprint: manifest.fingerprint() },
                 };
                 send(message.write(nonce, &mut self.packet));
             }
-            Phase::Closed {
-                reason,
-                farewells_left: left @ 1..,
-            } => {
+            Phase::Closed { reason, farewells_left: left @ 1.. } => {
                 *left -= 1;
                 send(Message::Close(reason.clone()).write(nonce, &mut self.packet));
             }
@@ -158,13 +136,8 @@ impl Client {
     fn close(&mut self, reason: DisconnectReason, farewells_left: u32) {
         if self.disconnect_reason().is_none() {
             self.copies.clear();
-            self.copies.events.push(ClientEvent::Disconnected {
-                reason: reason.clone(),
-            });
-            self.session.phase = Phase::Closed {
-                reason,
-                farewells_left,
-            };
+            self.copies.events.push(ClientEvent::Disconnected { reason: reason.clone() });
+            self.session.phase = Phase::Closed { reason, farewells_left };
         }
     }
 

@@ -59,13 +59,7 @@ pub(crate) struct Facts {
 impl Condition {
     /// `Custom` and `Dynamic` answer as they start; an object's settings replace them.
     pub(crate) fn holds(self, facts: Facts) -> bool {
-        let Facts {
-            initial,
-            owner,
-            simulated,
-            physics,
-            replay,
-        } = facts;
+        let Facts { initial, owner, simulated, physics, replay } = facts;
         match self {
             Self::None | Self::Custom | Self::Dynamic => true,
             Self::InitialOnly => initial,

@@ -27,12 +27,7 @@ pub struct TypeDescriptor {
 impl TypeDescriptor {
     #[doc(hidden)]
     pub const fn __new(name: &'static str, properties: &'static [PropertyDescriptor]) -> Self {
-        Self {
-            name,
-            properties,
-            variants: &[],
-            copy_mode: CopyMode::Auto,
-        }
+        Self { name, properties, variants: &[], copy_mode: CopyMode::Auto }
     }
 
     #[doc(hidden)]
@@ -57,9 +52,7 @@ impl TypeDescriptor {
 
     /// The property of this name. Those of a tuple struct are named by their position.
     pub fn property(&self, name: &str) -> Option<&'static PropertyDescriptor> {
-        self.properties
-            .iter()
-            .find(|property| property.name() == name)
+        self.properties.iter().find(|property| property.name() == name)
     }
 
     /// An enum's variants, in order. A struct has none.
@@ -126,14 +119,7 @@ impl PropertyDescriptor {
         condition: Condition,
         notify: Notify,
     ) -> Self {
-        Self {
-            index,
-            type_name,
-            condition,
-            notify,
-            spec: field.spec,
-            shape: field.shape,
-        }
+        Self { index, type_name, condition, notify, spec: field.spec, shape: field.shape }
     }
 
     /// The field's name, or its position in a tuple struct.
@@ -184,9 +170,7 @@ impl PropertyDescriptor {
 
     /// Its `range` key.
     pub fn range(&self) -> Option<RangeInclusive<f64>> {
-        self.spec
-            .range
-            .map(|bounds| bounds.float.0..=bounds.float.1)
+        self.spec.range.map(|bounds| bounds.float.0..=bounds.float.1)
     }
 
     /// Its `quat_bits` key.

@@ -22,13 +22,7 @@ impl<V> Field<V> {
     where
         V: Plain,
     {
-        Self {
-            spec,
-            shape: V::SHAPE,
-            capture: V::capture,
-            load: V::load,
-            update: V::update,
-        }
+        Self { spec, shape: V::SHAPE, capture: V::capture, load: V::load, update: V::update }
     }
 
     pub const fn opaque(spec: Spec) -> Self

@@ -40,22 +40,12 @@ pub enum Shape {
 #[doc(hidden)]
 impl Shape {
     pub const fn derived<T: Replicated>(nests: bool) -> Self {
-        Self::Derived {
-            descriptor: T::descriptor,
-            id: TypeId::of::<T>,
-            nests,
-        }
+        Self::Derived { descriptor: T::descriptor, id: TypeId::of::<T>, nests }
     }
 
     /// Whether `max_len` turns this into a blob.
     pub const fn is_byte_vec(&self) -> bool {
-        matches!(
-            self,
-            Self::Vec(Self::Int {
-                bits: 8,
-                signed: false
-            })
-        )
+        matches!(self, Self::Vec(Self::Int { bits: 8, signed: false }))
     }
 
     /// Whether `quat_bits` turns this into a quaternion.

@@ -99,9 +99,7 @@ fn write_aligned(rows: &[Row], f: &mut fmt::Formatter<'_>) -> fmt::Result {
     });
     rows.iter().try_for_each(|row| {
         let cells = row.iter().zip(widths);
-        let line: String = cells
-            .map(|(cell, width)| format!("  {cell:width$}"))
-            .collect();
+        let line: String = cells.map(|(cell, width)| format!("  {cell:width$}")).collect();
         write!(f, "\n{}", line.trim_end())
     })
 }

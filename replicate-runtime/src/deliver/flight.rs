@@ -125,13 +125,7 @@ impl Flight {
         let end = self.first_cargo + self.cargo.len() as u64;
         let first_cargo = std::mem::replace(&mut self.next_cargo, end);
         let cargo_len = (end - first_cargo) as u32;
-        self.packets.push_back(SentPacket {
-            tick,
-            time,
-            first_cargo,
-            cargo_len,
-            resolved: false,
-        });
+        self.packets.push_back(SentPacket { tick, time, first_cargo, cargo_len, resolved: false });
         self.last_sent = Some((time, tick));
         match cargo_len {
             0 => self.probes += 1,
@@ -148,10 +142,7 @@ impl Flight {
         let interval = match self.loaded {
             0 => KEEP_ALIVE,
             // A few at full speed, in case probes are lost too, and then ever more slowly.
-            _ => self
-                .patience()
-                .saturating_mul(1 << (self.probes / 4).min(8))
-                .min(KEEP_ALIVE),
+            _ => self.patience().saturating_mul(1 << (self.probes / 4).min(8)).min(KEEP_ALIVE),
         };
         let due = now.saturating_sub(sent_time) >= interval || tick - sent_tick >= KEEP_ALIVE_TICKS;
         due && self.packets.len() < MAX_WITH_PROBES
@@ -160,9 +151,7 @@ impl Flight {
     /// How long an acknowledgement can take, reordering included.
     fn patience(&self) -> Duration {
         let patience = |trip: RoundTrip| trip.smoothed + trip.smoothed / 8 + trip.variation * 3;
-        self.round_trip
-            .map_or(ASSUMED_ROUND_TRIP, patience)
-            .max(MIN_PROBE_INTERVAL)
+        self.round_trip.map_or(ASSUMED_ROUND_TRIP, patience).max(MIN_PROBE_INTERVAL)
     }
 
     /// Resolves the packets that `ack` covers, and returns whether any was new.
@@ -218,11 +207,7 @@ impl Flight {
         let packet = &mut self.packets[place];
         packet.resolved = true;
         self.loaded -= usize::from(packet.cargo_len > 0);
-        let fate = Fate {
-            tick: packet.tick,
-            delivered,
-            skipped,
-        };
+        let fate = Fate { tick: packet.tick, delivered, skipped };
         let start = (packet.first_cargo - self.first_cargo) as usize;
         for index in start..start + packet.cargo_len as usize {
             report(self.cargo[index], fate);
@@ -243,14 +228,8 @@ impl Flight {
         // The cap keeps sums of these from overflowing, whatever the game's clock does.
         let sample = sample.min(Duration::from_secs(3600));
         self.round_trip = Some(match self.round_trip {
-            None => RoundTrip {
-                smoothed: sample,
-                variation: sample / 4,
-            },
-            Some(RoundTrip {
-                smoothed,
-                variation,
-            }) => RoundTrip {
+            None => RoundTrip { smoothed: sample, variation: sample / 4 },
+            Some(RoundTrip { smoothed, variation }) => RoundTrip {
                 smoothed: (smoothed * 7 + sample) / 8,
                 variation: (variation * 3 + smoothed.abs_diff(sample)) / 4,
             },

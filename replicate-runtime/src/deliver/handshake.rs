@@ -47,10 +47,7 @@ impl Handshake {
                 self.nonce = nonce;
                 self.stage = match fingerprint == manifest.fingerprint() {
                     true => Stage::Welcoming,
-                    false => Stage::Searching {
-                        low: 0,
-                        high: manifest.len(),
-                    },
+                    false => Stage::Searching { low: 0, high: manifest.len() },
                 };
             }
             Message::Answer { .. } | Message::Close(_) if !is_known => {
@@ -106,9 +103,7 @@ impl Handshake {
             return None;
         }
         Some(match self.stage {
-            Stage::Searching { low, high } => Message::Ask {
-                index: low.midpoint(high),
-            },
+            Stage::Searching { low, high } => Message::Ask { index: low.midpoint(high) },
             _ => Message::Welcome(Welcome {
                 connection,
                 session: self.session(connection)?,

@@ -57,13 +57,8 @@ impl Stream {
     /// Up to `max` chunks to send now, lost ones first.
     pub fn next(&mut self, max: usize) -> Option<Chunks> {
         if let Some(first) = self.lost.pop_first() {
-            let more = (first + 1..)
-                .take(max - 1)
-                .take_while(|index| self.lost.remove(index));
-            return Some(Chunks {
-                first,
-                count: 1 + more.count(),
-            });
+            let more = (first + 1..).take(max - 1).take_while(|index| self.lost.remove(index));
+            return Some(Chunks { first, count: 1 + more.count() });
         }
         let first = self.first_unsent;
         let count = max.min((self.end().min(self.first + CHUNK_WINDOW) - first) as usize);
@@ -73,9 +68,7 @@ impl Stream {
 
     pub fn bytes(&self, chunks: Chunks) -> impl Iterator<Item = &Chunk> {
         let start = (chunks.first - self.first) as usize;
-        self.chunks
-            .range(start..start + chunks.count)
-            .map(|(chunk, _)| chunk)
+        self.chunks.range(start..start + chunks.count).map(|(chunk, _)| chunk)
     }
 
     /// Each chunk is in at most one unresolved packet, so these are still held.
@@ -84,9 +77,7 @@ impl Stream {
             return self.lost.extend((chunks.first..).take(chunks.count));
         }
         let start = (chunks.first - self.first) as usize;
-        self.chunks
-            .range_mut(start..start + chunks.count)
-            .for_each(|(_, acked)| *acked = true);
+        self.chunks.range_mut(start..start + chunks.count).for_each(|(_, acked)| *acked = true);
         while self.chunks.pop_front_if(|(_, acked)| *acked).is_some() {
             self.first += 1;
         }

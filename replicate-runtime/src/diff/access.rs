@@ -21,10 +21,7 @@ impl Audience {
     }
 
     pub fn all() -> [Self; Self::COUNT] {
-        std::array::from_fn(|index| Self {
-            owner: index & 1 != 0,
-            replay: index & 2 != 0,
-        })
+        std::array::from_fn(|index| Self { owner: index & 1 != 0, replay: index & 2 != 0 })
     }
 }
 
@@ -43,9 +40,7 @@ impl Access {
     pub fn set_override(&mut self, property: usize, condition: Condition) {
         self.overrides.retain(|&(index, _)| index != property);
         if condition != Condition::None {
-            let place = self
-                .overrides
-                .partition_point(|&(index, _)| index < property);
+            let place = self.overrides.partition_point(|&(index, _)| index < property);
             self.overrides.insert(place, (property, condition));
         }
     }
@@ -54,16 +49,13 @@ impl Access {
     #[inline]
     pub fn condition(&self, layout: &Layout, property: usize) -> Condition {
         let replaced = self.overrides.iter().find(|&&(index, _)| index == property);
-        replaced.map_or(layout.properties[property].condition, |&(_, condition)| {
-            condition
-        })
+        replaced.map_or(layout.properties[property].condition, |&(_, condition)| condition)
     }
 
     /// Whether the audience may see a property, after its first sight.
     #[inline]
     pub fn permits(&self, layout: &Layout, property: usize, audience: Audience) -> bool {
-        self.condition(layout, property)
-            .holds(self.facts(audience, false))
+        self.condition(layout, property).holds(self.facts(audience, false))
     }
 
     #[inline]
@@ -73,8 +65,7 @@ impl Access {
         property: usize,
         audience: Audience,
     ) -> bool {
-        self.condition(layout, property)
-            .holds(self.facts(audience, true))
+        self.condition(layout, property).holds(self.facts(audience, true))
     }
 
     #[inline]

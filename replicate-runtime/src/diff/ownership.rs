@@ -21,9 +21,7 @@ pub(super) struct Ownership(BTreeSet<(Owner, ObjectId)>);
 impl Ownership {
     fn owned_by(&self, owner: Owner) -> impl Iterator<Item = ObjectId> {
         let pairs = self.0.range((owner, ObjectId::default())..);
-        pairs
-            .take_while(move |pair| pair.0 == owner)
-            .map(|pair| pair.1)
+        pairs.take_while(move |pair| pair.0 == owner).map(|pair| pair.1)
     }
 
     /// Every object that `owner` owns, directly or not, owners first.
@@ -69,8 +67,7 @@ impl World {
 
     fn disown_all(&mut self, owner: Owner) {
         for object in self.ownership.owned_by(owner).collect::<Vec<_>>() {
-            self.set_owner(object, Owner::None)
-                .expect("only live objects have owners");
+            self.set_owner(object, Owner::None).expect("only live objects have owners");
         }
     }
 
@@ -89,8 +86,7 @@ impl World {
     pub fn remove_connection(&mut self, connection: ConnectionId) {
         for id in self.owned_by(connection) {
             let object = self.event_object(id);
-            self.events
-                .push(ServerEvent::OwnerLeft { object, connection });
+            self.events.push(ServerEvent::OwnerLeft { object, connection });
         }
         self.disown_all(Owner::Connection(connection));
     }

@@ -24,16 +24,11 @@ pub(crate) struct Stamps {
 impl Stamps {
     pub(super) fn new(layout: &Layout) -> Self {
         let properties = layout.properties.len();
-        Self {
-            properties,
-            stride: properties + layout.conditional.len(),
-            ticks: Vec::new(),
-        }
+        Self { properties, stride: properties + layout.conditional.len(), ticks: Vec::new() }
     }
 
     pub(super) fn add_block(&mut self) {
-        self.ticks
-            .resize(self.ticks.len() + BLOCK_SIZE * self.stride, 0);
+        self.ticks.resize(self.ticks.len() + BLOCK_SIZE * self.stride, 0);
     }
 
     pub(super) fn clear(&mut self, place: usize) {
@@ -52,13 +47,7 @@ impl Stamps {
 }
 
 /// A registered type and its property, the declaring type and its field, and a kind of bound.
-type WarningKey = (
-    usize,
-    usize,
-    &'static str,
-    &'static str,
-    Discriminant<Bound>,
-);
+type WarningKey = (usize, usize, &'static str, &'static str, Discriminant<Bound>);
 
 pub(super) struct Differ {
     pub capture: Capture,
@@ -102,20 +91,13 @@ impl World {
         self.differ.working = working;
         self.tick += 1;
         for shelf in &mut self.shelves {
-            shelf
-                .table
-                .history
-                .expire(self.tick.saturating_sub(history_ticks));
+            shelf.table.history.expire(self.tick.saturating_sub(history_ticks));
         }
     }
 
     pub fn set_copy_mode(&mut self, id: ObjectId, mode: CopyMode) -> Result<(), Error> {
         self.block_of(id)?;
-        assign(
-            &mut self.list(id.block()).manual,
-            id.bit(),
-            mode == CopyMode::Manual,
-        );
+        assign(&mut self.list(id.block()).manual, id.bit(), mode == CopyMode::Manual);
         Ok(())
     }
 
@@ -147,9 +129,7 @@ impl World {
         let (first, paused) = (block.published & bit == 0, block.paused & bit != 0);
         let reads_live = first || (block.touched & !block.manual | block.copy_requested) & bit != 0;
         let holds = (block.resuming | block.paused) & bit != 0;
-        let held = holds
-            .then(|| block.details[id.slot()].held_copy.take())
-            .flatten();
+        let held = holds.then(|| block.details[id.slot()].held_copy.take()).flatten();
         block.copy_requested &= !bit;
         block.resuming &= !bit;
         let (mut row, mut changed) = (held, PropertySet::default());
@@ -187,15 +167,11 @@ impl World {
     ) -> Option<RowId> {
         let (block, differ) = (&self.blocks[id.block()], &mut self.differ);
         let table = &mut self.shelves[block.object_type].table;
-        table
-            .store
-            .capture(block.place(id.slot()), None, &mut differ.capture);
+        table.store.capture(block.place(id.slot()), None, &mut differ.capture);
         let before = draft.unwrap_or(block.shadows[id.slot()]);
         for (index, property) in table.layout.properties.iter().enumerate() {
             let old = table.history.row(before).value(property);
-            if let Some(new) = differ
-                .comparer
-                .change(property, old, differ.capture.property(index))
+            if let Some(new) = differ.comparer.change(property, old, differ.capture.property(index))
             {
                 let row = *draft.get_or_insert_with(|| table.history.draft(before, self.tick + 1));
                 table.history.set(row, index, new);
@@ -205,16 +181,9 @@ impl World {
         for overflow in &differ.capture.overflows {
             let (type_name, field, bound) = (overflow.owner, overflow.field, overflow.bound);
             let kind = std::mem::discriminant(&bound);
-            if differ
-                .warned
-                .insert((block.object_type, overflow.property, type_name, field, kind))
+            if differ.warned.insert((block.object_type, overflow.property, type_name, field, kind))
             {
-                self.events.warn(Warning::OutOfBounds {
-                    object: id,
-                    type_name,
-                    field,
-                    bound,
-                });
+                self.events.warn(Warning::OutOfBounds { object: id, type_name, field, bound });
             }
         }
         draft
@@ -234,36 +203,21 @@ impl World {
             let due = at_first_sight.as_ref().unwrap_or(changed);
             if due.intersects(&table.layout.notifying) {
                 let (old, vocabulary) = (table.history.row(old), &self.differ.capture.vocabulary);
-                let occasion = Occasion {
-                    object: id,
-                    role: Role::Authority,
-                    tick,
-                    first_sight,
-                };
-                let stage = Stage::Handlers {
-                    due,
-                    old,
-                    vocabulary,
-                };
+                let occasion = Occasion { object: id, role: Role::Authority, tick, first_sight };
+                let stage = Stage::Handlers { due, old, vocabulary };
                 table.store.notify(place, stage, occasion, &mut self.game);
                 block.touched |= id.bit();
             }
         }
 
         let details = &block.details[slot];
-        let object = || EventObject {
-            id,
-            object_type: table.object_type,
-            tag: details.tag,
-        };
+        let object = || EventObject { id, object_type: table.object_type, tag: details.tag };
         if first_sight {
             block.published |= id.bit();
             block.news.spawned |= id.bit();
             return self.events.push(ServerEvent::Spawned { object: object() });
         }
-        self.events.changed(&mut block.tickets[slot], changed, || {
-            (object(), table.descriptor)
-        });
+        self.events.changed(&mut block.tickets[slot], changed, || (object(), table.descriptor));
         for index in changed.iter() {
             shelf.stamps.ticks[place * shelf.stamps.stride + index] = tick;
         }

@@ -78,10 +78,7 @@ impl World {
     pub fn block_of(&self, id: ObjectId) -> Result<&Block, Error> {
         let holds =
             |block: &&Block| block.live & id.bit() != 0 && block.id(id.block(), id.slot()) == id;
-        self.blocks
-            .get(id.block())
-            .filter(holds)
-            .ok_or(Error::NoSuchObject(id))
+        self.blocks.get(id.block()).filter(holds).ok_or(Error::NoSuchObject(id))
     }
 
     pub fn details(&self, id: ObjectId) -> Result<&Details, Error> {
@@ -100,11 +97,7 @@ impl World {
     pub(super) fn event_object(&self, id: ObjectId) -> EventObject {
         let block = &self.blocks[id.block()];
         let object_type = self.shelves[block.object_type].table.object_type;
-        EventObject {
-            id,
-            object_type,
-            tag: block.details[id.slot()].tag,
-        }
+        EventObject { id, object_type, tag: block.details[id.slot()].tag }
     }
 
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
@@ -162,16 +155,11 @@ impl World {
             return Some((a, (b as &mut dyn std::any::Any).downcast_mut()?));
         }
         let [a, b] = self.shelves.get_disjoint_mut([a_type, b_type]).ok()?;
-        Some((
-            a.table.values_mut()?.get_mut(a_place)?,
-            b.table.values_mut()?.get_mut(b_place)?,
-        ))
+        Some((a.table.values_mut()?.get_mut(a_place)?, b.table.values_mut()?.get_mut(b_place)?))
     }
 
     pub fn values<T: Replicated>(&self) -> Option<&Values<T>> {
-        self.shelves[self.schema.index_of(TypeId::of::<T>())?]
-            .table
-            .values()
+        self.shelves[self.schema.index_of(TypeId::of::<T>())?].table.values()
     }
 
     /// Touches every `T`.
@@ -186,10 +174,7 @@ impl World {
 
     pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
         let unregistered = Error::Unregistered(type_name::<T>());
-        let object_type = self
-            .schema
-            .index_of(TypeId::of::<T>())
-            .ok_or(unregistered)?;
+        let object_type = self.schema.index_of(TypeId::of::<T>()).ok_or(unregistered)?;
         if self.schema.notifies_on_authority()
             && let Some(context) =
                 (self.schema.types()[object_type].factory.missing_context)(&self.game)
@@ -203,20 +188,13 @@ impl World {
         let (id, place) = (block.id(index, slot), block.place(slot));
         block.free &= !id.bit();
         block.live |= id.bit();
-        assign(
-            &mut block.manual,
-            id.bit(),
-            T::descriptor().copy_mode() == CopyMode::Manual,
-        );
+        assign(&mut block.manual, id.bit(), T::descriptor().copy_mode() == CopyMode::Manual);
         let full = block.free == 0;
         let shelf = &mut self.shelves[object_type];
         if full {
             shelf.blocks_with_room.pop();
         }
-        let values = shelf
-            .table
-            .values_mut()
-            .expect("a shelf holds its own type");
+        let values = shelf.table.values_mut().expect("a shelf holds its own type");
         values.insert(place, id, value);
         Ok(id.into())
     }
@@ -229,8 +207,7 @@ impl World {
         if index == MAX_BLOCKS {
             return Err(Error::TooManyObjects);
         }
-        self.blocks
-            .push(Block::new(object_type, shelf.blocks.len() * BLOCK_SIZE));
+        self.blocks.push(Block::new(object_type, shelf.blocks.len() * BLOCK_SIZE));
         shelf.blocks.push(index);
         shelf.blocks_with_room.push(index);
         shelf.stamps.add_block();
@@ -243,27 +220,18 @@ impl World {
         let published = self.blocks[id.block()].published & id.bit();
         if published != 0 {
             self.copy_final_state(id);
-            self.events.push(ServerEvent::Despawned {
-                object: self.event_object(id),
-            });
+            self.events.push(ServerEvent::Despawned { object: self.event_object(id) });
         }
         self.leave_ownership(id);
         let block = self.list(id.block());
-        for set in [
-            &mut block.live,
-            &mut block.published,
-            &mut block.touched,
-            &mut block.paused,
-        ] {
+        for set in [&mut block.live, &mut block.published, &mut block.touched, &mut block.paused] {
             *set &= !id.bit();
         }
         block.copy_requested &= !id.bit();
         block.news.despawned |= id.bit();
         let (object_type, place) = (block.object_type, block.place(id.slot()));
         let values = self.shelves[object_type].table.values_mut();
-        values
-            .and_then(|values| values.remove(place))
-            .ok_or(Error::NoSuchObject(id))
+        values.and_then(|values| values.remove(place)).ok_or(Error::NoSuchObject(id))
     }
 
     /// Frees the slots of despawned objects of which no connection has a copy.
@@ -278,11 +246,7 @@ impl World {
             block.details[slot] = Details::default();
             block.tickets[slot] = ChangeTicket::default();
             // A slot that has run out of generations is retired, so that no id comes round again.
-            assign(
-                &mut block.free,
-                1 << slot,
-                block.generations[slot] < u32::MAX,
-            );
+            assign(&mut block.free, 1 << slot, block.generations[slot] < u32::MAX);
         }
         if was_full && block.free != 0 {
             shelf.blocks_with_room.push(index);

@@ -42,11 +42,7 @@ impl<C> Dispatch<'_, C> {
         handler: H,
     ) {
         match self.stage {
-            Stage::Handlers {
-                due,
-                old,
-                vocabulary,
-            } if due.contains(index) => {
+            Stage::Handlers { due, old, vocabulary } if due.contains(index) => {
                 let old = || field.load(&mut Restore::new(old.property(index), vocabulary));
                 handler.call(object, old, || self.context());
             }
@@ -165,10 +161,4 @@ macro_rules! signatures {
 
 signatures!(Absent, false, _context, [], []);
 signatures!(Shared, true, context, [&Context<'_, C>], [&context()]);
-signatures!(
-    Exclusive,
-    true,
-    context,
-    [&mut Context<'_, C>],
-    [&mut context()]
-);
+signatures!(Exclusive, true, context, [&mut Context<'_, C>], [&mut context()]);

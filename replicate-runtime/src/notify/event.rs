@@ -165,17 +165,13 @@ impl Fields {
 
     /// The properties, in field order.
     pub fn iter(&self) -> impl Iterator<Item = &'static PropertyDescriptor> {
-        self.set
-            .iter()
-            .map(|index| &self.descriptor.properties()[index])
+        self.set.iter().map(|index| &self.descriptor.properties()[index])
     }
 }
 
 impl fmt::Debug for Fields {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set()
-            .entries(self.iter().map(PropertyDescriptor::name))
-            .finish()
+        f.debug_set().entries(self.iter().map(PropertyDescriptor::name)).finish()
     }
 }
 

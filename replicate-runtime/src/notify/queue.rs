@@ -43,12 +43,7 @@ pub(crate) struct EventQueue<E> {
 
 impl<E> Default for EventQueue<E> {
     fn default() -> Self {
-        Self {
-            events: VecDeque::new(),
-            first: 1,
-            limit: BASE_LIMIT,
-            dropped: 0,
-        }
+        Self { events: VecDeque::new(), first: 1, limit: BASE_LIMIT, dropped: 0 }
     }
 }
 
@@ -87,21 +82,13 @@ impl<E: Queued> EventQueue<E> {
             return fields.set.add_all(set);
         }
         let (object, descriptor) = about();
-        self.push(E::changed(
-            object,
-            Fields {
-                descriptor,
-                set: set.clone(),
-            },
-        ));
+        self.push(E::changed(object, Fields { descriptor, set: set.clone() }));
         ticket.0 = self.first + self.events.len() as u64 - 1;
     }
 
     pub fn pop(&mut self) -> Option<E> {
         if self.dropped > 0 {
-            let warning = Warning::EventsDropped {
-                count: std::mem::take(&mut self.dropped),
-            };
+            let warning = Warning::EventsDropped { count: std::mem::take(&mut self.dropped) };
             tracing::warn!("{warning}");
             return Some(E::warning(warning));
         }

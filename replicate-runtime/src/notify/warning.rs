@@ -53,17 +53,11 @@ pub enum Bound {
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::OutOfBounds {
-                object,
-                type_name,
-                field,
-                bound,
-            } => write!(f, "`{type_name}.{field}` of object {object} {bound}"),
+            Self::OutOfBounds { object, type_name, field, bound } => {
+                write!(f, "`{type_name}.{field}` of object {object} {bound}")
+            }
             Self::EventsDropped { count } => {
-                write!(
-                    f,
-                    "{count} events were dropped because the queue was not drained"
-                )
+                write!(f, "{count} events were dropped because the queue was not drained")
             }
         }
     }
@@ -75,19 +69,13 @@ impl fmt::Display for Bound {
             Self::ArraySize(size) => write!(f, "is cut to its `array_size` of {size}"),
             Self::MaxLen(len) => write!(f, "is cut to its bound of {len} bytes"),
             Self::OpaqueLen(len) => {
-                write!(
-                    f,
-                    "is over its `max_len` of {len} bytes; copies keep its last valid value"
-                )
+                write!(f, "is over its `max_len` of {len} bytes; copies keep its last valid value")
             }
             Self::Range(min, max) => write!(f, "is clamped to its range of {min}..={max}"),
             Self::Finite => write!(f, "is not finite, and a finite value is sent in its place"),
             Self::UnitLength => write!(f, "is not a unit quaternion, and is sent normalized"),
             Self::DistinctNames(limit) => {
-                write!(
-                    f,
-                    "is past the limit of {limit} different names, and is sent empty"
-                )
+                write!(f, "is past the limit of {limit} different names, and is sent empty")
             }
             Self::RegisteredType => write!(f, "names a type that is not in the schema"),
         }

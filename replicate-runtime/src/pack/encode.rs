@@ -48,39 +48,25 @@ impl Recipe {
         let mut writer = UpdateWriter { layout, out, names };
         match self.start {
             Start::Bases { base, older } => {
-                let at = |from, tick| {
-                    history
-                        .at(from, tick)
-                        .expect("bases are within the history")
-                };
+                let at = |from, tick| history.at(from, tick).expect("bases are within the history");
                 let base_row = at(shadow, base);
                 let rows = [shadow, base_row, at(base_row, older)].map(|row| history.row(row));
                 let rewritten = |index: usize| {
                     (written_at[index] > base).then(|| world.tick - written_at[index])
                 };
-                writer.delta(
-                    rows,
-                    Lead::new(world.tick - base, base - older),
-                    permits,
-                    rewritten,
-                );
+                writer.delta(rows, Lead::new(world.tick - base, base - older), permits, rewritten);
             }
             Start::Since(tick) => writer.absolute(standing(None), history.row(shadow), |index| {
                 let conditional = layout.properties[index].conditional;
                 let is_new = conditional.is_some_and(|place| permitted_at[place] > tick);
                 let permitted = permits(index);
-                Absolute {
-                    permitted,
-                    carried: permitted && (written_at[index] > tick || is_new),
-                }
+                Absolute { permitted, carried: permitted && (written_at[index] > tick || is_new) }
             }),
             Start::Nothing => {
                 let generation = Some(objects.id(block, slot).generation);
-                writer.absolute(standing(generation), history.row(shadow), |index| {
-                    Absolute {
-                        permitted: permits(index),
-                        carried: access.permits_at_first_sight(layout, index, audience),
-                    }
+                writer.absolute(standing(generation), history.row(shadow), |index| Absolute {
+                    permitted: permits(index),
+                    carried: access.permits_at_first_sight(layout, index, audience),
                 });
             }
             Start::Present => {}

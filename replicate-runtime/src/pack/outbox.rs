@@ -81,18 +81,14 @@ impl Outbox<'_> {
     /// Sends one packet of the stream, and returns whether there was one to send.
     pub fn send_chunks(&mut self, stream: &mut Stream) -> bool {
         let per_packet = Chunks::per_packet(self.packet_size);
-        let Some(chunks) = (self.packets_left > 0)
-            .then(|| stream.next(per_packet))
-            .flatten()
+        let Some(chunks) = (self.packets_left > 0).then(|| stream.next(per_packet)).flatten()
         else {
             return false;
         };
         self.packets_left -= 1;
         self.start(Kind::Chunks);
         chunks.write(self.packet);
-        stream
-            .bytes(chunks)
-            .for_each(|chunk| self.packet.bytes(chunk));
+        stream.bytes(chunks).for_each(|chunk| self.packet.bytes(chunk));
         self.flight.load(Cargo::Chunks(chunks));
         self.launch();
         true
@@ -110,12 +106,7 @@ impl Outbox<'_> {
     fn start(&mut self, kind: Kind) {
         let (sequence, tick) = (self.flight.next_sequence(), self.tick);
         self.packet.clear();
-        Header {
-            kind,
-            sequence,
-            tick,
-        }
-        .write(self.session, self.packet);
+        Header { kind, sequence, tick }.write(self.session, self.packet);
     }
 
     #[inline]

@@ -26,21 +26,12 @@ impl Cohort {
             Start::Nothing => Coding::Spawn { object_type },
             Start::Present => Coding::Notice { object_type },
         };
-        Heading {
-            coding,
-            removal: self.removal,
-        }
+        Heading { coding, removal: self.removal }
     }
 
     fn shipment(self, view: u32, objects: u64, dependent: u64) -> Shipment {
         let (spawn, removal) = (self.start == Start::Nothing, self.removal.is_some());
-        Shipment {
-            view,
-            objects,
-            dependent: dependent & objects,
-            spawn,
-            removal,
-        }
+        Shipment { view, objects, dependent: dependent & objects, spawn, removal }
     }
 }
 
@@ -76,11 +67,7 @@ impl Packer<'_> {
         let mut had_whole_tick = true;
         while let Some(index) = self.views.next() {
             let (ready, overdue) = (self.views[index].ready(), self.views[index].overdue);
-            let turn = if ready & overdue != 0 {
-                ready & overdue
-            } else {
-                ready
-            };
+            let turn = if ready & overdue != 0 { ready & overdue } else { ready };
             let outcome = self.pack_view(index, turn);
             self.views[index].overdue = turn & self.views[index].ready();
             if outcome.is_ok() || had_whole_tick {
@@ -96,27 +83,14 @@ impl Packer<'_> {
     #[inline]
     fn pack_view(&mut self, index: u32, objects: u64) -> Result<(), Full> {
         let (tick, view) = (self.world.tick, &mut self.views[index]);
-        let bases = view
-            .ledger
-            .bases(tick, self.outbox.flight.acked_tick, self.horizon);
+        let bases = view.ledger.bases(tick, self.outbox.flight.acked_tick, self.horizon);
         let held = objects & view.created & !view.leaving & bases.held_at_base;
-        for (objects, older) in [
-            (held & bases.held_at_older, bases.older),
-            (held & !bases.held_at_older, bases.base),
-        ] {
+        for (objects, older) in
+            [(held & bases.held_at_older, bases.older), (held & !bases.held_at_older, bases.base)]
+        {
             if objects != 0 {
-                let start = Start::Bases {
-                    base: bases.base,
-                    older,
-                };
-                self.pack_cohort(
-                    index,
-                    Cohort {
-                        objects,
-                        start,
-                        removal: None,
-                    },
-                )?;
+                let start = Start::Bases { base: bases.base, older };
+                self.pack_cohort(index, Cohort { objects, start, removal: None })?;
             }
         }
         let mut rest = objects & !held;
@@ -132,16 +106,8 @@ impl Packer<'_> {
     fn next_cohort(&self, view: &View, objects: u64, allow_delta: bool) -> Cohort {
         let tick = self.world.tick;
         let removal = (objects & view.leaving != 0).then_some(DespawnReason::Destroyed);
-        let objects = if removal.is_some() {
-            objects & view.leaving
-        } else {
-            objects
-        };
-        let cohort = |objects, start| Cohort {
-            objects,
-            start,
-            removal,
-        };
+        let objects = if removal.is_some() { objects & view.leaving } else { objects };
+        let cohort = |objects, start| Cohort { objects, start, removal };
         let present = objects & view.leaving & view.ledger.held_at(tick);
         if present != 0 {
             cohort(present, Start::Present)
@@ -163,18 +129,12 @@ impl Packer<'_> {
     #[inline]
     fn pack_cohort(&mut self, index: u32, cohort: Cohort) -> Result<(), Full> {
         let owned = self.views[index].owned;
-        for (objects, owner) in [
-            (cohort.objects & !owned, false),
-            (cohort.objects & owned, true),
-        ] {
+        for (objects, owner) in [(cohort.objects & !owned, false), (cohort.objects & owned, true)] {
             if objects != 0 {
                 self.pack_run(
                     index,
                     Cohort { objects, ..cohort },
-                    Audience {
-                        owner,
-                        replay: self.replay,
-                    },
+                    Audience { owner, replay: self.replay },
                 )?;
             }
         }
@@ -186,18 +146,11 @@ impl Packer<'_> {
         if outbox.packets_left == 0 && outbox.open.is_none() || self.bulk_allowance == 0 {
             return Err(Full);
         }
-        let recipe = Recipe {
-            start: cohort.start,
-            audience,
-        };
+        let recipe = Recipe { start: cohort.start, audience };
         let run = self.runs.get(world, view.block, recipe, cohort.objects);
         let (bulky, bulk) = run.longer_than(outbox.capacity(), cohort.objects);
         let mut rest = cohort.objects & !bulky;
-        let mut dependent = if cohort.start == Start::Nothing {
-            0
-        } else {
-            !view.created
-        };
+        let mut dependent = if cohort.start == Start::Nothing { 0 } else { !view.created };
         if bulky != 0 {
             view.bulky |= bulky;
             let streamable = ones(bulky & !view.spawning).map(|slot| (index, 1 << slot));
@@ -237,9 +190,7 @@ impl Packer<'_> {
         while self.outbox.packets_left > reserved
             && !(self.stream.is_empty() && self.views.bulky.is_empty())
         {
-            while self
-                .stream
-                .wants_more(Chunks::per_packet(self.outbox.packet_size))
+            while self.stream.wants_more(Chunks::per_packet(self.outbox.packet_size))
                 && let Some((index, object)) = self.views.bulky.pop_front()
             {
                 self.take_snapshot(index, object);
@@ -257,30 +208,15 @@ impl Packer<'_> {
             return;
         }
         let cohort = self.next_cohort(view, object, false);
-        let audience = Audience {
-            owner: view.owned & object != 0,
-            replay: self.replay,
-        };
+        let audience = Audience { owner: view.owned & object != 0, replay: self.replay };
         let (mut update, mut names) = (BitWriter::default(), Vec::new());
-        let recipe = Recipe {
-            start: cohort.start,
-            audience,
-        };
-        recipe.encode(
-            world,
-            view.block,
-            object.trailing_zeros() as usize,
-            &mut update,
-            &mut names,
-        );
+        let recipe = Recipe { start: cohort.start, audience };
+        recipe.encode(world, view.block, object.trailing_zeros() as usize, &mut update, &mut names);
 
         let mut message = BitWriter::default();
         message.bits(world.tick, 64);
         names.retain(|&name| {
-            let needed = matches!(
-                self.names.state(name),
-                NameState::Unsent | NameState::InFlight
-            );
+            let needed = matches!(self.names.state(name), NameState::Unsent | NameState::InFlight);
             if needed {
                 Sections::write_name(
                     name,
@@ -298,13 +234,6 @@ impl Packer<'_> {
 
         let shipment = cohort.shipment(index, object, 0);
         self.views[index].sent(world.tick, &shipment, false);
-        self.stream.push(
-            Snapshot {
-                shipment,
-                tick: world.tick,
-                names,
-            },
-            message.finish(),
-        );
+        self.stream.push(Snapshot { shipment, tick: world.tick, names }, message.finish());
     }
 }

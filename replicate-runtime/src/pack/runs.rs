@@ -88,11 +88,7 @@ impl Run {
     #[inline]
     pub fn copy(&self, objects: u64, out: &mut BitWriter) {
         for (start, end) in self.stretches(objects) {
-            out.append(
-                &self.bits,
-                self.offsets[start] as usize,
-                self.offsets[end] as usize,
-            );
+            out.append(&self.bits, self.offsets[start] as usize, self.offsets[end] as usize);
         }
     }
 
@@ -121,10 +117,8 @@ impl Run {
                     self.offsets[slot + 1] as usize,
                 );
             } else {
-                self.recipe
-                    .encode(world, block, slot, &mut self.bits, names);
-                self.names
-                    .extend(names.drain(..).map(|name| (1 << slot, name)));
+                self.recipe.encode(world, block, slot, &mut self.bits, names);
+                self.names.extend(names.drain(..).map(|name| (1 << slot, name)));
                 if self.bits.len() - start > MAX_PACKET_SIZE * 8 {
                     self.bits.truncate(start);
                     self.giant |= 1 << slot;
@@ -170,13 +164,7 @@ impl Runs {
         let index = found.unwrap_or_else(|| self.start(block, recipe, first));
         let run = &mut self.runs[index as usize];
         if objects & !run.objects != 0 {
-            run.extend(
-                world,
-                block,
-                objects & !run.objects,
-                &mut self.spare,
-                &mut self.names,
-            );
+            run.extend(world, block, objects & !run.objects, &mut self.spare, &mut self.names);
         }
         run
     }

@@ -82,10 +82,7 @@ impl SchemaBuilder {
     pub(super) fn new() -> Self {
         Self {
             registrations: Vec::new(),
-            defaults: Defaults {
-                array_size: 32,
-                max_len: 1024,
-            },
+            defaults: Defaults { array_size: 32, max_len: 1024 },
             notify_on_authority: true,
         }
     }
@@ -129,11 +126,7 @@ impl SchemaBuilder {
     pub fn build(mut self) -> Result<Schema, SchemaError> {
         self.check_defaults()?;
         let by_id = self.order_types()?;
-        let names: Vec<_> = self
-            .registrations
-            .iter()
-            .map(|r| (r.id, r.name.as_str()))
-            .collect();
+        let names: Vec<_> = self.registrations.iter().map(|r| (r.id, r.name.as_str())).collect();
         let mut compiler = Compiler {
             defaults: self.defaults,
             types: &names,
@@ -153,10 +146,7 @@ impl SchemaBuilder {
     }
 
     fn check_defaults(&self) -> Result<(), SchemaError> {
-        let Defaults {
-            array_size,
-            max_len,
-        } = self.defaults;
+        let Defaults { array_size, max_len } = self.defaults;
         if !(1..=MAX_ARRAY_SIZE).contains(&array_size) {
             return Err(SchemaError::DefaultArraySize(array_size));
         }

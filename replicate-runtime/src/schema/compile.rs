@@ -30,8 +30,7 @@ impl Compiler<'_> {
         let compile = |field: &PropertyDescriptor| {
             let path = join(path, field.name());
             let description = self.describe(&field.shape, &field.spec);
-            self.manifest
-                .add_field(&path, &format!("{} {description}", field.condition()));
+            self.manifest.add_field(&path, &format!("{} {description}", field.condition()));
             self.node(&path, &field.shape, &field.spec)
         };
         fields.iter().map(compile).collect()
@@ -58,23 +57,14 @@ impl Compiler<'_> {
                 let member = |(index, member): (usize, _)| {
                     self.node(&join(path, &index.to_string()), member, spec)
                 };
-                record(
-                    members
-                        .iter()
-                        .enumerate()
-                        .map(member)
-                        .collect::<Result<_, _>>()?,
-                )
+                record(members.iter().enumerate().map(member).collect::<Result<_, _>>()?)
             }
             Shape::Array(item, len) => match spec.quat_bits {
                 Some(bits) if shape.is_four_floats() => quaternion(bits),
                 _ if len <= VECTOR_LEN => {
                     record((0..len).map(|_| inner(item)).collect::<Result<_, _>>()?)
                 }
-                _ => Node::new(Form::Array {
-                    item: inner(item)?.into(),
-                    len,
-                }),
+                _ => Node::new(Form::Array { item: inner(item)?.into(), len }),
             },
             Shape::Vec(_) if shape.is_byte_vec() && spec.max_len.is_some() => bytes(Content::Blob),
             Shape::Vec(item) => Node::new(Form::List {
@@ -137,10 +127,7 @@ impl Compiler<'_> {
             Shape::Option(some) => format!("option({})", inner(some)),
             Shape::Tuple([only]) => inner(only),
             Shape::Tuple(members) => {
-                format!(
-                    "({})",
-                    members.iter().map(inner).collect::<Vec<_>>().join(",")
-                )
+                format!("({})", members.iter().map(inner).collect::<Vec<_>>().join(","))
             }
             Shape::Array(item, len) => match spec.quat_bits {
                 Some(bits) if shape.is_four_floats() => format!("quaternion {bits}"),
@@ -174,11 +161,7 @@ fn discrete(choices: usize) -> Node {
 }
 
 fn integer(bits: u32, signed: bool, spec: &Spec) -> Node {
-    let meaning = if signed {
-        Meaning::Signed
-    } else {
-        Meaning::Unsigned
-    };
+    let meaning = if signed { Meaning::Signed } else { Meaning::Unsigned };
     if bits == 128 {
         return record([Number::of_width(meaning, 64); 2].map(number).into());
     }
@@ -189,13 +172,11 @@ fn integer(bits: u32, signed: bool, spec: &Spec) -> Node {
 }
 
 fn float(bits: u32, spec: &Spec) -> Node {
-    number(
-        match Grid::of(spec).map(|grid| (grid.span(), grid.is_wide())) {
-            Some((Some(span), wide)) => Number::up_to(Meaning::Ranged, span, wide),
-            Some((None, _)) => Number::of_width(Meaning::Signed, 64),
-            None => Number::of_width(Meaning::Float, bits),
-        },
-    )
+    number(match Grid::of(spec).map(|grid| (grid.span(), grid.is_wide())) {
+        Some((Some(span), wide)) => Number::up_to(Meaning::Ranged, span, wide),
+        Some((None, _)) => Number::of_width(Meaning::Signed, 64),
+        None => Number::of_width(Meaning::Float, bits),
+    })
 }
 
 fn quaternion(bits: u32) -> Node {

@@ -41,11 +41,7 @@ impl Layout {
         let (mut row_words, mut conditional) = (0, Vec::new());
         let mut properties = Vec::new();
         for (descriptor, node) in descriptors.iter().zip(nodes) {
-            let limit = if node.fixed {
-                INLINE_FIXED_WORDS
-            } else {
-                INLINE_WORDS
-            };
+            let limit = if node.fixed { INLINE_FIXED_WORDS } else { INLINE_WORDS };
             let (inline, offset) = (node.max_words <= limit, row_words);
             row_words += if inline { node.max_words } else { 1 };
             let place = (descriptor.condition() != Condition::None).then_some(conditional.len());
@@ -56,13 +52,7 @@ impl Layout {
                 offset,
                 inline,
                 has_opaque: node.contains(&|form| {
-                    matches!(
-                        form,
-                        Form::Bytes {
-                            content: Content::Opaque(_),
-                            ..
-                        }
-                    )
+                    matches!(form, Form::Bytes { content: Content::Opaque(_), .. })
                 }),
                 node,
             });
@@ -90,10 +80,7 @@ impl Layout {
 
     /// The most words that an object's values take. It saturates.
     pub fn max_words(&self) -> usize {
-        let sizes = self
-            .properties
-            .iter()
-            .map(|property| property.node.max_words);
+        let sizes = self.properties.iter().map(|property| property.node.max_words);
         sizes.fold(0, usize::saturating_add)
     }
 }

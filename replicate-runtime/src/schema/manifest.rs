@@ -40,10 +40,7 @@ impl Manifest {
     }
 
     fn add(&mut self, type_name: &str, field: &str, description: &str) {
-        let text = format!(
-            "{}\0{type_name}\0{field}\0{description}",
-            self.fingerprint()
-        );
+        let text = format!("{}\0{type_name}\0{field}\0{description}", self.fingerprint());
         let cut = |name: &str| name[..name.floor_char_boundary(Line::MAX_NAME_LEN)].to_owned();
         self.lines.push(Line {
             type_name: cut(type_name),
@@ -80,19 +77,12 @@ impl SchemaMismatch {
     pub(crate) fn between(server: &Line, client: &Line) -> Self {
         // The side whose type sorts first has something that the other has already passed.
         let lines = [server, client].into_iter().filter(|line| !line.is_end());
-        let type_name = lines
-            .map(|line| line.type_name.clone())
-            .min()
-            .unwrap_or_default();
+        let type_name = lines.map(|line| line.type_name.clone()).min().unwrap_or_default();
         let field = |line: &Line| match line.type_name == type_name {
             true => line.field.clone(),
             false => String::new(),
         };
-        Self {
-            server_field: field(server),
-            client_field: field(client),
-            type_name,
-        }
+        Self { server_field: field(server), client_field: field(client), type_name }
     }
 
     /// The registered type that differs, or that one side lacks.
@@ -116,16 +106,10 @@ impl fmt::Display for SchemaMismatch {
             (field, "") => write!(f, "only the server has `{name}.{field}`"),
             ("", field) => write!(f, "only the client has `{name}.{field}`"),
             (server, client) if server == client => {
-                write!(
-                    f,
-                    "`{name}.{server}` differs in its type, bounds or condition"
-                )
+                write!(f, "`{name}.{server}` differs in its type, bounds or condition")
             }
             (server, client) => {
-                write!(
-                    f,
-                    "the server has `{name}.{server}` where the client has `{name}.{client}`"
-                )
+                write!(f, "the server has `{name}.{server}` where the client has `{name}.{client}`")
             }
         }
     }

@@ -57,9 +57,7 @@ impl Schema {
 
     /// Each registered type's name in this schema and its descriptor, in order of name.
     pub fn descriptors(&self) -> impl Iterator<Item = (&str, &'static TypeDescriptor)> {
-        self.types()
-            .iter()
-            .map(|registered| (registered.name.as_str(), registered.descriptor))
+        self.types().iter().map(|registered| (registered.name.as_str(), registered.descriptor))
     }
 
     /// The name under which the type that `reference` names is registered.
@@ -88,11 +86,7 @@ impl Schema {
     pub(crate) fn vocabulary(&self) -> Vocabulary {
         Vocabulary {
             defaults: self.0.defaults,
-            types: self
-                .types()
-                .iter()
-                .map(|registered| registered.id)
-                .collect(),
+            types: self.types().iter().map(|registered| registered.id).collect(),
             names: Names::default(),
         }
     }

@@ -34,12 +34,7 @@ pub(crate) struct Number {
 impl Number {
     pub fn up_to(meaning: Meaning, max: u64, wide: bool) -> Self {
         let bits = u64::BITS - max.leading_zeros();
-        Self {
-            meaning,
-            max,
-            bits,
-            wide,
-        }
+        Self { meaning, max, bits, wide }
     }
 
     pub fn of_width(meaning: Meaning, bits: u32) -> Self {
@@ -101,26 +96,18 @@ impl Node {
             Form::Number(number) => (1 + usize::from(number.wide), true),
             Form::Bytes { max_len, .. } => (1 + max_len.div_ceil(4), false),
             Form::Record(members) => members.iter().fold((0, true), |(words, fixed), member| {
-                (
-                    member.max_words.saturating_add(words),
-                    fixed && member.fixed,
-                )
+                (member.max_words.saturating_add(words), fixed && member.fixed)
             }),
             Form::Array { item, len } => (item.max_words.saturating_mul(*len), item.fixed),
-            Form::List { item, max_len } => (
-                item.max_words.saturating_mul(*max_len).saturating_add(1),
-                false,
-            ),
+            Form::List { item, max_len } => {
+                (item.max_words.saturating_mul(*max_len).saturating_add(1), false)
+            }
             Form::Choice(variants) => {
                 let longest = variants.iter().map(|variant| variant.max_words).max();
                 (longest.unwrap_or(0).saturating_add(1), false)
             }
         };
-        Self {
-            form,
-            max_words,
-            fixed,
-        }
+        Self { form, max_words, fixed }
     }
 
     /// Splits this node's value off the front of `words`.
@@ -179,9 +166,7 @@ impl Node {
     pub fn find(&self, meaning: Meaning, words: &[u32], found: &mut impl FnMut(u64)) {
         match &self.form {
             Form::Number(number) if number.meaning == meaning => found(number.get(words)),
-            _ => self
-                .parts(words)
-                .for_each(|(node, part)| node.find(meaning, part, found)),
+            _ => self.parts(words).for_each(|(node, part)| node.find(meaning, part, found)),
         }
     }
 }

@@ -65,12 +65,7 @@ impl ServerConfig {
             2.0,
             MAX_HISTORY_TICKS as f64,
         )?;
-        Error::check_range(
-            "`packets_per_tick`",
-            self.packets_per_tick as f64,
-            1.0,
-            1024.0,
-        )
+        Error::check_range("`packets_per_tick`", self.packets_per_tick as f64, 1.0, 1024.0)
     }
 }
 

@@ -69,10 +69,7 @@ impl Connection {
     }
 
     pub fn is_settled(&self) -> bool {
-        let acknowledged = self
-            .established
-            .as_ref()
-            .is_some_and(|(_, flight)| flight.is_idle());
+        let acknowledged = self.established.as_ref().is_some_and(|(_, flight)| flight.is_idle());
         let up_to_date = !self.is_due_to_join() && self.replay == self.replay_in_force;
         acknowledged && up_to_date && self.views.is_idle() && self.stream.is_empty()
     }
@@ -111,10 +108,9 @@ impl Connection {
             Control::OtherVersion(_) if self.established.is_some() => {
                 return Err(PacketError::Stale);
             }
-            Control::OtherVersion(client) => Outcome::Close(DisconnectReason::VersionMismatch {
-                server: VERSION,
-                client,
-            }),
+            Control::OtherVersion(client) => {
+                Outcome::Close(DisconnectReason::VersionMismatch { server: VERSION, client })
+            }
         };
         Ok(match outcome {
             Outcome::Continue => Received::Nothing,
@@ -138,9 +134,7 @@ impl Connection {
         };
         ack.read(packet, *session, flight.next_sequence())?;
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
-        if flight.acknowledge(ack, now, |cargo, fate| {
-            resolve(cargo, fate, views, stream, names)
-        }) {
+        if flight.acknowledge(ack, now, |cargo, fate| resolve(cargo, fate, views, stream, names)) {
             self.last_heard = Some((now, tick));
         }
         Ok(Received::Nothing)
@@ -156,18 +150,13 @@ impl Connection {
         send: &mut dyn FnMut(&[u8]),
     ) {
         let Some((session, flight)) = &mut self.established else {
-            if let Some(reply) = self
-                .handshake
-                .reply(self.id, world.tick, config.history_ticks)
-            {
+            if let Some(reply) = self.handshake.reply(self.id, world.tick, config.history_ticks) {
                 send(reply.write(self.handshake.nonce, &mut scratch.packet));
             }
             return;
         };
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
-        flight.detect_losses(now, |cargo, fate| {
-            resolve(cargo, fate, views, stream, names)
-        });
+        flight.detect_losses(now, |cargo, fate| resolve(cargo, fate, views, stream, names));
         if views.is_idle() && stream.is_empty() && !flight.needs_probe(world.tick, now) {
             return;
         }
@@ -212,13 +201,8 @@ fn resolve(
             stream.resolve(chunks, fate.delivered);
             while let Some(snapshot) = stream.pop_delivered() {
                 let shipment = &snapshot.shipment;
-                views.edit(shipment.view, |view| {
-                    view.snapshot_delivered(snapshot.tick, shipment)
-                });
-                snapshot
-                    .names
-                    .iter()
-                    .for_each(|&id| names.set(id, NameState::Known));
+                views.edit(shipment.view, |view| view.snapshot_delivered(snapshot.tick, shipment));
+                snapshot.names.iter().for_each(|&id| names.set(id, NameState::Known));
             }
         }
     }

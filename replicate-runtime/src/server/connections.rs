@@ -53,16 +53,10 @@ impl Server {
         connection: ConnectionId,
         packet: &[u8],
     ) -> Result<(), PacketError> {
-        let from = self
-            .roster
-            .get_mut(connection)
-            .or(Err(PacketError::NotConnected))?;
+        let from = self.roster.get_mut(connection).or(Err(PacketError::NotConnected))?;
         match from.receive(packet, now, &self.world, &mut self.scratch)? {
             Received::Nothing => {}
-            Received::Established => self
-                .world
-                .events
-                .push(ServerEvent::Connected { connection }),
+            Received::Established => self.world.events.push(ServerEvent::Connected { connection }),
             Received::Close(reason) => self.close(connection, reason),
         }
         Ok(())
@@ -75,10 +69,7 @@ impl Server {
     /// this connection's packets.
     pub fn disconnect(&mut self, connection: ConnectionId, message: &str) -> Result<(), Error> {
         self.roster.get(connection)?;
-        self.close(
-            connection,
-            DisconnectReason::ClosedByServer(message.to_owned()),
-        );
+        self.close(connection, DisconnectReason::ClosedByServer(message.to_owned()));
         Ok(())
     }
 
@@ -95,10 +86,7 @@ impl Server {
                 repeats_left: CLOSE_REPEATS,
             });
         }
-        self.world.events.push(ServerEvent::Disconnected {
-            connection: id,
-            reason,
-        });
+        self.world.events.push(ServerEvent::Disconnected { connection: id, reason });
         self.world.remove_connection(id);
     }
 
@@ -109,21 +97,13 @@ impl Server {
 
     /// Whether a connection is open and has passed the handshake.
     pub fn is_connected(&self, connection: ConnectionId) -> bool {
-        self.roster
-            .get(connection)
-            .is_ok_and(|connection| connection.established.is_some())
+        self.roster.get(connection).is_ok_and(|connection| connection.established.is_some())
     }
 
     /// The smoothed time from sending a packet to receiving its acknowledgement, once there has
     /// been one.
     pub fn round_trip(&self, connection: ConnectionId) -> Option<Duration> {
-        self.roster
-            .get(connection)
-            .ok()?
-            .established
-            .as_ref()?
-            .1
-            .round_trip()
+        self.roster.get(connection).ok()?.established.as_ref()?.1.round_trip()
     }
 
     /// Sets a connection's largest packet, from 256 to 65,507 bytes. It can change at any time.

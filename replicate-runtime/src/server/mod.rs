@@ -53,10 +53,7 @@ impl Server {
 
     /// As [`new`](Self::new), with other settings.
     pub fn with_config(schema: Schema, config: ServerConfig) -> Result<Self, Error> {
-        config.check().map(|()| Self {
-            config,
-            ..Self::new(schema)
-        })
+        config.check().map(|()| Self { config, ..Self::new(schema) })
     }
 
     /// The schema that it was made with.
@@ -71,24 +68,17 @@ impl Server {
     }
 
     fn run_tick(&mut self, now: Duration, send: &mut dyn FnMut(ConnectionId, &[u8])) {
-        let ServerConfig {
-            timeout,
-            history_ticks,
-            ..
-        } = self.config;
+        let ServerConfig { timeout, history_ticks, .. } = self.config;
         let tick = self.world.tick;
         let silent = self.roster.iter_mut().filter_map(|connection| {
-            connection
-                .has_timed_out(now, tick, timeout)
-                .then_some(connection.id)
+            connection.has_timed_out(now, tick, timeout).then_some(connection.id)
         });
         for id in silent.collect::<Vec<_>>() {
             self.close(id, DisconnectReason::TimedOut);
         }
         let patience = timeout * STALL_TIMEOUTS;
         while let Some(id) =
-            self.spreader
-                .bury(now, history_ticks, patience, &mut self.world, &self.roster)
+            self.spreader.bury(now, history_ticks, patience, &mut self.world, &self.roster)
         {
             self.close(id, DisconnectReason::Stalled);
         }
@@ -97,16 +87,11 @@ impl Server {
         self.spreader.spread(now, &mut self.world, &mut self.roster);
         for connection in self.roster.iter_mut() {
             let id = connection.id;
-            connection.send(
-                now,
-                &self.world,
-                &self.config,
-                &mut self.scratch,
-                &mut |packet| send(id, packet),
-            );
+            connection.send(now, &self.world, &self.config, &mut self.scratch, &mut |packet| {
+                send(id, packet)
+            });
         }
-        self.farewells
-            .retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));
+        self.farewells.retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));
     }
 
     /// The number of the last tick. The first is 1.
@@ -152,9 +137,7 @@ impl Server {
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Server");
-        fields
-            .field("tick", &self.world.tick)
-            .field("connections", &self.roster.iter().count());
+        fields.field("tick", &self.world.tick).field("connections", &self.roster.iter().count());
         fields.finish_non_exhaustive()
     }
 }

@@ -50,9 +50,7 @@ impl Server {
         object: Handle<T>,
         value: &T,
     ) -> Result<(), Error> {
-        self.get_mut(object)
-            .ok_or(Error::NoSuchObject(object.id()))?
-            .clone_from(value);
+        self.get_mut(object).ok_or(Error::NoSuchObject(object.id()))?.clone_from(value);
         Ok(())
     }
 
@@ -63,10 +61,7 @@ impl Server {
 
     /// Every object of type `T`, to be changed. The next tick compares them all.
     pub fn iter_mut<T: Replicated>(&mut self) -> impl Iterator<Item = (Handle<T>, &mut T)> {
-        self.world
-            .values_mut()
-            .into_iter()
-            .flat_map(Values::iter_mut)
+        self.world.values_mut().into_iter().flat_map(Values::iter_mut)
     }
 
     /// Gives an object a number of the game's, such as an ECS entity, which its events return.

@@ -18,8 +18,7 @@ impl Roster {
             return Err(Error::TooManyConnections);
         }
         let index = self.free.pop().unwrap_or(self.slots.len());
-        self.slots
-            .resize_with(self.slots.len().max(index + 1), || None);
+        self.slots.resize_with(self.slots.len().max(index + 1), || None);
         self.serial += 1;
         let id = ConnectionId::new(self.serial, index);
         self.slots[index] = Some(Connection::new(id, packet_size));
@@ -29,22 +28,18 @@ impl Roster {
     pub fn remove(&mut self, id: ConnectionId) -> Result<Connection, Error> {
         let slot = self.slots.get_mut(id.index());
         let connection = slot.and_then(|slot| slot.take_if(|connection| connection.id == id));
-        connection
-            .inspect(|_| self.free.push(id.index()))
-            .ok_or(Error::NoSuchConnection(id))
+        connection.inspect(|_| self.free.push(id.index())).ok_or(Error::NoSuchConnection(id))
     }
 
     pub fn get(&self, id: ConnectionId) -> Result<&Connection, Error> {
         let slot = self.slots.get(id.index()).and_then(Option::as_ref);
-        slot.filter(|connection| connection.id == id)
-            .ok_or(Error::NoSuchConnection(id))
+        slot.filter(|connection| connection.id == id).ok_or(Error::NoSuchConnection(id))
     }
 
     #[inline]
     pub fn get_mut(&mut self, id: ConnectionId) -> Result<&mut Connection, Error> {
         let slot = self.slots.get_mut(id.index()).and_then(Option::as_mut);
-        slot.filter(|connection| connection.id == id)
-            .ok_or(Error::NoSuchConnection(id))
+        slot.filter(|connection| connection.id == id).ok_or(Error::NoSuchConnection(id))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Connection> {

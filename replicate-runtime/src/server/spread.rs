@@ -59,20 +59,14 @@ impl Spreader {
                 });
             }
         }
-        for connection in roster
-            .iter_mut()
-            .filter(|connection| connection.is_due_to_join())
-        {
+        for connection in roster.iter_mut().filter(|connection| connection.is_due_to_join()) {
             self.join(connection, world);
         }
     }
 
     fn watch(&mut self, connection: &mut Connection, block: usize) -> u32 {
         let view = connection.views.add(block);
-        self.watchers[block].push(Watcher {
-            connection: connection.id.index() as u32,
-            view,
-        });
+        self.watchers[block].push(Watcher { connection: connection.id.index() as u32, view });
         view
     }
 
@@ -105,10 +99,7 @@ impl Spreader {
             let replay = connection.replay_in_force;
             let changed = |owner| news.changed[Audience { owner, replay }.index()];
             connection.views.edit(watcher.view, |view| {
-                view.changed(
-                    tick,
-                    changed(false) & !view.owned | changed(true) & view.owned,
-                );
+                view.changed(tick, changed(false) & !view.owned | changed(true) & view.owned);
                 view.want(news.spawned);
                 if news.despawned != 0 {
                     view.despawned(news.despawned);
@@ -123,10 +114,8 @@ impl Spreader {
         for watcher in &self.watchers[id.block()] {
             let connection = &mut roster[watcher.connection as usize];
             let replay = connection.replay_in_force;
-            let audience = |access: &Access| Audience {
-                owner: access.owner == Some(connection.id),
-                replay,
-            };
+            let audience =
+                |access: &Access| Audience { owner: access.owner == Some(connection.id), replay };
             let (old, new) = (audience(before), audience(&after));
             if old.owner || new.owner || !same_to_others {
                 connection.views.edit(watcher.view, |view| {
@@ -150,10 +139,8 @@ impl Spreader {
         world: &mut World,
         roster: &Roster,
     ) -> Option<ConnectionId> {
-        while let Some(remains) = self
-            .remains
-            .front()
-            .filter(|remains| remains.tick + history_ticks <= world.tick)
+        while let Some(remains) =
+            self.remains.front().filter(|remains| remains.tick + history_ticks <= world.tick)
         {
             let watchers = self.watchers[remains.block].iter();
             let mut views =
@@ -178,10 +165,7 @@ fn switch_replay(connection: &mut Connection, world: &mut World) {
         connection.views.edit(index, |view| {
             for slot in ones(view.announced) {
                 let access = world.blocks[block].details[slot].access.clone();
-                let audience = |replay| Audience {
-                    owner: view.owned >> slot & 1 == 1,
-                    replay,
-                };
+                let audience = |replay| Audience { owner: view.owned >> slot & 1 == 1, replay };
                 let (old, new) = (audience(!replay), audience(replay));
                 reconsider(view, slot, (&access, old), (&access, new), world);
             }
@@ -210,9 +194,7 @@ fn reconsider(
             .map(|(access, audience)| access.permits(&shelf.table.layout, property, audience));
         differs |= was != is;
         if is && !was {
-            shelf
-                .stamps
-                .set_permitted(block.place(slot), place, world.tick);
+            shelf.stamps.set_permitted(block.place(slot), place, world.tick);
         }
     }
     if differs {

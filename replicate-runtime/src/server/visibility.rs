@@ -12,8 +12,7 @@ impl Server {
         owner: Option<ConnectionId>,
     ) -> Result<(), Error> {
         owner.map(|owner| self.roster.get(owner)).transpose()?;
-        self.world
-            .set_owner(object.into(), owner.map_or(Owner::None, Owner::Connection))
+        self.world.set_owner(object.into(), owner.map_or(Owner::None, Owner::Connection))
     }
 
     /// Gives an object to another, as a weapon to a pawn. Whoever owns that one, now or later,
@@ -23,8 +22,7 @@ impl Server {
         object: impl Into<ObjectId>,
         owner: impl Into<ObjectId>,
     ) -> Result<(), Error> {
-        self.world
-            .set_owner(object.into(), Owner::Object(owner.into()))
+        self.world.set_owner(object.into(), Owner::Object(owner.into()))
     }
 
     /// The connection that owns an object, directly or through owning objects.
@@ -74,11 +72,7 @@ impl Server {
         property: &str,
         on: bool,
     ) -> Result<(), Error> {
-        let condition = if on {
-            Condition::None
-        } else {
-            Condition::Never
-        };
+        let condition = if on { Condition::None } else { Condition::Never };
         self.override_condition(object.into(), property, Condition::Custom, condition)
     }
 
@@ -90,10 +84,7 @@ impl Server {
         property: &str,
         condition: Condition,
     ) -> Result<(), Error> {
-        if matches!(
-            condition,
-            Condition::Custom | Condition::Dynamic | Condition::NetGroup
-        ) {
+        if matches!(condition, Condition::Custom | Condition::Dynamic | Condition::NetGroup) {
             return Err(Error::InvalidCondition(condition));
         }
         self.override_condition(object.into(), property, Condition::Dynamic, condition)
@@ -109,15 +100,9 @@ impl Server {
         let property = self.world.table_of(id)?.property(name)?;
         if property.condition() != needed {
             let type_name = self.world.table_of(id)?.descriptor.name();
-            return Err(Error::WrongCondition {
-                type_name,
-                property: property.name(),
-                needed,
-            });
+            return Err(Error::WrongCondition { type_name, property: property.name(), needed });
         }
-        self.world
-            .edit_access(id)?
-            .set_override(property.index(), condition);
+        self.world.edit_access(id)?.set_override(property.index(), condition);
         Ok(())
     }
 }

@@ -52,10 +52,7 @@ impl Link {
 
 #[track_caller]
 fn checked(chance: f64) -> f64 {
-    assert!(
-        (0.0..=1.0).contains(&chance),
-        "a chance must be from 0 to 1, not {chance}"
-    );
+    assert!((0.0..=1.0).contains(&chance), "a chance must be from 0 to 1, not {chance}");
     chance
 }
 
@@ -89,8 +86,7 @@ impl Pipe {
         }
         for copy in 0..=u64::from(self.random.f64() < self.link.duplicate) {
             let arrival = now + self.link.latency + self.link.jitter.mul_f64(self.random.f64());
-            self.in_transit
-                .insert((arrival, 2 * self.packets + copy), packet.to_vec());
+            self.in_transit.insert((arrival, 2 * self.packets + copy), packet.to_vec());
         }
     }
 
@@ -102,8 +98,7 @@ impl Pipe {
     /// Takes over the packets that are in another pipe.
     pub fn inherit(&mut self, other: &mut Self) {
         for ((arrival, order), packet) in std::mem::take(&mut other.in_transit) {
-            self.in_transit
-                .insert((arrival, u64::MAX / 2 + order), packet);
+            self.in_transit.insert((arrival, u64::MAX / 2 + order), packet);
         }
     }
 }

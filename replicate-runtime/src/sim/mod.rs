@@ -89,25 +89,14 @@ impl Simulation {
     pub fn connect_client(&mut self, client: Client, link: Link) -> ConnectionId {
         let id = self.server.connect().expect("the server has room");
         let [to_client, to_server] = [(); 2].map(|()| Pipe::new(link, self.seeds.u64(..)));
-        self.peers.insert(
-            id,
-            Peer {
-                client,
-                to_client,
-                to_server,
-                open: true,
-            },
-        );
+        self.peers.insert(id, Peer { client, to_client, to_server, open: true });
         id
     }
 
     /// Moves a client to a new, admitted connection, and closes its old one if that is open.
     /// The packets that were on their way arrive on the new one. The old id stops working.
     pub fn reconnect(&mut self, connection: ConnectionId, link: Link) -> ConnectionId {
-        let mut old = self
-            .peers
-            .remove(&connection)
-            .unwrap_or_else(|| unknown(connection));
+        let mut old = self.peers.remove(&connection).unwrap_or_else(|| unknown(connection));
         // It may have closed already.
         _ = self.server.disconnect(connection, "reconnected");
         old.client.reconnect();
@@ -185,17 +174,13 @@ impl Simulation {
 
     #[track_caller]
     fn peer(&self, connection: ConnectionId) -> &Peer {
-        let Some(peer) = self.peers.get(&connection) else {
-            unknown(connection)
-        };
+        let Some(peer) = self.peers.get(&connection) else { unknown(connection) };
         peer
     }
 
     #[track_caller]
     fn peer_mut(&mut self, connection: ConnectionId) -> &mut Peer {
-        let Some(peer) = self.peers.get_mut(&connection) else {
-            unknown(connection)
-        };
+        let Some(peer) = self.peers.get_mut(&connection) else { unknown(connection) };
         peer
     }
 
@@ -229,8 +214,7 @@ impl Simulation {
             while let Some(packet) = peer.to_client.receive(now) {
                 note(id, peer.client.receive(now, &packet));
             }
-            peer.client
-                .send(now, |packet| peer.to_server.send(now, packet));
+            peer.client.send(now, |packet| peer.to_server.send(now, packet));
         }
     }
 
@@ -262,13 +246,12 @@ impl Simulation {
 
     /// The first connection that has failed since `settle` began.
     fn failure(&self) -> Option<SettleError> {
-        self.peers
-            .iter()
-            .filter(|(_, peer)| peer.open)
-            .find_map(|(&id, peer)| match peer.client.disconnect_reason()? {
+        self.peers.iter().filter(|(_, peer)| peer.open).find_map(|(&id, peer)| {
+            match peer.client.disconnect_reason()? {
                 DisconnectReason::ClosedByServer(_) | DisconnectReason::ClosedByClient => None,
                 reason => Some(SettleError::Disconnected(id, reason.clone())),
-            })
+            }
+        })
     }
 }
 
@@ -280,9 +263,6 @@ fn unknown(connection: ConnectionId) -> ! {
 impl fmt::Debug for Simulation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Simulation");
-        fields
-            .field("now", &self.now)
-            .field("server", &self.server)
-            .finish_non_exhaustive()
+        fields.field("now", &self.now).field("server", &self.server).finish_non_exhaustive()
     }
 }

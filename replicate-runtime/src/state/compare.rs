@@ -34,10 +34,7 @@ impl Comparer {
     /// It fails if an oversized one has no old value in its place.
     fn merge(&mut self, node: &Node, old: Option<&[u32]>, new: &[u32]) -> Option<()> {
         match node.form {
-            Form::Bytes {
-                max_len,
-                content: Content::Opaque(opaque),
-            } => {
+            Form::Bytes { max_len, content: Content::Opaque(opaque) } => {
                 let unchanged = |old| (opaque.equal)(bytes_of(old), bytes_of(new));
                 let keep_old = bytes_of(new).len() > max_len || old.is_some_and(unchanged);
                 let value = if keep_old { node.take(&mut old?) } else { new };

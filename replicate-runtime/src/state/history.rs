@@ -91,9 +91,7 @@ impl<'a> Row<'a> {
     /// Whether the client could see this property at this version.
     #[inline]
     pub fn permits(self, property: &Property) -> bool {
-        property
-            .conditional
-            .is_none_or(|place| self.has(Flag::Permitted(place)))
+        property.conditional.is_none_or(|place| self.has(Flag::Permitted(place)))
     }
 
     /// A property's wire form, perhaps with zeros after it.
@@ -156,11 +154,7 @@ impl History {
     pub fn row(&self, row: RowId) -> Row<'_> {
         let (header, values) =
             self.words[self.start(row)..][..self.stride].split_at(self.header_words);
-        Row {
-            history: self,
-            header,
-            values,
-        }
+        Row { history: self, header, values }
     }
 
     /// The version in force at `tick`, in the chain from `head`, unless it has been dropped.
@@ -207,8 +201,7 @@ impl History {
         self.words[start + TICK] = tick as u32;
         self.words[start + TICK + 1] = (tick >> 32) as u32;
         for &offset in &self.layout.blob_offsets {
-            self.blobs
-                .share(self.words[start + self.header_words + offset]);
+            self.blobs.share(self.words[start + self.header_words + offset]);
         }
         row
     }
@@ -276,8 +269,7 @@ impl History {
                 self.start(row) + self.header_words + offset,
             );
             self.blobs.share(default);
-            self.blobs
-                .release(std::mem::replace(&mut self.words[place], default));
+            self.blobs.release(std::mem::replace(&mut self.words[place], default));
         }
     }
 
@@ -297,10 +289,7 @@ impl History {
     /// Drops the rows that were no longer in force at `horizon`.
     pub fn expire(&mut self, horizon: u64) {
         self.horizon = horizon;
-        while let Some((_, row)) = self
-            .superseded
-            .pop_front_if(|&mut (tick, _)| tick <= horizon)
-        {
+        while let Some((_, row)) = self.superseded.pop_front_if(|&mut (tick, _)| tick <= horizon) {
             self.discard(row);
         }
     }

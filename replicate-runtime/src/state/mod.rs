@@ -42,12 +42,10 @@ impl Table {
     }
 
     pub fn property(&self, name: &str) -> Result<&'static PropertyDescriptor, Error> {
-        self.descriptor
-            .property(name)
-            .ok_or_else(|| Error::NoSuchProperty {
-                type_name: self.descriptor.name(),
-                property: name.to_owned(),
-            })
+        self.descriptor.property(name).ok_or_else(|| Error::NoSuchProperty {
+            type_name: self.descriptor.name(),
+            property: name.to_owned(),
+        })
     }
 
     /// The live values, if they are `T`s.

@@ -39,17 +39,11 @@ impl<T> Values<T> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Handle<T>, &T)> {
-        self.0
-            .iter()
-            .flatten()
-            .map(|(id, value)| ((*id).into(), value))
+        self.0.iter().flatten().map(|(id, value)| ((*id).into(), value))
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (Handle<T>, &mut T)> {
-        self.0
-            .iter_mut()
-            .flatten()
-            .map(|(id, value)| ((*id).into(), value))
+        self.0.iter_mut().flatten().map(|(id, value)| ((*id).into(), value))
     }
 
     #[inline]
@@ -91,11 +85,7 @@ impl<T: Replicated + Default> Store for Values<T> {
         occasion: Occasion,
         game: &mut GameValues,
     ) {
-        self.occupied(place).__notify(&mut Dispatch {
-            stage,
-            occasion,
-            game: game.get_mut(),
-        });
+        self.occupied(place).__notify(&mut Dispatch { stage, occasion, game: game.get_mut() });
     }
 
     fn take(&mut self, place: usize) -> Option<Box<dyn Any + Send + Sync>> {

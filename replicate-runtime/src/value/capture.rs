@@ -52,9 +52,7 @@ impl Capture {
 
     #[inline]
     pub(crate) fn wants(&self, property: usize) -> bool {
-        self.only
-            .as_ref()
-            .is_none_or(|only| only.contains(property))
+        self.only.as_ref().is_none_or(|only| only.contains(property))
     }
 
     #[inline]

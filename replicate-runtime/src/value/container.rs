@@ -101,9 +101,7 @@ impl<T: Wire> Wire for Vec<T> {
             }
             return out.bytes(&blob[..blob.len().min(max_len)]);
         }
-        let size = spec
-            .array_size
-            .unwrap_or(out.vocabulary.defaults.array_size);
+        let size = spec.array_size.unwrap_or(out.vocabulary.defaults.array_size);
         if self.len() > size {
             out.overflow(spec, Bound::ArraySize(size));
         }

@@ -123,10 +123,7 @@ impl Grid {
 
     #[inline]
     pub fn of(spec: &Spec) -> Option<Self> {
-        let unbounded = Self {
-            steps_per_unit: 1.0 / spec.precision?,
-            steps: None,
-        };
+        let unbounded = Self { steps_per_unit: 1.0 / spec.precision?, steps: None };
         let ends = spec.range.map(|bounds| bounds.float);
         let steps = ends.map(|(min, max)| (unbounded.step(min), unbounded.step(max)));
         Some(Self { steps, ..unbounded })

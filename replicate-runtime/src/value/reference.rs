@@ -28,11 +28,7 @@ impl Wire for TypeRef {
     const SHAPE: Shape = Shape::Type;
 
     fn capture(&self, spec: &Spec, out: &mut Capture) {
-        let index = out
-            .vocabulary
-            .types
-            .iter()
-            .position(|&id| Some(id) == self.0);
+        let index = out.vocabulary.types.iter().position(|&id| Some(id) == self.0);
         if index.is_none() && self.0.is_some() {
             out.overflow(spec, Bound::RegisteredType);
         }

@@ -50,10 +50,7 @@ impl ReceivedPackets {
     }
 
     fn word_and_bit(sequence: u64) -> (usize, u64) {
-        (
-            (sequence % SEQUENCE_WINDOW / 64) as usize,
-            1 << (sequence % 64),
-        )
+        ((sequence % SEQUENCE_WINDOW / 64) as usize, 1 << (sequence % 64))
     }
 
     fn contains(&self, sequence: u64) -> bool {
@@ -105,10 +102,8 @@ impl ReceivedPackets {
         }
         let mut end = self.newest + 1;
         let run = |end: u64, taken: bool| {
-            (oldest..end)
-                .rev()
-                .take_while(|&sequence| self.contains(sequence) == taken)
-                .count() as u64
+            (oldest..end).rev().take_while(|&sequence| self.contains(sequence) == taken).count()
+                as u64
         };
         loop {
             let taken = run(end, true);

@@ -97,9 +97,7 @@ impl BitWriter {
 
     pub fn bytes(&mut self, bytes: &[u8]) {
         let (words, rest) = bytes.as_chunks();
-        words
-            .iter()
-            .for_each(|&word| self.bits(u64::from_le_bytes(word), 64));
+        words.iter().for_each(|&word| self.bits(u64::from_le_bytes(word), 64));
         rest.iter().for_each(|&byte| self.bits(byte.into(), 8));
     }
 
@@ -128,8 +126,7 @@ impl BitWriter {
             let (count, shift) = ((end - start) / 64 - 1, start % 64);
             let words = &source.words[start / 64..][..=count];
             let pairs = words.iter().zip(&words[1..]);
-            self.words
-                .extend(pairs.map(|(low, high)| low >> shift | high << 1 << (63 - shift)));
+            self.words.extend(pairs.map(|(low, high)| low >> shift | high << 1 << (63 - shift)));
             start += count * 64;
         }
         while start < end {
@@ -174,10 +171,7 @@ impl<'a> BitReader<'a> {
         let rest = &self.bytes[self.position / 8..];
         let word = match rest.first_chunk() {
             Some(&bytes) => u64::from_le_bytes(bytes),
-            None => rest
-                .iter()
-                .rev()
-                .fold(0, |word, &byte| word << 8 | u64::from(byte)),
+            None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
         };
         word >> (self.position % 8)
     }

@@ -91,18 +91,14 @@ impl Message {
 
     fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
         Ok(match input.bits(Self::TAG_BITS)? {
-            0 => Self::Hello {
-                fingerprint: input.bits(64)?,
-            },
+            0 => Self::Hello { fingerprint: input.bits(64)? },
             1 => Self::Welcome(Welcome {
                 connection: ConnectionId(input.bits(64)?),
                 session: Session(input.bits(Session::BITS)? as u32),
                 tick: input.small(MAX_TICK)?,
                 history_ticks: input.small(MAX_HISTORY_TICKS)?,
             }),
-            2 => Self::Ask {
-                index: input.bits(32)? as usize,
-            },
+            2 => Self::Ask { index: input.bits(32)? as usize },
             3 => Self::Answer {
                 index: input.bits(32)? as usize,
                 line: Line {
@@ -146,10 +142,7 @@ fn write_reason(reason: &DisconnectReason, out: &mut BitWriter) {
         DisconnectReason::ClosedByServer(message) => {
             tag(0);
             let max_len = DisconnectReason::MAX_MESSAGE_LEN;
-            out.counted_bytes(
-                &message.as_bytes()[..message.floor_char_boundary(max_len)],
-                max_len,
-            );
+            out.counted_bytes(&message.as_bytes()[..message.floor_char_boundary(max_len)], max_len);
         }
         DisconnectReason::ClosedByClient => tag(1),
         DisconnectReason::TimedOut => tag(2),
@@ -157,14 +150,7 @@ fn write_reason(reason: &DisconnectReason, out: &mut BitWriter) {
         DisconnectReason::CorruptUpdate => tag(4),
         DisconnectReason::SchemaMismatch(mismatch) => {
             tag(5);
-            write_names(
-                [
-                    &mismatch.type_name,
-                    &mismatch.server_field,
-                    &mismatch.client_field,
-                ],
-                out,
-            );
+            write_names([&mismatch.type_name, &mismatch.server_field, &mismatch.client_field], out);
         }
         // A peer of another version reads no further than the prefix.
         DisconnectReason::VersionMismatch { .. } => tag(6),

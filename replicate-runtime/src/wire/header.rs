@@ -65,8 +65,7 @@ pub(super) fn write_counter(value: u64, out: &mut BitWriter) {
 /// Reads the counter value that is nearest to `near`.
 pub(super) fn read_counter(near: u64, input: &mut BitReader<'_>) -> Result<u64, PacketError> {
     let ahead = input.bits(COUNTER_BITS)?.wrapping_sub(near) as i16;
-    near.checked_add_signed(ahead.into())
-        .ok_or(PacketError::Stale)
+    near.checked_add_signed(ahead.into()).ok_or(PacketError::Stale)
 }
 
 /// The start of a packet from an established server.

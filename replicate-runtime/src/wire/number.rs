@@ -52,10 +52,7 @@ const CODES: ([u8; 18], [u8; 1 << MAX_CODE_LEN]) = {
         }
         len += 1;
     }
-    assert!(
-        next == 1 << MAX_CODE_LEN,
-        "the code lengths must make a complete code"
-    );
+    assert!(next == 1 << MAX_CODE_LEN, "the code lengths must make a complete code");
     (codes, symbols)
 };
 
@@ -157,11 +154,7 @@ impl Number {
         input: &mut BitReader<'_>,
     ) -> Result<u64, PacketError> {
         if base == older || !self.is_quantity() {
-            return if input.flag()? {
-                self.read_new(base, input)
-            } else {
-                Ok(base)
-            };
+            return if input.flag()? { self.read_new(base, input) } else { Ok(base) };
         }
         let (step, step_width) = self.step(base, older, lead);
         let symbol = usize::from(CODES.1[(input.peek() & below(MAX_CODE_LEN)) as usize]);
@@ -202,9 +195,6 @@ impl Number {
 
     #[inline]
     fn offset(&self, from: u64, zigzagged: u64) -> Result<u64, PacketError> {
-        at_most(
-            from.wrapping_add(unzigzag(zigzagged) as u64) & below(self.bits),
-            self.max,
-        )
+        at_most(from.wrapping_add(unzigzag(zigzagged) as u64) & below(self.bits), self.max)
     }
 }

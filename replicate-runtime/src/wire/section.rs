@@ -29,15 +29,8 @@ pub(crate) struct Heading {
 }
 
 pub(crate) enum Item {
-    Section {
-        heading: Heading,
-        block: usize,
-        objects: u64,
-    },
-    Name {
-        id: u32,
-        text: String,
-    },
+    Section { heading: Heading, block: usize, objects: u64 },
+    Name { id: u32, text: String },
 }
 
 /// Writes or reads one packet's items, each coded against those before it.
@@ -55,11 +48,7 @@ impl Sections {
     pub const MAX_OVERHEAD_BITS: usize = 168;
 
     pub fn new(tick: u64) -> Self {
-        Self {
-            tick,
-            heading: None,
-            next_block: 0,
-        }
+        Self { tick, heading: None, next_block: 0 }
     }
 
     #[inline]
@@ -125,11 +114,7 @@ impl Sections {
         let block = self.next_block + unzigzag(input.small(2 * MAX_BLOCKS as u64)?);
         self.next_block = at_most(block as u64, MAX_BLOCKS as u64 - 1)? as i64 + 1;
         let (block, objects) = (block as usize, read_objects(input)?);
-        Ok(Some(Item::Section {
-            heading,
-            block,
-            objects,
-        }))
+        Ok(Some(Item::Section { heading, block, objects }))
     }
 
     fn read_heading(
@@ -142,10 +127,7 @@ impl Sections {
         if tag == 0 {
             let base = before(self.tick, 1 + input.small(MAX_HISTORY_TICKS)?)?;
             let older = before(base, input.small(MAX_HISTORY_TICKS)?)?;
-            return Ok(Heading {
-                coding: Coding::Delta { base, older },
-                removal: None,
-            });
+            return Ok(Heading { coding: Coding::Delta { base, older }, removal: None });
         }
         let object_type = input.small(before(types as u64, 1)?)? as usize;
         let removal = match input.flag()? {

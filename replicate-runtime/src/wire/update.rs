@@ -38,11 +38,7 @@ pub(crate) struct UpdateWriter<'a> {
 
 impl UpdateWriter<'_> {
     fn values(&mut self, lead: Lead) -> ValueWriter<'_> {
-        ValueWriter {
-            out: self.out,
-            names: self.names,
-            lead,
-        }
+        ValueWriter { out: self.out, names: self.names, lead }
     }
 
     pub fn absolute(
@@ -66,8 +62,7 @@ impl UpdateWriter<'_> {
                 self.out.flag(carried);
             }
             if carried {
-                self.values(Lead::default())
-                    .whole(&property.node, row.value(property));
+                self.values(Lead::default()).whole(&property.node, row.value(property));
             }
         }
     }
@@ -107,8 +102,7 @@ impl UpdateWriter<'_> {
         for index in carried.iter() {
             let property = &self.layout.properties[index];
             let bases = [base.value(property), older.value(property)];
-            self.values(lead)
-                .change(&property.node, new.value(property), bases);
+            self.values(lead).change(&property.node, new.value(property), bases);
         }
     }
 }
@@ -163,12 +157,7 @@ impl Decoded {
         read: impl FnOnce(&mut ValueReader<'_, '_>) -> Result<(), PacketError>,
     ) -> Result<(), PacketError> {
         let (start, words, names) = (self.words.len(), &mut self.words, &mut self.names);
-        read(&mut ValueReader {
-            input,
-            words,
-            names,
-            lead,
-        })?;
+        read(&mut ValueReader { input, words, names, lead })?;
         self.values.push((index, start..self.words.len()));
         Ok(())
     }
@@ -191,11 +180,7 @@ impl Decoded {
             if permitted {
                 permitted_set.insert(index);
             }
-            if if permitted != spawn {
-                input.flag()?
-            } else {
-                spawn
-            } {
+            if if permitted != spawn { input.flag()? } else { spawn } {
                 self.read_value(index, Lead::default(), input, |reader| {
                     reader.whole(&property.node)
                 })?;
@@ -238,15 +223,9 @@ impl Decoded {
             let moving = base.permits(property) && !base.agrees(older, property);
             if changed.contains(index) || moving && !returned.contains(index) {
                 let bases = [base.value(property), older.value(property)];
-                self.read_value(index, lead, input, |reader| {
-                    reader.change(&property.node, bases)
-                })?;
+                self.read_value(index, lead, input, |reader| reader.change(&property.node, bases))?;
             }
         }
-        Ok(Update {
-            standing: None,
-            values: first..self.values.len(),
-            rewritten,
-        })
+        Ok(Update { standing: None, values: first..self.values.len(), rewritten })
     }
 }

@@ -35,9 +35,7 @@ impl Listing {
         if !input.flag()? {
             return Ok(None);
         }
-        let room = len
-            .checked_sub(self.next + 1)
-            .ok_or(PacketError::OutOfBounds)?;
+        let room = len.checked_sub(self.next + 1).ok_or(PacketError::OutOfBounds)?;
         self.next += input.small(room as u64)? as usize + 1;
         Ok(Some(self.next - 1))
     }
@@ -49,20 +47,12 @@ fn base_items<'a>(
     [base, older]: [&'a [u32]; 2],
 ) -> impl Iterator<Item = [&'a [u32]; 2]> {
     let mut older = node.parts(older);
-    node.parts(base)
-        .map(move |(_, base)| [base, older.next().map_or(base, |(_, older)| older)])
+    node.parts(base).map(move |(_, base)| [base, older.next().map_or(base, |(_, older)| older)])
 }
 
 /// The contents of a variant in a base, and in the older value if that has the same one.
 fn base_variant([base, older]: [&[u32]; 2]) -> [&[u32]; 2] {
-    [
-        &base[1..],
-        if older[0] == base[0] {
-            &older[1..]
-        } else {
-            &base[1..]
-        },
-    ]
+    [&base[1..], if older[0] == base[0] { &older[1..] } else { &base[1..] }]
 }
 
 /// Whether a node's change has no cheap way to say "none", and so needs a flag before it.
@@ -103,8 +93,7 @@ impl ValueWriter<'_> {
             Form::Choice(variants) => self.out.bits(value[0].into(), index_bits(variants)),
             Form::Record(_) | Form::Array { .. } => {}
         }
-        node.parts(value)
-            .for_each(|(part, words)| self.whole(part, words));
+        node.parts(value).for_each(|(part, words)| self.whole(part, words));
     }
 
     /// `new` may equal the base.
