@@ -16,54 +16,75 @@ pub(crate) fn below(end: u32) -> u64 {
     u64::MAX.checked_shr(64 - end).unwrap_or(0)
 }
 
-/// A set of property indices. It allocates only for indices past 63.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// A set of property indices, in groups of 64. It allocates only for indices past the first group.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct PropertySet {
     first: u64,
-    /// Never ends in a zero.
-    rest: Vec<u64>,
+    /// Boxed, so that the common set is small and quick to copy and drop. It is never all zeros.
+    rest: Option<Box<LaterGroups>>,
 }
 
+#[derive(Clone, Debug, Default)]
+struct LaterGroups(Vec<u64>);
+
 impl PropertySet {
+    /// The members among one group's properties.
     #[inline]
-    pub fn insert(&mut self, index: usize) {
-        match index / 64 {
-            0 => self.first |= 1 << index,
-            word => {
-                self.rest.resize(self.rest.len().max(word), 0);
-                self.rest[word - 1] |= 1 << (index % 64);
-            }
+    pub fn group(&self, group: usize) -> u64 {
+        match group {
+            0 => self.first,
+            _ => self.later().get(group - 1).copied().unwrap_or(0),
         }
     }
 
     #[inline]
+    fn later(&self) -> &[u64] {
+        self.rest.as_ref().map_or(&[], |rest| &rest.0)
+    }
+
+    #[inline]
+    pub fn add_group(&mut self, group: usize, members: u64) {
+        match group {
+            0 => self.first |= members,
+            _ => self.add_later_group(group, members),
+        }
+    }
+
+    #[cold]
+    fn add_later_group(&mut self, group: usize, members: u64) {
+        if members != 0 {
+            let rest = &mut self.rest.get_or_insert_default().0;
+            rest.resize(rest.len().max(group), 0);
+            rest[group - 1] |= members;
+        }
+    }
+
+    #[inline]
+    pub fn insert(&mut self, index: usize) {
+        self.add_group(index / 64, 1 << (index % 64));
+    }
+
+    #[inline]
     pub fn contains(&self, index: usize) -> bool {
-        let word = match index / 64 {
-            0 => self.first,
-            word => self.rest.get(word - 1).copied().unwrap_or(0),
-        };
-        word >> (index % 64) & 1 == 1
+        self.group(index / 64) >> (index % 64) & 1 == 1
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.first == 0 && self.rest.is_empty()
+        self.first == 0 && self.rest.is_none()
     }
 
     #[inline]
     pub fn intersects(&self, other: &Self) -> bool {
-        let mut rest = self.rest.iter().zip(&other.rest);
-        self.first & other.first != 0 || rest.any(|(a, b)| a & b != 0)
+        let later = || self.later().iter().zip(other.later()).any(|(a, b)| a & b != 0);
+        self.first & other.first != 0 || self.rest.is_some() && later()
     }
 
     #[inline]
     pub fn add_all(&mut self, other: &Self) {
         self.first |= other.first;
-        if self.rest.len() < other.rest.len() {
-            self.rest.resize(other.rest.len(), 0);
-        }
-        for (word, more) in self.rest.iter_mut().zip(&other.rest) {
-            *word |= more;
+        for (group, &members) in (1..).zip(other.later()) {
+            self.add_later_group(group, members);
         }
     }
 
@@ -75,14 +96,14 @@ impl PropertySet {
 
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = usize> {
-        let (mut word, mut next) = (self.first, 0);
+        let (mut members, mut group) = (self.first, 0);
         std::iter::from_fn(move || {
-            while word == 0 {
-                word = *self.rest.get(next)?;
-                next += 1;
+            while members == 0 {
+                members = *self.later().get(group)?;
+                group += 1;
             }
-            let index = next * 64 + word.trailing_zeros() as usize;
-            word &= word - 1;
+            let index = group * 64 + members.trailing_zeros() as usize;
+            members &= members - 1;
             Some(index)
         })
     }

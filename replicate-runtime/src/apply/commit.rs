@@ -6,8 +6,8 @@ use crate::declare::Incoming;
 use crate::mask::PropertySet;
 use crate::notify::{Occasion, Stage};
 use crate::state::{Flag, RowId};
-use crate::wire::Decoded;
-use crate::{ClientEvent, DespawnReason};
+use crate::wire::{Decoded, Terms};
+use crate::{ClientEvent, DespawnReason, EventObject};
 
 /// What the game is yet to be told about one copy.
 pub(super) struct Notice {
@@ -52,9 +52,12 @@ impl Copies {
         let (slot, table) = (&mut self.slots[index], &mut self.tables[staged.object_type]);
         let (history, update) = (&mut table.history, &staged.update);
         let row = history.draft(staged.basis, tick);
+        if let Some(words) = decoded.row(update, &table.layout) {
+            history.set_words(row, 0, words);
+        }
         decoded.values(update).for_each(|(property, value)| history.set(row, property, value));
         history.set_flag(row, Flag::Alive, staged.removal.is_none());
-        if let Some((standing, permitted)) = &update.standing {
+        if let Some(Terms { standing, permitted }) = decoded.terms(update) {
             history.set_flag(row, Flag::Owned, standing.owned);
             history.set_flag(row, Flag::Autonomous, standing.autonomous);
             for (place, &property) in table.layout.conditional.iter().enumerate() {
@@ -69,9 +72,11 @@ impl Copies {
 
         let first_sight = slot.place.is_none();
         let mut received = update.rewritten.clone();
+        // Whether the copy is known to differ in exactly the received properties.
+        let mut all_differ = !(first_sight || slot.edited) && received.is_empty();
         if first_sight {
             // A notice can arrive for a copy that never did.
-            let Some(generation) = update.generation() else {
+            let Some(generation) = decoded.generation(update) else {
                 return;
             };
             let place = self.places[staged.object_type].take();
@@ -80,11 +85,26 @@ impl Copies {
             received.extend(decoded.values(update).map(|(property, _)| property));
         } else {
             let (new, old) = (history.row(row), history.row(previous));
-            for (index, property) in table.layout.properties.iter().enumerate() {
-                if new.permits(property) && !(old.permits(property) && new.agrees(old, property)) {
-                    received.insert(index);
-                }
+            for (number, group) in table.layout.groups.iter().enumerate() {
+                let (withheld, was_withheld) = (new.withheld(group), old.withheld(group));
+                received
+                    .add_group(number, (new.differences(old, group) | was_withheld) & !withheld);
+                all_differ &= was_withheld & !withheld == 0;
             }
+        }
+        let is_quiet =
+            all_differ && staged.removal.is_none() && !received.intersects(&table.attended);
+        if let (true, Some(place)) = (is_quiet, slot.place) {
+            if !received.is_empty() {
+                let (row, vocabulary) = (history.row(row), &self.capture.vocabulary);
+                table
+                    .store
+                    .write(place as usize, &Incoming { received: &received, row, vocabulary });
+                let object =
+                    || EventObject { id: slot.id, object_type: table.object_type, tag: slot.tag };
+                self.events.changed(&mut slot.ticket, &received, || (object(), table.descriptor));
+            }
+            return;
         }
         if first_sight || staged.removal.is_some() || !received.is_empty() {
             slot.notice = Some(self.notices.len() as u32);
@@ -109,12 +129,12 @@ impl Copies {
     /// Overwrites the received properties of a copy, whose notice is the last, between its hooks.
     #[inline]
     fn write(&mut self, index: usize, received: &PropertySet, first_sight: bool) {
-        let (occasion, slot) = (self.occasion(index, first_sight), &self.slots[index]);
+        let (occasion, slot) = (self.occasion(index, first_sight), &mut self.slots[index]);
         let (Some(place), Some(notice)) = (slot.place, self.notices.last_mut()) else {
             return;
         };
         let (table, place) = (&mut self.tables[slot.object_type], place as usize);
-        if !slot.hooks_off[ReceiveHook::Pre as usize] {
+        if table.has_hooks && !slot.hooks_off[ReceiveHook::Pre as usize] {
             table.store.notify(place, Stage::PreReceive, occasion, &mut self.game);
         }
 
@@ -141,7 +161,7 @@ impl Copies {
         let (row, vocabulary) = (table.history.row(slot.head), &self.capture.vocabulary);
         table.store.write(place, &Incoming { received, row, vocabulary });
 
-        if !slot.hooks_off[ReceiveHook::Post as usize] {
+        if table.has_hooks && !slot.hooks_off[ReceiveHook::Post as usize] {
             table.store.notify(place, Stage::PostReceive, occasion, &mut self.game);
         }
     }
@@ -174,6 +194,7 @@ impl Copies {
         if let (Some(place), false) = (slot.place, notice.due.is_empty()) {
             let (old, vocabulary) =
                 (table.history.row(notice.old.unwrap_or(slot.head)), &self.capture.vocabulary);
+            slot.edited = true;
             let stage = Stage::Handlers { due: &notice.due, old, vocabulary };
             table.store.notify(place as usize, stage, occasion, &mut self.game);
         }

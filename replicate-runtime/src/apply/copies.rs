@@ -35,6 +35,8 @@ pub(crate) struct Slot {
     pub(super) place: Option<u32>,
     /// Whether that object is known to be gone for good.
     pub(super) destroyed: bool,
+    /// Whether the game has had the copy mutably, so that it may differ from its version.
+    pub(super) edited: bool,
     /// By [`ReceiveHook`].
     pub hooks_off: [bool; 2],
     pub tag: Option<u64>,
@@ -132,6 +134,7 @@ impl Copies {
                 head: RowId::DEFAULTS,
                 place: None,
                 destroyed: false,
+                edited: false,
                 hooks_off: [false; 2],
                 tag: None,
                 ticket: ChangeTicket::default(),
@@ -149,7 +152,7 @@ impl Copies {
         let Some(place) = slot.place.take() else {
             return;
         };
-        (slot.hooks_off, slot.tag, slot.ticket) = Default::default();
+        (slot.edited, slot.hooks_off, slot.tag, slot.ticket) = Default::default();
         self.places[slot.object_type].free.push(place);
         self.references.forget_holder(index);
         if let Some(value) = self.tables[slot.object_type].store.take(place as usize) {
@@ -208,7 +211,9 @@ impl Copies {
     }
 
     pub fn get_mut<T: Replicated>(&mut self, id: ObjectId) -> Option<&mut T> {
-        let &Slot { object_type, place, .. } = self.slot(id).ok()?;
+        let slot = self.slot_mut(id).ok()?;
+        slot.edited = true;
+        let Slot { object_type, place, .. } = *slot;
         self.tables[object_type].values_mut()?.get_mut(place? as usize)
     }
 
@@ -217,7 +222,9 @@ impl Copies {
     }
 
     pub fn values_mut<T: Replicated>(&mut self) -> Option<&mut Values<T>> {
-        self.tables[self.schema.index_of(TypeId::of::<T>())?].values_mut()
+        let table = &mut self.tables[self.schema.index_of(TypeId::of::<T>())?];
+        table.attend_to_all();
+        table.values_mut()
     }
 
     /// Drops the versions that no packet from `horizon` on can name as a base.

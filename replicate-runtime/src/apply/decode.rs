@@ -103,7 +103,7 @@ impl Batch {
                 Coding::Notice { .. } => (at(head, tick)?, Update::default()),
             };
             if let (Some(generation), Some(latest), true) =
-                (update.generation(), latest, copy_age > 0)
+                (self.decoded.generation(&update), latest, copy_age > 0)
             {
                 if alive(head) && generation != latest.id.generation {
                     return Err(PacketError::Inconsistent);

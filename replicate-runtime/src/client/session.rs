@@ -89,7 +89,7 @@ impl Client {
             Message::Welcome(welcome) => {
                 let mut types = self.copies.schema.types().iter();
                 if let Some(context) =
-                    types.find_map(|each| (each.factory.missing_context)(&self.copies.game))
+                    types.find_map(|each| each.factory.missing_context(&self.copies.game))
                 {
                     return Err(PacketError::MissingContext(context));
                 }

@@ -169,13 +169,29 @@ impl World {
         let table = &mut self.shelves[block.object_type].table;
         table.store.capture(block.place(id.slot()), None, &mut differ.capture);
         let before = draft.unwrap_or(block.shadows[id.slot()]);
-        for (index, property) in table.layout.properties.iter().enumerate() {
-            let old = table.history.row(before).value(property);
-            if let Some(new) = differ.comparer.change(property, old, differ.capture.property(index))
-            {
-                let row = *draft.get_or_insert_with(|| table.history.draft(before, self.tick + 1));
-                table.history.set(row, index, new);
-                changed.insert(index);
+        let (layout, history, capture) = (&*table.layout, &mut table.history, &differ.capture);
+        for (number, group) in layout.groups.iter().enumerate() {
+            for span in &group.spans {
+                let new = capture.words_from(span.first_property, span.words.len());
+                let differing = layout.differing(
+                    &span.words,
+                    &history.row(before).values()[span.words.start..],
+                    new,
+                );
+                if differing != 0 {
+                    let row = *draft.get_or_insert_with(|| history.draft(before, self.tick + 1));
+                    history.set_words(row, span.words.start, new);
+                    changed.add_group(number, differing);
+                }
+            }
+            for index in ones(group.irregular).map(|position| group.properties.start + position) {
+                let property = &layout.properties[index];
+                let old = history.row(before).value(property);
+                if let Some(new) = differ.comparer.change(property, old, capture.property(index)) {
+                    let row = *draft.get_or_insert_with(|| history.draft(before, self.tick + 1));
+                    history.set(row, index, new);
+                    changed.insert(index);
+                }
             }
         }
         for overflow in &differ.capture.overflows {

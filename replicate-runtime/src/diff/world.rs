@@ -177,7 +177,7 @@ impl World {
         let object_type = self.schema.index_of(TypeId::of::<T>()).ok_or(unregistered)?;
         if self.schema.notifies_on_authority()
             && let Some(context) =
-                (self.schema.types()[object_type].factory.missing_context)(&self.game)
+                self.schema.types()[object_type].factory.missing_context(&self.game)
         {
             return Err(Error::MissingContext(context));
         }

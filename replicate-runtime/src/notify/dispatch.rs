@@ -18,8 +18,14 @@ pub(crate) enum Stage<'a> {
         old: Row<'a>,
         vocabulary: &'a Vocabulary,
     },
-    /// Runs none, and finds out whether any takes a context.
-    Survey(&'a mut bool),
+    /// Runs none, and finds out what there is.
+    Survey(&'a mut Survey),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Survey {
+    pub has_hooks: bool,
+    pub takes_context: bool,
 }
 
 /// Generated code offers each handler and hook to this, and it calls those that are due.
@@ -46,7 +52,7 @@ impl<C> Dispatch<'_, C> {
                 let old = || field.load(&mut Restore::new(old.property(index), vocabulary));
                 handler.call(object, old, || self.context());
             }
-            Stage::Survey(ref mut found) => **found |= H::TAKES_CONTEXT,
+            Stage::Survey(ref mut found) => found.takes_context |= H::TAKES_CONTEXT,
             _ => {}
         }
     }
@@ -65,7 +71,8 @@ impl<C> Dispatch<'_, C> {
         if due {
             hook.call(object, || self.context());
         } else if let Stage::Survey(found) = &mut self.stage {
-            **found |= H::TAKES_CONTEXT;
+            found.has_hooks = true;
+            found.takes_context |= H::TAKES_CONTEXT;
         }
     }
 

@@ -9,7 +9,7 @@ mod warning;
 pub use context::{Context, Role};
 pub(crate) use context::{GameValues, Occasion};
 pub use dispatch::Dispatch;
-pub(crate) use dispatch::Stage;
+pub(crate) use dispatch::{Stage, Survey};
 pub use event::{ClientEvent, DespawnReason, DespawnedValue, EventObject, Fields, ServerEvent};
 pub(crate) use queue::{ChangeTicket, EventQueue, Queued};
 pub use warning::{Bound, Warning};

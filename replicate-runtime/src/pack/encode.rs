@@ -38,7 +38,7 @@ impl Recipe {
         let shelf = &world.shelves[objects.object_type];
         let (layout, history) = (&*shelf.table.layout, &shelf.table.history);
         let (shadow, access) = (objects.shadows[slot], &objects.details[slot].access);
-        let (written_at, permitted_at) = shelf.stamps.of(objects.place(slot));
+        let stamps = || shelf.stamps.of(objects.place(slot));
         let permits = |index| access.permits(layout, index, audience);
         let standing = |generation| Standing {
             generation,
@@ -49,14 +49,19 @@ impl Recipe {
         match self.start {
             Start::Bases { base, older } => {
                 let at = |from, tick| history.at(from, tick).expect("bases are within the history");
-                let base_row = at(shadow, base);
-                let rows = [shadow, base_row, at(base_row, older)].map(|row| history.row(row));
-                let rewritten = |index: usize| {
-                    (written_at[index] > base).then(|| world.tick - written_at[index])
+                let (base_row, lead) =
+                    (at(shadow, base), Lead::new(world.tick - base, base - older));
+                let rows =
+                    [history.row(shadow), history.row(base_row), history.row(at(base_row, older))];
+                let written_ago = |index: usize| {
+                    let written_at = stamps().0[index];
+                    (written_at > base).then(|| world.tick - written_at)
                 };
-                writer.delta(rows, Lead::new(world.tick - base, base - older), permits, rewritten);
+                let written_ago = (rows[0].previous() != base_row).then_some(written_ago);
+                writer.delta(rows, lead, permits, written_ago);
             }
             Start::Since(tick) => writer.absolute(standing(None), history.row(shadow), |index| {
+                let (written_at, permitted_at) = stamps();
                 let conditional = layout.properties[index].conditional;
                 let is_new = conditional.is_some_and(|place| permitted_at[place] > tick);
                 let permitted = permits(index);

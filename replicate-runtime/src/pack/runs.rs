@@ -48,12 +48,13 @@ impl Run {
     /// Those of `objects` whose updates take more than `bits`, and about how many bits they take.
     #[inline]
     pub fn longer_than(&self, bits: usize, objects: u64) -> (u64, usize) {
+        if self.longest <= bits && self.giant == 0 {
+            return (0, 0);
+        }
         let giant = self.giant & objects;
         let mut found = (giant, giant.count_ones() as usize * MAX_PACKET_SIZE * 8);
-        if self.longest > bits {
-            for slot in ones(objects).filter(|&slot| self.len(slot, slot + 1) > bits) {
-                found = (found.0 | 1 << slot, found.1 + self.len(slot, slot + 1));
-            }
+        for slot in ones(objects).filter(|&slot| self.len(slot, slot + 1) > bits) {
+            found = (found.0 | 1 << slot, found.1 + self.len(slot, slot + 1));
         }
         found
     }
@@ -74,6 +75,9 @@ impl Run {
     /// The first of `objects`, as many as fit in `room` bits.
     #[inline]
     pub fn fitting(&self, objects: u64, mut room: usize) -> u64 {
+        if self.bits.len() <= room {
+            return objects;
+        }
         for (start, end) in self.stretches(objects) {
             if self.len(start, end) > room {
                 let limit = self.offsets[start] + room as u32;

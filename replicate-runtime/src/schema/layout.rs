@@ -1,8 +1,10 @@
 //! Where a type's properties lie in a row of words.
 
-use super::node::{Content, Form, Meaning, Node};
+use std::ops::Range;
+
+use super::node::{Content, Form, Meaning, Node, Number};
 use crate::declare::{Condition, PropertyDescriptor};
-use crate::mask::PropertySet;
+use crate::mask::{PropertySet, below, ones};
 
 /// A value of varying size is kept in its row, padded, if it can take no more words than this.
 const INLINE_WORDS: usize = 8;
@@ -18,12 +20,92 @@ pub(crate) struct Property {
     /// Whether the row holds the value itself, or one word that says which blob does.
     pub inline: bool,
     pub has_opaque: bool,
+    /// If the value is inline and only numbers, each with its offset in the row. Most values
+    /// that change often are, and the codec then need not walk the node.
+    pub numbers: Box<[(usize, Number)]>,
+}
+
+/// Consecutive properties that lie in a row exactly as they are captured.
+pub(crate) struct Span {
+    pub first_property: usize,
+    pub words: Range<usize>,
+}
+
+/// Up to 64 consecutive properties, so that a set of them is a `u64`.
+#[derive(Default)]
+pub(crate) struct Group {
+    pub properties: Range<usize>,
+    pub words: Range<usize>,
+    pub spans: Vec<Span>,
+    /// The properties that are in no span.
+    pub irregular: u64,
+    pub out_of_line: u64,
+    pub conditional: u64,
+}
+
+impl Group {
+    /// Those of `members` whose property indices pass `test`.
+    #[inline]
+    pub fn select(&self, members: u64, test: impl Fn(usize) -> bool) -> u64 {
+        let chosen = ones(members).filter(|position| test(self.properties.start + position));
+        chosen.fold(0, |set, position| set | 1 << position)
+    }
+
+    #[inline]
+    pub fn all(&self) -> u64 {
+        below(self.properties.len() as u32)
+    }
+
+    fn new(first: usize, properties: &[Property]) -> Self {
+        let start = properties[0].offset;
+        let mut group = Self {
+            properties: first..first + properties.len(),
+            words: start..start,
+            ..Self::default()
+        };
+        for (position, property) in properties.iter().enumerate() {
+            let words = property.offset..property.offset + property.row_words();
+            group.words.end = words.end;
+            group.out_of_line |= u64::from(!property.inline) << position;
+            group.conditional |= u64::from(property.conditional.is_some()) << position;
+            match group.spans.last_mut() {
+                _ if !(property.inline && property.node.fixed) => group.irregular |= 1 << position,
+                Some(span) if span.words.end == words.start => span.words.end = words.end,
+                _ => group.spans.push(Span { first_property: first + position, words }),
+            }
+        }
+        group
+    }
+}
+
+impl Property {
+    fn row_words(&self) -> usize {
+        if self.inline { self.node.max_words } else { 1 }
+    }
+}
+
+fn plain_numbers(node: &Node, mut offset: usize) -> Option<Box<[(usize, Number)]>> {
+    let members = match &node.form {
+        Form::Record(members) => members,
+        _ => std::slice::from_ref(node),
+    };
+    let number = |member: &Node| match member.form {
+        Form::Number(number) if number.meaning != Meaning::Name => {
+            offset += member.max_words;
+            Some((offset - member.max_words, number))
+        }
+        _ => None,
+    };
+    members.iter().map(number).collect()
 }
 
 pub(crate) struct Layout {
     pub properties: Box<[Property]>,
     /// The words of all properties in a row.
     pub row_words: usize,
+    pub groups: Box<[Group]>,
+    /// For each word of a row, its property as a member of that property's group.
+    word_owners: Box<[u64]>,
     /// The offsets of the properties that are not inline.
     pub blob_offsets: Box<[usize]>,
     /// The indices of the properties that have a condition.
@@ -51,6 +133,7 @@ impl Layout {
                 conditional: place,
                 offset,
                 inline,
+                numbers: plain_numbers(&node, offset).filter(|_| inline).unwrap_or_default(),
                 has_opaque: node.contains(&|form| {
                     matches!(form, Form::Bytes { content: Content::Opaque(_), .. })
                 }),
@@ -65,7 +148,16 @@ impl Layout {
                 .contains(&|form| matches!(form, Form::Number(n) if n.meaning == meaning))
         };
         let blobs = properties.iter().filter(|property| !property.inline);
+        let groups = properties
+            .chunks(64)
+            .enumerate()
+            .map(|(group, members)| Group::new(group * 64, members));
+        let owners = properties.iter().enumerate().flat_map(|(index, property)| {
+            std::iter::repeat_n(1 << (index % 64), property.row_words())
+        });
         Self {
+            groups: groups.collect(),
+            word_owners: owners.collect(),
             row_words,
             blob_offsets: blobs.map(|property| property.offset).collect(),
             conditional: conditional.into(),
@@ -76,6 +168,13 @@ impl Layout {
             has_names: (0..properties.len()).any(|index| has(index, Meaning::Name)),
             properties: properties.into(),
         }
+    }
+
+    /// The properties in which `a` and `b` differ. Both start with a row's `words`, of one group.
+    #[inline]
+    pub fn differing(&self, words: &Range<usize>, a: &[u32], b: &[u32]) -> u64 {
+        let pairs = self.word_owners[words.clone()].iter().zip(a.iter().zip(b));
+        pairs.fold(0, |found, (&owner, (a, b))| found | if a == b { 0 } else { owner })
     }
 
     /// The most words that an object's values take. It saturates.

@@ -11,7 +11,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use builder::{SchemaBuilder, SchemaError};
-pub(crate) use layout::{Layout, Property};
+pub(crate) use layout::{Group, Layout, Property};
 pub use manifest::SchemaMismatch;
 pub(crate) use manifest::{Line, Manifest};
 pub(crate) use node::{Content, Form, Meaning, Node, Number, same_value};

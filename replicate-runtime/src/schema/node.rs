@@ -29,16 +29,33 @@ pub(crate) struct Number {
     pub bits: u32,
     /// Whether it takes two words.
     pub wide: bool,
+    /// Whether a change is sent as a difference.
+    pub quantity: bool,
 }
 
 impl Number {
+    /// A number this narrow is cheaper whole than with a width.
+    pub const NARROW_BITS: u32 = 8;
+
     pub fn up_to(meaning: Meaning, max: u64, wide: bool) -> Self {
         let bits = u64::BITS - max.leading_zeros();
-        Self { meaning, max, bits, wide }
+        use Meaning::{Float, Ranged, Signed, Unsigned};
+        let quantity =
+            bits > Self::NARROW_BITS && matches!(meaning, Unsigned | Signed | Ranged | Float);
+        Self { meaning, max, bits, wide, quantity }
     }
 
     pub fn of_width(meaning: Meaning, bits: u32) -> Self {
         Self::up_to(meaning, below(bits), bits > 32)
+    }
+
+    /// Overwrites the number that starts `words`.
+    #[inline]
+    pub fn put(&self, value: u64, words: &mut [u32]) {
+        words[0] = value as u32;
+        if self.wide {
+            words[1] = (value >> 32) as u32;
+        }
     }
 
     /// The number that starts `words`.

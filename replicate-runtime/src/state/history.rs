@@ -8,8 +8,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::blobs::Blobs;
-use crate::mask::PropertySet;
-use crate::schema::{Layout, Property, same_value};
+use crate::mask::{PropertySet, ones};
+use crate::schema::{Group, Layout, Property};
 use crate::value::Capture;
 
 // A row is its tick (two words), the link to the one before, its flags and then the properties.
@@ -78,7 +78,7 @@ impl<'a> Row<'a> {
     }
 
     #[inline]
-    fn previous(self) -> RowId {
+    pub fn previous(self) -> RowId {
         RowId(self.header[PREVIOUS])
     }
 
@@ -86,12 +86,6 @@ impl<'a> Row<'a> {
     pub fn has(self, flag: Flag) -> bool {
         let (word, bit) = flag.word_and_bit();
         self.header[word] & bit != 0
-    }
-
-    /// Whether the client could see this property at this version.
-    #[inline]
-    pub fn permits(self, property: &Property) -> bool {
-        property.conditional.is_none_or(|place| self.has(Flag::Permitted(place)))
     }
 
     /// A property's wire form, perhaps with zeros after it.
@@ -108,15 +102,32 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// Whether a property is equal in two rows of one history.
+    /// The words of all its properties.
     #[inline]
-    pub fn agrees(self, other: Self, property: &Property) -> bool {
-        let offset = property.offset;
-        match (property.inline, property.node.max_words) {
-            (true, 1) => self.values[offset] == other.values[offset],
-            (false, _) if self.values[offset] == other.values[offset] => true,
-            _ => same_value(self.value(property), other.value(property)),
-        }
+    pub fn values(self) -> &'a [u32] {
+        self.values
+    }
+
+    /// The properties of a group that differ between two rows of one history.
+    #[inline]
+    pub fn differences(self, other: Self, group: &Group) -> u64 {
+        let (layout, start) = (&self.history.layout, group.words.start);
+        let differing =
+            layout.differing(&group.words, &self.values[start..], &other.values[start..]);
+        // Two blobs can hold one value.
+        ones(differing & group.out_of_line).fold(differing, |differing, position| {
+            let index = group.properties.start + position;
+            differing & !(u64::from(self.property(index) == other.property(index)) << position)
+        })
+    }
+
+    /// The properties of a group that the client could not see at this version.
+    #[inline]
+    pub fn withheld(self, group: &Group) -> u64 {
+        let properties = &self.history.layout.properties;
+        group.select(group.conditional, |index| {
+            properties[index].conditional.is_some_and(|place| !self.has(Flag::Permitted(place)))
+        })
     }
 }
 
@@ -175,10 +186,11 @@ impl History {
 
     /// The properties in which two rows differ.
     pub fn differences(&self, a: RowId, b: RowId) -> PropertySet {
-        let properties = self.layout.properties.iter().enumerate();
-        let differing =
-            properties.filter(|(_, property)| !self.row(a).agrees(self.row(b), property));
-        differing.map(|(index, _)| index).collect()
+        let mut differing = PropertySet::default();
+        for (index, group) in self.layout.groups.iter().enumerate() {
+            differing.add_group(index, self.row(a).differences(self.row(b), group));
+        }
+        differing
     }
 
     /// A copy of `from` at another tick, in no chain. Link or discard it.
@@ -219,6 +231,13 @@ impl History {
         for (position, word) in stored.iter_mut().enumerate() {
             *word = value.get(position).copied().unwrap_or(0);
         }
+    }
+
+    /// Overwrites the words of a row from `offset` on. Any that name blobs must stay the same.
+    #[inline]
+    pub fn set_words(&mut self, row: RowId, offset: usize, words: &[u32]) {
+        let start = self.start(row) + self.header_words + offset;
+        self.words[start..][..words.len()].copy_from_slice(words);
     }
 
     #[inline]

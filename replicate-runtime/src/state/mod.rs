@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use crate::Error;
 use crate::declare::{PropertyDescriptor, Replicated, TypeDescriptor};
+use crate::mask::PropertySet;
 use crate::schema::{Layout, Schema};
 use crate::value::{Capture, TypeRef};
 
@@ -24,6 +25,10 @@ pub(crate) struct Table {
     pub layout: Arc<Layout>,
     pub store: Box<dyn Store>,
     pub history: History,
+    pub has_hooks: bool,
+    /// The properties whose arrival takes more of a client than to write them: those that have
+    /// handlers or refer to objects, and all if there are hooks or any copy may have been edited.
+    pub attended: PropertySet,
 }
 
 impl Table {
@@ -31,14 +36,27 @@ impl Table {
     pub fn all(schema: &Schema, capture: &mut Capture) -> impl Iterator<Item = Self> {
         schema.types().iter().map(|registered| {
             (registered.factory.capture_default)(capture);
-            Self {
+            let (layout, has_hooks) = (&registered.layout, registered.factory.survey.has_hooks);
+            let mut table = Self {
+                has_hooks,
+                attended: layout.notifying.union(&layout.referring),
                 descriptor: registered.descriptor,
                 object_type: TypeRef(Some(registered.id)),
                 layout: registered.layout.clone(),
                 store: (registered.factory.new_store)(),
                 history: History::new(registered.layout.clone(), capture),
+            };
+            if has_hooks {
+                table.attend_to_all();
             }
+            table
         })
+    }
+
+    pub fn attend_to_all(&mut self) {
+        for (number, group) in self.layout.groups.iter().enumerate() {
+            self.attended.add_group(number, group.all());
+        }
     }
 
     pub fn property(&self, name: &str) -> Result<&'static PropertyDescriptor, Error> {

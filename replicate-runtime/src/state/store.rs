@@ -4,7 +4,7 @@ use std::any::{Any, type_name};
 
 use crate::declare::{Incoming, Replicated};
 use crate::mask::PropertySet;
-use crate::notify::{Dispatch, GameValues, Occasion, Stage};
+use crate::notify::{Dispatch, GameValues, Occasion, Stage, Survey};
 use crate::value::Capture;
 use crate::{Handle, ObjectId};
 
@@ -98,29 +98,27 @@ impl<T: Replicated + Default> Store for Values<T> {
 pub(crate) struct Factory {
     pub new_store: fn() -> Box<dyn Store>,
     pub capture_default: fn(&mut Capture),
-    /// The name of the context type, if a handler or hook takes one that is not there.
-    pub missing_context: fn(&GameValues) -> Option<&'static str>,
+    pub survey: Survey,
+    has_context: fn(&GameValues) -> bool,
+    context_name: &'static str,
 }
 
 impl Factory {
     pub fn of<T: Replicated + Default>() -> Self {
+        let mut survey = Survey::default();
+        let (stage, occasion) = (Stage::Survey(&mut survey), Occasion::default());
+        T::default().__notify(&mut Dispatch { stage, occasion, game: None });
         Self {
             new_store: || Box::new(Values::<T>(Vec::new())),
             capture_default: |out| out.object(&T::default(), None),
-            missing_context: |game| {
-                let missing = game.get::<T::Context>().is_none() && takes_context::<T>();
-                missing.then(type_name::<T::Context>)
-            },
+            survey,
+            has_context: |game| game.get::<T::Context>().is_some(),
+            context_name: type_name::<T::Context>(),
         }
     }
-}
 
-fn takes_context<T: Replicated + Default>() -> bool {
-    let mut found = false;
-    T::default().__notify(&mut Dispatch {
-        stage: Stage::Survey(&mut found),
-        occasion: Occasion::default(),
-        game: None,
-    });
-    found
+    /// The name of the context type, if a handler or hook takes one that is not there.
+    pub fn missing_context(&self, game: &GameValues) -> Option<&'static str> {
+        (self.survey.takes_context && !(self.has_context)(game)).then_some(self.context_name)
+    }
 }

@@ -51,6 +51,11 @@ impl Capture {
     }
 
     #[inline]
+    pub(crate) fn words_from(&self, property: usize, len: usize) -> &[u32] {
+        &self.words[self.starts[property]..][..len]
+    }
+
+    #[inline]
     pub(crate) fn wants(&self, property: usize) -> bool {
         self.only.as_ref().is_none_or(|only| only.contains(property))
     }
@@ -82,7 +87,13 @@ impl Capture {
 
     #[inline]
     pub(crate) fn bytes(&mut self, bytes: &[u8]) {
-        push_bytes(&mut self.words, bytes.len()).copy_from_slice(bytes);
+        self.word(bytes.len() as u32);
+        let (whole, rest) = bytes.as_chunks();
+        self.words.extend(whole.iter().map(|&word| u32::from_ne_bytes(word)));
+        if !rest.is_empty() {
+            let byte = |index| rest.get(index).copied().unwrap_or(0);
+            self.word(u32::from_ne_bytes([byte(0), byte(1), byte(2), 0]));
+        }
     }
 
     /// The `max_len` in force for a field.

@@ -9,7 +9,7 @@ use crate::notify::Bound;
 impl Wire for String {
     const SHAPE: Shape = Shape::Text;
 
-    #[inline]
+    #[inline(always)]
     fn capture(&self, spec: &Spec, out: &mut Capture) {
         let max_len = out.max_len(spec);
         if self.len() > max_len {
@@ -31,7 +31,7 @@ impl Wire for String {
 impl<T: Wire> Wire for Option<T> {
     const SHAPE: Shape = Shape::Option(&T::SHAPE);
 
-    #[inline]
+    #[inline(always)]
     fn capture(&self, spec: &Spec, out: &mut Capture) {
         out.variant(u32::from(self.is_some()));
         if let Some(value) = self {
@@ -64,27 +64,33 @@ fn cast<To: 'static>(value: impl Any) -> Option<To> {
 impl<T: Wire, const N: usize> Wire for [T; N] {
     const SHAPE: Shape = Shape::Array(&T::SHAPE, N);
 
-    #[inline]
+    #[inline(always)]
     fn capture(&self, spec: &Spec, out: &mut Capture) {
         match (spec.quat_bits, (self as &dyn Any).downcast_ref()) {
             (Some(bits), Some(&parts)) => quaternion::capture(parts, bits, spec, out),
-            _ => self.iter().for_each(|item| item.capture(spec, out)),
+            _ => {
+                for item in self {
+                    item.capture(spec, out);
+                }
+            }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
         let bits = spec.quat_bits.filter(|_| Self::SHAPE.is_four_floats());
         bits.and_then(|bits| cast(quaternion::load(bits, input)))
             .unwrap_or_else(|| std::array::from_fn(|_| T::load(spec, input)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
         if Self::SHAPE.is_four_floats() {
             *self = Self::load(spec, input);
         } else {
-            self.iter_mut().for_each(|item| item.update(spec, input));
+            for item in self {
+                item.update(spec, input);
+            }
         }
     }
 }
@@ -92,7 +98,7 @@ impl<T: Wire, const N: usize> Wire for [T; N] {
 impl<T: Wire> Wire for Vec<T> {
     const SHAPE: Shape = Shape::Vec(&T::SHAPE);
 
-    #[inline]
+    #[inline(always)]
     fn capture(&self, spec: &Spec, out: &mut Capture) {
         let blob = (self as &dyn Any).downcast_ref::<Vec<u8>>();
         if let (Some(max_len), Some(blob)) = (spec.max_len, blob) {
@@ -148,17 +154,17 @@ macro_rules! tuples {
         impl<$($member: Wire),*> Wire for ($($member,)*) {
             const SHAPE: Shape = Shape::Tuple(&[$($member::SHAPE),*]);
 
-            #[inline]
+            #[inline(always)]
             fn capture(&self, spec: &Spec, out: &mut Capture) {
                 $(self.$index.capture(spec, out);)*
             }
 
-            #[inline]
+            #[inline(always)]
             fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
                 ($($member::load(spec, input),)*)
             }
 
-            #[inline]
+            #[inline(always)]
             fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
                 $(self.$index.update(spec, input);)*
             }

@@ -1,5 +1,7 @@
 //! Booleans, characters, integers and floats.
 
+// The methods are always inlined, so that each field's keys fold into constants.
+
 use super::{Capture, Restore, Wire};
 use crate::declare::{Shape, Spec};
 use crate::mask::below;
@@ -8,7 +10,7 @@ use crate::notify::Bound;
 impl Wire for bool {
     const SHAPE: Shape = Shape::Bool;
 
-    #[inline]
+    #[inline(always)]
     fn capture(&self, _: &Spec, out: &mut Capture) {
         out.word(u32::from(*self));
     }
@@ -22,7 +24,7 @@ impl Wire for bool {
 impl Wire for char {
     const SHAPE: Shape = Shape::Char;
 
-    #[inline]
+    #[inline(always)]
     fn capture(&self, _: &Spec, out: &mut Capture) {
         out.word(u32::from(*self));
     }
@@ -56,7 +58,7 @@ macro_rules! integers {
         impl Wire for $int {
             const SHAPE: Shape = Shape::Int { bits: <$sent>::BITS, signed: <$sent>::MIN != 0 };
 
-            #[inline]
+            #[inline(always)]
             fn capture(&self, spec: &Spec, out: &mut Capture) {
                 let (value, bits) = (*self as i128, <$sent>::BITS);
                 let number = match int_range(spec, bits, <$sent>::MIN != 0) {
@@ -66,7 +68,7 @@ macro_rules! integers {
                 out.number(number, bits > 32);
             }
 
-            #[inline]
+            #[inline(always)]
             fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
                 let number = input.number(<$sent>::BITS > 32);
                 let value = match int_range(spec, <$sent>::BITS, <$sent>::MIN != 0) {
@@ -192,7 +194,7 @@ macro_rules! floats {
         impl Wire for $float {
             const SHAPE: Shape = Shape::Float { bits: <$bits>::BITS };
 
-            #[inline]
+            #[inline(always)]
             fn capture(&self, spec: &Spec, out: &mut Capture) {
                 // The ends round as the field does, so that `0.1` is within `0.0..=0.1`.
                 let round = |end: f64| f64::from(end as Self);
@@ -208,7 +210,7 @@ macro_rules! floats {
                 out.number(exact.to_bits().into(), <$bits>::BITS > 32);
             }
 
-            #[inline]
+            #[inline(always)]
             fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
                 let value = match Grid::of(spec) {
                     Some(grid) => grid.load(input) as Self,

@@ -66,6 +66,21 @@ impl BitWriter {
         self.partial_len = total % 64;
     }
 
+    /// Writes two values, in one step if they fit in a word. The first is shorter than one.
+    #[inline(always)]
+    pub fn two(&mut self, first: u64, first_len: u32, second: u64, second_len: u32) {
+        if first_len + second_len <= 64 {
+            return self.bits(first | second << first_len, first_len + second_len);
+        }
+        self.two_long(first, first_len, second, second_len);
+    }
+
+    #[cold]
+    fn two_long(&mut self, first: u64, first_len: u32, second: u64, second_len: u32) {
+        self.bits(first, first_len);
+        self.bits(second, second_len);
+    }
+
     /// Writes a flag, and returns it.
     #[inline]
     pub fn flag(&mut self, on: bool) -> bool {
@@ -73,12 +88,11 @@ impl BitWriter {
         on
     }
 
-    /// Writes a number below `u64::MAX` that is usually small, as an Elias gamma code.
+    /// Writes a number below 2^55 that is usually small, as an Elias gamma code.
     #[inline]
     pub fn small(&mut self, value: u64) {
         let len = width(value + 1) - 1;
-        self.bits(1 << len, len + 1);
-        self.bits((value + 1) & below(len), len);
+        self.two(1 << len, len + 1, (value + 1) ^ (1 << len), len);
     }
 
     /// Writes a number whose width the reader knows, so its top bit goes without saying.
@@ -91,8 +105,8 @@ impl BitWriter {
     /// Writes a number of at most `max_width` bits, as its width and then its bits.
     #[inline]
     pub fn sized(&mut self, value: u64, max_width: u32) {
-        self.bits(width(value).into(), width(max_width.into()));
-        self.below_top_bit(value);
+        let len = width(value >> 1);
+        self.two(width(value).into(), width(max_width.into()), value & ((1 << len) - 1), len);
     }
 
     pub fn bytes(&mut self, bytes: &[u8]) {

@@ -9,16 +9,15 @@ use super::bits::{BitReader, BitWriter, at_most, unzigzag, width, zigzag};
 use crate::mask::below;
 use crate::schema::{Meaning, Number};
 
-/// A number this narrow is cheaper whole than with a width.
-const NARROW_BITS: u32 = 8;
-
 /// How far an update lies past its base, in 256ths of the time between its two bases.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Lead(i64);
 
 impl Lead {
+    /// Both are within the history.
+    #[inline]
     pub fn new(past_base: u64, between_bases: u64) -> Self {
-        Self((past_base << 8).checked_div(between_bases).unwrap_or(0) as i64)
+        Self(((past_base as u32) << 8).checked_div(between_bases as u32).unwrap_or(0).into())
     }
 }
 
@@ -64,13 +63,6 @@ impl Number {
         (value << spare) as i64 >> spare
     }
 
-    /// Whether a change is sent as a difference.
-    #[inline]
-    fn is_quantity(&self) -> bool {
-        use Meaning::{Float, Ranged, Signed, Unsigned};
-        self.bits > NARROW_BITS && matches!(self.meaning, Unsigned | Signed | Ranged | Float)
-    }
-
     /// The predicted change from `base`, and its width.
     #[inline]
     fn step(&self, base: u64, older: u64, lead: Lead) -> (u64, u32) {
@@ -89,7 +81,7 @@ impl Number {
     #[inline]
     pub(super) fn write(&self, value: u64, out: &mut BitWriter) {
         match self.meaning {
-            _ if self.bits <= NARROW_BITS => out.bits(value, self.bits),
+            _ if self.bits <= Self::NARROW_BITS => out.bits(value, self.bits),
             Meaning::Ranged | Meaning::Discrete => out.bits(value, self.bits),
             Meaning::Unsigned | Meaning::Char => out.sized(value, self.bits),
             Meaning::Signed => out.sized(zigzag(self.signed(value)), self.bits),
@@ -108,7 +100,7 @@ impl Number {
     #[inline]
     pub(super) fn read(&self, input: &mut BitReader<'_>) -> Result<u64, PacketError> {
         self.checked(match self.meaning {
-            _ if self.bits <= NARROW_BITS => input.bits(self.bits)?,
+            _ if self.bits <= Self::NARROW_BITS => input.bits(self.bits)?,
             Meaning::Ranged | Meaning::Discrete => input.bits(self.bits)?,
             Meaning::Unsigned | Meaning::Char => input.sized(self.bits)?,
             Meaning::Signed => unzigzag(input.sized(self.bits)?) as u64 & below(self.bits),
@@ -125,7 +117,7 @@ impl Number {
         lead: Lead,
         out: &mut BitWriter,
     ) {
-        if base == older || !self.is_quantity() {
+        if base == older || !self.quantity {
             if out.flag(new != base) {
                 self.write_new(new, base, out);
             }
@@ -138,11 +130,13 @@ impl Number {
             symbol if symbol < UNCHANGED => symbol,
             _ => ESCAPE,
         };
-        out.bits(CODES.0[symbol].into(), CODE_LENS[symbol]);
-        match symbol {
-            UNCHANGED => {}
-            ESCAPE => out.sized(error, self.bits),
-            _ => out.below_top_bit(error),
+        let (code, code_len) = (u64::from(CODES.0[symbol]), CODE_LENS[symbol]);
+        let error_len = if symbol == UNCHANGED { 0 } else { width(error >> 1) };
+        if symbol == ESCAPE {
+            out.bits(code, code_len);
+            out.sized(error, self.bits);
+        } else {
+            out.two(code, code_len, error & ((1 << error_len) - 1), error_len);
         }
     }
 
@@ -153,7 +147,7 @@ impl Number {
         lead: Lead,
         input: &mut BitReader<'_>,
     ) -> Result<u64, PacketError> {
-        if base == older || !self.is_quantity() {
+        if base == older || !self.quantity {
             return if input.flag()? { self.read_new(base, input) } else { Ok(base) };
         }
         let (step, step_width) = self.step(base, older, lead);
@@ -172,7 +166,7 @@ impl Number {
 
     /// Writes a value that differs from `base`, with nothing to predict it from.
     fn write_new(&self, new: u64, base: u64, out: &mut BitWriter) {
-        if self.is_quantity() {
+        if self.quantity {
             let change = zigzag(self.signed(new.wrapping_sub(base)));
             out.bits((width(change) - 1).into(), width((self.bits - 1).into()));
             out.below_top_bit(change);
@@ -182,7 +176,7 @@ impl Number {
     }
 
     fn read_new(&self, base: u64, input: &mut BitReader<'_>) -> Result<u64, PacketError> {
-        if self.is_quantity() {
+        if self.quantity {
             let change_width = input.bits(width((self.bits - 1).into()))? + 1;
             let change = input.below_top_bit(at_most(change_width, self.bits.into())? as u32)?;
             self.offset(base, change)

@@ -53,8 +53,9 @@ impl Sections {
 
     #[inline]
     pub fn write(&mut self, heading: Heading, block: usize, objects: u64, out: &mut BitWriter) {
-        out.flag(true);
-        if out.flag(self.heading != Some(heading)) {
+        let new_heading = self.heading != Some(heading);
+        out.bits(1 | u64::from(new_heading) << 1, 2);
+        if new_heading {
             self.write_heading(heading, out);
         }
         out.small(zigzag(block as i64 - self.next_block));
@@ -155,7 +156,12 @@ const SLOT_BITS: u32 = 6;
 /// Writes a set that is not empty, in its shortest way.
 #[inline]
 fn write_objects(objects: u64, out: &mut BitWriter) {
-    let (low, count) = (objects.trailing_zeros(), objects.count_ones());
+    let low = objects.trailing_zeros();
+    if objects >> low == 1 && low > 6 {
+        // A list of one.
+        return out.bits(LIST | 1 << 2 | u64::from(low) << 3, 3 + SLOT_BITS);
+    }
+    let count = objects.count_ones();
     let reach = objects.ilog2() - low;
     let between = if count == reach + 1 { 0 } else { reach - 1 };
     let span_len = small_len(low.into()) + small_len(reach.into()) + between as usize;

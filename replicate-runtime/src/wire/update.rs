@@ -6,7 +6,7 @@ use super::bits::{BitReader, BitWriter};
 use super::number::Lead;
 use super::value::{Listing, ValueReader, ValueWriter};
 use super::{MAX_HISTORY_TICKS, PacketError};
-use crate::mask::PropertySet;
+use crate::mask::{PropertySet, ones};
 use crate::schema::Layout;
 use crate::state::Row;
 
@@ -61,48 +61,59 @@ impl UpdateWriter<'_> {
             if permitted != standing.generation.is_some() {
                 self.out.flag(carried);
             }
-            if carried {
+            if !carried {
+                continue;
+            }
+            for &(offset, ref number) in &property.numbers {
+                number.write(number.get(&row.values()[offset..]), self.out);
+            }
+            if property.numbers.is_empty() {
                 self.values(Lead::default()).whole(&property.node, row.value(property));
             }
         }
     }
 
-    /// A property that differs between the bases is *moving*, and is carried unannounced. The
-    /// update starts by listing the others that have changed. It also lists, with their age,
-    /// those that were written since the base and have returned to its value.
+    /// Codes each group of properties in turn. A property that differs between the bases is
+    /// *moving*, and is carried unannounced. A group starts by listing the others that have
+    /// changed. It also lists, with their age, those that were written since the base and have
+    /// returned to its value.
     ///
-    /// `rewritten` gives that age in ticks, for a property that equals the base.
+    /// `written_ago` gives that age in ticks, for a property that was written since the base. It
+    /// is left out if the new version directly follows the base, since none can have returned.
     #[inline]
     pub fn delta(
         &mut self,
         [new, base, older]: [Row<'_>; 3],
         lead: Lead,
         permitted: impl Fn(usize) -> bool,
-        rewritten: impl Fn(usize) -> Option<u64>,
+        written_ago: Option<impl Fn(usize) -> Option<u64>>,
     ) {
-        let (mut listing, mut carried) = (Listing::default(), PropertySet::default());
-        for (index, property) in self.layout.properties.iter().enumerate() {
-            if property.conditional.is_some() && !permitted(index) {
-                continue;
+        for group in &self.layout.groups {
+            let first = group.properties.start;
+            let visible = group.all() & !group.select(group.conditional, |index| !permitted(index));
+            let (changed, moving) = (new.differences(base, group), base.differences(older, group));
+            let age = |index| written_ago.as_ref().and_then(|written_ago| written_ago(index));
+            let candidates = if written_ago.is_some() { visible & !changed } else { 0 };
+            let returned = group.select(candidates, |index| age(index).is_some());
+            let mut listing = Listing::default();
+            for position in ones(visible & changed & !moving | returned) {
+                listing.write(Some(position), self.out);
+                if self.out.flag(returned >> position & 1 == 1) {
+                    self.out.small(age(first + position).unwrap_or(0));
+                }
             }
-            let changed = !new.agrees(base, property);
-            if let Some(age) = if changed { None } else { rewritten(index) } {
-                listing.write(Some(index), self.out);
-                self.out.flag(true);
-                self.out.small(age);
-            } else if !base.agrees(older, property) {
-                carried.insert(index);
-            } else if changed {
-                listing.write(Some(index), self.out);
-                self.out.flag(false);
-                carried.insert(index);
+            listing.write(None, self.out);
+            for position in ones(visible & (changed | moving) & !returned) {
+                let property = &self.layout.properties[first + position];
+                for &(offset, ref number) in &property.numbers {
+                    let value = |row: Row<'_>| number.get(&row.values()[offset..]);
+                    number.write_change([value(new), value(base), value(older)], lead, self.out);
+                }
+                if property.numbers.is_empty() {
+                    let bases = [base.value(property), older.value(property)];
+                    self.values(lead).change(&property.node, new.value(property), bases);
+                }
             }
-        }
-        listing.write(None, self.out);
-        for index in carried.iter() {
-            let property = &self.layout.properties[index];
-            let bases = [base.value(property), older.value(property)];
-            self.values(lead).change(&property.node, new.value(property), bases);
         }
     }
 }
@@ -110,27 +121,29 @@ impl UpdateWriter<'_> {
 /// An update that has been read and not yet applied.
 #[derive(Default)]
 pub(crate) struct Update {
-    /// In an update without a base, also the properties that are permitted.
-    pub standing: Option<(Standing, PropertySet)>,
-    /// Its entries in [`Decoded`].
-    values: Range<usize>,
+    /// Its entry in [`Decoded::terms`], if it has no base.
+    terms: Option<u32>,
+    /// Where its row starts in [`Decoded::words`], if it has a base.
+    row: Option<u32>,
+    /// Its entries in [`Decoded::values`].
+    values: Range<u32>,
     /// Properties written since the copy's tick, though their values equal the base's.
     pub rewritten: PropertySet,
 }
 
-impl Update {
-    /// The object's generation, if this is a spawn.
-    pub fn generation(&self) -> Option<u32> {
-        self.standing.as_ref()?.0.generation
-    }
+/// What an update without a base says, apart from its values.
+pub(crate) struct Terms {
+    pub standing: Standing,
+    pub permitted: PropertySet,
 }
 
-/// The values of a packet's updates, in wire form.
+/// The contents of a packet's updates, in wire form.
 #[derive(Default)]
 pub(crate) struct Decoded {
     words: Vec<u32>,
     /// Each value's property and its place in `words`.
     values: Vec<(usize, Range<usize>)>,
+    terms: Vec<Terms>,
     /// The names that were read, until the caller clears them.
     pub names: Vec<u32>,
 }
@@ -139,16 +152,34 @@ impl Decoded {
     pub fn clear(&mut self) {
         self.words.clear();
         self.values.clear();
+        self.terms.clear();
         self.names.clear();
     }
 
-    /// Each property that an update carries, with its value.
+    #[inline]
+    pub fn terms(&self, update: &Update) -> Option<&Terms> {
+        update.terms.map(|index| &self.terms[index as usize])
+    }
+
+    /// The object's generation, if the update is a spawn.
+    #[inline]
+    pub fn generation(&self, update: &Update) -> Option<u32> {
+        self.terms(update)?.standing.generation
+    }
+
+    /// The words of a delta's base, with the changes to plain numbers made.
+    #[inline]
+    pub fn row(&self, update: &Update, layout: &Layout) -> Option<&[u32]> {
+        update.row.map(|start| &self.words[start as usize..][..layout.row_words])
+    }
+
+    /// Each other property that an update carries, with its value.
+    #[inline]
     pub fn values(&self, update: &Update) -> impl Iterator<Item = (usize, &[u32])> {
-        let values = self.values[update.values.clone()].iter();
+        let values = self.values[update.values.start as usize..update.values.end as usize].iter();
         values.map(|(index, words)| (*index, &self.words[words.clone()]))
     }
 
-    #[inline]
     fn read_value(
         &mut self,
         index: usize,
@@ -168,29 +199,28 @@ impl Decoded {
         spawn: bool,
         input: &mut BitReader<'_>,
     ) -> Result<Update, PacketError> {
-        let mut standing = Standing::default();
+        let mut terms = Terms { standing: Standing::default(), permitted: PropertySet::default() };
         if spawn {
-            standing.generation = Some(input.small((u32::MAX - 1).into())? as u32 + 1);
+            terms.standing.generation = Some(input.small((u32::MAX - 1).into())? as u32 + 1);
         }
-        standing.owned = input.flag()?;
-        standing.autonomous = standing.owned && input.flag()?;
-        let (first, mut permitted_set) = (self.values.len(), PropertySet::default());
+        terms.standing.owned = input.flag()?;
+        terms.standing.autonomous = terms.standing.owned && input.flag()?;
+        let first = self.values.len() as u32;
         for (index, property) in layout.properties.iter().enumerate() {
             let permitted = property.conditional.is_none() || input.flag()?;
             if permitted {
-                permitted_set.insert(index);
+                terms.permitted.insert(index);
             }
-            if if permitted != spawn { input.flag()? } else { spawn } {
+            let carried = if permitted == spawn { spawn } else { input.flag()? };
+            if carried {
                 self.read_value(index, Lead::default(), input, |reader| {
                     reader.whole(&property.node)
                 })?;
             }
         }
-        Ok(Update {
-            standing: Some((standing, permitted_set)),
-            values: first..self.values.len(),
-            rewritten: PropertySet::default(),
-        })
+        self.terms.push(terms);
+        let (terms, values) = (Some(self.terms.len() as u32 - 1), first..self.values.len() as u32);
+        Ok(Update { terms, values, ..Update::default() })
     }
 
     /// `copy_age` is how many ticks the update is ahead of the client's copy.
@@ -203,29 +233,46 @@ impl Decoded {
         copy_age: u64,
         input: &mut BitReader<'_>,
     ) -> Result<Update, PacketError> {
-        let [mut changed, mut returned, mut rewritten] = Default::default();
-        let mut listing = Listing::default();
-        while let Some(index) = listing.read(layout.properties.len(), input)? {
-            if !base.permits(&layout.properties[index]) {
+        let (row, first) = (self.words.len(), self.values.len() as u32);
+        self.words.extend_from_slice(base.values());
+        let mut rewritten = PropertySet::default();
+        for (number, group) in layout.groups.iter().enumerate() {
+            let (mut listing, mut listed, mut returned) = (Listing::default(), 0, 0);
+            while let Some(position) = listing.read(group.properties.len(), input)? {
+                listed |= 1 << position;
+                if input.flag()? {
+                    returned |= 1 << position;
+                    let is_news = input.small(MAX_HISTORY_TICKS)? < copy_age;
+                    rewritten.add_group(number, u64::from(is_news) << position);
+                }
+            }
+            let withheld = base.withheld(group);
+            if listed & withheld != 0 {
                 return Err(PacketError::Inconsistent);
             }
-            if !input.flag()? {
-                PropertySet::insert(&mut changed, index);
-                continue;
-            }
-            returned.insert(index);
-            if input.small(MAX_HISTORY_TICKS)? < copy_age {
-                rewritten.insert(index);
+            let moving = base.differences(older, group) & !withheld;
+            for index in ones((listed | moving) & !returned)
+                .map(|position| group.properties.start + position)
+            {
+                let property = &layout.properties[index];
+                for &(offset, ref number) in &property.numbers {
+                    let value = |row: Row<'_>| number.get(&row.values()[offset..]);
+                    let new = number.read_change([value(base), value(older)], lead, input)?;
+                    number.put(new, &mut self.words[row + offset..]);
+                }
+                if property.numbers.is_empty() {
+                    let bases = [base.value(property), older.value(property)];
+                    self.read_value(index, lead, input, |reader| {
+                        reader.change(&property.node, bases)
+                    })?;
+                }
             }
         }
-        let first = self.values.len();
-        for (index, property) in layout.properties.iter().enumerate() {
-            let moving = base.permits(property) && !base.agrees(older, property);
-            if changed.contains(index) || moving && !returned.contains(index) {
-                let bases = [base.value(property), older.value(property)];
-                self.read_value(index, lead, input, |reader| reader.change(&property.node, bases))?;
-            }
-        }
-        Ok(Update { standing: None, values: first..self.values.len(), rewritten })
+        Ok(Update {
+            terms: None,
+            row: Some(row as u32),
+            values: first..self.values.len() as u32,
+            rewritten,
+        })
     }
 }
