@@ -24,11 +24,11 @@ impl Lead {
 
 // A symbol below `UNCHANGED` is how many bits narrower the difference is than the predicted
 // step, plus `WIDER`.
-const WIDER: u32 = 4;
+const WIDER: u32 = 5;
 const UNCHANGED: usize = 16;
 const ESCAPE: usize = 17;
-/// The length of each symbol's code.
-const CODE_LENS: [u32; 18] = [7, 6, 5, 4, 3, 3, 3, 3, 4, 4, 4, 5, 6, 7, 7, 7, 4, 4];
+/// The length of each symbol's code, fitted to an even mix of vehicles, crowds and exact floats.
+const CODE_LENS: [u32; 18] = [7, 6, 6, 5, 4, 3, 3, 3, 3, 3, 4, 4, 5, 6, 6, 7, 5, 6];
 const MAX_CODE_LEN: u32 = 7;
 
 /// Each symbol's canonical prefix code, and the symbol with which each run of bits starts.
