@@ -28,9 +28,10 @@ const END: u64 = u64::MAX;
 
 pub struct Checker<'a, T> {
     kind: Kind,
+    clients: Vec<ConnectionId>,
     lives: BTreeMap<Handle<T>, Life<'a>>,
-    /// The copies that have appeared on each client, and whose despawn has not.
-    open_copies: BTreeSet<(ConnectionId, Handle<T>)>,
+    /// The despawns that each client has yet to be handed.
+    owed_despawns: BTreeSet<(ConnectionId, Handle<T>)>,
     /// For each of the kind's groups.
     pub largest_errors: Vec<f64>,
     pub copies_checked: u64,
@@ -38,11 +39,12 @@ pub struct Checker<'a, T> {
 }
 
 impl<'a, T: Object> Checker<'a, T> {
-    pub fn new(kind: Kind) -> Self {
+    pub fn new(kind: Kind, clients: Vec<ConnectionId>) -> Self {
         Self {
             kind,
             lives: BTreeMap::new(),
-            open_copies: BTreeSet::new(),
+            owed_despawns: BTreeSet::new(),
+            clients,
             largest_errors: vec![0.0; kind.groups().len()],
             copies_checked: 0,
             despawns_checked: 0,
@@ -58,7 +60,14 @@ impl<'a, T: Object> Checker<'a, T> {
         });
         match values {
             Some(values) => life.updates.push((tick, values)),
-            None => life.despawned = true,
+            None => {
+                life.despawned = true;
+                // An object that ends in the tick of its spawn is never sent.
+                if life.values_at(tick - 1).is_some() {
+                    let owed = self.clients.iter().map(|&client| (client, handle));
+                    self.owed_despawns.extend(owed);
+                }
+            }
         }
     }
 
@@ -84,7 +93,7 @@ impl<'a, T: Object> Checker<'a, T> {
             match (despawned, client.contains(handle)) {
                 (false, false) => return Err(format!("id {id} is live, but has no copy")),
                 (true, true) => return Err(format!("id {id} is despawned, but has a copy")),
-                (true, false) if self.open_copies.contains(&(to, handle)) => {
+                (true, false) if self.owed_despawns.contains(&(to, handle)) => {
                     return Err(format!(
                         "id {id} ended without handing over its final state"
                     ));
@@ -99,9 +108,6 @@ impl<'a, T: Object> Checker<'a, T> {
 
     fn check_event(&mut self, to: ConnectionId, event: ClientEvent) -> Result<(), String> {
         match event {
-            ClientEvent::Spawned { object, .. } => {
-                self.open_copies.insert((to, object.id().into()));
-            }
             ClientEvent::Despawned {
                 object,
                 reason,
@@ -113,8 +119,8 @@ impl<'a, T: Object> Checker<'a, T> {
                 if !despawned || reason != DespawnReason::Destroyed {
                     return Err(format!("id {id} ended as {reason:?}, unlike in the trace"));
                 }
-                if !self.open_copies.remove(&(to, handle)) {
-                    return Err(format!("id {id} ended without having a copy"));
+                if !self.owed_despawns.remove(&(to, handle)) {
+                    return Err(format!("id {id} ended twice, or was never sent"));
                 }
                 let last = value.get().ok_or("a despawn has a value of another type")?;
                 self.compare(handle, END, last)?;
@@ -180,10 +186,11 @@ mod tests {
         fn new() -> Self {
             let mut sim =
                 Simulation::new(Schema::builder().register::<Point>().build().unwrap(), 1);
+            let viewer = sim.connect(Link::default());
             let mut rig = Self {
-                viewer: sim.connect(Link::default()),
+                viewer,
                 point: sim.server_mut().spawn(Point::from_values(START)).unwrap(),
-                checker: Checker::new(Kind::Point),
+                checker: Checker::new(Kind::Point, vec![viewer]),
                 sim,
             };
             rig.expect(Some(START));

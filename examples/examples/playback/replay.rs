@@ -32,12 +32,14 @@ fn run_as<T: Object>(trace: &Trace, options: &Options) -> Outcome<Report> {
     let hz = options.hz.unwrap_or(trace.kind.default_hz());
     let mut sim = Simulation::new(Schema::builder().register::<T>().build()?, options.seed);
     sim.set_tick_rate(hz);
-    let clients = (0..options.clients).map(|_| sim.connect(options.link()));
+    let clients: Vec<_> = (0..options.clients)
+        .map(|_| sim.connect(options.link()))
+        .collect();
     let mut replay = Replay::<T> {
-        clients: clients.collect(),
+        checker: Checker::new(trace.kind, clients.clone()),
+        clients,
         sim,
         live: HashMap::new(),
-        checker: Checker::new(trace.kind),
         warnings: Vec::new(),
     };
     // Rows played during the handshake would count as updates without being sent.
