@@ -53,11 +53,8 @@ impl<'a, T: Object> Checker<'a, T> {
 
     /// Notes a row that the server sends in `tick`.
     pub fn expect(&mut self, handle: Handle<T>, id: u64, tick: u64, values: Option<&'a [f64]>) {
-        let life = self.lives.entry(handle).or_insert(Life {
-            id,
-            updates: Vec::new(),
-            despawned: false,
-        });
+        let life =
+            self.lives.entry(handle).or_insert(Life { id, updates: Vec::new(), despawned: false });
         match values {
             Some(values) => life.updates.push((tick, values)),
             None => {
@@ -94,26 +91,17 @@ impl<'a, T: Object> Checker<'a, T> {
                 (false, false) => return Err(format!("id {id} is live, but has no copy")),
                 (true, true) => return Err(format!("id {id} is despawned, but has a copy")),
                 (true, false) if self.owed_despawns.contains(&(to, handle)) => {
-                    return Err(format!(
-                        "id {id} ended without handing over its final state"
-                    ));
+                    return Err(format!("id {id} ended without handing over its final state"));
                 }
                 _ => {}
             }
         }
-        client
-            .iter::<T>()
-            .try_for_each(|(handle, copy)| self.compare(handle, END, copy))
+        client.iter::<T>().try_for_each(|(handle, copy)| self.compare(handle, END, copy))
     }
 
     fn check_event(&mut self, to: ConnectionId, event: ClientEvent) -> Result<(), String> {
         match event {
-            ClientEvent::Despawned {
-                object,
-                reason,
-                value,
-                ..
-            } => {
+            ClientEvent::Despawned { object, reason, value, .. } => {
                 let handle = object.id().into();
                 let &Life { id, despawned, .. } = self.life(handle)?;
                 if !despawned || reason != DespawnReason::Destroyed {

@@ -80,12 +80,7 @@ impl Kind {
 
 impl Group {
     const fn vector(name: &'static str, columns: &'static [&'static str], step: f64) -> Self {
-        Self {
-            name,
-            columns,
-            step,
-            is_quaternion: false,
-        }
+        Self { name, columns, step, is_quaternion: false }
     }
 
     /// The magnitude from which neighbouring `f32` values are more than a step apart.
@@ -132,11 +127,7 @@ mod tests {
     #[test]
     fn a_vector_may_be_half_a_step_off() {
         assert!(accepts(&POINT[0], &[1.0005, 0.0, 0.0], &[1.001, 0.0, 0.0]));
-        assert!(!accepts(
-            &POINT[0],
-            &[1.00049, 0.0, 0.0],
-            &[1.001, 0.0, 0.0]
-        ));
+        assert!(!accepts(&POINT[0], &[1.00049, 0.0, 0.0], &[1.001, 0.0, 0.0]));
     }
 
     #[test]

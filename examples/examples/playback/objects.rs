@@ -32,9 +32,7 @@ pub struct Body {
 
 impl Object for Point {
     fn from_values(mut values: &[f64]) -> Self {
-        Self {
-            position: take(&mut values),
-        }
+        Self { position: take(&mut values) }
     }
 
     fn values(&self) -> Vec<f32> {
@@ -53,13 +51,7 @@ impl Object for Body {
     }
 
     fn values(&self) -> Vec<f32> {
-        [
-            &self.position[..],
-            &self.rotation,
-            &self.velocity,
-            &self.spin,
-        ]
-        .concat()
+        [&self.position[..], &self.rotation, &self.velocity, &self.spin].concat()
     }
 }
 

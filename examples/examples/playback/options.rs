@@ -37,10 +37,7 @@ pub struct Options {
 
 impl Options {
     pub fn link(&self) -> Link {
-        Link::default()
-            .latency_ms(self.latency_ms)
-            .jitter_ms(self.jitter_ms)
-            .loss(self.loss)
+        Link::default().latency_ms(self.latency_ms).jitter_ms(self.jitter_ms).loss(self.loss)
     }
 }
 

@@ -61,10 +61,7 @@ pub fn parse(text: &str) -> Result<Trace, BadLine> {
     if timeline.rows.is_empty() {
         return Err(at(header_line)("no rows follow the header".into()));
     }
-    Ok(Trace {
-        kind: header.kind,
-        rows: timeline.rows,
-    })
+    Ok(Trace { kind: header.kind, rows: timeline.rows })
 }
 
 /// The records that hold something, each with its line.
@@ -89,16 +86,13 @@ fn records(text: &str) -> impl Iterator<Item = Result<(u64, StringRecord), BadLi
             position.line() + skipped.count() as u64
         })
     };
-    reader
-        .into_records()
-        .filter_map(move |record| match record {
-            Ok(fields) if fields.iter().all(str::is_empty) => None,
-            Ok(fields) => Some(Ok((line_of(fields.position()), fields))),
-            Err(error) => Some(Err(BadLine {
-                line: line_of(error.position()),
-                reason: error.to_string(),
-            })),
-        })
+    reader.into_records().filter_map(move |record| match record {
+        Ok(fields) if fields.iter().all(str::is_empty) => None,
+        Ok(fields) => Some(Ok((line_of(fields.position()), fields))),
+        Err(error) => {
+            Some(Err(BadLine { line: line_of(error.position()), reason: error.to_string() }))
+        }
+    })
 }
 
 /// Where each column is among a row's fields.
@@ -126,10 +120,7 @@ impl Header {
                 _ if is_of(Kind::Point) => {}
                 _ if is_of(Kind::Body) => kind = Kind::Body,
                 _ => {
-                    return Err(format!(
-                        "unknown column {}; {EXPECTED_HEADER}",
-                        quoted(name)
-                    ));
+                    return Err(format!("unknown column {}; {EXPECTED_HEADER}", quoted(name)));
                 }
             }
         }
@@ -158,16 +149,9 @@ impl Header {
     }
 
     fn check_width(&self, fields: &StringRecord) -> Result<(), String> {
-        let is_named = |place| {
-            self.names
-                .get(place)
-                .is_some_and(|name: &String| !name.is_empty())
-        };
+        let is_named = |place| self.names.get(place).is_some_and(|name: &String| !name.is_empty());
         if let Some(place) = (fields.len()..self.names.len()).find(|&place| is_named(place)) {
-            return Err(format!(
-                "the row ends before column `{}`",
-                self.names[place]
-            ));
+            return Err(format!("the row ends before column `{}`", self.names[place]));
         }
         match (0..fields.len()).find(|&place| !is_named(place) && !fields[place].is_empty()) {
             Some(place) => Err(format!(
@@ -239,9 +223,7 @@ impl Timeline {
         let Row { tick, id, .. } = row;
         let previous = self.rows.last().map_or(tick, |last| last.tick);
         let Some(gap) = tick.checked_sub(previous) else {
-            return Err(format!(
-                "tick {tick} follows tick {previous}; sort the rows by tick"
-            ));
+            return Err(format!("tick {tick} follows tick {previous}; sort the rows by tick"));
         };
         self.empty_ticks = self.empty_ticks.saturating_add(gap.saturating_sub(1));
         if self.empty_ticks > MAX_EMPTY_TICKS {
@@ -277,11 +259,7 @@ mod tests {
     #[test]
     fn every_spelling_gives_the_same_rows() {
         let rows = [(0, Some(vec![1.5, -2.0, 3.0])), (4, None)];
-        let rows = rows.map(|(tick, values)| Row {
-            tick,
-            id: 7,
-            values,
-        });
+        let rows = rows.map(|(tick, values)| Row { tick, id: 7, values });
         for text in [
             PLAIN,
             "\u{feff}tick,id,x,y,z\r\n0,7,1.5,-2,3\r\n4,7,,,",

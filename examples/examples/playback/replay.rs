@@ -32,9 +32,7 @@ fn run_as<T: Object>(trace: &Trace, options: &Options) -> Outcome<Report> {
     let hz = options.hz.unwrap_or(trace.kind.default_hz());
     let mut sim = Simulation::new(Schema::builder().register::<T>().build()?, options.seed);
     sim.set_tick_rate(hz);
-    let clients: Vec<_> = (0..options.clients)
-        .map(|_| sim.connect(options.link()))
-        .collect();
+    let clients: Vec<_> = (0..options.clients).map(|_| sim.connect(options.link())).collect();
     let mut replay = Replay::<T> {
         checker: Checker::new(trace.kind, clients.clone()),
         clients,
@@ -126,9 +124,7 @@ impl<'a, T: Object> Replay<'a, T> {
             self.sim.step();
             self.inspect(|| WHEN.into())?;
         }
-        self.sim
-            .settle()
-            .map_err(|error| format!("{WHEN}: {error}"))?;
+        self.sim.settle().map_err(|error| format!("{WHEN}: {error}"))?;
         self.inspect(|| WHEN.into())?;
         for (number, &client) in (1..).zip(&self.clients) {
             self.checker

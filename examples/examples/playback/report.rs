@@ -26,9 +26,7 @@ pub struct Traffic {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            hz, ticks, updates, ..
-        } = self;
+        let Self { hz, ticks, updates, .. } = self;
         let kind = self.kind.name();
         writeln!(f, "{updates} {kind} updates in {ticks} ticks at {hz} Hz")?;
         writeln!(f, "\nclient   packets       bytes  bits per update")?;

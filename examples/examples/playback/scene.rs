@@ -18,10 +18,7 @@ pub fn generate() -> Trace {
         (age <= LIFETIME).then_some(Row { tick, id, values })
     };
     let rows = (0..TICKS).flat_map(|tick| (0..BODIES).filter_map(move |id| row(tick, id)));
-    Trace {
-        kind,
-        rows: rows.collect(),
-    }
+    Trace { kind, rows: rows.collect() }
 }
 
 fn circling(id: u64, seconds: f64) -> Vec<f64> {

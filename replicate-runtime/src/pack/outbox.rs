@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::deliver::{Cargo, Flight, Shipment, Stream};
-use crate::wire::{BitWriter, Chunks, Header, Heading, Kind, Sections, Session};
+use crate::wire::{BitWriter, Chunks, Header, Heading, Kind, Sections, Session, Slots};
 
 /// The connection has no packet left in this tick.
 pub(crate) struct Full;
@@ -52,10 +52,11 @@ impl Outbox<'_> {
         &mut self,
         heading: Heading,
         block: usize,
+        slots: &Slots,
         shipment: Shipment,
     ) -> &mut BitWriter {
         let sections = self.open.as_mut().expect("`room` opens a packet");
-        sections.write(heading, block, shipment.objects, self.packet);
+        sections.write(heading, block, slots, self.packet);
         self.flight.load(Cargo::Objects(shipment));
         self.packet
     }

@@ -8,7 +8,7 @@ use crate::choose::{View, Views};
 use crate::deliver::{NameState, SentNames, Shipment, Snapshot, Stream};
 use crate::diff::{Audience, World};
 use crate::mask::ones;
-use crate::wire::{BitWriter, Chunks, Coding, Heading, Sections};
+use crate::wire::{BitWriter, Chunks, Coding, Heading, Sections, Slots};
 
 /// Objects of one view whose updates share a start.
 #[derive(Clone, Copy)]
@@ -177,7 +177,10 @@ impl Packer<'_> {
                 continue;
             }
             let shipment = cohort.shipment(index, objects, dependent);
-            run.copy(objects, outbox.start_section(heading, view.block, shipment));
+            run.copy(
+                objects,
+                outbox.start_section(heading, view.block, &run.slots(objects), shipment),
+            );
             view.sent(world.tick, &shipment, true);
             rest &= !objects;
         }
@@ -228,7 +231,7 @@ impl Packer<'_> {
             needed
         });
         let heading = cohort.heading(world.blocks[view.block].object_type);
-        Sections::new(world.tick).write(heading, view.block, object, &mut message);
+        Sections::new(world.tick).write(heading, view.block, &Slots::new(object), &mut message);
         message.append(&update, 0, update.len());
         Sections::write_end(&mut message);
 

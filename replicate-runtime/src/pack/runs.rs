@@ -5,7 +5,7 @@ use super::encode::Recipe;
 use crate::diff::World;
 use crate::id::BLOCK_SIZE;
 use crate::mask::{below, ones};
-use crate::wire::{BitWriter, MAX_PACKET_SIZE};
+use crate::wire::{BitWriter, MAX_PACKET_SIZE, Slots};
 
 /// The updates that have been asked for so far, in slot order.
 pub(super) struct Run {
@@ -13,6 +13,8 @@ pub(super) struct Run {
     /// The block's next run.
     next: Option<u32>,
     objects: u64,
+    /// The same, as a section names them.
+    slots: Slots,
     /// Those that no packet can hold, whose bits are left out.
     giant: u64,
     longest: usize,
@@ -29,6 +31,7 @@ impl Default for Run {
             recipe: Recipe::default(),
             next: None,
             objects: 0,
+            slots: Slots::default(),
             giant: 0,
             longest: 0,
             offsets: [0; _],
@@ -90,7 +93,15 @@ impl Run {
     }
 
     #[inline]
+    pub fn slots(&self, objects: u64) -> Slots {
+        if objects == self.objects { self.slots } else { Slots::new(objects) }
+    }
+
+    #[inline]
     pub fn copy(&self, objects: u64, out: &mut BitWriter) {
+        if objects == self.objects {
+            return out.append(&self.bits, 0, self.bits.len());
+        }
         for (start, end) in self.stretches(objects) {
             out.append(&self.bits, self.offsets[start] as usize, self.offsets[end] as usize);
         }
@@ -111,6 +122,7 @@ impl Run {
         }
         self.bits.clear();
         self.objects |= more;
+        self.slots = Slots::new(self.objects);
         let mut filled = 0;
         for slot in ones(self.objects) {
             let start = self.bits.len();

@@ -19,63 +19,107 @@ pub(crate) fn unzigzag(value: u64) -> i64 {
     (value >> 1) as i64 ^ -((value & 1) as i64)
 }
 
-/// The bits that [`BitWriter::small`] takes.
-#[inline]
-pub(crate) fn small_len(value: u64) -> usize {
-    2 * width(value + 1) as usize - 1
+/// Up to 64 bits that are put together before they are written.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Code {
+    pub bits: u64,
+    pub len: u32,
 }
+
+impl Code {
+    /// As [`BitWriter::small`] writes a number below 2^31.
+    #[inline]
+    pub fn small(value: u64) -> Self {
+        let len = width(value + 1) - 1;
+        Self { bits: 1 << len | ((value + 1) ^ (1 << len)) << (len + 1), len: 2 * len + 1 }
+    }
+
+    /// Bits past the 64th are lost, though they count towards the length.
+    #[inline]
+    pub fn then(self, next: Self) -> Self {
+        Self { bits: self.bits | next.bits.unbounded_shl(self.len), len: self.len + next.len }
+    }
+}
+
+/// The bits that one load or store always holds, wherever in a byte they start.
+const WORD_BITS: u32 = 56;
+/// Copies go in steps of this many bytes, and may run over their end.
+const STEP: usize = 32;
 
 #[derive(Clone, Default)]
 pub(crate) struct BitWriter {
-    /// The words that are full.
-    words: Vec<u64>,
-    /// The bits after them, and zeros above those.
+    /// Longer than the bits by more than a step. What follows their last byte means nothing.
+    buffer: Vec<u8>,
+    len: usize,
+    /// The bits of the last byte, if it is not full.
     partial: u64,
-    partial_len: u32,
 }
 
 impl BitWriter {
     #[inline]
     pub fn len(&self) -> usize {
-        self.words.len() * 64 + self.partial_len as usize
+        self.len
     }
 
     #[inline]
     pub fn clear(&mut self) {
-        self.words.clear();
-        (self.partial, self.partial_len) = (0, 0);
+        (self.len, self.partial) = (0, 0);
     }
 
-    /// Takes back the bits from `len` on.
+    /// Sets the length to that of bits which are in the buffer already.
+    #[inline]
     pub fn truncate(&mut self, len: usize) {
-        self.partial_len = (len % 64) as u32;
-        self.partial = self.peek(len / 64 * 64, self.partial_len);
-        self.words.truncate(len / 64);
+        self.len = len;
+        self.partial = 0;
+        if let Some(last) = self.buffer.get_mut(len / 8) {
+            *last &= (1 << (len % 8)) - 1;
+            self.partial = u64::from(*last);
+        }
+    }
+
+    /// The buffer from the last byte on, with room for `bytes` and the overrun of a copy.
+    #[inline(always)]
+    fn room(&mut self, bytes: usize) -> &mut [u8] {
+        let needed = self.len / 8 + bytes + 2 * STEP;
+        if self.buffer.len() < needed {
+            self.grow(needed);
+        }
+        &mut self.buffer[self.len / 8..needed]
+    }
+
+    #[cold]
+    fn grow(&mut self, needed: usize) {
+        self.buffer.resize(needed.next_power_of_two(), 0);
     }
 
     /// Writes `value`, which fits in `len` bits.
     #[inline(always)]
     pub fn bits(&mut self, value: u64, len: u32) {
         debug_assert!(width(value) <= len && len <= 64);
-        self.partial |= value << self.partial_len;
-        let total = self.partial_len + len;
-        if total >= 64 {
-            self.words.push(self.partial);
-            self.partial = value >> 1 >> (63 - self.partial_len);
+        if len > WORD_BITS {
+            return self.long(value, len);
         }
-        self.partial_len = total % 64;
+        let total = self.len as u32 % 8 + len;
+        let word = self.partial | value << (self.len % 8);
+        self.room(0)[..8].copy_from_slice(&word.to_le_bytes());
+        self.partial = word >> (total & !7);
+        self.len += len as usize;
     }
 
-    /// Writes two values, in one step if they fit in a word. The first is shorter than one.
+    fn long(&mut self, value: u64, len: u32) {
+        self.bits(value & below(32), 32);
+        self.bits(value >> 32, (len - 32).min(32));
+    }
+
+    /// Writes two values, in one step if they fit in a word.
     #[inline(always)]
     pub fn two(&mut self, first: u64, first_len: u32, second: u64, second_len: u32) {
-        if first_len + second_len <= 64 {
+        if first_len + second_len <= WORD_BITS {
             return self.bits(first | second << first_len, first_len + second_len);
         }
         self.two_long(first, first_len, second, second_len);
     }
 
-    #[cold]
     fn two_long(&mut self, first: u64, first_len: u32, second: u64, second_len: u32) {
         self.bits(first, first_len);
         self.bits(second, second_len);
@@ -110,9 +154,9 @@ impl BitWriter {
     }
 
     pub fn bytes(&mut self, bytes: &[u8]) {
-        let (words, rest) = bytes.as_chunks();
-        words.iter().for_each(|&word| self.bits(u64::from_le_bytes(word), 64));
-        rest.iter().for_each(|&byte| self.bits(byte.into(), 8));
+        let (words, rest) = bytes.as_chunks::<7>();
+        words.iter().for_each(|bytes| self.bits(short_word(bytes), WORD_BITS));
+        self.bits(short_word(rest), rest.len() as u32 * 8);
     }
 
     /// Writes a length of at most `max_len`, then the bytes.
@@ -121,43 +165,52 @@ impl BitWriter {
         self.bytes(bytes);
     }
 
-    /// Up to 64 bits that have been written, from `start`.
-    #[inline]
-    fn peek(&self, start: usize, len: u32) -> u64 {
-        let word = |index: usize| self.words.get(index).copied().unwrap_or(self.partial);
-        let shift = start % 64;
-        (word(start / 64) >> shift | word(start / 64 + 1) << 1 << (63 - shift)) & below(len)
-    }
-
     /// Copies the bits `start..end` of `source`.
     #[inline]
-    pub fn append(&mut self, source: &Self, mut start: usize, end: usize) {
-        if end - start > 192 {
-            // Fill this writer's word, then copy whole words in a loop that vectorizes.
-            let fill = 64 - self.partial_len;
-            self.bits(source.peek(start, fill), fill);
-            start += fill as usize;
-            let (count, shift) = ((end - start) / 64 - 1, start % 64);
-            let words = &source.words[start / 64..][..=count];
-            let pairs = words.iter().zip(&words[1..]);
-            self.words.extend(pairs.map(|(low, high)| low >> shift | high << 1 << (63 - shift)));
-            start += count * 64;
+    pub fn append(&mut self, source: &Self, start: usize, end: usize) {
+        let (len, target_len) = (end - start, self.len + end - start);
+        if len == 0 {
+            return;
         }
-        while start < end {
-            let len = (end - start).min(64) as u32;
-            self.bits(source.peek(start, len), len);
-            start += len as usize;
+        let is_short = len <= WORD_BITS as usize;
+        // A longer copy first fills the last byte, and then goes on in whole steps.
+        let head = if is_short { len } else { 8 - self.len % 8 };
+        let word = load(&source.buffer[start / 8..]) >> (start % 8);
+        self.bits(word & ((1 << head) - 1), head as u32);
+        if is_short {
+            return;
         }
+        let (from, shift) = (&source.buffer[(start + head) / 8..], (start + head) % 8);
+        let bytes = (len - head).div_ceil(8 * STEP) * STEP;
+        let (low, high) =
+            (from[..bytes].as_chunks::<STEP>().0, from[1..=bytes].as_chunks::<STEP>().0);
+        for (out, (low, high)) in
+            self.room(bytes).as_chunks_mut::<STEP>().0.iter_mut().zip(low.iter().zip(high))
+        {
+            let words: [u64; STEP / 8] = std::array::from_fn(|word| {
+                load(&low[word * 8..]) >> shift | load(&high[word * 8..]) << (8 - shift)
+            });
+            *out = bytemuck::cast(words.map(u64::to_le));
+        }
+        self.truncate(target_len);
     }
 
-    /// The bits as bytes, padded with zeros. Clear the writer before it is used again.
+    /// The bits as bytes, padded with zeros.
     #[inline]
-    pub fn finish(&mut self) -> &[u8] {
-        let len = self.len().div_ceil(8);
-        self.words.push(self.partial);
-        self.words.iter_mut().for_each(|word| *word = word.to_le());
-        &bytemuck::cast_slice(&self.words)[..len]
+    pub fn finish(&self) -> &[u8] {
+        &self.buffer[..self.len.div_ceil(8)]
     }
+}
+
+/// Up to eight bytes as a little-endian number.
+#[inline]
+fn short_word(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+}
+
+#[inline(always)]
+fn load(bytes: &[u8]) -> u64 {
+    u64::from_le_bytes(*bytes.first_chunk().expect("a writer's buffer runs past its bits"))
 }
 
 /// Reads what a [`BitWriter`] wrote, from bytes that cannot be trusted.
@@ -167,9 +220,6 @@ pub(crate) struct BitReader<'a> {
 }
 
 impl<'a> BitReader<'a> {
-    /// The bits that one load always holds, wherever in a byte they start.
-    const PEEKED: u32 = 56;
-
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, position: 0 }
     }
@@ -185,7 +235,7 @@ impl<'a> BitReader<'a> {
         let rest = &self.bytes[self.position / 8..];
         let word = match rest.first_chunk() {
             Some(&bytes) => u64::from_le_bytes(bytes),
-            None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+            None => short_word(rest),
         };
         word >> (self.position % 8)
     }
@@ -202,13 +252,13 @@ impl<'a> BitReader<'a> {
     #[inline(always)]
     pub fn bits(&mut self, len: u32) -> Result<u64, PacketError> {
         let low = self.peek();
-        if len <= Self::PEEKED {
+        if len <= WORD_BITS {
             return self.skip(len).map(|()| low & ((1 << len) - 1));
         }
-        self.skip(Self::PEEKED)?;
-        let high = self.peek() << Self::PEEKED;
-        self.skip(len - Self::PEEKED)?;
-        Ok((high | low & below(Self::PEEKED)) & below(len))
+        self.skip(WORD_BITS)?;
+        let high = self.peek() << WORD_BITS;
+        self.skip(len - WORD_BITS)?;
+        Ok((high | low & below(WORD_BITS)) & below(len))
     }
 
     #[inline]
@@ -219,10 +269,10 @@ impl<'a> BitReader<'a> {
     /// Reads a [`BitWriter::small`] number that must not be above `max`.
     #[inline]
     pub fn small(&mut self, max: u64) -> Result<u64, PacketError> {
-        let len = self.peek().trailing_zeros().min(Self::PEEKED);
+        let len = self.peek().trailing_zeros().min(WORD_BITS);
         self.skip(len + 1)?;
         let value = (1 << len | self.bits(len)?) - 1;
-        at_most(value, max.min(below(Self::PEEKED - 1)))
+        at_most(value, max.min(below(WORD_BITS - 1)))
     }
 
     #[inline]
@@ -240,7 +290,7 @@ impl<'a> BitReader<'a> {
     }
 
     pub fn bytes(&mut self, out: &mut [u8]) -> Result<(), PacketError> {
-        for chunk in out.chunks_mut(Self::PEEKED as usize / 8) {
+        for chunk in out.chunks_mut(WORD_BITS as usize / 8) {
             let word = self.bits(chunk.len() as u32 * 8)?;
             chunk.copy_from_slice(&word.to_le_bytes()[..chunk.len()]);
         }

@@ -2,7 +2,7 @@
 //!
 //! A section says how some objects of one block are coded. Their updates follow in slot order.
 
-use super::bits::{BitReader, BitWriter, at_most, small_len, unzigzag, zigzag};
+use super::bits::{BitReader, BitWriter, Code, at_most, unzigzag, zigzag};
 use super::{MAX_HISTORY_TICKS, PacketError};
 use crate::id::MAX_BLOCKS;
 use crate::mask::{below, ones};
@@ -51,16 +51,18 @@ impl Sections {
         Self { tick, heading: None, next_block: 0 }
     }
 
-    #[inline]
-    pub fn write(&mut self, heading: Heading, block: usize, objects: u64, out: &mut BitWriter) {
-        let new_heading = self.heading != Some(heading);
-        out.bits(1 | u64::from(new_heading) << 1, 2);
-        if new_heading {
+    #[inline(always)]
+    pub fn write(&mut self, heading: Heading, block: usize, objects: &Slots, out: &mut BitWriter) {
+        let mut start = Code { bits: 0b01, len: 2 };
+        if self.heading != Some(heading) {
+            out.bits(0b11, 2);
             self.write_heading(heading, out);
+            start = Code::default();
         }
-        out.small(zigzag(block as i64 - self.next_block));
+        let step = Code::small(zigzag(block as i64 - self.next_block));
         self.next_block = block as i64 + 1;
-        write_objects(objects, out);
+        let start = start.then(step).then(Code { bits: objects.way, len: WAY_BITS });
+        out.two(start.bits, start.len, objects.code.bits, objects.code.len);
     }
 
     fn write_heading(&mut self, heading: Heading, out: &mut BitWriter) {
@@ -151,38 +153,44 @@ const RANGE: u64 = 0;
 const LIST: u64 = 1;
 const SPAN: u64 = 2;
 const BITMAP: u64 = 3;
+const WAY_BITS: u32 = 2;
 const SLOT_BITS: u32 = 6;
 
-/// Writes a set that is not empty, in its shortest way.
-#[inline]
-fn write_objects(objects: u64, out: &mut BitWriter) {
-    let low = objects.trailing_zeros();
-    if objects >> low == 1 && low > 6 {
-        // A list of one.
-        return out.bits(LIST | 1 << 2 | u64::from(low) << 3, 3 + SLOT_BITS);
-    }
-    let count = objects.count_ones();
-    let reach = objects.ilog2() - low;
-    let between = if count == reach + 1 { 0 } else { reach - 1 };
-    let span_len = small_len(low.into()) + small_len(reach.into()) + between as usize;
-    let list_len = small_len((count - 1).into()) + (count * SLOT_BITS) as usize;
-    if span_len.min(list_len) >= 64 {
-        out.bits(BITMAP, 2);
-        out.bits(objects, 64);
-    } else if list_len < span_len {
-        out.bits(LIST, 2);
-        out.small((count - 1).into());
-        ones(objects).for_each(|slot| out.bits(slot as u64, SLOT_BITS));
-    } else {
-        out.bits(if between == 0 { RANGE } else { SPAN }, 2);
-        out.small(low.into());
-        out.small(reach.into());
-        out.bits(objects >> low >> 1 & below(between), between);
+/// A set of slots that is not empty, in its shortest coding.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Slots {
+    way: u64,
+    code: Code,
+}
+
+impl Slots {
+    #[inline]
+    pub fn new(objects: u64) -> Self {
+        let (low, slot) = (objects.trailing_zeros(), |slot| Code { bits: slot, len: SLOT_BITS });
+        if objects >> low == 1 && low > 6 {
+            return Self { way: LIST, code: Code::small(0).then(slot(low.into())) };
+        }
+        let (count, reach) = (objects.count_ones(), objects.ilog2() - low);
+        let gaps = if count == reach + 1 { 0 } else { reach - 1 };
+        let between = Code { bits: objects >> low >> 1 & below(gaps), len: gaps };
+        let span = Code::small(low.into()).then(Code::small(reach.into())).then(between);
+        let list = Code::small((count - 1).into());
+        let list_len = list.len + count * SLOT_BITS;
+        if span.len.min(list_len) >= 64 {
+            Self { way: BITMAP, code: Code { bits: objects, len: 64 } }
+        } else if list_len < span.len {
+            Self {
+                way: LIST,
+                code: ones(objects).fold(list, |list, next| list.then(slot(next as u64))),
+            }
+        } else {
+            Self { way: if gaps == 0 { RANGE } else { SPAN }, code: span }
+        }
     }
 }
 
 fn read_objects(input: &mut BitReader<'_>) -> Result<u64, PacketError> {
-    match input.bits(2)? {
+    match input.bits(WAY_BITS)? {
         BITMAP => input.bits(64),
         LIST => (0..=input.small(63)?).try_fold(0, |set, _| Ok(set | 1 << input.bits(SLOT_BITS)?)),
         way => {
