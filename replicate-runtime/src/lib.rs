@@ -55,7 +55,8 @@ pub use apply::ReceiveHook;
 pub use bitcode;
 pub use client::Client;
 pub use declare::{
-    Condition, CopyMode, PropertyDescriptor, Replicated, TypeDescriptor, VariantDescriptor,
+    Condition, CopyMode, Dormancy, PropertyDescriptor, Replicated, TypeDescriptor,
+    VariantDescriptor,
 };
 pub use error::{DisconnectReason, Error};
 pub use id::{ConnectionId, Handle, ObjectId};
@@ -72,14 +73,16 @@ pub use wire::PacketError;
 /// The names that most programs need.
 pub mod prelude {
     pub use crate::{
-        Client, Condition, ConnectionId, Handle, ObjectId, Replicated, Schema, Server,
+        Client, Condition, ConnectionId, Dormancy, Handle, ObjectId, Replicated, Schema, Server,
     };
 }
 
 /// For generated code only. It can change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::declare::{Bounds, Field, Incoming, Notify, Shape, Spec, check};
+    pub use crate::declare::{
+        Bounds, Field, Incoming, Notify, Place, Placement, Shape, Spec, check,
+    };
     pub use crate::notify::Dispatch;
     pub use crate::value::{Capture, Opaque, Restore, Wire};
 }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Condition, Field, Shape, Spec};
+use super::{Condition, Field, Placement, Shape, Spec};
 
 /// When an object's live values are copied to the shadow, from which they are sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,12 +22,19 @@ pub struct TypeDescriptor {
     properties: &'static [PropertyDescriptor],
     variants: &'static [VariantDescriptor],
     copy_mode: CopyMode,
+    pub(crate) placement: Placement,
 }
 
 impl TypeDescriptor {
     #[doc(hidden)]
     pub const fn __new(name: &'static str, properties: &'static [PropertyDescriptor]) -> Self {
-        Self { name, properties, variants: &[], copy_mode: CopyMode::Auto }
+        Self {
+            name,
+            properties,
+            variants: &[],
+            copy_mode: CopyMode::Auto,
+            placement: Placement::DEFAULT,
+        }
     }
 
     #[doc(hidden)]
@@ -38,6 +45,11 @@ impl TypeDescriptor {
     #[doc(hidden)]
     pub const fn __copy(self, copy_mode: CopyMode) -> Self {
         Self { copy_mode, ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn __placement(self, placement: Placement) -> Self {
+        Self { placement, ..self }
     }
 
     /// The type's name in a schema, unless registration gives it another.

@@ -4,6 +4,7 @@ pub mod check;
 mod condition;
 mod descriptor;
 mod field;
+mod placement;
 mod shape;
 mod table;
 
@@ -11,6 +12,7 @@ pub use condition::Condition;
 pub(crate) use condition::Facts;
 pub use descriptor::{CopyMode, Notify, PropertyDescriptor, TypeDescriptor, VariantDescriptor};
 pub use field::{Field, Incoming};
+pub use placement::{Dormancy, Place, Placement};
 pub use shape::{Bounds, OpaqueShape, Shape, Spec};
 
 use crate::notify::Dispatch;
@@ -40,6 +42,12 @@ pub trait Replicated: Sized + Send + Sync + 'static {
     /// Calls [`Field::write_property`] for each property.
     #[doc(hidden)]
     fn __write(&mut self, incoming: &Incoming<'_>);
+
+    /// The value of the `position` field, if there is one.
+    #[doc(hidden)]
+    fn __position(&self) -> Option<[f64; 3]> {
+        None
+    }
 
     /// Offers the type's hooks, and its handlers in field order, to `dispatch`.
     #[doc(hidden)]
