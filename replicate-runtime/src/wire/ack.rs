@@ -88,7 +88,8 @@ impl ReceivedPackets {
     pub fn write_ack(&mut self, session: Session, out: &mut BitWriter) {
         self.has_news = false;
         Kind::Ack.write(out);
-        out.bits(session.0.into(), Session::BITS);
+        let stamp = if self.is_empty() { session } else { session.stamped(self.newest) };
+        out.bits(stamp.0.into(), Session::BITS);
         if !out.flag(!self.is_empty()) {
             return;
         }
@@ -134,13 +135,14 @@ impl Ack {
         self.ranges.clear();
         self.skipped_through = 0;
         Kind::read(input)?;
-        if input.bits(Session::BITS)? != session.0.into() {
+        let stamp = input.bits(Session::BITS)?;
+        let newest = input.flag()?.then(|| read_counter(next, input)).transpose()?;
+        if stamp != newest.map_or(session, |newest| session.stamped(newest)).0.into() {
             return Err(PacketError::Stale);
         }
-        if !input.flag()? {
+        let Some(newest) = newest else {
             return input.finish();
-        }
-        let newest = read_counter(next, input)?;
+        };
         if !(session.first_sequence()..next).contains(&newest) {
             return Err(PacketError::NeverSent);
         }

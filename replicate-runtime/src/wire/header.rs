@@ -52,6 +52,12 @@ impl Session {
         u64::from(self.0 >> 16) + (1 << COUNTER_BITS)
     }
 
+    /// The session as a packet carries it, offset by the times that its counter has wrapped.
+    /// That tells the packet from one with the same low bits that is whole laps older.
+    pub(super) fn stamped(self, counter: u64) -> Self {
+        Self(self.0.wrapping_add((counter >> COUNTER_BITS) as u32))
+    }
+
     fn short(self) -> u64 {
         u64::from(self.0) & below(Self::SHORT_BITS)
     }
@@ -79,10 +85,14 @@ pub(crate) struct Header {
 impl Header {
     pub const BITS: usize = (Kind::BITS + Session::SHORT_BITS + 2 * COUNTER_BITS) as usize;
 
+    fn stamp(self, session: Session) -> u64 {
+        session.stamped(self.sequence).stamped(self.tick).short()
+    }
+
     #[inline]
     pub fn write(self, session: Session, out: &mut BitWriter) {
         self.kind.write(out);
-        out.bits(session.short(), Session::SHORT_BITS);
+        out.bits(self.stamp(session), Session::SHORT_BITS);
         write_counter(self.sequence, out);
         write_counter(self.tick, out);
     }
@@ -107,7 +117,7 @@ impl Header {
             false => header.tick <= tick,
         };
         let near = header.sequence.abs_diff(sequence) < SEQUENCE_WINDOW;
-        match short_session == session.short() && ordered && near {
+        match short_session == header.stamp(session) && ordered && near {
             true => Ok(header),
             false => Err(PacketError::Stale),
         }
