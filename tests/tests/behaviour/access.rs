@@ -1,0 +1,103 @@
+//! Reaching objects on the server and on a client.
+
+use crate::support::*;
+
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    const fn is_error<T: std::error::Error + Send + Sync + 'static>() {}
+    const fn is_key<T: Copy + Ord + std::hash::Hash + std::fmt::Debug>() {}
+    is_shareable::<(Server, Client, Schema)>();
+    is_error::<Error>();
+    is_error::<SchemaError>();
+    is_error::<PacketError>();
+    is_error::<SettleError>();
+    is_error::<DisconnectReason>();
+    is_key::<(Handle<Blob>, ObjectId, ConnectionId)>();
+};
+
+#[test]
+fn both_writes_through_a_pair_replicate() {
+    let mut sim = simulate!(Point, Blob);
+    let points: Vec<_> = (0..100).map(|x| sim.spawn(point(x, 0))).collect();
+    let other = sim.spawn(Blob::default());
+    let client = join(&mut sim);
+    for (a, b) in [(0, 1), (3, 2), (4, 99), (98, 5)] {
+        let (first, second) = sim.server_mut().get_pair_mut(points[a], points[b]).unwrap();
+        (first.y, second.y) = (second.x, first.x);
+        sim.sync();
+        assert_eq!([a, b].map(|index| sim.copy(client, points[index]).y as usize), [b, a]);
+    }
+    let (first, second) = sim.server_mut().get_pair_mut(points[7], other).unwrap();
+    (first.y, second.version) = (1, 2);
+    sim.sync();
+    assert_eq!((sim.copy(client, points[7]).y, sim.copy(client, other).version), (1, 2));
+    assert!(sim.server_mut().get_pair_mut(other, other).is_none());
+}
+
+#[test]
+fn a_value_that_is_set_replicates() {
+    let (mut sim, client, object) = watch(point(1, 1));
+    sim.server_mut().set(object, &point(2, 3)).unwrap();
+    sim.sync();
+    assert_eq!(*sim.copy(client, object), point(2, 3));
+}
+
+#[test]
+fn iteration_yields_the_live_objects_of_one_type_and_its_writes_replicate() {
+    let mut sim = simulate!(Point, Blob);
+    let mut expected: Vec<_> = (0..150).map(|x| (sim.spawn(point(x, 0)), point(x, x))).collect();
+    sim.spawn(Blob::default());
+    let client = join(&mut sim);
+    sim.server_mut().despawn(expected.remove(70).0).unwrap();
+    sim.server_mut().iter_mut::<Point>().for_each(|(_, point)| point.y = point.x);
+    sim.sync();
+    let sides: [Vec<_>; 2] =
+        [sim.server().iter::<Point>().collect(), sim.client(client).iter().collect()];
+    for mut side in sides {
+        side.sort_by_key(|(_, point)| point.x);
+        assert!(
+            side.into_iter().map(|(handle, &point)| (handle, point)).eq(expected.iter().copied())
+        );
+    }
+}
+
+#[test]
+fn a_stale_mistyped_or_default_handle_finds_nothing() {
+    let mut sim = simulate!(Point, Blob);
+    let (stale, other) = (sim.spawn(point(1, 1)), sim.spawn(Blob::default()));
+    let client = join(&mut sim);
+    sim.server_mut().despawn(stale).unwrap();
+    sim.steps(3 * SECOND);
+    let live = [(); 100].map(|()| sim.spawn(point(2, 2)));
+    sim.sync();
+    for handle in
+        [stale, other.id().into(), Handle::default(), ObjectId::from_bits(u64::MAX).into()]
+    {
+        assert!(sim.client(client).get(handle).is_none());
+        assert!(sim.client_mut(client).get_mut(handle).is_none());
+        let (server, error) = (sim.server_mut(), Error::NoSuchObject(handle.id()));
+        assert!(server.get(handle).is_none() && server.get_mut(handle).is_none());
+        assert!(server.get_pair_mut(live[1], handle).is_none());
+        assert_eq!(server.set(handle, &point(3, 3)), Err(error.clone()));
+        assert_eq!(server.despawn(handle), Err(error));
+    }
+    let server = sim.server_mut();
+    let outcomes = [
+        server.set_owner(stale, None),
+        server.set_owning_object(live[0], stale),
+        server.set_tag(stale, 1),
+        server.pause(stale),
+        server.request_copy(stale),
+    ];
+    assert_eq!(outcomes.to_vec(), vec![Err(Error::NoSuchObject(stale.id())); 5]);
+    assert!(server.contains(other) && !server.contains(stale));
+}
+
+#[test]
+fn an_unregistered_type_cannot_be_spawned() {
+    let mut server = Server::new(schema_of::<Blob>());
+    assert!(
+        matches!(server.spawn(point(1, 1)), Err(Error::Unregistered(name)) if name.contains("Point"))
+    );
+    assert_eq!(server.iter::<Point>().count(), 0);
+}

@@ -1,0 +1,22 @@
+//! What the library promises at run time, through its public interface.
+
+mod access;
+mod bounds;
+mod conditions;
+mod connections;
+mod copy_modes;
+mod delivery;
+mod diffs;
+mod events;
+mod handshake;
+mod hooks;
+mod lifetime;
+mod on_rep;
+mod ownership;
+mod references;
+mod rig;
+mod schema;
+mod simulator;
+mod size;
+mod support;
+mod types;

@@ -1,0 +1,129 @@
+//! Objects larger than a packet, and worlds larger than a tick's packets.
+
+use crate::support::*;
+
+const PACKET: usize = 1200;
+
+#[test]
+fn an_object_of_20_times_the_packet_size_arrives_whole_under_loss() {
+    for (seed, size) in [(1, PACKET), (2, PACKET), (3, 256)] {
+        let mut sim = simulate!(seed seed; Blob);
+        let (client, object) = (sim.connect(faulty()), sim.spawn(blob(1, 20 * size)));
+        sim.server_mut().set_packet_size(client, size).unwrap();
+        for _ in 0..10 * SECOND {
+            assert!(sent(&mut sim, client).iter().all(|packet| packet.len() <= size));
+            assert!(sim.client(client).get(object).is_none_or(|copy| *copy == blob(1, 20 * size)));
+        }
+        assert!(sim.client(client).contains(object));
+    }
+}
+
+#[test]
+fn objects_of_every_size_around_a_packets_arrive() {
+    let mut sim = simulate!(Blob);
+    let client = sim.connect(faulty());
+    let objects: Vec<_> = (PACKET - 60..PACKET + 20).map(|len| sim.spawn(blob(1, len))).collect();
+    while !sim.server().is_settled() {
+        assert!(sent(&mut sim, client).iter().all(|packet| packet.len() <= PACKET));
+        assert!(sim.now() < Duration::from_secs(60));
+    }
+    assert!(
+        objects.iter().all(|&object| sim.client(client).get(object) == sim.server().get(object))
+    );
+}
+
+#[test]
+fn a_large_object_that_changes_every_tick_advances_by_whole_snapshots() {
+    // Every third version fits a packet, and may overtake a snapshot.
+    let state = |version| blob(version, if version % 3 == 0 { 10 } else { 8 * PACKET });
+    let (mut sim, client, object) = watch(state(0));
+    sim.set_link(client, faulty());
+    let mut versions = Vec::new();
+    for version in 1..=200 {
+        *sim.edit(object) = state(version);
+        sim.step();
+        let copy = sim.copy(client, object);
+        assert!(*copy == state(copy.version));
+        versions.push(copy.version);
+    }
+    assert!(versions.is_sorted() && versions[199] > 100, "{versions:?}");
+    sim.sync();
+    assert!(*sim.copy(client, object) == state(200));
+}
+
+#[test]
+fn only_the_lost_piece_of_a_snapshot_is_resent() {
+    let (mut rig, object) = Rig::with(Blob::default());
+    let mut pieces = rig.change(object, |value| *value = blob(1, 20 * PACKET));
+    pieces.remove(7);
+    rig.deliver(&pieces);
+    assert_eq!(*rig.copy(object), Blob::default());
+    let resent = rig.sync().concat().len();
+    assert!(resent < 2 * PACKET, "{resent} bytes");
+    assert!(*rig.copy(object) == blob(1, 20 * PACKET));
+}
+
+#[test]
+fn a_small_change_to_a_large_object_is_small() {
+    let (mut sim, client, object) = watch(blob(1, 20 * PACKET));
+    assert!(cost(&mut sim, client, |sim| sim.edit(object).version = 2) < 40);
+    assert_eq!(sim.copy(client, object).version, 2);
+}
+
+#[test]
+fn a_large_final_state_arrives_before_the_despawn() {
+    let (mut sim, client, object) = watch(Blob::default());
+    sim.set_link(client, faulty());
+    *sim.edit(object) = blob(1, 20 * PACKET);
+    sim.step();
+    *sim.edit(object) = blob(2, 20 * PACKET);
+    sim.server_mut().despawn(object).unwrap();
+    sim.sync();
+    assert!(ended(sim.client_mut(client)) == [(DespawnReason::Destroyed, blob(2, 20 * PACKET))]);
+}
+
+#[test]
+fn a_client_joins_a_10_mb_world_paced_and_others_do_not_stall() {
+    for (count, len) in [(10_000, 1000), (200, 50_000)] {
+        let (mut sim, old, clock) = watch(Blob::default());
+        let objects: Vec<_> = (0..count).map(|version| sim.spawn(blob(version, len))).collect();
+        sim.sync();
+        let new = sim.connect(delayed().loss(0.05));
+        let mut steps = 0;
+        while sim.client(new).iter::<Blob>().count() <= objects.len() {
+            steps += 1;
+            sim.edit(clock).version = steps;
+            assert!(sent(&mut sim, new).len() <= 128);
+            assert_eq!(sim.copy(old, clock).version, steps.saturating_sub(2));
+            assert!(steps < 900, "the join is stuck");
+        }
+        assert!(sim.bytes_to(new) < 12_000_000, "{} bytes", sim.bytes_to(new));
+        assert!(
+            objects.iter().all(|&object| sim.client(new).get(object) == sim.server().get(object))
+        );
+    }
+}
+
+#[test]
+fn a_joiner_that_acknowledges_nothing_is_not_sent_the_whole_world() {
+    let mut sim = simulate!(Blob);
+    let client = join(&mut sim);
+    sim.set_links(client, delayed(), dead());
+    (0..10_000).for_each(|version| _ = sim.spawn(blob(version, 1000)));
+    sim.steps(5 * SECOND);
+    assert!(sim.bytes_to(client) < 5_000_000, "{} bytes", sim.bytes_to(client));
+}
+
+#[test]
+fn no_object_starves_when_more_changes_than_a_tick_can_carry() {
+    let config = ServerConfig::default().packets_per_tick(2);
+    let mut sim =
+        Simulation::with_server(Server::with_config(schema_of::<Blob>(), config).unwrap(), 1);
+    let client = join(&mut sim);
+    let objects: Vec<_> = (0..150).map(|_| sim.spawn(Blob::default())).collect();
+    for version in 1..=200 {
+        sim.server_mut().iter_mut().for_each(|(_, value)| *value = blob(version, 200));
+        assert!(sent(&mut sim, client).len() <= 2);
+    }
+    assert!(objects.iter().all(|&object| sim.copy(client, object).version > 100));
+}
