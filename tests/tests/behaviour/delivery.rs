@@ -29,19 +29,19 @@ fn two_deltas_in_flight_from_one_base_are_each_applied_to_it() {
 
 #[test]
 fn the_client_still_has_the_older_of_two_updates_that_arrived_in_one_frame() {
-    for order in [[0, 1], [1, 0]] {
+    for (order, heard) in [([0, 1], 1), ([0, 1], 2), ([1, 0], 1), ([1, 0], 2)] {
         let (mut rig, object) = Rig::with(point(1000, 1000));
         let updates = [1010, 1020].map(|x| rig.change(object, |value| *value = point(x, x)));
-        // Only the acknowledgement of the first to arrive reaches the server in time.
-        rig.deliver(&updates[order[0]]);
-        let early = rig.replies();
-        rig.deliver(&updates[order[1]]);
-        let late = rig.replies();
-        rig.deliver_to_server(&early);
-        let next = rig.change(object, |value| *value = point(1030, 1010));
-        rig.deliver_to_server(&late);
-        rig.deliver(&next);
-        assert_eq!(*rig.copy(object), point(1030, 1010));
+        let acknowledgements = order.map(|index| {
+            rig.deliver(&updates[index]);
+            rig.replies()
+        });
+        rig.deliver_to_server(&acknowledgements[..heard].concat());
+        for x in [1030, 1040, 1050] {
+            let next = rig.change(object, |value| *value = point(x, 1010));
+            rig.deliver(&next);
+            assert_eq!(*rig.copy(object), point(x, 1010));
+        }
     }
 }
 
