@@ -101,9 +101,9 @@ impl Pipe {
 
     /// Takes over the packets that are in another pipe.
     pub fn inherit(&mut self, other: &mut Self) {
-        for ((arrival, order), packet) in std::mem::take(&mut other.in_transit) {
-            self.in_transit
-                .insert((arrival, u64::MAX / 2 + order), packet);
+        let packets = std::mem::take(&mut other.in_transit);
+        for (order, ((arrival, _), packet)) in (u64::MAX / 2..).zip(packets) {
+            self.in_transit.insert((arrival, order), packet);
         }
     }
 }
