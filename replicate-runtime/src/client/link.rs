@@ -71,6 +71,11 @@ impl Link {
         Ok(())
     }
 
+    /// Whether the server has yet to show that it counts the handshake as done.
+    pub fn is_unconfirmed(&self) -> bool {
+        self.received.is_empty()
+    }
+
     /// How long after its last packet the client sends another.
     pub fn interval(&self) -> Duration {
         match (self.received.has_news(), self.received.is_empty()) {

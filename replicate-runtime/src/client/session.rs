@@ -127,8 +127,15 @@ impl Client {
         let nonce = *nonce.get_or_insert_with(|| stable_hash(seed.as_flattened()));
         let is_due = |interval| last_sent.is_none_or(|sent| now.saturating_sub(sent) >= interval);
         let manifest = self.copies.schema.manifest();
+        let hello = || Message::Hello {
+            fingerprint: manifest.fingerprint(),
+        };
         match phase {
             Phase::Connected(link) if is_due(link.interval()) => {
+                // A late hello of an earlier attempt may have displaced this one's at the server.
+                if link.is_unconfirmed() && last_sent.is_some() {
+                    send(hello().write(nonce, &mut self.packet));
+                }
                 send(link.write_ack(&mut self.packet))
             }
             Phase::Connecting { asked } if is_due(HANDSHAKE_RETRY) => {
@@ -137,9 +144,7 @@ impl Client {
                         index,
                         line: manifest.line(index),
                     },
-                    None => Message::Hello {
-                        fingerprint: manifest.fingerprint(),
-                    },
+                    None => hello(),
                 };
                 send(message.write(nonce, &mut self.packet));
             }
