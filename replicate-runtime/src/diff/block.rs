@@ -21,7 +21,7 @@ pub(crate) struct Details {
     pub access: Access,
     pub owner: Owner,
     pub tag: Option<u64>,
-    /// A manual copy that was made while the object was paused.
+    /// The last copy that was made while the object was paused.
     pub(super) held_copy: Option<RowId>,
 }
 
@@ -90,7 +90,7 @@ impl Block {
 
     /// The objects that the next tick compares with their shadow.
     pub(super) fn due(&self) -> u64 {
-        let automatic = self.touched & !self.manual & !self.paused;
+        let automatic = self.touched & !self.manual;
         self.live & (!self.published | automatic | self.copy_requested | self.resuming)
     }
 }
