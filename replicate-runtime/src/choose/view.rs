@@ -26,6 +26,9 @@ pub(crate) struct View {
     pub frozen: u64,
     /// These were left over when the connection last ran out of packets, and go first.
     pub overdue: u64,
+    /// These were there when the connection joined, at `joined_at`.
+    pub elders: u64,
+    pub joined_at: u64,
     /// Whether the connection's queue has this view.
     pub queued: bool,
     pub ledger: Ledger,
@@ -36,6 +39,16 @@ impl View {
     #[inline]
     pub fn ready(&self) -> u64 {
         self.pending & !(self.bulky | self.frozen)
+    }
+
+    /// A tick no later than the first sight of any of `objects`, or 0 for their spawn. What was
+    /// written before the connection joined must not decide what it is sent.
+    pub fn earliest_sight(&self, objects: u64) -> u64 {
+        if objects & self.elders != 0 {
+            self.joined_at
+        } else {
+            0
+        }
     }
 
     pub fn want(&mut self, objects: u64) {
@@ -85,6 +98,7 @@ impl View {
         ] {
             *set &= !objects;
         }
+        self.elders &= !objects;
         self.ledger.forget(objects);
     }
 

@@ -150,11 +150,17 @@ impl Packer<'_> {
             let (base, objects, on_record) = view.ledger.newest_held(tick, objects & view.created);
             match allow_delta && on_record && base >= self.horizon && removal.is_none() {
                 true => cohort(objects, Start::Bases { base, older: base }),
-                false => cohort(objects, Start::Since(base)),
+                false => cohort(
+                    objects,
+                    Start::Since(base.max(view.earliest_sight(objects))),
+                ),
             }
         } else if objects & view.spawning != 0 {
             // A new object keeps moving while its spawn is in flight.
-            cohort(objects & view.spawning, Start::Since(0))
+            cohort(
+                objects & view.spawning,
+                Start::Since(view.earliest_sight(objects & view.spawning)),
+            )
         } else {
             cohort(objects, Start::Nothing)
         }

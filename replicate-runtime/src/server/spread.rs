@@ -87,6 +87,7 @@ impl Spreader {
             connection.views.edit(view, |view| {
                 view.owned = owned[index];
                 view.want(block.published);
+                (view.elders, view.joined_at) = (block.published, world.tick);
             });
         }
     }
@@ -176,7 +177,7 @@ fn switch_replay(connection: &mut Connection, world: &mut World) {
     connection.replay_in_force = replay;
     for (index, block) in connection.views.blocks().collect::<Vec<_>>() {
         connection.views.edit(index, |view| {
-            for slot in ones(view.announced) {
+            for slot in ones(view.wanted | view.announced) {
                 let access = world.blocks[block].details[slot].access.clone();
                 let audience = |replay| Audience {
                     owner: view.owned >> slot & 1 == 1,
@@ -197,7 +198,9 @@ fn reconsider(
     new: (&Access, Audience),
     world: &mut World,
 ) {
-    if view.announced >> slot & 1 == 0 {
+    // An object that waits for its turn is stamped too, or its first patch would tell whether
+    // the property was written while it was withheld.
+    if (view.wanted | view.announced) >> slot & 1 == 0 {
         return;
     }
     let block = &world.blocks[view.block];
