@@ -1,7 +1,7 @@
 //! The rules that involve more than one key, or the form of the type.
 
 use syn::ext::IdentExt;
-use syn::{Data, Ident};
+use syn::{Data, Error, Ident};
 
 use crate::errors::Errors;
 use crate::model::{Field, Item};
@@ -12,6 +12,8 @@ const PROPERTY_KEYS: [&str; 3] = ["cond", "notify", "notify_always"];
 pub fn item(item: &Item, errors: &mut Errors) {
     form(item, errors);
     bare_marks(item, errors);
+    one_audience(item, errors);
+    one_position(item, errors);
     for field in item.fields() {
         for key in &field.written.keys {
             if let Some(message) = conflict(item, field, key) {
@@ -74,6 +76,34 @@ fn bare_marks(item: &Item, errors: &mut Errors) {
     }
 }
 
+fn one_audience(item: &Item, errors: &mut Errors) {
+    let keys = item.written.keys.iter();
+    if let Some(second) =
+        keys.filter(|key| *key == "always_relevant" || *key == "owner_only").nth(1)
+    {
+        errors.at(
+            second,
+            "`always_relevant` sends an object to everyone, and `owner_only` to its owner alone; \
+             keep one of them",
+        );
+    }
+}
+
+fn one_position(item: &Item, errors: &mut Errors) {
+    // On an enum each of them is refused already.
+    let mut positions = item.positions().filter(|_| !item.is_enum());
+    let Some(first) = positions.next() else {
+        return;
+    };
+    let message = format!(
+        "an object has one place, and field `{}` is its `position`; keep the key on one field",
+        first.name()
+    );
+    for span in positions.filter_map(|field| field.written.span("position")) {
+        errors.push(Error::new(span, &message));
+    }
+}
+
 /// Why `key` can have no effect on this field.
 fn conflict(item: &Item, field: &Field, key: &Ident) -> Option<String> {
     let is_property_key = PROPERTY_KEYS.iter().any(|name| key == name);
@@ -81,6 +111,12 @@ fn conflict(item: &Item, field: &Field, key: &Ident) -> Option<String> {
         (key != "skip").then(|| {
             format!("`{key}` has no effect on a field that is never sent; remove it or `skip`")
         })
+    } else if key == "position" && item.is_enum() {
+        Some(
+            "`position` cannot go on a variant's field, since an enum is one property; \
+             put the place in a struct's field, beside the enum"
+                .into(),
+        )
     } else if is_property_key {
         item.is_enum().then(|| {
             format!(

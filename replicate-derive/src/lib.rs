@@ -57,6 +57,7 @@ use crate::errors::Errors;
 /// | `range = -10.0..=10.0` | Clamps floats and integers. |
 /// | `quat_bits = 12` | Sends a unit quaternion as three components of this many bits. |
 /// | `opaque` | Sends any `bitcode` type, whole. |
+/// | `position` | This field is the object's place, for relevancy and priority. |
 ///
 /// A handler takes `&mut self`, then optionally the old value, then optionally a `&Context` or
 /// `&mut Context`.
@@ -71,6 +72,14 @@ use crate::errors::Errors;
 /// | `context = Type` | The game's own value, which handlers reach through their `Context`. |
 /// | `copy = "Manual"` | The `CopyMode` with which its objects start. |
 /// | `pre_receive`, `post_receive` | Calls that method before or after an update is written. |
+/// | `always_relevant` | Its objects are relevant to every connection. |
+/// | `owner_only` | Its objects are relevant to their owner alone. |
+/// | `use_owner_relevancy` | An object is relevant wherever the object that owns it is. |
+/// | `keep_when_irrelevant` | A copy is kept, frozen, when its relevancy ends. |
+/// | `cull_distance = 150.0` | An object with a place is relevant to viewers nearer than this. |
+/// | `priority = 3.0` | Its objects' weight when bandwidth is short, 1 by default. |
+/// | `update_hz = 10` | The most updates of an object per second, 0.001 to 1000. |
+/// | `dormancy = "DormantAll"` | The `Dormancy` with which its objects start. |
 ///
 /// A key that could have no effect is a compile error. The repository's `docs/attributes.md` is
 /// the full reference.

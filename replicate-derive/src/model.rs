@@ -4,6 +4,10 @@ use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::{Attribute, Data, DeriveInput, Expr, Ident, Member, Path, Type};
 
+/// The type keys that stand alone and set the member of their name in the runtime's `Placement`.
+pub const PLACEMENT_FLAGS: [&str; 4] =
+    ["always_relevant", "owner_only", "use_owner_relevancy", "keep_when_irrelevant"];
+
 pub struct Item<'a> {
     pub input: &'a DeriveInput,
     pub keys: TypeKeys,
@@ -44,6 +48,10 @@ pub struct TypeKeys {
     pub copy: Option<Ident>,
     pub pre_receive: Option<Ident>,
     pub post_receive: Option<Ident>,
+    pub cull_distance: Option<Number>,
+    pub priority: Option<Number>,
+    pub update_hz: Option<Number>,
+    pub dormancy: Option<Ident>,
 }
 
 #[derive(Default)]
@@ -84,15 +92,30 @@ impl Item<'_> {
         self.variants.iter().flat_map(|variant| &variant.fields)
     }
 
+    /// The fields with a `position` key. A valid type has at most one.
+    pub fn positions(&self) -> impl Iterator<Item = &Field<'_>> {
+        self.fields().filter(|field| field.is_position())
+    }
+
     /// Whether all its attributes keep their meaning when it is inside another type.
     pub fn nests(&self) -> bool {
-        const OBJECT_KEYS: [&str; 4] = ["context", "copy", "pre_receive", "post_receive"];
+        const OBJECT_KEYS: [&str; 8] = [
+            "context",
+            "copy",
+            "pre_receive",
+            "post_receive",
+            "cull_distance",
+            "priority",
+            "update_hz",
+            "dormancy",
+        ];
 
         let needs_object = |field: &Field| {
             let conditional = field.keys.cond.as_ref().is_some_and(|cond| cond != "None");
-            conditional || field.handler().is_some()
+            conditional || field.is_position() || field.handler().is_some()
         };
-        !OBJECT_KEYS.iter().any(|key| self.written.has(key)) && !self.fields().any(needs_object)
+        !OBJECT_KEYS.iter().chain(&PLACEMENT_FLAGS).any(|key| self.written.has(key))
+            && !self.fields().any(needs_object)
     }
 }
 
@@ -106,6 +129,10 @@ impl Field<'_> {
 
     pub fn is_replicated(&self) -> bool {
         self.index.is_some()
+    }
+
+    pub fn is_position(&self) -> bool {
+        self.is_replicated() && self.written.has("position")
     }
 
     /// The method to call on a change, with the span of the tokens that ask for it.

@@ -4,8 +4,8 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 
-use super::blaming;
 use super::fields::{Property, properties};
+use super::{blaming, placement};
 use crate::model::Item;
 
 /// Each has a function of its name in `declare::check`.
@@ -43,6 +43,10 @@ fn all(item: &Item, owner: TokenStream) -> Vec<TokenStream> {
             Some(assertion(key, &constant, span, span))
         }));
     }
+    assertions.extend(placement::numbers(item).filter_map(|(key, _)| {
+        let span = item.written.span(key)?;
+        Some(assertion(key, &quote!(#owner::__REP_PLACEMENT), span, span))
+    }));
     assertions
 }
 

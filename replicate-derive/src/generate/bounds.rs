@@ -47,6 +47,9 @@ impl Bounds {
             object.extend(generic_parts.map(|part| quote!(#part: #bound)));
         }
 
+        let places = item.positions().map(|field| field.ty).filter(is_generic);
+        object.extend(places.map(|place| quote!(#place: __rep::__private::Place)));
+
         let locals = item.fields().filter(|field| !field.is_replicated());
         let mut nested = object.clone();
         if item.is_enum() || contains_itself {

@@ -34,6 +34,7 @@ pub fn value(item: &Item) -> TokenStream {
     if let Some(mode) = &item.keys.copy {
         descriptor.extend(quote!(.__copy(__rep::CopyMode::#mode)));
     }
+    descriptor.extend(quote!(.__placement(Self::__REP_PLACEMENT)));
     let assertions = assertions::inline(item);
     quote!({ #assertions &#descriptor })
 }

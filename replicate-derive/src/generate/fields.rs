@@ -90,7 +90,7 @@ fn typed(value: &Option<TokenStream>, primitive: TokenStream) -> Option<TokenStr
     Some(quote!({ let __value: ::core::primitive::#primitive = #value; __value }))
 }
 
-fn cast(number: &Number, primitive: TokenStream) -> TokenStream {
+pub fn cast(number: &Number, primitive: TokenStream) -> TokenStream {
     let value = match number {
         Number::Int(int) => Literal::i128_suffixed(*int).into_token_stream(),
         Number::Float(float) => Literal::f64_suffixed(*float).into_token_stream(),

@@ -5,6 +5,7 @@ mod bounds;
 mod descriptor;
 mod fields;
 mod object;
+mod placement;
 mod spelling;
 mod stub;
 mod wire;
@@ -18,6 +19,7 @@ use bounds::Bounds;
 pub fn impls(item: &Item) -> TokenStream {
     let bounds = Bounds::of(item);
     let constants = fields::constants(item);
+    let placement = placement::constant(item);
     let assertions = assertions::standalone(item);
     let object = object::items(item);
     let wire = wire::items(item);
@@ -27,7 +29,7 @@ pub fn impls(item: &Item) -> TokenStream {
     scoped(
         item,
         quote! {
-            #inherent_impl { #constants }
+            #inherent_impl { #constants #placement }
             #assertions
             #object_impl { #object }
             #wire_impl { #wire }

@@ -4,12 +4,13 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::fields::{Property, properties};
-use super::{blaming, descriptor};
+use super::{blaming, descriptor, placement};
 use crate::model::Item;
 
 pub fn items(item: &Item) -> TokenStream {
     let context = context(item);
     let descriptor = descriptor::value(item);
+    let position = placement::position(item);
     let (mut capture, mut write) = (TokenStream::new(), TokenStream::new());
     let mut notify = hooks(item);
     if item.is_enum() {
@@ -44,6 +45,8 @@ pub fn items(item: &Item) -> TokenStream {
         fn __write(&mut self, __incoming: &__rep::__private::Incoming<'_>) {
             #write
         }
+
+        #position
 
         #[inline]
         fn __notify(&mut self, __dispatch: &mut __rep::__private::Dispatch<'_, #context>) {

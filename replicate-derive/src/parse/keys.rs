@@ -80,6 +80,7 @@ pub const FIELD_KEYS: Place<FieldKeys> = Place {
             read: |value, keys| set(&mut keys.quat_bits, value.count(quat_bits)),
         },
         Key { name: "opaque", usage: "`opaque` alone", read: |value, _| value.absent() },
+        Key { name: "position", usage: "`position` alone", read: |value, _| value.absent() },
     ],
 };
 
@@ -117,6 +118,42 @@ pub const TYPE_KEYS: Place<TypeKeys> = Place {
             usage: "`post_receive` or `post_receive = \"method\"`",
             read: |value, keys| set(&mut keys.post_receive, value.hook()),
         },
+        Key {
+            name: "always_relevant",
+            usage: "`always_relevant` alone",
+            read: |value, _| value.absent(),
+        },
+        Key { name: "owner_only", usage: "`owner_only` alone", read: |value, _| value.absent() },
+        Key {
+            name: "use_owner_relevancy",
+            usage: "`use_owner_relevancy` alone",
+            read: |value, _| value.absent(),
+        },
+        Key {
+            name: "keep_when_irrelevant",
+            usage: "`keep_when_irrelevant` alone",
+            read: |value, _| value.absent(),
+        },
+        Key {
+            name: "cull_distance",
+            usage: "a number or a constant, as in `cull_distance = 150.0`",
+            read: |value, keys| set(&mut keys.cull_distance, value.float(cull_distance)),
+        },
+        Key {
+            name: "priority",
+            usage: "a number or a constant, as in `priority = 3.0`",
+            read: |value, keys| set(&mut keys.priority, value.float(priority)),
+        },
+        Key {
+            name: "update_hz",
+            usage: "a number or a constant, as in `update_hz = 10`",
+            read: |value, keys| set(&mut keys.update_hz, value.float(update_hz)),
+        },
+        Key {
+            name: "dormancy",
+            usage: "a dormancy, as in `dormancy = \"DormantAll\"`",
+            read: |value, keys| set(&mut keys.dormancy, value.dormancy()),
+        },
     ],
 };
 
@@ -139,6 +176,24 @@ fn array_size(size: i128) -> Option<&'static str> {
 
 fn max_len(len: i128) -> Option<&'static str> {
     (!(1..=64 << 20).contains(&len)).then_some("`max_len` must be 1 to 67108864 bytes (64 MiB)")
+}
+
+fn cull_distance(distance: f32) -> Option<&'static str> {
+    (distance < 0.0).then_some(
+        "`cull_distance` must be zero or more, as in `cull_distance = 150.0`; \
+         for no limit, write `f32::INFINITY`",
+    )
+}
+
+fn priority(priority: f32) -> Option<&'static str> {
+    (priority <= 0.0 || priority.is_infinite())
+        .then_some("`priority` must be positive and finite as an `f32`, as in `priority = 3.0`")
+}
+
+fn update_hz(rate: f32) -> Option<&'static str> {
+    (!(0.001..=1000.0).contains(&rate)).then_some(
+        "`update_hz` must be 0.001 to 1000, as in `update_hz = 10`; for no limit, remove it",
+    )
 }
 
 fn quat_bits(bits: i128) -> Option<&'static str> {

@@ -32,6 +32,9 @@ const CONDITIONS: [&str; 16] = [
     "Never",
 ];
 
+/// The variants of the runtime's `Dormancy`.
+const DORMANCIES: [&str; 4] = ["Awake", "Never", "DormantAll", "DormantPartial"];
+
 /// What follows a known key. Each method reads it as one kind of value.
 pub struct Value<'a> {
     entry: &'a Entry,
@@ -94,6 +97,22 @@ impl<'a> Value<'a> {
                  and register that with the condition",
             )),
             name => choose(name, word.span(), "condition", &CONDITIONS),
+        }
+    }
+
+    pub fn dormancy(&self) -> Result<Ident> {
+        let word = self.maybe_quoted(Ident::parse_any)?;
+        let written = word.to_string();
+        let name = written.strip_prefix("DORM_").unwrap_or(&written);
+        choose(name, word.span(), "dormancy", &DORMANCIES)
+    }
+
+    /// A number in which, as an `f32`, `fault` finds none, or a constant.
+    pub fn float(&self, fault: fn(f32) -> Option<&'static str>) -> Result<Number> {
+        let number = self.number(&self.parse()?)?;
+        match as_float(&number).and_then(|float| fault(float as f32)) {
+            Some(message) => Err(self.error(message)),
+            None => Ok(number),
         }
     }
 

@@ -3,7 +3,7 @@
 //! Each returns what is wrong, if anything, and generated code panics with that in a constant.
 //! The derive holds literals to the same limits itself.
 
-use super::{Bounds, Field, Shape, Spec};
+use super::{Bounds, Field, Placement, Shape, Spec};
 
 type Fault = Option<&'static str>;
 
@@ -12,8 +12,9 @@ pub const fn nesting<V>(field: &Field<V>) -> Fault {
     unless(
         !Parts::of(field).object_only,
         "this field holds a type with keys that work only on an object (`cond`, `notify`, \
-         `notify_always`, `copy`, `context`, `pre_receive` or `post_receive`); move those keys \
-         out to this field or its type, or spawn the value as an object and hold a `Handle` to it",
+         `notify_always`, `position`, or any type key but `opt_in`, `name` and `crate`); move \
+         those keys out to this field or its type, or spawn the value as an object and hold a \
+         `Handle` to it",
     )
 }
 
@@ -105,6 +106,35 @@ pub const fn quat_bits<V>(field: &Field<V>) -> Fault {
         ),
         _ => Some("`quat_bits` must be 2 to 30"),
     }
+}
+
+/// Checks the `cull_distance` key.
+pub const fn cull_distance(placement: &Placement) -> Fault {
+    unless(
+        placement.cull_distance >= 0.0,
+        "`cull_distance` must be zero or more, as in `cull_distance = 150.0`; \
+         for no limit, write `f32::INFINITY`",
+    )
+}
+
+/// Checks the `priority` key.
+pub const fn priority(placement: &Placement) -> Fault {
+    unless(
+        placement.priority > 0.0 && placement.priority.is_finite(),
+        "`priority` must be positive and finite as an `f32`, as in `priority = 3.0`",
+    )
+}
+
+/// Checks the `update_hz` key.
+pub const fn update_hz(placement: &Placement) -> Fault {
+    let Some(rate) = placement.update_hz else {
+        return None;
+    };
+    let (lowest, highest) = Placement::UPDATE_HZ;
+    unless(
+        lowest <= rate && rate <= highest,
+        "`update_hz` must be 0.001 to 1000, as in `update_hz = 10`; for no limit, remove it",
+    )
 }
 
 const fn unless(sound: bool, fault: &'static str) -> Fault {

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Condition, Field, Placement, Shape, Spec};
+use super::{Condition, Dormancy, Field, Placement, Shape, Spec};
 
 /// When an object's live values are copied to the shadow, from which they are sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -75,6 +75,54 @@ impl TypeDescriptor {
     /// The copy mode with which objects of this type start.
     pub const fn copy_mode(&self) -> CopyMode {
         self.copy_mode
+    }
+
+    /// Whether its objects start relevant to every connection.
+    pub const fn is_always_relevant(&self) -> bool {
+        self.placement.always_relevant
+    }
+
+    /// Whether its objects start relevant to their owner alone.
+    pub const fn is_owner_only(&self) -> bool {
+        self.placement.owner_only
+    }
+
+    /// Whether its objects start relevant wherever the object that owns them is.
+    pub const fn uses_owner_relevancy(&self) -> bool {
+        self.placement.use_owner_relevancy
+    }
+
+    /// Whether a copy is kept, frozen, when its relevancy ends.
+    pub const fn is_kept_when_irrelevant(&self) -> bool {
+        self.placement.keep_when_irrelevant
+    }
+
+    /// The distance from a viewer within which its objects start relevant, if they have a place.
+    pub const fn cull_distance(&self) -> f32 {
+        self.placement.cull_distance
+    }
+
+    /// The priority with which its objects start.
+    pub const fn priority(&self) -> f32 {
+        self.placement.priority
+    }
+
+    /// The limit on updates per second with which its objects start, if there is one.
+    pub const fn update_hz(&self) -> Option<f32> {
+        self.placement.update_hz
+    }
+
+    /// The dormancy with which its objects start.
+    pub const fn dormancy(&self) -> Dormancy {
+        self.placement.dormancy
+    }
+
+    /// The property with the `position` key, if there is one.
+    pub const fn position(&self) -> Option<&'static PropertyDescriptor> {
+        match self.placement.position {
+            Some(index) => Some(&self.properties[index]),
+            None => None,
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{CopyMode, PropertyDescriptor, TypeDescriptor};
+use super::{CopyMode, Placement, PropertyDescriptor, TypeDescriptor};
 
 type Row = [String; 6];
 
@@ -12,8 +12,9 @@ const EMPTY: &str = "-";
 impl fmt::Display for TypeDescriptor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())?;
-        if self.copy_mode() != CopyMode::default() {
-            write!(f, " (copy = {:?})", self.copy_mode())?;
+        let keys = type_keys(self);
+        if !keys.is_empty() {
+            write!(f, " ({})", keys.join(", "))?;
         }
         if self.properties().is_empty() {
             return f.write_str("\n  no properties");
@@ -29,6 +30,33 @@ impl fmt::Display for TypeDescriptor {
         }
         write_aligned(&rows, f)
     }
+}
+
+/// What the type sets to other than its default.
+fn type_keys(descriptor: &TypeDescriptor) -> Vec<String> {
+    fn changed<T: PartialEq + fmt::Debug>(name: &str, value: T, default: T) -> Option<String> {
+        (value != default).then(|| format!("{name} = {value:?}"))
+    }
+
+    let flag = |name: &str, is_set: bool| is_set.then(|| name.into());
+    let default = Placement::DEFAULT;
+    let keys = [
+        changed("copy", descriptor.copy_mode(), CopyMode::default()),
+        flag("always_relevant", descriptor.is_always_relevant()),
+        flag("owner_only", descriptor.is_owner_only()),
+        flag("use_owner_relevancy", descriptor.uses_owner_relevancy()),
+        flag("keep_when_irrelevant", descriptor.is_kept_when_irrelevant()),
+        changed("cull_distance", descriptor.cull_distance(), default.cull_distance),
+        changed("priority", descriptor.priority(), default.priority),
+        key("update_hz", descriptor.update_hz()),
+        changed("dormancy", descriptor.dormancy(), default.dormancy),
+        key("position", descriptor.position().map(PropertyDescriptor::name)),
+    ];
+    keys.into_iter().flatten().collect()
+}
+
+fn key(name: &str, value: Option<impl fmt::Display>) -> Option<String> {
+    value.map(|value| format!("{name} = {value}"))
 }
 
 fn property_row(property: &PropertyDescriptor) -> Row {
@@ -61,10 +89,6 @@ fn variant_field_row(field: &PropertyDescriptor) -> Row {
 
 /// The keys that bound the property, as they are written.
 fn bounds(property: &PropertyDescriptor) -> String {
-    fn key(name: &str, value: Option<impl fmt::Display>) -> Option<String> {
-        value.map(|value| format!("{name} = {value}"))
-    }
-
     let range = property.spec.range.map(|bounds| {
         let min = end(bounds.float.0, bounds.int.0);
         format!("{min}..={}", end(bounds.float.1, bounds.int.1))
