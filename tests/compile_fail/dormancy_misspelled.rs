@@ -1,0 +1,7 @@
+use replicate_runtime::Replicated;
+
+#[derive(Replicated)]
+#[rep(dormancy = "DormentAll")]
+struct Door(bool);
+
+fn main() {}

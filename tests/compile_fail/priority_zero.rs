@@ -1,0 +1,7 @@
+use replicate_runtime::Replicated;
+
+#[derive(Replicated)]
+#[rep(priority = 0)]
+struct Door(bool);
+
+fn main() {}
