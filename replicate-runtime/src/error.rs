@@ -1,4 +1,4 @@
-use crate::{Condition, ConnectionId, ObjectId};
+use crate::{Condition, ConnectionId, NodeId, ObjectId};
 
 /// Why a call on a server or client was refused. A refused call changes nothing.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -42,6 +42,34 @@ pub enum Error {
     /// The object would own itself, directly or through others.
     #[error("object {0} would own itself")]
     OwnershipCycle(ObjectId),
+    /// The object's relevancy would depend on itself, through parents, owners or dependents.
+    #[error("the relevancy of object {0} would depend on itself")]
+    RelevancyCycle(ObjectId),
+    /// A place or a direction has a NaN or an infinity.
+    #[error("a position or direction is not finite")]
+    NotFinite,
+    /// The type has a `position` field, which is where its objects are.
+    #[error("`{0}` has a `position` field; write to that")]
+    HasPositionField(&'static str),
+    /// An object of this type was routed into no node.
+    #[error("no node takes this `{0}`; route it into at least one")]
+    Unrouted(&'static str),
+    /// The node is not of this server.
+    #[error("the graph has no {0}")]
+    NoSuchNode(NodeId),
+    /// The object is not routed into the node that was asked to list it.
+    #[error("object {0} is not routed into that node")]
+    NotInNode(ObjectId),
+    /// The graph has [`NodeId::MAX_ADDED`] nodes of the game's already.
+    #[error("the graph has no room for another node")]
+    TooManyNodes,
+    /// The server has not been given a [`SpatialHash`](crate::SpatialHash).
+    #[error("there is no spatial hash; give one to `Server::set_spatial_hash`")]
+    NoSpatialHash,
+    /// Only an object that is [`DormantPartial`](crate::Dormancy::DormantPartial) can be dormant
+    /// for some connections.
+    #[error("object {0} is not `DormantPartial`")]
+    NotPartlyDormant(ObjectId),
     /// A setting is outside its range.
     #[error("{setting} is {value}, and must be from {min} to {max}")]
     #[non_exhaustive]

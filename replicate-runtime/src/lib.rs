@@ -25,8 +25,8 @@
 //! and bytes come out. [`sim`] joins them on a virtual clock, for tests.
 //!
 //! A change travels through the private modules in this order: `declare` and `value` give it a
-//! wire form, `diff` compares that with the shadow, `choose` finds the connections that are owed
-//! it, `pack` and `wire` put it in packets, `deliver` sees that they arrive, `apply` writes it to
+//! wire form, `diff` compares that with the shadow, `relevancy` and `choose` find the connections
+//! that are owed it, `pack` and `wire` put it in packets, `deliver` sees that they arrive, `apply` writes it to
 //! the copy, and `notify` tells the game.
 
 #![warn(missing_docs)]
@@ -43,6 +43,7 @@ mod id;
 mod mask;
 mod notify;
 mod pack;
+mod relevancy;
 mod schema;
 mod server;
 pub mod sim;
@@ -64,9 +65,13 @@ pub use notify::{
     Bound, ClientEvent, Context, DespawnReason, DespawnedValue, EventObject, Fields, Role,
     ServerEvent, Warning,
 };
+pub use relevancy::{
+    Axes, Cadence, FrequencyBuckets, KeyedLists, Node, NodeId, Reason, Route, Router, Scene,
+    SpatialHash, Strategy, Viewer, Viewpoint,
+};
 pub use replicate_derive::Replicated;
 pub use schema::{Schema, SchemaBuilder, SchemaError, SchemaMismatch};
-pub use server::{Server, ServerConfig};
+pub use server::{Delivery, Explanation, PropertyExplanation, Server, ServerConfig};
 pub use value::{Name, Rotator, TypeRef, Value};
 pub use wire::PacketError;
 

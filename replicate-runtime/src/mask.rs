@@ -122,3 +122,9 @@ impl Extend<usize> for PropertySet {
         indices.into_iter().for_each(|index| self.insert(index));
     }
 }
+
+/// Adds `objects` to the set, or takes them out.
+#[inline]
+pub(crate) fn assign(set: &mut u64, objects: u64, on: bool) {
+    *set = if on { *set | objects } else { *set & !objects };
+}

@@ -30,11 +30,15 @@ impl Copies {
             names.define(*id, text);
         }
         for staged in &batch.staged {
-            self.record(staged, &batch.decoded, batch.tick, newest);
+            match staged.freezes {
+                true => self.freeze(staged, batch.tick),
+                false => self.record(staged, &batch.decoded, batch.tick, newest),
+            }
         }
         self.notice_references();
         let mut notices = std::mem::take(&mut self.notices);
         notices.iter().for_each(|notice| self.announce(notice));
+        self.announce_thawed();
         for notice in notices.drain(..) {
             if let Some(reason) = notice.removal {
                 self.end_copy(notice.slot, reason);
@@ -69,6 +73,11 @@ impl Copies {
             return history.insert_behind(previous, row, newest);
         }
         history.push(&mut slot.head, row, newest);
+
+        if slot.frozen_at != 0 && tick > slot.frozen_at && staged.removal.is_none() {
+            slot.frozen_at = 0;
+            self.thawed.push(index);
+        }
 
         let first_sight = slot.place.is_none();
         let mut received = update.rewritten.clone();

@@ -37,6 +37,8 @@ pub(crate) struct Slot {
     pub(super) destroyed: bool,
     /// Whether the game has had the copy mutably, so that it may differ from its version.
     pub(super) edited: bool,
+    /// The tick of the notice that froze the copy, or 0 if it is not frozen.
+    pub frozen_at: u64,
     /// By [`ReceiveHook`].
     pub hooks_off: [bool; 2],
     pub tag: Option<u64>,
@@ -91,6 +93,8 @@ pub(crate) struct Copies {
     pub(super) defined_names: usize,
     pub(super) comparer: Comparer,
     pub(super) notices: Vec<Notice>,
+    /// The slots whose frozen copies this packet has updated.
+    pub(super) thawed: Vec<usize>,
 }
 
 impl Copies {
@@ -110,6 +114,7 @@ impl Copies {
             defined_names: 0,
             comparer: Comparer::default(),
             notices: Vec::new(),
+            thawed: Vec::new(),
         }
     }
 
@@ -135,6 +140,7 @@ impl Copies {
                 place: None,
                 destroyed: false,
                 edited: false,
+                frozen_at: 0,
                 hooks_off: [false; 2],
                 tag: None,
                 ticket: ChangeTicket::default(),
@@ -152,7 +158,7 @@ impl Copies {
         let Some(place) = slot.place.take() else {
             return;
         };
-        (slot.edited, slot.hooks_off, slot.tag, slot.ticket) = Default::default();
+        (slot.edited, slot.frozen_at, slot.hooks_off, slot.tag, slot.ticket) = Default::default();
         self.places[slot.object_type].free.push(place);
         self.references.forget_holder(index);
         if let Some(value) = self.tables[slot.object_type].store.take(place as usize) {

@@ -17,6 +17,7 @@ pub(super) struct Staged {
     pub basis: RowId,
     pub update: Update,
     pub removal: Option<DespawnReason>,
+    pub freezes: bool,
 }
 
 /// The updates of one packet or snapshot. Its buffers serve one after another.
@@ -119,7 +120,17 @@ impl Batch {
                 self.skipped = true;
                 continue;
             }
-            self.staged.push(Staged { block, slot, known, object_type, basis, update, removal });
+            let freezes = matches!(coding, Coding::Notice { .. }) && removal.is_none();
+            self.staged.push(Staged {
+                block,
+                slot,
+                known,
+                object_type,
+                basis,
+                update,
+                removal,
+                freezes,
+            });
         }
         Ok(())
     }

@@ -5,6 +5,7 @@
 mod commit;
 mod copies;
 mod decode;
+mod interest;
 mod reassembly;
 mod references;
 

@@ -21,12 +21,24 @@ impl Entry {
     }
 }
 
-/// The two bases that most objects of a view share, and the objects that are held at each.
+/// The ticks from which a connection's updates of one tick are coded, where their objects allow.
+#[derive(Clone, Copy)]
 pub(crate) struct Bases {
     pub base: u64,
     pub older: u64,
-    pub held_at_base: u64,
-    pub held_at_older: u64,
+}
+
+impl Bases {
+    #[inline]
+    pub fn new(tick: u64, base: u64) -> Self {
+        // Half as far back again balances the noise of a short step against the lag of a long one.
+        Self { base, older: base.saturating_sub((tick - base).div_ceil(2)) }
+    }
+
+    #[inline]
+    pub fn no_earlier_than(self, first: u64) -> Self {
+        Self { base: self.base.max(first), older: self.older.max(first) }
+    }
 }
 
 /// Entries last while they are in flight or could give a base, so the time-out bounds them.
@@ -45,18 +57,52 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     #[inline]
-    fn entry_now(&mut self, tick: u64) -> &mut Entry {
-        if self.entries.last().is_none_or(|last| last.tick != tick) {
-            self.entries.push(Entry { tick, ..Entry::default() });
+    fn entry_at(&mut self, tick: u64) -> &mut Entry {
+        let place = self.entries.iter().rposition(|entry| entry.tick < tick).map_or(0, |at| at + 1);
+        if self.entries.get(place).is_none_or(|entry| entry.tick != tick) {
+            self.entries.insert(place, Entry { tick, ..Entry::default() });
         }
-        let last = self.entries.len() - 1;
-        &mut self.entries[last]
+        &mut self.entries[place]
+    }
+
+    /// Empties it, and keeps its buffers.
+    pub fn clear(&mut self) {
+        (self.settled, self.since, self.unchanged) = (0, 0, 0);
+        self.entries.clear();
+        self.laggards.clear();
+    }
+
+    /// The first tick on record.
+    pub fn since(&self) -> u64 {
+        self.since
+    }
+
+    /// Takes over objects that are held from `tick` on, until they are next changed or sent.
+    pub fn adopt(&mut self, tick: u64, objects: u64) {
+        self.unchanged |= objects;
+        if tick <= self.since {
+            self.settled |= objects;
+        } else {
+            let entry = self.entry_at(tick);
+            entry.outdated |= objects;
+            entry.confirmed |= objects;
+        }
+    }
+
+    /// The objects that are held at every tick from `from` to `through`, and whose every later
+    /// change is in flight.
+    pub fn steady(&self, from: u64, through: u64) -> u64 {
+        let later = self.entries.iter().filter(|entry| entry.tick > from);
+        later.fold(self.held_at(from) & self.unchanged, |steady, entry| {
+            let covered = if entry.tick <= through { entry.confirmed } else { entry.in_flight };
+            steady & (covered | !entry.outdated)
+        })
     }
 
     #[inline]
     pub fn changed(&mut self, tick: u64, objects: u64) {
         if objects & self.unchanged != 0 {
-            self.entry_now(tick).outdated |= objects;
+            self.entry_at(tick).outdated |= objects;
             self.unchanged &= !objects;
         }
     }
@@ -65,7 +111,7 @@ impl Ledger {
     #[inline]
     pub fn sent(&mut self, tick: u64, objects: u64, in_packet: bool) {
         self.unchanged |= objects;
-        let entry = self.entry_now(tick);
+        let entry = self.entry_at(tick);
         entry.outdated |= objects;
         entry.in_flight |= if in_packet { objects } else { 0 };
     }
@@ -103,15 +149,10 @@ impl Ledger {
         entries.fold(self.settled, |held, entry| entry.held_after(held))
     }
 
-    /// The bases for updates of `tick` to a client whose newest acknowledgement is for `acked`.
-    /// None is before `horizon`. Entries that are no longer needed are dropped.
-    #[inline]
-    pub fn bases(&mut self, tick: u64, acked: u64, horizon: u64) -> Bases {
-        let first = self.since.max(horizon);
-        let base = if acked < horizon { tick - 1 } else { acked.max(first) };
-        // Half as far back again balances the noise of a short step against the lag of a long one.
-        let older = base.saturating_sub((tick - base).div_ceil(2)).max(first);
-        let (held_at_base, held_at_older) = (self.held_at(base), self.held_at(older));
+    /// Drops the entries that are no longer needed, now that no base is before `bases` or
+    /// `horizon`.
+    pub fn trim(&mut self, Bases { base, older }: Bases, horizon: u64) {
+        let held_at_base = self.held_at(base);
         let mut spent = 0;
         while let Some(&entry) = self.entries.get(spent) {
             let dropped = self.settled & !entry.held_after(self.settled);
@@ -126,11 +167,10 @@ impl Ledger {
             spent += 1;
         }
         self.entries.drain(..spent);
-        Bases { base, older, held_at_base, held_at_older }
     }
 
     /// The newest tick before `tick` at which any of `objects` was held, with those that were,
-    /// and whether it is on record and so can be a base. Tick 0 stands for the objects' spawn.
+    /// and whether it is on record and so can be a base. It is 0 if none is known.
     pub fn newest_held(&self, tick: u64, objects: u64) -> (u64, u64, bool) {
         let (mut held, mut newest) = (self.settled, None);
         for entry in self.entries.iter().take_while(|entry| entry.tick < tick) {
@@ -143,17 +183,23 @@ impl Ledger {
             return (tick - 1, held & objects, true);
         }
         newest.unwrap_or_else(|| {
-            let lagging = self.laggards.iter().find(|(set, _)| set & objects != 0);
-            lagging.map_or((0, objects, false), |&(set, tick)| (tick, set & objects, false))
+            let (tick, objects) = self.lagging(objects);
+            (tick, objects, false)
         })
     }
 
-    fn set_laggards(&mut self, objects: u64, tick: u64) {
+    /// A tick that the client's copies of some of `objects` are no older than, or 0, with those.
+    pub fn lagging(&self, objects: u64) -> (u64, u64) {
+        let lagging = self.laggards.iter().find(|(set, _)| set & objects != 0);
+        lagging.map_or((0, objects), |&(set, tick)| (tick, set & objects))
+    }
+
+    pub fn set_laggards(&mut self, objects: u64, tick: u64) {
         self.laggards.retain_mut(|(set, _)| {
             *set &= !objects;
             *set != 0
         });
-        self.laggards.extend((tick != 0).then_some((objects, tick)));
+        self.laggards.extend((tick != 0 && objects != 0).then_some((objects, tick)));
     }
 
     /// Rules out every base before `tick`, for an object whose permitted properties change then.
@@ -167,8 +213,8 @@ impl Ledger {
         }
     }
 
-    /// Drops all that is known of objects whose copies have ended, so that packets which are
-    /// still in flight say nothing about the next objects in their slots.
+    /// Drops all that is known of objects, so that packets which are still in flight say nothing
+    /// about them, or about the next objects in their slots.
     pub fn forget(&mut self, objects: u64) {
         self.set_laggards(objects, 0);
         self.settled &= !objects;

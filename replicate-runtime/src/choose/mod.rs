@@ -1,8 +1,18 @@
 //! What each connection should have, what it has, and so what it is owed.
+//!
+//! Most copies are *steady*: each of their changes was sent in its own tick, and none is known to
+//! be overtaken or lost. They are held at every tick that the client has acknowledged, so they need
+//! no records, and an acknowledgement costs nothing for them. Only the exceptions are tracked, in
+//! a backlog, until they are steady again.
 
+mod backlog;
 mod ledger;
 mod view;
 mod views;
+mod watchers;
 
+pub(crate) use backlog::Ending;
+pub(crate) use ledger::Bases;
 pub(crate) use view::View;
-pub(crate) use views::Views;
+pub(crate) use views::{Tracked, Views};
+pub(crate) use watchers::Watchers;

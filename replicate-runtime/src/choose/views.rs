@@ -1,56 +1,119 @@
-//! One connection's views, and the order in which they are served.
+//! One connection's views, and the order in which their backlogs are served.
 
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
-use super::View;
+use super::backlog::Backlog;
+use super::{Bases, View};
+use crate::deliver::Flight;
+
+/// Backlogs that are kept for reuse. A join has far more for a moment.
+const SPARE_BACKLOGS: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Views {
     views: Vec<View>,
-    /// The views that have something ready, each once.
-    queue: VecDeque<u32>,
+    vacant: Vec<u32>,
+    /// The views that have a backlog, each once, in the order of their turns.
+    pub queue: VecDeque<u32>,
+    #[expect(clippy::vec_box, reason = "the boxes are what is reused")]
+    spare: Vec<Box<Backlog>>,
+    /// The views that this tick's changes concern, each with its block's place in the news.
+    pub inbox: Vec<(u32, u32)>,
     /// The bulky updates that wait for the stream, each as a view and an object.
     pub bulky: VecDeque<(u32, u64)>,
+    /// The views whose backlogs have just ended, so that their interest may have shrunk.
+    pub(super) retired: Vec<u32>,
+}
+
+/// A connection's views with its packets in flight, from which a backlog can be made at any time.
+pub(crate) struct Tracked<'a> {
+    pub views: &'a mut Views,
+    pub flight: &'a mut Flight,
 }
 
 impl Views {
-    pub fn add(&mut self, block: usize) -> u32 {
-        self.views.push(View { block, ..View::default() });
-        self.views.len() as u32 - 1
+    pub(super) fn add(&mut self, block: usize) -> u32 {
+        let index = self.vacant.pop().unwrap_or_else(|| {
+            self.views.push(View::default());
+            self.views.len() as u32 - 1
+        });
+        self[index] = View { block, ..View::default() };
+        index
     }
 
-    /// Each view's index and block.
-    pub fn blocks(&self) -> impl Iterator<Item = (u32, usize)> {
-        (0..).zip(self.views.iter().map(|view| view.block))
+    pub(super) fn remove(&mut self, index: u32) {
+        self.vacant.push(index);
     }
 
-    /// Changes a view, and queues it if it then has something ready.
-    #[inline]
-    pub fn edit(&mut self, index: u32, edit: impl FnOnce(&mut View)) {
-        let view = &mut self.views[index as usize];
-        edit(view);
-        if view.ready() != 0 && !std::mem::replace(&mut view.queued, true) {
-            self.queue.push_back(index);
-        }
+    /// Each view's index, those that are no longer in use included.
+    pub fn indices(&self) -> std::ops::Range<u32> {
+        0..self.views.len() as u32
     }
 
-    #[inline]
+    /// Whether nothing is waiting to be sent.
     pub fn is_idle(&self) -> bool {
-        self.queue.is_empty() && self.bulky.is_empty()
+        self.bulky.is_empty() && self.queue.iter().all(|&index| self[index].ready() == 0)
     }
 
-    /// The view whose turn it is.
+    /// Whether a tick has nothing to send, and no records to tidy.
     #[inline]
-    pub fn next(&self) -> Option<u32> {
-        self.queue.front().copied()
+    pub fn is_at_rest(&self) -> bool {
+        self.inbox.is_empty() && self.queue.is_empty() && self.bulky.is_empty()
     }
 
-    /// Ends that view's turn. It goes to the back if it still has something ready.
+    /// Tidies each backlog as [`View::tidy`] does, and drops those that are left empty.
     #[inline]
-    pub fn end_turn(&mut self) {
-        if let Some(index) = self.queue.pop_front() {
-            self.edit(index, |view| view.queued = false);
+    pub fn tidy(&mut self, tick: u64, bases: Bases, answered: Option<u64>, horizon: u64) {
+        self.queue.retain(|&index| {
+            let view = &mut self.views[index as usize];
+            view.tidy(tick, bases, answered, horizon);
+            if view.tracked() != 0 {
+                return true;
+            }
+            self.spare.extend(view.backlog.take().filter(|_| self.spare.len() < SPARE_BACKLOGS));
+            self.retired.push(index);
+            false
+        });
+    }
+}
+
+impl Tracked<'_> {
+    /// A view with a backlog, which has those of `objects` that were steady or stale.
+    pub fn track(&mut self, index: u32, objects: u64) -> &mut View {
+        let view = &mut self.views.views[index as usize];
+        let backlog = view.backlog.get_or_insert_with(|| {
+            self.views.queue.push_back(index);
+            let mut backlog = self.views.spare.pop().unwrap_or_default();
+            backlog.ledger.clear();
+            backlog
+        });
+        let (steady, stale) = (objects & view.steady, objects & view.stale);
+        backlog.created |= steady | stale;
+        backlog.pending |= stale;
+        view.stale &= !stale;
+        if steady != 0 {
+            view.steady &= !steady;
+            backlog.ledger.adopt(view.steady_since, steady);
+            self.flight.for_each_unanswered(|tick, shipment| {
+                if shipment.view == index && shipment.objects & steady != 0 {
+                    shipment.tracked = true;
+                    backlog.ledger.sent(tick, shipment.objects & steady, true);
+                }
+            });
+        }
+        view
+    }
+
+    /// Has the connection get `objects`, of which it owns `owned`, and keep them up to date.
+    pub fn want(&mut self, index: u32, objects: u64, owned: u64) {
+        let view = &mut self.views[index];
+        let new = objects & !view.wanted;
+        view.wanted |= new;
+        view.owned = view.owned & !new | owned & new;
+        let (unsent, stale) = (new & !view.announced, new & view.stale);
+        if unsent | stale != 0 {
+            self.track(index, stale).backlog_mut().pending |= unsent;
         }
     }
 }

@@ -84,6 +84,12 @@ impl Client {
         self.copies.version(object.into()).is_some_and(|version| version.has(Flag::Autonomous))
     }
 
+    /// Whether a copy of a `keep_when_irrelevant` type is being kept, with its last values, while
+    /// its object is not relevant.
+    pub fn is_frozen(&self, object: impl Into<ObjectId>) -> bool {
+        self.copies.slot(object.into()).is_ok_and(|slot| slot.frozen_at != 0)
+    }
+
     /// Gives a copy a number of the game's, such as an ECS entity, which its events return.
     pub fn set_tag(&mut self, object: impl Into<ObjectId>, tag: u64) -> Result<(), Error> {
         self.copies.slot_mut(object.into())?.tag = Some(tag);

@@ -1,8 +1,10 @@
 //! The packets that are on their way to one client, remembered by what they carry.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
+use crate::choose::Ending;
 use crate::timing::KEEP_ALIVE;
 use crate::wire::{Ack, Chunks, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
 
@@ -23,7 +25,9 @@ pub(crate) struct Shipment {
     /// Those that the client will skip if an earlier spawn or name has not reached it.
     pub dependent: u64,
     pub spawn: bool,
-    pub removal: bool,
+    pub ending: Option<Ending>,
+    /// Whether a backlog may be waiting to hear what becomes of it.
+    pub tracked: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -111,6 +115,62 @@ impl Flight {
 
     pub fn round_trip(&self) -> Option<Duration> {
         self.round_trip.map(|round_trip| round_trip.smoothed)
+    }
+
+    /// The place of the first packet after the newest that has been acknowledged.
+    #[inline]
+    fn first_unanswered(&self) -> usize {
+        (self.newest_acked + 1).saturating_sub(self.first_sequence) as usize
+    }
+
+    #[inline]
+    fn cargo_of(&self, place: usize) -> Range<usize> {
+        let packet = &self.packets[place];
+        let start = (packet.first_cargo - self.first_cargo) as usize;
+        start..start + packet.cargo_len as usize
+    }
+
+    /// The last tick before `tick` up to which all cargo is acknowledged or overtaken.
+    #[inline]
+    pub fn answered_tick(&self, tick: u64) -> u64 {
+        let mut unanswered = self.packets.range(self.first_unanswered()..);
+        unanswered.find(|packet| packet.cargo_len > 0).map_or(tick, |packet| packet.tick) - 1
+    }
+
+    /// Visits the shipments that are newer than any acknowledged packet, each with its tick.
+    pub fn for_each_unanswered(&mut self, mut visit: impl FnMut(u64, &mut Shipment)) {
+        for place in self.first_unanswered()..self.packets.len() {
+            for cargo in self.cargo.range_mut(self.cargo_of(place)) {
+                if let Cargo::Objects(shipment) = cargo {
+                    visit(self.packets[place].tick, shipment);
+                }
+            }
+        }
+    }
+
+    /// Whether any of those shipments has any of these objects of a view.
+    pub fn carries(&self, view: u32, objects: u64) -> bool {
+        let packets = self.first_unanswered()..self.packets.len();
+        packets.flat_map(|place| self.cargo.range(self.cargo_of(place))).any(|cargo| {
+            matches!(cargo, Cargo::Objects(sent) if sent.view == view && sent.objects & objects != 0)
+        })
+    }
+
+    /// Lists the shipments that `ack` is the first to pass over.
+    #[inline]
+    pub fn find_overtaken(&self, ack: &Ack, overtaken: &mut Vec<Shipment>) {
+        let mut next = self.first_sequence + self.first_unanswered() as u64;
+        for range in ack.ranges.iter().rev() {
+            for sequence in next..range.start {
+                let place = (sequence - self.first_sequence) as usize;
+                for cargo in self.cargo.range(self.cargo_of(place)) {
+                    if let Cargo::Objects(shipment) = cargo {
+                        overtaken.push(*shipment);
+                    }
+                }
+            }
+            next = next.max(range.end);
+        }
     }
 
     /// Notes cargo of the packet that is being built.
@@ -208,8 +268,7 @@ impl Flight {
         packet.resolved = true;
         self.loaded -= usize::from(packet.cargo_len > 0);
         let fate = Fate { tick: packet.tick, delivered, skipped };
-        let start = (packet.first_cargo - self.first_cargo) as usize;
-        for index in start..start + packet.cargo_len as usize {
+        for index in self.cargo_of(place) {
             report(self.cargo[index], fate);
         }
     }

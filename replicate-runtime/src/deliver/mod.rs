@@ -1,10 +1,12 @@
 //! Getting packets to a client: the handshake, acknowledgements, loss and large updates.
 
+mod budget;
 mod flight;
 mod handshake;
 mod names;
 mod stream;
 
+pub(crate) use budget::Budget;
 pub(crate) use flight::{Cargo, Fate, Flight, Shipment};
 pub(crate) use handshake::{Handshake, Outcome};
 pub(crate) use names::{NameState, SentNames};

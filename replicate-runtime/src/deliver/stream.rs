@@ -54,6 +54,11 @@ impl Stream {
         self.snapshots.push_back((snapshot, self.end()));
     }
 
+    /// Whether `next` has something to give.
+    pub fn has_next(&self) -> bool {
+        !self.lost.is_empty() || self.first_unsent < self.end().min(self.first + CHUNK_WINDOW)
+    }
+
     /// Up to `max` chunks to send now, lost ones first.
     pub fn next(&mut self, max: usize) -> Option<Chunks> {
         if let Some(first) = self.lost.pop_first() {

@@ -1,10 +1,12 @@
 //! Up to 64 objects of one type, so that each set of them is a `u64`.
 
+use super::pace::Pace;
 use super::{Access, Audience, Owner};
-use crate::ObjectId;
 use crate::id::BLOCK_SIZE;
+use crate::mask::ones;
 use crate::notify::ChangeTicket;
 use crate::state::RowId;
+use crate::{ConnectionId, ObjectId};
 
 /// What has happened to a block's shadows since the last tick.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -15,6 +17,14 @@ pub(crate) struct News {
     pub changed: [u64; Audience::COUNT],
 }
 
+impl News {
+    /// The objects that have changed for any audience.
+    #[inline]
+    pub fn changed_for_any(&self) -> u64 {
+        self.changed.iter().fold(0, |any, changed| any | changed)
+    }
+}
+
 /// What is seldom read of an object.
 #[derive(Default)]
 pub(crate) struct Details {
@@ -23,6 +33,7 @@ pub(crate) struct Details {
     pub tag: Option<u64>,
     /// The last copy that was made while the object was paused.
     pub(super) held_copy: Option<RowId>,
+    pub(super) pace: Option<Box<Pace>>,
 }
 
 pub(crate) struct Block {
@@ -42,6 +53,11 @@ pub(crate) struct Block {
     pub(super) paused: u64,
     /// Objects that are no longer paused, and have a held copy to publish.
     pub(super) resuming: u64,
+    /// Objects whose changes go out only in some ticks, and those that skip the wait in the next.
+    pub(super) paced: u64,
+    pub(super) forced: u64,
+    /// No less than the objects that a connection owns.
+    pub(super) owned: u64,
     /// Objects whose access has been edited since the last tick.
     pub(super) access_edited: u64,
     /// Whether the world lists the block as having work for the next tick.
@@ -66,6 +82,9 @@ impl Block {
             copy_requested: 0,
             paused: 0,
             resuming: 0,
+            paced: 0,
+            forced: 0,
+            owned: 0,
             access_edited: 0,
             listed: false,
             news: News::default(),
@@ -88,14 +107,16 @@ impl Block {
         self.first_place + slot
     }
 
+    /// Those of `objects` that a connection owns.
+    #[inline]
+    pub fn owned_by(&self, objects: u64, connection: ConnectionId) -> u64 {
+        let owns = |&slot: &usize| self.details[slot].access.owner == Some(connection);
+        ones(objects & self.owned).filter(owns).fold(0, |owned, slot| owned | 1 << slot)
+    }
+
     /// The objects that the next tick compares with their shadow.
     pub(super) fn due(&self) -> u64 {
         let automatic = self.touched & !self.manual;
         self.live & (!self.published | automatic | self.copy_requested | self.resuming)
     }
-}
-
-/// Adds `objects` to the set, or takes them out.
-pub(super) fn assign(set: &mut u64, objects: u64, on: bool) {
-    *set = if on { *set | objects } else { *set & !objects };
 }

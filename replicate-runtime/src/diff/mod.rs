@@ -3,6 +3,7 @@
 mod access;
 mod block;
 mod ownership;
+mod pace;
 mod shadow;
 mod world;
 

@@ -44,13 +44,7 @@ impl World {
             Owner::Connection(connection) => Some(connection),
             Owner::Object(object) => self.details(object)?.access.owner,
         };
-        let mut link = owner;
-        while let Owner::Object(object) = link {
-            if object == id {
-                return Err(Error::OwnershipCycle(id));
-            }
-            link = self.details(object)?.owner;
-        }
+        self.check_owner(id, owner)?;
         self.ownership.0.remove(&(previous, id));
         if owner != Owner::None {
             self.ownership.0.insert((owner, id));
@@ -61,6 +55,17 @@ impl World {
             for object in self.ownership.descendants(Owner::Object(id)) {
                 self.edit_access(object)?.owner = connection;
             }
+        }
+        Ok(())
+    }
+
+    /// Checks that an object would not come to own itself.
+    pub fn check_owner(&self, id: ObjectId, mut owner: Owner) -> Result<(), Error> {
+        while let Owner::Object(object) = owner {
+            if object == id {
+                return Err(Error::OwnershipCycle(id));
+            }
+            owner = self.details(object)?.owner;
         }
         Ok(())
     }
@@ -76,6 +81,10 @@ impl World {
         let owner = self.blocks[id.block()].details[id.slot()].owner;
         self.ownership.0.remove(&(owner, id));
         self.disown_all(Owner::Object(id));
+    }
+
+    pub fn owned_directly(&self, owner: ObjectId) -> impl Iterator<Item = ObjectId> {
+        self.ownership.owned_by(Owner::Object(owner))
     }
 
     /// Every object that a connection owns, directly or not.

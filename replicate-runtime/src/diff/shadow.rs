@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 use std::mem::Discriminant;
+use std::time::Duration;
 
-use super::block::assign;
 use super::{Audience, World};
 use crate::id::BLOCK_SIZE;
-use crate::mask::{PropertySet, ones};
+use crate::mask::{PropertySet, assign, ones};
 use crate::notify::{Occasion, Stage};
 use crate::schema::Layout;
 use crate::state::{Comparer, RowId};
@@ -70,16 +70,24 @@ impl Differ {
 
 impl World {
     /// Starts the next tick: copies what is due, and leaves the outcome in `news`.
-    pub fn advance(&mut self, history_ticks: u64) {
+    pub fn advance(&mut self, now: Duration, history_ticks: u64) {
+        let times = [std::mem::replace(&mut self.now, now), now];
+        self.positions.clear();
         let mut working = std::mem::take(&mut self.differ.working);
         std::mem::swap(&mut working, &mut self.listed);
         working.sort_unstable();
         self.news.clear();
         for index in working.drain(..) {
-            for slot in ones(self.blocks[index].due()) {
-                self.copy(self.blocks[index].id(index, slot));
+            let block = &self.blocks[index];
+            let (due, stirred) = (block.due(), block.live & (block.touched | !block.published));
+            let waiting = block.waiting(due, self.tick + 1, times);
+            // A copy that was asked for is made now, and held until the object's turn.
+            for slot in ones(due & (!waiting | block.copy_requested)) {
+                self.copy(self.blocks[index].id(index, slot), waiting >> slot & 1 == 1);
             }
+            self.read_positions(index, stirred);
             let block = &mut self.blocks[index];
+            block.forced = 0;
             let news = std::mem::take(&mut block.news);
             if news != Default::default() {
                 self.news.push((index, news));
@@ -92,6 +100,18 @@ impl World {
         self.tick += 1;
         for shelf in &mut self.shelves {
             shelf.table.history.expire(self.tick.saturating_sub(history_ticks));
+        }
+    }
+
+    /// Relevancy follows the live position, whether or not the object is copied.
+    #[inline]
+    fn read_positions(&mut self, index: usize, objects: u64) {
+        let block = &self.blocks[index];
+        let table = &self.shelves[block.object_type].table;
+        if table.descriptor.placement.position.is_some() {
+            let position =
+                |slot| Some((block.id(index, slot), table.store.position(block.place(slot))?));
+            self.positions.extend(ones(objects).filter_map(position));
         }
     }
 
@@ -119,12 +139,12 @@ impl World {
     pub(super) fn copy_final_state(&mut self, id: ObjectId) {
         self.set_paused(id, false).expect("the object is live");
         if self.blocks[id.block()].due() & id.bit() != 0 {
-            self.copy(id);
+            self.copy(id, false);
         }
     }
 
     #[inline]
-    fn copy(&mut self, id: ObjectId) {
+    fn copy(&mut self, id: ObjectId, waits: bool) {
         let (block, bit) = (&mut self.blocks[id.block()], id.bit());
         let (first, paused) = (block.published & bit == 0, block.paused & bit != 0);
         let reads_live = first || (block.touched & !block.manual | block.copy_requested) & bit != 0;
@@ -138,8 +158,9 @@ impl World {
             row = self.read_live(id, held, &mut changed);
         }
         let block = &mut self.blocks[id.block()];
-        if paused && !first {
+        if (paused || waits) && !first {
             block.details[id.slot()].held_copy = row;
+            assign(&mut block.resuming, bit, row.is_some() && !paused);
             return;
         }
         let table = &mut self.shelves[block.object_type].table;

@@ -1,14 +1,16 @@
 //! Where the server's objects live, from their spawn until their slots are reused.
 
 use std::any::{TypeId, type_name};
+use std::time::Duration;
 
-use super::block::{Block, Details, assign};
+use super::block::{Block, Details};
 use super::ownership::Ownership;
 use super::shadow::{Differ, Stamps};
 use super::{Access, News};
 use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
-use crate::mask::ones;
+use crate::mask::{assign, ones};
 use crate::notify::{ChangeTicket, EventQueue, GameValues, Queued};
+use crate::relevancy::Point;
 use crate::state::{RowId, Table, Values};
 use crate::value::Names;
 use crate::{CopyMode, Error, EventObject, Handle, ObjectId, Replicated, Schema, ServerEvent};
@@ -27,6 +29,8 @@ pub(crate) struct World {
     pub blocks: Vec<Block>,
     /// The last tick that was sent. What the game does now belongs to the next.
     pub tick: u64,
+    /// Its time.
+    pub(super) now: Duration,
     pub game: GameValues,
     pub events: EventQueue<ServerEvent>,
     pub(super) ownership: Ownership,
@@ -35,6 +39,8 @@ pub(crate) struct World {
     pub(super) listed: Vec<usize>,
     /// The blocks whose shadows changed in the last tick, in order.
     pub news: Vec<(usize, News)>,
+    /// The positions of the objects that may have moved in the last tick.
+    pub positions: Vec<(ObjectId, Point)>,
     /// The objects whose access has been edited since the last tick, with what it was then.
     pub(super) access_edits: Vec<(ObjectId, Access)>,
 }
@@ -53,6 +59,8 @@ impl World {
             schema,
             blocks: Vec::new(),
             tick: 0,
+            now: Duration::ZERO,
+            positions: Vec::new(),
             game: GameValues::default(),
             events: EventQueue::default(),
             ownership: Ownership::default(),
@@ -92,6 +100,17 @@ impl World {
 
     pub fn table_of(&self, id: ObjectId) -> Result<&Table, Error> {
         Ok(&self.shelves[self.block_of(id)?.object_type].table)
+    }
+
+    pub fn live_objects(&self) -> impl Iterator<Item = ObjectId> {
+        let blocks = self.blocks.iter().enumerate();
+        blocks.flat_map(|(index, block)| ones(block.live).map(move |slot| block.id(index, slot)))
+    }
+
+    /// The value of a live object's `position` field, if it has one.
+    pub fn live_position(&self, id: ObjectId) -> Option<Point> {
+        let (object_type, place) = self.locate(id)?;
+        self.shelves[object_type].table.store.position(place)
     }
 
     pub(super) fn event_object(&self, id: ObjectId) -> EventObject {
@@ -196,6 +215,9 @@ impl World {
         }
         let values = shelf.table.values_mut().expect("a shelf holds its own type");
         values.insert(place, id, value);
+        if let Some(hertz) = T::descriptor().update_hz() {
+            self.edit_pace(id, |pace| pace.update_hz = Some(hertz));
+        }
         Ok(id.into())
     }
 
@@ -228,6 +250,7 @@ impl World {
             *set &= !id.bit();
         }
         block.copy_requested &= !id.bit();
+        block.paced &= !id.bit();
         block.news.despawned |= id.bit();
         let (object_type, place) = (block.object_type, block.place(id.slot()));
         let values = self.shelves[object_type].table.values_mut();
@@ -239,6 +262,7 @@ impl World {
         let block = &mut self.blocks[index];
         let shelf = &mut self.shelves[block.object_type];
         let was_full = block.free == 0;
+        block.owned &= !objects;
         for slot in ones(objects) {
             let shadow = std::mem::replace(&mut block.shadows[slot], RowId::DEFAULTS);
             shelf.table.history.discard(shadow);
@@ -260,6 +284,7 @@ impl World {
         let access = &mut block.details[id.slot()].access;
         if block.access_edited & id.bit() == 0 {
             block.access_edited |= id.bit();
+            block.owned |= id.bit();
             self.access_edits.push((id, access.clone()));
         }
         Ok(access)

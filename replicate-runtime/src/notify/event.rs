@@ -93,6 +93,18 @@ pub enum ClientEvent {
         /// The properties that changed, and those that refer to an object that came or went.
         fields: Fields,
     },
+    /// The object of a `keep_when_irrelevant` type is no longer relevant. Its copy stays, frozen.
+    #[non_exhaustive]
+    InterestExit {
+        /// The object.
+        object: EventObject,
+    },
+    /// A frozen copy is relevant again, and has been brought up to date.
+    #[non_exhaustive]
+    InterestEnter {
+        /// The object.
+        object: EventObject,
+    },
     /// A copy has ended.
     #[non_exhaustive]
     Despawned {
@@ -220,4 +232,4 @@ macro_rules! queued {
 }
 
 queued!(ServerEvent: Spawned, Changed, Despawned, OwnerLeft);
-queued!(ClientEvent: Spawned, Changed, Despawned);
+queued!(ClientEvent: Spawned, Changed, InterestExit, InterestEnter, Despawned);

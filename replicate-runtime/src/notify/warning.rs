@@ -20,6 +20,25 @@ pub enum Warning {
         /// What the value went past.
         bound: Bound,
     },
+    /// An object's position has a NaN or an infinity, so it is near no viewer. It is raised once
+    /// for each type.
+    #[non_exhaustive]
+    InvalidPosition {
+        /// The first object in which it happened.
+        object: ObjectId,
+        /// Its type.
+        type_name: &'static str,
+    },
+    /// A dormant object was written while the server
+    /// [holds such writes](crate::ServerConfig::hold_dormant_writes), so the change waits for a
+    /// flush. It is raised once for each type.
+    #[non_exhaustive]
+    DormantWrite {
+        /// The first object in which it happened.
+        object: ObjectId,
+        /// Its type.
+        type_name: &'static str,
+    },
     /// The event queue was full, so its oldest events were dropped.
     #[non_exhaustive]
     EventsDropped {
@@ -55,6 +74,18 @@ impl fmt::Display for Warning {
         match self {
             Self::OutOfBounds { object, type_name, field, bound } => {
                 write!(f, "`{type_name}.{field}` of object {object} {bound}")
+            }
+            Self::InvalidPosition { object, type_name } => {
+                write!(
+                    f,
+                    "the position of `{type_name}` {object} is not finite, so no viewer is near it"
+                )
+            }
+            Self::DormantWrite { object, type_name } => {
+                write!(
+                    f,
+                    "`{type_name}` {object} was written while dormant; the change waits for a flush"
+                )
             }
             Self::EventsDropped { count } => {
                 write!(f, "{count} events were dropped because the queue was not drained")

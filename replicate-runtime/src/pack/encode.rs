@@ -8,7 +8,7 @@ use crate::wire::{Absolute, BitWriter, Lead, Standing, UpdateWriter};
 pub(super) enum Start {
     /// It holds the object's state at both ticks, and the server's history still has them.
     Bases { base: u64, older: u64 },
-    /// It held the state at this tick, or at the spawn if it is 0.
+    /// It held the state at this tick. At 0 it holds a copy of which nothing is known.
     Since(u64),
     /// It has no copy.
     #[default]
@@ -63,7 +63,8 @@ impl Recipe {
             Start::Since(tick) => writer.absolute(standing(None), history.row(shadow), |index| {
                 let (written_at, permitted_at) = stamps();
                 let conditional = layout.properties[index].conditional;
-                let is_new = conditional.is_some_and(|place| permitted_at[place] > tick);
+                let is_new =
+                    tick == 0 || conditional.is_some_and(|place| permitted_at[place] > tick);
                 let permitted = permits(index);
                 Absolute { permitted, carried: permitted && (written_at[index] > tick || is_new) }
             }),

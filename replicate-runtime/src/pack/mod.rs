@@ -1,10 +1,13 @@
 //! Building packets from runs of updates that all connections share.
 
+mod cohort;
 mod encode;
 mod outbox;
 mod packer;
+mod ration;
 mod runs;
+mod snapshot;
 
+pub(crate) use cohort::Footing;
 pub(crate) use outbox::Outbox;
-pub(crate) use packer::Packer;
-pub(crate) use runs::Runs;
+pub(crate) use packer::{Packer, Workspace};

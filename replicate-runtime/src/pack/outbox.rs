@@ -18,6 +18,8 @@ pub(crate) struct Outbox<'a> {
     pub packet_size: usize,
     /// How many more packets may be started.
     pub packets_left: usize,
+    /// How many more bytes may be sent, the open packet's included.
+    pub bytes_left: usize,
     /// The state packet that is being built.
     pub open: Option<Sections>,
 }
@@ -29,21 +31,32 @@ impl Outbox<'_> {
         self.packet_size * 8 - Header::BITS - Sections::MAX_OVERHEAD_BITS
     }
 
-    /// The bits of updates that one more section can have, in the open packet or a new one.
+    /// The bits of updates that one more section can have, which are at least `needed`. It goes
+    /// on to a new packet if it must.
     #[inline]
-    pub fn room(&mut self) -> Result<usize, Full> {
-        if self.open.is_none() {
-            self.packets_left = self.packets_left.checked_sub(1).ok_or(Full)?;
-            self.start(Kind::State);
-            self.open = Some(Sections::new(self.tick));
+    pub fn room(&mut self, needed: usize) -> Result<usize, Full> {
+        let room = |outbox: &Self, used: usize| {
+            let bits = outbox.packet_size.min(outbox.bytes_left) * 8;
+            bits.checked_sub(used + Sections::MAX_OVERHEAD_BITS).filter(|&room| room >= needed)
+        };
+        if self.open.is_some()
+            && let Some(room) = room(self, self.packet.len())
+        {
+            return Ok(room);
         }
-        Ok((self.capacity() + Header::BITS).saturating_sub(self.packet.len()))
+        self.flush();
+        let room = room(self, Header::BITS).ok_or(Full)?;
+        self.packets_left = self.packets_left.checked_sub(1).ok_or(Full)?;
+        self.start(Kind::State);
+        self.open = Some(Sections::new(self.tick));
+        Ok(room)
     }
 
-    /// Whether the open packet has no room even for a section without values.
-    #[inline]
-    pub fn is_full(&self) -> bool {
-        self.packet.len() > self.capacity() + Header::BITS
+    /// About how many bits of sections this tick still has room for.
+    pub fn bits_left(&self) -> usize {
+        let bytes = self.bytes_left.min(self.packets_left * self.packet_size);
+        let packets = bytes.div_ceil(self.packet_size);
+        (bytes * 8).saturating_sub(packets * (Header::BITS + Sections::MAX_OVERHEAD_BITS))
     }
 
     /// Starts a section in the open packet, and returns the writer for its updates.
@@ -62,9 +75,7 @@ impl Outbox<'_> {
     }
 
     pub fn send_name(&mut self, id: u32, text: &str) -> Result<(), Full> {
-        while self.room()? <= text.len() * 8 {
-            self.flush();
-        }
+        self.room(text.len() * 8)?;
         Sections::write_name(id, text, self.packet);
         self.flight.load(Cargo::Name(id));
         Ok(())
@@ -81,9 +92,9 @@ impl Outbox<'_> {
 
     /// Sends one packet of the stream, and returns whether there was one to send.
     pub fn send_chunks(&mut self, stream: &mut Stream) -> bool {
-        let per_packet = Chunks::per_packet(self.packet_size);
-        let Some(chunks) = (self.packets_left > 0).then(|| stream.next(per_packet)).flatten()
-        else {
+        let per_packet = Chunks::per_packet(self.packet_size.min(self.bytes_left));
+        let has_room = self.packets_left > 0 && per_packet > 0;
+        let Some(chunks) = has_room.then(|| stream.next(per_packet)).flatten() else {
             return false;
         };
         self.packets_left -= 1;
@@ -96,7 +107,7 @@ impl Outbox<'_> {
     }
 
     pub fn send_probe_if_due(&mut self) {
-        if self.flight.needs_probe(self.tick, self.now) {
+        if self.bytes_left > Header::BITS / 8 && self.flight.needs_probe(self.tick, self.now) {
             self.start(Kind::State);
             Sections::write_end(self.packet);
             self.launch();
@@ -112,7 +123,9 @@ impl Outbox<'_> {
 
     #[inline]
     fn launch(&mut self) {
-        (self.send)(self.packet.finish());
+        let packet = self.packet.finish();
+        self.bytes_left -= packet.len();
+        (self.send)(packet);
         self.flight.launch(self.tick, self.now);
     }
 }

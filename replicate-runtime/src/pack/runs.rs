@@ -9,6 +9,8 @@ use crate::wire::{BitWriter, MAX_PACKET_SIZE, Slots};
 
 /// The updates that have been asked for so far, in slot order.
 pub(super) struct Run {
+    pub block: usize,
+    pub object_type: usize,
     recipe: Recipe,
     /// The block's next run.
     next: Option<u32>,
@@ -28,6 +30,8 @@ pub(super) struct Run {
 impl Default for Run {
     fn default() -> Self {
         Self {
+            block: 0,
+            object_type: 0,
             recipe: Recipe::default(),
             next: None,
             objects: 0,
@@ -46,6 +50,25 @@ impl Run {
     #[inline]
     fn len(&self, start: usize, end: usize) -> usize {
         (self.offsets[end] - self.offsets[start]) as usize
+    }
+
+    /// The bits of the updates of `objects`.
+    #[inline]
+    pub fn bits_of(&self, objects: u64) -> usize {
+        self.stretches(objects).map(|(start, end)| self.len(start, end)).sum()
+    }
+
+    /// The bits of the update of the first of `objects`.
+    #[inline]
+    pub fn bits_of_first(&self, objects: u64) -> usize {
+        let slot = objects.trailing_zeros() as usize;
+        self.len(slot, slot + 1)
+    }
+
+    /// Whether every update fits in `bits` and can be applied on its own.
+    #[inline]
+    pub fn is_plain(&self, bits: usize) -> bool {
+        self.longest <= bits && self.giant == 0 && self.names.is_empty()
     }
 
     /// Those of `objects` whose updates take more than `bits`, and about how many bits they take.
@@ -108,14 +131,7 @@ impl Run {
     }
 
     /// Encodes more objects. `spare` takes the old bits, so that the run stays in slot order.
-    fn extend(
-        &mut self,
-        world: &World,
-        block: usize,
-        more: u64,
-        spare: &mut BitWriter,
-        names: &mut Vec<u32>,
-    ) {
+    fn extend(&mut self, world: &World, more: u64, spare: &mut BitWriter, names: &mut Vec<u32>) {
         if self.objects != 0 {
             spare.clear();
             spare.append(&self.bits, 0, self.bits.len());
@@ -133,7 +149,7 @@ impl Run {
                     self.offsets[slot + 1] as usize,
                 );
             } else {
-                self.recipe.encode(world, block, slot, &mut self.bits, names);
+                self.recipe.encode(world, self.block, slot, &mut self.bits, names);
                 self.names.extend(names.drain(..).map(|name| (1 << slot, name)));
                 if self.bits.len() - start > MAX_PACKET_SIZE * 8 {
                     self.bits.truncate(start);
@@ -150,7 +166,7 @@ impl Run {
 
 /// This tick's runs. Their buffers serve every tick.
 #[derive(Default)]
-pub(crate) struct Runs {
+pub(super) struct Runs {
     runs: Vec<Run>,
     used: usize,
     /// For each block, the tick in which it last had runs, and the first of them.
@@ -177,19 +193,20 @@ impl Runs {
         let first = (self.first[block].0 == self.tick).then_some(self.first[block].1);
         let mut chain = std::iter::successors(first, |&index| self.runs[index as usize].next);
         let found = chain.find(|&index| self.runs[index as usize].recipe == recipe);
-        let index = found.unwrap_or_else(|| self.start(block, recipe, first));
+        let index = found.unwrap_or_else(|| self.start(world, block, recipe, first));
         let run = &mut self.runs[index as usize];
         if objects & !run.objects != 0 {
-            run.extend(world, block, objects & !run.objects, &mut self.spare, &mut self.names);
+            run.extend(world, objects & !run.objects, &mut self.spare, &mut self.names);
         }
         run
     }
 
-    fn start(&mut self, block: usize, recipe: Recipe, next: Option<u32>) -> u32 {
+    fn start(&mut self, world: &World, block: usize, recipe: Recipe, next: Option<u32>) -> u32 {
         if self.used == self.runs.len() {
             self.runs.push(Run::default());
         }
         let run = &mut self.runs[self.used];
+        (run.block, run.object_type) = (block, world.blocks[block].object_type);
         (run.recipe, run.next) = (recipe, next);
         (run.objects, run.giant, run.longest) = (0, 0, 0);
         run.names.clear();

@@ -1,8 +1,9 @@
 use std::time::Duration;
 
-use crate::Error;
+use crate::relevancy::Settings;
 use crate::timing::{DEFAULT_TIMEOUT, check_timeout};
 use crate::wire::{MAX_HISTORY_TICKS, MAX_PACKET_SIZE, MIN_PACKET_SIZE};
+use crate::{Axes, Error, Strategy};
 
 /// A server's settings. [`Server::with_config`](crate::Server::with_config) checks them.
 #[derive(Clone, Copy, Debug)]
@@ -12,6 +13,8 @@ pub struct ServerConfig {
     pub(super) history_ticks: u64,
     pub(super) packet_size: usize,
     pub(super) packets_per_tick: usize,
+    pub(super) relevancy: Settings,
+    pub(super) hold_dormant_writes: bool,
 }
 
 impl Default for ServerConfig {
@@ -21,6 +24,13 @@ impl Default for ServerConfig {
             history_ticks: 32,
             packet_size: 1200,
             packets_per_tick: 128,
+            relevancy: Settings {
+                strategy: Strategy::Graph,
+                axes: Axes::Xyz,
+                margin: 0.05,
+                linger: Duration::ZERO,
+            },
+            hold_dormant_writes: false,
         }
     }
 }
@@ -56,7 +66,44 @@ impl ServerConfig {
         self
     }
 
+    /// How relevant objects are found: by the graph unless set.
+    pub fn strategy(mut self, strategy: Strategy) -> Self {
+        self.relevancy.strategy = strategy;
+        self
+    }
+
+    /// The axes along which distance counts: all three unless set.
+    pub fn axes(mut self, axes: Axes) -> Self {
+        self.relevancy.axes = axes;
+        self
+    }
+
+    /// How far past its cull distance a relevant object must go to leave, as a share of that
+    /// distance: from 0 to 1, and 0.05 unless set.
+    pub fn cull_margin(mut self, share: f32) -> Self {
+        self.relevancy.margin = share;
+        self
+    }
+
+    /// How long an object stays relevant once it is past the margin: up to an hour, and no time
+    /// unless set.
+    pub fn linger(mut self, time: Duration) -> Self {
+        self.relevancy.linger = time;
+        self
+    }
+
+    /// Whether a write to a dormant object waits for
+    /// [`flush_dormancy`](crate::Server::flush_dormancy), with one warning for each type. Unless
+    /// this is set, the write flushes it.
+    pub fn hold_dormant_writes(mut self, hold: bool) -> Self {
+        self.hold_dormant_writes = hold;
+        self
+    }
+
     pub(super) fn check(&self) -> Result<(), Error> {
+        let Settings { margin, linger, .. } = self.relevancy;
+        Error::check_range("`cull_margin`", margin.into(), 0.0, 1.0)?;
+        Error::check_range("`linger` in seconds", linger.as_secs_f64(), 0.0, 3600.0)?;
         check_timeout(self.timeout)?;
         check_packet_size(self.packet_size)?;
         Error::check_range(

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use crate::choose::Views;
-use crate::deliver::{Cargo, Fate, Flight, Handshake, NameState, Outcome, SentNames, Stream};
+use crate::choose::{Tracked, Views};
+use crate::deliver::{
+    Budget, Cargo, Fate, Flight, Handshake, NameState, Outcome, SentNames, Shipment, Stream,
+};
 use crate::diff::World;
-use crate::pack::{Outbox, Packer, Runs};
+use crate::pack::{Footing, Outbox, Packer, Workspace};
+use crate::relevancy::Relevancy;
 use crate::schema::Manifest;
 use crate::wire::{
     Ack, BitWriter, Control, Kind, MAX_TICK_GAP, Message, PacketError, Session, VERSION,
@@ -16,8 +19,9 @@ use crate::{ConnectionId, DisconnectReason, ServerConfig};
 #[derive(Default)]
 pub(super) struct Scratch {
     pub packet: BitWriter,
-    runs: Runs,
+    workspace: Workspace,
     ack: Ack,
+    overtaken: Vec<Shipment>,
 }
 
 /// What the server's loop must do about a packet.
@@ -39,6 +43,7 @@ pub(super) struct Connection {
     pub replay: bool,
     pub replay_in_force: bool,
     pub packet_size: usize,
+    pub budget: Option<Box<Budget>>,
     /// The time and tick of its last sign of progress, from its first tick on.
     last_heard: Option<(Duration, u64)>,
     pub views: Views,
@@ -57,11 +62,19 @@ impl Connection {
             replay: false,
             replay_in_force: false,
             packet_size,
+            budget: None,
             last_heard: None,
             views: Views::default(),
             stream: Stream::default(),
             names: SentNames::default(),
         }
+    }
+
+    /// The views of a connection that has joined.
+    #[inline]
+    pub fn tracked(&mut self) -> Tracked<'_> {
+        let (_, flight) = self.established.as_mut().expect("the connection has joined");
+        Tracked { views: &mut self.views, flight }
     }
 
     pub fn is_due_to_join(&self) -> bool {
@@ -87,7 +100,7 @@ impl Connection {
         scratch: &mut Scratch,
     ) -> Result<Received, PacketError> {
         match Kind::of(packet)? {
-            Kind::Ack => self.receive_ack(packet, now, world.tick, &mut scratch.ack),
+            Kind::Ack => self.receive_ack(packet, now, world.tick, scratch),
             Kind::Control => self.receive_control(Control::read(packet)?, world.schema.manifest()),
             Kind::State | Kind::Chunks => Err(PacketError::UnexpectedKind),
         }
@@ -123,7 +136,7 @@ impl Connection {
         packet: &[u8],
         now: Duration,
         tick: u64,
-        ack: &mut Ack,
+        Scratch { ack, overtaken, .. }: &mut Scratch,
     ) -> Result<Received, PacketError> {
         let Some((session, flight)) = &mut self.established else {
             let session = self.handshake.session(self.id).ok_or(PacketError::Stale)?;
@@ -133,6 +146,13 @@ impl Connection {
             return Ok(Received::Established);
         };
         ack.read(packet, *session, flight.next_sequence())?;
+        flight.find_overtaken(ack, overtaken);
+        for Shipment { view, objects, .. } in overtaken.drain(..) {
+            let steady = objects & self.views[view].steady;
+            if steady != 0 {
+                Tracked { views: &mut self.views, flight }.track(view, steady);
+            }
+        }
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
         if flight.acknowledge(ack, now, |cargo, fate| resolve(cargo, fate, views, stream, names)) {
             self.last_heard = Some((now, tick));
@@ -145,6 +165,7 @@ impl Connection {
         &mut self,
         now: Duration,
         world: &World,
+        relevancy: &Relevancy,
         config: &ServerConfig,
         scratch: &mut Scratch,
         send: &mut dyn FnMut(&[u8]),
@@ -157,32 +178,46 @@ impl Connection {
         };
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
         flight.detect_losses(now, |cargo, fate| resolve(cargo, fate, views, stream, names));
-        if views.is_idle() && stream.is_empty() && !flight.needs_probe(world.tick, now) {
+        let packet_size = self.packet_size;
+        let packet_size =
+            self.budget.as_ref().map_or(packet_size, |budget| budget.packet_size(packet_size));
+        let allowance =
+            self.budget.as_mut().map_or(usize::MAX, |budget| budget.allowance(now, packet_size));
+        if views.is_at_rest() && stream.is_empty() && !flight.needs_probe(world.tick, now) {
             return;
         }
+        let (tick, horizon) = (world.tick, world.tick.saturating_sub(config.history_ticks));
+        let (answered, acked) = (flight.answered_tick(tick), flight.acked_tick);
         let outbox = Outbox {
             packets_left: config.packets_per_tick.min(flight.room()),
+            bytes_left: allowance,
             flight,
             packet: &mut scratch.packet,
             send,
             session: *session,
-            tick: world.tick,
+            tick,
             now,
-            packet_size: self.packet_size,
+            packet_size,
             open: None,
         };
-        let packer = Packer {
+        let mut packer = Packer {
             world,
-            runs: &mut scratch.runs,
+            workspace: &mut scratch.workspace,
             views,
             stream,
             names,
             outbox,
-            replay: self.replay_in_force,
-            horizon: world.tick.saturating_sub(config.history_ticks),
-            bulk_allowance: config.packets_per_tick * self.packet_size * 8,
+            footing: Footing::new(tick, horizon, answered, acked, self.replay_in_force),
+            bulk_allowance: config.packets_per_tick * packet_size * 8,
         };
-        packer.pack();
+        let Some(budget) = &mut self.budget else {
+            return packer.pack();
+        };
+        let outlook = &relevancy.outlooks[self.id.index()];
+        packer.pack_rationed(&mut budget.stream_lead, |block, slot, since| {
+            relevancy.urgency(outlook, world.blocks[block].id(block, slot), since, tick)
+        });
+        budget.spend(now, allowance - packer.outbox.bytes_left);
     }
 }
 
@@ -195,13 +230,17 @@ fn resolve(
     names: &mut SentNames,
 ) {
     match cargo {
-        Cargo::Objects(shipment) => views.edit(shipment.view, |view| view.resolve(&shipment, fate)),
+        Cargo::Objects(shipment) => {
+            if shipment.tracked && views[shipment.view].backlog.is_some() {
+                views[shipment.view].resolve(&shipment, fate);
+            }
+        }
         Cargo::Name(id) => names.resolve_packet(id, fate.delivered),
         Cargo::Chunks(chunks) => {
             stream.resolve(chunks, fate.delivered);
             while let Some(snapshot) = stream.pop_delivered() {
                 let shipment = &snapshot.shipment;
-                views.edit(shipment.view, |view| view.snapshot_delivered(snapshot.tick, shipment));
+                views[shipment.view].snapshot_delivered(snapshot.tick, shipment);
                 snapshot.names.iter().for_each(|&id| names.set(id, NameState::Known));
             }
         }

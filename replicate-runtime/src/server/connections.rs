@@ -36,7 +36,7 @@ impl Server {
     /// The id works at once, as an owner for example. The client gets objects once it has passed
     /// the handshake and been [admitted](Self::admit).
     pub fn connect(&mut self) -> Result<ConnectionId, Error> {
-        self.roster.add(self.config.packet_size)
+        self.roster.add(self.config.packet_size).inspect(|&id| self.relevancy.add_connection(id))
     }
 
     /// Lets a connection have objects. Until then only the handshake and keep-alives travel.
@@ -77,7 +77,8 @@ impl Server {
         let Ok(connection) = self.roster.remove(id) else {
             return;
         };
-        self.spreader.leave(&connection);
+        self.spreader.watchers.leave(id.index(), &connection.views);
+        self.relevancy.remove_connection(id);
         if reason != DisconnectReason::ClosedByClient {
             self.farewells.push(Farewell {
                 connection: id,

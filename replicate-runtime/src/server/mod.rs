@@ -1,9 +1,14 @@
 //! The server's public front. Its calls are grouped by topic in the modules below.
 
+mod bandwidth;
 mod config;
 mod connection;
 mod connections;
+mod dormancy;
+mod explain;
+mod graph;
 mod objects;
+mod relevancy;
 mod roster;
 mod spread;
 mod visibility;
@@ -13,12 +18,14 @@ use std::fmt;
 use std::time::Duration;
 
 pub use config::ServerConfig;
+pub use explain::{Delivery, Explanation, PropertyExplanation};
 
 use self::connection::Scratch;
 use self::connections::Farewell;
 use self::roster::Roster;
 use self::spread::Spreader;
 use crate::diff::World;
+use crate::relevancy::Relevancy;
 use crate::{ConnectionId, DisconnectReason, Error, Schema, ServerEvent};
 
 /// How many time-outs a client may take to acknowledge a despawn.
@@ -31,6 +38,7 @@ const STALL_TIMEOUTS: u32 = 3;
 /// start that the game likes.
 pub struct Server {
     world: World,
+    relevancy: Relevancy,
     roster: Roster,
     spreader: Spreader,
     farewells: Vec<Farewell>,
@@ -41,19 +49,24 @@ pub struct Server {
 impl Server {
     /// A server with no objects or connections, and the default settings.
     pub fn new(schema: Schema) -> Self {
-        Self {
-            world: World::new(schema),
-            roster: Roster::default(),
-            spreader: Spreader::default(),
-            farewells: Vec::new(),
-            scratch: Scratch::default(),
-            config: ServerConfig::default(),
-        }
+        Self::configured(schema, ServerConfig::default())
     }
 
     /// As [`new`](Self::new), with other settings.
     pub fn with_config(schema: Schema, config: ServerConfig) -> Result<Self, Error> {
-        config.check().map(|()| Self { config, ..Self::new(schema) })
+        config.check().map(|()| Self::configured(schema, config))
+    }
+
+    fn configured(schema: Schema, config: ServerConfig) -> Self {
+        Self {
+            world: World::new(schema),
+            relevancy: Relevancy::new(config.relevancy),
+            roster: Roster::default(),
+            spreader: Spreader::new(config.hold_dormant_writes),
+            farewells: Vec::new(),
+            scratch: Scratch::default(),
+            config,
+        }
     }
 
     /// The schema that it was made with.
@@ -83,13 +96,14 @@ impl Server {
             self.close(id, DisconnectReason::Stalled);
         }
 
-        self.world.advance(history_ticks);
-        self.spreader.spread(now, &mut self.world, &mut self.roster);
+        self.world.advance(now, history_ticks);
+        self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
         for connection in self.roster.iter_mut() {
             let id = connection.id;
-            connection.send(now, &self.world, &self.config, &mut self.scratch, &mut |packet| {
-                send(id, packet)
-            });
+            let (world, relevancy, scratch) = (&self.world, &self.relevancy, &mut self.scratch);
+            connection
+                .send(now, world, relevancy, &self.config, scratch, &mut |packet| send(id, packet));
+            self.spreader.watchers.refresh(id.index(), &mut connection.views);
         }
         self.farewells.retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));
     }
@@ -103,7 +117,9 @@ impl Server {
     /// may see. Only keep-alives are then sent.
     pub fn is_settled(&self) -> bool {
         let connections_settled = self.roster.iter().all(|connection| connection.is_settled());
-        connections_settled && !self.world.has_work() && self.farewells.is_empty()
+        let has_work =
+            self.world.has_work() || self.relevancy.has_work() || self.spreader.has_work();
+        connections_settled && !has_work && self.farewells.is_empty()
     }
 
     /// Takes the oldest event. A game need not take any: the queue is bounded, and drops its

@@ -7,13 +7,20 @@ use crate::{CopyMode, Error, Handle, ObjectId, Replicated};
 impl Server {
     /// Adds an object. The next tick copies it, with any edits made until then.
     pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
-        self.world.spawn(value)
+        let route = self.relevancy.choose_route(&value)?;
+        let object = self.world.spawn(value)?;
+        self.relevancy.add::<T>(&mut self.world, object.id(), route);
+        Ok(object)
     }
 
     /// Ends an object, and returns its value. Each copy gets the final state and then ends. The
     /// objects that it owned live on without an owner.
     pub fn despawn<T: Replicated>(&mut self, object: Handle<T>) -> Result<T, Error> {
-        self.world.despawn(object.id())
+        let id = object.id();
+        self.world.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
+        self.spreader.guard_final_state(id, &self.world, &self.relevancy, &mut self.roster);
+        self.relevancy.remove(&mut self.world, id);
+        self.world.despawn(id)
     }
 
     /// Whether an object has been spawned and not despawned.

@@ -4,18 +4,13 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::connection::Connection;
+use super::dormancy::{Holding, is_asleep};
 use super::roster::Roster;
-use crate::choose::View;
-use crate::diff::{Access, Audience, News, World};
-use crate::mask::ones;
+use crate::choose::{Tracked, View, Watchers};
+use crate::diff::{Access, Audience, World};
+use crate::mask::{assign, ones};
+use crate::relevancy::{Answer, Decision, Relevancy};
 use crate::{ConnectionId, ObjectId};
-
-/// A view, as its block knows it.
-#[derive(Clone, Copy)]
-struct Watcher {
-    connection: u32,
-    view: u32,
-}
 
 /// Despawned objects, which keep their slots and final state until every copy is gone.
 struct Remains {
@@ -25,104 +20,168 @@ struct Remains {
     time: Duration,
 }
 
-#[derive(Default)]
 pub(super) struct Spreader {
-    /// By block.
-    watchers: Vec<Vec<Watcher>>,
+    pub watchers: Watchers,
     remains: VecDeque<Remains>,
+    decisions: Vec<Decision>,
+    /// Set if writes to dormant objects wait for a flush.
+    pub holding: Option<Holding>,
 }
 
 impl Spreader {
-    pub fn spread(&mut self, now: Duration, world: &mut World, roster: &mut Roster) {
-        for block in self.watchers.len()..world.blocks.len() {
-            self.watchers.push(Vec::new());
-            for connection in roster.iter_mut().filter(|connection| connection.joined) {
-                self.watch(connection, block);
-            }
+    pub fn new(hold_dormant_writes: bool) -> Self {
+        Self {
+            watchers: Watchers::default(),
+            remains: VecDeque::new(),
+            decisions: Vec::new(),
+            holding: hold_dormant_writes.then(Holding::default),
         }
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.holding.as_ref().is_some_and(Holding::has_work)
+    }
+
+    pub fn spread(
+        &mut self,
+        now: Duration,
+        world: &mut World,
+        relevancy: &mut Relevancy,
+        roster: &mut Roster,
+    ) {
         while let Some((id, before)) = world.pop_access_edit() {
-            self.spread_access(id, &before, world, roster);
+            let after = world.blocks[id.block()].details[id.slot()].access.clone();
+            if before.owner != after.owner {
+                for owner in [before.owner, after.owner].into_iter().flatten() {
+                    relevancy.reconsider(owner.index(), id);
+                }
+            }
+            self.spread_access(id, [&before, &after], world, roster);
         }
         for connection in roster.iter_mut() {
             if connection.replay != connection.replay_in_force {
                 switch_replay(connection, world);
             }
-        }
-        for &(block, news) in &world.news {
-            self.spread_news(block, &news, world.tick, roster);
-            if news.despawned != 0 {
-                self.remains.push_back(Remains {
-                    block,
-                    objects: news.despawned,
-                    tick: world.tick,
-                    time: now,
-                });
+            if connection.is_due_to_join() {
+                connection.joined = true;
+                relevancy.join(connection.id.index());
             }
         }
-        for connection in roster.iter_mut().filter(|connection| connection.is_due_to_join()) {
-            self.join(connection, world);
-        }
-    }
 
-    fn watch(&mut self, connection: &mut Connection, block: usize) -> u32 {
-        let view = connection.views.add(block);
-        self.watchers[block].push(Watcher { connection: connection.id.index() as u32, view });
-        view
-    }
-
-    fn join(&mut self, connection: &mut Connection, world: &World) {
-        connection.joined = true;
-        let mut owned = vec![0; world.blocks.len()];
-        for id in world.owned_by(connection.id) {
-            owned[id.block()] |= id.bit();
+        let has_copy = |connection: usize, id: ObjectId| {
+            let view = self.watchers.view(id.block(), connection);
+            view.is_some_and(|view| roster[connection].views[view].announced & id.bit() != 0)
+        };
+        relevancy.decide(now, world, has_copy, &mut self.decisions);
+        for place in 0..self.decisions.len() {
+            let decision = self.decisions[place];
+            self.carry_out(decision, world, relevancy, &mut roster[decision.connection]);
         }
-        for (index, block) in world.blocks.iter().enumerate() {
-            let view = self.watch(connection, index);
-            connection.views.edit(view, |view| {
-                view.owned = owned[index];
-                view.want(block.published);
-                (view.elders, view.joined_at) = (block.published, world.tick);
-            });
-        }
-    }
+        self.decisions.shrink_to(4096.max(2 * self.decisions.len()));
+        self.decisions.clear();
 
-    pub fn leave(&mut self, connection: &Connection) {
-        for (_, block) in connection.views.blocks() {
-            self.watchers[block]
-                .retain(|watcher| watcher.connection as usize != connection.id.index());
+        if let Some(holding) = &mut self.holding {
+            holding.hold_and_flush(world, relevancy, &self.watchers, roster);
+        }
+        for (place, &(block, ref news)) in (0..).zip(&world.news) {
+            for (connection, view) in self.watchers.of(block, news.changed_for_any()) {
+                roster[connection].views.inbox.push((view, place));
+            }
+            let objects = news.despawned;
+            if objects != 0 {
+                for (connection, view) in self.watchers.of(block, objects) {
+                    roster[connection].tracked().track(view, objects).despawned(objects);
+                }
+                self.remains.push_back(Remains { block, objects, tick: world.tick, time: now });
+            }
         }
     }
 
     #[inline]
-    fn spread_news(&self, block: usize, news: &News, tick: u64, roster: &mut Roster) {
-        for watcher in &self.watchers[block] {
-            let connection = &mut roster[watcher.connection as usize];
-            let replay = connection.replay_in_force;
-            let changed = |owner| news.changed[Audience { owner, replay }.index()];
-            connection.views.edit(watcher.view, |view| {
-                view.changed(tick, changed(false) & !view.owned | changed(true) & view.owned);
-                view.want(news.spawned);
-                if news.despawned != 0 {
-                    view.despawned(news.despawned);
-                }
-            });
+    fn carry_out(
+        &mut self,
+        decision: Decision,
+        world: &World,
+        relevancy: &Relevancy,
+        connection: &mut Connection,
+    ) {
+        let Decision { connection: index, block: block_index, objects, answer } = decision;
+        let block = &world.blocks[block_index];
+        if answer == Answer::Relevant {
+            let view = self.watchers.watch(block_index, objects, index, &mut connection.views);
+            let owned = block.owned_by(objects, connection.id);
+            return connection.tracked().want(view, objects, owned);
+        }
+        let Some(view) = self.watchers.view(block_index, index) else {
+            return;
+        };
+        let mut tracked = connection.tracked();
+        let freeze = world.shelves[block.object_type].table.descriptor.is_kept_when_irrelevant();
+        let had = &tracked.views[view];
+        let mut dismissed =
+            objects & (had.wanted | if freeze { 0 } else { had.announced & !had.leaving() });
+        if answer == Answer::Far && !freeze {
+            for id in ones(dismissed).map(|slot| block.id(block_index, slot)) {
+                let asleep = is_asleep(
+                    &mut tracked,
+                    view,
+                    id,
+                    relevancy.dormant_since(index, id),
+                    world.tick,
+                );
+                assign(&mut dismissed, id.bit(), !asleep);
+            }
+        }
+        tracked.views[view].wanted &= !objects;
+        if dismissed != 0 {
+            tracked.track(view, dismissed).dismiss(dismissed, freeze);
         }
     }
 
-    fn spread_access(&self, id: ObjectId, before: &Access, world: &mut World, roster: &mut Roster) {
-        let after = world.blocks[id.block()].details[id.slot()].access.clone();
-        let same_to_others = before.is_same_to_others(&after);
-        for watcher in &self.watchers[id.block()] {
-            let connection = &mut roster[watcher.connection as usize];
-            let replay = connection.replay_in_force;
-            let audience =
-                |access: &Access| Audience { owner: access.owner == Some(connection.id), replay };
-            let (old, new) = (audience(before), audience(&after));
+    /// Keeps the final state of an object that is being despawned from the connections for which
+    /// it has stopped being relevant since the last tick.
+    pub fn guard_final_state(
+        &self,
+        id: ObjectId,
+        world: &World,
+        relevancy: &Relevancy,
+        roster: &mut Roster,
+    ) {
+        if relevancy.stays_universal(id) {
+            return;
+        }
+        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+            let view = &mut roster[connection].views[view];
+            if view.wanted & view.announced & id.bit() != 0
+                && relevancy.preview(world, connection, id, true).answer != Answer::Relevant
+            {
+                view.wanted &= !id.bit();
+            }
+        }
+    }
+
+    fn spread_access(
+        &self,
+        id: ObjectId,
+        [before, after]: [&Access; 2],
+        world: &mut World,
+        roster: &mut Roster,
+    ) {
+        let same_to_others = before.is_same_to_others(after);
+        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+            let connection = &mut roster[connection];
+            let (replay, viewer) = (connection.replay_in_force, Some(connection.id));
+            let audience = |access: &Access| Audience { owner: access.owner == viewer, replay };
+            let (old, new) = (audience(before), audience(after));
             if old.owner || new.owner || !same_to_others {
-                connection.views.edit(watcher.view, |view| {
-                    view.owned = view.owned & !id.bit() | u64::from(new.owner) << id.slot();
-                    reconsider(view, id.slot(), (before, old), (&after, new), world);
-                });
+                assign(&mut connection.views[view].owned, id.bit(), new.owner);
+                reconsider(
+                    connection.tracked(),
+                    view,
+                    id.slot(),
+                    [(before, old), (after, new)],
+                    world,
+                );
             }
         }
     }
@@ -143,14 +202,13 @@ impl Spreader {
         while let Some(remains) =
             self.remains.front().filter(|remains| remains.tick + history_ticks <= world.tick)
         {
-            let watchers = self.watchers[remains.block].iter();
-            let mut views =
-                watchers.map(|watcher| (&roster[watcher.connection as usize], watcher.view));
-            let holder = views.find(|(connection, view)| {
-                connection.views[*view].announced & remains.objects != 0
-            });
+            let holder =
+                self.watchers.of(remains.block, remains.objects).find(|&(connection, view)| {
+                    roster[connection].views[view].announced & remains.objects != 0
+                });
             if let Some((connection, _)) = holder {
-                return (now.saturating_sub(remains.time) >= patience).then_some(connection.id);
+                return (now.saturating_sub(remains.time) >= patience)
+                    .then_some(roster[connection].id);
             }
             world.release(remains.block, remains.objects);
             self.remains.pop_front();
@@ -162,29 +220,27 @@ impl Spreader {
 fn switch_replay(connection: &mut Connection, world: &mut World) {
     let replay = connection.replay;
     connection.replay_in_force = replay;
-    for (index, block) in connection.views.blocks().collect::<Vec<_>>() {
-        connection.views.edit(index, |view| {
-            for slot in ones(view.wanted | view.announced) {
-                let access = world.blocks[block].details[slot].access.clone();
-                let audience = |replay| Audience { owner: view.owned >> slot & 1 == 1, replay };
-                let (old, new) = (audience(!replay), audience(replay));
-                reconsider(view, slot, (&access, old), (&access, new), world);
-            }
-        });
+    for index in connection.views.indices() {
+        let View { block, owned, announced, .. } = connection.views[index];
+        for slot in ones(announced) {
+            let access = world.blocks[block].details[slot].access.clone();
+            let audience = |replay| Audience { owner: owned >> slot & 1 == 1, replay };
+            let change = [(&access, audience(!replay)), (&access, audience(replay))];
+            reconsider(connection.tracked(), index, slot, change, world);
+        }
     }
 }
 
 /// Has a view send an object afresh, if what it may see of it or its role is not as it was.
 fn reconsider(
-    view: &mut View,
+    mut tracked: Tracked<'_>,
+    index: u32,
     slot: usize,
-    old: (&Access, Audience),
-    new: (&Access, Audience),
+    [old, new]: [(&Access, Audience); 2],
     world: &mut World,
 ) {
-    // An object that waits for its turn is stamped too, or its first patch would tell whether
-    // the property was written while it was withheld.
-    if (view.wanted | view.announced) >> slot & 1 == 0 {
+    let (view, object) = (&tracked.views[index], 1 << slot);
+    if view.announced & object == 0 {
         return;
     }
     let block = &world.blocks[view.block];
@@ -201,6 +257,6 @@ fn reconsider(
         }
     }
     if differs {
-        view.access_changed(world.tick, 1 << slot);
+        tracked.track(index, object).access_changed(world.tick, object);
     }
 }

@@ -12,7 +12,7 @@ impl Server {
         owner: Option<ConnectionId>,
     ) -> Result<(), Error> {
         owner.map(|owner| self.roster.get(owner)).transpose()?;
-        self.world.set_owner(object.into(), owner.map_or(Owner::None, Owner::Connection))
+        self.give(object.into(), owner.map_or(Owner::None, Owner::Connection))
     }
 
     /// Gives an object to another, as a weapon to a pawn. Whoever owns that one, now or later,
@@ -22,7 +22,18 @@ impl Server {
         object: impl Into<ObjectId>,
         owner: impl Into<ObjectId>,
     ) -> Result<(), Error> {
-        self.world.set_owner(object.into(), Owner::Object(owner.into()))
+        self.give(object.into(), Owner::Object(owner.into()))
+    }
+
+    fn give(&mut self, id: ObjectId, owner: Owner) -> Result<(), Error> {
+        if self.world.details(id)?.owner != owner && self.relevancy.sites[id].use_owner_relevancy {
+            self.world.check_owner(id, owner)?;
+            if let Owner::Object(leader) = owner {
+                self.relevancy.link(&self.world, id, leader)?;
+            }
+            self.relevancy.edit(id);
+        }
+        self.world.set_owner(id, owner)
     }
 
     /// The connection that owns an object, directly or through owning objects.

@@ -63,6 +63,8 @@ pub(crate) trait Store: Any + Send + Sync {
     fn notify(&mut self, place: usize, stage: Stage<'_>, occasion: Occasion, game: &mut GameValues);
 
     fn take(&mut self, place: usize) -> Option<Box<dyn Any + Send + Sync>>;
+
+    fn position(&self, place: usize) -> Option<[f64; 3]>;
 }
 
 impl<T: Replicated + Default> Store for Values<T> {
@@ -90,6 +92,10 @@ impl<T: Replicated + Default> Store for Values<T> {
 
     fn take(&mut self, place: usize) -> Option<Box<dyn Any + Send + Sync>> {
         Some(Box::new(self.remove(place)?))
+    }
+
+    fn position(&self, place: usize) -> Option<[f64; 3]> {
+        self.get(place)?.__position()
     }
 }
 

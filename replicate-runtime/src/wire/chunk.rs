@@ -26,7 +26,7 @@ impl Chunks {
     const COUNT_BITS: u32 = 16;
 
     pub fn per_packet(packet_size: usize) -> usize {
-        (packet_size - Header::BITS / 8 - 4) / CHUNK_BYTES
+        packet_size.saturating_sub(Header::BITS / 8 + 4) / CHUNK_BYTES
     }
 
     /// Writes what comes between the header and the chunks' bytes.

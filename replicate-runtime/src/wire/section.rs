@@ -17,7 +17,7 @@ pub(crate) enum Coding {
     Patch { object_type: usize },
     /// All that the client may see at first sight.
     Spawn { object_type: usize },
-    /// No values.
+    /// No values. Without a removal, it freezes the copies.
     Notice { object_type: usize },
 }
 
@@ -141,7 +141,7 @@ impl Sections {
         let coding = match tag {
             1 => Coding::Patch { object_type },
             2 => Coding::Spawn { object_type },
-            3 if removal.is_some() => Coding::Notice { object_type },
+            3 => Coding::Notice { object_type },
             _ => return Err(PacketError::OutOfBounds),
         };
         Ok(Heading { coding, removal })

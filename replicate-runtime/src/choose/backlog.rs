@@ -1,0 +1,260 @@
+//! The objects of one view that are not steady, and what each is waiting for.
+
+use super::ledger::{Bases, Ledger};
+use super::view::View;
+use crate::deliver::{Fate, Shipment};
+use crate::id::BLOCK_SIZE;
+use crate::mask::ones;
+
+/// What an update does to a copy, besides giving it values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Destroyed,
+    Irrelevant,
+    Frozen,
+}
+
+/// Each `u64` is a set of the block's objects.
+#[derive(Default)]
+pub(crate) struct Backlog {
+    /// Something must be sent.
+    pub pending: u64,
+    /// A spawn is in flight.
+    pub spawning: u64,
+    /// The client is known to hold a copy.
+    pub created: u64,
+    /// The client must be told that its copy ends or freezes. Nothing else is sent until it knows.
+    pub leaving: u64,
+    /// Those of them that were despawned, and those that freeze.
+    pub destroyed: u64,
+    pub freezing: u64,
+    /// The update is larger than a packet, and waits for the stream or for its spawn to resolve.
+    pub bulky: u64,
+    /// A snapshot is in the stream, and nothing else is sent until it arrives.
+    pub streaming: u64,
+    /// Written while dormant. What is on its way is seen through, and then the copy goes stale.
+    held: u64,
+    /// These were left over when the connection last ran out of room.
+    pub overdue: u64,
+    /// By slot, the tick since which an overdue object has waited for a budget.
+    waiting_since: Vec<u64>,
+    pub ledger: Ledger,
+}
+
+impl Backlog {
+    /// The tick since which an object has waited, if it is passed over in `tick`.
+    pub fn waiting_since(&self, slot: usize, tick: u64) -> u64 {
+        let since = self.waiting_since.get(slot).filter(|_| self.overdue >> slot & 1 == 1);
+        since.copied().unwrap_or(tick)
+    }
+
+    /// The objects whose changes are being held back.
+    pub fn held(&self) -> u64 {
+        self.held
+    }
+
+    /// Notes that a budget has had no room for `objects`.
+    pub fn pass_over(&mut self, tick: u64, objects: u64) {
+        self.waiting_since.resize(BLOCK_SIZE, tick);
+        ones(objects & !self.overdue).for_each(|slot| self.waiting_since[slot] = tick);
+        self.overdue |= objects;
+    }
+
+    /// Stops tracking `objects`.
+    fn drop_objects(&mut self, objects: u64) {
+        if objects == 0 {
+            return;
+        }
+        let Self { pending, spawning, created, leaving, destroyed, freezing, .. } = self;
+        for set in [pending, spawning, created, leaving, destroyed, freezing] {
+            *set &= !objects;
+        }
+        let Self { bulky, streaming, held, overdue, .. } = self;
+        for set in [bulky, streaming, held, overdue] {
+            *set &= !objects;
+        }
+        self.ledger.forget(objects);
+    }
+}
+
+/// The steps in the life of a tracked object. Each is for a view that has a backlog.
+impl View {
+    #[inline]
+    pub fn backlog(&self) -> &Backlog {
+        self.backlog.as_ref().expect("the view has a backlog")
+    }
+
+    #[inline]
+    pub fn backlog_mut(&mut self) -> &mut Backlog {
+        self.backlog.as_mut().expect("the view has a backlog")
+    }
+
+    #[inline]
+    pub fn changed(&mut self, tick: u64, objects: u64) {
+        let backlog = self.backlog_mut();
+        let objects = objects & (backlog.destroyed | !backlog.leaving) & !backlog.held;
+        backlog.pending |= objects;
+        backlog.ledger.changed(tick, objects);
+    }
+
+    /// The properties that the connection may see of an object, or its role, change at `tick`.
+    pub fn access_changed(&mut self, tick: u64, object: u64) {
+        self.release(object);
+        let backlog = self.backlog_mut();
+        if object & (backlog.destroyed | !backlog.leaving) != 0 {
+            backlog.pending |= object;
+            backlog.ledger.restart(tick, object);
+        }
+    }
+
+    /// Those of `objects` that are wanted get their final state, and the others only a notice.
+    pub fn despawned(&mut self, objects: u64) {
+        self.release(objects);
+        self.forget(objects & !self.announced);
+        self.wanted &= !(objects & self.leaving());
+        let announced = objects & self.announced;
+        let backlog = self.backlog_mut();
+        let untold = announced & (backlog.freezing | !backlog.leaving);
+        backlog.freezing &= !untold;
+        backlog.destroyed |= untold;
+        backlog.leaving |= untold;
+        backlog.pending |= untold;
+    }
+
+    /// Ends or freezes the copies of objects that are not wanted. One that may never have arrived
+    /// cannot be frozen.
+    pub fn dismiss(&mut self, objects: u64, freeze: bool) {
+        self.forget(objects & !self.announced);
+        let announced = objects & self.announced;
+        let backlog = self.backlog_mut();
+        let untold = announced & !backlog.leaving;
+        backlog.freezing |= if freeze { untold & backlog.created } else { 0 };
+        backlog.leaving |= untold;
+        backlog.pending |= untold;
+        backlog.bulky &= !untold;
+    }
+
+    /// Sends nothing for the changes of `objects`, from this tick's on.
+    pub fn hold(&mut self, objects: u64) {
+        let backlog = self.backlog_mut();
+        backlog.held |= objects & backlog.created & !backlog.leaving;
+    }
+
+    /// Ends a `hold`. The ledger has missed changes, so everything is sent.
+    pub fn release(&mut self, objects: u64) {
+        let backlog = self.backlog_mut();
+        let held = objects & backlog.held & !backlog.leaving;
+        backlog.held &= !objects;
+        if held != 0 {
+            backlog.pending |= held;
+            backlog.ledger.forget(held);
+        }
+    }
+
+    /// Leaves copies behind, and sends nothing of them until they are tracked again.
+    fn make_stale(&mut self, objects: u64) {
+        let backlog = self.backlog_mut();
+        let objects = objects & backlog.created & !(backlog.leaving | backlog.streaming);
+        backlog.drop_objects(objects);
+        self.stale |= objects;
+    }
+
+    fn forget(&mut self, objects: u64) {
+        for set in [&mut self.wanted, &mut self.owned, &mut self.announced] {
+            *set &= !objects;
+        }
+        self.backlog_mut().drop_objects(objects);
+    }
+
+    #[inline]
+    pub fn sent(&mut self, tick: u64, shipment: &Shipment, in_packet: bool) {
+        let objects = shipment.objects;
+        let new = objects & !self.announced;
+        self.announced |= objects;
+        let backlog = self.backlog_mut();
+        if new != 0 {
+            // Whichever spawn arrives, it is no older than the first.
+            backlog.ledger.set_laggards(new, tick);
+        }
+        backlog.pending &= !objects;
+        backlog.overdue &= !objects;
+        if !in_packet {
+            backlog.streaming |= objects;
+        } else if shipment.spawn {
+            backlog.spawning |= objects;
+        }
+        backlog.ledger.sent(tick, objects, in_packet);
+    }
+
+    #[inline]
+    pub fn resolve(&mut self, shipment: &Shipment, fate: Fate) {
+        let backlog = self.backlog_mut();
+        let skipped = if fate.skipped { shipment.dependent } else { 0 };
+        let delivered = if fate.delivered { !skipped } else { 0 };
+        let (objects, resend) = backlog.ledger.resolve(fate.tick, shipment.objects, delivered);
+        backlog.pending |= resend;
+        backlog.created |= objects & delivered;
+        if shipment.spawn {
+            // The updates that followed a lost spawn cannot stand in for it.
+            backlog.pending |= objects & !backlog.created;
+            backlog.bulky &= !(objects & backlog.spawning);
+            backlog.spawning &= !objects;
+        }
+        if let Some(ending) = shipment.ending {
+            self.ended(objects & delivered, ending);
+        }
+    }
+
+    pub fn snapshot_delivered(&mut self, tick: u64, shipment: &Shipment) {
+        let backlog = self.backlog_mut();
+        backlog.streaming &= !shipment.objects;
+        backlog.created |= shipment.objects;
+        backlog.ledger.snapshot_delivered(tick, shipment.objects);
+        if let Some(ending) = shipment.ending {
+            self.ended(shipment.objects, ending);
+        }
+    }
+
+    /// The client has been told. Objects that have become relevant again meanwhile start afresh.
+    fn ended(&mut self, mut objects: u64, ending: Ending) {
+        if ending == Ending::Destroyed {
+            return self.forget(objects);
+        }
+        if ending == Ending::Frozen {
+            objects &= self.backlog().freezing;
+        }
+        let returned = objects & self.wanted;
+        let backlog = self.backlog_mut();
+        backlog.drop_objects(objects);
+        backlog.pending |= returned;
+        if ending == Ending::Frozen {
+            backlog.created |= returned;
+            self.stale |= objects & !returned;
+        } else {
+            self.announced &= !objects;
+        }
+    }
+
+    /// Drops old records, and stops tracking the objects that are steady again or need no update
+    /// until they return. The client has answered for every tick up to `answered`, if that is set,
+    /// and for no packet of a later one.
+    pub(super) fn tidy(&mut self, tick: u64, bases: Bases, answered: Option<u64>, horizon: u64) {
+        let Backlog { pending, held, ref ledger, .. } = *self.backlog();
+        let seen_through = if held == 0 { 0 } else { held & !pending & ledger.held_at(tick) };
+        self.make_stale(pending & !self.wanted | seen_through);
+        let backlog = self.backlog_mut();
+        backlog.ledger.trim(bases, horizon);
+        let Some(answered) = answered else {
+            return;
+        };
+        let Backlog { pending, spawning, leaving, bulky, streaming, created, .. } = *backlog;
+        let calm = created & !(pending | spawning | leaving | bulky | streaming | held);
+        let from = Bases::new(tick, answered).older.max(backlog.ledger.since());
+        let steady = if calm == 0 { 0 } else { calm & backlog.ledger.steady(from, answered) };
+        if steady != 0 {
+            backlog.drop_objects(steady);
+            self.steady |= steady;
+            self.steady_since = self.steady_since.max(from);
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Update rates. They act on the shadow, and so on every connection alike.
+//!
+//! An object's turns follow the clock and not its changes, so a change that is withheld from a
+//! connection cannot delay one that is not.
+
+use std::time::Duration;
+
+use super::World;
+use super::block::Block;
+use crate::mask::{assign, ones};
+use crate::{Cadence, ObjectId};
+
+/// So that a rate which divides the tick rate keeps its step, though tick lengths are rounded.
+const ROUNDING: f64 = 1e-3;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Pace {
+    pub update_hz: Option<f32>,
+    /// The time from which its turns are counted.
+    start: Duration,
+    /// A node's choice, which counts if there is no `update_hz`.
+    pub cadence: Option<Cadence>,
+}
+
+impl Pace {
+    fn has_turn(&self, tick: u64, [before, now]: [Duration; 2]) -> bool {
+        let Some(hertz) = self.update_hz else {
+            return self.cadence.is_none_or(|cadence| cadence.includes(tick));
+        };
+        let turns = |time: Duration| {
+            (time.saturating_sub(self.start).as_secs_f64() * f64::from(hertz) + ROUNDING) as u64
+        };
+        turns(before) != turns(now)
+    }
+}
+
+impl Block {
+    /// Those of `objects` that have no turn in `tick`. `times` are the last tick's and its own.
+    #[inline]
+    pub(super) fn waiting(&self, objects: u64, tick: u64, times: [Duration; 2]) -> u64 {
+        let paced = ones(objects & self.paced & self.published & !self.forced);
+        let waits = |&slot: &usize| {
+            self.details[slot].pace.as_ref().is_some_and(|pace| !pace.has_turn(tick, times))
+        };
+        paced.filter(waits).fold(0, |waiting, slot| waiting | 1 << slot)
+    }
+}
+
+impl World {
+    /// Changes a live object's pace. Its turns start afresh if that makes a difference.
+    pub fn edit_pace(&mut self, id: ObjectId, edit: impl FnOnce(&mut Pace)) {
+        let block = &mut self.blocks[id.block()];
+        let stored = &mut block.details[id.slot()].pace;
+        let before = stored.as_deref().copied().unwrap_or_default();
+        let mut pace = before;
+        edit(&mut pace);
+        if pace != before {
+            let is_paced = pace.update_hz.is_some() || pace.cadence.is_some();
+            *stored = is_paced.then(|| Box::new(Pace { start: self.now, ..pace }));
+            assign(&mut block.paced, id.bit(), is_paced);
+        }
+    }
+
+    /// Lets a live object's changes go out in the next tick, whatever its pace.
+    pub fn skip_wait(&mut self, id: ObjectId) {
+        self.list(id.block()).forced |= id.bit();
+    }
+
+    /// Whether a live object has been written, and waits for its turn.
+    pub fn awaits_turn(&self, id: ObjectId) -> bool {
+        let block = &self.blocks[id.block()];
+        block.due() & block.paced & block.published & id.bit() != 0
+    }
+
+    pub fn is_paused(&self, id: ObjectId) -> bool {
+        self.blocks[id.block()].paused & id.bit() != 0
+    }
+
+    /// Whether a live object may have been written since the copy that the game last asked for.
+    pub fn awaits_copy(&self, id: ObjectId) -> bool {
+        let block = &self.blocks[id.block()];
+        block.manual & block.touched & !block.copy_requested & id.bit() != 0
+    }
+}

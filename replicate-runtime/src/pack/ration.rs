@@ -1,0 +1,127 @@
+//! Chooses what goes when a connection's budget has no room for everything.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::Packer;
+use super::encode::Recipe;
+use crate::mask::ones;
+
+/// About what naming an object in a section takes, and what starting a section does.
+const SLOT_BITS: usize = 6;
+const SECTION_BITS: usize = 24;
+
+/// An object that has something to send. Positive floats order as their bits do.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Claim {
+    score: u64,
+    view: Reverse<u32>,
+    slot: Reverse<u8>,
+}
+
+#[derive(Default)]
+pub(super) struct Rationing {
+    claims: Vec<Claim>,
+    /// The sections that have been paid for, in the order of their best claims.
+    chosen: Vec<(u32, Recipe, u64)>,
+}
+
+impl Packer<'_> {
+    /// Packs for a connection that has a budget. `urgency` scores the object in a block and slot
+    /// that has waited since a tick. `stream_lead` is the budget's.
+    pub fn pack_rationed(
+        &mut self,
+        stream_lead: &mut isize,
+        urgency: impl Fn(usize, usize, u64) -> f64,
+    ) {
+        self.take_news();
+        // The stream and the other updates take turns by bytes, so that neither starves.
+        let mut before = self.outbox.bytes_left;
+        let mut spent = |left: usize| (std::mem::replace(&mut before, left) - left) as isize;
+        while *stream_lead <= 0 && self.send_from_stream() {
+            *stream_lead += spent(self.outbox.bytes_left);
+        }
+        let stream_waits = *stream_lead <= 0 && self.stream.has_next();
+        if !stream_waits && self.all_fits() {
+            self.pack_in_turn();
+            self.pack_stream(0);
+            *stream_lead = 0;
+        } else {
+            for place in 0..self.workspace.fresh.len() {
+                let (index, objects) = self.workspace.fresh[place];
+                self.defer(index, objects);
+            }
+            if !stream_waits {
+                self.pack_most_urgent(urgency);
+                *stream_lead = (*stream_lead - spent(self.outbox.bytes_left)).max(0);
+            }
+            for turn in 0..self.views.queue.len() {
+                let index = self.views.queue[turn];
+                let view = &mut self.views[index];
+                let ready = view.ready();
+                view.backlog_mut().pass_over(self.world.tick, ready);
+            }
+        }
+        self.outbox.send_probe_if_due();
+    }
+
+    /// It encodes little more than would fit.
+    fn all_fits(&mut self) -> bool {
+        let mut left = self.outbox.bits_left();
+        let backlogs = self.views.queue.iter().map(|&index| (index, self.views[index].ready()));
+        for (index, mut objects) in backlogs.chain(self.workspace.fresh.iter().copied()) {
+            let view = &self.views[index];
+            while objects != 0 {
+                let cohort = self.footing.cohort(view, objects);
+                let run =
+                    self.workspace.runs.get(self.world, view.block, cohort.recipe, cohort.objects);
+                let naming = (cohort.objects.count_ones() as usize * SLOT_BITS).min(64);
+                match left.checked_sub(run.bits_of(cohort.objects) + naming + SECTION_BITS) {
+                    Some(rest) => left = rest,
+                    None => return false,
+                }
+                objects &= !cohort.objects;
+            }
+        }
+        true
+    }
+
+    /// It stops at the first claim that does not fit, so that credit is saved for a large one.
+    fn pack_most_urgent(&mut self, urgency: impl Fn(usize, usize, u64) -> f64) {
+        let Rationing { mut claims, mut chosen } = std::mem::take(&mut self.workspace.rationing);
+        for &index in &self.views.queue {
+            let view = &self.views[index];
+            claims.extend(ones(view.ready()).map(|slot| {
+                let since = view.backlog().waiting_since(slot, self.world.tick);
+                let score = urgency(view.block, slot, since).to_bits();
+                Claim { score, view: Reverse(index), slot: Reverse(slot as u8) }
+            }));
+        }
+        let (mut claims, mut left) = (BinaryHeap::from(claims), self.outbox.bits_left());
+        while let Some(claim) = claims.pop() {
+            let (index, object) = (claim.view.0, 1 << claim.slot.0);
+            let view = &self.views[index];
+            let recipe = self.footing.tracked(view, object, true).recipe;
+            let run = self.workspace.runs.get(self.world, view.block, recipe, object);
+            let section =
+                chosen.iter().rposition(|section| (section.0, section.1) == (index, recipe));
+            let naming = SLOT_BITS + section.map_or(SECTION_BITS, |_| 0);
+            let is_bulky = run.longer_than(self.outbox.capacity(), object).0 != 0;
+            let bits = if is_bulky { SECTION_BITS } else { run.bits_of_first(object) + naming };
+            match left.checked_sub(bits) {
+                Some(rest) => left = rest,
+                // The estimate must not keep out one that fills a packet exactly.
+                None if chosen.is_empty() => left = 0,
+                None => break,
+            }
+            match section {
+                Some(place) => chosen[place].2 |= object,
+                None => chosen.push((index, recipe, object)),
+            }
+        }
+        _ = chosen.drain(..).try_for_each(|(index, _, objects)| self.pack_tracked(index, objects));
+        self.outbox.flush();
+        claims.clear();
+        self.workspace.rationing = Rationing { claims: claims.into_vec(), chosen };
+    }
+}

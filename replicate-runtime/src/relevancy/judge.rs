@@ -1,0 +1,190 @@
+//! The rules of relevancy, for one object and one connection. Scan and graph both end here, and
+//! differ only in which pairs they ask about.
+
+use std::time::Duration;
+
+use super::outlook::Outlook;
+use super::site::Site;
+use super::space::{Point, Zone, distance_squared};
+use super::{NodeId, Reason, Relevancy, Scene, Viewer};
+use crate::ObjectId;
+use crate::diff::World;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Answer {
+    Relevant,
+    /// Only distance keeps it away, which does not remove a copy that is asleep.
+    Far,
+    Veiled,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Nearness {
+    Away,
+    Near,
+    /// It is past its margin, and stays until this time.
+    Lingering(Duration),
+}
+
+pub(crate) struct Verdict {
+    pub answer: Answer,
+    pub reason: Reason,
+    pub(super) nearness: Nearness,
+    /// Whether the game's rule had a say.
+    pub(super) ruled: bool,
+}
+
+/// Judging changes nothing, and keeping a verdict does not change the next one of the same tick.
+pub(super) struct Judge<'a> {
+    pub relevancy: &'a Relevancy,
+    pub world: &'a World,
+    pub outlook: &'a Outlook,
+}
+
+impl Judge<'_> {
+    /// `position` stands in for the site's, which is from the last tick.
+    pub fn verdict(
+        &self,
+        id: ObjectId,
+        position: Option<Point>,
+        has_copy: impl FnOnce() -> bool,
+    ) -> Verdict {
+        let (relevancy, outlook) = (self.relevancy, self.outlook);
+        let site = &relevancy.sites[id];
+        let distance =
+            relevancy.is_spatial(self.world, id, position).then(|| self.nearest(position));
+        let nearness =
+            distance.map_or(Nearness::Away, |distance| self.nearness(id, site, distance));
+        let verdict = |(answer, reason), ruled| Verdict { answer, reason, nearness, ruled };
+        if site.pinned && outlook.forced.contains(&id) {
+            return verdict((Answer::Relevant, Reason::Forced), false);
+        }
+        let found = self.by_attributes(id, site);
+        let found = found.unwrap_or_else(|| self.by_nodes(id, site, position, distance, nearness));
+        if found.0 != Answer::Veiled && !outlook.has_key(site.key) {
+            let reason =
+                if found.0 == Answer::Far { found.1 } else { Reason::MissingKey(site.key) };
+            return verdict((Answer::Veiled, reason), false);
+        }
+        let rule = relevancy.rules.get(self.world.blocks[id.block()].object_type);
+        let matters = || found.0 == Answer::Relevant || found.0 == Answer::Far && has_copy();
+        let Some(Some(rule)) = rule.filter(|rule| rule.is_some() && matters()) else {
+            return verdict(found, false);
+        };
+        let scene = Scene { world: self.world, sites: &relevancy.sites };
+        let allows = |viewpoint| rule(id, &Viewer { scene, outlook, viewpoint });
+        let allowed = match &outlook.viewpoints[..] {
+            [] => allows(None),
+            viewpoints => viewpoints.iter().any(|viewpoint| allows(Some(viewpoint))),
+        };
+        verdict(if allowed { found } else { (Answer::Veiled, Reason::RefusedByRule) }, true)
+    }
+
+    /// The square of the distance to the nearest viewer.
+    fn nearest(&self, position: Option<Point>) -> f64 {
+        let project = |point| self.relevancy.settings.axes.project(point);
+        let viewers = self.outlook.viewpoints.iter().filter_map(|viewer| project(viewer.position));
+        let distance =
+            |at| viewers.map(|viewer| distance_squared(at, viewer)).fold(f64::INFINITY, f64::min);
+        position.and_then(project).map_or(f64::INFINITY, distance)
+    }
+
+    fn nearness(&self, id: ObjectId, site: &Site, distance_squared: f64) -> Nearness {
+        let (settings, now) = (&self.relevancy.settings, self.relevancy.now);
+        match Zone::of(distance_squared, site.cull_distance, settings.stretch()) {
+            Zone::Inside => Nearness::Near,
+            _ if !self.outlook.near.contains(&id) => Nearness::Away,
+            Zone::Margin => Nearness::Near,
+            Zone::Outside => {
+                let until = self.outlook.lingering.get(&id).copied();
+                let until = until.unwrap_or(now.saturating_add(settings.linger));
+                if now < until { Nearness::Lingering(until) } else { Nearness::Away }
+            }
+        }
+    }
+
+    /// The first four rules.
+    fn by_attributes(&self, id: ObjectId, site: &Site) -> Option<(Answer, Reason)> {
+        Some(if site.always_relevant {
+            (Answer::Relevant, Reason::AlwaysRelevant)
+        } else if self.world.blocks[id.block()].owned_by(id.bit(), self.outlook.connection) != 0 {
+            (Answer::Relevant, Reason::Owned)
+        } else if self.outlook.view_target == Some(id) {
+            (Answer::Relevant, Reason::ViewTarget)
+        } else if let Some(leader) = self.relevancy.leader(self.world, id) {
+            (self.outlook.answer_of(leader), Reason::Follows(leader))
+        } else if site.owner_only {
+            (Answer::Veiled, Reason::OwnerOnly)
+        } else if site.hidden && !site.colliding {
+            (Answer::Veiled, Reason::Hidden)
+        } else {
+            return None;
+        })
+    }
+
+    /// The fifth rule is the spatial node's, and the route may have others beside it or instead.
+    fn by_nodes(
+        &self,
+        id: ObjectId,
+        site: &Site,
+        position: Option<Point>,
+        distance_squared: Option<f64>,
+        nearness: Nearness,
+    ) -> (Answer, Reason) {
+        let (outlook, cull_distance) = (self.outlook, site.cull_distance);
+        let relevant = |reason| (Answer::Relevant, reason);
+        let mut otherwise = (Answer::Veiled, Reason::NotGathered);
+        if site.route.contains(NodeId::ALWAYS) {
+            return relevant(Reason::Gathered(NodeId::ALWAYS));
+        }
+        if site.route.contains(NodeId::SPATIAL) {
+            let reason = match distance_squared.map(f64::sqrt) {
+                _ if position.is_none() => return relevant(Reason::NoPosition),
+                Some(distance) if nearness != Nearness::Away => {
+                    return relevant(Reason::Near { distance, cull_distance });
+                }
+                Some(_) if outlook.viewpoints.is_empty() => Reason::NoViewer,
+                Some(distance) => Reason::Far { distance, cull_distance },
+                None => Reason::InvalidPosition,
+            };
+            otherwise = (Answer::Far, reason);
+        }
+        for (place, node) in site.route.added_nodes() {
+            if outlook.gathered.get(place).is_some_and(|found| found.binary_search(&id).is_ok()) {
+                return relevant(Reason::Gathered(node));
+            }
+        }
+        for principal in self.relevancy.links.principals(id) {
+            match outlook.answer_of(principal) {
+                Answer::Relevant => return relevant(Reason::DependsOn(principal)),
+                Answer::Far => otherwise.0 = Answer::Far,
+                Answer::Veiled => {}
+            }
+        }
+        otherwise
+    }
+}
+
+impl Outlook {
+    /// Keeps what the object's next verdict, and its followers', will need. Returns whether its
+    /// followers must be judged again.
+    pub(super) fn keep(&mut self, id: ObjectId, leads: bool, verdict: &Verdict) -> bool {
+        match verdict.nearness {
+            Nearness::Away => _ = !self.near.is_empty() && self.near.remove(&id),
+            _ => _ = self.near.insert(id),
+        }
+        match verdict.nearness {
+            Nearness::Lingering(until) => _ = self.lingering.insert(id, until),
+            _ => _ = self.lingering.remove(&id),
+        }
+        _ = if verdict.ruled { self.ruled.insert(id) } else { self.ruled.remove(&id) };
+        let changed = leads && self.answer_of(id) != verdict.answer;
+        if changed {
+            match verdict.answer {
+                Answer::Far => self.leaders.remove(&id),
+                answer => self.leaders.insert(id, answer),
+            };
+        }
+        changed
+    }
+}

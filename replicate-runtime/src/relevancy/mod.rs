@@ -1,0 +1,256 @@
+//! Which objects each connection should have.
+//!
+//! `judge` has the rules. The scan puts every pair of an object and a connection to it in every
+//! tick. The graph puts only the *candidates*: the pairs for which something that a rule reads has
+//! changed.
+
+mod cells;
+mod eye;
+mod grid;
+mod judge;
+mod keys;
+mod links;
+mod lists;
+mod node;
+mod outlook;
+mod reason;
+mod round;
+mod route;
+mod scene;
+mod site;
+mod space;
+mod urgency;
+
+use std::time::Duration;
+
+pub(crate) use judge::{Answer, Verdict};
+pub use keys::SpatialHash;
+pub use lists::{FrequencyBuckets, KeyedLists};
+pub use node::{Cadence, Node};
+pub(crate) use outlook::Outlook;
+pub use reason::Reason;
+pub(crate) use round::Decision;
+pub use route::{NodeId, Route, Router};
+pub use scene::{Scene, Viewer};
+pub(crate) use site::Site;
+pub(crate) use space::Point;
+pub use space::{Axes, Viewpoint};
+
+use self::grid::Grid;
+use self::judge::Judge;
+use self::keys::Keys;
+use self::links::Links;
+use self::node::Nodes;
+use self::site::Sites;
+use crate::diff::World;
+use crate::mask::assign;
+use crate::{ConnectionId, Dormancy, ObjectId};
+
+/// How the server finds the objects that are relevant to each connection. Both give one answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// Objects are routed into nodes once, and a tick costs what has changed.
+    #[default]
+    Graph,
+    /// Each tick asks about every object for every connection. It is the reference.
+    Scan,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub strategy: Strategy,
+    pub axes: Axes,
+    pub margin: f32,
+    pub linger: Duration,
+}
+
+impl Settings {
+    fn stretch(&self) -> f64 {
+        1.0 + f64::from(self.margin)
+    }
+}
+
+pub(crate) type Rule = Box<dyn Fn(ObjectId, &Viewer<'_>) -> bool + Send + Sync>;
+
+pub(crate) struct Relevancy {
+    settings: Settings,
+    /// The time of the tick that is running, or of the last.
+    now: Duration,
+    pub sites: Sites,
+    /// By the connection's index.
+    pub outlooks: Vec<Outlook>,
+    grid: Grid,
+    links: Links,
+    keys: Keys,
+    nodes: Nodes,
+    /// By type.
+    rules: Vec<Option<Rule>>,
+    /// The objects to judge afresh for every connection.
+    dirty: Vec<ObjectId>,
+    /// The connections whose viewpoints have changed, perhaps more than once.
+    moved_outlooks: Vec<usize>,
+    /// The connections that join in this tick.
+    joining: Vec<usize>,
+    /// Whether any connection has candidates, or lingering objects.
+    stirred: bool,
+    /// The leaders that are being followed up.
+    worklist: Vec<ObjectId>,
+    warned_of_position: Vec<usize>,
+}
+
+impl Relevancy {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            now: Duration::ZERO,
+            sites: Sites::default(),
+            outlooks: Vec::new(),
+            grid: Grid::new(settings.axes, settings.stretch()),
+            links: Links::default(),
+            keys: Keys::default(),
+            nodes: Nodes::default(),
+            rules: Vec::new(),
+            dirty: Vec::new(),
+            moved_outlooks: Vec::new(),
+            joining: Vec::new(),
+            stirred: false,
+            worklist: Vec::new(),
+            warned_of_position: Vec::new(),
+        }
+    }
+
+    /// Whether the next tick may change an answer, the game's rules and nodes apart.
+    pub fn has_work(&self) -> bool {
+        self.stirred || !self.dirty.is_empty() || !self.moved_outlooks.is_empty()
+    }
+
+    /// An object's site, to be changed in a way that could alter its answer for any connection.
+    pub fn edit(&mut self, id: ObjectId) -> &mut Site {
+        if !std::mem::replace(&mut self.sites[id].dirty, true) {
+            self.dirty.push(id);
+        }
+        &mut self.sites[id]
+    }
+
+    /// A connection's outlook, to be changed in what it says of one object.
+    pub fn pin(&mut self, connection: usize, id: ObjectId) -> &mut Outlook {
+        self.sites[id].pinned = true;
+        self.reconsider(connection, id);
+        &mut self.outlooks[connection]
+    }
+
+    /// Has the next tick judge an object for a connection.
+    pub fn reconsider(&mut self, connection: usize, id: ObjectId) {
+        self.stirred = true;
+        self.outlooks[connection].reconsider(id);
+    }
+
+    /// The first tick in which an object was dormant for a connection, if it is.
+    pub fn dormant_since(&self, connection: usize, id: ObjectId) -> Option<u64> {
+        match self.sites[id].dormancy {
+            Dormancy::DormantAll => Some(self.sites[id].dormant_since),
+            Dormancy::DormantPartial => self.outlooks[connection].dormant.get(&id).copied(),
+            Dormancy::Awake | Dormancy::Never => None,
+        }
+    }
+
+    pub fn set_rule(&mut self, world: &World, object_type: usize, rule: Option<Rule>) {
+        self.rules.resize_with(self.rules.len().max(object_type + 1), || None);
+        self.rules[object_type] = rule;
+        for id in
+            world.live_objects().filter(|id| world.blocks[id.block()].object_type == object_type)
+        {
+            self.edit(id);
+        }
+    }
+
+    /// Places an object that has no `position` field.
+    pub fn place(&mut self, world: &World, id: ObjectId, position: Option<Point>) {
+        let old = std::mem::replace(&mut self.sites[id].position, position);
+        match position.and_then(|position| self.settings.axes.project(position)) {
+            Some(to) if old.is_some() => self.grid.move_object(id, to),
+            _ if old != position => _ = self.edit(id),
+            _ => {}
+        }
+        if self.sites[id].spatial_key {
+            self.follow_place(world, id);
+        }
+        self.stirred = true;
+    }
+
+    pub fn set_viewpoints(&mut self, connection: usize, viewpoints: &[Viewpoint]) {
+        let outlook = &mut self.outlooks[connection];
+        if outlook.viewpoints != viewpoints {
+            viewpoints.clone_into(&mut outlook.viewpoints);
+            if self.moved_outlooks.last() != Some(&connection) {
+                self.moved_outlooks.push(connection);
+            }
+        }
+    }
+
+    pub fn add_connection(&mut self, connection: ConnectionId) {
+        self.outlooks
+            .resize_with(self.outlooks.len().max(connection.index() + 1), Outlook::default);
+        self.outlooks[connection.index()].connection = connection;
+    }
+
+    pub fn remove_connection(&mut self, connection: ConnectionId) {
+        for eye in std::mem::take(&mut self.outlooks[connection.index()]).eyes {
+            self.grid.move_eye(eye, None);
+        }
+        self.nodes.added.iter_mut().for_each(|node| node.remove_connection(connection));
+    }
+
+    /// Lets go of an object that is about to be despawned.
+    pub fn remove(&mut self, world: &mut World, id: ObjectId) {
+        self.unlink(world, id);
+        self.reroute(world, id, Route::NONE);
+        if self.sites[id].spatial_key {
+            self.keys.carried.remove(&id);
+        }
+        self.set_key(id, 0);
+        let outlooks = &mut self.outlooks;
+        self.grid.remove(id, |connection| outlooks[connection].forget(id));
+        let (site, scans) = (&self.sites[id], self.settings.strategy == Strategy::Scan);
+        if site.pinned || site.leads || scans {
+            self.outlooks.iter_mut().for_each(|outlook| outlook.forget(id));
+        }
+        let kinds = &mut self.sites.kinds[id.block()];
+        for set in [&mut kinds.universal, &mut kinds.spatial, &mut kinds.leading] {
+            assign(set, id.bit(), false);
+        }
+    }
+
+    /// Whether an object is relevant to every connection, as it was in the last tick.
+    pub fn stays_universal(&self, id: ObjectId) -> bool {
+        self.sites.is_universal(id) && !self.sites[id].dirty
+    }
+
+    /// The verdict on a live object as it is now, which may be ahead of the last tick's.
+    pub fn preview(
+        &self,
+        world: &World,
+        connection: usize,
+        id: ObjectId,
+        has_copy: bool,
+    ) -> Verdict {
+        let position = world.live_position(id).or(self.sites[id].position);
+        Judge { relevancy: self, world, outlook: &self.outlooks[connection] }.verdict(
+            id,
+            position,
+            || has_copy,
+        )
+    }
+
+    /// Whether the spatial node decides on an object at this position, ties to connections apart.
+    #[inline]
+    fn is_spatial(&self, world: &World, id: ObjectId, position: Option<Point>) -> bool {
+        let site = &self.sites[id];
+        let routed = site.route.contains(NodeId::SPATIAL) && !site.route.contains(NodeId::ALWAYS);
+        routed
+            && !(site.always_relevant || site.owner_only)
+            && position.is_some_and(|position| self.settings.axes.project(position).is_some())
+            && self.leader(world, id).is_none()
+    }
+}

@@ -1,0 +1,98 @@
+//! Distances, and where they stand against a cull distance.
+
+pub(crate) type Point = [f64; 3];
+
+/// The axes along which distance is measured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Axes {
+    /// All three.
+    #[default]
+    Xyz,
+    /// The ground of a world whose z is up.
+    Xy,
+    /// The ground of a world whose y is up.
+    Xz,
+    /// All but x.
+    Yz,
+}
+
+impl Axes {
+    pub(crate) fn used(self) -> [bool; 3] {
+        [self != Self::Yz, self != Self::Xz, self != Self::Xy]
+    }
+
+    /// The point without its unused axis, unless what is left is not finite.
+    #[inline]
+    pub(crate) fn project(self, point: Point) -> Option<Point> {
+        let used = self.used();
+        let point: Point = std::array::from_fn(|axis| if used[axis] { point[axis] } else { 0.0 });
+        point.iter().all(|coordinate| coordinate.is_finite()).then_some(point)
+    }
+}
+
+#[inline]
+pub(crate) fn distance_squared(a: Point, b: Point) -> f64 {
+    let [x, y, z] = [a[0] - b[0], a[1] - b[1], a[2] - b[2]];
+    x * x + y * y + z * z
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Zone {
+    Inside,
+    /// An object that is near stays so, and one that is not does not become so.
+    Margin,
+    Outside,
+}
+
+impl Zone {
+    /// `stretch` is the margin's outer radius, as a multiple of the cull distance.
+    #[inline]
+    pub fn of(distance_squared: f64, cull: f32, stretch: f64) -> Self {
+        let inner = f64::from(cull) * f64::from(cull);
+        let passed = u8::from(distance_squared >= inner)
+            + u8::from(distance_squared >= inner * (stretch * stretch));
+        match passed {
+            0 => Self::Inside,
+            1 => Self::Margin,
+            _ => Self::Outside,
+        }
+    }
+}
+
+/// A place from which a connection sees the world.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
+pub struct Viewpoint {
+    pub(crate) position: Point,
+    pub(crate) facing: Option<Point>,
+}
+
+impl Viewpoint {
+    /// The most that one connection can have.
+    pub const MAX_PER_CONNECTION: usize = 64;
+
+    /// A viewpoint that faces every way.
+    pub fn at(position: [impl Into<f64>; 3]) -> Self {
+        Self { position: position.map(Into::into), facing: None }
+    }
+
+    /// Gives it a direction, of any length. Under a budget, what lies that way goes sooner.
+    pub fn facing(self, direction: [impl Into<f64>; 3]) -> Self {
+        Self { facing: Some(direction.map(Into::into)), ..self }
+    }
+
+    /// Where it is.
+    pub fn position(&self) -> [f64; 3] {
+        self.position
+    }
+
+    /// The way that it faces, if it was given one.
+    pub fn direction(&self) -> Option<[f64; 3]> {
+        self.facing
+    }
+
+    pub(crate) fn is_finite(&self) -> bool {
+        self.position.iter().chain(self.facing.iter().flatten()).all(|value| value.is_finite())
+    }
+}

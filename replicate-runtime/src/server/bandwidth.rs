@@ -1,0 +1,79 @@
+//! Budgets, priorities and update rates.
+
+use super::Server;
+use crate::declare::Placement;
+use crate::deliver::Budget;
+use crate::{ConnectionId, Error, ObjectId};
+
+impl Server {
+    /// Limits all the bytes of a connection's packets in any second, once its handshake is done.
+    /// It must be at least 300. When there is more to send, objects go by priority and time waited.
+    pub fn set_bandwidth(
+        &mut self,
+        connection: ConnectionId,
+        bytes_per_second: u32,
+    ) -> Result<(), Error> {
+        let (min, max) = (Budget::MIN_BYTES_PER_SECOND.into(), u32::MAX.into());
+        Error::check_range("the bytes per second", bytes_per_second.into(), min, max)?;
+        let budget = &mut self.roster.get_mut(connection)?.budget;
+        budget.get_or_insert_with(|| Box::new(Budget::new(bytes_per_second))).bytes_per_second =
+            bytes_per_second;
+        Ok(())
+    }
+
+    /// Lifts a connection's budget.
+    pub fn clear_bandwidth(&mut self, connection: ConnectionId) -> Result<(), Error> {
+        self.roster.get_mut(connection)?.budget = None;
+        Ok(())
+    }
+
+    /// A connection's budget in bytes per second, if it has one.
+    pub fn bandwidth(&self, connection: ConnectionId) -> Option<u32> {
+        Some(self.roster.get(connection).ok()?.budget.as_ref()?.bytes_per_second)
+    }
+
+    /// Overrides the priority of an object's type. It must be positive and finite, and counts as
+    /// at most a million.
+    pub fn set_priority(
+        &mut self,
+        object: impl Into<ObjectId>,
+        priority: f32,
+    ) -> Result<(), Error> {
+        let id = object.into();
+        self.site(id)?;
+        Error::check_range(
+            "the priority",
+            priority.into(),
+            f32::MIN_POSITIVE.into(),
+            f32::MAX.into(),
+        )?;
+        self.relevancy.sites[id].priority = priority;
+        Ok(())
+    }
+
+    /// Overrides how often in a second an object's changes go out: from 0.001 to 1,000, or `None`
+    /// for every tick. The last change always arrives.
+    pub fn set_update_hz(
+        &mut self,
+        object: impl Into<ObjectId>,
+        hertz: Option<f32>,
+    ) -> Result<(), Error> {
+        let (id, (min, max)) = (object.into(), Placement::UPDATE_HZ);
+        self.site(id)?;
+        if let Some(hertz) = hertz {
+            Error::check_range("`update_hz`", hertz.into(), min.into(), max.into())?;
+        }
+        self.world.edit_pace(id, |pace| pace.update_hz = hertz);
+        Ok(())
+    }
+
+    /// Has an object's changes go out in the next tick, whatever its update rate or dormancy, and
+    /// before other objects' under a budget. It does not end a pause or ask for a manual copy.
+    pub fn force_update(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let id = object.into();
+        self.flush_dormancy(id)?;
+        self.world.skip_wait(id);
+        self.relevancy.sites[id].forced_at = self.world.tick + 1;
+        Ok(())
+    }
+}

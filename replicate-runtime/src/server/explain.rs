@@ -1,0 +1,201 @@
+//! Why a connection has, or does not have, an object or a property.
+
+use std::fmt;
+
+use super::Server;
+use super::connection::Connection;
+use crate::diff::Audience;
+use crate::relevancy::Answer;
+use crate::{Condition, ConnectionId, Error, ObjectId, Reason};
+
+/// How far an object has come on its way to a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Delivery {
+    /// The connection gets nothing until it has passed the handshake and been admitted.
+    NotAdmitted,
+    /// The client has no copy, and none is on its way.
+    NoCopy,
+    /// Its spawn or a change waits for room in the connection's budget or packets.
+    Queued,
+    /// Its spawn or a change has been sent, and is not yet acknowledged.
+    InFlight,
+    /// The client has acknowledged every change that has been copied to the shadow.
+    UpToDate,
+    /// The same, and the object is dormant for the connection.
+    Asleep,
+    /// A write to the dormant object waits for a flush.
+    AwaitingFlush,
+    /// A write waits for the object's turn under its update rate.
+    AwaitingTurn,
+    /// A write waits for [`request_copy`](Server::request_copy).
+    AwaitingCopy,
+    /// The object is [paused](Server::pause).
+    Paused,
+    /// The client keeps its copy without updates: it is asleep, or of a type that is kept.
+    Kept,
+    /// The client is being told that its copy ends or freezes.
+    Leaving,
+}
+
+impl fmt::Display for Delivery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotAdmitted => {
+                "the connection has not yet passed the handshake and been admitted"
+            }
+            Self::NoCopy => "the client has no copy",
+            Self::Queued => "an update waits for bandwidth",
+            Self::InFlight => "an update is on its way",
+            Self::UpToDate => "the copy is up to date",
+            Self::Asleep => "the copy is up to date and asleep",
+            Self::AwaitingFlush => "a write waits for `flush_dormancy`",
+            Self::AwaitingTurn => "a write waits for the object's update rate",
+            Self::AwaitingCopy => "a write waits for `request_copy`",
+            Self::Paused => "the object is paused",
+            Self::Kept => "the client keeps its copy without updates",
+            Self::Leaving => "the client is being told",
+        })
+    }
+}
+
+/// Why a connection has or lacks an object. It prints as a sentence.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The connection that was asked about.
+    pub connection: ConnectionId,
+    /// The object.
+    pub object: ObjectId,
+    /// Whether it is relevant by the settings as they are now, which the next tick acts on.
+    pub relevant: bool,
+    /// The rule that decides that.
+    pub reason: Reason,
+    /// What the client has of it, as of the last tick.
+    pub delivery: Delivery,
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { connection, object, relevant, reason, delivery } = self;
+        let not = if *relevant { "" } else { "not " };
+        write!(
+            f,
+            "object {object} is {not}relevant to connection {connection}: {reason}; {delivery}"
+        )
+    }
+}
+
+/// Why a connection gets or does not get a property. It prints as two sentences.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PropertyExplanation {
+    /// The answer for the property's object.
+    pub object: Explanation,
+    /// The property's name.
+    pub property: &'static str,
+    /// The condition in force. A `Custom` one that is off, or a `Dynamic` one, shows as what it
+    /// has been set to.
+    pub condition: Condition,
+    /// Whether the condition lets the connection have the property's changes.
+    pub permitted: bool,
+    /// Whether it lets the connection have the property at first sight.
+    pub permitted_at_first_sight: bool,
+}
+
+impl PropertyExplanation {
+    /// Whether the connection gets the property's changes.
+    pub fn is_sent(&self) -> bool {
+        self.object.relevant && self.permitted && self.object.delivery != Delivery::NotAdmitted
+    }
+}
+
+impl fmt::Display for PropertyExplanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outcome = match (self.permitted, self.permitted_at_first_sight) {
+            (true, _) => "permitted",
+            (false, true) => "permitted only at first sight",
+            (false, false) => "withheld",
+        };
+        write!(
+            f,
+            "`{}` is {outcome} by its condition `{}`. Its {}",
+            self.property, self.condition, self.object
+        )
+    }
+}
+
+impl Server {
+    /// Says why a connection has an object, or does not.
+    pub fn explain(
+        &self,
+        connection: ConnectionId,
+        object: impl Into<ObjectId>,
+    ) -> Result<Explanation, Error> {
+        let (object, link) = (object.into(), self.roster.get(connection)?);
+        self.site(object)?;
+        let delivery = self.delivery(link, object);
+        let has_copy = !matches!(delivery, Delivery::NotAdmitted | Delivery::NoCopy);
+        let verdict = self.relevancy.preview(&self.world, connection.index(), object, has_copy);
+        let (relevant, reason) = (verdict.answer == Answer::Relevant, verdict.reason);
+        Ok(Explanation { connection, object, relevant, reason, delivery })
+    }
+
+    /// Says why a connection gets one of an object's properties, or does not.
+    pub fn explain_property(
+        &self,
+        connection: ConnectionId,
+        object: impl Into<ObjectId>,
+        property: &str,
+    ) -> Result<PropertyExplanation, Error> {
+        let object = self.explain(connection, object)?;
+        let (table, access) =
+            (self.world.table_of(object.object)?, &self.world.details(object.object)?.access);
+        let (property, layout) = (table.property(property)?, &table.layout);
+        let replay = self.roster.get(connection)?.replay;
+        let audience = Audience { owner: access.owner == Some(connection), replay };
+        Ok(PropertyExplanation {
+            object,
+            property: property.name(),
+            condition: access.condition(layout, property.index()),
+            permitted: access.permits(layout, property.index(), audience),
+            permitted_at_first_sight: access.permits_at_first_sight(
+                layout,
+                property.index(),
+                audience,
+            ),
+        })
+    }
+
+    fn delivery(&self, connection: &Connection, id: ObjectId) -> Delivery {
+        let (world, index) = (&self.world, connection.id.index());
+        let Some((_, flight)) = connection.established.as_ref().filter(|_| connection.admitted)
+        else {
+            return Delivery::NotAdmitted;
+        };
+        let Some(view_index) = self.spreader.watchers.view(id.block(), index) else {
+            return Delivery::NoCopy;
+        };
+        let (view, among) = (&connection.views[view_index], |set: u64| set & id.bit() != 0);
+        let backlog = view.backlog.as_deref().filter(|_| among(view.tracked()));
+        let unconfirmed = match backlog {
+            Some(backlog) => !among(backlog.ledger.held_at(world.tick)),
+            None => flight.carries(view_index, id.bit()),
+        };
+        match backlog {
+            _ if !among(view.interest()) => Delivery::NoCopy,
+            _ if among(view.leaving()) => Delivery::Leaving,
+            _ if !among(view.wanted) => Delivery::Kept,
+            _ if among(view.stale | backlog.map_or(0, |backlog| backlog.held())) => {
+                Delivery::AwaitingFlush
+            }
+            Some(backlog) if among(backlog.pending) => Delivery::Queued,
+            _ if unconfirmed => Delivery::InFlight,
+            _ if world.is_paused(id) => Delivery::Paused,
+            _ if world.awaits_copy(id) => Delivery::AwaitingCopy,
+            _ if world.awaits_turn(id) => Delivery::AwaitingTurn,
+            _ if self.relevancy.dormant_since(index, id).is_some() => Delivery::Asleep,
+            _ => Delivery::UpToDate,
+        }
+    }
+}
