@@ -152,3 +152,79 @@ fn the_default_array_size_is_from_1_to_64() {
     let refused = |size| Some(SchemaError::DefaultArraySize(size));
     assert_eq!([0, 1, 64, 65].map(error), [refused(0), None, None, refused(65)]);
 }
+
+#[test]
+fn the_default_max_len_is_from_1_byte_to_64_mib() {
+    const MAX: usize = 64 << 20;
+    let error = |len| Schema::builder().default_max_len(len).build().err();
+    let refused = |len| Some(SchemaError::DefaultMaxLen(len));
+    assert_eq!([0, 1, MAX, MAX + 1].map(error), [refused(0), None, None, refused(MAX + 1)]);
+}
+
+#[test]
+fn a_type_can_be_registered_twice_but_not_under_two_names() {
+    let once = Schema::builder().register::<Point>();
+    let twice = once.clone().register::<Point>().build().unwrap();
+    assert_eq!(twice.fingerprint(), schema_of::<Point>().fingerprint());
+
+    let error = once.register_as::<Point>("Spot").build().unwrap_err();
+    assert_eq!(error, SchemaError::TwoNames("Point".into(), "Spot".into()));
+}
+
+#[test]
+fn an_empty_name_is_refused() {
+    let builder = Schema::builder().register::<Blob>().register_as::<Point>("");
+    assert_eq!(builder.build().unwrap_err(), SchemaError::EmptyName);
+}
+
+#[test]
+fn a_type_that_contains_itself_is_refused_at_the_field_that_closes_the_cycle() {
+    #[derive(Replicated, Default)]
+    struct Tree {
+        children: Vec<Tree>,
+    }
+    #[derive(Replicated, Default)]
+    struct Room {
+        chests: Vec<Chest>,
+    }
+    #[derive(Replicated)]
+    struct Chest {
+        inside: Option<Room>,
+    }
+    #[derive(Replicated, Default)]
+    struct House(Room);
+    let cycle = |builder: SchemaBuilder| match builder.build().unwrap_err() {
+        SchemaError::Recursive { type_name, field, .. } => (type_name, field),
+        other => panic!("{other}"),
+    };
+    assert_eq!(cycle(Schema::builder().register::<Tree>()), ("Tree", "children"));
+    assert_eq!(cycle(Schema::builder().register::<House>()), ("Chest", "inside"));
+}
+
+#[test]
+fn bounds_that_allow_more_than_256_mib_are_refused() {
+    #[derive(Replicated, Default)]
+    struct Film<const REELS: usize>(#[rep(array_size = REELS, max_len = 64 << 20)] Vec<String>);
+    assert_eq!(Schema::builder().register::<Film<3>>().build().err(), None);
+    let error = Schema::builder().register::<Film<5>>().build().unwrap_err();
+    assert_eq!(error, SchemaError::TooLarge("Film".into()));
+}
+
+#[test]
+fn a_default_whose_opaque_value_is_over_its_bound_is_refused() {
+    #[derive(Replicated)]
+    struct Save<const LEN: usize> {
+        #[rep(opaque, max_len = 16)]
+        data: String,
+    }
+    impl<const LEN: usize> Default for Save<LEN> {
+        fn default() -> Self {
+            Self { data: "x".repeat(LEN) }
+        }
+    }
+    assert_eq!(Schema::builder().register::<Save<4>>().build().err(), None);
+    assert!(matches!(
+        Schema::builder().register::<Save<17>>().build(),
+        Err(SchemaError::OversizedDefault { type_name: "Save", field: "data", .. })
+    ));
+}

@@ -127,3 +127,19 @@ fn no_object_starves_when_more_changes_than_a_tick_can_carry() {
     }
     assert!(objects.iter().all(|&object| sim.copy(client, object).version > 100));
 }
+
+#[test]
+fn a_corrupt_large_update_ends_the_connection_on_both_sides() {
+    // The header, the chunks' place and count, and the message's length come before its tick.
+    const TICK: std::ops::Range<usize> = 13..21;
+    let (mut rig, object) = Rig::with(blob(1, 10));
+    let mut packets = rig.change(object, |value| *value = blob(2, 5000));
+    packets[0][TICK].fill(0xff);
+    let refusals = packets.iter().filter_map(|packet| rig.client.receive(rig.now, packet).err());
+    assert_eq!(refusals.collect::<Vec<_>>(), [PacketError::OutOfBounds]);
+    assert_eq!(rig.client.disconnect_reason(), Some(&DisconnectReason::CorruptUpdate));
+    assert_eq!(ended(&mut rig.client), [(DespawnReason::Disconnected, blob(1, 10))]);
+
+    rig.acknowledge();
+    assert_eq!(departures(&mut rig.server), [(rig.connection, DisconnectReason::CorruptUpdate)]);
+}
