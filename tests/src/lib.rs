@@ -1,5 +1,8 @@
 //! Helpers that the behaviour tests share.
 
+#[cfg(doctest)]
+mod manual;
+
 use replicate_runtime::prelude::*;
 use replicate_runtime::sim::{Link, Simulation};
 use replicate_runtime::{ServerEvent, Warning};

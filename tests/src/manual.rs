@@ -1,0 +1,16 @@
+//! Runs the Rust blocks of the README and of each page in `docs/` as doctests.
+
+macro_rules! page {
+    ($name:ident, $path:literal) => {
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    };
+}
+
+page!(readme, "README.md");
+page!(attributes, "docs/attributes.md");
+page!(conditions, "docs/conditions.md");
+page!(guarantees, "docs/guarantees.md");
+page!(on_rep, "docs/on-rep.md");
+page!(transport, "docs/transport.md");
+page!(wire_format, "docs/wire-format.md");
