@@ -156,19 +156,26 @@ impl Flight {
         })
     }
 
-    /// Lists the shipments that `ack` is the first to pass over.
+    /// Lists the unanswered shipments that `ack` puts in doubt: those that it passes over, and
+    /// those of which the client may have skipped a part.
     #[inline]
-    pub fn find_overtaken(&self, ack: &Ack, overtaken: &mut Vec<Shipment>) {
-        let mut next = self.first_sequence + self.first_unanswered() as u64;
-        for range in ack.ranges.iter().rev() {
-            for sequence in next..range.start {
-                let place = (sequence - self.first_sequence) as usize;
+    pub fn find_doubtful(&self, ack: &Ack, doubtful: &mut Vec<Shipment>) {
+        let first = self.first_sequence + self.first_unanswered() as u64;
+        let mut list = |sequences: Range<u64>, skipped_only: bool| {
+            for place in sequences.map(|sequence| (sequence - self.first_sequence) as usize) {
                 for cargo in self.cargo.range(self.cargo_of(place)) {
-                    if let Cargo::Objects(shipment) = cargo {
-                        overtaken.push(*shipment);
+                    if let Cargo::Objects(shipment) = cargo
+                        && (shipment.dependent != 0 || !skipped_only)
+                    {
+                        doubtful.push(*shipment);
                     }
                 }
             }
+        };
+        list(first..ack.skipped_through + 1, true);
+        let mut next = first;
+        for range in ack.ranges.iter().rev() {
+            list(next..range.start, false);
             next = next.max(range.end);
         }
     }

@@ -21,7 +21,7 @@ pub(super) struct Scratch {
     pub packet: BitWriter,
     workspace: Workspace,
     ack: Ack,
-    overtaken: Vec<Shipment>,
+    doubtful: Vec<Shipment>,
 }
 
 /// What the server's loop must do about a packet.
@@ -136,7 +136,7 @@ impl Connection {
         packet: &[u8],
         now: Duration,
         tick: u64,
-        Scratch { ack, overtaken, .. }: &mut Scratch,
+        Scratch { ack, doubtful, .. }: &mut Scratch,
     ) -> Result<Received, PacketError> {
         let Some((session, flight)) = &mut self.established else {
             let session = self.handshake.session(self.id).ok_or(PacketError::Stale)?;
@@ -146,8 +146,8 @@ impl Connection {
             return Ok(Received::Established);
         };
         ack.read(packet, *session, flight.next_sequence())?;
-        flight.find_overtaken(ack, overtaken);
-        for Shipment { view, objects, .. } in overtaken.drain(..) {
+        flight.find_doubtful(ack, doubtful);
+        for Shipment { view, objects, .. } in doubtful.drain(..) {
             let steady = objects & self.views[view].steady;
             if steady != 0 {
                 Tracked { views: &mut self.views, flight }.track(view, steady);
