@@ -1,12 +1,15 @@
 //! replicate, through its public API and with its default settings.
 
+mod located;
 mod objects;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
+use located::Located;
 use objects::{Actor, Container};
 use replicate_runtime::prelude::*;
+use replicate_runtime::{Axes, ServerConfig};
 use workload::{Object, Op, TICK, Visibility, Wire};
 
 fn main() -> ExitCode {
@@ -17,6 +20,7 @@ fn schema() -> Schema {
     Schema::builder()
         .register::<Actor>()
         .register::<Container>()
+        .register::<Located>()
         .build()
         .unwrap()
 }
@@ -25,6 +29,7 @@ fn schema() -> Schema {
 enum Entity {
     Actor(Handle<Actor>),
     Container(Handle<Container>),
+    Located(Handle<Located>),
 }
 
 struct Host {
@@ -34,14 +39,25 @@ struct Host {
     entities: Vec<Entity>,
     /// By client, and so in ascending order.
     connections: Vec<ConnectionId>,
+    spatial: bool,
+    /// The viewers that are placed before their clients connect.
+    first_places: Vec<[f32; 3]>,
 }
 
 impl Host {
-    fn actor(&mut self, id: usize) -> &mut Actor {
-        match self.entities[id] {
+    /// An object's position, yaw and health.
+    fn fields(&mut self, id: usize) -> (&mut [f32; 3], &mut f32, &mut u16) {
+        let actor = match self.entities[id] {
             Entity::Actor(actor) => self.server.get_mut(actor).unwrap(),
             Entity::Container(_) => &mut self.container(id).actor,
-        }
+            Entity::Located(located) => {
+                let Located {
+                    pos, yaw, health, ..
+                } = self.server.get_mut(located).unwrap();
+                return (pos, yaw, health);
+            }
+        };
+        (&mut actor.pos, &mut actor.yaw, &mut actor.health)
     }
 
     fn container(&mut self, id: usize) -> &mut Container {
@@ -53,6 +69,9 @@ impl Host {
 
     fn spawn(&mut self, object: &Object) -> Entity {
         match object.items.is_empty() {
+            true if self.spatial => {
+                Entity::Located(self.server.spawn(Located::new(object)).unwrap())
+            }
             true => Entity::Actor(self.server.spawn(Actor::new(object)).unwrap()),
             false => Entity::Container(self.server.spawn(Container::new(object)).unwrap()),
         }
@@ -61,20 +80,29 @@ impl Host {
 
 impl workload::Server for Host {
     const NAME: &str = "replicate";
+    const HAS_SPATIAL_INDEX: bool = true;
 
     type Client = Player;
 
-    fn new(_clients: usize, _spatial: bool) -> Self {
+    fn new(_clients: usize, spatial: bool) -> Self {
+        // The workloads measure distance on the ground.
+        let config = ServerConfig::default().axes(Axes::Xy);
         Self {
-            server: Server::new(schema()),
+            server: Server::with_config(schema(), config).unwrap(),
+            spatial,
+            first_places: Vec::new(),
             now: Duration::ZERO,
             entities: Vec::new(),
             connections: Vec::new(),
         }
     }
 
-    fn connect(&mut self, _client: usize) {
-        self.connections.push(self.server.connect().unwrap());
+    fn connect(&mut self, client: usize) {
+        let connection = self.server.connect().unwrap();
+        if let Some(&place) = self.first_places.get(client) {
+            self.server.set_viewer(connection, place).unwrap();
+        }
+        self.connections.push(connection);
     }
 
     fn admit(&mut self, client: usize) {
@@ -100,16 +128,23 @@ impl workload::Server for Host {
                 Op::Despawn { id } => match self.entities[id] {
                     Entity::Actor(actor) => _ = self.server.despawn(actor).unwrap(),
                     Entity::Container(container) => _ = self.server.despawn(container).unwrap(),
+                    Entity::Located(located) => _ = self.server.despawn(located).unwrap(),
                 },
                 Op::Move { id, pos, yaw } => {
-                    let actor = self.actor(id);
-                    (actor.pos, actor.yaw) = (pos, yaw);
+                    let fields = self.fields(id);
+                    (*fields.0, *fields.1) = (pos, yaw);
                 }
-                Op::SetHealth { id, health } => self.actor(id).health = health,
+                Op::SetHealth { id, health } => *self.fields(id).2 = health,
                 Op::SetItem { id, index, item } => self.container(id).set(index, item),
                 Op::RemoveItem { id, index } => self.container(id).remove(index),
                 Op::PushItem { id, item } => self.container(id).push(item),
-                Op::MoveViewer { .. } => {}
+                Op::MoveViewer {
+                    client,
+                    pos: [x, y],
+                } => match self.connections.get(client) {
+                    Some(&connection) => self.server.set_viewer(connection, [x, y, 0.0]).unwrap(),
+                    None => self.first_places.push([x, y, 0.0]),
+                },
             }
         }
     }
@@ -151,7 +186,12 @@ impl workload::Client for Player {
 
     fn view(&mut self) -> Vec<Object> {
         let actors = self.client.iter().map(|(_, actor)| Actor::view(actor));
+        let located = self
+            .client
+            .iter()
+            .map(|(_, located)| Located::view(located));
         actors
+            .chain(located)
             .chain(
                 self.client
                     .iter()
