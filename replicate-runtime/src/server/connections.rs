@@ -79,6 +79,7 @@ impl Server {
         };
         self.spreader.watchers.leave(id.index(), &connection.views);
         self.relevancy.remove_connection(id);
+        self.groups.remove_connection(id);
         if reason != DisconnectReason::ClosedByClient {
             self.farewells.push(Farewell {
                 connection: id,

@@ -7,6 +7,7 @@ mod connections;
 mod dormancy;
 mod explain;
 mod graph;
+mod groups;
 mod objects;
 mod relevancy;
 mod roster;
@@ -22,6 +23,7 @@ pub use explain::{Delivery, Explanation, PropertyExplanation};
 
 use self::connection::Scratch;
 use self::connections::Farewell;
+use self::groups::Groups;
 use self::roster::Roster;
 use self::spread::Spreader;
 use crate::diff::World;
@@ -40,6 +42,7 @@ pub struct Server {
     world: World,
     relevancy: Relevancy,
     roster: Roster,
+    groups: Groups,
     spreader: Spreader,
     farewells: Vec<Farewell>,
     scratch: Scratch,
@@ -62,6 +65,7 @@ impl Server {
             world: World::new(schema),
             relevancy: Relevancy::new(config.relevancy),
             roster: Roster::default(),
+            groups: Groups::default(),
             spreader: Spreader::new(config.hold_dormant_writes),
             farewells: Vec::new(),
             scratch: Scratch::default(),

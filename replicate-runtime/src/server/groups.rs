@@ -1,0 +1,68 @@
+//! Groups of connections, each named by a number of the game's.
+
+use std::collections::BTreeSet;
+
+use super::Server;
+use crate::{ConnectionId, Error};
+
+/// Each membership, in both orders.
+#[derive(Default)]
+pub(super) struct Groups {
+    by_group: BTreeSet<(u64, ConnectionId)>,
+    by_connection: BTreeSet<(ConnectionId, u64)>,
+}
+
+impl Groups {
+    pub fn members(&self, group: u64) -> impl Iterator<Item = ConnectionId> {
+        let pairs = self.by_group.range((group, ConnectionId::default())..);
+        pairs.take_while(move |pair| pair.0 == group).map(|pair| pair.1)
+    }
+
+    pub fn of(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
+        self.by_connection.range((connection, 0)..=(connection, u64::MAX)).map(|pair| pair.1)
+    }
+
+    /// Returns whether that made a difference.
+    fn set(&mut self, connection: ConnectionId, group: u64, is_member: bool) -> bool {
+        if is_member {
+            self.by_group.insert((group, connection));
+            self.by_connection.insert((connection, group))
+        } else {
+            self.by_group.remove(&(group, connection));
+            self.by_connection.remove(&(connection, group))
+        }
+    }
+
+    pub fn remove_connection(&mut self, connection: ConnectionId) {
+        for group in self.of(connection).collect::<Vec<_>>() {
+            self.set(connection, group, false);
+        }
+    }
+}
+
+impl Server {
+    /// Adds a connection to a group, such as a team. It can be in any number of them, and leaves
+    /// them all when it closes.
+    pub fn join_group(&mut self, connection: ConnectionId, group: u64) -> Result<(), Error> {
+        self.roster.get(connection)?;
+        self.groups.set(connection, group, true);
+        Ok(())
+    }
+
+    /// Undoes [`join_group`](Self::join_group).
+    pub fn leave_group(&mut self, connection: ConnectionId, group: u64) -> Result<(), Error> {
+        self.roster.get(connection)?;
+        self.groups.set(connection, group, false);
+        Ok(())
+    }
+
+    /// The connections in a group, in order.
+    pub fn group_members(&self, group: u64) -> impl Iterator<Item = ConnectionId> {
+        self.groups.members(group)
+    }
+
+    /// The groups that a connection is in, in order.
+    pub fn groups_of(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
+        self.groups.of(connection)
+    }
+}
