@@ -4,7 +4,7 @@ use syn::ext::IdentExt;
 use syn::{Data, Error, Ident};
 
 use crate::errors::Errors;
-use crate::model::{Field, Item};
+use crate::model::{Field, ITEM_CALLBACKS, Item};
 
 /// The field keys that act on a property as a whole, whatever its type.
 const PROPERTY_KEYS: [&str; 3] = ["cond", "notify", "notify_always"];
@@ -117,6 +117,11 @@ fn conflict(item: &Item, field: &Field, key: &Ident) -> Option<String> {
              put the place in a struct's field, beside the enum"
                 .into(),
         )
+    } else if item.is_enum() && ITEM_CALLBACKS.iter().any(|name| key == name) {
+        Some(format!(
+            "`{key}` cannot go on a variant's field, which cannot be a `FastArray`; \
+             put the array in a struct's field, beside the enum"
+        ))
     } else if is_property_key {
         item.is_enum().then(|| {
             format!(

@@ -52,12 +52,13 @@ use crate::errors::Errors;
 /// | `notify_always` | Calls it on every receipt, even of a value that the copy had. |
 /// | `cond = "OwnerOnly"` | The `Condition` that says who receives it. |
 /// | `array_size = 32` | The most items of a `Vec` that are sent, 1 to 64. |
-/// | `max_len = 200` | The most bytes of a string or opaque value. Makes a `Vec<u8>` a blob. |
+/// | `max_len = 200` | The most bytes of a string or opaque value. Makes a `Vec<u8>` a blob. On a `FastArray`, the most items. |
 /// | `precision = 0.01` | Rounds floats to multiples of this step. |
 /// | `range = -10.0..=10.0` | Clamps floats and integers. |
 /// | `quat_bits = 12` | Sends a unit quaternion as three components of this many bits. |
 /// | `opaque` | Sends any `bitcode` type, whole. |
 /// | `position` | This field is the object's place, for relevancy and priority. |
+/// | `pre_remove`, `post_add`, `post_change` | Calls `<key>_<field>`, or the method named as for `notify`, with the `ItemId` of each such item of a `FastArray`. |
 ///
 /// A handler takes `&mut self`, then optionally the old value, then optionally a `&Context` or
 /// `&mut Context`.

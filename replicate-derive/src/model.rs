@@ -8,6 +8,9 @@ use syn::{Attribute, Data, DeriveInput, Expr, Ident, Member, Path, Type};
 pub const PLACEMENT_FLAGS: [&str; 4] =
     ["always_relevant", "owner_only", "use_owner_relevancy", "keep_when_irrelevant"];
 
+/// The field keys that name a fast array's callbacks, in the order in which those run.
+pub const ITEM_CALLBACKS: [&str; 3] = ["pre_remove", "post_add", "post_change"];
+
 pub struct Item<'a> {
     pub input: &'a DeriveInput,
     pub keys: TypeKeys,
@@ -59,6 +62,8 @@ pub struct FieldKeys {
     /// The method that the key names, if it names one. Likewise `notify_always`.
     pub notify: Option<Ident>,
     pub notify_always: Option<Ident>,
+    /// Likewise, in the order of `ITEM_CALLBACKS`.
+    pub item_callbacks: [Option<Ident>; 3],
     pub cond: Option<Ident>,
     pub array_size: Option<TokenStream>,
     pub max_len: Option<TokenStream>,
@@ -117,6 +122,23 @@ impl Item<'_> {
         !OBJECT_KEYS.iter().chain(&PLACEMENT_FLAGS).any(|key| self.written.has(key))
             && !self.fields().any(needs_object)
     }
+
+    /// Whether a replicated field's type is spelled as a `FastArray`. Asking the types instead
+    /// would make a cycle of constants in a type that contains itself.
+    pub fn has_array(&self) -> bool {
+        fn is_array(ty: &Type) -> bool {
+            match ty {
+                Type::Group(group) => is_array(&group.elem),
+                Type::Path(ty) => {
+                    ty.path.segments.last().is_some_and(|last| last.ident == "FastArray")
+                }
+                _ => false,
+            }
+        }
+
+        // An enum's are refused where they are declared.
+        !self.is_enum() && self.fields().any(|field| field.is_replicated() && is_array(field.ty))
+    }
 }
 
 impl Field<'_> {
@@ -142,6 +164,15 @@ impl Field<'_> {
             let key = self.written.span("notify");
             let key = key.or(self.written.span("notify_always"))?;
             Some(Ident::new(&format!("on_rep_{}", self.name()), key))
+        })
+    }
+
+    /// Each callback's key and method, with the span of the tokens that ask for it.
+    pub fn item_callbacks(&self) -> impl Iterator<Item = (&'static str, Ident)> {
+        ITEM_CALLBACKS.into_iter().zip(&self.keys.item_callbacks).filter_map(|(key, named)| {
+            let span = self.written.span(key)?;
+            let usual = || Ident::new(&format!("{key}_{}", self.name()), span);
+            Some((key, named.clone().unwrap_or_else(usual)))
         })
     }
 }

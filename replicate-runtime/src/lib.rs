@@ -32,6 +32,7 @@
 #![warn(missing_docs)]
 
 mod apply;
+mod array;
 mod choose;
 mod client;
 mod declare;
@@ -52,6 +53,7 @@ mod value;
 mod wire;
 
 pub use apply::ReceiveHook;
+pub use array::{FastArray, ItemId, ItemIter};
 pub use bitcode;
 pub use client::Client;
 pub use declare::{
@@ -73,13 +75,15 @@ pub use wire::PacketError;
 /// The names that most programs need.
 pub mod prelude {
     pub use crate::{
-        Client, Condition, ConnectionId, Dormancy, Handle, ObjectId, Replicated, Schema, Server,
+        Client, Condition, ConnectionId, Dormancy, FastArray, Handle, ItemId, ObjectId, Replicated,
+        Schema, Server,
     };
 }
 
 /// For generated code only. It can change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::array::ArrayField;
     pub use crate::declare::{
         Bounds, Field, Incoming, Notify, Place, Placement, Shape, Spec, check,
     };

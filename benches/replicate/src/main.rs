@@ -106,9 +106,9 @@ impl workload::Server for Host {
                     (actor.pos, actor.yaw) = (pos, yaw);
                 }
                 Op::SetHealth { id, health } => self.actor(id).health = health,
-                Op::SetItem { id, index, item } => self.container(id).set(index, item),
-                Op::RemoveItem { id, index } => self.container(id).remove(index),
-                Op::PushItem { id, item } => self.container(id).push(item),
+                Op::SetItem { id, index, item } => self.container(id).items[index] = item.into(),
+                Op::RemoveItem { id, index } => _ = self.container(id).items.remove_at(index),
+                Op::PushItem { id, item } => _ = self.container(id).items.push(item.into()),
                 Op::MoveViewer { .. } => {}
             }
         }

@@ -37,7 +37,12 @@ fn all(item: &Item, owner: TokenStream) -> Vec<TokenStream> {
         let mut spans = field.ty.to_token_stream().into_iter().map(|t| t.span());
         let first = spans.next().unwrap_or_else(Span::call_site);
         let last = spans.last().unwrap_or(first);
-        assertions.push(assertion("nesting", &constant, first, last));
+        let nesting = if item.is_enum() { "variant_nesting" } else { "nesting" };
+        assertions.push(assertion(nesting, &constant, first, last));
+        assertions.extend(field.item_callbacks().filter_map(|(key, _)| {
+            let span = field.written.span(key)?;
+            Some(assertion("item_callback", &constant, span, span))
+        }));
         assertions.extend(CHECKED_KEYS.iter().filter_map(|key| {
             let span = field.written.span(key)?;
             Some(assertion(key, &constant, span, span))

@@ -12,7 +12,7 @@ pub fn items(item: &Item) -> TokenStream {
     let descriptor = descriptor::value(item);
     let position = placement::position(item);
     let (mut capture, mut write) = (TokenStream::new(), TokenStream::new());
-    let mut notify = hooks(item);
+    let (mut arrays, mut notify) = (TokenStream::new(), hooks(item));
     if item.is_enum() {
         capture = quote!(Self::__REP_VALUE.capture_property(0, self, __out););
         write = quote!(Self::__REP_VALUE.write_property(0, self, __incoming););
@@ -24,6 +24,10 @@ pub fn items(item: &Item) -> TokenStream {
             write.extend(quote! {
                 Self::#constant.write_property(#index, &mut self.#member, __incoming);
             });
+            arrays.extend(quote!(#index => Self::#constant.as_array(&mut self.#member),));
+            notify.extend(
+                field.item_callbacks().map(|(key, method)| offer(key, quote!(#index,), method)),
+            );
             notify.extend(
                 field
                     .handler()
@@ -44,6 +48,17 @@ pub fn items(item: &Item) -> TokenStream {
         #[inline]
         fn __write(&mut self, __incoming: &__rep::__private::Incoming<'_>) {
             #write
+        }
+
+        #[inline]
+        fn __array(
+            &mut self,
+            __index: ::core::primitive::usize,
+        ) -> ::core::option::Option<__rep::__private::ArrayField<'_>> {
+            match __index {
+                #arrays
+                _ => ::core::option::Option::None,
+            }
         }
 
         #position

@@ -9,10 +9,11 @@ use super::fields::{Property, properties};
 use crate::model::{Item, Variant};
 
 pub fn items(item: &Item) -> TokenStream {
-    let nests = item.nests();
+    let (nests, has_array) = (item.nests(), item.has_array());
     let (capture, load, update) = (capture(item), load(item), update(item));
     quote! {
-        const SHAPE: __rep::__private::Shape = __rep::__private::Shape::derived::<Self>(#nests);
+        const SHAPE: __rep::__private::Shape =
+            __rep::__private::Shape::derived::<Self>(#nests, #has_array);
 
         #[inline]
         fn capture(&self, _: &__rep::__private::Spec, __out: &mut __rep::__private::Capture) {

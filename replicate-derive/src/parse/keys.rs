@@ -81,6 +81,21 @@ pub const FIELD_KEYS: Place<FieldKeys> = Place {
         },
         Key { name: "opaque", usage: "`opaque` alone", read: |value, _| value.absent() },
         Key { name: "position", usage: "`position` alone", read: |value, _| value.absent() },
+        Key {
+            name: "pre_remove",
+            usage: "`pre_remove` or `pre_remove = \"method\"`",
+            read: |value, keys| value.method().map(|method| keys.item_callbacks[0] = method),
+        },
+        Key {
+            name: "post_add",
+            usage: "`post_add` or `post_add = \"method\"`",
+            read: |value, keys| value.method().map(|method| keys.item_callbacks[1] = method),
+        },
+        Key {
+            name: "post_change",
+            usage: "`post_change` or `post_change = \"method\"`",
+            read: |value, keys| value.method().map(|method| keys.item_callbacks[2] = method),
+        },
     ],
 };
 
@@ -175,7 +190,8 @@ fn array_size(size: i128) -> Option<&'static str> {
 }
 
 fn max_len(len: i128) -> Option<&'static str> {
-    (!(1..=64 << 20).contains(&len)).then_some("`max_len` must be 1 to 67108864 bytes (64 MiB)")
+    (!(1..=64 << 20).contains(&len))
+        .then_some("`max_len` must be 1 to 67108864 (64 MiB, or items of a `FastArray`)")
 }
 
 fn cull_distance(distance: f32) -> Option<&'static str> {

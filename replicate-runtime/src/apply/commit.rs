@@ -1,12 +1,15 @@
 //! Applies a decoded batch: first every value, then the handlers, then the removals.
 
 use super::decode::Staged;
+use super::references::Holder;
 use super::{Batch, Copies, ReceiveHook};
+use crate::array::{ItemId, Patch};
 use crate::declare::Incoming;
 use crate::mask::PropertySet;
-use crate::notify::{Occasion, Stage};
+use crate::notify::{Bound, ItemNews, Occasion, Stage};
+use crate::schema::Layout;
 use crate::state::{Flag, RowId};
-use crate::wire::{Decoded, Terms};
+use crate::wire::Terms;
 use crate::{ClientEvent, DespawnReason, EventObject};
 
 /// What the game is yet to be told about one copy.
@@ -18,6 +21,7 @@ pub(super) struct Notice {
     due: PropertySet,
     /// A draft with the local values that the update overwrote, if any handler could want them.
     old: Option<RowId>,
+    pub items: Vec<ItemNews>,
     removal: Option<DespawnReason>,
 }
 
@@ -30,7 +34,7 @@ impl Copies {
             names.define(*id, text);
         }
         for staged in &batch.staged {
-            self.record(staged, &batch.decoded, batch.tick, newest);
+            self.record(staged, batch, newest);
         }
         self.notice_references();
         let mut notices = std::mem::take(&mut self.notices);
@@ -45,7 +49,8 @@ impl Copies {
 
     /// Adds an update to its object's history, and applies it if it is the newest.
     #[inline]
-    fn record(&mut self, staged: &Staged, decoded: &Decoded, tick: u64, newest: u64) {
+    fn record(&mut self, staged: &Staged, batch: &Batch, newest: u64) {
+        let (decoded, tick) = (&batch.decoded, batch.tick);
         let index = staged
             .known
             .unwrap_or_else(|| self.slot_at(staged.block, staged.slot, staged.object_type));
@@ -82,6 +87,7 @@ impl Copies {
             let place = self.places[staged.object_type].take();
             (slot.id.generation, slot.place, slot.destroyed) = (generation, Some(place), false);
             table.store.insert_default(place as usize, slot.id);
+            table.mirrors.reset(&table.layout, place as usize);
             received.extend(decoded.values(update).map(|(property, _)| property));
         } else {
             let (new, old) = (history.row(row), history.row(previous));
@@ -91,6 +97,11 @@ impl Copies {
                     .add_group(number, (new.differences(old, group) | was_withheld) & !withheld);
                 all_differ &= was_withheld & !withheld == 0;
             }
+        }
+        let arrays = batch.patches.get(&staged.arrays);
+        for (number, _) in arrays.iter().filter(|(_, patch)| !patch.is_empty()) {
+            received.insert(table.layout.arrays[*number].property);
+            all_differ = false;
         }
         let is_quiet =
             all_differ && staged.removal.is_none() && !received.intersects(&table.attended);
@@ -115,7 +126,7 @@ impl Copies {
             });
         }
         if first_sight || !received.is_empty() {
-            self.write(index, &received, first_sight);
+            self.write(index, &received, arrays, first_sight);
         }
     }
 
@@ -128,34 +139,57 @@ impl Copies {
 
     /// Overwrites the received properties of a copy, whose notice is the last, between its hooks.
     #[inline]
-    fn write(&mut self, index: usize, received: &PropertySet, first_sight: bool) {
-        let (occasion, slot) = (self.occasion(index, first_sight), &mut self.slots[index]);
-        let (Some(place), Some(notice)) = (slot.place, self.notices.last_mut()) else {
+    fn write(
+        &mut self,
+        index: usize,
+        received: &PropertySet,
+        arrays: &[(usize, Patch)],
+        first_sight: bool,
+    ) {
+        let (occasion, slot) = (self.occasion(index, first_sight), &self.slots[index]);
+        let (Some(place), object_type) = (slot.place, slot.object_type) else {
             return;
         };
-        let (table, place) = (&mut self.tables[slot.object_type], place as usize);
+        let (table, place) = (&mut self.tables[object_type], place as usize);
         if table.has_hooks && !slot.hooks_off[ReceiveHook::Pre as usize] {
             table.store.notify(place, Stage::PreReceive, occasion, &mut self.game);
         }
+        for array in arrays {
+            if received.contains(self.tables[object_type].layout.arrays[array.0].property) {
+                self.write_array(index, array, occasion);
+            }
+        }
 
+        let (slot, table) = (&self.slots[index], &mut self.tables[object_type]);
+        let notice = self.notices.last_mut().expect("the copy has a notice");
         table.store.capture(place, Some(received), &mut self.capture);
         for property_index in received.iter() {
             let (property, local) =
                 (&table.layout.properties[property_index], self.capture.property(property_index));
-            let value = table.history.row(slot.head).value(property);
+            let value = property.node.take(&mut table.history.row(slot.head).value(property));
             if table.layout.referring.contains(property_index) {
-                self.references.set((index, property_index), &property.node, value);
+                self.references.set(
+                    Holder { slot: index, property: property_index, item: ItemId::default() },
+                    &property.node,
+                    value,
+                );
             }
-            let changed = self.comparer.change(property, local, value).is_some();
-            if changed {
-                notice.changed.insert(property_index);
-            }
+            // A local value that had to be cut or clamped is not the server's, whatever it became.
+            let overflows = || self.capture.overflows_of(property_index);
+            let changed = overflows().next().is_some()
+                || self.comparer.change(property, local, value).is_some();
+            notice.received(&table.layout, property_index, changed);
             if changed && table.layout.notifying.contains(property_index) {
                 let old = *notice.old.get_or_insert_with(|| table.history.draft(slot.head, 0));
-                table.history.set(old, property_index, local);
-                notice.due.insert(property_index);
-            } else if table.layout.always_notifying.contains(property_index) {
-                notice.due.insert(property_index);
+                if property.inline && overflows().any(|bound| matches!(bound, Bound::OpaqueLen(_)))
+                {
+                    // The row has no room for it, so the last valid value stands in.
+                    let previous = table.history.row(table.history.row(slot.head).previous());
+                    let valid = previous.value(property).to_vec();
+                    table.history.set(old, property_index, &valid);
+                } else {
+                    table.history.set(old, property_index, local);
+                }
             }
         }
         let (row, vocabulary) = (table.history.row(slot.head), &self.capture.vocabulary);
@@ -173,13 +207,18 @@ impl Copies {
             if first_sight == removal.is_some() {
                 continue;
             }
-            for (holder, property) in self.references.holders(self.slots[slot].id) {
-                let position = *self.slots[holder].notice.get_or_insert_with(|| {
-                    self.notices.push(Notice::empty(holder));
+            for holder in self.references.holders(self.slots[slot].id) {
+                let slot = &mut self.slots[holder.slot];
+                let position = *slot.notice.get_or_insert_with(|| {
+                    self.notices.push(Notice::empty(holder.slot));
                     self.notices.len() as u32 - 1
                 });
-                self.notices[position as usize].changed.insert(property);
-                self.notices[position as usize].due.insert(property);
+                let notice = &mut self.notices[position as usize];
+                notice.changed.insert(holder.property);
+                notice.due.insert(holder.property);
+                if let Some(place) = slot.place {
+                    notice.item_resolved(&self.tables[slot.object_type], place as usize, holder);
+                }
             }
         }
     }
@@ -191,11 +230,12 @@ impl Copies {
         let slot = &mut self.slots[notice.slot];
         let table = &mut self.tables[slot.object_type];
         slot.notice = None;
-        if let (Some(place), false) = (slot.place, notice.due.is_empty()) {
+        if let (Some(place), false) = (slot.place, notice.due.is_empty() && notice.items.is_empty())
+        {
             let (old, vocabulary) =
                 (table.history.row(notice.old.unwrap_or(slot.head)), &self.capture.vocabulary);
             slot.edited = true;
-            let stage = Stage::Handlers { due: &notice.due, old, vocabulary };
+            let stage = Stage::Handlers { items: &notice.items, due: &notice.due, old, vocabulary };
             table.store.notify(place as usize, stage, occasion, &mut self.game);
         }
         if let Some(old) = notice.old {
@@ -209,6 +249,10 @@ impl Copies {
     }
 
     fn end_copy(&mut self, index: usize, reason: DespawnReason) {
+        if let Some(place) = self.slots[index].place {
+            let table = &mut self.tables[self.slots[index].object_type];
+            table.mirrors.reset(&table.layout, place as usize);
+        }
         self.remove(index, reason);
         let slot = &mut self.slots[index];
         slot.destroyed = reason == DespawnReason::Destroyed;
@@ -219,6 +263,18 @@ impl Copies {
 impl Notice {
     fn empty(slot: usize) -> Self {
         let (changed, due) = Default::default();
-        Self { slot, first_sight: false, changed, due, old: None, removal: None }
+        Self { slot, first_sight: false, changed, due, old: None, items: Vec::new(), removal: None }
+    }
+
+    /// Notes that a property has been received, and whether it differed from the local value.
+    #[inline]
+    pub fn received(&mut self, layout: &Layout, property: usize, changed: bool) {
+        if changed {
+            self.changed.insert(property);
+        }
+        let due = if changed { &layout.notifying } else { &layout.always_notifying };
+        if due.contains(property) {
+            self.due.insert(property);
+        }
     }
 }

@@ -1,6 +1,9 @@
 //! Decodes and checks a packet's sections, without changing any copy.
 
+use std::ops::Range;
+
 use super::Copies;
+use super::arrays::{Patches, Target};
 use crate::mask::ones;
 use crate::state::{Flag, RowId};
 use crate::wire::{BitReader, Coding, Decoded, Heading, Item, Lead, PacketError, Sections, Update};
@@ -16,6 +19,8 @@ pub(super) struct Staged {
     /// The version that has the values which the update does not carry.
     pub basis: RowId,
     pub update: Update,
+    /// Its entries in `Batch::patches`.
+    pub arrays: Range<u32>,
     pub removal: Option<DespawnReason>,
 }
 
@@ -25,6 +30,7 @@ pub(crate) struct Batch {
     pub(super) tick: u64,
     pub(super) staged: Vec<Staged>,
     pub(super) decoded: Decoded,
+    pub(super) patches: Patches,
     pub(super) names: Vec<(u32, String)>,
     /// The blocks that the client first hears of in this batch, each with its type.
     new_blocks: Vec<(usize, usize)>,
@@ -42,6 +48,7 @@ impl Batch {
         (self.tick, self.skipped) = (tick, false);
         self.staged.clear();
         self.decoded.clear();
+        self.patches.clear();
         self.names.clear();
         self.new_blocks.clear();
         let mut sections = Sections::new(tick);
@@ -102,6 +109,12 @@ impl Batch {
                 }
                 Coding::Notice { .. } => (at(head, tick)?, Update::default()),
             };
+            let mut arrays = 0..0;
+            if !table.layout.arrays.is_empty() {
+                let place = latest.and_then(|slot| slot.place);
+                let target = Target { table, place, basis: history.row(basis), copy_age };
+                arrays = self.patches.read(target, (&update, &mut self.decoded), input)?;
+            }
             if let (Some(generation), Some(latest), true) =
                 (self.decoded.generation(&update), latest, copy_age > 0)
             {
@@ -119,7 +132,16 @@ impl Batch {
                 self.skipped = true;
                 continue;
             }
-            self.staged.push(Staged { block, slot, known, object_type, basis, update, removal });
+            self.staged.push(Staged {
+                block,
+                slot,
+                known,
+                object_type,
+                basis,
+                update,
+                arrays,
+                removal,
+            });
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 //!
 //! A packet is first decoded and checked whole, which changes nothing. Only then is it applied.
 
+mod arrays;
 mod commit;
 mod copies;
 mod decode;

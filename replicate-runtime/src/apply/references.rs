@@ -4,10 +4,21 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use crate::ObjectId;
-use crate::schema::{Meaning, Node};
+use crate::array::{ItemId, Patch};
+use crate::schema::{ArrayLayout, Meaning, Node};
 
-/// A slot of the client's, and one of its properties.
-type Holder = (usize, usize);
+/// A slot of the client's, one of its properties, and an item if that is a fast array.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Holder {
+    pub slot: usize,
+    pub property: usize,
+    pub item: ItemId,
+}
+
+impl Holder {
+    const FIRST: Self = Self { slot: 0, property: 0, item: ItemId(0) };
+    const LAST: Self = Self { slot: usize::MAX, property: usize::MAX, item: ItemId(u64::MAX) };
+}
 
 #[derive(Default)]
 pub(super) struct References {
@@ -28,8 +39,17 @@ impl References {
         });
     }
 
+    /// The same for the items that a patch to an array of this slot concerns.
+    pub fn patch(&mut self, slot: usize, layout: &ArrayLayout, patch: &Patch) {
+        let holder = |item| Holder { slot, property: layout.property, item };
+        patch.removed.iter().for_each(|&id| self.forget(holder(id)..=holder(id)));
+        for (id, words) in patch.added().chain(patch.changed().map(|(id, _, words)| (id, words))) {
+            self.set(holder(id), &layout.item, words);
+        }
+    }
+
     pub fn forget_holder(&mut self, slot: usize) {
-        self.forget((slot, 0)..=(slot, usize::MAX));
+        self.forget(Holder { slot, ..Holder::FIRST }..=Holder { slot, ..Holder::LAST });
     }
 
     fn forget(&mut self, holders: RangeInclusive<Holder>) {
@@ -41,7 +61,7 @@ impl References {
     }
 
     pub fn holders(&self, target: ObjectId) -> impl Iterator<Item = Holder> {
-        let pairs = self.by_target.range((target, (0, 0))..=(target, (usize::MAX, usize::MAX)));
+        let pairs = self.by_target.range((target, Holder::FIRST)..=(target, Holder::LAST));
         pairs.map(|&(_, holder)| holder)
     }
 }

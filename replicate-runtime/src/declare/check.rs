@@ -7,10 +7,17 @@ use super::{Bounds, Field, Placement, Shape, Spec};
 
 type Fault = Option<&'static str>;
 
-/// Checks that no derived type in the field has attributes that nesting would ignore.
+const BURIED_ARRAY: &str = "a `FastArray` works only as a field of an object's own struct, and here \
+    it is inside another value; move it out to such a field, or use a `Vec`";
+
+/// Checks that the field holds nothing that works only on an object.
 pub const fn nesting<V>(field: &Field<V>) -> Fault {
+    let parts = Parts::of(field);
+    if parts.buried_array {
+        return Some(BURIED_ARRAY);
+    }
     unless(
-        !Parts::of(field).object_only,
+        !parts.object_only,
         "this field holds a type with keys that work only on an object (`cond`, `notify`, \
          `notify_always`, `position`, or any type key but `opt_in`, `name` and `crate`); move \
          those keys out to this field or its type, or spawn the value as an object and hold a \
@@ -18,10 +25,31 @@ pub const fn nesting<V>(field: &Field<V>) -> Fault {
     )
 }
 
+/// As [`nesting`], for the field of an enum's variant.
+pub const fn variant_nesting<V>(field: &Field<V>) -> Fault {
+    if is_array(field) { Some(BURIED_ARRAY) } else { nesting(field) }
+}
+
+/// Checks the `pre_remove`, `post_add` and `post_change` keys.
+pub const fn item_callback<V>(field: &Field<V>) -> Fault {
+    unless(
+        is_array(field),
+        "`pre_remove`, `post_add` and `post_change` apply to a `FastArray`, and this field is not \
+         one; make it one, or write `notify`",
+    )
+}
+
+const fn is_array<V>(field: &Field<V>) -> bool {
+    matches!(field.shape, Shape::FastArray(_))
+}
+
 /// Checks the `array_size` key.
 pub const fn array_size<V>(field: &Field<V>) -> Fault {
     let parts = Parts::of(field);
     match field.spec.array_size {
+        _ if is_array(field) && !parts.vec => {
+            Some("`array_size` applies to a `Vec`; bound a `FastArray` with `max_len`")
+        }
         Some(0) => Some("`array_size` must be 1 to 64; to send nothing, write `skip`"),
         Some(65..) => Some("`array_size` must be 1 to 64; for a longer list, use a `FastArray`"),
         _ if parts.vec => None,
@@ -38,12 +66,13 @@ pub const fn max_len<V>(field: &Field<V>) -> Fault {
 
     let parts = Parts::of(field);
     match field.spec.max_len {
+        Some(1..=LIMIT) if is_array(field) => None,
         Some(1..=LIMIT) => unless(
             parts.text_or_opaque || parts.blob,
-            "`max_len` applies to a `String`, a `Vec<u8>` or an opaque value, and this field has \
-             none; remove it, or bound a `Vec` with `array_size`",
+            "`max_len` applies to a `String`, a `Vec<u8>`, an opaque value or a `FastArray`, and \
+             this field has none; remove it, or bound a `Vec` with `array_size`",
         ),
-        _ => Some("`max_len` must be 1 to 67108864 bytes (64 MiB)"),
+        _ => Some("`max_len` must be 1 to 67108864 (64 MiB, or items of a `FastArray`)"),
     }
 }
 
@@ -151,6 +180,7 @@ struct Parts {
     int: bool,
     int_out_of_range: bool,
     object_only: bool,
+    buried_array: bool,
 }
 
 impl Parts {
@@ -164,8 +194,12 @@ impl Parts {
             int: false,
             int_out_of_range: false,
             object_only: false,
+            buried_array: false,
         };
-        parts.add(&field.shape, &field.spec);
+        match field.shape {
+            Shape::FastArray(item) => parts.add(item, &field.spec.of_items()),
+            _ => parts.add(&field.shape, &field.spec),
+        }
         parts
     }
 
@@ -181,7 +215,14 @@ impl Parts {
             }
             Shape::Float { .. } => self.float = true,
             Shape::Text | Shape::Opaque(_) => self.text_or_opaque = true,
-            Shape::Derived { nests, .. } => self.object_only |= !nests,
+            Shape::Derived { nests, has_array, .. } => {
+                self.object_only |= !nests;
+                self.buried_array |= has_array;
+            }
+            Shape::FastArray(item) => {
+                self.buried_array = true;
+                self.add(item, spec);
+            }
             Shape::Option(item) | Shape::Array(item, _) => self.add(item, spec),
             Shape::Vec(item) => {
                 self.vec = true;
@@ -198,6 +239,7 @@ impl Parts {
             | Shape::Name
             | Shape::Object(_)
             | Shape::Type
+            | Shape::Item
             | Shape::Connection => {}
         }
     }

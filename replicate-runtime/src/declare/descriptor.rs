@@ -217,8 +217,8 @@ impl PropertyDescriptor {
         self.spec.array_size
     }
 
-    /// Its `max_len` key, in bytes. A string or opaque value without one takes the schema's
-    /// default.
+    /// Its `max_len` key: items for a `FastArray`, and otherwise bytes. A string or opaque value
+    /// without one takes the schema's default.
     pub const fn max_len(&self) -> Option<usize> {
         self.spec.max_len
     }

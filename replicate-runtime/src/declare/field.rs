@@ -1,4 +1,5 @@
 use super::{Shape, Spec};
+use crate::array::ArrayField;
 use crate::mask::PropertySet;
 use crate::state::Row;
 use crate::value::{Capture, Opaque, Restore, Vocabulary, Wire, opaque};
@@ -14,6 +15,7 @@ pub struct Field<V> {
     capture: fn(&V, &Spec, &mut Capture),
     load: fn(&Spec, &mut Restore<'_>) -> V,
     update: fn(&mut V, &Spec, &mut Restore<'_>),
+    as_array: fn(&mut V) -> Option<ArrayField<'_>>,
 }
 
 #[doc(hidden)]
@@ -22,7 +24,14 @@ impl<V> Field<V> {
     where
         V: Plain,
     {
-        Self { spec, shape: V::SHAPE, capture: V::capture, load: V::load, update: V::update }
+        Self {
+            spec,
+            shape: V::SHAPE,
+            capture: V::capture,
+            load: V::load,
+            update: V::update,
+            as_array: V::as_array,
+        }
     }
 
     pub const fn opaque(spec: Spec) -> Self
@@ -35,6 +44,7 @@ impl<V> Field<V> {
             capture: opaque::capture,
             load: opaque::load,
             update: |value, spec, input| *value = opaque::load(spec, input),
+            as_array: |_| None,
         }
     }
 
@@ -51,6 +61,11 @@ impl<V> Field<V> {
     #[inline(always)]
     pub fn update(&self, value: &mut V, input: &mut Restore<'_>) {
         (self.update)(value, &self.spec, input);
+    }
+
+    #[inline(always)]
+    pub fn as_array<'a>(&self, value: &'a mut V) -> Option<ArrayField<'a>> {
+        (self.as_array)(value)
     }
 
     /// Captures this field as property `index` of an object.

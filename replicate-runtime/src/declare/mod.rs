@@ -15,6 +15,7 @@ pub use field::{Field, Incoming};
 pub use placement::{Dormancy, Place, Placement};
 pub use shape::{Bounds, OpaqueShape, Shape, Spec};
 
+use crate::array::ArrayField;
 use crate::notify::Dispatch;
 use crate::value::Capture;
 
@@ -42,6 +43,12 @@ pub trait Replicated: Sized + Send + Sync + 'static {
     /// Calls [`Field::write_property`] for each property.
     #[doc(hidden)]
     fn __write(&mut self, incoming: &Incoming<'_>);
+
+    /// The property at `index`, if it is a fast array.
+    #[doc(hidden)]
+    fn __array(&mut self, _index: usize) -> Option<ArrayField<'_>> {
+        None
+    }
 
     /// The value of the `position` field, if there is one.
     #[doc(hidden)]

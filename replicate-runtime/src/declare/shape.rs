@@ -23,24 +23,29 @@ pub enum Shape {
     Object(Option<fn() -> TypeId>),
     Type,
     Connection,
+    /// An `ItemId`.
+    Item,
     Opaque(OpaqueShape),
     Option(&'static Shape),
     Tuple(&'static [Shape]),
     Array(&'static Shape, usize),
     Vec(&'static Shape),
+    FastArray(&'static Shape),
     Derived {
         /// Functions, so that a type that contains itself is not a cycle of constants.
         descriptor: fn() -> &'static TypeDescriptor,
         id: fn() -> TypeId,
         /// False if the type has attributes that work only on an object.
         nests: bool,
+        /// Whether it spells a field's type as `FastArray`. The schema finds those behind aliases.
+        has_array: bool,
     },
 }
 
 #[doc(hidden)]
 impl Shape {
-    pub const fn derived<T: Replicated>(nests: bool) -> Self {
-        Self::Derived { descriptor: T::descriptor, id: TypeId::of::<T>, nests }
+    pub const fn derived<T: Replicated>(nests: bool, has_array: bool) -> Self {
+        Self::Derived { descriptor: T::descriptor, id: TypeId::of::<T>, nests, has_array }
     }
 
     /// Whether `max_len` turns this into a blob.
@@ -89,6 +94,11 @@ impl Spec {
             range: None,
             quat_bits: None,
         }
+    }
+
+    /// The keys that reach a fast array's items. Its `max_len` counts them, and goes no further.
+    pub const fn of_items(&self) -> Self {
+        Self { max_len: None, ..*self }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The server's objects, and the shadow that they are compared with once a tick.
 
 mod access;
+mod arrays;
 mod block;
 mod ownership;
 mod shadow;

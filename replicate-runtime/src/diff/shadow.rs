@@ -5,9 +5,10 @@ use std::mem::Discriminant;
 
 use super::block::assign;
 use super::{Audience, World};
+use crate::array::Patch;
 use crate::id::BLOCK_SIZE;
 use crate::mask::{PropertySet, ones};
-use crate::notify::{Occasion, Stage};
+use crate::notify::{ItemNews, Occasion, Stage};
 use crate::schema::Layout;
 use crate::state::{Comparer, RowId};
 use crate::value::Capture;
@@ -51,7 +52,10 @@ type WarningKey = (usize, usize, &'static str, &'static str, Discriminant<Bound>
 
 pub(super) struct Differ {
     pub capture: Capture,
-    comparer: Comparer,
+    pub comparer: Comparer,
+    pub patch: Patch,
+    /// Of the arrays of the object that is being copied.
+    pub item_news: Vec<ItemNews>,
     warned: HashSet<WarningKey>,
     /// The list of blocks that is being worked through.
     working: Vec<usize>,
@@ -62,6 +66,8 @@ impl Differ {
         Self {
             capture: Capture::new(schema.vocabulary()),
             comparer: Comparer::default(),
+            patch: Patch::default(),
+            item_news: Vec::new(),
             warned: HashSet::new(),
             working: Vec::new(),
         }
@@ -137,14 +143,11 @@ impl World {
             block.touched &= !bit;
             row = self.read_live(id, held, &mut changed);
         }
-        let block = &mut self.blocks[id.block()];
-        if paused && !first {
-            block.details[id.slot()].held_copy = row;
-            return;
-        }
-        let table = &mut self.shelves[block.object_type].table;
-        let (shadow, tick) = (block.shadows[id.slot()], self.tick + 1);
-        if let (Some(_), Some(draft)) = (held, row) {
+        let block = &self.blocks[id.block()];
+        let (object_type, shadow, tick) =
+            (block.object_type, block.shadows[id.slot()], self.tick + 1);
+        let (table, held_back) = (&mut self.shelves[object_type].table, paused && !first);
+        if let (Some(_), Some(draft), false) = (held, row, held_back) {
             // The held copy may have been made ticks ago, and against an earlier one.
             changed = table.history.differences(shadow, draft);
             row = (!changed.is_empty()).then(|| table.history.draft(draft, tick));
@@ -152,7 +155,15 @@ impl World {
         } else if first && row.is_none() {
             row = Some(table.history.draft(shadow, tick));
         }
-        if let Some(row) = row {
+        if !table.layout.arrays.is_empty() {
+            self.copy_arrays(id, reads_live, &mut changed);
+            if row.is_none() && !changed.is_empty() {
+                row = Some(self.shelves[object_type].table.history.draft(shadow, tick));
+            }
+        }
+        if held_back {
+            self.blocks[id.block()].details[id.slot()].held_copy = row;
+        } else if let Some(row) = row {
             self.publish(id, row, &changed);
         }
     }
@@ -194,7 +205,16 @@ impl World {
                 }
             }
         }
+        self.warn_of_overflows(id);
+        draft
+    }
+
+    /// Warns of what did not fit in the last capture, unless it has before.
+    #[inline]
+    pub(super) fn warn_of_overflows(&mut self, id: ObjectId) {
+        let differ = &mut self.differ;
         for overflow in &differ.capture.overflows {
+            let block = &self.blocks[id.block()];
             let (type_name, field, bound) = (overflow.owner, overflow.field, overflow.bound);
             let kind = std::mem::discriminant(&bound);
             if differ.warned.insert((block.object_type, overflow.property, type_name, field, kind))
@@ -202,7 +222,6 @@ impl World {
                 self.events.warn(Warning::OutOfBounds { object: id, type_name, field, bound });
             }
         }
-        draft
     }
 
     /// Makes `row` an object's shadow, and tells the game.
@@ -217,11 +236,13 @@ impl World {
         if self.schema.notifies_on_authority() {
             let at_first_sight = first_sight.then(|| table.layout.always_notifying.union(changed));
             let due = at_first_sight.as_ref().unwrap_or(changed);
-            if due.intersects(&table.layout.notifying) {
+            let items = &self.differ.item_news;
+            if due.intersects(&table.layout.notifying) || !items.is_empty() {
                 let (old, vocabulary) = (table.history.row(old), &self.differ.capture.vocabulary);
                 let occasion = Occasion { object: id, role: Role::Authority, tick, first_sight };
-                let stage = Stage::Handlers { due, old, vocabulary };
+                let stage = Stage::Handlers { items, due, old, vocabulary };
                 table.store.notify(place, stage, occasion, &mut self.game);
+                self.differ.item_news.clear();
                 block.touched |= id.bit();
             }
         }

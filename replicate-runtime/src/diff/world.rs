@@ -243,6 +243,7 @@ impl World {
             let shadow = std::mem::replace(&mut block.shadows[slot], RowId::DEFAULTS);
             shelf.table.history.discard(shadow);
             shelf.stamps.clear(block.place(slot));
+            shelf.table.mirrors.reset(&shelf.table.layout, block.place(slot));
             block.details[slot] = Details::default();
             block.tickets[slot] = ChangeTicket::default();
             // A slot that has run out of generations is retired, so that no id comes round again.

@@ -3,7 +3,8 @@
 use std::borrow::Borrow;
 use std::marker::PhantomData;
 
-use super::{Context, Occasion};
+use super::{Context, ItemNews, Occasion};
+use crate::array::ItemId;
 use crate::declare::Field;
 use crate::mask::PropertySet;
 use crate::state::Row;
@@ -13,7 +14,13 @@ use crate::value::{Restore, Vocabulary};
 pub(crate) enum Stage<'a> {
     PreReceive,
     PostReceive,
+    /// These items are about to leave a fast array.
+    PreRemove {
+        property: usize,
+        items: &'a [ItemId],
+    },
     Handlers {
+        items: &'a [ItemNews],
         due: &'a PropertySet,
         old: Row<'a>,
         vocabulary: &'a Vocabulary,
@@ -22,10 +29,40 @@ pub(crate) enum Stage<'a> {
     Survey(&'a mut Survey),
 }
 
+impl<'a> Stage<'a> {
+    pub(super) fn item_news(&self, property: usize) -> Option<&'a ItemNews> {
+        match *self {
+            Self::Handlers { items, .. } => items.iter().find(|news| news.property == property),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Survey {
     pub has_hooks: bool,
     pub takes_context: bool,
+    // Sets of properties. Those that are 64 apart share a bit, which costs only needless work.
+    watching_items: u64,
+    taking_old: u64,
+}
+
+impl Survey {
+    pub(super) fn note_item_callback(&mut self, property: usize) {
+        self.watching_items |= 1 << (property % 64);
+    }
+
+    /// Whether a fast array may have callbacks.
+    #[inline]
+    pub fn watches_items(&self, property: usize) -> bool {
+        self.watching_items >> (property % 64) & 1 == 1
+    }
+
+    /// Whether a property's handler may take the old value.
+    #[inline]
+    pub fn takes_old(&self, property: usize) -> bool {
+        self.taking_old >> (property % 64) & 1 == 1
+    }
 }
 
 /// Generated code offers each handler and hook to this, and it calls those that are due.
@@ -48,11 +85,16 @@ impl<C> Dispatch<'_, C> {
         handler: H,
     ) {
         match self.stage {
-            Stage::Handlers { due, old, vocabulary } if due.contains(index) => {
-                let old = || field.load(&mut Restore::new(old.property(index), vocabulary));
+            Stage::Handlers { due, old, vocabulary, .. } if due.contains(index) => {
+                let array = self.stage.item_news(index);
+                let words = || array.map_or_else(|| old.property(index), |array| &array.old);
+                let old = || field.load(&mut Restore::new(words(), vocabulary));
                 handler.call(object, old, || self.context());
             }
-            Stage::Survey(ref mut found) => found.takes_context |= H::TAKES_CONTEXT,
+            Stage::Survey(ref mut found) => {
+                found.takes_context |= H::TAKES_CONTEXT;
+                found.taking_old |= u64::from(H::TAKES_OLD) << (index % 64);
+            }
             _ => {}
         }
     }
@@ -76,7 +118,7 @@ impl<C> Dispatch<'_, C> {
         }
     }
 
-    fn context(&mut self) -> Context<'_, C> {
+    pub(super) fn context(&mut self) -> Context<'_, C> {
         let game = self.game.as_deref_mut();
         Context::new(self.occasion, game.expect("the context was checked for"))
     }
@@ -103,6 +145,7 @@ pub trait Hook<T, C, Form> {
     note = "a handler takes `&mut self`, then optionally `old: {V}` or `old: &{V}`, then optionally `context: &mut Context<{C}>`, and returns nothing"
 )]
 pub trait Handler<T, V, C, Form> {
+    const TAKES_OLD: bool;
     const TAKES_CONTEXT: bool;
 
     fn call<'a>(
@@ -135,21 +178,22 @@ macro_rules! signatures {
             }
         }
 
-        signatures!(@handler [] [] (Absent, $form), $takes, _old, $context,
+        signatures!(@handler [] [] (Absent, $form), $takes, false, _old, $context,
             [$($parameter)?], [$($argument)?]);
-        signatures!(@handler [] [] (Owned, $form), $takes, old, $context,
+        signatures!(@handler [] [] (Owned, $form), $takes, true, old, $context,
             [V $(, $parameter)?], [old() $(, $argument)?]);
-        signatures!(@handler [B: ?Sized] [V: Borrow<B>] (Borrowed<B>, $form), $takes, old, $context,
-            [&B $(, $parameter)?], [old().borrow() $(, $argument)?]);
+        signatures!(@handler [B: ?Sized] [V: Borrow<B>] (Borrowed<B>, $form), $takes, true, old,
+            $context, [&B $(, $parameter)?], [old().borrow() $(, $argument)?]);
     };
-    (@handler [$($generic:tt)*] [$($bound:tt)*] $form:ty, $takes:literal, $old:ident,
-        $context:ident, [$($parameter:ty),*], [$($argument:expr),*]) => {
+    (@handler [$($generic:tt)*] [$($bound:tt)*] $form:ty, $takes:literal, $takes_old:literal,
+        $old:ident, $context:ident, [$($parameter:ty),*], [$($argument:expr),*]) => {
         #[diagnostic::do_not_recommend]
         impl<T, V, C, F, $($generic)*> Handler<T, V, C, $form> for F
         where
             F: Fn(&mut T $(, $parameter)*),
             $($bound)*
         {
+            const TAKES_OLD: bool = $takes_old;
             const TAKES_CONTEXT: bool = $takes;
 
             fn call<'a>(

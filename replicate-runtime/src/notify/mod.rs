@@ -3,6 +3,7 @@
 mod context;
 mod dispatch;
 mod event;
+mod items;
 mod queue;
 mod warning;
 
@@ -11,5 +12,6 @@ pub(crate) use context::{GameValues, Occasion};
 pub use dispatch::Dispatch;
 pub(crate) use dispatch::{Stage, Survey};
 pub use event::{ClientEvent, DespawnReason, DespawnedValue, EventObject, Fields, ServerEvent};
+pub(crate) use items::ItemNews;
 pub(crate) use queue::{ChangeTicket, EventQueue, Queued};
 pub use warning::{Bound, Warning};

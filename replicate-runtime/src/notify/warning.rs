@@ -34,6 +34,8 @@ pub enum Warning {
 pub enum Bound {
     /// A `Vec` was cut to this many items.
     ArraySize(usize),
+    /// A `FastArray` was cut to this many items.
+    Items(usize),
     /// A string, name or blob was cut to at most this many bytes.
     MaxLen(usize),
     /// An opaque value took more than this many bytes, so copies keep its last valid value.
@@ -67,6 +69,7 @@ impl fmt::Display for Bound {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::ArraySize(size) => write!(f, "is cut to its `array_size` of {size}"),
+            Self::Items(len) => write!(f, "is cut to its `max_len` of {len} items"),
             Self::MaxLen(len) => write!(f, "is cut to its bound of {len} bytes"),
             Self::OpaqueLen(len) => {
                 write!(f, "is over its `max_len` of {len} bytes; copies keep its last valid value")

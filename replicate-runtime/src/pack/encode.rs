@@ -1,7 +1,8 @@
 //! One object's update, from its shadow and its history.
 
+use crate::array::Mirror;
 use crate::diff::{Audience, World};
-use crate::wire::{Absolute, BitWriter, Lead, Standing, UpdateWriter};
+use crate::wire::{Absolute, ArrayWriter, BitWriter, Lead, Standing, UpdateWriter};
 
 /// What a client starts from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,6 +76,53 @@ impl Recipe {
                 });
             }
             Start::Present => {}
+        }
+        if !layout.arrays.is_empty() {
+            self.encode_arrays(world, block, slot, out, names);
+        }
+    }
+
+    /// A delta flags each permitted array. Other updates have said which they carry.
+    fn encode_arrays(
+        self,
+        world: &World,
+        block: usize,
+        slot: usize,
+        out: &mut BitWriter,
+        names: &mut Vec<u32>,
+    ) {
+        let objects = &world.blocks[block];
+        let (shelf, place) = (&world.shelves[objects.object_type], objects.place(slot));
+        let (layout, access) = (&*shelf.table.layout, &objects.details[slot].access);
+        let (written_at, permitted_at) = shelf.stamps.of(place);
+        for (number, array) in layout.arrays.iter().enumerate() {
+            let (index, Mirror { items, log, .. }) =
+                (array.property, shelf.table.mirrors.get(place, number));
+            let conditional = layout.properties[index].conditional;
+            let permitted = conditional.is_none() || access.permits(layout, index, self.audience);
+            let mut writer = ArrayWriter { layout: array, items, out, names };
+            match self.start {
+                Start::Bases { base, .. } if permitted => {
+                    writer.out.flag(written_at[index] > base);
+                    if written_at[index] > base {
+                        writer.since(log, base, world.tick);
+                    }
+                }
+                Start::Since(tick) if permitted => {
+                    let permitted_at = conditional.map_or(0, |place| permitted_at[place]);
+                    if permitted_at > tick {
+                        // A reset from before then is withheld like any other change.
+                        let reset = log.reset_at > permitted_at;
+                        writer.afresh(reset.then(|| world.tick - log.reset_at));
+                    } else if written_at[index] > tick {
+                        writer.since(log, tick, world.tick);
+                    }
+                }
+                Start::Nothing if access.permits_at_first_sight(layout, index, self.audience) => {
+                    writer.all();
+                }
+                _ => {}
+            }
         }
     }
 }

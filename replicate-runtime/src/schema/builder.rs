@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use super::compile::Compiler;
 use super::manifest::Manifest;
-use super::{Definition, Layout, RegisteredType, Schema};
+use super::{Definition, RegisteredType, Schema};
 use crate::declare::{Replicated, TypeDescriptor};
 use crate::notify::Bound;
 use crate::state::Factory;
@@ -38,7 +38,16 @@ pub enum SchemaError {
         /// The field that closes the cycle.
         field: &'static str,
     },
-    /// A type's bounds allow an object of more than 256 MiB.
+    /// A `FastArray` is inside another value.
+    #[error("`{type_name}.{field}` puts a `FastArray` inside another value; move it to the object")]
+    #[non_exhaustive]
+    NestedFastArray {
+        /// The type that declares the field.
+        type_name: &'static str,
+        /// The field that holds the array.
+        field: &'static str,
+    },
+    /// A type's bounds allow an object of more than 256 MiB. A `FastArray` counts as one item.
     #[error(
         "the bounds of `{0}` allow more than 256 MiB; lower its `array_size` or `max_len` keys"
     )]
@@ -181,8 +190,8 @@ impl Registration {
     fn lay_out(&self, compiler: &mut Compiler<'_>) -> Result<RegisteredType, SchemaError> {
         let properties = self.descriptor.properties();
         compiler.manifest.add_type(&self.name);
-        let layout = Layout::new(properties, compiler.fields("", properties)?);
-        if layout.max_words() > MAX_OBJECT_BYTES / 4 {
+        let layout = compiler.object(properties)?;
+        if layout.max_value_words() > MAX_OBJECT_BYTES / 4 {
             return Err(SchemaError::TooLarge(self.name.clone()));
         }
         Ok(RegisteredType {

@@ -2,9 +2,9 @@
 
 use std::any::TypeId;
 
-use super::SchemaError;
 use super::manifest::Manifest;
 use super::node::{Content, Form, Meaning, Node, Number};
+use super::{ArrayLayout, Layout, SchemaError};
 use crate::declare::{PropertyDescriptor, Shape, Spec, TypeDescriptor};
 use crate::value::Defaults;
 use crate::value::number::{Grid, int_range};
@@ -22,15 +22,37 @@ pub(super) struct Compiler<'a> {
 }
 
 impl Compiler<'_> {
-    pub fn fields(
+    /// Lays out the properties of an object.
+    pub fn object(&mut self, properties: &[PropertyDescriptor]) -> Result<Layout, SchemaError> {
+        let (mut nodes, mut arrays) = (Vec::new(), Vec::new());
+        for property in properties {
+            let (path, spec) = (self.list_field("", property), &property.spec);
+            if let Shape::FastArray(item) = property.shape {
+                let item = self.node(&path, item, &spec.of_items())?;
+                arrays.push(ArrayLayout::new(property.index(), spec, item));
+                nodes.push(record(Vec::new()));
+            } else {
+                nodes.push(self.node(&path, &property.shape, spec)?);
+            }
+        }
+        Ok(Layout::new(properties, nodes, arrays))
+    }
+
+    /// Adds a field to the manifest, and returns its path.
+    fn list_field(&mut self, path: &str, field: &PropertyDescriptor) -> String {
+        let path = join(path, field.name());
+        let description = self.describe(&field.shape, &field.spec);
+        self.manifest.add_field(&path, &format!("{} {description}", field.condition()));
+        path
+    }
+
+    fn fields(
         &mut self,
         path: &str,
         fields: &[PropertyDescriptor],
     ) -> Result<Vec<Node>, SchemaError> {
         let compile = |field: &PropertyDescriptor| {
-            let path = join(path, field.name());
-            let description = self.describe(&field.shape, &field.spec);
-            self.manifest.add_field(&path, &format!("{} {description}", field.condition()));
+            let path = self.list_field(path, field);
             self.node(&path, &field.shape, &field.spec)
         };
         fields.iter().map(compile).collect()
@@ -49,7 +71,7 @@ impl Compiler<'_> {
             Shape::Name => number(Number::of_width(Meaning::Name, 32)),
             Shape::Object(_) => number(Number::of_width(Meaning::Object, 64)),
             Shape::Type => discrete(self.types.len() + 1),
-            Shape::Connection => number(Number::of_width(Meaning::Unsigned, 64)),
+            Shape::Connection | Shape::Item => number(Number::of_width(Meaning::Unsigned, 64)),
             Shape::Opaque(opaque) => bytes(Content::Opaque(opaque)),
             Shape::Option(some) => choice(vec![record(Vec::new()), inner(some)?]),
             Shape::Tuple([only]) => inner(only)?,
@@ -71,6 +93,10 @@ impl Compiler<'_> {
                 item: inner(item)?.into(),
                 max_len: spec.array_size.unwrap_or(self.defaults.array_size),
             }),
+            Shape::FastArray(_) => {
+                let (type_name, field) = (spec.owner, spec.field);
+                return Err(SchemaError::NestedFastArray { type_name, field });
+            }
             Shape::Derived { descriptor, id, .. } => {
                 if self.enclosing.contains(&id()) {
                     let (type_name, field) = (spec.owner, spec.field);
@@ -139,6 +165,11 @@ impl Compiler<'_> {
             Shape::Vec(item) => {
                 let size = spec.array_size.unwrap_or(self.defaults.array_size);
                 format!("list {size}({})", inner(item))
+            }
+            Shape::Item => "item".into(),
+            Shape::FastArray(item) => {
+                let max_len = spec.max_len.unwrap_or(ArrayLayout::DEFAULT_MAX_LEN);
+                format!("fast array {max_len}({})", self.describe(item, &spec.of_items()))
             }
             Shape::Derived { .. } => "derived".into(),
         }

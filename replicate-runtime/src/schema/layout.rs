@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::ArrayLayout;
 use super::node::{Content, Form, Meaning, Node, Number};
 use crate::declare::{Condition, PropertyDescriptor};
 use crate::mask::{PropertySet, below, ones};
@@ -41,6 +42,8 @@ pub(crate) struct Group {
     pub irregular: u64,
     pub out_of_line: u64,
     pub conditional: u64,
+    /// The fast arrays, which have no words in a row.
+    pub arrays: u64,
 }
 
 impl Group {
@@ -116,10 +119,15 @@ pub(crate) struct Layout {
     /// The properties that can refer to objects.
     pub referring: PropertySet,
     pub has_names: bool,
+    pub arrays: Box<[ArrayLayout]>,
 }
 
 impl Layout {
-    pub fn new(descriptors: &[PropertyDescriptor], nodes: Vec<Node>) -> Self {
+    pub fn new(
+        descriptors: &[PropertyDescriptor],
+        nodes: Vec<Node>,
+        arrays: Vec<ArrayLayout>,
+    ) -> Self {
         let (mut row_words, mut conditional) = (0, Vec::new());
         let mut properties = Vec::new();
         for (descriptor, node) in descriptors.iter().zip(nodes) {
@@ -142,21 +150,21 @@ impl Layout {
         }
         let those =
             |test: &dyn Fn(usize) -> bool| (0..properties.len()).filter(|&i| test(i)).collect();
-        let has = |index: usize, meaning| {
-            properties[index]
-                .node
-                .contains(&|form| matches!(form, Form::Number(n) if n.meaning == meaning))
-        };
+        let has = |index: usize, meaning| properties[index].node.has(meaning);
         let blobs = properties.iter().filter(|property| !property.inline);
-        let groups = properties
+        let mut groups: Box<[_]> = properties
             .chunks(64)
             .enumerate()
-            .map(|(group, members)| Group::new(group * 64, members));
+            .map(|(group, members)| Group::new(group * 64, members))
+            .collect();
+        for array in &arrays {
+            groups[array.property / 64].arrays |= 1 << (array.property % 64);
+        }
         let owners = properties.iter().enumerate().flat_map(|(index, property)| {
             std::iter::repeat_n(1 << (index % 64), property.row_words())
         });
         Self {
-            groups: groups.collect(),
+            groups,
             word_owners: owners.collect(),
             row_words,
             blob_offsets: blobs.map(|property| property.offset).collect(),
@@ -165,7 +173,9 @@ impl Layout {
             notifying: those(&|index| descriptors[index].notifies()),
             always_notifying: those(&|index| descriptors[index].notifies_always()),
             referring: those(&|index| has(index, Meaning::Object)),
-            has_names: (0..properties.len()).any(|index| has(index, Meaning::Name)),
+            has_names: (0..properties.len()).any(|index| has(index, Meaning::Name))
+                || arrays.iter().any(|array| array.item.has(Meaning::Name)),
+            arrays: arrays.into(),
             properties: properties.into(),
         }
     }
@@ -177,9 +187,16 @@ impl Layout {
         pairs.fold(0, |found, (&owner, (a, b))| found | if a == b { 0 } else { owner })
     }
 
-    /// The most words that an object's values take. It saturates.
+    /// The most words that an object's values take, up to half of `usize::MAX`.
     pub fn max_words(&self) -> usize {
-        let sizes = self.properties.iter().map(|property| property.node.max_words);
-        sizes.fold(0, usize::saturating_add)
+        let arrays = self.arrays.iter().map(ArrayLayout::max_words);
+        arrays.fold(self.max_value_words(), usize::saturating_add).min(usize::MAX / 2)
+    }
+
+    /// The same with one item in each fast array. It saturates.
+    pub fn max_value_words(&self) -> usize {
+        let nodes = self.properties.iter().map(|property| &property.node);
+        let nodes = nodes.chain(self.arrays.iter().map(|array| &array.item));
+        nodes.map(|node| node.max_words).fold(0, usize::saturating_add)
     }
 }

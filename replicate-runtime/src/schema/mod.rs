@@ -1,5 +1,6 @@
 //! The types that two peers agree on, laid out for the wire.
 
+mod array;
 mod builder;
 mod compile;
 mod layout;
@@ -10,6 +11,7 @@ use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use array::ArrayLayout;
 pub use builder::{SchemaBuilder, SchemaError};
 pub(crate) use layout::{Group, Layout, Property};
 pub use manifest::SchemaMismatch;

@@ -179,6 +179,11 @@ impl Node {
             }
     }
 
+    /// Whether a value can hold a number of this meaning.
+    pub fn has(&self, meaning: Meaning) -> bool {
+        self.contains(&|form| matches!(form, Form::Number(number) if number.meaning == meaning))
+    }
+
     /// Calls `found` with each number of this meaning in a value.
     pub fn find(&self, meaning: Meaning, words: &[u32], found: &mut impl FnMut(u64)) {
         match &self.form {

@@ -24,14 +24,18 @@ impl Comparer {
         if !property.has_opaque {
             return Some(new);
         }
-        self.merged.clear();
         let new = property.node.take(&mut &*new);
-        self.merge(&property.node, Some(old), new)?;
-        (!same_value(old, &self.merged)).then_some(&self.merged)
+        self.merged(&property.node, Some(old), new).filter(|merged| !same_value(old, merged))
     }
 
-    /// Appends `new`, with the old bytes of each opaque value that is equal or oversized.
-    /// It fails if an oversized one has no old value in its place.
+    /// `new`, with the old bytes of each opaque value that is equal or oversized. It fails if an
+    /// oversized one has no old value in its place.
+    pub fn merged(&mut self, node: &Node, old: Option<&[u32]>, new: &[u32]) -> Option<&[u32]> {
+        self.merged.clear();
+        self.merge(node, old, new)?;
+        Some(&self.merged)
+    }
+
     fn merge(&mut self, node: &Node, old: Option<&[u32]>, new: &[u32]) -> Option<()> {
         match node.form {
             Form::Bytes { max_len, content: Content::Opaque(opaque) } => {

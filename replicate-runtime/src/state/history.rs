@@ -305,6 +305,11 @@ impl History {
         self.free.push(row);
     }
 
+    /// The oldest tick at which every object's state is known.
+    pub fn horizon(&self) -> u64 {
+        self.horizon
+    }
+
     /// Drops the rows that were no longer in force at `horizon`.
     pub fn expire(&mut self, horizon: u64) {
         self.horizon = horizon;

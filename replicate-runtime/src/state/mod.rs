@@ -13,8 +13,10 @@ use std::any::Any;
 use std::sync::Arc;
 
 use crate::Error;
+use crate::array::Mirrors;
 use crate::declare::{PropertyDescriptor, Replicated, TypeDescriptor};
 use crate::mask::PropertySet;
+use crate::notify::Survey;
 use crate::schema::{Layout, Schema};
 use crate::value::{Capture, TypeRef};
 
@@ -25,6 +27,8 @@ pub(crate) struct Table {
     pub layout: Arc<Layout>,
     pub store: Box<dyn Store>,
     pub history: History,
+    pub mirrors: Mirrors,
+    pub survey: Survey,
     pub has_hooks: bool,
     /// The properties whose arrival takes more of a client than to write them: those that have
     /// handlers or refer to objects, and all if there are hooks or any copy may have been edited.
@@ -45,6 +49,8 @@ impl Table {
                 layout: registered.layout.clone(),
                 store: (registered.factory.new_store)(),
                 history: History::new(registered.layout.clone(), capture),
+                mirrors: Mirrors::new(registered, capture),
+                survey: registered.factory.survey,
             };
             if has_hooks {
                 table.attend_to_all();

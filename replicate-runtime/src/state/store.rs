@@ -2,6 +2,7 @@
 
 use std::any::{Any, type_name};
 
+use crate::array::LiveArray;
 use crate::declare::{Incoming, Replicated};
 use crate::mask::PropertySet;
 use crate::notify::{Dispatch, GameValues, Occasion, Stage, Survey};
@@ -60,6 +61,9 @@ pub(crate) trait Store: Any + Send + Sync {
 
     fn write(&mut self, place: usize, incoming: &Incoming<'_>);
 
+    /// A property that is a fast array.
+    fn array(&mut self, place: usize, property: usize) -> &mut dyn LiveArray;
+
     fn notify(&mut self, place: usize, stage: Stage<'_>, occasion: Occasion, game: &mut GameValues);
 
     fn take(&mut self, place: usize) -> Option<Box<dyn Any + Send + Sync>>;
@@ -76,6 +80,10 @@ impl<T: Replicated + Default> Store for Values<T> {
 
     fn write(&mut self, place: usize, incoming: &Incoming<'_>) {
         self.occupied(place).__write(incoming);
+    }
+
+    fn array(&mut self, place: usize, property: usize) -> &mut dyn LiveArray {
+        self.occupied(place).__array(property).expect("the layout lists it as an array").0
     }
 
     fn notify(

@@ -1,7 +1,9 @@
 use super::Vocabulary;
+use crate::array::LiveArray;
 use crate::declare::{Replicated, Spec};
 use crate::mask::PropertySet;
 use crate::notify::Bound;
+use crate::schema::ArrayLayout;
 
 /// Takes down an object's properties in wire form. Its buffers serve one object after another.
 #[doc(hidden)]
@@ -43,6 +45,26 @@ impl Capture {
         self.starts.push(0);
         self.only = only.cloned();
         object.__capture(self);
+    }
+
+    /// Captures one item of a fast array, in place of the last object or item. Overflows add up.
+    #[inline]
+    pub(crate) fn item(&mut self, layout: &ArrayLayout, array: &dyn LiveArray, slot: usize) {
+        let known = self.overflows.len();
+        self.words.clear();
+        array.capture_item(slot, &layout.spec, self);
+        self.overflows[known..].iter_mut().for_each(|new| new.property = layout.property);
+    }
+
+    #[inline]
+    pub(crate) fn last_item(&self) -> &[u32] {
+        &self.words
+    }
+
+    /// The bounds that a property of the last object went past.
+    #[inline]
+    pub(crate) fn overflows_of(&self, property: usize) -> impl Iterator<Item = Bound> {
+        self.overflows.iter().filter(move |each| each.property == property).map(|each| each.bound)
     }
 
     #[inline]
@@ -104,12 +126,11 @@ impl Capture {
 
     #[cold]
     pub(crate) fn overflow(&mut self, spec: &Spec, bound: Bound) {
-        self.overflows.push(Overflow {
-            property: self.starts.len() - 1,
-            owner: spec.owner,
-            field: spec.field,
-            bound,
-        });
+        self.overflow_of(self.starts.len() - 1, spec, bound);
+    }
+
+    pub(crate) fn overflow_of(&mut self, property: usize, spec: &Spec, bound: Bound) {
+        self.overflows.push(Overflow { property, owner: spec.owner, field: spec.field, bound });
     }
 }
 

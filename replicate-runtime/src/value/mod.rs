@@ -26,6 +26,7 @@ pub use restore::Restore;
 pub use rotator::Rotator;
 pub(crate) use vocabulary::{Defaults, Vocabulary};
 
+use crate::array::ArrayField;
 use crate::declare::{Shape, Spec};
 
 /// A type with a wire form. The words that `capture` writes must match the layout that the
@@ -47,6 +48,11 @@ pub trait Wire: Sized + 'static {
     #[inline]
     fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
         *self = Self::load(spec, input);
+    }
+
+    #[inline]
+    fn as_array(&mut self) -> Option<ArrayField<'_>> {
+        None
     }
 }
 

@@ -25,6 +25,10 @@ impl<'a> Restore<'a> {
         self.words[0]
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
     #[inline]
     pub(crate) fn word(&mut self) -> u32 {
         let word = self.words[0];

@@ -2,6 +2,7 @@
 //! `docs/wire-format.md` gives an overview.
 
 mod ack;
+mod array;
 mod bits;
 mod chunk;
 mod control;
@@ -12,6 +13,7 @@ mod update;
 mod value;
 
 pub(crate) use ack::{Ack, ReceivedPackets};
+pub(crate) use array::{ArrayBuffers, ArrayReader, ArrayWriter};
 pub(crate) use bits::{BitReader, BitWriter};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES};
 pub(crate) use control::{Control, Message, VERSION, Welcome};

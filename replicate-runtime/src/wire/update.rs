@@ -1,4 +1,5 @@
 //! One object's update. Its bits depend on no other object's, so runs of them can be cut anywhere.
+//! Its fast arrays follow it: see `array`.
 
 use std::ops::Range;
 
@@ -90,7 +91,8 @@ impl UpdateWriter<'_> {
     ) {
         for group in &self.layout.groups {
             let first = group.properties.start;
-            let visible = group.all() & !group.select(group.conditional, |index| !permitted(index));
+            let withheld = group.select(group.conditional, |index| !permitted(index));
+            let visible = group.all() & !(withheld | group.arrays);
             let (changed, moving) = (new.differences(base, group), base.differences(older, group));
             let age = |index| written_ago.as_ref().and_then(|written_ago| written_ago(index));
             let candidates = if written_ago.is_some() { visible & !changed } else { 0 };
@@ -247,7 +249,7 @@ impl Decoded {
                 }
             }
             let withheld = base.withheld(group);
-            if listed & withheld != 0 {
+            if listed & (withheld | group.arrays) != 0 {
                 return Err(PacketError::Inconsistent);
             }
             let moving = base.differences(older, group) & !withheld;

@@ -16,28 +16,36 @@ struct Text(#[rep(max_len = 60_000_000)] String);
 struct Blob(#[rep(max_len = 60_000_000)] Vec<u8>);
 
 #[derive(Clone, Default)]
-struct Bits(Vec<bool>);
+pub struct Bits(Vec<bool>);
 
 impl Bits {
-    fn put(mut self, value: u64, len: u32) -> Self {
+    pub fn put(mut self, value: u64, len: u32) -> Self {
         self.0.extend((0..len).map(|bit| value >> bit & 1 == 1));
         self
     }
 
     /// An Elias gamma code.
-    fn small(self, value: u64) -> Self {
+    pub fn small(self, value: u64) -> Self {
         let len = (value + 1).ilog2();
         self.put(1 << len, len + 1).put(value + 1, len)
     }
 
     /// A section that spawns a block's first object, up to its values.
-    fn spawn_in_block(block: u64) -> Self {
-        let heading = Self::default().put(0b11, 2).put(2, 3).small(0).put(0, 1);
-        let objects = heading.small(block * 2).put(0, 2).small(0).small(0);
-        objects.small(0).put(0, 1)
+    pub fn spawn_in_block(block: u64) -> Self {
+        Self::section(2, block).small(0).put(0, 1)
     }
 
-    fn after(&self, header: &[u8]) -> Vec<u8> {
+    /// The same for a patch.
+    pub fn patch_in_block(block: u64) -> Self {
+        Self::section(1, block).put(0, 1)
+    }
+
+    fn section(coding: u64, block: u64) -> Self {
+        let heading = Self::default().put(0b11, 2).put(coding, 3).small(0).put(0, 1);
+        heading.small(block * 2).put(0, 2).small(0).small(0)
+    }
+
+    pub fn after(&self, header: &[u8]) -> Vec<u8> {
         let byte =
             |bits: &[bool]| bits.iter().rev().fold(0, |byte, &bit| byte << 1 | u8::from(bit));
         header.iter().copied().chain(self.0.chunks(8).map(byte)).collect()
@@ -45,7 +53,7 @@ impl Bits {
 }
 
 /// A connected client, and the header of the state packet that it expects next.
-fn connected<T: Replicated + Default>() -> (Client, Vec<u8>) {
+pub fn connected<T: Replicated + Default>() -> (Client, Vec<u8>) {
     let schema = Schema::builder().register::<T>().build().unwrap();
     let (mut server, mut client) = (Server::new(schema.clone()), Client::new(schema));
     let (id, now, mut header) = (server.connect().unwrap(), Duration::ZERO, Vec::new());

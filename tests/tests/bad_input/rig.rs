@@ -33,6 +33,8 @@ pub struct Unit {
     map: Vec<u8>,
     #[rep(opaque)]
     notes: Vec<String>,
+    #[rep(max_len = 6)]
+    cargo: FastArray<(u16, Order)>,
 }
 
 #[derive(Replicated, Default)]
@@ -148,6 +150,14 @@ impl Rig {
         let first = self.units[0];
         let unit = server.get_mut(first).unwrap();
         unit.place[0] += if tick < 12 { 0.3 } else { 0.0 };
+        match tick {
+            0 | 3 => unit.cargo.extend([(300, Order::Wait), (2, Order::Say('a', None))]),
+            5 => unit.cargo[1].0 = 9,
+            9 => unit.cargo.swap(0, 3),
+            10 => _ = unit.cargo.remove_at(1),
+            13 => unit.cargo = [(1, Order::Go([0.0; 2]))].into_iter().collect(),
+            _ => {}
+        }
         match tick {
             2 => unit.orders = vec![Order::Go([1.0, -2.5]), Order::Say('é', Some(Name::new("hi")))],
             3 => (unit.label, unit.health, unit.gold) = ("żółw".into(), 70, -5),

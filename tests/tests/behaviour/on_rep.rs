@@ -255,3 +255,38 @@ fn a_missing_context_is_an_error_on_either_side() {
     sim.connect(delayed());
     assert!(matches!(sim.settle(), Err(SettleError::Refused(_, PacketError::MissingContext(_)))));
 }
+
+#[test]
+fn a_local_value_that_overflows_its_wire_form_counts_as_changed() {
+    #[derive(Replicated, Default)]
+    struct Gauge {
+        #[rep(notify = "count", range = 0..=100)]
+        level: u8,
+        #[rep(notify = "count", array_size = 2)]
+        marks: Vec<u8>,
+        #[rep(notify = "keep", opaque, max_len = 8)]
+        note: String,
+        #[rep(skip)]
+        calls: u32,
+        #[rep(skip)]
+        old_note: String,
+    }
+    impl Gauge {
+        fn count(&mut self) {
+            self.calls += 1;
+        }
+
+        fn keep(&mut self, old: String) {
+            self.old_note = old;
+        }
+    }
+    let (mut sim, client, gauge) = watch(Gauge { note: "a".into(), ..Gauge::default() });
+    let copy = sim.client_mut(client).get_mut(gauge).unwrap();
+    (copy.level, copy.marks, copy.note) = (200, vec![1, 2, 3], "x".repeat(50));
+    let live = sim.edit(gauge);
+    (live.level, live.marks, live.note) = (100, vec![1, 2], "b".into());
+    sim.sync();
+    let copy = sim.copy(client, gauge);
+    assert_eq!((copy.level, &copy.marks[..], copy.calls), (100, &[1, 2][..], 2));
+    assert_eq!((&copy.note[..], &copy.old_note[..]), ("b", "a"));
+}

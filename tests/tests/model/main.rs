@@ -17,6 +17,7 @@ macro_rules! ensure {
     };
 }
 
+mod arrays;
 mod generate;
 mod model;
 mod objects;

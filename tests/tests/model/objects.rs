@@ -4,6 +4,7 @@ use replicate_runtime::DespawnedValue;
 use replicate_runtime::Name;
 use replicate_runtime::prelude::*;
 
+use crate::arrays::{Store, Ware};
 use crate::values::{Cell, Stance, Value};
 
 macro_rules! objects {
@@ -18,7 +19,7 @@ macro_rules! objects {
 
             impl $kind {
                 fn values(&self) -> Vec<Value> {
-                    vec![$(Value::$variant(Clone::clone(&self.$field))),+]
+                    vec![$(Value::$variant(Clone::clone(&self.$field).into())),+]
                 }
             }
         )+
@@ -71,7 +72,7 @@ macro_rules! objects {
             pub fn write(self, server: &mut Server, id: ObjectId, property: usize, value: Value) {
                 match (self, self.properties()[property].0, value) {
                     $($((Self::$kind, stringify!($field), Value::$variant(value)) => {
-                        server.get_mut::<$kind>(id.into()).unwrap().$field = value;
+                        value.store(&mut server.get_mut::<$kind>(id.into()).unwrap().$field);
                     })+)+
                     other => panic!("no such property: {other:?}"),
                 }
@@ -120,6 +121,12 @@ objects! {
         origin: Text(String) if InitialOnly,
         crew: Stances(Vec<Stance>) if Custom,
         target: Target(ObjectId) if None,
+    }
+    Shop {
+        shelf: Wares(FastArray<Ware>) if None,
+        till: Count(u32) if None,
+        safe: Wares(FastArray<Ware>) if OwnerOnly,
+        offers: Wares(FastArray<Ware>) if Dynamic,
     }
     Secret {
         note: Text(String) if Dynamic,

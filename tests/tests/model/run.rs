@@ -147,9 +147,10 @@ impl<'a> Run<'a> {
         self.writes += 1;
         let write = self.writes;
         let sent = match &self.faithful_writes {
-            Some(faithful) if !faithful.contains(&write) => {
-                write.is_multiple_of(2).then(|| self.source(write as u64).jump(&value))
-            }
+            Some(faithful) if !faithful.contains(&write) => match &value {
+                Value::Wares(wares) => Some(Value::Wares(self.source(write as u64).refill(wares))),
+                _ => write.is_multiple_of(2).then(|| self.source(write as u64).jump(&value)),
+            },
             _ => Some(value.clone()),
         };
         let object = self.model.object_mut(id);
@@ -339,7 +340,12 @@ impl<'a> Run<'a> {
                 }
             }
             self.step()?;
-            if self.sim.server().is_settled() {
+            // A late goodbye of an earlier attempt can close a connection in any step.
+            let is_unaware = |peer: &Peer| {
+                self.model.connections[&peer.id].closed
+                    && self.sim.client(peer.id).disconnect_reason().is_none()
+            };
+            if self.sim.server().is_settled() && !self.peers.iter().any(is_unaware) {
                 break;
             }
         }

@@ -3,6 +3,8 @@
 use fastrand::Rng;
 use replicate_runtime::{Name, ObjectId, Replicated};
 
+use crate::arrays::Wares;
+
 /// Every generated coordinate is a whole number of steps, so it arrives exactly.
 #[derive(Replicated, Clone, Debug, Default, PartialEq)]
 pub struct Cell {
@@ -36,6 +38,7 @@ pub enum Value {
     Name(Name),
     Target(ObjectId),
     Blob(Vec<u8>),
+    Wares(Wares),
 }
 
 /// Makes new values.
@@ -55,6 +58,7 @@ impl Value {
                 Self::Cell(Cell { at: [x + 0.75, y - 2.0], height })
             }
             Self::Wide(value) => Self::Wide(value.wrapping_add(1000)),
+            Self::Wares(ref wares) => Self::Wares(wares.drifted()),
             _ => return None,
         })
     }
@@ -73,6 +77,7 @@ impl Source<'_> {
                 (_, at) if list.len() < 32 => list.insert(at, self.stance()),
                 _ => list.clear(),
             },
+            Value::Wares(wares) => self.nudge_wares(wares),
             Value::Blob(bytes) if !bytes.is_empty() => {
                 let at = self.rng.usize(..bytes.len());
                 bytes[at] ^= 1;
@@ -101,6 +106,7 @@ impl Source<'_> {
             Value::Target(_) => {
                 Value::Target(rng.choice(self.targets).copied().unwrap_or_default())
             }
+            Value::Wares(_) => Value::Wares(self.wares()),
             Value::Blob(_) => {
                 let mut bytes = vec![0; self.len(self.blob_len)];
                 self.rng.fill(&mut bytes);
@@ -110,11 +116,11 @@ impl Source<'_> {
     }
 
     /// Mostly short.
-    fn len(&mut self, max: usize) -> usize {
+    pub fn len(&mut self, max: usize) -> usize {
         self.rng.usize(..=max) >> [0, 2, 5][self.rng.usize(..3)]
     }
 
-    fn cell(&mut self) -> Cell {
+    pub fn cell(&mut self) -> Cell {
         Cell {
             at: [(); 2].map(|()| f32::from(self.rng.i16(..)) * 0.25),
             height: self.rng.i16(-50..=50),
@@ -126,7 +132,7 @@ impl Source<'_> {
         Name::new(&number.to_string().repeat(number % 40))
     }
 
-    fn stance(&mut self) -> Stance {
+    pub fn stance(&mut self) -> Stance {
         match self.rng.u8(..3) {
             0 => Stance::Idle,
             1 => Stance::Walking(self.cell()),

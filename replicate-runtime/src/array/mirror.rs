@@ -1,0 +1,131 @@
+//! What a peer keeps of each array, beside the live one.
+
+use super::edits::Tie;
+use super::{Items, LiveArray, Log, Patch, Scanner};
+use crate::ObjectId;
+use crate::schema::{ArrayLayout, Layout, RegisteredType};
+use crate::state::Comparer;
+use crate::value::Capture;
+
+pub(crate) struct Mirror {
+    /// The writer's shadow, or the newest state that a reader has received.
+    pub items: Items,
+    pub log: Log,
+    tie: Tie,
+    /// Whether the last copy left items out, so that edits alone do not give the next.
+    partial: bool,
+    held: Option<Box<Held>>,
+}
+
+/// The last copy that was made while the object was paused.
+struct Held {
+    items: Items,
+    replaced: bool,
+}
+
+impl Mirror {
+    fn new(layout: &ArrayLayout) -> Self {
+        let (log, tie, partial, held) = Default::default();
+        Self { items: Items::new(layout), log, tie, partial, held }
+    }
+
+    /// Makes `patch` the change to the live array since its last copy.
+    #[inline]
+    pub fn copy(&mut self, live: &mut dyn LiveArray, scanner: &mut Scanner<'_>, patch: &mut Patch) {
+        let old = self.held.as_ref().map_or(&self.items, |held| &held.items);
+        let replaced = !live.edits().is_tied_to(&self.tie);
+        if replaced || self.partial || scanner.edits(live, old, patch).is_none() {
+            let new = scanner.sendable(live, old);
+            self.partial = new.len() < live.order().len();
+            patch.between(scanner.layout, [old, &new], replaced);
+        }
+        self.tie_to(live);
+    }
+
+    /// Keeps a copy's patch from the shadow. Returns whether any is being kept.
+    pub fn hold(&mut self, patch: &Patch) -> bool {
+        if !patch.is_empty() {
+            let start = || Box::new(Held { items: self.items.clone(), replaced: false });
+            let held = self.held.get_or_insert_with(start);
+            held.items.apply(patch);
+            held.replaced |= patch.reset;
+        }
+        self.held.is_some()
+    }
+
+    /// Extends a copy's patch by those that were held, so that it starts from the shadow.
+    #[inline]
+    pub fn resume(&mut self, layout: &ArrayLayout, patch: &mut Patch) {
+        if let Some(mut held) = self.held.take() {
+            held.items.apply(patch);
+            patch.between(layout, [&self.items, &held.items], held.replaced || patch.reset);
+        }
+    }
+
+    /// Whether a reader's live array is known to be as it was received. It overwrites `scratch`.
+    pub fn matches(
+        &self,
+        live: &dyn LiveArray,
+        scanner: &mut Scanner<'_>,
+        scratch: &mut Patch,
+    ) -> bool {
+        scanner.capture.overflows.clear();
+        live.edits().is_tied_to(&self.tie)
+            && scanner.edits(live, &self.items, scratch).is_some()
+            && scratch.is_empty()
+            && scanner.capture.overflows.is_empty()
+    }
+
+    /// Has the live array record its edits from now on.
+    #[inline]
+    pub fn tie_to(&mut self, live: &mut dyn LiveArray) {
+        live.edits_mut().restart(&mut self.tie);
+    }
+}
+
+/// The mirrors of one type's objects, by place and then by the array's number in the layout.
+pub(crate) struct Mirrors {
+    mirrors: Vec<Mirror>,
+    /// Each array in the type's `Default`.
+    pub defaults: Box<[Items]>,
+}
+
+impl Mirrors {
+    pub fn new(registered: &RegisteredType, capture: &mut Capture) -> Self {
+        let default = |layout: &ArrayLayout| {
+            let mut store = (registered.factory.new_store)();
+            store.insert_default(0, ObjectId::default());
+            let mut scanner = Scanner { layout, capture, comparer: &mut Comparer::default() };
+            scanner.sendable(store.array(0, layout.property), &Items::new(layout))
+        };
+        Self {
+            mirrors: Vec::new(),
+            defaults: registered.layout.arrays.iter().map(default).collect(),
+        }
+    }
+
+    /// Gives a place empty mirrors, for a new object or to free those of its last.
+    #[inline]
+    pub fn reset(&mut self, layout: &Layout, place: usize) {
+        let count = layout.arrays.len();
+        while self.mirrors.len() < place * count {
+            self.mirrors.extend(layout.arrays.iter().map(Mirror::new));
+        }
+        for (index, array) in (place * count..).zip(&layout.arrays) {
+            match self.mirrors.get_mut(index) {
+                Some(mirror) => *mirror = Mirror::new(array),
+                None => self.mirrors.push(Mirror::new(array)),
+            }
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, place: usize, number: usize) -> &Mirror {
+        &self.mirrors[place * self.defaults.len() + number]
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, place: usize, number: usize) -> &mut Mirror {
+        &mut self.mirrors[place * self.defaults.len() + number]
+    }
+}

@@ -1,0 +1,9 @@
+use replicate_runtime::prelude::*;
+
+#[derive(Replicated)]
+struct Bag {
+    #[rep(post_add)]
+    items: FastArray<u8>,
+}
+
+fn main() {}
