@@ -22,6 +22,7 @@ pub(super) struct Staged {
     /// Its entries in `Batch::patches`.
     pub arrays: Range<u32>,
     pub removal: Option<DespawnReason>,
+    pub freezes: bool,
 }
 
 /// The updates of one packet or snapshot. Its buffers serve one after another.
@@ -132,6 +133,7 @@ impl Batch {
                 self.skipped = true;
                 continue;
             }
+            let freezes = matches!(coding, Coding::Notice { .. }) && removal.is_none();
             self.staged.push(Staged {
                 block,
                 slot,
@@ -141,6 +143,7 @@ impl Batch {
                 update,
                 arrays,
                 removal,
+                freezes,
             });
         }
         Ok(())

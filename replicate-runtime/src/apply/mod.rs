@@ -6,6 +6,7 @@ mod arrays;
 mod commit;
 mod copies;
 mod decode;
+mod interest;
 mod reassembly;
 mod references;
 

@@ -25,7 +25,7 @@ impl Change {
 #[derive(Default)]
 pub(crate) struct Log {
     entries: VecDeque<(u64, Change)>,
-    /// It has every change after this tick. Tick 0 stands for the object's spawn.
+    /// It has every change after this tick.
     complete_after: u64,
     /// The tick of the last reset, or 0.
     pub reset_at: u64,

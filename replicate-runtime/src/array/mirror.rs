@@ -17,7 +17,7 @@ pub(crate) struct Mirror {
     held: Option<Box<Held>>,
 }
 
-/// The last copy that was made while the object was paused.
+/// The last copy that was made while the object was paused, or before its turn.
 struct Held {
     items: Items,
     replaced: bool,

@@ -10,12 +10,13 @@ use crate::value::Vocabulary;
 use crate::{ObjectId, Role};
 
 impl World {
-    /// Copies the arrays, if `reads_live`, and brings their shadows up to date unless the object
-    /// is paused. It adds to `changed` those whose shadows have changed, or that hold a copy back.
+    /// Copies the arrays, if `reads_live`, and brings their shadows up to date unless the copy
+    /// is `held_back`. It adds to `changed` those whose shadows have changed, or that hold a copy back.
     pub(super) fn copy_arrays(
         &mut self,
         id: ObjectId,
         reads_live: bool,
+        held_back: bool,
         changed: &mut PropertySet,
     ) {
         let (block, differ) = (&mut self.blocks[id.block()], &mut self.differ);
@@ -34,7 +35,7 @@ impl World {
                 let live = table.store.array(place, layout.property);
                 mirror.copy(live, &mut Scanner { layout, capture, comparer }, patch);
             }
-            if block.paused & id.bit() != 0 && !first_sight {
+            if held_back {
                 changed.extend(mirror.hold(patch).then_some(layout.property));
                 continue;
             }

@@ -4,6 +4,7 @@ mod access;
 mod arrays;
 mod block;
 mod ownership;
+mod pace;
 mod shadow;
 mod world;
 

@@ -378,3 +378,33 @@ fn the_schema_covers_an_arrays_bound_and_items_and_refuses_a_nested_one() {
     let error = Schema::builder().register::<Outer>().build().unwrap_err();
     assert!(matches!(error, SchemaError::NestedFastArray { type_name: "Inner", field: "0", .. }));
 }
+
+#[test]
+fn a_frozen_copy_catches_up_on_its_return_whatever_its_rate_and_dormancy() {
+    #[derive(Replicated, Default)]
+    #[rep(keep_when_irrelevant, update_hz = 5, copy = "Manual")]
+    struct Stall {
+        #[rep(position)]
+        at: [f32; 3],
+        items: FastArray<Item>,
+    }
+    for (seed, dormancy) in (0..8).zip([Dormancy::Awake, Dormancy::DormantAll].repeat(4)) {
+        let mut sim = simulate!(seed seed; Stall);
+        let (client, stall) = (sim.connect(faulty()), sim.spawn(Stall::default()));
+        sim.server_mut().set_dormancy(stall, dormancy).unwrap();
+        for distance in [0.0, 1000.0, 0.0, 1000.0, 0.0] {
+            sim.server_mut().set_viewer(client, [distance, 0.0, 0.0]).unwrap();
+            for count in 0..20 {
+                let items = &mut sim.edit(stall).items;
+                items.push(item(count));
+                items.remove_at(count);
+                items.insert(0, item(count));
+                sim.server_mut().request_copy(stall).unwrap();
+                sim.step();
+            }
+            sim.sync();
+            let in_step = sim.copy(client, stall).items == sim.server().get(stall).unwrap().items;
+            assert_eq!(in_step, distance == 0.0);
+        }
+    }
+}
