@@ -4,6 +4,7 @@
 //! `generate` writes constants and thin calls into the runtime.
 
 mod check;
+mod check_rpc;
 mod errors;
 mod generate;
 mod model;
@@ -95,4 +96,58 @@ pub fn derive_replicated(input: TokenStream) -> TokenStream {
         Some(errors) => errors.into_iter().chain(generate::stubs(&item)).collect(),
     }
     .into()
+}
+
+/// Makes a struct or enum the arguments of a remote call, or a message.
+///
+/// Its fields are replicated values, and take the keys of [`Replicated`](derive@Replicated) that
+/// bound a value. It implements that trait too.
+///
+/// ```
+/// use replicate_runtime::prelude::*;
+///
+/// #[derive(Replicated, Default)]
+/// struct Player {
+///     shots: u32,
+/// }
+///
+/// #[derive(Rpc)]
+/// #[rpc(on = Player, to = "Server", handler = "fire")]
+/// struct Fire {
+///     #[rep(range = 1..=3)]
+///     burst: u32,
+/// }
+///
+/// impl Player {
+///     fn fire(&mut self, call: Fire) {
+///         self.shots += call.burst;
+///     }
+/// }
+///
+/// assert!(Schema::builder().register::<Player>().register_rpc::<Fire>().build().is_ok());
+/// ```
+///
+/// | Key | Meaning |
+/// |---|---|
+/// | `on = Type` | The type that it is called on. Without it, it is a message. |
+/// | `to = "Server"` | Where it goes: `Server`, `Owner` or `Multicast`, or for a message `Server` or `Client`. |
+/// | `unreliable` | It is sent once, and may be lost or overtaken. |
+/// | `any_caller` | Any connection that has the object may call it, and not only the owner. |
+/// | `validate`, `validate = "method"` | A method of the RPC, whose refusal disconnects the caller. |
+/// | `handler = "method"` | The object's method that takes the call. Without one, it is an event. |
+///
+/// The repository's `docs/calls.md` is the full reference.
+#[proc_macro_derive(Rpc, attributes(rpc, rep))]
+pub fn derive_rpc(input: TokenStream) -> TokenStream {
+    let input = parse_macro_input!(input as DeriveInput);
+    let mut errors = Errors::default();
+    let (keys, written) = parse::rpc(&input, &mut errors);
+    let item = parse::item(&input, &mut errors);
+    check::item(&item, &mut errors);
+    check_rpc::rpc(&item, &keys, &written, &mut errors);
+    let parts = match errors.into_compile_errors() {
+        None => vec![generate::impls(&item), generate::rpc::impls(&item, &keys, &written)],
+        Some(errors) => vec![errors, generate::stubs(&item), generate::rpc::stub(&item)],
+    };
+    parts.into_iter().map(TokenStream::from).collect()
 }

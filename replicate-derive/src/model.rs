@@ -72,6 +72,14 @@ pub struct FieldKeys {
     pub quat_bits: Option<TokenStream>,
 }
 
+#[derive(Default)]
+pub struct RpcKeys {
+    pub to: Option<Ident>,
+    pub on: Option<Type>,
+    pub validate: Option<Ident>,
+    pub handler: Option<Ident>,
+}
+
 pub enum Number {
     Int(i128),
     Float(f64),

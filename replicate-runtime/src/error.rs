@@ -70,6 +70,24 @@ pub enum Error {
     /// for some connections.
     #[error("object {0} is not `DormantPartial`")]
     NotPartlyDormant(ObjectId),
+    /// An RPC to the owner was called on an object that no connection owns.
+    #[error("object {0} has no owner to call")]
+    NoOwner(ObjectId),
+    /// The reliable calls that the peer has yet to take have reached their limit.
+    #[error("the queue of reliable calls is full")]
+    QueueFull,
+    /// An opaque argument is over its `max_len`, or an unreliable call over its limit.
+    #[error("`{rpc}`, or an opaque value in it, takes more than {max_len} bytes")]
+    #[non_exhaustive]
+    CallTooLarge {
+        /// The RPC.
+        rpc: &'static str,
+        /// The bound that it passed.
+        max_len: usize,
+    },
+    /// The client's connection has ended.
+    #[error("the connection has ended")]
+    Disconnected,
     /// A setting is outside its range.
     #[error("{setting} is {value}, and must be from {min} to {max}")]
     #[non_exhaustive]
@@ -126,6 +144,15 @@ pub enum DisconnectReason {
     /// An update larger than a packet arrived whole and did not decode, so it cannot be resent.
     #[error("a large update was corrupt")]
     CorruptUpdate,
+    /// A call failed its validation. The text has the RPC's name, and what the validator said.
+    #[error("a call failed validation: {0}")]
+    InvalidCall(String),
+    /// A reliable call arrived whole and did not decode.
+    #[error("a reliable call was corrupt")]
+    CorruptCall,
+    /// The client fell too far behind with reliable calls, which cannot be dropped.
+    #[error("too many reliable calls were waiting for the client")]
+    CallOverflow,
     /// The two sides have different schemas.
     #[error("the schemas differ: {0}")]
     SchemaMismatch(crate::SchemaMismatch),

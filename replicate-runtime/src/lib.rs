@@ -33,6 +33,7 @@
 
 mod apply;
 mod array;
+mod calls;
 mod choose;
 mod client;
 mod declare;
@@ -56,6 +57,10 @@ mod wire;
 pub use apply::ReceiveHook;
 pub use array::{FastArray, ItemId, ItemIter};
 pub use bitcode;
+pub use calls::{
+    Call, CallContext, CallToClients, CallToServer, DroppedCalls, MessageToClients,
+    MessageToServer, Rpc,
+};
 pub use client::Client;
 pub use declare::{
     Condition, CopyMode, Dormancy, PropertyDescriptor, Replicated, TypeDescriptor,
@@ -71,17 +76,17 @@ pub use relevancy::{
     Axes, Cadence, FrequencyBuckets, KeyedLists, Node, NodeId, Reason, Route, Router, Scene,
     SpatialHash, Strategy, Viewer, Viewpoint,
 };
-pub use replicate_derive::Replicated;
+pub use replicate_derive::{Replicated, Rpc};
 pub use schema::{Schema, SchemaBuilder, SchemaError, SchemaMismatch};
-pub use server::{Delivery, Explanation, PropertyExplanation, Server, ServerConfig};
+pub use server::{Delivery, Explanation, PropertyExplanation, Recipients, Server, ServerConfig};
 pub use value::{Name, Rotator, TypeRef, Value};
 pub use wire::PacketError;
 
 /// The names that most programs need.
 pub mod prelude {
     pub use crate::{
-        Client, Condition, ConnectionId, Dormancy, FastArray, Handle, ItemId, ObjectId, Replicated,
-        Schema, Server,
+        Client, Condition, ConnectionId, Dormancy, FastArray, Handle, ItemId, ObjectId, Recipients,
+        Replicated, Rpc, Schema, Server,
     };
 }
 
@@ -89,6 +94,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::array::ArrayField;
+    pub use crate::calls::{Callee, Destination, RpcSpec};
     pub use crate::declare::{
         Bounds, Field, Incoming, Notify, Place, Placement, Shape, Spec, check,
     };

@@ -6,6 +6,7 @@ mod descriptor;
 mod fields;
 mod object;
 mod placement;
+pub mod rpc;
 mod spelling;
 mod stub;
 mod wire;

@@ -25,12 +25,14 @@ impl Entry {
     }
 }
 
-pub fn split(attr: &Attribute) -> Vec<Result<Entry>> {
+pub fn split(attr: &Attribute, name: &str) -> Vec<Result<Entry>> {
     let tokens: Vec<_> = match &attr.meta {
         Meta::Path(_) => return Vec::new(),
         Meta::List(list) => list.tokens.clone().into_iter().collect(),
         Meta::NameValue(_) => {
-            let message = "keys go in parentheses; write `#[rep(key)]` or `#[rep(key = value)]`";
+            let message = format!(
+                "keys go in parentheses; write `#[{name}(key)]` or `#[{name}(key = value)]`"
+            );
             return vec![Err(Error::new_spanned(attr, message))];
         }
     };
@@ -38,7 +40,7 @@ pub fn split(attr: &Attribute) -> Vec<Result<Entry>> {
     let mut rest = tokens.as_slice();
     while let Some(first) = rest.first() {
         let len = entry_len(rest);
-        let message = "expected a key; write `#[rep(key)]` or `#[rep(key = value)]`";
+        let message = format!("expected a key; write `#[{name}(key)]` or `#[{name}(key = value)]`");
         entries.push(entry(&rest[..len]).ok_or_else(|| Error::new(first.span(), message)));
         rest = rest.get(len + 1..).unwrap_or_default();
     }

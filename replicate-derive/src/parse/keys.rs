@@ -8,15 +8,17 @@ use crate::model::{FieldKeys, TypeKeys};
 
 /// The keys that one kind of place takes.
 pub struct Place<Keys: 'static> {
+    /// The name of the attribute that holds them.
+    pub attribute: &'static str,
     pub description: &'static str,
-    keys: &'static [Key<Keys>],
+    pub keys: &'static [Key<Keys>],
 }
 
 pub struct Key<Keys> {
-    name: &'static str,
+    pub name: &'static str,
     /// Shown after "write" when the value is missing or of the wrong kind.
-    usage: &'static str,
-    read: fn(&Value, &mut Keys) -> Result<()>,
+    pub usage: &'static str,
+    pub read: fn(&Value, &mut Keys) -> Result<()>,
 }
 
 impl<Keys> Place<Keys> {
@@ -36,6 +38,7 @@ impl<Keys> Key<Keys> {
 }
 
 pub const FIELD_KEYS: Place<FieldKeys> = Place {
+    attribute: "rep",
     description: "a field",
     keys: &[
         Key { name: "skip", usage: "`skip` alone", read: |value, _| value.absent() },
@@ -100,6 +103,7 @@ pub const FIELD_KEYS: Place<FieldKeys> = Place {
 };
 
 pub const TYPE_KEYS: Place<TypeKeys> = Place {
+    attribute: "rep",
     description: "the type",
     keys: &[
         Key { name: "opt_in", usage: "`opt_in` alone", read: |value, _| value.absent() },
@@ -174,7 +178,7 @@ pub const TYPE_KEYS: Place<TypeKeys> = Place {
 
 const COPY_MODES: [&str; 2] = ["Auto", "Manual"];
 
-fn set<T>(slot: &mut Option<T>, value: Result<T>) -> Result<()> {
+pub fn set<T>(slot: &mut Option<T>, value: Result<T>) -> Result<()> {
     *slot = Some(value?);
     Ok(())
 }

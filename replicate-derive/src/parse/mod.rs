@@ -2,6 +2,7 @@
 
 mod entry;
 mod keys;
+mod rpc;
 mod value;
 
 use syn::{Attribute, Data, DeriveInput, Fields};
@@ -10,6 +11,7 @@ use crate::errors::{Errors, nearest, one_of};
 use crate::model::{Field, Item, Variant, Written};
 use entry::Entry;
 use keys::{FIELD_KEYS, Place, TYPE_KEYS};
+pub use rpc::rpc;
 
 pub fn item<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Item<'a> {
     let (keys, written) = attributes(&input.attrs, &TYPE_KEYS, &FIELD_KEYS, errors);
@@ -20,7 +22,7 @@ pub fn item<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Item<'a> {
         }
         Data::Enum(data) => (data.variants.iter())
             .map(|variant| {
-                for attr in ours(&variant.attrs) {
+                for attr in named("rep", &variant.attrs) {
                     let message =
                         "`#[rep]` cannot go on a variant; put it on a field or on the type";
                     errors.at(attr, message);
@@ -53,8 +55,8 @@ fn fields<'a>(fields: &'a Fields, opt_in: bool, errors: &mut Errors) -> Vec<Fiel
         .collect()
 }
 
-fn ours(attrs: &[Attribute]) -> impl Iterator<Item = &Attribute> {
-    attrs.iter().filter(|attr| attr.path().is_ident("rep"))
+fn named<'a>(name: &str, attrs: &'a [Attribute]) -> impl Iterator<Item = &'a Attribute> {
+    attrs.iter().filter(move |attr| attr.path().is_ident(name))
 }
 
 fn attributes<'a, Keys: Default, Other>(
@@ -64,9 +66,9 @@ fn attributes<'a, Keys: Default, Other>(
     errors: &mut Errors,
 ) -> (Keys, Written<'a>) {
     let (mut keys, mut written) = (Keys::default(), Written::default());
-    for attr in ours(attrs) {
+    for attr in named(here.attribute, attrs) {
         written.marked = true;
-        let entries = entry::split(attr);
+        let entries = entry::split(attr, here.attribute);
         if entries.is_empty() {
             written.bare = Some(attr);
         }

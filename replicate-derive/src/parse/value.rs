@@ -78,6 +78,10 @@ impl<'a> Value<'a> {
         self.maybe_quoted(Ident::parse).map(Some)
     }
 
+    pub fn named_method(&self) -> Result<Ident> {
+        self.maybe_quoted(Ident::parse)
+    }
+
     /// The method that the key names, or else the method named as the key.
     pub fn hook(&self) -> Result<Ident> {
         Ok(self.method()?.unwrap_or_else(|| self.entry.key.clone()))

@@ -1,4 +1,4 @@
-//! Applies a decoded batch: first every value, then the handlers, then the removals.
+//! Applies a decoded batch: first every value, then handlers, calls and removals.
 
 use super::decode::Staged;
 use super::references::Holder;
@@ -33,8 +33,10 @@ impl Copies {
             self.defined_names += usize::from(names.text(*id).is_none());
             names.define(*id, text);
         }
+        let has_calls = !self.held.is_empty();
         for staged in &batch.staged {
             match staged.freezes {
+                true if has_calls => {}
                 true => self.freeze(staged, batch.tick),
                 false => self.record(staged, batch, newest),
             }
@@ -43,6 +45,11 @@ impl Copies {
         let mut notices = std::mem::take(&mut self.notices);
         notices.iter().for_each(|notice| self.announce(notice));
         self.announce_thawed();
+        if has_calls {
+            self.run_calls(batch, newest);
+            let frozen = batch.staged.iter().filter(|staged| staged.freezes);
+            frozen.for_each(|staged| self.freeze(staged, batch.tick));
+        }
         for notice in notices.drain(..) {
             if let Some(reason) = notice.removal {
                 self.end_copy(notice.slot, reason);

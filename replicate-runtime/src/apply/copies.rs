@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::collections::BTreeMap;
 
+use super::calls::HeldCalls;
 use super::commit::Notice;
 use super::references::References;
 use crate::id::BLOCK_SIZE;
@@ -82,6 +83,7 @@ pub(crate) struct Copies {
     pub schema: Schema,
     pub game: GameValues,
     pub events: EventQueue<ClientEvent>,
+    pub held: HeldCalls,
     pub(super) tables: Vec<Table>,
     pub(super) places: Vec<Places>,
     /// By block. A map, so that no index from the wire decides how much is allocated.
@@ -107,6 +109,7 @@ impl Copies {
             schema,
             game: GameValues::default(),
             events: EventQueue::default(),
+            held: HeldCalls::default(),
             pages: BTreeMap::new(),
             slots: Vec::new(),
             references: References::default(),
@@ -182,7 +185,7 @@ impl Copies {
     }
 
     #[inline]
-    fn find(&self, id: ObjectId) -> Result<usize, Error> {
+    pub(super) fn find(&self, id: ObjectId) -> Result<usize, Error> {
         let index = self.pages.get(&id.block()).and_then(|page| page.slot(id.slot()));
         let holds =
             |&index: &usize| self.slots[index].id == id && self.slots[index].place.is_some();

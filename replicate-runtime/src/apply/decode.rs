@@ -6,7 +6,9 @@ use super::Copies;
 use super::arrays::{Patches, Target};
 use crate::mask::ones;
 use crate::state::{Flag, RowId};
-use crate::wire::{BitReader, Coding, Decoded, Heading, Item, Lead, PacketError, Sections, Update};
+use crate::wire::{
+    BitReader, Coding, Decoded, Heading, Item, Lead, PacketError, Parcels, Sections, Update,
+};
 use crate::{DespawnReason, Name};
 
 /// An update that has been checked against the client's history.
@@ -37,6 +39,7 @@ pub(crate) struct Batch {
     new_blocks: Vec<(usize, usize)>,
     /// Whether an update was left out because a spawn or a name that it needs has not arrived.
     pub skipped: bool,
+    pub parcels: Parcels,
 }
 
 impl Batch {
@@ -51,6 +54,7 @@ impl Batch {
         self.decoded.clear();
         self.patches.clear();
         self.names.clear();
+        self.parcels.clear();
         self.new_blocks.clear();
         let mut sections = Sections::new(tick);
         while let Some(item) = sections.read(copies.tables.len(), input)? {
@@ -59,6 +63,7 @@ impl Batch {
                     self.section(copies, heading, block, objects, input)?
                 }
                 Item::Name { id, text } => self.names.push((id, text)),
+                Item::Parcel => self.parcels.read_one(input)?,
             }
         }
         let known = &copies.capture.vocabulary.names;

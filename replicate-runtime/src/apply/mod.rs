@@ -3,6 +3,7 @@
 //! A packet is first decoded and checked whole, which changes nothing. Only then is it applied.
 
 mod arrays;
+mod calls;
 mod commit;
 mod copies;
 mod decode;

@@ -28,6 +28,8 @@ pub(crate) struct Backlog {
     /// Those of them that were despawned, and those that freeze.
     pub destroyed: u64,
     pub freezing: u64,
+    /// Those whose notice waits until the client has their reliable calls.
+    pub called: u64,
     /// The update is larger than a packet, and waits for the stream or for its spawn to resolve.
     pub bulky: u64,
     /// A snapshot is in the stream, and nothing else is sent until it arrives.
@@ -69,8 +71,8 @@ impl Backlog {
         for set in [pending, spawning, created, leaving, destroyed, freezing] {
             *set &= !objects;
         }
-        let Self { bulky, streaming, held, overdue, .. } = self;
-        for set in [bulky, streaming, held, overdue] {
+        let Self { bulky, streaming, held, overdue, called, .. } = self;
+        for set in [bulky, streaming, held, overdue, called] {
             *set &= !objects;
         }
         self.ledger.forget(objects);

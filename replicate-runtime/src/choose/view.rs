@@ -37,7 +37,7 @@ impl View {
     #[inline]
     pub fn ready(&self) -> u64 {
         self.backlog.as_ref().map_or(0, |backlog| {
-            let blocked = backlog.bulky | backlog.streaming;
+            let blocked = backlog.bulky | backlog.streaming | backlog.called;
             backlog.pending & (self.wanted | backlog.leaving) & !blocked
         })
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::calls::Mail;
 use crate::apply::{Batch, Copies, Reassembly};
 use crate::timing::{HANDSHAKE_RETRY, KEEP_ALIVE};
 use crate::wire::{
@@ -29,7 +30,13 @@ impl Link {
     }
 
     /// Takes a packet of state or of chunks.
-    pub fn receive(&mut self, packet: &[u8], copies: &mut Copies) -> Result<(), PacketError> {
+    pub fn receive(
+        &mut self,
+        now: Duration,
+        packet: &[u8],
+        copies: &mut Copies,
+        mail: &mut Mail,
+    ) -> Result<(), PacketError> {
         let input = &mut BitReader::new(packet);
         let header = Header::read(self.welcome.session, self.received.newest(), self.tick, input)?;
         self.received.check(header.sequence)?;
@@ -43,6 +50,10 @@ impl Link {
             return Err(PacketError::Stale);
         } else {
             self.batch.decode(copies, header.tick, input)?;
+            if !self.batch.parcels.is_empty() {
+                mail.channel.check(&self.batch.parcels)?;
+                mail.receive(now, newest, &self.batch.parcels, copies);
+            }
             copies.commit(&self.batch, newest);
             self.received.insert(header.sequence, self.batch.skipped);
         }
@@ -81,9 +92,7 @@ impl Link {
         }
     }
 
-    pub fn write_ack<'a>(&mut self, out: &'a mut BitWriter) -> &'a [u8] {
-        out.clear();
+    pub fn write_ack(&mut self, out: &mut BitWriter) {
         self.received.write_ack(self.welcome.session, out);
-        out.finish()
     }
 }

@@ -1,5 +1,6 @@
 //! The client's public front.
 
+mod calls;
 mod link;
 mod session;
 
@@ -7,6 +8,7 @@ use std::any::Any;
 use std::fmt;
 use std::time::Duration;
 
+use self::calls::Mail;
 use self::session::Session;
 use crate::apply::Copies;
 use crate::state::{Flag, Values};
@@ -22,6 +24,7 @@ use crate::{ClientEvent, Error, Handle, ObjectId, ReceiveHook, Replicated, Role,
 pub struct Client {
     copies: Copies,
     session: Session,
+    mail: Mail,
     packet: BitWriter,
     timeout: Duration,
 }
@@ -30,6 +33,7 @@ impl Client {
     /// A client that starts its handshake at its first [`send`](Self::send).
     pub fn new(schema: Schema) -> Self {
         Self {
+            mail: Mail::new(&schema),
             copies: Copies::new(schema),
             session: Session::new(0),
             packet: BitWriter::default(),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Client;
+use super::calls::finish_packet;
 use super::link::Link;
 use crate::hash::stable_hash;
 use crate::timing::{CLOSE_REPEATS, HANDSHAKE_RETRY, check_timeout};
@@ -47,8 +48,8 @@ impl Session {
 impl Client {
     /// Handles a packet from the server: writes its values, runs handlers and queues events.
     ///
-    /// A refused packet changes nothing, and the connection goes on. The one exception ends it
-    /// with [`DisconnectReason::CorruptUpdate`].
+    /// A refused packet changes nothing, and the connection goes on. What cannot be resent
+    /// ends it instead, with [`DisconnectReason::CorruptUpdate`] or [`DisconnectReason::CorruptCall`].
     pub fn receive(&mut self, now: Duration, packet: &[u8]) -> Result<(), PacketError> {
         match (Kind::of(packet)?, &mut self.session.phase) {
             (_, Phase::Closed { .. }) => return Err(PacketError::NotConnected),
@@ -56,7 +57,11 @@ impl Client {
             (Kind::Control, _) => self.receive_control(Control::read(packet)?)?,
             (_, Phase::Connecting { .. }) => return Err(PacketError::Stale),
             (_, Phase::Connected(link)) => {
-                link.receive(packet, &mut self.copies)?;
+                link.receive(now, packet, &mut self.copies, &mut self.mail)?;
+                if let Some(reason) = self.mail.failure.take() {
+                    self.close(reason, CLOSE_REPEATS);
+                    return Ok(());
+                }
                 if let Err(error) = link.apply_snapshots(&mut self.copies) {
                     self.close(DisconnectReason::CorruptUpdate, CLOSE_REPEATS);
                     return Err(error);
@@ -102,7 +107,7 @@ impl Client {
     }
 
     /// Passes what the client has for the server to `send`, and notices a time-out. Call it
-    /// every frame, after the frame's packets have been received. No packet is above 256 bytes.
+    /// every frame, after the frame's packets have been received.
     pub fn send(&mut self, now: Duration, mut send: impl FnMut(&[u8])) {
         let silence = now.saturating_sub(*self.session.last_heard.get_or_insert(now));
         if silence >= self.timeout {
@@ -115,12 +120,24 @@ impl Client {
         let manifest = self.copies.schema.manifest();
         let hello = || Message::Hello { fingerprint: manifest.fingerprint() };
         match phase {
-            Phase::Connected(link) if is_due(link.interval()) => {
+            Phase::Connected(link) => {
+                let acknowledges = is_due(link.interval());
                 // A late hello of an earlier attempt may have displaced this one's at the server.
-                if link.is_unconfirmed() && last_sent.is_some() {
+                if acknowledges && link.is_unconfirmed() && last_sent.is_some() {
                     send(hello().write(nonce, &mut self.packet));
                 }
-                send(link.write_ack(&mut self.packet))
+                self.packet.clear();
+                if acknowledges {
+                    link.write_ack(&mut self.packet);
+                    *last_sent = Some(now);
+                }
+                if !self.mail.channel.is_idle() {
+                    self.mail.pack(now, link.welcome.session, &mut self.packet, &mut send);
+                }
+                if self.packet.len() > 0 {
+                    send(finish_packet(&mut self.packet));
+                }
+                return;
             }
             Phase::Connecting { asked } if is_due(HANDSHAKE_RETRY) => {
                 let message = match asked.take() {
@@ -140,6 +157,8 @@ impl Client {
 
     fn close(&mut self, reason: DisconnectReason, farewells_left: u32) {
         if self.disconnect_reason().is_none() {
+            self.mail.dropped = self.dropped_calls();
+            self.mail.channel = Default::default();
             self.copies.clear();
             self.copies.events.push(ClientEvent::Disconnected { reason: reason.clone() });
             self.session.phase = Phase::Closed { reason, farewells_left };

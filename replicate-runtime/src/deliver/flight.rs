@@ -156,6 +156,16 @@ impl Flight {
         })
     }
 
+    /// The tick of the newest unresolved update of an object of a view, or 0.
+    pub fn last_tick(&self, view: u32, object: u64) -> u64 {
+        let has_it = |&place: &usize| {
+            self.cargo.range(self.cargo_of(place)).any(|cargo| {
+                matches!(cargo, Cargo::Objects(sent) if sent.view == view && sent.objects & object != 0)
+            })
+        };
+        (0..self.packets.len()).rfind(has_it).map_or(0, |place| self.packets[place].tick)
+    }
+
     /// Lists the unanswered shipments that `ack` puts in doubt: those that it passes over, and
     /// those of which the client may have skipped a part.
     #[inline]

@@ -1,12 +1,14 @@
-//! Getting packets to a client: the handshake, acknowledgements, loss and large updates.
+//! Getting packets to a client: the handshake, acknowledgements, loss, large updates and calls.
 
 mod budget;
+mod channel;
 mod flight;
 mod handshake;
 mod names;
 mod stream;
 
 pub(crate) use budget::Budget;
+pub(crate) use channel::{Channel, Letter, parcel_bits};
 pub(crate) use flight::{Cargo, Fate, Flight, Shipment};
 pub(crate) use handshake::{Handshake, Outcome};
 pub(crate) use names::{NameState, SentNames};

@@ -91,6 +91,14 @@ impl Stream {
         }
     }
 
+    /// The tick of the snapshot of an object of a view that is on its way, or 0.
+    pub fn last_tick(&self, view: u32, object: u64) -> u64 {
+        let mut snapshots = self.snapshots.iter().map(|entry| &entry.0);
+        let found =
+            snapshots.rfind(|each| each.shipment.view == view && each.shipment.objects == object);
+        found.map_or(0, |snapshot| snapshot.tick)
+    }
+
     /// The next snapshot that the client has whole, with all before it.
     pub fn pop_delivered(&mut self) -> Option<Snapshot> {
         let delivered = self.snapshots.pop_front_if(|(_, end)| *end <= self.first);

@@ -7,13 +7,16 @@ use super::block::{Block, Details};
 use super::ownership::Ownership;
 use super::shadow::{Differ, Stamps};
 use super::{Access, News};
+use crate::calls::Callee;
 use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
 use crate::mask::{assign, ones};
 use crate::notify::{ChangeTicket, EventQueue, GameValues, Queued};
 use crate::relevancy::Point;
 use crate::state::{RowId, Table, Values};
 use crate::value::Names;
-use crate::{CopyMode, Error, EventObject, Handle, ObjectId, Replicated, Schema, ServerEvent};
+use crate::{
+    ConnectionId, CopyMode, Error, EventObject, Handle, ObjectId, Replicated, Schema, ServerEvent,
+};
 
 /// The objects of one type.
 pub(crate) struct Shelf {
@@ -160,6 +163,18 @@ impl World {
     pub fn get_mut<T: Replicated>(&mut self, id: ObjectId) -> Option<&mut T> {
         let (object_type, place) = self.touch(id)?;
         self.shelves[object_type].table.values_mut()?.get_mut(place)
+    }
+
+    /// Touches a live object, for a call on it.
+    pub fn callee(
+        &mut self,
+        id: ObjectId,
+        caller: ConnectionId,
+    ) -> Option<(EventObject, Callee<'_>)> {
+        let ((object_type, place), object) = (self.touch(id)?, self.event_object(id));
+        let (table, game) = (&mut self.shelves[object_type].table, &mut self.game);
+        let caller = Some(caller);
+        Some((object, Callee { object: id, caller, table, place, game, missing_context: None }))
     }
 
     pub fn get_pair_mut<A: Replicated, B: Replicated>(

@@ -7,7 +7,7 @@ use super::Warning;
 use super::queue::Queued;
 use crate::mask::PropertySet;
 use crate::{
-    ConnectionId, DisconnectReason, Handle, ObjectId, PropertyDescriptor, Replicated,
+    Call, ConnectionId, DisconnectReason, Handle, ObjectId, PropertyDescriptor, Replicated,
     TypeDescriptor, TypeRef,
 };
 
@@ -58,6 +58,14 @@ pub enum ServerEvent {
         object: EventObject,
         /// The connection that owned it.
         connection: ConnectionId,
+    },
+    /// A client has sent a message, or called an RPC that has no handler. It has been validated.
+    #[non_exhaustive]
+    Call {
+        /// The client's connection.
+        caller: ConnectionId,
+        /// The call.
+        call: Call,
     },
     /// See [`Warning`].
     Warning(Warning),
@@ -114,6 +122,19 @@ pub enum ClientEvent {
         reason: DespawnReason,
         /// The copy as it last was, `skip` fields included.
         value: DespawnedValue,
+    },
+    /// The server has sent a message, or called an RPC that has no handler. A call comes after its
+    /// copy's `Spawned` and before its `Despawned`.
+    #[non_exhaustive]
+    Call {
+        /// The call.
+        call: Call,
+    },
+    /// The server has refused a [request](crate::Client::request_key) for an interest key.
+    #[non_exhaustive]
+    KeyRefused {
+        /// The key.
+        key: u64,
     },
     /// See [`Warning`].
     Warning(Warning),
@@ -217,6 +238,7 @@ macro_rules! queued {
             fn object_mut(&mut self) -> Option<&mut EventObject> {
                 match self {
                     $(Self::$about_object { object, .. })|* => Some(object),
+                    Self::Call { call, .. } => call.object_mut(),
                     _ => None,
                 }
             }

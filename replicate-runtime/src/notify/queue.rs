@@ -38,12 +38,14 @@ pub(crate) struct EventQueue<E> {
     /// The ticket of the first event. Tickets count from 1.
     first: u64,
     limit: usize,
+    /// How far past that the queue may grow, for the calls of clients.
+    calls: usize,
     dropped: u64,
 }
 
 impl<E> Default for EventQueue<E> {
     fn default() -> Self {
-        Self { events: VecDeque::new(), first: 1, limit: BASE_LIMIT, dropped: 0 }
+        Self { events: VecDeque::new(), first: 1, limit: BASE_LIMIT, calls: 0, dropped: 0 }
     }
 }
 
@@ -53,9 +55,14 @@ impl<E: Queued> EventQueue<E> {
         self.limit = self.limit.max(BASE_LIMIT + slots * LIMIT_PER_SLOT);
     }
 
+    /// Raises the bound by this many, unless it has been raised by more.
+    pub fn fit_calls(&mut self, calls: usize) {
+        self.calls = self.calls.max(calls);
+    }
+
     /// Drops the oldest event if the queue is full.
     pub fn push(&mut self, event: E) {
-        if self.events.len() >= self.limit {
+        if self.events.len() >= self.limit + self.calls {
             self.events.pop_front();
             self.first += 1;
             self.dropped += 1;

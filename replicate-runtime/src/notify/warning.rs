@@ -11,7 +11,7 @@ pub enum Warning {
     /// alone. It is raised once for each field of a registered type and kind of bound.
     #[non_exhaustive]
     OutOfBounds {
-        /// The first object in which it happened.
+        /// The first object in which it happened. For a message it names none.
         object: ObjectId,
         /// The type that declares the field, which may be nested in the object's.
         type_name: &'static str,
@@ -38,6 +38,15 @@ pub enum Warning {
         object: ObjectId,
         /// Its type.
         type_name: &'static str,
+    },
+    /// An RPC's handler takes a context that has not been given to `set_context`, so the call
+    /// follows as an event.
+    #[non_exhaustive]
+    MissingContext {
+        /// The RPC.
+        rpc: &'static str,
+        /// The context's type.
+        context: &'static str,
     },
     /// The event queue was full, so its oldest events were dropped.
     #[non_exhaustive]
@@ -88,6 +97,9 @@ impl fmt::Display for Warning {
                     f,
                     "`{type_name}` {object} was written while dormant; the change waits for a flush"
                 )
+            }
+            Self::MissingContext { rpc, context } => {
+                write!(f, "the handler of `{rpc}` takes a `{context}`; give one to `set_context`")
             }
             Self::EventsDropped { count } => {
                 write!(f, "{count} events were dropped because the queue was not drained")

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use crate::deliver::{Cargo, Flight, Shipment, Stream};
-use crate::wire::{BitWriter, Chunks, Header, Heading, Kind, Sections, Session, Slots};
+use crate::deliver::{Cargo, Flight, Shipment, Stream, parcel_bits};
+use crate::wire::{
+    BitWriter, Chunks, Header, Heading, Kind, Numbering, Parcel, Sections, Session, Slots,
+};
 
 /// The connection has no packet left in this tick.
 pub(crate) struct Full;
@@ -81,6 +83,27 @@ impl Outbox<'_> {
         Ok(())
     }
 
+    /// `numbering` is that of the open packet, if it has any parcels.
+    pub fn send_parcel(
+        &mut self,
+        parcel: Parcel,
+        bytes: &[u8],
+        numbering: &mut Numbering,
+    ) -> Result<(), Full> {
+        self.room(parcel_bits(bytes).saturating_sub(Sections::MAX_OVERHEAD_BITS - 8))?;
+        if self.packet.len() == Header::BITS {
+            *numbering = Numbering::default();
+        }
+        Sections::announce_parcel(self.packet);
+        numbering.write(parcel, bytes, self.packet);
+        Ok(())
+    }
+
+    /// The bytes that are left once the open packet is counted.
+    pub fn unspent(&self) -> usize {
+        self.bytes_left - self.open.as_ref().map_or(0, |_| self.packet.len().div_ceil(8))
+    }
+
     /// Sends the open packet, if there is one.
     #[inline]
     pub fn flush(&mut self) {
@@ -92,6 +115,9 @@ impl Outbox<'_> {
 
     /// Sends one packet of the stream, and returns whether there was one to send.
     pub fn send_chunks(&mut self, stream: &mut Stream) -> bool {
+        if stream.has_next() {
+            self.flush();
+        }
         let per_packet = Chunks::per_packet(self.packet_size.min(self.bytes_left));
         let has_room = self.packets_left > 0 && per_packet > 0;
         let Some(chunks) = has_room.then(|| stream.next(per_packet)).flatten() else {
@@ -107,6 +133,7 @@ impl Outbox<'_> {
     }
 
     pub fn send_probe_if_due(&mut self) {
+        self.flush();
         if self.bytes_left > Header::BITS / 8 && self.flight.needs_probe(self.tick, self.now) {
             self.start(Kind::State);
             Sections::write_end(self.packet);

@@ -3,7 +3,9 @@ use std::sync::Arc;
 
 use super::compile::Compiler;
 use super::manifest::Manifest;
+use super::rpcs::{RpcRegistration, Rpcs};
 use super::{Definition, RegisteredType, Schema};
+use crate::Rpc;
 use crate::declare::{Replicated, TypeDescriptor};
 use crate::notify::Bound;
 use crate::state::Factory;
@@ -62,6 +64,24 @@ pub enum SchemaError {
         /// The opaque field.
         field: &'static str,
     },
+    /// Two RPCs have one name.
+    #[error("two RPCs are named `{0}`; give one a `#[rep(name = \"...\")]`")]
+    DuplicateRpc(&'static str),
+    /// An RPC is called on a type that is not in the schema.
+    #[error("`{rpc}` is called on `{type_name}`, which is not in the schema; register it")]
+    #[non_exhaustive]
+    UnregisteredTarget {
+        /// The RPC.
+        rpc: &'static str,
+        /// The type that its `on` names.
+        type_name: &'static str,
+    },
+    /// An RPC's bounds allow arguments of more than 16 MiB.
+    #[error("the bounds of `{0}` allow more than 16 MiB; lower its `array_size` or `max_len` keys")]
+    RpcTooLarge(&'static str),
+    /// An RPC to the server has an opaque value, and the schema does not allow that.
+    #[error("`{0}` takes an opaque value from clients; remove it, or call `opaque_from_clients`")]
+    OpaqueFromClient(&'static str),
     /// The default array size is not from 1 to 64.
     #[error("the default array size is {0}, and must be from 1 to {MAX_ARRAY_SIZE}")]
     DefaultArraySize(usize),
@@ -83,6 +103,8 @@ struct Registration {
 #[must_use]
 pub struct SchemaBuilder {
     registrations: Vec<Registration>,
+    rpcs: Vec<RpcRegistration>,
+    opaque_from_clients: bool,
     defaults: Defaults,
     notify_on_authority: bool,
 }
@@ -91,6 +113,8 @@ impl SchemaBuilder {
     pub(super) fn new() -> Self {
         Self {
             registrations: Vec::new(),
+            rpcs: Vec::new(),
+            opaque_from_clients: false,
             defaults: Defaults { array_size: 32, max_len: 1024 },
             notify_on_authority: true,
         }
@@ -109,6 +133,19 @@ impl SchemaBuilder {
             descriptor: T::descriptor(),
             factory: Factory::of::<T>(),
         });
+        self
+    }
+
+    /// Lets `R` be called or sent. The type that it is called on must be registered too.
+    pub fn register_rpc<R: Rpc>(mut self) -> Self {
+        self.rpcs.push(RpcRegistration::of::<R>());
+        self
+    }
+
+    /// Whether an RPC to the server may have opaque values. It may not unless this allows it:
+    /// `max_len` bounds their bytes, but not what `bitcode` allocates to decode them.
+    pub fn opaque_from_clients(mut self, allow: bool) -> Self {
+        self.opaque_from_clients = allow;
         self
     }
 
@@ -142,9 +179,20 @@ impl SchemaBuilder {
             manifest: Manifest::default(),
             enclosing: Vec::new(),
         };
-        let types = self.registrations.iter().map(|r| r.lay_out(&mut compiler));
+        // The manifest has types and RPCs together, in order of name.
+        self.rpcs.sort_by_key(RpcRegistration::name);
+        let (mut types, mut rpcs) = (Vec::new(), Rpcs::default());
+        let mut unlisted = self.rpcs.iter().peekable();
+        for next in self.registrations.iter().map(Some).chain([None]) {
+            while let Some(rpc) = unlisted.next_if(|rpc| next.is_none_or(|r| rpc.name() < &*r.name))
+            {
+                rpcs.add(rpc, self.opaque_from_clients, &mut compiler)?;
+            }
+            types.extend(next.map(|r| r.lay_out(&mut compiler)).transpose()?);
+        }
         let schema = Schema(Arc::new(Definition {
-            types: types.collect::<Result<_, _>>()?,
+            types,
+            rpcs,
             by_id,
             manifest: compiler.manifest,
             defaults: self.defaults,

@@ -46,7 +46,7 @@ impl Compiler<'_> {
         path
     }
 
-    fn fields(
+    pub fn fields(
         &mut self,
         path: &str,
         fields: &[PropertyDescriptor],

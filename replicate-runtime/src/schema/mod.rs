@@ -6,6 +6,7 @@ mod compile;
 mod layout;
 mod manifest;
 mod node;
+mod rpcs;
 
 use std::any::TypeId;
 use std::fmt;
@@ -17,6 +18,7 @@ pub(crate) use layout::{Group, Layout, Property};
 pub use manifest::SchemaMismatch;
 pub(crate) use manifest::{Line, Manifest};
 pub(crate) use node::{Content, Form, Meaning, Node, Number, same_value};
+pub(crate) use rpcs::RegisteredRpc;
 
 use crate::declare::TypeDescriptor;
 use crate::state::Factory;
@@ -32,6 +34,7 @@ struct Definition {
     /// In order of name, so that the order of registration does not matter.
     types: Vec<RegisteredType>,
     by_id: Vec<(TypeId, usize)>,
+    rpcs: rpcs::Rpcs,
     manifest: Manifest,
     defaults: Defaults,
     notify_on_authority: bool,

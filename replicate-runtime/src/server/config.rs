@@ -1,8 +1,9 @@
 use std::time::Duration;
 
+use crate::calls::{DEFAULT_QUEUE_BYTES, check_queue_bytes};
 use crate::relevancy::Settings;
 use crate::timing::{DEFAULT_TIMEOUT, check_timeout};
-use crate::wire::{MAX_HISTORY_TICKS, MAX_PACKET_SIZE, MIN_PACKET_SIZE};
+use crate::wire::{MAX_HISTORY_TICKS, check_packet_size};
 use crate::{Axes, Error, Strategy};
 
 /// A server's settings. [`Server::with_config`](crate::Server::with_config) checks them.
@@ -15,6 +16,9 @@ pub struct ServerConfig {
     pub(super) packets_per_tick: usize,
     pub(super) relevancy: Settings,
     pub(super) hold_dormant_writes: bool,
+    pub(super) call_queue_bytes: usize,
+    pub(super) client_call_rate: u32,
+    pub(super) keys_per_client: usize,
 }
 
 impl Default for ServerConfig {
@@ -31,6 +35,9 @@ impl Default for ServerConfig {
                 linger: Duration::ZERO,
             },
             hold_dormant_writes: false,
+            call_queue_bytes: DEFAULT_QUEUE_BYTES,
+            client_call_rate: 1000,
+            keys_per_client: 64,
         }
     }
 }
@@ -100,7 +107,36 @@ impl ServerConfig {
         self
     }
 
+    /// The bytes of calls and messages at which a queue is full: from 1 KiB to 256 MiB, and 1 MiB
+    /// unless set. Each counts 64 more than its own.
+    ///
+    /// There is a queue for each connection, and one for what goes to many in one tick. A reliable
+    /// call that finds its queue full is an error. A connection that calls to many take to four
+    /// times this is closed.
+    pub fn call_queue_bytes(mut self, bytes: usize) -> Self {
+        self.call_queue_bytes = bytes;
+        self
+    }
+
+    /// How many calls, messages and requests a second the server takes from one client, and how
+    /// many at once: from 1 to 100,000, and 1,000 unless set. A long one counts once for each 192
+    /// bytes. Past that, reliable ones wait and unreliable ones are dropped.
+    pub fn client_call_rate(mut self, per_second: u32) -> Self {
+        self.client_call_rate = per_second;
+        self
+    }
+
+    /// How many interest keys a client can hold by [asking](crate::Client::request_key): up to
+    /// 65,536, and 64 unless set.
+    pub fn keys_per_client(mut self, keys: usize) -> Self {
+        self.keys_per_client = keys;
+        self
+    }
+
     pub(super) fn check(&self) -> Result<(), Error> {
+        check_queue_bytes(self.call_queue_bytes)?;
+        Error::check_range("`client_call_rate`", self.client_call_rate.into(), 1.0, 100_000.0)?;
+        Error::check_range("`keys_per_client`", self.keys_per_client as f64, 0.0, 65_536.0)?;
         let Settings { margin, linger, .. } = self.relevancy;
         Error::check_range("`cull_margin`", margin.into(), 0.0, 1.0)?;
         Error::check_range("`linger` in seconds", linger.as_secs_f64(), 0.0, 3600.0)?;
@@ -114,13 +150,4 @@ impl ServerConfig {
         )?;
         Error::check_range("`packets_per_tick`", self.packets_per_tick as f64, 1.0, 1024.0)
     }
-}
-
-pub(super) fn check_packet_size(bytes: usize) -> Result<(), Error> {
-    Error::check_range(
-        "the packet size",
-        bytes as f64,
-        MIN_PACKET_SIZE as f64,
-        MAX_PACKET_SIZE as f64,
-    )
 }

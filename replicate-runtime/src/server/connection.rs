@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use crate::choose::{Tracked, Views};
+use super::calls::{Post, Sharing};
+use crate::choose::{Tracked, Views, Watchers};
 use crate::deliver::{
-    Budget, Cargo, Fate, Flight, Handshake, NameState, Outcome, SentNames, Shipment, Stream,
+    Budget, Cargo, Channel, Fate, Flight, Handshake, NameState, Outcome, SentNames, Shipment,
+    Stream,
 };
 use crate::diff::World;
 use crate::pack::{Footing, Outbox, Packer, Workspace};
@@ -20,7 +22,7 @@ use crate::{ConnectionId, DisconnectReason, ServerConfig};
 pub(super) struct Scratch {
     pub packet: BitWriter,
     workspace: Workspace,
-    ack: Ack,
+    pub ack: Ack,
     doubtful: Vec<Shipment>,
 }
 
@@ -44,6 +46,7 @@ pub(super) struct Connection {
     pub replay_in_force: bool,
     pub packet_size: usize,
     pub budget: Option<Box<Budget>>,
+    pub post: Option<Box<Post>>,
     /// The time and tick of its last sign of progress, from its first tick on.
     last_heard: Option<(Duration, u64)>,
     pub views: Views,
@@ -63,6 +66,7 @@ impl Connection {
             replay_in_force: false,
             packet_size,
             budget: None,
+            post: None,
             last_heard: None,
             views: Views::default(),
             stream: Stream::default(),
@@ -84,7 +88,8 @@ impl Connection {
     pub fn is_settled(&self) -> bool {
         let acknowledged = self.established.as_ref().is_some_and(|(_, flight)| flight.is_idle());
         let up_to_date = !self.is_due_to_join() && self.replay == self.replay_in_force;
-        acknowledged && up_to_date && self.views.is_idle() && self.stream.is_empty()
+        let is_posted = self.post.as_ref().is_none_or(|post| post.is_settled(self.joined));
+        acknowledged && up_to_date && is_posted && self.views.is_idle() && self.stream.is_empty()
     }
 
     pub fn has_timed_out(&mut self, now: Duration, tick: u64, timeout: Duration) -> bool {
@@ -99,6 +104,7 @@ impl Connection {
         world: &World,
         scratch: &mut Scratch,
     ) -> Result<Received, PacketError> {
+        scratch.ack.parcels.clear();
         match Kind::of(packet)? {
             Kind::Ack => self.receive_ack(packet, now, world.tick, scratch),
             Kind::Control => self.receive_control(Control::read(packet)?, world.schema.manifest()),
@@ -141,11 +147,13 @@ impl Connection {
         let Some((session, flight)) = &mut self.established else {
             let session = self.handshake.session(self.id).ok_or(PacketError::Stale)?;
             ack.read(packet, session, session.first_sequence())?;
+            check_parcels(&self.post, ack)?;
             self.established = Some((session, Flight::new(session)));
             self.last_heard = Some((now, tick));
             return Ok(Received::Established);
         };
         ack.read(packet, *session, flight.next_sequence())?;
+        check_parcels(&self.post, ack)?;
         flight.find_doubtful(ack, doubtful);
         for Shipment { view, objects, .. } in doubtful.drain(..) {
             let steady = objects & self.views[view].steady;
@@ -165,7 +173,7 @@ impl Connection {
         &mut self,
         now: Duration,
         world: &World,
-        relevancy: &Relevancy,
+        (relevancy, watchers): (&Relevancy, &Watchers),
         config: &ServerConfig,
         scratch: &mut Scratch,
         send: &mut dyn FnMut(&[u8]),
@@ -183,7 +191,12 @@ impl Connection {
             self.budget.as_ref().map_or(packet_size, |budget| budget.packet_size(packet_size));
         let allowance =
             self.budget.as_mut().map_or(usize::MAX, |budget| budget.allowance(now, packet_size));
-        if views.is_at_rest() && stream.is_empty() && !flight.needs_probe(world.tick, now) {
+        let post = self.post.as_deref_mut().filter(|post| !post.is_settled(self.joined));
+        if views.is_at_rest()
+            && stream.is_empty()
+            && post.is_none()
+            && !flight.needs_probe(world.tick, now)
+        {
             return;
         }
         let (tick, horizon) = (world.tick, world.tick.saturating_sub(config.history_ticks));
@@ -210,14 +223,36 @@ impl Connection {
             footing: Footing::new(tick, horizon, answered, acked, self.replay_in_force),
             bulk_allowance: config.packets_per_tick * packet_size * 8,
         };
-        let Some(budget) = &mut self.budget else {
-            return packer.pack();
+        let (connection, has_budget) = (self.id.index(), self.budget.is_some());
+        let mut pack_state = |packer: &mut Packer<'_>| {
+            let Some(budget) = &mut self.budget else {
+                return packer.pack();
+            };
+            let outlook = &relevancy.outlooks[connection];
+            packer.pack_rationed(&mut budget.stream_lead, |block, slot, since| {
+                relevancy.urgency(outlook, world.blocks[block].id(block, slot), since, tick)
+            });
         };
-        let outlook = &relevancy.outlooks[self.id.index()];
-        packer.pack_rationed(&mut budget.stream_lead, |block, slot, since| {
-            relevancy.urgency(outlook, world.blocks[block].id(block, slot), since, tick)
-        });
-        budget.spend(now, allowance - packer.outbox.bytes_left);
+        match post {
+            None => pack_state(&mut packer),
+            Some(post) => {
+                let replay = self.replay_in_force;
+                Sharing { post, watchers, connection, replay, has_budget }
+                    .pack(&mut packer, pack_state)
+            }
+        }
+        if let Some(budget) = &mut self.budget {
+            budget.spend(now, allowance - packer.outbox.bytes_left);
+        }
+    }
+}
+
+#[inline]
+fn check_parcels(post: &Option<Box<Post>>, ack: &Ack) -> Result<(), PacketError> {
+    match post {
+        _ if ack.parcels.is_empty() => Ok(()),
+        Some(post) => post.channel.check(&ack.parcels),
+        None => Channel::default().check(&ack.parcels),
     }
 }
 

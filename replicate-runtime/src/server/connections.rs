@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use super::Server;
-use super::config::check_packet_size;
 use super::connection::Received;
 use crate::timing::CLOSE_REPEATS;
-use crate::wire::{BitWriter, Message};
+use crate::wire::{BitWriter, Message, check_packet_size};
 use crate::{ConnectionId, DisconnectReason, Error, PacketError, ServerEvent};
 
 /// Tells a client, over a few ticks, why its connection has closed.
@@ -36,7 +35,13 @@ impl Server {
     /// The id works at once, as an owner for example. The client gets objects once it has passed
     /// the handshake and been [admitted](Self::admit).
     pub fn connect(&mut self) -> Result<ConnectionId, Error> {
-        self.roster.add(self.config.packet_size).inspect(|&id| self.relevancy.add_connection(id))
+        let id = self.roster.add(self.config.packet_size)?;
+        self.relevancy.add_connection(id);
+        // So that one client's calls cannot push another's out of the queue.
+        if !self.schema().rpcs().is_empty() {
+            self.world.events.fit_calls((id.index() + 1) * self.config.client_call_rate as usize);
+        }
+        Ok(id)
     }
 
     /// Lets a connection have objects. Until then only the handshake and keep-alives travel.
@@ -59,6 +64,9 @@ impl Server {
             Received::Established => self.world.events.push(ServerEvent::Connected { connection }),
             Received::Close(reason) => self.close(connection, reason),
         }
+        if !self.scratch.ack.parcels.is_empty() {
+            self.receive_parcels(now, connection);
+        }
         Ok(())
     }
 
@@ -80,6 +88,7 @@ impl Server {
         self.spreader.watchers.leave(id.index(), &connection.views);
         self.relevancy.remove_connection(id);
         self.groups.remove_connection(id);
+        connection.post.iter().for_each(|post| self.exchange.dropped += post.dropped);
         if reason != DisconnectReason::ClosedByClient {
             self.farewells.push(Farewell {
                 connection: id,

@@ -1,6 +1,7 @@
 //! The server's public front. Its calls are grouped by topic in the modules below.
 
 mod bandwidth;
+mod calls;
 mod config;
 mod connection;
 mod connections;
@@ -18,9 +19,11 @@ use std::any::Any;
 use std::fmt;
 use std::time::Duration;
 
+pub use calls::Recipients;
 pub use config::ServerConfig;
 pub use explain::{Delivery, Explanation, PropertyExplanation};
 
+use self::calls::Exchange;
 use self::connection::Scratch;
 use self::connections::Farewell;
 use self::groups::Groups;
@@ -43,6 +46,7 @@ pub struct Server {
     relevancy: Relevancy,
     roster: Roster,
     groups: Groups,
+    exchange: Exchange,
     spreader: Spreader,
     farewells: Vec<Farewell>,
     scratch: Scratch,
@@ -62,6 +66,7 @@ impl Server {
 
     fn configured(schema: Schema, config: ServerConfig) -> Self {
         Self {
+            exchange: Exchange::new(&schema),
             world: World::new(schema),
             relevancy: Relevancy::new(config.relevancy),
             roster: Roster::default(),
@@ -100,11 +105,16 @@ impl Server {
             self.close(id, DisconnectReason::Stalled);
         }
 
+        self.read_throttled(now);
+        self.close_overflowed();
+
         self.world.advance(now, history_ticks);
         self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
+        self.spread_calls();
         for connection in self.roster.iter_mut() {
             let id = connection.id;
-            let (world, relevancy, scratch) = (&self.world, &self.relevancy, &mut self.scratch);
+            let (world, relevancy, scratch) =
+                (&self.world, (&self.relevancy, &self.spreader.watchers), &mut self.scratch);
             connection
                 .send(now, world, relevancy, &self.config, scratch, &mut |packet| send(id, packet));
             self.spreader.watchers.refresh(id.index(), &mut connection.views);
@@ -123,7 +133,7 @@ impl Server {
         let connections_settled = self.roster.iter().all(|connection| connection.is_settled());
         let has_work =
             self.world.has_work() || self.relevancy.has_work() || self.spreader.has_work();
-        connections_settled && !has_work && self.farewells.is_empty()
+        connections_settled && !has_work && !self.exchange.has_work() && self.farewells.is_empty()
     }
 
     /// Takes the oldest event. A game need not take any: the queue is bounded, and drops its

@@ -232,12 +232,14 @@ impl Server {
     /// Lets a connection get the objects that have `key`, where they are otherwise relevant.
     pub fn subscribe(&mut self, connection: ConnectionId, key: u64) -> Result<(), Error> {
         self.relevancy.subscribe(self.roster.get(connection)?.id.index(), key, true);
+        self.forget_request(connection, key);
         Ok(())
     }
 
     /// Undoes [`subscribe`](Self::subscribe).
     pub fn unsubscribe(&mut self, connection: ConnectionId, key: u64) -> Result<(), Error> {
         self.relevancy.subscribe(self.roster.get(connection)?.id.index(), key, false);
+        self.forget_request(connection, key);
         Ok(())
     }
 

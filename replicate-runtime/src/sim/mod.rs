@@ -236,6 +236,7 @@ impl Simulation {
             }
             let agree = |(&id, peer): (_, &Peer)| {
                 self.server.is_connected(id) == peer.client.disconnect_reason().is_none()
+                    && peer.client.is_settled()
             };
             if self.server.is_settled() && self.peers.iter().all(agree) {
                 return Ok(steps);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::bits::{BitReader, BitWriter};
 use super::header::{Kind, SEQUENCE_WINDOW, Session, read_counter, write_counter};
-use super::{MIN_PACKET_SIZE, PacketError};
+use super::{MIN_PACKET_SIZE, PacketError, Parcels};
 
 /// Each packet is acknowledged this many times, so a lost acknowledgement costs nothing.
 const REPEATS: usize = 8;
@@ -87,12 +87,10 @@ impl ReceivedPackets {
     /// Writes the newest packet, then the lengths of alternate runs of taken and missing ones.
     pub fn write_ack(&mut self, session: Session, out: &mut BitWriter) {
         self.has_news = false;
-        Kind::Ack.write(out);
-        let stamp = if self.is_empty() { session } else { session.stamped(self.newest) };
-        out.bits(stamp.0.into(), Session::BITS);
-        if !out.flag(!self.is_empty()) {
-            return;
+        if self.is_empty() {
+            return write_empty_ack(session, out);
         }
+        write_start(session.stamped(self.newest), true, out);
         write_counter(self.newest, out);
         let oldest = self.oldest_news.into_iter().fold(self.newest, u64::min);
         let oldest = oldest.max(self.newest + 1 - SEQUENCE_WINDOW);
@@ -119,6 +117,17 @@ impl ReceivedPackets {
     }
 }
 
+fn write_start(stamp: Session, has_packets: bool, out: &mut BitWriter) {
+    Kind::Ack.write(out);
+    out.bits(stamp.0.into(), Session::BITS);
+    out.flag(has_packets);
+}
+
+/// Writes an acknowledgement of no packets.
+pub(crate) fn write_empty_ack(session: Session, out: &mut BitWriter) {
+    write_start(session, false, out);
+}
+
 /// An acknowledgement as the server reads it. Its buffer serves one after another.
 #[derive(Default)]
 pub(crate) struct Ack {
@@ -126,6 +135,8 @@ pub(crate) struct Ack {
     pub ranges: Vec<Range<u64>>,
     /// The newest packet in which the client skipped an update, or 0.
     pub skipped_through: u64,
+    /// Those that follow it in its packet.
+    pub parcels: Parcels,
 }
 
 impl Ack {
@@ -141,7 +152,7 @@ impl Ack {
             return Err(PacketError::Stale);
         }
         let Some(newest) = newest else {
-            return input.finish();
+            return self.parcels.read_rest(input);
         };
         if !(session.first_sequence()..next).contains(&newest) {
             return Err(PacketError::NeverSent);
@@ -158,7 +169,7 @@ impl Ack {
             }
             self.ranges.push(start..end);
             if !input.flag()? {
-                return input.finish();
+                return self.parcels.read_rest(input);
             }
             end = start - 1 - input.small(SEQUENCE_WINDOW)?;
         }

@@ -134,15 +134,14 @@ fn write_names<const N: usize>(names: [&str; N], out: &mut BitWriter) {
     }
 }
 
-const REASON_BITS: u32 = 3;
+const REASON_BITS: u32 = 4;
 
 fn write_reason(reason: &DisconnectReason, out: &mut BitWriter) {
     let mut tag = |tag| out.bits(tag, REASON_BITS);
     match reason {
         DisconnectReason::ClosedByServer(message) => {
             tag(0);
-            let max_len = DisconnectReason::MAX_MESSAGE_LEN;
-            out.counted_bytes(&message.as_bytes()[..message.floor_char_boundary(max_len)], max_len);
+            write_message(message, out);
         }
         DisconnectReason::ClosedByClient => tag(1),
         DisconnectReason::TimedOut => tag(2),
@@ -154,7 +153,18 @@ fn write_reason(reason: &DisconnectReason, out: &mut BitWriter) {
         }
         // A peer of another version reads no further than the prefix.
         DisconnectReason::VersionMismatch { .. } => tag(6),
+        DisconnectReason::InvalidCall(message) => {
+            tag(7);
+            write_message(message, out);
+        }
+        DisconnectReason::CorruptCall => tag(8),
+        DisconnectReason::CallOverflow => tag(9),
     }
+}
+
+fn write_message(message: &str, out: &mut BitWriter) {
+    let max_len = DisconnectReason::MAX_MESSAGE_LEN;
+    out.counted_bytes(&message.as_bytes()[..message.floor_char_boundary(max_len)], max_len);
 }
 
 fn read_reason(input: &mut BitReader<'_>) -> Result<DisconnectReason, PacketError> {
@@ -169,6 +179,9 @@ fn read_reason(input: &mut BitReader<'_>) -> Result<DisconnectReason, PacketErro
             server_field: input.text(Line::MAX_NAME_LEN)?,
             client_field: input.text(Line::MAX_NAME_LEN)?,
         }),
+        7 => DisconnectReason::InvalidCall(input.text(DisconnectReason::MAX_MESSAGE_LEN)?),
+        8 => DisconnectReason::CorruptCall,
+        9 => DisconnectReason::CallOverflow,
         _ => return Err(PacketError::OutOfBounds),
     })
 }

@@ -8,19 +8,22 @@ mod chunk;
 mod control;
 mod header;
 mod number;
+mod parcel;
 mod section;
 mod update;
 mod value;
 
-pub(crate) use ack::{Ack, ReceivedPackets};
+pub(crate) use ack::{Ack, ReceivedPackets, write_empty_ack};
 pub(crate) use array::{ArrayBuffers, ArrayReader, ArrayWriter};
 pub(crate) use bits::{BitReader, BitWriter};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES};
 pub(crate) use control::{Control, Message, VERSION, Welcome};
 pub(crate) use header::{Header, Kind, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
 pub(crate) use number::Lead;
+pub(crate) use parcel::{Label, Numbering, PIECE_BYTES, PIECE_WINDOW, Parcel, Parcels, Topic};
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
 pub(crate) use update::{Absolute, Decoded, Standing, Terms, Update, UpdateWriter};
+pub(crate) use value::{ValueReader, ValueWriter};
 
 /// The smallest packet size. Every control message and name fits in it.
 pub(crate) const MIN_PACKET_SIZE: usize = 256;
@@ -28,6 +31,15 @@ pub(crate) const MIN_PACKET_SIZE: usize = 256;
 pub(crate) const MAX_PACKET_SIZE: usize = 65_507;
 /// The most ticks of history that a server can ask its clients to keep.
 pub(crate) const MAX_HISTORY_TICKS: u64 = 1024;
+
+pub(crate) fn check_packet_size(bytes: usize) -> Result<(), crate::Error> {
+    crate::Error::check_range(
+        "the packet size",
+        bytes as f64,
+        MIN_PACKET_SIZE as f64,
+        MAX_PACKET_SIZE as f64,
+    )
+}
 
 /// Why a packet was refused. A refused packet changes nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -29,8 +29,17 @@ pub(crate) struct Heading {
 }
 
 pub(crate) enum Item {
-    Section { heading: Heading, block: usize, objects: u64 },
-    Name { id: u32, text: String },
+    Section {
+        heading: Heading,
+        block: usize,
+        objects: u64,
+    },
+    Name {
+        id: u32,
+        text: String,
+    },
+    /// A parcel of the channel follows.
+    Parcel,
 }
 
 /// Writes or reads one packet's items, each coded against those before it.
@@ -42,6 +51,7 @@ pub(crate) struct Sections {
 
 const TAG_BITS: u32 = 3;
 const NAME_TAG: u64 = 4;
+const PARCEL_TAG: u64 = 5;
 
 impl Sections {
     /// No less than a section's own bits and the end of the packet.
@@ -91,6 +101,12 @@ impl Sections {
         out.counted_bytes(text.as_bytes(), Name::MAX_LEN);
     }
 
+    /// Says that a parcel follows.
+    pub fn announce_parcel(out: &mut BitWriter) {
+        out.bits(0b11, 2);
+        out.bits(PARCEL_TAG, TAG_BITS);
+    }
+
     #[inline]
     pub fn write_end(out: &mut BitWriter) {
         out.flag(false);
@@ -107,6 +123,9 @@ impl Sections {
         }
         if input.flag()? {
             let tag = input.bits(TAG_BITS)?;
+            if tag == PARCEL_TAG {
+                return Ok(Some(Item::Parcel));
+            }
             if tag == NAME_TAG {
                 let (id, text) = (input.bits(32)? as u32, input.text(Name::MAX_LEN)?);
                 return Ok(Some(Item::Name { id, text }));

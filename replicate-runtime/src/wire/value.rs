@@ -80,7 +80,7 @@ impl ValueWriter<'_> {
         }
     }
 
-    pub(super) fn whole(&mut self, node: &Node, value: &[u32]) {
+    pub fn whole(&mut self, node: &Node, value: &[u32]) {
         match &node.form {
             Form::Number(number) => {
                 self.note_name(number, number.get(value));
@@ -182,7 +182,7 @@ impl ValueReader<'_, '_> {
         Ok(value as usize)
     }
 
-    pub(super) fn whole(&mut self, node: &Node) -> Result<(), PacketError> {
+    pub fn whole(&mut self, node: &Node) -> Result<(), PacketError> {
         match &node.form {
             Form::Number(number) => {
                 let value = number.read(self.input)?;

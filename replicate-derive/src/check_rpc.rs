@@ -1,0 +1,75 @@
+//! The rules of `#[derive(Rpc)]`.
+
+use syn::{Attribute, Data};
+
+use crate::errors::Errors;
+use crate::model::{Item, RpcKeys, Written};
+
+/// The keys of `#[rep]` that mean something on an RPC's type, and those that do not on its fields.
+const TYPE_KEYS: [&str; 3] = ["name", "crate", "opt_in"];
+const OBJECT_FIELD_KEYS: [&str; 7] =
+    ["cond", "notify", "notify_always", "position", "pre_remove", "post_add", "post_change"];
+
+pub fn rpc(item: &Item, keys: &RpcKeys, written: &Written, errors: &mut Errors) {
+    direction(item, keys, written, errors);
+    if let Some(parameter) = item.input.generics.params.first() {
+        errors.at(
+            parameter,
+            "an RPC cannot be generic, since it has one name; declare one for each use",
+        );
+    }
+    let on_type = item.written.keys.iter().filter(|key| !TYPE_KEYS.iter().any(|name| *key == name));
+    let on_fields = item.fields().flat_map(|field| &field.written.keys);
+    for key in
+        on_type.chain(on_fields.filter(|key| OBJECT_FIELD_KEYS.iter().any(|name| *key == name)))
+    {
+        errors.at(key, format!("`{key}` is for objects, and has no effect on an RPC; remove it"));
+    }
+    for attr in inner_attributes(&item.input.data).filter(|attr| attr.path().is_ident("rpc")) {
+        errors.at(attr, "`#[rpc]` goes on the type; a field's keys go in `#[rep]`");
+    }
+}
+
+fn inner_attributes(data: &Data) -> impl Iterator<Item = &Attribute> {
+    let (variants, fields): (Vec<_>, Vec<_>) = match data {
+        Data::Struct(data) => (Vec::new(), data.fields.iter().collect()),
+        Data::Enum(data) => {
+            let fields = data.variants.iter().flat_map(|variant| &variant.fields);
+            (data.variants.iter().collect(), fields.collect())
+        }
+        Data::Union(_) => Default::default(),
+    };
+    let on_variants = variants.into_iter().flat_map(|variant| &variant.attrs);
+    on_variants.chain(fields.into_iter().flat_map(|field| &field.attrs))
+}
+
+fn direction(item: &Item, keys: &RpcKeys, written: &Written, errors: &mut Errors) {
+    if !written.has("to") {
+        errors.at(
+            &item.input.ident,
+            "an RPC needs a destination; write `#[rpc(to = \"Server\")]`, or `\"Owner\"`, \
+             `\"Multicast\"` or `\"Client\"`",
+        );
+    }
+    let has_object = written.has("on");
+    match &keys.to {
+        Some(to) if to == "Client" && has_object => errors.at(
+            to,
+            "`Client` is for messages without an object; write `\"Owner\"` or `\"Multicast\"`, \
+             or remove `on`",
+        ),
+        Some(to) if (to == "Owner" || to == "Multicast") && !has_object => errors.at(
+            to,
+            format!("`{to}` needs an object; add `on = Type`, or for a message write `\"Client\"`"),
+        ),
+        _ => {}
+    }
+    let is_to_clients = keys.to.as_ref().is_some_and(|to| to != "Server");
+    for key in &written.keys {
+        if is_to_clients && (key == "any_caller" || key == "validate") {
+            errors.at(key, format!("`{key}` is for calls to the server; remove it"));
+        } else if !has_object && (key == "any_caller" || key == "handler") {
+            errors.at(key, format!("`{key}` needs an object; add `on = Type`, or remove it"));
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The keys of an `#[rpc]`.
+
+use syn::DeriveInput;
+
+use super::keys::{Key, Place, set};
+use super::{TYPE_KEYS, attributes};
+use crate::errors::Errors;
+use crate::model::{RpcKeys, Written};
+
+const DESTINATIONS: [&str; 4] = ["Server", "Owner", "Multicast", "Client"];
+
+const RPC_KEYS: Place<RpcKeys> = Place {
+    attribute: "rpc",
+    description: "`#[rpc]`",
+    keys: &[
+        Key {
+            name: "to",
+            usage: "a destination, as in `to = \"Server\"`",
+            read: |value, keys| set(&mut keys.to, value.choice("destination", &DESTINATIONS)),
+        },
+        Key {
+            name: "on",
+            usage: "a type without quotes, as in `on = Player`",
+            read: |value, keys| set(&mut keys.on, value.parse()),
+        },
+        Key { name: "unreliable", usage: "`unreliable` alone", read: |value, _| value.absent() },
+        Key { name: "any_caller", usage: "`any_caller` alone", read: |value, _| value.absent() },
+        Key {
+            name: "validate",
+            usage: "`validate` or `validate = \"method\"`",
+            read: |value, keys| set(&mut keys.validate, value.hook()),
+        },
+        Key {
+            name: "handler",
+            usage: "a method of the object, as in `handler = \"on_fire\"`",
+            read: |value, keys| set(&mut keys.handler, value.named_method()),
+        },
+    ],
+};
+
+pub fn rpc<'a>(input: &'a DeriveInput, errors: &mut Errors) -> (RpcKeys, Written<'a>) {
+    let elsewhere = Place { description: "the type's `#[rep]`", ..TYPE_KEYS };
+    attributes(&input.attrs, &RPC_KEYS, &elsewhere, errors)
+}

@@ -1,0 +1,142 @@
+//! Holds the server's calls until their copies are ready for them, and runs them.
+
+use std::collections::{HashSet, VecDeque};
+
+use super::{Batch, Copies};
+use crate::calls::{Arrival, Callee};
+use crate::deliver::Letter;
+use crate::{ClientEvent, ObjectId};
+
+/// The most weight of calls that wait.
+const MAX_WEIGHT: usize = 64 << 20;
+/// How many ticks an unreliable call waits.
+const UNRELIABLE_TICKS: u64 = 64;
+
+struct HeldCall {
+    arrival: Arrival,
+    /// The tick that its copy must have.
+    needs: u64,
+    /// The tick at which an unreliable one is given up.
+    expires: Option<u64>,
+    weight: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct HeldCalls {
+    calls: VecDeque<HeldCall>,
+    weight: usize,
+    /// The root objects of which a reliable call has been passed over in this round.
+    blocked: HashSet<ObjectId>,
+    /// Those that found no copy, since the client last took the count.
+    pub dropped: u64,
+}
+
+impl HeldCalls {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+
+    /// Adds a call of `len` bytes that has come in `tick`. Returns false if there is no room.
+    pub fn hold(
+        &mut self,
+        arrival: Arrival,
+        needs: u64,
+        reliable: bool,
+        len: usize,
+        tick: u64,
+    ) -> bool {
+        let has_room = self.weight < MAX_WEIGHT;
+        if has_room {
+            let expires = (!reliable).then_some(tick + UNRELIABLE_TICKS);
+            let weight = Letter::weight_of(len);
+            self.weight += weight;
+            self.calls.push_back(HeldCall { arrival, needs, expires, weight });
+        }
+        has_room
+    }
+}
+
+enum Fate {
+    Run,
+    Wait,
+    Drop,
+}
+
+impl Copies {
+    /// The object in whose order the calls on `id` run.
+    fn call_root(&self, id: ObjectId) -> ObjectId {
+        id
+    }
+
+    /// Runs the calls that are ready. No later state is coming for the copies that `batch` is
+    /// about to end or freeze, so their calls run too.
+    pub(super) fn run_calls(&mut self, batch: &Batch, newest: u64) {
+        let ending =
+            batch.staged.iter().filter(|staged| staged.freezes || staged.removal.is_some());
+        let ending: HashSet<_> = ending.map(|staged| (staged.block, staged.slot)).collect();
+        self.held.blocked.clear();
+        for _ in 0..self.held.calls.len() {
+            let Some(call) = self.held.calls.pop_front() else { break };
+            let ends = |id: ObjectId| ending.contains(&(id.block(), id.slot()));
+            let is_ending = batch.tick >= call.needs && call.arrival.object.is_some_and(ends);
+            let mut fate = self.fate(&call, newest, is_ending);
+            if let (Some(object), None) = (call.arrival.object, call.expires) {
+                let root = self.call_root(object);
+                if matches!(fate, Fate::Wait) || self.held.blocked.contains(&root) {
+                    self.held.blocked.insert(root);
+                    fate = Fate::Wait;
+                }
+            }
+            self.held.weight -= if matches!(fate, Fate::Wait) { 0 } else { call.weight };
+            match fate {
+                Fate::Run => self.run_call(call.arrival),
+                Fate::Wait => self.held.calls.push_back(call),
+                Fate::Drop => self.held.dropped += 1,
+            }
+        }
+    }
+
+    fn fate(&self, call: &HeldCall, newest: u64, is_ending: bool) -> Fate {
+        let Some(id) = call.arrival.object else {
+            return Fate::Run;
+        };
+        let mut reached = 0;
+        if let Some(index) = self.pages.get(&id.block()).and_then(|page| page.slot(id.slot())) {
+            let slot = &self.slots[index];
+            reached = self.tables[slot.object_type].history.row(slot.head).tick();
+            let is_target = self.schema.rpcs()[call.arrival.rpc].target == Some(slot.object_type);
+            let is_live = slot.id == id && slot.place.is_some() && slot.frozen_at == 0;
+            if is_target && is_live && (reached >= call.needs || is_ending) {
+                return Fate::Run;
+            }
+            reached = reached.max(slot.frozen_at);
+        }
+        match reached >= call.needs || call.expires.is_some_and(|tick| tick <= newest) {
+            true => Fate::Drop,
+            false => Fate::Wait,
+        }
+    }
+
+    fn run_call(&mut self, arrival: Arrival) {
+        let found = arrival.object.and_then(|id| self.find(id).ok());
+        let object = found.map(|index| self.event_object(index));
+        let target = found.zip(object).and_then(|(index, object)| {
+            let slot = &mut self.slots[index];
+            slot.edited = true;
+            let callee = Callee {
+                object: slot.id,
+                caller: None,
+                table: &mut self.tables[slot.object_type],
+                place: slot.place? as usize,
+                game: &mut self.game,
+                missing_context: None,
+            };
+            Some((object, callee))
+        });
+        let rpc = &self.schema.rpcs()[arrival.rpc];
+        if let Some(unhandled) = arrival.run(rpc, target) {
+            unhandled.queue(&mut self.events, |call| ClientEvent::Call { call });
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Calls to letters and back.
+//!
+//! A letter holds the RPC's place in the schema, the object if it has one, each argument whole,
+//! and the text of each name among them. So it depends on nothing that was sent before.
+
+use std::any::{TypeId, type_name};
+use std::collections::HashSet;
+use std::mem::{Discriminant, discriminant};
+
+use super::handler::Arguments;
+use super::{Destination, Rpc};
+use crate::deliver::Letter;
+use crate::notify::{EventQueue, Queued};
+use crate::value::{Capture, Names, Restore};
+use crate::wire::{
+    BitReader, BitWriter, Label, Lead, PacketError, Topic, ValueReader, ValueWriter,
+};
+use crate::{Bound, Error, Name, ObjectId, Schema, Warning};
+
+/// A call that has been decoded.
+pub(crate) struct Arrival {
+    /// Its place among the schema's RPCs.
+    pub rpc: usize,
+    pub object: Option<ObjectId>,
+    pub(super) arguments: Arguments,
+}
+
+/// Its buffers serve one call after another.
+pub(crate) struct Codec {
+    schema: Schema,
+    /// Its vocabulary has the names of one call, so that no peer can fill the lasting one.
+    capture: Capture,
+    out: BitWriter,
+    words: Vec<u32>,
+    names: Vec<u32>,
+    warned: HashSet<(usize, &'static str, &'static str, Discriminant<Bound>)>,
+}
+
+impl Codec {
+    pub fn new(schema: &Schema) -> Self {
+        Self {
+            schema: schema.clone(),
+            capture: Capture::new(schema.vocabulary()),
+            out: BitWriter::default(),
+            words: Vec::new(),
+            names: Vec::new(),
+            warned: HashSet::new(),
+        }
+    }
+
+    fn start(&mut self) {
+        self.capture.vocabulary.names = Names::default();
+        self.out.clear();
+        self.words.clear();
+        self.names.clear();
+    }
+
+    pub fn encode<R: Rpc>(
+        &mut self,
+        call: &R,
+        object: Option<ObjectId>,
+        events: &mut EventQueue<impl Queued>,
+    ) -> Result<Letter, Error> {
+        let index = self.schema.rpc_index(TypeId::of::<R>());
+        let index = index.ok_or(Error::Unregistered(type_name::<R>()))?;
+        self.start();
+        self.capture.object(call, None);
+        self.report_overflows(index, object, events)?;
+        self.write(index, object)
+    }
+
+    fn report_overflows(
+        &mut self,
+        index: usize,
+        object: Option<ObjectId>,
+        events: &mut EventQueue<impl Queued>,
+    ) -> Result<(), Error> {
+        for overflow in &self.capture.overflows {
+            let (type_name, field, bound) = (overflow.owner, overflow.field, overflow.bound);
+            if let Bound::OpaqueLen(max_len) = bound {
+                return Err(Error::CallTooLarge { rpc: self.schema.rpcs()[index].name, max_len });
+            }
+            if self.warned.insert((index, type_name, field, discriminant(&bound))) {
+                let object = object.unwrap_or_default();
+                events.warn(Warning::OutOfBounds { object, type_name, field, bound });
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, index: usize, object: Option<ObjectId>) -> Result<Letter, Error> {
+        let (rpc, out) = (&self.schema.rpcs()[index], &mut self.out);
+        out.small(index as u64);
+        if let Some(object) = object {
+            out.sized(object.index.into(), 32);
+            out.small(object.generation.into());
+        }
+        let mut writer = ValueWriter { out, names: &mut self.names, lead: Lead::default() };
+        for (place, node) in rpc.arguments.iter().enumerate() {
+            writer.whole(node, self.capture.property(place));
+        }
+        for &id in &self.names {
+            let text = self.capture.vocabulary.names.text(id).map_or("", |text| text);
+            out.counted_bytes(text.as_bytes(), Name::MAX_LEN);
+        }
+        let (bytes, reliable) = (out.finish(), rpc.spec.reliable);
+        if !reliable && bytes.len() > Letter::MAX_UNRELIABLE_BYTES {
+            let max_len = Letter::MAX_UNRELIABLE_BYTES;
+            return Err(Error::CallTooLarge { rpc: rpc.name, max_len });
+        }
+        Ok(Letter { label: Label { topic: Topic::Call, tick: 0 }, bytes: bytes.into(), reliable })
+    }
+
+    /// No argument is built until all are known to be within their bounds.
+    pub fn decode(
+        &mut self,
+        bytes: &[u8],
+        reliable: bool,
+        on_server: bool,
+    ) -> Result<Arrival, PacketError> {
+        self.start();
+        let (input, rpcs) = (&mut BitReader::new(bytes), self.schema.rpcs());
+        let index = input.small(rpcs.len() as u64)? as usize;
+        let rpc = rpcs.get(index).ok_or(PacketError::OutOfBounds)?;
+        if (rpc.spec.to == Destination::Server) != on_server || rpc.spec.reliable != reliable {
+            return Err(PacketError::UnexpectedKind);
+        }
+        let mut object = None;
+        if rpc.target.is_some() {
+            let index = input.sized(32)? as u32;
+            object = Some(ObjectId { index, generation: input.small(u32::MAX.into())? as u32 });
+        }
+        let (words, names) = (&mut self.words, &mut self.names);
+        let mut reader = ValueReader { input, words, names, lead: Lead::default() };
+        rpc.arguments.iter().try_for_each(|node| reader.whole(node))?;
+        for &id in &self.names {
+            self.capture.vocabulary.names.define(id, &input.text(Name::MAX_LEN)?);
+        }
+        input.finish()?;
+        let arguments = (rpc.glue.load)(&mut Restore::new(&self.words, &self.capture.vocabulary));
+        Ok(Arrival { rpc: index, object, arguments })
+    }
+}
+
+/// A letter about an interest key.
+pub(crate) fn key_letter(topic: Topic, key: u64) -> Letter {
+    Letter { label: Label { topic, tick: 0 }, bytes: key.to_le_bytes().into(), reliable: true }
+}
+
+pub(crate) fn read_key(bytes: &[u8]) -> Result<u64, PacketError> {
+    bytes.try_into().map(u64::from_le_bytes).or(Err(PacketError::InvalidValue))
+}

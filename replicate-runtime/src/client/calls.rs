@@ -1,0 +1,193 @@
+//! Calls, messages and requests for keys, to the server and from it.
+
+use std::time::Duration;
+
+use super::Client;
+use crate::apply::Copies;
+use crate::calls::{Codec, DEFAULT_QUEUE_BYTES, check_queue_bytes, key_letter, read_key};
+use crate::deliver::{Channel, Letter, parcel_bits};
+use crate::wire::{
+    BitWriter, Label, Numbering, Parcels, Session, Topic, check_packet_size, write_empty_ack,
+};
+use crate::{
+    CallToServer, ClientEvent, DisconnectReason, DroppedCalls, Error, Handle, MessageToServer,
+    Schema,
+};
+
+/// It fits a QUIC datagram.
+const DEFAULT_PACKET_SIZE: usize = 1024;
+/// The most packets of one call of `send`.
+const MAX_PACKETS: usize = 16;
+
+/// The client's end of the channel.
+pub(super) struct Mail {
+    pub channel: Channel,
+    codec: Codec,
+    pub dropped: DroppedCalls,
+    /// Set once the server's letters have made it impossible to go on.
+    pub failure: Option<DisconnectReason>,
+    queue_bytes: usize,
+    packet_size: usize,
+}
+
+impl Mail {
+    pub fn new(schema: &Schema) -> Self {
+        Self {
+            channel: Channel::default(),
+            codec: Codec::new(schema),
+            dropped: DroppedCalls::default(),
+            failure: None,
+            queue_bytes: DEFAULT_QUEUE_BYTES,
+            packet_size: DEFAULT_PACKET_SIZE,
+        }
+    }
+
+    /// Takes in parcels that the channel has checked, from a packet of `tick`.
+    pub fn receive(&mut self, now: Duration, tick: u64, parcels: &Parcels, copies: &mut Copies) {
+        self.channel.receive(now, parcels);
+        let max_len = copies.schema.max_letter_len(false);
+        while self.channel.has_reliable() && self.failure.is_none() {
+            let letter = self.channel.take_reliable(max_len).or(Err(DisconnectReason::CorruptCall));
+            let read = |letter| self.read(letter, true, tick, copies);
+            self.failure = letter.and_then(|letter| letter.map_or(Ok(()), read)).err();
+        }
+        for (parcel, bytes) in parcels.iter() {
+            let letter = self.channel.gather(parcel, bytes);
+            match letter.map_or(Ok(()), |letter| self.read(letter, false, tick, copies)) {
+                Ok(()) => {}
+                Err(DisconnectReason::CallOverflow) => self.dropped.no_room += 1,
+                Err(_) => self.dropped.malformed += 1,
+            }
+        }
+    }
+
+    fn read(
+        &mut self,
+        (label, bytes): (Label, Vec<u8>),
+        reliable: bool,
+        tick: u64,
+        copies: &mut Copies,
+    ) -> Result<(), DisconnectReason> {
+        let corrupt = |_| DisconnectReason::CorruptCall;
+        match label.topic {
+            Topic::Call => {
+                let arrival = self.codec.decode(&bytes, reliable, false).map_err(corrupt)?;
+                let is_held = copies.held.hold(arrival, label.tick, reliable, bytes.len(), tick);
+                is_held.then_some(()).ok_or(DisconnectReason::CallOverflow)
+            }
+            Topic::KeyRefusal => {
+                let key = read_key(&bytes).map_err(corrupt)?;
+                copies.events.push(ClientEvent::KeyRefused { key });
+                Ok(())
+            }
+            Topic::KeyRequest | Topic::KeyRelease => Err(DisconnectReason::CorruptCall),
+        }
+    }
+
+    /// Adds the parcels that are due to `packet`, which is empty or has an acknowledgement, and
+    /// sends any that it fills. The last is left in it.
+    pub fn pack(
+        &mut self,
+        now: Duration,
+        session: Session,
+        packet: &mut BitWriter,
+        send: &mut dyn FnMut(&[u8]),
+    ) {
+        self.dropped.no_room += self.channel.expire(now);
+        let (mut numbering, mut packets) = (Numbering::default(), 1);
+        let mut carry = |parcel, bytes: &[u8]| {
+            if packet.len() + 2 + parcel_bits(bytes) > self.packet_size * 8 {
+                if packets == MAX_PACKETS {
+                    return false;
+                }
+                send(finish_packet(packet));
+                packet.clear();
+                (numbering, packets) = (Numbering::default(), packets + 1);
+            }
+            if packet.len() == 0 {
+                write_empty_ack(session, packet);
+            }
+            packet.flag(true);
+            numbering.write(parcel, bytes, packet);
+            true
+        };
+        while self.channel.send_one(now, &mut carry) == Some(true) {}
+    }
+}
+
+/// Ends the parcels that follow an acknowledgement, of which there may be none.
+pub(super) fn finish_packet(packet: &mut BitWriter) -> &[u8] {
+    packet.flag(false);
+    packet.finish()
+}
+
+impl Client {
+    /// Calls an RPC on the server's object, of which this client has a copy.
+    ///
+    /// The server drops and counts the call unless it then has this client as the object's
+    /// owner, or the RPC is declared `any_caller`. It is an error if the queue of reliable calls
+    /// is [full](Self::set_call_queue_bytes).
+    pub fn call<R: CallToServer>(
+        &mut self,
+        object: Handle<R::Target>,
+        call: R,
+    ) -> Result<(), Error> {
+        self.get(object).ok_or(Error::NoSuchObject(object.id()))?;
+        let letter = self.mail.codec.encode(&call, Some(object.id()), &mut self.copies.events)?;
+        self.post(letter)
+    }
+
+    /// Sends the server a message. A reliable one waits for the handshake and for admission.
+    pub fn send_message<M: MessageToServer>(&mut self, message: M) -> Result<(), Error> {
+        let letter = self.mail.codec.encode(&message, None, &mut self.copies.events)?;
+        self.post(letter)
+    }
+
+    /// Asks to be subscribed to an interest key. Unless the server
+    /// [allows it](crate::Server::allow_key_requests), [`ClientEvent::KeyRefused`] follows.
+    pub fn request_key(&mut self, key: u64) -> Result<(), Error> {
+        self.post(key_letter(Topic::KeyRequest, key))
+    }
+
+    /// Undoes [`request_key`](Self::request_key). A key that the server's game gave stays.
+    pub fn release_key(&mut self, key: u64) -> Result<(), Error> {
+        self.post(key_letter(Topic::KeyRelease, key))
+    }
+
+    fn post(&mut self, letter: Letter) -> Result<(), Error> {
+        if self.disconnect_reason().is_some() {
+            return Err(Error::Disconnected);
+        }
+        match self.mail.channel.queued(letter.reliable) < self.mail.queue_bytes {
+            true => self.mail.channel.push(letter),
+            false if letter.reliable => return Err(Error::QueueFull),
+            false => self.mail.dropped.no_room += 1,
+        }
+        Ok(())
+    }
+
+    /// Whether every call has been sent, and the server has taken the reliable ones. Those that
+    /// it has not are lost when the connection ends.
+    pub fn is_settled(&self) -> bool {
+        self.mail.channel.queued(true) == 0 && self.mail.channel.queued(false) == 0
+    }
+
+    /// The calls that this client has dropped, its own and the server's.
+    pub fn dropped_calls(&self) -> DroppedCalls {
+        let mut dropped = self.mail.dropped;
+        dropped.no_object += self.copies.held.dropped;
+        dropped
+    }
+
+    /// The bytes of calls at which the queue to the server is full: from 1 KiB to 256 MiB, and
+    /// 1 MiB unless set. Each call counts 64 more than its own.
+    pub fn set_call_queue_bytes(&mut self, bytes: usize) -> Result<(), Error> {
+        check_queue_bytes(bytes).map(|()| self.mail.queue_bytes = bytes)
+    }
+
+    /// This client's largest packet: from 256 to 65,507 bytes, and 1,024 unless set. Only calls
+    /// make one longer than 256.
+    pub fn set_packet_size(&mut self, bytes: usize) -> Result<(), Error> {
+        check_packet_size(bytes).map(|()| self.mail.packet_size = bytes)
+    }
+}

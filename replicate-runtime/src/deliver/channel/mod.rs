@@ -1,0 +1,175 @@
+//! Letters between a server and one client: reliable and in order, or unreliable.
+//!
+//! Both ends are alike. The channel has its own receipts and timers, so it asks nothing of the
+//! packets that carry its parcels, and leaves no record among those of the state.
+
+mod receiver;
+mod sender;
+mod unreliable;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::receiver::Receiver;
+use self::sender::Sender;
+use self::unreliable::{Gatherer, Scatterer};
+use crate::wire::{Label, Numbering, PIECE_BYTES, PIECE_WINDOW, PacketError, Parcel, Parcels};
+
+/// A receipt is sent this many times, so that the loss of one seldom costs a resend.
+const RECEIPT_REPEATS: u8 = 2;
+
+/// A message of any length, whose bytes its recipients share.
+#[derive(Clone)]
+pub(crate) struct Letter {
+    pub label: Label,
+    pub bytes: Arc<[u8]>,
+    pub reliable: bool,
+}
+
+impl Letter {
+    pub const MAX_UNRELIABLE_BYTES: usize = PIECE_BYTES * PIECE_WINDOW as usize;
+    /// About what a queue spends on a letter besides its bytes.
+    const OVERHEAD: usize = 64;
+
+    /// What it counts towards the limit of a queue.
+    pub fn weight(&self) -> usize {
+        Self::weight_of(self.bytes.len())
+    }
+
+    pub fn weight_of(len: usize) -> usize {
+        len + Self::OVERHEAD
+    }
+
+    fn pieces(&self) -> usize {
+        self.bytes.len().div_ceil(PIECE_BYTES).max(1)
+    }
+
+    fn piece(&self, index: usize) -> &[u8] {
+        self.bytes.chunks(PIECE_BYTES).nth(index).unwrap_or_default()
+    }
+}
+
+/// Puts a parcel in a packet, or returns false if there is no room.
+pub(crate) type Carrier<'a> = dyn FnMut(Parcel, &[u8]) -> bool + 'a;
+
+/// The bits that a parcel with these bytes takes at most.
+pub(crate) fn parcel_bits(bytes: &[u8]) -> usize {
+    Numbering::MAX_OVERHEAD_BITS + bytes.len() * 8
+}
+
+#[derive(Default)]
+pub(crate) struct Channel {
+    sender: Sender,
+    scatterer: Scatterer,
+    receiver: Receiver,
+    gatherer: Gatherer,
+    receipts_left: u8,
+    last_receipt: Option<Duration>,
+    /// Whether an unreliable piece goes next, if both kinds are waiting.
+    unreliable_turn: bool,
+}
+
+impl Channel {
+    /// Queues a letter. The caller bounds the queues, by [`queued`](Self::queued).
+    pub fn push(&mut self, letter: Letter) {
+        match letter.reliable {
+            true => self.sender.push(letter),
+            false => self.scatterer.push(letter),
+        }
+    }
+
+    /// The weight of the reliable letters that the peer has not taken, or of the unsent others.
+    pub fn queued(&self, reliable: bool) -> usize {
+        if reliable { self.sender.weight } else { self.scatterer.weight }
+    }
+
+    /// How many reliable letters have been pushed, and how many of them the peer has taken.
+    pub fn progress(&self) -> (u64, u64) {
+        (self.sender.pushed, self.sender.taken)
+    }
+
+    /// Whether there is nothing to send, to wait for or to take.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        let is_sent = self.sender.weight == 0 && self.scatterer.weight == 0;
+        is_sent && self.receipts_left == 0 && !self.has_reliable()
+    }
+
+    /// Drops the unreliable letters that have waited too long for room, and counts them.
+    pub fn expire(&mut self, now: Duration) -> u64 {
+        self.scatterer.expire(now)
+    }
+
+    /// Offers the next parcel that is due. Returns whether it was carried, if there was one.
+    pub fn send_one(&mut self, now: Duration, carry: &mut Carrier<'_>) -> Option<bool> {
+        if self.receipts_left > 0 && self.last_receipt != Some(now) {
+            let carried = self.receiver.send_receipt(carry);
+            if carried {
+                (self.receipts_left, self.last_receipt) = (self.receipts_left - 1, Some(now));
+            }
+            return Some(carried);
+        }
+        for unreliable in [self.unreliable_turn, !self.unreliable_turn] {
+            let outcome = match unreliable {
+                true => self.scatterer.send_one(carry),
+                false => self.sender.send_one(now, carry),
+            };
+            if let Some(carried) = outcome {
+                self.unreliable_turn = unreliable != carried;
+                return outcome;
+            }
+        }
+        None
+    }
+
+    /// Refuses parcels that no honest peer sends. It changes nothing.
+    pub fn check(&self, parcels: &Parcels) -> Result<(), PacketError> {
+        parcels.iter().try_for_each(|(parcel, bytes)| match parcel {
+            Parcel::Reliable { number, .. } => self.receiver.check(number),
+            Parcel::Unreliable { .. } => Ok(()),
+            Parcel::Receipt { next } => self.sender.check(next, bytes),
+        })
+    }
+
+    /// Takes in the receipts and reliable pieces among parcels that have been checked.
+    pub fn receive(&mut self, now: Duration, parcels: &Parcels) {
+        for (parcel, bytes) in parcels.iter() {
+            match parcel {
+                Parcel::Reliable { number, label } => {
+                    self.receiver.insert(number, label, bytes);
+                    self.owe_receipt();
+                }
+                Parcel::Unreliable { .. } => {}
+                Parcel::Receipt { next } => self.sender.acknowledge(now, next, bytes),
+            }
+        }
+    }
+
+    /// Takes in any other parcel, and returns the unreliable letter that it completes.
+    pub fn gather(&mut self, parcel: Parcel, bytes: &[u8]) -> Option<(Label, Vec<u8>)> {
+        let Parcel::Unreliable { number, before, after, label } = parcel else {
+            return None;
+        };
+        Some((label, self.gatherer.insert(number, number - before..number + after + 1, bytes)?))
+    }
+
+    fn owe_receipt(&mut self) {
+        (self.receipts_left, self.last_receipt) = (RECEIPT_REPEATS, None);
+    }
+
+    /// Whether the next reliable piece has arrived.
+    #[inline]
+    pub fn has_reliable(&self) -> bool {
+        self.receiver.has_next()
+    }
+
+    /// Takes that piece, and returns the letter that it completes. Pieces that are not taken
+    /// hold the sender back. It is an error for a letter to pass `max_len`.
+    pub fn take_reliable(
+        &mut self,
+        max_len: usize,
+    ) -> Result<Option<(Label, Vec<u8>)>, PacketError> {
+        self.owe_receipt();
+        self.receiver.take(max_len)
+    }
+}

@@ -1,0 +1,128 @@
+//! The RPCs of a schema.
+
+use std::any::TypeId;
+
+use super::compile::Compiler;
+use super::{Content, Form, Meaning, Node, Schema, SchemaError};
+use crate::calls::{Destination, Glue, RpcSpec};
+use crate::{Name, Rpc, TypeDescriptor};
+
+/// The most that an RPC's bounds may add up to.
+const MAX_ARGUMENT_BYTES: usize = 16 << 20;
+/// No less than what a letter holds besides arguments.
+const PREAMBLE_BYTES: usize = 32;
+
+#[derive(Clone, Debug)]
+pub(super) struct RpcRegistration {
+    id: TypeId,
+    descriptor: &'static TypeDescriptor,
+    spec: RpcSpec,
+    glue: Glue,
+}
+
+pub(crate) struct RegisteredRpc {
+    pub name: &'static str,
+    pub spec: RpcSpec,
+    /// The place of the type that it is called on.
+    pub target: Option<usize>,
+    pub arguments: Vec<Node>,
+    pub glue: Glue,
+}
+
+#[derive(Default)]
+pub(super) struct Rpcs {
+    /// In order of name.
+    all: Vec<RegisteredRpc>,
+    by_id: Vec<(TypeId, usize)>,
+    /// No less than the longest letter to a client, and to the server.
+    max_len: [usize; 2],
+}
+
+impl RpcRegistration {
+    pub fn of<R: Rpc>() -> Self {
+        let (id, descriptor) = (TypeId::of::<R>(), R::descriptor());
+        Self { id, descriptor, spec: R::__SPEC, glue: Glue::of::<R>() }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.descriptor.name()
+    }
+
+    fn lay_out(&self, compiler: &mut Compiler<'_>) -> Result<RegisteredRpc, SchemaError> {
+        let (name, RpcSpec { to, reliable, any_caller, target }) =
+            (self.descriptor.name(), self.spec);
+        let find = |(id, type_name): (fn() -> TypeId, _)| {
+            let place = compiler.types.iter().position(|each| each.0 == id());
+            place.ok_or(SchemaError::UnregisteredTarget { rpc: name, type_name })
+        };
+        let target = target.map(find).transpose()?;
+        let on = target.map_or("", |place| compiler.types[place].1);
+        compiler.manifest.add_type(name);
+        compiler.manifest.add_field("#[rpc]", &format!("{to:?} {reliable} {any_caller} {on}"));
+        let arguments = compiler.fields("", self.descriptor.properties())?;
+        Ok(RegisteredRpc { name, spec: self.spec, target, arguments, glue: self.glue })
+    }
+}
+
+impl RegisteredRpc {
+    fn has(&self, test: impl Fn(&Form) -> bool) -> bool {
+        self.arguments.iter().any(|node| node.contains(&test))
+    }
+
+    fn max_words(&self) -> usize {
+        self.arguments.iter().map(|node| node.max_words).fold(0, usize::saturating_add)
+    }
+
+    /// Generous: a word takes at most five bytes, and each could be a name with its text.
+    fn max_len(&self) -> usize {
+        let is_name = |form: &Form| matches!(form, Form::Number(n) if n.meaning == Meaning::Name);
+        let per_word = if self.has(is_name) { 8 + Name::MAX_LEN } else { 5 };
+        PREAMBLE_BYTES.saturating_add(self.max_words().saturating_mul(per_word))
+    }
+}
+
+impl Rpcs {
+    /// Adds the next in order of name.
+    pub fn add(
+        &mut self,
+        registration: &RpcRegistration,
+        opaque_from_clients: bool,
+        compiler: &mut Compiler<'_>,
+    ) -> Result<(), SchemaError> {
+        let Err(place) = self.by_id.binary_search_by_key(&registration.id, |each| each.0) else {
+            return Ok(());
+        };
+        let rpc = registration.lay_out(compiler)?;
+        let to_server = rpc.spec.to == Destination::Server;
+        let is_opaque =
+            |form: &Form| matches!(form, Form::Bytes { content: Content::Opaque(_), .. });
+        if self.all.last().is_some_and(|last| last.name == rpc.name) {
+            return Err(SchemaError::DuplicateRpc(rpc.name));
+        } else if rpc.max_words() > MAX_ARGUMENT_BYTES / 4 {
+            return Err(SchemaError::RpcTooLarge(rpc.name));
+        } else if to_server && !opaque_from_clients && rpc.has(is_opaque) {
+            return Err(SchemaError::OpaqueFromClient(rpc.name));
+        }
+        let max_len = &mut self.max_len[usize::from(to_server)];
+        *max_len = rpc.max_len().max(*max_len);
+        self.by_id.insert(place, (registration.id, self.all.len()));
+        self.all.push(rpc);
+        Ok(())
+    }
+}
+
+impl Schema {
+    pub(crate) fn rpcs(&self) -> &[RegisteredRpc] {
+        &self.0.rpcs.all
+    }
+
+    pub(crate) fn rpc_index(&self, id: TypeId) -> Option<usize> {
+        let by_id = &self.0.rpcs.by_id;
+        Some(by_id[by_id.binary_search_by_key(&id, |each| each.0).ok()?].1)
+    }
+
+    /// No less than the bytes of any letter in one direction.
+    pub(crate) fn max_letter_len(&self, to_server: bool) -> usize {
+        self.0.rpcs.max_len[usize::from(to_server)].max(PREAMBLE_BYTES)
+    }
+}

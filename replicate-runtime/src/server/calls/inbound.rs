@@ -1,0 +1,156 @@
+//! The letters that clients send: limited in rate, checked, and run.
+
+use std::time::Duration;
+
+use super::{Post, call_root};
+use crate::calls::{Arrival, read_key};
+use crate::wire::{Label, Parcel, Parcels, Topic};
+use crate::{ConnectionId, DisconnectReason, ObjectId, Server, ServerEvent};
+
+/// How many pieces a client may send now. It saves up to a second's worth.
+#[derive(Default)]
+pub(super) struct Allowance {
+    spent: f64,
+    time: Duration,
+    /// Whether the connection is listed as throttled.
+    listed: bool,
+}
+
+impl Allowance {
+    fn take(&mut self, now: Duration, per_second: u32) -> bool {
+        let rate = f64::from(per_second);
+        self.spent = (self.spent - now.saturating_sub(self.time).as_secs_f64() * rate).max(0.0);
+        self.time = self.time.max(now);
+        let has_room = self.spent + 1.0 <= rate;
+        self.spent += f64::from(u8::from(has_room));
+        has_room
+    }
+}
+
+impl Server {
+    fn post(&mut self, of: ConnectionId) -> &mut Post {
+        self.roster[of.index()].post.get_or_insert_default()
+    }
+
+    /// Takes in the parcels of a packet that has been accepted.
+    pub(in crate::server) fn receive_parcels(&mut self, now: Duration, from: ConnectionId) {
+        let parcels = std::mem::take(&mut self.scratch.ack.parcels);
+        if let Err(reason) = self.read_parcels(now, from, &parcels) {
+            self.close(from, reason);
+        }
+        self.scratch.ack.parcels = parcels;
+    }
+
+    fn read_parcels(
+        &mut self,
+        now: Duration,
+        from: ConnectionId,
+        parcels: &Parcels,
+    ) -> Result<(), DisconnectReason> {
+        let unreliable = parcels.iter().filter(|each| matches!(each.0, Parcel::Unreliable { .. }));
+        if !self.roster[from.index()].admitted {
+            // The reliable ones get no receipt, and so come again.
+            self.post(from).dropped.not_permitted += unreliable.count() as u64;
+            return Ok(());
+        }
+        self.post(from).channel.receive(now, parcels);
+        self.read_reliable(now, from)?;
+        let rate = self.config.client_call_rate;
+        for (parcel, bytes) in unreliable {
+            let post = self.post(from);
+            if !post.allowance.take(now, rate) {
+                post.dropped.over_rate += 1;
+            } else if let Some((label, bytes)) = post.channel.gather(parcel, bytes) {
+                match self.read_letter(from, label, &bytes, false) {
+                    Err(DisconnectReason::CorruptCall) => self.post(from).dropped.malformed += 1,
+                    outcome => outcome?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Those past the rate limit stay in the channel, which then holds the client back.
+    fn read_reliable(&mut self, now: Duration, from: ConnectionId) -> Result<(), DisconnectReason> {
+        let (rate, max_len) = (self.config.client_call_rate, self.schema().max_letter_len(true));
+        while self.post(from).channel.has_reliable() {
+            let post = self.post(from);
+            if !post.allowance.take(now, rate) {
+                if !std::mem::replace(&mut post.allowance.listed, true) {
+                    self.exchange.throttled.push(from);
+                }
+                break;
+            }
+            let letter = post.channel.take_reliable(max_len);
+            if let Some((label, bytes)) = letter.or(Err(DisconnectReason::CorruptCall))? {
+                self.read_letter(from, label, &bytes, true)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes on with the connections that the rate limit has held up.
+    pub(in crate::server) fn read_throttled(&mut self, now: Duration) {
+        for id in std::mem::take(&mut self.exchange.throttled) {
+            if self.roster.get(id).is_ok() {
+                self.post(id).allowance.listed = false;
+                if let Err(reason) = self.read_reliable(now, id) {
+                    self.close(id, reason);
+                }
+            }
+        }
+    }
+
+    fn read_letter(
+        &mut self,
+        from: ConnectionId,
+        label: Label,
+        bytes: &[u8],
+        reliable: bool,
+    ) -> Result<(), DisconnectReason> {
+        let corrupt = |_| DisconnectReason::CorruptCall;
+        match label.topic {
+            Topic::Call => {
+                let arrival = self.exchange.codec.decode(bytes, reliable, true).map_err(corrupt)?;
+                return self.run_call(from, arrival).map_err(DisconnectReason::InvalidCall);
+            }
+            Topic::KeyRequest => self.grant_key(from, read_key(bytes).map_err(corrupt)?),
+            Topic::KeyRelease => self.take_back_key(from, read_key(bytes).map_err(corrupt)?),
+            Topic::KeyRefusal => return Err(DisconnectReason::CorruptCall),
+        }
+        Ok(())
+    }
+
+    fn run_call(&mut self, caller: ConnectionId, arrival: Arrival) -> Result<(), String> {
+        let schema = self.schema().clone();
+        let rpc = &schema.rpcs()[arrival.rpc];
+        let mut target = None;
+        if let Some(id) = arrival.object {
+            if self.world.block_of(id).ok().map(|block| block.object_type) != rpc.target {
+                self.post(caller).dropped.no_object += 1;
+                return Ok(());
+            }
+            let is_owner = self.owner(call_root(&self.world, id)) == Some(caller);
+            if !(is_owner || rpc.spec.any_caller && self.has_copy(caller, id)) {
+                self.post(caller).dropped.not_permitted += 1;
+                return Ok(());
+            }
+            target = self.world.callee(id, caller);
+        }
+        arrival.validate(rpc, target.as_ref().map(|target| &target.1))?;
+        if let Some(unhandled) = arrival.run(rpc, target) {
+            unhandled.queue(&mut self.world.events, |call| ServerEvent::Call { caller, call });
+        }
+        Ok(())
+    }
+
+    fn has_copy(&self, connection: ConnectionId, id: ObjectId) -> bool {
+        let view = self.spreader.watchers.view(id.block(), connection.index());
+        view.map(|view| &self.roster[connection.index()].views[view]).is_some_and(|view| {
+            let is_frozen = self.world.table_of(id).is_ok_and(|table| {
+                table.descriptor.is_kept_when_irrelevant() && view.wanted & id.bit() == 0
+            });
+            view.announced & (view.wanted | !view.leaving()) & id.bit() != 0 && !is_frozen
+        })
+    }
+}

@@ -1,0 +1,213 @@
+//! Calls and messages to clients. `inbound` has those from them.
+
+mod inbound;
+mod keys;
+mod post;
+mod share;
+
+pub(super) use post::Post;
+pub(super) use share::Sharing;
+
+use self::keys::KeyPolicy;
+use self::post::Waiting;
+use super::Server;
+use crate::calls::{Codec, Destination};
+use crate::deliver::Letter;
+use crate::diff::World;
+use crate::{
+    CallToClients, ConnectionId, DisconnectReason, DroppedCalls, Error, Handle, MessageToClients,
+    ObjectId, Schema,
+};
+
+/// A connection is closed when letters that cannot be refused fill its queue this many times over.
+const OVERFLOW_FACTOR: usize = 4;
+
+/// Who gets a message. Only admitted connections count as among all, or among a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Recipients {
+    /// One connection. A reliable message waits until it is admitted.
+    One(ConnectionId),
+    /// Every connection.
+    All,
+    /// Every connection but this one, which need not be open.
+    AllBut(ConnectionId),
+    /// The members of a [group](Server::join_group).
+    Group(u64),
+}
+
+impl From<ConnectionId> for Recipients {
+    fn from(connection: ConnectionId) -> Self {
+        Self::One(connection)
+    }
+}
+
+/// What the calls of all connections share.
+pub(super) struct Exchange {
+    codec: Codec,
+    /// The multicasts since the last tick, whose recipients the next one decides.
+    multicasts: Vec<Waiting>,
+    /// The weight of the letters to many since the last tick: unreliable, then reliable.
+    fanned_out: [usize; 2],
+    serial: u64,
+    /// The connections to close in the next tick.
+    overflowed: Vec<ConnectionId>,
+    /// The connections with reliable letters that wait for the rate limit.
+    throttled: Vec<ConnectionId>,
+    /// What was dropped of closed connections, or before it had a recipient.
+    pub dropped: DroppedCalls,
+    key_policy: Option<KeyPolicy>,
+}
+
+impl Exchange {
+    pub fn new(schema: &Schema) -> Self {
+        Self {
+            codec: Codec::new(schema),
+            multicasts: Vec::new(),
+            fanned_out: [0; 2],
+            serial: 0,
+            overflowed: Vec::new(),
+            throttled: Vec::new(),
+            dropped: DroppedCalls::default(),
+            key_policy: None,
+        }
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.multicasts.is_empty() || !self.overflowed.is_empty()
+    }
+
+    fn number(&mut self, letter: Letter, object: Option<ObjectId>) -> Waiting {
+        self.serial += 1;
+        Waiting { serial: self.serial, object, letter }
+    }
+}
+
+/// The object in whose order the calls on `id` run.
+fn call_root(_world: &World, id: ObjectId) -> ObjectId {
+    id
+}
+
+impl Server {
+    /// Calls an RPC on the copies of an object: its present owner's, or for a multicast those of
+    /// the connections for which it is relevant in the next tick.
+    ///
+    /// The call runs after the copy's spawn and that tick's state, and before its removal. A
+    /// reliable one lets that state skip the wait of an update rate. It is an error if an RPC to
+    /// the owner finds none, or if the queue is [full](crate::ServerConfig::call_queue_bytes).
+    pub fn call<R: CallToClients>(
+        &mut self,
+        object: Handle<R::Target>,
+        call: R,
+    ) -> Result<(), Error> {
+        let id = object.id();
+        self.get(object).ok_or(Error::NoSuchObject(id))?;
+        let letter = self.exchange.codec.encode(&call, Some(id), &mut self.world.events)?;
+        self.post_call(id, letter, R::__SPEC.to)
+    }
+
+    fn post_call(&mut self, id: ObjectId, letter: Letter, to: Destination) -> Result<(), Error> {
+        let (root, reliable) = (call_root(&self.world, id), letter.reliable);
+        let waiting = self.exchange.number(letter, Some(id));
+        if to == Destination::Owner {
+            self.post_to_one(self.owner(root).ok_or(Error::NoOwner(id))?, waiting)?;
+        } else if self.admit_to_many(&waiting.letter)? {
+            self.exchange.multicasts.push(waiting);
+        }
+        if reliable {
+            self.world.skip_wait(root);
+        }
+        Ok(())
+    }
+
+    /// Sends a message, which is encoded once however many get it. It is an error if the queue is
+    /// [full](crate::ServerConfig::call_queue_bytes).
+    pub fn send_message<M: MessageToClients>(
+        &mut self,
+        to: impl Into<Recipients>,
+        message: M,
+    ) -> Result<(), Error> {
+        let letter = self.exchange.codec.encode(&message, None, &mut self.world.events)?;
+        self.post_message(to.into(), letter)
+    }
+
+    fn post_message(&mut self, to: Recipients, letter: Letter) -> Result<(), Error> {
+        let waiting = self.exchange.number(letter, None);
+        let recipients: Vec<_> = match to {
+            Recipients::One(connection) => return self.post_to_one(connection, waiting),
+            _ if !self.admit_to_many(&waiting.letter)? => return Ok(()),
+            Recipients::All => self.connections().collect(),
+            Recipients::AllBut(other) => self.connections().filter(|&id| id != other).collect(),
+            Recipients::Group(group) => self.group_members(group).collect(),
+        };
+        for id in recipients {
+            if self.roster[id.index()].admitted {
+                self.post_or_close(id, waiting.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn post_to_one(&mut self, to: ConnectionId, waiting: Waiting) -> Result<(), Error> {
+        let post = self.roster.get_mut(to)?.post.get_or_insert_default();
+        post.add(waiting, self.config.call_queue_bytes)
+    }
+
+    /// Whether a letter to many fits in this tick. A reliable one that does not is an error.
+    fn admit_to_many(&mut self, letter: &Letter) -> Result<bool, Error> {
+        let weight = &mut self.exchange.fanned_out[usize::from(letter.reliable)];
+        let fits = *weight < self.config.call_queue_bytes;
+        match fits {
+            true => *weight += letter.weight(),
+            false if letter.reliable => return Err(Error::QueueFull),
+            false => self.exchange.dropped.no_room += 1,
+        }
+        Ok(fits)
+    }
+
+    /// One connection's full queue must not keep a letter from the others, nor lose it in silence.
+    fn post_or_close(&mut self, to: ConnectionId, waiting: Waiting) {
+        let post = self.roster[to.index()].post.get_or_insert_default();
+        let factor = if waiting.letter.reliable { OVERFLOW_FACTOR } else { 1 };
+        if !post.overflowed && post.add(waiting, self.config.call_queue_bytes * factor).is_err() {
+            post.overflowed = true;
+            self.exchange.overflowed.push(to);
+        }
+    }
+
+    /// Gives the multicasts to their recipients, once this tick's relevancy is decided.
+    pub(super) fn spread_calls(&mut self) {
+        self.exchange.fanned_out = [0; 2];
+        let (mut multicasts, mut recipients) =
+            (std::mem::take(&mut self.exchange.multicasts), vec![]);
+        for waiting in multicasts.drain(..) {
+            let id = waiting.object.expect("a multicast is on an object");
+            let watchers = self.spreader.watchers.of(id.block(), id.bit());
+            recipients.extend(watchers.filter_map(|(connection, view)| {
+                let connection = &self.roster[connection];
+                (connection.views[view].wanted & id.bit() != 0).then_some(connection.id)
+            }));
+            recipients.drain(..).for_each(|to| self.post_or_close(to, waiting.clone()));
+        }
+        self.exchange.multicasts = multicasts;
+    }
+
+    pub(super) fn close_overflowed(&mut self) {
+        while let Some(id) = self.exchange.overflowed.pop() {
+            self.close(id, DisconnectReason::CallOverflow);
+        }
+    }
+
+    /// The calls that the server has dropped, to and from all its connections, past and present.
+    pub fn dropped_calls(&self) -> DroppedCalls {
+        let mut dropped = self.exchange.dropped;
+        self.roster.iter().flat_map(|each| &each.post).for_each(|post| dropped += post.dropped);
+        dropped
+    }
+
+    /// The same, for one open connection.
+    pub fn dropped_calls_of(&self, connection: ConnectionId) -> Option<DroppedCalls> {
+        let post = self.roster.get(connection).ok()?.post.as_ref();
+        Some(post.map(|post| post.dropped).unwrap_or_default())
+    }
+}
