@@ -73,6 +73,7 @@ use crate::errors::Errors;
 /// | `context = Type` | The game's own value, which handlers reach through their `Context`. |
 /// | `copy = "Manual"` | The `CopyMode` with which its objects start. |
 /// | `pre_receive`, `post_receive` | Calls that method before or after an update is written. |
+/// | `acquired`, `released` | Calls that method when a life of a pooled object begins or ends. |
 /// | `always_relevant` | Its objects are relevant to every connection. |
 /// | `owner_only` | Its objects are relevant to their owner alone. |
 /// | `use_owner_relevancy` | An object is relevant wherever the object that owns it is. |

@@ -51,6 +51,8 @@ pub struct TypeKeys {
     pub copy: Option<Ident>,
     pub pre_receive: Option<Ident>,
     pub post_receive: Option<Ident>,
+    pub acquired: Option<Ident>,
+    pub released: Option<Ident>,
     pub cull_distance: Option<Number>,
     pub priority: Option<Number>,
     pub update_hz: Option<Number>,
@@ -104,11 +106,13 @@ impl Item<'_> {
 
     /// Whether all its attributes keep their meaning when it is inside another type.
     pub fn nests(&self) -> bool {
-        const OBJECT_KEYS: [&str; 8] = [
+        const OBJECT_KEYS: [&str; 10] = [
             "context",
             "copy",
             "pre_receive",
             "post_receive",
+            "acquired",
+            "released",
             "cull_distance",
             "priority",
             "update_hz",

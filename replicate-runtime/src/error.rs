@@ -1,3 +1,4 @@
+use crate::diff::{MAX_DEPTH, MAX_SUBOBJECTS};
 use crate::{Condition, ConnectionId, NodeId, ObjectId};
 
 /// Why a call on a server or client was refused. A refused call changes nothing.
@@ -36,8 +37,8 @@ pub enum Error {
         /// The condition that the call needs.
         needed: Condition,
     },
-    /// A `Dynamic` property cannot be given this condition.
-    #[error("a dynamic condition cannot be `{0}`")]
+    /// A `Dynamic` property or a subobject cannot be given this condition.
+    #[error("the condition `{0}` cannot be set at run time here")]
     InvalidCondition(Condition),
     /// The object would own itself, directly or through others.
     #[error("object {0} would own itself")]
@@ -45,6 +46,24 @@ pub enum Error {
     /// The object's relevancy would depend on itself, through parents, owners or dependents.
     #[error("the relevancy of object {0} would depend on itself")]
     RelevancyCycle(ObjectId),
+    /// The call is for root objects. A subobject takes that setting from its root.
+    #[error("object {0} is a subobject, and takes that from its root")]
+    IsSubobject(ObjectId),
+    /// The call is for subobjects.
+    #[error("object {0} is not a subobject")]
+    NotSubobject(ObjectId),
+    /// The parent has a subobject of that type already.
+    #[error("the parent has a `{0}` already")]
+    DuplicateComponent(&'static str),
+    /// This root has 4,096 subobjects, or the new one would be nested more than 32 deep.
+    #[error("object {0} can have at most {MAX_SUBOBJECTS} subobjects, nested {MAX_DEPTH} deep")]
+    TooManySubobjects(ObjectId),
+    /// The object was spawned, not acquired.
+    #[error("object {0} is not from a pool; despawn it")]
+    NotPooled(ObjectId),
+    /// The pool of this type is at its [limit](crate::PoolLimit).
+    #[error("the pool of `{0}` is at its limit")]
+    PoolFull(&'static str),
     /// A place or a direction has a NaN or an infinity.
     #[error("a position or direction is not finite")]
     NotFinite,

@@ -41,6 +41,7 @@ mod diff;
 mod error;
 mod hash;
 mod id;
+mod local_pool;
 mod mask;
 mod notify;
 mod pack;
@@ -63,6 +64,7 @@ pub use declare::{
 };
 pub use error::{DisconnectReason, Error};
 pub use id::{ConnectionId, Handle, ObjectId};
+pub use local_pool::LocalPool;
 pub use notify::{
     Bound, ClientEvent, Context, DespawnReason, DespawnedValue, EventObject, Fields, Role,
     ServerEvent, Warning,
@@ -73,7 +75,9 @@ pub use relevancy::{
 };
 pub use replicate_derive::Replicated;
 pub use schema::{Schema, SchemaBuilder, SchemaError, SchemaMismatch};
-pub use server::{Delivery, Explanation, PropertyExplanation, Server, ServerConfig};
+pub use server::{
+    Delivery, Explanation, PoolLimit, PoolStats, PropertyExplanation, Server, ServerConfig,
+};
 pub use value::{Name, Rotator, TypeRef, Value};
 pub use wire::PacketError;
 

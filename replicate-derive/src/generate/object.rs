@@ -78,10 +78,16 @@ pub fn context(item: &Item) -> TokenStream {
 }
 
 fn hooks(item: &Item) -> TokenStream {
-    [("pre_receive", &item.keys.pre_receive), ("post_receive", &item.keys.post_receive)]
-        .into_iter()
-        .filter_map(|(stage, hook)| Some(offer(stage, TokenStream::new(), hook.clone()?)))
-        .collect()
+    let keys = &item.keys;
+    [
+        ("pre_receive", &keys.pre_receive),
+        ("post_receive", &keys.post_receive),
+        ("acquired", &keys.acquired),
+        ("released", &keys.released),
+    ]
+    .into_iter()
+    .filter_map(|(stage, hook)| Some(offer(stage, TokenStream::new(), hook.clone()?)))
+    .collect()
 }
 
 /// A missing or ill-typed method is reported where the attribute asks for it.

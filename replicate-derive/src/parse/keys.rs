@@ -134,6 +134,16 @@ pub const TYPE_KEYS: Place<TypeKeys> = Place {
             read: |value, keys| set(&mut keys.post_receive, value.hook()),
         },
         Key {
+            name: "acquired",
+            usage: "`acquired` or `acquired = \"method\"`",
+            read: |value, keys| set(&mut keys.acquired, value.hook()),
+        },
+        Key {
+            name: "released",
+            usage: "`released` or `released = \"method\"`",
+            read: |value, keys| set(&mut keys.released, value.hook()),
+        },
+        Key {
             name: "always_relevant",
             usage: "`always_relevant` alone",
             read: |value, _| value.absent(),

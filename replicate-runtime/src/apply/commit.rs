@@ -1,5 +1,7 @@
 //! Applies a decoded batch: first every value, then the handlers, then the removals.
 
+use std::cmp::Reverse;
+
 use super::decode::Staged;
 use super::references::Holder;
 use super::{Batch, Copies, ReceiveHook};
@@ -9,8 +11,8 @@ use crate::mask::PropertySet;
 use crate::notify::{Bound, ItemNews, Occasion, Stage};
 use crate::schema::Layout;
 use crate::state::{Flag, RowId};
-use crate::wire::Terms;
-use crate::{ClientEvent, DespawnReason, EventObject};
+use crate::wire::{Coding, Standing, Terms};
+use crate::{DespawnReason, EventObject};
 
 /// What the game is yet to be told about one copy.
 pub(super) struct Notice {
@@ -33,16 +35,29 @@ impl Copies {
             self.defined_names += usize::from(names.text(*id).is_none());
             names.define(*id, text);
         }
-        for staged in &batch.staged {
-            match staged.freezes {
-                true => self.freeze(staged, batch.tick),
-                false => self.record(staged, batch, newest),
+        let mut start = 0;
+        for &end in batch.barriers.iter().chain([&batch.staged.len()]) {
+            self.commit_part(&batch.staged[start..end], batch, newest);
+            start = end;
+        }
+    }
+
+    fn commit_part(&mut self, part: &[Staged], batch: &Batch, newest: u64) {
+        for staged in part {
+            match (staged.coding, staged.removal) {
+                (Coding::Notice { .. }, None) => self.freeze(staged, batch.tick),
+                _ => self.record(staged, batch, newest),
             }
         }
         self.notice_references();
         let mut notices = std::mem::take(&mut self.notices);
         notices.iter().for_each(|notice| self.announce(notice));
         self.announce_thawed();
+        notices.retain(|notice| notice.removal.is_some());
+        let depth = |notice: &Notice| self.slots[notice.slot].kin.depth;
+        if notices.iter().any(|notice| depth(notice) > 0) {
+            notices.sort_by_key(|notice| Reverse(depth(notice)));
+        }
         for notice in notices.drain(..) {
             if let Some(reason) = notice.removal {
                 self.end_copy(notice.slot, reason);
@@ -54,13 +69,18 @@ impl Copies {
     /// Adds an update to its object's history, and applies it if it is the newest.
     #[inline]
     fn record(&mut self, staged: &Staged, batch: &Batch, newest: u64) {
-        let (decoded, tick) = (&batch.decoded, batch.tick);
+        let (decoded, tick) = (&batch.decoded, staged.coding.tick(batch.tick));
         let index = staged
             .known
             .unwrap_or_else(|| self.slot_at(staged.block, staged.slot, staged.object_type));
         let (slot, table) = (&mut self.slots[index], &mut self.tables[staged.object_type]);
         let (history, update) = (&mut table.history, &staged.update);
-        let row = history.draft(staged.basis, tick);
+        let basis = match staged.coding {
+            // A birth in this packet may have come since it was decoded.
+            Coding::Notice { .. } => history.at(slot.head, tick).unwrap_or(staged.basis),
+            _ => staged.basis,
+        };
+        let row = history.draft(basis, tick);
         if let Some(words) = decoded.row(update, &table.layout) {
             history.set_words(row, 0, words);
         }
@@ -85,18 +105,27 @@ impl Copies {
         }
 
         let first_sight = slot.place.is_none();
+        if let Some(root) = slot.kin.root {
+            self.slots[root as usize].kin.subobjects_tick =
+                tick.max(self.slots[root as usize].kin.subobjects_tick);
+        }
+        if first_sight {
+            // A notice can arrive for a copy that never did.
+            let Some(&Terms {
+                standing: Standing { generation: Some(generation), descent, .. },
+                ..
+            }) = decoded.terms(update)
+            else {
+                return;
+            };
+            self.begin_copy(index, generation, descent, tick);
+        }
+        let (slot, table) = (&mut self.slots[index], &mut self.tables[staged.object_type]);
+        let history = &table.history;
         let mut received = update.rewritten.clone();
         // Whether the copy is known to differ in exactly the received properties.
         let mut all_differ = !(first_sight || slot.edited) && received.is_empty();
         if first_sight {
-            // A notice can arrive for a copy that never did.
-            let Some(generation) = decoded.generation(update) else {
-                return;
-            };
-            let place = self.places[staged.object_type].take();
-            (slot.id.generation, slot.place, slot.destroyed) = (generation, Some(place), false);
-            table.store.insert_default(place as usize, slot.id);
-            table.mirrors.reset(&table.layout, place as usize);
             received.extend(decoded.values(update).map(|(property, _)| property));
         } else {
             let (new, old) = (history.row(row), history.row(previous));
@@ -140,7 +169,7 @@ impl Copies {
     }
 
     #[inline]
-    fn occasion(&self, index: usize, first_sight: bool) -> Occasion {
+    pub(super) fn occasion(&self, index: usize, first_sight: bool) -> Occasion {
         let slot = &self.slots[index];
         let version = self.tables[slot.object_type].history.row(slot.head);
         Occasion { object: slot.id, role: Self::role(version), tick: version.tick(), first_sight }
@@ -251,7 +280,7 @@ impl Copies {
             table.history.discard(old);
         }
         if notice.first_sight {
-            self.events.push(ClientEvent::Spawned { object });
+            self.announce_first_sight(notice.slot, occasion);
         } else if !notice.changed.is_empty() {
             self.events.changed(&mut slot.ticket, &notice.changed, || (object, table.descriptor));
         }

@@ -4,15 +4,13 @@ use std::any::TypeId;
 use std::collections::BTreeMap;
 
 use super::commit::Notice;
+use super::lifetime::{Kin, Kindred};
 use super::references::References;
 use crate::id::BLOCK_SIZE;
 use crate::notify::{ChangeTicket, EventQueue, GameValues, Queued};
 use crate::state::{Comparer, Flag, Row, RowId, Table, Values};
 use crate::value::Capture;
-use crate::{
-    ClientEvent, DespawnReason, DespawnedValue, Error, EventObject, ObjectId, Replicated, Role,
-    Schema,
-};
+use crate::{ClientEvent, Error, EventObject, ObjectId, Replicated, Role, Schema};
 
 /// One of the methods that bracket the writes of an update.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +37,7 @@ pub(crate) struct Slot {
     pub(super) edited: bool,
     /// The tick of the notice that froze the copy, or 0 if it is not frozen.
     pub frozen_at: u64,
+    pub(super) kin: Kin,
     /// By [`ReceiveHook`].
     pub hooks_off: [bool; 2],
     pub tag: Option<u64>,
@@ -66,7 +65,7 @@ impl Page {
 #[derive(Clone, Default)]
 pub(super) struct Places {
     used: u32,
-    free: Vec<u32>,
+    pub free: Vec<u32>,
 }
 
 impl Places {
@@ -88,6 +87,7 @@ pub(crate) struct Copies {
     pub(super) pages: BTreeMap<usize, Box<Page>>,
     pub(super) slots: Vec<Slot>,
     pub(super) references: References,
+    pub(super) kindred: Kindred,
     pub(super) capture: Capture,
     /// How many names the server has defined.
     pub(super) defined_names: usize,
@@ -110,6 +110,7 @@ impl Copies {
             pages: BTreeMap::new(),
             slots: Vec::new(),
             references: References::default(),
+            kindred: Kindred::default(),
             capture,
             defined_names: 0,
             comparer: Comparer::default(),
@@ -120,9 +121,7 @@ impl Copies {
 
     /// Ends every copy, and forgets all that the server said.
     pub fn clear(&mut self) {
-        for slot in 0..self.slots.len() {
-            self.remove(slot, DespawnReason::Disconnected);
-        }
+        self.end_all();
         let (game, events) = (std::mem::take(&mut self.game), std::mem::take(&mut self.events));
         *self = Self { game, events, ..Self::new(self.schema.clone()) };
     }
@@ -141,6 +140,7 @@ impl Copies {
                 destroyed: false,
                 edited: false,
                 frozen_at: 0,
+                kin: Kin::default(),
                 hooks_off: [false; 2],
                 tag: None,
                 ticket: ChangeTicket::default(),
@@ -149,25 +149,6 @@ impl Copies {
             self.events.fit(self.slots.len());
             self.slots.len() - 1
         })
-    }
-
-    /// Ends a slot's copy, if it has one.
-    pub(super) fn remove(&mut self, index: usize, reason: DespawnReason) {
-        let object = self.event_object(index);
-        let slot = &mut self.slots[index];
-        let Some(place) = slot.place.take() else {
-            return;
-        };
-        (slot.edited, slot.frozen_at, slot.hooks_off, slot.tag, slot.ticket) = Default::default();
-        self.places[slot.object_type].free.push(place);
-        self.references.forget_holder(index);
-        if let Some(value) = self.tables[slot.object_type].store.take(place as usize) {
-            self.events.push(ClientEvent::Despawned {
-                object,
-                reason,
-                value: DespawnedValue(value),
-            });
-        }
     }
 
     pub(super) fn event_object(&self, index: usize) -> EventObject {
@@ -182,7 +163,7 @@ impl Copies {
     }
 
     #[inline]
-    fn find(&self, id: ObjectId) -> Result<usize, Error> {
+    pub(super) fn find(&self, id: ObjectId) -> Result<usize, Error> {
         let index = self.pages.get(&id.block()).and_then(|page| page.slot(id.slot()));
         let holds =
             |&index: &usize| self.slots[index].id == id && self.slots[index].place.is_some();

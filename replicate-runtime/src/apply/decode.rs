@@ -22,7 +22,7 @@ pub(super) struct Staged {
     /// Its entries in `Batch::patches`.
     pub arrays: Range<u32>,
     pub removal: Option<DespawnReason>,
-    pub freezes: bool,
+    pub coding: Coding,
 }
 
 /// The updates of one packet or snapshot. Its buffers serve one after another.
@@ -30,6 +30,8 @@ pub(super) struct Staged {
 pub(crate) struct Batch {
     pub(super) tick: u64,
     pub(super) staged: Vec<Staged>,
+    /// The places in `staged` that have a barrier before them.
+    pub(super) barriers: Vec<usize>,
     pub(super) decoded: Decoded,
     pub(super) patches: Patches,
     pub(super) names: Vec<(u32, String)>,
@@ -48,6 +50,7 @@ impl Batch {
     ) -> Result<(), PacketError> {
         (self.tick, self.skipped) = (tick, false);
         self.staged.clear();
+        self.barriers.clear();
         self.decoded.clear();
         self.patches.clear();
         self.names.clear();
@@ -58,6 +61,7 @@ impl Batch {
                 Item::Section { heading, block, objects } => {
                     self.section(copies, heading, block, objects, input)?
                 }
+                Item::Barrier => self.barriers.push(self.staged.len()),
                 Item::Name { id, text } => self.names.push((id, text)),
             }
         }
@@ -79,7 +83,10 @@ impl Batch {
     ) -> Result<(), PacketError> {
         let page = copies.pages.get(&block);
         let object_type = self.block_type(block, page.map(|page| page.object_type), coding)?;
-        let (table, tick) = (&copies.tables[object_type], self.tick);
+        let (table, tick) = (&copies.tables[object_type], coding.tick(self.tick));
+        if matches!(coding, Coding::Birth { .. }) && !table.layout.arrays.is_empty() {
+            return Err(PacketError::Inconsistent);
+        }
         let history = &table.history;
         let at = |from, tick| history.at(from, tick).ok_or(PacketError::Stale);
         let alive = |row| history.row(row).has(Flag::Alive);
@@ -105,7 +112,7 @@ impl Batch {
                 Coding::Patch { .. } => {
                     (at(head, tick)?, self.decoded.read_absolute(&table.layout, false, input)?)
                 }
-                Coding::Spawn { .. } => {
+                Coding::Spawn { .. } | Coding::Birth { .. } => {
                     (RowId::DEFAULTS, self.decoded.read_absolute(&table.layout, true, input)?)
                 }
                 Coding::Notice { .. } => (at(head, tick)?, Update::default()),
@@ -133,7 +140,7 @@ impl Batch {
                 self.skipped = true;
                 continue;
             }
-            let freezes = matches!(coding, Coding::Notice { .. }) && removal.is_none();
+
             self.staged.push(Staged {
                 block,
                 slot,
@@ -143,7 +150,7 @@ impl Batch {
                 update,
                 arrays,
                 removal,
-                freezes,
+                coding,
             });
         }
         Ok(())
@@ -158,6 +165,7 @@ impl Batch {
     ) -> Result<usize, PacketError> {
         let (Coding::Patch { object_type }
         | Coding::Spawn { object_type }
+        | Coding::Birth { object_type, .. }
         | Coding::Notice { object_type }) = coding
         else {
             return known.ok_or(PacketError::Inconsistent);

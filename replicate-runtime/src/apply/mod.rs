@@ -7,6 +7,7 @@ mod commit;
 mod copies;
 mod decode;
 mod interest;
+mod lifetime;
 mod reassembly;
 mod references;
 

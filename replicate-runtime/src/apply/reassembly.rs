@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 
 use crate::Schema;
+use crate::diff::MAX_SUBOBJECTS;
 use crate::wire::{CHUNK_BYTES, Chunk, LENGTH_BYTES, PacketError};
+
+/// Enough for a whole family with its starting state, and for as many that have just ended.
+const MAX_UPDATES: usize = 4 * (MAX_SUBOBJECTS + 1);
 
 /// It grows only by the bytes that arrive: at most a window of early chunks, and one message.
 pub(crate) struct Reassembly {
@@ -27,7 +31,7 @@ impl Reassembly {
             next: 0,
             early: BTreeMap::new(),
             message: Vec::new(),
-            max_len: largest.unwrap_or(0).saturating_add(CHUNK_BYTES),
+            max_len: largest.unwrap_or(0).saturating_add(CHUNK_BYTES).saturating_mul(MAX_UPDATES),
         }
     }
 

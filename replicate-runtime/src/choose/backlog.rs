@@ -4,7 +4,7 @@ use super::ledger::{Bases, Ledger};
 use super::view::View;
 use crate::deliver::{Fate, Shipment};
 use crate::id::BLOCK_SIZE;
-use crate::mask::ones;
+use crate::mask::{assign, ones};
 
 /// What an update does to a copy, besides giving it values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,10 @@ pub(crate) struct Backlog {
     pub bulky: u64,
     /// A snapshot is in the stream, and nothing else is sent until it arrives.
     pub streaming: u64,
+    /// Lives that began while relevant, which the client is to see however soon they end.
+    pub witnessed: u64,
+    /// Those of them whose starting state it may still be sent.
+    pub births: u64,
     /// Written while dormant. What is on its way is seen through, and then the copy goes stale.
     held: u64,
     /// These were left over when the connection last ran out of room.
@@ -69,8 +73,8 @@ impl Backlog {
         for set in [pending, spawning, created, leaving, destroyed, freezing] {
             *set &= !objects;
         }
-        let Self { bulky, streaming, held, overdue, .. } = self;
-        for set in [bulky, streaming, held, overdue] {
+        let Self { bulky, streaming, witnessed, births, held, overdue, .. } = self;
+        for set in [bulky, streaming, witnessed, births, held, overdue] {
             *set &= !objects;
         }
         self.ledger.forget(objects);
@@ -101,6 +105,7 @@ impl View {
     pub fn access_changed(&mut self, tick: u64, object: u64) {
         self.release(object);
         let backlog = self.backlog_mut();
+        backlog.births &= !object;
         if object & (backlog.destroyed | !backlog.leaving) != 0 {
             backlog.pending |= object;
             backlog.ledger.restart(tick, object);
@@ -110,9 +115,8 @@ impl View {
     /// Those of `objects` that are wanted get their final state, and the others only a notice.
     pub fn despawned(&mut self, objects: u64) {
         self.release(objects);
-        self.forget(objects & !self.announced);
+        let announced = self.forget_unheard_of(objects);
         self.wanted &= !(objects & self.leaving());
-        let announced = objects & self.announced;
         let backlog = self.backlog_mut();
         let untold = announced & (backlog.freezing | !backlog.leaving);
         backlog.freezing &= !untold;
@@ -124,11 +128,10 @@ impl View {
     /// Ends or freezes the copies of objects that are not wanted. One that may never have arrived
     /// cannot be frozen.
     pub fn dismiss(&mut self, objects: u64, freeze: bool) {
-        self.forget(objects & !self.announced);
-        let announced = objects & self.announced;
+        let announced = self.forget_unheard_of(objects);
         let backlog = self.backlog_mut();
-        let untold = announced & !backlog.leaving;
-        backlog.freezing |= if freeze { untold & backlog.created } else { 0 };
+        let untold = announced & (!backlog.leaving | if freeze { 0 } else { backlog.freezing });
+        assign(&mut backlog.freezing, untold & backlog.created, freeze);
         backlog.leaving |= untold;
         backlog.pending |= untold;
         backlog.bulky &= !untold;
@@ -159,7 +162,15 @@ impl View {
         self.stale |= objects;
     }
 
-    fn forget(&mut self, objects: u64) {
+    /// Forgets those of `objects` of which the client need never hear, and returns the others.
+    fn forget_unheard_of(&mut self, objects: u64) -> u64 {
+        let Backlog { witnessed, births, .. } = *self.backlog();
+        let owed = objects & (self.announced | births | witnessed & self.wanted);
+        self.forget(objects & !owed);
+        owed
+    }
+
+    pub fn forget(&mut self, objects: u64) {
         for set in [&mut self.wanted, &mut self.owned, &mut self.announced] {
             *set &= !objects;
         }
@@ -238,7 +249,16 @@ impl View {
     /// Drops old records, and stops tracking the objects that are steady again or need no update
     /// until they return. The client has answered for every tick up to `answered`, if that is set,
     /// and for no packet of a later one.
-    pub(super) fn tidy(&mut self, tick: u64, bases: Bases, answered: Option<u64>, horizon: u64) {
+    ///
+    /// Objects in a clan, which are `kin`, are steady only while nothing of them is in flight.
+    pub(super) fn tidy(
+        &mut self,
+        tick: u64,
+        bases: Bases,
+        answered: Option<u64>,
+        horizon: u64,
+        kin: u64,
+    ) {
         let Backlog { pending, held, ref ledger, .. } = *self.backlog();
         let seen_through = if held == 0 { 0 } else { held & !pending & ledger.held_at(tick) };
         self.make_stale(pending & !self.wanted | seen_through);
@@ -249,6 +269,8 @@ impl View {
         };
         let Backlog { pending, spawning, leaving, bulky, streaming, created, .. } = *backlog;
         let calm = created & !(pending | spawning | leaving | bulky | streaming | held);
+        let calm =
+            if calm & kin == 0 { calm } else { calm & (!kin | backlog.ledger.held_at(tick)) };
         let from = Bases::new(tick, answered).older.max(backlog.ledger.since());
         let steady = if calm == 0 { 0 } else { calm & backlog.ledger.steady(from, answered) };
         if steady != 0 {

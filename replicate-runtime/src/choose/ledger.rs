@@ -72,6 +72,11 @@ impl Ledger {
         self.laggards.clear();
     }
 
+    /// The objects of which a packet is unresolved.
+    pub fn in_flight(&self) -> u64 {
+        self.entries.iter().fold(0, |set, entry| set | entry.in_flight)
+    }
+
     /// The first tick on record.
     pub fn since(&self) -> u64 {
         self.since

@@ -11,7 +11,7 @@ mod view;
 mod views;
 mod watchers;
 
-pub(crate) use backlog::Ending;
+pub(crate) use backlog::{Backlog, Ending};
 pub(crate) use ledger::Bases;
 pub(crate) use view::View;
 pub(crate) use views::{Tracked, Views};

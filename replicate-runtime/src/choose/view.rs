@@ -24,7 +24,7 @@ impl View {
     /// The objects whose news concerns the view.
     #[inline]
     pub fn interest(&self) -> u64 {
-        self.wanted | self.announced
+        self.wanted | self.announced | self.leaving()
     }
 
     /// The objects in the backlog.
@@ -43,6 +43,7 @@ impl View {
     }
 
     /// The objects whose copies are being ended or frozen.
+    #[inline]
     pub fn leaving(&self) -> u64 {
         self.backlog.as_ref().map_or(0, |backlog| backlog.leaving)
     }

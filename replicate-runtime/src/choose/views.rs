@@ -6,6 +6,7 @@ use std::ops::{Index, IndexMut};
 use super::backlog::Backlog;
 use super::{Bases, View};
 use crate::deliver::Flight;
+use crate::diff::World;
 
 /// Backlogs that are kept for reuse. A join has far more for a moment.
 const SPARE_BACKLOGS: usize = 32;
@@ -22,6 +23,8 @@ pub(crate) struct Views {
     pub inbox: Vec<(u32, u32)>,
     /// The bulky updates that wait for the stream, each as a view and an object.
     pub bulky: VecDeque<(u32, u64)>,
+    /// How many lives of each type were dropped unseen, until the client is told.
+    pub missed_lives: Vec<(usize, u64)>,
     /// The views whose backlogs have just ended, so that their interest may have shrunk.
     pub(super) retired: Vec<u32>,
 }
@@ -64,10 +67,10 @@ impl Views {
 
     /// Tidies each backlog as [`View::tidy`] does, and drops those that are left empty.
     #[inline]
-    pub fn tidy(&mut self, tick: u64, bases: Bases, answered: Option<u64>, horizon: u64) {
+    pub fn tidy(&mut self, world: &World, bases: Bases, answered: Option<u64>, horizon: u64) {
         self.queue.retain(|&index| {
             let view = &mut self.views[index as usize];
-            view.tidy(tick, bases, answered, horizon);
+            view.tidy(world.tick, bases, answered, horizon, world.blocks[view.block].kin);
             if view.tracked() != 0 {
                 return true;
             }

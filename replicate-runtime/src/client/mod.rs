@@ -69,9 +69,36 @@ impl Client {
         self.copies.values_mut().into_iter().flat_map(Values::iter_mut)
     }
 
-    /// The server tick from which all of a copy's permitted properties come. It never goes back.
+    /// The parked copies of pooled objects of type `T`, as their last lives left them, in no
+    /// promised order.
+    pub fn parked<T: Replicated>(&self) -> impl Iterator<Item = &T> {
+        self.copies.values::<T>().into_iter().flat_map(|values| values.parked.values())
+    }
+
+    /// The copy of an object's subobject of type `T`. Of several, it is the first in order of id.
+    pub fn component<T: Replicated>(&self, parent: impl Into<ObjectId>) -> Option<Handle<T>> {
+        self.subobjects(parent).map(Handle::from).find(|&subobject| self.get(subobject).is_some())
+    }
+
+    /// The copies of the subobjects directly under an object, in order of id.
+    pub fn subobjects(&self, parent: impl Into<ObjectId>) -> impl Iterator<Item = ObjectId> {
+        self.copies.children(parent.into())
+    }
+
+    /// The object that this copy is a subobject of.
+    pub fn parent_of(&self, subobject: impl Into<ObjectId>) -> Option<ObjectId> {
+        self.copies.parent_of(subobject.into())
+    }
+
+    /// The object at the top of this copy's parents, or itself if it has none.
+    pub fn root_of(&self, object: impl Into<ObjectId>) -> Option<ObjectId> {
+        self.copies.root_of(object.into())
+    }
+
+    /// The server tick from which all the permitted properties of a copy come, and those of its
+    /// root and that root's subobjects. It never goes back.
     pub fn tick_of(&self, object: impl Into<ObjectId>) -> Option<u64> {
-        Some(self.copies.version(object.into())?.tick())
+        self.copies.family_tick(object.into())
     }
 
     /// Whether this client owns the object, as of its copy's tick.

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, VecDeque};
 use super::Shipment;
 use crate::wire::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks};
 
-/// One object's update, frozen until the client has all of it.
+/// The update of an object or a family, frozen until the client has all of it.
 pub(crate) struct Snapshot {
-    pub shipment: Shipment,
+    pub shipments: Vec<Shipment>,
     pub tick: u64,
     /// The names whose texts it carries.
     pub names: Vec<u32>,

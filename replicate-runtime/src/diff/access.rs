@@ -37,6 +37,9 @@ pub(crate) struct Access {
 }
 
 impl Access {
+    pub const NONE: Self =
+        Self { owner: None, autonomous: false, physics: false, overrides: Vec::new() };
+
     pub fn set_override(&mut self, property: usize, condition: Condition) {
         self.overrides.retain(|&(index, _)| index != property);
         if condition != Condition::None {
@@ -69,7 +72,7 @@ impl Access {
     }
 
     #[inline]
-    fn facts(&self, audience: Audience, initial: bool) -> Facts {
+    pub fn facts(&self, audience: Audience, initial: bool) -> Facts {
         Facts {
             initial,
             owner: audience.owner,

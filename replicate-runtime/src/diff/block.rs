@@ -1,7 +1,7 @@
 //! Up to 64 objects of one type, so that each set of them is a `u64`.
 
-use super::pace::Pace;
-use super::{Access, Audience, Owner};
+use super::Audience;
+use super::details::DetailTable;
 use crate::id::BLOCK_SIZE;
 use crate::mask::ones;
 use crate::notify::ChangeTicket;
@@ -13,6 +13,8 @@ use crate::{ConnectionId, ObjectId};
 pub(crate) struct News {
     pub spawned: u64,
     pub despawned: u64,
+    /// The objects that are in a clan.
+    pub kin: u64,
     /// For each audience, the objects in which a property that it may see has changed.
     pub changed: [u64; Audience::COUNT],
 }
@@ -23,17 +25,6 @@ impl News {
     pub fn changed_for_any(&self) -> u64 {
         self.changed.iter().fold(0, |any, changed| any | changed)
     }
-}
-
-/// What is seldom read of an object.
-#[derive(Default)]
-pub(crate) struct Details {
-    pub access: Access,
-    pub owner: Owner,
-    pub tag: Option<u64>,
-    /// The last copy that was made while the object was paused.
-    pub(super) held_copy: Option<RowId>,
-    pub(super) pace: Option<Box<Pace>>,
 }
 
 pub(crate) struct Block {
@@ -56,6 +47,10 @@ pub(crate) struct Block {
     /// Objects whose changes go out only in some ticks, and those that skip the wait in the next.
     pub(super) paced: u64,
     pub(super) forced: u64,
+    /// Objects that are in a clan.
+    pub kin: u64,
+    /// Lives of pooled objects, and the subobjects that they began with.
+    pub lives: u64,
     /// No less than the objects that a connection owns.
     pub(super) owned: u64,
     /// Objects whose access has been edited since the last tick.
@@ -66,7 +61,7 @@ pub(crate) struct Block {
     pub(super) generations: [u32; BLOCK_SIZE],
     pub shadows: [RowId; BLOCK_SIZE],
     pub(super) tickets: [ChangeTicket; BLOCK_SIZE],
-    pub details: Box<[Details; BLOCK_SIZE]>,
+    pub details: DetailTable,
 }
 
 impl Block {
@@ -84,6 +79,8 @@ impl Block {
             resuming: 0,
             paced: 0,
             forced: 0,
+            kin: 0,
+            lives: 0,
             owned: 0,
             access_edited: 0,
             listed: false,
@@ -91,7 +88,7 @@ impl Block {
             generations: [0; _],
             shadows: [RowId::DEFAULTS; _],
             tickets: [ChangeTicket::default(); _],
-            details: Box::new(std::array::from_fn(|_| Details::default())),
+            details: DetailTable::default(),
         }
     }
 

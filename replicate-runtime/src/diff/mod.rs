@@ -3,6 +3,8 @@
 mod access;
 mod arrays;
 mod block;
+mod details;
+mod family;
 mod ownership;
 mod pace;
 mod shadow;
@@ -10,5 +12,6 @@ mod world;
 
 pub(crate) use access::{Access, Audience};
 pub(crate) use block::News;
+pub(crate) use family::{MAX_DEPTH, MAX_SUBOBJECTS};
 pub(crate) use ownership::Owner;
 pub(crate) use world::World;

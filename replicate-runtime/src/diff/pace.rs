@@ -47,23 +47,30 @@ impl Block {
 }
 
 impl World {
-    /// Changes a live object's pace. Its turns start afresh if that makes a difference.
-    pub fn edit_pace(&mut self, id: ObjectId, edit: impl FnOnce(&mut Pace)) {
-        let block = &mut self.blocks[id.block()];
-        let stored = &mut block.details[id.slot()].pace;
-        let before = stored.as_deref().copied().unwrap_or_default();
+    /// Changes the pace of a live object and its subobjects. Their turns start afresh if that
+    /// makes a difference.
+    pub fn edit_pace(&mut self, root: ObjectId, edit: impl FnOnce(&mut Pace)) {
+        let stored = &self.blocks[root.block()].details[root.slot()].pace;
+        let before = stored.unwrap_or_default();
         let mut pace = before;
         edit(&mut pace);
-        if pace != before {
-            let is_paced = pace.update_hz.is_some() || pace.cadence.is_some();
-            *stored = is_paced.then(|| Box::new(Pace { start: self.now, ..pace }));
+        if pace == before {
+            return;
+        }
+        let is_paced = pace.update_hz.is_some() || pace.cadence.is_some();
+        for id in self.with_descendants(root) {
+            let block = &mut self.blocks[id.block()];
+            block.details[id.slot()].pace = is_paced.then_some(Pace { start: self.now, ..pace });
             assign(&mut block.paced, id.bit(), is_paced);
         }
     }
 
-    /// Lets a live object's changes go out in the next tick, whatever its pace.
-    pub fn skip_wait(&mut self, id: ObjectId) {
-        self.list(id.block()).forced |= id.bit();
+    /// Lets the changes of a live object and its subobjects go out in the next tick, whatever
+    /// their pace.
+    pub fn skip_wait(&mut self, root: ObjectId) {
+        for id in self.with_descendants(root) {
+            self.list(id.block()).forced |= id.bit();
+        }
     }
 
     /// Whether a live object has been written, and waits for its turn.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::mem::Discriminant;
 use std::time::Duration;
 
-use super::{Audience, World};
+use super::{Audience, News, World};
 use crate::array::Patch;
 use crate::id::BLOCK_SIZE;
 use crate::mask::{PropertySet, assign, ones};
@@ -12,7 +12,8 @@ use crate::notify::{ItemNews, Occasion, Stage};
 use crate::schema::Layout;
 use crate::state::{Comparer, RowId};
 use crate::value::Capture;
-use crate::{Bound, CopyMode, Error, EventObject, ObjectId, Role, Schema, ServerEvent, Warning};
+use crate::wire::Descent;
+use crate::{Bound, CopyMode, EventObject, ObjectId, Role, Schema, ServerEvent, Warning};
 
 /// For each object of a type, the last tick at which each property was written, then the last
 /// at which each conditional one became permitted to someone. Both are 0 until that happens.
@@ -96,7 +97,7 @@ impl World {
             block.forced = 0;
             let news = std::mem::take(&mut block.news);
             if news != Default::default() {
-                self.news.push((index, news));
+                self.news.push((index, News { kin: block.kin, ..news }));
             }
             // What handlers wrote goes out in the next tick.
             block.listed = block.due() != 0;
@@ -121,30 +122,33 @@ impl World {
         }
     }
 
-    pub fn set_copy_mode(&mut self, id: ObjectId, mode: CopyMode) -> Result<(), Error> {
-        self.block_of(id)?;
-        assign(&mut self.list(id.block()).manual, id.bit(), mode == CopyMode::Manual);
-        Ok(())
+    pub fn set_copy_mode(&mut self, root: ObjectId, mode: CopyMode) {
+        for id in self.with_descendants(root) {
+            assign(&mut self.list(id.block()).manual, id.bit(), mode == CopyMode::Manual);
+        }
     }
 
-    pub fn request_copy(&mut self, id: ObjectId) -> Result<(), Error> {
-        self.block_of(id)?;
-        self.list(id.block()).copy_requested |= id.bit();
-        Ok(())
+    pub fn request_copy(&mut self, root: ObjectId) {
+        for id in self.with_descendants(root) {
+            self.list(id.block()).copy_requested |= id.bit();
+        }
     }
 
-    pub fn set_paused(&mut self, id: ObjectId, paused: bool) -> Result<(), Error> {
-        let holds_copy = self.details(id)?.held_copy.is_some();
+    pub fn set_paused(&mut self, root: ObjectId, paused: bool) {
+        for id in self.with_descendants(root) {
+            let block = self.list(id.block());
+            let holds_copy = block.details[id.slot()].held_copy.is_some();
+            assign(&mut block.paused, id.bit(), paused);
+            assign(&mut block.resuming, id.bit(), holds_copy && !paused);
+        }
+    }
+
+    /// Copies what an object's next tick would, were it not paused.
+    pub fn copy_final_state(&mut self, id: ObjectId) {
         let block = self.list(id.block());
-        assign(&mut block.paused, id.bit(), paused);
-        assign(&mut block.resuming, id.bit(), holds_copy && !paused);
-        Ok(())
-    }
-
-    /// Copies what a published object's next tick would, were it not paused.
-    pub(super) fn copy_final_state(&mut self, id: ObjectId) {
-        self.set_paused(id, false).expect("the object is live");
-        if self.blocks[id.block()].due() & id.bit() != 0 {
+        block.paused &= !id.bit();
+        assign(&mut block.resuming, id.bit(), block.details[id.slot()].held_copy.is_some());
+        if block.due() & id.bit() != 0 {
             self.copy(id, false);
         }
     }
@@ -275,7 +279,15 @@ impl World {
         if first_sight {
             block.published |= id.bit();
             block.news.spawned |= id.bit();
-            return self.events.push(ServerEvent::Spawned { object: object() });
+            let (object, is_life) = (object(), matches!(details.descent, Descent::Seat(_)));
+            // The history has no earlier states of a fast array.
+            if block.lives & id.bit() != 0 && table.layout.arrays.is_empty() {
+                block.details[slot].birth = Some(table.history.draft(row, tick));
+            }
+            return self.events.push(match is_life {
+                true => ServerEvent::Acquired { object },
+                false => ServerEvent::Spawned { object },
+            });
         }
         self.events.changed(&mut block.tickets[slot], changed, || (object(), table.descriptor));
         for index in changed.iter() {

@@ -3,7 +3,9 @@
 use std::any::{TypeId, type_name};
 use std::time::Duration;
 
-use super::block::{Block, Details};
+use super::block::Block;
+use super::details::Details;
+use super::family::Families;
 use super::ownership::Ownership;
 use super::shadow::{Differ, Stamps};
 use super::{Access, News};
@@ -13,6 +15,7 @@ use crate::notify::{ChangeTicket, EventQueue, GameValues, Queued};
 use crate::relevancy::Point;
 use crate::state::{RowId, Table, Values};
 use crate::value::Names;
+use crate::wire::Descent;
 use crate::{CopyMode, Error, EventObject, Handle, ObjectId, Replicated, Schema, ServerEvent};
 
 /// The objects of one type.
@@ -34,6 +37,7 @@ pub(crate) struct World {
     pub game: GameValues,
     pub events: EventQueue<ServerEvent>,
     pub(super) ownership: Ownership,
+    pub(super) families: Families,
     pub(super) differ: Differ,
     /// The blocks that have work for the next tick.
     pub(super) listed: Vec<usize>,
@@ -64,6 +68,7 @@ impl World {
             game: GameValues::default(),
             events: EventQueue::default(),
             ownership: Ownership::default(),
+            families: Families::default(),
             differ,
             listed: Vec::new(),
             news: Vec::new(),
@@ -191,16 +196,27 @@ impl World {
         self.shelves[object_type].table.values_mut()
     }
 
-    pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
+    /// The index of a type whose objects can be spawned now.
+    #[inline]
+    pub fn spawnable<T: Replicated>(&self) -> Result<usize, Error> {
         let unregistered = Error::Unregistered(type_name::<T>());
         let object_type = self.schema.index_of(TypeId::of::<T>()).ok_or(unregistered)?;
-        if self.schema.notifies_on_authority()
-            && let Some(context) =
-                self.schema.types()[object_type].factory.missing_context(&self.game)
-        {
+        let factory = &self.schema.types()[object_type].factory;
+        let calls_back = self.schema.notifies_on_authority() || factory.survey.has_life_hooks;
+        if calls_back && let Some(context) = factory.missing_context(&self.game) {
             return Err(Error::MissingContext(context));
         }
-        let index = self.block_with_room(object_type)?;
+        match self.shelves[object_type].blocks_with_room.is_empty()
+            && self.blocks.len() == MAX_BLOCKS
+        {
+            true => Err(Error::TooManyObjects),
+            false => Ok(object_type),
+        }
+    }
+
+    pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
+        let object_type = self.spawnable::<T>()?;
+        let index = self.block_with_room(object_type);
         let block = self.list(index);
         let slot = block.free.trailing_zeros() as usize;
         block.generations[slot] += 1;
@@ -221,29 +237,31 @@ impl World {
         Ok(id.into())
     }
 
-    fn block_with_room(&mut self, object_type: usize) -> Result<usize, Error> {
+    fn block_with_room(&mut self, object_type: usize) -> usize {
         let (shelf, index) = (&mut self.shelves[object_type], self.blocks.len());
         if let Some(&block) = shelf.blocks_with_room.last() {
-            return Ok(block);
-        }
-        if index == MAX_BLOCKS {
-            return Err(Error::TooManyObjects);
+            return block;
         }
         self.blocks.push(Block::new(object_type, shelf.blocks.len() * BLOCK_SIZE));
         shelf.blocks.push(index);
         shelf.blocks_with_room.push(index);
         shelf.stamps.add_block();
         self.events.fit(self.blocks.len() * BLOCK_SIZE);
-        Ok(index)
+        index
     }
 
-    pub fn despawn<T: Replicated>(&mut self, id: ObjectId) -> Result<T, Error> {
-        self.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
-        let published = self.blocks[id.block()].published & id.bit();
-        if published != 0 {
+    /// Ends a live object that has no subobjects. Returns the type and place of its value, which
+    /// is to be taken out.
+    pub fn despawn(&mut self, id: ObjectId) -> (usize, usize) {
+        if self.is_published(id) {
             self.copy_final_state(id);
-            self.events.push(ServerEvent::Despawned { object: self.event_object(id) });
+            let object = self.event_object(id);
+            self.events.push(match self.seat_of(id) {
+                Some(_) => ServerEvent::Released { object },
+                None => ServerEvent::Despawned { object },
+            });
         }
+        self.leave_parent(id);
         self.leave_ownership(id);
         let block = self.list(id.block());
         for set in [&mut block.live, &mut block.published, &mut block.touched, &mut block.paused] {
@@ -252,23 +270,47 @@ impl World {
         block.copy_requested &= !id.bit();
         block.paced &= !id.bit();
         block.news.despawned |= id.bit();
-        let (object_type, place) = (block.object_type, block.place(id.slot()));
-        let values = self.shelves[object_type].table.values_mut();
-        values.and_then(|values| values.remove(place)).ok_or(Error::NoSuchObject(id))
+        (block.object_type, block.place(id.slot()))
+    }
+
+    pub fn is_published(&self, id: ObjectId) -> bool {
+        self.blocks[id.block()].published & id.bit() != 0
+    }
+
+    /// Which of its type's pooled objects this is a life of.
+    #[inline]
+    pub fn seat_of(&self, id: ObjectId) -> Option<u32> {
+        match self.blocks[id.block()].details[id.slot()].descent {
+            Descent::Seat(seat) => Some(seat),
+            Descent::None | Descent::Parent(_) => None,
+        }
+    }
+
+    /// Whether an object, live or despawned, still has its slot.
+    pub fn has_slot(&self, id: ObjectId) -> bool {
+        let holds =
+            |block: &Block| block.free & id.bit() == 0 && block.id(id.block(), id.slot()) == id;
+        self.blocks.get(id.block()).is_some_and(holds)
     }
 
     /// Frees the slots of despawned objects of which no connection has a copy.
     pub fn release(&mut self, index: usize, objects: u64) {
+        for slot in ones(objects & self.blocks[index].kin) {
+            self.leave_clan(self.blocks[index].id(index, slot));
+        }
         let block = &mut self.blocks[index];
         let shelf = &mut self.shelves[block.object_type];
         let was_full = block.free == 0;
         block.owned &= !objects;
+        block.lives &= !objects;
         for slot in ones(objects) {
             let shadow = std::mem::replace(&mut block.shadows[slot], RowId::DEFAULTS);
             shelf.table.history.discard(shadow);
             shelf.stamps.clear(block.place(slot));
             shelf.table.mirrors.reset(&shelf.table.layout, block.place(slot));
-            block.details[slot] = Details::default();
+            if let Some(birth) = block.details.take(slot).birth {
+                shelf.table.history.discard(birth);
+            }
             block.tickets[slot] = ChangeTicket::default();
             // A slot that has run out of generations is retired, so that no id comes round again.
             assign(&mut block.free, 1 << slot, block.generations[slot] < u32::MAX);

@@ -14,6 +14,8 @@ use crate::value::{Restore, Vocabulary};
 pub(crate) enum Stage<'a> {
     PreReceive,
     PostReceive,
+    Acquired,
+    Released,
     /// These items are about to leave a fast array.
     PreRemove {
         property: usize,
@@ -41,6 +43,7 @@ impl<'a> Stage<'a> {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Survey {
     pub has_hooks: bool,
+    pub has_life_hooks: bool,
     pub takes_context: bool,
     // Sets of properties. Those that are 64 apart share a bit, which costs only needless work.
     watching_items: u64,
@@ -109,6 +112,25 @@ impl<C> Dispatch<'_, C> {
         self.hook(matches!(self.stage, Stage::PostReceive), object, hook);
     }
 
+    #[inline]
+    pub fn acquired<T, Form>(&mut self, object: &mut T, hook: impl Hook<T, C, Form>) {
+        self.life_hook(matches!(self.stage, Stage::Acquired), object, hook);
+    }
+
+    #[inline]
+    pub fn released<T, Form>(&mut self, object: &mut T, hook: impl Hook<T, C, Form>) {
+        self.life_hook(matches!(self.stage, Stage::Released), object, hook);
+    }
+
+    fn life_hook<T, Form, H: Hook<T, C, Form>>(&mut self, due: bool, object: &mut T, hook: H) {
+        if due {
+            hook.call(object, || self.context());
+        } else if let Stage::Survey(found) = &mut self.stage {
+            found.has_life_hooks = true;
+            found.takes_context |= H::TAKES_CONTEXT;
+        }
+    }
+
     fn hook<T, Form, H: Hook<T, C, Form>>(&mut self, due: bool, object: &mut T, hook: H) {
         if due {
             hook.call(object, || self.context());
@@ -126,7 +148,7 @@ impl<C> Dispatch<'_, C> {
 
 /// A method that can be a hook of `T`. `Form` tells the signatures apart.
 #[diagnostic::on_unimplemented(
-    message = "this method cannot be a receive hook",
+    message = "this method cannot be a hook",
     label = "its signature does not fit",
     note = "write `fn(&mut self)` or `fn(&mut self, context: &mut Context<{C}>)`"
 )]

@@ -51,6 +51,18 @@ pub enum ServerEvent {
         /// The object.
         object: EventObject,
     },
+    /// A life of a pooled object was first copied to the shadow. It has no `Spawned` event.
+    #[non_exhaustive]
+    Acquired {
+        /// The life.
+        object: EventObject,
+    },
+    /// A life has ended. It has no `Despawned` event.
+    #[non_exhaustive]
+    Released {
+        /// The life.
+        object: EventObject,
+    },
     /// An object's owner has disconnected, and it lives on without one.
     #[non_exhaustive]
     OwnerLeft {
@@ -92,6 +104,30 @@ pub enum ClientEvent {
         object: EventObject,
         /// The properties that changed, and those that refer to an object that came or went.
         fields: Fields,
+    },
+    /// A life of a pooled object has begun: its copy has its starting state, and its handlers and
+    /// its `acquired` hook have run. `Spawned` came first if there was no parked copy to reuse.
+    #[non_exhaustive]
+    Acquired {
+        /// The life. It has the tag that the copy had in its last one.
+        object: EventObject,
+    },
+    /// A life has ended here, and its copy is parked. `Despawned` comes only when a parked copy
+    /// is dropped, with the id of its last life.
+    #[non_exhaustive]
+    Released {
+        /// The life.
+        object: EventObject,
+        /// Why: `Destroyed` if the server released it.
+        reason: DespawnReason,
+    },
+    /// The client fell so far behind that some lives of a pooled object were left out.
+    #[non_exhaustive]
+    LivesMissed {
+        /// Their type.
+        object_type: TypeRef,
+        /// How many.
+        count: u64,
     },
     /// The object of a `keep_when_irrelevant` type is no longer relevant. Its copy stays, frozen.
     #[non_exhaustive]
@@ -231,5 +267,5 @@ macro_rules! queued {
     };
 }
 
-queued!(ServerEvent: Spawned, Changed, Despawned, OwnerLeft);
-queued!(ClientEvent: Spawned, Changed, InterestExit, InterestEnter, Despawned);
+queued!(ServerEvent: Spawned, Changed, Despawned, Acquired, Released, OwnerLeft);
+queued!(ClientEvent: Spawned, Changed, Acquired, Released, InterestExit, InterestEnter, Despawned);

@@ -39,6 +39,16 @@ pub enum Warning {
         /// Its type.
         type_name: &'static str,
     },
+    /// A life of an owner-only pooled object has another owner than the last, whose client has
+    /// the parked copy. All works, but the new owner's client cannot reuse that copy. It is raised
+    /// once for each type.
+    #[non_exhaustive]
+    PooledOwnerChanged {
+        /// The first life in which it happened.
+        object: ObjectId,
+        /// Its type.
+        type_name: &'static str,
+    },
     /// The event queue was full, so its oldest events were dropped.
     #[non_exhaustive]
     EventsDropped {
@@ -87,6 +97,12 @@ impl fmt::Display for Warning {
                 write!(
                     f,
                     "`{type_name}` {object} was written while dormant; the change waits for a flush"
+                )
+            }
+            Self::PooledOwnerChanged { object, type_name } => {
+                write!(
+                    f,
+                    "owner-only `{type_name}` {object} has a new owner, who cannot reuse its parked copy"
                 )
             }
             Self::EventsDropped { count } => {

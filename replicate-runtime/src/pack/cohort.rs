@@ -22,6 +22,7 @@ impl Cohort {
             Start::Bases { base, older } => Coding::Delta { base, older },
             Start::Since(_) => Coding::Patch { object_type },
             Start::Nothing => Coding::Spawn { object_type },
+            Start::Birth(tick) => Coding::Birth { object_type, tick },
             Start::Present => Coding::Notice { object_type },
         };
         let removal = match self.ending {

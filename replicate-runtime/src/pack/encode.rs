@@ -14,6 +14,8 @@ pub(super) enum Start {
     /// It has no copy.
     #[default]
     Nothing,
+    /// It has no copy, and is to see the state with which this life began, at this tick.
+    Birth(u64),
     /// It holds the present state, and needs no values.
     Present,
 }
@@ -43,6 +45,7 @@ impl Recipe {
         let permits = |index| access.permits(layout, index, audience);
         let standing = |generation| Standing {
             generation,
+            descent: objects.details[slot].descent,
             owned: audience.owner,
             autonomous: access.is_autonomous(audience),
         };
@@ -69,12 +72,17 @@ impl Recipe {
                 let permitted = permits(index);
                 Absolute { permitted, carried: permitted && (written_at[index] > tick || is_new) }
             }),
-            Start::Nothing => {
+            Start::Nothing | Start::Birth(_) => {
                 let generation = Some(objects.id(block, slot).generation);
-                writer.absolute(standing(generation), history.row(shadow), |index| Absolute {
-                    permitted: permits(index),
-                    carried: access.permits_at_first_sight(layout, index, audience),
-                });
+                let birth = objects.details[slot].birth.filter(|_| self.start != Start::Nothing);
+                writer.absolute(
+                    standing(generation),
+                    history.row(birth.unwrap_or(shadow)),
+                    |index| Absolute {
+                        permitted: permits(index),
+                        carried: access.permits_at_first_sight(layout, index, audience),
+                    },
+                );
             }
             Start::Present => {}
         }

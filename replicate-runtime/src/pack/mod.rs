@@ -1,5 +1,6 @@
 //! Building packets from runs of updates that all connections share.
 
+mod clan;
 mod cohort;
 mod encode;
 mod outbox;

@@ -74,6 +74,18 @@ impl Outbox<'_> {
         self.packet
     }
 
+    /// As `start_section`, for one that is acknowledged with a later section.
+    pub fn start_preface(
+        &mut self,
+        heading: Heading,
+        block: usize,
+        slots: &Slots,
+    ) -> &mut BitWriter {
+        let sections = self.open.as_mut().expect("`room` opens a packet");
+        sections.write(heading, block, slots, self.packet);
+        self.packet
+    }
+
     pub fn send_name(&mut self, id: u32, text: &str) -> Result<(), Full> {
         self.room(text.len() * 8)?;
         Sections::write_name(id, text, self.packet);

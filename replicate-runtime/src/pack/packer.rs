@@ -1,11 +1,12 @@
 //! Fills one connection's packets with what it is owed.
 
+use super::clan::Gathering;
 use super::cohort::{Cohort, Footing};
 use super::encode::Start;
 use super::outbox::{Full, Outbox};
 use super::ration::Rationing;
 use super::runs::{Run, Runs};
-use crate::choose::{Tracked, Views};
+use crate::choose::{Tracked, Views, Watchers};
 use crate::deliver::{NameState, SentNames, Shipment, Stream};
 use crate::diff::{Audience, World};
 use crate::mask::ones;
@@ -17,11 +18,15 @@ pub(crate) struct Workspace {
     /// The connection's steady objects that have changed, by view.
     pub(super) fresh: Vec<(u32, u64)>,
     pub(super) rationing: Rationing,
+    pub(super) gathering: Gathering,
 }
 
 pub(crate) struct Packer<'a> {
     pub world: &'a World,
     pub workspace: &'a mut Workspace,
+    pub watchers: &'a Watchers,
+    /// The connection's index.
+    pub connection: usize,
     pub views: &'a mut Views,
     pub stream: &'a mut Stream,
     pub names: &'a mut SentNames,
@@ -57,7 +62,7 @@ impl Packer<'_> {
         if !self.views.queue.is_empty() {
             let answered = self.outbox.flight.answered_tick(tick);
             let answered = (self.outbox.flight.acked_tick <= answered).then_some(answered);
-            self.views.tidy(tick, bases, answered, horizon);
+            self.views.tidy(self.world, bases, answered, horizon);
         }
         self.workspace.fresh.clear();
         let mut inbox = std::mem::take(&mut self.views.inbox);
@@ -65,7 +70,7 @@ impl Packer<'_> {
             let (view, news) = (&self.views[index], &self.world.news[place as usize].1);
             let changed = |owner| news.changed[Audience { owner, replay }.index()];
             let changed = changed(false) & !view.owned | changed(true) & view.owned;
-            let fresh = changed & view.steady & view.wanted;
+            let fresh = changed & view.steady & view.wanted & !news.kin;
             let others = changed & view.interest() & !(fresh | view.stale);
             if fresh != 0 {
                 self.workspace.fresh.push((index, fresh));
@@ -138,6 +143,16 @@ impl Packer<'_> {
 
     /// Packs objects that are ready in a backlog.
     pub(super) fn pack_tracked(&mut self, index: u32, mut objects: u64) -> Result<(), Full> {
+        if objects == 0 {
+            return Ok(());
+        }
+        let with_others = objects & self.travelling_with_others(index);
+        for slot in ones(with_others) {
+            if self.views[index].ready() >> slot & 1 == 1 {
+                self.pack_clan(index, slot)?;
+            }
+        }
+        objects &= !with_others;
         while objects != 0 {
             let cohort = self.footing.tracked(&self.views[index], objects, true);
             self.pack_cohort(index, cohort)?;
@@ -158,8 +173,7 @@ impl Packer<'_> {
         let mut dependent = if stands_alone { 0 } else { !backlog.created };
         if bulky != 0 {
             backlog.bulky |= bulky;
-            let streamable = ones(bulky & !backlog.spawning).map(|slot| (index, 1 << slot));
-            self.views.bulky.extend(streamable);
+            self.views.bulky.extend(ones(bulky).map(|slot| (index, 1 << slot)));
             self.bulk_allowance = self.bulk_allowance.saturating_sub(bulk);
         }
 

@@ -65,6 +65,10 @@ impl Run {
         self.len(slot, slot + 1)
     }
 
+    pub fn names_of(&self, objects: u64) -> impl Iterator<Item = u32> {
+        self.names.iter().filter(move |(object, _)| object & objects != 0).map(|&(_, name)| name)
+    }
+
     /// Whether every update fits in `bits` and can be applied on its own.
     #[inline]
     pub fn is_plain(&self, bits: usize) -> bool {

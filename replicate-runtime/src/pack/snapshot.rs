@@ -17,48 +17,71 @@ impl Packer<'_> {
         if self.stream.is_empty() && self.views.bulky.is_empty() {
             return false;
         }
-        while self.stream.wants_more(Chunks::per_packet(self.outbox.packet_size))
-            && let Some((index, object)) = self.views.bulky.pop_front()
-        {
-            self.take_snapshot(index, object);
+        for _ in 0..self.views.bulky.len() {
+            if !self.stream.wants_more(Chunks::per_packet(self.outbox.packet_size)) {
+                break;
+            }
+            if let Some((index, object)) = self.views.bulky.pop_front() {
+                self.take_snapshot(index, object);
+            }
         }
         self.outbox.send_chunks(self.stream)
     }
 
-    /// A snapshot names no base, since the client may have dropped it by the time it is whole.
     fn take_snapshot(&mut self, index: u32, object: u64) {
-        let (world, view) = (self.world, &mut self.views[index]);
-        let waiting = view.backlog.as_mut().filter(|b| b.bulky & !b.spawning & object != 0);
-        let Some(backlog) = waiting else {
+        let view = &mut self.views[index];
+        let Some(backlog) = view.backlog.as_mut().filter(|backlog| backlog.bulky & object != 0)
+        else {
             return;
         };
         backlog.bulky &= !object;
         if view.ready() & object == 0 {
             return;
         }
-        let cohort = self.footing.tracked(view, object, false);
+        if self.plan_snapshot(index, object.trailing_zeros() as usize).is_none() {
+            self.views[index].backlog_mut().bulky |= object;
+            self.views.bulky.push_back((index, object));
+        } else if !self.workspace.gathering.pieces.is_empty() {
+            self.write_snapshot();
+        }
+    }
+
+    /// A snapshot names no base, since the client may have dropped it by the time it is whole.
+    fn write_snapshot(&mut self) {
+        let world = self.world;
+        let mut snapshot = Snapshot { shipments: Vec::new(), tick: world.tick, names: Vec::new() };
+        let (mut message, mut sections) = (BitWriter::default(), Sections::new(world.tick));
         let (mut update, mut names) = (BitWriter::default(), Vec::new());
-        let slot = object.trailing_zeros() as usize;
-        cohort.recipe.encode(world, view.block, slot, &mut update, &mut names);
-
-        let mut message = BitWriter::default();
         message.bits(world.tick, 64);
-        names.retain(|&name| {
-            let needed = matches!(self.names.state(name), NameState::Unsent | NameState::InFlight);
-            if needed {
-                let text = world.names().text(name).map_or("", |text| text);
-                Sections::write_name(name, text, &mut message);
-                self.names.set(name, NameState::Streamed);
+        for piece in &self.workspace.gathering.pieces {
+            let (view, cohort) = (&mut self.views[piece.view], piece.cohort);
+            let slot = cohort.objects.trailing_zeros() as usize;
+            update.clear();
+            cohort.recipe.encode(world, view.block, slot, &mut update, &mut names);
+            for name in names.drain(..) {
+                if matches!(self.names.state(name), NameState::Unsent | NameState::InFlight) {
+                    Sections::write_name(
+                        name,
+                        world.names().text(name).map_or("", |text| text),
+                        &mut message,
+                    );
+                    self.names.set(name, NameState::Streamed);
+                    snapshot.names.push(name);
+                }
             }
-            needed
-        });
-        let heading = cohort.heading(world.blocks[view.block].object_type);
-        Sections::new(world.tick).write(heading, view.block, &Slots::new(object), &mut message);
-        message.append(&update, 0, update.len());
+            if piece.after_barrier {
+                Sections::write_barrier(&mut message);
+            }
+            let heading = cohort.heading(world.blocks[view.block].object_type);
+            sections.write(heading, view.block, &Slots::new(cohort.objects), &mut message);
+            message.append(&update, 0, update.len());
+            if !piece.is_birth() {
+                let shipment = cohort.shipment(piece.view, cohort.objects, 0, true);
+                view.sent(world.tick, &shipment, false);
+                snapshot.shipments.push(shipment);
+            }
+        }
         Sections::write_end(&mut message);
-
-        let shipment = cohort.shipment(index, object, 0, true);
-        view.sent(world.tick, &shipment, false);
-        self.stream.push(Snapshot { shipment, tick: world.tick, names }, message.finish());
+        self.stream.push(snapshot, message.finish());
     }
 }

@@ -4,7 +4,7 @@
 //! objects reach. So a viewer need only look in the cells around its own, however large or small
 //! a distance is.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 use std::ops::{Index, IndexMut};
 
 use super::space::{Axes, Point};

@@ -16,6 +16,8 @@ pub(crate) enum Answer {
     /// Only distance keeps it away, which does not remove a copy that is asleep.
     Far,
     Veiled,
+    /// A subobject that is left out of its family, so that its copy is not kept with the others.
+    Excluded,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +41,8 @@ pub(super) struct Judge<'a> {
     pub relevancy: &'a Relevancy,
     pub world: &'a World,
     pub outlook: &'a Outlook,
+    /// Stands in for the kept answer of a subobject's parent.
+    pub parent: Option<Answer>,
 }
 
 impl Judge<'_> {
@@ -59,7 +63,7 @@ impl Judge<'_> {
         if site.pinned && outlook.forced.contains(&id) {
             return verdict((Answer::Relevant, Reason::Forced), false);
         }
-        let found = self.by_attributes(id, site);
+        let found = self.by_parent(id, site).or_else(|| self.by_attributes(id, site));
         let found = found.unwrap_or_else(|| self.by_nodes(id, site, position, distance, nearness));
         if found.0 != Answer::Veiled && !outlook.has_key(site.key) {
             let reason =
@@ -77,7 +81,8 @@ impl Judge<'_> {
             [] => allows(None),
             viewpoints => viewpoints.iter().any(|viewpoint| allows(Some(viewpoint))),
         };
-        verdict(if allowed { found } else { (Answer::Veiled, Reason::RefusedByRule) }, true)
+        let refusal = if site.part.is_some() { Answer::Excluded } else { Answer::Veiled };
+        verdict(if allowed { found } else { (refusal, Reason::RefusedByRule) }, true)
     }
 
     /// The square of the distance to the nearest viewer.
@@ -103,6 +108,16 @@ impl Judge<'_> {
         }
     }
 
+    fn by_parent(&self, id: ObjectId, site: &Site) -> Option<(Answer, Reason)> {
+        let (part, parent) = site.part.zip(site.parent)?;
+        Some(match self.relevancy.exclusion(self.world, self.outlook, id, part) {
+            Some(reason) => (Answer::Excluded, reason),
+            None => {
+                (self.parent.unwrap_or(self.outlook.answer_of(parent)), Reason::Follows(parent))
+            }
+        })
+    }
+
     /// The first four rules.
     fn by_attributes(&self, id: ObjectId, site: &Site) -> Option<(Answer, Reason)> {
         Some(if site.always_relevant {
@@ -112,7 +127,11 @@ impl Judge<'_> {
         } else if self.outlook.view_target == Some(id) {
             (Answer::Relevant, Reason::ViewTarget)
         } else if let Some(leader) = self.relevancy.leader(self.world, id) {
-            (self.outlook.answer_of(leader), Reason::Follows(leader))
+            let answer = self.outlook.answer_of(leader);
+            (
+                if answer == Answer::Excluded { Answer::Veiled } else { answer },
+                Reason::Follows(leader),
+            )
         } else if site.owner_only {
             (Answer::Veiled, Reason::OwnerOnly)
         } else if site.hidden && !site.colliding {
@@ -158,7 +177,7 @@ impl Judge<'_> {
             match outlook.answer_of(principal) {
                 Answer::Relevant => return relevant(Reason::DependsOn(principal)),
                 Answer::Far => otherwise.0 = Answer::Far,
-                Answer::Veiled => {}
+                Answer::Veiled | Answer::Excluded => {}
             }
         }
         otherwise

@@ -13,6 +13,7 @@ mod links;
 mod lists;
 mod node;
 mod outlook;
+mod parts;
 mod reason;
 mod round;
 mod route;
@@ -28,6 +29,7 @@ pub use keys::SpatialHash;
 pub use lists::{FrequencyBuckets, KeyedLists};
 pub use node::{Cadence, Node};
 pub(crate) use outlook::Outlook;
+pub(crate) use parts::Part;
 pub use reason::Reason;
 pub(crate) use round::Decision;
 pub use route::{NodeId, Route, Router};
@@ -41,6 +43,7 @@ use self::judge::Judge;
 use self::keys::Keys;
 use self::links::Links;
 use self::node::Nodes;
+use self::parts::Parts;
 use self::site::Sites;
 use crate::diff::World;
 use crate::mask::assign;
@@ -82,6 +85,7 @@ pub(crate) struct Relevancy {
     pub outlooks: Vec<Outlook>,
     grid: Grid,
     links: Links,
+    parts: Parts,
     keys: Keys,
     nodes: Nodes,
     /// By type.
@@ -108,6 +112,7 @@ impl Relevancy {
             outlooks: Vec::new(),
             grid: Grid::new(settings.axes, settings.stretch()),
             links: Links::default(),
+            parts: Parts::default(),
             keys: Keys::default(),
             nodes: Nodes::default(),
             rules: Vec::new(),
@@ -146,7 +151,7 @@ impl Relevancy {
         self.outlooks[connection].reconsider(id);
     }
 
-    /// The first tick in which an object was dormant for a connection, if it is.
+    /// The first tick in which a root object was dormant for a connection, if it is.
     pub fn dormant_since(&self, connection: usize, id: ObjectId) -> Option<u64> {
         match self.sites[id].dormancy {
             Dormancy::DormantAll => Some(self.sites[id].dormant_since),
@@ -205,6 +210,7 @@ impl Relevancy {
     /// Lets go of an object that is about to be despawned.
     pub fn remove(&mut self, world: &mut World, id: ObjectId) {
         self.unlink(world, id);
+        self.remove_part(id);
         self.reroute(world, id, Route::NONE);
         if self.sites[id].spatial_key {
             self.keys.carried.remove(&id);
@@ -236,11 +242,11 @@ impl Relevancy {
         has_copy: bool,
     ) -> Verdict {
         let position = world.live_position(id).or(self.sites[id].position);
-        Judge { relevancy: self, world, outlook: &self.outlooks[connection] }.verdict(
-            id,
-            position,
-            || has_copy,
-        )
+        let parent = world
+            .parent_of(id)
+            .map(|parent| self.preview(world, connection, parent, has_copy).answer);
+        let outlook = &self.outlooks[connection];
+        Judge { relevancy: self, world, outlook, parent }.verdict(id, position, || has_copy)
     }
 
     /// Whether the spatial node decides on an object at this position, ties to connections apart.

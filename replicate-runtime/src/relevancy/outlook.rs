@@ -1,7 +1,9 @@
 //! What relevancy knows of one connection.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
 
 use super::{Answer, Viewpoint};
 use crate::{ConnectionId, ObjectId};
@@ -17,6 +19,9 @@ pub(crate) struct Outlook {
     pub view_target: Option<ObjectId>,
     pub forced: BTreeSet<ObjectId>,
     pub keys: BTreeSet<u64>,
+    /// What the conditions of subobjects ask of it.
+    pub(super) replay: bool,
+    pub(super) groups: BTreeSet<u64>,
     /// The keys of the spatial hash's cells around its viewpoints, in order.
     pub(super) cell_keys: Vec<u64>,
     /// The partly dormant objects that are dormant for it, each with the tick since which.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::NodeId;
-use crate::ObjectId;
+use crate::{Condition, ObjectId};
 
 /// The rule that decides whether an object is relevant to a connection.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,6 +54,10 @@ pub enum Reason {
     NotGathered,
     /// It has this interest key, and the connection does not subscribe to it.
     MissingKey(u64),
+    /// It is a subobject that is switched off or unregistered.
+    SwitchedOff,
+    /// It is a subobject, and this condition does not hold for the connection.
+    ConditionFails(Condition),
     /// The game's own rule for its type refuses it.
     RefusedByRule,
 }
@@ -84,6 +88,12 @@ impl fmt::Display for Reason {
             Self::NotGathered => write!(f, "no node of its route gathers it for the connection"),
             Self::MissingKey(key) => {
                 write!(f, "the connection does not subscribe to its key {key}")
+            }
+            Self::SwitchedOff => {
+                write!(f, "it is a subobject that is switched off or unregistered")
+            }
+            Self::ConditionFails(condition) => {
+                write!(f, "its condition `{condition}` does not hold")
             }
             Self::RefusedByRule => write!(f, "the game's rule for its type refuses it"),
         }

@@ -112,7 +112,7 @@ impl Relevancy {
     fn classify_changed(&mut self, world: &World, decisions: &mut Vec<Decision>) {
         for &(index, ref news) in world.news.iter().filter(|(_, news)| news.spawned != 0) {
             let block = &world.blocks[index];
-            for id in ones(news.spawned).map(|slot| block.id(index, slot)) {
+            for id in ones(news.spawned & block.live).map(|slot| block.id(index, slot)) {
                 if !self.sites[id].dirty {
                     self.classify(world, id);
                     if !(self.sites.is_universal(id) || self.sites.is_spatial(id)) {
@@ -156,7 +156,8 @@ impl Relevancy {
         let is_open = || {
             !(site.owner_only || site.hidden && !site.colliding) && self.leader(world, id).is_none()
         };
-        let universal = (site.always_relevant || everywhere && is_open())
+        let universal = site.part.is_none()
+            && (site.always_relevant || everywhere && is_open())
             && site.key == 0
             && !has_rule
             && !site.leads;
@@ -239,7 +240,7 @@ impl Relevancy {
         });
         let judge = |relevancy: &mut Self, id: ObjectId| {
             let (site, outlook) = (&relevancy.sites[id], &relevancy.outlooks[connection]);
-            let judge = Judge { relevancy, world, outlook };
+            let judge = Judge { relevancy, world, outlook, parent: None };
             let (verdict, leads) =
                 (judge.verdict(id, site.position, || has_copy(connection, id)), site.leads);
             (verdict.answer, relevancy.outlooks[connection].keep(id, leads, &verdict))

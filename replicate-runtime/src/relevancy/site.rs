@@ -3,6 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use super::Route;
+use super::parts::Part;
 use super::space::Point;
 use crate::declare::Placement;
 use crate::id::BLOCK_SIZE;
@@ -15,7 +16,9 @@ pub(crate) struct Site {
     pub priority: f32,
     pub key: u64,
     pub route: Route,
-    /// The object that it is attached to.
+    /// Set for a subobject.
+    pub part: Option<Part>,
+    /// The object that it is attached to, or is a subobject of.
     pub parent: Option<ObjectId>,
     pub dormancy: Dormancy,
     /// The first tick in which it was dormant for all, if it is.
@@ -45,6 +48,7 @@ impl Site {
             priority: placement.priority,
             key: 0,
             route,
+            part: None,
             parent: None,
             dormancy: placement.dormancy,
             dormant_since: tick,

@@ -70,7 +70,7 @@ impl Server {
     /// Has an object's changes go out in the next tick, whatever its update rate or dormancy, and
     /// before other objects' under a budget. It does not end a pause or ask for a manual copy.
     pub fn force_update(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        let id = object.into();
+        let id = self.root(object)?;
         self.flush_dormancy(id)?;
         self.world.skip_wait(id);
         self.relevancy.sites[id].forced_at = self.world.tick + 1;

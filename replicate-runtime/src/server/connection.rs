@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::choose::{Tracked, Views};
+use crate::choose::{Tracked, Views, Watchers};
 use crate::deliver::{
     Budget, Cargo, Fate, Flight, Handshake, NameState, Outcome, SentNames, Shipment, Stream,
 };
@@ -22,6 +22,15 @@ pub(super) struct Scratch {
     workspace: Workspace,
     ack: Ack,
     doubtful: Vec<Shipment>,
+}
+
+/// What every connection reads while its packets are built.
+#[derive(Clone, Copy)]
+pub(super) struct Shared<'a> {
+    pub world: &'a World,
+    pub relevancy: &'a Relevancy,
+    pub watchers: &'a Watchers,
+    pub config: &'a ServerConfig,
 }
 
 /// What the server's loop must do about a packet.
@@ -164,9 +173,7 @@ impl Connection {
     pub fn send(
         &mut self,
         now: Duration,
-        world: &World,
-        relevancy: &Relevancy,
-        config: &ServerConfig,
+        Shared { world, relevancy, watchers, config }: Shared<'_>,
         scratch: &mut Scratch,
         send: &mut dyn FnMut(&[u8]),
     ) {
@@ -203,6 +210,8 @@ impl Connection {
         let mut packer = Packer {
             world,
             workspace: &mut scratch.workspace,
+            watchers,
+            connection: self.id.index(),
             views,
             stream,
             names,
@@ -215,7 +224,12 @@ impl Connection {
         };
         let outlook = &relevancy.outlooks[self.id.index()];
         packer.pack_rationed(&mut budget.stream_lead, |block, slot, since| {
-            relevancy.urgency(outlook, world.blocks[block].id(block, slot), since, tick)
+            relevancy.urgency(
+                outlook,
+                world.root_of(world.blocks[block].id(block, slot)),
+                since,
+                tick,
+            )
         });
         budget.spend(now, allowance - packer.outbox.bytes_left);
     }
@@ -239,8 +253,9 @@ fn resolve(
         Cargo::Chunks(chunks) => {
             stream.resolve(chunks, fate.delivered);
             while let Some(snapshot) = stream.pop_delivered() {
-                let shipment = &snapshot.shipment;
-                views[shipment.view].snapshot_delivered(snapshot.tick, shipment);
+                for shipment in &snapshot.shipments {
+                    views[shipment.view].snapshot_delivered(snapshot.tick, shipment);
+                }
                 snapshot.names.iter().for_each(|&id| names.set(id, NameState::Known));
             }
         }

@@ -60,7 +60,7 @@ impl Holding {
             let (index, news) = world.news[place];
             for slot in ones(news.changed_for_any() & !news.despawned) {
                 let id = world.blocks[index].id(index, slot);
-                if relevancy.sites[id].is_dormant()
+                if relevancy.sites[world.root_of(id)].is_dormant()
                     && self.flushed.binary_search(&(id, None)).is_err()
                 {
                     self.hold(id, world, relevancy, watchers, roster);
@@ -90,8 +90,9 @@ impl Holding {
         for (connection, view) in watchers.of(id.block(), id.bit()) {
             let mut tracked = roster[connection].tracked();
             let had = &tracked.views[view];
-            let was_dormant =
-                relevancy.dormant_since(connection, id).is_some_and(|since| since < world.tick);
+            let was_dormant = relevancy
+                .dormant_since(connection, world.root_of(id))
+                .is_some_and(|since| since < world.tick);
             if was_dormant && had.wanted & had.announced & !had.stale & id.bit() != 0 {
                 let view = tracked.track(view, id.bit());
                 view.hold(id.bit());
@@ -115,8 +116,7 @@ impl Server {
         object: impl Into<ObjectId>,
         dormancy: Dormancy,
     ) -> Result<(), Error> {
-        let id = object.into();
-        self.world.block_of(id)?;
+        let id = self.only_root(object)?;
         let site = &mut self.relevancy.sites[id];
         if site.dormancy == dormancy {
             return Ok(());
@@ -131,8 +131,10 @@ impl Server {
             self.release_held(id, None);
         }
         if was_dormant && dormancy != Dormancy::DormantAll {
-            for (connection, _) in self.spreader.watchers.of(id.block(), id.bit()) {
-                self.relevancy.reconsider(connection, id);
+            for id in self.world.with_descendants(id) {
+                for (connection, _) in self.spreader.watchers.of(id.block(), id.bit()) {
+                    self.relevancy.reconsider(connection, id);
+                }
             }
         }
         // The last change before it sleeps must not wait for a turn, and then be held.
@@ -142,7 +144,7 @@ impl Server {
 
     /// An object's dormancy.
     pub fn dormancy(&self, object: impl Into<ObjectId>) -> Option<Dormancy> {
-        Some(self.site(object.into()).ok()?.dormancy)
+        Some(self.relevancy.sites[self.root(object).ok()?].dormancy)
     }
 
     /// Makes an object that is `DormantPartial` dormant or awake for one connection.
@@ -161,6 +163,9 @@ impl Server {
             since.entry(id).or_insert(self.world.tick + 1);
         } else if since.remove(&id).is_some() {
             self.release_held(id, Some(index));
+            for subobject in self.world.descendants(id) {
+                self.relevancy.reconsider(index, subobject);
+            }
         }
         Ok(())
     }
@@ -169,8 +174,8 @@ impl Server {
     /// and leaves it dormant. Only a server that
     /// [holds such writes](crate::ServerConfig::hold_dormant_writes) needs it.
     pub fn flush_dormancy(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        let id = object.into();
-        if self.site(id)?.is_dormant() {
+        let id = self.root(object)?;
+        if self.relevancy.sites[id].is_dormant() {
             self.world.skip_wait(id);
             self.release_held(id, None);
         }
@@ -179,7 +184,7 @@ impl Server {
 
     fn release_held(&mut self, id: ObjectId, only: Option<usize>) {
         if let Some(holding) = &mut self.spreader.holding {
-            holding.flushed.push((id, only));
+            holding.flushed.extend(self.world.with_descendants(id).map(|id| (id, only)));
         }
     }
 }

@@ -133,7 +133,7 @@ impl Server {
         object: impl Into<ObjectId>,
     ) -> Result<Explanation, Error> {
         let (object, link) = (object.into(), self.roster.get(connection)?);
-        self.site(object)?;
+        self.world.block_of(object)?;
         let delivery = self.delivery(link, object);
         let has_copy = !matches!(delivery, Delivery::NotAdmitted | Delivery::NoCopy);
         let verdict = self.relevancy.preview(&self.world, connection.index(), object, has_copy);
@@ -194,7 +194,9 @@ impl Server {
             _ if world.is_paused(id) => Delivery::Paused,
             _ if world.awaits_copy(id) => Delivery::AwaitingCopy,
             _ if world.awaits_turn(id) => Delivery::AwaitingTurn,
-            _ if self.relevancy.dormant_since(index, id).is_some() => Delivery::Asleep,
+            _ if self.relevancy.dormant_since(index, world.root_of(id)).is_some() => {
+                Delivery::Asleep
+            }
             _ => Delivery::UpToDate,
         }
     }

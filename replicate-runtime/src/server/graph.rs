@@ -33,7 +33,7 @@ impl Server {
         object: impl Into<ObjectId>,
         route: impl Into<Route>,
     ) -> Result<(), Error> {
-        let (id, route) = (object.into(), route.into());
+        let (id, route) = (self.only_root(object)?, route.into());
         self.relevancy.check_route(route, self.world.table_of(id)?.descriptor.name())?;
         self.relevancy.reroute(&mut self.world, id, route);
         self.relevancy.edit(id);
@@ -52,7 +52,7 @@ impl Server {
         principal: impl Into<ObjectId>,
         dependent: impl Into<ObjectId>,
     ) -> Result<(), Error> {
-        self.relevancy.add_dependent(&self.world, principal.into(), dependent.into())
+        self.relevancy.add_dependent(&self.world, principal.into(), self.only_root(dependent)?)
     }
 
     /// Undoes [`add_dependent`](Self::add_dependent). Despawning either object does so too.
@@ -62,7 +62,7 @@ impl Server {
         dependent: impl Into<ObjectId>,
     ) -> Result<(), Error> {
         let (principal, dependent) = (principal.into(), dependent.into());
-        self.site(principal).and(self.site(dependent))?;
+        self.world.block_of(principal).and(self.site(dependent))?;
         self.relevancy.remove_dependent(principal, dependent);
         Ok(())
     }

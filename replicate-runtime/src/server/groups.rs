@@ -46,6 +46,7 @@ impl Server {
     pub fn join_group(&mut self, connection: ConnectionId, group: u64) -> Result<(), Error> {
         self.roster.get(connection)?;
         self.groups.set(connection, group, true);
+        self.relevancy.set_connection_group(connection.index(), group, true);
         Ok(())
     }
 
@@ -53,6 +54,7 @@ impl Server {
     pub fn leave_group(&mut self, connection: ConnectionId, group: u64) -> Result<(), Error> {
         self.roster.get(connection)?;
         self.groups.set(connection, group, false);
+        self.relevancy.set_connection_group(connection.index(), group, false);
         Ok(())
     }
 

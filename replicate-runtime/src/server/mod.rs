@@ -9,9 +9,11 @@ mod explain;
 mod graph;
 mod groups;
 mod objects;
+mod pools;
 mod relevancy;
 mod roster;
 mod spread;
+mod subobjects;
 mod visibility;
 
 use std::any::Any;
@@ -20,10 +22,12 @@ use std::time::Duration;
 
 pub use config::ServerConfig;
 pub use explain::{Delivery, Explanation, PropertyExplanation};
+pub use pools::{PoolLimit, PoolStats};
 
-use self::connection::Scratch;
+use self::connection::{Scratch, Shared};
 use self::connections::Farewell;
 use self::groups::Groups;
+use self::pools::Pools;
 use self::roster::Roster;
 use self::spread::Spreader;
 use crate::diff::World;
@@ -43,6 +47,7 @@ pub struct Server {
     relevancy: Relevancy,
     roster: Roster,
     groups: Groups,
+    pools: Pools,
     spreader: Spreader,
     farewells: Vec<Farewell>,
     scratch: Scratch,
@@ -66,6 +71,7 @@ impl Server {
             relevancy: Relevancy::new(config.relevancy),
             roster: Roster::default(),
             groups: Groups::default(),
+            pools: Pools::default(),
             spreader: Spreader::new(config.hold_dormant_writes),
             farewells: Vec::new(),
             scratch: Scratch::default(),
@@ -101,12 +107,13 @@ impl Server {
         }
 
         self.world.advance(now, history_ticks);
+        self.pools.check_owners(&mut self.world, &self.relevancy);
         self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
         for connection in self.roster.iter_mut() {
             let id = connection.id;
-            let (world, relevancy, scratch) = (&self.world, &self.relevancy, &mut self.scratch);
-            connection
-                .send(now, world, relevancy, &self.config, scratch, &mut |packet| send(id, packet));
+            let (world, relevancy, config) = (&self.world, &self.relevancy, &self.config);
+            let shared = Shared { world, relevancy, watchers: &self.spreader.watchers, config };
+            connection.send(now, shared, &mut self.scratch, &mut |packet| send(id, packet));
             self.spreader.watchers.refresh(id.index(), &mut connection.views);
         }
         self.farewells.retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));

@@ -14,11 +14,40 @@ impl Server {
     }
 
     /// Ends an object, and returns its value. Each copy gets the final state and then ends. The
-    /// objects that it owned live on without an owner.
+    /// objects that it owned live on without an owner, and its subobjects end first.
+    ///
+    /// Despawning a life of a pooled object takes that object out of its pool.
     pub fn despawn<T: Replicated>(&mut self, object: Handle<T>) -> Result<T, Error> {
         let id = object.id();
         self.world.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
-        self.spreader.guard_final_state(id, &self.world, &self.relevancy, &mut self.roster);
+        let seat = self.world.seat_of(id);
+        let (object_type, place) = self.end(id);
+        if let Some(seat) = seat {
+            self.pools.retire_active(object_type, seat, id);
+        }
+        let values = self.world.shelves[object_type].table.values_mut();
+        values.and_then(|values| values.remove(place)).ok_or(Error::NoSuchObject(id))
+    }
+
+    /// Ends a live object after its subobjects. Returns the type and place of its value, which is
+    /// to be taken out.
+    pub(super) fn end(&mut self, id: ObjectId) -> (usize, usize) {
+        let subobjects = self.world.descendants(id);
+        let is_unseen_life = self.world.seat_of(id).is_some() && !self.world.is_published(id);
+        for &id in std::iter::once(&id).chain(&subobjects) {
+            let (spreader, roster) = (&mut self.spreader, &mut self.roster);
+            if is_unseen_life {
+                self.world.copy_final_state(id);
+                spreader.witness_brief_life(id, &self.world, &self.relevancy, roster);
+            } else {
+                spreader.guard_final_state(id, &self.world, &self.relevancy, roster);
+            }
+        }
+        for &id in subobjects.iter().rev() {
+            self.relevancy.remove(&mut self.world, id);
+            let (object_type, place) = self.world.despawn(id);
+            self.world.shelves[object_type].table.store.drop_value(place);
+        }
         self.relevancy.remove(&mut self.world, id);
         self.world.despawn(id)
     }
@@ -89,23 +118,27 @@ impl Server {
         object: impl Into<ObjectId>,
         mode: CopyMode,
     ) -> Result<(), Error> {
-        self.world.set_copy_mode(object.into(), mode)
+        self.world.set_copy_mode(self.only_root(object)?, mode);
+        Ok(())
     }
 
     /// Has the next tick copy an object whose mode is [`CopyMode::Manual`]. Until then, late
     /// joiners and resends get the last copied state too.
     pub fn request_copy(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        self.world.request_copy(object.into())
+        self.world.request_copy(self.root(object)?);
+        Ok(())
     }
 
     /// Holds back an object's changes from every connection, from the next tick on. Late joiners
     /// get the state from before. Its spawn and its despawn, with the final state, still go.
     pub fn pause(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        self.world.set_paused(object.into(), true)
+        self.world.set_paused(self.only_root(object)?, true);
+        Ok(())
     }
 
     /// Ends a [`pause`](Self::pause). The next tick sends all that was held back.
     pub fn resume(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        self.world.set_paused(object.into(), false)
+        self.world.set_paused(self.only_root(object)?, false);
+        Ok(())
     }
 }

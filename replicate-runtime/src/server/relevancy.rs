@@ -8,8 +8,9 @@ use crate::relevancy::Site;
 use crate::{ConnectionId, Error, Handle, ObjectId, Replicated, SpatialHash, Viewer, Viewpoint};
 
 impl Server {
+    /// The site of a live object that is not a subobject.
     pub(super) fn site(&self, id: ObjectId) -> Result<&Site, Error> {
-        self.world.block_of(id).map(|_| &self.relevancy.sites[id])
+        self.only_root(id).map(|_| &self.relevancy.sites[id])
     }
 
     /// Changes one of an object's settings, and has it judged again if that makes a difference.
@@ -121,6 +122,7 @@ impl Server {
         on: bool,
     ) -> Result<(), Error> {
         let id = object.into();
+        self.site(id)?;
         if let (true, Owner::Object(owner)) = (on, self.world.details(id)?.owner) {
             self.relevancy.link(&self.world, id, owner)?;
         }
@@ -171,7 +173,7 @@ impl Server {
     }
 
     fn place(&mut self, id: ObjectId, position: Option<[f64; 3]>) -> Result<(), Error> {
-        let descriptor = self.world.table_of(id)?.descriptor;
+        let descriptor = self.world.table_of(self.only_root(id)?)?.descriptor;
         if descriptor.position().is_some() {
             return Err(Error::HasPositionField(descriptor.name()));
         }
@@ -186,12 +188,12 @@ impl Server {
         child: impl Into<ObjectId>,
         parent: impl Into<ObjectId>,
     ) -> Result<(), Error> {
-        self.relevancy.attach(&self.world, child.into(), Some(parent.into()))
+        self.relevancy.attach(&self.world, self.only_root(child)?, Some(parent.into()))
     }
 
     /// Undoes [`attach`](Self::attach).
     pub fn detach(&mut self, child: impl Into<ObjectId>) -> Result<(), Error> {
-        self.relevancy.attach(&self.world, child.into(), None)
+        self.relevancy.attach(&self.world, self.only_root(child)?, None)
     }
 
     /// Gives type `T` a rule of the game's, which can only narrow who gets its objects.

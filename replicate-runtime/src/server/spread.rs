@@ -87,6 +87,9 @@ impl Spreader {
             for (connection, view) in self.watchers.of(block, news.changed_for_any()) {
                 roster[connection].views.inbox.push((view, place));
             }
+            if news.spawned != 0 && news.spawned & world.blocks[block].lives != 0 {
+                self.witness(block, news.spawned & world.blocks[block].lives, world, roster);
+            }
             let objects = news.despawned;
             if objects != 0 {
                 for (connection, view) in self.watchers.of(block, objects) {
@@ -116,25 +119,90 @@ impl Spreader {
             return;
         };
         let mut tracked = connection.tracked();
-        let freeze = world.shelves[block.object_type].table.descriptor.is_kept_when_irrelevant();
-        let had = &tracked.views[view];
-        let mut dismissed =
-            objects & (had.wanted | if freeze { 0 } else { had.announced & !had.leaving() });
-        if answer == Answer::Far && !freeze {
-            for id in ones(dismissed).map(|slot| block.id(block_index, slot)) {
-                let asleep = is_asleep(
-                    &mut tracked,
-                    view,
-                    id,
-                    relevancy.dormant_since(index, id),
-                    world.tick,
-                );
-                assign(&mut dismissed, id.bit(), !asleep);
+        for slot in ones(objects & tracked.views[view].interest()) {
+            let root = world.root_of(block.id(block_index, slot));
+            let descriptor = world.shelves[world.blocks[root.block()].object_type].table.descriptor;
+            let freeze = descriptor.is_kept_when_irrelevant() && answer != Answer::Excluded;
+            let sleeps = answer == Answer::Far
+                && !freeze
+                && relevancy.dormant_since(index, root).is_some_and(|since| {
+                    self.family_is_asleep(&mut tracked, index, root, since, world)
+                });
+            let (object, had) = (1 << slot, &mut tracked.views[view]);
+            let is_dismissed = if freeze { had.wanted & object != 0 } else { !sleeps };
+            had.wanted &= !object;
+            if is_dismissed || had.announced & object == 0 {
+                tracked.track(view, object).dismiss(object, freeze);
             }
         }
-        tracked.views[view].wanted &= !objects;
-        if dismissed != 0 {
-            tracked.track(view, dismissed).dismiss(dismissed, freeze);
+    }
+
+    /// The first member that is asked about settles it for the others, through the root.
+    fn family_is_asleep(
+        &self,
+        tracked: &mut Tracked<'_>,
+        connection: usize,
+        root: ObjectId,
+        since: u64,
+        world: &World,
+    ) -> bool {
+        let Some(root_view) = self.watchers.view(root.block(), connection) else {
+            return false;
+        };
+        let is_settled = tracked.views[root_view].wanted & root.bit() == 0;
+        let mut sleeps = |id: ObjectId| match self.watchers.view(id.block(), connection) {
+            Some(view) if id == root || tracked.views[view].wanted & id.bit() != 0 => {
+                is_asleep(tracked, view, id, Some(since), world.tick)
+            }
+            _ => true,
+        };
+        let asleep =
+            sleeps(root) && (is_settled || world.descendants(root).into_iter().all(sleeps));
+        tracked.views[root_view].wanted &= !root.bit();
+        if !asleep {
+            tracked.track(root_view, root.bit()).dismiss(root.bit(), false);
+        }
+        asleep
+    }
+
+    /// Ends the copies of an object in the next tick, even if it is relevant again by then.
+    pub fn dismiss_everywhere(&self, id: ObjectId, roster: &mut Roster) {
+        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+            let mut tracked = roster[connection].tracked();
+            tracked.views[view].wanted &= !id.bit();
+            tracked.track(view, id.bit()).dismiss(id.bit(), false);
+        }
+    }
+
+    /// Has each connection see a life that ends before its first tick, if it is relevant now.
+    pub fn witness_brief_life(
+        &mut self,
+        id: ObjectId,
+        world: &World,
+        relevancy: &Relevancy,
+        roster: &mut Roster,
+    ) {
+        for connection in roster.iter_mut().filter(|connection| connection.joined) {
+            let (index, answer) = (connection.id.index(), Answer::Relevant);
+            if relevancy.preview(world, index, id, false).answer == answer {
+                let decision =
+                    Decision { connection: index, block: id.block(), objects: id.bit(), answer };
+                self.carry_out(decision, world, relevancy, connection);
+            }
+        }
+    }
+
+    /// Notes which connections the new lives of a block are relevant to.
+    fn witness(&self, index: usize, lives: u64, world: &World, roster: &mut Roster) {
+        let block = &world.blocks[index];
+        let remembered = ones(lives).filter(|&slot| block.details[slot].birth.is_some());
+        let remembered = remembered.fold(0, |set, slot| set | 1 << slot);
+        for (connection, view) in self.watchers.of(index, lives) {
+            let view = &mut roster[connection].views[view];
+            if let Some(backlog) = &mut view.backlog {
+                backlog.witnessed |= lives & view.wanted;
+                backlog.births |= remembered & view.wanted;
+            }
         }
     }
 
@@ -152,7 +220,7 @@ impl Spreader {
         }
         for (connection, view) in self.watchers.of(id.block(), id.bit()) {
             let view = &mut roster[connection].views[view];
-            if view.wanted & view.announced & id.bit() != 0
+            if view.wanted & id.bit() != 0
                 && relevancy.preview(world, connection, id, true).answer != Answer::Relevant
             {
                 view.wanted &= !id.bit();
@@ -204,7 +272,7 @@ impl Spreader {
         {
             let holder =
                 self.watchers.of(remains.block, remains.objects).find(|&(connection, view)| {
-                    roster[connection].views[view].announced & remains.objects != 0
+                    roster[connection].views[view].interest() & remains.objects != 0
                 });
             if let Some((connection, _)) = holder {
                 return (now.saturating_sub(remains.time) >= patience)
@@ -221,8 +289,8 @@ fn switch_replay(connection: &mut Connection, world: &mut World) {
     let replay = connection.replay;
     connection.replay_in_force = replay;
     for index in connection.views.indices() {
-        let View { block, owned, announced, .. } = connection.views[index];
-        for slot in ones(announced) {
+        let View { block, owned, .. } = connection.views[index];
+        for slot in ones(connection.views[index].interest()) {
             let access = world.blocks[block].details[slot].access.clone();
             let audience = |replay| Audience { owner: owned >> slot & 1 == 1, replay };
             let change = [(&access, audience(!replay)), (&access, audience(replay))];
@@ -240,7 +308,7 @@ fn reconsider(
     world: &mut World,
 ) {
     let (view, object) = (&tracked.views[index], 1 << slot);
-    if view.announced & object == 0 {
+    if view.interest() & object == 0 {
         return;
     }
     let block = &world.blocks[view.block];

@@ -1,7 +1,7 @@
 //! Owners, and the other facts that conditions ask about.
 
 use super::Server;
-use crate::diff::Owner;
+use crate::diff::{Access, Owner};
 use crate::{Condition, ConnectionId, Error, ObjectId};
 
 impl Server {
@@ -26,6 +26,7 @@ impl Server {
     }
 
     fn give(&mut self, id: ObjectId, owner: Owner) -> Result<(), Error> {
+        self.only_root(id)?;
         if self.world.details(id)?.owner != owner && self.relevancy.sites[id].use_owner_relevancy {
             self.world.check_owner(id, owner)?;
             if let Owner::Object(leader) = owner {
@@ -56,8 +57,7 @@ impl Server {
         object: impl Into<ObjectId>,
         autonomous: bool,
     ) -> Result<(), Error> {
-        self.world.edit_access(object.into())?.autonomous = autonomous;
-        Ok(())
+        self.edit_family_access(object.into(), |access| access.autonomous = autonomous)
     }
 
     /// Marks an object as replicating physics, for the `SimulatedOrPhysics` conditions.
@@ -66,13 +66,27 @@ impl Server {
         object: impl Into<ObjectId>,
         physics: bool,
     ) -> Result<(), Error> {
-        self.world.edit_access(object.into())?.physics = physics;
+        self.edit_family_access(object.into(), |access| access.physics = physics)
+    }
+
+    fn edit_family_access(
+        &mut self,
+        root: ObjectId,
+        edit: impl Fn(&mut Access),
+    ) -> Result<(), Error> {
+        for id in self.world.with_descendants(self.only_root(root)?) {
+            edit(self.world.edit_access(id)?);
+            if id != root {
+                self.relevancy.edit(id);
+            }
+        }
         Ok(())
     }
 
     /// Marks a connection as a replay, for the conditions that name replays.
     pub fn set_replay(&mut self, connection: ConnectionId, replay: bool) -> Result<(), Error> {
         self.roster.get_mut(connection)?.replay = replay;
+        self.relevancy.set_replay(connection.index(), replay);
         Ok(())
     }
 

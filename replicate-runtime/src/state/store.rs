@@ -2,49 +2,56 @@
 
 use std::any::{Any, type_name};
 
+use foldhash::HashMap;
+
 use crate::array::LiveArray;
 use crate::declare::{Incoming, Replicated};
 use crate::mask::PropertySet;
 use crate::notify::{Dispatch, GameValues, Occasion, Stage, Survey};
+use crate::schema::Layout;
 use crate::value::Capture;
 use crate::{Handle, ObjectId};
 
 /// The live values of one type, each at a *place* that its peer chooses.
-pub(crate) struct Values<T>(Vec<Option<(ObjectId, T)>>);
+pub(crate) struct Values<T> {
+    live: Vec<Option<(ObjectId, T)>>,
+    /// The values of pooled objects between their lives, by seat.
+    pub parked: HashMap<u32, T>,
+}
 
 impl<T> Values<T> {
     pub fn insert(&mut self, place: usize, id: ObjectId, value: T) {
-        if self.0.len() <= place {
-            self.0.resize_with(place + 1, || None);
+        if self.live.len() <= place {
+            self.live.resize_with(place + 1, || None);
         }
-        self.0[place] = Some((id, value));
+        self.live[place] = Some((id, value));
     }
 
     pub fn remove(&mut self, place: usize) -> Option<T> {
-        Some(self.0.get_mut(place)?.take()?.1)
+        Some(self.live.get_mut(place)?.take()?.1)
     }
 
     #[inline]
     pub fn get(&self, place: usize) -> Option<&T> {
-        Some(&self.0.get(place)?.as_ref()?.1)
+        Some(&self.live.get(place)?.as_ref()?.1)
     }
 
     #[inline]
     pub fn get_mut(&mut self, place: usize) -> Option<&mut T> {
-        Some(&mut self.0.get_mut(place)?.as_mut()?.1)
+        Some(&mut self.live.get_mut(place)?.as_mut()?.1)
     }
 
     pub fn get_two_mut(&mut self, places: [usize; 2]) -> Option<[&mut T; 2]> {
-        let [a, b] = self.0.get_disjoint_mut(places).ok()?;
+        let [a, b] = self.live.get_disjoint_mut(places).ok()?;
         Some([&mut a.as_mut()?.1, &mut b.as_mut()?.1])
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Handle<T>, &T)> {
-        self.0.iter().flatten().map(|(id, value)| ((*id).into(), value))
+        self.live.iter().flatten().map(|(id, value)| ((*id).into(), value))
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (Handle<T>, &mut T)> {
-        self.0.iter_mut().flatten().map(|(id, value)| ((*id).into(), value))
+        self.live.iter_mut().flatten().map(|(id, value)| ((*id).into(), value))
     }
 
     #[inline]
@@ -69,6 +76,18 @@ pub(crate) trait Store: Any + Send + Sync {
     fn take(&mut self, place: usize) -> Option<Box<dyn Any + Send + Sync>>;
 
     fn position(&self, place: usize) -> Option<[f64; 3]>;
+
+    fn drop_value(&mut self, place: usize);
+
+    /// Gives the fast arrays of a value the items of the type's default.
+    fn reset_arrays(&mut self, place: usize, layout: &Layout);
+
+    fn park(&mut self, place: usize, seat: u32);
+
+    /// Moves a parked value to a place that holds none.
+    fn unpark(&mut self, seat: u32, place: usize, id: ObjectId);
+
+    fn take_parked(&mut self, seat: u32) -> Option<Box<dyn Any + Send + Sync>>;
 }
 
 impl<T: Replicated + Default> Store for Values<T> {
@@ -105,6 +124,33 @@ impl<T: Replicated + Default> Store for Values<T> {
     fn position(&self, place: usize) -> Option<[f64; 3]> {
         self.get(place)?.__position()
     }
+
+    fn reset_arrays(&mut self, place: usize, layout: &Layout) {
+        let mut default = T::default();
+        for property in layout.arrays.iter().map(|array| array.property) {
+            let items =
+                default.__array(property).expect("the layout lists it as an array").0.set_aside();
+            self.array(place, property).put_back(items);
+        }
+    }
+
+    fn drop_value(&mut self, place: usize) {
+        self.remove(place);
+    }
+
+    fn park(&mut self, place: usize, seat: u32) {
+        let value = self.remove(place).expect("a live object has a value");
+        self.parked.insert(seat, value);
+    }
+
+    fn unpark(&mut self, seat: u32, place: usize, id: ObjectId) {
+        let value = self.parked.remove(&seat).unwrap_or_default();
+        self.insert(place, id, value);
+    }
+
+    fn take_parked(&mut self, seat: u32) -> Option<Box<dyn Any + Send + Sync>> {
+        Some(Box::new(self.parked.remove(&seat)?))
+    }
 }
 
 /// What a schema keeps of a registered type's code.
@@ -123,7 +169,7 @@ impl Factory {
         let (stage, occasion) = (Stage::Survey(&mut survey), Occasion::default());
         T::default().__notify(&mut Dispatch { stage, occasion, game: None });
         Self {
-            new_store: || Box::new(Values::<T>(Vec::new())),
+            new_store: || Box::new(Values::<T> { live: Vec::new(), parked: HashMap::default() }),
             capture_default: |out| out.object(&T::default(), None),
             survey,
             has_context: |game| game.get::<T::Context>().is_some(),

@@ -20,7 +20,7 @@ pub(crate) use control::{Control, Message, VERSION, Welcome};
 pub(crate) use header::{Header, Kind, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
 pub(crate) use number::Lead;
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
-pub(crate) use update::{Absolute, Decoded, Standing, Terms, Update, UpdateWriter};
+pub(crate) use update::{Absolute, Decoded, Descent, Standing, Terms, Update, UpdateWriter};
 
 /// The smallest packet size. Every control message and name fits in it.
 pub(crate) const MIN_PACKET_SIZE: usize = 256;

@@ -17,8 +17,21 @@ pub(crate) enum Coding {
     Patch { object_type: usize },
     /// All that the client may see at first sight.
     Spawn { object_type: usize },
+    /// The spawn of a life as it would have been sent at `tick`, when it began.
+    Birth { object_type: usize, tick: u64 },
     /// No values. Without a removal, it freezes the copies.
     Notice { object_type: usize },
+}
+
+impl Coding {
+    /// The tick of the values, in a packet of `packet_tick`.
+    #[inline]
+    pub fn tick(self, packet_tick: u64) -> u64 {
+        match self {
+            Self::Birth { tick, .. } => tick,
+            _ => packet_tick,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,8 +42,17 @@ pub(crate) struct Heading {
 }
 
 pub(crate) enum Item {
-    Section { heading: Heading, block: usize, objects: u64 },
-    Name { id: u32, text: String },
+    Section {
+        heading: Heading,
+        block: usize,
+        objects: u64,
+    },
+    Name {
+        id: u32,
+        text: String,
+    },
+    /// What comes before is applied in full, handlers and removals included, before what follows.
+    Barrier,
 }
 
 /// Writes or reads one packet's items, each coded against those before it.
@@ -42,10 +64,15 @@ pub(crate) struct Sections {
 
 const TAG_BITS: u32 = 3;
 const NAME_TAG: u64 = 4;
+/// A flag follows: set for a birth, and otherwise a barrier.
+const LIFE_TAG: u64 = 7;
 
 impl Sections {
     /// No less than a section's own bits and the end of the packet.
     pub const MAX_OVERHEAD_BITS: usize = 168;
+
+    /// No less than the bits of a section of one object, and of a barrier before it.
+    pub const MAX_SINGLE_BITS: usize = 136;
 
     pub fn new(tick: u64) -> Self {
         Self { tick, heading: None, next_block: 0 }
@@ -73,6 +100,11 @@ impl Sections {
                 out.small(self.tick - 1 - base);
                 return out.small(base - older);
             }
+            Coding::Birth { object_type, tick } => {
+                out.bits(LIFE_TAG | 1 << TAG_BITS, TAG_BITS + 1);
+                out.small(object_type as u64);
+                return out.small(self.tick - 1 - tick);
+            }
             Coding::Patch { object_type } => (1, object_type),
             Coding::Spawn { object_type } => (2, object_type),
             Coding::Notice { object_type } => (3, object_type),
@@ -89,6 +121,10 @@ impl Sections {
         out.bits(NAME_TAG, TAG_BITS);
         out.bits(id.into(), 32);
         out.counted_bytes(text.as_bytes(), Name::MAX_LEN);
+    }
+
+    pub fn write_barrier(out: &mut BitWriter) {
+        out.bits(0b11 | LIFE_TAG << 2, 2 + TAG_BITS + 1);
     }
 
     #[inline]
@@ -110,6 +146,9 @@ impl Sections {
             if tag == NAME_TAG {
                 let (id, text) = (input.bits(32)? as u32, input.text(Name::MAX_LEN)?);
                 return Ok(Some(Item::Name { id, text }));
+            }
+            if tag == LIFE_TAG && !input.flag()? {
+                return Ok(Some(Item::Barrier));
             }
             self.heading = Some(self.read_heading(tag, types, input)?);
         }
@@ -133,6 +172,10 @@ impl Sections {
             return Ok(Heading { coding: Coding::Delta { base, older }, removal: None });
         }
         let object_type = input.small(before(types as u64, 1)?)? as usize;
+        if tag == LIFE_TAG {
+            let tick = before(self.tick, 1 + input.small(self.tick)?)?;
+            return Ok(Heading { coding: Coding::Birth { object_type, tick }, removal: None });
+        }
         let removal = match input.flag()? {
             true if input.flag()? => Some(DespawnReason::Destroyed),
             true => Some(DespawnReason::Irrelevant),

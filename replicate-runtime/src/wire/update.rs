@@ -7,15 +7,57 @@ use super::bits::{BitReader, BitWriter};
 use super::number::Lead;
 use super::value::{Listing, ValueReader, ValueWriter};
 use super::{MAX_HISTORY_TICKS, PacketError};
+use crate::ObjectId;
 use crate::mask::{PropertySet, ones};
 use crate::schema::Layout;
 use crate::state::Row;
+
+/// What a spawn says about where its object comes from.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Descent {
+    #[default]
+    None,
+    /// It is a subobject of this one.
+    Parent(ObjectId),
+    /// It is a life of the pooled object that has this number among those of its type.
+    Seat(u32),
+}
+
+impl Descent {
+    fn write(self, out: &mut BitWriter) {
+        match self {
+            Self::None => out.bits(0, 1),
+            Self::Parent(parent) => {
+                out.bits(0b01, 2);
+                out.small((parent.generation - 1).into());
+                out.sized(parent.index.into(), 32);
+            }
+            Self::Seat(seat) => {
+                out.bits(0b11, 2);
+                out.sized(seat.into(), 32);
+            }
+        }
+    }
+
+    fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
+        Ok(if !input.flag()? {
+            Self::None
+        } else if input.flag()? {
+            Self::Seat(input.sized(32)? as u32)
+        } else {
+            let generation = input.small((u32::MAX - 1).into())? as u32 + 1;
+            Self::Parent(ObjectId { generation, index: input.sized(32)? as u32 })
+        })
+    }
+}
 
 /// What an update without a base says about an object, apart from its values.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Standing {
     /// Set in a spawn.
     pub generation: Option<u32>,
+    /// Sent only in a spawn.
+    pub descent: Descent,
     pub owned: bool,
     pub autonomous: bool,
 }
@@ -50,6 +92,7 @@ impl UpdateWriter<'_> {
     ) {
         if let Some(generation) = standing.generation {
             self.out.small((generation - 1).into());
+            standing.descent.write(self.out);
         }
         if self.out.flag(standing.owned) {
             self.out.flag(standing.autonomous);
@@ -204,6 +247,7 @@ impl Decoded {
         let mut terms = Terms { standing: Standing::default(), permitted: PropertySet::default() };
         if spawn {
             terms.standing.generation = Some(input.small((u32::MAX - 1).into())? as u32 + 1);
+            terms.standing.descent = Descent::read(input)?;
         }
         terms.standing.owned = input.flag()?;
         terms.standing.autonomous = terms.standing.owned && input.flag()?;

@@ -1,0 +1,192 @@
+//! How copies begin and end: as subobjects of others, and as lives of pooled ones.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use super::Copies;
+
+use crate::declare::Incoming;
+use crate::notify::{Occasion, Stage};
+use crate::state::RowId;
+use crate::wire::Descent;
+use crate::{ClientEvent, DespawnReason, DespawnedValue, EventObject, ObjectId};
+
+/// A copy's ties to others.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Kin {
+    descent: Descent,
+    /// How many parents it has above it, and the slot of the topmost.
+    pub depth: u8,
+    pub root: Option<u32>,
+    /// The newest tick of any subobject under this root.
+    pub subobjects_tick: u64,
+    /// Whether this life began in a parked copy.
+    is_reused: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Kindred {
+    /// Each parent with each of its subobjects.
+    children: BTreeSet<(ObjectId, ObjectId)>,
+    /// The last life of each parked copy, by type and seat.
+    parked: HashMap<(usize, u32), EventObject>,
+}
+
+impl Copies {
+    /// Gives a slot a copy that has its type's default values.
+    pub(super) fn begin_copy(
+        &mut self,
+        index: usize,
+        generation: u32,
+        descent: Descent,
+        tick: u64,
+    ) {
+        let mut kin = Kin { descent, ..Kin::default() };
+        let (id, object_type) =
+            (ObjectId { generation, ..self.slots[index].id }, self.slots[index].object_type);
+        if let Descent::Parent(parent) = descent
+            && let Ok(above) = self.find(parent)
+        {
+            let root = self.slots[above].kin.root.unwrap_or(above as u32);
+            (kin.depth, kin.root) = (self.slots[above].kin.depth.saturating_add(1), Some(root));
+            let newest = &mut self.slots[root as usize].kin.subobjects_tick;
+            *newest = tick.max(*newest);
+            self.kindred.children.insert((parent, id));
+        }
+        let (slot, table) = (&mut self.slots[index], &mut self.tables[object_type]);
+        let place = self.places[object_type].take();
+        (slot.id, slot.place, slot.destroyed) = (id, Some(place), false);
+        table.mirrors.reset(&table.layout, place as usize);
+        if let Descent::Seat(seat) = descent
+            && let Some(last) = self.kindred.parked.remove(&(object_type, seat))
+        {
+            (slot.tag, kin.is_reused) = (last.tag, true);
+            table.store.unpark(seat, place as usize, id);
+            self.reset_to_defaults(object_type, place as usize);
+        } else {
+            table.store.insert_default(place as usize, id);
+        }
+        self.slots[index].kin = kin;
+    }
+
+    /// Overwrites every property, and leaves the `skip` fields. No handler runs.
+    fn reset_to_defaults(&mut self, object_type: usize, place: usize) {
+        let table = &mut self.tables[object_type];
+        let is_array =
+            |index: &usize| table.layout.arrays.iter().any(|array| array.property == *index);
+        let received =
+            &(0..table.layout.properties.len()).filter(|index| !is_array(index)).collect();
+        let (row, vocabulary) = (table.history.row(RowId::DEFAULTS), &self.capture.vocabulary);
+        table.store.write(place, &Incoming { received, row, vocabulary });
+        if !table.layout.arrays.is_empty() {
+            table.store.reset_arrays(place, &table.layout);
+        }
+    }
+
+    pub(super) fn announce_first_sight(&mut self, index: usize, occasion: Occasion) {
+        let (object, kin) = (self.event_object(index), self.slots[index].kin);
+        if !kin.is_reused {
+            self.events.push(ClientEvent::Spawned { object });
+        }
+        if matches!(kin.descent, Descent::Seat(_)) {
+            self.run_life_hook(index, Stage::Acquired, occasion);
+            self.events.push(ClientEvent::Acquired { object });
+        }
+    }
+
+    fn run_life_hook(&mut self, index: usize, stage: Stage<'_>, occasion: Occasion) {
+        let slot = &mut self.slots[index];
+        let table = &mut self.tables[slot.object_type];
+        if let (Some(place), true) = (slot.place, table.survey.has_life_hooks) {
+            slot.edited = true;
+            table.store.notify(place as usize, stage, occasion, &mut self.game);
+        }
+    }
+
+    /// Ends a slot's copy, if it has one, or parks it.
+    pub(super) fn remove(&mut self, index: usize, reason: DespawnReason) {
+        let descent = self.slots[index].kin.descent;
+        if matches!(descent, Descent::Seat(_)) {
+            self.run_life_hook(index, Stage::Released, self.occasion(index, false));
+        }
+        let object = self.event_object(index);
+        let slot = &mut self.slots[index];
+        let Some(place) = slot.place.take() else {
+            return;
+        };
+        (slot.edited, slot.frozen_at, slot.hooks_off, slot.tag, slot.ticket, slot.kin) =
+            Default::default();
+        let object_type = slot.object_type;
+        self.places[object_type].free.push(place);
+        self.references.forget_holder(index);
+        if let Descent::Parent(parent) = descent {
+            self.kindred.children.remove(&(parent, object.id));
+        }
+        if let Descent::Seat(seat) = descent {
+            self.drop_parked(object_type, seat, reason);
+            self.tables[object_type].store.park(place as usize, seat);
+            self.kindred.parked.insert((object_type, seat), object);
+            self.events.push(ClientEvent::Released { object, reason });
+        } else if let Some(value) = self.tables[object_type].store.take(place as usize) {
+            self.events.push(ClientEvent::Despawned {
+                object,
+                reason,
+                value: DespawnedValue(value),
+            });
+        }
+    }
+
+    /// Drops a seat's parked copy, if there is one.
+    pub fn drop_parked(&mut self, object_type: usize, seat: u32, reason: DespawnReason) {
+        if let Some(object) = self.kindred.parked.remove(&(object_type, seat))
+            && let Some(value) = self.tables[object_type].store.take_parked(seat)
+        {
+            self.events.push(ClientEvent::Despawned {
+                object,
+                reason,
+                value: DespawnedValue(value),
+            });
+        }
+    }
+
+    /// Ends every copy, subobjects before their parents, and drops the parked ones.
+    pub(super) fn end_all(&mut self) {
+        let mut slots: Vec<_> = (0..self.slots.len()).collect();
+        slots.sort_by_key(|&slot| Reverse(self.slots[slot].kin.depth));
+        slots.into_iter().for_each(|slot| self.remove(slot, DespawnReason::Disconnected));
+        for (object_type, seat) in self.kindred.parked.keys().copied().collect::<BTreeSet<_>>() {
+            self.drop_parked(object_type, seat, DespawnReason::Disconnected);
+        }
+    }
+
+    pub fn parent_of(&self, id: ObjectId) -> Option<ObjectId> {
+        match self.slot(id).ok()?.kin.descent {
+            Descent::Parent(parent) => Some(parent),
+            Descent::None | Descent::Seat(_) => None,
+        }
+    }
+
+    pub fn root_of(&self, id: ObjectId) -> Option<ObjectId> {
+        Some(self.slot(id).ok()?.kin.root.map_or(id, |root| self.slots[root as usize].id))
+    }
+
+    pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
+        let pairs = self.kindred.children.range((parent, ObjectId::default())..);
+        pairs.take_while(move |pair| pair.0 == parent).map(|pair| pair.1)
+    }
+
+    /// The newest tick of any copy in a family, at which all of them have their values.
+    pub fn family_tick(&self, id: ObjectId) -> Option<u64> {
+        let slot = self.slot(id).ok()?;
+        let root = slot.kin.root.map_or(slot, |root| &self.slots[root as usize]);
+        Some(
+            self.tables[root.object_type]
+                .history
+                .row(root.head)
+                .tick()
+                .max(root.kin.subobjects_tick),
+        )
+    }
+}

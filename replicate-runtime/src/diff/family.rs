@@ -1,0 +1,158 @@
+//! Subobjects, and the units in which objects are delivered.
+//!
+//! A root and its subobjects are a *family*. A *clan* is the families that a client must get
+//! together or in order: one that has subobjects, or the lives of one pooled object.
+
+use std::collections::BTreeSet;
+
+use super::{Owner, World};
+use crate::mask::assign;
+use crate::wire::Descent;
+use crate::{Error, ObjectId};
+
+/// How deep subobjects can nest.
+pub(crate) const MAX_DEPTH: usize = 32;
+/// The most subobjects under one root.
+pub(crate) const MAX_SUBOBJECTS: usize = 4096;
+
+#[derive(Default)]
+pub(super) struct Families {
+    /// Each live parent with each of its live subobjects.
+    children: BTreeSet<(ObjectId, ObjectId)>,
+    /// Each in order of spawn. A despawned member stays until its slot is freed.
+    clans: Vec<Vec<ObjectId>>,
+    vacant: Vec<u32>,
+}
+
+impl World {
+    /// The parent of an object whose slot has not been freed.
+    #[inline]
+    pub fn parent_of(&self, id: ObjectId) -> Option<ObjectId> {
+        match self.blocks[id.block()].details[id.slot()].descent {
+            Descent::Parent(parent) => Some(parent),
+            Descent::None | Descent::Seat(_) => None,
+        }
+    }
+
+    /// An object and then its parents, up to its root.
+    #[inline]
+    pub fn lineage(&self, id: ObjectId) -> impl Iterator<Item = ObjectId> {
+        std::iter::successors(Some(id), |&id| {
+            self.parent_of(id).filter(|&parent| self.has_slot(parent))
+        })
+    }
+
+    /// The root of an object, which may be itself.
+    #[inline]
+    pub fn root_of(&self, id: ObjectId) -> ObjectId {
+        self.lineage(id).last().unwrap_or(id)
+    }
+
+    pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
+        let pairs = self.families.children.range((parent, ObjectId::default())..);
+        pairs.take_while(move |pair| pair.0 == parent).map(|pair| pair.1)
+    }
+
+    /// All the live subobjects under an object, parents first.
+    pub fn descendants(&self, id: ObjectId) -> Vec<ObjectId> {
+        let mut found: Vec<_> = self.children(id).collect();
+        let mut next = 0;
+        while let Some(&parent) = found.get(next) {
+            found.extend(self.children(parent));
+            next += 1;
+        }
+        found
+    }
+
+    /// An object and then its descendants.
+    pub fn with_descendants(&self, id: ObjectId) -> impl Iterator<Item = ObjectId> + use<> {
+        std::iter::once(id).chain(self.descendants(id))
+    }
+
+    /// The members of an object's clan, or none.
+    #[inline]
+    pub fn clan_of(&self, id: ObjectId) -> &[ObjectId] {
+        let clan = self.blocks[id.block()].details[id.slot()].clan;
+        clan.map_or(&[], |clan| &self.families.clans[clan as usize])
+    }
+
+    /// Checks that a live object can take one more subobject.
+    pub fn check_room_under(&self, parent: ObjectId) -> Result<(), Error> {
+        self.block_of(parent)?;
+        let root = self.root_of(parent);
+        let is_full = || {
+            self.clan_of(root).len() > MAX_SUBOBJECTS
+                && self.descendants(root).len() >= MAX_SUBOBJECTS
+        };
+        match self.lineage(parent).count() > MAX_DEPTH || is_full() {
+            true => Err(Error::TooManySubobjects(root)),
+            false => Ok(()),
+        }
+    }
+
+    /// Makes a new object a subobject, with all that it takes from its root.
+    pub fn adopt(&mut self, parent: ObjectId, child: ObjectId) -> Result<(), Error> {
+        let (root, bit) = (self.root_of(parent), child.bit());
+        let block = &self.blocks[root.block()];
+        let has = |set: u64| set & root.bit() != 0;
+        let (manual, paused, begins_life) =
+            (has(block.manual), has(block.paused), has(block.lives & !block.published));
+        let details = &block.details[root.slot()];
+        let (pace, access) = (details.pace, (details.access.autonomous, details.access.physics));
+
+        let block = &mut self.blocks[child.block()];
+        assign(&mut block.manual, bit, manual);
+        assign(&mut block.paused, bit, paused);
+        assign(&mut block.lives, bit, begins_life);
+        assign(&mut block.paced, bit, pace.is_some());
+        let details = &mut block.details[child.slot()];
+        (details.descent, details.pace) = (Descent::Parent(parent), pace);
+        (details.access.autonomous, details.access.physics) = access;
+        self.families.children.insert((parent, child));
+        self.join_clan(root, child);
+        self.set_owner(child, Owner::Object(parent))
+    }
+
+    /// Has `newcomer` delivered with `member`, and after it.
+    pub fn join_clan(&mut self, member: ObjectId, newcomer: ObjectId) {
+        let Families { clans, vacant, .. } = &mut self.families;
+        let clan = self.blocks[member.block()].details[member.slot()].clan.unwrap_or_else(|| {
+            let clan = vacant.pop().unwrap_or_else(|| {
+                clans.push(Vec::new());
+                clans.len() as u32 - 1
+            });
+            clans[clan as usize].push(member);
+            clan
+        });
+        clans[clan as usize].push(newcomer);
+        self.set_clan(member, Some(clan));
+        self.set_clan(newcomer, Some(clan));
+    }
+
+    fn set_clan(&mut self, id: ObjectId, clan: Option<u32>) {
+        let block = &mut self.blocks[id.block()];
+        block.details[id.slot()].clan = clan;
+        assign(&mut block.kin, id.bit(), clan.is_some());
+    }
+
+    pub(super) fn leave_parent(&mut self, id: ObjectId) {
+        if let Some(parent) = self.parent_of(id) {
+            self.families.children.remove(&(parent, id));
+        }
+    }
+
+    /// Takes out a member of which no client has a copy. One that is left alone travels alone.
+    pub(super) fn leave_clan(&mut self, id: ObjectId) {
+        let Some(clan) = self.blocks[id.block()].details[id.slot()].clan else {
+            return;
+        };
+        self.set_clan(id, None);
+        let members = &mut self.families.clans[clan as usize];
+        members.retain(|&member| member != id);
+        if let [last] = members[..] {
+            members.clear();
+            self.families.vacant.push(clan);
+            self.set_clan(last, None);
+        }
+    }
+}

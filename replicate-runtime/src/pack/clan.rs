@@ -1,0 +1,326 @@
+//! Packs the objects that a client must get together, or in order.
+//!
+//! Whenever one member of a clan is sent, so is every other that the client is not known to hold,
+//! in the same packet and with the text of every name that it needs. Whichever packets arrive,
+//! a family is then whole at one tick, and lives come in order.
+
+use std::ops::Range;
+
+use super::Packer;
+use super::cohort::Cohort;
+use super::encode::{Recipe, Start};
+use super::outbox::Full;
+use crate::ObjectId;
+use crate::choose::{Backlog, Views};
+use crate::deliver::NameState;
+use crate::mask::ones;
+use crate::wire::{Sections, Slots};
+
+/// The most lives of one pooled object that can wait, ended, to be sent to one connection.
+pub(crate) const MAX_WAITING_LIVES: usize = 256;
+/// No less than the bits of a name, apart from its text.
+const NAME_BITS: usize = 56;
+
+/// A member of which the client lacks something.
+#[derive(Clone, Copy)]
+struct Member {
+    id: ObjectId,
+    view: u32,
+    /// Counts the clan's families.
+    family: u32,
+    is_pending: bool,
+}
+
+/// One object's section.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    pub view: u32,
+    pub cohort: Cohort,
+    /// Whether the client is to apply all before it first.
+    pub after_barrier: bool,
+}
+
+impl Piece {
+    pub fn is_birth(&self) -> bool {
+        matches!(self.cohort.recipe.start, Start::Birth(_))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Gathering {
+    members: Vec<Member>,
+    /// The members whose subobjects must wait.
+    absent: Vec<ObjectId>,
+    pub pieces: Vec<Piece>,
+}
+
+impl Packer<'_> {
+    /// The objects of a view that are in a clan, or that need their starting state before them.
+    #[inline]
+    pub(super) fn travelling_with_others(&self, index: u32) -> u64 {
+        let view = &self.views[index];
+        let Backlog { births, created, spawning, leaving, .. } = *view.backlog();
+        let late = ones(births & !created & (leaving | !spawning))
+            .filter(|&slot| self.birth(view.block, slot).is_some());
+        late.fold(self.world.blocks[view.block].kin, |set, slot| set | 1 << slot)
+    }
+
+    /// The tick in which a life began, if that was before this one and its state is kept.
+    fn birth(&self, block: usize, slot: usize) -> Option<u64> {
+        let block = &self.world.blocks[block];
+        let row =
+            self.world.shelves[block.object_type].table.history.row(block.details[slot].birth?);
+        Some(row.tick()).filter(|&tick| tick < self.world.tick)
+    }
+
+    /// Packs as many families as one packet holds, from the first that the client lacks.
+    pub(super) fn pack_clan(&mut self, index: u32, slot: usize) -> Result<(), Full> {
+        if self.outbox.packets_left == 0 && self.outbox.open.is_none() || self.bulk_allowance == 0 {
+            return Err(Full);
+        }
+        if !self.gather(index, slot) {
+            return Ok(());
+        }
+        let (mut bits, mut taken, mut is_pending) = (0, 0, false);
+        while let Some(family) = self.family_from(taken) {
+            let first_piece = self.workspace.gathering.pieces.len();
+            self.plan(family.clone(), true);
+            let more = self.bits_of(first_piece);
+            let members = &self.workspace.gathering.members[family.clone()];
+            let pending = members.iter().find(|member| member.is_pending).copied();
+            if bits + more > self.outbox.capacity() {
+                self.workspace.gathering.pieces.truncate(first_piece);
+                if let (0, Some(Member { id, view, .. })) = (taken, pending) {
+                    self.views[view].backlog_mut().bulky |= id.bit();
+                    self.views.bulky.push_back((view, id.bit()));
+                    self.bulk_allowance = self.bulk_allowance.saturating_sub(more);
+                }
+                break;
+            }
+            (bits, taken, is_pending) = (bits + more, family.end, is_pending || pending.is_some());
+        }
+        if is_pending { self.write_pieces(bits) } else { Ok(()) }
+    }
+
+    /// Plans a snapshot of the first family that the client lacks, of an object's clan or of the
+    /// object alone. `None` says to wait until nothing of it is in flight.
+    pub(super) fn plan_snapshot(&mut self, index: u32, slot: usize) -> Option<()> {
+        let family =
+            self.gather(index, slot).then(|| self.family_from(0)).flatten().unwrap_or(0..0);
+        let is_alone = self.world.blocks[self.views[index].block].kin >> slot & 1 == 0;
+        let in_flight = |member: &Member| {
+            let backlog = self.views[member.view].backlog();
+            member.id.bit() & if is_alone { backlog.spawning } else { backlog.ledger.in_flight() }
+                != 0
+        };
+        let members = &self.workspace.gathering.members[family.clone()];
+        let is_clear = !members
+            .iter()
+            .filter(|member| self.views[member.view].backlog.is_some())
+            .any(in_flight);
+        is_clear.then(|| self.plan(family, false))
+    }
+
+    /// Lists the members of which the client lacks something. Returns false if they must wait
+    /// for the stream.
+    fn gather(&mut self, index: u32, slot: usize) -> bool {
+        let (world, block) = (self.world, self.views[index].block);
+        let alone = [world.blocks[block].id(block, slot)];
+        let clan = Some(world.clan_of(alone[0])).filter(|clan| !clan.is_empty()).unwrap_or(&alone);
+        let Gathering { members, absent, pieces } = &mut self.workspace.gathering;
+        members.clear();
+        absent.clear();
+        pieces.clear();
+        let (mut family, mut is_blocked) = (0, false);
+        for &id in clan {
+            let parent = world.parent_of(id);
+            family += u32::from(parent.is_none());
+            let Some(index) = self.watchers.view(id.block(), self.connection) else {
+                continue;
+            };
+            let (view, among) = (&self.views[index], |set: u64| set & id.bit() != 0);
+            let is_orphan = parent.is_some_and(|parent| absent.contains(&parent));
+            let stays = among(view.wanted & !view.leaving()) && !is_orphan;
+            if !stays && among(view.wanted) {
+                absent.push(id);
+            }
+            if !(stays || among(view.leaving())) || among(view.steady) {
+                continue;
+            }
+            let backlog = view.backlog.as_deref().filter(|_| !among(view.stale));
+            let is_pending = backlog.is_some_and(|backlog| among(backlog.pending));
+            is_blocked |= backlog.is_some_and(|backlog| among(backlog.bulky | backlog.streaming));
+            let is_held = |backlog: &Backlog| {
+                among(backlog.ledger.held_at(world.tick) & !(backlog.held() | backlog.leaving))
+            };
+            if is_pending || !backlog.is_some_and(is_held) {
+                members.push(Member { id, view: index, family, is_pending });
+            }
+        }
+        if members.len() > MAX_WAITING_LIVES {
+            self.drop_oldest_lives();
+        }
+        !is_blocked
+    }
+
+    fn drop_oldest_lives(&mut self) {
+        let (world, views) = (self.world, &mut *self.views);
+        let members = &mut self.workspace.gathering.members;
+        let waits = |member: &Member, views: &Views| {
+            let view = &views[member.view];
+            world.seat_of(member.id).is_some()
+                && view.leaving() & !view.announced & member.id.bit() != 0
+        };
+        let waiting = members.iter().filter(|member| waits(member, views)).count();
+        let (mut excess, mut dropped_family) = (waiting.saturating_sub(MAX_WAITING_LIVES), None);
+        members.retain(|member| {
+            if excess > 0 && waits(member, views) {
+                (excess, dropped_family) = (excess - 1, Some(member.family));
+                let object_type = world.blocks[member.id.block()].object_type;
+                match views.missed_lives.iter_mut().find(|missed| missed.0 == object_type) {
+                    Some((_, count)) => *count += 1,
+                    None => views.missed_lives.push((object_type, 1)),
+                }
+            }
+            let is_dropped = dropped_family == Some(member.family);
+            if is_dropped {
+                views[member.view].forget(member.id.bit());
+            }
+            !is_dropped
+        });
+    }
+
+    /// The members of the family that starts at `start`.
+    fn family_from(&self, start: usize) -> Option<Range<usize>> {
+        let members = &self.workspace.gathering.members[start..];
+        let family = members.first()?.family;
+        Some(start..start + members.iter().take_while(|member| member.family == family).count())
+    }
+
+    /// Adds a family's pieces: its starting state if that is late, then the subobjects that have
+    /// gone, and then the rest, each after a barrier.
+    fn plan(&mut self, family: Range<usize>, allow_delta: bool) {
+        for place in family.clone() {
+            let Member { id, view, .. } = self.workspace.gathering.members[place];
+            // A write that was held back goes too, or the family would be of two ticks.
+            self.tracked().track(view, id.bit()).release(id.bit());
+        }
+        let mut pieces = std::mem::take(&mut self.workspace.gathering.pieces);
+        let members = &self.workspace.gathering.members[family];
+        let cohort = |member: &Member| {
+            let view = &self.views[member.view];
+            let mut cohort = self.footing.tracked(view, member.id.bit(), allow_delta);
+            if view.backlog().created & member.id.bit() == 0
+                && cohort.recipe.start != Start::Present
+            {
+                cohort.recipe.start = Start::Nothing;
+            }
+            cohort
+        };
+        let add = |pieces: &mut Vec<Piece>, stage_start: usize, view, cohort| {
+            pieces.push(Piece {
+                view,
+                cohort,
+                after_barrier: pieces.len() == stage_start && stage_start > 0,
+            });
+        };
+
+        let start = pieces.len();
+        for member in members {
+            let (id, backlog) = (member.id, self.views[member.view].backlog());
+            let is_born = |parent: ObjectId| {
+                let born = |piece: &Piece| {
+                    self.views[piece.view].block == parent.block()
+                        && piece.cohort.objects == parent.bit()
+                };
+                pieces[start..].iter().any(born)
+            };
+            if backlog.births & !backlog.created & id.bit() != 0
+                && let Some(tick) = self.birth(id.block(), id.slot())
+                && self.world.parent_of(id).is_none_or(is_born)
+            {
+                let recipe = Recipe { start: Start::Birth(tick), ..cohort(member).recipe };
+                add(
+                    &mut pieces,
+                    start,
+                    member.view,
+                    Cohort { objects: id.bit(), recipe, ending: None },
+                );
+            }
+        }
+        let has_gone = |member: &Member| {
+            let backlog = self.views[member.view].backlog();
+            backlog.leaving & backlog.created & member.id.bit() != 0
+        };
+        let has_newcomer = members.iter().any(|member| {
+            let backlog = self.views[member.view].backlog();
+            (backlog.leaving | backlog.created) & member.id.bit() == 0
+        });
+        for goes_first in [true, false] {
+            let start = pieces.len();
+            for member in
+                members.iter().filter(|member| (has_newcomer && has_gone(member)) == goes_first)
+            {
+                add(&mut pieces, start, member.view, cohort(member));
+            }
+        }
+        self.workspace.gathering.pieces = pieces;
+    }
+
+    /// No less than the bits of the pieces from `first` on.
+    fn bits_of(&mut self, first: usize) -> usize {
+        let (world, capacity) = (self.world, self.outbox.capacity());
+        let mut bits = 0;
+        for &Piece { view, cohort, .. } in &self.workspace.gathering.pieces[first..] {
+            let run = self.workspace.runs.get(
+                world,
+                self.views[view].block,
+                cohort.recipe,
+                cohort.objects,
+            );
+            let too_long = run.longer_than(capacity, cohort.objects).1;
+            bits += too_long.max(run.bits_of_first(cohort.objects)) + Sections::MAX_SINGLE_BITS;
+            for name in run
+                .names_of(cohort.objects)
+                .filter(|&name| self.names.state(name) != NameState::Known)
+            {
+                bits += NAME_BITS + 8 * world.names().text(name).map_or(0, |text| text.len());
+            }
+        }
+        bits
+    }
+
+    fn write_pieces(&mut self, bits: usize) -> Result<(), Full> {
+        let world = self.world;
+        self.outbox.room(bits)?;
+        for piece in &self.workspace.gathering.pieces {
+            let (Piece { view: index, cohort, .. }, view) = (*piece, &mut self.views[piece.view]);
+            let run = self.workspace.runs.get(world, view.block, cohort.recipe, cohort.objects);
+            for name in run.names_of(cohort.objects) {
+                let state = self.names.state(name);
+                if state != NameState::Known {
+                    self.outbox
+                        .send_name(name, world.names().text(name).map_or("", |text| text))?;
+                }
+                if state == NameState::Unsent {
+                    self.names.set(name, NameState::InFlight);
+                }
+            }
+            if piece.after_barrier {
+                Sections::write_barrier(self.outbox.packet);
+            }
+            let (heading, slots) = (cohort.heading(run.object_type), Slots::new(cohort.objects));
+            if piece.is_birth() {
+                run.copy(cohort.objects, self.outbox.start_preface(heading, view.block, &slots));
+                continue;
+            }
+            let shipment = cohort.shipment(index, cohort.objects, 0, true);
+            run.copy(
+                cohort.objects,
+                self.outbox.start_section(heading, view.block, &slots, shipment),
+            );
+            view.sent(world.tick, &shipment, true);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+//! What decides on a subobject, besides its parent.
+
+use std::collections::BTreeSet;
+
+use super::{Outlook, Reason, Relevancy};
+use crate::diff::{Audience, World};
+use crate::{Condition, Error, ObjectId};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Part {
+    /// `None` while it is unregistered.
+    pub condition: Option<Condition>,
+    pub switched_on: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Parts {
+    /// The subobjects that have been given a condition.
+    conditional: BTreeSet<ObjectId>,
+    /// Each subobject with each of its net groups.
+    groups: BTreeSet<(ObjectId, u64)>,
+}
+
+impl Relevancy {
+    /// Takes in a subobject that has just been spawned. None of its type's defaults count.
+    pub fn add_part(&mut self, world: &World, parent: ObjectId, id: ObjectId) -> Result<(), Error> {
+        let site = &mut self.sites[id];
+        site.part = Some(Part { condition: Some(Condition::None), switched_on: true });
+        site.use_owner_relevancy = false;
+        self.attach(world, id, Some(parent))
+    }
+
+    /// Returns whether the subobject has stopped replicating.
+    pub fn edit_part(&mut self, id: ObjectId, edit: impl FnOnce(&mut Part)) -> Result<bool, Error> {
+        let before = self.sites[id].part.ok_or(Error::NotSubobject(id))?;
+        let mut part = before;
+        edit(&mut part);
+        if part != before {
+            self.edit(id).part = Some(part);
+            self.parts.conditional.extend(
+                part.condition.filter(|&condition| condition != Condition::None).map(|_| id),
+            );
+        }
+        let replicates = |part: Part| part.switched_on && part.condition.is_some();
+        Ok(replicates(before) && !replicates(part))
+    }
+
+    pub(super) fn remove_part(&mut self, id: ObjectId) {
+        if self.sites[id].part.is_some() {
+            self.parts.conditional.remove(&id);
+            self.parts.groups.extract_if((id, 0)..=(id, u64::MAX), |_| true).for_each(drop);
+        }
+    }
+
+    pub fn set_net_group(
+        &mut self,
+        id: ObjectId,
+        group: u64,
+        is_member: bool,
+    ) -> Result<(), Error> {
+        self.sites[id].part.ok_or(Error::NotSubobject(id))?;
+        let groups = &mut self.parts.groups;
+        if if is_member { groups.insert((id, group)) } else { groups.remove(&(id, group)) } {
+            self.edit(id);
+        }
+        Ok(())
+    }
+
+    pub fn set_connection_group(&mut self, connection: usize, group: u64, is_member: bool) {
+        let groups = &mut self.outlooks[connection].groups;
+        if if is_member { groups.insert(group) } else { groups.remove(&group) } {
+            self.reconsider_parts(connection);
+        }
+    }
+
+    pub fn set_replay(&mut self, connection: usize, replay: bool) {
+        if std::mem::replace(&mut self.outlooks[connection].replay, replay) != replay {
+            self.reconsider_parts(connection);
+        }
+    }
+
+    fn reconsider_parts(&mut self, connection: usize) {
+        self.parts.conditional.iter().for_each(|&id| self.outlooks[connection].reconsider(id));
+        self.stirred = true;
+    }
+
+    /// Why a connection does not get a subobject, whatever its parent's answer.
+    pub(super) fn exclusion(
+        &self,
+        world: &World,
+        outlook: &Outlook,
+        id: ObjectId,
+        part: Part,
+    ) -> Option<Reason> {
+        let Some(condition) = part.condition.filter(|_| part.switched_on) else {
+            return Some(Reason::SwitchedOff);
+        };
+        let holds = if condition == Condition::NetGroup {
+            let mut groups = self.parts.groups.range((id, 0)..=(id, u64::MAX));
+            groups.any(|(_, group)| outlook.groups.contains(group))
+        } else {
+            let access = &world.blocks[id.block()].details[id.slot()].access;
+            let audience = Audience {
+                owner: access.owner == Some(outlook.connection),
+                replay: outlook.replay,
+            };
+            condition.holds(access.facts(audience, false))
+        };
+        (!holds).then_some(Reason::ConditionFails(condition))
+    }
+}

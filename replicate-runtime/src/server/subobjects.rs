@@ -1,0 +1,147 @@
+//! Components and subobjects.
+
+use super::Server;
+use crate::relevancy::Part;
+use crate::{Condition, Error, Handle, ObjectId, Replicated, Route};
+
+impl Server {
+    /// The root of a live object.
+    pub(super) fn root(&self, object: impl Into<ObjectId>) -> Result<ObjectId, Error> {
+        let id = object.into();
+        self.world.block_of(id).map(|_| self.world.root_of(id))
+    }
+
+    /// A live object, unless it is a subobject.
+    pub(super) fn only_root(&self, object: impl Into<ObjectId>) -> Result<ObjectId, Error> {
+        let id = object.into();
+        if self.root(id)? == id { Ok(id) } else { Err(Error::IsSubobject(id)) }
+    }
+
+    /// Adds a part to an object or to another subobject. It has its own handle, properties and
+    /// handlers, and takes its owner, relevancy, dormancy, priority, update rate and copy mode
+    /// from its root, whatever its type says. [`despawn`](Self::despawn) removes it.
+    pub fn add_subobject<T: Replicated>(
+        &mut self,
+        parent: impl Into<ObjectId>,
+        value: T,
+    ) -> Result<Handle<T>, Error> {
+        let parent = parent.into();
+        self.world.check_room_under(parent)?;
+        let subobject = self.world.spawn(value)?;
+        let root = self.world.root_of(parent);
+        if self.world.clan_of(root).is_empty() {
+            // What is in flight of the root must be on record, to go again with the subobject.
+            for (connection, view) in self.spreader.watchers.of(root.block(), root.bit()) {
+                let mut tracked = self.roster[connection].tracked();
+                let steady = tracked.views[view].steady & root.bit();
+                tracked.track(view, steady);
+            }
+        }
+        self.world.adopt(parent, subobject.id())?;
+        self.relevancy.add::<T>(&mut self.world, subobject.id(), Route::default());
+        self.relevancy.add_part(&self.world, parent, subobject.id())?;
+        Ok(subobject)
+    }
+
+    /// As [`add_subobject`](Self::add_subobject), for one that [`component`](Self::component)
+    /// finds by its type. It is an error if the parent has one of that type.
+    pub fn add_component<T: Replicated>(
+        &mut self,
+        parent: impl Into<ObjectId>,
+        value: T,
+    ) -> Result<Handle<T>, Error> {
+        let parent = parent.into();
+        match self.component::<T>(parent) {
+            Some(_) => Err(Error::DuplicateComponent(T::descriptor().name())),
+            None => self.add_subobject(parent, value),
+        }
+    }
+
+    /// An object's subobject of type `T`. Of several, it is the first in order of id.
+    pub fn component<T: Replicated>(&self, parent: impl Into<ObjectId>) -> Option<Handle<T>> {
+        self.subobjects(parent).map(Handle::from).find(|&subobject| self.get(subobject).is_some())
+    }
+
+    /// The subobjects directly under an object, in order of id.
+    pub fn subobjects(&self, parent: impl Into<ObjectId>) -> impl Iterator<Item = ObjectId> {
+        self.world.children(parent.into())
+    }
+
+    /// The object that this one is a subobject of.
+    pub fn parent_of(&self, subobject: impl Into<ObjectId>) -> Option<ObjectId> {
+        let id = subobject.into();
+        self.world.block_of(id).ok().and_then(|_| self.world.parent_of(id))
+    }
+
+    /// The object at the top of this one's parents, or itself if it has none.
+    pub fn root_of(&self, object: impl Into<ObjectId>) -> Option<ObjectId> {
+        self.root(object).ok()
+    }
+
+    /// Says which connections get a subobject, of those that get its parent. A new subobject is
+    /// registered with [`Condition::None`]. Where the condition stops holding, the copy ends.
+    ///
+    /// It cannot be `Custom` (see [`set_subobject_enabled`](Self::set_subobject_enabled)),
+    /// `Dynamic` (call this again), or one about first sight (put that on its properties).
+    pub fn register_subobject(
+        &mut self,
+        subobject: impl Into<ObjectId>,
+        condition: Condition,
+    ) -> Result<(), Error> {
+        use Condition::{Custom, Dynamic, InitialOnly, InitialOrOwner};
+        if matches!(condition, Custom | Dynamic | InitialOnly | InitialOrOwner) {
+            return Err(Error::InvalidCondition(condition));
+        }
+        self.edit_part(subobject.into(), |part| part.condition = Some(condition))
+    }
+
+    /// Ends the copies of a subobject and of those under it, until it is registered again. The
+    /// server keeps its value and its handle.
+    pub fn unregister_subobject(&mut self, subobject: impl Into<ObjectId>) -> Result<(), Error> {
+        self.edit_part(subobject.into(), |part| part.condition = None)
+    }
+
+    /// Switches a subobject's replication off, as unregistering it does, or on again. It keeps
+    /// its condition.
+    pub fn set_subobject_enabled(
+        &mut self,
+        subobject: impl Into<ObjectId>,
+        on: bool,
+    ) -> Result<(), Error> {
+        self.edit_part(subobject.into(), |part| part.switched_on = on)
+    }
+
+    fn edit_part(&mut self, id: ObjectId, edit: impl FnOnce(&mut Part)) -> Result<(), Error> {
+        self.world.block_of(id)?;
+        if self.relevancy.edit_part(id, edit)? {
+            for id in self.world.with_descendants(id) {
+                self.spreader.dismiss_everywhere(id, &mut self.roster);
+                self.relevancy.edit(id);
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts a subobject in a group. If its condition is [`Condition::NetGroup`], it goes to the
+    /// connections that have [joined](Self::join_group) any of its groups.
+    pub fn add_to_net_group(
+        &mut self,
+        subobject: impl Into<ObjectId>,
+        group: u64,
+    ) -> Result<(), Error> {
+        let id = subobject.into();
+        self.world.block_of(id)?;
+        self.relevancy.set_net_group(id, group, true)
+    }
+
+    /// Undoes [`add_to_net_group`](Self::add_to_net_group).
+    pub fn remove_from_net_group(
+        &mut self,
+        subobject: impl Into<ObjectId>,
+        group: u64,
+    ) -> Result<(), Error> {
+        let id = subobject.into();
+        self.world.block_of(id)?;
+        self.relevancy.set_net_group(id, group, false)
+    }
+}
