@@ -1,0 +1,14 @@
+//! Relevancy, dormancy and bandwidth, through the public API and over faulty links.
+
+mod bad_input;
+mod budgets;
+mod dormancy;
+mod explain;
+mod graph;
+mod keys;
+mod leaving;
+mod priority;
+mod rates;
+mod rules;
+mod strategies;
+mod support;

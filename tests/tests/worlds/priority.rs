@@ -1,0 +1,101 @@
+//! The order in which objects go when a budget is tight.
+
+use crate::support::*;
+
+/// A client whose budget carries about a tenth of the changes of a crowd.
+fn crowded() -> (Simulation, ConnectionId) {
+    let (mut sim, client) = world_with(ServerConfig::default(), delayed().loss(0.05));
+    (0..100).for_each(|_| _ = sim.spawn(pawn(50.0)));
+    sim.sync();
+    sim.server_mut().set_bandwidth(client, 2000).unwrap();
+    (sim, client)
+}
+
+fn updates<const N: usize>(
+    sim: &mut Simulation,
+    client: ConnectionId,
+    pawns: [Handle<Pawn>; N],
+) -> [usize; N] {
+    count_updates(sim, pawns.map(|pawn| (client, pawn.id())), 20 * SECOND, churn)
+}
+
+#[track_caller]
+fn assert_ratio(more: usize, fewer: usize, expected: f64) {
+    let ratio = more as f64 / fewer as f64;
+    assert!((0.7..1.3).contains(&(ratio / expected)), "{more} to {fewer} is not {expected} to 1");
+}
+
+#[test]
+fn updates_are_shared_in_proportion_to_priority() {
+    let (mut sim, client) = crowded();
+    let pawns = [0.5, 1.0, 3.0].map(|priority| {
+        let pawn = sim.spawn(pawn(50.0));
+        sim.server_mut().set_priority(pawn, priority).unwrap();
+        pawn
+    });
+    let [low, usual, high] = updates(&mut sim, client, pawns);
+    assert_ratio(usual, low, 2.0);
+    assert_ratio(high, usual, 3.0);
+}
+
+#[test]
+fn a_types_priority_is_its_objects() {
+    let (mut sim, client) = crowded();
+    let (boss, pawn) = (sim.spawn(Boss::at(50.0)), sim.spawn(pawn(50.0)));
+    let copies = [(client, boss.id()), (client, pawn.id())];
+    let [high, usual] = count_updates(&mut sim, copies, 20 * SECOND, |sim, count| {
+        churn(sim, count);
+        sim.edit(boss).value = noise(count);
+    });
+    assert_ratio(high, usual, 4.0);
+}
+
+#[test]
+fn nearer_objects_go_more_often() {
+    let (mut sim, client) = crowded();
+    let pawns = [149.0, 0.0].map(|x| sim.spawn(pawn(x)));
+    let [far, near] = updates(&mut sim, client, pawns);
+    assert_ratio(near, far, 4.0);
+}
+
+#[test]
+fn objects_in_front_go_more_often_than_those_behind() {
+    let (mut sim, client) = crowded();
+    sim.server_mut().set_viewers(client, &[Viewpoint::at(at(0.0)).facing(at(5.0))]).unwrap();
+    let pawns = [-50.0, 50.0].map(|x| sim.spawn(pawn(x)));
+    let [behind, ahead] = updates(&mut sim, client, pawns);
+    assert_ratio(ahead, behind, 2.0);
+}
+
+#[test]
+fn the_view_target_counts_most_wherever_it_is() {
+    let (mut sim, client) = crowded();
+    let pawns = [0.0, FAR].map(|x| sim.spawn(pawn(x)));
+    sim.server_mut().set_view_target(client, pawns[1]).unwrap();
+    let [nearest, target] = updates(&mut sim, client, pawns);
+    assert_ratio(target, nearest, 2.0);
+}
+
+#[test]
+fn the_lowest_priority_does_not_starve_beside_the_highest() {
+    let (mut sim, client) = crowded();
+    for pawn in sim.server().iter::<Pawn>().map(|each| each.0).collect::<Vec<_>>() {
+        sim.server_mut().set_priority(pawn, f32::MAX).unwrap();
+    }
+    let meek = sim.spawn(pawn(149.0));
+    sim.server_mut().set_priority(meek, f32::MIN_POSITIVE).unwrap();
+    let [updates] = count_updates(&mut sim, [(client, meek.id())], 60 * SECOND, churn);
+    assert!(updates >= 2, "{updates}");
+}
+
+#[test]
+fn a_forced_update_goes_first() {
+    let (mut sim, client) = crowded();
+    let meek = sim.spawn(pawn(149.0));
+    sim.server_mut().set_priority(meek, 0.001).unwrap();
+    let [updates] = count_updates(&mut sim, [(client, meek.id())], 100, |sim, count| {
+        churn(sim, count);
+        sim.server_mut().force_update(meek).unwrap();
+    });
+    assert!(updates > 70, "{updates}");
+}
