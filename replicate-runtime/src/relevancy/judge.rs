@@ -1,6 +1,7 @@
 //! The rules of relevancy, for one object and one connection. Scan and graph both end here, and
 //! differ only in which pairs they ask about.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::outlook::Outlook;
@@ -39,6 +40,8 @@ pub(super) struct Judge<'a> {
     pub relevancy: &'a Relevancy,
     pub world: &'a World,
     pub outlook: &'a Outlook,
+    /// Leaders' answers that are newer than the outlook's.
+    pub previews: &'a BTreeMap<ObjectId, Answer>,
 }
 
 impl Judge<'_> {
@@ -80,6 +83,10 @@ impl Judge<'_> {
         verdict(if allowed { found } else { (Answer::Veiled, Reason::RefusedByRule) }, true)
     }
 
+    fn answer_of(&self, leader: ObjectId) -> Answer {
+        self.previews.get(&leader).copied().unwrap_or_else(|| self.outlook.answer_of(leader))
+    }
+
     /// The square of the distance to the nearest viewer.
     fn nearest(&self, position: Option<Point>) -> f64 {
         let project = |point| self.relevancy.settings.axes.project(point);
@@ -112,7 +119,7 @@ impl Judge<'_> {
         } else if self.outlook.view_target == Some(id) {
             (Answer::Relevant, Reason::ViewTarget)
         } else if let Some(leader) = self.relevancy.leader(self.world, id) {
-            (self.outlook.answer_of(leader), Reason::Follows(leader))
+            (self.answer_of(leader), Reason::Follows(leader))
         } else if site.owner_only {
             (Answer::Veiled, Reason::OwnerOnly)
         } else if site.hidden && !site.colliding {
@@ -155,7 +162,7 @@ impl Judge<'_> {
             }
         }
         for principal in self.relevancy.links.principals(id) {
-            match outlook.answer_of(principal) {
+            match self.answer_of(principal) {
                 Answer::Relevant => return relevant(Reason::DependsOn(principal)),
                 Answer::Far => otherwise.0 = Answer::Far,
                 Answer::Veiled => {}

@@ -21,6 +21,7 @@ mod site;
 mod space;
 mod urgency;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub(crate) use judge::{Answer, Verdict};
@@ -235,12 +236,24 @@ impl Relevancy {
         id: ObjectId,
         has_copy: bool,
     ) -> Verdict {
-        let position = world.live_position(id).or(self.sites[id].position);
-        Judge { relevancy: self, world, outlook: &self.outlooks[connection] }.verdict(
-            id,
-            position,
-            || has_copy,
-        )
+        let verdict = |id, previews: &_, has_copy| {
+            let position = world.live_position(id).or(self.sites[id].position);
+            let outlook = &self.outlooks[connection];
+            Judge { relevancy: self, world, outlook, previews }.verdict(id, position, || has_copy)
+        };
+        let leaders = |id| self.leader(world, id).into_iter().chain(self.links.principals(id));
+        // Leaders go first, from a list, since a chain of them can be longer than the stack.
+        let (mut previews, mut open) = (BTreeMap::new(), Vec::from_iter(leaders(id)));
+        while let Some(&leader) = open.last() {
+            match leaders(leader).find(|above| !previews.contains_key(above)) {
+                Some(above) => open.push(above),
+                None => {
+                    previews.insert(leader, verdict(leader, &previews, false).answer);
+                    open.pop();
+                }
+            }
+        }
+        verdict(id, &previews, has_copy)
     }
 
     /// Whether the spatial node decides on an object at this position, ties to connections apart.

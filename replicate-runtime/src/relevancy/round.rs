@@ -1,5 +1,6 @@
 //! One tick of relevancy: from what has changed to the candidates, and from them to decisions.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::judge::Judge;
@@ -239,7 +240,7 @@ impl Relevancy {
         });
         let judge = |relevancy: &mut Self, id: ObjectId| {
             let (site, outlook) = (&relevancy.sites[id], &relevancy.outlooks[connection]);
-            let judge = Judge { relevancy, world, outlook };
+            let judge = Judge { relevancy, world, outlook, previews: &BTreeMap::new() };
             let (verdict, leads) =
                 (judge.verdict(id, site.position, || has_copy(connection, id)), site.leads);
             (verdict.answer, relevancy.outlooks[connection].keep(id, leads, &verdict))

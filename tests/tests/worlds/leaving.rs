@@ -147,3 +147,20 @@ fn an_object_hidden_and_shown_at_once_has_one_copy_that_still_updates() {
         assert!(!copies.is_frozen(tower), "seed {seed}");
     }
 }
+
+#[test]
+fn a_childs_final_state_follows_its_parent_as_that_is_now() {
+    for (from, to, health) in [(0.0, FAR, 0), (FAR, 0.0, 9)] {
+        let (mut sim, client) = world();
+        let (parent, child) = (sim.spawn(pawn(from)), sim.spawn(pawn(0.0)));
+        if from == 0.0 {
+            sim.server_mut().attach(child, parent).unwrap();
+        }
+        sim.sync();
+        sim.server_mut().attach(child, parent).unwrap();
+        (sim.edit(parent).at, sim.edit(child).health) = (at(to), 9);
+        assert_eq!(sim.server().explain(client, child).unwrap().relevant, to == 0.0);
+        sim.server_mut().despawn(child).unwrap();
+        assert_eq!(final_health(&mut sim, client), health);
+    }
+}
