@@ -1,6 +1,8 @@
 //! Dormancy. An object that is not written costs nothing anyway, so all that is left to do is to
 //! keep sleeping copies out of range, and to hold writes if the game asks for that.
 
+use std::collections::hash_map::Entry;
+
 use super::Server;
 use super::roster::Roster;
 use crate::choose::{Tracked, Watchers};
@@ -158,7 +160,10 @@ impl Server {
         }
         let since = &mut self.relevancy.pin(index, id).dormant;
         if dormant {
-            since.entry(id).or_insert(self.world.tick + 1);
+            if let Entry::Vacant(entry) = since.entry(id) {
+                entry.insert(self.world.tick + 1);
+                self.world.skip_wait(id);
+            }
         } else if since.remove(&id).is_some() {
             self.release_held(id, Some(index));
         }

@@ -174,3 +174,21 @@ fn a_held_write_is_never_lost_whether_it_came_before_or_after() {
     sim.server_mut().set_dormancy(pawn, Dormancy::Awake).unwrap();
     assert_eq!(synced(&mut sim), 3);
 }
+
+#[test]
+fn a_write_that_awaits_its_turn_is_not_held_by_falling_asleep() {
+    for dormancy in [Dormancy::DormantAll, Dormancy::DormantPartial] {
+        let (mut sim, client) = holding();
+        let pawn = sim.spawn(pawn(0.0));
+        sim.server_mut().set_dormancy(pawn, Dormancy::DormantPartial).unwrap();
+        sim.server_mut().set_update_hz(pawn, Some(0.1)).unwrap();
+        sim.sync();
+        sim.edit(pawn).health = 1;
+        match dormancy {
+            Dormancy::DormantAll => sim.server_mut().set_dormancy(pawn, dormancy).unwrap(),
+            _ => sim.server_mut().set_dormant_for(pawn, client, true).unwrap(),
+        }
+        sim.sync();
+        assert_eq!(sim.copy(client, pawn).health, 1);
+    }
+}
