@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use super::Server;
 use super::roster::Roster;
 use crate::choose::{Tracked, Watchers};
-use crate::diff::World;
+use crate::diff::{Audience, News, World};
 use crate::mask::ones;
 use crate::relevancy::Relevancy;
 use crate::{ConnectionId, Dormancy, Error, ObjectId, Warning};
@@ -65,7 +65,7 @@ impl Holding {
                 if relevancy.sites[id].is_dormant()
                     && self.flushed.binary_search(&(id, None)).is_err()
                 {
-                    self.hold(id, world, relevancy, watchers, roster);
+                    self.hold(id, &news, world, relevancy, watchers, roster);
                 }
             }
         }
@@ -83,6 +83,7 @@ impl Holding {
     fn hold(
         &mut self,
         id: ObjectId,
+        news: &News,
         world: &mut World,
         relevancy: &Relevancy,
         watchers: &Watchers,
@@ -90,11 +91,14 @@ impl Holding {
     ) {
         let mut is_held = false;
         for (connection, view) in watchers.of(id.block(), id.bit()) {
+            let replay = roster[connection].replay_in_force;
             let mut tracked = roster[connection].tracked();
             let had = &tracked.views[view];
+            let audience = Audience { owner: had.owned & id.bit() != 0, replay };
+            let changed = news.changed[audience.index()] & id.bit();
             let was_dormant =
                 relevancy.dormant_since(connection, id).is_some_and(|since| since < world.tick);
-            if was_dormant && had.wanted & had.announced & !had.stale & id.bit() != 0 {
+            if was_dormant && had.wanted & had.announced & !had.stale & changed != 0 {
                 let view = tracked.track(view, id.bit());
                 view.hold(id.bit());
                 is_held |= view.backlog().held() & id.bit() != 0;

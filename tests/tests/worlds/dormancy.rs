@@ -192,3 +192,13 @@ fn a_write_that_awaits_its_turn_is_not_held_by_falling_asleep() {
         assert_eq!(sim.copy(client, pawn).health, 1);
     }
 }
+
+#[test]
+fn flushing_a_held_write_that_is_withheld_sends_nothing() {
+    let (mut sim, client) = holding();
+    let pawn = sleeper(&mut sim);
+    sim.assert_silent(client, |sim, count| match count % 10 {
+        0 => sim.server_mut().flush_dormancy(pawn).unwrap(),
+        _ => sim.edit(pawn).gold = count,
+    });
+}
