@@ -112,6 +112,9 @@ impl Tracked<'_> {
         view.wanted |= new;
         view.owned = view.owned & !new | owned & new;
         let (unsent, stale) = (new & !view.announced, new & view.stale);
+        if new & view.tracked() & view.announced != 0 {
+            view.release(new);
+        }
         if unsent | stale != 0 {
             self.track(index, stale).backlog_mut().pending |= unsent;
         }

@@ -202,3 +202,21 @@ fn flushing_a_held_write_that_is_withheld_sends_nothing() {
         _ => sim.edit(pawn).gold = count,
     });
 }
+
+#[test]
+fn a_flush_during_a_brief_absence_is_not_lost() {
+    let (mut sim, client) = holding();
+    let pawn = sleeper(&mut sim);
+    sim.set_link(client, Link::default().latency_ms(300));
+    // The first write is still in flight when the viewer returns.
+    for (health, flushes, x) in [(1, true, 0.0), (2, false, 0.0), (2, true, FAR), (2, false, 0.0)] {
+        sim.edit(pawn).health = health;
+        if flushes {
+            sim.server_mut().flush_dormancy(pawn).unwrap();
+        }
+        sim.look_from(client, x);
+        sim.step();
+    }
+    sim.sync();
+    assert_eq!(sim.copy(client, pawn).health, 2);
+}
