@@ -93,7 +93,11 @@ impl Packer<'_> {
             let view = &self.views[index];
             claims.extend(ones(view.ready()).map(|slot| {
                 let since = view.backlog().waiting_since(slot, self.world.tick);
-                let score = urgency(view.block, slot, since).to_bits();
+                // A copy ends once for each spawn that was sent, so endings cannot starve the rest.
+                let score = match view.leaving() >> slot & 1 {
+                    0 => urgency(view.block, slot, since).to_bits(),
+                    _ => u64::MAX,
+                };
                 Claim { score, view: Reverse(index), slot: Reverse(slot as u8) }
             }));
         }

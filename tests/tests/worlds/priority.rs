@@ -99,3 +99,16 @@ fn a_forced_update_goes_first() {
     });
     assert!(updates > 70, "{updates}");
 }
+
+#[test]
+fn a_copy_ends_at_once_whatever_its_priority() {
+    let (mut sim, client) = crowded();
+    let pawns = [(); 2].map(|()| sim.spawn(pawn(149.0)));
+    sim.sync();
+    pawns.iter().for_each(|&pawn| sim.server_mut().set_priority(pawn, 0.001).unwrap());
+    count_updates(&mut sim, [], 5, churn);
+    sim.server_mut().despawn(pawns[0]).unwrap();
+    sim.server_mut().set_interest_key(pawns[1], 1).unwrap();
+    count_updates(&mut sim, [], 10, churn);
+    assert_eq!(pawns.map(|pawn| sim.client(client).contains(pawn)), [false, false]);
+}
