@@ -11,8 +11,8 @@ const MAX_PRIORITY: f32 = 1e6;
 /// After this many ticks a wait adds 1 to the priority, and it grows with the fourth power. So no
 /// priority, however high, keeps another object waiting for much more than a minute.
 const PATIENCE_TICKS: f64 = 60.0;
-/// What puts a forced update before all others.
-const FORCED: f64 = 1e30;
+/// A forced update's weighted priority. It is above any other, and a wait still outgrows it.
+const FORCED: f64 = 2.0 * VIEW_TARGET_WEIGHT * MAX_PRIORITY as f64;
 
 impl Relevancy {
     /// The score in `tick` of an object that has waited since `since`.
@@ -29,8 +29,8 @@ impl Relevancy {
         };
         let waited = (tick - since + 1) as f64;
         let priority = f64::from(site.priority.min(MAX_PRIORITY)) * weight;
-        let score = waited * (priority + (waited / PATIENCE_TICKS).powi(4));
-        if site.forced_at >= since { score * FORCED } else { score }
+        let priority = if site.forced_at >= since { FORCED } else { priority };
+        waited * (priority + (waited / PATIENCE_TICKS).powi(4))
     }
 
     /// From 2 at the viewer to 0.5 at the cull distance, and half of that straight behind it.

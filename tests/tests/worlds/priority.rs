@@ -112,3 +112,15 @@ fn a_copy_ends_at_once_whatever_its_priority() {
     count_updates(&mut sim, [], 10, churn);
     assert_eq!(pawns.map(|pawn| sim.client(client).contains(pawn)), [false, false]);
 }
+
+#[test]
+fn forced_updates_do_not_starve_the_others() {
+    let (mut sim, client) = crowded();
+    let crowd: Vec<_> = sim.server().iter::<Pawn>().map(|each| each.0).collect();
+    let meek = sim.spawn(pawn(149.0));
+    let [updates] = count_updates(&mut sim, [(client, meek.id())], 90 * SECOND, |sim, count| {
+        churn(sim, count);
+        crowd.iter().for_each(|&pawn| sim.server_mut().force_update(pawn).unwrap());
+    });
+    assert!(updates >= 2, "{updates}");
+}
