@@ -5,11 +5,16 @@ use std::collections::BinaryHeap;
 
 use super::Packer;
 use super::encode::Recipe;
+use super::runs::Run;
+use crate::deliver::{NameState, SentNames};
+use crate::diff::World;
 use crate::mask::ones;
 
 /// About what naming an object in a section takes, and what starting a section does.
 const SLOT_BITS: usize = 6;
 const SECTION_BITS: usize = 24;
+/// What a name takes besides its text.
+const NAME_BITS: usize = 56;
 
 /// An object that has something to send. Positive floats order as their bits do.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +29,15 @@ pub(super) struct Rationing {
     claims: Vec<Claim>,
     /// The sections that have been paid for, in the order of their best claims.
     chosen: Vec<(u32, Recipe, u64)>,
+}
+
+/// The bits of the names that must go before the updates of `objects`.
+fn name_bits(world: &World, sent: &SentNames, run: &Run, objects: u64) -> usize {
+    let names = run.names.iter().filter(|(object, _)| object & objects != 0);
+    let unsent = names.filter(|&&(_, name)| sent.state(name) == NameState::Unsent);
+    unsent
+        .map(|&(_, name)| NAME_BITS + 8 * world.names().text(name).map_or(0, |text| text.len()))
+        .sum()
 }
 
 impl Packer<'_> {
@@ -76,7 +90,9 @@ impl Packer<'_> {
                 let run =
                     self.workspace.runs.get(self.world, view.block, cohort.recipe, cohort.objects);
                 let naming = (cohort.objects.count_ones() as usize * SLOT_BITS).min(64);
-                match left.checked_sub(run.bits_of(cohort.objects) + naming + SECTION_BITS) {
+                let texts = name_bits(self.world, self.names, run, cohort.objects);
+                match left.checked_sub(run.bits_of(cohort.objects) + texts + naming + SECTION_BITS)
+                {
                     Some(rest) => left = rest,
                     None => return false,
                 }
@@ -111,7 +127,14 @@ impl Packer<'_> {
                 chosen.iter().rposition(|section| (section.0, section.1) == (index, recipe));
             let naming = SLOT_BITS + section.map_or(SECTION_BITS, |_| 0);
             let is_bulky = run.longer_than(self.outbox.capacity(), object).0 != 0;
-            let bits = if is_bulky { SECTION_BITS } else { run.bits_of_first(object) + naming };
+            let bits = match is_bulky {
+                true => SECTION_BITS,
+                false => {
+                    run.bits_of_first(object)
+                        + name_bits(self.world, self.names, run, object)
+                        + naming
+                }
+            };
             match left.checked_sub(bits) {
                 Some(rest) => left = rest,
                 // The estimate must not keep out one that fills a packet exactly.

@@ -98,3 +98,16 @@ fn large_and_small_updates_do_not_starve_each_other() {
     });
     assert!(updates.iter().all(|&count| count >= 4), "{updates:?}");
 }
+
+#[test]
+fn a_long_name_does_not_starve_behind_large_updates() {
+    for budget in (300..3000).step_by(300) {
+        let (mut sim, client) = world_with(ServerConfig::default(), delayed());
+        sim.server_mut().set_bandwidth(client, budget).unwrap();
+        sim.spawn(blob(1, 100_000));
+        sim.steps(SECOND);
+        let label = sim.spawn(Label(long_name(1)));
+        sim.steps(3 * SECOND);
+        assert!(sim.client(client).contains(label), "{budget} bytes a second");
+    }
+}
