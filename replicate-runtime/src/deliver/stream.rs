@@ -56,7 +56,12 @@ impl Stream {
 
     /// Whether `next` has something to give.
     pub fn has_next(&self) -> bool {
-        !self.lost.is_empty() || self.first_unsent < self.end().min(self.first + CHUNK_WINDOW)
+        !self.lost.is_empty() || self.has_unsent()
+    }
+
+    /// Whether chunks wait to be sent for the first time, and not for the client.
+    pub fn has_unsent(&self) -> bool {
+        self.first_unsent < self.end().min(self.first + CHUNK_WINDOW)
     }
 
     /// Up to `max` chunks to send now, lost ones first.

@@ -7,6 +7,7 @@ use crate::deliver::{
     Budget, Cargo, Fate, Flight, Handshake, NameState, Outcome, SentNames, Shipment, Stream,
 };
 use crate::diff::World;
+use crate::mask::ones;
 use crate::pack::{Footing, Outbox, Packer, Workspace};
 use crate::relevancy::Relevancy;
 use crate::schema::Manifest;
@@ -85,6 +86,16 @@ impl Connection {
         let acknowledged = self.established.as_ref().is_some_and(|(_, flight)| flight.is_idle());
         let up_to_date = !self.is_due_to_join() && self.replay == self.replay_in_force;
         acknowledged && up_to_date && self.views.is_idle() && self.stream.is_empty()
+    }
+
+    /// Whether any of a view's `objects`, despawned in `tick`, still waits for the server to find
+    /// room for it.
+    pub fn is_owed_room(&self, view: u32, objects: u64, tick: u64) -> bool {
+        self.views[view].backlog.as_ref().is_some_and(|backlog| {
+            let never_sent = |slot| backlog.waiting_since(slot, u64::MAX) <= tick;
+            objects & (backlog.bulky | backlog.streaming) != 0 && self.stream.has_unsent()
+                || ones(objects).any(never_sent)
+        })
     }
 
     pub fn has_timed_out(&mut self, now: Duration, tick: u64, timeout: Duration) -> bool {

@@ -23,6 +23,8 @@ struct Remains {
 pub(super) struct Spreader {
     pub watchers: Watchers,
     remains: VecDeque<Remains>,
+    /// When the oldest of them last waited for bandwidth, which is no fault of a client's.
+    excused_at: Duration,
     decisions: Vec<Decision>,
     /// Set if writes to dormant objects wait for a flush.
     pub holding: Option<Holding>,
@@ -33,6 +35,7 @@ impl Spreader {
         Self {
             watchers: Watchers::default(),
             remains: VecDeque::new(),
+            excused_at: Duration::ZERO,
             decisions: Vec::new(),
             holding: hold_dormant_writes.then(Holding::default),
         }
@@ -206,8 +209,11 @@ impl Spreader {
                 self.watchers.of(remains.block, remains.objects).find(|&(connection, view)| {
                     roster[connection].views[view].announced & remains.objects != 0
                 });
-            if let Some((connection, _)) = holder {
-                return (now.saturating_sub(remains.time) >= patience)
+            if let Some((connection, view)) = holder {
+                if roster[connection].is_owed_room(view, remains.objects, remains.tick) {
+                    self.excused_at = now;
+                }
+                return (now.saturating_sub(remains.time.max(self.excused_at)) >= patience)
                     .then_some(roster[connection].id);
             }
             world.release(remains.block, remains.objects);

@@ -111,3 +111,19 @@ fn a_long_name_does_not_starve_behind_large_updates() {
         assert!(sim.client(client).contains(label), "{budget} bytes a second");
     }
 }
+
+#[test]
+fn a_despawn_that_waits_for_a_budget_does_not_count_as_a_stall() {
+    for (count, len) in [(1, 100_000), (500, 200)] {
+        let (mut sim, client) = world();
+        let blobs: Vec<_> = (0..count).map(|_| sim.spawn(Blob::default())).collect();
+        sim.sync();
+        sim.server_mut().set_bandwidth(client, 1000).unwrap();
+        for object in blobs {
+            *sim.edit(object) = blob(1, len);
+            sim.server_mut().despawn(object).unwrap();
+        }
+        assert!(sim.settle().unwrap() > 100 * SECOND as u64);
+        assert_eq!(sim.client(client).iter::<Blob>().count(), 0);
+    }
+}
