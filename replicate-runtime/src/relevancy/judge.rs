@@ -1,6 +1,7 @@
 //! The rules of relevancy, for one object and one connection. Scan and graph both end here, and
 //! differ only in which pairs they ask about.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::outlook::Outlook;
@@ -41,8 +42,8 @@ pub(super) struct Judge<'a> {
     pub relevancy: &'a Relevancy,
     pub world: &'a World,
     pub outlook: &'a Outlook,
-    /// Stands in for the kept answer of a subobject's parent.
-    pub parent: Option<Answer>,
+    /// Leaders' answers that are newer than the outlook's.
+    pub previews: &'a BTreeMap<ObjectId, Answer>,
 }
 
 impl Judge<'_> {
@@ -85,6 +86,10 @@ impl Judge<'_> {
         verdict(if allowed { found } else { (refusal, Reason::RefusedByRule) }, true)
     }
 
+    fn answer_of(&self, leader: ObjectId) -> Answer {
+        self.previews.get(&leader).copied().unwrap_or_else(|| self.outlook.answer_of(leader))
+    }
+
     /// The square of the distance to the nearest viewer.
     fn nearest(&self, position: Option<Point>) -> f64 {
         let project = |point| self.relevancy.settings.axes.project(point);
@@ -112,9 +117,7 @@ impl Judge<'_> {
         let (part, parent) = site.part.zip(site.parent)?;
         Some(match self.relevancy.exclusion(self.world, self.outlook, id, part) {
             Some(reason) => (Answer::Excluded, reason),
-            None => {
-                (self.parent.unwrap_or(self.outlook.answer_of(parent)), Reason::Follows(parent))
-            }
+            None => (self.answer_of(parent), Reason::Follows(parent)),
         })
     }
 
@@ -127,7 +130,7 @@ impl Judge<'_> {
         } else if self.outlook.view_target == Some(id) {
             (Answer::Relevant, Reason::ViewTarget)
         } else if let Some(leader) = self.relevancy.leader(self.world, id) {
-            let answer = self.outlook.answer_of(leader);
+            let answer = self.answer_of(leader);
             (
                 if answer == Answer::Excluded { Answer::Veiled } else { answer },
                 Reason::Follows(leader),
@@ -174,7 +177,7 @@ impl Judge<'_> {
             }
         }
         for principal in self.relevancy.links.principals(id) {
-            match outlook.answer_of(principal) {
+            match self.answer_of(principal) {
                 Answer::Relevant => return relevant(Reason::DependsOn(principal)),
                 Answer::Far => otherwise.0 = Answer::Far,
                 Answer::Veiled | Answer::Excluded => {}

@@ -7,9 +7,11 @@ use crate::deliver::{
     Budget, Cargo, Fate, Flight, Handshake, NameState, Outcome, SentNames, Shipment, Stream,
 };
 use crate::diff::World;
+use crate::mask::ones;
 use crate::pack::{Footing, Outbox, Packer, Workspace};
 use crate::relevancy::Relevancy;
 use crate::schema::Manifest;
+use crate::timing::SECOND_HELLO_WAIT;
 use crate::wire::{
     Ack, BitWriter, Control, Kind, MAX_TICK_GAP, Message, PacketError, Session, VERSION,
 };
@@ -96,9 +98,30 @@ impl Connection {
         acknowledged && up_to_date && self.views.is_idle() && self.stream.is_empty()
     }
 
-    pub fn has_timed_out(&mut self, now: Duration, tick: u64, timeout: Duration) -> bool {
+    /// Whether any of a view's `objects`, despawned in `tick`, still waits for the server to find
+    /// room for it.
+    pub fn is_owed_room(&self, view: u32, objects: u64, tick: u64) -> bool {
+        self.views[view].backlog.as_ref().is_some_and(|backlog| {
+            let never_sent = |slot| backlog.waiting_since(slot, u64::MAX) <= tick;
+            objects & (backlog.bulky | backlog.streaming) != 0 && self.stream.has_unsent()
+                || ones(objects).any(never_sent)
+        })
+    }
+
+    /// Why the connection is to close, if its client has been silent for too long.
+    #[inline]
+    pub fn expiry(
+        &mut self,
+        now: Duration,
+        tick: u64,
+        timeout: Duration,
+    ) -> Option<DisconnectReason> {
         let (heard_time, heard_tick) = *self.last_heard.get_or_insert((now, tick));
-        now.saturating_sub(heard_time) >= timeout || tick - heard_tick >= MAX_TICK_GAP / 2
+        let given_up = self.handshake.given_up.as_ref().filter(|_| self.established.is_none());
+        let timeout = given_up.map_or(timeout, |_| SECOND_HELLO_WAIT);
+        let expired =
+            now.saturating_sub(heard_time) >= timeout || tick - heard_tick >= MAX_TICK_GAP / 2;
+        expired.then(|| given_up.cloned().unwrap_or(DisconnectReason::TimedOut))
     }
 
     pub fn receive(
@@ -120,6 +143,7 @@ impl Connection {
         control: Control,
         manifest: &Manifest,
     ) -> Result<Received, PacketError> {
+        let is_goodbye = matches!(control, Control::Message { message: Message::Close(_), .. });
         let outcome = match control {
             Control::Message { nonce, message } => match message {
                 Message::Hello { .. } if self.established.is_some() => {
@@ -136,6 +160,10 @@ impl Connection {
         };
         Ok(match outcome {
             Outcome::Continue => Received::Nothing,
+            Outcome::Close(reason) if is_goodbye && self.established.is_none() => {
+                self.handshake.given_up = Some(reason);
+                Received::Nothing
+            }
             Outcome::Close(reason) => Received::Close(reason),
         })
     }

@@ -1,10 +1,12 @@
 //! Dormancy. An object that is not written costs nothing anyway, so all that is left to do is to
 //! keep sleeping copies out of range, and to hold writes if the game asks for that.
 
+use std::collections::hash_map::Entry;
+
 use super::Server;
 use super::roster::Roster;
 use crate::choose::{Tracked, Watchers};
-use crate::diff::World;
+use crate::diff::{Audience, News, World};
 use crate::mask::ones;
 use crate::relevancy::Relevancy;
 use crate::{ConnectionId, Dormancy, Error, ObjectId, Warning};
@@ -63,7 +65,7 @@ impl Holding {
                 if relevancy.sites[world.root_of(id)].is_dormant()
                     && self.flushed.binary_search(&(id, None)).is_err()
                 {
-                    self.hold(id, world, relevancy, watchers, roster);
+                    self.hold(id, &news, world, relevancy, watchers, roster);
                 }
             }
         }
@@ -81,6 +83,7 @@ impl Holding {
     fn hold(
         &mut self,
         id: ObjectId,
+        news: &News,
         world: &mut World,
         relevancy: &Relevancy,
         watchers: &Watchers,
@@ -88,12 +91,15 @@ impl Holding {
     ) {
         let mut is_held = false;
         for (connection, view) in watchers.of(id.block(), id.bit()) {
+            let replay = roster[connection].replay_in_force;
             let mut tracked = roster[connection].tracked();
             let had = &tracked.views[view];
+            let audience = Audience { owner: had.owned & id.bit() != 0, replay };
+            let changed = news.changed[audience.index()] & id.bit();
             let was_dormant = relevancy
                 .dormant_since(connection, world.root_of(id))
                 .is_some_and(|since| since < world.tick);
-            if was_dormant && had.wanted & had.announced & !had.stale & id.bit() != 0 {
+            if was_dormant && had.wanted & had.announced & !had.stale & changed != 0 {
                 let view = tracked.track(view, id.bit());
                 view.hold(id.bit());
                 is_held |= view.backlog().held() & id.bit() != 0;
@@ -160,7 +166,10 @@ impl Server {
         }
         let since = &mut self.relevancy.pin(index, id).dormant;
         if dormant {
-            since.entry(id).or_insert(self.world.tick + 1);
+            if let Entry::Vacant(entry) = since.entry(id) {
+                entry.insert(self.world.tick + 1);
+                self.world.skip_wait(id);
+            }
         } else if since.remove(&id).is_some() {
             self.release_held(id, Some(index));
             for subobject in self.world.descendants(id) {

@@ -93,11 +93,12 @@ impl Server {
     fn run_tick(&mut self, now: Duration, send: &mut dyn FnMut(ConnectionId, &[u8])) {
         let ServerConfig { timeout, history_ticks, .. } = self.config;
         let tick = self.world.tick;
-        let silent = self.roster.iter_mut().filter_map(|connection| {
-            connection.has_timed_out(now, tick, timeout).then_some(connection.id)
-        });
-        for id in silent.collect::<Vec<_>>() {
-            self.close(id, DisconnectReason::TimedOut);
+        let silent = self
+            .roster
+            .iter_mut()
+            .filter_map(|connection| Some((connection.id, connection.expiry(now, tick, timeout)?)));
+        for (id, reason) in silent.collect::<Vec<_>>() {
+            self.close(id, reason);
         }
         let patience = timeout * STALL_TIMEOUTS;
         while let Some(id) =
