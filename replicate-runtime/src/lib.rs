@@ -42,6 +42,7 @@ mod diff;
 mod error;
 mod hash;
 mod id;
+mod local_pool;
 mod mask;
 mod notify;
 mod pack;
@@ -68,6 +69,7 @@ pub use declare::{
 };
 pub use error::{DisconnectReason, Error};
 pub use id::{ConnectionId, Handle, ObjectId};
+pub use local_pool::LocalPool;
 pub use notify::{
     Bound, ClientEvent, Context, DespawnReason, DespawnedValue, EventObject, Fields, Role,
     ServerEvent, Warning,
@@ -78,7 +80,10 @@ pub use relevancy::{
 };
 pub use replicate_derive::{Replicated, Rpc};
 pub use schema::{Schema, SchemaBuilder, SchemaError, SchemaMismatch};
-pub use server::{Delivery, Explanation, PropertyExplanation, Recipients, Server, ServerConfig};
+pub use server::{
+    Delivery, Explanation, PoolLimit, PoolStats, PropertyExplanation, Recipients, Server,
+    ServerConfig,
+};
 pub use value::{Name, Rotator, TypeRef, Value};
 pub use wire::PacketError;
 

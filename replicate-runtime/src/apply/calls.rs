@@ -1,10 +1,14 @@
 //! Holds the server's calls until their copies are ready for them, and runs them.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 
-use super::{Batch, Copies};
+use foldhash::HashSet;
+
+use super::Copies;
+use super::decode::Staged;
 use crate::calls::{Arrival, Callee};
 use crate::deliver::Letter;
+use crate::wire::Coding;
 use crate::{ClientEvent, ObjectId};
 
 /// The most weight of calls that wait.
@@ -64,29 +68,26 @@ enum Fate {
 }
 
 impl Copies {
-    /// The object in whose order the calls on `id` run.
-    fn call_root(&self, id: ObjectId) -> ObjectId {
-        id
-    }
-
-    /// Runs the calls that are ready. No later state is coming for the copies that `batch` is
-    /// about to end or freeze, so their calls run too.
-    pub(super) fn run_calls(&mut self, batch: &Batch, newest: u64) {
-        let ending =
-            batch.staged.iter().filter(|staged| staged.freezes || staged.removal.is_some());
+    /// Runs the calls that are ready, once `part` of a packet of `tick` has been written. No later
+    /// state is coming for the copies that it is about to end or freeze, so their calls run too.
+    pub(super) fn run_calls(&mut self, part: &[Staged], tick: u64, newest: u64) {
+        if part.last().is_some_and(|staged| matches!(staged.coding, Coding::Birth { .. })) {
+            // The rest of the packet has the state that follows these starting states.
+            return;
+        }
+        let ending = part.iter().filter(|staged| staged.freezes() || staged.removal.is_some());
         let ending: HashSet<_> = ending.map(|staged| (staged.block, staged.slot)).collect();
         self.held.blocked.clear();
         for _ in 0..self.held.calls.len() {
             let Some(call) = self.held.calls.pop_front() else { break };
             let ends = |id: ObjectId| ending.contains(&(id.block(), id.slot()));
-            let is_ending = batch.tick >= call.needs && call.arrival.object.is_some_and(ends);
+            let is_ending = tick >= call.needs && call.arrival.object.is_some_and(ends);
             let mut fate = self.fate(&call, newest, is_ending);
-            if let (Some(object), None) = (call.arrival.object, call.expires) {
-                let root = self.call_root(object);
-                if matches!(fate, Fate::Wait) || self.held.blocked.contains(&root) {
-                    self.held.blocked.insert(root);
-                    fate = Fate::Wait;
-                }
+            if let (Some(root), None, false) = (call.arrival.root, call.expires, is_ending)
+                && (matches!(fate, Fate::Wait) || self.held.blocked.contains(&root))
+            {
+                self.held.blocked.insert(root);
+                fate = Fate::Wait;
             }
             self.held.weight -= if matches!(fate, Fate::Wait) { 0 } else { call.weight };
             match fate {

@@ -4,8 +4,9 @@
 //! and the text of each name among them. So it depends on nothing that was sent before.
 
 use std::any::{TypeId, type_name};
-use std::collections::HashSet;
 use std::mem::{Discriminant, discriminant};
+
+use foldhash::HashSet;
 
 use super::handler::Arguments;
 use super::{Destination, Rpc};
@@ -22,7 +23,16 @@ pub(crate) struct Arrival {
     /// Its place among the schema's RPCs.
     pub rpc: usize,
     pub object: Option<ObjectId>,
+    /// That object's root, in whose order the call runs.
+    pub root: Option<ObjectId>,
     pub(super) arguments: Arguments,
+}
+
+/// The object that a call is made on, and its root.
+#[derive(Clone, Copy)]
+pub(crate) struct Target {
+    pub object: ObjectId,
+    pub root: ObjectId,
 }
 
 /// Its buffers serve one call after another.
@@ -44,7 +54,7 @@ impl Codec {
             out: BitWriter::default(),
             words: Vec::new(),
             names: Vec::new(),
-            warned: HashSet::new(),
+            warned: HashSet::default(),
         }
     }
 
@@ -58,15 +68,15 @@ impl Codec {
     pub fn encode<R: Rpc>(
         &mut self,
         call: &R,
-        object: Option<ObjectId>,
+        target: Option<Target>,
         events: &mut EventQueue<impl Queued>,
     ) -> Result<Letter, Error> {
         let index = self.schema.rpc_index(TypeId::of::<R>());
         let index = index.ok_or(Error::Unregistered(type_name::<R>()))?;
         self.start();
         self.capture.object(call, None);
-        self.report_overflows(index, object, events)?;
-        self.write(index, object)
+        self.report_overflows(index, target.map(|target| target.object), events)?;
+        self.write(index, target)
     }
 
     fn report_overflows(
@@ -88,12 +98,14 @@ impl Codec {
         Ok(())
     }
 
-    fn write(&mut self, index: usize, object: Option<ObjectId>) -> Result<Letter, Error> {
+    fn write(&mut self, index: usize, target: Option<Target>) -> Result<Letter, Error> {
         let (rpc, out) = (&self.schema.rpcs()[index], &mut self.out);
         out.small(index as u64);
-        if let Some(object) = object {
-            out.sized(object.index.into(), 32);
-            out.small(object.generation.into());
+        if let Some(Target { object, root }) = target {
+            write_id(object, out);
+            if out.flag(root != object) {
+                write_id(root, out);
+            }
         }
         let mut writer = ValueWriter { out, names: &mut self.names, lead: Lead::default() };
         for (place, node) in rpc.arguments.iter().enumerate() {
@@ -125,11 +137,8 @@ impl Codec {
         if (rpc.spec.to == Destination::Server) != on_server || rpc.spec.reliable != reliable {
             return Err(PacketError::UnexpectedKind);
         }
-        let mut object = None;
-        if rpc.target.is_some() {
-            let index = input.sized(32)? as u32;
-            object = Some(ObjectId { index, generation: input.small(u32::MAX.into())? as u32 });
-        }
+        let object = rpc.target.map(|_| read_id(input)).transpose()?;
+        let root = if object.is_some() && input.flag()? { Some(read_id(input)?) } else { object };
         let (words, names) = (&mut self.words, &mut self.names);
         let mut reader = ValueReader { input, words, names, lead: Lead::default() };
         rpc.arguments.iter().try_for_each(|node| reader.whole(node))?;
@@ -138,8 +147,20 @@ impl Codec {
         }
         input.finish()?;
         let arguments = (rpc.glue.load)(&mut Restore::new(&self.words, &self.capture.vocabulary));
-        Ok(Arrival { rpc: index, object, arguments })
+        Ok(Arrival { rpc: index, object, root, arguments })
     }
+}
+
+fn write_id(id: ObjectId, out: &mut BitWriter) {
+    out.sized(id.index.into(), 32);
+    out.small(id.generation.into());
+}
+
+fn read_id(input: &mut BitReader<'_>) -> Result<ObjectId, PacketError> {
+    Ok(ObjectId {
+        index: input.sized(32)? as u32,
+        generation: input.small(u32::MAX.into())? as u32,
+    })
 }
 
 /// A letter about an interest key.

@@ -8,7 +8,7 @@ mod declare;
 mod handler;
 mod received;
 
-pub(crate) use codec::{Arrival, Codec, key_letter, read_key};
+pub(crate) use codec::{Arrival, Codec, Target, key_letter, read_key};
 pub use declare::{
     CallToClients, CallToServer, Destination, MessageToClients, MessageToServer, Rpc, RpcSpec,
 };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Client;
 use crate::apply::Copies;
-use crate::calls::{Codec, DEFAULT_QUEUE_BYTES, check_queue_bytes, key_letter, read_key};
+use crate::calls::{Codec, DEFAULT_QUEUE_BYTES, Target, check_queue_bytes, key_letter, read_key};
 use crate::deliver::{Channel, Letter, parcel_bits};
 use crate::wire::{
     BitWriter, Label, Numbering, Parcels, Session, Topic, check_packet_size, write_empty_ack,
@@ -133,7 +133,9 @@ impl Client {
         call: R,
     ) -> Result<(), Error> {
         self.get(object).ok_or(Error::NoSuchObject(object.id()))?;
-        let letter = self.mail.codec.encode(&call, Some(object.id()), &mut self.copies.events)?;
+        // The server runs calls in the order in which they come, whatever their roots.
+        let target = Target { object: object.id(), root: object.id() };
+        let letter = self.mail.codec.encode(&call, Some(target), &mut self.copies.events)?;
         self.post(letter)
     }
 

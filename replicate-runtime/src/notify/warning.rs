@@ -48,6 +48,16 @@ pub enum Warning {
         /// The context's type.
         context: &'static str,
     },
+    /// A life of an owner-only pooled object has another owner than the last, whose client has
+    /// the parked copy. All works, but the new owner's client cannot reuse that copy. It is raised
+    /// once for each type.
+    #[non_exhaustive]
+    PooledOwnerChanged {
+        /// The first life in which it happened.
+        object: ObjectId,
+        /// Its type.
+        type_name: &'static str,
+    },
     /// The event queue was full, so its oldest events were dropped.
     #[non_exhaustive]
     EventsDropped {
@@ -100,6 +110,12 @@ impl fmt::Display for Warning {
             }
             Self::MissingContext { rpc, context } => {
                 write!(f, "the handler of `{rpc}` takes a `{context}`; give one to `set_context`")
+            }
+            Self::PooledOwnerChanged { object, type_name } => {
+                write!(
+                    f,
+                    "owner-only `{type_name}` {object} has a new owner, who cannot reuse its parked copy"
+                )
             }
             Self::EventsDropped { count } => {
                 write!(f, "{count} events were dropped because the queue was not drained")

@@ -1,6 +1,7 @@
 //! The rules of relevancy, for one object and one connection. Scan and graph both end here, and
 //! differ only in which pairs they ask about.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::outlook::Outlook;
@@ -16,6 +17,8 @@ pub(crate) enum Answer {
     /// Only distance keeps it away, which does not remove a copy that is asleep.
     Far,
     Veiled,
+    /// A subobject that is left out of its family, so that its copy is not kept with the others.
+    Excluded,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +42,8 @@ pub(super) struct Judge<'a> {
     pub relevancy: &'a Relevancy,
     pub world: &'a World,
     pub outlook: &'a Outlook,
+    /// Leaders' answers that are newer than the outlook's.
+    pub previews: &'a BTreeMap<ObjectId, Answer>,
 }
 
 impl Judge<'_> {
@@ -59,7 +64,7 @@ impl Judge<'_> {
         if site.pinned && outlook.forced.contains(&id) {
             return verdict((Answer::Relevant, Reason::Forced), false);
         }
-        let found = self.by_attributes(id, site);
+        let found = self.by_parent(id, site).or_else(|| self.by_attributes(id, site));
         let found = found.unwrap_or_else(|| self.by_nodes(id, site, position, distance, nearness));
         if found.0 != Answer::Veiled && !outlook.has_key(site.key) {
             let reason =
@@ -77,7 +82,12 @@ impl Judge<'_> {
             [] => allows(None),
             viewpoints => viewpoints.iter().any(|viewpoint| allows(Some(viewpoint))),
         };
-        verdict(if allowed { found } else { (Answer::Veiled, Reason::RefusedByRule) }, true)
+        let refusal = if site.part.is_some() { Answer::Excluded } else { Answer::Veiled };
+        verdict(if allowed { found } else { (refusal, Reason::RefusedByRule) }, true)
+    }
+
+    fn answer_of(&self, leader: ObjectId) -> Answer {
+        self.previews.get(&leader).copied().unwrap_or_else(|| self.outlook.answer_of(leader))
     }
 
     /// The square of the distance to the nearest viewer.
@@ -103,6 +113,14 @@ impl Judge<'_> {
         }
     }
 
+    fn by_parent(&self, id: ObjectId, site: &Site) -> Option<(Answer, Reason)> {
+        let (part, parent) = site.part.zip(site.parent)?;
+        Some(match self.relevancy.exclusion(self.world, self.outlook, id, part) {
+            Some(reason) => (Answer::Excluded, reason),
+            None => (self.answer_of(parent), Reason::Follows(parent)),
+        })
+    }
+
     /// The first four rules.
     fn by_attributes(&self, id: ObjectId, site: &Site) -> Option<(Answer, Reason)> {
         Some(if site.always_relevant {
@@ -112,7 +130,11 @@ impl Judge<'_> {
         } else if self.outlook.view_target == Some(id) {
             (Answer::Relevant, Reason::ViewTarget)
         } else if let Some(leader) = self.relevancy.leader(self.world, id) {
-            (self.outlook.answer_of(leader), Reason::Follows(leader))
+            let answer = self.answer_of(leader);
+            (
+                if answer == Answer::Excluded { Answer::Veiled } else { answer },
+                Reason::Follows(leader),
+            )
         } else if site.owner_only {
             (Answer::Veiled, Reason::OwnerOnly)
         } else if site.hidden && !site.colliding {
@@ -155,10 +177,10 @@ impl Judge<'_> {
             }
         }
         for principal in self.relevancy.links.principals(id) {
-            match outlook.answer_of(principal) {
+            match self.answer_of(principal) {
                 Answer::Relevant => return relevant(Reason::DependsOn(principal)),
                 Answer::Far => otherwise.0 = Answer::Far,
-                Answer::Veiled => {}
+                Answer::Veiled | Answer::Excluded => {}
             }
         }
         otherwise

@@ -13,6 +13,7 @@ mod links;
 mod lists;
 mod node;
 mod outlook;
+mod parts;
 mod reason;
 mod round;
 mod route;
@@ -21,6 +22,7 @@ mod site;
 mod space;
 mod urgency;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub(crate) use judge::{Answer, Verdict};
@@ -28,6 +30,7 @@ pub use keys::SpatialHash;
 pub use lists::{FrequencyBuckets, KeyedLists};
 pub use node::{Cadence, Node};
 pub(crate) use outlook::Outlook;
+pub(crate) use parts::Part;
 pub use reason::Reason;
 pub(crate) use round::Decision;
 pub use route::{NodeId, Route, Router};
@@ -41,6 +44,7 @@ use self::judge::Judge;
 use self::keys::Keys;
 use self::links::Links;
 use self::node::Nodes;
+use self::parts::Parts;
 use self::site::Sites;
 use crate::diff::World;
 use crate::mask::assign;
@@ -82,6 +86,7 @@ pub(crate) struct Relevancy {
     pub outlooks: Vec<Outlook>,
     grid: Grid,
     links: Links,
+    parts: Parts,
     keys: Keys,
     nodes: Nodes,
     /// By type.
@@ -108,6 +113,7 @@ impl Relevancy {
             outlooks: Vec::new(),
             grid: Grid::new(settings.axes, settings.stretch()),
             links: Links::default(),
+            parts: Parts::default(),
             keys: Keys::default(),
             nodes: Nodes::default(),
             rules: Vec::new(),
@@ -146,7 +152,7 @@ impl Relevancy {
         self.outlooks[connection].reconsider(id);
     }
 
-    /// The first tick in which an object was dormant for a connection, if it is.
+    /// The first tick in which a root object was dormant for a connection, if it is.
     pub fn dormant_since(&self, connection: usize, id: ObjectId) -> Option<u64> {
         match self.sites[id].dormancy {
             Dormancy::DormantAll => Some(self.sites[id].dormant_since),
@@ -205,6 +211,7 @@ impl Relevancy {
     /// Lets go of an object that is about to be despawned.
     pub fn remove(&mut self, world: &mut World, id: ObjectId) {
         self.unlink(world, id);
+        self.remove_part(id);
         self.reroute(world, id, Route::NONE);
         if self.sites[id].spatial_key {
             self.keys.carried.remove(&id);
@@ -235,12 +242,24 @@ impl Relevancy {
         id: ObjectId,
         has_copy: bool,
     ) -> Verdict {
-        let position = world.live_position(id).or(self.sites[id].position);
-        Judge { relevancy: self, world, outlook: &self.outlooks[connection] }.verdict(
-            id,
-            position,
-            || has_copy,
-        )
+        let verdict = |id, previews: &_, has_copy| {
+            let position = world.live_position(id).or(self.sites[id].position);
+            let outlook = &self.outlooks[connection];
+            Judge { relevancy: self, world, outlook, previews }.verdict(id, position, || has_copy)
+        };
+        let leaders = |id| self.leader(world, id).into_iter().chain(self.links.principals(id));
+        // Leaders go first, from a list, since a chain of them can be longer than the stack.
+        let (mut previews, mut open) = (BTreeMap::new(), Vec::from_iter(leaders(id)));
+        while let Some(&leader) = open.last() {
+            match leaders(leader).find(|above| !previews.contains_key(above)) {
+                Some(above) => open.push(above),
+                None => {
+                    previews.insert(leader, verdict(leader, &previews, false).answer);
+                    open.pop();
+                }
+            }
+        }
+        verdict(id, &previews, has_copy)
     }
 
     /// Whether the spatial node decides on an object at this position, ties to connections apart.

@@ -10,7 +10,7 @@ use crate::{Name, Rpc, TypeDescriptor};
 /// The most that an RPC's bounds may add up to.
 const MAX_ARGUMENT_BYTES: usize = 16 << 20;
 /// No less than what a letter holds besides arguments.
-const PREAMBLE_BYTES: usize = 32;
+const PREAMBLE_BYTES: usize = 48;
 
 #[derive(Clone, Debug)]
 pub(super) struct RpcRegistration {

@@ -9,9 +9,11 @@ use crate::deliver::{
     Stream,
 };
 use crate::diff::World;
+use crate::mask::ones;
 use crate::pack::{Footing, Outbox, Packer, Workspace};
 use crate::relevancy::Relevancy;
 use crate::schema::Manifest;
+use crate::timing::SECOND_HELLO_WAIT;
 use crate::wire::{
     Ack, BitWriter, Control, Kind, MAX_TICK_GAP, Message, PacketError, Session, VERSION,
 };
@@ -24,6 +26,15 @@ pub(super) struct Scratch {
     workspace: Workspace,
     pub ack: Ack,
     doubtful: Vec<Shipment>,
+}
+
+/// What every connection reads while its packets are built.
+#[derive(Clone, Copy)]
+pub(super) struct Shared<'a> {
+    pub world: &'a World,
+    pub relevancy: &'a Relevancy,
+    pub watchers: &'a Watchers,
+    pub config: &'a ServerConfig,
 }
 
 /// What the server's loop must do about a packet.
@@ -92,9 +103,30 @@ impl Connection {
         acknowledged && up_to_date && is_posted && self.views.is_idle() && self.stream.is_empty()
     }
 
-    pub fn has_timed_out(&mut self, now: Duration, tick: u64, timeout: Duration) -> bool {
+    /// Whether any of a view's `objects`, despawned in `tick`, still waits for the server to find
+    /// room for it.
+    pub fn is_owed_room(&self, view: u32, objects: u64, tick: u64) -> bool {
+        self.views[view].backlog.as_ref().is_some_and(|backlog| {
+            let never_sent = |slot| backlog.waiting_since(slot, u64::MAX) <= tick;
+            objects & (backlog.bulky | backlog.streaming) != 0 && self.stream.has_unsent()
+                || ones(objects).any(never_sent)
+        })
+    }
+
+    /// Why the connection is to close, if its client has been silent for too long.
+    #[inline]
+    pub fn expiry(
+        &mut self,
+        now: Duration,
+        tick: u64,
+        timeout: Duration,
+    ) -> Option<DisconnectReason> {
         let (heard_time, heard_tick) = *self.last_heard.get_or_insert((now, tick));
-        now.saturating_sub(heard_time) >= timeout || tick - heard_tick >= MAX_TICK_GAP / 2
+        let given_up = self.handshake.given_up.as_ref().filter(|_| self.established.is_none());
+        let timeout = given_up.map_or(timeout, |_| SECOND_HELLO_WAIT);
+        let expired =
+            now.saturating_sub(heard_time) >= timeout || tick - heard_tick >= MAX_TICK_GAP / 2;
+        expired.then(|| given_up.cloned().unwrap_or(DisconnectReason::TimedOut))
     }
 
     pub fn receive(
@@ -117,6 +149,7 @@ impl Connection {
         control: Control,
         manifest: &Manifest,
     ) -> Result<Received, PacketError> {
+        let is_goodbye = matches!(control, Control::Message { message: Message::Close(_), .. });
         let outcome = match control {
             Control::Message { nonce, message } => match message {
                 Message::Hello { .. } if self.established.is_some() => {
@@ -133,6 +166,10 @@ impl Connection {
         };
         Ok(match outcome {
             Outcome::Continue => Received::Nothing,
+            Outcome::Close(reason) if is_goodbye && self.established.is_none() => {
+                self.handshake.given_up = Some(reason);
+                Received::Nothing
+            }
             Outcome::Close(reason) => Received::Close(reason),
         })
     }
@@ -172,9 +209,7 @@ impl Connection {
     pub fn send(
         &mut self,
         now: Duration,
-        world: &World,
-        (relevancy, watchers): (&Relevancy, &Watchers),
-        config: &ServerConfig,
+        Shared { world, relevancy, watchers, config }: Shared<'_>,
         scratch: &mut Scratch,
         send: &mut dyn FnMut(&[u8]),
     ) {
@@ -216,6 +251,8 @@ impl Connection {
         let mut packer = Packer {
             world,
             workspace: &mut scratch.workspace,
+            watchers,
+            connection: self.id.index(),
             views,
             stream,
             names,
@@ -230,15 +267,15 @@ impl Connection {
             };
             let outlook = &relevancy.outlooks[connection];
             packer.pack_rationed(&mut budget.stream_lead, |block, slot, since| {
-                relevancy.urgency(outlook, world.blocks[block].id(block, slot), since, tick)
+                let root = world.root_of(world.blocks[block].id(block, slot));
+                relevancy.urgency(outlook, root, since, tick)
             });
         };
         match post {
             None => pack_state(&mut packer),
             Some(post) => {
                 let replay = self.replay_in_force;
-                Sharing { post, watchers, connection, replay, has_budget }
-                    .pack(&mut packer, pack_state)
+                Sharing { post, replay, has_budget }.pack(&mut packer, pack_state)
             }
         }
         if let Some(budget) = &mut self.budget {
@@ -274,8 +311,9 @@ fn resolve(
         Cargo::Chunks(chunks) => {
             stream.resolve(chunks, fate.delivered);
             while let Some(snapshot) = stream.pop_delivered() {
-                let shipment = &snapshot.shipment;
-                views[shipment.view].snapshot_delivered(snapshot.tick, shipment);
+                for shipment in &snapshot.shipments {
+                    views[shipment.view].snapshot_delivered(snapshot.tick, shipment);
+                }
                 snapshot.names.iter().for_each(|&id| names.set(id, NameState::Known));
             }
         }

@@ -10,9 +10,11 @@ mod explain;
 mod graph;
 mod groups;
 mod objects;
+mod pools;
 mod relevancy;
 mod roster;
 mod spread;
+mod subobjects;
 mod visibility;
 
 use std::any::Any;
@@ -22,11 +24,13 @@ use std::time::Duration;
 pub use calls::Recipients;
 pub use config::ServerConfig;
 pub use explain::{Delivery, Explanation, PropertyExplanation};
+pub use pools::{PoolLimit, PoolStats};
 
 use self::calls::Exchange;
-use self::connection::Scratch;
+use self::connection::{Scratch, Shared};
 use self::connections::Farewell;
 use self::groups::Groups;
+use self::pools::Pools;
 use self::roster::Roster;
 use self::spread::Spreader;
 use crate::diff::World;
@@ -47,6 +51,7 @@ pub struct Server {
     roster: Roster,
     groups: Groups,
     exchange: Exchange,
+    pools: Pools,
     spreader: Spreader,
     farewells: Vec<Farewell>,
     scratch: Scratch,
@@ -71,6 +76,7 @@ impl Server {
             relevancy: Relevancy::new(config.relevancy),
             roster: Roster::default(),
             groups: Groups::default(),
+            pools: Pools::default(),
             spreader: Spreader::new(config.hold_dormant_writes),
             farewells: Vec::new(),
             scratch: Scratch::default(),
@@ -92,11 +98,12 @@ impl Server {
     fn run_tick(&mut self, now: Duration, send: &mut dyn FnMut(ConnectionId, &[u8])) {
         let ServerConfig { timeout, history_ticks, .. } = self.config;
         let tick = self.world.tick;
-        let silent = self.roster.iter_mut().filter_map(|connection| {
-            connection.has_timed_out(now, tick, timeout).then_some(connection.id)
-        });
-        for id in silent.collect::<Vec<_>>() {
-            self.close(id, DisconnectReason::TimedOut);
+        let silent = self
+            .roster
+            .iter_mut()
+            .filter_map(|connection| Some((connection.id, connection.expiry(now, tick, timeout)?)));
+        for (id, reason) in silent.collect::<Vec<_>>() {
+            self.close(id, reason);
         }
         let patience = timeout * STALL_TIMEOUTS;
         while let Some(id) =
@@ -109,14 +116,14 @@ impl Server {
         self.close_overflowed();
 
         self.world.advance(now, history_ticks);
+        self.pools.check_owners(&mut self.world, &self.relevancy);
         self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
         self.spread_calls();
         for connection in self.roster.iter_mut() {
             let id = connection.id;
-            let (world, relevancy, scratch) =
-                (&self.world, (&self.relevancy, &self.spreader.watchers), &mut self.scratch);
-            connection
-                .send(now, world, relevancy, &self.config, scratch, &mut |packet| send(id, packet));
+            let (world, relevancy, config) = (&self.world, &self.relevancy, &self.config);
+            let shared = Shared { world, relevancy, watchers: &self.spreader.watchers, config };
+            connection.send(now, shared, &mut self.scratch, &mut |packet| send(id, packet));
             self.spreader.watchers.refresh(id.index(), &mut connection.views);
         }
         self.farewells.retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));

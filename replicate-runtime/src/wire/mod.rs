@@ -22,7 +22,7 @@ pub(crate) use header::{Header, Kind, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
 pub(crate) use number::Lead;
 pub(crate) use parcel::{Label, Numbering, PIECE_BYTES, PIECE_WINDOW, Parcel, Parcels, Topic};
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
-pub(crate) use update::{Absolute, Decoded, Standing, Terms, Update, UpdateWriter};
+pub(crate) use update::{Absolute, Decoded, Descent, Standing, Terms, Update, UpdateWriter};
 pub(crate) use value::{ValueReader, ValueWriter};
 
 /// The smallest packet size. Every control message and name fits in it.

@@ -4,13 +4,6 @@ use replicate_runtime::CopyMode;
 
 use crate::support::*;
 
-/// Steps once, and loses what the server sends.
-fn lose_a_tick(sim: &mut Simulation, client: ConnectionId) {
-    sim.set_links(client, dead(), delayed());
-    sim.step();
-    sim.set_link(client, delayed());
-}
-
 #[test]
 fn a_call_to_an_object_whose_spawn_is_lost_waits_for_the_spawn() {
     let Game { mut sim, bob, .. } = Game::new(delayed(), 1);
@@ -148,7 +141,8 @@ fn a_call_on_an_object_that_no_client_ever_had_does_not_run() {
 
 #[test]
 fn state_that_is_held_back_does_not_hold_a_call_back() {
-    let holds: [fn(&mut Server, Handle<Pawn>) -> Result<(), Error>; 3] = [
+    type Hold = fn(&mut Server, Handle<Pawn>) -> Result<(), Error>;
+    let holds: [Hold; 3] = [
         |server, pawn| server.pause(pawn),
         |server, pawn| server.set_copy_mode(pawn, CopyMode::Manual),
         |server, pawn| server.set_dormancy(pawn, Dormancy::DormantAll),

@@ -192,3 +192,10 @@ pub fn noise(len: usize, seed: u64) -> Vec<u8> {
     fastrand::Rng::with_seed(seed).fill(&mut bytes);
     bytes
 }
+
+/// Steps once, and loses what the server sends.
+pub fn lose_a_tick(sim: &mut Simulation, client: ConnectionId) {
+    sim.set_links(client, dead(), delayed());
+    sim.step();
+    sim.set_link(client, delayed());
+}

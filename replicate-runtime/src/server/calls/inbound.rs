@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Post, call_root};
+use super::Post;
 use crate::calls::{Arrival, read_key};
 use crate::wire::{Label, Parcel, Parcels, Topic};
 use crate::{ConnectionId, DisconnectReason, ObjectId, Server, ServerEvent};
@@ -130,7 +130,7 @@ impl Server {
                 self.post(caller).dropped.no_object += 1;
                 return Ok(());
             }
-            let is_owner = self.owner(call_root(&self.world, id)) == Some(caller);
+            let is_owner = self.owner(self.world.root_of(id)) == Some(caller);
             if !(is_owner || rpc.spec.any_caller && self.has_copy(caller, id)) {
                 self.post(caller).dropped.not_permitted += 1;
                 return Ok(());
@@ -147,7 +147,7 @@ impl Server {
     fn has_copy(&self, connection: ConnectionId, id: ObjectId) -> bool {
         let view = self.spreader.watchers.view(id.block(), connection.index());
         view.map(|view| &self.roster[connection.index()].views[view]).is_some_and(|view| {
-            let is_frozen = self.world.table_of(id).is_ok_and(|table| {
+            let is_frozen = self.world.table_of(self.world.root_of(id)).is_ok_and(|table| {
                 table.descriptor.is_kept_when_irrelevant() && view.wanted & id.bit() == 0
             });
             view.announced & (view.wanted | !view.leaving()) & id.bit() != 0 && !is_frozen

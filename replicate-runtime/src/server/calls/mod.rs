@@ -11,12 +11,11 @@ pub(super) use share::Sharing;
 use self::keys::KeyPolicy;
 use self::post::Waiting;
 use super::Server;
-use crate::calls::{Codec, Destination};
+use crate::calls::{Codec, Destination, Target};
 use crate::deliver::Letter;
-use crate::diff::World;
 use crate::{
     CallToClients, ConnectionId, DisconnectReason, DroppedCalls, Error, Handle, MessageToClients,
-    ObjectId, Schema,
+    Schema,
 };
 
 /// A connection is closed when letters that cannot be refused fill its queue this many times over.
@@ -77,15 +76,10 @@ impl Exchange {
         !self.multicasts.is_empty() || !self.overflowed.is_empty()
     }
 
-    fn number(&mut self, letter: Letter, object: Option<ObjectId>) -> Waiting {
+    fn number(&mut self, letter: Letter, target: Option<Target>) -> Waiting {
         self.serial += 1;
-        Waiting { serial: self.serial, object, letter }
+        Waiting { serial: self.serial, target, letter }
     }
-}
-
-/// The object in whose order the calls on `id` run.
-fn call_root(_world: &World, id: ObjectId) -> ObjectId {
-    id
 }
 
 impl Server {
@@ -102,13 +96,14 @@ impl Server {
     ) -> Result<(), Error> {
         let id = object.id();
         self.get(object).ok_or(Error::NoSuchObject(id))?;
-        let letter = self.exchange.codec.encode(&call, Some(id), &mut self.world.events)?;
-        self.post_call(id, letter, R::__SPEC.to)
+        let target = Target { object: id, root: self.world.root_of(id) };
+        let letter = self.exchange.codec.encode(&call, Some(target), &mut self.world.events)?;
+        self.post_call(target, letter, R::__SPEC.to)
     }
 
-    fn post_call(&mut self, id: ObjectId, letter: Letter, to: Destination) -> Result<(), Error> {
-        let (root, reliable) = (call_root(&self.world, id), letter.reliable);
-        let waiting = self.exchange.number(letter, Some(id));
+    fn post_call(&mut self, target: Target, letter: Letter, to: Destination) -> Result<(), Error> {
+        let (Target { object: id, root }, reliable) = (target, letter.reliable);
+        let waiting = self.exchange.number(letter, Some(target));
         if to == Destination::Owner {
             self.post_to_one(self.owner(root).ok_or(Error::NoOwner(id))?, waiting)?;
         } else if self.admit_to_many(&waiting.letter)? {
@@ -181,7 +176,7 @@ impl Server {
         let (mut multicasts, mut recipients) =
             (std::mem::take(&mut self.exchange.multicasts), vec![]);
         for waiting in multicasts.drain(..) {
-            let id = waiting.object.expect("a multicast is on an object");
+            let id = waiting.target.expect("a multicast is on an object").object;
             let watchers = self.spreader.watchers.of(id.block(), id.bit());
             recipients.extend(watchers.filter_map(|(connection, view)| {
                 let connection = &self.roster[connection];

@@ -4,15 +4,12 @@
 //! turn with what the state leaves, which also serves the objects that it has just spawned.
 
 use super::Post;
-use crate::choose::Watchers;
 use crate::pack::{Outbox, Packer};
 use crate::wire::Numbering;
 
 /// One tick of a connection whose post has something to do.
 pub(crate) struct Sharing<'a> {
     pub post: &'a mut Post,
-    pub watchers: &'a Watchers,
-    pub connection: usize,
     pub replay: bool,
     pub has_budget: bool,
 }
@@ -21,7 +18,7 @@ impl Sharing<'_> {
     /// `pack_state` packs as if there were no calls.
     pub fn pack<'p>(mut self, packer: &mut Packer<'p>, pack_state: impl FnOnce(&mut Packer<'p>)) {
         self.release(packer, false);
-        self.post.guard_removals(packer.views);
+        self.post.guard_removals(packer);
         let outbox = &mut packer.outbox;
         // A lone packet goes by turns of two ticks, since the stream has every other tick.
         let half = (outbox.packets_left + (outbox.tick / 2 % 2) as usize) / 2;
@@ -44,15 +41,16 @@ impl Sharing<'_> {
 
         self.release(packer, true);
         let state_waits = !packer.views.is_idle() || packer.stream.has_next();
-        if !(self.has_budget && state_waits) {
+        // With a packet's worth left, the state waits for something other than credit.
+        if !(state_waits && packer.outbox.bytes_left < packer.outbox.packet_size) {
             self.send(&mut packer.outbox, usize::MAX);
             packer.outbox.flush();
             self.post.lead = 0;
         }
     }
 
-    fn release(&mut self, packer: &Packer<'_>, last_chance: bool) {
-        self.post.release(packer, (self.watchers, self.connection), self.replay, last_chance);
+    fn release(&mut self, packer: &mut Packer<'_>, last_chance: bool) {
+        self.post.release(packer, self.replay, last_chance);
         self.post.dropped.no_room += self.post.channel.expire(packer.outbox.now);
     }
 
