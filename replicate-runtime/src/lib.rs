@@ -45,6 +45,7 @@ mod local_pool;
 mod mask;
 mod notify;
 mod pack;
+mod prefetch;
 mod relevancy;
 mod schema;
 mod server;

@@ -13,6 +13,7 @@ pub fn items(item: &Item) -> TokenStream {
     let position = placement::position(item);
     let (mut capture, mut write) = (TokenStream::new(), TokenStream::new());
     let (mut arrays, mut notify) = (TokenStream::new(), hooks(item));
+    let mut prefetch = TokenStream::new();
     if item.is_enum() {
         capture = quote!(Self::__REP_VALUE.capture_property(0, self, __out););
         write = quote!(Self::__REP_VALUE.write_property(0, self, __incoming););
@@ -24,6 +25,7 @@ pub fn items(item: &Item) -> TokenStream {
             write.extend(quote! {
                 Self::#constant.write_property(#index, &mut self.#member, __incoming);
             });
+            prefetch.extend(quote!(Self::#constant.prefetch(&self.#member);));
             arrays.extend(quote!(#index => Self::#constant.as_array(&mut self.#member),));
             notify.extend(
                 field.item_callbacks().map(|(key, method)| offer(key, quote!(#index,), method)),
@@ -59,6 +61,11 @@ pub fn items(item: &Item) -> TokenStream {
                 #arrays
                 _ => ::core::option::Option::None,
             }
+        }
+
+        #[inline(always)]
+        fn __prefetch(&self) {
+            #prefetch
         }
 
         #position

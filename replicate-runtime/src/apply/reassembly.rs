@@ -9,6 +9,8 @@ use crate::wire::{CHUNK_BYTES, Chunk, LENGTH_BYTES, PacketError};
 /// Enough for a whole family with its starting state, and for as many that have just ended.
 const MAX_UPDATES: usize = 4 * (MAX_SUBOBJECTS + 1);
 
+const MAX_FAMILY_BYTES: usize = 256 << 20;
+
 /// It grows only by the bytes that arrive: at most a window of early chunks, and one message.
 pub(crate) struct Reassembly {
     /// The first chunk that is missing.
@@ -26,12 +28,18 @@ impl Reassembly {
             let per_word = if layout.has_names { 16 + crate::Name::MAX_LEN } else { 8 };
             (layout.max_words() + layout.properties.len()).saturating_mul(per_word)
         };
-        let largest = schema.types().iter().map(|registered| size(&registered.layout)).max();
+        let largest = schema
+            .types()
+            .iter()
+            .map(|registered| size(&registered.layout))
+            .max()
+            .unwrap_or(0)
+            .saturating_add(CHUNK_BYTES);
         Self {
             next: 0,
             early: BTreeMap::new(),
             message: Vec::new(),
-            max_len: largest.unwrap_or(0).saturating_add(CHUNK_BYTES).saturating_mul(MAX_UPDATES),
+            max_len: largest.saturating_mul(MAX_UPDATES).min(MAX_FAMILY_BYTES).max(largest),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The views of each block, so that its news reaches only the connections that it concerns.
 
 use super::Views;
+use crate::prefetch::prefetch;
 
 /// One block's views, in order of connection.
 #[derive(Default)]
@@ -10,6 +11,11 @@ struct Gallery {
     interests: Vec<u64>,
     /// The index of each view's connection, and its own.
     seats: Vec<(u32, u32)>,
+    /// The objects that last changed. Those that move tend to go on moving.
+    last_changed: u64,
+    /// Some objects that keep changing, and a copy of the views that they concern.
+    restless: u64,
+    regulars: Vec<(u64, (u32, u32))>,
 }
 
 impl Gallery {
@@ -18,7 +24,16 @@ impl Gallery {
         self.seats.binary_search_by_key(&connection, |seat| seat.0 as usize)
     }
 
+    #[inline]
+    fn set_interest(&mut self, place: usize, interest: u64) {
+        if (std::mem::replace(&mut self.interests[place], interest) ^ interest) & self.restless != 0
+        {
+            self.restless = 0;
+        }
+    }
+
     fn remove(&mut self, place: usize) {
+        self.set_interest(place, 0);
         self.interests.remove(place);
         self.seats.remove(place);
     }
@@ -53,7 +68,7 @@ impl Watchers {
             gallery.seats.insert(place, (connection as u32, views.add(block)));
             place
         });
-        gallery.interests[place] |= objects;
+        gallery.set_interest(place, gallery.interests[place] | objects);
         gallery.seats[place].1
     }
 
@@ -68,6 +83,53 @@ impl Watchers {
         concerned.map(|(_, &(connection, view))| (connection as usize, view))
     }
 
+    /// Shows `tell` each connection that a tick's `changed` objects may concern, with its view.
+    /// Returns those of the objects that concern any.
+    #[inline]
+    pub fn announce(
+        &mut self,
+        block: usize,
+        changed: u64,
+        mut tell: impl FnMut(usize, u32),
+    ) -> u64 {
+        let Some(gallery) = self.0.get_mut(block).filter(|_| changed != 0) else {
+            return 0;
+        };
+        let all = gallery.interests.iter().copied().zip(gallery.seats.iter().copied());
+        let recurring = changed & std::mem::replace(&mut gallery.last_changed, changed);
+        if recurring & !gallery.restless != 0 {
+            gallery.restless = recurring;
+            gallery.regulars.clear();
+            gallery.regulars.extend(all.clone().filter(|(interest, _)| interest & recurring != 0));
+        }
+        let mut watched = 0;
+        let visit = |(interest, (connection, view)): (u64, (u32, u32))| {
+            if interest & changed != 0 {
+                watched |= interest;
+                tell(connection as usize, view);
+            }
+        };
+        match changed & !gallery.restless {
+            0 => gallery.regulars.iter().copied().for_each(visit),
+            _ => all.for_each(visit),
+        }
+        watched & changed
+    }
+
+    /// Prefetches for announcing to two blocks: `soon`, which has been `later` before, and `later`.
+    #[inline]
+    pub fn prefetch(&self, later: usize, soon: usize, changed: u64) {
+        self.0.get(later).into_iter().for_each(prefetch);
+        match self.0.get(soon) {
+            Some(gallery) if changed & !gallery.restless == 0 => prefetch(&gallery.regulars[..]),
+            Some(gallery) => {
+                prefetch(&gallery.interests[..]);
+                prefetch(&gallery.seats[..]);
+            }
+            None => {}
+        }
+    }
+
     /// Catches up with the views whose interest may have shrunk, and drops the empty ones.
     #[inline]
     pub fn refresh(&mut self, connection: usize, views: &mut Views) {
@@ -75,7 +137,7 @@ impl Watchers {
             let view = &views[index];
             let gallery = &mut self.0[view.block];
             let place = gallery.find(connection).expect("each view is in its block's gallery");
-            gallery.interests[place] = view.interest();
+            gallery.set_interest(place, view.interest());
             if view.interest() == 0 && view.backlog.is_none() {
                 gallery.remove(place);
                 views.remove(index);

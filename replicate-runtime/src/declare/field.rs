@@ -13,6 +13,7 @@ pub struct Field<V> {
     pub spec: Spec,
     pub shape: Shape,
     capture: fn(&V, &Spec, &mut Capture),
+    prefetch: fn(&V),
     load: fn(&Spec, &mut Restore<'_>) -> V,
     update: fn(&mut V, &Spec, &mut Restore<'_>),
     as_array: fn(&mut V) -> Option<ArrayField<'_>>,
@@ -28,6 +29,7 @@ impl<V> Field<V> {
             spec,
             shape: V::SHAPE,
             capture: V::capture,
+            prefetch: V::prefetch,
             load: V::load,
             update: V::update,
             as_array: V::as_array,
@@ -42,6 +44,7 @@ impl<V> Field<V> {
             spec,
             shape: opaque::shape::<V>(),
             capture: opaque::capture,
+            prefetch: |_| {},
             load: opaque::load,
             update: |value, spec, input| *value = opaque::load(spec, input),
             as_array: |_| None,
@@ -51,6 +54,11 @@ impl<V> Field<V> {
     #[inline(always)]
     pub fn capture(&self, value: &V, out: &mut Capture) {
         (self.capture)(value, &self.spec, out);
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, value: &V) {
+        (self.prefetch)(value);
     }
 
     #[inline(always)]

@@ -50,6 +50,10 @@ pub trait Replicated: Sized + Send + Sync + 'static {
         None
     }
 
+    /// Calls [`Field::prefetch`] for each property.
+    #[doc(hidden)]
+    fn __prefetch(&self) {}
+
     /// The value of the `position` field, if there is one.
     #[doc(hidden)]
     fn __position(&self) -> Option<[f64; 3]> {

@@ -43,6 +43,8 @@ struct SentPacket {
     /// Its first entry in `cargo`, counting all there have ever been.
     first_cargo: u64,
     cargo_len: u32,
+    /// Whether anything waits to hear what becomes of its cargo.
+    is_awaited: bool,
     resolved: bool,
 }
 
@@ -64,6 +66,7 @@ pub(crate) struct Flight {
     first_cargo: u64,
     /// Where the cargo of the packet that is being built starts.
     next_cargo: u64,
+    next_is_awaited: bool,
     /// The unresolved packets that have cargo.
     loaded: usize,
     newest_acked: u64,
@@ -89,6 +92,7 @@ impl Flight {
             cargo: VecDeque::new(),
             first_cargo: 0,
             next_cargo: 0,
+            next_is_awaited: false,
             loaded: 0,
             newest_acked: 0,
             acked_tick: 0,
@@ -143,6 +147,7 @@ impl Flight {
             for cargo in self.cargo.range_mut(self.cargo_of(place)) {
                 if let Cargo::Objects(shipment) = cargo {
                     visit(self.packets[place].tick, shipment);
+                    self.packets[place].is_awaited |= shipment.tracked;
                 }
             }
         }
@@ -183,6 +188,7 @@ impl Flight {
     /// Notes cargo of the packet that is being built.
     #[inline]
     pub fn load(&mut self, cargo: Cargo) {
+        self.next_is_awaited |= !matches!(cargo, Cargo::Objects(Shipment { tracked: false, .. }));
         self.cargo.push_back(cargo);
     }
 
@@ -192,7 +198,14 @@ impl Flight {
         let end = self.first_cargo + self.cargo.len() as u64;
         let first_cargo = std::mem::replace(&mut self.next_cargo, end);
         let cargo_len = (end - first_cargo) as u32;
-        self.packets.push_back(SentPacket { tick, time, first_cargo, cargo_len, resolved: false });
+        self.packets.push_back(SentPacket {
+            tick,
+            time,
+            first_cargo,
+            cargo_len,
+            is_awaited: std::mem::take(&mut self.next_is_awaited),
+            resolved: false,
+        });
         self.last_sent = Some((time, tick));
         match cargo_len {
             0 => self.probes += 1,
@@ -275,8 +288,10 @@ impl Flight {
         packet.resolved = true;
         self.loaded -= usize::from(packet.cargo_len > 0);
         let fate = Fate { tick: packet.tick, delivered, skipped };
-        for index in self.cargo_of(place) {
-            report(self.cargo[index], fate);
+        if packet.is_awaited {
+            for index in self.cargo_of(place) {
+                report(self.cargo[index], fate);
+            }
         }
     }
 
@@ -288,6 +303,10 @@ impl Flight {
         }
         self.cargo.drain(..cargo_len);
         self.first_cargo += cargo_len as u64;
+        // A join leaves far more room than is needed afterwards.
+        if self.cargo.capacity() > 256 + 8 * (cargo_len + self.cargo.len()) {
+            self.cargo.shrink_to(256.max(2 * (cargo_len + self.cargo.len())));
+        }
     }
 
     fn measure(&mut self, sample: Duration) {

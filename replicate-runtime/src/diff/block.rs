@@ -27,6 +27,19 @@ impl News {
     }
 }
 
+/// What every change reads of an object.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot {
+    pub(super) generation: u32,
+    pub shadow: RowId,
+    pub(super) ticket: ChangeTicket,
+}
+
+impl Slot {
+    const VACANT: Self =
+        Self { generation: 0, shadow: RowId::DEFAULTS, ticket: ChangeTicket::NONE };
+}
+
 pub(crate) struct Block {
     pub object_type: usize,
     /// Where its objects start among those of their type.
@@ -58,9 +71,7 @@ pub(crate) struct Block {
     /// Whether the world lists the block as having work for the next tick.
     pub(super) listed: bool,
     pub(super) news: News,
-    pub(super) generations: [u32; BLOCK_SIZE],
-    pub shadows: [RowId; BLOCK_SIZE],
-    pub(super) tickets: [ChangeTicket; BLOCK_SIZE],
+    pub slots: Box<[Slot; BLOCK_SIZE]>,
     pub details: DetailTable,
 }
 
@@ -85,9 +96,7 @@ impl Block {
             access_edited: 0,
             listed: false,
             news: News::default(),
-            generations: [0; _],
-            shadows: [RowId::DEFAULTS; _],
-            tickets: [ChangeTicket::default(); _],
+            slots: Box::new([Slot::VACANT; _]),
             details: DetailTable::default(),
         }
     }
@@ -95,7 +104,7 @@ impl Block {
     /// The object in a slot of this block, whose index is `block`.
     #[inline]
     pub fn id(&self, block: usize, slot: usize) -> ObjectId {
-        ObjectId::new(block, slot, self.generations[slot])
+        ObjectId::new(block, slot, self.slots[slot].generation)
     }
 
     /// Where an object's live value and stamps are, among those of its type.

@@ -9,6 +9,7 @@ use crate::array::Patch;
 use crate::id::BLOCK_SIZE;
 use crate::mask::{PropertySet, assign, ones};
 use crate::notify::{ItemNews, Occasion, Stage};
+use crate::prefetch::prefetch;
 use crate::schema::Layout;
 use crate::state::{Comparer, RowId};
 use crate::value::Capture;
@@ -84,7 +85,8 @@ impl World {
         std::mem::swap(&mut working, &mut self.listed);
         working.sort_unstable();
         self.news.clear();
-        for index in working.drain(..) {
+        for (turn, &index) in working.iter().enumerate() {
+            self.look_ahead(&working, turn);
             let block = &self.blocks[index];
             let (due, stirred) = (block.due(), block.live & (block.touched | !block.published));
             let waiting = block.waiting(due, self.tick + 1, times);
@@ -103,10 +105,42 @@ impl World {
             block.listed = block.due() != 0;
             self.listed.extend(block.listed.then_some(index));
         }
+        working.clear();
         self.differ.working = working;
         self.tick += 1;
         for shelf in &mut self.shelves {
             shelf.table.history.expire(self.tick.saturating_sub(history_ticks));
+        }
+    }
+
+    /// Prefetches for the blocks after `turn`. Each stage reads what the one before asked for.
+    #[inline]
+    fn look_ahead(&self, working: &[usize], turn: usize) {
+        const STEP: usize = 3;
+        let ahead = |stage: usize| {
+            // The first turn makes up for those that there were not.
+            let first = if turn == 0 { 0 } else { turn + stage * STEP };
+            let blocks = working.get(first..working.len().min(turn + stage * STEP + 1));
+            blocks.unwrap_or_default().iter().map(|&index| &self.blocks[index])
+        };
+        ahead(4).for_each(prefetch);
+        for block in ahead(3) {
+            ones(block.touched).for_each(|slot| prefetch(&block.slots[slot].generation));
+        }
+        for block in ahead(2) {
+            let shelf = &self.shelves[block.object_type];
+            shelf.table.store.prefetch(block.place(0), block.touched);
+            for slot in ones(block.touched) {
+                shelf.table.history.prefetch(block.slots[slot].shadow);
+                prefetch(shelf.stamps.of(block.place(slot)).0);
+                self.events.prefetch(block.slots[slot].ticket);
+            }
+        }
+        for block in ahead(1) {
+            let table = &self.shelves[block.object_type].table;
+            table.store.prefetch_contents(block.place(0), block.touched);
+            ones(block.touched)
+                .for_each(|slot| table.history.prefetch_blobs(block.slots[slot].shadow));
         }
     }
 
@@ -169,7 +203,7 @@ impl World {
         }
         let block = &self.blocks[id.block()];
         let (object_type, shadow, tick) =
-            (block.object_type, block.shadows[id.slot()], self.tick + 1);
+            (block.object_type, block.slots[id.slot()].shadow, self.tick + 1);
         let (table, held_back) =
             (&mut self.shelves[object_type].table, (paused || waits) && !first);
         if let (Some(_), Some(draft), false) = (held, row, held_back) {
@@ -206,7 +240,7 @@ impl World {
         let (block, differ) = (&self.blocks[id.block()], &mut self.differ);
         let table = &mut self.shelves[block.object_type].table;
         table.store.capture(block.place(id.slot()), None, &mut differ.capture);
-        let before = draft.unwrap_or(block.shadows[id.slot()]);
+        let before = draft.unwrap_or(block.slots[id.slot()].shadow);
         let (layout, history, capture) = (&*table.layout, &mut table.history, &differ.capture);
         for (number, group) in layout.groups.iter().enumerate() {
             for span in &group.spans {
@@ -256,9 +290,9 @@ impl World {
     fn publish(&mut self, id: ObjectId, row: RowId, changed: &PropertySet) {
         let (block, slot, tick) = (&mut self.blocks[id.block()], id.slot(), self.tick + 1);
         let (shelf, place) = (&mut self.shelves[block.object_type], block.place(slot));
-        let (table, old) = (&mut shelf.table, block.shadows[slot]);
+        let (table, old) = (&mut shelf.table, block.slots[slot].shadow);
         let first_sight = block.published & id.bit() == 0;
-        table.history.push(&mut block.shadows[slot], row, tick);
+        table.history.push(&mut block.slots[slot].shadow, row, tick);
 
         if self.schema.notifies_on_authority() {
             let at_first_sight = first_sight.then(|| table.layout.always_notifying.union(changed));
@@ -289,7 +323,8 @@ impl World {
                 false => ServerEvent::Spawned { object },
             });
         }
-        self.events.changed(&mut block.tickets[slot], changed, || (object(), table.descriptor));
+        self.events
+            .changed(&mut block.slots[slot].ticket, changed, || (object(), table.descriptor));
         for index in changed.iter() {
             shelf.stamps.ticks[place * shelf.stamps.stride + index] = tick;
         }

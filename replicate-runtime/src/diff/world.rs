@@ -157,14 +157,20 @@ impl World {
 
     #[inline]
     pub fn get<T: Replicated>(&self, id: ObjectId) -> Option<&T> {
-        let (object_type, place) = self.locate(id)?;
-        self.shelves[object_type].table.values()?.get(place)
+        let block = self.blocks.get(id.block())?;
+        self.shelves[block.object_type].table.values()?.find(block.place(id.slot()), id)
     }
 
     #[inline]
     pub fn get_mut<T: Replicated>(&mut self, id: ObjectId) -> Option<&mut T> {
-        let (object_type, place) = self.touch(id)?;
-        self.shelves[object_type].table.values_mut()?.get_mut(place)
+        let block = self.blocks.get_mut(id.block())?;
+        let values = self.shelves[block.object_type].table.values_mut()?;
+        let value = values.find_mut(block.place(id.slot()), id)?;
+        block.touched |= id.bit();
+        if !std::mem::replace(&mut block.listed, true) {
+            self.listed.push(id.block());
+        }
+        Some(value)
     }
 
     pub fn get_pair_mut<A: Replicated, B: Replicated>(
@@ -219,7 +225,7 @@ impl World {
         let index = self.block_with_room(object_type);
         let block = self.list(index);
         let slot = block.free.trailing_zeros() as usize;
-        block.generations[slot] += 1;
+        block.slots[slot].generation += 1;
         let (id, place) = (block.id(index, slot), block.place(slot));
         block.free &= !id.bit();
         block.live |= id.bit();
@@ -304,16 +310,16 @@ impl World {
         block.owned &= !objects;
         block.lives &= !objects;
         for slot in ones(objects) {
-            let shadow = std::mem::replace(&mut block.shadows[slot], RowId::DEFAULTS);
+            let shadow = std::mem::replace(&mut block.slots[slot].shadow, RowId::DEFAULTS);
             shelf.table.history.discard(shadow);
             shelf.stamps.clear(block.place(slot));
             shelf.table.mirrors.reset(&shelf.table.layout, block.place(slot));
             if let Some(birth) = block.details.take(slot).birth {
                 shelf.table.history.discard(birth);
             }
-            block.tickets[slot] = ChangeTicket::default();
+            block.slots[slot].ticket = ChangeTicket::default();
             // A slot that has run out of generations is retired, so that no id comes round again.
-            assign(&mut block.free, 1 << slot, block.generations[slot] < u32::MAX);
+            assign(&mut block.free, 1 << slot, block.slots[slot].generation < u32::MAX);
         }
         if was_full && block.free != 0 {
             shelf.blocks_with_room.push(index);

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::{EventObject, Fields, Warning};
 use crate::mask::PropertySet;
+use crate::prefetch::prefetch;
 use crate::{ObjectId, TypeDescriptor};
 
 /// Enough for thousands of connections to open and close between two drains.
@@ -32,6 +33,10 @@ pub(crate) trait Queued {
 /// Where an object's `Changed` event waits, if it still does. The default is nowhere.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ChangeTicket(u64);
+
+impl ChangeTicket {
+    pub const NONE: Self = Self(0);
+}
 
 pub(crate) struct EventQueue<E> {
     events: VecDeque<E>,
@@ -66,6 +71,13 @@ impl<E: Queued> EventQueue<E> {
     pub fn warn(&mut self, warning: Warning) {
         tracing::warn!("{warning}");
         self.push(E::warning(warning));
+    }
+
+    #[inline]
+    pub fn prefetch(&self, ticket: ChangeTicket) {
+        if let Some(event) = self.events.get(ticket.0.wrapping_sub(self.first) as usize) {
+            prefetch(event);
+        }
     }
 
     /// Adds to an object's waiting `Changed` event, or queues one.

@@ -309,7 +309,7 @@ impl Packer<'_> {
             if piece.after_barrier {
                 Sections::write_barrier(self.outbox.packet);
             }
-            let (heading, slots) = (cohort.heading(run.object_type), Slots::new(cohort.objects));
+            let (heading, slots) = (cohort.heading(run.object_type()), Slots::new(cohort.objects));
             if piece.is_birth() {
                 run.copy(cohort.objects, self.outbox.start_preface(heading, view.block, &slots));
                 continue;

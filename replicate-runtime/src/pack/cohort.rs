@@ -70,12 +70,16 @@ impl Footing {
 
     #[inline]
     pub(super) fn steady(&self, view: &View, objects: u64) -> Cohort {
-        let Bases { base, older } = self.bases.no_earlier_than(view.steady_since);
-        let start = match base >= self.horizon {
+        self.one_audience(view, objects, self.steady_start(view.steady_since), None)
+    }
+
+    #[inline]
+    pub(super) fn steady_start(&self, steady_since: u64) -> Start {
+        let Bases { base, older } = self.bases.no_earlier_than(steady_since);
+        match base >= self.horizon {
             true => Start::Bases { base, older: older.max(self.horizon) },
             false => Start::Since(base),
-        };
-        self.one_audience(view, objects, start, None)
+        }
     }
 
     pub(super) fn tracked(&self, view: &View, objects: u64, allow_delta: bool) -> Cohort {

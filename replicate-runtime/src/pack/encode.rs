@@ -40,7 +40,7 @@ impl Recipe {
         let (objects, audience) = (&world.blocks[block], self.audience);
         let shelf = &world.shelves[objects.object_type];
         let (layout, history) = (&*shelf.table.layout, &shelf.table.history);
-        let (shadow, access) = (objects.shadows[slot], &objects.details[slot].access);
+        let (shadow, access) = (objects.slots[slot].shadow, &objects.details[slot].access);
         let stamps = || shelf.stamps.of(objects.place(slot));
         let permits = |index| access.permits(layout, index, audience);
         let standing = |generation| Standing {

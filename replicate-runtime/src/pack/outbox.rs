@@ -52,6 +52,13 @@ impl Outbox<'_> {
         Ok(room)
     }
 
+    /// Whether a packet is open, and has room for a section with this many bits of updates.
+    #[inline]
+    pub fn has_room(&self, bits: usize) -> bool {
+        let needed = self.packet.len() + bits + Sections::MAX_OVERHEAD_BITS;
+        self.open.is_some() && needed <= self.packet_size.min(self.bytes_left) * 8
+    }
+
     /// About how many bits of sections this tick still has room for.
     pub fn bits_left(&self) -> usize {
         let bytes = self.bytes_left.min(self.packets_left * self.packet_size);

@@ -2,7 +2,7 @@
 
 use super::clan::Gathering;
 use super::cohort::{Cohort, Footing};
-use super::encode::Start;
+use super::encode::{Recipe, Start};
 use super::outbox::{Full, Outbox};
 use super::ration::Rationing;
 use super::runs::{Run, Runs};
@@ -10,6 +10,7 @@ use crate::choose::{Tracked, Views, Watchers};
 use crate::deliver::{NameState, SentNames, Shipment, Stream};
 use crate::diff::{Audience, World};
 use crate::mask::ones;
+use crate::prefetch::prefetch;
 
 /// The buffers that serve one connection after another.
 #[derive(Default)]
@@ -19,6 +20,14 @@ pub(crate) struct Workspace {
     pub(super) fresh: Vec<(u32, u64)>,
     pub(super) rationing: Rationing,
     pub(super) gathering: Gathering,
+}
+
+impl Workspace {
+    /// Encodes the changes of `sets` of objects for the connections that have this footing.
+    pub fn prepare(&mut self, world: &World, footing: Footing, sets: &[(usize, u64)]) {
+        let recipe = Recipe { start: footing.steady_start(0), audience: Audience::default() };
+        self.runs.prepare(world, recipe, sets);
+    }
 }
 
 pub(crate) struct Packer<'a> {
@@ -59,6 +68,7 @@ impl Packer<'_> {
     #[inline]
     pub(super) fn take_news(&mut self) {
         let Footing { tick, horizon, bases, replay } = self.footing;
+        self.views.inbox.iter().for_each(|&(index, _)| prefetch(&self.views[index]));
         if !self.views.queue.is_empty() {
             let answered = self.outbox.flight.answered_tick(tick);
             let answered = (self.outbox.flight.acked_tick <= answered).then_some(answered);
@@ -73,6 +83,7 @@ impl Packer<'_> {
             let fresh = changed & view.steady & view.wanted & !news.kin;
             let others = changed & view.interest() & !(fresh | view.stale);
             if fresh != 0 {
+                self.workspace.runs.prefetch(view.block);
                 self.workspace.fresh.push((index, fresh));
             }
             if others != 0 {
@@ -177,7 +188,7 @@ impl Packer<'_> {
             self.bulk_allowance = self.bulk_allowance.saturating_sub(bulk);
         }
 
-        for &(object, name) in run.names.iter().filter(|(object, _)| object & rest != 0) {
+        for &(object, name) in run.names().iter().filter(|(object, _)| object & rest != 0) {
             if self.names.state(name) == NameState::Unsent {
                 outbox.send_name(name, world.names().text(name).map_or("", |text| text))?;
                 self.names.set(name, NameState::InFlight);
@@ -197,14 +208,17 @@ impl Packer<'_> {
 #[inline(always)]
 fn ship(
     outbox: &mut Outbox<'_>,
-    run: &Run,
+    run: Run<'_>,
     cohort: Cohort,
     whole: Shipment,
     mut sent: impl FnMut(&Shipment),
 ) -> Result<(), Full> {
-    let (heading, mut rest) = (cohort.heading(run.object_type), whole.objects);
+    let (heading, mut rest) = (cohort.heading(run.object_type()), whole.objects);
     while rest != 0 {
-        let objects = run.fitting(rest, outbox.room(run.bits_of_first(rest))?);
+        let objects = match outbox.has_room(run.len()) {
+            true => rest,
+            false => run.fitting(rest, outbox.room(run.bits_of_first(rest))?),
+        };
         let part = Shipment { objects, dependent: whole.dependent & objects, ..whole };
         run.copy(objects, outbox.start_section(heading, run.block, &run.slots(objects), part));
         sent(&part);

@@ -32,8 +32,8 @@ pub(super) struct Rationing {
 }
 
 /// The bits of the names that must go before the updates of `objects`.
-fn name_bits(world: &World, sent: &SentNames, run: &Run, objects: u64) -> usize {
-    let names = run.names.iter().filter(|(object, _)| object & objects != 0);
+fn name_bits(world: &World, sent: &SentNames, run: Run<'_>, objects: u64) -> usize {
+    let names = run.names().iter().filter(|(object, _)| object & objects != 0);
     let unsent = names.filter(|&&(_, name)| sent.state(name) == NameState::Unsent);
     unsent
         .map(|&(_, name)| NAME_BITS + 8 * world.names().text(name).map_or(0, |text| text.len()))

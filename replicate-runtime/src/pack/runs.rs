@@ -1,221 +1,308 @@
 //! Runs: the updates of a block's objects, encoded once a tick for every connection that has the
 //! same start and audience.
 
+use std::ops::Range;
+
 use super::encode::Recipe;
 use crate::diff::World;
-use crate::id::BLOCK_SIZE;
 use crate::mask::{below, ones};
+use crate::prefetch::prefetch;
 use crate::wire::{BitWriter, MAX_PACKET_SIZE, Slots};
 
-/// The updates that have been asked for so far, in slot order.
-pub(super) struct Run {
-    pub block: usize,
-    pub object_type: usize,
+const NONE: u32 = u32::MAX;
+const SHORT_BITS: usize = 1 << 15;
+
+/// The updates that have been asked for so far. Its parts lie in the buffers of [`Runs`].
+#[derive(Clone)]
+struct Record {
     recipe: Recipe,
-    /// The block's next run.
-    next: Option<u32>,
     objects: u64,
     /// The same, as a section names them.
     slots: Slots,
     /// Those that no packet can hold, whose bits are left out.
     giant: u64,
-    longest: usize,
-    /// Where each slot's bits start, and where the last one's end.
-    offsets: [u32; BLOCK_SIZE + 1],
-    bits: BitWriter,
-    /// The names that each object's update carries.
-    pub names: Vec<(u64, u32)>,
+    /// Where the offsets of its objects start. One more says where the last one's bits end.
+    offsets: u32,
+    count: u32,
+    names: Range<u32>,
+    /// The bits of the longest update, or more than any packet's if it has a name.
+    longest_plain: u32,
+    /// Whether it is cheaper to extend it than to start another.
+    is_short: bool,
+    object_type: u32,
+    /// The block's next run.
+    next: u32,
 }
 
-impl Default for Run {
-    fn default() -> Self {
-        Self {
-            block: 0,
-            object_type: 0,
-            recipe: Recipe::default(),
-            next: None,
-            objects: 0,
-            slots: Slots::default(),
-            giant: 0,
-            longest: 0,
-            offsets: [0; _],
-            bits: BitWriter::default(),
-            names: Vec::new(),
-        }
-    }
+/// Some updates of one block, in slot order.
+#[derive(Clone, Copy)]
+pub(super) struct Run<'a> {
+    pub block: usize,
+    record: &'a Record,
+    runs: &'a Runs,
 }
 
-impl Run {
-    /// The bits of the slots `start..end`.
+impl<'a> Run<'a> {
     #[inline]
-    fn len(&self, start: usize, end: usize) -> usize {
-        (self.offsets[end] - self.offsets[start]) as usize
+    pub fn object_type(self) -> usize {
+        self.record.object_type as usize
+    }
+
+    #[inline]
+    fn offsets(self) -> &'a [usize] {
+        &self.runs.offsets[self.record.offsets as usize..][..=self.record.count as usize]
+    }
+
+    /// The names that each object's update carries.
+    #[inline]
+    pub fn names(self) -> &'a [(u64, u32)] {
+        &self.runs.names[self.record.names.start as usize..self.record.names.end as usize]
+    }
+
+    pub fn names_of(self, objects: u64) -> impl Iterator<Item = u32> {
+        self.names().iter().filter(move |(object, _)| object & objects != 0).map(|&(_, name)| name)
+    }
+
+    /// How many of the run's objects come before `slot`.
+    #[inline]
+    fn rank(self, slot: u32) -> usize {
+        (self.record.objects & below(slot)).count_ones() as usize
+    }
+
+    /// Splits `objects` into sets whose bits lie together, each with their offsets. A connection
+    /// that takes the whole run gets one.
+    #[inline]
+    fn stretches(self, mut objects: u64) -> impl Iterator<Item = (u64, &'a [usize])> {
+        let others = self.record.objects & !objects;
+        std::iter::from_fn(move || {
+            let start = (objects != 0).then(|| objects.trailing_zeros())?;
+            if others == 0 {
+                return Some((std::mem::take(&mut objects), self.offsets()));
+            }
+            let stretch = objects & below((others & !below(start)).trailing_zeros());
+            objects &= !stretch;
+            Some((stretch, &self.offsets()[self.rank(start)..][..=stretch.count_ones() as usize]))
+        })
     }
 
     /// The bits of the updates of `objects`.
     #[inline]
-    pub fn bits_of(&self, objects: u64) -> usize {
-        self.stretches(objects).map(|(start, end)| self.len(start, end)).sum()
+    pub fn bits_of(self, objects: u64) -> usize {
+        self.stretches(objects).map(|(_, offsets)| offsets[offsets.len() - 1] - offsets[0]).sum()
     }
 
     /// The bits of the update of the first of `objects`.
     #[inline]
-    pub fn bits_of_first(&self, objects: u64) -> usize {
-        let slot = objects.trailing_zeros() as usize;
-        self.len(slot, slot + 1)
+    pub fn bits_of_first(self, objects: u64) -> usize {
+        let offsets = &self.offsets()[self.rank(objects.trailing_zeros())..];
+        offsets[1] - offsets[0]
     }
 
-    pub fn names_of(&self, objects: u64) -> impl Iterator<Item = u32> {
-        self.names.iter().filter(move |(object, _)| object & objects != 0).map(|&(_, name)| name)
+    /// The bits of all its updates.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.offsets()[self.record.count as usize] - self.offsets()[0]
     }
 
     /// Whether every update fits in `bits` and can be applied on its own.
     #[inline]
-    pub fn is_plain(&self, bits: usize) -> bool {
-        self.longest <= bits && self.giant == 0 && self.names.is_empty()
+    pub fn is_plain(self, bits: usize) -> bool {
+        self.record.longest_plain as usize <= bits
     }
 
     /// Those of `objects` whose updates take more than `bits`, and about how many bits they take.
     #[inline]
-    pub fn longer_than(&self, bits: usize, objects: u64) -> (u64, usize) {
-        if self.longest <= bits && self.giant == 0 {
+    pub fn longer_than(self, bits: usize, objects: u64) -> (u64, usize) {
+        if self.is_plain(bits) {
             return (0, 0);
         }
-        let giant = self.giant & objects;
-        let mut found = (giant, giant.count_ones() as usize * MAX_PACKET_SIZE * 8);
-        for slot in ones(objects).filter(|&slot| self.len(slot, slot + 1) > bits) {
-            found = (found.0 | 1 << slot, found.1 + self.len(slot, slot + 1));
-        }
-        found
-    }
-
-    /// Splits `objects` into ranges of slots whose bits lie together. A connection that takes the
-    /// whole run gets one range.
-    #[inline]
-    fn stretches(&self, mut objects: u64) -> impl Iterator<Item = (usize, usize)> {
-        let others = self.objects & !objects;
-        std::iter::from_fn(move || {
-            let start = (objects != 0).then(|| objects.trailing_zeros())?;
-            let end = (others & !below(start)).trailing_zeros();
-            objects &= !below(end);
-            Some((start as usize, end as usize))
-        })
+        let giant = self.record.giant & objects;
+        let found = (giant, giant.count_ones() as usize * MAX_PACKET_SIZE * 8);
+        let lengths = ones(objects).map(|slot| (1 << slot, self.bits_of_first(1 << slot)));
+        lengths
+            .filter(|&(_, len)| len > bits)
+            .fold(found, |found, (object, len)| (found.0 | object, found.1 + len))
     }
 
     /// The first of `objects`, as many as fit in `room` bits.
     #[inline]
-    pub fn fitting(&self, objects: u64, mut room: usize) -> u64 {
-        if self.bits.len() <= room {
-            return objects;
-        }
-        for (start, end) in self.stretches(objects) {
-            if self.len(start, end) > room {
-                let limit = self.offsets[start] + room as u32;
-                let fit = self.offsets[start + 1..=end].partition_point(|&offset| offset <= limit);
-                return objects & below((start + fit) as u32);
+    pub fn fitting(self, objects: u64, mut room: usize) -> u64 {
+        for (stretch, offsets) in self.stretches(objects) {
+            let len = offsets[offsets.len() - 1] - offsets[0];
+            if len > room {
+                let fit = offsets[1..].partition_point(|&offset| offset - offsets[0] <= room);
+                return objects & ones(stretch).nth(fit).map_or(0, |slot| below(slot as u32));
             }
-            room -= self.len(start, end);
+            room -= len;
         }
         objects
     }
 
     #[inline]
-    pub fn slots(&self, objects: u64) -> Slots {
-        if objects == self.objects { self.slots } else { Slots::new(objects) }
+    pub fn slots(self, objects: u64) -> Slots {
+        if objects == self.record.objects { self.record.slots } else { Slots::new(objects) }
     }
 
     #[inline]
-    pub fn copy(&self, objects: u64, out: &mut BitWriter) {
-        if objects == self.objects {
-            return out.append(&self.bits, 0, self.bits.len());
+    pub fn copy(self, objects: u64, out: &mut BitWriter) {
+        for (_, offsets) in self.stretches(objects) {
+            out.append(&self.runs.bits, offsets[0], offsets[offsets.len() - 1]);
         }
-        for (start, end) in self.stretches(objects) {
-            out.append(&self.bits, self.offsets[start] as usize, self.offsets[end] as usize);
-        }
-    }
-
-    /// Encodes more objects. `spare` takes the old bits, so that the run stays in slot order.
-    fn extend(&mut self, world: &World, more: u64, spare: &mut BitWriter, names: &mut Vec<u32>) {
-        if self.objects != 0 {
-            spare.clear();
-            spare.append(&self.bits, 0, self.bits.len());
-        }
-        self.bits.clear();
-        self.objects |= more;
-        self.slots = Slots::new(self.objects);
-        let mut filled = 0;
-        for slot in ones(self.objects) {
-            let start = self.bits.len();
-            if more >> slot & 1 == 0 {
-                self.bits.append(
-                    spare,
-                    self.offsets[slot] as usize,
-                    self.offsets[slot + 1] as usize,
-                );
-            } else {
-                self.recipe.encode(world, self.block, slot, &mut self.bits, names);
-                self.names.extend(names.drain(..).map(|name| (1 << slot, name)));
-                if self.bits.len() - start > MAX_PACKET_SIZE * 8 {
-                    self.bits.truncate(start);
-                    self.giant |= 1 << slot;
-                }
-                self.longest = self.longest.max(self.bits.len() - start);
-            }
-            self.offsets[filled..=slot].fill(start as u32);
-            filled = slot + 1;
-        }
-        self.offsets[filled..].fill(self.bits.len() as u32);
     }
 }
 
-/// This tick's runs. Their buffers serve every tick.
+/// This tick's runs, one after another in buffers that serve every tick.
 #[derive(Default)]
 pub(super) struct Runs {
-    runs: Vec<Run>,
-    used: usize,
-    /// For each block, the tick in which it last had runs, and the first of them.
-    first: Vec<(u64, u32)>,
     tick: u64,
-    spare: BitWriter,
-    names: Vec<u32>,
+    records: Vec<Record>,
+    /// Each block's first run, and the blocks that have one.
+    first: Vec<u32>,
+    blocks: Vec<u32>,
+    bits: BitWriter,
+    offsets: Vec<usize>,
+    names: Vec<(u64, u32)>,
+    /// The bits of the run that is being extended, and the names of the object being encoded.
+    old_bits: BitWriter,
+    new_names: Vec<u32>,
 }
 
 impl Runs {
     /// A run that has the updates of `objects`.
     #[inline]
-    pub(super) fn get(
-        &mut self,
-        world: &World,
-        block: usize,
-        recipe: Recipe,
-        objects: u64,
-    ) -> &Run {
+    pub fn get(&mut self, world: &World, block: usize, recipe: Recipe, objects: u64) -> Run<'_> {
         if self.tick != world.tick {
-            (self.tick, self.used) = (world.tick, 0);
-            self.first.resize(world.blocks.len(), (0, 0));
+            self.start_tick(world);
         }
-        let first = (self.first[block].0 == self.tick).then_some(self.first[block].1);
-        let mut chain = std::iter::successors(first, |&index| self.runs[index as usize].next);
-        let found = chain.find(|&index| self.runs[index as usize].recipe == recipe);
-        let index = found.unwrap_or_else(|| self.start(world, block, recipe, first));
-        let run = &mut self.runs[index as usize];
-        if objects & !run.objects != 0 {
-            run.extend(world, objects & !run.objects, &mut self.spare, &mut self.names);
+        let mut index = self.first[block];
+        let suits = |record: &Record| {
+            record.recipe == recipe && (objects & !record.objects == 0 || record.is_short)
+        };
+        while index != NONE && !suits(&self.records[index as usize]) {
+            index = self.records[index as usize].next;
         }
-        run
+        if index == NONE {
+            index = self.add(world, block, recipe);
+        }
+        if objects & !self.records[index as usize].objects != 0 {
+            self.extend(world, block, index as usize, objects);
+        }
+        Run { block, record: &self.records[index as usize], runs: self }
     }
 
-    fn start(&mut self, world: &World, block: usize, recipe: Recipe, next: Option<u32>) -> u32 {
-        if self.used == self.runs.len() {
-            self.runs.push(Run::default());
+    /// Encodes sets of objects, in order of block, before any connection asks for them. In that
+    /// order their rows can be prefetched, and no run is extended.
+    pub fn prepare(&mut self, world: &World, recipe: Recipe, sets: &[(usize, u64)]) {
+        for (turn, &(block, objects)) in sets.iter().enumerate() {
+            let ahead = |by: usize| {
+                sets.get(turn + by).map(|&(block, objects)| (&world.blocks[block], objects))
+            };
+            if let Some((block, objects)) = ahead(8) {
+                ones(objects).for_each(|slot| prefetch(&block.slots[slot].shadow));
+            }
+            for (by, depth) in [(6, 0), (4, 1), (2, 2)] {
+                if let Some((block, objects)) = ahead(by) {
+                    let history = &world.shelves[block.object_type].table.history;
+                    for slot in ones(objects) {
+                        let rows = 0..depth;
+                        history.prefetch(
+                            rows.fold(block.slots[slot].shadow, |row, _| {
+                                history.row(row).previous()
+                            }),
+                        );
+                    }
+                }
+            }
+            self.get(world, block, recipe, objects);
         }
-        let run = &mut self.runs[self.used];
-        (run.block, run.object_type) = (block, world.blocks[block].object_type);
-        (run.recipe, run.next) = (recipe, next);
-        (run.objects, run.giant, run.longest) = (0, 0, 0);
-        run.names.clear();
-        self.first[block] = (self.tick, self.used as u32);
-        self.used += 1;
-        self.first[block].1
+    }
+
+    #[inline]
+    pub fn prefetch(&self, block: usize) {
+        let record = self.first.get(block).and_then(|&index| self.records.get(index as usize));
+        record.into_iter().for_each(prefetch);
+    }
+
+    fn start_tick(&mut self, world: &World) {
+        self.tick = world.tick;
+        self.first.resize(world.blocks.len(), NONE);
+        self.blocks.drain(..).for_each(|block| self.first[block as usize] = NONE);
+        self.records.clear();
+        self.bits.clear();
+        self.offsets.clear();
+        self.names.clear();
+    }
+
+    fn add(&mut self, world: &World, block: usize, recipe: Recipe) -> u32 {
+        let index = self.records.len() as u32;
+        // The first stays first: it is likely the most wanted.
+        let next = match self.first[block] {
+            NONE => {
+                self.blocks.push(block as u32);
+                std::mem::replace(&mut self.first[block], index)
+            }
+            first => std::mem::replace(&mut self.records[first as usize].next, index),
+        };
+        self.records.push(Record {
+            recipe,
+            objects: 0,
+            slots: Slots::default(),
+            giant: 0,
+            offsets: 0,
+            count: 0,
+            names: 0..0,
+            longest_plain: 0,
+            is_short: true,
+            object_type: world.blocks[block].object_type as u32,
+            next,
+        });
+        index
+    }
+
+    /// Writes a run anew at the end of the buffers, with `objects` in their places.
+    fn extend(&mut self, world: &World, block: usize, index: usize, objects: u64) {
+        let record = &mut self.records[index];
+        let (had, mut old_offset) = (record.objects, record.offsets as usize);
+        let old_start = if had == 0 { 0 } else { self.offsets[old_offset] };
+        let first_name = self.names.len() as u32;
+        if had != 0 {
+            self.old_bits.clear();
+            self.old_bits.append(
+                &self.bits,
+                old_start,
+                self.offsets[old_offset + record.count as usize],
+            );
+            self.names.extend_from_within(record.names.start as usize..record.names.end as usize);
+        }
+        record.objects |= objects;
+        (record.slots, record.count) = (Slots::new(record.objects), record.objects.count_ones());
+        record.offsets = self.offsets.len() as u32;
+        for slot in ones(record.objects) {
+            let start = self.bits.len();
+            self.offsets.push(start);
+            if had >> slot & 1 == 1 {
+                let [from, to] =
+                    [old_offset, old_offset + 1].map(|at| self.offsets[at] - old_start);
+                self.bits.append(&self.old_bits, from, to);
+                old_offset += 1;
+                continue;
+            }
+            record.recipe.encode(world, block, slot, &mut self.bits, &mut self.new_names);
+            let len = self.bits.len() - start;
+            if len > MAX_PACKET_SIZE * 8 {
+                self.bits.truncate(start);
+                record.giant |= 1 << slot;
+            }
+            let plain_len = if self.new_names.is_empty() {
+                len.min(u32::MAX as usize) as u32
+            } else {
+                u32::MAX
+            };
+            record.longest_plain = record.longest_plain.max(plain_len);
+            self.names.extend(self.new_names.drain(..).map(|name| (1 << slot, name)));
+        }
+        self.offsets.push(self.bits.len());
+        record.is_short = self.bits.len() - self.offsets[record.offsets as usize] <= SHORT_BITS;
+        record.names = first_name..self.names.len() as u32;
     }
 }

@@ -1,8 +1,9 @@
 //! A viewer in the grid, and the resting objects whose zone its next small moves can change.
 
 use super::cells::{CellKey, Cells, Entry, Level};
-use super::space::{Axes, Point, Zone, distance_squared};
+use super::space::{Axes, Band, Point, Zone, distance_squared};
 use crate::ObjectId;
+use crate::prefetch::prefetch;
 
 /// Where something was at the last tick, and where it is. `None` is out of the world.
 #[derive(Clone, Copy, Default)]
@@ -15,6 +16,12 @@ impl Step {
     #[inline]
     pub fn resting(at: Point) -> Self {
         Self { from: Some(at), to: Some(at) }
+    }
+
+    /// It is infinite for a step into or out of the world.
+    #[inline]
+    pub fn length(&self) -> f64 {
+        self.from.zip(self.to).map_or(f64::INFINITY, |(from, to)| distance_squared(from, to).sqrt())
     }
 
     /// Whether an object's zone for a viewer is not what it was.
@@ -35,10 +42,13 @@ pub(super) struct Lookout {
     centre: Option<CellKey>,
     /// Where the fringe was gathered, while it is good.
     anchor: Option<Point>,
-    /// The objects that rested within the slack of a zone's edge, each with how far from it.
-    /// One that has since moved or gone does no harm.
+    /// The objects that rested within the slack of a zone's edge. One that has since moved or
+    /// gone does no harm.
     fringe: Vec<Entry>,
-    gaps: Vec<f32>,
+    /// How far the viewer has gone since it was at the anchor, and for each of the fringe how far
+    /// it can go before that object's zone could change.
+    travelled: f64,
+    dues: Vec<f32>,
     /// The length at which the fringe is given up, so that it is bounded if the viewer stands.
     limit: usize,
 }
@@ -76,15 +86,22 @@ impl Lookout {
             }
         };
         if let (Some(anchor), Some(from), Some(to)) = (self.anchor, step.from, step.to) {
-            let strayed = distance_squared(anchor, from).max(distance_squared(anchor, to)).sqrt();
-            if strayed <= level.slack() {
-                let in_play = |(gap, _): &(&f32, _)| f64::from(**gap) <= strayed;
-                return self
-                    .gaps
+            if distance_squared(anchor, to) <= level.slack() * level.slack() {
+                self.travelled += distance_squared(from, to).sqrt();
+                let travelled = self.travelled;
+                let is_due = |due: &f32| f64::from(*due) <= travelled;
+                self.dues
                     .iter()
                     .zip(&self.fringe)
-                    .filter(in_play)
-                    .for_each(|(_, entry)| compare(entry));
+                    .filter(|(due, _)| is_due(due))
+                    .for_each(|(_, entry)| prefetch(entry));
+                for (due, entry) in
+                    self.dues.iter_mut().zip(&self.fringe).filter(|(due, _)| is_due(due))
+                {
+                    compare(entry);
+                    *due = ((travelled + gap(entry, to, level, stretch)) as f32).next_down();
+                }
+                return;
             }
         }
 
@@ -102,21 +119,19 @@ impl Lookout {
         }
         self.anchor = step.to;
         self.fringe.clear();
-        self.gaps.clear();
+        self.dues.clear();
+        self.travelled = 0.0;
         let (Some(centre), Some(to)) = (centre, step.to) else {
             return;
         };
-        let stride = step.from.map_or(f64::INFINITY, |from| distance_squared(from, to).sqrt());
-        let reach = stride.max(level.slack()) * 1.01;
+        let reach = step.length().max(level.slack());
         for key in centre.around(terrain.axes) {
             let cell = terrain.cells.find_or_add(key);
             if !is_around(old_centre, key) {
                 terrain.cells[cell].eyes.push(eye);
             }
             for entry in &terrain.cells[cell].resting {
-                let (distance, cull) = (distance_squared(entry.at, to), f64::from(entry.cull));
-                let (inner, outer) = ((cull - reach).max(0.0), cull * stretch + reach);
-                if (inner * inner..=outer * outer).contains(&distance) {
+                if Band::new(entry.cull, stretch, reach).contains(distance_squared(entry.at, to)) {
                     compare(entry);
                     self.add(entry, level, stretch);
                 }
@@ -137,13 +152,23 @@ impl Lookout {
         let Some(anchor) = self.anchor else {
             return;
         };
-        let (distance, cull) = (distance_squared(entry.at, anchor).sqrt(), f64::from(entry.cull));
-        // Shortened by more than rounding can take from it.
-        let gap =
-            (distance - cull).abs().min((distance - cull * stretch).abs()) - level.size * 1e-6;
+        let gap = gap(entry, anchor, level, stretch);
         if gap <= level.slack() {
             self.fringe.push(*entry);
-            self.gaps.push(gap as f32);
+            // Wherever the viewer is by now, it is no farther from the anchor than it has gone.
+            self.dues.push((gap as f32).next_down());
         }
     }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(&self.dues[..]);
+    }
+}
+
+/// How far an object is from the nearest edge of a zone, less more than rounding can add.
+#[inline]
+fn gap(entry: &Entry, viewer: Point, level: Level, stretch: f64) -> f64 {
+    let (distance, cull) = (distance_squared(entry.at, viewer).sqrt(), f64::from(entry.cull));
+    (distance - cull).abs().min((distance - cull * stretch).abs()) - level.size * 1e-6
 }

@@ -3,8 +3,9 @@
 
 use super::cells::{CellKey, Cells, Entry, Level};
 use super::eye::{Eye, Lookout, Step, Terrain};
-use super::space::{Axes, Point};
+use super::space::{Axes, Band, Point, distance_squared};
 use crate::ObjectId;
+use crate::prefetch::prefetch;
 
 /// An object counts as moving for this many ticks after its last move.
 const RESTLESS_TICKS: u32 = 30;
@@ -151,6 +152,15 @@ impl Grid {
         }
     }
 
+    /// Prefetches for moving two objects: `soon`, which has been `later` before, and `later`.
+    #[inline]
+    pub fn prefetch(&self, later: ObjectId, soon: ObjectId) {
+        self.spots.get(later.index as usize).into_iter().for_each(prefetch);
+        if let Some(&Spot::Moving(place)) = self.spots.get(soon.index as usize) {
+            prefetch(&self.movers[place as usize]);
+        }
+    }
+
     /// Moves an object, if it is in the grid.
     #[inline]
     pub fn move_object(&mut self, id: ObjectId, to: Point) {
@@ -187,8 +197,14 @@ impl Grid {
         self.stirred_eyes.dedup();
         let (cells, left_behind) = (&mut self.cells, &mut self.left_behind);
         let mut terrain = Terrain { cells, left_behind, axes: self.axes, stretch: self.stretch };
-        for &index in &self.stirred_eyes {
+        let mut longest_stride: f64 = 0.0;
+        for (turn, &index) in self.stirred_eyes.iter().enumerate() {
+            if let Some(&[next, later]) = self.stirred_eyes[turn + 1..].first_chunk() {
+                prefetch(&self.eyes[later as usize].lookouts[..]);
+                self.eyes[next as usize].lookouts.iter().for_each(Lookout::prefetch);
+            }
             let Eye { connection, step, lookouts } = &mut self.eyes[index as usize];
+            longest_stride = longest_stride.max(step.length());
             lookouts.resize_with(self.levels.len(), Lookout::default);
             for (lookout, level) in lookouts.iter_mut().zip(self.levels.iter().copied().enumerate())
             {
@@ -198,10 +214,16 @@ impl Grid {
 
         let mut place = 0;
         while let Some(mover) = self.movers.get_mut(place) {
+            let band = Band::new(mover.cull, self.stretch, mover.step.length() + longest_stride);
             for cell in std::iter::once(mover.cell).chain(mover.old_cell) {
                 for &eye in &self.cells[cell].eyes {
                     let eye = &self.eyes[eye as usize];
-                    if eye.step.changes_zone(&mover.step, mover.cull, self.stretch) {
+                    let in_band = eye
+                        .step
+                        .to
+                        .zip(mover.step.to)
+                        .is_none_or(|(a, b)| band.contains(distance_squared(a, b)));
+                    if in_band && eye.step.changes_zone(&mover.step, mover.cull, self.stretch) {
                         report(eye.connection, mover.id);
                     }
                 }

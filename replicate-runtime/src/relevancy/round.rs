@@ -8,7 +8,11 @@ use super::outlook::Outlook;
 use super::{Answer, NodeId, Relevancy, Scene, Strategy};
 use crate::diff::World;
 use crate::mask::{assign, ones};
+use crate::prefetch::prefetch;
 use crate::{ObjectId, Warning};
+
+/// How many objects ahead of their use are prefetched.
+const LOOKAHEAD: usize = 8;
 
 /// The answer for some objects of a block. It may be the same as before.
 #[derive(Clone, Copy)]
@@ -45,7 +49,11 @@ impl Relevancy {
             self.follow_viewpoints(connection);
         }
         if !self.grid.is_still() {
-            self.grid.sweep(|connection, id| self.outlooks[connection].reconsider(id));
+            self.grid.sweep(|connection, id| {
+                prefetch(&self.sites[id]);
+                prefetch(&world.blocks[id.block()].slots[id.slot()]);
+                self.outlooks[connection].reconsider(id);
+            });
             self.stirred = true;
         }
         let scene = Scene { world, sites: &self.sites };
@@ -67,6 +75,10 @@ impl Relevancy {
     fn follow_objects(&mut self, world: &mut World) {
         let axes = self.settings.axes;
         for place in 0..world.positions.len() {
+            if let Some(&(later, _)) = world.positions.get(place + 2 * LOOKAHEAD) {
+                prefetch(&self.sites[later]);
+                self.grid.prefetch(later, world.positions[place + LOOKAHEAD].0);
+            }
             let (id, position) = world.positions[place];
             let site = &mut self.sites[id];
             let Some(old) = site.position.replace(position) else {

@@ -60,6 +60,28 @@ impl Zone {
     }
 }
 
+/// The distances from which a move of some length can cross the edge of a zone.
+#[derive(Clone, Copy)]
+pub(crate) struct Band {
+    inner_squared: f64,
+    outer_squared: f64,
+}
+
+impl Band {
+    #[inline]
+    pub fn new(cull: f32, stretch: f64, length: f64) -> Self {
+        // Lengthened by more than rounding can add to it.
+        let (cull, length) = (f64::from(cull), length * 1.01 + f64::from(cull) * 1e-9);
+        let (inner, outer) = ((cull - length).max(0.0), cull * stretch + length);
+        Self { inner_squared: inner * inner, outer_squared: outer * outer }
+    }
+
+    #[inline]
+    pub fn contains(self, distance_squared: f64) -> bool {
+        (distance_squared >= self.inner_squared) & (distance_squared <= self.outer_squared)
+    }
+}
+
 /// A place from which a connection sees the world.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]

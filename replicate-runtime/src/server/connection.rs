@@ -21,7 +21,7 @@ use crate::{ConnectionId, DisconnectReason, ServerConfig};
 #[derive(Default)]
 pub(super) struct Scratch {
     pub packet: BitWriter,
-    workspace: Workspace,
+    pub workspace: Workspace,
     ack: Ack,
     doubtful: Vec<Shipment>,
 }
@@ -195,6 +195,15 @@ impl Connection {
             self.last_heard = Some((now, tick));
         }
         Ok(Received::Nothing)
+    }
+
+    /// What its updates of this tick start from, once it is established.
+    #[inline]
+    pub fn footing(&self, tick: u64, config: &ServerConfig) -> Option<Footing> {
+        let (_, flight) = self.established.as_ref()?;
+        let (horizon, answered) =
+            (tick.saturating_sub(config.history_ticks), flight.answered_tick(tick));
+        Some(Footing::new(tick, horizon, answered, flight.acked_tick, self.replay_in_force))
     }
 
     /// Sends this tick's packets.

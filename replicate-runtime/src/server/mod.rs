@@ -110,6 +110,7 @@ impl Server {
         self.world.advance(now, history_ticks);
         self.pools.check_owners(&mut self.world, &self.relevancy);
         self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
+        self.prepare_runs();
         for connection in self.roster.iter_mut() {
             let id = connection.id;
             let (world, relevancy, config) = (&self.world, &self.relevancy, &self.config);
@@ -118,6 +119,21 @@ impl Server {
             self.spreader.watchers.refresh(id.index(), &mut connection.views);
         }
         self.farewells.retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));
+    }
+
+    /// Encodes ahead for the first connection that is sure to take its changes, and so for all
+    /// that acknowledge as it does.
+    fn prepare_runs(&mut self) {
+        if self.spreader.common.is_empty() {
+            return;
+        }
+        let takers =
+            self.roster.iter().filter(|each| each.budget.is_none() && !each.views.inbox.is_empty());
+        if let Some(footing) =
+            takers.take(1).find_map(|taker| taker.footing(self.world.tick, &self.config))
+        {
+            self.scratch.workspace.prepare(&self.world, footing, &self.spreader.common);
+        }
     }
 
     /// The number of the last tick. The first is 1.

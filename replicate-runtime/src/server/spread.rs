@@ -26,6 +26,8 @@ pub(super) struct Spreader {
     /// When the oldest of them last waited for bandwidth, which is no fault of a client's.
     excused_at: Duration,
     decisions: Vec<Decision>,
+    /// The objects whose changes of this tick any connection is likely to be sent, by block.
+    pub common: Vec<(usize, u64)>,
     /// Set if writes to dormant objects wait for a flush.
     pub holding: Option<Holding>,
 }
@@ -37,6 +39,7 @@ impl Spreader {
             remains: VecDeque::new(),
             excused_at: Duration::ZERO,
             decisions: Vec::new(),
+            common: Vec::new(),
             holding: hold_dormant_writes.then(Holding::default),
         }
     }
@@ -86,10 +89,18 @@ impl Spreader {
         if let Some(holding) = &mut self.holding {
             holding.hold_and_flush(world, relevancy, &self.watchers, roster);
         }
+        self.common.clear();
         for (place, &(block, ref news)) in (0..).zip(&world.news) {
-            for (connection, view) in self.watchers.of(block, news.changed_for_any()) {
-                roster[connection].views.inbox.push((view, place));
+            if let Some([.., soon, _, _, _, later]) =
+                world.news[place as usize..].first_chunk::<9>()
+            {
+                self.watchers.prefetch(later.0, soon.0, soon.1.changed_for_any());
             }
+            let tell = |connection: usize, view| roster[connection].views.inbox.push((view, place));
+            let watched = self.watchers.announce(block, news.changed_for_any(), tell);
+            let common =
+                watched & news.changed[Audience::default().index()] & !(news.kin | news.despawned);
+            self.common.extend((common != 0).then_some((block, common)));
             if news.spawned != 0 && news.spawned & world.blocks[block].lives != 0 {
                 self.witness(block, news.spawned & world.blocks[block].lives, world, roster);
             }

@@ -1,3 +1,5 @@
+use crate::prefetch::prefetch;
+
 /// Values that do not lie in their rows, each shared by the rows that hold it.
 ///
 /// It counts references itself, rather than with `Arc`, so that slots and small buffers are reused.
@@ -41,6 +43,11 @@ impl Blobs {
     pub fn get(&self, id: u32) -> &[u32] {
         let blob = &self.blobs[id as usize];
         blob.short.get(..blob.len as usize).unwrap_or_else(|| &blob.long[..blob.len as usize])
+    }
+
+    #[inline]
+    pub fn prefetch(&self, id: u32) {
+        prefetch(&self.blobs[id as usize]);
     }
 
     #[inline]

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::blobs::Blobs;
 use crate::mask::{PropertySet, ones};
+use crate::prefetch::prefetch;
 use crate::schema::{Group, Layout, Property};
 use crate::value::Capture;
 
@@ -18,6 +19,8 @@ const PREVIOUS: usize = 2;
 const FLAGS: usize = 3;
 /// The flags that come before those of the conditional properties.
 const OBJECT_FLAGS: usize = 3;
+/// How many rows ahead of their use those that are reused or dropped are prefetched.
+const LOOKAHEAD: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct RowId(u32);
@@ -168,6 +171,19 @@ impl History {
         Row { history: self, header, values }
     }
 
+    #[inline]
+    pub fn prefetch(&self, row: RowId) {
+        prefetch(&self.words[self.start(row)..][..self.stride]);
+    }
+
+    /// Prefetches the values that a row keeps out of line.
+    #[inline]
+    pub fn prefetch_blobs(&self, row: RowId) {
+        for &offset in &self.layout.blob_offsets {
+            self.blobs.prefetch(self.words[self.start(row) + self.header_words + offset]);
+        }
+    }
+
     /// The version in force at `tick`, in the chain from `head`, unless it has been dropped.
     #[inline]
     pub fn at(&self, head: RowId, tick: u64) -> Option<RowId> {
@@ -197,6 +213,9 @@ impl History {
     #[inline]
     pub fn draft(&mut self, from: RowId, tick: u64) -> RowId {
         let source = self.start(from)..self.start(from) + self.stride;
+        if let Some(&soon) = self.free.get(self.free.len().wrapping_sub(LOOKAHEAD)) {
+            self.prefetch(soon);
+        }
         let row = match self.free.pop() {
             Some(row) => {
                 let start = self.start(row);
@@ -314,6 +333,12 @@ impl History {
     pub fn expire(&mut self, horizon: u64) {
         self.horizon = horizon;
         while let Some((_, row)) = self.superseded.pop_front_if(|&mut (tick, _)| tick <= horizon) {
+            if !self.layout.blob_offsets.is_empty()
+                && let Some(&(_, later)) = self.superseded.get(2 * LOOKAHEAD)
+            {
+                self.prefetch(later);
+                self.prefetch_blobs(self.superseded[LOOKAHEAD].1);
+            }
             self.discard(row);
         }
     }

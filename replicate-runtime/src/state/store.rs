@@ -6,8 +6,9 @@ use foldhash::HashMap;
 
 use crate::array::LiveArray;
 use crate::declare::{Incoming, Replicated};
-use crate::mask::PropertySet;
+use crate::mask::{PropertySet, ones};
 use crate::notify::{Dispatch, GameValues, Occasion, Stage, Survey};
+use crate::prefetch::prefetch;
 use crate::schema::Layout;
 use crate::value::Capture;
 use crate::{Handle, ObjectId};
@@ -39,6 +40,17 @@ impl<T> Values<T> {
     #[inline]
     pub fn get_mut(&mut self, place: usize) -> Option<&mut T> {
         Some(&mut self.live.get_mut(place)?.as_mut()?.1)
+    }
+
+    /// The value at a place, if it is this object's.
+    #[inline]
+    pub fn find(&self, place: usize, id: ObjectId) -> Option<&T> {
+        self.live.get(place)?.as_ref().filter(|entry| entry.0 == id).map(|entry| &entry.1)
+    }
+
+    #[inline]
+    pub fn find_mut(&mut self, place: usize, id: ObjectId) -> Option<&mut T> {
+        self.live.get_mut(place)?.as_mut().filter(|entry| entry.0 == id).map(|entry| &mut entry.1)
     }
 
     pub fn get_two_mut(&mut self, places: [usize; 2]) -> Option<[&mut T; 2]> {
@@ -76,6 +88,12 @@ pub(crate) trait Store: Any + Send + Sync {
     fn take(&mut self, place: usize) -> Option<Box<dyn Any + Send + Sync>>;
 
     fn position(&self, place: usize) -> Option<[f64; 3]>;
+
+    /// Prefetches the values at `first_place` plus each of `slots`.
+    fn prefetch(&self, first_place: usize, slots: u64);
+
+    /// The same for what those values keep on the heap.
+    fn prefetch_contents(&self, first_place: usize, slots: u64);
 
     fn drop_value(&mut self, place: usize);
 
@@ -132,6 +150,14 @@ impl<T: Replicated + Default> Store for Values<T> {
                 default.__array(property).expect("the layout lists it as an array").0.set_aside();
             self.array(place, property).put_back(items);
         }
+    }
+
+    fn prefetch(&self, first_place: usize, slots: u64) {
+        ones(slots).filter_map(|slot| self.live.get(first_place + slot)).for_each(prefetch);
+    }
+
+    fn prefetch_contents(&self, first_place: usize, slots: u64) {
+        ones(slots).filter_map(|slot| self.get(first_place + slot)).for_each(T::__prefetch);
     }
 
     fn drop_value(&mut self, place: usize) {

@@ -5,9 +5,15 @@ use std::any::Any;
 use super::{Capture, Restore, Wire, quaternion};
 use crate::declare::{Shape, Spec};
 use crate::notify::Bound;
+use crate::prefetch::prefetch;
 
 impl Wire for String {
     const SHAPE: Shape = Shape::Text;
+
+    #[inline(always)]
+    fn prefetch(&self) {
+        prefetch(self.as_str());
+    }
 
     #[inline(always)]
     fn capture(&self, spec: &Spec, out: &mut Capture) {
@@ -97,6 +103,11 @@ impl<T: Wire, const N: usize> Wire for [T; N] {
 
 impl<T: Wire> Wire for Vec<T> {
     const SHAPE: Shape = Shape::Vec(&T::SHAPE);
+
+    #[inline(always)]
+    fn prefetch(&self) {
+        prefetch(self.as_slice());
+    }
 
     #[inline(always)]
     fn capture(&self, spec: &Spec, out: &mut Capture) {

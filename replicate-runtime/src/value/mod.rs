@@ -50,6 +50,10 @@ pub trait Wire: Sized + 'static {
         *self = Self::load(spec, input);
     }
 
+    /// Prefetches what `capture` will read outside the value itself.
+    #[inline(always)]
+    fn prefetch(&self) {}
+
     #[inline]
     fn as_array(&mut self) -> Option<ArrayField<'_>> {
         None
