@@ -85,24 +85,24 @@ impl Lookout {
                 report(entry.id);
             }
         };
-        if let (Some(anchor), Some(from), Some(to)) = (self.anchor, step.from, step.to) {
-            if distance_squared(anchor, to) <= level.slack() * level.slack() {
-                self.travelled += distance_squared(from, to).sqrt();
-                let travelled = self.travelled;
-                let is_due = |due: &f32| f64::from(*due) <= travelled;
-                self.dues
-                    .iter()
-                    .zip(&self.fringe)
-                    .filter(|(due, _)| is_due(due))
-                    .for_each(|(_, entry)| prefetch(entry));
-                for (due, entry) in
-                    self.dues.iter_mut().zip(&self.fringe).filter(|(due, _)| is_due(due))
-                {
-                    compare(entry);
-                    *due = ((travelled + gap(entry, to, level, stretch)) as f32).next_down();
-                }
-                return;
+        if let (Some(anchor), Some(from), Some(to)) = (self.anchor, step.from, step.to)
+            && distance_squared(anchor, to) <= level.slack() * level.slack()
+        {
+            self.travelled += distance_squared(from, to).sqrt();
+            let travelled = self.travelled;
+            let is_due = |due: &f32| f64::from(*due) <= travelled;
+            self.dues
+                .iter()
+                .zip(&self.fringe)
+                .filter(|(due, _)| is_due(due))
+                .for_each(|(_, entry)| prefetch(entry));
+            for (due, entry) in
+                self.dues.iter_mut().zip(&self.fringe).filter(|(due, _)| is_due(due))
+            {
+                compare(entry);
+                *due = ((travelled + gap(entry, to, level, stretch)) as f32).next_down();
             }
+            return;
         }
 
         let centre =

@@ -32,7 +32,7 @@ impl Bits {
 
     /// A section that spawns a block's first object, up to its values.
     pub fn spawn_in_block(block: u64) -> Self {
-        Self::section(2, block).small(0).put(0, 1)
+        Self::section(2, block).small(0).put(0, 2)
     }
 
     /// The same for a patch.
