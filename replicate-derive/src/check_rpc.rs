@@ -18,6 +18,12 @@ pub fn rpc(item: &Item, keys: &RpcKeys, written: &Written, errors: &mut Errors) 
             "an RPC cannot be generic, since it has one name; declare one for each use",
         );
     }
+    if item.has_array() {
+        errors.at(
+            &item.input.ident,
+            "an argument cannot be a `FastArray`, which is sent as changes; use a `Vec`",
+        );
+    }
     let on_type = item.written.keys.iter().filter(|key| !TYPE_KEYS.iter().any(|name| *key == name));
     let on_fields = item.fields().flat_map(|field| &field.written.keys);
     for key in

@@ -10,6 +10,7 @@ macro_rules! page {
 page!(readme, "README.md");
 page!(attributes, "docs/attributes.md");
 page!(fast_arrays, "docs/fast-arrays.md");
+page!(calls, "docs/calls.md");
 page!(conditions, "docs/conditions.md");
 page!(guarantees, "docs/guarantees.md");
 page!(on_rep, "docs/on-rep.md");

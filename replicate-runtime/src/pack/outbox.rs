@@ -154,6 +154,7 @@ impl Outbox<'_> {
     pub fn send_probe_if_due(&mut self) {
         self.flush();
         if self.bytes_left > Header::BITS / 8 && self.flight.needs_probe(self.tick, self.now) {
+            self.packets_left = self.packets_left.saturating_sub(1);
             self.start(Kind::State);
             Sections::write_end(self.packet);
             self.launch();

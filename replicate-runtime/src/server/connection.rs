@@ -109,6 +109,8 @@ impl Connection {
         self.views[view].backlog.as_ref().is_some_and(|backlog| {
             let never_sent = |slot| backlog.waiting_since(slot, u64::MAX) <= tick;
             objects & (backlog.bulky | backlog.streaming) != 0 && self.stream.has_unsent()
+                || objects & backlog.called != 0
+                    && self.post.iter().any(|post| post.channel.has_unsent())
                 || ones(objects).any(never_sent)
         })
     }

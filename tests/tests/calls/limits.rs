@@ -100,3 +100,15 @@ fn settings_outside_their_ranges_are_refused() {
         assert!(matches!(server, Err(Error::OutOfRange { .. })));
     }
 }
+
+#[test]
+fn a_despawn_that_waits_for_calls_under_a_budget_does_not_count_as_a_stall() {
+    let config = ServerConfig::default().timeout(std::time::Duration::from_secs(3));
+    let Game { mut sim, bob, pawn, .. } = Game::with(config, delayed(), 1);
+    sim.server_mut().set_bandwidth(bob, 1000).unwrap();
+    sim.server_mut().send_message(bob, Download(noise(15_000, 1))).unwrap();
+    sim.server_mut().call(pawn, Shout(1)).unwrap();
+    sim.server_mut().despawn(pawn).unwrap();
+    assert!(sim.settle().unwrap() > 15 * 30);
+    assert_eq!(last_words(&mut sim, bob), [[(1, 100)]]);
+}

@@ -18,6 +18,7 @@ macro_rules! ensure {
 }
 
 mod arrays;
+mod calls;
 mod generate;
 mod model;
 mod objects;
@@ -63,9 +64,17 @@ fn every_copy_follows_the_model() {
 }
 
 #[test]
+fn every_call_follows_the_model() {
+    search::run_seeds(0..100, |seed| calls::weave(generate::script(seed)), follows_the_model);
+}
+
+#[test]
 fn withheld_values_leave_no_trace_in_the_bytes() {
     let generate = |seed: u64| {
         let mut script = generate::script(seed);
+        if seed % 4 > 1 {
+            script = calls::weave(script);
+        }
         // A slot is reused once every client has acknowledged its despawn, and how soon another
         // does so depends on what it is sent. So a script has other clients or reuses slots.
         let (mut connected, mut despawned) = (false, false);

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use replicate_runtime::{Condition, ConnectionId, ObjectId};
 
+use crate::calls::Calls;
 use crate::objects::Kind;
 use crate::values::Value;
 
@@ -72,6 +73,7 @@ pub struct Model {
     /// Despawned ones stay.
     pub objects: BTreeMap<ObjectId, Object>,
     pub connections: BTreeMap<ConnectionId, Connection>,
+    pub calls: Calls,
 }
 
 impl Object {
@@ -163,7 +165,7 @@ impl Model {
     }
 
     /// A connection, or nobody.
-    fn final_owner(&self, id: ObjectId) -> Owner {
+    pub fn final_owner(&self, id: ObjectId) -> Owner {
         self.objects[&self.owning_chain(id).last().unwrap()].owner
     }
 

@@ -13,7 +13,7 @@ macro_rules! objects {
     })+) => {
         $(
             #[derive(Replicated, Default)]
-            struct $kind {
+            pub struct $kind {
                 $(#[rep(cond = $cond $(, $($key)+)?)] $field: $type,)+
             }
 
@@ -30,7 +30,7 @@ macro_rules! objects {
         }
 
         pub fn schema() -> Schema {
-            Schema::builder()$(.register::<$kind>())+.build().unwrap()
+            crate::calls::register(Schema::builder())$(.register::<$kind>())+.build().unwrap()
         }
 
         /// Every copy that a client holds.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use replicate_runtime::{Client, ClientEvent, ConnectionId, DespawnReason, ObjectId, Role};
 
 use crate::Verdict;
+use crate::calls::Heard;
 use crate::model::{Model, Sight};
 use crate::objects::{self, Kind};
 use crate::values::Value;
@@ -23,12 +24,13 @@ pub struct Observer {
     announced: BTreeSet<ObjectId>,
     ended: BTreeSet<ObjectId>,
     seen: BTreeMap<ObjectId, Seen>,
+    pub heard: Heard,
 }
 
 impl Observer {
     pub fn new(connection: ConnectionId) -> Self {
-        let (announced, ended, seen) = Default::default();
-        Self { connection, announced, ended, seen }
+        let (announced, ended, seen, heard) = Default::default();
+        Self { connection, announced, ended, seen, heard }
     }
 
     /// What must hold after every step.
@@ -49,7 +51,8 @@ impl Observer {
                 sights[0].since <= tick && tick < object.despawned.unwrap_or(model.tick + 1),
                 "{id} is from tick {tick}, when it did not exist"
             );
-            let (sights, before) = (until(sights, tick), self.seen.remove(&id));
+            let (sights, before) =
+                (until(sights, tick.max(self.heard.tick_of(id))), self.seen.remove(&id));
             let access = &sights[sights.len() - 1].access;
             let role = if access.owner { Role::Owner } else { Role::Remote };
             ensure!(
@@ -74,6 +77,7 @@ impl Observer {
 
     /// What must also hold once all has settled.
     pub fn check_settled(&self, client: &Client, model: &Model) -> Verdict {
+        self.heard.check_settled(self.connection, model)?;
         for (&id, object) in &model.objects {
             let wanted = model.is_wanted(self.connection, id);
             ensure!(
@@ -130,6 +134,12 @@ impl Observer {
                         DespawnReason::Disconnected if closed => {}
                         _ => return Err(format!("{id} ended as {reason:?}")),
                     }
+                }
+                ClientEvent::Call { call, .. } => {
+                    let has_copy =
+                        call.object().is_none_or(|each| self.announced.contains(&each.id()));
+                    ensure!(has_copy, "{call:?} ran without a copy");
+                    self.heard.check(&call, self.connection, model)?;
                 }
                 ClientEvent::Connected { connection, .. } => {
                     ensure!(connection == self.connection, "connected as {connection}");

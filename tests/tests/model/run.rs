@@ -96,7 +96,12 @@ impl<'a> Run<'a> {
             Op::Peer(peer, change) if !self.peers.is_empty() => {
                 self.change_peer(peer % self.peers.len(), change)?;
             }
-            Op::Object(..) | Op::Peer(..) => {}
+            Op::Call(dial) if !self.live.is_empty() && !self.peers.is_empty() => {
+                let peer = self.peers[dial.peer % self.peers.len()].id;
+                let id = self.live[dial.object % self.live.len()];
+                crate::calls::perform(&mut self.sim, &mut self.model, dial, peer, id);
+            }
+            Op::Object(..) | Op::Peer(..) | Op::Call(_) => {}
         }
         Ok(())
     }
@@ -308,6 +313,11 @@ impl<'a> Run<'a> {
                     );
                     self.model.close(connection);
                 }
+                ServerEvent::Call { caller, call, .. } => {
+                    let peer = self.peers.iter_mut().find(|peer| peer.id == caller);
+                    let heard = &mut peer.ok_or("a call from no peer")?.observer.heard;
+                    heard.check(&call, caller, &self.model)?;
+                }
                 ServerEvent::Warning(warning) => {
                     return Err(format!("the server warns: {warning}"));
                 }
@@ -345,7 +355,8 @@ impl<'a> Run<'a> {
                 self.model.connections[&peer.id].closed
                     && self.sim.client(peer.id).disconnect_reason().is_none()
             };
-            if self.sim.server().is_settled() && !self.peers.iter().any(is_unaware) {
+            let have_sent = self.peers.iter().all(|peer| self.sim.client(peer.id).is_settled());
+            if have_sent && self.sim.server().is_settled() && !self.peers.iter().any(is_unaware) {
                 break;
             }
         }

@@ -6,6 +6,7 @@ use std::fmt;
 use replicate_runtime::Condition;
 use replicate_runtime::sim::Link;
 
+use crate::calls::Dial;
 use crate::objects::Kind;
 
 #[derive(Clone)]
@@ -39,6 +40,7 @@ pub enum Op {
     },
     Object(usize, ObjectChange),
     Connect(Link),
+    Call(Dial),
     Peer(usize, PeerChange),
 }
 

@@ -58,6 +58,11 @@ impl Sender {
         self.unsent.push_back(letter);
     }
 
+    /// Whether a piece waits for room, and not for the peer.
+    pub fn has_unsent(&self) -> bool {
+        !self.unsent.is_empty() && (self.sent.len() as u64) < PIECE_WINDOW
+    }
+
     fn end(&self) -> u64 {
         self.first + self.sent.len() as u64
     }
@@ -73,7 +78,7 @@ impl Sender {
             }
             return Some(carried);
         }
-        let letter = self.unsent.front().filter(|_| (self.sent.len() as u64) < PIECE_WINDOW)?;
+        let letter = self.unsent.front().filter(|_| self.has_unsent())?;
         let (letter, index) = (letter.clone(), self.started);
         let piece = Piece { letter, index, first_sent: now, resends: 0, arrived: false };
         if !piece.send(self.end(), carry) {

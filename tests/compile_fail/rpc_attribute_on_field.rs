@@ -1,0 +1,10 @@
+use replicate_runtime::prelude::*;
+
+#[derive(Rpc)]
+#[rpc(to = "Server")]
+struct Fire {
+    #[rpc(unreliable)]
+    shots: u8,
+}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use replicate_runtime::prelude::*;
+
+#[derive(Replicated, Default)]
+struct Player;
+
+#[derive(Rpc)]
+#[rpc(on = Player, to = "Server", handler = "fire")]
+struct Fire;
+
+fn main() {}

@@ -1,0 +1,6 @@
+use replicate_runtime::prelude::*;
+
+#[derive(Rpc)]
+struct Fire;
+
+fn main() {}
