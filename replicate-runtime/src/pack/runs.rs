@@ -11,6 +11,7 @@ use crate::wire::{BitWriter, MAX_PACKET_SIZE, Slots};
 
 const NONE: u32 = u32::MAX;
 const SHORT_BITS: usize = 1 << 15;
+const SMALL_UPDATE_BITS: usize = 1024;
 
 /// The updates that have been asked for so far. Its parts lie in the buffers of [`Runs`].
 #[derive(Clone)]
@@ -29,6 +30,7 @@ struct Record {
     longest_plain: u32,
     /// Whether it is cheaper to extend it than to start another.
     is_short: bool,
+    extensions: u8,
     object_type: u32,
     /// The block's next run.
     next: u32,
@@ -253,6 +255,7 @@ impl Runs {
             names: 0..0,
             longest_plain: 0,
             is_short: true,
+            extensions: 0,
             object_type: world.blocks[block].object_type as u32,
             next,
         });
@@ -274,7 +277,13 @@ impl Runs {
             );
             self.names.extend_from_within(record.names.start as usize..record.names.end as usize);
         }
-        record.objects |= objects;
+        record.extensions += 1;
+        // Connections that each want a few would have it copied again and again.
+        let is_popular = record.extensions > 3
+            && self.old_bits.len() <= record.count as usize * SMALL_UPDATE_BITS;
+        let takes_all =
+            is_popular && world.shelves[record.object_type as usize].table.layout.arrays.is_empty();
+        record.objects |= objects | if takes_all { world.blocks[block].published } else { 0 };
         (record.slots, record.count) = (Slots::new(record.objects), record.objects.count_ones());
         record.offsets = self.offsets.len() as u32;
         for slot in ones(record.objects) {
