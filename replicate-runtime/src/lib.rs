@@ -33,6 +33,7 @@
 
 mod apply;
 mod array;
+mod calls;
 mod choose;
 mod client;
 mod declare;
@@ -58,6 +59,10 @@ mod wire;
 pub use apply::ReceiveHook;
 pub use array::{FastArray, ItemId, ItemIter};
 pub use bitcode;
+pub use calls::{
+    Call, CallContext, CallToClients, CallToServer, DroppedCalls, MessageToClients,
+    MessageToServer, Rpc,
+};
 pub use client::Client;
 pub use declare::{
     Condition, CopyMode, Dormancy, PropertyDescriptor, Replicated, TypeDescriptor,
@@ -74,10 +79,11 @@ pub use relevancy::{
     Axes, Cadence, FrequencyBuckets, KeyedLists, Node, NodeId, Reason, Route, Router, Scene,
     SpatialHash, Strategy, Viewer, Viewpoint,
 };
-pub use replicate_derive::Replicated;
+pub use replicate_derive::{Replicated, Rpc};
 pub use schema::{Schema, SchemaBuilder, SchemaError, SchemaMismatch};
 pub use server::{
-    Delivery, Explanation, PoolLimit, PoolStats, PropertyExplanation, Server, ServerConfig,
+    Delivery, Explanation, PoolLimit, PoolStats, PropertyExplanation, Recipients, Server,
+    ServerConfig,
 };
 pub use value::{Name, Rotator, TypeRef, Value};
 pub use wire::PacketError;
@@ -85,8 +91,8 @@ pub use wire::PacketError;
 /// The names that most programs need.
 pub mod prelude {
     pub use crate::{
-        Client, Condition, ConnectionId, Dormancy, FastArray, Handle, ItemId, ObjectId, Replicated,
-        Schema, Server,
+        Client, Condition, ConnectionId, Dormancy, FastArray, Handle, ItemId, ObjectId, Recipients,
+        Replicated, Rpc, Schema, Server,
     };
 }
 
@@ -94,6 +100,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::array::ArrayField;
+    pub use crate::calls::{Callee, Destination, RpcSpec};
     pub use crate::declare::{
         Bounds, Field, Incoming, Notify, Place, Placement, Shape, Spec, check,
     };

@@ -148,6 +148,11 @@ impl Packer<'_> {
                 continue;
             }
             let backlog = view.backlog.as_deref().filter(|_| !among(view.stale));
+            if backlog.is_some_and(|backlog| among(backlog.called)) {
+                // A removal waits for its calls, and the rest of the clan for the removal.
+                members.retain(|member| member.family < family);
+                break;
+            }
             let is_pending = backlog.is_some_and(|backlog| among(backlog.pending));
             is_blocked |= backlog.is_some_and(|backlog| among(backlog.bulky | backlog.streaming));
             let is_held = |backlog: &Backlog| {

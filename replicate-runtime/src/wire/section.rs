@@ -51,6 +51,8 @@ pub(crate) enum Item {
         id: u32,
         text: String,
     },
+    /// A parcel of the channel follows.
+    Parcel,
     /// What comes before is applied in full, handlers and removals included, before what follows.
     Barrier,
 }
@@ -64,6 +66,7 @@ pub(crate) struct Sections {
 
 const TAG_BITS: u32 = 3;
 const NAME_TAG: u64 = 4;
+const PARCEL_TAG: u64 = 5;
 /// A flag follows: set for a birth, and otherwise a barrier.
 const LIFE_TAG: u64 = 7;
 
@@ -123,6 +126,12 @@ impl Sections {
         out.counted_bytes(text.as_bytes(), Name::MAX_LEN);
     }
 
+    /// Says that a parcel follows.
+    pub fn announce_parcel(out: &mut BitWriter) {
+        out.bits(0b11, 2);
+        out.bits(PARCEL_TAG, TAG_BITS);
+    }
+
     pub fn write_barrier(out: &mut BitWriter) {
         out.bits(0b11 | LIFE_TAG << 2, 2 + TAG_BITS + 1);
     }
@@ -143,6 +152,9 @@ impl Sections {
         }
         if input.flag()? {
             let tag = input.bits(TAG_BITS)?;
+            if tag == PARCEL_TAG {
+                return Ok(Some(Item::Parcel));
+            }
             if tag == NAME_TAG {
                 let (id, text) = (input.bits(32)? as u32, input.text(Name::MAX_LEN)?);
                 return Ok(Some(Item::Name { id, text }));
