@@ -70,8 +70,9 @@ const MAKERS: &[(usize, Maker)] = &[
 
 pub fn script(seed: u64) -> Script {
     let mut dice = Dice { rng: Rng::with_seed(seed), kinds: Kind::ALL.to_vec(), focus: 1 };
+    dice.kinds.retain(|kind| !kind.has_position());
     dice.rng.shuffle(&mut dice.kinds);
-    dice.kinds.truncate(dice.rng.usize(1..=Kind::ALL.len()));
+    dice.kinds.truncate(dice.rng.usize(1..=dice.kinds.len()));
     dice.focus = dice.pick(&[1, 2, 4, 10, MAX_OBJECTS]);
     let mut bag: Vec<Maker> = vec![|_| Op::Step; dice.pick(&[10, 30, 80])];
     for &(weight, maker) in MAKERS {
@@ -100,6 +101,7 @@ pub fn script(seed: u64) -> Script {
         packet_size: dice.packet_size(),
         packets_per_tick: dice.pick(&[1, 2, 4, 128, 128]),
         blob_len: dice.pick(&[20, 300, 1500, 6000]),
+        space: Default::default(),
         ops,
     }
 }

@@ -26,6 +26,7 @@ mod regressions;
 mod run;
 mod script;
 mod search;
+mod space;
 mod values;
 
 use run::Run;
@@ -60,6 +61,11 @@ fn hides_withheld_values(script: &Script) -> Verdict {
 #[test]
 fn every_copy_follows_the_model() {
     search::run_seeds(0..200, generate::script, follows_the_model);
+}
+
+#[test]
+fn every_copy_follows_the_model_in_a_moving_world() {
+    search::run_seeds(0..30, space::script, follows_the_model);
 }
 
 #[test]

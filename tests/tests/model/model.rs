@@ -6,6 +6,7 @@ use std::rc::Rc;
 use replicate_runtime::{Condition, ConnectionId, ObjectId};
 
 use crate::objects::Kind;
+use crate::space::{Answer, Remnant, Space};
 use crate::values::Value;
 
 /// A property's value, with the number of the write that gave it. The default is from write 0.
@@ -53,6 +54,8 @@ pub struct Sight {
 
 #[derive(PartialEq)]
 pub struct Access {
+    /// Nothing is permitted of an object that is not relevant.
+    pub relevant: bool,
     pub permitted: Vec<bool>,
     pub permitted_at_first_sight: Vec<bool>,
     pub owner: bool,
@@ -72,6 +75,7 @@ pub struct Model {
     /// Despawned ones stay.
     pub objects: BTreeMap<ObjectId, Object>,
     pub connections: BTreeMap<ConnectionId, Connection>,
+    pub space: Space,
 }
 
 impl Object {
@@ -96,12 +100,13 @@ impl Object {
         }
     }
 
-    fn copy(&mut self) {
+    /// An object that `waits` has no turn under its update rate.
+    fn copy(&mut self, waits: bool) {
         let spawn = self.shadow.is_none();
-        if std::mem::take(&mut self.copy_requested) || spawn || !self.manual {
+        if std::mem::take(&mut self.copy_requested) || spawn || !(self.manual || waits) {
             self.copied = self.live.clone();
         }
-        if spawn || !self.paused {
+        if spawn || !(self.paused || waits) {
             self.shadow = Some(self.copied.clone());
         }
     }
@@ -129,14 +134,15 @@ impl Object {
         }
     }
 
-    fn access(&self, owner: bool, replay: bool) -> Access {
+    fn access(&self, relevant: bool, owner: bool, replay: bool) -> Access {
         let permitted = |initial| {
             let properties = self.kind.properties().iter();
             properties
-                .map(|&(_, condition)| self.permits(condition, initial, owner, replay))
+                .map(|&(_, condition)| relevant && self.permits(condition, initial, owner, replay))
                 .collect()
         };
         Access {
+            relevant,
             permitted: permitted(false),
             permitted_at_first_sight: permitted(true),
             owner,
@@ -163,7 +169,7 @@ impl Model {
     }
 
     /// A connection, or nobody.
-    fn final_owner(&self, id: ObjectId) -> Owner {
+    pub fn final_owner(&self, id: ObjectId) -> Owner {
         self.objects[&self.owning_chain(id).last().unwrap()].owner
     }
 
@@ -174,11 +180,12 @@ impl Model {
     }
 
     pub fn despawn(&mut self, id: ObjectId) {
+        self.unsite(id);
         let (owner, tick) = (self.final_owner(id), self.tick + 1);
         let object = self.object_mut(id);
         (object.owner, object.despawned, object.paused) = (owner, Some(tick), false);
         if object.shadow.is_some() {
-            object.copy();
+            object.copy(false);
         }
         self.disown(Owner::Object(id));
     }
@@ -188,15 +195,25 @@ impl Model {
         self.disown(Owner::Connection(id));
     }
 
-    /// Whether a connection should hold a copy, once all has settled.
-    pub fn is_wanted(&self, connection: ConnectionId, id: ObjectId) -> bool {
-        !self.connections[&connection].closed && self.objects[&id].despawned.is_none()
+    /// Whether a connection should hold a copy once all has settled, unless it may or may not.
+    pub fn is_wanted(&self, connection: ConnectionId, id: ObjectId) -> Option<bool> {
+        let tie = self.space.tie(connection, id);
+        if self.connections[&connection].closed || self.objects[&id].despawned.is_some() {
+            return Some(false);
+        }
+        match tie.copy {
+            _ if tie.answer == Answer::Relevant => Some(true),
+            Remnant::Either => None,
+            remnant => Some(remnant == Remnant::Kept),
+        }
     }
 
     pub fn advance(&mut self) {
         self.tick += 1;
-        let live = self.objects.values_mut().filter(|object| object.despawned.is_none());
-        live.for_each(Object::copy);
+        for (&id, object) in self.objects.iter_mut().filter(|each| each.1.despawned.is_none()) {
+            object.copy(self.space.waits(id, self.tick));
+        }
+        self.judge();
         for (&id, object) in &self.objects {
             let (Some(state), owner) = (&object.shadow, self.final_owner(id)) else {
                 continue;
@@ -206,7 +223,9 @@ impl Model {
                 if connection.closed || too_late {
                     continue;
                 }
-                let access = object.access(owner == Owner::Connection(peer), connection.replay);
+                let relevant = self.space.tie(peer, id).answer == Answer::Relevant;
+                let access =
+                    object.access(relevant, owner == Owner::Connection(peer), connection.replay);
                 let sights = connection.sights.entry(id).or_default();
                 let same = |last: &Sight| Rc::ptr_eq(&last.state, state) && last.access == access;
                 if !sights.last().is_some_and(same) {

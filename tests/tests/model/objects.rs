@@ -2,17 +2,19 @@
 
 use replicate_runtime::DespawnedValue;
 use replicate_runtime::Name;
+use replicate_runtime::Viewer;
 use replicate_runtime::prelude::*;
 
 use crate::arrays::{Store, Ware};
 use crate::values::{Cell, Stance, Value};
 
 macro_rules! objects {
-    ($($kind:ident {
+    ($($(#[$keys:meta])? $kind:ident {
         $($field:ident: $variant:ident($type:ty) if $cond:ident $([$($key:tt)+])?,)+
     })+) => {
         $(
             #[derive(Replicated, Default)]
+            $(#[$keys])?
             struct $kind {
                 $(#[rep(cond = $cond $(, $($key)+)?)] $field: $type,)+
             }
@@ -31,6 +33,16 @@ macro_rules! objects {
 
         pub fn schema() -> Schema {
             Schema::builder()$(.register::<$kind>())+.build().unwrap()
+        }
+
+        /// Gives every type one rule, or none.
+        pub fn set_rule(server: &mut Server, rule: Option<fn(ObjectId, &Viewer<'_>) -> bool>) {
+            $(match rule {
+                Some(rule) => server.set_relevancy_rule::<$kind>(move |object, _, viewer| {
+                    rule(object.id(), viewer)
+                }),
+                None => server.clear_relevancy_rule::<$kind>(),
+            }.unwrap();)+
         }
 
         /// Every copy that a client holds.
@@ -87,7 +99,32 @@ macro_rules! objects {
     };
 }
 
+impl Kind {
+    /// Whether its first property is its position.
+    pub fn has_position(self) -> bool {
+        matches!(self, Self::Walker | Self::Landmark)
+    }
+
+    pub fn is_kept(self) -> bool {
+        self == Self::Landmark
+    }
+}
+
 objects! {
+    Walker {
+        place: Place([f32; 3]) if None [position],
+        score: Count(u32) if None,
+        purse: Wide(i64) if OwnerOnly,
+        origin: Count(u32) if InitialOnly,
+    }
+    #[rep(keep_when_irrelevant)]
+    Landmark {
+        place: Place([f32; 3]) if None [position],
+        title: Name(Name) if None,
+        data: Blob(Vec<u8>) if Custom [max_len = 8192],
+        rent: Wide(i64) if OwnerOnly,
+        origin: Count(u32) if InitialOnly,
+    }
     Mover {
         place: Place([f32; 3]) if None,
         cell: Cell(Cell) if None,

@@ -22,13 +22,15 @@ pub struct Observer {
     /// The copies that have had their spawned event, and not their despawned one.
     announced: BTreeSet<ObjectId>,
     ended: BTreeSet<ObjectId>,
+    /// The copies that have had an interest-exit event, and no interest-enter one since.
+    frozen: BTreeSet<ObjectId>,
     seen: BTreeMap<ObjectId, Seen>,
 }
 
 impl Observer {
     pub fn new(connection: ConnectionId) -> Self {
-        let (announced, ended, seen) = Default::default();
-        Self { connection, announced, ended, seen }
+        let (announced, ended, frozen, seen) = Default::default();
+        Self { connection, announced, ended, frozen, seen }
     }
 
     /// What must hold after every step.
@@ -51,6 +53,11 @@ impl Observer {
             );
             let (sights, before) = (until(sights, tick), self.seen.remove(&id));
             let access = &sights[sights.len() - 1].access;
+            ensure!(access.relevant, "{id} is from tick {tick}, when it was not relevant");
+            ensure!(
+                client.is_frozen(id) == self.frozen.contains(&id),
+                "{id} has frozen or thawed without an event"
+            );
             let role = if access.owner { Role::Owner } else { Role::Remote };
             ensure!(
                 (client.role(id), client.is_autonomous(id)) == (Some(role), access.autonomous),
@@ -75,14 +82,22 @@ impl Observer {
     /// What must also hold once all has settled.
     pub fn check_settled(&self, client: &Client, model: &Model) -> Verdict {
         for (&id, object) in &model.objects {
-            let wanted = model.is_wanted(self.connection, id);
-            ensure!(
-                client.contains(id) == wanted,
-                "{id} is wanted: {wanted}, but held: {}",
-                !wanted
-            );
+            let held = client.contains(id);
+            let wanted = model.is_wanted(self.connection, id).unwrap_or(held);
+            ensure!(held == wanted, "{id} is wanted: {wanted}, but held: {held}");
             if let Some(seen) = self.seen.get(&id) {
                 let sights = self.sights(model, id)?;
+                let relevant = sights[sights.len() - 1].access.relevant;
+                ensure!(
+                    client.is_frozen(id) == (object.kind.is_kept() && !relevant),
+                    "{id} is relevant: {relevant}, but frozen: {}",
+                    client.is_frozen(id)
+                );
+                if !relevant {
+                    continue;
+                }
+                let owed = model.space.tie(self.connection, id).owed;
+                let sights = until(sights, owed.max(seen.tick));
                 explain(object.kind, &seen.values, sights, Some(seen))
                     .map_err(|error| format!("{id} has settled, but {error}"))?;
                 let access = &sights[sights.len() - 1].access;
@@ -119,7 +134,8 @@ impl Observer {
                 ClientEvent::Despawned { object, reason, value, .. } => {
                     let id = object.id();
                     ensure!(self.announced.remove(&id), "{id} despawned without a copy");
-                    self.ended.insert(id);
+                    self.ended.extend((reason != DespawnReason::Irrelevant).then_some(id));
+                    self.frozen.remove(&id);
                     let before = self.seen.remove(&id);
                     let values = model.objects[&id].kind.despawned_values(&value);
                     let values = values.ok_or("a despawned value is of another type")?;
@@ -127,9 +143,23 @@ impl Observer {
                         DespawnReason::Destroyed => {
                             self.check_final_state(model, id, &values, before.as_ref())?
                         }
+                        DespawnReason::Irrelevant => {
+                            self.check_left(model, id, &values, before.as_ref())?
+                        }
                         DespawnReason::Disconnected if closed => {}
                         _ => return Err(format!("{id} ended as {reason:?}")),
                     }
+                }
+                ClientEvent::InterestExit { object, .. } => {
+                    let id = object.id();
+                    ensure!(self.announced.contains(&id), "{id} froze without a copy");
+                    ensure!(model.objects[&id].kind.is_kept(), "{id} froze, and is not kept");
+                    let left = self.sights(model, id)?.iter().any(|sight| !sight.access.relevant);
+                    ensure!(left, "{id} froze, and has always been relevant");
+                    ensure!(self.frozen.insert(id), "{id} froze twice");
+                }
+                ClientEvent::InterestEnter { object, .. } => {
+                    ensure!(self.frozen.remove(&object.id()), "{} was not frozen", object.id());
                 }
                 ClientEvent::Connected { connection, .. } => {
                     ensure!(connection == self.connection, "connected as {connection}");
@@ -158,7 +188,23 @@ impl Observer {
             .reduce(Result::or)
             .expect("the range is not empty")
             .map(drop)
+            .or_else(|error| self.check_left(model, id, values, before).or(Err(error)))
             .map_err(|error| format!("{id} ended without its final state: {error}"))
+    }
+
+    /// Checks that an object has been irrelevant since its copy's tick, with these values.
+    fn check_left(
+        &self,
+        model: &Model,
+        id: ObjectId,
+        values: &[Value],
+        before: Option<&Seen>,
+    ) -> Verdict {
+        let (kind, sights) = (model.objects[&id].kind, self.sights(model, id)?);
+        let first = before.map_or(0, |before| until(sights, before.tick).len());
+        let left = (first..sights.len()).rfind(|&at| !sights[at].access.relevant);
+        let left = left.ok_or(format!("{id} ended as irrelevant, and has not been"))?;
+        explain(kind, values, &sights[..=left], before).map(drop)
     }
 
     fn sights<'a>(&self, model: &'a Model, id: ObjectId) -> Verdict<&'a [Sight]> {

@@ -1,22 +1,28 @@
 //! Performs each operation on the simulator and on the model.
 
+mod space;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use fastrand::Rng;
 use replicate_runtime::prelude::*;
 use replicate_runtime::sim::{Link, Simulation};
-use replicate_runtime::{CopyMode, DisconnectReason, Error, ServerConfig, ServerEvent};
+use replicate_runtime::{CopyMode, DisconnectReason, Error, ServerConfig, ServerEvent, Warning};
 
+use self::space::{Cloaks, Meter, linked};
 use crate::Verdict;
 use crate::model::{Model, Object, Owner, Written};
 use crate::objects::{self, Kind};
 use crate::observer::Observer;
 use crate::script::{Edit, ObjectChange, Op, PeerChange, Script};
+use crate::space::Looking;
 use crate::values::{Source, Value};
 
 /// Enough for the largest world to cross the narrowest link.
 const MAX_STEPS_TO_SETTLE: usize = 20_000;
+/// A budget is lifted after this many of them.
+const MAX_STEPS_UNDER_BUDGET: usize = 300;
 const STEPS_PER_SECOND: usize = 30;
 const KEEP_ALIVE_BYTES: usize = 6;
 
@@ -33,6 +39,7 @@ pub struct Run<'a> {
     sim: Simulation,
     model: Model,
     peers: Vec<Peer>,
+    meters: BTreeMap<ConnectionId, Meter>,
     /// The live objects, oldest first, and all that there have been.
     live: Vec<ObjectId>,
     spawned: Vec<ObjectId>,
@@ -50,12 +57,21 @@ impl<'a> Run<'a> {
         let config = ServerConfig::default()
             .history_ticks(script.history_ticks)
             .packet_size(script.packet_size)
-            .packets_per_tick(script.packets_per_tick);
-        let server = Server::with_config(objects::schema(), config).unwrap();
+            .packets_per_tick(script.packets_per_tick)
+            .strategy(script.space.strategy)
+            .axes(script.space.axes)
+            .cull_margin(script.space.margin)
+            .linger(script.space.linger)
+            .hold_dormant_writes(script.space.hold);
+        let mut server = Server::with_config(objects::schema(), config).unwrap();
+        server.set_context(Cloaks::default());
+        let mut model = Model::default();
+        model.space.settings = script.space;
         Self {
             script,
             sim: Simulation::with_server(server, script.seed),
-            model: Model::default(),
+            model,
+            meters: BTreeMap::new(),
             peers: Vec::new(),
             live: Vec::new(),
             spawned: Vec::new(),
@@ -96,6 +112,7 @@ impl<'a> Run<'a> {
             Op::Peer(peer, change) if !self.peers.is_empty() => {
                 self.change_peer(peer % self.peers.len(), change)?;
             }
+            Op::Space(op) => self.perform_in_space(op)?,
             Op::Object(..) | Op::Peer(..) => {}
         }
         Ok(())
@@ -105,6 +122,7 @@ impl<'a> Run<'a> {
         let id = kind.spawn(self.sim.server_mut());
         let known = self.model.objects.insert(id, Object::new(kind));
         ensure!(known.is_none(), "{id} names a second object");
+        self.model.space.sites.insert(id, Default::default());
         self.live.push(id);
         self.spawned.push(id);
         let mut rng = Rng::with_seed(seed);
@@ -186,8 +204,11 @@ impl<'a> Run<'a> {
                     ensure!(outcome == Err(Error::OwnershipCycle(id)), "a cycle gave {outcome:?}");
                     return Ok(());
                 }
-                self.model.object_mut(id).owner = Owner::Object(owner);
-                outcome
+                let follows = self.model.space.sites[&id].use_owner_relevancy;
+                if linked(id, outcome, follows && self.model.leans_on(owner, id))? {
+                    self.model.object_mut(id).owner = Owner::Object(owner);
+                }
+                Ok(())
             }
             ObjectChange::Autonomous(on) => {
                 object.autonomous = on;
@@ -225,6 +246,7 @@ impl<'a> Run<'a> {
 
     fn open(&mut self, id: ConnectionId, has_left: bool) -> Peer {
         self.model.connections.insert(id, Default::default());
+        self.model.space.outlooks.insert(id, Default::default());
         Peer { id, observer: Observer::new(id), packet_size: self.script.packet_size, has_left }
     }
 
@@ -273,9 +295,15 @@ impl<'a> Run<'a> {
             }
         });
         self.follow_server_events()?;
+        for (&id, outlook) in &mut self.model.space.outlooks {
+            outlook.joined = self.sim.server().is_connected(id);
+        }
         self.model.advance();
         if self.faithful_writes.is_some() {
             return Ok(sent);
+        }
+        if !self.script.space.flat {
+            self.check_space(&sent)?;
         }
         for peer in &mut self.peers {
             let at = |error| format!("tick {}, connection {}: {error}", self.model.tick, peer.id);
@@ -288,6 +316,7 @@ impl<'a> Run<'a> {
             peer.observer.check(self.sim.client_mut(peer.id), &self.model).map_err(at)?;
         }
         if first.is_some() && self.sim.server().is_settled() {
+            self.model.note_settled();
             for &id in &self.live {
                 self.first_sight_over.entry(id).or_insert(self.model.tick);
             }
@@ -308,6 +337,7 @@ impl<'a> Run<'a> {
                     );
                     self.model.close(connection);
                 }
+                ServerEvent::Warning(Warning::DormantWrite { .. }) if self.script.space.hold => {}
                 ServerEvent::Warning(warning) => {
                     return Err(format!("the server warns: {warning}"));
                 }
@@ -323,7 +353,7 @@ impl<'a> Run<'a> {
             self.sim.set_link(peer.id, Link::default());
         }
         // Every goodbye may have been lost, and then the other side would wait for its time-out.
-        for _ in 0..MAX_STEPS_TO_SETTLE {
+        for step in 0..MAX_STEPS_TO_SETTLE {
             for index in 0..self.peers.len() {
                 let id = self.peers[index].id;
                 if self.model.connections[&id].closed
@@ -337,6 +367,8 @@ impl<'a> Run<'a> {
                     );
                     self.change_peer(index, PeerChange::Leave)?;
                     self.change_peer(index, PeerChange::Kick)?;
+                } else if step == MAX_STEPS_UNDER_BUDGET {
+                    self.look(id, Looking::Budget(None));
                 }
             }
             self.step()?;

@@ -7,6 +7,7 @@ use replicate_runtime::Condition;
 use replicate_runtime::sim::Link;
 
 use crate::objects::Kind;
+use crate::space::{Settings, SpaceOp};
 
 #[derive(Clone)]
 pub struct Script {
@@ -17,6 +18,7 @@ pub struct Script {
     pub packets_per_tick: usize,
     /// The most bytes of a generated blob.
     pub blob_len: usize,
+    pub space: Settings,
     pub ops: Vec<Op>,
 }
 
@@ -40,6 +42,7 @@ pub enum Op {
     Object(usize, ObjectChange),
     Connect(Link),
     Peer(usize, PeerChange),
+    Space(SpaceOp),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,6 +92,7 @@ impl fmt::Display for Script {
             "history_ticks {}, packet_size {}, packets_per_tick {}, blob_len {}",
             self.history_ticks, self.packet_size, self.packets_per_tick, self.blob_len
         )?;
+        writeln!(f, "{:?}", self.space)?;
         self.ops.iter().try_for_each(|op| writeln!(f, "  {op:?}"))
     }
 }
