@@ -113,7 +113,7 @@ impl Relevancy {
     fn classify_changed(&mut self, world: &World, decisions: &mut Vec<Decision>) {
         for &(index, ref news) in world.news.iter().filter(|(_, news)| news.spawned != 0) {
             let block = &world.blocks[index];
-            for id in ones(news.spawned).map(|slot| block.id(index, slot)) {
+            for id in ones(news.spawned & block.live).map(|slot| block.id(index, slot)) {
                 if !self.sites[id].dirty {
                     self.classify(world, id);
                     if !(self.sites.is_universal(id) || self.sites.is_spatial(id)) {
@@ -157,7 +157,8 @@ impl Relevancy {
         let is_open = || {
             !(site.owner_only || site.hidden && !site.colliding) && self.leader(world, id).is_none()
         };
-        let universal = (site.always_relevant || everywhere && is_open())
+        let universal = site.part.is_none()
+            && (site.always_relevant || everywhere && is_open())
             && site.key == 0
             && !has_rule
             && !site.leads;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::choose::{Tracked, Views};
+use crate::choose::{Tracked, Views, Watchers};
 use crate::deliver::{
     Budget, Cargo, Fate, Flight, Handshake, NameState, Outcome, SentNames, Shipment, Stream,
 };
@@ -11,6 +11,7 @@ use crate::mask::ones;
 use crate::pack::{Footing, Outbox, Packer, Workspace};
 use crate::relevancy::Relevancy;
 use crate::schema::Manifest;
+use crate::timing::SECOND_HELLO_WAIT;
 use crate::wire::{
     Ack, BitWriter, Control, Kind, MAX_TICK_GAP, Message, PacketError, Session, VERSION,
 };
@@ -23,6 +24,15 @@ pub(super) struct Scratch {
     workspace: Workspace,
     ack: Ack,
     doubtful: Vec<Shipment>,
+}
+
+/// What every connection reads while its packets are built.
+#[derive(Clone, Copy)]
+pub(super) struct Shared<'a> {
+    pub world: &'a World,
+    pub relevancy: &'a Relevancy,
+    pub watchers: &'a Watchers,
+    pub config: &'a ServerConfig,
 }
 
 /// What the server's loop must do about a packet.
@@ -98,9 +108,20 @@ impl Connection {
         })
     }
 
-    pub fn has_timed_out(&mut self, now: Duration, tick: u64, timeout: Duration) -> bool {
+    /// Why the connection is to close, if its client has been silent for too long.
+    #[inline]
+    pub fn expiry(
+        &mut self,
+        now: Duration,
+        tick: u64,
+        timeout: Duration,
+    ) -> Option<DisconnectReason> {
         let (heard_time, heard_tick) = *self.last_heard.get_or_insert((now, tick));
-        now.saturating_sub(heard_time) >= timeout || tick - heard_tick >= MAX_TICK_GAP / 2
+        let given_up = self.handshake.given_up.as_ref().filter(|_| self.established.is_none());
+        let timeout = given_up.map_or(timeout, |_| SECOND_HELLO_WAIT);
+        let expired =
+            now.saturating_sub(heard_time) >= timeout || tick - heard_tick >= MAX_TICK_GAP / 2;
+        expired.then(|| given_up.cloned().unwrap_or(DisconnectReason::TimedOut))
     }
 
     pub fn receive(
@@ -122,6 +143,7 @@ impl Connection {
         control: Control,
         manifest: &Manifest,
     ) -> Result<Received, PacketError> {
+        let is_goodbye = matches!(control, Control::Message { message: Message::Close(_), .. });
         let outcome = match control {
             Control::Message { nonce, message } => match message {
                 Message::Hello { .. } if self.established.is_some() => {
@@ -138,6 +160,10 @@ impl Connection {
         };
         Ok(match outcome {
             Outcome::Continue => Received::Nothing,
+            Outcome::Close(reason) if is_goodbye && self.established.is_none() => {
+                self.handshake.given_up = Some(reason);
+                Received::Nothing
+            }
             Outcome::Close(reason) => Received::Close(reason),
         })
     }
@@ -175,9 +201,7 @@ impl Connection {
     pub fn send(
         &mut self,
         now: Duration,
-        world: &World,
-        relevancy: &Relevancy,
-        config: &ServerConfig,
+        Shared { world, relevancy, watchers, config }: Shared<'_>,
         scratch: &mut Scratch,
         send: &mut dyn FnMut(&[u8]),
     ) {
@@ -214,6 +238,8 @@ impl Connection {
         let mut packer = Packer {
             world,
             workspace: &mut scratch.workspace,
+            watchers,
+            connection: self.id.index(),
             views,
             stream,
             names,
@@ -226,7 +252,12 @@ impl Connection {
         };
         let outlook = &relevancy.outlooks[self.id.index()];
         packer.pack_rationed(&mut budget.stream_lead, |block, slot, since| {
-            relevancy.urgency(outlook, world.blocks[block].id(block, slot), since, tick)
+            relevancy.urgency(
+                outlook,
+                world.root_of(world.blocks[block].id(block, slot)),
+                since,
+                tick,
+            )
         });
         budget.spend(now, allowance - packer.outbox.bytes_left);
     }
@@ -250,8 +281,9 @@ fn resolve(
         Cargo::Chunks(chunks) => {
             stream.resolve(chunks, fate.delivered);
             while let Some(snapshot) = stream.pop_delivered() {
-                let shipment = &snapshot.shipment;
-                views[shipment.view].snapshot_delivered(snapshot.tick, shipment);
+                for shipment in &snapshot.shipments {
+                    views[shipment.view].snapshot_delivered(snapshot.tick, shipment);
+                }
                 snapshot.names.iter().for_each(|&id| names.set(id, NameState::Known));
             }
         }
