@@ -10,8 +10,11 @@ macro_rules! page {
 page!(readme, "README.md");
 page!(attributes, "docs/attributes.md");
 page!(fast_arrays, "docs/fast-arrays.md");
+page!(bandwidth, "docs/bandwidth.md");
 page!(conditions, "docs/conditions.md");
+page!(dormancy, "docs/dormancy.md");
 page!(guarantees, "docs/guarantees.md");
 page!(on_rep, "docs/on-rep.md");
+page!(relevancy, "docs/relevancy.md");
 page!(transport, "docs/transport.md");
 page!(wire_format, "docs/wire-format.md");
