@@ -126,6 +126,9 @@ pub enum DisconnectReason {
     /// An update larger than a packet arrived whole and did not decode, so it cannot be resent.
     #[error("a large update was corrupt")]
     CorruptUpdate,
+    /// The transport could not make or keep the connection, for this reason.
+    #[error("the transport failed: {0}")]
+    TransportFailed(String),
     /// The two sides have different schemas.
     #[error("the schemas differ: {0}")]
     SchemaMismatch(crate::SchemaMismatch),

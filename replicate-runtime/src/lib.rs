@@ -22,7 +22,8 @@
 //! ```
 //!
 //! The server and client do no I/O, start no thread and read no clock: bytes and the time go in,
-//! and bytes come out. [`sim`] joins them on a virtual clock, for tests.
+//! and bytes come out. [`sim`] joins them on a virtual clock, for tests. The feature `quic` adds
+//! the module `quic`, which joins them over a network.
 //!
 //! A change travels through the private modules in this order: `declare` and `value` give it a
 //! wire form, `diff` compares that with the shadow, `relevancy` and `choose` find the connections
@@ -40,9 +41,12 @@ mod diff;
 mod error;
 mod hash;
 mod id;
+mod local;
 mod mask;
 mod notify;
 mod pack;
+#[cfg(feature = "quic")]
+pub mod quic;
 mod relevancy;
 mod schema;
 mod server;
@@ -61,6 +65,7 @@ pub use declare::{
 };
 pub use error::{DisconnectReason, Error};
 pub use id::{ConnectionId, Handle, ObjectId};
+pub use local::LocalPlayer;
 pub use notify::{
     Bound, ClientEvent, Context, DespawnReason, DespawnedValue, EventObject, Fields, Role,
     ServerEvent, Warning,

@@ -152,6 +152,12 @@ impl Client {
         self.close(DisconnectReason::ClosedByClient, CLOSE_REPEATS);
     }
 
+    /// For a transport that has lost the server: closes the connection, with the reason that the
+    /// game's [`ClientEvent::Disconnected`] is to give. A closed client keeps its first reason.
+    pub fn end_connection(&mut self, reason: DisconnectReason) {
+        self.close(reason, 0);
+    }
+
     /// Starts a new handshake, for which the server needs a new connection. It first closes the
     /// present one if it is open, without telling the server. Events and contexts are kept, and
     /// packets of earlier connections are refused.

@@ -5,6 +5,11 @@ use crate::declare::Placement;
 use crate::deliver::Budget;
 use crate::{ConnectionId, Error, ObjectId};
 
+fn check_rate(bytes_per_second: u32) -> Result<(), Error> {
+    let (min, max) = (Budget::MIN_BYTES_PER_SECOND.into(), u32::MAX.into());
+    Error::check_range("the bytes per second", bytes_per_second.into(), min, max)
+}
+
 impl Server {
     /// Limits all the bytes of a connection's packets in any second, once its handshake is done.
     /// It must be at least 300. When there is more to send, objects go by priority and time waited.
@@ -13,23 +18,45 @@ impl Server {
         connection: ConnectionId,
         bytes_per_second: u32,
     ) -> Result<(), Error> {
-        let (min, max) = (Budget::MIN_BYTES_PER_SECOND.into(), u32::MAX.into());
-        Error::check_range("the bytes per second", bytes_per_second.into(), min, max)?;
-        let budget = &mut self.roster.get_mut(connection)?.budget;
-        budget.get_or_insert_with(|| Box::new(Budget::new(bytes_per_second))).bytes_per_second =
-            bytes_per_second;
-        Ok(())
+        check_rate(bytes_per_second)?;
+        self.edit_budget(connection, |budget| budget.game = Some(bytes_per_second))
     }
 
     /// Lifts a connection's budget.
     pub fn clear_bandwidth(&mut self, connection: ConnectionId) -> Result<(), Error> {
-        self.roster.get_mut(connection)?.budget = None;
-        Ok(())
+        self.edit_budget(connection, |budget| budget.game = None)
     }
 
     /// A connection's budget in bytes per second, if it has one.
     pub fn bandwidth(&self, connection: ConnectionId) -> Option<u32> {
-        Some(self.roster.get(connection).ok()?.budget.as_ref()?.bytes_per_second)
+        self.roster.get(connection).ok()?.budget.as_ref()?.game
+    }
+
+    /// For a transport: sets or lifts the rate that a connection's link can carry, which must be
+    /// at least 300. The lower of this and the game's [budget](Self::set_bandwidth) applies.
+    pub fn set_transport_limit(
+        &mut self,
+        connection: ConnectionId,
+        bytes_per_second: Option<u32>,
+    ) -> Result<(), Error> {
+        bytes_per_second.map_or(Ok(()), check_rate)?;
+        self.edit_budget(connection, |budget| budget.transport = bytes_per_second)
+    }
+
+    /// The limit that a connection's transport has set, in bytes per second.
+    pub fn transport_limit(&self, connection: ConnectionId) -> Option<u32> {
+        self.roster.get(connection).ok()?.budget.as_ref()?.transport
+    }
+
+    fn edit_budget(
+        &mut self,
+        connection: ConnectionId,
+        edit: impl FnOnce(&mut Budget),
+    ) -> Result<(), Error> {
+        let budget = &mut self.roster.get_mut(connection)?.budget;
+        edit(budget.get_or_insert_default());
+        budget.take_if(|budget| budget.game.is_none() && budget.transport.is_none());
+        Ok(())
     }
 
     /// Overrides the priority of an object's type. It must be positive and finite, and counts as

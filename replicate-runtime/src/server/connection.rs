@@ -44,6 +44,7 @@ pub(super) struct Connection {
     pub replay_in_force: bool,
     pub packet_size: usize,
     pub budget: Option<Box<Budget>>,
+    pub timeout_waived: bool,
     /// The time and tick of its last sign of progress, from its first tick on.
     last_heard: Option<(Duration, u64)>,
     pub views: Views,
@@ -63,6 +64,7 @@ impl Connection {
             replay_in_force: false,
             packet_size,
             budget: None,
+            timeout_waived: false,
             last_heard: None,
             views: Views::default(),
             stream: Stream::default(),
@@ -89,7 +91,8 @@ impl Connection {
 
     pub fn has_timed_out(&mut self, now: Duration, tick: u64, timeout: Duration) -> bool {
         let (heard_time, heard_tick) = *self.last_heard.get_or_insert((now, tick));
-        now.saturating_sub(heard_time) >= timeout || tick - heard_tick >= MAX_TICK_GAP / 2
+        let is_late = !self.timeout_waived && now.saturating_sub(heard_time) >= timeout;
+        is_late || tick - heard_tick >= MAX_TICK_GAP / 2
     }
 
     pub fn receive(

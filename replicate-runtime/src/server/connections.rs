@@ -68,8 +68,25 @@ impl Server {
     /// [`DisconnectReason::MAX_MESSAGE_LEN`] bytes of it, so the transport should still deliver
     /// this connection's packets.
     pub fn disconnect(&mut self, connection: ConnectionId, message: &str) -> Result<(), Error> {
+        self.end_connection(connection, DisconnectReason::ClosedByServer(message.to_owned()))
+    }
+
+    /// For a transport that has lost a peer: closes its connection, with the reason that the
+    /// game's [`ServerEvent::Disconnected`] is to give.
+    pub fn end_connection(
+        &mut self,
+        connection: ConnectionId,
+        reason: DisconnectReason,
+    ) -> Result<(), Error> {
         self.roster.get(connection)?;
-        self.close(connection, DisconnectReason::ClosedByServer(message.to_owned()));
+        self.close(connection, reason);
+        Ok(())
+    }
+
+    /// For a transport that cannot lose its peer: keeps a connection open however much time
+    /// passes between ticks. It still ends after 8,192 ticks without an acknowledgement.
+    pub fn waive_timeout(&mut self, connection: ConnectionId) -> Result<(), Error> {
+        self.roster.get_mut(connection)?.timeout_waived = true;
         Ok(())
     }
 

@@ -139,7 +139,7 @@ const REASON_BITS: u32 = 3;
 fn write_reason(reason: &DisconnectReason, out: &mut BitWriter) {
     let mut tag = |tag| out.bits(tag, REASON_BITS);
     match reason {
-        DisconnectReason::ClosedByServer(message) => {
+        DisconnectReason::ClosedByServer(message) | DisconnectReason::TransportFailed(message) => {
             tag(0);
             let max_len = DisconnectReason::MAX_MESSAGE_LEN;
             out.counted_bytes(&message.as_bytes()[..message.floor_char_boundary(max_len)], max_len);

@@ -1,0 +1,95 @@
+//! Moves one open connection's packets, on the network thread of either side.
+
+use std::time::{Duration, Instant};
+
+use quinn::SendDatagramError;
+use tokio::time::{sleep, timeout};
+
+use super::link::{FarEnd, Report, Shared, Stats};
+use super::meter::Meter;
+use super::protocol::{Goodbye, MAX_PACKET_BYTES, Session};
+use super::queue::Packet;
+use super::rate::Rate;
+
+/// A packet that has waited this long is dropped. It counts as lost, so newer values go instead.
+const MAX_WAIT: Duration = Duration::from_millis(200);
+const REPORT_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Runs until either end closes the connection, or it fails.
+pub(super) async fn carry(mut session: Session, meter: Meter, mut far_end: FarEnd) {
+    let (connection, shared) = (session.connection.clone(), far_end.shared.clone());
+    // These stop only when the connection does, and `ended` then says why.
+    let traffic = async {
+        tokio::join!(
+            report(&connection, &meter, &shared),
+            receive_datagrams(&connection, &shared),
+            receive_streams(&connection, &shared),
+            async {
+                loop {
+                    send_waiting(&connection, &meter, &shared).await;
+                    shared.has_outgoing.notified().await;
+                }
+            },
+        )
+    };
+    tokio::select! {
+        biased;
+        _ = traffic => {}
+        ending = session.ended() => {
+            far_end.end(ending);
+            Goodbye::Left(String::new()).close(&connection);
+        }
+        goodbye = far_end.closed() => {
+            _ = timeout(MAX_WAIT, send_waiting(&connection, &meter, &shared)).await;
+            session.leave(goodbye).await;
+        }
+    }
+}
+
+async fn report(connection: &quinn::Connection, meter: &Meter, shared: &Shared) {
+    let mut rate = Rate::default();
+    loop {
+        if let Some(reading) = meter.read(Instant::now()) {
+            rate.adjust(&reading);
+        }
+        let report = Report { stats: Stats::of(connection), limit: rate.limit() };
+        *shared.report.lock() = Some(report);
+        sleep(REPORT_INTERVAL).await;
+    }
+}
+
+async fn receive_datagrams(connection: &quinn::Connection, shared: &Shared) {
+    while let Ok(packet) = connection.read_datagram().await {
+        shared.incoming.push(&packet);
+    }
+}
+
+async fn receive_streams(connection: &quinn::Connection, shared: &Shared) {
+    while let Ok(mut stream) = connection.accept_uni().await {
+        match stream.read_to_end(MAX_PACKET_BYTES).await {
+            Ok(packet) => shared.incoming.push(&packet),
+            Err(_) => shared.incoming.count_drop(),
+        }
+    }
+}
+
+async fn send_waiting(connection: &quinn::Connection, meter: &Meter, shared: &Shared) {
+    while let Some(Packet { bytes, queued }) = shared.outgoing.pop() {
+        let wait = queued.elapsed();
+        meter.offer(bytes.len(), wait);
+        if wait > MAX_WAIT || send(connection, bytes).await.is_none() {
+            shared.outgoing.count_drop();
+        }
+    }
+}
+
+/// A packet can be too large for a datagram: the path may have narrowed since it was made, or be
+/// narrower in this direction. It then gets a stream of its own.
+async fn send(connection: &quinn::Connection, packet: bytes::Bytes) -> Option<()> {
+    match connection.send_datagram_wait(packet.clone()).await {
+        Err(SendDatagramError::TooLarge) => {
+            connection.open_uni().await.ok()?.write_chunk(packet).await.ok()
+        }
+        outcome => outcome.ok(),
+    }
+}

@@ -1,0 +1,139 @@
+//! Measures a path by watching what QUIC tells its congestion controller.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use quinn::congestion::{Controller, ControllerFactory, CubicConfig};
+use quinn_proto::RttEstimator;
+
+/// About what QUIC adds to a packet.
+const OVERHEAD_BYTES: u64 = 32;
+/// A reading spans a round trip within these bounds, and waits for a few acknowledgements.
+const MIN_SPAN: Duration = Duration::from_millis(150);
+const MAX_SPAN: Duration = Duration::from_secs(1);
+const MIN_ACKS: u32 = 4;
+
+/// What happened on a path over a short time. Rates are in bytes per second.
+///
+/// Its times are the least that were seen. Bursts and jitter leave those alone, and only a queue
+/// that never empties raises them.
+pub(super) struct Reading {
+    pub offered: f64,
+    pub delivered: f64,
+    pub lost: f64,
+    /// What the congestion window lets through.
+    pub allowed: f64,
+    pub round_trip: Duration,
+    /// How long packets waited for that window.
+    pub wait: Duration,
+}
+
+#[derive(Default)]
+struct Tally {
+    since: Option<Instant>,
+    offered: u64,
+    delivered: u64,
+    lost: u64,
+    acks: u32,
+    round_trips: Duration,
+    least_round_trip: Option<Duration>,
+    least_wait: Option<Duration>,
+    window: u64,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Meter(Arc<Mutex<Tally>>);
+
+impl Meter {
+    /// Notes a packet that has reached the front of the queue.
+    pub fn offer(&self, bytes: usize, wait: Duration) {
+        let mut tally = self.0.lock();
+        tally.offered += bytes as u64;
+        tally.least_wait = Some(tally.least_wait.map_or(wait, |least| least.min(wait)));
+    }
+
+    /// Ends the present reading, if it is long enough. A silence gives none.
+    pub fn read(&self, now: Instant) -> Option<Reading> {
+        let mut tally = self.0.lock();
+        let span = now - *tally.since.get_or_insert(now);
+        let is_enough = tally.acks >= MIN_ACKS
+            && tally.least_round_trip.is_some_and(|round_trip| span >= round_trip.max(MIN_SPAN));
+        if !is_enough && span < MAX_SPAN {
+            return None;
+        }
+        let tally = std::mem::replace(&mut *tally, Tally { since: Some(now), ..Tally::default() });
+        let round_trip = tally.least_round_trip?;
+        let rate = |bytes: u64| bytes as f64 / span.as_secs_f64();
+        Some(Reading {
+            offered: rate(tally.offered),
+            delivered: rate(tally.delivered),
+            lost: rate(tally.lost),
+            allowed: tally.window as f64 / (tally.round_trips / tally.acks).as_secs_f64().max(1e-6),
+            round_trip,
+            wait: tally.least_wait.unwrap_or_default(),
+        })
+    }
+}
+
+impl ControllerFactory for Meter {
+    fn build(self: Arc<Self>, now: Instant, mtu: u16) -> Box<dyn Controller> {
+        let inner = Arc::new(CubicConfig::default()).build(now, mtu);
+        Box::new(Metered { inner, meter: Self::clone(&self), mtu })
+    }
+}
+
+/// Leaves every decision to `inner`.
+struct Metered {
+    inner: Box<dyn Controller>,
+    meter: Meter,
+    mtu: u16,
+}
+
+impl Controller for Metered {
+    fn on_sent(&mut self, now: Instant, bytes: u64, last_packet: u64) {
+        self.inner.on_sent(now, bytes, last_packet);
+    }
+
+    fn on_ack(&mut self, now: Instant, sent: Instant, bytes: u64, idle: bool, rtt: &RttEstimator) {
+        self.inner.on_ack(now, sent, bytes, idle, rtt);
+        let (mut tally, trip) = (self.meter.0.lock(), now - sent);
+        tally.delivered += bytes.saturating_sub(OVERHEAD_BYTES);
+        tally.acks += 1;
+        tally.round_trips += trip;
+        tally.least_round_trip = Some(tally.least_round_trip.map_or(trip, |least| least.min(trip)));
+        // QUIC sends only while the window has room for a whole datagram more.
+        tally.window = self.inner.window().saturating_sub(self.mtu.into());
+    }
+
+    fn on_end_acks(&mut self, now: Instant, in_flight: u64, idle: bool, largest: Option<u64>) {
+        self.inner.on_end_acks(now, in_flight, idle, largest);
+    }
+
+    fn on_congestion_event(&mut self, now: Instant, sent: Instant, persistent: bool, lost: u64) {
+        self.inner.on_congestion_event(now, sent, persistent, lost);
+        self.meter.0.lock().lost += lost;
+    }
+
+    fn on_mtu_update(&mut self, mtu: u16) {
+        self.inner.on_mtu_update(mtu);
+        self.mtu = mtu;
+    }
+
+    fn window(&self) -> u64 {
+        self.inner.window()
+    }
+
+    fn clone_box(&self) -> Box<dyn Controller> {
+        Box::new(Self { inner: self.inner.clone_box(), meter: self.meter.clone(), mtu: self.mtu })
+    }
+
+    fn initial_window(&self) -> u64 {
+        self.inner.initial_window()
+    }
+
+    fn into_any(self: Box<Self>) -> Box<dyn Any> {
+        self
+    }
+}
