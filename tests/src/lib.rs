@@ -2,6 +2,7 @@
 
 #[cfg(doctest)]
 mod manual;
+pub mod network;
 
 use replicate_runtime::prelude::*;
 use replicate_runtime::sim::{Link, Simulation};

@@ -12,6 +12,8 @@ page!(attributes, "docs/attributes.md");
 page!(fast_arrays, "docs/fast-arrays.md");
 page!(conditions, "docs/conditions.md");
 page!(guarantees, "docs/guarantees.md");
+page!(listen_server, "docs/listen-server.md");
 page!(on_rep, "docs/on-rep.md");
+page!(quic, "docs/quic.md");
 page!(transport, "docs/transport.md");
 page!(wire_format, "docs/wire-format.md");

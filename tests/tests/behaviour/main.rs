@@ -23,4 +23,5 @@ mod schema;
 mod simulator;
 mod size;
 mod support;
+mod transports;
 mod types;

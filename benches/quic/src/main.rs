@@ -1,0 +1,56 @@
+//! Holds many QUIC clients at 30 Hz on loopback, checks their views, and reports the server's tick
+//! times and the memory of both sides. The clients run in a second process.
+
+mod clients;
+mod server;
+mod world;
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+const HERTZ: u64 = 30;
+/// How long joining may take, and so may the last views' settling.
+const PATIENCE: Duration = Duration::from_secs(30);
+const USAGE: &str = "usage: quic-load [--clients 1..=2000] [--seconds 10..=3600]";
+
+/// Sleeps between frames. It does not hurry to make up for a late one.
+struct Metronome(Instant);
+
+impl Metronome {
+    fn wait(&mut self) {
+        self.0 = (self.0 + Duration::from_secs(1) / HERTZ as u32).max(Instant::now());
+        std::thread::sleep(self.0.saturating_duration_since(Instant::now()));
+    }
+}
+
+fn run() -> Outcome {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    if let ["--join", address, fingerprint, count] = arguments[..] {
+        return clients::run(address.parse()?, fingerprint.parse()?, count.parse()?);
+    }
+    let (mut clients, mut seconds) = (200, 60);
+    for option in arguments.chunks(2) {
+        match (
+            option[0],
+            option.get(1).and_then(|value| value.parse().ok()),
+        ) {
+            ("--clients", Some(value @ 1..=2000)) => clients = value as usize,
+            ("--seconds", Some(value @ 10..=3600)) => seconds = value,
+            _ => return Err(USAGE.into()),
+        }
+    }
+    server::run(clients, seconds)
+}
+
+fn main() -> ExitCode {
+    run().map_or_else(
+        |error| {
+            eprintln!("quic-load: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

@@ -1,0 +1,10 @@
+//! The QUIC transport, with real sockets and processes on loopback.
+
+mod addresses;
+mod certificates;
+mod ending;
+mod joining;
+mod links;
+mod mixed;
+mod process;
+mod relay;
