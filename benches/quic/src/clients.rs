@@ -22,15 +22,16 @@ impl Player {
             .map(|(_, last)| last.0)
     }
 
-    fn has_last_view(&self) -> bool {
+    fn has_last_view(&self, objects: u64) -> bool {
         self.last_step().is_some_and(|last| {
-            self.client.server_tick() >= Some(last) && world::is_view_of(&self.client, last)
+            self.client.server_tick() >= Some(last)
+                && world::is_view_of(&self.client, objects, last)
         })
     }
 }
 
 /// It ends when every view is the last one, or any connection ends.
-pub fn run(address: SocketAddr, fingerprint: Fingerprint, count: usize) -> Outcome {
+pub fn run(address: SocketAddr, fingerprint: Fingerprint, count: usize, objects: u64) -> Outcome {
     let (schema, mut players) = (world::schema(), Vec::new());
     for _ in 0..count {
         let connection = Connection::open(address, fingerprint)?;
@@ -41,7 +42,7 @@ pub fn run(address: SocketAddr, fingerprint: Fingerprint, count: usize) -> Outco
     }
     let (start, mut metronome, mut checks) = (Instant::now(), Metronome(Instant::now()), 0);
     let mut frame = 0;
-    while !players.iter().all(Player::has_last_view) {
+    while !players.iter().all(|player| player.has_last_view(objects)) {
         for (turn, player) in (frame..).zip(&mut players) {
             player
                 .connection

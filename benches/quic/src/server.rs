@@ -3,8 +3,8 @@
 use std::process::{self, Child, Command};
 use std::time::{Duration, Instant};
 
-use replicate_runtime::Server;
 use replicate_runtime::quic::{Identity, Listener, ListenerConfig, Stats};
+use replicate_runtime::{DisconnectReason, Server, ServerEvent};
 
 use crate::world::{self, LastStep};
 use crate::{HERTZ, Metronome, Outcome, PATIENCE};
@@ -48,7 +48,15 @@ impl Run {
         listener.receive(start.elapsed(), server);
         listener.tick(start.elapsed(), server);
         let took = before.elapsed();
-        server.drain_events().for_each(drop);
+        for event in server.drain_events() {
+            if let ServerEvent::Disconnected {
+                connection, reason, ..
+            } = event
+                && reason != DisconnectReason::ClosedByClient
+            {
+                return Err(format!("connection {connection} ended: {reason}").into());
+            }
+        }
         Ok(took)
     }
 
@@ -84,7 +92,7 @@ impl Run {
         let ticks = (0..ROW_SECONDS * HERTZ).map(|_| self.frame());
         let mut ticks = ticks.collect::<Outcome<Vec<_>>>()?;
         if self.connected() < clients {
-            return Err("a connection has ended".into());
+            return Err("a client has left".into());
         }
         ticks.sort();
         let [median, p99, max] = [50, 99, 100]

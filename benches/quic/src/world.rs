@@ -2,7 +2,6 @@
 
 use replicate_runtime::prelude::*;
 
-const OBJECTS: u64 = 1000;
 /// How many of the oldest objects give way to new ones in each tick.
 const REPLACED: u64 = 2;
 
@@ -47,12 +46,16 @@ pub fn schema() -> Schema {
         .unwrap()
 }
 
-fn serials(step: u64) -> std::ops::Range<u64> {
-    step * REPLACED..step * REPLACED + OBJECTS
+fn serials(objects: u64, step: u64) -> std::ops::Range<u64> {
+    step * REPLACED..step * REPLACED + objects
 }
 
-pub fn advance(server: &mut Server, step: u64) {
-    let (live, mut next, mut old) = (serials(step), serials(step).start, Vec::new());
+pub fn advance(server: &mut Server, objects: u64, step: u64) {
+    let (live, mut next, mut old) = (
+        serials(objects, step),
+        serials(objects, step).start,
+        Vec::new(),
+    );
     for (handle, unit) in server.iter_mut::<Unit>() {
         next = next.max(unit.serial + 1);
         match live.contains(&unit.serial) {
@@ -76,12 +79,12 @@ pub fn check_copies(client: &Client, last_step: u64) -> Result<(), String> {
 }
 
 /// Whether a view is exactly the world at a step.
-pub fn is_view_of(client: &Client, step: u64) -> bool {
+pub fn is_view_of(client: &Client, objects: u64, step: u64) -> bool {
     let mut units: Vec<_> = client.iter::<Unit>().map(|(_, unit)| unit).collect();
     units.sort_by_key(|unit| unit.serial);
-    units.len() as u64 == OBJECTS
+    units.len() as u64 == objects
         && units
             .into_iter()
-            .zip(serials(step))
+            .zip(serials(objects, step))
             .all(|(unit, serial)| *unit == Unit::at(serial, step))
 }
