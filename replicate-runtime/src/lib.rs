@@ -42,10 +42,12 @@ mod diff;
 mod error;
 mod hash;
 mod id;
-mod local;
+mod local_player;
+mod local_pool;
 mod mask;
 mod notify;
 mod pack;
+mod prefetch;
 #[cfg(feature = "quic")]
 pub mod quic;
 mod relevancy;
@@ -67,7 +69,8 @@ pub use declare::{
 };
 pub use error::{DisconnectReason, Error};
 pub use id::{ConnectionId, Handle, ObjectId};
-pub use local::LocalPlayer;
+pub use local_player::LocalPlayer;
+pub use local_pool::LocalPool;
 pub use notify::{
     Bound, ClientEvent, Context, DespawnReason, DespawnedValue, EventObject, Fields, Role,
     ServerEvent, Warning,
@@ -78,7 +81,9 @@ pub use relevancy::{
 };
 pub use replicate_derive::Replicated;
 pub use schema::{Schema, SchemaBuilder, SchemaError, SchemaMismatch};
-pub use server::{Delivery, Explanation, PropertyExplanation, Server, ServerConfig};
+pub use server::{
+    Delivery, Explanation, PoolLimit, PoolStats, PropertyExplanation, Server, ServerConfig,
+};
 pub use value::{Name, Rotator, TypeRef, Value};
 pub use wire::PacketError;
 

@@ -7,6 +7,8 @@ pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(1);
 /// How often a client repeats its part of the handshake.
 pub(crate) const HANDSHAKE_RETRY: Duration = Duration::from_millis(100);
+/// How long a new connection outlasts a goodbye that may be from an earlier attempt.
+pub(crate) const SECOND_HELLO_WAIT: Duration = Duration::from_secs(3);
 /// How many times a peer says that it has closed. If all are lost, the other times out.
 pub(crate) const CLOSE_REPEATS: u32 = 8;
 

@@ -19,6 +19,7 @@ struct Run {
     clients: Child,
     start: Instant,
     metronome: Metronome,
+    objects: u64,
     last_step: u64,
 }
 
@@ -37,13 +38,18 @@ impl Run {
             server,
             listener,
             start,
+            objects,
             last_step,
             ..
         } = self;
         while let Some(request) = listener.poll_join() {
             listener.accept(server, request)?;
         }
-        world::advance(server, (server.current_tick() + 1).min(*last_step));
+        world::advance(
+            server,
+            *objects,
+            (server.current_tick() + 1).min(*last_step),
+        );
         let before = Instant::now();
         listener.receive(start.elapsed(), server);
         listener.tick(start.elapsed(), server);
@@ -122,13 +128,17 @@ fn resident_mb(process: u32) -> Outcome<f64> {
     Ok(kib.parse::<f64>()? * 1024.0 / 1e6)
 }
 
-pub fn run(clients: usize, seconds: u64) -> Outcome {
+pub fn run(clients: usize, objects: u64, seconds: u64) -> Outcome {
     let identity = Identity::self_signed()?;
     let config = ListenerConfig::default().max_connections(clients);
     let listener = Listener::with_config("127.0.0.1:0", &identity, config)?;
     let child = Command::new(std::env::current_exe()?)
         .args(["--join", &listener.local_addr().to_string()])
-        .args([identity.fingerprint().to_string(), clients.to_string()])
+        .args([
+            identity.fingerprint().to_string(),
+            clients.to_string(),
+            objects.to_string(),
+        ])
         .spawn()?;
     let (server, start) = (Server::new(world::schema()), Instant::now());
     let metronome = Metronome(start);
@@ -138,6 +148,7 @@ pub fn run(clients: usize, seconds: u64) -> Outcome {
         clients: child,
         start,
         metronome,
+        objects,
         last_step: u64::MAX,
     };
     run.frames_until("the clients to join", |run| run.connected() == clients)?;

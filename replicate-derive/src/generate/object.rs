@@ -13,6 +13,7 @@ pub fn items(item: &Item) -> TokenStream {
     let position = placement::position(item);
     let (mut capture, mut write) = (TokenStream::new(), TokenStream::new());
     let (mut arrays, mut notify) = (TokenStream::new(), hooks(item));
+    let mut prefetch = TokenStream::new();
     if item.is_enum() {
         capture = quote!(Self::__REP_VALUE.capture_property(0, self, __out););
         write = quote!(Self::__REP_VALUE.write_property(0, self, __incoming););
@@ -24,6 +25,7 @@ pub fn items(item: &Item) -> TokenStream {
             write.extend(quote! {
                 Self::#constant.write_property(#index, &mut self.#member, __incoming);
             });
+            prefetch.extend(quote!(Self::#constant.prefetch(&self.#member);));
             arrays.extend(quote!(#index => Self::#constant.as_array(&mut self.#member),));
             notify.extend(
                 field.item_callbacks().map(|(key, method)| offer(key, quote!(#index,), method)),
@@ -61,6 +63,11 @@ pub fn items(item: &Item) -> TokenStream {
             }
         }
 
+        #[inline(always)]
+        fn __prefetch(&self) {
+            #prefetch
+        }
+
         #position
 
         #[inline]
@@ -78,10 +85,16 @@ pub fn context(item: &Item) -> TokenStream {
 }
 
 fn hooks(item: &Item) -> TokenStream {
-    [("pre_receive", &item.keys.pre_receive), ("post_receive", &item.keys.post_receive)]
-        .into_iter()
-        .filter_map(|(stage, hook)| Some(offer(stage, TokenStream::new(), hook.clone()?)))
-        .collect()
+    let keys = &item.keys;
+    [
+        ("pre_receive", &keys.pre_receive),
+        ("post_receive", &keys.post_receive),
+        ("acquired", &keys.acquired),
+        ("released", &keys.released),
+    ]
+    .into_iter()
+    .filter_map(|(stage, hook)| Some(offer(stage, TokenStream::new(), hook.clone()?)))
+    .collect()
 }
 
 /// A missing or ill-typed method is reported where the attribute asks for it.

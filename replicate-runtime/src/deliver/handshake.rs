@@ -25,6 +25,9 @@ pub(crate) struct Handshake {
     pub nonce: u64,
     stage: Stage,
     owes_reply: bool,
+    /// Why the client gave up before the handshake was done. It may have been an earlier attempt
+    /// whose packets came late, so the connection waits a while for another hello.
+    pub given_up: Option<DisconnectReason>,
 }
 
 pub(crate) enum Outcome {
@@ -44,7 +47,7 @@ impl Handshake {
             Message::Hello { .. } if is_known => {}
             // The latest hello wins, in case one from an earlier attempt came first.
             Message::Hello { fingerprint } => {
-                self.nonce = nonce;
+                (self.nonce, self.given_up) = (nonce, None);
                 self.stage = match fingerprint == manifest.fingerprint() {
                     true => Stage::Welcoming,
                     false => Stage::Searching { low: 0, high: manifest.len() },

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, VecDeque};
 use super::Shipment;
 use crate::wire::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks};
 
-/// One object's update, frozen until the client has all of it.
+/// The update of an object or a family, frozen until the client has all of it.
 pub(crate) struct Snapshot {
-    pub shipment: Shipment,
+    pub shipments: Vec<Shipment>,
     pub tick: u64,
     /// The names whose texts it carries.
     pub names: Vec<u32>,
@@ -56,7 +56,12 @@ impl Stream {
 
     /// Whether `next` has something to give.
     pub fn has_next(&self) -> bool {
-        !self.lost.is_empty() || self.first_unsent < self.end().min(self.first + CHUNK_WINDOW)
+        !self.lost.is_empty() || self.has_unsent()
+    }
+
+    /// Whether chunks wait to be sent for the first time, and not for the client.
+    pub fn has_unsent(&self) -> bool {
+        self.first_unsent < self.end().min(self.first + CHUNK_WINDOW)
     }
 
     /// Up to `max` chunks to send now, lost ones first.

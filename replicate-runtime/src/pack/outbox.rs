@@ -52,6 +52,13 @@ impl Outbox<'_> {
         Ok(room)
     }
 
+    /// Whether a packet is open, and has room for a section with this many bits of updates.
+    #[inline]
+    pub fn has_room(&self, bits: usize) -> bool {
+        let needed = self.packet.len() + bits + Sections::MAX_OVERHEAD_BITS;
+        self.open.is_some() && needed <= self.packet_size.min(self.bytes_left) * 8
+    }
+
     /// About how many bits of sections this tick still has room for.
     pub fn bits_left(&self) -> usize {
         let bytes = self.bytes_left.min(self.packets_left * self.packet_size);
@@ -71,6 +78,18 @@ impl Outbox<'_> {
         let sections = self.open.as_mut().expect("`room` opens a packet");
         sections.write(heading, block, slots, self.packet);
         self.flight.load(Cargo::Objects(shipment));
+        self.packet
+    }
+
+    /// As `start_section`, for one that is acknowledged with a later section.
+    pub fn start_preface(
+        &mut self,
+        heading: Heading,
+        block: usize,
+        slots: &Slots,
+    ) -> &mut BitWriter {
+        let sections = self.open.as_mut().expect("`room` opens a packet");
+        sections.write(heading, block, slots, self.packet);
         self.packet
     }
 

@@ -1,14 +1,16 @@
 //! Fills one connection's packets with what it is owed.
 
+use super::clan::Gathering;
 use super::cohort::{Cohort, Footing};
-use super::encode::Start;
+use super::encode::{Recipe, Start};
 use super::outbox::{Full, Outbox};
 use super::ration::Rationing;
 use super::runs::{Run, Runs};
-use crate::choose::{Tracked, Views};
+use crate::choose::{Tracked, Views, Watchers};
 use crate::deliver::{NameState, SentNames, Shipment, Stream};
 use crate::diff::{Audience, World};
 use crate::mask::ones;
+use crate::prefetch::prefetch;
 
 /// The buffers that serve one connection after another.
 #[derive(Default)]
@@ -17,11 +19,23 @@ pub(crate) struct Workspace {
     /// The connection's steady objects that have changed, by view.
     pub(super) fresh: Vec<(u32, u64)>,
     pub(super) rationing: Rationing,
+    pub(super) gathering: Gathering,
+}
+
+impl Workspace {
+    /// Encodes the changes of `sets` of objects for the connections that have this footing.
+    pub fn prepare(&mut self, world: &World, footing: Footing, sets: &[(usize, u64)]) {
+        let recipe = Recipe { start: footing.steady_start(0), audience: Audience::default() };
+        self.runs.prepare(world, recipe, sets);
+    }
 }
 
 pub(crate) struct Packer<'a> {
     pub world: &'a World,
     pub workspace: &'a mut Workspace,
+    pub watchers: &'a Watchers,
+    /// The connection's index.
+    pub connection: usize,
     pub views: &'a mut Views,
     pub stream: &'a mut Stream,
     pub names: &'a mut SentNames,
@@ -54,10 +68,11 @@ impl Packer<'_> {
     #[inline]
     pub(super) fn take_news(&mut self) {
         let Footing { tick, horizon, bases, replay } = self.footing;
+        self.views.inbox.iter().for_each(|&(index, _)| prefetch(&self.views[index]));
         if !self.views.queue.is_empty() {
             let answered = self.outbox.flight.answered_tick(tick);
             let answered = (self.outbox.flight.acked_tick <= answered).then_some(answered);
-            self.views.tidy(tick, bases, answered, horizon);
+            self.views.tidy(self.world, bases, answered, horizon);
         }
         self.workspace.fresh.clear();
         let mut inbox = std::mem::take(&mut self.views.inbox);
@@ -65,9 +80,10 @@ impl Packer<'_> {
             let (view, news) = (&self.views[index], &self.world.news[place as usize].1);
             let changed = |owner| news.changed[Audience { owner, replay }.index()];
             let changed = changed(false) & !view.owned | changed(true) & view.owned;
-            let fresh = changed & view.steady & view.wanted;
+            let fresh = changed & view.steady & view.wanted & !news.kin;
             let others = changed & view.interest() & !(fresh | view.stale);
             if fresh != 0 {
+                self.workspace.runs.prefetch(view.block);
                 self.workspace.fresh.push((index, fresh));
             }
             if others != 0 {
@@ -138,6 +154,16 @@ impl Packer<'_> {
 
     /// Packs objects that are ready in a backlog.
     pub(super) fn pack_tracked(&mut self, index: u32, mut objects: u64) -> Result<(), Full> {
+        if objects == 0 {
+            return Ok(());
+        }
+        let with_others = objects & self.travelling_with_others(index);
+        for slot in ones(with_others) {
+            if self.views[index].ready() >> slot & 1 == 1 {
+                self.pack_clan(index, slot)?;
+            }
+        }
+        objects &= !with_others;
         while objects != 0 {
             let cohort = self.footing.tracked(&self.views[index], objects, true);
             self.pack_cohort(index, cohort)?;
@@ -158,12 +184,11 @@ impl Packer<'_> {
         let mut dependent = if stands_alone { 0 } else { !backlog.created };
         if bulky != 0 {
             backlog.bulky |= bulky;
-            let streamable = ones(bulky & !backlog.spawning).map(|slot| (index, 1 << slot));
-            self.views.bulky.extend(streamable);
+            self.views.bulky.extend(ones(bulky).map(|slot| (index, 1 << slot)));
             self.bulk_allowance = self.bulk_allowance.saturating_sub(bulk);
         }
 
-        for &(object, name) in run.names.iter().filter(|(object, _)| object & rest != 0) {
+        for &(object, name) in run.names().iter().filter(|(object, _)| object & rest != 0) {
             if self.names.state(name) == NameState::Unsent {
                 outbox.send_name(name, world.names().text(name).map_or("", |text| text))?;
                 self.names.set(name, NameState::InFlight);
@@ -183,14 +208,17 @@ impl Packer<'_> {
 #[inline(always)]
 fn ship(
     outbox: &mut Outbox<'_>,
-    run: &Run,
+    run: Run<'_>,
     cohort: Cohort,
     whole: Shipment,
     mut sent: impl FnMut(&Shipment),
 ) -> Result<(), Full> {
-    let (heading, mut rest) = (cohort.heading(run.object_type), whole.objects);
+    let (heading, mut rest) = (cohort.heading(run.object_type()), whole.objects);
     while rest != 0 {
-        let objects = run.fitting(rest, outbox.room(run.bits_of_first(rest))?);
+        let objects = match outbox.has_room(run.len()) {
+            true => rest,
+            false => run.fitting(rest, outbox.room(run.bits_of_first(rest))?),
+        };
         let part = Shipment { objects, dependent: whole.dependent & objects, ..whole };
         run.copy(objects, outbox.start_section(heading, run.block, &run.slots(objects), part));
         sent(&part);

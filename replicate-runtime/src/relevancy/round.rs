@@ -1,5 +1,6 @@
 //! One tick of relevancy: from what has changed to the candidates, and from them to decisions.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::judge::Judge;
@@ -7,7 +8,11 @@ use super::outlook::Outlook;
 use super::{Answer, NodeId, Relevancy, Scene, Strategy};
 use crate::diff::World;
 use crate::mask::{assign, ones};
+use crate::prefetch::prefetch;
 use crate::{ObjectId, Warning};
+
+/// How many objects ahead of their use are prefetched.
+const LOOKAHEAD: usize = 8;
 
 /// The answer for some objects of a block. It may be the same as before.
 #[derive(Clone, Copy)]
@@ -44,7 +49,11 @@ impl Relevancy {
             self.follow_viewpoints(connection);
         }
         if !self.grid.is_still() {
-            self.grid.sweep(|connection, id| self.outlooks[connection].reconsider(id));
+            self.grid.sweep(|connection, id| {
+                prefetch(&self.sites[id]);
+                prefetch(&world.blocks[id.block()].slots[id.slot()]);
+                self.outlooks[connection].reconsider(id);
+            });
             self.stirred = true;
         }
         let scene = Scene { world, sites: &self.sites };
@@ -66,6 +75,10 @@ impl Relevancy {
     fn follow_objects(&mut self, world: &mut World) {
         let axes = self.settings.axes;
         for place in 0..world.positions.len() {
+            if let Some(&(later, _)) = world.positions.get(place + 2 * LOOKAHEAD) {
+                prefetch(&self.sites[later]);
+                self.grid.prefetch(later, world.positions[place + LOOKAHEAD].0);
+            }
             let (id, position) = world.positions[place];
             let site = &mut self.sites[id];
             let Some(old) = site.position.replace(position) else {
@@ -112,7 +125,7 @@ impl Relevancy {
     fn classify_changed(&mut self, world: &World, decisions: &mut Vec<Decision>) {
         for &(index, ref news) in world.news.iter().filter(|(_, news)| news.spawned != 0) {
             let block = &world.blocks[index];
-            for id in ones(news.spawned).map(|slot| block.id(index, slot)) {
+            for id in ones(news.spawned & block.live).map(|slot| block.id(index, slot)) {
                 if !self.sites[id].dirty {
                     self.classify(world, id);
                     if !(self.sites.is_universal(id) || self.sites.is_spatial(id)) {
@@ -156,7 +169,8 @@ impl Relevancy {
         let is_open = || {
             !(site.owner_only || site.hidden && !site.colliding) && self.leader(world, id).is_none()
         };
-        let universal = (site.always_relevant || everywhere && is_open())
+        let universal = site.part.is_none()
+            && (site.always_relevant || everywhere && is_open())
             && site.key == 0
             && !has_rule
             && !site.leads;
@@ -239,7 +253,7 @@ impl Relevancy {
         });
         let judge = |relevancy: &mut Self, id: ObjectId| {
             let (site, outlook) = (&relevancy.sites[id], &relevancy.outlooks[connection]);
-            let judge = Judge { relevancy, world, outlook };
+            let judge = Judge { relevancy, world, outlook, previews: &BTreeMap::new() };
             let (verdict, leads) =
                 (judge.verdict(id, site.position, || has_copy(connection, id)), site.leads);
             (verdict.answer, relevancy.outlooks[connection].keep(id, leads, &verdict))

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use crate::choose::{Tracked, Views};
+use crate::choose::{Tracked, Views, Watchers};
 use crate::deliver::{
     Budget, Cargo, Fate, Flight, Handshake, NameState, Outcome, SentNames, Shipment, Stream,
 };
 use crate::diff::World;
+use crate::mask::ones;
 use crate::pack::{Footing, Outbox, Packer, Workspace};
 use crate::relevancy::Relevancy;
 use crate::schema::Manifest;
+use crate::timing::SECOND_HELLO_WAIT;
 use crate::wire::{
     Ack, BitWriter, Control, Kind, MAX_TICK_GAP, Message, PacketError, Session, VERSION,
 };
@@ -19,9 +21,18 @@ use crate::{ConnectionId, DisconnectReason, ServerConfig};
 #[derive(Default)]
 pub(super) struct Scratch {
     pub packet: BitWriter,
-    workspace: Workspace,
+    pub workspace: Workspace,
     ack: Ack,
     doubtful: Vec<Shipment>,
+}
+
+/// What every connection reads while its packets are built.
+#[derive(Clone, Copy)]
+pub(super) struct Shared<'a> {
+    pub world: &'a World,
+    pub relevancy: &'a Relevancy,
+    pub watchers: &'a Watchers,
+    pub config: &'a ServerConfig,
 }
 
 /// What the server's loop must do about a packet.
@@ -89,10 +100,30 @@ impl Connection {
         acknowledged && up_to_date && self.views.is_idle() && self.stream.is_empty()
     }
 
-    pub fn has_timed_out(&mut self, now: Duration, tick: u64, timeout: Duration) -> bool {
+    /// Whether any of a view's `objects`, despawned in `tick`, still waits for the server to find
+    /// room for it.
+    pub fn is_owed_room(&self, view: u32, objects: u64, tick: u64) -> bool {
+        self.views[view].backlog.as_ref().is_some_and(|backlog| {
+            let never_sent = |slot| backlog.waiting_since(slot, u64::MAX) <= tick;
+            objects & (backlog.bulky | backlog.streaming) != 0 && self.stream.has_unsent()
+                || ones(objects).any(never_sent)
+        })
+    }
+
+    /// Why the connection is to close, if its client has been silent for too long.
+    #[inline]
+    pub fn expiry(
+        &mut self,
+        now: Duration,
+        tick: u64,
+        timeout: Duration,
+    ) -> Option<DisconnectReason> {
         let (heard_time, heard_tick) = *self.last_heard.get_or_insert((now, tick));
+        let given_up = self.handshake.given_up.as_ref().filter(|_| self.established.is_none());
+        let timeout = given_up.map_or(timeout, |_| SECOND_HELLO_WAIT);
         let is_late = !self.timeout_waived && now.saturating_sub(heard_time) >= timeout;
-        is_late || tick - heard_tick >= MAX_TICK_GAP / 2
+        let expired = is_late || tick - heard_tick >= MAX_TICK_GAP / 2;
+        expired.then(|| given_up.cloned().unwrap_or(DisconnectReason::TimedOut))
     }
 
     pub fn receive(
@@ -114,6 +145,7 @@ impl Connection {
         control: Control,
         manifest: &Manifest,
     ) -> Result<Received, PacketError> {
+        let is_goodbye = matches!(control, Control::Message { message: Message::Close(_), .. });
         let outcome = match control {
             Control::Message { nonce, message } => match message {
                 Message::Hello { .. } if self.established.is_some() => {
@@ -130,6 +162,10 @@ impl Connection {
         };
         Ok(match outcome {
             Outcome::Continue => Received::Nothing,
+            Outcome::Close(reason) if is_goodbye && self.established.is_none() => {
+                self.handshake.given_up = Some(reason);
+                Received::Nothing
+            }
             Outcome::Close(reason) => Received::Close(reason),
         })
     }
@@ -163,13 +199,20 @@ impl Connection {
         Ok(Received::Nothing)
     }
 
+    /// What its updates of this tick start from, once it is established.
+    #[inline]
+    pub fn footing(&self, tick: u64, config: &ServerConfig) -> Option<Footing> {
+        let (_, flight) = self.established.as_ref()?;
+        let (horizon, answered) =
+            (tick.saturating_sub(config.history_ticks), flight.answered_tick(tick));
+        Some(Footing::new(tick, horizon, answered, flight.acked_tick, self.replay_in_force))
+    }
+
     /// Sends this tick's packets.
     pub fn send(
         &mut self,
         now: Duration,
-        world: &World,
-        relevancy: &Relevancy,
-        config: &ServerConfig,
+        Shared { world, relevancy, watchers, config }: Shared<'_>,
         scratch: &mut Scratch,
         send: &mut dyn FnMut(&[u8]),
     ) {
@@ -206,6 +249,8 @@ impl Connection {
         let mut packer = Packer {
             world,
             workspace: &mut scratch.workspace,
+            watchers,
+            connection: self.id.index(),
             views,
             stream,
             names,
@@ -218,7 +263,12 @@ impl Connection {
         };
         let outlook = &relevancy.outlooks[self.id.index()];
         packer.pack_rationed(&mut budget.stream_lead, |block, slot, since| {
-            relevancy.urgency(outlook, world.blocks[block].id(block, slot), since, tick)
+            relevancy.urgency(
+                outlook,
+                world.root_of(world.blocks[block].id(block, slot)),
+                since,
+                tick,
+            )
         });
         budget.spend(now, allowance - packer.outbox.bytes_left);
     }
@@ -242,8 +292,9 @@ fn resolve(
         Cargo::Chunks(chunks) => {
             stream.resolve(chunks, fate.delivered);
             while let Some(snapshot) = stream.pop_delivered() {
-                let shipment = &snapshot.shipment;
-                views[shipment.view].snapshot_delivered(snapshot.tick, shipment);
+                for shipment in &snapshot.shipments {
+                    views[shipment.view].snapshot_delivered(snapshot.tick, shipment);
+                }
                 snapshot.names.iter().for_each(|&id| names.set(id, NameState::Known));
             }
         }

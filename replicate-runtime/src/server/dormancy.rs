@@ -1,10 +1,12 @@
 //! Dormancy. An object that is not written costs nothing anyway, so all that is left to do is to
 //! keep sleeping copies out of range, and to hold writes if the game asks for that.
 
+use std::collections::hash_map::Entry;
+
 use super::Server;
 use super::roster::Roster;
 use crate::choose::{Tracked, Watchers};
-use crate::diff::World;
+use crate::diff::{Audience, News, World};
 use crate::mask::ones;
 use crate::relevancy::Relevancy;
 use crate::{ConnectionId, Dormancy, Error, ObjectId, Warning};
@@ -60,10 +62,10 @@ impl Holding {
             let (index, news) = world.news[place];
             for slot in ones(news.changed_for_any() & !news.despawned) {
                 let id = world.blocks[index].id(index, slot);
-                if relevancy.sites[id].is_dormant()
+                if relevancy.sites[world.root_of(id)].is_dormant()
                     && self.flushed.binary_search(&(id, None)).is_err()
                 {
-                    self.hold(id, world, relevancy, watchers, roster);
+                    self.hold(id, &news, world, relevancy, watchers, roster);
                 }
             }
         }
@@ -81,6 +83,7 @@ impl Holding {
     fn hold(
         &mut self,
         id: ObjectId,
+        news: &News,
         world: &mut World,
         relevancy: &Relevancy,
         watchers: &Watchers,
@@ -88,11 +91,15 @@ impl Holding {
     ) {
         let mut is_held = false;
         for (connection, view) in watchers.of(id.block(), id.bit()) {
+            let replay = roster[connection].replay_in_force;
             let mut tracked = roster[connection].tracked();
             let had = &tracked.views[view];
-            let was_dormant =
-                relevancy.dormant_since(connection, id).is_some_and(|since| since < world.tick);
-            if was_dormant && had.wanted & had.announced & !had.stale & id.bit() != 0 {
+            let audience = Audience { owner: had.owned & id.bit() != 0, replay };
+            let changed = news.changed[audience.index()] & id.bit();
+            let was_dormant = relevancy
+                .dormant_since(connection, world.root_of(id))
+                .is_some_and(|since| since < world.tick);
+            if was_dormant && had.wanted & had.announced & !had.stale & changed != 0 {
                 let view = tracked.track(view, id.bit());
                 view.hold(id.bit());
                 is_held |= view.backlog().held() & id.bit() != 0;
@@ -115,8 +122,7 @@ impl Server {
         object: impl Into<ObjectId>,
         dormancy: Dormancy,
     ) -> Result<(), Error> {
-        let id = object.into();
-        self.world.block_of(id)?;
+        let id = self.only_root(object)?;
         let site = &mut self.relevancy.sites[id];
         if site.dormancy == dormancy {
             return Ok(());
@@ -131,8 +137,10 @@ impl Server {
             self.release_held(id, None);
         }
         if was_dormant && dormancy != Dormancy::DormantAll {
-            for (connection, _) in self.spreader.watchers.of(id.block(), id.bit()) {
-                self.relevancy.reconsider(connection, id);
+            for id in self.world.with_descendants(id) {
+                for (connection, _) in self.spreader.watchers.of(id.block(), id.bit()) {
+                    self.relevancy.reconsider(connection, id);
+                }
             }
         }
         // The last change before it sleeps must not wait for a turn, and then be held.
@@ -142,7 +150,7 @@ impl Server {
 
     /// An object's dormancy.
     pub fn dormancy(&self, object: impl Into<ObjectId>) -> Option<Dormancy> {
-        Some(self.site(object.into()).ok()?.dormancy)
+        Some(self.relevancy.sites[self.root(object).ok()?].dormancy)
     }
 
     /// Makes an object that is `DormantPartial` dormant or awake for one connection.
@@ -158,9 +166,15 @@ impl Server {
         }
         let since = &mut self.relevancy.pin(index, id).dormant;
         if dormant {
-            since.entry(id).or_insert(self.world.tick + 1);
+            if let Entry::Vacant(entry) = since.entry(id) {
+                entry.insert(self.world.tick + 1);
+                self.world.skip_wait(id);
+            }
         } else if since.remove(&id).is_some() {
             self.release_held(id, Some(index));
+            for subobject in self.world.descendants(id) {
+                self.relevancy.reconsider(index, subobject);
+            }
         }
         Ok(())
     }
@@ -169,8 +183,8 @@ impl Server {
     /// and leaves it dormant. Only a server that
     /// [holds such writes](crate::ServerConfig::hold_dormant_writes) needs it.
     pub fn flush_dormancy(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        let id = object.into();
-        if self.site(id)?.is_dormant() {
+        let id = self.root(object)?;
+        if self.relevancy.sites[id].is_dormant() {
             self.world.skip_wait(id);
             self.release_held(id, None);
         }
@@ -179,7 +193,7 @@ impl Server {
 
     fn release_held(&mut self, id: ObjectId, only: Option<usize>) {
         if let Some(holding) = &mut self.spreader.holding {
-            holding.flushed.push((id, only));
+            holding.flushed.extend(self.world.with_descendants(id).map(|id| (id, only)));
         }
     }
 }

@@ -49,6 +49,19 @@ fn another_schema_is_named() {
 }
 
 #[test]
+fn the_server_learns_that_the_schemas_differ() {
+    let mut host = Host::default();
+    let mut player = host.player();
+    player.client = Client::new(Schema::builder().register::<Clock>().build().unwrap());
+    let error = player.fails(|| host.frame());
+    let (_, reason) = wait_for("the event", || {
+        host.frame();
+        host.left.pop()
+    });
+    assert_eq!(error, Error::Disconnected(reason));
+}
+
+#[test]
 fn junk_datagrams_change_nothing() {
     beside_a_player(|host, others| {
         let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
