@@ -172,6 +172,9 @@ pub enum DisconnectReason {
     /// The client fell too far behind with reliable calls, which cannot be dropped.
     #[error("too many reliable calls were waiting for the client")]
     CallOverflow,
+    /// The transport could not make or keep the connection, for this reason.
+    #[error("the transport failed: {0}")]
+    TransportFailed(String),
     /// The two sides have different schemas.
     #[error("the schemas differ: {0}")]
     SchemaMismatch(crate::SchemaMismatch),

@@ -22,7 +22,8 @@
 //! ```
 //!
 //! The server and client do no I/O, start no thread and read no clock: bytes and the time go in,
-//! and bytes come out. [`sim`] joins them on a virtual clock, for tests.
+//! and bytes come out. [`sim`] joins them on a virtual clock, for tests. The feature `quic` adds
+//! the module `quic`, which joins them over a network.
 //!
 //! A change travels through the private modules in this order: `declare` and `value` give it a
 //! wire form, `diff` compares that with the shadow, `relevancy` and `choose` find the connections
@@ -42,11 +43,14 @@ mod diff;
 mod error;
 mod hash;
 mod id;
+mod local_player;
 mod local_pool;
 mod mask;
 mod notify;
 mod pack;
 mod prefetch;
+#[cfg(feature = "quic")]
+pub mod quic;
 mod relevancy;
 mod schema;
 mod server;
@@ -70,6 +74,7 @@ pub use declare::{
 };
 pub use error::{DisconnectReason, Error};
 pub use id::{ConnectionId, Handle, ObjectId};
+pub use local_player::LocalPlayer;
 pub use local_pool::LocalPool;
 pub use notify::{
     Bound, ClientEvent, Context, DespawnReason, DespawnedValue, EventObject, Fields, Role,

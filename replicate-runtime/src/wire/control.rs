@@ -139,7 +139,7 @@ const REASON_BITS: u32 = 4;
 fn write_reason(reason: &DisconnectReason, out: &mut BitWriter) {
     let mut tag = |tag| out.bits(tag, REASON_BITS);
     match reason {
-        DisconnectReason::ClosedByServer(message) => {
+        DisconnectReason::ClosedByServer(message) | DisconnectReason::TransportFailed(message) => {
             tag(0);
             write_message(message, out);
         }

@@ -27,6 +27,7 @@ mod regressions;
 mod run;
 mod script;
 mod search;
+mod space;
 mod values;
 
 use run::Run;
@@ -66,6 +67,11 @@ fn every_copy_follows_the_model() {
 #[test]
 fn every_call_follows_the_model() {
     search::run_seeds(0..100, |seed| calls::weave(generate::script(seed)), follows_the_model);
+}
+
+#[test]
+fn every_copy_follows_the_model_in_a_moving_world() {
+    search::run_seeds(0..30, space::script, follows_the_model);
 }
 
 #[test]
