@@ -9,7 +9,7 @@ use replicate_runtime::{Call, SchemaBuilder};
 
 use crate::Verdict;
 use crate::model::{Model, Owner};
-use crate::objects::{Archive, Guarded, Mover, Secret, Shop};
+use crate::objects::{Archive, Guarded, Landmark, Mover, Secret, Shop, Walker};
 use crate::script::{Op, Script};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -96,6 +96,8 @@ macro_rules! rpcs {
 }
 
 rpcs! {
+    Walker: WalkerAll WalkerLossy WalkerOwner WalkerServer;
+    Landmark: LandmarkAll LandmarkLossy LandmarkOwner LandmarkServer;
     Mover: MoverAll MoverLossy MoverOwner MoverServer;
     Guarded: GuardedAll GuardedLossy GuardedOwner GuardedServer;
     Archive: ArchiveAll ArchiveLossy ArchiveOwner ArchiveServer;
@@ -148,6 +150,10 @@ pub fn perform(
     if !make(sim, dial.way, peer, id, Note { number, padding: vec![number as u8; dial.len] }) {
         return;
     }
+    if let (Way::Multicast | Way::ToOwner, Some(site)) = (dial.way, model.space.sites.get_mut(&id))
+    {
+        site.skips_wait = true;
+    }
     let allowed: BTreeSet<_> = match (dial.way, model.final_owner(id)) {
         (Way::ToOwner, Owner::Connection(owner)) => [owner].into(),
         (Way::ToOwner, _) => [].into(),
@@ -162,6 +168,17 @@ pub fn perform(
     let owed = allowed.iter().copied().filter(is_owed).collect();
     let object = (!matches!(dial.way, Way::Broadcast | Way::Message)).then_some(id);
     model.calls.0.push(Made { dial, object, tick: model.tick + 1, allowed, owed });
+}
+
+/// Whether an object was relevant to a connection, in each of its sights up to `tick`.
+fn relevancy(
+    model: &Model,
+    to: ConnectionId,
+    id: ObjectId,
+    tick: u64,
+) -> impl Iterator<Item = bool> {
+    let sights = model.connections[&to].sights.get(&id).into_iter().flatten();
+    sights.take_while(move |sight| sight.since <= tick).map(|sight| sight.access.relevant)
 }
 
 /// The calls that have arrived over one connection, in either direction.
@@ -193,7 +210,14 @@ impl Heard {
                 let is_owner = model.final_owner(id) == Owner::Connection(over);
                 ensure!(is_live && is_owner, "call {number} is not from the owner of {id}");
             }
-            Some(id) => _ = self.ticks.insert(id, self.tick_of(id).max(*tick)),
+            Some(id) => {
+                let is_relevant = relevancy(model, over, id, *tick).last() == Some(true);
+                ensure!(is_relevant, "call {number} is from when {id} was not relevant");
+                // A held write may not have come, nor the last state of a copy that freezes.
+                if !model.space.settings.hold && !model.objects[&id].kind.is_kept() {
+                    self.ticks.insert(id, self.tick_of(id).max(*tick));
+                }
+            }
             None => {}
         }
         Ok(())
@@ -207,6 +231,12 @@ impl Heard {
     pub fn check_settled(&self, over: ConnectionId, model: &Model) -> Verdict {
         for (number, made) in (0..).zip(&model.calls.0) {
             let is_owed = made.owed.contains(&over) && !model.connections[&over].closed;
+            // The copy that the client had may have been on its way out, if it ever left.
+            let has_stayed = |id| {
+                let mut sights = relevancy(model, over, id, made.tick).skip_while(|is| !is);
+                sights.next().is_some() && sights.all(|is| is)
+            };
+            let is_owed = is_owed && made.object.is_none_or(has_stayed);
             ensure!(!is_owed || self.numbers.contains(&number), "{:?} {number} is lost", made.dial);
         }
         Ok(())
