@@ -396,6 +396,10 @@ impl<'a> Run<'a> {
         (0..steps).for_each(|_| self.model.advance());
         self.check_settled()?;
 
+        if self.script.ops.iter().any(|op| matches!(op, Op::Call(_))) {
+            // A piece that was resent and arrives late still gets its receipt.
+            (0..2 * STEPS_PER_SECOND).try_for_each(|_| self.step().map(drop))?;
+        }
         // Long enough for every delayed packet to arrive.
         let (seconds, mut sent) = (2, Vec::new());
         for _ in 0..seconds * STEPS_PER_SECOND {
