@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{Client, ConnectionId, Error, PacketError, Server};
 
-/// The largest that a server allows, so that a whole world arrives in one tick.
+/// The largest that is allowed, so that a whole world arrives in one tick.
 const PACKET_SIZE: usize = 65_507;
 /// More than a server can send in one tick.
 const MAX_WAITING_BYTES: usize = 64 << 20;
@@ -67,6 +67,7 @@ impl LocalPlayer {
         server: &mut Server,
         client: &mut Client,
     ) -> Result<(), PacketError> {
+        client.set_packet_size(PACKET_SIZE).expect("the size is in range");
         let mut refusal = None;
         let mut note = |outcome: Result<(), PacketError>| {
             refusal = refusal.or(outcome.err().filter(|error| !error.is_routine()));

@@ -85,7 +85,8 @@ impl Connection {
                 return Err(error);
             }
             // The client's time-out starts with its first packet, so that waits for the answer.
-            if self.link.report().is_some() {
+            if let Some(report) = self.link.report() {
+                client.set_packet_size(report.packet_size())?;
                 client.send(now, |packet| self.link.send(packet));
             }
         }

@@ -14,6 +14,8 @@ use crate::PacketError;
 /// The most that a server sends to a client in one tick.
 const PACKETS_TO_CLIENT: usize = 1024;
 const PACKETS_TO_SERVER: usize = 256;
+/// The least that the core accepts. Packets that a smaller datagram cannot hold go by stream.
+const MIN_PACKET_SIZE: usize = 256;
 
 /// How one connection is doing, as seen from this end.
 #[derive(Clone, Copy, Debug)]
@@ -59,6 +61,12 @@ pub(super) struct Report {
     pub stats: Stats,
     /// The bytes per second that the path takes, if that is less than is wanted.
     pub limit: Option<u32>,
+}
+
+impl Report {
+    pub fn packet_size(&self) -> usize {
+        self.stats.packet_size.max(MIN_PACKET_SIZE)
+    }
 }
 
 pub(super) struct Shared {

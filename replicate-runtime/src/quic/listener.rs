@@ -16,9 +16,6 @@ use super::thread::NetworkThread;
 use super::{Error, Identity, JoinRequest, ListenerConfig, Stats, endpoint};
 use crate::{ConnectionId, DisconnectReason, Server};
 
-/// The least that a server accepts. Packets that a smaller datagram cannot hold go by stream.
-const MIN_PACKET_SIZE: usize = 256;
-
 struct Peer {
     link: Link,
     /// Its share of the connection limit, until the server closes it.
@@ -190,10 +187,10 @@ impl Listener {
 
 /// It fails if the server has closed the connection.
 fn follow_path(server: &mut Server, connection: ConnectionId, link: &Link) -> Result<(), Error> {
-    let Report { stats, limit } = link.report().expect("an accepted link starts with a report");
-    server.set_packet_size(connection, stats.packet_size.max(MIN_PACKET_SIZE))?;
-    if server.transport_limit(connection) != limit {
-        server.set_transport_limit(connection, limit)?;
+    let report = link.report().expect("an accepted link starts with a report");
+    server.set_packet_size(connection, report.packet_size())?;
+    if server.transport_limit(connection) != report.limit {
+        server.set_transport_limit(connection, report.limit)?;
     }
     Ok(())
 }

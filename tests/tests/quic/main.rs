@@ -1,6 +1,7 @@
 //! The QUIC transport, with real sockets and processes on loopback.
 
 mod addresses;
+mod calls;
 mod certificates;
 mod ending;
 mod joining;
