@@ -57,7 +57,9 @@ impl Node for Parties {
 fn is_noticed(_: Handle<Hero>, hero: &Hero, viewer: &Viewer<'_>) -> bool {
     let [x, _, z] = hero.position.map(f64::from);
     let is_close = |eye: [f64; 3]| (eye[0] - x).hypot(eye[2] - z) < NOTICE_DISTANCE;
-    !hero.sneaking || party_of(viewer) == Some(hero.party) || viewer.position().is_some_and(is_close)
+    !hero.sneaking
+        || party_of(viewer) == Some(hero.party)
+        || viewer.position().is_some_and(is_close)
 }
 
 struct Player {

@@ -169,3 +169,15 @@ fn a_property_is_explained_by_its_condition() {
     assert!(explain(&sim, "gold").unwrap().is_sent());
     assert!(matches!(explain(&sim, "stealthy"), Err(Error::NoSuchProperty { .. })));
 }
+
+#[test]
+fn a_subobject_is_explained_by_its_switch_and_its_condition() {
+    let (mut sim, client) = world();
+    let root = sim.spawn(Score(0));
+    let part = sim.server_mut().add_subobject(root, pawn(0.0)).unwrap();
+    sim.server_mut().register_subobject(part, Condition::OwnerOnly).unwrap();
+    let fails = Reason::ConditionFails(Condition::OwnerOnly);
+    assert_reason((&mut sim, client), part, (false, fails), "`OwnerOnly` does not hold");
+    sim.server_mut().set_subobject_enabled(part, false).unwrap();
+    assert_reason((&mut sim, client), part, (false, Reason::SwitchedOff), "switched off");
+}
