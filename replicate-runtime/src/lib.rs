@@ -22,7 +22,8 @@
 //! ```
 //!
 //! The server and client do no I/O, start no thread and read no clock: bytes and the time go in,
-//! and bytes come out. [`sim`] joins them on a virtual clock, for tests.
+//! and bytes come out. [`sim`] joins them on a virtual clock, for tests. The feature `quic` adds
+//! the module `quic`, which joins them over a network.
 //!
 //! A change travels through the private modules in this order: `declare` and `value` give it a
 //! wire form, `diff` compares that with the shadow, `relevancy` and `choose` find the connections
@@ -33,6 +34,7 @@
 
 mod apply;
 mod array;
+mod calls;
 mod choose;
 mod client;
 mod declare;
@@ -41,11 +43,14 @@ mod diff;
 mod error;
 mod hash;
 mod id;
+mod local_player;
 mod local_pool;
 mod mask;
 mod notify;
 mod pack;
 mod prefetch;
+#[cfg(feature = "quic")]
+pub mod quic;
 mod relevancy;
 mod schema;
 mod server;
@@ -58,6 +63,10 @@ mod wire;
 pub use apply::ReceiveHook;
 pub use array::{FastArray, ItemId, ItemIter};
 pub use bitcode;
+pub use calls::{
+    Call, CallContext, CallToClients, CallToServer, DroppedCalls, MessageToClients,
+    MessageToServer, Rpc,
+};
 pub use client::Client;
 pub use declare::{
     Condition, CopyMode, Dormancy, PropertyDescriptor, Replicated, TypeDescriptor,
@@ -65,6 +74,7 @@ pub use declare::{
 };
 pub use error::{DisconnectReason, Error};
 pub use id::{ConnectionId, Handle, ObjectId};
+pub use local_player::LocalPlayer;
 pub use local_pool::LocalPool;
 pub use notify::{
     Bound, ClientEvent, Context, DespawnReason, DespawnedValue, EventObject, Fields, Role,
@@ -74,10 +84,11 @@ pub use relevancy::{
     Axes, Cadence, FrequencyBuckets, KeyedLists, Node, NodeId, Reason, Route, Router, Scene,
     SpatialHash, Strategy, Viewer, Viewpoint,
 };
-pub use replicate_derive::Replicated;
+pub use replicate_derive::{Replicated, Rpc};
 pub use schema::{Schema, SchemaBuilder, SchemaError, SchemaMismatch};
 pub use server::{
-    Delivery, Explanation, PoolLimit, PoolStats, PropertyExplanation, Server, ServerConfig,
+    Delivery, Explanation, PoolLimit, PoolStats, PropertyExplanation, Recipients, Server,
+    ServerConfig,
 };
 pub use value::{Name, Rotator, TypeRef, Value};
 pub use wire::PacketError;
@@ -85,8 +96,8 @@ pub use wire::PacketError;
 /// The names that most programs need.
 pub mod prelude {
     pub use crate::{
-        Client, Condition, ConnectionId, Dormancy, FastArray, Handle, ItemId, ObjectId, Replicated,
-        Schema, Server,
+        Client, Condition, ConnectionId, Dormancy, FastArray, Handle, ItemId, ObjectId, Recipients,
+        Replicated, Rpc, Schema, Server,
     };
 }
 
@@ -94,6 +105,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::array::ArrayField;
+    pub use crate::calls::{Callee, Destination, RpcSpec};
     pub use crate::declare::{
         Bounds, Field, Incoming, Notify, Place, Placement, Shape, Spec, check,
     };

@@ -1,4 +1,4 @@
-//! Applies a decoded batch: first every value, then the handlers, then the removals.
+//! Applies a decoded batch: first every value, then handlers, calls and removals.
 
 use std::cmp::Reverse;
 
@@ -43,16 +43,23 @@ impl Copies {
     }
 
     fn commit_part(&mut self, part: &[Staged], batch: &Batch, newest: u64) {
+        let has_calls = !self.held.is_empty();
         for staged in part {
-            match (staged.coding, staged.removal) {
-                (Coding::Notice { .. }, None) => self.freeze(staged, batch.tick),
-                _ => self.record(staged, batch, newest),
+            match staged.freezes() {
+                true if has_calls => {}
+                true => self.freeze(staged, batch.tick),
+                false => self.record(staged, batch, newest),
             }
         }
         self.notice_references();
         let mut notices = std::mem::take(&mut self.notices);
         notices.iter().for_each(|notice| self.announce(notice));
         self.announce_thawed();
+        if has_calls {
+            self.run_calls(part, batch.tick, newest);
+            let frozen = part.iter().filter(|staged| staged.freezes());
+            frozen.for_each(|staged| self.freeze(staged, batch.tick));
+        }
         notices.retain(|notice| notice.removal.is_some());
         let depth = |notice: &Notice| self.slots[notice.slot].kin.depth;
         if notices.iter().any(|notice| depth(notice) > 0) {

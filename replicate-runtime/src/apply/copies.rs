@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::collections::BTreeMap;
 
+use super::calls::HeldCalls;
 use super::commit::Notice;
 use super::lifetime::{Kin, Kindred};
 use super::references::References;
@@ -81,6 +82,7 @@ pub(crate) struct Copies {
     pub schema: Schema,
     pub game: GameValues,
     pub events: EventQueue<ClientEvent>,
+    pub held: HeldCalls,
     pub(super) tables: Vec<Table>,
     pub(super) places: Vec<Places>,
     /// By block. A map, so that no index from the wire decides how much is allocated.
@@ -107,6 +109,7 @@ impl Copies {
             schema,
             game: GameValues::default(),
             events: EventQueue::default(),
+            held: HeldCalls::default(),
             pages: BTreeMap::new(),
             slots: Vec::new(),
             references: References::default(),

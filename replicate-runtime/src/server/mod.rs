@@ -1,6 +1,7 @@
 //! The server's public front. Its calls are grouped by topic in the modules below.
 
 mod bandwidth;
+mod calls;
 mod config;
 mod connection;
 mod connections;
@@ -20,10 +21,12 @@ use std::any::Any;
 use std::fmt;
 use std::time::Duration;
 
+pub use calls::Recipients;
 pub use config::ServerConfig;
 pub use explain::{Delivery, Explanation, PropertyExplanation};
 pub use pools::{PoolLimit, PoolStats};
 
+use self::calls::Exchange;
 use self::connection::{Scratch, Shared};
 use self::connections::Farewell;
 use self::groups::Groups;
@@ -47,6 +50,7 @@ pub struct Server {
     relevancy: Relevancy,
     roster: Roster,
     groups: Groups,
+    exchange: Exchange,
     pools: Pools,
     spreader: Spreader,
     farewells: Vec<Farewell>,
@@ -67,6 +71,7 @@ impl Server {
 
     fn configured(schema: Schema, config: ServerConfig) -> Self {
         Self {
+            exchange: Exchange::new(&schema),
             world: World::new(schema),
             relevancy: Relevancy::new(config.relevancy),
             roster: Roster::default(),
@@ -107,9 +112,13 @@ impl Server {
             self.close(id, DisconnectReason::Stalled);
         }
 
+        self.read_throttled(now);
+        self.close_overflowed();
+
         self.world.advance(now, history_ticks);
         self.pools.check_owners(&mut self.world, &self.relevancy);
         self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
+        self.spread_calls();
         self.prepare_runs();
         for connection in self.roster.iter_mut() {
             let id = connection.id;
@@ -147,7 +156,7 @@ impl Server {
         let connections_settled = self.roster.iter().all(|connection| connection.is_settled());
         let has_work =
             self.world.has_work() || self.relevancy.has_work() || self.spreader.has_work();
-        connections_settled && !has_work && self.farewells.is_empty()
+        connections_settled && !has_work && !self.exchange.has_work() && self.farewells.is_empty()
     }
 
     /// Takes the oldest event. A game need not take any: the queue is bounded, and drops its
