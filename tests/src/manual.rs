@@ -10,6 +10,7 @@ macro_rules! page {
 page!(readme, "README.md");
 page!(attributes, "docs/attributes.md");
 page!(fast_arrays, "docs/fast-arrays.md");
+page!(calls, "docs/calls.md");
 page!(bandwidth, "docs/bandwidth.md");
 page!(conditions, "docs/conditions.md");
 page!(dormancy, "docs/dormancy.md");
