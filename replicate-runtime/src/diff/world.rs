@@ -9,6 +9,7 @@ use super::family::Families;
 use super::ownership::Ownership;
 use super::shadow::{Differ, Stamps};
 use super::{Access, News};
+use crate::calls::Callee;
 use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
 use crate::mask::{assign, ones};
 use crate::notify::{ChangeTicket, EventQueue, GameValues, Queued};
@@ -16,7 +17,9 @@ use crate::relevancy::Point;
 use crate::state::{RowId, Table, Values};
 use crate::value::Names;
 use crate::wire::Descent;
-use crate::{CopyMode, Error, EventObject, Handle, ObjectId, Replicated, Schema, ServerEvent};
+use crate::{
+    ConnectionId, CopyMode, Error, EventObject, Handle, ObjectId, Replicated, Schema, ServerEvent,
+};
 
 /// The objects of one type.
 pub(crate) struct Shelf {
@@ -171,6 +174,18 @@ impl World {
             self.listed.push(id.block());
         }
         Some(value)
+    }
+
+    /// Touches a live object, for a call on it.
+    pub fn callee(
+        &mut self,
+        id: ObjectId,
+        caller: ConnectionId,
+    ) -> Option<(EventObject, Callee<'_>)> {
+        let ((object_type, place), object) = (self.touch(id)?, self.event_object(id));
+        let (table, game) = (&mut self.shelves[object_type].table, &mut self.game);
+        let caller = Some(caller);
+        Some((object, Callee { object: id, caller, table, place, game, missing_context: None }))
     }
 
     pub fn get_pair_mut<A: Replicated, B: Replicated>(

@@ -1,0 +1,202 @@
+//! One connection's calls, from being made until the client has them.
+//!
+//! Three rules order a call against its object. It enters the channel only once the object's spawn
+//! has been sent. It names the tick of the newest update that the client is owed, and the client
+//! holds it until its copy has that tick. And the copy's removal is not sent until the client has
+//! the call, which it runs at the removal if no sooner.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
+
+use super::inbound::Allowance;
+use crate::calls::Target;
+use crate::choose::Tracked;
+use crate::deliver::{Channel, Letter};
+use crate::diff::Audience;
+use crate::mask::assign;
+use crate::pack::Packer;
+use crate::wire::Label;
+use crate::{DroppedCalls, Error, ObjectId};
+
+#[derive(Clone)]
+pub(super) struct Waiting {
+    /// Counts the server's letters, in the order in which the game made them.
+    pub serial: u64,
+    pub target: Option<Target>,
+    pub letter: Letter,
+}
+
+/// A connection has none until its first letter, in either direction.
+#[derive(Default)]
+pub(crate) struct Post {
+    pub channel: Channel,
+    pub dropped: DroppedCalls,
+    /// The letters that are not in the channel yet, and their weight: unreliable, then reliable.
+    waiting: Vec<Waiting>,
+    weight: [usize; 2],
+    /// The objects with reliable calls in the channel, each with how many letters
+    /// the client has taken once it has them all.
+    called: BTreeMap<ObjectId, u64>,
+    /// By how many bytes calls are ahead of the state in a budget.
+    pub(super) lead: usize,
+    pub(super) overflowed: bool,
+    pub(super) allowance: Allowance,
+    /// The interest keys that it has only because it asked for them.
+    pub keys: BTreeSet<u64>,
+}
+
+/// What can be done with a call now.
+enum Step {
+    Send,
+    /// Its object has been despawned, so it cannot wait behind another call.
+    SendFirst,
+    Wait,
+    Drop,
+}
+
+impl Post {
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.waiting.is_empty() && self.called.is_empty() && self.channel.is_idle()
+    }
+
+    /// Whether it has nothing to do until the connection joins.
+    pub fn is_settled(&self, joined: bool) -> bool {
+        !joined || self.is_idle()
+    }
+
+    pub(super) fn add(&mut self, waiting: Waiting, limit: usize) -> Result<(), Error> {
+        let reliable = waiting.letter.reliable;
+        let weight = &mut self.weight[usize::from(reliable)];
+        if *weight + self.channel.queued(reliable) < limit {
+            *weight += waiting.letter.weight();
+            self.waiting.push(waiting);
+        } else if reliable {
+            return Err(Error::QueueFull);
+        } else {
+            self.dropped.no_room += 1;
+        }
+        Ok(())
+    }
+
+    /// Moves the letters that can go into the channel. After the last chance of a tick, only
+    /// reliable ones wait on.
+    pub(super) fn release(&mut self, packer: &mut Packer<'_>, replay: bool, last_chance: bool) {
+        self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
+        let mut blocked = HashSet::default();
+        self.waiting.retain(|Waiting { target, letter, .. }| {
+            let (reliable, mut tick) = (letter.reliable, Some(0));
+            if let Some(target) = *target {
+                let step = match step(packer, target.object) {
+                    Step::Send if reliable && blocked.contains(&target.root) => Step::Wait,
+                    step => step,
+                };
+                tick = match step {
+                    Step::Send | Step::SendFirst => Some(needed_tick(packer, target, replay)),
+                    Step::Wait if reliable || !last_chance => {
+                        blocked.extend(reliable.then_some(target.root));
+                        return true;
+                    }
+                    Step::Wait | Step::Drop => None,
+                };
+                if reliable && tick.is_some() {
+                    self.called.insert(target.object, self.channel.progress().0 + 1);
+                }
+            }
+            self.weight[usize::from(reliable)] -= letter.weight();
+            match tick {
+                Some(tick) => {
+                    let label = Label { tick, ..letter.label };
+                    self.channel.push(Letter { label, ..letter.clone() });
+                }
+                None => self.dropped.no_object += 1,
+            }
+            false
+        });
+    }
+
+    /// Keeps back the removals of the objects whose calls the client lacks, and lets the rest go.
+    pub(super) fn guard_removals(&mut self, packer: &mut Packer<'_>) {
+        let taken = self.channel.progress().1;
+        self.called.retain(|&id, &mut needed| {
+            let is_lacking = taken < needed;
+            if let Some(backlog) =
+                view_of(packer, id).and_then(|view| packer.views[view].backlog.as_mut())
+            {
+                let is_kept_back = is_lacking && backlog.leaving & id.bit() != 0;
+                assign(&mut backlog.called, id.bit(), is_kept_back);
+            }
+            is_lacking
+        });
+    }
+}
+
+/// The connection's view of an object's block, unless another object has taken its slot.
+fn view_of(packer: &Packer<'_>, id: ObjectId) -> Option<u32> {
+    let is_current = packer.world.blocks[id.block()].id(id.block(), id.slot()) == id;
+    packer.watchers.view(id.block(), packer.connection).filter(|_| is_current)
+}
+
+/// The same, if the connection may have the object's values.
+fn wanting_view(packer: &Packer<'_>, id: ObjectId) -> Option<u32> {
+    view_of(packer, id).filter(|&view| packer.views[view].wanted & id.bit() != 0)
+}
+
+fn step(packer: &Packer<'_>, id: ObjectId) -> Step {
+    let Some(view) = wanting_view(packer, id).map(|index| &packer.views[index]) else {
+        return Step::Drop;
+    };
+    if view.backlog.as_ref().is_some_and(|backlog| backlog.destroyed & id.bit() != 0) {
+        return Step::SendFirst;
+    }
+    // An object that is wanted while its copy is leaving has come back, and gets a new one.
+    match view.announced & !view.leaving() & id.bit() {
+        0 => Step::Wait,
+        _ => Step::Send,
+    }
+}
+
+/// The tick that the target's copy must have for a call to run.
+///
+/// If the client is owed newer state of another member of its family, the target is sent too. A
+/// family arrives whole, so the target's tick then answers for all of it.
+fn needed_tick(packer: &mut Packer<'_>, Target { object, root }: Target, replay: bool) -> u64 {
+    let world = packer.world;
+    let owed = |id| wanting_view(packer, id).map_or(0, |view| owed_tick(packer, view, id, replay));
+    let own = owed(object);
+    let mut family = world.clan_of(root).iter().filter(|&&id| world.root_of(id) == root);
+    let lags = own < world.tick && family.any(|&id| id != object && owed(id) > own);
+    let Some(index) = wanting_view(packer, object).filter(|_| lags) else {
+        return own;
+    };
+    let view = &packer.views[index];
+    if (view.stale | view.backlog.as_ref().map_or(0, |backlog| backlog.held())) & object.bit() != 0
+    {
+        return own;
+    }
+    let mut tracked = Tracked { views: packer.views, flight: packer.outbox.flight };
+    tracked.track(index, object.bit()).changed(world.tick, object.bit());
+    world.tick
+}
+
+/// A tick that the client's copy reaches with the newest state that it is owed, and no sooner.
+/// It is 0 if the client is known to have that. Withheld values have no part in it.
+fn owed_tick(packer: &Packer<'_>, index: u32, id: ObjectId, replay: bool) -> u64 {
+    let (world, view, object) = (packer.world, &packer.views[index], id.bit());
+    let audience = Audience { owner: view.owned & object != 0, replay };
+    let news = world.news.binary_search_by_key(&id.block(), |news| news.0);
+    let changed = news.map_or(0, |place| world.news[place].1.changed[audience.index()]);
+    let backlog = view.backlog.as_ref().filter(|_| view.tracked() & object != 0);
+    if changed & object & !view.stale & !backlog.map_or(0, |backlog| backlog.held()) != 0 {
+        return world.tick;
+    }
+    match backlog {
+        Some(backlog) if backlog.ledger.held_at(world.tick) & object != 0 => 0,
+        Some(backlog) if backlog.pending & object != 0 => world.tick,
+        Some(backlog) if backlog.streaming & object != 0 => packer.stream.last_tick(index, object),
+        // A member of a clan is steady only while nothing of it is in flight.
+        _ if (view.stale | view.steady & world.blocks[id.block()].kin) & object != 0 => 0,
+        _ => packer.outbox.flight.last_tick(index, object),
+    }
+}
