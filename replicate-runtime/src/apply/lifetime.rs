@@ -10,7 +10,7 @@ use super::Copies;
 use crate::declare::Incoming;
 use crate::notify::{Occasion, Stage};
 use crate::state::RowId;
-use crate::wire::Descent;
+use crate::wire::{Descent, PoolNotice};
 use crate::{ClientEvent, DespawnReason, DespawnedValue, EventObject, ObjectId};
 
 /// A copy's ties to others.
@@ -138,8 +138,22 @@ impl Copies {
         }
     }
 
+    pub fn heed(&mut self, object_type: usize, notice: PoolNotice) {
+        match notice {
+            PoolNotice::Missed(count) => {
+                let object_type = self.tables[object_type].object_type;
+                self.events.push(ClientEvent::LivesMissed { object_type, count });
+            }
+            PoolNotice::Trimmed(seats) => {
+                for seat in seats {
+                    self.drop_parked(object_type, seat, DespawnReason::Trimmed);
+                }
+            }
+        }
+    }
+
     /// Drops a seat's parked copy, if there is one.
-    pub fn drop_parked(&mut self, object_type: usize, seat: u32, reason: DespawnReason) {
+    fn drop_parked(&mut self, object_type: usize, seat: u32, reason: DespawnReason) {
         if let Some(object) = self.kindred.parked.remove(&(object_type, seat))
             && let Some(value) = self.tables[object_type].store.take_parked(seat)
         {

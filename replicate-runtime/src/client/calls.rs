@@ -7,7 +7,8 @@ use crate::apply::Copies;
 use crate::calls::{Codec, DEFAULT_QUEUE_BYTES, Target, check_queue_bytes, key_letter, read_key};
 use crate::deliver::{Channel, Letter, parcel_bits};
 use crate::wire::{
-    BitWriter, Label, Numbering, Parcels, Session, Topic, check_packet_size, write_empty_ack,
+    BitWriter, Label, Numbering, Parcels, PoolNotice, Session, Topic, check_packet_size,
+    write_empty_ack,
 };
 use crate::{
     CallToServer, ClientEvent, DisconnectReason, DroppedCalls, Error, Handle, MessageToServer,
@@ -45,7 +46,7 @@ impl Mail {
     /// Takes in parcels that the channel has checked, from a packet of `tick`.
     pub fn receive(&mut self, now: Duration, tick: u64, parcels: &Parcels, copies: &mut Copies) {
         self.channel.receive(now, parcels);
-        let max_len = copies.schema.max_letter_len(false);
+        let max_len = copies.schema.max_letter_len(false).max(PoolNotice::MAX_BYTES);
         while self.channel.has_reliable() && self.failure.is_none() {
             let letter = self.channel.take_reliable(max_len).or(Err(DisconnectReason::CorruptCall));
             let read = |letter| self.read(letter, true, tick, copies);
@@ -80,7 +81,15 @@ impl Mail {
                 copies.events.push(ClientEvent::KeyRefused { key });
                 Ok(())
             }
-            Topic::KeyRequest | Topic::KeyRelease => Err(DisconnectReason::CorruptCall),
+            Topic::Pool if reliable => {
+                let types = copies.schema.types().len();
+                let (object_type, notice) = PoolNotice::read(&bytes, types).map_err(corrupt)?;
+                copies.heed(object_type, notice);
+                Ok(())
+            }
+            Topic::KeyRequest | Topic::KeyRelease | Topic::Pool => {
+                Err(DisconnectReason::CorruptCall)
+            }
         }
     }
 

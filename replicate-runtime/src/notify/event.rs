@@ -186,6 +186,8 @@ pub enum DespawnReason {
     Irrelevant,
     /// The connection ended.
     Disconnected,
+    /// The copy was parked, and the server has taken its object out of the pool.
+    Trimmed,
 }
 
 /// The object that an event is about.

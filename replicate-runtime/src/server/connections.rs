@@ -86,6 +86,7 @@ impl Server {
             return;
         };
         self.spreader.watchers.leave(id.index(), &connection.views);
+        self.spreader.seats.remove_connection(id.index());
         self.relevancy.remove_connection(id);
         self.groups.remove_connection(id);
         connection.post.iter().for_each(|post| self.exchange.dropped += post.dropped);

@@ -13,6 +13,7 @@ mod objects;
 mod pools;
 mod relevancy;
 mod roster;
+mod seats;
 mod spread;
 mod subobjects;
 mod visibility;
@@ -113,6 +114,7 @@ impl Server {
         }
 
         self.read_throttled(now);
+        self.announce_retired_seats();
         self.close_overflowed();
 
         self.world.advance(now, history_ticks);
@@ -120,13 +122,18 @@ impl Server {
         self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
         self.spread_calls();
         self.prepare_runs();
+        let mut behind = Vec::new();
         for connection in self.roster.iter_mut() {
             let id = connection.id;
             let (world, relevancy, config) = (&self.world, &self.relevancy, &self.config);
             let shared = Shared { world, relevancy, watchers: &self.spreader.watchers, config };
             connection.send(now, shared, &mut self.scratch, &mut |packet| send(id, packet));
             self.spreader.watchers.refresh(id.index(), &mut connection.views);
+            if !connection.views.missed_lives.is_empty() {
+                behind.push(id);
+            }
         }
+        self.announce_missed_lives(behind);
         self.farewells.retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));
     }
 

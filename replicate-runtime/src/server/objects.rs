@@ -23,7 +23,8 @@ impl Server {
         let seat = self.world.seat_of(id);
         let (object_type, place) = self.end(id);
         if let Some(seat) = seat {
-            self.pools.retire_active(object_type, seat, id);
+            self.pools.remove_active(object_type);
+            self.spreader.seats.retire((object_type, seat), id);
         }
         let values = self.world.shelves[object_type].table.values_mut();
         values.and_then(|values| values.remove(place)).ok_or(Error::NoSuchObject(id))
@@ -49,7 +50,11 @@ impl Server {
             self.world.shelves[object_type].table.store.drop_value(place);
         }
         self.relevancy.remove(&mut self.world, id);
-        self.world.despawn(id)
+        let (object_type, place) = self.world.despawn(id);
+        if let Some(seat) = self.world.seat_of(id) {
+            self.spreader.note_parking(id, (object_type, seat), &self.roster);
+        }
+        (object_type, place)
     }
 
     /// Whether an object has been spawned and not despawned.

@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 
 use super::Server;
+use super::spread::holders;
 use crate::diff::World;
 use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
 use crate::notify::{Occasion, Stage};
@@ -91,9 +92,6 @@ pub(super) struct Pools {
     pools: Vec<Pool>,
     /// The lives that have begun since the last tick, each with its seat's last owner.
     handed_on: Vec<(ObjectId, ConnectionId)>,
-    /// The seats that have left their pools, each with its type. Clients are told to drop their
-    /// parked copies once all have heard the end of its last life.
-    retired: VecDeque<(usize, Seat)>,
 }
 
 impl Pools {
@@ -102,9 +100,8 @@ impl Pools {
         &mut self.pools[object_type]
     }
 
-    pub fn retire_active(&mut self, object_type: usize, number: u32, last_life: ObjectId) {
+    pub fn remove_active(&mut self, object_type: usize) {
         self.of(object_type).stats.active -= 1;
-        self.retired.push_back((object_type, Seat { number, last_life, last_owner: None }));
     }
 
     pub fn check_owners(&mut self, world: &mut World, relevancy: &Relevancy) {
@@ -202,7 +199,7 @@ impl Server {
             if pool.stats.active < pool.limit.size() {
                 return Ok(());
             }
-            let recycles = matches!(pool.limit, PoolLimit::RecycleOldest(_));
+            let recycles = matches!(pool.limit, PoolLimit::RecycleOldest(1..));
             let Some(oldest) = pool.lives.pop_front_if(|_| recycles) else {
                 pool.stats.refused += 1;
                 return Err(Error::PoolFull(T::descriptor().name()));
@@ -215,12 +212,8 @@ impl Server {
 
     /// Whether any client may not have heard the end of this life, or of an earlier one.
     fn may_be_held(&self, life: ObjectId) -> bool {
-        let is_held = |id: &ObjectId| {
-            let mut watchers = self.spreader.watchers.of(id.block(), id.bit());
-            watchers.any(|(connection, view)| {
-                self.roster[connection].views[view].interest() & id.bit() != 0
-            })
-        };
+        let is_held =
+            |&id: &ObjectId| holders(&self.spreader.watchers, id, &self.roster).next().is_some();
         self.world.has_slot(life)
             && (is_held(&life) || self.world.clan_of(life).iter().rev().any(is_held))
     }
@@ -298,8 +291,7 @@ impl Server {
         for _ in 0..excess {
             let seat = self.pools.of(object_type).parked.pop_front().expect("there are that many");
             self.typed_values::<T>(object_type).parked.remove(&seat.number);
-            let was_used = seat.last_life != ObjectId::default();
-            self.pools.retired.extend(was_used.then_some((object_type, seat)));
+            self.spreader.seats.retire((object_type, seat.number), seat.last_life);
         }
         excess
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::connection::Connection;
 use super::dormancy::{Holding, is_asleep};
 use super::roster::Roster;
+use super::seats::{SeatId, Seats};
 use crate::choose::{Tracked, View, Watchers};
 use crate::diff::{Access, Audience, World};
 use crate::mask::{assign, ones};
@@ -22,6 +23,7 @@ struct Remains {
 
 pub(super) struct Spreader {
     pub watchers: Watchers,
+    pub seats: Seats,
     remains: VecDeque<Remains>,
     /// When the oldest of them last waited for bandwidth, which is no fault of a client's.
     excused_at: Duration,
@@ -36,6 +38,7 @@ impl Spreader {
     pub fn new(hold_dormant_writes: bool) -> Self {
         Self {
             watchers: Watchers::default(),
+            seats: Seats::default(),
             remains: VecDeque::new(),
             excused_at: Duration::ZERO,
             decisions: Vec::new(),
@@ -45,7 +48,7 @@ impl Spreader {
     }
 
     pub fn has_work(&self) -> bool {
-        self.holding.as_ref().is_some_and(Holding::has_work)
+        self.seats.has_work() || self.holding.as_ref().is_some_and(Holding::has_work)
     }
 
     pub fn spread(
@@ -134,7 +137,11 @@ impl Spreader {
         };
         let mut tracked = connection.tracked();
         for slot in ones(objects & tracked.views[view].interest()) {
-            let root = world.root_of(block.id(block_index, slot));
+            let id = block.id(block_index, slot);
+            if let Some(seat) = world.seat_of(id) {
+                self.seats.add_holders((block.object_type, seat), std::iter::once(index));
+            }
+            let root = world.root_of(id);
             let descriptor = world.shelves[world.blocks[root.block()].object_type].table.descriptor;
             let freeze = descriptor.is_kept_when_irrelevant() && answer != Answer::Excluded;
             let sleeps = answer == Answer::Far
@@ -177,6 +184,11 @@ impl Spreader {
             tracked.track(root_view, root.bit()).dismiss(root.bit(), false);
         }
         asleep
+    }
+
+    /// Notes the connections that will park the copy of a life which has just ended.
+    pub fn note_parking(&mut self, life: ObjectId, seat: SeatId, roster: &Roster) {
+        self.seats.add_holders(seat, holders(&self.watchers, life, roster));
     }
 
     /// Ends the copies of an object in the next tick, even if it is relevant again by then.
@@ -300,6 +312,19 @@ impl Spreader {
         }
         None
     }
+}
+
+/// The connections that have a copy of an object, or may yet be sent one.
+pub(super) fn holders(
+    watchers: &Watchers,
+    id: ObjectId,
+    roster: &Roster,
+) -> impl Iterator<Item = usize> {
+    watchers.of(id.block(), id.bit()).filter_map(move |(connection, view)| {
+        let view = &roster[connection].views[view];
+        let births = || view.backlog.as_ref().map_or(0, |backlog| backlog.births);
+        (view.interest() & id.bit() != 0 || births() & id.bit() != 0).then_some(connection)
+    })
 }
 
 fn switch_replay(connection: &mut Connection, world: &mut World) {

@@ -116,7 +116,7 @@ impl Server {
             }
             Topic::KeyRequest => self.grant_key(from, read_key(bytes).map_err(corrupt)?),
             Topic::KeyRelease => self.take_back_key(from, read_key(bytes).map_err(corrupt)?),
-            Topic::KeyRefusal => return Err(DisconnectReason::CorruptCall),
+            Topic::KeyRefusal | Topic::Pool => return Err(DisconnectReason::CorruptCall),
         }
         Ok(())
     }

@@ -27,8 +27,7 @@ impl Server {
             granted.insert(key);
             self.relevancy.subscribe(to.index(), key, true);
         } else {
-            let refusal = self.exchange.number(key_letter(Topic::KeyRefusal, key), None);
-            self.post_or_close(to, refusal);
+            self.post_own_letter(to, key_letter(Topic::KeyRefusal, key));
         }
     }
 
