@@ -58,7 +58,11 @@ impl World {
             return;
         }
         let is_paced = pace.update_hz.is_some() || pace.cadence.is_some();
+        let is_forced = self.blocks[root.block()].forced & root.bit() != 0;
         for id in self.with_descendants(root) {
+            if is_forced {
+                self.list(id.block()).forced |= id.bit();
+            }
             let block = &mut self.blocks[id.block()];
             block.details[id.slot()].pace = is_paced.then_some(Pace { start: self.now, ..pace });
             assign(&mut block.paced, id.bit(), is_paced);
@@ -68,6 +72,12 @@ impl World {
     /// Lets the changes of a live object and its subobjects go out in the next tick, whatever
     /// their pace.
     pub fn skip_wait(&mut self, root: ObjectId) {
+        let block = self.list(root.block());
+        if (block.forced | !block.paced) & root.bit() != 0 {
+            // `edit_pace` passes it on, if the family is given a pace later in this tick.
+            block.forced |= root.bit();
+            return;
+        }
         for id in self.with_descendants(root) {
             self.list(id.block()).forced |= id.bit();
         }

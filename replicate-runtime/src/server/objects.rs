@@ -34,6 +34,9 @@ impl Server {
     /// to be taken out.
     pub(super) fn end(&mut self, id: ObjectId) -> (usize, usize) {
         let subobjects = self.world.descendants(id);
+        if self.world.parent_of(id).is_some() {
+            self.world.skip_wait(self.world.root_of(id));
+        }
         let is_unseen_life = self.world.seat_of(id).is_some() && !self.world.is_published(id);
         for &id in std::iter::once(&id).chain(&subobjects) {
             let (spreader, roster) = (&mut self.spreader, &mut self.roster);

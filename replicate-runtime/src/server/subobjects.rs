@@ -38,6 +38,7 @@ impl Server {
             }
         }
         self.world.adopt(parent, subobject.id())?;
+        self.world.skip_wait(root);
         self.relevancy.add::<T>(&mut self.world, subobject.id(), Route::default());
         self.relevancy.add_part(&self.world, parent, subobject.id())?;
         Ok(subobject)
