@@ -112,7 +112,10 @@ impl Copies {
         }
 
         let first_sight = slot.place.is_none();
-        if let Some(root) = slot.kin.root {
+        // A notice also ends a member of a family that is frozen or asleep, and so of an older tick.
+        if let Some(root) =
+            slot.kin.root.filter(|_| !matches!(staged.coding, Coding::Notice { .. }))
+        {
             self.slots[root as usize].kin.subobjects_tick =
                 tick.max(self.slots[root as usize].kin.subobjects_tick);
         }
