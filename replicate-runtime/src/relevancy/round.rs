@@ -81,6 +81,9 @@ impl Relevancy {
             }
             let (id, position) = world.positions[place];
             let site = &mut self.sites[id];
+            if site.part.is_some() {
+                continue;
+            }
             let Some(old) = site.position.replace(position) else {
                 self.check_position(world, id);
                 continue;
