@@ -128,6 +128,9 @@ impl Copies {
             else {
                 return;
             };
+            if !self.can_descend(descent) {
+                return;
+            }
             self.begin_copy(index, generation, descent, tick);
         }
         let (slot, table) = (&mut self.slots[index], &mut self.tables[staged.object_type]);
@@ -297,6 +300,10 @@ impl Copies {
     }
 
     fn end_copy(&mut self, index: usize, reason: DespawnReason) {
+        // Only a damaged packet leaves any, and they are bounded in depth.
+        while let Some(child) = self.first_child(index) {
+            self.end_copy(child, reason);
+        }
         if let Some(place) = self.slots[index].place {
             let table = &mut self.tables[self.slots[index].object_type];
             table.mirrors.reset(&table.layout, place as usize);

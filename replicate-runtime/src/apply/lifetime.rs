@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use super::Copies;
 
 use crate::declare::Incoming;
+use crate::diff::MAX_DEPTH;
 use crate::notify::{Occasion, Stage};
 use crate::state::RowId;
 use crate::wire::{Descent, PoolNotice};
@@ -35,6 +36,14 @@ pub(super) struct Kindred {
 }
 
 impl Copies {
+    /// A subobject's last state can come with the removal of a parent that never arrived.
+    pub(super) fn can_descend(&self, descent: Descent) -> bool {
+        let Descent::Parent(parent) = descent else {
+            return true;
+        };
+        self.slot(parent).is_ok_and(|parent| usize::from(parent.kin.depth) < MAX_DEPTH)
+    }
+
     /// Gives a slot a copy that has its type's default values.
     pub(super) fn begin_copy(
         &mut self,
@@ -50,7 +59,7 @@ impl Copies {
             && let Ok(above) = self.find(parent)
         {
             let root = self.slots[above].kin.root.unwrap_or(above as u32);
-            (kin.depth, kin.root) = (self.slots[above].kin.depth.saturating_add(1), Some(root));
+            (kin.depth, kin.root) = (self.slots[above].kin.depth + 1, Some(root));
             let newest = &mut self.slots[root as usize].kin.subobjects_tick;
             *newest = tick.max(*newest);
             self.kindred.children.insert((parent, id));
@@ -189,6 +198,10 @@ impl Copies {
     pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
         let pairs = self.kindred.children.range((parent, ObjectId::default())..);
         pairs.take_while(move |pair| pair.0 == parent).map(|pair| pair.1)
+    }
+
+    pub(super) fn first_child(&self, index: usize) -> Option<usize> {
+        self.find(self.children(self.slots[index].id).next()?).ok()
     }
 
     /// The newest tick of any copy in a family, at which all of them have their values.
