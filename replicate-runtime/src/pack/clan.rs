@@ -52,6 +52,8 @@ pub(super) struct Gathering {
     /// The members whose subobjects must wait.
     absent: Vec<ObjectId>,
     pub pieces: Vec<Piece>,
+    /// By clan, the tick and connection of its last turn.
+    visits: Vec<(u64, usize)>,
 }
 
 impl Packer<'_> {
@@ -78,7 +80,7 @@ impl Packer<'_> {
         if self.outbox.packets_left == 0 && self.outbox.open.is_none() || self.bulk_allowance == 0 {
             return Err(Full);
         }
-        if !self.gather(index, slot) {
+        if !self.is_first_visit(index, slot) || !self.gather(index, slot) {
             return Ok(());
         }
         let (mut bits, mut taken, mut is_pending) = (0, 0, false);
@@ -100,6 +102,17 @@ impl Packer<'_> {
             (bits, taken, is_pending) = (bits + more, family.end, is_pending || pending.is_some());
         }
         if is_pending { self.write_pieces(bits) } else { Ok(()) }
+    }
+
+    /// A clan has one turn in a connection's tick, however many of its members are ready.
+    fn is_first_visit(&mut self, index: u32, slot: usize) -> bool {
+        let Some(clan) = self.world.blocks[self.views[index].block].details[slot].clan else {
+            return true;
+        };
+        let (visits, visit) =
+            (&mut self.workspace.gathering.visits, (self.world.tick, self.connection));
+        visits.resize(visits.len().max(clan as usize + 1), (0, 0));
+        std::mem::replace(&mut visits[clan as usize], visit) != visit
     }
 
     /// Plans a snapshot of the first family that the client lacks, of an object's clan or of the
@@ -127,7 +140,7 @@ impl Packer<'_> {
         let (world, block) = (self.world, self.views[index].block);
         let alone = [world.blocks[block].id(block, slot)];
         let clan = Some(world.clan_of(alone[0])).filter(|clan| !clan.is_empty()).unwrap_or(&alone);
-        let Gathering { members, absent, pieces } = &mut self.workspace.gathering;
+        let Gathering { members, absent, pieces, .. } = &mut self.workspace.gathering;
         members.clear();
         absent.clear();
         pieces.clear();
