@@ -98,6 +98,22 @@ impl Copies {
         }
     }
 
+    /// Whether a call on a copy that `part` ends must follow one whose target is in `rest`. The
+    /// order of calls then outranks the barrier between the two.
+    pub(super) fn calls_span(&self, part: &[Staged], rest: &[Staged]) -> bool {
+        let is_of =
+            |staged: &Staged, id: ObjectId| (staged.block, staged.slot) == (id.block(), id.slot());
+        let mut awaiting = HashSet::default();
+        let reliable = self.held.calls.iter().filter(|call| call.expires.is_none());
+        reliable.filter_map(|call| call.arrival.object.zip(call.arrival.root)).any(|(id, root)| {
+            let ends = part.iter().any(|staged| staged.removal.is_some() && is_of(staged, id));
+            if !ends && rest.iter().any(|staged| is_of(staged, id)) {
+                awaiting.insert(root);
+            }
+            ends && awaiting.contains(&root)
+        })
+    }
+
     fn fate(&self, call: &HeldCall, newest: u64, is_ending: bool) -> Fate {
         let Some(id) = call.arrival.object else {
             return Fate::Run;

@@ -37,8 +37,11 @@ impl Copies {
         }
         let mut start = 0;
         for &end in batch.barriers.iter().chain([&batch.staged.len()]) {
-            self.commit_part(&batch.staged[start..end], batch, newest);
-            start = end;
+            let (part, rest) = batch.staged[start..].split_at(end - start);
+            if rest.is_empty() || !self.calls_span(part, rest) {
+                self.commit_part(part, batch, newest);
+                start = end;
+            }
         }
     }
 

@@ -84,6 +84,7 @@ impl Post {
     /// reliable ones wait on.
     pub(super) fn release(&mut self, packer: &mut Packer<'_>, replay: bool, last_chance: bool) {
         self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
+        self.hasten_newcomers(packer);
         let mut blocked = HashSet::default();
         self.waiting.retain(|Waiting { target, letter, .. }| {
             let (reliable, mut tick) = (letter.reliable, Some(0));
@@ -114,6 +115,22 @@ impl Post {
             }
             false
         });
+    }
+
+    /// A call on a despawned member cannot wait, so neither can the earlier calls of its family.
+    /// Their targets count as announced, so that the client is sure to hear what becomes of them.
+    fn hasten_newcomers(&self, packer: &mut Packer<'_>) {
+        let mut hurried = HashSet::default();
+        let reliable = self.waiting.iter().rev().filter(|waiting| waiting.letter.reliable);
+        for Target { object, root } in reliable.filter_map(|waiting| waiting.target) {
+            match (step(packer, object), wanting_view(packer, object)) {
+                (Step::SendFirst, _) => _ = hurried.insert(root),
+                (Step::Wait, Some(view)) if hurried.contains(&root) => {
+                    packer.views[view].announced |= object.bit();
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Keeps back the removals of the objects whose calls the client lacks, and lets the rest go.
