@@ -10,8 +10,13 @@ macro_rules! page {
 page!(readme, "README.md");
 page!(attributes, "docs/attributes.md");
 page!(fast_arrays, "docs/fast-arrays.md");
+page!(bandwidth, "docs/bandwidth.md");
 page!(conditions, "docs/conditions.md");
+page!(dormancy, "docs/dormancy.md");
 page!(guarantees, "docs/guarantees.md");
+page!(listen_server, "docs/listen-server.md");
 page!(on_rep, "docs/on-rep.md");
+page!(relevancy, "docs/relevancy.md");
+page!(quic, "docs/quic.md");
 page!(transport, "docs/transport.md");
 page!(wire_format, "docs/wire-format.md");

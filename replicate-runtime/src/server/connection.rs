@@ -58,6 +58,7 @@ pub(super) struct Connection {
     pub packet_size: usize,
     pub budget: Option<Box<Budget>>,
     pub post: Option<Box<Post>>,
+    pub timeout_waived: bool,
     /// The time and tick of its last sign of progress, from its first tick on.
     last_heard: Option<(Duration, u64)>,
     pub views: Views,
@@ -78,6 +79,7 @@ impl Connection {
             packet_size,
             budget: None,
             post: None,
+            timeout_waived: false,
             last_heard: None,
             views: Views::default(),
             stream: Stream::default(),
@@ -124,8 +126,8 @@ impl Connection {
         let (heard_time, heard_tick) = *self.last_heard.get_or_insert((now, tick));
         let given_up = self.handshake.given_up.as_ref().filter(|_| self.established.is_none());
         let timeout = given_up.map_or(timeout, |_| SECOND_HELLO_WAIT);
-        let expired =
-            now.saturating_sub(heard_time) >= timeout || tick - heard_tick >= MAX_TICK_GAP / 2;
+        let is_late = !self.timeout_waived && now.saturating_sub(heard_time) >= timeout;
+        let expired = is_late || tick - heard_tick >= MAX_TICK_GAP / 2;
         expired.then(|| given_up.cloned().unwrap_or(DisconnectReason::TimedOut))
     }
 
