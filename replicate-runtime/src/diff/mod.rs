@@ -12,7 +12,6 @@ mod world;
 
 pub(crate) use access::{Access, Audience};
 pub(crate) use block::News;
-pub(crate) use family::MAX_DEPTH;
 pub(crate) use family::{MAX_DEPTH, MAX_SUBOBJECTS};
 pub(crate) use ownership::Owner;
 pub(crate) use world::World;
