@@ -1,0 +1,66 @@
+//! The order of calls within a family, while its members come and go.
+
+use crate::support::*;
+
+#[derive(Rpc)]
+#[rpc(on = Unit, to = "Multicast")]
+struct Signal(u32);
+
+/// Has `play` make calls through its second argument, and checks that each client gets them all in
+/// order, each on its own target.
+#[track_caller]
+fn calls_keep_their_order(
+    play: impl Fn(&mut Simulation, &mut dyn FnMut(&mut Simulation, Handle<Unit>)),
+) {
+    for seed in 0..20 {
+        let schema = builder().register_rpc::<Signal>();
+        let (mut sim, clients) = game_with(schema, ServerConfig::default(), seed);
+        let mut made = Vec::new();
+        play(&mut sim, &mut |sim, target| {
+            sim.server_mut().call(target, Signal(made.len() as u32)).unwrap();
+            made.push((made.len() as u32, target.id()));
+        });
+        sim.sync();
+        for client in clients {
+            let call = |event| match event {
+                ClientEvent::Call { call, .. } => {
+                    let target = call.object()?.id();
+                    Some((call.take::<Signal>().ok()?.0, target))
+                }
+                _ => None,
+            };
+            assert_eq!(
+                Vec::from_iter(sim.client_mut(client).drain_events().filter_map(call)),
+                made,
+                "seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_call_on_a_new_subobject_runs_before_a_later_one_on_a_subobject_that_ends() {
+    calls_keep_their_order(|sim, call| {
+        let root = sim.spawn(Unit::default());
+        let mut old = sim.add(root, Unit::default());
+        for round in 0..10 {
+            sim.steps(1 + round * round);
+            let new = sim.add(root, Unit::default());
+            [new, old, root].into_iter().for_each(|target| call(sim, target));
+            sim.server_mut().despawn(std::mem::replace(&mut old, new)).unwrap();
+        }
+    });
+}
+
+#[test]
+fn calls_on_a_brief_life_and_its_subobjects_run_in_order() {
+    calls_keep_their_order(|sim, call| {
+        for round in 0..12 {
+            let life = sim.acquire(Unit::default());
+            let part = sim.add(life, Unit::default());
+            [part, life, part].into_iter().for_each(|target| call(sim, target));
+            sim.steps(round % 3);
+            sim.release(life);
+        }
+    });
+}

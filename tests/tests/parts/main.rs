@@ -1,0 +1,12 @@
+//! Subobjects and pooled objects.
+
+mod calls;
+mod damage;
+mod delivery;
+mod lives;
+mod model;
+mod pools;
+mod subobjects;
+mod support;
+
+use model::{Verdict, script};
