@@ -37,8 +37,11 @@ impl Copies {
         }
         let mut start = 0;
         for &end in batch.barriers.iter().chain([&batch.staged.len()]) {
-            self.commit_part(&batch.staged[start..end], batch, newest);
-            start = end;
+            let (part, rest) = batch.staged[start..].split_at(end - start);
+            if rest.is_empty() || !self.calls_span(part, rest) {
+                self.commit_part(part, batch, newest);
+                start = end;
+            }
         }
     }
 
@@ -112,7 +115,10 @@ impl Copies {
         }
 
         let first_sight = slot.place.is_none();
-        if let Some(root) = slot.kin.root {
+        // A notice also ends a member of a family that is frozen or asleep, and so of an older tick.
+        if let Some(root) =
+            slot.kin.root.filter(|_| !matches!(staged.coding, Coding::Notice { .. }))
+        {
             self.slots[root as usize].kin.subobjects_tick =
                 tick.max(self.slots[root as usize].kin.subobjects_tick);
         }
@@ -125,6 +131,9 @@ impl Copies {
             else {
                 return;
             };
+            if !self.can_descend(descent) {
+                return;
+            }
             self.begin_copy(index, generation, descent, tick);
         }
         let (slot, table) = (&mut self.slots[index], &mut self.tables[staged.object_type]);
@@ -294,6 +303,10 @@ impl Copies {
     }
 
     fn end_copy(&mut self, index: usize, reason: DespawnReason) {
+        // Only a damaged packet leaves any, and they are bounded in depth.
+        while let Some(child) = self.first_child(index) {
+            self.end_copy(child, reason);
+        }
         if let Some(place) = self.slots[index].place {
             let table = &mut self.tables[self.slots[index].object_type];
             table.mirrors.reset(&table.layout, place as usize);

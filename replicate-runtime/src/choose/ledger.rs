@@ -22,7 +22,7 @@ impl Entry {
 }
 
 /// The ticks from which a connection's updates of one tick are coded, where their objects allow.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Bases {
     pub base: u64,
     pub older: u64,

@@ -30,6 +30,14 @@ pub(crate) struct Shipment {
     pub tracked: bool,
 }
 
+impl Shipment {
+    /// Changes of steady objects.
+    #[inline]
+    pub fn steady(view: u32, objects: u64) -> Self {
+        Self { view, objects, dependent: 0, spawn: false, ending: None, tracked: false }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Cargo {
     Objects(Shipment),

@@ -2,6 +2,7 @@
 
 use super::clan::Gathering;
 use super::cohort::{Cohort, Footing};
+use super::edition::{Editions, Fresh};
 use super::encode::{Recipe, Start};
 use super::outbox::{Full, Outbox};
 use super::ration::Rationing;
@@ -10,14 +11,15 @@ use crate::choose::{Tracked, Views, Watchers};
 use crate::deliver::{NameState, SentNames, Shipment, Stream};
 use crate::diff::{Audience, World};
 use crate::mask::ones;
-use crate::prefetch::prefetch;
 
 /// The buffers that serve one connection after another.
 #[derive(Default)]
 pub(crate) struct Workspace {
     pub(super) runs: Runs,
-    /// The connection's steady objects that have changed, by view.
-    pub(super) fresh: Vec<(u32, u64)>,
+    /// The connection's steady objects that have changed, and the view of each set.
+    pub(super) fresh: Vec<Fresh>,
+    pub(super) fresh_views: Vec<u32>,
+    pub(super) editions: Editions,
     pub(super) rationing: Rationing,
     pub(super) gathering: Gathering,
 }
@@ -68,13 +70,14 @@ impl Packer<'_> {
     #[inline]
     pub(super) fn take_news(&mut self) {
         let Footing { tick, horizon, bases, replay } = self.footing;
-        self.views.inbox.iter().for_each(|&(index, _)| prefetch(&self.views[index]));
+
         if !self.views.queue.is_empty() {
             let answered = self.outbox.flight.answered_tick(tick);
             let answered = (self.outbox.flight.acked_tick <= answered).then_some(answered);
             self.views.tidy(self.world, bases, answered, horizon);
         }
         self.workspace.fresh.clear();
+        self.workspace.fresh_views.clear();
         let mut inbox = std::mem::take(&mut self.views.inbox);
         for (index, place) in inbox.drain(..) {
             let (view, news) = (&self.views[index], &self.world.news[place as usize].1);
@@ -83,8 +86,14 @@ impl Packer<'_> {
             let fresh = changed & view.steady & view.wanted & !news.kin;
             let others = changed & view.interest() & !(fresh | view.stale);
             if fresh != 0 {
-                self.workspace.runs.prefetch(view.block);
-                self.workspace.fresh.push((index, fresh));
+                let (owned, since) = (view.owned & fresh, view.steady_since.max(bases.older));
+                self.workspace.fresh.push(Fresh {
+                    block: view.block,
+                    objects: fresh,
+                    owned,
+                    since,
+                });
+                self.workspace.fresh_views.push(index);
             }
             if others != 0 {
                 self.tracked().track(index, others).changed(tick, others);
@@ -102,14 +111,24 @@ impl Packer<'_> {
     /// Packs all that fits. What does not goes first in the next tick.
     pub(super) fn pack_in_turn(&mut self) {
         let mut outcome = self.pack_backlogs();
+        let stands_alone =
+            outcome.is_ok() && self.outbox.open.is_none() && !self.workspace.fresh.is_empty();
+        if stands_alone && self.reprint() {
+            return;
+        }
+        self.workspace.fresh.iter().for_each(|fresh| self.workspace.runs.prefetch(fresh.block));
+        let mut all_steady = true;
         for place in 0..self.workspace.fresh.len() {
-            let (index, objects) = self.workspace.fresh[place];
-            match outcome {
-                Ok(()) => outcome = self.pack_steady(index, objects),
-                Err(Full) => self.defer(index, objects),
+            let (index, fresh) = (self.workspace.fresh_views[place], self.workspace.fresh[place]);
+            let left = if outcome.is_ok() { self.pack_steady(index, fresh) } else { fresh.objects };
+            if left != 0 {
+                all_steady = false;
+                self.defer(index, left);
+                outcome = outcome.and_then(|()| self.pack_tracked(index, left));
             }
         }
         self.outbox.flush();
+        self.finish_edition(all_steady);
     }
 
     fn pack_backlogs(&mut self) -> Result<(), Full> {
@@ -130,26 +149,24 @@ impl Packer<'_> {
         Ok(())
     }
 
-    /// Packs steady objects that have changed, and defers any that it cannot.
-    #[inline]
-    pub(super) fn pack_steady(&mut self, index: u32, mut objects: u64) -> Result<(), Full> {
-        while objects != 0 {
-            let view = &self.views[index];
-            let cohort = self.footing.steady(view, objects);
+    /// Packs steady objects that have changed. Returns those that need more than that, or for
+    /// which there is no room.
+    #[inline(always)]
+    fn pack_steady(&mut self, index: u32, fresh: Fresh) -> u64 {
+        let (start, mut left) = (self.footing.steady_start(fresh.since), fresh.objects);
+        while left != 0 {
+            let cohort = self.footing.one_audience(fresh.owned, left, start, None);
             let run =
-                self.workspace.runs.get(self.world, view.block, cohort.recipe, cohort.objects);
-            if !run.is_plain(self.outbox.capacity()) {
-                self.defer(index, objects);
-                return self.pack_tracked(index, objects);
-            }
-            let shipment = cohort.shipment(index, cohort.objects, 0, false);
-            let sent = |shipment: &Shipment| objects &= !shipment.objects;
-            if ship(&mut self.outbox, run, cohort, shipment, sent).is_err() {
-                self.defer(index, objects);
-                return Err(Full);
+                self.workspace.runs.get(self.world, fresh.block, cohort.recipe, cohort.objects);
+            let (shipment, sent) =
+                (Shipment::steady(index, cohort.objects), |part: &Shipment| left &= !part.objects);
+            if !run.is_plain(self.outbox.capacity())
+                || ship(&mut self.outbox, run, cohort, shipment, sent).is_err()
+            {
+                break;
             }
         }
-        Ok(())
+        left
     }
 
     /// Packs objects that are ready in a backlog.

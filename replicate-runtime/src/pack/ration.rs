@@ -62,8 +62,7 @@ impl Packer<'_> {
             *stream_lead = 0;
         } else {
             for place in 0..self.workspace.fresh.len() {
-                let (index, objects) = self.workspace.fresh[place];
-                self.defer(index, objects);
+                self.defer(self.workspace.fresh_views[place], self.workspace.fresh[place].objects);
             }
             if !stream_waits {
                 self.pack_most_urgent(urgency);
@@ -83,7 +82,10 @@ impl Packer<'_> {
     fn all_fits(&mut self) -> bool {
         let mut left = self.outbox.bits_left();
         let backlogs = self.views.queue.iter().map(|&index| (index, self.views[index].ready()));
-        for (index, mut objects) in backlogs.chain(self.workspace.fresh.iter().copied()) {
+        let fresh = self.workspace.fresh.iter().map(|fresh| fresh.objects);
+        for (index, mut objects) in
+            backlogs.chain(self.workspace.fresh_views.iter().copied().zip(fresh))
+        {
             let view = &self.views[index];
             while objects != 0 {
                 let cohort = self.footing.cohort(view, objects);

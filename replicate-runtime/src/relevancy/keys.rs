@@ -161,7 +161,7 @@ impl Relevancy {
     /// An object's position, or else its owner's. A connection's is its first viewpoint's.
     pub(super) fn place_or_owners(&self, world: &World, mut id: ObjectId) -> Option<Point> {
         loop {
-            match (self.sites[id].position, world.details(id).ok()?.owner) {
+            match (self.sites.position(world, id), world.details(id).ok()?.owner) {
                 (Some(position), _) => return Some(position),
                 (None, Owner::Object(owner)) => id = owner,
                 (None, Owner::Connection(owner)) => {

@@ -175,7 +175,7 @@ impl Relevancy {
     pub fn place(&mut self, world: &World, id: ObjectId, position: Option<Point>) {
         let old = std::mem::replace(&mut self.sites[id].position, position);
         match position.and_then(|position| self.settings.axes.project(position)) {
-            Some(to) if old.is_some() => self.grid.move_object(id, to),
+            Some(to) if old.is_some() => _ = self.grid.move_object(id, to),
             _ if old != position => _ = self.edit(id),
             _ => {}
         }
@@ -243,7 +243,7 @@ impl Relevancy {
         has_copy: bool,
     ) -> Verdict {
         let verdict = |id, previews: &_, has_copy| {
-            let position = world.live_position(id).or(self.sites[id].position);
+            let position = self.sites.position(world, id);
             let outlook = &self.outlooks[connection];
             Judge { relevancy: self, world, outlook, previews }.verdict(id, position, || has_copy)
         };
