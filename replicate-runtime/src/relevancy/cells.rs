@@ -70,7 +70,7 @@ impl CellKey {
 pub(super) struct Cell {
     pub key: CellKey,
     pub resting: Vec<Entry>,
-    /// How many moving objects are in it, or have just left.
+    /// How many moving objects count as in it.
     pub movers: u32,
     /// The viewers that have it around them.
     pub eyes: Vec<u32>,

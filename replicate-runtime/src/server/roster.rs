@@ -3,6 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use super::connection::Connection;
+use crate::prefetch::prefetch;
 use crate::{ConnectionId, Error};
 
 #[derive(Default)]
@@ -40,6 +41,24 @@ impl Roster {
     pub fn get_mut(&mut self, id: ConnectionId) -> Result<&mut Connection, Error> {
         let slot = self.slots.get_mut(id.index()).and_then(Option::as_mut);
         slot.filter(|connection| connection.id == id).ok_or(Error::NoSuchConnection(id))
+    }
+
+    /// One more than the highest index.
+    pub fn end(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// The connection at an index, after prefetching for the packing of those that follow it.
+    #[inline]
+    pub fn take_turn(&mut self, index: usize) -> Option<&mut Connection> {
+        let ahead = |by: usize| self.slots.get(index + by);
+        ahead(4).into_iter().for_each(prefetch);
+        for stage in 0..3 {
+            if let Some(Some(connection)) = ahead(3 - stage) {
+                connection.views.prefetch(stage);
+            }
+        }
+        self.slots[index].as_mut()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Connection> {

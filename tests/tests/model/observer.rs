@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use replicate_runtime::{Client, ClientEvent, ConnectionId, DespawnReason, ObjectId, Role};
 
 use crate::Verdict;
+use crate::calls::Heard;
 use crate::model::{Model, Sight};
 use crate::objects::{self, Kind};
 use crate::values::Value;
@@ -25,12 +26,13 @@ pub struct Observer {
     /// The copies that have had an interest-exit event, and no interest-enter one since.
     frozen: BTreeSet<ObjectId>,
     seen: BTreeMap<ObjectId, Seen>,
+    pub heard: Heard,
 }
 
 impl Observer {
     pub fn new(connection: ConnectionId) -> Self {
-        let (announced, ended, frozen, seen) = Default::default();
-        Self { connection, announced, ended, frozen, seen }
+        let (announced, ended, frozen, seen, heard) = Default::default();
+        Self { connection, announced, ended, frozen, seen, heard }
     }
 
     /// What must hold after every step.
@@ -51,7 +53,8 @@ impl Observer {
                 sights[0].since <= tick && tick < object.despawned.unwrap_or(model.tick + 1),
                 "{id} is from tick {tick}, when it did not exist"
             );
-            let (sights, before) = (until(sights, tick), self.seen.remove(&id));
+            let (sights, before) =
+                (until(sights, tick.max(self.heard.tick_of(id))), self.seen.remove(&id));
             let access = &sights[sights.len() - 1].access;
             ensure!(access.relevant, "{id} is from tick {tick}, when it was not relevant");
             ensure!(
@@ -81,6 +84,7 @@ impl Observer {
 
     /// What must also hold once all has settled.
     pub fn check_settled(&self, client: &Client, model: &Model) -> Verdict {
+        self.heard.check_settled(self.connection, model)?;
         for (&id, object) in &model.objects {
             let held = client.contains(id);
             let wanted = model.is_wanted(self.connection, id).unwrap_or(held);
@@ -149,6 +153,12 @@ impl Observer {
                         DespawnReason::Disconnected if closed => {}
                         _ => return Err(format!("{id} ended as {reason:?}")),
                     }
+                }
+                ClientEvent::Call { call, .. } => {
+                    let has_copy =
+                        call.object().is_none_or(|each| self.announced.contains(&each.id()));
+                    ensure!(has_copy, "{call:?} ran without a copy");
+                    self.heard.check(&call, self.connection, model)?;
                 }
                 ClientEvent::InterestExit { object, .. } => {
                     let id = object.id();
