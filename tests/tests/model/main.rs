@@ -65,7 +65,7 @@ fn every_copy_follows_the_model() {
 
 #[test]
 fn every_copy_follows_the_model_in_a_moving_world() {
-    search::run_seeds(0..30, space::script, follows_the_model);
+    search::run_seeds(400..430, space::script, follows_the_model);
 }
 
 #[test]
