@@ -105,19 +105,28 @@ impl Pools {
     }
 
     pub fn check_owners(&mut self, world: &mut World, relevancy: &Relevancy) {
-        while let Some((object, last_owner)) = self.handed_on.pop() {
-            let Ok(block) = world.block_of(object) else {
-                continue;
-            };
-            let (object_type, owner) =
-                (block.object_type, block.details[object.slot()].access.owner);
-            if relevancy.sites[object].owner_only
-                && owner.is_some_and(|owner| owner != last_owner)
-                && !std::mem::replace(&mut self.of(object_type).has_warned, true)
-            {
-                let type_name = world.shelves[object_type].table.descriptor.name();
-                world.events.warn(Warning::PooledOwnerChanged { object, type_name });
-            }
+        while let Some((life, last_owner)) = self.handed_on.pop() {
+            self.check_owner(life, last_owner, world, relevancy);
+        }
+    }
+
+    fn check_owner(
+        &mut self,
+        object: ObjectId,
+        last_owner: ConnectionId,
+        world: &mut World,
+        relevancy: &Relevancy,
+    ) {
+        let Ok(block) = world.block_of(object) else {
+            return;
+        };
+        let (object_type, owner) = (block.object_type, block.details[object.slot()].access.owner);
+        if relevancy.sites[object].owner_only
+            && owner.is_some_and(|owner| owner != last_owner)
+            && !std::mem::replace(&mut self.of(object_type).has_warned, true)
+        {
+            let type_name = world.shelves[object_type].table.descriptor.name();
+            world.events.warn(Warning::PooledOwnerChanged { object, type_name });
         }
     }
 }
@@ -241,6 +250,12 @@ impl Server {
         self.world.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
         let number = self.world.seat_of(id).ok_or(Error::NotPooled(id))?;
         let last_owner = self.owner(id);
+        if last_owner.is_some()
+            && !self.world.is_published(id)
+            && let Some(&(_, earlier)) = self.pools.handed_on.iter().rfind(|entry| entry.0 == id)
+        {
+            self.pools.check_owner(id, earlier, &mut self.world, &self.relevancy);
+        }
         let (object_type, place) = self.end(id);
         self.run_life_hook(Stage::Released, id, (object_type, place));
         self.world.shelves[object_type].table.store.park(place, number);
