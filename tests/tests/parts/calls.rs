@@ -2,10 +2,6 @@
 
 use crate::support::*;
 
-#[derive(Rpc)]
-#[rpc(on = Unit, to = "Multicast")]
-struct Signal(u32);
-
 /// Has `play` make calls through its second argument, and checks that each client gets them all in
 /// order, each on its own target.
 #[track_caller]
@@ -13,27 +9,17 @@ fn calls_keep_their_order(
     play: impl Fn(&mut Simulation, &mut dyn FnMut(&mut Simulation, Handle<Unit>)),
 ) {
     for seed in 0..20 {
-        let schema = builder().register_rpc::<Signal>();
-        let (mut sim, clients) = game_with(schema, ServerConfig::default(), seed);
+        let (mut sim, clients) = game(seed);
         let mut made = Vec::new();
         play(&mut sim, &mut |sim, target| {
             sim.server_mut().call(target, Signal(made.len() as u32)).unwrap();
-            made.push((made.len() as u32, target.id()));
+            made.push(Told::Called(target.id(), made.len() as u32));
         });
         sim.sync();
         for client in clients {
-            let call = |event| match event {
-                ClientEvent::Call { call, .. } => {
-                    let target = call.object()?.id();
-                    Some((call.take::<Signal>().ok()?.0, target))
-                }
-                _ => None,
-            };
-            assert_eq!(
-                Vec::from_iter(sim.client_mut(client).drain_events().filter_map(call)),
-                made,
-                "seed {seed}"
-            );
+            let mut told = sim.told(client);
+            told.retain(|told| matches!(told, Told::Called(..)));
+            assert_eq!(told, made, "seed {seed}");
         }
     }
 }

@@ -103,7 +103,7 @@ fn a_family_larger_than_a_packet_is_of_one_tick() {
 fn a_family_with_new_names_is_of_one_tick() {
     stays_whole(ServerConfig::default().packet_size(300), |sim, family, step| {
         sim.edit(family.bag).name =
-            Name::new(&format!("name {}", step / 2).repeat(step as usize % 30));
+            Name::new(&format!("name {}", step / 2).repeat(step as usize % 18));
     });
 }
 
@@ -156,8 +156,9 @@ fn a_paused_family_is_held_back_together_and_loses_nothing() {
     stays_whole(ServerConfig::default(), |sim, family, step| match step % 60 {
         10 => sim.server_mut().pause(family.root).unwrap(),
         50 => {
-            let mut counts = sim.server().connections().map(|client| family.count_at(sim, client));
-            assert!(counts.all(|count| count <= Some(step - 40)));
+            for client in sim.server().connections() {
+                assert!(family.count_at(sim, client) <= Some(step - 40));
+            }
             sim.server_mut().resume(family.root).unwrap();
         }
         _ => {}

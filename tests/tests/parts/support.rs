@@ -110,7 +110,7 @@ macro_rules! bodies {
         )+
 
         pub fn builder() -> SchemaBuilder {
-            Schema::builder()$(.register::<$name>())+
+            Schema::builder().register_rpc::<Signal>()$(.register::<$name>())+
         }
 
         /// A client's copy, of whichever type.
@@ -132,6 +132,10 @@ bodies! {
     Private [owner_only] Vec<u32>;
     Wilful [always_relevant, keep_when_irrelevant, update_hz = 0.01, copy = "Manual", dormancy = "DormantAll"] Vec<u32>;
 }
+
+#[derive(Rpc)]
+#[rpc(on = Unit, to = "Multicast")]
+pub struct Signal(pub u32);
 
 trait Items {
     fn list(&self) -> Vec<u32>;
@@ -201,6 +205,7 @@ pub enum Told {
     Frozen(ObjectId),
     Thawed(ObjectId),
     Missed(u64),
+    Called(ObjectId, u32),
 }
 
 pub trait Parts {
@@ -273,6 +278,9 @@ impl Parts for Simulation {
                 ClientEvent::InterestExit { object, .. } => Told::Frozen(object.id()),
                 ClientEvent::InterestEnter { object, .. } => Told::Thawed(object.id()),
                 ClientEvent::LivesMissed { count, .. } => Told::Missed(count),
+                ClientEvent::Call { call, .. } => {
+                    Told::Called(call.object()?.id(), call.get::<Signal>()?.0)
+                }
                 _ => return None,
             })
         };

@@ -18,6 +18,8 @@ pub struct Observer {
     /// The objects that have been relevant, and those that have then stopped being so.
     pub shown: BTreeSet<ObjectId>,
     pub withdrawn: BTreeSet<ObjectId>,
+    /// The calls that have not run yet, by number.
+    pub calls: BTreeMap<u32, ObjectId>,
     /// The copies that the events announce.
     copies: BTreeSet<ObjectId>,
     ever: BTreeSet<ObjectId>,
@@ -44,6 +46,7 @@ impl Observer {
             owed,
             shown,
             withdrawn,
+            calls: BTreeMap::new(),
             copies,
             ever,
             ticks,
@@ -116,6 +119,10 @@ impl Observer {
         self.owed.contains(&id) && truth.lineage(id).all(|id| keeps_start(&truth.objects[&id]))
     }
 
+    fn is_owed_calls(&self, id: ObjectId) -> bool {
+        self.shown.contains(&id) && !self.withdrawn.contains(&id)
+    }
+
     fn check_event(&mut self, event: Told, before: Option<Told>, truth: &Truth) -> Verdict {
         let seat = |id| truth.objects[&id].seat;
         match event {
@@ -149,6 +156,17 @@ impl Observer {
             }
             Told::Frozen(id) | Told::Thawed(id) => {
                 ensure!(self.copies.contains(&id), "it has no copy");
+            }
+            Told::Called(id, number) => {
+                ensure!(self.copies.contains(&id), "it has no copy");
+                self.calls.remove(&number);
+                let is_of_family =
+                    |other: ObjectId| truth.objects[&other].root == truth.objects[&id].root;
+                let mut earlier = self.calls.range(..number).map(|call| *call.1);
+                ensure!(
+                    !earlier.any(|other| is_of_family(other) && self.is_owed_calls(other)),
+                    "it overtakes a call"
+                );
             }
             Told::Missed(_) => return Err("no script has that many lives".into()),
         }
@@ -189,6 +207,8 @@ impl Observer {
                 );
             }
         }
+        let lost = self.calls.iter().find(|call| self.is_owed_calls(*call.1));
+        ensure!(lost.is_none(), "the call {lost:?} is lost");
         let is_kept = |seat: &&usize| self.seats.get(seat).is_some_and(|seat| seat.1);
         ensure!(!retired.iter().any(|seat| is_kept(&seat)), "a trimmed copy is still parked");
         Ok(())

@@ -93,6 +93,18 @@ impl Run {
                 typed!(kind, T => self.sim.server_mut().trim_pool::<T>(0).unwrap());
                 self.retired.extend(self.parked.remove(&kind).into_iter().flatten());
             }
+            Op::Call(id) => {
+                if let Some(id) =
+                    self.object(id).filter(|id| self.truth.objects[id].kind == Kind::Unit)
+                {
+                    self.writes += 1;
+                    self.sim.server_mut().call(id.into(), Signal(self.writes)).unwrap();
+                    for observer in self.observers.iter_mut().filter(|observer| observer.has_joined)
+                    {
+                        observer.calls.insert(self.writes, id);
+                    }
+                }
+            }
             Op::Edit(id, edit) => self.object(id).into_iter().for_each(|id| self.edit(id, edit)),
             Op::Root(id, op) => {
                 let root = self.object(id).map(|id| self.truth.objects[&id].root);

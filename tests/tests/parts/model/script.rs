@@ -67,6 +67,7 @@ pub enum Op {
     End(Option<usize>),
     Despawn(usize),
     Trim(Kind),
+    Call(Option<usize>),
     Edit(Option<usize>, Edit),
     Root(Option<usize>, RootOp),
     Part(usize, PartOp),
@@ -98,7 +99,7 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 pub fn generate(seed: u64) -> Script {
     let rng = &mut Rng::with_seed(seed);
     // Each script has its own mix, so that some dwell on a few features.
-    let weights: Vec<_> = [14, 1, 1, 2, 5, 6, 6, 1, 1, 14, 6, 4, 6]
+    let weights: Vec<_> = [14, 1, 1, 2, 5, 6, 6, 1, 1, 14, 6, 4, 3, 6]
         .into_iter()
         .enumerate()
         .flat_map(|(op, weight)| vec![op; weight * rng.usize(usize::from(op == 0)..3)])
@@ -157,6 +158,7 @@ fn operation(which: usize, rng: &mut Rng) -> Op {
             let register = PartOp::Register((!seldom).then_some(condition));
             Op::Part(any, pick(rng, &[register, PartOp::Enable(!seldom), PartOp::Group(on)]))
         }
+        12 => Op::Call(object),
         _ => {
             let ops = [
                 PeerOp::Link(rng.u8(..4)),
