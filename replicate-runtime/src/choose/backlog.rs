@@ -264,6 +264,7 @@ impl View {
         let Backlog { pending, held, ref ledger, .. } = *self.backlog();
         let seen_through = if held == 0 { 0 } else { held & !pending & ledger.held_at(tick) };
         self.make_stale(pending & !self.wanted | seen_through);
+        let has_steady = self.steady != 0;
         let backlog = self.backlog_mut();
         backlog.ledger.trim(bases, horizon);
         let Some(answered) = answered else {
@@ -273,7 +274,9 @@ impl View {
         let calm = created & !(pending | spawning | leaving | bulky | streaming | held);
         let calm =
             if calm & kin == 0 { calm } else { calm & (!kin | backlog.ledger.held_at(tick)) };
-        let from = Bases::new(tick, answered).older.max(backlog.ledger.since());
+        // Waiting for an older base spares the objects that are steady already a worse prediction.
+        let from = if has_steady { Bases::new(tick, answered).older } else { answered };
+        let from = from.max(backlog.ledger.since());
         let steady = if calm == 0 { 0 } else { calm & backlog.ledger.steady(from, answered) };
         if steady != 0 {
             backlog.drop_objects(steady);

@@ -5,6 +5,7 @@ use super::backlog::Backlog;
 /// Each `u64` but the tick is a set of the block's objects. An object that is wanted or announced
 /// is steady, stale or in the backlog.
 #[derive(Default)]
+#[repr(align(64))]
 pub(crate) struct View {
     pub block: usize,
     /// The object is relevant, so the connection may have its values.

@@ -7,9 +7,11 @@ use super::backlog::Backlog;
 use super::{Bases, View};
 use crate::deliver::Flight;
 use crate::diff::World;
+use crate::prefetch::prefetch;
 
 /// Backlogs that are kept for reuse. A join has far more for a moment.
 const SPARE_BACKLOGS: usize = 32;
+const PREFETCHED_VIEWS: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Views {
@@ -63,6 +65,25 @@ impl Views {
     #[inline]
     pub fn is_at_rest(&self) -> bool {
         self.inbox.is_empty() && self.queue.is_empty() && self.bulky.is_empty()
+    }
+
+    /// Prefetches for a tick's packing, in three stages that each read what the last asked for.
+    #[inline]
+    pub fn prefetch(&self, stage: usize) {
+        match stage {
+            0 => {
+                prefetch(&self.inbox[..]);
+                prefetch(self.queue.as_slices().0);
+            }
+            1 => {
+                let indices = self.inbox.iter().map(|(index, _)| index).chain(&self.queue);
+                indices.take(PREFETCHED_VIEWS).for_each(|&index| prefetch(&self[index]));
+            }
+            _ => {
+                let views = self.queue.iter().take(PREFETCHED_VIEWS).map(|&index| &self[index]);
+                views.filter_map(|view| view.backlog.as_deref()).for_each(prefetch);
+            }
+        }
     }
 
     /// Tidies each backlog as [`View::tidy`] does, and drops those that are left empty.

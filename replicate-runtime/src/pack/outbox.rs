@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::edition::Edition;
 use crate::deliver::{Cargo, Flight, Shipment, Stream, parcel_bits};
 use crate::wire::{
     BitWriter, Chunks, Header, Heading, Kind, Numbering, Parcel, Sections, Session, Slots,
@@ -24,6 +25,8 @@ pub(crate) struct Outbox<'a> {
     pub bytes_left: usize,
     /// The state packet that is being built.
     pub open: Option<Sections>,
+    /// Keeps what is sent, for other connections.
+    pub edition: Option<Edition>,
 }
 
 impl Outbox<'_> {
@@ -69,7 +72,7 @@ impl Outbox<'_> {
     }
 
     /// Starts a section in the open packet, and returns the writer for its updates.
-    #[inline]
+    #[inline(always)]
     pub fn start_section(
         &mut self,
         heading: Heading,
@@ -80,6 +83,9 @@ impl Outbox<'_> {
         let sections = self.open.as_mut().expect("`room` opens a packet");
         sections.write(heading, block, slots, self.packet);
         self.flight.load(Cargo::Objects(shipment));
+        if let Some(edition) = &mut self.edition {
+            edition.note_section(block, shipment.objects);
+        }
         self.packet
     }
 
@@ -151,9 +157,23 @@ impl Outbox<'_> {
         true
     }
 
+    /// Sends another connection's state packet, with a header of this one's.
+    #[inline]
+    pub fn send_reprint(&mut self, packet: &mut [u8]) {
+        let header =
+            Header { kind: Kind::State, sequence: self.flight.next_sequence(), tick: self.tick };
+        packet[..Header::BITS / 8]
+            .copy_from_slice(&header.code(self.session).to_le_bytes()[..Header::BITS / 8]);
+        self.packets_left -= 1;
+        self.bytes_left -= packet.len();
+        (self.send)(packet);
+        self.flight.launch(self.tick, self.now);
+    }
+
     pub fn send_probe_if_due(&mut self) {
         self.flush();
         if self.bytes_left > Header::BITS / 8 && self.flight.needs_probe(self.tick, self.now) {
+            self.packets_left = self.packets_left.saturating_sub(1);
             self.start(Kind::State);
             Sections::write_end(self.packet);
             self.launch();
@@ -170,6 +190,9 @@ impl Outbox<'_> {
     #[inline]
     fn launch(&mut self) {
         let packet = self.packet.finish();
+        if let Some(edition) = &mut self.edition {
+            edition.note_packet(packet);
+        }
         self.bytes_left -= packet.len();
         (self.send)(packet);
         self.flight.launch(self.tick, self.now);

@@ -3,6 +3,7 @@
 use super::cells::{CellKey, Cells, Entry, Level};
 use super::space::{Axes, Band, Point, Zone, distance_squared};
 use crate::ObjectId;
+use crate::mask::ones;
 use crate::prefetch::prefetch;
 
 /// Where something was at the last tick, and where it is. `None` is out of the world.
@@ -90,17 +91,16 @@ impl Lookout {
         {
             self.travelled += distance_squared(from, to).sqrt();
             let travelled = self.travelled;
-            let is_due = |due: &f32| f64::from(*due) <= travelled;
-            self.dues
-                .iter()
-                .zip(&self.fringe)
-                .filter(|(due, _)| is_due(due))
-                .for_each(|(_, entry)| prefetch(entry));
-            for (due, entry) in
-                self.dues.iter_mut().zip(&self.fringe).filter(|(due, _)| is_due(due))
-            {
-                compare(entry);
-                *due = ((travelled + gap(entry, to, level, stretch)) as f32).next_down();
+            let reached = (travelled as f32).next_up();
+            for (dues, entries) in self.dues.chunks_mut(64).zip(self.fringe.chunks(64)) {
+                let due =
+                    dues.iter().rev().fold(0, |set, &due| set << 1 | u64::from(due <= reached));
+                ones(due).for_each(|place| prefetch(&entries[place]));
+                for place in ones(due) {
+                    compare(&entries[place]);
+                    dues[place] =
+                        ((travelled + gap(&entries[place], to, level, stretch)) as f32).next_down();
+                }
             }
             return;
         }
@@ -168,7 +168,7 @@ impl Lookout {
 
 /// How far an object is from the nearest edge of a zone, less more than rounding can add.
 #[inline]
-fn gap(entry: &Entry, viewer: Point, level: Level, stretch: f64) -> f64 {
+pub(super) fn gap(entry: &Entry, viewer: Point, level: Level, stretch: f64) -> f64 {
     let (distance, cull) = (distance_squared(entry.at, viewer).sqrt(), f64::from(entry.cull));
     (distance - cull).abs().min((distance - cull * stretch).abs()) - level.size * 1e-6
 }

@@ -2,8 +2,8 @@
 //! cost that follows what moves and not what there is.
 
 use super::cells::{CellKey, Cells, Entry, Level};
-use super::eye::{Eye, Lookout, Step, Terrain};
-use super::space::{Axes, Band, Point, distance_squared};
+use super::eye::{Eye, Lookout, Step, Terrain, gap};
+use super::space::{Axes, Point, distance_squared};
 use crate::ObjectId;
 use crate::prefetch::prefetch;
 
@@ -24,11 +24,14 @@ enum Spot {
 struct Mover {
     id: ObjectId,
     cull: f32,
-    step: Step,
+    /// Where it was at the last sweep, unless it is new.
+    from: Option<Point>,
+    to: Point,
+    /// The cell that it was in when it was last looked at.
     cell: u32,
-    /// The cell that it has just left, if any.
-    old_cell: Option<u32>,
     still_ticks: u32,
+    /// How far it and the viewers can go between them before it must be looked at again.
+    leeway: f64,
 }
 
 pub(super) struct Grid {
@@ -92,11 +95,11 @@ impl Grid {
                 self.levels.len() - 1
             });
         let key = CellKey { level: level_index, coordinates: level.coordinates(at) };
-        let (cell, step) = (self.cells.find_or_add(key), Step { from: None, to: Some(at) });
+        let (cell, still_ticks) = (self.cells.find_or_add(key), RESTLESS_TICKS);
         if self.spots.len() <= id.index as usize {
             self.spots.resize(id.index as usize + 1, Spot::Absent);
         }
-        self.add_mover(Mover { id, cull, step, cell, old_cell: None, still_ticks: RESTLESS_TICKS });
+        self.add_mover(Mover { id, cull, from: None, to: at, cell, still_ticks, leeway: 0.0 });
     }
 
     fn add_mover(&mut self, mover: Mover) -> u32 {
@@ -127,29 +130,16 @@ impl Grid {
 
     /// Takes out an object, if it is in the grid, and reports each connection that may be near it.
     pub fn remove(&mut self, id: ObjectId, mut report: impl FnMut(usize)) {
-        let (cell, old_cell) = match self.spots.get_mut(id.index as usize).map(std::mem::take) {
+        let cell = match self.spots.get_mut(id.index as usize).map(std::mem::take) {
             None | Some(Spot::Absent) => return,
             Some(Spot::Resting { cell, place }) => {
                 self.take_resting(cell, place);
-                (cell, None)
+                cell
             }
-            Some(Spot::Moving(place)) => {
-                let mover = self.take_mover(place);
-                (mover.cell, mover.old_cell)
-            }
+            Some(Spot::Moving(place)) => self.take_mover(place).cell,
         };
-        for &eye in &self.cells[old_cell.unwrap_or(cell)].eyes {
-            report(self.eyes[eye as usize].connection);
-        }
+        self.cells[cell].eyes.iter().for_each(|&eye| report(self.eyes[eye as usize].connection));
         self.cells.drop_if_empty(cell);
-        self.leave(old_cell);
-    }
-
-    fn leave(&mut self, cell: Option<u32>) {
-        if let Some(cell) = cell {
-            self.cells[cell].movers -= 1;
-            self.cells.drop_if_empty(cell);
-        }
     }
 
     /// Prefetches for moving two objects: `soon`, which has been `later` before, and `later`.
@@ -161,34 +151,34 @@ impl Grid {
         }
     }
 
-    /// Moves an object, if it is in the grid.
+    /// Moves an object, and returns whether it is in the grid.
     #[inline]
-    pub fn move_object(&mut self, id: ObjectId, to: Point) {
-        let place = match self.spots.get(id.index as usize) {
-            None | Some(Spot::Absent) => return,
-            Some(&Spot::Moving(place)) => place,
-            Some(&Spot::Resting { cell, place }) => {
-                let Entry { at, cull, .. } = self.take_resting(cell, place);
-                let step = Step::resting(at);
-                self.add_mover(Mover { id, cull, step, cell, old_cell: None, still_ticks: 0 })
+    pub fn move_object(&mut self, id: ObjectId, to: Point) -> bool {
+        match self.spots.get(id.index as usize) {
+            None | Some(Spot::Absent) => return false,
+            Some(&Spot::Moving(place)) => {
+                let mover = &mut self.movers[place as usize];
+                if mover.to != to {
+                    mover.leeway -= distance_squared(mover.to, to).sqrt();
+                    (mover.to, mover.still_ticks) = (to, 0);
+                }
             }
-        };
-        let mover = &mut self.movers[place as usize];
-        (mover.step.to, mover.still_ticks) = (Some(to), 0);
-        let key = self.cells[mover.cell].key;
-        let coordinates = self.levels[key.level].coordinates(to);
-        if coordinates != key.coordinates {
-            let left = std::mem::replace(
-                &mut mover.cell,
-                self.cells.find_or_add(CellKey { coordinates, ..key }),
-            );
-            self.cells[mover.cell].movers += 1;
-            // Only the cell that it was in at the last sweep matters.
-            match mover.old_cell {
-                None => mover.old_cell = Some(left),
-                Some(_) => self.leave(Some(left)),
+            Some(&Spot::Resting { cell, place }) => {
+                if self.cells[cell].resting[place as usize].at != to {
+                    let Entry { at, cull, .. } = self.take_resting(cell, place);
+                    self.add_mover(Mover {
+                        id,
+                        cull,
+                        from: Some(at),
+                        to,
+                        cell,
+                        still_ticks: 0,
+                        leeway: 0.0,
+                    });
+                }
             }
         }
+        true
     }
 
     /// Reports each connection and object whose zone may differ from the last sweep's.
@@ -214,24 +204,13 @@ impl Grid {
 
         let mut place = 0;
         while let Some(mover) = self.movers.get_mut(place) {
-            let band = Band::new(mover.cull, self.stretch, mover.step.length() + longest_stride);
-            for cell in std::iter::once(mover.cell).chain(mover.old_cell) {
-                for &eye in &self.cells[cell].eyes {
-                    let eye = &self.eyes[eye as usize];
-                    let in_band = eye
-                        .step
-                        .to
-                        .zip(mover.step.to)
-                        .is_none_or(|(a, b)| band.contains(distance_squared(a, b)));
-                    if in_band && eye.step.changes_zone(&mover.step, mover.cull, self.stretch) {
-                        report(eye.connection, mover.id);
-                    }
-                }
-            }
-            mover.step.from = mover.step.to;
+            mover.leeway -= longest_stride;
             mover.still_ticks += 1;
-            let (old_cell, rests) = (mover.old_cell.take(), mover.still_ticks > RESTLESS_TICKS);
-            self.leave(old_cell);
+            let rests = mover.still_ticks > RESTLESS_TICKS;
+            if mover.leeway <= 0.0 || rests {
+                self.look_at(place, &mut report);
+            }
+            self.movers[place].from = Some(self.movers[place].to);
             match rests {
                 true => self.settle(place as u32),
                 false => place += 1,
@@ -250,9 +229,39 @@ impl Grid {
         }
     }
 
+    /// Compares a mover's zones for the viewers around it, and renews its cell and its leeway.
+    fn look_at(&mut self, place: usize, report: &mut impl FnMut(usize, ObjectId)) {
+        let Mover { id, cull, from, to, cell: old_cell, .. } = self.movers[place];
+        let key = self.cells[old_cell].key;
+        let (level, mut cell) = (self.levels[key.level], old_cell);
+        let coordinates = level.coordinates(to);
+        if coordinates != key.coordinates {
+            cell = self.cells.find_or_add(CellKey { coordinates, ..key });
+        }
+        // No viewer that the cell does not list is nearer than this to reaching it.
+        let mut leeway = level.size * (1.0 - 1e-3) - level.slack() - f64::from(cull) * self.stretch;
+        let (step, entry) = (Step { from, to: Some(to) }, Entry { id, at: to, cull });
+        for listed in std::iter::once(cell).chain((cell != old_cell).then_some(old_cell)) {
+            for &eye in &self.cells[listed].eyes {
+                let eye = &self.eyes[eye as usize];
+                if eye.step.changes_zone(&step, cull, self.stretch) {
+                    report(eye.connection, id);
+                }
+                leeway = eye
+                    .step
+                    .to
+                    .map_or(leeway, |at| leeway.min(gap(&entry, at, level, self.stretch)));
+            }
+        }
+        (self.movers[place].cell, self.movers[place].leeway) = (cell, leeway);
+        self.cells[cell].movers += 1;
+        self.cells[old_cell].movers -= 1;
+        self.cells.drop_if_empty(old_cell);
+    }
+
     fn settle(&mut self, place: u32) {
-        let Mover { id, cull, step, cell: index, .. } = self.take_mover(place);
-        let entry = Entry { id, at: step.to.expect("an object in the grid has a place"), cull };
+        let Mover { id, cull, to, cell: index, .. } = self.take_mover(place);
+        let entry = Entry { id, at: to, cull };
         let cell = &mut self.cells[index];
         self.spots[id.index as usize] =
             Spot::Resting { cell: index, place: cell.resting.len() as u32 };

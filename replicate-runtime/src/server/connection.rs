@@ -111,6 +111,8 @@ impl Connection {
         self.views[view].backlog.as_ref().is_some_and(|backlog| {
             let never_sent = |slot| backlog.waiting_since(slot, u64::MAX) <= tick;
             objects & (backlog.bulky | backlog.streaming) != 0 && self.stream.has_unsent()
+                || objects & backlog.called != 0
+                    && self.post.iter().any(|post| post.channel.has_unsent())
                 || ones(objects).any(never_sent)
         })
     }
@@ -258,6 +260,7 @@ impl Connection {
             now,
             packet_size,
             open: None,
+            edition: None,
         };
         let mut packer = Packer {
             world,
@@ -279,7 +282,7 @@ impl Connection {
             let outlook = &relevancy.outlooks[connection];
             packer.pack_rationed(&mut budget.stream_lead, |block, slot, since| {
                 let root = world.root_of(world.blocks[block].id(block, slot));
-                relevancy.urgency(outlook, root, since, tick)
+                relevancy.urgency(world, outlook, root, since)
             });
         };
         match post {

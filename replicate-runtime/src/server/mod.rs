@@ -123,7 +123,10 @@ impl Server {
         self.spread_calls();
         self.prepare_runs();
         let mut behind = Vec::new();
-        for connection in self.roster.iter_mut() {
+        for index in 0..self.roster.end() {
+            let Some(connection) = self.roster.take_turn(index) else {
+                continue;
+            };
             let id = connection.id;
             let (world, relevancy, config) = (&self.world, &self.relevancy, &self.config);
             let shared = Shared { world, relevancy, watchers: &self.spreader.watchers, config };

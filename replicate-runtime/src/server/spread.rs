@@ -10,6 +10,7 @@ use super::seats::{SeatId, Seats};
 use crate::choose::{Tracked, View, Watchers};
 use crate::diff::{Access, Audience, World};
 use crate::mask::{assign, ones};
+use crate::prefetch::prefetch;
 use crate::relevancy::{Answer, Decision, Relevancy};
 use crate::{ConnectionId, ObjectId};
 
@@ -83,6 +84,12 @@ impl Spreader {
         };
         relevancy.decide(now, world, has_copy, &mut self.decisions);
         for place in 0..self.decisions.len() {
+            if let Some([_, next, _, soon, _, later]) = self.decisions[place..].first_chunk() {
+                self.watchers.prefetch_seats(later.block, soon.block);
+                if let Some(view) = self.watchers.view(next.block, next.connection) {
+                    prefetch(&roster[next.connection].views[view]);
+                }
+            }
             let decision = self.decisions[place];
             self.carry_out(decision, world, relevancy, &mut roster[decision.connection]);
         }
