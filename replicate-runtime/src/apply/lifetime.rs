@@ -8,9 +8,10 @@ use foldhash::HashMap;
 use super::Copies;
 
 use crate::declare::Incoming;
+use crate::diff::MAX_DEPTH;
 use crate::notify::{Occasion, Stage};
 use crate::state::RowId;
-use crate::wire::Descent;
+use crate::wire::{Descent, PoolNotice};
 use crate::{ClientEvent, DespawnReason, DespawnedValue, EventObject, ObjectId};
 
 /// A copy's ties to others.
@@ -35,6 +36,14 @@ pub(super) struct Kindred {
 }
 
 impl Copies {
+    /// A subobject's last state can come with the removal of a parent that never arrived.
+    pub(super) fn can_descend(&self, descent: Descent) -> bool {
+        let Descent::Parent(parent) = descent else {
+            return true;
+        };
+        self.slot(parent).is_ok_and(|parent| usize::from(parent.kin.depth) < MAX_DEPTH)
+    }
+
     /// Gives a slot a copy that has its type's default values.
     pub(super) fn begin_copy(
         &mut self,
@@ -50,7 +59,7 @@ impl Copies {
             && let Ok(above) = self.find(parent)
         {
             let root = self.slots[above].kin.root.unwrap_or(above as u32);
-            (kin.depth, kin.root) = (self.slots[above].kin.depth.saturating_add(1), Some(root));
+            (kin.depth, kin.root) = (self.slots[above].kin.depth + 1, Some(root));
             let newest = &mut self.slots[root as usize].kin.subobjects_tick;
             *newest = tick.max(*newest);
             self.kindred.children.insert((parent, id));
@@ -138,8 +147,22 @@ impl Copies {
         }
     }
 
+    pub fn heed(&mut self, object_type: usize, notice: PoolNotice) {
+        match notice {
+            PoolNotice::Missed(count) => {
+                let object_type = self.tables[object_type].object_type;
+                self.events.push(ClientEvent::LivesMissed { object_type, count });
+            }
+            PoolNotice::Trimmed(seats) => {
+                for seat in seats {
+                    self.drop_parked(object_type, seat, DespawnReason::Trimmed);
+                }
+            }
+        }
+    }
+
     /// Drops a seat's parked copy, if there is one.
-    pub fn drop_parked(&mut self, object_type: usize, seat: u32, reason: DespawnReason) {
+    fn drop_parked(&mut self, object_type: usize, seat: u32, reason: DespawnReason) {
         if let Some(object) = self.kindred.parked.remove(&(object_type, seat))
             && let Some(value) = self.tables[object_type].store.take_parked(seat)
         {
@@ -175,6 +198,10 @@ impl Copies {
     pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
         let pairs = self.kindred.children.range((parent, ObjectId::default())..);
         pairs.take_while(move |pair| pair.0 == parent).map(|pair| pair.1)
+    }
+
+    pub(super) fn first_child(&self, index: usize) -> Option<usize> {
+        self.find(self.children(self.slots[index].id).next()?).ok()
     }
 
     /// The newest tick of any copy in a family, at which all of them have their values.

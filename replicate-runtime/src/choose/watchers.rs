@@ -116,6 +116,16 @@ impl Watchers {
         watched & changed
     }
 
+    /// Prefetches for finding views of two blocks: `soon`, which has been `later` before, and `later`.
+    #[inline]
+    pub fn prefetch_seats(&self, later: usize, soon: usize) {
+        self.0.get(later).into_iter().for_each(prefetch);
+        if let Some(gallery) = self.0.get(soon) {
+            prefetch(&gallery.seats[..]);
+            prefetch(&gallery.interests[..]);
+        }
+    }
+
     /// Prefetches for announcing to two blocks: `soon`, which has been `later` before, and `later`.
     #[inline]
     pub fn prefetch(&self, later: usize, soon: usize, changed: u64) {

@@ -13,6 +13,7 @@ use crate::calls::Callee;
 use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
 use crate::mask::{assign, ones};
 use crate::notify::{ChangeTicket, EventQueue, GameValues, Queued};
+use crate::prefetch::prefetch;
 use crate::relevancy::Point;
 use crate::state::{RowId, Table, Values};
 use crate::value::Names;
@@ -108,6 +109,14 @@ impl World {
 
     pub fn table_of(&self, id: ObjectId) -> Result<&Table, Error> {
         Ok(&self.shelves[self.block_of(id)?.object_type].table)
+    }
+
+    /// Prefetches what judging an object reads.
+    #[inline]
+    pub fn prefetch(&self, id: ObjectId) {
+        let block = &self.blocks[id.block()];
+        prefetch(&block.slots[id.slot()]);
+        self.shelves[block.object_type].table.store.prefetch(block.place(0), id.bit());
     }
 
     pub fn live_objects(&self) -> impl Iterator<Item = ObjectId> {

@@ -2,6 +2,7 @@
 
 mod clan;
 mod cohort;
+mod edition;
 mod encode;
 mod outbox;
 mod packer;

@@ -47,7 +47,6 @@ pub(super) struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// `position` stands in for the site's, which is from the last tick.
     pub fn verdict(
         &self,
         id: ObjectId,

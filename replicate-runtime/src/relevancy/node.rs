@@ -144,7 +144,7 @@ impl Relevancy {
         if route.added_nodes().next().is_none() {
             return self.sites[id].route = route;
         }
-        self.sites[id].position = world.live_position(id);
+
         self.reroute(world, id, route);
     }
 

@@ -6,12 +6,15 @@ use super::Route;
 use super::parts::Part;
 use super::space::Point;
 use crate::declare::Placement;
+use crate::diff::World;
 use crate::id::BLOCK_SIZE;
 use crate::{Dormancy, ObjectId};
 
 #[derive(Clone)]
 pub(crate) struct Site {
-    pub position: Option<Point>,
+    /// Where the game has put it. For a type with a `position` field it may be out of date, and
+    /// only says whether that is finite: see [`Sites::position`].
+    pub(super) position: Option<Point>,
     pub cull_distance: f32,
     pub priority: f32,
     pub key: u64,
@@ -95,6 +98,12 @@ impl Sites {
             self.sites.resize(self.kinds.len() * BLOCK_SIZE, site.clone());
         }
         self[id] = site;
+    }
+
+    /// Where an object is now.
+    #[inline]
+    pub(super) fn position(&self, world: &World, id: ObjectId) -> Option<Point> {
+        world.live_position(id).or(self[id].position)
     }
 
     pub(super) fn is_spatial(&self, id: ObjectId) -> bool {

@@ -4,6 +4,7 @@ use super::Relevancy;
 use super::space::{Point, distance_squared};
 use super::{Outlook, Viewpoint};
 use crate::ObjectId;
+use crate::diff::World;
 
 const VIEW_TARGET_WEIGHT: f64 = 4.0;
 /// A higher priority counts as this.
@@ -15,10 +16,11 @@ const PATIENCE_TICKS: f64 = 60.0;
 const FORCED: f64 = 2.0 * VIEW_TARGET_WEIGHT * MAX_PRIORITY as f64;
 
 impl Relevancy {
-    /// The score in `tick` of an object that has waited since `since`.
-    pub fn urgency(&self, outlook: &Outlook, id: ObjectId, since: u64, tick: u64) -> f64 {
-        let site = &self.sites[id];
-        let position = site.position.or_else(|| self.sites[site.parent?].position);
+    /// The score of an object that has waited since `since`.
+    pub fn urgency(&self, world: &World, outlook: &Outlook, id: ObjectId, since: u64) -> f64 {
+        let (site, tick) = (&self.sites[id], world.tick);
+        let position =
+            self.sites.position(world, id).or_else(|| self.sites.position(world, site.parent?));
         let weight = match position.and_then(|position| self.settings.axes.project(position)) {
             _ if outlook.view_target == Some(id) => VIEW_TARGET_WEIGHT,
             Some(position) => {

@@ -260,6 +260,7 @@ impl Connection {
             now,
             packet_size,
             open: None,
+            edition: None,
         };
         let mut packer = Packer {
             world,
@@ -281,7 +282,7 @@ impl Connection {
             let outlook = &relevancy.outlooks[connection];
             packer.pack_rationed(&mut budget.stream_lead, |block, slot, since| {
                 let root = world.root_of(world.blocks[block].id(block, slot));
-                relevancy.urgency(outlook, root, since, tick)
+                relevancy.urgency(world, outlook, root, since)
             });
         };
         match post {
