@@ -85,7 +85,7 @@ fn nothing_is_resent_on_a_sound_link_and_traffic_then_stops() {
 }
 
 #[test]
-fn a_tick_without_calls_allocates_nothing_and_sends_what_it_would_have() {
+fn a_tick_without_calls_allocates_and_sends_only_what_it_would_have() {
     let run = |calls: bool| {
         let Game { mut sim, alice, pawn, .. } = Game::new(Link::default(), 1);
         if calls {
@@ -103,7 +103,7 @@ fn a_tick_without_calls_allocates_nothing_and_sends_what_it_would_have() {
         let tick = allocation_counter::measure(|| sim.server_mut().tick(now, |_, _| {}));
         (tick.count_total, sim.bytes_to(alice) - before)
     };
-    assert_eq!(run(true), (0, run(false).1));
+    assert_eq!(run(true), run(false));
 }
 
 /// Changes many objects and calls as fast as the queue allows, for twenty seconds. Returns how

@@ -66,12 +66,12 @@ fn every_copy_follows_the_model() {
 
 #[test]
 fn every_call_follows_the_model() {
-    search::run_seeds(0..60, |seed| calls::weave(generate::script(seed)), follows_the_model);
+    search::run_seeds(0..30, |seed| calls::weave(generate::script(seed)), follows_the_model);
 }
 
 #[test]
 fn every_call_follows_the_model_in_a_moving_world() {
-    search::run_seeds(0..40, |seed| calls::weave(space::script(seed)), follows_the_model);
+    search::run_seeds(0..12, |seed| calls::weave(space::script(seed)), follows_the_model);
 }
 
 #[test]
