@@ -28,6 +28,11 @@ pub(crate) struct PropertySet {
 struct LaterGroups(Vec<u64>);
 
 impl PropertySet {
+    #[inline]
+    pub fn of_first(members: u64) -> Self {
+        Self { first: members, rest: None }
+    }
+
     /// The members among one group's properties.
     #[inline]
     pub fn group(&self, group: usize) -> u64 {

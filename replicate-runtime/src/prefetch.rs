@@ -17,12 +17,13 @@ pub(crate) fn prefetch<T: ?Sized>(value: &T) {
     if len == 0 {
         return;
     }
-    let mut offset = 0;
+    line(start);
+    line(start.wrapping_add(len - 1));
+    let mut offset = LINE_BYTES;
     while offset < len - 1 {
         line(start.wrapping_add(offset));
         offset += LINE_BYTES;
     }
-    line(start.wrapping_add(len - 1));
 }
 
 #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]

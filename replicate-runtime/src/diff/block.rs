@@ -20,6 +20,11 @@ pub(crate) struct News {
 }
 
 impl News {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.spawned | self.despawned | self.changed_for_any() == 0
+    }
+
     /// The objects that have changed for any audience.
     #[inline]
     pub fn changed_for_any(&self) -> u64 {

@@ -2,6 +2,7 @@
 
 mod access;
 mod arrays;
+mod batch;
 mod block;
 mod details;
 mod family;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::mem::Discriminant;
 use std::time::Duration;
 
+use super::batch::Batches;
 use super::{Audience, News, World};
 use crate::array::Patch;
 use crate::id::BLOCK_SIZE;
@@ -44,6 +45,17 @@ impl Stamps {
         self.ticks[place * self.stride..][..self.stride].split_at(self.properties)
     }
 
+    #[inline]
+    pub(super) fn set_written(
+        &mut self,
+        place: usize,
+        properties: impl Iterator<Item = usize>,
+        tick: u64,
+    ) {
+        let ticks = &mut self.ticks[place * self.stride..][..self.properties];
+        properties.for_each(|index| ticks[index] = tick);
+    }
+
     pub fn set_permitted(&mut self, place: usize, conditional: usize, tick: u64) {
         self.ticks[place * self.stride + self.properties + conditional] = tick;
     }
@@ -59,6 +71,7 @@ pub(super) struct Differ {
     /// Of the arrays of the object that is being copied.
     pub item_news: Vec<ItemNews>,
     warned: HashSet<WarningKey>,
+    pub batches: Batches,
     /// The list of blocks that is being worked through.
     working: Vec<usize>,
 }
@@ -71,6 +84,7 @@ impl Differ {
             patch: Patch::default(),
             item_news: Vec::new(),
             warned: HashSet::new(),
+            batches: Batches::new(schema),
             working: Vec::new(),
         }
     }
@@ -86,61 +100,37 @@ impl World {
         working.sort_unstable();
         self.news.clear();
         for (turn, &index) in working.iter().enumerate() {
-            self.look_ahead(&working, turn);
+            working.get(turn + 8).into_iter().for_each(|&later| prefetch(&self.blocks[later]));
             let block = &self.blocks[index];
             let (due, stirred) = (block.due(), block.live & (block.touched | !block.published));
             let waiting = block.waiting(due, self.tick + 1, times);
+            let routine = self.batch(index, due & !waiting);
             // A copy that was asked for is made now, and held until the object's turn.
-            for slot in ones(due & (!waiting | block.copy_requested)) {
+            for slot in ones(due & (!waiting | self.blocks[index].copy_requested) & !routine) {
                 self.copy(self.blocks[index].id(index, slot), waiting >> slot & 1 == 1);
             }
-            self.read_positions(index, stirred);
+            if stirred & !routine != 0 {
+                self.read_positions(index, stirred & !routine);
+            }
+        }
+        self.copy_batches();
+        for &index in &working {
             let block = &mut self.blocks[index];
             block.forced = 0;
-            let news = std::mem::take(&mut block.news);
-            if news != Default::default() {
-                self.news.push((index, News { kin: block.kin, ..news }));
+            if !block.news.is_empty() {
+                self.news.push((index, News { kin: block.kin, ..std::mem::take(&mut block.news) }));
             }
             // What handlers wrote goes out in the next tick.
             block.listed = block.due() != 0;
-            self.listed.extend(block.listed.then_some(index));
+            if block.listed {
+                self.listed.push(index);
+            }
         }
         working.clear();
         self.differ.working = working;
         self.tick += 1;
         for shelf in &mut self.shelves {
             shelf.table.history.expire(self.tick.saturating_sub(history_ticks));
-        }
-    }
-
-    /// Prefetches for the blocks after `turn`. Each stage reads what the one before asked for.
-    #[inline]
-    fn look_ahead(&self, working: &[usize], turn: usize) {
-        const STEP: usize = 3;
-        let ahead = |stage: usize| {
-            // The first turn makes up for those that there were not.
-            let first = if turn == 0 { 0 } else { turn + stage * STEP };
-            let blocks = working.get(first..working.len().min(turn + stage * STEP + 1));
-            blocks.unwrap_or_default().iter().map(|&index| &self.blocks[index])
-        };
-        ahead(4).for_each(prefetch);
-        for block in ahead(3) {
-            ones(block.touched).for_each(|slot| prefetch(&block.slots[slot].generation));
-        }
-        for block in ahead(2) {
-            let shelf = &self.shelves[block.object_type];
-            shelf.table.store.prefetch(block.place(0), block.touched);
-            for slot in ones(block.touched) {
-                shelf.table.history.prefetch(block.slots[slot].shadow);
-                prefetch(shelf.stamps.of(block.place(slot)).0);
-                self.events.prefetch(block.slots[slot].ticket);
-            }
-        }
-        for block in ahead(1) {
-            let table = &self.shelves[block.object_type].table;
-            table.store.prefetch_contents(block.place(0), block.touched);
-            ones(block.touched)
-                .for_each(|slot| table.history.prefetch_blobs(block.slots[slot].shadow));
         }
     }
 
@@ -187,8 +177,7 @@ impl World {
         }
     }
 
-    #[inline]
-    fn copy(&mut self, id: ObjectId, waits: bool) {
+    pub(super) fn copy(&mut self, id: ObjectId, waits: bool) {
         let (block, bit) = (&mut self.blocks[id.block()], id.bit());
         let (first, paused) = (block.published & bit == 0, block.paused & bit != 0);
         let reads_live = first || (block.touched & !block.manual | block.copy_requested) & bit != 0;
@@ -244,7 +233,7 @@ impl World {
         let (layout, history, capture) = (&*table.layout, &mut table.history, &differ.capture);
         for (number, group) in layout.groups.iter().enumerate() {
             for span in &group.spans {
-                let new = capture.words_from(span.first_property, span.words.len());
+                let new = capture.nth(0, layout.properties.len()).span(span);
                 let differing = layout.differing(
                     &span.words,
                     &history.row(before).values()[span.words.start..],
@@ -325,9 +314,7 @@ impl World {
         }
         self.events
             .changed(&mut block.slots[slot].ticket, changed, || (object(), table.descriptor));
-        for index in changed.iter() {
-            shelf.stamps.ticks[place * shelf.stamps.stride + index] = tick;
-        }
+        shelf.stamps.set_written(place, changed.iter(), tick);
         let for_all = changed.intersects(&table.layout.unconditional);
         for (audience, objects) in Audience::all().into_iter().zip(&mut block.news.changed) {
             if for_all

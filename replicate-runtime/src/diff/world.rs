@@ -86,7 +86,7 @@ impl World {
 
     /// Whether the next tick has anything to compare or announce.
     pub fn has_work(&self) -> bool {
-        let busy = |block: &Block| block.due() != 0 || block.news != News::default();
+        let busy = |block: &Block| block.due() != 0 || !block.news.is_empty();
         !self.access_edits.is_empty() || self.listed.iter().any(|&block| busy(&self.blocks[block]))
     }
 
@@ -116,7 +116,7 @@ impl World {
     pub fn prefetch(&self, id: ObjectId) {
         let block = &self.blocks[id.block()];
         prefetch(&block.slots[id.slot()]);
-        self.shelves[block.object_type].table.store.prefetch(block.place(0), id.bit());
+        self.shelves[block.object_type].table.store.prefetch(block.place(id.slot()));
     }
 
     pub fn live_objects(&self) -> impl Iterator<Item = ObjectId> {

@@ -28,8 +28,47 @@ pub(super) struct Recipe {
 }
 
 impl Recipe {
-    #[inline]
-    pub fn encode(
+    /// Writes the update of the object in each slot that it is given.
+    #[inline(always)]
+    pub fn encoder(
+        self,
+        world: &World,
+        block: usize,
+    ) -> impl Fn(usize, &mut BitWriter, &mut Vec<u32>) {
+        let objects = &world.blocks[block];
+        let shelf = &world.shelves[objects.object_type];
+        let (layout, history) = (&*shelf.table.layout, &shelf.table.history);
+        let (base, older) = match self.start {
+            Start::Bases { base, older } => (base, older),
+            _ => (world.tick, world.tick),
+        };
+        let lead = Lead::new(world.tick - base, base - older);
+        #[inline(always)]
+        move |slot, out, names| {
+            if matches!(self.start, Start::Bases { .. }) {
+                let new = history.row(objects.slots[slot].shadow);
+                let previous = if new.tick() > base { history.row(new.previous()) } else { new };
+                let base_row = history.row_at(previous, base);
+                let written_ago = |index: usize| {
+                    let written_at = shelf.stamps.of(objects.place(slot)).0[index];
+                    (written_at > base).then(|| world.tick - written_at)
+                };
+                let written_ago = (previous.tick() > base).then_some(written_ago);
+                let permits =
+                    |index| objects.details[slot].access.permits(layout, index, self.audience);
+                let rows = [new, base_row, history.row_at(base_row, older)];
+                UpdateWriter { layout, out, names }.delta(rows, lead, permits, written_ago);
+            } else {
+                self.encode_without_bases(world, block, slot, out, names);
+            }
+            if !layout.arrays.is_empty() {
+                self.encode_arrays(world, block, slot, out, names);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn encode_without_bases(
         self,
         world: &World,
         block: usize,
@@ -51,19 +90,6 @@ impl Recipe {
         };
         let mut writer = UpdateWriter { layout, out, names };
         match self.start {
-            Start::Bases { base, older } => {
-                let at = |from, tick| history.at(from, tick).expect("bases are within the history");
-                let (base_row, lead) =
-                    (at(shadow, base), Lead::new(world.tick - base, base - older));
-                let rows =
-                    [history.row(shadow), history.row(base_row), history.row(at(base_row, older))];
-                let written_ago = |index: usize| {
-                    let written_at = stamps().0[index];
-                    (written_at > base).then(|| world.tick - written_at)
-                };
-                let written_ago = (rows[0].previous() != base_row).then_some(written_ago);
-                writer.delta(rows, lead, permits, written_ago);
-            }
             Start::Since(tick) => writer.absolute(standing(None), history.row(shadow), |index| {
                 let (written_at, permitted_at) = stamps();
                 let conditional = layout.properties[index].conditional;
@@ -84,14 +110,12 @@ impl Recipe {
                     },
                 );
             }
-            Start::Present => {}
-        }
-        if !layout.arrays.is_empty() {
-            self.encode_arrays(world, block, slot, out, names);
+            Start::Present | Start::Bases { .. } => {}
         }
     }
 
     /// A delta flags each permitted array. Other updates have said which they carry.
+    #[inline(never)]
     fn encode_arrays(
         self,
         world: &World,

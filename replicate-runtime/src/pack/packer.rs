@@ -11,6 +11,7 @@ use crate::choose::{Tracked, Views, Watchers};
 use crate::deliver::{NameState, SentNames, Shipment, Stream};
 use crate::diff::{Audience, World};
 use crate::mask::ones;
+use crate::wire::Heading;
 
 /// The buffers that serve one connection after another.
 #[derive(Default)]
@@ -230,12 +231,31 @@ fn ship(
     whole: Shipment,
     mut sent: impl FnMut(&Shipment),
 ) -> Result<(), Full> {
-    let (heading, mut rest) = (cohort.heading(run.object_type()), whole.objects);
+    let heading = cohort.heading(run.object_type());
+    match run.stretch(whole.objects).filter(|bits| outbox.has_room(bits.len())) {
+        Some(bits) => {
+            run.copy_stretch(
+                bits,
+                outbox.start_section(heading, run.block, &run.slots(whole.objects), whole),
+            );
+            sent(&whole);
+            Ok(())
+        }
+        None => ship_in_parts(outbox, run, heading, whole, &mut sent),
+    }
+}
+
+#[inline(never)]
+fn ship_in_parts(
+    outbox: &mut Outbox<'_>,
+    run: Run<'_>,
+    heading: Heading,
+    whole: Shipment,
+    sent: &mut dyn FnMut(&Shipment),
+) -> Result<(), Full> {
+    let mut rest = whole.objects;
     while rest != 0 {
-        let objects = match outbox.has_room(run.len()) {
-            true => rest,
-            false => run.fitting(rest, outbox.room(run.bits_of_first(rest))?),
-        };
+        let objects = run.fitting(rest, outbox.room(run.bits_of_first(rest))?);
         let part = Shipment { objects, dependent: whole.dependent & objects, ..whole };
         run.copy(objects, outbox.start_section(heading, run.block, &run.slots(objects), part));
         sent(&part);

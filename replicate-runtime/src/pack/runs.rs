@@ -100,10 +100,24 @@ impl<'a> Run<'a> {
         offsets[1] - offsets[0]
     }
 
-    /// The bits of all its updates.
-    #[inline]
-    pub fn len(self) -> usize {
-        self.offsets()[self.record.count as usize] - self.offsets()[0]
+    /// The bits of some objects, if they lie together.
+    #[inline(always)]
+    pub fn stretch(self, objects: u64) -> Option<Range<usize>> {
+        let (all, first) = (self.record.objects, self.record.offsets as usize);
+        let (start, end) = if objects == all {
+            (first, first + self.record.count as usize)
+        } else if objects.is_power_of_two() {
+            let start = first + (all & (objects - 1)).count_ones() as usize;
+            (start, start + 1)
+        } else {
+            return None;
+        };
+        Some(self.runs.offsets[start]..self.runs.offsets[end])
+    }
+
+    #[inline(always)]
+    pub fn copy_stretch(self, bits: Range<usize>, out: &mut BitWriter) {
+        out.append(&self.runs.bits, bits.start, bits.end);
     }
 
     /// Whether every update fits in `bits` and can be applied on its own.
@@ -171,7 +185,7 @@ pub(super) struct Runs {
 
 impl Runs {
     /// A run that has the updates of `objects`.
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, world: &World, block: usize, recipe: Recipe, objects: u64) -> Run<'_> {
         if self.tick != world.tick {
             self.start_tick(world);
@@ -196,23 +210,16 @@ impl Runs {
     /// order their rows can be prefetched, and no run is extended.
     pub fn prepare(&mut self, world: &World, recipe: Recipe, sets: &[(usize, u64)]) {
         for (turn, &(block, objects)) in sets.iter().enumerate() {
-            let ahead = |by: usize| {
-                sets.get(turn + by).map(|&(block, objects)| (&world.blocks[block], objects))
-            };
-            if let Some((block, objects)) = ahead(8) {
-                ones(objects).for_each(|slot| prefetch(&block.slots[slot].shadow));
-            }
-            for (by, depth) in [(6, 0), (4, 1), (2, 2)] {
-                if let Some((block, objects)) = ahead(by) {
-                    let history = &world.shelves[block.object_type].table.history;
-                    for slot in ones(objects) {
-                        let rows = 0..depth;
-                        history.prefetch(
-                            rows.fold(block.slots[slot].shadow, |row, _| {
-                                history.row(row).previous()
-                            }),
-                        );
-                    }
+            if let Some(&[(soon, soon_objects), _, _, (later, later_objects)]) =
+                sets.get(turn + 3..).and_then(<[_]>::first_chunk)
+            {
+                let (soon, later) = (&world.blocks[soon], &world.blocks[later]);
+                ones(later_objects).for_each(|slot| prefetch(&later.slots[slot].shadow));
+                let history = &world.shelves[soon.object_type].table.history;
+                for slot in ones(soon_objects) {
+                    // The two newest rows were touched when the object was copied.
+                    let base = history.row(soon.slots[slot].shadow).previous();
+                    history.prefetch(history.row(base).previous());
                 }
             }
             self.get(world, block, recipe, objects);
@@ -225,6 +232,7 @@ impl Runs {
         record.into_iter().for_each(prefetch);
     }
 
+    #[cold]
     fn start_tick(&mut self, world: &World) {
         self.tick = world.tick;
         self.first.resize(world.blocks.len(), NONE);
@@ -263,6 +271,7 @@ impl Runs {
     }
 
     /// Writes a run anew at the end of the buffers, with `objects` in their places.
+    #[inline(never)]
     fn extend(&mut self, world: &World, block: usize, index: usize, objects: u64) {
         let record = &mut self.records[index];
         let (had, mut old_offset) = (record.objects, record.offsets as usize);
@@ -286,6 +295,7 @@ impl Runs {
         record.objects |= objects | if takes_all { world.blocks[block].published } else { 0 };
         (record.slots, record.count) = (Slots::new(record.objects), record.objects.count_ones());
         record.offsets = self.offsets.len() as u32;
+        let encode = record.recipe.encoder(world, block);
         for slot in ones(record.objects) {
             let start = self.bits.len();
             self.offsets.push(start);
@@ -296,19 +306,17 @@ impl Runs {
                 old_offset += 1;
                 continue;
             }
-            record.recipe.encode(world, block, slot, &mut self.bits, &mut self.new_names);
+            encode(slot, &mut self.bits, &mut self.new_names);
             let len = self.bits.len() - start;
             if len > MAX_PACKET_SIZE * 8 {
                 self.bits.truncate(start);
                 record.giant |= 1 << slot;
             }
-            let plain_len = if self.new_names.is_empty() {
-                len.min(u32::MAX as usize) as u32
-            } else {
-                u32::MAX
-            };
-            record.longest_plain = record.longest_plain.max(plain_len);
-            self.names.extend(self.new_names.drain(..).map(|name| (1 << slot, name)));
+            record.longest_plain = record.longest_plain.max(len.min(u32::MAX as usize) as u32);
+            if !self.new_names.is_empty() {
+                record.longest_plain = u32::MAX;
+                self.names.extend(self.new_names.drain(..).map(|name| (1 << slot, name)));
+            }
         }
         self.offsets.push(self.bits.len());
         record.is_short = self.bits.len() - self.offsets[record.offsets as usize] <= SHORT_BITS;

@@ -57,7 +57,7 @@ impl Packer<'_> {
             let (view, cohort) = (&mut self.views[piece.view], piece.cohort);
             let slot = cohort.objects.trailing_zeros() as usize;
             update.clear();
-            cohort.recipe.encode(world, view.block, slot, &mut update, &mut names);
+            cohort.recipe.encoder(world, view.block)(slot, &mut update, &mut names);
             for name in names.drain(..) {
                 if matches!(self.names.state(name), NameState::Unsent | NameState::InFlight) {
                     Sections::write_name(

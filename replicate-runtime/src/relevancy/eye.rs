@@ -125,13 +125,17 @@ impl Lookout {
             return;
         };
         let reach = step.length().max(level.slack());
+        let mut band = (0, Band::new(0.0, stretch, reach));
         for key in centre.around(terrain.axes) {
             let cell = terrain.cells.find_or_add(key);
             if !is_around(old_centre, key) {
                 terrain.cells[cell].eyes.push(eye);
             }
             for entry in &terrain.cells[cell].resting {
-                if Band::new(entry.cull, stretch, reach).contains(distance_squared(entry.at, to)) {
+                if entry.cull.to_bits() != band.0 {
+                    band = (entry.cull.to_bits(), Band::new(entry.cull, stretch, reach));
+                }
+                if band.1.contains(distance_squared(entry.at, to)) {
                     compare(entry);
                     self.add(entry, level, stretch);
                 }

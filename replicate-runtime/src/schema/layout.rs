@@ -187,6 +187,16 @@ impl Layout {
         pairs.fold(0, |found, (&owner, (a, b))| found | if a == b { 0 } else { owner })
     }
 
+    /// As `differing`, for `a` and `b`, and for `b` and `c`.
+    #[inline(always)]
+    pub fn differing_twice(&self, words: &Range<usize>, [a, b, c]: [&[u32]; 3]) -> (u64, u64) {
+        let owners = self.word_owners[words.clone()].iter();
+        let columns = owners.zip(a).zip(b).zip(c);
+        columns.fold((0, 0), |found, (((&owner, a), b), c)| {
+            (found.0 | if a == b { 0 } else { owner }, found.1 | if b == c { 0 } else { owner })
+        })
+    }
+
     /// The most words that an object's values take, up to half of `usize::MAX`.
     pub fn max_words(&self) -> usize {
         let arrays = self.arrays.iter().map(ArrayLayout::max_words);

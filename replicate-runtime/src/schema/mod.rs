@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 pub(crate) use array::ArrayLayout;
 pub use builder::{SchemaBuilder, SchemaError};
-pub(crate) use layout::{Group, Layout, Property};
+pub(crate) use layout::{Group, Layout, Property, Span};
 pub use manifest::SchemaMismatch;
 pub(crate) use manifest::{Line, Manifest};
 pub(crate) use node::{Content, Form, Meaning, Node, Number, same_value};

@@ -54,6 +54,16 @@ impl Flag {
     }
 }
 
+/// A row that is no longer a head.
+#[derive(Clone, Copy)]
+struct Superseded {
+    /// No older than the tick of the row after it.
+    tick: u64,
+    row: RowId,
+    /// If not, the row after it has taken over its references to blobs, and outlasts it.
+    has_blobs: bool,
+}
+
 pub(crate) struct History {
     layout: Arc<Layout>,
     header_words: usize,
@@ -61,8 +71,8 @@ pub(crate) struct History {
     words: Vec<u32>,
     free: Vec<RowId>,
     blobs: Blobs,
-    /// Rows that are no longer heads, each with a tick no older than that of the row after it.
-    superseded: VecDeque<(u64, RowId)>,
+
+    superseded: VecDeque<Superseded>,
     horizon: u64,
 }
 
@@ -70,7 +80,8 @@ pub(crate) struct History {
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
     history: &'a History,
-    header: &'a [u32],
+    header: &'a [u32; FLAGS],
+    flags: &'a [u32],
     values: &'a [u32],
 }
 
@@ -88,7 +99,7 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn has(self, flag: Flag) -> bool {
         let (word, bit) = flag.word_and_bit();
-        self.header[word] & bit != 0
+        self.flags[word - FLAGS] & bit != 0
     }
 
     /// A property's wire form, perhaps with zeros after it.
@@ -122,6 +133,17 @@ impl<'a> Row<'a> {
             let index = group.properties.start + position;
             differing & !(u64::from(self.property(index) == other.property(index)) << position)
         })
+    }
+
+    /// The differences from `base`, and those of that from `older`.
+    #[inline(always)]
+    pub fn steps(self, base: Self, older: Self, group: &Group) -> (u64, u64) {
+        let words = [self, base, older].map(|row| &row.values[group.words.clone()]);
+        let steps = self.history.layout.differing_twice(&group.words, words);
+        match (steps.0 | steps.1) & group.out_of_line {
+            0 => steps,
+            _ => (self.differences(base, group), base.differences(older, group)),
+        }
     }
 
     /// The properties of a group that the client could not see at this version.
@@ -164,16 +186,29 @@ impl History {
         row.0 as usize * self.stride
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, row: RowId) -> Row<'_> {
-        let (header, values) =
-            self.words[self.start(row)..][..self.stride].split_at(self.header_words);
-        Row { history: self, header, values }
+        let words = &self.words[self.start(row)..][..self.stride];
+        let (header, flags) = words.split_first_chunk().expect("a row has a header");
+        Row { history: self, header, flags, values: &words[self.header_words..] }
+    }
+
+    /// As `at`, for a tick that is known to be within the history.
+    #[inline(always)]
+    pub fn row_at<'a>(&'a self, mut row: Row<'a>, tick: u64) -> Row<'a> {
+        debug_assert!(tick >= self.horizon);
+        while row.tick() > tick {
+            row = self.row(row.previous());
+        }
+        row
     }
 
     #[inline]
     pub fn prefetch(&self, row: RowId) {
-        prefetch(&self.words[self.start(row)..][..self.stride]);
+        let start = self.start(row);
+        for word in [start, start + self.stride - 1] {
+            self.words.get(word).into_iter().for_each(prefetch);
+        }
     }
 
     /// Prefetches the values that a row keeps out of line.
@@ -212,6 +247,29 @@ impl History {
     /// A copy of `from` at another tick, in no chain. Link or discard it.
     #[inline]
     pub fn draft(&mut self, from: RowId, tick: u64) -> RowId {
+        let row = self.copy_row(from, tick);
+        let values = self.start(row) + self.header_words;
+        for &offset in &self.layout.blob_offsets {
+            self.blobs.share(self.words[values + offset]);
+        }
+        row
+    }
+
+    /// Puts a copy of the head, which is not the defaults, in its place, and returns its values.
+    /// Those that name blobs must stay the same, and the chain must be kept until it has expired.
+    #[inline(always)]
+    pub fn supersede(&mut self, head: &mut RowId, tick: u64) -> &mut [u32] {
+        let row = self.copy_row(*head, tick);
+        let old = std::mem::replace(head, row);
+        self.superseded.push_back(Superseded { tick, row: old, has_blobs: false });
+        let start = self.start(row);
+        let words = &mut self.words[start..][..self.stride];
+        words[PREVIOUS] = old.0;
+        &mut words[self.header_words..]
+    }
+
+    #[inline(always)]
+    fn copy_row(&mut self, from: RowId, tick: u64) -> RowId {
         let source = self.start(from)..self.start(from) + self.stride;
         if let Some(&soon) = self.free.get(self.free.len().wrapping_sub(LOOKAHEAD)) {
             self.prefetch(soon);
@@ -229,11 +287,7 @@ impl History {
             }
         };
         let start = self.start(row);
-        self.words[start + TICK] = tick as u32;
-        self.words[start + TICK + 1] = (tick >> 32) as u32;
-        for &offset in &self.layout.blob_offsets {
-            self.blobs.share(self.words[start + self.header_words + offset]);
-        }
+        self.words[start + TICK..][..2].copy_from_slice(&[tick as u32, (tick >> 32) as u32]);
         row
     }
 
@@ -272,7 +326,7 @@ impl History {
     pub fn push(&mut self, head: &mut RowId, row: RowId, now: u64) {
         self.link(row, *head);
         if *head != RowId::DEFAULTS {
-            self.superseded.push_back((now, *head));
+            self.superseded.push_back(Superseded { tick: now, row: *head, has_blobs: true });
         }
         *head = row;
     }
@@ -290,7 +344,7 @@ impl History {
         }
         self.link(row, before);
         self.link(after, row);
-        self.superseded.push_back((now, row));
+        self.superseded.push_back(Superseded { tick: now, row, has_blobs: true });
     }
 
     #[inline]
@@ -332,14 +386,15 @@ impl History {
     /// Drops the rows that were no longer in force at `horizon`.
     pub fn expire(&mut self, horizon: u64) {
         self.horizon = horizon;
-        while let Some((_, row)) = self.superseded.pop_front_if(|&mut (tick, _)| tick <= horizon) {
-            if !self.layout.blob_offsets.is_empty()
-                && let Some(&(_, later)) = self.superseded.get(2 * LOOKAHEAD)
-            {
-                self.prefetch(later);
-                self.prefetch_blobs(self.superseded[LOOKAHEAD].1);
+        while let Some(old) = self.superseded.pop_front_if(|old| old.tick <= horizon) {
+            if !old.has_blobs || self.layout.blob_offsets.is_empty() {
+                self.free.push(old.row);
+                continue;
             }
-            self.discard(row);
+            if let Some(later) = self.superseded.get(LOOKAHEAD) {
+                self.prefetch(later.row);
+            }
+            self.discard(old.row);
         }
     }
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::array::LiveArray;
 use crate::declare::{Incoming, Replicated};
-use crate::mask::{PropertySet, ones};
+use crate::mask::PropertySet;
 use crate::notify::{Dispatch, GameValues, Occasion, Stage, Survey};
 use crate::prefetch::prefetch;
 use crate::schema::Layout;
@@ -89,11 +89,16 @@ pub(crate) trait Store: Any + Send + Sync {
 
     fn position(&self, place: usize) -> Option<[f64; 3]>;
 
-    /// Prefetches the values at `first_place` plus each of `slots`.
-    fn prefetch(&self, first_place: usize, slots: u64);
+    /// Captures the first `count` of `places`, and lists their positions. The others are next.
+    fn capture_many(
+        &self,
+        places: &[u32],
+        count: usize,
+        out: &mut Capture,
+        positions: &mut Vec<(ObjectId, [f64; 3])>,
+    );
 
-    /// The same for what those values keep on the heap.
-    fn prefetch_contents(&self, first_place: usize, slots: u64);
+    fn prefetch(&self, place: usize);
 
     fn drop_value(&mut self, place: usize);
 
@@ -152,12 +157,34 @@ impl<T: Replicated + Default> Store for Values<T> {
         }
     }
 
-    fn prefetch(&self, first_place: usize, slots: u64) {
-        ones(slots).filter_map(|slot| self.live.get(first_place + slot)).for_each(prefetch);
+    fn capture_many(
+        &self,
+        places: &[u32],
+        count: usize,
+        out: &mut Capture,
+        positions: &mut Vec<(ObjectId, [f64; 3])>,
+    ) {
+        const LOOKAHEAD: usize = 16;
+        out.start(None);
+        for (number, &place) in places[..count].iter().enumerate() {
+            if let Some(&later) = places.get(number + LOOKAHEAD) {
+                self.prefetch(later as usize);
+                self.get(places[number + LOOKAHEAD / 2] as usize)
+                    .into_iter()
+                    .for_each(T::__prefetch);
+            }
+            let (id, value) =
+                self.live[place as usize].as_ref().expect("a live object has a value");
+            value.__capture(out);
+            if let Some(position) = value.__position() {
+                positions.push((*id, position));
+            }
+        }
     }
 
-    fn prefetch_contents(&self, first_place: usize, slots: u64) {
-        ones(slots).filter_map(|slot| self.get(first_place + slot)).for_each(T::__prefetch);
+    #[inline]
+    fn prefetch(&self, place: usize) {
+        self.live.get(place).into_iter().for_each(prefetch);
     }
 
     fn drop_value(&mut self, place: usize) {

@@ -4,6 +4,7 @@ use crate::declare::{Replicated, Spec};
 use crate::mask::PropertySet;
 use crate::notify::Bound;
 use crate::schema::ArrayLayout;
+use crate::schema::Span;
 
 /// Takes down an object's properties in wire form. Its buffers serve one object after another.
 #[doc(hidden)]
@@ -14,6 +15,25 @@ pub struct Capture {
     /// Where each property starts in `words`, and where the last one ends.
     starts: Vec<usize>,
     only: Option<PropertySet>,
+}
+
+/// One object's properties in wire form.
+#[derive(Clone, Copy)]
+pub(crate) struct Captured<'a> {
+    words: &'a [u32],
+    starts: &'a [usize],
+}
+
+impl<'a> Captured<'a> {
+    #[inline]
+    pub fn property(self, index: usize) -> &'a [u32] {
+        &self.words[self.starts[index]..self.starts[index + 1]]
+    }
+
+    #[inline]
+    pub fn span(self, span: &Span) -> &'a [u32] {
+        &self.words[self.starts[span.first_property]..][..span.words.len()]
+    }
 }
 
 /// A value that did not fit its field.
@@ -39,12 +59,24 @@ impl Capture {
     /// Captures the properties in `only`, or all of them, in place of the last object's.
     #[inline]
     pub(crate) fn object<T: Replicated>(&mut self, object: &T, only: Option<&PropertySet>) {
+        self.start(only);
+        object.__capture(self);
+    }
+
+    /// Starts afresh. The properties of the objects that follow are numbered on from one to the next.
+    #[inline]
+    pub(crate) fn start(&mut self, only: Option<&PropertySet>) {
         self.overflows.clear();
         self.words.clear();
         self.starts.clear();
         self.starts.push(0);
         self.only = only.cloned();
-        object.__capture(self);
+    }
+
+    /// One of several objects that each have this many properties.
+    #[inline]
+    pub(crate) fn nth(&self, object: usize, properties: usize) -> Captured<'_> {
+        Captured { words: &self.words, starts: &self.starts[object * properties..][..=properties] }
     }
 
     /// Captures one item of a fast array, in place of the last object or item. Overflows add up.
@@ -70,11 +102,6 @@ impl Capture {
     #[inline]
     pub(crate) fn property(&self, index: usize) -> &[u32] {
         &self.words[self.starts[index]..self.starts[index + 1]]
-    }
-
-    #[inline]
-    pub(crate) fn words_from(&self, property: usize, len: usize) -> &[u32] {
-        &self.words[self.starts[property]..][..len]
     }
 
     #[inline]

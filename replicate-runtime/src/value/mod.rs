@@ -17,7 +17,7 @@ mod rotator;
 mod vocabulary;
 
 pub use capture::Capture;
-pub(crate) use capture::{bytes_of, push_bytes};
+pub(crate) use capture::{Captured, bytes_of, push_bytes};
 pub use name::Name;
 pub(crate) use name::Names;
 pub use opaque::Opaque;

@@ -99,11 +99,26 @@ impl BitWriter {
         if len > WORD_BITS {
             return self.long(value, len);
         }
-        let total = self.len as u32 % 8 + len;
-        let word = self.partial | value << (self.len % 8);
-        self.room(0)[..8].copy_from_slice(&word.to_le_bytes());
-        self.partial = word >> (total & !7);
+        self.short(value, len);
+    }
+
+    /// As `bits`, for no more than a word.
+    #[inline(always)]
+    fn short(&mut self, value: u64, len: u32) {
+        let (start, used) = (self.len / 8, self.len as u32 % 8);
+        let word = self.partial | value << used;
+        self.partial = word >> ((used + len) & !7);
         self.len += len as usize;
+        match self.buffer.get_mut(start..start + 2 * STEP) {
+            Some(room) => room[..8].copy_from_slice(&word.to_le_bytes()),
+            None => self.grow_and_store(start, word),
+        }
+    }
+
+    #[cold]
+    fn grow_and_store(&mut self, start: usize, word: u64) {
+        self.grow(start + 2 * STEP);
+        self.buffer[start..][..8].copy_from_slice(&word.to_le_bytes());
     }
 
     fn long(&mut self, value: u64, len: u32) {
@@ -115,7 +130,7 @@ impl BitWriter {
     #[inline(always)]
     pub fn two(&mut self, first: u64, first_len: u32, second: u64, second_len: u32) {
         if first_len + second_len <= WORD_BITS {
-            return self.bits(first | second << first_len, first_len + second_len);
+            return self.short(first | second << first_len, first_len + second_len);
         }
         self.two_long(first, first_len, second, second_len);
     }
@@ -166,20 +181,27 @@ impl BitWriter {
     }
 
     /// Copies the bits `start..end` of `source`.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, source: &Self, start: usize, end: usize) {
+        let len = end - start;
+        if !(1..=2 * WORD_BITS as usize).contains(&len) {
+            return self.append_long(source, start, end);
+        }
+        for (start, len) in [(start, len / 2), (start + len / 2, len - len / 2)] {
+            let word = load(&source.buffer[start / 8..]) >> (start % 8);
+            self.short(word & ((1 << len) - 1), len as u32);
+        }
+    }
+
+    /// It first fills the last byte, and then goes on in whole steps.
+    fn append_long(&mut self, source: &Self, start: usize, end: usize) {
         let (len, target_len) = (end - start, self.len + end - start);
         if len == 0 {
             return;
         }
-        let is_short = len <= WORD_BITS as usize;
-        // A longer copy first fills the last byte, and then goes on in whole steps.
-        let head = if is_short { len } else { 8 - self.len % 8 };
+        let head = 8 - self.len % 8;
         let word = load(&source.buffer[start / 8..]) >> (start % 8);
-        self.bits(word & ((1 << head) - 1), head as u32);
-        if is_short {
-            return;
-        }
+        self.short(word & ((1 << head) - 1), head as u32);
         let (from, shift) = (&source.buffer[(start + head) / 8..], (start + head) % 8);
         let bytes = (len - head).div_ceil(8 * STEP) * STEP;
         let (low, high) =

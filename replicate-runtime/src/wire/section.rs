@@ -219,12 +219,20 @@ pub(crate) struct Slots {
 }
 
 impl Slots {
-    #[inline]
+    #[inline(always)]
     pub fn new(objects: u64) -> Self {
-        let (low, slot) = (objects.trailing_zeros(), |slot| Code { bits: slot, len: SLOT_BITS });
-        if objects >> low == 1 && low > 6 {
-            return Self { way: LIST, code: Code::small(0).then(slot(low.into())) };
+        let low = objects.trailing_zeros();
+        match objects >> low == 1 && low > 6 {
+            true => Self {
+                way: LIST,
+                code: Code::small(0).then(Code { bits: low.into(), len: SLOT_BITS }),
+            },
+            false => Self::shortest(objects),
         }
+    }
+
+    fn shortest(objects: u64) -> Self {
+        let (low, slot) = (objects.trailing_zeros(), |slot| Code { bits: slot, len: SLOT_BITS });
         let (count, reach) = (objects.count_ones(), objects.ilog2() - low);
         let gaps = if count == reach + 1 { 0 } else { reach - 1 };
         let between = Code { bits: objects >> low >> 1 & below(gaps), len: gaps };

@@ -124,7 +124,7 @@ impl UpdateWriter<'_> {
     ///
     /// `written_ago` gives that age in ticks, for a property that was written since the base. It
     /// is left out if the new version directly follows the base, since none can have returned.
-    #[inline]
+    #[inline(always)]
     pub fn delta(
         &mut self,
         [new, base, older]: [Row<'_>; 3],
@@ -136,7 +136,7 @@ impl UpdateWriter<'_> {
             let first = group.properties.start;
             let withheld = group.select(group.conditional, |index| !permitted(index));
             let visible = group.all() & !(withheld | group.arrays);
-            let (changed, moving) = (new.differences(base, group), base.differences(older, group));
+            let (changed, moving) = new.steps(base, older, group);
             let age = |index| written_ago.as_ref().and_then(|written_ago| written_ago(index));
             let candidates = if written_ago.is_some() { visible & !changed } else { 0 };
             let returned = group.select(candidates, |index| age(index).is_some());
@@ -151,8 +151,17 @@ impl UpdateWriter<'_> {
             for position in ones(visible & (changed | moving) & !returned) {
                 let property = &self.layout.properties[first + position];
                 for &(offset, ref number) in &property.numbers {
-                    let value = |row: Row<'_>| number.get(&row.values()[offset..]);
-                    number.write_change([value(new), value(base), value(older)], lead, self.out);
+                    let word = |offset: usize| {
+                        [new, base, older].map(|row| u64::from(row.values()[offset]))
+                    };
+                    let mut values = word(offset);
+                    if number.wide {
+                        values
+                            .iter_mut()
+                            .zip(word(offset + 1))
+                            .for_each(|(low, high)| *low |= high << 32);
+                    }
+                    number.write_change(values, lead, self.out);
                 }
                 if property.numbers.is_empty() {
                     let bases = [base.value(property), older.value(property)];
