@@ -115,13 +115,6 @@ impl Copies {
         }
 
         let first_sight = slot.place.is_none();
-        // A notice also ends a member of a family that is frozen or asleep, and so of an older tick.
-        if let Some(root) =
-            slot.kin.root.filter(|_| !matches!(staged.coding, Coding::Notice { .. }))
-        {
-            self.slots[root as usize].kin.subobjects_tick =
-                tick.max(self.slots[root as usize].kin.subobjects_tick);
-        }
         if first_sight {
             // A notice can arrive for a copy that never did.
             let Some(&Terms {
@@ -134,7 +127,12 @@ impl Copies {
             if !self.can_descend(descent) {
                 return;
             }
-            self.begin_copy(index, generation, descent, tick);
+            self.begin_copy(index, generation, descent);
+        }
+        // A member can end while the rest of its family stays frozen or asleep, at an older tick.
+        if let (Some(root), None) = (self.slots[index].kin.root, staged.removal) {
+            let newest = &mut self.slots[root as usize].kin.subobjects_tick;
+            *newest = tick.max(*newest);
         }
         let (slot, table) = (&mut self.slots[index], &mut self.tables[staged.object_type]);
         let history = &table.history;

@@ -45,13 +45,7 @@ impl Copies {
     }
 
     /// Gives a slot a copy that has its type's default values.
-    pub(super) fn begin_copy(
-        &mut self,
-        index: usize,
-        generation: u32,
-        descent: Descent,
-        tick: u64,
-    ) {
+    pub(super) fn begin_copy(&mut self, index: usize, generation: u32, descent: Descent) {
         let mut kin = Kin { descent, ..Kin::default() };
         let (id, object_type) =
             (ObjectId { generation, ..self.slots[index].id }, self.slots[index].object_type);
@@ -60,8 +54,6 @@ impl Copies {
         {
             let root = self.slots[above].kin.root.unwrap_or(above as u32);
             (kin.depth, kin.root) = (self.slots[above].kin.depth + 1, Some(root));
-            let newest = &mut self.slots[root as usize].kin.subobjects_tick;
-            *newest = tick.max(*newest);
             self.kindred.children.insert((parent, id));
         }
         let (slot, table) = (&mut self.slots[index], &mut self.tables[object_type]);

@@ -281,6 +281,20 @@ fn a_kept_root_freezes_and_thaws_with_its_subobjects() {
 }
 
 #[test]
+fn a_subobjects_final_state_does_not_advance_a_family_that_freezes() {
+    let (mut sim, [alice, _]) = game(1);
+    let root = sim.spawn(Statue::of(1));
+    let part = sim.add(root, Unit::of(1));
+    sim.sync();
+    let tick = sim.client(alice).tick_of(root);
+    (sim.edit(root).value, sim.edit(part).value) = (2, 2);
+    sim.server_mut().despawn(part).unwrap();
+    sim.look_from(alice, FAR);
+    sim.sync();
+    assert_eq!((sim.copy(alice, root).value, sim.client(alice).tick_of(root)), (1, tick));
+}
+
+#[test]
 fn a_subobject_has_its_roots_priority_and_nothing_starves() {
     let mut sim = simulation(builder(), ServerConfig::default(), 1);
     let client = sim.join(delayed());

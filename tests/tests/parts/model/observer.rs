@@ -208,7 +208,7 @@ impl Observer {
             }
         }
         let lost = self.calls.iter().find(|call| self.is_owed_calls(*call.1));
-        ensure!(lost.is_none(), "the call {lost:?} is lost");
+        ensure!(lost.is_none(), "the call {lost:?} is lost: {:?}", client.dropped_calls());
         let is_kept = |seat: &&usize| self.seats.get(seat).is_some_and(|seat| seat.1);
         ensure!(!retired.iter().any(|seat| is_kept(&seat)), "a trimmed copy is still parked");
         Ok(())

@@ -348,7 +348,7 @@ impl Run {
     fn settle(&mut self) -> Verdict {
         for steps in 0.. {
             self.step()?;
-            ensure!(steps < 20_000, "it does not settle");
+            ensure!(steps < 5_000, "it does not settle");
             if self.sim.server().is_settled() {
                 break;
             }
