@@ -71,10 +71,9 @@ impl Copies {
     /// Runs the calls that are ready, once `part` of a packet of `tick` has been written. No later
     /// state is coming for the copies that it is about to end or freeze, so their calls run too.
     pub(super) fn run_calls(&mut self, part: &[Staged], tick: u64, newest: u64) {
-        if part.last().is_some_and(|staged| matches!(staged.coding, Coding::Birth { .. })) {
-            // The rest of the packet has the state that follows these starting states.
-            return;
-        }
+        // The rest of the packet has the state that follows these starting states.
+        let born = part.iter().filter(|staged| matches!(staged.coding, Coding::Birth { .. }));
+        let born: HashSet<_> = born.map(|staged| (staged.block, staged.slot)).collect();
         let ending = part.iter().filter(|staged| staged.freezes() || staged.removal.is_some());
         let ending: HashSet<_> = ending.map(|staged| (staged.block, staged.slot)).collect();
         self.held.blocked.clear();
@@ -82,7 +81,11 @@ impl Copies {
             let Some(call) = self.held.calls.pop_front() else { break };
             let ends = |id: ObjectId| ending.contains(&(id.block(), id.slot()));
             let is_ending = tick >= call.needs && call.arrival.object.is_some_and(ends);
-            let mut fate = self.fate(&call, newest, is_ending);
+            let is_born = |id: ObjectId| born.contains(&(id.block(), id.slot()));
+            let mut fate = match call.arrival.object.is_some_and(is_born) {
+                true => Fate::Wait,
+                false => self.fate(&call, newest, is_ending),
+            };
             if let (Some(root), None, false) = (call.arrival.root, call.expires, is_ending)
                 && (matches!(fate, Fate::Wait) || self.held.blocked.contains(&root))
             {

@@ -50,3 +50,20 @@ fn calls_on_a_brief_life_and_its_subobjects_run_in_order() {
         }
     });
 }
+
+#[test]
+fn calls_on_many_brief_lives_at_once_all_run() {
+    for seed in 0..10 {
+        let (mut sim, clients) = game(seed);
+        let lives = [(); 8].map(|()| sim.acquire(Unit::default()));
+        for life in lives {
+            sim.server_mut().call(life, Signal(0)).unwrap();
+            sim.release(life);
+        }
+        sim.sync();
+        for client in clients {
+            let told = sim.told(client);
+            assert!(lives.iter().all(|life| told.contains(&Told::Called(life.id(), 0))));
+        }
+    }
+}
