@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::Packer;
 use super::encode::Recipe;
+use super::outbox::Full;
 use super::runs::Run;
 use crate::deliver::{NameState, SentNames};
 use crate::diff::World;
@@ -65,8 +66,14 @@ impl Packer<'_> {
                 self.defer(self.workspace.fresh_views[place], self.workspace.fresh[place].objects);
             }
             if !stream_waits {
-                self.pack_most_urgent(urgency);
+                let outcome = self.pack_most_urgent(urgency);
+                self.outbox.flush();
                 *stream_lead = (*stream_lead - spent(self.outbox.bytes_left)).max(0);
+                if outcome.is_ok() {
+                    // What is still ready waits for its clan, perhaps behind the stream.
+                    self.pack_stream(0);
+                    *stream_lead = 0;
+                }
             }
             for turn in 0..self.views.queue.len() {
                 let index = self.views.queue[turn];
@@ -105,7 +112,7 @@ impl Packer<'_> {
     }
 
     /// It stops at the first claim that does not fit, so that credit is saved for a large one.
-    fn pack_most_urgent(&mut self, urgency: impl Fn(usize, usize, u64) -> f64) {
+    fn pack_most_urgent(&mut self, urgency: impl Fn(usize, usize, u64) -> f64) -> Result<(), Full> {
         let Rationing { mut claims, mut chosen } = std::mem::take(&mut self.workspace.rationing);
         for &index in &self.views.queue {
             let view = &self.views[index];
@@ -120,9 +127,18 @@ impl Packer<'_> {
             }));
         }
         let (mut claims, mut left) = (BinaryHeap::from(claims), self.outbox.bits_left());
-        while let Some(claim) = claims.pop() {
+        let mut outcome = Ok(());
+        while let Some(claim) = claims.pop().filter(|_| outcome.is_ok()) {
             let (index, object) = (claim.view.0, 1 << claim.slot.0);
             let view = &self.views[index];
+            if self.world.blocks[view.block].kin & object != 0 {
+                // Only packing a clan tells what it costs, or that it must wait.
+                let ready = view.ready() & object;
+                outcome =
+                    self.pack_chosen(&mut chosen).and_then(|()| self.pack_tracked(index, ready));
+                left = self.outbox.bits_left();
+                continue;
+            }
             let recipe = self.footing.tracked(view, object, true).recipe;
             let run = self.workspace.runs.get(self.world, view.block, recipe, object);
             let section =
@@ -141,16 +157,23 @@ impl Packer<'_> {
                 Some(rest) => left = rest,
                 // The estimate must not keep out one that fills a packet exactly.
                 None if chosen.is_empty() => left = 0,
-                None => break,
+                None => {
+                    outcome = Err(Full);
+                    break;
+                }
             }
             match section {
                 Some(place) => chosen[place].2 |= object,
                 None => chosen.push((index, recipe, object)),
             }
         }
-        _ = chosen.drain(..).try_for_each(|(index, _, objects)| self.pack_tracked(index, objects));
-        self.outbox.flush();
+        let outcome = self.pack_chosen(&mut chosen).and(outcome);
         claims.clear();
         self.workspace.rationing = Rationing { claims: claims.into_vec(), chosen };
+        outcome
+    }
+
+    fn pack_chosen(&mut self, chosen: &mut Vec<(u32, Recipe, u64)>) -> Result<(), Full> {
+        chosen.drain(..).try_for_each(|(index, _, objects)| self.pack_tracked(index, objects))
     }
 }

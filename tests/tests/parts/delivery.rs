@@ -135,6 +135,19 @@ fn a_family_under_a_budget_is_of_one_tick() {
 }
 
 #[test]
+fn a_family_larger_than_a_packet_gets_through_a_budget() {
+    stays_whole(ServerConfig::default(), |sim, family, step| {
+        if step == 30 {
+            let clients: Vec<_> = sim.server().connections().collect();
+            clients.into_iter().for_each(|id| sim.server_mut().set_bandwidth(id, 2000).unwrap());
+        }
+        if step % 40 == 35 {
+            sim.edit(family.bag).blob = noise(3000, step.into());
+        }
+    });
+}
+
+#[test]
 fn a_family_that_leaves_and_returns_is_of_one_tick() {
     stays_whole(ServerConfig::default(), |sim, family, step| {
         let is_hidden = step % 17 < 1 + step / 17 && step < 110;
