@@ -135,6 +135,19 @@ fn a_family_under_a_budget_is_of_one_tick() {
 }
 
 #[test]
+fn a_family_larger_than_a_packet_gets_through_a_budget() {
+    stays_whole(ServerConfig::default(), |sim, family, step| {
+        if step == 30 {
+            let clients: Vec<_> = sim.server().connections().collect();
+            clients.into_iter().for_each(|id| sim.server_mut().set_bandwidth(id, 2000).unwrap());
+        }
+        if step % 40 == 35 {
+            sim.edit(family.bag).blob = noise(3000, step.into());
+        }
+    });
+}
+
+#[test]
 fn a_family_that_leaves_and_returns_is_of_one_tick() {
     stays_whole(ServerConfig::default(), |sim, family, step| {
         let is_hidden = step % 17 < 1 + step / 17 && step < 110;
@@ -278,6 +291,20 @@ fn a_kept_root_freezes_and_thaws_with_its_subobjects() {
     }
     assert!(sim.copy(alice, kept).value == 2 && sim.client(alice).contains(added));
     assert!(!sim.client(alice).is_frozen(kept));
+}
+
+#[test]
+fn a_subobjects_final_state_does_not_advance_a_family_that_freezes() {
+    let (mut sim, [alice, _]) = game(1);
+    let root = sim.spawn(Statue::of(1));
+    let part = sim.add(root, Unit::of(1));
+    sim.sync();
+    let tick = sim.client(alice).tick_of(root);
+    (sim.edit(root).value, sim.edit(part).value) = (2, 2);
+    sim.server_mut().despawn(part).unwrap();
+    sim.look_from(alice, FAR);
+    sim.sync();
+    assert_eq!((sim.copy(alice, root).value, sim.client(alice).tick_of(root)), (1, tick));
 }
 
 #[test]
