@@ -1,0 +1,331 @@
+//! What the side-by-side workloads leave out, for this library alone: late and lost packets, a
+//! tight budget, quantized values, and a far larger world at rest.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use replicate_runtime::prelude::*;
+use replicate_runtime::{Axes, ServerConfig};
+use workload::{Object, Op, Script, TICK, Workload};
+
+const WARM_UP: usize = 60;
+const TICKS: usize = 150;
+
+fn main() {
+    let script = |workload, scale| Script::generate(workload, 1, scale, WARM_UP + TICKS);
+    let (crowd, clean) = (script(Workload::Crowd, 1.0), Network::default());
+    let rough = Network {
+        longest_delay: 6,
+        loss: 0.02,
+        ..clean
+    };
+    println!("| run | server µs | bytes | most used | least used | longest wait |");
+    println!("|---|--:|--:|--:|--:|--:|");
+    for (name, network) in [("crowd, clean", clean), ("crowd, rough", rough)] {
+        let demand = measure::<Exact>(name, &crowd, network);
+        let budget = Some((demand / TICK.as_secs_f64() / 3.0) as u32);
+        measure::<Exact>(
+            &format!("{name}, a third of its demand"),
+            &crowd,
+            Network { budget, ..network },
+        );
+    }
+    measure::<Quantized>("arena, quantized", &script(Workload::Arena, 1.0), clean);
+    measure::<Located>("idle", &script(Workload::Idle, 1.0), clean);
+    let large = Script {
+        clients: 100,
+        ..script(Workload::Idle, 10.0)
+    };
+    measure::<Located>("idle, ten times the objects", &large, clean);
+}
+
+trait Actor: Replicated + Default + PartialEq + Clone {
+    /// How far a copy's position can be from the server's.
+    const TOLERANCE: f32;
+
+    fn new(object: &Object) -> Self;
+
+    /// Its position, yaw and health.
+    fn fields(&mut self) -> (&mut [f32; 3], &mut f32, &mut u16);
+}
+
+macro_rules! actor {
+    ($name:ident, $tolerance:literal, [$($position:tt)*], [$($yaw:tt)*]) => {
+        #[derive(Replicated, Default, PartialEq, Clone)]
+        struct $name {
+            $($position)*
+            pos: [f32; 3],
+            $($yaw)*
+            yaw: f32,
+            health: u16,
+            #[rep(cond = "OwnerOnly")]
+            shield: u16,
+            team: u8,
+            flags: u8,
+            name: String,
+        }
+
+        impl Actor for $name {
+            const TOLERANCE: f32 = $tolerance;
+
+            fn new(object: &Object) -> Self {
+                let Object { pos, yaw, health, shield, team, flags, .. } = *object;
+                Self { pos, yaw, health, shield, team, flags, name: object.name.clone() }
+            }
+
+            fn fields(&mut self) -> (&mut [f32; 3], &mut f32, &mut u16) {
+                (&mut self.pos, &mut self.yaw, &mut self.health)
+            }
+        }
+    };
+}
+
+actor!(Exact, 0.0, [], []);
+actor!(Located, 0.0, [#[rep(position)]], []);
+// 1 cm, and 10 bits of yaw.
+actor!(Quantized, 0.0051, [#[rep(precision = 0.01)]], [#[rep(precision = 0.00616, range = -3.15..=3.15)]]);
+
+#[derive(Clone, Copy, Default)]
+struct Network {
+    /// If set, acknowledgements take from one tick to this many, by client, and each client owns
+    /// an object.
+    longest_delay: usize,
+    /// In each direction.
+    loss: f64,
+    budget: Option<u32>,
+}
+
+struct Peer {
+    id: ConnectionId,
+    client: Client,
+    /// This tick's packets, end to end, and their lengths.
+    downstream: (Vec<u8>, Vec<usize>),
+    /// By tick of arrival.
+    upstream: VecDeque<Vec<Vec<u8>>>,
+    /// By tick.
+    bytes: Vec<usize>,
+}
+
+struct Run<A> {
+    server: Server,
+    objects: Vec<Handle<A>>,
+    peers: Vec<Peer>,
+    now: Duration,
+    loss: f64,
+    random: u64,
+}
+
+impl<A: Actor> Run<A> {
+    fn new(script: &Script, network: Network) -> Self {
+        let schema = Schema::builder().register::<A>().build().unwrap();
+        let config = ServerConfig::default().axes(Axes::Xy);
+        let mut server = Server::with_config(schema.clone(), config).unwrap();
+        let peers = (0..script.clients).map(|index| {
+            let id = server.connect().unwrap();
+            server.admit(id).unwrap();
+            let upstream = vec![Vec::new(); 1 + index % network.longest_delay.max(1)].into();
+            let (client, downstream, bytes) =
+                (Client::new(schema.clone()), Default::default(), Vec::new());
+            Peer {
+                id,
+                client,
+                downstream,
+                upstream,
+                bytes,
+            }
+        });
+        let peers = peers.collect();
+        let (objects, now, loss) = (Vec::new(), Duration::ZERO, network.loss);
+        let mut run = Self {
+            server,
+            objects,
+            peers,
+            now,
+            loss,
+            random: 1,
+        };
+        run.apply(&script.setup);
+        if network.longest_delay > 0 {
+            for (peer, &object) in run.peers.iter().zip(&run.objects) {
+                run.server.set_owner(object, Some(peer.id)).unwrap();
+            }
+        }
+        run.settle();
+        if let Some(budget) = network.budget {
+            run.peers
+                .iter()
+                .for_each(|peer| run.server.set_bandwidth(peer.id, budget).unwrap());
+        }
+        run
+    }
+
+    fn apply(&mut self, ops: &[Op]) {
+        for op in ops {
+            match *op {
+                Op::Spawn { ref object, .. } => self
+                    .objects
+                    .push(self.server.spawn(A::new(object)).unwrap()),
+                Op::Move { id, pos, yaw } => {
+                    let fields = self.server.get_mut(self.objects[id]).unwrap().fields();
+                    (*fields.0, *fields.1) = (pos, yaw);
+                }
+                Op::SetHealth { id, health } => {
+                    *self.server.get_mut(self.objects[id]).unwrap().fields().2 = health
+                }
+                Op::MoveViewer {
+                    client,
+                    pos: [x, y],
+                } => {
+                    if let Some(peer) = self.peers.get(client) {
+                        self.server.set_viewer(peer.id, [x, y, 0.0]).unwrap();
+                    }
+                }
+                _ => panic!("these workloads have no other operations"),
+            }
+        }
+    }
+
+    /// Runs a tick, and returns the server's time.
+    fn step(&mut self, ops: &[Op]) -> Duration {
+        self.now += TICK;
+        let (start, now) = (Instant::now(), self.now);
+        for peer in &self.peers {
+            for packet in &peer.upstream[0] {
+                self.server
+                    .receive(now, peer.id, packet)
+                    .or_else(routine)
+                    .unwrap();
+            }
+        }
+        self.apply(ops);
+        self.server.tick(now, |id, packet| {
+            let index = self
+                .peers
+                .binary_search_by_key(&id, |peer| peer.id)
+                .unwrap();
+            self.peers[index].downstream.0.extend_from_slice(packet);
+            self.peers[index].downstream.1.push(packet.len());
+        });
+        let time = start.elapsed();
+
+        let mut arrives = || {
+            self.random = self
+                .random
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1);
+            (self.random >> 11) as f64 / (1_u64 << 53) as f64 >= self.loss
+        };
+        for peer in &mut self.peers {
+            let mut bytes = &peer.downstream.0[..];
+            peer.bytes.push(bytes.len());
+            for len in peer.downstream.1.drain(..) {
+                let packet = bytes.split_off(..len).unwrap();
+                if arrives() {
+                    peer.client.receive(now, packet).or_else(routine).unwrap();
+                }
+            }
+            peer.downstream.0.clear();
+            let mut packets = Vec::new();
+            peer.client.send(now, |packet| {
+                packets.extend(arrives().then(|| packet.to_vec()))
+            });
+            peer.upstream.pop_front();
+            peer.upstream.push_back(packets);
+        }
+        time
+    }
+
+    fn settle(&mut self) {
+        let settles = (0..600).any(|_| {
+            self.step(&[]);
+            self.server.is_settled()
+        });
+        assert!(settles, "there is still traffic");
+    }
+
+    /// The most ticks by which any copy is behind.
+    fn longest_wait(&self) -> u64 {
+        let ticks = self.peers.iter().flat_map(|peer| {
+            self.objects
+                .iter()
+                .map(|&object| peer.client.tick_of(object))
+        });
+        self.server.current_tick()
+            - ticks
+                .min()
+                .flatten()
+                .expect("every client has every object")
+    }
+
+    fn check_views(&self) {
+        for peer in &self.peers {
+            for &object in &self.objects {
+                let relevant = self.server.explain(peer.id, object).unwrap().relevant;
+                assert_eq!(peer.client.contains(object), relevant);
+                if let Some(copy) = peer.client.get(object) {
+                    let (mut copy, mut truth) =
+                        (copy.clone(), self.server.get(object).unwrap().clone());
+                    let (copy, truth) = (copy.fields(), truth.fields());
+                    let mut pairs = copy.0.iter().zip(&*truth.0).chain([(&*copy.1, &*truth.1)]);
+                    assert!(pairs.all(|(a, b)| (a - b).abs() <= A::TOLERANCE) && copy.2 == truth.2);
+                }
+            }
+        }
+    }
+}
+
+fn routine(error: replicate_runtime::PacketError) -> Result<(), replicate_runtime::PacketError> {
+    if error.is_routine() {
+        Ok(())
+    } else {
+        Err(error)
+    }
+}
+
+/// Prints a row, and returns the mean bytes for a client in a tick.
+fn measure<A: Actor>(name: &str, script: &Script, network: Network) -> f64 {
+    let mut run = Run::<A>::new(script, network);
+    let first_tick = run.peers[0].bytes.len();
+    let (mut times, mut longest_wait) = (Vec::new(), 0);
+    for (tick, ops) in script.ticks.iter().enumerate() {
+        times.push(run.step(ops));
+        if network.budget.is_some() && tick >= WARM_UP {
+            longest_wait = longest_wait.max(run.longest_wait());
+        }
+    }
+    times.drain(..WARM_UP);
+    times.sort();
+    let measured = |peer: &Peer| {
+        peer.bytes[first_tick + WARM_UP..].iter().sum::<usize>() as f64 / TICKS as f64
+    };
+    let bytes = run.peers.iter().map(measured).sum::<f64>() / run.peers.len() as f64;
+    print!(
+        "| {name} | {:.1} | {bytes:.0} |",
+        times[TICKS / 2].as_secs_f64() * 1e6
+    );
+    if let Some(budget) = network.budget.map(f64::from) {
+        // A second can hold 31 ticks, if it starts and ends with one.
+        let seconds = run
+            .peers
+            .iter()
+            .flat_map(|peer| peer.bytes[first_tick..].windows(31));
+        let most = seconds
+            .map(|ticks| ticks.iter().sum::<usize>())
+            .max()
+            .unwrap() as f64
+            / budget;
+        let least =
+            run.peers.iter().map(measured).fold(f64::MAX, f64::min) / TICK.as_secs_f64() / budget;
+        println!(
+            " {:.1}% | {:.1}% | {longest_wait} ticks |",
+            most * 100.0,
+            least * 100.0
+        );
+        assert!(most <= 1.0, "the budget was exceeded");
+    } else {
+        println!(" | | |");
+    }
+    run.settle();
+    run.check_views();
+    bytes
+}
