@@ -119,8 +119,11 @@ impl Observer {
         self.owed.contains(&id) && truth.lineage(id).all(|id| keeps_start(&truth.objects[&id]))
     }
 
-    fn is_owed_calls(&self, id: ObjectId) -> bool {
-        self.shown.contains(&id) && !self.withdrawn.contains(&id)
+    /// An object that ends before it is ever sent takes its calls with it.
+    fn is_owed_calls(&self, id: ObjectId, truth: &Truth) -> bool {
+        let arrives =
+            truth.objects[&id].is_live || self.ever.contains(&id) || self.owed.contains(&id);
+        arrives && self.shown.contains(&id) && !self.withdrawn.contains(&id)
     }
 
     fn check_event(&mut self, event: Told, before: Option<Told>, truth: &Truth) -> Verdict {
@@ -164,7 +167,7 @@ impl Observer {
                     |other: ObjectId| truth.objects[&other].root == truth.objects[&id].root;
                 let mut earlier = self.calls.range(..number).map(|call| *call.1);
                 ensure!(
-                    !earlier.any(|other| is_of_family(other) && self.is_owed_calls(other)),
+                    !earlier.any(|other| is_of_family(other) && self.is_owed_calls(other, truth)),
                     "it overtakes a call"
                 );
             }
@@ -207,7 +210,7 @@ impl Observer {
                 );
             }
         }
-        let lost = self.calls.iter().find(|call| self.is_owed_calls(*call.1));
+        let lost = self.calls.iter().find(|call| self.is_owed_calls(*call.1, truth));
         ensure!(lost.is_none(), "the call {lost:?} is lost: {:?}", client.dropped_calls());
         let is_kept = |seat: &&usize| self.seats.get(seat).is_some_and(|seat| seat.1);
         ensure!(!retired.iter().any(|seat| is_kept(&seat)), "a trimmed copy is still parked");
