@@ -20,6 +20,11 @@ pub fn items(item: &Item) -> TokenStream {
             #capture
         }
 
+        #[inline(always)]
+        fn prefetch(&self) {
+            <Self as __rep::Replicated>::__prefetch(self);
+        }
+
         #[inline]
         fn load(_: &__rep::__private::Spec, __input: &mut __rep::__private::Restore<'_>) -> Self {
             #load

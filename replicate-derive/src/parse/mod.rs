@@ -98,6 +98,9 @@ fn unknown<Keys, Other>(entry: &Entry, here: &Place<Keys>, elsewhere: &Place<Oth
         Some(key) if key == name => {
             format!("`{name}` belongs on {other_place}, not on {this_place}; move it there")
         }
+        Some("unreliable") if name == "reliable" => {
+            "a call is reliable unless it is marked `unreliable`; remove this key".to_owned()
+        }
         Some(key) if here.find(key).is_some() => {
             format!("unknown key `{name}`; did you mean `{key}`?")
         }

@@ -2,6 +2,7 @@
 
 use super::order::{Order, at_slot};
 use super::{ItemId, Patch};
+use crate::prefetch::prefetch;
 use crate::schema::ArrayLayout;
 
 #[derive(Clone)]
@@ -60,6 +61,17 @@ impl Items {
     #[inline]
     pub fn get(&self, id: ItemId) -> Option<&[u32]> {
         Some(self.words.get(self.order.slot(id)?))
+    }
+
+    #[inline]
+    pub fn prefetch(&self, slot: usize) {
+        self.order.prefetch(slot);
+        match &self.words {
+            Words::Fixed { stride, words } => {
+                words.get(slot * stride).into_iter().for_each(prefetch)
+            }
+            Words::Varying(items) => items.get(slot).into_iter().for_each(prefetch),
+        }
     }
 
     #[inline]

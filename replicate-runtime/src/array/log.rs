@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{ItemId, Patch};
+use crate::prefetch::prefetch;
 use crate::schema::ArrayLayout;
 
 /// Entries from before the horizon are kept while the log is no longer than the array and this
@@ -54,6 +55,11 @@ impl Log {
         {
             self.complete_after = dropped;
         }
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        self.entries.back().into_iter().for_each(prefetch);
     }
 
     /// The changes after `tick`, if it still has them all. An item can have several.

@@ -42,6 +42,16 @@ impl Mirror {
         self.tie_to(live);
     }
 
+    /// Prefetches for `copy`. An item usually has the same slot here as in the live array.
+    #[inline]
+    pub fn prefetch(&self, live: &dyn LiveArray) {
+        self.log.prefetch();
+        for (slot, _) in live.edits().marked().take(4) {
+            live.order().prefetch(slot);
+            self.items.prefetch(slot);
+        }
+    }
+
     /// Keeps a copy's patch from the shadow. Returns whether any is being kept.
     pub fn hold(&mut self, patch: &Patch) -> bool {
         if !patch.is_empty() {

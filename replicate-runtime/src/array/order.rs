@@ -5,6 +5,7 @@ use std::iter::FlatMap;
 use std::slice;
 
 use super::{ItemId, Patch};
+use crate::prefetch::prefetch;
 
 /// The order is kept in chunks of at most this many, so an insertion shifts no more than that.
 const CHUNK_LEN: usize = 512;
@@ -52,6 +53,11 @@ impl Order {
     #[inline]
     pub fn id(&self, slot: usize) -> ItemId {
         self.ids[slot]
+    }
+
+    #[inline]
+    pub fn prefetch(&self, slot: usize) {
+        self.ids.get(slot).into_iter().for_each(prefetch);
     }
 
     pub fn slots(&self) -> Slots<'_> {

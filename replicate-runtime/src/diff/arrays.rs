@@ -1,15 +1,42 @@
 //! Copying an object's fast arrays to their mirrors.
 
 use super::World;
+use super::world::Shelf;
 use crate::array::{Items, Patch, Scanner};
-use crate::mask::PropertySet;
+use crate::mask::{PropertySet, ones};
 use crate::notify::{GameValues, ItemNews, Occasion, Stage};
+use crate::prefetch::prefetch;
 use crate::schema::ArrayLayout;
 use crate::state::Store;
 use crate::value::Vocabulary;
 use crate::{ObjectId, Role};
 
 impl World {
+    /// Prefetches for copying some published objects of a block, if their type has arrays.
+    #[inline]
+    pub(super) fn prefetch_with_arrays(&mut self, index: usize, objects: u64) {
+        let block = &self.blocks[index];
+        let Shelf { table, stamps, .. } = &mut self.shelves[block.object_type];
+        let arrays = || table.layout.arrays.iter().enumerate();
+        if arrays().len() == 0 {
+            return;
+        }
+        for (slot, place) in ones(objects).map(|slot| (slot, block.place(slot))) {
+            table.store.prefetch(place);
+            table.history.prefetch(block.slots[slot].shadow);
+            prefetch(stamps.of(place).0);
+            self.events.prefetch(block.slots[slot].ticket);
+            arrays().for_each(|(number, _)| prefetch(table.mirrors.get(place, number)));
+        }
+        for (slot, place) in ones(objects).map(|slot| (slot, block.place(slot))) {
+            table.store.prefetch_contents(place);
+            table.history.prefetch_blobs(block.slots[slot].shadow);
+            for (number, array) in arrays() {
+                table.mirrors.get(place, number).prefetch(table.store.array(place, array.property));
+            }
+        }
+    }
+
     /// Copies the arrays, if `reads_live`, and brings their shadows up to date unless the copy
     /// is `held_back`. It adds to `changed` those whose shadows have changed, or that hold a copy back.
     pub(super) fn copy_arrays(

@@ -105,6 +105,7 @@ impl World {
             let (due, stirred) = (block.due(), block.live & (block.touched | !block.published));
             let waiting = block.waiting(due, self.tick + 1, times);
             let routine = self.batch(index, due & !waiting);
+            self.prefetch_with_arrays(index, due & self.blocks[index].published);
             // A copy that was asked for is made now, and held until the object's turn.
             for slot in ones(due & (!waiting | self.blocks[index].copy_requested) & !routine) {
                 self.copy(self.blocks[index].id(index, slot), waiting >> slot & 1 == 1);

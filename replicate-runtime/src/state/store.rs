@@ -100,6 +100,9 @@ pub(crate) trait Store: Any + Send + Sync {
 
     fn prefetch(&self, place: usize);
 
+    /// Prefetches what a value keeps on the heap.
+    fn prefetch_contents(&self, place: usize);
+
     fn drop_value(&mut self, place: usize);
 
     /// Gives the fast arrays of a value the items of the type's default.
@@ -169,9 +172,7 @@ impl<T: Replicated + Default> Store for Values<T> {
         for (number, &place) in places[..count].iter().enumerate() {
             if let Some(&later) = places.get(number + LOOKAHEAD) {
                 self.prefetch(later as usize);
-                self.get(places[number + LOOKAHEAD / 2] as usize)
-                    .into_iter()
-                    .for_each(T::__prefetch);
+                self.prefetch_contents(places[number + LOOKAHEAD / 2] as usize);
             }
             let (id, value) =
                 self.live[place as usize].as_ref().expect("a live object has a value");
@@ -185,6 +186,11 @@ impl<T: Replicated + Default> Store for Values<T> {
     #[inline]
     fn prefetch(&self, place: usize) {
         self.live.get(place).into_iter().for_each(prefetch);
+    }
+
+    #[inline]
+    fn prefetch_contents(&self, place: usize) {
+        self.get(place).into_iter().for_each(T::__prefetch);
     }
 
     fn drop_value(&mut self, place: usize) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use Call::*;
+use Callback::*;
 
 use crate::support::*;
 
@@ -17,7 +17,7 @@ struct Item {
 
 /// Each has the count that its item had in the call.
 #[derive(Clone, Debug, PartialEq)]
-enum Call {
+enum Callback {
     Remove(u8),
     Add(u8),
     Change(u8),
@@ -30,7 +30,7 @@ struct Bag {
     items: FastArray<Item>,
     weight: u32,
     #[rep(skip)]
-    calls: Vec<Call>,
+    calls: Vec<Callback>,
     /// What the callbacks alone say that the array holds.
     #[rep(skip)]
     shown: BTreeMap<ItemId, u8>,
@@ -96,14 +96,14 @@ impl Scene {
     }
 
     /// Settles, and takes the calls on the client and on the authority.
-    fn calls(&mut self) -> [Vec<Call>; 2] {
+    fn calls(&mut self) -> [Vec<Callback>; 2] {
         self.sim.sync();
         let on_client = std::mem::take(&mut self.copy().calls);
         [on_client, std::mem::take(&mut self.sim.edit(self.bag).calls)]
     }
 
     #[track_caller]
-    fn assert_both_call(&mut self, expected: &[Call]) {
+    fn assert_both_call(&mut self, expected: &[Callback]) {
         assert_eq!(self.calls(), [expected, expected]);
         assert_eq!(counts(&self.copy().items), counts(self.live()));
     }
