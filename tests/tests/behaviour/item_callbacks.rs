@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use Call::*;
+use self::Call::*;
 
 use crate::support::*;
 
