@@ -22,7 +22,7 @@ pub(super) struct Parts {
 }
 
 impl Relevancy {
-    /// Takes in a subobject that has just been spawned. None of its type's defaults count.
+    /// Takes in a subobject that has just been spawned. Of its type's defaults only `owner_only` counts.
     pub fn add_part(&mut self, world: &World, parent: ObjectId, id: ObjectId) -> Result<(), Error> {
         let site = &mut self.sites[id];
         site.part = Some(Part { condition: Some(Condition::None), switched_on: true });
@@ -95,15 +95,16 @@ impl Relevancy {
         let Some(condition) = part.condition.filter(|_| part.switched_on) else {
             return Some(Reason::SwitchedOff);
         };
+        let access = &world.blocks[id.block()].details[id.slot()].access;
+        let owner = access.owner == Some(outlook.connection);
+        if self.sites[id].owner_only && !owner {
+            return Some(Reason::OwnerOnly);
+        }
         let holds = if condition == Condition::NetGroup {
             let mut groups = self.parts.groups.range((id, 0)..=(id, u64::MAX));
             groups.any(|(_, group)| outlook.groups.contains(group))
         } else {
-            let access = &world.blocks[id.block()].details[id.slot()].access;
-            let audience = Audience {
-                owner: access.owner == Some(outlook.connection),
-                replay: outlook.replay,
-            };
+            let audience = Audience { owner, replay: outlook.replay };
             condition.holds(access.facts(audience, false))
         };
         (!holds).then_some(Reason::ConditionFails(condition))

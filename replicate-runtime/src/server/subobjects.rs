@@ -19,7 +19,9 @@ impl Server {
 
     /// Adds a part to an object or to another subobject. It has its own handle, properties and
     /// handlers, and takes its owner, relevancy, dormancy, priority, update rate and copy mode
-    /// from its root, whatever its type says. [`despawn`](Self::despawn) removes it.
+    /// from its root. If its type is `owner_only`, only the owner gets it.
+    ///
+    /// [`despawn`](Self::despawn) removes it.
     pub fn add_subobject<T: Replicated>(
         &mut self,
         parent: impl Into<ObjectId>,

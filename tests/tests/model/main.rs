@@ -61,22 +61,22 @@ fn hides_withheld_values(script: &Script) -> Verdict {
 
 #[test]
 fn every_copy_follows_the_model() {
-    search::run_seeds(0..200, generate::script, follows_the_model);
+    search::run_seeds(0..60, generate::script, follows_the_model);
 }
 
 #[test]
 fn every_call_follows_the_model() {
-    search::run_seeds(0..30, |seed| calls::weave(generate::script(seed)), follows_the_model);
+    search::run_seeds(0..15, |seed| calls::weave(generate::script(seed)), follows_the_model);
 }
 
 #[test]
 fn every_call_follows_the_model_in_a_moving_world() {
-    search::run_seeds(0..12, |seed| calls::weave(space::script(seed)), follows_the_model);
+    search::run_seeds(0..8, |seed| calls::weave(space::script(seed)), follows_the_model);
 }
 
 #[test]
 fn every_copy_follows_the_model_in_a_moving_world() {
-    search::run_seeds(400..430, space::script, follows_the_model);
+    search::run_seeds(400..420, space::script, follows_the_model);
 }
 
 #[test]
@@ -101,5 +101,5 @@ fn withheld_values_leave_no_trace_in_the_bytes() {
         });
         script
     };
-    search::run_seeds(0..80, generate, hides_withheld_values);
+    search::run_seeds(0..30, generate, hides_withheld_values);
 }

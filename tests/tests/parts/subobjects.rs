@@ -324,3 +324,16 @@ fn a_component_removed_and_added_in_one_tick_is_a_removal_then_an_addition() {
         );
     }
 }
+
+#[test]
+fn a_subobject_of_an_owner_only_type_goes_only_to_its_roots_owner() {
+    let (mut sim, [alice, bob]) = game(1);
+    let root = sim.spawn(Unit::of(1));
+    let wallet = sim.server_mut().add_subobject(root, Private::of(2)).unwrap();
+    for (owner, other) in [(alice, bob), (bob, alice)] {
+        sim.server_mut().set_owner(root, Some(owner)).unwrap();
+        sim.sync();
+        assert_eq!(sim.copy(owner, wallet).value, 2);
+        assert!(sim.client(other).contains(root) && !sim.client(other).contains(wallet));
+    }
+}

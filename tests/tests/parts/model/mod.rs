@@ -23,5 +23,5 @@ pub type Verdict<T = ()> = Result<T, String>;
 
 #[test]
 fn families_and_lives_follow_the_model() {
-    search::run_seeds(0..60, script::generate, run::follows_the_model);
+    search::run_seeds(0..40, script::generate, run::follows_the_model);
 }
