@@ -1,7 +1,8 @@
 //! Where a client keeps its copies.
 
 use std::any::TypeId;
-use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::calls::HeldCalls;
 use super::commit::Notice;
@@ -86,7 +87,7 @@ pub(crate) struct Copies {
     pub(super) tables: Vec<Table>,
     pub(super) places: Vec<Places>,
     /// By block. A map, so that no index from the wire decides how much is allocated.
-    pub(super) pages: BTreeMap<usize, Box<Page>>,
+    pub(super) pages: HashMap<usize, Box<Page>>,
     pub(super) slots: Vec<Slot>,
     pub(super) references: References,
     pub(super) kindred: Kindred,
@@ -110,7 +111,7 @@ impl Copies {
             game: GameValues::default(),
             events: EventQueue::default(),
             held: HeldCalls::default(),
-            pages: BTreeMap::new(),
+            pages: HashMap::default(),
             slots: Vec::new(),
             references: References::default(),
             kindred: Kindred::default(),

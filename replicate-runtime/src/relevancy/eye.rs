@@ -89,7 +89,8 @@ impl Lookout {
         if let (Some(anchor), Some(from), Some(to)) = (self.anchor, step.from, step.to)
             && distance_squared(anchor, to) <= level.slack() * level.slack()
         {
-            self.travelled += distance_squared(from, to).sqrt();
+            let stride = distance_squared(from, to).sqrt();
+            self.travelled += stride;
             let travelled = self.travelled;
             let reached = (travelled as f32).next_up();
             for (dues, entries) in self.dues.chunks_mut(64).zip(self.fringe.chunks(64)) {
@@ -97,9 +98,11 @@ impl Lookout {
                     dues.iter().rev().fold(0, |set, &due| set << 1 | u64::from(due <= reached));
                 ones(due).for_each(|place| prefetch(&entries[place]));
                 for place in ones(due) {
-                    compare(&entries[place]);
-                    dues[place] =
-                        ((travelled + gap(&entries[place], to, level, stretch)) as f32).next_down();
+                    let gap = gap(&entries[place], to, level, stretch);
+                    if gap <= stride {
+                        compare(&entries[place]);
+                    }
+                    dues[place] = ((travelled + gap) as f32).next_down();
                 }
             }
             return;

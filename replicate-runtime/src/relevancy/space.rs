@@ -24,10 +24,15 @@ impl Axes {
 
     /// The point without its unused axis, unless what is left is not finite.
     #[inline]
-    pub(crate) fn project(self, point: Point) -> Option<Point> {
-        let used = self.used();
-        let point: Point = std::array::from_fn(|axis| if used[axis] { point[axis] } else { 0.0 });
-        point.iter().all(|coordinate| coordinate.is_finite()).then_some(point)
+    pub(crate) fn project(self, [x, y, z]: Point) -> Option<Point> {
+        let point = match self {
+            Self::Xyz => [x, y, z],
+            Self::Xy => [x, y, 0.0],
+            Self::Xz => [x, 0.0, z],
+            Self::Yz => [0.0, y, z],
+        };
+        // Zero times a NaN or an infinity is a NaN.
+        (point[0] * 0.0 + point[1] * 0.0 + point[2] * 0.0 == 0.0).then_some(point)
     }
 }
 
