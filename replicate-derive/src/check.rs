@@ -14,6 +14,7 @@ pub fn item(item: &Item, errors: &mut Errors) {
     bare_marks(item, errors);
     one_audience(item, errors);
     one_position(item, errors);
+    one_body(item, errors);
     for field in item.fields() {
         for key in &field.written.keys {
             if let Some(message) = conflict(item, field, key) {
@@ -104,6 +105,23 @@ fn one_position(item: &Item, errors: &mut Errors) {
     }
 }
 
+fn one_body(item: &Item, errors: &mut Errors) {
+    let fields = item.fields().filter(|field| field.is_replicated() && !item.is_enum());
+    let keys: Vec<_> = fields.filter(|field| field.written.has("body")).collect();
+    let parts: Vec<_> = keys.iter().filter_map(|field| field.keys.body.as_ref()).collect();
+    for (place, part) in parts.iter().enumerate() {
+        if parts[..place].contains(part) {
+            errors.at(part, format!("a body has one {part}; keep the key on one field"));
+        }
+    }
+    // A part that did not parse may be the position.
+    if let (Some(first), true) = (parts.first(), parts.len() == keys.len())
+        && !parts.iter().any(|part| *part == "position")
+    {
+        errors.at(first, "a body needs a position; write `body = \"position\"` on that field");
+    }
+}
+
 /// Why `key` can have no effect on this field.
 fn conflict(item: &Item, field: &Field, key: &Ident) -> Option<String> {
     let is_property_key = PROPERTY_KEYS.iter().any(|name| key == name);
@@ -117,6 +135,13 @@ fn conflict(item: &Item, field: &Field, key: &Ident) -> Option<String> {
              put the place in a struct's field, beside the enum"
                 .into(),
         )
+    } else if item.is_enum() && (key == "interpolate" || key == "body") {
+        Some(format!(
+            "`{key}` cannot go on a variant's field, since an enum is one property; \
+             put the value in a struct's field, beside the enum"
+        ))
+    } else if key == "interpolate" && field.written.has("body") {
+        Some("a `body` field is interpolated already; remove `interpolate`".into())
     } else if item.is_enum() && ITEM_CALLBACKS.iter().any(|name| key == name) {
         Some(format!(
             "`{key}` cannot go on a variant's field, which cannot be a `FastArray`; \

@@ -59,6 +59,8 @@ use crate::errors::Errors;
 /// | `quat_bits = 12` | Sends a unit quaternion as three components of this many bits. |
 /// | `opaque` | Sends any `bitcode` type, whole. |
 /// | `position` | This field is the object's place, for relevancy and priority. |
+/// | `interpolate` | Clients can sample it between updates. `= "degrees"` or `"radians"` marks angles, and `"slerp"` a quaternion. |
+/// | `body = "position"` | It is the `position`, `rotation`, `velocity` or `spin` of a physics body, which clients can forecast. |
 /// | `pre_remove`, `post_add`, `post_change` | Calls `<key>_<field>`, or the method named as for `notify`, with the `ItemId` of each such item of a `FastArray`. |
 ///
 /// A handler takes `&mut self`, then optionally the old value, then optionally a `&Context` or

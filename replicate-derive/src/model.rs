@@ -72,6 +72,9 @@ pub struct FieldKeys {
     pub precision: Option<Number>,
     pub range: Option<(Number, Number)>,
     pub quat_bits: Option<TokenStream>,
+    /// The way of blending that the key names, if it names one.
+    pub interpolate: Option<Ident>,
+    pub body: Option<Ident>,
 }
 
 #[derive(Default)]
@@ -129,7 +132,7 @@ impl Item<'_> {
 
         let needs_object = |field: &Field| {
             let conditional = field.keys.cond.as_ref().is_some_and(|cond| cond != "None");
-            conditional || field.is_position() || field.handler().is_some()
+            conditional || field.is_position() || field.is_smoothed() || field.handler().is_some()
         };
         !OBJECT_KEYS.iter().chain(&PLACEMENT_FLAGS).any(|key| self.written.has(key))
             && !self.fields().any(needs_object)
@@ -167,6 +170,10 @@ impl Field<'_> {
 
     pub fn is_position(&self) -> bool {
         self.is_replicated() && self.written.has("position")
+    }
+
+    pub fn is_smoothed(&self) -> bool {
+        self.written.has("interpolate") || self.written.has("body")
     }
 
     /// The method to call on a change, with the span of the tokens that ask for it.

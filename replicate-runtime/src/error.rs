@@ -70,6 +70,9 @@ pub enum Error {
     /// The type has a `position` field, which is where its objects are.
     #[error("`{0}` has a `position` field; write to that")]
     HasPositionField(&'static str),
+    /// The call is for types that have `body` fields.
+    #[error("`{0}` has no `body` fields; mark at least its position with `body = \"position\"`")]
+    NoBody(&'static str),
     /// An object of this type was routed into no node.
     #[error("no node takes this `{0}`; route it into at least one")]
     Unrouted(&'static str),

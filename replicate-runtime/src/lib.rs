@@ -55,6 +55,7 @@ mod relevancy;
 mod schema;
 mod server;
 pub mod sim;
+pub mod smooth;
 mod state;
 mod timing;
 mod value;
@@ -110,5 +111,6 @@ pub mod __private {
         Bounds, Field, Incoming, Notify, Place, Placement, Shape, Spec, check,
     };
     pub use crate::notify::Dispatch;
+    pub use crate::smooth::generated::*;
     pub use crate::value::{Capture, Opaque, Restore, Wire};
 }

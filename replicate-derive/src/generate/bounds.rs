@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{Generics, Ident, Type};
 
-use super::blaming;
+use super::{blaming, smoothing};
 use crate::model::{Field, Item};
 
 pub struct Bounds {
@@ -49,6 +49,11 @@ impl Bounds {
 
         let places = item.positions().map(|field| field.ty).filter(is_generic);
         object.extend(places.map(|place| quote!(#place: __rep::__private::Place)));
+
+        for field in item.fields().filter(|field| is_generic(&field.ty)) {
+            let ty = field.ty;
+            object.extend(smoothing::bound(field).map(|bound| quote!(#ty: #bound)));
+        }
 
         let locals = item.fields().filter(|field| !field.is_replicated());
         let mut nested = object.clone();

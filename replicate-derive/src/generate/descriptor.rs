@@ -5,7 +5,7 @@ use quote::quote;
 use syn::ext::IdentExt;
 
 use super::fields::{Property, properties};
-use super::{assertions, spelling};
+use super::{assertions, smoothing, spelling};
 use crate::model::{Item, Variant};
 
 pub fn value(item: &Item) -> TokenStream {
@@ -35,6 +35,7 @@ pub fn value(item: &Item) -> TokenStream {
         descriptor.extend(quote!(.__copy(__rep::CopyMode::#mode)));
     }
     descriptor.extend(quote!(.__placement(Self::__REP_PLACEMENT)));
+    descriptor.extend(smoothing::body_reader(item));
     let assertions = assertions::inline(item);
     quote!({ #assertions &#descriptor })
 }

@@ -7,6 +7,7 @@ mod fields;
 mod object;
 mod placement;
 pub mod rpc;
+mod smoothing;
 mod spelling;
 mod stub;
 mod wire;

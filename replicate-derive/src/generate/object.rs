@@ -4,13 +4,14 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::fields::{Property, properties};
-use super::{blaming, descriptor, placement};
+use super::{blaming, descriptor, placement, smoothing};
 use crate::model::Item;
 
 pub fn items(item: &Item) -> TokenStream {
     let context = context(item);
     let descriptor = descriptor::value(item);
     let position = placement::position(item);
+    let sample = smoothing::sample(item);
     let (mut capture, mut write) = (TokenStream::new(), TokenStream::new());
     let (mut arrays, mut notify) = (TokenStream::new(), hooks(item));
     let mut prefetch = TokenStream::new();
@@ -69,6 +70,8 @@ pub fn items(item: &Item) -> TokenStream {
         }
 
         #position
+
+        #sample
 
         #[inline]
         fn __notify(&mut self, __dispatch: &mut __rep::__private::Dispatch<'_, #context>) {

@@ -85,6 +85,19 @@ pub const FIELD_KEYS: Place<FieldKeys> = Place {
         Key { name: "opaque", usage: "`opaque` alone", read: |value, _| value.absent() },
         Key { name: "position", usage: "`position` alone", read: |value, _| value.absent() },
         Key {
+            name: "interpolate",
+            usage: "`interpolate` alone, or with `= \"degrees\"`, `\"radians\"` or `\"slerp\"`",
+            read: |value, keys| match value.absent() {
+                Ok(()) => Ok(()),
+                Err(_) => set(&mut keys.interpolate, value.choice("interpolation", &BLENDS)),
+            },
+        },
+        Key {
+            name: "body",
+            usage: "a part of a physics body, as in `body = \"position\"`",
+            read: |value, keys| set(&mut keys.body, value.choice("part of a body", &BODY_PARTS)),
+        },
+        Key {
             name: "pre_remove",
             usage: "`pre_remove` or `pre_remove = \"method\"`",
             read: |value, keys| value.method().map(|method| keys.item_callbacks[0] = method),
@@ -186,6 +199,8 @@ pub const TYPE_KEYS: Place<TypeKeys> = Place {
     ],
 };
 
+const BLENDS: [&str; 3] = ["degrees", "radians", "slerp"];
+const BODY_PARTS: [&str; 4] = ["position", "rotation", "velocity", "spin"];
 const COPY_MODES: [&str; 2] = ["Auto", "Manual"];
 
 pub fn set<T>(slot: &mut Option<T>, value: Result<T>) -> Result<()> {

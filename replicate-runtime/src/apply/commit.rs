@@ -99,6 +99,9 @@ impl Copies {
         if let Some(Terms { standing, permitted }) = decoded.terms(update) {
             history.set_flag(row, Flag::Owned, standing.owned);
             history.set_flag(row, Flag::Autonomous, standing.autonomous);
+            if table.layout.is_smoothed {
+                standing.marks.store(history, row);
+            }
             for (place, &property) in table.layout.conditional.iter().enumerate() {
                 history.set_flag(row, Flag::Permitted(place), permitted.contains(property));
             }

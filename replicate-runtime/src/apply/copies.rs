@@ -9,6 +9,7 @@ use super::lifetime::{Kin, Kindred};
 use super::references::References;
 use crate::id::BLOCK_SIZE;
 use crate::notify::{ChangeTicket, EventQueue, GameValues, Queued};
+use crate::smooth::Tracks;
 use crate::state::{Comparer, Flag, Row, RowId, Table, Values};
 use crate::value::Capture;
 use crate::{ClientEvent, Error, EventObject, ObjectId, Replicated, Role, Schema};
@@ -90,6 +91,7 @@ pub(crate) struct Copies {
     pub(super) slots: Vec<Slot>,
     pub(super) references: References,
     pub(super) kindred: Kindred,
+    pub(super) tracks: Tracks,
     pub(super) capture: Capture,
     /// How many names the server has defined.
     pub(super) defined_names: usize,
@@ -114,6 +116,7 @@ impl Copies {
             slots: Vec::new(),
             references: References::default(),
             kindred: Kindred::default(),
+            tracks: Tracks::default(),
             capture,
             defined_names: 0,
             comparer: Comparer::default(),

@@ -130,6 +130,7 @@ impl Copies {
         let object_type = slot.object_type;
         self.places[object_type].free.push(place);
         self.references.forget_holder(index);
+        self.tracks.forget(object_type, place);
         if let Descent::Parent(parent) = descent {
             self.kindred.children.remove(&(parent, object.id));
         }

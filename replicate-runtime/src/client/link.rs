@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::calls::Mail;
 use crate::apply::{Batch, Copies, Reassembly};
+use crate::smooth::Clock;
 use crate::timing::{HANDSHAKE_RETRY, KEEP_ALIVE};
 use crate::wire::{
     BitReader, BitWriter, Chunks, Header, Kind, PacketError, ReceivedPackets, Welcome,
@@ -13,16 +14,18 @@ pub(super) struct Link {
     pub welcome: Welcome,
     /// The newest tick of any packet.
     pub tick: u64,
+    pub clock: Clock,
     received: ReceivedPackets,
     reassembly: Reassembly,
     batch: Batch,
 }
 
 impl Link {
-    pub fn new(welcome: Welcome, copies: &Copies) -> Self {
+    pub fn new(welcome: Welcome, clock: Clock, copies: &Copies) -> Self {
         Self {
             welcome,
             tick: welcome.tick,
+            clock,
             received: ReceivedPackets::new(welcome.session),
             reassembly: Reassembly::new(&copies.schema),
             batch: Batch::default(),
@@ -57,6 +60,7 @@ impl Link {
             copies.commit(&self.batch, newest);
             self.received.insert(header.sequence, self.batch.skipped);
         }
+        self.clock.record(header.tick, now);
         if std::mem::replace(&mut self.tick, newest) < newest {
             copies.expire(newest.saturating_sub(self.welcome.history_ticks));
         }

@@ -3,6 +3,7 @@
 mod calls;
 mod link;
 mod session;
+mod smoothing;
 
 use std::any::Any;
 use std::fmt;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use self::calls::Mail;
 use self::session::Session;
 use crate::apply::Copies;
+use crate::smooth::Smoothing;
 use crate::state::{Flag, Values};
 use crate::timing::DEFAULT_TIMEOUT;
 use crate::wire::BitWriter;
@@ -27,6 +29,8 @@ pub struct Client {
     mail: Mail,
     packet: BitWriter,
     timeout: Duration,
+    smoothing: Smoothing,
+    round_trip: Option<Duration>,
 }
 
 impl Client {
@@ -38,6 +42,8 @@ impl Client {
             session: Session::new(0),
             packet: BitWriter::default(),
             timeout: DEFAULT_TIMEOUT,
+            smoothing: Smoothing::default(),
+            round_trip: None,
         }
     }
 

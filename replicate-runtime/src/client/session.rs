@@ -6,6 +6,7 @@ use super::Client;
 use super::calls::finish_packet;
 use super::link::Link;
 use crate::hash::stable_hash;
+use crate::smooth::Clock;
 use crate::timing::{CLOSE_REPEATS, HANDSHAKE_RETRY, check_timeout};
 use crate::wire::{Control, Kind, Message, VERSION};
 use crate::{ClientEvent, ConnectionId, DisconnectReason, Error, PacketError};
@@ -54,7 +55,7 @@ impl Client {
         match (Kind::of(packet)?, &mut self.session.phase) {
             (_, Phase::Closed { .. }) => return Err(PacketError::NotConnected),
             (Kind::Ack, _) => return Err(PacketError::UnexpectedKind),
-            (Kind::Control, _) => self.receive_control(Control::read(packet)?)?,
+            (Kind::Control, _) => self.receive_control(now, Control::read(packet)?)?,
             (_, Phase::Connecting { .. }) => return Err(PacketError::Stale),
             (_, Phase::Connected(link)) => {
                 link.receive(now, packet, &mut self.copies, &mut self.mail)?;
@@ -72,7 +73,7 @@ impl Client {
         Ok(())
     }
 
-    fn receive_control(&mut self, control: Control) -> Result<(), PacketError> {
+    fn receive_control(&mut self, now: Duration, control: Control) -> Result<(), PacketError> {
         let connecting = matches!(self.session.phase, Phase::Connecting { .. });
         let message = match control {
             Control::Message { nonce, message } if Some(nonce) == self.session.nonce => message,
@@ -98,7 +99,11 @@ impl Client {
                 {
                     return Err(PacketError::MissingContext(context));
                 }
-                self.session.phase = Phase::Connected(Link::new(welcome, &self.copies).into());
+                // Until now, the client has only been waiting since its first hello.
+                let trip = now.saturating_sub(self.session.last_heard.unwrap_or(now));
+                let clock = Clock::new(welcome.tick, now, trip, self.copies.has_smoothed_types());
+                self.session.phase =
+                    Phase::Connected(Link::new(welcome, clock, &self.copies).into());
                 self.session.last_sent = None;
                 self.copies.events.push(ClientEvent::Connected { connection: welcome.connection });
             }
@@ -200,7 +205,7 @@ impl Client {
         Some(self.link()?.tick)
     }
 
-    fn link(&self) -> Option<&Link> {
+    pub(super) fn link(&self) -> Option<&Link> {
         match &self.session.phase {
             Phase::Connected(link) => Some(link),
             Phase::Connecting { .. } | Phase::Closed { .. } => None,

@@ -19,7 +19,7 @@ pub const fn nesting<V>(field: &Field<V>) -> Fault {
     unless(
         !parts.object_only,
         "this field holds a type with keys that work only on an object (`cond`, `notify`, \
-         `notify_always`, `position`, or any type key but `opt_in`, `name` and `crate`); move \
+         `notify_always`, `position`, `interpolate`, `body`, or any type key but `opt_in`, `name` and `crate`); move \
          those keys out to this field or its type, or spawn the value as an object and hold a \
          `Handle` to it",
     )

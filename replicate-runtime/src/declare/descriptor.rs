@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{Condition, Dormancy, Field, Placement, Shape, Spec};
+use crate::smooth::generated::BodyReader;
 
 /// When an object's live values are copied to the shadow, from which they are sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,6 +24,7 @@ pub struct TypeDescriptor {
     variants: &'static [VariantDescriptor],
     copy_mode: CopyMode,
     pub(crate) placement: Placement,
+    pub(crate) read_body: Option<BodyReader>,
 }
 
 impl TypeDescriptor {
@@ -34,6 +36,7 @@ impl TypeDescriptor {
             variants: &[],
             copy_mode: CopyMode::Auto,
             placement: Placement::DEFAULT,
+            read_body: None,
         }
     }
 
@@ -50,6 +53,11 @@ impl TypeDescriptor {
     #[doc(hidden)]
     pub const fn __placement(self, placement: Placement) -> Self {
         Self { placement, ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn __body(self, read_body: BodyReader) -> Self {
+        Self { read_body: Some(read_body), ..self }
     }
 
     /// The type's name in a schema, unless registration gives it another.
@@ -236,6 +244,11 @@ impl PropertyDescriptor {
     /// Its `quat_bits` key.
     pub const fn quat_bits(&self) -> Option<u32> {
         self.spec.quat_bits
+    }
+
+    /// Whether it has the `interpolate` key, or the `body` key, which implies it.
+    pub const fn interpolates(&self) -> bool {
+        self.spec.interpolate
     }
 
     /// Whether it is sent whole, as `bitcode` encodes it.

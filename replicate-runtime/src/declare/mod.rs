@@ -17,6 +17,7 @@ pub use shape::{Bounds, OpaqueShape, Shape, Spec};
 
 use crate::array::ArrayField;
 use crate::notify::Dispatch;
+use crate::smooth::generated::Sampling;
 use crate::value::Capture;
 
 /// A type whose values replicate, as objects or inside them. Derive it.
@@ -59,6 +60,10 @@ pub trait Replicated: Sized + Send + Sync + 'static {
     fn __position(&self) -> Option<[f64; 3]> {
         None
     }
+
+    /// Overwrites the `interpolate` and `body` fields.
+    #[doc(hidden)]
+    fn __sample(&mut self, _sampling: &Sampling<'_>) {}
 
     /// Offers the type's hooks, and its handlers in field order, to `dispatch`.
     #[doc(hidden)]

@@ -80,6 +80,7 @@ pub struct Spec {
     pub precision: Option<f64>,
     pub range: Option<Bounds>,
     pub quat_bits: Option<u32>,
+    pub interpolate: bool,
 }
 
 #[doc(hidden)]
@@ -93,6 +94,7 @@ impl Spec {
             precision: None,
             range: None,
             quat_bits: None,
+            interpolate: false,
         }
     }
 

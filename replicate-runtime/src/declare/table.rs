@@ -100,6 +100,7 @@ fn bounds(property: &PropertyDescriptor) -> String {
         key("precision", property.precision()),
         key("range", range),
         key("quat_bits", property.quat_bits()),
+        property.interpolates().then(|| "interpolate".into()),
     ];
     let given: Vec<_> = keys.into_iter().flatten().collect();
     match given.is_empty() {

@@ -2,6 +2,7 @@
 
 use crate::declare::Facts;
 use crate::schema::Layout;
+use crate::smooth::Marks;
 use crate::{Condition, ConnectionId};
 
 /// All that a connection brings to a condition, first sight apart. Connections of one audience
@@ -32,13 +33,32 @@ pub(crate) struct Access {
     pub owner: Option<ConnectionId>,
     pub autonomous: bool,
     pub physics: bool,
+    /// A count that wraps, and the low bits of the last tick that added to it.
+    teleports: u8,
+    teleported_at: u32,
     /// The conditions that stand in for `Custom` and `Dynamic` ones, in order of property.
     overrides: Vec<(usize, Condition)>,
 }
 
 impl Access {
-    pub const NONE: Self =
-        Self { owner: None, autonomous: false, physics: false, overrides: Vec::new() };
+    pub const NONE: Self = Self {
+        owner: None,
+        autonomous: false,
+        physics: false,
+        teleports: 0,
+        teleported_at: 0,
+        overrides: Vec::new(),
+    };
+
+    pub fn teleport(&mut self, tick: u64) {
+        if std::mem::replace(&mut self.teleported_at, tick as u32) != tick as u32 {
+            self.teleports = self.teleports.wrapping_add(1);
+        }
+    }
+
+    pub fn marks(&self) -> Marks {
+        Marks::new(self.physics, self.teleports)
+    }
 
     pub fn set_override(&mut self, property: usize, condition: Condition) {
         self.overrides.retain(|&(index, _)| index != property);
@@ -88,6 +108,6 @@ impl Access {
 
     /// Whether the two are the same to a connection that owns neither.
     pub fn is_same_to_others(&self, other: &Self) -> bool {
-        self.physics == other.physics && self.overrides == other.overrides
+        self.marks() == other.marks() && self.overrides == other.overrides
     }
 }

@@ -87,6 +87,7 @@ impl Recipe {
             descent: objects.details[slot].descent,
             owned: audience.owner,
             autonomous: access.is_autonomous(audience),
+            marks: access.marks(),
         };
         let mut writer = UpdateWriter { layout, out, names };
         match self.start {

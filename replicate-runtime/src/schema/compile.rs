@@ -41,7 +41,10 @@ impl Compiler<'_> {
     /// Adds a field to the manifest, and returns its path.
     fn list_field(&mut self, path: &str, field: &PropertyDescriptor) -> String {
         let path = join(path, field.name());
-        let description = self.describe(&field.shape, &field.spec);
+        let mut description = self.describe(&field.shape, &field.spec);
+        if field.interpolates() {
+            description.push_str(" interpolate");
+        }
         self.manifest.add_field(&path, &format!("{} {description}", field.condition()));
         path
     }

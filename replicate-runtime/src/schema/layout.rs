@@ -119,6 +119,8 @@ pub(crate) struct Layout {
     /// The properties that can refer to objects.
     pub referring: PropertySet,
     pub has_names: bool,
+    /// Whether any property is interpolated.
+    pub is_smoothed: bool,
     pub arrays: Box<[ArrayLayout]>,
 }
 
@@ -175,6 +177,7 @@ impl Layout {
             referring: those(&|index| has(index, Meaning::Object)),
             has_names: (0..properties.len()).any(|index| has(index, Meaning::Name))
                 || arrays.iter().any(|array| array.item.has(Meaning::Name)),
+            is_smoothed: descriptors.iter().any(PropertyDescriptor::interpolates),
             arrays: arrays.into(),
             properties: properties.into(),
         }

@@ -16,6 +16,7 @@ mod roster;
 mod seats;
 mod spread;
 mod subobjects;
+mod teleport;
 mod visibility;
 
 use std::any::Any;

@@ -365,6 +365,7 @@ fn reconsider(
     let role =
         |(access, audience): (&Access, Audience)| (audience.owner, access.is_autonomous(audience));
     let mut differs = role(old) != role(new);
+    differs |= shelf.table.layout.is_smoothed && old.0.marks() != new.0.marks();
     for (place, &property) in shelf.table.layout.conditional.iter().enumerate() {
         let [was, is] = [old, new]
             .map(|(access, audience)| access.permits(&shelf.table.layout, property, audience));

@@ -60,7 +60,8 @@ impl Server {
         self.edit_family_access(object.into(), |access| access.autonomous = autonomous)
     }
 
-    /// Marks an object as replicating physics, for the `SimulatedOrPhysics` conditions.
+    /// Marks an object as replicating physics, for the `SimulatedOrPhysics` conditions. Clients
+    /// then [forecast](crate::Client::forecast) its `body` fields.
     pub fn set_replicates_physics(
         &mut self,
         object: impl Into<ObjectId>,

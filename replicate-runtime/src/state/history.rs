@@ -11,6 +11,7 @@ use super::blobs::Blobs;
 use crate::mask::{PropertySet, ones};
 use crate::prefetch::prefetch;
 use crate::schema::{Group, Layout, Property};
+use crate::smooth::Marks;
 use crate::value::Capture;
 
 // A row is its tick (two words), the link to the one before, its flags and then the properties.
@@ -18,7 +19,8 @@ const TICK: usize = 0;
 const PREVIOUS: usize = 2;
 const FLAGS: usize = 3;
 /// The flags that come before those of the conditional properties.
-const OBJECT_FLAGS: usize = 3;
+const OBJECT_FLAGS: usize = FIRST_MARK + Marks::BITS as usize;
+const FIRST_MARK: usize = 3;
 /// How many rows ahead of their use those that are reused or dropped are prefetched.
 const LOOKAHEAD: usize = 8;
 
@@ -37,6 +39,8 @@ pub(crate) enum Flag {
     Alive,
     Owned,
     Autonomous,
+    /// A bit of its [`Marks`].
+    Mark(u32),
     /// The client may see this conditional property, by its place among them.
     Permitted(usize),
 }
@@ -48,6 +52,7 @@ impl Flag {
             Self::Alive => 0,
             Self::Owned => 1,
             Self::Autonomous => 2,
+            Self::Mark(bit) => FIRST_MARK + bit as usize,
             Self::Permitted(place) => OBJECT_FLAGS + place,
         };
         (FLAGS + position / 32, 1 << (position % 32))

@@ -10,6 +10,7 @@ use super::{MAX_HISTORY_TICKS, PacketError};
 use crate::ObjectId;
 use crate::mask::{PropertySet, ones};
 use crate::schema::Layout;
+use crate::smooth::Marks;
 use crate::state::Row;
 
 /// What a spawn says about where its object comes from.
@@ -60,6 +61,8 @@ pub(crate) struct Standing {
     pub descent: Descent,
     pub owned: bool,
     pub autonomous: bool,
+    /// Sent only for a type that is smoothed.
+    pub marks: Marks,
 }
 
 /// What an update without a base says about one property.
@@ -96,6 +99,9 @@ impl UpdateWriter<'_> {
         }
         if self.out.flag(standing.owned) {
             self.out.flag(standing.autonomous);
+        }
+        if self.layout.is_smoothed {
+            self.out.bits(standing.marks.0.into(), Marks::BITS);
         }
         for (index, property) in self.layout.properties.iter().enumerate() {
             let Absolute { permitted, carried } = choose(index);
@@ -260,6 +266,9 @@ impl Decoded {
         }
         terms.standing.owned = input.flag()?;
         terms.standing.autonomous = terms.standing.owned && input.flag()?;
+        if layout.is_smoothed {
+            terms.standing.marks = Marks(input.bits(Marks::BITS)? as u8);
+        }
         let first = self.values.len() as u32;
         for (index, property) in layout.properties.iter().enumerate() {
             let permitted = property.conditional.is_none() || input.flag()?;

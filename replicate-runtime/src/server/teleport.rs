@@ -1,0 +1,20 @@
+//! Telling clients that an object has jumped.
+
+use super::Server;
+use crate::{Error, ObjectId};
+
+impl Server {
+    /// Says that this tick's changes to an object and its subobjects are a jump, so that clients
+    /// snap to them and do not [smooth](crate::smooth) the way there. It also
+    /// [forces an update](Self::force_update), and asks for a copy in the manual mode.
+    pub fn teleport(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let (root, tick) = (self.only_root(object)?, self.world.tick + 1);
+        for id in self.world.with_descendants(root) {
+            if self.world.table_of(id)?.layout.is_smoothed {
+                self.world.edit_access(id)?.teleport(tick);
+            }
+        }
+        self.world.request_copy(root);
+        self.force_update(root)
+    }
+}
