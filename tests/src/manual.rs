@@ -20,6 +20,7 @@ page!(on_rep, "docs/on-rep.md");
 page!(pooling, "docs/pooling.md");
 page!(relevancy, "docs/relevancy.md");
 page!(quic, "docs/quic.md");
+page!(smoothing, "docs/smoothing.md");
 page!(subobjects, "docs/subobjects.md");
 page!(transport, "docs/transport.md");
 page!(wire_format, "docs/wire-format.md");

@@ -45,9 +45,14 @@
 //! Bits per update are all the packet bytes sent to a client, with the handshake, headers,
 //! keep-alives and lost packets, over the trace's updates. The exit status is 1 if a check fails,
 //! and 2 for a bad file or flag.
+//!
+//! The first client also draws four frames a tick, from its newest values and from samples. Each
+//! way's positions are compared with the trace's rows, joined by straight lines: at the constant
+//! lag that suits it best, and at none. Objects at rest are left out.
 
 mod check;
 mod columns;
+mod motion;
 mod objects;
 mod options;
 mod read;

@@ -10,19 +10,20 @@ pub const QUAT_BITS: u32 = 18;
 pub trait Object: Replicated + Default {
     fn from_values(values: &[f64]) -> Self;
     fn values(&self) -> Vec<f32>;
+    fn position(&self) -> [f32; 3];
 }
 
 #[derive(Replicated, Default)]
 pub struct Point {
-    #[rep(precision = POINT_PRECISION)]
+    #[rep(interpolate, precision = POINT_PRECISION)]
     pub position: [f32; 3],
 }
 
 #[derive(Replicated, Default)]
 pub struct Body {
-    #[rep(precision = BODY_PRECISION)]
+    #[rep(interpolate, precision = BODY_PRECISION)]
     position: [f32; 3],
-    #[rep(quat_bits = QUAT_BITS)]
+    #[rep(interpolate, quat_bits = QUAT_BITS)]
     rotation: [f32; 4],
     #[rep(precision = BODY_PRECISION)]
     velocity: [f32; 3],
@@ -38,6 +39,10 @@ impl Object for Point {
     fn values(&self) -> Vec<f32> {
         self.position.to_vec()
     }
+
+    fn position(&self) -> [f32; 3] {
+        self.position
+    }
 }
 
 impl Object for Body {
@@ -52,6 +57,10 @@ impl Object for Body {
 
     fn values(&self) -> Vec<f32> {
         [&self.position[..], &self.rotation, &self.velocity, &self.spin].concat()
+    }
+
+    fn position(&self) -> [f32; 3] {
+        self.position
     }
 }
 

@@ -10,6 +10,7 @@ use replicate_runtime::sim::Simulation;
 
 use crate::check::Checker;
 use crate::columns::Kind;
+use crate::motion::Film;
 use crate::objects::{Body, Object, Point};
 use crate::options::Options;
 use crate::report::{Report, Traffic};
@@ -38,6 +39,7 @@ fn run_as<T: Object>(trace: &Trace, options: &Options) -> Outcome<Report> {
         clients,
         sim,
         live: HashMap::new(),
+        film: Film::new(hz),
         warnings: Vec::new(),
     };
     // Rows played during the handshake would count as updates without being sent.
@@ -47,6 +49,7 @@ fn run_as<T: Object>(trace: &Trace, options: &Options) -> Outcome<Report> {
         rows.iter().try_for_each(|row| replay.apply(row))?;
         replay.sim.step();
         replay.inspect(|| format!("at tick {tick}"))?;
+        replay.draw();
     }
     replay.finish()?;
     let traffic = replay.clients.iter().map(|&client| Traffic {
@@ -62,6 +65,7 @@ fn run_as<T: Object>(trace: &Trace, options: &Options) -> Outcome<Report> {
         copies_checked: replay.checker.copies_checked,
         despawns_checked: replay.checker.despawns_checked,
         largest_errors: replay.checker.largest_errors,
+        accuracy: replay.film.accuracy(),
         warnings: replay.warnings,
     })
 }
@@ -72,6 +76,7 @@ struct Replay<'a, T> {
     /// By the trace's id.
     live: HashMap<u64, Handle<T>>,
     checker: Checker<'a, T>,
+    film: Film,
     warnings: Vec<String>,
 }
 
@@ -98,7 +103,15 @@ impl<'a, T: Object> Replay<'a, T> {
         };
         let next_tick = server.current_tick() + 1;
         self.checker.expect(handle, row.id, next_tick, values);
+        if let Some(values) = values {
+            self.film.expect(handle.into(), next_tick, values);
+        }
         Ok(())
+    }
+
+    fn draw(&mut self) {
+        let (tick, now) = (self.sim.server().current_tick(), self.sim.now());
+        self.film.draw::<T>(self.sim.client_mut(self.clients[0]), tick, now);
     }
 
     /// Collects the server's warnings and checks every client.
@@ -156,6 +169,14 @@ mod tests {
         assert_eq!(report.despawns_checked, 2 * despawns as u64);
         assert!(report.largest_errors.iter().all(|&error| error > 0.0));
         assert!(report.warnings.is_empty());
+    }
+
+    #[test]
+    fn interpolation_trades_lag_for_error() {
+        let report = play(&scene::generate(), "--loss 0.1 --jitter-ms 30").unwrap();
+        let [newest, interpolated] = report.accuracy.unwrap();
+        assert!(interpolated.mean_error < newest.mean_error);
+        assert!(interpolated.lag > newest.lag);
     }
 
     #[test]

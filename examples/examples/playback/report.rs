@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::columns::Kind;
+use crate::motion::Accuracy;
 
 pub struct Report {
     pub kind: Kind,
@@ -15,6 +16,8 @@ pub struct Report {
     pub despawns_checked: u64,
     /// For each of the kind's groups.
     pub largest_errors: Vec<f64>,
+    /// Of the newest values and of samples, if the first client drew anything.
+    pub accuracy: Option<[Accuracy; 2]>,
     pub warnings: Vec<String>,
 }
 
@@ -37,6 +40,20 @@ impl fmt::Display for Report {
         writeln!(f, "\ncolumns        step  largest error")?;
         for (group, error) in self.kind.groups().iter().zip(&self.largest_errors) {
             writeln!(f, "{:<10}{:>9.7}{error:>15.7}", group.name, group.step)?;
+        }
+        if let Some(accuracy) = &self.accuracy {
+            writeln!(
+                f,
+                "\npositions drawn  lag in ms  mean error  99th percentile  from the present"
+            )?;
+            for (name, way) in ["newest", "interpolated"].iter().zip(accuracy) {
+                let Accuracy { lag, mean_error, error_99, mean_error_from_present: present } = way;
+                let lag = lag.as_millis();
+                writeln!(
+                    f,
+                    "{name:<15}{lag:>11}{mean_error:>12.4}{error_99:>17.4}{present:>18.4}"
+                )?;
+            }
         }
         writeln!(
             f,

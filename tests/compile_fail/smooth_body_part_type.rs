@@ -1,0 +1,6 @@
+use replicate_runtime::Replicated;
+
+#[derive(Replicated)]
+struct Ball(#[rep(body = "position")] f32);
+
+fn main() {}
