@@ -1,5 +1,6 @@
 //! How far the positions that a client would draw are from the trace.
 
+use std::array::from_fn;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ pub struct Accuracy {
     /// From the trace at that delay.
     pub mean_error: f64,
     pub error_99: f64,
+    /// How far its move from one frame to the next is from the trace's: the stutter.
+    pub mean_step_error: f64,
     /// From the trace without a delay.
     pub mean_error_from_present: f64,
 }
@@ -98,7 +101,7 @@ impl Film {
 
     fn accuracy_of(&self, frames: &[Drawn]) -> Accuracy {
         let count = frames.len() as f64;
-        let errors = |lag: f64| frames.iter().map(move |drawn| self.error(drawn, lag));
+        let errors = |lag: f64| frames.iter().map(move |drawn| length(self.miss(drawn, lag)));
         let mean = |lag| errors(lag).sum::<f64>() / count;
         let mut ages: Vec<_> = frames.iter().map(|drawn| drawn.age).collect();
         let age = quantile(&mut ages, 0.5);
@@ -107,7 +110,14 @@ impl Film {
             let middle = (low + high) / 2.0;
             if mean(middle) <= mean(middle + 0.005) { high = middle } else { low = middle }
         }
+        let mut last_misses = vec![None; self.paths.len()];
+        let steps = frames.iter().map(|drawn| {
+            let miss = self.miss(drawn, low);
+            let last = last_misses[drawn.path].replace(miss).unwrap_or(miss);
+            length(from_fn(|axis| miss[axis] - last[axis]))
+        });
         Accuracy {
+            mean_step_error: steps.sum::<f64>() / count,
             lag: Duration::from_secs_f64(low / self.hz),
             mean_error: mean(low),
             error_99: quantile(&mut errors(low).collect::<Vec<_>>(), 0.99),
@@ -116,17 +126,19 @@ impl Film {
     }
 
     /// The trace's rows are joined by straight lines.
-    fn error(&self, drawn: &Drawn, lag: f64) -> f64 {
+    fn miss(&self, drawn: &Drawn, lag: f64) -> Position {
         let (path, tick) = (&self.paths[drawn.path], drawn.tick - lag);
         let next = path.partition_point(|row| row.0 <= tick);
         let (from, to) = (path[next.saturating_sub(1)], path[next.min(path.len() - 1)]);
         let gap = to.0 - from.0;
         let span = if gap > REST * self.hz { 1.0 } else { gap.max(1.0) };
         let share = (1.0 - (to.0 - tick) / span).clamp(0.0, 1.0);
-        let miss =
-            |axis: usize| from.1[axis] + (to.1[axis] - from.1[axis]) * share - drawn.position[axis];
-        miss(0).hypot(miss(1)).hypot(miss(2))
+        from_fn(|axis| from.1[axis] + (to.1[axis] - from.1[axis]) * share - drawn.position[axis])
     }
+}
+
+fn length(vector: Position) -> f64 {
+    vector.iter().map(|part| part * part).sum::<f64>().sqrt()
 }
 
 fn quantile(values: &mut [f64], share: f64) -> f64 {

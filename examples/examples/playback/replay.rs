@@ -176,6 +176,7 @@ mod tests {
         let report = play(&scene::generate(), "--loss 0.1 --jitter-ms 30").unwrap();
         let [newest, interpolated] = report.accuracy.unwrap();
         assert!(interpolated.mean_error < newest.mean_error);
+        assert!(interpolated.mean_step_error < newest.mean_step_error / 4.0);
         assert!(interpolated.lag > newest.lag);
     }
 

@@ -41,19 +41,17 @@ impl fmt::Display for Report {
         for (group, error) in self.kind.groups().iter().zip(&self.largest_errors) {
             writeln!(f, "{:<10}{:>9.7}{error:>15.7}", group.name, group.step)?;
         }
-        if let Some(accuracy) = &self.accuracy {
-            writeln!(
-                f,
-                "\npositions drawn  lag in ms  mean error  99th percentile  from the present"
-            )?;
-            for (name, way) in ["newest", "interpolated"].iter().zip(accuracy) {
-                let Accuracy { lag, mean_error, error_99, mean_error_from_present: present } = way;
-                let lag = lag.as_millis();
-                writeln!(
-                    f,
-                    "{name:<15}{lag:>11}{mean_error:>12.4}{error_99:>17.4}{present:>18.4}"
-                )?;
-            }
+        if let Some([newest, interpolated]) = &self.accuracy {
+            writeln!(f, "\npositions drawn             newest  interpolated")?;
+            let mut row = |name: &str, digits: usize, figure: fn(&Accuracy) -> f64| {
+                let (newest, interpolated) = (figure(newest), figure(interpolated));
+                writeln!(f, "{name:<24}{newest:>10.digits$}{interpolated:>14.digits$}")
+            };
+            row("lag in ms", 0, |way| way.lag.as_secs_f64() * 1000.0)?;
+            row("mean error at that lag", 4, |way| way.mean_error)?;
+            row("99th percentile", 4, |way| way.error_99)?;
+            row("error in a frame's step", 4, |way| way.mean_step_error)?;
+            row("error from the present", 4, |way| way.mean_error_from_present)?;
         }
         writeln!(
             f,

@@ -9,6 +9,8 @@ const SHORTEST_REST: f64 = 0.2;
 const LONGEST_INTERVAL: f64 = 0.55;
 /// A gap of this many intervals can still be due to loss.
 const LOSS_INTERVALS: f64 = 3.0;
+/// In seconds. Without it, the reach would rise and fall with every run of luck on a lossy link.
+const REACH_HOLD: f64 = 5.0;
 
 /// Gaps are in ticks, newest first. 0 stands for one that has not been seen yet.
 #[derive(Clone, Copy, Default)]
@@ -22,11 +24,19 @@ pub(super) struct Rhythm {
     pub longest: f64,
     /// How far ahead the next version can be expected to lie, loss included.
     pub reach: f64,
+    /// For how many seconds the gaps have called for less.
+    reach_unused: f64,
 }
 
 impl Rhythm {
-    /// `period` is a tick's length in seconds.
-    pub fn learn(&mut self, gaps: impl Iterator<Item = u64>, update_hz: Option<f32>, period: f64) {
+    /// `period` is a tick's length, and `elapsed` the time since the last call, in seconds.
+    pub fn learn(
+        &mut self,
+        gaps: impl Iterator<Item = u64>,
+        update_hz: Option<f32>,
+        period: f64,
+        elapsed: f64,
+    ) {
         let declared = update_hz.map_or(1.0, |hertz| (1.0 / (f64::from(hertz) * period)).max(1.0));
         let push = |list: &mut [u16], gap: u64| {
             list.rotate_right(1);
@@ -49,6 +59,10 @@ impl Rhythm {
         let two_longest =
             |(first, second): (f64, f64), gap: f64| (first.max(gap), second.max(gap.min(first)));
         let (_, second) = self.moving.map(known).into_iter().fold((0.0, 0.0), two_longest);
-        self.reach = second.max(self.interval);
+        let needed = second.max(self.interval);
+        self.reach_unused += elapsed;
+        if needed >= self.reach || self.reach_unused > REACH_HOLD {
+            (self.reach, self.reach_unused) = (needed, 0.0);
+        }
     }
 }

@@ -69,7 +69,7 @@ impl Track {
         let earlier = ticks().skip(1).chain((learnt != 0).then_some(learnt));
         let pairs = ticks().zip(earlier).take_while(|&(tick, _)| tick > learnt);
         let gaps = pairs.map(|(tick, earlier)| tick - earlier);
-        self.rhythm.learn(gaps, timeline.update_hz, period);
+        self.rhythm.learn(gaps, timeline.update_hz, period, frame.elapsed);
         self.learnt = ticks().next().unwrap_or(0).max(learnt);
 
         let Smoothing { margin, max_delay, .. } = frame.settings;

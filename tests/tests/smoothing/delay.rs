@@ -63,11 +63,20 @@ fn the_delay_follows_an_objects_update_rate() {
     let quick = lag(&mut stage);
     for (hertz, gap) in [(10.0, 3.0), (3.0, 10.0), (30.0, 1.0)] {
         stage.sim.server_mut().set_update_hz(stage.object, Some(hertz)).unwrap();
-        stage.run(300, walk);
+        stage.run(450, walk);
         let extra = lag(&mut stage) - quick;
         assert!((extra - (gap - 1.0)).abs() < 0.5, "{extra} at {hertz} Hz");
         assert_eq!(uneven_share(&places(&mut stage, 90)), 0.0);
     }
+}
+
+#[test]
+fn the_delay_holds_steady_under_steady_loss() {
+    let mut stage = Stage::new(delayed().loss(0.07), Mover::default());
+    stage.run(300, walk);
+    let lags = stage.film(1500, walk, |stage, tick| tick - stage.render_tick());
+    let usual = lags.iter().filter(|lag| (4.0..4.6).contains(*lag)).count();
+    assert!(usual > lags.len() * 3 / 4, "{usual} of {}", lags.len());
 }
 
 #[test]
