@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::columns::Kind;
+use crate::motion::Accuracy;
 
 pub struct Report {
     pub kind: Kind,
@@ -15,6 +16,8 @@ pub struct Report {
     pub despawns_checked: u64,
     /// For each of the kind's groups.
     pub largest_errors: Vec<f64>,
+    /// Of the newest values and of samples, if the first client drew anything.
+    pub accuracy: Option<[Accuracy; 2]>,
     pub warnings: Vec<String>,
 }
 
@@ -37,6 +40,18 @@ impl fmt::Display for Report {
         writeln!(f, "\ncolumns        step  largest error")?;
         for (group, error) in self.kind.groups().iter().zip(&self.largest_errors) {
             writeln!(f, "{:<10}{:>9.7}{error:>15.7}", group.name, group.step)?;
+        }
+        if let Some([newest, interpolated]) = &self.accuracy {
+            writeln!(f, "\npositions drawn             newest  interpolated")?;
+            let mut row = |name: &str, digits: usize, figure: fn(&Accuracy) -> f64| {
+                let (newest, interpolated) = (figure(newest), figure(interpolated));
+                writeln!(f, "{name:<24}{newest:>10.digits$}{interpolated:>14.digits$}")
+            };
+            row("lag in ms", 0, |way| way.lag.as_secs_f64() * 1000.0)?;
+            row("mean error at that lag", 4, |way| way.mean_error)?;
+            row("99th percentile", 4, |way| way.error_99)?;
+            row("error in a frame's step", 4, |way| way.mean_step_error)?;
+            row("error from the present", 4, |way| way.mean_error_from_present)?;
         }
         writeln!(
             f,
