@@ -7,7 +7,7 @@ use crate::errors::Errors;
 use crate::model::{Field, ITEM_CALLBACKS, Item};
 
 /// The field keys that act on a property as a whole, whatever its type.
-const PROPERTY_KEYS: [&str; 3] = ["cond", "notify", "notify_always"];
+const PROPERTY_KEYS: [&str; 4] = ["cond", "notify", "notify_always", "server"];
 
 pub fn item(item: &Item, errors: &mut Errors) {
     form(item, errors);
@@ -122,6 +122,12 @@ fn conflict(item: &Item, field: &Field, key: &Ident) -> Option<String> {
             "`{key}` cannot go on a variant's field, which cannot be a `FastArray`; \
              put the array in a struct's field, beside the enum"
         ))
+    } else if key == "server" && !item.is_enum() {
+        (!item.written.has("authority")).then(|| {
+            "`server` keeps a field from a client that writes the object, and no client writes \
+             this type; remove it, or put `#[rep(authority = \"Request\")]` on the type"
+                .into()
+        })
     } else if is_property_key {
         item.is_enum().then(|| {
             format!(

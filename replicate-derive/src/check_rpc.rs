@@ -7,8 +7,16 @@ use crate::model::{Item, RpcKeys, Written};
 
 /// The keys of `#[rep]` that mean something on an RPC's type, and those that do not on its fields.
 const TYPE_KEYS: [&str; 3] = ["name", "crate", "opt_in"];
-const OBJECT_FIELD_KEYS: [&str; 7] =
-    ["cond", "notify", "notify_always", "position", "pre_remove", "post_add", "post_change"];
+const OBJECT_FIELD_KEYS: [&str; 8] = [
+    "server",
+    "cond",
+    "notify",
+    "notify_always",
+    "position",
+    "pre_remove",
+    "post_add",
+    "post_change",
+];
 
 pub fn rpc(item: &Item, keys: &RpcKeys, written: &Written, errors: &mut Errors) {
     direction(item, keys, written, errors);

@@ -58,6 +58,7 @@ use crate::errors::Errors;
 /// | `range = -10.0..=10.0` | Clamps floats and integers. |
 /// | `quat_bits = 12` | Sends a unit quaternion as three components of this many bits. |
 /// | `opaque` | Sends any `bitcode` type, whole. |
+/// | `server` | Only the server writes it, in a type with `authority`. |
 /// | `position` | This field is the object's place, for relevancy and priority. |
 /// | `pre_remove`, `post_add`, `post_change` | Calls `<key>_<field>`, or the method named as for `notify`, with the `ItemId` of each such item of a `FastArray`. |
 ///
@@ -79,6 +80,7 @@ use crate::errors::Errors;
 /// | `owner_only` | Its objects are relevant to their owner alone. |
 /// | `use_owner_relevancy` | An object is relevant wherever the object that owns it is. |
 /// | `keep_when_irrelevant` | A copy is kept, frozen, when its relevancy ends. |
+/// | `authority = "Request"` | The owning client writes its objects. The value is their `Transfer` mode. |
 /// | `cull_distance = 150.0` | An object with a place is relevant to viewers nearer than this. |
 /// | `priority = 3.0` | Its objects' weight when bandwidth is short, 1 by default. |
 /// | `update_hz = 10` | The most updates of an object per second, 0.001 to 1000. |

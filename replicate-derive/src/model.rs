@@ -57,6 +57,7 @@ pub struct TypeKeys {
     pub priority: Option<Number>,
     pub update_hz: Option<Number>,
     pub dormancy: Option<Ident>,
+    pub authority: Option<Ident>,
 }
 
 #[derive(Default)]
@@ -114,7 +115,8 @@ impl Item<'_> {
 
     /// Whether all its attributes keep their meaning when it is inside another type.
     pub fn nests(&self) -> bool {
-        const OBJECT_KEYS: [&str; 10] = [
+        const OBJECT_KEYS: [&str; 11] = [
+            "authority",
             "context",
             "copy",
             "pre_receive",

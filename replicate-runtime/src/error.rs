@@ -104,6 +104,27 @@ pub enum Error {
         /// The bound that it passed.
         max_len: usize,
     },
+    /// The type has no `authority` key.
+    #[error("no client can write a `{0}`; put `#[rep(authority = \"...\")]` on it")]
+    NoAuthority(&'static str),
+    /// The object's transfer mode is [`Master`](crate::Transfer::Master).
+    #[error("object {0} belongs to the master client; change the master or its transfer mode")]
+    FollowsMaster(ObjectId),
+    /// This client does not write the object.
+    #[error("this client does not write object {0}")]
+    NotWriter(ObjectId),
+    /// A client's spawn gives a value other than the default to a property of the server's.
+    #[error("`{type_name}.{property}` is the server's to write; leave it at its default")]
+    #[non_exhaustive]
+    ServerProperty {
+        /// The object's type.
+        type_name: &'static str,
+        /// The property.
+        property: &'static str,
+    },
+    /// The server would refuse what the client asks, for this reason.
+    #[error("refused: {0}")]
+    Refused(crate::Refusal),
     /// The client's connection has ended.
     #[error("the connection has ended")]
     Disconnected,

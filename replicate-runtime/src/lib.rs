@@ -34,6 +34,7 @@
 
 mod apply;
 mod array;
+mod authority;
 mod calls;
 mod choose;
 mod client;
@@ -62,6 +63,7 @@ mod wire;
 
 pub use apply::ReceiveHook;
 pub use array::{FastArray, ItemId, ItemIter};
+pub use authority::{ClientWrite, Refusal, RefusedWrites, SpawnTicket, Transfer, Verdict};
 pub use bitcode;
 pub use calls::{
     Call, CallContext, CallToClients, CallToServer, DroppedCalls, MessageToClients,

@@ -9,14 +9,15 @@ use super::{assertions, spelling};
 use crate::model::{Item, Variant};
 
 pub fn value(item: &Item) -> TokenStream {
-    let name = item.name();
+    let (name, is_shared) = (item.name(), item.keys.authority.is_some());
     let mut descriptor = match item.variants.as_slice() {
         [only] if !item.is_enum() => {
-            let properties = property_list(only);
+            let properties = property_list(only, is_shared);
             quote!(__rep::TypeDescriptor::__new(#name, #properties))
         }
         variants => {
             let variants = variants.iter().filter_map(variant);
+            let shared = is_shared.then(|| quote!(.__shared()));
             quote! {
                 __rep::TypeDescriptor::__new(#name, const {
                     &[__rep::PropertyDescriptor::__new(
@@ -25,7 +26,7 @@ pub fn value(item: &Item) -> TokenStream {
                         &Self::__REP_VALUE,
                         __rep::Condition::None,
                         __rep::__private::Notify::Never,
-                    )]
+                    ) #shared]
                 })
                 .__variants(const { &[#(#variants),*] })
             }
@@ -34,18 +35,25 @@ pub fn value(item: &Item) -> TokenStream {
     if let Some(mode) = &item.keys.copy {
         descriptor.extend(quote!(.__copy(__rep::CopyMode::#mode)));
     }
+    if let Some(mode) = &item.keys.authority {
+        descriptor.extend(quote!(.__authority(__rep::Transfer::#mode)));
+    }
     descriptor.extend(quote!(.__placement(Self::__REP_PLACEMENT)));
     let assertions = assertions::inline(item);
     quote!({ #assertions &#descriptor })
 }
 
 fn variant(variant: &Variant) -> Option<TokenStream> {
-    let (name, fields) = (variant.ident?.unraw().to_string(), property_list(variant));
+    let (name, fields) = (variant.ident?.unraw().to_string(), property_list(variant, false));
     Some(quote!(__rep::VariantDescriptor::__new(#name, #fields)))
 }
 
-fn property_list(variant: &Variant) -> TokenStream {
-    let properties = properties(variant).map(property);
+fn property_list(variant: &Variant, is_shared: bool) -> TokenStream {
+    let properties = properties(variant).map(|each| {
+        let shared = (is_shared && !each.field.written.has("server")).then(|| quote!(.__shared()));
+        let property = property(each);
+        quote!(#property #shared)
+    });
     quote!(const { &[#(#properties),*] })
 }
 

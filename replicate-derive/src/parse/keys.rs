@@ -84,6 +84,7 @@ pub const FIELD_KEYS: Place<FieldKeys> = Place {
         },
         Key { name: "opaque", usage: "`opaque` alone", read: |value, _| value.absent() },
         Key { name: "position", usage: "`position` alone", read: |value, _| value.absent() },
+        Key { name: "server", usage: "`server` alone", read: |value, _| value.absent() },
         Key {
             name: "pre_remove",
             usage: "`pre_remove` or `pre_remove = \"method\"`",
@@ -183,10 +184,16 @@ pub const TYPE_KEYS: Place<TypeKeys> = Place {
             usage: "a dormancy, as in `dormancy = \"DormantAll\"`",
             read: |value, keys| set(&mut keys.dormancy, value.dormancy()),
         },
+        Key {
+            name: "authority",
+            usage: "a transfer mode, as in `authority = \"Request\"`",
+            read: |value, keys| set(&mut keys.authority, value.choice("transfer mode", &TRANSFERS)),
+        },
     ],
 };
 
 const COPY_MODES: [&str; 2] = ["Auto", "Manual"];
+const TRANSFERS: [&str; 5] = ["Request", "Take", "Player", "Master", "Server"];
 
 pub fn set<T>(slot: &mut Option<T>, value: Result<T>) -> Result<()> {
     *slot = Some(value?);

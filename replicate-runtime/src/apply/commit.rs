@@ -245,6 +245,23 @@ impl Copies {
         }
     }
 
+    /// Gives a copy the `received` properties of the draft `row`, as an update would, and keeps
+    /// no version of them.
+    pub(super) fn write_aside(
+        &mut self,
+        index: usize,
+        row: RowId,
+        received: &PropertySet,
+        arrays: &[(usize, Patch)],
+    ) {
+        let head = std::mem::replace(&mut self.slots[index].head, row);
+        self.notices.push(Notice::empty(index));
+        self.write(index, received, arrays, false);
+        let notice = self.notices.pop().expect("it has just been pushed");
+        self.announce(&notice);
+        self.slots[index].head = head;
+    }
+
     /// Adds the properties that refer to the copies which have come or are going.
     fn notice_references(&mut self) {
         for position in 0..self.notices.len() {

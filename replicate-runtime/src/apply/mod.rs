@@ -11,6 +11,7 @@ mod interest;
 mod lifetime;
 mod reassembly;
 mod references;
+mod written;
 
 pub(crate) use copies::Copies;
 pub use copies::ReceiveHook;

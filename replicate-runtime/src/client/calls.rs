@@ -7,7 +7,7 @@ use crate::apply::Copies;
 use crate::calls::{Codec, DEFAULT_QUEUE_BYTES, Target, check_queue_bytes, key_letter, read_key};
 use crate::deliver::{Channel, Letter, parcel_bits};
 use crate::wire::{
-    BitWriter, Label, Numbering, Parcels, Session, Topic, check_packet_size, write_empty_ack,
+    BitWriter, Label, Numbering, Order, Parcels, Session, Topic, check_packet_size, write_empty_ack,
 };
 use crate::{
     CallToServer, ClientEvent, DisconnectReason, DroppedCalls, Error, Handle, MessageToServer,
@@ -26,6 +26,8 @@ pub(super) struct Mail {
     pub dropped: DroppedCalls,
     /// Set once the server's letters have made it impossible to go on.
     pub failure: Option<DisconnectReason>,
+    /// The orders of one packet, which wait for its state to be written.
+    pub orders: Vec<Order>,
     queue_bytes: usize,
     packet_size: usize,
 }
@@ -37,6 +39,7 @@ impl Mail {
             codec: Codec::new(schema),
             dropped: DroppedCalls::default(),
             failure: None,
+            orders: Vec::new(),
             queue_bytes: DEFAULT_QUEUE_BYTES,
             packet_size: DEFAULT_PACKET_SIZE,
         }
@@ -74,6 +77,11 @@ impl Mail {
                 let arrival = self.codec.decode(&bytes, reliable, false).map_err(corrupt)?;
                 let is_held = copies.held.hold(arrival, label.tick, reliable, bytes.len(), tick);
                 is_held.then_some(()).ok_or(DisconnectReason::CallOverflow)
+            }
+            Topic::Authority if !reliable => Err(DisconnectReason::CorruptCall),
+            Topic::Authority => {
+                self.orders.push(Order::read(&bytes).map_err(corrupt)?);
+                Ok(())
             }
             Topic::KeyRefusal => {
                 let key = read_key(&bytes).map_err(corrupt)?;
@@ -156,7 +164,7 @@ impl Client {
         self.post(key_letter(Topic::KeyRelease, key))
     }
 
-    fn post(&mut self, letter: Letter) -> Result<(), Error> {
+    pub(super) fn post(&mut self, letter: Letter) -> Result<(), Error> {
         if self.disconnect_reason().is_some() {
             return Err(Error::Disconnected);
         }
@@ -168,10 +176,12 @@ impl Client {
         Ok(())
     }
 
-    /// Whether every call has been sent, and the server has taken the reliable ones. Those that
+    /// Whether every call and write has been sent, and the server has taken the reliable ones. Those that
     /// it has not are lost when the connection ends.
     pub fn is_settled(&self) -> bool {
-        self.mail.channel.queued(true) == 0 && self.mail.channel.queued(false) == 0
+        self.mail.channel.queued(true) == 0
+            && self.mail.channel.queued(false) == 0
+            && self.writer.is_settled(&self.copies)
     }
 
     /// The calls that this client has dropped, its own and the server's.

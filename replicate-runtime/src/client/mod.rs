@@ -1,5 +1,6 @@
 //! The client's public front.
 
+mod authority;
 mod calls;
 mod link;
 mod session;
@@ -8,6 +9,7 @@ use std::any::Any;
 use std::fmt;
 use std::time::Duration;
 
+use self::authority::Writer;
 use self::calls::Mail;
 use self::session::Session;
 use crate::apply::Copies;
@@ -25,6 +27,7 @@ pub struct Client {
     copies: Copies,
     session: Session,
     mail: Mail,
+    writer: Writer,
     packet: BitWriter,
     timeout: Duration,
 }
@@ -34,6 +37,7 @@ impl Client {
     pub fn new(schema: Schema) -> Self {
         Self {
             mail: Mail::new(&schema),
+            writer: Writer::default(),
             copies: Copies::new(schema),
             session: Session::new(0),
             packet: BitWriter::default(),
@@ -57,8 +61,8 @@ impl Client {
         self.copies.get(object.id())
     }
 
-    /// A copy, to be edited locally. Nothing is sent, and an edited property keeps its value
-    /// until the server next changes it.
+    /// A copy, to be edited. Unless this client [writes](Self::has_authority) it, nothing is sent,
+    /// and an edited property keeps its value until the server next changes it.
     pub fn get_mut<T: Replicated>(&mut self, object: Handle<T>) -> Option<&mut T> {
         self.copies.get_mut(object.id())
     }
@@ -68,8 +72,9 @@ impl Client {
         self.copies.values().into_iter().flat_map(Values::iter)
     }
 
-    /// Every copy of type `T`, to be edited locally.
+    /// Every copy of type `T`, to be edited as with [`get_mut`](Self::get_mut).
     pub fn iter_mut<T: Replicated>(&mut self) -> impl Iterator<Item = (Handle<T>, &mut T)> {
+        self.touch_written::<T>();
         self.copies.values_mut().into_iter().flat_map(Values::iter_mut)
     }
 
@@ -105,9 +110,11 @@ impl Client {
         self.copies.family_tick(object.into())
     }
 
-    /// Whether this client owns the object, as of its copy's tick.
+    /// Whether this client writes the object, or else owns it as of its copy's tick.
     pub fn role(&self, object: impl Into<ObjectId>) -> Option<Role> {
-        self.copies.version(object.into()).map(Copies::role)
+        let id = object.into();
+        let role = self.copies.version(id).map(Copies::role)?;
+        Some(if self.has_authority(id) { Role::Authority } else { role })
     }
 
     /// Whether this client owns the object and the server has marked it as autonomous.

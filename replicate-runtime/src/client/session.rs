@@ -66,6 +66,9 @@ impl Client {
                     self.close(DisconnectReason::CorruptUpdate, CLOSE_REPEATS);
                     return Err(error);
                 }
+                if self.follow_orders().is_err() {
+                    self.close(DisconnectReason::CorruptCall, CLOSE_REPEATS);
+                }
             }
         }
         self.session.last_heard = Some(now);
@@ -113,6 +116,7 @@ impl Client {
         if silence >= self.timeout {
             self.close(DisconnectReason::TimedOut, CLOSE_REPEATS);
         }
+        self.send_writes(now);
         let Session { phase, nonce, seed, last_sent, .. } = &mut self.session;
         let seed = [u128::from(*seed).to_le_bytes(), now.as_nanos().to_le_bytes()];
         let nonce = *nonce.get_or_insert_with(|| stable_hash(seed.as_flattened()));
@@ -159,6 +163,7 @@ impl Client {
         if self.disconnect_reason().is_none() {
             self.mail.dropped = self.dropped_calls();
             self.mail.channel = Default::default();
+            self.end_writing();
             self.copies.clear();
             self.copies.events.push(ClientEvent::Disconnected { reason: reason.clone() });
             self.session.phase = Phase::Closed { reason, farewells_left };

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{Condition, Dormancy, Field, Placement, Shape, Spec};
+use crate::Transfer;
 
 /// When an object's live values are copied to the shadow, from which they are sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,6 +23,7 @@ pub struct TypeDescriptor {
     properties: &'static [PropertyDescriptor],
     variants: &'static [VariantDescriptor],
     copy_mode: CopyMode,
+    transfer: Option<Transfer>,
     pub(crate) placement: Placement,
 }
 
@@ -33,6 +35,7 @@ impl TypeDescriptor {
             properties,
             variants: &[],
             copy_mode: CopyMode::Auto,
+            transfer: None,
             placement: Placement::DEFAULT,
         }
     }
@@ -45,6 +48,11 @@ impl TypeDescriptor {
     #[doc(hidden)]
     pub const fn __copy(self, copy_mode: CopyMode) -> Self {
         Self { copy_mode, ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn __authority(self, transfer: Transfer) -> Self {
+        Self { transfer: Some(transfer), ..self }
     }
 
     #[doc(hidden)]
@@ -75,6 +83,12 @@ impl TypeDescriptor {
     /// The copy mode with which objects of this type start.
     pub const fn copy_mode(&self) -> CopyMode {
         self.copy_mode
+    }
+
+    /// Its `authority` key: the transfer mode with which its objects start. No client writes a
+    /// type that has none.
+    pub const fn transfer(&self) -> Option<Transfer> {
+        self.transfer
     }
 
     /// Whether its objects start relevant to every connection.
@@ -166,6 +180,8 @@ pub struct PropertyDescriptor {
     type_name: &'static str,
     condition: Condition,
     notify: Notify,
+    /// Its type has `authority`, and it does not have `server`.
+    shared: bool,
     pub(crate) spec: Spec,
     pub(crate) shape: Shape,
 }
@@ -179,7 +195,20 @@ impl PropertyDescriptor {
         condition: Condition,
         notify: Notify,
     ) -> Self {
-        Self { index, type_name, condition, notify, spec: field.spec, shape: field.shape }
+        let (spec, shape) = (field.spec, field.shape);
+        Self { index, type_name, condition, notify, shared: false, spec, shape }
+    }
+
+    #[doc(hidden)]
+    pub const fn __shared(self) -> Self {
+        Self { shared: true, ..self }
+    }
+
+    /// Whether a client that writes the object writes this property. It does unless the field
+    /// has the `server` key, or a condition that can withhold it from the owner.
+    pub const fn is_client_written(&self) -> bool {
+        use Condition::{InitialOrOwner, None, OwnerOnly, ReplayOrOwner};
+        self.shared && matches!(self.condition, None | OwnerOnly | InitialOrOwner | ReplayOrOwner)
     }
 
     /// The field's name, or its position in a tuple struct.

@@ -32,13 +32,20 @@ pub(crate) struct Access {
     pub owner: Option<ConnectionId>,
     pub autonomous: bool,
     pub physics: bool,
+    /// The tick from which the owner writes the object, or 0 if the server does.
+    pub delegated_at: u64,
     /// The conditions that stand in for `Custom` and `Dynamic` ones, in order of property.
     overrides: Vec<(usize, Condition)>,
 }
 
 impl Access {
-    pub const NONE: Self =
-        Self { owner: None, autonomous: false, physics: false, overrides: Vec::new() };
+    pub const NONE: Self = Self {
+        owner: None,
+        autonomous: false,
+        physics: false,
+        delegated_at: 0,
+        overrides: Vec::new(),
+    };
 
     pub fn set_override(&mut self, property: usize, condition: Condition) {
         self.overrides.retain(|&(index, _)| index != property);
@@ -58,7 +65,8 @@ impl Access {
     /// Whether the audience may see a property, after its first sight.
     #[inline]
     pub fn permits(&self, layout: &Layout, property: usize, audience: Audience) -> bool {
-        self.condition(layout, property).holds(self.facts(audience, false))
+        let is_echo = self.tenure(audience) != 0 && layout.client_written.contains(property);
+        !is_echo && self.condition(layout, property).holds(self.facts(audience, false))
     }
 
     #[inline]
@@ -80,6 +88,12 @@ impl Access {
             physics: self.physics,
             replay: audience.replay,
         }
+    }
+
+    /// The tick from which the audience writes the object, or 0 if it does not.
+    #[inline]
+    pub fn tenure(&self, audience: Audience) -> u64 {
+        if audience.owner { self.delegated_at } else { 0 }
     }
 
     pub fn is_autonomous(&self, audience: Audience) -> bool {

@@ -79,15 +79,15 @@ impl World {
 
 /// Runs the pre-remove callbacks on the authority. The game has taken those items out already, so
 /// the array is lent their shadows meanwhile.
-struct Farewell<'a> {
-    store: &'a mut dyn Store,
-    place: usize,
-    layout: &'a ArrayLayout,
-    vocabulary: &'a Vocabulary,
+pub(crate) struct Farewell<'a> {
+    pub store: &'a mut dyn Store,
+    pub place: usize,
+    pub layout: &'a ArrayLayout,
+    pub vocabulary: &'a Vocabulary,
 }
 
 impl Farewell<'_> {
-    fn bid(self, patch: &Patch, shadow: &Items, occasion: Occasion, game: &mut GameValues) {
+    pub fn bid(self, patch: &Patch, shadow: &Items, occasion: Occasion, game: &mut GameValues) {
         let Self { store, place, layout, vocabulary } = self;
         let live = store.array(place, layout.property);
         // The ids of an array that was replaced may be in use in the new one.

@@ -3,6 +3,7 @@
 mod access;
 mod arrays;
 mod block;
+mod delegation;
 mod details;
 mod family;
 mod ownership;
@@ -11,7 +12,9 @@ mod shadow;
 mod world;
 
 pub(crate) use access::{Access, Audience};
+pub(crate) use arrays::Farewell;
 pub(crate) use block::News;
 pub(crate) use family::{MAX_DEPTH, MAX_SUBOBJECTS};
 pub(crate) use ownership::Owner;
+pub(crate) use pace::Pace;
 pub(crate) use world::World;

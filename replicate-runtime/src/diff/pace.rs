@@ -23,7 +23,7 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
-    fn has_turn(&self, tick: u64, [before, now]: [Duration; 2]) -> bool {
+    pub fn has_turn(&self, tick: u64, [before, now]: [Duration; 2]) -> bool {
         let Some(hertz) = self.update_hz else {
             return self.cadence.is_none_or(|cadence| cadence.includes(tick));
         };

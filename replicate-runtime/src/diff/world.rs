@@ -121,7 +121,7 @@ impl World {
         self.shelves[object_type].table.store.position(place)
     }
 
-    pub(super) fn event_object(&self, id: ObjectId) -> EventObject {
+    pub fn event_object(&self, id: ObjectId) -> EventObject {
         let block = &self.blocks[id.block()];
         let object_type = self.shelves[block.object_type].table.object_type;
         EventObject { id, object_type, tag: block.details[id.slot()].tag }

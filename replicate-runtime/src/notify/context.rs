@@ -6,7 +6,7 @@ use crate::ObjectId;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Role {
-    /// It writes the object.
+    /// It is the server, or the client that writes the object.
     Authority,
     /// It holds a copy and owns the object, directly or through owning objects.
     Owner,

@@ -7,8 +7,8 @@ use super::Warning;
 use super::queue::Queued;
 use crate::mask::PropertySet;
 use crate::{
-    Call, ConnectionId, DisconnectReason, Handle, ObjectId, PropertyDescriptor, Replicated,
-    TypeDescriptor, TypeRef,
+    Call, ConnectionId, DisconnectReason, Handle, ObjectId, PropertyDescriptor, Refusal,
+    Replicated, SpawnTicket, TypeDescriptor, TypeRef,
 };
 
 /// Something that happened on a [`Server`](crate::Server).
@@ -69,6 +69,32 @@ pub enum ServerEvent {
         /// The object, which was owned directly or through owning objects.
         object: EventObject,
         /// The connection that owned it.
+        connection: ConnectionId,
+    },
+    /// A root object has another writer.
+    #[non_exhaustive]
+    WriterChanged {
+        /// The object.
+        object: EventObject,
+        /// The client that wrote it, or `None` for the server.
+        previous: Option<ConnectionId>,
+        /// The client that writes it now, or `None` for the server.
+        writer: Option<ConnectionId>,
+        /// Whether `previous` left or ran out of time, so that its last writes may be missing.
+        forced: bool,
+    },
+    /// There is another [master client](crate::Server::master), or none.
+    #[non_exhaustive]
+    MasterChanged {
+        /// The new one.
+        master: Option<ConnectionId>,
+    },
+    /// A client's [spawn](crate::Client::spawn) was accepted. `Spawned` follows.
+    #[non_exhaustive]
+    ClientSpawned {
+        /// The object.
+        object: EventObject,
+        /// The client.
         connection: ConnectionId,
     },
     /// A client has sent a message, or called an RPC that has no handler. It has been validated.
@@ -165,6 +191,57 @@ pub enum ClientEvent {
     Call {
         /// The call.
         call: Call,
+    },
+    /// This client writes an object or subobject from now on. Its copy has the server's values.
+    #[non_exhaustive]
+    AuthorityGained {
+        /// The object.
+        object: EventObject,
+    },
+    /// This client no longer writes it. Each `AuthorityGained` is followed by one of these.
+    #[non_exhaustive]
+    AuthorityLost {
+        /// The object.
+        object: EventObject,
+    },
+    /// The server has refused this client's [claim](crate::Client::request_authority).
+    #[non_exhaustive]
+    AuthorityRefused {
+        /// The object.
+        object: ObjectId,
+        /// Why.
+        reason: Refusal,
+    },
+    /// Another client wants an object that this one writes, and can be
+    /// [handed](crate::Client::hand_over) it.
+    #[non_exhaustive]
+    AuthorityRequested {
+        /// The object.
+        object: ObjectId,
+        /// The other client.
+        by: ConnectionId,
+    },
+    /// The server has overruled properties that this client writes. The copy has its values.
+    #[non_exhaustive]
+    Corrected {
+        /// The object.
+        object: EventObject,
+        /// The properties.
+        fields: Fields,
+    },
+    /// The server has answered a [spawn](crate::Client::spawn). The copy may come before or after.
+    #[non_exhaustive]
+    SpawnAnswered {
+        /// What `spawn` returned.
+        ticket: SpawnTicket,
+        /// The new object, or why there is none.
+        outcome: Result<ObjectId, Refusal>,
+    },
+    /// There is another [master client](crate::Client::master), or none.
+    #[non_exhaustive]
+    MasterChanged {
+        /// The new one.
+        master: Option<ConnectionId>,
     },
     /// The server has refused a [request](crate::Client::request_key) for an interest key.
     #[non_exhaustive]
@@ -289,5 +366,7 @@ macro_rules! queued {
     };
 }
 
-queued!(ServerEvent: Spawned, Changed, Despawned, Acquired, Released, OwnerLeft);
-queued!(ClientEvent: Spawned, Changed, Acquired, Released, InterestExit, InterestEnter, Despawned);
+queued!(ServerEvent: Spawned, Changed, Despawned, Acquired, Released, OwnerLeft, WriterChanged,
+    ClientSpawned);
+queued!(ClientEvent: Spawned, Changed, Acquired, Released, InterestExit, InterestEnter, Despawned,
+    AuthorityGained, AuthorityLost, Corrected);

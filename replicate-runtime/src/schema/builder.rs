@@ -82,6 +82,28 @@ pub enum SchemaError {
     /// An RPC to the server has an opaque value, and the schema does not allow that.
     #[error("`{0}` takes an opaque value from clients; remove it, or call `opaque_from_clients`")]
     OpaqueFromClient(&'static str),
+    /// Clients write an opaque value, and the schema does not allow that.
+    #[error(
+        "`{type_name}.{field}` takes an opaque value from clients; mark it `server`, or call `opaque_from_clients`"
+    )]
+    #[non_exhaustive]
+    OpaqueWrittenByClient {
+        /// The object's type.
+        type_name: &'static str,
+        /// The property that is or holds the value.
+        field: &'static str,
+    },
+    /// Clients write a `Name`, with which one of them could fill the server's table of names.
+    #[error(
+        "`{type_name}.{field}` takes a `Name` from clients; mark it `server`, or use a `String`"
+    )]
+    #[non_exhaustive]
+    NameWrittenByClient {
+        /// The object's type.
+        type_name: &'static str,
+        /// The property that is or holds the name.
+        field: &'static str,
+    },
     /// The default array size is not from 1 to 64.
     #[error("the default array size is {0}, and must be from 1 to {MAX_ARRAY_SIZE}")]
     DefaultArraySize(usize),
@@ -142,7 +164,8 @@ impl SchemaBuilder {
         self
     }
 
-    /// Whether an RPC to the server may have opaque values. It may not unless this allows it:
+    /// Whether calls to the server, and properties that clients write, may have opaque values.
+    /// They may not unless this allows it:
     /// `max_len` bounds their bytes, but not what `bitcode` allocates to decode them.
     pub fn opaque_from_clients(mut self, allow: bool) -> Self {
         self.opaque_from_clients = allow;
@@ -190,7 +213,9 @@ impl SchemaBuilder {
             }
             types.extend(next.map(|r| r.lay_out(&mut compiler)).transpose()?);
         }
+        let max_authority_len = super::authority::check(&types, self.opaque_from_clients)?;
         let schema = Schema(Arc::new(Definition {
+            max_authority_len,
             types,
             rpcs,
             by_id,

@@ -42,7 +42,8 @@ impl Compiler<'_> {
     fn list_field(&mut self, path: &str, field: &PropertyDescriptor) -> String {
         let path = join(path, field.name());
         let description = self.describe(&field.shape, &field.spec);
-        self.manifest.add_field(&path, &format!("{} {description}", field.condition()));
+        let writer = if field.is_client_written() { " by clients" } else { "" };
+        self.manifest.add_field(&path, &format!("{} {description}{writer}", field.condition()));
         path
     }
 

@@ -114,6 +114,7 @@ pub(crate) struct Layout {
     /// The indices of the properties that have a condition.
     pub conditional: Box<[usize]>,
     pub unconditional: PropertySet,
+    pub client_written: PropertySet,
     pub notifying: PropertySet,
     pub always_notifying: PropertySet,
     /// The properties that can refer to objects.
@@ -134,7 +135,10 @@ impl Layout {
             let limit = if node.fixed { INLINE_FIXED_WORDS } else { INLINE_WORDS };
             let (inline, offset) = (node.max_words <= limit, row_words);
             row_words += if inline { node.max_words } else { 1 };
-            let place = (descriptor.condition() != Condition::None).then_some(conditional.len());
+            // What a client writes is withheld from it, so that there is no echo.
+            let can_be_withheld =
+                descriptor.condition() != Condition::None || descriptor.is_client_written();
+            let place = can_be_withheld.then_some(conditional.len());
             conditional.extend(place.map(|_| descriptor.index()));
             properties.push(Property {
                 condition: descriptor.condition(),
@@ -170,6 +174,7 @@ impl Layout {
             blob_offsets: blobs.map(|property| property.offset).collect(),
             conditional: conditional.into(),
             unconditional: those(&|index| properties[index].conditional.is_none()),
+            client_written: those(&|index| descriptors[index].is_client_written()),
             notifying: those(&|index| descriptors[index].notifies()),
             always_notifying: those(&|index| descriptors[index].notifies_always()),
             referring: those(&|index| has(index, Meaning::Object)),

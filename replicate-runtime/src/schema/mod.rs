@@ -1,6 +1,7 @@
 //! The types that two peers agree on, laid out for the wire.
 
 mod array;
+mod authority;
 mod builder;
 mod compile;
 mod layout;
@@ -38,6 +39,8 @@ struct Definition {
     manifest: Manifest,
     defaults: Defaults,
     notify_on_authority: bool,
+    /// No less than the longest letter about authority. It is 0 if no type has that key.
+    max_authority_len: usize,
 }
 
 pub(crate) struct RegisteredType {

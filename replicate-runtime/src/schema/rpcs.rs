@@ -123,6 +123,8 @@ impl Schema {
 
     /// No less than the bytes of any letter in one direction.
     pub(crate) fn max_letter_len(&self, to_server: bool) -> usize {
-        self.0.rpcs.max_len[usize::from(to_server)].max(PREAMBLE_BYTES)
+        self.0.rpcs.max_len[usize::from(to_server)]
+            .max(PREAMBLE_BYTES)
+            .max(self.0.max_authority_len)
     }
 }

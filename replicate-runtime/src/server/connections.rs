@@ -116,6 +116,7 @@ impl Server {
         }
         self.world.events.push(ServerEvent::Disconnected { connection: id, reason });
         self.world.remove_connection(id);
+        self.replace_writer(id);
     }
 
     /// The open connections, those still in their handshake included.

@@ -1,5 +1,6 @@
 //! The server's public front. Its calls are grouped by topic in the modules below.
 
+mod authority;
 mod bandwidth;
 mod calls;
 mod config;
@@ -26,6 +27,7 @@ pub use config::ServerConfig;
 pub use explain::{Delivery, Explanation, PropertyExplanation};
 pub use pools::{PoolLimit, PoolStats};
 
+use self::authority::Authority;
 use self::calls::Exchange;
 use self::connection::{Scratch, Shared};
 use self::connections::Farewell;
@@ -51,6 +53,7 @@ pub struct Server {
     roster: Roster,
     groups: Groups,
     exchange: Exchange,
+    authority: Authority,
     pools: Pools,
     spreader: Spreader,
     farewells: Vec<Farewell>,
@@ -72,6 +75,7 @@ impl Server {
     fn configured(schema: Schema, config: ServerConfig) -> Self {
         Self {
             exchange: Exchange::new(&schema),
+            authority: Authority::new(&schema),
             world: World::new(schema),
             relevancy: Relevancy::new(config.relevancy),
             roster: Roster::default(),
@@ -114,10 +118,12 @@ impl Server {
 
         self.read_throttled(now);
         self.close_overflowed();
+        self.review_tenures(now);
 
         self.world.advance(now, history_ticks);
         self.pools.check_owners(&mut self.world, &self.relevancy);
         self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
+        self.brief_writers();
         self.spread_calls();
         self.prepare_runs();
         for connection in self.roster.iter_mut() {
@@ -156,6 +162,7 @@ impl Server {
         let connections_settled = self.roster.iter().all(|connection| connection.is_settled());
         let has_work =
             self.world.has_work() || self.relevancy.has_work() || self.spreader.has_work();
+        let has_work = has_work || self.authority.has_work();
         connections_settled && !has_work && !self.exchange.has_work() && self.farewells.is_empty()
     }
 

@@ -10,6 +10,7 @@ impl Server {
         let route = self.relevancy.choose_route(&value)?;
         let object = self.world.spawn(value)?;
         self.relevancy.add::<T>(&mut self.world, object.id(), route);
+        self.enrol(object);
         Ok(object)
     }
 
@@ -32,6 +33,7 @@ impl Server {
     /// Ends a live object after its subobjects. Returns the type and place of its value, which is
     /// to be taken out.
     pub(super) fn end(&mut self, id: ObjectId) -> (usize, usize) {
+        self.end_authority(id);
         let subobjects = self.world.descendants(id);
         let is_unseen_life = self.world.seat_of(id).is_some() && !self.world.is_published(id);
         for &id in std::iter::once(&id).chain(&subobjects) {

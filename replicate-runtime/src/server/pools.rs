@@ -193,6 +193,7 @@ impl Server {
         }
         self.run_life_hook(Stage::Acquired, id, (object_type, place));
         self.relevancy.add::<T>(&mut self.world, id, route);
+        self.enrol(life);
         Ok(life)
     }
 

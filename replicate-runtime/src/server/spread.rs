@@ -330,8 +330,9 @@ fn reconsider(
     }
     let block = &world.blocks[view.block];
     let shelf = &mut world.shelves[block.object_type];
-    let role =
-        |(access, audience): (&Access, Audience)| (audience.owner, access.is_autonomous(audience));
+    let role = |(access, audience): (&Access, Audience)| {
+        (audience.owner, access.is_autonomous(audience), access.tenure(audience))
+    };
     let mut differs = role(old) != role(new);
     for (place, &property) in shelf.table.layout.conditional.iter().enumerate() {
         let [was, is] = [old, new]

@@ -6,13 +6,16 @@ use crate::{Condition, ConnectionId, Error, ObjectId};
 
 impl Server {
     /// Gives an object to a connection, or to nobody. It replaces any owning object.
+    ///
+    /// If a client [writes](Self::writer) the object, the owner changes only once that client's
+    /// last writes have arrived.
     pub fn set_owner(
         &mut self,
         object: impl Into<ObjectId>,
         owner: Option<ConnectionId>,
     ) -> Result<(), Error> {
         owner.map(|owner| self.roster.get(owner)).transpose()?;
-        self.give(object.into(), owner.map_or(Owner::None, Owner::Connection))
+        self.reassign(object.into(), owner.map_or(Owner::None, Owner::Connection))
     }
 
     /// Gives an object to another, as a weapon to a pawn. Whoever owns that one, now or later,
@@ -22,10 +25,10 @@ impl Server {
         object: impl Into<ObjectId>,
         owner: impl Into<ObjectId>,
     ) -> Result<(), Error> {
-        self.give(object.into(), Owner::Object(owner.into()))
+        self.reassign(object.into(), Owner::Object(owner.into()))
     }
 
-    fn give(&mut self, id: ObjectId, owner: Owner) -> Result<(), Error> {
+    pub(super) fn give(&mut self, id: ObjectId, owner: Owner) -> Result<(), Error> {
         self.only_root(id)?;
         if self.world.details(id)?.owner != owner && self.relevancy.sites[id].use_owner_relevancy {
             self.world.check_owner(id, owner)?;

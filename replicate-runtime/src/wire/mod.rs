@@ -3,6 +3,7 @@
 
 mod ack;
 mod array;
+mod authority;
 mod bits;
 mod chunk;
 mod control;
@@ -15,6 +16,7 @@ mod value;
 
 pub(crate) use ack::{Ack, ReceivedPackets, write_empty_ack};
 pub(crate) use array::{ArrayBuffers, ArrayReader, ArrayWriter};
+pub(crate) use authority::{Entry, Handover, Order, Plea};
 pub(crate) use bits::{BitReader, BitWriter};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES};
 pub(crate) use control::{Control, Message, VERSION, Welcome};

@@ -21,10 +21,12 @@ pub(crate) enum Topic {
     KeyRequest,
     KeyRelease,
     KeyRefusal,
+    Authority,
 }
 
 impl Topic {
-    const ALL: &[Self] = &[Self::Call, Self::KeyRequest, Self::KeyRelease, Self::KeyRefusal];
+    const ALL: &[Self] =
+        &[Self::Call, Self::KeyRequest, Self::KeyRelease, Self::KeyRefusal, Self::Authority];
 }
 
 /// What a letter has besides its bytes. It can differ between the recipients of shared bytes.

@@ -61,7 +61,7 @@ impl Server {
             if !post.allowance.take(now, rate) {
                 post.dropped.over_rate += 1;
             } else if let Some((label, bytes)) = post.channel.gather(parcel, bytes) {
-                match self.read_letter(from, label, &bytes, false) {
+                match self.read_letter(now, from, label, &bytes, false) {
                     Err(DisconnectReason::CorruptCall) => self.post(from).dropped.malformed += 1,
                     outcome => outcome?,
                 }
@@ -83,7 +83,7 @@ impl Server {
             }
             let letter = post.channel.take_reliable(max_len);
             if let Some((label, bytes)) = letter.or(Err(DisconnectReason::CorruptCall))? {
-                self.read_letter(from, label, &bytes, true)?;
+                self.read_letter(now, from, label, &bytes, true)?;
             }
         }
         Ok(())
@@ -103,6 +103,7 @@ impl Server {
 
     fn read_letter(
         &mut self,
+        now: Duration,
         from: ConnectionId,
         label: Label,
         bytes: &[u8],
@@ -114,6 +115,7 @@ impl Server {
                 let arrival = self.exchange.codec.decode(bytes, reliable, true).map_err(corrupt)?;
                 return self.run_call(from, arrival).map_err(DisconnectReason::InvalidCall);
             }
+            Topic::Authority => self.hear_plea(now, from, bytes, reliable).map_err(corrupt)?,
             Topic::KeyRequest => self.grant_key(from, read_key(bytes).map_err(corrupt)?),
             Topic::KeyRelease => self.take_back_key(from, read_key(bytes).map_err(corrupt)?),
             Topic::KeyRefusal => return Err(DisconnectReason::CorruptCall),

@@ -160,6 +160,12 @@ impl Server {
         Ok(fits)
     }
 
+    /// Posts a letter of the library's own, which no caller can be refused.
+    pub(super) fn post_own_letter(&mut self, to: ConnectionId, letter: Letter) {
+        let waiting = self.exchange.number(letter, None);
+        self.post_or_close(to, waiting);
+    }
+
     /// One connection's full queue must not keep a letter from the others, nor lose it in silence.
     fn post_or_close(&mut self, to: ConnectionId, waiting: Waiting) {
         let post = self.roster[to.index()].post.get_or_insert_default();

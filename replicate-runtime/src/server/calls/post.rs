@@ -66,6 +66,11 @@ impl Post {
         !joined || self.is_idle()
     }
 
+    /// The weight of the reliable letters that the client has not taken.
+    pub fn reliable_weight(&self) -> usize {
+        self.weight[1] + self.channel.queued(true)
+    }
+
     pub(super) fn add(&mut self, waiting: Waiting, limit: usize) -> Result<(), Error> {
         let reliable = waiting.letter.reliable;
         let weight = &mut self.weight[usize::from(reliable)];

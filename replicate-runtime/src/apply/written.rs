@@ -1,0 +1,132 @@
+//! The copies that this client writes. Each call that takes an id is for one that has a copy.
+
+use super::Copies;
+use super::references::Holder;
+use crate::array::{ItemId, Patch};
+use crate::authority::{Changes, Image, Live, Value};
+use crate::diff::Farewell;
+use crate::mask::PropertySet;
+use crate::notify::{ItemNews, Occasion, Stage};
+use crate::state::{Flag, RowId, Table};
+use crate::value::Capture;
+use crate::{EventObject, ObjectId, Role};
+
+impl Copies {
+    fn locate(&self, id: ObjectId) -> (usize, usize) {
+        let index = self.find(id).expect("an object is written only while it has a copy");
+        (index, self.slots[index].place.expect("a copy has a place") as usize)
+    }
+
+    pub fn table(&self, object_type: usize) -> Option<&Table> {
+        self.tables.get(object_type)
+    }
+
+    pub fn describe(&self, id: ObjectId) -> EventObject {
+        self.event_object(self.locate(id).0)
+    }
+
+    /// Whether there is a copy of this type that this client owns, and that no update from
+    /// before `tenure` can overwrite.
+    pub fn is_writable(&self, id: ObjectId, object_type: usize, tenure: u64) -> bool {
+        self.slot(id).is_ok_and(|slot| {
+            let version = self.tables[slot.object_type].history.row(slot.head);
+            let is_current = slot.frozen_at == 0 && version.tick() >= tenure;
+            slot.object_type == object_type && is_current && version.has(Flag::Owned)
+        })
+    }
+
+    pub fn is_edited(&self, id: ObjectId) -> bool {
+        self.slot(id).is_ok_and(|slot| slot.edited)
+    }
+
+    /// Whether the game has had a copy mutably since the last call.
+    pub fn take_edited(&mut self, id: ObjectId) -> bool {
+        self.slot_mut(id).is_ok_and(|slot| std::mem::take(&mut slot.edited))
+    }
+
+    pub fn live(&mut self, id: ObjectId) -> Live<'_> {
+        let (index, place) = self.locate(id);
+        self.live_at(self.slots[index].object_type, place)
+    }
+
+    pub fn live_at(&mut self, object_type: usize, place: usize) -> Live<'_> {
+        Live::new(&mut self.tables[object_type], place, &mut self.capture, &mut self.comparer)
+    }
+
+    pub fn last_capture(&self) -> &Capture {
+        &self.capture
+    }
+
+    /// Gives a copy some properties of an image, as an update would.
+    pub fn overwrite(&mut self, id: ObjectId, image: &Image, properties: &PropertySet) {
+        let (index, place) = self.locate(id);
+        let (object_type, head) = (self.slots[index].object_type, self.slots[index].head);
+        let table = &mut self.tables[object_type];
+        // `edited` is taken from written copies, so no update may rely on it.
+        table.attend_to_all();
+        let (row, mut arrays) = (table.history.draft(head, table.history.row(head).tick()), vec![]);
+        for (property, value) in image.select(properties) {
+            match value {
+                Value::Words(words) => table.history.set(row, property, words),
+                Value::Items(items) => {
+                    let (number, layout) = table.layout.array(property).expect("it has items");
+                    let mut patch = Patch::default();
+                    patch.between(layout, [&table.mirrors.get(place, number).items, items], false);
+                    arrays.push((number, patch));
+                }
+            }
+        }
+        if !properties.is_empty() {
+            self.write_aside(index, row, properties, &arrays);
+        }
+        self.tables[object_type].history.discard(row);
+    }
+
+    /// Tells the game of its own changes, as the server does of those that it copies. `old` has
+    /// the values that `image` had before, and `patches` one for each array among them.
+    pub fn announce_own(&mut self, id: ObjectId, image: &Image, old: &Changes, patches: &[Patch]) {
+        let (index, place) = self.locate(id);
+        let occasion = Occasion { role: Role::Authority, ..self.occasion(index, false) };
+        let (object, notifies) = (self.event_object(index), self.schema.notifies_on_authority());
+        let slot = &mut self.slots[index];
+        let (table, vocabulary) = (&mut self.tables[slot.object_type], &self.capture.vocabulary);
+        let due: PropertySet = old.iter().map(|change| change.0).collect();
+        let (row, mut items, mut patches) =
+            (table.history.draft(slot.head, 0), Vec::new(), patches.iter());
+        for &(property, ref value) in old {
+            match (value, image.get(property)) {
+                (Value::Words(before), Value::Words(now)) => {
+                    table.history.set(row, property, before);
+                    if table.layout.referring.contains(property) {
+                        let holder = Holder { slot: index, property, item: ItemId::default() };
+                        self.references.set(holder, &table.layout.properties[property].node, now);
+                    }
+                }
+                (Value::Items(before), _) if notifies => {
+                    let (_, layout) = table.layout.array(property).expect("it has items");
+                    let patch = patches.next().expect("each array has a patch");
+                    items.extend(ItemNews::of(layout, &table.survey, patch, before));
+                    if table.survey.watches_items(property) && !patch.removed.is_empty() {
+                        let farewell =
+                            Farewell { store: &mut *table.store, place, layout, vocabulary };
+                        farewell.bid(patch, before, occasion, &mut self.game);
+                    }
+                }
+                _ => {}
+            }
+        }
+        if notifies && (due.intersects(&table.layout.notifying) || !items.is_empty()) {
+            let old = table.history.row(row);
+            let stage = Stage::Handlers { items: &items, due: &due, old, vocabulary };
+            table.store.notify(place, stage, occasion, &mut self.game);
+            slot.edited = true;
+        }
+        table.history.discard(row);
+        self.events.changed(&mut slot.ticket, &due, || (object, table.descriptor));
+    }
+
+    /// A type's `Default`.
+    pub fn default_image(&self, object_type: usize) -> Option<Image> {
+        Some(Image::new(self.table(object_type)?, RowId::DEFAULTS))
+    }
+}

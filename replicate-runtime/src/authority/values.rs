@@ -1,0 +1,94 @@
+//! The properties in a grant, a correction, a write or a spawn: each is its index, then its value
+//! whole, or for a fast array the items that have changed.
+
+use super::{Changes, Image, Value};
+use crate::PacketError;
+use crate::array::{Log, Patch};
+use crate::schema::Layout;
+use crate::wire::{
+    ArrayBuffers, ArrayReader, ArrayWriter, BitReader, BitWriter, Lead, ValueReader, ValueWriter,
+};
+
+/// Far enough below what the wire carries that later writers cannot run out of ids.
+const MAX_ITEM_ID: u64 = 1 << 48;
+
+pub(crate) enum Unreadable {
+    ServerProperty,
+    Malformed,
+}
+
+impl From<PacketError> for Unreadable {
+    fn from(_: PacketError) -> Self {
+        Self::Malformed
+    }
+}
+
+/// With `logs`, one for each array, it writes the items that changed after that turn.
+pub(crate) fn write_values<'a>(
+    layout: &Layout,
+    values: impl IntoIterator<Item = (usize, &'a Value)>,
+    logs: Option<(&[Log], u64)>,
+) -> Vec<u8> {
+    let (out, names, mut next) = (&mut BitWriter::default(), &mut Vec::new(), 0);
+    for (index, value) in values {
+        out.flag(true);
+        out.small((index - next) as u64);
+        next = index + 1;
+        match value {
+            Value::Words(words) => {
+                let mut writer = ValueWriter { out, names, lead: Lead::default() };
+                writer.whole(&layout.properties[index].node, words);
+            }
+            Value::Items(items) => {
+                let (number, layout) = layout.array(index).expect("only an array has items");
+                let mut writer = ArrayWriter { layout, items, out, names };
+                match logs {
+                    Some((logs, since)) => writer.since(&logs[number], since, since),
+                    None => writer.afresh(None),
+                }
+            }
+        }
+    }
+    out.flag(false);
+    out.finish().to_vec()
+}
+
+/// Reads what [`write_values`] wrote, and returns the properties that are `wanted`. The changes
+/// to an array apply to the items that `image` has.
+pub(crate) fn read_values(
+    layout: &Layout,
+    image: &Image,
+    bytes: &[u8],
+    wanted: impl Fn(usize) -> bool,
+) -> Result<Changes, Unreadable> {
+    let (input, names) = (&mut BitReader::new(bytes), &mut Vec::new());
+    let (mut changes, mut next) = (Changes::new(), 0);
+    while input.flag()? {
+        let room = layout.properties.len().checked_sub(next + 1).ok_or(Unreadable::Malformed)?;
+        let index = next + input.small(room as u64)? as usize;
+        next = index + 1;
+        if !layout.client_written.contains(index) {
+            return Err(Unreadable::ServerProperty);
+        }
+        let (Some((_, layout)), Value::Items(old)) = (layout.array(index), image.get(index)) else {
+            let mut words = Vec::new();
+            let mut reader = ValueReader { input, words: &mut words, names, lead: Lead::default() };
+            reader.whole(&layout.properties[index].node)?;
+            changes.extend(wanted(index).then_some((index, Value::Words(words))));
+            continue;
+        };
+        let (buffers, patch) = (&mut ArrayBuffers::default(), &mut Patch::default());
+        let items = wanted(index).then_some(&**old);
+        ArrayReader { layout, items, input, names, buffers, patch }.update(0)?;
+        if patch.added().any(|(id, _)| id.0 > MAX_ITEM_ID) {
+            return Err(Unreadable::Malformed);
+        }
+        if wanted(index) {
+            let mut new = old.clone();
+            new.apply(patch);
+            changes.push((index, Value::Items(new)));
+        }
+    }
+    input.finish()?;
+    Ok(changes)
+}

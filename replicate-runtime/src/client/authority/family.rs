@@ -1,0 +1,231 @@
+//! A root and the subobjects that this client writes with it: their shadows, and what is unsent.
+
+use std::collections::{BTreeMap, HashSet};
+use std::mem::{Discriminant, discriminant};
+
+use crate::apply::Copies;
+use crate::array::{Log, Patch};
+use crate::authority::{Changes, Image, Value, write_values};
+use crate::diff::Pace;
+use crate::mask::PropertySet;
+use crate::wire::Entry;
+use crate::{
+    Bound, ClientEvent, CopyMode, EventObject, ObjectId, Transfer, TypeDescriptor, Warning,
+};
+
+/// So that a game with a high frame rate does not send at that rate.
+pub(super) const DEFAULT_HZ: f32 = 60.0;
+
+/// The fields that have been warned of.
+#[derive(Default)]
+pub(super) struct Warned(HashSet<(usize, &'static str, &'static str, Discriminant<Bound>)>);
+
+impl Warned {
+    /// Warns of what did not fit in the last capture, unless it has before.
+    pub fn of_overflows(&mut self, copies: &mut Copies, object_type: usize, object: ObjectId) {
+        for overflow in copies.last_capture().overflows.clone() {
+            let (type_name, field, bound) = (overflow.owner, overflow.field, overflow.bound);
+            if self.0.insert((object_type, type_name, field, discriminant(&bound))) {
+                copies.events.warn(Warning::OutOfBounds { object, type_name, field, bound });
+            }
+        }
+    }
+}
+
+pub(super) struct Member {
+    pub object_type: usize,
+    pub shadow: Image,
+    /// That of the last grant or correction.
+    pub stamp: u64,
+    /// Set once the copy has been given the grant's values, so that the game writes it.
+    pub active: Option<EventObject>,
+    pub touched: bool,
+    /// A copy that was asked for while paused or before its turn, as changes to the shadow.
+    held: Changes,
+    /// By property, the turn of its last change.
+    written_at: Vec<u64>,
+    logs: Vec<Log>,
+}
+
+impl Member {
+    pub fn new(copies: &Copies, object_type: usize) -> Option<Self> {
+        let layout = &copies.table(object_type)?.layout;
+        Some(Self {
+            object_type,
+            shadow: copies.default_image(object_type)?,
+            stamp: 0,
+            active: None,
+            touched: false,
+            held: Changes::new(),
+            written_at: vec![0; layout.properties.len()],
+            logs: layout.arrays.iter().map(|_| Log::default()).collect(),
+        })
+    }
+
+    /// Takes the server's values, and gives up its own changes to those properties.
+    pub fn take(&mut self, copies: &Copies, changes: Changes, stamp: u64) -> PropertySet {
+        let layout = &copies.table(self.object_type).expect("it was checked").layout;
+        let properties: PropertySet = changes.iter().map(|change| change.0).collect();
+        for property in properties.iter() {
+            self.written_at[property] = 0;
+            if let Some((number, _)) = layout.array(property) {
+                self.logs[number] = Log::default();
+            }
+        }
+        self.held.retain(|change| !properties.contains(change.0));
+        self.shadow.set(changes);
+        self.stamp = stamp;
+        properties
+    }
+
+    fn copy(&mut self, copies: &mut Copies, id: ObjectId, warned: &mut Warned) {
+        let mut live = copies.live(id);
+        (self.held, self.touched) =
+            (live.changes(&self.shadow, &live.layout.client_written), false);
+        warned.of_overflows(copies, self.object_type, id);
+    }
+
+    /// Makes the held copy the shadow, in `turn`.
+    fn publish(&mut self, copies: &mut Copies, id: ObjectId, turn: u64, confirmed: u64) {
+        let layout = &copies.table(self.object_type).expect("it was checked").layout;
+        let (old, mut patches) = (self.shadow.set(std::mem::take(&mut self.held)), Vec::new());
+        for &(property, ref before) in &old {
+            self.written_at[property] = turn;
+            if let (Some((number, array)), Value::Items(before), Value::Items(now)) =
+                (layout.array(property), before, self.shadow.get(property))
+            {
+                let mut patch = Patch::default();
+                patch.between(array, [before, now], false);
+                self.logs[number].record(&patch, turn, now.len(), confirmed);
+                patches.push(patch);
+            }
+        }
+        copies.announce_own(id, &self.shadow, &old, &patches);
+    }
+
+    pub fn lose(&self, copies: &mut Copies) {
+        if let Some(object) = self.active {
+            copies.events.push(ClientEvent::AuthorityLost { object });
+        }
+    }
+}
+
+pub(super) struct Family {
+    pub tenure: u64,
+    pub members: BTreeMap<ObjectId, Member>,
+    /// What the server has said of it.
+    pub transfer: Option<Transfer>,
+    pub may_despawn: bool,
+    pub is_claim: bool,
+    pub mode: CopyMode,
+    pub copy_requested: bool,
+    pub paused: bool,
+    pub forced: bool,
+    pub priority: f32,
+    pub pace: Pace,
+    // Turns: of the last change, of the last write, and of the last that the server has taken.
+    changed_at: u64,
+    sent_at: u64,
+    confirmed: u64,
+    /// The turn of its reliable write, and how many letters the server has taken once it has that.
+    in_flight: Option<(u64, u64)>,
+}
+
+impl Family {
+    pub fn new(descriptor: &TypeDescriptor, tenure: u64, turn: u64) -> Self {
+        let mut pace = Pace::default();
+        pace.update_hz = descriptor.update_hz().or(Some(DEFAULT_HZ));
+        Self {
+            tenure,
+            members: BTreeMap::new(),
+            transfer: None,
+            may_despawn: false,
+            is_claim: false,
+            mode: descriptor.copy_mode(),
+            copy_requested: false,
+            paused: false,
+            forced: false,
+            priority: descriptor.priority(),
+            pace,
+            changed_at: turn,
+            sent_at: turn,
+            confirmed: turn,
+            in_flight: None,
+        }
+    }
+
+    /// Copies what is due. `is_final` makes that everything, whatever the settings.
+    pub fn copy(
+        &mut self,
+        copies: &mut Copies,
+        warned: &mut Warned,
+        (turn, has_turn): (u64, bool),
+        is_final: bool,
+    ) {
+        let goes = is_final || (std::mem::take(&mut self.forced) || has_turn) && !self.paused;
+        let reads = std::mem::take(&mut self.copy_requested)
+            || is_final
+            || goes && self.mode == CopyMode::Auto;
+        for (&id, member) in self.members.iter_mut().filter(|(_, member)| member.active.is_some()) {
+            member.touched |= copies.take_edited(id);
+            if reads && member.touched {
+                member.copy(copies, id, warned);
+            }
+            if goes && !member.held.is_empty() {
+                member.publish(copies, id, turn, self.confirmed);
+                self.changed_at = turn;
+            }
+        }
+    }
+
+    /// Notes that the server has taken this many reliable letters.
+    pub fn confirm(&mut self, taken: u64) {
+        if let Some((turn, _)) = self.in_flight.take_if(|(_, needed)| *needed <= taken) {
+            self.confirmed = turn;
+        }
+    }
+
+    /// Whether its next write is the reliable one, if one is due.
+    pub fn due(&self) -> Option<bool> {
+        match self.in_flight {
+            None => (self.changed_at > self.confirmed).then_some(true),
+            Some(_) => (self.changed_at > self.sent_at).then_some(false),
+        }
+    }
+
+    /// Priority times the turns since its last write.
+    pub fn urgency(&self, turn: u64) -> f64 {
+        f64::from(self.priority) * (turn - self.sent_at) as f64
+    }
+
+    /// Every change that the server is not known to have.
+    pub fn entries(&self, copies: &Copies) -> Vec<Entry> {
+        let entries = self.members.iter().filter_map(|(&object, member)| {
+            let written = member.written_at.iter().enumerate();
+            let unconfirmed: PropertySet =
+                written.filter(|(_, turn)| **turn > self.confirmed).map(|each| each.0).collect();
+            let layout =
+                &copies.table(member.object_type).filter(|_| !unconfirmed.is_empty())?.layout;
+            let logs = Some((&member.logs[..], self.confirmed));
+            let values = write_values(layout, member.shadow.select(&unconfirmed), logs);
+            Some(Entry { object, stamp: member.stamp, values })
+        });
+        entries.collect()
+    }
+
+    /// `letters` is set for a reliable write: the server has it once it has taken that many.
+    pub fn sent(&mut self, turn: u64, letters: Option<u64>) {
+        self.sent_at = turn;
+        self.in_flight = letters.map(|letters| (turn, letters)).or(self.in_flight);
+    }
+
+    pub fn is_settled(&self, copies: &Copies) -> bool {
+        let will_go = |(&id, member): (&ObjectId, &Member)| {
+            let is_due = self.mode == CopyMode::Auto && (member.touched || copies.is_edited(id));
+            member.active.is_some() && !self.paused && (is_due || !member.held.is_empty())
+        };
+        self.changed_at <= self.confirmed
+            && !self.copy_requested
+            && !self.members.iter().any(will_go)
+    }
+}

@@ -1,0 +1,225 @@
+//! The objects that this client writes: the game's calls, and what the client keeps for them.
+
+mod family;
+mod orders;
+mod send;
+
+use std::any::{Any, TypeId, type_name};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use self::family::{DEFAULT_HZ, Family, Warned};
+use super::Client;
+use crate::apply::Copies;
+use crate::authority::write_values;
+use crate::declare::Placement;
+use crate::deliver::Budget;
+use crate::state::Values;
+use crate::wire::{Handover, Plea};
+use crate::{ConnectionId, CopyMode, Error, ObjectId, Refusal, Replicated, SpawnTicket};
+
+/// With the server's default rate limit, this leaves room for the game's calls.
+const DEFAULT_BYTES_PER_SECOND: u32 = 64_000;
+
+/// It stays empty in a game whose types have no `authority`.
+pub(super) struct Writer {
+    /// By root. Each has its root among its members.
+    families: BTreeMap<ObjectId, Family>,
+    master: Option<ConnectionId>,
+    /// Counts the rounds of sending.
+    turn: u64,
+    now: Duration,
+    bytes_per_second: u32,
+    credit: f64,
+    tickets: u64,
+    warned: Warned,
+}
+
+impl Default for Writer {
+    fn default() -> Self {
+        let (families, master, turn, now, credit, tickets, warned) = Default::default();
+        let bytes_per_second = DEFAULT_BYTES_PER_SECOND;
+        Self { families, master, turn, now, bytes_per_second, credit, tickets, warned }
+    }
+}
+
+impl Writer {
+    pub fn is_settled(&self, copies: &Copies) -> bool {
+        self.families.values().all(|family| family.is_settled(copies))
+    }
+}
+
+impl Client {
+    /// Whether this client writes an object or subobject, so that its edits to the copy are sent.
+    pub fn has_authority(&self, object: impl Into<ObjectId>) -> bool {
+        let id = object.into();
+        let family = self.root_of(id).and_then(|root| self.writer.families.get(&root));
+        family.and_then(|family| family.members.get(&id)).is_some_and(|each| each.active.is_some())
+    }
+
+    /// The master client, as last heard. It is this one if it equals
+    /// [`connection_id`](Self::connection_id).
+    pub fn master(&self) -> Option<ConnectionId> {
+        self.writer.master
+    }
+
+    /// Claims a root object whose mode is `Request` or `Take`. Unless this client has it already,
+    /// [`AuthorityGained`](crate::ClientEvent::AuthorityGained) or
+    /// [`AuthorityRefused`](crate::ClientEvent::AuthorityRefused) follows.
+    pub fn request_authority(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let root = self.only_root(object.into())?;
+        let described = self.copies.describe(root).object_type;
+        let object_type = described.0.and_then(|id| self.schema().index_of(id));
+        let descriptor = self.schema().types()[object_type.expect("it has a copy")].descriptor;
+        descriptor.transfer().ok_or(Error::NoAuthority(descriptor.name()))?;
+        self.post(Plea::Claim { root }.letter(true))
+    }
+
+    /// Sends all that has been written to an object and its subobjects, and leaves it without an
+    /// owner. Its mode must be `Request` or `Take`.
+    pub fn release_authority(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        self.give_up(object.into(), Handover::Release)
+    }
+
+    /// As [`release_authority`](Self::release_authority), but the object goes to a client that has
+    /// [asked](crate::ClientEvent::AuthorityRequested) for it. For any other it is only released.
+    pub fn hand_over(
+        &mut self,
+        object: impl Into<ObjectId>,
+        to: ConnectionId,
+    ) -> Result<(), Error> {
+        self.give_up(object.into(), Handover::To(to))
+    }
+
+    /// Has the server despawn an object that this client has spawned and writes, after its last
+    /// writes. The copy stays until the server ends it.
+    pub fn despawn(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        self.give_up(object.into(), Handover::Despawn)
+    }
+
+    fn give_up(&mut self, root: ObjectId, handover: Handover) -> Result<(), Error> {
+        let family = self.family(root)?;
+        let is_open = family.transfer.is_some_and(|transfer| transfer.is_open());
+        match handover {
+            Handover::Despawn if !family.may_despawn => Err(Refusal::NotAllowed),
+            Handover::Release | Handover::To(_) if !is_open => Err(Refusal::NotTransferable),
+            _ => Ok(()),
+        }
+        .map_err(Error::Refused)?;
+        self.surrender(root, handover);
+        Ok(())
+    }
+
+    /// Asks the server to spawn an object that this client then owns.
+    /// [`SpawnAnswered`](crate::ClientEvent::SpawnAnswered) follows, and a copy if the server
+    /// [allows it](crate::Server::allow_client_spawns). The value's `skip` fields are dropped.
+    pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<SpawnTicket, Error> {
+        let (descriptor, object_type) =
+            (T::descriptor(), self.schema().index_of(TypeId::of::<T>()));
+        let object_type = object_type.ok_or(Error::Unregistered(type_name::<T>()))?;
+        descriptor.transfer().ok_or(Error::NoAuthority(descriptor.name()))?;
+        let mut store = (self.schema().types()[object_type].factory.new_store)();
+        let values = (&mut *store as &mut dyn Any).downcast_mut::<Values<T>>();
+        values.expect("the store is of this type").insert(0, ObjectId::default(), value);
+        let defaults = self.copies.default_image(object_type).expect("it is registered");
+        let all = (0..descriptor.properties().len()).collect();
+        let mut live = self.copies.live_at(object_type, 0);
+        let changes = live.aside(&mut *store).changes(&defaults, &all);
+        let mut given = changes.iter().map(|change| &descriptor.properties()[change.0]);
+        if let Some(property) = given.find(|property| !property.is_client_written()) {
+            let (type_name, property) = (descriptor.name(), property.name());
+            return Err(Error::ServerProperty { type_name, property });
+        }
+        let values = write_values(live.layout, changes.iter().map(|each| (each.0, &each.1)), None);
+        self.writer.warned.of_overflows(&mut self.copies, object_type, ObjectId::default());
+        self.writer.tickets += 1;
+        let (ticket, object_type) = (SpawnTicket(self.writer.tickets), object_type as u64);
+        self.post(Plea::Spawn { ticket, object_type, values }.letter(true)).map(|()| ticket)
+    }
+
+    /// Overrides the copy mode of an object that this client writes. Like the settings below, it
+    /// covers the object's subobjects, and lasts until the client stops writing it.
+    pub fn set_copy_mode(
+        &mut self,
+        object: impl Into<ObjectId>,
+        mode: CopyMode,
+    ) -> Result<(), Error> {
+        self.family(object.into()).map(|family| family.mode = mode)
+    }
+
+    /// Has the next [`send`](Self::send) copy an object whose mode is [`CopyMode::Manual`].
+    pub fn request_copy(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let id = object.into();
+        self.family(self.root_of(id).unwrap_or(id)).map(|family| family.copy_requested = true)
+    }
+
+    /// Holds back this client's changes to an object. A handover still sends them.
+    pub fn pause(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        self.family(object.into()).map(|family| family.paused = true)
+    }
+
+    /// Ends a [`pause`](Self::pause).
+    pub fn resume(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        self.family(object.into()).map(|family| family.paused = false)
+    }
+
+    /// Overrides the priority with which an object's writes share the
+    /// [bandwidth](Self::set_write_bandwidth). It must be positive and finite.
+    pub fn set_priority(
+        &mut self,
+        object: impl Into<ObjectId>,
+        priority: f32,
+    ) -> Result<(), Error> {
+        let (min, max) = (f32::MIN_POSITIVE.into(), f32::MAX.into());
+        Error::check_range("the priority", priority.into(), min, max)?;
+        self.family(object.into()).map(|family| family.priority = priority)
+    }
+
+    /// Overrides how often in a second an object's changes go out: from 0.001 to 1,000, or `None`
+    /// for 60. The last change always arrives.
+    pub fn set_update_hz(
+        &mut self,
+        object: impl Into<ObjectId>,
+        hertz: Option<f32>,
+    ) -> Result<(), Error> {
+        let (hertz, (min, max)) = (hertz.unwrap_or(DEFAULT_HZ), Placement::UPDATE_HZ);
+        Error::check_range("`update_hz`", hertz.into(), min.into(), max.into())?;
+        self.family(object.into()).map(|family| family.pace.update_hz = Some(hertz))
+    }
+
+    /// Has an object's changes go out with the next [`send`](Self::send), whatever its update rate.
+    pub fn force_update(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let id = object.into();
+        self.family(self.root_of(id).unwrap_or(id)).map(|family| family.forced = true)
+    }
+
+    /// Limits this client's writes, without the packets around them and their resends: at least
+    /// 300 bytes a second, and 64,000 unless set. Objects share it by priority and time waited.
+    pub fn set_write_bandwidth(&mut self, bytes_per_second: u32) -> Result<(), Error> {
+        let (min, max) = (Budget::MIN_BYTES_PER_SECOND.into(), u32::MAX.into());
+        Error::check_range("the bytes per second", bytes_per_second.into(), min, max)?;
+        self.writer.bytes_per_second = bytes_per_second;
+        Ok(())
+    }
+
+    fn only_root(&self, id: ObjectId) -> Result<ObjectId, Error> {
+        let root = self.root_of(id).ok_or(Error::NoSuchObject(id))?;
+        if root == id { Ok(id) } else { Err(Error::IsSubobject(id)) }
+    }
+
+    fn family(&mut self, root: ObjectId) -> Result<&mut Family, Error> {
+        let is_written = self.has_authority(self.only_root(root)?);
+        self.writer.families.get_mut(&root).filter(|_| is_written).ok_or(Error::NotWriter(root))
+    }
+
+    /// Has the next turn compare every `T` that this client writes.
+    #[inline]
+    pub(super) fn touch_written<T: Replicated>(&mut self) {
+        if T::DESCRIPTOR.transfer().is_some() {
+            let object_type = self.schema().index_of(TypeId::of::<T>());
+            let members =
+                self.writer.families.values_mut().flat_map(|each| each.members.values_mut());
+            members.for_each(|member| member.touched |= Some(member.object_type) == object_type);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Sending writes.
+//!
+//! A write has every change that the server is not known to have, with its present value. Each
+//! family has at most one reliable write on its way, whose receipt confirms those changes. Until
+//! then newer ones go unreliably, so that a loss does not hold them up and no queue grows.
+
+use std::time::Duration;
+
+use crate::authority::MAX_BATCH_BYTES;
+use crate::deliver::Channel;
+use crate::wire::{Entry, Handover, PIECE_BYTES, Plea};
+use crate::{Client, ObjectId};
+
+/// A longer write waits for the reliable one, since it would seldom arrive whole under loss.
+const MAX_UNRELIABLE_BYTES: usize = 1024;
+/// How much of its bandwidth an idle client saves up.
+const SAVED_SECONDS: f64 = 0.1;
+
+fn size(entries: &[Entry]) -> usize {
+    entries.iter().map(|entry| entry.values.len() + Entry::OVERHEAD_BYTES).sum()
+}
+
+/// Puts a turn's writes of one kind in letters.
+struct Batcher {
+    turn: u64,
+    reliable: bool,
+    entries: Vec<Entry>,
+    bytes: usize,
+}
+
+impl Batcher {
+    fn new(turn: u64, reliable: bool) -> Self {
+        Self { turn, reliable, entries: Vec::new(), bytes: 0 }
+    }
+
+    /// Adds a family's entries. Those of a small one share a letter, and so a server tick.
+    fn add(&mut self, entries: Vec<Entry>, channel: &mut Channel) {
+        if self.bytes + size(&entries) > PIECE_BYTES {
+            self.flush(channel);
+        }
+        for entry in entries {
+            if self.bytes >= MAX_BATCH_BYTES / 2 {
+                self.flush(channel);
+            }
+            self.bytes += entry.values.len() + Entry::OVERHEAD_BYTES;
+            self.entries.push(entry);
+        }
+    }
+
+    fn flush(&mut self, channel: &mut Channel) {
+        if std::mem::take(&mut self.bytes) > 0 {
+            let entries = std::mem::take(&mut self.entries);
+            channel.push(Plea::Writes { turn: self.turn, entries }.letter(self.reliable));
+        }
+    }
+}
+
+impl Client {
+    #[inline]
+    pub(in crate::client) fn send_writes(&mut self, now: Duration) {
+        let before = std::mem::replace(&mut self.writer.now, now);
+        if !self.writer.families.is_empty() {
+            self.take_turn([before, now]);
+        }
+    }
+
+    fn take_turn(&mut self, times: [Duration; 2]) {
+        let (writer, channel) = (&mut self.writer, &mut self.mail.channel);
+        let rate = f64::from(writer.bytes_per_second);
+        let earned = times[1].saturating_sub(times[0]).as_secs_f64() * rate;
+        writer.credit = (writer.credit + earned).min(earned.max(rate * SAVED_SECONDS));
+        writer.turn += 1;
+        let (turn, mut due) = (writer.turn, Vec::new());
+        for family in writer.families.values_mut() {
+            family.confirm(channel.progress().1);
+            let has_turn = family.pace.has_turn(turn, times);
+            family.copy(&mut self.copies, &mut writer.warned, (turn, has_turn), false);
+            due.extend(family.due().map(|reliable| (family, reliable)));
+        }
+        due.sort_by(|a, b| b.0.urgency(turn).total_cmp(&a.0.urgency(turn)));
+        // Unreliable writes that have found no room are better replaced than followed.
+        let has_room = channel.queued(false) < MAX_BATCH_BYTES;
+        let mut batchers = [false, true].map(|reliable| Batcher::new(turn, reliable));
+        for (family, reliable) in due.into_iter().filter(|each| each.1 || has_room) {
+            if writer.credit <= 0.0 {
+                break;
+            }
+            let (entries, batcher) =
+                (family.entries(&self.copies), &mut batchers[usize::from(reliable)]);
+            if reliable || size(&entries) <= MAX_UNRELIABLE_BYTES {
+                writer.credit -= size(&entries) as f64;
+                batcher.add(entries, channel);
+            }
+            let letters = channel.progress().0 + u64::from(batcher.bytes > 0);
+            family.sent(turn, reliable.then_some(letters));
+        }
+        batchers.iter_mut().for_each(|batcher| batcher.flush(channel));
+    }
+
+    /// Sends all that the game has written to a family, whatever its settings, and gives it up.
+    pub(super) fn surrender(&mut self, root: ObjectId, handover: Handover) {
+        let (writer, channel) = (&mut self.writer, &mut self.mail.channel);
+        let Some(family) = writer.families.get_mut(&root) else {
+            return;
+        };
+        writer.turn += 1;
+        family.copy(&mut self.copies, &mut writer.warned, (writer.turn, true), true);
+        let mut batcher = Batcher::new(writer.turn, true);
+        batcher.add(family.entries(&self.copies), channel);
+        batcher.flush(channel);
+        channel.push(Plea::Surrender { root, tenure: family.tenure, handover }.letter(true));
+        self.drop_family(root);
+    }
+}

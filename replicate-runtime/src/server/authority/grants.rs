@@ -1,0 +1,196 @@
+//! Each tick's letters to the writers: which objects to write, and where the server overrules them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::Tenure;
+use crate::authority::{Image, write_values};
+use crate::diff::World;
+use crate::mask::PropertySet;
+use crate::wire::Order;
+use crate::{ConnectionId, ObjectId, Server};
+
+/// One object that a client has been told to write.
+///
+/// An object gets at most one grant or correction in a tick, and the tick is that letter's *stamp*.
+pub(super) struct Grant {
+    /// The values that the client is known to have written, or is being told.
+    pub image: Image,
+    pub first_stamp: u64,
+    pub last_stamp: u64,
+    /// By property, the stamp that a write needs if it is not to undo a correction.
+    pub needs: Vec<u64>,
+    /// The properties whose correction has not been sent.
+    owed: PropertySet,
+    pub last_turn: u64,
+    pub last_accepted: Duration,
+}
+
+impl Grant {
+    pub fn overrule(&mut self, property: usize) {
+        self.owed.insert(property);
+        self.needs[property] = u64::MAX;
+    }
+
+    /// Overrules the client in whatever the server's game has written.
+    pub fn notice_edits(&mut self, world: &mut World, id: ObjectId) {
+        if world.is_touched(id) {
+            let mut live = world.live(id);
+            let changes = live.changes(&self.image, &live.layout.client_written);
+            self.image.set(changes).iter().for_each(|&(property, _)| self.overrule(property));
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    Unwanted,
+    /// It is relevant, and its spawn has not been sent or an earlier copy has yet to end.
+    Coming,
+    Announced,
+}
+
+impl Server {
+    pub(super) fn standing(&self, connection: ConnectionId, id: ObjectId) -> Standing {
+        let view = self.spreader.watchers.view(id.block(), connection.index());
+        match view.map(|view| &self.roster[connection.index()].views[view]) {
+            Some(view) if view.wanted & view.announced & !view.leaving() & id.bit() != 0 => {
+                Standing::Announced
+            }
+            Some(view) if view.wanted & id.bit() != 0 => Standing::Coming,
+            _ => Standing::Unwanted,
+        }
+    }
+
+    /// Runs before a tick's objects are copied.
+    #[inline]
+    pub(in crate::server) fn review_tenures(&mut self, now: Duration) {
+        self.authority.now = now;
+        if !self.authority.tenures.is_empty() {
+            self.end_late_recalls(now);
+            self.withhold_echoes();
+        }
+    }
+
+    fn end_late_recalls(&mut self, now: Duration) {
+        let late = self.authority.tenures.iter().filter_map(|(&root, tenure)| {
+            let recall = tenure.recall.as_ref()?;
+            let is_late = now.saturating_sub(recall.since) >= self.authority.handover_timeout;
+            is_late.then_some((root, recall.next))
+        });
+        for (root, next) in late.collect::<Vec<_>>() {
+            self.end_tenure(root, next, true);
+        }
+    }
+
+    fn withhold_echoes(&mut self) {
+        for (&root, tenure) in &mut self.authority.tenures {
+            for id in members(&self.world, root) {
+                self.world.delegate(id, tenure.first_tick);
+                if let Some(grant) = tenure.grants.get_mut(&id) {
+                    grant.notice_edits(&mut self.world, id);
+                }
+            }
+        }
+    }
+
+    /// Runs once a tick's relevancy is decided.
+    #[inline]
+    pub(in crate::server) fn brief_writers(&mut self) {
+        self.authority.is_busy = false;
+        if !self.authority.tenures.is_empty() {
+            let mut tenures = std::mem::take(&mut self.authority.tenures);
+            tenures.iter_mut().for_each(|(&root, tenure)| self.brief(root, tenure));
+            self.authority.tenures = tenures;
+        }
+        if self.authority.elects_master {
+            self.announce_master();
+        }
+    }
+
+    fn brief(&mut self, root: ObjectId, tenure: &mut Tenure) {
+        let writer = tenure.writer;
+        self.revoke_unseen(writer, root, &mut tenure.grants);
+        if tenure.recall.is_some() {
+            // The state that follows the handover brings the client the server's values.
+            self.authority.is_busy = true;
+            return;
+        }
+        for id in members(&self.world, root) {
+            let is_granted = tenure.grants.get(&id).is_some_and(|grant| grant.owed.is_empty());
+            let standing = self.standing(writer, id);
+            if is_granted || standing == Standing::Unwanted {
+                continue;
+            }
+            let follows_root = id == root || tenure.grants.contains_key(&root);
+            if standing == Standing::Coming || !follows_root || !self.has_room_for_order(writer) {
+                self.authority.is_busy = true;
+            } else if let Some(grant) = tenure.grants.get_mut(&id) {
+                self.correct(writer, root, id, grant);
+            } else {
+                tenure.told = tenure.told.filter(|_| id != root);
+                tenure.grants.insert(id, self.grant(writer, root, id, tenure.first_tick));
+            }
+        }
+        let shared = &self.authority.objects[&root];
+        let (transfer, may_despawn) = (shared.transfer, shared.spawner == Some(writer));
+        if tenure.grants.contains_key(&root) && tenure.told.replace(transfer) != Some(transfer) {
+            let is_claim = std::mem::take(&mut tenure.is_claim);
+            self.order(writer, Order::Terms { root, transfer, may_despawn, is_claim });
+        }
+    }
+
+    /// Ends the grants of the members that have ended, or whose copies are ending.
+    fn revoke_unseen(
+        &mut self,
+        writer: ConnectionId,
+        root: ObjectId,
+        grants: &mut BTreeMap<ObjectId, Grant>,
+    ) {
+        let is_unseen = |id| !self.contains(id) || self.standing(writer, id) != Standing::Announced;
+        let unseen: Vec<_> = grants.keys().copied().filter(|&id| is_unseen(id)).collect();
+        if unseen.contains(&root) {
+            grants.clear();
+            return self.order(writer, Order::Revoke { object: root, root });
+        }
+        for object in unseen {
+            grants.remove(&object);
+            self.order(writer, Order::Revoke { object, root });
+        }
+    }
+
+    fn grant(&mut self, to: ConnectionId, root: ObjectId, object: ObjectId, tenure: u64) -> Grant {
+        let (mut image, stamp) = (self.world.shadow_image(object), self.world.tick);
+        let object_type = self.world.blocks[object.block()].object_type as u64;
+        let mut live = self.world.live(object);
+        let layout = live.layout;
+        image.set(live.changes(&image, &layout.client_written));
+        let values = write_values(layout, image.select(&layout.client_written), None);
+        let needs = vec![stamp; layout.properties.len()];
+        self.order(to, Order::Grant { object, root, object_type, tenure, stamp, values });
+        Grant {
+            image,
+            first_stamp: stamp,
+            last_stamp: stamp,
+            needs,
+            owed: PropertySet::default(),
+            last_turn: 0,
+            last_accepted: self.authority.now,
+        }
+    }
+
+    fn correct(&mut self, to: ConnectionId, root: ObjectId, object: ObjectId, grant: &mut Grant) {
+        let (owed, stamp) = (std::mem::take(&mut grant.owed), self.world.tick);
+        owed.iter().for_each(|property| grant.needs[property] = stamp);
+        grant.last_stamp = stamp;
+        let values = write_values(self.world.live(object).layout, grant.image.select(&owed), None);
+        self.order(to, Order::Correct { object, root, stamp, values });
+    }
+}
+
+/// A root and those of its subobjects whose types have `authority`.
+fn members(world: &World, root: ObjectId) -> impl Iterator<Item = ObjectId> + use<> {
+    let mut subobjects = world.descendants(root);
+    subobjects.retain(|&id| world.table_of(id).is_ok_and(|t| t.descriptor.transfer().is_some()));
+    std::iter::once(root).chain(subobjects)
+}

@@ -1,0 +1,84 @@
+//! The objects that clients spawn.
+
+use std::any::Any;
+use std::time::Duration;
+
+use super::writes::{Fault, values};
+use crate::authority::{Image, read_values};
+use crate::state::{RowId, Store};
+use crate::{
+    ConnectionId, Error, ObjectId, Refusal, Replicated, Server, ServerEvent, Transfer, Verdict,
+};
+
+#[derive(Clone, Copy)]
+pub(super) struct Spawner {
+    quota: usize,
+    spawn: fn(&mut Server, Box<dyn Any + Send + Sync>) -> Result<ObjectId, Error>,
+}
+
+impl Server {
+    /// Lets each client [spawn](crate::Client::spawn) objects of a type with `authority`, until
+    /// `quota` of those that it spawned are live, whoever owns them by then. A quota of 0 ends
+    /// that, and despawns nothing.
+    pub fn allow_client_spawns<T: Replicated>(&mut self, quota: usize) -> Result<(), Error> {
+        let object_type = self.shared_type::<T>()?;
+        self.world.spawnable::<T>()?;
+        let spawn = |server: &mut Self, value: Box<dyn Any + Send + Sync>| {
+            let value = value.downcast::<T>().expect("it comes from a store of this type");
+            server.spawn(*value).map(ObjectId::from)
+        };
+        self.authority.spawners.insert(object_type, Spawner { quota, spawn });
+        Ok(())
+    }
+
+    pub(super) fn spawn_for(
+        &mut self,
+        from: ConnectionId,
+        object_type: u64,
+        bytes: &[u8],
+    ) -> Result<ObjectId, Refusal> {
+        let object_type = usize::try_from(object_type).or(Err(Refusal::NotAllowed))?;
+        let spawner = self.authority.spawners.get(&object_type).filter(|each| each.quota > 0);
+        let Spawner { quota, spawn } = *spawner.ok_or(Refusal::NotAllowed)?;
+        if *self.authority.account(from).spawned.entry(object_type).or_default() >= quota {
+            return Err(Refusal::Quota);
+        }
+        let mut store = self.build(from, object_type, bytes).map_err(|fault| {
+            fault.count(&mut self.authority.account(from).refused);
+            Refusal::NotAllowed
+        })?;
+        let id = spawn(self, store.take(0).expect("it has been built")).map_err(|error| {
+            tracing::warn!("the spawn of connection {from} failed: {error}");
+            Refusal::NotAllowed
+        })?;
+        self.authority.account(from).spawned.entry(object_type).and_modify(|live| *live += 1);
+        self.authority.objects.entry(id).and_modify(|shared| shared.spawner = Some(from));
+        let object = self.world.event_object(id);
+        self.world.events.push(ServerEvent::ClientSpawned { object, connection: from });
+        if self.transfer(id) != Some(Transfer::Master) {
+            self.hand_to_connection(id, Some(from), false);
+        }
+        Ok(id)
+    }
+
+    /// A store that has the checked value at its first place.
+    fn build(
+        &mut self,
+        from: ConnectionId,
+        object_type: usize,
+        bytes: &[u8],
+    ) -> Result<Box<dyn Store>, Fault> {
+        let table = &self.world.shelves[object_type].table;
+        let defaults = Image::new(table, RowId::DEFAULTS);
+        let changes =
+            read_values(&table.layout, &defaults, bytes, |_| true).map_err(Fault::Unreadable)?;
+        let mut store = (self.schema().types()[object_type].factory.new_store)();
+        store.insert_default(0, ObjectId::default());
+        self.world.live_at(object_type, 0).aside(&mut *store).write(values(&changes));
+        let verdict =
+            self.authority.checks.get_mut(&object_type).map_or(Verdict::Accept, |check| {
+                check(from, ObjectId::default(), Duration::ZERO, None, &mut *store)
+            });
+        (verdict == Verdict::Accept).then_some(store).ok_or(Fault::Rejected)
+    }
+}

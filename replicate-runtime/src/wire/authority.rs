@@ -1,0 +1,237 @@
+//! The letters about authority. The values in them stay as bytes until their sender is known to
+//! be the writer.
+//!
+//! A *tenure* is one client's time as the writer of a family, and is named by its first tick.
+
+use super::PacketError;
+use super::bits::{BitReader, BitWriter};
+use super::parcel::{Label, Topic};
+use crate::deliver::Letter;
+use crate::{ConnectionId, ObjectId, Refusal, SpawnTicket, Transfer};
+
+const COUNTER_BITS: u32 = 55;
+
+/// From the server. Each is reliable.
+pub(crate) enum Order {
+    /// Write this member of a family, from these values on.
+    Grant {
+        object: ObjectId,
+        root: ObjectId,
+        object_type: u64,
+        tenure: u64,
+        stamp: u64,
+        values: Vec<u8>,
+    },
+    /// The family's transfer mode, whether the client may despawn it, and whether it claimed it.
+    Terms {
+        root: ObjectId,
+        transfer: Transfer,
+        may_despawn: bool,
+        is_claim: bool,
+    },
+    Correct {
+        object: ObjectId,
+        root: ObjectId,
+        stamp: u64,
+        values: Vec<u8>,
+    },
+    /// Send the last writes, and surrender.
+    Recall {
+        root: ObjectId,
+        tenure: u64,
+    },
+    /// No write to this member counts any longer, nor to any if it is the root.
+    Revoke {
+        object: ObjectId,
+        root: ObjectId,
+    },
+    Refuse {
+        object: ObjectId,
+        reason: Refusal,
+    },
+    Asked {
+        root: ObjectId,
+        by: ConnectionId,
+    },
+    Spawned {
+        ticket: SpawnTicket,
+        outcome: Result<ObjectId, Refusal>,
+    },
+    Master {
+        master: Option<ConnectionId>,
+    },
+}
+
+/// From a client. Only writes can be unreliable.
+pub(crate) enum Plea {
+    /// `turn` counts the client's rounds of sending, so that an overtaken write is ignored.
+    Writes {
+        turn: u64,
+        entries: Vec<Entry>,
+    },
+    Claim {
+        root: ObjectId,
+    },
+    Surrender {
+        root: ObjectId,
+        tenure: u64,
+        handover: Handover,
+    },
+    Spawn {
+        ticket: SpawnTicket,
+        object_type: u64,
+        values: Vec<u8>,
+    },
+}
+
+/// One object's write.
+pub(crate) struct Entry {
+    pub object: ObjectId,
+    /// The stamp of the last grant or correction that the client has taken.
+    pub stamp: u64,
+    pub values: Vec<u8>,
+}
+
+impl Entry {
+    /// About what one takes besides its values.
+    pub const OVERHEAD_BYTES: usize = 7;
+}
+
+/// What a client wants done with an object that it stops writing.
+#[derive(Clone, Copy)]
+pub(crate) enum Handover {
+    Release,
+    To(ConnectionId),
+    Despawn,
+}
+
+trait Part: Sized {
+    fn put(&self, out: &mut BitWriter);
+
+    fn get(input: &mut BitReader<'_>) -> Result<Self, PacketError>;
+}
+
+/// Each part's writer beside its reader.
+macro_rules! parts {
+    ($($part:ty: |$value:ident, $out:ident| $put:expr, |$input:ident| $get:expr;)*) => {$(
+        impl Part for $part {
+            fn put(&self, $out: &mut BitWriter) {
+                let $value = self;
+                $put;
+            }
+
+            fn get($input: &mut BitReader<'_>) -> Result<Self, PacketError> {
+                Ok($get)
+            }
+        }
+    )*};
+}
+
+parts! {
+    bool: |on, out| out.flag(*on), |input| input.flag()?;
+    u64: |number, out| out.sized(*number, COUNTER_BITS), |input| input.sized(COUNTER_BITS)?;
+    SpawnTicket: |ticket, out| ticket.0.put(out), |input| Self(Part::get(input)?);
+    ConnectionId: |id, out| out.bits(id.0, 64), |input| Self(input.bits(64)?);
+    ObjectId: |id, out| {
+        out.sized(id.index.into(), 32);
+        out.small(id.generation.into())
+    }, |input| Self {
+        index: input.sized(32)? as u32,
+        generation: input.small(u32::MAX.into())? as u32,
+    };
+    Transfer: |mode, out| out.small(*mode as u64),
+        |input| Self::ALL[input.small(Self::ALL.len() as u64 - 1)? as usize];
+    Refusal: |reason, out| out.small(*reason as u64),
+        |input| Self::ALL[input.small(Self::ALL.len() as u64 - 1)? as usize];
+    Option<ConnectionId>: |id, out| {
+        out.flag(id.is_some());
+        id.iter().for_each(|id| id.put(out))
+    }, |input| input.flag()?.then(|| Part::get(input)).transpose()?;
+    Result<ObjectId, Refusal>: |outcome, out| {
+        out.flag(outcome.is_ok());
+        match outcome {
+            Ok(id) => id.put(out),
+            Err(reason) => reason.put(out),
+        }
+    }, |input| if input.flag()? { Ok(Part::get(input)?) } else { Err(Part::get(input)?) };
+    Handover: |handover, out| match handover {
+        Self::Release => out.small(0),
+        Self::Despawn => out.small(1),
+        Self::To(next) => {
+            out.small(2);
+            next.put(out)
+        }
+    }, |input| match input.small(2)? {
+        0 => Self::Release,
+        1 => Self::Despawn,
+        _ => Self::To(Part::get(input)?),
+    };
+    Vec<u8>: |bytes, out| out.counted_bytes(bytes, u32::MAX as usize), |input| {
+        let mut bytes = vec![0; input.byte_count(u32::MAX as usize)?];
+        input.bytes(&mut bytes)?;
+        bytes
+    };
+    Vec<Entry>: |entries, out| {
+        for Entry { object, stamp, values } in entries {
+            out.flag(true);
+            object.put(out);
+            stamp.put(out);
+            values.put(out);
+        }
+        out.flag(false)
+    }, |input| {
+        let mut entries = Vec::new();
+        while input.flag()? {
+            let (object, stamp, values) = (Part::get(input)?, Part::get(input)?, Part::get(input)?);
+            entries.push(Entry { object, stamp, values });
+        }
+        entries
+    };
+}
+
+/// A letter is its variant's number, and then each of its parts.
+macro_rules! letters {
+    ($kind:ty: $($number:literal $variant:ident { $($part:ident),* })*) => {
+        impl $kind {
+            pub fn letter(&self, reliable: bool) -> Letter {
+                let mut out = BitWriter::default();
+                match self {
+                    $(Self::$variant { $($part),* } => {
+                        out.small($number);
+                        $($part.put(&mut out);)*
+                    })*
+                }
+                let label = Label { topic: Topic::Authority, tick: 0 };
+                Letter { label, bytes: out.finish().into(), reliable }
+            }
+
+            pub fn read(bytes: &[u8]) -> Result<Self, PacketError> {
+                let input = &mut BitReader::new(bytes);
+                let letter = match input.small(u64::MAX)? {
+                    $($number => Self::$variant { $($part: Part::get(input)?),* },)*
+                    _ => return Err(PacketError::UnexpectedKind),
+                };
+                input.finish().map(|()| letter)
+            }
+        }
+    };
+}
+
+letters! { Order:
+    0 Correct { object, root, stamp, values }
+    1 Grant { object, root, object_type, tenure, stamp, values }
+    2 Terms { root, transfer, may_despawn, is_claim }
+    3 Recall { root, tenure }
+    4 Revoke { object, root }
+    5 Refuse { object, reason }
+    6 Asked { root, by }
+    7 Spawned { ticket, outcome }
+    8 Master { master }
+}
+
+letters! { Plea:
+    0 Writes { turn, entries }
+    1 Claim { root }
+    2 Surrender { root, tenure, handover }
+    3 Spawn { ticket, object_type, values }
+}

@@ -1,0 +1,105 @@
+//! Authority with subobjects, fast arrays, pooling and dormancy.
+
+use crate::support::*;
+
+#[test]
+fn subobjects_are_written_and_handed_over_with_their_root() {
+    for Game { mut sim, alice, bob, cart } in driven_games(Transfer::Request) {
+        let wheel = sim.server_mut().add_subobject(cart, Wheel::default()).unwrap();
+        let plate = sim.server_mut().add_subobject(cart, Plate::default()).unwrap();
+        sim.sync();
+        assert!(sim.client(alice).has_authority(wheel) && !sim.client(alice).has_authority(plate));
+        assert_eq!(
+            sim.client_mut(alice).release_authority(wheel),
+            Err(Error::IsSubobject(wheel.id()))
+        );
+        for step in 1..=30 {
+            (own(&mut sim, alice, cart).x, own(&mut sim, alice, wheel).turns) = (step, step);
+            sim.edit(plate).number = step as u32;
+            sim.step();
+            assert_eq!(sim.copy(bob, cart).x, sim.copy(bob, wheel).turns);
+        }
+        own(&mut sim, alice, wheel).turns = 31;
+        sim.server_mut().set_owner(cart, Some(bob)).unwrap();
+        sim.sync();
+        own(&mut sim, bob, wheel).turns += 1;
+        sim.sync();
+        assert_eq!(everywhere(&sim, wheel, |wheel| wheel.turns), [32; 3]);
+        assert_eq!(everywhere(&sim, plate, |plate| plate.number), [30; 3]);
+
+        news(&mut sim, bob);
+        sim.server_mut().despawn(wheel).unwrap();
+        sim.sync();
+        assert!(news(&mut sim, bob) == [News::Lost] && sim.client(bob).has_authority(cart));
+    }
+}
+
+#[test]
+fn only_the_changed_items_of_a_large_array_travel() {
+    for Game { mut sim, alice, cart, .. } in driven_games(Transfer::Request) {
+        (0..2000).for_each(|item| _ = own(&mut sim, alice, cart).cargo.push(item << 20));
+        sim.sync();
+        sim.set_link(alice, delayed());
+        sim.steps(30);
+        let before = sim.bytes_from(alice);
+        let cargo = &mut own(&mut sim, alice, cart).cargo;
+        *cargo.get_at_mut(1000).unwrap() = 1;
+        cargo.move_item(5, 1500);
+        cargo.remove_at(0);
+        let expected: Vec<_> = cargo.iter().map(|(id, item)| (id, *item)).collect();
+        sim.sync();
+        assert!(sim.bytes_from(alice) - before < 200);
+        let same =
+            |cart: &Cart| cart.cargo.iter().map(|(id, item)| (id, *item)).eq(expected.clone());
+        assert_eq!(everywhere(&sim, cart, same), [true; 3]);
+    }
+}
+
+#[test]
+fn a_write_to_one_life_does_not_reach_the_next() {
+    for seed in 0..12 {
+        let Game { mut sim, alice, bob, .. } = Game::new(seed, faulty(), Transfer::Request);
+        let mut life = sim.server_mut().acquire(Wheel::default()).unwrap();
+        for _ in 0..3 {
+            sim.server_mut().set_owner(life, Some(alice)).unwrap();
+            sim.sync();
+            assert_eq!(everywhere(&sim, life, |wheel| wheel.turns), [0; 3]);
+            own(&mut sim, alice, life).turns = 1;
+            sim.sync();
+            assert_eq!(sim.copy(bob, life).turns, 1);
+            own(&mut sim, alice, life).turns = 2;
+            sim.step();
+            sim.server_mut().release(life).unwrap();
+            life = sim.server_mut().acquire(Wheel::default()).unwrap();
+        }
+        sim.server_mut().set_transfer(life, Transfer::Player).unwrap();
+        sim.server_mut().set_owner(life, Some(alice)).unwrap();
+        sim.server_mut().disconnect(alice, "goodbye").unwrap();
+        sim.sync();
+        let stats = sim.server().pool_stats::<Wheel>();
+        assert_eq!((stats.active, stats.parked), (0, 1));
+    }
+}
+
+#[test]
+fn a_write_flushes_a_dormant_object() {
+    for Game { mut sim, alice, cart, .. } in driven_games(Transfer::Request) {
+        sim.server_mut().set_dormancy(cart, Dormancy::DormantAll).unwrap();
+        sim.sync();
+        own(&mut sim, alice, cart).x = 2;
+        sim.sync();
+        assert_eq!(everywhere(&sim, cart, |cart| cart.x), [2; 3]);
+    }
+}
+
+#[test]
+fn an_object_that_is_given_to_another_is_the_servers_to_write() {
+    let Game { mut sim, alice, cart, .. } = Game::driven(1, faulty(), Transfer::Request);
+    let plate = sim.spawn(Plate::default());
+    sim.server_mut().set_owner(plate, Some(alice)).unwrap();
+    own(&mut sim, alice, cart).x = 1;
+    sim.server_mut().set_owning_object(cart, plate).unwrap();
+    sim.sync();
+    assert_eq!((sim.server().owner(cart), sim.server().writer(cart)), (Some(alice), None));
+    assert_eq!(everywhere(&sim, cart, |cart| cart.x), [1; 3]);
+}

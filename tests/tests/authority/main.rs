@@ -1,0 +1,11 @@
+//! Objects that clients write, and how they change hands.
+
+mod bad_input;
+mod checks;
+mod combining;
+mod model;
+mod sending;
+mod spawning;
+mod support;
+mod transfer;
+mod writing;
