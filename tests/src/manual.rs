@@ -10,13 +10,16 @@ macro_rules! page {
 page!(readme, "README.md");
 page!(attributes, "docs/attributes.md");
 page!(fast_arrays, "docs/fast-arrays.md");
+page!(calls, "docs/calls.md");
 page!(bandwidth, "docs/bandwidth.md");
 page!(conditions, "docs/conditions.md");
 page!(dormancy, "docs/dormancy.md");
 page!(guarantees, "docs/guarantees.md");
 page!(listen_server, "docs/listen-server.md");
 page!(on_rep, "docs/on-rep.md");
+page!(pooling, "docs/pooling.md");
 page!(relevancy, "docs/relevancy.md");
 page!(quic, "docs/quic.md");
+page!(subobjects, "docs/subobjects.md");
 page!(transport, "docs/transport.md");
 page!(wire_format, "docs/wire-format.md");

@@ -41,7 +41,7 @@ impl Cohort {
 }
 
 /// What one connection's cohorts of one tick have in common.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Footing {
     pub(super) tick: u64,
     /// The oldest tick that can be a base.
@@ -70,7 +70,7 @@ impl Footing {
 
     #[inline]
     pub(super) fn steady(&self, view: &View, objects: u64) -> Cohort {
-        self.one_audience(view, objects, self.steady_start(view.steady_since), None)
+        self.one_audience(view.owned, objects, self.steady_start(view.steady_since), None)
     }
 
     #[inline]
@@ -84,7 +84,7 @@ impl Footing {
 
     pub(super) fn tracked(&self, view: &View, objects: u64, allow_delta: bool) -> Cohort {
         let (backlog, ledger) = (view.backlog(), &view.backlog().ledger);
-        let cohort = |objects, start, ending| self.one_audience(view, objects, start, ending);
+        let cohort = |objects, start, ending| self.one_audience(view.owned, objects, start, ending);
         let mut ending = None;
         let mut objects = objects;
         if objects & backlog.leaving != 0 {
@@ -132,15 +132,15 @@ impl Footing {
     }
 
     #[inline]
-    fn one_audience(
+    pub(super) fn one_audience(
         &self,
-        view: &View,
+        owned: u64,
         objects: u64,
         start: Start,
         ending: Option<Ending>,
     ) -> Cohort {
-        let owner = objects & !view.owned == 0;
-        let objects = if owner { objects } else { objects & !view.owned };
+        let owner = objects & !owned == 0;
+        let objects = if owner { objects } else { objects & !owned };
         let audience = Audience { owner, replay: self.replay };
         Cohort { objects, recipe: Recipe { start, audience }, ending }
     }

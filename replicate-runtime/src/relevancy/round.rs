@@ -51,7 +51,7 @@ impl Relevancy {
         if !self.grid.is_still() {
             self.grid.sweep(|connection, id| {
                 prefetch(&self.sites[id]);
-                prefetch(&world.blocks[id.block()].slots[id.slot()]);
+                world.prefetch(id);
                 self.outlooks[connection].reconsider(id);
             });
             self.stirred = true;
@@ -76,23 +76,24 @@ impl Relevancy {
         let axes = self.settings.axes;
         for place in 0..world.positions.len() {
             if let Some(&(later, _)) = world.positions.get(place + 2 * LOOKAHEAD) {
-                prefetch(&self.sites[later]);
                 self.grid.prefetch(later, world.positions[place + LOOKAHEAD].0);
             }
             let (id, position) = world.positions[place];
-            let site = &mut self.sites[id];
-            let Some(old) = site.position.replace(position) else {
-                self.check_position(world, id);
-                continue;
-            };
-            let spatial_key = site.spatial_key;
-            match (axes.project(old), axes.project(position)) {
-                (Some(from), Some(to)) if from != to => self.grid.move_object(id, to),
-                (from, to) if from.is_some() != to.is_some() => _ = self.edit(id),
-                _ => {}
+            let projected = axes.project(position);
+            let is_in_grid = projected.is_some_and(|to| self.grid.move_object(id, to));
+            if !is_in_grid && self.sites[id].part.is_none() {
+                let was_valid = self.sites[id]
+                    .position
+                    .replace(position)
+                    .map(|old| axes.project(old).is_some());
+                if was_valid == Some(projected.is_none()) {
+                    self.edit(id);
+                }
+                if projected.is_none() {
+                    self.warn_of_position(world, id);
+                }
             }
-            self.check_position(world, id);
-            if spatial_key {
+            if self.keys.spatial_hash.is_some() && self.sites[id].spatial_key {
                 self.follow_place(world, id);
             }
         }
@@ -109,15 +110,12 @@ impl Relevancy {
         }
     }
 
-    #[inline]
-    fn check_position(&mut self, world: &mut World, id: ObjectId) {
-        if self.sites[id].position.and_then(|at| self.settings.axes.project(at)).is_none() {
-            let object_type = world.blocks[id.block()].object_type;
-            if !self.warned_of_position.contains(&object_type) {
-                self.warned_of_position.push(object_type);
-                let type_name = world.shelves[object_type].table.descriptor.name();
-                world.events.warn(Warning::InvalidPosition { object: id, type_name });
-            }
+    fn warn_of_position(&mut self, world: &mut World, id: ObjectId) {
+        let object_type = world.blocks[id.block()].object_type;
+        if !self.warned_of_position.contains(&object_type) {
+            self.warned_of_position.push(object_type);
+            let type_name = world.shelves[object_type].table.descriptor.name();
+            world.events.warn(Warning::InvalidPosition { object: id, type_name });
         }
     }
 
@@ -174,9 +172,9 @@ impl Relevancy {
             && site.key == 0
             && !has_rule
             && !site.leads;
-        let (spatial, leads) = (self.is_spatial(world, id, site.position), site.leads);
-        if let Some(at) =
-            site.position.and_then(|at| self.settings.axes.project(at)).filter(|_| spatial)
+        let position = self.sites.position(world, id);
+        let (spatial, leads) = (self.is_spatial(world, id, position), site.leads);
+        if let Some(at) = position.and_then(|at| self.settings.axes.project(at)).filter(|_| spatial)
         {
             self.grid.insert(id, at, site.cull_distance);
         }
@@ -254,8 +252,10 @@ impl Relevancy {
         let judge = |relevancy: &mut Self, id: ObjectId| {
             let (site, outlook) = (&relevancy.sites[id], &relevancy.outlooks[connection]);
             let judge = Judge { relevancy, world, outlook, previews: &BTreeMap::new() };
-            let (verdict, leads) =
-                (judge.verdict(id, site.position, || has_copy(connection, id)), site.leads);
+            let (verdict, leads) = (
+                judge.verdict(id, relevancy.sites.position(world, id), || has_copy(connection, id)),
+                site.leads,
+            );
             (verdict.answer, relevancy.outlooks[connection].keep(id, leads, &verdict))
         };
 

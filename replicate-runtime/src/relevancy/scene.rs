@@ -21,10 +21,10 @@ impl<'a> Scene<'a> {
         self.world.get(object.id())
     }
 
-    /// An object's position as of the last tick or this one, if it has one.
+    /// An object's position, if it has one.
     pub fn position(&self, object: impl Into<ObjectId>) -> Option<[f64; 3]> {
         let id = object.into();
-        self.world.block_of(id).ok().and_then(|_| self.sites[id].position)
+        self.world.block_of(id).ok().and_then(|_| self.sites.position(self.world, id))
     }
 
     /// The connection that owns an object, directly or through owning objects.

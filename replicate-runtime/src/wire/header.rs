@@ -91,10 +91,15 @@ impl Header {
 
     #[inline]
     pub fn write(self, session: Session, out: &mut BitWriter) {
-        self.kind.write(out);
-        out.bits(self.stamp(session), Session::SHORT_BITS);
-        write_counter(self.sequence, out);
-        write_counter(self.tick, out);
+        out.bits(self.code(session), Self::BITS as u32);
+    }
+
+    /// Its bits, which fill whole bytes.
+    #[inline]
+    pub fn code(self, session: Session) -> u64 {
+        let counters =
+            self.sequence & below(COUNTER_BITS) | (self.tick & below(COUNTER_BITS)) << COUNTER_BITS;
+        self.kind as u64 | (self.stamp(session) | counters << Session::SHORT_BITS) << Kind::BITS
     }
 
     /// `sequence` and `tick` are the newest that the client has seen.

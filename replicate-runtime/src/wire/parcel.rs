@@ -21,12 +21,19 @@ pub(crate) enum Topic {
     KeyRequest,
     KeyRelease,
     KeyRefusal,
+    Pool,
     Authority,
 }
 
 impl Topic {
-    const ALL: &[Self] =
-        &[Self::Call, Self::KeyRequest, Self::KeyRelease, Self::KeyRefusal, Self::Authority];
+    const ALL: &[Self] = &[
+        Self::Call,
+        Self::KeyRequest,
+        Self::KeyRelease,
+        Self::KeyRefusal,
+        Self::Pool,
+        Self::Authority,
+    ];
 }
 
 /// What a letter has besides its bytes. It can differ between the recipients of shared bytes.

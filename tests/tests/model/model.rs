@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use replicate_runtime::{Condition, ConnectionId, ObjectId};
 
+use crate::calls::Calls;
 use crate::objects::Kind;
 use crate::space::{Answer, Remnant, Space};
 use crate::values::Value;
@@ -75,6 +76,7 @@ pub struct Model {
     /// Despawned ones stay.
     pub objects: BTreeMap<ObjectId, Object>,
     pub connections: BTreeMap<ConnectionId, Connection>,
+    pub calls: Calls,
     pub space: Space,
 }
 

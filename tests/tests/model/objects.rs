@@ -15,7 +15,7 @@ macro_rules! objects {
         $(
             #[derive(Replicated, Default)]
             $(#[$keys])?
-            struct $kind {
+            pub struct $kind {
                 $(#[rep(cond = $cond $(, $($key)+)?)] $field: $type,)+
             }
 
@@ -32,7 +32,7 @@ macro_rules! objects {
         }
 
         pub fn schema() -> Schema {
-            Schema::builder()$(.register::<$kind>())+.build().unwrap()
+            crate::calls::register(Schema::builder())$(.register::<$kind>())+.build().unwrap()
         }
 
         /// Gives every type one rule, or none.

@@ -113,7 +113,12 @@ impl<'a> Run<'a> {
                 self.change_peer(peer % self.peers.len(), change)?;
             }
             Op::Space(op) => self.perform_in_space(op)?,
-            Op::Object(..) | Op::Peer(..) => {}
+            Op::Call(dial) if !self.live.is_empty() && !self.peers.is_empty() => {
+                let peer = self.peers[dial.peer % self.peers.len()].id;
+                let id = self.live[dial.object % self.live.len()];
+                crate::calls::perform(&mut self.sim, &mut self.model, dial, peer, id);
+            }
+            Op::Object(..) | Op::Peer(..) | Op::Call(_) => {}
         }
         Ok(())
     }
@@ -337,6 +342,11 @@ impl<'a> Run<'a> {
                     );
                     self.model.close(connection);
                 }
+                ServerEvent::Call { caller, call, .. } => {
+                    let peer = self.peers.iter_mut().find(|peer| peer.id == caller);
+                    let heard = &mut peer.ok_or("a call from no peer")?.observer.heard;
+                    heard.check(&call, caller, &self.model)?;
+                }
                 ServerEvent::Warning(Warning::DormantWrite { .. }) if self.script.space.hold => {}
                 ServerEvent::Warning(warning) => {
                     return Err(format!("the server warns: {warning}"));
@@ -377,7 +387,8 @@ impl<'a> Run<'a> {
                 self.model.connections[&peer.id].closed
                     && self.sim.client(peer.id).disconnect_reason().is_none()
             };
-            if self.sim.server().is_settled() && !self.peers.iter().any(is_unaware) {
+            let have_sent = self.peers.iter().all(|peer| self.sim.client(peer.id).is_settled());
+            if have_sent && self.sim.server().is_settled() && !self.peers.iter().any(is_unaware) {
                 break;
             }
         }
@@ -385,6 +396,10 @@ impl<'a> Run<'a> {
         (0..steps).for_each(|_| self.model.advance());
         self.check_settled()?;
 
+        if self.script.ops.iter().any(|op| matches!(op, Op::Call(_))) {
+            // A piece that was resent and arrives late still gets its receipt.
+            (0..2 * STEPS_PER_SECOND).try_for_each(|_| self.step().map(drop))?;
+        }
         // Long enough for every delayed packet to arrive.
         let (seconds, mut sent) = (2, Vec::new());
         for _ in 0..seconds * STEPS_PER_SECOND {

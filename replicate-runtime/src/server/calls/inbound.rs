@@ -118,7 +118,7 @@ impl Server {
             Topic::Authority => self.hear_plea(now, from, bytes, reliable).map_err(corrupt)?,
             Topic::KeyRequest => self.grant_key(from, read_key(bytes).map_err(corrupt)?),
             Topic::KeyRelease => self.take_back_key(from, read_key(bytes).map_err(corrupt)?),
-            Topic::KeyRefusal => return Err(DisconnectReason::CorruptCall),
+            Topic::KeyRefusal | Topic::Pool => return Err(DisconnectReason::CorruptCall),
         }
         Ok(())
     }
