@@ -9,6 +9,7 @@ macro_rules! page {
 
 page!(readme, "README.md");
 page!(attributes, "docs/attributes.md");
+page!(authority, "docs/authority.md");
 page!(fast_arrays, "docs/fast-arrays.md");
 page!(calls, "docs/calls.md");
 page!(bandwidth, "docs/bandwidth.md");

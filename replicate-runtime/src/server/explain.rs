@@ -101,6 +101,8 @@ pub struct PropertyExplanation {
     pub permitted: bool,
     /// Whether it lets the connection have the property at first sight.
     pub permitted_at_first_sight: bool,
+    /// Whether the connection writes the property itself, and so is not sent its changes.
+    pub is_own_write: bool,
 }
 
 impl PropertyExplanation {
@@ -112,6 +114,13 @@ impl PropertyExplanation {
 
 impl fmt::Display for PropertyExplanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_own_write {
+            return write!(
+                f,
+                "`{}` is written by this connection. Its {}",
+                self.property, self.object
+            );
+        }
         let outcome = match (self.permitted, self.permitted_at_first_sight) {
             (true, _) => "permitted",
             (false, true) => "permitted only at first sight",
@@ -158,6 +167,7 @@ impl Server {
             object,
             property: property.name(),
             condition: access.condition(layout, property.index()),
+            is_own_write: access.tenure(audience) != 0 && property.is_client_written(),
             permitted: access.permits(layout, property.index(), audience),
             permitted_at_first_sight: access.permits_at_first_sight(
                 layout,

@@ -103,3 +103,27 @@ fn an_object_that_is_given_to_another_is_the_servers_to_write() {
     assert_eq!((sim.server().owner(cart), sim.server().writer(cart)), (Some(alice), None));
     assert_eq!(everywhere(&sim, cart, |cart| cart.x), [1; 3]);
 }
+
+#[test]
+fn a_frozen_copy_is_written_again_once_it_has_thawed() {
+    #[derive(Replicated, Default)]
+    #[rep(authority = "Player", keep_when_irrelevant)]
+    struct Kite(u32);
+
+    for seed in 0..12 {
+        let mut sim = simulate!(seed seed; Kite);
+        let (alice, kite) = (sim.connect(faulty()), sim.spawn(Kite(0)));
+        sim.server_mut().set_owner(kite, Some(alice)).unwrap();
+        for veiled_steps in [1, 3, 40] {
+            sim.sync();
+            sim.server_mut().set_interest_key(kite, 1).unwrap();
+            sim.steps(veiled_steps);
+            sim.edit(kite).0 += 10;
+            sim.server_mut().set_interest_key(kite, 0).unwrap();
+            sim.sync();
+            own(&mut sim, alice, kite).0 += 1;
+        }
+        sim.sync();
+        assert_eq!(everywhere(&sim, kite, |kite| kite.0), [33; 2]);
+    }
+}

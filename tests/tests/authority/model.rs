@@ -110,7 +110,8 @@ impl Run {
             14 => sim.server_mut().set_update_hz(cart, rng.bool().then_some(6.0)),
             15 => sim.server_mut().set_dormancy(cart, Dormancy::DormantAll),
             16 => {
-                sim.server_mut().get_mut(cart).map(|cart| cart.price += 1).ok_or(Error::QueueFull)
+                sim.edit(cart).price += 1;
+                Ok(())
             }
             17 => sim.server_mut().set_interest_key(cart, u64::from(rng.u8(..3) == 0)),
             18 => sim.server_mut().set_subobject_enabled(wheel, rng.u8(..3) > 0),
@@ -155,10 +156,6 @@ impl Run {
             sim.server_mut().set_interest_key(tally.cart, 0).unwrap();
             sim.server_mut().set_subobject_enabled(tally.wheel, true).unwrap();
             self.players.iter().for_each(|&player| _ = sim.client_mut(player).resume(tally.cart));
-        }
-        // A packet of an earlier connection may be refused, which is not this test's concern.
-        if self.is_rough {
-            _ = sim.settle();
         }
         sim.sync();
         for tally in &self.tallies {

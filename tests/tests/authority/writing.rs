@@ -59,6 +59,8 @@ fn there_is_no_echo() {
         let before = [alice, bob].map(|each| sim.bytes_to(each));
         (0..items).for_each(|item| _ = own(&mut sim, alice, cart).cargo.push(u32::MAX - item));
         sim.sync();
+        let why = sim.server().explain_property(alice, cart, "cargo").unwrap();
+        assert!(why.is_own_write && !why.is_sent());
         [sim.bytes_to(alice) - before[0], sim.bytes_to(bob) - before[1]]
     };
     let [to_writer, to_other] = bytes_to_each(500);
