@@ -25,13 +25,17 @@ impl Copies {
         self.event_object(self.locate(id).0)
     }
 
-    /// Whether there is a copy of this type that this client owns, and that no update from
-    /// before `tenure` can overwrite.
+    /// Whether there is a copy of this type whose newest version has this client as its writer,
+    /// and is not from before `tenure`. The state can show a tenure's end before any order does.
     pub fn is_writable(&self, id: ObjectId, object_type: usize, tenure: u64) -> bool {
         self.slot(id).is_ok_and(|slot| {
-            let version = self.tables[slot.object_type].history.row(slot.head);
+            let Table { layout, history, .. } = &self.tables[slot.object_type];
+            let version = history.row(slot.head);
             let is_current = slot.frozen_at == 0 && version.tick() >= tenure;
-            slot.object_type == object_type && is_current && version.has(Flag::Owned)
+            let first = layout.client_written.iter().next();
+            let place = first.and_then(|property| layout.properties[property].conditional);
+            let is_echoed = place.is_some_and(|place| version.has(Flag::Permitted(place)));
+            slot.object_type == object_type && is_current && version.has(Flag::Owned) && !is_echoed
         })
     }
 

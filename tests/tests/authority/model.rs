@@ -182,7 +182,8 @@ impl Run {
 fn one_writer_no_lost_write_convergence_and_silence() {
     let seeds = std::env::var("AUTHORITY_SEEDS").map_or(60, |count| count.parse().unwrap());
     let mut gains = 0;
-    for seed in 0..seeds {
+    // In the last, the state shows a forced handover before the order that revokes the grant.
+    for seed in (0..seeds).chain([151]) {
         println!("seed {seed}");
         let mut run = Run::new(seed);
         for _ in 0..300 {

@@ -122,7 +122,7 @@ impl Client {
         Ok(())
     }
 
-    /// Stops writing the copies that have ended, frozen or got another owner.
+    /// Stops writing the copies that have ended, frozen or got another writer.
     fn drop_lost_copies(&mut self) {
         let copies = &mut self.copies;
         self.writer.families.retain(|&root, Family { members, tenure, .. }| {
