@@ -123,7 +123,9 @@ fn conflict(item: &Item, field: &Field, key: &Ident) -> Option<String> {
              put the array in a struct's field, beside the enum"
         ))
     } else if key == "server" && !item.is_enum() {
-        (!item.written.has("authority")).then(|| {
+        // An RPC has its own message for this.
+        let is_rpc = item.input.attrs.iter().any(|attr| attr.path().is_ident("rpc"));
+        (!item.written.has("authority") && !is_rpc).then(|| {
             "`server` keeps a field from a client that writes the object, and no client writes \
              this type; remove it, or put `#[rep(authority = \"Request\")]` on the type"
                 .into()
