@@ -70,7 +70,7 @@ impl Family {
 #[track_caller]
 fn stays_whole(config: ServerConfig, also: impl Fn(&mut Simulation, Family, u32)) {
     for seed in 0..8 {
-        let (mut sim, _) = game_with(builder(), config.clone(), seed);
+        let (mut sim, _) = game_with(builder(), config, seed);
         let family = Family::new(&mut sim);
         family.play(&mut sim, 120, |sim, step| also(sim, family, step));
         for client in sim.server().connections() {
