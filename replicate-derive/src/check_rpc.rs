@@ -7,7 +7,8 @@ use crate::model::{Item, RpcKeys, Written};
 
 /// The keys of `#[rep]` that mean something on an RPC's type, and those that do not on its fields.
 const TYPE_KEYS: [&str; 3] = ["name", "crate", "opt_in"];
-const OBJECT_FIELD_KEYS: [&str; 9] = [
+const OBJECT_FIELD_KEYS: [&str; 10] = [
+    "server",
     "cond",
     "notify",
     "notify_always",

@@ -12,6 +12,7 @@ mod lifetime;
 mod reassembly;
 mod references;
 mod smoothing;
+mod written;
 
 pub(crate) use copies::Copies;
 pub use copies::ReceiveHook;

@@ -36,6 +36,8 @@ pub(crate) struct Access {
     /// A count that wraps, and the low bits of the last tick that added to it.
     teleports: u8,
     teleported_at: u32,
+    /// The tick from which the owner writes the object, or 0 if the server does.
+    pub delegated_at: u64,
     /// The conditions that stand in for `Custom` and `Dynamic` ones, in order of property.
     overrides: Vec<(usize, Condition)>,
 }
@@ -47,6 +49,7 @@ impl Access {
         physics: false,
         teleports: 0,
         teleported_at: 0,
+        delegated_at: 0,
         overrides: Vec::new(),
     };
 
@@ -78,7 +81,8 @@ impl Access {
     /// Whether the audience may see a property, after its first sight.
     #[inline]
     pub fn permits(&self, layout: &Layout, property: usize, audience: Audience) -> bool {
-        self.condition(layout, property).holds(self.facts(audience, false))
+        let is_echo = self.tenure(audience) != 0 && layout.client_written.contains(property);
+        !is_echo && self.condition(layout, property).holds(self.facts(audience, false))
     }
 
     #[inline]
@@ -100,6 +104,12 @@ impl Access {
             physics: self.physics,
             replay: audience.replay,
         }
+    }
+
+    /// The tick from which the audience writes the object, or 0 if it does not.
+    #[inline]
+    pub fn tenure(&self, audience: Audience) -> u64 {
+        if audience.owner { self.delegated_at } else { 0 }
     }
 
     pub fn is_autonomous(&self, audience: Audience) -> bool {

@@ -45,6 +45,9 @@ impl Compiler<'_> {
         if field.interpolates() {
             description.push_str(" interpolate");
         }
+        if field.is_client_written() {
+            description.push_str(" by clients");
+        }
         self.manifest.add_field(&path, &format!("{} {description}", field.condition()));
         path
     }

@@ -362,8 +362,9 @@ fn reconsider(
     }
     let block = &world.blocks[view.block];
     let shelf = &mut world.shelves[block.object_type];
-    let role =
-        |(access, audience): (&Access, Audience)| (audience.owner, access.is_autonomous(audience));
+    let role = |(access, audience): (&Access, Audience)| {
+        (audience.owner, access.is_autonomous(audience), access.tenure(audience))
+    };
     let mut differs = role(old) != role(new);
     differs |= shelf.table.layout.is_smoothed && old.0.marks() != new.0.marks();
     for (place, &property) in shelf.table.layout.conditional.iter().enumerate() {

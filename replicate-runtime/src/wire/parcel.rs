@@ -22,11 +22,18 @@ pub(crate) enum Topic {
     KeyRelease,
     KeyRefusal,
     Pool,
+    Authority,
 }
 
 impl Topic {
-    const ALL: &[Self] =
-        &[Self::Call, Self::KeyRequest, Self::KeyRelease, Self::KeyRefusal, Self::Pool];
+    const ALL: &[Self] = &[
+        Self::Call,
+        Self::KeyRequest,
+        Self::KeyRelease,
+        Self::KeyRefusal,
+        Self::Pool,
+        Self::Authority,
+    ];
 }
 
 /// What a letter has besides its bytes. It can differ between the recipients of shared bytes.
