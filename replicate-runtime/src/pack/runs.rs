@@ -210,6 +210,7 @@ impl Runs {
     /// order their rows can be prefetched, and no run is extended.
     pub fn prepare(&mut self, world: &World, recipe: Recipe, sets: &[(usize, u64)]) {
         for (turn, &(block, objects)) in sets.iter().enumerate() {
+            sets.get(turn + 10).into_iter().for_each(|set| prefetch(&world.blocks[set.0]));
             if let Some(&[(soon, soon_objects), _, _, (later, later_objects)]) =
                 sets.get(turn + 3..).and_then(<[_]>::first_chunk)
             {

@@ -1,0 +1,113 @@
+//! Starts, ends and freezes copies as relevancy decides.
+
+use super::Spreader;
+use crate::ObjectId;
+use crate::choose::Tracked;
+use crate::diff::World;
+use crate::mask::ones;
+use crate::relevancy::{Answer, Decision, Relevancy};
+use crate::server::connection::Connection;
+use crate::server::dormancy::is_asleep;
+use crate::server::roster::Roster;
+
+impl Spreader {
+    #[inline]
+    pub(super) fn carry_out(
+        &mut self,
+        decision: Decision,
+        world: &World,
+        relevancy: &Relevancy,
+        connection: &mut Connection,
+    ) {
+        let Decision { connection: index, block: block_index, objects, answer } = decision;
+        let block = &world.blocks[block_index];
+        if answer == Answer::Relevant {
+            let view = self.watchers.watch(block_index, objects, index, &mut connection.views);
+            let owned = block.owned_by(objects, connection.id);
+            return connection.tracked().want(view, objects, owned);
+        }
+        let Some(view) = self.watchers.view(block_index, index) else {
+            return;
+        };
+        let mut tracked = connection.tracked();
+        for slot in ones(objects & tracked.views[view].interest()) {
+            let id = block.id(block_index, slot);
+            if let Some(seat) = world.seat_of(id) {
+                self.seats.add_holders((block.object_type, seat), std::iter::once(index));
+            }
+            let root = world.root_of(id);
+            let descriptor = world.shelves[world.blocks[root.block()].object_type].table.descriptor;
+            let freeze = descriptor.is_kept_when_irrelevant() && answer != Answer::Excluded;
+            let sleeps = answer == Answer::Far
+                && !freeze
+                && relevancy.dormant_since(index, root).is_some_and(|since| {
+                    self.family_is_asleep(&mut tracked, index, root, since, world)
+                });
+            let (object, had) = (1 << slot, &mut tracked.views[view]);
+            let is_dismissed = if freeze { had.wanted & object != 0 } else { !sleeps };
+            had.wanted &= !object;
+            if is_dismissed || had.announced & object == 0 {
+                tracked.track(view, object).dismiss(object, freeze);
+            }
+        }
+    }
+
+    /// The first member that is asked about settles it for the others, through the root.
+    fn family_is_asleep(
+        &self,
+        tracked: &mut Tracked<'_>,
+        connection: usize,
+        root: ObjectId,
+        since: u64,
+        world: &World,
+    ) -> bool {
+        let Some(root_view) = self.watchers.view(root.block(), connection) else {
+            return false;
+        };
+        let is_settled = tracked.views[root_view].wanted & root.bit() == 0;
+        let mut sleeps = |id: ObjectId| match self.watchers.view(id.block(), connection) {
+            Some(view) if id == root || tracked.views[view].wanted & id.bit() != 0 => {
+                is_asleep(tracked, view, id, Some(since), world.tick)
+            }
+            _ => true,
+        };
+        let asleep =
+            sleeps(root) && (is_settled || world.descendants(root).into_iter().all(sleeps));
+        tracked.views[root_view].wanted &= !root.bit();
+        if !asleep {
+            tracked.track(root_view, root.bit()).dismiss(root.bit(), false);
+        }
+        asleep
+    }
+
+    /// Ends the copies of an object in the next tick, even if it is relevant again by then.
+    pub fn dismiss_everywhere(&self, id: ObjectId, roster: &mut Roster) {
+        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+            let mut tracked = roster[connection].tracked();
+            tracked.views[view].wanted &= !id.bit();
+            tracked.track(view, id.bit()).dismiss(id.bit(), false);
+        }
+    }
+
+    /// Keeps the final state of an object that is being despawned from the connections for which
+    /// it has stopped being relevant since the last tick.
+    pub fn guard_final_state(
+        &self,
+        id: ObjectId,
+        world: &World,
+        relevancy: &Relevancy,
+        roster: &mut Roster,
+    ) {
+        if relevancy.stays_universal(id) {
+            return;
+        }
+        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+            let view = &mut roster[connection].views[view];
+            if view.wanted & id.bit() != 0
+                && relevancy.preview(world, connection, id, true).answer != Answer::Relevant
+            {
+                view.wanted &= !id.bit();
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Frees the slots of despawned objects.
+
+use std::time::Duration;
+
+use super::Spreader;
+use crate::ConnectionId;
+use crate::diff::World;
+use crate::server::roster::Roster;
+
+/// Despawned objects, which keep their slots and final state until every copy is gone.
+pub(super) struct Remains {
+    pub block: usize,
+    pub objects: u64,
+    pub tick: u64,
+    pub time: Duration,
+}
+
+impl Spreader {
+    /// Frees the slots of despawned objects, and returns a connection that has held one up for
+    /// too long.
+    ///
+    /// Slots rest for the length of the history first. Which id a new object gets then seldom
+    /// depends on how fast any client acknowledges, and so tells other clients nothing.
+    pub fn bury(
+        &mut self,
+        now: Duration,
+        history_ticks: u64,
+        patience: Duration,
+        world: &mut World,
+        roster: &Roster,
+    ) -> Option<ConnectionId> {
+        while let Some(remains) =
+            self.remains.front().filter(|remains| remains.tick + history_ticks <= world.tick)
+        {
+            let holder =
+                self.watchers.of(remains.block, remains.objects).find(|&(connection, view)| {
+                    roster[connection].views[view].interest() & remains.objects != 0
+                });
+            if let Some((connection, view)) = holder {
+                if roster[connection].is_owed_room(view, remains.objects, remains.tick) {
+                    self.excused_at = now;
+                }
+                return (now.saturating_sub(remains.time.max(self.excused_at)) >= patience)
+                    .then_some(roster[connection].id);
+            }
+            world.release(remains.block, remains.objects);
+            self.remains.pop_front();
+        }
+        None
+    }
+}
