@@ -120,7 +120,7 @@ fn the_position_and_keys_of_a_subobjects_type_do_not_count() {
         sim.look_from(bob, FAR);
         let root = sim.spawn(Unit::of(1));
         let wilful = sim.add(root, Wilful { at: [FAR, 0.0, 0.0], ..Wilful::default() });
-        let lost = sim.add(root, Private { at: [f32::NAN; 3], ..Private::default() });
+        let lost = sim.add(root, Statue { at: [f32::NAN; 3], ..Statue::default() });
         let family = [root.id(), wilful.id(), lost.id()];
         assert_eq!((sim.gets(alice, family), sim.gets(bob, family)), ([true; 3], [false; 3]));
         sim.edit(wilful).value = 7;
