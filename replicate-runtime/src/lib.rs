@@ -21,8 +21,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The server and client do no I/O, start no thread and read no clock: bytes and the time go in,
-//! and bytes come out. [`sim`] joins them on a virtual clock, for tests. The feature `quic` adds
+//! The server and client do no I/O, start no thread and read no clock unless asked to: bytes and
+//! the time go in, and bytes come out. [`sim`] joins them on a virtual clock, for tests. The feature `quic` adds
 //! the module `quic`, which joins them over a network.
 //!
 //! A change travels through the private modules in this order: `declare` and `value` give it a
@@ -38,6 +38,7 @@ mod authority;
 mod calls;
 mod choose;
 mod client;
+mod columns;
 mod declare;
 mod deliver;
 mod diff;
@@ -50,6 +51,7 @@ mod mask;
 mod notify;
 mod pack;
 mod prefetch;
+pub mod profile;
 #[cfg(feature = "quic")]
 pub mod quic;
 mod relevancy;

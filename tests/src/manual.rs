@@ -19,6 +19,7 @@ page!(guarantees, "docs/guarantees.md");
 page!(listen_server, "docs/listen-server.md");
 page!(on_rep, "docs/on-rep.md");
 page!(pooling, "docs/pooling.md");
+page!(profiler, "docs/profiler.md");
 page!(relevancy, "docs/relevancy.md");
 page!(quic, "docs/quic.md");
 page!(smoothing, "docs/smoothing.md");

@@ -61,6 +61,12 @@ impl Views {
         self.bulky.is_empty() && self.queue.iter().all(|&index| self[index].ready() == 0)
     }
 
+    /// How many objects wait for room, in a packet or in the stream.
+    pub fn waiting(&self) -> usize {
+        let waiting = |view: &View| view.ready() | view.backlog().bulky | view.backlog().streaming;
+        self.queue.iter().map(|&index| waiting(&self[index]).count_ones() as usize).sum()
+    }
+
     /// Whether a tick has nothing to send, and no records to tidy.
     #[inline]
     pub fn is_at_rest(&self) -> bool {

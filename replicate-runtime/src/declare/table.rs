@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{CopyMode, Placement, PropertyDescriptor, TypeDescriptor};
+use crate::columns::{Align, write_columns};
 
 type Row = [String; 6];
 
@@ -28,7 +29,7 @@ impl fmt::Display for TypeDescriptor {
             rows.push(heading);
             rows.extend(variant.fields().iter().map(variant_field_row));
         }
-        write_aligned(&rows, f)
+        write_columns(&rows, Align::Text, f)
     }
 }
 
@@ -115,16 +116,4 @@ fn end(float: f64, int: i128) -> String {
         true => int.to_string(),
         false => format!("{float:?}"),
     }
-}
-
-fn write_aligned(rows: &[Row], f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let widths: [usize; 6] = std::array::from_fn(|column| {
-        let lengths = rows.iter().map(|row| row[column].chars().count());
-        lengths.max().unwrap_or(0)
-    });
-    rows.iter().try_for_each(|row| {
-        let cells = row.iter().zip(widths);
-        let line: String = cells.map(|(cell, width)| format!("  {cell:width$}")).collect();
-        write!(f, "\n{}", line.trim_end())
-    })
 }

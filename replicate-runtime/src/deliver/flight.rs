@@ -66,7 +66,17 @@ pub(crate) struct Fate {
     pub skipped: bool,
 }
 
+/// Counts of a connection's packets.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Traffic {
+    pub packets: u64,
+    pub bytes: u64,
+    pub lost: u64,
+}
+
 pub(crate) struct Flight {
+    /// Since the handshake, or since profiling began.
+    pub traffic: Traffic,
     /// From the oldest that is unresolved.
     packets: VecDeque<SentPacket>,
     first_sequence: u64,
@@ -95,6 +105,7 @@ struct RoundTrip {
 impl Flight {
     pub fn new(session: Session) -> Self {
         Self {
+            traffic: Traffic::default(),
             packets: VecDeque::new(),
             first_sequence: session.first_sequence(),
             cargo: VecDeque::new(),
@@ -118,6 +129,11 @@ impl Flight {
     /// How many more packets with cargo may be sent.
     pub fn room(&self) -> usize {
         MAX_IN_FLIGHT.saturating_sub(self.packets.len())
+    }
+
+    /// The packets with cargo that are neither acknowledged nor known to be lost.
+    pub fn loaded(&self) -> usize {
+        self.loaded
     }
 
     /// Whether everything but keep-alives has been resolved.
@@ -212,7 +228,9 @@ impl Flight {
 
     /// Notes that the packet that was being built has been sent.
     #[inline]
-    pub fn launch(&mut self, tick: u64, time: Duration) {
+    pub fn launch(&mut self, tick: u64, time: Duration, bytes: usize) {
+        self.traffic.packets += 1;
+        self.traffic.bytes += bytes as u64;
         let end = self.first_cargo + self.cargo.len() as u64;
         let first_cargo = std::mem::replace(&mut self.next_cargo, end);
         let cargo_len = (end - first_cargo) as u32;
@@ -289,6 +307,7 @@ impl Flight {
         while self.first_sequence < self.newest_acked
             && now.saturating_sub(self.packets[0].time) >= self.patience()
         {
+            self.traffic.lost += 1;
             self.resolve(0, false, false, &mut report);
             self.forget_resolved();
         }

@@ -7,7 +7,7 @@ use crate::{Condition, ConnectionId};
 
 /// All that a connection brings to a condition, first sight apart. Connections of one audience
 /// may see the same properties of an object, and so share its encoding.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Audience {
     pub owner: bool,
     pub replay: bool,

@@ -328,6 +328,7 @@ impl Packer<'_> {
                 Sections::write_barrier(self.outbox.packet);
             }
             let (heading, slots) = (cohort.heading(run.object_type()), Slots::new(cohort.objects));
+            self.outbox.note(view.block, cohort);
             if piece.is_birth() {
                 run.copy(cohort.objects, self.outbox.start_preface(heading, view.block, &slots));
                 continue;

@@ -2,6 +2,8 @@
 //!
 //! Where everyone sees everything, most connections are. Their packets differ only in the header.
 
+use std::ops::Range;
+
 use super::Packer;
 use super::cohort::Footing;
 use crate::deliver::{Cargo, Shipment};
@@ -29,6 +31,8 @@ pub(crate) struct Edition {
     /// Each section's block and objects.
     sections: Vec<(usize, u64)>,
     sections_in_packets: usize,
+    /// Its entries in the profiler's tally.
+    tallied: Range<usize>,
 }
 
 impl Edition {
@@ -75,12 +79,16 @@ impl Packer<'_> {
                 edition.bytes.clear();
                 edition.packets.clear();
                 edition.sections.clear();
+                edition.tallied.start = outbox.tally.as_ref().map_or(0, |tally| tally.len());
                 outbox.edition = Some(edition);
             }
             return false;
         };
         if edition.packets.len() > outbox.packets_left || edition.bytes.len() > outbox.bytes_left {
             return false;
+        }
+        if let Some(tally) = &mut outbox.tally {
+            tally.repeat(edition.tallied.clone());
         }
         let (mut bytes, mut sections, mut place) =
             (&mut edition.bytes[..], edition.sections.iter(), 0);
@@ -99,7 +107,8 @@ impl Packer<'_> {
 
     /// Ends the edition that `reprint` started. It serves others if nothing was deferred.
     pub(super) fn finish_edition(&mut self, is_complete: bool) {
-        if let Some(edition) = self.outbox.edition.take() {
+        if let Some(mut edition) = self.outbox.edition.take() {
+            edition.tallied.end = self.outbox.tally.as_ref().map_or(0, |tally| tally.len());
             let Editions { editions, used, .. } = &mut self.workspace.editions;
             editions[*used] = edition;
             *used += usize::from(is_complete);

@@ -2,10 +2,10 @@
 
 use crate::array::Mirror;
 use crate::diff::{Audience, World};
-use crate::wire::{Absolute, ArrayWriter, BitWriter, Lead, Standing, UpdateWriter};
+use crate::wire::{Absolute, ArrayWriter, BitWriter, Lead, Meter, Standing, UpdateWriter};
 
 /// What a client starts from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) enum Start {
     /// It holds the object's state at both ticks, and the server's history still has them.
     Bases { base: u64, older: u64 },
@@ -21,7 +21,7 @@ pub(super) enum Start {
 }
 
 /// All that an update's bits depend on, apart from the object.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Recipe {
     pub start: Start,
     pub audience: Audience,
@@ -34,6 +34,16 @@ impl Recipe {
         self,
         world: &World,
         block: usize,
+    ) -> impl Fn(usize, &mut BitWriter, &mut Vec<u32>) {
+        self.metered_encoder(world, block, |_, _| {})
+    }
+
+    #[inline(always)]
+    pub fn metered_encoder(
+        self,
+        world: &World,
+        block: usize,
+        meter: impl Meter,
     ) -> impl Fn(usize, &mut BitWriter, &mut Vec<u32>) {
         let objects = &world.blocks[block];
         let shelf = &world.shelves[objects.object_type];
@@ -57,12 +67,12 @@ impl Recipe {
                 let permits =
                     |index| objects.details[slot].access.permits(layout, index, self.audience);
                 let rows = [new, base_row, history.row_at(base_row, older)];
-                UpdateWriter { layout, out, names }.delta(rows, lead, permits, written_ago);
+                UpdateWriter { meter, layout, out, names }.delta(rows, lead, permits, written_ago);
             } else {
-                self.encode_without_bases(world, block, slot, out, names);
+                self.encode_without_bases(world, block, slot, out, names, meter);
             }
             if !layout.arrays.is_empty() {
-                self.encode_arrays(world, block, slot, out, names);
+                self.encode_arrays(world, block, slot, out, names, meter);
             }
         }
     }
@@ -75,6 +85,7 @@ impl Recipe {
         slot: usize,
         out: &mut BitWriter,
         names: &mut Vec<u32>,
+        meter: impl Meter,
     ) {
         let (objects, audience) = (&world.blocks[block], self.audience);
         let shelf = &world.shelves[objects.object_type];
@@ -89,7 +100,7 @@ impl Recipe {
             autonomous: access.is_autonomous(audience),
             marks: access.marks(),
         };
-        let mut writer = UpdateWriter { layout, out, names };
+        let mut writer = UpdateWriter { meter, layout, out, names };
         match self.start {
             Start::Since(tick) => writer.absolute(standing(None), history.row(shadow), |index| {
                 let (written_at, permitted_at) = stamps();
@@ -124,6 +135,7 @@ impl Recipe {
         slot: usize,
         out: &mut BitWriter,
         names: &mut Vec<u32>,
+        meter: impl Meter,
     ) {
         let objects = &world.blocks[block];
         let (shelf, place) = (&world.shelves[objects.object_type], objects.place(slot));
@@ -134,6 +146,7 @@ impl Recipe {
                 (array.property, shelf.table.mirrors.get(place, number));
             let conditional = layout.properties[index].conditional;
             let permitted = conditional.is_none() || access.permits(layout, index, self.audience);
+            let start = out.len();
             let mut writer = ArrayWriter { layout: array, items, out, names };
             match self.start {
                 Start::Bases { base, .. } if permitted => {
@@ -159,6 +172,7 @@ impl Recipe {
                 }
                 _ => {}
             }
+            meter(index, out.len() - start);
         }
     }
 }

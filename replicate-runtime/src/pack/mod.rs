@@ -9,7 +9,9 @@ mod packer;
 mod ration;
 mod runs;
 mod snapshot;
+mod tally;
 
 pub(crate) use cohort::Footing;
 pub(crate) use outbox::Outbox;
 pub(crate) use packer::{Packer, Workspace};
+pub(crate) use tally::Tally;

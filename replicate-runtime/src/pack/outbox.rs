@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::Tally;
+use super::cohort::Cohort;
 use super::edition::Edition;
 use crate::deliver::{Cargo, Flight, Shipment, Stream, parcel_bits};
 use crate::wire::{
@@ -27,6 +29,8 @@ pub(crate) struct Outbox<'a> {
     pub open: Option<Sections>,
     /// Keeps what is sent, for other connections.
     pub edition: Option<Edition>,
+    /// Set while the server is being profiled.
+    pub tally: Option<&'a mut Tally>,
 }
 
 impl Outbox<'_> {
@@ -69,6 +73,14 @@ impl Outbox<'_> {
         let bytes = self.bytes_left.min(self.packets_left * self.packet_size);
         let packets = bytes.div_ceil(self.packet_size);
         (bytes * 8).saturating_sub(packets * (Header::BITS + Sections::MAX_OVERHEAD_BITS))
+    }
+
+    /// Tells the profiler, if there is one, of updates that are being sent.
+    #[inline(always)]
+    pub(super) fn note(&mut self, block: usize, cohort: Cohort) {
+        if let Some(tally) = &mut self.tally {
+            tally.note(block, cohort);
+        }
     }
 
     /// Starts a section in the open packet, and returns the writer for its updates.
@@ -167,7 +179,7 @@ impl Outbox<'_> {
         self.packets_left -= 1;
         self.bytes_left -= packet.len();
         (self.send)(packet);
-        self.flight.launch(self.tick, self.now);
+        self.flight.launch(self.tick, self.now, packet.len());
     }
 
     pub fn send_probe_if_due(&mut self) {
@@ -195,6 +207,6 @@ impl Outbox<'_> {
         }
         self.bytes_left -= packet.len();
         (self.send)(packet);
-        self.flight.launch(self.tick, self.now);
+        self.flight.launch(self.tick, self.now, packet.len());
     }
 }

@@ -11,7 +11,6 @@ use crate::choose::{Tracked, Views, Watchers};
 use crate::deliver::{NameState, SentNames, Shipment, Stream};
 use crate::diff::{Audience, World};
 use crate::mask::ones;
-use crate::wire::Heading;
 
 /// The buffers that serve one connection after another.
 #[derive(Default)]
@@ -238,10 +237,11 @@ fn ship(
                 bits,
                 outbox.start_section(heading, run.block, &run.slots(whole.objects), whole),
             );
+            outbox.note(run.block, Cohort { objects: whole.objects, ..cohort });
             sent(&whole);
             Ok(())
         }
-        None => ship_in_parts(outbox, run, heading, whole, &mut sent),
+        None => ship_in_parts(outbox, run, cohort, whole, &mut sent),
     }
 }
 
@@ -249,15 +249,16 @@ fn ship(
 fn ship_in_parts(
     outbox: &mut Outbox<'_>,
     run: Run<'_>,
-    heading: Heading,
+    cohort: Cohort,
     whole: Shipment,
     sent: &mut dyn FnMut(&Shipment),
 ) -> Result<(), Full> {
-    let mut rest = whole.objects;
+    let (heading, mut rest) = (cohort.heading(run.object_type()), whole.objects);
     while rest != 0 {
         let objects = run.fitting(rest, outbox.room(run.bits_of_first(rest))?);
         let part = Shipment { objects, dependent: whole.dependent & objects, ..whole };
         run.copy(objects, outbox.start_section(heading, run.block, &run.slots(objects), part));
+        outbox.note(run.block, Cohort { objects, ..cohort });
         sent(&part);
         rest &= !objects;
     }

@@ -75,6 +75,7 @@ impl Packer<'_> {
             let heading = cohort.heading(world.blocks[view.block].object_type);
             sections.write(heading, view.block, &Slots::new(cohort.objects), &mut message);
             message.append(&update, 0, update.len());
+            self.outbox.note(view.block, cohort);
             if !piece.is_birth() {
                 let shipment = cohort.shipment(piece.view, cohort.objects, 0, true);
                 view.sent(world.tick, &shipment, false);

@@ -10,7 +10,7 @@ use crate::deliver::{
 };
 use crate::diff::World;
 use crate::mask::ones;
-use crate::pack::{Footing, Outbox, Packer, Workspace};
+use crate::pack::{Footing, Outbox, Packer, Tally, Workspace};
 use crate::relevancy::Relevancy;
 use crate::schema::Manifest;
 use crate::timing::SECOND_HELLO_WAIT;
@@ -24,6 +24,8 @@ use crate::{ConnectionId, DisconnectReason, ServerConfig};
 pub(super) struct Scratch {
     pub packet: BitWriter,
     pub workspace: Workspace,
+    /// Set while the server is being profiled.
+    pub tally: Option<Tally>,
     pub ack: Ack,
     doubtful: Vec<Shipment>,
 }
@@ -261,6 +263,7 @@ impl Connection {
             packet_size,
             open: None,
             edition: None,
+            tally: scratch.tally.as_mut(),
         };
         let mut packer = Packer {
             world,

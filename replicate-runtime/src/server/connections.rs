@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Server;
 use super::connection::Received;
+use crate::profile::phase;
 use crate::timing::CLOSE_REPEATS;
 use crate::wire::{BitWriter, Message, check_packet_size};
 use crate::{ConnectionId, DisconnectReason, Error, PacketError, ServerEvent};
@@ -58,6 +59,16 @@ impl Server {
         connection: ConnectionId,
         packet: &[u8],
     ) -> Result<(), PacketError> {
+        phase!(self.profiler, Receive, "receive", self.take_packet(now, connection, packet))
+    }
+
+    #[inline]
+    fn take_packet(
+        &mut self,
+        now: Duration,
+        connection: ConnectionId,
+        packet: &[u8],
+    ) -> Result<(), PacketError> {
         let from = self.roster.get_mut(connection).or(Err(PacketError::NotConnected))?;
         match from.receive(packet, now, &self.world, &mut self.scratch)? {
             Received::Nothing => {}
@@ -102,6 +113,7 @@ impl Server {
         let Ok(connection) = self.roster.remove(id) else {
             return;
         };
+        self.profiler.iter_mut().for_each(|profiler| profiler.note_closed(&connection));
         self.spreader.watchers.leave(id.index(), &connection.views);
         self.spreader.seats.remove_connection(id.index());
         self.relevancy.remove_connection(id);

@@ -12,6 +12,7 @@ mod graph;
 mod groups;
 mod objects;
 mod pools;
+mod profiling;
 mod relevancy;
 mod roster;
 mod seats;
@@ -35,9 +36,11 @@ use self::connection::{Scratch, Shared};
 use self::connections::Farewell;
 use self::groups::Groups;
 use self::pools::Pools;
+use self::profiling::Profiler;
 use self::roster::Roster;
 use self::spread::Spreader;
 use crate::diff::World;
+use crate::profile::phase;
 use crate::relevancy::Relevancy;
 use crate::{ConnectionId, DisconnectReason, Error, Schema, ServerEvent};
 
@@ -60,6 +63,7 @@ pub struct Server {
     spreader: Spreader,
     farewells: Vec<Farewell>,
     scratch: Scratch,
+    profiler: Option<Box<Profiler>>,
     config: ServerConfig,
 }
 
@@ -86,6 +90,7 @@ impl Server {
             spreader: Spreader::new(config.hold_dormant_writes),
             farewells: Vec::new(),
             scratch: Scratch::default(),
+            profiler: None,
             config,
         }
     }
@@ -102,6 +107,17 @@ impl Server {
     }
 
     fn run_tick(&mut self, now: Duration, send: &mut dyn FnMut(ConnectionId, &[u8])) {
+        let _span = tracing::trace_span!("tick", tick = self.world.tick + 1).entered();
+        phase!(self.profiler, Upkeep, "upkeep", self.keep_up(now));
+        phase!(self.profiler, Diff, "diff", self.world.advance(now, self.config.history_ticks));
+        phase!(self.profiler, Relevancy, "relevancy", self.spread(now));
+        phase!(self.profiler, Calls, "calls", self.spread_calls());
+        let behind = phase!(self.profiler, Pack, "pack", self.pack(now, send));
+        self.end_profiled_tick();
+        self.announce_missed_lives(behind);
+    }
+
+    fn keep_up(&mut self, now: Duration) {
         let ServerConfig { timeout, history_ticks, .. } = self.config;
         let tick = self.world.tick;
         let silent = self
@@ -122,12 +138,20 @@ impl Server {
         self.announce_retired_seats();
         self.close_overflowed();
         self.review_tenures(now);
+    }
 
-        self.world.advance(now, history_ticks);
+    fn spread(&mut self, now: Duration) {
         self.pools.check_owners(&mut self.world, &self.relevancy);
         self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
         self.brief_writers();
-        self.spread_calls();
+    }
+
+    /// Returns the connections that have missed lives of pooled objects.
+    fn pack(
+        &mut self,
+        now: Duration,
+        send: &mut dyn FnMut(ConnectionId, &[u8]),
+    ) -> Vec<ConnectionId> {
         self.prepare_runs();
         let mut behind = Vec::new();
         for index in 0..self.roster.end() {
@@ -143,8 +167,8 @@ impl Server {
                 behind.push(id);
             }
         }
-        self.announce_missed_lives(behind);
         self.farewells.retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));
+        behind
     }
 
     /// Encodes ahead for the first connection that is sure to take its changes, and so for all

@@ -26,7 +26,7 @@ pub(crate) use number::Lead;
 pub(crate) use parcel::{Label, Numbering, PIECE_BYTES, PIECE_WINDOW, Parcel, Parcels, Topic};
 pub(crate) use pool::PoolNotice;
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
-pub(crate) use update::{Absolute, Decoded, Descent, Standing, Terms, Update, UpdateWriter};
+pub(crate) use update::{Absolute, Decoded, Descent, Meter, Standing, Terms, Update, UpdateWriter};
 pub(crate) use value::{ValueReader, ValueWriter};
 
 /// The smallest packet size. Every control message and name fits in it.

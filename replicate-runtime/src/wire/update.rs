@@ -75,14 +75,20 @@ pub(crate) struct Absolute {
     pub carried: bool,
 }
 
-pub(crate) struct UpdateWriter<'a> {
+/// Is told each property that is written, with its bits.
+pub(crate) trait Meter: Copy + Fn(usize, usize) {}
+
+impl<F: Copy + Fn(usize, usize)> Meter for F {}
+
+pub(crate) struct UpdateWriter<'a, M> {
+    pub meter: M,
     pub layout: &'a Layout,
     pub out: &'a mut BitWriter,
     /// Collects the names that were written.
     pub names: &'a mut Vec<u32>,
 }
 
-impl UpdateWriter<'_> {
+impl<M: Meter> UpdateWriter<'_, M> {
     fn values(&mut self, lead: Lead) -> ValueWriter<'_> {
         ValueWriter { out: self.out, names: self.names, lead }
     }
@@ -114,12 +120,14 @@ impl UpdateWriter<'_> {
             if !carried {
                 continue;
             }
+            let start = self.out.len();
             for &(offset, ref number) in &property.numbers {
                 number.write(number.get(&row.values()[offset..]), self.out);
             }
             if property.numbers.is_empty() {
                 self.values(Lead::default()).whole(&property.node, row.value(property));
             }
+            (self.meter)(index, self.out.len() - start);
         }
     }
 
@@ -155,7 +163,7 @@ impl UpdateWriter<'_> {
             }
             listing.write(None, self.out);
             for position in ones(visible & (changed | moving) & !returned) {
-                let property = &self.layout.properties[first + position];
+                let (property, start) = (&self.layout.properties[first + position], self.out.len());
                 for &(offset, ref number) in &property.numbers {
                     let word = |offset: usize| {
                         [new, base, older].map(|row| u64::from(row.values()[offset]))
@@ -173,6 +181,7 @@ impl UpdateWriter<'_> {
                     let bases = [base.value(property), older.value(property)];
                     self.values(lead).change(&property.node, new.value(property), bases);
                 }
+                (self.meter)(first + position, self.out.len() - start);
             }
         }
     }

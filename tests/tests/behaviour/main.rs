@@ -16,6 +16,7 @@ mod lifetime;
 mod limits;
 mod on_rep;
 mod ownership;
+mod profiler;
 mod quaternions;
 mod references;
 mod rig;
