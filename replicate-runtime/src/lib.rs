@@ -116,5 +116,5 @@ pub mod __private {
     };
     pub use crate::notify::Dispatch;
     pub use crate::smooth::generated::*;
-    pub use crate::value::{Capture, Opaque, Restore, Wire};
+    pub use crate::value::{Opaque, Restore, Sink, Wire};
 }

@@ -26,6 +26,14 @@ pub(crate) fn prefetch<T: ?Sized>(value: &T) {
     }
 }
 
+/// Starts loading the first and last of `len` items from `start` on, which need not be in `items`.
+#[inline(always)]
+pub(crate) fn prefetch_ends<T>(items: &[T], start: usize, len: usize) {
+    let first = items.as_ptr().wrapping_add(start);
+    line(first.cast());
+    line(first.wrapping_add(len).cast::<i8>().wrapping_sub(1));
+}
+
 #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
 #[expect(unsafe_code)]
 #[inline(always)]

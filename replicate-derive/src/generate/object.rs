@@ -43,8 +43,8 @@ pub fn items(item: &Item) -> TokenStream {
 
         const DESCRIPTOR: &'static __rep::TypeDescriptor = #descriptor;
 
-        #[inline]
-        fn __capture(&self, __out: &mut __rep::__private::Capture) {
+        #[inline(always)]
+        fn __capture(&self, __out: &mut impl __rep::__private::Sink) {
             #capture
         }
 

@@ -19,7 +19,7 @@ pub fn impls(item: &Item) -> TokenStream {
             const DESCRIPTOR: &'static __rep::TypeDescriptor =
                 &__rep::TypeDescriptor::__new(#name, &[]);
 
-            fn __capture(&self, _: &mut __rep::__private::Capture) {}
+            fn __capture(&self, _: &mut impl __rep::__private::Sink) {}
 
             fn __write(&mut self, _: &__rep::__private::Incoming<'_>) {}
         }
@@ -27,7 +27,7 @@ pub fn impls(item: &Item) -> TokenStream {
         #wire_impl {
             const SHAPE: __rep::__private::Shape = __rep::__private::Shape::derived::<Self>(true, false);
 
-            fn capture(&self, _: &__rep::__private::Spec, _: &mut __rep::__private::Capture) {}
+            fn capture(&self, _: &__rep::__private::Spec, _: &mut impl __rep::__private::Sink) {}
 
             fn load(_: &__rep::__private::Spec, _: &mut __rep::__private::Restore<'_>) -> Self {
                 ::core::unreachable!()

@@ -16,7 +16,7 @@ pub fn items(item: &Item) -> TokenStream {
             __rep::__private::Shape::derived::<Self>(#nests, #has_array);
 
         #[inline]
-        fn capture(&self, _: &__rep::__private::Spec, __out: &mut __rep::__private::Capture) {
+        fn capture(&self, _: &__rep::__private::Spec, __out: &mut impl __rep::__private::Sink) {
             #capture
         }
 
@@ -44,7 +44,7 @@ pub fn items(item: &Item) -> TokenStream {
 fn capture(item: &Item) -> TokenStream {
     let arms = tagged(item).map(|(tag, variant)| {
         let pattern = pattern(variant);
-        let tag = tag.map(|tag| quote!(__out.variant(#tag);));
+        let tag = tag.map(|tag| quote!(__rep::__private::Sink::variant(__out, #tag);));
         let fields = each_field(variant, quote!(capture), quote!(__out));
         quote!(#pattern => { #tag #fields })
     });

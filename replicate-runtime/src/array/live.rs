@@ -6,7 +6,7 @@ use super::edits::Edits;
 use super::order::{Order, at_slot};
 use super::{FastArray, ItemId, Patch};
 use crate::declare::{Shape, Spec};
-use crate::value::{Capture, Restore, Vocabulary, Wire};
+use crate::value::{Capture, Restore, Sink, Vocabulary, Wire};
 
 /// An object's field that is a fast array.
 #[doc(hidden)]
@@ -76,7 +76,7 @@ impl<T: Wire> Wire for FastArray<T> {
     const SHAPE: Shape = Shape::FastArray(&T::SHAPE);
 
     #[inline]
-    fn capture(&self, _: &Spec, _: &mut Capture) {}
+    fn capture(&self, _: &Spec, _: &mut impl Sink) {}
 
     /// Builds a handler's old value from [`Items::flatten`](super::Items::flatten).
     fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
@@ -103,7 +103,7 @@ impl Wire for ItemId {
     const SHAPE: Shape = Shape::Item;
 
     #[inline]
-    fn capture(&self, _: &Spec, out: &mut Capture) {
+    fn capture(&self, _: &Spec, out: &mut impl Sink) {
         out.number(self.0, true);
     }
 

@@ -7,7 +7,7 @@ use super::backlog::Backlog;
 use super::{Bases, View};
 use crate::deliver::Flight;
 use crate::diff::World;
-use crate::prefetch::prefetch;
+use crate::prefetch::{prefetch, prefetch_ends};
 
 /// Backlogs that are kept for reuse. A join has far more for a moment.
 const SPARE_BACKLOGS: usize = 32;
@@ -82,8 +82,9 @@ impl Views {
                 prefetch(self.queue.as_slices().0);
             }
             1 => {
-                let indices = self.inbox.iter().map(|(index, _)| index).chain(&self.queue);
-                indices.take(PREFETCHED_VIEWS).for_each(|&index| prefetch(&self[index]));
+                let fetch = |index: u32| prefetch_ends(&self.views, index as usize, 1);
+                self.inbox.iter().take(PREFETCHED_VIEWS).for_each(|&(index, _)| fetch(index));
+                self.queue.iter().take(PREFETCHED_VIEWS).for_each(|&index| fetch(index));
             }
             _ => {
                 let views = self.queue.iter().take(PREFETCHED_VIEWS).map(|&index| &self[index]);

@@ -2,7 +2,7 @@ use super::{Shape, Spec};
 use crate::array::ArrayField;
 use crate::mask::PropertySet;
 use crate::state::Row;
-use crate::value::{Capture, Opaque, Restore, Vocabulary, Wire, opaque};
+use crate::value::{Capture, Opaque, Overwrite, Restore, Sink, Vocabulary, Wire, opaque};
 
 /// One field of a derived type: its keys, and how its values turn into wire form and back.
 ///
@@ -12,7 +12,8 @@ use crate::value::{Capture, Opaque, Restore, Vocabulary, Wire, opaque};
 pub struct Field<V> {
     pub spec: Spec,
     pub shape: Shape,
-    capture: fn(&V, &Spec, &mut Capture),
+    pub(crate) capture: fn(&V, &Spec, &mut Capture),
+    pub(crate) overwrite: fn(&V, &Spec, &mut Overwrite<'_>),
     prefetch: fn(&V),
     load: fn(&Spec, &mut Restore<'_>) -> V,
     update: fn(&mut V, &Spec, &mut Restore<'_>),
@@ -29,6 +30,7 @@ impl<V> Field<V> {
             spec,
             shape: V::SHAPE,
             capture: V::capture,
+            overwrite: overwrite_plain,
             prefetch: V::prefetch,
             load: V::load,
             update: V::update,
@@ -44,6 +46,7 @@ impl<V> Field<V> {
             spec,
             shape: opaque::shape::<V>(),
             capture: opaque::capture,
+            overwrite: |value, spec, out| opaque::capture(value, spec, out),
             prefetch: |_| {},
             load: opaque::load,
             update: |value, spec, input| *value = opaque::load(spec, input),
@@ -52,8 +55,8 @@ impl<V> Field<V> {
     }
 
     #[inline(always)]
-    pub fn capture(&self, value: &V, out: &mut Capture) {
-        (self.capture)(value, &self.spec, out);
+    pub fn capture(&self, value: &V, out: &mut impl Sink) {
+        out.field(self, value);
     }
 
     #[inline(always)]
@@ -78,11 +81,8 @@ impl<V> Field<V> {
 
     /// Captures this field as property `index` of an object.
     #[inline(always)]
-    pub fn capture_property(&self, index: usize, value: &V, out: &mut Capture) {
-        if out.wants(index) {
-            self.capture(value, out);
-        }
-        out.end_property();
+    pub fn capture_property(&self, index: usize, value: &V, out: &mut impl Sink) {
+        out.property(index, self, value);
     }
 
     /// Overwrites this field, property `index` of an object, if it was received.
@@ -93,6 +93,11 @@ impl<V> Field<V> {
             self.update(value, &mut Restore::new(words, incoming.vocabulary));
         }
     }
+}
+
+#[inline(always)]
+fn overwrite_plain<V: Wire>(value: &V, spec: &Spec, out: &mut Overwrite<'_>) {
+    value.capture(spec, out);
 }
 
 /// [`Wire`] under a name whose error does not list the types that have it.

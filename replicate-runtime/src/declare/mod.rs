@@ -18,7 +18,7 @@ pub use shape::{Bounds, OpaqueShape, Shape, Spec};
 use crate::array::ArrayField;
 use crate::notify::Dispatch;
 use crate::smooth::generated::Sampling;
-use crate::value::Capture;
+use crate::value::Sink;
 
 /// A type whose values replicate, as objects or inside them. Derive it.
 #[diagnostic::on_unimplemented(
@@ -39,7 +39,7 @@ pub trait Replicated: Sized + Send + Sync + 'static {
 
     /// Calls [`Field::capture_property`] for each property, in order.
     #[doc(hidden)]
-    fn __capture(&self, out: &mut Capture);
+    fn __capture(&self, out: &mut impl Sink);
 
     /// Calls [`Field::write_property`] for each property.
     #[doc(hidden)]

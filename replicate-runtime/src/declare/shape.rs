@@ -48,6 +48,22 @@ impl Shape {
         Self::Derived { descriptor: T::descriptor, id: TypeId::of::<T>, nests, has_array }
     }
 
+    /// Whether it is sure to lie in a row just as it is captured.
+    #[inline(always)]
+    pub const fn is_few_numbers(&self) -> bool {
+        let number = match self {
+            Self::Array(item, ..=4) => item,
+            _ => self,
+        };
+        matches!(number, Self::Bool | Self::Int { .. } | Self::Float { .. })
+    }
+
+    /// Whether it is sure not to.
+    #[inline(always)]
+    pub const fn is_of_varying_size(&self) -> bool {
+        matches!(self, Self::Text | Self::Opaque(_) | Self::Option(_) | Self::Vec(_))
+    }
+
     /// Whether `max_len` turns this into a blob.
     pub const fn is_byte_vec(&self) -> bool {
         matches!(self, Self::Vec(Self::Int { bits: 8, signed: false }))

@@ -1,7 +1,7 @@
 //! Copying an object's fast arrays to their mirrors.
 
 use super::World;
-use super::world::Shelf;
+
 use crate::array::{Items, Patch, Scanner};
 use crate::mask::{PropertySet, ones};
 use crate::notify::{GameValues, ItemNews, Occasion, Stage};
@@ -16,7 +16,7 @@ impl World {
     #[inline]
     pub(super) fn prefetch_with_arrays(&mut self, index: usize, objects: u64) {
         let block = &self.blocks[index];
-        let Shelf { table, stamps, .. } = &mut self.shelves[block.object_type];
+        let table = &mut self.shelves[block.object_type].table;
         let arrays = || table.layout.arrays.iter().enumerate();
         if arrays().len() == 0 {
             return;
@@ -24,7 +24,7 @@ impl World {
         for (slot, place) in ones(objects).map(|slot| (slot, block.place(slot))) {
             table.store.prefetch(place);
             table.history.prefetch(block.slots[slot].shadow);
-            prefetch(stamps.of(place).0);
+
             self.events.prefetch(block.slots[slot].ticket);
             arrays().for_each(|(number, _)| prefetch(table.mirrors.get(place, number)));
         }

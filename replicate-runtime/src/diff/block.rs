@@ -73,8 +73,7 @@ pub(crate) struct Block {
     pub(super) owned: u64,
     /// Objects whose access has been edited since the last tick.
     pub(super) access_edited: u64,
-    /// Whether the world lists the block as having work for the next tick.
-    pub(super) listed: bool,
+
     pub(super) news: News,
     pub slots: Box<[Slot; BLOCK_SIZE]>,
     pub details: DetailTable,
@@ -99,7 +98,7 @@ impl Block {
             lives: 0,
             owned: 0,
             access_edited: 0,
-            listed: false,
+
             news: News::default(),
             slots: Box::new([Slot::VACANT; _]),
             details: DetailTable::default(),

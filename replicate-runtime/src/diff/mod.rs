@@ -7,14 +7,16 @@ mod block;
 mod delegation;
 mod details;
 mod family;
+mod listed;
 mod ownership;
 mod pace;
 mod shadow;
+mod stamps;
 mod world;
 
 pub(crate) use access::{Access, Audience};
 pub(crate) use arrays::Farewell;
-pub(crate) use block::News;
+pub(crate) use block::{Block, News};
 pub(crate) use family::{MAX_DEPTH, MAX_SUBOBJECTS};
 pub(crate) use ownership::Owner;
 pub(crate) use pace::Pace;

@@ -7,59 +7,15 @@ use std::time::Duration;
 use super::batch::Batches;
 use super::{Audience, News, World};
 use crate::array::Patch;
-use crate::id::BLOCK_SIZE;
+
 use crate::mask::{PropertySet, assign, ones};
 use crate::notify::{ItemNews, Occasion, Stage};
 use crate::prefetch::prefetch;
-use crate::schema::Layout;
+
 use crate::state::{Comparer, RowId};
 use crate::value::Capture;
 use crate::wire::Descent;
 use crate::{Bound, CopyMode, EventObject, ObjectId, Role, Schema, ServerEvent, Warning};
-
-/// For each object of a type, the last tick at which each property was written, then the last
-/// at which each conditional one became permitted to someone. Both are 0 until that happens.
-pub(crate) struct Stamps {
-    properties: usize,
-    stride: usize,
-    ticks: Vec<u64>,
-}
-
-impl Stamps {
-    pub(super) fn new(layout: &Layout) -> Self {
-        let properties = layout.properties.len();
-        Self { properties, stride: properties + layout.conditional.len(), ticks: Vec::new() }
-    }
-
-    pub(super) fn add_block(&mut self) {
-        self.ticks.resize(self.ticks.len() + BLOCK_SIZE * self.stride, 0);
-    }
-
-    pub(super) fn clear(&mut self, place: usize) {
-        self.ticks[place * self.stride..][..self.stride].fill(0);
-    }
-
-    /// An object's ticks of writing, and of becoming permitted.
-    #[inline]
-    pub fn of(&self, place: usize) -> (&[u64], &[u64]) {
-        self.ticks[place * self.stride..][..self.stride].split_at(self.properties)
-    }
-
-    #[inline]
-    pub(super) fn set_written(
-        &mut self,
-        place: usize,
-        properties: impl Iterator<Item = usize>,
-        tick: u64,
-    ) {
-        let ticks = &mut self.ticks[place * self.stride..][..self.properties];
-        properties.for_each(|index| ticks[index] = tick);
-    }
-
-    pub fn set_permitted(&mut self, place: usize, conditional: usize, tick: u64) {
-        self.ticks[place * self.stride + self.properties + conditional] = tick;
-    }
-}
 
 /// A registered type and its property, the declaring type and its field, and a kind of bound.
 type WarningKey = (usize, usize, &'static str, &'static str, Discriminant<Bound>);
@@ -96,8 +52,7 @@ impl World {
         let times = [std::mem::replace(&mut self.now, now), now];
         self.positions.clear();
         let mut working = std::mem::take(&mut self.differ.working);
-        std::mem::swap(&mut working, &mut self.listed);
-        working.sort_unstable();
+        self.listed.drain_into(&mut working);
         self.news.clear();
         for (turn, &index) in working.iter().enumerate() {
             working.get(turn + 8).into_iter().for_each(|&later| prefetch(&self.blocks[later]));
@@ -122,9 +77,8 @@ impl World {
                 self.news.push((index, News { kin: block.kin, ..std::mem::take(&mut block.news) }));
             }
             // What handlers wrote goes out in the next tick.
-            block.listed = block.due() != 0;
-            if block.listed {
-                self.listed.push(index);
+            if block.due() != 0 {
+                self.listed.insert(index);
             }
         }
         working.clear();
@@ -234,7 +188,7 @@ impl World {
         let (layout, history, capture) = (&*table.layout, &mut table.history, &differ.capture);
         for (number, group) in layout.groups.iter().enumerate() {
             for span in &group.spans {
-                let new = capture.nth(0, layout.properties.len()).span(span);
+                let new = capture.span(span);
                 let differing = layout.differing(
                     &span.words,
                     &history.row(before).values()[span.words.start..],
@@ -282,6 +236,7 @@ impl World {
         let (shelf, place) = (&mut self.shelves[block.object_type], block.place(slot));
         let (table, old) = (&mut shelf.table, block.slots[slot].shadow);
         let first_sight = block.published & id.bit() == 0;
+        table.history.set_written(row, if first_sight { 0 } else { changed.group(0) });
         table.history.push(&mut block.slots[slot].shadow, row, tick);
 
         if self.schema.notifies_on_authority() {
@@ -315,7 +270,8 @@ impl World {
         }
         self.events
             .changed(&mut block.slots[slot].ticket, changed, || (object(), table.descriptor));
-        shelf.stamps.set_written(place, changed.iter(), tick);
+        let later = changed.iter().filter(|&index| index >= 64);
+        shelf.stamps.note(place, table.history.row(old), (changed.group(0), later), tick);
         let for_all = changed.intersects(&table.layout.unconditional);
         for (audience, objects) in Audience::all().into_iter().zip(&mut block.news.changed) {
             if for_all

@@ -6,8 +6,10 @@ use std::time::Duration;
 use super::block::Block;
 use super::details::Details;
 use super::family::Families;
+use super::listed::Listed;
 use super::ownership::Ownership;
-use super::shadow::{Differ, Stamps};
+use super::shadow::Differ;
+use super::stamps::Stamps;
 use super::{Access, News};
 use crate::calls::Callee;
 use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
@@ -43,8 +45,7 @@ pub(crate) struct World {
     pub(super) ownership: Ownership,
     pub(super) families: Families,
     pub(super) differ: Differ,
-    /// The blocks that have work for the next tick.
-    pub(super) listed: Vec<usize>,
+    pub(super) listed: Listed,
     /// The blocks whose shadows changed in the last tick, in order.
     pub news: Vec<(usize, News)>,
     /// The positions of the objects that may have moved in the last tick.
@@ -74,7 +75,7 @@ impl World {
             ownership: Ownership::default(),
             families: Families::default(),
             differ,
-            listed: Vec::new(),
+            listed: Listed::default(),
             news: Vec::new(),
             access_edits: Vec::new(),
         }
@@ -87,7 +88,7 @@ impl World {
     /// Whether the next tick has anything to compare or announce.
     pub fn has_work(&self) -> bool {
         let busy = |block: &Block| block.due() != 0 || !block.news.is_empty();
-        !self.access_edits.is_empty() || self.listed.iter().any(|&block| busy(&self.blocks[block]))
+        !self.access_edits.is_empty() || self.listed.iter().any(|block| busy(&self.blocks[block]))
     }
 
     /// The block of a live object.
@@ -145,11 +146,8 @@ impl World {
     /// Has the next tick look at a block.
     #[inline]
     pub(super) fn list(&mut self, index: usize) -> &mut Block {
-        let block = &mut self.blocks[index];
-        if !std::mem::replace(&mut block.listed, true) {
-            self.listed.push(index);
-        }
-        block
+        self.listed.insert(index);
+        &mut self.blocks[index]
     }
 
     /// The type and place of a live object.
@@ -179,9 +177,7 @@ impl World {
         let values = self.shelves[block.object_type].table.values_mut()?;
         let value = values.find_mut(block.place(id.slot()), id)?;
         block.touched |= id.bit();
-        if !std::mem::replace(&mut block.listed, true) {
-            self.listed.push(id.block());
-        }
+        self.listed.insert(id.block());
         Some(value)
     }
 
@@ -276,6 +272,7 @@ impl World {
         shelf.blocks.push(index);
         shelf.blocks_with_room.push(index);
         shelf.stamps.add_block();
+        self.listed.fit(self.blocks.len());
         self.events.fit(self.blocks.len() * BLOCK_SIZE);
         index
     }

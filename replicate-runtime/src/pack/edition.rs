@@ -12,13 +12,23 @@ use crate::deliver::{Cargo, Shipment};
 const MAX_EDITIONS: usize = 12;
 
 /// The steady objects of one view that have changed, with all that their updates depend on.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) struct Fresh {
-    pub block: usize,
+    pub block: u32,
+    pub view: u32,
     pub objects: u64,
     pub owned: u64,
     /// The first tick that can be a base.
     pub since: u64,
+}
+
+impl Fresh {
+    /// Whether two connections are owed the same. Each numbers its own views.
+    #[inline]
+    fn are_alike(a: &[Self], b: &[Self]) -> bool {
+        let key = |fresh: &Self| (fresh.block, fresh.objects, fresh.owned, fresh.since);
+        a.len() == b.len() && a.iter().zip(b).all(|(a, b)| key(a) == key(b))
+    }
 }
 
 #[derive(Default)]
@@ -66,8 +76,9 @@ impl Packer<'_> {
             *used = 0;
         }
         let key = Some((self.footing, outbox.packet_size));
-        let is_same =
-            |edition: &&mut Edition| edition.key == key && edition.fresh == workspace.fresh;
+        let is_same = |edition: &&mut Edition| {
+            edition.key == key && Fresh::are_alike(&edition.fresh, &workspace.fresh)
+        };
         let Some(edition) = editions[..*used].iter_mut().find(is_same) else {
             // Near the end of a budget, packets are cut short.
             if *used < MAX_EDITIONS && outbox.bytes_left / outbox.packet_size >= outbox.packets_left
@@ -94,10 +105,10 @@ impl Packer<'_> {
             (&mut edition.bytes[..], edition.sections.iter(), 0);
         for &(len, count) in &edition.packets {
             for &(block, objects) in sections.by_ref().take(count) {
-                place += usize::from(workspace.fresh[place].block != block);
+                place += usize::from(workspace.fresh[place].block as usize != block);
                 outbox
                     .flight
-                    .load(Cargo::Objects(Shipment::steady(workspace.fresh_views[place], objects)));
+                    .load(Cargo::Objects(Shipment::steady(workspace.fresh[place].view, objects)));
             }
             outbox
                 .send_reprint(bytes.split_off_mut(..len).expect("an edition has all its packets"));

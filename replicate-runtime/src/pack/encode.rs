@@ -1,5 +1,6 @@
 //! One object's update, from its shadow and its history.
 
+use super::plain::PlainDeltas;
 use crate::array::Mirror;
 use crate::diff::{Audience, World};
 use crate::wire::{Absolute, ArrayWriter, BitWriter, Lead, Meter, Standing, UpdateWriter};
@@ -35,45 +36,48 @@ impl Recipe {
         world: &World,
         block: usize,
     ) -> impl Fn(usize, &mut BitWriter, &mut Vec<u32>) {
-        self.metered_encoder(world, block, |_, _| {})
+        let plain = PlainDeltas::new(self, world, block);
+        #[inline(always)]
+        move |slot, out, names| {
+            if plain.as_ref().and_then(|plain| plain.write(slot, out)).is_none() {
+                self.encode(world, block, slot, out, names, |_, _| {});
+            }
+        }
     }
 
-    #[inline(always)]
-    pub fn metered_encoder(
+    /// Writes any update, and shows `meter` what its properties take.
+    #[inline(never)]
+    pub fn encode(
         self,
         world: &World,
         block: usize,
+        slot: usize,
+        out: &mut BitWriter,
+        names: &mut Vec<u32>,
         meter: impl Meter,
-    ) -> impl Fn(usize, &mut BitWriter, &mut Vec<u32>) {
+    ) {
         let objects = &world.blocks[block];
         let shelf = &world.shelves[objects.object_type];
         let (layout, history) = (&*shelf.table.layout, &shelf.table.history);
-        let (base, older) = match self.start {
-            Start::Bases { base, older } => (base, older),
-            _ => (world.tick, world.tick),
-        };
-        let lead = Lead::new(world.tick - base, base - older);
-        #[inline(always)]
-        move |slot, out, names| {
-            if matches!(self.start, Start::Bases { .. }) {
-                let new = history.row(objects.slots[slot].shadow);
-                let previous = if new.tick() > base { history.row(new.previous()) } else { new };
-                let base_row = history.row_at(previous, base);
-                let written_ago = |index: usize| {
-                    let written_at = shelf.stamps.of(objects.place(slot)).0[index];
-                    (written_at > base).then(|| world.tick - written_at)
-                };
-                let written_ago = (previous.tick() > base).then_some(written_ago);
-                let permits =
-                    |index| objects.details[slot].access.permits(layout, index, self.audience);
-                let rows = [new, base_row, history.row_at(base_row, older)];
-                UpdateWriter { meter, layout, out, names }.delta(rows, lead, permits, written_ago);
-            } else {
-                self.encode_without_bases(world, block, slot, out, names, meter);
-            }
-            if !layout.arrays.is_empty() {
-                self.encode_arrays(world, block, slot, out, names, meter);
-            }
+        if let Start::Bases { base, older } = self.start {
+            let new = history.row(objects.slots[slot].shadow);
+            let previous = if new.tick() > base { history.row(new.previous()) } else { new };
+            let base_row = history.row_at(previous, base);
+            let written_ago = |index: usize| {
+                let written_at = shelf.stamps.written_at(objects.place(slot), new, index);
+                (written_at > base).then(|| world.tick - written_at)
+            };
+            let written_ago = (previous.tick() > base).then_some(written_ago);
+            let permits =
+                |index| objects.details[slot].access.permits(layout, index, self.audience);
+            let rows = [new, base_row, history.row_at(base_row, older)];
+            let lead = Lead::new(world.tick - base, base - older);
+            UpdateWriter { meter, layout, out, names }.delta(rows, lead, permits, written_ago);
+        } else {
+            self.encode_without_bases(world, block, slot, out, names, meter);
+        }
+        if !layout.arrays.is_empty() {
+            self.encode_arrays(world, block, slot, out, names, meter);
         }
     }
 
@@ -91,7 +95,7 @@ impl Recipe {
         let shelf = &world.shelves[objects.object_type];
         let (layout, history) = (&*shelf.table.layout, &shelf.table.history);
         let (shadow, access) = (objects.slots[slot].shadow, &objects.details[slot].access);
-        let stamps = || shelf.stamps.of(objects.place(slot));
+        let (stamps, place) = (&shelf.stamps, objects.place(slot));
         let permits = |index| access.permits(layout, index, audience);
         let standing = |generation| Standing {
             generation,
@@ -103,12 +107,13 @@ impl Recipe {
         let mut writer = UpdateWriter { meter, layout, out, names };
         match self.start {
             Start::Since(tick) => writer.absolute(standing(None), history.row(shadow), |index| {
-                let (written_at, permitted_at) = stamps();
                 let conditional = layout.properties[index].conditional;
-                let is_new =
-                    tick == 0 || conditional.is_some_and(|place| permitted_at[place] > tick);
+                let is_new = tick == 0
+                    || conditional
+                        .is_some_and(|conditional| stamps.permitted_at(place, conditional) > tick);
                 let permitted = permits(index);
-                Absolute { permitted, carried: permitted && (written_at[index] > tick || is_new) }
+                let is_written = || stamps.written_at(place, history.row(shadow), index) > tick;
+                Absolute { permitted, carried: permitted && (is_new || is_written()) }
             }),
             Start::Nothing | Start::Birth(_) => {
                 let generation = Some(objects.id(block, slot).generation);
@@ -140,30 +145,31 @@ impl Recipe {
         let objects = &world.blocks[block];
         let (shelf, place) = (&world.shelves[objects.object_type], objects.place(slot));
         let (layout, access) = (&*shelf.table.layout, &objects.details[slot].access);
-        let (written_at, permitted_at) = shelf.stamps.of(place);
+        let shadow = shelf.table.history.row(objects.slots[slot].shadow);
         for (number, array) in layout.arrays.iter().enumerate() {
             let (index, Mirror { items, log, .. }) =
                 (array.property, shelf.table.mirrors.get(place, number));
             let conditional = layout.properties[index].conditional;
             let permitted = conditional.is_none() || access.permits(layout, index, self.audience);
-            let start = out.len();
+            let (start, written_at) = (out.len(), shelf.stamps.written_at(place, shadow, index));
             let mut writer = ArrayWriter { layout: array, items, out, names };
             match self.start {
                 Start::Bases { base, .. } if permitted => {
-                    writer.out.flag(written_at[index] > base);
-                    if written_at[index] > base {
+                    writer.out.flag(written_at > base);
+                    if written_at > base {
                         writer.since(log, base, world.tick);
                     }
                 }
                 Start::Since(tick) if permitted => {
-                    let permitted_at = conditional.map_or(0, |place| permitted_at[place]);
+                    let permitted_at =
+                        conditional.map_or(0, |each| shelf.stamps.permitted_at(place, each));
                     if tick == 0 {
                         writer.afresh(None);
                     } else if permitted_at > tick {
                         // A reset from before then is withheld like any other change.
                         let reset = log.reset_at > permitted_at;
                         writer.afresh(reset.then(|| world.tick - log.reset_at));
-                    } else if written_at[index] > tick {
+                    } else if written_at > tick {
                         writer.since(log, tick, world.tick);
                     }
                 }

@@ -6,8 +6,10 @@ mod edition;
 mod encode;
 mod outbox;
 mod packer;
+mod plain;
 mod ration;
 mod runs;
+mod singles;
 mod snapshot;
 mod tally;
 

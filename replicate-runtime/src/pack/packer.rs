@@ -16,9 +16,9 @@ use crate::mask::ones;
 #[derive(Default)]
 pub(crate) struct Workspace {
     pub(super) runs: Runs,
-    /// The connection's steady objects that have changed, and the view of each set.
+    /// The connection's steady objects that have changed.
     pub(super) fresh: Vec<Fresh>,
-    pub(super) fresh_views: Vec<u32>,
+
     pub(super) editions: Editions,
     pub(super) rationing: Rationing,
     pub(super) gathering: Gathering,
@@ -76,33 +76,31 @@ impl Packer<'_> {
             let answered = (self.outbox.flight.acked_tick <= answered).then_some(answered);
             self.views.tidy(self.world, bases, answered, horizon);
         }
-        self.workspace.fresh.clear();
-        self.workspace.fresh_views.clear();
-        let mut inbox = std::mem::take(&mut self.views.inbox);
-        for (index, place) in inbox.drain(..) {
-            let (view, news) = (&self.views[index], &self.world.news[place as usize].1);
-            let changed = |owner| news.changed[Audience { owner, replay }.index()];
-            let changed = changed(false) & !view.owned | changed(true) & view.owned;
-            let fresh = changed & view.steady & view.wanted & !news.kin;
-            let others = changed & view.interest() & !(fresh | view.stale);
-            if fresh != 0 {
-                let (owned, since) = (view.owned & fresh, view.steady_since.max(bases.older));
-                self.workspace.fresh.push(Fresh {
-                    block: view.block,
-                    objects: fresh,
-                    owned,
-                    since,
-                });
-                self.workspace.fresh_views.push(index);
+        let (mut inbox, mut fresh) =
+            (std::mem::take(&mut self.views.inbox), std::mem::take(&mut self.workspace.fresh));
+        fresh.clear();
+        let (all_news, audiences) =
+            (&self.world.news[..], [false, true].map(|owner| Audience { owner, replay }.index()));
+        for &(index, place) in &inbox {
+            let (view, news) = (&self.views[index], &all_news[place as usize].1);
+            let changed =
+                news.changed[audiences[0]] & !view.owned | news.changed[audiences[1]] & view.owned;
+            let objects = changed & view.steady & view.wanted & !news.kin;
+            if objects != 0 {
+                let (owned, since) = (view.owned & objects, view.steady_since.max(bases.older));
+                fresh.push(Fresh { block: view.block as u32, view: index, objects, owned, since });
             }
+            let others = changed & !(objects | view.stale) & view.interest();
             if others != 0 {
-                self.tracked().track(index, others).changed(tick, others);
+                self.defer(index, others);
             }
         }
-        self.views.inbox = inbox;
+        inbox.clear();
+        (self.views.inbox, self.workspace.fresh) = (inbox, fresh);
     }
 
-    /// Moves changed steady objects to the backlog, to be sent from there.
+    /// Has changed objects sent from the backlog.
+    #[inline(never)]
     pub(super) fn defer(&mut self, index: u32, objects: u64) {
         let tick = self.world.tick;
         self.tracked().track(index, objects).changed(tick, objects);
@@ -116,15 +114,25 @@ impl Packer<'_> {
         if stands_alone && self.reprint() {
             return;
         }
-        self.workspace.fresh.iter().for_each(|fresh| self.workspace.runs.prefetch(fresh.block));
-        let mut all_steady = true;
-        for place in 0..self.workspace.fresh.len() {
-            let (index, fresh) = (self.workspace.fresh_views[place], self.workspace.fresh[place]);
-            let left = if outcome.is_ok() { self.pack_steady(index, fresh) } else { fresh.objects };
+        self.workspace
+            .fresh
+            .iter()
+            .for_each(|fresh| self.workspace.runs.prefetch(fresh.block as usize));
+        let (mut all_steady, mut place) = (true, 0);
+        while let Some(&fresh) = self.workspace.fresh.get(place) {
+            let left = if outcome.is_ok() { self.pack_steady(fresh) } else { fresh.objects };
+            place += 1;
             if left != 0 {
                 all_steady = false;
-                self.defer(index, left);
-                outcome = outcome.and_then(|()| self.pack_tracked(index, left));
+                self.defer(fresh.view, left);
+                outcome = outcome.and_then(|()| self.pack_tracked(fresh.view, left));
+            } else if self
+                .workspace
+                .fresh
+                .get(place)
+                .is_some_and(|next| next.objects.is_power_of_two())
+            {
+                place = self.pack_singles(place);
             }
         }
         self.outbox.flush();
@@ -152,14 +160,20 @@ impl Packer<'_> {
     /// Packs steady objects that have changed. Returns those that need more than that, or for
     /// which there is no room.
     #[inline(always)]
-    fn pack_steady(&mut self, index: u32, fresh: Fresh) -> u64 {
+    fn pack_steady(&mut self, fresh: Fresh) -> u64 {
         let (start, mut left) = (self.footing.steady_start(fresh.since), fresh.objects);
         while left != 0 {
             let cohort = self.footing.one_audience(fresh.owned, left, start, None);
-            let run =
-                self.workspace.runs.get(self.world, fresh.block, cohort.recipe, cohort.objects);
+            let run = self.workspace.runs.get(
+                self.world,
+                fresh.block as usize,
+                cohort.recipe,
+                cohort.objects,
+            );
             let (shipment, sent) =
-                (Shipment::steady(index, cohort.objects), |part: &Shipment| left &= !part.objects);
+                (Shipment::steady(fresh.view, cohort.objects), |part: &Shipment| {
+                    left &= !part.objects
+                });
             if !run.is_plain(self.outbox.capacity())
                 || ship(&mut self.outbox, run, cohort, shipment, sent).is_err()
             {

@@ -63,7 +63,8 @@ impl Packer<'_> {
             *stream_lead = 0;
         } else {
             for place in 0..self.workspace.fresh.len() {
-                self.defer(self.workspace.fresh_views[place], self.workspace.fresh[place].objects);
+                let fresh = self.workspace.fresh[place];
+                self.defer(fresh.view, fresh.objects);
             }
             if !stream_waits {
                 let outcome = self.pack_most_urgent(urgency);
@@ -89,10 +90,8 @@ impl Packer<'_> {
     fn all_fits(&mut self) -> bool {
         let mut left = self.outbox.bits_left();
         let backlogs = self.views.queue.iter().map(|&index| (index, self.views[index].ready()));
-        let fresh = self.workspace.fresh.iter().map(|fresh| fresh.objects);
-        for (index, mut objects) in
-            backlogs.chain(self.workspace.fresh_views.iter().copied().zip(fresh))
-        {
+        let fresh = self.workspace.fresh.iter().map(|fresh| (fresh.view, fresh.objects));
+        for (index, mut objects) in backlogs.chain(fresh) {
             let view = &self.views[index];
             while objects != 0 {
                 let cohort = self.footing.cohort(view, objects);

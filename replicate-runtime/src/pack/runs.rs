@@ -6,11 +6,12 @@ use std::ops::Range;
 use super::encode::Recipe;
 use crate::diff::World;
 use crate::mask::{below, ones};
-use crate::prefetch::prefetch;
+use crate::prefetch::{prefetch, prefetch_ends};
 use crate::wire::{BitWriter, MAX_PACKET_SIZE, Slots};
 
 const NONE: u32 = u32::MAX;
 const SHORT_BITS: usize = 1 << 15;
+const MANY_OBJECTS: u32 = 6;
 const SMALL_UPDATE_BITS: usize = 1024;
 
 /// The updates that have been asked for so far. Its parts lie in the buffers of [`Runs`].
@@ -18,8 +19,8 @@ const SMALL_UPDATE_BITS: usize = 1024;
 struct Record {
     recipe: Recipe,
     objects: u64,
-    /// The same, as a section names them.
-    slots: Slots,
+    /// The same, as a section names them, if they are many.
+    slots: Option<Slots>,
     /// Those that no packet can hold, whose bits are left out.
     giant: u64,
     /// Where the offsets of its objects start. One more says where the last one's bits end.
@@ -156,7 +157,8 @@ impl<'a> Run<'a> {
 
     #[inline]
     pub fn slots(self, objects: u64) -> Slots {
-        if objects == self.record.objects { self.record.slots } else { Slots::new(objects) }
+        let whole = self.record.slots.filter(|_| objects == self.record.objects);
+        whole.unwrap_or_else(|| Slots::new(objects))
     }
 
     #[inline]
@@ -206,6 +208,28 @@ impl Runs {
         Run { block, record: &self.records[index as usize], runs: self }
     }
 
+    /// Where one object's update lies among [`bits`](Self::bits), if the block's first run has it
+    /// for this recipe, and it has no names.
+    #[inline(always)]
+    pub fn find_single(&self, block: usize, recipe: Recipe, object: u64) -> Option<Range<usize>> {
+        let record = self.records.get(*self.first.get(block)? as usize)?;
+        if record.recipe != recipe
+            || record.objects & object == 0
+            || record.longest_plain as usize > SMALL_UPDATE_BITS
+        {
+            return None;
+        }
+        let rank = (record.objects & (object - 1)).count_ones();
+        let &[start, end] = self.offsets.get((record.offsets + rank) as usize..)?.first_chunk()?;
+        Some(start..end)
+    }
+
+    /// The bits of all the runs, if they are of this tick.
+    #[inline]
+    pub fn bits(&self, tick: u64) -> Option<&BitWriter> {
+        (self.tick == tick).then_some(&self.bits)
+    }
+
     /// Encodes sets of objects, in order of block, before any connection asks for them. In that
     /// order their rows can be prefetched, and no run is extended.
     pub fn prepare(&mut self, world: &World, recipe: Recipe, sets: &[(usize, u64)]) {
@@ -219,8 +243,8 @@ impl Runs {
                 let history = &world.shelves[soon.object_type].table.history;
                 for slot in ones(soon_objects) {
                     // The two newest rows were touched when the object was copied.
-                    let base = history.row(soon.slots[slot].shadow).previous();
-                    history.prefetch(history.row(base).previous());
+                    let base = history.previous(soon.slots[slot].shadow);
+                    history.prefetch(history.previous(base));
                 }
             }
             self.get(world, block, recipe, objects);
@@ -229,8 +253,10 @@ impl Runs {
 
     #[inline]
     pub fn prefetch(&self, block: usize) {
-        let record = self.first.get(block).and_then(|&index| self.records.get(index as usize));
-        record.into_iter().for_each(prefetch);
+        self.first
+            .get(block)
+            .into_iter()
+            .for_each(|&index| prefetch_ends(&self.records, index as usize, 1));
     }
 
     #[cold]
@@ -257,7 +283,7 @@ impl Runs {
         self.records.push(Record {
             recipe,
             objects: 0,
-            slots: Slots::default(),
+            slots: None,
             giant: 0,
             offsets: 0,
             count: 0,
@@ -294,7 +320,7 @@ impl Runs {
         let takes_all =
             is_popular && world.shelves[record.object_type as usize].table.layout.arrays.is_empty();
         record.objects |= objects | if takes_all { world.blocks[block].published } else { 0 };
-        (record.slots, record.count) = (Slots::new(record.objects), record.objects.count_ones());
+
         record.offsets = self.offsets.len() as u32;
         let encode = record.recipe.encoder(world, block);
         for slot in ones(record.objects) {
@@ -319,6 +345,8 @@ impl Runs {
                 self.names.extend(self.new_names.drain(..).map(|name| (1 << slot, name)));
             }
         }
+        record.count = self.offsets.len() as u32 - record.offsets;
+        record.slots = (record.count >= MANY_OBJECTS).then(|| Slots::new(record.objects));
         self.offsets.push(self.bits.len());
         record.is_short = self.bits.len() - self.offsets[record.offsets as usize] <= SHORT_BITS;
         record.names = first_name..self.names.len() as u32;

@@ -49,11 +49,11 @@ impl Tally {
             let meter = |index: usize, bits: usize| {
                 properties[index].update(|property| property.charged(bits as u64, copies));
             };
-            let encode = recipe.metered_encoder(world, block, meter);
+
             for slot in ones(objects) {
                 self.bits.clear();
                 self.names.clear();
-                encode(slot, &mut self.bits, &mut self.names);
+                recipe.encode(world, block, slot, &mut self.bits, &mut self.names, meter);
                 *updates += copies;
                 *bits += self.bits.len() as u64 * copies;
             }

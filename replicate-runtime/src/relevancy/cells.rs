@@ -28,13 +28,19 @@ pub(super) struct Level {
 impl Level {
     /// Sizes go in steps of the root of two, and leave room for the slack.
     pub fn reaching(reach: f64) -> Self {
-        let step = ((reach * 1.04).log2() * 2.0).ceil().max(-40.0);
+        let step = ((reach * 1.08).log2() * 2.0).ceil().max(-40.0);
         Self { size: (step / 2.0).exp2() }
     }
 
     /// How far a viewer can go before it looks at its cells again.
     pub fn slack(self) -> f64 {
-        self.size / 32.0
+        self.size / 16.0
+    }
+
+    /// A distance, less more than rounding can have added to it.
+    #[inline(always)]
+    pub fn safe(self, distance: f64) -> f64 {
+        distance - self.size * 1e-6
     }
 
     #[inline]

@@ -1,10 +1,13 @@
 //! A viewer in the grid, and the resting objects whose zone its next small moves can change.
 
 use super::cells::{CellKey, Cells, Entry, Level};
-use super::space::{Axes, Band, Point, Zone, distance_squared};
+use super::fuses::Fuses;
+use super::space::{Axes, Band, Edges, Point, distance_squared};
 use crate::ObjectId;
-use crate::mask::ones;
 use crate::prefetch::prefetch;
+
+/// A viewer's way is measured in this many steps to the slack.
+const STEPS_PER_SLACK: f64 = 96.0;
 
 /// Where something was at the last tick, and where it is. `None` is out of the world.
 #[derive(Clone, Copy, Default)]
@@ -14,25 +17,18 @@ pub(super) struct Step {
 }
 
 impl Step {
-    #[inline]
-    pub fn resting(at: Point) -> Self {
-        Self { from: Some(at), to: Some(at) }
-    }
-
     /// It is infinite for a step into or out of the world.
     #[inline]
     pub fn length(&self) -> f64 {
         self.from.zip(self.to).map_or(f64::INFINITY, |(from, to)| distance_squared(from, to).sqrt())
     }
 
-    /// Whether an object's zone for a viewer is not what it was.
-    #[inline]
-    pub fn changes_zone(&self, other: &Self, cull: f32, stretch: f64) -> bool {
-        let zone = |a: Option<Point>, b: Option<Point>| match (a, b) {
-            (Some(a), Some(b)) => Zone::of(distance_squared(a, b), cull, stretch),
-            _ => Zone::Outside,
-        };
-        zone(self.from, other.from) != zone(self.to, other.to)
+    /// The squares of its distances from another, before and after.
+    #[inline(always)]
+    pub fn distances(&self, other: &Self) -> [f64; 2] {
+        let between =
+            |a: Option<Point>, b| a.zip(b).map_or(f64::INFINITY, |(a, b)| distance_squared(a, b));
+        [between(self.from, other.from), between(self.to, other.to)]
     }
 }
 
@@ -46,10 +42,10 @@ pub(super) struct Lookout {
     /// The objects that rested within the slack of a zone's edge. One that has since moved or
     /// gone does no harm.
     fringe: Vec<Entry>,
-    /// How far the viewer has gone since it was at the anchor, and for each of the fringe how far
-    /// it can go before that object's zone could change.
+    /// How far into a step the viewer has gone, and for each of the fringe how many more it must
+    /// finish before that object could cross an edge.
     travelled: f64,
-    dues: Vec<f32>,
+    fuses: Fuses,
     /// The length at which the fringe is given up, so that it is bounded if the viewer stands.
     limit: usize,
 }
@@ -67,7 +63,9 @@ pub(super) struct Terrain<'a> {
     /// The cells that viewers are to be taken off, once this tick's movers have been seen.
     pub left_behind: &'a mut Vec<(u32, u32)>,
     pub axes: Axes,
-    pub stretch: f64,
+    pub edges: Edges,
+    /// A buffer for places in a fringe.
+    pub due: &'a mut Vec<u32>,
 }
 
 impl Lookout {
@@ -80,33 +78,18 @@ impl Lookout {
         terrain: &mut Terrain<'_>,
         mut report: impl FnMut(ObjectId),
     ) {
-        let stretch = terrain.stretch;
-        let mut compare = |entry: &Entry| {
-            if step.changes_zone(&Step::resting(entry.at), entry.cull, stretch) {
-                report(entry.id);
-            }
-        };
         if let (Some(anchor), Some(from), Some(to)) = (self.anchor, step.from, step.to)
             && distance_squared(anchor, to) <= level.slack() * level.slack()
         {
-            let stride = distance_squared(from, to).sqrt();
-            self.travelled += stride;
-            let travelled = self.travelled;
-            let reached = (travelled as f32).next_up();
-            for (dues, entries) in self.dues.chunks_mut(64).zip(self.fringe.chunks(64)) {
-                let due =
-                    dues.iter().rev().fold(0, |set, &due| set << 1 | u64::from(due <= reached));
-                ones(due).for_each(|place| prefetch(&entries[place]));
-                for place in ones(due) {
-                    let gap = gap(&entries[place], to, level, stretch);
-                    if gap <= stride {
-                        compare(&entries[place]);
-                    }
-                    dues[place] = ((travelled + gap) as f32).next_down();
-                }
-            }
-            return;
+            return self.check_fringe([from, to], level, terrain, report);
         }
+        let edges = terrain.edges;
+        let mut compare = |entry: &Entry| {
+            let at = Some(entry.at);
+            if edges.matter(step.distances(&Step { from: at, to: at }), entry.cull) {
+                report(entry.id);
+            }
+        };
 
         let centre =
             step.to.map(|to| CellKey { level: level_index, coordinates: level.coordinates(to) });
@@ -122,13 +105,13 @@ impl Lookout {
         }
         self.anchor = step.to;
         self.fringe.clear();
-        self.dues.clear();
+        self.fuses.clear();
         self.travelled = 0.0;
         let (Some(centre), Some(to)) = (centre, step.to) else {
             return;
         };
         let reach = step.length().max(level.slack());
-        let mut band = (0, Band::new(0.0, stretch, reach));
+        let mut band = (0, Band::new(0.0, edges.stretch, reach));
         for key in centre.around(terrain.axes) {
             let cell = terrain.cells.find_or_add(key);
             if !is_around(old_centre, key) {
@@ -136,46 +119,66 @@ impl Lookout {
             }
             for entry in &terrain.cells[cell].resting {
                 if entry.cull.to_bits() != band.0 {
-                    band = (entry.cull.to_bits(), Band::new(entry.cull, stretch, reach));
+                    band = (entry.cull.to_bits(), Band::new(entry.cull, edges.stretch, reach));
                 }
                 if band.1.contains(distance_squared(entry.at, to)) {
                     compare(entry);
-                    self.add(entry, level, stretch);
+                    self.add(entry, level, edges, to);
                 }
             }
         }
         self.limit = 2 * self.fringe.len() + 64;
     }
 
+    #[inline]
+    fn check_fringe(
+        &mut self,
+        way: [Point; 2],
+        level: Level,
+        terrain: &mut Terrain<'_>,
+        mut report: impl FnMut(ObjectId),
+    ) {
+        let (edges, steps_per_unit) = (terrain.edges, STEPS_PER_SLACK / level.slack());
+        let travelled = self.travelled + distance_squared(way[0], way[1]).sqrt() * steps_per_unit;
+        let whole_steps = travelled as u32;
+        self.travelled = travelled - f64::from(whole_steps);
+        self.fuses.burn(whole_steps, terrain.due);
+        terrain.due.iter().for_each(|&place| prefetch(&self.fringe[place as usize]));
+        for place in terrain.due.drain(..).map(|place| place as usize) {
+            let Entry { id, at, cull } = self.fringe[place];
+            let distances = way.map(|viewer| distance_squared(at, viewer));
+            if edges.matter(distances, cull) {
+                report(id);
+            }
+            let gap = level.safe(edges.gap(distances[1], cull));
+            self.fuses.set(place, (self.travelled + gap * steps_per_unit) as u32);
+        }
+    }
+
     /// Takes in an object that has come to rest in one of the viewer's cells.
-    pub fn settle(&mut self, entry: &Entry, level: Level, stretch: f64) {
-        self.add(entry, level, stretch);
-        if self.fringe.len() > self.limit {
+    pub fn settle(&mut self, entry: &Entry, viewer: Point, level: Level, edges: Edges) {
+        if self.add(entry, level, edges, viewer) && self.fringe.len() > self.limit {
             self.anchor = None;
         }
     }
 
-    fn add(&mut self, entry: &Entry, level: Level, stretch: f64) {
+    /// Returns whether the viewer, which is at `viewer`, can come to an edge of it within the slack.
+    #[inline]
+    fn add(&mut self, entry: &Entry, level: Level, edges: Edges, viewer: Point) -> bool {
         let Some(anchor) = self.anchor else {
-            return;
+            return false;
         };
-        let gap = gap(entry, anchor, level, stretch);
-        if gap <= level.slack() {
+        let gap = level.safe(edges.gap(distance_squared(entry.at, viewer), entry.cull));
+        let is_close = gap <= level.slack() + distance_squared(anchor, viewer).sqrt();
+        if is_close {
             self.fringe.push(*entry);
-            // Wherever the viewer is by now, it is no farther from the anchor than it has gone.
-            self.dues.push((gap as f32).next_down());
+            self.fuses.push((self.travelled + gap * STEPS_PER_SLACK / level.slack()) as u32);
         }
+        is_close
     }
 
     #[inline]
     pub fn prefetch(&self) {
-        prefetch(&self.dues[..]);
+        prefetch(self.fuses.as_bytes());
     }
-}
-
-/// How far an object is from the nearest edge of a zone, less more than rounding can add.
-#[inline]
-pub(super) fn gap(entry: &Entry, viewer: Point, level: Level, stretch: f64) -> f64 {
-    let (distance, cull) = (distance_squared(entry.at, viewer).sqrt(), f64::from(entry.cull));
-    (distance - cull).abs().min((distance - cull * stretch).abs()) - level.size * 1e-6
 }

@@ -2,8 +2,8 @@
 //! cost that follows what moves and not what there is.
 
 use super::cells::{CellKey, Cells, Entry, Level};
-use super::eye::{Eye, Lookout, Step, Terrain, gap};
-use super::space::{Axes, Point, distance_squared};
+use super::eye::{Eye, Lookout, Step, Terrain};
+use super::space::{Axes, Edges, Point, distance_squared};
 use crate::ObjectId;
 use crate::prefetch::prefetch;
 
@@ -36,7 +36,7 @@ struct Mover {
 
 pub(super) struct Grid {
     axes: Axes,
-    stretch: f64,
+    edges: Edges,
     levels: Vec<Level>,
     cells: Cells,
     /// By object index.
@@ -47,13 +47,14 @@ pub(super) struct Grid {
     /// The eyes that have moved since the last sweep, perhaps more than once.
     stirred_eyes: Vec<u32>,
     left_behind: Vec<(u32, u32)>,
+    due: Vec<u32>,
 }
 
 impl Grid {
-    pub fn new(axes: Axes, stretch: f64) -> Self {
+    pub fn new(axes: Axes, edges: Edges) -> Self {
         Self {
             axes,
-            stretch,
+            edges,
             levels: Vec::new(),
             cells: Cells::default(),
             spots: Vec::new(),
@@ -62,6 +63,7 @@ impl Grid {
             vacant_eyes: Vec::new(),
             stirred_eyes: Vec::new(),
             left_behind: Vec::new(),
+            due: Vec::new(),
         }
     }
 
@@ -86,7 +88,7 @@ impl Grid {
     }
 
     pub fn insert(&mut self, id: ObjectId, at: Point, cull: f32) {
-        let level = Level::reaching(f64::from(cull) * self.stretch);
+        let level = Level::reaching(f64::from(cull) * self.edges.stretch);
         let level_index =
             self.levels.iter().position(|&known| known == level).unwrap_or_else(|| {
                 self.levels.push(level);
@@ -186,7 +188,8 @@ impl Grid {
         self.stirred_eyes.sort_unstable();
         self.stirred_eyes.dedup();
         let (cells, left_behind) = (&mut self.cells, &mut self.left_behind);
-        let mut terrain = Terrain { cells, left_behind, axes: self.axes, stretch: self.stretch };
+        let mut terrain =
+            Terrain { cells, left_behind, axes: self.axes, edges: self.edges, due: &mut self.due };
         let mut longest_stride: f64 = 0.0;
         for (turn, &index) in self.stirred_eyes.iter().enumerate() {
             if let Some(&[next, later]) = self.stirred_eyes[turn + 1..].first_chunk() {
@@ -239,18 +242,18 @@ impl Grid {
             cell = self.cells.find_or_add(CellKey { coordinates, ..key });
         }
         // No viewer that the cell does not list is nearer than this to reaching it.
-        let mut leeway = level.size * (1.0 - 1e-3) - level.slack() - f64::from(cull) * self.stretch;
-        let (step, entry) = (Step { from, to: Some(to) }, Entry { id, at: to, cull });
+        let mut leeway =
+            level.size * (1.0 - 1e-3) - level.slack() - f64::from(cull) * self.edges.stretch;
+        let (step, edges) = (Step { from, to: Some(to) }, self.edges);
         for listed in std::iter::once(cell).chain((cell != old_cell).then_some(old_cell)) {
             for &eye in &self.cells[listed].eyes {
                 let eye = &self.eyes[eye as usize];
-                if eye.step.changes_zone(&step, cull, self.stretch) {
+                let distances = eye.step.distances(&step);
+                if edges.matter(distances, cull) {
                     report(eye.connection, id);
                 }
-                leeway = eye
-                    .step
-                    .to
-                    .map_or(leeway, |at| leeway.min(gap(&entry, at, level, self.stretch)));
+                let gap = level.safe(edges.gap(distances[1], cull));
+                leeway = if gap < leeway { gap } else { leeway };
             }
         }
         (self.movers[place].cell, self.movers[place].leeway) = (cell, leeway);
@@ -268,11 +271,10 @@ impl Grid {
         cell.resting.push(entry);
         let level = cell.key.level;
         for &eye in &cell.eyes {
-            self.eyes[eye as usize].lookouts[level].settle(
-                &entry,
-                self.levels[level],
-                self.stretch,
-            );
+            let Eye { step, lookouts, .. } = &mut self.eyes[eye as usize];
+            if let Some(viewer) = step.to {
+                lookouts[level].settle(&entry, viewer, self.levels[level], self.edges);
+            }
         }
     }
 }

@@ -6,6 +6,7 @@
 
 mod cells;
 mod eye;
+mod fuses;
 mod grid;
 mod judge;
 mod keys;
@@ -46,6 +47,7 @@ use self::links::Links;
 use self::node::Nodes;
 use self::parts::Parts;
 use self::site::Sites;
+use self::space::Edges;
 use crate::diff::World;
 use crate::mask::assign;
 use crate::{ConnectionId, Dormancy, ObjectId};
@@ -72,6 +74,10 @@ pub(crate) struct Settings {
 impl Settings {
     fn stretch(&self) -> f64 {
         1.0 + f64::from(self.margin)
+    }
+
+    fn edges(&self) -> Edges {
+        Edges { stretch: self.stretch(), lingers: !self.linger.is_zero() }
     }
 }
 
@@ -111,7 +117,7 @@ impl Relevancy {
             now: Duration::ZERO,
             sites: Sites::default(),
             outlooks: Vec::new(),
-            grid: Grid::new(settings.axes, settings.stretch()),
+            grid: Grid::new(settings.axes, settings.edges()),
             links: Links::default(),
             parts: Parts::default(),
             keys: Keys::default(),

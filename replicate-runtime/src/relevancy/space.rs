@@ -65,6 +65,34 @@ impl Zone {
     }
 }
 
+/// Which crossings between zones can change an object's answer.
+#[derive(Clone, Copy)]
+pub(crate) struct Edges {
+    pub stretch: f64,
+    /// Whether objects linger, so that coming back to the margin matters.
+    pub lingers: bool,
+}
+
+impl Edges {
+    /// Whether a move between two distances, each squared, is such a crossing.
+    #[inline(always)]
+    pub fn matter(self, [from, to]: [f64; 2], cull: f32) -> bool {
+        let [from, to] = [from, to].map(|squared| Zone::of(squared, cull, self.stretch));
+        (from != to) & ((to != Zone::Margin) | self.lingers & (from == Zone::Outside))
+    }
+
+    /// How far the two can move before one can be. An object that is inside stays near until it
+    /// is outside, however often it crosses the inner edge.
+    #[inline(always)]
+    pub fn gap(self, distance_squared: f64, cull: f32) -> f64 {
+        let (distance, cull) = (distance_squared.sqrt(), f64::from(cull));
+        let to_outer = (distance - cull * self.stretch).abs();
+        let to_inner =
+            if distance_squared < cull * cull { to_outer } else { (distance - cull).abs() };
+        if to_inner < to_outer { to_inner } else { to_outer }
+    }
+}
+
 /// The distances from which a move of some length can cross the edge of a zone.
 #[derive(Clone, Copy)]
 pub(crate) struct Band {

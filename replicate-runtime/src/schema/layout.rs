@@ -6,6 +6,7 @@ use super::ArrayLayout;
 use super::node::{Content, Form, Meaning, Node, Number};
 use crate::declare::{Condition, PropertyDescriptor};
 use crate::mask::{PropertySet, below, ones};
+use crate::state::Blobs;
 
 /// A value of varying size is kept in its row, padded, if it can take no more words than this.
 const INLINE_WORDS: usize = 8;
@@ -17,8 +18,9 @@ pub(crate) struct Property {
     pub condition: Condition,
     /// Its place among the type's conditional properties, if it is one.
     pub conditional: Option<usize>,
-    pub offset: usize,
-    /// Whether the row holds the value itself, or one word that says which blob does.
+    /// Its place in a row.
+    pub words: Range<usize>,
+    /// Whether the row always holds the value itself. If not, see [`Blobs`].
     pub inline: bool,
     pub has_opaque: bool,
     /// If the value is inline and only numbers, each with its offset in the row. Most values
@@ -42,6 +44,8 @@ pub(crate) struct Group {
     pub irregular: u64,
     pub out_of_line: u64,
     pub conditional: u64,
+    /// The properties that are not only plain numbers.
+    pub composite: u64,
     /// The fast arrays, which have no words in a row.
     pub arrays: u64,
 }
@@ -60,16 +64,17 @@ impl Group {
     }
 
     fn new(first: usize, properties: &[Property]) -> Self {
-        let start = properties[0].offset;
+        let start = properties[0].words.start;
         let mut group = Self {
             properties: first..first + properties.len(),
             words: start..start,
             ..Self::default()
         };
         for (position, property) in properties.iter().enumerate() {
-            let words = property.offset..property.offset + property.row_words();
+            let words = property.words.clone();
             group.words.end = words.end;
             group.out_of_line |= u64::from(!property.inline) << position;
+            group.composite |= u64::from(property.numbers.is_empty()) << position;
             group.conditional |= u64::from(property.conditional.is_some()) << position;
             match group.spans.last_mut() {
                 _ if !(property.inline && property.node.fixed) => group.irregular |= 1 << position,
@@ -78,12 +83,6 @@ impl Group {
             }
         }
         group
-    }
-}
-
-impl Property {
-    fn row_words(&self) -> usize {
-        if self.inline { self.node.max_words } else { 1 }
     }
 }
 
@@ -136,7 +135,11 @@ impl Layout {
         for (descriptor, node) in descriptors.iter().zip(nodes) {
             let limit = if node.fixed { INLINE_FIXED_WORDS } else { INLINE_WORDS };
             let (inline, offset) = (node.max_words <= limit, row_words);
-            row_words += if inline { node.max_words } else { 1 };
+            row_words += match (inline, node.fixed) {
+                (true, _) => node.max_words,
+                (false, true) => 1,
+                (false, false) => Blobs::SHORT_WORDS,
+            };
             // What a client writes is withheld from it, so that there is no echo.
             let can_be_withheld =
                 descriptor.condition() != Condition::None || descriptor.is_client_written();
@@ -145,7 +148,7 @@ impl Layout {
             properties.push(Property {
                 condition: descriptor.condition(),
                 conditional: place,
-                offset,
+                words: offset..row_words,
                 inline,
                 numbers: plain_numbers(&node, offset).filter(|_| inline).unwrap_or_default(),
                 has_opaque: node.contains(&|form| {
@@ -167,13 +170,13 @@ impl Layout {
             groups[array.property / 64].arrays |= 1 << (array.property % 64);
         }
         let owners = properties.iter().enumerate().flat_map(|(index, property)| {
-            std::iter::repeat_n(1 << (index % 64), property.row_words())
+            std::iter::repeat_n(1 << (index % 64), property.words.len())
         });
         Self {
             groups,
             word_owners: owners.collect(),
             row_words,
-            blob_offsets: blobs.map(|property| property.offset).collect(),
+            blob_offsets: blobs.map(|property| property.words.start).collect(),
             conditional: conditional.into(),
             unconditional: those(&|index| properties[index].conditional.is_none()),
             client_written: those(&|index| descriptors[index].is_client_written()),

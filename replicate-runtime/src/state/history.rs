@@ -7,158 +7,57 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::blobs::Blobs;
-use crate::mask::{PropertySet, ones};
-use crate::prefetch::prefetch;
-use crate::schema::{Group, Layout, Property};
-use crate::smooth::Marks;
-use crate::value::Capture;
+use super::blobs::{Blobs, write_padded};
+use super::row::{FLAGS, Flag, OBJECT_FLAGS, PREVIOUS, Row, RowId, TICK};
+use crate::mask::PropertySet;
+use crate::prefetch::prefetch_ends;
+use crate::schema::Layout;
+use crate::value::{Capture, Overwrite, Setting, Vocabulary};
 
-// A row is its tick (two words), the link to the one before, its flags and then the properties.
-const TICK: usize = 0;
-const PREVIOUS: usize = 2;
-const FLAGS: usize = 3;
-/// The flags that come before those of the conditional properties.
-const OBJECT_FLAGS: usize = FIRST_MARK + Marks::BITS as usize;
-const FIRST_MARK: usize = 3;
 /// How many rows ahead of their use those that are reused or dropped are prefetched.
 const LOOKAHEAD: usize = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct RowId(u32);
-
-impl RowId {
-    /// The type's `Default`, at tick 0. It ends every chain, and is the head of an empty one.
-    pub const DEFAULTS: Self = Self(0);
+/// Rows that are no longer heads, oldest first.
+#[derive(Default)]
+struct Superseded {
+    rows: VecDeque<RowId>,
+    /// How many there are of each tick, which is no older than that of the rows after them.
+    ticks: VecDeque<(u64, usize)>,
 }
 
-/// What a client knows about a version, apart from its values. The server sets none.
-#[derive(Clone, Copy)]
-pub(crate) enum Flag {
-    /// The client holds a copy at this version.
-    Alive,
-    Owned,
-    Autonomous,
-    /// A bit of its [`Marks`].
-    Mark(u32),
-    /// The client may see this conditional property, by its place among them.
-    Permitted(usize),
-}
+impl Superseded {
+    #[inline(always)]
+    fn push(&mut self, tick: u64, row: RowId) {
+        self.rows.push_back(row);
+        match self.ticks.back_mut() {
+            Some((last, count)) if *last == tick => *count += 1,
+            _ => self.ticks.push_back((tick, 1)),
+        }
+    }
 
-impl Flag {
-    #[inline]
-    fn word_and_bit(self) -> (usize, u32) {
-        let position = match self {
-            Self::Alive => 0,
-            Self::Owned => 1,
-            Self::Autonomous => 2,
-            Self::Mark(bit) => FIRST_MARK + bit as usize,
-            Self::Permitted(place) => OBJECT_FLAGS + place,
-        };
-        (FLAGS + position / 32, 1 << (position % 32))
+    /// Moves those that were superseded by `horizon` to `free`.
+    fn expire(&mut self, horizon: u64, free: &mut Vec<RowId>) {
+        while let Some((_, count)) = self.ticks.pop_front_if(|(tick, _)| *tick <= horizon) {
+            let (front, back) = self.rows.as_slices();
+            let in_front = count.min(front.len());
+            free.extend_from_slice(&front[..in_front]);
+            free.extend_from_slice(&back[..count - in_front]);
+            self.rows.drain(..count);
+        }
     }
 }
 
-/// A row that is no longer a head.
-#[derive(Clone, Copy)]
-struct Superseded {
-    /// No older than the tick of the row after it.
-    tick: u64,
-    row: RowId,
-    /// If not, the row after it has taken over its references to blobs, and outlasts it.
-    has_blobs: bool,
-}
-
 pub(crate) struct History {
-    layout: Arc<Layout>,
+    pub(super) layout: Arc<Layout>,
     header_words: usize,
     stride: usize,
     words: Vec<u32>,
     free: Vec<RowId>,
-    blobs: Blobs,
-
-    superseded: VecDeque<Superseded>,
+    pub(super) blobs: Blobs,
+    superseded: Superseded,
+    /// The same, for rows whose references to blobs the next row has taken over.
+    inherited: Superseded,
     horizon: u64,
-}
-
-/// One version of an object.
-#[derive(Clone, Copy)]
-pub(crate) struct Row<'a> {
-    history: &'a History,
-    header: &'a [u32; FLAGS],
-    flags: &'a [u32],
-    values: &'a [u32],
-}
-
-impl<'a> Row<'a> {
-    #[inline]
-    pub fn tick(self) -> u64 {
-        u64::from(self.header[TICK + 1]) << 32 | u64::from(self.header[TICK])
-    }
-
-    #[inline]
-    pub fn previous(self) -> RowId {
-        RowId(self.header[PREVIOUS])
-    }
-
-    #[inline]
-    pub fn has(self, flag: Flag) -> bool {
-        let (word, bit) = flag.word_and_bit();
-        self.flags[word - FLAGS] & bit != 0
-    }
-
-    /// A property's wire form, perhaps with zeros after it.
-    #[inline]
-    pub fn property(self, index: usize) -> &'a [u32] {
-        self.value(&self.history.layout.properties[index])
-    }
-
-    #[inline]
-    pub fn value(self, property: &Property) -> &'a [u32] {
-        match property.inline {
-            true => &self.values[property.offset..][..property.node.max_words],
-            false => self.history.blobs.get(self.values[property.offset]),
-        }
-    }
-
-    /// The words of all its properties.
-    #[inline]
-    pub fn values(self) -> &'a [u32] {
-        self.values
-    }
-
-    /// The properties of a group that differ between two rows of one history.
-    #[inline]
-    pub fn differences(self, other: Self, group: &Group) -> u64 {
-        let (layout, start) = (&self.history.layout, group.words.start);
-        let differing =
-            layout.differing(&group.words, &self.values[start..], &other.values[start..]);
-        // Two blobs can hold one value.
-        ones(differing & group.out_of_line).fold(differing, |differing, position| {
-            let index = group.properties.start + position;
-            differing & !(u64::from(self.property(index) == other.property(index)) << position)
-        })
-    }
-
-    /// The differences from `base`, and those of that from `older`.
-    #[inline(always)]
-    pub fn steps(self, base: Self, older: Self, group: &Group) -> (u64, u64) {
-        let words = [self, base, older].map(|row| &row.values[group.words.clone()]);
-        let steps = self.history.layout.differing_twice(&group.words, words);
-        match (steps.0 | steps.1) & group.out_of_line {
-            0 => steps,
-            _ => (self.differences(base, group), base.differences(older, group)),
-        }
-    }
-
-    /// The properties of a group that the client could not see at this version.
-    #[inline]
-    pub fn withheld(self, group: &Group) -> u64 {
-        let properties = &self.history.layout.properties;
-        group.select(group.conditional, |index| {
-            properties[index].conditional.is_some_and(|place| !self.has(Flag::Permitted(place)))
-        })
-    }
 }
 
 impl History {
@@ -168,10 +67,10 @@ impl History {
         let mut words = vec![0; header_words + layout.row_words];
         let mut blobs = Blobs::default();
         for (index, property) in layout.properties.iter().enumerate() {
-            let (value, place) = (defaults.property(index), header_words + property.offset);
+            let stored = &mut words[header_words..][property.words.clone()];
             match property.inline {
-                true => words[place..][..value.len()].copy_from_slice(value),
-                false => words[place] = blobs.insert(value),
+                true => write_padded(defaults.property(index), stored),
+                false => blobs.store(defaults.property(index), stored),
             }
         }
         Self {
@@ -181,7 +80,8 @@ impl History {
             words,
             free: Vec::new(),
             blobs,
-            superseded: VecDeque::new(),
+            superseded: Superseded::default(),
+            inherited: Superseded::default(),
             horizon: 0,
         }
     }
@@ -198,6 +98,11 @@ impl History {
         Row { history: self, header, flags, values: &words[self.header_words..] }
     }
 
+    #[inline(always)]
+    pub fn previous(&self, row: RowId) -> RowId {
+        RowId(self.words[self.start(row) + PREVIOUS])
+    }
+
     /// As `at`, for a tick that is known to be within the history.
     #[inline(always)]
     pub fn row_at<'a>(&'a self, mut row: Row<'a>, tick: u64) -> Row<'a> {
@@ -208,12 +113,9 @@ impl History {
         row
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self, row: RowId) {
-        let start = self.start(row);
-        for word in [start, start + self.stride - 1] {
-            self.words.get(word).into_iter().for_each(prefetch);
-        }
+        prefetch_ends(&self.words, self.start(row), self.stride);
     }
 
     /// Prefetches the values that a row keeps out of line.
@@ -260,38 +162,71 @@ impl History {
         row
     }
 
-    /// Puts a copy of the head, which is not the defaults, in its place, and returns its values.
-    /// Those that name blobs must stay the same, and the chain must be kept until it has expired.
+    /// A row that nothing uses. It stays the same one until a row is taken or freed.
     #[inline(always)]
-    pub fn supersede(&mut self, head: &mut RowId, tick: u64) -> &mut [u32] {
-        let row = self.copy_row(*head, tick);
-        let old = std::mem::replace(head, row);
-        self.superseded.push_back(Superseded { tick, row: old, has_blobs: false });
+    fn spare(&mut self) -> RowId {
+        if let Some(&soon) = self.free.get(self.free.len().wrapping_sub(LOOKAHEAD)) {
+            self.prefetch(soon);
+        }
+        match self.free.last() {
+            Some(&row) => row,
+            None => self.add_spare(),
+        }
+    }
+
+    #[inline(never)]
+    fn add_spare(&mut self) -> RowId {
+        let row = RowId((self.words.len() / self.stride) as u32);
+        self.words.extend_from_within(..self.stride);
+        self.free.push(row);
+        row
+    }
+
+    /// Starts the version after `head`, in a spare row, for a type whose properties are one group.
+    #[inline(always)]
+    pub fn overwrite<'a>(
+        &'a mut self,
+        head: RowId,
+        vocabulary: &'a mut Vocabulary,
+    ) -> Overwrite<'a> {
+        let (spare, len) = (self.spare(), self.layout.row_words);
+        let (old, new) =
+            (self.start(head) + self.header_words, self.start(spare) + self.header_words);
+        let (low, high) = self.words.split_at_mut(old.max(new));
+        let (low, high) = (&mut low[old.min(new)..][..len], &mut high[..len]);
+        let (old, new) = if old < new { (low, high) } else { (high, low) };
+        let (properties, irregular) =
+            (&self.layout.properties[..], self.layout.groups[0].irregular);
+        let setting = Setting { properties, irregular, blobs: &self.blobs, vocabulary };
+        Overwrite::new(&old[..len], &mut new[..len], setting)
+    }
+
+    /// Puts the row that `overwrite` has just filled in the place of `head`, which is not the
+    /// defaults. The chain must be kept until it has expired.
+    #[inline(always)]
+    pub fn supersede(&mut self, head: RowId, tick: u64, written: u64) -> RowId {
+        let row = self.free.pop().expect("a spare row has been filled");
         let start = self.start(row);
-        let words = &mut self.words[start..][..self.stride];
-        words[PREVIOUS] = old.0;
-        &mut words[self.header_words..]
+        let header = [tick as u32, (tick >> 32) as u32, head.0, written as u32];
+        self.words[start..][..=FLAGS].copy_from_slice(&header);
+        self.inherited.push(tick, head);
+        row
+    }
+
+    /// Sets what [`Row::written`] gives.
+    #[inline]
+    pub fn set_written(&mut self, row: RowId, written: u64) {
+        let start = self.start(row);
+        self.words[start + FLAGS] = written as u32;
     }
 
     #[inline(always)]
     fn copy_row(&mut self, from: RowId, tick: u64) -> RowId {
         let source = self.start(from)..self.start(from) + self.stride;
-        if let Some(&soon) = self.free.get(self.free.len().wrapping_sub(LOOKAHEAD)) {
-            self.prefetch(soon);
-        }
-        let row = match self.free.pop() {
-            Some(row) => {
-                let start = self.start(row);
-                self.words.copy_within(source, start);
-                row
-            }
-            None => {
-                let row = RowId((self.words.len() / self.stride) as u32);
-                self.words.extend_from_within(source);
-                row
-            }
-        };
+        let row = self.spare();
+        self.free.pop();
         let start = self.start(row);
+        self.words.copy_within(source, start);
         self.words[start + TICK..][..2].copy_from_slice(&[tick as u32, (tick >> 32) as u32]);
         row
     }
@@ -299,16 +234,13 @@ impl History {
     #[inline]
     pub fn set(&mut self, row: RowId, index: usize, value: &[u32]) {
         let property = &self.layout.properties[index];
-        let place = self.start(row) + self.header_words + property.offset;
-        if !property.inline {
-            self.blobs.release(self.words[place]);
-            self.words[place] = self.blobs.insert(value);
-            return;
+        let values = self.start(row) + self.header_words;
+        let stored = &mut self.words[values..][property.words.clone()];
+        if property.inline {
+            return write_padded(value, stored);
         }
-        let stored = &mut self.words[place..][..property.node.max_words];
-        for (position, word) in stored.iter_mut().enumerate() {
-            *word = value.get(position).copied().unwrap_or(0);
-        }
+        self.blobs.release(stored[0]);
+        self.blobs.store(value, stored);
     }
 
     /// Overwrites the words of a row from `offset` on. Any that name blobs must stay the same.
@@ -331,7 +263,7 @@ impl History {
     pub fn push(&mut self, head: &mut RowId, row: RowId, now: u64) {
         self.link(row, *head);
         if *head != RowId::DEFAULTS {
-            self.superseded.push_back(Superseded { tick: now, row: *head, has_blobs: true });
+            self.superseded.push(now, *head);
         }
         *head = row;
     }
@@ -349,7 +281,7 @@ impl History {
         }
         self.link(row, before);
         self.link(after, row);
-        self.superseded.push_back(Superseded { tick: now, row, has_blobs: true });
+        self.superseded.push(now, row);
     }
 
     #[inline]
@@ -360,27 +292,31 @@ impl History {
 
     /// Gives a row the default's long values, once its own will not be read again.
     pub fn release_blobs(&mut self, row: RowId) {
-        for &offset in &self.layout.blob_offsets {
-            let (default, place) = (
-                self.words[self.header_words + offset],
-                self.start(row) + self.header_words + offset,
-            );
-            self.blobs.share(default);
-            self.blobs.release(std::mem::replace(&mut self.words[place], default));
+        let values = self.start(row) + self.header_words;
+        for property in self.layout.properties.iter().filter(|property| !property.inline) {
+            let (default, place) =
+                (self.header_words + property.words.start, values + property.words.start);
+            self.blobs.share(self.words[default]);
+            self.blobs.release(self.words[place]);
+            self.words.copy_within(default..default + property.words.len(), place);
         }
     }
 
     /// Frees a draft, or the head of a chain that will not be read again.
     #[inline]
     pub fn discard(&mut self, row: RowId) {
-        if row == RowId::DEFAULTS {
-            return;
+        if row != RowId::DEFAULTS {
+            self.drop_references(row);
+            self.free.push(row);
         }
+    }
+
+    #[inline]
+    fn drop_references(&mut self, row: RowId) {
         let values = self.start(row) + self.header_words;
         for &offset in &self.layout.blob_offsets {
             self.blobs.release(self.words[values + offset]);
         }
-        self.free.push(row);
     }
 
     /// The oldest tick at which every object's state is known.
@@ -391,15 +327,18 @@ impl History {
     /// Drops the rows that were no longer in force at `horizon`.
     pub fn expire(&mut self, horizon: u64) {
         self.horizon = horizon;
-        while let Some(old) = self.superseded.pop_front_if(|old| old.tick <= horizon) {
-            if !old.has_blobs || self.layout.blob_offsets.is_empty() {
-                self.free.push(old.row);
-                continue;
+        let first = self.free.len();
+        self.superseded.expire(horizon, &mut self.free);
+        // Only reading a row tells whether it names a blob.
+        if self.blobs.are_any() {
+            for place in first..self.free.len() {
+                self.free
+                    .get(place + LOOKAHEAD)
+                    .into_iter()
+                    .for_each(|&later| self.prefetch(later));
+                self.drop_references(self.free[place]);
             }
-            if let Some(later) = self.superseded.get(LOOKAHEAD) {
-                self.prefetch(later.row);
-            }
-            self.discard(old.row);
         }
+        self.inherited.expire(horizon, &mut self.free);
     }
 }

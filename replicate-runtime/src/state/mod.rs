@@ -3,10 +3,15 @@
 mod blobs;
 mod compare;
 mod history;
+mod redraft;
+mod row;
 mod store;
 
+pub(crate) use blobs::Blobs;
 pub(crate) use compare::Comparer;
-pub(crate) use history::{Flag, History, Row, RowId};
+pub(crate) use history::History;
+pub(crate) use redraft::{Redraft, Redrafting};
+pub(crate) use row::{Flag, Row, RowId};
 pub(crate) use store::{Factory, Store, Values};
 
 use std::any::Any;

@@ -4,6 +4,7 @@ use std::any::{Any, type_name};
 
 use foldhash::HashMap;
 
+use super::{Redraft, Redrafting};
 use crate::array::LiveArray;
 use crate::declare::{Incoming, Replicated};
 use crate::mask::PropertySet;
@@ -66,6 +67,16 @@ impl<T> Values<T> {
         self.live.iter_mut().flatten().map(|(id, value)| ((*id).into(), value))
     }
 
+    #[inline(always)]
+    pub(super) fn entry(&self, place: usize) -> &(ObjectId, T) {
+        self.live[place].as_ref().expect("a live object has a value")
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_value(&self, place: usize) {
+        self.live.get(place).into_iter().for_each(prefetch);
+    }
+
     #[inline]
     fn occupied(&mut self, place: usize) -> &mut T {
         self.get_mut(place).expect("a live object has a value")
@@ -89,14 +100,8 @@ pub(crate) trait Store: Any + Send + Sync {
 
     fn position(&self, place: usize) -> Option<[f64; 3]>;
 
-    /// Captures the first `count` of `places`, and lists their positions. The others are next.
-    fn capture_many(
-        &self,
-        places: &[u32],
-        count: usize,
-        out: &mut Capture,
-        positions: &mut Vec<(ObjectId, [f64; 3])>,
-    );
+    /// See [`Redrafting::run`].
+    fn redraft(&self, objects: &mut [Redraft], count: usize, redrafting: Redrafting<'_>);
 
     fn prefetch(&self, place: usize);
 
@@ -160,32 +165,12 @@ impl<T: Replicated + Default> Store for Values<T> {
         }
     }
 
-    fn capture_many(
-        &self,
-        places: &[u32],
-        count: usize,
-        out: &mut Capture,
-        positions: &mut Vec<(ObjectId, [f64; 3])>,
-    ) {
-        const LOOKAHEAD: usize = 16;
-        out.start(None);
-        for (number, &place) in places[..count].iter().enumerate() {
-            if let Some(&later) = places.get(number + LOOKAHEAD) {
-                self.prefetch(later as usize);
-                self.prefetch_contents(places[number + LOOKAHEAD / 2] as usize);
-            }
-            let (id, value) =
-                self.live[place as usize].as_ref().expect("a live object has a value");
-            value.__capture(out);
-            if let Some(position) = value.__position() {
-                positions.push((*id, position));
-            }
-        }
+    fn redraft(&self, objects: &mut [Redraft], count: usize, redrafting: Redrafting<'_>) {
+        redrafting.run(self, objects, count);
     }
 
-    #[inline]
     fn prefetch(&self, place: usize) {
-        self.live.get(place).into_iter().for_each(prefetch);
+        self.prefetch_value(place);
     }
 
     #[inline]

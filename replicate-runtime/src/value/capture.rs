@@ -1,6 +1,6 @@
-use super::Vocabulary;
+use super::{Sink, Vocabulary};
 use crate::array::LiveArray;
-use crate::declare::{Replicated, Spec};
+use crate::declare::{Field, Replicated, Spec};
 use crate::mask::PropertySet;
 use crate::notify::Bound;
 use crate::schema::ArrayLayout;
@@ -15,25 +15,6 @@ pub struct Capture {
     /// Where each property starts in `words`, and where the last one ends.
     starts: Vec<usize>,
     only: Option<PropertySet>,
-}
-
-/// One object's properties in wire form.
-#[derive(Clone, Copy)]
-pub(crate) struct Captured<'a> {
-    words: &'a [u32],
-    starts: &'a [usize],
-}
-
-impl<'a> Captured<'a> {
-    #[inline]
-    pub fn property(self, index: usize) -> &'a [u32] {
-        &self.words[self.starts[index]..self.starts[index + 1]]
-    }
-
-    #[inline]
-    pub fn span(self, span: &Span) -> &'a [u32] {
-        &self.words[self.starts[span.first_property]..][..span.words.len()]
-    }
 }
 
 /// A value that did not fit its field.
@@ -59,24 +40,18 @@ impl Capture {
     /// Captures the properties in `only`, or all of them, in place of the last object's.
     #[inline]
     pub(crate) fn object<T: Replicated>(&mut self, object: &T, only: Option<&PropertySet>) {
-        self.start(only);
-        object.__capture(self);
-    }
-
-    /// Starts afresh. The properties of the objects that follow are numbered on from one to the next.
-    #[inline]
-    pub(crate) fn start(&mut self, only: Option<&PropertySet>) {
         self.overflows.clear();
         self.words.clear();
         self.starts.clear();
         self.starts.push(0);
         self.only = only.cloned();
+        object.__capture(self);
     }
 
-    /// One of several objects that each have this many properties.
+    /// The words of some of the last object's properties.
     #[inline]
-    pub(crate) fn nth(&self, object: usize, properties: usize) -> Captured<'_> {
-        Captured { words: &self.words, starts: &self.starts[object * properties..][..=properties] }
+    pub(crate) fn span(&self, span: &Span) -> &[u32] {
+        &self.words[self.starts[span.first_property]..][..span.words.len()]
     }
 
     /// Captures one item of a fast array, in place of the last object or item. Overflows add up.
@@ -104,38 +79,19 @@ impl Capture {
         &self.words[self.starts[index]..self.starts[index + 1]]
     }
 
-    #[inline]
-    pub(crate) fn wants(&self, property: usize) -> bool {
-        self.only.as_ref().is_none_or(|only| only.contains(property))
+    pub(crate) fn overflow_of(&mut self, property: usize, spec: &Spec, bound: Bound) {
+        self.overflows.push(Overflow { property, owner: spec.owner, field: spec.field, bound });
     }
+}
 
+impl Sink for Capture {
     #[inline]
-    pub(crate) fn end_property(&mut self) {
-        self.starts.push(self.words.len());
-    }
-
-    /// Writes which variant of an enum follows.
-    #[inline]
-    pub fn variant(&mut self, index: u32) {
-        self.word(index);
-    }
-
-    #[inline]
-    pub(crate) fn word(&mut self, word: u32) {
+    fn word(&mut self, word: u32) {
         self.words.push(word);
     }
 
-    /// Writes a number as two words if `wide`, and otherwise as one.
     #[inline]
-    pub(crate) fn number(&mut self, value: u64, wide: bool) {
-        self.word(value as u32);
-        if wide {
-            self.word((value >> 32) as u32);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn bytes(&mut self, bytes: &[u8]) {
+    fn bytes(&mut self, bytes: &[u8]) {
         self.word(bytes.len() as u32);
         let (whole, rest) = bytes.as_chunks();
         self.words.extend(whole.iter().map(|&word| u32::from_ne_bytes(word)));
@@ -145,19 +101,27 @@ impl Capture {
         }
     }
 
-    /// The `max_len` in force for a field.
-    #[inline]
-    pub(crate) fn max_len(&self, spec: &Spec) -> usize {
-        spec.max_len.unwrap_or(self.vocabulary.defaults.max_len)
-    }
-
     #[cold]
-    pub(crate) fn overflow(&mut self, spec: &Spec, bound: Bound) {
+    fn overflow(&mut self, spec: &Spec, bound: Bound) {
         self.overflow_of(self.starts.len() - 1, spec, bound);
     }
 
-    pub(crate) fn overflow_of(&mut self, property: usize, spec: &Spec, bound: Bound) {
-        self.overflows.push(Overflow { property, owner: spec.owner, field: spec.field, bound });
+    #[inline]
+    fn vocabulary(&mut self) -> &mut Vocabulary {
+        &mut self.vocabulary
+    }
+
+    #[inline(always)]
+    fn field<V>(&mut self, field: &Field<V>, value: &V) {
+        (field.capture)(value, &field.spec, self);
+    }
+
+    #[inline(always)]
+    fn property<V>(&mut self, index: usize, field: &Field<V>, value: &V) {
+        if self.only.as_ref().is_none_or(|only| only.contains(index)) {
+            self.field(field, value);
+        }
+        self.starts.push(self.words.len());
     }
 }
 

@@ -2,21 +2,21 @@
 
 use std::any::Any;
 
-use super::{Capture, Restore, Wire, quaternion};
+use super::{Restore, Sink, Wire, quaternion};
 use crate::declare::{Shape, Spec};
 use crate::notify::Bound;
-use crate::prefetch::prefetch;
+use crate::prefetch::{prefetch, prefetch_ends};
 
 impl Wire for String {
     const SHAPE: Shape = Shape::Text;
 
     #[inline(always)]
     fn prefetch(&self) {
-        prefetch(self.as_str());
+        prefetch_ends(self.as_bytes(), 0, self.len());
     }
 
     #[inline(always)]
-    fn capture(&self, spec: &Spec, out: &mut Capture) {
+    fn capture(&self, spec: &Spec, out: &mut impl Sink) {
         let max_len = out.max_len(spec);
         if self.len() > max_len {
             out.overflow(spec, Bound::MaxLen(max_len));
@@ -38,7 +38,7 @@ impl<T: Wire> Wire for Option<T> {
     const SHAPE: Shape = Shape::Option(&T::SHAPE);
 
     #[inline(always)]
-    fn capture(&self, spec: &Spec, out: &mut Capture) {
+    fn capture(&self, spec: &Spec, out: &mut impl Sink) {
         out.variant(u32::from(self.is_some()));
         if let Some(value) = self {
             value.capture(spec, out);
@@ -71,7 +71,7 @@ impl<T: Wire, const N: usize> Wire for [T; N] {
     const SHAPE: Shape = Shape::Array(&T::SHAPE, N);
 
     #[inline(always)]
-    fn capture(&self, spec: &Spec, out: &mut Capture) {
+    fn capture(&self, spec: &Spec, out: &mut impl Sink) {
         match (spec.quat_bits, (self as &dyn Any).downcast_ref()) {
             (Some(bits), Some(&parts)) => quaternion::capture(parts, bits, spec, out),
             _ => {
@@ -110,7 +110,7 @@ impl<T: Wire> Wire for Vec<T> {
     }
 
     #[inline(always)]
-    fn capture(&self, spec: &Spec, out: &mut Capture) {
+    fn capture(&self, spec: &Spec, out: &mut impl Sink) {
         let blob = (self as &dyn Any).downcast_ref::<Vec<u8>>();
         if let (Some(max_len), Some(blob)) = (spec.max_len, blob) {
             if blob.len() > max_len {
@@ -118,7 +118,7 @@ impl<T: Wire> Wire for Vec<T> {
             }
             return out.bytes(&blob[..blob.len().min(max_len)]);
         }
-        let size = spec.array_size.unwrap_or(out.vocabulary.defaults.array_size);
+        let size = spec.array_size.unwrap_or(out.vocabulary().defaults.array_size);
         if self.len() > size {
             out.overflow(spec, Bound::ArraySize(size));
         }
@@ -149,7 +149,7 @@ impl<T: Wire> Wire for Vec<T> {
 impl Wire for () {
     const SHAPE: Shape = Shape::Tuple(&[]);
 
-    fn capture(&self, _: &Spec, _: &mut Capture) {}
+    fn capture(&self, _: &Spec, _: &mut impl Sink) {}
 
     fn load(_: &Spec, _: &mut Restore<'_>) -> Self {}
 }
@@ -166,7 +166,7 @@ macro_rules! tuples {
             const SHAPE: Shape = Shape::Tuple(&[$($member::SHAPE),*]);
 
             #[inline(always)]
-            fn capture(&self, spec: &Spec, out: &mut Capture) {
+            fn capture(&self, spec: &Spec, out: &mut impl Sink) {
                 $(self.$index.capture(spec, out);)*
             }
 

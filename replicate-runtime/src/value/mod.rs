@@ -10,20 +10,24 @@ mod glam;
 mod name;
 pub(crate) mod number;
 pub(crate) mod opaque;
+mod overwrite;
 mod quaternion;
 mod reference;
 mod restore;
 mod rotator;
+mod sink;
 mod vocabulary;
 
 pub use capture::Capture;
-pub(crate) use capture::{Captured, bytes_of, push_bytes};
+pub(crate) use capture::{bytes_of, push_bytes};
 pub use name::Name;
 pub(crate) use name::Names;
 pub use opaque::Opaque;
+pub(crate) use overwrite::{Overwrite, Setting};
 pub use reference::TypeRef;
 pub use restore::Restore;
 pub use rotator::Rotator;
+pub use sink::Sink;
 pub(crate) use vocabulary::{Defaults, Vocabulary};
 
 use crate::array::ArrayField;
@@ -40,7 +44,7 @@ use crate::declare::{Shape, Spec};
 pub trait Wire: Sized + 'static {
     const SHAPE: Shape;
 
-    fn capture(&self, spec: &Spec, out: &mut Capture);
+    fn capture(&self, spec: &Spec, out: &mut impl Sink);
 
     fn load(spec: &Spec, input: &mut Restore<'_>) -> Self;
 
@@ -99,7 +103,7 @@ impl<T: Value> Wire for T {
     const SHAPE: Shape = Shape::Tuple(&[<T::Wire as Wire>::SHAPE]);
 
     #[inline]
-    fn capture(&self, spec: &Spec, out: &mut Capture) {
+    fn capture(&self, spec: &Spec, out: &mut impl Sink) {
         self.to_wire().capture(spec, out);
     }
 

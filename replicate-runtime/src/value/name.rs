@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Capture, Restore, Wire};
+use super::{Restore, Sink, Wire};
 use crate::declare::{Shape, Spec};
 use crate::hash::stable_hash;
 use crate::notify::Bound;
@@ -75,12 +75,12 @@ impl fmt::Display for Name {
 impl Wire for Name {
     const SHAPE: Shape = Shape::Name;
 
-    fn capture(&self, spec: &Spec, out: &mut Capture) {
+    fn capture(&self, spec: &Spec, out: &mut impl Sink) {
         if self.len() > Self::MAX_LEN {
             out.overflow(spec, Bound::MaxLen(Self::MAX_LEN));
         }
         let text = &self[..self.floor_char_boundary(Self::MAX_LEN)];
-        let id = out.vocabulary.names.intern(text);
+        let id = out.vocabulary().names.intern(text);
         if id.is_none() {
             out.overflow(spec, Bound::DistinctNames(Self::MAX_DISTINCT));
         }

@@ -2,7 +2,7 @@
 
 // The methods are always inlined, so that each field's keys fold into constants.
 
-use super::{Capture, Restore, Wire};
+use super::{Restore, Sink, Wire};
 use crate::declare::{Shape, Spec};
 use crate::mask::below;
 use crate::notify::Bound;
@@ -11,7 +11,7 @@ impl Wire for bool {
     const SHAPE: Shape = Shape::Bool;
 
     #[inline(always)]
-    fn capture(&self, _: &Spec, out: &mut Capture) {
+    fn capture(&self, _: &Spec, out: &mut impl Sink) {
         out.word(u32::from(*self));
     }
 
@@ -25,7 +25,7 @@ impl Wire for char {
     const SHAPE: Shape = Shape::Char;
 
     #[inline(always)]
-    fn capture(&self, _: &Spec, out: &mut Capture) {
+    fn capture(&self, _: &Spec, out: &mut impl Sink) {
         out.word(u32::from(*self));
     }
 
@@ -45,7 +45,7 @@ pub(crate) fn int_range(spec: &Spec, bits: u32, signed: bool) -> Option<(i128, i
 }
 
 #[inline]
-fn clamp_int(value: i128, (min, max): (i128, i128), spec: &Spec, out: &mut Capture) -> i128 {
+fn clamp_int(value: i128, (min, max): (i128, i128), spec: &Spec, out: &mut impl Sink) -> i128 {
     if value < min || value > max {
         out.overflow(spec, Bound::Range(min as f64, max as f64));
     }
@@ -59,7 +59,7 @@ macro_rules! integers {
             const SHAPE: Shape = Shape::Int { bits: <$sent>::BITS, signed: <$sent>::MIN != 0 };
 
             #[inline(always)]
-            fn capture(&self, spec: &Spec, out: &mut Capture) {
+            fn capture(&self, spec: &Spec, out: &mut impl Sink) {
                 let (value, bits) = (*self as i128, <$sent>::BITS);
                 let number = match int_range(spec, bits, <$sent>::MIN != 0) {
                     Some(range) => (clamp_int(value, range, spec, out) - range.0) as u64,
@@ -89,7 +89,7 @@ macro_rules! double_integers {
         impl Wire for $int {
             const SHAPE: Shape = Shape::Int { bits: 128, signed: Self::MIN != 0 };
 
-            fn capture(&self, spec: &Spec, out: &mut Capture) {
+            fn capture(&self, spec: &Spec, out: &mut impl Sink) {
                 let value = match spec.range {
                     Some(bounds) => {
                         let value = i128::try_from(*self).unwrap_or(i128::MAX);
@@ -156,7 +156,7 @@ impl Grid {
     }
 
     #[inline]
-    fn capture(self, value: f64, spec: &Spec, out: &mut Capture) {
+    fn capture(self, value: f64, spec: &Spec, out: &mut impl Sink) {
         let reach = Self::REACH / self.steps_per_unit;
         let (min, max) = spec.range.map_or((-reach, reach), |bounds| bounds.float);
         let value = clamp_float(value, (min.max(-reach), max.min(reach)), spec, out);
@@ -176,7 +176,7 @@ impl Grid {
 
 /// The nearest value in the range. A NaN counts as zero.
 #[inline]
-fn clamp_float(value: f64, (min, max): (f64, f64), spec: &Spec, out: &mut Capture) -> f64 {
+fn clamp_float(value: f64, (min, max): (f64, f64), spec: &Spec, out: &mut impl Sink) -> f64 {
     if (min..=max).contains(&value) {
         return value;
     }
@@ -195,7 +195,7 @@ macro_rules! floats {
             const SHAPE: Shape = Shape::Float { bits: <$bits>::BITS };
 
             #[inline(always)]
-            fn capture(&self, spec: &Spec, out: &mut Capture) {
+            fn capture(&self, spec: &Spec, out: &mut impl Sink) {
                 // The ends round as the field does, so that `0.1` is within `0.0..=0.1`.
                 let round = |end: f64| f64::from(end as Self);
                 let ends = spec.range.map(|bounds| bounds.float);

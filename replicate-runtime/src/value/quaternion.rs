@@ -2,7 +2,7 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use super::{Capture, Restore};
+use super::{Restore, Sink};
 use crate::declare::Spec;
 use crate::notify::Bound;
 
@@ -15,7 +15,7 @@ fn middle(bits: u32) -> f64 {
     f64::from((1u32 << (bits - 1)) - 1)
 }
 
-pub(super) fn capture(quaternion: [f32; 4], bits: u32, spec: &Spec, out: &mut Capture) {
+pub(super) fn capture(quaternion: [f32; 4], bits: u32, spec: &Spec, out: &mut impl Sink) {
     let given = quaternion.map(f64::from);
     let length = given.iter().map(|part| part * part).sum::<f64>().sqrt();
     if !length.is_finite() {

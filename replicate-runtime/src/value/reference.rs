@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use super::{Capture, Restore, Wire};
+use super::{Restore, Sink, Wire};
 use crate::declare::{Replicated, Shape, Spec};
 use crate::notify::Bound;
 use crate::{ConnectionId, Handle, ObjectId};
@@ -27,8 +27,8 @@ impl TypeRef {
 impl Wire for TypeRef {
     const SHAPE: Shape = Shape::Type;
 
-    fn capture(&self, spec: &Spec, out: &mut Capture) {
-        let index = out.vocabulary.types.iter().position(|&id| Some(id) == self.0);
+    fn capture(&self, spec: &Spec, out: &mut impl Sink) {
+        let index = out.vocabulary().types.iter().position(|&id| Some(id) == self.0);
         if index.is_none() && self.0.is_some() {
             out.overflow(spec, Bound::RegisteredType);
         }
@@ -45,7 +45,7 @@ impl Wire for ObjectId {
     const SHAPE: Shape = Shape::Object(None);
 
     #[inline]
-    fn capture(&self, _: &Spec, out: &mut Capture) {
+    fn capture(&self, _: &Spec, out: &mut impl Sink) {
         out.number(self.to_bits(), true);
     }
 
@@ -59,7 +59,7 @@ impl<T: 'static> Wire for Handle<T> {
     const SHAPE: Shape = Shape::Object(Some(TypeId::of::<T>));
 
     #[inline]
-    fn capture(&self, spec: &Spec, out: &mut Capture) {
+    fn capture(&self, spec: &Spec, out: &mut impl Sink) {
         self.id().capture(spec, out);
     }
 
@@ -73,7 +73,7 @@ impl Wire for ConnectionId {
     const SHAPE: Shape = Shape::Connection;
 
     #[inline]
-    fn capture(&self, _: &Spec, out: &mut Capture) {
+    fn capture(&self, _: &Spec, out: &mut impl Sink) {
         out.number(self.0, true);
     }
 

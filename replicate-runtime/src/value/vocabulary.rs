@@ -11,9 +11,10 @@ pub(crate) struct Defaults {
 }
 
 /// What wire form means on one peer.
-pub(crate) struct Vocabulary {
-    pub defaults: Defaults,
+#[doc(hidden)]
+pub struct Vocabulary {
+    pub(crate) defaults: Defaults,
     /// The registered types, in schema order.
-    pub types: Arc<[TypeId]>,
-    pub names: Names,
+    pub(crate) types: Arc<[TypeId]>,
+    pub(crate) names: Names,
 }

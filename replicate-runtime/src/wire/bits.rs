@@ -29,20 +29,33 @@ pub(crate) struct Code {
 impl Code {
     /// As [`BitWriter::small`] writes a number below 2^31.
     #[inline]
-    pub fn small(value: u64) -> Self {
-        let len = width(value + 1) - 1;
+    pub const fn small(value: u64) -> Self {
+        let len = (value + 1).ilog2();
         Self { bits: 1 << len | ((value + 1) ^ (1 << len)) << (len + 1), len: 2 * len + 1 }
+    }
+
+    /// A number whose width the reader knows, so its top bit goes without saying.
+    #[inline(always)]
+    pub fn below_top_bit(value: u64) -> Self {
+        let len = (value | 1).ilog2();
+        Self { bits: value & !(1 << len), len }
+    }
+
+    /// As `then`, where the two are known to fit in a word.
+    #[inline(always)]
+    pub fn and(self, next: Self) -> Self {
+        Self { bits: self.bits | next.bits << self.len, len: self.len + next.len }
     }
 
     /// Bits past the 64th are lost, though they count towards the length.
     #[inline]
-    pub fn then(self, next: Self) -> Self {
+    pub const fn then(self, next: Self) -> Self {
         Self { bits: self.bits | next.bits.unbounded_shl(self.len), len: self.len + next.len }
     }
 }
 
 /// The bits that one load or store always holds, wherever in a byte they start.
-const WORD_BITS: u32 = 56;
+pub(crate) const WORD_BITS: u32 = 56;
 /// Copies go in steps of this many bytes, and may run over their end.
 const STEP: usize = 32;
 
@@ -154,13 +167,6 @@ impl BitWriter {
         self.two(1 << len, len + 1, (value + 1) ^ (1 << len), len);
     }
 
-    /// Writes a number whose width the reader knows, so its top bit goes without saying.
-    #[inline]
-    pub fn below_top_bit(&mut self, value: u64) {
-        let len = width(value >> 1);
-        self.bits(value & below(len), len);
-    }
-
     /// Writes a number of at most `max_width` bits, as its width and then its bits.
     #[inline]
     pub fn sized(&mut self, value: u64, max_width: u32) {
@@ -188,8 +194,8 @@ impl BitWriter {
             return self.append_long(source, start, end);
         }
         for (start, len) in [(start, len / 2), (start + len / 2, len - len / 2)] {
-            let word = load(&source.buffer[start / 8..]) >> (start % 8);
-            self.short(word & ((1 << len) - 1), len as u32);
+            let code = source.code_at(start, len);
+            self.short(code.bits, code.len);
         }
     }
 
@@ -200,8 +206,7 @@ impl BitWriter {
             return;
         }
         let head = 8 - self.len % 8;
-        let word = load(&source.buffer[start / 8..]) >> (start % 8);
-        self.short(word & ((1 << head) - 1), head as u32);
+        self.short(source.code_at(start, head).bits, head as u32);
         let (from, shift) = (&source.buffer[(start + head) / 8..], (start + head) % 8);
         let bytes = (len - head).div_ceil(8 * STEP) * STEP;
         let (low, high) =
@@ -217,10 +222,59 @@ impl BitWriter {
         self.truncate(target_len);
     }
 
+    /// The `len` bits from `start` on, which are no more than a word.
+    #[inline(always)]
+    pub fn code_at(&self, start: usize, len: usize) -> Code {
+        let word = load(&self.buffer[start / 8..]) >> (start % 8);
+        Code { bits: word & ((1 << len) - 1), len: len as u32 }
+    }
+
+    /// Lends a pen that has room for `bits` more.
+    #[inline(always)]
+    pub fn pen(&mut self, bits: usize) -> Pen<'_> {
+        self.room(bits / 8 + 1);
+        let Self { buffer, len, partial } = self;
+        Pen { buffer, len: *len, partial: *partial, home: (len, partial) }
+    }
+
     /// The bits as bytes, padded with zeros.
     #[inline]
     pub fn finish(&self) -> &[u8] {
         &self.buffer[..self.len.div_ceil(8)]
+    }
+}
+
+/// Writes short codes faster than a [`BitWriter`], since its state can stay in registers.
+///
+/// They count only once it is lifted. If it is dropped instead, the writer must write again before
+/// it is read.
+pub(crate) struct Pen<'a> {
+    buffer: &'a mut [u8],
+    len: usize,
+    partial: u64,
+    home: (&'a mut usize, &'a mut u64),
+}
+
+impl Pen<'_> {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Writes a code of no more than a word.
+    #[inline(always)]
+    pub fn put(&mut self, code: Code) {
+        debug_assert!(width(code.bits) <= code.len && code.len <= WORD_BITS);
+        let (start, used) = (self.len / 8, self.len as u32 % 8);
+        let word = self.partial | code.bits << used;
+        self.buffer[start..start + 8].copy_from_slice(&word.to_le_bytes());
+        self.partial = word >> ((used + code.len) & !7);
+        self.len += code.len as usize;
+    }
+
+    #[inline(always)]
+    pub fn lift(self) {
+        (*self.home.0, *self.home.1) = (self.len, self.partial);
     }
 }
 

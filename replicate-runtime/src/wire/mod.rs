@@ -18,7 +18,7 @@ mod value;
 pub(crate) use ack::{Ack, ReceivedPackets, write_empty_ack};
 pub(crate) use array::{ArrayBuffers, ArrayReader, ArrayWriter};
 pub(crate) use authority::{Entry, Handover, Order, Plea};
-pub(crate) use bits::{BitReader, BitWriter};
+pub(crate) use bits::{BitReader, BitWriter, WORD_BITS};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES};
 pub(crate) use control::{Control, Message, VERSION, Welcome};
 pub(crate) use header::{Header, Kind, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
@@ -26,7 +26,9 @@ pub(crate) use number::Lead;
 pub(crate) use parcel::{Label, Numbering, PIECE_BYTES, PIECE_WINDOW, Parcel, Parcels, Topic};
 pub(crate) use pool::PoolNotice;
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
-pub(crate) use update::{Absolute, Decoded, Descent, Meter, Standing, Terms, Update, UpdateWriter};
+pub(crate) use update::{
+    Absolute, Decoded, Descent, Meter, Standing, Terms, Update, UpdateWriter, write_plain_delta,
+};
 pub(crate) use value::{ValueReader, ValueWriter};
 
 /// The smallest packet size. Every control message and name fits in it.

@@ -5,7 +5,7 @@
 //! those bases can share the bits. All arithmetic is on integers, so every platform agrees.
 
 use super::PacketError;
-use super::bits::{BitReader, BitWriter, at_most, unzigzag, width, zigzag};
+use super::bits::{BitReader, BitWriter, Code, at_most, unzigzag, width, zigzag};
 use crate::mask::below;
 use crate::schema::{Meaning, Number};
 
@@ -117,27 +117,52 @@ impl Number {
         lead: Lead,
         out: &mut BitWriter,
     ) {
-        if base == older || !self.quantity {
-            if out.flag(new != base) {
-                self.write_new(new, base, out);
+        match self.change_code([new, base, older], lead) {
+            Some([head, rest]) => out.two(head.bits, head.len, rest.bits, rest.len),
+            None => {
+                out.flag(true);
+                self.write(new, out);
             }
-            return;
+        }
+    }
+
+    /// A change as a head of at most 14 bits and what follows it, unless it is a set flag and
+    /// then the whole of a number that is not narrow.
+    #[inline(always)]
+    pub(super) fn change_code(
+        &self,
+        [new, base, older]: [u64; 3],
+        lead: Lead,
+    ) -> Option<[Code; 2]> {
+        if base == older || !self.quantity {
+            let flag = Code { bits: u64::from(new != base), len: 1 };
+            return match self.quantity {
+                _ if new == base || self.max <= 1 => Some([flag, Code::default()]),
+                true => {
+                    let change = zigzag(self.signed(new.wrapping_sub(base)));
+                    let (rest, len) = (Code::below_top_bit(change), width((self.bits - 1).into()));
+                    Some([flag.and(Code { bits: rest.len.into(), len }), rest])
+                }
+                false => (self.bits <= Self::NARROW_BITS)
+                    .then_some([flag, Code { bits: new, len: self.bits }]),
+            };
+        }
+        let symbol_code =
+            |symbol: usize| Code { bits: CODES.0[symbol].into(), len: CODE_LENS[symbol] };
+        if new == base {
+            return Some([symbol_code(UNCHANGED), Code::default()]);
         }
         let (step, step_width) = self.step(base, older, lead);
         let error = zigzag(self.signed(new.wrapping_sub(base).wrapping_sub(step)));
-        let symbol = match (step_width + WIDER).wrapping_sub(width(error)) as usize {
-            _ if new == base => UNCHANGED,
-            symbol if symbol < UNCHANGED => symbol,
-            _ => ESCAPE,
-        };
-        let (code, code_len) = (u64::from(CODES.0[symbol]), CODE_LENS[symbol]);
-        let error_len = if symbol == UNCHANGED { 0 } else { width(error >> 1) };
-        if symbol == ESCAPE {
-            out.bits(code, code_len);
-            out.sized(error, self.bits);
-        } else {
-            out.two(code, code_len, error & ((1 << error_len) - 1), error_len);
-        }
+        let rest = Code::below_top_bit(error);
+        let error_width = rest.len + u32::from(error != 0);
+        Some(match (step_width + WIDER).wrapping_sub(error_width) as usize {
+            symbol @ ..UNCHANGED => [symbol_code(symbol), rest],
+            _ => {
+                let size = Code { bits: error_width.into(), len: width(self.bits.into()) };
+                [symbol_code(ESCAPE).and(size), rest]
+            }
+        })
     }
 
     #[inline(always)]
@@ -164,17 +189,7 @@ impl Number {
         self.offset(base.wrapping_add(step), error)
     }
 
-    /// Writes a value that differs from `base`, with nothing to predict it from.
-    fn write_new(&self, new: u64, base: u64, out: &mut BitWriter) {
-        if self.quantity {
-            let change = zigzag(self.signed(new.wrapping_sub(base)));
-            out.bits((width(change) - 1).into(), width((self.bits - 1).into()));
-            out.below_top_bit(change);
-        } else if self.max > 1 {
-            self.write(new, out);
-        }
-    }
-
+    /// Reads a value that differs from `base`, with nothing to predict it from.
     fn read_new(&self, base: u64, input: &mut BitReader<'_>) -> Result<u64, PacketError> {
         if self.quantity {
             let change_width = input.bits(width((self.bits - 1).into()))? + 1;

@@ -64,6 +64,7 @@ pub(crate) struct Sections {
     next_block: i64,
 }
 
+const SAME_HEADING: Code = Code { bits: 0b01, len: 2 };
 const TAG_BITS: u32 = 3;
 const NAME_TAG: u64 = 4;
 const PARCEL_TAG: u64 = 5;
@@ -83,16 +84,34 @@ impl Sections {
 
     #[inline(always)]
     pub fn write(&mut self, heading: Heading, block: usize, objects: &Slots, out: &mut BitWriter) {
-        let mut start = Code { bits: 0b01, len: 2 };
+        let mut start = SAME_HEADING;
         if self.heading != Some(heading) {
             out.bits(0b11, 2);
             self.write_heading(heading, out);
             start = Code::default();
         }
-        let step = Code::small(zigzag(block as i64 - self.next_block));
-        self.next_block = block as i64 + 1;
-        let start = start.then(step).then(Code { bits: objects.way, len: WAY_BITS });
+        let start = start.and(self.step_to(block)).and(Code { bits: objects.way, len: WAY_BITS });
         out.two(start.bits, start.len, objects.code.bits, objects.code.len);
+    }
+
+    /// Whether the last section had this heading.
+    #[inline]
+    pub fn is_under(&self, heading: Heading) -> bool {
+        self.heading == Some(heading)
+    }
+
+    /// What `write` would, for one object under the last section's heading. It fits in a word.
+    #[inline(always)]
+    pub fn single(&mut self, block: usize, object: u64) -> Code {
+        let Slots { way, code } = SINGLES[object.trailing_zeros() as usize % 64];
+        SAME_HEADING.and(self.step_to(block)).and(Code { bits: way, len: WAY_BITS }.and(code))
+    }
+
+    #[inline(always)]
+    fn step_to(&mut self, block: usize) -> Code {
+        Code::small(zigzag(
+            block as i64 - std::mem::replace(&mut self.next_block, block as i64 + 1),
+        ))
     }
 
     fn write_heading(&mut self, heading: Heading, out: &mut BitWriter) {
@@ -218,15 +237,26 @@ pub(crate) struct Slots {
     code: Code,
 }
 
+/// Each slot on its own.
+static SINGLES: [Slots; 64] = {
+    let (mut singles, mut slot) = ([Slots { way: 0, code: Code::small(0) }; 64], 0);
+    while slot < 64 {
+        let range = Code::small(slot).then(Code::small(0));
+        let list = Code::small(0).then(Code { bits: slot, len: SLOT_BITS });
+        singles[slot as usize] = match list.len < range.len {
+            true => Slots { way: LIST, code: list },
+            false => Slots { way: RANGE, code: range },
+        };
+        slot += 1;
+    }
+    singles
+};
+
 impl Slots {
     #[inline(always)]
     pub fn new(objects: u64) -> Self {
-        let low = objects.trailing_zeros();
-        match objects >> low == 1 && low > 6 {
-            true => Self {
-                way: LIST,
-                code: Code::small(0).then(Code { bits: low.into(), len: SLOT_BITS }),
-            },
+        match objects.is_power_of_two() {
+            true => SINGLES[objects.trailing_zeros() as usize],
             false => Self::shortest(objects),
         }
     }

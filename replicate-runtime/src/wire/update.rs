@@ -3,13 +3,13 @@
 
 use std::ops::Range;
 
-use super::bits::{BitReader, BitWriter};
+use super::bits::{BitReader, BitWriter, Code, WORD_BITS};
 use super::number::Lead;
 use super::value::{Listing, ValueReader, ValueWriter};
 use super::{MAX_HISTORY_TICKS, PacketError};
 use crate::ObjectId;
 use crate::mask::{PropertySet, ones};
-use crate::schema::Layout;
+use crate::schema::{Layout, Property};
 use crate::smooth::Marks;
 use crate::state::Row;
 
@@ -165,16 +165,7 @@ impl<M: Meter> UpdateWriter<'_, M> {
             for position in ones(visible & (changed | moving) & !returned) {
                 let (property, start) = (&self.layout.properties[first + position], self.out.len());
                 for &(offset, ref number) in &property.numbers {
-                    let word = |offset: usize| {
-                        [new, base, older].map(|row| u64::from(row.values()[offset]))
-                    };
-                    let mut values = word(offset);
-                    if number.wide {
-                        values
-                            .iter_mut()
-                            .zip(word(offset + 1))
-                            .for_each(|(low, high)| *low |= high << 32);
-                    }
+                    let values = [new, base, older].map(|row| number.get(&row.values()[offset..]));
                     number.write_change(values, lead, self.out);
                 }
                 if property.numbers.is_empty() {
@@ -185,6 +176,46 @@ impl<M: Meter> UpdateWriter<'_, M> {
             }
         }
     }
+}
+
+/// Writes what [`UpdateWriter::delta`] would, for a type of one group whose `carried` properties
+/// are all plain numbers, and none of whose properties has returned to its base's value.
+///
+/// It returns `None`, having written nothing, if it meets a code that is not short.
+#[inline(always)]
+pub(crate) fn write_plain_delta(
+    properties: &[Property],
+    [new, base, older]: [&[u32]; 3],
+    (listed, carried): (u64, u64),
+    lead: Lead,
+    out: &mut BitWriter,
+) -> Option<()> {
+    let (base, older) = (&base[..new.len()], &older[..new.len()]);
+    // Each word can take two codes: one in the listing, and its change.
+    let (mut pen, mut next) = (out.pen((2 * new.len() + 1) * WORD_BITS as usize), 0);
+    let (set, clear) = (Code { bits: 1, len: 1 }, Code { bits: 0, len: 1 });
+    for position in ones(listed) {
+        pen.put(set.and(Code::small((position - next) as u64)).and(clear));
+        next = position + 1;
+    }
+    pen.put(clear);
+    for position in ones(carried) {
+        for &(offset, ref number) in &properties[position].numbers {
+            let word = |offset: usize| [new[offset], base[offset], older[offset]].map(u64::from);
+            let mut values = word(offset);
+            if number.wide {
+                let high = word(offset + 1);
+                values = std::array::from_fn(|row| values[row] | high[row] << 32);
+            }
+            let [head, rest] = number.change_code(values, lead)?;
+            if head.len + rest.len > WORD_BITS {
+                return None;
+            }
+            pen.put(head.and(rest));
+        }
+    }
+    pen.lift();
+    Some(())
 }
 
 /// An update that has been read and not yet applied.

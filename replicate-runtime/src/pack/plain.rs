@@ -1,0 +1,72 @@
+//! The commonest update: a delta that carries only plain numbers.
+//!
+//! Each row says what was written with it, which spares this most comparisons and all stamps.
+
+use super::encode::{Recipe, Start};
+use crate::diff::{Audience, Block, World};
+use crate::schema::{Group, Layout};
+use crate::state::{History, Row};
+use crate::wire::{BitWriter, Lead, write_plain_delta};
+
+/// Writes the deltas of one block for one recipe, where they are plain.
+pub(super) struct PlainDeltas<'a> {
+    block: &'a Block,
+    history: &'a History,
+    layout: &'a Layout,
+    group: &'a Group,
+    base: u64,
+    older: u64,
+    lead: Lead,
+    audience: Audience,
+}
+
+/// The version in force at `tick`, what has been written since, and whether that was at once.
+#[inline(always)]
+fn step_back<'a>(history: &'a History, mut row: Row<'a>, tick: u64) -> (Row<'a>, u64, bool) {
+    let (mut written, mut steps) = (0, 0);
+    while row.tick() > tick {
+        (written, steps) = (written | row.written(), steps + 1);
+        row = history.row(row.previous());
+    }
+    (row, written, steps <= 1)
+}
+
+impl<'a> PlainDeltas<'a> {
+    #[inline(always)]
+    pub fn new(Recipe { start, audience }: Recipe, world: &'a World, block: usize) -> Option<Self> {
+        let Start::Bases { base, older } = start else {
+            return None;
+        };
+        let block = &world.blocks[block];
+        let table = &world.shelves[block.object_type].table;
+        let (history, layout) = (&table.history, &*table.layout);
+        let is_small = layout.properties.len() <= Row::WRITTEN_BITS && layout.arrays.is_empty();
+        let group = layout.groups.first().filter(|_| is_small)?;
+        let lead = Lead::new(world.tick - base, base - older);
+        Some(Self { block, history, layout, group, base, older, lead, audience })
+    }
+
+    /// Returns `None`, having written nothing, if the object's delta is not plain.
+    #[inline(always)]
+    pub fn write(&self, slot: usize, out: &mut BitWriter) -> Option<()> {
+        let (history, group) = (self.history, self.group);
+        let new = history.row(self.block.slots[slot].shadow);
+        let (base, written, is_next) = step_back(history, new, self.base);
+        let (older, written_before, follows) = step_back(history, base, self.older);
+        let (changed, moving) = match is_next && follows {
+            true => (written, written_before),
+            false => new.steps(base, older, group),
+        };
+        // A run can have objects that are newer than its bases, whose updates nobody takes.
+        debug_assert!(older.tick() == 0 || (changed, moving) == new.steps(base, older, group));
+        let is_withheld =
+            |index| !self.block.details[slot].access.permits(self.layout, index, self.audience);
+        let visible = !group.select(group.conditional & (written | moving), is_withheld);
+        let (listed, carried) = (visible & changed & !moving, visible & (changed | moving));
+        if carried & group.composite | visible & written & !changed != 0 {
+            return None;
+        }
+        let rows = [new.values(), base.values(), older.values()];
+        write_plain_delta(&self.layout.properties, rows, (listed, carried), self.lead, out)
+    }
+}

@@ -1,0 +1,64 @@
+//! Packs the commonest section of a large world: the change of one steady object of a block.
+//!
+//! It writes what `Packer::pack_steady` would, with all that the sections share taken out of the
+//! loop.
+
+use super::Packer;
+use super::cohort::Cohort;
+use super::edition::Fresh;
+use super::encode::Start;
+use crate::deliver::{Cargo, Shipment};
+use crate::wire::{Sections, WORD_BITS};
+
+impl Packer<'_> {
+    /// Packs the fresh sets from `first` on, for as long as they are such and the open packet has
+    /// room. Returns the place of the next.
+    #[inline(never)]
+    pub(super) fn pack_singles(&mut self, first: usize) -> usize {
+        let (outbox, runs) = (&mut self.outbox, &self.workspace.runs);
+        let (since, start) = (self.footing.bases.older, self.footing.steady_start(0));
+        let cohort = self.footing.one_audience(0, 1, start, None);
+        let is_delta = matches!(start, Start::Bases { .. });
+        let open = outbox.open.as_mut().filter(|open| is_delta && open.is_under(cohort.heading(0)));
+        let (Some(sections), Some(source)) = (open, runs.bits(self.world.tick)) else {
+            return first;
+        };
+        let size = outbox.packet_size.min(outbox.bytes_left) * 8;
+        let (mut pen, mut next) = (outbox.packet.pen(size), first);
+        for &Fresh { block, view, objects, owned, since: held_since } in
+            &self.workspace.fresh[first..]
+        {
+            let is_single = objects & objects.wrapping_sub(1) | owned | held_since ^ since == 0;
+            let found = is_single.then(|| runs.find_single(block as usize, cohort.recipe, objects));
+            let fits = |len: usize| pen.len() + len + Sections::MAX_OVERHEAD_BITS <= size;
+            let Some(mut bits) = found.flatten().filter(|bits| fits(bits.len())) else {
+                break;
+            };
+            pen.put(sections.single(block as usize, objects));
+            // Two words hold most updates, and leave the processor no branch to guess.
+            loop {
+                for _ in 0..2 {
+                    let len = (bits.end - bits.start).min(WORD_BITS as usize);
+                    pen.put(source.code_at(bits.start, len));
+                    bits.start += len;
+                }
+                if bits.start == bits.end {
+                    break;
+                }
+            }
+            outbox.flight.load(Cargo::Objects(Shipment::steady(view, objects)));
+            next += 1;
+        }
+        pen.lift();
+        if outbox.edition.is_some() || outbox.tally.is_some() {
+            for &Fresh { block, objects, .. } in &self.workspace.fresh[first..next] {
+                outbox
+                    .edition
+                    .iter_mut()
+                    .for_each(|edition| edition.note_section(block as usize, objects));
+                outbox.note(block as usize, Cohort { objects, ..cohort });
+            }
+        }
+        next
+    }
+}

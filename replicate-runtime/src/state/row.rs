@@ -1,0 +1,138 @@
+//! One version of an object, as a row of words.
+
+use super::History;
+use crate::mask::ones;
+use crate::schema::{Group, Property};
+use crate::smooth::Marks;
+
+// A row is its tick (two words), the link to the one before, its flags and then the properties.
+pub(super) const TICK: usize = 0;
+pub(super) const PREVIOUS: usize = 2;
+pub(super) const FLAGS: usize = 3;
+/// The flags that come before those of the conditional properties.
+pub(super) const OBJECT_FLAGS: usize = FIRST_MARK + Marks::BITS as usize;
+const FIRST_MARK: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct RowId(pub(super) u32);
+
+impl RowId {
+    /// The type's `Default`, at tick 0. It ends every chain, and is the head of an empty one.
+    pub const DEFAULTS: Self = Self(0);
+}
+
+/// What a client knows about a version, apart from its values. The server has
+/// [`Row::written`] in their place.
+#[derive(Clone, Copy)]
+pub(crate) enum Flag {
+    /// The client holds a copy at this version.
+    Alive,
+    Owned,
+    Autonomous,
+    /// A bit of its [`Marks`].
+    Mark(u32),
+    /// The client may see this conditional property, by its place among them.
+    Permitted(usize),
+}
+
+impl Flag {
+    #[inline]
+    pub(super) fn word_and_bit(self) -> (usize, u32) {
+        let position = match self {
+            Self::Alive => 0,
+            Self::Owned => 1,
+            Self::Autonomous => 2,
+            Self::Mark(bit) => FIRST_MARK + bit as usize,
+            Self::Permitted(place) => OBJECT_FLAGS + place,
+        };
+        (FLAGS + position / 32, 1 << (position % 32))
+    }
+}
+
+/// One version of an object.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    pub(super) history: &'a History,
+    pub(super) header: &'a [u32; FLAGS + 1],
+    pub(super) flags: &'a [u32],
+    pub(super) values: &'a [u32],
+}
+
+impl<'a> Row<'a> {
+    /// How many properties [`written`](Self::written) covers.
+    pub const WRITTEN_BITS: usize = 32;
+
+    /// On the server, those of the first properties that changed with this version.
+    #[inline]
+    pub fn written(self) -> u64 {
+        self.header[FLAGS].into()
+    }
+
+    #[inline]
+    pub fn tick(self) -> u64 {
+        u64::from(self.header[TICK + 1]) << 32 | u64::from(self.header[TICK])
+    }
+
+    #[inline]
+    pub fn previous(self) -> RowId {
+        RowId(self.header[PREVIOUS])
+    }
+
+    #[inline]
+    pub fn has(self, flag: Flag) -> bool {
+        let (word, bit) = flag.word_and_bit();
+        let word = if word == FLAGS { self.header[FLAGS] } else { self.flags[word - FLAGS - 1] };
+        word & bit != 0
+    }
+
+    /// A property's wire form, perhaps with zeros after it.
+    #[inline]
+    pub fn property(self, index: usize) -> &'a [u32] {
+        self.value(&self.history.layout.properties[index])
+    }
+
+    #[inline]
+    pub fn value(self, property: &Property) -> &'a [u32] {
+        let words = &self.values[property.words.clone()];
+        if property.inline { words } else { self.history.blobs.resolve(words) }
+    }
+
+    /// The words of all its properties.
+    #[inline]
+    pub fn values(self) -> &'a [u32] {
+        self.values
+    }
+
+    /// The properties of a group that differ between two rows of one history.
+    #[inline]
+    pub fn differences(self, other: Self, group: &Group) -> u64 {
+        let (layout, start) = (&self.history.layout, group.words.start);
+        let differing =
+            layout.differing(&group.words, &self.values[start..], &other.values[start..]);
+        // Two blobs can hold one value.
+        ones(differing & group.out_of_line).fold(differing, |differing, position| {
+            let index = group.properties.start + position;
+            differing & !(u64::from(self.property(index) == other.property(index)) << position)
+        })
+    }
+
+    /// The differences from `base`, and those of that from `older`.
+    #[inline(always)]
+    pub fn steps(self, base: Self, older: Self, group: &Group) -> (u64, u64) {
+        let words = [self, base, older].map(|row| &row.values[group.words.clone()]);
+        let steps = self.history.layout.differing_twice(&group.words, words);
+        match (steps.0 | steps.1) & group.out_of_line {
+            0 => steps,
+            _ => (self.differences(base, group), base.differences(older, group)),
+        }
+    }
+
+    /// The properties of a group that the client could not see at this version.
+    #[inline]
+    pub fn withheld(self, group: &Group) -> u64 {
+        let properties = &self.history.layout.properties;
+        group.select(group.conditional, |index| {
+            properties[index].conditional.is_some_and(|place| !self.has(Flag::Permitted(place)))
+        })
+    }
+}
