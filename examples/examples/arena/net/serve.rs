@@ -1,0 +1,58 @@
+//! `arena serve`: a server for other processes to join.
+
+use std::io::Write;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use replicate_runtime::quic::Identity;
+
+use super::host::Host;
+use super::pace::Pace;
+use super::ticket;
+use crate::options::Serve;
+use crate::{Result, bot, ticker};
+
+pub fn run(options: &Serve, out: &mut dyn Write) -> Result {
+    let identity = match &options.identity {
+        Some(path) => Identity::load_or_create(path)?,
+        None => Identity::self_signed()?,
+    };
+    let token = options.token.clone().map_or_else(ticket::new_token, Ok)?;
+    let mut host = Host::bind(&options.bind, &identity, &token, options.seed)?;
+    for (name, number) in bot::NAMES.iter().zip(1..=options.bots) {
+        host.add_bot(name, options.seed.wrapping_add(number.into()))?;
+    }
+
+    let (address, fingerprint) = (host.address(), identity.fingerprint());
+    writeln!(out, "address      {address}\nfingerprint  {fingerprint}\n\nJoin with:\n")?;
+    let command = "cargo run --release --example arena -- join";
+    writeln!(out, "  {command} {} {fingerprint} --token={token}\n", as_argument(address))?;
+    if address.ip().is_unspecified() {
+        writeln!(out, "On another machine, give this one's address in place of loopback.\n")?;
+    }
+
+    let mut pace = Pace::start();
+    while options.seconds.is_none_or(|limit| pace.now() < limit) {
+        let now = pace.wait();
+        for news in host.play(now)? {
+            ticker::line(now, "server", &news, out)?;
+        }
+    }
+    write!(out, "\n{}", host.report()?)?;
+    host.shut_down();
+    Ok(())
+}
+
+/// An address that a client on this machine can dial, as a shell needs it written.
+fn as_argument(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        let is_v4 = address.is_ipv4();
+        address.set_ip(if is_v4 { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    if address.is_ipv4() { address.to_string() } else { format!("\"{address}\"") }
+}
+
+#[test]
+fn the_printed_address_can_be_dialled() {
+    let printed = ["0.0.0.0:9", "[::]:9", "192.0.2.1:9"].map(|at| as_argument(at.parse().unwrap()));
+    assert_eq!(printed, ["127.0.0.1:9", "\"[::1]:9\"", "192.0.2.1:9"]);
+}

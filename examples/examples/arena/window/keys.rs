@@ -1,0 +1,48 @@
+//! The keyboard.
+
+use glam::Vec2;
+use macroquad::input::{KeyCode as Key, is_key_down, is_key_pressed};
+
+use super::session::Session;
+use crate::objects::Item;
+
+pub fn read(session: &mut Session) {
+    let command = &mut session.command;
+    command.direction = direction([Key::W, Key::A, Key::S, Key::D]);
+    // A frame may hold no tick, so a shot or an item stays wanted until one takes it.
+    let aim = direction([Key::Up, Key::Left, Key::Down, Key::Right]);
+    if aim != Vec2::ZERO {
+        command.fire = Some(aim.to_angle());
+    }
+    for (key, item) in [Key::Key1, Key::Key2, Key::Key3].into_iter().zip(Item::ALL) {
+        if is_key_pressed(key) {
+            command.use_item = Some(item);
+        }
+    }
+
+    let faults = &mut session.faults;
+    adjust(&mut faults.latency_ms, [Key::R, Key::T], 25, 500);
+    adjust(&mut faults.jitter_ms, [Key::F, Key::G], 20, 200);
+    adjust(&mut faults.loss_percent, [Key::V, Key::B], 5, 60);
+
+    session.interpolates ^= is_key_pressed(Key::I);
+    session.autopilot ^= is_key_pressed(Key::O);
+    session.paused ^= is_key_pressed(Key::P);
+}
+
+/// From the keys for up, left, down and right.
+fn direction(keys: [Key; 4]) -> Vec2 {
+    // A quick tap is down and up again within one frame.
+    let [up, left, down, right] =
+        keys.map(|key| f32::from(is_key_down(key) || is_key_pressed(key)));
+    Vec2::new(right - left, down - up).normalize_or_zero()
+}
+
+fn adjust(value: &mut u32, [less, more]: [Key; 2], step: u32, most: u32) {
+    if is_key_pressed(less) {
+        *value = value.saturating_sub(step);
+    }
+    if is_key_pressed(more) {
+        *value = most.min(*value + step);
+    }
+}
