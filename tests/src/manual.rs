@@ -8,6 +8,7 @@ macro_rules! page {
 }
 
 page!(readme, "README.md");
+page!(arena, "docs/arena.md");
 page!(attributes, "docs/attributes.md");
 page!(authority, "docs/authority.md");
 page!(fast_arrays, "docs/fast-arrays.md");
@@ -15,6 +16,7 @@ page!(calls, "docs/calls.md");
 page!(bandwidth, "docs/bandwidth.md");
 page!(conditions, "docs/conditions.md");
 page!(dormancy, "docs/dormancy.md");
+page!(ecs, "docs/ecs.md");
 page!(guarantees, "docs/guarantees.md");
 page!(listen_server, "docs/listen-server.md");
 page!(on_rep, "docs/on-rep.md");

@@ -10,6 +10,7 @@ use replicate_runtime::quic::{Identity, Listener, ListenerConfig};
 use super::ticket;
 use crate::bot::Bot;
 use crate::game::Game;
+use crate::objects::Shot;
 use crate::{Result, feed};
 
 const MAX_GUESTS: usize = 32;
@@ -30,7 +31,7 @@ impl Host {
         let config = ListenerConfig::default().max_connections(MAX_GUESTS);
         let listener = Listener::with_config(address, identity, config)?;
         let (game, mut server) = Game::new(seed)?;
-        // PROFILE-ON
+        server.set_profiling(true);
         Ok(Self { server, game, listener, token: token.to_owned(), locals: Vec::new() })
     }
 
@@ -93,11 +94,12 @@ impl Host {
         Ok(())
     }
 
-    /// The pool's figures and the profile.
+    /// The profile, and the pool's figures.
     pub fn report(&self) -> Result<String> {
-        let pool = self.server.pool_stats::<crate::objects::Shot>();
+        let pool = self.server.pool_stats::<Shot>();
         let size = pool.active + pool.parked;
-        Ok(format!("{} shots were fired from a pool of {size}.\n", pool.acquired))
+        let profile = self.server.profile().ok_or("profiling is off")?;
+        Ok(format!("{profile}\n{} shots were fired from a pool of {size}.\n", pool.acquired))
     }
 
     pub fn shut_down(mut self) {

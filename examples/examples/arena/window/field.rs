@@ -17,11 +17,18 @@ use crate::objects::{
 use crate::pilot::own_player;
 
 /// The opacity of an object of the server's that the client has no copy of.
-const UNSEEN: f32 = 0.4;
+const UNSEEN: f32 = 0.45;
+const CULL_CIRCLES: [(f32, Color, &str); 3] = [
+    (PLAYER_CULL, OWN, "players, shots"),
+    (TURRET_CULL, TURRET, "turrets"),
+    (PICKUP_CULL, HEALTHY, "pickups"),
+];
 
 /// One peer's objects, ready to draw.
 pub struct Scene {
     own: Option<Handle<Player>>,
+    /// The server's side is too crowded for that.
+    names_circles: bool,
     pub players: Vec<(Handle<Player>, Player)>,
     pub shots: Vec<(Handle<Shot>, Shot)>,
     pub turrets: Vec<(Handle<Turret>, Turret)>,
@@ -39,6 +46,7 @@ impl Scene {
         let mut players = server.iter::<Player>().map(|(player, _)| player);
         Self {
             own: players.find(|&player| server.owner(player) == Some(session.me)),
+            names_circles: false,
             players: all(server),
             shots: all(server),
             turrets: all(server),
@@ -58,6 +66,7 @@ impl Scene {
         }
         Self {
             own: own_player(session.client()).map(|(player, _)| player),
+            names_circles: true,
             players: all(session),
             shots: all(session),
             turrets: all(session),
@@ -74,9 +83,14 @@ impl Scene {
 
         field.floor();
         if let Some(eye) = eye {
-            field.cull_circle(eye, PLAYER_CULL, OWN, "players, shots");
-            field.cull_circle(eye, TURRET_CULL, TURRET, "turrets");
-            field.cull_circle(eye, PICKUP_CULL, HEALTHY, "pickups");
+            for (radius, color, label) in CULL_CIRCLES {
+                field.cull_circle(eye, radius, color);
+                if self.names_circles {
+                    let inwards = if eye.y < SIZE / 2.0 { Vec2::Y } else { Vec2::NEG_Y };
+                    let at = field.at(eye + inwards * (radius - 2.4)) + Vec2::Y * 4.0;
+                    field.label(label, at, color.with_alpha(0.8));
+                }
+            }
         }
         // A prewarmed shot has not been anywhere yet.
         for &position in self.parked.iter().filter(|&&position| position != Vec2::ZERO) {
@@ -121,7 +135,7 @@ impl Field {
     }
 
     /// Dashes make it easy to leave out what lies beyond the walls.
-    fn cull_circle(&self, eye: Vec2, radius: f32, color: Color, label: &str) {
+    fn cull_circle(&self, eye: Vec2, radius: f32, color: Color) {
         let is_inside = |point: Vec2| point.min_element() >= 0.0 && point.max_element() <= SIZE;
         let dashes = (radius * 2.5).round();
         for dash in 0..dashes as u32 {
@@ -131,12 +145,6 @@ impl Field {
                 line(self.at(ends[0]), self.at(ends[1]), 1.5, color.with_alpha(0.55));
             }
         }
-        let inwards = if eye.y < SIZE / 2.0 { Vec2::Y } else { Vec2::NEG_Y };
-        self.label(
-            label,
-            self.at(eye + inwards * (radius - 2.0)) + Vec2::Y * 4.0,
-            color.with_alpha(0.8),
-        );
     }
 
     fn turret(&self, turret: &Turret, opacity: f32) {
@@ -159,9 +167,10 @@ impl Field {
         let facing = Vec2::from_angle(player.heading) * radius;
         let above = at - Vec2::Y * (radius + 8.0);
         if player.stealthy {
-            draw_poly_lines(at.x, at.y, 32, radius - 2.0, 0.0, 2.0, STEALTH);
-            line(at + facing, at + facing * 1.7, 3.0, STEALTH);
-            self.label(&format!("{} (stealthy)", player.name), above, STEALTH);
+            let color = STEALTH.with_alpha(color.a.max(0.7));
+            draw_poly_lines(at.x, at.y, 32, radius - 2.0, 0.0, 2.0, color);
+            line(at + facing, at + facing * 1.7, 3.0, color);
+            self.label(&format!("{} (stealthy)", player.name), above, color);
         } else {
             draw_poly(at.x, at.y, 32, radius, 0.0, color);
             line(at + facing, at + facing * 1.7, 3.0, color);

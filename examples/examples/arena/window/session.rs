@@ -60,7 +60,7 @@ impl Session {
             paused: false,
             traffic: Traffic::default(),
             notes: VecDeque::new(),
-            me: game.connect("You", faults.link())?,
+            me: game.connect("Hero", faults.link())?,
             game,
             bot: Bot::new(options.seed),
             ahead: Duration::ZERO,
