@@ -150,6 +150,9 @@ pub enum Error {
     /// The server holds as many connections as it can: 65,536.
     #[error("the server has no room for another connection")]
     TooManyConnections,
+    /// The operating system did not start one of the threads that the settings ask for.
+    #[error("a thread for building packets did not start: {0}")]
+    NoThread(std::io::ErrorKind),
 }
 
 impl Error {

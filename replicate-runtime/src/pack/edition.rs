@@ -75,14 +75,17 @@ impl Packer<'_> {
         if std::mem::replace(tick, self.world.tick) != self.world.tick {
             *used = 0;
         }
+        // Near the end of a budget, packets are cut short.
+        let whole_packets = match outbox.bytes_left {
+            usize::MAX => outbox.packets_left,
+            bytes => outbox.packets_left.min(bytes / outbox.packet_size),
+        };
         let key = Some((self.footing, outbox.packet_size));
         let is_same = |edition: &&mut Edition| {
             edition.key == key && Fresh::are_alike(&edition.fresh, &workspace.fresh)
         };
         let Some(edition) = editions[..*used].iter_mut().find(is_same) else {
-            // Near the end of a budget, packets are cut short.
-            if *used < MAX_EDITIONS && outbox.bytes_left / outbox.packet_size >= outbox.packets_left
-            {
+            if *used < MAX_EDITIONS && whole_packets == outbox.packets_left {
                 editions.resize_with(editions.len().max(*used + 1), Edition::default);
                 let mut edition = std::mem::take(&mut editions[*used]);
                 (edition.key, edition.sections_in_packets) = (key, 0);
@@ -95,7 +98,7 @@ impl Packer<'_> {
             }
             return false;
         };
-        if edition.packets.len() > outbox.packets_left || edition.bytes.len() > outbox.bytes_left {
+        if edition.packets.len() > whole_packets {
             return false;
         }
         if let Some(tally) = &mut outbox.tally {

@@ -174,7 +174,7 @@ impl Packer<'_> {
                 (Shipment::steady(fresh.view, cohort.objects), |part: &Shipment| {
                     left &= !part.objects
                 });
-            if !run.is_plain(self.outbox.capacity())
+            if !run.are_plain(self.outbox.capacity(), cohort.objects)
                 || ship(&mut self.outbox, run, cohort, shipment, sent).is_err()
             {
                 break;

@@ -121,16 +121,18 @@ impl<'a> Run<'a> {
         out.append(&self.runs.bits, bits.start, bits.end);
     }
 
-    /// Whether every update fits in `bits` and can be applied on its own.
+    /// Whether the update of each of `objects` fits in `bits` and can be applied on its own. The
+    /// run's other objects have no say, since which they are depends on other connections.
     #[inline]
-    pub fn is_plain(self, bits: usize) -> bool {
+    pub fn are_plain(self, bits: usize, objects: u64) -> bool {
         self.record.longest_plain as usize <= bits
+            || self.names_of(objects).next().is_none() && self.longer_than(bits, objects).0 == 0
     }
 
     /// Those of `objects` whose updates take more than `bits`, and about how many bits they take.
     #[inline]
     pub fn longer_than(self, bits: usize, objects: u64) -> (u64, usize) {
-        if self.is_plain(bits) {
+        if self.record.longest_plain as usize <= bits {
             return (0, 0);
         }
         let giant = self.record.giant & objects;
@@ -231,8 +233,12 @@ impl Runs {
     }
 
     /// Encodes sets of objects, in order of block, before any connection asks for them. In that
-    /// order their rows can be prefetched, and no run is extended.
+    /// order their rows can be prefetched, and no run is extended. Once the tick has runs it does
+    /// nothing.
     pub fn prepare(&mut self, world: &World, recipe: Recipe, sets: &[(usize, u64)]) {
+        if self.tick == world.tick {
+            return;
+        }
         for (turn, &(block, objects)) in sets.iter().enumerate() {
             sets.get(turn + 10).into_iter().for_each(|set| prefetch(&world.blocks[set.0]));
             if let Some(&[(soon, soon_objects), _, _, (later, later_objects)]) =
@@ -350,5 +356,7 @@ impl Runs {
         self.offsets.push(self.bits.len());
         record.is_short = self.bits.len() - self.offsets[record.offsets as usize] <= SHORT_BITS;
         record.names = first_name..self.names.len() as u32;
+        // Names are sent in this order, which must not depend on who asked for what first.
+        self.names[first_name as usize..].sort_unstable();
     }
 }

@@ -39,6 +39,12 @@ impl Tally {
         self.sections.extend_from_within(sections);
     }
 
+    /// Takes over what another thread has noted.
+    #[cfg(feature = "parallel")]
+    pub fn absorb(&mut self, other: &mut Self) {
+        self.sections.append(&mut other.sections);
+    }
+
     /// Adds what has been noted in this tick to `types`, which are in the schema's order.
     pub fn charge(&mut self, world: &World, types: &mut [TypeProfile]) {
         self.sections.drain(..).for_each(|section| *self.copies.entry(section).or_default() += 1);

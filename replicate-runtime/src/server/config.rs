@@ -19,6 +19,7 @@ pub struct ServerConfig {
     pub(super) call_queue_bytes: usize,
     pub(super) client_call_rate: u32,
     pub(super) keys_per_client: usize,
+    pub(super) threads: usize,
 }
 
 impl Default for ServerConfig {
@@ -38,6 +39,7 @@ impl Default for ServerConfig {
             call_queue_bytes: DEFAULT_QUEUE_BYTES,
             client_call_rate: 1000,
             keys_per_client: 64,
+            threads: 1,
         }
     }
 }
@@ -133,7 +135,19 @@ impl ServerConfig {
         self
     }
 
+    /// How many threads build packets, the caller of [`tick`](crate::Server::tick) among them:
+    /// from 1 to 64, and 1 unless set. It needs the feature `parallel`.
+    ///
+    /// The packets, and their order, are the same for any number. The game's own code is only ever
+    /// called on the caller's thread. The others sleep between ticks, and end with the server.
+    #[cfg(feature = "parallel")]
+    pub fn threads(mut self, count: usize) -> Self {
+        self.threads = count;
+        self
+    }
+
     pub(super) fn check(&self) -> Result<(), Error> {
+        Error::check_range("`threads`", self.threads as f64, 1.0, 64.0)?;
         check_queue_bytes(self.call_queue_bytes)?;
         Error::check_range("`client_call_rate`", self.client_call_rate.into(), 1.0, 100_000.0)?;
         Error::check_range("`keys_per_client`", self.keys_per_client as f64, 0.0, 65_536.0)?;

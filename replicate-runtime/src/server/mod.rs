@@ -6,11 +6,14 @@ mod calls;
 mod config;
 mod connection;
 mod connections;
+#[cfg(feature = "parallel")]
+mod crew;
 mod dormancy;
 mod explain;
 mod graph;
 mod groups;
 mod objects;
+mod packing;
 mod pools;
 mod profiling;
 mod relevancy;
@@ -32,7 +35,7 @@ pub use pools::{PoolLimit, PoolStats};
 
 use self::authority::Authority;
 use self::calls::Exchange;
-use self::connection::{Scratch, Shared};
+use self::connection::Scratch;
 use self::connections::Farewell;
 use self::groups::Groups;
 use self::pools::Pools;
@@ -63,6 +66,8 @@ pub struct Server {
     spreader: Spreader,
     farewells: Vec<Farewell>,
     scratch: Scratch,
+    #[cfg(feature = "parallel")]
+    crew: Option<Box<crew::Crew>>,
     profiler: Option<Box<Profiler>>,
     config: ServerConfig,
 }
@@ -75,7 +80,12 @@ impl Server {
 
     /// As [`new`](Self::new), with other settings.
     pub fn with_config(schema: Schema, config: ServerConfig) -> Result<Self, Error> {
-        config.check().map(|()| Self::configured(schema, config))
+        config.check()?;
+        Ok(Self {
+            #[cfg(feature = "parallel")]
+            crew: crew::Crew::hire(&schema, config)?,
+            ..Self::configured(schema, config)
+        })
     }
 
     fn configured(schema: Schema, config: ServerConfig) -> Self {
@@ -90,6 +100,8 @@ impl Server {
             spreader: Spreader::new(config.hold_dormant_writes),
             farewells: Vec::new(),
             scratch: Scratch::default(),
+            #[cfg(feature = "parallel")]
+            crew: None,
             profiler: None,
             config,
         }
@@ -144,46 +156,6 @@ impl Server {
         self.pools.check_owners(&mut self.world, &self.relevancy);
         self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
         self.brief_writers();
-    }
-
-    /// Returns the connections that have missed lives of pooled objects.
-    fn pack(
-        &mut self,
-        now: Duration,
-        send: &mut dyn FnMut(ConnectionId, &[u8]),
-    ) -> Vec<ConnectionId> {
-        self.prepare_runs();
-        let mut behind = Vec::new();
-        for index in 0..self.roster.end() {
-            let Some(connection) = self.roster.take_turn(index) else {
-                continue;
-            };
-            let id = connection.id;
-            let (world, relevancy, config) = (&self.world, &self.relevancy, &self.config);
-            let shared = Shared { world, relevancy, watchers: &self.spreader.watchers, config };
-            connection.send(now, shared, &mut self.scratch, &mut |packet| send(id, packet));
-            self.spreader.watchers.refresh(id.index(), &mut connection.views);
-            if !connection.views.missed_lives.is_empty() {
-                behind.push(id);
-            }
-        }
-        self.farewells.retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));
-        behind
-    }
-
-    /// Encodes ahead for the first connection that is sure to take its changes, and so for all
-    /// that acknowledge as it does.
-    fn prepare_runs(&mut self) {
-        if self.spreader.common.is_empty() {
-            return;
-        }
-        let takers =
-            self.roster.iter().filter(|each| each.budget.is_none() && !each.views.inbox.is_empty());
-        if let Some(footing) =
-            takers.take(1).find_map(|taker| taker.footing(self.world.tick, &self.config))
-        {
-            self.scratch.workspace.prepare(&self.world, footing, &self.spreader.common);
-        }
     }
 
     /// The number of the last tick. The first is 1.

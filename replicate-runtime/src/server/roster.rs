@@ -3,7 +3,6 @@
 use std::ops::{Index, IndexMut};
 
 use super::connection::Connection;
-use crate::prefetch::prefetch;
 use crate::{ConnectionId, Error};
 
 #[derive(Default)]
@@ -43,22 +42,9 @@ impl Roster {
         slot.filter(|connection| connection.id == id).ok_or(Error::NoSuchConnection(id))
     }
 
-    /// One more than the highest index.
-    pub fn end(&self) -> usize {
-        self.slots.len()
-    }
-
-    /// The connection at an index, after prefetching for the packing of those that follow it.
-    #[inline]
-    pub fn take_turn(&mut self, index: usize) -> Option<&mut Connection> {
-        let ahead = |by: usize| self.slots.get(index + by);
-        ahead(4).into_iter().for_each(prefetch);
-        for stage in 0..3 {
-            if let Some(Some(connection)) = ahead(3 - stage) {
-                connection.views.prefetch(stage);
-            }
-        }
-        self.slots[index].as_mut()
+    /// Each index's connection, if it has one.
+    pub fn slots_mut(&mut self) -> &mut [Option<Connection>] {
+        &mut self.slots
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Connection> {

@@ -24,5 +24,6 @@ mod schema;
 mod simulator;
 mod size;
 mod support;
+mod threads;
 mod transports;
 mod types;

@@ -30,6 +30,8 @@ mod search;
 mod space;
 mod values;
 
+use std::hash::Hasher;
+
 use run::Run;
 use script::{Op, Script};
 
@@ -57,6 +59,25 @@ fn hides_withheld_values(script: &Script) -> Verdict {
         theirs.get(same)
     );
     Ok(())
+}
+
+fn packs_alike_on_threads(script: &Script) -> Verdict {
+    let [mut one, mut four] = [1, 4].map(|threads| Run::with_threads(script, threads));
+    for op in &script.ops {
+        one.perform(op).and_then(|()| four.perform(op))?;
+        ensure!(one.trail.finish() == four.trail.finish(), "threads change the packets of {op:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn threads_send_the_same_bytes_in_the_same_order() {
+    let generate = |seed| match seed % 3 {
+        0 => generate::script(seed),
+        1 => calls::weave(generate::script(seed)),
+        _ => space::script(seed),
+    };
+    search::run_seeds(0..12, generate, packs_alike_on_threads);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod space;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash};
 use std::rc::Rc;
 
 use fastrand::Rng;
@@ -50,11 +51,18 @@ pub struct Run<'a> {
     first_sight_over: BTreeMap<ObjectId, u64>,
     /// The first connection's packets, each with its tick.
     pub sent_to_first: Vec<(u64, Vec<u8>)>,
+    /// A hash of every packet so far, in order.
+    pub trail: DefaultHasher,
 }
 
 impl<'a> Run<'a> {
     pub fn new(script: &'a Script, faithful_writes: Option<BTreeSet<usize>>) -> Self {
+        Self { faithful_writes, ..Self::with_threads(script, 1) }
+    }
+
+    pub fn with_threads(script: &'a Script, threads: usize) -> Self {
         let config = ServerConfig::default()
+            .threads(threads)
             .history_ticks(script.history_ticks)
             .packet_size(script.packet_size)
             .packets_per_tick(script.packets_per_tick)
@@ -76,9 +84,10 @@ impl<'a> Run<'a> {
             live: Vec::new(),
             spawned: Vec::new(),
             writes: 0,
-            faithful_writes,
+            faithful_writes: None,
             first_sight_over: BTreeMap::new(),
             sent_to_first: Vec::new(),
+            trail: DefaultHasher::new(),
         }
     }
 
@@ -295,6 +304,7 @@ impl<'a> Run<'a> {
         let (mut sent, first) = (Vec::new(), self.peers.first().map(|peer| peer.id));
         self.sim.step_with(|id, packet| {
             sent.push((id, packet.len()));
+            (id, packet).hash(&mut self.trail);
             if Some(id) == first {
                 self.sent_to_first.push((self.model.tick + 1, packet.to_vec()));
             }

@@ -1,7 +1,8 @@
 //! What the side-by-side workloads leave out, for this library alone: late and lost packets, a
-//! tight budget, quantized values, and a far larger world at rest.
+//! tight budget, quantized values, far larger worlds, and a second thread.
 
 use std::collections::VecDeque;
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use replicate_runtime::prelude::*;
@@ -10,33 +11,67 @@ use workload::{Object, Op, Script, TICK, Workload};
 
 const WARM_UP: usize = 60;
 const TICKS: usize = 150;
+/// Past this many pairs of client and object, only some clients' views are checked.
+const MAX_CHECKED_PAIRS: usize = 5_000_000;
 
-fn main() {
-    let script = |workload, scale| Script::generate(workload, 1, scale, WARM_UP + TICKS);
-    let (crowd, clean) = (script(Workload::Crowd, 1.0), Network::default());
-    let rough = Network {
-        longest_delay: 6,
-        loss: 0.02,
-        ..clean
-    };
-    println!("| run | server µs | bytes | most used | least used | longest wait |");
-    println!("|---|--:|--:|--:|--:|--:|");
-    for (name, network) in [("crowd, clean", clean), ("crowd, rough", rough)] {
-        let demand = measure::<Exact>(name, &crowd, network);
-        let budget = Some((demand / TICK.as_secs_f64() / 3.0) as u32);
-        measure::<Exact>(
-            &format!("{name}, a third of its demand"),
-            &crowd,
-            Network { budget, ..network },
-        );
+fn main() -> ExitCode {
+    let asked: Vec<_> = std::env::args().skip(1).collect();
+    let is_unknown = |name: &&String| GROUPS.iter().all(|group| group.0 != *name);
+    if let Some(name) = asked.iter().find(is_unknown) {
+        let known = GROUPS.map(|group| group.0).join(", ");
+        eprintln!("there is no run `{name}`; there are: {known}");
+        return ExitCode::from(2);
     }
-    measure::<Quantized>("arena, quantized", &script(Workload::Arena, 1.0), clean);
-    measure::<Located>("idle", &script(Workload::Idle, 1.0), clean);
-    let large = Script {
-        clients: 100,
-        ..script(Workload::Idle, 10.0)
-    };
-    measure::<Located>("idle, ten times the objects", &large, clean);
+    println!("| run | server µs | two threads | bytes | most used | least used | longest wait |");
+    println!("|---|--:|--:|--:|--:|--:|--:|");
+    for (name, run) in GROUPS {
+        if asked.is_empty() || asked.iter().any(|each| each == name) {
+            run();
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+const GROUPS: [(&str, fn()); 5] = [
+    ("clean", || crowd("crowd, clean", Network::default())),
+    ("rough", || {
+        let network = Network {
+            longest_delay: 6,
+            loss: 0.02,
+            budget: None,
+        };
+        crowd("crowd, rough", network);
+    }),
+    ("quantized", || {
+        let script = script(Workload::Arena, 1.0);
+        report::<Quantized>("arena, quantized", &script, Network::default());
+    }),
+    ("idle", || {
+        let large = Script {
+            clients: 100,
+            ..script(Workload::Idle, 10.0)
+        };
+        report::<Located>("idle", &script(Workload::Idle, 1.0), Network::default());
+        report::<Located>("idle, ten times the objects", &large, Network::default());
+    }),
+    ("royale", || {
+        for (name, scale) in [("royale", 1.0), ("royale, scale 10", 10.0)] {
+            report::<Located>(name, &script(Workload::Royale, scale), Network::default());
+        }
+    }),
+];
+
+fn script(workload: Workload, scale: f64) -> Script {
+    Script::generate(workload, 1, scale, WARM_UP + TICKS)
+}
+
+/// Runs `crowd` without a budget, and then with a third of what that took.
+fn crowd(name: &str, network: Network) {
+    let script = script(Workload::Crowd, 1.0);
+    let demand = report::<Exact>(name, &script, network);
+    let budget = Some((demand / TICK.as_secs_f64() / 3.0) as u32);
+    let name = format!("{name}, a third of its demand");
+    report::<Exact>(&name, &script, Network { budget, ..network });
 }
 
 trait Actor: Replicated + Default + PartialEq + Clone {
@@ -116,9 +151,9 @@ struct Run<A> {
 }
 
 impl<A: Actor> Run<A> {
-    fn new(script: &Script, network: Network) -> Self {
+    fn new(script: &Script, network: Network, threads: usize) -> Self {
         let schema = Schema::builder().register::<A>().build().unwrap();
-        let config = ServerConfig::default().axes(Axes::Xy);
+        let config = ServerConfig::default().axes(Axes::Xy).threads(threads);
         let mut server = Server::with_config(schema.clone(), config).unwrap();
         let peers = (0..script.clients).map(|index| {
             let id = server.connect().unwrap();
@@ -258,7 +293,8 @@ impl<A: Actor> Run<A> {
     }
 
     fn check_views(&self) {
-        for peer in &self.peers {
+        let stride = (self.peers.len() * self.objects.len()).div_ceil(MAX_CHECKED_PAIRS);
+        for peer in self.peers.iter().step_by(stride) {
             for &object in &self.objects {
                 let relevant = self.server.explain(peer.id, object).unwrap().relevant;
                 assert_eq!(peer.client.contains(object), relevant);
@@ -282,10 +318,16 @@ fn routine(error: replicate_runtime::PacketError) -> Result<(), replicate_runtim
     }
 }
 
-/// Prints a row, and returns the mean bytes for a client in a tick.
-fn measure<A: Actor>(name: &str, script: &Script, network: Network) -> f64 {
-    let mut run = Run::<A>::new(script, network);
-    let first_tick = run.peers[0].bytes.len();
+struct Figures {
+    server_us: f64,
+    /// By client and tick, from the start of the warm-up.
+    bytes: Vec<Vec<usize>>,
+    longest_wait: u64,
+}
+
+fn measure<A: Actor>(script: &Script, network: Network, threads: usize) -> Figures {
+    let mut run = Run::<A>::new(script, network, threads);
+    run.peers.iter_mut().for_each(|peer| peer.bytes.clear());
     let (mut times, mut longest_wait) = (Vec::new(), 0);
     for (tick, ops) in script.ticks.iter().enumerate() {
         times.push(run.step(ops));
@@ -295,37 +337,44 @@ fn measure<A: Actor>(name: &str, script: &Script, network: Network) -> f64 {
     }
     times.drain(..WARM_UP);
     times.sort();
-    let measured = |peer: &Peer| {
-        peer.bytes[first_tick + WARM_UP..].iter().sum::<usize>() as f64 / TICKS as f64
-    };
-    let bytes = run.peers.iter().map(measured).sum::<f64>() / run.peers.len() as f64;
-    print!(
-        "| {name} | {:.1} | {bytes:.0} |",
-        times[TICKS / 2].as_secs_f64() * 1e6
-    );
-    if let Some(budget) = network.budget.map(f64::from) {
-        // A second can hold 31 ticks, if it starts and ends with one.
-        let seconds = run
-            .peers
-            .iter()
-            .flat_map(|peer| peer.bytes[first_tick..].windows(31));
-        let most = seconds
-            .map(|ticks| ticks.iter().sum::<usize>())
-            .max()
-            .unwrap() as f64
-            / budget;
-        let least =
-            run.peers.iter().map(measured).fold(f64::MAX, f64::min) / TICK.as_secs_f64() / budget;
-        println!(
-            " {:.1}% | {:.1}% | {longest_wait} ticks |",
-            most * 100.0,
-            least * 100.0
-        );
-        assert!(most <= 1.0, "the budget was exceeded");
-    } else {
-        println!(" | | |");
-    }
+    let bytes = run.peers.iter().map(|peer| peer.bytes.clone()).collect();
     run.settle();
     run.check_views();
+    Figures {
+        server_us: times[TICKS / 2].as_secs_f64() * 1e6,
+        bytes,
+        longest_wait,
+    }
+}
+
+/// Prints a row, and returns the mean bytes for a client in a tick.
+fn report<A: Actor>(name: &str, script: &Script, network: Network) -> f64 {
+    let [one, two] = [1, 2].map(|threads| measure::<A>(script, network, threads));
+    assert!(one.bytes == two.bytes, "threads changed what was sent");
+    let mean = |ticks: &Vec<usize>| ticks[WARM_UP..].iter().sum::<usize>() as f64 / TICKS as f64;
+    let bytes = one.bytes.iter().map(mean).sum::<f64>() / one.bytes.len() as f64;
+    print!(
+        "| {name} | {:.1} | {:.1} | {bytes:.0} |",
+        one.server_us, two.server_us
+    );
+    let Some(budget) = network.budget.map(f64::from) else {
+        println!(" | | |");
+        return bytes;
+    };
+    // A second can hold 31 ticks, if it starts and ends with one.
+    let seconds = one.bytes.iter().flat_map(|ticks| ticks.windows(31));
+    let most = seconds
+        .map(|ticks| ticks.iter().sum::<usize>())
+        .max()
+        .unwrap() as f64
+        / budget;
+    let least = one.bytes.iter().map(mean).fold(f64::MAX, f64::min) / TICK.as_secs_f64() / budget;
+    println!(
+        " {:.1}% | {:.1}% | {} ticks |",
+        most * 100.0,
+        least * 100.0,
+        one.longest_wait
+    );
+    assert!(most <= 1.0, "the budget was exceeded");
     bytes
 }

@@ -1,0 +1,74 @@
+//! The last phase of a tick: each connection's packets, in order of connection.
+
+use std::time::Duration;
+
+use super::Server;
+use super::connection::{Connection, Scratch, Shared};
+use crate::ConnectionId;
+use crate::pack::Footing;
+use crate::prefetch::prefetch;
+
+impl Server {
+    /// Returns the connections that have missed lives of pooled objects.
+    pub(super) fn pack(
+        &mut self,
+        now: Duration,
+        send: &mut dyn FnMut(ConnectionId, &[u8]),
+    ) -> Vec<ConnectionId> {
+        let footing = self.common_footing();
+        #[cfg(feature = "parallel")]
+        let is_packed = self.pack_with_crew(now, footing, send);
+        #[cfg(not(feature = "parallel"))]
+        let is_packed = false;
+        if !is_packed {
+            let Self { world, relevancy, spreader, config, scratch, roster, .. } = self;
+            if let Some(footing) = footing {
+                scratch.workspace.prepare(world, footing, &spreader.common);
+            }
+            let shared = Shared { world, relevancy, watchers: &spreader.watchers, config };
+            pack_each(roster.slots_mut(), now, shared, scratch, send);
+        }
+
+        let mut behind = Vec::new();
+        for Connection { id, views, .. } in self.roster.iter_mut() {
+            self.spreader.watchers.refresh(id.index(), views);
+            if !views.missed_lives.is_empty() {
+                behind.push(*id);
+            }
+        }
+        self.farewells.retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));
+        behind
+    }
+
+    /// The footing of the first connection that is sure to take its changes. Those are encoded
+    /// ahead, for all that acknowledge as it does.
+    fn common_footing(&self) -> Option<Footing> {
+        if self.spreader.common.is_empty() {
+            return None;
+        }
+        let is_taker = |each: &&Connection| each.budget.is_none() && !each.views.inbox.is_empty();
+        self.roster.iter().find(is_taker)?.footing(self.world.tick, &self.config)
+    }
+}
+
+/// Sends the packets of some connections. Those of one never depend on which others are among them.
+pub(super) fn pack_each(
+    slots: &mut [Option<Connection>],
+    now: Duration,
+    shared: Shared<'_>,
+    scratch: &mut Scratch,
+    send: &mut dyn FnMut(ConnectionId, &[u8]),
+) {
+    for index in 0..slots.len() {
+        slots.get(index + 4).into_iter().for_each(prefetch);
+        for stage in 0..3 {
+            if let Some(Some(connection)) = slots.get(index + 3 - stage) {
+                connection.views.prefetch(stage);
+            }
+        }
+        if let Some(connection) = &mut slots[index] {
+            let id = connection.id;
+            connection.send(now, shared, scratch, &mut |packet| send(id, packet));
+        }
+    }
+}
