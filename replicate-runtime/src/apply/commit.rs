@@ -9,6 +9,7 @@ use crate::array::{ItemId, Patch};
 use crate::declare::Incoming;
 use crate::mask::PropertySet;
 use crate::notify::{Bound, ItemNews, Occasion, Stage};
+use crate::prefetch::Trail;
 use crate::schema::Layout;
 use crate::state::{Flag, RowId};
 use crate::wire::{Coding, Standing, Terms};
@@ -29,25 +30,30 @@ pub(super) struct Notice {
 
 impl Copies {
     /// `newest` is the newest tick of any packet, this batch's included.
-    pub fn commit(&mut self, batch: &Batch, newest: u64) {
+    pub fn commit(&mut self, batch: &mut Batch, newest: u64) {
         for (id, text) in &batch.names {
             let names = &mut self.capture.vocabulary.names;
             self.defined_names += usize::from(names.text(*id).is_none());
             names.define(*id, text);
         }
-        let mut start = 0;
+        let (mut start, mut heads) = (0, std::mem::take(&mut batch.heads));
         for &end in batch.barriers.iter().chain([&batch.staged.len()]) {
             let (part, rest) = batch.staged[start..].split_at(end - start);
             if rest.is_empty() || !self.calls_span(part, rest) {
-                self.commit_part(part, batch, newest);
+                self.commit_part(part, batch, newest, &mut heads);
                 start = end;
             }
         }
+        batch.heads = heads;
     }
 
-    fn commit_part(&mut self, part: &[Staged], batch: &Batch, newest: u64) {
+    fn commit_part(&mut self, part: &[Staged], batch: &Batch, newest: u64, heads: &mut Trail<1>) {
         let has_calls = !self.held.is_empty();
         for staged in part {
+            if let Some(head) = self.record_routine(staged, batch, newest) {
+                heads.note([head]);
+                continue;
+            }
             match staged.freezes() {
                 true if has_calls => {}
                 true => self.freeze(staged, batch.tick),
@@ -77,7 +83,7 @@ impl Copies {
     }
 
     /// Adds an update to its object's history, and applies it if it is the newest.
-    #[inline]
+    #[inline(never)]
     fn record(&mut self, staged: &Staged, batch: &Batch, newest: u64) {
         let (decoded, tick) = (&batch.decoded, staged.coding.tick(batch.tick));
         let index = staged

@@ -27,24 +27,27 @@ pub enum ReceiveHook {
 
 /// A slot of the server's that the client has heard of. It outlives its copies, so that a late
 /// packet cannot bring one back.
+///
+/// What every update reads is in its first cache line.
+#[repr(C, align(64))]
 pub(crate) struct Slot {
-    /// The latest object in it.
-    pub(super) id: ObjectId,
-    pub(super) object_type: usize,
     pub(super) head: RowId,
     /// Where the copy's value is, while there is one.
     pub(super) place: Option<u32>,
-    /// Whether that object is known to be gone for good.
+    /// Whether the latest object in it is known to be gone for good.
     pub(super) destroyed: bool,
     /// Whether the game has had the copy mutably, so that it may differ from its version.
     pub(super) edited: bool,
+    /// By [`ReceiveHook`].
+    pub hooks_off: [bool; 2],
+    pub(super) ticket: ChangeTicket,
     /// The tick of the notice that froze the copy, or 0 if it is not frozen.
     pub frozen_at: u64,
     pub(super) kin: Kin,
-    /// By [`ReceiveHook`].
-    pub hooks_off: [bool; 2],
+    /// The latest object in it.
+    pub(super) id: ObjectId,
+    pub(super) object_type: usize,
     pub tag: Option<u64>,
-    pub(super) ticket: ChangeTicket,
     /// Its entry in `notices`, while a packet is applied.
     pub(super) notice: Option<u32>,
 }

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::Copies;
 use super::arrays::{Patches, Target};
+use super::routine::Routine;
 use crate::mask::ones;
+use crate::prefetch::Trail;
 use crate::state::{Flag, RowId};
 use crate::wire::{
     BitReader, Coding, Decoded, Heading, Item, Lead, PacketError, Parcels, Sections, Update,
@@ -25,6 +27,7 @@ pub(super) struct Staged {
     pub arrays: Range<u32>,
     pub removal: Option<DespawnReason>,
     pub coding: Coding,
+    pub routine: Option<Routine>,
 }
 
 impl Staged {
@@ -49,6 +52,9 @@ pub(crate) struct Batch {
     /// Whether an update was left out because a spawn or a name that it needs has not arrived.
     pub skipped: bool,
     pub parcels: Parcels,
+    /// What routine updates read to find their copies and bases, and the rows that they leave.
+    pub(super) lookups: Trail<5>,
+    pub(super) heads: Trail<1>,
 }
 
 impl Batch {
@@ -58,6 +64,10 @@ impl Batch {
         tick: u64,
         input: &mut BitReader<'_>,
     ) -> Result<(), PacketError> {
+        if tick > self.tick {
+            self.lookups.rewind();
+            self.heads.rewind();
+        }
         (self.tick, self.skipped) = (tick, false);
         self.staged.clear();
         self.barriers.clear();
@@ -106,7 +116,15 @@ impl Batch {
             Coding::Delta { base, older } => Lead::new(tick - base, base - older),
             _ => Lead::default(),
         };
-        for slot in ones(objects) {
+        let mut left = objects;
+        loop {
+            if let (Some(page), Coding::Delta { base, older }) = (page, coding) {
+                left = self.stage_routine(copies, (block, page), left, [base, older], input);
+            }
+            let Some(slot) = ones(left).next() else {
+                return Ok(());
+            };
+            left &= left - 1;
             let known = page.and_then(|page| page.slot(slot));
             let latest = known.map(|index| &copies.slots[index]);
             let head = latest.map_or(RowId::DEFAULTS, |slot| slot.head);
@@ -163,9 +181,9 @@ impl Batch {
                 arrays,
                 removal,
                 coding,
+                routine: None,
             });
         }
-        Ok(())
     }
 
     /// The type of a block's objects, which never changes.

@@ -11,6 +11,7 @@ mod interest;
 mod lifetime;
 mod reassembly;
 mod references;
+mod routine;
 mod smoothing;
 mod written;
 

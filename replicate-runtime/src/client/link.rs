@@ -57,7 +57,7 @@ impl Link {
                 mail.channel.check(&self.batch.parcels)?;
                 mail.receive(now, newest, &self.batch.parcels, copies);
             }
-            copies.commit(&self.batch, newest);
+            copies.commit(&mut self.batch, newest);
             self.received.insert(header.sequence, self.batch.skipped);
         }
         self.clock.record(header.tick, now);
@@ -76,7 +76,7 @@ impl Link {
                 return Err(PacketError::OutOfBounds);
             }
             self.batch.decode(copies, tick, input)?;
-            copies.commit(&self.batch, self.tick);
+            copies.commit(&mut self.batch, self.tick);
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::{EventObject, Fields, Warning};
 use crate::mask::PropertySet;
-use crate::prefetch::prefetch;
+use crate::prefetch::Address;
 use crate::{ObjectId, TypeDescriptor};
 
 /// Enough for thousands of connections to open and close between two drains.
@@ -83,7 +83,7 @@ impl<E: Queued> EventQueue<E> {
     #[inline]
     pub fn prefetch(&self, ticket: ChangeTicket) {
         if let Some(event) = self.events.get(ticket.0.wrapping_sub(self.first) as usize) {
-            prefetch(event);
+            Address::of(event).prefetch();
         }
     }
 

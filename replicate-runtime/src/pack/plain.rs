@@ -40,10 +40,21 @@ impl<'a> PlainDeltas<'a> {
         let block = &world.blocks[block];
         let table = &world.shelves[block.object_type].table;
         let (history, layout) = (&table.history, &*table.layout);
-        let is_small = layout.properties.len() <= Row::WRITTEN_BITS && layout.arrays.is_empty();
-        let group = layout.groups.first().filter(|_| is_small)?;
+        let group = layout.groups.first().filter(|_| layout.is_small)?;
         let lead = Lead::new(world.tick - base, base - older);
         Some(Self { block, history, layout, group, base, older, lead, audience })
+    }
+
+    #[inline(always)]
+    fn steps(&self, [new, base, older]: [Row<'_>; 3]) -> (u64, u64) {
+        let step =
+            |to: Row<'_>, from: Row<'_>| self.layout.differing_rows([to.values(), from.values()]);
+        match (step(new, base), step(base, older)) {
+            (changed, moving) if (changed | moving) & self.group.out_of_line == 0 => {
+                (changed, moving)
+            }
+            _ => new.steps(base, older, self.group),
+        }
     }
 
     /// Returns `None`, having written nothing, if the object's delta is not plain.
@@ -55,7 +66,7 @@ impl<'a> PlainDeltas<'a> {
         let (older, written_before, follows) = step_back(history, base, self.older);
         let (changed, moving) = match is_next && follows {
             true => (written, written_before),
-            false => new.steps(base, older, group),
+            false => self.steps([new, base, older]),
         };
         // A run can have objects that are newer than its bases, whose updates nobody takes.
         debug_assert!(older.tick() == 0 || (changed, moving) == new.steps(base, older, group));

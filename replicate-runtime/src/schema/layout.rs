@@ -6,12 +6,15 @@ use super::ArrayLayout;
 use super::node::{Content, Form, Meaning, Node, Number};
 use crate::declare::{Condition, PropertyDescriptor};
 use crate::mask::{PropertySet, below, ones};
-use crate::state::Blobs;
+use crate::state::{Blobs, Row};
 
 /// A value of varying size is kept in its row, padded, if it can take no more words than this.
 const INLINE_WORDS: usize = 8;
 /// The same for a value of one size. A longer one is shared between the rows in which it is equal.
 const INLINE_FIXED_WORDS: usize = 32;
+
+/// The words in the narrowest vector register.
+const LANES: usize = 4;
 
 pub(crate) struct Property {
     pub node: Node,
@@ -101,6 +104,12 @@ fn plain_numbers(node: &Node, mut offset: usize) -> Option<Box<[(usize, Number)]
     members.iter().map(number).collect()
 }
 
+/// All ones if two words differ. With a mask in place of a choice, the compiler uses vectors.
+#[inline(always)]
+fn unequal(a: u32, b: u32) -> u32 {
+    u32::from(a != b).wrapping_neg()
+}
+
 pub(crate) struct Layout {
     pub properties: Box<[Property]>,
     /// The words of all properties in a row.
@@ -108,6 +117,10 @@ pub(crate) struct Layout {
     pub groups: Box<[Group]>,
     /// For each word of a row, its property as a member of that property's group.
     word_owners: Box<[u64]>,
+    /// The same for a small type, in half the width, so that twice as many fit in a vector.
+    small_owners: Box<[u32]>,
+    /// Whether it has from 1 to 32 properties and no fast array, as the quickest paths need.
+    pub is_small: bool,
     /// The offsets of the properties that are not inline.
     pub blob_offsets: Box<[usize]>,
     /// The indices of the properties that have a condition.
@@ -170,10 +183,13 @@ impl Layout {
             groups[array.property / 64].arrays |= 1 << (array.property % 64);
         }
         let owners = properties.iter().enumerate().flat_map(|(index, property)| {
-            std::iter::repeat_n(1 << (index % 64), property.words.len())
+            std::iter::repeat_n(1_u64 << (index % 64), property.words.len())
         });
+        let is_small = (1..=Row::WRITTEN_BITS).contains(&properties.len()) && arrays.is_empty();
         Self {
             groups,
+            small_owners: owners.clone().filter(|_| is_small).map(|owner| owner as u32).collect(),
+            is_small,
             word_owners: owners.collect(),
             row_words,
             blob_offsets: blobs.map(|property| property.words.start).collect(),
@@ -196,6 +212,27 @@ impl Layout {
     pub fn differing(&self, words: &Range<usize>, a: &[u32], b: &[u32]) -> u64 {
         let pairs = self.word_owners[words.clone()].iter().zip(a.iter().zip(b));
         pairs.fold(0, |found, (&owner, (a, b))| found | if a == b { 0 } else { owner })
+    }
+
+    /// As `differing`, for whole rows of a small type.
+    #[inline(always)]
+    pub fn differing_rows(&self, [a, b]: [&[u32]; 2]) -> u64 {
+        let (owners, len) = (&self.small_owners[..], self.small_owners.len());
+        let (a, b) = (&a[..len], &b[..len]);
+        let compare = |found: [u32; LANES], [owners, a, b]: [&[u32; LANES]; 3]| {
+            std::array::from_fn(|lane| found[lane] | owners[lane] & unequal(a[lane], b[lane]))
+        };
+        // The last words go first, and may be compared again, so that there is no remainder.
+        let [Some(last_owners), Some(last_a), Some(last_b)] = [owners, a, b].map(<[_]>::last_chunk)
+        else {
+            return self.differing(&(0..len), a, b);
+        };
+        let mut found = compare([0; LANES], [last_owners, last_a, last_b]);
+        let [owners, a, b] = [owners, a, b].map(|words| words[..len - 1].as_chunks().0);
+        for ((owners, a), b) in owners.iter().zip(a).zip(b) {
+            found = compare(found, [owners, a, b]);
+        }
+        found.into_iter().fold(0, |all, lane| all | lane).into()
     }
 
     /// As `differing`, for `a` and `b`, and for `b` and `c`.

@@ -8,14 +8,15 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::blobs::{Blobs, write_padded};
-use super::row::{FLAGS, Flag, OBJECT_FLAGS, PREVIOUS, Row, RowId, TICK};
+use super::row::{FLAGS, Flag, Flags, OBJECT_FLAGS, PREVIOUS, Row, RowId, ShortRows, TICK};
 use crate::mask::PropertySet;
-use crate::prefetch::prefetch_ends;
+use crate::prefetch::{LINE_BYTES, prefetch_ends};
 use crate::schema::Layout;
 use crate::value::{Capture, Overwrite, Setting, Vocabulary};
 
 /// How many rows ahead of their use those that are reused or dropped are prefetched.
 const LOOKAHEAD: usize = 8;
+const LINE_WORDS: usize = LINE_BYTES / size_of::<u32>();
 
 /// Rows that are no longer heads, oldest first.
 #[derive(Default)]
@@ -51,7 +52,9 @@ pub(crate) struct History {
     pub(super) layout: Arc<Layout>,
     header_words: usize,
     stride: usize,
+    /// The rows start at `origin`, on a cache line, so that each lies across as few as it can.
     words: Vec<u32>,
+    origin: usize,
     free: Vec<RowId>,
     pub(super) blobs: Blobs,
     superseded: Superseded,
@@ -78,6 +81,7 @@ impl History {
             header_words,
             stride: words.len(),
             words,
+            origin: 0,
             free: Vec::new(),
             blobs,
             superseded: Superseded::default(),
@@ -88,7 +92,7 @@ impl History {
 
     #[inline]
     fn start(&self, row: RowId) -> usize {
-        row.0 as usize * self.stride
+        self.origin + row.0 as usize * self.stride
     }
 
     #[inline(always)]
@@ -176,8 +180,17 @@ impl History {
 
     #[inline(never)]
     fn add_spare(&mut self) -> RowId {
-        let row = RowId((self.words.len() / self.stride) as u32);
-        self.words.extend_from_within(..self.stride);
+        let used = self.words.len() - self.origin;
+        self.words.reserve(self.stride + LINE_WORDS);
+        let origin = self.words.as_ptr().addr().wrapping_neg() / size_of::<u32>() % LINE_WORDS;
+        if origin != self.origin {
+            self.words.resize(self.words.len().max(origin + used), 0);
+            self.words.copy_within(self.origin..self.origin + used, origin);
+            self.words.truncate(origin + used);
+            self.origin = origin;
+        }
+        self.words.extend_from_within(origin..origin + self.stride);
+        let row = RowId((used / self.stride) as u32);
         self.free.push(row);
         row
     }
@@ -211,6 +224,38 @@ impl History {
         self.words[start..][..=FLAGS].copy_from_slice(&header);
         self.inherited.push(tick, head);
         row
+    }
+
+    /// Its rows, if each one's flags are one word.
+    #[inline(always)]
+    pub fn short_rows(&self) -> Option<ShortRows<'_>> {
+        let (words, stride) = (&self.words[self.origin..], self.stride);
+        (self.header_words == FLAGS + 1 && stride > FLAGS).then_some(ShortRows {
+            history: self,
+            words,
+            stride,
+        })
+    }
+
+    /// Puts a version with a short header in the place of `head`, which is not the defaults.
+    /// `now` is the newest tick of any row.
+    #[inline(always)]
+    pub fn append(
+        &mut self,
+        head: &mut RowId,
+        (tick, flags, values): (u64, Flags, &[u32]),
+        now: u64,
+    ) -> Row<'_> {
+        let row = self.spare();
+        self.free.pop();
+        let start = self.start(row);
+        let (header, stored) =
+            self.words[start..][..FLAGS + 1 + values.len()].split_at_mut(FLAGS + 1);
+        header.copy_from_slice(&[tick as u32, (tick >> 32) as u32, head.0, flags.0]);
+        stored.copy_from_slice(values);
+        self.layout.blob_offsets.iter().for_each(|&offset| self.blobs.share(values[offset]));
+        self.superseded.push(now, std::mem::replace(head, row));
+        Row::short(self, &self.words[start..][..FLAGS + 1 + values.len()])
     }
 
     /// Sets what [`Row::written`] gives.
@@ -292,10 +337,10 @@ impl History {
 
     /// Gives a row the default's long values, once its own will not be read again.
     pub fn release_blobs(&mut self, row: RowId) {
-        let values = self.start(row) + self.header_words;
+        let [defaults, values] =
+            [RowId::DEFAULTS, row].map(|row| self.start(row) + self.header_words);
         for property in self.layout.properties.iter().filter(|property| !property.inline) {
-            let (default, place) =
-                (self.header_words + property.words.start, values + property.words.start);
+            let (default, place) = (defaults + property.words.start, values + property.words.start);
             self.blobs.share(self.words[default]);
             self.blobs.release(self.words[place]);
             self.words.copy_within(default..default + property.words.len(), place);

@@ -2,6 +2,7 @@
 
 use super::History;
 use crate::mask::ones;
+use crate::prefetch::Address;
 use crate::schema::{Group, Property};
 use crate::smooth::Marks;
 
@@ -49,6 +50,34 @@ impl Flag {
     }
 }
 
+/// A row's first word of flags.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Flags(pub(super) u32);
+
+/// The rows of a history in which each one's flags are one word. They are found with fewer checks.
+#[derive(Clone, Copy)]
+pub(crate) struct ShortRows<'a> {
+    pub(super) history: &'a History,
+    pub(super) words: &'a [u32],
+    pub(super) stride: usize,
+}
+
+impl<'a> ShortRows<'a> {
+    #[inline(always)]
+    pub fn get(self, row: RowId) -> Row<'a> {
+        Row::short(self.history, &self.words[row.0 as usize * self.stride..][..self.stride])
+    }
+
+    /// The version in force at `tick`, which is within the history, in the chain from `from`.
+    #[inline(always)]
+    pub fn at(self, mut from: (RowId, Row<'a>), tick: u64) -> (RowId, Row<'a>) {
+        while from.1.tick() > tick {
+            from = (from.1.previous(), self.get(from.1.previous()));
+        }
+        from
+    }
+}
+
 /// One version of an object.
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
@@ -83,6 +112,23 @@ impl<'a> Row<'a> {
         let (word, bit) = flag.word_and_bit();
         let word = if word == FLAGS { self.header[FLAGS] } else { self.flags[word - FLAGS - 1] };
         word & bit != 0
+    }
+
+    /// A row whose flags are one word.
+    #[inline(always)]
+    pub(super) fn short(history: &'a History, words: &'a [u32]) -> Self {
+        let (header, values) = words.split_first_chunk().expect("a row has a header");
+        Self { history, header, flags: &[], values }
+    }
+
+    #[inline]
+    pub fn first_flags(self) -> Flags {
+        Flags(self.header[FLAGS])
+    }
+
+    #[inline]
+    pub fn address(self) -> Address {
+        Address::of(self.header)
     }
 
     /// A property's wire form, perhaps with zeros after it.

@@ -49,7 +49,7 @@ pub trait Wire: Sized + 'static {
     fn load(spec: &Spec, input: &mut Restore<'_>) -> Self;
 
     /// As `load`, but keeps buffers and the `skip` fields of nested values.
-    #[inline]
+    #[inline(always)]
     fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
         *self = Self::load(spec, input);
     }

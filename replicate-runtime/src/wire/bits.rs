@@ -284,12 +284,18 @@ fn short_word(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
 }
 
+#[cold]
+fn last_word(bytes: &[u8], start: usize) -> u64 {
+    short_word(&bytes[start..])
+}
+
 #[inline(always)]
 fn load(bytes: &[u8]) -> u64 {
     u64::from_le_bytes(*bytes.first_chunk().expect("a writer's buffer runs past its bits"))
 }
 
 /// Reads what a [`BitWriter`] wrote, from bytes that cannot be trusted.
+#[derive(Clone, Copy)]
 pub(crate) struct BitReader<'a> {
     bytes: &'a [u8],
     position: usize,
@@ -305,13 +311,23 @@ impl<'a> BitReader<'a> {
         self.bytes.len() * 8 - self.position
     }
 
+    /// Has `read` work on a copy, so that a call which is not inlined does not force this reader
+    /// out of registers.
+    #[inline(always)]
+    pub fn lend<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let mut copy = *self;
+        let result = read(&mut copy);
+        self.position = copy.position;
+        result
+    }
+
     /// At least the next 56 bits, with zeros past the end.
     #[inline(always)]
     pub fn peek(&self) -> u64 {
-        let rest = &self.bytes[self.position / 8..];
-        let word = match rest.first_chunk() {
-            Some(&bytes) => u64::from_le_bytes(bytes),
-            None => short_word(rest),
+        let start = self.position / 8;
+        let word = match self.bytes.get(start..start + 8) {
+            Some(bytes) => load(bytes),
+            None => last_word(self.bytes, start),
         };
         word >> (self.position % 8)
     }
@@ -337,13 +353,13 @@ impl<'a> BitReader<'a> {
         Ok((high | low & below(WORD_BITS)) & below(len))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn flag(&mut self) -> Result<bool, PacketError> {
         Ok(self.bits(1)? == 1)
     }
 
     /// Reads a [`BitWriter::small`] number that must not be above `max`.
-    #[inline]
+    #[inline(always)]
     pub fn small(&mut self, max: u64) -> Result<u64, PacketError> {
         let len = self.peek().trailing_zeros().min(WORD_BITS);
         self.skip(len + 1)?;

@@ -10,6 +10,7 @@ mod control;
 mod header;
 mod number;
 mod parcel;
+mod plain;
 mod pool;
 mod section;
 mod update;
@@ -24,11 +25,10 @@ pub(crate) use control::{Control, Message, VERSION, Welcome};
 pub(crate) use header::{Header, Kind, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
 pub(crate) use number::Lead;
 pub(crate) use parcel::{Label, Numbering, PIECE_BYTES, PIECE_WINDOW, Parcel, Parcels, Topic};
+pub(crate) use plain::write_plain_delta;
 pub(crate) use pool::PoolNotice;
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
-pub(crate) use update::{
-    Absolute, Decoded, Descent, Meter, Standing, Terms, Update, UpdateWriter, write_plain_delta,
-};
+pub(crate) use update::{Absolute, Decoded, Descent, Meter, Standing, Terms, Update, UpdateWriter};
 pub(crate) use value::{ValueReader, ValueWriter};
 
 /// The smallest packet size. Every control message and name fits in it.

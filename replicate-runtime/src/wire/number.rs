@@ -5,7 +5,7 @@
 //! those bases can share the bits. All arithmetic is on integers, so every platform agrees.
 
 use super::PacketError;
-use super::bits::{BitReader, BitWriter, Code, at_most, unzigzag, width, zigzag};
+use super::bits::{BitReader, BitWriter, Code, WORD_BITS, at_most, unzigzag, width, zigzag};
 use crate::mask::below;
 use crate::schema::{Meaning, Number};
 
@@ -29,6 +29,8 @@ const ESCAPE: usize = 17;
 /// The length of each symbol's code, fitted to an even mix of vehicles, crowds and exact floats.
 const CODE_LENS: [u32; 18] = [7, 6, 6, 5, 4, 3, 3, 3, 3, 3, 4, 4, 5, 6, 6, 7, 5, 6];
 const MAX_CODE_LEN: u32 = 7;
+/// A difference this wide is within a word of the start of its code.
+const SHORT_ERROR_BITS: u32 = WORD_BITS - MAX_CODE_LEN;
 
 /// Each symbol's canonical prefix code, and the symbol with which each run of bits starts.
 const CODES: ([u8; 18], [u8; 1 << MAX_CODE_LEN]) = {
@@ -165,6 +167,7 @@ impl Number {
         })
     }
 
+    /// It takes the common codes from one look at the input.
     #[inline(always)]
     pub(super) fn read_change(
         &self,
@@ -172,18 +175,31 @@ impl Number {
         lead: Lead,
         input: &mut BitReader<'_>,
     ) -> Result<u64, PacketError> {
+        let word = input.peek();
         if base == older || !self.quantity {
-            return if input.flag()? { self.read_new(base, input) } else { Ok(base) };
+            input.skip(1)?;
+            return match word & 1 {
+                0 => Ok(base),
+                _ => input.lend(|input| self.read_new(base, input)),
+            };
         }
         let (step, step_width) = self.step(base, older, lead);
-        let symbol = usize::from(CODES.1[(input.peek() & below(MAX_CODE_LEN)) as usize]);
-        input.skip(CODE_LENS[symbol])?;
-        let error = match symbol {
-            UNCHANGED => return Ok(base),
-            ESCAPE => input.sized(self.bits)?,
-            _ => {
-                let error_width = (step_width + WIDER).wrapping_sub(symbol as u32);
-                input.below_top_bit(at_most(error_width.into(), self.bits.into())? as u32)?
+        let symbol = usize::from(CODES.1[(word & below(MAX_CODE_LEN)) as usize]);
+        let (code_len, error_width) =
+            (CODE_LENS[symbol], (step_width + WIDER).wrapping_sub(symbol as u32));
+        let error = if symbol < UNCHANGED && error_width <= self.bits.min(SHORT_ERROR_BITS) {
+            let top_bit = (1_u64 << error_width) >> 1;
+            input.skip(code_len + error_width.saturating_sub(1))?;
+            top_bit | word >> code_len & top_bit.saturating_sub(1)
+        } else {
+            input.skip(code_len)?;
+            match symbol {
+                UNCHANGED => return Ok(base),
+                ESCAPE => input.lend(|input| input.sized(self.bits))?,
+                _ => {
+                    let error_width = at_most(error_width.into(), self.bits.into())? as u32;
+                    input.lend(|input| input.below_top_bit(error_width))?
+                }
             }
         };
         self.offset(base.wrapping_add(step), error)
@@ -204,6 +220,7 @@ impl Number {
 
     #[inline]
     fn offset(&self, from: u64, zigzagged: u64) -> Result<u64, PacketError> {
-        at_most(from.wrapping_add(unzigzag(zigzagged) as u64) & below(self.bits), self.max)
+        let spare = 64 - self.bits;
+        at_most(from.wrapping_add(unzigzag(zigzagged) as u64) << spare >> spare, self.max)
     }
 }

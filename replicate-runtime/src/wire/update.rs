@@ -3,13 +3,14 @@
 
 use std::ops::Range;
 
-use super::bits::{BitReader, BitWriter, Code, WORD_BITS};
+use super::bits::{BitReader, BitWriter};
 use super::number::Lead;
+use super::plain::read_plain_delta;
 use super::value::{Listing, ValueReader, ValueWriter};
 use super::{MAX_HISTORY_TICKS, PacketError};
 use crate::ObjectId;
 use crate::mask::{PropertySet, ones};
-use crate::schema::{Layout, Property};
+use crate::schema::Layout;
 use crate::smooth::Marks;
 use crate::state::Row;
 
@@ -178,46 +179,6 @@ impl<M: Meter> UpdateWriter<'_, M> {
     }
 }
 
-/// Writes what [`UpdateWriter::delta`] would, for a type of one group whose `carried` properties
-/// are all plain numbers, and none of whose properties has returned to its base's value.
-///
-/// It returns `None`, having written nothing, if it meets a code that is not short.
-#[inline(always)]
-pub(crate) fn write_plain_delta(
-    properties: &[Property],
-    [new, base, older]: [&[u32]; 3],
-    (listed, carried): (u64, u64),
-    lead: Lead,
-    out: &mut BitWriter,
-) -> Option<()> {
-    let (base, older) = (&base[..new.len()], &older[..new.len()]);
-    // Each word can take two codes: one in the listing, and its change.
-    let (mut pen, mut next) = (out.pen((2 * new.len() + 1) * WORD_BITS as usize), 0);
-    let (set, clear) = (Code { bits: 1, len: 1 }, Code { bits: 0, len: 1 });
-    for position in ones(listed) {
-        pen.put(set.and(Code::small((position - next) as u64)).and(clear));
-        next = position + 1;
-    }
-    pen.put(clear);
-    for position in ones(carried) {
-        for &(offset, ref number) in &properties[position].numbers {
-            let word = |offset: usize| [new[offset], base[offset], older[offset]].map(u64::from);
-            let mut values = word(offset);
-            if number.wide {
-                let high = word(offset + 1);
-                values = std::array::from_fn(|row| values[row] | high[row] << 32);
-            }
-            let [head, rest] = number.change_code(values, lead)?;
-            if head.len + rest.len > WORD_BITS {
-                return None;
-            }
-            pen.put(head.and(rest));
-        }
-    }
-    pen.lift();
-    Some(())
-}
-
 /// An update that has been read and not yet applied.
 #[derive(Default)]
 pub(crate) struct Update {
@@ -325,6 +286,26 @@ impl Decoded {
         self.terms.push(terms);
         let (terms, values) = (Some(self.terms.len() as u32 - 1), first..self.values.len() as u32);
         Ok(Update { terms, values, ..Update::default() })
+    }
+
+    /// As `read_delta`, for a small type and a delta that `read_plain_delta` takes. It also gives
+    /// the new row. `withheld` is as of the base.
+    #[inline(always)]
+    pub fn read_plain_delta(
+        &mut self,
+        layout: &Layout,
+        bases: [Row<'_>; 2],
+        withheld: u64,
+        lead: Lead,
+        input: &mut BitReader<'_>,
+    ) -> Option<(Update, &[u32])> {
+        let (bases, row) = (bases.map(Row::values), self.words.len());
+        let barred = layout.groups[0].composite | withheld;
+        let sets = (layout.differing_rows(bases) & !withheld, barred);
+        self.words.extend_from_slice(bases[0]);
+        let new = &mut self.words[row..];
+        read_plain_delta(&layout.properties, (new, bases), sets, lead, input)?;
+        Some((Update { row: Some(row as u32), ..Update::default() }, new))
     }
 
     /// `copy_age` is how many ticks the update is ahead of the client's copy.

@@ -26,7 +26,7 @@ impl Listing {
     }
 
     /// The next index, which is below `len`.
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         len: usize,
