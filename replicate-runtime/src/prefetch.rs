@@ -10,6 +10,13 @@ pub(crate) const LINE_BYTES: usize = 64;
 /// The hardware follows anything longer by itself.
 const MAX_BYTES: usize = 16 * LINE_BYTES;
 
+/// Loads a value, and waits for it. In a short loop many such loads overlap, and unlike a long
+/// burst of prefetches none is dropped.
+#[inline(always)]
+pub(crate) fn warm<T: Copy>(value: T) {
+    std::hint::black_box(value);
+}
+
 /// Starts loading a value.
 #[inline(always)]
 pub(crate) fn prefetch<T: ?Sized>(value: &T) {
@@ -44,7 +51,14 @@ impl Address {
         Self((&raw const *value).addr())
     }
 
-    /// Starts loading the value's first line.
+    /// Those of a value's first and last bytes.
+    #[inline(always)]
+    pub fn ends_of<T>(value: &T) -> [Self; 2] {
+        let start = Self::of(value);
+        [start, Self(start.0 + size_of::<T>().saturating_sub(1))]
+    }
+
+    /// Starts loading its line.
     #[inline(always)]
     pub fn prefetch(self) {
         line(std::ptr::without_provenance(self.0));
@@ -62,6 +76,8 @@ pub(crate) struct Trail<const N: usize> {
 }
 
 impl<const N: usize> Trail<N> {
+    /// Steps are prefetched this many at once, so that their pages are looked up together.
+    const BURST: usize = if N > 2 { 2 } else { 8 };
     const LOOKAHEAD: usize = 8;
     const MAX_STEPS: usize = 1 << 16;
 
@@ -69,16 +85,23 @@ impl<const N: usize> Trail<N> {
     pub fn rewind(&mut self) {
         self.steps.truncate(self.noted);
         (self.taken, self.noted) = (0, 0);
-        self.steps.iter().take(Self::LOOKAHEAD).flatten().for_each(|each| each.prefetch());
     }
 
-    /// Prefetches for a later step.
+    /// Prefetches for later steps.
     #[inline(always)]
     pub fn take_step(&mut self) {
-        if let Some(step) = self.steps.get(self.taken + Self::LOOKAHEAD) {
-            step.iter().for_each(|each| each.prefetch());
+        if self.taken.is_multiple_of(Self::BURST) {
+            self.burst();
         }
         self.taken += 1;
+    }
+
+    #[inline(always)]
+    fn burst(&self) {
+        let first = if self.taken == 0 { 0 } else { self.taken + Self::LOOKAHEAD };
+        let end = self.steps.len().min(self.taken + Self::LOOKAHEAD + Self::BURST);
+        let steps = self.steps.get(first..end).unwrap_or_default();
+        steps.as_flattened().iter().for_each(|each| each.prefetch());
     }
 
     /// Notes what the next tick will read in a step that has been taken. Some may go unnoted.

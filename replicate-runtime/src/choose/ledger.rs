@@ -4,6 +4,8 @@
 //! that it was permitted then. Any such tick can be a base. Only what the connection may see is
 //! written here, so withheld values cannot steer the choice of bases.
 
+use crate::prefetch::warm;
+
 /// What happened in one tick.
 #[derive(Clone, Copy, Default)]
 struct Entry {
@@ -63,6 +65,11 @@ impl Ledger {
             self.entries.insert(place, Entry { tick, ..Entry::default() });
         }
         &mut self.entries[place]
+    }
+
+    #[inline(always)]
+    pub fn warm(&self) {
+        warm(self.entries.last().map(|entry| entry.tick));
     }
 
     /// Empties it, and keeps its buffers.

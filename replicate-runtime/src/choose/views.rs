@@ -87,10 +87,15 @@ impl Views {
                 self.queue.iter().take(PREFETCHED_VIEWS).for_each(|&index| fetch(index));
             }
             _ => {
-                let views = self.queue.iter().take(PREFETCHED_VIEWS).map(|&index| &self[index]);
-                views.filter_map(|view| view.backlog.as_deref()).for_each(prefetch);
+                self.first_queued().filter_map(|view| view.backlog.as_deref()).for_each(prefetch);
             }
         }
+    }
+
+    /// As many of the views that have a backlog as are worth warming.
+    #[inline(always)]
+    pub fn first_queued(&self) -> impl Iterator<Item = &View> {
+        self.queue.iter().take(PREFETCHED_VIEWS).map(|&index| &self[index])
     }
 
     /// Tidies each backlog as [`View::tidy`] does, and drops those that are left empty.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use crate::choose::Ending;
+use crate::prefetch::warm;
 use crate::timing::KEEP_ALIVE;
 use crate::wire::{Ack, Chunks, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
 
@@ -12,6 +13,7 @@ use crate::wire::{Ack, Chunks, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
 const MAX_IN_FLIGHT: usize = SEQUENCE_WINDOW as usize / 2;
 /// With this many, not even those.
 const MAX_WITH_PROBES: usize = SEQUENCE_WINDOW as usize - 1;
+const WARMED_CARGO: usize = 48;
 const ASSUMED_ROUND_TRIP: Duration = Duration::from_millis(100);
 const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(10);
 /// A keep-alive is also due after this many ticks, for a game whose clock runs slowly.
@@ -143,6 +145,23 @@ impl Flight {
 
     pub fn round_trip(&self) -> Option<Duration> {
         self.round_trip.map(|round_trip| round_trip.smoothed)
+    }
+
+    #[inline(always)]
+    pub fn warm_packets(&self) {
+        warm((self.loaded, self.newest_acked, self.last_sent.is_some()));
+        warm(
+            [self.packets.front(), self.packets.back()]
+                .map(|end| end.map(|packet| packet.resolved)),
+        );
+    }
+
+    #[inline(always)]
+    pub fn warm_awaited_cargo(&self) {
+        if self.packets.front().is_some_and(|packet| packet.is_awaited) {
+            let cargo = self.cargo.iter().take(WARMED_CARGO).step_by(2);
+            cargo.for_each(|cargo| warm(matches!(cargo, Cargo::Objects(_))));
+        }
     }
 
     /// The place of the first packet after the newest that has been acknowledged.

@@ -112,15 +112,15 @@ impl World {
             let id = block.id(index, slot);
             block.slots[slot].shadow = new;
             block.news.changed.iter_mut().for_each(|objects| *objects |= id.bit());
-            let changes = (changed, std::iter::empty());
-            shelf.stamps.note(place as usize, table.history.row(old), changes, tick);
-            let object =
-                || EventObject { id, object_type: table.object_type, tag: block.details[slot].tag };
-            self.events.changed(
-                &mut block.slots[slot].ticket,
-                &PropertySet::of_first(changed),
-                || (object(), table.descriptor),
-            );
+            let (old, ticket) = (table.history.row(old), &mut block.slots[slot].ticket);
+            shelf.stamps.note(place as usize, old, (changed, std::iter::empty()), tick);
+            // An event that still waits has the last change's properties.
+            if changed & !old.written() != 0 || !self.events.holds(*ticket) {
+                let tag = || block.details[slot].tag;
+                let object = || EventObject { id, object_type: table.object_type, tag: tag() };
+                let changed = &PropertySet::of_first(changed);
+                self.events.changed(ticket, changed, || (object(), table.descriptor));
+            }
         }
         is_done
     }

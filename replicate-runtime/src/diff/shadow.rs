@@ -51,6 +51,7 @@ impl World {
     pub fn advance(&mut self, now: Duration, history_ticks: u64) {
         let times = [std::mem::replace(&mut self.now, now), now];
         self.positions.clear();
+        self.borrowed.rewind();
         let mut working = std::mem::take(&mut self.differ.working);
         self.listed.drain_into(&mut working);
         self.news.clear();

@@ -15,7 +15,7 @@ use crate::calls::Callee;
 use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
 use crate::mask::{assign, ones};
 use crate::notify::{ChangeTicket, EventQueue, GameValues, Queued};
-use crate::prefetch::prefetch;
+use crate::prefetch::{Address, Trail, prefetch};
 use crate::relevancy::Point;
 use crate::state::{RowId, Table, Values};
 use crate::value::Names;
@@ -46,6 +46,8 @@ pub(crate) struct World {
     pub(super) families: Families,
     pub(super) differ: Differ,
     pub(super) listed: Listed,
+    /// The values that the game borrows mutably. It tends to go through the same ones in each tick.
+    pub(super) borrowed: Trail<2>,
     /// The blocks whose shadows changed in the last tick, in order.
     pub news: Vec<(usize, News)>,
     /// The positions of the objects that may have moved in the last tick.
@@ -76,6 +78,7 @@ impl World {
             families: Families::default(),
             differ,
             listed: Listed::default(),
+            borrowed: Trail::default(),
             news: Vec::new(),
             access_edits: Vec::new(),
         }
@@ -173,12 +176,14 @@ impl World {
 
     #[inline]
     pub fn get_mut<T: Replicated>(&mut self, id: ObjectId) -> Option<&mut T> {
+        self.borrowed.take_step();
         let block = self.blocks.get_mut(id.block())?;
         let values = self.shelves[block.object_type].table.values_mut()?;
-        let value = values.find_mut(block.place(id.slot()), id)?;
+        let entry = values.entry_mut(block.place(id.slot()), id)?;
+        self.borrowed.note(Address::ends_of(entry));
         block.touched |= id.bit();
         self.listed.insert(id.block());
-        Some(value)
+        Some(&mut entry.1)
     }
 
     /// Touches a live object, for a call on it.

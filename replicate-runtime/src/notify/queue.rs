@@ -87,6 +87,12 @@ impl<E: Queued> EventQueue<E> {
         }
     }
 
+    /// Whether a `Changed` event still waits.
+    #[inline]
+    pub fn holds(&self, ticket: ChangeTicket) -> bool {
+        ticket.0 >= self.first
+    }
+
     /// Adds to an object's waiting `Changed` event, or queues one.
     #[inline]
     pub fn changed(

@@ -113,6 +113,18 @@ impl Footing {
         }
     }
 
+    /// The recipe of one ready object, with the others of its view that share it.
+    pub(super) fn recipe_of(&self, view: &View, object: u64) -> (Recipe, u64) {
+        let mut left = view.ready() | object;
+        loop {
+            let cohort = self.tracked(view, left, true);
+            if cohort.objects & object != 0 {
+                return (cohort.recipe, cohort.objects);
+            }
+            left &= !cohort.objects;
+        }
+    }
+
     /// The start of some of `objects`, whose copies the client is known to hold.
     fn start(&self, view: &View, objects: u64, allow_delta: bool) -> (u64, Start) {
         let ledger = &view.backlog().ledger;

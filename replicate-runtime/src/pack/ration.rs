@@ -1,6 +1,5 @@
 //! Chooses what goes when a connection's budget has no room for everything.
 
-use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Packer;
@@ -17,19 +16,38 @@ const SECTION_BITS: usize = 24;
 /// What a name takes besides its text.
 const NAME_BITS: usize = 56;
 
-/// An object that has something to send. Positive floats order as their bits do.
+/// An object that has something to send, as one number that compares without a branch: its score,
+/// and then its view and slot, lowest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Claim {
-    score: u64,
-    view: Reverse<u32>,
-    slot: Reverse<u8>,
+struct Claim(u128);
+
+impl Claim {
+    /// Positive floats order as their bits do.
+    fn new(score: u64, view: u32, slot: usize) -> Self {
+        Self(u128::from(score) << 64 | u128::from(!(u64::from(view) << 32 | slot as u64)))
+    }
+
+    fn view_and_object(self) -> (u32, u64) {
+        let place = !(self.0 as u64);
+        ((place >> 32) as u32, 1 << place as u32)
+    }
+}
+
+/// A section that has been paid for.
+#[derive(Clone, Copy)]
+struct Choice {
+    view: u32,
+    recipe: Recipe,
+    objects: u64,
+    /// The view's objects that are known to share the recipe.
+    alike: u64,
 }
 
 #[derive(Default)]
 pub(super) struct Rationing {
     claims: Vec<Claim>,
-    /// The sections that have been paid for, in the order of their best claims.
-    chosen: Vec<(u32, Recipe, u64)>,
+    /// In the order of their best claims.
+    chosen: Vec<Choice>,
 }
 
 /// The bits of the names that must go before the updates of `objects`.
@@ -115,20 +133,21 @@ impl Packer<'_> {
         let Rationing { mut claims, mut chosen } = std::mem::take(&mut self.workspace.rationing);
         for &index in &self.views.queue {
             let view = &self.views[index];
-            claims.extend(ones(view.ready()).map(|slot| {
-                let since = view.backlog().waiting_since(slot, self.world.tick);
+            let backlog = view.backlog();
+            for slot in ones(view.ready()) {
                 // A copy ends once for each spawn that was sent, so endings cannot starve the rest.
-                let score = match view.leaving() >> slot & 1 {
-                    0 => urgency(view.block, slot, since).to_bits(),
+                let score = match backlog.leaving >> slot & 1 {
+                    0 => urgency(view.block, slot, backlog.waiting_since(slot, self.world.tick))
+                        .to_bits(),
                     _ => u64::MAX,
                 };
-                Claim { score, view: Reverse(index), slot: Reverse(slot as u8) }
-            }));
+                claims.push(Claim::new(score, index, slot));
+            }
         }
         let (mut claims, mut left) = (BinaryHeap::from(claims), self.outbox.bits_left());
         let mut outcome = Ok(());
         while let Some(claim) = claims.pop().filter(|_| outcome.is_ok()) {
-            let (index, object) = (claim.view.0, 1 << claim.slot.0);
+            let (index, object) = claim.view_and_object();
             let view = &self.views[index];
             if self.world.blocks[view.block].kin & object != 0 {
                 // Only packing a clan tells what it costs, or that it must wait.
@@ -138,10 +157,16 @@ impl Packer<'_> {
                 left = self.outbox.bits_left();
                 continue;
             }
-            let recipe = self.footing.tracked(view, object, true).recipe;
+            let known =
+                chosen.iter().rposition(|each| each.alike & object != 0 && each.view == index);
+            let (recipe, alike) = match known {
+                Some(place) => (chosen[place].recipe, 0),
+                None => self.footing.recipe_of(view, object),
+            };
+            let section = known.or_else(|| {
+                chosen.iter().rposition(|each| each.view == index && each.recipe == recipe)
+            });
             let run = self.workspace.runs.get(self.world, view.block, recipe, object);
-            let section =
-                chosen.iter().rposition(|section| (section.0, section.1) == (index, recipe));
             let naming = SLOT_BITS + section.map_or(SECTION_BITS, |_| 0);
             let is_bulky = run.longer_than(self.outbox.capacity(), object).0 != 0;
             let bits = match is_bulky {
@@ -162,8 +187,8 @@ impl Packer<'_> {
                 }
             }
             match section {
-                Some(place) => chosen[place].2 |= object,
-                None => chosen.push((index, recipe, object)),
+                Some(place) => chosen[place].objects |= object,
+                None => chosen.push(Choice { view: index, recipe, objects: object, alike }),
             }
         }
         let outcome = self.pack_chosen(&mut chosen).and(outcome);
@@ -172,7 +197,7 @@ impl Packer<'_> {
         outcome
     }
 
-    fn pack_chosen(&mut self, chosen: &mut Vec<(u32, Recipe, u64)>) -> Result<(), Full> {
-        chosen.drain(..).try_for_each(|(index, _, objects)| self.pack_tracked(index, objects))
+    fn pack_chosen(&mut self, chosen: &mut Vec<Choice>) -> Result<(), Full> {
+        chosen.drain(..).try_for_each(|choice| self.pack_tracked(choice.view, choice.objects))
     }
 }

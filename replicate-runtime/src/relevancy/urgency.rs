@@ -17,11 +17,14 @@ const FORCED: f64 = 2.0 * VIEW_TARGET_WEIGHT * MAX_PRIORITY as f64;
 
 impl Relevancy {
     /// The score of an object that has waited since `since`.
+    #[inline]
     pub fn urgency(&self, world: &World, outlook: &Outlook, id: ObjectId, since: u64) -> f64 {
         let (site, tick) = (&self.sites[id], world.tick);
-        let position =
-            self.sites.position(world, id).or_else(|| self.sites.position(world, site.parent?));
-        let weight = match position.and_then(|position| self.settings.axes.project(position)) {
+        let position = || {
+            let own = self.sites.position(world, id);
+            self.settings.axes.project(own.or_else(|| self.sites.position(world, site.parent?))?)
+        };
+        let weight = match outlook.viewpoints.first().and_then(|_| position()) {
             _ if outlook.view_target == Some(id) => VIEW_TARGET_WEIGHT,
             Some(position) => {
                 let weight = |viewpoint| self.weight(viewpoint, position, site.cull_distance);

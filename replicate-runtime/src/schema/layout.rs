@@ -15,6 +15,7 @@ const INLINE_FIXED_WORDS: usize = 32;
 
 /// The words in the narrowest vector register.
 const LANES: usize = 4;
+type Lanes = [u32; LANES];
 
 pub(crate) struct Property {
     pub node: Node,
@@ -104,10 +105,12 @@ fn plain_numbers(node: &Node, mut offset: usize) -> Option<Box<[(usize, Number)]
     members.iter().map(number).collect()
 }
 
-/// All ones if two words differ. With a mask in place of a choice, the compiler uses vectors.
+/// Adds the owners of the words that differ. With a mask in place of a choice, it is vector code.
 #[inline(always)]
-fn unequal(a: u32, b: u32) -> u32 {
-    u32::from(a != b).wrapping_neg()
+fn add_differing(found: &mut Lanes, owners: &Lanes, a: &Lanes, b: &Lanes) {
+    for lane in 0..LANES {
+        found[lane] |= owners[lane] & u32::from(a[lane] != b[lane]).wrapping_neg();
+    }
 }
 
 pub(crate) struct Layout {
@@ -219,20 +222,20 @@ impl Layout {
     pub fn differing_rows(&self, [a, b]: [&[u32]; 2]) -> u64 {
         let (owners, len) = (&self.small_owners[..], self.small_owners.len());
         let (a, b) = (&a[..len], &b[..len]);
-        let compare = |found: [u32; LANES], [owners, a, b]: [&[u32; LANES]; 3]| {
-            std::array::from_fn(|lane| found[lane] | owners[lane] & unequal(a[lane], b[lane]))
-        };
         // The last words go first, and may be compared again, so that there is no remainder.
-        let [Some(last_owners), Some(last_a), Some(last_b)] = [owners, a, b].map(<[_]>::last_chunk)
+        let (Some(last_owners), Some(last_a), Some(last_b)) =
+            (owners.last_chunk(), a.last_chunk(), b.last_chunk())
         else {
             return self.differing(&(0..len), a, b);
         };
-        let mut found = compare([0; LANES], [last_owners, last_a, last_b]);
-        let [owners, a, b] = [owners, a, b].map(|words| words[..len - 1].as_chunks().0);
-        for ((owners, a), b) in owners.iter().zip(a).zip(b) {
-            found = compare(found, [owners, a, b]);
+        let mut found = [0; LANES];
+        add_differing(&mut found, last_owners, last_a, last_b);
+        let chunks =
+            owners[..len - 1].as_chunks().0.iter().zip(a.as_chunks().0).zip(b.as_chunks().0);
+        for ((owners, a), b) in chunks {
+            add_differing(&mut found, owners, a, b);
         }
-        found.into_iter().fold(0, |all, lane| all | lane).into()
+        (found[0] | found[1] | found[2] | found[3]).into()
     }
 
     /// As `differing`, for `a` and `b`, and for `b` and `c`.

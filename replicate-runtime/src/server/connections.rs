@@ -69,6 +69,7 @@ impl Server {
         connection: ConnectionId,
         packet: &[u8],
     ) -> Result<(), PacketError> {
+        self.roster.expect_acks(connection, self.world.tick);
         let from = self.roster.get_mut(connection).or(Err(PacketError::NotConnected))?;
         match from.receive(packet, now, &self.world, &mut self.scratch)? {
             Received::Nothing => {}

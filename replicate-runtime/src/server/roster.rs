@@ -3,13 +3,19 @@
 use std::ops::{Index, IndexMut};
 
 use super::connection::Connection;
+use crate::prefetch::warm;
 use crate::{ConnectionId, Error};
+
+/// How many connections are warmed together.
+const WINDOW: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Roster {
     slots: Vec<Option<Connection>>,
     free: Vec<usize>,
     serial: u64,
+    /// For each window of slots, the last tick after which it was warmed.
+    warmed: Vec<u64>,
 }
 
 impl Roster {
@@ -19,6 +25,7 @@ impl Roster {
         }
         let index = self.free.pop().unwrap_or(self.slots.len());
         self.slots.resize_with(self.slots.len().max(index + 1), || None);
+        self.warmed.resize(self.slots.len().div_ceil(WINDOW), 0);
         self.serial += 1;
         let id = ConnectionId::new(self.serial, index);
         self.slots[index] = Some(Connection::new(id, packet_size));
@@ -40,6 +47,15 @@ impl Roster {
     pub fn get_mut(&mut self, id: ConnectionId) -> Result<&mut Connection, Error> {
         let slot = self.slots.get_mut(id.index()).and_then(Option::as_mut);
         slot.filter(|connection| connection.id == id).ok_or(Error::NoSuchConnection(id))
+    }
+
+    /// Warms a connection and its neighbours, once after each tick: most are about to acknowledge it.
+    #[inline]
+    pub fn expect_acks(&mut self, id: ConnectionId, tick: u64) {
+        let window = id.index() / WINDOW;
+        if self.warmed.get_mut(window).is_some_and(|last| std::mem::replace(last, tick) != tick) {
+            self.slots[window * WINDOW..].chunks(WINDOW).take(1).for_each(warm_for_acks);
+        }
     }
 
     /// Each index's connection, if it has one.
@@ -71,4 +87,17 @@ impl IndexMut<usize> for Roster {
     fn index_mut(&mut self, index: usize) -> &mut Connection {
         self.slots[index].as_mut().expect("the connection is open")
     }
+}
+
+/// Loads what acknowledgements read, a step of indirection at a time.
+fn warm_for_acks(window: &[Option<Connection>]) {
+    let connections = || window.iter().flatten();
+    let flights = || connections().filter_map(|each| Some(&each.established.as_ref()?.1));
+    let views = || connections().flat_map(|each| each.views.first_queued());
+    flights().for_each(|flight| flight.warm_packets());
+    connections().for_each(|each| warm(each.views.queue.front().copied()));
+    flights().for_each(|flight| flight.warm_awaited_cargo());
+    views().for_each(|view| warm(view.wanted));
+    views().for_each(|view| warm((view.backlog().pending, view.backlog().ledger.since())));
+    views().for_each(|view| view.backlog().ledger.warm());
 }

@@ -181,7 +181,10 @@ impl History {
     #[inline(never)]
     fn add_spare(&mut self) -> RowId {
         let used = self.words.len() - self.origin;
-        self.words.reserve(self.stride + LINE_WORDS);
+        if self.words.capacity() - self.words.len() < self.stride + LINE_WORDS {
+            // It is a large part of the heap, so it does not double.
+            self.words.reserve_exact(used / 4 + self.stride + LINE_WORDS);
+        }
         let origin = self.words.as_ptr().addr().wrapping_neg() / size_of::<u32>() % LINE_WORDS;
         if origin != self.origin {
             self.words.resize(self.words.len().max(origin + used), 0);

@@ -50,8 +50,8 @@ impl<T> Values<T> {
     }
 
     #[inline]
-    pub fn find_mut(&mut self, place: usize, id: ObjectId) -> Option<&mut T> {
-        self.live.get_mut(place)?.as_mut().filter(|entry| entry.0 == id).map(|entry| &mut entry.1)
+    pub fn entry_mut(&mut self, place: usize, id: ObjectId) -> Option<&mut (ObjectId, T)> {
+        self.live.get_mut(place)?.as_mut().filter(|entry| entry.0 == id)
     }
 
     pub fn get_two_mut(&mut self, places: [usize; 2]) -> Option<[&mut T; 2]> {

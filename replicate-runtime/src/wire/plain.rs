@@ -71,10 +71,10 @@ pub(super) fn read_plain_delta(
     for position in ones(carried) {
         for &(offset, ref number) in &properties[position].numbers {
             if number.wide {
-                let bases = [base, older].map(|row| number.get(&row[offset..]));
+                let bases = [number.get(&base[offset..]), number.get(&older[offset..])];
                 number.put(number.read_change(bases, lead, &mut input).ok()?, &mut new[offset..]);
             } else {
-                let bases = [base[offset], older[offset]].map(u64::from);
+                let bases = [base[offset].into(), older[offset].into()];
                 new[offset] = number.read_change(bases, lead, &mut input).ok()? as u32;
             }
         }

@@ -299,7 +299,7 @@ impl Decoded {
         lead: Lead,
         input: &mut BitReader<'_>,
     ) -> Option<(Update, &[u32])> {
-        let (bases, row) = (bases.map(Row::values), self.words.len());
+        let (bases, row) = ([bases[0].values(), bases[1].values()], self.words.len());
         let barred = layout.groups[0].composite | withheld;
         let sets = (layout.differing_rows(bases) & !withheld, barred);
         self.words.extend_from_slice(bases[0]);

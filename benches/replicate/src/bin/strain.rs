@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use replicate_runtime::prelude::*;
 use replicate_runtime::{Axes, ServerConfig};
-use workload::{Object, Op, Script, TICK, Workload};
+use workload::{Object, Op, Script, TICK, Wire, Workload};
 
 const WARM_UP: usize = 60;
 const TICKS: usize = 150;
@@ -133,8 +133,6 @@ struct Network {
 struct Peer {
     id: ConnectionId,
     client: Client,
-    /// This tick's packets, end to end, and their lengths.
-    downstream: (Vec<u8>, Vec<usize>),
     /// By tick of arrival.
     upstream: VecDeque<Vec<Vec<u8>>>,
     /// By tick.
@@ -145,6 +143,11 @@ struct Run<A> {
     server: Server,
     objects: Vec<Handle<A>>,
     peers: Vec<Peer>,
+    /// By peer, and so in ascending order.
+    connections: Vec<ConnectionId>,
+    /// This tick's packets each way, by peer.
+    incoming: Vec<Wire>,
+    outgoing: Vec<Wire>,
     now: Duration,
     loss: f64,
     random: u64,
@@ -159,21 +162,23 @@ impl<A: Actor> Run<A> {
             let id = server.connect().unwrap();
             server.admit(id).unwrap();
             let upstream = vec![Vec::new(); 1 + index % network.longest_delay.max(1)].into();
-            let (client, downstream, bytes) =
-                (Client::new(schema.clone()), Default::default(), Vec::new());
+            let (client, bytes) = (Client::new(schema.clone()), Vec::new());
             Peer {
                 id,
                 client,
-                downstream,
                 upstream,
                 bytes,
             }
         });
-        let peers = peers.collect();
+        let peers: Vec<_> = peers.collect();
+        let wires = || peers.iter().map(|_| Wire::default()).collect();
         let (objects, now, loss) = (Vec::new(), Duration::ZERO, network.loss);
         let mut run = Self {
             server,
             objects,
+            connections: peers.iter().map(|peer| peer.id).collect(),
+            incoming: wires(),
+            outgoing: wires(),
             peers,
             now,
             loss,
@@ -211,8 +216,8 @@ impl<A: Actor> Run<A> {
                     client,
                     pos: [x, y],
                 } => {
-                    if let Some(peer) = self.peers.get(client) {
-                        self.server.set_viewer(peer.id, [x, y, 0.0]).unwrap();
+                    if let Some(&connection) = self.connections.get(client) {
+                        self.server.set_viewer(connection, [x, y, 0.0]).unwrap();
                     }
                 }
                 _ => panic!("these workloads have no other operations"),
@@ -223,23 +228,26 @@ impl<A: Actor> Run<A> {
     /// Runs a tick, and returns the server's time.
     fn step(&mut self, ops: &[Op]) -> Duration {
         self.now += TICK;
+        for (peer, wire) in self.peers.iter_mut().zip(&mut self.incoming) {
+            wire.clear();
+            peer.upstream
+                .pop_front()
+                .iter()
+                .flatten()
+                .for_each(|packet| wire.push(0, packet));
+        }
         let (start, now) = (Instant::now(), self.now);
-        for peer in &self.peers {
-            for packet in &peer.upstream[0] {
+        for (&id, wire) in self.connections.iter().zip(&self.incoming) {
+            for (_, packet) in wire.iter() {
                 self.server
-                    .receive(now, peer.id, packet)
+                    .receive(now, id, packet)
                     .or_else(routine)
                     .unwrap();
             }
         }
         self.apply(ops);
         self.server.tick(now, |id, packet| {
-            let index = self
-                .peers
-                .binary_search_by_key(&id, |peer| peer.id)
-                .unwrap();
-            self.peers[index].downstream.0.extend_from_slice(packet);
-            self.peers[index].downstream.1.push(packet.len());
+            self.outgoing[self.connections.binary_search(&id).unwrap()].push(0, packet);
         });
         let time = start.elapsed();
 
@@ -250,21 +258,17 @@ impl<A: Actor> Run<A> {
                 .wrapping_add(1);
             (self.random >> 11) as f64 / (1_u64 << 53) as f64 >= self.loss
         };
-        for peer in &mut self.peers {
-            let mut bytes = &peer.downstream.0[..];
-            peer.bytes.push(bytes.len());
-            for len in peer.downstream.1.drain(..) {
-                let packet = bytes.split_off(..len).unwrap();
-                if arrives() {
-                    peer.client.receive(now, packet).or_else(routine).unwrap();
-                }
+        for (peer, wire) in self.peers.iter_mut().zip(&mut self.outgoing) {
+            peer.bytes
+                .push(wire.iter().map(|(_, packet)| packet.len()).sum());
+            for (_, packet) in wire.iter().filter(|_| arrives()) {
+                peer.client.receive(now, packet).or_else(routine).unwrap();
             }
-            peer.downstream.0.clear();
+            wire.clear();
             let mut packets = Vec::new();
             peer.client.send(now, |packet| {
                 packets.extend(arrives().then(|| packet.to_vec()))
             });
-            peer.upstream.pop_front();
             peer.upstream.push_back(packets);
         }
         time
