@@ -178,6 +178,7 @@ impl History {
         }
     }
 
+    /// It can move every row, so a row's start is only good until the next call.
     #[inline(never)]
     fn add_spare(&mut self) -> RowId {
         let used = self.words.len() - self.origin;
@@ -270,11 +271,10 @@ impl History {
 
     #[inline(always)]
     fn copy_row(&mut self, from: RowId, tick: u64) -> RowId {
-        let source = self.start(from)..self.start(from) + self.stride;
         let row = self.spare();
         self.free.pop();
-        let start = self.start(row);
-        self.words.copy_within(source, start);
+        let (source, start) = (self.start(from), self.start(row));
+        self.words.copy_within(source..source + self.stride, start);
         self.words[start + TICK..][..2].copy_from_slice(&[tick as u32, (tick >> 32) as u32]);
         row
     }

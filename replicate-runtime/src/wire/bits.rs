@@ -168,7 +168,7 @@ impl BitWriter {
     }
 
     /// Writes a number of at most `max_width` bits, as its width and then its bits.
-    #[inline]
+    #[inline(always)]
     pub fn sized(&mut self, value: u64, max_width: u32) {
         let len = width(value >> 1);
         self.two(width(value).into(), width(max_width.into()), value & ((1 << len) - 1), len);
@@ -176,7 +176,9 @@ impl BitWriter {
 
     pub fn bytes(&mut self, bytes: &[u8]) {
         let (words, rest) = bytes.as_chunks::<7>();
-        words.iter().for_each(|bytes| self.bits(short_word(bytes), WORD_BITS));
+        for &[a, b, c, d, e, f, g] in words {
+            self.short(u64::from_le_bytes([a, b, c, d, e, f, g, 0]), WORD_BITS);
+        }
         self.bits(short_word(rest), rest.len() as u32 * 8);
     }
 

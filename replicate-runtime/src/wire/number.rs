@@ -80,7 +80,7 @@ impl Number {
         at_most(value, self.max)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(&self, value: u64, out: &mut BitWriter) {
         match self.meaning {
             _ if self.bits <= Self::NARROW_BITS => out.bits(value, self.bits),
@@ -88,9 +88,7 @@ impl Number {
             Meaning::Unsigned | Meaning::Char => out.sized(value, self.bits),
             Meaning::Signed => out.sized(zigzag(self.signed(value)), self.bits),
             Meaning::Float | Meaning::Name => {
-                if out.flag(value != 0) {
-                    out.bits(value, self.bits);
-                }
+                out.two((value != 0).into(), 1, value, if value == 0 { 0 } else { self.bits });
             }
             Meaning::Object => {
                 out.small(value >> 32);

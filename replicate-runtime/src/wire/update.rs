@@ -111,15 +111,18 @@ impl<M: Meter> UpdateWriter<'_, M> {
             self.out.bits(standing.marks.0.into(), Marks::BITS);
         }
         for (index, property) in self.layout.properties.iter().enumerate() {
-            let Absolute { permitted, carried } = choose(index);
-            if property.conditional.is_some() {
-                self.out.flag(permitted);
-            }
-            if permitted != standing.generation.is_some() {
-                self.out.flag(carried);
-            }
-            if !carried {
-                continue;
+            // A spawn says nothing of a property that everyone gets.
+            if property.conditional.is_some() || standing.generation.is_none() {
+                let Absolute { permitted, carried } = choose(index);
+                if property.conditional.is_some() {
+                    self.out.flag(permitted);
+                }
+                if permitted != standing.generation.is_some() {
+                    self.out.flag(carried);
+                }
+                if !carried {
+                    continue;
+                }
             }
             let start = self.out.len();
             for &(offset, ref number) in &property.numbers {
