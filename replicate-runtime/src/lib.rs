@@ -22,13 +22,14 @@
 //! ```
 //!
 //! The server and client do no I/O, start no thread and read no clock unless asked to: bytes and
-//! the time go in, and bytes come out. [`sim`] joins them on a virtual clock, for tests. The feature `quic` adds
-//! the module `quic`, which joins them over a network.
+//! the time go in, and bytes come out. [`sim`] joins them on a virtual clock, for tests. The
+//! feature `quic` adds the module `quic`, which joins them over a network, and the feature
+//! `parallel` lets a server build packets on several threads.
 //!
 //! A change travels through the private modules in this order: `declare` and `value` give it a
 //! wire form, `diff` compares that with the shadow, `relevancy` and `choose` find the connections
-//! that are owed it, `pack` and `wire` put it in packets, `deliver` sees that they arrive, `apply` writes it to
-//! the copy, and `notify` tells the game.
+//! that are owed it, `pack` and `wire` put it in packets, `deliver` sees that they arrive, `apply`
+//! writes it to the copy, and `notify` tells the game.
 
 #![warn(missing_docs)]
 

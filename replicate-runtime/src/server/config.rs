@@ -138,8 +138,8 @@ impl ServerConfig {
     /// How many threads build packets, the caller of [`tick`](crate::Server::tick) among them:
     /// from 1 to 64, and 1 unless set. It needs the feature `parallel`.
     ///
-    /// The packets, and their order, are the same for any number. The game's own code is only ever
-    /// called on the caller's thread. The others sleep between ticks, and end with the server.
+    /// The packets, and their order, are the same for any number. Handlers, rules and `send` are
+    /// only called on the caller's thread. The others sleep between ticks, and end with the server.
     #[cfg(feature = "parallel")]
     pub fn threads(mut self, count: usize) -> Self {
         self.threads = count;

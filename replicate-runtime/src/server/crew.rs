@@ -2,7 +2,7 @@
 //!
 //! They outlive a tick, so they cannot borrow from the server. For the length of the phase it moves
 //! what they read onto a stage that they share, and its connections into batches that any of them
-//! may take. Both are back before the game's code runs again.
+//! may take. Both are back before the game is handed any packet.
 
 use std::mem::swap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

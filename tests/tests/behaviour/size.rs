@@ -143,3 +143,30 @@ fn a_corrupt_large_update_ends_the_connection_on_both_sides() {
     rig.acknowledge();
     assert_eq!(departures(&mut rig.server), [(rig.connection, DisconnectReason::CorruptUpdate)]);
 }
+
+#[test]
+fn withheld_defaults_survive_as_the_history_grows() {
+    #[derive(Replicated, Debug, PartialEq)]
+    struct Tagged {
+        number: u32,
+        #[rep(cond = "OwnerOnly")]
+        label: String,
+    }
+    impl Default for Tagged {
+        fn default() -> Self {
+            Self { number: 0, label: "a default that is kept out of line".into() }
+        }
+    }
+    let mut sim = simulate!(Tagged);
+    let client = join(&mut sim);
+    let tagged = |number| Tagged { number, ..Tagged::default() };
+    let objects: Vec<_> = (0..5000).map(|number| sim.spawn(tagged(number))).collect();
+    sim.sync();
+    let other = join(&mut sim);
+    for (number, object) in (0..).zip(objects) {
+        sim.server_mut().set_owner(object, Some(other)).unwrap();
+        assert_eq!(sim.client(client).get(object), Some(&tagged(number)));
+    }
+    sim.sync();
+    assert!(sim.client(other).iter::<Tagged>().all(|(_, copy)| *copy == tagged(copy.number)));
+}
