@@ -62,6 +62,7 @@ pub mod sim;
 pub mod smooth;
 mod state;
 mod timing;
+mod trail;
 mod value;
 mod wire;
 

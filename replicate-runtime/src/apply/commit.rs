@@ -9,9 +9,9 @@ use crate::array::{ItemId, Patch};
 use crate::declare::Incoming;
 use crate::mask::PropertySet;
 use crate::notify::{Bound, ItemNews, Occasion, Stage};
-use crate::prefetch::Trail;
 use crate::schema::Layout;
 use crate::state::{Flag, RowId};
+use crate::trail::Trail;
 use crate::wire::{Coding, Standing, Terms};
 use crate::{DespawnReason, EventObject};
 

@@ -6,8 +6,8 @@ use super::Copies;
 use super::arrays::{Patches, Target};
 use super::routine::Routine;
 use crate::mask::ones;
-use crate::prefetch::Trail;
 use crate::state::{Flag, RowId};
+use crate::trail::Trail;
 use crate::wire::{
     BitReader, Coding, Decoded, Heading, Item, Lead, PacketError, Parcels, Sections, Update,
 };

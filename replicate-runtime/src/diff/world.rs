@@ -15,9 +15,10 @@ use crate::calls::Callee;
 use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
 use crate::mask::{assign, ones};
 use crate::notify::{ChangeTicket, EventQueue, GameValues, Queued};
-use crate::prefetch::{Address, Trail, prefetch};
+use crate::prefetch::{Address, prefetch};
 use crate::relevancy::Point;
 use crate::state::{RowId, Table, Values};
+use crate::trail::Trail;
 use crate::value::Names;
 use crate::wire::Descent;
 use crate::{
