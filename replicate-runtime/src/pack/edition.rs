@@ -76,10 +76,7 @@ impl Packer<'_> {
             *used = 0;
         }
         // Near the end of a budget, packets are cut short.
-        let whole_packets = match outbox.bytes_left {
-            usize::MAX => outbox.packets_left,
-            bytes => outbox.packets_left.min(bytes / outbox.packet_size),
-        };
+        let whole_packets = outbox.packets_left.min(outbox.bytes_left / outbox.packet_size);
         let key = Some((self.footing, outbox.packet_size));
         let is_same = |edition: &&mut Edition| {
             edition.key == key && Fresh::are_alike(&edition.fresh, &workspace.fresh)
