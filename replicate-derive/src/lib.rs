@@ -4,7 +4,6 @@
 //! `generate` writes constants and thin calls into the runtime.
 
 mod check;
-mod check_rpc;
 mod errors;
 mod generate;
 mod model;
@@ -149,7 +148,7 @@ pub fn derive_rpc(input: TokenStream) -> TokenStream {
     let (keys, written) = parse::rpc(&input, &mut errors);
     let item = parse::item(&input, &mut errors);
     check::item(&item, &mut errors);
-    check_rpc::rpc(&item, &keys, &written, &mut errors);
+    check::rpc(&item, &keys, &written, &mut errors);
     let parts = match errors.into_compile_errors() {
         None => vec![generate::impls(&item), generate::rpc::impls(&item, &keys, &written)],
         Some(errors) => vec![errors, generate::stubs(&item), generate::rpc::stub(&item)],

@@ -107,6 +107,11 @@ impl Item<'_> {
         !self.input.generics.params.is_empty()
     }
 
+    /// Whether it has a `crate` key that did not parse, so that no code can be written for it.
+    pub fn runtime_is_unknown(&self) -> bool {
+        self.written.has("crate") && self.keys.runtime.is_none()
+    }
+
     pub fn fields(&self) -> impl Iterator<Item = &Field<'_>> {
         self.variants.iter().flat_map(|variant| &variant.fields)
     }

@@ -12,7 +12,7 @@ mod spelling;
 mod stub;
 mod wire;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 
 use crate::model::Item;
@@ -41,8 +41,7 @@ pub fn impls(item: &Item) -> TokenStream {
 
 /// Impls that stand in after an error, so that uses of the type add no more errors.
 pub fn stubs(item: &Item) -> TokenStream {
-    let runtime_is_unknown = item.written.has("crate") && item.keys.runtime.is_none();
-    match runtime_is_unknown {
+    match item.runtime_is_unknown() {
         true => TokenStream::new(),
         false => scoped(item, stub::impls(item)),
     }
@@ -77,4 +76,11 @@ fn impl_header(item: &Item, of_trait: Option<TokenStream>, bounds: &[TokenStream
 /// generated, and names resolve as in the rest of the output.
 fn blaming(source: Span) -> Span {
     Span::call_site().located_at(source)
+}
+
+/// A missing or ill-typed method is reported where the attribute asks for it.
+fn blamed(method: &Ident) -> (Ident, Span) {
+    let (mut method, span) = (method.clone(), blaming(method.span()));
+    method.set_span(span);
+    (method, span)
 }

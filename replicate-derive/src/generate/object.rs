@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::fields::{Property, properties};
-use super::{blaming, descriptor, placement, smoothing};
+use super::{blamed, descriptor, placement, smoothing};
 use crate::model::Item;
 
 pub fn items(item: &Item) -> TokenStream {
@@ -29,12 +29,12 @@ pub fn items(item: &Item) -> TokenStream {
             prefetch.extend(quote!(Self::#constant.prefetch(&self.#member);));
             arrays.extend(quote!(#index => Self::#constant.as_array(&mut self.#member),));
             notify.extend(
-                field.item_callbacks().map(|(key, method)| offer(key, quote!(#index,), method)),
+                field.item_callbacks().map(|(key, method)| offer(key, quote!(#index,), &method)),
             );
             notify.extend(
                 field
                     .handler()
-                    .map(|handler| offer("property", quote!(#index, &Self::#constant,), handler)),
+                    .map(|handler| offer("property", quote!(#index, &Self::#constant,), &handler)),
             );
         }
     }
@@ -96,14 +96,12 @@ fn hooks(item: &Item) -> TokenStream {
         ("released", &keys.released),
     ]
     .into_iter()
-    .filter_map(|(stage, hook)| Some(offer(stage, TokenStream::new(), hook.clone()?)))
+    .filter_map(|(stage, hook)| Some(offer(stage, TokenStream::new(), hook.as_ref()?)))
     .collect()
 }
 
-/// A missing or ill-typed method is reported where the attribute asks for it.
-fn offer(stage: &str, leading_arguments: TokenStream, mut method: Ident) -> TokenStream {
-    let span = blaming(method.span());
-    method.set_span(span);
+fn offer(stage: &str, leading_arguments: TokenStream, method: &Ident) -> TokenStream {
+    let (method, span) = blamed(method);
     let stage = Ident::new(stage, span);
     quote_spanned!(span=> __dispatch.#stage(#leading_arguments self, Self::#method);)
 }

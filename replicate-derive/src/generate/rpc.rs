@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 
-use super::{blaming, impl_header, scoped};
+use super::{blamed, impl_header, scoped};
 use crate::model::{Item, RpcKeys, Written};
 
 pub fn impls(item: &Item, keys: &RpcKeys, written: &Written) -> TokenStream {
@@ -39,18 +39,11 @@ pub fn impls(item: &Item, keys: &RpcKeys, written: &Written) -> TokenStream {
 
 /// Stands in after an error, so that registering the type adds no more.
 pub fn stub(item: &Item) -> TokenStream {
-    if item.is_generic() || item.written.has("crate") && item.keys.runtime.is_none() {
+    if item.is_generic() || item.runtime_is_unknown() {
         return TokenStream::new();
     }
     let keys = RpcKeys { to: Some(Ident::new("Server", Span::call_site())), ..RpcKeys::default() };
     impls(item, &keys, &Written::default())
-}
-
-/// A missing or ill-typed method is reported where the attribute asks for it.
-fn blamed(method: &Ident) -> (Ident, Span) {
-    let (mut method, span) = (method.clone(), blaming(method.span()));
-    method.set_span(span);
-    (method, span)
 }
 
 fn validate(keys: &RpcKeys, method: &Ident) -> TokenStream {

@@ -1,10 +1,14 @@
 //! The rules that involve more than one key, or the form of the type.
 
+mod rpc;
+
 use syn::ext::IdentExt;
 use syn::{Data, Error, Ident};
 
 use crate::errors::Errors;
 use crate::model::{Field, ITEM_CALLBACKS, Item};
+
+pub use rpc::rpc;
 
 /// The field keys that act on a property as a whole, whatever its type.
 const PROPERTY_KEYS: [&str; 4] = ["cond", "notify", "notify_always", "server"];
