@@ -139,13 +139,11 @@ impl Notice {
     /// Has a post-change callback run for an item whose reference has come or gone.
     pub(super) fn item_resolved(&mut self, table: &Table, place: usize, holder: Holder) {
         let Holder { property, item, .. } = holder;
-        let Some(number) = table.layout.arrays.iter().position(|array| array.property == property)
-        else {
+        let Some((number, layout)) = table.layout.array(property) else {
             return;
         };
         if !self.items.iter().any(|news| news.property == property) {
-            let (layout, items) =
-                (&table.layout.arrays[number], &table.mirrors.get(place, number).items);
+            let items = &table.mirrors.get(place, number).items;
             self.items.extend(ItemNews::of(layout, &table.survey, &Patch::default(), items));
         }
         if let Some(news) = self.items.iter_mut().find(|news| news.property == property) {

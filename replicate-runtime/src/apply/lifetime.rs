@@ -75,8 +75,7 @@ impl Copies {
     /// Overwrites every property, and leaves the `skip` fields. No handler runs.
     fn reset_to_defaults(&mut self, object_type: usize, place: usize) {
         let table = &mut self.tables[object_type];
-        let is_array =
-            |index: &usize| table.layout.arrays.iter().any(|array| array.property == *index);
+        let is_array = |&index: &usize| table.layout.array(index).is_some();
         let received =
             &(0..table.layout.properties.len()).filter(|index| !is_array(index)).collect();
         let (row, vocabulary) = (table.history.row(RowId::DEFAULTS), &self.capture.vocabulary);

@@ -59,7 +59,7 @@ impl Copies {
         let track = self.tracks.get(slot.object_type, slot.place?);
         let sampling = Track::sampling(track, timeline(slot, table, vocabulary));
         if all {
-            let is_array = |index| table.layout.arrays.iter().any(|array| array.property == index);
+            let is_array = |index| table.layout.array(index).is_some();
             let stepped = table.descriptor.properties().iter().filter(|each| !each.interpolates());
             let received =
                 &stepped.map(|each| each.index()).filter(|&index| !is_array(index)).collect();

@@ -1,6 +1,6 @@
 //! How the items of a fast array are laid out.
 
-use super::node::{Content, Form, Meaning, Node, same_value};
+use super::node::{Form, Meaning, Node, same_value};
 use crate::declare::Spec;
 
 pub(crate) struct ArrayLayout {
@@ -29,8 +29,7 @@ impl ArrayLayout {
             property,
             max_len: spec.max_len.unwrap_or(Self::DEFAULT_MAX_LEN),
             spec: spec.of_items(),
-            has_opaque: item
-                .contains(&|form| matches!(form, Form::Bytes { content: Content::Opaque(_), .. })),
+            has_opaque: item.has_opaque(),
             has_references: item.has(Meaning::Object),
             item,
         }

@@ -32,13 +32,6 @@ pub(super) fn check(types: &[RegisteredType], allow_opaque: bool) -> Result<usiz
     Ok(max_len)
 }
 
-impl super::Layout {
-    /// The fast array that a property is, with its number among them.
-    pub fn array(&self, property: usize) -> Option<(usize, &super::ArrayLayout)> {
-        self.arrays.iter().enumerate().find(|(_, array)| array.property == property)
-    }
-}
-
 impl Schema {
     /// Whether any type has the `authority` key.
     pub(crate) fn has_authority(&self) -> bool {

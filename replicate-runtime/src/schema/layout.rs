@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::ArrayLayout;
-use super::node::{Content, Form, Meaning, Node, Number};
+use super::node::{Form, Meaning, Node, Number};
 use crate::declare::{Condition, PropertyDescriptor};
 use crate::mask::{PropertySet, below, ones};
 use crate::state::{Blobs, Row};
@@ -167,9 +167,7 @@ impl Layout {
                 words: offset..row_words,
                 inline,
                 numbers: plain_numbers(&node, offset).filter(|_| inline).unwrap_or_default(),
-                has_opaque: node.contains(&|form| {
-                    matches!(form, Form::Bytes { content: Content::Opaque(_), .. })
-                }),
+                has_opaque: node.has_opaque(),
                 node,
             });
         }
@@ -208,6 +206,11 @@ impl Layout {
             arrays: arrays.into(),
             properties: properties.into(),
         }
+    }
+
+    /// The fast array that a property is, with its number among them.
+    pub fn array(&self, property: usize) -> Option<(usize, &ArrayLayout)> {
+        self.arrays.iter().enumerate().find(|(_, array)| array.property == property)
     }
 
     /// The properties in which `a` and `b` differ. Both start with a row's `words`, of one group.

@@ -4,17 +4,19 @@ mod array;
 mod authority;
 mod builder;
 mod compile;
+mod error;
 mod layout;
 mod manifest;
 mod node;
 mod rpcs;
 
-use std::any::TypeId;
+use std::any::{TypeId, type_name};
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use array::ArrayLayout;
-pub use builder::{SchemaBuilder, SchemaError};
+pub use builder::SchemaBuilder;
+pub use error::SchemaError;
 pub(crate) use layout::{Group, Layout, Property, Span};
 pub use manifest::SchemaMismatch;
 pub(crate) use manifest::{Line, Manifest};
@@ -24,6 +26,7 @@ pub(crate) use rpcs::RegisteredRpc;
 use crate::declare::TypeDescriptor;
 use crate::state::Factory;
 use crate::value::{Defaults, Names, TypeRef, Vocabulary};
+use crate::{Error, Replicated};
 
 /// The types that a server and its clients replicate. Clones share it.
 ///
@@ -80,6 +83,11 @@ impl Schema {
     pub(crate) fn index_of(&self, id: TypeId) -> Option<usize> {
         let place = self.0.by_id.binary_search_by_key(&id, |&(id, _)| id).ok()?;
         Some(self.0.by_id[place].1)
+    }
+
+    /// The place of `T` among the types, for a call that must refuse an unregistered one.
+    pub(crate) fn type_index<T: Replicated>(&self) -> Result<usize, Error> {
+        self.index_of(TypeId::of::<T>()).ok_or(Error::Unregistered(type_name::<T>()))
     }
 
     pub(crate) fn manifest(&self) -> &Manifest {

@@ -168,7 +168,7 @@ impl Node {
     }
 
     /// Whether this node, or any inside it, passes `test`.
-    pub fn contains(&self, test: &impl Fn(&Form) -> bool) -> bool {
+    fn contains(&self, test: &impl Fn(&Form) -> bool) -> bool {
         test(&self.form)
             || match &self.form {
                 Form::Number(_) | Form::Bytes { .. } => false,
@@ -182,6 +182,11 @@ impl Node {
     /// Whether a value can hold a number of this meaning.
     pub fn has(&self, meaning: Meaning) -> bool {
         self.contains(&|form| matches!(form, Form::Number(number) if number.meaning == meaning))
+    }
+
+    /// Whether a value can hold an opaque one.
+    pub fn has_opaque(&self) -> bool {
+        self.contains(&|form| matches!(form, Form::Bytes { content: Content::Opaque(_), .. }))
     }
 
     /// Calls `found` with each number of this meaning in a value.

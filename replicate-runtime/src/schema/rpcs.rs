@@ -3,7 +3,7 @@
 use std::any::TypeId;
 
 use super::compile::Compiler;
-use super::{Content, Form, Meaning, Node, Schema, SchemaError};
+use super::{Meaning, Node, Schema, SchemaError};
 use crate::calls::{Destination, Glue, RpcSpec};
 use crate::{Name, Rpc, TypeDescriptor};
 
@@ -65,18 +65,14 @@ impl RpcRegistration {
 }
 
 impl RegisteredRpc {
-    fn has(&self, test: impl Fn(&Form) -> bool) -> bool {
-        self.arguments.iter().any(|node| node.contains(&test))
-    }
-
     fn max_words(&self) -> usize {
         self.arguments.iter().map(|node| node.max_words).fold(0, usize::saturating_add)
     }
 
     /// Generous: a word takes at most five bytes, and each could be a name with its text.
     fn max_len(&self) -> usize {
-        let is_name = |form: &Form| matches!(form, Form::Number(n) if n.meaning == Meaning::Name);
-        let per_word = if self.has(is_name) { 8 + Name::MAX_LEN } else { 5 };
+        let has_names = self.arguments.iter().any(|node| node.has(Meaning::Name));
+        let per_word = if has_names { 8 + Name::MAX_LEN } else { 5 };
         PREAMBLE_BYTES.saturating_add(self.max_words().saturating_mul(per_word))
     }
 }
@@ -94,13 +90,12 @@ impl Rpcs {
         };
         let rpc = registration.lay_out(compiler)?;
         let to_server = rpc.spec.to == Destination::Server;
-        let is_opaque =
-            |form: &Form| matches!(form, Form::Bytes { content: Content::Opaque(_), .. });
+
         if self.all.last().is_some_and(|last| last.name == rpc.name) {
             return Err(SchemaError::DuplicateRpc(rpc.name));
         } else if rpc.max_words() > MAX_ARGUMENT_BYTES / 4 {
             return Err(SchemaError::RpcTooLarge(rpc.name));
-        } else if to_server && !opaque_from_clients && rpc.has(is_opaque) {
+        } else if to_server && !opaque_from_clients && rpc.arguments.iter().any(Node::has_opaque) {
             return Err(SchemaError::OpaqueFromClient(rpc.name));
         }
         let max_len = &mut self.max_len[usize::from(to_server)];

@@ -4,7 +4,7 @@ mod family;
 mod orders;
 mod send;
 
-use std::any::{Any, TypeId, type_name};
+use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -114,9 +114,7 @@ impl Client {
     /// [`SpawnAnswered`](crate::ClientEvent::SpawnAnswered) follows, and a copy if the server
     /// [allows it](crate::Server::allow_client_spawns). The value's `skip` fields are dropped.
     pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<SpawnTicket, Error> {
-        let (descriptor, object_type) =
-            (T::descriptor(), self.schema().index_of(TypeId::of::<T>()));
-        let object_type = object_type.ok_or(Error::Unregistered(type_name::<T>()))?;
+        let (descriptor, object_type) = (T::descriptor(), self.schema().type_index::<T>()?);
         descriptor.transfer().ok_or(Error::NoAuthority(descriptor.name()))?;
         let mut store = (self.schema().types()[object_type].factory.new_store)();
         let values = (&mut *store as &mut dyn Any).downcast_mut::<Values<T>>();

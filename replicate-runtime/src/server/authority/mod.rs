@@ -208,8 +208,7 @@ impl Server {
 
     fn shared_type<T: Replicated>(&self) -> Result<usize, Error> {
         T::descriptor().transfer().ok_or(Error::NoAuthority(T::descriptor().name()))?;
-        let object_type = self.schema().index_of(std::any::TypeId::of::<T>());
-        object_type.ok_or(Error::Unregistered(std::any::type_name::<T>()))
+        self.schema().type_index::<T>()
     }
 
     /// Takes note of a new root object.
