@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use crate::wire::MAX_PACKET_SIZE;
 use crate::{Client, ConnectionId, Error, PacketError, Server};
 
 /// The largest that is allowed, so that a whole world arrives in one tick.
-const PACKET_SIZE: usize = 65_507;
+const PACKET_SIZE: usize = MAX_PACKET_SIZE;
 /// More than a server can send in one tick.
 const MAX_WAITING_BYTES: usize = 64 << 20;
 const MAX_WAITING_PACKETS: usize = 4096;

@@ -70,7 +70,7 @@ impl Scanner<'_> {
     pub fn sendable(&mut self, live: &dyn LiveArray, old: &Items) -> Items {
         let (layout, mut items) = (self.layout, Items::new(self.layout));
         if live.order().len() > layout.max_len {
-            self.capture.overflow_of(layout.property, &layout.spec, Bound::Items(layout.max_len));
+            self.capture.note_overflow(layout.property, &layout.spec, Bound::Items(layout.max_len));
         }
         for (slot, id) in live.order().iter().take(layout.max_len) {
             if let Some(words) = self.item(live, slot, old.get(id)) {

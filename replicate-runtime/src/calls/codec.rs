@@ -4,19 +4,16 @@
 //! and the text of each name among them. So it depends on nothing that was sent before.
 
 use std::any::{TypeId, type_name};
-use std::mem::{Discriminant, discriminant};
-
-use foldhash::HashSet;
 
 use super::handler::Arguments;
 use super::{Destination, Rpc};
 use crate::deliver::Letter;
-use crate::notify::{EventQueue, Queued};
+use crate::notify::{EventQueue, Queued, Warned};
 use crate::value::{Capture, Names, Restore};
 use crate::wire::{
     BitReader, BitWriter, Label, Lead, PacketError, Topic, ValueReader, ValueWriter,
 };
-use crate::{Bound, Error, Name, ObjectId, Schema, Warning};
+use crate::{Bound, Error, Name, ObjectId, Schema};
 
 /// A call that has been decoded.
 pub(crate) struct Arrival {
@@ -43,7 +40,7 @@ pub(crate) struct Codec {
     out: BitWriter,
     words: Vec<u32>,
     names: Vec<u32>,
-    warned: HashSet<(usize, &'static str, &'static str, Discriminant<Bound>)>,
+    warned: Warned,
 }
 
 impl Codec {
@@ -54,7 +51,7 @@ impl Codec {
             out: BitWriter::default(),
             words: Vec::new(),
             names: Vec::new(),
-            warned: HashSet::default(),
+            warned: Warned::default(),
         }
     }
 
@@ -85,14 +82,12 @@ impl Codec {
         object: Option<ObjectId>,
         events: &mut EventQueue<impl Queued>,
     ) -> Result<(), Error> {
-        for overflow in &self.capture.overflows {
-            let (type_name, field, bound) = (overflow.owner, overflow.field, overflow.bound);
-            if let Bound::OpaqueLen(max_len) = bound {
+        for &overflow in &self.capture.overflows {
+            if let Bound::OpaqueLen(max_len) = overflow.bound {
                 return Err(Error::CallTooLarge { rpc: self.schema.rpcs()[index].name, max_len });
             }
-            if self.warned.insert((index, type_name, field, discriminant(&bound))) {
-                let object = object.unwrap_or_default();
-                events.warn(Warning::OutOfBounds { object, type_name, field, bound });
+            if let Some(warning) = self.warned.once(index, object.unwrap_or_default(), overflow) {
+                events.warn(warning);
             }
         }
         Ok(())

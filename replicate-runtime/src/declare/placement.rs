@@ -1,5 +1,6 @@
 //! Where an object is, and the defaults that decide who gets it and how often.
 
+use crate::Error;
 use crate::value::Value;
 
 /// Whether an object is expected to rest.
@@ -52,6 +53,16 @@ impl Placement {
     };
     /// The lowest and highest `update_hz`.
     pub const UPDATE_HZ: (f32, f32) = (0.001, 1000.0);
+
+    pub(crate) fn check_priority(priority: f32) -> Result<(), Error> {
+        let (min, max) = (f32::MIN_POSITIVE.into(), f32::MAX.into());
+        Error::check_range("the priority", priority.into(), min, max)
+    }
+
+    pub(crate) fn check_update_hz(hertz: f32) -> Result<(), Error> {
+        let (min, max) = Self::UPDATE_HZ;
+        Error::check_range("`update_hz`", hertz.into(), min.into(), max.into())
+    }
 }
 
 /// A type that can be an object's `position`. One of two coordinates lies at z = 0.

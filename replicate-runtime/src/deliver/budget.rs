@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use crate::Error;
 use crate::wire::MIN_PACKET_SIZE;
 
 const WINDOW: Duration = Duration::from_secs(1);
@@ -26,7 +27,12 @@ pub(crate) struct Budget {
 
 impl Budget {
     /// The smallest packet and a second's keep-alives fit in it.
-    pub const MIN_BYTES_PER_SECOND: u32 = 300;
+    const MIN_BYTES_PER_SECOND: u32 = 300;
+
+    pub fn check_rate(bytes_per_second: u32) -> Result<(), Error> {
+        let (min, max) = (Self::MIN_BYTES_PER_SECOND.into(), u32::MAX.into());
+        Error::check_range("the bytes per second", bytes_per_second.into(), min, max)
+    }
 
     fn bytes_per_second(&self) -> u32 {
         self.game.unwrap_or(u32::MAX).min(self.transport.unwrap_or(u32::MAX))

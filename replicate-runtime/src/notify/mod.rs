@@ -14,4 +14,5 @@ pub(crate) use dispatch::{Stage, Survey};
 pub use event::{ClientEvent, DespawnReason, DespawnedValue, EventObject, Fields, ServerEvent};
 pub(crate) use items::ItemNews;
 pub(crate) use queue::{ChangeTicket, EventQueue, Queued};
+pub(crate) use warning::Warned;
 pub use warning::{Bound, Warning};

@@ -1,6 +1,10 @@
 use std::fmt;
+use std::mem::{Discriminant, discriminant};
+
+use foldhash::HashSet;
 
 use crate::ObjectId;
+use crate::value::Overflow;
 
 /// Something that the library did not do as the game wrote it. Each is also logged with
 /// `tracing`.
@@ -88,6 +92,19 @@ pub enum Bound {
     DistinctNames(usize),
     /// A `TypeRef` named a type that is not in the schema, and was sent as naming none.
     RegisteredType,
+}
+
+/// The fields that have been warned of, each with its type or RPC and the kind of bound.
+#[derive(Default)]
+pub(crate) struct Warned(HashSet<(usize, &'static str, &'static str, Discriminant<Bound>)>);
+
+impl Warned {
+    /// The warning for an overflow in the type or RPC at `index`, unless it has been given.
+    pub fn once(&mut self, index: usize, object: ObjectId, overflow: Overflow) -> Option<Warning> {
+        let Overflow { owner: type_name, field, bound, .. } = overflow;
+        let is_new = self.0.insert((index, type_name, field, discriminant(&bound)));
+        is_new.then_some(Warning::OutOfBounds { object, type_name, field, bound })
+    }
 }
 
 impl fmt::Display for Warning {

@@ -7,9 +7,10 @@ use tokio::time::{sleep, timeout};
 
 use super::link::{FarEnd, Report, Shared, Stats};
 use super::meter::Meter;
-use super::protocol::{Goodbye, MAX_PACKET_BYTES, Session};
+use super::protocol::{Goodbye, Session};
 use super::queue::Packet;
 use super::rate::Rate;
+use crate::wire::MAX_PACKET_SIZE;
 
 /// A packet that has waited this long is dropped. It counts as lost, so newer values go instead.
 const MAX_WAIT: Duration = Duration::from_millis(200);
@@ -66,7 +67,7 @@ async fn receive_datagrams(connection: &quinn::Connection, shared: &Shared) {
 
 async fn receive_streams(connection: &quinn::Connection, shared: &Shared) {
     while let Ok(mut stream) = connection.accept_uni().await {
-        match stream.read_to_end(MAX_PACKET_BYTES).await {
+        match stream.read_to_end(MAX_PACKET_SIZE).await {
             Ok(packet) => shared.incoming.push(&packet),
             Err(_) => shared.incoming.count_drop(),
         }

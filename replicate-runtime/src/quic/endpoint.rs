@@ -12,9 +12,10 @@ use rustls::version::TLS13;
 use socket2::{Domain, Protocol, Socket, Type};
 
 use super::meter::Meter;
-use super::protocol::{ALPN, MAX_PACKET_BYTES};
+use super::protocol::ALPN;
 use super::trust::Verifier;
 use super::{Error, Identity};
+use crate::wire::MAX_PACKET_SIZE;
 
 /// Room for a tick's burst. The system may grant less.
 const SOCKET_BUFFER_BYTES: usize = 4 << 20;
@@ -72,9 +73,9 @@ pub(super) fn transport(timeout: Duration, meter: &Meter, joins: u32) -> Arc<Tra
         .initial_rtt(ASSUMED_ROUND_TRIP)
         .max_concurrent_bidi_streams(joins.into())
         .max_concurrent_uni_streams(MAX_STREAMS.into())
-        .receive_window((4 * MAX_PACKET_BYTES as u32).into())
-        .stream_receive_window((MAX_PACKET_BYTES as u32).into())
-        .send_window(2 * MAX_PACKET_BYTES as u64)
+        .receive_window((4 * MAX_PACKET_SIZE as u32).into())
+        .stream_receive_window((MAX_PACKET_SIZE as u32).into())
+        .send_window(2 * MAX_PACKET_SIZE as u64)
         .datagram_send_buffer_size(SEND_BUFFER_BYTES)
         .datagram_receive_buffer_size(Some(RECEIVE_BUFFER_BYTES))
         .congestion_controller_factory(Arc::new(meter.clone()));

@@ -10,12 +10,11 @@ use tokio::sync::{Notify, oneshot};
 use super::protocol::{Ending, Goodbye};
 use super::queue::Queue;
 use crate::PacketError;
+use crate::wire::MIN_PACKET_SIZE;
 
 /// The most that a server sends to a client in one tick.
 const PACKETS_TO_CLIENT: usize = 1024;
 const PACKETS_TO_SERVER: usize = 256;
-/// The least that the core accepts. Packets that a smaller datagram cannot hold go by stream.
-const MIN_PACKET_SIZE: usize = 256;
 
 /// How one connection is doing, as seen from this end.
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +63,7 @@ pub(super) struct Report {
 }
 
 impl Report {
+    /// Packets that a smaller datagram cannot hold go by stream.
     pub fn packet_size(&self) -> usize {
         self.stats.packet_size.max(MIN_PACKET_SIZE)
     }

@@ -15,8 +15,6 @@ use crate::DisconnectReason;
 /// Raise the number with any change to this module.
 pub(super) const ALPN: &[u8] = b"replicate/1";
 pub(super) const MAX_TOKEN_BYTES: usize = 8192;
-/// The largest packet that a server or client makes.
-pub(super) const MAX_PACKET_BYTES: usize = 65_507;
 /// How long an end waits for its goodbye to be heard.
 pub(super) const GOODBYE_WAIT: Duration = Duration::from_secs(2);
 const MAX_GOODBYE_BYTES: usize = 1024;

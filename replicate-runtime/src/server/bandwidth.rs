@@ -5,11 +5,6 @@ use crate::declare::Placement;
 use crate::deliver::Budget;
 use crate::{ConnectionId, Error, ObjectId};
 
-fn check_rate(bytes_per_second: u32) -> Result<(), Error> {
-    let (min, max) = (Budget::MIN_BYTES_PER_SECOND.into(), u32::MAX.into());
-    Error::check_range("the bytes per second", bytes_per_second.into(), min, max)
-}
-
 impl Server {
     /// Limits all the bytes of a connection's packets in any second, once its handshake is done.
     /// It must be at least 300. When there is more to send, objects go by priority and time waited.
@@ -18,7 +13,7 @@ impl Server {
         connection: ConnectionId,
         bytes_per_second: u32,
     ) -> Result<(), Error> {
-        check_rate(bytes_per_second)?;
+        Budget::check_rate(bytes_per_second)?;
         self.edit_budget(connection, |budget| budget.game = Some(bytes_per_second))
     }
 
@@ -39,7 +34,7 @@ impl Server {
         connection: ConnectionId,
         bytes_per_second: Option<u32>,
     ) -> Result<(), Error> {
-        bytes_per_second.map_or(Ok(()), check_rate)?;
+        bytes_per_second.map_or(Ok(()), Budget::check_rate)?;
         self.edit_budget(connection, |budget| budget.transport = bytes_per_second)
     }
 
@@ -68,12 +63,7 @@ impl Server {
     ) -> Result<(), Error> {
         let id = object.into();
         self.site(id)?;
-        Error::check_range(
-            "the priority",
-            priority.into(),
-            f32::MIN_POSITIVE.into(),
-            f32::MAX.into(),
-        )?;
+        Placement::check_priority(priority)?;
         self.relevancy.sites[id].priority = priority;
         Ok(())
     }
@@ -85,11 +75,9 @@ impl Server {
         object: impl Into<ObjectId>,
         hertz: Option<f32>,
     ) -> Result<(), Error> {
-        let (id, (min, max)) = (object.into(), Placement::UPDATE_HZ);
+        let id = object.into();
         self.site(id)?;
-        if let Some(hertz) = hertz {
-            Error::check_range("`update_hz`", hertz.into(), min.into(), max.into())?;
-        }
+        hertz.map_or(Ok(()), Placement::check_update_hz)?;
         self.world.edit_pace(id, |pace| pace.update_hz = hertz);
         Ok(())
     }

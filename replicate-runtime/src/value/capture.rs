@@ -79,7 +79,7 @@ impl Capture {
         &self.words[self.starts[index]..self.starts[index + 1]]
     }
 
-    pub(crate) fn overflow_of(&mut self, property: usize, spec: &Spec, bound: Bound) {
+    pub(crate) fn note_overflow(&mut self, property: usize, spec: &Spec, bound: Bound) {
         self.overflows.push(Overflow { property, owner: spec.owner, field: spec.field, bound });
     }
 }
@@ -103,7 +103,7 @@ impl Sink for Capture {
 
     #[cold]
     fn overflow(&mut self, spec: &Spec, bound: Bound) {
-        self.overflow_of(self.starts.len() - 1, spec, bound);
+        self.note_overflow(self.starts.len() - 1, spec, bound);
     }
 
     #[inline]

@@ -19,7 +19,7 @@ mod sink;
 mod vocabulary;
 
 pub use capture::Capture;
-pub(crate) use capture::{bytes_of, push_bytes};
+pub(crate) use capture::{Overflow, bytes_of, push_bytes};
 pub use name::Name;
 pub(crate) use name::Names;
 pub use opaque::Opaque;

@@ -1,33 +1,29 @@
 //! A root and the subobjects that this client writes with it: their shadows, and what is unsent.
 
-use std::collections::{BTreeMap, HashSet};
-use std::mem::{Discriminant, discriminant};
+use std::collections::BTreeMap;
 
 use crate::apply::Copies;
 use crate::array::{Log, Patch};
 use crate::authority::{Changes, Image, Value, write_values};
 use crate::diff::Pace;
 use crate::mask::PropertySet;
+use crate::notify::Warned;
 use crate::wire::Entry;
-use crate::{
-    Bound, ClientEvent, CopyMode, EventObject, ObjectId, Transfer, TypeDescriptor, Warning,
-};
+use crate::{ClientEvent, CopyMode, EventObject, ObjectId, Transfer, TypeDescriptor};
 
 /// So that a game with a high frame rate does not send at that rate.
 pub(super) const DEFAULT_HZ: f32 = 60.0;
 
-/// The fields that have been warned of.
-#[derive(Default)]
-pub(super) struct Warned(HashSet<(usize, &'static str, &'static str, Discriminant<Bound>)>);
-
-impl Warned {
-    /// Warns of what did not fit in the last capture, unless it has before.
-    pub fn of_overflows(&mut self, copies: &mut Copies, object_type: usize, object: ObjectId) {
-        for overflow in copies.last_capture().overflows.clone() {
-            let (type_name, field, bound) = (overflow.owner, overflow.field, overflow.bound);
-            if self.0.insert((object_type, type_name, field, discriminant(&bound))) {
-                copies.events.warn(Warning::OutOfBounds { object, type_name, field, bound });
-            }
+/// Warns of what did not fit in the last capture, unless it has before.
+pub(super) fn warn_of_overflows(
+    copies: &mut Copies,
+    warned: &mut Warned,
+    object_type: usize,
+    object: ObjectId,
+) {
+    for overflow in copies.last_capture().overflows.clone() {
+        if let Some(warning) = warned.once(object_type, object, overflow) {
+            copies.events.warn(warning);
         }
     }
 }
@@ -82,7 +78,7 @@ impl Member {
         let mut live = copies.live(id);
         (self.held, self.touched) =
             (live.changes(&self.shadow, &live.layout.client_written), false);
-        warned.of_overflows(copies, self.object_type, id);
+        warn_of_overflows(copies, warned, self.object_type, id);
     }
 
     /// Makes the held copy the shadow, in `turn`.

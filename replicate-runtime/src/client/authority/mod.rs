@@ -8,12 +8,13 @@ use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use self::family::{DEFAULT_HZ, Family, Warned};
+use self::family::{DEFAULT_HZ, Family, warn_of_overflows};
 use super::Client;
 use crate::apply::Copies;
 use crate::authority::write_values;
 use crate::declare::Placement;
 use crate::deliver::Budget;
+use crate::notify::Warned;
 use crate::state::Values;
 use crate::wire::{Handover, Plea};
 use crate::{ConnectionId, CopyMode, Error, ObjectId, Refusal, Replicated, SpawnTicket};
@@ -129,7 +130,8 @@ impl Client {
             return Err(Error::ServerProperty { type_name, property });
         }
         let values = write_values(live.layout, changes.iter().map(|each| (each.0, &each.1)), None);
-        self.writer.warned.of_overflows(&mut self.copies, object_type, ObjectId::default());
+        let (copies, warned) = (&mut self.copies, &mut self.writer.warned);
+        warn_of_overflows(copies, warned, object_type, ObjectId::default());
         self.writer.tickets += 1;
         let (ticket, object_type) = (SpawnTicket(self.writer.tickets), object_type as u64);
         self.post(Plea::Spawn { ticket, object_type, values }.letter(true)).map(|()| ticket)
@@ -168,8 +170,7 @@ impl Client {
         object: impl Into<ObjectId>,
         priority: f32,
     ) -> Result<(), Error> {
-        let (min, max) = (f32::MIN_POSITIVE.into(), f32::MAX.into());
-        Error::check_range("the priority", priority.into(), min, max)?;
+        Placement::check_priority(priority)?;
         self.family(object.into()).map(|family| family.priority = priority)
     }
 
@@ -180,8 +181,8 @@ impl Client {
         object: impl Into<ObjectId>,
         hertz: Option<f32>,
     ) -> Result<(), Error> {
-        let (hertz, (min, max)) = (hertz.unwrap_or(DEFAULT_HZ), Placement::UPDATE_HZ);
-        Error::check_range("`update_hz`", hertz.into(), min.into(), max.into())?;
+        let hertz = hertz.unwrap_or(DEFAULT_HZ);
+        Placement::check_update_hz(hertz)?;
         self.family(object.into()).map(|family| family.pace.update_hz = Some(hertz))
     }
 
@@ -194,8 +195,7 @@ impl Client {
     /// Limits this client's writes, without the packets around them and their resends: at least
     /// 300 bytes a second, and 64,000 unless set. Objects share it by priority and time waited.
     pub fn set_write_bandwidth(&mut self, bytes_per_second: u32) -> Result<(), Error> {
-        let (min, max) = (Budget::MIN_BYTES_PER_SECOND.into(), u32::MAX.into());
-        Error::check_range("the bytes per second", bytes_per_second.into(), min, max)?;
+        Budget::check_rate(bytes_per_second)?;
         self.writer.bytes_per_second = bytes_per_second;
         Ok(())
     }
