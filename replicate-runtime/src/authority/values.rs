@@ -6,7 +6,8 @@ use crate::PacketError;
 use crate::array::{Log, Patch};
 use crate::schema::Layout;
 use crate::wire::{
-    ArrayBuffers, ArrayReader, ArrayWriter, BitReader, BitWriter, Lead, ValueReader, ValueWriter,
+    ArrayBuffers, ArrayReader, ArrayWriter, BitReader, BitWriter, Lead, Listing, ValueReader,
+    ValueWriter,
 };
 
 /// Far enough below what the wire carries that later writers cannot run out of ids.
@@ -29,11 +30,10 @@ pub(crate) fn write_values<'a>(
     values: impl IntoIterator<Item = (usize, &'a Value)>,
     logs: Option<(&[Log], u64)>,
 ) -> Vec<u8> {
-    let (out, names, mut next) = (&mut BitWriter::default(), &mut Vec::new(), 0);
+    let (out, names) = (&mut BitWriter::default(), &mut Vec::new());
+    let mut listing = Listing::default();
     for (index, value) in values {
-        out.flag(true);
-        out.small((index - next) as u64);
-        next = index + 1;
+        listing.write(Some(index), out);
         match value {
             Value::Words(words) => {
                 let mut writer = ValueWriter { out, names, lead: Lead::default() };
@@ -49,7 +49,7 @@ pub(crate) fn write_values<'a>(
             }
         }
     }
-    out.flag(false);
+    listing.write(None, out);
     out.finish().to_vec()
 }
 
@@ -62,11 +62,8 @@ pub(crate) fn read_values(
     wanted: impl Fn(usize) -> bool,
 ) -> Result<Changes, Unreadable> {
     let (input, names) = (&mut BitReader::new(bytes), &mut Vec::new());
-    let (mut changes, mut next) = (Changes::new(), 0);
-    while input.flag()? {
-        let room = layout.properties.len().checked_sub(next + 1).ok_or(Unreadable::Malformed)?;
-        let index = next + input.small(room as u64)? as usize;
-        next = index + 1;
+    let (mut changes, mut listing) = (Changes::new(), Listing::default());
+    while let Some(index) = listing.read(layout.properties.len(), input)? {
         if !layout.client_written.contains(index) {
             return Err(Unreadable::ServerProperty);
         }

@@ -97,9 +97,9 @@ impl Codec {
         let (rpc, out) = (&self.schema.rpcs()[index], &mut self.out);
         out.small(index as u64);
         if let Some(Target { object, root }) = target {
-            write_id(object, out);
+            object.write(out);
             if out.flag(root != object) {
-                write_id(root, out);
+                root.write(out);
             }
         }
         let mut writer = ValueWriter { out, names: &mut self.names, lead: Lead::default() };
@@ -107,7 +107,7 @@ impl Codec {
             writer.whole(node, self.capture.property(place));
         }
         for &id in &self.names {
-            let text = self.capture.vocabulary.names.text(id).map_or("", |text| text);
+            let text = self.capture.vocabulary.names.text_to_send(id);
             out.counted_bytes(text.as_bytes(), Name::MAX_LEN);
         }
         let (bytes, reliable) = (out.finish(), rpc.spec.reliable);
@@ -132,8 +132,9 @@ impl Codec {
         if (rpc.spec.to == Destination::Server) != on_server || rpc.spec.reliable != reliable {
             return Err(PacketError::UnexpectedKind);
         }
-        let object = rpc.target.map(|_| read_id(input)).transpose()?;
-        let root = if object.is_some() && input.flag()? { Some(read_id(input)?) } else { object };
+        let object = rpc.target.map(|_| ObjectId::read(input)).transpose()?;
+        let root =
+            if object.is_some() && input.flag()? { Some(ObjectId::read(input)?) } else { object };
         let (words, names) = (&mut self.words, &mut self.names);
         let mut reader = ValueReader { input, words, names, lead: Lead::default() };
         rpc.arguments.iter().try_for_each(|node| reader.whole(node))?;
@@ -144,18 +145,6 @@ impl Codec {
         let arguments = (rpc.glue.load)(&mut Restore::new(&self.words, &self.capture.vocabulary));
         Ok(Arrival { rpc: index, object, root, arguments })
     }
-}
-
-fn write_id(id: ObjectId, out: &mut BitWriter) {
-    out.sized(id.index.into(), 32);
-    out.small(id.generation.into());
-}
-
-fn read_id(input: &mut BitReader<'_>) -> Result<ObjectId, PacketError> {
-    Ok(ObjectId {
-        index: input.sized(32)? as u32,
-        generation: input.small(u32::MAX.into())? as u32,
-    })
 }
 
 /// A letter about an interest key.

@@ -18,8 +18,6 @@ use crate::wire::{Sections, Slots};
 
 /// The most lives of one pooled object that can wait, ended, to be sent to one connection.
 pub(crate) const MAX_WAITING_LIVES: usize = 256;
-/// No less than the bits of a name, apart from its text.
-const NAME_BITS: usize = 56;
 
 /// A member of which the client lacks something.
 #[derive(Clone, Copy)]
@@ -302,7 +300,7 @@ impl Packer<'_> {
                 .names_of(cohort.objects)
                 .filter(|&name| self.names.state(name) != NameState::Known)
             {
-                bits += NAME_BITS + 8 * world.names().text(name).map_or(0, |text| text.len());
+                bits += Sections::name_bits(world.names().text_to_send(name));
             }
         }
         bits
@@ -317,8 +315,7 @@ impl Packer<'_> {
             for name in run.names_of(cohort.objects) {
                 let state = self.names.state(name);
                 if state != NameState::Known {
-                    self.outbox
-                        .send_name(name, world.names().text(name).map_or("", |text| text))?;
+                    self.outbox.send_name(name, world.names().text_to_send(name))?;
                 }
                 if state == NameState::Unsent {
                     self.names.set(name, NameState::InFlight);

@@ -221,7 +221,7 @@ impl Packer<'_> {
 
         for &(object, name) in run.names().iter().filter(|(object, _)| object & rest != 0) {
             if self.names.state(name) == NameState::Unsent {
-                outbox.send_name(name, world.names().text(name).map_or("", |text| text))?;
+                outbox.send_name(name, world.names().text_to_send(name))?;
                 self.names.set(name, NameState::InFlight);
             }
             if self.names.state(name) != NameState::Known {

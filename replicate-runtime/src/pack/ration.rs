@@ -9,12 +9,11 @@ use super::runs::Run;
 use crate::deliver::{NameState, SentNames};
 use crate::diff::World;
 use crate::mask::ones;
+use crate::wire::Sections;
 
 /// About what naming an object in a section takes, and what starting a section does.
 const SLOT_BITS: usize = 6;
 const SECTION_BITS: usize = 24;
-/// What a name takes besides its text.
-const NAME_BITS: usize = 56;
 
 /// An object that has something to send, as one number that compares without a branch: its score,
 /// and then its view and slot, lowest first.
@@ -54,9 +53,7 @@ pub(super) struct Rationing {
 fn name_bits(world: &World, sent: &SentNames, run: Run<'_>, objects: u64) -> usize {
     let names = run.names().iter().filter(|(object, _)| object & objects != 0);
     let unsent = names.filter(|&&(_, name)| sent.state(name) == NameState::Unsent);
-    unsent
-        .map(|&(_, name)| NAME_BITS + 8 * world.names().text(name).map_or(0, |text| text.len()))
-        .sum()
+    unsent.map(|&(_, name)| Sections::name_bits(world.names().text_to_send(name))).sum()
 }
 
 impl Packer<'_> {

@@ -60,11 +60,7 @@ impl Packer<'_> {
             cohort.recipe.encoder(world, view.block)(slot, &mut update, &mut names);
             for name in names.drain(..) {
                 if matches!(self.names.state(name), NameState::Unsent | NameState::InFlight) {
-                    Sections::write_name(
-                        name,
-                        world.names().text(name).map_or("", |text| text),
-                        &mut message,
-                    );
+                    Sections::write_name(name, world.names().text_to_send(name), &mut message);
                     self.names.set(name, NameState::Streamed);
                     snapshot.names.push(name);
                 }

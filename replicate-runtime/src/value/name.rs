@@ -139,4 +139,9 @@ impl Names {
     pub fn text(&self, id: u32) -> Option<&Arc<str>> {
         self.texts.get(&id)
     }
+
+    /// The text to send for an id that was captured here.
+    pub fn text_to_send(&self, id: u32) -> &str {
+        self.text(id).map_or("", |text| text)
+    }
 }

@@ -132,13 +132,7 @@ parts! {
     u64: |number, out| out.sized(*number, COUNTER_BITS), |input| input.sized(COUNTER_BITS)?;
     SpawnTicket: |ticket, out| ticket.0.put(out), |input| Self(Part::get(input)?);
     ConnectionId: |id, out| out.bits(id.0, 64), |input| Self(input.bits(64)?);
-    ObjectId: |id, out| {
-        out.sized(id.index.into(), 32);
-        out.small(id.generation.into())
-    }, |input| Self {
-        index: input.sized(32)? as u32,
-        generation: input.small(u32::MAX.into())? as u32,
-    };
+    ObjectId: |id, out| id.write(out), |input| Self::read(input)?;
     Transfer: |mode, out| out.small(*mode as u64),
         |input| Self::ALL[input.small(Self::ALL.len() as u64 - 1)? as usize];
     Refusal: |reason, out| out.small(*reason as u64),

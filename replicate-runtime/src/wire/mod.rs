@@ -8,6 +8,7 @@ mod bits;
 mod chunk;
 mod control;
 mod header;
+mod id;
 mod number;
 mod parcel;
 mod plain;
@@ -29,7 +30,7 @@ pub(crate) use plain::write_plain_delta;
 pub(crate) use pool::PoolNotice;
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
 pub(crate) use update::{Absolute, Decoded, Descent, Meter, Standing, Terms, Update, UpdateWriter};
-pub(crate) use value::{ValueReader, ValueWriter};
+pub(crate) use value::{Listing, ValueReader, ValueWriter};
 
 /// The smallest packet size. Every control message and name fits in it.
 pub(crate) const MIN_PACKET_SIZE: usize = 256;

@@ -138,6 +138,11 @@ impl Sections {
         }
     }
 
+    /// No less than the bits that `write_name` writes.
+    pub fn name_bits(text: &str) -> usize {
+        56 + 8 * text.len()
+    }
+
     pub fn write_name(id: u32, text: &str, out: &mut BitWriter) {
         out.bits(0b11, 2);
         out.bits(NAME_TAG, TAG_BITS);

@@ -11,7 +11,7 @@ use crate::value::{Names, bytes_of, push_bytes};
 
 /// Writes the indices of some of a sequence's items, each just before that item.
 #[derive(Default)]
-pub(super) struct Listing {
+pub(crate) struct Listing {
     next: usize,
 }
 
