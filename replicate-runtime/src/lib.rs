@@ -51,6 +51,7 @@ mod local_pool;
 mod mask;
 mod notify;
 mod pack;
+mod pairs;
 mod prefetch;
 pub mod profile;
 #[cfg(feature = "quic")]

@@ -10,6 +10,7 @@ use super::Copies;
 use crate::declare::Incoming;
 use crate::diff::MAX_DEPTH;
 use crate::notify::{Occasion, Stage};
+use crate::pairs::paired_with;
 use crate::state::RowId;
 use crate::wire::{Descent, PoolNotice};
 use crate::{ClientEvent, DespawnReason, DespawnedValue, EventObject, ObjectId};
@@ -139,7 +140,7 @@ impl Copies {
         }
     }
 
-    pub fn heed(&mut self, object_type: usize, notice: PoolNotice) {
+    pub fn take_pool_notice(&mut self, object_type: usize, notice: PoolNotice) {
         match notice {
             PoolNotice::Missed(count) => {
                 let object_type = self.tables[object_type].object_type;
@@ -177,10 +178,7 @@ impl Copies {
     }
 
     pub fn parent_of(&self, id: ObjectId) -> Option<ObjectId> {
-        match self.slot(id).ok()?.kin.descent {
-            Descent::Parent(parent) => Some(parent),
-            Descent::None | Descent::Seat(_) => None,
-        }
+        self.slot(id).ok()?.kin.descent.parent()
     }
 
     pub fn root_of(&self, id: ObjectId) -> Option<ObjectId> {
@@ -188,8 +186,7 @@ impl Copies {
     }
 
     pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
-        let pairs = self.kindred.children.range((parent, ObjectId::default())..);
-        pairs.take_while(move |pair| pair.0 == parent).map(|pair| pair.1)
+        paired_with(&self.kindred.children, parent)
     }
 
     pub(super) fn first_child(&self, index: usize) -> Option<usize> {

@@ -4,7 +4,7 @@ use super::Copies;
 use super::references::Holder;
 use crate::array::{ItemId, Patch};
 use crate::authority::{Changes, Image, Live, Value};
-use crate::diff::Farewell;
+use crate::diff::PreRemoval;
 use crate::mask::PropertySet;
 use crate::notify::{ItemNews, Occasion, Stage};
 use crate::state::{Flag, RowId, Table};
@@ -111,9 +111,9 @@ impl Copies {
                     let patch = patches.next().expect("each array has a patch");
                     items.extend(ItemNews::of(layout, &table.survey, patch, before));
                     if table.survey.watches_items(property) && !patch.removed.is_empty() {
-                        let farewell =
-                            Farewell { store: &mut *table.store, place, layout, vocabulary };
-                        farewell.bid(patch, before, occasion, &mut self.game);
+                        let removal =
+                            PreRemoval { store: &mut *table.store, place, layout, vocabulary };
+                        removal.run(patch, before, occasion, &mut self.game);
                     }
                 }
                 _ => {}

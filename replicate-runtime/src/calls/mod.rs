@@ -1,7 +1,7 @@
 //! RPCs and messages: what they are, and what the server and its clients both do with them.
 //!
 //! `server::calls` and `client::calls` send them, `deliver::channel` carries them, and
-//! `server::inbound` and `apply::calls` run them.
+//! `server::calls::inbound` and `apply::calls` run them.
 
 mod codec;
 mod declare;

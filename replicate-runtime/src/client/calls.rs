@@ -92,7 +92,7 @@ impl Mail {
             Topic::Pool if reliable => {
                 let types = copies.schema.types().len();
                 let (object_type, notice) = PoolNotice::read(&bytes, types).map_err(corrupt)?;
-                copies.heed(object_type, notice);
+                copies.take_pool_notice(object_type, notice);
                 Ok(())
             }
             Topic::KeyRequest | Topic::KeyRelease | Topic::Pool => {

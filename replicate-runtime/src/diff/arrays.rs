@@ -81,12 +81,8 @@ impl World {
             {
                 let occasion = Occasion { object: id, role: Role::Authority, tick, first_sight };
                 let (store, vocabulary) = (&mut *table.store, &differ.capture.vocabulary);
-                Farewell { store, place, layout, vocabulary }.bid(
-                    patch,
-                    before,
-                    occasion,
-                    &mut self.game,
-                );
+                let removal = PreRemoval { store, place, layout, vocabulary };
+                removal.run(patch, before, occasion, &mut self.game);
                 block.touched |= id.bit();
             }
             let mirror = table.mirrors.get_mut(place, number);
@@ -106,15 +102,15 @@ impl World {
 
 /// Runs the pre-remove callbacks on the authority. The game has taken those items out already, so
 /// the array is lent their shadows meanwhile.
-pub(crate) struct Farewell<'a> {
+pub(crate) struct PreRemoval<'a> {
     pub store: &'a mut dyn Store,
     pub place: usize,
     pub layout: &'a ArrayLayout,
     pub vocabulary: &'a Vocabulary,
 }
 
-impl Farewell<'_> {
-    pub fn bid(self, patch: &Patch, shadow: &Items, occasion: Occasion, game: &mut GameValues) {
+impl PreRemoval<'_> {
+    pub fn run(self, patch: &Patch, shadow: &Items, occasion: Occasion, game: &mut GameValues) {
         let Self { store, place, layout, vocabulary } = self;
         let live = store.array(place, layout.property);
         // The ids of an array that was replaced may be in use in the new one.

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use super::{Owner, World};
 use crate::mask::assign;
+use crate::pairs::paired_with;
 use crate::wire::Descent;
 use crate::{Error, ObjectId};
 
@@ -28,10 +29,7 @@ impl World {
     /// The parent of an object whose slot has not been freed.
     #[inline]
     pub fn parent_of(&self, id: ObjectId) -> Option<ObjectId> {
-        match self.blocks[id.block()].details[id.slot()].descent {
-            Descent::Parent(parent) => Some(parent),
-            Descent::None | Descent::Seat(_) => None,
-        }
+        self.blocks[id.block()].details[id.slot()].descent.parent()
     }
 
     /// An object and then its parents, up to its root.
@@ -49,8 +47,7 @@ impl World {
     }
 
     pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
-        let pairs = self.families.children.range((parent, ObjectId::default())..);
-        pairs.take_while(move |pair| pair.0 == parent).map(|pair| pair.1)
+        paired_with(&self.families.children, parent)
     }
 
     /// All the live subobjects under an object, parents first.

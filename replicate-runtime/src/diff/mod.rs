@@ -15,7 +15,7 @@ mod stamps;
 mod world;
 
 pub(crate) use access::{Access, Audience};
-pub(crate) use arrays::Farewell;
+pub(crate) use arrays::PreRemoval;
 pub(crate) use block::{Block, News};
 pub(crate) use family::{MAX_DEPTH, MAX_SUBOBJECTS};
 pub(crate) use ownership::Owner;

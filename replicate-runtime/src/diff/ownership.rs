@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::World;
+use crate::pairs::paired_with;
 use crate::{ConnectionId, Error, ObjectId, ServerEvent};
 
 /// What owns an object directly.
@@ -20,8 +21,7 @@ pub(super) struct Ownership(BTreeSet<(Owner, ObjectId)>);
 
 impl Ownership {
     fn owned_by(&self, owner: Owner) -> impl Iterator<Item = ObjectId> {
-        let pairs = self.0.range((owner, ObjectId::default())..);
-        pairs.take_while(move |pair| pair.0 == owner).map(|pair| pair.1)
+        paired_with(&self.0, owner)
     }
 
     /// Every object that `owner` owns, directly or not, owners first.

@@ -7,6 +7,7 @@ use super::outlook::Outlook;
 use super::space::{Axes, Point};
 use crate::diff::{Owner, World};
 use crate::hash::stable_hash;
+use crate::pairs::paired_with;
 use crate::{Error, ObjectId};
 
 /// Divides the world into cells that each have an interest key.
@@ -85,8 +86,7 @@ pub(super) struct Keys {
 impl Keys {
     /// Has the objects with a key judged again for a connection.
     fn reconsider(&self, key: u64, outlook: &mut Outlook) {
-        let pairs = self.objects.range((key, ObjectId::default())..);
-        pairs.take_while(|pair| pair.0 == key).for_each(|pair| outlook.reconsider(pair.1));
+        paired_with(&self.objects, key).for_each(|id| outlook.reconsider(id));
     }
 
     /// Subscribes a connection to the cells around its viewpoints, and to no others.

@@ -4,14 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Relevancy;
 use crate::diff::{Owner, World};
+use crate::pairs::paired_with;
 use crate::{Error, ObjectId};
 
 type Pairs = BTreeSet<(ObjectId, ObjectId)>;
-
-fn paired_with(pairs: &Pairs, first: ObjectId) -> impl Iterator<Item = ObjectId> {
-    let from = pairs.range((first, ObjectId::default())..);
-    from.take_while(move |pair| pair.0 == first).map(|pair| pair.1)
-}
 
 #[derive(Default)]
 pub(super) struct Links {

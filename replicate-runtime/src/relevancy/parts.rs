@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Outlook, Reason, Relevancy};
 use crate::diff::{Audience, World};
+use crate::pairs::paired_with;
 use crate::{Condition, Error, ObjectId};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,8 +102,7 @@ impl Relevancy {
             return Some(Reason::OwnerOnly);
         }
         let holds = if condition == Condition::NetGroup {
-            let mut groups = self.parts.groups.range((id, 0)..=(id, u64::MAX));
-            groups.any(|(_, group)| outlook.groups.contains(group))
+            paired_with(&self.parts.groups, id).any(|group| outlook.groups.contains(&group))
         } else {
             let audience = Audience { owner, replay: outlook.replay };
             condition.holds(access.facts(audience, false))

@@ -141,9 +141,9 @@ impl Server {
         connection: ConnectionId,
         object: impl Into<ObjectId>,
     ) -> Result<Explanation, Error> {
-        let (object, link) = (object.into(), self.roster.get(connection)?);
+        let (object, open) = (object.into(), self.roster.get(connection)?);
         self.world.block_of(object)?;
-        let delivery = self.delivery(link, object);
+        let delivery = self.delivery(open, object);
         let has_copy = !matches!(delivery, Delivery::NotAdmitted | Delivery::NoCopy);
         let verdict = self.relevancy.preview(&self.world, connection.index(), object, has_copy);
         let (relevant, reason) = (verdict.answer == Answer::Relevant, verdict.reason);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Server;
+use crate::pairs::paired_with;
 use crate::{ConnectionId, Error};
 
 /// Each membership, in both orders.
@@ -14,22 +15,20 @@ pub(super) struct Groups {
 
 impl Groups {
     pub fn members(&self, group: u64) -> impl Iterator<Item = ConnectionId> {
-        let pairs = self.by_group.range((group, ConnectionId::default())..);
-        pairs.take_while(move |pair| pair.0 == group).map(|pair| pair.1)
+        paired_with(&self.by_group, group)
     }
 
     pub fn of(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
-        self.by_connection.range((connection, 0)..=(connection, u64::MAX)).map(|pair| pair.1)
+        paired_with(&self.by_connection, connection)
     }
 
-    /// Returns whether that made a difference.
-    fn set(&mut self, connection: ConnectionId, group: u64, is_member: bool) -> bool {
+    fn set(&mut self, connection: ConnectionId, group: u64, is_member: bool) {
         if is_member {
             self.by_group.insert((group, connection));
-            self.by_connection.insert((connection, group))
+            self.by_connection.insert((connection, group));
         } else {
             self.by_group.remove(&(group, connection));
-            self.by_connection.remove(&(connection, group))
+            self.by_connection.remove(&(connection, group));
         }
     }
 

@@ -26,6 +26,14 @@ pub(crate) enum Descent {
 }
 
 impl Descent {
+    #[inline]
+    pub fn parent(self) -> Option<ObjectId> {
+        match self {
+            Self::Parent(parent) => Some(parent),
+            Self::None | Self::Seat(_) => None,
+        }
+    }
+
     fn write(self, out: &mut BitWriter) {
         match self {
             Self::None => out.bits(0, 1),

@@ -42,8 +42,9 @@ impl Grant {
     }
 }
 
+/// How far an object has come on its way to a connection that is to write it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum Presence {
     Unwanted,
     /// It is relevant, and its spawn has not been sent or an earlier copy has yet to end.
     Coming,
@@ -51,14 +52,14 @@ pub(super) enum Standing {
 }
 
 impl Server {
-    pub(super) fn standing(&self, connection: ConnectionId, id: ObjectId) -> Standing {
+    pub(super) fn presence(&self, connection: ConnectionId, id: ObjectId) -> Presence {
         let view = self.spreader.watchers.view(id.block(), connection.index());
         match view.map(|view| &self.roster[connection.index()].views[view]) {
             Some(view) if view.wanted & view.announced & !view.leaving() & id.bit() != 0 => {
-                Standing::Announced
+                Presence::Announced
             }
-            Some(view) if view.wanted & id.bit() != 0 => Standing::Coming,
-            _ => Standing::Unwanted,
+            Some(view) if view.wanted & id.bit() != 0 => Presence::Coming,
+            _ => Presence::Unwanted,
         }
     }
 
@@ -118,12 +119,12 @@ impl Server {
         }
         for id in members(&self.world, root) {
             let is_granted = tenure.grants.get(&id).is_some_and(|grant| grant.owed.is_empty());
-            let standing = self.standing(writer, id);
-            if is_granted || standing == Standing::Unwanted {
+            let presence = self.presence(writer, id);
+            if is_granted || presence == Presence::Unwanted {
                 continue;
             }
             let follows_root = id == root || tenure.grants.contains_key(&root);
-            if standing == Standing::Coming || !follows_root || !self.has_room_for_order(writer) {
+            if presence == Presence::Coming || !follows_root || !self.has_room_for_order(writer) {
                 self.authority.is_busy = true;
             } else if let Some(grant) = tenure.grants.get_mut(&id) {
                 self.correct(writer, root, id, grant);
@@ -147,7 +148,7 @@ impl Server {
         root: ObjectId,
         grants: &mut BTreeMap<ObjectId, Grant>,
     ) {
-        let is_unseen = |id| !self.contains(id) || self.standing(writer, id) != Standing::Announced;
+        let is_unseen = |id| !self.contains(id) || self.presence(writer, id) != Presence::Announced;
         let unseen: Vec<_> = grants.keys().copied().filter(|&id| is_unseen(id)).collect();
         if unseen.contains(&root) {
             grants.clear();

@@ -1,7 +1,7 @@
 //! Handovers. An object that a client writes changes hands only once that client has surrendered
 //! it, so there is one writer at any time and the last writes arrive first.
 
-use super::grants::Standing;
+use super::grants::Presence;
 use super::{Recall, Tenure};
 use crate::diff::Owner;
 use crate::wire::{Handover, Order};
@@ -143,7 +143,7 @@ impl Server {
 
     pub(super) fn claim(&mut self, from: ConnectionId, root: ObjectId) -> Result<(), Refusal> {
         let owner = self.world.details(root).or(Err(Refusal::NoObject))?.owner;
-        if self.standing(from, root) == Standing::Unwanted {
+        if self.presence(from, root) == Presence::Unwanted {
             return Err(Refusal::NoObject);
         }
         let shared = self.authority.objects.get(&root).filter(|each| each.transfer.is_open());
