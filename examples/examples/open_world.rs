@@ -6,7 +6,7 @@ use std::error::Error;
 
 use replicate_runtime::prelude::*;
 use replicate_runtime::sim::{Link, Simulation};
-use replicate_runtime::{Axes, Node, Reason, Route, Scene, ServerConfig, Viewer};
+use replicate_runtime::{Axes, Node, RelevancyReason, Route, Scene, ServerConfig, Viewer};
 
 /// How near a stranger must be to notice a sneaking hero.
 const NOTICE_DISTANCE: f64 = 10.0;
@@ -98,7 +98,7 @@ impl Player {
         sim: &mut Simulation,
         question: &str,
         about: &Self,
-    ) -> Result<Reason, Box<dyn Error>> {
+    ) -> Result<RelevancyReason, Box<dyn Error>> {
         sim.settle()?;
         let answer = sim.server().explain(self.connection, about.hero)?;
         println!("{question}\n  {answer}");
@@ -124,18 +124,18 @@ fn main() -> Result<(), Box<dyn Error>> {
     let healer = Player::join(sim, 2, -800.0)?;
 
     let reason = scout.ask(sim, "Does the scout get the rogue from afar?", &rogue)?;
-    assert!(matches!(reason, Reason::Far { .. }));
+    assert!(matches!(reason, RelevancyReason::Far { .. }));
     scout.walk_to(sim, 300.0)?;
     let reason = scout.ask(sim, "After walking closer?", &rogue)?;
-    assert!(matches!(reason, Reason::Near { .. }));
+    assert!(matches!(reason, RelevancyReason::Near { .. }));
 
     sim.server_mut().get_mut(rogue.hero).ok_or("the hero is gone")?.sneaking = true;
-    assert_eq!(scout.ask(sim, "While the rogue sneaks?", &rogue)?, Reason::RefusedByRule);
+    assert_eq!(scout.ask(sim, "While the rogue sneaks?", &rogue)?, RelevancyReason::RefusedByRule);
     let reason = healer.ask(sim, "Does the rogue's distant party member?", &rogue)?;
-    assert_eq!(reason, Reason::Gathered(parties));
+    assert_eq!(reason, RelevancyReason::Gathered(parties));
     scout.walk_to(sim, 395.0)?;
     let reason = scout.ask(sim, "Does the scout, five steps away?", &rogue)?;
-    assert!(matches!(reason, Reason::Near { .. }));
+    assert!(matches!(reason, RelevancyReason::Near { .. }));
 
     let gold = sim.server().explain_property(scout.connection, rogue.hero, "gold")?;
     println!("And the rogue's gold?\n  {gold}");

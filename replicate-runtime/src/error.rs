@@ -109,7 +109,7 @@ pub enum Error {
     },
     /// The type has no `authority` key.
     #[error("no client can write a `{0}`; put `#[rep(authority = \"...\")]` on it")]
-    NoAuthority(&'static str),
+    NoAuthorityKey(&'static str),
     /// The object's transfer mode is [`Master`](crate::Transfer::Master).
     #[error("object {0} belongs to the master client; change the master or its transfer mode")]
     FollowsMaster(ObjectId),

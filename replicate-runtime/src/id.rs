@@ -140,6 +140,12 @@ impl<T> fmt::Debug for Handle<T> {
     }
 }
 
+impl<T> fmt::Display for Handle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.id, f)
+    }
+}
+
 /// One client's connection to a server. It is never reused, and the default names none.
 ///
 /// Ids order as their connections were made.

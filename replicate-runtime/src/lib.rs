@@ -46,6 +46,7 @@ mod diff;
 mod error;
 mod hash;
 mod id;
+mod index;
 mod local_player;
 mod local_pool;
 mod mask;
@@ -81,6 +82,8 @@ pub use declare::{
     VariantDescriptor,
 };
 pub use error::{DisconnectReason, Error};
+#[cfg(feature = "glam")]
+pub use glam;
 pub use id::{ConnectionId, Handle, ObjectId};
 pub use local_player::LocalPlayer;
 pub use local_pool::LocalPool;
@@ -89,8 +92,8 @@ pub use notify::{
     ServerEvent, Warning,
 };
 pub use relevancy::{
-    Axes, Cadence, FrequencyBuckets, KeyedLists, Node, NodeId, Reason, Route, Router, Scene,
-    SpatialHash, Strategy, Viewer, Viewpoint,
+    Axes, Cadence, FrequencyBuckets, KeyedLists, Node, NodeId, RelevancyReason, Route, Router,
+    Scene, SpatialHash, Strategy, Viewer, Viewpoint,
 };
 pub use replicate_derive::{Replicated, Rpc};
 pub use schema::{Schema, SchemaBuilder, SchemaError, SchemaMismatch};
@@ -98,14 +101,17 @@ pub use server::{
     Delivery, Explanation, PoolLimit, PoolStats, PropertyExplanation, Recipients, Server,
     ServerConfig,
 };
-pub use value::{Name, Rotator, TypeRef, Value};
+pub use value::{Name, PropertyType, Rotator, TypeRef, Value};
 pub use wire::PacketError;
 
 /// The names that most programs need.
+///
+/// Those that a game often has of its own, such as [`Error`], [`Name`] and [`Role`], are left out.
 pub mod prelude {
     pub use crate::{
-        Client, Condition, ConnectionId, Dormancy, FastArray, Handle, ItemId, ObjectId, Recipients,
-        Replicated, Rpc, Schema, Server,
+        CallContext, Client, ClientEvent, Condition, ConnectionId, Context, Dormancy, FastArray,
+        Handle, ItemId, ObjectId, Recipients, Replicated, Rpc, Schema, Server, ServerConfig,
+        ServerEvent,
     };
 }
 

@@ -32,7 +32,10 @@ pub fn impls(item: &Item, keys: &RpcKeys, written: &Written) -> TokenStream {
             #handle
         }
 
-        #direction_impl { #body }
+        #direction_impl {
+            #body
+            const __DERIVED: () = ();
+        }
     };
     scoped(item, impls)
 }

@@ -77,6 +77,7 @@ index_by!(ItemId, get, get_mut, "the array has no item {}");
 index_by!(usize, get_at, get_at_mut, "the array has no item at index {}");
 
 /// The items of a [`FastArray`] in order, each with its id.
+#[must_use = "an iterator does nothing until it is advanced"]
 pub struct ItemIter<'a, T> {
     array: &'a FastArray<T>,
     slots: Slots<'a>,
@@ -91,6 +92,18 @@ impl<'a, T> ItemIter<'a, T> {
     fn yield_slot(&mut self, slot: u32) -> (ItemId, &'a T) {
         self.left -= 1;
         (self.array.order.id(slot as usize), self.array.in_slot(slot as usize))
+    }
+}
+
+impl<T> Clone for ItemIter<'_, T> {
+    fn clone(&self) -> Self {
+        Self { array: self.array, slots: self.slots.clone(), left: self.left }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for ItemIter<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.clone()).finish()
     }
 }
 

@@ -8,6 +8,8 @@ use crate::value::Wire;
 
 /// The arguments of a remote call, or a message. Derive it, and add it to the schema with
 /// [`register_rpc`](crate::SchemaBuilder::register_rpc).
+///
+/// Only the derive implements it, and the trait that gives its direction.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an RPC",
     note = "write `#[derive(Rpc)]` and `#[rpc(to = ...)]` above it"
@@ -36,6 +38,9 @@ pub trait Rpc: Replicated + Wire {
 pub trait CallToServer: Rpc {
     /// The type of the objects that it is called on.
     type Target: Replicated;
+
+    #[doc(hidden)]
+    const __DERIVED: ();
 }
 
 /// An RPC that the server calls on an object: `#[rpc(on = T, to = "Owner")]`, or `"Multicast"`.
@@ -46,6 +51,9 @@ pub trait CallToServer: Rpc {
 pub trait CallToClients: Rpc {
     /// The type of the objects that it is called on.
     type Target: Replicated;
+
+    #[doc(hidden)]
+    const __DERIVED: ();
 }
 
 /// A message that a client sends: `#[rpc(to = "Server")]`.
@@ -53,14 +61,20 @@ pub trait CallToClients: Rpc {
     message = "a client cannot send `{Self}` as a message",
     note = "that takes `#[rpc(to = \"Server\")]`; one with `on` goes by `call`"
 )]
-pub trait MessageToServer: Rpc {}
+pub trait MessageToServer: Rpc {
+    #[doc(hidden)]
+    const __DERIVED: ();
+}
 
 /// A message that the server sends: `#[rpc(to = "Client")]`.
 #[diagnostic::on_unimplemented(
     message = "the server cannot send `{Self}` as a message",
     note = "that takes `#[rpc(to = \"Client\")]`; one with `on` goes by `call`"
 )]
-pub trait MessageToClients: Rpc {}
+pub trait MessageToClients: Rpc {
+    #[doc(hidden)]
+    const __DERIVED: ();
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[doc(hidden)]

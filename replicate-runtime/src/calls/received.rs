@@ -7,7 +7,7 @@ use super::handler::Arguments;
 use super::{Arrival, Callee, Rpc};
 use crate::notify::{EventQueue, Queued};
 use crate::schema::RegisteredRpc;
-use crate::{EventObject, Warning};
+use crate::{EventObject, Handle, Replicated, Warning};
 
 /// A message, or an RPC that has no handler.
 pub struct Call(Box<Contents>);
@@ -27,6 +27,11 @@ impl Call {
     /// The object that it was called on. A message has none.
     pub fn object(&self) -> Option<EventObject> {
         self.0.object
+    }
+
+    /// The handle of that object, if it is a `T`.
+    pub fn handle<T: Replicated>(&self) -> Option<Handle<T>> {
+        self.object()?.handle()
     }
 
     pub(crate) fn object_mut(&mut self) -> Option<&mut EventObject> {

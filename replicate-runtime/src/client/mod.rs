@@ -18,7 +18,7 @@ use crate::smooth::Smoothing;
 use crate::state::{Flag, Values};
 use crate::timing::DEFAULT_TIMEOUT;
 use crate::wire::BitWriter;
-use crate::{ClientEvent, Error, Handle, ObjectId, ReceiveHook, Replicated, Role, Schema};
+use crate::{ClientEvent, Error, Handle, ObjectId, ReceiveHook, Replicated, Role, Schema, TypeRef};
 
 /// Holds copies of the server's objects, and keeps them up to date from its packets.
 ///
@@ -59,6 +59,12 @@ impl Client {
     /// Whether the client holds a copy of an object.
     pub fn contains(&self, object: impl Into<ObjectId>) -> bool {
         self.copies.slot(object.into()).is_ok()
+    }
+
+    /// The type of a copy.
+    pub fn type_of(&self, object: impl Into<ObjectId>) -> Option<TypeRef> {
+        let id = object.into();
+        self.contains(id).then(|| self.copies.describe(id).object_type())
     }
 
     /// The copy of an object, unless it has not arrived or has ended.

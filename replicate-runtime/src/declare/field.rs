@@ -2,7 +2,9 @@ use super::{Shape, Spec};
 use crate::array::ArrayField;
 use crate::mask::PropertySet;
 use crate::state::Row;
-use crate::value::{Capture, Opaque, Overwrite, Restore, Sink, Vocabulary, Wire, opaque};
+use crate::value::{
+    Capture, Opaque, Overwrite, PropertyType, Restore, Sink, Vocabulary, Wire, opaque,
+};
 
 /// One field of a derived type: its keys, and how its values turn into wire form and back.
 ///
@@ -24,7 +26,7 @@ pub struct Field<V> {
 impl<V> Field<V> {
     pub const fn plain(spec: Spec) -> Self
     where
-        V: Plain,
+        V: PropertyType,
     {
         Self {
             spec,
@@ -99,18 +101,6 @@ impl<V> Field<V> {
 fn overwrite_plain<V: Wire>(value: &V, spec: &Spec, out: &mut Overwrite<'_>) {
     value.capture(spec, out);
 }
-
-/// [`Wire`] under a name whose error does not list the types that have it.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot replicate",
-    label = "not a replicated value",
-    note = "derive `Replicated` or implement `Value` for it or for what it holds, or mark the field `#[rep(opaque)]` or `#[rep(skip)]`",
-    note = "a derived type can be inside another only if its local fields have `Default`"
-)]
-pub trait Plain: Wire {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Wire> Plain for T {}
 
 /// The values that an update brings to one object.
 #[doc(hidden)]

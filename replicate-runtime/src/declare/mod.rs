@@ -21,6 +21,9 @@ use crate::smooth::generated::Sampling;
 use crate::value::Sink;
 
 /// A type whose values replicate, as objects or inside them. Derive it.
+///
+/// Only the derive implements it. To give a type another wire form, implement
+/// [`Value`](crate::Value).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a replicated type",
     note = "write `#[derive(Replicated)]` above it"

@@ -298,6 +298,12 @@ impl EventObject {
     }
 }
 
+impl From<EventObject> for ObjectId {
+    fn from(object: EventObject) -> Self {
+        object.id
+    }
+}
+
 /// Some of an object's properties.
 #[derive(Clone)]
 pub struct Fields {

@@ -80,7 +80,7 @@ pub struct ConnectionProfile {
     /// The packets that it has been sent.
     pub packets: u64,
     /// The packets that were overtaken by later ones and not acknowledged in time.
-    pub lost_packets: u64,
+    pub packets_lost: u64,
     /// The bytes of the packets that it has been sent.
     pub bytes: u64,
     /// The packets with state that it has yet to acknowledge.
@@ -95,7 +95,7 @@ pub struct ConnectionProfile {
 impl ConnectionProfile {
     /// The share of its packets that were lost, from 0 to 1.
     pub fn loss(&self) -> f64 {
-        (self.lost_packets as f64 / self.packets.max(1) as f64).min(1.0)
+        (self.packets_lost as f64 / self.packets.max(1) as f64).min(1.0)
     }
 }
 

@@ -7,7 +7,7 @@ use super::{Error, Fingerprint, Trust};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A listener's settings. [`Listener::with_config`](super::Listener::with_config) checks them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct ListenerConfig {
     pub(super) max_connections: usize,

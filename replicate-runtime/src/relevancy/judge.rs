@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::outlook::Outlook;
 use super::site::Site;
 use super::space::{Point, Zone, distance_squared};
-use super::{NodeId, Reason, Relevancy, Scene, Viewer};
+use super::{NodeId, Relevancy, RelevancyReason, Scene, Viewer};
 use crate::ObjectId;
 use crate::diff::World;
 
@@ -31,7 +31,7 @@ pub(super) enum Nearness {
 
 pub(crate) struct Verdict {
     pub answer: Answer,
-    pub reason: Reason,
+    pub reason: RelevancyReason,
     pub(super) nearness: Nearness,
     /// Whether the game's rule had a say.
     pub(super) ruled: bool,
@@ -61,13 +61,16 @@ impl Judge<'_> {
             distance.map_or(Nearness::Away, |distance| self.nearness(id, site, distance));
         let verdict = |(answer, reason), ruled| Verdict { answer, reason, nearness, ruled };
         if site.pinned && outlook.forced.contains(&id) {
-            return verdict((Answer::Relevant, Reason::Forced), false);
+            return verdict((Answer::Relevant, RelevancyReason::Forced), false);
         }
         let found = self.by_parent(id, site).or_else(|| self.by_attributes(id, site));
         let found = found.unwrap_or_else(|| self.by_nodes(id, site, position, distance, nearness));
         if found.0 != Answer::Veiled && !outlook.has_key(site.key) {
-            let reason =
-                if found.0 == Answer::Far { found.1 } else { Reason::MissingKey(site.key) };
+            let reason = if found.0 == Answer::Far {
+                found.1
+            } else {
+                RelevancyReason::MissingKey(site.key)
+            };
             return verdict((Answer::Veiled, reason), false);
         }
         let rule = relevancy.rules.get(self.world.blocks[id.block()].object_type);
@@ -82,7 +85,7 @@ impl Judge<'_> {
             viewpoints => viewpoints.iter().any(|viewpoint| allows(Some(viewpoint))),
         };
         let refusal = if site.part.is_some() { Answer::Excluded } else { Answer::Veiled };
-        verdict(if allowed { found } else { (refusal, Reason::RefusedByRule) }, true)
+        verdict(if allowed { found } else { (refusal, RelevancyReason::RefusedByRule) }, true)
     }
 
     fn answer_of(&self, leader: ObjectId) -> Answer {
@@ -112,32 +115,32 @@ impl Judge<'_> {
         }
     }
 
-    fn by_parent(&self, id: ObjectId, site: &Site) -> Option<(Answer, Reason)> {
+    fn by_parent(&self, id: ObjectId, site: &Site) -> Option<(Answer, RelevancyReason)> {
         let (part, parent) = site.part.zip(site.parent)?;
         Some(match self.relevancy.exclusion(self.world, self.outlook, id, part) {
             Some(reason) => (Answer::Excluded, reason),
-            None => (self.answer_of(parent), Reason::Follows(parent)),
+            None => (self.answer_of(parent), RelevancyReason::Follows(parent)),
         })
     }
 
     /// The first four rules.
-    fn by_attributes(&self, id: ObjectId, site: &Site) -> Option<(Answer, Reason)> {
+    fn by_attributes(&self, id: ObjectId, site: &Site) -> Option<(Answer, RelevancyReason)> {
         Some(if site.always_relevant {
-            (Answer::Relevant, Reason::AlwaysRelevant)
+            (Answer::Relevant, RelevancyReason::AlwaysRelevant)
         } else if self.world.blocks[id.block()].owned_by(id.bit(), self.outlook.connection) != 0 {
-            (Answer::Relevant, Reason::Owned)
+            (Answer::Relevant, RelevancyReason::Owned)
         } else if self.outlook.view_target == Some(id) {
-            (Answer::Relevant, Reason::ViewTarget)
+            (Answer::Relevant, RelevancyReason::ViewTarget)
         } else if let Some(leader) = self.relevancy.leader(self.world, id) {
             let answer = self.answer_of(leader);
             (
                 if answer == Answer::Excluded { Answer::Veiled } else { answer },
-                Reason::Follows(leader),
+                RelevancyReason::Follows(leader),
             )
         } else if site.owner_only {
-            (Answer::Veiled, Reason::OwnerOnly)
+            (Answer::Veiled, RelevancyReason::OwnerOnly)
         } else if site.hidden && !site.colliding {
-            (Answer::Veiled, Reason::Hidden)
+            (Answer::Veiled, RelevancyReason::Hidden)
         } else {
             return None;
         })
@@ -151,33 +154,33 @@ impl Judge<'_> {
         position: Option<Point>,
         distance_squared: Option<f64>,
         nearness: Nearness,
-    ) -> (Answer, Reason) {
+    ) -> (Answer, RelevancyReason) {
         let (outlook, cull_distance) = (self.outlook, site.cull_distance);
         let relevant = |reason| (Answer::Relevant, reason);
-        let mut otherwise = (Answer::Veiled, Reason::NotGathered);
+        let mut otherwise = (Answer::Veiled, RelevancyReason::NotGathered);
         if site.route.contains(NodeId::ALWAYS) {
-            return relevant(Reason::Gathered(NodeId::ALWAYS));
+            return relevant(RelevancyReason::Gathered(NodeId::ALWAYS));
         }
         if site.route.contains(NodeId::SPATIAL) {
             let reason = match distance_squared.map(f64::sqrt) {
-                _ if position.is_none() => return relevant(Reason::NoPosition),
+                _ if position.is_none() => return relevant(RelevancyReason::NoPosition),
                 Some(distance) if nearness != Nearness::Away => {
-                    return relevant(Reason::Near { distance, cull_distance });
+                    return relevant(RelevancyReason::Near { distance, cull_distance });
                 }
-                Some(_) if outlook.viewpoints.is_empty() => Reason::NoViewer,
-                Some(distance) => Reason::Far { distance, cull_distance },
-                None => Reason::InvalidPosition,
+                Some(_) if outlook.viewpoints.is_empty() => RelevancyReason::NoViewer,
+                Some(distance) => RelevancyReason::Far { distance, cull_distance },
+                None => RelevancyReason::InvalidPosition,
             };
             otherwise = (Answer::Far, reason);
         }
         for (place, node) in site.route.added_nodes() {
             if outlook.gathered.get(place).is_some_and(|found| found.binary_search(&id).is_ok()) {
-                return relevant(Reason::Gathered(node));
+                return relevant(RelevancyReason::Gathered(node));
             }
         }
         for principal in self.relevancy.links.principals(id) {
             match self.answer_of(principal) {
-                Answer::Relevant => return relevant(Reason::DependsOn(principal)),
+                Answer::Relevant => return relevant(RelevancyReason::DependsOn(principal)),
                 Answer::Far => otherwise.0 = Answer::Far,
                 Answer::Veiled | Answer::Excluded => {}
             }

@@ -43,7 +43,7 @@ impl KeyedLists {
     }
 
     /// Takes an object out of a list, and returns whether it was in it.
-    pub fn take_out(&mut self, key: u64, object: impl Into<ObjectId>) -> bool {
+    pub fn remove(&mut self, key: u64, object: impl Into<ObjectId>) -> bool {
         let id = object.into();
         let was_in = self.keys_of.get_mut(&id).is_some_and(|keys| keys.remove(&key));
         if let Some(list) = self.lists.get_mut(&key).filter(|_| was_in) {
@@ -86,7 +86,7 @@ impl Node for KeyedLists {
 
     fn remove(&mut self, object: ObjectId) {
         while let Some(&key) = self.keys_of.get(&object).and_then(BTreeSet::first) {
-            self.take_out(key, object);
+            Self::remove(self, key, object);
         }
         self.keys_of.remove(&object);
     }

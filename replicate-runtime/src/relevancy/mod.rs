@@ -32,7 +32,7 @@ pub use lists::{FrequencyBuckets, KeyedLists};
 pub use node::{Cadence, Node};
 pub(crate) use outlook::Outlook;
 pub(crate) use parts::Part;
-pub use reason::Reason;
+pub use reason::RelevancyReason;
 pub(crate) use round::Decision;
 pub use route::{NodeId, Route, Router};
 pub use scene::{Scene, Viewer};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Outlook, Reason, Relevancy};
+use super::{Outlook, Relevancy, RelevancyReason};
 use crate::diff::{Audience, World};
 use crate::pairs::paired_with;
 use crate::{Condition, Error, ObjectId};
@@ -92,14 +92,14 @@ impl Relevancy {
         outlook: &Outlook,
         id: ObjectId,
         part: Part,
-    ) -> Option<Reason> {
+    ) -> Option<RelevancyReason> {
         let Some(condition) = part.condition.filter(|_| part.switched_on) else {
-            return Some(Reason::SwitchedOff);
+            return Some(RelevancyReason::SwitchedOff);
         };
         let access = &world.blocks[id.block()].details[id.slot()].access;
         let owner = access.owner == Some(outlook.connection);
         if self.sites[id].owner_only && !owner {
-            return Some(Reason::OwnerOnly);
+            return Some(RelevancyReason::OwnerOnly);
         }
         let holds = if condition == Condition::NetGroup {
             paired_with(&self.parts.groups, id).any(|group| outlook.groups.contains(&group))
@@ -107,6 +107,6 @@ impl Relevancy {
             let audience = Audience { owner, replay: outlook.replay };
             condition.holds(access.facts(audience, false))
         };
-        (!holds).then_some(Reason::ConditionFails(condition))
+        (!holds).then_some(RelevancyReason::ConditionFails(condition))
     }
 }

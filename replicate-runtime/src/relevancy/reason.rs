@@ -8,7 +8,7 @@ use crate::{Condition, ObjectId};
 /// The rule that decides whether an object is relevant to a connection.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Reason {
+pub enum RelevancyReason {
     /// The game has [forced](crate::Server::force_relevant) it relevant.
     Forced,
     /// It is always relevant.
@@ -62,7 +62,7 @@ pub enum Reason {
     RefusedByRule,
 }
 
-impl fmt::Display for Reason {
+impl fmt::Display for RelevancyReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Forced => write!(f, "it is forced relevant"),

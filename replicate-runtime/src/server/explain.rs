@@ -6,7 +6,7 @@ use super::Server;
 use super::connection::Connection;
 use crate::diff::Audience;
 use crate::relevancy::Answer;
-use crate::{Condition, ConnectionId, Error, ObjectId, Reason};
+use crate::{Condition, ConnectionId, Error, ObjectId, RelevancyReason};
 
 /// How far an object has come on its way to a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,7 +70,7 @@ pub struct Explanation {
     /// Whether it is relevant by the settings as they are now, which the next tick acts on.
     pub relevant: bool,
     /// The rule that decides that.
-    pub reason: Reason,
+    pub reason: RelevancyReason,
     /// What the client has of it, as of the last tick.
     pub delivery: Delivery,
 }

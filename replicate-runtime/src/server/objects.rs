@@ -2,7 +2,7 @@
 
 use super::Server;
 use crate::state::Values;
-use crate::{CopyMode, Error, Handle, ObjectId, Replicated};
+use crate::{CopyMode, Error, Handle, ObjectId, Replicated, TypeRef};
 
 impl Server {
     /// Adds an object. The next tick copies it, with any edits made until then.
@@ -21,14 +21,30 @@ impl Server {
     pub fn despawn<T: Replicated>(&mut self, object: Handle<T>) -> Result<T, Error> {
         let id = object.id();
         self.world.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
+        let (object_type, place) = self.end_for_good(id);
+        let values = self.world.shelves[object_type].table.values_mut();
+        values.and_then(|values| values.remove(place)).ok_or(Error::NoSuchObject(id))
+    }
+
+    /// As [`despawn`](Self::despawn), for an object of any type, such as an event's. Its value is
+    /// dropped.
+    pub fn despawn_any(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let id = object.into();
+        self.world.block_of(id)?;
+        let (object_type, place) = self.end_for_good(id);
+        self.world.shelves[object_type].table.store.drop_value(place);
+        Ok(())
+    }
+
+    /// As `end`, and a pooled object leaves its pool.
+    fn end_for_good(&mut self, id: ObjectId) -> (usize, usize) {
         let seat = self.world.seat_of(id);
         let (object_type, place) = self.end(id);
         if let Some(seat) = seat {
             self.pools.remove_active(object_type);
             self.spreader.seats.retire((object_type, seat), id);
         }
-        let values = self.world.shelves[object_type].table.values_mut();
-        values.and_then(|values| values.remove(place)).ok_or(Error::NoSuchObject(id))
+        (object_type, place)
     }
 
     /// Ends a live object after its subobjects. Returns the type and place of its value, which is
@@ -65,6 +81,11 @@ impl Server {
     /// Whether an object has been spawned and not despawned.
     pub fn contains(&self, object: impl Into<ObjectId>) -> bool {
         self.world.block_of(object.into()).is_ok()
+    }
+
+    /// An object's type.
+    pub fn type_of(&self, object: impl Into<ObjectId>) -> Option<TypeRef> {
+        Some(self.world.table_of(object.into()).ok()?.object_type)
     }
 
     /// An object's live value.

@@ -66,7 +66,7 @@ fn profile_of(connection: &Connection) -> Option<ConnectionProfile> {
         connection: connection.id,
         round_trip: flight.round_trip(),
         packets,
-        lost_packets: lost,
+        packets_lost: lost,
         bytes,
         packets_in_flight: flight.loaded(),
         waiting_objects: connection.views.waiting(),

@@ -64,6 +64,39 @@ pub trait Wire: Sized + 'static {
     }
 }
 
+/// A type that can be a property: a built-in one, a derived one or a [`Value`].
+///
+/// It is a bound for generic code, and is never implemented by hand.
+///
+/// ```
+/// use replicate_runtime::{PropertyType, Value};
+///
+/// struct Boxed<T>(Box<T>);
+///
+/// impl<T: PropertyType + Clone> Value for Boxed<T> {
+///     type Wire = T;
+///
+///     fn to_wire(&self) -> T {
+///         T::clone(&self.0)
+///     }
+///
+///     fn from_wire(wire: T) -> Self {
+///         Self(Box::new(wire))
+///     }
+/// }
+/// ```
+// As a bound, it also gives an error that does not list every type that has `Wire`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot replicate",
+    label = "not a replicated value",
+    note = "derive `Replicated` or implement `Value` for it or for what it holds, or mark the field `#[rep(opaque)]` or `#[rep(skip)]`",
+    note = "a derived type can be inside another only if its local fields have `Default`"
+)]
+pub trait PropertyType: Wire {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Wire> PropertyType for T {}
+
 /// Lets a type of your own be a property, by standing in for one that replicates.
 ///
 /// Keys such as `precision` and `range` on the field apply to the stand-in.
@@ -88,7 +121,7 @@ pub trait Wire: Sized + 'static {
 /// ```
 pub trait Value: Sized + 'static {
     /// The stand-in: any type that can be a property.
-    type Wire: Wire;
+    type Wire: PropertyType;
 
     /// The value as it is compared and sent.
     fn to_wire(&self) -> Self::Wire;

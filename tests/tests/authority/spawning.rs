@@ -70,9 +70,12 @@ fn a_spawn_passes_the_check() {
 #[test]
 fn mistakes_are_errors_at_the_call() {
     let Game { mut sim, alice, cart, .. } = Game::driven(1, delayed(), Transfer::Request);
-    assert_eq!(sim.server_mut().allow_client_spawns::<Plate>(1), Err(Error::NoAuthority("Plate")));
+    assert_eq!(
+        sim.server_mut().allow_client_spawns::<Plate>(1),
+        Err(Error::NoAuthorityKey("Plate"))
+    );
     let client = sim.client_mut(alice);
-    assert_eq!(client.spawn(Plate::default()), Err(Error::NoAuthority("Plate")));
+    assert_eq!(client.spawn(Plate::default()), Err(Error::NoAuthorityKey("Plate")));
     let priced = client.spawn(Cart { price: 1, ..Cart::default() });
     assert!(matches!(priced, Err(Error::ServerProperty { property: "price", .. })));
     assert_eq!(client.despawn(cart), Err(Error::Refused(Refusal::NotAllowed)));

@@ -17,9 +17,9 @@ fn by_default_the_owner_is_only_an_audience() {
         (sim.server().writer(cart), sim.client(alice).role(cart)),
         (None, Some(Role::Owner))
     );
-    assert_eq!(sim.client_mut(alice).request_authority(plate), Err(Error::NoAuthority("Plate")));
+    assert_eq!(sim.client_mut(alice).request_authority(plate), Err(Error::NoAuthorityKey("Plate")));
     let refused = sim.server_mut().set_transfer(plate, Transfer::Take);
-    assert_eq!(refused, Err(Error::NoAuthority("Plate")));
+    assert_eq!(refused, Err(Error::NoAuthorityKey("Plate")));
 }
 
 #[test]

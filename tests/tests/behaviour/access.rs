@@ -101,3 +101,82 @@ fn an_unregistered_type_cannot_be_spawned() {
     );
     assert_eq!(server.iter::<Point>().count(), 0);
 }
+
+#[test]
+fn a_write_through_an_index_replicates() {
+    let (mut sim, client, object) = watch(point(1, 1));
+    sim.server_mut()[object].x = 2;
+    sim.sync();
+    sim.client_mut(client)[object].y = 3;
+    assert_eq!((sim.server()[object], sim.client(client)[object]), (point(2, 1), point(2, 3)));
+}
+
+#[test]
+#[should_panic(expected = "the client has no object 0v1 of type `behaviour::support::Point`")]
+fn an_index_panics_without_the_object() {
+    let mut sim = simulate!(Point);
+    let (client, object) = (sim.connect(delayed()), sim.spawn(point(1, 1)));
+    _ = sim.client(client)[object];
+}
+
+#[test]
+fn each_side_knows_the_type_of_an_id_while_it_has_the_object() {
+    let mut sim = simulate!(Point, Blob);
+    let ids = [sim.spawn(point(1, 1)).id(), sim.spawn(Blob::default()).id()];
+    let client = join(&mut sim);
+    let types = |sim: &Simulation| {
+        [ids.map(|id| sim.server().type_of(id)), ids.map(|id| sim.client(client).type_of(id))]
+    };
+    let (point, blob) = (Some(TypeRef::of::<Point>()), Some(TypeRef::of::<Blob>()));
+    assert_eq!(types(&sim), [[point, blob]; 2]);
+    sim.server_mut().despawn_any(ids[0]).unwrap();
+    assert_eq!(types(&sim), [[None, blob], [point, blob]]);
+    sim.sync();
+    assert_eq!(types(&sim), [[None, blob]; 2]);
+    assert_eq!(sim.server_mut().despawn_any(ids[0]), Err(Error::NoSuchObject(ids[0])));
+}
+
+#[test]
+fn the_objects_of_a_player_who_left_are_despawned_without_naming_their_types() {
+    let mut sim = simulate!(Point, Blob);
+    let (leaver, watcher) = (sim.connect(delayed()), sim.connect(faulty()));
+    let (pawn, life) = (sim.spawn(point(1, 1)), sim.server_mut().acquire(blob(1, 9)).unwrap());
+    let server = sim.server_mut();
+    let part = server.add_subobject(pawn, point(2, 2)).unwrap();
+    server.set_owner(pawn, Some(leaver)).unwrap();
+    server.set_owning_object(life, pawn).unwrap();
+    sim.sync();
+    assert!(sim.client(watcher).contains(part) && sim.client(watcher).contains(life));
+
+    let server = sim.server_mut();
+    server.disconnect(leaver, "").unwrap();
+    while let Some(event) = server.poll_event() {
+        if let ServerEvent::OwnerLeft { object, .. } = event
+            && server.contains(object)
+        {
+            server.despawn_any(object).unwrap();
+        }
+    }
+    sim.sync();
+    let (server, client) = (sim.server(), sim.client(watcher));
+    assert_eq!(server.iter::<Point>().count() + server.iter::<Blob>().count(), 0);
+    assert_eq!(client.iter::<Point>().count() + client.iter::<Blob>().count(), 0);
+    assert_eq!((server.pool_stats::<Blob>().active, client.parked::<Blob>().count()), (0, 0));
+}
+
+#[test]
+fn a_call_gives_the_handle_of_its_object() {
+    #[derive(Rpc)]
+    #[rpc(on = Point, to = "Multicast")]
+    struct Ping;
+
+    let schema = Schema::builder().register::<Point>().register_rpc::<Ping>();
+    let mut sim = Simulation::new(schema.build().unwrap(), 1);
+    let (object, client) = (sim.spawn(point(1, 1)), join(&mut sim));
+    sim.server_mut().call(object, Ping).unwrap();
+    sim.sync();
+    let Some(ClientEvent::Call { call, .. }) = sim.client_mut(client).drain_events().last() else {
+        panic!("no call came");
+    };
+    assert_eq!((call.handle::<Point>(), call.handle::<Blob>()), (Some(object), None));
+}

@@ -208,7 +208,7 @@ fn a_stale_handle_is_an_error_and_leaves_nothing_to_its_slots_next_object() {
         assert_eq!(server.add_dependent(one, other), stale);
     }
     sim.sync();
-    assert_eq!(sim.server().explain(client, new).unwrap().reason, Reason::NoPosition);
+    assert_eq!(sim.server().explain(client, new).unwrap().reason, RelevancyReason::NoPosition);
     sim.edit(new).0 = 1;
     sim.steps(2 * SECOND);
     assert_eq!(sim.copy(client, new).0, 1);

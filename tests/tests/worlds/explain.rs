@@ -7,7 +7,7 @@ use crate::support::*;
 fn assert_reason(
     (sim, client): (&mut Simulation, ConnectionId),
     object: impl Into<ObjectId> + Copy,
-    (relevant, reason): (bool, Reason),
+    (relevant, reason): (bool, RelevancyReason),
     words: &str,
 ) {
     assert_eq!(sim.gets(client, object), relevant);
@@ -38,23 +38,28 @@ fn each_rule_that_overrides_the_last_is_named() {
     let [pawn, parent] = [(); 2].map(|()| sim.spawn(pawn(0.0)));
     sim.server_mut().set_hidden(pawn, true).unwrap();
     sim.server_mut().set_colliding(pawn, false).unwrap();
-    assert_reason((&mut sim, client), pawn, (false, Reason::Hidden), "hidden");
+    assert_reason((&mut sim, client), pawn, (false, RelevancyReason::Hidden), "hidden");
     sim.server_mut().set_owner_only(pawn, true).unwrap();
-    assert_reason((&mut sim, client), pawn, (false, Reason::OwnerOnly), "owner-only");
+    assert_reason((&mut sim, client), pawn, (false, RelevancyReason::OwnerOnly), "owner-only");
     sim.server_mut().attach(pawn, parent).unwrap();
-    assert_reason((&mut sim, client), pawn, (true, Reason::Follows(parent.id())), "answer of");
+    assert_reason(
+        (&mut sim, client),
+        pawn,
+        (true, RelevancyReason::Follows(parent.id())),
+        "answer of",
+    );
     sim.server_mut().set_view_target(client, pawn).unwrap();
-    assert_reason((&mut sim, client), pawn, (true, Reason::ViewTarget), "view target");
+    assert_reason((&mut sim, client), pawn, (true, RelevancyReason::ViewTarget), "view target");
     sim.server_mut().set_owner(pawn, Some(client)).unwrap();
-    assert_reason((&mut sim, client), pawn, (true, Reason::Owned), "owns it");
+    assert_reason((&mut sim, client), pawn, (true, RelevancyReason::Owned), "owns it");
     sim.server_mut().set_always_relevant(pawn, true).unwrap();
-    assert_reason((&mut sim, client), pawn, (true, Reason::AlwaysRelevant), "always");
+    assert_reason((&mut sim, client), pawn, (true, RelevancyReason::AlwaysRelevant), "always");
     sim.server_mut().set_relevancy_rule::<Pawn>(|_, _, _| false).unwrap();
-    assert_reason((&mut sim, client), pawn, (false, Reason::RefusedByRule), "rule");
+    assert_reason((&mut sim, client), pawn, (false, RelevancyReason::RefusedByRule), "rule");
     sim.server_mut().set_interest_key(pawn, 42).unwrap();
-    assert_reason((&mut sim, client), pawn, (false, Reason::MissingKey(42)), "key 42");
+    assert_reason((&mut sim, client), pawn, (false, RelevancyReason::MissingKey(42)), "key 42");
     sim.server_mut().force_relevant(client, pawn, true).unwrap();
-    assert_reason((&mut sim, client), pawn, (true, Reason::Forced), "forced");
+    assert_reason((&mut sim, client), pawn, (true, RelevancyReason::Forced), "forced");
 }
 
 #[test]
@@ -70,18 +75,27 @@ fn distance_is_explained_with_its_figures() {
         sim.sync();
         let told = sim.server().explain(client, pawn).unwrap();
         let figures = match told.reason {
-            Reason::Near { distance, cull_distance, .. } => (true, distance, cull_distance),
-            Reason::Far { distance, cull_distance, .. } => (false, distance, cull_distance),
+            RelevancyReason::Near { distance, cull_distance, .. } => {
+                (true, distance, cull_distance)
+            }
+            RelevancyReason::Far { distance, cull_distance, .. } => {
+                (false, distance, cull_distance)
+            }
             other => panic!("{other}"),
         };
         assert_eq!(figures, (is_near, x.into(), 150.0));
         assert_reason((&mut sim, client), pawn, (is_near, told.reason), words);
     }
-    assert_eq!(sim.server().explain(client, score).unwrap().reason, Reason::NoPosition);
+    assert_eq!(sim.server().explain(client, score).unwrap().reason, RelevancyReason::NoPosition);
     sim.server_mut().set_viewers(client, &[]).unwrap();
-    assert_reason((&mut sim, client), pawn, (false, Reason::NoViewer), "no viewer");
+    assert_reason((&mut sim, client), pawn, (false, RelevancyReason::NoViewer), "no viewer");
     sim.edit(pawn).at = at(f32::NAN);
-    assert_reason((&mut sim, client), pawn, (false, Reason::InvalidPosition), "not finite");
+    assert_reason(
+        (&mut sim, client),
+        pawn,
+        (false, RelevancyReason::InvalidPosition),
+        "not finite",
+    );
 }
 
 #[test]
@@ -91,12 +105,17 @@ fn the_graphs_answers_name_their_node_or_principal() {
     let node = sim.server_mut().add_node(FrequencyBuckets::new(1).unwrap()).unwrap();
     for (node, words) in [(NodeId::ALWAYS, "always-relevant node"), (node, "node 0")] {
         sim.server_mut().set_route(pawn, node).unwrap();
-        assert_reason((&mut sim, client), pawn, (true, Reason::Gathered(node)), words);
+        assert_reason((&mut sim, client), pawn, (true, RelevancyReason::Gathered(node)), words);
     }
     sim.server_mut().set_route(pawn, NodeId::PER_CONNECTION).unwrap();
-    assert_reason((&mut sim, client), pawn, (false, Reason::NotGathered), "no node");
+    assert_reason((&mut sim, client), pawn, (false, RelevancyReason::NotGathered), "no node");
     sim.server_mut().add_dependent(principal, pawn).unwrap();
-    assert_reason((&mut sim, client), pawn, (true, Reason::DependsOn(principal.id())), "depends");
+    assert_reason(
+        (&mut sim, client),
+        pawn,
+        (true, RelevancyReason::DependsOn(principal.id())),
+        "depends",
+    );
 }
 
 #[test]
@@ -176,8 +195,8 @@ fn a_subobject_is_explained_by_its_switch_and_its_condition() {
     let root = sim.spawn(Score(0));
     let part = sim.server_mut().add_subobject(root, pawn(0.0)).unwrap();
     sim.server_mut().register_subobject(part, Condition::OwnerOnly).unwrap();
-    let fails = Reason::ConditionFails(Condition::OwnerOnly);
+    let fails = RelevancyReason::ConditionFails(Condition::OwnerOnly);
     assert_reason((&mut sim, client), part, (false, fails), "`OwnerOnly` does not hold");
     sim.server_mut().set_subobject_enabled(part, false).unwrap();
-    assert_reason((&mut sim, client), part, (false, Reason::SwitchedOff), "switched off");
+    assert_reason((&mut sim, client), part, (false, RelevancyReason::SwitchedOff), "switched off");
 }

@@ -92,7 +92,7 @@ fn an_object_in_two_of_a_clients_rooms_stays_without_flicker_when_it_leaves_one(
     assert!(rooms(&mut sim, node).leave(1, client));
     sim.sync();
     assert_eq!(sim.life(client, pawn), [Life::Spawned]);
-    assert!(rooms(&mut sim, node).take_out(2, pawn));
+    assert!(rooms(&mut sim, node).remove(2, pawn));
     assert!(!sim.gets(client, pawn));
 }
 

@@ -72,7 +72,7 @@ impl Client {
         let described = self.copies.describe(root).object_type;
         let object_type = described.0.and_then(|id| self.schema().index_of(id));
         let descriptor = self.schema().types()[object_type.expect("it has a copy")].descriptor;
-        descriptor.transfer().ok_or(Error::NoAuthority(descriptor.name()))?;
+        descriptor.transfer().ok_or(Error::NoAuthorityKey(descriptor.name()))?;
         self.post(Plea::Claim { root }.letter(true))
     }
 
@@ -116,7 +116,7 @@ impl Client {
     /// [allows it](crate::Server::allow_client_spawns). The value's `skip` fields are dropped.
     pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<SpawnTicket, Error> {
         let (descriptor, object_type) = (T::descriptor(), self.schema().type_index::<T>()?);
-        descriptor.transfer().ok_or(Error::NoAuthority(descriptor.name()))?;
+        descriptor.transfer().ok_or(Error::NoAuthorityKey(descriptor.name()))?;
         let mut store = (self.schema().types()[object_type].factory.new_store)();
         let values = (&mut *store as &mut dyn Any).downcast_mut::<Values<T>>();
         values.expect("the store is of this type").insert(0, ObjectId::default(), value);

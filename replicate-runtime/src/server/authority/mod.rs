@@ -203,11 +203,11 @@ impl Server {
 
     fn shared(&mut self, id: ObjectId) -> Result<&mut Shared, Error> {
         let name = self.world.table_of(self.only_root(id)?)?.descriptor.name();
-        self.authority.objects.get_mut(&id).ok_or(Error::NoAuthority(name))
+        self.authority.objects.get_mut(&id).ok_or(Error::NoAuthorityKey(name))
     }
 
     fn shared_type<T: Replicated>(&self) -> Result<usize, Error> {
-        T::descriptor().transfer().ok_or(Error::NoAuthority(T::descriptor().name()))?;
+        T::descriptor().transfer().ok_or(Error::NoAuthorityKey(T::descriptor().name()))?;
         self.schema().type_index::<T>()
     }
 
