@@ -22,7 +22,7 @@ pub(crate) struct Reassembly {
 }
 
 impl Reassembly {
-    pub fn new(schema: &Schema) -> Self {
+    pub fn new(schema: &Schema, first_chunk: u64) -> Self {
         // Generous: each word could be a name with its text, and each property has its flags.
         let size = |layout: &crate::schema::Layout| {
             let per_word = if layout.has_names { 16 + crate::Name::MAX_LEN } else { 8 };
@@ -36,7 +36,7 @@ impl Reassembly {
             .unwrap_or(0)
             .saturating_add(CHUNK_BYTES);
         Self {
-            next: 0,
+            next: first_chunk,
             early: BTreeMap::new(),
             message: Vec::new(),
             max_len: largest.saturating_mul(MAX_UPDATES).min(MAX_FAMILY_BYTES).max(largest),

@@ -21,13 +21,13 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(welcome: Welcome, clock: Clock, copies: &Copies) -> Self {
+    pub fn new(welcome: Welcome, clock: Clock, copies: &Copies, first_chunk: u64) -> Self {
         Self {
             welcome,
             tick: welcome.tick,
             clock,
             received: ReceivedPackets::new(welcome.session),
-            reassembly: Reassembly::new(&copies.schema),
+            reassembly: Reassembly::new(&copies.schema, first_chunk),
             batch: Batch::default(),
         }
     }

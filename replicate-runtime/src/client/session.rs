@@ -30,6 +30,8 @@ pub(super) struct Session {
     nonce: Option<u64>,
     /// The last attempt's nonce.
     seed: u64,
+    /// Where the stream starts, which is 0 outside the simulator.
+    first_chunk: u64,
     last_heard: Option<Duration>,
     last_sent: Option<Duration>,
 }
@@ -40,6 +42,7 @@ impl Session {
             phase: Phase::Connecting { asked: None },
             nonce: None,
             seed,
+            first_chunk: 0,
             last_heard: None,
             last_sent: None,
         }
@@ -105,8 +108,8 @@ impl Client {
                 // Until now, the client has only been waiting since its first hello.
                 let trip = now.saturating_sub(self.session.last_heard.unwrap_or(now));
                 let clock = Clock::new(welcome.tick, now, trip, self.copies.has_smoothed_types());
-                self.session.phase =
-                    Phase::Connected(Link::new(welcome, clock, &self.copies).into());
+                let link = Link::new(welcome, clock, &self.copies, self.session.first_chunk);
+                self.session.phase = Phase::Connected(link.into());
                 self.session.last_sent = None;
                 self.copies.events.push(ClientEvent::Connected { connection: welcome.connection });
             }
@@ -193,6 +196,11 @@ impl Client {
     pub fn reconnect(&mut self) {
         self.disconnect();
         self.session = Session::new(self.session.nonce.unwrap_or(self.session.seed));
+    }
+
+    /// Lets the simulator choose where the counters of the next handshake's connection start.
+    pub(crate) fn preset(&mut self, nonce: u64, first_chunk: u64) {
+        (self.session.nonce, self.session.first_chunk) = (Some(nonce), first_chunk);
     }
 
     /// Whether the server has accepted the handshake, and the connection is still open.

@@ -35,6 +35,11 @@ pub(crate) enum Outcome {
     Close(DisconnectReason),
 }
 
+pub(crate) fn session_of(nonce: u64, connection: ConnectionId) -> Session {
+    let seed = [nonce.to_le_bytes(), connection.0.to_le_bytes()];
+    Session(stable_hash(seed.as_flattened()) as u32)
+}
+
 impl Handshake {
     pub fn receive(
         &mut self,
@@ -91,9 +96,7 @@ impl Handshake {
 
     /// The session of a client that has been welcomed.
     pub fn session(&self, connection: ConnectionId) -> Option<Session> {
-        let seed = [self.nonce.to_le_bytes(), connection.0.to_le_bytes()];
-        matches!(self.stage, Stage::Welcoming)
-            .then(|| Session(stable_hash(seed.as_flattened()) as u32))
+        matches!(self.stage, Stage::Welcoming).then(|| session_of(self.nonce, connection))
     }
 
     pub fn reply(

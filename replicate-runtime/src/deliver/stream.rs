@@ -26,6 +26,10 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
+    pub fn starting_at(first: u64) -> Self {
+        Self { first, first_unsent: first, ..Self::default() }
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.chunks.is_empty()

@@ -283,6 +283,12 @@ impl World {
         index
     }
 
+    /// Makes a type's first block, as if each of its slots had had `generation` objects.
+    pub fn wear_block(&mut self, object_type: usize, generation: u32) {
+        let index = self.block_with_room(object_type);
+        self.blocks[index].slots.iter_mut().for_each(|slot| slot.generation = generation);
+    }
+
     /// Ends a live object that has no subobjects. Returns the type and place of its value, which
     /// is to be taken out.
     pub fn despawn(&mut self, id: ObjectId) -> (usize, usize) {

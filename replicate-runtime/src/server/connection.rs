@@ -64,7 +64,7 @@ pub(super) struct Connection {
     /// The time and tick of its last sign of progress, from its first tick on.
     last_heard: Option<(Duration, u64)>,
     pub views: Views,
-    stream: Stream,
+    pub stream: Stream,
     names: SentNames,
 }
 

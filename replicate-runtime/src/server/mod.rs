@@ -23,6 +23,7 @@ mod spread;
 mod subobjects;
 mod teleport;
 mod visibility;
+mod wraps;
 
 use std::any::Any;
 use std::fmt;

@@ -100,6 +100,10 @@ impl Pools {
         &mut self.pools[object_type]
     }
 
+    pub fn skip_to_seat(&mut self, object_type: usize, number: u32) {
+        self.of(object_type).next_seat = number;
+    }
+
     pub fn remove_active(&mut self, object_type: usize) {
         self.of(object_type).stats.active -= 1;
     }

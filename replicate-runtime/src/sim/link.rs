@@ -12,6 +12,8 @@ pub struct Link {
     jitter: Duration,
     loss: f64,
     duplicate: f64,
+    burst_chance: f64,
+    burst_length: Duration,
 }
 
 impl Link {
@@ -35,6 +37,19 @@ impl Link {
     #[track_caller]
     pub fn loss(mut self, chance: f64) -> Self {
         self.loss = checked(chance);
+        self
+    }
+
+    /// The chance that a packet starts a burst: it is lost, with all that are sent in its
+    /// direction for this long.
+    ///
+    /// # Panics
+    ///
+    /// If the chance is not from 0 to 1.
+    #[track_caller]
+    pub fn bursts(mut self, chance: f64, milliseconds: u32) -> Self {
+        self.burst_chance = checked(chance);
+        self.burst_length = Duration::from_millis(milliseconds.into());
         self
     }
 
@@ -62,6 +77,8 @@ pub(super) struct Pipe {
     pub link: Link,
     pub bytes: u64,
     pub packets: u64,
+    /// Whatever is sent before this time is lost.
+    pub dark_until: Duration,
     random: fastrand::Rng,
     /// By time of arrival, and then in order of sending.
     in_transit: BTreeMap<(Duration, u64), Vec<u8>>,
@@ -73,6 +90,7 @@ impl Pipe {
             link,
             bytes: 0,
             packets: 0,
+            dark_until: Duration::ZERO,
             random: fastrand::Rng::with_seed(seed),
             in_transit: BTreeMap::new(),
         }
@@ -81,6 +99,13 @@ impl Pipe {
     pub fn send(&mut self, now: Duration, packet: &[u8]) {
         self.bytes += packet.len() as u64;
         self.packets += 1;
+        if now < self.dark_until {
+            return;
+        }
+        if self.link.burst_chance > 0.0 && self.random.f64() < self.link.burst_chance {
+            self.dark_until = now + self.link.burst_length;
+            return;
+        }
         if self.random.f64() < self.link.loss {
             return;
         }

@@ -1,9 +1,11 @@
 //! A real server and real clients on a virtual clock, joined by faulty links.
 //!
-//! A seed decides every fault, so a run repeats exactly. The simulator uses only the public
-//! interface that a game's own transport would.
+//! A seed decides every fault, so a run repeats exactly. The simulator drives the server and the
+//! clients through the calls that a game's own transport would use.
 
 mod link;
+mod outages;
+mod wraps;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -39,6 +41,7 @@ struct Peer {
     to_server: Pipe,
     /// Whether the client had not disconnected when `settle` began.
     open: bool,
+    stalled_until: Duration,
 }
 
 /// A server, its clients and the links between them.
@@ -50,6 +53,8 @@ pub struct Simulation {
     seeds: fastrand::Rng,
     now: Duration,
     tick_length: Duration,
+    server_stalled_until: Duration,
+    near_wraps: bool,
     /// The first refusal since the last `settle`.
     refused: Option<SettleError>,
 }
@@ -68,6 +73,8 @@ impl Simulation {
             seeds: fastrand::Rng::with_seed(seed),
             now: Duration::ZERO,
             tick_length: Duration::from_secs(1) / 30,
+            server_stalled_until: Duration::ZERO,
+            near_wraps: false,
             refused: None,
         }
     }
@@ -89,7 +96,11 @@ impl Simulation {
     pub fn connect_client(&mut self, client: Client, link: Link) -> ConnectionId {
         let id = self.server.connect().expect("the server has room");
         let [to_client, to_server] = [(); 2].map(|()| Pipe::new(link, self.seeds.u64(..)));
-        self.peers.insert(id, Peer { client, to_client, to_server, open: true });
+        let stalled_until = Duration::ZERO;
+        self.peers.insert(id, Peer { client, to_client, to_server, open: true, stalled_until });
+        if self.near_wraps {
+            self.move_near_wraps(id);
+        }
         id
     }
 
@@ -199,18 +210,20 @@ impl Simulation {
                 refused.get_or_insert(SettleError::Refused(id, error));
             }
         };
-        for (&id, peer) in &mut self.peers {
-            while let Some(packet) = peer.to_server.receive(now) {
-                note(id, self.server.receive(now, id, &packet));
+        if now > self.server_stalled_until {
+            for (&id, peer) in &mut self.peers {
+                while let Some(packet) = peer.to_server.receive(now) {
+                    note(id, self.server.receive(now, id, &packet));
+                }
             }
+            self.server.tick(now, |id, packet| {
+                watch(id, packet);
+                if let Some(peer) = self.peers.get_mut(&id) {
+                    peer.to_client.send(now, packet);
+                }
+            });
         }
-        self.server.tick(now, |id, packet| {
-            watch(id, packet);
-            if let Some(peer) = self.peers.get_mut(&id) {
-                peer.to_client.send(now, packet);
-            }
-        });
-        for (&id, peer) in &mut self.peers {
+        for (&id, peer) in self.peers.iter_mut().filter(|(_, peer)| now > peer.stalled_until) {
             while let Some(packet) = peer.to_client.receive(now) {
                 note(id, peer.client.receive(now, &packet));
             }

@@ -36,6 +36,92 @@ fn loss_and_jitter_hold_back_their_share_of_packets() {
 }
 
 #[test]
+fn a_burst_loses_every_packet_for_its_length() {
+    let values = trace(1, Link::default().bursts(0.05, 190));
+    let jumps: Vec<_> =
+        values.windows(2).map(|pair| pair[1] - pair[0]).filter(|&by| by > 1).collect();
+    // A burst takes six packets, and another can follow at once.
+    assert!(jumps.len() > 5 && jumps.iter().all(|by| by % 6 == 1), "{jumps:?}");
+}
+
+/// For five steps after `fault`, the copy's value and whether the client has sent anything.
+fn outage(fault: fn(&mut Simulation, ConnectionId)) -> [(u32, bool); 5] {
+    let mut sim = simulate!(Point);
+    let (object, client) = (sim.spawn(point(0, 0)), sim.connect(Link::default()));
+    sim.sync();
+    fault(&mut sim, client);
+    [1, 2, 3, 4, 5].map(|x| {
+        let before = sim.bytes_from(client);
+        sim.edit(object).x = x;
+        sim.step();
+        (sim.copy(client, object).x, sim.bytes_from(client) > before)
+    })
+}
+
+#[test]
+fn an_outage_lasts_for_its_time() {
+    let expected = [(0, false), (0, false), (0, false), (4, true), (5, true)];
+    assert_eq!(outage(|sim, client| sim.black_out_to(client, 110)), expected);
+    assert_eq!(outage(|sim, client| sim.stall_client(client, 110)), expected);
+    assert_eq!(outage(|sim, _| sim.stall_server(110)), expected);
+}
+
+#[test]
+fn a_black_out_is_in_one_direction_and_a_stall_loses_nothing() {
+    let mut sim = simulate!(Point);
+    let client = sim.connect(Link::default());
+    sim.sync();
+    sim.black_out_from(client, 1000);
+    let first = sim.spawn(point(1, 0));
+    sim.steps(SECOND - 1);
+    assert!(sim.client(client).contains(first) && !sim.server().is_settled());
+    sim.sync();
+
+    sim.stall_client(client, 110);
+    let second = sim.spawn(point(2, 0));
+    sim.step();
+    sim.black_out_to(client, 1000);
+    sim.steps(3);
+    assert!(sim.client(client).contains(second));
+
+    let tick = sim.server().current_tick();
+    sim.stall_server(110);
+    sim.steps(4);
+    assert_eq!(sim.server().current_tick(), tick + 1);
+}
+
+#[test]
+fn counters_that_start_near_their_wraps_pass_them_at_once() {
+    for seed in 0..4 {
+        let mut sim = simulate!(seed seed; Blob);
+        sim.start_near_wraps();
+        let (first_tick, client) = (sim.server().current_tick(), sim.connect(delayed()));
+        let (mut ids, mut packets) = (Vec::new(), Vec::new());
+        for round in 0..4 {
+            let object = sim.spawn(blob(round, 5000));
+            packets.extend((0..SECOND).flat_map(|_| sent(&mut sim, client)));
+            assert_eq!(sim.copy(client, object), &blob(round, 5000));
+            sim.server_mut().despawn(object).unwrap();
+            sim.steps(2 * SECOND);
+            ids.push(object.id().to_string());
+        }
+        assert!(first_tick >> 16 < sim.server().current_tick() >> 16);
+        assert!(ids.contains(&format!("0v{}", u32::MAX)) && ids[3].starts_with("1v"), "{ids:?}");
+        // The high bytes of the first chunk's packet number, and of the first and last chunks'.
+        let chunks: Vec<_> = packets.iter().filter(|packet| packet[0] & 3 == 1).collect();
+        assert_eq!([chunks[0][2], chunks[0][6], chunks[chunks.len() - 1][6]], [255, 255, 0]);
+    }
+}
+
+#[test]
+#[should_panic(expected = "a server that is new")]
+fn counters_cannot_be_moved_once_the_server_has_run() {
+    let mut sim = simulate!(Point);
+    sim.step();
+    sim.start_near_wraps();
+}
+
+#[test]
 #[should_panic(expected = "from 0 to 1")]
 fn a_chance_above_1_is_refused() {
     _ = Link::default().loss(10.0);
