@@ -20,6 +20,11 @@ macro_rules! simulate {
     }};
 }
 
+/// Steps in a second.
+pub const SECOND: usize = 30;
+/// The largest packet that carries nothing.
+pub const KEEP_ALIVE_BYTES: usize = 6;
+
 /// Delays acknowledgements by four ticks. Instant ones hide most faults.
 pub fn delayed() -> Link {
     Link::default().latency_ms(50)
@@ -33,6 +38,33 @@ pub fn faulty() -> Link {
 /// Delivers nothing.
 pub fn dead() -> Link {
     Link::default().loss(1.0)
+}
+
+/// Random bytes, which the seed decides.
+pub fn noise(len: usize, seed: u64) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    fastrand::Rng::with_seed(seed).fill(&mut bytes);
+    bytes
+}
+
+/// Calls `edit` with each count from 1 to 90 and steps, and checks that a connection is sent only
+/// keep-alives of up to `keep_alive_len` bytes.
+#[track_caller]
+pub fn assert_only_keep_alives(
+    sim: &mut Simulation,
+    to: ConnectionId,
+    keep_alive_len: usize,
+    mut edit: impl FnMut(&mut Simulation, u32),
+) {
+    let mut sizes = Vec::new();
+    for count in 1..=90 {
+        edit(sim, count);
+        sim.step_with(|id, packet| sizes.extend((id == to).then_some(packet.len())));
+    }
+    assert!(
+        sizes.len() <= 4 && sizes.iter().all(|&size| size <= keep_alive_len),
+        "packets of {sizes:?} bytes"
+    );
 }
 
 /// Shorthands that panic where a test has gone wrong.

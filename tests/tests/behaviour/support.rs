@@ -4,12 +4,10 @@ pub use std::time::Duration;
 
 pub use replicate_runtime::sim::{Link, SettleError, Simulation};
 pub use replicate_runtime::*;
-pub use replicate_tests::{Script, dead, delayed, faulty, simulate};
+pub use replicate_tests::{SECOND, Script, dead, delayed, faulty, simulate};
+use replicate_tests::{assert_only_keep_alives, noise};
 
 pub use crate::rig::{Packets, Rig};
-
-/// Steps in a second.
-pub const SECOND: usize = 30;
 
 #[derive(Replicated, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Point {
@@ -30,9 +28,7 @@ pub struct Blob {
 
 /// Random bytes, which their version decides.
 pub fn blob(version: u64, len: usize) -> Blob {
-    let mut bytes = vec![0; len];
-    fastrand::Rng::with_seed(version).fill(&mut bytes);
-    Blob { bytes, version }
+    Blob { bytes: noise(len, version), version }
 }
 
 pub fn schema_of<T: Replicated + Default>() -> Schema {
@@ -82,18 +78,9 @@ pub fn keep_alive_len() -> usize {
 pub fn assert_silent(
     sim: &mut Simulation,
     to: ConnectionId,
-    mut edit: impl FnMut(&mut Simulation, u32),
+    edit: impl FnMut(&mut Simulation, u32),
 ) {
-    let mut sizes = Vec::new();
-    for count in 1..=90 {
-        edit(sim, count);
-        sizes.extend(sent(sim, to).iter().map(Vec::len));
-    }
-    let keep_alive = keep_alive_len();
-    assert!(
-        sizes.len() <= 4 && sizes.iter().all(|&size| size <= keep_alive),
-        "packets of {sizes:?} bytes"
-    );
+    assert_only_keep_alives(sim, to, keep_alive_len(), edit);
 }
 
 pub fn appearances(packets: &Packets, text: &str) -> usize {

@@ -4,7 +4,7 @@ pub use replicate_runtime::prelude::*;
 pub use replicate_runtime::sim::{Link, Simulation};
 use replicate_runtime::{CallContext, SchemaBuilder};
 pub use replicate_runtime::{ClientEvent, DisconnectReason, Error, ServerConfig, ServerEvent};
-pub use replicate_tests::{Script, dead, delayed, faulty};
+pub use replicate_tests::{Script, dead, delayed, faulty, noise};
 
 #[derive(Replicated, Default)]
 pub struct Pawn {
@@ -185,12 +185,6 @@ pub fn last_words(sim: &mut Simulation, client: ConnectionId) -> Vec<Vec<(u32, u
 /// Makes an object irrelevant to every connection without key 9, or undoes that.
 pub fn hide(sim: &mut Simulation, object: impl Into<ObjectId>, hidden: bool) {
     sim.server_mut().set_interest_key(object, if hidden { 9 } else { 0 }).unwrap();
-}
-
-pub fn noise(len: usize, seed: u64) -> Vec<u8> {
-    let mut bytes = vec![0; len];
-    fastrand::Rng::with_seed(seed).fill(&mut bytes);
-    bytes
 }
 
 /// Steps once, and loses what the server sends.

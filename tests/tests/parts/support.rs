@@ -2,13 +2,13 @@
 
 pub use replicate_runtime::sim::{Link, Simulation};
 pub use replicate_runtime::*;
-pub use replicate_tests::{Script, dead, delayed, faulty};
+use replicate_tests::{KEEP_ALIVE_BYTES, assert_only_keep_alives};
+pub use replicate_tests::{Script, dead, delayed, faulty, noise};
 
 /// Out of the default cull distance of a viewer at 0.
 pub const FAR: f32 = 1000.0;
 /// Longer than the history, after which a despawned object's slot is free.
 pub const A_WHILE: usize = 150;
-const KEEP_ALIVE_BYTES: usize = 6;
 
 /// The properties of any of the types below.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -167,12 +167,6 @@ impl Items for FastArray<u32> {
     }
 }
 
-pub fn noise(len: usize, seed: u64) -> Vec<u8> {
-    let mut bytes = vec![0; len];
-    fastrand::Rng::with_seed(seed).fill(&mut bytes);
-    bytes
-}
-
 pub fn simulation(schema: SchemaBuilder, config: ServerConfig, seed: u64) -> Simulation {
     let mut server = Server::with_config(schema.build().unwrap(), config).unwrap();
     server.set_context(Log::new());
@@ -294,14 +288,6 @@ impl Parts for Simulation {
 
     #[track_caller]
     fn assert_silent(&mut self, client: ConnectionId, mut act: impl FnMut(&mut Self)) {
-        let mut sizes = Vec::new();
-        for _ in 0..90 {
-            act(self);
-            self.step_with(|to, packet| sizes.extend((to == client).then_some(packet.len())));
-        }
-        assert!(
-            sizes.len() <= 4 && sizes.iter().all(|&size| size <= KEEP_ALIVE_BYTES),
-            "packets of {sizes:?} bytes"
-        );
+        assert_only_keep_alives(self, client, KEEP_ALIVE_BYTES, |sim, _| act(sim));
     }
 }

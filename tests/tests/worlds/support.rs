@@ -4,13 +4,11 @@ pub use std::time::Duration;
 
 pub use replicate_runtime::sim::{Link, Simulation};
 pub use replicate_runtime::*;
-pub use replicate_tests::{Script, dead, delayed, faulty};
+use replicate_tests::{KEEP_ALIVE_BYTES, assert_only_keep_alives};
+pub use replicate_tests::{SECOND, Script, dead, delayed, faulty};
 
-/// Steps in a second.
-pub const SECOND: usize = 30;
 /// Out of the default cull distance of a viewer at 0.
 pub const FAR: f32 = 1000.0;
-const KEEP_ALIVE_BYTES: usize = 6;
 
 #[derive(Replicated, Default)]
 pub struct Pawn {
@@ -73,9 +71,7 @@ pub fn pawn(x: f32) -> Pawn {
 }
 
 pub fn blob(seed: u64, len: usize) -> Blob {
-    let mut bytes = vec![0; len];
-    fastrand::Rng::with_seed(seed).fill(&mut bytes);
-    Blob(bytes)
+    Blob(replicate_tests::noise(len, seed))
 }
 
 pub fn schema() -> Schema {
@@ -162,17 +158,9 @@ impl Worlds for Simulation {
     }
 
     #[track_caller]
-    fn assert_silent(&mut self, client: ConnectionId, mut edit: impl FnMut(&mut Self, u32)) {
+    fn assert_silent(&mut self, client: ConnectionId, edit: impl FnMut(&mut Self, u32)) {
         self.sync();
-        let mut sizes = Vec::new();
-        for count in 1..=90 {
-            edit(self, count);
-            self.step_with(|to, packet| sizes.extend((to == client).then_some(packet.len())));
-        }
-        assert!(
-            sizes.len() <= 4 && sizes.iter().all(|&size| size <= KEEP_ALIVE_BYTES),
-            "packets of {sizes:?} bytes"
-        );
+        assert_only_keep_alives(self, client, KEEP_ALIVE_BYTES, edit);
     }
 }
 
