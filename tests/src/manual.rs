@@ -1,4 +1,5 @@
-//! Runs the Rust blocks of the README and of each page in `docs/` as doctests.
+//! Runs the Rust blocks of the README and of each page in `docs/` as doctests. Those of the
+//! tutorial are the files of `examples/coins`, which tests them.
 
 macro_rules! page {
     ($name:ident, $path:literal) => {
@@ -8,6 +9,7 @@ macro_rules! page {
 }
 
 page!(readme, "README.md");
+page!(architecture, "docs/architecture.md");
 page!(arena, "docs/arena.md");
 page!(attributes, "docs/attributes.md");
 page!(authority, "docs/authority.md");
@@ -29,4 +31,6 @@ page!(smoothing, "docs/smoothing.md");
 page!(subobjects, "docs/subobjects.md");
 page!(threads, "docs/threads.md");
 page!(transport, "docs/transport.md");
+page!(troubleshooting, "docs/troubleshooting.md");
+page!(unreal_and_fusion, "docs/unreal-and-fusion.md");
 page!(wire_format, "docs/wire-format.md");
