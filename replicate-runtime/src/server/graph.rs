@@ -22,7 +22,7 @@ impl Server {
     /// Chooses the nodes of the objects of type `T` that are spawned from now on. A spawn for
     /// which it chooses none is an error.
     pub fn set_router<T: Replicated>(&mut self, router: impl Router<T>) -> Result<(), Error> {
-        self.type_index::<T>()?;
+        self.schema().type_index::<T>()?;
         self.relevancy.set_router::<T>(Box::new(router));
         Ok(())
     }

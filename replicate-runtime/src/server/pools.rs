@@ -275,7 +275,7 @@ impl Server {
     /// Parks default values until the pool of `T` has `count` objects, active ones included.
     /// Nothing is sent: a client makes its copy when it first sees a life.
     pub fn prewarm<T: Replicated + Default>(&mut self, count: usize) -> Result<(), Error> {
-        let object_type = self.type_index::<T>()?;
+        let object_type = self.schema().type_index::<T>()?;
         let pool = self.pools.of(object_type);
         if count > pool.limit.size().min(MAX_BLOCKS * BLOCK_SIZE) {
             return Err(Error::PoolFull(T::descriptor().name()));
@@ -292,7 +292,7 @@ impl Server {
     /// Limits the pool of `T`. Parked objects past the limit are dropped now, and active ones as
     /// they are released.
     pub fn set_pool_limit<T: Replicated>(&mut self, limit: PoolLimit) -> Result<(), Error> {
-        let object_type = self.type_index::<T>()?;
+        let object_type = self.schema().type_index::<T>()?;
         let pool = self.pools.of(object_type);
         pool.limit = limit;
         let room = limit.size().saturating_sub(pool.stats.active);
@@ -303,7 +303,7 @@ impl Server {
     /// Drops all but `keep` of the parked objects of `T`, and returns how many that was. Clients
     /// drop their parked copies of those.
     pub fn trim_pool<T: Replicated>(&mut self, keep: usize) -> Result<usize, Error> {
-        Ok(self.trim_to::<T>(self.type_index::<T>()?, keep))
+        Ok(self.trim_to::<T>(self.schema().type_index::<T>()?, keep))
     }
 
     fn trim_to<T: Replicated>(&mut self, object_type: usize, keep: usize) -> usize {
@@ -318,8 +318,8 @@ impl Server {
 
     /// The figures of the pool of `T`.
     pub fn pool_stats<T: Replicated>(&self) -> PoolStats {
-        let pool =
-            self.type_index::<T>().ok().and_then(|object_type| self.pools.pools.get(object_type));
+        let object_type = self.schema().type_index::<T>().ok();
+        let pool = object_type.and_then(|object_type| self.pools.pools.get(object_type));
         pool.map_or_else(PoolStats::default, |pool| PoolStats {
             parked: pool.parked.len(),
             ..pool.stats

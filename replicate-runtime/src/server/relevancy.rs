@@ -1,7 +1,5 @@
 //! Viewers, interest keys, and the settings of an object that decide who gets it.
 
-use std::any::{TypeId, type_name};
-
 use super::Server;
 use crate::diff::Owner;
 use crate::relevancy::Site;
@@ -25,10 +23,6 @@ impl Server {
             *setting(self.relevancy.edit(id)) = value;
         }
         Ok(())
-    }
-
-    pub(super) fn type_index<T: Replicated>(&self) -> Result<usize, Error> {
-        self.world.schema.index_of(TypeId::of::<T>()).ok_or(Error::Unregistered(type_name::<T>()))
     }
 
     /// Gives a connection one viewer, at this place. Until it has one, it gets no object that has
@@ -207,13 +201,17 @@ impl Server {
         let rule = move |id: ObjectId, viewer: &Viewer<'_>| {
             viewer.scene().get(id.into()).is_some_and(|value| rule(id.into(), value, viewer))
         };
-        self.relevancy.set_rule(&self.world, self.type_index::<T>()?, Some(Box::new(rule)));
+        self.relevancy.set_rule(
+            &self.world,
+            self.schema().type_index::<T>()?,
+            Some(Box::new(rule)),
+        );
         Ok(())
     }
 
     /// Undoes [`set_relevancy_rule`](Self::set_relevancy_rule).
     pub fn clear_relevancy_rule<T: Replicated>(&mut self) -> Result<(), Error> {
-        self.relevancy.set_rule(&self.world, self.type_index::<T>()?, None);
+        self.relevancy.set_rule(&self.world, self.schema().type_index::<T>()?, None);
         Ok(())
     }
 
