@@ -10,9 +10,7 @@ use super::{Destination, Rpc};
 use crate::deliver::Letter;
 use crate::notify::{EventQueue, Queued, Warned};
 use crate::value::{Capture, Names, Restore};
-use crate::wire::{
-    BitReader, BitWriter, Label, Lead, PacketError, Topic, ValueReader, ValueWriter,
-};
+use crate::wire::{BitReader, BitWriter, Lead, PacketError, Topic, ValueReader, ValueWriter};
 use crate::{Bound, Error, Name, ObjectId, Schema};
 
 /// A call that has been decoded.
@@ -115,7 +113,7 @@ impl Codec {
             let max_len = Letter::MAX_UNRELIABLE_BYTES;
             return Err(Error::CallTooLarge { rpc: rpc.name, max_len });
         }
-        Ok(Letter { label: Label { topic: Topic::Call, tick: 0 }, bytes: bytes.into(), reliable })
+        Ok(Letter::new(Topic::Call, bytes, reliable))
     }
 
     /// No argument is built until all are known to be within their bounds.
@@ -149,7 +147,7 @@ impl Codec {
 
 /// A letter about an interest key.
 pub(crate) fn key_letter(topic: Topic, key: u64) -> Letter {
-    Letter { label: Label { topic, tick: 0 }, bytes: key.to_le_bytes().into(), reliable: true }
+    Letter::new(topic, &key.to_le_bytes(), true)
 }
 
 pub(crate) fn read_key(bytes: &[u8]) -> Result<u64, PacketError> {

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
+use super::round_trip::RoundTrip;
 use crate::choose::Ending;
 use crate::prefetch::warm;
 use crate::timing::KEEP_ALIVE;
@@ -96,12 +97,6 @@ pub(crate) struct Flight {
     /// The packets without cargo since the last acknowledgement.
     probes: u32,
     round_trip: Option<RoundTrip>,
-}
-
-#[derive(Clone, Copy)]
-struct RoundTrip {
-    smoothed: Duration,
-    variation: Duration,
 }
 
 impl Flight {
@@ -368,12 +363,6 @@ impl Flight {
     fn measure(&mut self, sample: Duration) {
         // The cap keeps sums of these from overflowing, whatever the game's clock does.
         let sample = sample.min(Duration::from_secs(3600));
-        self.round_trip = Some(match self.round_trip {
-            None => RoundTrip { smoothed: sample, variation: sample / 4 },
-            Some(RoundTrip { smoothed, variation }) => RoundTrip {
-                smoothed: (smoothed * 7 + sample) / 8,
-                variation: (variation * 3 + smoothed.abs_diff(sample)) / 4,
-            },
-        });
+        self.round_trip = Some(RoundTrip::after(self.round_trip, sample));
     }
 }

@@ -5,6 +5,7 @@ mod channel;
 mod flight;
 mod handshake;
 mod names;
+mod round_trip;
 mod stream;
 
 pub(crate) use budget::Budget;

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::Server;
 use crate::deliver::Letter;
 use crate::mask::ones;
-use crate::wire::{Label, PoolNotice, Topic};
+use crate::wire::{PoolNotice, Topic};
 use crate::{ConnectionId, ObjectId};
 
 /// A type, and the number of one of its pooled objects.
@@ -77,8 +77,9 @@ impl Server {
     }
 
     fn post_notice(&mut self, to: ConnectionId, object_type: usize, notice: &PoolNotice) {
-        let bytes = notice.write(object_type).finish().into();
-        let label = Label { topic: Topic::Pool, tick: 0 };
-        self.post_own_letter(to, Letter { label, bytes, reliable: true });
+        self.post_own_letter(
+            to,
+            Letter::new(Topic::Pool, notice.write(object_type).finish(), true),
+        );
     }
 }

@@ -5,7 +5,7 @@
 
 use super::PacketError;
 use super::bits::{BitReader, BitWriter};
-use super::parcel::{Label, Topic};
+use super::parcel::Topic;
 use crate::deliver::Letter;
 use crate::{ConnectionId, ObjectId, Refusal, SpawnTicket, Transfer};
 
@@ -195,8 +195,7 @@ macro_rules! letters {
                         $($part.put(&mut out);)*
                     })*
                 }
-                let label = Label { topic: Topic::Authority, tick: 0 };
-                Letter { label, bytes: out.finish().into(), reliable }
+                Letter::new(Topic::Authority, out.finish(), reliable)
             }
 
             pub fn read(bytes: &[u8]) -> Result<Self, PacketError> {

@@ -72,7 +72,7 @@ impl Client {
         writer.turn += 1;
         let (turn, mut due) = (writer.turn, Vec::new());
         for family in writer.families.values_mut() {
-            family.confirm(channel.progress().1);
+            family.confirm(channel.taken());
             let has_turn = family.pace.has_turn(turn, times);
             family.copy(&mut self.copies, &mut writer.warned, (turn, has_turn), false);
             due.extend(family.due().map(|reliable| (family, reliable)));
@@ -91,7 +91,7 @@ impl Client {
                 writer.credit -= size(&entries) as f64;
                 batcher.add(entries, channel);
             }
-            let letters = channel.progress().0 + u64::from(batcher.bytes > 0);
+            let letters = channel.pushed() + u64::from(batcher.bytes > 0);
             family.sent(turn, reliable.then_some(letters));
         }
         batchers.iter_mut().for_each(|batcher| batcher.flush(channel));

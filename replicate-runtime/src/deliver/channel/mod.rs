@@ -13,7 +13,9 @@ use std::time::Duration;
 use self::receiver::Receiver;
 use self::sender::Sender;
 use self::unreliable::{Gatherer, Scatterer};
-use crate::wire::{Label, Numbering, PIECE_BYTES, PIECE_WINDOW, PacketError, Parcel, Parcels};
+use crate::wire::{
+    Label, Numbering, PIECE_BYTES, PIECE_WINDOW, PacketError, Parcel, Parcels, Topic,
+};
 
 /// A receipt is sent this many times, so that the loss of one seldom costs a resend.
 const RECEIPT_REPEATS: u8 = 2;
@@ -30,6 +32,10 @@ impl Letter {
     pub const MAX_UNRELIABLE_BYTES: usize = PIECE_BYTES * PIECE_WINDOW as usize;
     /// About what a queue spends on a letter besides its bytes.
     const OVERHEAD: usize = 64;
+
+    pub fn new(topic: Topic, bytes: &[u8], reliable: bool) -> Self {
+        Self { label: Label { topic, tick: 0 }, bytes: bytes.into(), reliable }
+    }
 
     /// What it counts towards the limit of a queue.
     pub fn weight(&self) -> usize {
@@ -83,9 +89,14 @@ impl Channel {
         if reliable { self.sender.weight } else { self.scatterer.weight }
     }
 
-    /// How many reliable letters have been pushed, and how many of them the peer has taken.
-    pub fn progress(&self) -> (u64, u64) {
-        (self.sender.pushed, self.sender.taken)
+    /// How many reliable letters have been pushed.
+    pub fn pushed(&self) -> u64 {
+        self.sender.pushed
+    }
+
+    /// How many of those the peer has taken.
+    pub fn taken(&self) -> u64 {
+        self.sender.taken
     }
 
     /// Whether a reliable piece waits for room, and not for the peer.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::{Carrier, Letter};
+use crate::deliver::round_trip::RoundTrip;
 use crate::mask::ones;
 use crate::wire::{PIECE_WINDOW, PacketError, Parcel};
 
@@ -43,8 +44,7 @@ pub(super) struct Sender {
     first: u64,
     /// When pieces were last sent, in that order, with their numbers.
     timers: VecDeque<(Duration, u64)>,
-    /// The smoothed round trip and its variation.
-    round_trip: Option<(Duration, Duration)>,
+    round_trip: Option<RoundTrip>,
     doubtful_samples: u32,
     pub weight: usize,
     pub pushed: u64,
@@ -110,7 +110,7 @@ impl Sender {
     }
 
     fn patience(&self) -> Duration {
-        let patience = |(smoothed, variation)| smoothed + smoothed / 4 + variation * 3;
+        let patience = |trip: RoundTrip| trip.smoothed + trip.smoothed / 4 + trip.variation * 3;
         self.round_trip.map_or(ASSUMED_PATIENCE, patience).max(MIN_PATIENCE)
     }
 
@@ -152,10 +152,7 @@ impl Sender {
             return;
         }
         self.doubtful_samples = 0;
-        self.round_trip =
-            Some(self.round_trip.map_or((sample, sample / 4), |(smoothed, spread)| {
-                ((smoothed * 7 + sample) / 8, (spread * 3 + smoothed.abs_diff(sample)) / 4)
-            }));
+        self.round_trip = Some(RoundTrip::after(self.round_trip, sample));
     }
 }
 

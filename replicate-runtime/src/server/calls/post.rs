@@ -107,7 +107,7 @@ impl Post {
                     Step::Wait | Step::Drop => None,
                 };
                 if reliable && tick.is_some() {
-                    self.called.insert(target.object, self.channel.progress().0 + 1);
+                    self.called.insert(target.object, self.channel.pushed() + 1);
                 }
             }
             self.weight[usize::from(reliable)] -= letter.weight();
@@ -140,7 +140,7 @@ impl Post {
 
     /// Keeps back the removals of the objects whose calls the client lacks, and lets the rest go.
     pub(super) fn guard_removals(&mut self, packer: &mut Packer<'_>) {
-        let taken = self.channel.progress().1;
+        let taken = self.channel.taken();
         self.called.retain(|&id, &mut needed| {
             let is_lacking = taken < needed;
             if let Some(backlog) =
