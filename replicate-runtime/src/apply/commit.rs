@@ -10,9 +10,9 @@ use crate::declare::Incoming;
 use crate::mask::PropertySet;
 use crate::notify::{Bound, ItemNews, Occasion, Stage};
 use crate::schema::Layout;
-use crate::state::{Flag, RowId};
+use crate::state::{Flag, RowId, Table};
 use crate::trail::Trail;
-use crate::wire::{Coding, Standing, Terms};
+use crate::wire::{Coding, Decoded, Standing, Terms};
 use crate::{DespawnReason, EventObject};
 
 /// What the game is yet to be told about one copy.
@@ -90,29 +90,9 @@ impl Copies {
             .known
             .unwrap_or_else(|| self.slot_at(staged.block, staged.slot, staged.object_type));
         let (slot, table) = (&mut self.slots[index], &mut self.tables[staged.object_type]);
-        let (history, update) = (&mut table.history, &staged.update);
-        let basis = match staged.coding {
-            // A birth in this packet may have come since it was decoded.
-            Coding::Notice { .. } => history.at(slot.head, tick).unwrap_or(staged.basis),
-            _ => staged.basis,
-        };
-        let row = history.draft(basis, tick);
-        if let Some(words) = decoded.row(update, &table.layout) {
-            history.set_words(row, 0, words);
-        }
-        decoded.values(update).for_each(|(property, value)| history.set(row, property, value));
-        history.set_flag(row, Flag::Alive, staged.removal.is_none());
-        if let Some(Terms { standing, permitted }) = decoded.terms(update) {
-            history.set_flag(row, Flag::Owned, standing.owned);
-            history.set_flag(row, Flag::Autonomous, standing.autonomous);
-            if table.layout.is_smoothed {
-                standing.marks.store(history, row);
-            }
-            for (place, &property) in table.layout.conditional.iter().enumerate() {
-                history.set_flag(row, Flag::Permitted(place), permitted.contains(property));
-            }
-        }
-        let previous = slot.head;
+
+        let row = staged.draft(table, slot.head, decoded, tick);
+        let (history, previous) = (&mut table.history, slot.head);
         if tick <= history.row(previous).tick() {
             return history.insert_behind(previous, row, newest);
         }
@@ -129,7 +109,7 @@ impl Copies {
             let Some(&Terms {
                 standing: Standing { generation: Some(generation), descent, .. },
                 ..
-            }) = decoded.terms(update)
+            }) = decoded.terms(&staged.update)
             else {
                 return;
             };
@@ -143,8 +123,23 @@ impl Copies {
             let newest = &mut self.slots[root as usize].kin.subobjects_tick;
             *newest = tick.max(*newest);
         }
+        self.apply_newest(index, staged, batch, previous, first_sight);
+    }
+
+    /// Writes to a copy what its newest version has that `previous` did not, and leaves a notice if
+    /// the game needs more than an event.
+    #[inline(always)]
+    fn apply_newest(
+        &mut self,
+        index: usize,
+        staged: &Staged,
+        batch: &Batch,
+        previous: RowId,
+        first_sight: bool,
+    ) {
         let (slot, table) = (&mut self.slots[index], &mut self.tables[staged.object_type]);
-        let history = &table.history;
+        let (history, row) = (&table.history, slot.head);
+        let (decoded, update) = (&batch.decoded, &staged.update);
         let mut received = update.rewritten.clone();
         // Whether the copy is known to differ in exactly the received properties.
         let mut all_differ = !(first_sight || slot.edited) && received.is_empty();
@@ -339,6 +334,36 @@ impl Copies {
         let slot = &mut self.slots[index];
         slot.destroyed = reason == DespawnReason::Destroyed;
         self.tables[slot.object_type].history.release_blobs(slot.head);
+    }
+}
+
+impl Staged {
+    /// The version that this update gives an object whose newest is `head`, in no chain yet.
+    #[inline(always)]
+    fn draft(&self, table: &mut Table, head: RowId, decoded: &Decoded, tick: u64) -> RowId {
+        let (history, update) = (&mut table.history, &self.update);
+        let basis = match self.coding {
+            // A birth in this packet may have come since it was decoded.
+            Coding::Notice { .. } => history.at(head, tick).unwrap_or(self.basis),
+            _ => self.basis,
+        };
+        let row = history.draft(basis, tick);
+        if let Some(words) = decoded.row(update, &table.layout) {
+            history.set_words(row, 0, words);
+        }
+        decoded.values(update).for_each(|(property, value)| history.set(row, property, value));
+        history.set_flag(row, Flag::Alive, self.removal.is_none());
+        if let Some(Terms { standing, permitted }) = decoded.terms(update) {
+            history.set_flag(row, Flag::Owned, standing.owned);
+            history.set_flag(row, Flag::Autonomous, standing.autonomous);
+            if table.layout.is_smoothed {
+                standing.marks.store(history, row);
+            }
+            for (place, &property) in table.layout.conditional.iter().enumerate() {
+                history.set_flag(row, Flag::Permitted(place), permitted.contains(property));
+            }
+        }
+        row
     }
 }
 

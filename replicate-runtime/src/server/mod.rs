@@ -12,6 +12,7 @@ mod dormancy;
 mod explain;
 mod graph;
 mod groups;
+mod interest;
 mod objects;
 mod packing;
 mod pools;
@@ -22,6 +23,7 @@ mod seats;
 mod spread;
 mod subobjects;
 mod teleport;
+mod viewers;
 mod visibility;
 mod wraps;
 

@@ -1,9 +1,9 @@
-//! Viewers, interest keys, and the settings of an object that decide who gets it.
+//! The settings of an object, and the game's rules, that decide who gets it.
 
 use super::Server;
 use crate::diff::Owner;
 use crate::relevancy::Site;
-use crate::{ConnectionId, Error, Handle, ObjectId, Replicated, SpatialHash, Viewer, Viewpoint};
+use crate::{ConnectionId, Error, Handle, ObjectId, Replicated, Viewer};
 
 impl Server {
     /// The site of a live object that is not a subobject.
@@ -21,61 +21,6 @@ impl Server {
         self.site(id)?;
         if *setting(&mut self.relevancy.sites[id]) != value {
             *setting(self.relevancy.edit(id)) = value;
-        }
-        Ok(())
-    }
-
-    /// Gives a connection one viewer, at this place. Until it has one, it gets no object that has
-    /// a position, unless an earlier rule says so.
-    pub fn set_viewer(
-        &mut self,
-        connection: ConnectionId,
-        position: [f32; 3],
-    ) -> Result<(), Error> {
-        self.set_viewers(connection, &[Viewpoint::at(position)])
-    }
-
-    /// Replaces a connection's viewers, as for a split screen. There can be none, and at most 64.
-    pub fn set_viewers(
-        &mut self,
-        connection: ConnectionId,
-        viewers: &[Viewpoint],
-    ) -> Result<(), Error> {
-        self.roster.get(connection)?;
-        let most = Viewpoint::MAX_PER_CONNECTION as f64;
-        Error::check_range("the number of viewers", viewers.len() as f64, 0.0, most)?;
-        if !viewers.iter().all(Viewpoint::is_finite) {
-            return Err(Error::NotFinite);
-        }
-        self.relevancy.set_viewpoints(connection.index(), viewers);
-        Ok(())
-    }
-
-    /// A connection's viewers.
-    pub fn viewers(&self, connection: ConnectionId) -> Option<&[Viewpoint]> {
-        self.roster.get(connection).ok()?;
-        Some(&self.relevancy.outlooks[connection.index()].viewpoints)
-    }
-
-    /// Sets the object that a connection's camera follows. It is relevant wherever it is, and
-    /// counts most under a budget. It does not move the viewers.
-    pub fn set_view_target(
-        &mut self,
-        connection: ConnectionId,
-        object: impl Into<ObjectId>,
-    ) -> Result<(), Error> {
-        let id = object.into();
-        self.site(id)?;
-        self.clear_view_target(connection)?;
-        self.relevancy.pin(connection.index(), id).view_target = Some(id);
-        Ok(())
-    }
-
-    /// Leaves a connection without a view target, as despawning the target does.
-    pub fn clear_view_target(&mut self, connection: ConnectionId) -> Result<(), Error> {
-        self.roster.get(connection)?;
-        if let Some(old) = self.relevancy.outlooks[connection.index()].view_target.take() {
-            self.relevancy.reconsider(connection.index(), old);
         }
         Ok(())
     }
@@ -213,54 +158,5 @@ impl Server {
     pub fn clear_relevancy_rule<T: Replicated>(&mut self) -> Result<(), Error> {
         self.relevancy.set_rule(&self.world, self.schema().type_index::<T>()?, None);
         Ok(())
-    }
-
-    /// Keeps an object from the connections that do not [subscribe](Self::subscribe) to `key`.
-    /// Key 0, which objects start with, is global. It replaces a spatial key.
-    pub fn set_interest_key(&mut self, object: impl Into<ObjectId>, key: u64) -> Result<(), Error> {
-        let id = object.into();
-        self.set_spatial_key(id, false)?;
-        self.relevancy.set_key(id, key);
-        Ok(())
-    }
-
-    /// An object's interest key. A spatial one is as of the last tick.
-    pub fn interest_key(&self, object: impl Into<ObjectId>) -> Option<u64> {
-        Some(self.site(object.into()).ok()?.key)
-    }
-
-    /// Lets a connection get the objects that have `key`, where they are otherwise relevant.
-    pub fn subscribe(&mut self, connection: ConnectionId, key: u64) -> Result<(), Error> {
-        self.relevancy.subscribe(self.roster.get(connection)?.id.index(), key, true);
-        self.forget_request(connection, key);
-        Ok(())
-    }
-
-    /// Undoes [`subscribe`](Self::subscribe).
-    pub fn unsubscribe(&mut self, connection: ConnectionId, key: u64) -> Result<(), Error> {
-        self.relevancy.subscribe(self.roster.get(connection)?.id.index(), key, false);
-        self.forget_request(connection, key);
-        Ok(())
-    }
-
-    /// The keys that a connection subscribes to, in order, apart from the spatial hash's.
-    pub fn subscriptions(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
-        let outlook =
-            self.roster.get(connection).map(|_| &self.relevancy.outlooks[connection.index()]);
-        outlook.into_iter().flat_map(|outlook| &outlook.keys).copied()
-    }
-
-    /// From the next tick on, keeps every connection subscribed to the cells around its viewers.
-    pub fn set_spatial_hash(&mut self, hash: SpatialHash) {
-        self.relevancy.set_spatial_hash(&self.world, hash);
-    }
-
-    /// Keeps an object's interest key that of its cell in the [spatial hash](Self::set_spatial_hash),
-    /// or ends that and gives it key 0. An object without a position takes its owner's place: an
-    /// owning object's position, or a connection's first viewer.
-    pub fn set_spatial_key(&mut self, object: impl Into<ObjectId>, on: bool) -> Result<(), Error> {
-        let id = object.into();
-        self.site(id)?;
-        self.relevancy.set_spatial_key(id, on)
     }
 }
