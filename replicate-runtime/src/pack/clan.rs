@@ -330,7 +330,7 @@ impl Packer<'_> {
                 run.copy(cohort.objects, self.outbox.start_preface(heading, view.block, &slots));
                 continue;
             }
-            let shipment = cohort.shipment(index, cohort.objects, 0, true);
+            let shipment = cohort.tracked_shipment(index, cohort.objects, 0);
             run.copy(
                 cohort.objects,
                 self.outbox.start_section(heading, view.block, &slots, shipment),

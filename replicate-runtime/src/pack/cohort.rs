@@ -34,9 +34,9 @@ impl Cohort {
     }
 
     #[inline]
-    pub fn shipment(self, view: u32, objects: u64, dependent: u64, tracked: bool) -> Shipment {
+    pub fn tracked_shipment(self, view: u32, objects: u64, dependent: u64) -> Shipment {
         let (spawn, ending) = (self.recipe.start == Start::Nothing, self.ending);
-        Shipment { view, objects, dependent: dependent & objects, spawn, ending, tracked }
+        Shipment { view, objects, dependent: dependent & objects, spawn, ending, tracked: true }
     }
 }
 

@@ -230,7 +230,7 @@ impl Packer<'_> {
         }
 
         let (view, shipment) =
-            (&mut self.views[index], cohort.shipment(index, rest, dependent, true));
+            (&mut self.views[index], cohort.tracked_shipment(index, rest, dependent));
         ship(outbox, run, cohort, shipment, |part| view.sent(world.tick, part, true))
     }
 }

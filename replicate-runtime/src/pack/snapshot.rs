@@ -73,7 +73,7 @@ impl Packer<'_> {
             message.append(&update, 0, update.len());
             self.outbox.note(view.block, cohort);
             if !piece.is_birth() {
-                let shipment = cohort.shipment(piece.view, cohort.objects, 0, true);
+                let shipment = cohort.tracked_shipment(piece.view, cohort.objects, 0);
                 view.sent(world.tick, &shipment, false);
                 snapshot.shipments.push(shipment);
             }

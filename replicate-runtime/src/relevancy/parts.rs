@@ -55,10 +55,12 @@ impl Relevancy {
 
     pub fn set_net_group(
         &mut self,
+        world: &World,
         id: ObjectId,
         group: u64,
         is_member: bool,
     ) -> Result<(), Error> {
+        world.block_of(id)?;
         self.sites[id].part.ok_or(Error::NotSubobject(id))?;
         let groups = &mut self.parts.groups;
         if if is_member { groups.insert((id, group)) } else { groups.remove(&(id, group)) } {

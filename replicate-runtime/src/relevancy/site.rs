@@ -44,13 +44,13 @@ pub(crate) struct Site {
 }
 
 impl Site {
-    pub fn new(placement: &Placement, route: Route, tick: u64) -> Self {
+    pub fn new(placement: &Placement, tick: u64) -> Self {
         Self {
             position: None,
             cull_distance: placement.cull_distance.min(f32::MAX),
             priority: placement.priority,
             key: 0,
-            route,
+            route: Route::NONE,
             part: None,
             parent: None,
             dormancy: placement.dormancy,

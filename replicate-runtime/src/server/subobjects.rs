@@ -132,9 +132,7 @@ impl Server {
         subobject: impl Into<ObjectId>,
         group: u64,
     ) -> Result<(), Error> {
-        let id = subobject.into();
-        self.world.block_of(id)?;
-        self.relevancy.set_net_group(id, group, true)
+        self.relevancy.set_net_group(&self.world, subobject.into(), group, true)
     }
 
     /// Undoes [`add_to_net_group`](Self::add_to_net_group).
@@ -143,8 +141,6 @@ impl Server {
         subobject: impl Into<ObjectId>,
         group: u64,
     ) -> Result<(), Error> {
-        let id = subobject.into();
-        self.world.block_of(id)?;
-        self.relevancy.set_net_group(id, group, false)
+        self.relevancy.set_net_group(&self.world, subobject.into(), group, false)
     }
 }
