@@ -21,6 +21,7 @@ page!(dormancy, "docs/dormancy.md");
 page!(ecs, "docs/ecs.md");
 page!(guarantees, "docs/guarantees.md");
 page!(listen_server, "docs/listen-server.md");
+page!(objects, "docs/objects.md");
 page!(on_rep, "docs/on-rep.md");
 page!(performance, "docs/performance.md");
 page!(pooling, "docs/pooling.md");

@@ -1,5 +1,5 @@
+use replicate_runtime::Role;
 use replicate_runtime::prelude::*;
-use replicate_runtime::{Context, Error, Role, ServerEvent};
 
 #[derive(Replicated, Default)]
 pub struct Player {
@@ -40,6 +40,8 @@ pub fn schema() -> Schema {
     builder.register_rpc::<Walk>().build().expect("the schema is valid")
 }
 
+use replicate_runtime::Error;
+
 pub const WIDTH: i8 = 20;
 pub const HEIGHT: i8 = 5;
 
@@ -66,16 +68,11 @@ pub fn update(server: &mut Server) -> Result<(), Error> {
     while let Some(event) = server.poll_event() {
         match event {
             ServerEvent::Call { call, .. } => {
-                let player = call.object().and_then(|object| object.handle());
-                if let (Some(player), Ok(Walk(step))) = (player, call.take()) {
+                if let (Some(player), Ok(Walk(step))) = (call.handle(), call.take()) {
                     walk(server, player, step)?;
                 }
             }
-            ServerEvent::OwnerLeft { object, .. } => {
-                if let Some(player) = object.handle::<Player>() {
-                    server.despawn(player)?;
-                }
-            }
+            ServerEvent::OwnerLeft { object, .. } => server.despawn_any(object)?,
             ServerEvent::Warning(warning) => eprintln!("{warning}"),
             _ => {}
         }
@@ -96,7 +93,7 @@ fn walk(server: &mut Server, handle: Handle<Player>, step: [i8; 2]) -> Result<()
     let underfoot = server.iter::<Coin>().find(|(_, coin)| coin.at == [x, y]);
     if let Some((coin, _)) = underfoot {
         server.despawn(coin)?;
-        server.get_mut(handle).expect("it has just moved").purse += 1;
+        server[handle].purse += 1;
     }
     Ok(())
 }

@@ -41,7 +41,7 @@ fn a_player_sees_the_near_coin_and_takes_it() -> Outcome {
     update(sim.server_mut())?;
     sim.settle()?;
 
-    assert_eq!(sim.client(alice).get(player).unwrap().purse, 1);
+    assert_eq!(sim.client(alice)[player].purse, 1);
     assert_eq!(sim.client(alice).iter::<Coin>().count(), 0);
     Ok(())
 }
