@@ -5,14 +5,14 @@ use crate::{Condition, ConnectionId, NodeId, ObjectId};
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The handle is stale, or of another type.
-    #[error("there is no object {0} of that type")]
+    /// The object has ended, has not reached this client, or is not of the handle's type.
+    #[error("object {0} is absent, or of another type")]
     NoSuchObject(ObjectId),
     /// The connection has closed, or never existed.
     #[error("there is no open connection {0}")]
     NoSuchConnection(ConnectionId),
-    /// The type is not in the schema.
-    #[error("`{0}` is not in the schema; register it")]
+    /// The type or RPC is not in the schema.
+    #[error("`{0}` is not in the schema; add it with `register`, or an RPC with `register_rpc`")]
     Unregistered(&'static str),
     /// The type's handlers take a context that the server has not been given.
     #[error("handlers take a `{0}`; give one to `Server::set_context`")]
@@ -132,7 +132,7 @@ pub enum Error {
     #[error("the connection has ended")]
     Disconnected,
     /// A setting is outside its range.
-    #[error("{setting} is {value}, and must be from {min} to {max}")]
+    #[error("{setting} is {}, and must be {}", as_written(*value), requirement(*min, *max))]
     #[non_exhaustive]
     OutOfRange {
         /// The setting's name.
@@ -167,6 +167,23 @@ impl Error {
             true => Ok(()),
             false => Err(Self::OutOfRange { setting, value, min, max }),
         }
+    }
+}
+
+/// A number without the digits that widening an `f32` adds to it.
+fn as_written(number: f64) -> String {
+    let narrow = number as f32;
+    let was_widened = number.fract() != 0.0 && f64::from(narrow) == number;
+    if was_widened { narrow.to_string() } else { number.to_string() }
+}
+
+fn requirement(min: f64, max: f64) -> String {
+    if (min, max) == (f32::MIN_POSITIVE.into(), f32::MAX.into()) {
+        "positive and finite".to_owned()
+    } else if max.is_infinite() {
+        format!("at least {}", as_written(min))
+    } else {
+        format!("from {} to {}", as_written(min), as_written(max))
     }
 }
 
