@@ -144,6 +144,11 @@ impl Client {
     /// The server drops and counts the call unless it then has this client as the object's
     /// owner, or the RPC is declared `any_caller`. It is an error if the queue of reliable calls
     /// is [full](Self::set_call_queue_bytes).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::CallTooLarge`] for an opaque value past its bound, or an unreliable call past its
+    /// limit.
     pub fn call<R: CallToServer>(
         &mut self,
         object: Handle<R::Target>,
@@ -157,6 +162,11 @@ impl Client {
     }
 
     /// Sends the server a message. A reliable one waits for the handshake and for admission.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::CallTooLarge`] for an opaque value past its bound, or an unreliable call past its
+    /// limit.
     pub fn send_message<M: MessageToServer>(&mut self, message: M) -> Result<(), Error> {
         let letter = self.mail.codec.encode(&message, None, &mut self.copies.events)?;
         self.post(letter)

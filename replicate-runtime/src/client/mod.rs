@@ -25,6 +25,23 @@ use crate::{ClientEvent, Error, Handle, ObjectId, ReceiveHook, Replicated, Role,
 /// It does no I/O and reads no clock. Give it each packet that arrives with
 /// [`receive`](Self::receive), and call [`send`](Self::send) every frame. Times are from any
 /// start that the game likes.
+///
+/// `client[handle]` is [`get`](Self::get) or [`get_mut`](Self::get_mut) for a copy that must be
+/// there: it panics without one.
+///
+/// # Errors
+///
+/// A refused call changes nothing. Each method lists its own errors, and these are common to all:
+///
+/// | Error | When |
+/// |---|---|
+/// | [`Error::NoSuchObject`] | The client has no copy of an object, or a handle is of another type. |
+/// | [`Error::Unregistered`] | A type or RPC is not in the schema. |
+/// | [`Error::Disconnected`] | Something is to be sent, and the connection has ended. |
+/// | [`Error::QueueFull`] | Something is to be sent reliably, and the queue is full. |
+/// | [`Error::NotWriter`] | A setting for writes is given to an object that this client does not write. |
+/// | [`Error::IsSubobject`] | A call about authority is given a subobject in place of its root. |
+/// | [`Error::OutOfRange`] | A number is outside the range that the method states. |
 pub struct Client {
     copies: Copies,
     session: Session,

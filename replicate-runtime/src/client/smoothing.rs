@@ -72,6 +72,10 @@ impl Client {
 
     /// Gives one copy its own forecast from the next frame on, or with `None` has it
     /// interpolated, whether or not it replicates physics.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoBody`] if the type has no `body` fields.
     pub fn set_forecast(
         &mut self,
         object: impl Into<ObjectId>,

@@ -35,6 +35,10 @@ impl Server {
     ///
     /// The id works at once, as an owner for example. The client gets objects once it has passed
     /// the handshake and been [admitted](Self::admit).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TooManyConnections`].
     pub fn connect(&mut self) -> Result<ConnectionId, Error> {
         let id = self.roster.add(self.config.packet_size)?;
         self.relevancy.add_connection(id);

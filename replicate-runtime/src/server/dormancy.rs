@@ -154,6 +154,10 @@ impl Server {
     }
 
     /// Makes an object that is `DormantPartial` dormant or awake for one connection.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotPartlyDormant`] for any other object.
     pub fn set_dormant_for(
         &mut self,
         object: impl Into<ObjectId>,

@@ -151,6 +151,10 @@ impl Server {
     }
 
     /// Says why a connection gets one of an object's properties, or does not.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoSuchProperty`] if its type has none of that name.
     pub fn explain_property(
         &self,
         connection: ConnectionId,

@@ -5,6 +5,10 @@ use crate::{Error, Node, NodeId, ObjectId, Replicated, Route, Router};
 
 impl Server {
     /// Adds a node to the graph. It gets the objects that are routed into it from now on.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TooManyNodes`] past [`NodeId::MAX_ADDED`].
     pub fn add_node(&mut self, node: impl Node) -> Result<NodeId, Error> {
         self.relevancy.add_node(Box::new(node))
     }
@@ -28,6 +32,11 @@ impl Server {
     }
 
     /// Moves one object into other nodes.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unrouted`] for an empty route, and [`Error::NoSuchNode`] for a node that this
+    /// server lacks.
     pub fn set_route(
         &mut self,
         object: impl Into<ObjectId>,
@@ -47,6 +56,10 @@ impl Server {
 
     /// Makes `dependent` relevant wherever `principal` is, as well as where its own nodes gather
     /// it. An object can depend on several.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::RelevancyCycle`] if its relevancy would depend on itself.
     pub fn add_dependent(
         &mut self,
         principal: impl Into<ObjectId>,

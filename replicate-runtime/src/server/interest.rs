@@ -47,6 +47,10 @@ impl Server {
     /// Keeps an object's interest key that of its cell in the [spatial hash](Self::set_spatial_hash),
     /// or ends that and gives it key 0. An object without a position takes its owner's place: an
     /// owning object's position, or a connection's first viewer.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoSpatialHash`] until the server has one.
     pub fn set_spatial_key(&mut self, object: impl Into<ObjectId>, on: bool) -> Result<(), Error> {
         let id = object.into();
         self.site(id)?;

@@ -58,6 +58,21 @@ const STALL_TIMEOUTS: u32 = 3;
 /// It does no I/O and reads no clock. Give it each packet that arrives with
 /// [`receive`](Self::receive), and call [`tick`](Self::tick) at a steady rate. Times are from any
 /// start that the game likes.
+///
+/// `server[handle]` is [`get`](Self::get) or [`get_mut`](Self::get_mut) for an object that must be
+/// there: it panics without one.
+///
+/// # Errors
+///
+/// A refused call changes nothing. Each method lists its own errors, and these are common to all:
+///
+/// | Error | When |
+/// |---|---|
+/// | [`Error::NoSuchObject`] | An object has been despawned or released, or a handle is of another type. |
+/// | [`Error::NoSuchConnection`] | A connection has closed. |
+/// | [`Error::Unregistered`] | A type or RPC is not in the schema. |
+/// | [`Error::IsSubobject`] | A subobject is given a setting that it takes from its root. |
+/// | [`Error::OutOfRange`] | A number is outside the range that the method states. |
 pub struct Server {
     world: World,
     relevancy: Relevancy,
@@ -82,6 +97,10 @@ impl Server {
     }
 
     /// As [`new`](Self::new), with other settings.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfRange`], which names the setting, or [`Error::NoThread`].
     pub fn with_config(schema: Schema, config: ServerConfig) -> Result<Self, Error> {
         config.check()?;
         Ok(Self {

@@ -6,6 +6,11 @@ use crate::{CopyMode, Error, Handle, ObjectId, Replicated, TypeRef};
 
 impl Server {
     /// Adds an object. The next tick copies it, with any edits made until then.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::MissingContext`] if its handlers take a context that has not been set,
+    /// [`Error::Unrouted`] or [`Error::NoSuchNode`] for a bad route, and [`Error::TooManyObjects`].
     pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
         let route = self.relevancy.choose_route(&value)?;
         let object = self.world.spawn(value)?;

@@ -141,6 +141,10 @@ impl Server {
     ///
     /// A life is like a new object in every way: it has a new handle, no owner, no subobjects and
     /// its type's settings. The `acquired` hook runs before this returns.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::PoolFull`] at the pool's limit, and those of [`spawn`](Self::spawn).
     pub fn acquire<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
         self.begin_life(|_| value)
     }
@@ -250,6 +254,10 @@ impl Server {
     /// subobjects are despawned, and its handle goes stale.
     ///
     /// Copies get its final state. The `released` hook then runs, and what that writes is not sent.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotPooled`] for an object that was spawned.
     pub fn release<T: Replicated>(&mut self, life: Handle<T>) -> Result<(), Error> {
         let id = life.id();
         self.world.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
@@ -274,6 +282,10 @@ impl Server {
 
     /// Parks default values until the pool of `T` has `count` objects, active ones included.
     /// Nothing is sent: a client makes its copy when it first sees a life.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::PoolFull`] if `count` is past the pool's limit.
     pub fn prewarm<T: Replicated + Default>(&mut self, count: usize) -> Result<(), Error> {
         let object_type = self.schema().type_index::<T>()?;
         let pool = self.pools.of(object_type);

@@ -55,6 +55,10 @@ impl Server {
 
     /// Overrides `use_owner_relevancy` for one object. It has an effect while the object has an
     /// [owning object](Self::set_owning_object).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::RelevancyCycle`] if its relevancy would depend on itself.
     pub fn set_use_owner_relevancy(
         &mut self,
         object: impl Into<ObjectId>,
@@ -94,6 +98,11 @@ impl Server {
     }
 
     /// Places an object whose type has no `position` field. The place is not sent.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::HasPositionField`] if the type has one, and [`Error::NotFinite`] for a NaN or an
+    /// infinity.
     pub fn set_position(
         &mut self,
         object: impl Into<ObjectId>,
@@ -122,6 +131,10 @@ impl Server {
 
     /// Attaches an object to a parent, whose relevancy it then has. Despawning the parent
     /// detaches it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::RelevancyCycle`] if its relevancy would depend on itself.
     pub fn attach(
         &mut self,
         child: impl Into<ObjectId>,

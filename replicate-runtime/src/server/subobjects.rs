@@ -22,6 +22,10 @@ impl Server {
     /// from its root. If its type is `owner_only`, only the owner gets it.
     ///
     /// [`despawn`](Self::despawn) removes it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TooManySubobjects`], [`Error::MissingContext`] or [`Error::TooManyObjects`].
     pub fn add_subobject<T: Replicated>(
         &mut self,
         parent: impl Into<ObjectId>,
@@ -48,6 +52,10 @@ impl Server {
 
     /// As [`add_subobject`](Self::add_subobject), for one that [`component`](Self::component)
     /// finds by its type. It is an error if the parent has one of that type.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DuplicateComponent`] in that case, and those of `add_subobject`.
     pub fn add_component<T: Replicated>(
         &mut self,
         parent: impl Into<ObjectId>,
@@ -86,6 +94,10 @@ impl Server {
     ///
     /// It cannot be `Custom` (see [`set_subobject_enabled`](Self::set_subobject_enabled)),
     /// `Dynamic` (call this again), or one about first sight (put that on its properties).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidCondition`] for those, and [`Error::NotSubobject`] for a root.
     pub fn register_subobject(
         &mut self,
         subobject: impl Into<ObjectId>,
@@ -100,12 +112,20 @@ impl Server {
 
     /// Ends the copies of a subobject and of those under it, until it is registered again. The
     /// server keeps its value and its handle.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotSubobject`] for a root.
     pub fn unregister_subobject(&mut self, subobject: impl Into<ObjectId>) -> Result<(), Error> {
         self.edit_part(subobject.into(), |part| part.condition = None)
     }
 
     /// Switches a subobject's replication off, as unregistering it does, or on again. It keeps
     /// its condition.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotSubobject`] for a root.
     pub fn set_subobject_enabled(
         &mut self,
         subobject: impl Into<ObjectId>,
@@ -127,6 +147,10 @@ impl Server {
 
     /// Puts a subobject in a group. If its condition is [`Condition::NetGroup`], it goes to the
     /// connections that have [joined](Self::join_group) any of its groups.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotSubobject`] for a root.
     pub fn add_to_net_group(
         &mut self,
         subobject: impl Into<ObjectId>,
@@ -136,6 +160,10 @@ impl Server {
     }
 
     /// Undoes [`add_to_net_group`](Self::add_to_net_group).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotSubobject`] for a root.
     pub fn remove_from_net_group(
         &mut self,
         subobject: impl Into<ObjectId>,

@@ -6,6 +6,10 @@ use crate::{ConnectionId, Error, ObjectId, Viewpoint};
 impl Server {
     /// Gives a connection one viewer, at this place. Until it has one, it gets no object that has
     /// a position, unless an earlier rule says so.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotFinite`] for a NaN or an infinity.
     pub fn set_viewer(
         &mut self,
         connection: ConnectionId,
@@ -15,6 +19,10 @@ impl Server {
     }
 
     /// Replaces a connection's viewers, as for a split screen. There can be none, and at most 64.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotFinite`] for a NaN or an infinity.
     pub fn set_viewers(
         &mut self,
         connection: ConnectionId,

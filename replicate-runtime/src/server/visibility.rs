@@ -9,6 +9,10 @@ impl Server {
     ///
     /// If a client [writes](Self::writer) the object, the owner changes only once that client's
     /// last writes have arrived.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::FollowsMaster`] if the object belongs to the master client.
     pub fn set_owner(
         &mut self,
         object: impl Into<ObjectId>,
@@ -20,6 +24,11 @@ impl Server {
 
     /// Gives an object to another, as a weapon to a pawn. Whoever owns that one, now or later,
     /// owns this one too. [`set_owner`](Self::set_owner) undoes it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OwnershipCycle`] or [`Error::RelevancyCycle`] if that would close a cycle, and
+    /// [`Error::FollowsMaster`] if the object belongs to the master client.
     pub fn set_owning_object(
         &mut self,
         object: impl Into<ObjectId>,
@@ -95,6 +104,11 @@ impl Server {
     }
 
     /// Switches one object's `cond = "Custom"` property on or off.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoSuchProperty`], or [`Error::WrongCondition`] if the property is declared with
+    /// another condition.
     pub fn set_custom_condition(
         &mut self,
         object: impl Into<ObjectId>,
@@ -107,6 +121,11 @@ impl Server {
 
     /// Sets the condition of one object's `cond = "Dynamic"` property. It cannot be `Custom`,
     /// `Dynamic` or `NetGroup`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidCondition`] for those. [`Error::NoSuchProperty`], or
+    /// [`Error::WrongCondition`] if the property is declared with another condition.
     pub fn set_dynamic_condition(
         &mut self,
         object: impl Into<ObjectId>,

@@ -67,6 +67,10 @@ impl Client {
     /// Claims a root object whose mode is `Request` or `Take`. Unless this client has it already,
     /// [`AuthorityGained`](crate::ClientEvent::AuthorityGained) or
     /// [`AuthorityRefused`](crate::ClientEvent::AuthorityRefused) follows.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoAuthorityKey`] if the type has no `authority` key.
     pub fn request_authority(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         let root = self.only_root(object.into())?;
         let described = self.copies.describe(root).object_type;
@@ -78,12 +82,22 @@ impl Client {
 
     /// Sends all that has been written to an object and its subobjects, and leaves it without an
     /// owner. Its mode must be `Request` or `Take`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotWriter`] unless this client writes the object, and [`Error::Refused`] if the
+    /// server would refuse.
     pub fn release_authority(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         self.give_up(object.into(), Handover::Release)
     }
 
     /// As [`release_authority`](Self::release_authority), but the object goes to a client that has
     /// [asked](crate::ClientEvent::AuthorityRequested) for it. For any other it is only released.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotWriter`] unless this client writes the object, and [`Error::Refused`] if the
+    /// server would refuse.
     pub fn hand_over(
         &mut self,
         object: impl Into<ObjectId>,
@@ -94,6 +108,11 @@ impl Client {
 
     /// Has the server despawn an object that this client has spawned and writes, after its last
     /// writes. The copy stays until the server ends it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotWriter`] unless this client writes the object, and [`Error::Refused`] if the
+    /// server would refuse.
     pub fn despawn(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         self.give_up(object.into(), Handover::Despawn)
     }
@@ -114,6 +133,11 @@ impl Client {
     /// Asks the server to spawn an object that this client then owns.
     /// [`SpawnAnswered`](crate::ClientEvent::SpawnAnswered) follows, and a copy if the server
     /// [allows it](crate::Server::allow_client_spawns). The value's `skip` fields are dropped.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoAuthorityKey`] if the type has no `authority` key. [`Error::ServerProperty`] if a
+    /// property of the server's is not at its default.
     pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<SpawnTicket, Error> {
         let (descriptor, object_type) = (T::descriptor(), self.schema().type_index::<T>()?);
         descriptor.transfer().ok_or(Error::NoAuthorityKey(descriptor.name()))?;

@@ -125,6 +125,10 @@ impl Server {
 
     /// Overrides the transfer mode of an object whose type has `authority`. The object keeps its
     /// owner, unless the mode is [`Transfer::Master`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoAuthorityKey`] if the type has no `authority` key.
     pub fn set_transfer(
         &mut self,
         object: impl Into<ObjectId>,
@@ -144,6 +148,10 @@ impl Server {
 
     /// How long a writer keeps a [`Transfer::Take`] object before another client can take it:
     /// half a second unless set.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoAuthorityKey`] if the type has no `authority` key.
     pub fn set_take_cooldown(
         &mut self,
         object: impl Into<ObjectId>,
@@ -163,6 +171,10 @@ impl Server {
 
     /// Has `check` see each client's write to a `T`, and each spawn of one, before it takes
     /// effect. It replaces any earlier check. Without one, every value within its bounds is accepted.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoAuthorityKey`] if the type has no `authority` key.
     pub fn set_write_check<T: Replicated>(
         &mut self,
         mut check: impl FnMut(ClientWrite<'_, T>) -> Verdict + Send + Sync + 'static,

@@ -20,6 +20,10 @@ impl Server {
     /// Lets each client [spawn](crate::Client::spawn) objects of a type with `authority`, until
     /// `quota` of those that it spawned are live, whoever owns them by then. A quota of 0 ends
     /// that, and despawns nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoAuthorityKey`] if the type has no `authority` key.
     pub fn allow_client_spawns<T: Replicated>(&mut self, quota: usize) -> Result<(), Error> {
         let object_type = self.shared_type::<T>()?;
         self.world.spawnable::<T>()?;

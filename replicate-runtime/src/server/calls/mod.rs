@@ -89,6 +89,11 @@ impl Server {
     /// The call runs after the copy's spawn and that tick's state, and before its removal. A
     /// reliable one lets that state skip the wait of an update rate. It is an error if an RPC to
     /// the owner finds none, or if the queue is [full](crate::ServerConfig::call_queue_bytes).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoOwner`] and [`Error::QueueFull`] in those cases. [`Error::CallTooLarge`] for an
+    /// opaque value past its bound, or an unreliable call past its limit.
     pub fn call<R: CallToClients>(
         &mut self,
         object: Handle<R::Target>,
@@ -117,6 +122,11 @@ impl Server {
 
     /// Sends a message, which is encoded once however many get it. It is an error if the queue is
     /// [full](crate::ServerConfig::call_queue_bytes).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::QueueFull`] in that case. [`Error::CallTooLarge`] for an opaque value past its
+    /// bound, or an unreliable call past its limit.
     pub fn send_message<M: MessageToClients>(
         &mut self,
         to: impl Into<Recipients>,
