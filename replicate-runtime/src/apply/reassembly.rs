@@ -4,18 +4,27 @@ use std::collections::BTreeMap;
 
 use crate::Schema;
 use crate::diff::MAX_SUBOBJECTS;
-use crate::wire::{CHUNK_BYTES, Chunk, LENGTH_BYTES, PacketError};
+use crate::wire::{CHUNK_BYTES, Chunk, LENGTH_BYTES, PacketError, StreamPacket};
 
 /// Enough for a whole family with its starting state, and for as many that have just ended.
 const MAX_UPDATES: usize = 4 * (MAX_SUBOBJECTS + 1);
 
 const MAX_FAMILY_BYTES: usize = 256 << 20;
 
+/// What has arrived for one place in the stream.
+enum Piece {
+    Bytes(Chunk),
+    /// The message is dropped, and the next starts at `end`.
+    Void {
+        end: u64,
+    },
+}
+
 /// It grows only by the bytes that arrive: at most a window of early chunks, and one message.
 pub(crate) struct Reassembly {
     /// The first chunk that is missing.
     next: u64,
-    early: BTreeMap<u64, Chunk>,
+    early: BTreeMap<u64, Piece>,
     /// The message so far, with its length.
     message: Vec<u8>,
     max_len: usize,
@@ -47,15 +56,32 @@ impl Reassembly {
         self.next
     }
 
-    pub fn insert(&mut self, index: u64, chunk: &Chunk) {
-        if index >= self.next {
-            self.early.insert(index, *chunk);
+    /// A void outranks bytes, since the server sends nothing more for the places that it covers.
+    pub fn insert(&mut self, packet: StreamPacket<'_>) {
+        match packet {
+            StreamPacket::Chunks { first, chunks } => {
+                for (index, chunk) in (first..).zip(chunks).filter(|new| new.0 >= self.next) {
+                    self.early.entry(index).or_insert(Piece::Bytes(*chunk));
+                }
+            }
+            StreamPacket::Void(places) if places.end > self.next => {
+                self.early.insert(places.start.max(self.next), Piece::Void { end: places.end });
+            }
+            StreamPacket::Void(_) => {}
         }
     }
 
     /// The next message, if it is whole. It is an error for one to claim more than any update takes.
     pub fn pop(&mut self) -> Result<Option<Vec<u8>>, PacketError> {
-        while let Some(chunk) = self.early.remove(&self.next) {
+        while let Some(piece) = self.early.remove(&self.next) {
+            let chunk = match piece {
+                Piece::Bytes(chunk) => chunk,
+                Piece::Void { end } => {
+                    (self.next, self.message) = (end, Vec::new());
+                    self.early = self.early.split_off(&end);
+                    continue;
+                }
+            };
             self.next += 1;
             self.message.extend_from_slice(&chunk);
             let len =

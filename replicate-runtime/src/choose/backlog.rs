@@ -59,6 +59,20 @@ impl Backlog {
         self.held
     }
 
+    /// The objects that wait for the stream, or to learn whether there is a copy to freeze.
+    #[inline]
+    pub fn blocked(&self) -> u64 {
+        self.bulky | self.streaming | self.freezing & !self.created
+    }
+
+    /// Ends the copies that were to freeze, if no spawn is known to have arrived and none still can.
+    #[inline]
+    fn end_unconfirmed(&mut self) {
+        if self.freezing & !self.created != 0 {
+            self.freezing &= self.created | self.streaming | self.ledger.in_flight();
+        }
+    }
+
     /// Notes that a budget has had no room for `objects`.
     pub fn pass_over(&mut self, tick: u64, objects: u64) {
         self.waiting_since.resize(BLOCK_SIZE, tick);
@@ -127,13 +141,14 @@ impl View {
         backlog.pending |= untold;
     }
 
-    /// Ends or freezes the copies of objects that are not wanted. One that may never have arrived
-    /// cannot be frozen.
+    /// Ends or freezes the copies of objects that are not wanted. One freezes only once its spawn
+    /// is known to have arrived.
     pub fn dismiss(&mut self, objects: u64, freeze: bool) {
         let announced = self.forget_unheard_of(objects);
         let backlog = self.backlog_mut();
         let untold = announced & (!backlog.leaving | if freeze { 0 } else { backlog.freezing });
-        assign(&mut backlog.freezing, untold & backlog.created, freeze);
+        assign(&mut backlog.freezing, untold, freeze);
+        backlog.end_unconfirmed();
         backlog.leaving |= untold;
         backlog.pending |= untold;
         backlog.bulky &= !untold;
@@ -213,6 +228,7 @@ impl View {
             backlog.bulky &= !(objects & backlog.spawning);
             backlog.spawning &= !objects;
         }
+        backlog.end_unconfirmed();
         if let Some(ending) = shipment.ending {
             self.ended(objects & delivered, ending);
         }
@@ -226,6 +242,14 @@ impl View {
         if let Some(ending) = shipment.ending {
             self.ended(shipment.objects, ending);
         }
+    }
+
+    /// The client may have applied the snapshot or not, as with a packet that counts as lost.
+    pub fn snapshot_withdrawn(&mut self, shipment: &Shipment) {
+        let backlog = self.backlog_mut();
+        backlog.streaming &= !shipment.objects;
+        backlog.pending |= shipment.objects;
+        backlog.end_unconfirmed();
     }
 
     /// The client has been told. Objects that have become relevant again meanwhile start afresh.

@@ -14,5 +14,5 @@ mod watchers;
 pub(crate) use backlog::{Backlog, Ending};
 pub(crate) use ledger::Bases;
 pub(crate) use view::View;
-pub(crate) use views::{Tracked, Views};
+pub(crate) use views::{Bulky, Tracked, Views};
 pub(crate) use watchers::Watchers;

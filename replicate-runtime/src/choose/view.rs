@@ -38,9 +38,14 @@ impl View {
     #[inline]
     pub fn ready(&self) -> u64 {
         self.backlog.as_ref().map_or(0, |backlog| {
-            let blocked = backlog.bulky | backlog.streaming | backlog.called;
+            let blocked = backlog.blocked() | backlog.called;
             backlog.pending & (self.wanted | backlog.leaving) & !blocked
         })
+    }
+
+    /// The wanted objects, without those whose copies have yet to end or freeze for an absence.
+    pub fn served(&self) -> u64 {
+        self.wanted & !self.backlog.as_ref().map_or(0, |each| each.leaving & !each.destroyed)
     }
 
     /// The objects whose copies are being ended or frozen.

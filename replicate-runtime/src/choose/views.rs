@@ -7,11 +7,21 @@ use super::backlog::Backlog;
 use super::{Bases, View};
 use crate::deliver::Flight;
 use crate::diff::World;
+use crate::mask::ones;
 use crate::prefetch::{prefetch, prefetch_ends};
 
 /// Backlogs that are kept for reuse. A join has far more for a moment.
 const SPARE_BACKLOGS: usize = 32;
 const PREFETCHED_VIEWS: usize = 64;
+
+/// An object whose update waits for the stream.
+#[derive(Clone, Copy)]
+pub(crate) struct Bulky {
+    pub view: u32,
+    pub slot: usize,
+    /// The tick since which it has waited.
+    pub since: u64,
+}
 
 #[derive(Default)]
 pub(crate) struct Views {
@@ -23,8 +33,8 @@ pub(crate) struct Views {
     spare: Vec<Box<Backlog>>,
     /// The views that this tick's changes concern, each with its block's place in the news.
     pub inbox: Vec<(u32, u32)>,
-    /// The bulky updates that wait for the stream, each as a view and an object.
-    pub bulky: VecDeque<(u32, u64)>,
+    /// The bulky updates that wait for the stream, in the order of their turns.
+    pub bulky: VecDeque<Bulky>,
     /// How many lives of each type were dropped unseen, until the client is told.
     pub missed_lives: Vec<(usize, u64)>,
     /// The views whose backlogs have just ended, so that their interest may have shrunk.
@@ -54,6 +64,19 @@ impl Views {
     /// Each view's index, those that are no longer in use included.
     pub fn indices(&self) -> std::ops::Range<u32> {
         0..self.views.len() as u32
+    }
+
+    /// Leaves the updates of `objects`, which are in a view's backlog, to the stream.
+    pub fn queue_bulky(&mut self, view: u32, objects: u64, tick: u64) {
+        let backlog = self.views[view as usize].backlog_mut();
+        backlog.bulky |= objects;
+        let bulky = |slot| Bulky { view, slot, since: backlog.waiting_since(slot, tick) };
+        self.bulky.extend(ones(objects).map(bulky));
+    }
+
+    /// Whether an update that was left to the stream still waits for it.
+    pub fn is_waiting(&self, Bulky { view, slot, .. }: Bulky) -> bool {
+        self[view].backlog.as_ref().is_some_and(|backlog| backlog.bulky >> slot & 1 == 1)
     }
 
     /// Whether nothing is waiting to be sent.

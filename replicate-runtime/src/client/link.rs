@@ -45,9 +45,7 @@ impl Link {
         self.received.check(header.sequence)?;
         let newest = self.tick.max(header.tick);
         if header.kind == Kind::Chunks {
-            for (index, chunk) in Chunks::read(self.reassembly.next(), input)? {
-                self.reassembly.insert(index, chunk);
-            }
+            self.reassembly.insert(Chunks::read(self.reassembly.next(), input)?);
             self.received.insert(header.sequence, false);
         } else if header.tick + self.welcome.history_ticks <= newest {
             return Err(PacketError::Stale);

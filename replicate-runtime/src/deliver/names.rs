@@ -5,10 +5,8 @@ use std::collections::HashMap;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum NameState {
     Unsent,
-    /// In a packet.
+    /// In a packet or a snapshot.
     InFlight,
-    /// In the stream, so it will have arrived before any later snapshot does.
-    Streamed,
     Known,
 }
 
@@ -25,7 +23,7 @@ impl SentNames {
         self.0.insert(id, state);
     }
 
-    pub fn resolve_packet(&mut self, id: u32, delivered: bool) {
+    pub fn resolve(&mut self, id: u32, delivered: bool) {
         if delivered {
             self.set(id, NameState::Known);
         } else if self.state(id) == NameState::InFlight {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use super::Shipment;
+use crate::ObjectId;
 use crate::wire::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks};
 
 /// The update of an object or a family, frozen until the client has all of it.
@@ -10,7 +11,34 @@ pub(crate) struct Snapshot {
     pub shipments: Vec<Shipment>,
     pub tick: u64,
     /// The names whose texts it carries.
-    pub names: Vec<u32>,
+    pub names: BTreeSet<u32>,
+    /// The root object whose leaving withdraws it. One that was taken to end a copy has none.
+    pub root: Option<ObjectId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Wanted,
+    /// No more of its bytes are sent. Those that have been may yet prove to be all.
+    Withdrawn,
+    /// The client has been told to drop it, which it does unless it has applied it already.
+    Void,
+}
+
+struct Entry {
+    snapshot: Snapshot,
+    /// The chunk after its last.
+    end: u64,
+    stage: Stage,
+}
+
+/// What one packet does for some chunks.
+pub(crate) enum Load {
+    Bytes,
+    /// It has the client drop their message, which ends before this chunk.
+    Void {
+        end: u64,
+    },
 }
 
 /// It holds the window's worth of chunks and at most one snapshot more.
@@ -21,8 +49,7 @@ pub(crate) struct Stream {
     first: u64,
     first_unsent: u64,
     lost: BTreeSet<u64>,
-    /// Each with the chunk after its last.
-    snapshots: VecDeque<(Snapshot, u64)>,
+    entries: VecDeque<Entry>,
 }
 
 impl Stream {
@@ -55,7 +82,22 @@ impl Stream {
             chunk[..bytes.len()].copy_from_slice(bytes);
             self.chunks.push_back((chunk, false));
         }
-        self.snapshots.push_back((snapshot, self.end()));
+        self.entries.push_back(Entry { snapshot, end: self.end(), stage: Stage::Wanted });
+    }
+
+    /// Sends no further byte of the snapshots whose roots have left.
+    pub fn withdraw(&mut self, has_left: impl Fn(ObjectId) -> bool) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.stage == Stage::Wanted) {
+            if entry.snapshot.root.is_some_and(&has_left) {
+                entry.stage = Stage::Withdrawn;
+            }
+        }
+        // Only the last can reach past the window. One unsent chunk stays, for a void to stand on.
+        let start = self.entries.iter().nth_back(1).map_or(self.first, |entry| entry.end);
+        if let Some(last) = self.entries.back_mut().filter(|last| last.stage == Stage::Withdrawn) {
+            last.end = last.end.min(self.first_unsent.max(start) + 1);
+            self.chunks.truncate((last.end - self.first) as usize);
+        }
     }
 
     /// Whether `next` has something to give.
@@ -68,16 +110,27 @@ impl Stream {
         self.first_unsent < self.end().min(self.first + CHUNK_WINDOW)
     }
 
-    /// Up to `max` chunks to send now, lost ones first.
-    pub fn next(&mut self, max: usize) -> Option<Chunks> {
-        if let Some(first) = self.lost.pop_first() {
-            let more = (first + 1..).take(max - 1).take_while(|index| self.lost.remove(index));
-            return Some(Chunks { first, count: 1 + more.count() });
-        }
-        let first = self.first_unsent;
-        let count = max.min((self.end().min(self.first + CHUNK_WINDOW) - first) as usize);
-        self.first_unsent += count as u64;
-        (count > 0).then_some(Chunks { first, count })
+    /// The chunks to send now, lost ones first. No more than `max` have their bytes sent.
+    pub fn next(&mut self, max: usize) -> Option<(Chunks, Load)> {
+        let lost = self.lost.first().copied();
+        let first = lost.or(self.has_unsent().then_some(self.first_unsent))?;
+        let place = self.entries.partition_point(|entry| entry.end <= first);
+        let (end, load) = if self.entries[place].stage == Stage::Wanted {
+            let wanted = self.entries.range(place..).take(max);
+            let last = wanted.take_while(|entry| entry.stage == Stage::Wanted).last()?;
+            (last.end.min(first + max as u64), Load::Bytes)
+        } else {
+            let entry = &mut self.entries[place];
+            entry.stage = Stage::Void;
+            (entry.end, Load::Void { end: entry.end })
+        };
+        let count = if lost.is_some() {
+            (first..end).take_while(|index| self.lost.remove(index)).count()
+        } else {
+            self.first_unsent = end.min(self.first + CHUNK_WINDOW);
+            (self.first_unsent - first) as usize
+        };
+        Some((Chunks { first, count }, load))
     }
 
     pub fn bytes(&self, chunks: Chunks) -> impl Iterator<Item = &Chunk> {
@@ -102,15 +155,15 @@ impl Stream {
 
     /// The tick of the snapshot of an object of a view that is on its way, or 0.
     pub fn last_tick(&self, view: u32, object: u64) -> u64 {
-        let mut snapshots = self.snapshots.iter().map(|entry| &entry.0);
+        let mut snapshots = self.entries.iter().map(|entry| &entry.snapshot);
         let has_it = |sent: &Shipment| sent.view == view && sent.objects == object;
         let found = snapshots.rfind(|snapshot| snapshot.shipments.iter().any(has_it));
         found.map_or(0, |snapshot| snapshot.tick)
     }
 
-    /// The next snapshot that the client has whole, with all before it.
-    pub fn pop_delivered(&mut self) -> Option<Snapshot> {
-        let delivered = self.snapshots.pop_front_if(|(_, end)| *end <= self.first);
-        delivered.map(|(snapshot, _)| snapshot)
+    /// The next snapshot that the client is done with, and whether it is known to have applied it.
+    pub fn pop_resolved(&mut self) -> Option<(Snapshot, bool)> {
+        let entry = self.entries.pop_front_if(|entry| entry.end <= self.first)?;
+        Some((entry.snapshot, entry.stage != Stage::Void))
     }
 }

@@ -91,8 +91,7 @@ impl Packer<'_> {
             if bits + more > self.outbox.capacity() {
                 self.workspace.gathering.pieces.truncate(first_piece);
                 if let (0, Some(Member { id, view, .. })) = (taken, pending) {
-                    self.views[view].backlog_mut().bulky |= id.bit();
-                    self.views.bulky.push_back((view, id.bit()));
+                    self.views.queue_bulky(view, id.bit(), self.world.tick);
                     self.bulk_allowance = self.bulk_allowance.saturating_sub(more);
                 }
                 break;
@@ -133,7 +132,7 @@ impl Packer<'_> {
     }
 
     /// Lists the members of which the client lacks something. Returns false if they must wait
-    /// for the stream.
+    /// for the stream, or for the fate of a spawn.
     fn gather(&mut self, index: u32, slot: usize) -> bool {
         let (world, block) = (self.world, self.views[index].block);
         let alone = [world.blocks[block].id(block, slot)];
@@ -165,7 +164,7 @@ impl Packer<'_> {
                 break;
             }
             let is_pending = backlog.is_some_and(|backlog| among(backlog.pending));
-            is_blocked |= backlog.is_some_and(|backlog| among(backlog.bulky | backlog.streaming));
+            is_blocked |= backlog.is_some_and(|backlog| among(backlog.blocked()));
             let is_held = |backlog: &Backlog| {
                 among(backlog.ledger.held_at(world.tick) & !(backlog.held() | backlog.leaving))
             };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Tally;
 use super::cohort::Cohort;
 use super::edition::Edition;
-use crate::deliver::{Cargo, Flight, Shipment, Stream, parcel_bits};
+use crate::deliver::{Cargo, Flight, Load, Shipment, Stream, parcel_bits};
 use crate::wire::{
     BitWriter, Chunks, Header, Heading, Kind, Numbering, Parcel, Sections, Session, Slots,
 };
@@ -157,13 +157,18 @@ impl Outbox<'_> {
         }
         let per_packet = Chunks::per_packet(self.packet_size.min(self.bytes_left));
         let has_room = self.packets_left > 0 && per_packet > 0;
-        let Some(chunks) = has_room.then(|| stream.next(per_packet)).flatten() else {
+        let Some((chunks, load)) = has_room.then(|| stream.next(per_packet)).flatten() else {
             return false;
         };
         self.packets_left -= 1;
         self.start(Kind::Chunks);
-        chunks.write(self.packet);
-        stream.bytes(chunks).for_each(|chunk| self.packet.bytes(chunk));
+        match load {
+            Load::Bytes => {
+                chunks.write(self.packet);
+                stream.bytes(chunks).for_each(|chunk| self.packet.bytes(chunk));
+            }
+            Load::Void { end } => chunks.write_void(end, self.packet),
+        }
         self.flight.load(Cargo::Chunks(chunks));
         self.launch();
         true

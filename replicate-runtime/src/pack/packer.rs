@@ -210,12 +210,11 @@ impl Packer<'_> {
         }
         let run = self.workspace.runs.get(world, view.block, cohort.recipe, cohort.objects);
         let (bulky, bulk) = run.longer_than(outbox.capacity(), cohort.objects);
-        let (backlog, rest) = (view.backlog_mut(), cohort.objects & !bulky);
+        let (backlog, rest) = (view.backlog(), cohort.objects & !bulky);
         let stands_alone = matches!(cohort.recipe.start, Start::Nothing | Start::Present);
         let mut dependent = if stands_alone { 0 } else { !backlog.created };
         if bulky != 0 {
-            backlog.bulky |= bulky;
-            self.views.bulky.extend(ones(bulky).map(|slot| (index, 1 << slot)));
+            self.views.queue_bulky(index, bulky, world.tick);
             self.bulk_allowance = self.bulk_allowance.saturating_sub(bulk);
         }
 

@@ -6,6 +6,7 @@ use super::Packer;
 use super::encode::Recipe;
 use super::outbox::Full;
 use super::runs::Run;
+use crate::choose::View;
 use crate::deliver::{NameState, SentNames};
 use crate::diff::World;
 use crate::mask::ones;
@@ -65,6 +66,12 @@ impl Packer<'_> {
         urgency: impl Fn(usize, usize, u64) -> f64,
     ) {
         self.take_news();
+        // A copy ends once for each spawn that was sent, so endings cannot starve the rest.
+        let score = |view: &View, slot: usize, since| match view.leaving() >> slot & 1 {
+            0 => urgency(view.block, slot, since).to_bits(),
+            _ => u64::MAX,
+        };
+        self.rank_bulky(score);
         // The stream and the other updates take turns by bytes, so that neither starves.
         let mut before = self.outbox.bytes_left;
         let mut spent = |left: usize| (std::mem::replace(&mut before, left) - left) as isize;
@@ -74,6 +81,7 @@ impl Packer<'_> {
         let stream_waits = *stream_lead <= 0 && self.stream.has_next();
         if !stream_waits && self.all_fits() {
             self.pack_in_turn();
+            self.rank_bulky(score);
             self.pack_stream(0);
             *stream_lead = 0;
         } else {
@@ -82,11 +90,12 @@ impl Packer<'_> {
                 self.defer(fresh.view, fresh.objects);
             }
             if !stream_waits {
-                let outcome = self.pack_most_urgent(urgency);
+                let outcome = self.pack_most_urgent(score);
                 self.outbox.flush();
                 *stream_lead = (*stream_lead - spent(self.outbox.bytes_left)).max(0);
                 if outcome.is_ok() {
                     // What is still ready waits for its clan, perhaps behind the stream.
+                    self.rank_bulky(score);
                     self.pack_stream(0);
                     *stream_lead = 0;
                 }
@@ -126,19 +135,14 @@ impl Packer<'_> {
     }
 
     /// It stops at the first claim that does not fit, so that credit is saved for a large one.
-    fn pack_most_urgent(&mut self, urgency: impl Fn(usize, usize, u64) -> f64) -> Result<(), Full> {
+    fn pack_most_urgent(&mut self, score: impl Fn(&View, usize, u64) -> u64) -> Result<(), Full> {
         let Rationing { mut claims, mut chosen } = std::mem::take(&mut self.workspace.rationing);
         for &index in &self.views.queue {
             let view = &self.views[index];
             let backlog = view.backlog();
             for slot in ones(view.ready()) {
-                // A copy ends once for each spawn that was sent, so endings cannot starve the rest.
-                let score = match backlog.leaving >> slot & 1 {
-                    0 => urgency(view.block, slot, backlog.waiting_since(slot, self.world.tick))
-                        .to_bits(),
-                    _ => u64::MAX,
-                };
-                claims.push(Claim::new(score, index, slot));
+                let since = backlog.waiting_since(slot, self.world.tick);
+                claims.push(Claim::new(score(view, slot, since), index, slot));
             }
         }
         let (mut claims, mut left) = (BinaryHeap::from(claims), self.outbox.bits_left());

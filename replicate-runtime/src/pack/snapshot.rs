@@ -1,10 +1,44 @@
 //! Feeds the stream with the updates that are larger than a packet.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use super::Packer;
+use crate::ObjectId;
+use crate::choose::{Bulky, View, Views, Watchers};
 use crate::deliver::{NameState, Snapshot};
 use crate::wire::{BitWriter, Chunks, Sections, Slots};
 
+/// Whether a connection may have an object's values: it is relevant, and has been all along.
+fn is_served(watchers: &Watchers, connection: usize, views: &Views, id: ObjectId) -> bool {
+    let view = watchers.view(id.block(), connection);
+    view.is_some_and(|view| views[view].served() & id.bit() != 0)
+}
+
 impl Packer<'_> {
+    /// Stops the snapshots of the objects that have left. A condition that turns false stops none:
+    /// their values were permitted, and one that kept turning would let no snapshot finish.
+    #[inline]
+    pub fn withdraw_snapshots(&mut self) {
+        if !self.stream.is_empty() {
+            self.stream
+                .withdraw(|root| !is_served(self.watchers, self.connection, self.views, root));
+        }
+    }
+
+    /// Puts the updates that wait for the stream in order of `score`, highest first.
+    pub(super) fn rank_bulky(&mut self, score: impl Fn(&View, usize, u64) -> u64) {
+        if self.views.bulky.len() < 2 {
+            return;
+        }
+        let mut waiting = std::mem::take(&mut self.views.bulky);
+        waiting.retain(|&bulky| self.views.is_waiting(bulky));
+        waiting.make_contiguous().sort_by_cached_key(|bulky| {
+            Reverse(score(&self.views[bulky.view], bulky.slot, bulky.since))
+        });
+        self.views.bulky = waiting;
+    }
+
     /// Sends from the stream until only `reserved` packets are left.
     #[inline]
     pub(super) fn pack_stream(&mut self, reserved: usize) {
@@ -21,26 +55,25 @@ impl Packer<'_> {
             if !self.stream.wants_more(Chunks::per_packet(self.outbox.packet_size)) {
                 break;
             }
-            if let Some((index, object)) = self.views.bulky.pop_front() {
-                self.take_snapshot(index, object);
+            if let Some(bulky) = self.views.bulky.pop_front() {
+                self.take_snapshot(bulky);
             }
         }
         self.outbox.send_chunks(self.stream)
     }
 
-    fn take_snapshot(&mut self, index: u32, object: u64) {
-        let view = &mut self.views[index];
-        let Some(backlog) = view.backlog.as_mut().filter(|backlog| backlog.bulky & object != 0)
-        else {
+    fn take_snapshot(&mut self, bulky: Bulky) {
+        if !self.views.is_waiting(bulky) {
             return;
-        };
-        backlog.bulky &= !object;
+        }
+        let (view, object) = (&mut self.views[bulky.view], 1 << bulky.slot);
+        view.backlog_mut().bulky &= !object;
         if view.ready() & object == 0 {
             return;
         }
-        if self.plan_snapshot(index, object.trailing_zeros() as usize).is_none() {
-            self.views[index].backlog_mut().bulky |= object;
-            self.views.bulky.push_back((index, object));
+        if self.plan_snapshot(bulky.view, bulky.slot).is_none() {
+            self.views[bulky.view].backlog_mut().bulky |= object;
+            self.views.bulky.push_back(bulky);
         } else if !self.workspace.gathering.pieces.is_empty() {
             self.write_snapshot();
         }
@@ -49,7 +82,12 @@ impl Packer<'_> {
     /// A snapshot names no base, since the client may have dropped it by the time it is whole.
     fn write_snapshot(&mut self) {
         let world = self.world;
-        let mut snapshot = Snapshot { shipments: Vec::new(), tick: world.tick, names: Vec::new() };
+        let first = self.workspace.gathering.pieces[0];
+        let (block, slot) = (self.views[first.view].block, first.cohort.objects.trailing_zeros());
+        let root = Some(world.root_of(world.blocks[block].id(block, slot as usize)))
+            .filter(|&root| is_served(self.watchers, self.connection, self.views, root));
+        let mut snapshot =
+            Snapshot { shipments: Vec::new(), tick: world.tick, names: BTreeSet::new(), root };
         let (mut message, mut sections) = (BitWriter::default(), Sections::new(world.tick));
         let (mut update, mut names) = (BitWriter::default(), Vec::new());
         message.bits(world.tick, 64);
@@ -59,10 +97,10 @@ impl Packer<'_> {
             update.clear();
             cohort.recipe.encoder(world, view.block)(slot, &mut update, &mut names);
             for name in names.drain(..) {
-                if matches!(self.names.state(name), NameState::Unsent | NameState::InFlight) {
+                // An earlier snapshot that has its text may yet be withdrawn.
+                if self.names.state(name) != NameState::Known && snapshot.names.insert(name) {
                     Sections::write_name(name, world.names().text_to_send(name), &mut message);
-                    self.names.set(name, NameState::Streamed);
-                    snapshot.names.push(name);
+                    self.names.set(name, NameState::InFlight);
                 }
             }
             if piece.after_barrier {

@@ -5,8 +5,7 @@ use std::time::Duration;
 use super::calls::{Post, Sharing};
 use crate::choose::{Tracked, Views, Watchers};
 use crate::deliver::{
-    Budget, Cargo, Channel, Fate, Flight, Handshake, NameState, Outcome, SentNames, Shipment,
-    Stream,
+    Budget, Cargo, Channel, Fate, Flight, Handshake, Outcome, SentNames, Shipment, Stream,
 };
 use crate::diff::World;
 use crate::mask::ones;
@@ -277,6 +276,7 @@ impl Connection {
             footing: Footing::new(tick, horizon, answered, acked, self.replay_in_force),
             bulk_allowance: config.packets_per_tick * packet_size * 8,
         };
+        packer.withdraw_snapshots();
         let (connection, has_budget) = (self.id.index(), self.budget.is_some());
         let mut pack_state = |packer: &mut Packer<'_>| {
             let Some(budget) = &mut self.budget else {
@@ -324,14 +324,17 @@ fn resolve(
                 views[shipment.view].resolve(&shipment, fate);
             }
         }
-        Cargo::Name(id) => names.resolve_packet(id, fate.delivered),
+        Cargo::Name(id) => names.resolve(id, fate.delivered),
         Cargo::Chunks(chunks) => {
             stream.resolve(chunks, fate.delivered);
-            while let Some(snapshot) = stream.pop_delivered() {
+            while let Some((snapshot, delivered)) = stream.pop_resolved() {
                 for shipment in &snapshot.shipments {
-                    views[shipment.view].snapshot_delivered(snapshot.tick, shipment);
+                    match delivered {
+                        true => views[shipment.view].snapshot_delivered(snapshot.tick, shipment),
+                        false => views[shipment.view].snapshot_withdrawn(shipment),
+                    }
                 }
-                snapshot.names.iter().for_each(|&id| names.set(id, NameState::Known));
+                snapshot.names.iter().for_each(|&id| names.resolve(id, delivered));
             }
         }
     }

@@ -1,7 +1,11 @@
 //! Packets of the reliable stream that carries updates larger than a packet.
 //!
 //! A message is its length and then its bytes, padded to whole chunks. Chunks have one size, so
-//! lost ones can be regrouped when the packet size changes.
+//! lost ones can be regrouped when the packet size changes. A packet without chunks is a *void*,
+//! which has the client drop a message that will not be completed.
+
+use std::cmp::Ordering;
+use std::ops::Range;
 
 use super::bits::{BitReader, BitWriter};
 use super::header::{Header, read_counter, write_counter};
@@ -22,6 +26,14 @@ pub(crate) struct Chunks {
     pub count: usize,
 }
 
+/// The body of a packet of the stream.
+pub(crate) enum StreamPacket<'a> {
+    /// Consecutive chunks, from the place `first`.
+    Chunks { first: u64, chunks: &'a [Chunk] },
+    /// The last places of a message that is to be dropped.
+    Void(Range<u64>),
+}
+
 impl Chunks {
     const COUNT_BITS: u32 = 16;
 
@@ -35,22 +47,28 @@ impl Chunks {
         out.bits(self.count as u64, Self::COUNT_BITS);
     }
 
+    /// Writes all that follows the header of a void, for a message that ends before `end`.
+    pub fn write_void(self, end: u64, out: &mut BitWriter) {
+        Self { count: 0, ..self }.write(out);
+        out.bits(end - 1 - self.first, Self::COUNT_BITS);
+    }
+
     /// Reads the rest of a packet, for a client that has every chunk before `next`.
-    pub fn read<'a>(
-        next: u64,
-        input: &mut BitReader<'a>,
-    ) -> Result<impl Iterator<Item = (u64, &'a Chunk)> + use<'a>, PacketError> {
+    pub fn read<'a>(next: u64, input: &mut BitReader<'a>) -> Result<StreamPacket<'a>, PacketError> {
         let first = read_counter(next, input)?;
         let count = input.bits(Self::COUNT_BITS)?;
-        if first + count > next + CHUNK_WINDOW || count as usize > Self::per_packet(MAX_PACKET_SIZE)
+        // A withdrawn message is cut after its first unsent chunk, which can be just past the window.
+        let reach = if count == 0 { input.bits(Self::COUNT_BITS)? } else { count };
+        if first + reach > next + CHUNK_WINDOW || count as usize > Self::per_packet(MAX_PACKET_SIZE)
         {
             return Err(PacketError::OutOfBounds);
         }
         let bytes = input.rest();
         match bytes.len().cmp(&(count as usize * CHUNK_BYTES)) {
-            std::cmp::Ordering::Less => Err(PacketError::Truncated),
-            std::cmp::Ordering::Greater => Err(PacketError::TrailingBytes),
-            std::cmp::Ordering::Equal => Ok((first..).zip(bytes.as_chunks().0)),
+            Ordering::Less => Err(PacketError::Truncated),
+            Ordering::Greater => Err(PacketError::TrailingBytes),
+            Ordering::Equal if count == 0 => Ok(StreamPacket::Void(first..first + reach + 1)),
+            Ordering::Equal => Ok(StreamPacket::Chunks { first, chunks: bytes.as_chunks().0 }),
         }
     }
 }

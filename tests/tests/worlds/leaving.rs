@@ -164,3 +164,48 @@ fn a_childs_final_state_follows_its_parent_as_that_is_now() {
         assert_eq!(final_health(&mut sim, client), health);
     }
 }
+
+#[test]
+fn a_kept_copy_freezes_though_it_leaves_before_its_spawn_is_acknowledged() {
+    for (has_part, len) in [(false, 0), (true, 0), (true, 5000)] {
+        let (mut sim, client) = world_with(ServerConfig::default(), delayed());
+        let tower = sim.spawn(Tower::at(0.0));
+        let part = has_part.then(|| sim.server_mut().add_subobject(tower, blob(1, len)).unwrap());
+        sim.step();
+        sim.look_from(client, FAR);
+        sim.edit(tower).value = 1;
+        sim.sync();
+        assert_eq!(sim.life(client, tower), [Life::Spawned, Life::Exit]);
+        assert_eq!(sim.copy(client, tower).value, 0);
+        assert!(part.is_none_or(|part| sim.client(client).is_frozen(part)));
+        sim.look_from(client, 0.0);
+        sim.sync();
+        assert_eq!(sim.life(client, tower), [Life::Enter]);
+        assert_eq!(sim.copy(client, tower).value, 1);
+    }
+}
+
+#[test]
+fn a_kept_object_whose_spawn_was_lost_is_not_sent_until_it_returns() {
+    let (mut sim, client) = world_with(ServerConfig::default(), delayed());
+    sim.set_link(client, dead());
+    let tower = sim.spawn(Tower::at(0.0));
+    sim.step();
+    sim.set_link(client, delayed());
+    sim.look_from(client, FAR);
+    assert!(!sim.gets(client, tower));
+    sim.look_from(client, 0.0);
+    sim.sync();
+    assert_eq!(sim.life(client, tower), [Life::Spawned]);
+}
+
+#[test]
+fn without_a_linger_time_an_object_leaves_in_the_next_tick() {
+    let (mut sim, client) = world_with(ServerConfig::default(), delayed());
+    let pawn = sim.spawn(pawn(0.0));
+    sim.sync();
+    sim.look_from(client, FAR);
+    // The packet takes two more steps.
+    sim.steps(3);
+    assert_eq!(sim.life(client, pawn), [Life::Spawned, LEFT]);
+}

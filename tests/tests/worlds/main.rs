@@ -6,6 +6,7 @@ mod dormancy;
 mod explain;
 mod graph;
 mod keys;
+mod large;
 mod leaving;
 mod priority;
 mod rates;
