@@ -12,7 +12,7 @@ const _: () = {
     is_error::<PacketError>();
     is_error::<SettleError>();
     is_error::<DisconnectReason>();
-    is_key::<(Handle<Blob>, ObjectId, ConnectionId)>();
+    is_key::<(Handle<Blob>, ObjectId, ConnectionId, ItemId)>();
 };
 
 #[test]
@@ -179,4 +179,22 @@ fn a_call_gives_the_handle_of_its_object() {
         panic!("no call came");
     };
     assert_eq!((call.handle::<Point>(), call.handle::<Blob>()), (Some(object), None));
+}
+
+/// It names nothing but the prelude.
+mod prelude_alone {
+    use replicate_runtime::prelude::*;
+
+    #[derive(Replicated, Default)]
+    struct Bag(FastArray<u8>, ItemId, ConnectionId, Handle<Bag>);
+
+    #[test]
+    fn the_prelude_is_enough_to_declare_and_serve_a_type() {
+        let schema = Schema::builder().register::<Bag>().build().unwrap();
+        let (mut server, client) = (Server::new(schema.clone()), Client::new(schema));
+        let bag = server.spawn(Bag::default()).unwrap();
+        server.set_dormancy(bag, Dormancy::DormantAll).unwrap();
+        assert!(server.get(bag).is_some() && client.get(bag).is_none());
+        assert_eq!(<Bag as Replicated>::descriptor().properties()[0].condition(), Condition::None);
+    }
 }

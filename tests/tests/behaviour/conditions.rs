@@ -286,3 +286,29 @@ fn runs_that_differ_only_in_withheld_values_give_a_connection_identical_bytes() 
         }
     }
 }
+
+#[test]
+fn how_long_a_secret_takes_to_reach_its_owner_does_not_show_in_the_ids_that_others_see() {
+    let [short, long] = [0, 4000].map(|len| {
+        let mut sim = simulate!(Spy);
+        let (client, rival) = (join(&mut sim), join(&mut sim));
+        sim.server_mut().set_bandwidth(rival, 8000).unwrap();
+        let spy = sim.spawn(Spy::default());
+        sim.server_mut().set_owner(spy, Some(rival)).unwrap();
+        sim.steps(SECOND);
+        sim.edit(spy).secret = "?".repeat(len);
+        sim.server_mut().despawn(spy).unwrap();
+        let (mut packets, mut rival_held, mut is_reused) = (Packets::new(), 0, false);
+        for _ in 0..2 * SECOND {
+            let new = sim.spawn(Spy::default());
+            // The low half of an id is its slot.
+            is_reused |= new.id().to_bits() as u32 == spy.id().to_bits() as u32;
+            packets.extend(sent(&mut sim, client));
+            rival_held += u32::from(sim.client(rival).contains(spy));
+        }
+        assert!(is_reused);
+        (packets, rival_held)
+    });
+    assert!(long.1 > short.1 + 5, "{} steps against {}", long.1, short.1);
+    assert!(short.0 == long.0);
+}

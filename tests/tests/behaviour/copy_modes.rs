@@ -111,3 +111,14 @@ fn a_manual_object_is_copied_only_in_the_tick_after_the_request_even_while_pause
     sim.sync();
     assert_eq!(sim.copy(client, score).0, 2);
 }
+
+#[test]
+fn one_object_of_a_manual_type_can_be_automatic() {
+    let (mut sim, client, auto) = watch(Score(1));
+    let manual = sim.spawn(Score(1));
+    sim.server_mut().set_copy_mode(auto, CopyMode::Auto).unwrap();
+    sim.sync();
+    (sim.edit(auto).0, sim.edit(manual).0) = (2, 2);
+    sim.sync();
+    assert_eq!([auto, manual].map(|score| sim.copy(client, score).0), [2, 1]);
+}

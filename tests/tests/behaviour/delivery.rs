@@ -216,3 +216,28 @@ fn an_update_in_flight_is_not_sent_again() {
         );
     }
 }
+
+#[test]
+fn an_update_in_flight_is_not_sent_again_beside_neighbours_that_keep_changing() {
+    let (mut sim, client, sign) = watch(Sign::default());
+    let busy = sim.spawn(Sign::default());
+    sim.set_link(client, Link::default().latency_ms(300));
+    let mut packets = Packets::new();
+    for step in 0..6 * SECOND {
+        sim.edit(busy).0 = step.to_string();
+        if step == 3 * SECOND {
+            sim.edit(sign).0 = "changed".into();
+        }
+        packets.extend(sent(&mut sim, client));
+    }
+    assert_eq!(appearances(&packets, "changed"), 1);
+}
+
+#[test]
+fn a_lost_update_is_sent_again_only_once_a_later_packet_is_acknowledged() {
+    let (mut rig, sign) = Rig::with(Sign::default());
+    rig.change(sign, |sign| sign.0 = "changed".into());
+    let unanswered: Packets = (0..5 * SECOND).flat_map(|_| rig.tick()).collect();
+    assert_eq!(appearances(&unanswered, "changed"), 0);
+    assert_eq!(appearances(&rig.sync(), "changed"), 1);
+}

@@ -126,3 +126,20 @@ fn a_late_joiner_hears_nothing_of_a_despawned_object() {
     let late = join(&mut sim);
     assert_eq!(seen(sim.client_mut(late)), []);
 }
+
+#[test]
+fn every_reason_for_a_despawn_hands_over_the_skip_fields() {
+    #[derive(Replicated, Debug, Default, PartialEq)]
+    struct Pawn(u8, #[rep(skip)] u8);
+    for reason in [DespawnReason::Irrelevant, DespawnReason::Disconnected] {
+        let (mut sim, client, pawn) = watch(Pawn(1, 0));
+        sim.set_link(client, faulty());
+        sim.client_mut(client).get_mut(pawn).unwrap().1 = 2;
+        match reason {
+            DespawnReason::Irrelevant => sim.server_mut().set_interest_key(pawn, 1).unwrap(),
+            _ => sim.server_mut().disconnect(client, "").unwrap(),
+        }
+        sim.sync();
+        assert_eq!(ended(sim.client_mut(client)), [(reason, Pawn(1, 2))]);
+    }
+}

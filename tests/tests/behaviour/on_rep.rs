@@ -290,3 +290,14 @@ fn a_local_value_that_overflows_its_wire_form_counts_as_changed() {
     assert_eq!((copy.level, &copy.marks[..], copy.calls), (100, &[1, 2][..], 2));
     assert_eq!((&copy.note[..], &copy.old_note[..]), ("b", "a"));
 }
+
+#[test]
+fn first_sight_handlers_have_run_by_the_spawned_event_which_comes_alone() {
+    let (mut rig, _) = Rig::with(Pawn::default());
+    seen(&mut rig.client);
+    let object = rig.server.spawn(pawn(1, 0, &[])).unwrap();
+    let spawn = rig.tick();
+    rig.deliver(&spawn);
+    assert_eq!(rig.copy(object).log, ["health 100: 1 0 []"]);
+    assert_eq!(seen(&mut rig.client), [Seen::Spawned(object.id())]);
+}

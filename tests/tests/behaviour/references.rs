@@ -100,3 +100,17 @@ fn a_target_that_outlives_its_holder_notifies_nobody() {
     rig.sync();
     assert_eq!(rig.copy(successor).calls, 0);
 }
+
+#[test]
+fn the_handler_fires_when_the_target_turns_irrelevant_and_when_it_returns() {
+    let (mut sim, client, target) = watch(Unit::default());
+    let holder = sim.spawn(Unit { target, ..Unit::default() });
+    sim.set_link(client, faulty());
+    for (key, calls) in [(0, 1), (1, 2), (0, 3), (1, 4)] {
+        sim.server_mut().set_interest_key(target, key).unwrap();
+        sim.sync();
+        let copy = sim.copy(client, holder);
+        assert_eq!((copy.target, copy.calls), (target, calls));
+        assert_eq!(sim.client(client).get(copy.target).is_some(), key == 0);
+    }
+}

@@ -167,3 +167,28 @@ fn settling_fails_when_traffic_never_stops() {
     sim.spawn(Restless(1));
     assert_eq!(sim.settle(), Err(SettleError::StillBusy));
 }
+
+#[test]
+fn a_doubled_packet_has_two_chances_against_jitter() {
+    // Half of all delays are within one step.
+    let link = Link::default().jitter_ms(66);
+    let next_step =
+        |link| trace(1, link).into_iter().zip(0..).filter(|(x, last)| x == last).count();
+    assert!((125..175).contains(&next_step(link)));
+    assert!((200..250).contains(&next_step(link.duplicate(1.0))));
+}
+
+#[test]
+fn a_link_has_its_faults_toward_the_server_too() {
+    let steps_until_heard = |link| {
+        let (mut sim, client, _) = watch(point(0, 0));
+        sim.set_link(client, link);
+        sim.client_mut(client).disconnect();
+        (1..=SECOND).find(|_| {
+            sim.step();
+            !sim.server().is_connected(client)
+        })
+    };
+    let links = [Link::default(), Link::default().latency_ms(490), dead()];
+    assert_eq!(links.map(steps_until_heard), [Some(2), Some(16), None]);
+}

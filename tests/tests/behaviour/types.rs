@@ -390,3 +390,26 @@ wide! { a_type_of_more_than_64_conditional_fields_works, 198:
     p0 p1 p2 p3 p4 p5 p6 p7 p8 p9 q0 q1 q2 q3 q4 q5 q6 q7 q8 q9 r0 r1 r2 r3 r4 r5 r6 r7 r8 r9
     s0 s1 s2 s3 s4 s5 s6 s7 s8 s9 t0 t1 t2 t3 t4 t5 t6 t7
 }
+
+#[test]
+fn precision_and_range_apply_to_each_component_of_a_vector() {
+    #[derive(Replicated, Default)]
+    struct Placed(#[rep(precision = 0.5)] Vec3, #[rep(range = -1.0..=1.0)] Vec2);
+    let (sim, client, object) = watch(Placed(Vec3::new(0.2, 0.3, -7.4), Vec2::new(-3.0, 0.25)));
+    let copy = sim.copy(client, object);
+    assert_eq!((copy.0, copy.1), (Vec3::new(0.0, 0.5, -7.5), Vec2::new(-1.0, 0.25)));
+}
+
+#[test]
+fn an_unmarked_field_of_an_opt_in_type_is_never_sent_or_overwritten() {
+    #[derive(Replicated, Debug, Default, PartialEq)]
+    #[rep(opt_in)]
+    struct Safe(#[rep] u32, u32);
+    let (mut sim, client, safe) = watch(Safe(1, 9));
+    assert_eq!(*sim.copy(client, safe), Safe(1, 0));
+    sim.client_mut(client).get_mut(safe).unwrap().1 = 5;
+    *sim.edit(safe) = Safe(2, 8);
+    sim.sync();
+    assert_eq!(*sim.copy(client, safe), Safe(2, 5));
+    assert_silent(&mut sim, client, |sim, count| sim.edit(safe).1 = count);
+}

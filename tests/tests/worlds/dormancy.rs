@@ -1,5 +1,7 @@
 //! Sleeping, flushing and holding.
 
+use std::cell::Cell;
+
 use crate::support::*;
 
 fn holding() -> (Simulation, ConnectionId) {
@@ -219,4 +221,62 @@ fn a_flush_during_a_brief_absence_is_not_lost() {
     }
     sim.sync();
     assert_eq!(sim.copy(client, pawn).health, 2);
+}
+
+#[test]
+fn neither_a_flush_nor_a_wake_is_a_first_sight() {
+    for (mut sim, client) in [world(), holding()] {
+        let pawn = sleeper(&mut sim);
+        for health in [1, 2] {
+            (sim.edit(pawn).health, sim.edit(pawn).skin) = (health, health);
+            sim.sync();
+            match health {
+                1 => sim.server_mut().flush_dormancy(pawn).unwrap(),
+                _ => sim.server_mut().set_dormancy(pawn, Dormancy::Awake).unwrap(),
+            }
+            sim.sync();
+            assert_eq!((sim.copy(client, pawn).health, sim.copy(client, pawn).skin), (health, 0));
+        }
+        assert_eq!(sim.life(client, pawn), [Life::Spawned]);
+    }
+}
+
+#[test]
+fn an_equal_or_undone_write_flushes_nothing_and_is_not_held() {
+    for (mut sim, client) in [world(), holding()] {
+        let pawn = sleeper(&mut sim);
+        sim.assert_silent(client, |sim, count| {
+            sim.edit(pawn).health = count;
+            sim.edit(pawn).health = 0;
+        });
+        assert_eq!(sim.warnings(), []);
+        assert_eq!(sim.server().explain(client, pawn).unwrap().delivery, Delivery::Asleep);
+    }
+}
+
+#[test]
+fn a_sleeping_object_is_not_read() {
+    thread_local!(static READS: Cell<u32> = const { Cell::new(0) });
+    #[derive(Default)]
+    struct Counted;
+    impl Value for Counted {
+        type Wire = u8;
+        fn to_wire(&self) -> u8 {
+            READS.set(READS.get() + 1);
+            0
+        }
+        fn from_wire(_: u8) -> Self {
+            Self
+        }
+    }
+    #[derive(Replicated, Default)]
+    #[rep(dormancy = "DormantAll")]
+    struct Chest(#[rep(position)] [f32; 3], Counted);
+
+    let mut sim = replicate_tests::simulate!(Chest);
+    let chest = sim.spawn(Chest::default());
+    let client = sim.join(faulty(), 0.0);
+    assert!(sim.client(client).contains(chest) && READS.replace(0) > 0);
+    sim.assert_silent(client, |sim, count| sim.look_from(client, (count % 2) as f32 * FAR));
+    assert_eq!(READS.get(), 0);
 }

@@ -1,5 +1,8 @@
 //! Nodes and routes.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use crate::support::*;
 
 /// Gathers the pawns that are hurt.
@@ -172,4 +175,23 @@ fn an_object_reached_by_two_nodes_is_sent_once_and_stays_while_either_holds_it()
     assert_eq!(sim.life(client, pawn), [Life::Spawned]);
     sim.edit(pawn).at = at(FAR);
     assert!(!sim.gets(client, pawn));
+}
+
+#[test]
+fn an_object_is_routed_once_however_it_changes_and_whoever_joins() {
+    let (mut sim, client) = world();
+    let routings = Arc::new(AtomicU32::new(0));
+    let counter = Arc::clone(&routings);
+    let router = move |_: &Pawn| {
+        counter.fetch_add(1, Ordering::Relaxed);
+        Route::default()
+    };
+    sim.server_mut().set_router(router).unwrap();
+    let pawn = sim.spawn(pawn(0.0));
+    for x in [FAR, 0.0] {
+        sim.edit(pawn).at = at(x);
+        sim.join(delayed(), x);
+        assert_eq!(sim.client(client).contains(pawn), x == 0.0);
+    }
+    assert_eq!(routings.load(Ordering::Relaxed), 1);
 }

@@ -57,3 +57,16 @@ fn a_despawn_and_its_final_state_do_not_wait_for_a_turn() {
     sim.server_mut().despawn(pawn).unwrap();
     assert_eq!(final_health(&mut sim, client), 1);
 }
+
+#[test]
+fn one_object_can_leave_its_types_rate() {
+    let (mut sim, client) = world_with(ServerConfig::default(), delayed());
+    let clocks = [(); 2].map(|()| sim.spawn(Clock::at(0.0)));
+    sim.server_mut().set_update_hz(clocks[1], None).unwrap();
+    let run = |sim: &mut Simulation, count| {
+        clocks.iter().for_each(|&clock| sim.edit(clock).value = count);
+    };
+    count_updates(&mut sim, [], SECOND, run);
+    let copies = clocks.map(|clock| (client, clock.id()));
+    assert_eq!(count_updates(&mut sim, copies, 2 * SECOND, run), [10, 60]);
+}

@@ -163,3 +163,22 @@ fn a_forced_object_is_relevant_to_that_connection_whatever_else_holds() {
     sim.server_mut().force_relevant(alice, wallet, false).unwrap();
     assert!(!sim.gets(alice, wallet));
 }
+
+#[test]
+fn the_first_two_rules_come_before_hiding_and_the_first_before_a_parent() {
+    let (mut sim, client) = world();
+    let [near, far] = [0.0, FAR].map(|x| sim.spawn(pawn(x)));
+    let ghosts @ [owned, target, attached] = [(); 3].map(|()| sim.spawn(pawn(0.0)));
+    for ghost in ghosts {
+        sim.server_mut().set_hidden(ghost, true).unwrap();
+        sim.server_mut().set_colliding(ghost, false).unwrap();
+    }
+    assert_eq!(ghosts.map(|ghost| sim.gets(client, ghost)), [false; 3]);
+    let server = sim.server_mut();
+    server.set_owner(owned, Some(client)).unwrap();
+    server.set_view_target(client, target).unwrap();
+    for (child, parent) in [(owned, far), (target, far), (attached, near)] {
+        server.attach(child, parent).unwrap();
+    }
+    assert_eq!(ghosts.map(|ghost| sim.gets(client, ghost)), [true; 3]);
+}
