@@ -87,8 +87,8 @@ use crate::errors::Errors;
 /// | `update_hz = 10` | The most updates of an object per second, 0.001 to 1000. |
 /// | `dormancy = "DormantAll"` | The `Dormancy` with which its objects start. |
 ///
-/// A key that could have no effect is a compile error. The repository's `docs/attributes.md` is
-/// the full reference.
+/// A key that could have no effect is a compile error. The full reference is
+/// `docs/attributes.md`, in the package `replicate-runtime`.
 #[proc_macro_derive(Replicated, attributes(rep))]
 pub fn derive_replicated(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);
@@ -140,7 +140,7 @@ pub fn derive_replicated(input: TokenStream) -> TokenStream {
 /// | `validate`, `validate = "method"` | A method of the RPC, whose refusal disconnects the caller. |
 /// | `handler = "method"` | The object's method that takes the call. Without one, it is an event. |
 ///
-/// The repository's `docs/calls.md` is the full reference.
+/// The full reference is `docs/calls.md`, in the package `replicate-runtime`.
 #[proc_macro_derive(Rpc, attributes(rpc, rep))]
 pub fn derive_rpc(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);

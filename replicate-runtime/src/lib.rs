@@ -26,6 +26,9 @@
 //! feature `quic` adds the module `quic`, which joins them over a network, and the feature
 //! `parallel` lets a server build packets on several threads.
 //!
+//! The feature `glam` lets that crate's vectors and quaternions be properties, and re-exports it.
+//! The manual is in this package's `docs` folder.
+//!
 //! A change travels through the private modules in this order: `declare` and `value` give it a
 //! wire form, `diff` compares that with the shadow, `relevancy` and `choose` find the connections
 //! that are owed it, `pack` and `wire` put it in packets, `deliver` sees that they arrive, `apply`

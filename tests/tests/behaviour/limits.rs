@@ -37,3 +37,24 @@ fn a_name_past_the_limit_arrives_empty_with_a_warning_and_known_ones_still_work(
         [Warning::OutOfBounds { bound: Bound::DistinctNames(Name::MAX_DISTINCT), .. }]
     ));
 }
+
+#[test]
+fn a_setting_out_of_range_is_refused_in_the_numbers_that_a_game_writes() {
+    let (mut sim, client, object) = watch(point(1, 1));
+    let server = sim.server_mut();
+    let refusals = [
+        server.set_priority(object, -0.1),
+        server.set_update_hz(object, Some(0.0001)),
+        server.set_cull_distance(object, f32::NAN),
+        server.set_bandwidth(client, 299),
+    ];
+    assert_eq!(
+        refusals.map(|refusal| refusal.unwrap_err().to_string()),
+        [
+            "the priority is -0.1, and must be positive and finite",
+            "`update_hz` is 0.0001, and must be from 0.001 to 1000",
+            "the cull distance is NaN, and must be at least 0",
+            "the bytes per second is 299, and must be from 300 to 4294967295",
+        ]
+    );
+}
