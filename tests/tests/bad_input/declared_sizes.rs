@@ -126,3 +126,18 @@ fn a_large_update_costs_only_the_bytes_that_arrive() {
         (Err(PacketError::OutOfBounds), ..10_000, Some(DisconnectReason::CorruptUpdate))
     ));
 }
+
+#[test]
+fn a_void_must_be_whole_and_within_the_window() {
+    let receive = |first: u64, reach: u64, len: usize| {
+        let (mut client, mut header) = connected::<Blob>();
+        header[0] |= 1;
+        let mut packet = Bits::default().put(first, 16).put(0, 16).put(reach, 16).after(&header);
+        packet.resize(len, 0);
+        client.receive(Duration::ZERO, &packet)
+    };
+    assert_eq!(receive(8000, 192, 11), Ok(()));
+    assert_eq!(receive(8000, 193, 11), Err(PacketError::OutOfBounds));
+    assert_eq!(receive(0, 1, 10), Err(PacketError::Truncated));
+    assert_eq!(receive(0, 1, 12), Err(PacketError::TrailingBytes));
+}

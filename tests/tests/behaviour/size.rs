@@ -170,3 +170,38 @@ fn withheld_defaults_survive_as_the_history_grows() {
     sim.sync();
     assert!(sim.client(other).iter::<Tagged>().all(|(_, copy)| *copy == tagged(copy.number)));
 }
+
+#[test]
+fn late_pieces_of_a_withdrawn_snapshot_do_not_block_the_stream() {
+    let (mut rig, _) = Rig::with(Blob::default());
+    let [ahead, leaver] = [1, 2].map(|version| rig.server.spawn(blob(version, 5000)).unwrap());
+    let mut late = rig.tick();
+    rig.server.set_interest_key(leaver, 1).unwrap();
+    for _ in 0..SECOND {
+        let mut packets = rig.tick();
+        packets.retain(|packet| packet.len() < 100);
+        rig.deliver(&packets);
+        rig.acknowledge();
+    }
+    late.pop();
+    late.reverse();
+    rig.deliver(&late);
+    let behind = rig.server.spawn(blob(3, 5000)).unwrap();
+    rig.sync();
+    assert_eq!([ahead, leaver, behind].map(|each| rig.client.contains(each)), [true, false, true]);
+}
+
+#[test]
+fn a_snapshot_does_not_depend_on_a_name_in_one_that_is_withdrawn() {
+    #[derive(Replicated, Default)]
+    struct Titled(Name, Blob);
+    let (mut rig, _) = Rig::with(Titled::default());
+    let [leaver, stayer] =
+        [(); 2].map(|()| rig.server.spawn(Titled("atlas".into(), blob(1, 5000))).unwrap());
+    let mut pieces = rig.tick();
+    pieces.remove(0);
+    rig.deliver(&pieces);
+    rig.server.set_interest_key(leaver, 1).unwrap();
+    rig.sync();
+    assert!(!rig.client.contains(leaver) && rig.copy(stayer).0 == "atlas");
+}

@@ -208,3 +208,31 @@ fn large_updates_are_shared_by_priority_and_none_starves() {
     });
     assert!(high > 3 * usual && usual > meek && meek >= 2, "{high}, {usual} and {meek}");
 }
+
+#[test]
+fn a_reliable_call_outlasts_the_withdrawn_update_that_it_waited_for() {
+    #[derive(Rpc)]
+    #[rpc(on = Chart, to = "Multicast")]
+    struct Unroll;
+
+    for dormancy in [Dormancy::Awake, Dormancy::DormantAll] {
+        let schema = Schema::builder().register::<Chart>().register_rpc::<Unroll>();
+        let mut sim = Simulation::new(schema.build().unwrap(), 1);
+        let (client, object) = (sim.join(faulty(), 0.0), sim.spawn(Chart::default()));
+        sim.server_mut().set_bandwidth(client, 20_000).unwrap();
+        sim.server_mut().set_position(object, at(0.0)).unwrap();
+        sim.server_mut().set_dormancy(object, dormancy).unwrap();
+        sim.sync();
+        *sim.edit(object) = chart(1, 50_000);
+        sim.server_mut().call(object, Unroll).unwrap();
+        sim.steps(SECOND);
+        let calls = [FAR, 0.0].map(|x| {
+            sim.look_from(client, x);
+            sim.sync();
+            let events = sim.client_mut(client).drain_events();
+            events.filter(|event| matches!(event, ClientEvent::Call { .. })).count()
+        });
+        // It runs before the copy ends, or once a sleeping copy has caught up.
+        assert_eq!(calls, if dormancy == Dormancy::Awake { [1, 0] } else { [0, 1] });
+    }
+}
