@@ -7,6 +7,11 @@ const _: () = {
     const fn is_error<T: std::error::Error + Send + Sync + 'static>() {}
     const fn is_key<T: Copy + Ord + std::hash::Hash + std::fmt::Debug>() {}
     is_shareable::<(Server, Client, Schema)>();
+    is_shareable::<(ServerEvent, ClientEvent, ServerConfig, SchemaBuilder, FastArray<u8>)>();
+    is_shareable::<(LocalPlayer, Simulation, profile::Profile, Name, TypeDescriptor)>();
+    is_shareable::<(quic::Listener, quic::Connection, quic::JoinRequest, quic::Identity)>();
+    is_shareable::<(quic::ConnectionConfig, quic::ListenerConfig)>();
+    is_error::<quic::Error>();
     is_error::<Error>();
     is_error::<SchemaError>();
     is_error::<PacketError>();

@@ -211,8 +211,8 @@ fn settings_out_of_range_are_refused() {
     let listen = |config| Listener::with_config("127.0.0.1:0", &host.identity, config).unwrap_err();
     let open = |config| Connection::open(host.listener.local_addr(), config).unwrap_err();
     for error in [
-        listen(listener.max_connections(0)),
-        listen(listener.max_connections(usize::MAX)),
+        listen(listener.clone().max_connections(0)),
+        listen(listener.clone().max_connections(usize::MAX)),
         listen(listener.timeout(Duration::ZERO)),
         open(client.clone().timeout(Duration::MAX)),
         open(client.token([0; 8193])),
