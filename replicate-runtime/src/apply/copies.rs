@@ -96,6 +96,10 @@ pub(crate) struct Copies {
     pub(super) references: References,
     pub(super) kindred: Kindred,
     pub(super) tracks: Tracks,
+    /// For each copy that this client writes, its type and a draft that its samples show.
+    pub(super) own_samples: HashMap<ObjectId, (usize, RowId)>,
+    /// No update of a later tick is known to be missing.
+    pub(super) last_loss: u64,
     pub(super) capture: Capture,
     /// How many names the server has defined.
     pub(super) defined_names: usize,
@@ -121,6 +125,8 @@ impl Copies {
             references: References::default(),
             kindred: Kindred::default(),
             tracks: Tracks::default(),
+            own_samples: HashMap::default(),
+            last_loss: 0,
             capture,
             defined_names: 0,
             comparer: Comparer::default(),

@@ -7,9 +7,17 @@ use crate::authority::{Changes, Image, Live, Value};
 use crate::diff::PreRemoval;
 use crate::mask::PropertySet;
 use crate::notify::{ItemNews, Occasion, Stage};
-use crate::state::{Flag, RowId, Table};
+use crate::schema::Layout;
+use crate::state::{Flag, Row, RowId, Table};
 use crate::value::Capture;
 use crate::{EventObject, ObjectId, Role};
+
+/// Whether a version is one that the server sends to the object's writer.
+pub(super) fn is_writers(version: Row<'_>, layout: &Layout) -> bool {
+    let first = layout.client_written.iter().next();
+    let place = first.and_then(|property| layout.properties[property].conditional);
+    version.has(Flag::Owned) && !place.is_some_and(|place| version.has(Flag::Permitted(place)))
+}
 
 impl Copies {
     fn locate(&self, id: ObjectId) -> (usize, usize) {
@@ -32,10 +40,7 @@ impl Copies {
             let Table { layout, history, .. } = &self.tables[slot.object_type];
             let version = history.row(slot.head);
             let is_current = slot.frozen_at == 0 && version.tick() >= tenure;
-            let first = layout.client_written.iter().next();
-            let place = first.and_then(|property| layout.properties[property].conditional);
-            let is_echoed = place.is_some_and(|place| version.has(Flag::Permitted(place)));
-            slot.object_type == object_type && is_current && version.has(Flag::Owned) && !is_echoed
+            slot.object_type == object_type && is_current && is_writers(version, layout)
         })
     }
 

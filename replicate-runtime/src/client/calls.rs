@@ -6,6 +6,7 @@ use super::Client;
 use crate::apply::Copies;
 use crate::calls::{Codec, DEFAULT_QUEUE_BYTES, Target, check_queue_bytes, key_letter, read_key};
 use crate::deliver::{Channel, Letter, parcel_bits};
+use crate::smooth::Probe;
 use crate::wire::{
     BitWriter, Label, Numbering, Order, Parcels, PoolNotice, Session, Topic, check_packet_size,
     write_empty_ack,
@@ -29,6 +30,8 @@ pub(super) struct Mail {
     pub failure: Option<DisconnectReason>,
     /// The orders of one packet, which wait for its state to be written.
     pub orders: Vec<Order>,
+    /// The probe that a packet has brought back.
+    pub echo: Option<Probe>,
     queue_bytes: usize,
     packet_size: usize,
 }
@@ -41,6 +44,7 @@ impl Mail {
             dropped: DroppedCalls::default(),
             failure: None,
             orders: Vec::new(),
+            echo: None,
             queue_bytes: DEFAULT_QUEUE_BYTES,
             packet_size: DEFAULT_PACKET_SIZE,
         }
@@ -82,6 +86,11 @@ impl Mail {
             Topic::Authority if !reliable => Err(DisconnectReason::CorruptCall),
             Topic::Authority => {
                 self.orders.push(Order::read(&bytes).map_err(corrupt)?);
+                Ok(())
+            }
+            Topic::Clock => {
+                let probe = Probe::read(&bytes, reliable).ok_or(DisconnectReason::CorruptCall)?;
+                self.echo = Some(probe);
                 Ok(())
             }
             Topic::KeyRefusal => {

@@ -44,6 +44,7 @@ impl Link {
         let header = Header::read(self.welcome.session, self.received.newest(), self.tick, input)?;
         self.received.check(header.sequence)?;
         let newest = self.tick.max(header.tick);
+        let is_next = header.sequence == self.received.newest() + 1;
         if header.kind == Kind::Chunks {
             self.reassembly.insert(Chunks::read(self.reassembly.next(), input)?);
             self.received.insert(header.sequence, false);
@@ -54,9 +55,15 @@ impl Link {
             if !self.batch.parcels.is_empty() {
                 mail.channel.check(&self.batch.parcels)?;
                 mail.receive(now, newest, &self.batch.parcels, copies);
+                if let Some(probe) = mail.echo.take() {
+                    self.clock.take_echo(probe, header.tick, now);
+                }
             }
             copies.commit(&mut self.batch, newest);
             self.received.insert(header.sequence, self.batch.skipped);
+        }
+        if !is_next || header.kind == Kind::Chunks || self.batch.skipped {
+            copies.note_loss(header.tick);
         }
         self.clock.record(header.tick, now);
         if std::mem::replace(&mut self.tick, newest) < newest {

@@ -133,6 +133,12 @@ impl Client {
         let hello = || Message::Hello { fingerprint: manifest.fingerprint() };
         match phase {
             Phase::Connected(link) => {
+                // Only a client that has been admitted has heard of an object.
+                if let Some(probe) =
+                    link.clock.probe(now).filter(|_| self.copies.has_heard_of_any())
+                {
+                    self.mail.channel.push(probe.letter());
+                }
                 let acknowledges = is_due(link.interval());
                 // A late hello of an earlier attempt may have displaced this one's at the server.
                 if acknowledges && link.is_unconfirmed() && last_sent.is_some() {

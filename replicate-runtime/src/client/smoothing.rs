@@ -20,6 +20,7 @@ impl Client {
                 history_ticks: link.welcome.history_ticks,
                 settings: &self.smoothing,
             });
+            self.writer.update_samples(&mut self.copies);
         }
     }
 
@@ -33,7 +34,8 @@ impl Client {
     /// [forecast](Self::forecast), its `body` fields follow that instead.
     ///
     /// The value is built from what was received, so it has no local edits, and its `skip` fields
-    /// and fast arrays are the type's defaults.
+    /// and fast arrays are the type's defaults. An object that this client
+    /// [writes](Self::has_authority) is not delayed: it shows its values as the frame began.
     pub fn sample<T: Replicated + Default>(&self, object: Handle<T>) -> Option<T> {
         let mut value = T::default();
         self.copies.sample(object.id(), &mut value, true).map(|()| value)
@@ -91,8 +93,8 @@ impl Client {
         smoothing.check().map(|()| self.smoothing = smoothing)
     }
 
-    /// Gives the clock a transport's measure of the round trip, of up to a minute, in place of the
-    /// one from the handshake. Only [`ServerClock::tick`] and forecasts depend on it.
+    /// Gives the clock a transport's measure of the round trip, of up to a minute, in place of its
+    /// own probes. Only [`ServerClock::tick`] and forecasts depend on it.
     pub fn set_round_trip(&mut self, round_trip: Duration) -> Result<(), Error> {
         Error::check_range("the round trip in seconds", round_trip.as_secs_f64(), 0.0, 60.0)?;
         self.round_trip = Some(round_trip);

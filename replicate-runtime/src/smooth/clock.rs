@@ -7,6 +7,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::trips::{Probe, Trips};
+
 const MAX_ARRIVALS: usize = 256;
 /// How long an arrival counts for the rate, and for the offset and the jitter.
 const RATE_WINDOW: f64 = 10.0;
@@ -25,8 +27,6 @@ const BREAK: f64 = 0.25;
 const STRAYS_FOR_BREAK: usize = 3;
 /// How much faster or slower the estimate runs while it closes an error.
 const SLEW: f64 = 0.1;
-/// A slower handshake is put down to loss.
-const LONGEST_HANDSHAKE_TRIP: f64 = 0.5;
 
 /// A client's estimate of the server's clock, as of the last
 /// [`begin_frame`](crate::Client::begin_frame).
@@ -80,8 +80,9 @@ pub(crate) struct Clock {
     last_tick: Option<u64>,
     has_news: bool,
     line: Line,
-    /// The shorter of the handshake's two exchanges.
-    handshake_trip: f64,
+    trips: Trips,
+    /// Whether a frame has gone by the probes since the last one.
+    needs_probe: bool,
     /// The last frame's time, and the estimate then.
     frame: Option<(Duration, ServerClock)>,
 }
@@ -96,7 +97,8 @@ impl Clock {
             last_tick: None,
             has_news: false,
             line: Line { period: FIRST_PERIOD, offset: 0.0, jitter: 0.0, weight: 0.0 },
-            handshake_trip: trip.as_secs_f64().min(LONGEST_HANDSHAKE_TRIP),
+            trips: Trips::new(trip.as_secs_f64()),
+            needs_probe: false,
             frame: None,
         }
     }
@@ -105,22 +107,40 @@ impl Clock {
         now.saturating_sub(self.origin.1).as_secs_f64()
     }
 
+    fn ticks(&self, tick: u64) -> f64 {
+        tick.wrapping_sub(self.origin.0) as i64 as f64
+    }
+
     /// Notes a packet. The arithmetic waits for a frame.
     #[inline]
     pub fn record(&mut self, tick: u64, now: Duration) {
         let last = self.last_tick.replace(tick);
         if last.is_none() {
             // It answers the acknowledgement of the welcome.
-            self.handshake_trip = self.handshake_trip.min(self.seconds(now));
+            self.trips.add(self.seconds(now));
         }
         if self.is_wanted && last != Some(tick) {
             if self.arrivals.len() == MAX_ARRIVALS {
                 self.arrivals.pop_front();
             }
-            let tick = tick.wrapping_sub(self.origin.0) as i64 as f64;
-            self.arrivals.push_back(Arrival { tick, time: self.seconds(now) });
+            self.arrivals.push_back(Arrival { tick: self.ticks(tick), time: self.seconds(now) });
             self.has_news = true;
         }
+    }
+
+    /// A probe of the round trip, if one is due.
+    #[inline]
+    pub fn probe(&mut self, now: Duration) -> Option<Probe> {
+        let probe = self.needs_probe.then(|| self.trips.probe(self.seconds(now)))??;
+        self.needs_probe = false;
+        Some(probe)
+    }
+
+    /// Takes a probe that has come back in a packet of `tick`, less the jitter that this met.
+    pub fn take_echo(&mut self, probe: Probe, tick: u64, now: Duration) {
+        let (Line { period, offset, jitter, .. }, now) = (self.line, self.seconds(now));
+        let lateness = now - self.ticks(tick) * period - offset;
+        self.trips.take_echo(probe, now - lateness.min(jitter).max(0.0));
     }
 
     pub fn estimate(&self) -> Option<ServerClock> {
@@ -146,8 +166,12 @@ impl Clock {
             }
         }
         // The server answers at its next tick, which is half of one away on average.
-        let measured = (self.handshake_trip - period / 2.0).max(0.0);
-        let latency = round_trip.map_or(measured, |trip| trip.as_secs_f64()) / 2.0;
+        let measured = (self.trips.shortest() - period / 2.0).max(0.0) / 2.0;
+        let measured = self.frame.map_or(measured, |(_, last)| {
+            last.latency + (measured - last.latency).clamp(-SLEW * elapsed, SLEW * elapsed)
+        });
+        let latency = round_trip.map_or(measured, |trip| trip.as_secs_f64() / 2.0);
+        self.needs_probe = round_trip.is_none();
         let clock = ServerClock { arriving, period, jitter, latency };
         self.frame = Some((now, clock));
         (clock, elapsed)

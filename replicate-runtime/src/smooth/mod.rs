@@ -16,6 +16,7 @@ mod sampling;
 mod settings;
 mod timeline;
 mod track;
+mod trips;
 
 pub use body::Body;
 pub use clock::ServerClock;
@@ -26,8 +27,10 @@ pub use settings::Smoothing;
 
 pub(crate) use clock::Clock;
 pub(crate) use marks::Marks;
+pub(crate) use sampling::Sampling;
 pub(crate) use timeline::Timeline;
 pub(crate) use track::{Frame, Track, Tracks};
+pub(crate) use trips::Probe;
 
 pub(crate) mod generated {
     pub use super::interpolate::{Angles, Slerp};

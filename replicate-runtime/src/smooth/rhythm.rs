@@ -1,9 +1,9 @@
 //! How often an object is updated, as learnt from the gaps between its versions.
 //!
 //! Nothing is sent for an object that rests, so a gap is a rest, a low update rate or a loss.
-//! Gaps that repeat are a rate, and one far longer than those is a rest.
+//! Gaps that repeat are a rate. A longer one is a rest if no packet was lost, or if it is far longer.
 
-/// In seconds. A shorter gap is never taken for a rest.
+/// In seconds. A shorter gap can be due to loss.
 const SHORTEST_REST: f64 = 0.2;
 /// In seconds. Longer gaps are rests even if they repeat, unless the type declares such a rate.
 const LONGEST_INTERVAL: f64 = 0.55;
@@ -19,9 +19,9 @@ pub(super) struct Rhythm {
     /// The gaps that were no rests.
     moving: [u16; 16],
     /// The usual gap.
-    pub interval: f64,
-    /// The longest gap that is not a rest.
-    pub longest: f64,
+    interval: f64,
+    /// The longest gap that can be due to loss.
+    longest: f64,
     /// How far ahead the next version can be expected to lie, loss included.
     pub reach: f64,
     /// For how many seconds the gaps have called for less.
@@ -29,6 +29,12 @@ pub(super) struct Rhythm {
 }
 
 impl Rhythm {
+    /// For how many ticks, at the end of a gap, the object was moving.
+    pub fn motion_in(&self, gap: f64, after_loss: bool) -> f64 {
+        let is_rest = gap > self.longest || !after_loss && gap > self.reach.ceil();
+        if is_rest { self.interval } else { gap }
+    }
+
     /// `period` is a tick's length, and `elapsed` the time since the last call, in seconds.
     pub fn learn(
         &mut self,

@@ -16,6 +16,8 @@ pub(crate) struct Timeline<'a> {
     pub update_hz: Option<f32>,
     /// The tick at which the copy froze, or 0.
     pub frozen_at: u64,
+    /// No update of a later tick is known to be missing.
+    pub last_loss: u64,
 }
 
 impl<'a> Timeline<'a> {

@@ -134,7 +134,7 @@ impl Track {
             let is_cut = (from.tick()..to.tick()).contains(&track.cut);
             let is_jump = is_cut || Marks::of(from).teleports() != Marks::of(to).teleports();
             let gap = (to.tick() - from.tick()) as f64;
-            let span = if gap > track.rhythm.longest { track.rhythm.interval } else { gap };
+            let span = track.rhythm.motion_in(gap, timeline.last_loss > from.tick());
             let share = 1.0 - (to.tick() as f64 - tick) / span;
             (share > 0.0 && !is_jump).then(|| (timeline.version(to), share as f32))
         });

@@ -23,6 +23,8 @@ pub(crate) enum Topic {
     KeyRefusal,
     Pool,
     Authority,
+    /// A probe of the round trip, or its echo.
+    Clock,
 }
 
 impl Topic {
@@ -33,6 +35,7 @@ impl Topic {
         Self::KeyRefusal,
         Self::Pool,
         Self::Authority,
+        Self::Clock,
     ];
 }
 

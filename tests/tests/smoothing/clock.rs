@@ -83,8 +83,44 @@ fn the_clock_runs_on_through_an_outage() {
 }
 
 #[test]
+fn the_clock_follows_a_round_trip_that_changes() {
+    let mut stage = Stage::new(delayed(), Mover::default());
+    for latency in [400, 20] {
+        stage.sim.set_link(stage.viewer, delayed().latency_ms(latency).loss(0.1));
+        stage.run(600, walk);
+        let worst = largest(stage.film(30, walk, error));
+        assert!(worst < 1.1, "{worst} at {latency} ms");
+    }
+}
+
+#[test]
+fn only_a_client_that_begins_frames_and_has_been_admitted_probes_the_round_trip() {
+    let bytes = |admits: bool, draws: bool| {
+        let mut sim = simulate!(Mover);
+        sim.spawn(Mover::default());
+        let client = replicate_runtime::Client::new(sim.server().schema().clone());
+        let viewer = sim.connect_client(client, delayed());
+        if admits {
+            sim.server_mut().admit(viewer).unwrap();
+        }
+        for _ in 0..300 {
+            sim.step();
+            let now = sim.now();
+            if draws {
+                sim.client_mut(viewer).begin_frame(now);
+            }
+        }
+        sim.bytes_to(viewer) + sim.bytes_from(viewer)
+    };
+    assert_eq!(bytes(false, true), bytes(false, false));
+    let in_ten_seconds = bytes(true, true) - bytes(true, false);
+    assert!((1..400).contains(&in_ten_seconds), "{in_ten_seconds}");
+}
+
+#[test]
 fn a_transport_can_give_the_round_trip() {
     let mut stage = Stage::new(delayed().latency_ms(300), Mover::default());
+    stage.client_mut().set_round_trip(Duration::ZERO).unwrap();
     stage.run(400, walk);
     assert!(mean(&stage.film(10, walk, error)) < -5.0);
     stage.client_mut().set_round_trip(Duration::from_millis(600)).unwrap();

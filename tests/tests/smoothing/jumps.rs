@@ -125,6 +125,21 @@ fn an_object_that_rested_does_not_glide_from_its_old_timestamp() {
 }
 
 #[test]
+fn a_pause_of_a_few_ticks_is_a_rest_if_no_packet_was_lost() {
+    for rest in 1..=6 {
+        let mut stage = Stage::new(delayed(), Mover::default());
+        stage.run(90, |it, _| it.x += 1.0);
+        stage.rest(rest);
+        let tick = stage.sim.server().current_tick() as f64;
+        let lead = |it: &Stage<Mover>, _| {
+            f64::from(it.sample().x) - 90.0 - (it.render_tick() - tick).max(0.0)
+        };
+        let leads = stage.film(20, |it, _| it.x += 1.0, lead);
+        assert!(leads.iter().all(|&lead| lead < 0.01), "{leads:?} after {rest} ticks");
+    }
+}
+
+#[test]
 fn a_field_that_becomes_permitted_snaps() {
     #[derive(Replicated, Default)]
     struct Spy(#[rep(interpolate, cond = "OwnerOnly")] f32, u64);

@@ -8,3 +8,4 @@ mod jumps;
 mod support;
 mod values;
 mod wire;
+mod writers;

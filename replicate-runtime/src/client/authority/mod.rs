@@ -45,6 +45,14 @@ impl Default for Writer {
 }
 
 impl Writer {
+    pub fn update_samples(&self, copies: &mut Copies) {
+        copies.expire_own_samples();
+        let members = self.families.values().flat_map(|family| &family.members);
+        for (&id, member) in members.filter(|each| each.1.active.is_some()) {
+            copies.sample_own(id, &member.shadow);
+        }
+    }
+
     pub fn is_settled(&self, copies: &Copies) -> bool {
         self.families.values().all(|family| family.is_settled(copies))
     }

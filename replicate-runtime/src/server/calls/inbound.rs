@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Post;
 use crate::calls::{Arrival, read_key};
+use crate::smooth::Probe;
 use crate::wire::{Label, Parcel, Parcels, Topic};
 use crate::{ConnectionId, DisconnectReason, ObjectId, Server, ServerEvent};
 
@@ -116,6 +117,10 @@ impl Server {
                 return self.run_call(from, arrival).map_err(DisconnectReason::InvalidCall);
             }
             Topic::Authority => self.hear_plea(now, from, bytes, reliable).map_err(corrupt)?,
+            Topic::Clock => {
+                let probe = Probe::read(bytes, reliable).ok_or(DisconnectReason::CorruptCall)?;
+                self.post_own_letter(from, probe.letter());
+            }
             Topic::KeyRequest => self.grant_key(from, read_key(bytes).map_err(corrupt)?),
             Topic::KeyRelease => self.take_back_key(from, read_key(bytes).map_err(corrupt)?),
             Topic::KeyRefusal | Topic::Pool => return Err(DisconnectReason::CorruptCall),
