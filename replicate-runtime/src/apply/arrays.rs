@@ -17,6 +17,8 @@ pub(super) struct Patches {
     /// Each with the array's number in its layout.
     patches: Vec<(usize, Patch)>,
     used: usize,
+    /// Where the patches start of each spawn that found no copy, and so add every item.
+    whole: Vec<u32>,
     buffers: ArrayBuffers,
 }
 
@@ -35,6 +37,13 @@ impl Patches {
     pub fn clear(&mut self) {
         self.patches[..self.used].iter_mut().for_each(|(_, patch)| patch.clear());
         self.used = 0;
+        self.whole.clear();
+    }
+
+    /// Whether these patches were decoded for a copy that had not begun.
+    #[inline]
+    pub fn are_whole(&self, range: &Range<u32>) -> bool {
+        !range.is_empty() && self.whole.binary_search(&range.start).is_ok()
     }
 
     #[inline]
@@ -78,8 +87,31 @@ impl Patches {
             if spawn { reader.all(false) } else { reader.update(copy_age) }?;
             self.used += usize::from(items.is_some());
         }
-        Ok(first..self.used as u32)
+        let patches = first..self.used as u32;
+        self.whole.extend((place.is_none() && !patches.is_empty()).then_some(first));
+        Ok(patches)
     }
+}
+
+/// Turns the whole patches of a spawn into those from the arrays that a birth in the same packet
+/// has given the copy. `version` is the spawn's.
+pub(super) fn after_birth(
+    table: &Table,
+    place: usize,
+    version: Row<'_>,
+    whole: &[(usize, Patch)],
+) -> Vec<(usize, Patch)> {
+    let patches = whole.iter().filter_map(|&(number, ref whole)| {
+        let layout = &table.layout.arrays[number];
+        let conditional = table.layout.properties[layout.property].conditional;
+        conditional.is_none_or(|place| version.has(Flag::Permitted(place))).then(|| {
+            let (mut items, mut patch) = (Items::new(layout), Patch::default());
+            items.apply(whole);
+            patch.between(layout, [&table.mirrors.get(place, number).items, &items], false);
+            (number, patch)
+        })
+    });
+    patches.collect()
 }
 
 impl Copies {

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::arrays::after_birth;
 use super::decode::Staged;
 use super::references::Holder;
 use super::{Batch, Copies, ReceiveHook};
@@ -154,7 +155,13 @@ impl Copies {
                 all_differ &= was_withheld & !withheld == 0;
             }
         }
-        let arrays = batch.patches.get(&staged.arrays);
+        let (mut arrays, rebased) = (batch.patches.get(&staged.arrays), &mut Vec::new());
+        if batch.patches.are_whole(&staged.arrays)
+            && let (false, Some(place)) = (first_sight, slot.place)
+        {
+            *rebased = after_birth(table, place as usize, history.row(row), arrays);
+            arrays = rebased;
+        }
         for (number, _) in arrays.iter().filter(|(_, patch)| !patch.is_empty()) {
             received.insert(table.layout.arrays[*number].property);
             all_differ = false;

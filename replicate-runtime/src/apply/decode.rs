@@ -106,9 +106,6 @@ impl Batch {
         let page = copies.pages.get(&block);
         let object_type = self.block_type(block, page.map(|page| page.object_type), coding)?;
         let (table, tick) = (&copies.tables[object_type], coding.tick(self.tick));
-        if matches!(coding, Coding::Birth { .. }) && !table.layout.arrays.is_empty() {
-            return Err(PacketError::Inconsistent);
-        }
         let history = &table.history;
         let at = |from, tick| history.at(from, tick).ok_or(PacketError::Stale);
         let alive = |row| history.row(row).has(Flag::Alive);
@@ -150,6 +147,10 @@ impl Batch {
             let mut arrays = 0..0;
             if !table.layout.arrays.is_empty() {
                 let place = latest.and_then(|slot| slot.place);
+                if matches!(coding, Coding::Birth { .. }) && place.is_some() && copy_age > 0 {
+                    // No copy is older than its birth, and later patches would no longer fit.
+                    return Err(PacketError::Inconsistent);
+                }
                 let target = Target { table, place, basis: history.row(basis), copy_age };
                 arrays = self.patches.read(target, (&update, &mut self.decoded), input)?;
             }

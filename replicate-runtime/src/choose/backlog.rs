@@ -34,9 +34,8 @@ pub(crate) struct Backlog {
     pub bulky: u64,
     /// A snapshot is in the stream, and nothing else is sent until it arrives.
     pub streaming: u64,
-    /// Lives that began while relevant, which the client is to see however soon they end.
-    pub witnessed: u64,
-    /// Those of them whose starting state it may still be sent.
+    /// Lives that began while relevant, whose starting state the client is to see however soon
+    /// they end.
     pub births: u64,
     /// Written while dormant. What is on its way is seen through, and then the copy goes stale.
     held: u64,
@@ -89,8 +88,8 @@ impl Backlog {
         for set in [pending, spawning, created, leaving, destroyed, freezing] {
             *set &= !objects;
         }
-        let Self { bulky, streaming, witnessed, births, held, overdue, called, .. } = self;
-        for set in [bulky, streaming, witnessed, births, held, overdue, called] {
+        let Self { bulky, streaming, births, held, overdue, called, .. } = self;
+        for set in [bulky, streaming, births, held, overdue, called] {
             *set &= !objects;
         }
         self.ledger.forget(objects);
@@ -121,7 +120,6 @@ impl View {
     pub fn access_changed(&mut self, tick: u64, object: u64) {
         self.release(object);
         let backlog = self.backlog_mut();
-        backlog.births &= !object;
         if object & (backlog.destroyed | !backlog.leaving) != 0 {
             backlog.pending |= object;
             backlog.ledger.restart(tick, object);
@@ -181,8 +179,7 @@ impl View {
 
     /// Forgets those of `objects` of which the client need never hear, and returns the others.
     fn forget_unheard_of(&mut self, objects: u64) -> u64 {
-        let Backlog { witnessed, births, .. } = *self.backlog();
-        let owed = objects & (self.announced | births | witnessed & self.wanted);
+        let owed = objects & (self.announced | self.backlog().births);
         self.forget(objects & !owed);
         owed
     }

@@ -1,5 +1,6 @@
 //! Who may see which of an object's properties.
 
+use super::Seal;
 use crate::declare::Facts;
 use crate::schema::Layout;
 use crate::smooth::Marks;
@@ -33,6 +34,7 @@ pub(crate) struct Access {
     pub owner: Option<ConnectionId>,
     pub autonomous: bool,
     pub physics: bool,
+    pub seal: Seal,
     /// A count that wraps, and the low bits of the last tick that added to it.
     teleports: u8,
     teleported_at: u32,
@@ -47,6 +49,7 @@ impl Access {
         owner: None,
         autonomous: false,
         physics: false,
+        seal: Seal::None,
         teleports: 0,
         teleported_at: 0,
         delegated_at: 0,
@@ -118,6 +121,8 @@ impl Access {
 
     /// Whether the two are the same to a connection that owns neither.
     pub fn is_same_to_others(&self, other: &Self) -> bool {
-        self.marks() == other.marks() && self.overrides == other.overrides
+        self.marks() == other.marks()
+            && self.seal == other.seal
+            && self.overrides == other.overrides
     }
 }

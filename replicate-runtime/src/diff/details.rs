@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use super::pace::Pace;
-use super::{Access, Owner};
+use super::{Access, Birth, Owner};
 use crate::id::BLOCK_SIZE;
 use crate::state::RowId;
 use crate::wire::Descent;
@@ -15,8 +15,9 @@ pub(crate) struct Details {
     pub descent: Descent,
     /// Its unit of delivery, if it shares one.
     pub clan: Option<u32>,
-    /// The state with which a life began.
-    pub birth: Option<RowId>,
+    pub birth: Option<Box<Birth>>,
+    /// The last tick in which a subobject's seal stopped applying to some connection.
+    pub unsealed_at: u64,
     /// The last copy that was made while the object was paused.
     pub(super) held_copy: Option<RowId>,
     pub(super) pace: Option<Pace>,
@@ -30,6 +31,7 @@ impl Details {
         descent: Descent::None,
         clan: None,
         birth: None,
+        unsealed_at: 0,
         held_copy: None,
         pace: None,
     };

@@ -23,6 +23,7 @@ pub(super) struct Families {
     /// Each in order of spawn. A despawned member stays until its slot is freed.
     clans: Vec<Vec<ObjectId>>,
     vacant: Vec<u32>,
+    pub has_had_seals: bool,
 }
 
 impl World {
@@ -107,6 +108,7 @@ impl World {
         (details.access.autonomous, details.access.physics) = access;
         self.families.children.insert((parent, child));
         self.join_clan(root, child);
+        self.reseal(child, None);
         self.set_owner(child, Owner::Object(parent))
     }
 

@@ -3,6 +3,7 @@
 mod access;
 mod arrays;
 mod batch;
+mod birth;
 mod block;
 mod delegation;
 mod details;
@@ -10,14 +11,17 @@ mod family;
 mod listed;
 mod ownership;
 mod pace;
+mod seal;
 mod shadow;
 mod stamps;
 mod world;
 
 pub(crate) use access::{Access, Audience};
 pub(crate) use arrays::PreRemoval;
+pub(crate) use birth::Birth;
 pub(crate) use block::{Block, News};
 pub(crate) use family::{MAX_DEPTH, MAX_SUBOBJECTS};
 pub(crate) use ownership::Owner;
 pub(crate) use pace::Pace;
+pub(crate) use seal::Seal;
 pub(crate) use world::World;

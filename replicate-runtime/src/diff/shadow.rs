@@ -260,9 +260,8 @@ impl World {
             block.published |= id.bit();
             block.news.spawned |= id.bit();
             let (object, is_life) = (object(), matches!(details.descent, Descent::Seat(_)));
-            // The history has no earlier states of a fast array.
-            if block.lives & id.bit() != 0 && table.layout.arrays.is_empty() {
-                block.details[slot].birth = Some(table.history.draft(row, tick));
+            if block.lives & id.bit() != 0 {
+                self.keep_birth(id);
             }
             return self.events.push(match is_life {
                 true => ServerEvent::Acquired { object },

@@ -3,6 +3,7 @@
 use std::any::{TypeId, type_name};
 use std::time::Duration;
 
+use super::birth::SpareBirths;
 use super::block::Block;
 use super::details::Details;
 use super::family::Families;
@@ -45,6 +46,7 @@ pub(crate) struct World {
     pub events: EventQueue<ServerEvent>,
     pub(super) ownership: Ownership,
     pub(super) families: Families,
+    pub(super) spare_births: SpareBirths,
     pub(super) differ: Differ,
     pub(super) listed: Listed,
     /// The values that the game borrows mutably. It tends to go through the same ones in each tick.
@@ -77,6 +79,7 @@ impl World {
             events: EventQueue::default(),
             ownership: Ownership::default(),
             families: Families::default(),
+            spare_births: SpareBirths::default(),
             differ,
             listed: Listed::default(),
             borrowed: Trail::default(),
@@ -348,7 +351,8 @@ impl World {
             shelf.stamps.clear(block.place(slot));
             shelf.table.mirrors.reset(&shelf.table.layout, block.place(slot));
             if let Some(birth) = block.details.take(slot).birth {
-                shelf.table.history.discard(birth);
+                shelf.table.history.discard(birth.row);
+                self.spare_births.put(birth);
             }
             block.slots[slot].ticket = ChangeTicket::default();
             // A slot that has run out of generations is retired, so that no id comes round again.

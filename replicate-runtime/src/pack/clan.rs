@@ -13,6 +13,7 @@ use super::outbox::Full;
 use crate::ObjectId;
 use crate::choose::{Backlog, Views};
 use crate::deliver::NameState;
+use crate::diff::World;
 use crate::mask::ones;
 use crate::wire::{Sections, Slots};
 
@@ -49,6 +50,8 @@ pub(super) struct Gathering {
     members: Vec<Member>,
     /// The members whose subobjects must wait.
     absent: Vec<ObjectId>,
+    /// The connection's members whose removals go even while their family waits for calls.
+    exempt: Vec<ObjectId>,
     pub pieces: Vec<Piece>,
     /// By clan, the tick and connection of its last turn.
     visits: Vec<(u64, usize)>,
@@ -65,12 +68,19 @@ impl Packer<'_> {
         late.fold(self.world.blocks[view.block].kin, |set, slot| set | 1 << slot)
     }
 
-    /// The tick in which a life began, if that was before this one and its state is kept.
-    fn birth(&self, block: usize, slot: usize) -> Option<u64> {
+    /// The members whose removals go even while their family waits for calls. The caller empties
+    /// the list before the next connection's turn.
+    pub fn exempt_removals(&mut self) -> &mut Vec<ObjectId> {
+        &mut self.workspace.gathering.exempt
+    }
+
+    /// The recipe of a life's starting state, if it began before this tick.
+    fn birth(&self, block: usize, slot: usize) -> Option<Recipe> {
         let block = &self.world.blocks[block];
-        let row =
-            self.world.shelves[block.object_type].table.history.row(block.details[slot].birth?);
-        Some(row.tick()).filter(|&tick| tick < self.world.tick)
+        let birth = block.details[slot].birth.as_ref()?;
+        let tick = self.world.shelves[block.object_type].table.history.row(birth.row).tick();
+        let audience = birth.audience_of(self.connection);
+        (tick < self.world.tick).then_some(Recipe { start: Start::Birth(tick), audience })
     }
 
     /// Packs as many families as one packet holds, from the first that the client lacks.
@@ -137,14 +147,17 @@ impl Packer<'_> {
         let (world, block) = (self.world, self.views[index].block);
         let alone = [world.blocks[block].id(block, slot)];
         let clan = Some(world.clan_of(alone[0])).filter(|clan| !clan.is_empty()).unwrap_or(&alone);
-        let Gathering { members, absent, pieces, .. } = &mut self.workspace.gathering;
+        let Gathering { members, absent, exempt, pieces, .. } = &mut self.workspace.gathering;
         members.clear();
         absent.clear();
         pieces.clear();
-        let (mut family, mut is_blocked) = (0, false);
+        let (mut family, mut is_blocked, mut waiting) = (0, false, None);
         for &id in clan {
             let parent = world.parent_of(id);
             family += u32::from(parent.is_none());
+            if waiting.is_some_and(|waiting| waiting < family || !exempt.contains(&id)) {
+                continue;
+            }
             let Some(index) = self.watchers.view(id.block(), self.connection) else {
                 continue;
             };
@@ -160,8 +173,9 @@ impl Packer<'_> {
             let backlog = view.backlog.as_deref().filter(|_| !among(view.stale));
             if backlog.is_some_and(|backlog| among(backlog.called)) {
                 // A removal waits for its calls, and the rest of the clan for the removal.
-                members.retain(|member| member.family < family);
-                break;
+                members.retain(|member| member.family < family || exempt.contains(&member.id));
+                waiting = Some(family);
+                continue;
             }
             let is_pending = backlog.is_some_and(|backlog| among(backlog.pending));
             is_blocked |= backlog.is_some_and(|backlog| among(backlog.blocked()));
@@ -230,6 +244,7 @@ impl Packer<'_> {
             {
                 cohort.recipe.start = Start::Nothing;
             }
+            cohort.recipe.start = start_under_seal(self.world, member.id, cohort.recipe);
             cohort
         };
         let add = |pieces: &mut Vec<Piece>, stage_start: usize, view, cohort| {
@@ -251,10 +266,9 @@ impl Packer<'_> {
                 pieces[start..].iter().any(born)
             };
             if backlog.births & !backlog.created & id.bit() != 0
-                && let Some(tick) = self.birth(id.block(), id.slot())
+                && let Some(recipe) = self.birth(id.block(), id.slot())
                 && self.world.parent_of(id).is_none_or(is_born)
             {
-                let recipe = Recipe { start: Start::Birth(tick), ..cohort(member).recipe };
                 add(
                     &mut pieces,
                     start,
@@ -337,5 +351,17 @@ impl Packer<'_> {
             view.sent(world.tick, &shipment, true);
         }
         Ok(())
+    }
+}
+
+/// A sealed subobject gets patches without values, so the first after them carries everything.
+fn start_under_seal(world: &World, id: ObjectId, Recipe { start, audience }: Recipe) -> Start {
+    let details = &world.blocks[id.block()].details[id.slot()];
+    match start {
+        Start::Bases { .. } | Start::Since(_) if details.access.seal.applies_to(audience) => {
+            Start::Since(world.tick)
+        }
+        Start::Since(tick) if tick < details.unsealed_at => Start::Since(0),
+        start => start,
     }
 }

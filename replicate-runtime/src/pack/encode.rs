@@ -2,7 +2,7 @@
 
 use super::plain::PlainDeltas;
 use crate::array::Mirror;
-use crate::diff::{Audience, World};
+use crate::diff::{Audience, Birth, Block, World};
 use crate::wire::{Absolute, ArrayWriter, BitWriter, Lead, Meter, Standing, UpdateWriter};
 
 /// What a client starts from.
@@ -81,6 +81,12 @@ impl Recipe {
         }
     }
 
+    /// What the update is made from, if that is not the shadow.
+    #[inline]
+    fn birth(self, block: &Block, slot: usize) -> Option<&Birth> {
+        matches!(self.start, Start::Birth(_)).then(|| block.details[slot].birth.as_deref())?
+    }
+
     #[inline(never)]
     fn encode_without_bases(
         self,
@@ -94,7 +100,8 @@ impl Recipe {
         let (objects, audience) = (&world.blocks[block], self.audience);
         let shelf = &world.shelves[objects.object_type];
         let (layout, history) = (&*shelf.table.layout, &shelf.table.history);
-        let (shadow, access) = (objects.slots[slot].shadow, &objects.details[slot].access);
+        let (shadow, birth) = (objects.slots[slot].shadow, self.birth(objects, slot));
+        let access = birth.map_or(&objects.details[slot].access, |birth| &birth.access);
         let (stamps, place) = (&shelf.stamps, objects.place(slot));
         let permits = |index| access.permits(layout, index, audience);
         let standing = |generation| Standing {
@@ -117,10 +124,9 @@ impl Recipe {
             }),
             Start::Nothing | Start::Birth(_) => {
                 let generation = Some(objects.id(block, slot).generation);
-                let birth = objects.details[slot].birth.filter(|_| self.start != Start::Nothing);
                 writer.absolute(
                     standing(generation),
-                    history.row(birth.unwrap_or(shadow)),
+                    history.row(birth.map_or(shadow, |birth| birth.row)),
                     |index| Absolute {
                         permitted: permits(index),
                         carried: access.permits_at_first_sight(layout, index, audience),
@@ -144,11 +150,13 @@ impl Recipe {
     ) {
         let objects = &world.blocks[block];
         let (shelf, place) = (&world.shelves[objects.object_type], objects.place(slot));
-        let (layout, access) = (&*shelf.table.layout, &objects.details[slot].access);
+        let (layout, birth) = (&*shelf.table.layout, self.birth(objects, slot));
+        let access = birth.map_or(&objects.details[slot].access, |birth| &birth.access);
         let shadow = shelf.table.history.row(objects.slots[slot].shadow);
         for (number, array) in layout.arrays.iter().enumerate() {
             let (index, Mirror { items, log, .. }) =
                 (array.property, shelf.table.mirrors.get(place, number));
+            let items = birth.map_or(items, |birth| &birth.arrays[number]);
             let conditional = layout.properties[index].conditional;
             let permitted = conditional.is_none() || access.permits(layout, index, self.audience);
             let (start, written_at) = (out.len(), shelf.stamps.written_at(place, shadow, index));
@@ -173,7 +181,9 @@ impl Recipe {
                         writer.since(log, tick, world.tick);
                     }
                 }
-                Start::Nothing if access.permits_at_first_sight(layout, index, self.audience) => {
+                Start::Nothing | Start::Birth(_)
+                    if access.permits_at_first_sight(layout, index, self.audience) =>
+                {
                     writer.all();
                 }
                 _ => {}

@@ -46,6 +46,11 @@ impl Relevancy {
         Ok(replicates(before) && !replicates(part))
     }
 
+    /// The condition of a subobject that is registered.
+    pub fn condition_of(&self, id: ObjectId) -> Option<Condition> {
+        self.sites[id].part?.condition
+    }
+
     pub(super) fn remove_part(&mut self, id: ObjectId) {
         if self.sites[id].part.is_some() {
             self.parts.conditional.remove(&id);
@@ -107,7 +112,8 @@ impl Relevancy {
             paired_with(&self.parts.groups, id).any(|group| outlook.groups.contains(&group))
         } else {
             let audience = Audience { owner, replay: outlook.replay };
-            condition.holds(access.facts(audience, false))
+            // One about first sight keeps the copy, and seals it.
+            condition.holds(access.facts(audience, true))
         };
         (!holds).then_some(RelevancyReason::ConditionFails(condition))
     }

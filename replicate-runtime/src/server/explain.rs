@@ -95,7 +95,7 @@ pub struct PropertyExplanation {
     /// The property's name.
     pub property: &'static str,
     /// The condition in force. A `Custom` one that is off, or a `Dynamic` one, shows as what it
-    /// has been set to.
+    /// has been set to. It is the subobject's, or a parent's, if only that withholds the changes.
     pub condition: Condition,
     /// Whether the condition lets the connection have the property's changes.
     pub permitted: bool,
@@ -167,12 +167,15 @@ impl Server {
         let (property, layout) = (table.property(property)?, &table.layout);
         let replay = self.roster.get(connection)?.replay;
         let audience = Audience { owner: access.owner == Some(connection), replay };
+        let permits = access.permits(layout, property.index(), audience);
+        let is_sealed = permits && access.seal.applies_to(audience);
+        let condition = access.condition(layout, property.index());
         Ok(PropertyExplanation {
             object,
             property: property.name(),
-            condition: access.condition(layout, property.index()),
+            condition: if is_sealed { access.seal.condition() } else { condition },
             is_own_write: access.tenure(audience) != 0 && property.is_client_written(),
-            permitted: access.permits(layout, property.index(), audience),
+            permitted: permits && !is_sealed,
             permitted_at_first_sight: access.permits_at_first_sight(
                 layout,
                 property.index(),

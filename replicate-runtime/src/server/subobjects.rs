@@ -92,8 +92,9 @@ impl Server {
     /// Says which connections get a subobject, of those that get its parent. A new subobject is
     /// registered with [`Condition::None`]. Where the condition stops holding, the copy ends.
     ///
-    /// It cannot be `Custom` (see [`set_subobject_enabled`](Self::set_subobject_enabled)),
-    /// `Dynamic` (call this again), or one about first sight (put that on its properties).
+    /// Under `InitialOnly` and `InitialOrOwner` the copy stays after its first sight, and gets no
+    /// changes. The switch of `Custom` is [`set_subobject_enabled`](Self::set_subobject_enabled).
+    /// `Dynamic` holds until this is called with another condition.
     ///
     /// # Errors
     ///
@@ -103,10 +104,6 @@ impl Server {
         subobject: impl Into<ObjectId>,
         condition: Condition,
     ) -> Result<(), Error> {
-        use Condition::{Custom, Dynamic, InitialOnly, InitialOrOwner};
-        if matches!(condition, Custom | Dynamic | InitialOnly | InitialOrOwner) {
-            return Err(Error::InvalidCondition(condition));
-        }
         self.edit_part(subobject.into(), |part| part.condition = Some(condition))
     }
 
@@ -136,8 +133,10 @@ impl Server {
 
     fn edit_part(&mut self, id: ObjectId, edit: impl FnOnce(&mut Part)) -> Result<(), Error> {
         self.world.block_of(id)?;
-        if self.relevancy.edit_part(id, edit)? {
-            for id in self.world.with_descendants(id) {
+        let has_stopped = self.relevancy.edit_part(id, edit)?;
+        for id in self.world.with_descendants(id) {
+            self.world.reseal(id, self.relevancy.condition_of(id));
+            if has_stopped {
                 self.spreader.dismiss_everywhere(id, &mut self.roster);
                 self.relevancy.edit(id);
             }

@@ -116,6 +116,41 @@ fn only_the_changed_member_of_the_changed_item_travels() {
 }
 
 #[test]
+fn a_tick_reads_and_writes_only_the_items_that_changed() {
+    use std::cell::Cell;
+    thread_local!(static VISITS: Cell<u32> = const { Cell::new(0) });
+    struct Counted(u32);
+    impl Value for Counted {
+        type Wire = u32;
+        fn to_wire(&self) -> u32 {
+            VISITS.set(VISITS.get() + 1);
+            self.0
+        }
+        fn from_wire(wire: u32) -> Self {
+            VISITS.set(VISITS.get() + 1);
+            Self(wire)
+        }
+    }
+    #[derive(Replicated, Default)]
+    struct Ledger(FastArray<Counted>);
+
+    let visits = |len| {
+        let (mut sim, client, ledger) = watch(Ledger((0..len).map(Counted).collect()));
+        VISITS.set(0);
+        let items = &mut sim.edit(ledger).0;
+        items[40].0 = 1;
+        items.remove_at(0);
+        items.insert(7, Counted(2));
+        items.push(Counted(3));
+        sim.sync();
+        assert_eq!(sim.copy(client, ledger).0[40].0, 1);
+        VISITS.get()
+    };
+    let (short, long) = (visits(50), visits(5000));
+    assert!(short == long && (6..20).contains(&long), "{short} and {long}");
+}
+
+#[test]
 fn changes_that_outgrow_a_packet_do_not_send_the_rest_of_the_array() {
     let (mut sim, client, bag) = watch(bag(20_000));
     let bytes = cost(&mut sim, client, |sim| {

@@ -174,6 +174,16 @@ fn a_replacement_removes_and_adds_every_item_once_however_often_it_is_sent() {
 }
 
 #[test]
+fn a_swap_of_two_arrays_is_a_reset_though_their_ids_are_alike() {
+    let mut scene = Scene::new(&[1, 2]);
+    let other = scene.sim.spawn(Bag { items: items(&[1, 7]), ..Bag::default() });
+    scene.calls();
+    let (a, b) = scene.sim.server_mut().get_pair_mut(scene.bag, other).unwrap();
+    std::mem::swap(&mut a.items, &mut b.items);
+    scene.assert_both_call(&[Remove(1), Remove(2), Add(1), Add(7), Handler(vec![1, 2])]);
+}
+
+#[test]
 fn callbacks_account_for_every_item_under_faults() {
     for seed in 0..10 {
         let (mut scene, mut rng) = (Scene::new(&[]), fastrand::Rng::with_seed(seed));

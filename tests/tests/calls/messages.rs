@@ -19,6 +19,25 @@ fn a_call_to_the_owner_reaches_nobody_else() {
 }
 
 #[test]
+fn an_unreliable_call_to_the_owner_reaches_nobody_else_and_is_not_resent() {
+    #[derive(Rpc, Debug, PartialEq)]
+    #[rpc(on = Pawn, to = "Owner", unreliable)]
+    struct Rumble(u32);
+
+    let mut sim = Simulation::new(builder().register_rpc::<Rumble>().build().unwrap(), 1);
+    let [alice, bob] = [(); 2].map(|()| sim.connect(delayed()));
+    let pawn = sim.spawn(Pawn::default());
+    sim.server_mut().set_owner(pawn, Some(alice)).unwrap();
+    sim.sync();
+    sim.server_mut().call(pawn, Rumble(1)).unwrap();
+    lose_a_tick(&mut sim, alice);
+    sim.server_mut().call(pawn, Rumble(2)).unwrap();
+    sim.steps(60);
+    assert_eq!(received::<Rumble>(&mut sim, alice), [Rumble(2)]);
+    assert_eq!(received::<Rumble>(&mut sim, bob), []);
+}
+
+#[test]
 fn a_call_to_an_owner_waits_for_its_handshake() {
     let mut sim = configured(ServerConfig::default(), 1);
     let (alice, pawn) = (sim.connect(faulty()), sim.spawn(Pawn::default()));

@@ -67,3 +67,52 @@ fn calls_on_many_brief_lives_at_once_all_run() {
         }
     }
 }
+
+/// Ends a subobject's copies, and has it get new ones.
+fn toggle(sim: &mut Simulation, part: Handle<Unit>) {
+    for on in [false, true] {
+        sim.server_mut().set_subobject_enabled(part, on).unwrap();
+    }
+}
+
+#[test]
+fn a_call_on_a_returning_subobject_runs_before_a_later_one_on_a_subobject_that_ends() {
+    for is_on_newcomer in [false, true] {
+        calls_keep_their_order(|sim, call| {
+            let root = sim.spawn(Unit::default());
+            let [returning, ending] = [(); 2].map(|()| sim.add(root, Unit::default()));
+            sim.sync();
+            toggle(sim, returning);
+            let first = if is_on_newcomer { sim.add(returning, Unit::of(1)) } else { returning };
+            [first, ending, root].into_iter().for_each(|target| call(sim, target));
+            sim.server_mut().despawn(ending).unwrap();
+        });
+    }
+}
+
+#[test]
+fn a_call_that_waits_behind_another_still_runs_before_its_subobject_is_switched_off() {
+    calls_keep_their_order(|sim, call| {
+        let root = sim.spawn(Unit::default());
+        let [returning, leaving] = [(); 2].map(|()| sim.add(root, Unit::default()));
+        sim.sync();
+        toggle(sim, returning);
+        [returning, leaving].into_iter().for_each(|target| call(sim, target));
+        sim.step();
+        sim.server_mut().unregister_subobject(leaving).unwrap();
+    });
+}
+
+#[test]
+fn calls_on_a_subobject_and_its_child_run_in_order_though_one_returns_and_one_ends() {
+    calls_keep_their_order(|sim, call| {
+        let root = sim.spawn(Unit::default());
+        let parent = sim.add(root, Unit::default());
+        let child = sim.add(parent, Unit::default());
+        sim.sync();
+        [parent, child].into_iter().for_each(|target| call(sim, target));
+        sim.server_mut().despawn(child).unwrap();
+        toggle(sim, parent);
+        call(sim, parent);
+    });
+}

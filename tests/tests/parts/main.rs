@@ -3,6 +3,8 @@
 mod calls;
 mod damage;
 mod delivery;
+mod first_sight;
+mod late_lives;
 mod lives;
 mod model;
 mod pools;

@@ -163,8 +163,6 @@ fn what_comes_from_the_root_cannot_be_set_on_a_subobject() {
     assert_eq!(server.pause(part), refused);
     assert_eq!(server.detach(part), refused);
     assert_eq!(server.unregister_subobject(root), Err(Error::NotSubobject(root.id())));
-    let initial = server.register_subobject(part, Condition::InitialOnly);
-    assert_eq!(initial, Err(Error::InvalidCondition(Condition::InitialOnly)));
     server.despawn(root).unwrap();
     assert_eq!(server.add_subobject(part, Unit::of(0)), Err(Error::NoSuchObject(part.id())));
 }
@@ -335,5 +333,31 @@ fn a_subobject_of_an_owner_only_type_goes_only_to_its_roots_owner() {
         sim.sync();
         assert_eq!(sim.copy(owner, wallet).value, 2);
         assert!(sim.client(other).contains(root) && !sim.client(other).contains(wallet));
+    }
+}
+
+#[test]
+fn custom_and_dynamic_conditions_hold_until_they_are_set() {
+    let (mut sim, clients @ [alice, bob]) = game(1);
+    let line @ [root, child, grandchild] = settled_line(&mut sim, clients);
+    let server = sim.server_mut();
+    server.set_owner(root, Some(alice)).unwrap();
+    server.register_subobject(child, Condition::Dynamic).unwrap();
+    server.register_subobject(grandchild, Condition::Custom).unwrap();
+    assert_eq!((sim.gets(alice, line), sim.gets(bob, line)), ([true; 3], [true; 3]));
+    sim.server_mut().register_subobject(child, Condition::OwnerOnly).unwrap();
+    assert_eq!((sim.gets(alice, line), sim.gets(bob, line)), ([true; 3], [true, false, false]));
+    sim.server_mut().set_subobject_enabled(grandchild, false).unwrap();
+    assert_eq!(sim.gets(alice, line), [true, true, false]);
+}
+
+#[test]
+fn removing_a_subobject_ends_those_under_it_first_and_leaves_its_parent() {
+    for seed in 0..10 {
+        let (mut sim, clients @ [alice, _]) = game(seed);
+        let line @ [_, child, grandchild] = settled_line(&mut sim, clients);
+        sim.server_mut().despawn::<Unit>(child.into()).unwrap();
+        assert_eq!(sim.gets(alice, line), [true, false, false]);
+        assert_eq!(sim.told(alice), [grandchild, child].map(|id| Told::Despawned(id, Destroyed)));
     }
 }

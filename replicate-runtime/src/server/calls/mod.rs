@@ -78,7 +78,7 @@ impl Exchange {
 
     fn number(&mut self, letter: Letter, target: Option<Target>) -> Waiting {
         self.serial += 1;
-        Waiting { serial: self.serial, target, letter }
+        Waiting { serial: self.serial, target, letter, is_due: false }
     }
 }
 

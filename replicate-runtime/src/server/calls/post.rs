@@ -4,6 +4,9 @@
 //! has been sent. It names the tick of the newest update that the client is owed, and the client
 //! holds it until its copy has that tick. And the copy's removal is not sent until the client has
 //! the call, which it runs at the removal if no sooner.
+//!
+//! A call on a subobject that is returning waits for the new copy, and so do the later calls of its
+//! family. If one of those keeps a removal back, the returning member's own removal goes ahead of it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,7 +28,12 @@ pub(super) struct Waiting {
     pub serial: u64,
     pub target: Option<Target>,
     pub letter: Letter,
+    /// Whether only an earlier call has held it up, so that it is for the copy that there was then.
+    pub is_due: bool,
 }
+
+/// Stands for the number of a call that has yet to enter the channel.
+const NOT_NUMBERED: u64 = u64::MAX;
 
 /// A connection has none until its first letter, in either direction.
 #[derive(Default)]
@@ -35,9 +43,11 @@ pub(crate) struct Post {
     /// The letters that are not in the channel yet, and their weight: unreliable, then reliable.
     waiting: Vec<Waiting>,
     weight: [usize; 2],
-    /// The objects with reliable calls in the channel, each with how many letters
-    /// the client has taken once it has them all.
+    /// The objects with reliable calls that must precede their removals, each with how many
+    /// letters the client has taken once it has them all.
     called: BTreeMap<ObjectId, u64>,
+    /// The returning members for which such calls wait.
+    awaited: BTreeSet<ObjectId>,
     /// By how many bytes calls are ahead of the state in a budget.
     pub(super) lead: usize,
     pub(super) overflowed: bool,
@@ -49,8 +59,8 @@ pub(crate) struct Post {
 /// What can be done with a call now.
 enum Step {
     Send,
-    /// Its object has been despawned, so it cannot wait behind another call.
-    SendFirst,
+    /// Its copy is ending, and that waits for it.
+    SendBeforeRemoval,
     Wait,
     Drop,
 }
@@ -89,17 +99,29 @@ impl Post {
     /// reliable ones wait on.
     pub(super) fn release(&mut self, packer: &mut Packer<'_>, replay: bool, last_chance: bool) {
         self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
-        self.hasten_newcomers(packer);
+        // Those that still wait are marked again.
+        let pushed = self.channel.pushed();
+        self.called
+            .values_mut()
+            .filter(|each| **each == NOT_NUMBERED)
+            .for_each(|each| *each = pushed);
+        self.clear_way_for_removals(packer);
         let mut blocked = HashSet::default();
-        self.waiting.retain(|Waiting { target, letter, .. }| {
+        self.waiting.retain_mut(|Waiting { target, letter, is_due, .. }| {
             let (reliable, mut tick) = (letter.reliable, Some(0));
             if let Some(target) = *target {
-                let step = match step(packer, target.object) {
-                    Step::Send if reliable && blocked.contains(&target.root) => Step::Wait,
-                    step => step,
-                };
-                tick = match step {
-                    Step::Send | Step::SendFirst => Some(needed_tick(packer, target, replay)),
+                let is_blocked = reliable && blocked.contains(&target.root);
+                tick = match step(packer, target.object, *is_due) {
+                    step @ (Step::Send | Step::SendBeforeRemoval) if is_blocked => {
+                        if matches!(step, Step::SendBeforeRemoval) {
+                            self.called.insert(target.object, NOT_NUMBERED);
+                        }
+                        *is_due = true;
+                        return true;
+                    }
+                    Step::Send | Step::SendBeforeRemoval => {
+                        Some(needed_tick(packer, target, replay))
+                    }
                     Step::Wait if reliable || !last_chance => {
                         blocked.extend(reliable.then_some(target.root));
                         return true;
@@ -122,18 +144,33 @@ impl Post {
         });
     }
 
-    /// A call on a despawned member cannot wait, so neither can the earlier calls of its family.
-    /// Their targets count as announced, so that the client is sure to hear what becomes of them.
-    fn hasten_newcomers(&self, packer: &mut Packer<'_>) {
-        let mut hurried = HashSet::default();
-        let reliable = self.waiting.iter().rev().filter(|waiting| waiting.letter.reliable);
-        for Target { object, root } in reliable.filter_map(|waiting| waiting.target) {
-            match (step(packer, object), wanting_view(packer, object)) {
-                (Step::SendFirst, _) => _ = hurried.insert(root),
-                (Step::Wait, Some(view)) if hurried.contains(&root) => {
-                    packer.views[view].announced |= object.bit();
+    /// A family waits while a removal does, so the earlier calls must not wait for the family.
+    fn clear_way_for_removals(&mut self, packer: &mut Packer<'_>) {
+        let world = packer.world;
+        self.awaited.clear();
+        // The members that a later call keeps back, with their parents.
+        let mut kept = HashSet::default();
+        for waiting in self.waiting.iter_mut().rev().filter(|waiting| waiting.letter.reliable) {
+            let Some(Target { object, root }) = waiting.target else {
+                continue;
+            };
+            if let (Step::Wait, Some(view)) =
+                (step(packer, object, waiting.is_due), wanting_view(packer, object))
+                && kept.contains(&root)
+            {
+                let returning = world.lineage(object).filter(|&id| is_returning(packer, id)).last();
+                match returning.filter(|id| !kept.contains(id)) {
+                    Some(id) => _ = self.awaited.insert(id),
+                    // It counts as announced, so the client is sure to hear what becomes of it. A
+                    // returning one that is kept back was there at the call, and gets it before it ends.
+                    None => {
+                        packer.views[view].announced |= object.bit();
+                        waiting.is_due = true;
+                    }
                 }
-                _ => {}
+            }
+            if matches!(step(packer, object, waiting.is_due), Step::SendBeforeRemoval) {
+                kept.extend(world.lineage(object));
             }
         }
     }
@@ -151,6 +188,14 @@ impl Post {
             }
             is_lacking
         });
+        let world = packer.world;
+        for &top in &self.awaited {
+            let is_under = |&id: &ObjectId| world.lineage(id).any(|id| id == top);
+            let members = world.clan_of(top).iter().copied().filter(is_under);
+            if !members.clone().any(|id| self.called.contains_key(&id)) {
+                packer.exempt_removals().extend(members);
+            }
+        }
     }
 }
 
@@ -165,17 +210,25 @@ fn wanting_view(packer: &Packer<'_>, id: ObjectId) -> Option<u32> {
     view_of(packer, id).filter(|&view| packer.views[view].wanted & id.bit() != 0)
 }
 
-fn step(packer: &Packer<'_>, id: ObjectId) -> Step {
-    let Some(view) = wanting_view(packer, id).map(|index| &packer.views[index]) else {
+/// Whether an object is wanted while its copy is leaving, and so gets a new one.
+fn is_returning(packer: &Packer<'_>, id: ObjectId) -> bool {
+    let backlog = wanting_view(packer, id).and_then(|view| packer.views[view].backlog.as_ref());
+    backlog.is_some_and(|backlog| backlog.leaving & !backlog.destroyed & id.bit() != 0)
+}
+
+fn step(packer: &Packer<'_>, id: ObjectId, is_due: bool) -> Step {
+    let Some(view) = view_of(packer, id).map(|index| &packer.views[index]) else {
         return Step::Drop;
     };
-    if view.backlog.as_ref().is_some_and(|backlog| backlog.destroyed & id.bit() != 0) {
-        return Step::SendFirst;
-    }
-    // An object that is wanted while its copy is leaving has come back, and gets a new one.
-    match view.announced & !view.leaving() & id.bit() {
-        0 => Step::Wait,
-        _ => Step::Send,
+    let among = |set: u64| set & id.bit() != 0;
+    if among(view.leaving()) && (is_due || among(view.wanted) && !is_returning(packer, id)) {
+        Step::SendBeforeRemoval
+    } else if !among(view.wanted) {
+        Step::Drop
+    } else if among(view.announced & !view.leaving()) {
+        Step::Send
+    } else {
+        Step::Wait
     }
 }
 

@@ -38,6 +38,7 @@ impl Sharing<'_> {
         packer.outbox.flush();
         self.post.lead = self.post.lead.saturating_sub(before - packer.outbox.unspent());
         packer.outbox.bytes_left += saved;
+        packer.exempt_removals().clear();
 
         self.release(packer, true);
         let state_waits = !packer.views.is_idle() || packer.stream.has_next();

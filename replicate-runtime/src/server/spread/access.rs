@@ -77,6 +77,10 @@ fn reconsider(
             shelf.stamps.set_permitted(block.place(slot), place, world.tick);
         }
     }
+    if old.0.seal.applies_to(old.1) && !new.0.seal.applies_to(new.1) {
+        world.blocks[view.block].details[slot].unsealed_at = world.tick;
+        differs = true;
+    }
     if differs {
         tracked.track(index, object).access_changed(world.tick, object);
     }

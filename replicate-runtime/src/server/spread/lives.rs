@@ -2,7 +2,7 @@
 
 use super::{Spreader, holders};
 use crate::ObjectId;
-use crate::diff::World;
+use crate::diff::{Audience, Block, World};
 use crate::mask::ones;
 use crate::relevancy::{Answer, Decision, Relevancy};
 use crate::server::roster::Roster;
@@ -32,16 +32,26 @@ impl Spreader {
         }
     }
 
-    /// Notes which connections the new lives of a block are relevant to.
-    pub(super) fn witness(&self, index: usize, lives: u64, world: &World, roster: &mut Roster) {
-        let block = &world.blocks[index];
-        let remembered = ones(lives).filter(|&slot| block.details[slot].birth.is_some());
-        let remembered = remembered.fold(0, |set, slot| set | 1 << slot);
+    /// Notes which connections the `spawned` lives of a block are relevant to.
+    pub(super) fn witness(
+        &self,
+        index: usize,
+        spawned: u64,
+        block: &mut Block,
+        roster: &mut Roster,
+    ) {
+        let lives = spawned & block.lives;
         for (connection, view) in self.watchers.of(index, lives) {
+            let replay = roster[connection].replay_in_force;
             let view = &mut roster[connection].views[view];
-            if let Some(backlog) = &mut view.backlog {
-                backlog.witnessed |= lives & view.wanted;
-                backlog.births |= remembered & view.wanted;
+            let Some(backlog) = &mut view.backlog else {
+                continue;
+            };
+            backlog.births |= lives & view.wanted;
+            for slot in ones(lives & view.wanted & if replay { u64::MAX } else { view.owned }) {
+                let audience = Audience { owner: view.owned >> slot & 1 == 1, replay };
+                let birth = block.details[slot].birth.as_mut().expect("a life keeps its birth");
+                birth.note_witness(connection, audience);
             }
         }
     }

@@ -109,7 +109,7 @@ impl Spreader {
                 watched & news.changed[Audience::default().index()] & !(news.kin | news.despawned);
             self.common.extend((common != 0).then_some((block, common)));
             if news.spawned != 0 && news.spawned & world.blocks[block].lives != 0 {
-                self.witness(block, news.spawned & world.blocks[block].lives, world, roster);
+                self.witness(block, news.spawned, &mut world.blocks[block], roster);
             }
             let objects = news.despawned;
             if objects != 0 {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Verdict;
 use super::script::Kind;
-use super::truth::{Audience, Object, Truth};
+use super::truth::{Audience, Truth};
 use crate::support::*;
 
 pub struct Observer {
@@ -20,6 +20,8 @@ pub struct Observer {
     pub withdrawn: BTreeSet<ObjectId>,
     /// The calls that have not run yet, by number.
     pub calls: BTreeMap<u32, ObjectId>,
+    /// By root, the last call that has run.
+    last_calls: BTreeMap<ObjectId, u32>,
     /// The copies that the events announce.
     copies: BTreeSet<ObjectId>,
     ever: BTreeSet<ObjectId>,
@@ -47,6 +49,7 @@ impl Observer {
             shown,
             withdrawn,
             calls: BTreeMap::new(),
+            last_calls: BTreeMap::new(),
             copies,
             ever,
             ticks,
@@ -102,7 +105,7 @@ impl Observer {
         }
         ensure!(had(&|shadow| shadow.skin == state.skin), "{id:?} has another's skin");
         ensure!(self.shown.contains(&id), "{id:?} was never relevant");
-        if self.ever.insert(id) && self.is_owed_its_start(id, truth) {
+        if self.ever.insert(id) && self.owed.contains(&id) {
             let start = object.shadows.values().next().unwrap();
             ensure!(
                 public(state) == public(start) && state.skin == start.skin,
@@ -112,11 +115,6 @@ impl Observer {
             );
         }
         Ok(())
-    }
-
-    fn is_owed_its_start(&self, id: ObjectId, truth: &Truth) -> bool {
-        let keeps_start = |object: &Object| object.kind != Kind::Bag && !object.changed_hands;
-        self.owed.contains(&id) && truth.lineage(id).all(|id| keeps_start(&truth.objects[&id]))
     }
 
     /// An object that ends before it is ever sent takes its calls with it.
@@ -163,6 +161,8 @@ impl Observer {
             Told::Called(id, number) => {
                 ensure!(self.copies.contains(&id), "it has no copy");
                 self.calls.remove(&number);
+                let last = self.last_calls.insert(truth.objects[&id].root, number);
+                ensure!(last < Some(number), "it runs after the later call {last:?}");
                 let is_of_family =
                     |other: ObjectId| truth.objects[&other].root == truth.objects[&id].root;
                 let mut earlier = self.calls.range(..number).map(|call| *call.1);
@@ -186,9 +186,7 @@ impl Observer {
     ) -> Verdict {
         for (&id, object) in &truth.objects {
             let (root, copy) = (&truth.objects[&object.root], seen(client, id));
-            let is_owed = self.owed.contains(&id)
-                && (self.is_owed_its_start(id, truth) || !self.withdrawn.contains(&id));
-            ensure!(!is_owed || self.ever.contains(&id), "{id:?} was never seen");
+            ensure!(!self.owed.contains(&id) || self.ever.contains(&id), "{id:?} was never seen");
             if !object.is_live || !truth.is_included(id, self.audience) {
                 ensure!(copy.is_none(), "{id:?} is left over");
             } else if !truth.is_relevant(id, self.audience) {

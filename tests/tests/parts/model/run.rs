@@ -150,7 +150,6 @@ impl Run {
             copied: None,
             shadows: BTreeMap::new(),
             owners: Vec::from_iter(parent.and_then(|id| self.truth.root_settings(id).owner)),
-            changed_hands: false,
             settings: Settings { condition: Some(Condition::None), ..Settings::default() },
         };
         self.truth.objects.insert(id, object);
@@ -202,9 +201,7 @@ impl Run {
                 let owner = observer.map(|observer| observer.audience.connection);
                 settings.owner = owner;
                 for id in self.truth.under(id) {
-                    let object = self.truth.get_mut(id);
-                    object.owners.extend(owner);
-                    object.changed_hands |= object.copied.is_some();
+                    self.truth.get_mut(id).owners.extend(owner);
                 }
                 server.set_owner(id, owner)
             }

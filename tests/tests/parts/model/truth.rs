@@ -19,9 +19,8 @@ pub struct Object {
     pub copied: Option<State>,
     /// The shadow from each tick on.
     pub shadows: BTreeMap<u64, State>,
-    /// Each connection that has owned it, and whether its owner has changed since its first tick.
+    /// Each connection that has owned it.
     pub owners: Vec<ConnectionId>,
-    pub changed_hands: bool,
     pub settings: Settings,
 }
 
