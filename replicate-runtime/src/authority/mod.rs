@@ -20,7 +20,7 @@ use crate::{ConnectionId, Handle};
 pub(crate) const MAX_BATCH_BYTES: usize = 4096;
 
 /// How an object changes hands. In every mode but `Server`, the connection that owns the object
-/// directly writes it, and the server does while none does.
+/// writes it, and the server does while none does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Transfer {

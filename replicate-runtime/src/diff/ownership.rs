@@ -39,24 +39,42 @@ impl Ownership {
 impl World {
     pub fn set_owner(&mut self, id: ObjectId, owner: Owner) -> Result<(), Error> {
         let previous = self.details(id)?.owner;
-        let connection = match owner {
-            Owner::None => None,
-            Owner::Connection(connection) => Some(connection),
-            Owner::Object(object) => self.details(object)?.access.owner,
-        };
         self.check_owner(id, owner)?;
         self.ownership.0.remove(&(previous, id));
         if owner != Owner::None {
             self.ownership.0.insert((owner, id));
         }
         self.details_mut(id)?.owner = owner;
-        if self.details(id)?.access.owner != connection {
-            self.edit_access(id)?.owner = connection;
-            for object in self.ownership.descendants(Owner::Object(id)) {
+        let (connection, mut next, mut later) = (self.connection_of(owner), Some(id), Vec::new());
+        while let Some(object) = next {
+            // What a client writes stays that client's until its last writes have arrived.
+            let access = &self.details(object)?.access;
+            if access.owner != connection && access.delegated_at == 0 {
                 self.edit_access(object)?.owner = connection;
+                later.extend(self.owned_directly(object));
             }
+            next = later.pop();
         }
         Ok(())
+    }
+
+    /// The connection that an owner stands for.
+    pub fn connection_of(&self, owner: Owner) -> Option<ConnectionId> {
+        match owner {
+            Owner::None => None,
+            Owner::Connection(connection) => Some(connection),
+            Owner::Object(object) => self.details(object).ok()?.access.owner,
+        }
+    }
+
+    /// What owns a live object directly.
+    pub fn direct_owner(&self, id: ObjectId) -> Owner {
+        self.blocks[id.block()].details[id.slot()].owner
+    }
+
+    /// The objects whose owning connections may have changed since the last tick.
+    pub fn newly_owned(&self) -> impl Iterator<Item = ObjectId> {
+        self.access_edits.iter().map(|edit| edit.0)
     }
 
     /// Checks that an object would not come to own itself.

@@ -25,6 +25,8 @@ impl Server {
     /// Gives an object to another, as a weapon to a pawn. Whoever owns that one, now or later,
     /// owns this one too. [`set_owner`](Self::set_owner) undoes it.
     ///
+    /// If its type has `authority`, that connection writes it too.
+    ///
     /// # Errors
     ///
     /// [`Error::OwnershipCycle`] or [`Error::RelevancyCycle`] if that would close a cycle, and

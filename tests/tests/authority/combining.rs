@@ -93,15 +93,20 @@ fn a_write_flushes_a_dormant_object() {
 }
 
 #[test]
-fn an_object_that_is_given_to_another_is_the_servers_to_write() {
+fn an_initial_only_subobject_is_the_servers_to_write() {
     let Game { mut sim, alice, cart, .. } = Game::driven(1, faulty(), Transfer::Request);
-    let plate = sim.spawn(Plate::default());
-    sim.server_mut().set_owner(plate, Some(alice)).unwrap();
-    own(&mut sim, alice, cart).x = 1;
-    sim.server_mut().set_owning_object(cart, plate).unwrap();
+    let wheel = sim.server_mut().add_subobject(cart, Wheel::default()).unwrap();
     sim.sync();
-    assert_eq!((sim.server().owner(cart), sim.server().writer(cart)), (Some(alice), None));
-    assert_eq!(everywhere(&sim, cart, |cart| cart.x), [1; 3]);
+    sim.server_mut().register_subobject(wheel, Condition::InitialOnly).unwrap();
+    sim.edit(wheel).turns = 5;
+    sim.sync();
+    assert!(!sim.client(alice).has_authority(wheel));
+    assert_eq!(everywhere(&sim, wheel, |wheel| wheel.turns), [5, 0, 0]);
+    sim.server_mut().register_subobject(wheel, Condition::None).unwrap();
+    sim.sync();
+    own(&mut sim, alice, wheel).turns += 1;
+    sim.sync();
+    assert_eq!(everywhere(&sim, wheel, |wheel| wheel.turns), [6; 3]);
 }
 
 #[test]

@@ -21,6 +21,8 @@ struct Run {
     tallies: Vec<Tally>,
     /// Whether the server also overrules, veils and disconnects writers, which can lose writes.
     is_rough: bool,
+    /// Whether carts also own each other.
+    has_chains: bool,
     /// What each client writes, by its events.
     held: BTreeSet<(ConnectionId, ObjectId)>,
     writes: u32,
@@ -49,7 +51,8 @@ impl Run {
         };
         let tallies = (0..3).map(tally).collect();
         let (rng, held) = (fastrand::Rng::with_seed(seed), BTreeSet::new());
-        Self { sim, rng, players, tallies, is_rough, held, writes: 0, gains: 0 }
+        let has_chains = seed % 4 < 2;
+        Self { sim, rng, players, tallies, is_rough, has_chains, held, writes: 0, gains: 0 }
     }
 
     /// Each object's writer edits it, from whatever its own value holds.
@@ -95,12 +98,14 @@ impl Run {
         let Tally { cart, wheel, .. } = self.tallies[rng.usize(..3)];
         let (seat, other) = (rng.usize(..3), self.players[rng.usize(..3)]);
         let (sim, player) = (&mut self.sim, self.players[seat]);
+        let owning = self.tallies[seat].cart;
         let modes =
             [Transfer::Request, Transfer::Take, Transfer::Take, Transfer::Master, Transfer::Server];
         _ = match rng.u8(..if self.is_rough { 22 } else { 17 }) {
             0..=4 => sim.client_mut(player).request_authority(cart),
             5 => sim.client_mut(player).release_authority(cart),
             6 => sim.client_mut(player).hand_over(cart, other),
+            8 if self.has_chains => sim.server_mut().set_owning_object(cart, owning),
             7 | 8 => sim.server_mut().set_owner(cart, rng.bool().then_some(player)),
             9 => sim.server_mut().set_transfer(cart, modes[rng.usize(..5)]),
             10 => sim.server_mut().set_master(player),

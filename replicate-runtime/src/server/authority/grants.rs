@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Tenure;
 use crate::authority::{Image, write_values};
-use crate::diff::World;
+use crate::diff::{Seal, World};
 use crate::mask::PropertySet;
 use crate::wire::Order;
 use crate::{ConnectionId, ObjectId, Server};
@@ -67,8 +67,9 @@ impl Server {
     #[inline]
     pub(in crate::server) fn review_tenures(&mut self, now: Duration) {
         self.authority.now = now;
-        if !self.authority.tenures.is_empty() {
+        if !self.authority.objects.is_empty() {
             self.end_late_recalls(now);
+            self.follow_owning_objects();
             self.withhold_echoes();
         }
     }
@@ -133,22 +134,26 @@ impl Server {
                 tenure.grants.insert(id, self.grant(writer, root, id, tenure.first_tick));
             }
         }
-        let shared = &self.authority.objects[&root];
-        let (transfer, may_despawn) = (shared.transfer, shared.spawner == Some(writer));
+        let transfer = self.transfer_for_clients(root);
+        let may_despawn = self.authority.objects[&root].spawner == Some(writer);
         if tenure.grants.contains_key(&root) && tenure.told.replace(transfer) != Some(transfer) {
             let is_claim = std::mem::take(&mut tenure.is_claim);
             self.order(writer, Order::Terms { root, transfer, may_despawn, is_claim });
         }
     }
 
-    /// Ends the grants of the members that have ended, or whose copies are ending.
+    /// Ends the grants of the members that have ended or been sealed, or whose copies are ending.
     fn revoke_unseen(
         &mut self,
         writer: ConnectionId,
         root: ObjectId,
         grants: &mut BTreeMap<ObjectId, Grant>,
     ) {
-        let is_unseen = |id| !self.contains(id) || self.presence(writer, id) != Presence::Announced;
+        let is_unseen = |id| {
+            !self.contains(id)
+                || self.presence(writer, id) != Presence::Announced
+                || self.world.seal_of(id) == Seal::All
+        };
         let unseen: Vec<_> = grants.keys().copied().filter(|&id| is_unseen(id)).collect();
         if unseen.contains(&root) {
             grants.clear();
@@ -189,9 +194,10 @@ impl Server {
     }
 }
 
-/// A root and those of its subobjects whose types have `authority`.
+/// A root and those of its subobjects whose types have `authority`, and whose changes the owner may have.
 fn members(world: &World, root: ObjectId) -> impl Iterator<Item = ObjectId> + use<> {
     let mut subobjects = world.descendants(root);
     subobjects.retain(|&id| world.table_of(id).is_ok_and(|t| t.descriptor.transfer().is_some()));
+    subobjects.retain(|&id| world.seal_of(id) != Seal::All);
     std::iter::once(root).chain(subobjects)
 }

@@ -47,7 +47,10 @@ impl Server {
                 let displaced = std::mem::replace(recall, Recall { next, is_claim, ..*recall });
                 self.refuse_claimant(root, &displaced, Refusal::Held);
             }
-        } else if next != Owner::Connection(writer) || transfer == Transfer::Server {
+        } else if next != self.world.direct_owner(root)
+            || self.world.connection_of(next) != Some(writer)
+            || transfer == Transfer::Server
+        {
             tenure.recall = Some(Recall { next, is_claim, since: now });
             self.authority.is_busy = true;
             match tenure.grants.is_empty() {
@@ -56,6 +59,38 @@ impl Server {
             }
         }
         Ok(())
+    }
+
+    /// Hands on the objects whose owning objects have changed hands or ended.
+    pub(super) fn follow_owning_objects(&mut self) {
+        loop {
+            let (Self { world, authority, .. }, mut moved) = (&*self, Vec::new());
+            for (&root, tenure) in authority.tenures.iter().filter(|each| each.1.recall.is_none()) {
+                let heir = world.connection_of(world.direct_owner(root));
+                moved.extend((heir != Some(tenure.writer)).then_some(root));
+            }
+            moved.extend(world.newly_owned().filter(|id| {
+                let shared = authority.objects.get(id);
+                shared.is_some_and(|shared| shared.transfer != Transfer::Server)
+                    && !authority.tenures.contains_key(id)
+                    && self.owner(*id).is_some()
+            }));
+            if moved.is_empty() {
+                return;
+            }
+            for root in moved {
+                self.hand_to(root, self.world.direct_owner(root), false)
+                    .expect("an object can keep its owner");
+            }
+        }
+    }
+
+    /// The mode that clients go by. They cannot part an object from the one that owns it.
+    pub(super) fn transfer_for_clients(&self, root: ObjectId) -> Transfer {
+        match (self.authority.objects[&root].transfer, self.world.direct_owner(root)) {
+            (transfer, Owner::Object(_)) if transfer.is_open() => Transfer::Player,
+            (transfer, _) => transfer,
+        }
     }
 
     fn refuse_claimant(&mut self, object: ObjectId, recall: &Recall, reason: Refusal) {
@@ -72,11 +107,9 @@ impl Server {
         forced: bool,
         is_claim: bool,
     ) {
-        let writer = match self.world.details(root).map(|details| details.owner) {
-            _ if self.authority.objects[&root].transfer == Transfer::Server => None,
-            Ok(Owner::Connection(owner)) => Some(owner),
-            _ => None,
-        };
+        let is_delegated = self.authority.objects[&root].transfer != Transfer::Server;
+        // An owning object can still be in the hands of a connection that is closing.
+        let writer = self.owner(root).filter(|&id| is_delegated && self.roster.get(id).is_ok());
         if let Some(writer) = writer {
             let tenure = Tenure {
                 writer,
@@ -153,7 +186,7 @@ impl Server {
             (self.writer(root).is_some_and(|to| self.has_room_for_order(to)), self.authority.now);
         let tenure = self.authority.tenures.get_mut(&root);
         let next = tenure.as_ref().and_then(|tenure| Some(tenure.recall.as_ref()?.next));
-        if next.unwrap_or(owner) == Owner::Connection(from) {
+        if self.world.connection_of(next.unwrap_or(owner)) == Some(from) {
             return Ok(());
         }
         if self.authority.claim_check.as_mut().is_some_and(|allows| !allows(from, root)) {
@@ -161,6 +194,7 @@ impl Server {
         }
         match (next.unwrap_or(owner), tenure) {
             (Owner::None, _) => {}
+            (Owner::Object(_), _) => return Err(Refusal::Held),
             (_, Some(tenure)) if next.is_none() && transfer == Transfer::Take => {
                 if now.saturating_sub(tenure.began) < cooldown {
                     return Err(Refusal::Cooldown);
@@ -198,7 +232,7 @@ impl Server {
             }
             (_, Some(recall)) => recall.next,
             // The mode may have changed meanwhile. The client is granted the object again.
-            _ if !shared.transfer.is_open() => Owner::Connection(from),
+            _ if !self.transfer_for_clients(root).is_open() => self.world.direct_owner(root),
             (Handover::To(next), _) if tenure.askers.contains(&next) => Owner::Connection(next),
             _ => Owner::None,
         };
@@ -218,15 +252,17 @@ impl Server {
         let successor = (self.authority.master == Some(connection)).then(|| self.eldest());
         for root in self.tenures_of(connection) {
             let shared = &self.authority.objects[&root];
+            let owner = self.world.direct_owner(root);
+            let is_passed_on = self.world.connection_of(owner).is_some_and(|id| id != connection);
             let next = match (shared.transfer, successor, &self.authority.tenures[&root].recall) {
-                (Transfer::Player, _, None) => {
+                (Transfer::Player, _, None) if !is_passed_on => {
                     (shared.end)(self, root);
                     continue;
                 }
                 (Transfer::Master, Some(master), _) => {
                     master.map_or(Owner::None, Owner::Connection)
                 }
-                (.., recall) => recall.as_ref().map_or(Owner::None, |recall| recall.next),
+                (.., recall) => recall.as_ref().map_or(owner, |recall| recall.next),
             };
             self.end_tenure(root, next, true);
         }
