@@ -76,8 +76,11 @@ impl Observer {
             let last = self.ticks.insert(id, tick).unwrap_or(0);
             ensure!(last <= tick, "{id:?} went back from tick {last} to {tick}");
             let (copy, shadow) = (public(&seen(client, id).unwrap()), object.shadow_at(tick));
+            let may_lag = truth.lineage(id).any(|id| truth.objects[&id].settings.was_initial);
+            let mut earlier = object.shadows.range(..=tick).map(|shadow| public(shadow.1));
             ensure!(
-                Some(&copy) == shadow.map(public).as_ref(),
+                Some(&copy) == shadow.map(public).as_ref()
+                    || may_lag && earlier.any(|it| it == copy),
                 "{id:?} is not of its family's tick {tick}: {} against {:?}",
                 copy.value,
                 shadow.map(|shadow| shadow.value)
@@ -200,7 +203,8 @@ impl Observer {
                 let owns = root.settings.owner == Some(self.audience.connection);
                 let is_current =
                     public(&copy) == public(shadow) && (!owns || copy.secret == shadow.secret);
-                ensure!(is_current || hold && root.settings.dormant, "{id:?} is out of date");
+                let may_lag = hold && root.settings.dormant || truth.is_sealed(id, owns);
+                ensure!(is_current || may_lag, "{id:?} is out of date");
                 ensure!(!client.is_frozen(id), "{id:?} is frozen");
                 ensure!(
                     client.role(id) == Some(if owns { Role::Owner } else { Role::Remote }),

@@ -238,8 +238,15 @@ impl Run {
     fn on_part(&mut self, id: ObjectId, op: PartOp) {
         let (server, settings) = (self.sim.server_mut(), &mut self.truth.get_mut(id).settings);
         let outcome = match op {
+            PartOp::Toggle => {
+                return [false, true]
+                    .into_iter()
+                    .for_each(|on| self.on_part(id, PartOp::Enable(on)));
+            }
             PartOp::Register(condition) => {
                 settings.condition = condition;
+                settings.was_initial |=
+                    matches!(condition, Some(Condition::InitialOnly | Condition::InitialOrOwner));
                 match condition {
                     Some(condition) => server.register_subobject(id, condition),
                     None => server.unregister_subobject(id),

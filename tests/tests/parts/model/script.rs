@@ -41,6 +41,8 @@ pub enum RootOp {
 pub enum PartOp {
     Register(Option<Condition>),
     Enable(bool),
+    /// Switches it off and on again.
+    Toggle,
     Group(bool),
 }
 
@@ -120,7 +122,7 @@ pub fn generate(seed: u64) -> Script {
 }
 
 fn operation(which: usize, rng: &mut Rng) -> Op {
-    use Condition::{NetGroup, OwnerOnly, SkipOwner};
+    use Condition::{InitialOnly, InitialOrOwner, NetGroup, OwnerOnly, SkipOwner};
     let kind = pick(rng, &[Kind::Unit, Kind::Unit, Kind::Bag, Kind::Statue]);
     let (any, on, seldom) = (rng.usize(..60), rng.bool(), rng.u8(..3) == 0);
     let object = (rng.u8(..3) > 0).then_some(any);
@@ -154,9 +156,15 @@ fn operation(which: usize, rng: &mut Rng) -> Op {
             Op::Root(object, pick(rng, &ops))
         }
         11 => {
-            let condition = pick(rng, &[Condition::None, OwnerOnly, SkipOwner, NetGroup]);
+            let condition = pick(
+                rng,
+                &[Condition::None, OwnerOnly, SkipOwner, NetGroup, InitialOnly, InitialOrOwner],
+            );
             let register = PartOp::Register((!seldom).then_some(condition));
-            Op::Part(any, pick(rng, &[register, PartOp::Enable(!seldom), PartOp::Group(on)]))
+            Op::Part(
+                any,
+                pick(rng, &[register, PartOp::Enable(!seldom), PartOp::Toggle, PartOp::Group(on)]),
+            )
         }
         12 => Op::Call(object),
         _ => {

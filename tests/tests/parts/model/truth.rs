@@ -35,6 +35,8 @@ pub struct Settings {
     pub paused: bool,
     pub paced: bool,
     pub condition: Option<Condition>,
+    /// Whether that has ever been one about first sight.
+    pub was_initial: bool,
     pub disabled: bool,
     pub grouped: bool,
 }
@@ -92,6 +94,14 @@ impl Truth {
                 _ => true,
             };
             !part.disabled && part.condition.is_some_and(holds)
+        })
+    }
+
+    /// Whether a condition about first sight withholds a subobject's changes.
+    pub fn is_sealed(&self, id: ObjectId, owns: bool) -> bool {
+        let mut conditions = self.lineage(id).flat_map(|id| self.objects[&id].settings.condition);
+        conditions.any(|each| {
+            each == Condition::InitialOnly || each == Condition::InitialOrOwner && !owns
         })
     }
 
