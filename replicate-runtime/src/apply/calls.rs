@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::Copies;
 use super::decode::Staged;
@@ -23,6 +23,13 @@ struct HeldCall {
     /// The tick at which an unreliable one is given up.
     expires: Option<u64>,
     weight: usize,
+}
+
+impl HeldCall {
+    /// The root among whose calls a reliable one keeps its place.
+    fn ordering_root(&self) -> Option<ObjectId> {
+        self.arrival.root.filter(|_| self.expires.is_none())
+    }
 }
 
 #[derive(Default)]
@@ -76,18 +83,25 @@ impl Copies {
         let born: HashSet<_> = born.map(|staged| (staged.block, staged.slot)).collect();
         let ending = part.iter().filter(|staged| staged.freezes() || staged.removal.is_some());
         let ending: HashSet<_> = ending.map(|staged| (staged.block, staged.slot)).collect();
+        let ends = |id: ObjectId| ending.contains(&(id.block(), id.slot()));
+        let is_last_chance =
+            |call: &HeldCall| tick >= call.needs && call.arrival.object.is_some_and(ends);
+        // The earlier calls of their families cannot wait either, as for a copy that sleeps on.
+        let hurried = self.held.calls.iter().enumerate().filter(|(_, call)| is_last_chance(call));
+        let hurried: HashMap<_, _> =
+            hurried.filter_map(|(place, call)| Some((call.ordering_root()?, place))).collect();
         self.held.blocked.clear();
-        for _ in 0..self.held.calls.len() {
+        for place in 0..self.held.calls.len() {
             let Some(call) = self.held.calls.pop_front() else { break };
-            let ends = |id: ObjectId| ending.contains(&(id.block(), id.slot()));
-            let is_ending = tick >= call.needs && call.arrival.object.is_some_and(ends);
+            let last_hurried = call.ordering_root().and_then(|root| hurried.get(&root));
+            let is_ending = is_last_chance(&call) || last_hurried.is_some_and(|&last| place < last);
             let is_born = |id: ObjectId| born.contains(&(id.block(), id.slot()));
             let mut fate = match call.arrival.object.is_some_and(is_born) {
                 true => Fate::Wait,
                 false => self.fate(&call, newest, is_ending),
             };
-            if let (Some(root), None, false) = (call.arrival.root, call.expires, is_ending)
-                && (matches!(fate, Fate::Wait) || self.held.blocked.contains(&root))
+            if let Some(root) = call.ordering_root()
+                && (matches!(fate, Fate::Wait) || !is_ending && self.held.blocked.contains(&root))
             {
                 self.held.blocked.insert(root);
                 fate = Fate::Wait;

@@ -35,9 +35,9 @@ pub(crate) struct Access {
     pub autonomous: bool,
     pub physics: bool,
     pub seal: Seal,
-    /// A count that wraps, and the low bits of the last tick that added to it.
+    /// A count that wraps, and the last tick that added to it.
     teleports: u8,
-    teleported_at: u32,
+    teleported_at: u64,
     /// The tick from which the owner writes the object, or 0 if the server does.
     pub delegated_at: u64,
     /// The conditions that stand in for `Custom` and `Dynamic` ones, in order of property.
@@ -57,7 +57,7 @@ impl Access {
     };
 
     pub fn teleport(&mut self, tick: u64) {
-        if std::mem::replace(&mut self.teleported_at, tick as u32) != tick as u32 {
+        if std::mem::replace(&mut self.teleported_at, tick) != tick {
             self.teleports = self.teleports.wrapping_add(1);
         }
     }
@@ -85,7 +85,12 @@ impl Access {
     #[inline]
     pub fn permits(&self, layout: &Layout, property: usize, audience: Audience) -> bool {
         let is_echo = self.tenure(audience) != 0 && layout.client_written.contains(property);
-        !is_echo && self.condition(layout, property).holds(self.facts(audience, false))
+        // No values pass a seal, so a condition that turned true would bring the copy none.
+        let is_sealed =
+            self.seal.applies_to(audience) && layout.properties[property].conditional.is_some();
+        !is_echo
+            && !is_sealed
+            && self.condition(layout, property).holds(self.facts(audience, false))
     }
 
     #[inline]

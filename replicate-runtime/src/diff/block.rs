@@ -51,6 +51,8 @@ pub(crate) struct Block {
     pub(super) first_place: usize,
     /// Slots that can take a new object. A despawned one keeps its slot until every copy is gone.
     pub(super) free: u64,
+    /// Empty slots that have run out of generations, so that no id comes round again.
+    pub(super) retired: u64,
     /// Objects that the game can reach.
     pub live: u64,
     /// Live objects that have a shadow.
@@ -85,6 +87,7 @@ impl Block {
             object_type,
             first_place,
             free: u64::MAX,
+            retired: 0,
             live: 0,
             published: 0,
             touched: 0,

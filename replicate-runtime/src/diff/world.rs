@@ -330,8 +330,9 @@ impl World {
 
     /// Whether an object, live or despawned, still has its slot.
     pub fn has_slot(&self, id: ObjectId) -> bool {
-        let holds =
-            |block: &Block| block.free & id.bit() == 0 && block.id(id.block(), id.slot()) == id;
+        let holds = |block: &Block| {
+            (block.free | block.retired) & id.bit() == 0 && block.id(id.block(), id.slot()) == id
+        };
         self.blocks.get(id.block()).is_some_and(holds)
     }
 
@@ -355,8 +356,10 @@ impl World {
                 self.spare_births.put(birth);
             }
             block.slots[slot].ticket = ChangeTicket::default();
-            // A slot that has run out of generations is retired, so that no id comes round again.
-            assign(&mut block.free, 1 << slot, block.slots[slot].generation < u32::MAX);
+            match block.slots[slot].generation {
+                u32::MAX => block.retired |= 1 << slot,
+                _ => block.free |= 1 << slot,
+            }
         }
         if was_full && block.free != 0 {
             shelf.blocks_with_room.push(index);

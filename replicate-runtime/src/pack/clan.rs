@@ -277,9 +277,13 @@ impl Packer<'_> {
                 );
             }
         }
+        // A copy that ends takes its subobjects with it, so they cannot come after the barrier.
         let has_gone = |member: &Member| {
-            let backlog = self.views[member.view].backlog();
-            backlog.leaving & backlog.created & member.id.bit() != 0
+            self.world.lineage(member.id).any(|id| {
+                let view = self.watchers.view(id.block(), self.connection);
+                let backlog = view.and_then(|view| self.views[view].backlog.as_deref());
+                backlog.is_some_and(|backlog| backlog.leaving & backlog.created & id.bit() != 0)
+            })
         };
         let has_newcomer = members.iter().any(|member| {
             let backlog = self.views[member.view].backlog();

@@ -168,8 +168,9 @@ impl Server {
         let replay = self.roster.get(connection)?.replay;
         let audience = Audience { owner: access.owner == Some(connection), replay };
         let permits = access.permits(layout, property.index(), audience);
-        let is_sealed = permits && access.seal.applies_to(audience);
         let condition = access.condition(layout, property.index());
+        let is_sealed =
+            access.seal.applies_to(audience) && condition.holds(access.facts(audience, false));
         Ok(PropertyExplanation {
             object,
             property: property.name(),

@@ -141,7 +141,9 @@ impl Server {
         let recall = self.authority.tenures.get(&id).and_then(|tenure| tenure.recall.as_ref());
         let owner = match transfer {
             Transfer::Master => self.master_as_owner(),
-            _ => recall.map_or(self.world.details(id)?.owner, |recall| recall.next),
+            // A handover that has begun goes on, even if it is to an object that has ended since.
+            _ if recall.is_some() => return Ok(()),
+            _ => self.world.details(id)?.owner,
         };
         self.hand_to(id, owner, false)
     }
