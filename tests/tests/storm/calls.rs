@@ -1,0 +1,58 @@
+//! The game's calls and messages, and the record of those that were made.
+
+use replicate_runtime::prelude::*;
+use replicate_runtime::{Call, SchemaBuilder};
+
+use crate::objects::{Bolt, Chest, Gear, Pawn};
+use crate::values::{Field, Mark};
+
+macro_rules! rpcs {
+    ($($name:ident($($key:tt)+),)+) => {
+        $(
+            #[derive(Rpc)]
+            #[rpc($($key)+)]
+            pub struct $name(pub Mark);
+        )+
+
+        pub fn register(schema: SchemaBuilder) -> SchemaBuilder {
+            schema$(.register_rpc::<$name>())+
+        }
+
+        /// The serial number of a call's mark.
+        pub fn serial_of(call: &Call) -> u64 {
+            None$(.or(call.get::<$name>().map(|call| call.0.digest())))+.expect("it is the game's")
+        }
+    };
+}
+
+rpcs! {
+    Shout(on = Pawn, to = "Multicast"),
+    Clank(on = Gear, to = "Multicast"),
+    Burst(on = Bolt, to = "Multicast"),
+    Creak(on = Chest, to = "Multicast"),
+    Spark(on = Pawn, to = "Multicast", unreliable),
+    Whisper(on = Pawn, to = "Owner"),
+    Notice(to = "Client"),
+    Gossip(to = "Client", unreliable),
+    Command(on = Pawn, to = "Server"),
+    Adjust(on = Gear, to = "Server"),
+    Open(on = Chest, to = "Server", any_caller),
+    Say(to = "Server"),
+    Mutter(to = "Server", unreliable),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Way {
+    Multicast,
+    To(Vec<ConnectionId>),
+    From(ConnectionId),
+}
+
+#[derive(Debug)]
+pub struct Made {
+    pub way: Way,
+    pub object: Option<usize>,
+    pub reliable: bool,
+    /// The server's next tick at the time.
+    pub tick: u64,
+}

@@ -1,0 +1,115 @@
+//! Calls and messages, in both directions.
+
+use replicate_runtime::Error;
+use replicate_runtime::prelude::*;
+
+use crate::calls::*;
+use crate::objects::Kind;
+use crate::run::Storm;
+use crate::values::{Mark, Origin};
+
+moves! {
+    multicast: 8,
+    multicast_unreliably: 2,
+    call_owner: 2,
+    message_clients: 3,
+    call_server: 5,
+    message_server: 3,
+}
+
+/// Whether a client has queued a letter. Only the end of its connection is a reason not to.
+pub fn posted(outcome: Result<(), Error>) -> Option<()> {
+    (outcome != Err(Error::Disconnected)).then(|| outcome.unwrap())
+}
+
+impl Storm<'_> {
+    /// The argument of the next call that is recorded.
+    fn argument(&mut self) -> Mark {
+        self.pen.origin = Origin::Call(self.calls.len());
+        self.pen.new_value()
+    }
+
+    fn record(&mut self, way: Way, object: Option<usize>, reliable: bool) -> Option<()> {
+        self.trace(format_args!("  call {}", self.calls.len()));
+        self.calls.push(Made { way, object, reliable, tick: self.truth.tick + 1 });
+        Some(())
+    }
+
+    pub(super) fn multicast(&mut self, index: usize) -> Option<()> {
+        let (mark, id) = (self.argument(), self.truth.objects[index].id);
+        match self.truth.objects[index].kind {
+            Kind::Pawn => self.server().call(id.into(), Shout(mark)),
+            Kind::Gear => self.server().call(id.into(), Clank(mark)),
+            Kind::Bolt => self.server().call(id.into(), Burst(mark)),
+            Kind::Chest => self.server().call(id.into(), Creak(mark)),
+            _ => return None,
+        }
+        .unwrap();
+        self.record(Way::Multicast, Some(index), true)
+    }
+}
+
+fn multicast(storm: &mut Storm<'_>) -> Option<()> {
+    let (index, _) = storm.object(|object| object.kind.is_ruled() || object.kind == Kind::Bolt)?;
+    storm.multicast(index)
+}
+
+fn multicast_unreliably(storm: &mut Storm<'_>) -> Option<()> {
+    let ((index, id), mark) = (storm.object(|object| object.kind == Kind::Pawn)?, storm.argument());
+    storm.server().call(id.into(), Spark(mark)).unwrap();
+    storm.record(Way::Multicast, Some(index), false)
+}
+
+fn call_owner(storm: &mut Storm<'_>) -> Option<()> {
+    let (index, id) = storm.object(|object| object.kind == Kind::Pawn)?;
+    let (owner, mark) = (storm.truth.owner(index)?, storm.argument());
+    storm.server().call(id.into(), Whisper(mark)).unwrap();
+    storm.record(Way::To(vec![owner]), Some(index), true)
+}
+
+fn message_clients(storm: &mut Storm<'_>) -> Option<()> {
+    use Recipients::{All, AllBut, Group, One};
+    let (_, one) = storm.player()?;
+    let (to, reliable) =
+        (storm.choose(&[One(one), All, AllBut(one), Group(1)]), !storm.rare_flag());
+    let mark = storm.argument();
+    match reliable {
+        true => storm.server().send_message(to, Notice(mark)).unwrap(),
+        false => storm.server().send_message(to, Gossip(mark)).unwrap(),
+    }
+    let recipients = storm.truth.outlooks.iter().filter(|outlook| match to {
+        One(one) => outlook.id == one,
+        AllBut(one) => outlook.admitted && outlook.id != one,
+        Group(group) => outlook.admitted && outlook.groups.contains(&group),
+        _ => outlook.admitted,
+    });
+    storm.record(Way::To(recipients.map(|outlook| outlook.id).collect()), None, reliable)
+}
+
+/// Clients also call what they do not own, and what the server has despawned.
+fn call_server(storm: &mut Storm<'_>) -> Option<()> {
+    let ((player, connection), mark) = (storm.any_player(), storm.argument());
+    let held = storm.players[player].watcher.held();
+    let callable: Vec<_> =
+        held.filter(|&index| storm.truth.objects[index].kind.is_ruled()).collect();
+    let index = storm.pen.random.choice(callable)?;
+    let (client, object) = (storm.sim.client_mut(connection), &storm.truth.objects[index]);
+    posted(match object.kind {
+        Kind::Pawn => client.call(object.id.into(), Command(mark)),
+        Kind::Gear => client.call(object.id.into(), Adjust(mark)),
+        _ => client.call(object.id.into(), Open(mark)),
+    })?;
+    storm.record(Way::From(connection), Some(index), true)
+}
+
+fn message_server(storm: &mut Storm<'_>) -> Option<()> {
+    let ((_, connection), reliable, mark) =
+        (storm.any_player(), !storm.rare_flag(), storm.argument());
+    let client = storm.sim.client_mut(connection);
+    posted(if reliable {
+        client.send_message(Say(mark))
+    } else {
+        client.send_message(Mutter(mark))
+    })?;
+    storm.record(Way::From(connection), None, reliable)
+}

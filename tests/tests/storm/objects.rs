@@ -1,0 +1,251 @@
+//! The game's types.
+
+use replicate_runtime::prelude::*;
+use replicate_runtime::{Context, Name, PropertyDescriptor};
+
+use crate::values::{Field, Item, Mark, Odometer, Pen, Place, digest_of_id};
+
+/// The digest of each property. A type's place, if it has one, is its first.
+pub type State = [u64; 16];
+
+/// A pooled copy as one of its hooks found it.
+pub struct Sighting {
+    pub id: ObjectId,
+    pub tick: u64,
+    pub state: State,
+    /// The life that was last in this copy.
+    pub last_life: ObjectId,
+}
+
+/// A life can begin and end within a step, so its hooks keep a record.
+#[derive(Default)]
+pub struct Hooks(pub std::collections::VecDeque<Sighting>);
+
+#[derive(Default)]
+pub struct Local {
+    last_life: ObjectId,
+    /// What the handlers and callbacks have been told.
+    told: u64,
+}
+
+pub trait Subject: Replicated + Default {
+    fn state(&self) -> State;
+    fn rewrite(&mut self, property: usize, pen: &mut Pen);
+    /// Whether its handlers and callbacks have been told of its present values.
+    fn is_told(&self) -> bool;
+}
+
+macro_rules! subjects {
+    ($(
+        $(#[$key:meta])*
+        $name:ident $(, told: $told:expr,)? { $($(#[$field_key:meta])* $field:ident: $type:ty,)+ }
+    )+) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Kind { $($name),+ }
+
+        impl Kind {
+            pub const ALL: &[Self] = &[$(Self::$name),+];
+        }
+
+        pub fn schema() -> Schema {
+            crate::calls::register(Schema::builder()$(.register::<$name>())+).build().unwrap()
+        }
+
+        $(
+            #[derive(Replicated, Default)]
+            #[rep(context = Hooks, acquired, released)]
+            $(#[$key])*
+            pub struct $name {
+                $($(#[$field_key])* pub $field: $type,)+
+                #[rep(skip)]
+                local: Local,
+            }
+
+            impl $name {
+                fn acquired(&mut self, context: &mut Context<Hooks>) {
+                    let (id, tick, state) = (context.object(), context.tick(), self.state());
+                    let last_life = std::mem::replace(&mut self.local.last_life, id);
+                    context.game_mut().0.push_back(Sighting { id, tick, state, last_life });
+                }
+
+                fn released(&mut self, context: &mut Context<Hooks>) {
+                    self.acquired(context);
+                    self.local.told = 0;
+                }
+            }
+
+            impl Subject for $name {
+                fn state(&self) -> State {
+                    let (digests, mut state) = ([$(self.$field.digest()),+], State::default());
+                    state[..digests.len()].copy_from_slice(&digests);
+                    state
+                }
+
+                fn rewrite(&mut self, property: usize, pen: &mut Pen) {
+                    [$(&mut self.$field as &mut dyn Field),+][property].rewrite(pen);
+                }
+
+                fn is_told(&self) -> bool {
+                    true $(&& self.local.told == $told(self))?
+                }
+            }
+        )+
+    };
+}
+
+subjects! {
+    /// Numbers alone, which take the fastest paths.
+    #[rep(cull_distance = 70)]
+    Mote {
+        #[rep(position, precision = 0.25)]
+        place: Place,
+        count: u32,
+        charge: u32,
+    }
+
+    #[rep(cull_distance = 70)]
+    Pawn, told: |pawn: &Pawn| pawn.health.digest(), {
+        #[rep(position, precision = 0.25, interpolate)]
+        place: Place,
+        friend: ObjectId,
+        #[rep(notify)]
+        health: u32,
+        name: Name,
+        motto: String,
+        #[rep(cond = "OwnerOnly")]
+        secret: Mark,
+        #[rep(cond = "SkipOwner")]
+        rumour: u32,
+        #[rep(cond = "InitialOnly")]
+        origin: Mark,
+        #[rep(cond = "Custom")]
+        custom: u32,
+        #[rep(cond = "Dynamic")]
+        dynamic: Mark,
+        #[rep(cond = "AutonomousOnly")]
+        input: u32,
+        #[rep(cond = "SimulatedOrPhysicsNoReplay")]
+        pose: u32,
+        #[rep(cond = "ReplayOrOwner")]
+        title: Name,
+        #[rep(cond = "Never")]
+        plan: Mark,
+    }
+
+    #[rep(cull_distance = 70, keep_when_irrelevant)]
+    Chest, told: |chest: &Chest| chest.items.iter().fold(0, |all, (id, _)| all ^ digest_of_id(id)), {
+        #[rep(position, precision = 0.25)]
+        place: Place,
+        #[rep(post_add = "toggle", pre_remove = "toggle")]
+        items: FastArray<Item>,
+        #[rep(cond = "Dynamic")]
+        dynamic: FastArray<Item>,
+        slots: Vec<u32>,
+        cargo: Mark,
+    }
+
+    #[rep(cull_distance = 70)]
+    Bolt {
+        #[rep(position, precision = 0.25, body = "position")]
+        place: Place,
+        damage: u32,
+        label: Name,
+        #[rep(cond = "InitialOrOwner")]
+        origin: Mark,
+        #[rep(cond = "OwnerOnly")]
+        secret: u32,
+    }
+
+    #[rep(cull_distance = 70, authority = "Take")]
+    Cart {
+        #[rep(position, precision = 0.25)]
+        place: Place,
+        odometer: Odometer,
+        speed: u32,
+        load: FastArray<u32>,
+        #[rep(cond = "OwnerOnly")]
+        route: u32,
+        #[rep(server)]
+        price: Mark,
+    }
+
+    /// A subobject, or a root without a place.
+    Gear {
+        wear: u32,
+        label: Name,
+        cargo: Mark,
+        #[rep(cond = "OwnerOnly")]
+        secret: Mark,
+        #[rep(cond = "Dynamic")]
+        dynamic: u32,
+    }
+
+    /// A subobject that its root's writer writes.
+    #[rep(authority = "Take")]
+    Wheel {
+        spin: u32,
+        #[rep(server)]
+        brand: u32,
+    }
+}
+
+/// The places of the properties that the checks know by name.
+pub const FRIEND: usize = 1;
+pub const ODOMETER: usize = 1;
+
+impl Pawn {
+    fn on_rep_health(&mut self) {
+        self.local.told = self.health.digest();
+    }
+}
+
+impl Chest {
+    fn toggle(&mut self, item: ItemId) {
+        self.local.told ^= digest_of_id(item);
+    }
+}
+
+/// Evaluates an expression in which `$T` is the type of a kind.
+macro_rules! with_type {
+    ($kind:expr, $T:ident => $body:expr) => {
+        with_type!($kind, $T => $body; Mote Pawn Chest Bolt Cart Gear Wheel)
+    };
+    ($kind:expr, $T:ident => $body:expr; $($name:ident)+) => {
+        match $kind {
+            $(crate::objects::Kind::$name => {
+                type $T = crate::objects::$name;
+                $body
+            })+
+        }
+    };
+}
+
+impl Kind {
+    pub fn properties(self) -> &'static [PropertyDescriptor] {
+        with_type!(self, T => T::descriptor().properties())
+    }
+
+    pub fn defaults(self) -> State {
+        with_type!(self, T => T::default().state())
+    }
+
+    pub fn has_place(self) -> bool {
+        !matches!(self, Self::Gear | Self::Wheel)
+    }
+
+    pub fn is_ruled(self) -> bool {
+        matches!(self, Self::Pawn | Self::Chest | Self::Gear)
+    }
+
+    pub fn on_server(self, server: &Server, id: ObjectId) -> Option<State> {
+        with_type!(self, T => server.get::<T>(id.into()).map(T::state))
+    }
+
+    pub fn on_client(self, client: &Client, id: ObjectId) -> State {
+        with_type!(self, T => {
+            let copy = client.get::<T>(id.into()).expect("the copy is of its object's type");
+            check!("handlers", copy.is_told(), "{id} has values that no handler was told of");
+            copy.state()
+        })
+    }
+}

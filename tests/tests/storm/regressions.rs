@@ -1,0 +1,172 @@
+//! What the seeds have found, each cut down to its cause.
+
+use replicate_runtime::prelude::*;
+use replicate_runtime::sim::{Link, Simulation};
+use replicate_runtime::{ClientEvent, DespawnReason, Transfer};
+
+#[derive(Replicated, Default)]
+struct Part(u32);
+
+#[derive(Replicated, Default)]
+struct Badge(#[rep(cond = "Dynamic")] u32);
+
+#[derive(Replicated, Default)]
+#[rep(authority = "Request")]
+struct Tool(u32);
+
+#[derive(Replicated, Default)]
+struct Dot(#[rep(interpolate)] f32);
+
+#[derive(Rpc)]
+#[rpc(on = Part, to = "Multicast")]
+struct Ring(u32);
+
+fn simulation(seed: u64) -> Simulation {
+    let schema = Schema::builder().register::<Part>().register::<Badge>().register::<Tool>();
+    Simulation::new(schema.register::<Dot>().register_rpc::<Ring>().build().unwrap(), seed)
+}
+
+/// Delays acknowledgements by four ticks.
+fn delayed() -> Link {
+    Link::default().latency_ms(50)
+}
+
+/// The values and reasons with which a client's copies have ended, in order.
+fn ends(sim: &mut Simulation, client: ConnectionId) -> Vec<(u32, DespawnReason)> {
+    let end = |event| match event {
+        ClientEvent::Despawned { value, reason, .. } => Some((value.get::<Part>()?.0, reason)),
+        _ => None,
+    };
+    sim.client_mut(client).drain_events().filter_map(end).collect()
+}
+
+#[test]
+fn a_life_that_had_the_last_generation_of_its_slot_can_be_trimmed() {
+    let mut sim = simulation(1);
+    sim.start_near_wraps();
+    let client = sim.connect(delayed());
+    for round in 0..4 {
+        let life = sim.server_mut().acquire(Part(round)).unwrap();
+        sim.settle().unwrap();
+        sim.server_mut().release(life).unwrap();
+        sim.server_mut().trim_pool::<Part>(0).unwrap();
+        sim.settle().unwrap();
+        assert_eq!(ends(&mut sim, client), [(round, DespawnReason::Trimmed)]);
+    }
+}
+
+#[test]
+fn an_unacknowledged_subobject_gets_its_final_state_when_its_parent_is_replaced() {
+    let mut sim = simulation(1);
+    let client = sim.connect(delayed());
+    let root = sim.server_mut().spawn(Part(1)).unwrap();
+    let parent = sim.server_mut().add_subobject(root, Part(2)).unwrap();
+    sim.settle().unwrap();
+    let child = sim.server_mut().add_subobject(parent, Part(3)).unwrap();
+    sim.step();
+
+    sim.server_mut().get_mut(child).unwrap().0 = 4;
+    sim.server_mut().despawn(parent).unwrap();
+    sim.server_mut().add_subobject(root, Part(5)).unwrap();
+    sim.settle().unwrap();
+    assert_eq!(ends(&mut sim, client), [4, 2].map(|value| (value, DespawnReason::Destroyed)));
+}
+
+#[test]
+fn a_call_that_waits_on_a_sleeping_copy_runs_before_a_later_one_on_a_member_that_ends() {
+    let mut sim = simulation(1);
+    let client = sim.connect(delayed());
+    let server = sim.server_mut();
+    let root = server.spawn(Part(1)).unwrap();
+    let member = server.add_subobject(root, Part(2)).unwrap();
+    server.set_position(root, [0.0; 3]).unwrap();
+    server.set_dormancy(root, Dormancy::DormantAll).unwrap();
+    server.set_viewer(client, [0.0; 3]).unwrap();
+    sim.settle().unwrap();
+
+    // The state of the calls' tick is lost, and is not resent out of range.
+    sim.black_out_to(client, 50);
+    sim.server_mut().get_mut(root).unwrap().0 = 3;
+    sim.server_mut().call(root, Ring(1)).unwrap();
+    sim.server_mut().call(member, Ring(2)).unwrap();
+    sim.step();
+    sim.server_mut().set_viewer(client, [1000.0; 3]).unwrap();
+    sim.settle().unwrap();
+    sim.server_mut().despawn(member).unwrap();
+    sim.settle().unwrap();
+
+    let ring = |event| match event {
+        ClientEvent::Call { call, .. } => Some(call.get::<Ring>()?.0),
+        _ => None,
+    };
+    assert_eq!(sim.client_mut(client).drain_events().filter_map(ring).collect::<Vec<_>>(), [1, 2]);
+    assert_eq!(sim.client(client).get(root).unwrap().0, 1);
+}
+
+#[test]
+fn a_condition_that_turns_true_leaves_an_initial_only_subobject_as_it_is() {
+    let mut sim = simulation(1);
+    let client = sim.connect(delayed());
+    let root = sim.server_mut().spawn(Part(1)).unwrap();
+    let badge = sim.server_mut().add_subobject(root, Badge(7)).unwrap();
+    sim.server_mut().register_subobject(badge, Condition::InitialOnly).unwrap();
+    for condition in [Condition::None, Condition::Never, Condition::None] {
+        sim.server_mut().set_dynamic_condition(badge, "0", condition).unwrap();
+        sim.settle().unwrap();
+        assert_eq!(sim.client(client).get(badge).unwrap().0, 7);
+        sim.server_mut().get_mut(badge).unwrap().0 += 1;
+    }
+    let explanation = sim.server().explain_property(client, badge, "0").unwrap();
+    assert_eq!((explanation.condition, explanation.permitted), (Condition::InitialOnly, false));
+    sim.server_mut().register_subobject(badge, Condition::None).unwrap();
+    sim.settle().unwrap();
+    assert_eq!(sim.client(client).get(badge).unwrap().0, 10);
+}
+
+#[test]
+fn the_transfer_mode_can_change_during_a_handover_to_an_object_that_has_ended() {
+    let mut sim = simulation(1);
+    let client = sim.connect(delayed());
+    let tool = sim.server_mut().spawn(Tool(1)).unwrap();
+    let holder = sim.server_mut().spawn(Part(2)).unwrap();
+    sim.server_mut().set_owner(tool, Some(client)).unwrap();
+    sim.settle().unwrap();
+
+    sim.server_mut().set_owning_object(tool, holder).unwrap();
+    sim.server_mut().despawn(holder).unwrap();
+    assert_eq!(sim.server_mut().set_transfer(tool, Transfer::Take), Ok(()));
+    sim.settle().unwrap();
+    assert_eq!(
+        (sim.server().owner(tool), sim.server().transfer(tool)),
+        (None, Some(Transfer::Take))
+    );
+}
+
+#[test]
+fn a_first_teleport_snaps_in_a_tick_whose_low_32_bits_are_zero() {
+    const WRAP: u64 = 1 << 32;
+    let near_wraps = |seed| {
+        let mut sim = simulation(seed);
+        sim.start_near_wraps();
+        sim
+    };
+    let is_early =
+        |sim: &Simulation| (WRAP - 100..WRAP - 30).contains(&sim.server().current_tick());
+    let mut sim = (0..).map(near_wraps).find(is_early).unwrap();
+    let (client, dot) = (sim.connect(delayed()), sim.server_mut().spawn(Dot(0.0)).unwrap());
+    let mut drawn = Vec::new();
+    while sim.server().current_tick() < WRAP + 30 {
+        if sim.server().current_tick() + 1 == WRAP {
+            sim.server_mut().get_mut(dot).unwrap().0 = 100.0;
+            sim.server_mut().teleport(dot).unwrap();
+        }
+        sim.step();
+        for quarter in 0..4 {
+            let now = sim.now() + std::time::Duration::from_millis(8 * quarter);
+            sim.client_mut(client).begin_frame(now);
+            drawn.extend(sim.client(client).sample(dot).map(|dot| dot.0));
+        }
+    }
+    drawn.dedup();
+    assert_eq!(drawn, [0.0, 100.0]);
+}
