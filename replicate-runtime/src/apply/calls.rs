@@ -94,11 +94,16 @@ impl Copies {
         for place in 0..self.held.calls.len() {
             let Some(call) = self.held.calls.pop_front() else { break };
             let last_hurried = call.ordering_root().and_then(|root| hurried.get(&root));
-            let is_ending = is_last_chance(&call) || last_hurried.is_some_and(|&last| place < last);
+            let is_hurried = last_hurried.is_some_and(|&last| place < last);
+            let is_ending = is_hurried || is_last_chance(&call);
             let is_born = |id: ObjectId| born.contains(&(id.block(), id.slot()));
             let mut fate = match call.arrival.object.is_some_and(is_born) {
                 true => Fate::Wait,
-                false => self.fate(&call, newest, is_ending),
+                false => match self.fate(&call, newest, is_ending) {
+                    // Its copy has left before it arrived, and a later one would get it out of turn.
+                    Fate::Wait if is_hurried => Fate::Drop,
+                    fate => fate,
+                },
             };
             if let Some(root) = call.ordering_root()
                 && (matches!(fate, Fate::Wait) || !is_ending && self.held.blocked.contains(&root))

@@ -111,7 +111,9 @@ impl View {
     #[inline]
     pub fn changed(&mut self, tick: u64, objects: u64) {
         let backlog = self.backlog_mut();
-        let objects = objects & (backlog.destroyed | !backlog.leaving) & !backlog.held;
+        // A held write goes with an update that is owed already, whose base must be from before it.
+        let skipped = backlog.held & !backlog.pending;
+        let objects = objects & (backlog.destroyed | !backlog.leaving) & !skipped;
         backlog.pending |= objects;
         backlog.ledger.changed(tick, objects);
     }

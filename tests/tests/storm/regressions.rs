@@ -2,7 +2,7 @@
 
 use replicate_runtime::prelude::*;
 use replicate_runtime::sim::{Link, Simulation};
-use replicate_runtime::{ClientEvent, DespawnReason, Transfer};
+use replicate_runtime::{ClientEvent, DespawnReason, ServerConfig, Transfer};
 
 #[derive(Replicated, Default)]
 struct Part(u32);
@@ -21,9 +21,16 @@ struct Dot(#[rep(interpolate)] f32);
 #[rpc(on = Part, to = "Multicast")]
 struct Ring(u32);
 
-fn simulation(seed: u64) -> Simulation {
+#[derive(Replicated, Default)]
+struct Sack(#[rep(max_len = 200)] Vec<u8>);
+
+fn schema() -> Schema {
     let schema = Schema::builder().register::<Part>().register::<Badge>().register::<Tool>();
-    Simulation::new(schema.register::<Dot>().register_rpc::<Ring>().build().unwrap(), seed)
+    schema.register::<Dot>().register::<Sack>().register_rpc::<Ring>().build().unwrap()
+}
+
+fn simulation(seed: u64) -> Simulation {
+    Simulation::new(schema(), seed)
 }
 
 /// Delays acknowledgements by four ticks.
@@ -38,6 +45,14 @@ fn ends(sim: &mut Simulation, client: ConnectionId) -> Vec<(u32, DespawnReason)>
         _ => None,
     };
     sim.client_mut(client).drain_events().filter_map(end).collect()
+}
+
+fn rings(sim: &mut Simulation, client: ConnectionId) -> Vec<u32> {
+    let ring = |event| match event {
+        ClientEvent::Call { call, .. } => Some(call.get::<Ring>()?.0),
+        _ => None,
+    };
+    sim.client_mut(client).drain_events().filter_map(ring).collect()
 }
 
 #[test]
@@ -95,11 +110,7 @@ fn a_call_that_waits_on_a_sleeping_copy_runs_before_a_later_one_on_a_member_that
     sim.server_mut().despawn(member).unwrap();
     sim.settle().unwrap();
 
-    let ring = |event| match event {
-        ClientEvent::Call { call, .. } => Some(call.get::<Ring>()?.0),
-        _ => None,
-    };
-    assert_eq!(sim.client_mut(client).drain_events().filter_map(ring).collect::<Vec<_>>(), [1, 2]);
+    assert_eq!(rings(&mut sim, client), [1, 2]);
     assert_eq!(sim.client(client).get(root).unwrap().0, 1);
 }
 
@@ -169,4 +180,65 @@ fn a_first_teleport_snaps_in_a_tick_whose_low_32_bits_are_zero() {
     }
     drawn.dedup();
     assert_eq!(drawn, [0.0, 100.0]);
+}
+
+#[test]
+fn a_call_on_a_member_that_never_returns_does_not_hold_up_its_family() {
+    let mut sim = simulation(1);
+    let client = sim.connect(delayed());
+    let root = sim.server_mut().spawn(Part(1)).unwrap();
+    let parent = sim.server_mut().add_subobject(root, Part(2)).unwrap();
+    let child = sim.server_mut().add_subobject(parent, Part(3)).unwrap();
+    sim.settle().unwrap();
+    let blink = |sim: &mut Simulation, member: Handle<Part>| {
+        sim.server_mut().set_subobject_enabled(member, false).unwrap();
+        sim.server_mut().set_subobject_enabled(member, true).unwrap();
+        sim.step();
+    };
+
+    // The first call waits for the child's new copy, and the second for the first.
+    blink(&mut sim, child);
+    sim.server_mut().call(child, Ring(1)).unwrap();
+    sim.server_mut().call(parent, Ring(2)).unwrap();
+    sim.step();
+    blink(&mut sim, parent);
+    sim.server_mut().set_subobject_enabled(child, false).unwrap();
+    sim.server_mut().call(root, Ring(3)).unwrap();
+    sim.settle().unwrap();
+    assert_eq!(rings(&mut sim, client), [2, 3]);
+    assert_eq!(sim.client(client).dropped_calls().no_object, 1);
+}
+
+#[test]
+fn a_held_write_goes_with_an_update_that_was_waiting_for_the_budget() {
+    let server = Server::with_config(schema(), ServerConfig::default().hold_dormant_writes(true));
+    let mut sim = Simulation::with_server(server.unwrap(), 1);
+    let client = sim.connect(delayed());
+    let clock = sim.server_mut().spawn(Part(0)).unwrap();
+    sim.settle().unwrap();
+    let steps = |sim: &mut Simulation, count| {
+        for _ in 0..count {
+            sim.server_mut().get_mut(clock).unwrap().0 += 1;
+            sim.step();
+        }
+    };
+
+    // The spawn arrives, but passes for lost. A write follows it just before the server hears that.
+    sim.black_out_from(client, 490);
+    let door = sim.server_mut().spawn(Part(1)).unwrap();
+    steps(&mut sim, 15);
+    sim.server_mut().get_mut(door).unwrap().0 = 2;
+    sim.server_mut().set_dormancy(door, Dormancy::DormantAll).unwrap();
+    steps(&mut sim, 1);
+    // The resend waits behind this, until that write has been acknowledged.
+    let sack = sim.server_mut().spawn(Sack(vec![7; 200])).unwrap();
+    sim.server_mut().set_priority(sack, 1000.0).unwrap();
+    sim.server_mut().set_bandwidth(client, 300).unwrap();
+    steps(&mut sim, 8);
+
+    sim.server_mut().get_mut(door).unwrap().0 = 3;
+    let written = sim.server().current_tick() + 1;
+    sim.settle().unwrap();
+    assert!(sim.client(client).tick_of(door).unwrap() >= written);
+    assert_eq!(sim.client(client).get(door).unwrap().0, 3);
 }

@@ -163,6 +163,8 @@ pub struct Truth {
     pub live: Vec<usize>,
     places: BTreeMap<ObjectId, usize>,
     pub master: Option<ConnectionId>,
+    /// The last tick before which a writer changed. That can be undone within the tick.
+    pub last_handover: u64,
     /// By player.
     pub outlooks: Vec<Outlook>,
 }
@@ -170,7 +172,17 @@ pub struct Truth {
 impl Truth {
     pub fn new(settings: Settings, tick: u64) -> Self {
         let (now, objects, live, places, outlooks) = Default::default();
-        Self { settings, tick, now, objects, live, places, master: None, outlooks }
+        Self {
+            settings,
+            tick,
+            now,
+            objects,
+            live,
+            places,
+            master: None,
+            last_handover: 0,
+            outlooks,
+        }
     }
 
     /// The bytes of the records, which grow for as long as a seed runs.

@@ -89,7 +89,20 @@ impl Storm<'_> {
     }
 
     /// A call runs after the state of its tick, unless that is held or the copy is on its way out.
-    pub(super) fn check_state_at_call(&self, player: usize, number: usize) {
+    /// Their order outranks that: a call on a member that ends takes the earlier ones with it.
+    pub(super) fn check_state_at_calls(&self, player: usize, calls: &[usize]) {
+        let (copies, mut hurried) = (&self.players[player].watcher.copies, Vec::new());
+        for &number in calls.iter().rev() {
+            let Some(index) = self.calls[number].object else { continue };
+            let root = self.truth.objects[index].root;
+            hurried.extend((!copies.contains_key(&index)).then_some(root));
+            if !hurried.contains(&root) {
+                self.check_state_at_call(player, number);
+            }
+        }
+    }
+
+    fn check_state_at_call(&self, player: usize, number: usize) {
         let Made { object: Some(index), tick, .. } = self.calls[number] else { return };
         let (truth, copies) = (&self.truth, &self.players[player].watcher.copies);
         let root = truth.objects[index].root;
@@ -167,7 +180,8 @@ impl Storm<'_> {
         let (before, after) = (until(sights, made.tick), from(sights, made.tick));
         if let Way::From(_) = made.way {
             let around = from(sights, made.tick - 1);
-            let is_owner = around.iter().all(|sight| sight.facts.owner);
+            let is_owner = around.iter().all(|sight| sight.facts.owner)
+                && self.truth.last_handover < made.tick;
             let has_it = object.kind == Kind::Chest && has_never_left(sights);
             return object.died.is_none() && (is_owner || has_it);
         }

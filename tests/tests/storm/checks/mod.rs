@@ -92,7 +92,7 @@ impl Storm<'_> {
         for player in 0..self.players.len() {
             let calls = self.check_client_events(player, self.players[player].id);
             self.check_copies(player);
-            calls.into_iter().for_each(|call| self.check_state_at_call(player, call));
+            self.check_state_at_calls(player, &calls);
             self.check_samples(player);
         }
     }

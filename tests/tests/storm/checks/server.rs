@@ -132,6 +132,7 @@ impl Storm<'_> {
                 check!("events", known.told_writer == previous, "the server has {event:?}");
                 known.told_writer = writer;
                 known.edits.take_if(|_| forced);
+                truth.last_handover = truth.tick + 1;
                 let outcome = if forced { Outcome::HandoverForced } else { Outcome::HandedOver };
                 self.tally.note_if(previous.is_some(), outcome);
             }
