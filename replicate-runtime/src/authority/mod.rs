@@ -12,7 +12,7 @@ use std::ops::AddAssign;
 use std::time::Duration;
 
 pub(crate) use image::{Changes, Image, Live, Value};
-pub(crate) use values::{Unreadable, read_values, write_values};
+pub(crate) use values::{Unreadable, check_item_ids, read_values, write_values};
 
 use crate::{ConnectionId, Handle};
 

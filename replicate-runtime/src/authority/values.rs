@@ -10,9 +10,6 @@ use crate::wire::{
     ValueWriter,
 };
 
-/// Far enough below what the wire carries that later writers cannot run out of ids.
-const MAX_ITEM_ID: u64 = 1 << 48;
-
 pub(crate) enum Unreadable {
     ServerProperty,
     Malformed,
@@ -53,6 +50,17 @@ pub(crate) fn write_values<'a>(
     out.finish().to_vec()
 }
 
+/// Refuses a client's item ids past a ceiling that is far below what the wire carries. It rises with
+/// the tick, so a writer that takes the highest id still leaves ids for the next.
+pub(crate) fn check_item_ids(changes: &Changes, tick: u64) -> Result<(), Unreadable> {
+    let ceiling = (1 << 48) + (tick.min(1 << 35) << 16);
+    let is_over = |(_, value): &(usize, Value)| match value {
+        Value::Items(items) => items.iter().any(|(id, _)| id.0 > ceiling),
+        Value::Words(_) => false,
+    };
+    if changes.iter().any(is_over) { Err(Unreadable::Malformed) } else { Ok(()) }
+}
+
 /// Reads what [`write_values`] wrote, and returns the properties that are `wanted`. The changes
 /// to an array apply to the items that `image` has.
 pub(crate) fn read_values(
@@ -77,9 +85,6 @@ pub(crate) fn read_values(
         let (buffers, patch) = (&mut ArrayBuffers::default(), &mut Patch::default());
         let items = wanted(index).then_some(&**old);
         ArrayReader { layout, items, input, names, buffers, patch }.update(0)?;
-        if patch.added().any(|(id, _)| id.0 > MAX_ITEM_ID) {
-            return Err(Unreadable::Malformed);
-        }
         if wanted(index) {
             let mut new = old.clone();
             new.apply(patch);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use allocation_counter::measure;
 use replicate_runtime::prelude::*;
 use replicate_runtime::{CopyMode, PacketError};
-use replicate_tests::{Script, dead, simulate};
+use replicate_tests::{Script, dead, delayed, simulate};
 
 use crate::declared_sizes::{Bits, connected};
 
@@ -125,4 +125,37 @@ fn an_array_that_changes_for_hours_has_flat_memory() {
     assert!(sim.server().is_connected(stalled));
     // Each packet in flight has a record. A log of the edits would add 400 kB.
     assert!(grown < 120_000, "memory grew by {grown} bytes with a stalled client");
+}
+
+/// An array whose one item has this id, which only a forged packet can give it.
+fn with_id(id: u64) -> FastArray<u8> {
+    let (mut client, header) = connected::<List<9>>();
+    let spawn = Bits::spawn_in_block(0).small(1).small((id - 1) * 2).put(7, 9);
+    client.receive(Duration::ZERO, &spawn.after(&header)).unwrap();
+    client.iter::<List<9>>().next().unwrap().1.0.clone()
+}
+
+#[test]
+fn a_writer_that_takes_the_highest_item_id_leaves_ids_for_the_next() {
+    #[derive(Replicated, Default)]
+    #[rep(authority = "Take")]
+    struct Shared(FastArray<u8>);
+
+    for (id, is_taken) in [(1 << 48, true), (1 << 52, false)] {
+        let mut sim = simulate!(Shared);
+        let [greedy, honest] = [(); 2].map(|()| sim.connect(delayed()));
+        let shared = sim.spawn(Shared::default());
+        sim.server_mut().set_owner(shared, Some(greedy)).unwrap();
+        sim.sync();
+        sim.client_mut(greedy).get_mut(shared).unwrap().0 = with_id(id);
+        sim.sync();
+        assert_eq!(sim.server().refused_writes().malformed == 0, is_taken);
+
+        sim.edit(shared).0.push(8);
+        sim.server_mut().set_owner(shared, Some(honest)).unwrap();
+        sim.sync();
+        sim.client_mut(honest).get_mut(shared).unwrap().0.push(9);
+        sim.sync();
+        assert!(sim.edit(shared).0.values().eq(&[7, 8, 9][usize::from(!is_taken)..]));
+    }
 }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::time::Duration;
 
 use super::writes::{Fault, values};
-use crate::authority::{Image, read_values};
+use crate::authority::{Image, check_item_ids, read_values};
 use crate::state::{RowId, Store};
 use crate::{
     ConnectionId, Error, ObjectId, Refusal, Replicated, Server, ServerEvent, Transfer, Verdict,
@@ -76,6 +76,7 @@ impl Server {
         let defaults = Image::new(table, RowId::DEFAULTS);
         let changes =
             read_values(&table.layout, &defaults, bytes, |_| true).map_err(Fault::Unreadable)?;
+        check_item_ids(&changes, self.world.tick).map_err(Fault::Unreadable)?;
         let mut store = (self.schema().types()[object_type].factory.new_store)();
         store.insert_default(0, ObjectId::default());
         self.world.live_at(object_type, 0).aside(&mut *store).write(values(&changes));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::authority::{Changes, Image, Live, Unreadable, Value, read_values};
+use crate::authority::{Changes, Image, Live, Unreadable, Value, check_item_ids, read_values};
 use crate::mask::PropertySet;
 use crate::state::Store;
 use crate::wire::Entry;
@@ -68,6 +68,7 @@ impl Server {
         let counts = |property: usize| stamp >= grant.needs[property];
         let mut changes =
             read_values(&layout, &grant.image, &entry.values, counts).map_err(Fault::Unreadable)?;
+        check_item_ids(&changes, world.tick).map_err(Fault::Unreadable)?;
         grant.last_turn = turn;
         changes.retain(|(property, value)| grant.image.get(*property) != value);
         if changes.is_empty() {
