@@ -7,6 +7,10 @@ use crate::ConnectionId;
 use crate::diff::World;
 use crate::server::roster::Roster;
 
+/// How many times longer a despawn may take if it waits for bandwidth. A client can make it seem to,
+/// by having the same bytes resent, and every later despawn waits behind it.
+const EXCUSED_FACTOR: u32 = 10;
+
 /// Despawned objects, which keep their slots and final state until every copy is gone.
 pub(super) struct Remains {
     pub block: usize,
@@ -40,8 +44,10 @@ impl Spreader {
                 if roster[connection].is_owed_room(view, remains.objects, remains.tick) {
                     self.excused_at = now;
                 }
-                return (now.saturating_sub(remains.time.max(self.excused_at)) >= patience)
-                    .then_some(roster[connection].id);
+                let waited = |since: Duration| now.saturating_sub(since);
+                let is_stalled = waited(remains.time.max(self.excused_at)) >= patience
+                    || waited(remains.time) >= patience * EXCUSED_FACTOR;
+                return is_stalled.then_some(roster[connection].id);
             }
             world.release(remains.block, remains.objects);
             self.remains.pop_front();
