@@ -1,4 +1,5 @@
 use crate::diff::{MAX_DEPTH, MAX_SUBOBJECTS};
+use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
 use crate::{Condition, ConnectionId, NodeId, ObjectId};
 
 /// Why a call on a server or client was refused. A refused call changes nothing.
@@ -83,7 +84,7 @@ pub enum Error {
     #[error("object {0} is not routed into that node")]
     NotInNode(ObjectId),
     /// The graph has [`NodeId::MAX_ADDED`] nodes of the game's already.
-    #[error("the graph has no room for another node")]
+    #[error("the graph is at its limit of {} added nodes", NodeId::MAX_ADDED)]
     TooManyNodes,
     /// The server has not been given a [`SpatialHash`](crate::SpatialHash).
     #[error("there is no spatial hash; give one to `Server::set_spatial_hash`")]
@@ -96,7 +97,7 @@ pub enum Error {
     #[error("object {0} has no owner to call")]
     NoOwner(ObjectId),
     /// The reliable calls that the peer has yet to take have reached their limit.
-    #[error("the queue of reliable calls is full")]
+    #[error("the queue of reliable calls is at its limit, `call_queue_bytes`")]
     QueueFull,
     /// An opaque argument is over its `max_len`, or an unreliable call over its limit.
     #[error("`{rpc}`, or an opaque value in it, takes more than {max_len} bytes")]
@@ -145,10 +146,10 @@ pub enum Error {
         max: f64,
     },
     /// The server holds as many objects as it can: 16,777,216, in blocks of 64 of one type.
-    #[error("the server has no room for another object")]
+    #[error("the server is at its limit of {} objects", MAX_BLOCKS * BLOCK_SIZE)]
     TooManyObjects,
     /// The server holds as many connections as it can: 65,536.
-    #[error("the server has no room for another connection")]
+    #[error("the server is at its limit of {} connections", ConnectionId::LIMIT)]
     TooManyConnections,
     /// The operating system did not start one of the threads that the settings ask for.
     #[error("a thread for building packets did not start: {0}")]
@@ -201,8 +202,9 @@ pub enum DisconnectReason {
     #[error("the connection timed out")]
     TimedOut,
     /// The client kept the connection alive, but left a despawn unacknowledged for three
-    /// time-outs. The server cannot hold a despawned object's state for ever.
-    #[error("the client stopped acknowledging updates")]
+    /// time-outs, or for thirty if it was waiting for bandwidth. The server cannot hold a
+    /// despawned object's state for ever.
+    #[error("the client left a despawn unacknowledged for several times the server's `timeout`")]
     Stalled,
     /// An update larger than a packet arrived whole and did not decode, so it cannot be resent.
     #[error("a large update was corrupt")]
@@ -214,7 +216,9 @@ pub enum DisconnectReason {
     #[error("a reliable call was corrupt")]
     CorruptCall,
     /// The client fell too far behind with reliable calls, which cannot be dropped.
-    #[error("too many reliable calls were waiting for the client")]
+    #[error(
+        "reliable calls were waiting past four times `call_queue_bytes`, or 64 MiB on the client"
+    )]
     CallOverflow,
     /// The transport could not make or keep the connection, for this reason.
     #[error("the transport failed: {0}")]

@@ -47,7 +47,7 @@ impl Transfer {
     }
 }
 
-/// Why the server refuses a client's claim, release, spawn or despawn.
+/// Why the server refuses a client's claim, release, spawn, despawn or request for a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[non_exhaustive]
 pub enum Refusal {
@@ -66,8 +66,9 @@ pub enum Refusal {
     /// The server's game does not allow it.
     #[error("the server does not allow it")]
     NotAllowed,
-    /// The client has as many objects of the type as it may spawn.
-    #[error("the client is at its quota for the type")]
+    /// The client has as many objects of the type as it may spawn, or as many keys as it may
+    /// ask for.
+    #[error("the client is at its quota of spawns of the type, or of keys")]
     Quota,
 }
 

@@ -11,7 +11,7 @@ use crate::deliver::Letter;
 use crate::notify::{EventQueue, Queued, Warned};
 use crate::value::{Capture, Names, Restore};
 use crate::wire::{BitReader, BitWriter, Lead, PacketError, Topic, ValueReader, ValueWriter};
-use crate::{Bound, Error, Name, ObjectId, Schema};
+use crate::{Bound, Error, Name, ObjectId, Refusal, Schema};
 
 /// A call that has been decoded.
 pub(crate) struct Arrival {
@@ -152,4 +152,17 @@ pub(crate) fn key_letter(topic: Topic, key: u64) -> Letter {
 
 pub(crate) fn read_key(bytes: &[u8]) -> Result<u64, PacketError> {
     bytes.try_into().map(u64::from_le_bytes).or(Err(PacketError::InvalidValue))
+}
+
+/// The key, and whether the client has as many as it may ask for.
+pub(crate) fn key_refusal(key: u64, is_at_quota: bool) -> Letter {
+    Letter::new(Topic::KeyRefusal, &[&key.to_le_bytes()[..], &[is_at_quota.into()]].concat(), true)
+}
+
+pub(crate) fn read_key_refusal(bytes: &[u8]) -> Result<(u64, Refusal), PacketError> {
+    match bytes {
+        [key @ .., 0] => Ok((read_key(key)?, Refusal::NotAllowed)),
+        [key @ .., 1] => Ok((read_key(key)?, Refusal::Quota)),
+        _ => Err(PacketError::InvalidValue),
+    }
 }

@@ -8,7 +8,9 @@ mod declare;
 mod handler;
 mod received;
 
-pub(crate) use codec::{Arrival, Codec, Target, key_letter, read_key};
+pub(crate) use codec::{
+    Arrival, Codec, Target, key_letter, key_refusal, read_key, read_key_refusal,
+};
 pub use declare::{
     CallToClients, CallToServer, Destination, MessageToClients, MessageToServer, Rpc, RpcSpec,
 };

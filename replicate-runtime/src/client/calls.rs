@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::Client;
 use crate::apply::Copies;
-use crate::calls::{Codec, DEFAULT_QUEUE_BYTES, Target, check_queue_bytes, key_letter, read_key};
+use crate::calls::{
+    Codec, DEFAULT_QUEUE_BYTES, Target, check_queue_bytes, key_letter, read_key_refusal,
+};
 use crate::deliver::{Channel, Letter, parcel_bits};
 use crate::smooth::Probe;
 use crate::wire::{
@@ -94,8 +96,8 @@ impl Mail {
                 Ok(())
             }
             Topic::KeyRefusal => {
-                let key = read_key(&bytes).map_err(corrupt)?;
-                copies.events.push(ClientEvent::KeyRefused { key });
+                let (key, reason) = read_key_refusal(&bytes).map_err(corrupt)?;
+                copies.events.push(ClientEvent::KeyRefused { key, reason });
                 Ok(())
             }
             Topic::Pool if reliable => {

@@ -248,6 +248,9 @@ pub enum ClientEvent {
     KeyRefused {
         /// The key.
         key: u64,
+        /// [`Refusal::Quota`] at [`keys_per_client`](crate::ServerConfig::keys_per_client), and
+        /// otherwise [`Refusal::NotAllowed`].
+        reason: Refusal,
     },
     /// See [`Warning`].
     Warning(Warning),

@@ -16,13 +16,13 @@ pub struct ListenerConfig {
 
 impl Default for ListenerConfig {
     fn default() -> Self {
-        Self { max_connections: 256, timeout: DEFAULT_TIMEOUT }
+        Self { max_connections: 1024, timeout: DEFAULT_TIMEOUT }
     }
 }
 
 impl ListenerConfig {
     /// The most clients, counting those whose requests await the game's answer: from 1 to 65,536,
-    /// and 256 unless set.
+    /// and 1,024 unless set.
     pub fn max_connections(mut self, count: usize) -> Self {
         self.max_connections = count;
         self

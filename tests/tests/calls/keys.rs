@@ -1,10 +1,12 @@
 //! Clients ask for interest keys.
 
+use replicate_runtime::Refusal;
+
 use crate::support::*;
 
-fn refusals(sim: &mut Simulation, client: ConnectionId) -> Vec<u64> {
+fn refusals(sim: &mut Simulation, client: ConnectionId) -> Vec<(u64, Refusal)> {
     let key = |event| match event {
-        ClientEvent::KeyRefused { key, .. } => Some(key),
+        ClientEvent::KeyRefused { key, reason, .. } => Some((key, reason)),
         _ => None,
     };
     sim.client_mut(client).drain_events().filter_map(key).collect()
@@ -16,14 +18,14 @@ fn a_request_is_refused_unless_the_game_allows_it() {
     hide(&mut sim, pawn, true);
     sim.client_mut(bob).request_key(9).unwrap();
     sim.sync();
-    assert_eq!(refusals(&mut sim, bob), [9]);
+    assert_eq!(refusals(&mut sim, bob), [(9, Refusal::NotAllowed)]);
     assert!(!sim.client(bob).contains(pawn));
 
     sim.server_mut().allow_key_requests(move |connection, key| connection == bob && key == 9);
     sim.client_mut(bob).request_key(8).unwrap();
     sim.client_mut(bob).request_key(9).unwrap();
     sim.sync();
-    assert_eq!(refusals(&mut sim, bob), [8]);
+    assert_eq!(refusals(&mut sim, bob), [(8, Refusal::NotAllowed)]);
     assert!(sim.client(bob).contains(pawn));
 
     sim.client_mut(bob).release_key(9).unwrap();
@@ -39,12 +41,12 @@ fn a_client_holds_a_bounded_number_and_cannot_release_the_games() {
     sim.server_mut().subscribe(bob, 1).unwrap();
     [1, 2, 2, 3, 4].into_iter().for_each(|key| sim.client_mut(bob).request_key(key).unwrap());
     sim.sync();
-    assert_eq!(refusals(&mut sim, bob), [4]);
+    assert_eq!(refusals(&mut sim, bob), [(4, Refusal::Quota)]);
 
     sim.server_mut().subscribe(bob, 2).unwrap();
     (1..=3).for_each(|key| sim.client_mut(bob).release_key(key).unwrap());
     (4..=6).for_each(|key| sim.client_mut(bob).request_key(key).unwrap());
     sim.sync();
-    assert_eq!(refusals(&mut sim, bob), [6]);
+    assert_eq!(refusals(&mut sim, bob), [(6, Refusal::Quota)]);
     assert_eq!(Vec::from_iter(sim.server().subscriptions(bob)), [1, 2, 4, 5]);
 }

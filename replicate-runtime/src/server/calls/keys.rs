@@ -1,7 +1,6 @@
 //! The interest keys that clients ask for.
 
-use crate::calls::key_letter;
-use crate::wire::Topic;
+use crate::calls::key_refusal;
 use crate::{ConnectionId, Server};
 
 pub(super) type KeyPolicy = Box<dyn FnMut(ConnectionId, u64) -> bool + Send + Sync>;
@@ -27,7 +26,7 @@ impl Server {
             granted.insert(key);
             self.relevancy.subscribe(to.index(), key, true);
         } else {
-            self.post_own_letter(to, key_letter(Topic::KeyRefusal, key));
+            self.post_own_letter(to, key_refusal(key, !has_room));
         }
     }
 
