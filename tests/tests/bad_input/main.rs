@@ -3,5 +3,9 @@
 mod arrays;
 mod damage;
 mod declared_sizes;
+mod game;
+mod hostile;
+mod limits;
 mod memory;
 mod rig;
+mod soak;

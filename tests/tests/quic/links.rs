@@ -175,6 +175,25 @@ fn a_packet_too_large_for_a_datagram_still_arrives() {
 }
 
 #[test]
+fn the_queue_of_a_player_that_stops_reading_drops_its_oldest_packets() {
+    let mut host = Host::default();
+    let mut player = host.player();
+    player.plays(|| host.frame());
+    let paused_at = host.time();
+    wait_for("a full queue", || {
+        (0..100).for_each(|_| host.frame());
+        (player.connection.stats()?.packets_dropped > 0).then_some(())
+    });
+    assert!(host.time() - paused_at > 1000);
+    let resumed_at = host.time();
+    wait_for("the present", || {
+        host.frame();
+        player.frame().unwrap();
+        (player.time()? > resumed_at).then_some(())
+    });
+}
+
+#[test]
 fn the_token_cannot_be_overheard() {
     let mut host = Host::default();
     let relay = Relay::start(host.listener.local_addr(), Faults::default());

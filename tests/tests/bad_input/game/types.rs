@@ -1,0 +1,227 @@
+//! The game's objects and calls, which have every kind of property between them.
+
+use std::sync::LazyLock;
+
+use fastrand::Rng;
+use replicate_runtime::prelude::*;
+use replicate_runtime::{Name, Rotator, SchemaBuilder, TypeRef};
+
+#[derive(Replicated, Clone, Debug, Default)]
+pub enum Order {
+    #[default]
+    Wait,
+    Go(#[rep(precision = 0.5, range = -100.0..=100.0)] [f32; 2]),
+    Say(char, #[rep(max_len = 12)] String),
+    Mark(Option<ItemId>, i64),
+}
+
+/// What clients may write too.
+#[derive(Replicated, Clone, Debug, Default)]
+pub struct Stats {
+    alive: bool,
+    #[rep(range = 0..=100)]
+    health: u8,
+    score: (i16, u128),
+    exact: f64,
+    aim: Rotator,
+    #[rep(array_size = 5)]
+    orders: Vec<Order>,
+    kind: TypeRef,
+    friend: Option<ConnectionId>,
+}
+
+#[derive(Replicated, Default)]
+#[rep(cull_distance = 100.0, pre_receive = "count", post_receive = "count")]
+pub struct Hero {
+    #[rep(position, body = "position", precision = 0.25)]
+    pub place: [f32; 3],
+    #[rep(body = "velocity")]
+    pub velocity: [f32; 3],
+    #[rep(body = "rotation", quat_bits = 9)]
+    pub facing: [f32; 4],
+    #[rep(notify)]
+    pub stats: Stats,
+    #[rep(notify_always = "count")]
+    pub rival: Handle<Hero>,
+    #[rep(max_len = 2000)]
+    pub map: Vec<u8>,
+    #[rep(opaque, max_len = 100)]
+    pub notes: Vec<(u8, String)>,
+    #[rep(max_len = 12, pre_remove = "read_item", post_add = "read_item")]
+    pub bag: FastArray<(Name, Handle<Hero>, Order)>,
+    #[rep(cond = "OwnerOnly")]
+    pub gold: i64,
+    #[rep(cond = "InitialOnly")]
+    pub title: Name,
+    #[rep(cond = "Custom")]
+    pub secrets: FastArray<u16>,
+    #[rep(skip)]
+    pub handled: usize,
+}
+
+impl Hero {
+    fn count(&mut self) {
+        self.handled += 1;
+    }
+
+    fn on_rep_stats(&mut self, old: &Stats) {
+        self.handled += old.orders.len();
+    }
+
+    fn read_item(&mut self, id: ItemId) {
+        self.handled += self.bag[id].0.len();
+    }
+
+    fn cheer(&mut self, call: Cheer) {
+        self.handled += call.0.len();
+    }
+}
+
+/// A subobject of a hero, of a shot or of other gear.
+#[derive(Replicated, Debug, Default)]
+pub struct Gear(pub Name, pub u16);
+
+/// It is pooled.
+#[derive(Replicated, Debug, Default)]
+#[rep(acquired = "flash", released = "flash")]
+pub struct Shot {
+    #[rep(interpolate, precision = 0.5)]
+    pub travelled: f32,
+    pub effect: Name,
+    pub target: ObjectId,
+    #[rep(max_len = 12)]
+    pub hits: FastArray<u8>,
+}
+
+impl Shot {
+    fn flash(&mut self) {}
+}
+
+/// It has an interest key.
+#[derive(Replicated, Debug, Default)]
+#[rep(keep_when_irrelevant, dormancy = "DormantAll", update_hz = 10)]
+pub struct Beacon(pub u32);
+
+#[derive(Replicated, Debug, Default)]
+#[rep(authority = "Take")]
+pub struct Cart {
+    #[rep(interpolate)]
+    pub speed: f32,
+    pub stats: Stats,
+    #[rep(max_len = 12)]
+    pub load: FastArray<(u16, Order)>,
+    #[rep(max_len = 400)]
+    pub paint: Vec<u8>,
+    #[rep(server)]
+    pub price: u32,
+}
+
+/// A subobject of a cart.
+#[derive(Replicated, Debug, Default)]
+#[rep(authority = "Take")]
+pub struct Wheel(pub i8);
+
+#[derive(Rpc)]
+#[rpc(on = Hero, to = "Server", validate)]
+pub struct Command(pub Stats, pub Name, #[rep(quat_bits = 9)] pub [f32; 4]);
+
+impl Command {
+    fn validate(&self) -> bool {
+        self.0.health < 100
+    }
+}
+
+#[derive(Rpc)]
+#[rpc(on = Gear, to = "Server", any_caller, unreliable)]
+pub struct Poke(pub Handle<Hero>, #[rep(max_len = 400)] pub Vec<u8>);
+
+#[derive(Rpc)]
+#[rpc(to = "Server")]
+pub struct Chat(#[rep(max_len = 400)] pub String);
+
+#[derive(Rpc)]
+#[rpc(on = Hero, to = "Owner", handler = "cheer")]
+pub struct Cheer(pub Name);
+
+#[derive(Rpc)]
+#[rpc(on = Gear, to = "Multicast")]
+pub struct Rattle(pub Order);
+
+#[derive(Rpc)]
+#[rpc(on = Shot, to = "Multicast", unreliable)]
+pub struct Spark(#[rep(max_len = 400)] pub Vec<u8>);
+
+#[derive(Rpc)]
+#[rpc(to = "Client")]
+pub struct News(#[rep(max_len = 400)] pub String, #[rep(opaque)] pub Vec<u32>);
+
+pub fn schema_builder() -> SchemaBuilder {
+    let objects = Schema::builder().register::<Hero>().register::<Gear>().register::<Shot>();
+    let objects = objects.register::<Beacon>().register::<Cart>().register::<Wheel>();
+    let calls = objects.register_rpc::<Command>().register_rpc::<Poke>().register_rpc::<Chat>();
+    calls
+        .register_rpc::<Cheer>()
+        .register_rpc::<Rattle>()
+        .register_rpc::<Spark>()
+        .register_rpc::<News>()
+}
+
+pub fn schema() -> Schema {
+    static SCHEMA: LazyLock<Schema> = LazyLock::new(|| schema_builder().build().unwrap());
+    SCHEMA.clone()
+}
+
+pub fn name(rng: &mut Rng) -> Name {
+    format!("bone {}", rng.u8(..40)).into()
+}
+
+/// Mostly a few, and now and then up to `most`.
+pub fn bytes(most: usize, rng: &mut Rng) -> Vec<u8> {
+    let len = if rng.u8(..4) == 0 { rng.usize(..most) } else { rng.usize(..6) };
+    vec![rng.u8(..); len]
+}
+
+pub fn text(most: usize, rng: &mut Rng) -> String {
+    "ż".repeat(bytes(most / 2, rng).len())
+}
+
+pub fn order(rng: &mut Rng) -> Order {
+    match rng.u8(..4) {
+        0 => Order::Wait,
+        1 => Order::Go([rng.i8(-100..100).into(), 0.5]),
+        2 => Order::Say(rng.char(..), text(12, rng)),
+        _ => Order::Mark(rng.bool().then(ItemId::default), rng.i64(..) >> rng.u8(..64)),
+    }
+}
+
+impl Stats {
+    pub fn edit(&mut self, friend: Option<ConnectionId>, rng: &mut Rng) {
+        match rng.u8(..7) {
+            0 => (self.alive, self.health) = (rng.bool(), rng.u8(..100)),
+            1 => self.score = (rng.i16(..), rng.u128(..) >> rng.u8(..128)),
+            2 => (self.exact, self.aim.yaw) = (rng.f64(), rng.f32()),
+            3 => (self.kind, self.friend) = (TypeRef::of::<Gear>(), friend),
+            4 => _ = self.orders.pop(),
+            _ => {
+                self.orders.truncate(4);
+                self.orders.insert(rng.usize(..=self.orders.len()), order(rng));
+            }
+        }
+    }
+}
+
+/// Makes one edit of any kind, and keeps the array within ten items.
+pub fn edit_array<T>(array: &mut FastArray<T>, item: T, rng: &mut Rng) {
+    let Some([a, b]) = (!array.is_empty()).then(|| [(); 2].map(|()| rng.usize(..array.len())))
+    else {
+        array.push(item);
+        return;
+    };
+    match rng.u8(..12) {
+        0..5 if array.len() < 10 => _ = array.insert(a, item),
+        0..7 => _ = array.remove_at(a),
+        7..9 => array[a] = item,
+        9..11 => array.move_item(a, b),
+        _ => *array = [item].into_iter().collect(),
+    }
+}
