@@ -20,6 +20,7 @@ page!(conditions, "docs/conditions.md");
 page!(dormancy, "docs/dormancy.md");
 page!(ecs, "docs/ecs.md");
 page!(guarantees, "docs/guarantees.md");
+page!(limits, "docs/limits.md");
 page!(listen_server, "docs/listen-server.md");
 page!(objects, "docs/objects.md");
 page!(on_rep, "docs/on-rep.md");

@@ -1,0 +1,69 @@
+//! The server receives from an admitted client, while an honest one plays on.
+
+use crate::input::{Input, Step};
+use crate::mend;
+use crate::recording::{Recording, SEED_TICKS, Stage, starts};
+
+#[derive(Clone, Copy)]
+enum Action {
+    Packet,
+    Letter,
+    Tick,
+    /// A tick that takes a second.
+    Wait,
+}
+
+const ACTIONS: [Action; 4] = [Action::Packet, Action::Letter, Action::Tick, Action::Wait];
+
+pub fn run(input: &Input) {
+    play(input).assert_bystander_converges();
+}
+
+fn play(input: &Input) -> Stage {
+    let (past, future) = Recording::of(input.game).split(input.start);
+    let (mut stage, mut post) = (Stage::new(input.game), future[0].post.clone());
+    let receive = |stage: &mut Stage, packet: &[u8]| {
+        let now = stage.sim.now();
+        stage.sim.server_mut().receive(now, stage.subject, packet)
+    };
+    for exchange in past {
+        exchange.to_server.iter().for_each(|packet| receive(&mut stage, packet).unwrap());
+        stage.tick(|_| {});
+    }
+    for step in &input.steps {
+        match step.action(&ACTIONS) {
+            Action::Packet => mend::deliver(&step.bytes, |packet| receive(&mut stage, packet)),
+            Action::Letter => _ = receive(&mut stage, &post.wrap(&step.bytes)),
+            Action::Tick => stage.tick(|_| {}),
+            Action::Wait => {
+                stage.sim.set_tick_rate(1);
+                stage.tick(|_| {});
+                stage.sim.set_tick_rate(30);
+            }
+        }
+    }
+    stage
+}
+
+/// Each stretch of play twice: as it was sent, and with its letters apart.
+pub fn seeds() -> Vec<Input> {
+    let seed = |(game, start)| {
+        let (_, future) = Recording::of(game).split(start);
+        let (mut whole, mut apart, mut post) = (Vec::new(), Vec::new(), future[0].post.clone());
+        for exchange in &future[..SEED_TICKS] {
+            for packet in &exchange.to_server {
+                let (rest, letters) = post.open(packet);
+                whole.push(Step::new(Action::Packet as u8, packet));
+                apart.push(Step::new(Action::Packet as u8, &rest));
+                apart.extend(letters.iter().map(|letter| Step::new(Action::Letter as u8, letter)));
+            }
+            whole.push(Step::new(Action::Tick as u8, &[]));
+            apart.push(Step::new(Action::Tick as u8, &[]));
+        }
+        let inputs = [whole, apart].map(|steps| Input { game, start, steps });
+        let [whole, apart] = inputs.each_ref().map(|input| play(input).carts());
+        assert_eq!(whole, apart, "`letters` no longer matches the wire format");
+        inputs
+    };
+    starts().flat_map(seed).collect()
+}

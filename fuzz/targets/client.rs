@@ -1,0 +1,3 @@
+#![no_main]
+
+replicate_fuzz::target!(client);
