@@ -116,3 +116,43 @@ fn calls_on_a_subobject_and_its_child_run_in_order_though_one_returns_and_one_en
         call(sim, parent);
     });
 }
+
+#[test]
+fn calls_that_wait_for_a_returning_subobject_keep_their_order_when_its_parent_returns_too() {
+    calls_keep_their_order(|sim, call| {
+        let root = sim.spawn(Unit::default());
+        let parent = sim.add(root, Unit::default());
+        let [returning, other] = [(); 2].map(|()| sim.add(parent, Unit::default()));
+        sim.sync();
+        toggle(sim, returning);
+        [returning, other].into_iter().for_each(|target| call(sim, target));
+        sim.steps(3);
+        toggle(sim, parent);
+    });
+}
+
+#[test]
+fn a_call_that_can_reach_neither_copy_is_counted_and_holds_up_no_other() {
+    let (mut sim, [alice, _]) = game(1);
+    let root = sim.spawn(Unit::default());
+    let parent = sim.add(root, Unit::default());
+    let [returning, ending] = [(); 2].map(|()| sim.add(parent, Unit::default()));
+    sim.sync();
+    sim.set_links(alice, delayed(), dead());
+    toggle(&mut sim, returning);
+    sim.steps(10);
+    sim.told(alice);
+    sim.server_mut().call(returning, Signal(0)).unwrap();
+    sim.server_mut().call(ending, Signal(1)).unwrap();
+    sim.server_mut().despawn(ending).unwrap();
+    toggle(&mut sim, parent);
+    sim.steps(10);
+    sim.server_mut().unregister_subobject(parent).unwrap();
+    sim.server_mut().call(root, Signal(2)).unwrap();
+    sim.set_link(alice, delayed());
+    sim.sync();
+    let mut told = sim.told(alice);
+    told.retain(|told| matches!(told, Told::Called(..)));
+    assert_eq!(told, [Told::Called(ending.id(), 1), Told::Called(root.id(), 2)]);
+    assert_eq!(sim.client(alice).dropped_calls().no_object, 1);
+}

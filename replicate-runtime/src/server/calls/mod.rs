@@ -9,7 +9,7 @@ pub(super) use post::Post;
 pub(super) use share::Sharing;
 
 use self::keys::KeyPolicy;
-use self::post::Waiting;
+use self::post::{Due, Waiting};
 use super::Server;
 use crate::calls::{Codec, Destination, Target};
 use crate::deliver::Letter;
@@ -78,7 +78,7 @@ impl Exchange {
 
     fn number(&mut self, letter: Letter, target: Option<Target>) -> Waiting {
         self.serial += 1;
-        Waiting { serial: self.serial, target, letter, is_due: false }
+        Waiting { serial: self.serial, target, letter, due: Due::No }
     }
 }
 

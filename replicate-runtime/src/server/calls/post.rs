@@ -28,8 +28,18 @@ pub(super) struct Waiting {
     pub serial: u64,
     pub target: Option<Target>,
     pub letter: Letter,
-    /// Whether only an earlier call has held it up, so that it is for the copy that there was then.
-    pub is_due: bool,
+    pub due: Due,
+}
+
+/// Whether a waiting call is owed to a copy that is ending.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Due {
+    No,
+    /// Only an earlier call has held it up, so it is, unless a new copy is coming.
+    Yes,
+    /// It cannot wait for the new copy, since that waits for a later call. The client runs it on the
+    /// old one, or drops it if that has gone.
+    Now,
 }
 
 /// Stands for the number of a call that has yet to enter the channel.
@@ -107,18 +117,19 @@ impl Post {
             .for_each(|each| *each = pushed);
         self.clear_way_for_removals(packer);
         let mut blocked = HashSet::default();
-        self.waiting.retain_mut(|Waiting { target, letter, is_due, .. }| {
+        self.waiting.retain_mut(|Waiting { target, letter, due, .. }| {
             let (reliable, mut tick) = (letter.reliable, Some(0));
             if let Some(target) = *target {
                 let is_blocked = reliable && blocked.contains(&target.root);
-                tick = match step(packer, target.object, *is_due) {
+                tick = match step(packer, target.object, *due) {
                     step @ (Step::Send | Step::SendBeforeRemoval) if is_blocked => {
                         if matches!(step, Step::SendBeforeRemoval) {
                             self.called.insert(target.object, NOT_NUMBERED);
                         }
-                        *is_due = true;
+                        *due = Due::Yes.max(*due);
                         return true;
                     }
+                    Step::Send | Step::SendBeforeRemoval if *due == Due::Now => Some(0),
                     Step::Send | Step::SendBeforeRemoval => {
                         Some(needed_tick(packer, target, replay))
                     }
@@ -154,22 +165,20 @@ impl Post {
             let Some(Target { object, root }) = waiting.target else {
                 continue;
             };
+            waiting.due = waiting.due.min(Due::Yes);
             if let (Step::Wait, Some(view)) =
-                (step(packer, object, waiting.is_due), wanting_view(packer, object))
+                (step(packer, object, waiting.due), wanting_view(packer, object))
                 && kept.contains(&root)
             {
                 let returning = world.lineage(object).filter(|&id| is_returning(packer, id)).last();
-                match returning.filter(|id| !kept.contains(id)) {
+                match returning {
+                    Some(id) if kept.contains(&id) => waiting.due = Due::Now,
                     Some(id) => _ = self.awaited.insert(id),
-                    // It counts as announced, so the client is sure to hear what becomes of it. A
-                    // returning one that is kept back was there at the call, and gets it before it ends.
-                    None => {
-                        packer.views[view].announced |= object.bit();
-                        waiting.is_due = true;
-                    }
+                    // It counts as announced, so the client is sure to hear what becomes of it.
+                    None => packer.views[view].announced |= object.bit(),
                 }
             }
-            if matches!(step(packer, object, waiting.is_due), Step::SendBeforeRemoval) {
+            if matches!(step(packer, object, waiting.due), Step::SendBeforeRemoval) {
                 kept.extend(world.lineage(object));
             }
         }
@@ -216,16 +225,21 @@ fn is_returning(packer: &Packer<'_>, id: ObjectId) -> bool {
     backlog.is_some_and(|backlog| backlog.leaving & !backlog.destroyed & id.bit() != 0)
 }
 
-fn step(packer: &Packer<'_>, id: ObjectId, is_due: bool) -> Step {
+fn step(packer: &Packer<'_>, id: ObjectId, due: Due) -> Step {
     let Some(view) = view_of(packer, id).map(|index| &packer.views[index]) else {
         return Step::Drop;
     };
     let among = |set: u64| set & id.bit() != 0;
-    if among(view.leaving()) && (is_due || among(view.wanted) && !is_returning(packer, id)) {
+    let is_owed = match is_returning(packer, id) {
+        true => due == Due::Now,
+        // One that is still wanted has been despawned.
+        false => due != Due::No || among(view.wanted),
+    };
+    if among(view.leaving()) && is_owed {
         Step::SendBeforeRemoval
     } else if !among(view.wanted) {
         Step::Drop
-    } else if among(view.announced & !view.leaving()) {
+    } else if among(view.announced & !view.leaving()) || due == Due::Now {
         Step::Send
     } else {
         Step::Wait
