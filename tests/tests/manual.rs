@@ -68,8 +68,9 @@ fn anchor(heading: &str) -> String {
 #[test]
 fn every_link_leads_to_a_file_and_its_heading() {
     let paths = pages().into_iter().map(|(path, _)| path);
+    let others = ["CONTRIBUTING.md", "benches/README.md", "fuzz/README.md"];
     let mut broken = Vec::new();
-    for path in paths.chain(["CONTRIBUTING.md", "benches/README.md"].map(String::from)) {
+    for path in paths.chain(others.map(String::from)) {
         let page = Path::new(ROOT).join(&path);
         let text = fs::read_to_string(&page).unwrap();
         let links = prose(&text).flat_map(|line| line.split("](").skip(1));
