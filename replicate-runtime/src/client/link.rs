@@ -42,6 +42,10 @@ impl Link {
     ) -> Result<(), PacketError> {
         let input = &mut BitReader::new(packet);
         let header = Header::read(self.welcome.session, self.received.newest(), self.tick, input)?;
+        if header.tick < self.welcome.tick {
+            // It is an earlier connection's, whose session has the same low bits.
+            return Err(PacketError::Stale);
+        }
         self.received.check(header.sequence)?;
         let newest = self.tick.max(header.tick);
         let is_next = header.sequence == self.received.newest() + 1;

@@ -118,14 +118,18 @@ fn a_call_that_waits_on_a_sleeping_copy_runs_before_a_later_one_on_a_member_that
 fn a_condition_that_turns_true_leaves_an_initial_only_subobject_as_it_is() {
     let mut sim = simulation(1);
     let client = sim.connect(delayed());
+    sim.settle().unwrap();
     let root = sim.server_mut().spawn(Part(1)).unwrap();
     let badge = sim.server_mut().add_subobject(root, Badge(7)).unwrap();
     sim.server_mut().register_subobject(badge, Condition::InitialOnly).unwrap();
-    for condition in [Condition::None, Condition::Never, Condition::None] {
+    sim.step();
+    // The unacknowledged spawn goes again with the root's change, now without its value.
+    sim.server_mut().get_mut(root).unwrap().0 = 2;
+    sim.server_mut().get_mut(badge).unwrap().0 = 10;
+    for condition in [Condition::Never, Condition::None] {
         sim.server_mut().set_dynamic_condition(badge, "0", condition).unwrap();
         sim.settle().unwrap();
         assert_eq!(sim.client(client).get(badge).unwrap().0, 7);
-        sim.server_mut().get_mut(badge).unwrap().0 += 1;
     }
     let explanation = sim.server().explain_property(client, badge, "0").unwrap();
     assert_eq!((explanation.condition, explanation.permitted), (Condition::InitialOnly, false));
@@ -201,6 +205,7 @@ fn a_call_on_a_member_that_never_returns_does_not_hold_up_its_family() {
     sim.server_mut().call(child, Ring(1)).unwrap();
     sim.server_mut().call(parent, Ring(2)).unwrap();
     sim.step();
+    sim.server_mut().get_mut(root).unwrap().0 = 4;
     blink(&mut sim, parent);
     sim.server_mut().set_subobject_enabled(child, false).unwrap();
     sim.server_mut().call(root, Ring(3)).unwrap();
@@ -230,9 +235,11 @@ fn a_held_write_goes_with_an_update_that_was_waiting_for_the_budget() {
     sim.server_mut().get_mut(door).unwrap().0 = 2;
     sim.server_mut().set_dormancy(door, Dormancy::DormantAll).unwrap();
     steps(&mut sim, 1);
-    // The resend waits behind this, until that write has been acknowledged.
-    let sack = sim.server_mut().spawn(Sack(vec![7; 200])).unwrap();
-    sim.server_mut().set_priority(sack, 1000.0).unwrap();
+    // The resend waits behind these, until a tick after the next write has been acknowledged.
+    for _ in 0..2 {
+        let sack = sim.server_mut().spawn(Sack(vec![7; 200])).unwrap();
+        sim.server_mut().set_priority(sack, 1000.0).unwrap();
+    }
     sim.server_mut().set_bandwidth(client, 300).unwrap();
     steps(&mut sim, 8);
 
@@ -241,4 +248,36 @@ fn a_held_write_goes_with_an_update_that_was_waiting_for_the_budget() {
     sim.settle().unwrap();
     assert!(sim.client(client).tick_of(door).unwrap() >= written);
     assert_eq!(sim.client(client).get(door).unwrap().0, 3);
+}
+
+#[test]
+fn an_earlier_connections_packet_cannot_stand_in_for_a_lost_one() {
+    let mut alike = 0;
+    for seed in 0..400 {
+        // Both connections then number their packets from about the same place.
+        let mut sim = simulation(seed);
+        sim.start_near_wraps();
+        let (client, counter) =
+            (sim.connect(Link::default()), sim.server_mut().spawn(Part(0)).unwrap());
+        let run = |sim: &mut Simulation, steps| {
+            let mut packets = Vec::new();
+            for _ in 0..steps {
+                sim.server_mut().get_mut(counter).unwrap().0 += 1;
+                sim.step_with(|_, packet| packets.push(packet.to_vec()));
+            }
+            packets
+        };
+        let old = run(&mut sim, 40);
+        let client = sim.reconnect(client, Link::default());
+        run(&mut sim, 3);
+        sim.black_out_to(client, 500);
+        let new = run(&mut sim, 17);
+        alike += usize::from(old[old.len() - 1][0] == new[new.len() - 1][0]);
+        let now = sim.now();
+        for packet in old {
+            let outcome = sim.client_mut(client).receive(now, &packet);
+            assert!(outcome.is_err_and(|error| error.is_routine()), "seed {seed}: {outcome:?}");
+        }
+    }
+    assert!(alike > 0);
 }

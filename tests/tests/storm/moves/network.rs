@@ -173,6 +173,7 @@ fn set_budget(storm: &mut Storm<'_>) -> Option<()> {
 fn set_packet_size(storm: &mut Storm<'_>) -> Option<()> {
     let ((player, id), size) = (storm.player()?, storm.choose(&[256, 300, 1200, 9000]));
     storm.server().set_packet_size(id, size).unwrap();
+    storm.sim.client_mut(id).set_packet_size(size).unwrap();
     storm.players[player].meter.packet_size = size;
     Some(())
 }
