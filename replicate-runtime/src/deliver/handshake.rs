@@ -40,6 +40,12 @@ pub(crate) fn session_of(nonce: u64, connection: ConnectionId) -> Session {
     Session(stable_hash(seed.as_flattened()) as u32)
 }
 
+/// The game trusts any other reason to be the server's own finding.
+fn is_clients_to_give(reason: &DisconnectReason) -> bool {
+    use DisconnectReason::{CallOverflow, ClosedByClient, CorruptCall, CorruptUpdate, TimedOut};
+    matches!(reason, ClosedByClient | TimedOut | CorruptUpdate | CorruptCall | CallOverflow)
+}
+
 impl Handshake {
     pub fn receive(
         &mut self,
@@ -62,8 +68,12 @@ impl Handshake {
                 return Err(PacketError::Stale);
             }
             Message::Answer { index, line } => return self.narrow(index, &line, manifest),
-            Message::Close(reason) => return Ok(Outcome::Close(reason)),
-            Message::Welcome(_) | Message::Ask { .. } => return Err(PacketError::UnexpectedKind),
+            Message::Close(reason) if is_clients_to_give(&reason) => {
+                return Ok(Outcome::Close(reason));
+            }
+            Message::Close(_) | Message::Welcome(_) | Message::Ask { .. } => {
+                return Err(PacketError::UnexpectedKind);
+            }
         }
         self.owes_reply = true;
         Ok(Outcome::Continue)

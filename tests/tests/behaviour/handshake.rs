@@ -133,3 +133,21 @@ fn only_the_handshake_travels_until_a_connection_is_admitted() {
     sim.sync();
     assert_eq!(*sim.copy(id, object), point(90, 1));
 }
+
+#[test]
+fn a_client_cannot_give_one_of_the_servers_reasons() {
+    let mut rig = crate::rig::Rig::unconnected::<Point>();
+    let hello = rig.replies();
+    rig.deliver_to_server(&hello);
+    rig.sync();
+
+    // Another server that has heard the same hello writes a goodbye with this client's nonce.
+    let mut other = crate::rig::Rig::unconnected::<Point>();
+    other.deliver_to_server(&hello);
+    other.server.disconnect(other.connection, "banned").unwrap();
+    let goodbye = other.tick().remove(0);
+
+    let outcome = rig.server.receive(rig.now, rig.connection, &goodbye);
+    assert_eq!(outcome, Err(PacketError::UnexpectedKind));
+    assert!(rig.server.is_connected(rig.connection));
+}
