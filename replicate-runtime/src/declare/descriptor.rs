@@ -189,7 +189,7 @@ pub struct PropertyDescriptor {
     condition: Condition,
     notify: Notify,
     /// Its type has `authority`, and it does not have `server`.
-    shared: bool,
+    pub(super) shared: bool,
     pub(crate) spec: Spec,
     pub(crate) shape: Shape,
 }

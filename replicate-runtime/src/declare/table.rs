@@ -22,7 +22,7 @@ impl fmt::Display for TypeDescriptor {
         }
 
         let mut rows = vec![HEADINGS.map(String::from)];
-        rows.extend(self.properties().iter().map(property_row));
+        rows.extend(self.properties().iter().map(|property| property_row(self, property)));
         for variant in self.variants() {
             let mut heading = Row::default();
             heading[1] = format!("  {}", variant.name());
@@ -43,6 +43,7 @@ fn type_keys(descriptor: &TypeDescriptor) -> Vec<String> {
     let default = Placement::DEFAULT;
     let keys = [
         changed("copy", descriptor.copy_mode(), CopyMode::default()),
+        key("authority", descriptor.transfer().map(|transfer| format!("{transfer:?}"))),
         flag("always_relevant", descriptor.is_always_relevant()),
         flag("owner_only", descriptor.is_owner_only()),
         flag("use_owner_relevancy", descriptor.uses_owner_relevancy()),
@@ -60,7 +61,7 @@ fn key(name: &str, value: Option<impl fmt::Display>) -> Option<String> {
     value.map(|value| format!("{name} = {value}"))
 }
 
-fn property_row(property: &PropertyDescriptor) -> Row {
+fn property_row(owner: &TypeDescriptor, property: &PropertyDescriptor) -> Row {
     let notify = match (property.notifies(), property.notifies_always()) {
         (_, true) => "always",
         (true, false) => "on change",
@@ -72,7 +73,7 @@ fn property_row(property: &PropertyDescriptor) -> Row {
         property.type_name().into(),
         property.condition().to_string(),
         notify.into(),
-        bounds(property),
+        bounds(property, owner.transfer().is_some() && !property.shared),
     ]
 }
 
@@ -84,12 +85,12 @@ fn variant_field_row(field: &PropertyDescriptor) -> Row {
         field.type_name().into(),
         String::new(),
         String::new(),
-        bounds(field),
+        bounds(field, false),
     ]
 }
 
 /// The keys that bound the property, as they are written.
-fn bounds(property: &PropertyDescriptor) -> String {
+fn bounds(property: &PropertyDescriptor, has_server_key: bool) -> String {
     let range = property.spec.range.map(|bounds| {
         let min = end(bounds.float.0, bounds.int.0);
         format!("{min}..={}", end(bounds.float.1, bounds.int.1))
@@ -102,6 +103,7 @@ fn bounds(property: &PropertyDescriptor) -> String {
         key("range", range),
         key("quat_bits", property.quat_bits()),
         property.interpolates().then(|| "interpolate".into()),
+        has_server_key.then(|| "server".into()),
     ];
     let given: Vec<_> = keys.into_iter().flatten().collect();
     match given.is_empty() {

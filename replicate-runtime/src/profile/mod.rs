@@ -7,7 +7,8 @@ use std::time::Duration;
 
 pub(crate) use stopwatch::{Stopwatch, phase};
 
-use crate::{ConnectionId, TypeDescriptor};
+use crate::ConnectionId;
+use crate::schema::RegisteredType;
 
 /// What a server has done since profiling began. It prints as a table.
 #[derive(Clone, Debug)]
@@ -103,8 +104,8 @@ impl ConnectionProfile {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TypeProfile {
-    /// The type's name.
-    pub name: &'static str,
+    /// The name under which the type is registered.
+    pub name: String,
     /// Spawns, changes and removals, resends included.
     pub updates: u64,
     /// Their bits: those of the properties, and those that say which follow.
@@ -114,11 +115,16 @@ pub struct TypeProfile {
 }
 
 impl TypeProfile {
-    pub(crate) fn new(descriptor: &'static TypeDescriptor) -> Self {
-        let properties = descriptor.properties().iter();
+    pub(crate) fn new(registered: &RegisteredType) -> Self {
+        let properties = registered.descriptor.properties().iter();
         let properties =
             properties.map(|each| PropertyProfile { name: each.name(), updates: 0, bits: 0 });
-        Self { name: descriptor.name(), updates: 0, bits: 0, properties: properties.collect() }
+        Self {
+            name: registered.name.clone(),
+            updates: 0,
+            bits: 0,
+            properties: properties.collect(),
+        }
     }
 }
 

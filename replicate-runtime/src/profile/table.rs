@@ -70,7 +70,7 @@ impl Profile {
         types.sort_by_key(|each| Reverse(each.bits));
         let mut rows = Vec::new();
         for each in types {
-            rows.push(row(each.name.into(), each.updates, each.bits));
+            rows.push(row(each.name.clone(), each.updates, each.bits));
             let mut properties: Vec<_> =
                 each.properties.iter().filter(|each| each.bits > 0).collect();
             properties.sort_by_key(|each| Reverse(each.bits));

@@ -28,7 +28,7 @@ impl Server {
     pub fn set_profiling(&mut self, on: bool) {
         self.scratch.tally = on.then(Tally::default);
         self.profiler = on.then(|| {
-            let types = self.schema().types().iter().map(|each| TypeProfile::new(each.descriptor));
+            let types = self.schema().types().iter().map(TypeProfile::new);
             let (stopwatch, types) = (Stopwatch::new(), types.collect());
             Box::new(Profiler { stopwatch, ticks: 0, closed_bytes: 0, types })
         });

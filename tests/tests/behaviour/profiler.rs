@@ -198,3 +198,18 @@ fn each_phase_has_a_span() {
     });
     assert_eq!(names.0.lock().unwrap().join(" "), "receive tick upkeep diff relevancy calls pack");
 }
+
+#[test]
+fn a_type_is_profiled_under_its_registered_name() {
+    #[derive(Replicated, Default)]
+    struct Slot<T>(T);
+
+    let schema = Schema::builder().register_as::<Slot<u8>>("Byte").register_as::<Slot<u64>>("Long");
+    let mut sim = Simulation::new(schema.build().unwrap(), 1);
+    sim.connect(Link::default().latency_ms(50));
+    sim.server_mut().set_profiling(true);
+    sim.server_mut().spawn(Slot(1_u64)).unwrap();
+    sim.settle().unwrap();
+    let updates = |name| property(&profile(&sim), name, "0").0;
+    assert_eq!((updates("Byte"), updates("Long")), (0, 1));
+}

@@ -114,3 +114,21 @@ fn type_names_are_tidy() {
     ];
     assert_eq!(type_names::<Spellings>(), expected);
 }
+
+#[test]
+fn the_table_shows_who_writes() {
+    #[derive(Replicated)]
+    #[rep(authority = "Take")]
+    struct Ball {
+        spin: u8,
+        #[rep(server)]
+        goals: u8,
+    }
+
+    let table = "\
+Ball (authority = Take)
+  #  name   type  condition  notify  bounds
+  0  spin   u8    None       -       -
+  1  goals  u8    None       -       server";
+    assert_eq!(Ball::descriptor().to_string(), table);
+}
