@@ -214,7 +214,7 @@ impl Copies {
             return;
         };
         let (table, place) = (&mut self.tables[object_type], place as usize);
-        if table.has_hooks && !slot.hooks_off[ReceiveHook::Pre as usize] {
+        if table.survey.has_hooks && !slot.hooks_off[ReceiveHook::Pre as usize] {
             table.store.notify(place, Stage::PreReceive, occasion, &mut self.game);
         }
         for array in arrays {
@@ -258,7 +258,7 @@ impl Copies {
         let (row, vocabulary) = (table.history.row(slot.head), &self.capture.vocabulary);
         table.store.write(place, &Incoming { received, row, vocabulary });
 
-        if table.has_hooks && !slot.hooks_off[ReceiveHook::Post as usize] {
+        if table.survey.has_hooks && !slot.hooks_off[ReceiveHook::Post as usize] {
             table.store.notify(place, Stage::PostReceive, occasion, &mut self.game);
         }
     }

@@ -120,7 +120,7 @@ impl View {
 
     /// The properties that the connection may see of an object, or its role, change at `tick`.
     pub fn access_changed(&mut self, tick: u64, object: u64) {
-        self.release(object);
+        self.end_hold(object);
         let backlog = self.backlog_mut();
         if object & (backlog.destroyed | !backlog.leaving) != 0 {
             backlog.pending |= object;
@@ -130,7 +130,7 @@ impl View {
 
     /// Those of `objects` that are wanted get their final state, and the others only a notice.
     pub fn despawned(&mut self, objects: u64) {
-        self.release(objects);
+        self.end_hold(objects);
         let announced = self.forget_unheard_of(objects);
         self.wanted &= !(objects & self.leaving());
         let backlog = self.backlog_mut();
@@ -160,8 +160,8 @@ impl View {
         backlog.held |= objects & backlog.created & !backlog.leaving;
     }
 
-    /// Ends a `hold`. The ledger has missed changes, so everything is sent.
-    pub fn release(&mut self, objects: u64) {
+    /// The ledger has missed changes, so everything is sent.
+    pub fn end_hold(&mut self, objects: u64) {
         let backlog = self.backlog_mut();
         let held = objects & backlog.held & !backlog.leaving;
         backlog.held &= !objects;

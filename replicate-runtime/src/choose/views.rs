@@ -172,7 +172,7 @@ impl Tracked<'_> {
         view.owned = view.owned & !new | owned & new;
         let (unsent, stale) = (new & !view.announced, new & view.stale);
         if new & view.tracked() & view.announced != 0 {
-            view.release(new);
+            view.end_hold(new);
         }
         if unsent | stale != 0 {
             self.track(index, stale).backlog_mut().pending |= unsent;

@@ -10,7 +10,7 @@ struct Gallery {
     /// passed over.
     interests: Vec<u64>,
     /// The index of each view's connection, and its own.
-    seats: Vec<(u32, u32)>,
+    members: Vec<(u32, u32)>,
     /// The objects that last changed. Those that move tend to go on moving.
     last_changed: u64,
     /// Some objects that keep changing, and a copy of the views that they concern.
@@ -21,7 +21,7 @@ struct Gallery {
 impl Gallery {
     #[inline]
     fn find(&self, connection: usize) -> Result<usize, usize> {
-        self.seats.binary_search_by_key(&connection, |seat| seat.0 as usize)
+        self.members.binary_search_by_key(&connection, |member| member.0 as usize)
     }
 
     #[inline]
@@ -35,7 +35,7 @@ impl Gallery {
     fn remove(&mut self, place: usize) {
         self.set_interest(place, 0);
         self.interests.remove(place);
-        self.seats.remove(place);
+        self.members.remove(place);
     }
 }
 
@@ -47,7 +47,7 @@ impl Watchers {
     /// A connection's view of a block.
     pub fn view(&self, block: usize, connection: usize) -> Option<u32> {
         let gallery = self.0.get(block)?;
-        Some(gallery.seats[gallery.find(connection).ok()?].1)
+        Some(gallery.members[gallery.find(connection).ok()?].1)
     }
 
     /// The same, added if it is new, and from now on told of `objects`.
@@ -65,21 +65,21 @@ impl Watchers {
         let gallery = &mut self.0[block];
         let place = gallery.find(connection).unwrap_or_else(|place| {
             gallery.interests.insert(place, 0);
-            gallery.seats.insert(place, (connection as u32, views.add(block)));
+            gallery.members.insert(place, (connection as u32, views.add(block)));
             place
         });
         gallery.set_interest(place, gallery.interests[place] | objects);
-        gallery.seats[place].1
+        gallery.members[place].1
     }
 
     /// Each connection that any of `objects` may concern, with its view.
     #[inline]
     pub fn of(&self, block: usize, objects: u64) -> impl Iterator<Item = (usize, u32)> {
-        let (interests, seats) = match self.0.get(block) {
-            Some(gallery) => (&gallery.interests[..], &gallery.seats[..]),
+        let (interests, members) = match self.0.get(block) {
+            Some(gallery) => (&gallery.interests[..], &gallery.members[..]),
             None => Default::default(),
         };
-        let concerned = interests.iter().zip(seats).filter(move |(set, _)| *set & objects != 0);
+        let concerned = interests.iter().zip(members).filter(move |(set, _)| *set & objects != 0);
         concerned.map(|(_, &(connection, view))| (connection as usize, view))
     }
 
@@ -95,7 +95,7 @@ impl Watchers {
         let Some(gallery) = self.0.get_mut(block).filter(|_| changed != 0) else {
             return 0;
         };
-        let all = gallery.interests.iter().copied().zip(gallery.seats.iter().copied());
+        let all = gallery.interests.iter().copied().zip(gallery.members.iter().copied());
         let recurring = changed & std::mem::replace(&mut gallery.last_changed, changed);
         if recurring & !gallery.restless != 0 {
             gallery.restless = recurring;
@@ -118,10 +118,10 @@ impl Watchers {
 
     /// Prefetches for finding views of two blocks: `soon`, which has been `later` before, and `later`.
     #[inline]
-    pub fn prefetch_seats(&self, later: usize, soon: usize) {
+    pub fn prefetch_members(&self, later: usize, soon: usize) {
         self.0.get(later).into_iter().for_each(prefetch);
         if let Some(gallery) = self.0.get(soon) {
-            prefetch(&gallery.seats[..]);
+            prefetch(&gallery.members[..]);
             prefetch(&gallery.interests[..]);
         }
     }
@@ -134,7 +134,7 @@ impl Watchers {
             Some(gallery) if changed & !gallery.restless == 0 => prefetch(&gallery.regulars[..]),
             Some(gallery) => {
                 prefetch(&gallery.interests[..]);
-                prefetch(&gallery.seats[..]);
+                prefetch(&gallery.members[..]);
             }
             None => {}
         }

@@ -1,6 +1,6 @@
 //! Where the server's objects live, from their spawn until their slots are reused.
 
-use std::any::{TypeId, type_name};
+use std::any::TypeId;
 use std::time::Duration;
 
 use super::birth::SpareBirths;
@@ -234,8 +234,7 @@ impl World {
     /// The index of a type whose objects can be spawned now.
     #[inline]
     pub fn spawnable<T: Replicated>(&self) -> Result<usize, Error> {
-        let unregistered = Error::Unregistered(type_name::<T>());
-        let object_type = self.schema.index_of(TypeId::of::<T>()).ok_or(unregistered)?;
+        let object_type = self.schema.type_index::<T>()?;
         let factory = &self.schema.types()[object_type].factory;
         let calls_back = self.schema.notifies_on_authority() || factory.survey.has_life_hooks;
         if calls_back && let Some(context) = factory.missing_context(&self.game) {
@@ -337,7 +336,7 @@ impl World {
     }
 
     /// Frees the slots of despawned objects of which no connection has a copy.
-    pub fn release(&mut self, index: usize, objects: u64) {
+    pub fn free_slots(&mut self, index: usize, objects: u64) {
         for slot in ones(objects & self.blocks[index].kin) {
             self.leave_clan(self.blocks[index].id(index, slot));
         }

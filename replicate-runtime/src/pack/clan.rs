@@ -232,7 +232,7 @@ impl Packer<'_> {
         for place in family.clone() {
             let Member { id, view, .. } = self.workspace.gathering.members[place];
             // A write that was held back goes too, or the family would be of two ticks.
-            self.tracked().track(view, id.bit()).release(id.bit());
+            self.tracked().track(view, id.bit()).end_hold(id.bit());
         }
         let mut pieces = std::mem::take(&mut self.workspace.gathering.pieces);
         let members = &self.workspace.gathering.members[family];

@@ -74,7 +74,7 @@ impl Holding {
                 let mut tracked = roster[connection].tracked();
                 let behind = tracked.views[view].wanted & !tracked.views[view].steady & id.bit();
                 if behind != 0 && only.is_none_or(|only| only == connection) {
-                    tracked.track(view, behind).release(behind);
+                    tracked.track(view, behind).end_hold(behind);
                 }
             }
         }

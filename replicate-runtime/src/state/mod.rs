@@ -34,7 +34,6 @@ pub(crate) struct Table {
     pub history: History,
     pub mirrors: Mirrors,
     pub survey: Survey,
-    pub has_hooks: bool,
     /// The properties whose arrival takes more of a client than to write them: those that have
     /// handlers or refer to objects, and all if there are hooks or any copy may have been edited.
     pub attended: PropertySet,
@@ -45,9 +44,8 @@ impl Table {
     pub fn all(schema: &Schema, capture: &mut Capture) -> impl Iterator<Item = Self> {
         schema.types().iter().map(|registered| {
             (registered.factory.capture_default)(capture);
-            let (layout, has_hooks) = (&registered.layout, registered.factory.survey.has_hooks);
+            let layout = &registered.layout;
             let mut table = Self {
-                has_hooks,
                 attended: layout.notifying.union(&layout.referring),
                 descriptor: registered.descriptor,
                 object_type: TypeRef(Some(registered.id)),
@@ -57,7 +55,7 @@ impl Table {
                 mirrors: Mirrors::new(registered, capture),
                 survey: registered.factory.survey,
             };
-            if has_hooks {
+            if table.survey.has_hooks {
                 table.attend_to_all();
             }
             table

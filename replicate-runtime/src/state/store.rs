@@ -83,7 +83,7 @@ impl<T> Values<T> {
     }
 }
 
-/// [`Values`] of some type. Each call but the first is for a place that holds one.
+/// [`Values`] of some type. A place that a call names holds one, unless the call fills it.
 pub(crate) trait Store: Any + Send + Sync {
     fn insert_default(&mut self, place: usize, id: ObjectId);
 

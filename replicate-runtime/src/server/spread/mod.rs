@@ -82,7 +82,7 @@ impl Spreader {
         relevancy.decide(now, world, has_copy, &mut self.decisions);
         for place in 0..self.decisions.len() {
             if let Some([_, next, _, soon, _, later]) = self.decisions[place..].first_chunk() {
-                self.watchers.prefetch_seats(later.block, soon.block);
+                self.watchers.prefetch_members(later.block, soon.block);
                 if let Some(view) = self.watchers.view(next.block, next.connection) {
                     prefetch(&roster[next.connection].views[view]);
                 }

@@ -49,7 +49,7 @@ impl Spreader {
                     || waited(remains.time) >= patience * EXCUSED_FACTOR;
                 return is_stalled.then_some(roster[connection].id);
             }
-            world.release(remains.block, remains.objects);
+            world.free_slots(remains.block, remains.objects);
             self.remains.pop_front();
         }
         None
