@@ -35,7 +35,7 @@ pub(super) struct Mail {
     /// The probe that a packet has brought back.
     pub echo: Option<Probe>,
     queue_bytes: usize,
-    packet_size: usize,
+    pub packet_size: usize,
 }
 
 impl Mail {

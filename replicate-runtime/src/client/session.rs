@@ -32,6 +32,8 @@ pub(super) struct Session {
     seed: u64,
     /// Where the stream starts, which is 0 outside the simulator.
     first_chunk: u64,
+    /// The letter that goes with its farewells.
+    last_writes: Option<Vec<u8>>,
     last_heard: Option<Duration>,
     last_sent: Option<Duration>,
 }
@@ -43,6 +45,7 @@ impl Session {
             nonce: None,
             seed,
             first_chunk: 0,
+            last_writes: None,
             last_heard: None,
             last_sent: None,
         }
@@ -125,7 +128,7 @@ impl Client {
             self.close(DisconnectReason::TimedOut, CLOSE_REPEATS);
         }
         self.send_writes(now);
-        let Session { phase, nonce, seed, last_sent, .. } = &mut self.session;
+        let Session { phase, nonce, seed, last_sent, last_writes, .. } = &mut self.session;
         let seed = [u128::from(*seed).to_le_bytes(), now.as_nanos().to_le_bytes()];
         let nonce = *nonce.get_or_insert_with(|| stable_hash(seed.as_flattened()));
         let is_due = |interval| last_sent.is_none_or(|sent| now.saturating_sub(sent) >= interval);
@@ -166,7 +169,10 @@ impl Client {
             }
             Phase::Closed { reason, farewells_left: left @ 1.. } => {
                 *left -= 1;
-                send(Message::Close(reason.clone()).write(nonce, &mut self.packet));
+                send(match last_writes {
+                    Some(writes) => Control::write_leave(nonce, writes, &mut self.packet),
+                    None => Message::Close(reason.clone()).write(nonce, &mut self.packet),
+                });
             }
             _ => return,
         }
@@ -185,8 +191,13 @@ impl Client {
     }
 
     /// Closes the connection, and ends every copy. The next few calls of [`send`](Self::send)
-    /// tell the server.
+    /// tell the server, and bring it up to a packet of this client's last
+    /// [writes](Self::has_authority).
     pub fn disconnect(&mut self) {
+        if self.is_connected() {
+            self.session.last_writes =
+                self.last_writes(Control::room_for_writes(self.mail.packet_size));
+        }
         self.close(DisconnectReason::ClosedByClient, CLOSE_REPEATS);
     }
 

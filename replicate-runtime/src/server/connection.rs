@@ -43,6 +43,8 @@ pub(super) enum Received {
     Nothing,
     Established,
     Close(DisconnectReason),
+    /// The client has closed, with a letter of its last writes.
+    Leave(Vec<u8>),
 }
 
 pub(super) struct Connection {
@@ -162,6 +164,10 @@ impl Connection {
                 }
                 _ => self.handshake.receive(nonce, message, manifest)?,
             },
+            Control::Leave { nonce, writes } if self.joined && nonce == self.handshake.nonce => {
+                return Ok(Received::Leave(writes));
+            }
+            Control::Leave { .. } => return Err(PacketError::Stale),
             Control::OtherVersion(_) if self.established.is_some() => {
                 return Err(PacketError::Stale);
             }

@@ -79,6 +79,10 @@ impl Server {
             Received::Nothing => {}
             Received::Established => self.world.events.push(ServerEvent::Connected { connection }),
             Received::Close(reason) => self.close(connection, reason),
+            Received::Leave(writes) => {
+                self.hear_plea(now, connection, &writes, false)?;
+                self.close(connection, DisconnectReason::ClosedByClient);
+            }
         }
         if !self.scratch.ack.parcels.is_empty() {
             self.receive_parcels(now, connection);

@@ -85,6 +85,7 @@ pub(crate) enum Plea {
 }
 
 /// One object's write.
+#[derive(Clone)]
 pub(crate) struct Entry {
     pub object: ObjectId,
     /// The stamp of the last grant or correction that the client has taken.

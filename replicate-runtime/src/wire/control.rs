@@ -13,6 +13,12 @@ pub(crate) const VERSION: u16 = 1;
 const MAGIC: [u8; 4] = *b"\xffrep";
 /// No honest server gets this far, and sums of ticks below it cannot overflow.
 const MAX_TICK: u64 = 1 << 54;
+/// It follows the tags of the messages.
+const LEAVE_TAG: u64 = 5;
+/// So that a QUIC close, which has to fit one datagram, can carry them.
+const MAX_LAST_WRITES: usize = 1000;
+/// No less than the rest of their packet.
+const LEAVE_BYTES: usize = 24;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Welcome {
@@ -46,6 +52,11 @@ pub(crate) enum Control {
         nonce: u64,
         message: Message,
     },
+    /// A client's own close, with a letter of the writes that the server is not known to have.
+    Leave {
+        nonce: u64,
+        writes: Vec<u8>,
+    },
     OtherVersion(u16),
 }
 
@@ -54,10 +65,7 @@ impl Message {
 
     /// The whole packet.
     pub fn write<'a>(&self, nonce: u64, out: &'a mut BitWriter) -> &'a [u8] {
-        out.clear();
-        out.bytes(&MAGIC);
-        out.bytes(&VERSION.to_le_bytes());
-        out.bits(nonce, 64);
+        start(nonce, out);
         let mut tag = |tag| out.bits(tag, Self::TAG_BITS);
         match self {
             Self::Hello { fingerprint } => {
@@ -89,8 +97,8 @@ impl Message {
         out.finish()
     }
 
-    fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
-        Ok(match input.bits(Self::TAG_BITS)? {
+    fn read(tag: u64, input: &mut BitReader<'_>) -> Result<Self, PacketError> {
+        Ok(match tag {
             0 => Self::Hello { fingerprint: input.bits(64)? },
             1 => Self::Welcome(Welcome {
                 connection: ConnectionId(input.bits(64)?),
@@ -123,9 +131,36 @@ impl Control {
         if version != VERSION {
             return Ok(Self::OtherVersion(version));
         }
-        let (nonce, message) = (input.bits(64)?, Message::read(input)?);
-        input.finish().map(|()| Self::Message { nonce, message })
+        let (nonce, tag) = (input.bits(64)?, input.bits(Message::TAG_BITS)?);
+        let control = if tag == LEAVE_TAG {
+            let mut writes = vec![0; input.byte_count(MAX_LAST_WRITES)?];
+            input.bytes(&mut writes)?;
+            Self::Leave { nonce, writes }
+        } else {
+            Self::Message { nonce, message: Message::read(tag, input)? }
+        };
+        input.finish().map(|()| control)
     }
+
+    /// The longest letter that a `Leave` has room for.
+    pub fn room_for_writes(packet_size: usize) -> usize {
+        (packet_size - LEAVE_BYTES).min(MAX_LAST_WRITES)
+    }
+
+    /// The whole packet of a `Leave`.
+    pub fn write_leave<'a>(nonce: u64, writes: &[u8], out: &'a mut BitWriter) -> &'a [u8] {
+        start(nonce, out);
+        out.bits(LEAVE_TAG, Message::TAG_BITS);
+        out.counted_bytes(writes, MAX_LAST_WRITES);
+        out.finish()
+    }
+}
+
+fn start(nonce: u64, out: &mut BitWriter) {
+    out.clear();
+    out.bytes(&MAGIC);
+    out.bytes(&VERSION.to_le_bytes());
+    out.bits(nonce, 64);
 }
 
 fn write_names<const N: usize>(names: [&str; N], out: &mut BitWriter) {

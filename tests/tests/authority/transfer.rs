@@ -171,6 +171,42 @@ fn an_object_outlives_its_writer_and_can_be_claimed_again() {
 }
 
 #[test]
+fn a_master_that_leaves_hands_over_the_writes_that_were_on_their_way() {
+    for seed in 0..12 {
+        let Game { mut sim, alice, bob, cart } = Game::new(seed, faulty(), Transfer::Master);
+        own(&mut sim, alice, cart).cargo.push(1);
+        sim.set_link(alice, dead());
+        sim.step();
+        sim.set_link(alice, faulty());
+        own(&mut sim, alice, cart).x = 8;
+        sim.client_mut(alice).disconnect();
+        sim.steps(30);
+        sim.sync();
+        assert!(sim.client(bob).has_authority(cart));
+        assert_eq!((sim.copy(bob, cart).x, sim.copy(bob, cart).items()), (8, vec![1]));
+    }
+}
+
+#[test]
+fn a_farewell_keeps_to_the_packet_size_and_leaves_out_the_objects_that_do_not_fit() {
+    let Game { mut sim, alice, cart, .. } = Game::driven(1, delayed(), Transfer::Request);
+    let wheels = [(); 100].map(|()| sim.spawn(Wheel::default()));
+    wheels.iter().for_each(|&wheel| sim.server_mut().set_owner(wheel, Some(alice)).unwrap());
+    sim.sync();
+    own(&mut sim, alice, cart).cargo.extend(0..2000);
+    wheels.iter().for_each(|&wheel| own(&mut sim, alice, wheel).turns = 1);
+    sim.client_mut(alice).set_packet_size(256).unwrap();
+    sim.client_mut(alice).disconnect();
+    let before = sim.bytes_from(alice);
+    sim.step();
+    assert!((200..=256).contains(&(sim.bytes_from(alice) - before)));
+    sim.steps(10);
+    let turned = sim.server().iter::<Wheel>().filter(|wheel| wheel.1.turns == 1).count();
+    assert!((10..100).contains(&turned) && sim.server().get(cart).unwrap().cargo.is_empty());
+    assert!(!sim.server().is_connected(alice));
+}
+
+#[test]
 fn a_players_object_stays_with_it_and_ends_when_it_leaves() {
     for Game { mut sim, alice, bob, cart } in driven_games(Transfer::Player) {
         let refused = Err(Error::Refused(Refusal::NotTransferable));

@@ -211,7 +211,7 @@ fn a_call_on_a_member_that_never_returns_does_not_hold_up_its_family() {
     sim.server_mut().call(root, Ring(3)).unwrap();
     sim.settle().unwrap();
     assert_eq!(rings(&mut sim, client), [2, 3]);
-    assert_eq!(sim.client(client).dropped_calls().no_object, 1);
+    assert_eq!(sim.server().dropped_calls().no_object, 1);
 }
 
 #[test]

@@ -97,6 +97,28 @@ impl Client {
         batchers.iter_mut().for_each(|batcher| batcher.flush(channel));
     }
 
+    /// A letter of at most `room` bytes, with all that the game has written to as many families as
+    /// fit, whatever their settings.
+    pub(in crate::client) fn last_writes(&mut self, room: usize) -> Option<Vec<u8>> {
+        let writer = &mut self.writer;
+        writer.turn += 1;
+        let (turn, mut taken, mut bytes) = (writer.turn, Vec::new(), None);
+        for family in writer.families.values_mut() {
+            family.copy(&mut self.copies, &mut writer.warned, (turn, true), true);
+            let more = family.entries(&self.copies);
+            if more.is_empty() {
+                continue;
+            }
+            let entries = [&taken[..], &more].concat();
+            let letter = Plea::Writes { turn, entries }.letter(false);
+            if letter.bytes.len() <= room {
+                taken.extend(more);
+                bytes = Some(letter.bytes.to_vec());
+            }
+        }
+        bytes
+    }
+
     /// Sends all that the game has written to a family, whatever its settings, and gives it up.
     pub(super) fn surrender(&mut self, root: ObjectId, handover: Handover) {
         let (writer, channel) = (&mut self.writer, &mut self.mail.channel);
