@@ -146,6 +146,8 @@ impl Post {
                 }
             }
         }
+        // The server reads the reliable ones first.
+        letters.sort_by_key(|letter| letter[0] % 2);
         (rest.finish(), letters)
     }
 

@@ -21,6 +21,7 @@ const BYTES_PER_INPUT_BYTE: usize = 4 << 10;
 /// Runs an input, and checks that the memory it takes is in proportion to its length.
 pub fn run_bounded(bytes: &[u8], run: fn(&Input)) {
     let input = Input::from_bytes(bytes);
+    // A game is recorded on first use, which is no part of the run.
     recording::Recording::of(input.game);
     let peak = allocation_counter::measure(|| run(&input)).bytes_max as usize;
     let bound = BASE_BYTES + BYTES_PER_INPUT_BYTE * bytes.len();

@@ -12,8 +12,9 @@ use replicate_runtime::sim::{Link, Simulation};
 use crate::game::{self, Host};
 use crate::letters::Post;
 
-pub const GAMES: u8 = 32;
-pub const TICKS: usize = 40;
+const GAMES: u8 = 32;
+const TICKS: usize = 40;
+pub const SEED_TICKS: usize = 4;
 
 /// The server, and an honest client.
 pub struct Stage {
@@ -148,5 +149,3 @@ pub fn starts() -> impl Iterator<Item = (u8, u8)> {
     let starts = (0..TICKS as u8 - 8).step_by(SEED_TICKS);
     (0..GAMES).flat_map(move |game| starts.clone().map(move |start| (game, start)))
 }
-
-pub const SEED_TICKS: usize = 4;

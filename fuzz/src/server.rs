@@ -2,7 +2,7 @@
 
 use crate::input::{Input, Step};
 use crate::mend;
-use crate::recording::{Recording, SEED_TICKS, Stage, starts};
+use crate::recording::{Recording, SEED_TICKS, Stage, Subject, starts};
 
 #[derive(Clone, Copy)]
 enum Action {
@@ -45,7 +45,23 @@ fn play(input: &Input) -> Stage {
     stage
 }
 
-/// Each stretch of play twice: as it was sent, and with its letters apart.
+/// The client leaves, with the writes of a frame whose packets were lost.
+fn farewell((game, start): (u8, u8)) -> Input {
+    let ((past, future), mut subject) = (Recording::of(game).split(start), Subject::new(game));
+    for exchange in past.iter().chain(&future[..1]) {
+        exchange
+            .to_client
+            .iter()
+            .for_each(|packet| _ = subject.client.receive(subject.now, packet));
+        subject.frame(|_| {});
+    }
+    subject.client.disconnect();
+    let mut steps = Vec::new();
+    subject.frame(|packet| steps.push(Step::new(Action::Packet as u8, packet)));
+    Input { game, start, steps }
+}
+
+/// Each stretch of play as it was sent, and with its letters apart, and a farewell at its start.
 pub fn seeds() -> Vec<Input> {
     let seed = |(game, start)| {
         let (_, future) = Recording::of(game).split(start);
@@ -65,5 +81,5 @@ pub fn seeds() -> Vec<Input> {
         assert_eq!(whole, apart, "`letters` no longer matches the wire format");
         inputs
     };
-    starts().flat_map(seed).collect()
+    starts().flat_map(seed).chain(starts().map(farewell)).collect()
 }

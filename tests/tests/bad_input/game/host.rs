@@ -16,7 +16,7 @@ const POPULATION: usize = 5;
 pub struct Host(Rng);
 
 impl Host {
-    /// A game, and its server with one object of each type.
+    /// A game, and its server with a few objects.
     pub fn new(seed: u64, config: ServerConfig) -> (Self, Server) {
         let mut server = Server::with_config(schema(), config.packet_size(400)).unwrap();
         server.allow_key_requests(|_, key| key != 4);
@@ -31,6 +31,7 @@ impl Host {
         host.add_hero(&mut server);
         host.add_cart(&mut server);
         host.add_beacon(&mut server);
+        (0..POPULATION).for_each(|_| _ = server.spawn(Dust::default()).unwrap());
         (host, server)
     }
 
@@ -41,6 +42,9 @@ impl Host {
             hero.place[0] = (hero.place[0] + hero.velocity[0]) % 150.0;
         }
         server.iter_mut::<Shot>().for_each(|(_, shot)| shot.travelled += 1.5);
+        for (_, dust) in server.iter_mut::<Dust>().filter(|_| self.0.bool()) {
+            *dust = Dust(dust.0 + (1 << 33), dust.1 + 0.3, dust.1.floor(), (dust.3 + 1) % 10);
+        }
         for _ in 0..ACTIONS_PER_TICK {
             let connection = self.0.choice(server.connections().collect::<Vec<_>>());
             match self.0.u8(..16) {
@@ -88,7 +92,7 @@ impl Host {
             3..6 => edit_array(&mut value.bag, (name(rng), other, order(rng)), rng),
             6 => edit_array(&mut value.secrets, rng.u16(..), rng),
             7..9 => value.map = bytes(900, rng),
-            9 => value.notes = vec![(rng.u8(..), text(12, rng)); rng.usize(..3)],
+            9 => value.notes = vec![(rng.u8(..), "ż".repeat(rng.usize(..4))); rng.usize(..3)],
             10 => (value.gold, value.rival) = (rng.i64(..), other),
             11 => value.facing = rng.choice([[0.6, 0.0, 0.8, 0.0], [0.5; 4]])?,
             12..15 => _ = server.set_owner(hero, connection),
@@ -151,7 +155,8 @@ impl Host {
         let cart = pick(server.iter::<Cart>(), rng)?;
         let modes = [Transfer::Take, Transfer::Request, Transfer::Player, Transfer::Master];
         match rng.u8(..12) {
-            0..2 => server.get_mut(cart)?.price = rng.u32(..),
+            0 => server.get_mut(cart)?.price = rng.u32(..),
+            1 => server.get_mut(cart)?.driver = pick(server.iter(), rng)?,
             2 => server.get_mut(cart)?.stats.edit(connection, rng),
             3 => edit_array(&mut server.get_mut(cart)?.load, (rng.u16(..), order(rng)), rng),
             4..7 => _ = server.set_owner(cart, connection),

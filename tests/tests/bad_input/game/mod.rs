@@ -35,6 +35,7 @@ pub fn assert_converged(server: &Server, client: &Client) {
     assert_copies(server, client, |shot: &Shot| format!("{shot:?}"));
     assert_copies(server, client, |beacon: &Beacon| format!("{beacon:?}"));
     assert_copies(server, client, |cart: &Cart| format!("{cart:?}"));
+    assert_copies(server, client, |dust: &Dust| format!("{dust:?}"));
     assert_copies(server, client, |wheel: &Wheel| format!("{wheel:?}"));
 }
 

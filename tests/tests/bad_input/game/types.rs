@@ -24,6 +24,7 @@ pub struct Stats {
     score: (i16, u128),
     exact: f64,
     aim: Rotator,
+    keys: [i8; 6],
     #[rep(array_size = 5)]
     orders: Vec<Order>,
     kind: TypeRef,
@@ -45,7 +46,7 @@ pub struct Hero {
     pub rival: Handle<Hero>,
     #[rep(max_len = 2000)]
     pub map: Vec<u8>,
-    #[rep(opaque, max_len = 100)]
+    #[rep(opaque, max_len = 24, notify = "count")]
     pub notes: Vec<(u8, String)>,
     #[rep(max_len = 12, pre_remove = "read_item", post_add = "read_item")]
     pub bag: FastArray<(Name, Handle<Hero>, Order)>,
@@ -107,14 +108,28 @@ pub struct Beacon(pub u32);
 pub struct Cart {
     #[rep(interpolate)]
     pub speed: f32,
+    #[rep(notify = "honk")]
     pub stats: Stats,
-    #[rep(max_len = 12)]
+    pub driver: Handle<Hero>,
+    #[rep(max_len = 12, pre_remove = "weigh", post_change = "weigh")]
     pub load: FastArray<(u16, Order)>,
     #[rep(max_len = 400)]
     pub paint: Vec<u8>,
     #[rep(server)]
     pub price: u32,
 }
+
+impl Cart {
+    fn honk(&mut self) {}
+
+    fn weigh(&mut self, id: ItemId) {
+        assert!(self.load.contains(id));
+    }
+}
+
+/// It has numbers alone, whose deltas have a decoder of their own.
+#[derive(Replicated, Debug, Default)]
+pub struct Dust(pub i64, pub f32, #[rep(precision = 0.5)] pub f32, #[rep(range = 0..=9)] pub u8);
 
 /// A subobject of a cart.
 #[derive(Replicated, Debug, Default)]
@@ -158,6 +173,7 @@ pub struct News(#[rep(max_len = 400)] pub String, #[rep(opaque)] pub Vec<u32>);
 pub fn schema_builder() -> SchemaBuilder {
     let objects = Schema::builder().register::<Hero>().register::<Gear>().register::<Shot>();
     let objects = objects.register::<Beacon>().register::<Cart>().register::<Wheel>();
+    let objects = objects.register::<Dust>();
     let calls = objects.register_rpc::<Command>().register_rpc::<Poke>().register_rpc::<Chat>();
     calls
         .register_rpc::<Cheer>()
@@ -196,12 +212,13 @@ pub fn order(rng: &mut Rng) -> Order {
 
 impl Stats {
     pub fn edit(&mut self, friend: Option<ConnectionId>, rng: &mut Rng) {
-        match rng.u8(..7) {
+        match rng.u8(..8) {
             0 => (self.alive, self.health) = (rng.bool(), rng.u8(..100)),
             1 => self.score = (rng.i16(..), rng.u128(..) >> rng.u8(..128)),
             2 => (self.exact, self.aim.yaw) = (rng.f64(), rng.f32()),
             3 => (self.kind, self.friend) = (TypeRef::of::<Gear>(), friend),
             4 => _ = self.orders.pop(),
+            5 => self.keys[rng.usize(..6)] = rng.i8(..),
             _ => {
                 self.orders.truncate(4);
                 self.orders.insert(rng.usize(..=self.orders.len()), order(rng));
