@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use replicate_runtime::prelude::*;
 use replicate_runtime::{DisconnectReason, Error, LocalPlayer, ServerConfig};
-use replicate_tests::{Script, dead, simulate};
+use replicate_tests::{Script, dead, delayed, simulate};
 
 #[derive(Replicated, Default)]
 struct Blob(#[rep(max_len = 200_000)] Vec<u8>);
@@ -91,7 +91,7 @@ fn one_send_makes_at_most_16_packets() {
 #[test]
 fn a_silent_client_is_sent_2048_packets_and_then_only_probes() {
     let mut sim = simulate!(Blob);
-    let silent = sim.connect(replicate_tests::delayed());
+    let silent = sim.connect(delayed());
     sim.sync();
     sim.set_link(silent, dead());
     let mut loaded = 0;
@@ -139,6 +139,16 @@ fn a_local_player_keeps_4096_packets_and_catches_up_after_more() {
         play(&mut server, &mut local, &mut client);
         assert_eq!(client.get(blob).unwrap().0, server.get(blob).unwrap().0);
     }
+}
+
+#[test]
+fn a_mismatch_cuts_a_name_to_72_bytes() {
+    let mut sim = simulate!(Blob);
+    let schema = Schema::builder().register_as::<Blob>("A".repeat(300)).build().unwrap();
+    let stranger = sim.connect_client(Client::new(schema), delayed());
+    sim.steps(60);
+    let reason = sim.client(stranger).disconnect_reason().unwrap().to_string();
+    assert!(reason.contains(&"A".repeat(72)) && !reason.contains(&"A".repeat(73)), "{reason}");
 }
 
 #[test]
