@@ -55,6 +55,13 @@ fn rings(sim: &mut Simulation, client: ConnectionId) -> Vec<u32> {
     sim.client_mut(client).drain_events().filter_map(ring).collect()
 }
 
+/// Ends a subobject's copies, and has them come back.
+fn blink(sim: &mut Simulation, member: Handle<Part>) {
+    sim.server_mut().set_subobject_enabled(member, false).unwrap();
+    sim.server_mut().set_subobject_enabled(member, true).unwrap();
+    sim.step();
+}
+
 #[test]
 fn a_life_that_had_the_last_generation_of_its_slot_can_be_trimmed() {
     let mut sim = simulation(1);
@@ -194,11 +201,6 @@ fn a_call_on_a_member_that_never_returns_does_not_hold_up_its_family() {
     let parent = sim.server_mut().add_subobject(root, Part(2)).unwrap();
     let child = sim.server_mut().add_subobject(parent, Part(3)).unwrap();
     sim.settle().unwrap();
-    let blink = |sim: &mut Simulation, member: Handle<Part>| {
-        sim.server_mut().set_subobject_enabled(member, false).unwrap();
-        sim.server_mut().set_subobject_enabled(member, true).unwrap();
-        sim.step();
-    };
 
     // The first call waits for the child's new copy, and the second for the first.
     blink(&mut sim, child);
@@ -280,4 +282,44 @@ fn an_earlier_connections_packet_cannot_stand_in_for_a_lost_one() {
         }
     }
     assert!(alike > 0);
+}
+
+#[test]
+fn a_call_that_is_held_up_runs_before_its_copy_ends_even_if_another_is_to_come() {
+    let mut sim = simulation(1);
+    let client = sim.connect(delayed());
+    let root = sim.server_mut().spawn(Part(1)).unwrap();
+    let [first, second] =
+        [2, 3].map(|value| sim.server_mut().add_subobject(root, Part(value)).unwrap());
+    sim.settle().unwrap();
+
+    sim.black_out_from(client, 400);
+    blink(&mut sim, first);
+    sim.server_mut().call(first, Ring(1)).unwrap();
+    sim.server_mut().call(second, Ring(2)).unwrap();
+    sim.step();
+    blink(&mut sim, second);
+    sim.step();
+    sim.server_mut().despawn(second).unwrap();
+    sim.settle().unwrap();
+    assert_eq!(rings(&mut sim, client), [1, 2]);
+}
+
+#[test]
+fn a_lost_call_is_resent_within_a_second_after_a_stall() {
+    let mut sim = simulation(1);
+    let (client, bell) = (sim.connect(delayed()), sim.server_mut().spawn(Part(1)).unwrap());
+    sim.settle().unwrap();
+    // The round trips of resent calls count only once there have been several in a row.
+    for _ in 0..8 {
+        sim.stall_client(client, 2000);
+        sim.server_mut().call(bell, Ring(1)).unwrap();
+        sim.settle().unwrap();
+    }
+    assert_eq!(rings(&mut sim, client).len(), 8);
+
+    sim.black_out_to(client, 50);
+    sim.server_mut().call(bell, Ring(2)).unwrap();
+    (0..36).for_each(|_| sim.step());
+    assert_eq!(rings(&mut sim, client), [2]);
 }

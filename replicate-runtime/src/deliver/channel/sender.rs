@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{Carrier, Letter};
 use crate::deliver::round_trip::RoundTrip;
 use crate::mask::ones;
+use crate::timing::KEEP_ALIVE;
 use crate::wire::{PIECE_WINDOW, PacketError, Parcel};
 
 const ASSUMED_PATIENCE: Duration = Duration::from_millis(250);
@@ -103,6 +104,8 @@ impl Sender {
             if let Some(piece) = piece.filter(|piece| !piece.arrived || number == self.first) {
                 // A few at full speed, and then more slowly.
                 let patience = self.patience() * (1 << (piece.resends / 4).min(3));
+                // One stall makes the round trip seem long, and only a receipt corrects that.
+                let patience = patience.min(KEEP_ALIVE);
                 return (now.saturating_sub(time) >= patience).then_some(number);
             }
             self.timers.pop_front();

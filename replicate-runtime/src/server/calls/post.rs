@@ -35,7 +35,9 @@ pub(super) struct Waiting {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Due {
     No,
-    /// Only an earlier call has held it up, so it is, unless a new copy is coming.
+    /// It is, unless a new copy is coming: an earlier call waits for one under the same parent.
+    Later,
+    /// Only an earlier call has held it up, so it is.
     Yes,
     /// It cannot wait for the new copy, since that waits for a later call. The client runs it on the
     /// old one, or drops it if that has gone.
@@ -115,6 +117,7 @@ impl Post {
             .values_mut()
             .filter(|each| **each == NOT_NUMBERED)
             .for_each(|each| *each = pushed);
+        self.follow_returning_parents(packer);
         self.clear_way_for_removals(packer);
         let mut blocked = HashSet::default();
         self.waiting.retain_mut(|Waiting { target, letter, due, .. }| {
@@ -155,6 +158,22 @@ impl Post {
         });
     }
 
+    /// A call that waits for a member to return takes with it the later calls under a parent that
+    /// returns too. They could otherwise keep their order only by dropping it.
+    fn follow_returning_parents(&mut self, packer: &Packer<'_>) {
+        let mut awaited = HashSet::default();
+        for waiting in self.waiting.iter_mut().filter(|waiting| waiting.letter.reliable) {
+            let Some(Target { object, .. }) = waiting.target else {
+                continue;
+            };
+            let top = top_returning(packer, object);
+            if waiting.due == Due::Now || top.is_some_and(|top| awaited.contains(&top)) {
+                waiting.due = waiting.due.min(Due::Later);
+            }
+            awaited.extend(top.filter(|_| matches!(step(packer, object, waiting.due), Step::Wait)));
+        }
+    }
+
     /// A family waits while a removal does, so the earlier calls must not wait for the family.
     fn clear_way_for_removals(&mut self, packer: &mut Packer<'_>) {
         let world = packer.world;
@@ -165,13 +184,11 @@ impl Post {
             let Some(Target { object, root }) = waiting.target else {
                 continue;
             };
-            waiting.due = waiting.due.min(Due::Yes);
             if let (Step::Wait, Some(view)) =
                 (step(packer, object, waiting.due), wanting_view(packer, object))
                 && kept.contains(&root)
             {
-                let returning = world.lineage(object).filter(|&id| is_returning(packer, id)).last();
-                match returning {
+                match top_returning(packer, object) {
                     Some(id) if kept.contains(&id) => waiting.due = Due::Now,
                     Some(id) => _ = self.awaited.insert(id),
                     // It counts as announced, so the client is sure to hear what becomes of it.
@@ -225,13 +242,18 @@ fn is_returning(packer: &Packer<'_>, id: ObjectId) -> bool {
     backlog.is_some_and(|backlog| backlog.leaving & !backlog.destroyed & id.bit() != 0)
 }
 
+/// The highest of an object and its parents that is returning.
+fn top_returning(packer: &Packer<'_>, id: ObjectId) -> Option<ObjectId> {
+    packer.world.lineage(id).filter(|&id| is_returning(packer, id)).last()
+}
+
 fn step(packer: &Packer<'_>, id: ObjectId, due: Due) -> Step {
     let Some(view) = view_of(packer, id).map(|index| &packer.views[index]) else {
         return Step::Drop;
     };
     let among = |set: u64| set & id.bit() != 0;
     let is_owed = match is_returning(packer, id) {
-        true => due == Due::Now,
+        true => due >= Due::Yes,
         // One that is still wanted has been despawned.
         false => due != Due::No || among(view.wanted),
     };

@@ -1,6 +1,7 @@
 //! Calls and messages, in both directions.
 
 use replicate_runtime::Error;
+use replicate_runtime::Recipients::{All, AllBut, Group, One};
 use replicate_runtime::prelude::*;
 
 use crate::calls::*;
@@ -33,6 +34,21 @@ impl Storm<'_> {
         self.trace(format_args!("  call {}", self.calls.len()));
         self.calls.push(Made { way, object, reliable, tick: self.truth.tick + 1 });
         Some(())
+    }
+
+    pub(super) fn message(&mut self, to: Recipients, reliable: bool) -> Option<()> {
+        let mark = self.argument();
+        match reliable {
+            true => self.server().send_message(to, Notice(mark)).unwrap(),
+            false => self.server().send_message(to, Gossip(mark)).unwrap(),
+        }
+        let recipients = self.truth.outlooks.iter().filter(|outlook| match to {
+            One(one) => outlook.id == one,
+            AllBut(one) => outlook.admitted && outlook.id != one,
+            Group(group) => outlook.admitted && outlook.groups.contains(&group),
+            _ => outlook.admitted,
+        });
+        self.record(Way::To(recipients.map(|outlook| outlook.id).collect()), None, reliable)
     }
 
     pub(super) fn multicast(&mut self, index: usize) -> Option<()> {
@@ -68,22 +84,10 @@ fn call_owner(storm: &mut Storm<'_>) -> Option<()> {
 }
 
 fn message_clients(storm: &mut Storm<'_>) -> Option<()> {
-    use Recipients::{All, AllBut, Group, One};
     let (_, one) = storm.player()?;
     let (to, reliable) =
         (storm.choose(&[One(one), All, AllBut(one), Group(1)]), !storm.rare_flag());
-    let mark = storm.argument();
-    match reliable {
-        true => storm.server().send_message(to, Notice(mark)).unwrap(),
-        false => storm.server().send_message(to, Gossip(mark)).unwrap(),
-    }
-    let recipients = storm.truth.outlooks.iter().filter(|outlook| match to {
-        One(one) => outlook.id == one,
-        AllBut(one) => outlook.admitted && outlook.id != one,
-        Group(group) => outlook.admitted && outlook.groups.contains(&group),
-        _ => outlook.admitted,
-    });
-    storm.record(Way::To(recipients.map(|outlook| outlook.id).collect()), None, reliable)
+    storm.message(to, reliable)
 }
 
 /// Clients also call what they do not own, and what the server has despawned.

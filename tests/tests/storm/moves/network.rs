@@ -1,5 +1,6 @@
 //! Faults, budgets, and connections that come and go.
 
+use replicate_runtime::Recipients;
 use replicate_runtime::sim::Link;
 
 use crate::checks::{Meter, Watcher};
@@ -119,6 +120,8 @@ impl Storm<'_> {
             }
         }
         self.resume_writers();
+        // A connection that has lost its last keep-alives must not seem settled, and then time out.
+        self.message(Recipients::All, true);
     }
 
     /// The longest outlasts a handover's time-out, and the shortest that a connection can have.
