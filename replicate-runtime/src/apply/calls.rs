@@ -87,7 +87,10 @@ impl Copies {
         let is_last_chance =
             |call: &HeldCall| tick >= call.needs && call.arrival.object.is_some_and(ends);
         // The earlier calls of their families cannot wait either, as for a copy that sleeps on.
-        let hurried = self.held.calls.iter().enumerate().filter(|(_, call)| is_last_chance(call));
+        let has_copy =
+            |call: &HeldCall| call.arrival.object.is_some_and(|id| self.find(id).is_ok());
+        let hurried = self.held.calls.iter().enumerate();
+        let hurried = hurried.filter(|(_, call)| is_last_chance(call) && has_copy(call));
         let hurried: HashMap<_, _> =
             hurried.filter_map(|(place, call)| Some((call.ordering_root()?, place))).collect();
         self.held.blocked.clear();

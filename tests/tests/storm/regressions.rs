@@ -323,3 +323,33 @@ fn a_lost_call_is_resent_within_a_second_after_a_stall() {
     (0..36).for_each(|_| sim.step());
     assert_eq!(rings(&mut sim, client), [2]);
 }
+
+#[test]
+fn a_call_that_has_no_copy_to_run_on_does_not_hurry_an_earlier_one() {
+    let mut sim = simulation(1);
+    let client = sim.connect(delayed());
+    let root = sim.server_mut().spawn(Part(1)).unwrap();
+    let other = sim.server_mut().add_subobject(root, Part(2)).unwrap();
+    sim.settle().unwrap();
+
+    // The root's state and the newcomer's spawn are lost, so both calls wait on the client.
+    sim.black_out_to(client, 50);
+    sim.server_mut().get_mut(root).unwrap().0 = 3;
+    let newcomer = sim.server_mut().add_subobject(root, Part(4)).unwrap();
+    sim.server_mut().call(root, Ring(1)).unwrap();
+    sim.server_mut().call(newcomer, Ring(2)).unwrap();
+    sim.step();
+    // The newcomer's removal goes alone, while the family waits for the last call.
+    blink(&mut sim, newcomer);
+    sim.server_mut().call(newcomer, Ring(3)).unwrap();
+    sim.server_mut().call(other, Ring(4)).unwrap();
+    sim.server_mut().despawn(other).unwrap();
+
+    let mut heard = Vec::new();
+    for _ in 0..60 {
+        sim.step();
+        heard.extend(rings(&mut sim, client));
+        assert!(heard.is_empty() || sim.client(client).get(root).unwrap().0 == 3);
+    }
+    assert_eq!(heard, [1, 3, 4]);
+}

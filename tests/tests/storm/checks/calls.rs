@@ -167,24 +167,6 @@ impl Storm<'_> {
         });
     }
 
-    /// Whether a call may have followed an earlier one to the new copies of a subobject that was
-    /// switched off and on within a tick, and those may have left again before they arrived.
-    fn is_put_off(&self, index: usize, made: &Made, after: &[Sight]) -> bool {
-        let truth = &self.truth;
-        let mut absence = after.iter().skip_while(|sight| sight.relevance == Relevance::Sure);
-        let has_blinked = absence.next().is_some_and(|sight| sight.relevance == Relevance::Unsure);
-        let leaves_again = absence.any(|sight| sight.relevance != Relevance::Sure);
-        let branch = |index| {
-            truth.lineage(index).filter(|&each| truth.objects[each].parent.is_some()).last()
-        };
-        let is_beside = |other| other != index && branch(other) == branch(index);
-        let mut earlier = self.calls.iter().filter(|other| other.tick <= made.tick);
-        has_blinked
-            && (leaves_again || truth.objects[index].died.is_some())
-            && branch(index).is_some()
-            && earlier.any(|other| other.object.is_some_and(is_beside))
-    }
-
     /// Whether a reliable call must have arrived, now that all has settled.
     fn is_owed(&self, player: usize, made: &Made) -> bool {
         let outlook = &self.truth.outlooks[player];
@@ -208,8 +190,7 @@ impl Storm<'_> {
         let stays = are_sure(after)
             && (object.died.is_none() || has_never_left(sights) && first_held.is_some());
         let had_copy = has_never_left(before) && first_held.is_some_and(|tick| tick < made.tick);
-        !before.is_empty()
-            && (stays || had_copy && !may_sleep && !self.is_put_off(index, made, after))
+        !before.is_empty() && (stays || had_copy && !may_sleep)
     }
 
     pub(super) fn check_reliable_calls_came(&mut self, player: usize) {
