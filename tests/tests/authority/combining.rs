@@ -82,6 +82,27 @@ fn a_write_to_one_life_does_not_reach_the_next() {
 }
 
 #[test]
+fn a_client_neither_takes_from_a_pool_nor_releases_to_it() {
+    let Game { mut sim, alice, .. } = Game::new(1, faulty(), Transfer::Request);
+    let [life, spare] = [(); 2].map(|()| sim.server_mut().acquire(Wheel::default()).unwrap());
+    sim.server_mut().release(spare).unwrap();
+    sim.server_mut().set_owner(life, Some(alice)).unwrap();
+    sim.server_mut().allow_client_spawns::<Wheel>(1).unwrap();
+    let wheels = |sim: &mut Simulation| {
+        sim.sync();
+        let stats = sim.server().pool_stats::<Wheel>();
+        (sim.server().iter::<Wheel>().count(), stats.active, stats.parked)
+    };
+    sim.client_mut(alice).spawn(Wheel::default()).unwrap();
+    assert_eq!(wheels(&mut sim), (2, 1, 1));
+
+    let spawned = sim.server().iter::<Wheel>().find(|wheel| wheel.0 != life).unwrap().0;
+    assert_eq!(sim.client_mut(alice).despawn(life), Err(Error::Refused(Refusal::NotAllowed)));
+    sim.client_mut(alice).despawn(spawned).unwrap();
+    assert_eq!(wheels(&mut sim), (1, 1, 1));
+}
+
+#[test]
 fn a_write_flushes_a_dormant_object() {
     for Game { mut sim, alice, cart, .. } in driven_games(Transfer::Request) {
         sim.server_mut().set_dormancy(cart, Dormancy::DormantAll).unwrap();
