@@ -209,6 +209,10 @@ pub enum DisconnectReason {
     /// An update larger than a packet arrived whole and did not decode, so it cannot be resent.
     #[error("a large update was corrupt")]
     CorruptUpdate,
+    /// One update of a root and its subobjects is past 256 MiB, and past what the largest type's
+    /// bounds allow.
+    #[error("an update of an object and its subobjects is past the limit of 256 MiB")]
+    UpdateTooLarge,
     /// A call failed its validation. The text has the RPC's name, and what the validator said.
     #[error("a call failed validation: {0}")]
     InvalidCall(String),

@@ -18,4 +18,4 @@ mod written;
 pub(crate) use copies::Copies;
 pub use copies::ReceiveHook;
 pub(crate) use decode::Batch;
-pub(crate) use reassembly::Reassembly;
+pub(crate) use reassembly::{BrokenStream, Reassembly};

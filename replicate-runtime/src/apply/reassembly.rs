@@ -11,6 +11,19 @@ const MAX_UPDATES: usize = 4 * (MAX_SUBOBJECTS + 1);
 
 const MAX_FAMILY_BYTES: usize = 256 << 20;
 
+/// Why the stream cannot go on.
+pub(crate) enum BrokenStream {
+    Corrupt(PacketError),
+    /// A family of this schema can need that many bytes, but they are past the limit.
+    TooLarge,
+}
+
+impl From<PacketError> for BrokenStream {
+    fn from(error: PacketError) -> Self {
+        Self::Corrupt(error)
+    }
+}
+
 /// What has arrived for one place in the stream.
 enum Piece {
     Bytes(Chunk),
@@ -27,6 +40,8 @@ pub(crate) struct Reassembly {
     early: BTreeMap<u64, Piece>,
     /// The message so far, with its length.
     message: Vec<u8>,
+    /// The longest message that the schema's bounds allow.
+    possible_len: usize,
     max_len: usize,
 }
 
@@ -48,7 +63,8 @@ impl Reassembly {
             next: first_chunk,
             early: BTreeMap::new(),
             message: Vec::new(),
-            max_len: largest.saturating_mul(MAX_UPDATES).min(MAX_FAMILY_BYTES).max(largest),
+            possible_len: largest.saturating_mul(MAX_UPDATES),
+            max_len: MAX_FAMILY_BYTES.max(largest),
         }
     }
 
@@ -71,8 +87,8 @@ impl Reassembly {
         }
     }
 
-    /// The next message, if it is whole. It is an error for one to claim more than any update takes.
-    pub fn pop(&mut self) -> Result<Option<Vec<u8>>, PacketError> {
+    /// The next message, if it is whole. One that is too long is refused at its first chunk.
+    pub fn pop(&mut self) -> Result<Option<Vec<u8>>, BrokenStream> {
         while let Some(piece) = self.early.remove(&self.next) {
             let chunk = match piece {
                 Piece::Bytes(chunk) => chunk,
@@ -86,8 +102,11 @@ impl Reassembly {
             self.message.extend_from_slice(&chunk);
             let len =
                 self.message.first_chunk().map_or(0, |&bytes| u32::from_le_bytes(bytes)) as usize;
+            if len > self.possible_len {
+                return Err(PacketError::OutOfBounds.into());
+            }
             if len > self.max_len {
-                return Err(PacketError::OutOfBounds);
+                return Err(BrokenStream::TooLarge);
             }
             if self.message.len() - LENGTH_BYTES >= len {
                 let mut message = std::mem::take(&mut self.message);

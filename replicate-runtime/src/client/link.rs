@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::calls::Mail;
-use crate::apply::{Batch, Copies, Reassembly};
+use crate::apply::{Batch, BrokenStream, Copies, Reassembly};
 use crate::smooth::Clock;
 use crate::timing::{HANDSHAKE_RETRY, KEEP_ALIVE};
 use crate::wire::{
@@ -77,12 +77,12 @@ impl Link {
     }
 
     /// Applies the snapshots that have become whole. After an error the stream is broken.
-    pub fn apply_snapshots(&mut self, copies: &mut Copies) -> Result<(), PacketError> {
+    pub fn apply_snapshots(&mut self, copies: &mut Copies) -> Result<(), BrokenStream> {
         while let Some(message) = self.reassembly.pop()? {
             let input = &mut BitReader::new(&message);
             let tick = input.bits(64)?;
             if !(1..=self.tick).contains(&tick) {
-                return Err(PacketError::OutOfBounds);
+                return Err(PacketError::OutOfBounds.into());
             }
             self.batch.decode(copies, tick, input)?;
             copies.commit(&mut self.batch, self.tick);

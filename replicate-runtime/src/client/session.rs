@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Client;
 use super::calls::finish_packet;
 use super::link::Link;
+use crate::apply::BrokenStream;
 use crate::hash::stable_hash;
 use crate::smooth::Clock;
 use crate::timing::{CLOSE_REPEATS, HANDSHAKE_RETRY, check_timeout};
@@ -56,7 +57,8 @@ impl Client {
     /// Handles a packet from the server: writes its values, runs handlers and queues events.
     ///
     /// A refused packet changes nothing, and the connection goes on. What cannot be resent
-    /// ends it instead, with [`DisconnectReason::CorruptUpdate`] or [`DisconnectReason::CorruptCall`].
+    /// ends it instead, with [`DisconnectReason::CorruptUpdate`], [`DisconnectReason::UpdateTooLarge`]
+    /// or [`DisconnectReason::CorruptCall`].
     pub fn receive(&mut self, now: Duration, packet: &[u8]) -> Result<(), PacketError> {
         match (Kind::of(packet)?, &mut self.session.phase) {
             (_, Phase::Closed { .. }) => return Err(PacketError::NotConnected),
@@ -69,8 +71,14 @@ impl Client {
                     self.close(reason, CLOSE_REPEATS);
                     return Ok(());
                 }
-                if let Err(error) = link.apply_snapshots(&mut self.copies) {
-                    self.close(DisconnectReason::CorruptUpdate, CLOSE_REPEATS);
+                if let Err(broken) = link.apply_snapshots(&mut self.copies) {
+                    let (reason, error) = match broken {
+                        BrokenStream::Corrupt(error) => (DisconnectReason::CorruptUpdate, error),
+                        BrokenStream::TooLarge => {
+                            (DisconnectReason::UpdateTooLarge, PacketError::OutOfBounds)
+                        }
+                    };
+                    self.close(reason, CLOSE_REPEATS);
                     return Err(error);
                 }
                 if self.follow_orders().is_err() {

@@ -42,8 +42,11 @@ pub(crate) fn session_of(nonce: u64, connection: ConnectionId) -> Session {
 
 /// The game trusts any other reason to be the server's own finding.
 fn is_clients_to_give(reason: &DisconnectReason) -> bool {
-    use DisconnectReason::{CallOverflow, ClosedByClient, CorruptCall, CorruptUpdate, TimedOut};
-    matches!(reason, ClosedByClient | TimedOut | CorruptUpdate | CorruptCall | CallOverflow)
+    use DisconnectReason::*;
+    matches!(
+        reason,
+        ClosedByClient | TimedOut | CorruptUpdate | UpdateTooLarge | CorruptCall | CallOverflow
+    )
 }
 
 impl Handshake {

@@ -194,6 +194,7 @@ fn write_reason(reason: &DisconnectReason, out: &mut BitWriter) {
         }
         DisconnectReason::CorruptCall => tag(8),
         DisconnectReason::CallOverflow => tag(9),
+        DisconnectReason::UpdateTooLarge => tag(10),
     }
 }
 
@@ -217,6 +218,7 @@ fn read_reason(input: &mut BitReader<'_>) -> Result<DisconnectReason, PacketErro
         7 => DisconnectReason::InvalidCall(input.text(DisconnectReason::MAX_MESSAGE_LEN)?),
         8 => DisconnectReason::CorruptCall,
         9 => DisconnectReason::CallOverflow,
+        10 => DisconnectReason::UpdateTooLarge,
         _ => return Err(PacketError::OutOfBounds),
     })
 }

@@ -120,11 +120,21 @@ fn a_large_update_costs_only_the_bytes_that_arrive() {
     };
     assert_eq!(receive(65_535, 0, 1), (Err(PacketError::OutOfBounds), 0, None));
     assert_eq!(receive(500, 0, 1), (Err(PacketError::Truncated), 0, None));
-    assert!(matches!(receive(1, 60_000_000, 128), (Ok(()), ..10_000, None)));
+    assert!(matches!(receive(1, 256 << 20, 128), (Ok(()), ..10_000, None)));
     assert!(matches!(
-        receive(1, 1_000_000_000, 128),
-        (Err(PacketError::OutOfBounds), ..10_000, Some(DisconnectReason::CorruptUpdate))
+        receive(1, (256 << 20) + 1, 128),
+        (Err(PacketError::OutOfBounds), ..10_000, Some(DisconnectReason::UpdateTooLarge))
     ));
+}
+
+#[test]
+fn a_large_update_that_no_family_could_fill_is_corrupt() {
+    let (mut client, mut header) = connected::<List>();
+    header[0] |= 1;
+    let mut packet = Bits::default().put(0, 16).put(1, 16).put(1 << 30, 32).after(&header);
+    packet.resize(9 + 128, 0);
+    assert_eq!(client.receive(Duration::ZERO, &packet), Err(PacketError::OutOfBounds));
+    assert_eq!(client.disconnect_reason(), Some(&DisconnectReason::CorruptUpdate));
 }
 
 #[test]

@@ -142,6 +142,26 @@ fn a_local_player_keeps_4096_packets_and_catches_up_after_more() {
 }
 
 #[test]
+fn a_family_past_256_mib_ends_the_connection_on_both_sides() {
+    #[derive(Replicated, Default)]
+    struct Map(#[rep(max_len = 1_048_576)] Vec<u8>);
+
+    let mut sim = simulate!(Map);
+    let player = sim.connect(delayed());
+    sim.sync();
+    let root = sim.spawn(Map::default());
+    for _ in 0..256 {
+        sim.server_mut().add_subobject(root, Map(vec![7; 1 << 20])).unwrap();
+    }
+    sim.steps(20);
+    assert_eq!(sim.client(player).disconnect_reason(), Some(&DisconnectReason::UpdateTooLarge));
+    assert!(sim.server_mut().drain_events().any(|event| matches!(
+        event,
+        ServerEvent::Disconnected { reason: DisconnectReason::UpdateTooLarge, .. }
+    )));
+}
+
+#[test]
 fn a_mismatch_cuts_a_name_to_72_bytes() {
     let mut sim = simulate!(Blob);
     let schema = Schema::builder().register_as::<Blob>("A".repeat(300)).build().unwrap();
@@ -178,6 +198,7 @@ fn a_refusal_names_its_limit() {
         (Error::TooManyNodes.to_string(), "60"),
         (Error::QueueFull.to_string(), "`call_queue_bytes`"),
         (DisconnectReason::CallOverflow.to_string(), "`call_queue_bytes`"),
+        (DisconnectReason::UpdateTooLarge.to_string(), "256 MiB"),
         (DisconnectReason::Stalled.to_string(), "`timeout`"),
     ];
     for (text, limit) in texts {
