@@ -39,9 +39,12 @@ fn try_variants(mut variants: impl FnMut(&[u8]) -> Vec<Vec<u8>>) {
         for bytes in variants(&packet.bytes) {
             let was_open = rig.clients[SUBJECT].disconnect_reason().is_none();
             let refused = rig.deliver_as(&packet, &bytes).is_err();
-            let corrupt =
-                rig.clients[SUBJECT].disconnect_reason() == Some(&DisconnectReason::CorruptUpdate);
-            if refused && !(was_open && corrupt) {
+            // A large update's pieces are acknowledged already, so refusing it ends the connection.
+            let stream_broke = matches!(
+                rig.clients[SUBJECT].disconnect_reason(),
+                Some(DisconnectReason::CorruptUpdate | DisconnectReason::UpdateTooLarge)
+            );
+            if refused && !(was_open && stream_broke) {
                 assert_eq!(rig.observe(), seen, "{packet:?} as {bytes:?}");
             } else {
                 rig.finish();
