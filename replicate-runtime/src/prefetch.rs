@@ -20,7 +20,18 @@ pub(crate) fn warm<T: Copy>(value: T) {
 /// Starts loading a value.
 #[inline(always)]
 pub(crate) fn prefetch<T: ?Sized>(value: &T) {
-    let (start, len) = ((&raw const *value).cast::<i8>(), size_of_val(value).min(MAX_BYTES));
+    lines((&raw const *value).cast(), size_of_val(value));
+}
+
+/// Starts loading the room for `len` more items after `items`, whether or not it is there.
+#[inline(always)]
+pub(crate) fn prefetch_after<T>(items: &[T], len: usize) {
+    lines(items.as_ptr_range().end.cast(), len * size_of::<T>());
+}
+
+#[inline(always)]
+fn lines(start: *const i8, len: usize) {
+    let len = len.min(MAX_BYTES);
     if len == 0 {
         return;
     }
@@ -39,6 +50,20 @@ pub(crate) fn prefetch_ends<T>(items: &[T], start: usize, len: usize) {
     let first = items.as_ptr().wrapping_add(start);
     line(first.cast());
     line(first.wrapping_add(len).cast::<i8>().wrapping_sub(1));
+}
+
+/// Takes each item through some stages, of which all but the last prefetch for the next. Between
+/// two stages of one item come those of a few others.
+#[inline(always)]
+pub(crate) fn in_stages<T>(items: &[T], stages: usize, mut step: impl FnMut(usize, &T)) {
+    const SPACING: usize = 4;
+    for turn in 0..if items.is_empty() { 0 } else { items.len() + (stages - 1) * SPACING } {
+        for stage in 0..stages {
+            if let Some(item) = items.get(turn.wrapping_sub(stage * SPACING)) {
+                step(stage, item);
+            }
+        }
+    }
 }
 
 /// Where a value was. It can only be prefetched, so it does no harm once the value has moved.

@@ -4,7 +4,7 @@
 //! that it was permitted then. Any such tick can be a base. Only what the connection may see is
 //! written here, so withheld values cannot steer the choice of bases.
 
-use crate::prefetch::warm;
+use crate::prefetch::{prefetch_ends, warm};
 
 /// What happened in one tick.
 #[derive(Clone, Copy, Default)]
@@ -70,6 +70,12 @@ impl Ledger {
     #[inline(always)]
     pub fn warm(&self) {
         warm(self.entries.last().map(|entry| entry.tick));
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch_ends(&self.entries, 0, self.entries.len() + 1);
+        prefetch_ends(&self.laggards, 0, 1);
     }
 
     /// Empties it, and keeps its buffers.

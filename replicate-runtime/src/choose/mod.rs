@@ -6,12 +6,14 @@
 //! a backlog, until they are steady again.
 
 mod backlog;
+mod inbox;
 mod ledger;
 mod view;
 mod views;
 mod watchers;
 
 pub(crate) use backlog::{Backlog, Ending};
+pub(crate) use inbox::Entry as InboxEntry;
 pub(crate) use ledger::Bases;
 pub(crate) use view::View;
 pub(crate) use views::{Bulky, Tracked, Views};

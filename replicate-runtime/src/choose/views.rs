@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
 use super::backlog::Backlog;
+use super::inbox::Inbox;
 use super::{Bases, View};
 use crate::deliver::Flight;
 use crate::diff::World;
@@ -31,14 +32,13 @@ pub(crate) struct Views {
     pub queue: VecDeque<u32>,
     #[expect(clippy::vec_box, reason = "the boxes are what is reused")]
     spare: Vec<Box<Backlog>>,
-    /// The views that this tick's changes concern, each with its block's place in the news.
-    pub inbox: Vec<(u32, u32)>,
+    pub inbox: Inbox,
     /// The bulky updates that wait for the stream, in the order of their turns.
     pub bulky: VecDeque<Bulky>,
     /// How many lives of each type were dropped unseen, until the client is told.
     pub missed_lives: Vec<(usize, u64)>,
     /// The views whose backlogs have just ended, so that their interest may have shrunk.
-    pub(super) retired: Vec<u32>,
+    pub retired: Vec<u32>,
 }
 
 /// A connection's views with its packets in flight, from which a backlog can be made at any time.
@@ -96,23 +96,30 @@ impl Views {
         self.inbox.is_empty() && self.queue.is_empty() && self.bulky.is_empty()
     }
 
-    /// Prefetches for a tick's packing, in three stages that each read what the last asked for.
+    /// Prefetches for a tick's packing, in four stages that each read what the last asked for.
     #[inline]
     pub fn prefetch(&self, stage: usize) {
         match stage {
             0 => {
-                prefetch(&self.inbox[..]);
+                self.inbox.prefetch();
                 prefetch(self.queue.as_slices().0);
             }
             1 => {
                 let fetch = |index: u32| prefetch_ends(&self.views, index as usize, 1);
-                self.inbox.iter().take(PREFETCHED_VIEWS).for_each(|&(index, _)| fetch(index));
+                self.inbox.arrivals().take(PREFETCHED_VIEWS).for_each(fetch);
                 self.queue.iter().take(PREFETCHED_VIEWS).for_each(|&index| fetch(index));
             }
-            _ => {
-                self.first_queued().filter_map(|view| view.backlog.as_deref()).for_each(prefetch);
-            }
+            2 => self.first_queued().filter_map(|view| view.backlog.as_deref()).for_each(prefetch),
+            _ => self.first_queued().for_each(|view| view.backlog().ledger.prefetch()),
         }
+    }
+
+    /// Prefetches for giving a backlog to a view, or to a new one.
+    #[inline]
+    pub fn prefetch_for_tracking(&self, view: Option<u32>) {
+        let index = view.or(self.vacant.last().copied()).map_or(self.views.len(), |v| v as usize);
+        prefetch_ends(&self.views, index, 1);
+        self.spare.last().into_iter().for_each(|backlog| prefetch(&**backlog));
     }
 
     /// As many of the views that have a backlog as are worth warming.
@@ -140,6 +147,7 @@ impl Views {
 impl Tracked<'_> {
     /// A view with a backlog, which has those of `objects` that were steady or stale.
     pub fn track(&mut self, index: u32, objects: u64) -> &mut View {
+        self.views.inbox.edited.insert(index);
         let view = &mut self.views.views[index as usize];
         let backlog = view.backlog.get_or_insert_with(|| {
             self.views.queue.push_back(index);
@@ -192,6 +200,7 @@ impl Index<u32> for Views {
 impl IndexMut<u32> for Views {
     #[inline]
     fn index_mut(&mut self, index: u32) -> &mut View {
+        self.inbox.edited.insert(index);
         &mut self.views[index as usize]
     }
 }

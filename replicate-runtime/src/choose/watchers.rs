@@ -1,7 +1,8 @@
 //! The views of each block, so that its news reaches only the connections that it concerns.
 
 use super::Views;
-use crate::prefetch::prefetch;
+use crate::diff::{News, World};
+use crate::prefetch::{in_stages, prefetch};
 
 /// One block's views, in order of connection.
 #[derive(Default)]
@@ -11,11 +12,6 @@ struct Gallery {
     interests: Vec<u64>,
     /// The index of each view's connection, and its own.
     members: Vec<(u32, u32)>,
-    /// The objects that last changed. Those that move tend to go on moving.
-    last_changed: u64,
-    /// Some objects that keep changing, and a copy of the views that they concern.
-    restless: u64,
-    regulars: Vec<(u64, (u32, u32))>,
 }
 
 impl Gallery {
@@ -25,32 +21,67 @@ impl Gallery {
     }
 
     #[inline]
-    fn set_interest(&mut self, place: usize, interest: u64) {
-        if (std::mem::replace(&mut self.interests[place], interest) ^ interest) & self.restless != 0
-        {
-            self.restless = 0;
-        }
+    fn concerned(&self, objects: u64) -> impl Iterator<Item = (usize, u32)> {
+        let all = self.interests.iter().zip(&self.members);
+        let concerned = all.filter(move |(interest, _)| *interest & objects != 0);
+        concerned.map(|(_, &(connection, view))| (connection as usize, view))
     }
 
     fn remove(&mut self, place: usize) {
-        self.set_interest(place, 0);
         self.interests.remove(place);
         self.members.remove(place);
     }
+
+    #[inline]
+    fn prefetch_lists(&self) {
+        prefetch(&self.members[..]);
+        prefetch(&self.interests[..]);
+    }
+}
+
+/// What has changed in a block in the last tick that was announced.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Bulletin {
+    /// The objects that have changed for any audience.
+    pub changed: u64,
+    /// Those that have changed for all, and are in no clan.
+    pub routine: u64,
+    /// The block's place in the world's news.
+    pub place: u32,
+    /// Whether a view has lost interest in one of the `changed` since `watched` was counted.
+    is_overcounted: bool,
+    /// No less than the objects that any view has an interest in.
+    watched: u64,
 }
 
 /// Connections are named by their indices.
 #[derive(Default)]
-pub(crate) struct Watchers(Vec<Gallery>);
+pub(crate) struct Watchers {
+    /// Both are by block.
+    galleries: Vec<Gallery>,
+    bulletins: Vec<Bulletin>,
+    /// The blocks whose bulletins have changes.
+    posted: Vec<usize>,
+    /// The blocks whose galleries this tick must read, each with the objects that have just
+    /// started to change.
+    starting: Vec<(usize, u64)>,
+}
 
 impl Watchers {
     /// A connection's view of a block.
     pub fn view(&self, block: usize, connection: usize) -> Option<u32> {
-        let gallery = self.0.get(block)?;
+        let gallery = self.galleries.get(block)?;
         Some(gallery.members[gallery.find(connection).ok()?].1)
     }
 
-    /// The same, added if it is new, and from now on told of `objects`.
+    fn fit(&mut self, blocks: usize) {
+        if self.galleries.len() < blocks {
+            self.galleries.resize_with(blocks, Gallery::default);
+            self.bulletins.resize(blocks, Bulletin::default());
+        }
+    }
+
+    /// As `view`, added if it is new, and from now on told of `objects`.
     #[inline]
     pub fn watch(
         &mut self,
@@ -59,107 +90,113 @@ impl Watchers {
         connection: usize,
         views: &mut Views,
     ) -> u32 {
-        if self.0.len() <= block {
-            self.0.resize_with(block + 1, Gallery::default);
-        }
-        let gallery = &mut self.0[block];
+        self.fit(block + 1);
+        let (gallery, bulletin) = (&mut self.galleries[block], &mut self.bulletins[block]);
         let place = gallery.find(connection).unwrap_or_else(|place| {
             gallery.interests.insert(place, 0);
             gallery.members.insert(place, (connection as u32, views.add(block)));
             place
         });
-        gallery.set_interest(place, gallery.interests[place] | objects);
-        gallery.members[place].1
+        gallery.interests[place] |= objects;
+        bulletin.watched |= objects;
+        let view = gallery.members[place].1;
+        if objects & bulletin.changed != 0 {
+            views.inbox.add(block, view);
+        }
+        view
     }
 
     /// Each connection that any of `objects` may concern, with its view.
     #[inline]
     pub fn of(&self, block: usize, objects: u64) -> impl Iterator<Item = (usize, u32)> {
-        let (interests, members) = match self.0.get(block) {
-            Some(gallery) => (&gallery.interests[..], &gallery.members[..]),
-            None => Default::default(),
-        };
-        let concerned = interests.iter().zip(members).filter(move |(set, _)| *set & objects != 0);
-        concerned.map(|(_, &(connection, view))| (connection as usize, view))
+        self.galleries.get(block).into_iter().flat_map(move |gallery| gallery.concerned(objects))
     }
 
-    /// Shows `tell` each connection that a tick's `changed` objects may concern, with its view.
-    /// Returns those of the objects that concern any.
+    /// By block.
     #[inline]
-    pub fn announce(
-        &mut self,
-        block: usize,
-        changed: u64,
-        mut tell: impl FnMut(usize, u32),
-    ) -> u64 {
-        let Some(gallery) = self.0.get_mut(block).filter(|_| changed != 0) else {
-            return 0;
-        };
-        let all = gallery.interests.iter().copied().zip(gallery.members.iter().copied());
-        let recurring = changed & std::mem::replace(&mut gallery.last_changed, changed);
-        if recurring & !gallery.restless != 0 {
-            gallery.restless = recurring;
-            gallery.regulars.clear();
-            gallery.regulars.extend(all.clone().filter(|(interest, _)| interest & recurring != 0));
-        }
-        let mut watched = 0;
-        let visit = |(interest, (connection, view)): (u64, (u32, u32))| {
-            if interest & changed != 0 {
-                watched |= interest;
-                tell(connection as usize, view);
+    pub fn bulletins(&self) -> &[Bulletin] {
+        &self.bulletins
+    }
+
+    /// Posts a tick's changes. Shows `tell` the block, connection and view for those that concern
+    /// a view, unless they go on from the last tick: it has then stayed in its inbox.
+    #[inline]
+    pub fn announce(&mut self, world: &World, mut tell: impl FnMut(usize, usize, u32)) {
+        self.fit(world.blocks.len());
+        self.post(&world.news);
+        let Self { galleries, bulletins, starting, .. } = self;
+        in_stages(starting, 3, |stage, &(block, objects)| {
+            let gallery = &galleries[block];
+            match stage {
+                0 => prefetch(gallery),
+                1 => gallery.prefetch_lists(),
+                _ => {
+                    let watched = gallery.interests.iter().fold(0, |all, interest| all | interest);
+                    (bulletins[block].watched, bulletins[block].is_overcounted) = (watched, false);
+                    for (connection, view) in gallery.concerned(objects) {
+                        tell(block, connection, view);
+                    }
+                }
             }
-        };
-        match changed & !gallery.restless {
-            0 => gallery.regulars.iter().copied().for_each(visit),
-            _ => all.for_each(visit),
-        }
-        watched & changed
+        });
+        starting.clear();
     }
 
-    /// Prefetches for finding views of two blocks: `soon`, which has been `later` before, and `later`.
-    #[inline]
-    pub fn prefetch_members(&self, later: usize, soon: usize) {
-        self.0.get(later).into_iter().for_each(prefetch);
-        if let Some(gallery) = self.0.get(soon) {
-            prefetch(&gallery.members[..]);
-            prefetch(&gallery.interests[..]);
-        }
-    }
-
-    /// Prefetches for announcing to two blocks: `soon`, which has been `later` before, and `later`.
-    #[inline]
-    pub fn prefetch(&self, later: usize, soon: usize, changed: u64) {
-        self.0.get(later).into_iter().for_each(prefetch);
-        match self.0.get(soon) {
-            Some(gallery) if changed & !gallery.restless == 0 => prefetch(&gallery.regulars[..]),
-            Some(gallery) => {
-                prefetch(&gallery.interests[..]);
-                prefetch(&gallery.members[..]);
+    fn post(&mut self, news: &[(usize, News)]) {
+        let mut old = self.posted.iter().copied().peekable();
+        for (place, &(block, ref news)) in (0..).zip(news) {
+            while let Some(earlier) = old.next_if(|&earlier| earlier <= block) {
+                self.bulletins[earlier].changed &= if earlier == block { u64::MAX } else { 0 };
             }
-            None => {}
+            let (bulletin, changed) = (&mut self.bulletins[block], news.changed_for_any());
+            let starting = changed & !bulletin.changed;
+            if starting != 0 || bulletin.is_overcounted {
+                self.starting.push((block, starting));
+            }
+            let routine = news.changed.iter().fold(!news.kin, |all, changed| all & changed);
+            *bulletin = Bulletin { changed, routine, place, ..*bulletin };
+        }
+        old.for_each(|block| self.bulletins[block].changed = 0);
+        self.posted.clear();
+        self.posted.extend(news.iter().map(|news| news.0));
+    }
+
+    /// No less than those of a block's changed objects that concern any view.
+    #[inline]
+    pub fn watched(&self, block: usize) -> u64 {
+        self.bulletins[block].watched
+    }
+
+    /// Prefetches for finding a view of a block, in two stages.
+    #[inline]
+    pub fn prefetch(&self, stage: usize, block: usize) {
+        match (self.galleries.get(block), stage) {
+            (Some(gallery), 0) => prefetch(gallery),
+            (Some(gallery), _) => gallery.prefetch_lists(),
+            (None, _) => {}
         }
     }
 
-    /// Catches up with the views whose interest may have shrunk, and drops the empty ones.
+    /// Catches up with a view whose interest may have shrunk, and drops it if it is empty.
     #[inline]
-    pub fn refresh(&mut self, connection: usize, views: &mut Views) {
-        while let Some(index) = views.retired.pop() {
-            let view = &views[index];
-            let gallery = &mut self.0[view.block];
-            let place = gallery.find(connection).expect("each view is in its block's gallery");
-            gallery.set_interest(place, view.interest());
-            if view.interest() == 0 && view.backlog.is_none() {
-                gallery.remove(place);
-                views.remove(index);
-            }
+    pub fn refresh(&mut self, connection: usize, index: u32, views: &mut Views) {
+        let view = &views[index];
+        let (gallery, bulletin) =
+            (&mut self.galleries[view.block], &mut self.bulletins[view.block]);
+        let place = gallery.find(connection).expect("each view is in its block's gallery");
+        let before = std::mem::replace(&mut gallery.interests[place], view.interest());
+        bulletin.is_overcounted |= before & !view.interest() & bulletin.changed != 0;
+        if view.interest() == 0 && view.backlog.is_none() {
+            gallery.remove(place);
+            views.remove(index);
         }
     }
 
     pub fn leave(&mut self, connection: usize, views: &Views) {
-        for index in views.indices() {
-            let gallery = &mut self.0[views[index].block];
-            if let Ok(place) = gallery.find(connection) {
-                gallery.remove(place);
+        for block in views.indices().map(|index| views[index].block) {
+            if let Ok(place) = self.galleries[block].find(connection) {
+                self.galleries[block].remove(place);
+                self.bulletins[block].is_overcounted = true;
             }
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::round_trip::RoundTrip;
 use crate::choose::Ending;
-use crate::prefetch::warm;
+use crate::prefetch::{prefetch_after, warm};
 use crate::timing::KEEP_ALIVE;
 use crate::wire::{Ack, Chunks, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
 
@@ -159,6 +159,13 @@ impl Flight {
         }
     }
 
+    /// Prefetches where the next packet and this many pieces of its cargo are likely to be noted.
+    #[inline]
+    pub fn prefetch_for_loading(&self, cargo: usize) {
+        prefetch_after(last_part(&self.packets), 1);
+        prefetch_after(last_part(&self.cargo), cargo);
+    }
+
     /// The place of the first packet after the newest that has been acknowledged.
     #[inline]
     fn first_unanswered(&self) -> usize {
@@ -238,6 +245,13 @@ impl Flight {
     pub fn load(&mut self, cargo: Cargo) {
         self.next_is_awaited |= !matches!(cargo, Cargo::Objects(Shipment { tracked: false, .. }));
         self.cargo.push_back(cargo);
+    }
+
+    /// The same for changes of steady objects, each after its view.
+    #[inline]
+    pub fn load_steady(&mut self, sets: impl Iterator<Item = (u32, u64)>) {
+        self.cargo
+            .extend(sets.map(|(view, objects)| Cargo::Objects(Shipment::steady(view, objects))));
     }
 
     /// Notes that the packet that was being built has been sent.
@@ -365,4 +379,10 @@ impl Flight {
         let sample = sample.min(Duration::from_secs(3600));
         self.round_trip = Some(RoundTrip::after(self.round_trip, sample));
     }
+}
+
+#[inline]
+fn last_part<T>(queue: &VecDeque<T>) -> &[T] {
+    let (front, back) = queue.as_slices();
+    if back.is_empty() { front } else { back }
 }

@@ -36,10 +36,11 @@ impl Recipe {
         world: &World,
         block: usize,
     ) -> impl Fn(usize, &mut BitWriter, &mut Vec<u32>) {
-        let plain = PlainDeltas::new(self, world, block);
+        let objects = &world.blocks[block];
+        let plain = PlainDeltas::new(self, world, objects.object_type);
         #[inline(always)]
         move |slot, out, names| {
-            if plain.as_ref().and_then(|plain| plain.write(slot, out)).is_none() {
+            if plain.as_ref().and_then(|plain| plain.write(objects, slot, out)).is_none() {
                 self.encode(world, block, slot, out, names, |_, _| {});
             }
         }

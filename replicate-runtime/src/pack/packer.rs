@@ -66,39 +66,6 @@ impl Packer<'_> {
         Tracked { views: self.views, flight: self.outbox.flight }
     }
 
-    /// Sorts this tick's changes into the backlogs and `fresh`.
-    #[inline]
-    pub(super) fn take_news(&mut self) {
-        let Footing { tick, horizon, bases, replay } = self.footing;
-
-        if !self.views.queue.is_empty() {
-            let answered = self.outbox.flight.answered_tick(tick);
-            let answered = (self.outbox.flight.acked_tick <= answered).then_some(answered);
-            self.views.tidy(self.world, bases, answered, horizon);
-        }
-        let (mut inbox, mut fresh) =
-            (std::mem::take(&mut self.views.inbox), std::mem::take(&mut self.workspace.fresh));
-        fresh.clear();
-        let (all_news, audiences) =
-            (&self.world.news[..], [false, true].map(|owner| Audience { owner, replay }.index()));
-        for &(index, place) in &inbox {
-            let (view, news) = (&self.views[index], &all_news[place as usize].1);
-            let changed =
-                news.changed[audiences[0]] & !view.owned | news.changed[audiences[1]] & view.owned;
-            let objects = changed & view.steady & view.wanted & !news.kin;
-            if objects != 0 {
-                let (owned, since) = (view.owned & objects, view.steady_since.max(bases.older));
-                fresh.push(Fresh { block: view.block as u32, view: index, objects, owned, since });
-            }
-            let others = changed & !(objects | view.stale) & view.interest();
-            if others != 0 {
-                self.defer(index, others);
-            }
-        }
-        inbox.clear();
-        (self.views.inbox, self.workspace.fresh) = (inbox, fresh);
-    }
-
     /// Has changed objects sent from the backlog.
     #[inline(never)]
     pub(super) fn defer(&mut self, index: u32, objects: u64) {
@@ -114,10 +81,6 @@ impl Packer<'_> {
         if stands_alone && self.reprint() {
             return;
         }
-        self.workspace
-            .fresh
-            .iter()
-            .for_each(|fresh| self.workspace.runs.prefetch(fresh.block as usize));
         let (mut all_steady, mut place) = (true, 0);
         while let Some(&fresh) = self.workspace.fresh.get(place) {
             let left = if outcome.is_ok() { self.pack_steady(fresh) } else { fresh.objects };

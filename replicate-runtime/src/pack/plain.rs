@@ -8,9 +8,8 @@ use crate::schema::{Group, Layout};
 use crate::state::{History, Row};
 use crate::wire::{BitWriter, Lead, write_plain_delta};
 
-/// Writes the deltas of one block for one recipe, where they are plain.
+/// Writes the deltas of one type for one recipe, where they are plain.
 pub(super) struct PlainDeltas<'a> {
-    block: &'a Block,
     history: &'a History,
     layout: &'a Layout,
     group: &'a Group,
@@ -33,16 +32,19 @@ fn step_back<'a>(history: &'a History, mut row: Row<'a>, tick: u64) -> (Row<'a>,
 
 impl<'a> PlainDeltas<'a> {
     #[inline(always)]
-    pub fn new(Recipe { start, audience }: Recipe, world: &'a World, block: usize) -> Option<Self> {
+    pub fn new(
+        Recipe { start, audience }: Recipe,
+        world: &'a World,
+        object_type: usize,
+    ) -> Option<Self> {
         let Start::Bases { base, older } = start else {
             return None;
         };
-        let block = &world.blocks[block];
-        let table = &world.shelves[block.object_type].table;
+        let table = &world.shelves[object_type].table;
         let (history, layout) = (&table.history, &*table.layout);
         let group = layout.groups.first().filter(|_| layout.is_small)?;
         let lead = Lead::new(world.tick - base, base - older);
-        Some(Self { block, history, layout, group, base, older, lead, audience })
+        Some(Self { history, layout, group, base, older, lead, audience })
     }
 
     #[inline(always)]
@@ -59,9 +61,9 @@ impl<'a> PlainDeltas<'a> {
 
     /// Returns `None`, having written nothing, if the object's delta is not plain.
     #[inline(always)]
-    pub fn write(&self, slot: usize, out: &mut BitWriter) -> Option<()> {
+    pub fn write(&self, block: &Block, slot: usize, out: &mut BitWriter) -> Option<()> {
         let (history, group) = (self.history, self.group);
-        let new = history.row(self.block.slots[slot].shadow);
+        let new = history.row(block.slots[slot].shadow);
         let (base, written, is_next) = step_back(history, new, self.base);
         let (older, written_before, follows) = step_back(history, base, self.older);
         let (changed, moving) = match is_next && follows {
@@ -71,7 +73,7 @@ impl<'a> PlainDeltas<'a> {
         // A run can have objects that are newer than its bases, whose updates nobody takes.
         debug_assert!(older.tick() == 0 || (changed, moving) == new.steps(base, older, group));
         let is_withheld =
-            |index| !self.block.details[slot].access.permits(self.layout, index, self.audience);
+            |index| !block.details[slot].access.permits(self.layout, index, self.audience);
         let visible = !group.select(group.conditional & (written | moving), is_withheld);
         let (listed, carried) = (visible & changed & !moving, visible & (changed | moving));
         if carried & group.composite | visible & written & !changed != 0 {

@@ -4,9 +4,9 @@
 use std::ops::Range;
 
 use super::encode::Recipe;
+use super::prepare::{Prepared, Stretch};
 use crate::diff::World;
 use crate::mask::{below, ones};
-use crate::prefetch::{prefetch, prefetch_ends};
 use crate::wire::{BitWriter, MAX_PACKET_SIZE, Slots};
 
 const NONE: u32 = u32::MAX;
@@ -175,6 +175,7 @@ impl<'a> Run<'a> {
 #[derive(Default)]
 pub(super) struct Runs {
     tick: u64,
+    prepared: Prepared,
     records: Vec<Record>,
     /// Each block's first run, and the blocks that have one.
     first: Vec<u32>,
@@ -210,59 +211,20 @@ impl Runs {
         Run { block, record: &self.records[index as usize], runs: self }
     }
 
-    /// Where one object's update lies among [`bits`](Self::bits), if the block's first run has it
-    /// for this recipe, and it has no names.
-    #[inline(always)]
-    pub fn find_single(&self, block: usize, recipe: Recipe, object: u64) -> Option<Range<usize>> {
-        let record = self.records.get(*self.first.get(block)? as usize)?;
-        if record.recipe != recipe
-            || record.objects & object == 0
-            || record.longest_plain as usize > SMALL_UPDATE_BITS
-        {
-            return None;
-        }
-        let rank = (record.objects & (object - 1)).count_ones();
-        let &[start, end] = self.offsets.get((record.offsets + rank) as usize..)?.first_chunk()?;
-        Some(start..end)
-    }
-
-    /// The bits of all the runs, if they are of this tick.
-    #[inline]
-    pub fn bits(&self, tick: u64) -> Option<&BitWriter> {
-        (self.tick == tick).then_some(&self.bits)
-    }
-
-    /// Encodes sets of objects, in order of block, before any connection asks for them. In that
-    /// order their rows can be prefetched, and no run is extended. Once the tick has runs it does
+    /// Encodes sets of objects before any connection asks for them. Once the tick has runs it does
     /// nothing.
     pub fn prepare(&mut self, world: &World, recipe: Recipe, sets: &[(usize, u64)]) {
-        if self.tick == world.tick {
-            return;
-        }
-        for (turn, &(block, objects)) in sets.iter().enumerate() {
-            sets.get(turn + 10).into_iter().for_each(|set| prefetch(&world.blocks[set.0]));
-            if let Some(&[(soon, soon_objects), _, _, (later, later_objects)]) =
-                sets.get(turn + 3..).and_then(<[_]>::first_chunk)
-            {
-                let (soon, later) = (&world.blocks[soon], &world.blocks[later]);
-                ones(later_objects).for_each(|slot| prefetch(&later.slots[slot].shadow));
-                let history = &world.shelves[soon.object_type].table.history;
-                for slot in ones(soon_objects) {
-                    // The two newest rows were touched when the object was copied.
-                    let base = history.previous(soon.slots[slot].shadow);
-                    history.prefetch(history.previous(base));
-                }
-            }
-            self.get(world, block, recipe, objects);
+        if self.tick != world.tick {
+            self.start_tick(world);
+            self.prepared.encode(world, recipe, sets, (&mut self.bits, &mut self.offsets));
         }
     }
 
+    /// What has been prepared with its offsets and bits, if it is of this tick and recipe.
     #[inline]
-    pub fn prefetch(&self, block: usize) {
-        self.first
-            .get(block)
-            .into_iter()
-            .for_each(|&index| prefetch_ends(&self.records, index as usize, 1));
+    pub fn prepared(&self, tick: u64, recipe: Recipe) -> Option<(&Prepared, &[usize], &BitWriter)> {
+        let suits = self.tick == tick && self.prepared.recipe == recipe;
+        suits.then_some((&self.prepared, &self.offsets, &self.bits))
     }
 
     #[cold]
@@ -270,14 +232,30 @@ impl Runs {
         self.tick = world.tick;
         self.first.resize(world.blocks.len(), NONE);
         self.blocks.drain(..).for_each(|block| self.first[block as usize] = NONE);
+        self.prepared.clear(world.blocks.len());
         self.records.clear();
         self.bits.clear();
         self.offsets.clear();
         self.names.clear();
     }
 
+    /// A block's first run of the recipe that was prepared starts with what was.
     fn add(&mut self, world: &World, block: usize, recipe: Recipe) -> u32 {
         let index = self.records.len() as u32;
+        let mut earlier =
+            std::iter::successors(self.records.get(self.first[block] as usize), |record| {
+                self.records.get(record.next as usize)
+            });
+        let is_prepared =
+            recipe == self.prepared.recipe && earlier.all(|each| each.recipe != recipe);
+        let Stretch { objects, offsets } = Some(self.prepared.stretch(block))
+            .filter(|stretch| is_prepared && stretch.objects != 0)
+            .unwrap_or_default();
+        let count = objects.count_ones();
+        let ends =
+            if count == 0 { &[0] } else { &self.offsets[offsets as usize..][..=count as usize] };
+        let longest = ends.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
+        let is_short = ends[count as usize] - ends[0] <= SHORT_BITS;
         // The first stays first: it is likely the most wanted.
         let next = match self.first[block] {
             NONE => {
@@ -288,14 +266,14 @@ impl Runs {
         };
         self.records.push(Record {
             recipe,
-            objects: 0,
-            slots: None,
+            objects,
+            slots: (count >= MANY_OBJECTS).then(|| Slots::new(objects)),
             giant: 0,
-            offsets: 0,
-            count: 0,
+            offsets,
+            count,
             names: 0..0,
-            longest_plain: 0,
-            is_short: true,
+            longest_plain: longest as u32,
+            is_short,
             extensions: 0,
             object_type: world.blocks[block].object_type as u32,
             next,

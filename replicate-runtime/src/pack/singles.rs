@@ -7,8 +7,7 @@ use super::Packer;
 use super::cohort::Cohort;
 use super::edition::Fresh;
 use super::encode::Start;
-use crate::deliver::{Cargo, Shipment};
-use crate::wire::{Sections, WORD_BITS};
+use crate::wire::Sections;
 
 impl Packer<'_> {
     /// Packs the fresh sets from `first` on, for as long as they are such and the open packet has
@@ -20,36 +19,29 @@ impl Packer<'_> {
         let cohort = self.footing.one_audience(0, 1, start, None);
         let is_delta = matches!(start, Start::Bases { .. });
         let open = outbox.open.as_mut().filter(|open| is_delta && open.is_under(cohort.heading(0)));
-        let (Some(sections), Some(source)) = (open, runs.bits(self.world.tick)) else {
+        let (Some(sections), Some((prepared, offsets, source))) =
+            (open, runs.prepared(self.world.tick, cohort.recipe))
+        else {
             return first;
         };
         let size = outbox.packet_size.min(outbox.bytes_left) * 8;
         let (mut pen, mut next) = (outbox.packet.pen(size), first);
-        for &Fresh { block, view, objects, owned, since: held_since } in
+        for &Fresh { block, objects, owned, since: held_since, .. } in
             &self.workspace.fresh[first..]
         {
             let is_single = objects & objects.wrapping_sub(1) | owned | held_since ^ since == 0;
-            let found = is_single.then(|| runs.find_single(block as usize, cohort.recipe, objects));
+            let found = is_single.then(|| prepared.find(block as usize, objects, offsets));
             let fits = |len: usize| pen.len() + len + Sections::MAX_OVERHEAD_BITS <= size;
-            let Some(mut bits) = found.flatten().filter(|bits| fits(bits.len())) else {
+            let Some(bits) = found.flatten().filter(|bits| fits(bits.len())) else {
                 break;
             };
             pen.put(sections.single(block as usize, objects));
-            // Two words hold most updates, and leave the processor no branch to guess.
-            loop {
-                for _ in 0..2 {
-                    let len = (bits.end - bits.start).min(WORD_BITS as usize);
-                    pen.put(source.code_at(bits.start, len));
-                    bits.start += len;
-                }
-                if bits.start == bits.end {
-                    break;
-                }
-            }
-            outbox.flight.load(Cargo::Objects(Shipment::steady(view, objects)));
+            pen.copy(source, bits);
             next += 1;
         }
         pen.lift();
+        let packed = self.workspace.fresh[first..next].iter();
+        outbox.flight.load_steady(packed.map(|fresh| (fresh.view, fresh.objects)));
         if outbox.edition.is_some() || outbox.tally.is_some() {
             for &Fresh { block, objects, .. } in &self.workspace.fresh[first..next] {
                 outbox

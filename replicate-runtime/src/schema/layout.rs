@@ -30,6 +30,8 @@ pub(crate) struct Property {
     /// If the value is inline and only numbers, each with its offset in the row. Most values
     /// that change often are, and the codec then need not walk the node.
     pub numbers: Box<[(usize, Number)]>,
+    /// Whether each of its words is such a number, and a [whole](Number::is_whole_word) one.
+    pub is_whole_words: bool,
 }
 
 /// Consecutive properties that lie in a row exactly as they are captured.
@@ -161,12 +163,15 @@ impl Layout {
                 descriptor.condition() != Condition::None || descriptor.is_client_written();
             let place = can_be_withheld.then_some(conditional.len());
             conditional.extend(place.map(|_| descriptor.index()));
+            let numbers = plain_numbers(&node, offset).filter(|_| inline).unwrap_or_default();
+            let whole_words = numbers.iter().filter(|(_, number)| number.is_whole_word()).count();
             properties.push(Property {
                 condition: descriptor.condition(),
                 conditional: place,
                 words: offset..row_words,
                 inline,
-                numbers: plain_numbers(&node, offset).filter(|_| inline).unwrap_or_default(),
+                is_whole_words: whole_words == row_words - offset,
+                numbers,
                 has_opaque: node.has_opaque(),
                 node,
             });

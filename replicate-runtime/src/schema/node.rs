@@ -37,6 +37,20 @@ impl Number {
     /// A number this narrow is cheaper whole than with a width.
     pub const NARROW_BITS: u32 = 8;
 
+    /// Changes of an `f32`, `i32` or `u32` are all coded as this one's are.
+    pub const WHOLE_WORD: Self = Self {
+        meaning: Meaning::Float,
+        max: u32::MAX as u64,
+        bits: u32::BITS,
+        wide: false,
+        quantity: true,
+    };
+
+    /// Whether its changes are coded as [`WHOLE_WORD`](Self::WHOLE_WORD)'s.
+    pub fn is_whole_word(&self) -> bool {
+        self.quantity && !self.wide && self.max == Self::WHOLE_WORD.max
+    }
+
     pub fn up_to(meaning: Meaning, max: u64, wide: bool) -> Self {
         let bits = u64::BITS - max.leading_zeros();
         use Meaning::{Float, Ranged, Signed, Unsigned};

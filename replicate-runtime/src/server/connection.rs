@@ -225,6 +225,20 @@ impl Connection {
         Some(Footing::new(tick, horizon, answered, flight.acked_tick, self.replay_in_force))
     }
 
+    pub const PREFETCH_STAGES: usize = 4;
+
+    /// Prefetches for `send`. Each stage reads what the last asked for.
+    #[inline]
+    pub fn prefetch(&self, stage: usize) {
+        if self.views.is_at_rest() {
+            return;
+        }
+        self.views.prefetch(stage);
+        if let (Some((_, flight)), true) = (&self.established, stage + 1 == Self::PREFETCH_STAGES) {
+            flight.prefetch_for_loading(self.views.inbox.len() + self.views.queue.len());
+        }
+    }
+
     /// Sends this tick's packets.
     pub fn send(
         &mut self,

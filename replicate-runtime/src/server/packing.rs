@@ -29,13 +29,9 @@ impl Server {
             pack_each(roster.slots_mut(), now, shared, scratch, send);
         }
 
-        let mut behind = Vec::new();
-        for Connection { id, views, .. } in self.roster.iter_mut() {
-            self.spreader.watchers.refresh(id.index(), views);
-            if !views.missed_lives.is_empty() {
-                behind.push(*id);
-            }
-        }
+        self.spreader.refresh_galleries(&mut self.roster);
+        let behind = self.roster.iter().filter(|each| !each.views.missed_lives.is_empty());
+        let behind = behind.map(|connection| connection.id).collect();
         self.farewells.retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));
         behind
     }
@@ -60,10 +56,10 @@ pub(super) fn pack_each(
     send: &mut dyn FnMut(ConnectionId, &[u8]),
 ) {
     for index in 0..slots.len() {
-        slots.get(index + 4).into_iter().for_each(prefetch);
-        for stage in 0..3 {
-            if let Some(Some(connection)) = slots.get(index + 3 - stage) {
-                connection.views.prefetch(stage);
+        slots.get(index + Connection::PREFETCH_STAGES + 1).into_iter().for_each(prefetch);
+        for stage in 0..Connection::PREFETCH_STAGES {
+            if let Some(Some(connection)) = slots.get(index + Connection::PREFETCH_STAGES - stage) {
+                connection.prefetch(stage);
             }
         }
         if let Some(connection) = &mut slots[index] {

@@ -1,5 +1,7 @@
 //! Bit strings, least significant bit first.
 
+use std::ops::Range;
+
 use super::PacketError;
 use crate::mask::below;
 
@@ -226,7 +228,7 @@ impl BitWriter {
 
     /// The `len` bits from `start` on, which are no more than a word.
     #[inline(always)]
-    pub fn code_at(&self, start: usize, len: usize) -> Code {
+    fn code_at(&self, start: usize, len: usize) -> Code {
         let word = load(&self.buffer[start / 8..]) >> (start % 8);
         Code { bits: word & ((1 << len) - 1), len: len as u32 }
     }
@@ -272,6 +274,26 @@ impl Pen<'_> {
         self.buffer[start..start + 8].copy_from_slice(&word.to_le_bytes());
         self.partial = word >> ((used + code.len) & !7);
         self.len += code.len as usize;
+    }
+
+    /// Copies some bits of `source`. The writer must write again before it is read.
+    #[inline(always)]
+    pub fn copy(&mut self, source: &BitWriter, mut bits: Range<usize>) {
+        loop {
+            let len = (bits.end - bits.start).min(2 * WORD_BITS as usize);
+            let from = source.buffer[bits.start / 8..]
+                .first_chunk()
+                .expect("a writer's buffer runs past its bits");
+            let code = u128::from_le_bytes(*from) >> (bits.start % 8) << (self.len % 8);
+            let room = &mut self.buffer[self.len / 8..][..size_of::<u128>()];
+            room.copy_from_slice(&(code | u128::from(self.partial)).to_le_bytes());
+            let end = self.len % 8 + len;
+            self.partial = u64::from(room[end / 8]) & ((1 << (end % 8)) - 1);
+            (self.len, bits.start) = (self.len + len, bits.start + len);
+            if bits.start == bits.end {
+                return;
+            }
+        }
     }
 
     #[inline(always)]

@@ -20,7 +20,7 @@ mod value;
 pub(crate) use ack::{Ack, ReceivedPackets, write_empty_ack};
 pub(crate) use array::{ArrayBuffers, ArrayReader, ArrayWriter};
 pub(crate) use authority::{Entry, Handover, Order, Plea};
-pub(crate) use bits::{BitReader, BitWriter, WORD_BITS};
+pub(crate) use bits::{BitReader, BitWriter};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES, StreamPacket};
 pub(crate) use control::{Control, Message, VERSION, Welcome};
 pub(crate) use header::{Header, Kind, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};

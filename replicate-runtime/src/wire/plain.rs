@@ -4,7 +4,7 @@ use super::bits::{BitReader, BitWriter, Code, WORD_BITS};
 use super::number::Lead;
 use super::value::Listing;
 use crate::mask::ones;
-use crate::schema::Property;
+use crate::schema::{Number, Property};
 
 /// Writes what `UpdateWriter::delta` would, for a type of one group whose `carried` properties
 /// are all plain numbers, and none of whose properties has returned to its base's value.
@@ -28,7 +28,16 @@ pub(crate) fn write_plain_delta(
     }
     pen.put(clear);
     for position in ones(carried) {
-        for &(offset, ref number) in &properties[position].numbers {
+        let property = &properties[position];
+        if property.is_whole_words {
+            for offset in property.words.clone() {
+                let values = [new[offset], base[offset], older[offset]].map(u64::from);
+                let [head, rest] = Number::WHOLE_WORD.change_code(values, lead)?;
+                pen.put(head.and(rest));
+            }
+            continue;
+        }
+        for &(offset, ref number) in &property.numbers {
             let word = |offset: usize| [new[offset], base[offset], older[offset]].map(u64::from);
             let mut values = word(offset);
             if number.wide {

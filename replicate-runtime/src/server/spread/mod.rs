@@ -10,13 +10,14 @@ use std::time::Duration;
 
 use self::access::switch_replay;
 use self::remains::Remains;
+use super::connection::Connection;
 use super::dormancy::Holding;
 use super::roster::Roster;
 use super::seats::Seats;
 use crate::ObjectId;
 use crate::choose::Watchers;
 use crate::diff::{Audience, World};
-use crate::prefetch::prefetch;
+use crate::prefetch::in_stages;
 use crate::relevancy::{Decision, Relevancy};
 
 pub(super) struct Spreader {
@@ -26,6 +27,8 @@ pub(super) struct Spreader {
     /// When the oldest of them last waited for bandwidth, which is no fault of a client's.
     excused_at: Duration,
     decisions: Vec<Decision>,
+    /// Each view whose backlog has just ended, after its connection and its block.
+    retired: Vec<(usize, usize, u32)>,
     /// The objects whose changes of this tick any connection is likely to be sent, by block.
     pub common: Vec<(usize, u64)>,
     /// Set if writes to dormant objects wait for a flush.
@@ -40,6 +43,7 @@ impl Spreader {
             remains: VecDeque::new(),
             excused_at: Duration::ZERO,
             decisions: Vec::new(),
+            retired: Vec::new(),
             common: Vec::new(),
             holding: hold_dormant_writes.then(Holding::default),
         }
@@ -80,16 +84,18 @@ impl Spreader {
             view.is_some_and(|view| roster[connection].views[view].announced & id.bit() != 0)
         };
         relevancy.decide(now, world, has_copy, &mut self.decisions);
-        for place in 0..self.decisions.len() {
-            if let Some([_, next, _, soon, _, later]) = self.decisions[place..].first_chunk() {
-                self.watchers.prefetch_members(later.block, soon.block);
-                if let Some(view) = self.watchers.view(next.block, next.connection) {
-                    prefetch(&roster[next.connection].views[view]);
-                }
+        let decisions = std::mem::take(&mut self.decisions);
+        in_stages(&decisions, 4, |stage, &decision| {
+            let connection = &mut roster[decision.connection];
+            match stage {
+                0 | 1 => self.watchers.prefetch(stage, decision.block),
+                2 => connection
+                    .views
+                    .prefetch_for_tracking(self.watchers.view(decision.block, decision.connection)),
+                _ => self.carry_out(decision, world, relevancy, connection),
             }
-            let decision = self.decisions[place];
-            self.carry_out(decision, world, relevancy, &mut roster[decision.connection]);
-        }
+        });
+        self.decisions = decisions;
         self.decisions.shrink_to(4096.max(2 * self.decisions.len()));
         self.decisions.clear();
 
@@ -97,16 +103,12 @@ impl Spreader {
             holding.hold_and_flush(world, relevancy, &self.watchers, roster);
         }
         self.common.clear();
-        for (place, &(block, ref news)) in (0..).zip(&world.news) {
-            if let Some([.., soon, _, _, _, later]) =
-                world.news[place as usize..].first_chunk::<9>()
-            {
-                self.watchers.prefetch(later.0, soon.0, soon.1.changed_for_any());
-            }
-            let tell = |connection: usize, view| roster[connection].views.inbox.push((view, place));
-            let watched = self.watchers.announce(block, news.changed_for_any(), tell);
-            let common =
-                watched & news.changed[Audience::default().index()] & !(news.kin | news.despawned);
+        self.watchers.announce(world, |block, connection, view| {
+            roster[connection].views.inbox.add(block, view);
+        });
+        for &(block, ref news) in &world.news {
+            let changed = news.changed[Audience::default().index()];
+            let common = self.watchers.watched(block) & changed & !(news.kin | news.despawned);
             self.common.extend((common != 0).then_some((block, common)));
             if news.spawned != 0 && news.spawned & world.blocks[block].lives != 0 {
                 self.witness(block, news.spawned, &mut world.blocks[block], roster);
@@ -119,6 +121,21 @@ impl Spreader {
                 self.remains.push_back(Remains { block, objects, tick: world.tick, time: now });
             }
         }
+    }
+
+    /// Tells the galleries of the views whose backlogs have ended in this tick.
+    pub fn refresh_galleries(&mut self, roster: &mut Roster) {
+        for Connection { id, views, .. } in roster.iter_mut() {
+            while let Some(view) = views.retired.pop() {
+                self.retired.push((id.index(), views[view].block, view));
+            }
+        }
+        in_stages(&self.retired, 3, |stage, &(connection, block, view)| match stage {
+            0 | 1 => self.watchers.prefetch(stage, block),
+            _ => self.watchers.refresh(connection, view, &mut roster[connection].views),
+        });
+        self.retired.shrink_to(4096.max(2 * self.retired.len()));
+        self.retired.clear();
     }
 }
 
