@@ -10,6 +10,10 @@ pub(crate) const LINE_BYTES: usize = 64;
 /// The hardware follows anything longer by itself.
 const MAX_BYTES: usize = 16 * LINE_BYTES;
 
+/// A prefetch holds up the processor until its page has been looked up, and several can be looked
+/// up at once. So scattered items are prefetched this many together. Of many more, some are dropped.
+pub(crate) const BURST: usize = 8;
+
 /// Loads a value, and waits for it. In a short loop many such loads overlap, and unlike a long
 /// burst of prefetches none is dropped.
 #[inline(always)]
@@ -52,16 +56,15 @@ pub(crate) fn prefetch_ends<T>(items: &[T], start: usize, len: usize) {
     line(first.wrapping_add(len).cast::<i8>().wrapping_sub(1));
 }
 
-/// Takes each item through some stages, of which all but the last prefetch for the next. Between
-/// two stages of one item come those of a few others.
+/// Takes each item through some stages, of which all but the last prefetch for the next. The items
+/// go in bursts, and a burst's stages have those of others between them.
 #[inline(always)]
 pub(crate) fn in_stages<T>(items: &[T], stages: usize, mut step: impl FnMut(usize, &T)) {
-    const SPACING: usize = 4;
-    for turn in 0..if items.is_empty() { 0 } else { items.len() + (stages - 1) * SPACING } {
+    let bursts = items.len().div_ceil(BURST);
+    for turn in 0..if bursts == 0 { 0 } else { bursts + stages - 1 } {
         for stage in 0..stages {
-            if let Some(item) = items.get(turn.wrapping_sub(stage * SPACING)) {
-                step(stage, item);
-            }
+            let burst = turn.checked_sub(stage).and_then(|burst| items.chunks(BURST).nth(burst));
+            burst.unwrap_or_default().iter().for_each(|item| step(stage, item));
         }
     }
 }

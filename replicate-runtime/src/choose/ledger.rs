@@ -4,7 +4,9 @@
 //! that it was permitted then. Any such tick can be a base. Only what the connection may see is
 //! written here, so withheld values cannot steer the choice of bases.
 
-use crate::prefetch::{prefetch_ends, warm};
+use smallvec::SmallVec;
+
+use crate::prefetch::prefetch;
 
 /// What happened in one tick.
 #[derive(Clone, Copy, Default)]
@@ -49,12 +51,12 @@ pub(crate) struct Ledger {
     /// The objects that are held from tick `since` until the first entry.
     settled: u64,
     since: u64,
-    entries: Vec<Entry>,
+    entries: SmallVec<[Entry; 4]>,
     /// The objects that have not changed since they were last sent.
     unchanged: u64,
     /// Disjoint sets of objects that are not held at any tick on record, each with a tick at
     /// which they were.
-    laggards: Vec<(u64, u64)>,
+    laggards: SmallVec<[(u64, u64); 1]>,
 }
 
 impl Ledger {
@@ -67,15 +69,12 @@ impl Ledger {
         &mut self.entries[place]
     }
 
-    #[inline(always)]
-    pub fn warm(&self) {
-        warm(self.entries.last().map(|entry| entry.tick));
-    }
-
+    /// Prefetches the entries, if they have outgrown their place in the ledger.
     #[inline(always)]
     pub fn prefetch(&self) {
-        prefetch_ends(&self.entries, 0, self.entries.len() + 1);
-        prefetch_ends(&self.laggards, 0, 1);
+        if self.entries.spilled() {
+            prefetch(&self.entries[..]);
+        }
     }
 
     /// Empties it, and keeps its buffers.

@@ -37,7 +37,7 @@ pub(crate) struct Views {
     pub bulky: VecDeque<Bulky>,
     /// How many lives of each type were dropped unseen, until the client is told.
     pub missed_lives: Vec<(usize, u64)>,
-    /// The views whose backlogs have just ended, so that their interest may have shrunk.
+    /// The views whose backlogs have just ended, and whose interest has shrunk.
     pub retired: Vec<u32>,
 }
 
@@ -114,12 +114,24 @@ impl Views {
         }
     }
 
-    /// Prefetches for giving a backlog to a view, or to a new one.
+    /// Prefetches for starting a view or a backlog, in three stages.
     #[inline]
-    pub fn prefetch_for_tracking(&self, view: Option<u32>) {
-        let index = view.or(self.vacant.last().copied()).map_or(self.views.len(), |v| v as usize);
-        prefetch_ends(&self.views, index, 1);
-        self.spare.last().into_iter().for_each(|backlog| prefetch(&**backlog));
+    pub fn prefetch_spares(&self, stage: usize) {
+        match stage {
+            0 => prefetch(self),
+            1 => {
+                self.spare.last().into_iter().for_each(prefetch);
+                self.vacant.last().into_iter().for_each(prefetch);
+            }
+            _ => self.spare.last().into_iter().for_each(|backlog| prefetch(&**backlog)),
+        }
+    }
+
+    /// Prefetches a view, or the one that would be added.
+    #[inline]
+    pub fn prefetch_view(&self, view: Option<u32>) {
+        let index = view.or_else(|| self.vacant.last().copied());
+        prefetch_ends(&self.views, index.map_or(self.views.len(), |index| index as usize), 1);
     }
 
     /// As many of the views that have a backlog as are worth warming.
@@ -137,8 +149,10 @@ impl Views {
             if view.tracked() != 0 {
                 return true;
             }
+            if view.interest() == 0 || view.backlog().concerned & !view.interest() != 0 {
+                self.retired.push(index);
+            }
             self.spare.extend(view.backlog.take().filter(|_| self.spare.len() < SPARE_BACKLOGS));
-            self.retired.push(index);
             false
         });
     }
@@ -149,12 +163,15 @@ impl Tracked<'_> {
     pub fn track(&mut self, index: u32, objects: u64) -> &mut View {
         self.views.inbox.edited.insert(index);
         let view = &mut self.views.views[index as usize];
+        let interest = view.interest();
         let backlog = view.backlog.get_or_insert_with(|| {
             self.views.queue.push_back(index);
             let mut backlog = self.views.spare.pop().unwrap_or_default();
             backlog.ledger.clear();
+            backlog.concerned = 0;
             backlog
         });
+        backlog.concerned |= interest | objects;
         let (steady, stale) = (objects & view.steady, objects & view.stale);
         backlog.created |= steady | stale;
         backlog.pending |= stale;

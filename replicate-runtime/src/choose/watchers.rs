@@ -1,41 +1,56 @@
 //! The views of each block, so that its news reaches only the connections that it concerns.
 
 use super::Views;
+use crate::ConnectionId;
 use crate::diff::{News, World};
 use crate::prefetch::{in_stages, prefetch};
 
 /// One block's views, in order of connection.
 #[derive(Default)]
 struct Gallery {
-    /// No less than each view's interest. They lie together, since most are read only to be
-    /// passed over.
+    /// Each list lies apart, so that a search reads little.
+    connections: Vec<u16>,
+    /// No less than each view's interest.
     interests: Vec<u64>,
-    /// The index of each view's connection, and its own.
-    members: Vec<(u32, u32)>,
+    views: Vec<u32>,
 }
+
+const _: () = assert!(ConnectionId::LIMIT <= 1 << u16::BITS);
 
 impl Gallery {
     #[inline]
     fn find(&self, connection: usize) -> Result<usize, usize> {
-        self.members.binary_search_by_key(&connection, |member| member.0 as usize)
+        self.connections.binary_search(&(connection as u16))
     }
 
     #[inline]
     fn concerned(&self, objects: u64) -> impl Iterator<Item = (usize, u32)> {
-        let all = self.interests.iter().zip(&self.members);
+        let all = self.interests.iter().zip(self.connections.iter().zip(&self.views));
         let concerned = all.filter(move |(interest, _)| *interest & objects != 0);
-        concerned.map(|(_, &(connection, view))| (connection as usize, view))
+        concerned.map(|(_, (&connection, &view))| (connection.into(), view))
     }
 
     fn remove(&mut self, place: usize) {
+        self.connections.remove(place);
         self.interests.remove(place);
-        self.members.remove(place);
+        self.views.remove(place);
     }
 
+    /// Prefetches for finding, adding or removing a connection's view.
     #[inline]
-    fn prefetch_lists(&self) {
-        prefetch(&self.members[..]);
-        prefetch(&self.interests[..]);
+    fn prefetch(&self, stage: usize, connection: usize) {
+        match stage {
+            0 => prefetch(self),
+            1 => prefetch(&self.connections[..]),
+            _ => {
+                let (place, len) = match self.find(connection) {
+                    Ok(place) => (place, 1),
+                    Err(place) => (place, self.views.len() - place),
+                };
+                prefetch(&self.interests[place..][..len]);
+                prefetch(&self.views[place..][..len]);
+            }
+        }
     }
 }
 
@@ -71,7 +86,7 @@ impl Watchers {
     /// A connection's view of a block.
     pub fn view(&self, block: usize, connection: usize) -> Option<u32> {
         let gallery = self.galleries.get(block)?;
-        Some(gallery.members[gallery.find(connection).ok()?].1)
+        Some(gallery.views[gallery.find(connection).ok()?])
     }
 
     fn fit(&mut self, blocks: usize) {
@@ -94,12 +109,13 @@ impl Watchers {
         let (gallery, bulletin) = (&mut self.galleries[block], &mut self.bulletins[block]);
         let place = gallery.find(connection).unwrap_or_else(|place| {
             gallery.interests.insert(place, 0);
-            gallery.members.insert(place, (connection as u32, views.add(block)));
+            gallery.connections.insert(place, connection as u16);
+            gallery.views.insert(place, views.add(block));
             place
         });
         gallery.interests[place] |= objects;
         bulletin.watched |= objects;
-        let view = gallery.members[place].1;
+        let view = gallery.views[place];
         if objects & bulletin.changed != 0 {
             views.inbox.add(block, view);
         }
@@ -129,7 +145,11 @@ impl Watchers {
             let gallery = &galleries[block];
             match stage {
                 0 => prefetch(gallery),
-                1 => gallery.prefetch_lists(),
+                1 => {
+                    prefetch(&gallery.interests[..]);
+                    prefetch(&gallery.connections[..]);
+                    prefetch(&gallery.views[..]);
+                }
                 _ => {
                     let watched = gallery.interests.iter().fold(0, |all, interest| all | interest);
                     (bulletins[block].watched, bulletins[block].is_overcounted) = (watched, false);
@@ -167,14 +187,12 @@ impl Watchers {
         self.bulletins[block].watched
     }
 
-    /// Prefetches for finding a view of a block, in two stages.
+    pub const PREFETCH_STAGES: usize = 3;
+
+    /// Prefetches for a connection's view of a block. Each stage reads what the last asked for.
     #[inline]
-    pub fn prefetch(&self, stage: usize, block: usize) {
-        match (self.galleries.get(block), stage) {
-            (Some(gallery), 0) => prefetch(gallery),
-            (Some(gallery), _) => gallery.prefetch_lists(),
-            (None, _) => {}
-        }
+    pub fn prefetch(&self, stage: usize, block: usize, connection: usize) {
+        self.galleries.get(block).into_iter().for_each(|each| each.prefetch(stage, connection));
     }
 
     /// Catches up with a view whose interest may have shrunk, and drops it if it is empty.

@@ -54,8 +54,8 @@ struct SentPacket {
     /// Its first entry in `cargo`, counting all there have ever been.
     first_cargo: u64,
     cargo_len: u32,
-    /// Whether anything waits to hear what becomes of its cargo.
-    is_awaited: bool,
+    /// Nothing waits to hear what becomes of its cargo after this many.
+    awaited_len: u32,
     resolved: bool,
 }
 
@@ -87,7 +87,7 @@ pub(crate) struct Flight {
     first_cargo: u64,
     /// Where the cargo of the packet that is being built starts.
     next_cargo: u64,
-    next_is_awaited: bool,
+    next_awaited_len: u32,
     /// The unresolved packets that have cargo.
     loaded: usize,
     newest_acked: u64,
@@ -108,7 +108,7 @@ impl Flight {
             cargo: VecDeque::new(),
             first_cargo: 0,
             next_cargo: 0,
-            next_is_awaited: false,
+            next_awaited_len: 0,
             loaded: 0,
             newest_acked: 0,
             acked_tick: 0,
@@ -153,10 +153,9 @@ impl Flight {
 
     #[inline(always)]
     pub fn warm_awaited_cargo(&self) {
-        if self.packets.front().is_some_and(|packet| packet.is_awaited) {
-            let cargo = self.cargo.iter().take(WARMED_CARGO).step_by(2);
-            cargo.for_each(|cargo| warm(matches!(cargo, Cargo::Objects(_))));
-        }
+        let len = self.packets.front().map_or(0, |packet| packet.awaited_len as usize);
+        let cargo = self.cargo.iter().take(len.min(WARMED_CARGO));
+        cargo.for_each(|cargo| warm(matches!(cargo, Cargo::Objects(_))));
     }
 
     /// Prefetches where the next packet and this many pieces of its cargo are likely to be noted.
@@ -189,10 +188,13 @@ impl Flight {
     /// Visits the shipments that are newer than any acknowledged packet, each with its tick.
     pub fn for_each_unanswered(&mut self, mut visit: impl FnMut(u64, &mut Shipment)) {
         for place in self.first_unanswered()..self.packets.len() {
-            for cargo in self.cargo.range_mut(self.cargo_of(place)) {
+            for (len, cargo) in (1..).zip(self.cargo.range_mut(self.cargo_of(place))) {
                 if let Cargo::Objects(shipment) = cargo {
-                    visit(self.packets[place].tick, shipment);
-                    self.packets[place].is_awaited |= shipment.tracked;
+                    let packet = &mut self.packets[place];
+                    visit(packet.tick, shipment);
+                    if shipment.tracked {
+                        packet.awaited_len = packet.awaited_len.max(len);
+                    }
                 }
             }
         }
@@ -243,8 +245,11 @@ impl Flight {
     /// Notes cargo of the packet that is being built.
     #[inline]
     pub fn load(&mut self, cargo: Cargo) {
-        self.next_is_awaited |= !matches!(cargo, Cargo::Objects(Shipment { tracked: false, .. }));
         self.cargo.push_back(cargo);
+        if !matches!(cargo, Cargo::Objects(Shipment { tracked: false, .. })) {
+            self.next_awaited_len =
+                (self.first_cargo + self.cargo.len() as u64 - self.next_cargo) as u32;
+        }
     }
 
     /// The same for changes of steady objects, each after its view.
@@ -267,7 +272,7 @@ impl Flight {
             time,
             first_cargo,
             cargo_len,
-            is_awaited: std::mem::take(&mut self.next_is_awaited),
+            awaited_len: std::mem::take(&mut self.next_awaited_len),
             resolved: false,
         });
         self.last_sent = Some((time, tick));
@@ -353,10 +358,9 @@ impl Flight {
         packet.resolved = true;
         self.loaded -= usize::from(packet.cargo_len > 0);
         let fate = Fate { tick: packet.tick, delivered, skipped };
-        if packet.is_awaited {
-            for index in self.cargo_of(place) {
-                report(self.cargo[index], fate);
-            }
+        let awaited_len = packet.awaited_len as usize;
+        for index in self.cargo_of(place).take(awaited_len) {
+            report(self.cargo[index], fate);
         }
     }
 

@@ -4,9 +4,10 @@
 //! may see and no handler waits for. Anything else is handed to `World::copy`.
 
 use super::World;
+use super::block::Slot;
 use crate::id::BLOCK_SIZE;
 use crate::mask::{PropertySet, ones};
-use crate::prefetch::prefetch;
+use crate::prefetch::Address;
 use crate::schema::Layout;
 use crate::state::{Redraft, Redrafting, RowId};
 use crate::{EventObject, Schema};
@@ -55,7 +56,6 @@ impl World {
         }
         block.touched &= !objects;
         for slot in ones(objects) {
-            prefetch(&block.slots[slot].shadow);
             let (index, place) = ((index * BLOCK_SIZE + slot) as u32, block.place(slot) as u32);
             let (old, new) = (RowId::DEFAULTS, RowId::DEFAULTS);
             batch.objects.push(Redraft { index, place, old, new, changed: None });
@@ -66,12 +66,14 @@ impl World {
     pub(super) fn copy_batches(&mut self) {
         while let Some(object_type) = self.differ.batches.filled.pop() {
             let mut objects = std::mem::take(&mut self.differ.batches.batches[object_type].objects);
-            for object in &mut objects {
-                let index = object.index as usize;
-                object.old = self.blocks[index / BLOCK_SIZE].slots[index % BLOCK_SIZE].shadow;
-            }
-            for start in (0..objects.len()).step_by(CHUNK) {
-                let count = CHUNK.min(objects.len() - start);
+            let chunk_at = |start: usize, len: usize| start.min(len)..(start + CHUNK).min(len);
+            let len = objects.len();
+            self.find_shadows(&mut objects[chunk_at(0, len)]);
+            self.prefetch_slots(&objects[chunk_at(CHUNK, len)]);
+            for start in (0..len).step_by(CHUNK) {
+                let count = chunk_at(start, len).len();
+                self.find_shadows(&mut objects[chunk_at(start + CHUNK, len)]);
+                self.prefetch_slots(&objects[chunk_at(start + 2 * CHUNK, len)]);
                 self.redraft(object_type, &mut objects[start..], count);
                 let chunk = &objects[start..][..count];
                 if !self.publish_redrafts(object_type, chunk) {
@@ -81,6 +83,19 @@ impl World {
             objects.clear();
             self.differ.batches.batches[object_type].objects = objects;
         }
+    }
+
+    fn slot_of(&self, object: &Redraft) -> &Slot {
+        let index = object.index as usize;
+        &self.blocks[index / BLOCK_SIZE].slots[index % BLOCK_SIZE]
+    }
+
+    fn prefetch_slots(&self, objects: &[Redraft]) {
+        objects.iter().for_each(|object| Address::of(self.slot_of(object)).prefetch());
+    }
+
+    fn find_shadows(&self, objects: &mut [Redraft]) {
+        objects.iter_mut().for_each(|object| object.old = self.slot_of(object).shadow);
     }
 
     fn redraft(&mut self, object_type: usize, objects: &mut [Redraft], count: usize) {

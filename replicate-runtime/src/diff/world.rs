@@ -127,6 +127,12 @@ impl World {
         self.shelves[block.object_type].table.store.prefetch(block.place(id.slot()));
     }
 
+    #[inline]
+    pub fn prefetch_shadow(&self, block: usize, slot: usize) {
+        let block = &self.blocks[block];
+        self.shelves[block.object_type].table.history.prefetch(block.slots[slot].shadow);
+    }
+
     pub fn live_objects(&self) -> impl Iterator<Item = ObjectId> {
         let blocks = self.blocks.iter().enumerate();
         blocks.flat_map(|(index, block)| ones(block.live).map(move |slot| block.id(index, slot)))

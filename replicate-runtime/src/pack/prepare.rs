@@ -9,12 +9,10 @@ use super::plain::PlainDeltas;
 use crate::diff::World;
 use crate::id::BLOCK_SIZE;
 use crate::mask::ones;
-use crate::prefetch::{Address, prefetch};
+use crate::prefetch::{Address, BURST, prefetch};
 use crate::state::RowId;
 use crate::wire::BitWriter;
 
-/// How many objects lie between two steps of one's prefetching.
-const SPACING: usize = 4;
 /// How many rows before the shadow are prefetched, at most.
 const MAX_DEPTH: u64 = 8;
 
@@ -77,11 +75,12 @@ impl Prepared {
         self.recipe = recipe;
         self.list(world, sets);
         let depth = (world.tick - older).min(MAX_DEPTH) as usize;
-        let lead = (depth + 2) * SPACING;
-        (0..lead).for_each(|turn| self.prefetch(world, turn, depth));
+        (0..depth + 2).for_each(|burst| self.prefetch(world, burst, depth));
         let (mut object_type, mut deltas) = (u32::MAX, None);
         for turn in 0..self.upcoming.len() {
-            self.prefetch(world, turn + lead, depth);
+            if turn % BURST == 0 {
+                self.prefetch(world, turn / BURST + depth + 2, depth);
+            }
             let object = &self.upcoming[turn];
             if std::mem::replace(&mut object_type, object.object_type) != object.object_type {
                 deltas = PlainDeltas::new(recipe, world, object_type as usize);
@@ -120,26 +119,24 @@ impl Prepared {
         }
     }
 
-    /// Prefetches the slot of the object at `front`, and a row for each of some before it: the
-    /// shadow, and then `depth` ever older ones.
-    #[inline(always)]
+    /// Prefetches the slots of the burst `front`, and rows for some bursts before it: the shadows,
+    /// and then `depth` ever older ones.
+    #[inline(never)]
     fn prefetch(&mut self, world: &World, front: usize, depth: usize) {
         let shadow_of = |object: &Upcoming| {
             let (block, slot) = object.block_and_slot();
             &world.blocks[block].slots[slot].shadow
         };
-        let history = |object: &Upcoming| &world.shelves[object.object_type as usize].table.history;
-        if let Some(object) = self.upcoming.get(front) {
-            Address::of(shadow_of(object)).prefetch();
-        }
-        if let Some(object) = self.upcoming.get_mut(front.wrapping_sub(SPACING)) {
-            object.row = *shadow_of(object);
-            history(object).prefetch(object.row);
-        }
-        for step in 2..depth + 2 {
-            if let Some(object) = self.upcoming.get_mut(front.wrapping_sub(step * SPACING)) {
-                object.row = history(object).previous(object.row);
-                history(object).prefetch(object.row);
+        for stage in 0..=front.min(depth + 1) {
+            for object in self.upcoming.chunks_mut(BURST).nth(front - stage).unwrap_or_default() {
+                if stage == 0 {
+                    Address::of(shadow_of(object)).prefetch();
+                    continue;
+                }
+                let history = &world.shelves[object.object_type as usize].table.history;
+                object.row =
+                    if stage == 1 { *shadow_of(object) } else { history.previous(object.row) };
+                history.prefetch(object.row);
             }
         }
     }

@@ -1,10 +1,12 @@
 //! A viewer in the grid, and the resting objects whose zone its next small moves can change.
 
+use smallvec::SmallVec;
+
 use super::cells::{CellKey, Cells, Entry, Level};
 use super::fuses::Fuses;
 use super::space::{Axes, Band, Edges, Point, distance_squared};
 use crate::ObjectId;
-use crate::prefetch::prefetch;
+use crate::prefetch::{Address, prefetch};
 
 /// A viewer's way is measured in this many steps to the slack.
 const STEPS_PER_SLACK: f64 = 96.0;
@@ -54,7 +56,7 @@ pub(super) struct Eye {
     pub connection: usize,
     pub step: Step,
     /// By level.
-    pub lookouts: Vec<Lookout>,
+    pub lookouts: SmallVec<[Lookout; 1]>,
 }
 
 /// What a lookout needs of the grid.
@@ -64,12 +66,13 @@ pub(super) struct Terrain<'a> {
     pub left_behind: &'a mut Vec<(u32, u32)>,
     pub axes: Axes,
     pub edges: Edges,
-    /// A buffer for places in a fringe.
+    /// Collects the places in fringes that are to be checked.
     pub due: &'a mut Vec<u32>,
 }
 
 impl Lookout {
-    /// Follows viewer `eye` over `step`, and reports the resting objects whose zone changes.
+    /// Follows viewer `eye` over `step`. After a long way it reports the resting objects whose zone
+    /// changes, and otherwise it lists those of the fringe to [`check`](Self::check).
     pub fn follow(
         &mut self,
         eye: u32,
@@ -81,7 +84,7 @@ impl Lookout {
         if let (Some(anchor), Some(from), Some(to)) = (self.anchor, step.from, step.to)
             && distance_squared(anchor, to) <= level.slack() * level.slack()
         {
-            return self.check_fringe([from, to], level, terrain, report);
+            return self.travel(distance_squared(from, to).sqrt(), level, terrain.due);
         }
         let edges = terrain.edges;
         let mut compare = |entry: &Entry| {
@@ -131,20 +134,26 @@ impl Lookout {
     }
 
     #[inline]
-    fn check_fringe(
-        &mut self,
-        way: [Point; 2],
-        level: Level,
-        terrain: &mut Terrain<'_>,
-        mut report: impl FnMut(ObjectId),
-    ) {
-        let (edges, steps_per_unit) = (terrain.edges, STEPS_PER_SLACK / level.slack());
-        let travelled = self.travelled + distance_squared(way[0], way[1]).sqrt() * steps_per_unit;
+    fn travel(&mut self, distance: f64, level: Level, due: &mut Vec<u32>) {
+        let travelled = self.travelled + distance * (STEPS_PER_SLACK / level.slack());
         let whole_steps = travelled as u32;
         self.travelled = travelled - f64::from(whole_steps);
-        self.fuses.burn(whole_steps, terrain.due);
-        terrain.due.iter().for_each(|&place| prefetch(&self.fringe[place as usize]));
-        for place in terrain.due.drain(..).map(|place| place as usize) {
+        self.fuses.burn(whole_steps, due);
+    }
+
+    /// Reports those of the fringe's `due` objects whose zone `step` changes, and renews their fuses.
+    #[inline]
+    pub fn check(
+        &mut self,
+        due: impl Iterator<Item = usize>,
+        step: &Step,
+        level: Level,
+        edges: Edges,
+        mut report: impl FnMut(ObjectId),
+    ) {
+        let way = [step.from, step.to].map(|end| end.expect("the viewer is within the slack"));
+        let steps_per_unit = STEPS_PER_SLACK / level.slack();
+        for place in due {
             let Entry { id, at, cull } = self.fringe[place];
             let distances = way.map(|viewer| distance_squared(at, viewer));
             if edges.matter(distances, cull) {
@@ -178,7 +187,12 @@ impl Lookout {
     }
 
     #[inline]
-    pub fn prefetch(&self) {
+    pub fn prefetch_fuses(&self) {
         prefetch(self.fuses.as_bytes());
+    }
+
+    #[inline]
+    pub fn addresses(&self, due: &[u32]) -> impl Iterator<Item = [Address; 2]> {
+        due.iter().map(|&place| Address::ends_of(&self.fringe[place as usize]))
     }
 }

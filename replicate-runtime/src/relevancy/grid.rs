@@ -1,11 +1,15 @@
 //! The spatial node. It finds the pairs of a viewer and an object whose zone has changed, at a
 //! cost that follows what moves and not what there is.
 
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
 use super::cells::{CellKey, Cells, Entry, Level};
 use super::eye::{Eye, Lookout, Step, Terrain};
 use super::space::{Axes, Edges, Point, distance_squared};
 use crate::ObjectId;
-use crate::prefetch::prefetch;
+use crate::prefetch::{Address, BURST, in_stages, prefetch};
 
 /// An object counts as moving for this many ticks after its last move.
 const RESTLESS_TICKS: u32 = 30;
@@ -48,6 +52,9 @@ pub(super) struct Grid {
     stirred_eyes: Vec<u32>,
     left_behind: Vec<(u32, u32)>,
     due: Vec<u32>,
+    addresses: Vec<[Address; 2]>,
+    /// The lookouts that have some, each as its eye, its level and its part of `due`.
+    checks: Vec<(u32, usize, Range<usize>)>,
 }
 
 impl Grid {
@@ -64,6 +71,8 @@ impl Grid {
             stirred_eyes: Vec::new(),
             left_behind: Vec::new(),
             due: Vec::new(),
+            addresses: Vec::new(),
+            checks: Vec::new(),
         }
     }
 
@@ -73,7 +82,7 @@ impl Grid {
 
     pub fn add_eye(&mut self, connection: usize) -> u32 {
         let index = self.vacant_eyes.pop().unwrap_or_else(|| {
-            self.eyes.push(Eye { connection, step: Step::default(), lookouts: Vec::new() });
+            self.eyes.push(Eye { connection, step: Step::default(), lookouts: SmallVec::new() });
             self.eyes.len() as u32 - 1
         });
         self.eyes[index as usize].connection = connection;
@@ -148,8 +157,12 @@ impl Grid {
     #[inline]
     pub fn prefetch(&self, later: ObjectId, soon: ObjectId) {
         self.spots.get(later.index as usize).into_iter().for_each(prefetch);
-        if let Some(&Spot::Moving(place)) = self.spots.get(soon.index as usize) {
-            prefetch(&self.movers[place as usize]);
+        match self.spots.get(soon.index as usize) {
+            Some(&Spot::Moving(place)) => prefetch(&self.movers[place as usize]),
+            Some(&Spot::Resting { cell, place }) => {
+                prefetch(&self.cells[cell].resting[place as usize]);
+            }
+            Some(Spot::Absent) | None => {}
         }
     }
 
@@ -185,25 +198,8 @@ impl Grid {
 
     /// Reports each connection and object whose zone may differ from the last sweep's.
     pub fn sweep(&mut self, mut report: impl FnMut(usize, ObjectId)) {
-        self.stirred_eyes.sort_unstable();
-        self.stirred_eyes.dedup();
-        let (cells, left_behind) = (&mut self.cells, &mut self.left_behind);
-        let mut terrain =
-            Terrain { cells, left_behind, axes: self.axes, edges: self.edges, due: &mut self.due };
-        let mut longest_stride: f64 = 0.0;
-        for (turn, &index) in self.stirred_eyes.iter().enumerate() {
-            if let Some(&[next, later]) = self.stirred_eyes[turn + 1..].first_chunk() {
-                prefetch(&self.eyes[later as usize].lookouts[..]);
-                self.eyes[next as usize].lookouts.iter().for_each(Lookout::prefetch);
-            }
-            let Eye { connection, step, lookouts } = &mut self.eyes[index as usize];
-            longest_stride = longest_stride.max(step.length());
-            lookouts.resize_with(self.levels.len(), Lookout::default);
-            for (lookout, level) in lookouts.iter_mut().zip(self.levels.iter().copied().enumerate())
-            {
-                lookout.follow(index, step, level, &mut terrain, |id| report(*connection, id));
-            }
-        }
+        let longest_stride = self.follow_eyes(&mut report);
+        self.check_fringes(&mut report);
 
         let mut place = 0;
         while let Some(mover) = self.movers.get_mut(place) {
@@ -230,6 +226,55 @@ impl Grid {
             step.from = step.to;
             self.vacant_eyes.extend(step.to.is_none().then_some(index));
         }
+    }
+
+    /// Lists the checks that the viewers' steps call for, and returns the longest step.
+    fn follow_eyes(&mut self, report: &mut impl FnMut(usize, ObjectId)) -> f64 {
+        self.stirred_eyes.sort_unstable();
+        self.stirred_eyes.dedup();
+        let (cells, left_behind) = (&mut self.cells, &mut self.left_behind);
+        let mut terrain =
+            Terrain { cells, left_behind, axes: self.axes, edges: self.edges, due: &mut self.due };
+        let mut longest_stride: f64 = 0.0;
+        in_stages(&self.stirred_eyes, 3, |stage, &index| {
+            let eye = &mut self.eyes[index as usize];
+            match stage {
+                0 => return prefetch(eye),
+                1 => return eye.lookouts.iter().for_each(Lookout::prefetch_fuses),
+                _ => longest_stride = longest_stride.max(eye.step.length()),
+            }
+            let Eye { connection, step, lookouts } = eye;
+            lookouts.resize_with(self.levels.len(), Lookout::default);
+            for (lookout, level) in lookouts.iter_mut().zip(self.levels.iter().copied().enumerate())
+            {
+                let first = terrain.due.len();
+                lookout.follow(index, step, level, &mut terrain, |id| report(*connection, id));
+                if terrain.due.len() > first {
+                    self.checks.push((index, level.0, first..terrain.due.len()));
+                    self.addresses.extend(lookout.addresses(&terrain.due[first..]));
+                }
+            }
+        });
+        longest_stride
+    }
+
+    fn check_fringes(&mut self, report: &mut impl FnMut(usize, ObjectId)) {
+        for (eye, level, due) in self.checks.drain(..) {
+            let Eye { connection, step, lookouts } = &mut self.eyes[eye as usize];
+            let places = due.map(|turn| {
+                if turn % BURST == 0 {
+                    let later = self.addresses.iter().skip(turn + 2 * BURST).take(BURST);
+                    later.flatten().for_each(|address| address.prefetch());
+                }
+                self.due[turn] as usize
+            });
+            let report = |id| report(*connection, id);
+            lookouts[level].check(places, step, self.levels[level], self.edges, report);
+        }
+        self.addresses.shrink_to(self.due.len() * 4 + 4096);
+        self.addresses.clear();
+        self.due.shrink_to(self.due.len() * 4 + 4096);
+        self.due.clear();
     }
 
     /// Compares a mover's zones for the viewers around it, and renews its cell and its leeway.

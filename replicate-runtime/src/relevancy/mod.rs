@@ -107,6 +107,8 @@ pub(crate) struct Relevancy {
     stirred: bool,
     /// The leaders that are being followed up.
     worklist: Vec<ObjectId>,
+    /// A buffer for some candidates, each after its connection.
+    first_candidates: Vec<(usize, ObjectId)>,
     warned_of_position: Vec<usize>,
 }
 
@@ -128,6 +130,7 @@ impl Relevancy {
             joining: Vec::new(),
             stirred: false,
             worklist: Vec::new(),
+            first_candidates: Vec::new(),
             warned_of_position: Vec::new(),
         }
     }
@@ -193,8 +196,9 @@ impl Relevancy {
 
     pub fn set_viewpoints(&mut self, connection: usize, viewpoints: &[Viewpoint]) {
         let outlook = &mut self.outlooks[connection];
-        if outlook.viewpoints != viewpoints {
-            viewpoints.clone_into(&mut outlook.viewpoints);
+        if outlook.viewpoints[..] != *viewpoints {
+            outlook.viewpoints.clear();
+            outlook.viewpoints.extend_from_slice(viewpoints);
             if self.moved_outlooks.last() != Some(&connection) {
                 self.moved_outlooks.push(connection);
             }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
+use smallvec::SmallVec;
 
 use super::{Answer, Viewpoint};
 use crate::{ConnectionId, ObjectId};
@@ -13,9 +14,9 @@ pub(crate) struct Outlook {
     pub connection: ConnectionId,
     /// Nothing is judged for it until it has joined.
     pub(super) joined: bool,
-    pub viewpoints: Vec<Viewpoint>,
+    pub viewpoints: SmallVec<[Viewpoint; 1]>,
     /// Its viewpoints in the grid.
-    pub(super) eyes: Vec<u32>,
+    pub(super) eyes: SmallVec<[u32; 4]>,
     pub view_target: Option<ObjectId>,
     pub forced: BTreeSet<ObjectId>,
     pub keys: BTreeSet<u64>,

@@ -8,11 +8,11 @@ use super::outlook::Outlook;
 use super::{Answer, NodeId, Relevancy, Scene, Strategy};
 use crate::diff::World;
 use crate::mask::{assign, ones};
-use crate::prefetch::prefetch;
+use crate::prefetch::{BURST, prefetch, warm};
 use crate::{ObjectId, Warning};
 
 /// How many objects ahead of their use are prefetched.
-const LOOKAHEAD: usize = 8;
+const LOOKAHEAD: usize = 24;
 
 /// The answer for some objects of a block. It may be the same as before.
 #[derive(Clone, Copy)]
@@ -49,11 +49,7 @@ impl Relevancy {
             self.follow_viewpoints(connection);
         }
         if !self.grid.is_still() {
-            self.grid.sweep(|connection, id| {
-                prefetch(&self.sites[id]);
-                world.prefetch(id);
-                self.outlooks[connection].reconsider(id);
-            });
+            self.grid.sweep(|connection, id| self.outlooks[connection].reconsider(id));
             self.stirred = true;
         }
         let scene = Scene { world, sites: &self.sites };
@@ -63,6 +59,7 @@ impl Relevancy {
             || !self.nodes.added.is_empty()
             || self.rules.iter().any(Option::is_some);
         if std::mem::take(&mut self.stirred) || is_polled {
+            self.warm_for_judging(world);
             for connection in 0..self.outlooks.len() {
                 if self.outlooks[connection].joined {
                     self.add_polled_candidates(world, connection);
@@ -75,8 +72,8 @@ impl Relevancy {
     fn follow_objects(&mut self, world: &mut World) {
         let axes = self.settings.axes;
         for place in 0..world.positions.len() {
-            if let Some(&(later, _)) = world.positions.get(place + 2 * LOOKAHEAD) {
-                self.grid.prefetch(later, world.positions[place + LOOKAHEAD].0);
+            if let Some(ahead) = world.positions[place..].first_chunk::<{ 2 * LOOKAHEAD + 1 }>() {
+                self.grid.prefetch(ahead[2 * LOOKAHEAD].0, ahead[LOOKAHEAD].0);
             }
             let (id, position) = world.positions[place];
             let projected = axes.project(position);
@@ -218,6 +215,22 @@ impl Relevancy {
         for (&eye, viewpoint) in outlook.eyes.iter().zip(&outlook.viewpoints) {
             self.grid.move_eye(eye, self.settings.axes.project(viewpoint.position));
         }
+    }
+
+    /// Loads what judging the first few candidates of each connection will read.
+    fn warm_for_judging(&mut self, world: &World) {
+        for (connection, outlook) in self.outlooks.iter().enumerate() {
+            self.first_candidates
+                .extend(outlook.candidates.iter().take(BURST).map(|&id| (connection, id)));
+        }
+        for burst in self.first_candidates.chunks(BURST) {
+            burst.iter().for_each(|&(_, id)| prefetch(&self.sites[id]));
+            burst.iter().for_each(|&(_, id)| world.prefetch(id));
+            burst
+                .iter()
+                .for_each(|(connection, id)| warm(self.outlooks[*connection].near.contains(id)));
+        }
+        self.first_candidates.clear();
     }
 
     /// Adds the candidates that no event announces.

@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use super::connection::Connection;
-use crate::prefetch::warm;
+use crate::prefetch::{prefetch, warm};
 use crate::{ConnectionId, Error};
 
 /// How many connections are warmed together.
@@ -98,6 +98,6 @@ fn warm_for_acks(window: &[Option<Connection>]) {
     connections().for_each(|each| warm(each.views.queue.front().copied()));
     flights().for_each(|flight| flight.warm_awaited_cargo());
     views().for_each(|view| warm(view.wanted));
-    views().for_each(|view| warm((view.backlog().pending, view.backlog().ledger.since())));
-    views().for_each(|view| view.backlog().ledger.warm());
+    views().for_each(|view| prefetch(view.backlog()));
+    views().for_each(|view| view.backlog().ledger.prefetch());
 }

@@ -3,10 +3,8 @@
 use super::{History, RowId, Values};
 use crate::ObjectId;
 use crate::declare::Replicated;
+use crate::prefetch::BURST;
 use crate::value::Vocabulary;
-
-/// How many objects ahead of its use a value is prefetched.
-const LOOKAHEAD: usize = 16;
 
 /// One published object that is to be compared with its shadow.
 #[derive(Clone, Copy)]
@@ -42,13 +40,15 @@ impl Redrafting<'_> {
     ) {
         let Self { history, vocabulary, positions, tick, for_all, handled } = self;
         for turn in 0..count {
-            if let Some(&[soon, .., later]) = objects
-                .get(turn + LOOKAHEAD / 2..)
-                .and_then(<[_]>::first_chunk::<{ LOOKAHEAD / 2 }>)
-            {
-                values.prefetch_value(later.place as usize);
-                history.prefetch(later.old);
-                values.get(soon.place as usize).into_iter().for_each(T::__prefetch);
+            if turn % BURST == 0 {
+                let burst = |number: usize| objects.iter().skip(turn + number * BURST).take(BURST);
+                for soon in burst(1) {
+                    values.get(soon.place as usize).into_iter().for_each(T::__prefetch);
+                }
+                for later in burst(2) {
+                    values.prefetch_value(later.place as usize);
+                    history.prefetch(later.old);
+                }
             }
             let object = &mut objects[turn];
             let (id, value) = values.entry(object.place as usize);

@@ -66,6 +66,20 @@ fn copy_words(to: &mut [u32], from: &[u32]) {
     }
 }
 
+/// The same holds for `memcmp`. Up to twice `N` bytes are their first `N` and their last.
+#[inline(always)]
+fn are_equal(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(bytes: &[u8]) -> Option<(&[u8; N], &[u8; N])> {
+        bytes.first_chunk().zip(bytes.last_chunk())
+    }
+    match a.len() {
+        4..8 => ends::<4>(a) == ends(b),
+        8..=16 => ends::<8>(a) == ends(b),
+        _ => a == b,
+    }
+}
+
 impl Sink for Overwrite<'_> {
     #[inline(always)]
     fn word(&mut self, word: u32) {
@@ -83,7 +97,7 @@ impl Sink for Overwrite<'_> {
     fn bytes(&mut self, bytes: &[u8]) {
         self.word(bytes.len() as u32);
         let stored: &[u8] = bytemuck::cast_slice(self.old.get(self.at..).unwrap_or_default());
-        self.is_beaten |= !stored.starts_with(bytes);
+        self.is_beaten |= !stored.get(..bytes.len()).is_some_and(|stored| are_equal(stored, bytes));
         self.at += bytes.len().div_ceil(4);
     }
 

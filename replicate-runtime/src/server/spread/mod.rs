@@ -85,14 +85,18 @@ impl Spreader {
         };
         relevancy.decide(now, world, has_copy, &mut self.decisions);
         let decisions = std::mem::take(&mut self.decisions);
-        in_stages(&decisions, 4, |stage, &decision| {
-            let connection = &mut roster[decision.connection];
+        in_stages(&decisions, Watchers::PREFETCH_STAGES + 2, |stage, &decision| {
+            let Decision { connection: index, block, objects, .. } = decision;
             match stage {
-                0 | 1 => self.watchers.prefetch(stage, decision.block),
-                2 => connection
-                    .views
-                    .prefetch_for_tracking(self.watchers.view(decision.block, decision.connection)),
-                _ => self.carry_out(decision, world, relevancy, connection),
+                0..Watchers::PREFETCH_STAGES => {
+                    self.watchers.prefetch(stage, block, index);
+                    roster[index].views.prefetch_spares(stage);
+                }
+                Watchers::PREFETCH_STAGES => {
+                    roster[index].views.prefetch_view(self.watchers.view(block, index));
+                    world.prefetch_shadow(block, objects.trailing_zeros() as usize);
+                }
+                _ => self.carry_out(decision, world, relevancy, &mut roster[index]),
             }
         });
         self.decisions = decisions;
@@ -130,10 +134,14 @@ impl Spreader {
                 self.retired.push((id.index(), views[view].block, view));
             }
         }
-        in_stages(&self.retired, 3, |stage, &(connection, block, view)| match stage {
-            0 | 1 => self.watchers.prefetch(stage, block),
-            _ => self.watchers.refresh(connection, view, &mut roster[connection].views),
-        });
+        in_stages(
+            &self.retired,
+            Watchers::PREFETCH_STAGES + 1,
+            |stage, &(connection, block, view)| match stage {
+                0..Watchers::PREFETCH_STAGES => self.watchers.prefetch(stage, block, connection),
+                _ => self.watchers.refresh(connection, view, &mut roster[connection].views),
+            },
+        );
         self.retired.shrink_to(4096.max(2 * self.retired.len()));
         self.retired.clear();
     }
