@@ -5,6 +5,7 @@
 //! a distance is.
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
 
 use super::space::{Axes, Point};
@@ -79,7 +80,7 @@ pub(super) struct Cell {
     /// How many moving objects count as in it.
     pub movers: u32,
     /// The viewers that have it around them.
-    pub eyes: Vec<u32>,
+    pub eyes: SmallVec<[u32; 12]>,
 }
 
 #[derive(Default)]

@@ -46,6 +46,8 @@ pub(super) struct Grid {
     /// By object index.
     spots: Vec<Spot>,
     movers: Vec<Mover>,
+    /// The places of those that the sweep has yet to look at.
+    due_movers: Vec<u32>,
     eyes: Vec<Eye>,
     vacant_eyes: Vec<u32>,
     /// The eyes that have moved since the last sweep, perhaps more than once.
@@ -66,6 +68,7 @@ impl Grid {
             cells: Cells::default(),
             spots: Vec::new(),
             movers: Vec::new(),
+            due_movers: Vec::new(),
             eyes: Vec::new(),
             vacant_eyes: Vec::new(),
             stirred_eyes: Vec::new(),
@@ -201,24 +204,28 @@ impl Grid {
         let longest_stride = self.follow_eyes(&mut report);
         self.check_fringes(&mut report);
 
-        let mut place = 0;
-        while let Some(mover) = self.movers.get_mut(place) {
+        for (place, mover) in (0..).zip(&mut self.movers) {
             mover.leeway -= longest_stride;
             mover.still_ticks += 1;
-            let rests = mover.still_ticks > RESTLESS_TICKS;
-            if mover.leeway <= 0.0 || rests {
-                self.look_at(place, &mut report);
-            }
-            self.movers[place].from = Some(self.movers[place].to);
-            match rests {
-                true => self.settle(place as u32),
-                false => place += 1,
+            match mover.leeway <= 0.0 || mover.still_ticks > RESTLESS_TICKS {
+                true => self.due_movers.push(place),
+                false => mover.from = Some(mover.to),
             }
         }
+        // From the last, since one that comes to rest gives its place to the last.
+        while let Some(place) = self.due_movers.pop() {
+            self.look_at(place as usize, &mut report);
+            let mover = &mut self.movers[place as usize];
+            mover.from = Some(mover.to);
+            if mover.still_ticks > RESTLESS_TICKS {
+                self.settle(place);
+            }
+        }
+        self.due_movers.shrink_to(self.movers.len() + 1024);
         self.movers.shrink_to(self.movers.len() * 4 + 1024);
 
         for (cell, eye) in self.left_behind.drain(..) {
-            self.cells[cell].eyes.retain(|&listed| listed != eye);
+            self.cells[cell].eyes.retain(|listed| *listed != eye);
             self.cells.drop_if_empty(cell);
         }
         for index in self.stirred_eyes.drain(..) {
