@@ -3,17 +3,21 @@
 //! Most changes are to the numbers of an object that is already published, which every connection
 //! may see and no handler waits for. Anything else is handed to `World::copy`.
 
+use std::ops::Range;
+
 use super::World;
 use super::block::Slot;
 use crate::id::BLOCK_SIZE;
 use crate::mask::{PropertySet, ones};
-use crate::prefetch::Address;
+use crate::prefetch::{Address, BURST};
 use crate::schema::Layout;
 use crate::state::{Redraft, Redrafting, RowId};
 use crate::{EventObject, Schema};
 
-/// Objects are redrafted this many at a time, so that their rows stay in the nearest cache.
-const CHUNK: usize = 64;
+/// Objects are redrafted this many at a time, between bursts of prefetches for their slots.
+const CHUNK: usize = BURST;
+/// How many chunks ahead shadows are looked up, so that `redraft` can prefetch them.
+const SHADOWS_AHEAD: usize = 2;
 
 #[derive(Default)]
 struct Batch {
@@ -66,14 +70,16 @@ impl World {
     pub(super) fn copy_batches(&mut self) {
         while let Some(object_type) = self.differ.batches.filled.pop() {
             let mut objects = std::mem::take(&mut self.differ.batches.batches[object_type].objects);
-            let chunk_at = |start: usize, len: usize| start.min(len)..(start + CHUNK).min(len);
             let len = objects.len();
-            self.find_shadows(&mut objects[chunk_at(0, len)]);
-            self.prefetch_slots(&objects[chunk_at(CHUNK, len)]);
-            for start in (0..len).step_by(CHUNK) {
-                let count = chunk_at(start, len).len();
-                self.find_shadows(&mut objects[chunk_at(start + CHUNK, len)]);
-                self.prefetch_slots(&objects[chunk_at(start + 2 * CHUNK, len)]);
+            let chunks = |numbers: Range<usize>| {
+                len.min(numbers.start * CHUNK)..len.min(numbers.end * CHUNK)
+            };
+            self.find_shadows(&mut objects[chunks(0..SHADOWS_AHEAD)]);
+            for number in 0..len.div_ceil(CHUNK) {
+                let (own, soon) = (chunks(number..number + 1), number + SHADOWS_AHEAD);
+                let (start, count) = (own.start, own.len());
+                self.find_shadows(&mut objects[chunks(soon..soon + 1)]);
+                self.prefetch_slots(&objects[chunks(soon + 1..soon + 2)]);
                 self.redraft(object_type, &mut objects[start..], count);
                 let chunk = &objects[start..][..count];
                 if !self.publish_redrafts(object_type, chunk) {

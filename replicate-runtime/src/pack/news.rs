@@ -21,23 +21,26 @@ impl Packer<'_> {
         let (mut fresh, bulletins) =
             (std::mem::take(&mut self.workspace.fresh), self.watchers.bulletins());
         fresh.clear();
-        entries.retain_mut(|entry| {
+        let mut has_lapsed = false;
+        for entry in &mut entries {
             let bulletin = &bulletins[entry.block as usize];
             let objects = bulletin.changed & entry.watched;
-            if objects & !(bulletin.routine & entry.plain) != 0 || edited.may_contain(entry.view) {
-                if bulletin.changed != 0 {
-                    let news = &self.world.news[bulletin.place as usize].1;
-                    *entry = self.read_view(entry.view, news, &mut fresh);
-                }
-                return bulletin.changed & entry.watched != 0;
-            }
-            if objects != 0 {
+            let is_plain = objects != 0 && objects & !(bulletin.routine & entry.plain) == 0;
+            if is_plain && !edited.may_contain(entry.view) {
                 let InboxEntry { block, view, steady_since, .. } = *entry;
                 let since = steady_since.max(bases.older);
                 fresh.push(Fresh { block, view, objects, owned: 0, since });
+                continue;
             }
-            objects != 0
-        });
+            if bulletin.changed != 0 {
+                let news = &self.world.news[bulletin.place as usize].1;
+                *entry = self.read_view(entry.view, news, &mut fresh);
+            }
+            has_lapsed |= bulletin.changed & entry.watched == 0;
+        }
+        if has_lapsed {
+            entries.retain(|entry| bulletins[entry.block as usize].changed & entry.watched != 0);
+        }
         self.views.inbox.keep(entries);
         self.workspace.fresh = fresh;
     }

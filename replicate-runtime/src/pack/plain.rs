@@ -5,12 +5,12 @@
 use super::encode::{Recipe, Start};
 use crate::diff::{Audience, Block, World};
 use crate::schema::{Group, Layout};
-use crate::state::{History, Row};
+use crate::state::{Row, ShortRows};
 use crate::wire::{BitWriter, Lead, write_plain_delta};
 
 /// Writes the deltas of one type for one recipe, where they are plain.
 pub(super) struct PlainDeltas<'a> {
-    history: &'a History,
+    rows: ShortRows<'a>,
     layout: &'a Layout,
     group: &'a Group,
     base: u64,
@@ -21,11 +21,11 @@ pub(super) struct PlainDeltas<'a> {
 
 /// The version in force at `tick`, what has been written since, and whether that was at once.
 #[inline(always)]
-fn step_back<'a>(history: &'a History, mut row: Row<'a>, tick: u64) -> (Row<'a>, u64, bool) {
+fn step_back<'a>(rows: ShortRows<'a>, mut row: Row<'a>, tick: u64) -> (Row<'a>, u64, bool) {
     let (mut written, mut steps) = (0, 0);
     while row.tick() > tick {
         (written, steps) = (written | row.written(), steps + 1);
-        row = history.row(row.previous());
+        row = rows.get(row.previous());
     }
     (row, written, steps <= 1)
 }
@@ -41,10 +41,10 @@ impl<'a> PlainDeltas<'a> {
             return None;
         };
         let table = &world.shelves[object_type].table;
-        let (history, layout) = (&table.history, &*table.layout);
+        let (rows, layout) = (table.history.short_rows()?, &*table.layout);
         let group = layout.groups.first().filter(|_| layout.is_small)?;
         let lead = Lead::new(world.tick - base, base - older);
-        Some(Self { history, layout, group, base, older, lead, audience })
+        Some(Self { rows, layout, group, base, older, lead, audience })
     }
 
     #[inline(always)]
@@ -62,10 +62,10 @@ impl<'a> PlainDeltas<'a> {
     /// Returns `None`, having written nothing, if the object's delta is not plain.
     #[inline(always)]
     pub fn write(&self, block: &Block, slot: usize, out: &mut BitWriter) -> Option<()> {
-        let (history, group) = (self.history, self.group);
-        let new = history.row(block.slots[slot].shadow);
-        let (base, written, is_next) = step_back(history, new, self.base);
-        let (older, written_before, follows) = step_back(history, base, self.older);
+        let (rows, group) = (self.rows, self.group);
+        let new = rows.get(block.slots[slot].shadow);
+        let (base, written, is_next) = step_back(rows, new, self.base);
+        let (older, written_before, follows) = step_back(rows, base, self.older);
         let (changed, moving) = match is_next && follows {
             true => (written, written_before),
             false => self.steps([new, base, older]),

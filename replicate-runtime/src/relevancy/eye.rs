@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::cells::{CellKey, Cells, Entry, Level};
+use super::checks::Checks;
 use super::fuses::Fuses;
 use super::space::{Axes, Band, Edges, Point, distance_squared};
 use crate::ObjectId;
@@ -66,8 +67,7 @@ pub(super) struct Terrain<'a> {
     pub left_behind: &'a mut Vec<(u32, u32)>,
     pub axes: Axes,
     pub edges: Edges,
-    /// Collects the places in fringes that are to be checked.
-    pub due: &'a mut Vec<u32>,
+    pub checks: &'a mut Checks,
 }
 
 impl Lookout {
@@ -84,7 +84,11 @@ impl Lookout {
         if let (Some(anchor), Some(from), Some(to)) = (self.anchor, step.from, step.to)
             && distance_squared(anchor, to) <= level.slack() * level.slack()
         {
-            return self.travel(distance_squared(from, to).sqrt(), level, terrain.due);
+            return self.travel(
+                distance_squared(from, to).sqrt(),
+                level,
+                &mut terrain.checks.places,
+            );
         }
         let edges = terrain.edges;
         let mut compare = |entry: &Entry| {

@@ -1,15 +1,14 @@
 //! The spatial node. It finds the pairs of a viewer and an object whose zone has changed, at a
 //! cost that follows what moves and not what there is.
 
-use std::ops::Range;
-
 use smallvec::SmallVec;
 
 use super::cells::{CellKey, Cells, Entry, Level};
+use super::checks::Checks;
 use super::eye::{Eye, Lookout, Step, Terrain};
 use super::space::{Axes, Edges, Point, distance_squared};
 use crate::ObjectId;
-use crate::prefetch::{Address, BURST, in_stages, prefetch};
+use crate::prefetch::{in_stages, prefetch};
 
 /// An object counts as moving for this many ticks after its last move.
 const RESTLESS_TICKS: u32 = 30;
@@ -53,10 +52,7 @@ pub(super) struct Grid {
     /// The eyes that have moved since the last sweep, perhaps more than once.
     stirred_eyes: Vec<u32>,
     left_behind: Vec<(u32, u32)>,
-    due: Vec<u32>,
-    addresses: Vec<[Address; 2]>,
-    /// The lookouts that have some, each as its eye, its level and its part of `due`.
-    checks: Vec<(u32, usize, Range<usize>)>,
+    checks: Checks,
 }
 
 impl Grid {
@@ -73,9 +69,7 @@ impl Grid {
             vacant_eyes: Vec::new(),
             stirred_eyes: Vec::new(),
             left_behind: Vec::new(),
-            due: Vec::new(),
-            addresses: Vec::new(),
-            checks: Vec::new(),
+            checks: Checks::default(),
         }
     }
 
@@ -202,7 +196,7 @@ impl Grid {
     /// Reports each connection and object whose zone may differ from the last sweep's.
     pub fn sweep(&mut self, mut report: impl FnMut(usize, ObjectId)) {
         let longest_stride = self.follow_eyes(&mut report);
-        self.check_fringes(&mut report);
+        self.checks.run(&mut self.eyes, &self.levels, self.edges, &mut report);
 
         for (place, mover) in (0..).zip(&mut self.movers) {
             mover.leeway -= longest_stride;
@@ -240,8 +234,13 @@ impl Grid {
         self.stirred_eyes.sort_unstable();
         self.stirred_eyes.dedup();
         let (cells, left_behind) = (&mut self.cells, &mut self.left_behind);
-        let mut terrain =
-            Terrain { cells, left_behind, axes: self.axes, edges: self.edges, due: &mut self.due };
+        let mut terrain = Terrain {
+            cells,
+            left_behind,
+            axes: self.axes,
+            edges: self.edges,
+            checks: &mut self.checks,
+        };
         let mut longest_stride: f64 = 0.0;
         in_stages(&self.stirred_eyes, 3, |stage, &index| {
             let eye = &mut self.eyes[index as usize];
@@ -254,34 +253,11 @@ impl Grid {
             lookouts.resize_with(self.levels.len(), Lookout::default);
             for (lookout, level) in lookouts.iter_mut().zip(self.levels.iter().copied().enumerate())
             {
-                let first = terrain.due.len();
                 lookout.follow(index, step, level, &mut terrain, |id| report(*connection, id));
-                if terrain.due.len() > first {
-                    self.checks.push((index, level.0, first..terrain.due.len()));
-                    self.addresses.extend(lookout.addresses(&terrain.due[first..]));
-                }
+                terrain.checks.assign(index, level.0, lookout);
             }
         });
         longest_stride
-    }
-
-    fn check_fringes(&mut self, report: &mut impl FnMut(usize, ObjectId)) {
-        for (eye, level, due) in self.checks.drain(..) {
-            let Eye { connection, step, lookouts } = &mut self.eyes[eye as usize];
-            let places = due.map(|turn| {
-                if turn % BURST == 0 {
-                    let later = self.addresses.iter().skip(turn + 2 * BURST).take(BURST);
-                    later.flatten().for_each(|address| address.prefetch());
-                }
-                self.due[turn] as usize
-            });
-            let report = |id| report(*connection, id);
-            lookouts[level].check(places, step, self.levels[level], self.edges, report);
-        }
-        self.addresses.shrink_to(self.due.len() * 4 + 4096);
-        self.addresses.clear();
-        self.due.shrink_to(self.due.len() * 4 + 4096);
-        self.due.clear();
     }
 
     /// Compares a mover's zones for the viewers around it, and renews its cell and its leeway.

@@ -5,6 +5,7 @@
 //! changed.
 
 mod cells;
+mod checks;
 mod eye;
 mod fuses;
 mod grid;

@@ -11,7 +11,7 @@ pub(crate) use blobs::Blobs;
 pub(crate) use compare::Comparer;
 pub(crate) use history::History;
 pub(crate) use redraft::{Redraft, Redrafting};
-pub(crate) use row::{Flag, Flags, Row, RowId};
+pub(crate) use row::{Flag, Flags, Row, RowId, ShortRows};
 pub(crate) use store::{Factory, Store, Values};
 
 use std::any::Any;

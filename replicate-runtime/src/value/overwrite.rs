@@ -66,7 +66,7 @@ fn copy_words(to: &mut [u32], from: &[u32]) {
     }
 }
 
-/// The same holds for `memcmp`. Up to twice `N` bytes are their first `N` and their last.
+/// Compares two slices of one length. A short one is covered by its two ends, which spares a call.
 #[inline(always)]
 fn are_equal(a: &[u8], b: &[u8]) -> bool {
     #[inline(always)]

@@ -56,6 +56,19 @@ fn copying_equal_values_in_is_no_write() {
 }
 
 #[test]
+fn a_change_to_any_one_letter_of_a_string_is_sent() {
+    let (mut sim, client, body) = watch(Body::default());
+    for len in 1..=20 {
+        for changed in [None].into_iter().chain((0..len).flat_map(|place| [Some(place), None])) {
+            let letter = |place| if Some(place) == changed { 'b' } else { 'a' };
+            sim.edit(body).label = (0..len).map(letter).collect();
+            sim.sync();
+            assert_eq!(sim.copy(client, body).label, sim.server()[body].label);
+        }
+    }
+}
+
+#[test]
 fn a_move_below_the_precision_is_no_write() {
     assert_no_write(Body::default(), |server, body, count| {
         server.get_mut(body).unwrap().x = if count % 2 == 0 { 0.04 } else { -0.04 };

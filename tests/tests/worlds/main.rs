@@ -10,6 +10,7 @@ mod large;
 mod leaving;
 mod priority;
 mod rates;
+mod restless;
 mod rules;
 mod strategies;
 mod support;
