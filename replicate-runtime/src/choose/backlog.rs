@@ -41,7 +41,7 @@ pub(crate) struct Backlog {
     held: u64,
     /// These were left over when the connection last ran out of room.
     pub overdue: u64,
-    /// All that the view has had an interest in while it has had this backlog.
+    /// No less than all that the view has had an interest in while it has had this backlog.
     pub(super) concerned: u64,
     /// By slot, the tick since which an overdue object has waited for a budget.
     waiting_since: Vec<u64>,

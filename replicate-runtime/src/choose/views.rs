@@ -37,7 +37,7 @@ pub(crate) struct Views {
     pub bulky: VecDeque<Bulky>,
     /// How many lives of each type were dropped unseen, until the client is told.
     pub missed_lives: Vec<(usize, u64)>,
-    /// The views whose backlogs have just ended, and whose interest has shrunk.
+    /// The views whose backlogs have just ended, and whose interest may have shrunk.
     pub retired: Vec<u32>,
 }
 

@@ -181,7 +181,8 @@ impl Watchers {
         self.posted.extend(news.iter().map(|news| news.0));
     }
 
-    /// No less than those of a block's changed objects that concern any view.
+    /// No less than the objects of a block that concern any view. It is exact for those that
+    /// have changed.
     #[inline]
     pub fn watched(&self, block: usize) -> u64 {
         self.bulletins[block].watched

@@ -252,7 +252,7 @@ impl Flight {
         }
     }
 
-    /// The same for changes of steady objects, each after its view.
+    /// The same for changes of steady objects, as pairs of a view and its objects.
     #[inline]
     pub fn load_steady(&mut self, sets: impl Iterator<Item = (u32, u64)>) {
         self.cargo

@@ -1,6 +1,7 @@
-//! Encodes the changes that most connections are about to ask for, before any does.
+//! Encodes the plain deltas that most connections are about to ask for, before any does.
 //!
-//! Taken in one list, their rows can be prefetched, and no run need be extended.
+//! Taken in one list, their rows can be prefetched. A block gets a run of them only if a connection
+//! asks for one: a single object's bits are found without.
 
 use std::ops::Range;
 

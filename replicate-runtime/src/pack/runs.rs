@@ -214,9 +214,15 @@ impl Runs {
     /// Encodes sets of objects before any connection asks for them. Once the tick has runs it does
     /// nothing.
     pub fn prepare(&mut self, world: &World, recipe: Recipe, sets: &[(usize, u64)]) {
-        if self.tick != world.tick {
-            self.start_tick(world);
-            self.prepared.encode(world, recipe, sets, (&mut self.bits, &mut self.offsets));
+        if self.tick == world.tick {
+            return;
+        }
+        self.start_tick(world);
+        self.prepared.encode(world, recipe, sets, (&mut self.bits, &mut self.offsets));
+        for &(block, objects) in sets {
+            if self.prepared.stretch(block).objects != objects {
+                self.get(world, block, recipe, objects);
+            }
         }
     }
 

@@ -19,7 +19,7 @@ pub(super) struct Checks {
 }
 
 impl Checks {
-    /// Notes whose the places are that have been added since the last call.
+    /// Notes that the places added since the last call are in the fringe of this lookout.
     #[inline]
     pub fn assign(&mut self, eye: u32, level: usize, lookout: &Lookout) {
         let new = self.addresses.len()..self.places.len();

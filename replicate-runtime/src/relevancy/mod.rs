@@ -108,7 +108,7 @@ pub(crate) struct Relevancy {
     stirred: bool,
     /// The leaders that are being followed up.
     worklist: Vec<ObjectId>,
-    /// A buffer for some candidates, each after its connection.
+    /// A buffer for pairs of a connection and a candidate.
     first_candidates: Vec<(usize, ObjectId)>,
     warned_of_position: Vec<usize>,
 }

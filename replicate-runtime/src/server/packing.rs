@@ -8,6 +8,8 @@ use crate::ConnectionId;
 use crate::pack::Footing;
 use crate::prefetch::prefetch;
 
+const SAMPLED_FOOTINGS: usize = 8;
+
 impl Server {
     /// Returns the connections that have missed lives of pooled objects.
     pub(super) fn pack(
@@ -36,14 +38,18 @@ impl Server {
         behind
     }
 
-    /// The footing of the first connection that is sure to take its changes. Those are encoded
-    /// ahead, for all that acknowledge as it does.
+    /// The commonest footing among the first connections that have changes to take. Those are
+    /// encoded ahead, for all that acknowledge as they do.
     fn common_footing(&self) -> Option<Footing> {
         if self.spreader.common.is_empty() {
             return None;
         }
-        let is_taker = |each: &&Connection| each.budget.is_none() && !each.views.inbox.is_empty();
-        self.roster.iter().find(is_taker)?.footing(self.world.tick, &self.config)
+        let takers = self.roster.iter().filter(|each| !each.views.inbox.is_empty());
+        let mut footings = takers.filter_map(|each| each.footing(self.world.tick, &self.config));
+        let sample: [_; SAMPLED_FOOTINGS] = std::array::from_fn(|_| footings.next());
+        let share =
+            |footing: &Footing| sample.iter().filter(|each| **each == Some(*footing)).count();
+        sample.into_iter().flatten().max_by_key(share)
     }
 }
 

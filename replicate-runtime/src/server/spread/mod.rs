@@ -27,7 +27,7 @@ pub(super) struct Spreader {
     /// When the oldest of them last waited for bandwidth, which is no fault of a client's.
     excused_at: Duration,
     decisions: Vec<Decision>,
-    /// Each view whose backlog has just ended, after its connection and its block.
+    /// The connection, block and index of each view whose backlog has just ended.
     retired: Vec<(usize, usize, u32)>,
     /// The objects whose changes of this tick any connection is likely to be sent, by block.
     pub common: Vec<(usize, u64)>,
