@@ -10,7 +10,7 @@ use crate::prefetch::{in_stages, prefetch};
 struct Gallery {
     /// Each list lies apart, so that a search reads little.
     connections: Vec<u16>,
-    /// No less than each view's interest.
+    /// No less than each view's interest, and no more unless it has a backlog.
     interests: Vec<u64>,
     views: Vec<u32>,
 }
@@ -23,10 +23,12 @@ impl Gallery {
         self.connections.binary_search(&(connection as u16))
     }
 
+    /// The connections and views that any of `objects` may concern, and none of `others`.
     #[inline]
-    fn concerned(&self, objects: u64) -> impl Iterator<Item = (usize, u32)> {
+    fn concerned(&self, objects: u64, others: u64) -> impl Iterator<Item = (usize, u32)> {
         let all = self.interests.iter().zip(self.connections.iter().zip(&self.views));
-        let concerned = all.filter(move |(interest, _)| *interest & objects != 0);
+        let concerned =
+            all.filter(move |(interest, _)| *interest & objects != 0 && *interest & others == 0);
         concerned.map(|(_, (&connection, &view))| (connection.into(), view))
     }
 
@@ -69,6 +71,14 @@ pub(crate) struct Bulletin {
     watched: u64,
 }
 
+/// A block whose gallery a tick must read.
+struct Starting {
+    block: usize,
+    /// The objects that have just started to change, and those that changed in the last tick.
+    objects: u64,
+    before: u64,
+}
+
 /// Connections are named by their indices.
 #[derive(Default)]
 pub(crate) struct Watchers {
@@ -77,9 +87,7 @@ pub(crate) struct Watchers {
     bulletins: Vec<Bulletin>,
     /// The blocks whose bulletins have changes.
     posted: Vec<usize>,
-    /// The blocks whose galleries this tick must read, each with the objects that have just
-    /// started to change.
-    starting: Vec<(usize, u64)>,
+    starting: Vec<Starting>,
 }
 
 impl Watchers {
@@ -125,7 +133,7 @@ impl Watchers {
     /// Each connection that any of `objects` may concern, with its view.
     #[inline]
     pub fn of(&self, block: usize, objects: u64) -> impl Iterator<Item = (usize, u32)> {
-        self.galleries.get(block).into_iter().flat_map(move |gallery| gallery.concerned(objects))
+        self.galleries.get(block).into_iter().flat_map(move |gallery| gallery.concerned(objects, 0))
     }
 
     /// By block.
@@ -135,13 +143,13 @@ impl Watchers {
     }
 
     /// Posts a tick's changes. Shows `tell` the block, connection and view for those that concern
-    /// a view, unless they go on from the last tick: it has then stayed in its inbox.
+    /// a view, unless some of the last tick's did too: it has then stayed in its inbox.
     #[inline]
     pub fn announce(&mut self, world: &World, mut tell: impl FnMut(usize, usize, u32)) {
         self.fit(world.blocks.len());
         self.post(&world.news);
         let Self { galleries, bulletins, starting, .. } = self;
-        in_stages(starting, 3, |stage, &(block, objects)| {
+        in_stages(starting, 3, |stage, &Starting { block, objects, before }| {
             let gallery = &galleries[block];
             match stage {
                 0 => prefetch(gallery),
@@ -153,7 +161,7 @@ impl Watchers {
                 _ => {
                     let watched = gallery.interests.iter().fold(0, |all, interest| all | interest);
                     (bulletins[block].watched, bulletins[block].is_overcounted) = (watched, false);
-                    for (connection, view) in gallery.concerned(objects) {
+                    for (connection, view) in gallery.concerned(objects, before) {
                         tell(block, connection, view);
                     }
                 }
@@ -169,9 +177,9 @@ impl Watchers {
                 self.bulletins[earlier].changed &= if earlier == block { u64::MAX } else { 0 };
             }
             let (bulletin, changed) = (&mut self.bulletins[block], news.changed_for_any());
-            let starting = changed & !bulletin.changed;
-            if starting != 0 || bulletin.is_overcounted {
-                self.starting.push((block, starting));
+            let (objects, before) = (changed & !bulletin.changed, bulletin.changed);
+            if objects != 0 || bulletin.is_overcounted {
+                self.starting.push(Starting { block, objects, before });
             }
             let routine = news.changed.iter().fold(!news.kin, |all, changed| all & changed);
             *bulletin = Bulletin { changed, routine, place, ..*bulletin };
