@@ -173,9 +173,10 @@ impl Watchers {
     fn post(&mut self, news: &[(usize, News)]) {
         let mut old = self.posted.iter().copied().peekable();
         for (place, &(block, ref news)) in (0..).zip(news) {
-            while let Some(earlier) = old.next_if(|&earlier| earlier <= block) {
-                self.bulletins[earlier].changed &= if earlier == block { u64::MAX } else { 0 };
+            while let Some(quiet) = old.next_if(|&earlier| earlier < block) {
+                self.bulletins[quiet].changed = 0;
             }
+            old.next_if_eq(&block);
             let (bulletin, changed) = (&mut self.bulletins[block], news.changed_for_any());
             let (objects, before) = (changed & !bulletin.changed, bulletin.changed);
             if objects != 0 || bulletin.is_overcounted {

@@ -6,7 +6,6 @@ use std::ops::Range;
 
 use super::Packer;
 use super::cohort::Footing;
-use crate::deliver::{Cargo, Shipment};
 
 /// Enough for the round trips that a server's connections commonly have between them.
 const MAX_EDITIONS: usize = 12;
@@ -104,12 +103,10 @@ impl Packer<'_> {
         let (mut bytes, mut sections, mut place) =
             (&mut edition.bytes[..], edition.sections.iter(), 0);
         for &(len, count) in &edition.packets {
-            for &(block, objects) in sections.by_ref().take(count) {
+            outbox.flight.load_steady(sections.by_ref().take(count).map(|&(block, objects)| {
                 place += usize::from(workspace.fresh[place].block as usize != block);
-                outbox
-                    .flight
-                    .load(Cargo::Objects(Shipment::steady(workspace.fresh[place].view, objects)));
-            }
+                (workspace.fresh[place].view, objects)
+            }));
             outbox
                 .send_reprint(bytes.split_off_mut(..len).expect("an edition has all its packets"));
         }

@@ -72,8 +72,8 @@ impl Relevancy {
     fn follow_objects(&mut self, world: &mut World) {
         let axes = self.settings.axes;
         for place in 0..world.positions.len() {
-            if let Some(ahead) = world.positions[place..].first_chunk::<{ 2 * LOOKAHEAD + 1 }>() {
-                self.grid.prefetch(ahead[2 * LOOKAHEAD].0, ahead[LOOKAHEAD].0);
+            if let Some(&(later, _)) = world.positions.get(place + 2 * LOOKAHEAD) {
+                self.grid.prefetch(later, world.positions[place + LOOKAHEAD].0);
             }
             let (id, position) = world.positions[place];
             let projected = axes.project(position);

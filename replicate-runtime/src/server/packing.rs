@@ -31,9 +31,14 @@ impl Server {
             pack_each(roster.slots_mut(), now, shared, scratch, send);
         }
 
+        let mut behind = Vec::new();
+        for connection in self.roster.iter_mut() {
+            self.spreader.collect_retired(connection);
+            if !connection.views.missed_lives.is_empty() {
+                behind.push(connection.id);
+            }
+        }
         self.spreader.refresh_galleries(&mut self.roster);
-        let behind = self.roster.iter().filter(|each| !each.views.missed_lives.is_empty());
-        let behind = behind.map(|connection| connection.id).collect();
         self.farewells.retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));
         behind
     }

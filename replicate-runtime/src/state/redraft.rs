@@ -30,7 +30,8 @@ pub(crate) struct Redrafting<'a> {
 }
 
 impl Redrafting<'_> {
-    /// Redrafts the first `count` of `objects`, and lists their positions. The others are next.
+    /// Redrafts the first `count` of `objects`, at most a burst, and lists their positions. The
+    /// others are next.
     #[inline(always)]
     pub(super) fn run<T: Replicated>(
         self,
@@ -39,18 +40,15 @@ impl Redrafting<'_> {
         count: usize,
     ) {
         let Self { history, vocabulary, positions, tick, for_all, handled } = self;
-        for turn in 0..count {
-            if turn % BURST == 0 {
-                let burst = |number: usize| objects.iter().skip(turn + number * BURST).take(BURST);
-                for soon in burst(1) {
-                    values.get(soon.place as usize).into_iter().for_each(T::__prefetch);
-                }
-                for later in burst(2) {
-                    values.prefetch_value(later.place as usize);
-                    history.prefetch(later.old);
-                }
-            }
-            let object = &mut objects[turn];
+        let burst = |number: usize| objects.iter().skip(number * BURST).take(BURST);
+        for soon in burst(1) {
+            values.get(soon.place as usize).into_iter().for_each(T::__prefetch);
+        }
+        for later in burst(2) {
+            values.prefetch_value(later.place as usize);
+            history.prefetch(later.old);
+        }
+        for object in &mut objects[..count] {
             let (id, value) = values.entry(object.place as usize);
             let mut overwrite = history.overwrite(object.old, vocabulary);
             value.__capture(&mut overwrite);

@@ -127,13 +127,16 @@ impl Spreader {
         }
     }
 
-    /// Tells the galleries of the views whose backlogs have ended in this tick.
-    pub fn refresh_galleries(&mut self, roster: &mut Roster) {
-        for Connection { id, views, .. } in roster.iter_mut() {
-            while let Some(view) = views.retired.pop() {
-                self.retired.push((id.index(), views[view].block, view));
-            }
+    /// Takes over a connection's views whose backlogs have ended in this tick.
+    #[inline]
+    pub fn collect_retired(&mut self, Connection { id, views, .. }: &mut Connection) {
+        while let Some(view) = views.retired.pop() {
+            self.retired.push((id.index(), views[view].block, view));
         }
+    }
+
+    /// Tells the galleries of those.
+    pub fn refresh_galleries(&mut self, roster: &mut Roster) {
         in_stages(
             &self.retired,
             Watchers::PREFETCH_STAGES + 1,
