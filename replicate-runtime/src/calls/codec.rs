@@ -9,6 +9,7 @@ use super::handler::Arguments;
 use super::{Destination, Rpc};
 use crate::deliver::Letter;
 use crate::notify::{EventQueue, Queued, Warned};
+use crate::schema::Meaning;
 use crate::value::{Capture, Names, Restore};
 use crate::wire::{BitReader, BitWriter, Lead, PacketError, Topic, ValueReader, ValueWriter};
 use crate::{Bound, Error, Name, ObjectId, Refusal, Schema};
@@ -114,6 +115,19 @@ impl Codec {
             return Err(Error::CallTooLarge { rpc: rpc.name, max_len });
         }
         Ok(Letter::new(Topic::Call, bytes, reliable))
+    }
+
+    /// The objects in the arguments of the call that was encoded last, which is an `R`.
+    pub fn named_objects<R: Rpc>(&self) -> Vec<ObjectId> {
+        let index = self.schema.rpc_index(TypeId::of::<R>()).expect("it has been encoded");
+        let (arguments, mut named) = (&self.schema.rpcs()[index].arguments, Vec::new());
+        for (place, node) in arguments.iter().enumerate() {
+            if node.has(Meaning::Object) {
+                let mut note = |bits| named.push(ObjectId::from_bits(bits));
+                node.find(Meaning::Object, self.capture.property(place), &mut note);
+            }
+        }
+        named
     }
 
     /// No argument is built until all are known to be within their bounds.

@@ -15,7 +15,7 @@ use crate::wire::{
 };
 use crate::{
     CallToServer, ClientEvent, DisconnectReason, DroppedCalls, Error, Handle, MessageToServer,
-    Schema,
+    ObjectId, Rpc, Schema,
 };
 
 /// It fits a QUIC datagram.
@@ -152,6 +152,10 @@ pub(super) fn finish_packet(packet: &mut BitWriter) -> &[u8] {
 impl Client {
     /// Calls an RPC on the server's object, of which this client has a copy.
     ///
+    /// It runs after what this client has [written](Self::has_authority) so far to that object's
+    /// family and to those of the objects in its arguments, whatever their update rates. Changes
+    /// that are paused, or await a manual copy, stay behind.
+    ///
     /// The server drops and counts the call unless it then has this client as the object's
     /// owner, or the RPC is declared `any_caller`. It is an error if the queue of reliable calls
     /// is [full](Self::set_call_queue_bytes).
@@ -169,10 +173,11 @@ impl Client {
         // The server runs calls in the order in which they come, whatever their roots.
         let target = Target { object: object.id(), root: object.id() };
         let letter = self.mail.codec.encode(&call, Some(target), &mut self.copies.events)?;
-        self.post(letter)
+        self.post_call::<R>(letter, Some(object.id()))
     }
 
     /// Sends the server a message. A reliable one waits for the handshake and for admission.
+    /// Like a [`call`](Self::call), it follows this client's writes to the objects that it names.
     ///
     /// # Errors
     ///
@@ -180,7 +185,7 @@ impl Client {
     /// limit.
     pub fn send_message<M: MessageToServer>(&mut self, message: M) -> Result<(), Error> {
         let letter = self.mail.codec.encode(&message, None, &mut self.copies.events)?;
-        self.post(letter)
+        self.post_call::<M>(letter, None)
     }
 
     /// Asks to be subscribed to an interest key. Unless the server
@@ -194,12 +199,26 @@ impl Client {
         self.post(key_letter(Topic::KeyRelease, key))
     }
 
+    /// Posts the call that was encoded last, after this client's writes to the objects in it.
+    fn post_call<R: Rpc>(&mut self, letter: Letter, on: Option<ObjectId>) -> Result<(), Error> {
+        let mut objects = Vec::new();
+        if self.schema().has_authority() {
+            objects = self.mail.codec.named_objects::<R>();
+            objects.extend(on);
+        }
+        self.post_naming(letter, &objects)
+    }
+
     pub(super) fn post(&mut self, letter: Letter) -> Result<(), Error> {
+        self.post_naming(letter, &[])
+    }
+
+    fn post_naming(&mut self, letter: Letter, objects: &[ObjectId]) -> Result<(), Error> {
         if self.disconnect_reason().is_some() {
             return Err(Error::Disconnected);
         }
-        match self.mail.channel.queued(letter.reliable) < self.mail.queue_bytes {
-            true => self.mail.channel.push(letter),
+        match self.queued(letter.reliable) < self.mail.queue_bytes {
+            true => self.post_after_writes(letter, objects),
             false if letter.reliable => return Err(Error::QueueFull),
             false => self.mail.dropped.no_room += 1,
         }
@@ -209,9 +228,7 @@ impl Client {
     /// Whether every call and write has been sent, and the server has taken the reliable ones. Those that
     /// it has not are lost when the connection ends.
     pub fn is_settled(&self) -> bool {
-        self.mail.channel.queued(true) == 0
-            && self.mail.channel.queued(false) == 0
-            && self.writer.is_settled(&self.copies)
+        self.queued(true) == 0 && self.queued(false) == 0 && self.writer.is_settled(&self.copies)
     }
 
     /// The calls that this client has dropped, its own and the server's.

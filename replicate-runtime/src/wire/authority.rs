@@ -62,12 +62,18 @@ pub(crate) enum Order {
     },
 }
 
-/// From a client. Only writes can be unreliable.
+/// From a client. Only writes and calls can be unreliable.
 pub(crate) enum Plea {
     /// `turn` counts the client's rounds of sending, so that an overtaken write is ignored.
     Writes {
         turn: u64,
         entries: Vec<Entry>,
+    },
+    /// An unreliable call, with the writes that it follows. Both arrive, or neither does.
+    Call {
+        turn: u64,
+        entries: Vec<Entry>,
+        call: Vec<u8>,
     },
     Claim {
         root: ObjectId,
@@ -228,4 +234,5 @@ letters! { Plea:
     1 Claim { root }
     2 Surrender { root, tenure, handover }
     3 Spawn { ticket, object_type, values }
+    4 Call { turn, entries, call }
 }

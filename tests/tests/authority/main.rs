@@ -1,6 +1,7 @@
 //! Objects that clients write, and how they change hands.
 
 mod bad_input;
+mod calls;
 mod chains;
 mod checks;
 mod combining;

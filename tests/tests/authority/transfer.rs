@@ -283,3 +283,33 @@ fn the_writers_copy_gets_the_final_state() {
         assert_eq!(last, Some(9));
     }
 }
+
+#[test]
+fn a_writer_that_has_had_no_copy_for_the_time_out_loses_to_a_claim() {
+    for transfer in [Transfer::Request, Transfer::Take] {
+        let Game { mut sim, alice, bob, cart } = Game::driven(1, delayed(), transfer);
+        sim.server_mut().set_take_cooldown(cart, Duration::from_secs(60)).unwrap();
+        sim.steps(5 * SECOND);
+        sim.server_mut().subscribe(bob, 1).unwrap();
+        sim.server_mut().set_interest_key(cart, 1).unwrap();
+        for (seconds, writer) in [(1, alice), (2, bob)] {
+            sim.steps(seconds * SECOND);
+            sim.client_mut(bob).request_authority(cart).unwrap();
+            sim.sync();
+            assert_eq!(sim.server().writer(cart), Some(writer));
+        }
+        assert!(sim.client(bob).has_authority(cart));
+    }
+}
+
+#[test]
+fn a_writer_whose_copy_never_arrives_loses_to_a_claim() {
+    let Game { mut sim, alice, bob, .. } = Game::new(1, delayed(), Transfer::Request);
+    sim.set_links(alice, dead(), delayed());
+    let cart = sim.spawn(Cart::default());
+    sim.server_mut().set_owner(cart, Some(alice)).unwrap();
+    sim.steps(4 * SECOND);
+    sim.client_mut(bob).request_authority(cart).unwrap();
+    sim.steps(4 * SECOND);
+    assert!(sim.client(bob).has_authority(cart));
+}

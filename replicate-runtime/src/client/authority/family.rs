@@ -1,6 +1,6 @@
 //! A root and the subobjects that this client writes with it: their shadows, and what is unsent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use crate::apply::Copies;
 use crate::array::{Log, Patch};
@@ -13,6 +13,8 @@ use crate::{ClientEvent, CopyMode, EventObject, ObjectId, Transfer, TypeDescript
 
 /// So that a game with a high frame rate does not send at that rate.
 pub(super) const DEFAULT_HZ: f32 = 60.0;
+/// The most reliable writes of one family that calls can put on their way. Further calls wait.
+const MAX_IN_FLIGHT: usize = 16;
 
 /// Warns of what did not fit in the last capture, unless it has before.
 pub(super) fn warn_of_overflows(
@@ -123,8 +125,10 @@ pub(super) struct Family {
     changed_at: u64,
     sent_at: u64,
     confirmed: u64,
-    /// The turn of its reliable write, and how many letters the server has taken once it has that.
-    in_flight: Option<(u64, u64)>,
+    /// The turn of the last change that a reliable call has to follow.
+    awaited: u64,
+    /// The turn of each reliable write, and how many letters the server has taken once it has that.
+    in_flight: VecDeque<(u64, u64)>,
 }
 
 impl Family {
@@ -146,7 +150,8 @@ impl Family {
             changed_at: turn,
             sent_at: turn,
             confirmed: turn,
-            in_flight: None,
+            awaited: turn,
+            in_flight: VecDeque::new(),
         }
     }
 
@@ -176,16 +181,42 @@ impl Family {
 
     /// Notes that the server has taken this many reliable letters.
     pub fn confirm(&mut self, taken: u64) {
-        if let Some((turn, _)) = self.in_flight.take_if(|(_, needed)| *needed <= taken) {
+        while let Some((turn, _)) = self.in_flight.pop_front_if(|(_, needed)| *needed <= taken) {
             self.confirmed = turn;
         }
     }
 
-    /// Whether its next write is the reliable one, if one is due.
+    /// The turn up to which the server is known to have its changes.
+    pub fn confirmed(&self) -> u64 {
+        self.confirmed
+    }
+
+    /// The turn up to which its changes have been sent reliably.
+    pub fn reliable_turn(&self) -> u64 {
+        self.in_flight.back().map_or(self.confirmed, |write| write.0)
+    }
+
+    /// Whether a call can put another reliable write on its way.
+    pub fn has_room(&self) -> bool {
+        self.in_flight.len() < MAX_IN_FLIGHT
+    }
+
+    /// Notes that a call has to follow the changes so far, and returns the turn of the last.
+    pub fn await_changes(&mut self, reliable: bool) -> u64 {
+        if reliable {
+            self.awaited = self.changed_at;
+        }
+        self.changed_at
+    }
+
+    /// Whether its next write is reliable, if one is due.
     pub fn due(&self) -> Option<bool> {
-        match self.in_flight {
-            None => (self.changed_at > self.confirmed).then_some(true),
-            Some(_) => (self.changed_at > self.sent_at).then_some(false),
+        if self.in_flight.is_empty() {
+            (self.changed_at > self.confirmed).then_some(true)
+        } else if self.awaited > self.reliable_turn() && self.has_room() {
+            Some(true)
+        } else {
+            (self.changed_at > self.sent_at).then_some(false)
         }
     }
 
@@ -194,15 +225,17 @@ impl Family {
         f64::from(self.priority) * (turn - self.sent_at) as f64
     }
 
-    /// Every change that the server is not known to have.
-    pub fn entries(&self, copies: &Copies) -> Vec<Entry> {
+    /// Every change that the server may lack when it reads a write of this kind. It reads a
+    /// reliable one after all the earlier reliable ones.
+    pub fn entries(&self, copies: &Copies, reliable: bool) -> Vec<Entry> {
+        let since = if reliable { self.reliable_turn() } else { self.confirmed };
         let entries = self.members.iter().filter_map(|(&object, member)| {
             let written = member.written_at.iter().enumerate();
             let unconfirmed: PropertySet =
-                written.filter(|(_, turn)| **turn > self.confirmed).map(|each| each.0).collect();
+                written.filter(|(_, turn)| **turn > since).map(|each| each.0).collect();
             let layout =
                 &copies.table(member.object_type).filter(|_| !unconfirmed.is_empty())?.layout;
-            let logs = Some((&member.logs[..], self.confirmed));
+            let logs = Some((&member.logs[..], since));
             let values = write_values(layout, member.shadow.select(&unconfirmed), logs);
             Some(Entry { object, stamp: member.stamp, values })
         });
@@ -212,7 +245,7 @@ impl Family {
     /// `letters` is set for a reliable write: the server has it once it has taken that many.
     pub fn sent(&mut self, turn: u64, letters: Option<u64>) {
         self.sent_at = turn;
-        self.in_flight = letters.map(|letters| (turn, letters)).or(self.in_flight);
+        self.in_flight.extend(letters.map(|letters| (turn, letters)));
     }
 
     pub fn is_settled(&self, copies: &Copies) -> bool {

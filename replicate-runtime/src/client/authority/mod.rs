@@ -1,5 +1,6 @@
 //! The objects that this client writes: the game's calls, and what the client keeps for them.
 
+mod calls;
 mod family;
 mod orders;
 mod send;
@@ -8,6 +9,7 @@ use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use self::calls::Queues;
 use self::family::{DEFAULT_HZ, Family, warn_of_overflows};
 use super::Client;
 use crate::apply::Copies;
@@ -26,6 +28,7 @@ const DEFAULT_BYTES_PER_SECOND: u32 = 64_000;
 pub(super) struct Writer {
     /// By root. Each has its root among its members.
     families: BTreeMap<ObjectId, Family>,
+    queues: Queues,
     master: Option<ConnectionId>,
     /// Counts the rounds of sending.
     turn: u64,
@@ -38,9 +41,9 @@ pub(super) struct Writer {
 
 impl Default for Writer {
     fn default() -> Self {
-        let (families, master, turn, now, credit, tickets, warned) = Default::default();
+        let (families, queues, master, turn, now, credit, tickets, warned) = Default::default();
         let bytes_per_second = DEFAULT_BYTES_PER_SECOND;
-        Self { families, master, turn, now, bytes_per_second, credit, tickets, warned }
+        Self { families, queues, master, turn, now, bytes_per_second, credit, tickets, warned }
     }
 }
 
@@ -185,7 +188,8 @@ impl Client {
         self.family(self.root_of(id).unwrap_or(id)).map(|family| family.copy_requested = true)
     }
 
-    /// Holds back this client's changes to an object. A handover still sends them.
+    /// Holds back this client's changes to an object, so that calls go without them. A handover
+    /// still sends them.
     pub fn pause(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         self.family(object.into()).map(|family| family.paused = true)
     }

@@ -180,6 +180,7 @@ impl Client {
         while let Some((&root, _)) = self.writer.families.first_key_value() {
             self.drop_family(root);
         }
+        self.writer.queues = Default::default();
         self.mail.orders.clear();
         self.writer.master = None;
     }

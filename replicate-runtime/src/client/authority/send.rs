@@ -1,8 +1,9 @@
 //! Sending writes.
 //!
 //! A write has every change that the server is not known to have, with its present value. Each
-//! family has at most one reliable write on its way, whose receipt confirms those changes. Until
-//! then newer ones go unreliably, so that a loss does not hold them up and no queue grows.
+//! family has one reliable write on its way, whose receipt confirms those changes. Until then newer
+//! ones go unreliably, so that a loss does not hold them up and no queue grows. Only a reliable
+//! call, which has to follow them, adds further reliable writes.
 
 use std::time::Duration;
 
@@ -12,11 +13,11 @@ use crate::wire::{Entry, Handover, PIECE_BYTES, Plea};
 use crate::{Client, ObjectId};
 
 /// A longer write waits for the reliable one, since it would seldom arrive whole under loss.
-const MAX_UNRELIABLE_BYTES: usize = 1024;
+pub(super) const MAX_UNRELIABLE_BYTES: usize = 1024;
 /// How much of its bandwidth an idle client saves up.
 const SAVED_SECONDS: f64 = 0.1;
 
-fn size(entries: &[Entry]) -> usize {
+pub(super) fn size(entries: &[Entry]) -> usize {
     entries.iter().map(|entry| entry.values.len() + Entry::OVERHEAD_BYTES).sum()
 }
 
@@ -59,8 +60,10 @@ impl Client {
     #[inline]
     pub(in crate::client) fn send_writes(&mut self, now: Duration) {
         let before = std::mem::replace(&mut self.writer.now, now);
-        if !self.writer.families.is_empty() {
+        if !self.writer.families.is_empty() || !self.writer.queues.is_empty() {
             self.take_turn([before, now]);
+            self.release_reliable(false);
+            self.release_unreliable();
         }
     }
 
@@ -86,7 +89,7 @@ impl Client {
                 break;
             }
             let (entries, batcher) =
-                (family.entries(&self.copies), &mut batchers[usize::from(reliable)]);
+                (family.entries(&self.copies, reliable), &mut batchers[usize::from(reliable)]);
             if reliable || size(&entries) <= MAX_UNRELIABLE_BYTES {
                 writer.credit -= size(&entries) as f64;
                 batcher.add(entries, channel);
@@ -105,7 +108,7 @@ impl Client {
         let (turn, mut taken, mut bytes) = (writer.turn, Vec::new(), None);
         for family in writer.families.values_mut() {
             family.copy(&mut self.copies, &mut writer.warned, (turn, true), true);
-            let more = family.entries(&self.copies);
+            let more = family.entries(&self.copies, false);
             if more.is_empty() {
                 continue;
             }
@@ -119,18 +122,35 @@ impl Client {
         bytes
     }
 
+    /// Sends the changes that have been copied from a family, at once and reliably.
+    pub(super) fn write_reliably(&mut self, root: ObjectId) {
+        let (writer, channel) = (&mut self.writer, &mut self.mail.channel);
+        let family = writer.families.get_mut(&root).expect("this client writes it");
+        writer.turn += 1;
+        let entries = family.entries(&self.copies, true);
+        writer.credit -= size(&entries) as f64;
+        let mut batcher = Batcher::new(writer.turn, true);
+        batcher.add(entries, channel);
+        batcher.flush(channel);
+        family.sent(writer.turn, Some(channel.pushed()));
+    }
+
     /// Sends all that the game has written to a family, whatever its settings, and gives it up.
     pub(super) fn surrender(&mut self, root: ObjectId, handover: Handover) {
-        let (writer, channel) = (&mut self.writer, &mut self.mail.channel);
+        // Calls that were made as the owner must reach the server while this client still is.
+        self.release_reliable(true);
+        let writer = &mut self.writer;
         let Some(family) = writer.families.get_mut(&root) else {
             return;
         };
         writer.turn += 1;
         family.copy(&mut self.copies, &mut writer.warned, (writer.turn, true), true);
-        let mut batcher = Batcher::new(writer.turn, true);
-        batcher.add(family.entries(&self.copies), channel);
-        batcher.flush(channel);
-        channel.push(Plea::Surrender { root, tenure: family.tenure, handover }.letter(true));
+        let (tenure, credit) = (family.tenure, writer.credit);
+        self.write_reliably(root);
+        // The last writes are outside the bandwidth, so a handover holds up no other object.
+        self.writer.credit = credit;
+        self.writer.queues.surrendered.push((root, self.mail.channel.pushed()));
+        self.mail.channel.push(Plea::Surrender { root, tenure, handover }.letter(true));
         self.drop_family(root);
     }
 }

@@ -63,6 +63,15 @@ impl Server {
         }
     }
 
+    /// Whether a connection is known to hold a copy that is not ending.
+    pub(super) fn holds_copy(&self, connection: ConnectionId, id: ObjectId) -> bool {
+        let view = self.spreader.watchers.view(id.block(), connection.index());
+        view.map(|view| &self.roster[connection.index()].views[view]).is_some_and(|view| {
+            let created = view.backlog.as_ref().map_or(0, |backlog| backlog.created);
+            (view.steady | view.stale | created) & view.wanted & !view.leaving() & id.bit() != 0
+        })
+    }
+
     /// Runs before a tick's objects are copied.
     #[inline]
     pub(in crate::server) fn review_tenures(&mut self, now: Duration) {
@@ -113,6 +122,9 @@ impl Server {
     fn brief(&mut self, root: ObjectId, tenure: &mut Tenure) {
         let writer = tenure.writer;
         self.revoke_unseen(writer, root, &mut tenure.grants);
+        if self.holds_copy(writer, root) {
+            tenure.had_copy = self.authority.now;
+        }
         if tenure.recall.is_some() {
             // The state that follows the handover brings the client the server's values.
             self.authority.is_busy = true;

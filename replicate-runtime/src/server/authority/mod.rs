@@ -42,6 +42,8 @@ struct Tenure {
     writer: ConnectionId,
     first_tick: u64,
     began: Duration,
+    /// The last time at which the writer was known to hold a copy of the root, or else `began`.
+    had_copy: Duration,
     /// Whether the writer claimed the object, and has been sent no answer.
     is_claim: bool,
     recall: Option<Recall>,
@@ -164,7 +166,8 @@ impl Server {
     }
 
     /// How long a handover waits for the writer's last writes: up to 600 seconds, and 3 unless
-    /// set. Those that come later are refused.
+    /// set. Those that come later are refused. A writer that has had no copy of its object for as
+    /// long loses it to any claim.
     pub fn set_handover_timeout(&mut self, timeout: Duration) -> Result<(), Error> {
         Error::check_range("the handover time-out in seconds", timeout.as_secs_f64(), 0.0, 600.0)?;
         self.authority.handover_timeout = timeout;
@@ -245,14 +248,15 @@ impl Server {
         }
     }
 
-    /// Takes a client's letter. An error means that no honest client sends it.
+    /// Takes a client's letter, and returns the unreliable call in it, if it has one. An error means
+    /// that no honest client sends it.
     pub(super) fn hear_plea(
         &mut self,
         now: Duration,
         from: ConnectionId,
         bytes: &[u8],
         reliable: bool,
-    ) -> Result<(), PacketError> {
+    ) -> Result<Option<Vec<u8>>, PacketError> {
         if !self.schema().has_authority() {
             return Err(PacketError::UnexpectedKind);
         }
@@ -260,6 +264,11 @@ impl Server {
         match Plea::read(bytes)? {
             Plea::Writes { turn, entries } => {
                 entries.iter().for_each(|entry| self.take_write(from, turn, entry));
+            }
+            Plea::Call { .. } if reliable => return Err(PacketError::UnexpectedKind),
+            Plea::Call { turn, entries, call } => {
+                entries.iter().for_each(|entry| self.take_write(from, turn, entry));
+                return Ok(Some(call));
             }
             _ if !reliable => return Err(PacketError::UnexpectedKind),
             Plea::Claim { root } => {
@@ -275,7 +284,7 @@ impl Server {
                 self.order(from, Order::Spawned { ticket, outcome });
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Sends an order, unless the connection has closed.

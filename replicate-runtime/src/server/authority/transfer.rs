@@ -115,6 +115,7 @@ impl Server {
                 writer,
                 first_tick: self.world.tick + 1,
                 began: self.authority.now,
+                had_copy: self.authority.now,
                 is_claim,
                 recall: None,
                 grants: Default::default(),
@@ -184,6 +185,10 @@ impl Server {
             shared.map(|each| (each.transfer, each.cooldown)).ok_or(Refusal::NotTransferable)?;
         let (has_room, now) =
             (self.writer(root).is_some_and(|to| self.has_room_for_order(to)), self.authority.now);
+        let is_abandoned = self.authority.tenures.get(&root).is_some_and(|tenure| {
+            !self.holds_copy(tenure.writer, root)
+                && now.saturating_sub(tenure.had_copy) >= self.authority.handover_timeout
+        });
         let tenure = self.authority.tenures.get_mut(&root);
         let next = tenure.as_ref().and_then(|tenure| Some(tenure.recall.as_ref()?.next));
         if self.world.connection_of(next.unwrap_or(owner)) == Some(from) {
@@ -195,6 +200,7 @@ impl Server {
         match (next.unwrap_or(owner), tenure) {
             (Owner::None, _) => {}
             (Owner::Object(_), _) => return Err(Refusal::Held),
+            _ if next.is_none() && is_abandoned => {}
             (_, Some(tenure)) if next.is_none() && transfer == Transfer::Take => {
                 if now.saturating_sub(tenure.began) < cooldown {
                     return Err(Refusal::Cooldown);

@@ -116,7 +116,12 @@ impl Server {
                 let arrival = self.exchange.codec.decode(bytes, reliable, true).map_err(corrupt)?;
                 return self.run_call(from, arrival).map_err(DisconnectReason::InvalidCall);
             }
-            Topic::Authority => self.hear_plea(now, from, bytes, reliable).map_err(corrupt)?,
+            Topic::Authority => {
+                if let Some(call) = self.hear_plea(now, from, bytes, reliable).map_err(corrupt)? {
+                    let label = Label { topic: Topic::Call, ..label };
+                    return self.read_letter(now, from, label, &call, reliable);
+                }
+            }
             Topic::Clock => {
                 let probe = Probe::read(bytes, reliable).ok_or(DisconnectReason::CorruptCall)?;
                 self.post_own_letter(from, probe.letter());
