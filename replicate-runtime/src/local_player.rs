@@ -10,8 +10,6 @@ const PACKET_SIZE: usize = MAX_PACKET_SIZE;
 /// More than a server can send in one tick.
 const MAX_WAITING_BYTES: usize = 64 << 20;
 const MAX_WAITING_PACKETS: usize = 4096;
-/// Longer than a running server stays silent, and shorter than any time-out.
-const PAUSE: Duration = Duration::from_secs(2);
 
 /// Joins a [`Client`] to a [`Server`] in the same process, for a listen server or a single player.
 ///
@@ -25,7 +23,6 @@ pub struct LocalPlayer {
     /// The waiting packets, end to end.
     bytes: Vec<u8>,
     lengths: Vec<usize>,
-    last_heard: Option<Duration>,
 }
 
 impl LocalPlayer {
@@ -36,7 +33,7 @@ impl LocalPlayer {
         server.admit(connection)?;
         server.waive_timeout(connection)?;
         server.set_packet_size(connection, PACKET_SIZE)?;
-        Ok(Self { connection, bytes: Vec::new(), lengths: Vec::new(), last_heard: None })
+        Ok(Self { connection, bytes: Vec::new(), lengths: Vec::new() })
     }
 
     /// The id by which the server knows this player.
@@ -69,6 +66,7 @@ impl LocalPlayer {
         client: &mut Client,
     ) -> Result<(), PacketError> {
         client.set_packet_size(PACKET_SIZE).expect("the size is in range");
+        client.waive_timeout();
         let mut refusal = None;
         let mut note = |outcome: Result<(), PacketError>| {
             refusal = refusal.or(outcome.err().filter(|error| !error.is_routine()));
@@ -77,13 +75,9 @@ impl LocalPlayer {
         for length in self.lengths.drain(..) {
             note(client.receive(now, &self.bytes[start..start + length]));
             start += length;
-            self.last_heard = Some(now);
         }
         self.bytes.clear();
-        // After a pause the client would blame the server for a silence that its next tick ends.
-        if now.saturating_sub(*self.last_heard.get_or_insert(now)) < PAUSE {
-            client.send(now, |packet| note(server.receive(now, self.connection, packet)));
-        }
+        client.send(now, |packet| note(server.receive(now, self.connection, packet)));
         refusal.map_or(Ok(()), Err)
     }
 }

@@ -50,6 +50,8 @@ pub struct Host {
     pub joined: Vec<ConnectionId>,
     pub left: Vec<(ConnectionId, DisconnectReason)>,
     pub start: Instant,
+    /// How far its clock is ahead of the real one.
+    pub skipped: Duration,
 }
 
 impl Default for Host {
@@ -65,7 +67,11 @@ impl Host {
         let mut server = Server::new(schema());
         let clock = server.spawn(Clock(0))?;
         let (joined, left, start) = (Vec::new(), Vec::new(), Instant::now());
-        Ok(Self { server, listener, identity, clock, joined, left, start })
+        Ok(Self { server, listener, identity, clock, joined, left, start, skipped: Duration::ZERO })
+    }
+
+    pub fn now(&self) -> Duration {
+        self.start.elapsed() + self.skipped
     }
 
     /// A frame, all but its tick.
@@ -76,7 +82,7 @@ impl Host {
                 false => request.reject("wrong token"),
             }
         }
-        self.listener.receive(self.start.elapsed(), &mut self.server);
+        self.listener.receive(self.now(), &mut self.server);
         for event in self.server.drain_events() {
             if let ServerEvent::Disconnected { connection, reason, .. } = event {
                 self.left.push((connection, reason));
@@ -87,7 +93,7 @@ impl Host {
 
     pub fn frame(&mut self) {
         self.prepare();
-        self.listener.tick(self.start.elapsed(), &mut self.server);
+        self.listener.tick(self.now(), &mut self.server);
     }
 
     pub fn player(&self) -> Player {
@@ -103,16 +109,23 @@ pub struct Player {
     pub client: Client,
     pub connection: Connection,
     start: Instant,
+    /// How far its clock is ahead of the real one.
+    pub skipped: Duration,
 }
 
 impl Player {
     pub fn new(address: impl Display, config: ConnectionConfig) -> Self {
         let connection = Connection::open(address, config).unwrap();
-        Self { client: Client::new(schema()), connection, start: Instant::now() }
+        Self {
+            client: Client::new(schema()),
+            connection,
+            start: Instant::now(),
+            skipped: Duration::ZERO,
+        }
     }
 
     pub fn frame(&mut self) -> Result<(), Error> {
-        self.connection.update(self.start.elapsed(), &mut self.client)
+        self.connection.update(self.start.elapsed() + self.skipped, &mut self.client)
     }
 
     /// The server's clock, as this player sees it.

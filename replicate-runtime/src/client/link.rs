@@ -7,7 +7,8 @@ use crate::apply::{Batch, BrokenStream, Copies, Reassembly};
 use crate::smooth::Clock;
 use crate::timing::{HANDSHAKE_RETRY, KEEP_ALIVE};
 use crate::wire::{
-    BitReader, BitWriter, Chunks, Header, Kind, PacketError, ReceivedPackets, Welcome,
+    BitReader, BitWriter, Chunks, Header, Kind, MAX_SILENT_TICKS, PacketError, ReceivedPackets,
+    Welcome,
 };
 
 pub(super) struct Link {
@@ -70,10 +71,25 @@ impl Link {
             copies.note_loss(header.tick);
         }
         self.clock.record(header.tick, now);
+        self.advance(newest, copies);
+        Ok(())
+    }
+
+    /// Takes the server's whole tick, near which the headers that follow are read.
+    pub fn resync(&mut self, tick: u64, copies: &mut Copies) -> Result<(), PacketError> {
+        match tick.checked_sub(self.tick) {
+            None | Some(0) => return Err(PacketError::Stale),
+            Some(1..=MAX_SILENT_TICKS) => self.advance(tick, copies),
+            Some(_) => return Err(PacketError::OutOfBounds),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn advance(&mut self, newest: u64, copies: &mut Copies) {
         if std::mem::replace(&mut self.tick, newest) < newest {
             copies.expire(newest.saturating_sub(self.welcome.history_ticks));
         }
-        Ok(())
     }
 
     /// Applies the snapshots that have become whole. After an error the stream is broken.

@@ -8,7 +8,7 @@ use super::link::Link;
 use crate::apply::BrokenStream;
 use crate::hash::stable_hash;
 use crate::smooth::Clock;
-use crate::timing::{CLOSE_REPEATS, HANDSHAKE_RETRY, check_timeout};
+use crate::timing::{CLOSE_REPEATS, HANDSHAKE_RETRY, PauseDetector, check_pause, check_timeout};
 use crate::wire::{Control, Kind, Message, VERSION};
 use crate::{ClientEvent, ConnectionId, DisconnectReason, Error, PacketError};
 
@@ -37,6 +37,9 @@ pub(super) struct Session {
     last_writes: Option<Vec<u8>>,
     last_heard: Option<Duration>,
     last_sent: Option<Duration>,
+    pauses: PauseDetector,
+    /// How long the transport lets the server's game stop.
+    allowed_pause: Duration,
 }
 
 impl Session {
@@ -49,6 +52,8 @@ impl Session {
             last_writes: None,
             last_heard: None,
             last_sent: None,
+            pauses: PauseDetector::default(),
+            allowed_pause: Duration::ZERO,
         }
     }
 }
@@ -104,6 +109,10 @@ impl Client {
             Message::Hello { .. } | Message::Answer { .. } => {
                 return Err(PacketError::UnexpectedKind);
             }
+            Message::Resync { tick } => match &mut self.session.phase {
+                Phase::Connected(link) => link.resync(tick, &mut self.copies)?,
+                _ => return Err(PacketError::Stale),
+            },
             _ if !connecting => return Err(PacketError::Duplicate),
             Message::Ask { index } => {
                 (self.session.phase, self.session.last_sent) =
@@ -117,7 +126,8 @@ impl Client {
                     return Err(PacketError::MissingContext(context));
                 }
                 // Until now, the client has only been waiting since its first hello.
-                let trip = now.saturating_sub(self.session.last_heard.unwrap_or(now));
+                let waited_until = self.session.pauses.running_until(now);
+                let trip = waited_until.saturating_sub(self.session.last_heard.unwrap_or(now));
                 let clock = Clock::new(welcome.tick, now, trip, self.copies.has_smoothed_types());
                 let link = Link::new(welcome, clock, &self.copies, self.session.first_chunk);
                 self.session.phase = Phase::Connected(link.into());
@@ -131,8 +141,11 @@ impl Client {
     /// Passes what the client has for the server to `send`, and notices a time-out. Call it
     /// every frame, after the frame's packets have been received.
     pub fn send(&mut self, now: Duration, mut send: impl FnMut(&[u8])) {
-        let silence = now.saturating_sub(*self.session.last_heard.get_or_insert(now));
-        if silence >= self.timeout {
+        let last_heard = self.session.last_heard.get_or_insert(now);
+        if let Some(pause) = self.session.pauses.frame(now) {
+            pause.excuse(last_heard);
+        }
+        if now.saturating_sub(*last_heard) >= self.timeout.max(self.session.allowed_pause) {
             self.close(DisconnectReason::TimedOut, CLOSE_REPEATS);
         }
         self.send_writes(now);
@@ -258,7 +271,20 @@ impl Client {
         }
     }
 
-    /// How long the server may stay silent: from 3 to 600 seconds, and 20 unless set.
+    /// For a transport that notices a lost server by itself: lets the server's game stop for this
+    /// long, up to 30 minutes, as it does to load a level. It replaces a shorter time-out, until
+    /// the client [reconnects](Self::reconnect).
+    pub fn allow_pause(&mut self, pause: Duration) -> Result<(), Error> {
+        check_pause(pause).map(|()| self.session.allowed_pause = pause)
+    }
+
+    /// For a transport that cannot lose the server, until the client reconnects.
+    pub(crate) fn waive_timeout(&mut self) {
+        self.session.allowed_pause = Duration::MAX;
+    }
+
+    /// How long the server may stay silent while this client runs: from 3 to 600 seconds, and 20
+    /// unless set.
     pub fn set_timeout(&mut self, timeout: Duration) -> Result<(), Error> {
         check_timeout(timeout).map(|()| self.timeout = timeout)
     }

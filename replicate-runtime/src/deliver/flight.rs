@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::round_trip::RoundTrip;
 use crate::choose::Ending;
 use crate::prefetch::{prefetch_after, warm};
-use crate::timing::KEEP_ALIVE;
+use crate::timing::{KEEP_ALIVE, Pause};
 use crate::wire::{Ack, Chunks, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
 
 /// With this many unresolved packets, only probes are sent.
@@ -126,6 +126,16 @@ impl Flight {
     /// How many more packets with cargo may be sent.
     pub fn room(&self) -> usize {
         MAX_IN_FLIGHT.saturating_sub(self.packets.len())
+    }
+
+    /// Whether not even a probe may be sent.
+    pub fn is_exhausted(&self) -> bool {
+        self.packets.len() >= MAX_WITH_PROBES
+    }
+
+    /// Leaves a pause of the sender's out of the age of each packet.
+    pub fn excuse(&mut self, pause: Pause) {
+        self.packets.iter_mut().for_each(|packet| pause.excuse(&mut packet.time));
     }
 
     /// The packets with cargo that are neither acknowledged nor known to be lost.
@@ -294,7 +304,7 @@ impl Flight {
             _ => self.patience().saturating_mul(1 << (self.probes / 4).min(8)).min(KEEP_ALIVE),
         };
         let due = now.saturating_sub(sent_time) >= interval || tick - sent_tick >= KEEP_ALIVE_TICKS;
-        due && self.packets.len() < MAX_WITH_PROBES
+        due && !self.is_exhausted()
     }
 
     /// How long an acknowledgement can take, reordering included.

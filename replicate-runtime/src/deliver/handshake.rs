@@ -74,7 +74,10 @@ impl Handshake {
             Message::Close(reason) if is_clients_to_give(&reason) => {
                 return Ok(Outcome::Close(reason));
             }
-            Message::Close(_) | Message::Welcome(_) | Message::Ask { .. } => {
+            Message::Close(_)
+            | Message::Welcome(_)
+            | Message::Ask { .. }
+            | Message::Resync { .. } => {
                 return Err(PacketError::UnexpectedKind);
             }
         }

@@ -3,8 +3,10 @@ use std::time::Duration;
 
 use super::protocol::MAX_TOKEN_BYTES;
 use super::{Error, Fingerprint, Trust};
+use crate::timing::check_pause;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_MAX_PAUSE: Duration = Duration::from_secs(300);
 
 /// A listener's settings. [`Listener::with_config`](super::Listener::with_config) checks them.
 #[derive(Clone, Debug)]
@@ -12,11 +14,12 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct ListenerConfig {
     pub(super) max_connections: usize,
     pub(super) timeout: Duration,
+    pub(super) max_pause: Duration,
 }
 
 impl Default for ListenerConfig {
     fn default() -> Self {
-        Self { max_connections: 1024, timeout: DEFAULT_TIMEOUT }
+        Self { max_connections: 1024, timeout: DEFAULT_TIMEOUT, max_pause: DEFAULT_MAX_PAUSE }
     }
 }
 
@@ -35,7 +38,16 @@ impl ListenerConfig {
         self
     }
 
+    /// How long a client's game may go without an update while its network thread still answers,
+    /// as when it loads a level: up to 30 minutes, and 5 unless set. The server's own time-out
+    /// applies if that is longer.
+    pub fn max_pause(mut self, pause: Duration) -> Self {
+        self.max_pause = pause;
+        self
+    }
+
     pub(super) fn check(&self) -> Result<(), Error> {
+        check_pause(self.max_pause)?;
         check_range("`max_connections`", self.max_connections as f64, 1.0, 65_536.0)?;
         check_timeout(self.timeout)
     }
@@ -50,12 +62,19 @@ pub struct ConnectionConfig {
     pub(super) token: Vec<u8>,
     pub(super) server_name: Option<String>,
     pub(super) timeout: Duration,
+    pub(super) max_pause: Duration,
 }
 
 impl ConnectionConfig {
     /// The default settings, with a [`Fingerprint`] or another [`Trust`].
     pub fn new(trust: impl Into<Trust>) -> Self {
-        Self { trust: trust.into(), token: Vec::new(), server_name: None, timeout: DEFAULT_TIMEOUT }
+        Self {
+            trust: trust.into(),
+            token: Vec::new(),
+            server_name: None,
+            timeout: DEFAULT_TIMEOUT,
+            max_pause: DEFAULT_MAX_PAUSE,
+        }
     }
 
     /// What the server's game sees in the [`JoinRequest`](super::JoinRequest): up to 8,192 bytes,
@@ -78,7 +97,16 @@ impl ConnectionConfig {
         self
     }
 
+    /// How long the server's game may go without a tick while its network thread still answers,
+    /// as when it loads a level: up to 30 minutes, and 5 unless set. The client's own time-out
+    /// applies if that is longer.
+    pub fn max_pause(mut self, pause: Duration) -> Self {
+        self.max_pause = pause;
+        self
+    }
+
     pub(super) fn check(&self) -> Result<(), Error> {
+        check_pause(self.max_pause)?;
         check_range("the token's length", self.token.len() as f64, 0.0, MAX_TOKEN_BYTES as f64)?;
         check_timeout(self.timeout)
     }

@@ -87,6 +87,7 @@ impl Connection {
             // The client's time-out starts with its first packet, so that waits for the answer.
             if let Some(report) = self.link.report() {
                 client.set_packet_size(report.packet_size())?;
+                client.allow_pause(self.target.config.max_pause)?;
                 client.send(now, |packet| self.link.send(packet));
             }
         }

@@ -24,7 +24,7 @@ const MAX_ADDRESSES: u32 = 8;
 pub(super) struct Target {
     pub address: String,
     server_name: String,
-    config: ConnectionConfig,
+    pub config: ConnectionConfig,
 }
 
 impl Target {

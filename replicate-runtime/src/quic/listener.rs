@@ -33,6 +33,7 @@ pub struct Listener {
     peers: BTreeMap<ConnectionId, Peer>,
     requests: Receiver<JoinRequest>,
     address: SocketAddr,
+    max_pause: Duration,
     shutdown: Option<watch::Sender<String>>,
     /// It comes last, since it waits for what dropping the others sets off.
     _thread: NetworkThread,
@@ -62,11 +63,13 @@ impl Listener {
         let (sender, requests) = bounded(config.max_connections);
         let (stop, shutdown) = watch::channel(String::new());
         let places = Arc::new(Semaphore::new(config.max_connections));
+        let max_pause = config.max_pause;
         thread.spawn(Acceptor { config, quic, places, requests: sender, shutdown }.run(endpoint));
         Ok(Self {
             peers: BTreeMap::new(),
             requests,
             address,
+            max_pause,
             shutdown: Some(stop),
             _thread: thread,
         })
@@ -115,6 +118,7 @@ impl Listener {
         if let Err(Ok(far_end)) = answer.send(Ok(far_end)) {
             far_end.end(Ending::Told(Goodbye::Left(String::new())));
         }
+        server.allow_pause(connection, self.max_pause)?;
         follow_path(server, connection, &link)?;
         self.peers.insert(connection, Peer { link, place: Some(place), closed_at: None });
         Ok(connection)

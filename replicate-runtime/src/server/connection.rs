@@ -12,11 +12,15 @@ use crate::mask::ones;
 use crate::pack::{Footing, Outbox, Packer, Tally, Workspace};
 use crate::relevancy::Relevancy;
 use crate::schema::Manifest;
-use crate::timing::SECOND_HELLO_WAIT;
+use crate::timing::{Pause, SECOND_HELLO_WAIT};
 use crate::wire::{
-    Ack, BitWriter, Control, Kind, MAX_TICK_GAP, Message, PacketError, Session, VERSION,
+    Ack, BitWriter, Control, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, Message, PacketError, Session,
+    VERSION,
 };
 use crate::{ConnectionId, DisconnectReason, ServerConfig};
+
+/// How often a client that may have lost count of the ticks is told, besides with each keep-alive.
+const RESYNC_TICKS: u64 = 256;
 
 /// The buffers that serve one connection after another.
 #[derive(Default)]
@@ -62,8 +66,12 @@ pub(super) struct Connection {
     pub budget: Option<Box<Budget>>,
     pub post: Option<Box<Post>>,
     pub timeout_waived: bool,
-    /// The time and tick of its last sign of progress, from its first tick on.
-    last_heard: Option<(Duration, u64)>,
+    /// How long its transport lets its game stop.
+    pub allowed_pause: Duration,
+    /// The time of its last sign of progress, from its first tick on.
+    last_heard: Option<Duration>,
+    /// The newest tick that its client is known to have heard of, or one from before its welcome.
+    pub heard_tick: u64,
     pub views: Views,
     pub stream: Stream,
     names: SentNames,
@@ -83,7 +91,9 @@ impl Connection {
             budget: None,
             post: None,
             timeout_waived: false,
+            allowed_pause: Duration::ZERO,
             last_heard: None,
+            heard_tick: 0,
             views: Views::default(),
             stream: Stream::default(),
             names: SentNames::default(),
@@ -128,12 +138,19 @@ impl Connection {
         tick: u64,
         timeout: Duration,
     ) -> Option<DisconnectReason> {
-        let (heard_time, heard_tick) = *self.last_heard.get_or_insert((now, tick));
+        let silence = now.saturating_sub(*self.last_heard.get_or_insert(now));
         let given_up = self.handshake.given_up.as_ref().filter(|_| self.established.is_none());
-        let timeout = given_up.map_or(timeout, |_| SECOND_HELLO_WAIT);
-        let is_late = !self.timeout_waived && now.saturating_sub(heard_time) >= timeout;
-        let expired = is_late || tick - heard_tick >= MAX_TICK_GAP / 2;
+        let timeout = given_up.map_or(timeout.max(self.allowed_pause), |_| SECOND_HELLO_WAIT);
+        let is_out_of_packets = || self.established.iter().any(|(_, flight)| flight.is_exhausted());
+        let is_late = silence >= timeout && (!self.timeout_waived || is_out_of_packets());
+        let expired = is_late || tick - self.heard_tick >= MAX_SILENT_TICKS;
         expired.then(|| given_up.cloned().unwrap_or(DisconnectReason::TimedOut))
+    }
+
+    /// Leaves a pause of the server's out of its silence and its round trips.
+    pub fn excuse(&mut self, pause: Pause) {
+        self.last_heard.iter_mut().for_each(|since| pause.excuse(since));
+        self.established.iter_mut().for_each(|(_, flight)| flight.excuse(pause));
     }
 
     pub fn receive(
@@ -145,7 +162,7 @@ impl Connection {
     ) -> Result<Received, PacketError> {
         scratch.ack.parcels.clear();
         match Kind::of(packet)? {
-            Kind::Ack => self.receive_ack(packet, now, world.tick, scratch),
+            Kind::Ack => self.receive_ack(packet, now, scratch),
             Kind::Control => self.receive_control(Control::read(packet)?, world.schema.manifest()),
             Kind::State | Kind::Chunks => Err(PacketError::UnexpectedKind),
         }
@@ -189,7 +206,6 @@ impl Connection {
         &mut self,
         packet: &[u8],
         now: Duration,
-        tick: u64,
         Scratch { ack, doubtful, .. }: &mut Scratch,
     ) -> Result<Received, PacketError> {
         let Some((session, flight)) = &mut self.established else {
@@ -197,7 +213,7 @@ impl Connection {
             ack.read(packet, session, session.first_sequence())?;
             check_parcels(&self.post, ack)?;
             self.established = Some((session, Flight::new(session)));
-            self.last_heard = Some((now, tick));
+            self.last_heard = Some(now);
             return Ok(Received::Established);
         };
         ack.read(packet, *session, flight.next_sequence())?;
@@ -211,7 +227,7 @@ impl Connection {
         }
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
         if flight.acknowledge(ack, now, |cargo, fate| resolve(cargo, fate, views, stream, names)) {
-            self.last_heard = Some((now, tick));
+            (self.last_heard, self.heard_tick) = (Some(now), flight.acked_tick);
         }
         Ok(Received::Nothing)
     }
@@ -253,6 +269,14 @@ impl Connection {
             }
             return;
         };
+        if world.tick - self.heard_tick >= MAX_TICK_GAP / 2
+            && (world.tick.is_multiple_of(RESYNC_TICKS) || flight.needs_probe(world.tick, now))
+        {
+            let resync = Message::Resync { tick: world.tick };
+            let packet = resync.write(self.handshake.nonce, &mut scratch.packet);
+            self.budget.iter_mut().for_each(|budget| budget.spend(now, packet.len()));
+            send(packet);
+        }
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
         flight.detect_losses(now, |cargo, fate| resolve(cargo, fate, views, stream, names));
         let packet_size = self.packet_size;

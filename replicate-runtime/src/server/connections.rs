@@ -41,6 +41,7 @@ impl Server {
     /// [`Error::TooManyConnections`].
     pub fn connect(&mut self) -> Result<ConnectionId, Error> {
         let id = self.roster.add(self.config.packet_size)?;
+        self.roster[id.index()].heard_tick = self.world.tick;
         self.relevancy.add_connection(id);
         // So that one client's calls cannot push another's out of the queue.
         if !self.schema().rpcs().is_empty() {
@@ -75,7 +76,13 @@ impl Server {
     ) -> Result<(), PacketError> {
         self.roster.expect_acks(connection, self.world.tick);
         let from = self.roster.get_mut(connection).or(Err(PacketError::NotConnected))?;
-        match from.receive(packet, now, &self.world, &mut self.scratch)? {
+        // An acknowledgement that has waited for the server says nothing of the round trip.
+        match from.receive(
+            packet,
+            self.pauses.running_until(now),
+            &self.world,
+            &mut self.scratch,
+        )? {
             Received::Nothing => {}
             Received::Established => self.world.events.push(ServerEvent::Connected { connection }),
             Received::Close(reason) => self.close(connection, reason),
@@ -108,13 +115,6 @@ impl Server {
     ) -> Result<(), Error> {
         self.roster.get(connection)?;
         self.close(connection, reason);
-        Ok(())
-    }
-
-    /// For a transport that cannot lose its peer: keeps a connection open however much time
-    /// passes between ticks. It still ends after 8,192 ticks without an acknowledgement.
-    pub fn waive_timeout(&mut self, connection: ConnectionId) -> Result<(), Error> {
-        self.roster.get_mut(connection)?.timeout_waived = true;
         Ok(())
     }
 

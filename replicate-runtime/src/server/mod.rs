@@ -15,6 +15,7 @@ mod groups;
 mod interest;
 mod objects;
 mod packing;
+mod pauses;
 mod pools;
 mod profiling;
 mod relevancy;
@@ -48,10 +49,8 @@ use self::spread::Spreader;
 use crate::diff::World;
 use crate::profile::phase;
 use crate::relevancy::Relevancy;
-use crate::{ConnectionId, DisconnectReason, Error, Schema, ServerEvent};
-
-/// How many time-outs a client may take to acknowledge a despawn.
-const STALL_TIMEOUTS: u32 = 3;
+use crate::timing::PauseDetector;
+use crate::{ConnectionId, Error, Schema, ServerEvent};
 
 /// Owns the replicated objects, and turns their changes into packets for each connection.
 ///
@@ -83,6 +82,7 @@ pub struct Server {
     pools: Pools,
     spreader: Spreader,
     farewells: Vec<Farewell>,
+    pauses: PauseDetector,
     scratch: Scratch,
     #[cfg(feature = "parallel")]
     crew: Option<Box<crew::Crew>>,
@@ -121,6 +121,7 @@ impl Server {
             pools: Pools::default(),
             spreader: Spreader::new(config.hold_dormant_writes),
             farewells: Vec::new(),
+            pauses: PauseDetector::default(),
             scratch: Scratch::default(),
             #[cfg(feature = "parallel")]
             crew: None,
@@ -152,22 +153,8 @@ impl Server {
     }
 
     fn keep_up(&mut self, now: Duration) {
-        let ServerConfig { timeout, history_ticks, .. } = self.config;
-        let tick = self.world.tick;
-        let silent = self
-            .roster
-            .iter_mut()
-            .filter_map(|connection| Some((connection.id, connection.expiry(now, tick, timeout)?)));
-        for (id, reason) in silent.collect::<Vec<_>>() {
-            self.close(id, reason);
-        }
-        let patience = timeout * STALL_TIMEOUTS;
-        while let Some(id) =
-            self.spreader.bury(now, history_ticks, patience, &mut self.world, &self.roster)
-        {
-            self.close(id, DisconnectReason::Stalled);
-        }
-
+        self.excuse_own_pause(now);
+        self.close_silent(now);
         self.read_throttled(now);
         self.announce_retired_seats();
         self.close_overflowed();

@@ -13,7 +13,7 @@ pub(crate) const VERSION: u16 = 1;
 const MAGIC: [u8; 4] = *b"\xffrep";
 /// No honest server gets this far, and sums of ticks below it cannot overflow.
 const MAX_TICK: u64 = 1 << 54;
-/// It follows the tags of the messages.
+/// No message has this tag.
 const LEAVE_TAG: u64 = 5;
 /// So that a QUIC close, which has to fit one datagram, can carry them.
 const MAX_LAST_WRITES: usize = 1000;
@@ -44,6 +44,10 @@ pub(crate) enum Message {
         line: Line,
     },
     Close(DisconnectReason),
+    /// From a server whose client has been silent for more ticks than a header can span.
+    Resync {
+        tick: u64,
+    },
 }
 
 pub(crate) enum Control {
@@ -93,6 +97,10 @@ impl Message {
                 tag(4);
                 write_reason(reason, out);
             }
+            Self::Resync { tick } => {
+                tag(6);
+                out.small(*tick);
+            }
         }
         out.finish()
     }
@@ -116,6 +124,7 @@ impl Message {
                 },
             },
             4 => Self::Close(read_reason(input)?),
+            6 => Self::Resync { tick: input.small(MAX_TICK)? },
             _ => return Err(PacketError::UnexpectedKind),
         })
     }

@@ -8,9 +8,12 @@ use crate::mask::below;
 const COUNTER_BITS: u32 = 16;
 /// How far behind or ahead of the newest a packet's sequence number can be.
 pub(crate) const SEQUENCE_WINDOW: u64 = 4096;
-/// The most ticks without an acknowledgement before a connection times out, whatever the clock
-/// says. It keeps the 16 bits of a tick unambiguous.
+/// How far a header's tick can be ahead of the newest that the client has heard of. A client that
+/// may be half as far behind is sent the whole tick as well.
 pub(crate) const MAX_TICK_GAP: u64 = 16_384;
+/// The most ticks without an acknowledgement before a connection times out, whatever the clock
+/// says. Up to twice this, the session's stamp tells a tick from one that is whole laps away.
+pub(crate) const MAX_SILENT_TICKS: u64 = 1 << (COUNTER_BITS + Session::SHORT_BITS - 1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {

@@ -16,6 +16,7 @@ mod lifetime;
 mod limits;
 mod on_rep;
 mod ownership;
+mod pauses;
 mod profiler;
 mod quaternions;
 mod references;

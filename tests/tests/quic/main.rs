@@ -7,5 +7,6 @@ mod ending;
 mod joining;
 mod links;
 mod mixed;
+mod pauses;
 mod process;
 mod relay;

@@ -6,6 +6,7 @@ use super::Spreader;
 use crate::ConnectionId;
 use crate::diff::World;
 use crate::server::roster::Roster;
+use crate::timing::Pause;
 
 /// How many times longer a despawn may take if it waits for bandwidth. A client can make it seem to,
 /// by having the same bytes resent, and every later despawn waits behind it.
@@ -20,6 +21,12 @@ pub(super) struct Remains {
 }
 
 impl Spreader {
+    /// Leaves a pause of the server's out of the time that each despawn has waited.
+    pub fn excuse(&mut self, pause: Pause) {
+        self.remains.iter_mut().for_each(|remains| pause.excuse(&mut remains.time));
+        pause.excuse(&mut self.excused_at);
+    }
+
     /// Frees the slots of despawned objects, and returns a connection that has held one up for
     /// too long.
     ///
@@ -44,7 +51,8 @@ impl Spreader {
                 if roster[connection].is_owed_room(view, remains.objects, remains.tick) {
                     self.excused_at = now;
                 }
-                let waited = |since: Duration| now.saturating_sub(since);
+                let allowed_pause = roster[connection].allowed_pause;
+                let waited = |since| now.saturating_sub(since).saturating_sub(allowed_pause);
                 let is_stalled = waited(remains.time.max(self.excused_at)) >= patience
                     || waited(remains.time) >= patience * EXCUSED_FACTOR;
                 return is_stalled.then_some(roster[connection].id);
