@@ -23,6 +23,8 @@ pub(super) struct Families {
     /// Each in order of spawn. A despawned member stays until its slot is freed.
     clans: Vec<Vec<ObjectId>>,
     vacant: Vec<u32>,
+    /// The clans that still list members which have left.
+    thinned: Vec<u32>,
     pub has_had_seals: bool,
 }
 
@@ -140,18 +142,24 @@ impl World {
         }
     }
 
-    /// Takes out a member of which no client has a copy. One that is left alone travels alone.
+    /// Takes out a member of which no client has a copy. [`Self::compact_clans`] must follow.
     pub(super) fn leave_clan(&mut self, id: ObjectId) {
-        let Some(clan) = self.blocks[id.block()].details[id.slot()].clan else {
-            return;
-        };
+        self.families.thinned.extend(self.blocks[id.block()].details[id.slot()].clan);
         self.set_clan(id, None);
-        let members = &mut self.families.clans[clan as usize];
-        members.retain(|&member| member != id);
-        if let [last] = members[..] {
-            members.clear();
-            self.families.vacant.push(clan);
-            self.set_clan(last, None);
+    }
+
+    /// Passes over each clan once, however many have left it. One that is left alone travels alone.
+    pub fn compact_clans(&mut self) {
+        self.families.thinned.sort_unstable();
+        self.families.thinned.dedup();
+        while let Some(clan) = self.families.thinned.pop() {
+            let members = &mut self.families.clans[clan as usize];
+            members.retain(|id| self.blocks[id.block()].details[id.slot()].clan.is_some());
+            if members.len() < 2 {
+                let last = members.pop();
+                self.families.vacant.push(clan);
+                last.into_iter().for_each(|last| self.set_clan(last, None));
+            }
         }
     }
 }

@@ -110,11 +110,24 @@ impl World {
         self.ownership.descendants(Owner::Connection(connection))
     }
 
-    pub fn remove_connection(&mut self, connection: ConnectionId) {
-        for id in self.owned_by(connection) {
+    /// An object, and every object that it owns, directly or not.
+    pub fn with_owned(&self, id: ObjectId) -> Vec<ObjectId> {
+        std::iter::once(id).chain(self.ownership.descendants(Owner::Object(id))).collect()
+    }
+
+    /// Returns what the connection owned.
+    pub fn remove_connection(&mut self, connection: ConnectionId) -> Vec<ObjectId> {
+        let owned = self.owned_by(connection);
+        owned.iter().for_each(|&id| self.report_owner_left(id, connection));
+        self.disown_all(Owner::Connection(connection));
+        owned
+    }
+
+    /// A subobject has no event, since it ends with its root.
+    pub fn report_owner_left(&mut self, id: ObjectId, connection: ConnectionId) {
+        if self.parent_of(id).is_none() {
             let object = self.event_object(id);
             self.events.push(ServerEvent::OwnerLeft { object, connection });
         }
-        self.disown_all(Owner::Connection(connection));
     }
 }

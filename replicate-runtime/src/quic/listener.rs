@@ -139,7 +139,7 @@ impl Listener {
                 _ = server.end_connection(connection, reason);
                 return false;
             }
-            if follow_path(server, connection, &peer.link).is_ok() {
+            if server.is_open(connection) && follow_path(server, connection, &peer.link).is_ok() {
                 return true;
             }
             // It stays for one more tick, in which the server says why it has closed.
@@ -189,7 +189,6 @@ impl Listener {
     }
 }
 
-/// It fails if the server has closed the connection.
 fn follow_path(server: &mut Server, connection: ConnectionId, link: &Link) -> Result<(), Error> {
     let report = link.report().expect("an accepted link starts with a report");
     server.set_packet_size(connection, report.packet_size())?;

@@ -48,6 +48,9 @@ impl Server {
         connection: ConnectionId,
         edit: impl FnOnce(&mut Budget),
     ) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         let budget = &mut self.roster.get_mut(connection)?.budget;
         edit(budget.get_or_insert_default());
         budget.take_if(|budget| budget.game.is_none() && budget.transport.is_none());
@@ -62,6 +65,9 @@ impl Server {
         priority: f32,
     ) -> Result<(), Error> {
         let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
         self.site(id)?;
         Placement::check_priority(priority)?;
         self.relevancy.sites[id].priority = priority;
@@ -76,6 +82,9 @@ impl Server {
         hertz: Option<f32>,
     ) -> Result<(), Error> {
         let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
         self.site(id)?;
         hertz.map_or(Ok(()), Placement::check_update_hz)?;
         self.world.edit_pace(id, |pace| pace.update_hz = hertz);
@@ -85,6 +94,10 @@ impl Server {
     /// Has an object's changes go out in the next tick, whatever its update rate or dormancy, and
     /// before other objects' under a budget. It does not end a pause or ask for a manual copy.
     pub fn force_update(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
         let id = self.root(object)?;
         self.flush_dormancy(id)?;
         self.world.skip_wait(id);

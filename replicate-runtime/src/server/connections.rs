@@ -53,6 +53,9 @@ impl Server {
     /// Lets a connection have objects. Until then only the handshake and keep-alives travel.
     /// It can be called before [`ServerEvent::Connected`].
     pub fn admit(&mut self, connection: ConnectionId) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         self.roster.get_mut(connection)?.admitted = true;
         Ok(())
     }
@@ -113,6 +116,9 @@ impl Server {
         connection: ConnectionId,
         reason: DisconnectReason,
     ) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         self.roster.get(connection)?;
         self.close(connection, reason);
         Ok(())
@@ -137,13 +143,19 @@ impl Server {
             });
         }
         self.world.events.push(ServerEvent::Disconnected { connection: id, reason });
-        self.world.remove_connection(id);
+        self.ended.note_closed(id, self.world.remove_connection(id));
         self.replace_writer(id);
     }
 
     /// The open connections, those still in their handshake included.
     pub fn connections(&self) -> impl Iterator<Item = ConnectionId> {
         self.roster.iter().map(|connection| connection.id)
+    }
+
+    /// Whether a connection is open, even if its handshake is not done.
+    #[cfg(feature = "quic")]
+    pub(crate) fn is_open(&self, connection: ConnectionId) -> bool {
+        self.roster.get(connection).is_ok()
     }
 
     /// Whether a connection is open and has passed the handshake.
@@ -159,6 +171,9 @@ impl Server {
 
     /// Sets a connection's largest packet, from 256 to 65,507 bytes. It can change at any time.
     pub fn set_packet_size(&mut self, connection: ConnectionId, bytes: usize) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         check_packet_size(bytes)?;
         self.roster.get_mut(connection)?.packet_size = bytes;
         Ok(())

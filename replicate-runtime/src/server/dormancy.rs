@@ -122,6 +122,10 @@ impl Server {
         object: impl Into<ObjectId>,
         dormancy: Dormancy,
     ) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
         let id = self.only_root(object)?;
         let site = &mut self.relevancy.sites[id];
         if site.dormancy == dormancy {
@@ -164,7 +168,11 @@ impl Server {
         connection: ConnectionId,
         dormant: bool,
     ) -> Result<(), Error> {
-        let (id, index) = (object.into(), self.roster.get(connection)?.id.index());
+        let id = object.into();
+        if self.has_just_ended(id) || self.has_just_closed(connection) {
+            return Ok(());
+        }
+        let index = self.roster.get(connection)?.id.index();
         if self.site(id)?.dormancy != Dormancy::DormantPartial {
             return Err(Error::NotPartlyDormant(id));
         }
@@ -187,6 +195,10 @@ impl Server {
     /// and leaves it dormant. Only a server that
     /// [holds such writes](crate::ServerConfig::hold_dormant_writes) needs it.
     pub fn flush_dormancy(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
         let id = self.root(object)?;
         if self.relevancy.sites[id].is_dormant() {
             self.world.skip_wait(id);

@@ -42,6 +42,10 @@ impl Server {
         object: impl Into<ObjectId>,
         route: impl Into<Route>,
     ) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
         let (id, route) = (self.only_root(object)?, route.into());
         self.relevancy.check_route(route, self.world.table_of(id)?.descriptor.name())?;
         self.relevancy.reroute(&mut self.world, id, route);
@@ -65,7 +69,12 @@ impl Server {
         principal: impl Into<ObjectId>,
         dependent: impl Into<ObjectId>,
     ) -> Result<(), Error> {
-        self.relevancy.add_dependent(&self.world, principal.into(), self.only_root(dependent)?)
+        let principal = principal.into();
+        let dependent = dependent.into();
+        if self.has_just_ended(principal) || self.has_just_ended(dependent) {
+            return Ok(());
+        }
+        self.relevancy.add_dependent(&self.world, principal, self.only_root(dependent)?)
     }
 
     /// Undoes [`add_dependent`](Self::add_dependent). Despawning either object does so too.
@@ -74,7 +83,11 @@ impl Server {
         principal: impl Into<ObjectId>,
         dependent: impl Into<ObjectId>,
     ) -> Result<(), Error> {
-        let (principal, dependent) = (principal.into(), dependent.into());
+        let principal = principal.into();
+        let dependent = dependent.into();
+        if self.has_just_ended(principal) || self.has_just_ended(dependent) {
+            return Ok(());
+        }
         self.world.block_of(principal).and(self.site(dependent))?;
         self.relevancy.remove_dependent(principal, dependent);
         Ok(())

@@ -43,6 +43,9 @@ impl Server {
     /// Adds a connection to a group, such as a team. It can be in any number of them, and leaves
     /// them all when it closes.
     pub fn join_group(&mut self, connection: ConnectionId, group: u64) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         self.roster.get(connection)?;
         self.groups.set(connection, group, true);
         self.relevancy.set_connection_group(connection.index(), group, true);
@@ -51,6 +54,9 @@ impl Server {
 
     /// Undoes [`join_group`](Self::join_group).
     pub fn leave_group(&mut self, connection: ConnectionId, group: u64) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         self.roster.get(connection)?;
         self.groups.set(connection, group, false);
         self.relevancy.set_connection_group(connection.index(), group, false);

@@ -8,6 +8,9 @@ impl Server {
     /// Key 0, which objects start with, is global. It replaces a spatial key.
     pub fn set_interest_key(&mut self, object: impl Into<ObjectId>, key: u64) -> Result<(), Error> {
         let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
         self.set_spatial_key(id, false)?;
         self.relevancy.set_key(id, key);
         Ok(())
@@ -20,6 +23,9 @@ impl Server {
 
     /// Lets a connection get the objects that have `key`, where they are otherwise relevant.
     pub fn subscribe(&mut self, connection: ConnectionId, key: u64) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         self.relevancy.subscribe(self.roster.get(connection)?.id.index(), key, true);
         self.forget_request(connection, key);
         Ok(())
@@ -27,6 +33,9 @@ impl Server {
 
     /// Undoes [`subscribe`](Self::subscribe).
     pub fn unsubscribe(&mut self, connection: ConnectionId, key: u64) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         self.relevancy.subscribe(self.roster.get(connection)?.id.index(), key, false);
         self.forget_request(connection, key);
         Ok(())
@@ -53,6 +62,9 @@ impl Server {
     /// [`Error::NoSpatialHash`] until the server has one.
     pub fn set_spatial_key(&mut self, object: impl Into<ObjectId>, on: bool) -> Result<(), Error> {
         let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
         self.site(id)?;
         self.relevancy.set_spatial_key(id, on)
     }

@@ -9,6 +9,7 @@ mod connections;
 #[cfg(feature = "parallel")]
 mod crew;
 mod dormancy;
+mod ended;
 mod explain;
 mod graph;
 mod groups;
@@ -41,6 +42,7 @@ use self::authority::Authority;
 use self::calls::Exchange;
 use self::connection::Scratch;
 use self::connections::Farewell;
+use self::ended::Ended;
 use self::groups::Groups;
 use self::pools::Pools;
 use self::profiling::Profiler;
@@ -60,6 +62,17 @@ use crate::{ConnectionId, Error, Schema, ServerEvent};
 ///
 /// `server[handle]` is [`get`](Self::get) or [`get_mut`](Self::get_mut) for an object that must be
 /// there: it panics without one.
+///
+/// # Acting on what has just ended
+///
+/// A connection or an object can end while an event about it waits. In a game that takes events,
+/// a call that returns nothing then succeeds and does nothing:
+///
+/// - for a closed connection and what it owned, until the first tick after its
+///   [`Disconnected`](ServerEvent::Disconnected) event is taken. An object that is given to it
+///   gets [`OwnerLeft`](ServerEvent::OwnerLeft);
+/// - for the object of any event but `Despawned` and `Released`, until the first tick after that
+///   event is taken.
 ///
 /// # Errors
 ///
@@ -82,6 +95,7 @@ pub struct Server {
     pools: Pools,
     spreader: Spreader,
     farewells: Vec<Farewell>,
+    ended: Ended,
     pauses: PauseDetector,
     scratch: Scratch,
     #[cfg(feature = "parallel")]
@@ -121,6 +135,7 @@ impl Server {
             pools: Pools::default(),
             spreader: Spreader::new(config.hold_dormant_writes),
             farewells: Vec::new(),
+            ended: Ended::default(),
             pauses: PauseDetector::default(),
             scratch: Scratch::default(),
             #[cfg(feature = "parallel")]
@@ -153,6 +168,7 @@ impl Server {
     }
 
     fn keep_up(&mut self, now: Duration) {
+        self.forget_ended();
         self.excuse_own_pause(now);
         self.close_silent(now);
         self.read_throttled(now);
@@ -186,7 +202,7 @@ impl Server {
     /// Takes the oldest event. A game need not take any: the queue is bounded, and drops its
     /// oldest with a [`Warning`](crate::Warning).
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
-        self.world.poll_event()
+        self.take_event()
     }
 
     /// Takes events, oldest first, as the iterator is advanced.

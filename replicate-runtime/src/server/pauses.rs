@@ -14,6 +14,9 @@ impl Server {
     /// long, up to 30 minutes, as it does to load a level. It replaces a shorter time-out, and
     /// adds to the time that the client has to acknowledge a despawn.
     pub fn allow_pause(&mut self, connection: ConnectionId, pause: Duration) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         check_pause(pause)?;
         self.roster.get_mut(connection)?.allowed_pause = pause;
         Ok(())
@@ -23,6 +26,9 @@ impl Server {
     /// passes between ticks. It can still end if the server ticks on for over 30 minutes without
     /// an acknowledgement.
     pub fn waive_timeout(&mut self, connection: ConnectionId) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         let connection = self.roster.get_mut(connection)?;
         (connection.timeout_waived, connection.allowed_pause) = (true, MAX_PAUSE);
         Ok(())
@@ -33,6 +39,7 @@ impl Server {
         if let Some(pause) = self.pauses.frame(now) {
             self.roster.iter_mut().for_each(|connection| connection.excuse(pause));
             self.spreader.excuse(pause);
+            self.authority.excuse(pause);
         }
     }
 

@@ -222,7 +222,7 @@ impl Server {
                 pool.stats.refused += 1;
                 return Err(Error::PoolFull(T::descriptor().name()));
             };
-            if self.release::<T>(oldest.into()).is_ok() {
+            if self.contains(oldest) && self.release::<T>(oldest.into()).is_ok() {
                 self.pools.of(object_type).stats.recycled += 1;
             }
         }
@@ -259,6 +259,9 @@ impl Server {
     ///
     /// [`Error::NotPooled`] for an object that was spawned.
     pub fn release<T: Replicated>(&mut self, life: Handle<T>) -> Result<(), Error> {
+        if self.has_just_ended(life.id()) {
+            return Ok(());
+        }
         let id = life.id();
         self.world.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
         let number = self.world.seat_of(id).ok_or(Error::NotPooled(id))?;

@@ -18,6 +18,9 @@ impl Server {
         setting: fn(&mut Site) -> &mut V,
         value: V,
     ) -> Result<(), Error> {
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
         self.site(id)?;
         if *setting(&mut self.relevancy.sites[id]) != value {
             *setting(self.relevancy.edit(id)) = value;
@@ -33,6 +36,9 @@ impl Server {
         forced: bool,
     ) -> Result<(), Error> {
         let id = object.into();
+        if self.has_just_ended(id) || self.has_just_closed(connection) {
+            return Ok(());
+        }
         self.site(id).and(self.roster.get(connection))?;
         let objects = &mut self.relevancy.pin(connection.index(), id).forced;
         _ = if forced { objects.insert(id) } else { objects.remove(&id) };
@@ -65,6 +71,9 @@ impl Server {
         on: bool,
     ) -> Result<(), Error> {
         let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
         self.site(id)?;
         if let (true, Owner::Object(owner)) = (on, self.world.details(id)?.owner) {
             self.relevancy.link(&self.world, id, owner)?;
@@ -121,6 +130,9 @@ impl Server {
     }
 
     fn place(&mut self, id: ObjectId, position: Option<[f64; 3]>) -> Result<(), Error> {
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
         let descriptor = self.world.table_of(self.only_root(id)?)?.descriptor;
         if descriptor.position().is_some() {
             return Err(Error::HasPositionField(descriptor.name()));
@@ -140,11 +152,20 @@ impl Server {
         child: impl Into<ObjectId>,
         parent: impl Into<ObjectId>,
     ) -> Result<(), Error> {
-        self.relevancy.attach(&self.world, self.only_root(child)?, Some(parent.into()))
+        let child = child.into();
+        let parent = parent.into();
+        if self.has_just_ended(child) || self.has_just_ended(parent) {
+            return Ok(());
+        }
+        self.relevancy.attach(&self.world, self.only_root(child)?, Some(parent))
     }
 
     /// Undoes [`attach`](Self::attach).
     pub fn detach(&mut self, child: impl Into<ObjectId>) -> Result<(), Error> {
+        let child = child.into();
+        if self.has_just_ended(child) {
+            return Ok(());
+        }
         self.relevancy.attach(&self.world, self.only_root(child)?, None)
     }
 

@@ -132,6 +132,9 @@ impl Server {
     }
 
     fn edit_part(&mut self, id: ObjectId, edit: impl FnOnce(&mut Part)) -> Result<(), Error> {
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
         self.world.block_of(id)?;
         let has_stopped = self.relevancy.edit_part(id, edit)?;
         for id in self.world.with_descendants(id) {
@@ -155,7 +158,11 @@ impl Server {
         subobject: impl Into<ObjectId>,
         group: u64,
     ) -> Result<(), Error> {
-        self.relevancy.set_net_group(&self.world, subobject.into(), group, true)
+        let subobject = subobject.into();
+        if self.has_just_ended(subobject) {
+            return Ok(());
+        }
+        self.relevancy.set_net_group(&self.world, subobject, group, true)
     }
 
     /// Undoes [`add_to_net_group`](Self::add_to_net_group).
@@ -168,6 +175,10 @@ impl Server {
         subobject: impl Into<ObjectId>,
         group: u64,
     ) -> Result<(), Error> {
-        self.relevancy.set_net_group(&self.world, subobject.into(), group, false)
+        let subobject = subobject.into();
+        if self.has_just_ended(subobject) {
+            return Ok(());
+        }
+        self.relevancy.set_net_group(&self.world, subobject, group, false)
     }
 }

@@ -8,6 +8,10 @@ impl Server {
     /// snap to them and do not [smooth](crate::smooth) the way there. It also
     /// [forces an update](Self::force_update), and asks for a copy in the manual mode.
     pub fn teleport(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
         let (root, tick) = (self.only_root(object)?, self.world.tick + 1);
         for id in self.world.with_descendants(root) {
             if self.world.table_of(id)?.layout.is_smoothed {

@@ -28,6 +28,9 @@ impl Server {
         connection: ConnectionId,
         viewers: &[Viewpoint],
     ) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         self.roster.get(connection)?;
         let most = Viewpoint::MAX_PER_CONNECTION as f64;
         Error::check_range("the number of viewers", viewers.len() as f64, 0.0, most)?;
@@ -52,6 +55,9 @@ impl Server {
         object: impl Into<ObjectId>,
     ) -> Result<(), Error> {
         let id = object.into();
+        if self.has_just_ended(id) || self.has_just_closed(connection) {
+            return Ok(());
+        }
         self.site(id)?;
         self.clear_view_target(connection)?;
         self.relevancy.pin(connection.index(), id).view_target = Some(id);
@@ -60,6 +66,9 @@ impl Server {
 
     /// Leaves a connection without a view target, as despawning the target does.
     pub fn clear_view_target(&mut self, connection: ConnectionId) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         self.roster.get(connection)?;
         if let Some(old) = self.relevancy.outlooks[connection.index()].view_target.take() {
             self.relevancy.reconsider(connection.index(), old);

@@ -18,8 +18,15 @@ impl Server {
         object: impl Into<ObjectId>,
         owner: Option<ConnectionId>,
     ) -> Result<(), Error> {
+        let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
+        if let Some(gone) = owner.filter(|&owner| self.has_just_closed(owner)) {
+            return self.reassign(id, Owner::None).map(|()| self.orphan(id, gone));
+        }
         owner.map(|owner| self.roster.get(owner)).transpose()?;
-        self.reassign(object.into(), owner.map_or(Owner::None, Owner::Connection))
+        self.reassign(id, owner.map_or(Owner::None, Owner::Connection))
     }
 
     /// Gives an object to another, as a weapon to a pawn. Whoever owns that one, now or later,
@@ -36,7 +43,16 @@ impl Server {
         object: impl Into<ObjectId>,
         owner: impl Into<ObjectId>,
     ) -> Result<(), Error> {
-        self.reassign(object.into(), Owner::Object(owner.into()))
+        let (id, owner) = (object.into(), owner.into());
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
+        let next = if self.has_just_ended(owner) { Owner::None } else { Owner::Object(owner) };
+        self.reassign(id, next)?;
+        if let Some(gone) = self.just_left(owner) {
+            self.orphan(id, gone);
+        }
+        Ok(())
     }
 
     pub(super) fn give(&mut self, id: ObjectId, owner: Owner) -> Result<(), Error> {
@@ -89,6 +105,9 @@ impl Server {
         root: ObjectId,
         edit: impl Fn(&mut Access),
     ) -> Result<(), Error> {
+        if self.has_just_ended(root) {
+            return Ok(());
+        }
         for id in self.world.with_descendants(self.only_root(root)?) {
             edit(self.world.edit_access(id)?);
             if id != root {
@@ -100,6 +119,9 @@ impl Server {
 
     /// Marks a connection as a replay, for the conditions that name replays.
     pub fn set_replay(&mut self, connection: ConnectionId, replay: bool) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         self.roster.get_mut(connection)?.replay = replay;
         self.relevancy.set_replay(connection.index(), replay);
         Ok(())
@@ -147,6 +169,9 @@ impl Server {
         needed: Condition,
         condition: Condition,
     ) -> Result<(), Error> {
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
         let property = self.world.table_of(id)?.property(name)?;
         if property.condition() != needed {
             let type_name = self.world.table_of(id)?.descriptor.name();

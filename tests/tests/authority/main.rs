@@ -6,6 +6,7 @@ mod chains;
 mod checks;
 mod combining;
 mod model;
+mod pauses;
 mod sending;
 mod spawning;
 mod support;

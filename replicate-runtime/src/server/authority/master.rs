@@ -14,6 +14,9 @@ impl Server {
     /// Makes a connection the master. Each `Master` object follows once the last master's writes
     /// to it have arrived.
     pub fn set_master(&mut self, connection: ConnectionId) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
         self.roster.get(connection)?;
         self.authority.elects_master = true;
         self.appoint(Some(connection));

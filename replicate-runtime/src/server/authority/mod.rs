@@ -16,6 +16,7 @@ use self::writes::Check;
 use super::Server;
 use crate::diff::Owner;
 use crate::state::{Store, Values};
+use crate::timing::Pause;
 use crate::wire::{Order, Plea};
 use crate::{
     ClientWrite, ConnectionId, Error, Handle, ObjectId, PacketError, RefusedWrites, Replicated,
@@ -104,6 +105,14 @@ impl Authority {
         }
     }
 
+    /// Leaves a pause of the server's out of the time that each writer has had to answer.
+    pub fn excuse(&mut self, pause: Pause) {
+        for tenure in self.tenures.values_mut() {
+            pause.excuse(&mut tenure.had_copy);
+            tenure.recall.iter_mut().for_each(|recall| pause.excuse(&mut recall.since));
+        }
+    }
+
     pub fn has_work(&self) -> bool {
         self.is_busy
     }
@@ -137,6 +146,9 @@ impl Server {
         transfer: Transfer,
     ) -> Result<(), Error> {
         let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
         self.shared(id)?.transfer = transfer;
         self.authority.elects_master |= transfer == Transfer::Master;
         self.authority.is_busy = true;
@@ -161,7 +173,11 @@ impl Server {
         object: impl Into<ObjectId>,
         cooldown: Duration,
     ) -> Result<(), Error> {
-        self.shared(object.into())?.cooldown = cooldown;
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
+        self.shared(object)?.cooldown = cooldown;
         Ok(())
     }
 
@@ -226,6 +242,11 @@ impl Server {
     fn shared_type<T: Replicated>(&self) -> Result<usize, Error> {
         T::descriptor().transfer().ok_or(Error::NoAuthorityKey(T::descriptor().name()))?;
         self.schema().type_index::<T>()
+    }
+
+    /// Despawns an object of a type with `authority`, or releases it if it is pooled.
+    pub(super) fn end_shared(&mut self, root: ObjectId) {
+        (self.authority.objects[&root].end)(self, root);
     }
 
     /// Takes note of a new root object.

@@ -40,6 +40,7 @@ impl Spreader {
         world: &mut World,
         roster: &Roster,
     ) -> Option<ConnectionId> {
+        let mut stalled = None;
         while let Some(remains) =
             self.remains.front().filter(|remains| remains.tick + history_ticks <= world.tick)
         {
@@ -55,11 +56,13 @@ impl Spreader {
                 let waited = |since| now.saturating_sub(since).saturating_sub(allowed_pause);
                 let is_stalled = waited(remains.time.max(self.excused_at)) >= patience
                     || waited(remains.time) >= patience * EXCUSED_FACTOR;
-                return is_stalled.then_some(roster[connection].id);
+                stalled = is_stalled.then_some(roster[connection].id);
+                break;
             }
             world.free_slots(remains.block, remains.objects);
             self.remains.pop_front();
         }
-        None
+        world.compact_clans();
+        stalled
     }
 }
