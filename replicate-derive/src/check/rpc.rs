@@ -86,6 +86,10 @@ fn direction(item: &Item, keys: &RpcKeys, written: &Written, errors: &mut Errors
             errors.at(key, format!("`{key}` is for calls to the server; remove it"));
         } else if !has_object && (key == "any_caller" || key == "handler") {
             errors.at(key, format!("`{key}` needs an object; add `on = Type`, or remove it"));
+        } else if key == "immediate" && keys.to.as_ref().is_some_and(|to| to != "Client") {
+            errors.at(key, "`immediate` is for messages with `to = \"Client\"`; remove it");
+        } else if key == "immediate" && written.has("unreliable") {
+            errors.at(key, "an `unreliable` message never waits; remove `immediate`");
         }
     }
 }

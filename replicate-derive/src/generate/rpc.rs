@@ -9,7 +9,7 @@ use crate::model::{Item, RpcKeys, Written};
 pub fn impls(item: &Item, keys: &RpcKeys, written: &Written) -> TokenStream {
     let (to, on) = (&keys.to, &keys.on);
     let (reliable, any_caller) = (!written.has("unreliable"), written.has("any_caller"));
-    let target = on.iter();
+    let (immediate, target) = (written.has("immediate"), on.iter());
     let validate = keys.validate.as_ref().map(|method| validate(keys, method));
     let handle = keys.handler.as_ref().map(|method| handle(keys, method));
     let (direction, body) = match (on, to.as_ref().is_some_and(|to| to == "Server")) {
@@ -26,6 +26,7 @@ pub fn impls(item: &Item, keys: &RpcKeys, written: &Written) -> TokenStream {
                 __rep::__private::Destination::#to,
                 #reliable,
                 #any_caller,
+                #immediate,
             )#(.on::<#target>())*;
 
             #validate

@@ -25,6 +25,7 @@ const RPC_KEYS: Place<RpcKeys> = Place {
         },
         Key { name: "unreliable", usage: "`unreliable` alone", read: |value, _| value.absent() },
         Key { name: "any_caller", usage: "`any_caller` alone", read: |value, _| value.absent() },
+        Key { name: "immediate", usage: "`immediate` alone", read: |value, _| value.absent() },
         Key {
             name: "validate",
             usage: "`validate` or `validate = \"method\"`",

@@ -1,4 +1,4 @@
-//! Holds the server's calls until their copies are ready for them, and runs them.
+//! Holds the server's calls and messages until the state that they follow has come, and runs them.
 
 use std::collections::VecDeque;
 
@@ -6,10 +6,12 @@ use foldhash::{HashMap, HashSet};
 
 use super::Copies;
 use super::decode::Staged;
+use super::stand_in::StandIn;
 use crate::calls::{Arrival, Callee};
 use crate::deliver::Letter;
-use crate::wire::Coding;
-use crate::{ClientEvent, ObjectId};
+use crate::mask::ones;
+use crate::wire::{Awaited, Coding, PacketError, read_release};
+use crate::{ClientEvent, EventObject, ObjectId};
 
 /// The most weight of calls that wait.
 const MAX_WEIGHT: usize = 64 << 20;
@@ -18,8 +20,12 @@ const UNRELIABLE_TICKS: u64 = 64;
 
 struct HeldCall {
     arrival: Arrival,
+    /// Its place among all that the client has held.
+    number: u64,
     /// The tick that its copy must have.
     needs: u64,
+    /// The state that a message waits for.
+    awaited: Vec<Awaited>,
     /// The tick at which an unreliable one is given up.
     expires: Option<u64>,
     weight: usize,
@@ -35,7 +41,15 @@ impl HeldCall {
 #[derive(Default)]
 pub(crate) struct HeldCalls {
     calls: VecDeque<HeldCall>,
+    /// How many have ever been held.
+    count: u64,
     weight: usize,
+    /// What the next message is to wait for.
+    awaited: Vec<Awaited>,
+    /// These two last for as long as calls on their objects, or messages, are held. A release frees
+    /// the calls and messages before a number.
+    stand_ins: HashMap<ObjectId, (StandIn, usize)>,
+    releases: HashMap<(usize, usize), u64>,
     /// The root objects of which a reliable call has been passed over in this round.
     blocked: HashSet<ObjectId>,
     /// Those that found no copy, since the client last took the count.
@@ -43,28 +57,46 @@ pub(crate) struct HeldCalls {
 }
 
 impl HeldCalls {
+    /// Whether `run_calls` has nothing to do.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.calls.is_empty()
+        self.calls.is_empty() && self.stand_ins.is_empty() && self.releases.is_empty()
     }
 
-    /// Adds a call of `len` bytes that has come in `tick`. Returns false if there is no room.
-    pub fn hold(
-        &mut self,
-        arrival: Arrival,
-        needs: u64,
-        reliable: bool,
-        len: usize,
-        tick: u64,
-    ) -> bool {
-        let has_room = self.weight < MAX_WEIGHT;
-        if has_room {
-            let expires = (!reliable).then_some(tick + UNRELIABLE_TICKS);
-            let weight = Letter::weight_of(len);
-            self.weight += weight;
-            self.calls.push_back(HeldCall { arrival, needs, expires, weight });
+    /// Whether another letter can be taken in.
+    pub fn has_room(&self) -> bool {
+        self.weight + (self.awaited.len() + self.releases.len()) * size_of::<Awaited>() < MAX_WEIGHT
+    }
+
+    fn hold(&mut self, arrival: Arrival, needs: u64, expires: Option<u64>, awaited: Vec<Awaited>) {
+        let weight = arrival.weight + size_of_val(&awaited[..]);
+        (self.weight, self.count) = (self.weight + weight, self.count + 1);
+        let number = self.count;
+        self.calls.push_back(HeldCall { arrival, number, needs, awaited, expires, weight });
+    }
+
+    pub fn take_awaited(&mut self, bytes: &[u8]) -> Result<(), PacketError> {
+        Awaited::read(bytes).map(|list| self.awaited.extend(list))
+    }
+
+    pub fn take_release(&mut self, bytes: &[u8]) -> Result<(), PacketError> {
+        read_release(bytes).map(|id| _ = self.releases.insert((id.block(), id.slot()), self.count))
+    }
+
+    fn is_released(&self, call: &HeldCall, block: usize, slot: usize) -> bool {
+        self.releases.get(&(block, slot)).is_some_and(|&last| call.number <= last)
+    }
+
+    /// Drops the stand-ins and releases that no call needs any more.
+    fn tidy(&mut self) {
+        let oldest = self.calls.front().map_or(u64::MAX, |call| call.number);
+        self.releases.retain(|_, last| *last >= oldest);
+        if !self.stand_ins.is_empty() {
+            let called: HashSet<_> =
+                self.calls.iter().filter_map(|call| call.arrival.object).collect();
+            let unneeded = self.stand_ins.extract_if(|id, _| !called.contains(id));
+            self.weight -= unneeded.map(|(_, (_, weight))| weight).sum::<usize>();
         }
-        has_room
     }
 }
 
@@ -75,6 +107,26 @@ enum Fate {
 }
 
 impl Copies {
+    /// Takes in a call or message, whose label has `needs`, from a packet of `tick`.
+    pub fn hold_call(&mut self, arrival: Arrival, needs: u64, tick: u64) {
+        let spec = self.schema.rpcs()[arrival.rpc].spec;
+        let awaited =
+            if spec.follows_world() { std::mem::take(&mut self.held.awaited) } else { vec![] };
+        self.held.hold(
+            arrival,
+            needs,
+            (!spec.reliable).then_some(tick + UNRELIABLE_TICKS),
+            awaited,
+        );
+    }
+
+    pub fn take_stand_in(&mut self, bytes: &[u8]) -> Result<(), PacketError> {
+        let ((id, stand_in), weight) = (self.read_stand_in(bytes)?, Letter::weight_of(bytes.len()));
+        let replaced = self.held.stand_ins.insert(id, (stand_in, weight));
+        self.held.weight = self.held.weight + weight - replaced.map_or(0, |(_, weight)| weight);
+        Ok(())
+    }
+
     /// Runs the calls that are ready, once `part` of a packet of `tick` has been written. No later
     /// state is coming for the copies that it is about to end or freeze, so their calls run too.
     pub(super) fn run_calls(&mut self, part: &[Staged], tick: u64, newest: u64) {
@@ -83,44 +135,48 @@ impl Copies {
         let born: HashSet<_> = born.map(|staged| (staged.block, staged.slot)).collect();
         let ending = part.iter().filter(|staged| staged.freezes() || staged.removal.is_some());
         let ending: HashSet<_> = ending.map(|staged| (staged.block, staged.slot)).collect();
-        let ends = |id: ObjectId| ending.contains(&(id.block(), id.slot()));
-        let is_last_chance =
-            |call: &HeldCall| tick >= call.needs && call.arrival.object.is_some_and(ends);
-        // The earlier calls of their families cannot wait either, as for a copy that sleeps on.
-        let has_copy =
-            |call: &HeldCall| call.arrival.object.is_some_and(|id| self.find(id).is_ok());
-        let hurried = self.held.calls.iter().enumerate();
-        let hurried = hurried.filter(|(_, call)| is_last_chance(call) && has_copy(call));
+        let is_last_chance = |call: &HeldCall| {
+            call.arrival.object.is_some_and(|id| {
+                ending.contains(&(id.block(), id.slot()))
+                    && (tick >= call.needs || self.held.is_released(call, id.block(), id.slot()))
+                    && self.find(id).is_ok()
+            })
+        };
+        // The earlier calls of their families cannot wait either.
+        let hurried = self.held.calls.iter().filter(|call| is_last_chance(call));
         let hurried: HashMap<_, _> =
-            hurried.filter_map(|(place, call)| Some((call.ordering_root()?, place))).collect();
+            hurried.filter_map(|call| Some((call.ordering_root()?, call.number))).collect();
         self.held.blocked.clear();
-        for place in 0..self.held.calls.len() {
-            let Some(call) = self.held.calls.pop_front() else { break };
-            let last_hurried = call.ordering_root().and_then(|root| hurried.get(&root));
-            let is_hurried = last_hurried.is_some_and(|&last| place < last);
-            let is_ending = is_hurried || is_last_chance(&call);
-            let is_born = |id: ObjectId| born.contains(&(id.block(), id.slot()));
-            let mut fate = match call.arrival.object.is_some_and(is_born) {
-                true => Fate::Wait,
-                false => match self.fate(&call, newest, is_ending) {
-                    // Its copy has left before it arrived, and a later one would get it out of turn.
-                    Fate::Wait if is_hurried => Fate::Drop,
-                    fate => fate,
-                },
+        let mut are_messages_blocked = false;
+        for _ in 0..self.held.calls.len() {
+            let Some(mut call) = self.held.calls.pop_front() else { break };
+            let root = call.ordering_root();
+            let last_hurried = root.and_then(|root| hurried.get(&root));
+            let fate = match call.arrival.object {
+                _ if last_hurried.is_some_and(|&last| call.number <= last) => Fate::Run,
+                _ if root.is_some_and(|root| self.held.blocked.contains(&root)) => Fate::Wait,
+                Some(id) if born.contains(&(id.block(), id.slot())) => Fate::Wait,
+                Some(id) => {
+                    let ends = tick >= call.needs && ending.contains(&(id.block(), id.slot()));
+                    self.fate(&call, id, newest, ends)
+                }
+                None if self.schema.rpcs()[call.arrival.rpc].spec.follows_world() => {
+                    are_messages_blocked = are_messages_blocked || !self.has_awaited(&mut call);
+                    if are_messages_blocked { Fate::Wait } else { Fate::Run }
+                }
+                None => Fate::Run,
             };
-            if let Some(root) = call.ordering_root()
-                && (matches!(fate, Fate::Wait) || !is_ending && self.held.blocked.contains(&root))
-            {
-                self.held.blocked.insert(root);
-                fate = Fate::Wait;
-            }
             self.held.weight -= if matches!(fate, Fate::Wait) { 0 } else { call.weight };
             match fate {
                 Fate::Run => self.run_call(call.arrival),
-                Fate::Wait => self.held.calls.push_back(call),
+                Fate::Wait => {
+                    self.held.blocked.extend(root);
+                    self.held.calls.push_back(call);
+                }
                 Fate::Drop => self.held.dropped += 1,
             }
         }
+        self.held.tidy();
     }
 
     /// Whether a call on a copy that `part` ends must follow one whose target is in `rest`. The
@@ -139,46 +195,84 @@ impl Copies {
         })
     }
 
-    fn fate(&self, call: &HeldCall, newest: u64, is_ending: bool) -> Fate {
-        let Some(id) = call.arrival.object else {
-            return Fate::Run;
-        };
-        let mut reached = 0;
-        if let Some(index) = self.pages.get(&id.block()).and_then(|page| page.slot(id.slot())) {
+    /// The newest tick of which the client has heard anything about a slot of the server's.
+    fn reached(&self, block: usize, slot: usize) -> u64 {
+        self.pages.get(&block).and_then(|page| page.slot(slot)).map_or(0, |index| {
             let slot = &self.slots[index];
-            reached = self.tables[slot.object_type].history.row(slot.head).tick();
-            let is_target = self.schema.rpcs()[call.arrival.rpc].target == Some(slot.object_type);
-            let is_live = slot.id == id && slot.place.is_some() && slot.frozen_at == 0;
-            if is_target && is_live && (reached >= call.needs || is_ending) {
-                return Fate::Run;
+            self.tables[slot.object_type].history.row(slot.head).tick().max(slot.frozen_at)
+        })
+    }
+
+    /// Whether all that a message waits for has come. It forgets what has.
+    fn has_awaited(&self, call: &mut HeldCall) -> bool {
+        while let Some(&Awaited { block, objects, tick }) = call.awaited.last() {
+            let has_come = |slot| {
+                self.reached(block, slot) >= tick || self.held.is_released(call, block, slot)
+            };
+            if !ones(objects).all(has_come) {
+                return false;
             }
-            reached = reached.max(slot.frozen_at);
+            call.awaited.pop();
         }
-        match reached >= call.needs || call.expires.is_some_and(|tick| tick <= newest) {
-            true => Fate::Drop,
-            false => Fate::Wait,
+        true
+    }
+
+    /// The copy that a call is on, if the client has it.
+    fn target_of(&self, arrival: &Arrival) -> Option<usize> {
+        let index = self.find(arrival.object?).ok()?;
+        (self.schema.rpcs()[arrival.rpc].target == Some(self.slots[index].object_type))
+            .then_some(index)
+    }
+
+    fn fate(&self, call: &HeldCall, id: ObjectId, newest: u64, ends: bool) -> Fate {
+        let is_due = ends
+            || self.reached(id.block(), id.slot()) >= call.needs
+            || self.held.is_released(call, id.block(), id.slot());
+        let is_live =
+            || self.target_of(&call.arrival).is_some_and(|at| self.slots[at].frozen_at == 0);
+        match call.expires {
+            None if is_due => Fate::Run,
+            Some(_) if is_due && is_live() => Fate::Run,
+            Some(tick) if is_due || tick <= newest => Fate::Drop,
+            _ => Fate::Wait,
         }
     }
 
     fn run_call(&mut self, arrival: Arrival) {
-        let found = arrival.object.and_then(|id| self.find(id).ok());
-        let object = found.map(|index| self.event_object(index));
-        let target = found.zip(object).and_then(|(index, object)| {
-            let slot = &mut self.slots[index];
-            slot.edited = true;
-            let callee = Callee {
-                object: slot.id,
-                caller: None,
-                table: &mut self.tables[slot.object_type],
-                place: slot.place? as usize,
-                game: &mut self.game,
-                missing_context: None,
-            };
-            Some((object, callee))
-        });
-        let rpc = &self.schema.rpcs()[arrival.rpc];
-        if let Some(unhandled) = arrival.run(rpc, target) {
+        let schema = self.schema.clone();
+        let rpc = &schema.rpcs()[arrival.rpc];
+        let unhandled = match (arrival.object.zip(rpc.target), self.target_of(&arrival)) {
+            (None, _) => arrival.run(rpc, None),
+            (Some((_, object_type)), Some(index)) => {
+                self.slots[index].edited = true;
+                let place = self.slots[index].place.expect("a copy has a place") as usize;
+                let object = self.event_object(index);
+                arrival.run(rpc, Some((object, self.callee(object.id, object_type, place))))
+            }
+            (Some((id, object_type)), None) => {
+                let sent = self.held.stand_ins.remove(&id);
+                let (mut stand_in, weight) =
+                    sent.unwrap_or_else(|| (self.default_stand_in(id, object_type), 0));
+                if stand_in.object_type != object_type {
+                    stand_in = self.default_stand_in(id, object_type);
+                }
+                let table = &mut self.tables[object_type];
+                let object = EventObject { id, object_type: table.object_type, tag: None };
+                std::mem::swap(&mut table.store, &mut stand_in.store);
+                let unhandled =
+                    arrival.run(rpc, Some((object, self.callee(id, object_type, StandIn::PLACE))));
+                std::mem::swap(&mut self.tables[object_type].store, &mut stand_in.store);
+                self.held.stand_ins.insert(id, (stand_in, weight));
+                unhandled
+            }
+        };
+        if let Some(unhandled) = unhandled {
             unhandled.queue(&mut self.events, |call| ClientEvent::Call { call });
         }
+    }
+
+    fn callee(&mut self, object: ObjectId, object_type: usize, place: usize) -> Callee<'_> {
+        let (table, game) = (&mut self.tables[object_type], &mut self.game);
+        Callee { object, caller: None, table, place, game, missing_context: None }
     }
 }

@@ -13,6 +13,7 @@ mod reassembly;
 mod references;
 mod routine;
 mod smoothing;
+mod stand_in;
 mod written;
 
 pub(crate) use copies::Copies;

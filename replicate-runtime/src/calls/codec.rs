@@ -21,6 +21,8 @@ pub(crate) struct Arrival {
     pub object: Option<ObjectId>,
     /// That object's root, in whose order the call runs.
     pub root: Option<ObjectId>,
+    /// What it counts towards the limit of a queue, where it lies decoded.
+    pub weight: usize,
     pub(super) arguments: Arguments,
 }
 
@@ -155,7 +157,8 @@ impl Codec {
         }
         input.finish()?;
         let arguments = (rpc.glue.load)(&mut Restore::new(&self.words, &self.capture.vocabulary));
-        Ok(Arrival { rpc: index, object, root, arguments })
+        let weight = Letter::weight_of(bytes.len().max(size_of_val(&self.words[..])));
+        Ok(Arrival { rpc: index, object, root, weight, arguments })
     }
 }
 

@@ -95,14 +95,25 @@ pub struct RpcSpec {
     pub to: Destination,
     pub reliable: bool,
     pub any_caller: bool,
+    pub immediate: bool,
     /// The type that it is called on.
     pub target: Option<TargetType>,
 }
 
 #[doc(hidden)]
 impl RpcSpec {
-    pub const fn message(to: Destination, reliable: bool, any_caller: bool) -> Self {
-        Self { to, reliable, any_caller, target: None }
+    pub const fn message(
+        to: Destination,
+        reliable: bool,
+        any_caller: bool,
+        immediate: bool,
+    ) -> Self {
+        Self { to, reliable, any_caller, immediate, target: None }
+    }
+
+    /// Whether it is a message that waits for the state of its tick.
+    pub(crate) fn follows_world(self) -> bool {
+        self.to == Destination::Client && self.reliable && !self.immediate
     }
 
     pub const fn on<T: Replicated>(self) -> Self {

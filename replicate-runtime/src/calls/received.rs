@@ -16,6 +16,8 @@ struct Contents {
     name: &'static str,
     object: Option<EventObject>,
     arguments: Arguments,
+    /// Its weight, if it is reliable.
+    reliable_weight: Option<usize>,
 }
 
 impl Call {
@@ -36,6 +38,10 @@ impl Call {
 
     pub(crate) fn object_mut(&mut self) -> Option<&mut EventObject> {
         self.0.object.as_mut()
+    }
+
+    pub(crate) fn reliable_weight(&self) -> Option<usize> {
+        self.0.reliable_weight
     }
 
     /// The arguments, if it is an `R`.
@@ -93,7 +99,9 @@ impl Arrival {
             warning = (callee.missing_context)
                 .map(|context| Warning::MissingContext { rpc: rpc.name, context });
         }
-        Some(Unhandled(Call(Box::new(Contents { name: rpc.name, object, arguments })), warning))
+        let reliable_weight = rpc.spec.reliable.then_some(self.weight);
+        let contents = Contents { name: rpc.name, object, arguments, reliable_weight };
+        Some(Unhandled(Call(Box::new(contents)), warning))
     }
 }
 
@@ -104,14 +112,15 @@ impl Arrival {
 pub struct DroppedCalls {
     /// The caller did not own the object, did not have it, or had not been admitted.
     pub not_permitted: u64,
-    /// The object was gone or its id reused, or the recipient had no copy to run the call on.
+    /// The object of a client's call was gone, or a client had no copy to run an unreliable call on.
     pub no_object: u64,
     /// Pieces of unreliable calls came faster than the
     /// [rate limit](crate::ServerConfig::client_call_rate).
     pub over_rate: u64,
     /// An unreliable call did not decode.
     pub malformed: u64,
-    /// An unreliable call found no room in the queue, or in a second's packets.
+    /// An unreliable call found no room in the queue, or in a second's packets. Or a reliable one
+    /// was not known to have arrived when a disconnect ran out of time.
     pub no_room: u64,
 }
 

@@ -30,6 +30,8 @@ pub(crate) struct Backlog {
     pub freezing: u64,
     /// Those whose notice waits until the client has their reliable calls.
     pub called: u64,
+    /// A message waits for the spawn already, so later ones need not.
+    pub awaited: u64,
     /// The update is larger than a packet, and waits for the stream or for its spawn to resolve.
     pub bulky: u64,
     /// A snapshot is in the stream, and nothing else is sent until it arrives.
@@ -90,8 +92,8 @@ impl Backlog {
         for set in [pending, spawning, created, leaving, destroyed, freezing] {
             *set &= !objects;
         }
-        let Self { bulky, streaming, births, held, overdue, called, .. } = self;
-        for set in [bulky, streaming, births, held, overdue, called] {
+        let Self { bulky, streaming, births, held, overdue, called, awaited, .. } = self;
+        for set in [bulky, streaming, births, held, overdue, called, awaited] {
             *set &= !objects;
         }
         self.ledger.forget(objects);
@@ -154,6 +156,15 @@ impl View {
         backlog.leaving |= untold;
         backlog.pending |= untold;
         backlog.bulky &= !untold;
+        backlog.awaited &= !untold;
+    }
+
+    /// Has wanted objects whose spawns go in `tick` or later count as announced, so that the client
+    /// is sure to hear what becomes of them. A life is owed its birth anyway.
+    pub fn promise(&mut self, tick: u64, objects: u64) {
+        let new = objects & self.wanted & !(self.announced | self.backlog().births);
+        self.announced |= new;
+        self.backlog_mut().ledger.set_laggards(new, tick);
     }
 
     /// Sends nothing for the changes of `objects`, from this tick's on.

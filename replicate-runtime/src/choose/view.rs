@@ -48,6 +48,11 @@ impl View {
         self.wanted & !self.backlog.as_ref().map_or(0, |each| each.leaving & !each.destroyed)
     }
 
+    /// The objects of which the client is known to have got a copy.
+    pub fn confirmed(&self) -> u64 {
+        self.steady | self.stale | self.backlog.as_ref().map_or(0, |backlog| backlog.created)
+    }
+
     /// The objects whose copies are being ended or frozen.
     #[inline]
     pub fn leaving(&self) -> u64 {

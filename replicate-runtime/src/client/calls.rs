@@ -22,6 +22,10 @@ use crate::{
 const DEFAULT_PACKET_SIZE: usize = 1024;
 /// The most packets of one call of `send`.
 const MAX_PACKETS: usize = 16;
+/// The weight of reliable calls that can wait for the game to drain them.
+const MAX_UNDRAINED: usize = 16 << 20;
+/// No less than any letter from the server. The longest is a stand-in, which holds a whole object.
+const MAX_LETTER_BYTES: usize = 256 << 20;
 
 /// The client's end of the channel.
 pub(super) struct Mail {
@@ -52,12 +56,16 @@ impl Mail {
         }
     }
 
-    /// Takes in parcels that the channel has checked, from a packet of `tick`.
+    /// Takes in parcels that the channel has checked, from a packet of `tick`. While the game has
+    /// too many calls to drain, reliable ones stay in the channel, which holds the server back.
     pub fn receive(&mut self, now: Duration, tick: u64, parcels: &Parcels, copies: &mut Copies) {
         self.channel.receive(now, parcels);
-        let max_len = copies.schema.max_letter_len(false).max(PoolNotice::MAX_BYTES);
-        while self.channel.has_reliable() && self.failure.is_none() {
-            let letter = self.channel.take_reliable(max_len).or(Err(DisconnectReason::CorruptCall));
+        while self.channel.has_reliable()
+            && self.failure.is_none()
+            && copies.events.undrained() < MAX_UNDRAINED
+        {
+            let letter = self.channel.take_reliable(MAX_LETTER_BYTES);
+            let letter = letter.or(Err(DisconnectReason::CorruptCall));
             let read = |letter| self.read(letter, true, tick, copies);
             self.failure = letter.and_then(|letter| letter.map_or(Ok(()), read)).err();
         }
@@ -80,11 +88,19 @@ impl Mail {
     ) -> Result<(), DisconnectReason> {
         let corrupt = |_| DisconnectReason::CorruptCall;
         match label.topic {
+            Topic::Call | Topic::Await | Topic::StandIn | Topic::Release
+                if !copies.held.has_room() =>
+            {
+                Err(DisconnectReason::CallOverflow)
+            }
             Topic::Call => {
                 let arrival = self.codec.decode(&bytes, reliable, false).map_err(corrupt)?;
-                let is_held = copies.held.hold(arrival, label.tick, reliable, bytes.len(), tick);
-                is_held.then_some(()).ok_or(DisconnectReason::CallOverflow)
+                copies.hold_call(arrival, label.tick, tick);
+                Ok(())
             }
+            Topic::Await if reliable => copies.held.take_awaited(&bytes).map_err(corrupt),
+            Topic::StandIn if reliable => copies.take_stand_in(&bytes).map_err(corrupt),
+            Topic::Release if reliable => copies.held.take_release(&bytes).map_err(corrupt),
             Topic::Authority if !reliable => Err(DisconnectReason::CorruptCall),
             Topic::Authority => {
                 self.orders.push(Order::read(&bytes).map_err(corrupt)?);
@@ -106,9 +122,12 @@ impl Mail {
                 copies.take_pool_notice(object_type, notice);
                 Ok(())
             }
-            Topic::KeyRequest | Topic::KeyRelease | Topic::Pool => {
-                Err(DisconnectReason::CorruptCall)
-            }
+            Topic::KeyRequest
+            | Topic::KeyRelease
+            | Topic::Pool
+            | Topic::Await
+            | Topic::StandIn
+            | Topic::Release => Err(DisconnectReason::CorruptCall),
         }
     }
 

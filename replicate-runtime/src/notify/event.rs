@@ -349,7 +349,7 @@ impl DespawnedValue {
 }
 
 macro_rules! queued {
-    ($event:ident: $($about_object:ident),*) => {
+    ($event:ident $(from $caller:ident)?: $($about_object:ident),*) => {
         impl Queued for $event {
             fn changed(object: EventObject, fields: Fields) -> Self {
                 Self::Changed { object, fields }
@@ -367,6 +367,11 @@ macro_rules! queued {
                 }
             }
 
+            fn reliable_call(&self) -> Option<(Option<ConnectionId>, usize)> {
+                let Self::Call { call, $($caller,)? .. } = self else { return None };
+                Some((None$(.or(Some(*$caller)))?, call.reliable_weight()?))
+            }
+
             fn fields_mut(&mut self) -> Option<&mut Fields> {
                 match self {
                     Self::Changed { fields, .. } => Some(fields),
@@ -377,7 +382,7 @@ macro_rules! queued {
     };
 }
 
-queued!(ServerEvent: Spawned, Changed, Despawned, Acquired, Released, OwnerLeft, WriterChanged,
+queued!(ServerEvent from caller: Spawned, Changed, Despawned, Acquired, Released, OwnerLeft, WriterChanged,
     ClientSpawned);
 queued!(ClientEvent: Spawned, Changed, Acquired, Released, InterestExit, InterestEnter, Despawned,
     AuthorityGained, AuthorityLost, Corrected);

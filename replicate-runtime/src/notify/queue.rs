@@ -1,11 +1,17 @@
 //! The bounded queue in which events wait for the game.
+//!
+//! A full queue drops its oldest event, but never a reliable call. Those are bounded where they come
+//! in: a peer with too many undrained is held back.
 
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
 
 use super::{EventObject, Fields, Warning};
 use crate::mask::PropertySet;
 use crate::prefetch::Address;
-use crate::{ObjectId, TypeDescriptor};
+use crate::{ConnectionId, ObjectId, TypeDescriptor};
 
 /// Enough for thousands of connections to open and close between two drains.
 const BASE_LIMIT: usize = 16_384;
@@ -21,6 +27,9 @@ pub(crate) trait Queued {
     fn object_mut(&mut self) -> Option<&mut EventObject>;
 
     fn fields_mut(&mut self) -> Option<&mut Fields>;
+
+    /// If it is a reliable call, the client that made it, unless the server did, and its weight.
+    fn reliable_call(&self) -> Option<(Option<ConnectionId>, usize)>;
 
     /// Takes up a tag that the game gave the object after the event happened.
     fn refresh_tag(&mut self, tag_of: impl FnOnce(ObjectId) -> Option<u64>) {
@@ -43,14 +52,30 @@ pub(crate) struct EventQueue<E> {
     /// The ticket of the first event. Tickets count from 1.
     first: u64,
     limit: usize,
-    /// How far past that the queue may grow, for the calls of clients.
+    /// How far past that the queue may grow, for the unreliable calls of clients.
     calls: usize,
     dropped: u64,
+    /// The reliable calls that were ahead of dropped events. They come before `events`.
+    spared: VecDeque<E>,
+    /// How many reliable calls wait in both, their weight, and that of each caller who has any.
+    reliable_calls: usize,
+    undrained: usize,
+    undrained_by_caller: HashMap<ConnectionId, usize>,
 }
 
 impl<E> Default for EventQueue<E> {
     fn default() -> Self {
-        Self { events: VecDeque::new(), first: 1, limit: BASE_LIMIT, calls: 0, dropped: 0 }
+        Self {
+            events: VecDeque::new(),
+            first: 1,
+            limit: BASE_LIMIT,
+            calls: 0,
+            dropped: 0,
+            spared: VecDeque::new(),
+            reliable_calls: 0,
+            undrained: 0,
+            undrained_by_caller: HashMap::default(),
+        }
     }
 }
 
@@ -65,14 +90,39 @@ impl<E: Queued> EventQueue<E> {
         self.calls = self.calls.max(calls);
     }
 
-    /// Drops the oldest event if the queue is full.
+    /// The weight of the reliable calls that the game has yet to take.
+    pub fn undrained(&self) -> usize {
+        self.undrained
+    }
+
+    /// The same, for those of one client.
+    pub fn undrained_of(&self, caller: ConnectionId) -> usize {
+        self.undrained_by_caller.get(&caller).copied().unwrap_or(0)
+    }
+
+    /// Drops the oldest event but a reliable call, if the queue is full.
     pub fn push(&mut self, event: E) {
-        if self.events.len() >= self.limit + self.calls {
-            self.events.pop_front();
-            self.first += 1;
-            self.dropped += 1;
+        if let Some((caller, weight)) = event.reliable_call() {
+            self.reliable_calls += 1;
+            self.undrained += weight;
+            caller.inspect(|&id| *self.undrained_by_caller.entry(id).or_default() += weight);
+        } else if self.events.len() + self.spared.len() - self.reliable_calls
+            >= self.limit + self.calls
+        {
+            self.drop_oldest();
         }
         self.events.push_back(event);
+    }
+
+    #[cold]
+    fn drop_oldest(&mut self) {
+        while let Some(call) = self.events.pop_front_if(|event| event.reliable_call().is_some()) {
+            self.spared.push_back(call);
+            self.first += 1;
+        }
+        self.events.pop_front();
+        self.first += 1;
+        self.dropped += 1;
     }
 
     pub fn warn(&mut self, warning: Warning) {
@@ -117,6 +167,20 @@ impl<E: Queued> EventQueue<E> {
             tracing::warn!("{warning}");
             return Some(E::warning(warning));
         }
-        self.events.pop_front().inspect(|_| self.first += 1)
+        let event = self.spared.pop_front();
+        let event = event.or_else(|| self.events.pop_front().inspect(|_| self.first += 1))?;
+        if let Some((caller, weight)) = event.reliable_call() {
+            self.reliable_calls -= 1;
+            self.undrained -= weight;
+            if let Some(Entry::Occupied(mut left)) =
+                caller.map(|id| self.undrained_by_caller.entry(id))
+            {
+                *left.get_mut() -= weight;
+                if *left.get() == 0 {
+                    left.remove();
+                }
+            }
+        }
+        Some(event)
     }
 }

@@ -50,8 +50,6 @@ pub(super) struct Gathering {
     members: Vec<Member>,
     /// The members whose subobjects must wait.
     absent: Vec<ObjectId>,
-    /// The connection's members whose removals go even while their family waits for calls.
-    exempt: Vec<ObjectId>,
     pub pieces: Vec<Piece>,
     /// By clan, the tick and connection of its last turn.
     visits: Vec<(u64, usize)>,
@@ -66,12 +64,6 @@ impl Packer<'_> {
         let late = ones(births & !created & (leaving | !spawning))
             .filter(|&slot| self.birth(view.block, slot).is_some());
         late.fold(self.world.blocks[view.block].kin, |set, slot| set | 1 << slot)
-    }
-
-    /// The members whose removals go even while their family waits for calls. The caller empties
-    /// the list before the next connection's turn.
-    pub fn exempt_removals(&mut self) -> &mut Vec<ObjectId> {
-        &mut self.workspace.gathering.exempt
     }
 
     /// The recipe of a life's starting state, if it began before this tick.
@@ -147,17 +139,14 @@ impl Packer<'_> {
         let (world, block) = (self.world, self.views[index].block);
         let alone = [world.blocks[block].id(block, slot)];
         let clan = Some(world.clan_of(alone[0])).filter(|clan| !clan.is_empty()).unwrap_or(&alone);
-        let Gathering { members, absent, exempt, pieces, .. } = &mut self.workspace.gathering;
+        let Gathering { members, absent, pieces, .. } = &mut self.workspace.gathering;
         members.clear();
         absent.clear();
         pieces.clear();
-        let (mut family, mut is_blocked, mut waiting) = (0, false, None);
+        let (mut family, mut is_blocked) = (0, false);
         for &id in clan {
             let parent = world.parent_of(id);
             family += u32::from(parent.is_none());
-            if waiting.is_some_and(|waiting| waiting < family || !exempt.contains(&id)) {
-                continue;
-            }
             let Some(index) = self.watchers.view(id.block(), self.connection) else {
                 continue;
             };
@@ -173,9 +162,8 @@ impl Packer<'_> {
             let backlog = view.backlog.as_deref().filter(|_| !among(view.stale));
             if backlog.is_some_and(|backlog| among(backlog.called)) {
                 // A removal waits for its calls, and the rest of the clan for the removal.
-                members.retain(|member| member.family < family || exempt.contains(&member.id));
-                waiting = Some(family);
-                continue;
+                members.retain(|member| member.family < family);
+                break;
             }
             let is_pending = backlog.is_some_and(|backlog| among(backlog.pending));
             is_blocked |= backlog.is_some_and(|backlog| among(backlog.blocked()));

@@ -13,9 +13,12 @@ mod ration;
 mod runs;
 mod singles;
 mod snapshot;
+mod stand_in;
+mod standalone;
 mod tally;
 
 pub(crate) use cohort::Footing;
 pub(crate) use outbox::Outbox;
 pub(crate) use packer::{Packer, Workspace};
+pub(crate) use stand_in::StandIn;
 pub(crate) use tally::Tally;

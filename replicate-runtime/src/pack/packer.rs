@@ -62,6 +62,11 @@ impl Packer<'_> {
         self.outbox.send_probe_if_due();
     }
 
+    /// Whether the connection is a replay.
+    pub fn is_replay(&self) -> bool {
+        self.footing.replay
+    }
+
     pub(super) fn tracked(&mut self) -> Tracked<'_> {
         Tracked { views: self.views, flight: self.outbox.flight }
     }

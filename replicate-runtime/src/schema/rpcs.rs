@@ -49,7 +49,7 @@ impl RpcRegistration {
     }
 
     fn lay_out(&self, compiler: &mut Compiler<'_>) -> Result<RegisteredRpc, SchemaError> {
-        let (name, RpcSpec { to, reliable, any_caller, target }) =
+        let (name, RpcSpec { to, reliable, any_caller, immediate, target }) =
             (self.descriptor.name(), self.spec);
         let find = |(id, type_name): (fn() -> TypeId, _)| {
             let place = compiler.types.iter().position(|each| each.0 == id());
@@ -58,7 +58,9 @@ impl RpcRegistration {
         let target = target.map(find).transpose()?;
         let on = target.map_or("", |place| compiler.types[place].1);
         compiler.manifest.add_type(name);
-        compiler.manifest.add_field("#[rpc]", &format!("{to:?} {reliable} {any_caller} {on}"));
+        compiler
+            .manifest
+            .add_field("#[rpc]", &format!("{to:?} {reliable} {any_caller} {immediate} {on}"));
         let arguments = compiler.fields("", self.descriptor.properties())?;
         Ok(RegisteredRpc { name, spec: self.spec, target, arguments, glue: self.glue })
     }

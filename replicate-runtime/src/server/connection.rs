@@ -334,10 +334,7 @@ impl Connection {
         };
         match post {
             None => pack_state(&mut packer),
-            Some(post) => {
-                let replay = self.replay_in_force;
-                Sharing { post, replay, has_budget }.pack(&mut packer, pack_state)
-            }
+            Some(post) => Sharing { post, has_budget }.pack(&mut packer, pack_state),
         }
         if let Some(budget) = &mut self.budget {
             budget.spend(now, allowance - packer.outbox.bytes_left);

@@ -61,13 +61,18 @@ impl Server {
             self.world.skip_wait(self.world.root_of(id));
         }
         let is_unseen_life = self.world.seat_of(id).is_some() && !self.world.is_published(id);
+        // A reliable call or message needs its object, so clients get it however soon it ends.
+        let is_needed = self.exchange.needs(id) && !is_unseen_life;
         for &id in std::iter::once(&id).chain(&subobjects) {
             let (spreader, roster) = (&mut self.spreader, &mut self.roster);
-            if is_unseen_life {
+            if is_unseen_life || is_needed && !self.world.is_published(id) {
                 self.world.copy_final_state(id);
                 spreader.witness_brief_life(id, &self.world, &self.relevancy, roster);
             } else {
                 spreader.guard_final_state(id, &self.world, &self.relevancy, roster);
+            }
+            if is_needed {
+                spreader.promise_everywhere(id, self.world.tick + 1, roster);
             }
         }
         for &id in subobjects.iter().rev() {

@@ -25,6 +25,12 @@ pub(crate) enum Topic {
     Authority,
     /// A probe of the round trip, or its echo.
     Clock,
+    /// The state that the next messages wait for.
+    Await,
+    /// The values for the calls on an object whose copy may not come.
+    StandIn,
+    /// An object whose state the earlier calls and messages stop waiting for.
+    Release,
 }
 
 impl Topic {
@@ -36,6 +42,9 @@ impl Topic {
         Self::Pool,
         Self::Authority,
         Self::Clock,
+        Self::Await,
+        Self::StandIn,
+        Self::Release,
     ];
 }
 
@@ -117,6 +126,9 @@ impl Numbering {
 const _: () = assert!(width(Topic::ALL.len() as u64) <= 4, "the overhead allows 7 bits a topic");
 
 impl Label {
+    /// The tick of a call that no state is coming for. It waits for a [`Topic::Release`].
+    pub const NO_STATE: u64 = (1 << NUMBER_BITS) - 1;
+
     fn write(self, out: &mut BitWriter) {
         out.small(self.topic as u64);
         if out.flag(self.tick != 0) {

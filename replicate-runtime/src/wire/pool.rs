@@ -12,8 +12,6 @@ pub(crate) enum PoolNotice {
 
 impl PoolNotice {
     pub const MAX_SEATS: usize = 256;
-    /// No gap between seats takes more than 9 bytes.
-    pub const MAX_BYTES: usize = 16 + 9 * Self::MAX_SEATS;
 
     pub fn write(&self, object_type: usize) -> BitWriter {
         let mut out = BitWriter::default();

@@ -266,6 +266,11 @@ impl Slots {
         }
     }
 
+    /// Writes it on its own, for [`read_objects`].
+    pub(super) fn write(&self, out: &mut BitWriter) {
+        out.two(self.way, WAY_BITS, self.code.bits, self.code.len);
+    }
+
     fn shortest(objects: u64) -> Self {
         let (low, slot) = (objects.trailing_zeros(), |slot| Code { bits: slot, len: SLOT_BITS });
         let (count, reach) = (objects.count_ones(), objects.ilog2() - low);
@@ -287,7 +292,7 @@ impl Slots {
     }
 }
 
-fn read_objects(input: &mut BitReader<'_>) -> Result<u64, PacketError> {
+pub(super) fn read_objects(input: &mut BitReader<'_>) -> Result<u64, PacketError> {
     match input.bits(WAY_BITS)? {
         BITMAP => input.bits(64),
         LIST => (0..=input.small(63)?).try_fold(0, |set, _| Ok(set | 1 << input.bits(SLOT_BITS)?)),

@@ -1,5 +1,6 @@
 //! RPCs, messages and requests for keys, through the public API.
 
+mod after_state;
 mod bad_input;
 mod declaring;
 mod delivery;
@@ -8,5 +9,7 @@ mod keys;
 mod limits;
 mod messages;
 mod order;
+mod stand_ins;
 mod support;
 mod to_server;
+mod undrained;

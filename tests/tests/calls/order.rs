@@ -128,15 +128,60 @@ fn a_call_on_an_object_that_has_just_come_back_runs_on_the_new_copy() {
 }
 
 #[test]
-fn a_call_on_an_object_that_no_client_ever_had_does_not_run() {
-    let Game { mut sim, alice, .. } = Game::new(delayed(), 1);
+fn an_object_that_lives_for_one_tick_is_sent_for_its_reliable_calls() {
+    for seed in 0..20 {
+        let Game { mut sim, alice, bob, .. } = Game::new(faulty(), seed);
+        let pawn = sim.spawn(Pawn::with_health(7));
+        sim.server_mut().set_owner(pawn, Some(alice)).unwrap();
+        sim.server_mut().call(pawn, Tell(1)).unwrap();
+        sim.server_mut().call(pawn, Shout(2)).unwrap();
+        sim.server_mut().despawn(pawn).unwrap();
+        sim.sync();
+        assert_eq!(last_words(&mut sim, alice), [[(1, 7), (2, 7)]]);
+        assert_eq!(last_words(&mut sim, bob), [[(2, 7)]]);
+    }
+}
+
+#[test]
+fn so_is_a_subobject_that_does_or_whose_root_does() {
+    for seed in 0..20 {
+        let Game { mut sim, bob, pawn, .. } = Game::new(faulty(), seed);
+        let root = if seed % 2 == 0 { pawn } else { sim.spawn(Pawn::default()) };
+        let arm = sim.server_mut().add_subobject(root, Pawn::with_health(7)).unwrap();
+        sim.server_mut().call(arm, Shout(1)).unwrap();
+        sim.server_mut().despawn(if root == pawn { arm } else { root }).unwrap();
+        sim.sync();
+        assert_eq!(last_words(&mut sim, bob)[0], [(1, 7)]);
+    }
+}
+
+#[test]
+fn so_is_one_that_ends_while_its_spawn_waits_for_bandwidth() {
+    for calls_late in [false, true] {
+        let Game { mut sim, bob, .. } = Game::new(delayed(), 1);
+        sim.server_mut().set_bandwidth(bob, 1000).unwrap();
+        (0..300).for_each(|_| _ = sim.spawn(Statue(u32::MAX)));
+        let pawn = sim.spawn(Pawn::with_health(7));
+        sim.server_mut().set_priority(pawn, 0.001).unwrap();
+        sim.steps(2 * usize::from(calls_late));
+        sim.server_mut().call(pawn, Shout(1)).unwrap();
+        sim.steps(2 * usize::from(!calls_late));
+        assert!(!sim.client(bob).contains(pawn));
+        sim.server_mut().despawn(pawn).unwrap();
+        sim.sync();
+        assert_eq!(last_words(&mut sim, bob), [[(1, 7)]]);
+    }
+}
+
+#[test]
+fn a_one_tick_object_goes_only_where_it_is_relevant() {
+    let Game { mut sim, bob, .. } = Game::new(delayed(), 1);
     let pawn = sim.spawn(Pawn::default());
-    sim.server_mut().set_owner(pawn, Some(alice)).unwrap();
-    sim.server_mut().call(pawn, Tell(1)).unwrap();
+    hide(&mut sim, pawn, true);
+    sim.server_mut().call(pawn, Wave(1)).unwrap();
     sim.server_mut().despawn(pawn).unwrap();
     sim.sync();
-    assert!(story(&mut sim, alice).is_empty());
-    assert_eq!(sim.server().dropped_calls().no_object, 1);
+    assert!(story(&mut sim, bob).is_empty());
 }
 
 #[test]

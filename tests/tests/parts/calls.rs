@@ -132,7 +132,7 @@ fn calls_that_wait_for_a_returning_subobject_keep_their_order_when_its_parent_re
 }
 
 #[test]
-fn a_call_that_can_reach_neither_copy_is_counted_and_holds_up_no_other() {
+fn a_call_that_can_reach_neither_copy_runs_in_its_turn() {
     let (mut sim, [alice, _]) = game(1);
     let root = sim.spawn(Unit::default());
     let parent = sim.add(root, Unit::default());
@@ -153,6 +153,6 @@ fn a_call_that_can_reach_neither_copy_is_counted_and_holds_up_no_other() {
     sim.sync();
     let mut told = sim.told(alice);
     told.retain(|told| matches!(told, Told::Called(..)));
-    assert_eq!(told, [Told::Called(ending.id(), 1), Told::Called(root.id(), 2)]);
-    assert_eq!(sim.client(alice).dropped_calls().no_object, 1);
+    let targets = [returning, ending, root].into_iter().zip(0..);
+    assert_eq!(told, Vec::from_iter(targets.map(|(target, n)| Told::Called(target.id(), n))));
 }

@@ -6,6 +6,11 @@ use replicate_runtime::{Call, SchemaBuilder};
 use crate::objects::{Bolt, Chest, Gear, Pawn};
 use crate::values::{Field, Mark};
 
+/// A message that names an object.
+#[derive(Rpc)]
+#[rpc(to = "Client")]
+pub struct Behold(pub Mark, pub Handle<Pawn>);
+
 macro_rules! rpcs {
     ($($name:ident($($key:tt)+),)+) => {
         $(
@@ -15,12 +20,12 @@ macro_rules! rpcs {
         )+
 
         pub fn register(schema: SchemaBuilder) -> SchemaBuilder {
-            schema$(.register_rpc::<$name>())+
+            schema.register_rpc::<Behold>()$(.register_rpc::<$name>())+
         }
 
         /// The serial number of a call's mark.
         pub fn serial_of(call: &Call) -> u64 {
-            None$(.or(call.get::<$name>().map(|call| call.0.digest())))+.expect("it is the game's")
+            call.get::<Behold>().map(|call| call.0.digest())$(.or(call.get::<$name>().map(|call| call.0.digest())))+.expect("it is the game's")
         }
     };
 }
@@ -33,6 +38,7 @@ rpcs! {
     Spark(on = Pawn, to = "Multicast", unreliable),
     Whisper(on = Pawn, to = "Owner"),
     Notice(to = "Client"),
+    Hint(to = "Client", immediate),
     Gossip(to = "Client", unreliable),
     Command(on = Pawn, to = "Server"),
     Adjust(on = Gear, to = "Server"),
@@ -53,6 +59,9 @@ pub struct Made {
     pub way: Way,
     pub object: Option<usize>,
     pub reliable: bool,
+    /// For a message, whether it waits for no state, and the object that it names.
+    pub immediate: bool,
+    pub named: Option<usize>,
     /// The server's next tick at the time.
     pub tick: u64,
 }

@@ -13,10 +13,6 @@
 //! # One seed, with its settings, moves and events.
 //! STORM_SEEDS=7 cargo test -p replicate-tests --test storm seeds -- --nocapture
 //! ```
-//!
-//! Of the first 100,000 seeds, 51750, 56150 and 83379 fail the check of reliable calls. Each makes a
-//! call on a subobject whose copy does not arrive before it or another member has to end. The client
-//! then drops and counts the call, as `docs/calls.md` says, and the check allows no drop.
 
 /// Fails the seed, under the name of the promise that is broken.
 macro_rules! check {

@@ -212,8 +212,7 @@ fn a_call_on_a_member_that_never_returns_does_not_hold_up_its_family() {
     sim.server_mut().set_subobject_enabled(child, false).unwrap();
     sim.server_mut().call(root, Ring(3)).unwrap();
     sim.settle().unwrap();
-    assert_eq!(rings(&mut sim, client), [2, 3]);
-    assert_eq!(sim.server().dropped_calls().no_object, 1);
+    assert_eq!(rings(&mut sim, client), [1, 2, 3]);
 }
 
 #[test]
@@ -351,5 +350,5 @@ fn a_call_that_has_no_copy_to_run_on_does_not_hurry_an_earlier_one() {
         heard.extend(rings(&mut sim, client));
         assert!(heard.is_empty() || sim.client(client).get(root).unwrap().0 == 3);
     }
-    assert_eq!(heard, [1, 3, 4]);
+    assert_eq!(heard, [1, 2, 3, 4]);
 }

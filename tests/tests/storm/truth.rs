@@ -98,6 +98,8 @@ pub struct Object {
     /// The first tick after its spawn, and after its despawn.
     pub born: u64,
     pub died: Option<u64>,
+    /// The last tick with a reliable call or message that needs it, or a subobject of it.
+    pub needed_at: u64,
     pub live: State,
     copied: State,
     /// Each state that has been published.
@@ -132,6 +134,7 @@ pub struct Outlook {
     pub id: ConnectionId,
     pub admitted: bool,
     pub joined: bool,
+    pub joined_at: u64,
     pub closed: bool,
     pub replay: bool,
     pub viewers: Vec<Place>,
@@ -212,6 +215,7 @@ impl Truth {
             pooled: false,
             born: self.tick + 1,
             died: None,
+            needed_at: 0,
             live,
             copied: live,
             versions: Vec::new(),
@@ -343,6 +347,10 @@ impl Truth {
             let (object, root) = (&self.objects[index], self.objects[index].root);
             let is_life = self.objects[root].pooled && ended.contains(&root);
             let is_brief_life = is_life && self.objects[root].born > self.tick;
+            let is_needed =
+                |member| ended.contains(&member) && self.objects[member].needed_at > self.tick;
+            let is_witnessed =
+                is_brief_life || object.born > self.tick && self.lineage(index).any(is_needed);
             for player in 0..self.outlooks.len() {
                 let outlook = &self.outlooks[player];
                 let last = outlook.sights[index].last().map(|sight| sight.relevance);
@@ -350,7 +358,7 @@ impl Truth {
                     if is_exact { self.relevance(outlook, index, true) } else { Relevance::Unsure };
                 let sight = Sight {
                     since: self.tick + 1,
-                    relevance: if is_brief_life {
+                    relevance: if is_witnessed {
                         now
                     } else {
                         now.min(last.unwrap_or(Relevance::Veiled))

@@ -8,6 +8,10 @@ use crate::smooth::Probe;
 use crate::wire::{Label, Parcel, Parcels, Topic};
 use crate::{ConnectionId, DisconnectReason, ObjectId, Server, ServerEvent};
 
+/// The weight of reliable calls that can wait for the game to drain them: of one client, and of all.
+const MAX_UNDRAINED_OF_ONE: usize = 4 << 20;
+const MAX_UNDRAINED: usize = 256 << 20;
+
 /// How many pieces a client may send now. It saves up to a second's worth.
 #[derive(Default)]
 pub(super) struct Allowance {
@@ -71,12 +75,16 @@ impl Server {
         Ok(())
     }
 
-    /// Those past the rate limit stay in the channel, which then holds the client back.
+    /// Those past the rate limit, or behind too many undrained calls, stay in the channel. That then
+    /// holds the client back.
     fn read_reliable(&mut self, now: Duration, from: ConnectionId) -> Result<(), DisconnectReason> {
         let (rate, max_len) = (self.config.client_call_rate, self.schema().max_letter_len(true));
         while self.post(from).channel.has_reliable() {
+            let events = &self.world.events;
+            let has_room = events.undrained() < MAX_UNDRAINED
+                && events.undrained_of(from) < MAX_UNDRAINED_OF_ONE;
             let post = self.post(from);
-            if !post.allowance.take(now, rate) {
+            if !(has_room && post.allowance.take(now, rate)) {
                 if !std::mem::replace(&mut post.allowance.listed, true) {
                     self.exchange.throttled.push(from);
                 }
@@ -90,7 +98,7 @@ impl Server {
         Ok(())
     }
 
-    /// Goes on with the connections that the rate limit has held up.
+    /// Goes on with the connections that have been held back.
     pub(in crate::server) fn read_throttled(&mut self, now: Duration) {
         for id in std::mem::take(&mut self.exchange.throttled) {
             if self.roster.get(id).is_ok() {
@@ -128,7 +136,9 @@ impl Server {
             }
             Topic::KeyRequest => self.grant_key(from, read_key(bytes).map_err(corrupt)?),
             Topic::KeyRelease => self.take_back_key(from, read_key(bytes).map_err(corrupt)?),
-            Topic::KeyRefusal | Topic::Pool => return Err(DisconnectReason::CorruptCall),
+            Topic::KeyRefusal | Topic::Pool | Topic::Await | Topic::StandIn | Topic::Release => {
+                return Err(DisconnectReason::CorruptCall);
+            }
         }
         Ok(())
     }

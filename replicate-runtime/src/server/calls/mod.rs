@@ -2,20 +2,25 @@
 
 mod inbound;
 mod keys;
+mod messages;
+mod order;
 mod post;
+mod presence;
 mod share;
 
 pub(super) use post::Post;
 pub(super) use share::Sharing;
 
+use foldhash::HashSet;
+
 use self::keys::KeyPolicy;
-use self::post::{Due, Waiting};
+use self::post::{Follows, Waiting};
 use super::Server;
 use crate::calls::{Codec, Destination, Target};
 use crate::deliver::Letter;
 use crate::{
     CallToClients, ConnectionId, DisconnectReason, DroppedCalls, Error, Handle, MessageToClients,
-    Schema,
+    ObjectId, Schema,
 };
 
 /// A connection is closed when letters that cannot be refused fill its queue this many times over.
@@ -46,6 +51,8 @@ pub(super) struct Exchange {
     codec: Codec,
     /// The multicasts since the last tick, whose recipients the next one decides.
     multicasts: Vec<Waiting>,
+    /// The objects that a reliable call or message since the last tick needs, and their parents.
+    needed: HashSet<ObjectId>,
     /// The weight of the letters to many since the last tick: unreliable, then reliable.
     fanned_out: [usize; 2],
     serial: u64,
@@ -63,6 +70,7 @@ impl Exchange {
         Self {
             codec: Codec::new(schema),
             multicasts: Vec::new(),
+            needed: HashSet::default(),
             fanned_out: [0; 2],
             serial: 0,
             overflowed: Vec::new(),
@@ -76,9 +84,14 @@ impl Exchange {
         !self.multicasts.is_empty() || !self.overflowed.is_empty()
     }
 
-    fn number(&mut self, letter: Letter, target: Option<Target>) -> Waiting {
+    /// Whether clients must get an object even if it ends before the next tick.
+    pub fn needs(&self, id: ObjectId) -> bool {
+        self.needed.contains(&id)
+    }
+
+    fn number(&mut self, letter: Letter, follows: Follows) -> Waiting {
         self.serial += 1;
-        Waiting { serial: self.serial, target, letter, due: Due::No }
+        Waiting { serial: self.serial, letter, follows }
     }
 }
 
@@ -108,20 +121,29 @@ impl Server {
 
     fn post_call(&mut self, target: Target, letter: Letter, to: Destination) -> Result<(), Error> {
         let (Target { object: id, root }, reliable) = (target, letter.reliable);
-        let waiting = self.exchange.number(letter, Some(target));
+        let waiting = self.exchange.number(letter, Follows::Family(target));
         if to == Destination::Owner {
             self.post_to_one(self.owner(root).ok_or(Error::NoOwner(id))?, waiting)?;
         } else if self.admit_to_many(&waiting.letter)? {
             self.exchange.multicasts.push(waiting);
         }
         if reliable {
-            self.world.skip_wait(root);
+            self.need(id);
         }
         Ok(())
     }
 
+    /// Has the next tick send a live object's state, whatever its update rate or its end.
+    fn need(&mut self, id: ObjectId) {
+        self.exchange.needed.extend(self.world.lineage(id));
+        self.world.skip_wait(self.world.root_of(id));
+    }
+
     /// Sends a message, which is encoded once however many get it. It is an error if the queue is
     /// [full](crate::ServerConfig::call_queue_bytes).
+    ///
+    /// A reliable one runs after the spawns that its client is owed in the next tick, and after
+    /// that tick's state of each object that it names, unless it is declared `immediate`.
     ///
     /// # Errors
     ///
@@ -133,11 +155,25 @@ impl Server {
         message: M,
     ) -> Result<(), Error> {
         let letter = self.exchange.codec.encode(&message, None, &mut self.world.events)?;
-        self.post_message(to.into(), letter)
+        if !M::__SPEC.follows_world() {
+            return self.post_message(to.into(), letter, Follows::Nothing);
+        }
+        let mut named = self.exchange.codec.named_objects::<M>();
+        named.retain(|&id| self.world.has_slot(id));
+        let follows = Follows::World { named: named[..].into(), spawns: None };
+        self.post_message(to.into(), letter, follows)?;
+        named.retain(|&id| self.contains(id));
+        named.into_iter().for_each(|id| self.need(id));
+        Ok(())
     }
 
-    fn post_message(&mut self, to: Recipients, letter: Letter) -> Result<(), Error> {
-        let waiting = self.exchange.number(letter, None);
+    fn post_message(
+        &mut self,
+        to: Recipients,
+        letter: Letter,
+        follows: Follows,
+    ) -> Result<(), Error> {
+        let waiting = self.exchange.number(letter, follows);
         let recipients: Vec<_> = match to {
             Recipients::One(connection) => return self.post_to_one(connection, waiting),
             _ if !self.admit_to_many(&waiting.letter)? => return Ok(()),
@@ -172,7 +208,7 @@ impl Server {
 
     /// Posts a letter of the library's own, which no caller can be refused.
     pub(super) fn post_own_letter(&mut self, to: ConnectionId, letter: Letter) {
-        let waiting = self.exchange.number(letter, None);
+        let waiting = self.exchange.number(letter, Follows::Nothing);
         self.post_or_close(to, waiting);
     }
 
@@ -189,10 +225,11 @@ impl Server {
     /// Gives the multicasts to their recipients, once this tick's relevancy is decided.
     pub(super) fn spread_calls(&mut self) {
         self.exchange.fanned_out = [0; 2];
+        self.exchange.needed.clear();
         let (mut multicasts, mut recipients) =
             (std::mem::take(&mut self.exchange.multicasts), vec![]);
         for waiting in multicasts.drain(..) {
-            let id = waiting.target.expect("a multicast is on an object").object;
+            let Follows::Family(Target { object: id, .. }) = waiting.follows else { continue };
             let watchers = self.spreader.watchers.of(id.block(), id.bit());
             recipients.extend(watchers.filter_map(|(connection, view)| {
                 let connection = &self.roster[connection];

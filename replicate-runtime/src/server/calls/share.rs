@@ -10,15 +10,14 @@ use crate::wire::Numbering;
 /// One tick of a connection whose post has something to do.
 pub(crate) struct Sharing<'a> {
     pub post: &'a mut Post,
-    pub replay: bool,
     pub has_budget: bool,
 }
 
 impl Sharing<'_> {
     /// `pack_state` packs as if there were no calls.
     pub fn pack<'p>(mut self, packer: &mut Packer<'p>, pack_state: impl FnOnce(&mut Packer<'p>)) {
-        self.release(packer, false);
-        self.post.guard_removals(packer);
+        self.post.release_before_state(packer);
+        self.expire(packer);
         let outbox = &mut packer.outbox;
         // A lone packet goes by turns of two ticks, since the stream has every other tick.
         let half = (outbox.packets_left + (outbox.tick / 2 % 2) as usize) / 2;
@@ -38,9 +37,9 @@ impl Sharing<'_> {
         packer.outbox.flush();
         self.post.lead = self.post.lead.saturating_sub(before - packer.outbox.unspent());
         packer.outbox.bytes_left += saved;
-        packer.exempt_removals().clear();
 
-        self.release(packer, true);
+        self.post.release_after_state(packer);
+        self.expire(packer);
         let state_waits = !packer.views.is_idle() || packer.stream.has_next();
         // With a packet's worth left, the state waits for something other than credit.
         if !(state_waits && packer.outbox.bytes_left < packer.outbox.packet_size) {
@@ -50,8 +49,7 @@ impl Sharing<'_> {
         }
     }
 
-    fn release(&mut self, packer: &mut Packer<'_>, last_chance: bool) {
-        self.post.release(packer, self.replay, last_chance);
+    fn expire(&mut self, packer: &Packer<'_>) {
         self.post.dropped.no_room += self.post.channel.expire(packer.outbox.now);
     }
 

@@ -89,6 +89,16 @@ impl Spreader {
         }
     }
 
+    /// Has each connection for which an object is relevant get it, though it ends before `tick`.
+    pub fn promise_everywhere(&self, id: ObjectId, tick: u64, roster: &mut Roster) {
+        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+            let view = &mut roster[connection].views[view];
+            if view.wanted & !view.announced & id.bit() != 0 {
+                view.promise(tick, id.bit());
+            }
+        }
+    }
+
     /// Keeps the final state of an object that is being despawned from the connections for which
     /// it has stopped being relevant since the last tick.
     pub fn guard_final_state(

@@ -98,6 +98,11 @@ impl Run {
                     self.object(id).filter(|id| self.truth.objects[id].kind == Kind::Unit)
                 {
                     self.writes += 1;
+                    let tick = self.sim.server().current_tick() + 1;
+                    let mut member = Some(id);
+                    while let Some(object) = member.map(|id| self.truth.get_mut(id)) {
+                        (object.called_at, member) = (tick, object.parent);
+                    }
                     self.sim.server_mut().call(id.into(), Signal(self.writes)).unwrap();
                     for observer in self.observers.iter_mut().filter(|observer| observer.has_joined)
                     {
@@ -146,6 +151,7 @@ impl Run {
             seat: pooled
                 .then(|| self.parked.entry(kind).or_default().pop_front().unwrap_or(serial)),
             is_live: true,
+            called_at: 0,
             live,
             copied: None,
             shadows: BTreeMap::new(),
@@ -160,8 +166,9 @@ impl Run {
         let (tick, ending) = (self.sim.server().current_tick() + 1, self.truth.under(id));
         let Object { kind, seat, ref copied, .. } = self.truth.objects[&id];
         let is_brief_life = seat.is_some() && copied.is_none();
+        let is_called = self.truth.objects[&id].called_at == tick;
         for &id in &ending {
-            if is_brief_life || self.truth.objects[&id].copied.is_some() {
+            if is_brief_life || is_called || self.truth.objects[&id].copied.is_some() {
                 self.note_relevancy(id, is_brief_life);
                 self.truth.copy(id, tick, true);
             }

@@ -14,6 +14,8 @@ pub struct Object {
     /// Which pooled object it is a life of.
     pub seat: Option<usize>,
     pub is_live: bool,
+    /// The last tick with a call on it, or on a subobject of it.
+    pub called_at: u64,
     pub live: State,
     /// What the copy mode has let through.
     pub copied: Option<State>,

@@ -18,8 +18,8 @@ use crate::values::Origin;
 #[derive(Default)]
 pub struct Heard {
     calls: BTreeSet<usize>,
-    /// The latest reliable one of each root, and of none for messages.
-    latest: BTreeMap<Option<usize>, usize>,
+    /// The latest reliable one of each root, and of none for messages, which are immediate or not.
+    latest: BTreeMap<(Option<usize>, bool), usize>,
 }
 
 impl Heard {
@@ -27,7 +27,8 @@ impl Heard {
         check!("calls once", self.calls.insert(number), "call {number} comes twice");
         let object = made.object.map(|index| &truth.objects[index]);
         if made.reliable {
-            let latest = self.latest.entry(object.map(|object| object.root)).or_default();
+            let latest =
+                self.latest.entry((object.map(|object| object.root), made.immediate)).or_default();
             check!("calls in order", number >= *latest, "call {number} comes after call {latest}");
             *latest = number;
         }
@@ -63,11 +64,7 @@ impl Storm<'_> {
             (Way::Multicast, Some(index)) => {
                 until(&outlook.sights[index], made.tick).last().is_some_and(is_relevant)
             }
-            (Way::To(recipients), None) => recipients.contains(&outlook.id),
-            (Way::To(owner), Some(index)) => {
-                *owner == [outlook.id]
-                    && from(&outlook.sights[index], made.tick).iter().any(is_relevant)
-            }
+            (Way::To(recipients), _) => recipients.contains(&outlook.id),
             _ => false,
         }
     }
@@ -78,7 +75,32 @@ impl Storm<'_> {
         let (made, watcher) = (&self.calls[number], &mut self.players[player].watcher);
         check!("calls' targets", may_hear, "call {number} goes astray: {made:?}");
         let is_live = |index| watcher.copies.get(&index).is_some_and(|held| !held.is_frozen);
-        check!("calls' targets", made.object.is_none_or(is_live), "call {number} finds no copy");
+        // A reliable call has a stand-in, but only for a copy that has had reason not to come.
+        let is_excused = |index: usize| {
+            let (truth, outlook) = (&self.truth, &self.truth.outlooks[player]);
+            let has_left = |member: usize| !has_never_left(&outlook.sights[member]);
+            made.reliable && truth.lineage(index).any(has_left)
+        };
+        let has_copy = made.object.is_none_or(is_live);
+        check!(
+            "calls' targets",
+            has_copy || made.object.is_some_and(is_excused),
+            "call {number} finds no copy"
+        );
+        self.tally.note_if(!has_copy, Outcome::CallWithoutCopy);
+        if made.object.is_none() && made.reliable && !made.immediate {
+            for &index in &self.truth.live {
+                let sights = &self.truth.outlooks[player].sights[index];
+                let is_owed =
+                    !until(sights, made.tick).is_empty() && are_sure(from(sights, made.tick));
+                check!(
+                    "messages after spawns",
+                    !is_owed || watcher.copies.contains_key(&index),
+                    "message {number} comes before {}",
+                    self.truth.objects[index].id
+                );
+            }
+        }
         watcher.heard.add(number, made, &self.truth);
         self.tally.note(match made {
             Made { reliable: false, .. } => Outcome::UnreliableToClient,
@@ -93,7 +115,10 @@ impl Storm<'_> {
     pub(super) fn check_state_at_calls(&self, player: usize, calls: &[usize]) {
         let (copies, mut hurried) = (&self.players[player].watcher.copies, Vec::new());
         for &number in calls.iter().rev() {
-            let Some(index) = self.calls[number].object else { continue };
+            let Some(index) = self.calls[number].object else {
+                self.check_state_at_call(player, number);
+                continue;
+            };
             let root = self.truth.objects[index].root;
             hurried.extend((!copies.contains_key(&index)).then_some(root));
             if !hurried.contains(&root) {
@@ -103,7 +128,8 @@ impl Storm<'_> {
     }
 
     fn check_state_at_call(&self, player: usize, number: usize) {
-        let Made { object: Some(index), tick, .. } = self.calls[number] else { return };
+        let Made { object, named, tick, .. } = self.calls[number];
+        let Some(index) = object.or(named) else { return };
         let (truth, copies) = (&self.truth, &self.players[player].watcher.copies);
         let root = truth.objects[index].root;
         if truth.settings.holds_writes && truth.objects[root].site.has_been_dormant {
@@ -177,7 +203,7 @@ impl Storm<'_> {
         };
         let Some(index) = made.object.filter(|_| is_party) else { return is_party };
         let (object, sights) = (&self.truth.objects[index], &outlook.sights[index]);
-        let (before, after) = (until(sights, made.tick), from(sights, made.tick));
+        let before = until(sights, made.tick);
         if let Way::From(_) = made.way {
             let around = from(sights, made.tick - 1);
             let is_owner = around.iter().all(|sight| sight.facts.owner)
@@ -185,12 +211,8 @@ impl Storm<'_> {
             let has_it = object.kind == Kind::Chest && has_never_left(sights);
             return object.died.is_none() && (is_owner || has_it);
         }
-        let first_held = self.players[player].watcher.past.get(&index).map(|past| past.first_held);
-        let may_sleep = self.truth.objects[object.root].site.has_been_dormant;
-        let stays = are_sure(after)
-            && (object.died.is_none() || has_never_left(sights) && first_held.is_some());
-        let had_copy = has_never_left(before) && first_held.is_some_and(|tick| tick < made.tick);
-        !before.is_empty() && (stays || had_copy && !may_sleep)
+        let is_relevant = before.last().is_some_and(|sight| sight.relevance == Relevance::Sure);
+        made.way != Way::Multicast || is_relevant
     }
 
     pub(super) fn check_reliable_calls_came(&mut self, player: usize) {

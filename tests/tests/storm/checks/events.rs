@@ -144,7 +144,7 @@ impl Storm<'_> {
 
     fn check_beginning(&mut self, player: usize, index: usize) {
         let (watcher, object) = (&mut self.players[player].watcher, &self.truth.objects[index]);
-        let fresh = Past { first_held: self.truth.tick, newest: 0, is_destroyed: false };
+        let fresh = Past { newest: 0, is_destroyed: false };
         let (id, past) = (object.id, watcher.past.entry(index).or_insert(fresh));
         check!("no rewind", !past.is_destroyed, "{id} is back after its despawn");
         let has_parent = object.parent.is_none_or(|parent| watcher.copies.contains_key(&parent));

@@ -44,8 +44,6 @@ struct Held {
 /// What a client has had of an object, whether or not it has a copy now.
 #[derive(Clone, Copy)]
 struct Past {
-    /// The server's tick when the first copy came.
-    first_held: u64,
     /// The newest tick of any copy.
     newest: u64,
     is_destroyed: bool,

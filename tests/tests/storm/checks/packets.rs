@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use replicate_runtime::prelude::*;
 
-use crate::calls::Way;
+use crate::calls::{Made, Way};
 use crate::relevancy::Relevance;
 use crate::run::Storm;
 use crate::tally::Outcome;
-use crate::truth::{Outlook, from};
+use crate::truth::{Outlook, Sight, from};
 use crate::values::{Mark, Origin, mix};
 
 /// The kinds of packet, by their first two bits.
@@ -158,13 +158,23 @@ impl Storm<'_> {
                         .is_some_and(|now| now.relevance >= Relevance::Unsure)
                 };
                 let is_relevant = is_relevant(index) || is_frozen && is_relevant(object.root);
-                (is_relevant || is_start)
-                    && sights.iter().any(|sight| {
-                        let has_it = is_array || object.versions[sight.version][property] == serial;
-                        has_it
-                            && sight.relevance >= Relevance::Unsure
-                            && sight.facts.permit(descriptor, true)
-                    })
+                let shows_it = |sight: &Sight| {
+                    let has_it = is_array || object.versions[sight.version][property] == serial;
+                    has_it
+                        && sight.relevance >= Relevance::Unsure
+                        && sight.facts.permit(descriptor, true)
+                };
+                // A reliable call's stand-in has what could be seen in its tick, or on joining.
+                let is_in_stand_in = |(number, made): (usize, &Made)| {
+                    made.object == Some(index)
+                        && made.reliable
+                        && self.may_hear(outlook, number)
+                        && from(&outlook.sights[index], made.tick.max(outlook.joined_at))
+                            .first()
+                            .is_some_and(shows_it)
+                };
+                (is_relevant || is_start) && sights.iter().any(shows_it)
+                    || self.calls.iter().enumerate().any(is_in_stand_in)
             }
         }
     }

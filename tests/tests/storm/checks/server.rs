@@ -16,6 +16,9 @@ impl Storm<'_> {
         self.read_carts_before(&elected);
         let server = self.sim.server();
         for outlook in &mut self.truth.outlooks {
+            if !outlook.joined {
+                outlook.joined_at = server.current_tick();
+            }
             outlook.joined = outlook.admitted && server.is_connected(outlook.id);
             outlook.keys.clear();
             outlook.keys.extend(server.subscriptions(outlook.id));

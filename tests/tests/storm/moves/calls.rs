@@ -32,15 +32,33 @@ impl Storm<'_> {
 
     fn record(&mut self, way: Way, object: Option<usize>, reliable: bool) -> Option<()> {
         self.trace(format_args!("  call {}", self.calls.len()));
-        self.calls.push(Made { way, object, reliable, tick: self.truth.tick + 1 });
+        if reliable && !matches!(way, Way::From(_)) {
+            object.into_iter().for_each(|index| self.need(index));
+        }
+        let tick = self.truth.tick + 1;
+        self.calls.push(Made { way, object, reliable, immediate: false, named: None, tick });
         Some(())
+    }
+
+    fn need(&mut self, index: usize) {
+        for member in self.truth.lineage(index).collect::<Vec<_>>() {
+            self.truth.objects[member].needed_at = self.truth.tick + 1;
+        }
     }
 
     pub(super) fn message(&mut self, to: Recipients, reliable: bool) -> Option<()> {
         let mark = self.argument();
-        match reliable {
-            true => self.server().send_message(to, Notice(mark)).unwrap(),
-            false => self.server().send_message(to, Gossip(mark)).unwrap(),
+        let immediate = reliable && self.rare_flag();
+        let named = self.object(|object| object.kind == Kind::Pawn);
+        let named = named.filter(|_| reliable && !immediate && self.pen.one_in(2));
+        match (reliable, named) {
+            (_, Some((index, id))) => {
+                self.server().send_message(to, Behold(mark, id.into())).unwrap();
+                self.need(index);
+            }
+            _ if immediate => self.server().send_message(to, Hint(mark)).unwrap(),
+            (true, _) => self.server().send_message(to, Notice(mark)).unwrap(),
+            (false, _) => self.server().send_message(to, Gossip(mark)).unwrap(),
         }
         let recipients = self.truth.outlooks.iter().filter(|outlook| match to {
             One(one) => outlook.id == one,
@@ -48,7 +66,10 @@ impl Storm<'_> {
             Group(group) => outlook.admitted && outlook.groups.contains(&group),
             _ => outlook.admitted,
         });
-        self.record(Way::To(recipients.map(|outlook| outlook.id).collect()), None, reliable)
+        self.record(Way::To(recipients.map(|outlook| outlook.id).collect()), None, reliable);
+        let made = self.calls.last_mut()?;
+        (made.immediate, made.named) = (immediate, named.map(|(index, _)| index));
+        Some(())
     }
 
     pub(super) fn multicast(&mut self, index: usize) -> Option<()> {

@@ -1,0 +1,65 @@
+//! The letter that gives a client something to run a reliable call on, in place of a copy.
+
+use super::standalone::Standalone;
+use crate::deliver::Letter;
+use crate::diff::{Audience, World};
+use crate::mask::PropertySet;
+use crate::wire::{BitWriter, Topic};
+use crate::{Condition, Name, ObjectId};
+
+/// An object as a connection could see it in one tick.
+pub(crate) struct StandIn {
+    pub letter: Letter,
+    /// Its properties that have conditions, if any, and the same letter without them.
+    conditional: Option<(PropertySet, Letter)>,
+}
+
+impl StandIn {
+    pub fn new(world: &World, id: ObjectId, audience: Audience) -> Self {
+        let block = &world.blocks[id.block()];
+        let layout = &world.shelves[block.object_type].table.layout;
+        let access = &block.details[id.slot()].access;
+        let is_carried = |&index: &usize| {
+            layout.properties[index].condition != Condition::None
+                && access.permits_at_first_sight(layout, index, audience)
+        };
+        let conditional: PropertySet =
+            layout.conditional.iter().copied().filter(is_carried).collect();
+        let without = (!conditional.is_empty()).then(|| letter(world, id, audience, &conditional));
+        Self {
+            letter: letter(world, id, audience, &PropertySet::default()),
+            conditional: without.map(|without| (conditional, without)),
+        }
+    }
+
+    /// Leaves out the properties that have conditions, once any of those has stopped holding.
+    pub fn follow_conditions(&mut self, world: &World, id: ObjectId, audience: Audience) {
+        let is_withdrawn = |(carried, _): &mut (PropertySet, Letter)| {
+            let block = &world.blocks[id.block()];
+            let layout = &world.shelves[block.object_type].table.layout;
+            let access = &block.details[id.slot()].access;
+            !world.has_slot(id)
+                || !carried
+                    .iter()
+                    .all(|index| access.permits_at_first_sight(layout, index, audience))
+        };
+        if let Some((_, without)) = self.conditional.take_if(is_withdrawn) {
+            self.letter = without;
+        }
+    }
+}
+
+/// The object's id, its type, its spawn, and the text of each name in that.
+fn letter(world: &World, id: ObjectId, audience: Audience, left_out: &PropertySet) -> Letter {
+    let (out, names) = (&mut BitWriter::default(), &mut Vec::new());
+    let block = &world.blocks[id.block()];
+    id.write(out);
+    out.small(block.object_type as u64);
+    let row = block.slots[id.slot()].shadow;
+    let spawn = Standalone { world, id, audience, is_spawn: true, row, arrays: &[] };
+    spawn.write(|index| !left_out.contains(index), out, names);
+    for &name in names.iter() {
+        out.counted_bytes(world.names().text_to_send(name).as_bytes(), Name::MAX_LEN);
+    }
+    Letter::new(Topic::StandIn, out.finish(), true)
+}
