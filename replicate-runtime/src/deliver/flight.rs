@@ -17,6 +17,10 @@ const MAX_WITH_PROBES: usize = SEQUENCE_WINDOW as usize - 1;
 const WARMED_CARGO: usize = 48;
 const ASSUMED_ROUND_TRIP: Duration = Duration::from_millis(100);
 const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(10);
+/// So that the end of an outage is soon noticed.
+const MAX_PROBE_WAIT: Duration = Duration::from_millis(250);
+/// These outlast the default time-out. A client that is silent for longer has paused.
+const EAGER_PROBES: u32 = 128;
 /// A keep-alive is also due after this many ticks, for a game whose clock runs slowly.
 const KEEP_ALIVE_TICKS: u64 = MAX_TICK_GAP / 16;
 
@@ -300,8 +304,9 @@ impl Flight {
         };
         let interval = match self.loaded {
             0 => KEEP_ALIVE,
-            // A few at full speed, in case probes are lost too, and then ever more slowly.
-            _ => self.patience().saturating_mul(1 << (self.probes / 4).min(8)).min(KEEP_ALIVE),
+            _ if self.probes >= EAGER_PROBES => KEEP_ALIVE,
+            // A few at full speed, in case probes are lost too, and then more slowly.
+            _ => self.patience().saturating_mul(1 << (self.probes / 4).min(8)).min(MAX_PROBE_WAIT),
         };
         let due = now.saturating_sub(sent_time) >= interval || tick - sent_tick >= KEEP_ALIVE_TICKS;
         due && !self.is_exhausted()

@@ -50,6 +50,9 @@ pub(super) async fn carry(mut session: Session, meter: Meter, mut far_end: FarEn
 async fn report(connection: &quinn::Connection, meter: &Meter, shared: &Shared) {
     let mut rate = Rate::default();
     loop {
+        if meter.start_probe(Instant::now()) {
+            _ = connection.send_datagram(bytes::Bytes::new());
+        }
         if let Some(reading) = meter.read(Instant::now()) {
             rate.adjust(&reading);
         }
@@ -61,7 +64,9 @@ async fn report(connection: &quinn::Connection, meter: &Meter, shared: &Shared) 
 
 async fn receive_datagrams(connection: &quinn::Connection, shared: &Shared) {
     while let Ok(packet) = connection.read_datagram().await {
-        shared.incoming.push(&packet);
+        if !packet.is_empty() {
+            shared.incoming.push(&packet);
+        }
     }
 }
 
@@ -76,9 +81,10 @@ async fn receive_streams(connection: &quinn::Connection, shared: &Shared) {
 
 async fn send_waiting(connection: &quinn::Connection, meter: &Meter, shared: &Shared) {
     while let Some(Packet { bytes, queued }) = shared.outgoing.pop() {
-        let wait = queued.elapsed();
-        meter.offer(bytes.len(), wait);
-        if wait > MAX_WAIT || send(connection, bytes).await.is_none() {
+        let now = Instant::now();
+        meter.offer(bytes.len(), now - queued);
+        if now - queued > MAX_WAIT || meter.is_down(now) || send(connection, bytes).await.is_none()
+        {
             shared.outgoing.count_drop();
         }
     }

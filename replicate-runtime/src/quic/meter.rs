@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 use quinn::congestion::{Controller, ControllerFactory, CubicConfig};
 use quinn_proto::RttEstimator;
 
+use super::outage::Outages;
+
 /// About what QUIC adds to a packet.
 const OVERHEAD_BYTES: u64 = 32;
 /// A reading spans a round trip within these bounds, and waits for a few acknowledgements.
@@ -43,27 +45,49 @@ struct Tally {
     window: u64,
 }
 
-#[derive(Clone, Default)]
-pub(super) struct Meter(Arc<Mutex<Tally>>);
+struct Path {
+    tally: Tally,
+    outages: Outages,
+}
+
+#[derive(Clone)]
+pub(super) struct Meter(Arc<Mutex<Path>>);
+
+impl Default for Meter {
+    fn default() -> Self {
+        let path = Path { tally: Tally::default(), outages: Outages::new(Instant::now()) };
+        Self(Arc::new(Mutex::new(path)))
+    }
+}
 
 impl Meter {
+    /// Whether nothing but probes is to be sent.
+    pub fn is_down(&self, now: Instant) -> bool {
+        self.0.lock().outages.is_down(now)
+    }
+
+    /// Returns whether a probe is due, and makes room for it.
+    pub fn start_probe(&self, now: Instant) -> bool {
+        self.0.lock().outages.start_probe(now)
+    }
+
     /// Notes a packet that has reached the front of the queue.
     pub fn offer(&self, bytes: usize, wait: Duration) {
-        let mut tally = self.0.lock();
+        let tally = &mut self.0.lock().tally;
         tally.offered += bytes as u64;
         tally.least_wait = Some(tally.least_wait.map_or(wait, |least| least.min(wait)));
     }
 
     /// Ends the present reading, if it is long enough. A silence gives none.
     pub fn read(&self, now: Instant) -> Option<Reading> {
-        let mut tally = self.0.lock();
+        let tally = &mut self.0.lock().tally;
         let span = now - *tally.since.get_or_insert(now);
         let is_enough = tally.acks >= MIN_ACKS
             && tally.least_round_trip.is_some_and(|round_trip| span >= round_trip.max(MIN_SPAN));
         if !is_enough && span < MAX_SPAN {
             return None;
         }
-        let tally = std::mem::replace(&mut *tally, Tally { since: Some(now), ..Tally::default() });
+        let tally = std::mem::replace(tally, Tally { since: Some(now), ..Tally::default() });
         let round_trip = tally.least_round_trip?;
         let rate = |bytes: u64| bytes as f64 / span.as_secs_f64();
         Some(Reading {
@@ -79,26 +103,46 @@ impl Meter {
 
 impl ControllerFactory for Meter {
     fn build(self: Arc<Self>, now: Instant, mtu: u16) -> Box<dyn Controller> {
-        let inner = Arc::new(CubicConfig::default()).build(now, mtu);
-        Box::new(Metered { inner, meter: Self::clone(&self), mtu })
+        Box::new(Metered { inner: cubic(now, mtu), meter: Self::clone(&self), mtu })
     }
 }
 
-/// Leaves every decision to `inner`.
+fn cubic(now: Instant, mtu: u16) -> Box<dyn Controller> {
+    Arc::new(CubicConfig::default()).build(now, mtu)
+}
+
+/// Leaves every decision to `inner`, except around an outage.
 struct Metered {
     inner: Box<dyn Controller>,
     meter: Meter,
     mtu: u16,
 }
 
+impl Metered {
+    /// Whether the fate of a packet tells of the path's capacity. After an outage the path is
+    /// explored afresh, as a new connection's is.
+    fn counts(&mut self, now: Instant, sent: Instant, is_lost: bool) -> bool {
+        let Path { tally, outages } = &mut *self.meter.0.lock();
+        if outages.ends_with(now, (!is_lost).then_some(sent)) {
+            (self.inner, *tally) = (cubic(now, self.mtu), Tally::default());
+        }
+        !outages.spoiled(sent)
+    }
+}
+
 impl Controller for Metered {
     fn on_sent(&mut self, now: Instant, bytes: u64, last_packet: u64) {
         self.inner.on_sent(now, bytes, last_packet);
+        self.meter.0.lock().outages.note_sent();
     }
 
     fn on_ack(&mut self, now: Instant, sent: Instant, bytes: u64, idle: bool, rtt: &RttEstimator) {
+        self.meter.0.lock().outages.note_ack(now, rtt.get());
+        if !self.counts(now, sent, false) {
+            return;
+        }
         self.inner.on_ack(now, sent, bytes, idle, rtt);
-        let (mut tally, trip) = (self.meter.0.lock(), now - sent);
+        let (tally, trip) = (&mut self.meter.0.lock().tally, now - sent);
         tally.delivered += bytes.saturating_sub(OVERHEAD_BYTES);
         tally.acks += 1;
         tally.round_trips += trip;
@@ -112,8 +156,10 @@ impl Controller for Metered {
     }
 
     fn on_congestion_event(&mut self, now: Instant, sent: Instant, persistent: bool, lost: u64) {
-        self.inner.on_congestion_event(now, sent, persistent, lost);
-        self.meter.0.lock().lost += lost;
+        if self.counts(now, sent, true) {
+            self.inner.on_congestion_event(now, sent, persistent, lost);
+            self.meter.0.lock().tally.lost += lost;
+        }
     }
 
     fn on_mtu_update(&mut self, mtu: u16) {
@@ -122,7 +168,7 @@ impl Controller for Metered {
     }
 
     fn window(&self) -> u64 {
-        self.inner.window()
+        if self.meter.0.lock().outages.is_probing() { u32::MAX.into() } else { self.inner.window() }
     }
 
     fn clone_box(&self) -> Box<dyn Controller> {

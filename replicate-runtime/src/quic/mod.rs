@@ -46,6 +46,7 @@ mod identity;
 mod link;
 mod listener;
 mod meter;
+mod outage;
 mod protocol;
 mod queue;
 mod rate;

@@ -1,4 +1,5 @@
-//! What the two ends say on the stream that the client opens. Packets travel beside it.
+//! What the two ends say on the stream that the client opens. Packets travel beside it,
+//! and an empty datagram is a probe.
 //!
 //! The client sends a 16-bit length and its token. The server answers with a zero byte to accept,
 //! or with a goodbye. Later, either end can send a goodbye: a code, a payload and the end of the
@@ -13,7 +14,7 @@ use super::Error;
 use crate::DisconnectReason;
 
 /// Raise the number with any change to this module.
-pub(super) const ALPN: &[u8] = b"replicate/1";
+pub(super) const ALPN: &[u8] = b"replicate/2";
 pub(super) const MAX_TOKEN_BYTES: usize = 8192;
 /// How long an end waits for its goodbye to be heard.
 pub(super) const GOODBYE_WAIT: Duration = Duration::from_secs(2);

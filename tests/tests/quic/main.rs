@@ -7,6 +7,7 @@ mod ending;
 mod joining;
 mod links;
 mod mixed;
+mod outages;
 mod pauses;
 mod process;
 mod relay;

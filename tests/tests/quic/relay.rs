@@ -8,10 +8,12 @@ use std::time::{Duration, Instant};
 /// The queue before a slow link holds this much, as in a router with too large a buffer.
 const MAX_QUEUE: Duration = Duration::from_secs(3);
 
-/// They apply in each direction.
-#[derive(Clone, Copy, Default)]
+/// All but the outages apply in each direction.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Faults {
     pub loss: f64,
+    pub dark_to_server: bool,
+    pub dark_to_client: bool,
     pub delay_ms: u64,
     pub bytes_per_second: Option<u32>,
     pub largest_datagram: Option<usize>,
@@ -64,7 +66,10 @@ impl Relay {
                     client = Some(from).filter(|&from| from != server).or(client);
                     state.seen.iter_mut().for_each(|seen| seen.extend(&buffer[..length]));
                     let lane = &mut lanes[usize::from(from == server)];
-                    lane.push(&buffer[..length], state.faults, &mut rng);
+                    let Faults { dark_to_server, dark_to_client, .. } = state.faults;
+                    if !if from == server { dark_to_client } else { dark_to_server } {
+                        lane.push(&buffer[..length], state.faults, &mut rng);
+                    }
                 }
                 for (lane, to) in lanes.iter_mut().zip([Some(server), client]) {
                     while let Some(due) = lane.queue.pop_front_if(|next| next.0 <= Instant::now()) {

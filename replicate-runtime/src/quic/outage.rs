@@ -1,0 +1,126 @@
+//! Notices that a path has gone dead, and that it is back.
+//!
+//! QUIC alone recovers slowly. Lost datagrams fill its window, which then holds back even its
+//! acknowledgements, and it waits twice as long before each probe as before the last. So a silent
+//! path gets small probes at a steady rate, and nothing else.
+
+use std::time::{Duration, Instant};
+
+/// A little longer than an idle connection goes without an acknowledgement.
+const QUIET: Duration = Duration::from_millis(1100);
+const PROBE_INTERVAL: Duration = Duration::from_millis(100);
+/// How much longer than a round trip acknowledgements must stop for, if it is to be an outage.
+const MIN_OUTAGE: Duration = Duration::from_millis(500);
+
+pub(super) struct Outages {
+    last_ack: Instant,
+    /// The time between that acknowledgement and the one before.
+    last_gap: Duration,
+    round_trip: Duration,
+    /// The first and the last probe since that acknowledgement.
+    probes: Option<(Instant, Instant)>,
+    /// Whether the next packet may pass a full window.
+    is_probing: bool,
+    last_outage_end: Option<Instant>,
+}
+
+impl Outages {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            last_ack: now,
+            last_gap: Duration::ZERO,
+            round_trip: Duration::ZERO,
+            probes: None,
+            is_probing: false,
+            last_outage_end: None,
+        }
+    }
+
+    /// Whether the first probes of a silence have gone unanswered too.
+    pub fn is_down(&self, now: Instant) -> bool {
+        self.probes.is_some_and(|(first, _)| now - first >= 2 * PROBE_INTERVAL + self.round_trip)
+    }
+
+    /// Returns whether a probe is due.
+    pub fn start_probe(&mut self, now: Instant) -> bool {
+        let is_due = now - self.last_ack >= QUIET
+            && self.probes.is_none_or(|(_, last)| now - last >= PROBE_INTERVAL);
+        if is_due {
+            self.probes = Some((self.probes.map_or(now, |(first, _)| first), now));
+            self.is_probing = self.is_down(now);
+        }
+        is_due
+    }
+
+    pub fn is_probing(&self) -> bool {
+        self.is_probing
+    }
+
+    pub fn note_sent(&mut self) {
+        self.is_probing = false;
+    }
+
+    /// `round_trip` is the estimate from before this acknowledgement.
+    pub fn note_ack(&mut self, now: Instant, round_trip: Duration) {
+        if now > self.last_ack {
+            self.last_gap = now - std::mem::replace(&mut self.last_ack, now);
+            (self.round_trip, self.probes, self.is_probing) = (round_trip, None, false);
+        }
+    }
+
+    /// Takes a packet that has just been acknowledged, or one that was found lost as `None`, and
+    /// returns whether that shows an outage to have ended. A gap between acknowledgements alone
+    /// may only be idleness.
+    pub fn ends_with(&mut self, now: Instant, sent: Option<Instant>) -> bool {
+        let wait = sent.map_or(self.last_gap, |sent| self.last_gap.min(now - sent));
+        let has_ended = now == self.last_ack
+            && wait >= MIN_OUTAGE + self.round_trip
+            && self.last_outage_end != Some(now);
+        self.last_outage_end = if has_ended { Some(now) } else { self.last_outage_end };
+        has_ended
+    }
+
+    /// Whether a packet was sent before the last outage ended. Its fate says nothing of the path.
+    pub fn spoiled(&self, sent: Instant) -> bool {
+        self.last_outage_end.is_some_and(|end| sent < end)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TRIP: Duration = Duration::from_millis(50);
+
+    fn clock() -> impl Fn(u64) -> Instant {
+        let start = Instant::now();
+        move |ms| start + Duration::from_millis(ms)
+    }
+
+    #[test]
+    fn an_idle_path_is_neither_probed_nor_taken_for_dead() {
+        let at = clock();
+        let mut outages = Outages::new(at(0));
+        for ms in [1000, 2000, 3000] {
+            assert!(!outages.start_probe(at(ms)) && !outages.is_down(at(ms)));
+            outages.note_ack(at(ms), TRIP);
+            assert!(!outages.ends_with(at(ms), Some(at(ms) - TRIP)));
+        }
+    }
+
+    #[test]
+    fn a_dead_path_is_probed_at_a_steady_rate_until_it_answers() {
+        let at = clock();
+        let mut outages = Outages::new(at(0));
+        let probes = (0..9000).step_by(50).filter(|&ms| outages.start_probe(at(ms))).count();
+        assert_eq!(probes, 79);
+        assert!(outages.is_down(at(9000)) && outages.is_probing());
+        outages.note_sent();
+        assert!(!outages.is_probing());
+
+        outages.note_ack(at(9000), TRIP);
+        assert!(!outages.is_down(at(9000)));
+        assert!(outages.ends_with(at(9000), Some(at(100))) && !outages.ends_with(at(9000), None));
+        assert!(outages.spoiled(at(8990)) && !outages.spoiled(at(9000)));
+    }
+}
