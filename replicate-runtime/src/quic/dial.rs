@@ -72,7 +72,7 @@ impl Target {
         let found = tokio::net::lookup_host(&self.address).await;
         let found = found.map_err(|error| Error::address(&self.address, error))?;
         let mut attempts = JoinSet::new();
-        for (turn, address) in (0..MAX_ADDRESSES).zip(found) {
+        for (turn, address) in (0..MAX_ADDRESSES).zip(alternate_families(found.collect())) {
             let target = self.clone();
             attempts.spawn(async move {
                 sleep(HEAD_START * turn).await;
@@ -107,6 +107,15 @@ impl Target {
     }
 }
 
+/// Takes IPv6 and IPv4 in turn, starting with the system's first choice. A family that does not
+/// work then costs one head start, and cannot crowd out the other.
+fn alternate_families(found: Vec<SocketAddr>) -> Vec<SocketAddr> {
+    let is_preferred = |address: &SocketAddr| address.is_ipv6() == found[0].is_ipv6();
+    let (preferred, others): (Vec<_>, Vec<_>) = found.iter().copied().partition(is_preferred);
+    let turns = (0..found.len()).flat_map(|turn| [preferred.get(turn), others.get(turn)]);
+    turns.flatten().copied().collect()
+}
+
 /// A client of a server on this machine opens no port to the network.
 fn source_for(server: IpAddr) -> IpAddr {
     match (server, server.is_loopback()) {
@@ -114,5 +123,22 @@ fn source_for(server: IpAddr) -> IpAddr {
         (IpAddr::V4(_), false) => Ipv4Addr::UNSPECIFIED.into(),
         (IpAddr::V6(_), true) => Ipv6Addr::LOCALHOST.into(),
         (IpAddr::V6(_), false) => Ipv6Addr::UNSPECIFIED.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn families_take_turns_and_keep_their_own_order() {
+        let four = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        let six = |port| SocketAddr::from((Ipv6Addr::LOCALHOST, port));
+        assert_eq!(
+            alternate_families(vec![six(1), six(2), six(3), six(4), four(5), four(6)]),
+            [six(1), four(5), six(2), four(6), six(3), six(4)]
+        );
+        assert_eq!(alternate_families(vec![four(1), six(2), six(3)]), [four(1), six(2), six(3)]);
+        assert_eq!(alternate_families(Vec::new()), []);
     }
 }

@@ -53,6 +53,24 @@ pub(super) fn bind(
     bind().map_err(|error| Error::io(format!("bind {address}"), &error))
 }
 
+/// Binds the first of a name's addresses that the system accepts. If there is none, a port in use
+/// is the error that says most.
+pub(super) fn bind_first(
+    name: &str,
+    addresses: impl IntoIterator<Item = SocketAddr>,
+    server: &quinn::ServerConfig,
+) -> Result<Endpoint, Error> {
+    let mut failure = Error::address(name, "it has no address");
+    for address in addresses {
+        match bind(address, Some(server.clone())) {
+            Ok(endpoint) => return Ok(endpoint),
+            Err(_) if matches!(failure, Error::Io { kind: io::ErrorKind::AddrInUse, .. }) => {}
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
+}
+
 pub(super) async fn flush(endpoint: &Endpoint) {
     _ = tokio::time::timeout(FLUSH_WAIT, endpoint.wait_idle()).await;
 }
@@ -107,4 +125,24 @@ pub(super) fn client_config(verifier: Arc<Verifier>) -> Result<quinn::ClientConf
     tls.alpn_protocols = vec![ALPN.to_vec()];
     let tls = QuicClientConfig::try_from(tls).map_err(Error::protocol)?;
     Ok(quinn::ClientConfig::new(Arc::new(tls)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::quic::thread::NetworkThread;
+
+    #[test]
+    fn a_listener_takes_the_first_address_that_can_be_bound() {
+        let server = server_config(&Identity::self_signed().unwrap()).unwrap();
+        let thread = NetworkThread::start().unwrap();
+        let bind = |all: &[SocketAddr]| thread.within(|| bind_first("", all.to_vec(), &server));
+        let free = SocketAddr::from(([127, 0, 0, 1], 0));
+        let other_program = std::net::UdpSocket::bind(free).unwrap();
+        let taken = other_program.local_addr().unwrap();
+
+        assert_ne!(bind(&[taken, free]).unwrap().local_addr().unwrap(), taken);
+        assert!(matches!(bind(&[taken]), Err(Error::Io { kind: io::ErrorKind::AddrInUse, .. })));
+        assert!(matches!(bind(&[]), Err(Error::InvalidAddress { .. })));
+    }
 }

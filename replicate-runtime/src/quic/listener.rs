@@ -41,7 +41,7 @@ pub struct Listener {
 
 impl Listener {
     /// Listens on an address such as `"0.0.0.0:4433"`, or `"[::]:4433"` for IPv6 and IPv4 at once.
-    /// Port 0 takes any that is free.
+    /// Port 0 takes any that is free. Of a name's addresses, it takes the first that can be bound.
     pub fn bind(address: impl fmt::Display, identity: &Identity) -> Result<Self, Error> {
         Self::with_config(address, identity, ListenerConfig::default())
     }
@@ -54,10 +54,9 @@ impl Listener {
     ) -> Result<Self, Error> {
         config.check()?;
         let text = address.to_string();
-        let mut found = text.to_socket_addrs().map_err(|error| Error::address(&text, error))?;
-        let address = found.next().ok_or_else(|| Error::address(&text, "it has no address"))?;
+        let found = text.to_socket_addrs().map_err(|error| Error::address(&text, error))?;
         let (quic, thread) = (endpoint::server_config(identity)?, NetworkThread::start()?);
-        let endpoint = thread.within(|| endpoint::bind(address, Some(quic.clone())))?;
+        let endpoint = thread.within(|| endpoint::bind_first(&text, found, &quic))?;
         let address = endpoint.local_addr().map_err(|error| Error::io("find the port", &error))?;
 
         let (sender, requests) = bounded(config.max_connections);

@@ -23,7 +23,7 @@ pub struct Trust(Rule);
 #[derive(Clone, Debug)]
 enum Rule {
     Pinned(Fingerprint),
-    Authorities(Arc<WebPkiServerVerifier>),
+    Authorities(Arc<dyn ServerCertVerifier>),
 }
 
 impl From<Fingerprint> for Trust {
@@ -33,15 +33,12 @@ impl From<Fingerprint> for Trust {
 }
 
 impl Trust {
-    /// Trusts the authorities that the operating system does.
+    /// Leaves the decision to the operating system's verifier, with its authorities and its
+    /// policies. Linux and the BSDs have none, so there the system's store of authorities is used.
     pub fn system() -> Result<Self, Error> {
-        const ORIGIN: &str = "the system's store";
-        let (found, mut roots) = (rustls_native_certs::load_native_certs(), RootCertStore::empty());
-        roots.add_parsable_certificates(found.certs);
-        match found.errors.first() {
-            Some(error) if roots.is_empty() => Err(Error::certificate(ORIGIN, error)),
-            _ => Self::from_roots(roots, ORIGIN),
-        }
+        rustls_platform_verifier::Verifier::new(provider().into())
+            .map(|verifier| Self(Rule::Authorities(Arc::new(verifier))))
+            .map_err(|error| Error::certificate("the system's store", error))
     }
 
     /// Trusts the authorities whose certificates are in a PEM file, and no others.
@@ -59,10 +56,6 @@ impl Trust {
         for certificate in certificates(pem, origin)? {
             roots.add(certificate).map_err(|error| Error::certificate(origin, error))?;
         }
-        Self::from_roots(roots, origin)
-    }
-
-    fn from_roots(roots: RootCertStore, origin: &str) -> Result<Self, Error> {
         WebPkiServerVerifier::builder_with_provider(roots.into(), provider().into())
             .build()
             .map(|verifier| Self(Rule::Authorities(verifier)))
