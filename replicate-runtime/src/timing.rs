@@ -13,6 +13,8 @@ pub(crate) const SECOND_HELLO_WAIT: Duration = Duration::from_secs(3);
 pub(crate) const CLOSE_REPEATS: u32 = 8;
 /// The longest pause that a peer can be allowed. A server's window has room for its keep-alives.
 pub(crate) const MAX_PAUSE: Duration = Duration::from_secs(1800);
+/// How long a peer that disconnects goes on sending its reliable calls and last writes.
+pub(crate) const CLOSE_TIME: Duration = Duration::from_secs(5);
 
 /// Checks that a time-out outlasts a few lost keep-alives.
 pub(crate) fn check_timeout(timeout: Duration) -> Result<(), crate::Error> {

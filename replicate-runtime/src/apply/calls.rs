@@ -179,6 +179,22 @@ impl Copies {
         self.held.tidy();
     }
 
+    /// Runs what still waits, once the server has sent all that it will. A call is dropped only if
+    /// the server ran out of time before it had sent its object.
+    pub fn run_last_calls(&mut self) {
+        while let Some(call) = self.held.calls.pop_front() {
+            let can_run = |id: ObjectId| {
+                let is_provided = self.held.stand_ins.contains_key(&id)
+                    || self.held.is_released(&call, id.block(), id.slot());
+                self.target_of(&call.arrival).is_some() || call.expires.is_none() && is_provided
+            };
+            match call.arrival.object.is_none_or(can_run) {
+                true => self.run_call(call.arrival),
+                false => self.held.dropped += 1,
+            }
+        }
+    }
+
     /// Whether a call on a copy that `part` ends must follow one whose target is in `rest`. The
     /// order of calls then outranks the barrier between the two.
     pub(super) fn calls_span(&self, part: &[Staged], rest: &[Staged]) -> bool {

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use super::calls::Mail;
+use crate::DisconnectReason;
 use crate::apply::{Batch, BrokenStream, Copies, Reassembly};
+use crate::deliver::Channel;
 use crate::smooth::Clock;
 use crate::timing::{HANDSHAKE_RETRY, KEEP_ALIVE};
 use crate::wire::{
-    BitReader, BitWriter, Chunks, Header, Kind, MAX_SILENT_TICKS, PacketError, ReceivedPackets,
-    Welcome,
+    BitReader, BitWriter, Chunks, Header, Kind, MAX_SILENT_TICKS, Owed, PacketError,
+    ReceivedPackets, Sections, Welcome,
 };
 
 pub(super) struct Link {
@@ -16,6 +18,8 @@ pub(super) struct Link {
     /// The newest tick of any packet.
     pub tick: u64,
     pub clock: Clock,
+    /// Set once the server has disconnected, while it sends what it still owes.
+    pub closing: Option<(DisconnectReason, Owed)>,
     received: ReceivedPackets,
     reassembly: Reassembly,
     batch: Batch,
@@ -27,6 +31,7 @@ impl Link {
             welcome,
             tick: welcome.tick,
             clock,
+            closing: None,
             received: ReceivedPackets::new(welcome.session),
             reassembly: Reassembly::new(&copies.schema, first_chunk),
             batch: Batch::default(),
@@ -73,6 +78,36 @@ impl Link {
         self.clock.record(header.tick, now);
         self.advance(newest, copies);
         Ok(())
+    }
+
+    /// Takes a packet for a client that has disconnected. It reads only the parcels at its start,
+    /// where the receipts are, since it no longer has the copies that the rest builds on.
+    pub fn receive_receipts(
+        &mut self,
+        now: Duration,
+        packet: &[u8],
+        channel: &mut Channel,
+    ) -> Result<(), PacketError> {
+        let input = &mut BitReader::new(packet);
+        let header = Header::read(self.welcome.session, self.received.newest(), self.tick, input)?;
+        self.received.check(header.sequence)?;
+        let parcels = &mut self.batch.parcels;
+        parcels.clear();
+        while header.kind == Kind::State && Sections::is_parcel_next(input) {
+            parcels.read_one(input)?;
+        }
+        channel.check(parcels)?;
+        channel.receive_receipts(now, parcels);
+        self.received.insert(header.sequence, false);
+        self.tick = self.tick.max(header.tick);
+        Ok(())
+    }
+
+    /// Whether the server is disconnecting this client, and all that it owes has come.
+    pub fn has_all(&self, channel: &Channel) -> Option<&DisconnectReason> {
+        let (reason, owed) = self.closing.as_ref()?;
+        (channel.received() >= owed.letters && self.reassembly.next() >= owed.chunks)
+            .then_some(reason)
     }
 
     /// Takes the server's whole tick, near which the headers that follow are read.

@@ -2,6 +2,7 @@
 
 mod authority;
 mod calls;
+mod closing;
 mod link;
 mod session;
 mod smoothing;

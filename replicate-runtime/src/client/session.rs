@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Client;
 use super::calls::finish_packet;
+use super::closing::Closing;
 use super::link::Link;
 use crate::apply::BrokenStream;
 use crate::hash::stable_hash;
@@ -20,6 +21,8 @@ pub(super) enum Phase {
     Connected(Box<Link>),
     Closed {
         reason: DisconnectReason,
+        /// Set while this client's last letters are on their way. Its farewells follow them.
+        closing: Option<Closing>,
         farewells_left: u32,
     },
 }
@@ -33,8 +36,6 @@ pub(super) struct Session {
     seed: u64,
     /// Where the stream starts, which is 0 outside the simulator.
     first_chunk: u64,
-    /// The letter that goes with its farewells.
-    last_writes: Option<Vec<u8>>,
     last_heard: Option<Duration>,
     last_sent: Option<Duration>,
     pauses: PauseDetector,
@@ -49,7 +50,6 @@ impl Session {
             nonce: None,
             seed,
             first_chunk: 0,
-            last_writes: None,
             last_heard: None,
             last_sent: None,
             pauses: PauseDetector::default(),
@@ -66,9 +66,12 @@ impl Client {
     /// or [`DisconnectReason::CorruptCall`].
     pub fn receive(&mut self, now: Duration, packet: &[u8]) -> Result<(), PacketError> {
         match (Kind::of(packet)?, &mut self.session.phase) {
-            (_, Phase::Closed { .. }) => return Err(PacketError::NotConnected),
+            (_, Phase::Closed { closing: None, .. }) => return Err(PacketError::NotConnected),
             (Kind::Ack, _) => return Err(PacketError::UnexpectedKind),
             (Kind::Control, _) => self.receive_control(now, Control::read(packet)?)?,
+            (_, Phase::Closed { closing: Some(closing), .. }) => {
+                closing.receive(now, packet, &mut self.mail)?
+            }
             (_, Phase::Connecting { .. }) => return Err(PacketError::Stale),
             (_, Phase::Connected(link)) => {
                 link.receive(now, packet, &mut self.copies, &mut self.mail)?;
@@ -91,6 +94,10 @@ impl Client {
                 }
             }
         }
+        if let Some(reason) = self.link().and_then(|link| link.has_all(&self.mail.channel)).cloned()
+        {
+            self.close_as_told(reason, CLOSE_REPEATS);
+        }
         self.session.last_heard = Some(now);
         Ok(())
     }
@@ -105,7 +112,17 @@ impl Client {
             _ => return Err(PacketError::Stale),
         };
         match message {
-            Message::Close(reason) => self.close(reason, 0),
+            Message::Close(reason) | Message::Closing { reason, .. }
+                if self.disconnect_reason().is_some() =>
+            {
+                // The server answers with this client's own reason once it has all.
+                self.stop_closing(reason == DisconnectReason::ClosedByClient);
+            }
+            Message::Close(reason) => self.close_as_told(reason, 0),
+            Message::Closing { reason, owed } => match &mut self.session.phase {
+                Phase::Connected(link) => link.closing = Some((reason, owed)),
+                _ => return Err(PacketError::Stale),
+            },
             Message::Hello { .. } | Message::Answer { .. } => {
                 return Err(PacketError::UnexpectedKind);
             }
@@ -144,12 +161,20 @@ impl Client {
         let last_heard = self.session.last_heard.get_or_insert(now);
         if let Some(pause) = self.session.pauses.frame(now) {
             pause.excuse(last_heard);
+            if let Phase::Closed { closing: Some(closing), .. } = &mut self.session.phase {
+                closing.excuse(pause);
+            }
         }
         if now.saturating_sub(*last_heard) >= self.timeout.max(self.session.allowed_pause) {
             self.close(DisconnectReason::TimedOut, CLOSE_REPEATS);
         }
         self.send_writes(now);
-        let Session { phase, nonce, seed, last_sent, last_writes, .. } = &mut self.session;
+        if let Phase::Closed { closing: Some(closing), .. } = &mut self.session.phase
+            && closing.is_over(now, &self.mail)
+        {
+            self.stop_closing(false);
+        }
+        let Session { phase, nonce, seed, last_sent, .. } = &mut self.session;
         let seed = [u128::from(*seed).to_le_bytes(), now.as_nanos().to_le_bytes()];
         let nonce = *nonce.get_or_insert_with(|| stable_hash(seed.as_flattened()));
         let is_due = |interval| last_sent.is_none_or(|sent| now.saturating_sub(sent) >= interval);
@@ -188,12 +213,16 @@ impl Client {
                 };
                 send(message.write(nonce, &mut self.packet));
             }
-            Phase::Closed { reason, farewells_left: left @ 1.. } => {
+            Phase::Closed { closing: Some(closing), .. } => {
+                closing.send(now, nonce, &mut self.mail, &mut self.packet, &mut send);
+            }
+            Phase::Closed { reason, farewells_left: left @ 1.., .. } => {
                 *left -= 1;
-                send(match last_writes {
-                    Some(writes) => Control::write_leave(nonce, writes, &mut self.packet),
-                    None => Message::Close(reason.clone()).write(nonce, &mut self.packet),
-                });
+                let reason = match reason {
+                    DisconnectReason::ClosedByServer(_) => DisconnectReason::ClosedByClient,
+                    reason => reason.clone(),
+                };
+                send(Message::Close(reason).write(nonce, &mut self.packet));
             }
             _ => return,
         }
@@ -202,29 +231,77 @@ impl Client {
 
     fn close(&mut self, reason: DisconnectReason, farewells_left: u32) {
         if self.disconnect_reason().is_none() {
-            self.mail.dropped = self.dropped_calls();
+            self.end_copies(reason, farewells_left);
             self.mail.channel = Default::default();
-            self.end_writing();
-            self.copies.clear();
-            self.copies.events.push(ClientEvent::Disconnected { reason: reason.clone() });
-            self.session.phase = Phase::Closed { reason, farewells_left };
         }
     }
 
-    /// Closes the connection, and ends every copy. The next few calls of [`send`](Self::send)
-    /// tell the server, and bring it up to a packet of this client's last
-    /// [writes](Self::has_authority).
-    pub fn disconnect(&mut self) {
-        if self.is_connected() {
-            self.session.last_writes =
-                self.last_writes(Control::room_for_writes(self.mail.packet_size));
+    /// Ends the connection for the game, and returns the phase that it was in.
+    fn end_copies(&mut self, reason: DisconnectReason, farewells_left: u32) -> Phase {
+        self.mail.dropped = self.dropped_calls();
+        self.end_writing();
+        self.copies.clear();
+        self.copies.events.push(ClientEvent::Disconnected { reason: reason.clone() });
+        std::mem::replace(
+            &mut self.session.phase,
+            Phase::Closed { reason, closing: None, farewells_left },
+        )
+    }
+
+    /// Closes for a reason of the server's. If its game has disconnected, no more state is coming
+    /// for the calls that wait.
+    fn close_as_told(&mut self, reason: DisconnectReason, farewells_left: u32) {
+        if matches!(reason, DisconnectReason::ClosedByServer(_)) {
+            self.copies.run_last_calls();
         }
-        self.close(DisconnectReason::ClosedByClient, CLOSE_REPEATS);
+        self.close(reason, farewells_left);
+    }
+
+    /// Stops sending the last letters. Unless the server `has_all`, it counts the calls among them.
+    fn stop_closing(&mut self, has_all: bool) {
+        if let Phase::Closed { closing: closing @ Some(_), farewells_left, .. } =
+            &mut self.session.phase
+        {
+            let channel = std::mem::take(&mut self.mail.channel);
+            *closing = None;
+            if has_all {
+                *farewells_left = 0;
+            } else if channel.queued(true) > 0 {
+                tracing::warn!(
+                    "the connection has closed before the server had the last calls and writes"
+                );
+                self.mail.dropped.no_room += channel.untaken_calls();
+            }
+        }
+    }
+
+    /// Closes the connection, and ends every copy. Nothing more is taken from the server.
+    ///
+    /// The server first gets this client's reliable calls and last [writes](Self::has_authority),
+    /// if that takes no more than 5 seconds. So go on with [`receive`](Self::receive) and
+    /// [`send`](Self::send) while the client [is closing](Self::is_closing).
+    pub fn disconnect(&mut self) {
+        if !self.is_connected() {
+            return self.close(DisconnectReason::ClosedByClient, CLOSE_REPEATS);
+        }
+        self.queue_last_writes();
+        let before = self.end_copies(DisconnectReason::ClosedByClient, CLOSE_REPEATS);
+        if let (Phase::Connected(link), Phase::Closed { closing, .. }) =
+            (before, &mut self.session.phase)
+        {
+            *closing = Some(Closing::new(link));
+        }
+    }
+
+    /// Whether the connection has ended, and this client still has packets for the server.
+    pub fn is_closing(&self) -> bool {
+        matches!(self.session.phase, Phase::Closed { farewells_left: 1.., .. })
     }
 
     /// For a transport that has lost the server: closes the connection, with the reason that the
     /// game's [`ClientEvent::Disconnected`] is to give. A closed client keeps its first reason.
     pub fn end_connection(&mut self, reason: DisconnectReason) {
+        self.stop_closing(false);
         self.close(reason, 0);
     }
 
@@ -232,7 +309,7 @@ impl Client {
     /// present one if it is open, without telling the server. Events and contexts are kept, and
     /// packets of earlier connections are refused.
     pub fn reconnect(&mut self) {
-        self.disconnect();
+        self.end_connection(DisconnectReason::ClosedByClient);
         self.session = Session::new(self.session.nonce.unwrap_or(self.session.seed));
     }
 

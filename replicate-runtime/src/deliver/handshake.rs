@@ -75,6 +75,7 @@ impl Handshake {
                 return Ok(Outcome::Close(reason));
             }
             Message::Close(_)
+            | Message::Closing { .. }
             | Message::Welcome(_)
             | Message::Ask { .. }
             | Message::Resync { .. } => {

@@ -13,4 +13,4 @@ pub(crate) use channel::{Channel, Letter, parcel_bits};
 pub(crate) use flight::{Cargo, Fate, Flight, Shipment, Traffic};
 pub(crate) use handshake::{Handshake, Outcome, session_of};
 pub(crate) use names::{NameState, SentNames};
-pub(crate) use stream::{Load, Snapshot, Stream};
+pub(crate) use stream::{Carried, Load, Snapshot, Stream};

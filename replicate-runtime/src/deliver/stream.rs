@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use super::Shipment;
 use crate::ObjectId;
+use crate::mask::PropertySet;
 use crate::wire::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks};
 
 /// The update of an object or a family, frozen until the client has all of it.
@@ -12,8 +13,22 @@ pub(crate) struct Snapshot {
     pub tick: u64,
     /// The names whose texts it carries.
     pub names: BTreeSet<u32>,
-    /// The root object whose leaving withdraws it. One that was taken to end a copy has none.
-    pub root: Option<ObjectId>,
+    /// The objects whose values it carries.
+    pub contents: Vec<Carried>,
+}
+
+/// One object's part in a snapshot, which goes on only while the connection may have it.
+pub(crate) struct Carried {
+    pub id: ObjectId,
+    pub is_spawn: bool,
+    /// The properties in it that have conditions.
+    pub conditional: PropertySet,
+}
+
+impl Snapshot {
+    pub fn empty(tick: u64) -> Self {
+        Self { shipments: Vec::new(), tick, names: BTreeSet::new(), contents: Vec::new() }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,7 +77,8 @@ impl Stream {
         self.chunks.is_empty()
     }
 
-    fn end(&self) -> u64 {
+    /// The chunk after the last.
+    pub fn end(&self) -> u64 {
         self.first + self.chunks.len() as u64
     }
 
@@ -85,10 +101,14 @@ impl Stream {
         self.entries.push_back(Entry { snapshot, end: self.end(), stage: Stage::Wanted });
     }
 
-    /// Sends no further byte of the snapshots whose roots have left.
-    pub fn withdraw(&mut self, has_left: impl Fn(ObjectId) -> bool) {
+    pub fn withdraw_all(&mut self) {
+        self.withdraw(|_| true);
+    }
+
+    /// Sends no further byte of some snapshots.
+    pub fn withdraw(&mut self, is_withdrawn: impl Fn(&Snapshot) -> bool) {
         for entry in self.entries.iter_mut().filter(|entry| entry.stage == Stage::Wanted) {
-            if entry.snapshot.root.is_some_and(&has_left) {
+            if is_withdrawn(&entry.snapshot) {
                 entry.stage = Stage::Withdrawn;
             }
         }

@@ -11,6 +11,7 @@ mod family;
 mod listed;
 mod ownership;
 mod pace;
+mod preview;
 mod seal;
 mod shadow;
 mod stamps;

@@ -21,4 +21,5 @@ pub(crate) use cohort::Footing;
 pub(crate) use outbox::Outbox;
 pub(crate) use packer::{Packer, Workspace};
 pub(crate) use stand_in::StandIn;
+pub(crate) use standalone::Standalone;
 pub(crate) use tally::Tally;

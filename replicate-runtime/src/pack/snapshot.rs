@@ -1,29 +1,46 @@
 //! Feeds the stream with the updates that are larger than a packet.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use super::Packer;
-use crate::ObjectId;
-use crate::choose::{Bulky, View, Views, Watchers};
-use crate::deliver::{NameState, Snapshot};
+use super::encode::Start;
+use crate::choose::{Bulky, View};
+use crate::deliver::{Carried, NameState, Snapshot};
+use crate::diff::{Audience, World};
+use crate::mask::PropertySet;
 use crate::wire::{BitWriter, Chunks, Sections, Slots};
 
-/// Whether a connection may have an object's values: it is relevant, and has been all along.
-fn is_served(watchers: &Watchers, connection: usize, views: &Views, id: ObjectId) -> bool {
-    let view = watchers.view(id.block(), connection);
-    view.is_some_and(|view| views[view].served() & id.bit() != 0)
+/// Whether a connection may still have an object's part of a snapshot.
+fn is_permitted(world: &World, view: &View, replay: bool, carried: &Carried) -> bool {
+    let Carried { id, is_spawn, ref conditional } = *carried;
+    let block = &world.blocks[id.block()];
+    let (layout, access) =
+        (&world.shelves[block.object_type].table.layout, &block.details[id.slot()].access);
+    let audience = Audience { owner: view.owned & id.bit() != 0, replay };
+    // A root that has left and returned gets a new copy, so its old snapshot is of no use.
+    let relevant = if world.parent_of(id).is_some() { view.wanted } else { view.served() };
+    let holds = |index| access.condition(layout, index).holds(access.facts(audience, is_spawn));
+    relevant & id.bit() != 0
+        && (is_spawn || !access.seal.applies_to(audience))
+        && conditional.iter().all(holds)
 }
 
 impl Packer<'_> {
-    /// Stops the snapshots of the objects that have left. A condition that turns false stops none:
-    /// their values were permitted, and one that kept turning would let no snapshot finish.
+    /// Stops the snapshots that carry a value which the connection may no longer have. What it
+    /// still may have of their objects is then sent afresh.
     #[inline]
     pub fn withdraw_snapshots(&mut self) {
-        if !self.stream.is_empty() {
-            self.stream
-                .withdraw(|root| !is_served(self.watchers, self.connection, self.views, root));
+        if self.stream.is_empty() {
+            return;
         }
+        let is_permitted = |carried: &Carried| {
+            let view = self.watchers.view(carried.id.block(), self.connection);
+            view.is_some_and(|view| {
+                is_permitted(self.world, &self.views[view], self.footing.replay, carried)
+            })
+        };
+        self.stream.withdraw(|snapshot| !snapshot.contents.iter().all(is_permitted));
     }
 
     /// Puts the updates that wait for the stream in order of `score`, highest first.
@@ -82,12 +99,7 @@ impl Packer<'_> {
     /// A snapshot names no base, since the client may have dropped it by the time it is whole.
     fn write_snapshot(&mut self) {
         let world = self.world;
-        let first = self.workspace.gathering.pieces[0];
-        let (block, slot) = (self.views[first.view].block, first.cohort.objects.trailing_zeros());
-        let root = Some(world.root_of(world.blocks[block].id(block, slot as usize)))
-            .filter(|&root| is_served(self.watchers, self.connection, self.views, root));
-        let mut snapshot =
-            Snapshot { shipments: Vec::new(), tick: world.tick, names: BTreeSet::new(), root };
+        let mut snapshot = Snapshot::empty(world.tick);
         let (mut message, mut sections) = (BitWriter::default(), Sections::new(world.tick));
         let (mut update, mut names) = (BitWriter::default(), Vec::new());
         message.bits(world.tick, 64);
@@ -95,7 +107,24 @@ impl Packer<'_> {
             let (view, cohort) = (&mut self.views[piece.view], piece.cohort);
             let slot = cohort.objects.trailing_zeros() as usize;
             update.clear();
-            cohort.recipe.encoder(world, view.block)(slot, &mut update, &mut names);
+            let written = RefCell::new(PropertySet::default());
+            let meter = |index, bits| written.borrow_mut().extend((bits > 0).then_some(index));
+            cohort.recipe.encode(world, view.block, slot, &mut update, &mut names, meter);
+            // A life's starting state is owed whatever has happened since.
+            let (mut conditional, block) = (written.into_inner(), &world.blocks[view.block]);
+            let is_spawn = cohort.recipe.start == Start::Nothing;
+            if !piece.is_birth() && (is_spawn || !conditional.is_empty()) {
+                let properties = &world.shelves[block.object_type].table.layout.properties;
+                conditional = conditional
+                    .iter()
+                    .filter(|&index| properties[index].conditional.is_some())
+                    .collect();
+                snapshot.contents.push(Carried {
+                    id: block.id(view.block, slot),
+                    is_spawn,
+                    conditional,
+                });
+            }
             for name in names.drain(..) {
                 // An earlier snapshot that has its text may yet be withdrawn.
                 if self.names.state(name) != NameState::Known && snapshot.names.insert(name) {

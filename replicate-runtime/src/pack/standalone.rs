@@ -18,6 +18,26 @@ pub(crate) struct Standalone<'a> {
 }
 
 impl Standalone<'_> {
+    /// Whether a client that has the state of tick `since`, or of none at 0, lacks a property that
+    /// it may see. `is_changed` says that the value differs from the shadow's.
+    pub fn is_news(&self, index: usize, since: u64, is_changed: bool) -> bool {
+        let block = &self.world.blocks[self.id.block()];
+        let (shelf, slot) = (&self.world.shelves[block.object_type], self.id.slot());
+        let (layout, details) = (&*shelf.table.layout, &block.details[slot]);
+        let (place, shadow) =
+            (block.place(slot), shelf.table.history.row(block.slots[slot].shadow));
+        let is_newly_permitted = layout.properties[index]
+            .conditional
+            .is_some_and(|conditional| shelf.stamps.permitted_at(place, conditional) > since);
+        let is_lacking = is_changed
+            || is_newly_permitted
+            || since < details.unsealed_at.max(1)
+            || shelf.stamps.written_at(place, shadow, index) > since;
+        is_lacking
+            && details.access.permits(layout, index, self.audience)
+            && !details.access.seal.applies_to(self.audience)
+    }
+
     /// Writes the permitted properties that `carries` accepts. In a spawn that must be at least
     /// those without a condition.
     pub fn write(

@@ -12,10 +12,10 @@ use crate::mask::ones;
 use crate::pack::{Footing, Outbox, Packer, Tally, Workspace};
 use crate::relevancy::Relevancy;
 use crate::schema::Manifest;
-use crate::timing::{Pause, SECOND_HELLO_WAIT};
+use crate::timing::{CLOSE_TIME, Pause, SECOND_HELLO_WAIT};
 use crate::wire::{
-    Ack, BitWriter, Control, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, Message, PacketError, Session,
-    VERSION,
+    Ack, BitWriter, Control, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, Message, Numbering, Owed,
+    PacketError, Session, VERSION,
 };
 use crate::{ConnectionId, DisconnectReason, ServerConfig};
 
@@ -47,8 +47,8 @@ pub(super) enum Received {
     Nothing,
     Established,
     Close(DisconnectReason),
-    /// The client has closed, with a letter of its last writes.
-    Leave(Vec<u8>),
+    /// The client has begun to leave.
+    Leaving,
 }
 
 pub(super) struct Connection {
@@ -72,6 +72,8 @@ pub(super) struct Connection {
     last_heard: Option<Duration>,
     /// The newest tick that its client is known to have heard of, or one from before its welcome.
     pub heard_tick: u64,
+    /// Set once its client has disconnected: what that is still sending, and since when.
+    pub leaving: Option<(Owed, Duration)>,
     pub views: Views,
     pub stream: Stream,
     names: SentNames,
@@ -94,6 +96,7 @@ impl Connection {
             allowed_pause: Duration::ZERO,
             last_heard: None,
             heard_tick: 0,
+            leaving: None,
             views: Views::default(),
             stream: Stream::default(),
             names: SentNames::default(),
@@ -115,7 +118,12 @@ impl Connection {
         let acknowledged = self.established.as_ref().is_some_and(|(_, flight)| flight.is_idle());
         let up_to_date = !self.is_due_to_join() && self.replay == self.replay_in_force;
         let is_posted = self.post.as_ref().is_none_or(|post| post.is_settled(self.joined));
-        acknowledged && up_to_date && is_posted && self.views.is_idle() && self.stream.is_empty()
+        acknowledged
+            && up_to_date
+            && is_posted
+            && self.views.is_idle()
+            && self.stream.is_empty()
+            && self.leaving.is_none()
     }
 
     /// Whether any of a view's `objects`, despawned in `tick`, still waits for the server to find
@@ -138,6 +146,10 @@ impl Connection {
         tick: u64,
         timeout: Duration,
     ) -> Option<DisconnectReason> {
+        if let Some((_, since)) = self.leaving {
+            return (now.saturating_sub(since) >= CLOSE_TIME)
+                .then_some(DisconnectReason::ClosedByClient);
+        }
         let silence = now.saturating_sub(*self.last_heard.get_or_insert(now));
         let given_up = self.handshake.given_up.as_ref().filter(|_| self.established.is_none());
         let timeout = given_up.map_or(timeout.max(self.allowed_pause), |_| SECOND_HELLO_WAIT);
@@ -150,6 +162,7 @@ impl Connection {
     /// Leaves a pause of the server's out of its silence and its round trips.
     pub fn excuse(&mut self, pause: Pause) {
         self.last_heard.iter_mut().for_each(|since| pause.excuse(since));
+        self.leaving.iter_mut().for_each(|(_, since)| pause.excuse(since));
         self.established.iter_mut().for_each(|(_, flight)| flight.excuse(pause));
     }
 
@@ -163,7 +176,9 @@ impl Connection {
         scratch.ack.parcels.clear();
         match Kind::of(packet)? {
             Kind::Ack => self.receive_ack(packet, now, scratch),
-            Kind::Control => self.receive_control(Control::read(packet)?, world.schema.manifest()),
+            Kind::Control => {
+                self.receive_control(Control::read(packet)?, now, world.schema.manifest())
+            }
             Kind::State | Kind::Chunks => Err(PacketError::UnexpectedKind),
         }
     }
@@ -171,6 +186,7 @@ impl Connection {
     fn receive_control(
         &mut self,
         control: Control,
+        now: Duration,
         manifest: &Manifest,
     ) -> Result<Received, PacketError> {
         let is_goodbye = matches!(control, Control::Message { message: Message::Close(_), .. });
@@ -179,12 +195,15 @@ impl Connection {
                 Message::Hello { .. } if self.established.is_some() => {
                     return Err(PacketError::Stale);
                 }
+                Message::Closing { owed, .. } => {
+                    if nonce != self.handshake.nonce || self.established.is_none() {
+                        return Err(PacketError::Stale);
+                    }
+                    self.leaving.get_or_insert((owed, now));
+                    return Ok(Received::Leaving);
+                }
                 _ => self.handshake.receive(nonce, message, manifest)?,
             },
-            Control::Leave { nonce, writes } if self.joined && nonce == self.handshake.nonce => {
-                return Ok(Received::Leave(writes));
-            }
-            Control::Leave { .. } => return Err(PacketError::Stale),
             Control::OtherVersion(_) if self.established.is_some() => {
                 return Err(PacketError::Stale);
             }
@@ -255,24 +274,26 @@ impl Connection {
         }
     }
 
-    /// Sends this tick's packets.
-    pub fn send(
+    /// Answers the handshake, or else finds the lost packets and returns the size of this tick's
+    /// packets with the bytes that it may send.
+    #[inline(always)]
+    fn begin_tick(
         &mut self,
         now: Duration,
-        Shared { world, relevancy, watchers, config }: Shared<'_>,
+        (tick, config): (u64, &ServerConfig),
         scratch: &mut Scratch,
         send: &mut dyn FnMut(&[u8]),
-    ) {
-        let Some((session, flight)) = &mut self.established else {
-            if let Some(reply) = self.handshake.reply(self.id, world.tick, config.history_ticks) {
+    ) -> Option<(usize, usize)> {
+        let Some((_, flight)) = &mut self.established else {
+            if let Some(reply) = self.handshake.reply(self.id, tick, config.history_ticks) {
                 send(reply.write(self.handshake.nonce, &mut scratch.packet));
             }
-            return;
+            return None;
         };
-        if world.tick - self.heard_tick >= MAX_TICK_GAP / 2
-            && (world.tick.is_multiple_of(RESYNC_TICKS) || flight.needs_probe(world.tick, now))
+        if tick - self.heard_tick >= MAX_TICK_GAP / 2
+            && (tick.is_multiple_of(RESYNC_TICKS) || flight.needs_probe(tick, now))
         {
-            let resync = Message::Resync { tick: world.tick };
+            let resync = Message::Resync { tick: tick };
             let packet = resync.write(self.handshake.nonce, &mut scratch.packet);
             self.budget.iter_mut().for_each(|budget| budget.spend(now, packet.len()));
             send(packet);
@@ -284,6 +305,24 @@ impl Connection {
             self.budget.as_ref().map_or(packet_size, |budget| budget.packet_size(packet_size));
         let allowance =
             self.budget.as_mut().map_or(usize::MAX, |budget| budget.allowance(now, packet_size));
+        Some((packet_size, allowance))
+    }
+
+    /// Sends this tick's packets.
+    pub fn send(
+        &mut self,
+        now: Duration,
+        Shared { world, relevancy, watchers, config }: Shared<'_>,
+        scratch: &mut Scratch,
+        send: &mut dyn FnMut(&[u8]),
+    ) {
+        let Some((packet_size, allowance)) =
+            self.begin_tick(now, (world.tick, config), scratch, send)
+        else {
+            return;
+        };
+        let (session, flight) = self.established.as_mut().expect("it has begun a tick");
+        let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
         let post = self.post.as_deref_mut().filter(|post| !post.is_settled(self.joined));
         if views.is_at_rest()
             && stream.is_empty()
@@ -338,6 +377,55 @@ impl Connection {
         }
         if let Some(budget) = &mut self.budget {
             budget.spend(now, allowance - packer.outbox.bytes_left);
+        }
+    }
+
+    /// How far its client must read to have all that has been queued, unless it is known to have.
+    pub fn owed(&self) -> Option<Owed> {
+        let channel = &self.post.as_ref()?.channel;
+        let is_owed = channel.queued(true) + channel.queued(false) > 0 || !self.stream.is_empty();
+        is_owed.then(|| Owed { letters: channel.pushed(), chunks: self.stream.end() })
+    }
+
+    /// Sends this tick's part of what has been queued, for a connection that has closed. With
+    /// `calls_first`, the stream waits until the client has every letter.
+    pub fn send_queued(
+        &mut self,
+        now: Duration,
+        (tick, config): (u64, &ServerConfig),
+        calls_first: bool,
+        scratch: &mut Scratch,
+        send: &mut dyn FnMut(&[u8]),
+    ) {
+        let Some((packet_size, allowance)) = self.begin_tick(now, (tick, config), scratch, send)
+        else {
+            return;
+        };
+        let (session, flight) = self.established.as_mut().expect("it has begun a tick");
+        let mut outbox = Outbox {
+            packets_left: config.packets_per_tick.min(flight.room()),
+            bytes_left: allowance,
+            flight,
+            packet: &mut scratch.packet,
+            send,
+            session: *session,
+            tick,
+            now,
+            packet_size,
+            open: None,
+            edition: None,
+            tally: None,
+        };
+        let (channel, mut numbering) =
+            (&mut self.post.get_or_insert_default().channel, Numbering::default());
+        channel.expire(now);
+        let mut carry =
+            |parcel, bytes: &[u8]| outbox.send_parcel(parcel, bytes, &mut numbering).is_ok();
+        while channel.send_one(now, &mut carry) == Some(true) {}
+        while !(calls_first && channel.queued(true) > 0) && outbox.send_chunks(&mut self.stream) {}
+        outbox.send_probe_if_due();
+        if let Some(budget) = &mut self.budget {
+            budget.spend(now, allowance - outbox.bytes_left);
         }
     }
 }

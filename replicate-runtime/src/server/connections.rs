@@ -3,32 +3,10 @@
 use std::time::Duration;
 
 use super::Server;
-use super::connection::Received;
+use super::connection::{Connection, Received};
 use crate::profile::phase;
-use crate::timing::CLOSE_REPEATS;
-use crate::wire::{BitWriter, Message, check_packet_size};
+use crate::wire::check_packet_size;
 use crate::{ConnectionId, DisconnectReason, Error, PacketError, ServerEvent};
-
-/// Tells a client, over a few ticks, why its connection has closed.
-pub(super) struct Farewell {
-    connection: ConnectionId,
-    nonce: u64,
-    message: Message,
-    repeats_left: u32,
-}
-
-impl Farewell {
-    /// Sends it, and returns whether it is to be sent again.
-    pub fn repeat(
-        &mut self,
-        packet: &mut BitWriter,
-        send: &mut dyn FnMut(ConnectionId, &[u8]),
-    ) -> bool {
-        send(self.connection, self.message.write(self.nonce, packet));
-        self.repeats_left -= 1;
-        self.repeats_left > 0
-    }
-}
 
 impl Server {
     /// Opens a connection for a client that the transport has newly heard from.
@@ -78,35 +56,41 @@ impl Server {
         packet: &[u8],
     ) -> Result<(), PacketError> {
         self.roster.expect_acks(connection, self.world.tick);
-        let from = self.roster.get_mut(connection).or(Err(PacketError::NotConnected))?;
         // An acknowledgement that has waited for the server says nothing of the round trip.
-        match from.receive(
-            packet,
-            self.pauses.running_until(now),
-            &self.world,
-            &mut self.scratch,
-        )? {
+        let arrival = self.pauses.running_until(now);
+        let Ok(from) = self.roster.get_mut(connection) else {
+            return self.receive_while_closing(arrival, connection, packet);
+        };
+        let is_leaving = from.leaving.is_some();
+        match from.receive(packet, arrival, &self.world, &mut self.scratch)? {
             Received::Nothing => {}
             Received::Established => self.world.events.push(ServerEvent::Connected { connection }),
             Received::Close(reason) => self.close(connection, reason),
-            Received::Leave(writes) => {
-                self.hear_plea(now, connection, &writes, false)?;
-                self.close(connection, DisconnectReason::ClosedByClient);
-            }
+            Received::Leaving => self.see_off(connection),
         }
         if !self.scratch.ack.parcels.is_empty() {
             self.receive_parcels(now, connection);
+            if is_leaving {
+                self.see_off(connection);
+            }
         }
         Ok(())
     }
 
-    /// Closes a connection. The objects that it owned live on without an owner.
+    /// Closes a connection. The objects that it owned live on without an owner, and nothing more
+    /// is taken from it.
     ///
-    /// The next few ticks send the client `message`, up to
-    /// [`DisconnectReason::MAX_MESSAGE_LEN`] bytes of it, so the transport should still deliver
-    /// this connection's packets.
+    /// Its client first gets the reliable calls and messages that have been made so far, and the
+    /// objects as they are now, if that takes no more than 5 seconds. Then it gets `message`, up
+    /// to [`DisconnectReason::MAX_MESSAGE_LEN`] bytes of it. So the transport should go on while
+    /// the connection [is closing](Self::is_closing).
     pub fn disconnect(&mut self, connection: ConnectionId, message: &str) -> Result<(), Error> {
-        self.end_connection(connection, DisconnectReason::ClosedByServer(message.to_owned()))
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
+        self.roster.get(connection)?;
+        self.close_gracefully(connection, DisconnectReason::ClosedByServer(message.to_owned()));
+        Ok(())
     }
 
     /// For a transport that has lost a peer: closes its connection, with the reason that the
@@ -125,26 +109,30 @@ impl Server {
     }
 
     pub(super) fn close(&mut self, id: ConnectionId, reason: DisconnectReason) {
-        let Ok(connection) = self.roster.remove(id) else {
-            return;
-        };
+        self.take_out(id, reason);
+    }
+
+    /// Closes a connection if it is open, and returns it.
+    pub(super) fn take_out(
+        &mut self,
+        id: ConnectionId,
+        reason: DisconnectReason,
+    ) -> Option<Connection> {
+        let connection = self.roster.remove(id).ok()?;
         self.profiler.iter_mut().for_each(|profiler| profiler.note_closed(&connection));
         self.spreader.watchers.leave(id.index(), &connection.views);
         self.spreader.seats.remove_connection(id.index());
         self.relevancy.remove_connection(id);
         self.groups.remove_connection(id);
         connection.post.iter().for_each(|post| self.exchange.dropped += post.dropped);
-        if reason != DisconnectReason::ClosedByClient {
-            self.farewells.push(Farewell {
-                connection: id,
-                nonce: connection.handshake.nonce,
-                message: Message::Close(reason.clone()),
-                repeats_left: CLOSE_REPEATS,
-            });
+        // A client that is leaving waits to hear that it can stop.
+        if reason != DisconnectReason::ClosedByClient || connection.leaving.is_some() {
+            self.say_farewell(&connection, reason.clone());
         }
         self.world.events.push(ServerEvent::Disconnected { connection: id, reason });
         self.ended.note_closed(id, self.world.remove_connection(id));
         self.replace_writer(id);
+        Some(connection)
     }
 
     /// The open connections, those still in their handshake included.

@@ -3,6 +3,7 @@
 mod authority;
 mod bandwidth;
 mod calls;
+mod closing;
 mod config;
 mod connection;
 mod connections;
@@ -14,6 +15,7 @@ mod explain;
 mod graph;
 mod groups;
 mod interest;
+mod last_state;
 mod objects;
 mod packing;
 mod pauses;
@@ -30,6 +32,7 @@ mod visibility;
 mod wraps;
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -40,8 +43,8 @@ pub use pools::{PoolLimit, PoolStats};
 
 use self::authority::Authority;
 use self::calls::Exchange;
+use self::closing::Farewell;
 use self::connection::Scratch;
-use self::connections::Farewell;
 use self::ended::Ended;
 use self::groups::Groups;
 use self::pools::Pools;
@@ -94,7 +97,7 @@ pub struct Server {
     authority: Authority,
     pools: Pools,
     spreader: Spreader,
-    farewells: Vec<Farewell>,
+    farewells: BTreeMap<ConnectionId, Farewell>,
     ended: Ended,
     pauses: PauseDetector,
     scratch: Scratch,
@@ -134,7 +137,7 @@ impl Server {
             groups: Groups::default(),
             pools: Pools::default(),
             spreader: Spreader::new(config.hold_dormant_writes),
-            farewells: Vec::new(),
+            farewells: BTreeMap::new(),
             ended: Ended::default(),
             pauses: PauseDetector::default(),
             scratch: Scratch::default(),

@@ -39,7 +39,7 @@ impl Server {
             }
         }
         self.spreader.refresh_galleries(&mut self.roster);
-        self.farewells.retain_mut(|farewell| farewell.repeat(&mut self.scratch.packet, send));
+        self.send_farewells(now, send);
         behind
     }
 

@@ -38,6 +38,7 @@ impl Server {
     pub(super) fn excuse_own_pause(&mut self, now: Duration) {
         if let Some(pause) = self.pauses.frame(now) {
             self.roster.iter_mut().for_each(|connection| connection.excuse(pause));
+            self.farewells.values_mut().for_each(|farewell| farewell.excuse(pause));
             self.spreader.excuse(pause);
             self.authority.excuse(pause);
         }

@@ -109,7 +109,8 @@ impl Simulation {
     pub fn reconnect(&mut self, connection: ConnectionId, link: Link) -> ConnectionId {
         let mut old = self.peers.remove(&connection).unwrap_or_else(|| unknown(connection));
         // It may have closed already.
-        _ = self.server.disconnect(connection, "reconnected");
+        let reason = DisconnectReason::ClosedByServer("reconnected".to_owned());
+        _ = self.server.end_connection(connection, reason);
         old.client.reconnect();
         let id = self.connect_client(old.client, link);
         self.server.admit(id).expect("the connection is new");

@@ -13,12 +13,15 @@ pub(crate) const VERSION: u16 = 1;
 const MAGIC: [u8; 4] = *b"\xffrep";
 /// No honest server gets this far, and sums of ticks below it cannot overflow.
 const MAX_TICK: u64 = 1 << 54;
-/// No message has this tag.
-const LEAVE_TAG: u64 = 5;
-/// So that a QUIC close, which has to fit one datagram, can carry them.
-const MAX_LAST_WRITES: usize = 1000;
-/// No less than the rest of their packet.
-const LEAVE_BYTES: usize = 24;
+
+/// How far a peer must have read before a close takes effect.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Owed {
+    /// The reliable letters since the handshake.
+    pub letters: u64,
+    /// The end of the stream, which only a server has.
+    pub chunks: u64,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Welcome {
@@ -44,6 +47,11 @@ pub(crate) enum Message {
         line: Line,
     },
     Close(DisconnectReason),
+    /// A close that waits for what is still on its way.
+    Closing {
+        reason: DisconnectReason,
+        owed: Owed,
+    },
     /// From a server whose client has been silent for more ticks than a header can span.
     Resync {
         tick: u64,
@@ -55,11 +63,6 @@ pub(crate) enum Control {
     Message {
         nonce: u64,
         message: Message,
-    },
-    /// A client's own close, with a letter of the writes that the server is not known to have.
-    Leave {
-        nonce: u64,
-        writes: Vec<u8>,
     },
     OtherVersion(u16),
 }
@@ -97,6 +100,12 @@ impl Message {
                 tag(4);
                 write_reason(reason, out);
             }
+            Self::Closing { reason, owed } => {
+                tag(5);
+                write_reason(reason, out);
+                out.bits(owed.letters, 64);
+                out.bits(owed.chunks, 64);
+            }
             Self::Resync { tick } => {
                 tag(6);
                 out.small(*tick);
@@ -124,6 +133,10 @@ impl Message {
                 },
             },
             4 => Self::Close(read_reason(input)?),
+            5 => Self::Closing {
+                reason: read_reason(input)?,
+                owed: Owed { letters: input.bits(64)?, chunks: input.bits(64)? },
+            },
             6 => Self::Resync { tick: input.small(MAX_TICK)? },
             _ => return Err(PacketError::UnexpectedKind),
         })
@@ -141,27 +154,8 @@ impl Control {
             return Ok(Self::OtherVersion(version));
         }
         let (nonce, tag) = (input.bits(64)?, input.bits(Message::TAG_BITS)?);
-        let control = if tag == LEAVE_TAG {
-            let mut writes = vec![0; input.byte_count(MAX_LAST_WRITES)?];
-            input.bytes(&mut writes)?;
-            Self::Leave { nonce, writes }
-        } else {
-            Self::Message { nonce, message: Message::read(tag, input)? }
-        };
-        input.finish().map(|()| control)
-    }
-
-    /// The longest letter that a `Leave` has room for.
-    pub fn room_for_writes(packet_size: usize) -> usize {
-        (packet_size - LEAVE_BYTES).min(MAX_LAST_WRITES)
-    }
-
-    /// The whole packet of a `Leave`.
-    pub fn write_leave<'a>(nonce: u64, writes: &[u8], out: &'a mut BitWriter) -> &'a [u8] {
-        start(nonce, out);
-        out.bits(LEAVE_TAG, Message::TAG_BITS);
-        out.counted_bytes(writes, MAX_LAST_WRITES);
-        out.finish()
+        let message = Message::read(tag, input)?;
+        input.finish().map(|()| Self::Message { nonce, message })
     }
 }
 

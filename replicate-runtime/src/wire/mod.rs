@@ -24,7 +24,7 @@ pub(crate) use authority::{Entry, Handover, Order, Plea};
 pub(crate) use awaited::{Awaited, read_release, write_release};
 pub(crate) use bits::{BitReader, BitWriter};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES, StreamPacket};
-pub(crate) use control::{Control, Message, VERSION, Welcome};
+pub(crate) use control::{Control, Message, Owed, VERSION, Welcome};
 pub(crate) use header::{Header, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
 pub(crate) use number::Lead;
 pub(crate) use parcel::{Label, Numbering, PIECE_BYTES, PIECE_WINDOW, Parcel, Parcels, Topic};

@@ -156,6 +156,11 @@ impl Sections {
         out.bits(PARCEL_TAG, TAG_BITS);
     }
 
+    /// Reads that, or returns false if anything else is next.
+    pub fn is_parcel_next(input: &mut BitReader<'_>) -> bool {
+        input.bits(2 + TAG_BITS) == Ok(0b11 | PARCEL_TAG << 2)
+    }
+
     pub fn write_barrier(out: &mut BitWriter) {
         out.bits(0b11 | LIFE_TAG << 2, 2 + TAG_BITS + 1);
     }

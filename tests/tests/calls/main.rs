@@ -4,6 +4,7 @@ mod after_state;
 mod bad_input;
 mod declaring;
 mod delivery;
+mod disconnecting;
 mod families;
 mod keys;
 mod limits;

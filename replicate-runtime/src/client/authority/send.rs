@@ -100,26 +100,17 @@ impl Client {
         batchers.iter_mut().for_each(|batcher| batcher.flush(channel));
     }
 
-    /// A letter of at most `room` bytes, with all that the game has written to as many families as
-    /// fit, whatever their settings.
-    pub(in crate::client) fn last_writes(&mut self, room: usize) -> Option<Vec<u8>> {
-        let writer = &mut self.writer;
+    /// Queues every call that waits, and all that the game has written, whatever its settings.
+    pub(in crate::client) fn queue_last_writes(&mut self) {
+        self.release_reliable(true);
+        let (writer, channel) = (&mut self.writer, &mut self.mail.channel);
         writer.turn += 1;
-        let (turn, mut taken, mut bytes) = (writer.turn, Vec::new(), None);
+        let mut batcher = Batcher::new(writer.turn, true);
         for family in writer.families.values_mut() {
-            family.copy(&mut self.copies, &mut writer.warned, (turn, true), true);
-            let more = family.entries(&self.copies, false);
-            if more.is_empty() {
-                continue;
-            }
-            let entries = [&taken[..], &more].concat();
-            let letter = Plea::Writes { turn, entries }.letter(false);
-            if letter.bytes.len() <= room {
-                taken.extend(more);
-                bytes = Some(letter.bytes.to_vec());
-            }
+            family.copy(&mut self.copies, &mut writer.warned, (writer.turn, true), true);
+            batcher.add(family.entries(&self.copies, true), channel);
         }
-        bytes
+        batcher.flush(channel);
     }
 
     /// Sends the changes that have been copied from a family, at once and reliably.

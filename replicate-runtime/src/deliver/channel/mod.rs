@@ -99,6 +99,16 @@ impl Channel {
         self.sender.taken
     }
 
+    /// How many reliable calls and messages the peer is not known to have taken.
+    pub fn untaken_calls(&self) -> u64 {
+        self.sender.untaken().filter(|letter| letter.label.topic == Topic::Call).count() as u64
+    }
+
+    /// How many of the peer's reliable letters this end has taken.
+    pub fn received(&self) -> u64 {
+        self.receiver.letters
+    }
+
     /// Whether a reliable piece waits for room, and not for the peer.
     pub fn has_unsent(&self) -> bool {
         self.sender.has_unsent()
@@ -157,6 +167,15 @@ impl Channel {
                 }
                 Parcel::Unreliable { .. } => {}
                 Parcel::Receipt { next } => self.sender.acknowledge(now, next, bytes),
+            }
+        }
+    }
+
+    /// Takes in only the receipts, for an end that has closed.
+    pub fn receive_receipts(&mut self, now: Duration, parcels: &Parcels) {
+        for (parcel, bytes) in parcels.iter() {
+            if let Parcel::Receipt { next } = parcel {
+                self.sender.acknowledge(now, next, bytes);
             }
         }
     }

@@ -13,6 +13,8 @@ pub(super) struct Receiver {
     arrived: BTreeMap<u64, (Option<Label>, Vec<u8>)>,
     /// The letter so far.
     letter: Vec<u8>,
+    /// How many letters have been taken.
+    pub letters: u64,
 }
 
 impl Receiver {
@@ -43,6 +45,7 @@ impl Receiver {
             true => self.letter = bytes,
             false => self.letter.extend(bytes),
         }
+        self.letters += u64::from(label.is_some());
         Ok(label.map(|label| (label, std::mem::take(&mut self.letter))))
     }
 

@@ -64,6 +64,12 @@ impl Sender {
         !self.unsent.is_empty() && (self.sent.len() as u64) < PIECE_WINDOW
     }
 
+    /// The letters that the peer is not known to have taken.
+    pub fn untaken(&self) -> impl Iterator<Item = &Letter> {
+        let sent = self.sent.iter().filter(|piece| piece.is_last()).map(|piece| &piece.letter);
+        sent.chain(&self.unsent)
+    }
+
     fn end(&self) -> u64 {
         self.first + self.sent.len() as u64
     }

@@ -106,6 +106,7 @@ impl Server {
                 if let Err(reason) = self.read_reliable(now, id) {
                     self.close(id, reason);
                 }
+                self.see_off(id);
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Calls and messages to clients. `inbound` has those from them.
 
+mod closing;
 mod inbound;
 mod keys;
 mod messages;

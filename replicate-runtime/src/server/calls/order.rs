@@ -17,6 +17,7 @@ use crate::choose::View;
 use crate::deliver::{Channel, Letter};
 use crate::mask::assign;
 use crate::pack::{Packer, StandIn};
+use crate::server::last_state::LastState;
 use crate::wire::{Label, Topic, write_release};
 
 /// An object whose state the client needs for a reliable call or message.
@@ -92,6 +93,25 @@ impl Expectations {
         (expected.tick, expected.hears_end) = (expected.tick.max(tick), false);
     }
 
+    /// Notes a call that goes ahead of a connection's last state.
+    pub fn last_call(&mut self, id: ObjectId) {
+        self.0.entry(id).or_default().lacks_stand_in = true;
+    }
+
+    /// Sends the stand-ins and releases for the objects that the last state leaves out.
+    pub fn finish(&mut self, last: &LastState<'_>, channel: &mut Channel) {
+        for (id, mut expected) in std::mem::take(&mut self.0) {
+            if last.is_relevant(id) || !expected.lacks_stand_in && expected.hears_end {
+                continue;
+            }
+            if let Some(mut stand_in) = expected.stand_in.take_if(|_| expected.lacks_stand_in) {
+                stand_in.follow_conditions(last.world, id, last.audience(id));
+                channel.push(stand_in.letter);
+            }
+            channel.push(release(id));
+        }
+    }
+
     /// Follows a tick's calls with the stand-ins and releases that have become necessary. Then it
     /// keeps back the removals that must wait for those, and forgets what is done.
     pub fn review(&mut self, packer: &mut Packer<'_>, channel: &mut Channel) {
@@ -139,7 +159,7 @@ impl Expected {
             self.stand_in.iter().for_each(|stand_in| channel.push(stand_in.letter.clone()));
         }
         if std::mem::take(&mut self.lacks_release) {
-            channel.push(Letter::new(Topic::Release, write_release(id).finish(), true));
+            channel.push(release(id));
             self.tick = 0;
         }
         self.hears_end |= packer.is_among(id, |view| view.leaving() & view.announced);
@@ -156,4 +176,8 @@ impl Expected {
             Presence::Gone => true,
         }
     }
+}
+
+fn release(id: ObjectId) -> Letter {
+    Letter::new(Topic::Release, write_release(id).finish(), true)
 }

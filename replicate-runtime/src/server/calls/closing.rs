@@ -1,0 +1,63 @@
+//! The calls and messages of a connection that the server is disconnecting.
+
+use super::post::{Follows, Waiting};
+use super::{Exchange, Post};
+use crate::ObjectId;
+use crate::deliver::Letter;
+use crate::server::last_state::LastState;
+use crate::wire::{Awaited, Label, Topic};
+
+impl Post {
+    /// How many reliable calls and messages have yet to enter the channel.
+    pub(in crate::server) fn waiting_calls(&self) -> u64 {
+        let is_call = |letter: &Letter| letter.reliable && letter.label.topic == Topic::Call;
+        self.waiting.iter().filter(|waiting| is_call(&waiting.letter)).count() as u64
+    }
+
+    /// Adds this tick's multicasts on the relevant objects. Returns the objects that the calls and
+    /// messages which wait then need.
+    pub(in crate::server) fn take_multicasts(
+        &mut self,
+        exchange: &Exchange,
+        is_relevant: impl Fn(ObjectId) -> bool,
+    ) -> Vec<ObjectId> {
+        let is_addressed = |waiting: &&Waiting| matches!(waiting.follows, Follows::Family(target) if is_relevant(target.object));
+        self.waiting.extend(exchange.multicasts.iter().filter(is_addressed).cloned());
+        self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
+        let needs = self.waiting.iter().flat_map(|waiting| match &waiting.follows {
+            Follows::Nothing => &[],
+            Follows::Family(target) => std::slice::from_ref(&target.object),
+            Follows::World { named, .. } => &named[..],
+        });
+        needs.copied().collect()
+    }
+
+    /// Moves every letter to the channel. Those that follow state wait on the client for the last
+    /// state, or for the close that comes after it.
+    pub(in crate::server) fn flush(&mut self, last: &LastState<'_>) {
+        let mut is_first_message = true;
+        for Waiting { letter, follows, .. } in self.waiting.drain(..) {
+            let mut tick = 0;
+            match follows {
+                Follows::Nothing => {}
+                Follows::Family(target) if letter.reliable || last.is_relevant(target.object) => {
+                    self.expectations.last_call(target.object);
+                    tick = last.world.tick + 1;
+                }
+                Follows::Family(_) => continue,
+                Follows::World { .. } if std::mem::take(&mut is_first_message) => {
+                    let never = Awaited { block: 0, objects: 1, tick: Label::NO_STATE };
+                    self.channel.push(Letter::new(
+                        Topic::Await,
+                        Awaited::write(&[never]).finish(),
+                        true,
+                    ));
+                }
+                Follows::World { .. } => {}
+            }
+            self.channel.push(Letter { label: Label { tick, ..letter.label }, ..letter });
+        }
+        self.weight = [0; 2];
+        self.expectations.finish(last, &mut self.channel);
+    }
+}
