@@ -188,7 +188,7 @@ fn a_master_that_leaves_hands_over_the_writes_that_were_on_their_way() {
 }
 
 #[test]
-fn a_farewell_keeps_to_the_packet_size_and_leaves_out_the_objects_that_do_not_fit() {
+fn the_last_writes_arrive_however_many_packets_they_take() {
     let Game { mut sim, alice, cart, .. } = Game::driven(1, delayed(), Transfer::Request);
     let wheels = [(); 100].map(|()| sim.spawn(Wheel::default()));
     wheels.iter().for_each(|&wheel| sim.server_mut().set_owner(wheel, Some(alice)).unwrap());
@@ -197,12 +197,9 @@ fn a_farewell_keeps_to_the_packet_size_and_leaves_out_the_objects_that_do_not_fi
     wheels.iter().for_each(|&wheel| own(&mut sim, alice, wheel).turns = 1);
     sim.client_mut(alice).set_packet_size(256).unwrap();
     sim.client_mut(alice).disconnect();
-    let before = sim.bytes_from(alice);
-    sim.step();
-    assert!((200..=256).contains(&(sim.bytes_from(alice) - before)));
-    sim.steps(10);
-    let turned = sim.server().iter::<Wheel>().filter(|wheel| wheel.1.turns == 1).count();
-    assert!((10..100).contains(&turned) && sim.server().get(cart).unwrap().cargo.is_empty());
+    sim.steps(20);
+    assert!(sim.server().iter::<Wheel>().filter(|wheel| wheel.1.turns == 1).count() == 100);
+    assert_eq!(sim.server().get(cart).unwrap().cargo.len(), 2000);
     assert!(!sim.server().is_connected(alice));
 }
 

@@ -30,7 +30,9 @@ fn game(link: Link, seed: u64) -> (Simulation, ConnectionId) {
 fn finish(sim: &mut Simulation, client: ConnectionId) -> f64 {
     let start = sim.now();
     let is_busy = |sim: &Simulation| {
-        sim.server().is_closing(client) || sim.server().is_connected(client) || sim.client(client).is_closing()
+        sim.server().is_closing(client)
+            || sim.server().is_connected(client)
+            || sim.client(client).is_closing()
     };
     while is_busy(sim) {
         sim.step();
@@ -106,7 +108,8 @@ fn a_client_gets_the_state_as_it_was_at_the_disconnect_and_nothing_later() {
         (live.winner, live.reward, live.round) = ("red".into(), 500, 2);
         live.rows.push(20);
         let last = Results { round: 1, ..live.clone() };
-        let new = Results { winner: "blue".into(), rows: [7].into_iter().collect(), reward: 9, round: 3 };
+        let new =
+            Results { winner: "blue".into(), rows: [7].into_iter().collect(), reward: 9, round: 3 };
         sim.spawn(new.clone());
 
         sim.server_mut().disconnect(client, "match over").unwrap();
@@ -197,7 +200,9 @@ fn a_clients_last_writes_and_calls_precede_its_disconnect() {
         let mut votes = 0..1500;
         for event in sim.server_mut().drain_events() {
             match event {
-                ServerEvent::Call { call, .. } => assert_eq!(call.get(), votes.next().map(Vote).as_ref()),
+                ServerEvent::Call { call, .. } => {
+                    assert_eq!(call.get(), votes.next().map(Vote).as_ref())
+                }
                 ServerEvent::Disconnected { reason, .. } => {
                     assert_eq!((reason, votes.len()), (DisconnectReason::ClosedByClient, 0));
                 }
@@ -224,8 +229,12 @@ fn a_client_gives_up_after_five_seconds_and_so_does_its_server() {
     (0..10_000).for_each(|number| sim.client_mut(client).send_message(Vote(number)).unwrap());
     sim.client_mut(client).disconnect();
     assert!(finish(&mut sim, client) >= 5.0);
-    let (heard, dropped) = (served::<Vote>(&mut sim).len() as u64, sim.client(client).dropped_calls());
-    assert!(heard > 5000 && heard < 10_000 && heard + dropped.no_room >= 10_000, "{heard} {dropped:?}");
+    let (heard, dropped) =
+        (served::<Vote>(&mut sim).len() as u64, sim.client(client).dropped_calls());
+    assert!(
+        heard > 5000 && heard < 10_000 && heard + dropped.no_room >= 10_000,
+        "{heard} {dropped:?}"
+    );
 }
 
 #[test]

@@ -154,6 +154,9 @@ pub fn perform(
     {
         site.skips_wait = true;
     }
+    if matches!(dial.way, Way::Multicast | Way::ToOwner) {
+        model.object_mut(id).called_at = model.tick + 1;
+    }
     let allowed: BTreeSet<_> = match (dial.way, model.final_owner(id)) {
         (Way::ToOwner, Owner::Connection(owner)) => [owner].into(),
         (Way::ToOwner, _) => [].into(),
@@ -161,8 +164,8 @@ pub fn perform(
         _ => sim.server().connections().collect(),
     };
     let is_owed = |&to: &ConnectionId| match dial.way {
-        Way::Multicast | Way::ToOwner => sim.client(to).contains(id),
-        Way::Broadcast | Way::Message => true,
+        Way::Multicast => sim.client(to).contains(id),
+        Way::ToOwner | Way::Broadcast | Way::Message => true,
         Way::Unreliable | Way::ToServer => false,
     };
     let owed = allowed.iter().copied().filter(is_owed).collect();
@@ -212,15 +215,36 @@ impl Heard {
             }
             Some(id) => {
                 let is_relevant = relevancy(model, over, id, *tick).last() == Some(true);
-                ensure!(is_relevant, "call {number} is from when {id} was not relevant");
+                ensure!(
+                    is_relevant || dial.way == Way::ToOwner,
+                    "call {number} is from when {id} was not relevant"
+                );
                 // A held write may not have come, nor the last state of a copy that freezes.
-                if !model.space.settings.hold && !model.objects[&id].kind.is_kept() {
+                let stays = relevancy(model, over, id, u64::MAX)
+                    .skip(relevancy(model, over, id, *tick).count())
+                    .all(|is| is);
+                if is_relevant
+                    && stays
+                    && !model.space.settings.hold
+                    && !model.objects[&id].kind.is_kept()
+                {
                     self.ticks.insert(id, self.tick_of(id).max(*tick));
                 }
             }
             None => {}
         }
         Ok(())
+    }
+
+    /// Whether a call may run on a stand-in: it is reliable, and its object is or has been absent.
+    pub fn may_lack_copy(call: &Call, over: ConnectionId, model: &Model) -> bool {
+        let made = note_of(call).map(|note| &model.calls.0[note.number as usize]);
+        made.is_some_and(|made| {
+            let id = made.object.unwrap_or_default();
+            let is_relevant = relevancy(model, over, id, made.tick).last() == Some(true);
+            let has_left = relevancy(model, over, id, u64::MAX).skip_while(|is| !is).any(|is| !is);
+            made.dial.way != Way::Unreliable && (has_left || !is_relevant)
+        })
     }
 
     /// A copy must have the state of this tick, even if its last update is from an earlier one.
@@ -231,12 +255,9 @@ impl Heard {
     pub fn check_settled(&self, over: ConnectionId, model: &Model) -> Verdict {
         for (number, made) in (0..).zip(&model.calls.0) {
             let is_owed = made.owed.contains(&over) && !model.connections[&over].closed;
-            // The copy that the client had may have been on its way out, if it ever left.
-            let has_stayed = |id| {
-                let mut sights = relevancy(model, over, id, made.tick).skip_while(|is| !is);
-                sights.next().is_some() && sights.all(|is| is)
-            };
-            let is_owed = is_owed && made.object.is_none_or(has_stayed);
+            let is_relevant = |id| relevancy(model, over, id, made.tick).last() == Some(true);
+            let is_owed =
+                is_owed && (made.dial.way == Way::ToOwner || made.object.is_none_or(is_relevant));
             ensure!(!is_owed || self.numbers.contains(&number), "{:?} {number} is lost", made.dial);
         }
         Ok(())

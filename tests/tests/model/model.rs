@@ -36,6 +36,8 @@ pub struct Object {
     shadow: Option<State>,
     /// The tick that carries its despawn.
     pub despawned: Option<u64>,
+    /// The tick of the last reliable call on it, for which it is sent however soon it ends.
+    pub called_at: u64,
     pub owner: Owner,
     pub autonomous: bool,
     pub physics: bool,
@@ -91,6 +93,7 @@ impl Object {
             live,
             shadow: None,
             despawned: None,
+            called_at: 0,
             owner: Owner::Nobody,
             autonomous: false,
             physics: false,
@@ -182,11 +185,12 @@ impl Model {
     }
 
     pub fn despawn(&mut self, id: ObjectId) {
-        self.unsite(id);
         let (owner, tick) = (self.final_owner(id), self.tick + 1);
+        let is_called = self.objects[&id].called_at == tick;
+        self.unsite(id, is_called && self.objects[&id].shadow.is_none());
         let object = self.object_mut(id);
         (object.owner, object.despawned, object.paused) = (owner, Some(tick), false);
-        if object.shadow.is_some() {
+        if object.shadow.is_some() || is_called {
             object.copy(false);
         }
         self.disown(Owner::Object(id));
@@ -221,7 +225,9 @@ impl Model {
                 continue;
             };
             for (&peer, connection) in &mut self.connections {
-                let too_late = object.despawned.is_some() && !connection.sights.contains_key(&id);
+                let is_brief = object.called_at == self.tick;
+                let too_late =
+                    object.despawned.is_some() && !is_brief && !connection.sights.contains_key(&id);
                 if connection.closed || too_late {
                     continue;
                 }

@@ -157,7 +157,10 @@ impl Observer {
                 ClientEvent::Call { call, .. } => {
                     let has_copy =
                         call.object().is_none_or(|each| self.announced.contains(&each.id()));
-                    ensure!(has_copy, "{call:?} ran without a copy");
+                    ensure!(
+                        has_copy || Heard::may_lack_copy(&call, self.connection, model),
+                        "{call:?} ran without a copy"
+                    );
                     self.heard.check(&call, self.connection, model)?;
                 }
                 ClientEvent::InterestExit { object, .. } => {

@@ -286,7 +286,10 @@ impl<'a> Run<'a> {
             }
             PeerChange::Kick => {
                 self.model.close(id);
-                server.disconnect(id, "kicked").unwrap();
+                // The storm has the last state that a graceful disconnect sends.
+                let reason =
+                    replicate_runtime::DisconnectReason::ClosedByServer("kicked".to_owned());
+                server.end_connection(id, reason).unwrap();
             }
         }
         Ok(())

@@ -25,7 +25,7 @@ outcomes! {
     EndedWithFinalState EndedAsIrrelevant EndedByDisconnect Froze Thawed SleptOutOfRange
     LifeBegan LifeArrivedLate BriefLifeSeen CopyReused CopyTrimmed
     CallToClient MessageToClient UnreliableToClient CallToServer MessageToServer UnreliableToServer
-    CallOwed CallWithoutCopy KeyRefused
+    KickedGracefully QuitGracefully CallOwed CallWithoutCopy KeyRefused
     WriteAccepted WriteRejected WriteCorrected HandedOver HandoverForced EditsConserved
     ClaimRefused ClientSpawned MasterChanged OwnerLeft
 }

@@ -104,6 +104,8 @@ pub struct Object {
     copied: State,
     /// Each state that has been published.
     pub versions: Vec<State>,
+    /// Until it is, `versions` has only what was sent to kicked connections.
+    is_published: bool,
     pub pacing: Pacing,
     pub site: Site,
     pub autonomous: bool,
@@ -122,6 +124,7 @@ pub struct Object {
 
 impl Object {
     fn publish(&mut self, state: State) {
+        self.is_published = true;
         if self.versions.last() != Some(&state) {
             self.versions.push(state);
         }
@@ -136,6 +139,11 @@ pub struct Outlook {
     pub joined: bool,
     pub joined_at: u64,
     pub closed: bool,
+    /// When a game disconnected it. After the server's, its sights stay as they were then.
+    pub kicked_at: Option<Duration>,
+    pub quit_at: Option<Duration>,
+    /// How many calls had been made at the kick.
+    pub calls_at_kick: Option<usize>,
     pub replay: bool,
     pub viewers: Vec<Place>,
     pub view_target: Option<usize>,
@@ -149,6 +157,9 @@ pub struct Outlook {
 
 impl Outlook {
     fn see(&mut self, object: usize, sight: Sight) {
+        if self.kicked_at.is_some() {
+            return;
+        }
         let sights = &mut self.sights[object];
         if sights.last().is_none_or(|last| Sight { since: last.since, ..sight } != *last) {
             sights.push(sight);
@@ -219,6 +230,7 @@ impl Truth {
             live,
             copied: live,
             versions: Vec::new(),
+            is_published: false,
             pacing: Pacing::default(),
             site: Site::default(),
             autonomous: false,
@@ -274,7 +286,7 @@ impl Truth {
         let pacing = &self.objects[self.objects[index].root].pacing;
         let is_copied = !pacing.manual || pacing.copy_requested;
         let object = &mut self.objects[index];
-        if is_copied || object.versions.is_empty() {
+        if is_copied || !object.is_published {
             object.copied = object.live;
         }
         object.copied
@@ -289,7 +301,7 @@ impl Truth {
             let pacing = &self.objects[self.objects[index].root].pacing;
             let (paused, waits) = (pacing.paused, pacing.has_rate && !pacing.has_turn);
             let object = &mut self.objects[index];
-            let before = object.versions.len();
+            let before = if object.is_published { object.versions.len() } else { 0 };
             if before == 0 || !(paused || waits) {
                 object.publish(state);
             }
@@ -324,6 +336,31 @@ impl Truth {
             // The writes that are on their way when a writer's copy ends are lost.
             root.edits.take_if(|_| sight.facts.writer && sight.relevance != Relevance::Sure);
         }
+    }
+
+    /// Notes the last state, which a connection gets when the server's game disconnects it.
+    pub fn kick(&mut self, player: usize, now: Duration) {
+        for &index in &self.live {
+            let (object, outlook) = (&self.objects[index], &self.outlooks[player]);
+            let Pacing { manual, copy_requested, paused, .. } = self.objects[object.root].pacing;
+            let published = object.versions.last().copied().filter(|_| object.is_published);
+            let state =
+                published.filter(|_| paused || manual && !copy_requested).unwrap_or(object.live);
+            // Of the objects that turn relevant now, only the new and the called are sure to go.
+            let before = outlook.sights[index].last().map(|sight| sight.relevance);
+            let is_sure = outlook.joined && before.is_none_or(|before| before == Relevance::Sure);
+            let most = if is_sure { Relevance::Sure } else { Relevance::Unsure };
+            let sight = Sight {
+                since: self.tick + 1,
+                relevance: self.relevance(outlook, index, true).min(most),
+                facts: self.facts(outlook, index),
+                version: object.versions.len(),
+            };
+            self.outlooks[player].see(index, sight);
+            let object = &mut self.objects[index];
+            object.versions.extend([state].into_iter().chain(published));
+        }
+        self.outlooks[player].kicked_at = Some(now);
     }
 
     /// Marks a connection as a replay or not. A final state that has yet to be sent follows that.

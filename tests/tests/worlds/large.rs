@@ -159,7 +159,7 @@ fn withdrawn_updates_harm_none_of_those_around_them() {
 }
 
 #[test]
-fn a_condition_that_turns_false_lets_the_update_finish_without_any_later_value() {
+fn a_condition_that_turns_false_has_the_update_start_again_without_its_value() {
     let [one, other] = [2, u64::MAX].map(|later| {
         let (mut sim, client) = narrow(1, faulty());
         let object = sim.spawn(Chart { route: 1, ..chart(1, 50_000) });
@@ -170,10 +170,66 @@ fn a_condition_that_turns_false_lets_the_update_finish_without_any_later_value()
         sim.edit(object).route = later;
         let mut packets = Vec::new();
         (0..8 * SECOND).for_each(|_| sim.step_with(|_, packet| packets.push(packet.to_vec())));
-        assert_eq!(sim.copy(client, object).route, 1);
+        assert_eq!(sim.copy(client, object).route, 0);
         packets
     });
     assert!(one == other);
+}
+
+#[test]
+fn a_large_update_stops_when_its_permission_is_withdrawn() {
+    #[derive(Replicated, Default)]
+    struct Safe {
+        #[rep(cond = "OwnerOnly", max_len = 100_000)]
+        owners: Vec<u8>,
+        #[rep(cond = "Custom", max_len = 100_000)]
+        custom: Vec<u8>,
+        #[rep(cond = "ReplayOnly")]
+        replays: FastArray<u64>,
+        #[rep(max_len = 100_000)]
+        open: Vec<u8>,
+    }
+    type Fill = fn(&mut Safe, Vec<u8>);
+    type Withdraw = fn(&mut Server, ConnectionId, [Handle<Safe>; 2]) -> Result<(), Error>;
+    let cases: [(Fill, Withdraw); 5] = [
+        (|safe, bytes| safe.owners = bytes, |server, _, [root, _]| server.set_owner(root, None)),
+        (
+            |safe, bytes| safe.custom = bytes,
+            |server, _, [_, part]| server.set_custom_condition(part, "custom", false),
+        ),
+        (
+            |safe, bytes| {
+                safe.replays =
+                    bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect()
+            },
+            |server, client, _| server.set_replay(client, false),
+        ),
+        (|safe, bytes| safe.open = bytes, |server, _, [_, part]| server.unregister_subobject(part)),
+        (
+            |safe, bytes| safe.open = bytes,
+            |server, _, [_, part]| server.register_subobject(part, Condition::InitialOnly),
+        ),
+    ];
+    for (case, (fill, withdraw)) in cases.into_iter().enumerate() {
+        let mut sim = simulate!(Safe, Score);
+        let (client, root) = (sim.join(faulty(), 0.0), sim.spawn(Safe::default()));
+        let part = sim.server_mut().add_subobject(root, Safe::default()).unwrap();
+        let score = sim.server_mut().add_subobject(root, Score::default()).unwrap();
+        sim.server_mut().set_owner(root, Some(client)).unwrap();
+        sim.server_mut().set_replay(client, true).unwrap();
+        sim.server_mut().set_bandwidth(client, 10_000).unwrap();
+        sim.sync();
+        fill(sim.edit(part), blob(1, 100_000).0);
+        sim.edit(score).0 = 1;
+        sim.steps(SECOND);
+        withdraw(sim.server_mut(), client, [root, part]).unwrap();
+        assert_only_notices(&mut sim);
+        let is_empty = |safe: &Safe| {
+            safe.owners.len() + safe.custom.len() + safe.replays.len() + safe.open.len() == 0
+        };
+        assert!(sim.client(client).get(part).is_none_or(is_empty), "case {case}");
+        assert_eq!(sim.copy(client, score).0, 1, "what it may still have arrives");
+    }
 }
 
 #[test]
@@ -232,7 +288,6 @@ fn a_reliable_call_outlasts_the_withdrawn_update_that_it_waited_for() {
             let events = sim.client_mut(client).drain_events();
             events.filter(|event| matches!(event, ClientEvent::Call { .. })).count()
         });
-        // It runs before the copy ends, or once a sleeping copy has caught up.
-        assert_eq!(calls, if dormancy == Dormancy::Awake { [1, 0] } else { [0, 1] });
+        assert_eq!(calls, [1, 0]);
     }
 }

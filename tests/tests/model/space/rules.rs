@@ -282,11 +282,14 @@ impl Model {
         }
     }
 
-    /// A despawned object's last words go where it was relevant, and still is.
-    pub fn unsite(&mut self, id: ObjectId) {
+    /// A despawned object's last words go where it was relevant, and still is. One that `is_new`
+    /// is judged now.
+    pub fn unsite(&mut self, id: ObjectId, is_new: bool) {
         for peer in self.connections.keys().copied().collect::<Vec<_>>() {
             if !self.is_relevant_now(peer, id) {
                 self.space.tie_mut(peer, id).answer = Answer::Veiled;
+            } else if is_new {
+                self.space.tie_mut(peer, id).answer = Answer::Relevant;
             }
         }
         self.space.sites.remove(&id);

@@ -72,6 +72,8 @@ impl Storm<'_> {
     pub(super) fn check_call_to_client(&mut self, player: usize, call: &Call) -> usize {
         let number = self.number_of(call);
         let may_hear = self.may_hear(&self.truth.outlooks[player], number);
+        let kicked_at = self.truth.outlooks[player].kicked_at;
+        let is_in_time = kicked_at.is_none() || self.is_in_time(kicked_at);
         let (made, watcher) = (&self.calls[number], &mut self.players[player].watcher);
         check!("calls' targets", may_hear, "call {number} goes astray: {made:?}");
         let is_live = |index| watcher.copies.get(&index).is_some_and(|held| !held.is_frozen);
@@ -88,7 +90,7 @@ impl Storm<'_> {
             "call {number} finds no copy"
         );
         self.tally.note_if(!has_copy, Outcome::CallWithoutCopy);
-        if made.object.is_none() && made.reliable && !made.immediate {
+        if made.object.is_none() && made.reliable && !made.immediate && is_in_time {
             for &index in &self.truth.live {
                 let sights = &self.truth.outlooks[player].sights[index];
                 let is_owed =
@@ -215,9 +217,14 @@ impl Storm<'_> {
         made.way != Way::Multicast || is_relevant
     }
 
-    pub(super) fn check_reliable_calls_came(&mut self, player: usize) {
-        for (number, made) in self.calls.iter().enumerate() {
-            if made.reliable && self.is_owed(player, made) {
+    pub(super) fn check_reliable_calls_came(
+        &mut self,
+        player: usize,
+        is_checked: fn(&Way) -> bool,
+    ) {
+        let count = self.truth.outlooks[player].calls_at_kick.unwrap_or(self.calls.len());
+        for (number, made) in self.calls[..count].iter().enumerate() {
+            if made.reliable && is_checked(&made.way) && self.is_owed(player, made) {
                 let watcher = &self.players[player].watcher;
                 let has_come =
                     watcher.heard.calls.contains(&number) || watcher.said.calls.contains(&number);

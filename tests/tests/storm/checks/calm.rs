@@ -40,7 +40,7 @@ impl Storm<'_> {
         for player in 0..self.players.len() {
             self.count_copies(player);
             (0..self.truth.objects.len()).for_each(|index| self.check_settled_copy(player, index));
-            self.check_reliable_calls_came(player);
+            self.check_reliable_calls_came(player, |_| true);
         }
     }
 

@@ -1,10 +1,13 @@
 //! A client's events: each beginning has one end, and nothing happens outside the two.
 
+use std::time::Duration;
+
 use replicate_runtime::prelude::*;
 use replicate_runtime::{ClientEvent, DespawnReason, DisconnectReason};
 
 use super::explain::{explain, explain_any, uphold};
 use super::{Held, Past, Seen};
+use crate::calls::Way;
 use crate::objects::{Hooks, Kind, Sighting, State, Subject};
 use crate::relevancy::Relevance;
 use crate::run::Storm;
@@ -55,6 +58,10 @@ impl Storm<'_> {
                 check!("events", is_empty, "copies outlive their connection");
                 watcher.has_ended = true;
                 self.check_reason(&reason);
+                if self.has_had_last_words(player, client) {
+                    self.check_reliable_calls_came(player, |way| !matches!(way, Way::From(_)));
+                    self.tally.note(Outcome::KickedGracefully);
+                }
             }
             ClientEvent::Spawned { object, .. } => {
                 let index = self.truth.find(object.id());
@@ -72,7 +79,7 @@ impl Storm<'_> {
             ClientEvent::Released { object, reason, .. } => {
                 watcher.parked.push(object.id());
                 let Sighting { state, .. } = self.sighting(client, object.id());
-                self.check_end(player, object.id(), reason, &state);
+                self.check_end(player, client, object.id(), reason, &state);
             }
             ClientEvent::Despawned { object, reason, value, .. } => {
                 let known = &self.truth.objects[self.truth.find(object.id())];
@@ -92,7 +99,7 @@ impl Storm<'_> {
                         .note_if(reason == DespawnReason::Trimmed, Outcome::CopyTrimmed);
                 }
                 let state = with_type!(known.kind, T => value.get::<T>().unwrap().state());
-                self.check_end(player, object.id(), reason, &state);
+                self.check_end(player, client, object.id(), reason, &state);
             }
             ClientEvent::InterestExit { object, .. } => self.check_freeze(player, object.id()),
             ClientEvent::InterestEnter { object, .. } => {
@@ -129,6 +136,20 @@ impl Storm<'_> {
             | ClientEvent::MasterChanged { .. } => {}
             event => panic!("events: a client has {event:?}"),
         }
+    }
+
+    /// Whether the server has disconnected a client, and had the time to send it all.
+    fn has_had_last_words(&self, player: usize, client: ConnectionId) -> bool {
+        self.is_in_time(self.truth.outlooks[player].kicked_at)
+            && matches!(
+                self.sim.client(client).disconnect_reason(),
+                Some(DisconnectReason::ClosedByServer(_))
+            )
+    }
+
+    /// Whether a disconnect has begun, and has not run out of time.
+    pub(super) fn is_in_time(&self, since: Option<Duration>) -> bool {
+        since.is_some_and(|since| self.sim.now() - since < Duration::from_secs(5))
     }
 
     /// Only a game or the shortest time-out may end a connection.
@@ -174,7 +195,11 @@ impl Storm<'_> {
         );
         let watcher = &mut self.players[player].watcher;
         let past = watcher.past.get_mut(&index).expect("it has begun");
-        if past.newest == 0 && is_witnessed(object.born, sights) {
+        // A connection's last state has each life as it is then.
+        if past.newest == 0
+            && is_witnessed(object.born, sights)
+            && self.truth.outlooks[player].kicked_at.is_none()
+        {
             check!("lives", tick == object.born, "{id} starts at {tick}, not at {}", object.born);
             self.tally.note_if(tick + 10 < self.truth.tick, Outcome::LifeArrivedLate);
         }
@@ -197,7 +222,15 @@ impl Storm<'_> {
         self.tally.note(Outcome::Froze);
     }
 
-    fn check_end(&mut self, player: usize, id: ObjectId, reason: DespawnReason, state: &State) {
+    fn check_end(
+        &mut self,
+        player: usize,
+        client: ConnectionId,
+        id: ObjectId,
+        reason: DespawnReason,
+        state: &State,
+    ) {
+        let is_complete = self.has_had_last_words(player, client);
         let (before, index) = (self.held(player, id).seen, self.truth.find(id));
         let (watcher, object) = (&mut self.players[player].watcher, &self.truth.objects[index]);
         watcher.copies.remove(&index);
@@ -218,7 +251,11 @@ impl Storm<'_> {
                 (explain(&|last| is_final(last) || then_left(last)), Outcome::EndedWithFinalState)
             }
             DespawnReason::Irrelevant => (explain(&then_left), Outcome::EndedAsIrrelevant),
-            _ => (explain(&|_| true), Outcome::EndedByDisconnect),
+            _ => {
+                let is_last = |last: usize| last + 1 == sights.len();
+                let is_owed = is_complete && are_sure(&sights[sights.len() - 1..]);
+                (explain(&|last| is_last(last) || !is_owed), Outcome::EndedByDisconnect)
+            }
         };
         uphold(explained, format_args!("the end of {id} as {reason:?}"));
         self.tally.note(outcome);

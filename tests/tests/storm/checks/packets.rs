@@ -79,7 +79,12 @@ impl Storm<'_> {
         let kind = packet[0] & 3;
         let player = self.players.iter().position(|player| player.id == to);
         let Some(player) = player.filter(|_| kind != CONTROL) else {
-            check!("connections", kind == CONTROL, "{to} is sent state after its end");
+            let is_closing = self.sim.server().is_closing(to);
+            check!(
+                "connections",
+                kind == CONTROL || is_closing,
+                "{to} is sent state after its end"
+            );
             return;
         };
         self.trace(format_args!("to {to}: {} bytes of kind {kind}", packet.len()));
@@ -123,7 +128,7 @@ impl Storm<'_> {
         let outlook = &self.truth.outlooks[player];
         check!(
             "admission",
-            outlook.joined || packet.len() <= 6,
+            outlook.joined || outlook.kicked_at.is_some() || packet.len() <= 6,
             "{to} is sent {} bytes",
             packet.len()
         );
@@ -131,14 +136,14 @@ impl Storm<'_> {
             let origin = self.pen.origin_of(serial).expect("the pen has written it");
             check!(
                 "withheld bytes",
-                self.may_know(outlook, serial, origin, kind == CHUNKS),
+                self.may_know(outlook, serial, origin),
                 "{to} is sent mark {serial} of {origin:?}"
             );
             self.tally.note(Outcome::MarkInPacket);
         }
     }
 
-    fn may_know(&self, outlook: &Outlook, serial: u64, origin: Origin, is_frozen: bool) -> bool {
+    fn may_know(&self, outlook: &Outlook, serial: u64, origin: Origin) -> bool {
         match origin {
             Origin::Call(call) => {
                 self.may_hear(outlook, call) && !matches!(self.calls[call].way, Way::From(_))
@@ -151,13 +156,12 @@ impl Storm<'_> {
                 // A life's starting state is sent even if it has left since.
                 let sights = from(&outlook.sights[index], tick);
                 let is_start = self.truth.objects[object.root].pooled && tick == object.born;
-                // A large update is frozen, and goes on for as long as its root is relevant.
-                let is_relevant = |index: usize| {
-                    outlook.sights[index]
-                        .last()
-                        .is_some_and(|now| now.relevance >= Relevance::Unsure)
-                };
-                let is_relevant = is_relevant(index) || is_frozen && is_relevant(object.root);
+                let now = outlook.sights[index].last();
+                let is_relevant = now.is_some_and(|now| now.relevance >= Relevance::Unsure);
+                let is_permitted =
+                    is_relevant && now.is_some_and(|now| now.facts.permit(descriptor, true));
+                // A grant is a reliable letter, which is seen through.
+                let is_letter = descriptor.is_client_written();
                 let shows_it = |sight: &Sight| {
                     let has_it = is_array || object.versions[sight.version][property] == serial;
                     has_it
@@ -173,7 +177,8 @@ impl Storm<'_> {
                             .first()
                             .is_some_and(shows_it)
                 };
-                (is_relevant || is_start) && sights.iter().any(shows_it)
+                (is_permitted || is_letter && is_relevant || is_start)
+                    && sights.iter().any(shows_it)
                     || self.calls.iter().enumerate().any(is_in_stand_in)
             }
         }

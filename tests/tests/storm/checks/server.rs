@@ -2,8 +2,9 @@
 
 use std::iter::successors;
 
-use replicate_runtime::{ObjectId, ServerEvent, Warning};
+use replicate_runtime::{DisconnectReason, ObjectId, ServerEvent, Warning};
 
+use crate::calls::Way;
 use crate::objects::{Hooks, Kind, ODOMETER};
 use crate::relevancy::Owner;
 use crate::run::Storm;
@@ -121,6 +122,8 @@ impl Storm<'_> {
                 let outlook = outlook.filter(|outlook| !outlook.closed);
                 let outlook = outlook.unwrap_or_else(|| panic!("events: {connection} ends twice"));
                 (outlook.closed, outlook.admitted) = (true, false);
+                let quit_at =
+                    outlook.quit_at.filter(|_| reason == DisconnectReason::ClosedByClient);
                 for &index in &truth.live {
                     let site = &mut truth.objects[index].site;
                     if site.owner == Owner::Connection(connection) {
@@ -128,6 +131,13 @@ impl Storm<'_> {
                     }
                 }
                 self.check_reason(&reason);
+                if self.is_in_time(quit_at) {
+                    let player = self.players.iter().position(|player| player.id == connection);
+                    self.check_reliable_calls_came(player.unwrap(), |way| {
+                        matches!(way, Way::From(_))
+                    });
+                    self.tally.note(Outcome::QuitGracefully);
+                }
             }
             ServerEvent::WriterChanged { object, previous, writer, forced, .. } => {
                 let index = truth.find(object.id());

@@ -186,7 +186,11 @@ fn join_late(storm: &mut Storm<'_>) -> Option<()> {
 }
 
 fn kick(storm: &mut Storm<'_>) -> Option<()> {
-    let (_, id) = storm.player().filter(|_| storm.pen.one_in(6))?;
+    let (player, id) = storm.player().filter(|_| storm.pen.one_in(6))?;
+    if storm.truth.outlooks[player].admitted {
+        storm.truth.kick(player, storm.sim.now());
+        storm.truth.outlooks[player].calls_at_kick = Some(storm.calls.len());
+    }
     storm.server().disconnect(id, "kicked").unwrap();
     storm.check_server_between_ticks();
     Some(())
@@ -194,6 +198,9 @@ fn kick(storm: &mut Storm<'_>) -> Option<()> {
 
 fn quit(storm: &mut Storm<'_>) -> Option<()> {
     let (player, id) = storm.player().filter(|_| storm.pen.one_in(6))?;
+    if storm.sim.client(id).is_connected() {
+        storm.truth.outlooks[player].quit_at = Some(storm.sim.now());
+    }
     storm.sim.client_mut(id).disconnect();
     storm.check_client_events(player, id);
     Some(())
