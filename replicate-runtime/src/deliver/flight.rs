@@ -21,6 +21,10 @@ const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(10);
 const MAX_PROBE_WAIT: Duration = Duration::from_millis(250);
 /// These outlast the default time-out. A client that is silent for longer has paused.
 const EAGER_PROBES: u32 = 128;
+/// For this many packets after a loss, the link counts as lossy.
+const LOSSY_PACKETS: u64 = 64;
+/// On a lossy link, this many probes follow a burst at once, and take an answer's time together.
+const QUICK_PROBES: u32 = 16;
 /// A keep-alive is also due after this many ticks, for a game whose clock runs slowly.
 const KEEP_ALIVE_TICKS: u64 = MAX_TICK_GAP / 16;
 
@@ -97,9 +101,13 @@ pub(crate) struct Flight {
     newest_acked: u64,
     /// The tick of that packet.
     pub acked_tick: u64,
+    /// Whether it had no cargo.
+    is_probe_newest: bool,
     last_sent: Option<(Duration, u64)>,
     /// The packets without cargo since the last acknowledgement.
     probes: u32,
+    /// The sequence number at which the link stops counting as lossy.
+    lossy_until: u64,
     round_trip: Option<RoundTrip>,
 }
 
@@ -116,8 +124,10 @@ impl Flight {
             loaded: 0,
             newest_acked: 0,
             acked_tick: 0,
+            is_probe_newest: false,
             last_sent: None,
             probes: 0,
+            lossy_until: 0,
             round_trip: None,
         }
     }
@@ -305,6 +315,10 @@ impl Flight {
         let interval = match self.loaded {
             0 => KEEP_ALIVE,
             _ if self.probes >= EAGER_PROBES => KEEP_ALIVE,
+            // Waiting for the answer first would double the time that a repair takes.
+            _ if self.probes < QUICK_PROBES && self.next_sequence() < self.lossy_until => {
+                (self.patience() / QUICK_PROBES).clamp(MIN_PROBE_INTERVAL, MAX_PROBE_WAIT)
+            }
             // A few at full speed, in case probes are lost too, and then more slowly.
             _ => self.patience().saturating_mul(1 << (self.probes / 4).min(8)).min(MAX_PROBE_WAIT),
         };
@@ -316,6 +330,15 @@ impl Flight {
     fn patience(&self) -> Duration {
         let patience = |trip: RoundTrip| trip.smoothed + trip.smoothed / 8 + trip.variation * 3;
         self.round_trip.map_or(ASSUMED_ROUND_TRIP, patience).max(MIN_PROBE_INTERVAL)
+    }
+
+    /// How old an overtaken packet must be to count as lost. Overtaken by a probe, it was the last
+    /// of its burst: the link is idle, and a needless resend costs less than a wait.
+    fn time_until_lost(&self) -> Duration {
+        match self.round_trip.filter(|_| self.is_probe_newest) {
+            Some(trip) => (trip.smoothed + trip.variation).max(MIN_PROBE_INTERVAL),
+            None => self.patience(),
+        }
     }
 
     /// Resolves the packets that `ack` covers, and returns whether any was new.
@@ -339,9 +362,10 @@ impl Flight {
         let Some((sequence, place)) = newest else {
             return false;
         };
-        let SentPacket { tick, time, .. } = self.packets[place];
+        let SentPacket { tick, time, cargo_len, .. } = self.packets[place];
         if sequence > self.newest_acked {
             (self.newest_acked, self.acked_tick) = (sequence, tick);
+            self.is_probe_newest = cargo_len == 0;
         }
         self.probes = 0;
         self.measure(now.saturating_sub(time));
@@ -353,9 +377,10 @@ impl Flight {
     #[inline]
     pub fn detect_losses(&mut self, now: Duration, mut report: impl FnMut(Cargo, Fate)) {
         while self.first_sequence < self.newest_acked
-            && now.saturating_sub(self.packets[0].time) >= self.patience()
+            && now.saturating_sub(self.packets[0].time) >= self.time_until_lost()
         {
             self.traffic.lost += 1;
+            self.lossy_until = self.next_sequence() + LOSSY_PACKETS;
             self.resolve(0, false, false, &mut report);
             self.forget_resolved();
         }

@@ -241,3 +241,24 @@ fn a_lost_update_is_sent_again_only_once_a_later_packet_is_acknowledged() {
     assert_eq!(appearances(&unanswered, "changed"), 0);
     assert_eq!(appearances(&rig.sync(), "changed"), 1);
 }
+
+#[test]
+fn a_lone_change_is_soon_repaired_at_25_percent_loss() {
+    for seed in 1..4 {
+        let mut sim = simulate!(seed seed; Point);
+        let client = sim.connect(Link::default().latency_ms(30).jitter_ms(90).loss(0.25));
+        let object = sim.spawn(point(0, 0));
+        let wait = |value| {
+            sim.sync();
+            sim.edit(object).x = value;
+            let ticks = (1..).find(|_| {
+                sim.step();
+                sim.copy(client, object).x == value
+            });
+            ticks.unwrap()
+        };
+        let mut waits: Vec<u32> = (1..=1000).map(wait).collect();
+        waits.sort();
+        assert!(waits[989] <= 30, "one change in a hundred took {} ticks or more", waits[989]);
+    }
+}
