@@ -51,11 +51,12 @@ use crate::errors::Errors;
 /// | `notify`, `notify = "method"` | Calls `on_rep_<field>`, or the named method, on a change. |
 /// | `notify_always` | Calls it on every receipt, even of a value that the copy had. |
 /// | `cond = "OwnerOnly"` | The `Condition` that says who receives it. |
-/// | `array_size = 32` | The most items of a `Vec` that are sent, 1 to 64. |
+/// | `array_size = 32` | The most items of a `Vec` that are sent, 1 to 64. Without it, the `Vec` arrives whole. |
 /// | `max_len = 200` | The most bytes of a string or opaque value. Makes a `Vec<u8>` a blob. On a `FastArray`, the most items. |
 /// | `precision = 0.01` | Rounds floats to multiples of this step. |
 /// | `range = -10.0..=10.0` | Clamps floats and integers. |
 /// | `quat_bits = 12` | Sends a unit quaternion as three components of this many bits. |
+/// | `non_finite` | Lets clients send a NaN or an infinity in this field. |
 /// | `opaque` | Sends any `bitcode` type, whole. |
 /// | `server` | Only the server writes it, in a type with `authority`. |
 /// | `position` | This field is the object's place, for relevancy and priority. |
