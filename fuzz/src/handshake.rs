@@ -87,11 +87,22 @@ impl Pair {
             }
             Action::Reconnect => self.client.reconnect(),
             Action::Close => {
-                let reason = match step.bytes.len() % 4 {
+                let reason = match step.bytes.len() % 6 {
                     0 => return self.client.disconnect(),
                     1 => DisconnectReason::ClosedByServer("żegnaj".into()),
                     2 => DisconnectReason::TransportFailed("no route".into()),
-                    _ => DisconnectReason::Stalled,
+                    3 => DisconnectReason::Stalled,
+                    // These two have something left to deliver.
+                    4 => {
+                        _ = self.client.send_message(game::Chat("bye".into()));
+                        return self.client.disconnect();
+                    }
+                    _ => {
+                        let (server, to) = (self.sim.server_mut(), self.connection);
+                        _ = server.send_message(to, game::News("bye".into(), Vec::new()));
+                        _ = server.disconnect(to, "bye");
+                        return;
+                    }
                 };
                 _ = self.sim.server_mut().end_connection(self.connection, reason);
             }
@@ -128,7 +139,7 @@ pub fn seeds() -> Vec<Input> {
         }
         Input { game, start: 0, steps }
     };
-    let closes = (0..4).map(|len| Step::new(Action::Close as u8, &vec![0; len]));
+    let closes = (0..6).map(|len| Step::new(Action::Close as u8, &vec![0; len]));
     let endings = closes.chain([Step::new(Action::Reconnect as u8, &[])]);
     let cases = (0..4).flat_map(|game| [1, 2, 4, 20].map(|ticks| (game, ticks)));
     cases.flat_map(|(game, ticks)| endings.clone().map(move |end| seed(game, ticks, end))).collect()

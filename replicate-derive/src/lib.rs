@@ -137,6 +137,7 @@ pub fn derive_replicated(input: TokenStream) -> TokenStream {
 /// | `on = Type` | The type that it is called on. Without it, it is a message. |
 /// | `to = "Server"` | Where it goes: `Server`, `Owner` or `Multicast`, or for a message `Server` or `Client`. |
 /// | `unreliable` | It is sent once, and may be lost or overtaken. |
+/// | `immediate` | A reliable message to clients does not wait for spawns, or for the objects that it names. |
 /// | `any_caller` | Any connection that has the object may call it, and not only the owner. |
 /// | `validate`, `validate = "method"` | A method of the RPC, whose refusal disconnects the caller. |
 /// | `handler = "method"` | The object's method that takes the call. Without one, it is an event. |

@@ -87,7 +87,7 @@ impl Host {
         let rng = &mut self.0;
         let (hero, other) = (pick(server.iter::<Hero>(), rng)?, pick(server.iter(), rng)?);
         let value = server.get_mut(hero)?;
-        match rng.u8(..22) {
+        match rng.u8(..25) {
             0..3 => value.stats.edit(connection, rng),
             3..6 => edit_array(&mut value.bag, (name(rng), other, order(rng)), rng),
             6 => edit_array(&mut value.secrets, rng.u16(..), rng),
@@ -101,6 +101,13 @@ impl Host {
             17 => _ = server.set_replicates_physics(hero, rng.bool()),
             18..20 => _ = server.call(hero, Cheer(name(rng))),
             20 => _ = server.set_hidden(hero, rng.u8(..4) == 0),
+            21 => _ = server.send_message(Recipients::All, Behold(hero)),
+            // A call on a hero that is coming and going needs a stand-in.
+            22..24 => {
+                _ = server.call(hero, Boast);
+                _ = server.set_hidden(hero, false);
+                _ = server.set_hidden(other, true);
+            }
             _ => _ = server.despawn(hero),
         }
         Some(())

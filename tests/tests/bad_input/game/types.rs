@@ -159,6 +159,14 @@ pub struct Chat(#[rep(max_len = 400)] pub String);
 pub struct Cheer(pub Name);
 
 #[derive(Rpc)]
+#[rpc(on = Hero, to = "Multicast")]
+pub struct Boast;
+
+#[derive(Rpc)]
+#[rpc(to = "Client")]
+pub struct Behold(pub Handle<Hero>);
+
+#[derive(Rpc)]
 #[rpc(on = Gear, to = "Multicast")]
 pub struct Rattle(pub Order);
 
@@ -177,6 +185,8 @@ pub fn schema_builder() -> SchemaBuilder {
     let calls = objects.register_rpc::<Command>().register_rpc::<Poke>().register_rpc::<Chat>();
     calls
         .register_rpc::<Cheer>()
+        .register_rpc::<Boast>()
+        .register_rpc::<Behold>()
         .register_rpc::<Rattle>()
         .register_rpc::<Spark>()
         .register_rpc::<News>()
