@@ -26,8 +26,8 @@
 //! | `x,y,z` | point | 0.001 | 25 Hz |
 //! | those and `qx,qy,qz,qw,vx,vy,vz,wx,wy,wz` | body | 0.01, `quat_bits = 18` | 30 Hz |
 //!
-//! Commas, semicolons or tabs separate the fields, and numbers have a decimal point. Empty rows
-//! and lines that start with `#` are skipped.
+//! Commas, semicolons or tabs separate the fields, and numbers have a decimal point. Other columns,
+//! empty rows and lines that start with `#` are skipped.
 //!
 //! # Flags
 //!

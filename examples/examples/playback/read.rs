@@ -52,6 +52,7 @@ pub fn parse(text: &str) -> Result<Trace, BadLine> {
     let empty = || at(1)(format!("the file is empty; {EXPECTED_HEADER}"));
     let (header_line, names) = records.next().ok_or_else(empty)??;
     let header = Header::parse(&names).map_err(at(header_line))?;
+    header.check_comments(&text, header_line)?;
     let mut timeline = Timeline::default();
     for record in records {
         let (line, fields) = record?;
@@ -64,15 +65,18 @@ pub fn parse(text: &str) -> Result<Trace, BadLine> {
     Ok(Trace { kind: header.kind, rows: timeline.rows })
 }
 
+/// The one that the header has most of, since the name of a column can hold another.
+fn delimiter(text: &str) -> u8 {
+    let is_content = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
+    let header = text.lines().find(is_content).unwrap_or_default();
+    let count = |delimiter: &u8| header.matches(char::from(*delimiter)).count();
+    [b'\t', b';', b','].into_iter().max_by_key(count).unwrap_or(b',')
+}
+
 /// The records that hold something, each with its line.
 fn records(text: &str) -> impl Iterator<Item = Result<(u64, StringRecord), BadLine>> {
-    let is_content = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
-    let first_line = text.lines().find(is_content).unwrap_or_default();
-    let delimiter = [b',', b';', b'\t']
-        .into_iter()
-        .find(|&delimiter| first_line.contains(char::from(delimiter)));
     let reader = ReaderBuilder::new()
-        .delimiter(delimiter.unwrap_or(b','))
+        .delimiter(delimiter(text))
         .comment(Some(b'#'))
         .has_headers(false)
         .flexible(true)
@@ -111,17 +115,14 @@ impl Header {
         let mut kind = Kind::Point;
         for (place, name) in names.iter().enumerate() {
             let is_of = |kind: Kind| kind.columns().any(|(column, _)| column == name);
-            match name.as_str() {
-                "" => {}
-                _ if names[..place].contains(name) => {
-                    return Err(format!("duplicate column {}", quoted(name)));
-                }
-                "tick" | "id" => {}
-                _ if is_of(Kind::Point) => {}
-                _ if is_of(Kind::Body) => kind = Kind::Body,
-                _ => {
-                    return Err(format!("unknown column {}; {EXPECTED_HEADER}", quoted(name)));
-                }
+            if !(name == "tick" || name == "id" || is_of(Kind::Body)) {
+                continue;
+            }
+            if names[..place].contains(name) {
+                return Err(format!("duplicate column {}", quoted(name)));
+            }
+            if is_of(Kind::Body) && !is_of(Kind::Point) {
+                kind = Kind::Body;
             }
         }
         let place = |column: &str| {
@@ -138,6 +139,23 @@ impl Header {
         })
     }
 
+    /// A value in an ignored first column could make its row look like a comment.
+    fn check_comments(&self, text: &str, header_line: u64) -> Result<(), BadLine> {
+        if self.tick == 0 || self.id == 0 || self.values.contains(&0) {
+            return Ok(());
+        }
+        let delimiter = char::from(delimiter(text));
+        let is_row = |line: &str| line.split(delimiter).count() >= self.names.len();
+        let mut lines = (1..).zip(text.lines()).skip(header_line as usize);
+        match lines.find(|(_, line)| line.starts_with('#') && is_row(line)) {
+            None => Ok(()),
+            Some((line, _)) => {
+                let reason = "`#` starts a comment; if this is a row, quote its first field";
+                Err(BadLine { line, reason: reason.into() })
+            }
+        }
+    }
+
     fn row(&self, fields: &StringRecord) -> Result<Row, String> {
         self.check_width(fields)?;
         let is_despawn = self.values.iter().all(|&place| fields[place].is_empty());
@@ -149,11 +167,13 @@ impl Header {
     }
 
     fn check_width(&self, fields: &StringRecord) -> Result<(), String> {
-        let is_named = |place| self.names.get(place).is_some_and(|name: &String| !name.is_empty());
-        if let Some(place) = (fields.len()..self.names.len()).find(|&place| is_named(place)) {
+        let is_named = |&place: &usize| !self.names[place].is_empty();
+        if let Some(place) = (fields.len()..self.names.len()).find(is_named) {
             return Err(format!("the row ends before column `{}`", self.names[place]));
         }
-        match (0..fields.len()).find(|&place| !is_named(place) && !fields[place].is_empty()) {
+        // A value past the last name means that the row has shifted, as a decimal comma does it.
+        let width = (0..self.names.len()).rfind(is_named).map_or(0, |last| last + 1);
+        match (width..fields.len()).find(|&place| !fields[place].is_empty()) {
             Some(place) => Err(format!(
                 "field {}, {}, has no column in the header",
                 place + 1,
@@ -273,6 +293,20 @@ mod tests {
     }
 
     #[test]
+    fn an_unknown_column_is_ignored() {
+        for text in [
+            "tick,id,x,y,z,hp\n0,7,1.5,-2,3,90\n4,7,,,,0\n",
+            ",note,tick,id,x,Note,y,z\n0,\"a, b\",0,7,1.5,,-2,3\n1,gone,4,7,,NaN,,\n",
+            "tick;id;name, short;x;y;z\n0;7;Åsa;1.5;-2;3\n4;7;Åsa;;;\n",
+            "colour,tick,id,x,y,z\n# a note\n\"#f00\",0,7,1.5,-2,3\nred,4,7,,,\n",
+        ] {
+            assert_eq!(parse(text).unwrap().rows, parse(PLAIN).unwrap().rows, "{text:?}");
+        }
+        assert_refused("colour,tick,id,x,y,z\n#f00,0,7,1,2,3\n", "line 2: `#` starts a comment");
+        assert_refused("tick,id,x,y,z,hp\n0,7,1,2,90\n", "line 2: the row ends before column `hp`");
+    }
+
+    #[test]
     fn utf16_is_decoded() {
         for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
             let units = [0xFEFF].into_iter().chain(PLAIN.encode_utf16());
@@ -286,7 +320,7 @@ mod tests {
         assert_refused("tick,id,x,y,z\n", "line 1: no rows");
         assert_refused("tick,id,x,y\n", "line 1: missing column `z`");
         assert_refused("tick,id,x,y,z,vx\n", "line 1: missing column `qx`");
-        assert_refused("\ntick,id,x,y,z,hp\n", "line 2: unknown column `hp`");
+        assert_refused("\ntick,id,x,y,zz\n", "line 2: missing column `z`");
         assert_refused("tick,id,x,y,z,X\n", "line 1: duplicate column `x`");
     }
 
