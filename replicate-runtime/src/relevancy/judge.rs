@@ -174,7 +174,7 @@ impl Judge<'_> {
             otherwise = (Answer::Far, reason);
         }
         for (place, node) in site.route.added_nodes() {
-            if outlook.gathered.get(place).is_some_and(|found| found.binary_search(&id).is_ok()) {
+            if outlook.has_gathered(place, id) {
                 return relevant(RelevancyReason::Gathered(node));
             }
         }

@@ -95,6 +95,11 @@ impl Node for KeyedLists {
         found.extend(self.joined_by(viewer.connection()).flat_map(|key| self.objects(key)));
     }
 
+    fn gathers(&self, viewer: &Viewer<'_>, object: ObjectId) -> Option<bool> {
+        let both = self.keys_of.get(&object).zip(self.joined.get(&viewer.connection()));
+        Some(both.is_some_and(|(keys, joined)| !keys.is_disjoint(joined)))
+    }
+
     fn prepare(&mut self, _: Scene<'_>) {
         std::mem::swap(&mut self.edits, &mut self.news);
         self.edits.lists.clear();
@@ -153,6 +158,10 @@ impl Node for FrequencyBuckets {
 
     fn gather(&self, _: &Viewer<'_>, found: &mut Vec<ObjectId>) {
         found.extend(self.bucket_of.keys());
+    }
+
+    fn gathers(&self, _: &Viewer<'_>, object: ObjectId) -> Option<bool> {
+        Some(self.bucket_of.contains_key(&object))
     }
 
     fn prepare(&mut self, _: Scene<'_>) {

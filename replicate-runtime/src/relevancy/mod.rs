@@ -24,7 +24,7 @@ mod site;
 mod space;
 mod urgency;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub(crate) use judge::{Answer, Verdict};
@@ -102,6 +102,8 @@ pub(crate) struct Relevancy {
     dirty: Vec<ObjectId>,
     /// The connections whose viewpoints have changed, perhaps more than once.
     moved_outlooks: Vec<usize>,
+    /// How many of those have had their spatial keys brought up to date since.
+    keyed_outlooks: usize,
     /// The connections that join in this tick.
     joining: Vec<usize>,
     /// Whether any connection has candidates, or lingering objects.
@@ -128,6 +130,7 @@ impl Relevancy {
             rules: Vec::new(),
             dirty: Vec::new(),
             moved_outlooks: Vec::new(),
+            keyed_outlooks: 0,
             joining: Vec::new(),
             stirred: false,
             worklist: Vec::new(),
@@ -200,7 +203,7 @@ impl Relevancy {
         if outlook.viewpoints[..] != *viewpoints {
             outlook.viewpoints.clear();
             outlook.viewpoints.extend_from_slice(viewpoints);
-            if self.moved_outlooks.last() != Some(&connection) {
+            if self.moved_outlooks[self.keyed_outlooks..].last() != Some(&connection) {
                 self.moved_outlooks.push(connection);
             }
         }
@@ -243,6 +246,35 @@ impl Relevancy {
     /// Whether an object is relevant to every connection, as it was in the last tick.
     pub fn stays_universal(&self, id: ObjectId) -> bool {
         self.sites.is_universal(id) && !self.sites[id].dirty
+    }
+
+    /// Does for one object and its leaders what a tick does for nodes and spatial keys, so that a
+    /// [`preview`](Self::preview) is of the present. `is_brief` says that it ends unseen by any
+    /// tick, and is to be sent all the same.
+    #[inline]
+    pub fn catch_up(&mut self, world: &World, id: ObjectId, is_brief: bool) {
+        if self.nodes.added.is_empty() && self.keys.spatial_hash.is_none() {
+            return;
+        }
+        let (mut open, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut next = Some(id);
+        while let Some(id) = next {
+            if self.sites[id].spatial_key {
+                self.follow_place(world, id);
+                for &connection in &self.moved_outlooks[self.keyed_outlooks..] {
+                    self.keys.follow_viewpoints(&mut self.outlooks[connection]);
+                }
+                self.keyed_outlooks = self.moved_outlooks.len();
+            }
+            let (scene, is_new) =
+                (Scene { world, sites: &self.sites }, is_brief && !world.is_published(id));
+            for (place, _) in self.sites[id].route.added_nodes() {
+                self.nodes.refresh((place, id), is_new, scene, &mut self.outlooks);
+            }
+            let leaders = self.leader(world, id).into_iter().chain(self.links.principals(id));
+            open.extend(leaders.filter(|&leader| seen.insert(leader)));
+            next = open.pop();
+        }
     }
 
     /// The verdict on a live object as it is now, which may be ahead of the last tick's.

@@ -25,11 +25,21 @@ pub trait Node: Any + Send + Sync {
     /// into this node count for nothing.
     fn gather(&self, viewer: &Viewer<'_>, found: &mut Vec<ObjectId>);
 
-    /// Runs once in each tick, before any connection gathers.
+    /// Whether `gather` would list one object now, if the node can tell without `prepare`.
+    ///
+    /// It is asked when an object ends, to find who gets its final state. Without an answer the
+    /// last tick's holds. An object that clients must get although no tick has seen it, such as a
+    /// brief life of a pooled one, then costs an extra `prepare` and `gather`.
+    fn gathers(&self, _viewer: &Viewer<'_>, _object: ObjectId) -> Option<bool> {
+        None
+    }
+
+    /// Runs before the connections gather: once in each tick, and as [`gathers`](Self::gathers)
+    /// says.
     fn prepare(&mut self, _scene: Scene<'_>) {}
 
-    /// Whether `gather` could give this connection other objects than in the last tick. A node
-    /// that knows when it cannot costs nothing in those ticks.
+    /// Whether `gather` could give this connection other objects than before the last
+    /// `prepare`. A node that knows when it cannot costs nothing in those ticks.
     fn has_changed(&self, _viewer: &Viewer<'_>) -> bool {
         true
     }
@@ -72,25 +82,62 @@ pub(super) struct Nodes {
 impl Nodes {
     /// Gathers for a connection, and lists what has come or gone as its candidates.
     pub fn gather(&mut self, scene: Scene<'_>, outlook: &mut Outlook) {
-        for (place, node) in self.added.iter().enumerate() {
-            let viewer = Viewer { scene, outlook, viewpoint: outlook.viewpoints.first() };
-            let is_first = outlook.gathered.len() <= place;
-            if !is_first && !node.has_changed(&viewer) {
-                continue;
+        (0..self.added.len()).for_each(|place| self.gather_one(place, scene, outlook));
+    }
+
+    fn gather_one(&mut self, place: usize, scene: Scene<'_>, outlook: &mut Outlook) {
+        outlook.gathered.resize_with(self.added.len(), || None);
+        let node = &self.added[place];
+        let viewer = Viewer { scene, outlook, viewpoint: outlook.viewpoints.first() };
+        if outlook.gathered[place].is_some() && !node.has_changed(&viewer) {
+            return;
+        }
+        let found = &mut self.spare;
+        found.clear();
+        node.gather(&viewer, found);
+        found.sort_unstable();
+        let before = outlook.gathered[place].get_or_insert_default();
+        if found != before {
+            for (these, those) in [(&*found, &*before), (&*before, &*found)] {
+                outlook
+                    .candidates
+                    .extend(these.iter().filter(|id| those.binary_search(id).is_err()));
             }
-            let found = &mut self.spare;
-            found.clear();
-            node.gather(&viewer, found);
-            found.sort_unstable();
-            outlook.gathered.extend(is_first.then(Vec::new));
-            let before = &mut outlook.gathered[place];
-            if found != before {
-                for (these, those) in [(&*found, &*before), (&*before, &*found)] {
-                    outlook
-                        .candidates
-                        .extend(these.iter().filter(|id| those.binary_search(id).is_err()));
-                }
-                std::mem::swap(found, before);
+            std::mem::swap(found, before);
+        }
+    }
+
+    /// Between two ticks, brings up to date whether a node gathers an object for each connection.
+    /// A node that cannot say so for one object is asked for all, if the object `is_new`.
+    pub fn refresh(
+        &mut self,
+        (place, id): (usize, ObjectId),
+        is_new: bool,
+        scene: Scene<'_>,
+        outlooks: &mut [Outlook],
+    ) {
+        let mut has_answered = true;
+        for outlook in outlooks.iter_mut().filter(|outlook| outlook.joined) {
+            let viewer = Viewer { scene, outlook, viewpoint: outlook.viewpoints.first() };
+            let answer = self.added[place].gathers(&viewer, id);
+            let found = outlook.gathered.get_mut(place).and_then(Option::as_mut);
+            let Some((gathers, found)) = answer.zip(found) else {
+                has_answered = false;
+                break;
+            };
+            if gathers != found.binary_search(&id).is_ok() {
+                let [start, end] = [
+                    found.partition_point(|&each| each < id),
+                    found.partition_point(|&each| each <= id),
+                ];
+                found.splice(start..end, gathers.then_some(id));
+                outlook.candidates.push(id);
+            }
+        }
+        if is_new && !has_answered {
+            self.added[place].prepare(scene);
+            for outlook in outlooks.iter_mut().filter(|outlook| outlook.joined) {
+                self.gather_one(place, scene, outlook);
             }
         }
     }

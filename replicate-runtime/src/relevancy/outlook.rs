@@ -35,8 +35,8 @@ pub(crate) struct Outlook {
     pub(super) leaders: HashMap<ObjectId, Answer>,
     /// The objects about which the game's rule is asked in each tick.
     pub(super) ruled: BTreeSet<ObjectId>,
-    /// What each of the game's nodes last gathered for it, in order.
-    pub(super) gathered: Vec<Vec<ObjectId>>,
+    /// What each of the game's nodes last gathered for it, in order, if that has been asked.
+    pub(super) gathered: Vec<Option<Vec<ObjectId>>>,
     /// The objects to judge in the next tick.
     pub(super) candidates: Vec<ObjectId>,
 }
@@ -48,6 +48,11 @@ impl Outlook {
         if self.joined {
             self.candidates.push(id);
         }
+    }
+
+    pub(super) fn has_gathered(&self, place: usize, id: ObjectId) -> bool {
+        let found = self.gathered.get(place).and_then(Option::as_ref);
+        found.is_some_and(|found| found.binary_search(&id).is_ok())
     }
 
     pub(super) fn has_key(&self, key: u64) -> bool {

@@ -12,11 +12,14 @@ pub(crate) struct Part {
     /// `None` while it is unregistered.
     pub condition: Option<Condition>,
     pub switched_on: bool,
+    /// Whether only its net groups get it. It outlasts the last of them, so that a move from one
+    /// group to another shows it to nobody else.
+    is_grouped: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Parts {
-    /// The subobjects that have been given a condition.
+    /// The subobjects that have been given a condition or a net group.
     conditional: BTreeSet<ObjectId>,
     /// Each subobject with each of its net groups.
     groups: BTreeSet<(ObjectId, u64)>,
@@ -26,7 +29,8 @@ impl Relevancy {
     /// Takes in a subobject that has just been spawned. Of its type's defaults only `owner_only` counts.
     pub fn add_part(&mut self, world: &World, parent: ObjectId, id: ObjectId) -> Result<(), Error> {
         let site = &mut self.sites[id];
-        site.part = Some(Part { condition: Some(Condition::None), switched_on: true });
+        site.part =
+            Some(Part { condition: Some(Condition::None), switched_on: true, is_grouped: false });
         site.use_owner_relevancy = false;
         self.attach(world, id, Some(parent))
     }
@@ -38,12 +42,23 @@ impl Relevancy {
         edit(&mut part);
         if part != before {
             self.edit(id).part = Some(part);
-            self.parts.conditional.extend(
-                part.condition.filter(|&condition| condition != Condition::None).map(|_| id),
-            );
+            if part.is_grouped || part.condition.is_some_and(|each| each != Condition::None) {
+                self.parts.conditional.insert(id);
+            }
         }
         let replicates = |part: Part| part.switched_on && part.condition.is_some();
         Ok(replicates(before) && !replicates(part))
+    }
+
+    /// The edit that registers a subobject with a condition.
+    pub fn registration(
+        &self,
+        id: ObjectId,
+        condition: Condition,
+    ) -> impl FnOnce(&mut Part) + use<> {
+        let has_group = paired_with(&self.parts.groups, id).next().is_some();
+        let is_grouped = has_group || condition == Condition::NetGroup;
+        move |part| (part.condition, part.is_grouped) = (Some(condition), is_grouped)
     }
 
     /// The condition of a subobject that is registered.
@@ -66,7 +81,7 @@ impl Relevancy {
         is_member: bool,
     ) -> Result<(), Error> {
         world.block_of(id)?;
-        self.sites[id].part.ok_or(Error::NotSubobject(id))?;
+        self.edit_part(id, |part| part.is_grouped |= is_member)?;
         let groups = &mut self.parts.groups;
         if if is_member { groups.insert((id, group)) } else { groups.remove(&(id, group)) } {
             self.edit(id);
@@ -108,13 +123,14 @@ impl Relevancy {
         if self.sites[id].owner_only && !owner {
             return Some(RelevancyReason::OwnerOnly);
         }
-        let holds = if condition == Condition::NetGroup {
-            paired_with(&self.parts.groups, id).any(|group| outlook.groups.contains(&group))
-        } else {
-            let audience = Audience { owner, replay: outlook.replay };
-            // One about first sight keeps the copy, and seals it.
-            condition.holds(access.facts(audience, true))
-        };
+        let mut groups = paired_with(&self.parts.groups, id);
+        if part.is_grouped && !groups.any(|group| outlook.groups.contains(&group)) {
+            return Some(RelevancyReason::ConditionFails(Condition::NetGroup));
+        }
+        let audience = Audience { owner, replay: outlook.replay };
+        // One about first sight keeps the copy, and seals it.
+        let holds =
+            condition == Condition::NetGroup || condition.holds(access.facts(audience, true));
         (!holds).then_some(RelevancyReason::ConditionFails(condition))
     }
 }

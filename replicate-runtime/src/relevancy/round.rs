@@ -45,6 +45,7 @@ impl Relevancy {
         while let Some(connection) = self.joining.pop() {
             self.welcome(world, connection, decisions);
         }
+        self.keyed_outlooks = 0;
         while let Some(connection) = self.moved_outlooks.pop() {
             self.follow_viewpoints(connection);
         }

@@ -35,6 +35,9 @@ impl Server {
     /// dropped.
     pub fn despawn_any(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
         self.world.block_of(id)?;
         let (object_type, place) = self.end_for_good(id);
         self.world.shelves[object_type].table.store.drop_value(place);
@@ -63,6 +66,8 @@ impl Server {
         let is_unseen_life = self.world.seat_of(id).is_some() && !self.world.is_published(id);
         // A reliable call or message needs its object, so clients get it however soon it ends.
         let is_needed = self.exchange.needs(id) && !is_unseen_life;
+        let is_brief = is_unseen_life || is_needed && !self.world.is_published(id);
+        self.relevancy.catch_up(&self.world, id, is_brief);
         for &id in std::iter::once(&id).chain(&subobjects) {
             let (spreader, roster) = (&mut self.spreader, &mut self.roster);
             if is_unseen_life || is_needed && !self.world.is_published(id) {
@@ -127,6 +132,9 @@ impl Server {
         object: Handle<T>,
         value: &T,
     ) -> Result<(), Error> {
+        if self.has_just_ended(object.id()) {
+            return Ok(());
+        }
         self.get_mut(object).ok_or(Error::NoSuchObject(object.id()))?.clone_from(value);
         Ok(())
     }
@@ -144,7 +152,11 @@ impl Server {
     /// Gives an object a number of the game's, such as an ECS entity, which its events return.
     /// It is not sent.
     pub fn set_tag(&mut self, object: impl Into<ObjectId>, tag: u64) -> Result<(), Error> {
-        self.world.details_mut(object.into())?.tag = Some(tag);
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
+        self.world.details_mut(object)?.tag = Some(tag);
         Ok(())
     }
 
@@ -159,6 +171,10 @@ impl Server {
         object: impl Into<ObjectId>,
         mode: CopyMode,
     ) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
         self.world.set_copy_mode(self.only_root(object)?, mode);
         Ok(())
     }
@@ -166,6 +182,10 @@ impl Server {
     /// Has the next tick copy an object whose mode is [`CopyMode::Manual`]. Until then, late
     /// joiners and resends get the last copied state too.
     pub fn request_copy(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
         self.world.request_copy(self.root(object)?);
         Ok(())
     }
@@ -173,12 +193,20 @@ impl Server {
     /// Holds back an object's changes from every connection, from the next tick on. Late joiners
     /// get the state from before. Its spawn and its despawn, with the final state, still go.
     pub fn pause(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
         self.world.set_paused(self.only_root(object)?, true);
         Ok(())
     }
 
     /// Ends a [`pause`](Self::pause). The next tick sends all that was held back.
     pub fn resume(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
         self.world.set_paused(self.only_root(object)?, false);
         Ok(())
     }

@@ -104,7 +104,8 @@ impl Server {
         subobject: impl Into<ObjectId>,
         condition: Condition,
     ) -> Result<(), Error> {
-        self.edit_part(subobject.into(), |part| part.condition = Some(condition))
+        let id = subobject.into();
+        self.edit_part(id, self.relevancy.registration(id, condition))
     }
 
     /// Ends the copies of a subobject and of those under it, until it is registered again. The
@@ -147,8 +148,8 @@ impl Server {
         Ok(())
     }
 
-    /// Puts a subobject in a group. If its condition is [`Condition::NetGroup`], it goes to the
-    /// connections that have [joined](Self::join_group) any of its groups.
+    /// Puts a subobject in a group. It then goes only to the connections that have
+    /// [joined](Self::join_group) any of its groups, and for which its condition holds too.
     ///
     /// # Errors
     ///
@@ -165,7 +166,8 @@ impl Server {
         self.relevancy.set_net_group(&self.world, subobject, group, true)
     }
 
-    /// Undoes [`add_to_net_group`](Self::add_to_net_group).
+    /// Takes a subobject out of a group. Out of its last, it goes to nobody until it is given
+    /// another or is [registered](Self::register_subobject) again.
     ///
     /// # Errors
     ///

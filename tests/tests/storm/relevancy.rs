@@ -124,7 +124,8 @@ impl Truth {
         };
         let Site { condition, group, switched_off, blinked, .. } = object.site;
         let holds = match condition {
-            Condition::NetGroup => group.is_some_and(|group| outlook.groups.contains(&group)),
+            _ if group.is_some_and(|group| !outlook.groups.contains(&group)) => false,
+            Condition::NetGroup => group.is_some(),
             _ => self.facts(outlook, index).satisfy(condition, true),
         };
         match self.relevance(outlook, parent, preview) {
@@ -167,7 +168,6 @@ impl Truth {
     fn by_node(&self, outlook: &Outlook, index: usize, preview: bool) -> Relevance {
         let object = &self.objects[index];
         match object.site.list {
-            // It goes by what the node gathered in the last tick.
             Some(_) if preview => Relevance::Unsure,
             Some(list) if outlook.groups.contains(&list) => Relevance::Sure,
             Some(_) => Relevance::Veiled,

@@ -252,6 +252,9 @@ impl Run {
             }
             PartOp::Register(condition) => {
                 settings.condition = condition;
+                if let Some(condition) = condition {
+                    settings.needs_group = settings.grouped || condition == Condition::NetGroup;
+                }
                 settings.was_initial |=
                     matches!(condition, Some(Condition::InitialOnly | Condition::InitialOrOwner));
                 match condition {
@@ -265,6 +268,7 @@ impl Run {
             }
             PartOp::Group(on) => {
                 settings.grouped = on;
+                settings.needs_group |= on;
                 if on {
                     server.add_to_net_group(id, GROUP)
                 } else {

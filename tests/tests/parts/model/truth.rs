@@ -41,6 +41,8 @@ pub struct Settings {
     pub was_initial: bool,
     pub disabled: bool,
     pub grouped: bool,
+    /// Whether it is in the group, or has been since it was last registered.
+    pub needs_group: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -92,10 +94,11 @@ impl Truth {
             let holds = |condition| match condition {
                 Condition::OwnerOnly => owns,
                 Condition::SkipOwner => !owns,
-                Condition::NetGroup => part.grouped && audience.grouped,
+                Condition::NetGroup => part.grouped,
                 _ => true,
             };
-            !part.disabled && part.condition.is_some_and(holds)
+            let in_group = !part.needs_group || part.grouped && audience.grouped;
+            in_group && !part.disabled && part.condition.is_some_and(holds)
         })
     }
 

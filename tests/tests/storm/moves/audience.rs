@@ -108,12 +108,15 @@ fn set_subobject_condition(storm: &mut Storm<'_>) -> Option<()> {
     let (index, id) = storm.object(|object| object.parent.is_some())?;
     let (condition, group) = (storm.choose(&OF_SUBOBJECTS), storm.choose(&[1, 2]));
     let (server, site) = (storm.sim.server_mut(), &mut storm.truth.objects[index].site);
-    server.register_subobject(id, condition).unwrap();
-    site.condition = condition;
-    if let Some(old) = site.group.replace(group) {
+    if let Some(old) = site.group.take() {
         server.remove_from_net_group(id, old).unwrap();
     }
-    server.add_to_net_group(id, group).unwrap();
+    server.register_subobject(id, condition).unwrap();
+    site.condition = condition;
+    // A group counts under any condition.
+    if condition == Condition::NetGroup || (index + group as usize).is_multiple_of(3) {
+        server.add_to_net_group(id, *site.group.insert(group)).unwrap();
+    }
     Some(())
 }
 
