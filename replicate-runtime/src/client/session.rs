@@ -298,6 +298,20 @@ impl Client {
         matches!(self.session.phase, Phase::Closed { farewells_left: 1.., .. })
     }
 
+    /// Moves what is left to do for a closed connection into a client of its own, which can go on
+    /// without the game.
+    #[cfg(feature = "quic")]
+    pub(crate) fn split_off_closing(&mut self) -> Option<Self> {
+        let reason = self.disconnect_reason().filter(|_| self.is_closing())?.clone();
+        let mut rest = Self::new(self.schema().clone());
+        rest.session.nonce = self.session.nonce;
+        rest.session.phase = Phase::Closed { reason, closing: None, farewells_left: 0 };
+        std::mem::swap(&mut rest.session.phase, &mut self.session.phase);
+        std::mem::swap(&mut rest.mail.channel, &mut self.mail.channel);
+        rest.mail.packet_size = self.mail.packet_size;
+        Some(rest)
+    }
+
     /// For a transport that has lost the server: closes the connection, with the reason that the
     /// game's [`ClientEvent::Disconnected`] is to give. A closed client keeps its first reason.
     pub fn end_connection(&mut self, reason: DisconnectReason) {

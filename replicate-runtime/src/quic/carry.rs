@@ -2,12 +2,14 @@
 
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use quinn::SendDatagramError;
 use tokio::time::{sleep, timeout};
 
+use super::leaving::{self, Parting, Recent};
 use super::link::{FarEnd, Report, Shared, Stats};
 use super::meter::Meter;
-use super::protocol::{Goodbye, Session};
+use super::protocol::{GOODBYE_WAIT, Goodbye, Session};
 use super::queue::Packet;
 use super::rate::Rate;
 use crate::wire::MAX_PACKET_SIZE;
@@ -19,6 +21,7 @@ const REPORT_INTERVAL: Duration = Duration::from_millis(50);
 /// Runs until either end closes the connection, or it fails.
 pub(super) async fn carry(mut session: Session, meter: Meter, mut far_end: FarEnd) {
     let (connection, shared) = (session.connection.clone(), far_end.shared.clone());
+    let recent = Mutex::new(Recent::default());
     // These stop only when the connection does, and `ended` then says why.
     let traffic = async {
         tokio::join!(
@@ -27,11 +30,24 @@ pub(super) async fn carry(mut session: Session, meter: Meter, mut far_end: FarEn
             receive_streams(&connection, &shared),
             async {
                 loop {
-                    send_waiting(&connection, &meter, &shared).await;
+                    send_waiting(&connection, &meter, &shared, &recent).await;
                     shared.has_outgoing.notified().await;
                 }
             },
         )
+    };
+    let parting = async {
+        let (goodbye, repeats) = match far_end.closed().await {
+            Parting::Done(goodbye) => (goodbye, false),
+            Parting::Dropped(goodbye) => (goodbye, true),
+            Parting::Closing(client, now) => (leaving::close(client, now, &shared).await, false),
+        };
+        if repeats {
+            let mut recent = std::mem::take(&mut *recent.lock());
+            shared.outgoing.drain().for_each(|packet| recent.push(packet.queued, packet.bytes));
+            _ = timeout(GOODBYE_WAIT, recent.repeat(&connection)).await;
+        }
+        goodbye
     };
     tokio::select! {
         biased;
@@ -40,8 +56,8 @@ pub(super) async fn carry(mut session: Session, meter: Meter, mut far_end: FarEn
             far_end.end(ending);
             Goodbye::Left(String::new()).close(&connection);
         }
-        goodbye = far_end.closed() => {
-            _ = timeout(MAX_WAIT, send_waiting(&connection, &meter, &shared)).await;
+        goodbye = parting => {
+            _ = timeout(MAX_WAIT, send_waiting(&connection, &meter, &shared, &recent)).await;
             session.leave(goodbye).await;
         }
     }
@@ -79,8 +95,14 @@ async fn receive_streams(connection: &quinn::Connection, shared: &Shared) {
     }
 }
 
-async fn send_waiting(connection: &quinn::Connection, meter: &Meter, shared: &Shared) {
+async fn send_waiting(
+    connection: &quinn::Connection,
+    meter: &Meter,
+    shared: &Shared,
+    recent: &Mutex<Recent>,
+) {
     while let Some(Packet { bytes, queued }) = shared.outgoing.pop() {
+        recent.lock().push(queued, bytes.clone());
         let now = Instant::now();
         meter.offer(bytes.len(), now - queued);
         if now - queued > MAX_WAIT || meter.is_down(now) || send(connection, bytes).await.is_none()

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::dial::Target;
+use super::leaving::Parting;
 use super::link::Link;
 use super::protocol::{Ending, Goodbye};
 use super::thread::NetworkThread;
@@ -14,14 +15,18 @@ use crate::{Client, DisconnectReason, PacketError};
 enum Phase {
     /// It has not seen the client yet.
     New,
-    Running,
+    /// With the time of its last update.
+    Running(Duration),
     Ended(Error),
 }
 
 /// Carries the packets of one [`Client`] to and from a [`Listener`](super::Listener).
 ///
-/// Call [`update`](Self::update) every frame. Dropping it tells the server that the client has
-/// left, and waits until it has heard, for at most 2.5 seconds.
+/// Call [`update`](Self::update) every frame. To leave, call [`Client::disconnect`] and update
+/// once more: the network thread then delivers the client's reliable calls and last writes.
+/// Dropping the connection without that delivers what the updates so far have sent.
+///
+/// A drop waits until the server has heard. That takes a few round trips, and at most 7.5 seconds.
 pub struct Connection {
     link: Link,
     phase: Phase,
@@ -57,14 +62,14 @@ impl Connection {
             Phase::New if client.is_connected() || client.disconnect_reason().is_some() => {
                 client.reconnect();
             }
-            Phase::New | Phase::Running => {}
+            Phase::New | Phase::Running(_) => {}
         }
         let outcome = self.exchange(now, client);
         self.phase = match &outcome {
-            Ok(()) => Phase::Running,
+            Ok(()) => Phase::Running(now),
             Err(error) => {
                 client.end_connection(error.reason());
-                self.link.close(Goodbye::Left(String::new()));
+                self.link.close(Parting::Done(Goodbye::Left(String::new())));
                 Phase::Ended(error.clone())
             }
         };
@@ -94,16 +99,27 @@ impl Connection {
         let Some(reason) = client.disconnect_reason().cloned() else {
             return Ok(());
         };
-        client.send(now, |packet| self.link.close(Goodbye::Farewell(packet.to_vec())));
+        self.finish_closing(now, client);
         Err(Error::Disconnected(reason))
     }
 
-    /// Leaves if it is connected, and starts to join again with the same address and settings. It
+    /// Has the network thread deliver what a closed client still owes, so that the game need not.
+    fn finish_closing(&mut self, now: Duration, client: &mut Client) {
+        if let Some(closing) = client.split_off_closing() {
+            self.link.close(Parting::Closing(closing.into(), now));
+        }
+    }
+
+    /// Disconnects if it is connected, and starts to join again with the same address and settings. It
     /// returns at once. The server sees a new connection.
     pub fn reconnect(&mut self, client: &mut Client) {
+        if let Phase::Running(now) = self.phase {
+            client.disconnect();
+            self.finish_closing(now, client);
+        }
         client.reconnect();
         let (link, far_end) = Link::to_server();
-        (self.link, self.phase) = (link, Phase::Running);
+        (self.link, self.phase) = (link, Phase::New);
         self.thread.spawn(self.target.clone().run(far_end));
     }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
+use super::leaving::Parting;
 use super::protocol::{Ending, Goodbye};
 use super::queue::Queue;
 use crate::PacketError;
@@ -78,16 +79,23 @@ pub(super) struct Shared {
     pub ending: Mutex<Option<Ending>>,
 }
 
+impl Shared {
+    pub fn send(&self, packet: &[u8]) {
+        self.outgoing.push(packet);
+        self.has_outgoing.notify_one();
+    }
+}
+
 /// The network thread's end of a [`Link`].
 pub(super) struct FarEnd {
     pub shared: Arc<Shared>,
-    goodbye: oneshot::Receiver<Goodbye>,
+    parting: oneshot::Receiver<Parting>,
 }
 
 impl FarEnd {
     /// Waits for the game to close or drop the link.
-    pub async fn closed(&mut self) -> Goodbye {
-        (&mut self.goodbye).await.unwrap_or(Goodbye::Left(String::new()))
+    pub async fn closed(&mut self) -> Parting {
+        (&mut self.parting).await.unwrap_or(Parting::Dropped(Goodbye::Left(String::new())))
     }
 
     pub fn end(&self, ending: Ending) {
@@ -97,7 +105,7 @@ impl FarEnd {
 
 pub(super) struct Link {
     shared: Arc<Shared>,
-    goodbye: Option<oneshot::Sender<Goodbye>>,
+    parting: Option<oneshot::Sender<Parting>>,
     refused: u64,
 }
 
@@ -118,14 +126,13 @@ impl Link {
             report: Mutex::default(),
             ending: Mutex::default(),
         });
-        let (sender, goodbye) = oneshot::channel();
-        let far_end = FarEnd { shared: shared.clone(), goodbye };
-        (Self { shared, goodbye: Some(sender), refused: 0 }, far_end)
+        let (sender, parting) = oneshot::channel();
+        let far_end = FarEnd { shared: shared.clone(), parting };
+        (Self { shared, parting: Some(sender), refused: 0 }, far_end)
     }
 
     pub fn send(&self, packet: &[u8]) {
-        self.shared.outgoing.push(packet);
-        self.shared.has_outgoing.notify_one();
+        self.shared.send(packet);
     }
 
     /// Passes on the packets that have arrived, and returns how the connection ended if it has.
@@ -150,11 +157,15 @@ impl Link {
         ending
     }
 
-    /// Only the first goodbye counts.
-    pub fn close(&mut self, goodbye: Goodbye) {
-        if let Some(sender) = self.goodbye.take() {
-            _ = sender.send(goodbye);
+    /// Only the first call counts. The queues are then the network thread's alone.
+    pub fn close(&mut self, parting: Parting) {
+        if let Some(sender) = self.parting.take() {
+            _ = sender.send(parting);
         }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.parting.is_none()
     }
 
     pub fn report(&self) -> Option<Report> {

@@ -4,36 +4,40 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, bounded};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use super::accept::Acceptor;
+use super::leaving::{CLOSING_FRAME, Parting};
 use super::link::{Link, Report};
 use super::protocol::{Ending, Goodbye};
 use super::thread::NetworkThread;
 use super::{Error, Identity, JoinRequest, ListenerConfig, Stats, endpoint};
+use crate::timing::CLOSE_TIME;
+use crate::wire::Control;
 use crate::{ConnectionId, DisconnectReason, Server};
 
 struct Peer {
     link: Link,
     /// Its share of the connection limit, until the server closes it.
     place: Option<OwnedSemaphorePermit>,
-    /// The last tick that had run when it was found closed.
-    closed_at: Option<u64>,
 }
 
 /// Listens on a UDP port, and carries the packets of one [`Server`] to and from QUIC clients.
 ///
 /// Each frame: answer [`poll_join`](Self::poll_join), call [`receive`](Self::receive), run the
-/// game, and call [`tick`](Self::tick). Dropping it tells the clients that the server has shut
-/// down, and waits for them as [`shutdown`](Self::shutdown) does.
+/// game, and call [`tick`](Self::tick). End with [`shutdown`](Self::shutdown). Dropping it
+/// in place of that delivers only what the ticks so far have sent, tells the clients that the server
+/// has shut down, and waits for them too.
 pub struct Listener {
     peers: BTreeMap<ConnectionId, Peer>,
     requests: Receiver<JoinRequest>,
     address: SocketAddr,
     max_pause: Duration,
+    /// The game's time at its last `receive`, and when that was.
+    clock: (Duration, Instant),
     shutdown: Option<watch::Sender<String>>,
     /// It comes last, since it waits for what dropping the others sets off.
     _thread: NetworkThread,
@@ -69,6 +73,7 @@ impl Listener {
             requests,
             address,
             max_pause,
+            clock: (Duration::ZERO, Instant::now()),
             shutdown: Some(stop),
             _thread: thread,
         })
@@ -119,13 +124,14 @@ impl Listener {
         }
         server.allow_pause(connection, self.max_pause)?;
         follow_path(server, connection, &link)?;
-        self.peers.insert(connection, Peer { link, place: Some(place), closed_at: None });
+        self.peers.insert(connection, Peer { link, place: Some(place) });
         Ok(connection)
     }
 
     /// Gives the server what has arrived, ends the connections of clients that have gone, and
     /// sets the others' packet sizes and transport limits. `now` is on the clock of its ticks.
     pub fn receive(&mut self, now: Duration, server: &mut Server) {
+        self.clock = (now, Instant::now());
         self.peers.retain(|&connection, peer| {
             if let Some(ending) =
                 peer.link.receive(|packet| server.receive(now, connection, packet))
@@ -136,14 +142,17 @@ impl Listener {
                 };
                 // The server may have closed it first.
                 _ = server.end_connection(connection, reason);
+                server.stop_closing(connection);
                 return false;
             }
             if server.is_open(connection) && follow_path(server, connection, &peer.link).is_ok() {
                 return true;
             }
-            // It stays for one more tick, in which the server says why it has closed.
             peer.place = None;
-            *peer.closed_at.get_or_insert(server.current_tick()) == server.current_tick()
+            if !server.is_closing(connection) {
+                peer.link.close(Parting::Done(Goodbye::Left(String::new())));
+            }
+            server.is_closing(connection)
         });
     }
 
@@ -156,10 +165,12 @@ impl Listener {
     /// Sends a packet from [`Server::tick`] if its connection is one of this listener's, and
     /// returns whether it is.
     pub fn send(&mut self, connection: ConnectionId, packet: &[u8]) -> bool {
-        match self.peers.get_mut(&connection) {
-            Some(Peer { link, closed_at: None, .. }) => link.send(packet),
-            Some(closed) => closed.link.close(Goodbye::Farewell(packet.to_vec())),
-            None => return false,
+        let Some(Peer { link, .. }) = self.peers.get_mut(&connection) else {
+            return false;
+        };
+        match Control::is_close(packet) {
+            true => link.close(Parting::Done(Goodbye::Farewell(packet.to_vec()))),
+            false => link.send(packet),
         }
         true
     }
@@ -169,21 +180,38 @@ impl Listener {
         self.peers.get(&connection)?.link.stats()
     }
 
-    /// Disconnects this listener's clients with a message, and frees the port. It waits until they
-    /// have heard, for at most 2.5 seconds. The server's other connections stay open.
+    /// [Disconnects](Server::disconnect) this listener's clients with a message, and frees the
+    /// port. It waits until they have their reliable calls, their last state and the message. That
+    /// takes a few round trips, and at most 7.5 seconds. The server's other connections stay open.
     pub fn shutdown(mut self, server: &mut Server, message: &str) {
+        self.stop_accepting(message);
+        let (start, began) = self.clock;
         for &connection in self.peers.keys() {
             _ = server.disconnect(connection, message);
         }
-        self.close(message);
+        let deadline = Instant::now() + CLOSE_TIME;
+        while Instant::now() < deadline {
+            let now = start.saturating_add(began.elapsed());
+            self.receive(now, server);
+            for connection in self.peers.keys().copied().collect::<Vec<_>>() {
+                server.send_farewell(now, connection, &mut |packet| {
+                    _ = self.send(connection, packet)
+                });
+            }
+            if self.peers.values().all(|peer| peer.link.is_closed()) {
+                break;
+            }
+            std::thread::sleep(CLOSING_FRAME);
+        }
+        for (&connection, peer) in &mut self.peers {
+            server.stop_closing(connection);
+            peer.link.close(Parting::Done(Goodbye::Left(message.to_owned())));
+        }
     }
 
-    fn close(&mut self, message: &str) {
+    fn stop_accepting(&mut self, message: &str) {
         if let Some(shutdown) = self.shutdown.take() {
             shutdown.send_replace(message.to_owned());
-        }
-        for peer in self.peers.values_mut() {
-            peer.link.close(Goodbye::Left(message.to_owned()));
         }
     }
 }
@@ -199,7 +227,11 @@ fn follow_path(server: &mut Server, connection: ConnectionId, link: &Link) -> Re
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        self.close("the server shut down");
+        const MESSAGE: &str = "the server shut down";
+        self.stop_accepting(MESSAGE);
+        for peer in self.peers.values_mut() {
+            peer.link.close(Parting::Dropped(Goodbye::Left(MESSAGE.to_owned())));
+        }
     }
 }
 

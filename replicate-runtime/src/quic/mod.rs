@@ -43,6 +43,7 @@ mod dial;
 mod endpoint;
 mod error;
 mod identity;
+mod leaving;
 mod link;
 mod listener;
 mod meter;

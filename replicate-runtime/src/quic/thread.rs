@@ -9,8 +9,10 @@ use tokio::time::timeout;
 
 use super::Error;
 use super::protocol::GOODBYE_WAIT;
+use crate::timing::CLOSE_TIME;
 
-const STOP_WAIT: Duration = GOODBYE_WAIT.saturating_add(Duration::from_millis(500));
+const STOP_WAIT: Duration =
+    CLOSE_TIME.saturating_add(GOODBYE_WAIT).saturating_add(Duration::from_millis(500));
 
 /// Dropping it waits a bounded time for its tasks, so that goodbyes leave before the process does.
 pub(super) struct NetworkThread {

@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::Server;
 use super::connection::{Connection, Scratch};
 use super::last_state::LastState;
-use crate::diff::World;
 use crate::timing::{CLOSE_REPEATS, CLOSE_TIME, Pause};
 use crate::wire::{Control, Kind, Message};
 use crate::{ConnectionId, DisconnectReason, PacketError, ServerConfig};
@@ -33,7 +32,7 @@ impl Farewell {
     fn send(
         &mut self,
         now: Duration,
-        (world, config): (&World, &ServerConfig),
+        (tick, config): (u64, &ServerConfig),
         scratch: &mut Scratch,
         dropped: &mut u64,
         send: &mut dyn FnMut(&[u8]),
@@ -51,7 +50,7 @@ impl Farewell {
         let reason = self.reason.clone();
         let message = match self.delivery.as_deref_mut() {
             Some(Delivery { connection, has_removals, .. }) => {
-                connection.send_queued(now, (world.tick, config), *has_removals, scratch, send);
+                connection.send_queued(now, (tick, config), *has_removals, scratch, send);
                 self.nonce = connection.handshake.nonce;
                 Message::Closing { reason, owed: connection.owed().unwrap_or_default() }
             }
@@ -123,8 +122,38 @@ impl Server {
         let Self { farewells, world, config, scratch, exchange, .. } = self;
         farewells.retain(|&id, farewell| {
             let send = &mut |packet: &[u8]| send(id, packet);
-            farewell.send(now, (world, config), scratch, &mut exchange.dropped.no_room, send)
+            farewell.send(now, (world.tick, config), scratch, &mut exchange.dropped.no_room, send)
         });
+    }
+
+    /// Does the next tick's work for one connection that is closing, and nothing else.
+    #[cfg(feature = "quic")]
+    pub(crate) fn send_farewell(
+        &mut self,
+        now: Duration,
+        id: ConnectionId,
+        send: &mut dyn FnMut(&[u8]),
+    ) {
+        let Self { farewells, world, config, scratch, exchange, .. } = self;
+        if let Some(farewell) = farewells.get_mut(&id)
+            && !farewell.send(
+                now,
+                (world.tick + 1, config),
+                scratch,
+                &mut exchange.dropped.no_room,
+                send,
+            )
+        {
+            farewells.remove(&id);
+        }
+    }
+
+    /// Gives up on a connection that is closing, whose packets can no longer be carried.
+    #[cfg(feature = "quic")]
+    pub(crate) fn stop_closing(&mut self, id: ConnectionId) {
+        let delivery = self.farewells.remove(&id).and_then(|farewell| farewell.delivery);
+        let post = delivery.and_then(|delivery| delivery.connection.post);
+        self.exchange.dropped.no_room += post.map_or(0, |post| post.channel.untaken_calls());
     }
 
     /// Handles a packet from a connection that has closed. Of its letters only the receipts count.

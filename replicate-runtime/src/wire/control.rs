@@ -144,6 +144,13 @@ impl Message {
 }
 
 impl Control {
+    /// Whether a packet says why a connection has closed, and so is the last that matters.
+    #[cfg(feature = "quic")]
+    pub fn is_close(packet: &[u8]) -> bool {
+        packet.starts_with(&MAGIC)
+            && matches!(Self::read(packet), Ok(Self::Message { message: Message::Close(_), .. }))
+    }
+
     pub fn read(packet: &[u8]) -> Result<Self, PacketError> {
         let input = &mut BitReader::new(packet);
         if input.bits(32)? != u32::from_le_bytes(MAGIC).into() {

@@ -5,6 +5,7 @@ mod calls;
 mod certificates;
 mod ending;
 mod joining;
+mod leaving;
 mod links;
 mod mixed;
 mod outages;
