@@ -176,7 +176,8 @@ impl Client {
     /// that are paused, or await a manual copy, stay behind.
     ///
     /// The server drops and counts the call unless it then has this client as the object's
-    /// owner, or the RPC is declared `any_caller`. It is an error if the queue of reliable calls
+    /// owner, or the RPC is declared `any_caller` and the object was relevant to this client
+    /// when it called. It is an error if the queue of reliable calls
     /// is [full](Self::set_call_queue_bytes).
     ///
     /// # Errors
@@ -192,6 +193,9 @@ impl Client {
         // The server runs calls in the order in which they come, whatever their roots.
         let target = Target { object: object.id(), root: object.id() };
         let letter = self.mail.codec.encode(&call, Some(target), &mut self.copies.events)?;
+        if R::__SPEC.any_caller {
+            self.mail.channel.date_calls();
+        }
         self.post_call::<R>(letter, Some(object.id()))
     }
 

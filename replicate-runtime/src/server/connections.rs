@@ -129,8 +129,9 @@ impl Server {
         if reason != DisconnectReason::ClosedByClient || connection.leaving.is_some() {
             self.say_farewell(&connection, reason.clone());
         }
+        let by_game = matches!(reason, DisconnectReason::ClosedByServer(_));
         self.world.events.push(ServerEvent::Disconnected { connection: id, reason });
-        self.ended.note_closed(id, self.world.remove_connection(id));
+        self.ended.note_closed(id, self.world.remove_connection(id), by_game);
         self.replace_writer(id);
         Some(connection)
     }

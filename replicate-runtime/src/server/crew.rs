@@ -93,7 +93,7 @@ impl Crew {
         let stage = Arc::new(RwLock::new(Stage {
             world: World::new(schema.clone()),
             relevancy: Relevancy::new(config.relevancy),
-            spreader: Spreader::new(false),
+            spreader: Spreader::new(schema, false),
             config,
             now: Duration::ZERO,
             footing: None,

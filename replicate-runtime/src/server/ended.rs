@@ -18,6 +18,10 @@ const MAX_CLOSED: usize = 16_384;
 pub(super) struct Ended {
     /// A game that takes no events has only the errors to learn from.
     takes_events: bool,
+    /// Whether it has asked for any since the last tick.
+    is_draining: bool,
+    /// The connections that it has closed itself while not draining, and so knows of until it does.
+    kicked: HashSet<ConnectionId>,
     /// Each closed connection with what it owned, until the tick after the game hears of it.
     closed: HashMap<ConnectionId, Vec<ObjectId>>,
     /// Those connections in order of closing, and how many of them the game has heard of.
@@ -34,7 +38,10 @@ pub(super) struct Ended {
 }
 
 impl Ended {
-    pub fn note_closed(&mut self, connection: ConnectionId, owned: Vec<ObjectId>) {
+    pub fn note_closed(&mut self, connection: ConnectionId, owned: Vec<ObjectId>, by_game: bool) {
+        if by_game && !self.is_draining {
+            self.kicked.insert(connection);
+        }
         if self.order.len() == MAX_CLOSED {
             self.forget_oldest();
         }
@@ -49,7 +56,7 @@ impl Ended {
 
     fn forget_oldest(&mut self) {
         self.heard_of = self.heard_of.saturating_sub(1);
-        let connection = self.order.pop_front();
+        let connection = self.order.pop_front().inspect(|id| _ = self.kicked.remove(id));
         for object in connection.and_then(|id| self.closed.remove(&id)).into_iter().flatten() {
             if self.orphans.get(&object) == connection.as_ref() {
                 self.orphans.remove(&object);
@@ -78,7 +85,10 @@ impl Ended {
 
 impl Server {
     pub(super) fn take_event(&mut self) -> Option<ServerEvent> {
-        self.ended.takes_events = true;
+        if !std::mem::replace(&mut self.ended.is_draining, true) {
+            self.ended.takes_events = true;
+            self.ended.kicked.clear();
+        }
         loop {
             match self.world.poll_event()? {
                 ServerEvent::OwnerLeft { object, .. } if !self.is_ownerless(object.id()) => {}
@@ -99,6 +109,7 @@ impl Server {
         while self.ended.heard_of > 0 {
             self.ended.forget_oldest();
         }
+        self.ended.is_draining = false;
         self.ended.named.clear();
         self.ended.named_set.clear();
         for id in std::mem::take(&mut self.ended.doomed) {
@@ -111,8 +122,11 @@ impl Server {
     /// Whether a connection has closed, and the game may not know yet.
     #[inline]
     pub(super) fn has_just_closed(&self, connection: ConnectionId) -> bool {
-        let Ended { takes_events, closed, .. } = &self.ended;
-        *takes_events && !closed.is_empty() && closed.contains_key(&connection)
+        let Ended { takes_events, closed, kicked, .. } = &self.ended;
+        *takes_events
+            && !closed.is_empty()
+            && closed.contains_key(&connection)
+            && !kicked.contains(&connection)
     }
 
     /// Whether an object has ended, and the game may not know yet.

@@ -73,7 +73,8 @@ use crate::{ConnectionId, Error, Schema, ServerEvent};
 ///
 /// - for a closed connection and what it owned, until the first tick after its
 ///   [`Disconnected`](ServerEvent::Disconnected) event is taken. An object that is given to it
-///   gets [`OwnerLeft`](ServerEvent::OwnerLeft);
+///   gets [`OwnerLeft`](ServerEvent::OwnerLeft). A connection that the game has
+///   [disconnected](Self::disconnect) itself is an error until the game asks for that frame's events;
 /// - for the object of any event but `Despawned` and `Released`, until the first tick after that
 ///   event is taken.
 ///
@@ -131,12 +132,12 @@ impl Server {
         Self {
             exchange: Exchange::new(&schema),
             authority: Authority::new(&schema),
+            spreader: Spreader::new(&schema, config.hold_dormant_writes),
             world: World::new(schema),
             relevancy: Relevancy::new(config.relevancy),
             roster: Roster::default(),
             groups: Groups::default(),
             pools: Pools::default(),
-            spreader: Spreader::new(config.hold_dormant_writes),
             farewells: BTreeMap::new(),
             ended: Ended::default(),
             pauses: PauseDetector::default(),

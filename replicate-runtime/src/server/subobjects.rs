@@ -141,7 +141,7 @@ impl Server {
         for id in self.world.with_descendants(id) {
             self.world.reseal(id, self.relevancy.condition_of(id));
             if has_stopped {
-                self.spreader.dismiss_everywhere(id, &mut self.roster);
+                self.spreader.dismiss_everywhere(id, &self.world, &mut self.roster);
                 self.relevancy.edit(id);
             }
         }

@@ -19,6 +19,7 @@ mod ownership;
 mod pauses;
 mod profiler;
 mod quaternions;
+mod races;
 mod references;
 mod rig;
 mod schema;

@@ -9,6 +9,7 @@ mod families;
 mod keys;
 mod limits;
 mod messages;
+mod open_calls;
 mod order;
 mod stand_ins;
 mod support;

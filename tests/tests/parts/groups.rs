@@ -15,10 +15,6 @@ struct Plan(u8);
 #[rpc(on = Plan, to = "Multicast")]
 struct Signal;
 
-#[derive(Rpc)]
-#[rpc(on = Plan, to = "Owner")]
-struct Whisper;
-
 /// A red and a blue player, and a subobject that has just been put in the red group.
 struct Game {
     sim: Simulation,
@@ -30,7 +26,7 @@ struct Game {
 impl Game {
     fn new(seed: u64) -> Self {
         let schema = Schema::builder().register::<Plan>().register_rpc::<Signal>();
-        let mut sim = Simulation::new(schema.register_rpc::<Whisper>().build().unwrap(), seed);
+        let mut sim = Simulation::new(schema.build().unwrap(), seed);
         let players = [RED, BLUE].map(|group| {
             let player = sim.connect(faulty());
             sim.server_mut().join_group(player, group).unwrap();
@@ -90,8 +86,6 @@ fn calls_reach_only_the_group_however_soon_the_subobject_ends() {
         let Game { mut sim, players: [red, blue], base, secret } = Game::new(seed);
         sim.server_mut().set_owner(base, Some(blue)).unwrap();
         sim.server_mut().call(secret, Signal).unwrap();
-        // Its owner is outside the group.
-        _ = sim.server_mut().call(secret, Whisper);
         sim.steps(ticks);
         sim.server_mut().despawn(secret).unwrap();
         sim.sync();

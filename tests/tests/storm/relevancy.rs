@@ -110,14 +110,13 @@ impl Truth {
         }
     }
 
-    /// A `preview` is what a despawn goes by, between two ticks.
-    pub fn relevance(&self, outlook: &Outlook, index: usize, preview: bool) -> Relevance {
+    pub fn relevance(&self, outlook: &Outlook, index: usize) -> Relevance {
         let object = &self.objects[index];
         if !outlook.joined {
             return Relevance::Excluded;
         }
         let Some(parent) = object.parent else {
-            return match self.to_follow(outlook, index, preview) {
+            return match self.to_follow(outlook, index) {
                 Relevance::Far if outlook.ties[index].cloaked => Relevance::Veiled,
                 relevance => relevance,
             };
@@ -128,7 +127,7 @@ impl Truth {
             Condition::NetGroup => group.is_some(),
             _ => self.facts(outlook, index).satisfy(condition, true),
         };
-        match self.relevance(outlook, parent, preview) {
+        match self.relevance(outlook, parent) {
             _ if switched_off || !holds => Relevance::Excluded,
             Relevance::Sure if outlook.ties[index].cloaked => Relevance::Excluded,
             above if outlook.ties[index].cloaked => above.min(Relevance::Veiled),
@@ -139,7 +138,7 @@ impl Truth {
 
     /// What the objects that follow a root take from it. The game's rule need not be asked about
     /// a root that is far, so that its refusal does not count for them.
-    fn to_follow(&self, outlook: &Outlook, index: usize, preview: bool) -> Relevance {
+    fn to_follow(&self, outlook: &Outlook, index: usize) -> Relevance {
         let (site, tie) = (&self.objects[index].site, outlook.ties[index]);
         let leader = match site.owner {
             Owner::Object(owner) if site.uses_owner => Some(owner),
@@ -150,12 +149,12 @@ impl Truth {
             _ if tie.forced => return Relevance::Sure,
             _ if site.key != 0 && !outlook.keys.contains(&site.key) => Relevance::Veiled,
             _ if site.always_relevant || is_own => Relevance::Sure,
-            Some(leader) => self.to_follow(outlook, leader, preview),
+            Some(leader) => self.to_follow(outlook, leader),
             None if site.owner_only || site.hidden => Relevance::Veiled,
             None => {
                 let principals = site.principals.iter();
-                let answers = principals.map(|&each| self.to_follow(outlook, each, preview));
-                answers.fold(self.by_node(outlook, index, preview), Ord::max)
+                let answers = principals.map(|&each| self.to_follow(outlook, each));
+                answers.fold(self.by_node(outlook, index), Ord::max)
             }
         };
         match wide {
@@ -165,10 +164,9 @@ impl Truth {
         }
     }
 
-    fn by_node(&self, outlook: &Outlook, index: usize, preview: bool) -> Relevance {
+    fn by_node(&self, outlook: &Outlook, index: usize) -> Relevance {
         let object = &self.objects[index];
         match object.site.list {
-            Some(_) if preview => Relevance::Unsure,
             Some(list) if outlook.groups.contains(&list) => Relevance::Sure,
             Some(_) => Relevance::Veiled,
             None if !object.kind.has_place() || self.is_within(outlook, index, 1.0) => {

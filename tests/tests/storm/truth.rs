@@ -327,7 +327,7 @@ impl Truth {
             let outlook = &self.outlooks[player];
             let sight = Sight {
                 since: self.tick,
-                relevance: self.relevance(outlook, index, false),
+                relevance: self.relevance(outlook, index),
                 facts: self.facts(outlook, index),
                 version: self.objects[index].versions.len() - 1,
             };
@@ -352,7 +352,7 @@ impl Truth {
             let most = if is_sure { Relevance::Sure } else { Relevance::Unsure };
             let sight = Sight {
                 since: self.tick + 1,
-                relevance: self.relevance(outlook, index, true).min(most),
+                relevance: self.relevance(outlook, index).min(most),
                 facts: self.facts(outlook, index),
                 version: object.versions.len(),
             };
@@ -391,8 +391,7 @@ impl Truth {
             for player in 0..self.outlooks.len() {
                 let outlook = &self.outlooks[player];
                 let last = outlook.sights[index].last().map(|sight| sight.relevance);
-                let now =
-                    if is_exact { self.relevance(outlook, index, true) } else { Relevance::Unsure };
+                let now = if is_exact { self.relevance(outlook, index) } else { Relevance::Unsure };
                 let sight = Sight {
                     since: self.tick + 1,
                     relevance: if is_witnessed {

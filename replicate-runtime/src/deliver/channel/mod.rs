@@ -84,6 +84,12 @@ impl Channel {
         }
     }
 
+    /// Has each call that is resent from now on say, in place of a tick, how many milliseconds ago
+    /// it was first sent. Only a client's calls have no other use for that.
+    pub fn date_calls(&mut self) {
+        self.sender.dates_calls = true;
+    }
+
     /// The weight of the reliable letters that the peer has not taken, or of the unsent others.
     pub fn queued(&self, reliable: bool) -> usize {
         if reliable { self.sender.weight } else { self.scatterer.weight }
@@ -162,7 +168,7 @@ impl Channel {
         for (parcel, bytes) in parcels.iter() {
             match parcel {
                 Parcel::Reliable { number, label } => {
-                    self.receiver.insert(number, label, bytes);
+                    self.receiver.insert(now, number, label, bytes);
                     self.owe_receipt();
                 }
                 Parcel::Unreliable { .. } => {}
@@ -196,6 +202,11 @@ impl Channel {
     #[inline]
     pub fn has_reliable(&self) -> bool {
         self.receiver.has_next()
+    }
+
+    /// When that piece arrived.
+    pub fn next_arrival(&self) -> Option<Duration> {
+        self.receiver.next_arrival()
     }
 
     /// Takes that piece, and returns the letter that it completes. Pieces that are not taken

@@ -1,6 +1,7 @@
 //! The receiving end of the reliable letters.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::Carrier;
 use crate::wire::{Label, PIECE_WINDOW, PacketError, Parcel};
@@ -10,7 +11,7 @@ use crate::wire::{Label, PIECE_WINDOW, PacketError, Parcel};
 pub(super) struct Receiver {
     /// The first piece that has not been taken.
     next: u64,
-    arrived: BTreeMap<u64, (Option<Label>, Vec<u8>)>,
+    arrived: BTreeMap<u64, (Duration, Option<Label>, Vec<u8>)>,
     /// The letter so far.
     letter: Vec<u8>,
     /// How many letters have been taken.
@@ -22,9 +23,9 @@ impl Receiver {
         (number < self.next + PIECE_WINDOW).then_some(()).ok_or(PacketError::OutOfBounds)
     }
 
-    pub fn insert(&mut self, number: u64, label: Option<Label>, bytes: &[u8]) {
+    pub fn insert(&mut self, now: Duration, number: u64, label: Option<Label>, bytes: &[u8]) {
         if number >= self.next {
-            self.arrived.entry(number).or_insert_with(|| (label, bytes.to_vec()));
+            self.arrived.entry(number).or_insert_with(|| (now, label, bytes.to_vec()));
         }
     }
 
@@ -33,8 +34,12 @@ impl Receiver {
         self.arrived.contains_key(&self.next)
     }
 
+    pub fn next_arrival(&self) -> Option<Duration> {
+        self.arrived.get(&self.next).map(|piece| piece.0)
+    }
+
     pub fn take(&mut self, max_len: usize) -> Result<Option<(Label, Vec<u8>)>, PacketError> {
-        let Some((label, bytes)) = self.arrived.remove(&self.next) else {
+        let Some((_, label, bytes)) = self.arrived.remove(&self.next) else {
             return Ok(None);
         };
         self.next += 1;

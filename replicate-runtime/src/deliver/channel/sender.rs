@@ -7,10 +7,12 @@ use super::{Carrier, Letter};
 use crate::deliver::round_trip::RoundTrip;
 use crate::mask::ones;
 use crate::timing::KEEP_ALIVE;
-use crate::wire::{PIECE_WINDOW, PacketError, Parcel};
+use crate::wire::{PIECE_WINDOW, PacketError, Parcel, Topic};
 
 const ASSUMED_PATIENCE: Duration = Duration::from_millis(250);
 const MIN_PATIENCE: Duration = Duration::from_millis(20);
+/// So that a resend soon follows the end of an outage.
+const MAX_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_SAMPLE: Duration = Duration::from_secs(2);
 /// A piece that was resent does not tell the round trip. After this many in a row the round trip
 /// has probably grown, and one is believed.
@@ -29,8 +31,14 @@ impl Piece {
         self.index + 1 == self.letter.pieces()
     }
 
-    fn send(&self, number: u64, carry: &mut Carrier<'_>) -> bool {
-        let label = self.is_last().then_some(self.letter.label);
+    /// A call is dated if `now` is given.
+    fn send(&self, number: u64, now: Option<Duration>, carry: &mut Carrier<'_>) -> bool {
+        let mut label = self.letter.label;
+        if let (Some(now), Topic::Call) = (now, label.topic) {
+            label.tick =
+                now.saturating_sub(self.first_sent).as_millis().min(u32::MAX.into()) as u64;
+        }
+        let label = self.is_last().then_some(label);
         carry(Parcel::Reliable { number, label }, self.letter.piece(self.index))
     }
 }
@@ -47,6 +55,7 @@ pub(super) struct Sender {
     timers: VecDeque<(Duration, u64)>,
     round_trip: Option<RoundTrip>,
     doubtful_samples: u32,
+    pub dates_calls: bool,
     pub weight: usize,
     pub pushed: u64,
     pub taken: u64,
@@ -77,7 +86,7 @@ impl Sender {
     pub fn send_one(&mut self, now: Duration, carry: &mut Carrier<'_>) -> Option<bool> {
         if let Some(number) = self.overdue(now) {
             let piece = &mut self.sent[(number - self.first) as usize];
-            let carried = piece.send(number, carry);
+            let carried = piece.send(number, self.dates_calls.then_some(now), carry);
             if carried {
                 piece.resends += 1;
                 self.timers.pop_front();
@@ -88,7 +97,7 @@ impl Sender {
         let letter = self.unsent.front().filter(|_| self.has_unsent())?;
         let (letter, index) = (letter.clone(), self.started);
         let piece = Piece { letter, index, first_sent: now, resends: 0, arrived: false };
-        if !piece.send(self.end(), carry) {
+        if !piece.send(self.end(), None, carry) {
             return Some(false);
         }
         self.started += 1;
@@ -111,7 +120,7 @@ impl Sender {
                 // A few at full speed, and then more slowly.
                 let patience = self.patience() * (1 << (piece.resends / 4).min(3));
                 // One stall makes the round trip seem long, and only a receipt corrects that.
-                let patience = patience.min(KEEP_ALIVE);
+                let patience = patience.min(self.patience().max(MAX_BACKOFF)).min(KEEP_ALIVE);
                 return (now.saturating_sub(time) >= patience).then_some(number);
             }
             self.timers.pop_front();

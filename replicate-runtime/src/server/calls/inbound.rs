@@ -12,6 +12,13 @@ use crate::{ConnectionId, DisconnectReason, ObjectId, Server, ServerEvent};
 const MAX_UNDRAINED_OF_ONE: usize = 4 << 20;
 const MAX_UNDRAINED: usize = 256 << 20;
 
+/// A client can overstate how long its call has taken, so no more than these are believed: of the
+/// time for which it was resent, and of the time that one packet takes.
+const MAX_RESENDING: Duration = Duration::from_secs(2);
+const MAX_FLIGHT: Duration = Duration::from_secs(1);
+/// About how far half a round trip is from the time that one packet takes to the server.
+const DOUBT: Duration = Duration::from_millis(15);
+
 /// How many pieces a client may send now. It saves up to a second's worth.
 #[derive(Default)]
 pub(super) struct Allowance {
@@ -58,7 +65,8 @@ impl Server {
             self.post(from).dropped.not_permitted += unreliable.count() as u64;
             return Ok(());
         }
-        self.post(from).channel.receive(now, parcels);
+        let arrived = self.pauses.running_until(now);
+        self.post(from).channel.receive(arrived, parcels);
         self.read_reliable(now, from)?;
         let rate = self.config.client_call_rate;
         for (parcel, bytes) in unreliable {
@@ -66,7 +74,7 @@ impl Server {
             if !post.allowance.take(now, rate) {
                 post.dropped.over_rate += 1;
             } else if let Some((label, bytes)) = post.channel.gather(parcel, bytes) {
-                match self.read_letter(now, from, label, &bytes, false) {
+                match self.read_letter([now, arrived], from, label, &bytes, false) {
                     Err(DisconnectReason::CorruptCall) => self.post(from).dropped.malformed += 1,
                     outcome => outcome?,
                 }
@@ -90,9 +98,12 @@ impl Server {
                 }
                 break;
             }
+            let arrived = post.channel.next_arrival().unwrap_or(now);
             let letter = post.channel.take_reliable(max_len);
             if let Some((label, bytes)) = letter.or(Err(DisconnectReason::CorruptCall))? {
-                self.read_letter(now, from, label, &bytes, true)?;
+                let due =
+                    arrived.saturating_sub(Duration::from_millis(label.tick).min(MAX_RESENDING));
+                self.read_letter([now, due], from, label, &bytes, true)?;
             }
         }
         Ok(())
@@ -111,9 +122,10 @@ impl Server {
         }
     }
 
+    /// `due` is when the letter would have been read, but for losses and waits.
     fn read_letter(
         &mut self,
-        now: Duration,
+        [now, due]: [Duration; 2],
         from: ConnectionId,
         label: Label,
         bytes: &[u8],
@@ -123,12 +135,12 @@ impl Server {
         match label.topic {
             Topic::Call => {
                 let arrival = self.exchange.codec.decode(bytes, reliable, true).map_err(corrupt)?;
-                return self.run_call(from, arrival).map_err(DisconnectReason::InvalidCall);
+                return self.run_call(from, arrival, due).map_err(DisconnectReason::InvalidCall);
             }
             Topic::Authority => {
                 if let Some(call) = self.hear_plea(now, from, bytes, reliable).map_err(corrupt)? {
                     let label = Label { topic: Topic::Call, ..label };
-                    return self.read_letter(now, from, label, &call, reliable);
+                    return self.read_letter([now, due], from, label, &call, reliable);
                 }
             }
             Topic::Clock => {
@@ -144,7 +156,12 @@ impl Server {
         Ok(())
     }
 
-    fn run_call(&mut self, caller: ConnectionId, arrival: Arrival) -> Result<(), String> {
+    fn run_call(
+        &mut self,
+        caller: ConnectionId,
+        arrival: Arrival,
+        due: Duration,
+    ) -> Result<(), String> {
         let schema = self.schema().clone();
         let rpc = &schema.rpcs()[arrival.rpc];
         let mut target = None;
@@ -154,7 +171,7 @@ impl Server {
                 return Ok(());
             }
             let is_owner = self.owner(self.world.root_of(id)) == Some(caller);
-            if !(is_owner || rpc.spec.any_caller && self.has_copy(caller, id)) {
+            if !(is_owner || rpc.spec.any_caller && self.was_relevant(caller, id, due)) {
                 self.post(caller).dropped.not_permitted += 1;
                 return Ok(());
             }
@@ -167,13 +184,22 @@ impl Server {
         Ok(())
     }
 
-    fn has_copy(&self, connection: ConnectionId, id: ObjectId) -> bool {
-        let view = self.spreader.watchers.view(id.block(), connection.index());
-        view.map(|view| &self.roster[connection.index()].views[view]).is_some_and(|view| {
-            let is_frozen = self.world.table_of(self.world.root_of(id)).is_ok_and(|table| {
-                table.descriptor.is_kept_when_irrelevant() && view.wanted & id.bit() == 0
-            });
-            view.announced & (view.wanted | !view.leaving()) & id.bit() != 0 && !is_frozen
+    /// Whether an object is relevant to a caller, or was when it made a call that would have
+    /// arrived at `due` if nothing had been lost.
+    fn was_relevant(&self, caller: ConnectionId, id: ObjectId, due: Duration) -> bool {
+        let connection = &self.roster[caller.index()];
+        let view = self.spreader.watchers.view(id.block(), caller.index());
+        let view = view.map(|view| &connection.views[view]);
+        if view.is_some_and(|view| view.announced & view.wanted & id.bit() != 0) {
+            return true;
+        }
+        let trip = self.round_trip(caller);
+        self.spreader.departures.of(caller, id).zip(trip).is_some_and(|(departure, trip)| {
+            // At the edge of range the caller has the benefit of the doubt. It has none against
+            // what the game has decided.
+            let flight =
+                if departure.is_far { trip / 2 + DOUBT } else { (trip / 2).saturating_sub(DOUBT) };
+            due.saturating_sub(flight.min(MAX_FLIGHT)) < departure.time
         })
     }
 }

@@ -114,6 +114,10 @@ impl Server {
         call: R,
     ) -> Result<(), Error> {
         let id = object.id();
+        let has_lost_owner = R::__SPEC.to == Destination::Owner && self.just_left(id).is_some();
+        if has_lost_owner || self.has_just_ended(id) {
+            return Ok(());
+        }
         self.get(object).ok_or(Error::NoSuchObject(id))?;
         let target = Target { object: id, root: self.world.root_of(id) };
         let letter = self.exchange.codec.encode(&call, Some(target), &mut self.world.events)?;
@@ -191,6 +195,9 @@ impl Server {
     }
 
     fn post_to_one(&mut self, to: ConnectionId, waiting: Waiting) -> Result<(), Error> {
+        if self.has_just_closed(to) {
+            return Ok(());
+        }
         let post = self.roster.get_mut(to)?.post.get_or_insert_default();
         post.add(waiting, self.config.call_queue_bytes)
     }

@@ -1,7 +1,6 @@
 //! Starts, ends and freezes copies as relevancy decides.
 
 use super::Spreader;
-use crate::ObjectId;
 use crate::choose::Tracked;
 use crate::diff::World;
 use crate::mask::ones;
@@ -9,6 +8,7 @@ use crate::relevancy::{Answer, Decision, Relevancy};
 use crate::server::connection::Connection;
 use crate::server::dormancy::is_asleep;
 use crate::server::roster::Roster;
+use crate::{ConnectionId, ObjectId};
 
 impl Spreader {
     #[inline]
@@ -29,9 +29,13 @@ impl Spreader {
         let Some(view) = self.watchers.view(block_index, index) else {
             return;
         };
-        let mut tracked = connection.tracked();
+        let (caller, mut tracked) = (connection.id, connection.tracked());
+        let departing = objects & tracked.views[view].wanted & tracked.views[view].announced;
         for slot in ones(objects & tracked.views[view].interest()) {
             let id = block.id(block_index, slot);
+            if departing & id.bit() != 0 {
+                self.departures.note((caller, id), block.object_type, answer == Answer::Far);
+            }
             if let Some(seat) = world.seat_of(id) {
                 self.seats.add_holders((block.object_type, seat), std::iter::once(index));
             }
@@ -41,7 +45,7 @@ impl Spreader {
             let sleeps = answer == Answer::Far
                 && !freeze
                 && relevancy.dormant_since(index, root).is_some_and(|since| {
-                    self.family_is_asleep(&mut tracked, index, root, since, world)
+                    self.family_is_asleep(&mut tracked, caller, root, since, world)
                 });
             let (object, had) = (1 << slot, &mut tracked.views[view]);
             let is_dismissed = if freeze { had.wanted & object != 0 } else { !sleeps };
@@ -54,13 +58,14 @@ impl Spreader {
 
     /// The first member that is asked about settles it for the others, through the root.
     fn family_is_asleep(
-        &self,
+        &mut self,
         tracked: &mut Tracked<'_>,
-        connection: usize,
+        caller: ConnectionId,
         root: ObjectId,
         since: u64,
         world: &World,
     ) -> bool {
+        let connection = caller.index();
         let Some(root_view) = self.watchers.view(root.block(), connection) else {
             return false;
         };
@@ -73,6 +78,9 @@ impl Spreader {
         };
         let asleep =
             sleeps(root) && (is_settled || world.descendants(root).into_iter().all(sleeps));
+        if !is_settled && tracked.views[root_view].announced & root.bit() != 0 {
+            self.departures.note((caller, root), world.blocks[root.block()].object_type, true);
+        }
         tracked.views[root_view].wanted &= !root.bit();
         if !asleep {
             tracked.track(root_view, root.bit()).dismiss(root.bit(), false);
@@ -81,9 +89,12 @@ impl Spreader {
     }
 
     /// Ends the copies of an object in the next tick, even if it is relevant again by then.
-    pub fn dismiss_everywhere(&self, id: ObjectId, roster: &mut Roster) {
+    pub fn dismiss_everywhere(&mut self, id: ObjectId, world: &World, roster: &mut Roster) {
         for (connection, view) in self.watchers.of(id.block(), id.bit()) {
-            let mut tracked = roster[connection].tracked();
+            let (caller, mut tracked) = (roster[connection].id, roster[connection].tracked());
+            if tracked.views[view].wanted & tracked.views[view].announced & id.bit() != 0 {
+                self.departures.note((caller, id), world.blocks[id.block()].object_type, false);
+            }
             tracked.views[view].wanted &= !id.bit();
             tracked.track(view, id.bit()).dismiss(id.bit(), false);
         }

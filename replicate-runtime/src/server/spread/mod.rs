@@ -2,6 +2,7 @@
 
 mod access;
 mod decisions;
+mod departures;
 mod lives;
 mod remains;
 
@@ -9,20 +10,22 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use self::access::switch_replay;
+use self::departures::Departures;
 use self::remains::Remains;
 use super::connection::Connection;
 use super::dormancy::Holding;
 use super::roster::Roster;
 use super::seats::Seats;
-use crate::ObjectId;
 use crate::choose::Watchers;
 use crate::diff::{Audience, World};
 use crate::prefetch::in_stages;
 use crate::relevancy::{Decision, Relevancy};
+use crate::{ObjectId, Schema};
 
 pub(super) struct Spreader {
     pub watchers: Watchers,
     pub seats: Seats,
+    pub departures: Departures,
     remains: VecDeque<Remains>,
     /// When the oldest of them last waited for bandwidth, which is no fault of a client's.
     excused_at: Duration,
@@ -36,10 +39,11 @@ pub(super) struct Spreader {
 }
 
 impl Spreader {
-    pub fn new(hold_dormant_writes: bool) -> Self {
+    pub fn new(schema: &Schema, hold_dormant_writes: bool) -> Self {
         Self {
             watchers: Watchers::default(),
             seats: Seats::default(),
+            departures: Departures::new(schema),
             remains: VecDeque::new(),
             excused_at: Duration::ZERO,
             decisions: Vec::new(),
@@ -60,6 +64,7 @@ impl Spreader {
         relevancy: &mut Relevancy,
         roster: &mut Roster,
     ) {
+        self.departures.start_tick(now);
         while let Some((id, before)) = world.pop_access_edit() {
             let after = world.blocks[id.block()].details[id.slot()].access.clone();
             if before.owner != after.owner {
