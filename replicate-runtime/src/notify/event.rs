@@ -25,7 +25,7 @@ pub enum ServerEvent {
     /// A connection has ended, or its handshake has failed.
     #[non_exhaustive]
     Disconnected {
-        /// The connection, which no call accepts any longer.
+        /// The connection, which no call accepts after the next tick.
         connection: ConnectionId,
         /// Why.
         reason: DisconnectReason,
@@ -63,7 +63,8 @@ pub enum ServerEvent {
         /// The life.
         object: EventObject,
     },
-    /// An object's owner has disconnected, and it lives on without one.
+    /// A root object's owner has disconnected, and it lives on without one. There is no event for
+    /// an object that has ended or been given another owner by the time it would be taken.
     #[non_exhaustive]
     OwnerLeft {
         /// The object, which was owned directly or through owning objects.

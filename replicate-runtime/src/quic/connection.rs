@@ -119,7 +119,7 @@ impl Connection {
         }
         client.reconnect();
         let (link, far_end) = Link::to_server();
-        (self.link, self.phase) = (link, Phase::New);
+        (self.link, self.phase) = (link, Phase::Running(Duration::ZERO));
         self.thread.spawn(self.target.clone().run(far_end));
     }
 
