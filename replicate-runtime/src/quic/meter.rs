@@ -78,9 +78,10 @@ impl Meter {
         tally.least_wait = Some(tally.least_wait.map_or(wait, |least| least.min(wait)));
     }
 
-    /// Ends the present reading, if it is long enough. A silence gives none.
+    /// Ends the present reading, if it is long enough. One that ends in a silence gives none, since
+    /// the start of an outage would look like a very slow path.
     pub fn read(&self, now: Instant) -> Option<Reading> {
-        let tally = &mut self.0.lock().tally;
+        let Path { tally, outages } = &mut *self.0.lock();
         let span = now - *tally.since.get_or_insert(now);
         let is_enough = tally.acks >= MIN_ACKS
             && tally.least_round_trip.is_some_and(|round_trip| span >= round_trip.max(MIN_SPAN));
@@ -88,7 +89,7 @@ impl Meter {
             return None;
         }
         let tally = std::mem::replace(tally, Tally { since: Some(now), ..Tally::default() });
-        let round_trip = tally.least_round_trip?;
+        let round_trip = tally.least_round_trip.filter(|_| !outages.is_quiet(now))?;
         let rate = |bytes: u64| bytes as f64 / span.as_secs_f64();
         Some(Reading {
             offered: rate(tally.offered),

@@ -41,6 +41,11 @@ impl Outages {
         self.probes.is_some_and(|(first, _)| now - first >= 2 * PROBE_INTERVAL + self.round_trip)
     }
 
+    /// Whether an outage may have begun.
+    pub fn is_quiet(&self, now: Instant) -> bool {
+        now - self.last_ack >= MIN_OUTAGE + self.round_trip
+    }
+
     /// Returns whether a probe is due.
     pub fn start_probe(&mut self, now: Instant) -> bool {
         let is_due = now - self.last_ack >= QUIET
