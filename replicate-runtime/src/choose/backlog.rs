@@ -30,6 +30,8 @@ pub(crate) struct Backlog {
     pub freezing: u64,
     /// Those whose notice waits until the client has their reliable calls.
     pub called: u64,
+    /// Those that were relevant again when they were despawned, too soon to get a new copy.
+    pub unreturned: u64,
     /// A message waits for the spawn already, so later ones need not.
     pub awaited: u64,
     /// The update is larger than a packet, and waits for the stream or for its spawn to resolve.
@@ -96,6 +98,7 @@ impl Backlog {
         for set in [bulky, streaming, births, held, overdue, called, awaited] {
             *set &= !objects;
         }
+        self.unreturned &= !objects;
         self.ledger.forget(objects);
     }
 }
@@ -136,8 +139,10 @@ impl View {
     pub fn despawned(&mut self, objects: u64) {
         self.end_hold(objects);
         let announced = self.forget_unheard_of(objects);
-        self.wanted &= !(objects & self.leaving());
+        let unreturned = objects & self.wanted & self.leaving();
+        self.wanted &= !unreturned;
         let backlog = self.backlog_mut();
+        backlog.unreturned |= unreturned;
         let untold = announced & (backlog.freezing | !backlog.leaving);
         backlog.freezing &= !untold;
         backlog.destroyed |= untold;

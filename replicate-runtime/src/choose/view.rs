@@ -48,6 +48,11 @@ impl View {
         self.wanted & !self.backlog.as_ref().map_or(0, |each| each.leaving & !each.destroyed)
     }
 
+    /// The objects that are relevant, or were when they were despawned.
+    pub fn relevant(&self) -> u64 {
+        self.wanted | self.backlog.as_ref().map_or(0, |backlog| backlog.unreturned)
+    }
+
     /// The objects of which the client is known to have got a copy.
     pub fn confirmed(&self) -> u64 {
         self.steady | self.stale | self.backlog.as_ref().map_or(0, |backlog| backlog.created)

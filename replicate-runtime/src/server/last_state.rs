@@ -54,7 +54,7 @@ impl LastState<'_> {
             return self.world.has_slot(id)
                 && self.world.lineage(id).all(|member| match self.is_live(member) {
                     true => self.is_relevant(member),
-                    false => self.is_among(member, View::served),
+                    false => self.is_among(member, |view| view.wanted),
                 });
         }
         let (index, has_copy) =

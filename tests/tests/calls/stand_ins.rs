@@ -88,6 +88,24 @@ fn so_does_one_whose_large_spawn_is_withdrawn() {
 }
 
 #[test]
+fn so_does_one_on_an_object_that_ends_before_it_has_returned() {
+    let (mut sim, client) = game(delayed(), 1);
+    let bomb = sim.spawn(Bomb::default());
+    sim.sync();
+    sim.set_links(client, delayed(), dead());
+    for hidden in [true, false] {
+        hide(&mut sim, bomb, hidden);
+        sim.steps(10);
+    }
+    sim.edit(bomb).power = 5;
+    sim.server_mut().call(bomb, Blast(1)).unwrap();
+    sim.server_mut().despawn(bomb).unwrap();
+    sim.set_link(client, delayed());
+    sim.sync();
+    assert_eq!(blasts(&sim, client), [(1, Bomb { power: 5, ..Bomb::default() })]);
+}
+
+#[test]
 fn a_stand_in_has_a_conditional_value_only_while_its_condition_holds() {
     for (stays_owner, code) in [(true, 1234), (false, 0)] {
         let (mut sim, client) = game(delayed(), 1);

@@ -340,6 +340,7 @@ impl Truth {
 
     /// Notes the last state, which a connection gets when the server's game disconnects it.
     pub fn kick(&mut self, player: usize, now: Duration) {
+        self.measure_distances(player);
         for &index in &self.live {
             let (object, outlook) = (&self.objects[index], &self.outlooks[player]);
             let Pacing { manual, copy_requested, paused, .. } = self.objects[object.root].pacing;

@@ -241,7 +241,7 @@ impl Server {
             let watchers = self.spreader.watchers.of(id.block(), id.bit());
             recipients.extend(watchers.filter_map(|(connection, view)| {
                 let connection = &self.roster[connection];
-                (connection.views[view].wanted & id.bit() != 0).then_some(connection.id)
+                (connection.views[view].relevant() & id.bit() != 0).then_some(connection.id)
             }));
             recipients.drain(..).for_each(|to| self.post_or_close(to, waiting.clone()));
         }

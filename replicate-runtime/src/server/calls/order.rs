@@ -50,7 +50,7 @@ impl Expectations {
     /// The entry of a call's object, with a stand-in if it may need one.
     fn entry(&mut self, packer: &Packer<'_>, id: ObjectId, is_sure: bool) -> &mut Expected {
         let expected = self.0.entry(id).or_default();
-        if expected.stand_in.is_none() && !is_sure && packer.wanting_view(id).is_some() {
+        if expected.stand_in.is_none() && !is_sure && packer.is_among(id, View::relevant) {
             expected.stand_in = Some(StandIn::new(packer.world, id, packer.audience_of(id)));
         }
         expected

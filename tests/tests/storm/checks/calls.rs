@@ -81,7 +81,9 @@ impl Storm<'_> {
         let is_excused = |index: usize| {
             let (truth, outlook) = (&self.truth, &self.truth.outlooks[player]);
             let has_left = |member: usize| !has_never_left(&outlook.sights[member]);
-            made.reliable && truth.lineage(index).any(has_left)
+            let then = until(&outlook.sights[index], made.tick).last();
+            let was_absent = then.is_none_or(|sight| sight.relevance != Relevance::Sure);
+            made.reliable && (was_absent || truth.lineage(index).any(has_left))
         };
         let has_copy = made.object.is_none_or(is_live);
         check!(
