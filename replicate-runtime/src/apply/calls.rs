@@ -24,7 +24,7 @@ struct HeldCall {
     number: u64,
     /// The tick that its copy must have.
     needs: u64,
-    /// The state that a message waits for.
+    /// The state of other objects that it waits for.
     awaited: Vec<Awaited>,
     /// The tick at which an unreliable one is given up.
     expires: Option<u64>,
@@ -44,12 +44,13 @@ pub(crate) struct HeldCalls {
     /// How many have ever been held.
     count: u64,
     weight: usize,
-    /// What the next message is to wait for.
+    /// What the next reliable call or message is to wait for.
     awaited: Vec<Awaited>,
-    /// These two last for as long as calls on their objects, or messages, are held. A release frees
-    /// the calls and messages before a number.
+    /// Each with its weight, for as long as calls on its object are held.
     stand_ins: HashMap<ObjectId, (StandIn, usize)>,
-    releases: HashMap<(usize, usize), u64>,
+    /// The objects that the calls up to a number stop waiting for, by id and by block and slot.
+    releases: HashMap<ObjectId, u64>,
+    released_slots: HashMap<(usize, usize), u64>,
     /// The root objects of which a reliable call has been passed over in this round.
     blocked: HashSet<ObjectId>,
     /// Those that found no copy, since the client last took the count.
@@ -80,17 +81,23 @@ impl HeldCalls {
     }
 
     pub fn take_release(&mut self, bytes: &[u8]) -> Result<(), PacketError> {
-        read_release(bytes).map(|id| _ = self.releases.insert((id.block(), id.slot()), self.count))
+        let id = read_release(bytes)?;
+        self.releases.insert(id, self.count);
+        self.released_slots.insert((id.block(), id.slot()), self.count);
+        Ok(())
     }
 
-    fn is_released(&self, call: &HeldCall, block: usize, slot: usize) -> bool {
-        self.releases.get(&(block, slot)).is_some_and(|&last| call.number <= last)
+    /// Whether no more state is coming for a call's own object.
+    fn is_released(&self, call: &HeldCall) -> bool {
+        let last = call.arrival.object.and_then(|id| self.releases.get(&id));
+        last.is_some_and(|&last| call.number <= last)
     }
 
     /// Drops the stand-ins and releases that no call needs any more.
     fn tidy(&mut self) {
         let oldest = self.calls.front().map_or(u64::MAX, |call| call.number);
         self.releases.retain(|_, last| *last >= oldest);
+        self.released_slots.retain(|_, last| *last >= oldest);
         if !self.stand_ins.is_empty() {
             let called: HashSet<_> =
                 self.calls.iter().filter_map(|call| call.arrival.object).collect();
@@ -110,8 +117,7 @@ impl Copies {
     /// Takes in a call or message, whose label has `needs`, from a packet of `tick`.
     pub fn hold_call(&mut self, arrival: Arrival, needs: u64, tick: u64) {
         let spec = self.schema.rpcs()[arrival.rpc].spec;
-        let awaited =
-            if spec.follows_world() { std::mem::take(&mut self.held.awaited) } else { vec![] };
+        let awaited = if spec.reliable { std::mem::take(&mut self.held.awaited) } else { vec![] };
         self.held.hold(
             arrival,
             needs,
@@ -138,7 +144,7 @@ impl Copies {
         let is_last_chance = |call: &HeldCall| {
             call.arrival.object.is_some_and(|id| {
                 ending.contains(&(id.block(), id.slot()))
-                    && (tick >= call.needs || self.held.is_released(call, id.block(), id.slot()))
+                    && (tick >= call.needs || self.held.is_released(call))
                     && self.find(id).is_ok()
             })
         };
@@ -152,10 +158,12 @@ impl Copies {
             let Some(mut call) = self.held.calls.pop_front() else { break };
             let root = call.ordering_root();
             let last_hurried = root.and_then(|root| hurried.get(&root));
-            let fate = match call.arrival.object {
+            let object = call.arrival.object;
+            let fate = match object {
                 _ if last_hurried.is_some_and(|&last| call.number <= last) => Fate::Run,
                 _ if root.is_some_and(|root| self.held.blocked.contains(&root)) => Fate::Wait,
                 Some(id) if born.contains(&(id.block(), id.slot())) => Fate::Wait,
+                Some(_) if !self.has_awaited(&mut call) => Fate::Wait,
                 Some(id) => {
                     let ends = tick >= call.needs && ending.contains(&(id.block(), id.slot()));
                     self.fate(&call, id, newest, ends)
@@ -184,8 +192,8 @@ impl Copies {
     pub fn run_last_calls(&mut self) {
         while let Some(call) = self.held.calls.pop_front() {
             let can_run = |id: ObjectId| {
-                let is_provided = self.held.stand_ins.contains_key(&id)
-                    || self.held.is_released(&call, id.block(), id.slot());
+                let is_provided =
+                    self.held.stand_ins.contains_key(&id) || self.held.is_released(&call);
                 self.target_of(&call.arrival).is_some() || call.expires.is_none() && is_provided
             };
             match call.arrival.object.is_none_or(can_run) {
@@ -219,11 +227,16 @@ impl Copies {
         })
     }
 
-    /// Whether all that a message waits for has come. It forgets what has.
+    /// Whether all else that a call waits for has come. It forgets what has.
     fn has_awaited(&self, call: &mut HeldCall) -> bool {
         while let Some(&Awaited { block, objects, tick }) = call.awaited.last() {
             let has_come = |slot| {
-                self.reached(block, slot) >= tick || self.held.is_released(call, block, slot)
+                self.reached(block, slot) >= tick
+                    || self
+                        .held
+                        .released_slots
+                        .get(&(block, slot))
+                        .is_some_and(|&last| call.number <= last)
             };
             if !ones(objects).all(has_come) {
                 return false;
@@ -243,7 +256,7 @@ impl Copies {
     fn fate(&self, call: &HeldCall, id: ObjectId, newest: u64, ends: bool) -> Fate {
         let is_due = ends
             || self.reached(id.block(), id.slot()) >= call.needs
-            || self.held.is_released(call, id.block(), id.slot());
+            || self.held.is_released(call);
         let is_live =
             || self.target_of(&call.arrival).is_some_and(|at| self.slots[at].frozen_at == 0);
         match call.expires {

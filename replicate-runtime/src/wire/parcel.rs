@@ -25,7 +25,7 @@ pub(crate) enum Topic {
     Authority,
     /// A probe of the round trip, or its echo.
     Clock,
-    /// The state that the next messages wait for.
+    /// The state that the next reliable call or message waits for.
     Await,
     /// The values for the calls on an object whose copy may not come.
     StandIn,

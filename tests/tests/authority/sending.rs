@@ -146,3 +146,24 @@ fn a_write_that_changes_nothing_sends_nothing() {
     }
     assert!(sim.bytes_from(alice) - before < KEEP_ALIVES);
 }
+
+#[test]
+fn a_lone_write_is_soon_repaired_at_25_percent_loss() {
+    for seed in 1..4 {
+        let link = Link::default().latency_ms(30).jitter_ms(90).loss(0.25);
+        let Game { mut sim, alice, cart, .. } = Game::driven(seed, link, Transfer::Request);
+        let wait = |count| {
+            sim.sync();
+            let value = 1 + count % 2;
+            own(&mut sim, alice, cart).x = value;
+            let ticks = (1..).find(|_| {
+                sim.step();
+                sim.server()[cart].x == value
+            });
+            ticks.unwrap()
+        };
+        let mut waits: Vec<u32> = (0..1000).map(wait).collect();
+        waits.sort();
+        assert!(waits[989] <= 30, "one write in a hundred took {} ticks or more", waits[989]);
+    }
+}

@@ -10,8 +10,13 @@ struct Behold(Vec<Option<Handle<Pawn>>>);
 #[rpc(to = "Client", immediate)]
 struct Progress(u32);
 
+#[derive(Rpc)]
+#[rpc(on = Pawn, to = "Multicast")]
+struct Hit([Handle<Pawn>; 2]);
+
 fn game(link: Link, seed: u64) -> (Simulation, ConnectionId) {
-    let schema = builder().register_rpc::<Behold>().register_rpc::<Progress>();
+    let schema =
+        builder().register_rpc::<Behold>().register_rpc::<Progress>().register_rpc::<Hit>();
     let mut sim = Simulation::new(schema.build().unwrap(), seed);
     let client = sim.connect(link);
     sim.sync();
@@ -117,4 +122,19 @@ fn an_object_that_lives_for_one_tick_is_sent_if_a_message_names_it() {
     sim.sync();
     let story = story(&mut sim, client);
     assert!(story.len() == 3 && story[0] == "spawned", "{story:?}");
+}
+
+#[test]
+fn a_call_on_an_object_also_comes_after_the_others_that_it_names() {
+    for seed in 0..30 {
+        let (mut sim, client) = game(lossy(), seed);
+        let [shooter, old] = [(); 2].map(|()| sim.spawn(Pawn::default()));
+        sim.sync();
+        let new = sim.spawn(Pawn { skin: noise(5000, seed), ..Pawn::default() });
+        sim.edit(old).health = 5;
+        sim.step();
+        sim.server_mut().call(shooter, Hit([old, new])).unwrap();
+        until_called(&mut sim, client);
+        assert!(sim.client(client).contains(new) && sim.copy(client, old).health == 5);
+    }
 }

@@ -17,6 +17,7 @@ const MAX_SAMPLE: Duration = Duration::from_secs(2);
 /// A piece that was resent does not tell the round trip. After this many in a row the round trip
 /// has probably grown, and one is believed.
 const DOUBTFUL_SAMPLES: u32 = 8;
+const FEW_PIECES: usize = 8;
 
 struct Piece {
     letter: Letter,
@@ -117,8 +118,13 @@ impl Sender {
             let &(time, number) = self.timers.front()?;
             let piece = number.checked_sub(self.first).map(|place| &self.sent[place as usize]);
             if let Some(piece) = piece.filter(|piece| !piece.arrived || number == self.first) {
-                // A few at full speed, and then more slowly.
-                let patience = self.patience() * (1 << (piece.resends / 4).min(3));
+                let patience = match piece.resends {
+                    // It has been lost once, and with little else on its way a needless resend
+                    // costs less than a wait.
+                    1..=3 if self.sent.len() <= FEW_PIECES && !piece.arrived => self.patience() / 2,
+                    // A few at full speed, and then more slowly.
+                    resends => self.patience() * (1 << (resends / 4).min(3)),
+                };
                 // One stall makes the round trip seem long, and only a receipt corrects that.
                 let patience = patience.min(self.patience().max(MAX_BACKOFF)).min(KEEP_ALIVE);
                 return (now.saturating_sub(time) >= patience).then_some(number);

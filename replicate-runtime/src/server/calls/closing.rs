@@ -21,15 +21,20 @@ impl Post {
         exchange: &Exchange,
         is_relevant: impl Fn(ObjectId) -> bool,
     ) -> Vec<ObjectId> {
-        let is_addressed = |waiting: &&Waiting| matches!(waiting.follows, Follows::Family(target) if is_relevant(target.object));
+        let is_addressed = |waiting: &&Waiting| matches!(waiting.follows, Follows::Family(target, _) if is_relevant(target.object));
         self.waiting.extend(exchange.multicasts.iter().filter(is_addressed).cloned());
         self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
-        let needs = self.waiting.iter().flat_map(|waiting| match &waiting.follows {
-            Follows::Nothing => &[],
-            Follows::Family(target) => std::slice::from_ref(&target.object),
-            Follows::World { named, .. } => &named[..],
-        });
-        needs.copied().collect()
+        let mut needed = Vec::new();
+        for waiting in &self.waiting {
+            match &waiting.follows {
+                Follows::Nothing => {}
+                Follows::Family(target, named) => {
+                    needed.extend(named.iter().chain([&target.object]))
+                }
+                Follows::World { named, .. } => needed.extend(named.iter()),
+            }
+        }
+        needed
     }
 
     /// Moves every letter to the channel. Those that follow state wait on the client for the last
@@ -40,11 +45,13 @@ impl Post {
             let mut tick = 0;
             match follows {
                 Follows::Nothing => {}
-                Follows::Family(target) if letter.reliable || last.is_relevant(target.object) => {
+                Follows::Family(target, _)
+                    if letter.reliable || last.is_relevant(target.object) =>
+                {
                     self.expectations.last_call(target.object);
                     tick = last.world.tick + 1;
                 }
-                Follows::Family(_) => continue,
+                Follows::Family(..) => continue,
                 Follows::World { .. } if std::mem::take(&mut is_first_message) => {
                     let never = Awaited { block: 0, objects: 1, tick: Label::NO_STATE };
                     self.channel.push(Letter::new(

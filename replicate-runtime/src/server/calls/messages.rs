@@ -50,7 +50,7 @@ impl OwedSpawns {
         are_sent
     }
 
-    /// Tells the client what the next message waits for, once [`are_sent`](Self::are_sent) holds.
+    /// Tells the client what the next call or message waits for, once [`are_sent`](Self::are_sent) holds.
     pub fn announce(
         &self,
         named: &[ObjectId],
@@ -70,7 +70,7 @@ impl OwedSpawns {
         }
         for &object in named {
             // One that is returning has no state to wait for yet, and was not owed at the time.
-            if packer.is_among(object, |view| view.served() & view.announced) {
+            if packer.is_among(object, |view| view.served() & (view.announced | view.leaving())) {
                 let tick =
                     packer.needed_tick(Target { object, root: packer.world.root_of(object) });
                 if tick != 0 {

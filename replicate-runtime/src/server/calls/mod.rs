@@ -12,6 +12,8 @@ mod share;
 pub(super) use post::Post;
 pub(super) use share::Sharing;
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 
 use self::keys::KeyPolicy;
@@ -21,7 +23,7 @@ use crate::calls::{Codec, Destination, Target};
 use crate::deliver::Letter;
 use crate::{
     CallToClients, ConnectionId, DisconnectReason, DroppedCalls, Error, Handle, MessageToClients,
-    ObjectId, Schema,
+    ObjectId, Rpc, Schema,
 };
 
 /// A connection is closed when letters that cannot be refused fill its queue this many times over.
@@ -101,7 +103,8 @@ impl Server {
     /// the connections for which it is relevant in the next tick.
     ///
     /// The call runs after the copy's spawn and that tick's state, and before its removal. A
-    /// reliable one lets that state skip the wait of an update rate. It is an error if an RPC to
+    /// reliable one also follows the objects that it names, and lets all their state skip the wait of
+    /// an update rate. It is an error if an RPC to
     /// the owner finds none, or if the queue is [full](crate::ServerConfig::call_queue_bytes).
     ///
     /// # Errors
@@ -121,27 +124,43 @@ impl Server {
         self.get(object).ok_or(Error::NoSuchObject(id))?;
         let target = Target { object: id, root: self.world.root_of(id) };
         let letter = self.exchange.codec.encode(&call, Some(target), &mut self.world.events)?;
-        self.post_call(target, letter, R::__SPEC.to)
+        let named = if letter.reliable { self.named_objects::<R>() } else { Arc::default() };
+        self.post_call(target, named, letter, R::__SPEC.to)
     }
 
-    fn post_call(&mut self, target: Target, letter: Letter, to: Destination) -> Result<(), Error> {
+    fn post_call(
+        &mut self,
+        target: Target,
+        named: Arc<[ObjectId]>,
+        letter: Letter,
+        to: Destination,
+    ) -> Result<(), Error> {
         let (Target { object: id, root }, reliable) = (target, letter.reliable);
-        let waiting = self.exchange.number(letter, Follows::Family(target));
+        let waiting = self.exchange.number(letter, Follows::Family(target, named.clone()));
         if to == Destination::Owner {
             self.post_to_one(self.owner(root).ok_or(Error::NoOwner(id))?, waiting)?;
         } else if self.admit_to_many(&waiting.letter)? {
             self.exchange.multicasts.push(waiting);
         }
         if reliable {
-            self.need(id);
+            named.iter().chain([&id]).for_each(|&id| self.need(id));
         }
         Ok(())
     }
 
-    /// Has the next tick send a live object's state, whatever its update rate or its end.
+    /// The objects among the arguments of the call that was encoded last, which a client may hold.
+    fn named_objects<R: Rpc>(&self) -> Arc<[ObjectId]> {
+        let mut named = self.exchange.codec.named_objects::<R>();
+        named.retain(|&id| self.world.has_slot(id));
+        if named.is_empty() { Arc::default() } else { named.into() }
+    }
+
+    /// Has the next tick send an object's state, whatever its update rate or its end.
     fn need(&mut self, id: ObjectId) {
-        self.exchange.needed.extend(self.world.lineage(id));
-        self.world.skip_wait(self.world.root_of(id));
+        if self.contains(id) {
+            self.exchange.needed.extend(self.world.lineage(id));
+            self.world.skip_wait(self.world.root_of(id));
+        }
     }
 
     /// Sends a message, which is encoded once however many get it. It is an error if the queue is
@@ -163,12 +182,13 @@ impl Server {
         if !M::__SPEC.follows_world() {
             return self.post_message(to.into(), letter, Follows::Nothing);
         }
-        let mut named = self.exchange.codec.named_objects::<M>();
-        named.retain(|&id| self.world.has_slot(id));
-        let follows = Follows::World { named: named[..].into(), spawns: None };
-        self.post_message(to.into(), letter, follows)?;
-        named.retain(|&id| self.contains(id));
-        named.into_iter().for_each(|id| self.need(id));
+        let named = self.named_objects::<M>();
+        self.post_message(
+            to.into(),
+            letter,
+            Follows::World { named: named.clone(), spawns: None },
+        )?;
+        named.iter().for_each(|&id| self.need(id));
         Ok(())
     }
 
@@ -237,7 +257,7 @@ impl Server {
         let (mut multicasts, mut recipients) =
             (std::mem::take(&mut self.exchange.multicasts), vec![]);
         for waiting in multicasts.drain(..) {
-            let Follows::Family(Target { object: id, .. }) = waiting.follows else { continue };
+            let Follows::Family(Target { object: id, .. }, _) = waiting.follows else { continue };
             let watchers = self.spreader.watchers.of(id.block(), id.bit());
             recipients.extend(watchers.filter_map(|(connection, view)| {
                 let connection = &self.roster[connection];

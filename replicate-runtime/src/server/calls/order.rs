@@ -63,15 +63,10 @@ impl Expectations {
 
     /// Notes a reliable call that enters the channel, and returns the tick for its label.
     pub fn call(&mut self, packer: &mut Packer<'_>, target: Target) -> u64 {
-        let (id, world) = (target.object, packer.world);
+        let id = target.object;
         let gets_state = match packer.presence(id) {
             Presence::Present => {
-                for id in world.lineage(id) {
-                    let view = packer.view_index(id).expect("it is present");
-                    if packer.views[view].announced & id.bit() == 0 {
-                        packer.views[view].promise(world.tick, id.bit());
-                    }
-                }
+                packer.promise(id);
                 true
             }
             Presence::Ending => packer.wanting_view(id).is_some(),
@@ -87,7 +82,7 @@ impl Expectations {
         tick
     }
 
-    /// Notes that a message waits for an object to reach `tick`.
+    /// Notes that a call or message waits for a named object to reach `tick`.
     pub fn name(&mut self, id: ObjectId, tick: u64) {
         let expected = self.0.entry(id).or_default();
         (expected.tick, expected.hears_end) = (expected.tick.max(tick), false);

@@ -31,8 +31,8 @@ pub(super) struct Waiting {
 #[derive(Clone)]
 pub(super) enum Follows {
     Nothing,
-    /// That of the family of a call's object.
-    Family(Target),
+    /// That of the family of a call's object, and of the objects that a reliable one names.
+    Family(Target, Arc<[ObjectId]>),
     /// What a reliable message names, and the spawns, which are known once its tick has run.
     World {
         named: Arc<[ObjectId]>,
@@ -112,7 +112,7 @@ impl Post {
     /// for a member to return, so the calls up to that one go at once.
     fn last_calls_before_removals(&self, packer: &Packer<'_>) -> HashMap<ObjectId, u64> {
         let calls = self.waiting.iter().filter_map(|waiting| match waiting.follows {
-            Follows::Family(Target { object, root }) if waiting.letter.reliable => {
+            Follows::Family(Target { object, root }, _) if waiting.letter.reliable => {
                 let is_in_family = object != root || !packer.world.clan_of(root).is_empty();
                 (is_in_family && packer.presence(object) == Presence::Ending)
                     .then_some((root, waiting.serial))
@@ -129,11 +129,11 @@ impl Post {
         self.waiting.retain_mut(|Waiting { serial, letter, follows }| {
             let step = match follows {
                 Follows::Nothing => Step::Send(0),
-                Follows::Family(target) if !letter.reliable => {
+                Follows::Family(target, _) if !letter.reliable => {
                     unreliable_step(packer, *target, is_after_state)
                 }
-                Follows::Family(_) if is_after_state => Step::Wait,
-                Follows::Family(target) => {
+                Follows::Family(..) if is_after_state => Step::Wait,
+                Follows::Family(target, named) => {
                     let last = last_calls.get(&target.root);
                     let must_wait = blocked_roots.contains(&target.root)
                         || packer.presence(target.object) == Presence::Returning;
@@ -142,6 +142,9 @@ impl Post {
                         self.expectations.wait(packer, target.object);
                         Step::Wait
                     } else {
+                        named.iter().for_each(|&id| packer.promise(id));
+                        let (expectations, channel) = (&mut self.expectations, &mut self.channel);
+                        OwedSpawns::default().announce(named, packer, expectations, channel);
                         Step::Send(self.expectations.call(packer, *target))
                     }
                 }

@@ -53,6 +53,20 @@ impl Packer<'_> {
         }
     }
 
+    /// Makes sure that the client hears what becomes of an object, if that is present.
+    pub(super) fn promise(&mut self, id: ObjectId) {
+        let world = self.world;
+        if self.is_among(id, |view| view.announced) || self.presence(id) != Presence::Present {
+            return;
+        }
+        for id in world.lineage(id) {
+            let view = self.view_index(id).expect("it is present");
+            if self.views[view].announced & id.bit() == 0 {
+                self.views[view].promise(world.tick, id.bit());
+            }
+        }
+    }
+
     /// The audience that the connection is for an object.
     pub(super) fn audience_of(&self, id: ObjectId) -> Audience {
         Audience { owner: self.is_among(id, |view| view.owned), replay: self.is_replay() }
