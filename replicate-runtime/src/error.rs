@@ -1,6 +1,6 @@
 use crate::diff::{MAX_DEPTH, MAX_SUBOBJECTS};
 use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
-use crate::{Condition, ConnectionId, NodeId, ObjectId};
+use crate::{Condition, ConnectionId, FieldName, NodeId, ObjectId, PacketError};
 
 /// Why a call on a server or client was refused. A refused call changes nothing.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -99,14 +99,34 @@ pub enum Error {
     /// The reliable calls that the peer has yet to take have reached their limit.
     #[error("the queue of reliable calls is at its limit, `call_queue_bytes`")]
     QueueFull,
-    /// An opaque argument is over its `max_len`, or an unreliable call over its limit.
-    #[error("`{rpc}`, or an opaque value in it, takes more than {max_len} bytes")]
+    /// A call is past its limit, or an opaque argument is over its `max_len`.
+    #[error("`{rpc}`, or a value in it, takes more than {max_len} bytes")]
     #[non_exhaustive]
     CallTooLarge {
         /// The RPC.
         rpc: &'static str,
         /// The bound that it passed.
         max_len: usize,
+    },
+    /// A value in a client's spawn is past its limit.
+    #[error("`{type_name}.{field}` is past the limit of {limit} bytes")]
+    #[non_exhaustive]
+    ValueTooLarge {
+        /// The type that declares the field.
+        type_name: &'static str,
+        /// The field that is or holds the value.
+        field: &'static str,
+        /// The limit in bytes.
+        limit: usize,
+    },
+    /// A client's call or spawn has a NaN or an infinity in a field without `non_finite`.
+    #[error("`{type_name}.{field}` holds a NaN or an infinity, which takes the key `non_finite`")]
+    #[non_exhaustive]
+    ValueNotFinite {
+        /// The type that declares the field.
+        type_name: &'static str,
+        /// The field that is or holds the float.
+        field: &'static str,
     },
     /// The type has no `authority` key.
     #[error("no client can write a `{0}`; put `#[rep(authority = \"...\")]` on it")]
@@ -224,6 +244,17 @@ pub enum DisconnectReason {
         "reliable calls were waiting past four times `call_queue_bytes`, or 64 MiB on the client"
     )]
     CallOverflow,
+    /// An opaque value did not decode, so the two sides have different types in that field.
+    #[error(
+        "the opaque value `{type_name}.{field}` did not decode; give it one type on both sides"
+    )]
+    #[non_exhaustive]
+    OpaqueMismatch {
+        /// The type that declares the field.
+        type_name: String,
+        /// The field.
+        field: String,
+    },
     /// The transport could not make or keep the connection, for this reason.
     #[error("the transport failed: {0}")]
     TransportFailed(String),
@@ -246,4 +277,16 @@ pub enum DisconnectReason {
 impl DisconnectReason {
     /// The bytes of a [`ClosedByServer`](Self::ClosedByServer) message that reach the client.
     pub const MAX_MESSAGE_LEN: usize = 200;
+
+    pub(crate) fn opaque_mismatch(field: FieldName) -> Self {
+        Self::OpaqueMismatch { type_name: field.type_name().into(), field: field.field().into() }
+    }
+
+    /// The reason for a call, or another message on its channel, that does not decode.
+    pub(crate) fn corrupt_call(error: PacketError) -> Self {
+        match error {
+            PacketError::OpaqueMismatch(field) => Self::opaque_mismatch(field),
+            _ => Self::CorruptCall,
+        }
+    }
 }

@@ -81,7 +81,7 @@ pub use calls::{
 };
 pub use client::Client;
 pub use declare::{
-    Condition, CopyMode, Dormancy, PropertyDescriptor, Replicated, TypeDescriptor,
+    Condition, CopyMode, Dormancy, FieldName, PropertyDescriptor, Replicated, TypeDescriptor,
     VariantDescriptor,
 };
 pub use error::{DisconnectReason, Error};
@@ -121,7 +121,7 @@ pub mod prelude {
 /// For generated code only. It can change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::array::ArrayField;
+    pub use crate::array::{ArrayField, ArrayRef};
     pub use crate::calls::{Callee, Destination, RpcSpec};
     pub use crate::declare::{
         Bounds, Field, Incoming, Notify, Place, Placement, Shape, Spec, check,

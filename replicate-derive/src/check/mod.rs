@@ -12,6 +12,8 @@ pub use rpc::rpc;
 
 /// The field keys that act on a property as a whole, whatever its type.
 const PROPERTY_KEYS: [&str; 4] = ["cond", "notify", "notify_always", "server"];
+/// The other keys that an opaque field can have.
+const OPAQUE_KEYS: [&str; 3] = ["opaque", "max_len", "non_finite"];
 
 pub fn item(item: &Item, errors: &mut Errors) {
     form(item, errors);
@@ -151,6 +153,12 @@ fn conflict(item: &Item, field: &Field, key: &Ident) -> Option<String> {
             "`{key}` cannot go on a variant's field, which cannot be a `FastArray`; \
              put the array in a struct's field, beside the enum"
         ))
+    } else if key == "non_finite" && field.written.has("server") {
+        Some(
+            "`non_finite` lets clients send a NaN or an infinity, and `server` keeps this field \
+             from them; remove one of the two keys"
+                .into(),
+        )
     } else if key == "server" && !item.is_enum() {
         // An RPC has its own message for this.
         let is_rpc = item.input.attrs.iter().any(|attr| attr.path().is_ident("rpc"));
@@ -167,7 +175,7 @@ fn conflict(item: &Item, field: &Field, key: &Ident) -> Option<String> {
             )
         })
     } else {
-        (field.written.has("opaque") && key != "opaque" && key != "max_len")
+        (field.written.has("opaque") && !OPAQUE_KEYS.iter().any(|name| key == name))
             .then(|| format!("`{key}` cannot reach inside an opaque value; remove it or `opaque`"))
     }
 }

@@ -9,7 +9,8 @@ use super::{blaming, placement};
 use crate::model::Item;
 
 /// Each has a function of its name in `declare::check`.
-const CHECKED_KEYS: [&str; 5] = ["array_size", "max_len", "precision", "range", "quat_bits"];
+const CHECKED_KEYS: [&str; 6] =
+    ["array_size", "max_len", "precision", "range", "quat_bits", "non_finite"];
 
 /// Free constants, which `cargo check` evaluates even if the type is never used.
 pub fn standalone(item: &Item) -> TokenStream {

@@ -71,8 +71,11 @@ fn constant(owner: &str, property: &Property) -> TokenStream {
     .filter(|(_, value)| value.is_some())
     .map(|(key, value)| quote!(#key: ::core::option::Option::Some(#value)));
     let interpolate = field.is_smoothed().then(|| quote!(interpolate: true,));
+    let non_finite = field.written.has("non_finite").then(|| quote!(non_finite: true,));
     let spec = quote! {
-        __rep::__private::Spec { #(#given,)* #interpolate ..__rep::__private::Spec::new(#owner, #name) }
+        __rep::__private::Spec {
+            #(#given,)* #interpolate #non_finite ..__rep::__private::Spec::new(#owner, #name)
+        }
     };
     let span = blaming(ty.span());
     let constructor = match field.written.has("opaque") {

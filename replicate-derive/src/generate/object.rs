@@ -14,7 +14,7 @@ pub fn items(item: &Item) -> TokenStream {
     let sample = smoothing::sample(item);
     let (mut capture, mut write) = (TokenStream::new(), TokenStream::new());
     let (mut arrays, mut notify) = (TokenStream::new(), hooks(item));
-    let mut prefetch = TokenStream::new();
+    let (mut prefetch, mut array_refs) = (TokenStream::new(), TokenStream::new());
     if item.is_enum() {
         capture = quote!(Self::__REP_VALUE.capture_property(0, self, __out););
         write = quote!(Self::__REP_VALUE.write_property(0, self, __incoming););
@@ -28,6 +28,7 @@ pub fn items(item: &Item) -> TokenStream {
             });
             prefetch.extend(quote!(Self::#constant.prefetch(&self.#member);));
             arrays.extend(quote!(#index => Self::#constant.as_array(&mut self.#member),));
+            array_refs.extend(quote!(#index => Self::#constant.as_array_ref(&self.#member),));
             notify.extend(
                 field.item_callbacks().map(|(key, method)| offer(key, quote!(#index,), &method)),
             );
@@ -60,6 +61,16 @@ pub fn items(item: &Item) -> TokenStream {
         ) -> ::core::option::Option<__rep::__private::ArrayField<'_>> {
             match __index {
                 #arrays
+                _ => ::core::option::Option::None,
+            }
+        }
+
+        fn __array_ref(
+            &self,
+            __index: ::core::primitive::usize,
+        ) -> ::core::option::Option<__rep::__private::ArrayRef<'_>> {
+            match __index {
+                #array_refs
                 _ => ::core::option::Option::None,
             }
         }

@@ -83,6 +83,7 @@ pub const FIELD_KEYS: Place<FieldKeys> = Place {
             read: |value, keys| set(&mut keys.quat_bits, value.count(quat_bits)),
         },
         Key { name: "opaque", usage: "`opaque` alone", read: |value, _| value.absent() },
+        Key { name: "non_finite", usage: "`non_finite` alone", read: |value, _| value.absent() },
         Key { name: "position", usage: "`position` alone", read: |value, _| value.absent() },
         Key { name: "server", usage: "`server` alone", read: |value, _| value.absent() },
         Key {
@@ -221,7 +222,7 @@ fn array_size(size: i128) -> Option<&'static str> {
     match size {
         ..=0 => Some("`array_size` must be 1 to 64; to send nothing, write `skip`"),
         1..=64 => None,
-        _ => Some("`array_size` must be 1 to 64; for a longer list, use a `FastArray`"),
+        _ => Some("`array_size` must be 1 to 64; for a longer list, remove it"),
     }
 }
 

@@ -32,11 +32,7 @@ pub(super) struct Notice {
 impl Copies {
     /// `newest` is the newest tick of any packet, this batch's included.
     pub fn commit(&mut self, batch: &mut Batch, newest: u64) {
-        for (id, text) in &batch.names {
-            let names = &mut self.capture.vocabulary.names;
-            self.defined_names += usize::from(names.text(*id).is_none());
-            names.define(*id, text);
-        }
+        batch.decoded.names.keep(&self.capture.vocabulary.names);
         let (mut start, mut heads) = (0, std::mem::take(&mut batch.heads));
         for &end in batch.barriers.iter().chain([&batch.staged.len()]) {
             let (part, rest) = batch.staged[start..].split_at(end - start);
@@ -244,9 +240,12 @@ impl Copies {
             notice.received(&table.layout, property_index, changed);
             if changed && table.layout.notifying.contains(property_index) {
                 let old = *notice.old.get_or_insert_with(|| table.history.draft(slot.head, 0));
-                if property.inline && overflows().any(|bound| matches!(bound, Bound::OpaqueLen(_)))
-                {
-                    // The row has no room for it, so the last valid value stands in.
+                let is_unfit = |bound| match bound {
+                    Bound::OpaqueLen(_) => property.inline,
+                    _ => matches!(bound, Bound::Size(_)),
+                };
+                if overflows().any(is_unfit) {
+                    // The row cannot hold it whole, so the last valid value stands in.
                     let previous = table.history.row(table.history.row(slot.head).previous());
                     let valid = previous.value(property).to_vec();
                     table.history.set(old, property_index, &valid);

@@ -101,8 +101,6 @@ pub(crate) struct Copies {
     /// No update of a later tick is known to be missing.
     pub(super) last_loss: u64,
     pub(super) capture: Capture,
-    /// How many names the server has defined.
-    pub(super) defined_names: usize,
     pub(super) comparer: Comparer,
     pub(super) notices: Vec<Notice>,
     /// The slots whose frozen copies this packet has updated.
@@ -128,7 +126,6 @@ impl Copies {
             own_samples: HashMap::default(),
             last_loss: 0,
             capture,
-            defined_names: 0,
             comparer: Comparer::default(),
             notices: Vec::new(),
             thawed: Vec::new(),

@@ -5,13 +5,13 @@ use std::ops::Range;
 use super::Copies;
 use super::arrays::{Patches, Target};
 use super::routine::Routine;
+use crate::DespawnReason;
 use crate::mask::ones;
 use crate::state::{Flag, RowId};
 use crate::trail::Trail;
 use crate::wire::{
     BitReader, Coding, Decoded, Heading, Item, Lead, PacketError, Parcels, Sections, Update,
 };
-use crate::{DespawnReason, Name};
 
 /// An update that has been checked against the client's history.
 pub(super) struct Staged {
@@ -46,7 +46,6 @@ pub(crate) struct Batch {
     pub(super) barriers: Vec<usize>,
     pub(super) decoded: Decoded,
     pub(super) patches: Patches,
-    pub(super) names: Vec<(u32, String)>,
     /// The blocks that the client first hears of in this batch, each with its type.
     new_blocks: Vec<(usize, usize)>,
     /// Whether an update was left out because a spawn or a name that it needs has not arrived.
@@ -59,6 +58,23 @@ pub(crate) struct Batch {
 
 impl Batch {
     pub fn decode(
+        &mut self,
+        copies: &mut Copies,
+        tick: u64,
+        input: &mut BitReader<'_>,
+    ) -> Result<(), PacketError> {
+        let names = &mut copies.capture.vocabulary.names;
+        if names.needs_sweep() {
+            names.sweep(|show| copies.tables.iter().for_each(|table| table.visit_names(show)));
+        }
+        // The names that a refused packet adds are in no value, so a later sweep takes them out.
+        std::mem::swap(names, &mut self.decoded.names.table);
+        let outcome = self.read(copies, tick, input);
+        std::mem::swap(&mut copies.capture.vocabulary.names, &mut self.decoded.names.table);
+        outcome
+    }
+
+    fn read(
         &mut self,
         copies: &Copies,
         tick: u64,
@@ -73,7 +89,7 @@ impl Batch {
         self.barriers.clear();
         self.decoded.clear();
         self.patches.clear();
-        self.names.clear();
+        self.decoded.names.start(tick);
         self.parcels.clear();
         self.new_blocks.clear();
         let mut sections = Sections::new(tick);
@@ -83,16 +99,11 @@ impl Batch {
                     self.section(copies, heading, block, objects, input)?
                 }
                 Item::Barrier => self.barriers.push(self.staged.len()),
-                Item::Name { id, text } => self.names.push((id, text)),
+                Item::Name(definition) => self.decoded.names.define(definition),
                 Item::Parcel => self.parcels.read_one(input)?,
             }
         }
-        let known = &copies.capture.vocabulary.names;
-        let new_names = self.names.iter().filter(|(id, _)| known.text(*id).is_none()).count();
-        match copies.defined_names + new_names <= Name::MAX_DISTINCT {
-            true => Ok(()),
-            false => Err(PacketError::OutOfBounds),
-        }
+        self.decoded.names.check()
     }
 
     fn section(
@@ -162,12 +173,12 @@ impl Batch {
                 }
                 if latest.destroyed && generation == latest.id.generation {
                     // A spawn and removal in one, resent after it had arrived.
-                    self.decoded.names.clear();
+                    self.decoded.names.is_missing = false;
                     continue;
                 }
             }
             let lacks_spawn = matches!(coding, Coding::Patch { .. }) && !alive(basis);
-            if self.lacks_names(copies) || lacks_spawn {
+            if std::mem::take(&mut self.decoded.names.is_missing) || lacks_spawn {
                 self.skipped = true;
                 continue;
             }
@@ -208,14 +219,5 @@ impl Batch {
             None => self.new_blocks.push((block, object_type)),
         }
         Ok(object_type)
-    }
-
-    /// Whether the last update has a name whose text has not arrived.
-    #[inline]
-    fn lacks_names(&mut self, copies: &Copies) -> bool {
-        let known = &copies.capture.vocabulary.names;
-        let is_new = |id| self.names.iter().any(|name| name.0 == id);
-        !self.decoded.names.is_empty()
-            && self.decoded.names.drain(..).any(|id| known.text(id).is_none() && !is_new(id))
     }
 }

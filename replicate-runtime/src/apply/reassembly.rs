@@ -49,7 +49,7 @@ impl Reassembly {
     pub fn new(schema: &Schema, first_chunk: u64) -> Self {
         // Generous: each word could be a name with its text, and each property has its flags.
         let size = |layout: &crate::schema::Layout| {
-            let per_word = if layout.has_names { 16 + crate::Name::MAX_LEN } else { 8 };
+            let per_word = if layout.naming.is_empty() { 8 } else { 16 + crate::Name::MAX_LEN };
             (layout.max_words() + layout.properties.len()).saturating_mul(per_word)
         };
         let largest = schema

@@ -1,12 +1,12 @@
 //! The value that a reliable call runs on if its object's copy has not come, and will not in time.
 
 use super::Copies;
+use crate::ObjectId;
 use crate::array::{Items, Patch};
 use crate::declare::Incoming;
 use crate::mask::PropertySet;
 use crate::state::{RowId, Store};
 use crate::wire::{ArrayBuffers, ArrayReader, BitReader, Decoded, PacketError};
-use crate::{Name, ObjectId};
 
 /// It is no copy: the game sees it only as the `self` of a call's handler.
 pub(super) struct StandIn {
@@ -36,6 +36,7 @@ impl Copies {
         let id = ObjectId::read(input)?;
         let object_type = input.small(self.tables.len() as u64)? as usize;
         let layout = self.tables.get(object_type).ok_or(PacketError::OutOfBounds)?.layout.clone();
+        decoded.names.read_definitions(input)?;
         let update = decoded.read_absolute(&layout, true, input)?;
         let mut received: PropertySet = decoded.values(&update).map(|value| value.0).collect();
         let mut arrays = Vec::new();
@@ -45,10 +46,11 @@ impl Copies {
             ArrayReader { layout, items, input, names, buffers, patch: &mut patch }.all(false)?;
             arrays.push((layout, patch));
         }
-        let mut vocabulary = self.schema.vocabulary();
-        for &name in &decoded.names {
-            vocabulary.names.define(name, &input.text(Name::MAX_LEN)?);
+        if decoded.names.is_missing {
+            return Err(PacketError::Inconsistent);
         }
+        let mut vocabulary = self.schema.vocabulary();
+        vocabulary.names = std::mem::take(&mut decoded.names.table);
         input.finish()?;
 
         let mut stand_in = self.default_stand_in(id, object_type);

@@ -81,6 +81,11 @@ impl Edits {
         matches!((&self.tie.0, &tie.0), (Some(ours), Some(theirs)) if Arc::ptr_eq(ours, theirs))
     }
 
+    /// The record of an array in which any item may have changed, with the same mirror as this.
+    pub fn after_rewrite(self) -> Self {
+        Self { tie: self.tie, reordered: true, ..Self::default() }
+    }
+
     /// Starts afresh, against the mirror that has `tie`.
     #[inline]
     pub fn restart(&mut self, tie: &mut Tie) {

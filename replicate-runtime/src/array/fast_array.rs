@@ -23,7 +23,7 @@ impl fmt::Display for ItemId {
 /// and the changed members of the others.
 ///
 /// It notes which items are borrowed mutably, and a tick compares only those. It must be a field
-/// of the object itself. Up to 65,535 items are sent, unless `#[rep(max_len = ...)]` says otherwise.
+/// of the object itself. It arrives whole, unless `#[rep(max_len = ...)]` cuts it.
 ///
 /// ```
 /// use replicate_runtime::prelude::*;

@@ -5,12 +5,16 @@ use std::any::Any;
 use super::edits::Edits;
 use super::order::{Order, at_slot};
 use super::{FastArray, ItemId, Patch};
-use crate::declare::{Shape, Spec};
+use crate::declare::{Replicated, Shape, Spec};
 use crate::value::{Capture, Restore, Sink, Vocabulary, Wire};
 
 /// An object's field that is a fast array.
 #[doc(hidden)]
 pub struct ArrayField<'a>(pub(crate) &'a mut dyn LiveArray);
+
+/// The same, only to read.
+#[doc(hidden)]
+pub struct ArrayRef<'a>(pub(crate) &'a dyn LiveArray);
 
 /// Each `spec` is that of the items.
 pub(crate) trait LiveArray {
@@ -96,6 +100,26 @@ impl<T: Wire> Wire for FastArray<T> {
     #[inline]
     fn as_array(&mut self) -> Option<ArrayField<'_>> {
         Some(ArrayField(self))
+    }
+
+    #[inline]
+    fn as_array_ref(&self) -> Option<ArrayRef<'_>> {
+        Some(ArrayRef(self))
+    }
+}
+
+/// Gives `target` a clone of `source`. Each of its fast arrays goes on as the array that it was, so
+/// the next copy matches the items by id, where an assignment would reset it.
+pub(crate) fn clone_keeping_arrays<T: Replicated + Clone>(target: &mut T, source: &T) {
+    let properties = T::DESCRIPTOR.properties().iter();
+    let arrays = properties.filter(|property| matches!(property.shape, Shape::FastArray(_)));
+    let take = |index| Some((index, std::mem::take(target.__array(index)?.0.edits_mut())));
+    let edits: Vec<_> = arrays.map(|property| property.index()).filter_map(take).collect();
+    target.clone_from(source);
+    for (index, earlier) in edits {
+        if let Some(ArrayField(array)) = target.__array(index) {
+            *array.edits_mut() = earlier.after_rewrite();
+        }
     }
 }
 

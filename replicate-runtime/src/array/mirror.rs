@@ -29,15 +29,24 @@ impl Mirror {
         Self { items: Items::new(layout), log, tie, partial, held }
     }
 
+    /// The items as they were last copied, whether or not that copy has become the shadow.
+    #[inline]
+    pub fn last_copy(&self) -> &Items {
+        self.held.as_ref().map_or(&self.items, |held| &held.items)
+    }
+
     /// Makes `patch` the change to the live array since its last copy.
     #[inline]
     pub fn copy(&mut self, live: &mut dyn LiveArray, scanner: &mut Scanner<'_>, patch: &mut Patch) {
-        let old = self.held.as_ref().map_or(&self.items, |held| &held.items);
+        let old = self.last_copy();
         let replaced = !live.edits().is_tied_to(&self.tie);
         if replaced || self.partial || scanner.edits(live, old, patch).is_none() {
-            let new = scanner.sendable(live, old);
-            self.partial = new.len() < live.order().len();
+            let Some(new) = scanner.sendable(live, old) else {
+                // The edits stay on record, for the copy in which the array fits again.
+                return patch.clear();
+            };
             patch.between(scanner.layout, [old, &new], replaced);
+            self.partial = new.len() < live.order().len();
         }
         self.tie_to(live);
     }
@@ -106,12 +115,20 @@ impl Mirrors {
             let mut store = (registered.factory.new_store)();
             store.insert_default(0, ObjectId::default());
             let mut scanner = Scanner { layout, capture, comparer: &mut Comparer::default() };
-            scanner.sendable(store.array(0, layout.property), &Items::new(layout))
+            let empty = Items::new(layout);
+            scanner.sendable(store.array(0, layout.property), &empty).unwrap_or(empty)
         };
         Self {
             mirrors: Vec::new(),
             defaults: registered.layout.arrays.iter().map(default).collect(),
         }
+    }
+
+    /// Shows the words of every item.
+    pub fn visit_words(&self, show: &mut dyn FnMut(&[u32])) {
+        let held = self.mirrors.iter().filter_map(|mirror| Some(&mirror.held.as_ref()?.items));
+        let all = self.mirrors.iter().map(|mirror| &mirror.items).chain(held).chain(&self.defaults);
+        all.flat_map(Items::iter).for_each(|(_, words)| show(words));
     }
 
     /// Gives a place empty mirrors, for a new object or to free those of its last.

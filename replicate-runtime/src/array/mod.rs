@@ -18,8 +18,8 @@ mod traits;
 
 pub use fast_array::{FastArray, ItemId};
 pub(crate) use items::Items;
-pub use live::ArrayField;
-pub(crate) use live::LiveArray;
+pub use live::{ArrayField, ArrayRef};
+pub(crate) use live::{LiveArray, clone_keeping_arrays};
 pub(crate) use log::{Change, Log};
 pub(crate) use mirror::{Mirror, Mirrors};
 pub(crate) use patch::{Kinship, Patch};

@@ -7,7 +7,7 @@ use super::{ItemId, Items, LiveArray, Patch};
 use crate::Bound;
 use crate::schema::ArrayLayout;
 use crate::state::Comparer;
-use crate::value::Capture;
+use crate::value::{Capture, MAX_VALUE_BYTES, Overflow};
 
 /// Values that do not fit are added to the capture's overflows.
 pub(crate) struct Scanner<'a> {
@@ -18,7 +18,7 @@ pub(crate) struct Scanner<'a> {
 
 impl Scanner<'_> {
     /// An item's words, with the `old` bytes of opaque values that are equal or oversized. An
-    /// item that has an oversized one and no old value has none.
+    /// item that has an oversized one and no old value has none, and nor has one past the limit.
     #[inline]
     fn item<'a>(
         &'a mut self,
@@ -26,8 +26,10 @@ impl Scanner<'_> {
         slot: usize,
         old: Option<&'a [u32]>,
     ) -> Option<&'a [u32]> {
-        self.capture.item(self.layout, live, slot);
-        let new = self.capture.last_item();
+        if !self.capture.item(self.layout, live, slot) {
+            return None;
+        }
+        let new = self.capture.words();
         match self.layout.has_opaque {
             true => self.comparer.merged(&self.layout.item, old, new).or(old),
             false => Some(new),
@@ -66,18 +68,46 @@ impl Scanner<'_> {
         Some(())
     }
 
-    /// The items that can be sent. `old` has their last valid values.
-    pub fn sendable(&mut self, live: &dyn LiveArray, old: &Items) -> Items {
+    /// Marks as borrowed the items that differ from those in `old`, and returns whether any does.
+    /// It adds the words that it compares to `words`.
+    pub fn mark_changed(
+        &mut self,
+        live: &mut dyn LiveArray,
+        old: &Items,
+        words: &mut usize,
+    ) -> bool {
+        let mut changed = Vec::new();
+        for (slot, id) in live.order().iter().take(self.layout.max_len) {
+            let before = old.get(id);
+            let differs = self.item(live, slot, before).is_some_and(|now| Some(now) != before);
+            changed.extend(differs.then_some(slot));
+            *words += 1 + self.capture.words().len();
+        }
+        changed.iter().for_each(|&slot| live.edits_mut().mark(slot, Edits::BORROWED));
+        !changed.is_empty()
+    }
+
+    /// The items that can be sent, unless the array or an item is past the limit. `old` has their
+    /// last valid values.
+    pub fn sendable(&mut self, live: &dyn LiveArray, old: &Items) -> Option<Items> {
         let (layout, mut items) = (self.layout, Items::new(self.layout));
         if live.order().len() > layout.max_len {
-            self.capture.note_overflow(layout.property, &layout.spec, Bound::Items(layout.max_len));
+            let bound = match layout.is_bounded {
+                true => Bound::Items(layout.max_len),
+                false => Bound::Size(MAX_VALUE_BYTES),
+            };
+            self.capture.note_overflow(layout.property, &layout.spec, bound);
+            layout.is_bounded.then_some(())?;
         }
         for (slot, id) in live.order().iter().take(layout.max_len) {
+            let known = self.capture.overflows.len();
             if let Some(words) = self.item(live, slot, old.get(id)) {
                 items.push(id, words);
+            } else if self.capture.overflows[known..].iter().any(Overflow::is_past_limit) {
+                return None;
             }
         }
-        items
+        Some(items)
     }
 
     /// Every item, and the ids of those that their wire form does not hold. An opaque value that
@@ -88,7 +118,7 @@ impl Scanner<'_> {
             self.capture.overflows.clear();
             let pushed = self.item(live, slot, other.get(id)).map(|words| items.push(id, words));
             if pushed.is_none() {
-                items.push(id, self.capture.last_item());
+                items.push(id, self.capture.words());
             }
             unfit.extend((!self.capture.overflows.is_empty()).then_some(id));
         }

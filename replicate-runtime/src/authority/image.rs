@@ -1,5 +1,7 @@
 //! An object's properties in wire form, and how a live value comes to differ from them.
 
+use super::check_client_value;
+use crate::Bound;
 use crate::array::{Items, Patch, Scanner};
 use crate::declare::Incoming;
 use crate::mask::PropertySet;
@@ -35,6 +37,17 @@ impl Image {
 
     pub fn get(&self, property: usize) -> &Value {
         &self.0[property]
+    }
+
+    /// About how many words it has.
+    pub fn words(&self) -> usize {
+        let words = |value: &Value| match value {
+            Value::Words(words) => words.len(),
+            Value::Items(items) => {
+                items.len() * items.iter().next().map_or(0, |item| 1 + item.1.len())
+            }
+        };
+        self.0.iter().map(words).sum()
     }
 
     /// Returns the values that the changes replace.
@@ -78,6 +91,10 @@ impl<'a> Live<'a> {
     /// Those of `properties` that differ from an image. The capture is left with the overflows.
     pub fn changes(&mut self, image: &Image, properties: &PropertySet) -> Changes {
         self.store.capture(self.place, Some(properties), self.capture);
+        self.capture.hold_oversized(self.layout, |index| match image.get(index) {
+            Value::Words(words) => words,
+            Value::Items(_) => &[],
+        });
         let mut changes = Changes::new();
         for (index, old) in image.select(properties) {
             if let Value::Words(old) = old {
@@ -93,10 +110,28 @@ impl<'a> Live<'a> {
                 let mut scanner =
                     Scanner { layout, capture: self.capture, comparer: self.comparer };
                 let new = scanner.sendable(self.store.array(self.place, layout.property), old);
-                changes.extend((new != **old).then(|| (layout.property, Value::Items(new.into()))));
+                let new = new.filter(|new| *new != **old);
+                changes.extend(new.map(|new| (layout.property, Value::Items(new.into()))));
             }
         }
         changes.sort_unstable_by_key(|change| change.0);
+        changes
+    }
+
+    /// As `changes`, without those that a client may not send. The capture has an overflow for each.
+    pub fn client_changes(&mut self, image: &Image, properties: &PropertySet) -> Changes {
+        let mut changes = self.changes(image, properties);
+        let (layout, capture) = (self.layout, &mut *self.capture);
+        let limit = capture.vocabulary.defaults.client_limit;
+        changes.retain(|(index, new)| {
+            // A quantized NaN has already become a number, which is not what the game wrote.
+            if capture.overflows_of(*index).any(|bound| bound == Bound::Finite) {
+                return false;
+            }
+            let checked = check_client_value(layout, *index, [image.get(*index), new], limit);
+            let spec = layout.properties[*index].spec;
+            checked.inspect_err(|&bound| capture.note_overflow(*index, spec, bound)).is_ok()
+        });
         changes
     }
 

@@ -6,12 +6,14 @@
 //! end keeps an [`Image`] of those properties, and sends what comes to differ from it.
 
 mod image;
+mod limits;
 mod values;
 
 use std::ops::AddAssign;
 use std::time::Duration;
 
 pub(crate) use image::{Changes, Image, Live, Value};
+pub(crate) use limits::{check_client_changes, check_client_value};
 pub(crate) use values::{Unreadable, check_item_ids, read_values, write_values};
 
 use crate::{ConnectionId, Handle};
@@ -124,7 +126,7 @@ pub struct RefusedWrites {
     pub not_writer: u64,
     /// The write named a property of the server's.
     pub server_property: u64,
-    /// Its values did not decode, or were past their bounds.
+    /// Its values did not decode, were past their bounds, or had a NaN or an infinity.
     pub malformed: u64,
     /// The game's check rejected it.
     pub rejected: u64,

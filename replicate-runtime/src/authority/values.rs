@@ -2,22 +2,28 @@
 //! whole, or for a fast array the items that have changed.
 
 use super::{Changes, Image, Value};
-use crate::PacketError;
 use crate::array::{Log, Patch};
 use crate::schema::Layout;
+use crate::value::Names;
 use crate::wire::{
-    ArrayBuffers, ArrayReader, ArrayWriter, BitReader, BitWriter, Lead, Listing, ValueReader,
-    ValueWriter,
+    ArrayBuffers, ArrayReader, ArrayWriter, BitReader, BitWriter, Lead, Listing, NameReader,
+    ValueReader, ValueWriter,
 };
+use crate::{FieldName, PacketError};
 
 pub(crate) enum Unreadable {
     ServerProperty,
     Malformed,
+    /// The peers have different types in an opaque field.
+    Opaque(FieldName),
 }
 
 impl From<PacketError> for Unreadable {
-    fn from(_: PacketError) -> Self {
-        Self::Malformed
+    fn from(error: PacketError) -> Self {
+        match error {
+            PacketError::OpaqueMismatch(field) => Self::Opaque(field),
+            _ => Self::Malformed,
+        }
     }
 }
 
@@ -28,17 +34,18 @@ pub(crate) fn write_values<'a>(
     logs: Option<(&[Log], u64)>,
 ) -> Vec<u8> {
     let (out, names) = (&mut BitWriter::default(), &mut Vec::new());
-    let mut listing = Listing::default();
+    // The schema refuses a name that clients write.
+    let (texts, mut listing) = (&Names::default(), Listing::default());
     for (index, value) in values {
         listing.write(Some(index), out);
         match value {
             Value::Words(words) => {
-                let mut writer = ValueWriter { out, names, lead: Lead::default() };
+                let mut writer = ValueWriter { out, names, texts, lead: Lead::default() };
                 writer.whole(&layout.properties[index].node, words);
             }
             Value::Items(items) => {
                 let (number, layout) = layout.array(index).expect("only an array has items");
-                let mut writer = ArrayWriter { layout, items, out, names };
+                let mut writer = ArrayWriter { layout, items, out, names, texts };
                 match logs {
                     Some((logs, since)) => writer.since(&logs[number], since, since),
                     None => writer.afresh(None),
@@ -69,7 +76,7 @@ pub(crate) fn read_values(
     bytes: &[u8],
     wanted: impl Fn(usize) -> bool,
 ) -> Result<Changes, Unreadable> {
-    let (input, names) = (&mut BitReader::new(bytes), &mut Vec::new());
+    let (input, names) = (&mut BitReader::new(bytes), &mut NameReader::default());
     let (mut changes, mut listing) = (Changes::new(), Listing::default());
     while let Some(index) = listing.read(layout.properties.len(), input)? {
         if !layout.client_written.contains(index) {
@@ -78,7 +85,8 @@ pub(crate) fn read_values(
         let (Some((_, layout)), Value::Items(old)) = (layout.array(index), image.get(index)) else {
             let mut words = Vec::new();
             let mut reader = ValueReader { input, words: &mut words, names, lead: Lead::default() };
-            reader.whole(&layout.properties[index].node)?;
+            let node = &layout.properties[index].node;
+            reader.within_limit(node, |reader| reader.whole(node))?;
             changes.extend(wanted(index).then_some((index, Value::Words(words))));
             continue;
         };

@@ -1,18 +1,21 @@
 //! Calls to letters and back.
 //!
-//! A letter holds the RPC's place in the schema, the object if it has one, each argument whole,
-//! and the text of each name among them. So it depends on nothing that was sent before.
+//! A letter holds the RPC's place in the schema, the object if it has one, the text of each name
+//! among the arguments, and each argument whole. So it depends on nothing that was sent before.
 
 use std::any::{TypeId, type_name};
 
 use super::handler::Arguments;
-use super::{Destination, Rpc};
+use super::{Destination, Rpc, limits};
 use crate::deliver::Letter;
 use crate::notify::{EventQueue, Queued, Warned};
 use crate::schema::Meaning;
 use crate::value::{Capture, Names, Restore};
-use crate::wire::{BitReader, BitWriter, Lead, PacketError, Topic, ValueReader, ValueWriter};
-use crate::{Bound, Error, Name, ObjectId, Refusal, Schema};
+use crate::wire::{
+    BitReader, BitWriter, Lead, NameReader, PacketError, Topic, ValueReader, ValueWriter,
+    write_definitions,
+};
+use crate::{Error, ObjectId, Refusal, Schema};
 
 /// A call that has been decoded.
 pub(crate) struct Arrival {
@@ -73,20 +76,22 @@ impl Codec {
         let index = index.ok_or(Error::Unregistered(type_name::<R>()))?;
         self.start();
         self.capture.object(call, None);
-        self.report_overflows(index, target.map(|target| target.object), events)?;
+        self.check(index, target.map(|target| target.object), events)?;
         self.write(index, target)
     }
 
-    fn report_overflows(
+    fn check(
         &mut self,
         index: usize,
         object: Option<ObjectId>,
         events: &mut EventQueue<impl Queued>,
     ) -> Result<(), Error> {
-        for &overflow in &self.capture.overflows {
-            if let Bound::OpaqueLen(max_len) = overflow.bound {
-                return Err(Error::CallTooLarge { rpc: self.schema.rpcs()[index].name, max_len });
-            }
+        let (rpc, capture) = (&self.schema.rpcs()[index], &self.capture);
+        if let Some(error) = capture.overflows.iter().find_map(|&each| limits::refusal(rpc, each)) {
+            return Err(error);
+        }
+        limits::check(rpc, capture.words(), &capture.vocabulary.names)?;
+        for &overflow in &capture.overflows {
             if let Some(warning) = self.warned.once(index, object.unwrap_or_default(), overflow) {
                 events.warn(warning);
             }
@@ -103,13 +108,18 @@ impl Codec {
                 root.write(out);
             }
         }
-        let mut writer = ValueWriter { out, names: &mut self.names, lead: Lead::default() };
+        let (names, texts) = (&mut self.names, &self.capture.vocabulary.names);
+        if rpc.has_names {
+            for (place, node) in rpc.arguments.iter().enumerate() {
+                node.find(Meaning::Name, self.capture.property(place), &mut |id| {
+                    names.push(id as u32)
+                });
+            }
+            write_definitions(names, texts, out);
+        }
+        let mut writer = ValueWriter { out, names, texts, lead: Lead::default() };
         for (place, node) in rpc.arguments.iter().enumerate() {
             writer.whole(node, self.capture.property(place));
-        }
-        for &id in &self.names {
-            let text = self.capture.vocabulary.names.text_to_send(id);
-            out.counted_bytes(text.as_bytes(), Name::MAX_LEN);
         }
         let (bytes, reliable) = (out.finish(), rpc.spec.reliable);
         if !reliable && bytes.len() > Letter::MAX_UNRELIABLE_BYTES {
@@ -149,13 +159,17 @@ impl Codec {
         let object = rpc.target.map(|_| ObjectId::read(input)).transpose()?;
         let root =
             if object.is_some() && input.flag()? { Some(ObjectId::read(input)?) } else { object };
-        let (words, names) = (&mut self.words, &mut self.names);
+        let (words, names) = (&mut self.words, &mut NameReader::default());
+        if rpc.has_names {
+            names.read_definitions(input)?;
+        }
         let mut reader = ValueReader { input, words, names, lead: Lead::default() };
         rpc.arguments.iter().try_for_each(|node| reader.whole(node))?;
-        for &id in &self.names {
-            self.capture.vocabulary.names.define(id, &input.text(Name::MAX_LEN)?);
-        }
         input.finish()?;
+        if names.is_missing || limits::check(rpc, words, &names.table).is_err() {
+            return Err(PacketError::InvalidValue);
+        }
+        self.capture.vocabulary.names = std::mem::take(&mut names.table);
         let arguments = (rpc.glue.load)(&mut Restore::new(&self.words, &self.capture.vocabulary));
         let weight = Letter::weight_of(bytes.len().max(size_of_val(&self.words[..])));
         Ok(Arrival { rpc: index, object, root, weight, arguments })

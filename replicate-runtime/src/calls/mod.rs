@@ -6,6 +6,7 @@
 mod codec;
 mod declare;
 mod handler;
+mod limits;
 mod received;
 
 pub(crate) use codec::{

@@ -74,6 +74,9 @@ impl Mail {
             match letter.map_or(Ok(()), |letter| self.read(letter, false, tick, copies)) {
                 Ok(()) => {}
                 Err(DisconnectReason::CallOverflow) => self.dropped.no_room += 1,
+                Err(reason @ DisconnectReason::OpaqueMismatch { .. }) => {
+                    self.failure = Some(reason)
+                }
                 Err(_) => self.dropped.malformed += 1,
             }
         }
@@ -86,7 +89,7 @@ impl Mail {
         tick: u64,
         copies: &mut Copies,
     ) -> Result<(), DisconnectReason> {
-        let corrupt = |_| DisconnectReason::CorruptCall;
+        let corrupt = DisconnectReason::corrupt_call;
         match label.topic {
             Topic::Call | Topic::Await | Topic::StandIn | Topic::Release
                 if !copies.held.has_room() =>
@@ -182,8 +185,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// [`Error::CallTooLarge`] for an opaque value past its bound, or an unreliable call past its
-    /// limit.
+    /// [`Error::CallTooLarge`] if it would not arrive whole, and [`Error::ValueNotFinite`] for a
+    /// NaN or an infinity in a field without `non_finite`.
     pub fn call<R: CallToServer>(
         &mut self,
         object: Handle<R::Target>,
@@ -204,8 +207,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// [`Error::CallTooLarge`] for an opaque value past its bound, or an unreliable call past its
-    /// limit.
+    /// [`Error::CallTooLarge`] if it would not arrive whole, and [`Error::ValueNotFinite`] for a
+    /// NaN or an infinity in a field without `non_finite`.
     pub fn send_message<M: MessageToServer>(&mut self, message: M) -> Result<(), Error> {
         let letter = self.mail.codec.encode(&message, None, &mut self.copies.events)?;
         self.post_call::<M>(letter, None)

@@ -23,6 +23,8 @@ pub(super) struct Link {
     received: ReceivedPackets,
     reassembly: Reassembly,
     batch: Batch,
+    /// The first packet in which an opaque value did not decode.
+    undecodable: Option<u64>,
 }
 
 impl Link {
@@ -35,6 +37,7 @@ impl Link {
             received: ReceivedPackets::new(welcome.session),
             reassembly: Reassembly::new(&copies.schema, first_chunk),
             batch: Batch::default(),
+            undecodable: None,
         }
     }
 
@@ -61,7 +64,17 @@ impl Link {
         } else if header.tick + self.welcome.history_ticks <= newest {
             return Err(PacketError::Stale);
         } else {
-            self.batch.decode(copies, header.tick, input)?;
+            match self.batch.decode(copies, header.tick, input) {
+                // One packet may be damaged. A second shows that every resend will fail too, and
+                // take the other objects in its packet with it.
+                Err(PacketError::OpaqueMismatch(field))
+                    if *self.undecodable.get_or_insert(header.sequence) != header.sequence =>
+                {
+                    mail.failure = Some(DisconnectReason::opaque_mismatch(field));
+                    return Ok(());
+                }
+                outcome => outcome?,
+            }
             if !self.batch.parcels.is_empty() {
                 mail.channel.check(&self.batch.parcels)?;
                 mail.receive(now, newest, &self.batch.parcels, copies);

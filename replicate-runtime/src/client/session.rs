@@ -63,7 +63,8 @@ impl Client {
     ///
     /// A refused packet changes nothing, and the connection goes on. What cannot be resent
     /// ends it instead, with [`DisconnectReason::CorruptUpdate`], [`DisconnectReason::UpdateTooLarge`]
-    /// or [`DisconnectReason::CorruptCall`].
+    /// or [`DisconnectReason::CorruptCall`]. So does an opaque value that keeps failing to decode,
+    /// with [`DisconnectReason::OpaqueMismatch`].
     pub fn receive(&mut self, now: Duration, packet: &[u8]) -> Result<(), PacketError> {
         match (Kind::of(packet)?, &mut self.session.phase) {
             (_, Phase::Closed { closing: None, .. }) => return Err(PacketError::NotConnected),
@@ -81,6 +82,10 @@ impl Client {
                 }
                 if let Err(broken) = link.apply_snapshots(&mut self.copies) {
                     let (reason, error) = match broken {
+                        BrokenStream::Corrupt(PacketError::OpaqueMismatch(field)) => {
+                            self.close(DisconnectReason::opaque_mismatch(field), CLOSE_REPEATS);
+                            return Ok(());
+                        }
                         BrokenStream::Corrupt(error) => (DisconnectReason::CorruptUpdate, error),
                         BrokenStream::TooLarge => {
                             (DisconnectReason::UpdateTooLarge, PacketError::OutOfBounds)
@@ -89,8 +94,8 @@ impl Client {
                     self.close(reason, CLOSE_REPEATS);
                     return Err(error);
                 }
-                if self.follow_orders().is_err() {
-                    self.close(DisconnectReason::CorruptCall, CLOSE_REPEATS);
+                if let Err(reason) = self.follow_orders() {
+                    self.close(reason, CLOSE_REPEATS);
                 }
             }
         }

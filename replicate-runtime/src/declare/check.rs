@@ -51,7 +51,7 @@ pub const fn array_size<V>(field: &Field<V>) -> Fault {
             Some("`array_size` applies to a `Vec`; bound a `FastArray` with `max_len`")
         }
         Some(0) => Some("`array_size` must be 1 to 64; to send nothing, write `skip`"),
-        Some(65..) => Some("`array_size` must be 1 to 64; for a longer list, use a `FastArray`"),
+        Some(65..) => Some("`array_size` must be 1 to 64; for a longer list, remove it"),
         _ if parts.vec => None,
         _ if parts.blob => Some(
             "`max_len` makes this `Vec<u8>` a blob, which takes no `array_size`; keep one of them",
@@ -134,6 +134,23 @@ pub const fn quat_bits<V>(field: &Field<V>) -> Fault {
              remove it, or quantize other floats with `precision`",
         ),
         _ => Some("`quat_bits` must be 2 to 30"),
+    }
+}
+
+/// Checks the `non_finite` key.
+pub const fn non_finite<V>(field: &Field<V>) -> Fault {
+    let parts = Parts::of(field);
+    match field.shape {
+        Shape::Opaque(_) => None,
+        _ if parts.float && field.spec.precision.is_none() => None,
+        _ if parts.float || parts.quaternion => Some(
+            "a float with `precision` or `quat_bits` is always sent finite; remove that key or \
+             `non_finite`",
+        ),
+        _ => Some(
+            "`non_finite` applies to floats and opaque values, and this field has none outside a \
+             derived type; move it to the field that holds the float, or remove it",
+        ),
     }
 }
 
@@ -223,7 +240,9 @@ impl Parts {
                 self.buried_array = true;
                 self.add(item, spec);
             }
-            Shape::Option(item) | Shape::Array(item, _) => self.add(item, spec),
+            Shape::Option(item) | Shape::Array(item, _) | Shape::Shared(item) => {
+                self.add(item, spec)
+            }
             Shape::Vec(item) => {
                 self.vec = true;
                 self.add(item, spec);

@@ -255,7 +255,7 @@ impl PropertyDescriptor {
     }
 
     /// Its `max_len` key: items for a `FastArray`, and otherwise bytes. A string or opaque value
-    /// without one takes the schema's default.
+    /// without one takes the schema's default, if that is set.
     pub const fn max_len(&self) -> Option<usize> {
         self.spec.max_len
     }
@@ -273,6 +273,11 @@ impl PropertyDescriptor {
     /// Its `quat_bits` key.
     pub const fn quat_bits(&self) -> Option<u32> {
         self.spec.quat_bits
+    }
+
+    /// Whether it has the `non_finite` key, which lets clients send a NaN or an infinity in it.
+    pub const fn allows_non_finite(&self) -> bool {
+        self.spec.non_finite
     }
 
     /// Whether it has the `interpolate` key, or the `body` key, which implies it.

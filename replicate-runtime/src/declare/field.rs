@@ -1,5 +1,5 @@
 use super::{Shape, Spec};
-use crate::array::ArrayField;
+use crate::array::{ArrayField, ArrayRef};
 use crate::mask::PropertySet;
 use crate::state::Row;
 use crate::value::{
@@ -20,6 +20,7 @@ pub struct Field<V> {
     load: fn(&Spec, &mut Restore<'_>) -> V,
     update: fn(&mut V, &Spec, &mut Restore<'_>),
     as_array: fn(&mut V) -> Option<ArrayField<'_>>,
+    as_array_ref: fn(&V) -> Option<ArrayRef<'_>>,
 }
 
 #[doc(hidden)]
@@ -37,6 +38,7 @@ impl<V> Field<V> {
             load: V::load,
             update: V::update,
             as_array: V::as_array,
+            as_array_ref: V::as_array_ref,
         }
     }
 
@@ -53,6 +55,7 @@ impl<V> Field<V> {
             load: opaque::load,
             update: |value, spec, input| *value = opaque::load(spec, input),
             as_array: |_| None,
+            as_array_ref: |_| None,
         }
     }
 
@@ -79,6 +82,11 @@ impl<V> Field<V> {
     #[inline(always)]
     pub fn as_array<'a>(&self, value: &'a mut V) -> Option<ArrayField<'a>> {
         (self.as_array)(value)
+    }
+
+    #[inline(always)]
+    pub fn as_array_ref<'a>(&self, value: &'a V) -> Option<ArrayRef<'a>> {
+        (self.as_array_ref)(value)
     }
 
     /// Captures this field as property `index` of an object.

@@ -4,6 +4,7 @@ pub mod check;
 mod condition;
 mod descriptor;
 mod field;
+mod field_name;
 mod placement;
 mod shape;
 mod table;
@@ -12,10 +13,11 @@ pub use condition::Condition;
 pub(crate) use condition::Facts;
 pub use descriptor::{CopyMode, Notify, PropertyDescriptor, TypeDescriptor, VariantDescriptor};
 pub use field::{Field, Incoming};
+pub use field_name::FieldName;
 pub use placement::{Dormancy, Place, Placement};
 pub use shape::{Bounds, OpaqueShape, Shape, Spec};
 
-use crate::array::ArrayField;
+use crate::array::{ArrayField, ArrayRef};
 use crate::notify::Dispatch;
 use crate::smooth::generated::Sampling;
 use crate::value::Sink;
@@ -51,6 +53,12 @@ pub trait Replicated: Sized + Send + Sync + 'static {
     /// The property at `index`, if it is a fast array.
     #[doc(hidden)]
     fn __array(&mut self, _index: usize) -> Option<ArrayField<'_>> {
+        None
+    }
+
+    /// The same, only to read.
+    #[doc(hidden)]
+    fn __array_ref(&self, _index: usize) -> Option<ArrayRef<'_>> {
         None
     }
 

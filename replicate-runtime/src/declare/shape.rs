@@ -26,6 +26,8 @@ pub enum Shape {
     /// An `ItemId`.
     Item,
     Opaque(OpaqueShape),
+    /// The stand-in of a `Value` that can change behind a shared reference.
+    Shared(&'static Shape),
     Option(&'static Shape),
     Tuple(&'static [Shape]),
     Array(&'static Shape, usize),
@@ -97,6 +99,7 @@ pub struct Spec {
     pub range: Option<Bounds>,
     pub quat_bits: Option<u32>,
     pub interpolate: bool,
+    pub non_finite: bool,
 }
 
 #[doc(hidden)]
@@ -111,6 +114,7 @@ impl Spec {
             range: None,
             quat_bits: None,
             interpolate: false,
+            non_finite: false,
         }
     }
 

@@ -102,6 +102,7 @@ fn bounds(property: &PropertyDescriptor, has_server_key: bool) -> String {
         key("precision", property.precision()),
         key("range", range),
         key("quat_bits", property.quat_bits()),
+        property.allows_non_finite().then(|| "non_finite".into()),
         property.interpolates().then(|| "interpolate".into()),
         has_server_key.then(|| "server".into()),
     ];

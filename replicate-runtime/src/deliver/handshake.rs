@@ -45,7 +45,13 @@ fn is_clients_to_give(reason: &DisconnectReason) -> bool {
     use DisconnectReason::*;
     matches!(
         reason,
-        ClosedByClient | TimedOut | CorruptUpdate | UpdateTooLarge | CorruptCall | CallOverflow
+        ClosedByClient
+            | TimedOut
+            | CorruptUpdate
+            | OpaqueMismatch { .. }
+            | UpdateTooLarge
+            | CorruptCall
+            | CallOverflow
     )
 }
 

@@ -11,8 +11,6 @@ use crate::wire::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks};
 pub(crate) struct Snapshot {
     pub shipments: Vec<Shipment>,
     pub tick: u64,
-    /// The names whose texts it carries.
-    pub names: BTreeSet<u32>,
     /// The objects whose values it carries.
     pub contents: Vec<Carried>,
 }
@@ -27,7 +25,7 @@ pub(crate) struct Carried {
 
 impl Snapshot {
     pub fn empty(tick: u64) -> Self {
-        Self { shipments: Vec::new(), tick, names: BTreeSet::new(), contents: Vec::new() }
+        Self { shipments: Vec::new(), tick, contents: Vec::new() }
     }
 }
 

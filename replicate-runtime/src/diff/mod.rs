@@ -9,12 +9,14 @@ mod delegation;
 mod details;
 mod family;
 mod listed;
+mod oversized;
 mod ownership;
 mod pace;
 mod preview;
 mod seal;
 mod shadow;
 mod stamps;
+mod sweep;
 mod world;
 
 pub(crate) use access::{Access, Audience};

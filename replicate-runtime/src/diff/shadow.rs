@@ -5,9 +5,10 @@ use std::mem::Discriminant;
 use std::time::Duration;
 
 use super::batch::Batches;
+use super::sweep::Sweep;
 use super::{Audience, News, World};
-use crate::array::Patch;
-
+use crate::array::{Items, Patch};
+use crate::id::BLOCK_SIZE;
 use crate::mask::{PropertySet, assign, ones};
 use crate::notify::{ItemNews, Occasion, Stage};
 use crate::prefetch::prefetch;
@@ -28,6 +29,7 @@ pub(super) struct Differ {
     pub item_news: Vec<ItemNews>,
     warned: HashSet<WarningKey>,
     pub batches: Batches,
+    pub sweep: Sweep,
     /// The list of blocks that is being worked through.
     working: Vec<usize>,
 }
@@ -41,6 +43,7 @@ impl Differ {
             item_news: Vec::new(),
             warned: HashSet::new(),
             batches: Batches::new(schema),
+            sweep: Sweep::default(),
             working: Vec::new(),
         }
     }
@@ -50,6 +53,9 @@ impl World {
     /// Starts the next tick: copies what is due, and leaves the outcome in `news`.
     pub fn advance(&mut self, now: Duration, history_ticks: u64) {
         let times = [std::mem::replace(&mut self.now, now), now];
+        if self.names().needs_sweep() {
+            self.forget_unused_names();
+        }
         self.positions.clear();
         self.borrowed.rewind();
         let mut working = std::mem::take(&mut self.differ.working);
@@ -90,6 +96,20 @@ impl World {
         }
     }
 
+    #[cold]
+    fn forget_unused_names(&mut self) {
+        self.differ.capture.vocabulary.names.sweep(|show| {
+            self.shelves.iter().for_each(|shelf| shelf.table.visit_names(show));
+            for block in &self.blocks {
+                if !self.shelves[block.object_type].table.layout.naming.is_empty() {
+                    let births = (0..BLOCK_SIZE).flat_map(|slot| &block.details[slot].birth);
+                    let items = births.flat_map(|birth| &birth.arrays).flat_map(Items::iter);
+                    items.for_each(|(_, words)| show(words));
+                }
+            }
+        });
+    }
+
     /// Relevancy follows the live position, whether or not the object is copied.
     #[inline]
     fn read_positions(&mut self, index: usize, objects: u64) {
@@ -110,6 +130,7 @@ impl World {
 
     pub fn request_copy(&mut self, root: ObjectId) {
         for id in self.with_descendants(root) {
+            self.notice_shared_writes(id);
             self.list(id.block()).copy_requested |= id.bit();
         }
     }
@@ -125,6 +146,7 @@ impl World {
 
     /// Copies what an object's next tick would, were it not paused.
     pub fn copy_final_state(&mut self, id: ObjectId) {
+        self.notice_shared_writes(id);
         let block = self.list(id.block());
         block.paused &= !id.bit();
         assign(&mut block.resuming, id.bit(), block.details[id.slot()].held_copy.is_some());
@@ -186,7 +208,8 @@ impl World {
         let table = &mut self.shelves[block.object_type].table;
         table.store.capture(block.place(id.slot()), None, &mut differ.capture);
         let before = draft.unwrap_or(block.slots[id.slot()].shadow);
-        let (layout, history, capture) = (&*table.layout, &mut table.history, &differ.capture);
+        let (layout, history, capture) = (&*table.layout, &mut table.history, &mut differ.capture);
+        capture.hold_oversized(layout, |index| history.row(before).property(index));
         for (number, group) in layout.groups.iter().enumerate() {
             for span in &group.spans {
                 let new = capture.span(span);

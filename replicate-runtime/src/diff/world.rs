@@ -286,6 +286,9 @@ impl World {
         shelf.blocks.push(index);
         shelf.blocks_with_room.push(index);
         shelf.stamps.add_block();
+        if !shelf.table.layout.swept.is_empty() {
+            self.differ.sweep.blocks.push(index);
+        }
         self.listed.fit(self.blocks.len());
         self.events.fit(self.blocks.len() * BLOCK_SIZE);
         index

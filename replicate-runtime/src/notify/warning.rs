@@ -78,17 +78,20 @@ pub enum Bound {
     ArraySize(usize),
     /// A `FastArray` was cut to this many items.
     Items(usize),
-    /// A string, name or blob was cut to at most this many bytes.
+    /// A string or blob was cut to at most this many bytes.
     MaxLen(usize),
     /// An opaque value took more than this many bytes, so copies keep its last valid value.
     OpaqueLen(usize),
+    /// A value was past the limit of this many bytes, so copies keep its property's last whole value.
+    Size(usize),
     /// A number was clamped to lie between these.
     Range(f64, f64),
-    /// A field with a `precision`, `range` or `quat_bits` held a NaN or an infinity.
+    /// A field with a `precision`, `range` or `quat_bits` held a NaN or an infinity. Or a client wrote
+    /// one in a field without `non_finite`, and the server keeps the property's last finite value.
     Finite,
     /// A quaternion was normalized, or sent as the identity if it was zero.
     UnitLength,
-    /// The server already knows this many names, so a new one was sent as the empty name.
+    /// It is never raised, since names do not run out.
     DistinctNames(usize),
     /// A `TypeRef` named a type that is not in the schema, and was sent as naming none.
     RegisteredType,
@@ -149,6 +152,9 @@ impl fmt::Display for Bound {
             Self::MaxLen(len) => write!(f, "is cut to its bound of {len} bytes"),
             Self::OpaqueLen(len) => {
                 write!(f, "is over its `max_len` of {len} bytes; copies keep its last valid value")
+            }
+            Self::Size(limit) => {
+                write!(f, "is past the limit of {limit} bytes; copies keep its last whole value")
             }
             Self::Range(min, max) => write!(f, "is clamped to its range of {min}..={max}"),
             Self::Finite => write!(f, "is not finite, and a finite value is sent in its place"),

@@ -313,17 +313,15 @@ impl Packer<'_> {
 
     fn write_pieces(&mut self, bits: usize) -> Result<(), Full> {
         let world = self.world;
+        // It is asked first, since a family must not stop halfway.
+        self.names.has_room().then_some(()).ok_or(Full)?;
         self.outbox.room(bits)?;
         for piece in &self.workspace.gathering.pieces {
             let (Piece { view: index, cohort, .. }, view) = (*piece, &mut self.views[piece.view]);
             let run = self.workspace.runs.get(world, view.block, cohort.recipe, cohort.objects);
             for name in run.names_of(cohort.objects) {
-                let state = self.names.state(name);
-                if state != NameState::Known {
-                    self.outbox.send_name(name, world.names().text_to_send(name))?;
-                }
-                if state == NameState::Unsent {
-                    self.names.set(name, NameState::InFlight);
+                if self.names.state(name) != NameState::Known {
+                    self.outbox.send_name(name, self.names, world.names())?;
                 }
             }
             if piece.after_barrier {

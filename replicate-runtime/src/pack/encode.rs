@@ -73,7 +73,12 @@ impl Recipe {
                 |index| objects.details[slot].access.permits(layout, index, self.audience);
             let rows = [new, base_row, history.row_at(base_row, older)];
             let lead = Lead::new(world.tick - base, base - older);
-            UpdateWriter { meter, layout, out, names }.delta(rows, lead, permits, written_ago);
+            UpdateWriter { meter, layout, out, names, texts: world.names() }.delta(
+                rows,
+                lead,
+                permits,
+                written_ago,
+            );
         } else {
             self.encode_without_bases(world, block, slot, out, names, meter);
         }
@@ -112,7 +117,7 @@ impl Recipe {
             autonomous: access.is_autonomous(audience),
             marks: access.marks(),
         };
-        let mut writer = UpdateWriter { meter, layout, out, names };
+        let mut writer = UpdateWriter { meter, layout, out, names, texts: world.names() };
         match self.start {
             Start::Since(tick) => writer.absolute(standing(None), history.row(shadow), |index| {
                 let conditional = layout.properties[index].conditional;
@@ -161,7 +166,7 @@ impl Recipe {
             let conditional = layout.properties[index].conditional;
             let permitted = conditional.is_none() || access.permits(layout, index, self.audience);
             let (start, written_at) = (out.len(), shelf.stamps.written_at(place, shadow, index));
-            let mut writer = ArrayWriter { layout: array, items, out, names };
+            let mut writer = ArrayWriter { layout: array, items, out, names, texts: world.names() };
             match self.start {
                 Start::Bases { base, .. } if permitted => {
                     writer.out.flag(written_at > base);

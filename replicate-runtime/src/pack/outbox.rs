@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::Tally;
 use super::cohort::Cohort;
 use super::edition::Edition;
-use crate::deliver::{Cargo, Flight, Load, Shipment, Stream, parcel_bits};
+use crate::deliver::{Cargo, Flight, Load, SentNames, Shipment, Stream, parcel_bits};
+use crate::value::Names;
 use crate::wire::{
     BitWriter, Chunks, Header, Heading, Kind, Numbering, Parcel, Sections, Session, Slots,
 };
@@ -113,10 +114,12 @@ impl Outbox<'_> {
         self.packet
     }
 
-    pub fn send_name(&mut self, id: u32, text: &str) -> Result<(), Full> {
-        self.room(text.len() * 8)?;
-        Sections::write_name(id, text, self.packet);
+    pub fn send_name(&mut self, id: u32, sent: &mut SentNames, names: &Names) -> Result<(), Full> {
+        let definition = sent.definition(id, names);
+        self.room(definition.text.len() * 8)?;
+        Sections::write_definition(&definition, self.packet);
         self.flight.load(Cargo::Name(id));
+        sent.note_sent(id, names);
         Ok(())
     }
 

@@ -188,8 +188,8 @@ impl Packer<'_> {
 
         for &(object, name) in run.names().iter().filter(|(object, _)| object & rest != 0) {
             if self.names.state(name) == NameState::Unsent {
-                outbox.send_name(name, world.names().text_to_send(name))?;
-                self.names.set(name, NameState::InFlight);
+                self.names.has_room().then_some(()).ok_or(Full)?;
+                outbox.send_name(name, self.names, world.names())?;
             }
             if self.names.state(name) != NameState::Known {
                 dependent |= object;

@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::Packer;
 use super::encode::Start;
 use crate::choose::{Bulky, View};
-use crate::deliver::{Carried, NameState, Snapshot};
+use crate::deliver::{Carried, Snapshot};
 use crate::diff::{Audience, World};
 use crate::mask::PropertySet;
 use crate::wire::{BitWriter, Chunks, Sections, Slots};
@@ -102,6 +103,7 @@ impl Packer<'_> {
         let mut snapshot = Snapshot::empty(world.tick);
         let (mut message, mut sections) = (BitWriter::default(), Sections::new(world.tick));
         let (mut update, mut names) = (BitWriter::default(), Vec::new());
+        let mut defined = BTreeSet::new();
         message.bits(world.tick, 64);
         for piece in &self.workspace.gathering.pieces {
             let (view, cohort) = (&mut self.views[piece.view], piece.cohort);
@@ -125,12 +127,9 @@ impl Packer<'_> {
                     conditional,
                 });
             }
-            for name in names.drain(..) {
-                // An earlier snapshot that has its text may yet be withdrawn.
-                if self.names.state(name) != NameState::Known && snapshot.names.insert(name) {
-                    Sections::write_name(name, world.names().text_to_send(name), &mut message);
-                    self.names.set(name, NameState::InFlight);
-                }
+            // The client may have forgotten any text by the time that this is whole.
+            for id in names.drain(..).filter(|&id| defined.insert(id)) {
+                Sections::write_name(id, world.names().text_to_send(id), &mut message);
             }
             if piece.after_barrier {
                 Sections::write_barrier(&mut message);

@@ -4,8 +4,8 @@ use super::standalone::Standalone;
 use crate::deliver::Letter;
 use crate::diff::{Audience, World};
 use crate::mask::PropertySet;
-use crate::wire::{BitWriter, Topic};
-use crate::{Condition, Name, ObjectId};
+use crate::wire::{BitWriter, Topic, write_definitions};
+use crate::{Condition, ObjectId};
 
 /// An object as a connection could see it in one tick.
 pub(crate) struct StandIn {
@@ -49,7 +49,7 @@ impl StandIn {
     }
 }
 
-/// The object's id, its type, its spawn, and the text of each name in that.
+/// The object's id, its type, the text of each name in its spawn, and that spawn.
 fn letter(world: &World, id: ObjectId, audience: Audience, left_out: &PropertySet) -> Letter {
     let (out, names) = (&mut BitWriter::default(), &mut Vec::new());
     let block = &world.blocks[id.block()];
@@ -57,9 +57,9 @@ fn letter(world: &World, id: ObjectId, audience: Audience, left_out: &PropertySe
     out.small(block.object_type as u64);
     let row = block.slots[id.slot()].shadow;
     let spawn = Standalone { world, id, audience, is_spawn: true, row, arrays: &[] };
-    spawn.write(|index| !left_out.contains(index), out, names);
-    for &name in names.iter() {
-        out.counted_bytes(world.names().text_to_send(name).as_bytes(), Name::MAX_LEN);
-    }
+    let values = &mut BitWriter::default();
+    spawn.write(|index| !left_out.contains(index), values, names);
+    write_definitions(names, world.names(), out);
+    out.append(values, 0, values.len());
     Letter::new(Topic::StandIn, out.finish(), true)
 }

@@ -67,13 +67,14 @@ impl Standalone<'_> {
             autonomous: access.is_autonomous(audience),
             marks: access.marks(),
         };
-        let mut writer = UpdateWriter { meter: |_, _| {}, layout, out, names };
+        let mut writer =
+            UpdateWriter { meter: |_, _| {}, layout, out, names, texts: world.names() };
         writer.absolute(standing, table.history.row(self.row), choose);
         for (number, layout) in layout.arrays.iter().enumerate() {
             if choose(layout.property).carried {
                 let shadow = || &table.mirrors.get(block.place(id.slot()), number).items;
                 let items = self.arrays.get(number).and_then(Option::as_ref).unwrap_or_else(shadow);
-                let mut writer = ArrayWriter { layout, items, out, names };
+                let mut writer = ArrayWriter { layout, items, out, names, texts: world.names() };
                 if is_spawn { writer.all() } else { writer.afresh(None) }
             }
         }

@@ -6,21 +6,26 @@ use crate::authority::MAX_BATCH_BYTES;
 /// No less than what a letter holds besides values.
 const PREAMBLE_BYTES: usize = 128;
 
-/// Returns a length that no letter about authority passes, or 0 if no type has that key.
-pub(super) fn check(types: &[RegisteredType], allow_opaque: bool) -> Result<usize, SchemaError> {
+/// Returns a length that no letter about authority from a client passes, or 0
+/// if no type has that key.
+pub(super) fn check(
+    types: &[RegisteredType],
+    allow_opaque: bool,
+    client_limit: usize,
+) -> Result<usize, SchemaError> {
     let mut max_len = 0;
     for registered in types.iter().filter(|each| each.descriptor.transfer().is_some()) {
         let (layout, mut words) = (&registered.layout, 0_usize);
         for index in layout.client_written.iter() {
             let (type_name, property) = (registered.descriptor.name(), &layout.properties[index]);
             let field = registered.descriptor.properties()[index].name();
-            let (node, has_opaque, max_words) = match layout.array(index) {
-                Some((_, array)) => (&array.item, array.has_opaque, array.max_words()),
-                None => (&property.node, property.has_opaque, property.node.max_words),
+            let (node, max_words) = match layout.array(index) {
+                Some((_, array)) => (&array.item, array.max_client_words(client_limit)),
+                None => (&property.node, property.node.max_words_within(client_limit)),
             };
             if node.has(Meaning::Name) {
                 return Err(SchemaError::NameWrittenByClient { type_name, field });
-            } else if has_opaque && !allow_opaque {
+            } else if node.has_opaque() && !allow_opaque {
                 return Err(SchemaError::OpaqueWrittenByClient { type_name, field });
             }
             words = words.saturating_add(max_words).saturating_add(1);

@@ -9,10 +9,11 @@ use crate::Rpc;
 use crate::declare::{Replicated, TypeDescriptor};
 use crate::notify::Bound;
 use crate::state::Factory;
-use crate::value::{Capture, Defaults};
+use crate::value::{Capture, Defaults, MAX_VALUE_BYTES};
 
 pub(super) const MAX_ARRAY_SIZE: usize = 64;
 pub(super) const MAX_LEN: usize = 64 << 20;
+pub(super) const MIN_CLIENT_LIMIT: usize = 64;
 /// The most that a type's bounds may add up to.
 const MAX_OBJECT_BYTES: usize = 256 << 20;
 
@@ -41,7 +42,7 @@ impl SchemaBuilder {
             registrations: Vec::new(),
             rpcs: Vec::new(),
             opaque_from_clients: false,
-            defaults: Defaults { array_size: 32, max_len: 1024 },
+            defaults: Defaults { array_size: None, max_len: None, client_limit: 16 << 10 },
             notify_on_authority: true,
         }
     }
@@ -70,21 +71,32 @@ impl SchemaBuilder {
 
     /// Whether calls to the server, and properties that clients write, may have opaque values.
     /// They may not unless this allows it:
-    /// `max_len` bounds their bytes, but not what `bitcode` allocates to decode them.
+    /// `max_len` bounds their bytes, but not what `bitcode` allocates to decode them. And though
+    /// one that holds a NaN is refused, an infinity inside one cannot be seen.
     pub fn opaque_from_clients(mut self, allow: bool) -> Self {
         self.opaque_from_clients = allow;
         self
     }
 
-    /// The capacity of a `Vec` without `array_size`: from 1 to 64, and 32 unless set.
+    /// Cuts each `Vec` without `array_size` to this many items, from 1 to 64. Unless it is set,
+    /// they arrive whole.
     pub fn default_array_size(mut self, items: usize) -> Self {
-        self.defaults.array_size = items;
+        self.defaults.array_size = Some(items);
         self
     }
 
-    /// The bound of a string or opaque value without `max_len`: 1,024 bytes unless set.
+    /// Gives each string and opaque value without `max_len` this one. Unless it is set, they
+    /// arrive whole.
     pub fn default_max_len(mut self, bytes: usize) -> Self {
-        self.defaults.max_len = bytes;
+        self.defaults.max_len = Some(bytes);
+        self
+    }
+
+    /// The bytes that a client may send in the unbounded lists, strings and opaque values of one
+    /// call or property: from 64 to 16 MiB, and 16 KiB unless set. A number counts as at least four
+    /// bytes. The items of a `FastArray` may take 64 times as much together.
+    pub fn client_value_limit(mut self, bytes: usize) -> Self {
+        self.defaults.client_limit = bytes;
         self
     }
 
@@ -105,6 +117,7 @@ impl SchemaBuilder {
             types: &names,
             manifest: Manifest::default(),
             enclosing: Vec::new(),
+            needs_sweep: false,
         };
         // The manifest has types and RPCs together, in order of name.
         self.rpcs.sort_by_key(RpcRegistration::name);
@@ -117,7 +130,8 @@ impl SchemaBuilder {
             }
             types.extend(next.map(|r| r.lay_out(&mut compiler)).transpose()?);
         }
-        let max_authority_len = super::authority::check(&types, self.opaque_from_clients)?;
+        let max_authority_len =
+            super::authority::check(&types, self.opaque_from_clients, self.defaults.client_limit)?;
         let schema = Schema(Arc::new(Definition {
             max_authority_len,
             types,
@@ -132,12 +146,15 @@ impl SchemaBuilder {
     }
 
     fn check_defaults(&self) -> Result<(), SchemaError> {
-        let Defaults { array_size, max_len } = self.defaults;
-        if !(1..=MAX_ARRAY_SIZE).contains(&array_size) {
-            return Err(SchemaError::DefaultArraySize(array_size));
+        let Defaults { array_size, max_len, client_limit } = self.defaults;
+        if let Some(size) = array_size.filter(|size| !(1..=MAX_ARRAY_SIZE).contains(size)) {
+            return Err(SchemaError::DefaultArraySize(size));
         }
-        if !(1..=MAX_LEN).contains(&max_len) {
-            return Err(SchemaError::DefaultMaxLen(max_len));
+        if let Some(len) = max_len.filter(|len| !(1..=MAX_LEN).contains(len)) {
+            return Err(SchemaError::DefaultMaxLen(len));
+        }
+        if !(MIN_CLIENT_LIMIT..=MAX_VALUE_BYTES).contains(&client_limit) {
+            return Err(SchemaError::ClientValueLimit(client_limit));
         }
         Ok(())
     }
@@ -185,8 +202,11 @@ fn check_default_values(schema: &Schema) -> Result<(), SchemaError> {
     let mut capture = Capture::new(schema.vocabulary());
     for registered in schema.types() {
         (registered.factory.capture_default)(&mut capture);
+        capture.note_oversized(&registered.layout);
         let mut overflows = capture.overflows.iter();
-        if let Some(overflow) = overflows.find(|o| matches!(o.bound, Bound::OpaqueLen(_))) {
+        if let Some(overflow) =
+            overflows.find(|o| matches!(o.bound, Bound::OpaqueLen(_) | Bound::Size(_)))
+        {
             let (type_name, field) = (overflow.owner, overflow.field);
             return Err(SchemaError::OversizedDefault { type_name, field });
         }

@@ -5,7 +5,8 @@ use std::any::TypeId;
 use super::manifest::Manifest;
 use super::node::{Content, Form, Meaning, Node, Number};
 use super::{ArrayLayout, Layout, SchemaError};
-use crate::declare::{PropertyDescriptor, Shape, Spec, TypeDescriptor};
+use crate::declare::{FieldName, PropertyDescriptor, Shape, Spec, TypeDescriptor};
+use crate::mask::PropertySet;
 use crate::value::Defaults;
 use crate::value::number::{Grid, int_range};
 
@@ -19,23 +20,31 @@ pub(super) struct Compiler<'a> {
     pub manifest: Manifest,
     /// The derived types that enclose the field being compiled.
     pub enclosing: Vec<TypeId>,
+    /// Whether the property being compiled can change behind a shared reference.
+    pub needs_sweep: bool,
 }
 
 impl Compiler<'_> {
     /// Lays out the properties of an object.
-    pub fn object(&mut self, properties: &[PropertyDescriptor]) -> Result<Layout, SchemaError> {
-        let (mut nodes, mut arrays) = (Vec::new(), Vec::new());
+    pub fn object(
+        &mut self,
+        properties: &'static [PropertyDescriptor],
+    ) -> Result<Layout, SchemaError> {
+        let (mut nodes, mut arrays, mut swept) = (Vec::new(), Vec::new(), PropertySet::default());
         for property in properties {
             let (path, spec) = (self.list_field("", property), &property.spec);
+            let field = FieldName::of(property);
+            self.needs_sweep = false;
             if let Shape::FastArray(item) = property.shape {
-                let item = self.node(&path, item, &spec.of_items())?;
+                let item = self.node(&path, field, item, &spec.of_items())?;
                 arrays.push(ArrayLayout::new(property.index(), spec, item));
                 nodes.push(record(Vec::new()));
             } else {
-                nodes.push(self.node(&path, &property.shape, spec)?);
+                nodes.push(self.node(&path, field, &property.shape, spec)?);
             }
+            swept.extend(self.needs_sweep.then_some(property.index()));
         }
-        Ok(Layout::new(properties, nodes, arrays))
+        Ok(Layout::new(properties, nodes, arrays, swept))
     }
 
     /// Adds a field to the manifest, and returns its path.
@@ -46,7 +55,10 @@ impl Compiler<'_> {
             description.push_str(" interpolate");
         }
         if field.is_client_written() {
-            description.push_str(" by clients");
+            description.push_str(&format!(" by clients within {}", self.defaults.client_limit));
+        }
+        if field.allows_non_finite() {
+            description.push_str(" non_finite");
         }
         self.manifest.add_field(&path, &format!("{} {description}", field.condition()));
         path
@@ -55,19 +67,27 @@ impl Compiler<'_> {
     pub fn fields(
         &mut self,
         path: &str,
-        fields: &[PropertyDescriptor],
+        fields: &'static [PropertyDescriptor],
     ) -> Result<Vec<Node>, SchemaError> {
-        let compile = |field: &PropertyDescriptor| {
+        let compile = |field: &'static PropertyDescriptor| {
             let path = self.list_field(path, field);
-            self.node(&path, &field.shape, &field.spec)
+            self.node(&path, FieldName::of(field), &field.shape, &field.spec)
         };
         fields.iter().map(compile).collect()
     }
 
-    fn node(&mut self, path: &str, shape: &Shape, spec: &Spec) -> Result<Node, SchemaError> {
-        let max_len = spec.max_len.unwrap_or(self.defaults.max_len);
+    fn node(
+        &mut self,
+        path: &str,
+        field: FieldName,
+        shape: &Shape,
+        spec: &Spec,
+    ) -> Result<Node, SchemaError> {
+        // `bitcode` encodes atomics.
+        self.needs_sweep |= matches!(shape, Shape::Shared(_) | Shape::Opaque(_));
+        let max_len = spec.max_len.or(self.defaults.max_len);
         let bytes = |content| Node::new(Form::Bytes { max_len, content });
-        let mut inner = |shape| self.node(path, shape, spec);
+        let mut inner = |shape| self.node(path, field, shape, spec);
         Ok(match *shape {
             Shape::Bool => discrete(2),
             Shape::Int { bits, signed } => integer(bits, signed, spec),
@@ -78,12 +98,14 @@ impl Compiler<'_> {
             Shape::Object(_) => number(Number::of_width(Meaning::Object, 64)),
             Shape::Type => discrete(self.types.len() + 1),
             Shape::Connection | Shape::Item => number(Number::of_width(Meaning::Unsigned, 64)),
-            Shape::Opaque(opaque) => bytes(Content::Opaque(opaque)),
+            Shape::Opaque(shape) => {
+                bytes(Content::Opaque { shape, field, must_be_finite: !spec.non_finite })
+            }
             Shape::Option(some) => choice(vec![record(Vec::new()), inner(some)?]),
-            Shape::Tuple([only]) => inner(only)?,
+            Shape::Tuple([only]) | Shape::Shared(only) => inner(only)?,
             Shape::Tuple(members) => {
                 let member = |(index, member): (usize, _)| {
-                    self.node(&join(path, &index.to_string()), member, spec)
+                    self.node(&join(path, &index.to_string()), field, member, spec)
                 };
                 record(members.iter().enumerate().map(member).collect::<Result<_, _>>()?)
             }
@@ -97,7 +119,7 @@ impl Compiler<'_> {
             Shape::Vec(_) if shape.is_byte_vec() && spec.max_len.is_some() => bytes(Content::Blob),
             Shape::Vec(item) => Node::new(Form::List {
                 item: inner(item)?.into(),
-                max_len: spec.array_size.unwrap_or(self.defaults.array_size),
+                max_len: spec.array_size.or(self.defaults.array_size),
             }),
             Shape::FastArray(_) => {
                 let (type_name, field) = (spec.owner, spec.field);
@@ -131,7 +153,7 @@ impl Compiler<'_> {
 
     /// Everything about a field that affects the wire, down to the next derived type.
     fn describe(&self, shape: &Shape, spec: &Spec) -> String {
-        let max_len = spec.max_len.unwrap_or(self.defaults.max_len);
+        let max_len = spec.max_len.or(self.defaults.max_len);
         let inner = |shape| self.describe(shape, spec);
         match *shape {
             Shape::Bool => "bool".into(),
@@ -146,7 +168,7 @@ impl Compiler<'_> {
                 format!("float {bits} {min} {max} {step}")
             }
             Shape::Char => "char".into(),
-            Shape::Text => format!("text {max_len}"),
+            Shape::Text => format!("text {max_len:?}"),
             Shape::Name => "name".into(),
             Shape::Object(target) => {
                 let target = target.map(|id| id());
@@ -155,9 +177,9 @@ impl Compiler<'_> {
             }
             Shape::Type => "type".into(),
             Shape::Connection => "connection".into(),
-            Shape::Opaque(_) => format!("opaque {max_len}"),
+            Shape::Opaque(_) => format!("opaque {max_len:?}"),
             Shape::Option(some) => format!("option({})", inner(some)),
-            Shape::Tuple([only]) => inner(only),
+            Shape::Tuple([only]) | Shape::Shared(only) => inner(only),
             Shape::Tuple(members) => {
                 format!("({})", members.iter().map(inner).collect::<Vec<_>>().join(","))
             }
@@ -166,16 +188,15 @@ impl Compiler<'_> {
                 _ => format!("array {len}({})", inner(item)),
             },
             Shape::Vec(_) if shape.is_byte_vec() && spec.max_len.is_some() => {
-                format!("blob {max_len}")
+                format!("blob {max_len:?}")
             }
             Shape::Vec(item) => {
-                let size = spec.array_size.unwrap_or(self.defaults.array_size);
-                format!("list {size}({})", inner(item))
+                let size = spec.array_size.or(self.defaults.array_size);
+                format!("list {size:?}({})", inner(item))
             }
             Shape::Item => "item".into(),
             Shape::FastArray(item) => {
-                let max_len = spec.max_len.unwrap_or(ArrayLayout::DEFAULT_MAX_LEN);
-                format!("fast array {max_len}({})", self.describe(item, &spec.of_items()))
+                format!("fast array {:?}({})", spec.max_len, self.describe(item, &spec.of_items()))
             }
             Shape::Derived { .. } => "derived".into(),
         }
@@ -212,7 +233,9 @@ fn float(bits: u32, spec: &Spec) -> Node {
     number(match Grid::of(spec).map(|grid| (grid.span(), grid.is_wide())) {
         Some((Some(span), wide)) => Number::up_to(Meaning::Ranged, span, wide),
         Some((None, _)) => Number::of_width(Meaning::Signed, 64),
-        None => Number::of_width(Meaning::Float, bits),
+        None => {
+            Number { must_be_finite: !spec.non_finite, ..Number::of_width(Meaning::Float, bits) }
+        }
     })
 }
 

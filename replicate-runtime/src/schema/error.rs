@@ -1,4 +1,5 @@
-use super::builder::{MAX_ARRAY_SIZE, MAX_LEN};
+use super::builder::{MAX_ARRAY_SIZE, MAX_LEN, MIN_CLIENT_LIMIT};
+use crate::value::MAX_VALUE_BYTES;
 
 /// Why a schema could not be built.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,19 +34,20 @@ pub enum SchemaError {
         /// The field that holds the array.
         field: &'static str,
     },
-    /// A type's bounds allow an object of more than 256 MiB. A `FastArray` counts as one item.
+    /// A type's declared bounds allow an object of more than 256 MiB. A `FastArray`, or a `Vec`
+    /// without a bound, counts as one item.
     #[error(
         "the bounds of `{0}` allow more than 256 MiB; lower its `array_size` or `max_len` keys"
     )]
     TooLarge(String),
-    /// A type's `Default` holds an opaque value past its bound, so it has no valid value to
-    /// start from.
-    #[error("the default of `{type_name}.{field}` is over its `max_len`")]
+    /// A type's `Default` holds an opaque value past its bound, or any value past the limit, so it
+    /// has no valid value to start from.
+    #[error("the default of `{type_name}.{field}` is over its `max_len`, or the limit of 16 MiB")]
     #[non_exhaustive]
     OversizedDefault {
         /// The type that declares the field.
         type_name: &'static str,
-        /// The opaque field.
+        /// The field.
         field: &'static str,
     },
     /// Two RPCs have one name.
@@ -94,4 +96,9 @@ pub enum SchemaError {
     /// The default length is not from 1 byte to 64 MiB.
     #[error("the default `max_len` is {0}, and must be from 1 to {MAX_LEN}")]
     DefaultMaxLen(usize),
+    /// The limit on a client's values is not from 64 bytes to 16 MiB.
+    #[error(
+        "`client_value_limit` is {0}, and must be from {MIN_CLIENT_LIMIT} to {MAX_VALUE_BYTES}"
+    )]
+    ClientValueLimit(usize),
 }

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::ArrayLayout;
 use super::node::{Form, Meaning, Node, Number};
-use crate::declare::{Condition, PropertyDescriptor};
+use crate::declare::{Condition, PropertyDescriptor, Spec};
 use crate::mask::{PropertySet, below, ones};
 use crate::state::{Blobs, Row};
+use crate::value::MAX_VALUE_BYTES;
 
 /// A value of varying size is kept in its row, padded, if it can take no more words than this.
 const INLINE_WORDS: usize = 8;
@@ -19,6 +20,7 @@ type Lanes = [u32; LANES];
 
 pub(crate) struct Property {
     pub node: Node,
+    pub spec: &'static Spec,
     pub condition: Condition,
     /// Its place among the type's conditional properties, if it is one.
     pub conditional: Option<usize>,
@@ -136,7 +138,10 @@ pub(crate) struct Layout {
     pub always_notifying: PropertySet,
     /// The properties that can refer to objects.
     pub referring: PropertySet,
-    pub has_names: bool,
+    /// The properties that can change behind a shared reference, which only a sweep notices.
+    pub swept: PropertySet,
+    /// The properties that can hold names, fast arrays included.
+    pub naming: PropertySet,
     /// Whether any property is interpolated.
     pub is_smoothed: bool,
     pub arrays: Box<[ArrayLayout]>,
@@ -144,15 +149,16 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub fn new(
-        descriptors: &[PropertyDescriptor],
+        descriptors: &'static [PropertyDescriptor],
         nodes: Vec<Node>,
         arrays: Vec<ArrayLayout>,
+        swept: PropertySet,
     ) -> Self {
         let (mut row_words, mut conditional) = (0, Vec::new());
         let mut properties = Vec::new();
         for (descriptor, node) in descriptors.iter().zip(nodes) {
             let limit = if node.fixed { INLINE_FIXED_WORDS } else { INLINE_WORDS };
-            let (inline, offset) = (node.max_words <= limit, row_words);
+            let (inline, offset) = (node.max_words <= limit && !node.unbounded, row_words);
             row_words += match (inline, node.fixed) {
                 (true, _) => node.max_words,
                 (false, true) => 1,
@@ -166,6 +172,7 @@ impl Layout {
             let numbers = plain_numbers(&node, offset).filter(|_| inline).unwrap_or_default();
             let whole_words = numbers.iter().filter(|(_, number)| number.is_whole_word()).count();
             properties.push(Property {
+                spec: &descriptor.spec,
                 condition: descriptor.condition(),
                 conditional: place,
                 words: offset..row_words,
@@ -205,8 +212,12 @@ impl Layout {
             notifying: those(&|index| descriptors[index].notifies()),
             always_notifying: those(&|index| descriptors[index].notifies_always()),
             referring: those(&|index| has(index, Meaning::Object)),
-            has_names: (0..properties.len()).any(|index| has(index, Meaning::Name))
-                || arrays.iter().any(|array| array.item.has(Meaning::Name)),
+            swept,
+            naming: those(&|index| {
+                let has_names =
+                    |array: &ArrayLayout| array.property == index && array.item.has(Meaning::Name);
+                has(index, Meaning::Name) || arrays.iter().any(has_names)
+            }),
             is_smoothed: descriptors.iter().any(PropertyDescriptor::interpolates),
             arrays: arrays.into(),
             properties: properties.into(),
@@ -258,11 +269,12 @@ impl Layout {
 
     /// The most words that an object's values take, up to half of `usize::MAX`.
     pub fn max_words(&self) -> usize {
+        let values = self.properties.iter().map(|each| each.node.max_words_within(MAX_VALUE_BYTES));
         let arrays = self.arrays.iter().map(ArrayLayout::max_words);
-        arrays.fold(self.max_value_words(), usize::saturating_add).min(usize::MAX / 2)
+        values.chain(arrays).fold(0, usize::saturating_add).min(usize::MAX / 2)
     }
 
-    /// The same with one item in each fast array. It saturates.
+    /// The most that its declared bounds allow, with one item in each fast array. It saturates.
     pub fn max_value_words(&self) -> usize {
         let nodes = self.properties.iter().map(|property| &property.node);
         let nodes = nodes.chain(self.arrays.iter().map(|array| &array.item));

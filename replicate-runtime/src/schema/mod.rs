@@ -42,7 +42,7 @@ struct Definition {
     manifest: Manifest,
     defaults: Defaults,
     notify_on_authority: bool,
-    /// No less than the longest letter about authority. It is 0 if no type has that key.
+    /// No less than a client's longest letter about authority. It is 0 if no type has that key.
     max_authority_len: usize,
 }
 
@@ -92,6 +92,10 @@ impl Schema {
 
     pub(crate) fn manifest(&self) -> &Manifest {
         &self.0.manifest
+    }
+
+    pub(crate) fn client_value_limit(&self) -> usize {
+        self.0.defaults.client_limit
     }
 
     pub(crate) fn notifies_on_authority(&self) -> bool {

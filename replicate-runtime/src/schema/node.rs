@@ -1,7 +1,8 @@
 //! The structure of a value's wire form, with every bound resolved.
 
-use crate::declare::OpaqueShape;
+use crate::declare::{FieldName, OpaqueShape};
 use crate::mask::below;
+use crate::value::bytes_of;
 
 /// What a number means, which decides how it is coded and checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +32,8 @@ pub(crate) struct Number {
     pub wide: bool,
     /// Whether a change is sent as a difference.
     pub quantity: bool,
+    /// Whether it is an exact float in which clients may not send a NaN or an infinity.
+    pub must_be_finite: bool,
 }
 
 impl Number {
@@ -44,6 +47,7 @@ impl Number {
         bits: u32::BITS,
         wide: false,
         quantity: true,
+        must_be_finite: false,
     };
 
     /// Whether its changes are coded as [`WHOLE_WORD`](Self::WHOLE_WORD)'s.
@@ -56,7 +60,7 @@ impl Number {
         use Meaning::{Float, Ranged, Signed, Unsigned};
         let quantity =
             bits > Self::NARROW_BITS && matches!(meaning, Unsigned | Signed | Ranged | Float);
-        Self { meaning, max, bits, wide, quantity }
+        Self { meaning, max, bits, wide, quantity, must_be_finite: false }
     }
 
     pub fn of_width(meaning: Meaning, bits: u32) -> Self {
@@ -84,7 +88,7 @@ impl Number {
 pub(crate) enum Content {
     Text,
     Blob,
-    Opaque(OpaqueShape),
+    Opaque { shape: OpaqueShape, field: FieldName, must_be_finite: bool },
 }
 
 #[derive(Debug)]
@@ -92,7 +96,7 @@ pub(crate) enum Form {
     Number(Number),
     /// A length, then the bytes.
     Bytes {
-        max_len: usize,
+        max_len: Option<usize>,
         content: Content,
     },
     /// One of each member.
@@ -105,7 +109,7 @@ pub(crate) enum Form {
     /// A length, then the items.
     List {
         item: Box<Node>,
-        max_len: usize,
+        max_len: Option<usize>,
     },
     /// A variant's index, then that variant.
     Choice(Box<[Node]>),
@@ -115,30 +119,70 @@ pub(crate) enum Form {
 #[derive(Debug)]
 pub(crate) struct Node {
     pub form: Form,
-    /// The most words that a value takes. It saturates.
+    /// The most words that a value takes, if an unbounded string counts as empty and an unbounded
+    /// list as one item. It saturates.
     pub max_words: usize,
     /// Whether every value takes `max_words`.
     pub fixed: bool,
+    /// Whether some part declares no bound, so that a value can take more than `max_words`.
+    pub unbounded: bool,
 }
 
 impl Node {
     pub fn new(form: Form) -> Self {
         let (max_words, fixed) = match &form {
             Form::Number(number) => (1 + usize::from(number.wide), true),
-            Form::Bytes { max_len, .. } => (1 + max_len.div_ceil(4), false),
+            Form::Bytes { max_len, .. } => (1 + max_len.unwrap_or(0).div_ceil(4), false),
             Form::Record(members) => members.iter().fold((0, true), |(words, fixed), member| {
                 (member.max_words.saturating_add(words), fixed && member.fixed)
             }),
             Form::Array { item, len } => (item.max_words.saturating_mul(*len), item.fixed),
             Form::List { item, max_len } => {
-                (item.max_words.saturating_mul(*max_len).saturating_add(1), false)
+                (item.max_words.saturating_mul(max_len.unwrap_or(1)).saturating_add(1), false)
             }
             Form::Choice(variants) => {
                 let longest = variants.iter().map(|variant| variant.max_words).max();
                 (longest.unwrap_or(0).saturating_add(1), false)
             }
         };
-        Self { form, max_words, fixed }
+        let unbounded = match &form {
+            Form::Number(_) => false,
+            Form::Bytes { max_len, .. } => max_len.is_none(),
+            Form::Array { item, len } => item.unbounded && *len > 0,
+            Form::List { item, max_len } => item.unbounded || max_len.is_none(),
+            Form::Record(nodes) | Form::Choice(nodes) => nodes.iter().any(|node| node.unbounded),
+        };
+        Self { form, max_words, fixed, unbounded }
+    }
+
+    /// The most words that a value takes, if its unbounded parts may add `limit` bytes.
+    pub fn max_words_within(&self, limit: usize) -> usize {
+        self.max_words.saturating_add(if self.unbounded { limit.div_ceil(4) } else { 0 })
+    }
+
+    /// The words of a value, with one more for each item of an unbounded list that takes none.
+    /// Such an item still costs its reader time and memory.
+    pub fn weight(&self, words: &[u32]) -> usize {
+        if !self.unbounded || matches!(self.form, Form::Bytes { .. }) {
+            return self.take(&mut &*words).len();
+        }
+        let least = usize::from(matches!(self.form, Form::List { max_len: None, .. }));
+        let parts = self.parts(words).map(|(node, part)| node.weight(part).max(least));
+        self.header_words() + parts.sum::<usize>()
+    }
+
+    /// Whether a value is free of the NaNs and infinities that clients may not send.
+    pub fn is_finite(&self, words: &[u32]) -> bool {
+        match &self.form {
+            Form::Number(number) if !number.must_be_finite => true,
+            Form::Number(number) if number.wide => f64::from_bits(number.get(words)).is_finite(),
+            Form::Number(_) => f32::from_bits(words[0]).is_finite(),
+            // All that shows from outside is that a value with a NaN does not equal itself.
+            Form::Bytes {
+                content: Content::Opaque { shape, must_be_finite: true, .. }, ..
+            } => (shape.equal)(bytes_of(words), bytes_of(words)),
+            _ => self.parts(words).all(|(node, part)| node.is_finite(part)),
+        }
     }
 
     /// Splits this node's value off the front of `words`.
@@ -154,11 +198,11 @@ impl Node {
     }
 
     fn measure(&self, words: &[u32]) -> usize {
-        if let Form::Bytes { .. } = self.form {
-            return 1 + (words[0] as usize).div_ceil(4);
+        match &self.form {
+            Form::Bytes { .. } => 1 + (words[0] as usize).div_ceil(4),
+            Form::List { item, .. } if item.fixed => 1 + words[0] as usize * item.max_words,
+            _ => self.header_words() + self.parts(words).map(|(_, part)| part.len()).sum::<usize>(),
         }
-        let parts = self.parts(words).map(|(_, part)| part.len());
-        self.header_words() + parts.sum::<usize>()
     }
 
     /// The words before a composite value's parts: a list's length or a variant's index.
@@ -198,9 +242,21 @@ impl Node {
         self.contains(&|form| matches!(form, Form::Number(number) if number.meaning == meaning))
     }
 
+    /// The most names that a value holds outside its unbounded lists. It saturates.
+    pub fn max_names(&self) -> usize {
+        match &self.form {
+            Form::Number(number) => usize::from(number.meaning == Meaning::Name),
+            Form::Bytes { .. } => 0,
+            Form::Array { item, len } => item.max_names().saturating_mul(*len),
+            Form::List { item, max_len } => item.max_names().saturating_mul(max_len.unwrap_or(0)),
+            Form::Record(nodes) => nodes.iter().map(Self::max_names).fold(0, usize::saturating_add),
+            Form::Choice(nodes) => nodes.iter().map(Self::max_names).max().unwrap_or(0),
+        }
+    }
+
     /// Whether a value can hold an opaque one.
     pub fn has_opaque(&self) -> bool {
-        self.contains(&|form| matches!(form, Form::Bytes { content: Content::Opaque(_), .. }))
+        self.contains(&|form| matches!(form, Form::Bytes { content: Content::Opaque { .. }, .. }))
     }
 
     /// Calls `found` with each number of this meaning in a value.

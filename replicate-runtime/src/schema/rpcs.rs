@@ -5,7 +5,8 @@ use std::any::TypeId;
 use super::compile::Compiler;
 use super::{Meaning, Node, Schema, SchemaError};
 use crate::calls::{Destination, Glue, RpcSpec};
-use crate::{Name, Rpc, TypeDescriptor};
+use crate::value::MAX_VALUE_BYTES;
+use crate::{Name, PropertyDescriptor, Rpc, TypeDescriptor};
 
 /// The most that an RPC's bounds may add up to.
 const MAX_ARGUMENT_BYTES: usize = 16 << 20;
@@ -26,6 +27,13 @@ pub(crate) struct RegisteredRpc {
     /// The place of the type that it is called on.
     pub target: Option<usize>,
     pub arguments: Vec<Node>,
+    /// The declaration of each argument.
+    pub fields: &'static [PropertyDescriptor],
+    /// The bytes that the unbounded parts of the arguments may take together.
+    pub limit: usize,
+    /// The most that the arguments may weigh in words, with the text of each name.
+    pub max_weight: usize,
+    pub has_names: bool,
     pub glue: Glue,
 }
 
@@ -34,8 +42,8 @@ pub(super) struct Rpcs {
     /// In order of name.
     all: Vec<RegisteredRpc>,
     by_id: Vec<(TypeId, usize)>,
-    /// No less than the longest letter to a client, and to the server.
-    max_len: [usize; 2],
+    /// No less than the longest letter to the server.
+    max_len: usize,
 }
 
 impl RpcRegistration {
@@ -57,12 +65,32 @@ impl RpcRegistration {
         };
         let target = target.map(find).transpose()?;
         let on = target.map_or("", |place| compiler.types[place].1);
+        let limit = match to {
+            Destination::Server => compiler.defaults.client_limit,
+            _ => MAX_VALUE_BYTES,
+        };
         compiler.manifest.add_type(name);
-        compiler
-            .manifest
-            .add_field("#[rpc]", &format!("{to:?} {reliable} {any_caller} {immediate} {on}"));
-        let arguments = compiler.fields("", self.descriptor.properties())?;
-        Ok(RegisteredRpc { name, spec: self.spec, target, arguments, glue: self.glue })
+        compiler.manifest.add_field(
+            "#[rpc]",
+            &format!("{to:?} {reliable} {any_caller} {immediate} {on} {limit}"),
+        );
+        let fields = self.descriptor.properties();
+        let arguments = compiler.fields("", fields)?;
+        let texts = |node: &Node| node.max_names().saturating_mul(Name::MAX_LEN / 4);
+        let bounded = arguments.iter().map(|node| node.max_words.saturating_add(texts(node)));
+        let unbounded =
+            if arguments.iter().any(|node| node.unbounded) { limit.div_ceil(4) } else { 0 };
+        Ok(RegisteredRpc {
+            name,
+            spec: self.spec,
+            target,
+            fields,
+            limit,
+            max_weight: bounded.fold(unbounded, usize::saturating_add),
+            has_names: arguments.iter().any(|node| node.has(Meaning::Name)),
+            arguments,
+            glue: self.glue,
+        })
     }
 }
 
@@ -71,11 +99,10 @@ impl RegisteredRpc {
         self.arguments.iter().map(|node| node.max_words).fold(0, usize::saturating_add)
     }
 
-    /// Generous: a word takes at most five bytes, and each could be a name with its text.
+    /// Generous: a word takes at most five bytes, or eight if it can be part of a name.
     fn max_len(&self) -> usize {
-        let has_names = self.arguments.iter().any(|node| node.has(Meaning::Name));
-        let per_word = if has_names { 8 + Name::MAX_LEN } else { 5 };
-        PREAMBLE_BYTES.saturating_add(self.max_words().saturating_mul(per_word))
+        let per_word = if self.has_names { 8 } else { 5 };
+        PREAMBLE_BYTES.saturating_add(self.max_weight.saturating_mul(per_word))
     }
 }
 
@@ -100,8 +127,9 @@ impl Rpcs {
         } else if to_server && !opaque_from_clients && rpc.arguments.iter().any(Node::has_opaque) {
             return Err(SchemaError::OpaqueFromClient(rpc.name));
         }
-        let max_len = &mut self.max_len[usize::from(to_server)];
-        *max_len = rpc.max_len().max(*max_len);
+        if to_server {
+            self.max_len = self.max_len.max(rpc.max_len());
+        }
         self.by_id.insert(place, (registration.id, self.all.len()));
         self.all.push(rpc);
         Ok(())
@@ -118,10 +146,8 @@ impl Schema {
         Some(by_id[by_id.binary_search_by_key(&id, |each| each.0).ok()?].1)
     }
 
-    /// No less than the bytes of any letter in one direction.
-    pub(crate) fn max_letter_len(&self, to_server: bool) -> usize {
-        self.0.rpcs.max_len[usize::from(to_server)]
-            .max(PREAMBLE_BYTES)
-            .max(self.0.max_authority_len)
+    /// No less than the bytes of any letter to the server.
+    pub(crate) fn max_letter_len(&self) -> usize {
+        self.0.rpcs.max_len.max(PREAMBLE_BYTES).max(self.0.max_authority_len)
     }
 }

@@ -293,7 +293,7 @@ impl Connection {
         if tick - self.heard_tick >= MAX_TICK_GAP / 2
             && (tick.is_multiple_of(RESYNC_TICKS) || flight.needs_probe(tick, now))
         {
-            let resync = Message::Resync { tick: tick };
+            let resync = Message::Resync { tick };
             let packet = resync.write(self.handshake.nonce, &mut scratch.packet);
             self.budget.iter_mut().for_each(|budget| budget.spend(now, packet.len()));
             send(packet);
@@ -333,6 +333,7 @@ impl Connection {
         }
         let (tick, horizon) = (world.tick, world.tick.saturating_sub(config.history_ticks));
         let (answered, acked) = (flight.answered_tick(tick), flight.acked_tick);
+        names.start_tick(tick, config.history_ticks);
         let outbox = Outbox {
             packets_left: config.packets_per_tick.min(flight.room()),
             bytes_left: allowance,
@@ -453,7 +454,7 @@ fn resolve(
                 views[shipment.view].resolve(&shipment, fate);
             }
         }
-        Cargo::Name(id) => names.resolve(id, fate.delivered),
+        Cargo::Name(id) => names.resolve(id, fate),
         Cargo::Chunks(chunks) => {
             stream.resolve(chunks, fate.delivered);
             while let Some((snapshot, delivered)) = stream.pop_resolved() {
@@ -463,7 +464,6 @@ fn resolve(
                         false => views[shipment.view].snapshot_withdrawn(shipment),
                     }
                 }
-                snapshot.names.iter().for_each(|&id| names.resolve(id, delivered));
             }
         }
     }

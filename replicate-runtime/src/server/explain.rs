@@ -32,6 +32,9 @@ pub enum Delivery {
     AwaitingCopy,
     /// The object is [paused](Server::pause).
     Paused,
+    /// A property that the connection may see is too large to send, so the copy keeps its last whole
+    /// value. [`explain_property`](Server::explain_property) tells which.
+    TooLarge,
     /// The client keeps its copy without updates: it is asleep, or of a type that is kept.
     Kept,
     /// The client is being told that its copy ends or freezes.
@@ -53,6 +56,7 @@ impl fmt::Display for Delivery {
             Self::AwaitingTurn => "a write waits for the object's update rate",
             Self::AwaitingCopy => "a write waits for `request_copy`",
             Self::Paused => "the object is paused",
+            Self::TooLarge => "a property is too large to send, and keeps its last whole value",
             Self::Kept => "the client keeps its copy without updates",
             Self::Leaving => "the client is being told",
         })
@@ -103,12 +107,16 @@ pub struct PropertyExplanation {
     pub permitted_at_first_sight: bool,
     /// Whether the connection writes the property itself, and so is not sent its changes.
     pub is_own_write: bool,
+    /// Whether its value is past its limit, or holds an opaque one past its `max_len`, so that
+    /// copies keep its last whole value.
+    pub is_too_large: bool,
 }
 
 impl PropertyExplanation {
     /// Whether the connection gets the property's changes.
     pub fn is_sent(&self) -> bool {
-        self.object.relevant && self.permitted && self.object.delivery != Delivery::NotAdmitted
+        let is_admitted = self.object.delivery != Delivery::NotAdmitted;
+        self.object.relevant && self.permitted && is_admitted && !self.is_too_large
     }
 }
 
@@ -118,6 +126,13 @@ impl fmt::Display for PropertyExplanation {
             return write!(
                 f,
                 "`{}` is written by this connection. Its {}",
+                self.property, self.object
+            );
+        }
+        if self.is_too_large && self.permitted {
+            return write!(
+                f,
+                "`{}` is too large to send, so copies keep its last whole value. Its {}",
                 self.property, self.object
             );
         }
@@ -176,12 +191,26 @@ impl Server {
             property: property.name(),
             condition: if is_sealed { access.seal.condition() } else { condition },
             is_own_write: access.tenure(audience) != 0 && property.is_client_written(),
+            is_too_large: self.world.oversized(object.object).contains(property.index()),
             permitted: permits && !is_sealed,
             permitted_at_first_sight: access.permits_at_first_sight(
                 layout,
                 property.index(),
                 audience,
             ),
+        })
+    }
+
+    /// Whether a connection would get a property of a live object, were that not too large.
+    fn lacks_oversized(&self, connection: &Connection, id: ObjectId) -> bool {
+        let block = &self.world.blocks[id.block()];
+        let layout = &self.world.shelves[block.object_type].table.layout;
+        let access = &block.details[id.slot()].access;
+        let audience =
+            Audience { owner: access.owner == Some(connection.id), replay: connection.replay };
+        self.world.oversized(id).iter().any(|index| {
+            access.permits(layout, index, audience)
+                || access.tenure(audience) != 0 && layout.client_written.contains(index)
         })
     }
 
@@ -212,6 +241,7 @@ impl Server {
             _ if world.is_paused(id) => Delivery::Paused,
             _ if world.awaits_copy(id) => Delivery::AwaitingCopy,
             _ if world.awaits_turn(id) => Delivery::AwaitingTurn,
+            _ if self.lacks_oversized(connection, id) => Delivery::TooLarge,
             _ if self.relevancy.dormant_since(index, world.root_of(id)).is_some() => {
                 Delivery::Asleep
             }

@@ -178,6 +178,8 @@ impl Server {
         self.read_throttled(now);
         self.announce_retired_seats();
         self.close_overflowed();
+        // It comes first, so that what it finds can correct a client that writes the object.
+        self.world.sweep();
         self.review_tenures(now);
     }
 

@@ -1,6 +1,7 @@
 //! Spawning, reading, writing and despawning objects.
 
 use super::Server;
+use crate::array::clone_keeping_arrays;
 use crate::state::Values;
 use crate::{CopyMode, Error, Handle, ObjectId, Replicated, TypeRef};
 
@@ -126,7 +127,7 @@ impl Server {
     }
 
     /// Assigns a value that the game keeps elsewhere, `skip` fields included, with
-    /// [`Clone::clone_from`].
+    /// [`Clone::clone_from`]. Only what differs is sent: the items of a fast array are matched by id.
     pub fn set<T: Replicated + Clone>(
         &mut self,
         object: Handle<T>,
@@ -135,7 +136,7 @@ impl Server {
         if self.has_just_ended(object.id()) {
             return Ok(());
         }
-        self.get_mut(object).ok_or(Error::NoSuchObject(object.id()))?.clone_from(value);
+        clone_keeping_arrays(self.get_mut(object).ok_or(Error::NoSuchObject(object.id()))?, value);
         Ok(())
     }
 

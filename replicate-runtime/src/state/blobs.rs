@@ -55,6 +55,12 @@ impl Blobs {
         self.blobs.len() > self.free.len()
     }
 
+    /// Every value that is in use.
+    pub fn values(&self) -> impl Iterator<Item = &[u32]> {
+        let used = self.blobs.iter().filter(|blob| blob.references > 0);
+        used.map(|blob| &blob.words[..blob.len as usize])
+    }
+
     /// A stub's value, perhaps with zeros after it.
     #[inline(always)]
     pub fn resolve<'a>(&'a self, stub: &'a [u32]) -> &'a [u32] {

@@ -38,9 +38,10 @@ impl Comparer {
 
     fn merge(&mut self, node: &Node, old: Option<&[u32]>, new: &[u32]) -> Option<()> {
         match node.form {
-            Form::Bytes { max_len, content: Content::Opaque(opaque) } => {
-                let unchanged = |old| (opaque.equal)(bytes_of(old), bytes_of(new));
-                let keep_old = bytes_of(new).len() > max_len || old.is_some_and(unchanged);
+            Form::Bytes { max_len, content: Content::Opaque { shape, .. } } => {
+                let unchanged = |old| (shape.equal)(bytes_of(old), bytes_of(new));
+                let is_oversized = max_len.is_some_and(|max_len| bytes_of(new).len() > max_len);
+                let keep_old = is_oversized || old.is_some_and(unchanged);
                 let value = if keep_old { node.take(&mut old?) } else { new };
                 self.merged.extend_from_slice(value);
             }

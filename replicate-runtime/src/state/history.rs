@@ -367,6 +367,16 @@ impl History {
         }
     }
 
+    /// Shows every word that can hold a name. Rows that are free are not told from the others.
+    pub fn visit_names(&self, show: &mut dyn FnMut(&[u32])) {
+        for property in self.layout.naming.iter().map(|index| &self.layout.properties[index]) {
+            for row in self.words[self.origin..].chunks_exact(self.stride) {
+                show(&row[self.header_words..][property.words.clone()]);
+            }
+        }
+        self.blobs.values().for_each(show);
+    }
+
     /// The oldest tick at which every object's state is known.
     pub fn horizon(&self) -> u64 {
         self.horizon

@@ -6,6 +6,7 @@ mod history;
 mod redraft;
 mod row;
 mod store;
+mod sweep_budget;
 
 pub(crate) use blobs::Blobs;
 pub(crate) use compare::Comparer;
@@ -13,6 +14,7 @@ pub(crate) use history::History;
 pub(crate) use redraft::{Redraft, Redrafting};
 pub(crate) use row::{Flag, Flags, Row, RowId, ShortRows};
 pub(crate) use store::{Factory, Store, Values};
+pub(crate) use sweep_budget::SweepBudget;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -65,6 +67,14 @@ impl Table {
     pub fn attend_to_all(&mut self) {
         for (number, group) in self.layout.groups.iter().enumerate() {
             self.attended.add_group(number, group.all());
+        }
+    }
+
+    /// Shows every stored word that can hold a name.
+    pub fn visit_names(&self, show: &mut dyn FnMut(&[u32])) {
+        if !self.layout.naming.is_empty() {
+            self.history.visit_names(show);
+            self.mirrors.visit_words(show);
         }
     }
 

@@ -87,12 +87,15 @@ impl<T> Values<T> {
 pub(crate) trait Store: Any + Send + Sync {
     fn insert_default(&mut self, place: usize, id: ObjectId);
 
-    fn capture(&mut self, place: usize, only: Option<&PropertySet>, out: &mut Capture);
+    fn capture(&self, place: usize, only: Option<&PropertySet>, out: &mut Capture);
 
     fn write(&mut self, place: usize, incoming: &Incoming<'_>);
 
     /// A property that is a fast array.
     fn array(&mut self, place: usize, property: usize) -> &mut dyn LiveArray;
+
+    /// The same, only to read.
+    fn array_ref(&self, place: usize, property: usize) -> &dyn LiveArray;
 
     fn notify(&mut self, place: usize, stage: Stage<'_>, occasion: Occasion, game: &mut GameValues);
 
@@ -126,8 +129,8 @@ impl<T: Replicated + Default> Store for Values<T> {
         self.insert(place, id, T::default());
     }
 
-    fn capture(&mut self, place: usize, only: Option<&PropertySet>, out: &mut Capture) {
-        out.object(self.occupied(place), only);
+    fn capture(&self, place: usize, only: Option<&PropertySet>, out: &mut Capture) {
+        out.object(&self.entry(place).1, only);
     }
 
     fn write(&mut self, place: usize, incoming: &Incoming<'_>) {
@@ -136,6 +139,10 @@ impl<T: Replicated + Default> Store for Values<T> {
 
     fn array(&mut self, place: usize, property: usize) -> &mut dyn LiveArray {
         self.occupied(place).__array(property).expect("the layout lists it as an array").0
+    }
+
+    fn array_ref(&self, place: usize, property: usize) -> &dyn LiveArray {
+        self.entry(place).1.__array_ref(property).expect("the layout lists it as an array").0
     }
 
     fn notify(

@@ -1,10 +1,9 @@
-use super::{Sink, Vocabulary};
+use super::{MAX_VALUE_BYTES, MAX_VALUE_WORDS, Sink, Vocabulary};
 use crate::array::LiveArray;
 use crate::declare::{Field, Replicated, Spec};
 use crate::mask::PropertySet;
 use crate::notify::Bound;
-use crate::schema::ArrayLayout;
-use crate::schema::Span;
+use crate::schema::{ArrayLayout, Layout, Span};
 
 /// Takes down an object's properties in wire form. Its buffers serve one object after another.
 #[doc(hidden)]
@@ -24,6 +23,13 @@ pub(crate) struct Overflow {
     pub owner: &'static str,
     pub field: &'static str,
     pub bound: Bound,
+}
+
+impl Overflow {
+    /// Whether the value is past the limit, so that its whole property is held back.
+    pub fn is_past_limit(&self) -> bool {
+        matches!(self.bound, Bound::Size(_))
+    }
 }
 
 impl Capture {
@@ -54,17 +60,61 @@ impl Capture {
         &self.words[self.starts[span.first_property]..][..span.words.len()]
     }
 
-    /// Captures one item of a fast array, in place of the last object or item. Overflows add up.
+    /// Notes the properties of the last object whose parts are past the limit only together.
     #[inline]
-    pub(crate) fn item(&mut self, layout: &ArrayLayout, array: &dyn LiveArray, slot: usize) {
+    pub(crate) fn note_oversized(&mut self, layout: &Layout) {
+        if self.words.len() <= MAX_VALUE_WORDS {
+            return;
+        }
+        for (index, property) in layout.properties.iter().enumerate() {
+            if property.node.unbounded
+                && Self::property(self, index).len() > property.node.max_words + MAX_VALUE_WORDS
+            {
+                self.note_overflow(index, property.spec, Bound::Size(MAX_VALUE_BYTES));
+            }
+        }
+    }
+
+    /// Gives each property of the last object that is past the limit its `old` words instead.
+    #[inline]
+    pub(crate) fn hold_oversized<'a>(&mut self, layout: &Layout, old: impl Fn(usize) -> &'a [u32]) {
+        self.note_oversized(layout);
+        if !self.overflows.iter().any(Overflow::is_past_limit) {
+            return;
+        }
+        for (index, property) in layout.properties.iter().enumerate() {
+            let place = self.starts[index]..self.starts[index + 1];
+            if self.overflows.iter().any(|each| each.property == index && each.is_past_limit()) {
+                let (old, len) = (property.node.take(&mut old(index)), place.len());
+                self.words.splice(place, old.iter().copied());
+                self.starts[index + 1..].iter_mut().for_each(|at| *at = *at - len + old.len());
+            }
+        }
+    }
+
+    /// Captures one item of a fast array, in place of the last object or item. Overflows add up.
+    /// Returns false if the item is past its limit.
+    #[inline]
+    pub(crate) fn item(
+        &mut self,
+        layout: &ArrayLayout,
+        array: &dyn LiveArray,
+        slot: usize,
+    ) -> bool {
         let known = self.overflows.len();
         self.words.clear();
         array.capture_item(slot, &layout.spec, self);
-        self.overflows[known..].iter_mut().for_each(|new| new.property = layout.property);
+        if layout.item.unbounded && self.words.len() > layout.item.max_words + MAX_VALUE_WORDS {
+            self.note_overflow(layout.property, &layout.spec, Bound::Size(MAX_VALUE_BYTES));
+        }
+        let added = &mut self.overflows[known..];
+        added.iter_mut().for_each(|new| new.property = layout.property);
+        !added.iter().any(Overflow::is_past_limit)
     }
 
+    /// All the words of the last object or item.
     #[inline]
-    pub(crate) fn last_item(&self) -> &[u32] {
+    pub(crate) fn words(&self) -> &[u32] {
         &self.words
     }
 

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::{Restore, Sink, Wire, quaternion};
+use super::{MAX_VALUE_BYTES, MAX_VALUE_WORDS, Restore, Sink, Wire, quaternion};
 use crate::declare::{Shape, Spec};
 use crate::notify::Bound;
 use crate::prefetch::{prefetch, prefetch_ends};
@@ -17,7 +17,9 @@ impl Wire for String {
 
     #[inline(always)]
     fn capture(&self, spec: &Spec, out: &mut impl Sink) {
-        let max_len = out.max_len(spec);
+        let Some(max_len) = out.max_len(spec) else {
+            return out.unbounded_bytes(spec, self.as_bytes());
+        };
         if self.len() > max_len {
             out.overflow(spec, Bound::MaxLen(max_len));
         }
@@ -118,11 +120,17 @@ impl<T: Wire> Wire for Vec<T> {
             }
             return out.bytes(&blob[..blob.len().min(max_len)]);
         }
-        let size = spec.array_size.unwrap_or(out.vocabulary().defaults.array_size);
-        if self.len() > size {
-            out.overflow(spec, Bound::ArraySize(size));
-        }
-        let sent = &self[..self.len().min(size)];
+        let sent = match spec.array_size.or(out.vocabulary().defaults.array_size) {
+            Some(size) if self.len() > size => {
+                out.overflow(spec, Bound::ArraySize(size));
+                &self[..size]
+            }
+            None if self.len() > MAX_VALUE_WORDS => {
+                out.overflow(spec, Bound::Size(MAX_VALUE_BYTES));
+                &[]
+            }
+            _ => &self[..],
+        };
         out.word(sent.len() as u32);
         sent.iter().for_each(|item| item.capture(spec, out));
     }

@@ -7,6 +7,8 @@ macro_rules! as_arrays {
         impl Value for glam::$vector {
             type Wire = [$item; $len];
 
+            const INTERIOR_MUTABILITY: bool = false;
+
             #[inline]
             fn to_wire(&self) -> Self::Wire {
                 self.to_array()

@@ -8,6 +8,7 @@ mod container;
 #[cfg(feature = "glam")]
 mod glam;
 mod name;
+mod names;
 pub(crate) mod number;
 pub(crate) mod opaque;
 mod overwrite;
@@ -21,16 +22,16 @@ mod vocabulary;
 pub use capture::Capture;
 pub(crate) use capture::{Overflow, bytes_of, push_bytes};
 pub use name::Name;
-pub(crate) use name::Names;
+pub(crate) use names::Names;
 pub use opaque::Opaque;
 pub(crate) use overwrite::{Overwrite, Setting};
 pub use reference::TypeRef;
 pub use restore::Restore;
 pub use rotator::Rotator;
 pub use sink::Sink;
-pub(crate) use vocabulary::{Defaults, Vocabulary};
+pub(crate) use vocabulary::{Defaults, MAX_VALUE_BYTES, MAX_VALUE_WORDS, Vocabulary};
 
-use crate::array::ArrayField;
+use crate::array::{ArrayField, ArrayRef};
 use crate::declare::{Shape, Spec};
 
 /// A type with a wire form. The words that `capture` writes must match the layout that the
@@ -60,6 +61,11 @@ pub trait Wire: Sized + 'static {
 
     #[inline]
     fn as_array(&mut self) -> Option<ArrayField<'_>> {
+        None
+    }
+
+    #[inline]
+    fn as_array_ref(&self) -> Option<ArrayRef<'_>> {
         None
     }
 }
@@ -123,6 +129,12 @@ pub trait Value: Sized + 'static {
     /// The stand-in: any type that can be a property.
     type Wire: PropertyType;
 
+    /// Whether the value can change behind a shared reference, as one with an atomic or a lock can.
+    ///
+    /// Its writer then keeps comparing the objects that hold one with what it has sent, a bounded
+    /// number in each tick. Make it false to save that work.
+    const INTERIOR_MUTABILITY: bool = true;
+
     /// The value as it is compared and sent.
     fn to_wire(&self) -> Self::Wire;
 
@@ -132,8 +144,11 @@ pub trait Value: Sized + 'static {
 
 #[diagnostic::do_not_recommend]
 impl<T: Value> Wire for T {
-    // The tuple keeps a stand-in `u8` or `f32` from making a blob or a quaternion around it.
-    const SHAPE: Shape = Shape::Tuple(&[<T::Wire as Wire>::SHAPE]);
+    // Either keeps a stand-in `u8` or `f32` from making a blob or a quaternion around it.
+    const SHAPE: Shape = match T::INTERIOR_MUTABILITY {
+        true => Shape::Shared(&<T::Wire as Wire>::SHAPE),
+        false => Shape::Tuple(&[<T::Wire as Wire>::SHAPE]),
+    };
 
     #[inline]
     fn capture(&self, spec: &Spec, out: &mut impl Sink) {

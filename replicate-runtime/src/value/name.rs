@@ -1,26 +1,24 @@
 //! Interned names.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Restore, Sink, Wire};
+use super::{Names, Restore, Sink, Wire};
 use crate::declare::{Shape, Spec};
-use crate::hash::stable_hash;
 use crate::notify::Bound;
 
-/// A string from a fixed vocabulary, such as an asset's or a bone's name.
+/// A string that is used again and again, such as an asset's or a bone's name.
 ///
-/// Its text crosses a connection once, and each use costs 32 bits. A server remembers up to
-/// [`Name::MAX_DISTINCT`] for as long as it runs, so use a `String` for free text.
+/// Its text crosses a connection once, and each use costs 32 bits. Names never run out: both sides
+/// forget those that are no longer in use. A text of more than 128 bytes goes with every use.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(Arc<str>);
 
 impl Name {
-    /// The bytes of a name that are sent.
-    pub const MAX_LEN: usize = 128;
-    /// The different names that a server can send.
+    /// The most bytes of a name. Past that, copies keep the property's last whole value.
+    pub const MAX_LEN: usize = 1024;
+    /// The most texts that a server counts on one client to remember. It sends others again.
     pub const MAX_DISTINCT: usize = 1 << 16;
 
     /// A name with this text. Clones share it.
@@ -77,71 +75,15 @@ impl Wire for Name {
 
     fn capture(&self, spec: &Spec, out: &mut impl Sink) {
         if self.len() > Self::MAX_LEN {
-            out.overflow(spec, Bound::MaxLen(Self::MAX_LEN));
+            out.overflow(spec, Bound::Size(Self::MAX_LEN));
+            return out.word(Names::EMPTY);
         }
-        let text = &self[..self.floor_char_boundary(Self::MAX_LEN)];
-        let id = out.vocabulary().names.intern(text);
-        if id.is_none() {
-            out.overflow(spec, Bound::DistinctNames(Self::MAX_DISTINCT));
-        }
-        out.word(id.unwrap_or(Names::EMPTY));
+        let id = out.vocabulary().names.intern(self);
+        out.word(id);
     }
 
     fn load(_: &Spec, input: &mut Restore<'_>) -> Self {
         let text = input.vocabulary.names.text(input.word());
         text.cloned().map(Self).unwrap_or_default()
-    }
-}
-
-/// The names that one peer knows, by wire id.
-///
-/// An id is a hash of the text. A counter would tell each connection how many names others
-/// had been sent.
-#[derive(Default)]
-pub(crate) struct Names {
-    texts: HashMap<u32, Arc<str>>,
-    ids: HashMap<Arc<str>, u32>,
-    interned: usize,
-}
-
-impl Names {
-    pub const EMPTY: u32 = 0;
-
-    /// The id of `text`, unless it is new and the table is full.
-    fn intern(&mut self, text: &str) -> Option<u32> {
-        if text.is_empty() {
-            return Some(Self::EMPTY);
-        }
-        if let Some(&id) = self.ids.get(text) {
-            return Some(id);
-        }
-        if self.interned == Name::MAX_DISTINCT {
-            return None;
-        }
-        self.interned += 1;
-        let mut id = stable_hash(text.as_bytes()) as u32;
-        while id == Self::EMPTY || self.texts.contains_key(&id) {
-            id = id.wrapping_add(1);
-        }
-        self.define(id, text);
-        Some(id)
-    }
-
-    /// Gives `id` this text, in place of any that it had.
-    pub fn define(&mut self, id: u32, text: &str) {
-        let text = Arc::<str>::from(text);
-        if let Some(replaced) = self.texts.insert(id, text.clone()) {
-            self.ids.remove(&replaced);
-        }
-        self.ids.insert(text, id);
-    }
-
-    pub fn text(&self, id: u32) -> Option<&Arc<str>> {
-        self.texts.get(&id)
-    }
-
-    /// The text to send for an id that was captured here.
-    pub fn text_to_send(&self, id: u32) -> &str {
-        self.text(id).map_or("", |text| text)
     }
 }

@@ -213,7 +213,8 @@ macro_rules! floats {
             #[inline(always)]
             fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
                 let value = match Grid::of(spec) {
-                    Some(grid) => grid.load(input) as Self,
+                    // With a huge `precision`, a peer's count of steps can pass the type's range.
+                    Some(grid) => (grid.load(input) as Self).clamp(Self::MIN, Self::MAX),
                     None => Self::from_bits(input.number(<$bits>::BITS > 32) as $bits),
                 };
                 match spec.range.map(|bounds| bounds.float) {

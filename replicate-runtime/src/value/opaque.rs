@@ -1,6 +1,6 @@
 //! Values that `bitcode` encodes, and that are sent whole.
 
-use super::{Restore, Sink};
+use super::{MAX_VALUE_BYTES, Restore, Sink};
 use crate::declare::{OpaqueShape, Shape, Spec};
 use crate::notify::Bound;
 
@@ -25,9 +25,11 @@ pub(crate) const fn shape<T: Opaque>() -> Shape {
 
 /// An oversized value is captured whole. The diff then puts the last valid one in its place.
 pub(crate) fn capture<T: Opaque>(value: &T, spec: &Spec, out: &mut impl Sink) {
-    let (bytes, max_len) = (bitcode::encode(value), out.max_len(spec));
-    if bytes.len() > max_len {
-        out.overflow(spec, Bound::OpaqueLen(max_len));
+    let bytes = bitcode::encode(value);
+    match out.max_len(spec) {
+        Some(max_len) if bytes.len() > max_len => out.overflow(spec, Bound::OpaqueLen(max_len)),
+        None if bytes.len() > MAX_VALUE_BYTES => out.overflow(spec, Bound::Size(MAX_VALUE_BYTES)),
+        _ => {}
     }
     out.bytes(&bytes);
 }

@@ -23,6 +23,8 @@ impl Rotator {
 impl Value for Rotator {
     type Wire = [f32; 3];
 
+    const INTERIOR_MUTABILITY: bool = false;
+
     #[inline]
     fn to_wire(&self) -> [f32; 3] {
         [self.pitch, self.yaw, self.roll]

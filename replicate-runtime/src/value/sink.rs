@@ -1,4 +1,4 @@
-use super::Vocabulary;
+use super::{MAX_VALUE_BYTES, Vocabulary};
 use crate::declare::{Field, Spec};
 use crate::notify::Bound;
 
@@ -36,9 +36,19 @@ pub trait Sink: Sized {
         }
     }
 
-    /// The `max_len` in force for a field.
+    /// The `max_len` in force for a field, if it has one.
     #[inline(always)]
-    fn max_len(&mut self, spec: &Spec) -> usize {
-        spec.max_len.unwrap_or(self.vocabulary().defaults.max_len)
+    fn max_len(&mut self, spec: &Spec) -> Option<usize> {
+        spec.max_len.or(self.vocabulary().defaults.max_len)
+    }
+
+    /// Takes the bytes of a value that declares no bound. Past the limit it takes none.
+    #[inline(always)]
+    fn unbounded_bytes(&mut self, spec: &Spec, bytes: &[u8]) {
+        if bytes.len() > MAX_VALUE_BYTES {
+            self.overflow(spec, Bound::Size(MAX_VALUE_BYTES));
+            return self.word(0);
+        }
+        self.bytes(bytes);
     }
 }

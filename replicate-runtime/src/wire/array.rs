@@ -6,10 +6,12 @@
 
 use super::PacketError;
 use super::bits::{BitReader, BitWriter, at_most, unzigzag, width, zigzag};
+use super::names::NameReader;
 use super::number::Lead;
 use super::value::{ValueReader, ValueWriter};
 use crate::array::{Change, ItemId, Items, Log, Patch};
 use crate::schema::{ArrayLayout, Node};
+use crate::value::Names;
 
 /// More ids than an array can give out in years.
 const MAX_ID: u64 = 1 << 52;
@@ -77,6 +79,7 @@ pub(crate) struct ArrayWriter<'a> {
     pub out: &'a mut BitWriter,
     /// Collects the names that were written.
     pub names: &'a mut Vec<u32>,
+    pub texts: &'a Names,
 }
 
 impl ArrayWriter<'_> {
@@ -195,7 +198,8 @@ impl ArrayWriter<'_> {
 
     #[inline]
     fn value(&mut self, node: &Node, words: &[u32]) {
-        ValueWriter { out: self.out, names: self.names, lead: Lead::default() }.whole(node, words);
+        ValueWriter { out: self.out, names: self.names, texts: self.texts, lead: Lead::default() }
+            .whole(node, words);
     }
 }
 
@@ -213,8 +217,7 @@ pub(crate) struct ArrayReader<'a, 'b> {
     /// patch means nothing.
     pub items: Option<&'a Items>,
     pub input: &'a mut BitReader<'b>,
-    /// Collects the names that were read.
-    pub names: &'a mut Vec<u32>,
+    pub names: &'a mut NameReader,
     pub buffers: &'a mut ArrayBuffers,
     pub patch: &'a mut Patch,
 }
@@ -340,6 +343,7 @@ impl ArrayReader<'_, '_> {
 
     fn value(&mut self, node: &Node) -> Result<(), PacketError> {
         let (words, lead) = (&mut self.buffers.words, Lead::default());
-        ValueReader { input: self.input, words, names: self.names, lead }.whole(node)
+        ValueReader { input: self.input, words, names: self.names, lead }
+            .within_limit(node, |reader| reader.whole(node))
     }
 }

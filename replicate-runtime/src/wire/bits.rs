@@ -331,7 +331,7 @@ impl<'a> BitReader<'a> {
     }
 
     #[inline]
-    fn remaining(&self) -> usize {
+    pub fn remaining(&self) -> usize {
         self.bytes.len() * 8 - self.position
     }
 

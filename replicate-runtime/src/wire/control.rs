@@ -175,6 +175,7 @@ fn start(nonce: u64, out: &mut BitWriter) {
 
 fn write_names<const N: usize>(names: [&str; N], out: &mut BitWriter) {
     for name in names {
+        let name = &name[..name.floor_char_boundary(Line::MAX_NAME_LEN)];
         out.counted_bytes(name.as_bytes(), Line::MAX_NAME_LEN);
     }
 }
@@ -203,6 +204,10 @@ fn write_reason(reason: &DisconnectReason, out: &mut BitWriter) {
             write_message(message, out);
         }
         DisconnectReason::CorruptCall => tag(8),
+        DisconnectReason::OpaqueMismatch { type_name, field } => {
+            tag(11);
+            write_names([type_name, field], out);
+        }
         DisconnectReason::CallOverflow => tag(9),
         DisconnectReason::UpdateTooLarge => tag(10),
     }
@@ -227,6 +232,10 @@ fn read_reason(input: &mut BitReader<'_>) -> Result<DisconnectReason, PacketErro
         }),
         7 => DisconnectReason::InvalidCall(input.text(DisconnectReason::MAX_MESSAGE_LEN)?),
         8 => DisconnectReason::CorruptCall,
+        11 => DisconnectReason::OpaqueMismatch {
+            type_name: input.text(Line::MAX_NAME_LEN)?,
+            field: input.text(Line::MAX_NAME_LEN)?,
+        },
         9 => DisconnectReason::CallOverflow,
         10 => DisconnectReason::UpdateTooLarge,
         _ => return Err(PacketError::OutOfBounds),

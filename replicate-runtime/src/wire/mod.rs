@@ -10,6 +10,7 @@ mod chunk;
 mod control;
 mod header;
 mod id;
+mod names;
 mod number;
 mod parcel;
 mod plain;
@@ -26,6 +27,7 @@ pub(crate) use bits::{BitReader, BitWriter};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES, StreamPacket};
 pub(crate) use control::{Control, Message, Owed, VERSION, Welcome};
 pub(crate) use header::{Header, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
+pub(crate) use names::{Definition, Epoch, NameReader, write_definitions};
 pub(crate) use number::Lead;
 pub(crate) use parcel::{Label, Numbering, PIECE_BYTES, PIECE_WINDOW, Parcel, Parcels, Topic};
 pub(crate) use plain::write_plain_delta;
@@ -75,9 +77,13 @@ pub enum PacketError {
     /// A length, index or number is past its bound.
     #[error("a length, index or number in the packet is past its bound")]
     OutOfBounds,
-    /// A string, character or opaque value does not decode.
-    #[error("a string, character or opaque value in the packet is invalid")]
+    /// A string or character does not decode, or a client's float is not finite.
+    #[error("a string, character or float in the packet is invalid")]
     InvalidValue,
+    /// An opaque value does not decode. The next packet with such a value ends the connection, with
+    /// [`DisconnectReason::OpaqueMismatch`](crate::DisconnectReason::OpaqueMismatch).
+    #[error("the opaque value `{0}` in the packet does not decode")]
+    OpaqueMismatch(crate::FieldName),
     /// It updates an object that the client does not hold, or contradicts what it holds.
     #[error("the packet contradicts the objects that the client holds")]
     Inconsistent,

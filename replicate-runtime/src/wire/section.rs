@@ -3,10 +3,10 @@
 //! A section says how some objects of one block are coded. Their updates follow in slot order.
 
 use super::bits::{BitReader, BitWriter, Code, at_most, unzigzag, zigzag};
-use super::{MAX_HISTORY_TICKS, PacketError};
+use super::{Definition, MAX_HISTORY_TICKS, PacketError};
+use crate::DespawnReason;
 use crate::id::MAX_BLOCKS;
 use crate::mask::{below, ones};
-use crate::{DespawnReason, Name};
 
 /// How a section's updates are coded. Those that need no base name their type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,10 +47,7 @@ pub(crate) enum Item {
         block: usize,
         objects: u64,
     },
-    Name {
-        id: u32,
-        text: String,
-    },
+    Name(Definition<String>),
     /// A parcel of the channel follows.
     Parcel,
     /// What comes before is applied in full, handlers and removals included, before what follows.
@@ -143,11 +140,15 @@ impl Sections {
         56 + 8 * text.len()
     }
 
+    /// Defines a name for this message alone.
     pub fn write_name(id: u32, text: &str, out: &mut BitWriter) {
+        Self::write_definition(&Definition { epoch: None, id, text }, out);
+    }
+
+    pub fn write_definition(definition: &Definition<&str>, out: &mut BitWriter) {
         out.bits(0b11, 2);
         out.bits(NAME_TAG, TAG_BITS);
-        out.bits(id.into(), 32);
-        out.counted_bytes(text.as_bytes(), Name::MAX_LEN);
+        definition.write(out);
     }
 
     /// Says that a parcel follows.
@@ -185,8 +186,7 @@ impl Sections {
                 return Ok(Some(Item::Parcel));
             }
             if tag == NAME_TAG {
-                let (id, text) = (input.bits(32)? as u32, input.text(Name::MAX_LEN)?);
-                return Ok(Some(Item::Name { id, text }));
+                return Ok(Some(Item::Name(Definition::read(input)?)));
             }
             if tag == LIFE_TAG && !input.flag()? {
                 return Ok(Some(Item::Barrier));

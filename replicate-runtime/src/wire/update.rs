@@ -4,15 +4,17 @@
 use std::ops::Range;
 
 use super::bits::{BitReader, BitWriter};
+use super::names::NameReader;
 use super::number::Lead;
 use super::plain::read_plain_delta;
 use super::value::{Listing, ValueReader, ValueWriter};
 use super::{MAX_HISTORY_TICKS, PacketError};
 use crate::ObjectId;
 use crate::mask::{PropertySet, ones};
-use crate::schema::Layout;
+use crate::schema::{Layout, Node};
 use crate::smooth::Marks;
 use crate::state::Row;
+use crate::value::Names;
 
 /// What a spawn says about where its object comes from.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -95,11 +97,12 @@ pub(crate) struct UpdateWriter<'a, M> {
     pub out: &'a mut BitWriter,
     /// Collects the names that were written.
     pub names: &'a mut Vec<u32>,
+    pub texts: &'a Names,
 }
 
 impl<M: Meter> UpdateWriter<'_, M> {
     fn values(&mut self, lead: Lead) -> ValueWriter<'_> {
-        ValueWriter { out: self.out, names: self.names, lead }
+        ValueWriter { out: self.out, names: self.names, texts: self.texts, lead }
     }
 
     pub fn absolute(
@@ -216,8 +219,7 @@ pub(crate) struct Decoded {
     /// Each value's property and its place in `words`.
     values: Vec<(usize, Range<usize>)>,
     terms: Vec<Terms>,
-    /// The names that were read, until the caller clears them.
-    pub names: Vec<u32>,
+    pub names: NameReader,
 }
 
 impl Decoded {
@@ -225,7 +227,6 @@ impl Decoded {
         self.words.clear();
         self.values.clear();
         self.terms.clear();
-        self.names.clear();
     }
 
     #[inline]
@@ -254,13 +255,13 @@ impl Decoded {
 
     fn read_value(
         &mut self,
-        index: usize,
+        (index, node): (usize, &Node),
         lead: Lead,
         input: &mut BitReader<'_>,
         read: impl FnOnce(&mut ValueReader<'_, '_>) -> Result<(), PacketError>,
     ) -> Result<(), PacketError> {
         let (start, words, names) = (self.words.len(), &mut self.words, &mut self.names);
-        read(&mut ValueReader { input, words, names, lead })?;
+        ValueReader { input, words, names, lead }.within_limit(node, read)?;
         self.values.push((index, start..self.words.len()));
         Ok(())
     }
@@ -289,7 +290,7 @@ impl Decoded {
             }
             let carried = if permitted == spawn { spawn } else { input.flag()? };
             if carried {
-                self.read_value(index, Lead::default(), input, |reader| {
+                self.read_value((index, &property.node), Lead::default(), input, |reader| {
                     reader.whole(&property.node)
                 })?;
             }
@@ -358,7 +359,7 @@ impl Decoded {
                 }
                 if property.numbers.is_empty() {
                     let bases = [base.value(property), older.value(property)];
-                    self.read_value(index, lead, input, |reader| {
+                    self.read_value((index, &property.node), lead, input, |reader| {
                         reader.change(&property.node, bases)
                     })?;
                 }

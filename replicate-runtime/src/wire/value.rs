@@ -5,9 +5,16 @@
 
 use super::PacketError;
 use super::bits::{BitReader, BitWriter, at_most, width};
+use super::names::{MAX_DEFINED_LEN, NameReader};
 use super::number::Lead;
+use crate::Name;
 use crate::schema::{Content, Form, Meaning, Node, Number, same_value};
-use crate::value::{Names, bytes_of, push_bytes};
+use crate::value::{MAX_VALUE_BYTES, MAX_VALUE_WORDS, Names, bytes_of, push_bytes};
+
+// An unbounded length starts with the code of a bounded one, so that short values cost no more.
+// From that code's largest value on, the rest follows as a gamma code.
+const SHORT_LIST: usize = (1 << 6) - 1;
+const SHORT_BYTES: usize = (1 << 15) - 1;
 
 /// Writes the indices of some of a sequence's items, each just before that item.
 #[derive(Default)]
@@ -69,44 +76,72 @@ pub(crate) struct ValueWriter<'a> {
     pub out: &'a mut BitWriter,
     /// Collects the names that were written, whose texts the reader needs.
     pub names: &'a mut Vec<u32>,
+    pub texts: &'a Names,
     pub lead: Lead,
 }
 
 impl ValueWriter<'_> {
-    #[inline]
-    fn note_name(&mut self, number: &Number, value: u64) {
-        if number.meaning == Meaning::Name && value != Names::EMPTY.into() {
-            self.names.push(value as u32);
+    fn name(&mut self, number: &Number, id: u32) {
+        let text = self.texts.text_to_send(id);
+        if text.len() > MAX_DEFINED_LEN {
+            number.write(Names::INLINE.into(), self.out);
+            return self.out.counted_bytes(text.as_bytes(), Name::MAX_LEN);
         }
+        self.names.extend((id != Names::EMPTY).then_some(id));
+        number.write(id.into(), self.out);
     }
 
     pub fn whole(&mut self, node: &Node, value: &[u32]) {
         match &node.form {
-            Form::Number(number) => {
-                self.note_name(number, number.get(value));
-                return number.write(number.get(value), self.out);
+            Form::Number(number) if number.meaning == Meaning::Name => {
+                return self.name(number, value[0]);
             }
-            Form::Bytes { max_len, .. } => {
-                return self.out.counted_bytes(bytes_of(value), *max_len);
-            }
-            Form::List { max_len, .. } => self.out.bits(value[0].into(), width(*max_len as u64)),
+            Form::Number(number) => return number.write(number.get(value), self.out),
+            Form::Bytes { max_len, .. } => return self.bytes(bytes_of(value), *max_len),
+            Form::List { max_len, .. } => self.list_len(value[0] as usize, *max_len),
             Form::Choice(variants) => self.out.bits(value[0].into(), index_bits(variants)),
             Form::Record(_) | Form::Array { .. } => {}
         }
-        node.parts(value).for_each(|(part, words)| self.whole(part, words));
+        node.parts(value).for_each(|(part, words)| self.part(node, part, words));
+    }
+
+    /// An item of an unbounded list takes at least a bit, so that a reader's work follows its input.
+    #[inline]
+    fn part(&mut self, node: &Node, part: &Node, words: &[u32]) {
+        let start = self.out.len();
+        self.whole(part, words);
+        if self.out.len() == start && matches!(node.form, Form::List { max_len: None, .. }) {
+            self.out.flag(false);
+        }
+    }
+
+    fn list_len(&mut self, len: usize, max_len: Option<usize>) {
+        let short = max_len.unwrap_or(SHORT_LIST);
+        self.out.bits(len.min(short) as u64, width(short as u64));
+        if max_len.is_none() && len >= SHORT_LIST {
+            self.out.small((len - SHORT_LIST) as u64);
+        }
+    }
+
+    fn bytes(&mut self, bytes: &[u8], max_len: Option<usize>) {
+        let short = max_len.unwrap_or(SHORT_BYTES);
+        self.out.sized(bytes.len().min(short) as u64, width(short as u64));
+        if max_len.is_none() && bytes.len() >= SHORT_BYTES {
+            self.out.small((bytes.len() - SHORT_BYTES) as u64);
+        }
+        self.out.bytes(bytes);
     }
 
     /// `new` may equal the base.
     #[inline]
     pub(super) fn change(&mut self, node: &Node, new: &[u32], bases: [&[u32]; 2]) {
-        let Form::Number(number) = &node.form else {
-            return self.composite_change(node, new, bases);
-        };
-        let values = [number.get(new), number.get(bases[0]), number.get(bases[1])];
-        if values[0] != values[1] {
-            self.note_name(number, values[0]);
+        match &node.form {
+            Form::Number(number) if number.meaning != Meaning::Name => {
+                let values = [number.get(new), number.get(bases[0]), number.get(bases[1])];
+                number.write_change(values, self.lead, self.out);
+            }
+            _ => self.composite_change(node, new, bases),
         }
-        number.write_change(values, self.lead, self.out);
     }
 
     fn composite_change(&mut self, node: &Node, mut new: &[u32], bases: [&[u32]; 2]) {
@@ -124,7 +159,7 @@ impl ValueWriter<'_> {
             Form::Array { .. } => self.item_changes(node, new, bases),
             Form::List { max_len, .. } => {
                 if self.out.flag(new[0] != base[0]) {
-                    self.out.bits(new[0].into(), width(*max_len as u64));
+                    self.list_len(new[0] as usize, *max_len);
                 }
                 self.item_changes(node, new, bases);
             }
@@ -150,7 +185,7 @@ impl ValueWriter<'_> {
             }
         }
         listing.write(None, self.out);
-        items.for_each(|(item, new)| self.whole(item, new));
+        items.for_each(|(item, new)| self.part(node, item, new));
     }
 }
 
@@ -158,65 +193,123 @@ impl ValueWriter<'_> {
 pub(crate) struct ValueReader<'a, 'b> {
     pub input: &'a mut BitReader<'b>,
     pub words: &'a mut Vec<u32>,
-    /// Collects the names that were read.
-    pub names: &'a mut Vec<u32>,
+    pub names: &'a mut NameReader,
     pub lead: Lead,
 }
 
 impl ValueReader<'_, '_> {
     #[inline]
     fn push_number(&mut self, number: &Number, value: u64) {
-        if number.meaning == Meaning::Name && value != Names::EMPTY.into() {
-            self.names.push(value as u32);
-        }
         self.words.push(value as u32);
         if number.wide {
             self.words.push((value >> 32) as u32);
         }
     }
 
-    /// Reads a list's length or a variant's index.
-    fn header(&mut self, max: usize) -> Result<usize, PacketError> {
+    fn name(&mut self, number: &Number) -> Result<(), PacketError> {
+        let id = match number.read(self.input)? as u32 {
+            Names::EMPTY => Names::EMPTY,
+            Names::INLINE => self.names.table.intern(&self.input.text(Name::MAX_LEN)?),
+            id => self.names.translate(id),
+        };
+        self.words.push(id);
+        Ok(())
+    }
+
+    /// Reads a variant's index.
+    fn variant(&mut self, max: usize) -> Result<usize, PacketError> {
         let value = at_most(self.input.bits(width(max as u64))?, max as u64)?;
         self.words.push(value as u32);
         Ok(value as usize)
     }
 
+    fn list_len(&mut self, max_len: Option<usize>) -> Result<usize, PacketError> {
+        let short = max_len.unwrap_or(SHORT_LIST) as u64;
+        let mut len = at_most(self.input.bits(width(short))?, short)?;
+        if max_len.is_none() && len == short {
+            len += self.input.small(MAX_VALUE_WORDS as u64 - short)?;
+        }
+        self.words.push(len as u32);
+        Ok(len as usize)
+    }
+
+    /// Reads whole items of an array or list.
+    fn items(&mut self, node: &Node, item: &Node, count: usize) -> Result<(), PacketError> {
+        if !matches!(node.form, Form::List { max_len: None, .. }) {
+            return (0..count).try_for_each(|_| self.whole(item));
+        }
+        if count > self.input.remaining() {
+            return Err(PacketError::Truncated);
+        }
+        for _ in 0..count {
+            let before = self.input.remaining();
+            self.whole(item)?;
+            if self.input.remaining() == before {
+                self.input.flag()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads a property or an item with `read`, and refuses it if it is past the limit.
+    #[inline]
+    pub fn within_limit(
+        &mut self,
+        node: &Node,
+        read: impl FnOnce(&mut Self) -> Result<(), PacketError>,
+    ) -> Result<(), PacketError> {
+        let start = self.words.len();
+        read(self)?;
+        let max_words = node.max_words_within(MAX_VALUE_BYTES);
+        at_most((self.words.len() - start) as u64, max_words as u64).map(|_| ())
+    }
+
     pub fn whole(&mut self, node: &Node) -> Result<(), PacketError> {
         match &node.form {
+            Form::Number(number) if number.meaning == Meaning::Name => self.name(number),
             Form::Number(number) => {
                 let value = number.read(self.input)?;
                 self.push_number(number, value);
                 Ok(())
             }
-            Form::Bytes { max_len, content } => self.bytes(*max_len, *content),
+            Form::Bytes { max_len, content } => self.bytes(*max_len, content),
             Form::Record(members) => members.iter().try_for_each(|member| self.whole(member)),
-            Form::Array { item, len } => (0..*len).try_for_each(|_| self.whole(item)),
+            Form::Array { item, len } => self.items(node, item, *len),
             Form::List { item, max_len } => {
-                (0..self.header(*max_len)?).try_for_each(|_| self.whole(item))
+                let len = self.list_len(*max_len)?;
+                self.items(node, item, len)
             }
             Form::Choice(variants) => {
-                let index = self.header(variants.len() - 1)?;
+                let index = self.variant(variants.len() - 1)?;
                 self.whole(&variants[index])
             }
         }
     }
 
-    fn bytes(&mut self, max_len: usize, content: Content) -> Result<(), PacketError> {
-        let bytes = push_bytes(self.words, self.input.byte_count(max_len)?);
+    fn bytes(&mut self, max_len: Option<usize>, content: &Content) -> Result<(), PacketError> {
+        let mut len = self.input.byte_count(max_len.unwrap_or(SHORT_BYTES))?;
+        if max_len.is_none() && len == SHORT_BYTES {
+            len += self.input.small((MAX_VALUE_BYTES - SHORT_BYTES) as u64)? as usize;
+            if len > self.input.remaining() / 8 {
+                return Err(PacketError::Truncated);
+            }
+        }
+        let bytes = push_bytes(self.words, len);
         self.input.bytes(bytes)?;
-        let valid = match content {
-            Content::Text => str::from_utf8(bytes).is_ok(),
-            Content::Blob => true,
-            Content::Opaque(opaque) => (opaque.decodes)(bytes),
-        };
-        valid.then_some(()).ok_or(PacketError::InvalidValue)
+        match *content {
+            Content::Text if str::from_utf8(bytes).is_err() => Err(PacketError::InvalidValue),
+            Content::Opaque { shape, field, .. } if !(shape.decodes)(bytes) => {
+                Err(PacketError::OpaqueMismatch(field))
+            }
+            _ => Ok(()),
+        }
     }
 
     #[inline]
     pub(super) fn change(&mut self, node: &Node, bases: [&[u32]; 2]) -> Result<(), PacketError> {
-        let Form::Number(number) = &node.form else {
-            return self.composite_change(node, bases);
+        let number = match &node.form {
+            Form::Number(number) if number.meaning != Meaning::Name => number,
+            _ => return self.composite_change(node, bases),
         };
         let bases = [number.get(bases[0]), number.get(bases[1])];
         let value = number.read_change(bases, self.lead, self.input)?;
@@ -240,7 +333,7 @@ impl ValueReader<'_, '_> {
             Form::Array { item, len } => self.item_changes(node, item, [*len, *len], bases),
             Form::List { item, max_len } => {
                 let len = match self.input.flag()? {
-                    true => self.header(*max_len)?,
+                    true => self.list_len(*max_len)?,
                     false => *self.words.push_mut(base[0]) as usize,
                 };
                 self.item_changes(node, item, [len, base[0] as usize], bases)
@@ -274,6 +367,6 @@ impl ValueReader<'_, '_> {
                 self.words.extend_from_slice(bases[0]);
             }
         }
-        (shared..len).try_for_each(|_| self.whole(item))
+        self.items(node, item, len - shared)
     }
 }

@@ -11,4 +11,5 @@ mod sending;
 mod spawning;
 mod support;
 mod transfer;
+mod values;
 mod writing;

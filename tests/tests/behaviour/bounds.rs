@@ -1,4 +1,4 @@
-//! A value beyond its bound is cut on the wire, with one warning.
+//! A value beyond a declared bound is cut on the wire, with one warning.
 
 use std::fmt::Debug;
 
@@ -43,18 +43,12 @@ fn assert_cut<T: Replicated + Clone + Debug + Default + PartialEq>(live: T, cut:
 
 bounded! { a_vec_is_cut_to_its_array_size,
 #[rep(array_size = 2)] Vec<u8>, vec![1, 2, 3] => vec![1, 2], Bound::ArraySize(2) }
-bounded! { a_vec_holds_32_unless_it_says_otherwise,
-Vec<u8>, (0..33).collect() => (0..32).collect(), Bound::ArraySize(32) }
 bounded! { a_vec_can_hold_64,
 #[rep(array_size = 64)] Vec<u8>, (0..65).collect() => (0..64).collect(), Bound::ArraySize(64) }
 bounded! { a_string_is_cut_at_a_character_boundary,
 #[rep(max_len = 5)] String, "ab🦀c".into() => "ab".into(), Bound::MaxLen(5) }
-bounded! { a_string_holds_1024_bytes_unless_it_says_otherwise,
-String, "x".repeat(1025) => "x".repeat(1024), Bound::MaxLen(1024) }
 bounded! { a_blob_is_cut_to_its_max_len,
 #[rep(max_len = 99)] Vec<u8>, (0..200).collect() => (0..99).collect(), Bound::MaxLen(99) }
-bounded! { a_name_is_cut_at_a_character_boundary,
-Name, "€".repeat(50).into() => "€".repeat(42).into(), Bound::MaxLen(Name::MAX_LEN) }
 bounded! { integers_are_clamped_at_both_ends,
 #[rep(range = -3..=4)] [i64; 2], [i64::MIN, 5] => [-3, 4], Bound::Range(-3.0, 4.0) }
 bounded! { the_largest_integer_is_clamped,

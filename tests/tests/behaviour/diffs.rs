@@ -124,6 +124,7 @@ fn only_touched_objects_are_compared_and_once_for_all_connections() {
     struct Counted(u32);
     impl Value for Counted {
         type Wire = u32;
+        const INTERIOR_MUTABILITY: bool = false;
         fn to_wire(&self) -> u32 {
             READS.set(READS.get() + 1);
             self.0

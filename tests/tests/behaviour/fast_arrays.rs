@@ -122,6 +122,7 @@ fn a_tick_reads_and_writes_only_the_items_that_changed() {
     struct Counted(u32);
     impl Value for Counted {
         type Wire = u32;
+        const INTERIOR_MUTABILITY: bool = false;
         fn to_wire(&self) -> u32 {
             VISITS.set(VISITS.get() + 1);
             self.0
@@ -345,15 +346,6 @@ fn items_past_the_bound_wait_their_turn_with_one_warning() {
     assert_eq!(after(|names| _ = names.insert(0, "dave".into())), ["dave", "bob"]);
     assert_eq!(after(|names| drop(names.remove_at(1))), ["dave", "carol"]);
     assert_eq!(bounds(&mut sim), [("names", Bound::Items(2))]);
-}
-
-#[test]
-fn the_default_bound_is_65_535_items() {
-    #[derive(Replicated, Default)]
-    struct Marks(FastArray<()>);
-    let (mut sim, client, marks) = watch(Marks(std::iter::repeat_n((), 65_536).collect()));
-    assert_eq!(sim.copy(client, marks).0.len(), 65_535);
-    assert_eq!(bounds(&mut sim), [("0", Bound::Items(65_535))]);
 }
 
 #[test]

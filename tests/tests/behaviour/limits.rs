@@ -15,30 +15,6 @@ fn a_full_server_refuses_a_connection_until_one_leaves() {
 }
 
 #[test]
-fn a_name_past_the_limit_arrives_empty_with_a_warning_and_known_ones_still_work() {
-    #[derive(Replicated, Default)]
-    struct Labels(#[rep(array_size = 64)] Vec<Name>);
-    let name = |number: usize| Name::from(number.to_string());
-    let mut sim = simulate!(Labels);
-    let labels = sim.spawn(Labels::default());
-    for first in (0..Name::MAX_DISTINCT).step_by(64) {
-        sim.edit(labels).0 = (first..first + 64).map(name).collect();
-        sim.step();
-    }
-    let client = join(&mut sim);
-    assert_eq!(sim.warnings(), []);
-
-    let last = Name::MAX_DISTINCT - 1;
-    sim.edit(labels).0 = [0, last, last + 1].map(name).into();
-    sim.sync();
-    assert_eq!(sim.copy(client, labels).0, [name(0), name(last), Name::default()]);
-    assert!(matches!(
-        sim.warnings()[..],
-        [Warning::OutOfBounds { bound: Bound::DistinctNames(Name::MAX_DISTINCT), .. }]
-    ));
-}
-
-#[test]
 fn a_setting_out_of_range_is_refused_in_the_numbers_that_a_game_writes() {
     let (mut sim, client, object) = watch(point(1, 1));
     let server = sim.server_mut();

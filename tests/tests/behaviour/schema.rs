@@ -31,7 +31,7 @@ fn a_fingerprint_is_the_same_on_every_compiler_and_platform() {
         title: Option<String>,
         count: usize,
     });
-    assert_eq!(fingerprint, 423_596_640_447_356_404);
+    assert_eq!(fingerprint, 13_176_989_649_588_356_581);
 }
 
 #[test]

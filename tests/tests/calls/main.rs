@@ -1,6 +1,7 @@
 //! RPCs, messages and requests for keys, through the public API.
 
 mod after_state;
+mod arguments;
 mod bad_input;
 mod declaring;
 mod delivery;

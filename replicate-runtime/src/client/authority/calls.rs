@@ -71,6 +71,7 @@ impl Client {
         for root in roots {
             if let Some(family) = writer.families.get_mut(&root) {
                 writer.turn += 1;
+                family.sweep();
                 family.copy(&mut self.copies, &mut writer.warned, (writer.turn, true), false);
                 after.push((root, family.await_changes(reliable)));
             } else if writer.queues.surrendered.iter().any(|each| each.0 == root) {

@@ -38,6 +38,9 @@ pub(super) struct Member {
     /// Set once the copy has been given the grant's values, so that the game writes it.
     pub active: Option<EventObject>,
     pub touched: bool,
+    /// Whether it can be written through a shared reference, and the next copy is to look for that.
+    pub is_swept: bool,
+    pub is_sweep_due: bool,
     /// A copy that was asked for while paused or before its turn, as changes to the shadow.
     held: Changes,
     /// By property, the turn of its last change.
@@ -54,6 +57,8 @@ impl Member {
             stamp: 0,
             active: None,
             touched: false,
+            is_swept: layout.swept.intersects(&layout.client_written),
+            is_sweep_due: false,
             held: Changes::new(),
             written_at: vec![0; layout.properties.len()],
             logs: layout.arrays.iter().map(|_| Log::default()).collect(),
@@ -78,8 +83,8 @@ impl Member {
 
     fn copy(&mut self, copies: &mut Copies, id: ObjectId, warned: &mut Warned) {
         let mut live = copies.live(id);
-        (self.held, self.touched) =
-            (live.changes(&self.shadow, &live.layout.client_written), false);
+        self.held = live.client_changes(&self.shadow, &live.layout.client_written);
+        (self.touched, self.is_sweep_due) = (false, false);
         warn_of_overflows(copies, warned, self.object_type, id);
     }
 
@@ -155,6 +160,11 @@ impl Family {
         }
     }
 
+    /// Has the next copy look for writes through shared references.
+    pub fn sweep(&mut self) {
+        self.members.values_mut().for_each(|member| member.is_sweep_due = member.is_swept);
+    }
+
     /// Copies what is due. `is_final` makes that everything, whatever the settings.
     pub fn copy(
         &mut self,
@@ -164,12 +174,13 @@ impl Family {
         is_final: bool,
     ) {
         let goes = is_final || (std::mem::take(&mut self.forced) || has_turn) && !self.paused;
-        let reads = std::mem::take(&mut self.copy_requested)
-            || is_final
-            || goes && self.mode == CopyMode::Auto;
+        let is_demanded = std::mem::take(&mut self.copy_requested) || is_final;
+        let reads = is_demanded || goes && self.mode == CopyMode::Auto;
         for (&id, member) in self.members.iter_mut().filter(|(_, member)| member.active.is_some()) {
             member.touched |= copies.take_edited(id);
-            if reads && member.touched {
+            let may_differ =
+                member.touched || member.is_sweep_due || member.is_swept && is_demanded;
+            if reads && may_differ {
                 member.copy(copies, id, warned);
             }
             if goes && !member.held.is_empty() {

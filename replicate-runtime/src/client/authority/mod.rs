@@ -4,6 +4,7 @@ mod calls;
 mod family;
 mod orders;
 mod send;
+mod sweep;
 
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use self::calls::Queues;
 use self::family::{DEFAULT_HZ, Family, warn_of_overflows};
+use self::sweep::Sweep;
 use super::Client;
 use crate::apply::Copies;
 use crate::authority::write_values;
@@ -18,8 +20,9 @@ use crate::declare::Placement;
 use crate::deliver::Budget;
 use crate::notify::Warned;
 use crate::state::Values;
+use crate::value::Overflow;
 use crate::wire::{Handover, Plea};
-use crate::{ConnectionId, CopyMode, Error, ObjectId, Refusal, Replicated, SpawnTicket};
+use crate::{Bound, ConnectionId, CopyMode, Error, ObjectId, Refusal, Replicated, SpawnTicket};
 
 /// With the server's default rate limit, this leaves room for the game's calls.
 const DEFAULT_BYTES_PER_SECOND: u32 = 64_000;
@@ -29,6 +32,7 @@ pub(super) struct Writer {
     /// By root. Each has its root among its members.
     families: BTreeMap<ObjectId, Family>,
     queues: Queues,
+    sweep: Sweep,
     master: Option<ConnectionId>,
     /// Counts the rounds of sending.
     turn: u64,
@@ -43,7 +47,18 @@ impl Default for Writer {
     fn default() -> Self {
         let (families, queues, master, turn, now, credit, tickets, warned) = Default::default();
         let bytes_per_second = DEFAULT_BYTES_PER_SECOND;
-        Self { families, queues, master, turn, now, bytes_per_second, credit, tickets, warned }
+        Self {
+            families,
+            queues,
+            sweep: Sweep::default(),
+            master,
+            turn,
+            now,
+            bytes_per_second,
+            credit,
+            tickets,
+            warned,
+        }
     }
 }
 
@@ -148,7 +163,8 @@ impl Client {
     /// # Errors
     ///
     /// [`Error::NoAuthorityKey`] if the type has no `authority` key. [`Error::ServerProperty`] if a
-    /// property of the server's is not at its default.
+    /// property of the server's is not at its default. [`Error::ValueTooLarge`] or
+    /// [`Error::ValueNotFinite`] for a value that a client may not send.
     pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<SpawnTicket, Error> {
         let (descriptor, object_type) = (T::descriptor(), self.schema().type_index::<T>()?);
         descriptor.transfer().ok_or(Error::NoAuthorityKey(descriptor.name()))?;
@@ -158,7 +174,16 @@ impl Client {
         let defaults = self.copies.default_image(object_type).expect("it is registered");
         let all = (0..descriptor.properties().len()).collect();
         let mut live = self.copies.live_at(object_type, 0);
-        let changes = live.aside(&mut *store).changes(&defaults, &all);
+        let changes = live.aside(&mut *store).client_changes(&defaults, &all);
+        for &Overflow { owner: type_name, field, bound, .. } in &live.capture.overflows {
+            match bound {
+                Bound::Size(limit) | Bound::OpaqueLen(limit) => {
+                    return Err(Error::ValueTooLarge { type_name, field, limit });
+                }
+                Bound::Finite => return Err(Error::ValueNotFinite { type_name, field }),
+                _ => {}
+            }
+        }
         let mut given = changes.iter().map(|change| &descriptor.properties()[change.0]);
         if let Some(property) = given.find(|property| !property.is_client_written()) {
             let (type_name, property) = (descriptor.name(), property.name());

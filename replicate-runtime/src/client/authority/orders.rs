@@ -2,19 +2,16 @@
 
 use super::family::{Family, Member};
 use crate::apply::Copies;
-use crate::authority::read_values;
+use crate::authority::{Unreadable, read_values};
 use crate::diff::MAX_SUBOBJECTS;
 use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
 use crate::wire::{Handover, Order, Plea};
-use crate::{Client, ClientEvent, Fields, ObjectId, Refusal};
-
-/// An order that no honest server gives.
-pub(in crate::client) struct Corrupt;
+use crate::{Client, ClientEvent, DisconnectReason, Fields, ObjectId, Refusal};
 
 impl Client {
     /// Runs after each packet's state has been written.
     #[inline]
-    pub(in crate::client) fn follow_orders(&mut self) -> Result<(), Corrupt> {
+    pub(in crate::client) fn follow_orders(&mut self) -> Result<(), DisconnectReason> {
         if self.mail.orders.is_empty() && self.writer.families.is_empty() {
             return Ok(());
         }
@@ -26,7 +23,7 @@ impl Client {
         Ok(())
     }
 
-    fn follow(&mut self, order: Order) -> Result<(), Corrupt> {
+    fn follow(&mut self, order: Order) -> Result<(), DisconnectReason> {
         let (families, events) = (&mut self.writer.families, &mut self.copies.events);
         match order {
             Order::Grant { object, root, object_type, tenure, stamp, values } => {
@@ -79,9 +76,9 @@ impl Client {
         root: ObjectId,
         object_type: u64,
         tenure: u64,
-    ) -> Result<(), Corrupt> {
-        let object_type = usize::try_from(object_type).or(Err(Corrupt))?;
-        let member = Member::new(&self.copies, object_type).ok_or(Corrupt)?;
+    ) -> Result<(), DisconnectReason> {
+        let object_type = usize::try_from(object_type).or(Err(DisconnectReason::CorruptCall))?;
+        let member = Member::new(&self.copies, object_type).ok_or(DisconnectReason::CorruptCall)?;
         if object == root {
             self.drop_family(root);
             let descriptor = self.schema().types()[object_type].descriptor;
@@ -95,7 +92,9 @@ impl Client {
         if let Some(replaced) = family.members.insert(object, member) {
             replaced.lose(&mut self.copies);
         }
-        (has_room && family.members.len() <= MAX_SUBOBJECTS + 1).then_some(()).ok_or(Corrupt)
+        (has_room && family.members.len() <= MAX_SUBOBJECTS + 1)
+            .then_some(())
+            .ok_or(DisconnectReason::CorruptCall)
     }
 
     fn take_values(
@@ -104,15 +103,19 @@ impl Client {
         root: ObjectId,
         stamp: u64,
         values: &[u8],
-    ) -> Result<(), Corrupt> {
+    ) -> Result<(), DisconnectReason> {
         let family = self.writer.families.get_mut(&root);
         let Some(member) = family.and_then(|family| family.members.get_mut(&id)) else {
             return Ok(());
         };
         let registered = &self.copies.schema.types()[member.object_type];
         let changes = read_values(&registered.layout, &member.shadow, values, |_| true);
+        let changes = changes.map_err(|unreadable| match unreadable {
+            Unreadable::Opaque(field) => DisconnectReason::opaque_mismatch(field),
+            _ => DisconnectReason::CorruptCall,
+        })?;
         let descriptor = registered.descriptor;
-        let set = member.take(&self.copies, changes.or(Err(Corrupt))?, stamp);
+        let set = member.take(&self.copies, changes, stamp);
         if let Some(object) = member.active {
             self.copies.overwrite(id, &member.shadow, &set);
             self.copies

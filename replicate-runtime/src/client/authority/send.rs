@@ -68,6 +68,7 @@ impl Client {
     }
 
     fn take_turn(&mut self, times: [Duration; 2]) {
+        self.writer.sweep();
         let (writer, channel) = (&mut self.writer, &mut self.mail.channel);
         let rate = f64::from(writer.bytes_per_second);
         let earned = times[1].saturating_sub(times[0]).as_secs_f64() * rate;

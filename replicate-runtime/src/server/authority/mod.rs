@@ -284,11 +284,11 @@ impl Server {
         self.authority.now = now;
         match Plea::read(bytes)? {
             Plea::Writes { turn, entries } => {
-                entries.iter().for_each(|entry| self.take_write(from, turn, entry));
+                entries.iter().try_for_each(|entry| self.take_write(from, turn, entry))?;
             }
             Plea::Call { .. } if reliable => return Err(PacketError::UnexpectedKind),
             Plea::Call { turn, entries, call } => {
-                entries.iter().for_each(|entry| self.take_write(from, turn, entry));
+                entries.iter().try_for_each(|entry| self.take_write(from, turn, entry))?;
                 return Ok(Some(call));
             }
             _ if !reliable => return Err(PacketError::UnexpectedKind),
@@ -301,7 +301,7 @@ impl Server {
                 self.take_surrender(from, root, tenure, handover);
             }
             Plea::Spawn { ticket, object_type, values } => {
-                let outcome = self.spawn_for(from, object_type, &values);
+                let outcome = self.spawn_for(from, object_type, &values)?;
                 self.order(from, Order::Spawned { ticket, outcome });
             }
         }

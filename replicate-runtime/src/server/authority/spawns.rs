@@ -4,10 +4,11 @@ use std::any::Any;
 use std::time::Duration;
 
 use super::writes::{Fault, values};
-use crate::authority::{Image, check_item_ids, read_values};
+use crate::authority::{Image, check_client_changes, check_item_ids, read_values};
 use crate::state::{RowId, Store};
 use crate::{
-    ConnectionId, Error, ObjectId, Refusal, Replicated, Server, ServerEvent, Transfer, Verdict,
+    ConnectionId, Error, ObjectId, PacketError, Refusal, Replicated, Server, ServerEvent, Transfer,
+    Verdict,
 };
 
 #[derive(Clone, Copy)]
@@ -35,22 +36,37 @@ impl Server {
         Ok(())
     }
 
+    /// The answer to a client's spawn, unless the connection cannot go on.
     pub(super) fn spawn_for(
         &mut self,
         from: ConnectionId,
         object_type: u64,
         bytes: &[u8],
-    ) -> Result<ObjectId, Refusal> {
-        let object_type = usize::try_from(object_type).or(Err(Refusal::NotAllowed))?;
+    ) -> Result<Result<ObjectId, Refusal>, PacketError> {
+        let object_type = usize::try_from(object_type).unwrap_or(usize::MAX);
         let spawner = self.authority.spawners.get(&object_type).filter(|each| each.quota > 0);
-        let Spawner { quota, spawn } = *spawner.ok_or(Refusal::NotAllowed)?;
-        if *self.authority.account(from).spawned.entry(object_type).or_default() >= quota {
-            return Err(Refusal::Quota);
+        let Some(&spawner) = spawner else {
+            return Ok(Err(Refusal::NotAllowed));
+        };
+        if *self.authority.account(from).spawned.entry(object_type).or_default() >= spawner.quota {
+            return Ok(Err(Refusal::Quota));
         }
-        let mut store = self.build(from, object_type, bytes).map_err(|fault| {
-            fault.count(&mut self.authority.account(from).refused);
-            Refusal::NotAllowed
-        })?;
+        match self.build(from, object_type, bytes) {
+            Ok(store) => Ok(self.spawn_built(from, object_type, spawner, store)),
+            Err(fault) => {
+                fault.count(&mut self.authority.account(from).refused)?;
+                Ok(Err(Refusal::NotAllowed))
+            }
+        }
+    }
+
+    fn spawn_built(
+        &mut self,
+        from: ConnectionId,
+        object_type: usize,
+        Spawner { spawn, .. }: Spawner,
+        mut store: Box<dyn Store>,
+    ) -> Result<ObjectId, Refusal> {
         let id = spawn(self, store.take(0).expect("it has been built")).map_err(|error| {
             tracing::warn!("the spawn of connection {from} failed: {error}");
             Refusal::NotAllowed
@@ -77,6 +93,13 @@ impl Server {
         let changes =
             read_values(&table.layout, &defaults, bytes, |_| true).map_err(Fault::Unreadable)?;
         check_item_ids(&changes, self.world.tick).map_err(Fault::Unreadable)?;
+        check_client_changes(
+            &table.layout,
+            &defaults,
+            &changes,
+            self.schema().client_value_limit(),
+        )
+        .map_err(Fault::Unreadable)?;
         let mut store = (self.schema().types()[object_type].factory.new_store)();
         store.insert_default(0, ObjectId::default());
         self.world.live_at(object_type, 0).aside(&mut *store).write(values(&changes));

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use crate::authority::{Changes, Image, Live, Unreadable, Value, check_item_ids, read_values};
+use crate::authority::{
+    Changes, Image, Live, Unreadable, Value, check_client_changes, check_item_ids, read_values,
+};
 use crate::mask::PropertySet;
 use crate::state::Store;
 use crate::wire::Entry;
-use crate::{ConnectionId, ObjectId, RefusedWrites, Server, Verdict};
+use crate::{ConnectionId, ObjectId, PacketError, RefusedWrites, Server, Verdict};
 
 /// The game's check. It takes the current value's store and place, and a store that has the
 /// proposed value at its first.
@@ -29,13 +31,18 @@ pub(super) enum Fault {
 }
 
 impl Fault {
-    pub fn count(&self, refused: &mut RefusedWrites) {
+    /// Counts it. The error is for one that every resend would repeat, which ends the connection.
+    pub fn count(&self, refused: &mut RefusedWrites) -> Result<(), PacketError> {
         *match self {
             Self::NotWriter => &mut refused.not_writer,
             Self::Unreadable(Unreadable::ServerProperty) => &mut refused.server_property,
             Self::Unreadable(Unreadable::Malformed) => &mut refused.malformed,
             Self::Rejected => &mut refused.rejected,
+            &Self::Unreadable(Unreadable::Opaque(field)) => {
+                return Err(PacketError::OpaqueMismatch(field));
+            }
         } += 1;
+        Ok(())
     }
 }
 
@@ -44,10 +51,14 @@ pub(super) fn values(changes: &Changes) -> impl Iterator<Item = (usize, &Value)>
 }
 
 impl Server {
-    pub(super) fn take_write(&mut self, from: ConnectionId, turn: u64, entry: &Entry) {
-        if let Err(fault) = self.try_write(from, turn, entry) {
-            fault.count(&mut self.authority.account(from).refused);
-        }
+    pub(super) fn take_write(
+        &mut self,
+        from: ConnectionId,
+        turn: u64,
+        entry: &Entry,
+    ) -> Result<(), PacketError> {
+        let outcome = self.try_write(from, turn, entry);
+        outcome.or_else(|fault| fault.count(&mut self.authority.account(from).refused))
     }
 
     fn try_write(&mut self, from: ConnectionId, turn: u64, entry: &Entry) -> Result<(), Fault> {
@@ -69,6 +80,8 @@ impl Server {
         let mut changes =
             read_values(&layout, &grant.image, &entry.values, counts).map_err(Fault::Unreadable)?;
         check_item_ids(&changes, world.tick).map_err(Fault::Unreadable)?;
+        check_client_changes(&layout, &grant.image, &changes, world.schema.client_value_limit())
+            .map_err(Fault::Unreadable)?;
         grant.last_turn = turn;
         changes.retain(|(property, value)| grant.image.get(*property) != value);
         if changes.is_empty() {

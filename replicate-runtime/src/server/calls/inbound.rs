@@ -86,7 +86,7 @@ impl Server {
     /// Those past the rate limit, or behind too many undrained calls, stay in the channel. That then
     /// holds the client back.
     fn read_reliable(&mut self, now: Duration, from: ConnectionId) -> Result<(), DisconnectReason> {
-        let (rate, max_len) = (self.config.client_call_rate, self.schema().max_letter_len(true));
+        let (rate, max_len) = (self.config.client_call_rate, self.schema().max_letter_len());
         while self.post(from).channel.has_reliable() {
             let events = &self.world.events;
             let has_room = events.undrained() < MAX_UNDRAINED
@@ -131,7 +131,7 @@ impl Server {
         bytes: &[u8],
         reliable: bool,
     ) -> Result<(), DisconnectReason> {
-        let corrupt = |_| DisconnectReason::CorruptCall;
+        let corrupt = DisconnectReason::corrupt_call;
         match label.topic {
             Topic::Call => {
                 let arrival = self.exchange.codec.decode(bytes, reliable, true).map_err(corrupt)?;
