@@ -149,7 +149,9 @@ impl Server {
     /// Treats an object that has been given to a closed connection as if it had been given first.
     pub(super) fn orphan(&mut self, id: ObjectId, connection: ConnectionId) {
         let objects = self.world.with_owned(id);
-        self.ended.add_orphans(connection, &objects);
+        if self.ended.closed.contains_key(&connection) {
+            self.ended.add_orphans(connection, &objects);
+        }
         for id in objects {
             if self.world.parent_of(id).is_none() && self.transfer(id) == Some(Transfer::Player) {
                 self.ended.doomed.push(id);

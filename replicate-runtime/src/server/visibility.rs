@@ -23,7 +23,11 @@ impl Server {
             return Ok(());
         }
         if let Some(gone) = owner.filter(|&owner| self.has_just_closed(owner)) {
-            return self.reassign(id, Owner::None).map(|()| self.orphan(id, gone));
+            return match self.writer(id) {
+                // The handover finds that its heir has left.
+                Some(_) => self.reassign(id, Owner::Connection(gone)),
+                None => self.reassign(id, Owner::None).map(|()| self.orphan(id, gone)),
+            };
         }
         owner.map(|owner| self.roster.get(owner)).transpose()?;
         self.reassign(id, owner.map_or(Owner::None, Owner::Connection))

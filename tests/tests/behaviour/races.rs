@@ -15,6 +15,10 @@ struct Avatar(u8);
 #[rep(authority = "Master")]
 struct Ball(u8);
 
+#[derive(Replicated, Default)]
+#[rep(authority = "Request")]
+struct Cart(u8);
+
 #[derive(Rpc)]
 #[rpc(to = "Server")]
 struct Ping;
@@ -33,7 +37,7 @@ struct Landed;
 
 fn game(seed: u64) -> Simulation {
     let types = Schema::builder().register::<Pawn>().register::<Avatar>().register::<Ball>();
-    let messages = types.register_rpc::<Ping>().register_rpc::<Pong>();
+    let messages = types.register::<Cart>().register_rpc::<Ping>().register_rpc::<Pong>();
     Simulation::new(messages.register_rpc::<Jump>().register_rpc::<Landed>().build().unwrap(), seed)
 }
 
@@ -251,5 +255,30 @@ fn owner_left_names_only_roots_that_live_on_without_an_owner() -> Outcome {
         _ => None,
     });
     assert_eq!(left.collect::<Vec<_>>(), [pawn.id(), weapon.id()]);
+    Ok(())
+}
+
+#[test]
+fn an_object_whose_heir_leaves_before_or_during_its_handover_gets_owner_left() -> Outcome {
+    for leaves_first in [false, true] {
+        let mut sim = game(1);
+        let [writer, heir] = [(); 2].map(|()| sim.connect(delayed()));
+        let cart = sim.spawn(Cart(0));
+        sim.server_mut().set_owner(cart, Some(writer))?;
+        sim.sync();
+        let server = sim.server_mut();
+        server.drain_events().for_each(drop);
+        if leaves_first {
+            server.end_connection(heir, DisconnectReason::TimedOut)?;
+        }
+        server.set_owner(cart, Some(heir))?;
+        server.end_connection(heir, DisconnectReason::TimedOut)?;
+        sim.steps(SECOND);
+        let left = sim.server_mut().drain_events().filter_map(|event| match event {
+            ServerEvent::OwnerLeft { object, connection, .. } => Some((object.id(), connection)),
+            _ => None,
+        });
+        assert_eq!(left.collect::<Vec<_>>(), [(cart.id(), heir)]);
+    }
     Ok(())
 }

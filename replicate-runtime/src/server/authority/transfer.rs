@@ -155,6 +155,9 @@ impl Server {
             self.give(root, Owner::None).expect("a live root can be without an owner");
         }
         self.begin_tenure(root, Some(tenure.writer), forced, is_claim);
+        if let (Owner::Connection(heir), true) = (next, has_left && !is_claim) {
+            self.orphan(root, heir);
+        }
     }
 
     /// Forgets a live object that is about to end.
