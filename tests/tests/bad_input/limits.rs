@@ -104,11 +104,11 @@ fn a_silent_client_is_sent_2048_packets_and_then_only_probes() {
 }
 
 #[test]
-fn a_connection_without_a_time_out_ends_after_2097152_silent_ticks() {
+fn a_connection_ends_after_2097152_silent_ticks_even_if_the_clock_stands_still() {
     let Waiting { mut server, connection, .. } = Waiting::new();
     server.waive_timeout(connection).unwrap();
-    let ticks = (0..2_100_000).find(|&tick| {
-        server.tick(Duration::from_secs(tick), |_, _| {});
+    let ticks = (0..2_100_000).find(|_| {
+        server.tick(Duration::from_secs(1), |_, _| {});
         !server.is_connected(connection)
     });
     assert!(matches!(ticks, Some(2_097_150..=2_097_152)), "{ticks:?}");
