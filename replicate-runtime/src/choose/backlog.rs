@@ -161,7 +161,7 @@ impl View {
         backlog.leaving |= untold;
         backlog.pending |= untold;
         backlog.bulky &= !untold;
-        backlog.awaited &= !untold;
+        backlog.awaited &= !objects;
     }
 
     /// Has wanted objects whose spawns go in `tick` or later count as announced, so that the client

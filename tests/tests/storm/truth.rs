@@ -341,6 +341,8 @@ impl Truth {
     /// Notes the last state, which a connection gets when the server's game disconnects it.
     pub fn kick(&mut self, player: usize, now: Duration) {
         self.measure_distances(player);
+        // One that has yet to join still gets what its calls need.
+        let had_joined = std::mem::replace(&mut self.outlooks[player].joined, true);
         for &index in &self.live {
             let (object, outlook) = (&self.objects[index], &self.outlooks[player]);
             let Pacing { manual, copy_requested, paused, .. } = self.objects[object.root].pacing;
@@ -349,7 +351,7 @@ impl Truth {
                 published.filter(|_| paused || manual && !copy_requested).unwrap_or(object.live);
             // Of the objects that turn relevant now, only the new and the called are sure to go.
             let before = outlook.sights[index].last().map(|sight| sight.relevance);
-            let is_sure = outlook.joined && before.is_none_or(|before| before == Relevance::Sure);
+            let is_sure = had_joined && before.is_none_or(|before| before == Relevance::Sure);
             let most = if is_sure { Relevance::Sure } else { Relevance::Unsure };
             let sight = Sight {
                 since: self.tick + 1,

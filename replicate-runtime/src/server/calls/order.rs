@@ -57,7 +57,8 @@ impl Expectations {
     }
 
     /// Notes a reliable call that stays out of the channel for now.
-    pub fn wait(&mut self, packer: &Packer<'_>, id: ObjectId) {
+    pub fn wait(&mut self, packer: &mut Packer<'_>, id: ObjectId) {
+        packer.promise(id);
         self.entry(packer, id, false).has_waiting = true;
     }
 

@@ -17,7 +17,7 @@ impl Storm<'_> {
         self.read_carts_before(&elected);
         let server = self.sim.server();
         for outlook in &mut self.truth.outlooks {
-            if !outlook.joined {
+            if !outlook.joined && !outlook.closed {
                 outlook.joined_at = server.current_tick();
             }
             outlook.joined = outlook.admitted && server.is_connected(outlook.id);
