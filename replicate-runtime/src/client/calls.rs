@@ -185,8 +185,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// [`Error::CallTooLarge`] if it would not arrive whole, and [`Error::ValueNotFinite`] for a
-    /// NaN or an infinity in a field without `non_finite`.
+    /// [`Error::CallTooLarge`] for a call past its limit, or an opaque value over its `max_len`.
+    /// [`Error::ValueNotFinite`] for a NaN or an infinity in a field without `non_finite`.
     pub fn call<R: CallToServer>(
         &mut self,
         object: Handle<R::Target>,
@@ -207,8 +207,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// [`Error::CallTooLarge`] if it would not arrive whole, and [`Error::ValueNotFinite`] for a
-    /// NaN or an infinity in a field without `non_finite`.
+    /// [`Error::CallTooLarge`] for a call past its limit, or an opaque value over its `max_len`.
+    /// [`Error::ValueNotFinite`] for a NaN or an infinity in a field without `non_finite`.
     pub fn send_message<M: MessageToServer>(&mut self, message: M) -> Result<(), Error> {
         let letter = self.mail.codec.encode(&message, None, &mut self.copies.events)?;
         self.post_call::<M>(letter, None)

@@ -58,6 +58,13 @@ impl World {
         }
     }
 
+    /// Compares some objects of a block at once, whatever the budget.
+    pub fn sweep_block(&mut self, index: usize, objects: u64) {
+        for slot in ones(objects & self.blocks[index].published) {
+            self.notice_shared_writes(self.blocks[index].id(index, slot));
+        }
+    }
+
     /// Touches a live object if such a write has changed it. Returns the words that it compared.
     #[inline]
     pub fn notice_shared_writes(&mut self, id: ObjectId) -> usize {

@@ -72,6 +72,10 @@ impl LastState<'_> {
 
     /// The objects of which the client may lack something, besides those that its calls need.
     fn candidates(&mut self) -> Vec<ObjectId> {
+        for index in self.connection.views.indices() {
+            let view = &self.connection.views[index];
+            self.world.sweep_block(view.block, view.interest());
+        }
         let (world, views) = (&*self.world, &self.connection.views);
         let mut in_flight = BTreeMap::<u32, u64>::new();
         if let Some((_, flight)) = &mut self.connection.established {

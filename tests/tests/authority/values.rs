@@ -171,6 +171,16 @@ fn the_server_may_give_a_writer_what_that_could_not_send() {
 }
 
 #[test]
+fn an_object_that_is_larger_than_the_queue_of_calls_can_be_handed_to_a_client() {
+    let (mut sim, pilot, _) = flown(LIMIT);
+    sim.set_link(pilot, delayed());
+    let object = sim.spawn(Drone { note: "x".repeat(5 << 20), ..drone() });
+    sim.server_mut().set_owner(object, Some(pilot)).unwrap();
+    sim.sync();
+    assert!(sim.client(pilot).has_authority(object));
+}
+
+#[test]
 fn the_schema_sets_the_limit() {
     let (mut sim, pilot, object) = flown(100_000);
     sim.client_mut(pilot).get_mut(object).unwrap().note = "x".repeat(100_000);

@@ -15,6 +15,12 @@ struct Text(#[rep(max_len = 60_000_000)] String);
 #[derive(Replicated, Default)]
 struct Blob(#[rep(max_len = 60_000_000)] Vec<u8>);
 
+#[derive(Replicated, Default)]
+struct Blanks(Vec<Vec<()>>);
+
+#[derive(Replicated, Default)]
+struct Story(String);
+
 #[derive(Clone, Default)]
 pub struct Bits(Vec<bool>);
 
@@ -94,6 +100,24 @@ fn a_10_byte_packet_that_declares_a_billion_items_is_refused_before_any_allocati
         assert_refused::<Blob>(spawn().put(0, 5), bytes(len), error);
     }
     assert_refused::<List>(list(0), Bits::spawn_in_block(1 << 26), OutOfBounds);
+}
+
+#[test]
+fn an_unbounded_length_is_held_to_the_limit_and_to_the_bits_that_follow() {
+    use PacketError::{OutOfBounds, Truncated};
+    let spawn = || Bits::spawn_in_block(0);
+    let list = |more| spawn().put(63, 6).small(more);
+    assert_refused::<Blanks>(spawn().put(0, 6), list(1 << 22), OutOfBounds);
+    assert_refused::<Story>(
+        spawn().put(0, 4),
+        spawn().put(15, 4).put(u64::MAX, 14).small(9),
+        Truncated,
+    );
+
+    let (mut client, header) = connected::<Blanks>();
+    let forged = spawn().put(1, 6).put(63, 6).small(4_000_000).after(&header);
+    let used = measure(|| assert_eq!(client.receive(Duration::ZERO, &forged), Err(Truncated)));
+    assert!(used.bytes_total < 1000);
 }
 
 #[test]

@@ -156,6 +156,16 @@ fn the_final_state_has_writes_that_no_sweep_has_reached() {
 }
 
 #[test]
+fn so_has_the_last_state_before_a_disconnect() {
+    let (mut sim, client, objects) = crowd::<true>();
+    objects.iter().for_each(|&object| sim.server()[object].0.0.store(1, Relaxed));
+    sim.server_mut().disconnect(client, "match over").unwrap();
+    sim.steps(2 * SECOND);
+    let ends = ended::<Crowd<true>>(sim.client_mut(client));
+    assert_eq!(ends.iter().filter(|(_, value)| value.0.0.load(Relaxed) == 1).count(), 10_000);
+}
+
+#[test]
 fn a_manual_copy_waits_for_its_request() {
     let (mut sim, client, score) = watch(Score::default());
     sim.server_mut().set_copy_mode(score, CopyMode::Manual).unwrap();

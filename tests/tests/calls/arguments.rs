@@ -80,6 +80,22 @@ fn arguments_without_a_bound_arrive_whole() {
 }
 
 #[test]
+fn a_message_that_is_larger_than_the_queue_does_not_end_the_connection() {
+    let (mut sim, client) = game(Link::default().latency_ms(50));
+    for len in [5 << 20, 1, 2] {
+        let cargo = Cargo { text: "x".repeat(len), ..Cargo::default() };
+        sim.server_mut().send_message(Recipients::All, Down(cargo)).unwrap();
+        sim.step();
+    }
+    sim.sync();
+    let lengths = sim.client_mut(client).drain_events().filter_map(|event| match event {
+        ClientEvent::Call { call, .. } => Some(call.get::<Down>()?.0.text.len()),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(lengths), [5 << 20, 1, 2]);
+}
+
+#[test]
 fn a_client_may_send_far_less_than_the_server() {
     let edits: [fn(&mut Cargo); 3] = [
         |it| it.text = "x".repeat(200_000),

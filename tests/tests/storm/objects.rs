@@ -3,7 +3,7 @@
 use replicate_runtime::prelude::*;
 use replicate_runtime::{Context, Name, PropertyDescriptor};
 
-use crate::values::{Field, Item, Mark, Odometer, Pen, Place, digest_of_id};
+use crate::values::{Field, Gauge, Item, Mark, Odometer, Pen, Place, digest_of_id};
 
 /// The digest of each property. A type's place, if it has one, is its first.
 pub type State = [u64; 16];
@@ -21,7 +21,7 @@ pub struct Sighting {
 #[derive(Default)]
 pub struct Hooks(pub std::collections::VecDeque<Sighting>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Local {
     last_life: ObjectId,
     /// What the handlers and callbacks have been told.
@@ -52,7 +52,7 @@ macro_rules! subjects {
         }
 
         $(
-            #[derive(Replicated, Default)]
+            #[derive(Replicated, Clone, Default)]
             #[rep(context = Hooks, acquired, released)]
             $(#[$key])*
             pub struct $name {
@@ -142,6 +142,7 @@ subjects! {
         dynamic: FastArray<Item>,
         slots: Vec<u32>,
         cargo: Mark,
+        labels: Vec<Name>,
     }
 
     #[rep(cull_distance = 70)]
@@ -167,6 +168,7 @@ subjects! {
         route: u32,
         #[rep(server)]
         price: Mark,
+        heading: f32,
     }
 
     /// A subobject, or a root without a place.
@@ -178,6 +180,7 @@ subjects! {
         secret: Mark,
         #[rep(cond = "Dynamic")]
         dynamic: u32,
+        heat: Gauge,
     }
 
     /// A subobject that its root's writer writes.
@@ -196,6 +199,12 @@ pub const ODOMETER: usize = 1;
 impl Pawn {
     fn on_rep_health(&mut self) {
         self.local.told = self.health.digest();
+    }
+}
+
+impl Cart {
+    pub fn heading(heading: f32) -> Self {
+        Self { heading, ..Self::default() }
     }
 }
 
@@ -238,6 +247,8 @@ impl Kind {
     }
 
     pub fn on_server(self, server: &Server, id: ObjectId) -> Option<State> {
+        let heading = server.get::<Cart>(id.into()).map_or(0.0, |cart| cart.heading);
+        check!("finite values", heading.is_finite(), "a client has given {id} a {heading}");
         with_type!(self, T => server.get::<T>(id.into()).map(T::state))
     }
 

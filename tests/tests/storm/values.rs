@@ -1,9 +1,10 @@
 //! The types of the properties: how each is rewritten at random, and its digest.
 
 use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use replicate_runtime::Name;
 use replicate_runtime::prelude::*;
+use replicate_runtime::{Name, Value};
 
 /// What a mark was written for.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +50,15 @@ impl Pen {
         value
     }
 
+    /// A length below `short`, or by the chance of a bulky mark one within `long`.
+    fn length(&mut self, short: usize, long: RangeInclusive<usize>) -> usize {
+        if self.random.f64() < self.bulk {
+            self.random.usize(long)
+        } else {
+            self.random.usize(..short)
+        }
+    }
+
     fn quarters(&mut self, range: RangeInclusive<i32>) -> f32 {
         self.random.i32(range) as f32 / 4.0
     }
@@ -69,7 +79,7 @@ fn digest_of(text: &str) -> u64 {
 
 /// Bytes that say what they were written for, and can be found in a packet: `MAGIC`, a serial
 /// number, its complement, the length, and filling.
-#[derive(Replicated, Default, PartialEq)]
+#[derive(Replicated, Clone, Default, PartialEq)]
 pub struct Mark(#[rep(max_len = 6000)] Vec<u8>);
 
 impl Mark {
@@ -125,6 +135,15 @@ impl Field for u32 {
     }
 }
 
+/// Only clients write it, and only what the server must not take.
+impl Field for f32 {
+    fn rewrite(&mut self, _: &mut Pen) {}
+
+    fn digest(&self) -> u64 {
+        0
+    }
+}
+
 /// On a grid of quarters, so that it travels exactly.
 pub type Place = [f32; 3];
 
@@ -152,7 +171,9 @@ impl Field for Place {
 impl Field for Name {
     fn rewrite(&mut self, pen: &mut Pen) {
         let number = if pen.one_in(2) { pen.random.u32(..4) } else { pen.random.u32(..) };
-        *self = Name::new(&number.to_string());
+        // Past 128 bytes a text goes with each use.
+        let width = pen.length(1, 120..=140);
+        *self = format!("{number:width$}").into();
     }
 
     fn digest(&self) -> u64 {
@@ -162,7 +183,7 @@ impl Field for Name {
 
 impl Field for String {
     fn rewrite(&mut self, pen: &mut Pen) {
-        *self = (0..pen.random.usize(..12)).map(|_| pen.random.alphabetic()).collect();
+        *self = (0..pen.length(12, 1000..=1500)).map(|_| pen.random.alphabetic()).collect();
     }
 
     fn digest(&self) -> u64 {
@@ -184,7 +205,7 @@ impl Field for Vec<u32> {
     fn rewrite(&mut self, pen: &mut Pen) {
         match self.len() {
             len @ 1.. if pen.one_in(2) => self[pen.random.usize(..len)].rewrite(pen),
-            _ => self.resize(pen.random.usize(..=8), pen.new_value()),
+            _ => self.resize(pen.length(9, 50..=200), pen.new_value()),
         }
     }
 
@@ -193,8 +214,52 @@ impl Field for Vec<u32> {
     }
 }
 
+/// A few rewrites bring enough new names for each peer to forget the unused ones.
+impl Field for Vec<Name> {
+    fn rewrite(&mut self, pen: &mut Pen) {
+        *self =
+            (0..pen.length(4, 300..=600)).map(|_| pen.random.u32(..).to_string().into()).collect();
+    }
+
+    fn digest(&self) -> u64 {
+        self.iter().fold(0, |digest, item| mix(digest, item.digest()))
+    }
+}
+
+/// It can be written without a mutable borrow.
+#[derive(Default)]
+pub struct Gauge(pub AtomicU32);
+
+impl Value for Gauge {
+    type Wire = u32;
+
+    fn to_wire(&self) -> u32 {
+        self.0.load(Relaxed)
+    }
+
+    fn from_wire(level: u32) -> Self {
+        Self(level.into())
+    }
+}
+
+impl Clone for Gauge {
+    fn clone(&self) -> Self {
+        Self::from_wire(self.to_wire())
+    }
+}
+
+impl Field for Gauge {
+    fn rewrite(&mut self, pen: &mut Pen) {
+        self.0.get_mut().rewrite(pen);
+    }
+
+    fn digest(&self) -> u64 {
+        self.to_wire().into()
+    }
+}
+
 /// Counts the edits of an object's writers. Nothing else changes it.
-#[derive(Replicated, Default)]
+#[derive(Replicated, Clone, Default)]
 pub struct Odometer(pub u32);
 
 impl Field for Odometer {
@@ -205,7 +270,7 @@ impl Field for Odometer {
     }
 }
 
-#[derive(Replicated, Default)]
+#[derive(Replicated, Clone, Default)]
 pub struct Item {
     count: u32,
     label: Name,

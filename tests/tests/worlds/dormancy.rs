@@ -261,6 +261,7 @@ fn a_sleeping_object_is_not_read() {
     struct Counted;
     impl Value for Counted {
         type Wire = u8;
+        const INTERIOR_MUTABILITY: bool = false;
         fn to_wire(&self) -> u8 {
             READS.set(READS.get() + 1);
             0

@@ -109,8 +109,8 @@ impl Server {
     ///
     /// # Errors
     ///
-    /// [`Error::NoOwner`] and [`Error::QueueFull`] in those cases. [`Error::CallTooLarge`] for an
-    /// opaque value past its bound, or an unreliable call past its limit.
+    /// [`Error::NoOwner`] and [`Error::QueueFull`] in those cases. [`Error::CallTooLarge`] for a
+    /// call past its limit, or an opaque value over its `max_len`.
     pub fn call<R: CallToClients>(
         &mut self,
         object: Handle<R::Target>,
@@ -171,8 +171,8 @@ impl Server {
     ///
     /// # Errors
     ///
-    /// [`Error::QueueFull`] in that case. [`Error::CallTooLarge`] for an opaque value past its
-    /// bound, or an unreliable call past its limit.
+    /// [`Error::QueueFull`] in that case. [`Error::CallTooLarge`] for a call past its limit, or
+    /// an opaque value over its `max_len`.
     pub fn send_message<M: MessageToClients>(
         &mut self,
         to: impl Into<Recipients>,
@@ -243,8 +243,13 @@ impl Server {
     /// One connection's full queue must not keep a letter from the others, nor lose it in silence.
     fn post_or_close(&mut self, to: ConnectionId, waiting: Waiting) {
         let post = self.roster[to.index()].post.get_or_insert_default();
-        let factor = if waiting.letter.reliable { OVERFLOW_FACTOR } else { 1 };
-        if !post.overflowed && post.add(waiting, self.config.call_queue_bytes * factor).is_err() {
+        let mut limit = self.config.call_queue_bytes;
+        if waiting.letter.reliable {
+            // One value that is larger than the queue does not show that the client is behind.
+            let giant = Some(post.largest_letter()).filter(|&weight| weight > limit);
+            limit = limit * OVERFLOW_FACTOR + giant.unwrap_or(0);
+        }
+        if !post.overflowed && post.add(waiting, limit).is_err() {
             post.overflowed = true;
             self.exchange.overflowed.push(to);
         }

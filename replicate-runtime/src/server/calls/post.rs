@@ -48,6 +48,8 @@ pub(crate) struct Post {
     /// The letters that are not in the channel yet, and their weight: unreliable, then reliable.
     pub(super) waiting: Vec<Waiting>,
     pub(super) weight: [usize; 2],
+    /// No less than the weight of the largest reliable letter that the client has not taken.
+    largest: usize,
     pub(super) expectations: Expectations,
     /// By how many bytes calls are ahead of the state in a budget.
     pub(super) lead: usize,
@@ -81,11 +83,16 @@ impl Post {
         self.weight[1] + self.channel.queued(true)
     }
 
+    pub(super) fn largest_letter(&self) -> usize {
+        self.largest.min(self.reliable_weight())
+    }
+
     pub(super) fn add(&mut self, waiting: Waiting, limit: usize) -> Result<(), Error> {
-        let reliable = waiting.letter.reliable;
+        let (reliable, largest) = (waiting.letter.reliable, self.largest_letter());
         let weight = &mut self.weight[usize::from(reliable)];
         if *weight + self.channel.queued(reliable) < limit {
             *weight += waiting.letter.weight();
+            self.largest = largest.max(if reliable { waiting.letter.weight() } else { 0 });
             self.waiting.push(waiting);
         } else if reliable {
             return Err(Error::QueueFull);

@@ -29,6 +29,10 @@ pub struct Stats {
     orders: Vec<Order>,
     kind: TypeRef,
     friend: Option<ConnectionId>,
+    /// These declare no bound.
+    trail: Vec<(String, Vec<()>)>,
+    #[rep(non_finite)]
+    reach: f32,
 }
 
 #[derive(Replicated, Default)]
@@ -198,7 +202,9 @@ pub fn schema() -> Schema {
 }
 
 pub fn name(rng: &mut Rng) -> Name {
-    format!("bone {}", rng.u8(..40)).into()
+    // The last is long enough to go inline.
+    let number = rng.u8(..40);
+    format!("bone {number:0$}", if number == 39 { 130 } else { 0 }).into()
 }
 
 /// Mostly a few, and now and then up to `most`.
@@ -222,13 +228,15 @@ pub fn order(rng: &mut Rng) -> Order {
 
 impl Stats {
     pub fn edit(&mut self, friend: Option<ConnectionId>, rng: &mut Rng) {
-        match rng.u8(..8) {
+        match rng.u8(..10) {
             0 => (self.alive, self.health) = (rng.bool(), rng.u8(..100)),
             1 => self.score = (rng.i16(..), rng.u128(..) >> rng.u8(..128)),
             2 => (self.exact, self.aim.yaw) = (rng.f64(), rng.f32()),
             3 => (self.kind, self.friend) = (TypeRef::of::<Gear>(), friend),
             4 => _ = self.orders.pop(),
             5 => self.keys[rng.usize(..6)] = rng.i8(..),
+            6 => self.trail = vec![(text(40, rng), vec![(); rng.usize(..70)]); rng.usize(..3)],
+            7 => self.reach = if rng.bool() { f32::INFINITY } else { rng.f32() },
             _ => {
                 self.orders.truncate(4);
                 self.orders.insert(rng.usize(..=self.orders.len()), order(rng));

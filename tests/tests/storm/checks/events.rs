@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use replicate_runtime::prelude::*;
-use replicate_runtime::{ClientEvent, DespawnReason, DisconnectReason};
+use replicate_runtime::{Bound, ClientEvent, DespawnReason, DisconnectReason, Warning};
 
 use super::explain::{explain, explain_any, uphold};
 use super::{Held, Past, Seen};
@@ -134,6 +134,12 @@ impl Storm<'_> {
             ClientEvent::AuthorityRequested { .. }
             | ClientEvent::SpawnAnswered { .. }
             | ClientEvent::MasterChanged { .. } => {}
+            // The only values that the storm's clients may not send.
+            ClientEvent::Warning(Warning::OutOfBounds {
+                field: "heading",
+                bound: Bound::Finite,
+                ..
+            }) => {}
             event => panic!("events: a client has {event:?}"),
         }
     }

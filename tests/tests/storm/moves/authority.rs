@@ -10,6 +10,7 @@ use crate::run::Storm;
 
 moves! {
     write_as_client: 25,
+    write_nan_as_client: 2,
     claim: 6,
     give_cart: 2,
     hitch_cart: 1,
@@ -61,6 +62,17 @@ fn write_as_client(storm: &mut Storm<'_>) -> Option<()> {
     }
     let object = &mut storm.truth.objects[index];
     object.edits = object.edits.map(|edits| edits + 1);
+    Some(())
+}
+
+/// The server keeps the last finite value, as `Kind::on_server` checks.
+fn write_nan_as_client(storm: &mut Storm<'_>) -> Option<()> {
+    let (connection, _, cart) = storm.held_cart(true)?;
+    let bad = storm.choose(&[f32::NAN, f32::INFINITY]);
+    let client = storm.sim.client_mut(connection);
+    client.get_mut(cart).unwrap().heading = bad;
+    let refusal = client.spawn(Cart::heading(bad));
+    check!("finite values", matches!(refusal, Err(Error::ValueNotFinite { .. })), "{refusal:?}");
     Some(())
 }
 

@@ -1,15 +1,19 @@
 //! The server's writes, and what holds them back.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use replicate_runtime::CopyMode;
 use replicate_runtime::prelude::*;
 
-use crate::objects::{Kind, Mote, Pawn, Subject};
+use crate::objects::{Gear, Kind, Mote, Pawn, Subject};
 use crate::run::Storm;
 use crate::values::{Field, Origin, Pen};
 
 moves! {
     write: 30,
     write_family: 6,
+    set: 4,
+    write_through_atomic: 3,
     teleport: 2,
     switch_copy_mode: 1,
     request_copy: 2,
@@ -74,6 +78,29 @@ impl Storm<'_> {
 fn write(storm: &mut Storm<'_>) -> Option<()> {
     let (index, _) = storm.object(|_| true)?;
     storm.write_to(index);
+    Some(())
+}
+
+fn set(storm: &mut Storm<'_>) -> Option<()> {
+    let (index, id) = storm.object(|_| true)?;
+    let (object, pen, server) =
+        (&mut storm.truth.objects[index], &mut storm.pen, storm.sim.server_mut());
+    object.live = with_type!(object.kind, T => {
+        let mut value = server.get::<T>(id.into()).unwrap().clone();
+        let property = pen.random.usize(..object.kind.properties().len());
+        rewrite(&mut value, index, property, storm.truth.tick + 1, pen);
+        server.set(id.into(), &value).unwrap();
+        value.state()
+    });
+    Some(())
+}
+
+/// There is so little gear that each tick sweeps all of it.
+fn write_through_atomic(storm: &mut Storm<'_>) -> Option<()> {
+    let (index, id) = storm.object(|object| object.kind == Kind::Gear)?;
+    let gear = storm.sim.server().get::<Gear>(id.into()).unwrap();
+    gear.heat.0.store(storm.pen.random.u32(..), Relaxed);
+    storm.truth.objects[index].live = gear.state();
     Some(())
 }
 
