@@ -34,7 +34,7 @@ pub(crate) fn check_pause(pause: Duration) -> Result<(), crate::Error> {
 /// is a pause. So a game that always runs slowly still notices a dead peer.
 #[derive(Default)]
 pub(crate) struct PauseDetector {
-    /// When the last frame ran, and how long the next may take.
+    /// When the last frame ran, and twice the longest recent gap, which fades with each frame.
     last: Option<(Duration, Duration)>,
 }
 
@@ -45,7 +45,9 @@ impl PauseDetector {
     /// `now`, or the start of the present pause if there is one.
     #[inline]
     pub fn running_until(&self, now: Duration) -> Duration {
-        self.last.map_or(now, |(time, allowed)| now.min(time.saturating_add(allowed)))
+        self.last.map_or(now, |(time, allowed)| {
+            now.min(time.saturating_add(allowed.min(Self::MAX_FRAME)))
+        })
     }
 
     /// Notes a frame, and returns the pause that it ends.
@@ -54,7 +56,7 @@ impl PauseDetector {
         let allowed = self.last.map_or(Self::MAX_FRAME, |(time, allowed)| {
             now.saturating_sub(time).saturating_mul(2).max(allowed - allowed / 8)
         });
-        self.last = Some((now, allowed.clamp(Self::MIN_FRAME, Self::MAX_FRAME)));
+        self.last = Some((now, allowed.clamp(Self::MIN_FRAME, 2 * Self::MAX_FRAME)));
         (!length.is_zero()).then_some(Pause { length, end: now })
     }
 }
@@ -92,7 +94,7 @@ mod tests {
     fn steady_and_uneven_frames_count_in_full() {
         assert_eq!(counted_ms([33; 100]), 3300);
         assert_eq!(counted_ms([1000; 10]), 10_000);
-        assert_eq!(counted_ms([10, 10, 880].repeat(10)), 9000);
+        assert_eq!(counted_ms([880, 10, 10].repeat(10)), 9000);
     }
 
     #[test]
