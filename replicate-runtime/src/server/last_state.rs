@@ -183,7 +183,10 @@ impl LastState<'_> {
                 is_spawn || standalone.is_news(index, since, preview.changed.contains(index))
             };
             let properties = world.shelves[object_type].table.layout.properties.len();
-            let has_news = is_spawn || (0..properties).any(carries);
+            // A change of role has no property, and leaves its object unconfirmed.
+            let is_behind =
+                since == 0 || since < world.tick && !self.is_among(id, |view| view.steady);
+            let has_news = is_spawn || is_behind || (0..properties).any(carries);
             has_news.then(|| standalone.write(carries, &mut update, &mut names));
             self.world.discard_preview(id, preview);
             match (is_spawn, has_news) {
