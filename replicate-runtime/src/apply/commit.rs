@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::arrays::after_birth;
 use super::decode::Staged;
 use super::references::Holder;
+use super::written::is_writers;
 use super::{Batch, Copies, ReceiveHook};
 use crate::array::{ItemId, Patch};
 use crate::declare::Incoming;
@@ -94,6 +95,9 @@ impl Copies {
             return history.insert_behind(previous, row, newest);
         }
         history.push(&mut slot.head, row, newest);
+        if let Some(terms) = decoded.terms(&staged.update) {
+            slot.rate = terms.standing.marks.rate;
+        }
 
         if slot.frozen_at != 0 && tick > slot.frozen_at && staged.removal.is_none() {
             slot.frozen_at = 0;
@@ -162,6 +166,12 @@ impl Copies {
             received.insert(table.layout.arrays[*number].property);
             all_differ = false;
         }
+        let layout = &table.layout;
+        if !first_sight && !all_differ && is_writers(history.row(previous), layout) {
+            self.leave_out_own(index, &mut received, arrays);
+        }
+        let (slot, table) = (&mut self.slots[index], &mut self.tables[staged.object_type]);
+        let history = &table.history;
         let is_quiet =
             all_differ && staged.removal.is_none() && !received.intersects(&table.attended);
         if let (true, Some(place)) = (is_quiet, slot.place) {
@@ -359,11 +369,12 @@ impl Staged {
         }
         decoded.values(update).for_each(|(property, value)| history.set(row, property, value));
         history.set_flag(row, Flag::Alive, self.removal.is_none());
+        history.set_timing(row, update.timing);
         if let Some(Terms { standing, permitted }) = decoded.terms(update) {
             history.set_flag(row, Flag::Owned, standing.owned);
             history.set_flag(row, Flag::Autonomous, standing.autonomous);
             if table.layout.is_smoothed {
-                standing.marks.store(history, row);
+                history.set_marks(row, standing.marks);
             }
             for (place, &property) in table.layout.conditional.iter().enumerate() {
                 history.set_flag(row, Flag::Permitted(place), permitted.contains(property));

@@ -8,9 +8,10 @@ use super::calls::HeldCalls;
 use super::commit::Notice;
 use super::lifetime::{Kin, Kindred};
 use super::references::References;
+use super::smoothing::Drawing;
 use crate::id::BLOCK_SIZE;
 use crate::notify::{ChangeTicket, EventQueue, GameValues, Queued};
-use crate::smooth::Tracks;
+use crate::smooth::Rate;
 use crate::state::{Comparer, Flag, Row, RowId, Table, Values};
 use crate::value::Capture;
 use crate::{ClientEvent, Error, EventObject, ObjectId, Replicated, Role, Schema};
@@ -48,6 +49,8 @@ pub(crate) struct Slot {
     pub(super) id: ObjectId,
     pub(super) object_type: usize,
     pub tag: Option<u64>,
+    /// The update rate of a smoothed copy, if it is not its type's.
+    pub(super) rate: Option<Rate>,
     /// Its entry in `notices`, while a packet is applied.
     pub(super) notice: Option<u32>,
 }
@@ -95,11 +98,7 @@ pub(crate) struct Copies {
     pub(super) slots: Vec<Slot>,
     pub(super) references: References,
     pub(super) kindred: Kindred,
-    pub(super) tracks: Tracks,
-    /// For each copy that this client writes, its type and a draft that its samples show.
-    pub(super) own_samples: HashMap<ObjectId, (usize, RowId)>,
-    /// No update of a later tick is known to be missing.
-    pub(super) last_loss: u64,
+    pub(super) drawing: Drawing,
     pub(super) capture: Capture,
     pub(super) comparer: Comparer,
     pub(super) notices: Vec<Notice>,
@@ -122,9 +121,7 @@ impl Copies {
             slots: Vec::new(),
             references: References::default(),
             kindred: Kindred::default(),
-            tracks: Tracks::default(),
-            own_samples: HashMap::default(),
-            last_loss: 0,
+            drawing: Drawing::default(),
             capture,
             comparer: Comparer::default(),
             notices: Vec::new(),
@@ -135,8 +132,9 @@ impl Copies {
     /// Ends every copy, and forgets all that the server said.
     pub fn clear(&mut self) {
         self.end_all();
+        let drawing = self.stop_drawing();
         let (game, events) = (std::mem::take(&mut self.game), std::mem::take(&mut self.events));
-        *self = Self { game, events, ..Self::new(self.schema.clone()) };
+        *self = Self { game, events, drawing, ..Self::new(self.schema.clone()) };
     }
 
     /// The slot at an index of the server's, which is added if it is new.
@@ -156,6 +154,7 @@ impl Copies {
                 kin: Kin::default(),
                 hooks_off: [false; 2],
                 tag: None,
+                rate: None,
                 ticket: ChangeTicket::default(),
                 notice: None,
             });
@@ -229,6 +228,11 @@ impl Copies {
 
     /// Drops the versions that no packet from `horizon` on can name as a base.
     pub fn expire(&mut self, horizon: u64) {
-        self.tables.iter_mut().for_each(|table| table.history.expire(horizon));
+        for (object_type, Table { history, .. }) in self.tables.iter_mut().enumerate() {
+            // A copy with a low update rate is drawn from further back.
+            let drawn_from = horizon.saturating_sub(self.drawing.extra_history(object_type));
+            history.expire(drawn_from.max(history.horizon()));
+        }
+        self.expire_endings();
     }
 }

@@ -50,6 +50,8 @@ pub(crate) struct Batch {
     new_blocks: Vec<(usize, usize)>,
     /// Whether an update was left out because a spawn or a name that it needs has not arrived.
     pub skipped: bool,
+    /// Whether the server had updates waiting for room.
+    pub is_backlogged: bool,
     pub parcels: Parcels,
     /// What routine updates read to find their copies and bases, and the rows that they leave.
     pub(super) lookups: Trail<5>,
@@ -84,7 +86,7 @@ impl Batch {
             self.lookups.rewind();
             self.heads.rewind();
         }
-        (self.tick, self.skipped) = (tick, false);
+        (self.tick, self.skipped, self.is_backlogged) = (tick, false, false);
         self.staged.clear();
         self.barriers.clear();
         self.decoded.clear();
@@ -98,6 +100,7 @@ impl Batch {
                 Item::Section { heading, block, objects } => {
                     self.section(copies, heading, block, objects, input)?
                 }
+                Item::Backlog => self.is_backlogged = true,
                 Item::Barrier => self.barriers.push(self.staged.len()),
                 Item::Name(definition) => self.decoded.names.define(definition),
                 Item::Parcel => self.parcels.read_one(input)?,

@@ -16,6 +16,7 @@ impl Copies {
             let was_frozen = slot.frozen_at != 0;
             slot.frozen_at = slot.frozen_at.max(tick);
             if !was_frozen {
+                self.note_frost(index);
                 self.events.push(ClientEvent::InterestExit { object: self.event_object(index) });
             }
         }
@@ -23,6 +24,7 @@ impl Copies {
 
     pub(super) fn announce_thawed(&mut self) {
         for place in 0..self.thawed.len() {
+            self.note_frost(self.thawed[place]);
             let object = self.event_object(self.thawed[place]);
             self.events.push(ClientEvent::InterestEnter { object });
         }

@@ -50,6 +50,7 @@ impl Copies {
         let mut kin = Kin { descent, ..Kin::default() };
         let (id, object_type) =
             (ObjectId { generation, ..self.slots[index].id }, self.slots[index].object_type);
+        self.begin_drawing(id);
         if let Descent::Parent(parent) = descent
             && let Ok(above) = self.find(parent)
         {
@@ -112,6 +113,7 @@ impl Copies {
         if matches!(descent, Descent::Seat(_)) {
             self.run_life_hook(index, Stage::Released, self.occasion(index, false));
         }
+        self.end_drawing(index, reason);
         let object = self.event_object(index);
         let slot = &mut self.slots[index];
         let Some(place) = slot.place.take() else {
@@ -122,7 +124,6 @@ impl Copies {
         let object_type = slot.object_type;
         self.places[object_type].free.push(place);
         self.references.forget_holder(index);
-        self.tracks.forget(object_type, place);
         if let Descent::Parent(parent) = descent {
             self.kindred.children.remove(&(parent, object.id));
         }

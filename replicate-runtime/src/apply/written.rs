@@ -1,6 +1,7 @@
 //! The copies that this client writes. Each call that takes an id is for one that has a copy.
 
 use super::Copies;
+use super::copies::Slot;
 use super::references::Holder;
 use crate::array::{ItemId, Patch};
 use crate::authority::{Changes, Image, Live, Value};
@@ -66,6 +67,61 @@ impl Copies {
         &self.capture
     }
 
+    /// Takes from what a writer's copy has `received` the values that it wrote itself, and still
+    /// has. They come back at a handover, and are no news.
+    pub(super) fn leave_out_own(
+        &mut self,
+        index: usize,
+        received: &mut PropertySet,
+        arrays: &[(usize, Patch)],
+    ) {
+        let (slot, table) = (&self.slots[index], &self.tables[self.slots[index].object_type]);
+        let layout = table.layout.clone();
+        let (Some(place), true) = (slot.place, received.intersects(&layout.client_written)) else {
+            return;
+        };
+        let (mut image, place) = (Image::new(table, slot.head), place as usize);
+        for (number, array) in layout.arrays.iter().enumerate() {
+            let mut items = Box::new(table.mirrors.get(place, number).items.clone());
+            let patches = arrays.iter().filter(|patch| patch.0 == number);
+            patches.for_each(|(_, patch)| items.apply(patch));
+            image.set(vec![(array.property, Value::Items(items))]);
+        }
+        let is_own = |property| layout.client_written.contains(property);
+        let own = received.iter().filter(|&property| is_own(property)).collect();
+        let news = self.differing(index, &image, &own);
+        *received = received.iter().filter(|&it| !is_own(it) || news.contains(it)).collect();
+    }
+
+    /// Those of `properties` in which a copy differs from an image. The mirrors of the other fast
+    /// arrays become the image's, since no update is to bring them there.
+    fn differing(&mut self, index: usize, image: &Image, properties: &PropertySet) -> PropertySet {
+        let Slot { object_type, place, .. } = self.slots[index];
+        let place = place.expect("a copy has a place") as usize;
+        let changes = self.live_at(object_type, place).changes(image, properties);
+        let differing: PropertySet = changes.iter().map(|change| change.0).collect();
+        let table = &mut self.tables[object_type];
+        for (property, value) in image.select(properties).filter(|it| !differing.contains(it.0)) {
+            if let (Some((number, layout)), Value::Items(items)) =
+                (table.layout.array(property), value)
+            {
+                let (mirror, mut patch) = (table.mirrors.get_mut(place, number), Patch::default());
+                patch.between(layout, [&mirror.items, items], false);
+                mirror.items.apply(&patch);
+                self.references.patch(index, layout, &patch);
+            }
+        }
+        differing
+    }
+
+    /// Gives a copy the values of a grant. No callback runs for one that it has already.
+    pub fn take_grant(&mut self, id: ObjectId, granted: &Image) {
+        let (index, _) = self.locate(id);
+        let written = self.tables[self.slots[index].object_type].layout.client_written.clone();
+        let news = self.differing(index, granted, &written);
+        self.overwrite(id, granted, &news);
+    }
+
     /// Gives a copy some properties of an image, as an update would.
     pub fn overwrite(&mut self, id: ObjectId, image: &Image, properties: &PropertySet) {
         let (index, place) = self.locate(id);
@@ -111,9 +167,15 @@ impl Copies {
                         self.references.set(holder, &table.layout.properties[property].node, now);
                     }
                 }
-                (Value::Items(before), _) if notifies => {
-                    let (_, layout) = table.layout.array(property).expect("it has items");
+                (Value::Items(before), _) => {
+                    let (number, layout) = table.layout.array(property).expect("it has items");
                     let patch = patches.next().expect("each array has a patch");
+                    // Otherwise the items would come back at a handover as new ones.
+                    table.mirrors.get_mut(place, number).items.apply(patch);
+                    self.references.patch(index, layout, patch);
+                    if !notifies {
+                        continue;
+                    }
                     items.extend(ItemNews::of(layout, &table.survey, patch, before));
                     if table.survey.watches_items(property) && !patch.removed.is_empty() {
                         let removal =

@@ -105,6 +105,9 @@ pub struct ClientWrite<'a, T> {
     /// The time since this client's last accepted write to the object, or since it became the
     /// writer. It is zero in a spawn.
     pub elapsed: Duration,
+    /// Whether the client calls it a [teleport](crate::Client::teleport), which others draw as a
+    /// jump. Any client can, so it is no reason to allow a longer move.
+    pub teleport: bool,
 }
 
 /// What a [check](crate::Server::set_write_check) says of a client's write.

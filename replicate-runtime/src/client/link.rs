@@ -6,7 +6,7 @@ use super::calls::Mail;
 use crate::DisconnectReason;
 use crate::apply::{Batch, BrokenStream, Copies, Reassembly};
 use crate::deliver::Channel;
-use crate::smooth::Clock;
+use crate::smooth::{Clock, Losses};
 use crate::timing::{HANDSHAKE_RETRY, KEEP_ALIVE};
 use crate::wire::{
     BitReader, BitWriter, Chunks, Header, Kind, MAX_SILENT_TICKS, Owed, PacketError,
@@ -18,6 +18,9 @@ pub(super) struct Link {
     /// The newest tick of any packet.
     pub tick: u64,
     pub clock: Clock,
+    /// Kept only if any type is smoothed.
+    pub losses: Losses,
+    smooths: bool,
     /// Set once the server has disconnected, while it sends what it still owes.
     pub closing: Option<(DisconnectReason, Owed)>,
     received: ReceivedPackets,
@@ -33,6 +36,8 @@ impl Link {
             welcome,
             tick: welcome.tick,
             clock,
+            losses: Losses::default(),
+            smooths: copies.has_smoothed_types(),
             closing: None,
             received: ReceivedPackets::new(welcome.session),
             reassembly: Reassembly::new(&copies.schema, first_chunk),
@@ -82,11 +87,19 @@ impl Link {
                     self.clock.take_echo(probe, header.tick, now);
                 }
             }
+            if self.batch.is_backlogged {
+                copies.note_rests(&self.batch);
+            }
             copies.commit(&mut self.batch, newest);
             self.received.insert(header.sequence, self.batch.skipped);
         }
-        if !is_next || header.kind == Kind::Chunks || self.batch.skipped {
+        // An update in the stream takes several ticks too.
+        let is_backlogged = header.kind == Kind::Chunks || self.batch.is_backlogged;
+        if !is_next || is_backlogged || self.batch.skipped {
             copies.note_loss(header.tick);
+        }
+        if self.smooths {
+            self.losses.record(header.tick, header.sequence, is_backlogged);
         }
         self.clock.record(header.tick, now);
         self.advance(newest, copies);

@@ -150,7 +150,12 @@ impl Client {
                 // Until now, the client has only been waiting since its first hello.
                 let waited_until = self.session.pauses.running_until(now);
                 let trip = waited_until.saturating_sub(self.session.last_heard.unwrap_or(now));
-                let clock = Clock::new(welcome.tick, now, trip, self.copies.has_smoothed_types());
+                let clock = Clock::new(
+                    (welcome.tick, welcome.reading),
+                    now,
+                    trip,
+                    self.copies.has_smoothed_types(),
+                );
                 let link = Link::new(welcome, clock, &self.copies, self.session.first_chunk);
                 self.session.phase = Phase::Connected(link.into());
                 self.session.last_sent = None;

@@ -1,11 +1,12 @@
 //! Frames, samples and forecasts.
 
+use std::any::TypeId;
 use std::time::Duration;
 
 use super::Client;
 use super::session::Phase;
 use crate::smooth::{Body, Corrected, Forecast, Frame, ServerClock, Smoothing};
-use crate::{Error, Handle, ObjectId, Replicated};
+use crate::{Error, EventObject, Handle, ObjectId, Replicated};
 
 impl Client {
     /// Moves the estimate of the server's clock, and every smoothed copy, on to `now`. Call it
@@ -13,15 +14,44 @@ impl Client {
     pub fn begin_frame(&mut self, now: Duration) {
         if let Phase::Connected(link) = &mut self.session.phase {
             let (clock, elapsed) = link.clock.advance(now, self.round_trip);
+            link.losses.advance(clock, elapsed);
+            self.writer.update_samples(&mut self.copies);
             self.copies.advance_tracks(&Frame {
                 clock,
                 elapsed,
                 newest: link.tick,
                 history_ticks: link.welcome.history_ticks,
+                losses: &link.losses,
                 settings: &self.smoothing,
             });
-            self.writer.update_samples(&mut self.copies);
         }
+        self.copies.report_vanished();
+    }
+
+    /// Every `T` that [is to be drawn](Self::is_drawn) in this frame, in no promised order.
+    pub fn drawn<T: Replicated>(&self) -> impl Iterator<Item = Handle<T>> {
+        let copies = self.iter::<T>().map(|(copy, _)| copy).filter(|&copy| self.is_drawn(copy));
+        copies.chain(self.copies.ended(TypeId::of::<T>()).map(Handle::from))
+    }
+
+    /// Whether a copy is to be drawn in this frame. One that has been despawned, released, found
+    /// irrelevant or frozen still is, until its [render tick](Self::render_tick) has got there.
+    pub fn is_drawn(&self, object: impl Into<ObjectId>) -> bool {
+        self.copies.is_drawn(object.into())
+    }
+
+    /// The copies, of any type, that have stopped [being drawn](Self::is_drawn) since the last
+    /// frame began. Each has the tag with which it ended. Remove what stands for them on screen.
+    ///
+    /// An object that returns at once is listed for its old copy, and is drawn for its new one.
+    pub fn vanished(&self) -> impl Iterator<Item = EventObject> {
+        self.copies.vanished()
+    }
+
+    /// As [`parent_of`](Self::parent_of), also for a subobject that has ended and is still drawn.
+    pub fn drawn_parent(&self, subobject: impl Into<ObjectId>) -> Option<ObjectId> {
+        let id = subobject.into();
+        self.parent_of(id).or_else(|| self.copies.ended_parent(id))
     }
 
     /// The estimate of the server's clock, once a frame has begun on this connection.
@@ -36,6 +66,8 @@ impl Client {
     /// The value is built from what was received, so it has no local edits, and its `skip` fields
     /// and fast arrays are the type's defaults. An object that this client
     /// [writes](Self::has_authority) is not delayed: it shows its values as the frame began.
+    ///
+    /// A copy that has ended has samples for as long as it [is drawn](Self::is_drawn).
     pub fn sample<T: Replicated + Default>(&self, object: Handle<T>) -> Option<T> {
         let mut value = T::default();
         self.copies.sample(object.id(), &mut value, true).map(|()| value)
@@ -94,7 +126,7 @@ impl Client {
     }
 
     /// Gives the clock a transport's measure of the round trip, of up to a minute, in place of its
-    /// own probes. Only [`ServerClock::tick`] and forecasts depend on it.
+    /// own probes. Only the server's present tick and time, and forecasts, depend on it.
     pub fn set_round_trip(&mut self, round_trip: Duration) -> Result<(), Error> {
         Error::check_range("the round trip in seconds", round_trip.as_secs_f64(), 0.0, 60.0)?;
         self.round_trip = Some(round_trip);

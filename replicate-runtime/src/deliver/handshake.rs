@@ -5,6 +5,7 @@
 
 use crate::hash::stable_hash;
 use crate::schema::{Line, Manifest, SchemaMismatch};
+use crate::smooth::Reading;
 use crate::wire::{Message, PacketError, Session, Welcome};
 use crate::{ConnectionId, DisconnectReason};
 
@@ -23,6 +24,8 @@ enum Stage {
 #[derive(Default)]
 pub(crate) struct Handshake {
     pub nonce: u64,
+    /// The server's clock when it last heard from the client, for the welcome.
+    pub reading: Reading,
     stage: Stage,
     owes_reply: bool,
     /// Why the client gave up before the handshake was done. It may have been an earlier attempt
@@ -137,6 +140,7 @@ impl Handshake {
                 connection,
                 session: self.session(connection)?,
                 tick,
+                reading: self.reading,
                 history_ticks,
             }),
         })

@@ -3,7 +3,7 @@
 use super::Seal;
 use crate::declare::Facts;
 use crate::schema::Layout;
-use crate::smooth::Marks;
+use crate::smooth::{Marks, Rate};
 use crate::{Condition, ConnectionId};
 
 /// All that a connection brings to a condition, first sight apart. Connections of one audience
@@ -36,8 +36,10 @@ pub(crate) struct Access {
     pub physics: bool,
     pub seal: Seal,
     /// A count that wraps, and the last tick that added to it.
-    teleports: u8,
+    teleports: u16,
     teleported_at: u64,
+    /// The update rate of a smoothed object, if it is not its type's.
+    pub rate: Option<Rate>,
     /// The tick from which the owner writes the object, or 0 if the server does.
     pub delegated_at: u64,
     /// The conditions that stand in for `Custom` and `Dynamic` ones, in order of property.
@@ -52,18 +54,19 @@ impl Access {
         seal: Seal::None,
         teleports: 0,
         teleported_at: 0,
+        rate: None,
         delegated_at: 0,
         overrides: Vec::new(),
     };
 
     pub fn teleport(&mut self, tick: u64) {
         if std::mem::replace(&mut self.teleported_at, tick) != tick {
-            self.teleports = self.teleports.wrapping_add(1);
+            self.teleports = Marks::next_teleport(self.teleports);
         }
     }
 
     pub fn marks(&self) -> Marks {
-        Marks::new(self.physics, self.teleports)
+        Marks { physics: self.physics, teleports: self.teleports, rate: self.rate }
     }
 
     pub fn set_override(&mut self, property: usize, condition: Condition) {

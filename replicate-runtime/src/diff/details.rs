@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut};
 use super::pace::Pace;
 use super::{Access, Birth, Owner};
 use crate::id::BLOCK_SIZE;
+use crate::smooth::Timing;
 use crate::state::RowId;
 use crate::wire::Descent;
 
@@ -21,6 +22,8 @@ pub(crate) struct Details {
     /// The last copy that was made while the object was paused.
     pub(super) held_copy: Option<RowId>,
     pub(super) pace: Option<Pace>,
+    /// The tick that last published a client's write, and when that was written.
+    pub(super) written: Option<(u64, Timing)>,
 }
 
 impl Details {
@@ -34,6 +37,7 @@ impl Details {
         unsealed_at: 0,
         held_copy: None,
         pace: None,
+        written: None,
     };
 }
 

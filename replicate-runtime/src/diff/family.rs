@@ -108,6 +108,7 @@ impl World {
         let details = &mut block.details[child.slot()];
         (details.descent, details.pace) = (Descent::Parent(parent), pace);
         (details.access.autonomous, details.access.physics) = access;
+        self.note_rate(child);
         self.families.children.insert((parent, child));
         self.join_clan(root, child);
         self.reseal(child, None);

@@ -66,6 +66,7 @@ impl World {
             let block = &mut self.blocks[id.block()];
             block.details[id.slot()].pace = is_paced.then_some(Pace { start: self.now, ..pace });
             assign(&mut block.paced, id.bit(), is_paced);
+            self.note_rate(id);
         }
     }
 

@@ -125,6 +125,7 @@ impl World {
     pub fn set_copy_mode(&mut self, root: ObjectId, mode: CopyMode) {
         for id in self.with_descendants(root) {
             assign(&mut self.list(id.block()).manual, id.bit(), mode == CopyMode::Manual);
+            self.note_rate(id);
         }
     }
 
@@ -153,6 +154,7 @@ impl World {
         if block.due() & id.bit() != 0 {
             self.copy(id, false);
         }
+        self.publish_final_motion(id);
     }
 
     pub(super) fn copy(&mut self, id: ObjectId, waits: bool) {

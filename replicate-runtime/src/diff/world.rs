@@ -8,6 +8,7 @@ use super::block::Block;
 use super::details::Details;
 use super::family::Families;
 use super::listed::Listed;
+use super::motion::Motion;
 use super::ownership::Ownership;
 use super::shadow::Differ;
 use super::stamps::Stamps;
@@ -48,6 +49,7 @@ pub(crate) struct World {
     pub(super) families: Families,
     pub(super) spare_births: SpareBirths,
     pub(super) differ: Differ,
+    pub(super) motion: Motion,
     pub(super) listed: Listed,
     /// The values that the game borrows mutably. It tends to go through the same ones in each tick.
     pub(super) borrowed: Trail<2>,
@@ -70,6 +72,7 @@ impl World {
         });
         Self {
             shelves: shelves.collect(),
+            motion: Motion::new(&schema),
             schema,
             blocks: Vec::new(),
             tick: 0,
@@ -311,6 +314,7 @@ impl World {
                 None => ServerEvent::Despawned { object },
             });
         }
+        self.publish_final_motion(id);
         self.leave_parent(id);
         self.leave_ownership(id);
         let block = self.list(id.block());

@@ -3,6 +3,7 @@
 use super::plain::PlainDeltas;
 use crate::array::Mirror;
 use crate::diff::{Audience, Birth, Block, World};
+use crate::smooth::Timing;
 use crate::wire::{Absolute, ArrayWriter, BitWriter, Lead, Meter, Standing, UpdateWriter};
 
 /// What a client starts from.
@@ -79,12 +80,21 @@ impl Recipe {
                 permits,
                 written_ago,
             );
+            if history.has_timing() {
+                Timing::write(self.timing(world, block, slot), out);
+            }
         } else {
             self.encode_without_bases(world, block, slot, out, names, meter);
         }
         if !layout.arrays.is_empty() {
             self.encode_arrays(world, block, slot, out, names, meter);
         }
+    }
+
+    /// The writer is sent none of its values, and so no timing for them.
+    fn timing(self, world: &World, block: usize, slot: usize) -> Option<Timing> {
+        let tenure = world.blocks[block].details[slot].access.tenure(self.audience);
+        world.timing(block, slot).filter(|_| tenure == 0)
     }
 
     /// What the update is made from, if that is not the shadow.
@@ -116,6 +126,7 @@ impl Recipe {
             owned: audience.owner,
             autonomous: access.is_autonomous(audience),
             marks: access.marks(),
+            timing: self.timing(world, block, slot).filter(|_| birth.is_none()),
         };
         let mut writer = UpdateWriter { meter, layout, out, names, texts: world.names() };
         match self.start {

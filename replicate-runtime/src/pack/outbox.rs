@@ -26,6 +26,9 @@ pub(crate) struct Outbox<'a> {
     pub packets_left: usize,
     /// How many more bytes may be sent, the open packet's included.
     pub bytes_left: usize,
+    /// Whether updates have been left over from an earlier tick. A client that smooths must know,
+    /// or it would take their waits for rests.
+    pub is_backlogged: bool,
     /// The state packet that is being built.
     pub open: Option<Sections>,
     /// Keeps what is sent, for other connections.
@@ -148,6 +151,13 @@ impl Outbox<'_> {
     #[inline]
     pub fn flush(&mut self) {
         if self.open.take().is_some() {
+            if self.is_backlogged
+                && self.edition.is_none()
+                && self.packet.len() + Sections::BACKLOG_BITS
+                    < self.packet_size.min(self.bytes_left) * 8
+            {
+                Sections::write_backlog(self.packet);
+            }
             Sections::write_end(self.packet);
             self.launch();
         }

@@ -66,6 +66,7 @@ impl Standalone<'_> {
             owned: audience.owner,
             autonomous: access.is_autonomous(audience),
             marks: access.marks(),
+            timing: None,
         };
         let mut writer =
             UpdateWriter { meter: |_, _| {}, layout, out, names, texts: world.names() };

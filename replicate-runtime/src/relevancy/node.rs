@@ -66,6 +66,10 @@ impl Cadence {
         Self { period, phase: phase % period }
     }
 
+    pub(crate) fn period(self) -> u32 {
+        self.period.get()
+    }
+
     pub(crate) fn includes(self, tick: u64) -> bool {
         tick % u64::from(self.period.get()) == u64::from(self.phase)
     }

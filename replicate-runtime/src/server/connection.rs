@@ -177,6 +177,7 @@ impl Connection {
         match Kind::of(packet)? {
             Kind::Ack => self.receive_ack(packet, now, scratch),
             Kind::Control => {
+                self.handshake.reading = world.read_clock(now);
                 self.receive_control(Control::read(packet)?, now, world.schema.manifest())
             }
             Kind::State | Kind::Chunks => Err(PacketError::UnexpectedKind),
@@ -334,7 +335,9 @@ impl Connection {
         let (tick, horizon) = (world.tick, world.tick.saturating_sub(config.history_ticks));
         let (answered, acked) = (flight.answered_tick(tick), flight.acked_tick);
         names.start_tick(tick, config.history_ticks);
+        let is_overdue = |&index: &u32| views[index].backlog().overdue & views[index].ready() != 0;
         let outbox = Outbox {
+            is_backlogged: world.has_smoothed_types() && views.queue.iter().any(is_overdue),
             packets_left: config.packets_per_tick.min(flight.room()),
             bytes_left: allowance,
             flight,
@@ -404,6 +407,7 @@ impl Connection {
         };
         let (session, flight) = self.established.as_mut().expect("it has begun a tick");
         let mut outbox = Outbox {
+            is_backlogged: false,
             packets_left: config.packets_per_tick.min(flight.room()),
             bytes_left: allowance,
             flight,

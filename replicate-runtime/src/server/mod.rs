@@ -184,6 +184,7 @@ impl Server {
     }
 
     fn spread(&mut self, now: Duration) {
+        self.world.publish_motion();
         self.pools.check_owners(&mut self.world, &self.relevancy);
         self.world.withhold_sealed_news();
         self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);

@@ -6,7 +6,8 @@ use crate::{Error, ObjectId};
 impl Server {
     /// Says that this tick's changes to an object and its subobjects are a jump, so that clients
     /// snap to them and do not [smooth](crate::smooth) the way there. It also
-    /// [forces an update](Self::force_update), and asks for a copy in the manual mode.
+    /// [forces an update](Self::force_update), and asks for a copy in the manual mode. In a
+    /// [pause](Self::pause), the values that follow it are the jump.
     pub fn teleport(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         let object = object.into();
         if self.has_just_ended(object) {
@@ -14,8 +15,9 @@ impl Server {
         }
         let (root, tick) = (self.only_root(object)?, self.world.tick + 1);
         for id in self.world.with_descendants(root) {
-            if self.world.table_of(id)?.layout.is_smoothed {
+            if self.world.is_smoothed(id) {
                 self.world.edit_access(id)?.teleport(tick);
+                self.world.note_jump(id);
             }
         }
         self.world.request_copy(root);

@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::time::{Reading, ServerTime};
 use super::trips::{Probe, Trips};
 
 const MAX_ARRIVALS: usize = 256;
@@ -16,17 +17,20 @@ const JITTER_WINDOW: f64 = 2.0;
 /// An idle server sends one packet a second, so the windows stretch to this many.
 const MIN_ARRIVALS: usize = 6;
 /// The tick length that is assumed at first, and its weight against the arrivals' in ticks squared.
-const FIRST_PERIOD: f64 = 1.0 / 30.0;
+pub(super) const FIRST_PERIOD: f64 = 1.0 / 30.0;
 const PRIOR_WEIGHT: f64 = 5.0;
 /// With this much weight a line is trusted to tell which arrivals are strays.
 const TRUSTED_WEIGHT: f64 = 1000.0;
 const PERIODS: (f64, f64) = (1e-4, 10.0);
 /// An error past this is a break, such as a stall of either side, and not drift or jitter.
-const BREAK: f64 = 0.25;
+pub(super) const BREAK: f64 = 0.25;
 /// So many strays in a row start a new line.
 const STRAYS_FOR_BREAK: usize = 3;
 /// How much faster or slower the estimate runs while it closes an error.
-const SLEW: f64 = 0.1;
+pub(super) const SLEW: f64 = 0.1;
+/// The time between probes, and between those that only read the server's time because the
+/// transport measures the round trip.
+const PROBE_INTERVALS: [f64; 2] = [1.0, 5.0];
 
 /// A client's estimate of the server's clock, as of the last
 /// [`begin_frame`](crate::Client::begin_frame).
@@ -36,7 +40,10 @@ pub struct ServerClock {
     pub(super) arriving: f64,
     pub(super) period: f64,
     pub(super) jitter: f64,
-    latency: f64,
+    pub(super) latency: f64,
+    /// As the server reports it. `period` is from the arrivals, and so bends with a hitch.
+    pub(super) tick_length: f64,
+    time: f64,
 }
 
 impl ServerClock {
@@ -45,9 +52,15 @@ impl ServerClock {
         self.arriving + self.latency / self.period
     }
 
-    /// How long a tick takes on the client's clock.
+    /// The server's present time, on the clock that its [`tick`](crate::Server::tick) is given.
+    /// Use it, and not a count of ticks, for a timer: a server that stalls loses ticks.
+    pub fn time(&self) -> Duration {
+        Duration::try_from_secs_f64(self.time).unwrap_or_default()
+    }
+
+    /// How long the server's ticks usually take. A hitch does not change it.
     pub fn tick_length(&self) -> Duration {
-        Duration::from_secs_f64(self.period)
+        Duration::from_secs_f64(self.tick_length)
     }
 
     /// How much later than the fastest packets all but one in twenty arrive.
@@ -81,15 +94,23 @@ pub(crate) struct Clock {
     has_news: bool,
     line: Line,
     trips: Trips,
-    /// Whether a frame has gone by the probes since the last one.
-    needs_probe: bool,
+    time: ServerTime,
+    /// The time between probes, if a frame has begun since the last one.
+    probe_interval: Option<f64>,
     /// The last frame's time, and the estimate then.
     frame: Option<(Duration, ServerClock)>,
 }
 
 impl Clock {
     /// For a welcome of `tick` that arrives at `now`, `trip` after the first hello.
-    pub fn new(tick: u64, now: Duration, trip: Duration, is_wanted: bool) -> Self {
+    pub fn new(
+        (tick, reading): (u64, Reading),
+        now: Duration,
+        trip: Duration,
+        is_wanted: bool,
+    ) -> Self {
+        let mut time = ServerTime::default();
+        time.add(reading, -trip.as_secs_f64(), 0.0);
         Self {
             origin: (tick, now),
             is_wanted,
@@ -98,7 +119,8 @@ impl Clock {
             has_news: false,
             line: Line { period: FIRST_PERIOD, offset: 0.0, jitter: 0.0, weight: 0.0 },
             trips: Trips::new(trip.as_secs_f64()),
-            needs_probe: false,
+            time,
+            probe_interval: None,
             frame: None,
         }
     }
@@ -131,8 +153,9 @@ impl Clock {
     /// A probe of the round trip, if one is due.
     #[inline]
     pub fn probe(&mut self, now: Duration) -> Option<Probe> {
-        let probe = self.needs_probe.then(|| self.trips.probe(self.seconds(now)))??;
-        self.needs_probe = false;
+        let interval = self.probe_interval?;
+        let probe = self.trips.probe(self.seconds(now), interval)?;
+        self.probe_interval = None;
         Some(probe)
     }
 
@@ -140,7 +163,11 @@ impl Clock {
     pub fn take_echo(&mut self, probe: Probe, tick: u64, now: Duration) {
         let (Line { period, offset, jitter, .. }, now) = (self.line, self.seconds(now));
         let lateness = now - self.ticks(tick) * period - offset;
-        self.trips.take_echo(probe, now - lateness.min(jitter).max(0.0));
+        if let (Some(trip), Some(reading)) = (probe.trip(now), probe.reading) {
+            let lateness = lateness.min(jitter).clamp(0.0, trip);
+            self.trips.add(trip - lateness);
+            self.time.add(reading, now - trip, now - lateness);
+        }
     }
 
     pub fn estimate(&self) -> Option<ServerClock> {
@@ -171,8 +198,10 @@ impl Clock {
             last.latency + (measured - last.latency).clamp(-SLEW * elapsed, SLEW * elapsed)
         });
         let latency = round_trip.map_or(measured, |trip| trip.as_secs_f64() / 2.0);
-        self.needs_probe = round_trip.is_none();
-        let clock = ServerClock { arriving, period, jitter, latency };
+        self.probe_interval = Some(PROBE_INTERVALS[usize::from(round_trip.is_some())]);
+        let tick_length = self.time.tick_length(self.seconds(now)).unwrap_or(period);
+        let time = self.time.advance(self.seconds(now), elapsed, latency);
+        let clock = ServerClock { arriving, period, jitter, latency, tick_length, time };
         self.frame = Some((now, clock));
         (clock, elapsed)
     }

@@ -78,13 +78,19 @@ impl Forecast {
         self.correction.check()
     }
 
-    /// A body's state `age` seconds on, and the gravity that acts on it then.
-    pub(super) fn project(&self, body: &Body, age: f32) -> (Body, Vector) {
+    /// For how many more seconds a body moves whose update is `age` seconds old, unless for none.
+    pub(super) fn time_left(&self, age: f32) -> Option<f32> {
+        Some(self.max_extrapolation.as_secs_f32() - age).filter(|&left| left > 0.0)
+    }
+
+    /// A body's state `age` and `ahead` seconds on, and the gravity that acts on it then. Only
+    /// `age` counts towards the limit.
+    pub(super) fn project(&self, body: &Body, age: f32, ahead: f32) -> (Body, Vector) {
         let pull = self.gravity;
         let is_supported = dot(body.velocity, pull).abs() < SUPPORTED * dot(pull, pull);
         let gravity = if is_supported { [0.0; 3] } else { pull };
         let limit = self.max_extrapolation.as_secs_f32();
-        let moved = body.advanced(age.clamp(0.0, limit), gravity);
+        let moved = body.advanced((age.min(limit) + ahead).max(0.0), gravity);
         match age < limit {
             true => (moved, gravity),
             false => (Body { velocity: [0.0; 3], spin: [0.0; 3], ..moved }, [0.0; 3]),

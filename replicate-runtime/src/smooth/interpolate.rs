@@ -190,10 +190,11 @@ mod vectors {
     #[diagnostic::do_not_recommend]
     impl Interpolate for glam::DQuat {
         fn interpolate(&self, to: &Self, share: f32) -> Self {
-            // `glam` can be built to panic on a quaternion that is not a unit.
-            match self.is_normalized() && to.is_normalized() {
-                true => Self::slerp(*self, *to, share.into()),
-                false => *self,
+            // A quantized one is not quite a unit, and `glam` can be built to panic on that.
+            let unit = |turn: &Self| glam::DVec4::from(*turn).try_normalize().map(Self::from_vec4);
+            match (unit(self), unit(to)) {
+                (Some(from), Some(to)) => Self::slerp(from, to, share.into()),
+                _ => *self,
             }
         }
     }

@@ -9,14 +9,20 @@ mod clock;
 mod correction;
 mod forecast;
 mod interpolate;
+mod losses;
 mod marks;
 mod parts;
+mod pursuit;
 mod rhythm;
 mod sampling;
 mod settings;
+mod tick_meter;
+mod time;
 mod timeline;
+mod timing;
 mod track;
 mod trips;
+mod writer_clock;
 
 pub use body::Body;
 pub use clock::ServerClock;
@@ -26,11 +32,16 @@ pub use interpolate::Interpolate;
 pub use settings::Smoothing;
 
 pub(crate) use clock::Clock;
-pub(crate) use marks::Marks;
+pub(crate) use losses::Losses;
+pub(crate) use marks::{Marks, Rate};
 pub(crate) use sampling::Sampling;
+pub(crate) use tick_meter::TickMeter;
+pub(crate) use time::Reading;
 pub(crate) use timeline::Timeline;
+pub(crate) use timing::Timing;
 pub(crate) use track::{Frame, Track, Tracks};
 pub(crate) use trips::Probe;
+pub(crate) use writer_clock::{WriterClock, WriterTime};
 
 pub(crate) mod generated {
     pub use super::interpolate::{Angles, Slerp};

@@ -4,10 +4,10 @@
 
 use std::collections::VecDeque;
 
+use super::Reading;
 use crate::deliver::Letter;
-use crate::wire::{Label, Topic};
+use crate::wire::Topic;
 
-const PROBE_INTERVAL: f64 = 1.0;
 /// The shortest of this many counts, since the clock goes by the fastest packets.
 const SAMPLES: usize = 8;
 /// A slower handshake is put down to loss.
@@ -15,22 +15,39 @@ const LONGEST_HANDSHAKE_TRIP: f64 = 0.5;
 /// An older probe is damaged.
 const LONGEST_TRIP: f64 = 60.0;
 
-/// The milliseconds since the welcome, which wrap.
 #[derive(Clone, Copy)]
-pub(crate) struct Probe(u32);
+pub(crate) struct Probe {
+    /// The milliseconds since the welcome, which wrap.
+    sent: u32,
+    /// Set in the server's answer.
+    pub(super) reading: Option<Reading>,
+}
 
 impl Probe {
     fn at(now: f64) -> Self {
-        Self((now * 1000.0) as u64 as u32)
+        Self { sent: (now * 1000.0) as u64 as u32, reading: None }
+    }
+
+    pub fn answer(self, reading: Reading) -> Self {
+        Self { reading: Some(reading), ..self }
     }
 
     pub fn read(bytes: &[u8], reliable: bool) -> Option<Self> {
-        bytes.try_into().ok().filter(|_| !reliable).map(|bytes| Self(u32::from_le_bytes(bytes)))
+        let (sent, rest) = bytes.split_first_chunk().filter(|_| !reliable)?;
+        let reading = (!rest.is_empty()).then(|| rest.try_into()).transpose().ok()?;
+        Some(Self { sent: u32::from_le_bytes(*sent), reading: reading.map(Reading::from_bytes) })
     }
 
     pub fn letter(self) -> Letter {
-        let label = Label { topic: Topic::Clock, tick: 0 };
-        Letter { label, bytes: self.0.to_le_bytes().into(), reliable: false }
+        let reading = self.reading.into_iter().flat_map(Reading::to_bytes);
+        let bytes: Vec<_> = self.sent.to_le_bytes().into_iter().chain(reading).collect();
+        Letter::new(Topic::Clock, &bytes, false)
+    }
+
+    /// The time since it was sent, unless it is damaged.
+    pub(super) fn trip(self, now: f64) -> Option<f64> {
+        let trip = f64::from(Self::at(now).sent.wrapping_sub(self.sent)) / 1000.0;
+        (trip <= LONGEST_TRIP).then_some(trip)
     }
 }
 
@@ -56,18 +73,11 @@ impl Trips {
         self.samples.push_back(trip);
     }
 
-    /// The next probe, if it is due.
-    pub fn probe(&mut self, now: f64) -> Option<Probe> {
-        (now - self.last_probe >= PROBE_INTERVAL).then(|| {
+    /// The next probe, if `interval` has passed since the last.
+    pub fn probe(&mut self, now: f64, interval: f64) -> Option<Probe> {
+        (now - self.last_probe >= interval).then(|| {
             self.last_probe = now;
             Probe::at(now)
         })
-    }
-
-    pub fn take_echo(&mut self, probe: Probe, now: f64) {
-        let trip = f64::from(Probe::at(now).0.wrapping_sub(probe.0)) / 1000.0;
-        if trip <= LONGEST_TRIP {
-            self.add(trip);
-        }
     }
 }

@@ -8,10 +8,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::blobs::{Blobs, write_padded};
-use super::row::{FLAGS, Flag, Flags, OBJECT_FLAGS, PREVIOUS, Row, RowId, ShortRows, TICK};
+use super::row::{
+    FLAGS, Flag, Flags, MARKS_SHIFT, OBJECT_FLAGS, PREVIOUS, Row, RowId, ShortRows, TICK,
+};
 use crate::mask::PropertySet;
 use crate::prefetch::{LINE_BYTES, prefetch_ends};
 use crate::schema::Layout;
+use crate::smooth::{Marks, Timing};
 use crate::value::{Capture, Overwrite, Setting, Vocabulary};
 
 /// How many rows ahead of their use those that are reused or dropped are prefetched.
@@ -50,6 +53,8 @@ impl Superseded {
 
 pub(crate) struct History {
     pub(super) layout: Arc<Layout>,
+    /// The last word of a row that has flags.
+    pub(super) last_flags: usize,
     header_words: usize,
     stride: usize,
     /// The rows start at `origin`, on a cache line, so that each lies across as few as it can.
@@ -66,7 +71,9 @@ pub(crate) struct History {
 impl History {
     /// `defaults` has just captured the type's `Default`.
     pub fn new(layout: Arc<Layout>, defaults: &Capture) -> Self {
-        let header_words = FLAGS + (OBJECT_FLAGS + layout.conditional.len()).div_ceil(32);
+        let marks = if layout.is_smoothed { Marks::STORED_BITS as usize } else { 0 };
+        let last_flags = FLAGS + (OBJECT_FLAGS + layout.conditional.len() + marks - 1) / 32;
+        let header_words = last_flags + 1 + usize::from(Timing::applies_to(&layout));
         let mut words = vec![0; header_words + layout.row_words];
         let mut blobs = Blobs::default();
         for (index, property) in layout.properties.iter().enumerate() {
@@ -78,6 +85,7 @@ impl History {
         }
         Self {
             layout,
+            last_flags,
             header_words,
             stride: words.len(),
             words,
@@ -303,6 +311,26 @@ impl History {
         let (word, bit) = flag.word_and_bit();
         let place = self.start(row) + word;
         self.words[place] = self.words[place] & !bit | if on { bit } else { 0 };
+    }
+
+    pub fn set_marks(&mut self, row: RowId, marks: Marks) {
+        let place = self.start(row) + self.last_flags;
+        self.words[place] = self.words[place] % (1 << MARKS_SHIFT) | marks.stored() << MARKS_SHIFT;
+    }
+
+    /// Whether the type's updates and rows have a [`Timing`].
+    #[inline]
+    pub fn has_timing(&self) -> bool {
+        self.header_words > self.last_flags + 1
+    }
+
+    /// `timing` is in its stored form.
+    #[inline]
+    pub fn set_timing(&mut self, row: RowId, timing: u32) {
+        if self.has_timing() {
+            let place = self.start(row) + self.last_flags + 1;
+            self.words[place] = timing;
+        }
     }
 
     /// Makes the draft `row` the head of the chain from `head`, whose tick is not later.

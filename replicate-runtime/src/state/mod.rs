@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use crate::Error;
 use crate::array::Mirrors;
-use crate::declare::{PropertyDescriptor, Replicated, TypeDescriptor};
+use crate::declare::{Condition, PropertyDescriptor, Replicated, TypeDescriptor};
 use crate::mask::PropertySet;
 use crate::notify::Survey;
 use crate::schema::{Layout, Schema};
@@ -39,6 +39,9 @@ pub(crate) struct Table {
     /// The properties whose arrival takes more of a client than to write them: those that have
     /// handlers or refer to objects, and all if there are hooks or any copy may have been edited.
     pub attended: PropertySet,
+    pub smoothed: PropertySet,
+    /// Those of them that clients write and no condition withholds. A writer times their changes.
+    pub timed: PropertySet,
 }
 
 impl Table {
@@ -47,7 +50,13 @@ impl Table {
         schema.types().iter().map(|registered| {
             (registered.factory.capture_default)(capture);
             let layout = &registered.layout;
+            let smoothed =
+                || registered.descriptor.properties().iter().filter(|it| it.interpolates());
+            let timed =
+                smoothed().filter(|it| it.is_client_written() && it.condition() == Condition::None);
             let mut table = Self {
+                smoothed: smoothed().map(PropertyDescriptor::index).collect(),
+                timed: timed.map(PropertyDescriptor::index).collect(),
                 attended: layout.notifying.union(&layout.referring),
                 descriptor: registered.descriptor,
                 object_type: TypeRef(Some(registered.id)),

@@ -7,12 +7,14 @@ use crate::schema::{Group, Property};
 use crate::smooth::Marks;
 
 // A row is its tick (two words), the link to the one before, its flags and then the properties.
+// A smoothed type has its marks at the top of its flags, and a word of timing after them if clients
+// can write it.
 pub(super) const TICK: usize = 0;
 pub(super) const PREVIOUS: usize = 2;
 pub(super) const FLAGS: usize = 3;
 /// The flags that come before those of the conditional properties.
-pub(super) const OBJECT_FLAGS: usize = FIRST_MARK + Marks::BITS as usize;
-const FIRST_MARK: usize = 3;
+pub(super) const OBJECT_FLAGS: usize = 3;
+pub(super) const MARKS_SHIFT: u32 = u32::BITS - Marks::STORED_BITS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct RowId(pub(super) u32);
@@ -30,8 +32,6 @@ pub(crate) enum Flag {
     Alive,
     Owned,
     Autonomous,
-    /// A bit of its [`Marks`].
-    Mark(u32),
     /// The client may see this conditional property, by its place among them.
     Permitted(usize),
 }
@@ -43,7 +43,6 @@ impl Flag {
             Self::Alive => 0,
             Self::Owned => 1,
             Self::Autonomous => 2,
-            Self::Mark(bit) => FIRST_MARK + bit as usize,
             Self::Permitted(place) => OBJECT_FLAGS + place,
         };
         (FLAGS + position / 32, 1 << (position % 32))
@@ -110,8 +109,24 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn has(self, flag: Flag) -> bool {
         let (word, bit) = flag.word_and_bit();
-        let word = if word == FLAGS { self.header[FLAGS] } else { self.flags[word - FLAGS - 1] };
-        word & bit != 0
+        self.header_word(word) & bit != 0
+    }
+
+    #[inline]
+    fn header_word(self, word: usize) -> u32 {
+        if word == FLAGS { self.header[FLAGS] } else { self.flags[word - FLAGS - 1] }
+    }
+
+    /// The stored form of its [`Marks`], if its type is smoothed.
+    #[inline]
+    pub fn marks(self) -> u32 {
+        self.header_word(self.history.last_flags) >> MARKS_SHIFT
+    }
+
+    /// The stored form of its timing, which is 0 if its type has none.
+    #[inline]
+    pub fn timing(self) -> u32 {
+        if self.history.has_timing() { self.header_word(self.history.last_flags + 1) } else { 0 }
     }
 
     /// A row whose flags are one word.

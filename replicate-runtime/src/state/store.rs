@@ -11,6 +11,7 @@ use crate::mask::PropertySet;
 use crate::notify::{Dispatch, GameValues, Occasion, Stage, Survey};
 use crate::prefetch::prefetch;
 use crate::schema::Layout;
+use crate::smooth::Sampling;
 use crate::value::Capture;
 use crate::{Handle, ObjectId};
 
@@ -91,6 +92,9 @@ pub(crate) trait Store: Any + Send + Sync {
 
     fn write(&mut self, place: usize, incoming: &Incoming<'_>);
 
+    /// Overwrites the smoothed fields with a sample.
+    fn pose(&mut self, place: usize, sampling: &Sampling<'_>);
+
     /// A property that is a fast array.
     fn array(&mut self, place: usize, property: usize) -> &mut dyn LiveArray;
 
@@ -135,6 +139,10 @@ impl<T: Replicated + Default> Store for Values<T> {
 
     fn write(&mut self, place: usize, incoming: &Incoming<'_>) {
         self.occupied(place).__write(incoming);
+    }
+
+    fn pose(&mut self, place: usize, sampling: &Sampling<'_>) {
+        self.occupied(place).__sample(sampling);
     }
 
     fn array(&mut self, place: usize, property: usize) -> &mut dyn LiveArray {

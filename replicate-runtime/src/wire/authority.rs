@@ -3,23 +3,28 @@
 //!
 //! A *tenure* is one client's time as the writer of a family, and is named by its first tick.
 
+use std::time::Duration;
+
 use super::PacketError;
 use super::bits::{BitReader, BitWriter};
 use super::parcel::Topic;
 use crate::deliver::Letter;
+use crate::smooth::WriterTime;
 use crate::{ConnectionId, ObjectId, Refusal, SpawnTicket, Transfer};
 
 const COUNTER_BITS: u32 = 55;
 
 /// From the server. Each is reliable.
 pub(crate) enum Order {
-    /// Write this member of a family, from these values on.
+    /// Write this member of a family, from these values on. They are `age` 32nds of a tick older
+    /// than the stamp.
     Grant {
         object: ObjectId,
         root: ObjectId,
         object_type: u64,
         tenure: u64,
         stamp: u64,
+        age: u64,
         values: Vec<u8>,
     },
     /// The family's transfer mode, whether the client may despawn it, and whether it claimed it.
@@ -97,11 +102,52 @@ pub(crate) struct Entry {
     /// The stamp of the last grant or correction that the client has taken.
     pub stamp: u64,
     pub values: Vec<u8>,
+    /// Set if the type is smoothed.
+    pub motion: Option<Motion>,
 }
 
 impl Entry {
-    /// About what one takes besides its values.
-    pub const OVERHEAD_BYTES: usize = 7;
+    /// About how many bytes it takes.
+    pub fn size(&self) -> usize {
+        self.values.len() + if self.motion.is_some() { 10 } else { 7 }
+    }
+}
+
+/// What a write says about the motion of its object.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Motion {
+    pub time: WriterTime,
+    /// For how long the object had been moving, if it had rested shortly before.
+    pub moving_for: Option<Duration>,
+    /// The turn of its last teleport, or 0 if the server is known to have that.
+    pub teleported: u64,
+}
+
+impl Motion {
+    const MOVING_UNIT: Duration = Duration::from_millis(4);
+    const MAX_MOVING_UNITS: u64 = 500;
+
+    fn write(self, out: &mut BitWriter) {
+        out.bits(self.time.0.into(), WriterTime::BITS);
+        let units =
+            self.moving_for.map(|time| (time.as_nanos() / Self::MOVING_UNIT.as_nanos()).max(1));
+        out.small(units.filter(|&units| units <= Self::MAX_MOVING_UNITS.into()).unwrap_or(0) as u64);
+        if out.flag(self.teleported != 0) {
+            self.teleported.put(out);
+        }
+    }
+
+    fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
+        let time = WriterTime(input.bits(WriterTime::BITS)? as u32);
+        let units = input.small(Self::MAX_MOVING_UNITS)? as u32;
+        let teleported = if input.flag()? { Part::get(input)? } else { 0 };
+        Ok(Self { time, moving_for: (units != 0).then(|| Self::MOVING_UNIT * units), teleported })
+    }
+}
+
+impl Order {
+    /// How many of a grant's units of age make a tick.
+    pub const AGE_PER_TICK: f64 = 32.0;
 }
 
 /// What a client wants done with an object that it stops writing.
@@ -173,18 +219,21 @@ parts! {
         bytes
     };
     Vec<Entry>: |entries, out| {
-        for Entry { object, stamp, values } in entries {
+        for Entry { object, stamp, values, motion } in entries {
             out.flag(true);
             object.put(out);
             stamp.put(out);
             values.put(out);
+            out.flag(motion.is_some());
+            motion.iter().for_each(|motion| motion.write(out));
         }
         out.flag(false)
     }, |input| {
         let mut entries = Vec::new();
         while input.flag()? {
             let (object, stamp, values) = (Part::get(input)?, Part::get(input)?, Part::get(input)?);
-            entries.push(Entry { object, stamp, values });
+            let motion = input.flag()?.then(|| Motion::read(input)).transpose()?;
+            entries.push(Entry { object, stamp, values, motion });
         }
         entries
     };
@@ -219,7 +268,7 @@ macro_rules! letters {
 
 letters! { Order:
     0 Correct { object, root, stamp, values }
-    1 Grant { object, root, object_type, tenure, stamp, values }
+    1 Grant { object, root, object_type, tenure, stamp, age, values }
     2 Terms { root, transfer, may_despawn, is_claim }
     3 Recall { root, tenure }
     4 Revoke { object, root }

@@ -4,6 +4,7 @@ use super::bits::{BitReader, BitWriter};
 use super::header::Session;
 use super::{MAX_HISTORY_TICKS, PacketError};
 use crate::schema::{Line, SchemaMismatch};
+use crate::smooth::Reading;
 use crate::{ConnectionId, DisconnectReason};
 
 /// The version of the wire format. Raise it with any change to these modules.
@@ -28,6 +29,7 @@ pub(crate) struct Welcome {
     pub connection: ConnectionId,
     pub session: Session,
     pub tick: u64,
+    pub reading: Reading,
     pub history_ticks: u64,
 }
 
@@ -84,6 +86,7 @@ impl Message {
                 out.bits(welcome.connection.0, 64);
                 out.bits(welcome.session.0.into(), Session::BITS);
                 out.small(welcome.tick);
+                out.bytes(&welcome.reading.to_bytes());
                 out.small(welcome.history_ticks);
             }
             Self::Ask { index } => {
@@ -121,6 +124,10 @@ impl Message {
                 connection: ConnectionId(input.bits(64)?),
                 session: Session(input.bits(Session::BITS)? as u32),
                 tick: input.small(MAX_TICK)?,
+                reading: {
+                    let mut bytes = [0; Reading::BYTES];
+                    input.bytes(&mut bytes).map(|()| Reading::from_bytes(bytes))?
+                },
                 history_ticks: input.small(MAX_HISTORY_TICKS)?,
             }),
             2 => Self::Ask { index: input.bits(32)? as usize },

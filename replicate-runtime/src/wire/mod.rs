@@ -21,7 +21,7 @@ mod value;
 
 pub(crate) use ack::{Ack, ReceivedPackets, write_empty_ack};
 pub(crate) use array::{ArrayBuffers, ArrayReader, ArrayWriter};
-pub(crate) use authority::{Entry, Handover, Order, Plea};
+pub(crate) use authority::{Entry, Handover, Motion, Order, Plea};
 pub(crate) use awaited::{Awaited, read_release, write_release};
 pub(crate) use bits::{BitReader, BitWriter};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES, StreamPacket};

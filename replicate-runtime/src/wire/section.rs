@@ -52,6 +52,8 @@ pub(crate) enum Item {
     Parcel,
     /// What comes before is applied in full, handlers and removals included, before what follows.
     Barrier,
+    /// Some updates had been waiting for room when the packet was made.
+    Backlog,
 }
 
 /// Writes or reads one packet's items, each coded against those before it.
@@ -65,6 +67,7 @@ const SAME_HEADING: Code = Code { bits: 0b01, len: 2 };
 const TAG_BITS: u32 = 3;
 const NAME_TAG: u64 = 4;
 const PARCEL_TAG: u64 = 5;
+const BACKLOG_TAG: u64 = 6;
 /// A flag follows: set for a birth, and otherwise a barrier.
 const LIFE_TAG: u64 = 7;
 
@@ -162,6 +165,12 @@ impl Sections {
         input.bits(2 + TAG_BITS) == Ok(0b11 | PARCEL_TAG << 2)
     }
 
+    pub const BACKLOG_BITS: usize = 2 + TAG_BITS as usize;
+
+    pub fn write_backlog(out: &mut BitWriter) {
+        out.bits(0b11 | BACKLOG_TAG << 2, 2 + TAG_BITS);
+    }
+
     pub fn write_barrier(out: &mut BitWriter) {
         out.bits(0b11 | LIFE_TAG << 2, 2 + TAG_BITS + 1);
     }
@@ -184,6 +193,9 @@ impl Sections {
             let tag = input.bits(TAG_BITS)?;
             if tag == PARCEL_TAG {
                 return Ok(Some(Item::Parcel));
+            }
+            if tag == BACKLOG_TAG {
+                return Ok(Some(Item::Backlog));
             }
             if tag == NAME_TAG {
                 return Ok(Some(Item::Name(Definition::read(input)?)));

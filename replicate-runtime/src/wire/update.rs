@@ -12,7 +12,7 @@ use super::{MAX_HISTORY_TICKS, PacketError};
 use crate::ObjectId;
 use crate::mask::{PropertySet, ones};
 use crate::schema::{Layout, Node};
-use crate::smooth::Marks;
+use crate::smooth::{Marks, Timing};
 use crate::state::Row;
 use crate::value::Names;
 
@@ -74,6 +74,8 @@ pub(crate) struct Standing {
     pub autonomous: bool,
     /// Sent only for a type that is smoothed.
     pub marks: Marks,
+    /// Sent only for one that clients can write too.
+    pub timing: Option<Timing>,
 }
 
 /// What an update without a base says about one property.
@@ -119,7 +121,10 @@ impl<M: Meter> UpdateWriter<'_, M> {
             self.out.flag(standing.autonomous);
         }
         if self.layout.is_smoothed {
-            self.out.bits(standing.marks.0.into(), Marks::BITS);
+            standing.marks.write(self.out);
+        }
+        if Timing::applies_to(self.layout) {
+            Timing::write(standing.timing, self.out);
         }
         for (index, property) in self.layout.properties.iter().enumerate() {
             // A spawn says nothing of a property that everyone gets.
@@ -153,6 +158,7 @@ impl<M: Meter> UpdateWriter<'_, M> {
     ///
     /// `written_ago` gives that age in ticks, for a property that was written since the base. It
     /// is left out if the new version directly follows the base, since none can have returned.
+    /// If the type has a [`Timing`], the caller writes that next.
     #[inline(always)]
     pub fn delta(
         &mut self,
@@ -204,6 +210,13 @@ pub(crate) struct Update {
     values: Range<u32>,
     /// Properties written since the copy's tick, though their values equal the base's.
     pub rewritten: PropertySet,
+    /// In its stored form.
+    pub timing: u32,
+}
+
+#[inline]
+fn read_timing(layout: &Layout, input: &mut BitReader<'_>) -> Result<u32, PacketError> {
+    if Timing::applies_to(layout) { Timing::read(input).map(Timing::stored) } else { Ok(0) }
 }
 
 /// What an update without a base says, apart from its values.
@@ -280,8 +293,9 @@ impl Decoded {
         terms.standing.owned = input.flag()?;
         terms.standing.autonomous = terms.standing.owned && input.flag()?;
         if layout.is_smoothed {
-            terms.standing.marks = Marks(input.bits(Marks::BITS)? as u8);
+            terms.standing.marks = Marks::read(input)?;
         }
+        let timing = read_timing(layout, input)?;
         let first = self.values.len() as u32;
         for (index, property) in layout.properties.iter().enumerate() {
             let permitted = property.conditional.is_none() || input.flag()?;
@@ -297,7 +311,7 @@ impl Decoded {
         }
         self.terms.push(terms);
         let (terms, values) = (Some(self.terms.len() as u32 - 1), first..self.values.len() as u32);
-        Ok(Update { terms, values, ..Update::default() })
+        Ok(Update { terms, values, timing, ..Update::default() })
     }
 
     /// As `read_delta`, for a small type and a delta that `read_plain_delta` takes. It also gives
@@ -370,6 +384,7 @@ impl Decoded {
             row: Some(row as u32),
             values: first..self.values.len() as u32,
             rewritten,
+            timing: read_timing(layout, input)?,
         })
     }
 }

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use replicate_runtime::prelude::*;
 use replicate_runtime::sim::Link;
 use replicate_tests::{Script, dead, delayed, simulate};
 
@@ -98,7 +99,7 @@ fn only_a_client_that_begins_frames_and_has_been_admitted_probes_the_round_trip(
     let bytes = |admits: bool, draws: bool| {
         let mut sim = simulate!(Mover);
         sim.spawn(Mover::default());
-        let client = replicate_runtime::Client::new(sim.server().schema().clone());
+        let client = Client::new(sim.server().schema().clone());
         let viewer = sim.connect_client(client, delayed());
         if admits {
             sim.server_mut().admit(viewer).unwrap();
@@ -138,4 +139,59 @@ fn a_new_connection_starts_a_new_clock() {
     assert!(stage.client().sample(stage.object).is_none());
     stage.run(60, walk);
     assert!(largest(stage.film(10, walk, error)) < 1.0);
+}
+
+#[test]
+fn a_match_timer_survives_a_server_hitch() {
+    for hitch in [60, 200, 2000] {
+        let mut stage = Stage::new(delayed().latency_ms(65), Mover::default());
+        stage.run(400, walk);
+        let timer_errors = |stage: &Stage<Mover>, _| {
+            let (clock, tick) =
+                (stage.client().server_clock().unwrap(), stage.sim.server().current_tick());
+            let shown = (18_000.0 - clock.tick()) * clock.tick_length().as_secs_f64();
+            assert!(clock.tick_length().abs_diff(TICK) < Duration::from_micros(1));
+            shown - (18_000 - tick) as f64 / 30.0
+        };
+        stage.sim.stall_server(hitch);
+        let worst = largest(stage.film(450, walk, timer_errors));
+        assert!(worst < 0.3 + f64::from(hitch) / 1000.0, "a ten-minute timer was {worst} s off");
+    }
+}
+
+#[test]
+fn the_servers_time_is_known_at_once_and_runs_on_through_a_hitch() {
+    for round_trip in [None, Some(Duration::from_millis(130))] {
+        let mut stage = Stage::new(rough(), Mover::default());
+        round_trip.into_iter().for_each(|trip| stage.client_mut().set_round_trip(trip).unwrap());
+        let time = |stage: &Stage<Mover>, tick: f64| {
+            let truth = (stage.sim.now() + TICK.mul_f64(tick.fract())).as_secs_f64();
+            let time = stage.client().server_clock().unwrap().time().as_secs_f64();
+            assert!((time - truth).abs() < 0.05, "{time} at {truth}");
+            time
+        };
+        let mut times = stage.film(300, walk, time);
+        stage.sim.stall_server(700);
+        times.extend(stage.film(600, walk, time));
+        assert!(times.is_sorted());
+    }
+}
+
+#[test]
+fn the_servers_time_is_on_its_own_clock_even_if_that_stands_still() {
+    let schema = Schema::builder().register::<Mover>().build().unwrap();
+    let (mut server, mut client) = (Server::new(schema.clone()), Client::new(schema));
+    let peer = server.connect().unwrap();
+    server.admit(peer).unwrap();
+    server.spawn(Mover::default()).unwrap();
+    for frame in 0..600 {
+        let on_server = Duration::from_secs(1_800_000_000) + TICK * frame;
+        let on_client = TICK * (frame + if frame < 300 { 0 } else { 45 });
+        client.send(on_client, |packet| _ = server.receive(on_server, peer, packet));
+        server.tick(on_server, |_, packet| _ = client.receive(on_client, packet));
+        client.begin_frame(on_client);
+        if !(300..335).contains(&frame) {
+            assert!(client.server_clock().unwrap().time().abs_diff(on_server) < TICK, "{frame}");
+        }
+    }
 }

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use replicate_runtime::CopyMode;
 use replicate_runtime::prelude::*;
 use replicate_runtime::sim::Link;
 use replicate_runtime::smooth::Smoothing;
@@ -118,4 +119,98 @@ fn a_sample_comes_to_rest_on_the_last_value() {
     let tail = stage.film(150, |_, _| {}, |stage, _| stage.sample().x);
     assert!(tail.is_sorted());
     assert_eq!(tail.last(), Some(&last));
+}
+
+/// How many ticks behind a mover is drawn after it has done `pause` for four seconds.
+fn lag_after(mut stage: Stage<Mover>, pause: impl Fn(&mut Mover, u64)) -> f64 {
+    stage.run(300, |it, _| it.x += 0.25);
+    stage.run(120, pause);
+    mean(&stage.film(20, |it, _| it.x += 0.25, |stage, tick| tick - stage.render_tick()))
+}
+
+/// A rest, healing at rest, single steps and short dashes.
+const PAUSES: [fn(&mut Mover, u64); 5] = [
+    |_, _| {},
+    |it, tick| it.lap += u32::from(tick % 15 == 0),
+    |it, tick| it.x += f32::from(tick % 15 == 0),
+    |it, tick| it.x += f32::from(tick % 4 == 0),
+    |it, tick| it.x += f32::from(tick % 8 < 3),
+];
+
+#[test]
+fn neither_rests_nor_other_fields_raise_the_delay() {
+    for link in [delayed(), delayed().loss(0.05)] {
+        let lag = |pause: fn(&mut Mover, u64)| {
+            let mut stage = Stage::new(link, Mover::default());
+            stage.keep_busy(1);
+            lag_after(stage, pause)
+        };
+        let moving = lag(|it, _| it.x += 0.25);
+        for pause in PAUSES {
+            assert!((lag(pause) - moving).abs() < 0.2, "{} against {moving}", lag(pause));
+        }
+    }
+}
+
+/// A stage whose connection has room for a fraction of what changes.
+fn crowded() -> Stage<Mover> {
+    let mut stage = Stage::new(delayed(), Mover::default());
+    stage.keep_busy(100);
+    stage.sim.server_mut().set_bandwidth(stage.viewer, 3000).unwrap();
+    stage
+}
+
+#[test]
+fn the_delay_covers_the_wait_for_a_budget() {
+    let mut stage = crowded();
+    stage.run(300, walk);
+    assert!(lag(&mut stage) > 5.0);
+    assert!(uneven_share(&places(&mut stage, 300)) < 0.02);
+}
+
+#[test]
+fn under_a_budget_rests_do_not_count_as_waits() {
+    let lag = |pause: fn(&mut Mover, u64)| {
+        let mut stage = crowded();
+        stage.sim.server_mut().set_priority(stage.object, 1000.0).unwrap();
+        lag_after(stage, pause)
+    };
+    let moving = lag(|it, _| it.x += 0.25);
+    assert!(moving < 4.0, "{moving}");
+    for pause in &PAUSES[..3] {
+        assert!(lag(*pause) < moving + 0.2, "{} against {moving}", lag(*pause));
+    }
+}
+
+#[test]
+fn manual_copies_set_an_objects_rate() {
+    let mut stage = Stage::new(delayed(), Mover::default());
+    stage.sim.server_mut().set_copy_mode(stage.object, CopyMode::Manual).unwrap();
+    let mut drawn = Vec::new();
+    for _ in 0..60 {
+        stage.sim.server_mut().request_copy(stage.object).unwrap();
+        drawn.extend(places(&mut stage, 4));
+    }
+    assert_eq!(uneven_share(&drawn[400..]), 0.0);
+}
+
+#[test]
+fn a_subobject_and_a_late_joiner_know_a_rate_that_was_set() {
+    let mut stage = Stage::new(delayed(), Mover::default());
+    let server = stage.sim.server_mut();
+    server.set_update_hz(stage.object, Some(5.0)).unwrap();
+    stage.object = server.add_subobject(stage.object, Mover::default()).unwrap();
+    stage.viewer = stage.sim.connect(delayed());
+    stage.run(120, walk);
+    assert_eq!(uneven_share(&places(&mut stage, 90)), 0.0);
+}
+
+#[test]
+fn a_rate_with_gaps_longer_than_the_servers_history_is_smooth() {
+    let mut stage = Stage::new(delayed(), Mover::default());
+    stage.set_tick_rate(128);
+    stage.keep_busy(1);
+    stage.sim.server_mut().set_update_hz(stage.object, Some(2.0)).unwrap();
+    stage.run(2000, walk);
+    assert_eq!(uneven_share(&places(&mut stage, 400)), 0.0);
 }

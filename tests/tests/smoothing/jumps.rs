@@ -151,3 +151,29 @@ fn a_field_that_becomes_permitted_snaps() {
     let places = stage.film(20, |it, tick| it.1 = tick, |it, _| it.sample().0);
     assert!(!places.iter().any(is_between) && places.contains(&FAR));
 }
+
+#[test]
+fn a_block_that_always_teleports_is_never_drawn_between_cells() {
+    for lost in (1..=17).chain([31, 63, 127, 255]) {
+        let mut stage = Stage::new(Link::default(), Mover::default());
+        for tick in 0..lost + 120 {
+            stage.sim.server_mut().teleport(stage.object).unwrap();
+            let loss = if (60..60 + lost).contains(&tick) { 1.0 } else { 0.0 };
+            stage.sim.set_links(stage.viewer, Link::default().loss(loss), Link::default());
+            let places = stage.film(1, |it, _| it.x += 100.0, |it, _| it.sample().x);
+            assert!(places.iter().all(|x| x % 100.0 == 0.0), "{places:?} after {lost} were lost");
+        }
+    }
+}
+
+#[test]
+fn a_teleport_in_a_pause_is_a_jump_when_that_ends() {
+    let mut stage = Stage::new(delayed(), Mover::default());
+    stage.run(60, walk);
+    stage.sim.server_mut().pause(stage.object).unwrap();
+    stage.sim.server_mut().teleport(stage.object).unwrap();
+    stage.run(10, |it, _| it.x = FAR);
+    stage.sim.server_mut().resume(stage.object).unwrap();
+    let places = stage.film(20, |_, _| {}, |it, _| it.sample().x);
+    assert!(!places.iter().any(is_between) && places.contains(&FAR), "{places:?}");
+}

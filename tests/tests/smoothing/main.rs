@@ -3,7 +3,9 @@
 mod clock;
 mod correction;
 mod delay;
+mod endings;
 mod forecast;
+mod handovers;
 mod jumps;
 mod support;
 mod values;

@@ -27,6 +27,10 @@ pub struct Crate {
     pub spin: [f32; 3],
 }
 
+/// It changes in every tick of a stage that is kept busy.
+#[derive(Replicated, Default)]
+pub struct Traffic(pub u64);
+
 pub fn rough() -> Link {
     delayed().jitter_ms(60).loss(0.1).duplicate(0.05)
 }
@@ -46,6 +50,7 @@ pub struct Stage<T> {
     pub viewer: ConnectionId,
     pub object: Handle<T>,
     tick_length: Duration,
+    traffic: Vec<Handle<Traffic>>,
 }
 
 impl<T: Replicated + Default> Stage<T> {
@@ -55,12 +60,12 @@ impl<T: Replicated + Default> Stage<T> {
 
     /// The handshake meets no faults, so that its round trip is the link's.
     pub fn seeded(seed: u64, link: Link, value: T) -> Self {
-        let mut sim = simulate!(seed seed; T);
+        let mut sim = simulate!(seed seed; T, Traffic);
         let viewer = sim.connect(if link == Link::default() { link } else { delayed() });
         let object = sim.spawn(value);
         sim.sync();
         sim.set_link(viewer, link);
-        Self { sim, viewer, object, tick_length: TICK }
+        Self { sim, viewer, object, tick_length: TICK, traffic: Vec::new() }
     }
 
     pub fn client(&self) -> &Client {
@@ -76,11 +81,25 @@ impl<T: Replicated + Default> Stage<T> {
         self.tick_length = Duration::from_secs(1) / hertz;
     }
 
+    /// Adds objects that change in every tick.
+    pub fn keep_busy(&mut self, objects: usize) {
+        self.traffic.extend((0..objects).map(|_| self.sim.spawn(Traffic::default())));
+    }
+
     /// Edits the object for the tick that `edit` is given, runs that, and draws its frames.
     /// `draw` gets the server's true tick.
-    pub fn tick(&mut self, edit: impl FnOnce(&mut T, u64), mut draw: impl FnMut(&mut Self, f64)) {
+    pub fn tick(&mut self, edit: impl FnOnce(&mut T, u64), draw: impl FnMut(&mut Self, f64)) {
         let tick = self.sim.server().current_tick() + 1;
         edit(self.sim.edit(self.object), tick);
+        self.frames(draw);
+    }
+
+    /// The same without the edit, so that the object need not be live.
+    pub fn frames(&mut self, mut draw: impl FnMut(&mut Self, f64)) {
+        let tick = self.sim.server().current_tick() + 1;
+        for &traffic in &self.traffic {
+            self.sim.edit(traffic).0 = fastrand::Rng::with_seed(tick).u64(..1 << 24);
+        }
         self.sim.step();
         for frame in 0..FRAMES_PER_TICK {
             let now = self.sim.now() + self.tick_length * frame / FRAMES_PER_TICK;

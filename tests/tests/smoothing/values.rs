@@ -164,3 +164,17 @@ fn a_sample_needs_a_copy_and_no_frame() {
     let refused = stage.client().sample_into(stage.object, &mut Mover::default());
     assert_eq!(refused, Err(Error::NoSuchObject(stage.object.into())));
 }
+
+#[test]
+fn a_quantized_double_quaternion_slerps() {
+    #[derive(Replicated, Default)]
+    struct Dish(#[rep(interpolate, precision = 0.01)] glam::DQuat);
+
+    let turned = |tick: f64| glam::DQuat::from_rotation_y(tick * 0.4);
+    let turn = |dish: &mut Dish, tick| dish.0 = turned(tick as f64);
+    let mut stage = Stage::new(delayed(), Dish::default());
+    stage.run(30, turn);
+    let error =
+        |it: &Stage<Dish>, _| it.sample().0.normalize().angle_between(turned(it.render_tick()));
+    assert!(largest(stage.film(60, turn, error)) < 0.03);
+}

@@ -69,10 +69,10 @@ impl Client {
         let (writer, reliable) = (&mut self.writer, letter.reliable);
         let mut after = Vec::new();
         for root in roots {
+            let turn = writer.extra_turn();
             if let Some(family) = writer.families.get_mut(&root) {
-                writer.turn += 1;
                 family.sweep();
-                family.copy(&mut self.copies, &mut writer.warned, (writer.turn, true), false);
+                family.copy(&mut self.copies, &mut writer.warned, turn, false);
                 after.push((root, family.await_changes(reliable)));
             } else if writer.queues.surrendered.iter().any(|each| each.0 == root) {
                 after.push((root, 0));

@@ -1,7 +1,9 @@
 //! A root and the subobjects that this client writes with it: their shadows, and what is unsent.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
+use super::movement::Movement;
 use crate::apply::Copies;
 use crate::array::{Log, Patch};
 use crate::authority::{Changes, Image, Value, write_values};
@@ -30,11 +32,22 @@ pub(super) fn warn_of_overflows(
     }
 }
 
+/// A chance to copy changes.
+#[derive(Clone, Copy)]
+pub(super) struct Turn {
+    pub number: u64,
+    pub time: Duration,
+    /// Whether the update rate lets changes go.
+    pub is_due: bool,
+}
+
 pub(super) struct Member {
     pub object_type: usize,
     pub shadow: Image,
     /// That of the last grant or correction.
     pub stamp: u64,
+    /// The server tick at which the object had the values of that.
+    pub as_of: f64,
     /// Set once the copy has been given the grant's values, so that the game writes it.
     pub active: Option<EventObject>,
     pub touched: bool,
@@ -46,6 +59,7 @@ pub(super) struct Member {
     /// By property, the turn of its last change.
     written_at: Vec<u64>,
     logs: Vec<Log>,
+    movement: Movement,
 }
 
 impl Member {
@@ -55,6 +69,8 @@ impl Member {
             object_type,
             shadow: copies.default_image(object_type)?,
             stamp: 0,
+            as_of: 0.0,
+            movement: Movement::default(),
             active: None,
             touched: false,
             is_swept: layout.swept.intersects(&layout.client_written),
@@ -108,6 +124,7 @@ impl Member {
 
     pub fn lose(&self, copies: &mut Copies) {
         if let Some(object) = self.active {
+            copies.give_up(object.id(), &self.shadow);
             copies.events.push(ClientEvent::AuthorityLost { object });
         }
     }
@@ -124,6 +141,8 @@ pub(super) struct Family {
     pub copy_requested: bool,
     pub paused: bool,
     pub forced: bool,
+    /// Whether its next changes are a jump.
+    pub teleports: bool,
     pub priority: f32,
     pub pace: Pace,
     // Turns: of the last change, of the last write, and of the last that the server has taken.
@@ -150,6 +169,7 @@ impl Family {
             copy_requested: false,
             paused: false,
             forced: false,
+            teleports: false,
             priority: descriptor.priority(),
             pace,
             changed_at: turn,
@@ -170,7 +190,7 @@ impl Family {
         &mut self,
         copies: &mut Copies,
         warned: &mut Warned,
-        (turn, has_turn): (u64, bool),
+        Turn { number: turn, time, is_due: has_turn }: Turn,
         is_final: bool,
     ) {
         let goes = is_final || (std::mem::take(&mut self.forced) || has_turn) && !self.paused;
@@ -183,11 +203,17 @@ impl Family {
             if reads && may_differ {
                 member.copy(copies, id, warned);
             }
+            let timed = &copies.table(member.object_type).expect("it was checked").timed;
             if goes && !member.held.is_empty() {
+                let moves = member.held.iter().any(|change| timed.contains(change.0));
+                member.movement.change(time, moves, self.teleports.then_some(turn), self.pace);
                 member.publish(copies, id, turn, self.confirmed);
                 self.changed_at = turn;
+            } else if goes && reads || self.paused {
+                member.movement.stay(time);
             }
         }
+        self.teleports &= !goes;
     }
 
     /// Notes that the server has taken this many reliable letters.
@@ -248,7 +274,8 @@ impl Family {
                 &copies.table(member.object_type).filter(|_| !unconfirmed.is_empty())?.layout;
             let logs = Some((&member.logs[..], since));
             let values = write_values(layout, member.shadow.select(&unconfirmed), logs);
-            Some(Entry { object, stamp: member.stamp, values })
+            let motion = layout.is_smoothed.then(|| member.movement.report(since));
+            Some(Entry { object, stamp: member.stamp, values, motion })
         });
         entries.collect()
     }

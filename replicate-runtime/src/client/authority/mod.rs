@@ -2,6 +2,7 @@
 
 mod calls;
 mod family;
+mod movement;
 mod orders;
 mod send;
 mod sweep;
@@ -11,7 +12,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use self::calls::Queues;
-use self::family::{DEFAULT_HZ, Family, warn_of_overflows};
+use self::family::{DEFAULT_HZ, Family, Turn, warn_of_overflows};
 use self::sweep::Sweep;
 use super::Client;
 use crate::apply::Copies;
@@ -37,6 +38,8 @@ pub(super) struct Writer {
     /// Counts the rounds of sending.
     turn: u64,
     now: Duration,
+    /// The time between the last two rounds.
+    frame: Duration,
     bytes_per_second: u32,
     credit: f64,
     tickets: u64,
@@ -45,7 +48,8 @@ pub(super) struct Writer {
 
 impl Default for Writer {
     fn default() -> Self {
-        let (families, queues, master, turn, now, credit, tickets, warned) = Default::default();
+        let (families, queues, master, turn, now, frame, credit, tickets, warned) =
+            Default::default();
         let bytes_per_second = DEFAULT_BYTES_PER_SECOND;
         Self {
             families,
@@ -54,6 +58,7 @@ impl Default for Writer {
             master,
             turn,
             now,
+            frame,
             bytes_per_second,
             credit,
             tickets,
@@ -63,8 +68,13 @@ impl Default for Writer {
 }
 
 impl Writer {
+    /// Starts a turn between two rounds. Returns it, with about the time of the frame that it is in.
+    fn extra_turn(&mut self) -> Turn {
+        self.turn += 1;
+        Turn { number: self.turn, time: self.now.saturating_add(self.frame), is_due: true }
+    }
+
     pub fn update_samples(&self, copies: &mut Copies) {
-        copies.expire_own_samples();
         let members = self.families.values().flat_map(|family| &family.members);
         for (&id, member) in members.filter(|each| each.1.active.is_some()) {
             copies.sample_own(id, &member.shadow);
@@ -251,6 +261,17 @@ impl Client {
     pub fn force_update(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         let id = object.into();
         self.family(self.root_of(id).unwrap_or(id)).map(|family| family.forced = true)
+    }
+
+    /// Says that this client's next changes to an object and its subobjects are a jump, as
+    /// [`Server::teleport`](crate::Server::teleport) does of the server's. It also
+    /// [forces an update](Self::force_update), and asks for a copy in the manual mode.
+    pub fn teleport(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let root = object.into();
+        let family = self.family(root)?;
+        (family.teleports, family.forced, family.copy_requested) = (true, true, true);
+        self.writer.families[&root].members.keys().for_each(|&id| self.copies.snap_own(id));
+        Ok(())
     }
 
     /// Limits this client's writes, without the packets around them and their resends: at least

@@ -26,9 +26,9 @@ impl Client {
     fn follow(&mut self, order: Order) -> Result<(), DisconnectReason> {
         let (families, events) = (&mut self.writer.families, &mut self.copies.events);
         match order {
-            Order::Grant { object, root, object_type, tenure, stamp, values } => {
+            Order::Grant { object, root, object_type, tenure, stamp, age, values } => {
                 self.add_member(object, root, object_type, tenure)?;
-                self.take_values(object, root, stamp, &values)?;
+                self.take_values(object, root, (stamp, age), &values)?;
             }
             Order::Terms { root, transfer, may_despawn, is_claim } => {
                 if let Some(family) = families.get_mut(&root) {
@@ -37,7 +37,7 @@ impl Client {
                 }
             }
             Order::Correct { object, root, stamp, values } => {
-                self.take_values(object, root, stamp, &values)?;
+                self.take_values(object, root, (stamp, 0), &values)?;
             }
             Order::Recall { root, tenure } => {
                 if families.get(&root).is_some_and(|family| family.tenure == tenure) {
@@ -101,7 +101,7 @@ impl Client {
         &mut self,
         id: ObjectId,
         root: ObjectId,
-        stamp: u64,
+        (stamp, age): (u64, u64),
         values: &[u8],
     ) -> Result<(), DisconnectReason> {
         let family = self.writer.families.get_mut(&root);
@@ -116,6 +116,7 @@ impl Client {
         })?;
         let descriptor = registered.descriptor;
         let set = member.take(&self.copies, changes, stamp);
+        member.as_of = stamp as f64 - age as f64 / Order::AGE_PER_TICK;
         if let Some(object) = member.active {
             self.copies.overwrite(id, &member.shadow, &set);
             self.copies
@@ -157,8 +158,8 @@ impl Client {
             }
             for (&id, member) in family.members.iter_mut().filter(|each| each.1.active.is_none()) {
                 if copies.is_writable(id, member.object_type, family.tenure) {
-                    let layout = copies.schema.types()[member.object_type].layout.clone();
-                    copies.overwrite(id, &member.shadow, &layout.client_written);
+                    copies.take_grant(id, &member.shadow);
+                    member.touched |= copies.take_over(id, &member.shadow, member.as_of);
                     let object = *member.active.insert(copies.describe(id));
                     copies.events.push(ClientEvent::AuthorityGained { object });
                 }

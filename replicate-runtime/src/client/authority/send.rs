@@ -7,6 +7,7 @@
 
 use std::time::Duration;
 
+use super::family::Turn;
 use crate::authority::MAX_BATCH_BYTES;
 use crate::deliver::Channel;
 use crate::wire::{Entry, Handover, PIECE_BYTES, Plea};
@@ -16,9 +17,11 @@ use crate::{Client, ObjectId};
 pub(super) const MAX_UNRELIABLE_BYTES: usize = 1024;
 /// How much of its bandwidth an idle client saves up.
 const SAVED_SECONDS: f64 = 0.1;
+/// A longer frame is a hitch, and says nothing of the next.
+const LONGEST_FRAME: Duration = Duration::from_millis(50);
 
 pub(super) fn size(entries: &[Entry]) -> usize {
-    entries.iter().map(|entry| entry.values.len() + Entry::OVERHEAD_BYTES).sum()
+    entries.iter().map(Entry::size).sum()
 }
 
 /// Puts a turn's writes of one kind in letters.
@@ -43,7 +46,7 @@ impl Batcher {
             if self.bytes >= MAX_BATCH_BYTES / 2 {
                 self.flush(channel);
             }
-            self.bytes += entry.values.len() + Entry::OVERHEAD_BYTES;
+            self.bytes += entry.size();
             self.entries.push(entry);
         }
     }
@@ -60,6 +63,9 @@ impl Client {
     #[inline]
     pub(in crate::client) fn send_writes(&mut self, now: Duration) {
         let before = std::mem::replace(&mut self.writer.now, now);
+        if now > before {
+            self.writer.frame = (now - before).min(LONGEST_FRAME);
+        }
         if !self.writer.families.is_empty() || !self.writer.queues.is_empty() {
             self.take_turn([before, now]);
             self.release_reliable(false);
@@ -77,8 +83,9 @@ impl Client {
         let (turn, mut due) = (writer.turn, Vec::new());
         for family in writer.families.values_mut() {
             family.confirm(channel.taken());
-            let has_turn = family.pace.has_turn(turn, times);
-            family.copy(&mut self.copies, &mut writer.warned, (turn, has_turn), false);
+            let is_due = family.pace.has_turn(turn, times);
+            let turn = Turn { number: turn, time: times[1], is_due };
+            family.copy(&mut self.copies, &mut writer.warned, turn, false);
             due.extend(family.due().map(|reliable| (family, reliable)));
         }
         due.sort_by(|a, b| b.0.urgency(turn).total_cmp(&a.0.urgency(turn)));
@@ -105,10 +112,10 @@ impl Client {
     pub(in crate::client) fn queue_last_writes(&mut self) {
         self.release_reliable(true);
         let (writer, channel) = (&mut self.writer, &mut self.mail.channel);
-        writer.turn += 1;
-        let mut batcher = Batcher::new(writer.turn, true);
+        let turn = writer.extra_turn();
+        let mut batcher = Batcher::new(turn.number, true);
         for family in writer.families.values_mut() {
-            family.copy(&mut self.copies, &mut writer.warned, (writer.turn, true), true);
+            family.copy(&mut self.copies, &mut writer.warned, turn, true);
             batcher.add(family.entries(&self.copies, true), channel);
         }
         batcher.flush(channel);
@@ -131,12 +138,11 @@ impl Client {
     pub(super) fn surrender(&mut self, root: ObjectId, handover: Handover) {
         // Calls that were made as the owner must reach the server while this client still is.
         self.release_reliable(true);
-        let writer = &mut self.writer;
+        let (turn, writer) = (self.writer.extra_turn(), &mut self.writer);
         let Some(family) = writer.families.get_mut(&root) else {
             return;
         };
-        writer.turn += 1;
-        family.copy(&mut self.copies, &mut writer.warned, (writer.turn, true), true);
+        family.copy(&mut self.copies, &mut writer.warned, turn, true);
         let (tenure, credit) = (family.tenure, writer.credit);
         self.write_reliably(root);
         // The last writes are outside the bandwidth, so a handover holds up no other object.

@@ -24,6 +24,8 @@ pub(super) struct Grant {
     owed: PropertySet,
     pub last_turn: u64,
     pub last_accepted: Duration,
+    /// Whether any write under it has been given a time.
+    pub is_timed: bool,
 }
 
 impl Grant {
@@ -185,7 +187,9 @@ impl Server {
         image.set(live.changes(&image, &layout.client_written));
         let values = write_values(layout, image.select(&layout.client_written), None);
         let needs = vec![stamp; layout.properties.len()];
-        self.order(to, Order::Grant { object, root, object_type, tenure, stamp, values });
+        let timing = self.world.timing(object.block(), object.slot());
+        let age = (timing.map_or(0.0, |it| it.lag() + it.latency()) * Order::AGE_PER_TICK) as u64;
+        self.order(to, Order::Grant { object, root, object_type, tenure, stamp, age, values });
         Grant {
             image,
             first_stamp: stamp,
@@ -193,6 +197,7 @@ impl Server {
             needs,
             owed: PropertySet::default(),
             last_turn: 0,
+            is_timed: false,
             last_accepted: self.authority.now,
         }
     }

@@ -15,6 +15,7 @@ use self::spawns::Spawner;
 use self::writes::Check;
 use super::Server;
 use crate::diff::Owner;
+use crate::smooth::WriterClock;
 use crate::state::{Store, Values};
 use crate::timing::Pause;
 use crate::wire::{Order, Plea};
@@ -71,6 +72,7 @@ struct Account {
     /// By type, how many of the objects that it spawned are live.
     spawned: BTreeMap<usize, usize>,
     told_master: Option<ConnectionId>,
+    clock: WriterClock,
 }
 
 /// It stays empty in a game whose types have no `authority`.
@@ -201,14 +203,23 @@ impl Server {
         mut check: impl FnMut(ClientWrite<'_, T>) -> Verdict + Send + Sync + 'static,
     ) -> Result<(), Error> {
         let object_type = self.shared_type::<T>()?;
-        let erased: Check = Box::new(move |writer, object, elapsed, current, proposed| {
-            let current = current.and_then(|(store, place): (&dyn Store, _)| {
-                (store as &dyn Any).downcast_ref::<Values<T>>()?.get(place)
+        let erased: Check =
+            Box::new(move |writer, object, (elapsed, teleport), current, proposed| {
+                let current = current.and_then(|(store, place): (&dyn Store, _)| {
+                    (store as &dyn Any).downcast_ref::<Values<T>>()?.get(place)
+                });
+                let proposed = (proposed as &mut dyn Any).downcast_mut::<Values<T>>();
+                let proposed =
+                    proposed.and_then(|values| values.get_mut(0)).expect("it holds a `T`");
+                check(ClientWrite {
+                    writer,
+                    object: object.into(),
+                    current,
+                    proposed,
+                    elapsed,
+                    teleport,
+                })
             });
-            let proposed = (proposed as &mut dyn Any).downcast_mut::<Values<T>>();
-            let proposed = proposed.and_then(|values| values.get_mut(0)).expect("it holds a `T`");
-            check(ClientWrite { writer, object: object.into(), current, proposed, elapsed })
-        });
         self.authority.checks.insert(object_type, erased);
         Ok(())
     }

@@ -105,7 +105,7 @@ impl Server {
         self.world.live_at(object_type, 0).aside(&mut *store).write(values(&changes));
         let verdict =
             self.authority.checks.get_mut(&object_type).map_or(Verdict::Accept, |check| {
-                check(from, ObjectId::default(), Duration::ZERO, None, &mut *store)
+                check(from, ObjectId::default(), (Duration::ZERO, false), None, &mut *store)
             });
         (verdict == Verdict::Accept).then_some(store).ok_or(Fault::Rejected)
     }

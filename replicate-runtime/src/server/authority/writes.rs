@@ -5,18 +5,19 @@ use std::time::Duration;
 use crate::authority::{
     Changes, Image, Live, Unreadable, Value, check_client_changes, check_item_ids, read_values,
 };
+use crate::diff::TimedWrite;
 use crate::mask::PropertySet;
 use crate::state::Store;
-use crate::wire::Entry;
-use crate::{ConnectionId, ObjectId, PacketError, RefusedWrites, Server, Verdict};
+use crate::wire::{Entry, Motion};
+use crate::{Condition, ConnectionId, ObjectId, PacketError, RefusedWrites, Server, Verdict};
 
-/// The game's check. It takes the current value's store and place, and a store that has the
-/// proposed value at its first.
+/// The game's check. It takes the time since the last write and whether this is a teleport, the
+/// current value's store and place, and a store that has the proposed value at its first.
 pub(super) type Check = Box<
     dyn FnMut(
             ConnectionId,
             ObjectId,
-            Duration,
+            (Duration, bool),
             Option<(&dyn Store, usize)>,
             &mut dyn Store,
         ) -> Verdict
@@ -82,6 +83,8 @@ impl Server {
         check_item_ids(&changes, world.tick).map_err(Fault::Unreadable)?;
         check_client_changes(&layout, &grant.image, &changes, world.schema.client_value_limit())
             .map_err(Fault::Unreadable)?;
+        let motion = entry.motion.filter(|_| layout.is_smoothed);
+        let teleport = motion.is_some_and(|motion| motion.teleported > grant.last_turn);
         grant.last_turn = turn;
         changes.retain(|(property, value)| grant.image.get(*property) != value);
         if changes.is_empty() {
@@ -94,7 +97,7 @@ impl Server {
             let proposed = (world.schema.types()[object_type].factory.new_store)();
             let image = world.shadow_image(id);
             let judge = |current: (&dyn Store, usize), proposed: &mut dyn Store| {
-                check(from, id, elapsed, Some(current), proposed)
+                check(from, id, (elapsed, teleport), Some(current), proposed)
             };
             let Some(corrections) = try_out(world.live(id), image, proposed, &changes, judge)
             else {
@@ -115,6 +118,20 @@ impl Server {
         world.mark_touched(id);
         // The client has chosen its moment, if the mode is manual.
         world.request_copy(id);
+        if teleport {
+            world.note_jump(id);
+        }
+        // The time of a write that others may not see is withheld like its values.
+        let is_public = |property: usize| layout.properties[property].condition == Condition::None;
+        if let Some(Motion { time, moving_for, .. }) =
+            motion.filter(|_| written.iter().any(is_public))
+        {
+            let (is_first, now) = (!std::mem::replace(&mut grant.is_timed, true), authority.now);
+            let time = now.saturating_sub(authority.account(from).clock.lag(time, now));
+            let flight = self.roster[from.index()].established.as_ref().map(|each| &each.1);
+            let round_trip = flight.and_then(|flight| flight.round_trip()).unwrap_or_default();
+            world.note_write(id, TimedWrite { time, moving_for, round_trip, is_first });
+        }
         Ok(())
     }
 }

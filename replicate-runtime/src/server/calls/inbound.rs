@@ -145,7 +145,7 @@ impl Server {
             }
             Topic::Clock => {
                 let probe = Probe::read(bytes, reliable).ok_or(DisconnectReason::CorruptCall)?;
-                self.post_own_letter(from, probe.letter());
+                self.post_own_letter(from, probe.answer(self.world.read_clock(now)).letter());
             }
             Topic::KeyRequest => self.grant_key(from, read_key(bytes).map_err(corrupt)?),
             Topic::KeyRelease => self.take_back_key(from, read_key(bytes).map_err(corrupt)?),
