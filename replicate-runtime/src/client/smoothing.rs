@@ -30,18 +30,19 @@ impl Client {
 
     /// Every `T` that [is to be drawn](Self::is_drawn) in this frame, in no promised order.
     pub fn drawn<T: Replicated>(&self) -> impl Iterator<Item = Handle<T>> {
-        let copies = self.iter::<T>().map(|(copy, _)| copy).filter(|&copy| self.is_drawn(copy));
-        copies.chain(self.copies.ended(TypeId::of::<T>()).map(Handle::from))
+        let ended = self.copies.ended(TypeId::of::<T>()).map(Handle::from);
+        self.iter::<T>().map(|(copy, _)| copy).chain(ended).filter(|&copy| self.is_drawn(copy))
     }
 
-    /// Whether a copy is to be drawn in this frame. One that has been despawned, released, found
-    /// irrelevant or frozen still is, until its [render tick](Self::render_tick) has got there.
+    /// Whether a copy is to be drawn in this frame: its [render tick](Self::render_tick) has come
+    /// to its first values, and has not passed its end. So one that has been despawned, released,
+    /// found irrelevant or frozen is drawn for a while longer.
     pub fn is_drawn(&self, object: impl Into<ObjectId>) -> bool {
         self.copies.is_drawn(object.into())
     }
 
-    /// The copies, of any type, that have stopped [being drawn](Self::is_drawn) since the last
-    /// frame began. Each has the tag with which it ended. Remove what stands for them on screen.
+    /// The copies, of any type, whose time to [be drawn](Self::is_drawn) has run out with this
+    /// frame. Each has the tag with which it ended. Remove what stands for them on screen.
     ///
     /// An object that returns at once is listed for its old copy, and is drawn for its new one.
     pub fn vanished(&self) -> impl Iterator<Item = EventObject> {
@@ -67,7 +68,7 @@ impl Client {
     /// and fast arrays are the type's defaults. An object that this client
     /// [writes](Self::has_authority) is not delayed: it shows its values as the frame began.
     ///
-    /// A copy that has ended has samples for as long as it [is drawn](Self::is_drawn).
+    /// A copy that has ended has samples until it has [vanished](Self::vanished).
     pub fn sample<T: Replicated + Default>(&self, object: Handle<T>) -> Option<T> {
         let mut value = T::default();
         self.copies.sample(object.id(), &mut value, true).map(|()| value)

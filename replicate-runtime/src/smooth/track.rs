@@ -31,6 +31,8 @@ pub(crate) struct Track {
     rhythm: Rhythm,
     /// The last tick at which the copy froze. No path leads across it.
     cut: u64,
+    /// The tick of its first values, or of those with which it thawed.
+    start: u64,
     /// The game's choice, which overrides the server's mark.
     pub choice: Option<Option<Forecast>>,
     pursuit: Option<Pursuit>,
@@ -57,6 +59,13 @@ impl Track {
         self.fade = self.fade.map(|fade| Fade { gone: fade.gone + frame.elapsed, ..fade });
         self.fade.take_if(|fade| fade.gone >= fade.length || timeline.own.is_none());
         self.pursuit = self.pursue(timeline, frame);
+        if self.playhead.is_none() {
+            self.start = timeline.rows().last().map_or(0, |first| first.tick());
+        }
+        // What has once been drawn without a delay is not hidden again.
+        if self.pursuit.is_some() || timeline.own.is_some() {
+            self.start = 0;
+        }
         self.move_playhead(timeline, frame);
     }
 
@@ -105,6 +114,11 @@ impl Track {
         self.tick().is_some_and(|shown| shown >= tick as f64)
     }
 
+    /// Whether its render tick has come to its first values.
+    pub fn has_begun(&self) -> bool {
+        self.has_reached(self.start)
+    }
+
     /// Whether samples show the past, and not a forecast or this client's own values.
     pub fn is_delayed(&self) -> bool {
         self.pursuit.is_none()
@@ -126,9 +140,9 @@ impl Track {
         self.cut = tick;
     }
 
-    /// A copy that returns to relevancy snaps.
-    pub fn thaw(&mut self) {
-        self.pursuit = None;
+    /// A copy that returns to relevancy snaps. If it had vanished, it is back at `hidden_until`.
+    pub fn thaw(&mut self, hidden_until: Option<u64>) {
+        (self.pursuit, self.start) = (None, hidden_until.unwrap_or(self.start));
     }
 
     /// This client starts to write the copy, from the values `granted` as of tick `then`. Returns

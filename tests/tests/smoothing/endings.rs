@@ -153,3 +153,28 @@ fn ended_copies_do_not_pile_up_without_frames() {
         assert!(client.drawn::<Mover>().filter(|&each| !client.contains(each)).count() <= most);
     }
 }
+
+#[test]
+fn a_life_is_not_drawn_before_its_first_tick() {
+    let mut stage = Stage::new(delayed().jitter_ms(60), Mover::default());
+    stage.sim.server_mut().despawn(stage.object).unwrap();
+    stage.keep_busy(1);
+    (0..90).for_each(|_| stage.frames(|_, _| {}));
+    let mut waits = 0;
+    for _ in 0..10 {
+        stage.object = stage.sim.server_mut().acquire(Mover::default()).unwrap();
+        let first = stage.sim.server().current_tick() as f64 + 1.0;
+        for _ in 0..12 {
+            stage.tick(walk, |stage, _| {
+                let (client, life) = (stage.client(), stage.object);
+                let has_begun = client.render_tick(life).is_some_and(|tick| tick >= first);
+                assert!(has_begun || !client.is_drawn(life));
+                waits += usize::from(client.contains(life) && !client.is_drawn(life));
+            });
+        }
+        assert!(stage.client().is_drawn(stage.object));
+        stage.sim.server_mut().release(stage.object).unwrap();
+        stage.frames(|_, _| {});
+    }
+    assert!(waits > 10);
+}

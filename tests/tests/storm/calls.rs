@@ -3,13 +3,18 @@
 use replicate_runtime::prelude::*;
 use replicate_runtime::{Call, SchemaBuilder};
 
-use crate::objects::{Bolt, Chest, Gear, Pawn};
+use crate::objects::{Bolt, Cart, Chest, Gear, Pawn};
 use crate::values::{Field, Mark};
 
 /// A message that names an object.
 #[derive(Rpc)]
 #[rpc(to = "Client")]
 pub struct Behold(pub Mark, pub Handle<Pawn>);
+
+/// A writer's message of what it has just made a cart's odometer.
+#[derive(Rpc)]
+#[rpc(to = "Server")]
+pub struct Mileage(pub Handle<Cart>, pub u32);
 
 macro_rules! rpcs {
     ($($name:ident($($key:tt)+),)+) => {
@@ -20,7 +25,7 @@ macro_rules! rpcs {
         )+
 
         pub fn register(schema: SchemaBuilder) -> SchemaBuilder {
-            schema.register_rpc::<Behold>()$(.register_rpc::<$name>())+
+            schema.register_rpc::<Behold>().register_rpc::<Mileage>()$(.register_rpc::<$name>())+
         }
 
         /// The serial number of a call's mark.

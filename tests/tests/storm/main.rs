@@ -39,7 +39,7 @@ use std::ops::Range;
 
 use crate::tally::Tally;
 
-const QUICK_SEEDS: Range<u64> = 0..120;
+const QUICK_SEEDS: Range<u64> = 0..200;
 /// A long run stops after this many.
 const MAX_FAILURES: usize = 20;
 

@@ -159,7 +159,7 @@ subjects! {
 
     #[rep(cull_distance = 70, authority = "Take")]
     Cart {
-        #[rep(position, precision = 0.25)]
+        #[rep(position, precision = 0.25, interpolate)]
         place: Place,
         odometer: Odometer,
         speed: u32,

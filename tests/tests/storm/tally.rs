@@ -22,6 +22,7 @@ outcomes! {
     TickWrapped16 TickWrapped32 SequenceWrapped ChunkWrapped LastGeneration
     TimedOut HeldByPauseOrMode HeldByRate HeldByDormancy
     CopyChecked WithheldKeptItsValue FamilyChecked ReferenceResolved SampleBetweenUpdates Forecast
+    DrawnAfterItsEnd CallAfterWrites
     EndedWithFinalState EndedAsIrrelevant EndedByDisconnect Froze Thawed SleptOutOfRange
     LifeBegan LifeArrivedLate BriefLifeSeen CopyReused CopyTrimmed
     CallToClient MessageToClient UnreliableToClient CallToServer MessageToServer UnreliableToServer

@@ -58,11 +58,13 @@ impl Scene {
     pub fn of_client(session: &Session) -> Self {
         fn all<T: Replicated + Clone + Default>(session: &Session) -> Vec<(Handle<T>, T)> {
             let client = session.client();
-            let drawn = |(handle, newest): (_, &T)| {
-                let sample = session.interpolates.then(|| client.sample(handle)).flatten();
-                (handle, sample.unwrap_or_else(|| newest.clone()))
-            };
-            client.iter::<T>().map(drawn).collect()
+            let sample = |handle| Some((handle, client.sample(handle)?));
+            match session.interpolates {
+                true => client.drawn::<T>().filter_map(sample).collect(),
+                false => {
+                    client.iter::<T>().map(|(handle, newest)| (handle, newest.clone())).collect()
+                }
+            }
         }
         Self {
             own: own_player(session.client()).map(|(player, _)| player),
@@ -77,7 +79,8 @@ impl Scene {
 
     pub fn draw(&self, area: Rect, client: &Client) {
         let field = Field { area, scale: area.w / SIZE };
-        let opacity = |id: ObjectId| if client.contains(id) { 1.0 } else { UNSEEN };
+        let opacity =
+            |id: ObjectId| if client.contains(id) || client.is_drawn(id) { 1.0 } else { UNSEEN };
         let own = self.players.iter().find(|&&(handle, _)| Some(handle) == self.own);
         let eye = own.map(|(_, player)| player.position);
 

@@ -1,4 +1,5 @@
-//! Copies that have ended or frozen, and are drawn on until their render tick gets there.
+//! For how long a copy is drawn: from when its render tick reaches its first values until it reaches
+//! its end. One that has ended or frozen is kept here until then.
 
 use std::any::TypeId;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -134,16 +135,19 @@ impl Copies {
     pub(in crate::apply) fn note_frost(&mut self, index: usize) {
         let Slot { id, object_type, place, frozen_at, .. } = self.slots[index];
         let drawing = &mut self.drawing;
+        let has_vanished = !drawing.endings.freezing.remove(&id);
         if let Some(track) = place.and_then(|place| drawing.tracks.get_mut(object_type, place)) {
             match frozen_at {
-                0 => track.thaw(),
+                0 => {
+                    let tick = self.tables[object_type].history.row(self.slots[index].head).tick();
+                    track.thaw(has_vanished.then_some(tick));
+                }
                 tick => track.freeze(tick),
             }
         }
-        match frozen_at != 0 && drawing.last_frame.is_some() {
-            true => drawing.endings.freezing.insert(id),
-            false => drawing.endings.freezing.remove(&id),
-        };
+        if frozen_at != 0 && drawing.last_frame.is_some() {
+            drawing.endings.freezing.insert(id);
+        }
     }
 
     pub(super) fn advance_endings(&mut self, frame: &Frame<'_>) {
@@ -200,13 +204,15 @@ impl Copies {
 
     pub fn is_drawn(&self, id: ObjectId) -> bool {
         let Endings { ended, freezing, .. } = &self.drawing.endings;
-        match self.slot(id) {
-            Ok(slot) => slot.frozen_at == 0 || freezing.contains(&id),
-            Err(_) => ended.contains_key(&id),
-        }
+        let Ok(index) = self.find(id) else {
+            return ended.get(&id).is_some_and(|ended| ended.track.has_begun());
+        };
+        let has_begun = |by| self.drawing.track_of(by).is_some_and(Track::has_begun);
+        (self.slots[index].frozen_at == 0 || freezing.contains(&id))
+            && (self.drawing.last_frame.is_none() || self.delayed_by(index).is_none_or(has_begun))
     }
 
-    /// The ended copies of a type that are still drawn.
+    /// The ended copies of a type that have samples.
     pub fn ended(&self, object_type: TypeId) -> impl Iterator<Item = ObjectId> {
         let all = self.drawing.endings.ended.values().map(|ended| ended.object);
         all.filter(move |object| object.object_type.0 == Some(object_type)).map(EventObject::id)

@@ -24,12 +24,13 @@ fn draw(client: &mut Client, now: Duration) {
     for (hero, _) in client.iter::<Hero>() {
         black_box((client.sample(hero), client.forecast(hero), client.role(hero)));
     }
-    for (shot, _) in client.iter::<Shot>() {
+    for shot in client.drawn::<Shot>() {
         black_box((client.sample(shot), client.component::<Gear>(shot)));
     }
     for (cart, _) in client.iter::<Cart>() {
         black_box(client.sample(cart));
     }
+    black_box((client.vanished().count(), client.server_clock().map(|clock| clock.time())));
     for (gear, _) in client.iter::<Gear>() {
         black_box((client.root_of(gear), client.tick_of(gear)));
     }
@@ -39,7 +40,7 @@ fn drive(client: &mut Client, rng: &mut Rng) -> Option<()> {
     let cart = pick(client.iter::<Cart>().filter(|&(cart, _)| client.has_authority(cart)), rng)?;
     let wheel = client.component::<Wheel>(cart).filter(|&wheel| client.has_authority(wheel));
     let (master, value) = (client.master(), client.get_mut(cart)?);
-    match rng.u8(..16) {
+    match rng.u8(..19) {
         0..3 => value.speed = rng.choice([1.5, 7.0, 20.0, 99.0])?,
         3..6 => value.stats.edit(master, rng),
         6..10 => edit_array(&mut value.load, (rng.u16(..), order(rng)), rng),
@@ -47,7 +48,9 @@ fn drive(client: &mut Client, rng: &mut Rng) -> Option<()> {
         11..13 => client.get_mut(wheel?)?.0 = rng.i8(..),
         13 => _ = client.release_authority(cart),
         14 => _ = client.hand_over(cart, master?),
-        _ => _ = client.despawn(cart),
+        15 => _ = client.despawn(cart),
+        16 => _ = client.teleport(cart),
+        _ => _ = client.call(cart, Honk),
     }
     Some(())
 }

@@ -158,6 +158,11 @@ pub struct Poke(pub Handle<Hero>, #[rep(max_len = 400)] pub Vec<u8>);
 #[rpc(to = "Server")]
 pub struct Chat(#[rep(max_len = 400)] pub String);
 
+/// It shares a letter with the writes that it follows.
+#[derive(Rpc)]
+#[rpc(on = Cart, to = "Server", unreliable)]
+pub struct Honk;
+
 #[derive(Rpc)]
 #[rpc(on = Hero, to = "Owner", handler = "cheer")]
 pub struct Cheer(pub Name);
@@ -188,6 +193,7 @@ pub fn schema_builder() -> SchemaBuilder {
     let objects = objects.register::<Dust>();
     let calls = objects.register_rpc::<Command>().register_rpc::<Poke>().register_rpc::<Chat>();
     calls
+        .register_rpc::<Honk>()
         .register_rpc::<Cheer>()
         .register_rpc::<Boast>()
         .register_rpc::<Behold>()

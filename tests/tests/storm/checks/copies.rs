@@ -5,7 +5,7 @@ use replicate_runtime::prelude::*;
 
 use super::explain::{explain, uphold};
 use super::{Seen, Watcher};
-use crate::objects::{Bolt, FRIEND, Kind, Pawn, Subject};
+use crate::objects::{Bolt, Cart, FRIEND, Kind, Pawn, Subject};
 use crate::relevancy::Relevance;
 use crate::run::Storm;
 use crate::tally::Outcome;
@@ -119,10 +119,27 @@ impl Storm<'_> {
         check!("events", (live, parked) == told, "{live} copies and {parked} parked, not {told:?}");
     }
 
+    /// A copy that has been drawn has samples until it vanishes.
+    fn check_drawn(&mut self, player: usize) {
+        let client = self.sim.client(self.players[player].id);
+        let drawn = &mut self.players[player].watcher.drawn;
+        client.vanished().for_each(|object| _ = drawn.remove(&object.id()));
+        drawn.extend(client.drawn::<Pawn>().map(ObjectId::from));
+        drawn.extend(client.drawn::<Cart>().map(ObjectId::from));
+        for &id in drawn.iter() {
+            let has_sample = client.sample::<Pawn>(id.into()).is_some()
+                || client.sample::<Cart>(id.into()).is_some();
+            check!("smoothing", has_sample, "{id} has no sample, and has not vanished");
+            check!("smoothing", client.is_drawn(id), "{id} is hidden, and has not vanished");
+            self.tally.note_if(!client.contains(id), Outcome::DrawnAfterItsEnd);
+        }
+    }
+
     /// Samples one smoothed copy, which may show only what the client may have had.
     pub(super) fn check_samples(&mut self, player: usize) {
         let (connection, now) = (self.players[player].id, self.sim.now());
         self.sim.client_mut(connection).begin_frame(now);
+        self.check_drawn(player);
         let (client, copies) =
             (self.sim.client(connection), &mut self.players[player].watcher.copies);
         let turn = self.truth.tick as usize % copies.len().max(1);
@@ -142,6 +159,14 @@ impl Storm<'_> {
             let place = client.sample::<Bolt>(id.into()).expect("it has a copy").place;
             check!("smoothing", place.iter().all(|axis| axis.is_finite()), "{id} is at {place:?}");
             return self.tally.note_if(client.forecast(id).is_some(), Outcome::Forecast);
+        }
+        if object.kind == Kind::Cart {
+            let place = client.sample::<Cart>(id.into()).expect("it has a copy").place;
+            return check!(
+                "smoothing",
+                place.iter().all(|it| it.is_finite()),
+                "{id} is at {place:?}"
+            );
         }
         let sample = client.sample::<Pawn>(id.into()).expect("it has a copy");
         let (state, defaults) = (sample.state(), Kind::Pawn.defaults());

@@ -8,7 +8,7 @@ mod explain;
 mod packets;
 mod server;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use replicate_runtime::prelude::*;
 
@@ -56,6 +56,8 @@ pub struct Watcher {
     past: BTreeMap<usize, Past>,
     /// The last lives of the parked copies.
     parked: Vec<ObjectId>,
+    /// The copies that have been drawn, and have not vanished.
+    drawn: BTreeSet<ObjectId>,
     /// A life whose copy has had its `Spawned` event, and not yet its `Acquired` one.
     unacquired: Option<usize>,
     is_connected: bool,

@@ -4,6 +4,7 @@ use std::iter::successors;
 
 use replicate_runtime::{DisconnectReason, ObjectId, ServerEvent, Warning};
 
+use crate::calls::Mileage;
 use crate::calls::Way;
 use crate::objects::{Hooks, Kind, ODOMETER};
 use crate::relevancy::Owner;
@@ -149,9 +150,21 @@ impl Storm<'_> {
                 let outcome = if forced { Outcome::HandoverForced } else { Outcome::HandedOver };
                 self.tally.note_if(previous.is_some(), outcome);
             }
-            ServerEvent::Call { caller, call, .. } => {
-                self.check_call_to_server(caller, &call, had_handover)
-            }
+            ServerEvent::Call { caller, call, .. } => match call.get::<Mileage>() {
+                Some(&Mileage(cart, written)) => {
+                    let is_lossless = truth.objects[truth.find(cart.id())].edits.is_some();
+                    if let Some(live) = self.sim.server().get(cart).filter(|_| is_lossless) {
+                        let taken = live.odometer.0;
+                        check!(
+                            "call order",
+                            taken >= written,
+                            "{taken} of {written} edits came first"
+                        );
+                        self.tally.note(Outcome::CallAfterWrites);
+                    }
+                }
+                None => self.check_call_to_server(caller, &call, had_handover),
+            },
             ServerEvent::OwnerLeft { .. } => self.tally.note(Outcome::OwnerLeft),
             ServerEvent::MasterChanged { .. } => self.tally.note(Outcome::MasterChanged),
             ServerEvent::Warning(Warning::DormantWrite { .. }) => {

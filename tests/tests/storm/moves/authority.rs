@@ -5,12 +5,15 @@ use replicate_runtime::{CopyMode, Error, Transfer};
 
 use super::audience::linked;
 use super::calls::posted;
+use crate::calls::Mileage;
 use crate::objects::{Cart, Kind, Subject, Wheel};
 use crate::run::Storm;
 
 moves! {
     write_as_client: 25,
     write_nan_as_client: 2,
+    report_mileage: 2,
+    teleport_as_client: 1,
     claim: 6,
     give_cart: 2,
     hitch_cart: 1,
@@ -73,6 +76,19 @@ fn write_nan_as_client(storm: &mut Storm<'_>) -> Option<()> {
     client.get_mut(cart).unwrap().heading = bad;
     let refusal = client.spawn(Cart::heading(bad));
     check!("finite values", matches!(refusal, Err(Error::ValueNotFinite { .. })), "{refusal:?}");
+    Some(())
+}
+
+fn report_mileage(storm: &mut Storm<'_>) -> Option<()> {
+    let (connection, _, cart) = storm.held_cart(true)?;
+    let client = storm.sim.client_mut(connection);
+    client.resume(cart).and(client.request_copy(cart)).unwrap();
+    posted(client.send_message(Mileage(cart, client[cart].odometer.0)))
+}
+
+fn teleport_as_client(storm: &mut Storm<'_>) -> Option<()> {
+    let (connection, _, cart) = storm.held_cart(true)?;
+    storm.sim.client_mut(connection).teleport(cart).unwrap();
     Some(())
 }
 
