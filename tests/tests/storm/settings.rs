@@ -64,13 +64,14 @@ fn note<T: Subject>(writes: &Writes, write: &ClientWrite<'_, T>, verdict: Verdic
 
 impl Settings {
     pub fn new(random: &mut Rng) -> Self {
-        let short = Duration::from_secs(3);
+        let (short, is_short) = (Duration::from_secs(3), random.u32(..4) == 0);
         Self {
-            steps: random.u32(60..220),
+            // A game must outlast an outage for that to end in a time-out.
+            steps: random.u32(60..220) + if is_short { 120 } else { 0 },
             players: random.usize(1..=3),
             crowd: random.u32(..16) == 0,
             near_wraps: random.bool(),
-            timeout: if random.u32(..6) == 0 { short } else { Duration::from_secs(20) },
+            timeout: if is_short { short } else { Duration::from_secs(20) },
             history_ticks: [2, 5, 12, 32, 32][random.usize(..5)],
             packet_size: [256, 500, 1200, 1200][random.usize(..4)],
             packets_per_tick: [1, 3, 128, 128][random.usize(..4)],

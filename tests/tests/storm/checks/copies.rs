@@ -97,8 +97,11 @@ impl Storm<'_> {
             let root = updated_roots.iter().find(|&&(root, _)| root == object.root);
             // A subobject that returns waits until the client has acknowledged its removal.
             let mut lineage = truth.lineage(index);
-            let has_stayed =
-                |member: usize| member == object.root || are_sure(&outlook.sights[member]);
+            // One that was added after the server closed the connection has no sights.
+            let has_stayed = |member: usize| {
+                let sights = &outlook.sights[member];
+                member == object.root || !sights.is_empty() && are_sure(sights)
+            };
             if root.is_some_and(|&(_, tick)| object.born <= tick) && lineage.all(has_stayed) {
                 check!("families", copies.contains_key(&index), "{} lags its root", object.id);
                 self.tally.note(Outcome::FamilyChecked);
