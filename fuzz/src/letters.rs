@@ -44,7 +44,8 @@ impl Reader<'_> {
 
     fn topic(&mut self) -> u8 {
         let topic = self.small() as u8;
-        assert!(!self.flag(), "a client's letters have no tick");
+        // A resent call has its age in place of a tick.
+        self.flag().then(|| self.sized(NUMBER));
         topic
     }
 

@@ -315,7 +315,8 @@ impl History {
 
     pub fn set_marks(&mut self, row: RowId, marks: Marks) {
         let place = self.start(row) + self.last_flags;
-        self.words[place] = self.words[place] % (1 << MARKS_SHIFT) | marks.stored() << MARKS_SHIFT;
+        self.words[place] =
+            (self.words[place] % (1 << MARKS_SHIFT)) | (marks.stored() << MARKS_SHIFT);
     }
 
     /// Whether the type's updates and rows have a [`Timing`].
