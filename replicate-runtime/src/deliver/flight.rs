@@ -166,6 +166,11 @@ impl Flight {
         self.round_trip.map(|round_trip| round_trip.smoothed)
     }
 
+    /// How far one round trip is from the smoothed one, on average.
+    pub fn jitter(&self) -> Duration {
+        self.round_trip.map_or(Duration::ZERO, |round_trip| round_trip.variation)
+    }
+
     #[inline(always)]
     pub fn warm_packets(&self) {
         warm((self.loaded, self.newest_acked, self.last_sent.is_some()));

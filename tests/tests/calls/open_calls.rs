@@ -128,3 +128,20 @@ fn a_call_that_is_in_flight_when_the_game_hides_its_object_runs() {
         assert_eq!(game.outcome(), (1, 0));
     }
 }
+
+#[test]
+fn a_call_from_the_edge_of_range_runs_on_a_link_with_jitter() {
+    for seed in 0..50 {
+        let schema = Schema::builder().register::<Door>().register_rpc::<Use>();
+        let mut sim = Simulation::new(schema.build().unwrap(), seed);
+        let player = sim.connect(Link::default().latency_ms(30).jitter_ms(120));
+        let target = sim.spawn(Door::default());
+        sim.server_mut().set_viewer(player, [0.0; 3]).unwrap();
+        sim.steps(20 * SECOND);
+        let mut game = Game { sim, player, target };
+        game.call().unwrap();
+        game.sim.step();
+        game.walk_away();
+        assert_eq!(game.outcome(), (1, 0), "seed {seed}");
+    }
+}

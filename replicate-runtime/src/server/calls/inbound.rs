@@ -16,7 +16,8 @@ const MAX_UNDRAINED: usize = 256 << 20;
 /// time for which it was resent, and of the time that one packet takes.
 const MAX_RESENDING: Duration = Duration::from_secs(2);
 const MAX_FLIGHT: Duration = Duration::from_secs(1);
-/// About how far half a round trip is from the time that one packet takes to the server.
+/// About how far half a round trip is from the time that one packet takes to the server, on
+/// a link without jitter.
 const DOUBT: Duration = Duration::from_millis(15);
 
 /// How many pieces a client may send now. It saves up to a second's worth.
@@ -197,8 +198,11 @@ impl Server {
         self.spreader.departures.of(caller, id).zip(trip).is_some_and(|(departure, trip)| {
             // At the edge of range the caller has the benefit of the doubt. It has none against
             // what the game has decided.
-            let flight =
-                if departure.is_far { trip / 2 + DOUBT } else { (trip / 2).saturating_sub(DOUBT) };
+            let jitter = connection.established.as_ref().map_or(Duration::ZERO, |it| it.1.jitter());
+            let flight = match departure.is_far {
+                true => trip / 2 + DOUBT.max(jitter * 3),
+                false => (trip / 2).saturating_sub(DOUBT),
+            };
             due.saturating_sub(flight.min(MAX_FLIGHT)) < departure.time
         })
     }
