@@ -1,13 +1,13 @@
 //! The usual length of the server's ticks, measured on its own clock.
 //!
-//! Ticks are timed in batches, which evens out a loop that runs them unevenly. The slowest and the
-//! quickest quarter of the batches are left out, so neither a hitch nor the catching up counts.
+//! Ticks are timed in batches, which evens out a loop that runs them unevenly. Batches far from the
+//! others are left out, so neither a hitch nor the catching up counts.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-/// A batch ends once it has taken this long, and has this many ticks.
-const BATCH_TIME: Duration = Duration::from_millis(400);
+/// A batch ends once it has taken this many seconds, and has this many ticks.
+const BATCH_TIME: f64 = 0.4;
 const BATCH_TICKS: u32 = 4;
 const MAX_BATCHES: usize = 32;
 /// The fewest batches in which a hitch is sure to be left out.
@@ -15,52 +15,81 @@ const MIN_BATCHES: usize = 4;
 /// So many batches in a row, each further off than this share, mean that the rate has changed.
 const BATCHES_FOR_CHANGE: usize = 6;
 const CHANGE: f64 = 0.05;
+/// A batch is left out if it is further from the median than this many times a usual unevenness.
+const FENCE: f64 = 2.0;
+
+/// Lengths are in seconds.
+#[derive(Clone, Copy)]
+struct Batch {
+    ticks: u32,
+    taken: f64,
+    shortest: f64,
+    longest: f64,
+}
+
+impl Batch {
+    const EMPTY: Self = Self { ticks: 0, taken: 0.0, shortest: f64::INFINITY, longest: 0.0 };
+
+    fn mean(&self) -> f64 {
+        self.taken / f64::from(self.ticks)
+    }
+
+    /// How far its mean can be off because ticks come unevenly.
+    fn unevenness(&self) -> f64 {
+        (self.longest - self.shortest) / f64::from(self.ticks)
+    }
+}
 
 pub(crate) struct TickMeter {
-    /// When the present batch began, and its ticks so far.
-    batch: Option<(Duration, u32)>,
-    /// The mean tick of each batch in seconds, oldest first.
-    batches: VecDeque<f64>,
+    last_tick: Option<Duration>,
+    batch: Batch,
+    /// Oldest first.
+    batches: VecDeque<Batch>,
     seconds: f64,
 }
 
 impl Default for TickMeter {
     fn default() -> Self {
-        Self { batch: None, batches: VecDeque::with_capacity(MAX_BATCHES), seconds: 0.0 }
+        let batches = VecDeque::with_capacity(MAX_BATCHES);
+        Self { last_tick: None, batch: Batch::EMPTY, batches, seconds: 0.0 }
     }
 }
 
 impl TickMeter {
     pub fn tick(&mut self, now: Duration) {
-        let Some((began, ticks)) = &mut self.batch else {
-            return self.batch = Some((now, 0));
+        let Some(last) = self.last_tick.replace(now) else {
+            return;
         };
-        *ticks = ticks.saturating_add(1);
-        let taken = now.saturating_sub(*began);
-        let mean = taken.as_secs_f64() / f64::from(*ticks);
-        if taken >= BATCH_TIME && *ticks >= BATCH_TICKS {
-            self.batch = Some((now, 0));
-            self.add(mean);
+        let (length, batch) = (now.saturating_sub(last).as_secs_f64(), &mut self.batch);
+        (batch.ticks, batch.taken) = (batch.ticks.saturating_add(1), batch.taken + length);
+        (batch.shortest, batch.longest) = (batch.shortest.min(length), batch.longest.max(length));
+        if batch.taken >= BATCH_TIME && batch.ticks >= BATCH_TICKS {
+            self.end_batch();
         } else if self.batches.is_empty() {
-            self.seconds = mean;
+            self.seconds = batch.mean();
         }
     }
 
-    fn add(&mut self, mean: f64) {
+    fn end_batch(&mut self) {
         if self.batches.len() == MAX_BATCHES {
             self.batches.pop_front();
         }
-        self.batches.push_back(mean);
+        self.batches.push_back(std::mem::replace(&mut self.batch, Batch::EMPTY));
         let older = self.batches.len().saturating_sub(BATCHES_FOR_CHANGE);
-        if self.batches.range(older..).all(|each| (each / self.seconds - 1.0).abs() > CHANGE) {
+        let is_off = |batch: &Batch| (batch.mean() / self.seconds - 1.0).abs() > CHANGE;
+        if self.batches.range(older..).all(is_off) {
             self.batches.drain(..older);
         }
-        let sorted = &mut [0.0; MAX_BATCHES][..self.batches.len()];
-        sorted.iter_mut().zip(&self.batches).for_each(|(place, batch)| *place = *batch);
-        sorted.sort_unstable_by(f64::total_cmp);
-        let quarter = sorted.len().div_ceil(4).min((sorted.len() - 1) / 2);
-        let middle = &sorted[quarter..sorted.len() - quarter];
-        self.seconds = middle.iter().sum::<f64>() / middle.len() as f64;
+        let (median, fence) = (self.median(Batch::mean), FENCE * self.median(Batch::unevenness));
+        let usual = self.batches.iter().filter(|batch| (batch.mean() - median).abs() <= fence);
+        let ticks: f64 = usual.clone().map(|batch| f64::from(batch.ticks)).sum();
+        self.seconds = usual.map(|batch| batch.taken).sum::<f64>() / ticks;
+    }
+
+    fn median(&self, of: fn(&Batch) -> f64) -> f64 {
+        let values = &mut [0.0; MAX_BATCHES][..self.batches.len()];
+        values.iter_mut().zip(&self.batches).for_each(|(value, batch)| *value = of(batch));
+        *values.select_nth_unstable_by((self.batches.len() - 1) / 2, f64::total_cmp).1
     }
 
     /// The best guess so far, which is never 0.
