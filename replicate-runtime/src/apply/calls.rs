@@ -10,7 +10,7 @@ use super::stand_in::StandIn;
 use crate::calls::{Arrival, Callee};
 use crate::deliver::Letter;
 use crate::mask::ones;
-use crate::wire::{Awaited, Coding, PacketError, read_release};
+use crate::wire::{Awaited, Coding, Label, PacketError, read_release};
 use crate::{ClientEvent, EventObject, ObjectId};
 
 /// The most weight of calls that wait.
@@ -206,13 +206,21 @@ impl Copies {
     /// Whether a call on a copy that `part` ends must follow one whose target is in `rest`. The
     /// order of calls then outranks the barrier between the two.
     pub(super) fn calls_span(&self, part: &[Staged], rest: &[Staged]) -> bool {
-        let is_of =
-            |staged: &Staged, id: ObjectId| (staged.block, staged.slot) == (id.block(), id.slot());
+        let place = |id: ObjectId| (id.block(), id.slot());
+        let calls = || {
+            let reliable = self.held.calls.iter().filter(|call| call.expires.is_none());
+            reliable.filter_map(|call| call.arrival.object.zip(call.arrival.root))
+        };
+        let ending = part.iter().filter(|staged| !self.held.is_empty() && staged.removal.is_some());
+        let ending: HashSet<_> = ending.map(|staged| (staged.block, staged.slot)).collect();
+        if ending.is_empty() || !calls().any(|(id, _)| ending.contains(&place(id))) {
+            return false;
+        }
+        let rest: HashSet<_> = rest.iter().map(|staged| (staged.block, staged.slot)).collect();
         let mut awaiting = HashSet::default();
-        let reliable = self.held.calls.iter().filter(|call| call.expires.is_none());
-        reliable.filter_map(|call| call.arrival.object.zip(call.arrival.root)).any(|(id, root)| {
-            let ends = part.iter().any(|staged| staged.removal.is_some() && is_of(staged, id));
-            if !ends && rest.iter().any(|staged| is_of(staged, id)) {
+        calls().any(|(id, root)| {
+            let ends = ending.contains(&place(id));
+            if !ends && rest.contains(&place(id)) {
                 awaiting.insert(root);
             }
             ends && awaiting.contains(&root)
@@ -238,7 +246,8 @@ impl Copies {
                         .get(&(block, slot))
                         .is_some_and(|&last| call.number <= last)
             };
-            if !ones(objects).all(has_come) {
+            // What waits for the close names no real object, so no release ends its wait.
+            if tick == Label::NO_STATE || !ones(objects).all(has_come) {
                 return false;
             }
             call.awaited.pop();

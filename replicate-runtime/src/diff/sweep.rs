@@ -60,6 +60,9 @@ impl World {
 
     /// Compares some objects of a block at once, whatever the budget.
     pub fn sweep_block(&mut self, index: usize, objects: u64) {
+        if self.shelves[self.blocks[index].object_type].table.layout.swept.is_empty() {
+            return;
+        }
         for slot in ones(objects & self.blocks[index].published) {
             self.notice_shared_writes(self.blocks[index].id(index, slot));
         }

@@ -7,9 +7,14 @@ use crate::mask::PropertySet;
 use crate::wire::{BitWriter, Topic, write_definitions};
 use crate::{Condition, ObjectId};
 
+/// The bytes of a stand-in that are written anew for each tick of its age. So calls on a large object
+/// that takes long to arrive do not have it encoded in every tick.
+const RENEWED_BYTES: u64 = 32 << 10;
+
 /// An object as a connection could see it in one tick.
 pub(crate) struct StandIn {
     pub letter: Letter,
+    tick: u64,
     /// Its properties that have conditions, if any, and the same letter without them.
     conditional: Option<(PropertySet, Letter)>,
 }
@@ -28,8 +33,14 @@ impl StandIn {
         let without = (!conditional.is_empty()).then(|| letter(world, id, audience, &conditional));
         Self {
             letter: letter(world, id, audience, &PropertySet::default()),
+            tick: world.tick,
             conditional: without.map(|without| (conditional, without)),
         }
+    }
+
+    /// Whether a call of this tick is to have a new one.
+    pub fn is_outdated(&self, tick: u64) -> bool {
+        (tick - self.tick) * RENEWED_BYTES >= self.letter.bytes.len() as u64
     }
 
     /// Leaves out the properties that have conditions, once any of those has stopped holding.

@@ -25,6 +25,7 @@ mod space;
 mod urgency;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::time::Duration;
 
 pub(crate) use judge::{Answer, Verdict};
@@ -253,6 +254,16 @@ impl Relevancy {
     /// tick, and is to be sent all the same.
     #[inline]
     pub fn catch_up(&mut self, world: &World, id: ObjectId, is_brief: bool) {
+        self.catch_up_among(world, id, is_brief, 0..self.outlooks.len());
+    }
+
+    /// The same, where only one connection's verdict matters.
+    pub fn catch_up_for(&mut self, world: &World, connection: usize, id: ObjectId) {
+        self.catch_up_among(world, id, false, connection..connection + 1);
+    }
+
+    #[inline]
+    fn catch_up_among(&mut self, world: &World, id: ObjectId, is_brief: bool, among: Range<usize>) {
         if self.nodes.added.is_empty() && self.keys.spatial_hash.is_none() {
             return;
         }
@@ -269,12 +280,28 @@ impl Relevancy {
             let (scene, is_new) =
                 (Scene { world, sites: &self.sites }, is_brief && !world.is_published(id));
             for (place, _) in self.sites[id].route.added_nodes() {
-                self.nodes.refresh((place, id), is_new, scene, &mut self.outlooks);
+                self.nodes.refresh((place, id), is_new, scene, &mut self.outlooks[among.clone()]);
             }
             let leaders = self.leader(world, id).into_iter().chain(self.links.principals(id));
             open.extend(leaders.filter(|&leader| seen.insert(leader)));
             next = open.pop();
         }
+    }
+
+    /// The live objects whose answers for a connection the game's calls since the last tick may
+    /// have changed, with all that follow them.
+    pub fn reconsidered(&mut self, world: &World, connection: usize) -> BTreeSet<ObjectId> {
+        let outlook = &mut self.outlooks[connection];
+        self.keys.follow_viewpoints(outlook);
+        let listed = self.dirty.iter().chain(&outlook.candidates).copied();
+        let (mut open, mut found) =
+            (Vec::from_iter(listed.chain(world.newly_owned())), BTreeSet::new());
+        while let Some(id) = open.pop() {
+            if world.block_of(id).is_ok() && found.insert(id) {
+                open.extend(self.followers(world, id));
+            }
+        }
+        found
     }
 
     /// The verdict on a live object as it is now, which may be ahead of the last tick's.

@@ -85,7 +85,7 @@ impl Server {
         let (connection, watchers) = (&mut roster[id.index()], &spreader.watchers);
         let mut post = connection.post.take().unwrap_or_default();
         let mut last = LastState { world, relevancy, watchers, connection };
-        let needed = post.take_multicasts(exchange, |id| last.is_relevant(id));
+        let needed = post.take_multicasts(exchange, &mut last);
         let has_removals = last.write(&needed);
         post.flush(&last);
         last.connection.post = Some(post);

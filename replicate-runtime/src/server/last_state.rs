@@ -18,7 +18,7 @@ use crate::{DespawnReason, ObjectId};
 
 pub(super) struct LastState<'a> {
     pub world: &'a mut World,
-    pub relevancy: &'a Relevancy,
+    pub relevancy: &'a mut Relevancy,
     pub watchers: &'a Watchers,
     pub connection: &'a mut Connection,
 }
@@ -32,6 +32,20 @@ struct Message {
     needs_barrier: bool,
     is_empty: bool,
     has_removals: bool,
+}
+
+/// A part of the snapshot between two barriers. Clans share them, since the client goes through its
+/// held calls at each barrier.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    /// Families go in their clan's order, and in each the copies that end precede the new ones. The
+    /// order of calls can outrank that barrier, so clans with a call on such a copy are kept apart.
+    Clans {
+        has_last_call: bool,
+        family: usize,
+        stays: bool,
+    },
+    Singles,
 }
 
 impl LastState<'_> {
@@ -48,7 +62,16 @@ impl LastState<'_> {
         self.world.block_of(id).is_ok()
     }
 
-    /// Whether the client may have an object's values now.
+    /// Brings up to date what the nodes and spatial keys say of an object.
+    pub fn catch_up(&mut self, id: ObjectId) {
+        if self.world.has_slot(id)
+            && let Some(live) = self.world.lineage(id).find(|&id| self.world.block_of(id).is_ok())
+        {
+            self.relevancy.catch_up_for(self.world, self.connection.id.index(), live);
+        }
+    }
+
+    /// Whether the client may have an object's values now, once that has [caught up](Self::catch_up).
     pub fn is_relevant(&self, id: ObjectId) -> bool {
         if !self.is_live(id) {
             return self.world.has_slot(id)
@@ -63,10 +86,9 @@ impl LastState<'_> {
     }
 
     pub fn audience(&self, id: ObjectId) -> Audience {
-        let owner = match self.world.details(id) {
-            Ok(details) => details.access.owner == Some(self.connection.id),
-            Err(_) => self.is_among(id, |view| view.owned),
-        };
+        // A despawned object keeps its access. The view's may be a tick old.
+        let access = &self.world.blocks[id.block()].details[id.slot()].access;
+        let owner = access.owner == Some(self.connection.id);
         Audience { owner, replay: self.connection.replay }
     }
 
@@ -88,15 +110,22 @@ impl LastState<'_> {
             let lacking = view.interest() & (!view.steady | sent | world.stirred(view.block));
             ones(lacking).map(|slot| world.blocks[view.block].id(view.block, slot))
         });
-        known.chain(world.unpublished().filter(|_| self.connection.joined)).collect()
+        let mut found: Vec<_> = known.collect();
+        if self.connection.joined {
+            found.extend(world.unpublished());
+            found.extend(self.relevancy.reconsidered(world, self.connection.id.index()));
+        }
+        found
     }
 
     /// Puts the snapshot in the connection's stream, in place of those that were on their way.
     /// Returns whether it ends any copy.
-    pub fn write(&mut self, needed: &[ObjectId]) -> bool {
+    pub fn write(&mut self, needed: &BTreeSet<ObjectId>) -> bool {
         let mut objects = BTreeSet::from_iter(self.candidates());
-        let needed = needed.iter().filter(|&&id| self.world.has_slot(id));
-        objects.extend(needed.flat_map(|&id| self.world.lineage(id)));
+        let present = needed.iter().filter(|&&id| self.world.has_slot(id));
+        objects.extend(present.flat_map(|&id| self.world.lineage(id)));
+        // From the last, so that those which have left a node come off the end of its sorted list.
+        objects.iter().rev().for_each(|&id| self.catch_up(id));
         let tick = self.world.tick + 1;
         let mut message = Message {
             bits: BitWriter::default(),
@@ -107,24 +136,9 @@ impl LastState<'_> {
             has_removals: false,
         };
         message.bits.bits(tick, 64);
-        while let Some(first) = objects.pop_first() {
-            let clan = self.world.clan_of(first);
-            if clan.is_empty() {
-                self.write_object(first, &mut message);
-                continue;
-            }
-            // Families go in their order, and in each the copies that end precede the new ones.
-            objects.insert(first);
-            let members = clan.iter().filter(|id| objects.remove(id));
-            let families: Vec<_> = members.map(|&id| (id, self.world.root_of(id))).collect();
-            for family in families.chunk_by(|a, b| a.1 == b.1) {
-                let (ending, rest): (Vec<_>, Vec<_>) =
-                    family.iter().map(|member| member.0).partition(|&id| self.has_gone(id));
-                for stage in [ending, rest].iter().filter(|stage| !stage.is_empty()) {
-                    message.needs_barrier = true;
-                    stage.iter().for_each(|&id| self.write_object(id, &mut message));
-                }
-            }
+        for stage in self.stages(objects, needed).into_values() {
+            message.needs_barrier = true;
+            stage.into_iter().for_each(|id| self.write_object(id, &mut message));
         }
         let stream = &mut self.connection.stream;
         stream.withdraw_all();
@@ -133,6 +147,35 @@ impl LastState<'_> {
             stream.push(Snapshot::empty(tick), message.bits.finish());
         }
         message.has_removals
+    }
+
+    fn stages(
+        &self,
+        mut objects: BTreeSet<ObjectId>,
+        needed: &BTreeSet<ObjectId>,
+    ) -> BTreeMap<Stage, Vec<ObjectId>> {
+        let mut stages = BTreeMap::<_, Vec<_>>::new();
+        while let Some(first) = objects.pop_first() {
+            let clan = self.world.clan_of(first);
+            if clan.is_empty() {
+                stages.entry(Stage::Singles).or_default().push(first);
+                continue;
+            }
+            objects.insert(first);
+            let members = clan.iter().filter(|id| objects.remove(id));
+            let members: Vec<_> =
+                members.map(|&id| (id, self.world.root_of(id), !self.has_gone(id))).collect();
+            let has_last_call = members.iter().any(|(id, _, stays)| !stays && needed.contains(id));
+            for (family, members) in members.chunk_by(|a, b| a.1 == b.1).enumerate() {
+                for &(id, _, stays) in members {
+                    stages
+                        .entry(Stage::Clans { has_last_call, family, stays })
+                        .or_default()
+                        .push(id);
+                }
+            }
+        }
+        stages
     }
 
     /// Whether the client's copy of an object, or of a parent of it, is to end.

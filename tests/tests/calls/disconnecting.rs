@@ -1,6 +1,6 @@
 //! What each side still delivers when its game disconnects.
 
-use replicate_runtime::Name;
+use replicate_runtime::{KeyedLists, Name, SpatialHash};
 
 use crate::support::*;
 
@@ -19,7 +19,7 @@ struct Results {
 struct Crate([f32; 3]);
 
 fn game(link: Link, seed: u64) -> (Simulation, ConnectionId) {
-    let schema = builder().register::<Results>().register::<Crate>();
+    let schema = builder().register::<Results>().register::<Crate>().register_rpc::<Point>();
     let mut sim = Simulation::new(schema.build().unwrap(), seed);
     let client = sim.connect(link);
     sim.sync();
@@ -247,4 +247,165 @@ fn both_sides_can_disconnect_at_once() {
         sim.server_mut().disconnect(client, "match over").unwrap();
         assert!(finish(&mut sim, client) < 2.0);
     }
+}
+
+/// Disconnects a client, and returns the health and secret with which each of its pawns ends.
+fn last_pawns(sim: &mut Simulation, client: ConnectionId) -> Vec<(u32, u32)> {
+    sim.server_mut().disconnect(client, "match over").unwrap();
+    finish(sim, client);
+    last_values::<Pawn>(sim, client).iter().map(|pawn| (pawn.health, pawn.secret)).collect()
+}
+
+#[test]
+fn the_final_state_of_an_object_is_for_its_last_owner() {
+    for (is_given, secret) in [(false, 0), (true, 7)] {
+        let Game { mut sim, alice, bob, pawn } = Game::new(delayed(), 1);
+        sim.server_mut().set_owner(pawn, Some(bob)).unwrap();
+        sim.edit(pawn).secret = 7;
+        sim.server_mut().despawn(pawn).unwrap();
+        assert_eq!(last_pawns(&mut sim, if is_given { bob } else { alice }), [(100, secret)]);
+    }
+}
+
+#[test]
+fn the_last_state_follows_a_node_as_it_is_at_the_call() {
+    let (mut sim, client) = game(delayed(), 1);
+    let node = sim.server_mut().add_node(KeyedLists::new()).unwrap();
+    sim.server_mut().set_router::<Pawn>(node).unwrap();
+    let list = |sim: &mut Simulation, key, pawn| {
+        sim.server_mut().node_mut::<KeyedLists>(node).unwrap().insert(key, pawn).unwrap()
+    };
+    sim.server_mut().node_mut::<KeyedLists>(node).unwrap().join(1, client);
+    let plan = sim.spawn(Pawn::with_health(1));
+    list(&mut sim, 1, plan);
+    sim.sync();
+
+    let lists = sim.server_mut().node_mut::<KeyedLists>(node).unwrap();
+    lists.leave(1, client);
+    lists.join(2, client);
+    sim.edit(plan).health = 2;
+    sim.server_mut().call(plan, Shout(1)).unwrap();
+    let new = sim.spawn(Pawn::with_health(3));
+    list(&mut sim, 2, new);
+    sim.server_mut().disconnect(client, "match over").unwrap();
+    finish(&mut sim, client);
+    let seen = last_values::<Pawn>(&mut sim, client);
+    let seen: Vec<_> = seen.iter().map(|pawn| (pawn.health, pawn.heard.len())).collect();
+    assert_eq!(seen, [(1, 0), (3, 0)]);
+}
+
+#[test]
+fn and_a_spatial_key_too() {
+    let (mut sim, client) = game(delayed(), 1);
+    let pawn = sim.spawn(Pawn::with_health(1));
+    let server = sim.server_mut();
+    server.set_spatial_hash(SpatialHash::new(10.0, 0).unwrap());
+    server.set_position(pawn, [1.0; 3]).unwrap();
+    server.set_spatial_key(pawn, true).unwrap();
+    server.set_viewer(client, [1.0; 3]).unwrap();
+    sim.sync();
+    sim.server_mut().set_viewer(client, [15.0; 3]).unwrap();
+    sim.edit(pawn).health = 2;
+    assert_eq!(last_pawns(&mut sim, client), [(1, 0)]);
+}
+
+#[test]
+fn the_last_state_has_what_the_game_has_just_revealed() {
+    for way in 0..4 {
+        let (mut sim, client) = game(delayed(), 1);
+        let prize = sim.spawn(Pawn::with_health(1));
+        sim.server_mut().add_subobject(prize, Pawn::with_health(1)).unwrap();
+        match way {
+            0 | 1 => hide(&mut sim, prize, true),
+            _ => sim.server_mut().set_owner_only(prize, true).unwrap(),
+        }
+        sim.sync();
+        match way {
+            0 => hide(&mut sim, prize, false),
+            1 => sim.server_mut().subscribe(client, 9).unwrap(),
+            2 => sim.server_mut().set_owner(prize, Some(client)).unwrap(),
+            _ => sim.server_mut().force_relevant(client, prize, true).unwrap(),
+        }
+        assert_eq!(last_pawns(&mut sim, client), [(1, 0); 2], "way {way}");
+    }
+}
+
+#[derive(Rpc)]
+#[rpc(on = Pawn, to = "Multicast")]
+struct Point(Handle<Pawn>);
+
+/// Disconnects a client, and names its events about objects and calls.
+fn last_story(sim: &mut Simulation, client: ConnectionId) -> Vec<&'static str> {
+    sim.server_mut().disconnect(client, "match over").unwrap();
+    finish(sim, client);
+    story(sim, client)
+}
+
+#[test]
+fn a_last_call_follows_the_objects_that_it_names() {
+    let (mut sim, client) = game(delayed(), 1);
+    let [caller, named] = [(); 2].map(|()| sim.spawn(Pawn::default()));
+    sim.server_mut().add_subobject(named, Statue(0)).unwrap();
+    sim.server_mut().call(caller, Point(named)).unwrap();
+    assert_eq!(last_story(&mut sim, client)[..4], ["spawned", "spawned", "spawned", "Point"]);
+}
+
+#[test]
+fn a_last_message_follows_the_last_state_whatever_becomes_of_other_calls() {
+    let (mut sim, client) = game(delayed(), 1);
+    let first = sim.spawn(Pawn::default());
+    hide(&mut sim, first, true);
+    sim.server_mut().set_owner(first, Some(client)).unwrap();
+    sim.sync();
+    sim.server_mut().call(first, Tell(1)).unwrap();
+    sim.spawn(Results::default());
+    sim.server_mut().send_message(client, Notice(1)).unwrap();
+    assert_eq!(last_story(&mut sim, client)[..2], ["spawned", "Notice"]);
+}
+
+#[test]
+fn a_last_state_can_begin_and_end_pooled_lives() {
+    for seed in 0..20 {
+        let (mut sim, client) = game(faulty(), seed);
+        let old = sim.server_mut().acquire(Pawn::with_health(1)).unwrap();
+        sim.steps(seed as usize);
+        sim.server_mut().call(old, Wave(1)).unwrap();
+        sim.server_mut().release(old).unwrap();
+        let brief = sim.server_mut().acquire(Pawn::with_health(2)).unwrap();
+        sim.server_mut().call(brief, Wave(2)).unwrap();
+        sim.server_mut().release(brief).unwrap();
+        let new = sim.server_mut().acquire(Pawn::with_health(3)).unwrap();
+        sim.server_mut().call(new, Wave(3)).unwrap();
+        sim.server_mut().disconnect(client, "match over").unwrap();
+        finish(&mut sim, client);
+        let name = |event| match event {
+            ClientEvent::Acquired { .. } => Some("acquired"),
+            ClientEvent::Released { .. } => Some("released"),
+            ClientEvent::Call { .. } => Some("called"),
+            _ => None,
+        };
+        let story: Vec<_> = sim.client_mut(client).drain_events().filter_map(name).collect();
+        assert_eq!(story, ["acquired", "called", "released"].repeat(3), "seed {seed}");
+    }
+}
+
+#[test]
+fn thousands_of_families_get_their_last_calls_and_lose_members_before_they_gain_any() {
+    let (mut sim, client) = game(delayed(), 1);
+    let roots: Vec<_> = (0..3000).map(|_| sim.spawn(Pawn::default())).collect();
+    let add = |sim: &mut Simulation, root| sim.server_mut().add_subobject(root, Statue(0)).unwrap();
+    let old: Vec<_> = roots.iter().map(|&root| add(&mut sim, root)).collect();
+    sim.sync();
+    story(&mut sim, client);
+    for (&root, old) in roots.iter().zip(old) {
+        sim.server_mut().despawn(old).unwrap();
+        add(&mut sim, root);
+        sim.edit(root).health = 1;
+        sim.server_mut().call(root, Wave(1)).unwrap();
+    }
+    let mut story = last_story(&mut sim, client);
+    assert_eq!(story.iter().filter(|&&event| event == "Wave").count(), 3000);
+    story.retain(|&event| event != "changed");
+    story.dedup();
+    assert_eq!(story, ["despawned", "spawned", "Wave", "despawned"]);
 }

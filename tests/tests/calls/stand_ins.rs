@@ -182,3 +182,58 @@ fn a_call_does_not_wait_for_a_copy_that_sleeps_on_out_of_range() {
     sim.sync();
     assert_eq!(story(&mut sim, client), ["spawned", "Slam"]);
 }
+
+#[test]
+fn a_stand_in_is_no_older_than_its_call() {
+    let (mut sim, client) = game(delayed(), 1);
+    sim.set_links(client, dead(), delayed());
+    let bomb = sim.spawn(Bomb::armed());
+    for power in 1..=2 {
+        sim.edit(bomb).power = power;
+        sim.server_mut().call(bomb, Blast(power)).unwrap();
+        sim.step();
+    }
+    hide(&mut sim, bomb, true);
+    sim.edit(bomb).power = 3;
+    sim.set_link(client, delayed());
+    sim.sync();
+    let powers: Vec<_> =
+        blasts(&sim, client).iter().map(|(call, bomb)| (*call, bomb.power)).collect();
+    assert_eq!(powers, [(1, 2), (2, 2)]);
+}
+
+#[test]
+fn stand_ins_leave_the_games_queue_its_room() {
+    let (mut sim, client) = game(delayed(), 1);
+    let value = Bomb { code: 0, casing: noise(30_000, 1), ..Bomb::armed() };
+    let bombs: Vec<_> = (0..200).map(|_| sim.spawn(value.clone())).collect();
+    bombs.iter().for_each(|&bomb| sim.server_mut().call(bomb, Blast(1)).unwrap());
+    sim.step();
+    bombs.iter().for_each(|&bomb| hide(&mut sim, bomb, true));
+    sim.step();
+    sim.server_mut().send_message(Recipients::All, Notice(1)).unwrap();
+    sim.step();
+    assert!(sim.server().is_connected(client));
+    sim.server_mut().send_message(client, Notice(2)).unwrap();
+    sim.sync();
+    assert_eq!(received::<Notice>(&mut sim, client), [Notice(1), Notice(2)]);
+    assert!(blasts(&sim, client) == vec![(1, value); 200]);
+}
+
+#[test]
+fn a_stand_in_is_not_repeated_for_calls_to_an_owner_that_no_longer_sees_the_object() {
+    let (mut sim, client) = game(delayed(), 1);
+    let bomb = sim.spawn(Bomb { casing: noise(30_000, 1), ..Bomb::armed() });
+    sim.server_mut().set_owner(bomb, Some(client)).unwrap();
+    sim.server_mut().call(bomb, Beep(0)).unwrap();
+    lose_a_tick(&mut sim, client);
+    hide(&mut sim, bomb, true);
+    for number in 1..60 {
+        sim.server_mut().call(bomb, Beep(number)).unwrap();
+        sim.step();
+    }
+    sim.sync();
+    assert!(blasts(&sim, client).iter().map(|blast| blast.0).eq(0..60));
+    assert_eq!(blasts(&sim, client)[0].1.power, 9);
+    assert!(sim.bytes_to(client) < 150_000, "{}", sim.bytes_to(client));
+}

@@ -46,6 +46,10 @@ impl Letter {
         len + Self::OVERHEAD
     }
 
+    fn stand_in_weight(&self) -> usize {
+        if self.label.topic == Topic::StandIn { self.weight() } else { 0 }
+    }
+
     fn pieces(&self) -> usize {
         self.bytes.len().div_ceil(PIECE_BYTES).max(1)
     }
@@ -93,6 +97,11 @@ impl Channel {
     /// The weight of the reliable letters that the peer has not taken, or of the unsent others.
     pub fn queued(&self, reliable: bool) -> usize {
         if reliable { self.sender.weight } else { self.scatterer.weight }
+    }
+
+    /// How much of the reliable letters' weight is that of stand-ins.
+    pub fn queued_stand_ins(&self) -> usize {
+        self.sender.stand_in_weight
     }
 
     /// How many reliable letters have been pushed.

@@ -58,6 +58,7 @@ pub(super) struct Sender {
     doubtful_samples: u32,
     pub dates_calls: bool,
     pub weight: usize,
+    pub stand_in_weight: usize,
     pub pushed: u64,
     pub taken: u64,
 }
@@ -65,6 +66,7 @@ pub(super) struct Sender {
 impl Sender {
     pub fn push(&mut self, letter: Letter) {
         self.weight += letter.weight();
+        self.stand_in_weight += letter.stand_in_weight();
         self.pushed += 1;
         self.unsent.push_back(letter);
     }
@@ -161,6 +163,7 @@ impl Sender {
         }
         for piece in self.sent.drain(..(next - first) as usize).filter(Piece::is_last) {
             self.weight -= piece.letter.weight();
+            self.stand_in_weight -= piece.letter.stand_in_weight();
             self.taken += 1;
         }
         self.first = next;

@@ -1,9 +1,11 @@
 //! The calls and messages of a connection that the server is disconnecting.
 
+use std::collections::BTreeSet;
+
 use super::post::{Follows, Waiting};
 use super::{Exchange, Post};
 use crate::ObjectId;
-use crate::deliver::Letter;
+use crate::deliver::{Channel, Letter};
 use crate::server::last_state::LastState;
 use crate::wire::{Awaited, Label, Topic};
 
@@ -15,16 +17,20 @@ impl Post {
     }
 
     /// Adds this tick's multicasts on the relevant objects. Returns the objects that the calls and
-    /// messages which wait then need.
+    /// messages which have yet to run then need.
     pub(in crate::server) fn take_multicasts(
         &mut self,
         exchange: &Exchange,
-        is_relevant: impl Fn(ObjectId) -> bool,
-    ) -> Vec<ObjectId> {
-        let is_addressed = |waiting: &&Waiting| matches!(waiting.follows, Follows::Family(target, _) if is_relevant(target.object));
+        last: &mut LastState<'_>,
+    ) -> BTreeSet<ObjectId> {
+        let is_addressed = |waiting: &&Waiting| {
+            let Follows::Family(target, _) = waiting.follows else { return false };
+            last.catch_up(target.object);
+            last.is_relevant(target.object)
+        };
         self.waiting.extend(exchange.multicasts.iter().filter(is_addressed).cloned());
         self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
-        let mut needed = Vec::new();
+        let mut needed = BTreeSet::from_iter(self.expectations.objects());
         for waiting in &self.waiting {
             match &waiting.follows {
                 Follows::Nothing => {}
@@ -45,20 +51,18 @@ impl Post {
             let mut tick = 0;
             match follows {
                 Follows::Nothing => {}
-                Follows::Family(target, _)
+                Follows::Family(target, named)
                     if letter.reliable || last.is_relevant(target.object) =>
                 {
+                    if !named.is_empty() {
+                        await_close(&mut self.channel);
+                    }
                     self.expectations.last_call(target.object);
                     tick = last.world.tick + 1;
                 }
                 Follows::Family(..) => continue,
                 Follows::World { .. } if std::mem::take(&mut is_first_message) => {
-                    let never = Awaited { block: 0, objects: 1, tick: Label::NO_STATE };
-                    self.channel.push(Letter::new(
-                        Topic::Await,
-                        Awaited::write(&[never]).finish(),
-                        true,
-                    ));
+                    await_close(&mut self.channel);
                 }
                 Follows::World { .. } => {}
             }
@@ -67,4 +71,10 @@ impl Post {
         self.weight = [0; 2];
         self.expectations.finish(last, &mut self.channel);
     }
+}
+
+/// Has the client hold the next reliable call or message until the close, or its own copy's end.
+fn await_close(channel: &mut Channel) {
+    let never = Awaited { block: 0, objects: 1, tick: Label::NO_STATE };
+    channel.push(Letter::new(Topic::Await, Awaited::write(&[never]).finish(), true));
 }

@@ -5,8 +5,8 @@
 //! which it runs at the removal if no sooner.
 //!
 //! A copy may never arrive, as when its spawn is lost and the object then goes out of range. So
-//! while a copy is unconfirmed the server keeps a *stand-in*: the spawn as of the call's tick. It
-//! is sent only if the copy turns out to be in doubt.
+//! while a copy is unconfirmed the server keeps a *stand-in*: the spawn as of the last call's
+//! tick. It is sent only if the copy turns out to be in doubt.
 
 use std::collections::BTreeMap;
 
@@ -28,6 +28,8 @@ struct Expected {
     /// How many letters the client has taken once it has all for this object.
     letters: u64,
     stand_in: Option<StandIn>,
+    /// The serial of the newest call on it.
+    last_call: u64,
     /// Whether calls have entered the channel since the stand-in last did.
     lacks_stand_in: bool,
     /// Whether the client has yet to be told to stop waiting for the object.
@@ -47,23 +49,42 @@ impl Expectations {
         self.0.is_empty()
     }
 
+    pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
+        self.0.keys().copied()
+    }
+
     /// The entry of a call's object, with a stand-in if it may need one.
-    fn entry(&mut self, packer: &Packer<'_>, id: ObjectId, is_sure: bool) -> &mut Expected {
-        let expected = self.0.entry(id).or_default();
-        if expected.stand_in.is_none() && !is_sure && packer.is_among(id, View::relevant) {
+    fn entry(
+        &mut self,
+        packer: &Packer<'_>,
+        (id, serial): (ObjectId, u64),
+        is_sure: bool,
+    ) -> &mut Expected {
+        let (expected, is_relevant) =
+            (self.0.entry(id).or_default(), packer.is_among(id, View::relevant));
+        if serial > expected.last_call {
+            expected.last_call = serial;
+            // One that has been sent is not sent again for a call that may see nothing.
+            let is_spent = !expected.lacks_stand_in && !expected.has_waiting;
+            expected.stand_in.take_if(|stand_in| match is_relevant {
+                true => !is_sure && stand_in.is_outdated(packer.world.tick),
+                false => is_spent,
+            });
+        }
+        if expected.stand_in.is_none() && !is_sure && is_relevant {
             expected.stand_in = Some(StandIn::new(packer.world, id, packer.audience_of(id)));
         }
         expected
     }
 
     /// Notes a reliable call that stays out of the channel for now.
-    pub fn wait(&mut self, packer: &mut Packer<'_>, id: ObjectId) {
+    pub fn wait(&mut self, packer: &mut Packer<'_>, id: ObjectId, serial: u64) {
         packer.promise(id);
-        self.entry(packer, id, false).has_waiting = true;
+        self.entry(packer, (id, serial), false).has_waiting = true;
     }
 
     /// Notes a reliable call that enters the channel, and returns the tick for its label.
-    pub fn call(&mut self, packer: &mut Packer<'_>, target: Target) -> u64 {
+    pub fn call(&mut self, packer: &mut Packer<'_>, target: Target, serial: u64) -> u64 {
         let id = target.object;
         let gets_state = match packer.presence(id) {
             Presence::Present => {
@@ -74,7 +95,8 @@ impl Expectations {
             Presence::Returning | Presence::Gone => false,
         };
         let tick = if gets_state { packer.needed_tick(target) } else { Label::NO_STATE };
-        let expected = self.entry(packer, id, gets_state && packer.is_among(id, View::confirmed));
+        let expected =
+            self.entry(packer, (id, serial), gets_state && packer.is_among(id, View::confirmed));
         (expected.is_called, expected.lacks_stand_in, expected.hears_end) = (true, true, false);
         match gets_state {
             true => expected.tick = expected.tick.max(tick),

@@ -19,6 +19,10 @@ use crate::pack::Packer;
 use crate::wire::Label;
 use crate::{DroppedCalls, Error, ObjectId};
 
+/// Up to this weight of stand-ins is left out of a queue's limit. The game has not sent them, and
+/// they do not show that the client is behind.
+const FREE_STAND_INS: usize = 64 << 20;
+
 #[derive(Clone)]
 pub(super) struct Waiting {
     /// Counts the server's letters, in the order in which the game made them.
@@ -90,7 +94,8 @@ impl Post {
     pub(super) fn add(&mut self, waiting: Waiting, limit: usize) -> Result<(), Error> {
         let (reliable, largest) = (waiting.letter.reliable, self.largest_letter());
         let weight = &mut self.weight[usize::from(reliable)];
-        if *weight + self.channel.queued(reliable) < limit {
+        let free = if reliable { self.channel.queued_stand_ins().min(FREE_STAND_INS) } else { 0 };
+        if *weight + self.channel.queued(reliable) - free < limit {
             *weight += waiting.letter.weight();
             self.largest = largest.max(if reliable { waiting.letter.weight() } else { 0 });
             self.waiting.push(waiting);
@@ -146,13 +151,13 @@ impl Post {
                         || packer.presence(target.object) == Presence::Returning;
                     if must_wait && last.is_none_or(|last| *last < *serial) {
                         blocked_roots.insert(target.root);
-                        self.expectations.wait(packer, target.object);
+                        self.expectations.wait(packer, target.object, *serial);
                         Step::Wait
                     } else {
                         named.iter().for_each(|&id| packer.promise(id));
                         let (expectations, channel) = (&mut self.expectations, &mut self.channel);
                         OwedSpawns::default().announce(named, packer, expectations, channel);
-                        Step::Send(self.expectations.call(packer, *target))
+                        Step::Send(self.expectations.call(packer, *target, *serial))
                     }
                 }
                 Follows::World { named, spawns } => {
