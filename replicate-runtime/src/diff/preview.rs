@@ -44,10 +44,24 @@ impl World {
         let (shadow, is_new) =
             (block.slots[id.slot()].shadow, block.live & !block.published & id.bit() != 0);
         let is_due = is_new || block.due() & !block.paused & id.bit() != 0;
+        let reads_live =
+            is_new || (block.touched & !block.manual | block.copy_requested) & id.bit() != 0;
+        let held = block.details[id.slot()].held_copy.filter(|_| is_due && !reads_live);
         let table = &mut self.shelves[object_type].table;
-        let (layout, row) = (table.layout.clone(), table.history.draft(shadow, self.tick + 1));
+        let (layout, row) =
+            (table.layout.clone(), table.history.draft(held.unwrap_or(shadow), self.tick + 1));
         let mut preview = Preview { row, arrays: Vec::new(), changed: PropertySet::default() };
-        if !is_due {
+        if held.is_some() {
+            // A copy that waits for its turn goes as it was made, whatever has been written since.
+            preview.changed = table.history.differences(shadow, row);
+            for (number, array) in layout.arrays.iter().enumerate() {
+                let mirror = table.mirrors.get(place, number);
+                let is_held = !std::ptr::eq(mirror.last_copy(), &mirror.items);
+                preview.arrays.push(is_held.then(|| mirror.last_copy().clone()));
+                preview.changed.extend(is_held.then_some(array.property));
+            }
+        }
+        if !(is_due && reads_live) {
             return preview;
         }
         let mut image = Image::new(table, shadow);

@@ -187,6 +187,7 @@ impl Server {
         self.world.publish_motion();
         self.pools.check_owners(&mut self.world, &self.relevancy);
         self.world.withhold_sealed_news();
+        self.renew_promises();
         self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
         self.brief_writers();
     }

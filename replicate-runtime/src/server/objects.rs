@@ -79,6 +79,7 @@ impl Server {
             }
             if is_needed {
                 spreader.promise_everywhere(id, self.world.tick + 1, roster);
+                self.exchange.promised.push(id);
             }
         }
         for &id in subobjects.iter().rev() {

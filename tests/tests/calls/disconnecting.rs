@@ -1,6 +1,6 @@
 //! What each side still delivers when its game disconnects.
 
-use replicate_runtime::{KeyedLists, Name, SpatialHash};
+use replicate_runtime::{CopyMode, KeyedLists, Name, SpatialHash};
 
 use crate::support::*;
 
@@ -408,4 +408,24 @@ fn thousands_of_families_get_their_last_calls_and_lose_members_before_they_gain_
     story.retain(|&event| event != "changed");
     story.dedup();
     assert_eq!(story, ["despawned", "spawned", "Wave", "despawned"]);
+}
+
+#[test]
+fn the_last_state_has_a_manual_copy_as_it_was_made() {
+    let (mut sim, client) = game(delayed(), 1);
+    let results = sim.spawn(Results::default());
+    sim.server_mut().set_copy_mode(results, CopyMode::Manual).unwrap();
+    sim.server_mut().set_update_hz(results, Some(0.01)).unwrap();
+    sim.sync();
+    let copied =
+        Results { winner: "red".into(), rows: [1].into_iter().collect(), ..Results::default() };
+    *sim.edit(results) = copied.clone();
+    sim.server_mut().request_copy(results).unwrap();
+    sim.steps(10);
+    assert_eq!(sim.copy(client, results), &Results::default());
+    sim.edit(results).winner = "draft".into();
+    sim.edit(results).rows.push(2);
+    sim.server_mut().disconnect(client, "match over").unwrap();
+    finish(&mut sim, client);
+    assert_eq!(last_values::<Results>(&mut sim, client), [copied]);
 }

@@ -237,3 +237,21 @@ fn a_stand_in_is_not_repeated_for_calls_to_an_owner_that_no_longer_sees_the_obje
     assert_eq!(blasts(&sim, client)[0].1.power, 9);
     assert!(sim.bytes_to(client) < 150_000, "{}", sim.bytes_to(client));
 }
+
+#[test]
+fn a_call_runs_if_its_object_ends_just_as_it_would_return() {
+    for wait in 1..10 {
+        let (mut sim, client) = game(delayed(), 1);
+        let bomb = sim.spawn(Bomb::default());
+        sim.sync();
+        hide(&mut sim, bomb, true);
+        sim.step();
+        hide(&mut sim, bomb, false);
+        sim.steps(wait);
+        sim.edit(bomb).power = 5;
+        sim.server_mut().call(bomb, Blast(1)).unwrap();
+        sim.server_mut().despawn(bomb).unwrap();
+        sim.sync();
+        assert_eq!(blasts(&sim, client), [(1, Bomb { power: 5, ..Bomb::default() })], "{wait}");
+    }
+}

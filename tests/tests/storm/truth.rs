@@ -347,8 +347,11 @@ impl Truth {
             let (object, outlook) = (&self.objects[index], &self.outlooks[player]);
             let Pacing { manual, copy_requested, paused, .. } = self.objects[object.root].pacing;
             let published = object.versions.last().copied().filter(|_| object.is_published);
-            let state =
-                published.filter(|_| paused || manual && !copy_requested).unwrap_or(object.live);
+            let state = match published {
+                Some(published) if paused => published,
+                Some(_) if manual && !copy_requested => object.copied,
+                _ => object.live,
+            };
             // Of the objects that turn relevant now, only the new and the called are sure to go.
             let before = outlook.sights[index].last().map(|sight| sight.relevance);
             let is_sure = had_joined && before.is_none_or(|before| before == Relevance::Sure);

@@ -56,6 +56,8 @@ pub(super) struct Exchange {
     multicasts: Vec<Waiting>,
     /// The objects that a reliable call or message since the last tick needs, and their parents.
     needed: HashSet<ObjectId>,
+    /// Those of them that have ended since, with their subobjects.
+    pub promised: Vec<ObjectId>,
     /// The weight of the letters to many since the last tick: unreliable, then reliable.
     fanned_out: [usize; 2],
     serial: u64,
@@ -74,6 +76,7 @@ impl Exchange {
             codec: Codec::new(schema),
             multicasts: Vec::new(),
             needed: HashSet::default(),
+            promised: Vec::new(),
             fanned_out: [0; 2],
             serial: 0,
             overflowed: Vec::new(),
@@ -252,6 +255,14 @@ impl Server {
         if !post.overflowed && post.add(waiting, limit).is_err() {
             post.overflowed = true;
             self.exchange.overflowed.push(to);
+        }
+    }
+
+    /// A returning object stops being announced when the end of its last copy is acknowledged,
+    /// which can happen between its despawn and the tick.
+    pub(super) fn renew_promises(&mut self) {
+        for id in self.exchange.promised.drain(..) {
+            self.spreader.promise_everywhere(id, self.world.tick, &mut self.roster);
         }
     }
 
