@@ -109,6 +109,7 @@ pub(crate) struct Flight {
     /// The sequence number at which the link stops counting as lossy.
     lossy_until: u64,
     round_trip: Option<RoundTrip>,
+    shortest_trip: Duration,
 }
 
 impl Flight {
@@ -129,6 +130,7 @@ impl Flight {
             probes: 0,
             lossy_until: 0,
             round_trip: None,
+            shortest_trip: Duration::MAX,
         }
     }
 
@@ -166,9 +168,9 @@ impl Flight {
         self.round_trip.map(|round_trip| round_trip.smoothed)
     }
 
-    /// How far one round trip is from the smoothed one, on average.
+    /// By how much the smoothed round trip is longer than the shortest.
     pub fn jitter(&self) -> Duration {
-        self.round_trip.map_or(Duration::ZERO, |round_trip| round_trip.variation)
+        self.round_trip().unwrap_or_default().saturating_sub(self.shortest_trip)
     }
 
     #[inline(always)]
@@ -426,6 +428,7 @@ impl Flight {
     fn measure(&mut self, sample: Duration) {
         // The cap keeps sums of these from overflowing, whatever the game's clock does.
         let sample = sample.min(Duration::from_secs(3600));
+        self.shortest_trip = self.shortest_trip.min(sample);
         self.round_trip = Some(RoundTrip::after(self.round_trip, sample));
     }
 }

@@ -145,3 +145,19 @@ fn a_call_from_the_edge_of_range_runs_on_a_link_with_jitter() {
         assert_eq!(game.outcome(), (1, 0), "seed {seed}");
     }
 }
+
+#[test]
+fn a_young_connection_gets_no_more_time_than_an_old_one() {
+    let schema = Schema::builder().register::<Door>().register_rpc::<Use>();
+    let mut sim = Simulation::new(schema.build().unwrap(), 1);
+    let (player, target) =
+        (sim.connect(Link::default().latency_ms(65)), sim.spawn(Door::default()));
+    sim.server_mut().set_dormancy(target, Dormancy::DormantAll).unwrap();
+    for x in [0.0, 5000.0] {
+        sim.server_mut().set_viewer(player, [x, 0.0, 0.0]).unwrap();
+        sim.sync();
+    }
+    let mut game = Game { sim, player, target };
+    game.call().unwrap();
+    assert_eq!(game.outcome(), (0, 1));
+}

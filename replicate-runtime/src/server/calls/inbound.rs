@@ -200,7 +200,7 @@ impl Server {
             // what the game has decided.
             let jitter = connection.established.as_ref().map_or(Duration::ZERO, |it| it.1.jitter());
             let flight = match departure.is_far {
-                true => trip / 2 + DOUBT.max(jitter * 3),
+                true => trip / 2 + DOUBT.max(jitter * 3 / 4),
                 false => (trip / 2).saturating_sub(DOUBT),
             };
             due.saturating_sub(flight.min(MAX_FLIGHT)) < departure.time

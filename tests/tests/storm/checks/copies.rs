@@ -55,7 +55,10 @@ impl Storm<'_> {
             let past = past.get_mut(&index).expect("it has begun");
             check!("no rewind", tick >= past.newest, "{id} goes from {} to {tick}", past.newest);
             past.newest = tick;
-            let is_live = tick <= truth.tick && object.died.is_none_or(|died| tick < died);
+            // A kicked connection's last state is from before the rest of its tick.
+            let is_last = outlook.kicked_at.is_some();
+            let is_live = tick <= truth.tick
+                && object.died.is_none_or(|died| tick < died || is_last && tick == died);
             check!("one tick", is_live, "{id} is at {tick}, when it was not live");
             let sights = until(sights, tick);
             uphold(
