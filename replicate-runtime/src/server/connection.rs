@@ -8,7 +8,6 @@ use crate::deliver::{
     Budget, Cargo, Channel, Fate, Flight, Handshake, Outcome, SentNames, Shipment, Stream,
 };
 use crate::diff::World;
-use crate::mask::ones;
 use crate::pack::{Footing, Outbox, Packer, Tally, Workspace};
 use crate::relevancy::Relevancy;
 use crate::schema::Manifest;
@@ -126,15 +125,14 @@ impl Connection {
             && self.leaving.is_none()
     }
 
-    /// Whether any of a view's `objects`, despawned in `tick`, still waits for the server to find
-    /// room for it.
-    pub fn is_owed_room(&self, view: u32, objects: u64, tick: u64) -> bool {
+    /// Whether any of a view's despawned `objects` waits for the server to find room for it, or
+    /// for its calls.
+    pub fn is_owed_room(&self, view: u32, objects: u64) -> bool {
         self.views[view].backlog.as_ref().is_some_and(|backlog| {
-            let never_sent = |slot| backlog.waiting_since(slot, u64::MAX) <= tick;
             objects & (backlog.bulky | backlog.streaming) != 0 && self.stream.has_unsent()
                 || objects & backlog.called != 0
                     && self.post.iter().any(|post| post.channel.has_unsent())
-                || ones(objects).any(never_sent)
+                || objects & backlog.overdue != 0 && self.budget.is_some()
         })
     }
 

@@ -99,6 +99,7 @@ impl LastState<'_> {
             self.world.sweep_block(view.block, view.interest());
         }
         let (world, views) = (&*self.world, &self.connection.views);
+        let is_replay_new = self.connection.replay != self.connection.replay_in_force;
         let mut in_flight = BTreeMap::<u32, u64>::new();
         if let Some((_, flight)) = &mut self.connection.established {
             flight.for_each_unanswered(|_, sent| {
@@ -107,7 +108,8 @@ impl LastState<'_> {
         }
         let known = views.indices().flat_map(|index| {
             let (view, sent) = (&views[index], in_flight.get(&index).copied().unwrap_or(0));
-            let lacking = view.interest() & (!view.steady | sent | world.stirred(view.block));
+            let changed = if is_replay_new { u64::MAX } else { world.stirred(view.block) };
+            let lacking = view.interest() & (!view.steady | sent | changed);
             ones(lacking).map(|slot| world.blocks[view.block].id(view.block, slot))
         });
         let mut found: Vec<_> = known.collect();

@@ -138,3 +138,19 @@ fn a_call_on_an_object_also_comes_after_the_others_that_it_names() {
         assert!(sim.client(client).contains(new) && sim.copy(client, old).health == 5);
     }
 }
+
+#[test]
+fn a_message_that_names_an_object_whose_removal_is_on_its_way_is_not_stuck() {
+    for seed in 0..100 {
+        let (mut sim, client) = game(lossy(), seed);
+        let pawn = sim.spawn(Pawn::default());
+        sim.steps(seed as usize % 3);
+        sim.server_mut().despawn(pawn).unwrap();
+        for _ in 0..20 {
+            sim.server_mut().send_message(client, Behold(vec![Some(pawn)])).unwrap();
+            sim.step();
+        }
+        sim.sync();
+        assert_eq!(received::<Behold>(&mut sim, client).len(), 20, "seed {seed}");
+    }
+}

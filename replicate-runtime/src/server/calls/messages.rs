@@ -75,7 +75,7 @@ impl OwedSpawns {
                     packer.needed_tick(Target { object, root: packer.world.root_of(object) });
                 if tick != 0 {
                     awaited.push(Awaited { block: object.block(), objects: object.bit(), tick });
-                    expectations.name(object, tick);
+                    expectations.name(object, tick, packer.is_among(object, View::leaving));
                 }
             }
         }

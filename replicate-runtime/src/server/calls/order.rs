@@ -36,6 +36,8 @@ struct Expected {
     lacks_release: bool,
     /// Whether the client is sure to hear that the copy ends, which stops the wait too.
     hears_end: bool,
+    /// Whether it was named while ending. An earlier removal may then be all that the client hears.
+    is_named_late: bool,
     /// Whether a call on it has entered the channel in this round, or has been left waiting.
     is_called: bool,
     has_waiting: bool,
@@ -86,11 +88,9 @@ impl Expectations {
     /// Notes a reliable call that enters the channel, and returns the tick for its label.
     pub fn call(&mut self, packer: &mut Packer<'_>, target: Target, serial: u64) -> u64 {
         let id = target.object;
+        packer.promise(id);
         let gets_state = match packer.presence(id) {
-            Presence::Present => {
-                packer.promise(id);
-                true
-            }
+            Presence::Present => true,
             Presence::Ending => packer.wanting_view(id).is_some(),
             Presence::Returning | Presence::Gone => false,
         };
@@ -106,8 +106,9 @@ impl Expectations {
     }
 
     /// Notes that a call or message waits for a named object to reach `tick`.
-    pub fn name(&mut self, id: ObjectId, tick: u64) {
+    pub fn name(&mut self, id: ObjectId, tick: u64, is_ending: bool) {
         let expected = self.0.entry(id).or_default();
+        expected.is_named_late |= is_ending;
         (expected.tick, expected.hears_end) = (expected.tick.max(tick), false);
     }
 
@@ -180,7 +181,8 @@ impl Expected {
             channel.push(release(id));
             self.tick = 0;
         }
-        self.hears_end |= packer.is_among(id, |view| view.leaving() & view.announced);
+        self.hears_end |=
+            !self.is_named_late && packer.is_among(id, |view| view.leaving() & view.announced);
     }
 
     /// Whether the client needs nothing more, once it has the letters.

@@ -53,14 +53,14 @@ impl Packer<'_> {
         }
     }
 
-    /// Makes sure that the client hears what becomes of an object, if that is present.
+    /// Makes sure that the client hears what becomes of an object and its parents, if they can go.
     pub(super) fn promise(&mut self, id: ObjectId) {
         let world = self.world;
-        if self.is_among(id, |view| view.announced) || self.presence(id) != Presence::Present {
+        if !self.is_served_with_parents(id) {
             return;
         }
         for id in world.lineage(id) {
-            let view = self.view_index(id).expect("it is present");
+            let view = self.view_index(id).expect("it is served");
             if self.views[view].announced & id.bit() == 0 {
                 self.views[view].promise(world.tick, id.bit());
             }

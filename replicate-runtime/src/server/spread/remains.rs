@@ -49,7 +49,7 @@ impl Spreader {
                     roster[connection].views[view].interest() & remains.objects != 0
                 });
             if let Some((connection, view)) = holder {
-                if roster[connection].is_owed_room(view, remains.objects, remains.tick) {
+                if roster[connection].is_owed_room(view, remains.objects) {
                     self.excused_at = now;
                 }
                 let allowed_pause = roster[connection].allowed_pause;
