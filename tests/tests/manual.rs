@@ -68,7 +68,7 @@ fn anchor(heading: &str) -> String {
 #[test]
 fn every_link_leads_to_a_file_and_its_heading() {
     let paths = pages().into_iter().map(|(path, _)| path);
-    let others = ["CONTRIBUTING.md", "benches/README.md", "fuzz/README.md"];
+    let others = ["CHANGELOG.md", "CONTRIBUTING.md", "benches/README.md", "fuzz/README.md"];
     let mut broken = Vec::new();
     for path in paths.chain(others.map(String::from)) {
         let page = Path::new(ROOT).join(&path);

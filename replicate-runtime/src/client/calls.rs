@@ -251,8 +251,7 @@ impl Client {
         Ok(())
     }
 
-    /// Whether every call and write has been sent, and the server has taken the reliable ones. Those that
-    /// it has not are lost when the connection ends.
+    /// Whether every call and write has been sent, and the server has taken the reliable ones.
     pub fn is_settled(&self) -> bool {
         self.queued(true) == 0 && self.queued(false) == 0 && self.writer.is_settled(&self.copies)
     }

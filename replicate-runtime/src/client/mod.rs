@@ -181,7 +181,8 @@ impl Client {
     }
 
     /// Takes the oldest event. A game need not take any: the queue is bounded, and drops its
-    /// oldest with a [`Warning`](crate::Warning).
+    /// oldest with a [`Warning`](crate::Warning). Only reliable calls are never dropped: too many of
+    /// those hold their sender back.
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
         self.copies.poll_event()
     }

@@ -91,8 +91,6 @@ pub enum Bound {
     Finite,
     /// A quaternion was normalized, or sent as the identity if it was zero.
     UnitLength,
-    /// It is never raised, since names do not run out.
-    DistinctNames(usize),
     /// A `TypeRef` named a type that is not in the schema, and was sent as naming none.
     RegisteredType,
 }
@@ -159,9 +157,6 @@ impl fmt::Display for Bound {
             Self::Range(min, max) => write!(f, "is clamped to its range of {min}..={max}"),
             Self::Finite => write!(f, "is not finite, and a finite value is sent in its place"),
             Self::UnitLength => write!(f, "is not a unit quaternion, and is sent normalized"),
-            Self::DistinctNames(limit) => {
-                write!(f, "is past the limit of {limit} different names, and is sent empty")
-            }
             Self::RegisteredType => write!(f, "names a type that is not in the schema"),
         }
     }

@@ -208,7 +208,8 @@ impl Server {
     }
 
     /// Takes the oldest event. A game need not take any: the queue is bounded, and drops its
-    /// oldest with a [`Warning`](crate::Warning).
+    /// oldest with a [`Warning`](crate::Warning). Only reliable calls are never dropped: too many of
+    /// those hold their sender back.
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
         self.take_event()
     }

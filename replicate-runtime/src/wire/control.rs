@@ -7,8 +7,8 @@ use crate::schema::{Line, SchemaMismatch};
 use crate::smooth::Reading;
 use crate::{ConnectionId, DisconnectReason};
 
-/// The version of the wire format. Raise it with any change to these modules.
-pub(crate) const VERSION: u16 = 1;
+/// The version of the wire format. Raise it in a release that changes these modules.
+pub(crate) const VERSION: u16 = 2;
 /// These bytes and the version start a control packet in every release, so that any two can
 /// refuse each other clearly. The first marks the packet's kind.
 const MAGIC: [u8; 4] = *b"\xffrep";
