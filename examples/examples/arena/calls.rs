@@ -35,16 +35,10 @@ impl Player {
 }
 
 #[derive(Rpc)]
-#[rpc(on = Player, to = "Server", validate)]
+#[rpc(on = Player, to = "Server")]
 pub struct Fire {
     /// In radians.
     pub aim: f32,
-}
-
-impl Fire {
-    fn validate(&self) -> Result<(), &'static str> {
-        self.aim.is_finite().then_some(()).ok_or("the aim is not finite")
-    }
 }
 
 /// It has no validator: an honest client can name a stack that has just run out.

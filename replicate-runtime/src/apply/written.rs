@@ -108,6 +108,8 @@ impl Copies {
                 let (mirror, mut patch) = (table.mirrors.get_mut(place, number), Patch::default());
                 patch.between(layout, [&mirror.items, items], false);
                 mirror.items.apply(&patch);
+                // Later edits count from here, or one that undid an earlier would go unnoticed.
+                mirror.tie_to(table.store.array(place, property));
                 self.references.patch(index, layout, &patch);
             }
         }
@@ -172,6 +174,8 @@ impl Copies {
                     let patch = patches.next().expect("each array has a patch");
                     // Otherwise the items would come back at a handover as new ones.
                     table.mirrors.get_mut(place, number).items.apply(patch);
+                    // The live array's edits are from before, so it must be compared whole.
+                    table.store.array(place, property).edits_mut().reordered = true;
                     self.references.patch(index, layout, patch);
                     if !notifies {
                         continue;

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use super::Shipment;
+use super::{Fate, Shipment};
 use crate::ObjectId;
 use crate::mask::PropertySet;
 use crate::wire::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks};
+
+/// Longer than a slow round trip, at a usual tick rate.
+const RECENT_TICKS: u64 = 64;
 
 /// The update of an object or a family, frozen until the client has all of it.
 pub(crate) struct Snapshot {
@@ -63,6 +66,8 @@ pub(crate) struct Stream {
     first_unsent: u64,
     lost: BTreeSet<u64>,
     entries: VecDeque<Entry>,
+    /// The tick in which the last chunks to arrive were sent.
+    delivered_tick: Option<u64>,
 }
 
 impl Stream {
@@ -123,8 +128,13 @@ impl Stream {
         !self.lost.is_empty() || self.has_unsent()
     }
 
+    /// Whether it waits for room, or the client has lately taken some of it.
+    pub fn is_getting_on(&self, tick: u64) -> bool {
+        self.has_unsent() || self.delivered_tick.is_some_and(|sent| tick - sent <= RECENT_TICKS)
+    }
+
     /// Whether chunks wait to be sent for the first time, and not for the client.
-    pub fn has_unsent(&self) -> bool {
+    fn has_unsent(&self) -> bool {
         self.first_unsent < self.end().min(self.first + CHUNK_WINDOW)
     }
 
@@ -157,10 +167,11 @@ impl Stream {
     }
 
     /// Each chunk is in at most one unresolved packet, so these are still held.
-    pub fn resolve(&mut self, chunks: Chunks, delivered: bool) {
-        if !delivered {
+    pub fn resolve(&mut self, chunks: Chunks, fate: Fate) {
+        if !fate.delivered {
             return self.lost.extend((chunks.first..).take(chunks.count));
         }
+        self.delivered_tick = Some(fate.tick);
         let start = (chunks.first - self.first) as usize;
         self.chunks.range_mut(start..start + chunks.count).for_each(|(_, acked)| *acked = true);
         while self.chunks.pop_front_if(|(_, acked)| *acked).is_some() {

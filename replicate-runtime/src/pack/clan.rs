@@ -122,7 +122,12 @@ impl Packer<'_> {
         let is_alone = self.world.blocks[self.views[index].block].kin >> slot & 1 == 0;
         let in_flight = |member: &Member| {
             let backlog = self.views[member.view].backlog();
-            member.id.bit() & if is_alone { backlog.spawning } else { backlog.ledger.in_flight() }
+            member.id.bit()
+                & if is_alone {
+                    backlog.spawning | backlog.leaving & backlog.ledger.in_flight()
+                } else {
+                    backlog.ledger.in_flight()
+                }
                 != 0
         };
         let members = &self.workspace.gathering.members[family.clone()];

@@ -125,14 +125,13 @@ impl Connection {
             && self.leaving.is_none()
     }
 
-    /// Whether any of a view's despawned `objects` waits for the server to find room for it, or
-    /// for its calls.
-    pub fn is_owed_room(&self, view: u32, objects: u64) -> bool {
-        self.views[view].backlog.as_ref().is_some_and(|backlog| {
-            objects & (backlog.bulky | backlog.streaming) != 0 && self.stream.has_unsent()
-                || objects & backlog.called != 0
-                    && self.post.iter().any(|post| post.channel.has_unsent())
-                || objects & backlog.overdue != 0 && self.budget.is_some()
+    /// Whether the end of any of a view's despawned `objects` is held up in `tick`: by a lack of
+    /// room, by its calls, or by a large update that is getting on.
+    pub fn is_held_up(&self, view: u32, objects: u64, tick: u64) -> bool {
+        let backlog = self.views[view].backlog.as_ref();
+        backlog.is_some_and(|backlog| {
+            objects & (backlog.pending | backlog.streaming) != 0
+                && (self.stream.is_empty() || self.stream.is_getting_on(tick))
         })
     }
 
@@ -458,7 +457,7 @@ fn resolve(
         }
         Cargo::Name(id) => names.resolve(id, fate),
         Cargo::Chunks(chunks) => {
-            stream.resolve(chunks, fate.delivered);
+            stream.resolve(chunks, fate);
             while let Some((snapshot, delivered)) = stream.pop_resolved() {
                 for shipment in &snapshot.shipments {
                     match delivered {

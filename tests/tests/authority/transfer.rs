@@ -310,3 +310,15 @@ fn a_writer_whose_copy_never_arrives_loses_to_a_claim() {
     sim.steps(4 * SECOND);
     assert!(sim.client(bob).has_authority(cart));
 }
+
+#[test]
+fn a_grant_restores_items_that_the_last_writer_added_and_has_since_removed_locally() {
+    let Game { mut sim, alice, cart, .. } = Game::driven(1, delayed(), Transfer::Request);
+    own(&mut sim, alice, cart).cargo.extend([1, 2]);
+    sim.client_mut(alice).release_authority(cart).unwrap();
+    sim.sync();
+    (0..2).for_each(|_| _ = sim.client_mut(alice)[cart].cargo.remove_at(0));
+    sim.client_mut(alice).request_authority(cart).unwrap();
+    sim.sync();
+    assert_eq!(everywhere(&sim, cart, Cart::items), [[1, 2]; 3]);
+}

@@ -80,7 +80,8 @@ fn a_game_that_hangs_is_dropped_after_the_longest_pause() {
     hung.plays(|| host.frame());
     churn(&mut host, 25, 30);
     assert_eq!(host.left, []);
-    churn(&mut host, 20, 30);
+    // Its last acknowledgement may have come at any point of that.
+    churn(&mut host, 45, 30);
     assert_eq!(host.left, [(host.joined[0], TimedOut)]);
 
     let mut player = Player::new(host.listener.local_addr(), config);

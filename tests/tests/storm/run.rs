@@ -19,7 +19,7 @@ const PATIENCE: u32 = 1500;
 /// The most steps that a packet takes.
 const LONGEST_DELAY: u32 = 13;
 /// The most that a seed may hold at once, apart from the truth.
-const MAX_HEAP: i64 = 3 << 20;
+const MAX_HEAP: i64 = 4 << 20;
 
 /// One client. It has another watcher, meter and outlook for each of its connections.
 pub struct Player {

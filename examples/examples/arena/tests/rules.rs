@@ -27,17 +27,23 @@ fn after(command: Command, item: Item) -> (Simulated, ConnectionId, Vec<String>)
 #[test]
 fn an_impossible_call_costs_the_client_its_player() {
     let speeding = Command { direction: Vec2::new(0.8, 0.8), ..Command::default() };
+    let (game, me, news) = after(speeding, Item::Nova);
+    let reason = game.sim.client(me).disconnect_reason();
+    assert!(matches!(reason, Some(DisconnectReason::InvalidCall { .. })), "{reason:?}");
+    assert!(news[0].contains("1.1 times the top speed"), "{news:?}");
+    let server = game.sim.server();
+    assert_eq!(server.iter::<Player>().count(), 0);
+    assert!(server.iter::<Scoreboard>().next().unwrap().1.rows.is_empty());
+}
+
+#[test]
+fn a_shot_without_a_direction_is_not_sent() {
+    let (mut game, me, _) = after(Command::default(), Item::Nova);
     let aimless = Command { fire: Some(f32::NAN), ..Command::default() };
-    for (command, why) in [(speeding, "1.1 times the top speed"), (aimless, "not finite")] {
-        let (game, me, news) = after(command, Item::Nova);
-        let reason = game.sim.client(me).disconnect_reason();
-        assert!(matches!(reason, Some(DisconnectReason::InvalidCall { .. })), "{reason:?}");
-        assert!(news[0].contains(why), "{news:?}");
-        let server = game.sim.server();
-        assert_eq!(server.iter::<Player>().count(), 0);
-        assert_eq!(server.pool_stats::<Shot>().acquired, 0);
-        assert!(server.iter::<Scoreboard>().next().unwrap().1.rows.is_empty());
-    }
+    let refusal = Pilot::default().send(game.sim.client_mut(me), aimless).unwrap_err();
+    assert!(refusal.to_string().contains("aim"), "{refusal}");
+    game.sim.settle().unwrap();
+    assert_eq!(game.sim.server().pool_stats::<Shot>().acquired, 0);
 }
 
 #[test]

@@ -124,11 +124,6 @@ impl Channel {
         self.receiver.letters
     }
 
-    /// Whether a reliable piece waits for room, and not for the peer.
-    pub fn has_unsent(&self) -> bool {
-        self.sender.has_unsent()
-    }
-
     /// Whether there is nothing to send, to wait for or to take.
     #[inline]
     pub fn is_idle(&self) -> bool {

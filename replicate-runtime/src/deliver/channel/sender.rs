@@ -72,7 +72,7 @@ impl Sender {
     }
 
     /// Whether a piece waits for room, and not for the peer.
-    pub fn has_unsent(&self) -> bool {
+    fn has_unsent(&self) -> bool {
         !self.unsent.is_empty() && (self.sent.len() as u64) < PIECE_WINDOW
     }
 

@@ -27,7 +27,7 @@ pub(super) struct Spreader {
     pub seats: Seats,
     pub departures: Departures,
     remains: VecDeque<Remains>,
-    /// When the oldest of them last waited for bandwidth, which is no fault of a client's.
+    /// When the oldest of them was last held up, as by bandwidth, which is no fault of a client's.
     excused_at: Duration,
     decisions: Vec<Decision>,
     /// The connection, block and index of each view whose backlog has just ended.

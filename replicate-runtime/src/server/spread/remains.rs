@@ -8,7 +8,7 @@ use crate::diff::World;
 use crate::server::roster::Roster;
 use crate::timing::Pause;
 
-/// How many times longer a despawn may take if it waits for bandwidth. A client can make it seem to,
+/// How many times longer a despawn may take if it is held up, as by bandwidth. A client can bring that about,
 /// by having the same bytes resent, and every later despawn waits behind it.
 const EXCUSED_FACTOR: u32 = 10;
 
@@ -49,7 +49,7 @@ impl Spreader {
                     roster[connection].views[view].interest() & remains.objects != 0
                 });
             if let Some((connection, view)) = holder {
-                if roster[connection].is_owed_room(view, remains.objects) {
+                if roster[connection].is_held_up(view, remains.objects, world.tick) {
                     self.excused_at = now;
                 }
                 let allowed_pause = roster[connection].allowed_pause;
