@@ -22,6 +22,9 @@ pub(super) struct Outages {
     /// Whether the next packet may pass a full window.
     is_probing: bool,
     last_outage_end: Option<Instant>,
+    /// Whether nothing sent since then has been acknowledged. A late answer to an old packet
+    /// leaves the window full, since only an answer to a newer one shows the others to be lost.
+    is_recovering: bool,
 }
 
 impl Outages {
@@ -33,6 +36,7 @@ impl Outages {
             probes: None,
             is_probing: false,
             last_outage_end: None,
+            is_recovering: false,
         }
     }
 
@@ -48,11 +52,11 @@ impl Outages {
 
     /// Returns whether a probe is due.
     pub fn start_probe(&mut self, now: Instant) -> bool {
-        let is_due = now - self.last_ack >= QUIET
+        let is_due = (self.is_recovering || now - self.last_ack >= QUIET)
             && self.probes.is_none_or(|(_, last)| now - last >= PROBE_INTERVAL);
         if is_due {
             self.probes = Some((self.probes.map_or(now, |(first, _)| first), now));
-            self.is_probing = self.is_down(now);
+            self.is_probing = self.is_recovering || self.is_down(now);
         }
         is_due
     }
@@ -81,7 +85,10 @@ impl Outages {
         let has_ended = now == self.last_ack
             && wait >= MIN_OUTAGE + self.round_trip
             && self.last_outage_end != Some(now);
-        self.last_outage_end = if has_ended { Some(now) } else { self.last_outage_end };
+        if has_ended {
+            (self.last_outage_end, self.is_recovering) = (Some(now), true);
+        }
+        self.is_recovering &= sent.is_none_or(|sent| self.spoiled(sent));
         has_ended
     }
 
@@ -127,5 +134,18 @@ mod tests {
         assert!(!outages.is_down(at(9000)));
         assert!(outages.ends_with(at(9000), Some(at(100))) && !outages.ends_with(at(9000), None));
         assert!(outages.spoiled(at(8990)) && !outages.spoiled(at(9000)));
+    }
+
+    #[test]
+    fn probes_go_on_after_an_outage_until_a_new_packet_is_acknowledged() {
+        let at = clock();
+        let mut outages = Outages::new(at(0));
+        outages.note_ack(at(4000), TRIP);
+        assert!(outages.ends_with(at(4000), Some(at(0))));
+        assert!(outages.start_probe(at(4010)) && outages.is_probing());
+
+        outages.note_ack(at(4060), TRIP);
+        assert!(!outages.ends_with(at(4060), Some(at(4010))));
+        assert!(!outages.start_probe(at(4200)));
     }
 }
