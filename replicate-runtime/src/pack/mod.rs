@@ -18,7 +18,7 @@ mod standalone;
 mod tally;
 
 pub(crate) use cohort::Footing;
-pub(crate) use outbox::Outbox;
+pub(crate) use outbox::{Allowance, Outbox};
 pub(crate) use packer::{Packer, Workspace};
 pub(crate) use stand_in::StandIn;
 pub(crate) use standalone::Standalone;

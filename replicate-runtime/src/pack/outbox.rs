@@ -14,6 +14,14 @@ use crate::wire::{
 /// The connection has no packet left in this tick.
 pub(crate) struct Full;
 
+/// The most that a connection may send in one tick.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    pub packet_size: usize,
+    pub packets: usize,
+    pub bytes: usize,
+}
+
 pub(crate) struct Outbox<'a> {
     pub flight: &'a mut Flight,
     pub packet: &'a mut BitWriter,
@@ -37,7 +45,32 @@ pub(crate) struct Outbox<'a> {
     pub tally: Option<&'a mut Tally>,
 }
 
-impl Outbox<'_> {
+impl<'a> Outbox<'a> {
+    #[inline]
+    pub fn new(
+        (session, flight): &'a mut (Session, Flight),
+        (tick, now): (u64, Duration),
+        allowance: Allowance,
+        packet: &'a mut BitWriter,
+        send: &'a mut dyn FnMut(&[u8]),
+    ) -> Self {
+        Self {
+            packet_size: allowance.packet_size,
+            packets_left: allowance.packets.min(flight.room()),
+            bytes_left: allowance.bytes,
+            flight,
+            packet,
+            send,
+            session: *session,
+            tick,
+            now,
+            is_backlogged: false,
+            open: None,
+            edition: None,
+            tally: None,
+        }
+    }
+
     /// The bits of updates that an empty state packet holds.
     #[inline]
     pub fn capacity(&self) -> usize {

@@ -8,7 +8,7 @@ use crate::deliver::{
     Budget, Cargo, Channel, Fate, Flight, Handshake, Outcome, SentNames, Shipment, Stream,
 };
 use crate::diff::World;
-use crate::pack::{Footing, Outbox, Packer, Tally, Workspace};
+use crate::pack::{Allowance, Footing, Outbox, Packer, Tally, Workspace};
 use crate::relevancy::Relevancy;
 use crate::schema::Manifest;
 use crate::timing::{CLOSE_TIME, Pause, SECOND_HELLO_WAIT};
@@ -272,8 +272,7 @@ impl Connection {
         }
     }
 
-    /// Answers the handshake, or else finds the lost packets and returns the size of this tick's
-    /// packets with the bytes that it may send.
+    /// Answers the handshake, or else finds the lost packets and returns what this tick may send.
     #[inline(always)]
     fn begin_tick(
         &mut self,
@@ -281,7 +280,7 @@ impl Connection {
         (tick, config): (u64, &ServerConfig),
         scratch: &mut Scratch,
         send: &mut dyn FnMut(&[u8]),
-    ) -> Option<(usize, usize)> {
+    ) -> Option<Allowance> {
         let Some((_, flight)) = &mut self.established else {
             if let Some(reply) = self.handshake.reply(self.id, tick, config.history_ticks) {
                 send(reply.write(self.handshake.nonce, &mut scratch.packet));
@@ -301,9 +300,9 @@ impl Connection {
         let packet_size = self.packet_size;
         let packet_size =
             self.budget.as_ref().map_or(packet_size, |budget| budget.packet_size(packet_size));
-        let allowance =
+        let bytes =
             self.budget.as_mut().map_or(usize::MAX, |budget| budget.allowance(now, packet_size));
-        Some((packet_size, allowance))
+        Some(Allowance { packet_size, packets: config.packets_per_tick, bytes })
     }
 
     /// Sends this tick's packets.
@@ -314,12 +313,11 @@ impl Connection {
         scratch: &mut Scratch,
         send: &mut dyn FnMut(&[u8]),
     ) {
-        let Some((packet_size, allowance)) =
-            self.begin_tick(now, (world.tick, config), scratch, send)
-        else {
+        let Some(allowance) = self.begin_tick(now, (world.tick, config), scratch, send) else {
             return;
         };
-        let (session, flight) = self.established.as_mut().expect("it has begun a tick");
+        let established = self.established.as_mut().expect("it has begun a tick");
+        let (_, flight) = &*established;
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
         let post = self.post.as_deref_mut().filter(|post| !post.is_settled(self.joined));
         if views.is_at_rest()
@@ -333,21 +331,10 @@ impl Connection {
         let (answered, acked) = (flight.answered_tick(tick), flight.acked_tick);
         names.start_tick(tick, config.history_ticks);
         let is_overdue = |&index: &u32| views[index].backlog().overdue & views[index].ready() != 0;
-        let outbox = Outbox {
-            is_backlogged: world.has_smoothed_types() && views.queue.iter().any(is_overdue),
-            packets_left: config.packets_per_tick.min(flight.room()),
-            bytes_left: allowance,
-            flight,
-            packet: &mut scratch.packet,
-            send,
-            session: *session,
-            tick,
-            now,
-            packet_size,
-            open: None,
-            edition: None,
-            tally: scratch.tally.as_mut(),
-        };
+        let mut outbox =
+            Outbox::new(established, (tick, now), allowance, &mut scratch.packet, send);
+        outbox.is_backlogged = world.has_smoothed_types() && views.queue.iter().any(is_overdue);
+        outbox.tally = scratch.tally.as_mut();
         let mut packer = Packer {
             world,
             workspace: &mut scratch.workspace,
@@ -358,7 +345,7 @@ impl Connection {
             names,
             outbox,
             footing: Footing::new(tick, horizon, answered, acked, self.replay_in_force),
-            bulk_allowance: config.packets_per_tick * packet_size * 8,
+            bulk_allowance: allowance.packets * allowance.packet_size * 8,
         };
         packer.withdraw_snapshots();
         let (connection, has_budget) = (self.id.index(), self.budget.is_some());
@@ -377,7 +364,7 @@ impl Connection {
             Some(post) => Sharing { post, has_budget }.pack(&mut packer, pack_state),
         }
         if let Some(budget) = &mut self.budget {
-            budget.spend(now, allowance - packer.outbox.bytes_left);
+            budget.spend(now, allowance.bytes - packer.outbox.bytes_left);
         }
     }
 
@@ -398,26 +385,12 @@ impl Connection {
         scratch: &mut Scratch,
         send: &mut dyn FnMut(&[u8]),
     ) {
-        let Some((packet_size, allowance)) = self.begin_tick(now, (tick, config), scratch, send)
-        else {
+        let Some(allowance) = self.begin_tick(now, (tick, config), scratch, send) else {
             return;
         };
-        let (session, flight) = self.established.as_mut().expect("it has begun a tick");
-        let mut outbox = Outbox {
-            is_backlogged: false,
-            packets_left: config.packets_per_tick.min(flight.room()),
-            bytes_left: allowance,
-            flight,
-            packet: &mut scratch.packet,
-            send,
-            session: *session,
-            tick,
-            now,
-            packet_size,
-            open: None,
-            edition: None,
-            tally: None,
-        };
+        let established = self.established.as_mut().expect("it has begun a tick");
+        let mut outbox =
+            Outbox::new(established, (tick, now), allowance, &mut scratch.packet, send);
         let (channel, mut numbering) =
             (&mut self.post.get_or_insert_default().channel, Numbering::default());
         channel.expire(now);
@@ -427,7 +400,7 @@ impl Connection {
         while !(calls_first && channel.queued(true) > 0) && outbox.send_chunks(&mut self.stream) {}
         outbox.send_probe_if_due();
         if let Some(budget) = &mut self.budget {
-            budget.spend(now, allowance - outbox.bytes_left);
+            budget.spend(now, allowance.bytes - outbox.bytes_left);
         }
     }
 }
