@@ -10,7 +10,8 @@ use crate::Api;
 pub fn lines(api: &Api, manifest: &str) -> BTreeSet<String> {
     let texts: HashMap<_, _> = api.items.iter().map(|item| (item.id(), item)).collect();
     let line = |item: &PublicItem| {
-        let mut line = item.to_string();
+        // `(_)` says only that a struct's private field has no name.
+        let mut line = item.to_string().replace("(_)", "");
         notes(api, item).iter().for_each(|note| line += &format!(" [{note}]"));
         // A method has the bounds of its `impl` block too.
         if let Some(parent) = api.parent(item)
