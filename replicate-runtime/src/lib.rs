@@ -29,83 +29,69 @@
 //! The feature `glam` lets that crate's vectors and quaternions be properties, and re-exports it.
 //! The manual is in this package's `docs` folder.
 //!
-//! A change travels through the private modules in this order: `declare` and `value` give it a
-//! wire form, `diff` compares that with the shadow, `relevancy` and `choose` find the connections
-//! that are owed it, `pack` and `wire` put it in packets, `deliver` sees that they arrive, `apply`
-//! writes it to the copy, and `notify` tells the game.
+//! To read the source, start with `docs/architecture.md`, which follows one value from its
+//! attribute to its handler. The modules are layers, and each imports only from those before it:
+//! `base`, `model`, `store`, `schema`, `event`, `protocol`, then `server` and `client` side by side,
+//! then `transport`.
 
 #![warn(missing_docs)]
 
-mod apply;
-mod array;
-mod authority;
-mod calls;
-mod choose;
+mod base;
 mod client;
-mod columns;
-mod declare;
-mod deliver;
-mod diff;
-mod error;
-mod hash;
-mod id;
-mod index;
-mod local_player;
-mod local_pool;
-mod mask;
-mod notify;
-mod pack;
-mod pairs;
-mod prefetch;
-pub mod profile;
-#[cfg(feature = "quic")]
-pub mod quic;
-mod relevancy;
+mod event;
+mod model;
+mod protocol;
 mod schema;
 mod server;
-pub mod sim;
-pub mod smooth;
-mod state;
-mod timing;
-mod trail;
-mod value;
-mod wire;
+mod store;
+mod transport;
 
-pub use apply::ReceiveHook;
-pub use array::{FastArray, ItemId, ItemIter};
-pub use authority::{ClientWrite, Refusal, RefusedWrites, SpawnTicket, Transfer, Verdict};
+pub use base::condition::Condition;
+pub use base::error::{DisconnectReason, Error, PacketError, Refusal, SchemaMismatch};
+pub use base::field_name::FieldName;
+pub use base::id::{ConnectionId, Handle, ObjectId, SpawnTicket};
+pub use base::local_pool::LocalPool;
+pub use base::node_id::NodeId;
+pub use base::pace::Cadence;
 pub use bitcode;
-pub use calls::{
-    Call, CallContext, CallToClients, CallToServer, DroppedCalls, MessageToClients,
-    MessageToServer, Rpc,
-};
-pub use client::Client;
-pub use declare::{
-    Condition, CopyMode, Dormancy, FieldName, PropertyDescriptor, Replicated, TypeDescriptor,
-    VariantDescriptor,
-};
-pub use error::{DisconnectReason, Error};
-#[cfg(feature = "glam")]
-pub use glam;
-pub use id::{ConnectionId, Handle, ObjectId};
-pub use local_player::LocalPlayer;
-pub use local_pool::LocalPool;
-pub use notify::{
-    Bound, ClientEvent, Context, DespawnReason, DespawnedValue, EventObject, Fields, Role,
+pub use client::{Client, ReceiveHook};
+pub use event::{
+    Call, ClientEvent, DespawnReason, DespawnedValue, DroppedCalls, EventObject, Fields,
     ServerEvent, Warning,
 };
-pub use relevancy::{
-    Axes, Cadence, FrequencyBuckets, KeyedLists, Node, NodeId, RelevancyReason, Route, Router,
-    Scene, SpatialHash, Strategy, Viewer, Viewpoint,
+#[cfg(feature = "glam")]
+pub use glam;
+pub use model::array::{FastArray, ItemId, ItemIter};
+pub use model::declare::{
+    CopyMode, Dormancy, PropertyDescriptor, Replicated, Transfer, TypeDescriptor, VariantDescriptor,
 };
+pub use model::handler::{Context, Role};
+pub use model::rpc::{
+    CallContext, CallToClients, CallToServer, MessageToClients, MessageToServer, Rpc,
+};
+pub use model::value::{Bound, Name, PropertyType, Rotator, TypeRef, Value};
 pub use replicate_derive::{Replicated, Rpc};
-pub use schema::{Schema, SchemaBuilder, SchemaError, SchemaMismatch};
+pub use schema::{Schema, SchemaBuilder, SchemaError};
+pub use server::profile;
 pub use server::{
-    Delivery, Explanation, PoolLimit, PoolStats, PropertyExplanation, Recipients, Server,
-    ServerConfig,
+    Axes, ClientWrite, Delivery, Explanation, FrequencyBuckets, KeyedLists, Node, PoolLimit,
+    PoolStats, PropertyExplanation, Recipients, RefusedWrites, RelevancyReason, Route, Router,
+    Scene, Server, ServerConfig, SpatialHash, Strategy, Verdict, Viewer, Viewpoint,
 };
-pub use value::{Name, PropertyType, Rotator, TypeRef, Value};
-pub use wire::PacketError;
+pub use transport::local::LocalPlayer;
+#[cfg(feature = "quic")]
+pub use transport::quic;
+pub use transport::sim;
+
+/// Smooth motion on a client: the server's clock, interpolation and physics forecasts.
+///
+/// Call [`Client::begin_frame`](crate::Client::begin_frame) once a frame, and then
+/// [`Client::sample`](crate::Client::sample) for each object that is drawn. All of it reads the
+/// versions that the client keeps as bases for deltas, so receiving stores nothing more.
+pub mod smooth {
+    pub use crate::client::{Corrected, Correction, Forecast, ServerClock, Smoothing};
+    pub use crate::model::motion::{Body, Interpolate};
+}
 
 /// The names that most programs need.
 ///
@@ -121,12 +107,12 @@ pub mod prelude {
 /// For generated code only. It can change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::array::{ArrayField, ArrayRef};
-    pub use crate::calls::{Callee, Destination, RpcSpec};
-    pub use crate::declare::{
+    pub use crate::model::array::{ArrayField, ArrayRef};
+    pub use crate::model::declare::{
         Bounds, Field, Incoming, Notify, Place, Placement, Shape, Spec, check,
     };
-    pub use crate::notify::Dispatch;
-    pub use crate::smooth::generated::*;
-    pub use crate::value::{Opaque, Restore, Sink, Wire};
+    pub use crate::model::handler::Dispatch;
+    pub use crate::model::motion::{Angles, BodyPart, BodyReader, Sampling, Slerp, Version, role};
+    pub use crate::model::rpc::{Callee, Destination, RpcSpec};
+    pub use crate::model::value::{Opaque, Restore, Sink, Wire};
 }

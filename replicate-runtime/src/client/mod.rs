@@ -1,25 +1,35 @@
 //! The client's public front.
 
 mod authority;
-mod calls;
-mod closing;
-mod link;
+mod frames;
+mod replica;
+mod rpc;
 mod session;
-mod smoothing;
+mod smooth;
 
 use std::any::Any;
 use std::fmt;
+use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
+pub use replica::ReceiveHook;
+pub use smooth::{Corrected, Correction, Forecast, ServerClock, Smoothing};
+
 use self::authority::Writer;
-use self::calls::Mail;
+use self::replica::Copies;
+use self::rpc::Mail;
 use self::session::Session;
-use crate::apply::Copies;
-use crate::smooth::Smoothing;
-use crate::state::{Flag, Values};
-use crate::timing::DEFAULT_TIMEOUT;
-use crate::wire::BitWriter;
-use crate::{ClientEvent, Error, Handle, ObjectId, ReceiveHook, Replicated, Role, Schema, TypeRef};
+use crate::base::error::Error;
+use crate::base::id::{Handle, ObjectId, no_such_object};
+use crate::base::time::DEFAULT_TIMEOUT;
+use crate::event::ClientEvent;
+use crate::model::declare::Replicated;
+use crate::model::handler::Role;
+use crate::model::row::Flag;
+use crate::model::value::TypeRef;
+use crate::protocol::wire::BitWriter;
+use crate::schema::Schema;
+use crate::store::Values;
 
 /// Holds copies of the server's objects, and keeps them up to date from its packets.
 ///
@@ -214,5 +224,27 @@ impl fmt::Debug for Client {
         let mut fields = f.debug_struct("Client");
         fields.field("connection", &self.connection_id()).field("server_tick", &self.server_tick());
         fields.finish_non_exhaustive()
+    }
+}
+
+/// As [`get`](Self::get), but it panics if the object is absent.
+impl<T: Replicated> Index<Handle<T>> for Client {
+    type Output = T;
+
+    #[inline]
+    #[track_caller]
+    fn index(&self, object: Handle<T>) -> &T {
+        let Some(value) = self.get(object) else { no_such_object("client", object) };
+        value
+    }
+}
+
+/// As [`get_mut`](Self::get_mut), but it panics if the object is absent.
+impl<T: Replicated> IndexMut<Handle<T>> for Client {
+    #[inline]
+    #[track_caller]
+    fn index_mut(&mut self, object: Handle<T>) -> &mut T {
+        let Some(value) = self.get_mut(object) else { no_such_object("client", object) };
+        value
     }
 }

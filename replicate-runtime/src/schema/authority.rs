@@ -1,7 +1,9 @@
 //! What a schema asks of the properties that clients write.
 
-use super::{Meaning, RegisteredType, Schema, SchemaError};
-use crate::authority::MAX_BATCH_BYTES;
+use super::error::SchemaError;
+use super::{RegisteredType, Schema};
+use crate::base::limits::MAX_BATCH_BYTES;
+use crate::model::layout::Meaning;
 
 /// No less than what a letter holds besides values.
 const PREAMBLE_BYTES: usize = 128;

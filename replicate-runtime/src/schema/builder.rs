@@ -2,14 +2,14 @@ use std::any::TypeId;
 use std::sync::Arc;
 
 use super::compile::Compiler;
+use super::error::SchemaError;
 use super::manifest::Manifest;
 use super::rpcs::{RpcRegistration, Rpcs};
-use super::{Definition, RegisteredType, Schema, SchemaError};
-use crate::Rpc;
-use crate::declare::{Replicated, TypeDescriptor};
-use crate::notify::Bound;
-use crate::state::Factory;
-use crate::value::{Capture, Defaults, MAX_VALUE_BYTES};
+use super::{Definition, RegisteredType, Schema};
+use crate::model::declare::{Replicated, TypeDescriptor};
+use crate::model::rpc::Rpc;
+use crate::model::value::{Bound, Capture, Defaults, MAX_VALUE_BYTES};
+use crate::store::Factory;
 
 pub(super) const MAX_ARRAY_SIZE: usize = 64;
 pub(super) const MAX_LEN: usize = 64 << 20;

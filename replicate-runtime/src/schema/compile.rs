@@ -2,13 +2,13 @@
 
 use std::any::TypeId;
 
+use super::error::SchemaError;
 use super::manifest::Manifest;
-use super::node::{Content, Form, Meaning, Node, Number};
-use super::{ArrayLayout, Layout, SchemaError};
-use crate::declare::{FieldName, PropertyDescriptor, Shape, Spec, TypeDescriptor};
-use crate::mask::PropertySet;
-use crate::value::Defaults;
-use crate::value::number::{Grid, int_range};
+use crate::base::field_name::FieldName;
+use crate::base::mask::PropertySet;
+use crate::model::declare::{PropertyDescriptor, Shape, Spec, TypeDescriptor};
+use crate::model::layout::{ArrayLayout, Content, Form, Layout, Meaning, Node, Number};
+use crate::model::value::{Defaults, Grid, int_range};
 
 /// An array this short is a vector, whose parts tend to change together.
 const VECTOR_LEN: usize = 4;
@@ -33,7 +33,7 @@ impl Compiler<'_> {
         let (mut nodes, mut arrays, mut swept) = (Vec::new(), Vec::new(), PropertySet::default());
         for property in properties {
             let (path, spec) = (self.list_field("", property), &property.spec);
-            let field = FieldName::of(property);
+            let field = property.field_name();
             self.needs_sweep = false;
             if let Shape::FastArray(item) = property.shape {
                 let item = self.node(&path, field, item, &spec.of_items())?;
@@ -71,7 +71,7 @@ impl Compiler<'_> {
     ) -> Result<Vec<Node>, SchemaError> {
         let compile = |field: &'static PropertyDescriptor| {
             let path = self.list_field(path, field);
-            self.node(&path, FieldName::of(field), &field.shape, &field.spec)
+            self.node(&path, field.field_name(), &field.shape, &field.spec)
         };
         fields.iter().map(compile).collect()
     }

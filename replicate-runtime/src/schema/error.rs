@@ -1,5 +1,5 @@
 use super::builder::{MAX_ARRAY_SIZE, MAX_LEN, MIN_CLIENT_LIMIT};
-use crate::value::MAX_VALUE_BYTES;
+use crate::model::value::MAX_VALUE_BYTES;
 
 /// Why a schema could not be built.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,32 +1,26 @@
 //! The types that two peers agree on, laid out for the wire.
 
-mod array;
 mod authority;
 mod builder;
 mod compile;
 mod error;
-mod layout;
 mod manifest;
-mod node;
 mod rpcs;
 
 use std::any::{TypeId, type_name};
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use array::ArrayLayout;
 pub use builder::SchemaBuilder;
 pub use error::SchemaError;
-pub(crate) use layout::{Group, Layout, Property, Span};
-pub use manifest::SchemaMismatch;
 pub(crate) use manifest::{Line, Manifest};
-pub(crate) use node::{Content, Form, Meaning, Node, Number, same_value};
 pub(crate) use rpcs::RegisteredRpc;
 
-use crate::declare::TypeDescriptor;
-use crate::state::Factory;
-use crate::value::{Defaults, Names, TypeRef, Vocabulary};
-use crate::{Error, Replicated};
+use crate::base::error::Error;
+use crate::model::declare::{Replicated, TypeDescriptor};
+use crate::model::layout::Layout;
+use crate::model::value::{Capture, Defaults, Names, TypeRef, Vocabulary};
+use crate::store::{Factory, Table};
 
 /// The types that a server and its clients replicate. Clones share it.
 ///
@@ -74,6 +68,13 @@ impl Schema {
     /// The name under which the type that `reference` names is registered.
     pub fn name_of(&self, reference: TypeRef) -> Option<&str> {
         Some(&self.types()[self.index_of(reference.0?)?].name)
+    }
+
+    /// An empty table for each type, in the schema's order.
+    pub(crate) fn new_tables(&self, capture: &mut Capture) -> impl Iterator<Item = Table> {
+        self.types().iter().map(|RegisteredType { descriptor, id, layout, factory, .. }| {
+            Table::new(descriptor, TypeRef(Some(*id)), layout, factory, capture)
+        })
     }
 
     pub(crate) fn types(&self) -> &[RegisteredType] {

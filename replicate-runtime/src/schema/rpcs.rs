@@ -2,11 +2,13 @@
 
 use std::any::TypeId;
 
+use super::Schema;
 use super::compile::Compiler;
-use super::{Meaning, Node, Schema, SchemaError};
-use crate::calls::{Destination, Glue, RpcSpec};
-use crate::value::MAX_VALUE_BYTES;
-use crate::{Name, PropertyDescriptor, Rpc, TypeDescriptor};
+use super::error::SchemaError;
+use crate::model::declare::{PropertyDescriptor, TypeDescriptor};
+use crate::model::layout::{Meaning, Node};
+use crate::model::rpc::{Destination, Glue, Rpc, RpcSpec};
+use crate::model::value::{MAX_VALUE_BYTES, Name};
 
 /// The most that an RPC's bounds may add up to.
 const MAX_ARGUMENT_BYTES: usize = 16 << 20;

@@ -1,10 +1,11 @@
 use std::time::Duration;
 
-use crate::calls::{DEFAULT_QUEUE_BYTES, check_queue_bytes};
-use crate::relevancy::Settings;
-use crate::timing::{DEFAULT_TIMEOUT, check_timeout};
-use crate::wire::{MAX_HISTORY_TICKS, check_packet_size};
-use crate::{Axes, Error, Strategy};
+use super::interest::{Axes, Settings, Strategy};
+use crate::base::error::Error;
+use crate::base::limits::{
+    DEFAULT_QUEUE_BYTES, MAX_HISTORY_TICKS, check_packet_size, check_queue_bytes,
+};
+use crate::base::time::{DEFAULT_TIMEOUT, check_timeout};
 
 /// A server's settings. [`Server::with_config`](crate::Server::with_config) checks them.
 #[derive(Clone, Copy, Debug)]

@@ -1,61 +1,49 @@
 //! The server's public front. Its calls are grouped by topic in the modules below.
 
+mod api;
 mod authority;
-mod bandwidth;
-mod calls;
-mod closing;
 mod config;
 mod connection;
-mod connections;
-#[cfg(feature = "parallel")]
-mod crew;
-mod dormancy;
-mod ended;
-mod explain;
-mod graph;
-mod groups;
+mod fan_out;
 mod interest;
-mod last_state;
-mod objects;
-mod packing;
-mod pauses;
 mod pools;
-mod profiling;
-mod relevancy;
-mod roster;
-mod seats;
-mod spread;
-mod subobjects;
-mod teleport;
-mod viewers;
-mod visibility;
-mod wraps;
+pub mod profile;
+mod rpc;
+mod send;
+mod tracking;
+mod world;
 
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-pub use calls::Recipients;
+pub use api::{Delivery, Explanation, PropertyExplanation};
+pub use authority::{ClientWrite, RefusedWrites, Verdict};
 pub use config::ServerConfig;
-pub use explain::{Delivery, Explanation, PropertyExplanation};
+pub use interest::{
+    Axes, FrequencyBuckets, KeyedLists, Node, RelevancyReason, Route, Router, Scene, SpatialHash,
+    Strategy, Viewer, Viewpoint,
+};
 pub use pools::{PoolLimit, PoolStats};
+pub use rpc::Recipients;
 
+use self::api::Ended;
 use self::authority::Authority;
-use self::calls::Exchange;
-use self::closing::Farewell;
-use self::connection::Scratch;
-use self::ended::Ended;
-use self::groups::Groups;
+#[cfg(feature = "parallel")]
+use self::connection::Crew;
+use self::connection::{Farewell, Roster, Scratch};
+use self::fan_out::Spreader;
+use self::interest::{Groups, Relevancy};
 use self::pools::Pools;
-use self::profiling::Profiler;
-use self::roster::Roster;
-use self::spread::Spreader;
-use crate::diff::World;
-use crate::profile::phase;
-use crate::relevancy::Relevancy;
-use crate::timing::PauseDetector;
-use crate::{ConnectionId, Error, Schema, ServerEvent};
+use self::profile::{Profiler, phase};
+use self::rpc::Exchange;
+use self::world::World;
+use crate::base::error::Error;
+use crate::base::id::ConnectionId;
+use crate::base::time::PauseDetector;
+use crate::event::ServerEvent;
+use crate::schema::Schema;
 
 /// Owns the replicated objects, and turns their changes into packets for each connection.
 ///
@@ -103,7 +91,7 @@ pub struct Server {
     pauses: PauseDetector,
     scratch: Scratch,
     #[cfg(feature = "parallel")]
-    crew: Option<Box<crew::Crew>>,
+    crew: Option<Box<Crew>>,
     profiler: Option<Box<Profiler>>,
     config: ServerConfig,
 }
@@ -123,7 +111,7 @@ impl Server {
         config.check()?;
         Ok(Self {
             #[cfg(feature = "parallel")]
-            crew: crew::Crew::hire(&schema, config)?,
+            crew: Crew::hire(&schema, config)?,
             ..Self::configured(schema, config)
         })
     }

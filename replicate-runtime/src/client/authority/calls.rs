@@ -8,9 +8,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::send::{MAX_UNRELIABLE_BYTES, size};
-use crate::deliver::Letter;
-use crate::wire::Plea;
-use crate::{Client, ObjectId};
+use crate::base::id::ObjectId;
+use crate::client::Client;
+use crate::protocol::wire::{Letter, Plea};
 
 /// How long an unreliable call waits for its writes before it is dropped.
 const PATIENCE: Duration = Duration::from_secs(1);

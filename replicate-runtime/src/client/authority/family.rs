@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::movement::Movement;
-use crate::apply::Copies;
-use crate::array::{Log, Patch};
-use crate::authority::{Changes, Image, Value, write_values};
-use crate::diff::Pace;
-use crate::mask::PropertySet;
-use crate::notify::Warned;
-use crate::wire::Entry;
-use crate::{ClientEvent, CopyMode, EventObject, ObjectId, Transfer, TypeDescriptor};
+use crate::base::id::ObjectId;
+use crate::base::mask::PropertySet;
+use crate::base::pace::Pace;
+use crate::client::replica::Copies;
+use crate::event::{ClientEvent, EventObject, Warned};
+use crate::model::array::Patch;
+use crate::model::declare::{CopyMode, Transfer, TypeDescriptor};
+use crate::protocol::authority::write_values;
+use crate::protocol::wire::Entry;
+use crate::store::{Changes, Image, Log, Value};
 
 /// So that a game with a high frame rate does not send at that rate.
 pub(super) const DEFAULT_HZ: f32 = 60.0;

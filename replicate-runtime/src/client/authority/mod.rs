@@ -15,15 +15,16 @@ use self::calls::Queues;
 use self::family::{DEFAULT_HZ, Family, Turn, warn_of_overflows};
 use self::sweep::Sweep;
 use super::Client;
-use crate::apply::Copies;
-use crate::authority::write_values;
-use crate::declare::Placement;
-use crate::deliver::Budget;
-use crate::notify::Warned;
-use crate::state::Values;
-use crate::value::Overflow;
-use crate::wire::{Handover, Plea};
-use crate::{Bound, ConnectionId, CopyMode, Error, ObjectId, Refusal, Replicated, SpawnTicket};
+use super::replica::Copies;
+use crate::base::error::{Error, Refusal};
+use crate::base::id::{ConnectionId, ObjectId, SpawnTicket};
+use crate::event::Warned;
+use crate::model::declare::{CopyMode, Placement, Replicated};
+use crate::model::value::{Bound, Overflow};
+use crate::protocol::authority::write_values;
+use crate::protocol::budget::Budget;
+use crate::protocol::wire::{Handover, Plea};
+use crate::store::Values;
 
 /// With the server's default rate limit, this leaves room for the game's calls.
 const DEFAULT_BYTES_PER_SECOND: u32 = 64_000;

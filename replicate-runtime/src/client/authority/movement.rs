@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use crate::diff::Pace;
-use crate::smooth::WriterTime;
-use crate::wire::Motion;
+use crate::base::pace::Pace;
+use crate::protocol::wire::{Motion, WriterTime};
 
 /// A shorter standstill is no rest: many games step their objects less often than they send.
 const SHORTEST_REST: Duration = Duration::from_millis(75);

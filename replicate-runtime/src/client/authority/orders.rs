@@ -1,12 +1,14 @@
 //! Following the server's orders.
 
 use super::family::{Family, Member};
-use crate::apply::Copies;
-use crate::authority::{Unreadable, read_values};
-use crate::diff::MAX_SUBOBJECTS;
-use crate::id::{BLOCK_SIZE, MAX_BLOCKS};
-use crate::wire::{Handover, Order, Plea};
-use crate::{Client, ClientEvent, DisconnectReason, Fields, ObjectId, Refusal};
+use crate::base::error::{DisconnectReason, Refusal};
+use crate::base::id::{BLOCK_SIZE, MAX_BLOCKS, ObjectId};
+use crate::base::limits::MAX_SUBOBJECTS;
+use crate::client::Client;
+use crate::client::replica::Copies;
+use crate::event::{ClientEvent, Fields};
+use crate::protocol::authority::{Unreadable, read_values};
+use crate::protocol::wire::{Handover, Order, Plea};
 
 impl Client {
     /// Runs after each packet's state has been written.

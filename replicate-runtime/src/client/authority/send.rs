@@ -8,10 +8,11 @@
 use std::time::Duration;
 
 use super::family::Turn;
-use crate::authority::MAX_BATCH_BYTES;
-use crate::deliver::Channel;
-use crate::wire::{Entry, Handover, PIECE_BYTES, Plea};
-use crate::{Client, ObjectId};
+use crate::base::id::ObjectId;
+use crate::base::limits::MAX_BATCH_BYTES;
+use crate::client::Client;
+use crate::protocol::channel::Channel;
+use crate::protocol::wire::{Entry, Handover, PIECE_BYTES, Plea};
 
 /// A longer write waits for the reliable one, since it would seldom arrive whole under loss.
 pub(super) const MAX_UNRELIABLE_BYTES: usize = 1024;

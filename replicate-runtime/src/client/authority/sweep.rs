@@ -3,8 +3,8 @@
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use super::Writer;
-use crate::ObjectId;
-use crate::state::SweepBudget;
+use crate::base::id::ObjectId;
+use crate::store::SweepBudget;
 
 #[derive(Default)]
 pub(super) struct Sweep {

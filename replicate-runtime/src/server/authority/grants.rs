@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Tenure;
-use crate::authority::{Image, write_values};
-use crate::diff::{Seal, World};
-use crate::mask::PropertySet;
-use crate::wire::Order;
-use crate::{ConnectionId, ObjectId, Server};
+use crate::base::id::{ConnectionId, ObjectId};
+use crate::base::mask::PropertySet;
+use crate::protocol::authority::write_values;
+use crate::protocol::wire::Order;
+use crate::server::Server;
+use crate::server::world::{Seal, World};
+use crate::store::Image;
 
 /// One object that a client has been told to write.
 ///

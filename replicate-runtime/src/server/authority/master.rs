@@ -1,8 +1,12 @@
 //! The master client.
 
-use crate::diff::Owner;
-use crate::wire::Order;
-use crate::{ConnectionId, Error, Server, ServerEvent, Transfer};
+use crate::base::error::Error;
+use crate::base::id::ConnectionId;
+use crate::event::ServerEvent;
+use crate::model::declare::Transfer;
+use crate::protocol::wire::Order;
+use crate::server::Server;
+use crate::server::world::Owner;
 
 impl Server {
     /// The client that writes the [`Transfer::Master`] objects. In a game that has such objects or

@@ -1,28 +1,32 @@
 //! Objects that clients write: the game's calls, and what the server keeps for them.
 
+mod check;
 mod grants;
 mod master;
 mod spawns;
 mod transfer;
+mod writer_clock;
 mod writes;
 
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+pub use check::{ClientWrite, RefusedWrites, Verdict};
+
 use self::grants::Grant;
 use self::spawns::Spawner;
+use self::writer_clock::WriterClock;
 use self::writes::Check;
 use super::Server;
-use crate::diff::Owner;
-use crate::smooth::WriterClock;
-use crate::state::{Store, Values};
-use crate::timing::Pause;
-use crate::wire::{Order, Plea};
-use crate::{
-    ClientWrite, ConnectionId, Error, Handle, ObjectId, PacketError, RefusedWrites, Replicated,
-    Schema, Transfer, Verdict,
-};
+use super::world::Owner;
+use crate::base::error::{Error, PacketError};
+use crate::base::id::{ConnectionId, Handle, ObjectId};
+use crate::base::time::Pause;
+use crate::model::declare::{Replicated, Transfer};
+use crate::protocol::wire::{Order, Plea};
+use crate::schema::Schema;
+use crate::store::{Store, Values};
 
 const DEFAULT_COOLDOWN: Duration = Duration::from_millis(500);
 const DEFAULT_HANDOVER_TIMEOUT: Duration = Duration::from_secs(3);

@@ -3,13 +3,16 @@
 use std::any::Any;
 use std::time::Duration;
 
+use super::check::Verdict;
 use super::writes::{Fault, values};
-use crate::authority::{Image, check_client_changes, check_item_ids, read_values};
-use crate::state::{RowId, Store};
-use crate::{
-    ConnectionId, Error, ObjectId, PacketError, Refusal, Replicated, Server, ServerEvent, Transfer,
-    Verdict,
-};
+use crate::base::error::{Error, PacketError, Refusal};
+use crate::base::id::{ConnectionId, ObjectId};
+use crate::event::ServerEvent;
+use crate::model::declare::{Replicated, Transfer};
+use crate::model::row::RowId;
+use crate::protocol::authority::{check_client_changes, check_item_ids, read_values};
+use crate::server::Server;
+use crate::store::{Image, Store};
 
 #[derive(Clone, Copy)]
 pub(super) struct Spawner {

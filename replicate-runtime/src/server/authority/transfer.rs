@@ -3,9 +3,13 @@
 
 use super::grants::Presence;
 use super::{Recall, Tenure};
-use crate::diff::Owner;
-use crate::wire::{Handover, Order};
-use crate::{ConnectionId, Error, ObjectId, Refusal, Server, ServerEvent, Transfer};
+use crate::base::error::{Error, Refusal};
+use crate::base::id::{ConnectionId, ObjectId};
+use crate::event::ServerEvent;
+use crate::model::declare::Transfer;
+use crate::protocol::wire::{Handover, Order};
+use crate::server::Server;
+use crate::server::world::Owner;
 
 impl Server {
     /// The game's change of an owner.

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use crate::authority::{
-    Changes, Image, Live, Unreadable, Value, check_client_changes, check_item_ids, read_values,
-};
-use crate::diff::TimedWrite;
-use crate::mask::PropertySet;
-use crate::state::Store;
-use crate::wire::{Entry, Motion};
-use crate::{Condition, ConnectionId, ObjectId, PacketError, RefusedWrites, Server, Verdict};
+use super::check::{RefusedWrites, Verdict};
+use crate::base::condition::Condition;
+use crate::base::error::PacketError;
+use crate::base::id::{ConnectionId, ObjectId};
+use crate::base::mask::PropertySet;
+use crate::protocol::authority::{Unreadable, check_client_changes, check_item_ids, read_values};
+use crate::protocol::wire::{Entry, Motion};
+use crate::server::Server;
+use crate::server::world::TimedWrite;
+use crate::store::{Changes, Image, Live, Store, Value};
 
 /// The game's check. It takes the time since the last write and whether this is a teleport, the
 /// current value's store and place, and a store that has the proposed value at its first.

@@ -1,0 +1,302 @@
+mod mismatch;
+mod packet;
+mod refusal;
+
+pub use mismatch::SchemaMismatch;
+pub use packet::PacketError;
+pub use refusal::Refusal;
+
+use super::condition::Condition;
+use super::field_name::FieldName;
+use super::id::{BLOCK_SIZE, ConnectionId, MAX_BLOCKS, ObjectId};
+use super::limits::{MAX_DEPTH, MAX_SUBOBJECTS};
+use super::node_id::NodeId;
+
+/// Why a call on a server or client was refused. A refused call changes nothing.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The object has ended, has not reached this client, or is not of the handle's type.
+    #[error("object {0} is absent, or of another type")]
+    NoSuchObject(ObjectId),
+    /// The connection has closed, or never existed.
+    #[error("there is no open connection {0}")]
+    NoSuchConnection(ConnectionId),
+    /// The type or RPC is not in the schema.
+    #[error("`{0}` is not in the schema; add it with `register`, or an RPC with `register_rpc`")]
+    Unregistered(&'static str),
+    /// The type's handlers take a context that the server has not been given.
+    #[error("handlers take a `{0}`; give one to `Server::set_context`")]
+    MissingContext(&'static str),
+    /// The type has no property of that name.
+    #[error("`{type_name}` has no property `{property}`")]
+    #[non_exhaustive]
+    NoSuchProperty {
+        /// The object's type.
+        type_name: &'static str,
+        /// The name that was asked for.
+        property: String,
+    },
+    /// The property was not declared with the condition that the call switches.
+    #[error("`{type_name}.{property}` is not declared `cond = \"{needed}\"`")]
+    #[non_exhaustive]
+    WrongCondition {
+        /// The object's type.
+        type_name: &'static str,
+        /// The property.
+        property: &'static str,
+        /// The condition that the call needs.
+        needed: Condition,
+    },
+    /// A `Dynamic` property or a subobject cannot be given this condition.
+    #[error("the condition `{0}` cannot be set at run time here")]
+    InvalidCondition(Condition),
+    /// The object would own itself, directly or through others.
+    #[error("object {0} would own itself")]
+    OwnershipCycle(ObjectId),
+    /// The object's relevancy would depend on itself, through parents, owners or dependents.
+    #[error("the relevancy of object {0} would depend on itself")]
+    RelevancyCycle(ObjectId),
+    /// The call is for root objects. A subobject takes that setting from its root.
+    #[error("object {0} is a subobject, and takes that from its root")]
+    IsSubobject(ObjectId),
+    /// The call is for subobjects.
+    #[error("object {0} is not a subobject")]
+    NotSubobject(ObjectId),
+    /// The parent has a subobject of that type already.
+    #[error("the parent has a `{0}` already")]
+    DuplicateComponent(&'static str),
+    /// This root has 4,096 subobjects, or the new one would be nested more than 32 deep.
+    #[error("object {0} can have at most {MAX_SUBOBJECTS} subobjects, nested {MAX_DEPTH} deep")]
+    TooManySubobjects(ObjectId),
+    /// The object was spawned, not acquired.
+    #[error("object {0} is not from a pool; despawn it")]
+    NotPooled(ObjectId),
+    /// The pool of this type is at its [limit](crate::PoolLimit).
+    #[error("the pool of `{0}` is at its limit")]
+    PoolFull(&'static str),
+    /// A place or a direction has a NaN or an infinity.
+    #[error("a position or direction is not finite")]
+    NotFinite,
+    /// The type has a `position` field, which is where its objects are.
+    #[error("`{0}` has a `position` field; write to that")]
+    HasPositionField(&'static str),
+    /// The call is for types that have `body` fields.
+    #[error("`{0}` has no `body` fields; mark at least its position with `body = \"position\"`")]
+    NoBody(&'static str),
+    /// An object of this type was routed into no node.
+    #[error("no node takes this `{0}`; route it into at least one")]
+    Unrouted(&'static str),
+    /// The node is not of this server.
+    #[error("the graph has no {0}")]
+    NoSuchNode(NodeId),
+    /// The object is not routed into the node that was asked to list it.
+    #[error("object {0} is not routed into that node")]
+    NotInNode(ObjectId),
+    /// The graph has [`NodeId::MAX_ADDED`] nodes of the game's already.
+    #[error("the graph is at its limit of {} added nodes", NodeId::MAX_ADDED)]
+    TooManyNodes,
+    /// The server has not been given a [`SpatialHash`](crate::SpatialHash).
+    #[error("there is no spatial hash; give one to `Server::set_spatial_hash`")]
+    NoSpatialHash,
+    /// Only an object that is [`DormantPartial`](crate::Dormancy::DormantPartial) can be dormant
+    /// for some connections.
+    #[error("object {0} is not `DormantPartial`")]
+    NotPartlyDormant(ObjectId),
+    /// An RPC to the owner was called on an object that no connection owns.
+    #[error("object {0} has no owner to call")]
+    NoOwner(ObjectId),
+    /// The reliable calls that the peer has yet to take have reached their limit.
+    #[error("the queue of reliable calls is at its limit, `call_queue_bytes`")]
+    QueueFull,
+    /// A call is past its limit, or an opaque argument is over its `max_len`.
+    #[error("`{rpc}`, or a value in it, takes more than {max_len} bytes")]
+    #[non_exhaustive]
+    CallTooLarge {
+        /// The RPC.
+        rpc: &'static str,
+        /// The bound that it passed.
+        max_len: usize,
+    },
+    /// A value in a client's spawn is past its limit.
+    #[error("`{type_name}.{field}` is past the limit of {limit} bytes")]
+    #[non_exhaustive]
+    ValueTooLarge {
+        /// The type that declares the field.
+        type_name: &'static str,
+        /// The field that is or holds the value.
+        field: &'static str,
+        /// The limit in bytes.
+        limit: usize,
+    },
+    /// A client's call or spawn has a NaN or an infinity in a field without `non_finite`.
+    #[error("`{type_name}.{field}` holds a NaN or an infinity, which takes the key `non_finite`")]
+    #[non_exhaustive]
+    ValueNotFinite {
+        /// The type that declares the field.
+        type_name: &'static str,
+        /// The field that is or holds the float.
+        field: &'static str,
+    },
+    /// The type has no `authority` key.
+    #[error("no client can write a `{0}`; put `#[rep(authority = \"...\")]` on it")]
+    NoAuthorityKey(&'static str),
+    /// The object's transfer mode is [`Master`](crate::Transfer::Master).
+    #[error("object {0} belongs to the master client; change the master or its transfer mode")]
+    FollowsMaster(ObjectId),
+    /// This client does not write the object.
+    #[error("this client does not write object {0}")]
+    NotWriter(ObjectId),
+    /// A client's spawn gives a value other than the default to a property of the server's.
+    #[error("`{type_name}.{property}` is the server's to write; leave it at its default")]
+    #[non_exhaustive]
+    ServerProperty {
+        /// The object's type.
+        type_name: &'static str,
+        /// The property.
+        property: &'static str,
+    },
+    /// The server would refuse what the client asks, for this reason.
+    #[error("refused: {0}")]
+    Refused(Refusal),
+    /// The client's connection has ended.
+    #[error("the connection has ended")]
+    Disconnected,
+    /// A setting is outside its range.
+    #[error("{setting} is {}, and must be {}", as_written(*value), requirement(*min, *max))]
+    #[non_exhaustive]
+    OutOfRange {
+        /// The setting's name.
+        setting: &'static str,
+        /// What it was given.
+        value: f64,
+        /// The least that it can be.
+        min: f64,
+        /// The most that it can be.
+        max: f64,
+    },
+    /// The server holds as many objects as it can: 16,777,216, in blocks of 64 of one type.
+    #[error("the server is at its limit of {} objects", MAX_BLOCKS * BLOCK_SIZE)]
+    TooManyObjects,
+    /// The server holds as many connections as it can: 65,536.
+    #[error("the server is at its limit of {} connections", ConnectionId::LIMIT)]
+    TooManyConnections,
+    /// The operating system did not start one of the threads that the settings ask for.
+    #[error("a thread for building packets did not start: {0}")]
+    NoThread(std::io::ErrorKind),
+}
+
+impl Error {
+    /// Checks that a setting is in its range. A NaN is not.
+    pub(crate) fn check_range(
+        setting: &'static str,
+        value: f64,
+        min: f64,
+        max: f64,
+    ) -> Result<(), Self> {
+        match (min..=max).contains(&value) {
+            true => Ok(()),
+            false => Err(Self::OutOfRange { setting, value, min, max }),
+        }
+    }
+}
+
+/// A number without the digits that widening an `f32` adds to it.
+fn as_written(number: f64) -> String {
+    let narrow = number as f32;
+    let was_widened = number.fract() != 0.0 && f64::from(narrow) == number;
+    if was_widened { narrow.to_string() } else { number.to_string() }
+}
+
+fn requirement(min: f64, max: f64) -> String {
+    if (min, max) == (f32::MIN_POSITIVE.into(), f32::MAX.into()) {
+        "positive and finite".to_owned()
+    } else if max.is_infinite() {
+        format!("at least {}", as_written(min))
+    } else {
+        format!("from {} to {}", as_written(min), as_written(max))
+    }
+}
+
+/// Why a connection ended.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DisconnectReason {
+    /// The game called [`Server::disconnect`](crate::Server::disconnect), with this message.
+    #[error("the server closed the connection: {0}")]
+    ClosedByServer(String),
+    /// The game called [`Client::disconnect`](crate::Client::disconnect).
+    #[error("the client closed the connection")]
+    ClosedByClient,
+    /// Nothing new was heard from the peer within the time-out.
+    #[error("the connection timed out")]
+    TimedOut,
+    /// The client kept the connection alive, but left a despawn unacknowledged for three
+    /// time-outs, or for thirty if it was waiting for bandwidth. The server cannot hold a
+    /// despawned object's state for ever.
+    #[error("the client left a despawn unacknowledged for several times the server's `timeout`")]
+    Stalled,
+    /// An update larger than a packet arrived whole and did not decode, so it cannot be resent.
+    #[error("a large update was corrupt")]
+    CorruptUpdate,
+    /// One update of a root and its subobjects is past 256 MiB, and past what the largest type's
+    /// bounds allow.
+    #[error("an update of an object and its subobjects is past the limit of 256 MiB")]
+    UpdateTooLarge,
+    /// A call failed its validation. The text has the RPC's name, and what the validator said.
+    #[error("a call failed validation: {0}")]
+    InvalidCall(String),
+    /// A reliable call arrived whole and did not decode.
+    #[error("a reliable call was corrupt")]
+    CorruptCall,
+    /// The client fell too far behind with reliable calls, which cannot be dropped.
+    #[error(
+        "reliable calls were waiting past four times `call_queue_bytes`, or 64 MiB on the client"
+    )]
+    CallOverflow,
+    /// An opaque value did not decode, so the two sides have different types in that field.
+    #[error(
+        "the opaque value `{type_name}.{field}` did not decode; give it one type on both sides"
+    )]
+    #[non_exhaustive]
+    OpaqueMismatch {
+        /// The type that declares the field.
+        type_name: String,
+        /// The field.
+        field: String,
+    },
+    /// The transport could not make or keep the connection, for this reason.
+    #[error("the transport failed: {0}")]
+    TransportFailed(String),
+    /// The two sides have different schemas.
+    #[error("the schemas differ: {0}")]
+    SchemaMismatch(SchemaMismatch),
+    /// The two sides run releases with different wire formats.
+    #[error(
+        "the server speaks wire format {server} and the client {client}; use one release of replicate on both"
+    )]
+    #[non_exhaustive]
+    VersionMismatch {
+        /// The server's wire format.
+        server: u16,
+        /// The client's.
+        client: u16,
+    },
+}
+
+impl DisconnectReason {
+    /// The bytes of a [`ClosedByServer`](Self::ClosedByServer) message that reach the client.
+    pub const MAX_MESSAGE_LEN: usize = 200;
+
+    pub(crate) fn opaque_mismatch(field: FieldName) -> Self {
+        Self::OpaqueMismatch { type_name: field.type_name().into(), field: field.field().into() }
+    }
+
+    /// The reason for a call, or another message on its channel, that does not decode.
+    pub(crate) fn corrupt_call(error: PacketError) -> Self {
+        match error {
+            PacketError::OpaqueMismatch(field) => Self::opaque_mismatch(field),
+            _ => Self::CorruptCall,
+        }
+    }
+}

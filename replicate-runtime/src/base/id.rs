@@ -1,0 +1,195 @@
+//! The names of objects and connections, which mean the same on every peer.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+
+/// Objects per block, so that a set of a block's objects is one `u64`.
+pub(crate) const BLOCK_SIZE: usize = 64;
+/// The most blocks in a world.
+pub(crate) const MAX_BLOCKS: usize = 1 << 18;
+
+/// An object of any type. The default names no object.
+///
+/// An id is never given to a second object, so a stale one finds nothing.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectId {
+    pub(crate) index: u32,
+    /// Counts the objects that have had this index, from 1.
+    pub(crate) generation: u32,
+}
+
+impl ObjectId {
+    pub(crate) fn new(block: usize, slot: usize, generation: u32) -> Self {
+        let index = (block * BLOCK_SIZE + slot) as u32;
+        Self { index, generation }
+    }
+
+    #[inline]
+    pub(crate) fn block(self) -> usize {
+        self.index as usize / BLOCK_SIZE
+    }
+
+    #[inline]
+    pub(crate) fn slot(self) -> usize {
+        self.index as usize % BLOCK_SIZE
+    }
+
+    /// This object in a set of its block's objects.
+    #[inline]
+    pub(crate) fn bit(self) -> u64 {
+        1 << self.slot()
+    }
+
+    /// The id as a number, for a game's own tables.
+    pub fn to_bits(self) -> u64 {
+        u64::from(self.generation) << 32 | u64::from(self.index)
+    }
+
+    /// The reverse of [`to_bits`](Self::to_bits).
+    pub fn from_bits(bits: u64) -> Self {
+        Self { index: bits as u32, generation: (bits >> 32) as u32 }
+    }
+}
+
+impl fmt::Debug for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}v{}", self.index, self.generation)
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// An object of type `T`, on the server and on every client. The default names no object.
+///
+/// A handle converts to and from an [`ObjectId`]. One of the wrong type finds nothing.
+pub struct Handle<T> {
+    id: ObjectId,
+    object_type: PhantomData<fn() -> T>,
+}
+
+impl<T> Handle<T> {
+    /// The same object without its type.
+    pub fn id(self) -> ObjectId {
+        self.id
+    }
+}
+
+impl<T> From<ObjectId> for Handle<T> {
+    fn from(id: ObjectId) -> Self {
+        let object_type = PhantomData;
+        Self { id, object_type }
+    }
+}
+
+impl<T> From<Handle<T>> for ObjectId {
+    fn from(handle: Handle<T>) -> Self {
+        handle.id
+    }
+}
+
+// Written out because the derives would ask the same of `T`.
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
+impl<T> Default for Handle<T> {
+    fn default() -> Self {
+        ObjectId::default().into()
+    }
+}
+
+impl<T> PartialEq for Handle<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl<T> Eq for Handle<T> {}
+
+impl<T> PartialOrd for Handle<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<T> Ord for Handle<T> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.id.cmp(&other.id)
+    }
+}
+
+impl<T> Hash for Handle<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
+
+impl<T> fmt::Debug for Handle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Handle({})", self.id)
+    }
+}
+
+impl<T> fmt::Display for Handle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.id, f)
+    }
+}
+
+/// One client's connection to a server. It is never reused, and the default names none.
+///
+/// Ids order as their connections were made.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnectionId(pub(crate) u64);
+
+impl ConnectionId {
+    const INDEX_BITS: u32 = 16;
+    /// The most connections that a server holds at once.
+    pub(crate) const LIMIT: usize = 1 << Self::INDEX_BITS;
+
+    /// `serial` counts a server's connections from 1; `index` is the place in its table.
+    pub(crate) fn new(serial: u64, index: usize) -> Self {
+        Self(serial << Self::INDEX_BITS | index as u64)
+    }
+
+    pub(crate) fn serial(self) -> u64 {
+        self.0 >> Self::INDEX_BITS
+    }
+
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize % Self::LIMIT
+    }
+}
+
+impl fmt::Debug for ConnectionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ConnectionId({})", self.serial())
+    }
+}
+
+impl fmt::Display for ConnectionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.serial())
+    }
+}
+
+/// Panics for `server[handle]` or `client[handle]`, when that peer has no such object.
+#[cold]
+#[track_caller]
+pub(crate) fn no_such_object<T>(peer: &str, object: Handle<T>) -> ! {
+    panic!("the {peer} has no object {object} of type `{}`", std::any::type_name::<T>())
+}
+
+/// Names one of a client's [spawns](crate::Client::spawn) until the server answers it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SpawnTicket(pub(crate) u64);

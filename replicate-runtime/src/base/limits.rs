@@ -1,0 +1,32 @@
+//! The limits that more than one layer enforces.
+
+use super::error::Error;
+
+/// A letter takes no further object's writes once it has this many bytes.
+pub(crate) const MAX_BATCH_BYTES: usize = 4096;
+/// The weight of the letters that a sender queues for one peer, unless it is set.
+pub(crate) const DEFAULT_QUEUE_BYTES: usize = 1 << 20;
+
+pub(crate) fn check_queue_bytes(bytes: usize) -> Result<(), Error> {
+    Error::check_range("`call_queue_bytes`", bytes as f64, 1024.0, f64::from(1 << 28))
+}
+
+/// How deep subobjects can nest.
+pub(crate) const MAX_DEPTH: usize = 32;
+/// The most subobjects under one root.
+pub(crate) const MAX_SUBOBJECTS: usize = 4096;
+/// The smallest packet size. Every control message and name fits in it.
+pub(crate) const MIN_PACKET_SIZE: usize = 256;
+/// The largest packet size: what a UDP datagram holds.
+pub(crate) const MAX_PACKET_SIZE: usize = 65_507;
+/// The most ticks of history that a server can ask its clients to keep.
+pub(crate) const MAX_HISTORY_TICKS: u64 = 1024;
+
+pub(crate) fn check_packet_size(bytes: usize) -> Result<(), Error> {
+    Error::check_range(
+        "the packet size",
+        bytes as f64,
+        MIN_PACKET_SIZE as f64,
+        MAX_PACKET_SIZE as f64,
+    )
+}

@@ -1,0 +1,17 @@
+//! The words that every other layer uses.
+
+pub(crate) mod columns;
+pub(crate) mod condition;
+pub(crate) mod error;
+pub(crate) mod field_name;
+pub(crate) mod hash;
+pub(crate) mod id;
+pub(crate) mod limits;
+pub(crate) mod local_pool;
+pub(crate) mod mask;
+pub(crate) mod node_id;
+pub(crate) mod pace;
+pub(crate) mod pairs;
+pub(crate) mod prefetch;
+pub(crate) mod time;
+pub(crate) mod trail;

@@ -1,0 +1,109 @@
+//! The intervals that both ends of a connection keep.
+
+use std::time::Duration;
+
+use super::error::Error;
+
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
+/// The seconds that a tick is taken to last until it has been measured.
+pub(crate) const FIRST_PERIOD: f64 = 1.0 / 30.0;
+/// The longest that an open connection stays silent.
+pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(1);
+/// How often a client repeats its part of the handshake.
+pub(crate) const HANDSHAKE_RETRY: Duration = Duration::from_millis(100);
+/// How long a new connection outlasts a goodbye that may be from an earlier attempt.
+pub(crate) const SECOND_HELLO_WAIT: Duration = Duration::from_secs(3);
+/// How many times a peer says that it has closed. If all are lost, the other times out.
+pub(crate) const CLOSE_REPEATS: u32 = 8;
+/// The longest pause that a peer can be allowed. A server's window has room for its keep-alives.
+pub(crate) const MAX_PAUSE: Duration = Duration::from_secs(1800);
+/// How long a peer that disconnects goes on sending its reliable calls and last writes.
+pub(crate) const CLOSE_TIME: Duration = Duration::from_secs(5);
+
+/// Checks that a time-out outlasts a few lost keep-alives.
+pub(crate) fn check_timeout(timeout: Duration) -> Result<(), Error> {
+    let min = 3.0 * KEEP_ALIVE.as_secs_f64();
+    Error::check_range("the time-out in seconds", timeout.as_secs_f64(), min, 600.0)
+}
+
+pub(crate) fn check_pause(pause: Duration) -> Result<(), Error> {
+    let max = MAX_PAUSE.as_secs_f64();
+    Error::check_range("the pause in seconds", pause.as_secs_f64(), 0.0, max)
+}
+
+/// Finds the time in which this side did not run, from the gaps between its frames. It could not
+/// ask its peer anything then, so that time counts towards no time-out.
+///
+/// A frame may take twice as long as the longest of late, within these bounds. The rest of a gap
+/// is a pause. So a game that always runs slowly still notices a dead peer.
+#[derive(Default)]
+pub(crate) struct PauseDetector {
+    /// When the last frame ran, and twice the longest recent gap, which fades with each frame.
+    last: Option<(Duration, Duration)>,
+}
+
+impl PauseDetector {
+    const MIN_FRAME: Duration = Duration::from_millis(100);
+    const MAX_FRAME: Duration = Duration::from_secs(1);
+
+    /// `now`, or the start of the present pause if there is one.
+    #[inline]
+    pub fn running_until(&self, now: Duration) -> Duration {
+        self.last.map_or(now, |(time, allowed)| {
+            now.min(time.saturating_add(allowed.min(Self::MAX_FRAME)))
+        })
+    }
+
+    /// Notes a frame, and returns the pause that it ends.
+    pub fn frame(&mut self, now: Duration) -> Option<Pause> {
+        let length = now - self.running_until(now);
+        let allowed = self.last.map_or(Self::MAX_FRAME, |(time, allowed)| {
+            now.saturating_sub(time).saturating_mul(2).max(allowed - allowed / 8)
+        });
+        self.last = Some((now, allowed.clamp(Self::MIN_FRAME, 2 * Self::MAX_FRAME)));
+        (!length.is_zero()).then_some(Pause { length, end: now })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Pause {
+    length: Duration,
+    end: Duration,
+}
+
+impl Pause {
+    /// Moves the start of a wait on, so that the wait leaves this pause out.
+    pub fn excuse(self, since: &mut Duration) {
+        *since = since.saturating_add(self.length).min(self.end.max(*since));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How long a wait that starts with the first frame has lasted after these gaps.
+    fn counted_ms(gaps_ms: impl IntoIterator<Item = u64>) -> u128 {
+        let (mut detector, mut now, mut since) =
+            (PauseDetector::default(), Duration::ZERO, Duration::ZERO);
+        detector.frame(now);
+        for gap in gaps_ms {
+            now += Duration::from_millis(gap);
+            detector.frame(now).inspect(|pause| pause.excuse(&mut since));
+        }
+        (now - since).as_millis()
+    }
+
+    #[test]
+    fn steady_and_uneven_frames_count_in_full() {
+        assert_eq!(counted_ms([33; 100]), 3300);
+        assert_eq!(counted_ms([1000; 10]), 10_000);
+        assert_eq!(counted_ms([880, 10, 10].repeat(10)), 9000);
+    }
+
+    #[test]
+    fn a_pause_counts_as_one_frame() {
+        assert_eq!(counted_ms([10; 100].into_iter().chain([60_000])), 1100);
+        assert_eq!(counted_ms([60_000; 3]), 3000);
+    }
+}

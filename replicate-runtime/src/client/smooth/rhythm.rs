@@ -1,0 +1,116 @@
+//! How far ahead a moving object's next update lies.
+//!
+//! Nothing is sent for an object that rests, so the gaps between its updates do not tell its rate.
+//! The server states that. A gap counts only where something else is known to set the pace: the
+//! connection's budget, manual copies or a writing client. All lengths here are in ticks.
+
+use super::losses::{LONGEST_LOSS, Peak};
+use super::timeline::Timeline;
+use super::track::Frame;
+use crate::model::row::Row;
+use crate::protocol::wire::{Marks, Timing};
+
+/// In seconds. A longer gap between manual copies is a rest.
+const LONGEST_MANUAL_GAP: f64 = 0.55;
+/// A gap of this many usual ones can still be due to loss.
+const LOSS_GAPS: f64 = 3.0;
+/// How many of the newest needs tell the usual gap.
+const USUAL_OF: usize = 5;
+/// So that an interval which is a whole number of ticks is not rounded up past it.
+const ROUNDING: f64 = 0.1;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Rhythm {
+    /// The delay that each of the last moves would have needed, newest first. It is 0 for one that
+    /// needed no more than the stated rate.
+    needs: [f32; 16],
+    peak: Peak,
+    /// The tick of the newest version that has been learnt from.
+    learnt: u64,
+    /// The tick of the newest version that came in a backlog and is known to follow a rest, and the
+    /// tick until which the rest is known to have lasted.
+    rest: (u64, u64),
+    /// The stated gap, the usual one, and the longest that can be due to loss.
+    interval: f64,
+    usual: f64,
+    longest: f64,
+}
+
+impl Rhythm {
+    /// How far ahead the next version can be expected to lie, loss included.
+    pub fn reach(&self, frame: &Frame<'_>) -> f64 {
+        // The server sends a lost update again after about a round trip, if no turn comes first.
+        let retry = self.usual.min(2.0 * frame.clock.latency / frame.clock.period + 3.0);
+        self.lossless_reach() + frame.losses.in_a_row() * retry
+    }
+
+    fn lossless_reach(&self) -> f64 {
+        (self.interval - ROUNDING).ceil().max(self.peak.value)
+    }
+
+    /// Notes that the version of `tick` followed values that were still in force at `until`.
+    pub fn note_rest(&mut self, tick: u64, until: u64) {
+        self.rest = self.rest.max((tick, until));
+    }
+
+    fn is_known_rest(&self, from: Row<'_>, to: Row<'_>) -> bool {
+        self.rest.0 == to.tick() && self.rest.1.saturating_sub(from.tick()) as f64 >= self.interval
+    }
+
+    /// For how long the object was moving at the end of the `gap` between two versions. `timing`
+    /// is the later one's, if it counts.
+    pub fn motion_in(
+        &self,
+        [from, to]: [Row<'_>; 2],
+        gap: f64,
+        timing: Option<Timing>,
+        last_loss: u64,
+    ) -> f64 {
+        let (usual, longest) = match timing {
+            Some(timing) => (timing.span(), timing.span()),
+            // An uneven server can be a tick late for a turn.
+            None => (self.usual, self.lossless_reach().max(1.5 * self.interval)),
+        };
+        let may_lack_updates = last_loss > from.tick() && !self.is_known_rest(from, to);
+        let is_rest = gap > if may_lack_updates { self.longest.max(longest) } else { longest };
+        if is_rest { usual.min(gap) } else { gap }
+    }
+
+    /// Learns from the versions up to `played`. A late packet can still fill the later gaps.
+    pub fn learn(&mut self, timeline: Timeline<'_>, played: u64, frame: &Frame<'_>) {
+        let period = frame.clock.tick_length;
+        self.interval = timeline.rate.interval(period);
+        let rows = || timeline.rows().skip_while(|row| row.tick() > played);
+        let (learnt, mut count) = (self.learnt, 0);
+        let pairs = rows().zip(rows().skip(1)).take_while(|(to, _)| to.tick() > learnt);
+        for (to, from) in pairs.filter(|&(to, from)| timeline.moves(from, to)).take(16) {
+            self.needs[count..].rotate_right(1);
+            self.needs[count] = self.need([from, to], timeline, frame) as f32;
+            count += 1;
+        }
+        self.learnt = rows().next().map_or(0, Row::tick).max(learnt);
+
+        let mut recent: [f32; USUAL_OF] = std::array::from_fn(|index| self.needs[index]);
+        recent.sort_unstable_by(f32::total_cmp);
+        self.usual = self.interval.max(recent[USUAL_OF / 2].into());
+        self.longest = (LOSS_GAPS * self.usual).max(LONGEST_LOSS / period);
+        // The second longest, so that one accident adds no delay.
+        let two_longest =
+            |(first, second): (f32, f32), need: f32| (first.max(need), second.max(need.min(first)));
+        let (_, second) = self.needs.into_iter().fold((0.0, 0.0), two_longest);
+        self.peak.follow(second.into(), frame.elapsed);
+    }
+
+    fn need(&self, [from, to]: [Row<'_>; 2], timeline: Timeline<'_>, frame: &Frame<'_>) -> f64 {
+        let gap = (to.tick() - from.tick()) as f64;
+        let has_waited = frame.losses.is_backlogged(to.tick()) && !self.is_known_rest(from, to);
+        let is_copy = timeline.rate.is_manual && gap * frame.clock.period <= LONGEST_MANUAL_GAP;
+        match Timing::of(to) {
+            _ if Marks::is_jump(from, to) && !has_waited => 0.0,
+            Some(timing) if has_waited => timing.lag() + timing.span().max(gap),
+            Some(timing) => timing.lag() + timing.span(),
+            None if has_waited || is_copy => gap,
+            None => 0.0,
+        }
+    }
+}

@@ -1,0 +1,390 @@
+//! What a game learns by draining events.
+
+use std::any::Any;
+use std::fmt;
+
+use super::call::Call;
+use super::queue::Queued;
+use super::warning::Warning;
+use crate::base::error::{DisconnectReason, Refusal};
+use crate::base::id::{ConnectionId, Handle, ObjectId, SpawnTicket};
+use crate::base::mask::PropertySet;
+use crate::model::declare::{PropertyDescriptor, Replicated, TypeDescriptor};
+use crate::model::value::TypeRef;
+
+/// Something that happened on a [`Server`](crate::Server).
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum ServerEvent {
+    /// A client has passed the handshake. It gets no objects until it is
+    /// [admitted](crate::Server::admit).
+    #[non_exhaustive]
+    Connected {
+        /// Its connection.
+        connection: ConnectionId,
+    },
+    /// A connection has ended, or its handshake has failed.
+    #[non_exhaustive]
+    Disconnected {
+        /// The connection, which no call accepts after the next tick.
+        connection: ConnectionId,
+        /// Why.
+        reason: DisconnectReason,
+    },
+    /// An object was first copied to the shadow.
+    #[non_exhaustive]
+    Spawned {
+        /// The object.
+        object: EventObject,
+    },
+    /// Changes were copied to the shadow. They merge into this event until it is drained.
+    #[non_exhaustive]
+    Changed {
+        /// The object.
+        object: EventObject,
+        /// The properties that changed.
+        fields: Fields,
+    },
+    /// An object that had a `Spawned` event was despawned. Its value went to the caller of
+    /// [`despawn`](crate::Server::despawn).
+    #[non_exhaustive]
+    Despawned {
+        /// The object.
+        object: EventObject,
+    },
+    /// A life of a pooled object was first copied to the shadow. It has no `Spawned` event.
+    #[non_exhaustive]
+    Acquired {
+        /// The life.
+        object: EventObject,
+    },
+    /// A life has ended. It has no `Despawned` event.
+    #[non_exhaustive]
+    Released {
+        /// The life.
+        object: EventObject,
+    },
+    /// A root object's owner has disconnected, and it lives on without one. There is no event for
+    /// an object that has ended or been given another owner by the time it would be taken.
+    #[non_exhaustive]
+    OwnerLeft {
+        /// The object, which was owned directly or through owning objects.
+        object: EventObject,
+        /// The connection that owned it.
+        connection: ConnectionId,
+    },
+    /// A root object has another writer.
+    #[non_exhaustive]
+    WriterChanged {
+        /// The object.
+        object: EventObject,
+        /// The client that wrote it, or `None` for the server.
+        previous: Option<ConnectionId>,
+        /// The client that writes it now, or `None` for the server.
+        writer: Option<ConnectionId>,
+        /// Whether `previous` left or ran out of time, so that its last writes may be missing.
+        forced: bool,
+    },
+    /// There is another [master client](crate::Server::master), or none.
+    #[non_exhaustive]
+    MasterChanged {
+        /// The new one.
+        master: Option<ConnectionId>,
+    },
+    /// A client's [spawn](crate::Client::spawn) was accepted. `Spawned` follows.
+    #[non_exhaustive]
+    ClientSpawned {
+        /// The object.
+        object: EventObject,
+        /// The client.
+        connection: ConnectionId,
+    },
+    /// A client has sent a message, or called an RPC that has no handler. It has been validated.
+    #[non_exhaustive]
+    Call {
+        /// The client's connection.
+        caller: ConnectionId,
+        /// The call.
+        call: Call,
+    },
+    /// See [`Warning`].
+    Warning(Warning),
+}
+
+/// Something that happened on a [`Client`](crate::Client).
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum ClientEvent {
+    /// The server has accepted the handshake.
+    #[non_exhaustive]
+    Connected {
+        /// The id by which the server knows this client.
+        connection: ConnectionId,
+    },
+    /// The connection has ended, or its handshake has failed. Each copy's `Despawned` came first.
+    #[non_exhaustive]
+    Disconnected {
+        /// Why.
+        reason: DisconnectReason,
+    },
+    /// A copy has appeared, and its handlers have run.
+    #[non_exhaustive]
+    Spawned {
+        /// The object.
+        object: EventObject,
+    },
+    /// A copy has changed. Later changes merge into this event until it is drained.
+    #[non_exhaustive]
+    Changed {
+        /// The object.
+        object: EventObject,
+        /// The properties that changed, and those that refer to an object that came or went.
+        fields: Fields,
+    },
+    /// A life of a pooled object has begun: its copy has its starting state, and its handlers and
+    /// its `acquired` hook have run. `Spawned` came first if there was no parked copy to reuse.
+    #[non_exhaustive]
+    Acquired {
+        /// The life. It has the tag that the copy had in its last one.
+        object: EventObject,
+    },
+    /// A life has ended here, and its copy is parked. `Despawned` comes only when a parked copy
+    /// is dropped, with the id of its last life.
+    #[non_exhaustive]
+    Released {
+        /// The life.
+        object: EventObject,
+        /// Why: `Destroyed` if the server released it.
+        reason: DespawnReason,
+    },
+    /// The client fell so far behind that some lives of a pooled object were left out.
+    #[non_exhaustive]
+    LivesMissed {
+        /// Their type.
+        object_type: TypeRef,
+        /// How many.
+        count: u64,
+    },
+    /// The object of a `keep_when_irrelevant` type is no longer relevant. Its copy stays, frozen.
+    #[non_exhaustive]
+    InterestExit {
+        /// The object.
+        object: EventObject,
+    },
+    /// A frozen copy is relevant again, and has been brought up to date.
+    #[non_exhaustive]
+    InterestEnter {
+        /// The object.
+        object: EventObject,
+    },
+    /// A copy has ended.
+    #[non_exhaustive]
+    Despawned {
+        /// The object.
+        object: EventObject,
+        /// Why.
+        reason: DespawnReason,
+        /// The copy as it last was, `skip` fields included.
+        value: DespawnedValue,
+    },
+    /// The server has sent a message, or called an RPC that has no handler. A call comes after its
+    /// copy's `Spawned` and before its `Despawned`.
+    #[non_exhaustive]
+    Call {
+        /// The call.
+        call: Call,
+    },
+    /// This client writes an object or subobject from now on. Its copy has the server's values.
+    #[non_exhaustive]
+    AuthorityGained {
+        /// The object.
+        object: EventObject,
+    },
+    /// This client no longer writes it. Each `AuthorityGained` is followed by one of these.
+    #[non_exhaustive]
+    AuthorityLost {
+        /// The object.
+        object: EventObject,
+    },
+    /// The server has refused this client's [claim](crate::Client::request_authority).
+    #[non_exhaustive]
+    AuthorityRefused {
+        /// The object.
+        object: ObjectId,
+        /// Why.
+        reason: Refusal,
+    },
+    /// Another client wants an object that this one writes, and can be
+    /// [handed](crate::Client::hand_over) it.
+    #[non_exhaustive]
+    AuthorityRequested {
+        /// The object.
+        object: ObjectId,
+        /// The other client.
+        by: ConnectionId,
+    },
+    /// The server has overruled properties that this client writes. The copy has its values.
+    #[non_exhaustive]
+    Corrected {
+        /// The object.
+        object: EventObject,
+        /// The properties.
+        fields: Fields,
+    },
+    /// The server has answered a [spawn](crate::Client::spawn). The copy may come before or after.
+    #[non_exhaustive]
+    SpawnAnswered {
+        /// What `spawn` returned.
+        ticket: SpawnTicket,
+        /// The new object, or why there is none.
+        outcome: Result<ObjectId, Refusal>,
+    },
+    /// There is another [master client](crate::Client::master), or none.
+    #[non_exhaustive]
+    MasterChanged {
+        /// The new one.
+        master: Option<ConnectionId>,
+    },
+    /// The server has refused a [request](crate::Client::request_key) for an interest key.
+    #[non_exhaustive]
+    KeyRefused {
+        /// The key.
+        key: u64,
+        /// [`Refusal::Quota`] at [`keys_per_client`](crate::ServerConfig::keys_per_client), and
+        /// otherwise [`Refusal::NotAllowed`].
+        reason: Refusal,
+    },
+    /// See [`Warning`].
+    Warning(Warning),
+}
+
+/// Why a client's copy ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DespawnReason {
+    /// The server despawned the object. The copy has its final state.
+    Destroyed,
+    /// The object lives on, but is no longer relevant to this client.
+    Irrelevant,
+    /// The connection ended.
+    Disconnected,
+    /// The copy was parked, and the server has taken its object out of the pool.
+    Trimmed,
+}
+
+/// The object that an event is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EventObject {
+    pub(crate) id: ObjectId,
+    pub(crate) object_type: TypeRef,
+    pub(crate) tag: Option<u64>,
+}
+
+impl EventObject {
+    /// Its id.
+    pub fn id(self) -> ObjectId {
+        self.id
+    }
+
+    /// Its handle, if it is a `T`.
+    pub fn handle<T: Replicated>(self) -> Option<Handle<T>> {
+        self.object_type.is::<T>().then(|| self.id.into())
+    }
+
+    /// Its type.
+    pub fn object_type(self) -> TypeRef {
+        self.object_type
+    }
+
+    /// The tag that the game had given it on this peer when the event was drained. For an
+    /// object that was gone by then, the tag that it had when the event happened.
+    pub fn tag(self) -> Option<u64> {
+        self.tag
+    }
+}
+
+impl From<EventObject> for ObjectId {
+    fn from(object: EventObject) -> Self {
+        object.id
+    }
+}
+
+/// Some of an object's properties.
+#[derive(Clone)]
+pub struct Fields {
+    pub(crate) descriptor: &'static TypeDescriptor,
+    pub(crate) set: PropertySet,
+}
+
+impl Fields {
+    /// Whether the property of this name is among them.
+    pub fn contains(&self, name: &str) -> bool {
+        self.iter().any(|property| property.name() == name)
+    }
+
+    /// The properties, in field order.
+    pub fn iter(&self) -> impl Iterator<Item = &'static PropertyDescriptor> {
+        self.set.iter().map(|index| &self.descriptor.properties()[index])
+    }
+}
+
+impl fmt::Debug for Fields {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.iter().map(PropertyDescriptor::name)).finish()
+    }
+}
+
+/// The value of a copy that has ended.
+#[derive(Debug)]
+pub struct DespawnedValue(pub(crate) Box<dyn Any + Send + Sync>);
+
+impl DespawnedValue {
+    /// The value, if it is a `T`.
+    pub fn get<T: Replicated>(&self) -> Option<&T> {
+        self.0.downcast_ref()
+    }
+
+    /// Takes the value if it is a `T`, and otherwise gives this back.
+    pub fn take<T: Replicated>(self) -> Result<T, Self> {
+        self.0.downcast().map(|value| *value).map_err(Self)
+    }
+}
+
+macro_rules! queued {
+    ($event:ident $(from $caller:ident)?: $($about_object:ident),*) => {
+        impl Queued for $event {
+            fn changed(object: EventObject, fields: Fields) -> Self {
+                Self::Changed { object, fields }
+            }
+
+            fn warning(warning: Warning) -> Self {
+                Self::Warning(warning)
+            }
+
+            fn object_mut(&mut self) -> Option<&mut EventObject> {
+                match self {
+                    $(Self::$about_object { object, .. })|* => Some(object),
+                    Self::Call { call, .. } => call.object_mut(),
+                    _ => None,
+                }
+            }
+
+            fn reliable_call(&self) -> Option<(Option<ConnectionId>, usize)> {
+                let Self::Call { call, $($caller,)? .. } = self else { return None };
+                Some((None$(.or(Some(*$caller)))?, call.reliable_weight()?))
+            }
+
+            fn fields_mut(&mut self) -> Option<&mut Fields> {
+                match self {
+                    Self::Changed { fields, .. } => Some(fields),
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+queued!(ServerEvent from caller: Spawned, Changed, Despawned, Acquired, Released, OwnerLeft, WriterChanged,
+    ClientSpawned);
+queued!(ClientEvent: Spawned, Changed, Acquired, Released, InterestExit, InterestEnter, Despawned,
+    AuthorityGained, AuthorityLost, Corrected);

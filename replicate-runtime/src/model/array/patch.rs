@@ -1,0 +1,159 @@
+//! The difference between two states of an array.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::fast_array::ItemId;
+use super::items::Items;
+use crate::model::layout::ArrayLayout;
+
+/// Larger buffers go back to the allocator when a patch is cleared.
+const REUSED_LEN: usize = 4096;
+
+/// To apply it, take out the removed and the placed items, and put the placed ones at their indices.
+#[derive(Default)]
+pub(crate) struct Patch {
+    /// The array was replaced, so an id that is in both states names two items.
+    pub reset: bool,
+    pub removed: Vec<ItemId>,
+    /// The added and the moved items, by their index in the new state.
+    pub placed: Vec<(usize, ItemId)>,
+    /// In the new order.
+    added: Vec<(ItemId, Range<usize>)>,
+    /// Each with the set of its members that differ.
+    changed: Vec<(ItemId, u64, Range<usize>)>,
+    words: Vec<u32>,
+}
+
+/// How the items that have one id in two states are related.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kinship {
+    Same,
+    /// They are one item, which has changed whatever its words say.
+    Altered,
+    Unrelated,
+}
+
+impl Patch {
+    #[inline]
+    pub fn clear(&mut self) {
+        if self.removed.len() + self.placed.len() + self.words.len() > REUSED_LEN {
+            *self = Self::default();
+        }
+        self.reset = false;
+        self.removed.clear();
+        self.placed.clear();
+        self.added.clear();
+        self.changed.clear();
+        self.words.clear();
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.removed.is_empty() && self.placed.is_empty() && self.changed.is_empty()
+    }
+
+    #[inline]
+    pub fn added(&self) -> impl ExactSizeIterator<Item = (ItemId, &[u32])> {
+        self.added.iter().map(|(id, words)| (*id, &self.words[words.clone()]))
+    }
+
+    /// Each with its differing members and all its new words.
+    #[inline]
+    pub fn changed(&self) -> impl Iterator<Item = (ItemId, u64, &[u32])> {
+        self.changed.iter().map(|(id, members, words)| (*id, *members, &self.words[words.clone()]))
+    }
+
+    /// Gives the value of an added item, which must be placed too.
+    pub fn add(&mut self, id: ItemId, words: &[u32]) {
+        let words = self.keep(words);
+        self.added.push((id, words));
+    }
+
+    /// Notes an item's new value, unless no member differs.
+    #[inline]
+    pub fn change(&mut self, id: ItemId, members: u64, words: &[u32]) {
+        if members != 0 {
+            let words = self.keep(words);
+            self.changed.push((id, members, words));
+        }
+    }
+
+    #[inline]
+    fn keep(&mut self, words: &[u32]) -> Range<usize> {
+        self.words.extend_from_slice(words);
+        self.words.len() - words.len()..self.words.len()
+    }
+
+    /// Forgets moves that leave the order of `old` as it is.
+    #[inline]
+    pub fn drop_idle_moves(&mut self, old: &Items) {
+        let stays = |&(index, id): &(usize, ItemId)| old.id_at(index) == Some(id);
+        if self.removed.is_empty() && self.placed.iter().all(stays) {
+            self.placed.clear();
+        }
+    }
+
+    /// Becomes the patch from `old` to `new`. If the array was `replaced`, that is a reset, unless
+    /// they are equal.
+    pub fn between(&mut self, layout: &ArrayLayout, [old, new]: [&Items; 2], replaced: bool) {
+        let reset = replaced && old != new;
+        let kinship = if reset { Kinship::Unrelated } else { Kinship::Same };
+        self.between_kin(layout, [old, new], |_| kinship);
+        self.reset = reset;
+    }
+
+    /// Becomes the patch from `old` to `new` that has the fewest moves.
+    pub fn between_kin(
+        &mut self,
+        layout: &ArrayLayout,
+        [old, new]: [&Items; 2],
+        kinship: impl Fn(ItemId) -> Kinship,
+    ) {
+        self.clear();
+        let mut kept = HashMap::<_, _, foldhash::fast::RandomState>::default();
+        for (index, (id, words)) in old.iter().enumerate() {
+            match new.contains(id) && kinship(id) != Kinship::Unrelated {
+                true => _ = kept.insert(id, (index, words)),
+                false => self.removed.push(id),
+            }
+        }
+        let old_indices: Vec<_> = new.iter().filter_map(|(id, _)| Some(kept.get(&id)?.0)).collect();
+        let mut stays = longest_rise(&old_indices).into_iter();
+        for (index, (id, words)) in new.iter().enumerate() {
+            let Some(&(_, old_words)) = kept.get(&id) else {
+                self.placed.push((index, id));
+                self.add(id, words);
+                continue;
+            };
+            if stays.next() == Some(false) {
+                self.placed.push((index, id));
+            }
+            let members = match kinship(id) {
+                Kinship::Altered => ArrayLayout::ALL_MEMBERS,
+                _ => layout.differing(old_words, words),
+            };
+            self.change(id, members, words);
+        }
+    }
+}
+
+/// For each number, whether it belongs to one longest rising subsequence.
+fn longest_rise(numbers: &[usize]) -> Vec<bool> {
+    // For each length, where the rise of that length with the lowest last number ends.
+    let mut ends: Vec<usize> = Vec::new();
+    let mut before = Vec::with_capacity(numbers.len());
+    for (position, &number) in numbers.iter().enumerate() {
+        let len = ends.partition_point(|&end| numbers[end] < number);
+        before.push(len.checked_sub(1).map(|shorter| ends[shorter]));
+        match ends.get_mut(len) {
+            Some(end) => *end = position,
+            None => ends.push(position),
+        }
+    }
+    let mut belongs = vec![false; numbers.len()];
+    for position in std::iter::successors(ends.last().copied(), |&position| before[position]) {
+        belongs[position] = true;
+    }
+    belongs
+}

@@ -1,0 +1,80 @@
+//! What `#[derive(Replicated)]` says about a type.
+
+pub mod check;
+mod descriptor;
+mod field;
+mod placement;
+mod shape;
+mod table;
+mod transfer;
+
+pub use descriptor::{CopyMode, Notify, PropertyDescriptor, TypeDescriptor, VariantDescriptor};
+pub use field::{Field, Incoming};
+pub use placement::{Dormancy, Place, Placement};
+pub(crate) use shape::OpaqueShape;
+pub use shape::{Bounds, Shape, Spec};
+pub use transfer::Transfer;
+
+use super::array::{ArrayField, ArrayRef};
+use super::handler::Dispatch;
+use super::motion::Sampling;
+use super::value::Sink;
+
+/// A type whose values replicate, as objects or inside them. Derive it.
+///
+/// Only the derive implements it. To give a type another wire form, implement
+/// [`Value`](crate::Value).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a replicated type",
+    note = "write `#[derive(Replicated)]` above it"
+)]
+pub trait Replicated: Sized + Send + Sync + 'static {
+    /// The game's own value, which handlers reach through their [`Context`](crate::Context).
+    type Context: Send + Sync + 'static;
+
+    /// The type's properties and their attributes.
+    const DESCRIPTOR: &'static TypeDescriptor;
+
+    /// Returns [`DESCRIPTOR`](Self::DESCRIPTOR).
+    fn descriptor() -> &'static TypeDescriptor {
+        Self::DESCRIPTOR
+    }
+
+    /// Calls [`Field::capture_property`] for each property, in order.
+    #[doc(hidden)]
+    fn __capture(&self, out: &mut impl Sink);
+
+    /// Calls [`Field::write_property`] for each property.
+    #[doc(hidden)]
+    fn __write(&mut self, incoming: &Incoming<'_>);
+
+    /// The property at `index`, if it is a fast array.
+    #[doc(hidden)]
+    fn __array(&mut self, _index: usize) -> Option<ArrayField<'_>> {
+        None
+    }
+
+    /// The same, only to read.
+    #[doc(hidden)]
+    fn __array_ref(&self, _index: usize) -> Option<ArrayRef<'_>> {
+        None
+    }
+
+    /// Calls [`Field::prefetch`] for each property.
+    #[doc(hidden)]
+    fn __prefetch(&self) {}
+
+    /// The value of the `position` field, if there is one.
+    #[doc(hidden)]
+    fn __position(&self) -> Option<[f64; 3]> {
+        None
+    }
+
+    /// Overwrites the `interpolate` and `body` fields.
+    #[doc(hidden)]
+    fn __sample(&mut self, _sampling: &Sampling<'_>) {}
+
+    /// Offers the type's hooks, and its handlers in field order, to `dispatch`.
+    #[doc(hidden)]
+    fn __notify(&mut self, _dispatch: &mut Dispatch<'_, Self::Context>) {}
+}

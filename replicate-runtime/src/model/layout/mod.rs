@@ -1,0 +1,294 @@
+//! Where a type's properties lie in a row of words.
+
+mod array;
+mod node;
+
+use std::ops::Range;
+
+pub(crate) use array::ArrayLayout;
+pub(crate) use node::{Content, Form, Meaning, Node, Number, same_value};
+
+use super::declare::{PropertyDescriptor, Spec};
+use super::row::{Blobs, Row};
+use super::value::MAX_VALUE_BYTES;
+use crate::base::condition::Condition;
+use crate::base::mask::{PropertySet, below, ones};
+
+/// A value of varying size is kept in its row, padded, if it can take no more words than this.
+const INLINE_WORDS: usize = 8;
+/// The same for a value of one size. A longer one is shared between the rows in which it is equal.
+const INLINE_FIXED_WORDS: usize = 32;
+/// The words in the narrowest vector register.
+const LANES: usize = 4;
+
+type Lanes = [u32; LANES];
+
+pub(crate) struct Property {
+    pub node: Node,
+    pub spec: &'static Spec,
+    pub condition: Condition,
+    /// Its place among the type's conditional properties, if it is one.
+    pub conditional: Option<usize>,
+    /// Its place in a row.
+    pub words: Range<usize>,
+    /// Whether the row always holds the value itself. If not, see [`Blobs`].
+    pub inline: bool,
+    pub has_opaque: bool,
+    /// If the value is inline and only numbers, each with its offset in the row. Most values
+    /// that change often are, and the codec then need not walk the node.
+    pub numbers: Box<[(usize, Number)]>,
+    /// Whether each of its words is such a number, and a [whole](Number::is_whole_word) one.
+    pub is_whole_words: bool,
+}
+
+/// Consecutive properties that lie in a row exactly as they are captured.
+pub(crate) struct Span {
+    pub first_property: usize,
+    pub words: Range<usize>,
+}
+
+/// Up to 64 consecutive properties, so that a set of them is a `u64`.
+#[derive(Default)]
+pub(crate) struct Group {
+    pub properties: Range<usize>,
+    pub words: Range<usize>,
+    pub spans: Vec<Span>,
+    /// The properties that are in no span.
+    pub irregular: u64,
+    pub out_of_line: u64,
+    pub conditional: u64,
+    /// The properties that are not only plain numbers.
+    pub composite: u64,
+    /// The fast arrays, which have no words in a row.
+    pub arrays: u64,
+}
+
+impl Group {
+    /// Those of `members` whose property indices pass `test`.
+    #[inline]
+    pub fn select(&self, members: u64, test: impl Fn(usize) -> bool) -> u64 {
+        let chosen = ones(members).filter(|position| test(self.properties.start + position));
+        chosen.fold(0, |set, position| set | 1 << position)
+    }
+
+    #[inline]
+    pub fn all(&self) -> u64 {
+        below(self.properties.len() as u32)
+    }
+
+    fn new(first: usize, properties: &[Property]) -> Self {
+        let start = properties[0].words.start;
+        let mut group = Self {
+            properties: first..first + properties.len(),
+            words: start..start,
+            ..Self::default()
+        };
+        for (position, property) in properties.iter().enumerate() {
+            let words = property.words.clone();
+            group.words.end = words.end;
+            group.out_of_line |= u64::from(!property.inline) << position;
+            group.composite |= u64::from(property.numbers.is_empty()) << position;
+            group.conditional |= u64::from(property.conditional.is_some()) << position;
+            match group.spans.last_mut() {
+                _ if !(property.inline && property.node.fixed) => group.irregular |= 1 << position,
+                Some(span) if span.words.end == words.start => span.words.end = words.end,
+                _ => group.spans.push(Span { first_property: first + position, words }),
+            }
+        }
+        group
+    }
+}
+
+fn plain_numbers(node: &Node, mut offset: usize) -> Option<Box<[(usize, Number)]>> {
+    let members = match &node.form {
+        Form::Record(members) => members,
+        _ => std::slice::from_ref(node),
+    };
+    let number = |member: &Node| match member.form {
+        Form::Number(number) if number.meaning != Meaning::Name => {
+            offset += member.max_words;
+            Some((offset - member.max_words, number))
+        }
+        _ => None,
+    };
+    members.iter().map(number).collect()
+}
+
+/// Adds the owners of the words that differ. With a mask in place of a choice, it is vector code.
+#[inline(always)]
+fn add_differing(found: &mut Lanes, owners: &Lanes, a: &Lanes, b: &Lanes) {
+    for lane in 0..LANES {
+        found[lane] |= owners[lane] & u32::from(a[lane] != b[lane]).wrapping_neg();
+    }
+}
+
+pub(crate) struct Layout {
+    pub properties: Box<[Property]>,
+    /// The words of all properties in a row.
+    pub row_words: usize,
+    pub groups: Box<[Group]>,
+    /// For each word of a row, its property as a member of that property's group.
+    word_owners: Box<[u64]>,
+    /// The same for a small type, in half the width, so that twice as many fit in a vector.
+    small_owners: Box<[u32]>,
+    /// Whether it has from 1 to 32 properties and no fast array, as the quickest paths need.
+    pub is_small: bool,
+    /// The offsets of the properties that are not inline.
+    pub blob_offsets: Box<[usize]>,
+    /// The indices of the properties that have a condition.
+    pub conditional: Box<[usize]>,
+    pub unconditional: PropertySet,
+    pub client_written: PropertySet,
+    pub notifying: PropertySet,
+    pub always_notifying: PropertySet,
+    /// The properties that can refer to objects.
+    pub referring: PropertySet,
+    /// The properties that can change behind a shared reference, which only a sweep notices.
+    pub swept: PropertySet,
+    /// The properties that can hold names, fast arrays included.
+    pub naming: PropertySet,
+    /// Whether any property is interpolated.
+    pub is_smoothed: bool,
+    pub arrays: Box<[ArrayLayout]>,
+}
+
+impl Layout {
+    pub fn new(
+        descriptors: &'static [PropertyDescriptor],
+        nodes: Vec<Node>,
+        arrays: Vec<ArrayLayout>,
+        swept: PropertySet,
+    ) -> Self {
+        let (mut row_words, mut conditional) = (0, Vec::new());
+        let mut properties = Vec::new();
+        for (descriptor, node) in descriptors.iter().zip(nodes) {
+            let limit = if node.fixed { INLINE_FIXED_WORDS } else { INLINE_WORDS };
+            let (inline, offset) = (node.max_words <= limit && !node.unbounded, row_words);
+            row_words += match (inline, node.fixed) {
+                (true, _) => node.max_words,
+                (false, true) => 1,
+                (false, false) => Blobs::SHORT_WORDS,
+            };
+            // What a client writes is withheld from it, so that there is no echo.
+            let can_be_withheld =
+                descriptor.condition() != Condition::None || descriptor.is_client_written();
+            let place = can_be_withheld.then_some(conditional.len());
+            conditional.extend(place.map(|_| descriptor.index()));
+            let numbers = plain_numbers(&node, offset).filter(|_| inline).unwrap_or_default();
+            let whole_words = numbers.iter().filter(|(_, number)| number.is_whole_word()).count();
+            properties.push(Property {
+                spec: &descriptor.spec,
+                condition: descriptor.condition(),
+                conditional: place,
+                words: offset..row_words,
+                inline,
+                is_whole_words: whole_words == row_words - offset,
+                numbers,
+                has_opaque: node.has_opaque(),
+                node,
+            });
+        }
+        let those =
+            |test: &dyn Fn(usize) -> bool| (0..properties.len()).filter(|&i| test(i)).collect();
+        let has = |index: usize, meaning| properties[index].node.has(meaning);
+        let blobs = properties.iter().filter(|property| !property.inline);
+        let mut groups: Box<[_]> = properties
+            .chunks(64)
+            .enumerate()
+            .map(|(group, members)| Group::new(group * 64, members))
+            .collect();
+        for array in &arrays {
+            groups[array.property / 64].arrays |= 1 << (array.property % 64);
+        }
+        let owners = properties.iter().enumerate().flat_map(|(index, property)| {
+            std::iter::repeat_n(1_u64 << (index % 64), property.words.len())
+        });
+        let is_small = (1..=Row::WRITTEN_BITS).contains(&properties.len()) && arrays.is_empty();
+        Self {
+            groups,
+            small_owners: owners.clone().filter(|_| is_small).map(|owner| owner as u32).collect(),
+            is_small,
+            word_owners: owners.collect(),
+            row_words,
+            blob_offsets: blobs.map(|property| property.words.start).collect(),
+            conditional: conditional.into(),
+            unconditional: those(&|index| properties[index].conditional.is_none()),
+            client_written: those(&|index| descriptors[index].is_client_written()),
+            notifying: those(&|index| descriptors[index].notifies()),
+            always_notifying: those(&|index| descriptors[index].notifies_always()),
+            referring: those(&|index| has(index, Meaning::Object)),
+            swept,
+            naming: those(&|index| {
+                let has_names =
+                    |array: &ArrayLayout| array.property == index && array.item.has(Meaning::Name);
+                has(index, Meaning::Name) || arrays.iter().any(has_names)
+            }),
+            is_smoothed: descriptors.iter().any(PropertyDescriptor::interpolates),
+            arrays: arrays.into(),
+            properties: properties.into(),
+        }
+    }
+
+    /// Whether each version says when a client wrote it, as smoothing needs to know.
+    #[inline]
+    pub fn has_timing(&self) -> bool {
+        self.is_smoothed && !self.client_written.is_empty()
+    }
+
+    /// The fast array that a property is, with its number among them.
+    pub fn array(&self, property: usize) -> Option<(usize, &ArrayLayout)> {
+        self.arrays.iter().enumerate().find(|(_, array)| array.property == property)
+    }
+
+    /// The properties in which `a` and `b` differ. Both start with a row's `words`, of one group.
+    #[inline]
+    pub fn differing(&self, words: &Range<usize>, a: &[u32], b: &[u32]) -> u64 {
+        let pairs = self.word_owners[words.clone()].iter().zip(a.iter().zip(b));
+        pairs.fold(0, |found, (&owner, (a, b))| found | if a == b { 0 } else { owner })
+    }
+
+    /// As `differing`, for whole rows of a small type.
+    #[inline(always)]
+    pub fn differing_rows(&self, [a, b]: [&[u32]; 2]) -> u64 {
+        let (owners, len) = (&self.small_owners[..], self.small_owners.len());
+        let (a, b) = (&a[..len], &b[..len]);
+        // The last words go first, and may be compared again, so that there is no remainder.
+        let (Some(last_owners), Some(last_a), Some(last_b)) =
+            (owners.last_chunk(), a.last_chunk(), b.last_chunk())
+        else {
+            return self.differing(&(0..len), a, b);
+        };
+        let mut found = [0; LANES];
+        add_differing(&mut found, last_owners, last_a, last_b);
+        let chunks =
+            owners[..len - 1].as_chunks().0.iter().zip(a.as_chunks().0).zip(b.as_chunks().0);
+        for ((owners, a), b) in chunks {
+            add_differing(&mut found, owners, a, b);
+        }
+        (found[0] | found[1] | found[2] | found[3]).into()
+    }
+
+    /// As `differing`, for `a` and `b`, and for `b` and `c`.
+    #[inline(always)]
+    pub fn differing_twice(&self, words: &Range<usize>, [a, b, c]: [&[u32]; 3]) -> (u64, u64) {
+        let owners = self.word_owners[words.clone()].iter();
+        let columns = owners.zip(a).zip(b).zip(c);
+        columns.fold((0, 0), |found, (((&owner, a), b), c)| {
+            (found.0 | if a == b { 0 } else { owner }, found.1 | if b == c { 0 } else { owner })
+        })
+    }
+
+    /// The most words that an object's values take, up to half of `usize::MAX`.
+    pub fn max_words(&self) -> usize {
+        let values = self.properties.iter().map(|each| each.node.max_words_within(MAX_VALUE_BYTES));
+        let arrays = self.arrays.iter().map(ArrayLayout::max_words);
+        values.chain(arrays).fold(0, usize::saturating_add).min(usize::MAX / 2)
+    }
+
+    /// The most that its declared bounds allow, with one item in each fast array. It saturates.
+    pub fn max_value_words(&self) -> usize {
+        let nodes = self.properties.iter().map(|property| &property.node);
+        let nodes = nodes.chain(self.arrays.iter().map(|array| &array.item));
+        nodes.map(|node| node.max_words).fold(0, usize::saturating_add)
+    }
+}

@@ -1,0 +1,206 @@
+//! One version of an object, as a row of words.
+
+mod blobs;
+
+use std::sync::Arc;
+
+pub(crate) use blobs::{Blobs, write_padded};
+
+use super::layout::{Group, Layout, Property};
+use crate::base::mask::ones;
+use crate::base::prefetch::Address;
+
+// A row is its tick (two words), the link to the one before, its flags and then the properties.
+// A smoothed type has its marks at the top of its flags, and a word of timing after them if clients
+// can write it.
+pub(crate) const TICK: usize = 0;
+pub(crate) const PREVIOUS: usize = 2;
+pub(crate) const FLAGS: usize = 3;
+/// The flags that come before those of the conditional properties.
+pub(crate) const OBJECT_FLAGS: usize = 3;
+/// How many of the flags' bits the marks take.
+pub(crate) const MARK_BITS: u32 = 15;
+pub(crate) const MARKS_SHIFT: u32 = u32::BITS - MARK_BITS;
+
+/// What all the rows of one type share, and what it takes to read one.
+pub(crate) struct RowFormat {
+    pub layout: Arc<Layout>,
+    /// The last word of a row that has flags.
+    pub last_flags: usize,
+    /// The words that come before the properties.
+    pub header_words: usize,
+    /// The values that are too long for a row, which holds their numbers instead.
+    pub blobs: Blobs,
+}
+
+impl RowFormat {
+    pub fn new(layout: Arc<Layout>) -> Self {
+        let marks = if layout.is_smoothed { MARK_BITS as usize } else { 0 };
+        let last_flags = FLAGS + (OBJECT_FLAGS + layout.conditional.len() + marks - 1) / 32;
+        let header_words = last_flags + 1 + usize::from(layout.has_timing());
+        Self { layout, last_flags, header_words, blobs: Blobs::default() }
+    }
+
+    #[inline]
+    pub fn has_timing(&self) -> bool {
+        self.header_words > self.last_flags + 1
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct RowId(pub(crate) u32);
+
+impl RowId {
+    /// The type's `Default`, at tick 0. It ends every chain, and is the head of an empty one.
+    pub const DEFAULTS: Self = Self(0);
+}
+
+/// What a client knows about a version, apart from its values. The server has
+/// [`Row::written`] in their place.
+#[derive(Clone, Copy)]
+pub(crate) enum Flag {
+    /// The client holds a copy at this version.
+    Alive,
+    Owned,
+    Autonomous,
+    /// The client may see this conditional property, by its place among them.
+    Permitted(usize),
+}
+
+impl Flag {
+    #[inline]
+    pub(crate) fn word_and_bit(self) -> (usize, u32) {
+        let position = match self {
+            Self::Alive => 0,
+            Self::Owned => 1,
+            Self::Autonomous => 2,
+            Self::Permitted(place) => OBJECT_FLAGS + place,
+        };
+        (FLAGS + position / 32, 1 << (position % 32))
+    }
+}
+
+/// A row's first word of flags.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Flags(pub(crate) u32);
+
+/// One version of an object.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    pub(crate) format: &'a RowFormat,
+    pub(crate) header: &'a [u32; FLAGS + 1],
+    pub(crate) flags: &'a [u32],
+    pub(crate) values: &'a [u32],
+}
+
+impl<'a> Row<'a> {
+    /// How many properties [`written`](Self::written) covers.
+    pub const WRITTEN_BITS: usize = 32;
+
+    /// On the server, those of the first properties that changed with this version.
+    #[inline]
+    pub fn written(self) -> u64 {
+        self.header[FLAGS].into()
+    }
+
+    #[inline]
+    pub fn tick(self) -> u64 {
+        u64::from(self.header[TICK + 1]) << 32 | u64::from(self.header[TICK])
+    }
+
+    #[inline]
+    pub fn previous(self) -> RowId {
+        RowId(self.header[PREVIOUS])
+    }
+
+    #[inline]
+    pub fn has(self, flag: Flag) -> bool {
+        let (word, bit) = flag.word_and_bit();
+        self.header_word(word) & bit != 0
+    }
+
+    #[inline]
+    fn header_word(self, word: usize) -> u32 {
+        if word == FLAGS { self.header[FLAGS] } else { self.flags[word - FLAGS - 1] }
+    }
+
+    /// The stored form of its [`Marks`], if its type is smoothed.
+    #[inline]
+    pub fn marks(self) -> u32 {
+        self.header_word(self.format.last_flags) >> MARKS_SHIFT
+    }
+
+    /// The stored form of its timing, which is 0 if its type has none.
+    #[inline]
+    pub fn timing(self) -> u32 {
+        if self.format.has_timing() { self.header_word(self.format.last_flags + 1) } else { 0 }
+    }
+
+    /// A row whose flags are one word.
+    #[inline(always)]
+    pub(crate) fn short(format: &'a RowFormat, words: &'a [u32]) -> Self {
+        let (header, values) = words.split_first_chunk().expect("a row has a header");
+        Self { format, header, flags: &[], values }
+    }
+
+    #[inline]
+    pub fn first_flags(self) -> Flags {
+        Flags(self.header[FLAGS])
+    }
+
+    #[inline]
+    pub fn address(self) -> Address {
+        Address::of(self.header)
+    }
+
+    /// A property's wire form, perhaps with zeros after it.
+    #[inline]
+    pub fn property(self, index: usize) -> &'a [u32] {
+        self.value(&self.format.layout.properties[index])
+    }
+
+    #[inline]
+    pub fn value(self, property: &Property) -> &'a [u32] {
+        let words = &self.values[property.words.clone()];
+        if property.inline { words } else { self.format.blobs.resolve(words) }
+    }
+
+    /// The words of all its properties.
+    #[inline]
+    pub fn values(self) -> &'a [u32] {
+        self.values
+    }
+
+    /// The properties of a group that differ between two rows of one history.
+    #[inline]
+    pub fn differences(self, other: Self, group: &Group) -> u64 {
+        let (layout, start) = (&self.format.layout, group.words.start);
+        let differing =
+            layout.differing(&group.words, &self.values[start..], &other.values[start..]);
+        // Two blobs can hold one value.
+        ones(differing & group.out_of_line).fold(differing, |differing, position| {
+            let index = group.properties.start + position;
+            differing & !(u64::from(self.property(index) == other.property(index)) << position)
+        })
+    }
+
+    /// The differences from `base`, and those of that from `older`.
+    #[inline(always)]
+    pub fn steps(self, base: Self, older: Self, group: &Group) -> (u64, u64) {
+        let words = [self, base, older].map(|row| &row.values[group.words.clone()]);
+        let steps = self.format.layout.differing_twice(&group.words, words);
+        match (steps.0 | steps.1) & group.out_of_line {
+            0 => steps,
+            _ => (self.differences(base, group), base.differences(older, group)),
+        }
+    }
+
+    /// The properties of a group that the client could not see at this version.
+    #[inline]
+    pub fn withheld(self, group: &Group) -> u64 {
+        let properties = &self.format.layout.properties;
+        group.select(group.conditional, |index| {
+            properties[index].conditional.is_some_and(|place| !self.has(Flag::Permitted(place)))
+        })
+    }
+}

@@ -1,0 +1,179 @@
+//! Acknowledgements: which packets a client has decoded and kept.
+
+use std::ops::Range;
+
+use super::bits::{BitReader, BitWriter};
+use super::fragment::Parcels;
+use super::header::{Kind, SEQUENCE_WINDOW, Session, read_counter, write_counter};
+use crate::base::error::PacketError;
+use crate::base::limits::MIN_PACKET_SIZE;
+
+/// Each packet is acknowledged this many times, so a lost acknowledgement costs nothing.
+const REPEATS: usize = 8;
+/// Leaves room for the last range.
+const MAX_BITS: usize = (MIN_PACKET_SIZE - 16) * 8;
+
+/// The client's record of the packets that it has taken.
+pub(crate) struct ReceivedPackets {
+    first: u64,
+    /// One before `first`, until a packet arrives.
+    newest: u64,
+    /// A ring of bits, by sequence number.
+    taken: Box<[u64; SEQUENCE_WINDOW as usize / 64]>,
+    /// The oldest packet to arrive before each of the last acknowledgements, latest first.
+    oldest_news: [u64; REPEATS],
+    has_news: bool,
+    skipped_through: Option<u64>,
+}
+
+impl ReceivedPackets {
+    pub fn new(session: Session) -> Self {
+        Self {
+            first: session.first_sequence(),
+            newest: session.first_sequence() - 1,
+            taken: Box::new([0; _]),
+            oldest_news: [u64::MAX; REPEATS],
+            has_news: false,
+            skipped_through: None,
+        }
+    }
+
+    pub fn newest(&self) -> u64 {
+        self.newest
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.newest < self.first
+    }
+
+    /// Whether a packet has arrived since the last acknowledgement.
+    pub fn has_news(&self) -> bool {
+        self.has_news
+    }
+
+    fn word_and_bit(sequence: u64) -> (usize, u64) {
+        ((sequence % SEQUENCE_WINDOW / 64) as usize, 1 << (sequence % 64))
+    }
+
+    fn contains(&self, sequence: u64) -> bool {
+        let (word, bit) = Self::word_and_bit(sequence);
+        sequence <= self.newest && self.taken[word] & bit != 0
+    }
+
+    /// Refuses a packet, within the window, that must not be taken.
+    pub fn check(&self, sequence: u64) -> Result<(), PacketError> {
+        match sequence {
+            _ if sequence < self.first => Err(PacketError::Stale),
+            _ if self.contains(sequence) => Err(PacketError::Duplicate),
+            _ => Ok(()),
+        }
+    }
+
+    /// `skipped` says that the packet had an update that depended on another, lost or late.
+    pub fn insert(&mut self, sequence: u64, skipped: bool) {
+        for missing in self.newest + 1..sequence {
+            let (word, bit) = Self::word_and_bit(missing);
+            self.taken[word] &= !bit;
+        }
+        let (word, bit) = Self::word_and_bit(sequence);
+        self.taken[word] |= bit;
+        self.newest = self.newest.max(sequence);
+        if !std::mem::replace(&mut self.has_news, true) {
+            self.oldest_news.rotate_right(1);
+            self.oldest_news[0] = sequence;
+        }
+        self.oldest_news[0] = self.oldest_news[0].min(sequence);
+        self.skipped_through = self.skipped_through.max(skipped.then_some(sequence));
+    }
+
+    /// Writes the newest packet, then the lengths of alternate runs of taken and missing ones.
+    pub fn write_ack(&mut self, session: Session, out: &mut BitWriter) {
+        self.has_news = false;
+        if self.is_empty() {
+            return write_empty_ack(session, out);
+        }
+        write_start(session.stamped(self.newest), true, out);
+        write_counter(self.newest, out);
+        let oldest = self.oldest_news.into_iter().fold(self.newest, u64::min);
+        let oldest = oldest.max(self.newest + 1 - SEQUENCE_WINDOW);
+        let skipped = self.skipped_through.filter(|&sequence| sequence >= oldest);
+        out.flag(skipped.is_some());
+        if let Some(sequence) = skipped {
+            out.small(self.newest - sequence);
+        }
+        let mut end = self.newest + 1;
+        let run = |end: u64, taken: bool| {
+            (oldest..end).rev().take_while(|&sequence| self.contains(sequence) == taken).count()
+                as u64
+        };
+        loop {
+            let taken = run(end, true);
+            out.small(taken - 1);
+            let missing = run(end - taken, false);
+            end -= taken + missing;
+            if !out.flag(end > oldest && out.len() < MAX_BITS) {
+                return;
+            }
+            out.small(missing - 1);
+        }
+    }
+}
+
+fn write_start(stamp: Session, has_packets: bool, out: &mut BitWriter) {
+    Kind::Ack.write(out);
+    out.bits(stamp.0.into(), Session::BITS);
+    out.flag(has_packets);
+}
+
+/// Writes an acknowledgement of no packets.
+pub(crate) fn write_empty_ack(session: Session, out: &mut BitWriter) {
+    write_start(session, false, out);
+}
+
+/// An acknowledgement as the server reads it. Its buffer serves one after another.
+#[derive(Default)]
+pub(crate) struct Ack {
+    /// Sequence numbers, newest first.
+    pub ranges: Vec<Range<u64>>,
+    /// The newest packet in which the client skipped an update, or 0.
+    pub skipped_through: u64,
+    /// Those that follow it in its packet.
+    pub parcels: Parcels,
+}
+
+impl Ack {
+    /// `next` is the sequence number that the server has yet to use.
+    pub fn read(&mut self, packet: &[u8], session: Session, next: u64) -> Result<(), PacketError> {
+        let input = &mut BitReader::new(packet);
+        self.ranges.clear();
+        self.skipped_through = 0;
+        Kind::read(input)?;
+        let stamp = input.bits(Session::BITS)?;
+        let newest = input.flag()?.then(|| read_counter(next, input)).transpose()?;
+        if stamp != newest.map_or(session, |newest| session.stamped(newest)).0.into() {
+            return Err(PacketError::Stale);
+        }
+        let Some(newest) = newest else {
+            return self.parcels.read_rest(input);
+        };
+        if !(session.first_sequence()..next).contains(&newest) {
+            return Err(PacketError::NeverSent);
+        }
+        if input.flag()? {
+            self.skipped_through = newest - input.small(SEQUENCE_WINDOW)?;
+        }
+        let oldest = session.first_sequence().max(newest + 1 - SEQUENCE_WINDOW);
+        let mut end = newest + 1;
+        loop {
+            let start = end - 1 - input.small(SEQUENCE_WINDOW)?;
+            if start < oldest {
+                return Err(PacketError::NeverSent);
+            }
+            self.ranges.push(start..end);
+            if !input.flag()? {
+                return self.parcels.read_rest(input);
+            }
+            end = start - 1 - input.small(SEQUENCE_WINDOW)?;
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! The parcels in which the channel's letters cross, in both directions.
+
+use std::ops::Range;
+
+use super::bits::{BitReader, BitWriter, width};
+use crate::base::error::PacketError;
+
+/// The most bytes of a letter in one parcel, which then fits the smallest packet.
+pub(crate) const PIECE_BYTES: usize = 192;
+/// How many reliable pieces may be sent past the first that the peer has not taken, and how many
+/// unreliable ones are remembered.
+pub(crate) const PIECE_WINDOW: u64 = 1024;
+/// Piece numbers and ticks travel whole, so that no old packet can pass for a new one.
+const NUMBER_BITS: u32 = 55;
+const FORM_BITS: u32 = 2;
+
+/// What a letter is about, which decides who reads its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Topic {
+    Call,
+    KeyRequest,
+    KeyRelease,
+    KeyRefusal,
+    Pool,
+    Authority,
+    /// A probe of the round trip, or its echo.
+    Clock,
+    /// The state that the next reliable call or message waits for.
+    Await,
+    /// The values for the calls on an object whose copy may not come.
+    StandIn,
+    /// An object whose state the earlier calls and messages stop waiting for.
+    Release,
+}
+
+impl Topic {
+    const ALL: &[Self] = &[
+        Self::Call,
+        Self::KeyRequest,
+        Self::KeyRelease,
+        Self::KeyRefusal,
+        Self::Pool,
+        Self::Authority,
+        Self::Clock,
+        Self::Await,
+        Self::StandIn,
+        Self::Release,
+    ];
+}
+
+/// What a letter has besides its bytes. It can differ between the recipients of shared bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Label {
+    pub topic: Topic,
+    /// A server tick whose meaning is the topic's, or 0.
+    pub tick: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Parcel {
+    /// A piece of a letter. The last has the label.
+    Reliable { number: u64, label: Option<Label> },
+    /// The same, with how many pieces of its letter come before and after it.
+    Unreliable { number: u64, before: u64, after: u64, label: Label },
+    /// Every reliable piece before `next` has been taken. Its bytes are a bitmap of the pieces
+    /// from there on that have arrived.
+    Receipt { next: u64 },
+}
+
+/// Writes or reads one packet's parcels, each coded against those before it.
+#[derive(Default)]
+pub(crate) struct Numbering {
+    /// The number that the next parcel of each form is likely to have.
+    expected: [u64; 3],
+}
+
+impl Numbering {
+    /// No less than a parcel's bits, apart from its bytes.
+    pub const MAX_OVERHEAD_BITS: usize = 192;
+
+    pub fn write(&mut self, parcel: Parcel, bytes: &[u8], out: &mut BitWriter) {
+        let (form, number) = match parcel {
+            Parcel::Reliable { number, .. } => (0, number),
+            Parcel::Unreliable { number, .. } => (1, number),
+            Parcel::Receipt { next } => (2, next),
+        };
+        out.bits(form as u64, FORM_BITS);
+        if out.flag(std::mem::replace(&mut self.expected[form], number + 1) != number) {
+            out.sized(number, NUMBER_BITS);
+        }
+        match parcel {
+            Parcel::Reliable { label, .. } => {
+                out.flag(label.is_some());
+                label.into_iter().for_each(|label| label.write(out));
+            }
+            Parcel::Unreliable { before, after, label, .. } => {
+                out.small(before);
+                out.small(after);
+                label.write(out);
+            }
+            Parcel::Receipt { .. } => {}
+        }
+        out.counted_bytes(bytes, PIECE_BYTES);
+    }
+
+    fn read(&mut self, input: &mut BitReader<'_>) -> Result<Parcel, PacketError> {
+        let form = input.bits(FORM_BITS)? as usize;
+        let expected = self.expected.get_mut(form).ok_or(PacketError::OutOfBounds)?;
+        let number = if input.flag()? { input.sized(NUMBER_BITS)? } else { *expected };
+        *expected = number + 1;
+        Ok(match form {
+            0 => {
+                let label = input.flag()?.then(|| Label::read(input)).transpose()?;
+                Parcel::Reliable { number, label }
+            }
+            1 => {
+                let before = input.small(number.min(PIECE_WINDOW - 1))?;
+                let after = input.small(PIECE_WINDOW - 1 - before)?;
+                Parcel::Unreliable { number, before, after, label: Label::read(input)? }
+            }
+            _ => Parcel::Receipt { next: number },
+        })
+    }
+}
+
+const _: () = assert!(width(Topic::ALL.len() as u64) <= 4, "the overhead allows 7 bits a topic");
+
+impl Label {
+    /// The tick of a call that no state is coming for. It waits for a [`Topic::Release`].
+    pub const NO_STATE: u64 = (1 << NUMBER_BITS) - 1;
+
+    fn write(self, out: &mut BitWriter) {
+        out.small(self.topic as u64);
+        if out.flag(self.tick != 0) {
+            out.sized(self.tick, NUMBER_BITS);
+        }
+    }
+
+    fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
+        let topic = Topic::ALL[input.small(Topic::ALL.len() as u64 - 1)? as usize];
+        Ok(Self { topic, tick: if input.flag()? { input.sized(NUMBER_BITS)? } else { 0 } })
+    }
+}
+
+/// The parcels of a packet that has been read. Its buffers serve one packet after another.
+#[derive(Default)]
+pub(crate) struct Parcels {
+    parcels: Vec<(Parcel, Range<usize>)>,
+    bytes: Vec<u8>,
+    numbering: Numbering,
+}
+
+impl Parcels {
+    #[inline]
+    pub fn clear(&mut self) {
+        if !self.is_empty() {
+            self.parcels.clear();
+            self.bytes.clear();
+        }
+        self.numbering = Numbering::default();
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.parcels.is_empty()
+    }
+
+    pub fn read_one(&mut self, input: &mut BitReader<'_>) -> Result<(), PacketError> {
+        let (parcel, len) = (self.numbering.read(input)?, input.byte_count(PIECE_BYTES)?);
+        let start = self.bytes.len();
+        self.parcels.push((parcel, start..start + len));
+        self.bytes.resize(start + len, 0);
+        input.bytes(&mut self.bytes[start..])
+    }
+
+    /// Reads the rest of a client's packet, in which a set bit announces each parcel.
+    #[inline]
+    pub fn read_rest(&mut self, input: &mut BitReader<'_>) -> Result<(), PacketError> {
+        self.clear();
+        while input.flag()? {
+            self.read_one(input)?;
+        }
+        input.finish()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Parcel, &[u8])> {
+        self.parcels.iter().map(|(parcel, range)| (*parcel, &self.bytes[range.clone()]))
+    }
+}

@@ -1,0 +1,328 @@
+//! The body of a state packet: sections of updates, and the texts of names.
+//!
+//! A section says how some objects of one block are coded. Their updates follow in slot order.
+
+use super::bits::{BitReader, BitWriter, Code, at_most, unzigzag, zigzag};
+use super::names::Definition;
+use crate::base::error::PacketError;
+use crate::base::id::MAX_BLOCKS;
+use crate::base::limits::MAX_HISTORY_TICKS;
+use crate::base::mask::{below, ones};
+use crate::event::DespawnReason;
+
+/// How a section's updates are coded. Those that need no base name their type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Coding {
+    /// Changes from the state at tick `base`, predicted with the state at `older`.
+    Delta { base: u64, older: u64 },
+    /// Some properties whole, on top of the client's latest version.
+    Patch { object_type: usize },
+    /// All that the client may see at first sight.
+    Spawn { object_type: usize },
+    /// The spawn of a life as it would have been sent at `tick`, when it began.
+    Birth { object_type: usize, tick: u64 },
+    /// No values. Without a removal, it freezes the copies.
+    Notice { object_type: usize },
+}
+
+impl Coding {
+    /// The tick of the values, in a packet of `packet_tick`.
+    #[inline]
+    pub fn tick(self, packet_tick: u64) -> u64 {
+        match self {
+            Self::Birth { tick, .. } => tick,
+            _ => packet_tick,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Heading {
+    pub coding: Coding,
+    /// Set if the copies end once they have these values.
+    pub removal: Option<DespawnReason>,
+}
+
+pub(crate) enum Item {
+    Section {
+        heading: Heading,
+        block: usize,
+        objects: u64,
+    },
+    Name(Definition<String>),
+    /// A parcel of the channel follows.
+    Parcel,
+    /// What comes before is applied in full, handlers and removals included, before what follows.
+    Barrier,
+    /// Some updates had been waiting for room when the packet was made.
+    Backlog,
+}
+
+/// Writes or reads one packet's items, each coded against those before it.
+pub(crate) struct Sections {
+    tick: u64,
+    heading: Option<Heading>,
+    next_block: i64,
+}
+
+const SAME_HEADING: Code = Code { bits: 0b01, len: 2 };
+const TAG_BITS: u32 = 3;
+const NAME_TAG: u64 = 4;
+const PARCEL_TAG: u64 = 5;
+const BACKLOG_TAG: u64 = 6;
+/// A flag follows: set for a birth, and otherwise a barrier.
+const LIFE_TAG: u64 = 7;
+
+impl Sections {
+    /// No less than a section's own bits and the end of the packet.
+    pub const MAX_OVERHEAD_BITS: usize = 168;
+
+    /// No less than the bits of a section of one object, and of a barrier before it.
+    pub const MAX_SINGLE_BITS: usize = 136;
+
+    pub fn new(tick: u64) -> Self {
+        Self { tick, heading: None, next_block: 0 }
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, heading: Heading, block: usize, objects: &Slots, out: &mut BitWriter) {
+        let mut start = SAME_HEADING;
+        if self.heading != Some(heading) {
+            out.bits(0b11, 2);
+            self.write_heading(heading, out);
+            start = Code::default();
+        }
+        let start = start.and(self.step_to(block)).and(Code { bits: objects.way, len: WAY_BITS });
+        out.two(start.bits, start.len, objects.code.bits, objects.code.len);
+    }
+
+    /// Whether the last section had this heading.
+    #[inline]
+    pub fn is_under(&self, heading: Heading) -> bool {
+        self.heading == Some(heading)
+    }
+
+    /// What `write` would, for one object under the last section's heading. It fits in a word.
+    #[inline(always)]
+    pub fn single(&mut self, block: usize, object: u64) -> Code {
+        let Slots { way, code } = SINGLES[object.trailing_zeros() as usize % 64];
+        SAME_HEADING.and(self.step_to(block)).and(Code { bits: way, len: WAY_BITS }.and(code))
+    }
+
+    #[inline(always)]
+    fn step_to(&mut self, block: usize) -> Code {
+        Code::small(zigzag(
+            block as i64 - std::mem::replace(&mut self.next_block, block as i64 + 1),
+        ))
+    }
+
+    fn write_heading(&mut self, heading: Heading, out: &mut BitWriter) {
+        self.heading = Some(heading);
+        let (tag, object_type) = match heading.coding {
+            Coding::Delta { base, older } => {
+                out.bits(0, TAG_BITS);
+                out.small(self.tick - 1 - base);
+                return out.small(base - older);
+            }
+            Coding::Birth { object_type, tick } => {
+                out.bits(LIFE_TAG | 1 << TAG_BITS, TAG_BITS + 1);
+                out.small(object_type as u64);
+                return out.small(self.tick - 1 - tick);
+            }
+            Coding::Patch { object_type } => (1, object_type),
+            Coding::Spawn { object_type } => (2, object_type),
+            Coding::Notice { object_type } => (3, object_type),
+        };
+        out.bits(tag, TAG_BITS);
+        out.small(object_type as u64);
+        if out.flag(heading.removal.is_some()) {
+            out.flag(heading.removal == Some(DespawnReason::Destroyed));
+        }
+    }
+
+    /// No less than the bits that `write_name` writes.
+    pub fn name_bits(text: &str) -> usize {
+        56 + 8 * text.len()
+    }
+
+    /// Defines a name for this message alone.
+    pub fn write_name(id: u32, text: &str, out: &mut BitWriter) {
+        Self::write_definition(&Definition { epoch: None, id, text }, out);
+    }
+
+    pub fn write_definition(definition: &Definition<&str>, out: &mut BitWriter) {
+        out.bits(0b11, 2);
+        out.bits(NAME_TAG, TAG_BITS);
+        definition.write(out);
+    }
+
+    /// Says that a parcel follows.
+    pub fn announce_parcel(out: &mut BitWriter) {
+        out.bits(0b11, 2);
+        out.bits(PARCEL_TAG, TAG_BITS);
+    }
+
+    /// Reads that, or returns false if anything else is next.
+    pub fn is_parcel_next(input: &mut BitReader<'_>) -> bool {
+        input.bits(2 + TAG_BITS) == Ok(0b11 | PARCEL_TAG << 2)
+    }
+
+    pub const BACKLOG_BITS: usize = 2 + TAG_BITS as usize;
+
+    pub fn write_backlog(out: &mut BitWriter) {
+        out.bits(0b11 | BACKLOG_TAG << 2, 2 + TAG_BITS);
+    }
+
+    pub fn write_barrier(out: &mut BitWriter) {
+        out.bits(0b11 | LIFE_TAG << 2, 2 + TAG_BITS + 1);
+    }
+
+    #[inline]
+    pub fn write_end(out: &mut BitWriter) {
+        out.flag(false);
+    }
+
+    /// The next item. A section's updates are to be read before the one after it.
+    pub fn read(
+        &mut self,
+        types: usize,
+        input: &mut BitReader<'_>,
+    ) -> Result<Option<Item>, PacketError> {
+        if !input.flag()? {
+            return input.finish().map(|()| None);
+        }
+        if input.flag()? {
+            let tag = input.bits(TAG_BITS)?;
+            if tag == PARCEL_TAG {
+                return Ok(Some(Item::Parcel));
+            }
+            if tag == BACKLOG_TAG {
+                return Ok(Some(Item::Backlog));
+            }
+            if tag == NAME_TAG {
+                return Ok(Some(Item::Name(Definition::read(input)?)));
+            }
+            if tag == LIFE_TAG && !input.flag()? {
+                return Ok(Some(Item::Barrier));
+            }
+            self.heading = Some(self.read_heading(tag, types, input)?);
+        }
+        let heading = self.heading.ok_or(PacketError::OutOfBounds)?;
+        let block = self.next_block + unzigzag(input.small(2 * MAX_BLOCKS as u64)?);
+        self.next_block = at_most(block as u64, MAX_BLOCKS as u64 - 1)? as i64 + 1;
+        let (block, objects) = (block as usize, read_objects(input)?);
+        Ok(Some(Item::Section { heading, block, objects }))
+    }
+
+    fn read_heading(
+        &self,
+        tag: u64,
+        types: usize,
+        input: &mut BitReader<'_>,
+    ) -> Result<Heading, PacketError> {
+        let before = |tick: u64, by: u64| tick.checked_sub(by).ok_or(PacketError::OutOfBounds);
+        if tag == 0 {
+            let base = before(self.tick, 1 + input.small(MAX_HISTORY_TICKS)?)?;
+            let older = before(base, input.small(MAX_HISTORY_TICKS)?)?;
+            return Ok(Heading { coding: Coding::Delta { base, older }, removal: None });
+        }
+        let object_type = input.small(before(types as u64, 1)?)? as usize;
+        if tag == LIFE_TAG {
+            let tick = before(self.tick, 1 + input.small(self.tick)?)?;
+            return Ok(Heading { coding: Coding::Birth { object_type, tick }, removal: None });
+        }
+        let removal = match input.flag()? {
+            true if input.flag()? => Some(DespawnReason::Destroyed),
+            true => Some(DespawnReason::Irrelevant),
+            false => None,
+        };
+        let coding = match tag {
+            1 => Coding::Patch { object_type },
+            2 => Coding::Spawn { object_type },
+            3 => Coding::Notice { object_type },
+            _ => return Err(PacketError::OutOfBounds),
+        };
+        Ok(Heading { coding, removal })
+    }
+}
+
+// The ways to write a set of slots.
+const RANGE: u64 = 0;
+const LIST: u64 = 1;
+const SPAN: u64 = 2;
+const BITMAP: u64 = 3;
+const WAY_BITS: u32 = 2;
+const SLOT_BITS: u32 = 6;
+
+/// A set of slots that is not empty, in its shortest coding.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Slots {
+    way: u64,
+    code: Code,
+}
+
+/// Each slot on its own.
+static SINGLES: [Slots; 64] = {
+    let (mut singles, mut slot) = ([Slots { way: 0, code: Code::small(0) }; 64], 0);
+    while slot < 64 {
+        let range = Code::small(slot).then(Code::small(0));
+        let list = Code::small(0).then(Code { bits: slot, len: SLOT_BITS });
+        singles[slot as usize] = match list.len < range.len {
+            true => Slots { way: LIST, code: list },
+            false => Slots { way: RANGE, code: range },
+        };
+        slot += 1;
+    }
+    singles
+};
+
+impl Slots {
+    #[inline(always)]
+    pub fn new(objects: u64) -> Self {
+        match objects.is_power_of_two() {
+            true => SINGLES[objects.trailing_zeros() as usize],
+            false => Self::shortest(objects),
+        }
+    }
+
+    /// Writes it on its own, for [`read_objects`].
+    pub(super) fn write(&self, out: &mut BitWriter) {
+        out.two(self.way, WAY_BITS, self.code.bits, self.code.len);
+    }
+
+    fn shortest(objects: u64) -> Self {
+        let (low, slot) = (objects.trailing_zeros(), |slot| Code { bits: slot, len: SLOT_BITS });
+        let (count, reach) = (objects.count_ones(), objects.ilog2() - low);
+        let gaps = if count == reach + 1 { 0 } else { reach - 1 };
+        let between = Code { bits: objects >> low >> 1 & below(gaps), len: gaps };
+        let span = Code::small(low.into()).then(Code::small(reach.into())).then(between);
+        let list = Code::small((count - 1).into());
+        let list_len = list.len + count * SLOT_BITS;
+        if span.len.min(list_len) >= 64 {
+            Self { way: BITMAP, code: Code { bits: objects, len: 64 } }
+        } else if list_len < span.len {
+            Self {
+                way: LIST,
+                code: ones(objects).fold(list, |list, next| list.then(slot(next as u64))),
+            }
+        } else {
+            Self { way: if gaps == 0 { RANGE } else { SPAN }, code: span }
+        }
+    }
+}
+
+pub(super) fn read_objects(input: &mut BitReader<'_>) -> Result<u64, PacketError> {
+    match input.bits(WAY_BITS)? {
+        BITMAP => input.bits(64),
+        LIST => (0..=input.small(63)?).try_fold(0, |set, _| Ok(set | 1 << input.bits(SLOT_BITS)?)),
+        way => {
+            let low = input.small(63)?;
+            let reach = input.small(63 - low)? as u32;
+            let between = match way {
+                RANGE => below(reach),
+                _ => input.bits(reach.saturating_sub(1))? << 1,
+            };
+            Ok((1 | between | 1 << reach) << low)
+        }
+    }
+}

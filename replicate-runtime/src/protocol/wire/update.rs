@@ -1,0 +1,392 @@
+//! One object's update. Its bits depend on no other object's, so runs of them can be cut anywhere.
+//! Its fast arrays follow it: see `array`.
+
+use std::ops::Range;
+
+use super::bits::{BitReader, BitWriter};
+use super::marks::Marks;
+use super::names::NameReader;
+use super::number::Lead;
+use super::plain::read_plain_delta;
+use super::timing::Timing;
+use super::value::{Listing, ValueReader, ValueWriter};
+use crate::base::error::PacketError;
+use crate::base::id::ObjectId;
+use crate::base::limits::MAX_HISTORY_TICKS;
+use crate::base::mask::{PropertySet, ones};
+use crate::model::layout::{Layout, Node};
+use crate::model::row::Row;
+use crate::model::value::Names;
+
+/// What a spawn says about where its object comes from.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Descent {
+    #[default]
+    None,
+    /// It is a subobject of this one.
+    Parent(ObjectId),
+    /// It is a life of the pooled object that has this number among those of its type.
+    Seat(u32),
+}
+
+impl Descent {
+    #[inline]
+    pub fn parent(self) -> Option<ObjectId> {
+        match self {
+            Self::Parent(parent) => Some(parent),
+            Self::None | Self::Seat(_) => None,
+        }
+    }
+
+    fn write(self, out: &mut BitWriter) {
+        match self {
+            Self::None => out.bits(0, 1),
+            Self::Parent(parent) => {
+                out.bits(0b01, 2);
+                out.small((parent.generation - 1).into());
+                out.sized(parent.index.into(), 32);
+            }
+            Self::Seat(seat) => {
+                out.bits(0b11, 2);
+                out.sized(seat.into(), 32);
+            }
+        }
+    }
+
+    fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
+        Ok(if !input.flag()? {
+            Self::None
+        } else if input.flag()? {
+            Self::Seat(input.sized(32)? as u32)
+        } else {
+            let generation = input.small((u32::MAX - 1).into())? as u32 + 1;
+            Self::Parent(ObjectId { generation, index: input.sized(32)? as u32 })
+        })
+    }
+}
+
+/// What an update without a base says about an object, apart from its values.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Standing {
+    /// Set in a spawn.
+    pub generation: Option<u32>,
+    /// Sent only in a spawn.
+    pub descent: Descent,
+    pub owned: bool,
+    pub autonomous: bool,
+    /// Sent only for a type that is smoothed.
+    pub marks: Marks,
+    /// Sent only for one that clients can write too.
+    pub timing: Option<Timing>,
+}
+
+/// What an update without a base says about one property.
+#[derive(Clone, Copy)]
+pub(crate) struct Absolute {
+    /// Whether the connection may see it from now on.
+    pub permitted: bool,
+    /// Whether its value follows. In a spawn, every permitted value does, and those that are
+    /// permitted only at first sight. In a patch, only permitted ones can.
+    pub carried: bool,
+}
+
+/// Is told each property that is written, with its bits.
+pub(crate) trait Meter: Copy + Fn(usize, usize) {}
+
+impl<F: Copy + Fn(usize, usize)> Meter for F {}
+
+pub(crate) struct UpdateWriter<'a, M> {
+    pub meter: M,
+    pub layout: &'a Layout,
+    pub out: &'a mut BitWriter,
+    /// Collects the names that were written.
+    pub names: &'a mut Vec<u32>,
+    pub texts: &'a Names,
+}
+
+impl<M: Meter> UpdateWriter<'_, M> {
+    fn values(&mut self, lead: Lead) -> ValueWriter<'_> {
+        ValueWriter { out: self.out, names: self.names, texts: self.texts, lead }
+    }
+
+    pub fn absolute(
+        &mut self,
+        standing: Standing,
+        row: Row<'_>,
+        choose: impl Fn(usize) -> Absolute,
+    ) {
+        if let Some(generation) = standing.generation {
+            self.out.small((generation - 1).into());
+            standing.descent.write(self.out);
+        }
+        if self.out.flag(standing.owned) {
+            self.out.flag(standing.autonomous);
+        }
+        if self.layout.is_smoothed {
+            standing.marks.write(self.out);
+        }
+        if self.layout.has_timing() {
+            Timing::write(standing.timing, self.out);
+        }
+        for (index, property) in self.layout.properties.iter().enumerate() {
+            // A spawn says nothing of a property that everyone gets.
+            if property.conditional.is_some() || standing.generation.is_none() {
+                let Absolute { permitted, carried } = choose(index);
+                if property.conditional.is_some() {
+                    self.out.flag(permitted);
+                }
+                if permitted != standing.generation.is_some() {
+                    self.out.flag(carried);
+                }
+                if !carried {
+                    continue;
+                }
+            }
+            let start = self.out.len();
+            for &(offset, ref number) in &property.numbers {
+                number.write(number.get(&row.values()[offset..]), self.out);
+            }
+            if property.numbers.is_empty() {
+                self.values(Lead::default()).whole(&property.node, row.value(property));
+            }
+            (self.meter)(index, self.out.len() - start);
+        }
+    }
+
+    /// Codes each group of properties in turn. A property that differs between the bases is
+    /// *moving*, and is carried unannounced. A group starts by listing the others that have
+    /// changed. It also lists, with their age, those that were written since the base and have
+    /// returned to its value.
+    ///
+    /// `written_ago` gives that age in ticks, for a property that was written since the base. It
+    /// is left out if the new version directly follows the base, since none can have returned.
+    /// If the type has a [`Timing`], the caller writes that next.
+    #[inline(always)]
+    pub fn delta(
+        &mut self,
+        [new, base, older]: [Row<'_>; 3],
+        lead: Lead,
+        permitted: impl Fn(usize) -> bool,
+        written_ago: Option<impl Fn(usize) -> Option<u64>>,
+    ) {
+        for group in &self.layout.groups {
+            let first = group.properties.start;
+            let withheld = group.select(group.conditional, |index| !permitted(index));
+            let visible = group.all() & !(withheld | group.arrays);
+            let (changed, moving) = new.steps(base, older, group);
+            let age = |index| written_ago.as_ref().and_then(|written_ago| written_ago(index));
+            let candidates = if written_ago.is_some() { visible & !changed } else { 0 };
+            let returned = group.select(candidates, |index| age(index).is_some());
+            let mut listing = Listing::default();
+            for position in ones(visible & changed & !moving | returned) {
+                listing.write(Some(position), self.out);
+                if self.out.flag(returned >> position & 1 == 1) {
+                    self.out.small(age(first + position).unwrap_or(0));
+                }
+            }
+            listing.write(None, self.out);
+            for position in ones(visible & (changed | moving) & !returned) {
+                let (property, start) = (&self.layout.properties[first + position], self.out.len());
+                for &(offset, ref number) in &property.numbers {
+                    let values = [new, base, older].map(|row| number.get(&row.values()[offset..]));
+                    number.write_change(values, lead, self.out);
+                }
+                if property.numbers.is_empty() {
+                    let bases = [base.value(property), older.value(property)];
+                    self.values(lead).change(&property.node, new.value(property), bases);
+                }
+                (self.meter)(first + position, self.out.len() - start);
+            }
+        }
+    }
+}
+
+/// An update that has been read and not yet applied.
+#[derive(Default)]
+pub(crate) struct Update {
+    /// Its entry in [`Decoded::terms`], if it has no base.
+    terms: Option<u32>,
+    /// Where its row starts in [`Decoded::words`], if it has a base.
+    row: Option<u32>,
+    /// Its entries in [`Decoded::values`].
+    values: Range<u32>,
+    /// Properties written since the copy's tick, though their values equal the base's.
+    pub rewritten: PropertySet,
+    /// In its stored form.
+    pub timing: u32,
+}
+
+#[inline]
+fn read_timing(layout: &Layout, input: &mut BitReader<'_>) -> Result<u32, PacketError> {
+    if layout.has_timing() { Timing::read(input).map(Timing::stored) } else { Ok(0) }
+}
+
+/// What an update without a base says, apart from its values.
+pub(crate) struct Terms {
+    pub standing: Standing,
+    pub permitted: PropertySet,
+}
+
+/// The contents of a packet's updates, in wire form.
+#[derive(Default)]
+pub(crate) struct Decoded {
+    words: Vec<u32>,
+    /// Each value's property and its place in `words`.
+    values: Vec<(usize, Range<usize>)>,
+    terms: Vec<Terms>,
+    pub names: NameReader,
+}
+
+impl Decoded {
+    pub fn clear(&mut self) {
+        self.words.clear();
+        self.values.clear();
+        self.terms.clear();
+    }
+
+    #[inline]
+    pub fn terms(&self, update: &Update) -> Option<&Terms> {
+        update.terms.map(|index| &self.terms[index as usize])
+    }
+
+    /// The object's generation, if the update is a spawn.
+    #[inline]
+    pub fn generation(&self, update: &Update) -> Option<u32> {
+        self.terms(update)?.standing.generation
+    }
+
+    /// The words of a delta's base, with the changes to plain numbers made.
+    #[inline]
+    pub fn row(&self, update: &Update, layout: &Layout) -> Option<&[u32]> {
+        update.row.map(|start| &self.words[start as usize..][..layout.row_words])
+    }
+
+    /// Each other property that an update carries, with its value.
+    #[inline]
+    pub fn values(&self, update: &Update) -> impl Iterator<Item = (usize, &[u32])> {
+        let values = self.values[update.values.start as usize..update.values.end as usize].iter();
+        values.map(|(index, words)| (*index, &self.words[words.clone()]))
+    }
+
+    fn read_value(
+        &mut self,
+        (index, node): (usize, &Node),
+        lead: Lead,
+        input: &mut BitReader<'_>,
+        read: impl FnOnce(&mut ValueReader<'_, '_>) -> Result<(), PacketError>,
+    ) -> Result<(), PacketError> {
+        let (start, words, names) = (self.words.len(), &mut self.words, &mut self.names);
+        ValueReader { input, words, names, lead }.within_limit(node, read)?;
+        self.values.push((index, start..self.words.len()));
+        Ok(())
+    }
+
+    pub fn read_absolute(
+        &mut self,
+        layout: &Layout,
+        spawn: bool,
+        input: &mut BitReader<'_>,
+    ) -> Result<Update, PacketError> {
+        let mut terms = Terms { standing: Standing::default(), permitted: PropertySet::default() };
+        if spawn {
+            terms.standing.generation = Some(input.small((u32::MAX - 1).into())? as u32 + 1);
+            terms.standing.descent = Descent::read(input)?;
+        }
+        terms.standing.owned = input.flag()?;
+        terms.standing.autonomous = terms.standing.owned && input.flag()?;
+        if layout.is_smoothed {
+            terms.standing.marks = Marks::read(input)?;
+        }
+        let timing = read_timing(layout, input)?;
+        let first = self.values.len() as u32;
+        for (index, property) in layout.properties.iter().enumerate() {
+            let permitted = property.conditional.is_none() || input.flag()?;
+            if permitted {
+                terms.permitted.insert(index);
+            }
+            let carried = if permitted == spawn { spawn } else { input.flag()? };
+            if carried {
+                self.read_value((index, &property.node), Lead::default(), input, |reader| {
+                    reader.whole(&property.node)
+                })?;
+            }
+        }
+        self.terms.push(terms);
+        let (terms, values) = (Some(self.terms.len() as u32 - 1), first..self.values.len() as u32);
+        Ok(Update { terms, values, timing, ..Update::default() })
+    }
+
+    /// As `read_delta`, for a small type and a delta that `read_plain_delta` takes. It also gives
+    /// the new row. `withheld` is as of the base.
+    #[inline(always)]
+    pub fn read_plain_delta(
+        &mut self,
+        layout: &Layout,
+        bases: [Row<'_>; 2],
+        withheld: u64,
+        lead: Lead,
+        input: &mut BitReader<'_>,
+    ) -> Option<(Update, &[u32])> {
+        let (bases, row) = ([bases[0].values(), bases[1].values()], self.words.len());
+        let barred = layout.groups[0].composite | withheld;
+        let sets = (layout.differing_rows(bases) & !withheld, barred);
+        self.words.extend_from_slice(bases[0]);
+        let new = &mut self.words[row..];
+        read_plain_delta(&layout.properties, (new, bases), sets, lead, input)?;
+        Some((Update { row: Some(row as u32), ..Update::default() }, new))
+    }
+
+    /// `copy_age` is how many ticks the update is ahead of the client's copy.
+    #[inline]
+    pub fn read_delta(
+        &mut self,
+        layout: &Layout,
+        [base, older]: [Row<'_>; 2],
+        lead: Lead,
+        copy_age: u64,
+        input: &mut BitReader<'_>,
+    ) -> Result<Update, PacketError> {
+        let (row, first) = (self.words.len(), self.values.len() as u32);
+        self.words.extend_from_slice(base.values());
+        let mut rewritten = PropertySet::default();
+        for (number, group) in layout.groups.iter().enumerate() {
+            let (mut listing, mut listed, mut returned) = (Listing::default(), 0, 0);
+            while let Some(position) = listing.read(group.properties.len(), input)? {
+                listed |= 1 << position;
+                if input.flag()? {
+                    returned |= 1 << position;
+                    let is_news = input.small(MAX_HISTORY_TICKS)? < copy_age;
+                    rewritten.add_group(number, u64::from(is_news) << position);
+                }
+            }
+            let withheld = base.withheld(group);
+            if listed & (withheld | group.arrays) != 0 {
+                return Err(PacketError::Inconsistent);
+            }
+            let moving = base.differences(older, group) & !withheld;
+            for index in ones((listed | moving) & !returned)
+                .map(|position| group.properties.start + position)
+            {
+                let property = &layout.properties[index];
+                for &(offset, ref number) in &property.numbers {
+                    let value = |row: Row<'_>| number.get(&row.values()[offset..]);
+                    let new = number.read_change([value(base), value(older)], lead, input)?;
+                    number.put(new, &mut self.words[row + offset..]);
+                }
+                if property.numbers.is_empty() {
+                    let bases = [base.value(property), older.value(property)];
+                    self.read_value((index, &property.node), lead, input, |reader| {
+                        reader.change(&property.node, bases)
+                    })?;
+                }
+            }
+        }
+        Ok(Update {
+            terms: None,
+            row: Some(row as u32),
+            values: first..self.values.len() as u32,
+            rewritten,
+            timing: read_timing(layout, input)?,
+        })
+    }
+}

@@ -1,0 +1,371 @@
+//! Values of any layout, whole or as changes by member and by slot.
+//!
+//! A change is coded against a `base`, and an `older` value of the same node that helps to
+//! predict it. Where the older one has no such slot or variant, the base stands in for it.
+
+use super::bits::{BitReader, BitWriter, at_most, width};
+use super::names::{MAX_DEFINED_LEN, NameReader};
+use super::number::Lead;
+use crate::base::error::PacketError;
+use crate::model::layout::{Content, Form, Meaning, Node, Number, same_value};
+use crate::model::value::{MAX_VALUE_BYTES, MAX_VALUE_WORDS, Name, Names, bytes_of, push_bytes};
+
+// An unbounded length starts with the code of a bounded one, so that short values cost no more.
+// From that code's largest value on, the rest follows as a gamma code.
+const SHORT_LIST: usize = (1 << 6) - 1;
+const SHORT_BYTES: usize = (1 << 15) - 1;
+
+/// Writes the indices of some of a sequence's items, each just before that item.
+#[derive(Default)]
+pub(crate) struct Listing {
+    next: usize,
+}
+
+impl Listing {
+    #[inline]
+    pub fn write(&mut self, index: Option<usize>, out: &mut BitWriter) {
+        out.flag(index.is_some());
+        if let Some(index) = index {
+            out.small((index - self.next) as u64);
+            self.next = index + 1;
+        }
+    }
+
+    /// The next index, which is below `len`.
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        len: usize,
+        input: &mut BitReader<'_>,
+    ) -> Result<Option<usize>, PacketError> {
+        if !input.flag()? {
+            return Ok(None);
+        }
+        let room = len.checked_sub(self.next + 1).ok_or(PacketError::OutOfBounds)?;
+        self.next += input.small(room as u64)? as usize + 1;
+        Ok(Some(self.next - 1))
+    }
+}
+
+/// The items of a base and of the older value, in step.
+fn base_items<'a>(
+    node: &'a Node,
+    [base, older]: [&'a [u32]; 2],
+) -> impl Iterator<Item = [&'a [u32]; 2]> {
+    let mut older = node.parts(older);
+    node.parts(base).map(move |(_, base)| [base, older.next().map_or(base, |(_, older)| older)])
+}
+
+/// The contents of a variant in a base, and in the older value if that has the same one.
+fn base_variant([base, older]: [&[u32]; 2]) -> [&[u32]; 2] {
+    [&base[1..], if older[0] == base[0] { &older[1..] } else { &base[1..] }]
+}
+
+/// Whether a node's change has no cheap way to say "none", and so needs a flag before it.
+#[inline]
+fn is_composite(node: &Node) -> bool {
+    !matches!(node.form, Form::Number(_) | Form::Bytes { .. })
+}
+
+fn index_bits(variants: &[Node]) -> u32 {
+    width(variants.len() as u64 - 1)
+}
+
+pub(crate) struct ValueWriter<'a> {
+    pub out: &'a mut BitWriter,
+    /// Collects the names that were written, whose texts the reader needs.
+    pub names: &'a mut Vec<u32>,
+    pub texts: &'a Names,
+    pub lead: Lead,
+}
+
+impl ValueWriter<'_> {
+    fn name(&mut self, number: &Number, id: u32) {
+        let text = self.texts.text_to_send(id);
+        if text.len() > MAX_DEFINED_LEN {
+            number.write(Names::INLINE.into(), self.out);
+            return self.out.counted_bytes(text.as_bytes(), Name::MAX_LEN);
+        }
+        self.names.extend((id != Names::EMPTY).then_some(id));
+        number.write(id.into(), self.out);
+    }
+
+    pub fn whole(&mut self, node: &Node, value: &[u32]) {
+        match &node.form {
+            Form::Number(number) if number.meaning == Meaning::Name => {
+                return self.name(number, value[0]);
+            }
+            Form::Number(number) => return number.write(number.get(value), self.out),
+            Form::Bytes { max_len, .. } => return self.bytes(bytes_of(value), *max_len),
+            Form::List { max_len, .. } => self.list_len(value[0] as usize, *max_len),
+            Form::Choice(variants) => self.out.bits(value[0].into(), index_bits(variants)),
+            Form::Record(_) | Form::Array { .. } => {}
+        }
+        node.parts(value).for_each(|(part, words)| self.part(node, part, words));
+    }
+
+    /// An item of an unbounded list takes at least a bit, so that a reader's work follows its input.
+    #[inline]
+    fn part(&mut self, node: &Node, part: &Node, words: &[u32]) {
+        let start = self.out.len();
+        self.whole(part, words);
+        if self.out.len() == start && matches!(node.form, Form::List { max_len: None, .. }) {
+            self.out.flag(false);
+        }
+    }
+
+    fn list_len(&mut self, len: usize, max_len: Option<usize>) {
+        let short = max_len.unwrap_or(SHORT_LIST);
+        self.out.bits(len.min(short) as u64, width(short as u64));
+        if max_len.is_none() && len >= SHORT_LIST {
+            self.out.small((len - SHORT_LIST) as u64);
+        }
+    }
+
+    fn bytes(&mut self, bytes: &[u8], max_len: Option<usize>) {
+        let short = max_len.unwrap_or(SHORT_BYTES);
+        self.out.sized(bytes.len().min(short) as u64, width(short as u64));
+        if max_len.is_none() && bytes.len() >= SHORT_BYTES {
+            self.out.small((bytes.len() - SHORT_BYTES) as u64);
+        }
+        self.out.bytes(bytes);
+    }
+
+    /// `new` may equal the base.
+    #[inline]
+    pub(super) fn change(&mut self, node: &Node, new: &[u32], bases: [&[u32]; 2]) {
+        match &node.form {
+            Form::Number(number) if number.meaning != Meaning::Name => {
+                let values = [number.get(new), number.get(bases[0]), number.get(bases[1])];
+                number.write_change(values, self.lead, self.out);
+            }
+            _ => self.composite_change(node, new, bases),
+        }
+    }
+
+    fn composite_change(&mut self, node: &Node, mut new: &[u32], bases: [&[u32]; 2]) {
+        let [mut base, mut older] = bases;
+        match &node.form {
+            Form::Record(members) => {
+                for member in members {
+                    let bases = [member.take(&mut base), member.take(&mut older)];
+                    let new = member.take(&mut new);
+                    if !is_composite(member) || self.out.flag(!same_value(bases[0], new)) {
+                        self.change(member, new, bases);
+                    }
+                }
+            }
+            Form::Array { .. } => self.item_changes(node, new, bases),
+            Form::List { max_len, .. } => {
+                if self.out.flag(new[0] != base[0]) {
+                    self.list_len(new[0] as usize, *max_len);
+                }
+                self.item_changes(node, new, bases);
+            }
+            Form::Choice(variants) if new[0] == base[0] => {
+                self.out.flag(false);
+                self.change(&variants[new[0] as usize], &new[1..], base_variant(bases));
+            }
+            _ => {
+                if self.out.flag(!same_value(base, node.take(&mut &*new))) {
+                    self.whole(node, new);
+                }
+            }
+        }
+    }
+
+    /// Lists the slots that differ from the base's, then writes those past its end whole.
+    fn item_changes(&mut self, node: &Node, new: &[u32], bases: [&[u32]; 2]) {
+        let (mut items, mut listing) = (node.parts(new), Listing::default());
+        for (index, (bases, (item, new))) in base_items(node, bases).zip(&mut items).enumerate() {
+            if !same_value(bases[0], new) {
+                listing.write(Some(index), self.out);
+                self.change(item, new, bases);
+            }
+        }
+        listing.write(None, self.out);
+        items.for_each(|(item, new)| self.part(node, item, new));
+    }
+}
+
+/// Decodes values into wire form, and refuses any that their node does not allow.
+pub(crate) struct ValueReader<'a, 'b> {
+    pub input: &'a mut BitReader<'b>,
+    pub words: &'a mut Vec<u32>,
+    pub names: &'a mut NameReader,
+    pub lead: Lead,
+}
+
+impl ValueReader<'_, '_> {
+    #[inline]
+    fn push_number(&mut self, number: &Number, value: u64) {
+        self.words.push(value as u32);
+        if number.wide {
+            self.words.push((value >> 32) as u32);
+        }
+    }
+
+    fn name(&mut self, number: &Number) -> Result<(), PacketError> {
+        let id = match number.read(self.input)? as u32 {
+            Names::EMPTY => Names::EMPTY,
+            Names::INLINE => self.names.table.intern(&self.input.text(Name::MAX_LEN)?),
+            id => self.names.translate(id),
+        };
+        self.words.push(id);
+        Ok(())
+    }
+
+    /// Reads a variant's index.
+    fn variant(&mut self, max: usize) -> Result<usize, PacketError> {
+        let value = at_most(self.input.bits(width(max as u64))?, max as u64)?;
+        self.words.push(value as u32);
+        Ok(value as usize)
+    }
+
+    fn list_len(&mut self, max_len: Option<usize>) -> Result<usize, PacketError> {
+        let short = max_len.unwrap_or(SHORT_LIST) as u64;
+        let mut len = at_most(self.input.bits(width(short))?, short)?;
+        if max_len.is_none() && len == short {
+            len += self.input.small(MAX_VALUE_WORDS as u64 - short)?;
+        }
+        self.words.push(len as u32);
+        Ok(len as usize)
+    }
+
+    /// Reads whole items of an array or list.
+    fn items(&mut self, node: &Node, item: &Node, count: usize) -> Result<(), PacketError> {
+        if !matches!(node.form, Form::List { max_len: None, .. }) {
+            return (0..count).try_for_each(|_| self.whole(item));
+        }
+        if count > self.input.remaining() {
+            return Err(PacketError::Truncated);
+        }
+        for _ in 0..count {
+            let before = self.input.remaining();
+            self.whole(item)?;
+            if self.input.remaining() == before {
+                self.input.flag()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads a property or an item with `read`, and refuses it if it is past the limit.
+    #[inline]
+    pub fn within_limit(
+        &mut self,
+        node: &Node,
+        read: impl FnOnce(&mut Self) -> Result<(), PacketError>,
+    ) -> Result<(), PacketError> {
+        let start = self.words.len();
+        read(self)?;
+        let max_words = node.max_words_within(MAX_VALUE_BYTES);
+        at_most((self.words.len() - start) as u64, max_words as u64).map(|_| ())
+    }
+
+    pub fn whole(&mut self, node: &Node) -> Result<(), PacketError> {
+        match &node.form {
+            Form::Number(number) if number.meaning == Meaning::Name => self.name(number),
+            Form::Number(number) => {
+                let value = number.read(self.input)?;
+                self.push_number(number, value);
+                Ok(())
+            }
+            Form::Bytes { max_len, content } => self.bytes(*max_len, content),
+            Form::Record(members) => members.iter().try_for_each(|member| self.whole(member)),
+            Form::Array { item, len } => self.items(node, item, *len),
+            Form::List { item, max_len } => {
+                let len = self.list_len(*max_len)?;
+                self.items(node, item, len)
+            }
+            Form::Choice(variants) => {
+                let index = self.variant(variants.len() - 1)?;
+                self.whole(&variants[index])
+            }
+        }
+    }
+
+    fn bytes(&mut self, max_len: Option<usize>, content: &Content) -> Result<(), PacketError> {
+        let mut len = self.input.byte_count(max_len.unwrap_or(SHORT_BYTES))?;
+        if max_len.is_none() && len == SHORT_BYTES {
+            len += self.input.small((MAX_VALUE_BYTES - SHORT_BYTES) as u64)? as usize;
+            if len > self.input.remaining() / 8 {
+                return Err(PacketError::Truncated);
+            }
+        }
+        let bytes = push_bytes(self.words, len);
+        self.input.bytes(bytes)?;
+        match *content {
+            Content::Text if str::from_utf8(bytes).is_err() => Err(PacketError::InvalidValue),
+            Content::Opaque { shape, field, .. } if !(shape.decodes)(bytes) => {
+                Err(PacketError::OpaqueMismatch(field))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn change(&mut self, node: &Node, bases: [&[u32]; 2]) -> Result<(), PacketError> {
+        let number = match &node.form {
+            Form::Number(number) if number.meaning != Meaning::Name => number,
+            _ => return self.composite_change(node, bases),
+        };
+        let bases = [number.get(bases[0]), number.get(bases[1])];
+        let value = number.read_change(bases, self.lead, self.input)?;
+        self.push_number(number, value);
+        Ok(())
+    }
+
+    fn composite_change(&mut self, node: &Node, bases: [&[u32]; 2]) -> Result<(), PacketError> {
+        let [mut base, mut older] = bases;
+        match &node.form {
+            Form::Record(members) => {
+                for member in members {
+                    let bases = [member.take(&mut base), member.take(&mut older)];
+                    match !is_composite(member) || self.input.flag()? {
+                        true => self.change(member, bases)?,
+                        false => self.words.extend_from_slice(bases[0]),
+                    }
+                }
+                Ok(())
+            }
+            Form::Array { item, len } => self.item_changes(node, item, [*len, *len], bases),
+            Form::List { item, max_len } => {
+                let len = match self.input.flag()? {
+                    true => self.list_len(*max_len)?,
+                    false => *self.words.push_mut(base[0]) as usize,
+                };
+                self.item_changes(node, item, [len, base[0] as usize], bases)
+            }
+            _ if self.input.flag()? => self.whole(node),
+            Form::Choice(variants) => {
+                self.words.push(base[0]);
+                self.change(&variants[base[0] as usize], base_variant(bases))
+            }
+            _ => {
+                self.words.extend_from_slice(node.take(&mut base));
+                Ok(())
+            }
+        }
+    }
+
+    fn item_changes(
+        &mut self,
+        node: &Node,
+        item: &Node,
+        [len, base_len]: [usize; 2],
+        bases: [&[u32]; 2],
+    ) -> Result<(), PacketError> {
+        let (shared, mut listing) = (len.min(base_len), Listing::default());
+        let mut listed = listing.read(shared, self.input)?;
+        for (index, bases) in base_items(node, bases).take(shared).enumerate() {
+            if listed == Some(index) {
+                self.change(item, bases)?;
+                listed = listing.read(shared, self.input)?;
+            } else {
+                self.words.extend_from_slice(bases[0]);
+            }
+        }
+        self.items(node, item, len - shared)
+    }
+}

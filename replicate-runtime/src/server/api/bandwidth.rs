@@ -1,0 +1,108 @@
+//! Budgets, priorities and update rates.
+
+use crate::base::error::Error;
+use crate::base::id::{ConnectionId, ObjectId};
+use crate::model::declare::Placement;
+use crate::protocol::budget::Budget;
+use crate::server::Server;
+
+impl Server {
+    /// Limits all the bytes of a connection's packets in any second, once its handshake is done.
+    /// It must be at least 300. When there is more to send, objects go by priority and time waited.
+    pub fn set_bandwidth(
+        &mut self,
+        connection: ConnectionId,
+        bytes_per_second: u32,
+    ) -> Result<(), Error> {
+        Budget::check_rate(bytes_per_second)?;
+        self.edit_budget(connection, |budget| budget.game = Some(bytes_per_second))
+    }
+
+    /// Lifts a connection's budget.
+    pub fn clear_bandwidth(&mut self, connection: ConnectionId) -> Result<(), Error> {
+        self.edit_budget(connection, |budget| budget.game = None)
+    }
+
+    /// A connection's budget in bytes per second, if it has one.
+    pub fn bandwidth(&self, connection: ConnectionId) -> Option<u32> {
+        self.roster.get(connection).ok()?.budget.as_ref()?.game
+    }
+
+    /// For a transport: sets or lifts the rate that a connection's link can carry, which must be
+    /// at least 300. The lower of this and the game's [budget](Self::set_bandwidth) applies.
+    pub fn set_transport_limit(
+        &mut self,
+        connection: ConnectionId,
+        bytes_per_second: Option<u32>,
+    ) -> Result<(), Error> {
+        bytes_per_second.map_or(Ok(()), Budget::check_rate)?;
+        self.edit_budget(connection, |budget| budget.transport = bytes_per_second)
+    }
+
+    /// The limit that a connection's transport has set, in bytes per second.
+    pub fn transport_limit(&self, connection: ConnectionId) -> Option<u32> {
+        self.roster.get(connection).ok()?.budget.as_ref()?.transport
+    }
+
+    fn edit_budget(
+        &mut self,
+        connection: ConnectionId,
+        edit: impl FnOnce(&mut Budget),
+    ) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
+        let budget = &mut self.roster.get_mut(connection)?.budget;
+        edit(budget.get_or_insert_default());
+        budget.take_if(|budget| budget.game.is_none() && budget.transport.is_none());
+        Ok(())
+    }
+
+    /// Overrides the priority of an object's type. It must be positive and finite, and counts as
+    /// at most a million.
+    pub fn set_priority(
+        &mut self,
+        object: impl Into<ObjectId>,
+        priority: f32,
+    ) -> Result<(), Error> {
+        let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
+        self.site(id)?;
+        Placement::check_priority(priority)?;
+        self.relevancy.sites[id].priority = priority;
+        Ok(())
+    }
+
+    /// Overrides how often in a second an object's changes go out: from 0.001 to 1,000, or `None`
+    /// for every tick. The last change always arrives.
+    pub fn set_update_hz(
+        &mut self,
+        object: impl Into<ObjectId>,
+        hertz: Option<f32>,
+    ) -> Result<(), Error> {
+        let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
+        self.site(id)?;
+        hertz.map_or(Ok(()), Placement::check_update_hz)?;
+        self.world.edit_pace(id, |pace| pace.update_hz = hertz);
+        Ok(())
+    }
+
+    /// Has an object's changes go out in the next tick, whatever its update rate or dormancy, and
+    /// before other objects' under a budget. It does not end a pause or ask for a manual copy.
+    pub fn force_update(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
+        let id = self.root(object)?;
+        self.flush_dormancy(id)?;
+        self.world.skip_wait(id);
+        self.relevancy.sites[id].forced_at = self.world.tick + 1;
+        Ok(())
+    }
+}

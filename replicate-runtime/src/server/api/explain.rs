@@ -1,0 +1,253 @@
+//! Why a connection has, or does not have, an object or a property.
+
+use std::fmt;
+
+use crate::base::condition::Condition;
+use crate::base::error::Error;
+use crate::base::id::{ConnectionId, ObjectId};
+use crate::server::Server;
+use crate::server::connection::Connection;
+use crate::server::interest::{Answer, RelevancyReason};
+use crate::server::world::Audience;
+
+/// How far an object has come on its way to a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Delivery {
+    /// The connection gets nothing until it has passed the handshake and been admitted.
+    NotAdmitted,
+    /// The client has no copy, and none is on its way.
+    NoCopy,
+    /// Its spawn or a change waits for room in the connection's budget or packets.
+    Queued,
+    /// Its spawn or a change has been sent, and is not yet acknowledged.
+    InFlight,
+    /// The client has acknowledged every change that has been copied to the shadow.
+    UpToDate,
+    /// The same, and the object is dormant for the connection.
+    Asleep,
+    /// A write to the dormant object waits for a flush.
+    AwaitingFlush,
+    /// A write waits for the object's turn under its update rate.
+    AwaitingTurn,
+    /// A write waits for [`request_copy`](Server::request_copy).
+    AwaitingCopy,
+    /// The object is [paused](Server::pause).
+    Paused,
+    /// A property that the connection may see is too large to send, so the copy keeps its last whole
+    /// value. [`explain_property`](Server::explain_property) tells which.
+    TooLarge,
+    /// The client keeps its copy without updates: it is asleep, or of a type that is kept.
+    Kept,
+    /// The client is being told that its copy ends or freezes.
+    Leaving,
+}
+
+impl fmt::Display for Delivery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotAdmitted => {
+                "the connection has not yet passed the handshake and been admitted"
+            }
+            Self::NoCopy => "the client has no copy",
+            Self::Queued => "an update waits for bandwidth",
+            Self::InFlight => "an update is on its way",
+            Self::UpToDate => "the copy is up to date",
+            Self::Asleep => "the copy is up to date and asleep",
+            Self::AwaitingFlush => "a write waits for `flush_dormancy`",
+            Self::AwaitingTurn => "a write waits for the object's update rate",
+            Self::AwaitingCopy => "a write waits for `request_copy`",
+            Self::Paused => "the object is paused",
+            Self::TooLarge => "a property is too large to send, and keeps its last whole value",
+            Self::Kept => "the client keeps its copy without updates",
+            Self::Leaving => "the client is being told",
+        })
+    }
+}
+
+/// Why a connection has or lacks an object. It prints as a sentence.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The connection that was asked about.
+    pub connection: ConnectionId,
+    /// The object.
+    pub object: ObjectId,
+    /// Whether it is relevant by the settings as they are now, which the next tick acts on.
+    pub relevant: bool,
+    /// The rule that decides that.
+    pub reason: RelevancyReason,
+    /// What the client has of it, as of the last tick.
+    pub delivery: Delivery,
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { connection, object, relevant, reason, delivery } = self;
+        let not = if *relevant { "" } else { "not " };
+        write!(
+            f,
+            "object {object} is {not}relevant to connection {connection}: {reason}; {delivery}"
+        )
+    }
+}
+
+/// Why a connection gets or does not get a property. It prints as two sentences.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PropertyExplanation {
+    /// The answer for the property's object.
+    pub object: Explanation,
+    /// The property's name.
+    pub property: &'static str,
+    /// The condition in force. A `Custom` one that is off, or a `Dynamic` one, shows as what it
+    /// has been set to. It is the subobject's, or a parent's, if only that withholds the changes.
+    pub condition: Condition,
+    /// Whether the condition lets the connection have the property's changes.
+    pub permitted: bool,
+    /// Whether it lets the connection have the property at first sight.
+    pub permitted_at_first_sight: bool,
+    /// Whether the connection writes the property itself, and so is not sent its changes.
+    pub is_own_write: bool,
+    /// Whether its value is past its limit, or holds an opaque one past its `max_len`, so that
+    /// copies keep its last whole value.
+    pub is_too_large: bool,
+}
+
+impl PropertyExplanation {
+    /// Whether the connection gets the property's changes.
+    pub fn is_sent(&self) -> bool {
+        let is_admitted = self.object.delivery != Delivery::NotAdmitted;
+        self.object.relevant && self.permitted && is_admitted && !self.is_too_large
+    }
+}
+
+impl fmt::Display for PropertyExplanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_own_write {
+            return write!(
+                f,
+                "`{}` is written by this connection. Its {}",
+                self.property, self.object
+            );
+        }
+        if self.is_too_large && self.permitted {
+            return write!(
+                f,
+                "`{}` is too large to send, so copies keep its last whole value. Its {}",
+                self.property, self.object
+            );
+        }
+        let outcome = match (self.permitted, self.permitted_at_first_sight) {
+            (true, _) => "permitted",
+            (false, true) => "permitted only at first sight",
+            (false, false) => "withheld",
+        };
+        write!(
+            f,
+            "`{}` is {outcome} by its condition `{}`. Its {}",
+            self.property, self.condition, self.object
+        )
+    }
+}
+
+impl Server {
+    /// Says why a connection has an object, or does not.
+    pub fn explain(
+        &self,
+        connection: ConnectionId,
+        object: impl Into<ObjectId>,
+    ) -> Result<Explanation, Error> {
+        let (object, open) = (object.into(), self.roster.get(connection)?);
+        self.world.block_of(object)?;
+        let delivery = self.delivery(open, object);
+        let has_copy = !matches!(delivery, Delivery::NotAdmitted | Delivery::NoCopy);
+        let verdict = self.relevancy.preview(&self.world, connection.index(), object, has_copy);
+        let (relevant, reason) = (verdict.answer == Answer::Relevant, verdict.reason);
+        Ok(Explanation { connection, object, relevant, reason, delivery })
+    }
+
+    /// Says why a connection gets one of an object's properties, or does not.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoSuchProperty`] if its type has none of that name.
+    pub fn explain_property(
+        &self,
+        connection: ConnectionId,
+        object: impl Into<ObjectId>,
+        property: &str,
+    ) -> Result<PropertyExplanation, Error> {
+        let object = self.explain(connection, object)?;
+        let (table, access) =
+            (self.world.table_of(object.object)?, &self.world.details(object.object)?.access);
+        let (property, layout) = (table.property(property)?, &table.layout);
+        let replay = self.roster.get(connection)?.replay;
+        let audience = Audience { owner: access.owner == Some(connection), replay };
+        let permits = access.permits(layout, property.index(), audience);
+        let condition = access.condition(layout, property.index());
+        let is_sealed =
+            access.seal.applies_to(audience) && condition.holds(access.facts(audience, false));
+        Ok(PropertyExplanation {
+            object,
+            property: property.name(),
+            condition: if is_sealed { access.seal.condition() } else { condition },
+            is_own_write: access.tenure(audience) != 0 && property.is_client_written(),
+            is_too_large: self.world.oversized(object.object).contains(property.index()),
+            permitted: permits && !is_sealed,
+            permitted_at_first_sight: access.permits_at_first_sight(
+                layout,
+                property.index(),
+                audience,
+            ),
+        })
+    }
+
+    /// Whether a connection would get a property of a live object, were that not too large.
+    fn lacks_oversized(&self, connection: &Connection, id: ObjectId) -> bool {
+        let block = &self.world.blocks[id.block()];
+        let layout = &self.world.shelves[block.object_type].table.layout;
+        let access = &block.details[id.slot()].access;
+        let audience =
+            Audience { owner: access.owner == Some(connection.id), replay: connection.replay };
+        self.world.oversized(id).iter().any(|index| {
+            access.permits(layout, index, audience)
+                || access.tenure(audience) != 0 && layout.client_written.contains(index)
+        })
+    }
+
+    fn delivery(&self, connection: &Connection, id: ObjectId) -> Delivery {
+        let (world, index) = (&self.world, connection.id.index());
+        let Some((_, flight)) = connection.established.as_ref().filter(|_| connection.admitted)
+        else {
+            return Delivery::NotAdmitted;
+        };
+        let Some(view_index) = self.spreader.watchers.view(id.block(), index) else {
+            return Delivery::NoCopy;
+        };
+        let (view, among) = (&connection.views[view_index], |set: u64| set & id.bit() != 0);
+        let backlog = view.backlog.as_deref().filter(|_| among(view.tracked()));
+        let unconfirmed = match backlog {
+            Some(backlog) => !among(backlog.ledger.held_at(world.tick)),
+            None => flight.carries(view_index, id.bit()),
+        };
+        match backlog {
+            _ if !among(view.interest()) => Delivery::NoCopy,
+            _ if among(view.leaving()) => Delivery::Leaving,
+            _ if !among(view.wanted) => Delivery::Kept,
+            _ if among(view.stale | backlog.map_or(0, |backlog| backlog.held())) => {
+                Delivery::AwaitingFlush
+            }
+            Some(backlog) if among(backlog.pending) => Delivery::Queued,
+            _ if unconfirmed => Delivery::InFlight,
+            _ if world.is_paused(id) => Delivery::Paused,
+            _ if world.awaits_copy(id) => Delivery::AwaitingCopy,
+            _ if world.awaits_turn(id) => Delivery::AwaitingTurn,
+            _ if self.lacks_oversized(connection, id) => Delivery::TooLarge,
+            _ if self.relevancy.dormant_since(index, world.root_of(id)).is_some() => {
+                Delivery::Asleep
+            }
+            _ => Delivery::UpToDate,
+        }
+    }
+}

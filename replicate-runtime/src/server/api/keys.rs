@@ -1,0 +1,73 @@
+//! Interest keys, and the spatial hash.
+
+use crate::base::error::Error;
+use crate::base::id::{ConnectionId, ObjectId};
+use crate::server::Server;
+use crate::server::interest::SpatialHash;
+
+impl Server {
+    /// Keeps an object from the connections that do not [subscribe](Self::subscribe) to `key`.
+    /// Key 0, which objects start with, is global. It replaces a spatial key.
+    pub fn set_interest_key(&mut self, object: impl Into<ObjectId>, key: u64) -> Result<(), Error> {
+        let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
+        self.set_spatial_key(id, false)?;
+        self.relevancy.set_key(id, key);
+        Ok(())
+    }
+
+    /// An object's interest key. A spatial one is as of the last tick.
+    pub fn interest_key(&self, object: impl Into<ObjectId>) -> Option<u64> {
+        Some(self.site(object.into()).ok()?.key)
+    }
+
+    /// Lets a connection get the objects that have `key`, where they are otherwise relevant.
+    pub fn subscribe(&mut self, connection: ConnectionId, key: u64) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
+        self.relevancy.subscribe(self.roster.get(connection)?.id.index(), key, true);
+        self.forget_request(connection, key);
+        Ok(())
+    }
+
+    /// Undoes [`subscribe`](Self::subscribe).
+    pub fn unsubscribe(&mut self, connection: ConnectionId, key: u64) -> Result<(), Error> {
+        if self.has_just_closed(connection) {
+            return Ok(());
+        }
+        self.relevancy.subscribe(self.roster.get(connection)?.id.index(), key, false);
+        self.forget_request(connection, key);
+        Ok(())
+    }
+
+    /// The keys that a connection subscribes to, in order, apart from the spatial hash's.
+    pub fn subscriptions(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
+        let outlook =
+            self.roster.get(connection).map(|_| &self.relevancy.outlooks[connection.index()]);
+        outlook.into_iter().flat_map(|outlook| &outlook.keys).copied()
+    }
+
+    /// From the next tick on, keeps every connection subscribed to the cells around its viewers.
+    pub fn set_spatial_hash(&mut self, hash: SpatialHash) {
+        self.relevancy.set_spatial_hash(&self.world, hash);
+    }
+
+    /// Keeps an object's interest key that of its cell in the [spatial hash](Self::set_spatial_hash),
+    /// or ends that and gives it key 0. An object without a position takes its owner's place: an
+    /// owning object's position, or a connection's first viewer.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoSpatialHash`] until the server has one.
+    pub fn set_spatial_key(&mut self, object: impl Into<ObjectId>, on: bool) -> Result<(), Error> {
+        let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
+        self.site(id)?;
+        self.relevancy.set_spatial_key(id, on)
+    }
+}

@@ -1,0 +1,242 @@
+//! Spawning, reading, writing and despawning objects.
+
+use std::ops::{Index, IndexMut};
+
+use crate::base::error::Error;
+use crate::base::id::{Handle, ObjectId, no_such_object};
+use crate::model::array::clone_keeping_arrays;
+use crate::model::declare::{CopyMode, Replicated};
+use crate::model::value::TypeRef;
+use crate::server::Server;
+use crate::store::Values;
+
+impl Server {
+    /// Adds an object. The next tick copies it, with any edits made until then.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::MissingContext`] if its handlers take a context that has not been set,
+    /// [`Error::Unrouted`] or [`Error::NoSuchNode`] for a bad route, and [`Error::TooManyObjects`].
+    pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
+        let route = self.relevancy.choose_route(&value)?;
+        let object = self.world.spawn(value)?;
+        self.relevancy.add::<T>(&mut self.world, object.id(), route);
+        self.enrol(object);
+        Ok(object)
+    }
+
+    /// Ends an object, and returns its value. Each copy gets the final state and then ends. The
+    /// objects that it owned live on without an owner, and its subobjects end first.
+    ///
+    /// Despawning a life of a pooled object takes that object out of its pool.
+    pub fn despawn<T: Replicated>(&mut self, object: Handle<T>) -> Result<T, Error> {
+        let id = object.id();
+        self.world.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
+        let (object_type, place) = self.end_for_good(id);
+        let values = self.world.shelves[object_type].table.values_mut();
+        values.and_then(|values| values.remove(place)).ok_or(Error::NoSuchObject(id))
+    }
+
+    /// As [`despawn`](Self::despawn), for an object of any type, such as an event's. Its value is
+    /// dropped.
+    pub fn despawn_any(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let id = object.into();
+        if self.has_just_ended(id) {
+            return Ok(());
+        }
+        self.world.block_of(id)?;
+        let (object_type, place) = self.end_for_good(id);
+        self.world.shelves[object_type].table.store.drop_value(place);
+        Ok(())
+    }
+
+    /// As `end`, and a pooled object leaves its pool.
+    fn end_for_good(&mut self, id: ObjectId) -> (usize, usize) {
+        let seat = self.world.seat_of(id);
+        let (object_type, place) = self.end(id);
+        if let Some(seat) = seat {
+            self.pools.remove_active(object_type);
+            self.spreader.seats.retire((object_type, seat), id);
+        }
+        (object_type, place)
+    }
+
+    /// Ends a live object after its subobjects. Returns the type and place of its value, which is
+    /// to be taken out.
+    pub(crate) fn end(&mut self, id: ObjectId) -> (usize, usize) {
+        self.end_authority(id);
+        let subobjects = self.world.descendants(id);
+        if self.world.parent_of(id).is_some() {
+            self.world.skip_wait(self.world.root_of(id));
+        }
+        let is_unseen_life = self.world.seat_of(id).is_some() && !self.world.is_published(id);
+        // A reliable call or message needs its object, so clients get it however soon it ends.
+        let is_needed = self.exchange.needs(id) && !is_unseen_life;
+        let is_brief = is_unseen_life || is_needed && !self.world.is_published(id);
+        self.relevancy.catch_up(&self.world, id, is_brief);
+        for &id in std::iter::once(&id).chain(&subobjects) {
+            let (spreader, roster) = (&mut self.spreader, &mut self.roster);
+            if is_unseen_life || is_needed && !self.world.is_published(id) {
+                self.world.copy_final_state(id);
+                spreader.witness_brief_life(id, &self.world, &self.relevancy, roster);
+            } else {
+                spreader.guard_final_state(id, &self.world, &self.relevancy, roster);
+            }
+            if is_needed {
+                spreader.promise_everywhere(id, self.world.tick + 1, roster);
+                self.exchange.promised.push(id);
+            }
+        }
+        for &id in subobjects.iter().rev() {
+            self.relevancy.remove(&mut self.world, id);
+            let (object_type, place) = self.world.despawn(id);
+            self.world.shelves[object_type].table.store.drop_value(place);
+        }
+        self.relevancy.remove(&mut self.world, id);
+        let (object_type, place) = self.world.despawn(id);
+        if let Some(seat) = self.world.seat_of(id) {
+            self.spreader.note_parking(id, (object_type, seat), &self.roster);
+        }
+        (object_type, place)
+    }
+
+    /// Whether an object has been spawned and not despawned.
+    pub fn contains(&self, object: impl Into<ObjectId>) -> bool {
+        self.world.block_of(object.into()).is_ok()
+    }
+
+    /// An object's type.
+    pub fn type_of(&self, object: impl Into<ObjectId>) -> Option<TypeRef> {
+        Some(self.world.table_of(object.into()).ok()?.object_type)
+    }
+
+    /// An object's live value.
+    #[inline]
+    pub fn get<T: Replicated>(&self, object: Handle<T>) -> Option<&T> {
+        self.world.get(object.id())
+    }
+
+    /// An object's live value, to be changed. The next tick compares it with its shadow, and
+    /// sends nothing if it is the same.
+    #[inline]
+    pub fn get_mut<T: Replicated>(&mut self, object: Handle<T>) -> Option<&mut T> {
+        self.world.get_mut(object.id())
+    }
+
+    /// Two different objects at once, as [`get_mut`](Self::get_mut) gives them.
+    pub fn get_pair_mut<A: Replicated, B: Replicated>(
+        &mut self,
+        a: Handle<A>,
+        b: Handle<B>,
+    ) -> Option<(&mut A, &mut B)> {
+        self.world.get_pair_mut(a.id(), b.id())
+    }
+
+    /// Assigns a value that the game keeps elsewhere, `skip` fields included, with
+    /// [`Clone::clone_from`]. Only what differs is sent: the items of a fast array are matched by id.
+    pub fn set<T: Replicated + Clone>(
+        &mut self,
+        object: Handle<T>,
+        value: &T,
+    ) -> Result<(), Error> {
+        if self.has_just_ended(object.id()) {
+            return Ok(());
+        }
+        clone_keeping_arrays(self.get_mut(object).ok_or(Error::NoSuchObject(object.id()))?, value);
+        Ok(())
+    }
+
+    /// Every object of type `T`, in no promised order.
+    pub fn iter<T: Replicated>(&self) -> impl Iterator<Item = (Handle<T>, &T)> {
+        self.world.values().into_iter().flat_map(Values::iter)
+    }
+
+    /// Every object of type `T`, to be changed. The next tick compares them all.
+    pub fn iter_mut<T: Replicated>(&mut self) -> impl Iterator<Item = (Handle<T>, &mut T)> {
+        self.world.values_mut().into_iter().flat_map(Values::iter_mut)
+    }
+
+    /// Gives an object a number of the game's, such as an ECS entity, which its events return.
+    /// It is not sent.
+    pub fn set_tag(&mut self, object: impl Into<ObjectId>, tag: u64) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
+        self.world.details_mut(object)?.tag = Some(tag);
+        Ok(())
+    }
+
+    /// The tag that [`set_tag`](Self::set_tag) gave an object.
+    pub fn tag(&self, object: impl Into<ObjectId>) -> Option<u64> {
+        self.world.details(object.into()).ok()?.tag
+    }
+
+    /// Overrides the copy mode of an object's type.
+    pub fn set_copy_mode(
+        &mut self,
+        object: impl Into<ObjectId>,
+        mode: CopyMode,
+    ) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
+        self.world.set_copy_mode(self.only_root(object)?, mode);
+        Ok(())
+    }
+
+    /// Has the next tick copy an object whose mode is [`CopyMode::Manual`]. Until then, late
+    /// joiners and resends get the last copied state too.
+    pub fn request_copy(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
+        self.world.request_copy(self.root(object)?);
+        Ok(())
+    }
+
+    /// Holds back an object's changes from every connection, from the next tick on. Late joiners
+    /// get the state from before. Its spawn and its despawn, with the final state, still go.
+    pub fn pause(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
+        self.world.set_paused(self.only_root(object)?, true);
+        Ok(())
+    }
+
+    /// Ends a [`pause`](Self::pause). The next tick sends all that was held back.
+    pub fn resume(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let object = object.into();
+        if self.has_just_ended(object) {
+            return Ok(());
+        }
+        self.world.set_paused(self.only_root(object)?, false);
+        Ok(())
+    }
+}
+
+/// As [`get`](Self::get), but it panics if the object is absent.
+impl<T: Replicated> Index<Handle<T>> for Server {
+    type Output = T;
+
+    #[inline]
+    #[track_caller]
+    fn index(&self, object: Handle<T>) -> &T {
+        let Some(value) = self.get(object) else { no_such_object("server", object) };
+        value
+    }
+}
+
+/// As [`get_mut`](Self::get_mut), but it panics if the object is absent.
+impl<T: Replicated> IndexMut<Handle<T>> for Server {
+    #[inline]
+    #[track_caller]
+    fn index_mut(&mut self, object: Handle<T>) -> &mut T {
+        let Some(value) = self.get_mut(object) else { no_such_object("server", object) };
+        value
+    }
+}

@@ -1,0 +1,262 @@
+//! The last that a client gets of the world, when the server disconnects it.
+//!
+//! It is one snapshot, made during the call, of all that the client may see and is not known to
+//! have. So it is sent with the client's ownership and relevancy as they were, and nothing that
+//! the game does afterwards can reach that client.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Connection;
+use crate::base::id::ObjectId;
+use crate::base::mask::ones;
+use crate::event::DespawnReason;
+use crate::protocol::wire::{BitWriter, Coding, Heading, Sections, Slots};
+use crate::server::interest::{Answer, Relevancy};
+use crate::server::send::{Snapshot, Standalone};
+use crate::server::tracking::{View, Watchers};
+use crate::server::world::{Audience, World};
+
+pub(crate) struct LastState<'a> {
+    pub world: &'a mut World,
+    pub relevancy: &'a mut Relevancy,
+    pub watchers: &'a Watchers,
+    pub connection: &'a mut Connection,
+}
+
+/// The snapshot so far.
+struct Message {
+    bits: BitWriter,
+    sections: Sections,
+    names: BTreeSet<u32>,
+    /// Whether a barrier goes before the next section, unless it is the first.
+    needs_barrier: bool,
+    is_empty: bool,
+    has_removals: bool,
+}
+
+/// A part of the snapshot between two barriers. Clans share them, since the client goes through its
+/// held calls at each barrier.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    /// Families go in their clan's order, and in each the copies that end precede the new ones. The
+    /// order of calls can outrank that barrier, so clans with a call on such a copy are kept apart.
+    Clans {
+        has_last_call: bool,
+        family: usize,
+        stays: bool,
+    },
+    Singles,
+}
+
+impl LastState<'_> {
+    fn view(&self, id: ObjectId) -> Option<&View> {
+        let view = self.watchers.view(id.block(), self.connection.id.index())?;
+        self.world.has_slot(id).then(|| &self.connection.views[view])
+    }
+
+    fn is_among(&self, id: ObjectId, set: impl Fn(&View) -> u64) -> bool {
+        self.view(id).is_some_and(|view| set(view) & id.bit() != 0)
+    }
+
+    fn is_live(&self, id: ObjectId) -> bool {
+        self.world.block_of(id).is_ok()
+    }
+
+    /// Brings up to date what the nodes and spatial keys say of an object.
+    pub fn catch_up(&mut self, id: ObjectId) {
+        if self.world.has_slot(id)
+            && let Some(live) = self.world.lineage(id).find(|&id| self.world.block_of(id).is_ok())
+        {
+            self.relevancy.catch_up_for(self.world, self.connection.id.index(), live);
+        }
+    }
+
+    /// Whether the client may have an object's values now, once that has [caught up](Self::catch_up).
+    pub fn is_relevant(&self, id: ObjectId) -> bool {
+        if !self.is_live(id) {
+            return self.world.has_slot(id)
+                && self.world.lineage(id).all(|member| match self.is_live(member) {
+                    true => self.is_relevant(member),
+                    false => self.is_among(member, |view| view.wanted),
+                });
+        }
+        let (index, has_copy) =
+            (self.connection.id.index(), self.is_among(id, |view| view.announced));
+        self.relevancy.preview(self.world, index, id, has_copy).answer == Answer::Relevant
+    }
+
+    pub fn audience(&self, id: ObjectId) -> Audience {
+        // A despawned object keeps its access. The view's may be a tick old.
+        let access = &self.world.blocks[id.block()].details[id.slot()].access;
+        let owner = access.owner == Some(self.connection.id);
+        Audience { owner, replay: self.connection.replay }
+    }
+
+    /// The objects of which the client may lack something, besides those that its calls need.
+    fn candidates(&mut self) -> Vec<ObjectId> {
+        for index in self.connection.views.indices() {
+            let view = &self.connection.views[index];
+            self.world.sweep_block(view.block, view.interest());
+        }
+        let (world, views) = (&*self.world, &self.connection.views);
+        let is_replay_new = self.connection.replay != self.connection.replay_in_force;
+        let mut in_flight = BTreeMap::<u32, u64>::new();
+        if let Some((_, flight)) = &mut self.connection.established {
+            flight.for_each_unanswered(|_, sent| {
+                *in_flight.entry(sent.view).or_default() |= sent.objects
+            });
+        }
+        let known = views.indices().flat_map(|index| {
+            let (view, sent) = (&views[index], in_flight.get(&index).copied().unwrap_or(0));
+            let changed = if is_replay_new { u64::MAX } else { world.stirred(view.block) };
+            let lacking = view.interest() & (!view.steady | sent | changed);
+            ones(lacking).map(|slot| world.blocks[view.block].id(view.block, slot))
+        });
+        let mut found: Vec<_> = known.collect();
+        if self.connection.joined {
+            found.extend(world.unpublished());
+            found.extend(self.relevancy.reconsidered(world, self.connection.id.index()));
+        }
+        found
+    }
+
+    /// Puts the snapshot in the connection's stream, in place of those that were on their way.
+    /// Returns whether it ends any copy.
+    pub fn write(&mut self, needed: &BTreeSet<ObjectId>) -> bool {
+        let mut objects = BTreeSet::from_iter(self.candidates());
+        let present = needed.iter().filter(|&&id| self.world.has_slot(id));
+        objects.extend(present.flat_map(|&id| self.world.lineage(id)));
+        // From the last, so that those which have left a node come off the end of its sorted list.
+        objects.iter().rev().for_each(|&id| self.catch_up(id));
+        let tick = self.world.tick + 1;
+        let mut message = Message {
+            bits: BitWriter::default(),
+            sections: Sections::new(tick),
+            names: BTreeSet::new(),
+            needs_barrier: false,
+            is_empty: true,
+            has_removals: false,
+        };
+        message.bits.bits(tick, 64);
+        for stage in self.stages(objects, needed).into_values() {
+            message.needs_barrier = true;
+            stage.into_iter().for_each(|id| self.write_object(id, &mut message));
+        }
+        let stream = &mut self.connection.stream;
+        stream.withdraw_all();
+        if !message.is_empty {
+            Sections::write_end(&mut message.bits);
+            stream.push(Snapshot::empty(tick), message.bits.finish());
+        }
+        message.has_removals
+    }
+
+    fn stages(
+        &self,
+        mut objects: BTreeSet<ObjectId>,
+        needed: &BTreeSet<ObjectId>,
+    ) -> BTreeMap<Stage, Vec<ObjectId>> {
+        let mut stages = BTreeMap::<_, Vec<_>>::new();
+        while let Some(first) = objects.pop_first() {
+            let clan = self.world.clan_of(first);
+            if clan.is_empty() {
+                stages.entry(Stage::Singles).or_default().push(first);
+                continue;
+            }
+            objects.insert(first);
+            let members = clan.iter().filter(|id| objects.remove(id));
+            let members: Vec<_> =
+                members.map(|&id| (id, self.world.root_of(id), !self.has_gone(id))).collect();
+            let has_last_call = members.iter().any(|(id, _, stays)| !stays && needed.contains(id));
+            for (family, members) in members.chunk_by(|a, b| a.1 == b.1).enumerate() {
+                for &(id, _, stays) in members {
+                    stages
+                        .entry(Stage::Clans { has_last_call, family, stays })
+                        .or_default()
+                        .push(id);
+                }
+            }
+        }
+        stages
+    }
+
+    /// Whether the client's copy of an object, or of a parent of it, is to end.
+    fn has_gone(&self, id: ObjectId) -> bool {
+        self.world
+            .lineage(id)
+            .any(|id| self.is_among(id, View::confirmed) && self.removal(id).is_some())
+    }
+
+    /// A root that is no longer relevant needs no notice, since every copy is about to end.
+    fn removal(&self, id: ObjectId) -> Option<DespawnReason> {
+        if !self.is_live(id) {
+            return Some(DespawnReason::Destroyed);
+        }
+        let root = self.world.root_of(id);
+        (root != id && !self.is_relevant(id) && self.is_relevant(root))
+            .then_some(DespawnReason::Irrelevant)
+    }
+
+    /// A tick whose state the client is known to have of a confirmed copy, or 0.
+    fn known_tick(&self, id: ObjectId) -> u64 {
+        let (tick, object) = (self.world.tick + 1, id.bit());
+        let (Some(view), Some((_, flight))) = (self.view(id), &self.connection.established) else {
+            return 0;
+        };
+        let is_replay_new = self.connection.replay != self.connection.replay_in_force;
+        match &view.backlog {
+            _ if self.world.is_access_edited(id) || is_replay_new || view.stale & object != 0 => 0,
+            _ if view.steady & object != 0 => flight.answered_tick(tick),
+            Some(backlog) if backlog.held() & object == 0 => {
+                backlog.ledger.newest_held(tick, object).0
+            }
+            _ => 0,
+        }
+    }
+
+    fn write_object(&mut self, id: ObjectId, message: &mut Message) {
+        let (object_type, removal) = (self.world.blocks[id.block()].object_type, self.removal(id));
+        let (mut update, mut names) = (BitWriter::default(), Vec::new());
+        let coding = if self.is_relevant(id) {
+            let is_spawn =
+                !self.is_among(id, |view| view.confirmed() & (view.served() | !view.leaving()));
+            let (audience, since) = (self.audience(id), self.known_tick(id));
+            let preview = self.world.preview(id);
+            let (world, row, arrays) = (&*self.world, preview.row, &preview.arrays[..]);
+            let standalone = Standalone { world, id, audience, is_spawn, row, arrays };
+            let carries = |index| {
+                is_spawn || standalone.is_news(index, since, preview.changed.contains(index))
+            };
+            let properties = world.shelves[object_type].table.layout.properties.len();
+            // A change of role has no property, and leaves its object unconfirmed.
+            let is_behind =
+                since == 0 || since < world.tick && !self.is_among(id, |view| view.steady);
+            let has_news = is_spawn || is_behind || (0..properties).any(carries);
+            has_news.then(|| standalone.write(carries, &mut update, &mut names));
+            self.world.discard_preview(id, preview);
+            match (is_spawn, has_news) {
+                (true, _) => Coding::Spawn { object_type },
+                (false, true) => Coding::Patch { object_type },
+                (false, false) => Coding::Notice { object_type },
+            }
+        } else if self.is_among(id, |view| view.announced) {
+            Coding::Notice { object_type }
+        } else {
+            return;
+        };
+        if matches!(coding, Coding::Notice { .. }) && removal.is_none() {
+            return;
+        }
+        let Message { bits, sections, .. } = message;
+        for name in names.into_iter().filter(|&name| message.names.insert(name)) {
+            Sections::write_name(name, self.world.names().text_to_send(name), bits);
+        }
+        if std::mem::take(&mut message.needs_barrier) && !message.is_empty {
+            Sections::write_barrier(bits);
+        }
+        sections.write(Heading { coding, removal }, id.block(), &Slots::new(id.bit()), bits);
+        bits.append(&update, 0, update.len());
+        (message.is_empty, message.has_removals) =
+            (false, message.has_removals || removal.is_some());
+    }
+}

@@ -1,0 +1,86 @@
+//! Has objects sent afresh when what a connection may see of them changes.
+
+use super::Spreader;
+use crate::base::id::ObjectId;
+use crate::base::mask::{assign, ones};
+use crate::server::connection::{Connection, Roster};
+use crate::server::tracking::{Tracked, View};
+use crate::server::world::{Access, Audience, World};
+
+impl Spreader {
+    pub(super) fn spread_access(
+        &self,
+        id: ObjectId,
+        [before, after]: [&Access; 2],
+        world: &mut World,
+        roster: &mut Roster,
+    ) {
+        let same_to_others = before.is_same_to_others(after);
+        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+            let connection = &mut roster[connection];
+            let (replay, viewer) = (connection.replay_in_force, Some(connection.id));
+            let audience = |access: &Access| Audience { owner: access.owner == viewer, replay };
+            let (old, new) = (audience(before), audience(after));
+            if old.owner || new.owner || !same_to_others {
+                assign(&mut connection.views[view].owned, id.bit(), new.owner);
+                reconsider(
+                    connection.tracked(),
+                    view,
+                    id.slot(),
+                    [(before, old), (after, new)],
+                    world,
+                );
+            }
+        }
+    }
+}
+
+pub(super) fn switch_replay(connection: &mut Connection, world: &mut World) {
+    let replay = connection.replay;
+    connection.replay_in_force = replay;
+    for index in connection.views.indices() {
+        let View { block, owned, .. } = connection.views[index];
+        for slot in ones(connection.views[index].interest()) {
+            let access = world.blocks[block].details[slot].access.clone();
+            let audience = |replay| Audience { owner: owned >> slot & 1 == 1, replay };
+            let change = [(&access, audience(!replay)), (&access, audience(replay))];
+            reconsider(connection.tracked(), index, slot, change, world);
+        }
+    }
+}
+
+/// Has a view send an object afresh, if what it may see of it or its role is not as it was.
+fn reconsider(
+    mut tracked: Tracked<'_>,
+    index: u32,
+    slot: usize,
+    [old, new]: [(&Access, Audience); 2],
+    world: &mut World,
+) {
+    let (view, object) = (&tracked.views[index], 1 << slot);
+    if view.interest() & object == 0 {
+        return;
+    }
+    let block = &world.blocks[view.block];
+    let shelf = &mut world.shelves[block.object_type];
+    let role = |(access, audience): (&Access, Audience)| {
+        (audience.owner, access.is_autonomous(audience), access.tenure(audience))
+    };
+    let mut differs = role(old) != role(new);
+    differs |= shelf.table.layout.is_smoothed && old.0.marks() != new.0.marks();
+    for (place, &property) in shelf.table.layout.conditional.iter().enumerate() {
+        let [was, is] = [old, new]
+            .map(|(access, audience)| access.permits(&shelf.table.layout, property, audience));
+        differs |= was != is;
+        if is && !was {
+            shelf.stamps.set_permitted(block.place(slot), place, world.tick);
+        }
+    }
+    if old.0.seal.applies_to(old.1) && !new.0.seal.applies_to(new.1) {
+        world.blocks[view.block].details[slot].unsealed_at = world.tick;
+        differs = true;
+    }
+    if differs {
+        tracked.track(index, object).access_changed(world.tick, object);
+    }
+}

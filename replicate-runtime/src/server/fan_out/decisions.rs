@@ -1,0 +1,133 @@
+//! Starts, ends and freezes copies as relevancy decides.
+
+use super::Spreader;
+use super::dormancy::is_asleep;
+use crate::base::id::{ConnectionId, ObjectId};
+use crate::base::mask::ones;
+use crate::server::connection::{Connection, Roster};
+use crate::server::interest::{Answer, Decision, Relevancy};
+use crate::server::tracking::Tracked;
+use crate::server::world::World;
+
+impl Spreader {
+    #[inline]
+    pub(super) fn carry_out(
+        &mut self,
+        decision: Decision,
+        world: &World,
+        relevancy: &Relevancy,
+        connection: &mut Connection,
+    ) {
+        let Decision { connection: index, block: block_index, objects, answer } = decision;
+        let block = &world.blocks[block_index];
+        if answer == Answer::Relevant {
+            let view = self.watchers.watch(block_index, objects, index, &mut connection.views);
+            let owned = block.owned_by(objects, connection.id);
+            return connection.tracked().want(view, objects, owned);
+        }
+        let Some(view) = self.watchers.view(block_index, index) else {
+            return;
+        };
+        let (caller, mut tracked) = (connection.id, connection.tracked());
+        let departing = objects & tracked.views[view].wanted & tracked.views[view].announced;
+        for slot in ones(objects & tracked.views[view].interest()) {
+            let id = block.id(block_index, slot);
+            if departing & id.bit() != 0 {
+                self.departures.note((caller, id), block.object_type, answer == Answer::Far);
+            }
+            if let Some(seat) = world.seat_of(id) {
+                self.seats.add_holders((block.object_type, seat), std::iter::once(index));
+            }
+            let root = world.root_of(id);
+            let descriptor = world.shelves[world.blocks[root.block()].object_type].table.descriptor;
+            let freeze = descriptor.is_kept_when_irrelevant() && answer != Answer::Excluded;
+            let sleeps = answer == Answer::Far
+                && !freeze
+                && relevancy.dormant_since(index, root).is_some_and(|since| {
+                    self.family_is_asleep(&mut tracked, caller, root, since, world)
+                });
+            let (object, had) = (1 << slot, &mut tracked.views[view]);
+            let is_dismissed = if freeze { had.wanted & object != 0 } else { !sleeps };
+            had.wanted &= !object;
+            if is_dismissed || had.announced & object == 0 {
+                tracked.track(view, object).dismiss(object, freeze);
+            }
+        }
+    }
+
+    /// The first member that is asked about settles it for the others, through the root.
+    fn family_is_asleep(
+        &mut self,
+        tracked: &mut Tracked<'_>,
+        caller: ConnectionId,
+        root: ObjectId,
+        since: u64,
+        world: &World,
+    ) -> bool {
+        let connection = caller.index();
+        let Some(root_view) = self.watchers.view(root.block(), connection) else {
+            return false;
+        };
+        let is_settled = tracked.views[root_view].wanted & root.bit() == 0;
+        let mut sleeps = |id: ObjectId| match self.watchers.view(id.block(), connection) {
+            Some(view) if id == root || tracked.views[view].wanted & id.bit() != 0 => {
+                is_asleep(tracked, view, id, Some(since), world.tick)
+            }
+            _ => true,
+        };
+        let asleep =
+            sleeps(root) && (is_settled || world.descendants(root).into_iter().all(sleeps));
+        if !is_settled && tracked.views[root_view].announced & root.bit() != 0 {
+            self.departures.note((caller, root), world.blocks[root.block()].object_type, true);
+        }
+        tracked.views[root_view].wanted &= !root.bit();
+        if !asleep {
+            tracked.track(root_view, root.bit()).dismiss(root.bit(), false);
+        }
+        asleep
+    }
+
+    /// Ends the copies of an object in the next tick, even if it is relevant again by then.
+    pub fn dismiss_everywhere(&mut self, id: ObjectId, world: &World, roster: &mut Roster) {
+        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+            let (caller, mut tracked) = (roster[connection].id, roster[connection].tracked());
+            if tracked.views[view].wanted & tracked.views[view].announced & id.bit() != 0 {
+                self.departures.note((caller, id), world.blocks[id.block()].object_type, false);
+            }
+            tracked.views[view].wanted &= !id.bit();
+            tracked.track(view, id.bit()).dismiss(id.bit(), false);
+        }
+    }
+
+    /// Has each connection for which an object is relevant get it, though it ends before `tick`.
+    pub fn promise_everywhere(&self, id: ObjectId, tick: u64, roster: &mut Roster) {
+        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+            let view = &mut roster[connection].views[view];
+            if view.wanted & !view.announced & id.bit() != 0 {
+                view.promise(tick, id.bit());
+            }
+        }
+    }
+
+    /// Keeps the final state of an object that is being despawned from the connections for which
+    /// it has stopped being relevant since the last tick.
+    pub fn guard_final_state(
+        &self,
+        id: ObjectId,
+        world: &World,
+        relevancy: &Relevancy,
+        roster: &mut Roster,
+    ) {
+        if relevancy.stays_universal(id) {
+            return;
+        }
+        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+            let view = &mut roster[connection].views[view];
+            if view.wanted & id.bit() != 0
+                && relevancy.preview(world, connection, id, true).answer != Answer::Relevant
+            {
+                view.wanted &= !id.bit();
+            }
+        }
+    }
+}

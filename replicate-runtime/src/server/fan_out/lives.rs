@@ -1,0 +1,58 @@
+//! Which connections are to see each life of a pooled object.
+
+use super::{Spreader, holders};
+use crate::base::id::ObjectId;
+use crate::base::mask::ones;
+use crate::server::connection::Roster;
+use crate::server::interest::{Answer, Decision, Relevancy};
+use crate::server::pools::SeatId;
+use crate::server::world::{Audience, Block, World};
+
+impl Spreader {
+    /// Notes the connections that will park the copy of a life which has just ended.
+    pub fn note_parking(&mut self, life: ObjectId, seat: SeatId, roster: &Roster) {
+        self.seats.add_holders(seat, holders(&self.watchers, life, roster));
+    }
+
+    /// Has each connection see a life that ends before its first tick, if it is relevant now.
+    pub fn witness_brief_life(
+        &mut self,
+        id: ObjectId,
+        world: &World,
+        relevancy: &Relevancy,
+        roster: &mut Roster,
+    ) {
+        for connection in roster.iter_mut().filter(|connection| connection.joined) {
+            let (index, answer) = (connection.id.index(), Answer::Relevant);
+            if relevancy.preview(world, index, id, false).answer == answer {
+                let decision =
+                    Decision { connection: index, block: id.block(), objects: id.bit(), answer };
+                self.carry_out(decision, world, relevancy, connection);
+            }
+        }
+    }
+
+    /// Notes which connections the `spawned` lives of a block are relevant to.
+    pub(super) fn witness(
+        &self,
+        index: usize,
+        spawned: u64,
+        block: &mut Block,
+        roster: &mut Roster,
+    ) {
+        let lives = spawned & block.lives;
+        for (connection, view) in self.watchers.of(index, lives) {
+            let replay = roster[connection].replay_in_force;
+            let view = &mut roster[connection].views[view];
+            let Some(backlog) = &mut view.backlog else {
+                continue;
+            };
+            backlog.births |= lives & view.wanted;
+            for slot in ones(lives & view.wanted & if replay { u64::MAX } else { view.owned }) {
+                let audience = Audience { owner: view.owned >> slot & 1 == 1, replay };
+                let birth = block.details[slot].birth.as_mut().expect("a life keeps its birth");
+                birth.note_witness(connection, audience);
+            }
+        }
+    }
+}

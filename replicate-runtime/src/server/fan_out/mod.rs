@@ -1,0 +1,170 @@
+//! Carries each tick's news from the world to the views that it concerns.
+
+mod access;
+mod decisions;
+mod departures;
+mod dormancy;
+mod lives;
+mod tombstones;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use self::access::switch_replay;
+use self::departures::Departures;
+use self::dormancy::Holding;
+use self::tombstones::Remains;
+use super::connection::{Connection, Roster};
+use super::interest::{Decision, Relevancy};
+use super::pools::Seats;
+use super::tracking::Watchers;
+use super::world::{Audience, World};
+use crate::base::id::ObjectId;
+use crate::base::prefetch::in_stages;
+use crate::schema::Schema;
+
+pub(super) struct Spreader {
+    pub watchers: Watchers,
+    pub seats: Seats,
+    pub departures: Departures,
+    remains: VecDeque<Remains>,
+    /// When the oldest of them was last held up, as by bandwidth, which is no fault of a client's.
+    excused_at: Duration,
+    decisions: Vec<Decision>,
+    /// The connection, block and index of each view whose backlog has just ended.
+    retired: Vec<(usize, usize, u32)>,
+    /// The objects whose changes of this tick any connection is likely to be sent, by block.
+    pub common: Vec<(usize, u64)>,
+    /// Set if writes to dormant objects wait for a flush.
+    pub holding: Option<Holding>,
+}
+
+impl Spreader {
+    pub fn new(schema: &Schema, hold_dormant_writes: bool) -> Self {
+        Self {
+            watchers: Watchers::default(),
+            seats: Seats::default(),
+            departures: Departures::new(schema),
+            remains: VecDeque::new(),
+            excused_at: Duration::ZERO,
+            decisions: Vec::new(),
+            retired: Vec::new(),
+            common: Vec::new(),
+            holding: hold_dormant_writes.then(Holding::default),
+        }
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.seats.has_work() || self.holding.as_ref().is_some_and(Holding::has_work)
+    }
+
+    pub fn spread(
+        &mut self,
+        now: Duration,
+        world: &mut World,
+        relevancy: &mut Relevancy,
+        roster: &mut Roster,
+    ) {
+        self.departures.start_tick(now);
+        while let Some((id, before)) = world.pop_access_edit() {
+            let after = world.blocks[id.block()].details[id.slot()].access.clone();
+            if before.owner != after.owner {
+                for owner in [before.owner, after.owner].into_iter().flatten() {
+                    relevancy.reconsider(owner.index(), id);
+                }
+            }
+            self.spread_access(id, [&before, &after], world, roster);
+        }
+        for connection in roster.iter_mut() {
+            if connection.replay != connection.replay_in_force {
+                switch_replay(connection, world);
+            }
+            if connection.is_due_to_join() {
+                connection.joined = true;
+                relevancy.join(connection.id.index());
+            }
+        }
+
+        let has_copy = |connection: usize, id: ObjectId| {
+            let view = self.watchers.view(id.block(), connection);
+            view.is_some_and(|view| roster[connection].views[view].announced & id.bit() != 0)
+        };
+        relevancy.decide(now, world, has_copy, &mut self.decisions);
+        let decisions = std::mem::take(&mut self.decisions);
+        in_stages(&decisions, Watchers::PREFETCH_STAGES + 2, |stage, &decision| {
+            let Decision { connection: index, block, objects, .. } = decision;
+            match stage {
+                0..Watchers::PREFETCH_STAGES => {
+                    self.watchers.prefetch(stage, block, index);
+                    roster[index].views.prefetch_spares(stage);
+                }
+                Watchers::PREFETCH_STAGES => {
+                    roster[index].views.prefetch_view(self.watchers.view(block, index));
+                    world.prefetch_shadow(block, objects.trailing_zeros() as usize);
+                }
+                _ => self.carry_out(decision, world, relevancy, &mut roster[index]),
+            }
+        });
+        self.decisions = decisions;
+        self.decisions.shrink_to(4096.max(2 * self.decisions.len()));
+        self.decisions.clear();
+
+        if let Some(holding) = &mut self.holding {
+            holding.hold_and_flush(world, relevancy, &self.watchers, roster);
+        }
+        self.common.clear();
+        self.watchers.announce(world, |block, connection, view| {
+            roster[connection].views.inbox.add(block, view);
+        });
+        for &(block, ref news) in &world.news {
+            let changed = news.changed[Audience::default().index()];
+            let common = self.watchers.watched(block) & changed & !(news.kin | news.despawned);
+            self.common.extend((common != 0).then_some((block, common)));
+            if news.spawned != 0 && news.spawned & world.blocks[block].lives != 0 {
+                self.witness(block, news.spawned, &mut world.blocks[block], roster);
+            }
+            let objects = news.despawned;
+            if objects != 0 {
+                for (connection, view) in self.watchers.of(block, objects) {
+                    roster[connection].tracked().track(view, objects).despawned(objects);
+                }
+                self.remains.push_back(Remains { block, objects, tick: world.tick, time: now });
+            }
+        }
+    }
+
+    /// Takes over a connection's views whose backlogs have ended in this tick.
+    #[inline]
+    pub fn collect_retired(&mut self, Connection { id, views, .. }: &mut Connection) {
+        while let Some(view) = views.retired.pop() {
+            self.retired.push((id.index(), views[view].block, view));
+        }
+    }
+
+    /// Tells the galleries of those.
+    pub fn refresh_galleries(&mut self, roster: &mut Roster) {
+        in_stages(
+            &self.retired,
+            Watchers::PREFETCH_STAGES + 1,
+            |stage, &(connection, block, view)| match stage {
+                0..Watchers::PREFETCH_STAGES => self.watchers.prefetch(stage, block, connection),
+                _ => self.watchers.refresh(connection, view, &mut roster[connection].views),
+            },
+        );
+        self.retired.shrink_to(4096.max(2 * self.retired.len()));
+        self.retired.clear();
+    }
+}
+
+/// The connections that have a copy of an object, or may yet be sent one.
+pub(super) fn holders(
+    watchers: &Watchers,
+    id: ObjectId,
+    roster: &Roster,
+) -> impl Iterator<Item = usize> {
+    watchers.of(id.block(), id.bit()).filter_map(move |(connection, view)| {
+        let view = &roster[connection].views[view];
+        let births = || view.backlog.as_ref().map_or(0, |backlog| backlog.births);
+        (view.interest() & id.bit() != 0 || births() & id.bit() != 0).then_some(connection)
+    })
+}

@@ -1,0 +1,68 @@
+//! Frees the slots of despawned objects.
+
+use std::time::Duration;
+
+use super::Spreader;
+use crate::base::id::ConnectionId;
+use crate::base::time::Pause;
+use crate::server::connection::Roster;
+use crate::server::world::World;
+
+/// How many times longer a despawn may take if it is held up, as by bandwidth. A client can bring that about,
+/// by having the same bytes resent, and every later despawn waits behind it.
+const EXCUSED_FACTOR: u32 = 10;
+
+/// Despawned objects, which keep their slots and final state until every copy is gone.
+pub(super) struct Remains {
+    pub block: usize,
+    pub objects: u64,
+    pub tick: u64,
+    pub time: Duration,
+}
+
+impl Spreader {
+    /// Leaves a pause of the server's out of the time that each despawn has waited.
+    pub fn excuse(&mut self, pause: Pause) {
+        self.remains.iter_mut().for_each(|remains| pause.excuse(&mut remains.time));
+        pause.excuse(&mut self.excused_at);
+    }
+
+    /// Frees the slots of despawned objects, and returns a connection that has held one up for
+    /// too long.
+    ///
+    /// Slots rest for the length of the history first. Which id a new object gets then seldom
+    /// depends on how fast any client acknowledges, and so tells other clients nothing.
+    pub fn bury(
+        &mut self,
+        now: Duration,
+        history_ticks: u64,
+        patience: Duration,
+        world: &mut World,
+        roster: &Roster,
+    ) -> Option<ConnectionId> {
+        let mut stalled = None;
+        while let Some(remains) =
+            self.remains.front().filter(|remains| remains.tick + history_ticks <= world.tick)
+        {
+            let holder =
+                self.watchers.of(remains.block, remains.objects).find(|&(connection, view)| {
+                    roster[connection].views[view].interest() & remains.objects != 0
+                });
+            if let Some((connection, view)) = holder {
+                if roster[connection].is_held_up(view, remains.objects, world.tick) {
+                    self.excused_at = now;
+                }
+                let allowed_pause = roster[connection].allowed_pause;
+                let waited = |since| now.saturating_sub(since).saturating_sub(allowed_pause);
+                let is_stalled = waited(remains.time.max(self.excused_at)) >= patience
+                    || waited(remains.time) >= patience * EXCUSED_FACTOR;
+                stalled = is_stalled.then_some(roster[connection].id);
+                break;
+            }
+            world.free_slots(remains.block, remains.objects);
+            self.remains.pop_front();
+        }
+        world.compact_clans();
+        stalled
+    }
+}

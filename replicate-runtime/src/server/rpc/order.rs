@@ -1,0 +1,203 @@
+//! Sees to it that each reliable call finds something to run on, after its state.
+//!
+//! A call names the tick of the newest update that the client is owed, and the client holds it
+//! until its copy has that tick. The copy's removal is not sent until the client has the call,
+//! which it runs at the removal if no sooner.
+//!
+//! A copy may never arrive, as when its spawn is lost and the object then goes out of range. So
+//! while a copy is unconfirmed the server keeps a *stand-in*: the spawn as of the last call's
+//! tick. It is sent only if the copy turns out to be in doubt.
+
+use std::collections::BTreeMap;
+
+use super::presence::Presence;
+use crate::base::id::ObjectId;
+use crate::base::mask::assign;
+use crate::protocol::channel::Channel;
+use crate::protocol::rpc::Target;
+use crate::protocol::wire::{Label, Letter, Topic, write_release};
+use crate::server::connection::LastState;
+use crate::server::send::{Packer, StandIn};
+use crate::server::tracking::View;
+
+/// An object whose state the client needs for a reliable call or message.
+#[derive(Default)]
+struct Expected {
+    /// The newest tick of it that the client waits for.
+    tick: u64,
+    /// How many letters the client has taken once it has all for this object.
+    letters: u64,
+    stand_in: Option<StandIn>,
+    /// The serial of the newest call on it.
+    last_call: u64,
+    /// Whether calls have entered the channel since the stand-in last did.
+    lacks_stand_in: bool,
+    /// Whether the client has yet to be told to stop waiting for the object.
+    lacks_release: bool,
+    /// Whether the client is sure to hear that the copy ends, which stops the wait too.
+    hears_end: bool,
+    /// Whether it was named while ending. An earlier removal may then be all that the client hears.
+    is_named_late: bool,
+    /// Whether a call on it has entered the channel in this round, or has been left waiting.
+    is_called: bool,
+    has_waiting: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Expectations(BTreeMap<ObjectId, Expected>);
+
+impl Expectations {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
+        self.0.keys().copied()
+    }
+
+    /// The entry of a call's object, with a stand-in if it may need one.
+    fn entry(
+        &mut self,
+        packer: &Packer<'_>,
+        (id, serial): (ObjectId, u64),
+        is_sure: bool,
+    ) -> &mut Expected {
+        let (expected, is_relevant) =
+            (self.0.entry(id).or_default(), packer.is_among(id, View::relevant));
+        if serial > expected.last_call {
+            expected.last_call = serial;
+            // One that has been sent is not sent again for a call that may see nothing.
+            let is_spent = !expected.lacks_stand_in && !expected.has_waiting;
+            expected.stand_in.take_if(|stand_in| match is_relevant {
+                true => !is_sure && stand_in.is_outdated(packer.world.tick),
+                false => is_spent,
+            });
+        }
+        if expected.stand_in.is_none() && !is_sure && is_relevant {
+            expected.stand_in = Some(StandIn::new(packer.world, id, packer.audience_of(id)));
+        }
+        expected
+    }
+
+    /// Notes a reliable call that stays out of the channel for now.
+    pub fn wait(&mut self, packer: &mut Packer<'_>, id: ObjectId, serial: u64) {
+        packer.promise(id);
+        self.entry(packer, (id, serial), false).has_waiting = true;
+    }
+
+    /// Notes a reliable call that enters the channel, and returns the tick for its label.
+    pub fn call(&mut self, packer: &mut Packer<'_>, target: Target, serial: u64) -> u64 {
+        let id = target.object;
+        packer.promise(id);
+        let gets_state = match packer.presence(id) {
+            Presence::Present => true,
+            Presence::Ending => packer.wanting_view(id).is_some(),
+            Presence::Returning | Presence::Gone => false,
+        };
+        let tick = if gets_state { packer.needed_tick(target) } else { Label::NO_STATE };
+        let expected =
+            self.entry(packer, (id, serial), gets_state && packer.is_among(id, View::confirmed));
+        (expected.is_called, expected.lacks_stand_in, expected.hears_end) = (true, true, false);
+        match gets_state {
+            true => expected.tick = expected.tick.max(tick),
+            false => expected.lacks_release = true,
+        }
+        tick
+    }
+
+    /// Notes that a call or message waits for a named object to reach `tick`.
+    pub fn name(&mut self, id: ObjectId, tick: u64, is_ending: bool) {
+        let expected = self.0.entry(id).or_default();
+        expected.is_named_late |= is_ending;
+        (expected.tick, expected.hears_end) = (expected.tick.max(tick), false);
+    }
+
+    /// Notes a call that goes ahead of a connection's last state.
+    pub fn last_call(&mut self, id: ObjectId) {
+        self.0.entry(id).or_default().lacks_stand_in = true;
+    }
+
+    /// Sends the stand-ins and releases for the objects that the last state leaves out.
+    pub fn finish(&mut self, last: &LastState<'_>, channel: &mut Channel) {
+        for (id, mut expected) in std::mem::take(&mut self.0) {
+            if last.is_relevant(id) || !expected.lacks_stand_in && expected.hears_end {
+                continue;
+            }
+            if let Some(mut stand_in) = expected.stand_in.take_if(|_| expected.lacks_stand_in) {
+                stand_in.follow_conditions(last.world, id, last.audience(id));
+                channel.push(stand_in.letter);
+            }
+            channel.push(release(id));
+        }
+    }
+
+    /// Follows a tick's calls with the stand-ins and releases that have become necessary. Then it
+    /// keeps back the removals that must wait for those, and forgets what is done.
+    pub fn review(&mut self, packer: &mut Packer<'_>, channel: &mut Channel) {
+        for (&id, expected) in &mut self.0 {
+            let before = channel.pushed();
+            expected.follow_up(id, packer, channel);
+            expected.is_called |= channel.pushed() > before;
+        }
+        self.0.retain(|&id, expected| {
+            // A removal hurries its family's earlier calls, so it waits for their stand-ins too.
+            if std::mem::take(&mut expected.is_called) {
+                expected.letters = channel.pushed();
+            }
+            let is_lacking = channel.taken() < expected.letters;
+            if let Some(view) = packer.view_index(id)
+                && packer.views[view].leaving() & id.bit() != 0
+            {
+                assign(&mut packer.views[view].backlog_mut().called, id.bit(), is_lacking);
+            }
+            std::mem::take(&mut expected.has_waiting) || is_lacking || !expected.is_met(id, packer)
+        });
+    }
+}
+
+impl Expected {
+    fn follow_up(&mut self, id: ObjectId, packer: &Packer<'_>, channel: &mut Channel) {
+        let presence = packer.presence(id);
+        let is_coming = match presence {
+            Presence::Present | Presence::Ending => packer.is_served_with_parents(id),
+            Presence::Returning => false,
+            // Its removal has been acknowledged, so its calls have run.
+            Presence::Gone if self.hears_end => return,
+            Presence::Gone => {
+                self.lacks_release |= self.tick != 0;
+                false
+            }
+        };
+        if presence == Presence::Present && packer.is_among(id, View::confirmed) {
+            self.stand_in.take_if(|_| !self.has_waiting);
+        }
+        if let Some(stand_in) = &mut self.stand_in {
+            stand_in.follow_conditions(packer.world, id, packer.audience_of(id));
+        }
+        if (self.lacks_release || !is_coming) && std::mem::take(&mut self.lacks_stand_in) {
+            self.stand_in.iter().for_each(|stand_in| channel.push(stand_in.letter.clone()));
+        }
+        if std::mem::take(&mut self.lacks_release) {
+            channel.push(release(id));
+            self.tick = 0;
+        }
+        self.hears_end |=
+            !self.is_named_late && packer.is_among(id, |view| view.leaving() & view.announced);
+    }
+
+    /// Whether the client needs nothing more, once it has the letters.
+    fn is_met(&self, id: ObjectId, packer: &Packer<'_>) -> bool {
+        match packer.presence(id) {
+            Presence::Present => self.tick < packer.world.tick && packer.has_reached(id, self.tick),
+            Presence::Returning | Presence::Ending => {
+                (self.hears_end || self.tick == 0)
+                    && !(self.lacks_stand_in && self.stand_in.is_some())
+            }
+            Presence::Gone => true,
+        }
+    }
+}
+
+fn release(id: ObjectId) -> Letter {
+    Letter::new(Topic::Release, write_release(id).finish(), true)
+}

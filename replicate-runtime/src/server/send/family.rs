@@ -1,0 +1,361 @@
+//! Packs the objects that a client must get together, or in order.
+//!
+//! Whenever one member of a clan is sent, so is every other that the client is not known to hold,
+//! in the same packet and with the text of every name that it needs. Whichever packets arrive,
+//! a family is then whole at one tick, and lives come in order.
+
+use std::ops::Range;
+
+use super::batch::Cohort;
+use super::encode::{Recipe, Start};
+use super::outbox::Full;
+use super::packer::Packer;
+use crate::base::id::ObjectId;
+use crate::base::mask::ones;
+use crate::protocol::wire::{Sections, Slots};
+use crate::server::tracking::{Backlog, NameState, Views};
+use crate::server::world::World;
+
+/// The most lives of one pooled object that can wait, ended, to be sent to one connection.
+pub(crate) const MAX_WAITING_LIVES: usize = 256;
+
+/// A member of which the client lacks something.
+#[derive(Clone, Copy)]
+struct Member {
+    id: ObjectId,
+    view: u32,
+    /// Counts the clan's families.
+    family: u32,
+    is_pending: bool,
+}
+
+/// One object's section.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    pub view: u32,
+    pub cohort: Cohort,
+    /// Whether the client is to apply all before it first.
+    pub after_barrier: bool,
+}
+
+impl Piece {
+    pub fn is_birth(&self) -> bool {
+        matches!(self.cohort.recipe.start, Start::Birth(_))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Gathering {
+    members: Vec<Member>,
+    /// The members whose subobjects must wait.
+    absent: Vec<ObjectId>,
+    pub pieces: Vec<Piece>,
+    /// By clan, the tick and connection of its last turn.
+    visits: Vec<(u64, usize)>,
+}
+
+impl Packer<'_> {
+    /// The objects of a view that are in a clan, or that need their starting state before them.
+    #[inline]
+    pub(super) fn travelling_with_others(&self, index: u32) -> u64 {
+        let view = &self.views[index];
+        let Backlog { births, created, spawning, leaving, .. } = *view.backlog();
+        let late = ones(births & !created & (leaving | !spawning))
+            .filter(|&slot| self.birth(view.block, slot).is_some());
+        late.fold(self.world.blocks[view.block].kin, |set, slot| set | 1 << slot)
+    }
+
+    /// The recipe of a life's starting state, if it began before this tick.
+    fn birth(&self, block: usize, slot: usize) -> Option<Recipe> {
+        let block = &self.world.blocks[block];
+        let birth = block.details[slot].birth.as_ref()?;
+        let tick = self.world.shelves[block.object_type].table.history.row(birth.row).tick();
+        let audience = birth.audience_of(self.connection);
+        (tick < self.world.tick).then_some(Recipe { start: Start::Birth(tick), audience })
+    }
+
+    /// Packs as many families as one packet holds, from the first that the client lacks.
+    pub(super) fn pack_clan(&mut self, index: u32, slot: usize) -> Result<(), Full> {
+        if self.outbox.packets_left == 0 && self.outbox.open.is_none() || self.bulk_allowance == 0 {
+            return Err(Full);
+        }
+        if !self.is_first_visit(index, slot) || !self.gather(index, slot) {
+            return Ok(());
+        }
+        let (mut bits, mut taken, mut is_pending) = (0, 0, false);
+        while let Some(family) = self.family_from(taken) {
+            let first_piece = self.workspace.gathering.pieces.len();
+            self.plan(family.clone(), true);
+            let more = self.bits_of(first_piece);
+            let members = &self.workspace.gathering.members[family.clone()];
+            let pending = members.iter().find(|member| member.is_pending).copied();
+            if bits + more > self.outbox.capacity() {
+                self.workspace.gathering.pieces.truncate(first_piece);
+                if let (0, Some(Member { id, view, .. })) = (taken, pending) {
+                    self.views.queue_bulky(view, id.bit(), self.world.tick);
+                    self.bulk_allowance = self.bulk_allowance.saturating_sub(more);
+                }
+                break;
+            }
+            (bits, taken, is_pending) = (bits + more, family.end, is_pending || pending.is_some());
+        }
+        if is_pending { self.write_pieces(bits) } else { Ok(()) }
+    }
+
+    /// A clan has one turn in a connection's tick, however many of its members are ready.
+    fn is_first_visit(&mut self, index: u32, slot: usize) -> bool {
+        let Some(clan) = self.world.blocks[self.views[index].block].details[slot].clan else {
+            return true;
+        };
+        let (visits, visit) =
+            (&mut self.workspace.gathering.visits, (self.world.tick, self.connection));
+        visits.resize(visits.len().max(clan as usize + 1), (0, 0));
+        std::mem::replace(&mut visits[clan as usize], visit) != visit
+    }
+
+    /// Plans a snapshot of the first family that the client lacks, of an object's clan or of the
+    /// object alone. `None` says to wait until nothing of it is in flight.
+    pub(super) fn plan_snapshot(&mut self, index: u32, slot: usize) -> Option<()> {
+        let family =
+            self.gather(index, slot).then(|| self.family_from(0)).flatten().unwrap_or(0..0);
+        let is_alone = self.world.blocks[self.views[index].block].kin >> slot & 1 == 0;
+        let in_flight = |member: &Member| {
+            let backlog = self.views[member.view].backlog();
+            member.id.bit()
+                & if is_alone {
+                    backlog.spawning | backlog.leaving & backlog.ledger.in_flight()
+                } else {
+                    backlog.ledger.in_flight()
+                }
+                != 0
+        };
+        let members = &self.workspace.gathering.members[family.clone()];
+        let is_clear = !members
+            .iter()
+            .filter(|member| self.views[member.view].backlog.is_some())
+            .any(in_flight);
+        is_clear.then(|| self.plan(family, false))
+    }
+
+    /// Lists the members of which the client lacks something. Returns false if they must wait
+    /// for the stream, or for the fate of a spawn.
+    fn gather(&mut self, index: u32, slot: usize) -> bool {
+        let (world, block) = (self.world, self.views[index].block);
+        let alone = [world.blocks[block].id(block, slot)];
+        let clan = Some(world.clan_of(alone[0])).filter(|clan| !clan.is_empty()).unwrap_or(&alone);
+        let Gathering { members, absent, pieces, .. } = &mut self.workspace.gathering;
+        members.clear();
+        absent.clear();
+        pieces.clear();
+        let (mut family, mut is_blocked) = (0, false);
+        for &id in clan {
+            let parent = world.parent_of(id);
+            family += u32::from(parent.is_none());
+            let Some(index) = self.watchers.view(id.block(), self.connection) else {
+                continue;
+            };
+            let (view, among) = (&self.views[index], |set: u64| set & id.bit() != 0);
+            let is_orphan = parent.is_some_and(|parent| absent.contains(&parent));
+            let stays = among(view.wanted & !view.leaving()) && !is_orphan;
+            if !stays && among(view.wanted) {
+                absent.push(id);
+            }
+            if !(stays || among(view.leaving())) || among(view.steady) {
+                continue;
+            }
+            let backlog = view.backlog.as_deref().filter(|_| !among(view.stale));
+            if backlog.is_some_and(|backlog| among(backlog.called)) {
+                // A removal waits for its calls, and the rest of the clan for the removal.
+                members.retain(|member| member.family < family);
+                break;
+            }
+            let is_pending = backlog.is_some_and(|backlog| among(backlog.pending));
+            is_blocked |= backlog.is_some_and(|backlog| among(backlog.blocked()));
+            let is_held = |backlog: &Backlog| {
+                among(backlog.ledger.held_at(world.tick) & !(backlog.held() | backlog.leaving))
+            };
+            if is_pending || !backlog.is_some_and(is_held) {
+                members.push(Member { id, view: index, family, is_pending });
+            }
+        }
+        if members.len() > MAX_WAITING_LIVES {
+            self.drop_oldest_lives();
+        }
+        !is_blocked
+    }
+
+    fn drop_oldest_lives(&mut self) {
+        let (world, views) = (self.world, &mut *self.views);
+        let members = &mut self.workspace.gathering.members;
+        let waits = |member: &Member, views: &Views| {
+            let view = &views[member.view];
+            world.seat_of(member.id).is_some()
+                && view.leaving() & !view.announced & member.id.bit() != 0
+        };
+        let waiting = members.iter().filter(|member| waits(member, views)).count();
+        let (mut excess, mut dropped_family) = (waiting.saturating_sub(MAX_WAITING_LIVES), None);
+        members.retain(|member| {
+            if excess > 0 && waits(member, views) {
+                (excess, dropped_family) = (excess - 1, Some(member.family));
+                let object_type = world.blocks[member.id.block()].object_type;
+                match views.missed_lives.iter_mut().find(|missed| missed.0 == object_type) {
+                    Some((_, count)) => *count += 1,
+                    None => views.missed_lives.push((object_type, 1)),
+                }
+            }
+            let is_dropped = dropped_family == Some(member.family);
+            if is_dropped {
+                views[member.view].forget(member.id.bit());
+            }
+            !is_dropped
+        });
+    }
+
+    /// The members of the family that starts at `start`.
+    fn family_from(&self, start: usize) -> Option<Range<usize>> {
+        let members = &self.workspace.gathering.members[start..];
+        let family = members.first()?.family;
+        Some(start..start + members.iter().take_while(|member| member.family == family).count())
+    }
+
+    /// Adds a family's pieces: its starting state if that is late, then the subobjects that have
+    /// gone, and then the rest, each after a barrier.
+    fn plan(&mut self, family: Range<usize>, allow_delta: bool) {
+        for place in family.clone() {
+            let Member { id, view, .. } = self.workspace.gathering.members[place];
+            // A write that was held back goes too, or the family would be of two ticks.
+            self.tracked().track(view, id.bit()).end_hold(id.bit());
+        }
+        let mut pieces = std::mem::take(&mut self.workspace.gathering.pieces);
+        let members = &self.workspace.gathering.members[family];
+        let cohort = |member: &Member| {
+            let view = &self.views[member.view];
+            let mut cohort = self.footing.tracked(view, member.id.bit(), allow_delta);
+            if view.backlog().created & member.id.bit() == 0
+                && cohort.recipe.start != Start::Present
+            {
+                cohort.recipe.start = Start::Nothing;
+            }
+            cohort.recipe.start = start_under_seal(self.world, member.id, cohort.recipe);
+            cohort
+        };
+        let add = |pieces: &mut Vec<Piece>, stage_start: usize, view, cohort| {
+            pieces.push(Piece {
+                view,
+                cohort,
+                after_barrier: pieces.len() == stage_start && stage_start > 0,
+            });
+        };
+
+        let start = pieces.len();
+        for member in members {
+            let (id, backlog) = (member.id, self.views[member.view].backlog());
+            let is_born = |parent: ObjectId| {
+                let born = |piece: &Piece| {
+                    self.views[piece.view].block == parent.block()
+                        && piece.cohort.objects == parent.bit()
+                };
+                pieces[start..].iter().any(born)
+            };
+            if backlog.births & !backlog.created & id.bit() != 0
+                && let Some(recipe) = self.birth(id.block(), id.slot())
+                && self.world.parent_of(id).is_none_or(is_born)
+            {
+                add(
+                    &mut pieces,
+                    start,
+                    member.view,
+                    Cohort { objects: id.bit(), recipe, ending: None },
+                );
+            }
+        }
+        // A copy that ends takes its subobjects with it, so they cannot come after the barrier.
+        let has_gone = |member: &Member| {
+            self.world.lineage(member.id).any(|id| {
+                let view = self.watchers.view(id.block(), self.connection);
+                let backlog = view.and_then(|view| self.views[view].backlog.as_deref());
+                backlog.is_some_and(|backlog| backlog.leaving & backlog.created & id.bit() != 0)
+            })
+        };
+        let has_newcomer = members.iter().any(|member| {
+            let backlog = self.views[member.view].backlog();
+            (backlog.leaving | backlog.created) & member.id.bit() == 0
+        });
+        for goes_first in [true, false] {
+            let start = pieces.len();
+            for member in
+                members.iter().filter(|member| (has_newcomer && has_gone(member)) == goes_first)
+            {
+                add(&mut pieces, start, member.view, cohort(member));
+            }
+        }
+        self.workspace.gathering.pieces = pieces;
+    }
+
+    /// No less than the bits of the pieces from `first` on.
+    fn bits_of(&mut self, first: usize) -> usize {
+        let (world, capacity) = (self.world, self.outbox.capacity());
+        let mut bits = 0;
+        for &Piece { view, cohort, .. } in &self.workspace.gathering.pieces[first..] {
+            let run = self.workspace.runs.get(
+                world,
+                self.views[view].block,
+                cohort.recipe,
+                cohort.objects,
+            );
+            let too_long = run.longer_than(capacity, cohort.objects).1;
+            bits += too_long.max(run.bits_of_first(cohort.objects)) + Sections::MAX_SINGLE_BITS;
+            for name in run
+                .names_of(cohort.objects)
+                .filter(|&name| self.names.state(name) != NameState::Known)
+            {
+                bits += Sections::name_bits(world.names().text_to_send(name));
+            }
+        }
+        bits
+    }
+
+    fn write_pieces(&mut self, bits: usize) -> Result<(), Full> {
+        let world = self.world;
+        // It is asked first, since a family must not stop halfway.
+        self.names.has_room().then_some(()).ok_or(Full)?;
+        self.outbox.room(bits)?;
+        for piece in &self.workspace.gathering.pieces {
+            let (Piece { view: index, cohort, .. }, view) = (*piece, &mut self.views[piece.view]);
+            let run = self.workspace.runs.get(world, view.block, cohort.recipe, cohort.objects);
+            for name in run.names_of(cohort.objects) {
+                if self.names.state(name) != NameState::Known {
+                    self.outbox.send_name(name, self.names, world.names())?;
+                }
+            }
+            if piece.after_barrier {
+                Sections::write_barrier(self.outbox.packet);
+            }
+            let (heading, slots) = (cohort.heading(run.object_type()), Slots::new(cohort.objects));
+            self.outbox.note(view.block, cohort);
+            if piece.is_birth() {
+                run.copy(cohort.objects, self.outbox.start_preface(heading, view.block, &slots));
+                continue;
+            }
+            let shipment = cohort.tracked_shipment(index, cohort.objects, 0);
+            run.copy(
+                cohort.objects,
+                self.outbox.start_section(heading, view.block, &slots, shipment),
+            );
+            view.sent(world.tick, &shipment, true);
+        }
+        Ok(())
+    }
+}
+
+/// A sealed subobject gets patches without values, so the first after them carries everything.
+fn start_under_seal(world: &World, id: ObjectId, Recipe { start, audience }: Recipe) -> Start {
+    let details = &world.blocks[id.block()].details[id.slot()];
+    match start {
+        Start::Bases { .. } | Start::Since(_) if details.access.seal.applies_to(audience) => {
+            Start::Since(world.tick)
+        }
+        Start::Since(tick) if tick < details.unsealed_at => Start::Since(0),
+        start => start,
+    }
+}

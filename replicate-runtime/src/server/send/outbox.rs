@@ -1,0 +1,265 @@
+//! One connection's packets for one tick.
+
+use std::time::Duration;
+
+use super::batch::Cohort;
+use super::packet_cache::Edition;
+use super::stream::{Load, Stream};
+use super::tally::Tally;
+use crate::model::value::Names;
+use crate::protocol::channel::parcel_bits;
+use crate::protocol::wire::{
+    BitWriter, Chunks, Header, Heading, Kind, Numbering, Parcel, Sections, Session, Slots,
+};
+use crate::server::tracking::{Cargo, Flight, SentNames, Shipment};
+
+/// The connection has no packet left in this tick.
+pub(crate) struct Full;
+
+/// The most that a connection may send in one tick.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    pub packet_size: usize,
+    pub packets: usize,
+    pub bytes: usize,
+}
+
+pub(crate) struct Outbox<'a> {
+    pub flight: &'a mut Flight,
+    pub packet: &'a mut BitWriter,
+    pub send: &'a mut dyn FnMut(&[u8]),
+    pub session: Session,
+    pub tick: u64,
+    pub now: Duration,
+    pub packet_size: usize,
+    /// How many more packets may be started.
+    pub packets_left: usize,
+    /// How many more bytes may be sent, the open packet's included.
+    pub bytes_left: usize,
+    /// Whether updates have been left over from an earlier tick. A client that smooths must know,
+    /// or it would take their waits for rests.
+    pub is_backlogged: bool,
+    /// The state packet that is being built.
+    pub open: Option<Sections>,
+    /// Keeps what is sent, for other connections.
+    pub edition: Option<Edition>,
+    /// Set while the server is being profiled.
+    pub tally: Option<&'a mut Tally>,
+}
+
+impl<'a> Outbox<'a> {
+    #[inline]
+    pub fn new(
+        (session, flight): &'a mut (Session, Flight),
+        (tick, now): (u64, Duration),
+        allowance: Allowance,
+        packet: &'a mut BitWriter,
+        send: &'a mut dyn FnMut(&[u8]),
+    ) -> Self {
+        Self {
+            packet_size: allowance.packet_size,
+            packets_left: allowance.packets.min(flight.room()),
+            bytes_left: allowance.bytes,
+            flight,
+            packet,
+            send,
+            session: *session,
+            tick,
+            now,
+            is_backlogged: false,
+            open: None,
+            edition: None,
+            tally: None,
+        }
+    }
+
+    /// The bits of updates that an empty state packet holds.
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.packet_size * 8 - Header::BITS - Sections::MAX_OVERHEAD_BITS
+    }
+
+    /// The bits of updates that one more section can have, which are at least `needed`. It goes
+    /// on to a new packet if it must.
+    #[inline]
+    pub fn room(&mut self, needed: usize) -> Result<usize, Full> {
+        let room = |outbox: &Self, used: usize| {
+            let bits = outbox.packet_size.min(outbox.bytes_left) * 8;
+            bits.checked_sub(used + Sections::MAX_OVERHEAD_BITS).filter(|&room| room >= needed)
+        };
+        if self.open.is_some()
+            && let Some(room) = room(self, self.packet.len())
+        {
+            return Ok(room);
+        }
+        self.flush();
+        let room = room(self, Header::BITS).ok_or(Full)?;
+        self.packets_left = self.packets_left.checked_sub(1).ok_or(Full)?;
+        self.start(Kind::State);
+        self.open = Some(Sections::new(self.tick));
+        Ok(room)
+    }
+
+    /// Whether a packet is open, and has room for a section with this many bits of updates.
+    #[inline]
+    pub fn has_room(&self, bits: usize) -> bool {
+        let needed = self.packet.len() + bits + Sections::MAX_OVERHEAD_BITS;
+        self.open.is_some() && needed <= self.packet_size.min(self.bytes_left) * 8
+    }
+
+    /// About how many bits of sections this tick still has room for.
+    pub fn bits_left(&self) -> usize {
+        let bytes = self.bytes_left.min(self.packets_left * self.packet_size);
+        let packets = bytes.div_ceil(self.packet_size);
+        (bytes * 8).saturating_sub(packets * (Header::BITS + Sections::MAX_OVERHEAD_BITS))
+    }
+
+    /// Tells the profiler, if there is one, of updates that are being sent.
+    #[inline(always)]
+    pub(super) fn note(&mut self, block: usize, cohort: Cohort) {
+        if let Some(tally) = &mut self.tally {
+            tally.note(block, cohort);
+        }
+    }
+
+    /// Starts a section in the open packet, and returns the writer for its updates.
+    #[inline(always)]
+    pub fn start_section(
+        &mut self,
+        heading: Heading,
+        block: usize,
+        slots: &Slots,
+        shipment: Shipment,
+    ) -> &mut BitWriter {
+        let sections = self.open.as_mut().expect("`room` opens a packet");
+        sections.write(heading, block, slots, self.packet);
+        self.flight.load(Cargo::Objects(shipment));
+        if let Some(edition) = &mut self.edition {
+            edition.note_section(block, shipment.objects);
+        }
+        self.packet
+    }
+
+    /// As `start_section`, for one that is acknowledged with a later section.
+    pub fn start_preface(
+        &mut self,
+        heading: Heading,
+        block: usize,
+        slots: &Slots,
+    ) -> &mut BitWriter {
+        let sections = self.open.as_mut().expect("`room` opens a packet");
+        sections.write(heading, block, slots, self.packet);
+        self.packet
+    }
+
+    pub fn send_name(&mut self, id: u32, sent: &mut SentNames, names: &Names) -> Result<(), Full> {
+        let definition = sent.definition(id, names);
+        self.room(definition.text.len() * 8)?;
+        Sections::write_definition(&definition, self.packet);
+        self.flight.load(Cargo::Name(id));
+        sent.note_sent(id, names);
+        Ok(())
+    }
+
+    /// `numbering` is that of the open packet, if it has any parcels.
+    pub fn send_parcel(
+        &mut self,
+        parcel: Parcel,
+        bytes: &[u8],
+        numbering: &mut Numbering,
+    ) -> Result<(), Full> {
+        self.room(parcel_bits(bytes).saturating_sub(Sections::MAX_OVERHEAD_BITS - 8))?;
+        if self.packet.len() == Header::BITS {
+            *numbering = Numbering::default();
+        }
+        Sections::announce_parcel(self.packet);
+        numbering.write(parcel, bytes, self.packet);
+        Ok(())
+    }
+
+    /// The bytes that are left once the open packet is counted.
+    pub fn unspent(&self) -> usize {
+        self.bytes_left - self.open.as_ref().map_or(0, |_| self.packet.len().div_ceil(8))
+    }
+
+    /// Sends the open packet, if there is one.
+    #[inline]
+    pub fn flush(&mut self) {
+        if self.open.take().is_some() {
+            if self.is_backlogged
+                && self.edition.is_none()
+                && self.packet.len() + Sections::BACKLOG_BITS
+                    < self.packet_size.min(self.bytes_left) * 8
+            {
+                Sections::write_backlog(self.packet);
+            }
+            Sections::write_end(self.packet);
+            self.launch();
+        }
+    }
+
+    /// Sends one packet of the stream, and returns whether there was one to send.
+    pub fn send_chunks(&mut self, stream: &mut Stream) -> bool {
+        if stream.has_next() {
+            self.flush();
+        }
+        let per_packet = Chunks::per_packet(self.packet_size.min(self.bytes_left));
+        let has_room = self.packets_left > 0 && per_packet > 0;
+        let Some((chunks, load)) = has_room.then(|| stream.next(per_packet)).flatten() else {
+            return false;
+        };
+        self.packets_left -= 1;
+        self.start(Kind::Chunks);
+        match load {
+            Load::Bytes => {
+                chunks.write(self.packet);
+                stream.bytes(chunks).for_each(|chunk| self.packet.bytes(chunk));
+            }
+            Load::Void { end } => chunks.write_void(end, self.packet),
+        }
+        self.flight.load(Cargo::Chunks(chunks));
+        self.launch();
+        true
+    }
+
+    /// Sends another connection's state packet, with a header of this one's.
+    #[inline]
+    pub fn send_reprint(&mut self, packet: &mut [u8]) {
+        let header =
+            Header { kind: Kind::State, sequence: self.flight.next_sequence(), tick: self.tick };
+        packet[..Header::BITS / 8]
+            .copy_from_slice(&header.code(self.session).to_le_bytes()[..Header::BITS / 8]);
+        self.packets_left -= 1;
+        self.bytes_left -= packet.len();
+        (self.send)(packet);
+        self.flight.launch(self.tick, self.now, packet.len());
+    }
+
+    pub fn send_probe_if_due(&mut self) {
+        self.flush();
+        if self.bytes_left > Header::BITS / 8 && self.flight.needs_probe(self.tick, self.now) {
+            self.packets_left = self.packets_left.saturating_sub(1);
+            self.start(Kind::State);
+            Sections::write_end(self.packet);
+            self.launch();
+        }
+    }
+
+    #[inline]
+    fn start(&mut self, kind: Kind) {
+        let (sequence, tick) = (self.flight.next_sequence(), self.tick);
+        self.packet.clear();
+        Header { kind, sequence, tick }.write(self.session, self.packet);
+    }
+
+    #[inline]
+    fn launch(&mut self) {
+        let packet = self.packet.finish();
+        if let Some(edition) = &mut self.edition {
+            edition.note_packet(packet);
+        }
+        self.bytes_left -= packet.len();
+        (self.send)(packet);
+        self.flight.launch(self.tick, self.now, packet.len());
+    }
+}

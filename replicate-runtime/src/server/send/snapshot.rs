@@ -1,0 +1,150 @@
+//! Feeds the stream with the updates that are larger than a packet.
+
+use std::cell::RefCell;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::encode::Start;
+use super::packer::Packer;
+use super::stream::{Carried, Snapshot};
+use crate::base::mask::PropertySet;
+use crate::protocol::wire::{BitWriter, Chunks, Sections, Slots};
+use crate::server::tracking::{Bulky, View};
+use crate::server::world::{Audience, World};
+
+/// Whether a connection may still have an object's part of a snapshot.
+fn is_permitted(world: &World, view: &View, replay: bool, carried: &Carried) -> bool {
+    let Carried { id, is_spawn, ref conditional } = *carried;
+    let block = &world.blocks[id.block()];
+    let (layout, access) =
+        (&world.shelves[block.object_type].table.layout, &block.details[id.slot()].access);
+    let audience = Audience { owner: view.owned & id.bit() != 0, replay };
+    // A root that has left and returned gets a new copy, so its old snapshot is of no use.
+    let relevant = if world.parent_of(id).is_some() { view.wanted } else { view.served() };
+    let holds = |index| access.condition(layout, index).holds(access.facts(audience, is_spawn));
+    relevant & id.bit() != 0
+        && (is_spawn || !access.seal.applies_to(audience))
+        && conditional.iter().all(holds)
+}
+
+impl Packer<'_> {
+    /// Stops the snapshots that carry a value which the connection may no longer have. What it
+    /// still may have of their objects is then sent afresh.
+    #[inline]
+    pub fn withdraw_snapshots(&mut self) {
+        if self.stream.is_empty() {
+            return;
+        }
+        let is_permitted = |carried: &Carried| {
+            let view = self.watchers.view(carried.id.block(), self.connection);
+            view.is_some_and(|view| {
+                is_permitted(self.world, &self.views[view], self.footing.replay, carried)
+            })
+        };
+        self.stream.withdraw(|snapshot| !snapshot.contents.iter().all(is_permitted));
+    }
+
+    /// Puts the updates that wait for the stream in order of `score`, highest first.
+    pub(super) fn rank_bulky(&mut self, score: impl Fn(&View, usize, u64) -> u64) {
+        if self.views.bulky.len() < 2 {
+            return;
+        }
+        let mut waiting = std::mem::take(&mut self.views.bulky);
+        waiting.retain(|&bulky| self.views.is_waiting(bulky));
+        waiting.make_contiguous().sort_by_cached_key(|bulky| {
+            Reverse(score(&self.views[bulky.view], bulky.slot, bulky.since))
+        });
+        self.views.bulky = waiting;
+    }
+
+    /// Sends from the stream until only `reserved` packets are left.
+    #[inline]
+    pub(super) fn pack_stream(&mut self, reserved: usize) {
+        while self.outbox.packets_left > reserved && self.send_from_stream() {}
+    }
+
+    /// Sends one packet of the stream, if there is one and room for it.
+    #[inline]
+    pub(super) fn send_from_stream(&mut self) -> bool {
+        if self.stream.is_empty() && self.views.bulky.is_empty() {
+            return false;
+        }
+        for _ in 0..self.views.bulky.len() {
+            if !self.stream.wants_more(Chunks::per_packet(self.outbox.packet_size)) {
+                break;
+            }
+            if let Some(bulky) = self.views.bulky.pop_front() {
+                self.take_snapshot(bulky);
+            }
+        }
+        self.outbox.send_chunks(self.stream)
+    }
+
+    fn take_snapshot(&mut self, bulky: Bulky) {
+        if !self.views.is_waiting(bulky) {
+            return;
+        }
+        let (view, object) = (&mut self.views[bulky.view], 1 << bulky.slot);
+        view.backlog_mut().bulky &= !object;
+        if view.ready() & object == 0 {
+            return;
+        }
+        if self.plan_snapshot(bulky.view, bulky.slot).is_none() {
+            self.views[bulky.view].backlog_mut().bulky |= object;
+            self.views.bulky.push_back(bulky);
+        } else if !self.workspace.gathering.pieces.is_empty() {
+            self.write_snapshot();
+        }
+    }
+
+    /// A snapshot names no base, since the client may have dropped it by the time it is whole.
+    fn write_snapshot(&mut self) {
+        let world = self.world;
+        let mut snapshot = Snapshot::empty(world.tick);
+        let (mut message, mut sections) = (BitWriter::default(), Sections::new(world.tick));
+        let (mut update, mut names) = (BitWriter::default(), Vec::new());
+        let mut defined = BTreeSet::new();
+        message.bits(world.tick, 64);
+        for piece in &self.workspace.gathering.pieces {
+            let (view, cohort) = (&mut self.views[piece.view], piece.cohort);
+            let slot = cohort.objects.trailing_zeros() as usize;
+            update.clear();
+            let written = RefCell::new(PropertySet::default());
+            let meter = |index, bits| written.borrow_mut().extend((bits > 0).then_some(index));
+            cohort.recipe.encode(world, view.block, slot, &mut update, &mut names, meter);
+            // A life's starting state is owed whatever has happened since.
+            let (mut conditional, block) = (written.into_inner(), &world.blocks[view.block]);
+            let is_spawn = cohort.recipe.start == Start::Nothing;
+            if !piece.is_birth() && (is_spawn || !conditional.is_empty()) {
+                let properties = &world.shelves[block.object_type].table.layout.properties;
+                conditional = conditional
+                    .iter()
+                    .filter(|&index| properties[index].conditional.is_some())
+                    .collect();
+                snapshot.contents.push(Carried {
+                    id: block.id(view.block, slot),
+                    is_spawn,
+                    conditional,
+                });
+            }
+            // The client may have forgotten any text by the time that this is whole.
+            for id in names.drain(..).filter(|&id| defined.insert(id)) {
+                Sections::write_name(id, world.names().text_to_send(id), &mut message);
+            }
+            if piece.after_barrier {
+                Sections::write_barrier(&mut message);
+            }
+            let heading = cohort.heading(world.blocks[view.block].object_type);
+            sections.write(heading, view.block, &Slots::new(cohort.objects), &mut message);
+            message.append(&update, 0, update.len());
+            self.outbox.note(view.block, cohort);
+            if !piece.is_birth() {
+                let shipment = cohort.tracked_shipment(piece.view, cohort.objects, 0);
+                view.sent(world.tick, &shipment, false);
+                snapshot.shipments.push(shipment);
+            }
+        }
+        Sections::write_end(&mut message);
+        self.stream.push(snapshot, message.finish());
+    }
+}

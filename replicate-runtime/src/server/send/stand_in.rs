@@ -1,0 +1,76 @@
+//! The letter that gives a client something to run a reliable call on, in place of a copy.
+
+use super::standalone::Standalone;
+use crate::base::condition::Condition;
+use crate::base::id::ObjectId;
+use crate::base::mask::PropertySet;
+use crate::protocol::wire::{BitWriter, Letter, Topic, write_definitions};
+use crate::server::world::{Audience, World};
+
+/// The bytes of a stand-in that are written anew for each tick of its age. So calls on a large object
+/// that takes long to arrive do not have it encoded in every tick.
+const RENEWED_BYTES: u64 = 32 << 10;
+
+/// An object as a connection could see it in one tick.
+pub(crate) struct StandIn {
+    pub letter: Letter,
+    tick: u64,
+    /// Its properties that have conditions, if any, and the same letter without them.
+    conditional: Option<(PropertySet, Letter)>,
+}
+
+impl StandIn {
+    pub fn new(world: &World, id: ObjectId, audience: Audience) -> Self {
+        let block = &world.blocks[id.block()];
+        let layout = &world.shelves[block.object_type].table.layout;
+        let access = &block.details[id.slot()].access;
+        let is_carried = |&index: &usize| {
+            layout.properties[index].condition != Condition::None
+                && access.permits_at_first_sight(layout, index, audience)
+        };
+        let conditional: PropertySet =
+            layout.conditional.iter().copied().filter(is_carried).collect();
+        let without = (!conditional.is_empty()).then(|| letter(world, id, audience, &conditional));
+        Self {
+            letter: letter(world, id, audience, &PropertySet::default()),
+            tick: world.tick,
+            conditional: without.map(|without| (conditional, without)),
+        }
+    }
+
+    /// Whether a call of this tick is to have a new one.
+    pub fn is_outdated(&self, tick: u64) -> bool {
+        (tick - self.tick) * RENEWED_BYTES >= self.letter.bytes.len() as u64
+    }
+
+    /// Leaves out the properties that have conditions, once any of those has stopped holding.
+    pub fn follow_conditions(&mut self, world: &World, id: ObjectId, audience: Audience) {
+        let is_withdrawn = |(carried, _): &mut (PropertySet, Letter)| {
+            let block = &world.blocks[id.block()];
+            let layout = &world.shelves[block.object_type].table.layout;
+            let access = &block.details[id.slot()].access;
+            !world.has_slot(id)
+                || !carried
+                    .iter()
+                    .all(|index| access.permits_at_first_sight(layout, index, audience))
+        };
+        if let Some((_, without)) = self.conditional.take_if(is_withdrawn) {
+            self.letter = without;
+        }
+    }
+}
+
+/// The object's id, its type, the text of each name in its spawn, and that spawn.
+fn letter(world: &World, id: ObjectId, audience: Audience, left_out: &PropertySet) -> Letter {
+    let (out, names) = (&mut BitWriter::default(), &mut Vec::new());
+    let block = &world.blocks[id.block()];
+    id.write(out);
+    out.small(block.object_type as u64);
+    let row = block.slots[id.slot()].shadow;
+    let spawn = Standalone { world, id, audience, is_spawn: true, row, arrays: &[] };
+    let values = &mut BitWriter::default();
+    spawn.write(|index| !left_out.contains(index), values, names);
+    write_definitions(names, world.names(), out);
+    out.append(values, 0, values.len());
+    Letter::new(Topic::StandIn, out.finish(), true)
+}

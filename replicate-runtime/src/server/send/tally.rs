@@ -1,0 +1,68 @@
+//! Finds which types and properties a tick's packets spent their bits on.
+//!
+//! Packing only lists what it copies. Each distinct update is then encoded again, with a meter.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::batch::Cohort;
+use super::encode::Recipe;
+use crate::base::mask::ones;
+use crate::protocol::wire::BitWriter;
+use crate::server::profile::TypeProfile;
+use crate::server::world::World;
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    /// Each section's block, recipe and objects.
+    sections: Vec<(usize, Recipe, u64)>,
+    copies: HashMap<(usize, Recipe, u64), u64>,
+    bits: BitWriter,
+    names: Vec<u32>,
+}
+
+impl Tally {
+    pub(super) fn len(&self) -> usize {
+        self.sections.len()
+    }
+
+    #[cold]
+    pub(super) fn note(&mut self, block: usize, cohort: Cohort) {
+        self.sections.push((block, cohort.recipe, cohort.objects));
+    }
+
+    /// Notes that some sections have been sent to one more connection.
+    #[cold]
+    pub(super) fn repeat(&mut self, sections: Range<usize>) {
+        self.sections.extend_from_within(sections);
+    }
+
+    /// Takes over what another thread has noted.
+    #[cfg(feature = "parallel")]
+    pub fn absorb(&mut self, other: &mut Self) {
+        self.sections.append(&mut other.sections);
+    }
+
+    /// Adds what has been noted in this tick to `types`, which are in the schema's order.
+    pub fn charge(&mut self, world: &World, types: &mut [TypeProfile]) {
+        self.sections.drain(..).for_each(|section| *self.copies.entry(section).or_default() += 1);
+        for ((block, recipe, objects), copies) in self.copies.drain() {
+            let TypeProfile { updates, bits, properties, .. } =
+                &mut types[world.blocks[block].object_type];
+            let properties = Cell::from_mut(&mut properties[..]).as_slice_of_cells();
+            let meter = |index: usize, bits: usize| {
+                properties[index].update(|property| property.charged(bits as u64, copies));
+            };
+
+            for slot in ones(objects) {
+                self.bits.clear();
+                self.names.clear();
+                recipe.encode(world, block, slot, &mut self.bits, &mut self.names, meter);
+                *updates += copies;
+                *bits += self.bits.len() as u64 * copies;
+            }
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! At which ticks a client is known to hold the state of each object of a block.
+//!
+//! An object is *held* at a tick if the client's newest version up to that tick has the values
+//! that it was permitted then. Any such tick can be a base. Only what the connection may see is
+//! written here, so withheld values cannot steer the choice of bases.
+
+use smallvec::SmallVec;
+
+use crate::base::prefetch::prefetch;
+
+/// What happened in one tick.
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    tick: u64,
+    /// Objects that changed or were sent, and so are not held unless they are confirmed.
+    outdated: u64,
+    in_flight: u64,
+    confirmed: u64,
+}
+
+impl Entry {
+    #[inline]
+    fn held_after(&self, held_before: u64) -> u64 {
+        held_before & !self.outdated | self.confirmed
+    }
+}
+
+/// The ticks from which a connection's updates of one tick are coded, where their objects allow.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Bases {
+    pub base: u64,
+    pub older: u64,
+}
+
+impl Bases {
+    #[inline]
+    pub fn new(tick: u64, base: u64) -> Self {
+        // Half as far back again balances the noise of a short step against the lag of a long one.
+        Self { base, older: base.saturating_sub((tick - base).div_ceil(2)) }
+    }
+
+    #[inline]
+    pub fn no_earlier_than(self, first: u64) -> Self {
+        Self { base: self.base.max(first), older: self.older.max(first) }
+    }
+}
+
+/// Entries last while they are in flight or could give a base, so the time-out bounds them.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    /// The objects that are held from tick `since` until the first entry.
+    settled: u64,
+    since: u64,
+    entries: SmallVec<[Entry; 4]>,
+    /// The objects that have not changed since they were last sent.
+    unchanged: u64,
+    /// Disjoint sets of objects that are not held at any tick on record, each with a tick at
+    /// which they were.
+    laggards: SmallVec<[(u64, u64); 1]>,
+}
+
+impl Ledger {
+    #[inline]
+    fn entry_at(&mut self, tick: u64) -> &mut Entry {
+        let place = self.entries.iter().rposition(|entry| entry.tick < tick).map_or(0, |at| at + 1);
+        if self.entries.get(place).is_none_or(|entry| entry.tick != tick) {
+            self.entries.insert(place, Entry { tick, ..Entry::default() });
+        }
+        &mut self.entries[place]
+    }
+
+    /// Prefetches the entries, if they have outgrown their place in the ledger.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        if self.entries.spilled() {
+            prefetch(&self.entries[..]);
+        }
+    }
+
+    /// Empties it, and keeps its buffers.
+    pub fn clear(&mut self) {
+        (self.settled, self.since, self.unchanged) = (0, 0, 0);
+        self.entries.clear();
+        self.laggards.clear();
+    }
+
+    /// The objects of which a packet is unresolved.
+    pub fn in_flight(&self) -> u64 {
+        self.entries.iter().fold(0, |set, entry| set | entry.in_flight)
+    }
+
+    /// The first tick on record.
+    pub fn since(&self) -> u64 {
+        self.since
+    }
+
+    /// Takes over objects that are held from `tick` on, until they are next changed or sent.
+    pub fn adopt(&mut self, tick: u64, objects: u64) {
+        self.unchanged |= objects;
+        if tick <= self.since {
+            self.settled |= objects;
+        } else {
+            let entry = self.entry_at(tick);
+            entry.outdated |= objects;
+            entry.confirmed |= objects;
+        }
+    }
+
+    /// The objects that are held at every tick from `from` to `through`, and whose every later
+    /// change is in flight.
+    pub fn steady(&self, from: u64, through: u64) -> u64 {
+        let later = self.entries.iter().filter(|entry| entry.tick > from);
+        later.fold(self.held_at(from) & self.unchanged, |steady, entry| {
+            let covered = if entry.tick <= through { entry.confirmed } else { entry.in_flight };
+            steady & (covered | !entry.outdated)
+        })
+    }
+
+    #[inline]
+    pub fn changed(&mut self, tick: u64, objects: u64) {
+        if objects & self.unchanged != 0 {
+            self.entry_at(tick).outdated |= objects;
+            self.unchanged &= !objects;
+        }
+    }
+
+    /// Updates in the stream take too long to be tracked here: see `snapshot_delivered`.
+    #[inline]
+    pub fn sent(&mut self, tick: u64, objects: u64, in_packet: bool) {
+        self.unchanged |= objects;
+        let entry = self.entry_at(tick);
+        entry.outdated |= objects;
+        entry.in_flight |= if in_packet { objects } else { 0 };
+    }
+
+    /// Resolves what was sent in `tick`. Returns the objects that it still concerns, which
+    /// leaves out those forgotten since, and those of them that must be sent again.
+    #[inline]
+    pub fn resolve(&mut self, tick: u64, objects: u64, delivered: u64) -> (u64, u64) {
+        let Some(place) = self.entries.iter().rposition(|entry| entry.tick == tick) else {
+            return (0, 0);
+        };
+        let entry = &mut self.entries[place];
+        let concerned = objects & entry.in_flight;
+        entry.in_flight &= !concerned;
+        entry.confirmed |= concerned & delivered & entry.outdated;
+        let later = &self.entries[place + 1..];
+        match concerned & !delivered {
+            0 => (concerned, 0),
+            lost => (concerned, later.iter().fold(lost, |lost, entry| lost & !entry.outdated)),
+        }
+    }
+
+    /// Nothing else was sent of the object after its snapshot of `tick`.
+    pub fn snapshot_delivered(&mut self, tick: u64, object: u64) {
+        self.set_laggards(object, tick);
+        match self.entries.iter_mut().find(|entry| entry.tick == tick) {
+            Some(entry) => entry.confirmed |= object & entry.outdated,
+            None => self.settled |= object & self.unchanged,
+        }
+    }
+
+    #[inline]
+    pub fn held_at(&self, tick: u64) -> u64 {
+        let entries = self.entries.iter().take_while(|entry| entry.tick <= tick);
+        entries.fold(self.settled, |held, entry| entry.held_after(held))
+    }
+
+    /// Drops the entries that are no longer needed, now that no base is before `bases` or
+    /// `horizon`.
+    pub fn trim(&mut self, Bases { base, older }: Bases, horizon: u64) {
+        let held_at_base = self.held_at(base);
+        let mut spent = 0;
+        while let Some(&entry) = self.entries.get(spent) {
+            let dropped = self.settled & !entry.held_after(self.settled);
+            let last_base = dropped & !held_at_base != 0 && entry.tick > horizon;
+            if entry.in_flight != 0 || entry.tick > older || last_base {
+                break;
+            }
+            if dropped != 0 {
+                self.set_laggards(dropped, entry.tick - 1);
+            }
+            (self.settled, self.since) = (entry.held_after(self.settled), entry.tick);
+            spent += 1;
+        }
+        self.entries.drain(..spent);
+    }
+
+    /// The newest tick before `tick` at which any of `objects` was held, with those that were,
+    /// and whether it is on record and so can be a base. It is 0 if none is known.
+    pub fn newest_held(&self, tick: u64, objects: u64) -> (u64, u64, bool) {
+        let (mut held, mut newest) = (self.settled, None);
+        for entry in self.entries.iter().take_while(|entry| entry.tick < tick) {
+            if held & objects != 0 {
+                newest = Some((entry.tick - 1, held & objects, true));
+            }
+            held = entry.held_after(held);
+        }
+        if held & objects != 0 {
+            return (tick - 1, held & objects, true);
+        }
+        newest.unwrap_or_else(|| {
+            let (tick, objects) = self.lagging(objects);
+            (tick, objects, false)
+        })
+    }
+
+    /// A tick that the client's copies of some of `objects` are no older than, or 0, with those.
+    pub fn lagging(&self, objects: u64) -> (u64, u64) {
+        let lagging = self.laggards.iter().find(|(set, _)| set & objects != 0);
+        lagging.map_or((0, objects), |&(set, tick)| (tick, set & objects))
+    }
+
+    pub fn set_laggards(&mut self, objects: u64, tick: u64) {
+        self.laggards.retain_mut(|(set, _)| {
+            *set &= !objects;
+            *set != 0
+        });
+        self.laggards.extend((tick != 0 && objects != 0).then_some((objects, tick)));
+    }
+
+    /// Rules out every base before `tick`, for an object whose permitted properties change then.
+    pub fn restart(&mut self, tick: u64, object: u64) {
+        self.set_laggards(object, self.newest_held(tick, object).0);
+        self.settled &= !object;
+        self.unchanged &= !object;
+        for entry in &mut self.entries {
+            entry.outdated &= !object;
+            entry.confirmed &= !object;
+        }
+    }
+
+    /// Drops all that is known of objects, so that packets which are still in flight say nothing
+    /// about them, or about the next objects in their slots.
+    pub fn forget(&mut self, objects: u64) {
+        self.set_laggards(objects, 0);
+        self.settled &= !objects;
+        self.unchanged &= !objects;
+        for entry in &mut self.entries {
+            entry.outdated &= !objects;
+            entry.in_flight &= !objects;
+            entry.confirmed &= !objects;
+        }
+    }
+}

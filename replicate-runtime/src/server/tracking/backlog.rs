@@ -1,0 +1,328 @@
+//! The objects of one view that are not steady, and what each is waiting for.
+
+use super::ack_history::{Bases, Ledger};
+use super::in_flight::{Fate, Shipment};
+use super::view::View;
+use crate::base::id::BLOCK_SIZE;
+use crate::base::mask::{assign, ones};
+
+/// What an update does to a copy, besides giving it values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Destroyed,
+    Irrelevant,
+    Frozen,
+}
+
+/// Each `u64` is a set of the block's objects.
+#[derive(Default)]
+pub(crate) struct Backlog {
+    /// Something must be sent.
+    pub pending: u64,
+    /// A spawn is in flight.
+    pub spawning: u64,
+    /// The client is known to hold a copy.
+    pub created: u64,
+    /// The client must be told that its copy ends or freezes. Nothing else is sent until it knows.
+    pub leaving: u64,
+    /// Those of them that were despawned, and those that freeze.
+    pub destroyed: u64,
+    pub freezing: u64,
+    /// Those whose notice waits until the client has their reliable calls.
+    pub called: u64,
+    /// Those that were relevant again when they were despawned, too soon to get a new copy.
+    pub unreturned: u64,
+    /// A message waits for the spawn already, so later ones need not.
+    pub awaited: u64,
+    /// The update is larger than a packet, and waits for the stream or for its spawn to resolve.
+    pub bulky: u64,
+    /// A snapshot is in the stream, and nothing else is sent until it arrives.
+    pub streaming: u64,
+    /// Lives that began while relevant, whose starting state the client is to see however soon
+    /// they end.
+    pub births: u64,
+    /// Written while dormant. What is on its way is seen through, and then the copy goes stale.
+    held: u64,
+    /// These were left over when the connection last ran out of room.
+    pub overdue: u64,
+    /// No less than all that the view has had an interest in while it has had this backlog.
+    pub(super) concerned: u64,
+    /// By slot, the tick since which an overdue object has waited for a budget.
+    waiting_since: Vec<u64>,
+    pub ledger: Ledger,
+}
+
+impl Backlog {
+    /// The tick since which an object has waited, if it is passed over in `tick`.
+    pub fn waiting_since(&self, slot: usize, tick: u64) -> u64 {
+        let since = self.waiting_since.get(slot).filter(|_| self.overdue >> slot & 1 == 1);
+        since.copied().unwrap_or(tick)
+    }
+
+    /// The objects whose changes are being held back.
+    pub fn held(&self) -> u64 {
+        self.held
+    }
+
+    /// The objects that wait for the stream, or to learn whether there is a copy to freeze.
+    #[inline]
+    pub fn blocked(&self) -> u64 {
+        self.bulky | self.streaming | self.freezing & !self.created
+    }
+
+    /// Ends the copies that were to freeze, if no spawn is known to have arrived and none still can.
+    #[inline]
+    fn end_unconfirmed(&mut self) {
+        if self.freezing & !self.created != 0 {
+            self.freezing &= self.created | self.streaming | self.ledger.in_flight();
+        }
+    }
+
+    /// Notes that a budget has had no room for `objects`.
+    pub fn pass_over(&mut self, tick: u64, objects: u64) {
+        self.waiting_since.resize(BLOCK_SIZE, tick);
+        ones(objects & !self.overdue).for_each(|slot| self.waiting_since[slot] = tick);
+        self.overdue |= objects;
+    }
+
+    /// Stops tracking `objects`.
+    fn drop_objects(&mut self, objects: u64) {
+        if objects == 0 {
+            return;
+        }
+        let Self { pending, spawning, created, leaving, destroyed, freezing, .. } = self;
+        for set in [pending, spawning, created, leaving, destroyed, freezing] {
+            *set &= !objects;
+        }
+        let Self { bulky, streaming, births, held, overdue, called, awaited, .. } = self;
+        for set in [bulky, streaming, births, held, overdue, called, awaited] {
+            *set &= !objects;
+        }
+        self.unreturned &= !objects;
+        self.ledger.forget(objects);
+    }
+}
+
+/// The steps in the life of a tracked object. Each is for a view that has a backlog.
+impl View {
+    #[inline]
+    pub fn backlog(&self) -> &Backlog {
+        self.backlog.as_ref().expect("the view has a backlog")
+    }
+
+    #[inline]
+    pub fn backlog_mut(&mut self) -> &mut Backlog {
+        self.backlog.as_mut().expect("the view has a backlog")
+    }
+
+    #[inline]
+    pub fn changed(&mut self, tick: u64, objects: u64) {
+        let backlog = self.backlog_mut();
+        // A held write goes with an update that is owed already, whose base must be from before it.
+        let skipped = backlog.held & !backlog.pending;
+        let objects = objects & (backlog.destroyed | !backlog.leaving) & !skipped;
+        backlog.pending |= objects;
+        backlog.ledger.changed(tick, objects);
+    }
+
+    /// The properties that the connection may see of an object, or its role, change at `tick`.
+    pub fn access_changed(&mut self, tick: u64, object: u64) {
+        self.end_hold(object);
+        let backlog = self.backlog_mut();
+        if object & (backlog.destroyed | !backlog.leaving) != 0 {
+            backlog.pending |= object;
+            backlog.ledger.restart(tick, object);
+        }
+    }
+
+    /// Those of `objects` that are wanted get their final state, and the others only a notice.
+    pub fn despawned(&mut self, objects: u64) {
+        self.end_hold(objects);
+        let announced = self.forget_unheard_of(objects);
+        let unreturned = objects & self.wanted & self.leaving();
+        self.wanted &= !unreturned;
+        let backlog = self.backlog_mut();
+        backlog.unreturned |= unreturned;
+        let untold = announced & (backlog.freezing | !backlog.leaving);
+        backlog.freezing &= !untold;
+        backlog.destroyed |= untold;
+        backlog.leaving |= untold;
+        backlog.pending |= untold;
+    }
+
+    /// Ends or freezes the copies of objects that are not wanted. One freezes only once its spawn
+    /// is known to have arrived.
+    pub fn dismiss(&mut self, objects: u64, freeze: bool) {
+        let announced = self.forget_unheard_of(objects);
+        let backlog = self.backlog_mut();
+        let untold = announced & (!backlog.leaving | if freeze { 0 } else { backlog.freezing });
+        assign(&mut backlog.freezing, untold, freeze);
+        backlog.end_unconfirmed();
+        backlog.leaving |= untold;
+        backlog.pending |= untold;
+        backlog.bulky &= !untold;
+        backlog.awaited &= !objects;
+    }
+
+    /// Has wanted objects whose spawns go in `tick` or later count as announced, so that the client
+    /// is sure to hear what becomes of them. A life is owed its birth anyway.
+    pub fn promise(&mut self, tick: u64, objects: u64) {
+        let new = objects & self.wanted & !(self.announced | self.backlog().births);
+        self.announced |= new;
+        self.backlog_mut().ledger.set_laggards(new, tick);
+    }
+
+    /// Sends nothing for the changes of `objects`, from this tick's on.
+    pub fn hold(&mut self, objects: u64) {
+        let backlog = self.backlog_mut();
+        backlog.held |= objects & backlog.created & !backlog.leaving;
+    }
+
+    /// The ledger has missed changes, so everything is sent.
+    pub fn end_hold(&mut self, objects: u64) {
+        let backlog = self.backlog_mut();
+        let held = objects & backlog.held & !backlog.leaving;
+        backlog.held &= !objects;
+        if held != 0 {
+            backlog.pending |= held;
+            backlog.ledger.forget(held);
+        }
+    }
+
+    /// Leaves copies behind, and sends nothing of them until they are tracked again.
+    fn make_stale(&mut self, objects: u64) {
+        let backlog = self.backlog_mut();
+        let objects = objects & backlog.created & !(backlog.leaving | backlog.streaming);
+        backlog.drop_objects(objects);
+        self.stale |= objects;
+    }
+
+    /// Forgets those of `objects` of which the client need never hear, and returns the others.
+    fn forget_unheard_of(&mut self, objects: u64) -> u64 {
+        let owed = objects & (self.announced | self.backlog().births);
+        self.forget(objects & !owed);
+        owed
+    }
+
+    pub fn forget(&mut self, objects: u64) {
+        for set in [&mut self.wanted, &mut self.owned, &mut self.announced] {
+            *set &= !objects;
+        }
+        self.backlog_mut().drop_objects(objects);
+    }
+
+    #[inline]
+    pub fn sent(&mut self, tick: u64, shipment: &Shipment, in_packet: bool) {
+        let objects = shipment.objects;
+        let new = objects & !self.announced;
+        self.announced |= objects;
+        let backlog = self.backlog_mut();
+        if new != 0 {
+            // Whichever spawn arrives, it is no older than the first.
+            backlog.ledger.set_laggards(new, tick);
+        }
+        backlog.pending &= !objects;
+        backlog.overdue &= !objects;
+        if !in_packet {
+            backlog.streaming |= objects;
+        } else if shipment.spawn {
+            backlog.spawning |= objects;
+        }
+        backlog.ledger.sent(tick, objects, in_packet);
+    }
+
+    #[inline]
+    pub fn resolve(&mut self, shipment: &Shipment, fate: Fate) {
+        let backlog = self.backlog_mut();
+        let skipped = if fate.skipped { shipment.dependent } else { 0 };
+        let delivered = if fate.delivered { !skipped } else { 0 };
+        let (objects, resend) = backlog.ledger.resolve(fate.tick, shipment.objects, delivered);
+        backlog.pending |= resend;
+        backlog.created |= objects & delivered;
+        if shipment.spawn {
+            // The updates that followed a lost spawn cannot stand in for it.
+            backlog.pending |= objects & !backlog.created;
+            backlog.bulky &= !(objects & backlog.spawning);
+            backlog.spawning &= !objects;
+        }
+        backlog.end_unconfirmed();
+        if let Some(ending) = shipment.ending {
+            self.ended(objects & delivered, ending);
+        }
+    }
+
+    pub fn snapshot_delivered(&mut self, tick: u64, shipment: &Shipment) {
+        let backlog = self.backlog_mut();
+        backlog.streaming &= !shipment.objects;
+        backlog.created |= shipment.objects;
+        backlog.ledger.snapshot_delivered(tick, shipment.objects);
+        if let Some(ending) = shipment.ending {
+            self.ended(shipment.objects, ending);
+        }
+    }
+
+    /// The client may have applied the snapshot or not, as with a packet that counts as lost.
+    pub fn snapshot_withdrawn(&mut self, shipment: &Shipment) {
+        let backlog = self.backlog_mut();
+        backlog.streaming &= !shipment.objects;
+        backlog.pending |= shipment.objects;
+        backlog.end_unconfirmed();
+    }
+
+    /// The client has been told. Objects that have become relevant again meanwhile start afresh.
+    fn ended(&mut self, mut objects: u64, ending: Ending) {
+        if ending == Ending::Destroyed {
+            return self.forget(objects);
+        }
+        if ending == Ending::Frozen {
+            objects &= self.backlog().freezing;
+        }
+        let returned = objects & self.wanted;
+        let backlog = self.backlog_mut();
+        backlog.drop_objects(objects);
+        backlog.pending |= returned;
+        if ending == Ending::Frozen {
+            backlog.created |= returned;
+            self.stale |= objects & !returned;
+        } else {
+            self.announced &= !objects;
+        }
+    }
+
+    /// Drops old records, and stops tracking the objects that are steady again or need no update
+    /// until they return. The client has answered for every tick up to `answered`, if that is set,
+    /// and for no packet of a later one.
+    ///
+    /// Objects in a clan, which are `kin`, are steady only while nothing of them is in flight.
+    pub(super) fn tidy(
+        &mut self,
+        tick: u64,
+        bases: Bases,
+        answered: Option<u64>,
+        horizon: u64,
+        kin: u64,
+    ) {
+        let Backlog { pending, held, ref ledger, .. } = *self.backlog();
+        let seen_through = if held == 0 { 0 } else { held & !pending & ledger.held_at(tick) };
+        self.make_stale(pending & !self.wanted | seen_through);
+        let has_steady = self.steady != 0;
+        let backlog = self.backlog_mut();
+        backlog.ledger.trim(bases, horizon);
+        let Some(answered) = answered else {
+            return;
+        };
+        let Backlog { pending, spawning, leaving, bulky, streaming, created, .. } = *backlog;
+        let calm = created & !(pending | spawning | leaving | bulky | streaming | held);
+        let calm =
+            if calm & kin == 0 { calm } else { calm & (!kin | backlog.ledger.held_at(tick)) };
+        // Waiting for an older base spares the objects that are steady already a worse prediction.
+        let from = if has_steady { Bases::new(tick, answered).older } else { answered };
+        let from = from.max(backlog.ledger.since());
+        let steady = if calm == 0 { 0 } else { calm & backlog.ledger.steady(from, answered) };
+        if steady != 0 {
+            backlog.drop_objects(steady);
+            self.steady |= steady;
+            self.steady_since = self.steady_since.max(from);
+        }
+    }
+}

@@ -1,0 +1,440 @@
+//! The packets that are on their way to one client, remembered by what they carry.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::Duration;
+
+use super::backlog::Ending;
+use crate::base::prefetch::{prefetch_after, warm};
+use crate::base::time::{KEEP_ALIVE, Pause};
+use crate::protocol::round_trip::RoundTrip;
+use crate::protocol::wire::{Ack, Chunks, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
+
+/// With this many unresolved packets, only probes are sent.
+const MAX_IN_FLIGHT: usize = SEQUENCE_WINDOW as usize / 2;
+/// With this many, not even those.
+const MAX_WITH_PROBES: usize = SEQUENCE_WINDOW as usize - 1;
+const WARMED_CARGO: usize = 48;
+const ASSUMED_ROUND_TRIP: Duration = Duration::from_millis(100);
+const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(10);
+/// So that the end of an outage is soon noticed.
+const MAX_PROBE_WAIT: Duration = Duration::from_millis(250);
+/// These outlast the default time-out. A client that is silent for longer has paused.
+const EAGER_PROBES: u32 = 128;
+/// For this many packets after a loss, the link counts as lossy.
+const LOSSY_PACKETS: u64 = 64;
+/// On a lossy link, this many probes follow a burst at once, and take an answer's time together.
+const QUICK_PROBES: u32 = 16;
+/// A keep-alive is also due after this many ticks, for a game whose clock runs slowly.
+const KEEP_ALIVE_TICKS: u64 = MAX_TICK_GAP / 16;
+
+/// Updates of some objects of one view.
+#[derive(Clone, Copy)]
+pub(crate) struct Shipment {
+    pub view: u32,
+    pub objects: u64,
+    /// Those that the client will skip if an earlier spawn or name has not reached it.
+    pub dependent: u64,
+    pub spawn: bool,
+    pub ending: Option<Ending>,
+    /// Whether a backlog may be waiting to hear what becomes of it.
+    pub tracked: bool,
+}
+
+impl Shipment {
+    /// Changes of steady objects.
+    #[inline]
+    pub fn steady(view: u32, objects: u64) -> Self {
+        Self { view, objects, dependent: 0, spawn: false, ending: None, tracked: false }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Cargo {
+    Objects(Shipment),
+    Name(u32),
+    Chunks(Chunks),
+}
+
+struct SentPacket {
+    tick: u64,
+    time: Duration,
+    /// Its first entry in `cargo`, counting all there have ever been.
+    first_cargo: u64,
+    cargo_len: u32,
+    /// Nothing waits to hear what becomes of its cargo after this many.
+    awaited_len: u32,
+    resolved: bool,
+}
+
+/// What became of one piece of cargo.
+#[derive(Clone, Copy)]
+pub(crate) struct Fate {
+    /// The tick in which it was sent.
+    pub tick: u64,
+    pub delivered: bool,
+    /// Whether its dependent updates may have been skipped.
+    pub skipped: bool,
+}
+
+/// Counts of a connection's packets.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Traffic {
+    pub packets: u64,
+    pub bytes: u64,
+    pub lost: u64,
+}
+
+pub(crate) struct Flight {
+    /// Since the handshake, or since profiling began.
+    pub traffic: Traffic,
+    /// From the oldest that is unresolved.
+    packets: VecDeque<SentPacket>,
+    first_sequence: u64,
+    cargo: VecDeque<Cargo>,
+    first_cargo: u64,
+    /// Where the cargo of the packet that is being built starts.
+    next_cargo: u64,
+    next_awaited_len: u32,
+    /// The unresolved packets that have cargo.
+    loaded: usize,
+    newest_acked: u64,
+    /// The tick of that packet.
+    pub acked_tick: u64,
+    /// Whether it had no cargo.
+    is_probe_newest: bool,
+    last_sent: Option<(Duration, u64)>,
+    /// The packets without cargo since the last acknowledgement.
+    probes: u32,
+    /// The sequence number at which the link stops counting as lossy.
+    lossy_until: u64,
+    round_trip: Option<RoundTrip>,
+    shortest_trip: Duration,
+}
+
+impl Flight {
+    pub fn new(session: Session) -> Self {
+        Self {
+            traffic: Traffic::default(),
+            packets: VecDeque::new(),
+            first_sequence: session.first_sequence(),
+            cargo: VecDeque::new(),
+            first_cargo: 0,
+            next_cargo: 0,
+            next_awaited_len: 0,
+            loaded: 0,
+            newest_acked: 0,
+            acked_tick: 0,
+            is_probe_newest: false,
+            last_sent: None,
+            probes: 0,
+            lossy_until: 0,
+            round_trip: None,
+            shortest_trip: Duration::MAX,
+        }
+    }
+
+    #[inline]
+    pub fn next_sequence(&self) -> u64 {
+        self.first_sequence + self.packets.len() as u64
+    }
+
+    /// How many more packets with cargo may be sent.
+    pub fn room(&self) -> usize {
+        MAX_IN_FLIGHT.saturating_sub(self.packets.len())
+    }
+
+    /// Whether not even a probe may be sent.
+    pub fn is_exhausted(&self) -> bool {
+        self.packets.len() >= MAX_WITH_PROBES
+    }
+
+    /// Leaves a pause of the sender's out of the age of each packet.
+    pub fn excuse(&mut self, pause: Pause) {
+        self.packets.iter_mut().for_each(|packet| pause.excuse(&mut packet.time));
+    }
+
+    /// The packets with cargo that are neither acknowledged nor known to be lost.
+    pub fn loaded(&self) -> usize {
+        self.loaded
+    }
+
+    /// Whether everything but keep-alives has been resolved.
+    pub fn is_idle(&self) -> bool {
+        self.loaded == 0
+    }
+
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.round_trip.map(|round_trip| round_trip.smoothed)
+    }
+
+    /// By how much the smoothed round trip is longer than the shortest.
+    pub fn jitter(&self) -> Duration {
+        self.round_trip().unwrap_or_default().saturating_sub(self.shortest_trip)
+    }
+
+    #[inline(always)]
+    pub fn warm_packets(&self) {
+        warm((self.loaded, self.newest_acked, self.last_sent.is_some()));
+        warm(
+            [self.packets.front(), self.packets.back()]
+                .map(|end| end.map(|packet| packet.resolved)),
+        );
+    }
+
+    #[inline(always)]
+    pub fn warm_awaited_cargo(&self) {
+        let len = self.packets.front().map_or(0, |packet| packet.awaited_len as usize);
+        let cargo = self.cargo.iter().take(len.min(WARMED_CARGO));
+        cargo.for_each(|cargo| warm(matches!(cargo, Cargo::Objects(_))));
+    }
+
+    /// Prefetches where the next packet and this many pieces of its cargo are likely to be noted.
+    #[inline]
+    pub fn prefetch_for_loading(&self, cargo: usize) {
+        prefetch_after(last_part(&self.packets), 1);
+        prefetch_after(last_part(&self.cargo), cargo);
+    }
+
+    /// The place of the first packet after the newest that has been acknowledged.
+    #[inline]
+    fn first_unanswered(&self) -> usize {
+        (self.newest_acked + 1).saturating_sub(self.first_sequence) as usize
+    }
+
+    #[inline]
+    fn cargo_of(&self, place: usize) -> Range<usize> {
+        let packet = &self.packets[place];
+        let start = (packet.first_cargo - self.first_cargo) as usize;
+        start..start + packet.cargo_len as usize
+    }
+
+    /// The last tick before `tick` up to which all cargo is acknowledged or overtaken.
+    #[inline]
+    pub fn answered_tick(&self, tick: u64) -> u64 {
+        let mut unanswered = self.packets.range(self.first_unanswered()..);
+        unanswered.find(|packet| packet.cargo_len > 0).map_or(tick, |packet| packet.tick) - 1
+    }
+
+    /// Visits the shipments that are newer than any acknowledged packet, each with its tick.
+    pub fn for_each_unanswered(&mut self, mut visit: impl FnMut(u64, &mut Shipment)) {
+        for place in self.first_unanswered()..self.packets.len() {
+            for (len, cargo) in (1..).zip(self.cargo.range_mut(self.cargo_of(place))) {
+                if let Cargo::Objects(shipment) = cargo {
+                    let packet = &mut self.packets[place];
+                    visit(packet.tick, shipment);
+                    if shipment.tracked {
+                        packet.awaited_len = packet.awaited_len.max(len);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Whether any of those shipments has any of these objects of a view.
+    pub fn carries(&self, view: u32, objects: u64) -> bool {
+        let packets = self.first_unanswered()..self.packets.len();
+        packets.flat_map(|place| self.cargo.range(self.cargo_of(place))).any(|cargo| {
+            matches!(cargo, Cargo::Objects(sent) if sent.view == view && sent.objects & objects != 0)
+        })
+    }
+
+    /// The tick of the newest unresolved update of an object of a view, or 0.
+    pub fn last_tick(&self, view: u32, object: u64) -> u64 {
+        let has_it = |&place: &usize| {
+            self.cargo.range(self.cargo_of(place)).any(|cargo| {
+                matches!(cargo, Cargo::Objects(sent) if sent.view == view && sent.objects & object != 0)
+            })
+        };
+        (0..self.packets.len()).rfind(has_it).map_or(0, |place| self.packets[place].tick)
+    }
+
+    /// Lists the unanswered shipments that `ack` puts in doubt: those that it passes over, and
+    /// those of which the client may have skipped a part.
+    #[inline]
+    pub fn find_doubtful(&self, ack: &Ack, doubtful: &mut Vec<Shipment>) {
+        let first = self.first_sequence + self.first_unanswered() as u64;
+        let mut list = |sequences: Range<u64>, skipped_only: bool| {
+            for place in sequences.map(|sequence| (sequence - self.first_sequence) as usize) {
+                for cargo in self.cargo.range(self.cargo_of(place)) {
+                    if let Cargo::Objects(shipment) = cargo
+                        && (shipment.dependent != 0 || !skipped_only)
+                    {
+                        doubtful.push(*shipment);
+                    }
+                }
+            }
+        };
+        list(first..ack.skipped_through + 1, true);
+        let mut next = first;
+        for range in ack.ranges.iter().rev() {
+            list(next..range.start, false);
+            next = next.max(range.end);
+        }
+    }
+
+    /// Notes cargo of the packet that is being built.
+    #[inline]
+    pub fn load(&mut self, cargo: Cargo) {
+        self.cargo.push_back(cargo);
+        if !matches!(cargo, Cargo::Objects(Shipment { tracked: false, .. })) {
+            self.next_awaited_len =
+                (self.first_cargo + self.cargo.len() as u64 - self.next_cargo) as u32;
+        }
+    }
+
+    /// The same for changes of steady objects, as pairs of a view and its objects.
+    #[inline]
+    pub fn load_steady(&mut self, sets: impl Iterator<Item = (u32, u64)>) {
+        self.cargo
+            .extend(sets.map(|(view, objects)| Cargo::Objects(Shipment::steady(view, objects))));
+    }
+
+    /// Notes that the packet that was being built has been sent.
+    #[inline]
+    pub fn launch(&mut self, tick: u64, time: Duration, bytes: usize) {
+        self.traffic.packets += 1;
+        self.traffic.bytes += bytes as u64;
+        let end = self.first_cargo + self.cargo.len() as u64;
+        let first_cargo = std::mem::replace(&mut self.next_cargo, end);
+        let cargo_len = (end - first_cargo) as u32;
+        self.packets.push_back(SentPacket {
+            tick,
+            time,
+            first_cargo,
+            cargo_len,
+            awaited_len: std::mem::take(&mut self.next_awaited_len),
+            resolved: false,
+        });
+        self.last_sent = Some((time, tick));
+        match cargo_len {
+            0 => self.probes += 1,
+            _ => self.loaded += 1,
+        }
+    }
+
+    /// Whether to send a packet without cargo. A packet is only known to be lost once a later
+    /// one is acknowledged, so the last of a burst needs a probe after it.
+    pub fn needs_probe(&self, tick: u64, now: Duration) -> bool {
+        let Some((sent_time, sent_tick)) = self.last_sent else {
+            return true;
+        };
+        let interval = match self.loaded {
+            0 => KEEP_ALIVE,
+            _ if self.probes >= EAGER_PROBES => KEEP_ALIVE,
+            // Waiting for the answer first would double the time that a repair takes.
+            _ if self.probes < QUICK_PROBES && self.next_sequence() < self.lossy_until => {
+                (self.patience() / QUICK_PROBES).clamp(MIN_PROBE_INTERVAL, MAX_PROBE_WAIT)
+            }
+            // A few at full speed, in case probes are lost too, and then more slowly.
+            _ => self.patience().saturating_mul(1 << (self.probes / 4).min(8)).min(MAX_PROBE_WAIT),
+        };
+        let due = now.saturating_sub(sent_time) >= interval || tick - sent_tick >= KEEP_ALIVE_TICKS;
+        due && !self.is_exhausted()
+    }
+
+    /// How long an acknowledgement can take, reordering included.
+    fn patience(&self) -> Duration {
+        let patience = |trip: RoundTrip| trip.smoothed + trip.smoothed / 8 + trip.variation * 3;
+        self.round_trip.map_or(ASSUMED_ROUND_TRIP, patience).max(MIN_PROBE_INTERVAL)
+    }
+
+    /// How old an overtaken packet must be to count as lost. Overtaken by a probe, it was the last
+    /// of its burst: the link is idle, and a needless resend costs less than a wait.
+    fn time_until_lost(&self) -> Duration {
+        match self.round_trip.filter(|_| self.is_probe_newest) {
+            Some(trip) => (trip.smoothed + trip.variation).max(MIN_PROBE_INTERVAL),
+            None => self.patience(),
+        }
+    }
+
+    /// Resolves the packets that `ack` covers, and returns whether any was new.
+    #[inline]
+    pub fn acknowledge(
+        &mut self,
+        ack: &Ack,
+        now: Duration,
+        mut report: impl FnMut(Cargo, Fate),
+    ) -> bool {
+        let mut newest = None;
+        for range in ack.ranges.iter().rev() {
+            for sequence in range.start.max(self.first_sequence)..range.end {
+                let place = (sequence - self.first_sequence) as usize;
+                if !self.packets[place].resolved {
+                    self.resolve(place, true, sequence <= ack.skipped_through, &mut report);
+                    newest = Some((sequence, place));
+                }
+            }
+        }
+        let Some((sequence, place)) = newest else {
+            return false;
+        };
+        let SentPacket { tick, time, cargo_len, .. } = self.packets[place];
+        if sequence > self.newest_acked {
+            (self.newest_acked, self.acked_tick) = (sequence, tick);
+            self.is_probe_newest = cargo_len == 0;
+        }
+        self.probes = 0;
+        self.measure(now.saturating_sub(time));
+        self.forget_resolved();
+        true
+    }
+
+    /// Resolves the packets that later ones have overtaken for too long.
+    #[inline]
+    pub fn detect_losses(&mut self, now: Duration, mut report: impl FnMut(Cargo, Fate)) {
+        while self.first_sequence < self.newest_acked
+            && now.saturating_sub(self.packets[0].time) >= self.time_until_lost()
+        {
+            self.traffic.lost += 1;
+            self.lossy_until = self.next_sequence() + LOSSY_PACKETS;
+            self.resolve(0, false, false, &mut report);
+            self.forget_resolved();
+        }
+    }
+
+    #[inline]
+    fn resolve(
+        &mut self,
+        place: usize,
+        delivered: bool,
+        skipped: bool,
+        report: &mut impl FnMut(Cargo, Fate),
+    ) {
+        let packet = &mut self.packets[place];
+        packet.resolved = true;
+        self.loaded -= usize::from(packet.cargo_len > 0);
+        let fate = Fate { tick: packet.tick, delivered, skipped };
+        let awaited_len = packet.awaited_len as usize;
+        for index in self.cargo_of(place).take(awaited_len) {
+            report(self.cargo[index], fate);
+        }
+    }
+
+    fn forget_resolved(&mut self) {
+        let mut cargo_len = 0;
+        while let Some(packet) = self.packets.pop_front_if(|packet| packet.resolved) {
+            cargo_len += packet.cargo_len as usize;
+            self.first_sequence += 1;
+        }
+        self.cargo.drain(..cargo_len);
+        self.first_cargo += cargo_len as u64;
+        // A join leaves far more room than is needed afterwards.
+        if self.cargo.capacity() > 256 + 8 * (cargo_len + self.cargo.len()) {
+            self.cargo.shrink_to(256.max(2 * (cargo_len + self.cargo.len())));
+        }
+    }
+
+    fn measure(&mut self, sample: Duration) {
+        // The cap keeps sums of these from overflowing, whatever the game's clock does.
+        let sample = sample.min(Duration::from_secs(3600));
+        self.shortest_trip = self.shortest_trip.min(sample);
+        self.round_trip = Some(RoundTrip::after(self.round_trip, sample));
+    }
+}
+
+#[inline]
+fn last_part<T>(queue: &VecDeque<T>) -> &[T] {
+    let (front, back) = queue.as_slices();
+    if back.is_empty() { front } else { back }
+}

@@ -1,0 +1,404 @@
+//! Where the server's objects live, from their spawn until their slots are reused.
+
+use std::any::TypeId;
+use std::time::Duration;
+
+use super::access::Access;
+use super::birth::SpareBirths;
+use super::block::{Block, News};
+use super::details::Details;
+use super::family::Families;
+use super::listed::Listed;
+use super::motion::Motion;
+use super::ownership::Ownership;
+use super::shadow::Differ;
+use super::stamps::Stamps;
+use crate::base::error::Error;
+use crate::base::id::{BLOCK_SIZE, ConnectionId, Handle, MAX_BLOCKS, ObjectId};
+use crate::base::mask::{assign, ones};
+use crate::base::prefetch::{Address, prefetch};
+use crate::base::trail::Trail;
+use crate::event::{ChangeTicket, EventObject, EventQueue, Queued, ServerEvent};
+use crate::model::declare::{CopyMode, Replicated};
+use crate::model::handler::GameValues;
+use crate::model::row::RowId;
+use crate::model::rpc::Callee;
+use crate::model::value::Names;
+use crate::protocol::wire::Descent;
+use crate::schema::Schema;
+use crate::store::{Table, Values};
+
+/// The objects of one type.
+pub(crate) struct Shelf {
+    pub table: Table,
+    pub stamps: Stamps,
+    blocks: Vec<usize>,
+    blocks_with_room: Vec<usize>,
+}
+
+pub(crate) struct World {
+    pub schema: Schema,
+    pub shelves: Vec<Shelf>,
+    pub blocks: Vec<Block>,
+    /// The last tick that was sent. What the game does now belongs to the next.
+    pub tick: u64,
+    /// Its time.
+    pub(super) now: Duration,
+    pub game: GameValues,
+    pub events: EventQueue<ServerEvent>,
+    pub(super) ownership: Ownership,
+    pub(super) families: Families,
+    pub(super) spare_births: SpareBirths,
+    pub(super) differ: Differ,
+    pub(super) motion: Motion,
+    pub(super) listed: Listed,
+    /// The values that the game borrows mutably. It tends to go through the same ones in each tick.
+    pub(super) borrowed: Trail<2>,
+    /// The blocks whose shadows changed in the last tick, in order.
+    pub news: Vec<(usize, News)>,
+    /// The positions of the objects that may have moved in the last tick.
+    pub positions: Vec<(ObjectId, Point)>,
+    /// The objects whose access has been edited since the last tick, with what it was then.
+    pub(super) access_edits: Vec<(ObjectId, Access)>,
+}
+
+impl World {
+    pub fn new(schema: Schema) -> Self {
+        let mut differ = Differ::new(&schema);
+        let shelves = schema.new_tables(&mut differ.capture).map(|table| Shelf {
+            stamps: Stamps::new(&table.layout),
+            table,
+            blocks: Vec::new(),
+            blocks_with_room: Vec::new(),
+        });
+        Self {
+            shelves: shelves.collect(),
+            motion: Motion::new(&schema),
+            schema,
+            blocks: Vec::new(),
+            tick: 0,
+            now: Duration::ZERO,
+            positions: Vec::new(),
+            game: GameValues::default(),
+            events: EventQueue::default(),
+            ownership: Ownership::default(),
+            families: Families::default(),
+            spare_births: SpareBirths::default(),
+            differ,
+            listed: Listed::default(),
+            borrowed: Trail::default(),
+            news: Vec::new(),
+            access_edits: Vec::new(),
+        }
+    }
+
+    pub fn names(&self) -> &Names {
+        &self.differ.capture.vocabulary.names
+    }
+
+    /// Whether the next tick has anything to compare or announce.
+    pub fn has_work(&self) -> bool {
+        let busy = |block: &Block| block.due() != 0 || !block.news.is_empty();
+        !self.access_edits.is_empty() || self.listed.iter().any(|block| busy(&self.blocks[block]))
+    }
+
+    /// The block of a live object.
+    #[inline]
+    pub fn block_of(&self, id: ObjectId) -> Result<&Block, Error> {
+        let holds =
+            |block: &&Block| block.live & id.bit() != 0 && block.id(id.block(), id.slot()) == id;
+        self.blocks.get(id.block()).filter(holds).ok_or(Error::NoSuchObject(id))
+    }
+
+    pub fn details(&self, id: ObjectId) -> Result<&Details, Error> {
+        Ok(&self.block_of(id)?.details[id.slot()])
+    }
+
+    pub fn details_mut(&mut self, id: ObjectId) -> Result<&mut Details, Error> {
+        self.block_of(id)?;
+        Ok(&mut self.blocks[id.block()].details[id.slot()])
+    }
+
+    pub fn table_of(&self, id: ObjectId) -> Result<&Table, Error> {
+        Ok(&self.shelves[self.block_of(id)?.object_type].table)
+    }
+
+    /// Prefetches what judging an object reads.
+    #[inline]
+    pub fn prefetch(&self, id: ObjectId) {
+        let block = &self.blocks[id.block()];
+        prefetch(&block.slots[id.slot()]);
+        self.shelves[block.object_type].table.store.prefetch(block.place(id.slot()));
+    }
+
+    #[inline]
+    pub fn prefetch_shadow(&self, block: usize, slot: usize) {
+        let block = &self.blocks[block];
+        self.shelves[block.object_type].table.history.prefetch(block.slots[slot].shadow);
+    }
+
+    pub fn live_objects(&self) -> impl Iterator<Item = ObjectId> {
+        let blocks = self.blocks.iter().enumerate();
+        blocks.flat_map(|(index, block)| ones(block.live).map(move |slot| block.id(index, slot)))
+    }
+
+    /// The value of a live object's `position` field, if it has one.
+    pub fn live_position(&self, id: ObjectId) -> Option<Point> {
+        let (object_type, place) = self.locate(id)?;
+        self.shelves[object_type].table.store.position(place)
+    }
+
+    pub fn event_object(&self, id: ObjectId) -> EventObject {
+        let block = &self.blocks[id.block()];
+        let object_type = self.shelves[block.object_type].table.object_type;
+        EventObject { id, object_type, tag: block.details[id.slot()].tag }
+    }
+
+    pub fn poll_event(&mut self) -> Option<ServerEvent> {
+        let mut event = self.events.pop()?;
+        event.refresh_tag(|id| self.details(id).ok()?.tag);
+        Some(event)
+    }
+
+    /// Has the next tick look at a block.
+    #[inline]
+    pub(super) fn list(&mut self, index: usize) -> &mut Block {
+        self.listed.insert(index);
+        &mut self.blocks[index]
+    }
+
+    /// The type and place of a live object.
+    #[inline]
+    fn locate(&self, id: ObjectId) -> Option<(usize, usize)> {
+        let block = self.block_of(id).ok()?;
+        Some((block.object_type, block.place(id.slot())))
+    }
+
+    /// As `locate`, for an object that is about to be borrowed mutably.
+    #[inline]
+    fn touch(&mut self, id: ObjectId) -> Option<(usize, usize)> {
+        let found = self.locate(id)?;
+        self.list(id.block()).touched |= id.bit();
+        Some(found)
+    }
+
+    #[inline]
+    pub fn get<T: Replicated>(&self, id: ObjectId) -> Option<&T> {
+        let block = self.blocks.get(id.block())?;
+        self.shelves[block.object_type].table.values()?.find(block.place(id.slot()), id)
+    }
+
+    #[inline]
+    pub fn get_mut<T: Replicated>(&mut self, id: ObjectId) -> Option<&mut T> {
+        self.borrowed.take_step();
+        let block = self.blocks.get_mut(id.block())?;
+        let values = self.shelves[block.object_type].table.values_mut()?;
+        let entry = values.entry_mut(block.place(id.slot()), id)?;
+        self.borrowed.note(Address::ends_of(entry));
+        block.touched |= id.bit();
+        self.listed.insert(id.block());
+        Some(&mut entry.1)
+    }
+
+    /// Touches a live object, for a call on it.
+    pub fn callee(
+        &mut self,
+        id: ObjectId,
+        caller: ConnectionId,
+    ) -> Option<(EventObject, Callee<'_>)> {
+        let ((object_type, place), object) = (self.touch(id)?, self.event_object(id));
+        let value = self.shelves[object_type].table.store.value_mut(place);
+        let game = &mut self.game;
+        let caller = Some(caller);
+        Some((object, Callee { object: id, caller, value, game, missing_context: None }))
+    }
+
+    pub fn get_pair_mut<A: Replicated, B: Replicated>(
+        &mut self,
+        a: ObjectId,
+        b: ObjectId,
+    ) -> Option<(&mut A, &mut B)> {
+        let ((a_type, a_place), (b_type, b_place)) = (self.touch(a)?, self.touch(b)?);
+        if a_type == b_type {
+            let values = self.shelves[a_type].table.values_mut::<A>()?;
+            let [a, b] = values.get_two_mut([a_place, b_place])?;
+            return Some((a, (b as &mut dyn std::any::Any).downcast_mut()?));
+        }
+        let [a, b] = self.shelves.get_disjoint_mut([a_type, b_type]).ok()?;
+        Some((a.table.values_mut()?.get_mut(a_place)?, b.table.values_mut()?.get_mut(b_place)?))
+    }
+
+    pub fn values<T: Replicated>(&self) -> Option<&Values<T>> {
+        self.shelves[self.schema.index_of(TypeId::of::<T>())?].table.values()
+    }
+
+    /// Touches every `T`.
+    pub fn values_mut<T: Replicated>(&mut self) -> Option<&mut Values<T>> {
+        let object_type = self.schema.index_of(TypeId::of::<T>())?;
+        for position in 0..self.shelves[object_type].blocks.len() {
+            let block = self.list(self.shelves[object_type].blocks[position]);
+            block.touched |= block.live;
+        }
+        self.shelves[object_type].table.values_mut()
+    }
+
+    /// The index of a type whose objects can be spawned now.
+    #[inline]
+    pub fn spawnable<T: Replicated>(&self) -> Result<usize, Error> {
+        let object_type = self.schema.type_index::<T>()?;
+        let factory = &self.schema.types()[object_type].factory;
+        let calls_back = self.schema.notifies_on_authority() || factory.survey.has_life_hooks;
+        if calls_back && let Some(context) = factory.missing_context(&self.game) {
+            return Err(Error::MissingContext(context));
+        }
+        match self.shelves[object_type].blocks_with_room.is_empty()
+            && self.blocks.len() == MAX_BLOCKS
+        {
+            true => Err(Error::TooManyObjects),
+            false => Ok(object_type),
+        }
+    }
+
+    pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
+        let object_type = self.spawnable::<T>()?;
+        let index = self.block_with_room(object_type);
+        let block = self.list(index);
+        let slot = block.free.trailing_zeros() as usize;
+        block.slots[slot].generation += 1;
+        let (id, place) = (block.id(index, slot), block.place(slot));
+        block.free &= !id.bit();
+        block.live |= id.bit();
+        assign(&mut block.manual, id.bit(), T::descriptor().copy_mode() == CopyMode::Manual);
+        let full = block.free == 0;
+        let shelf = &mut self.shelves[object_type];
+        if full {
+            shelf.blocks_with_room.pop();
+        }
+        let values = shelf.table.values_mut().expect("a shelf holds its own type");
+        values.insert(place, id, value);
+        if let Some(hertz) = T::descriptor().update_hz() {
+            self.edit_pace(id, |pace| pace.update_hz = Some(hertz));
+        }
+        Ok(id.into())
+    }
+
+    fn block_with_room(&mut self, object_type: usize) -> usize {
+        let (shelf, index) = (&mut self.shelves[object_type], self.blocks.len());
+        if let Some(&block) = shelf.blocks_with_room.last() {
+            return block;
+        }
+        self.blocks.push(Block::new(object_type, shelf.blocks.len() * BLOCK_SIZE));
+        shelf.blocks.push(index);
+        shelf.blocks_with_room.push(index);
+        shelf.stamps.add_block();
+        if !shelf.table.layout.swept.is_empty() {
+            self.differ.sweep.blocks.push(index);
+        }
+        self.listed.fit(self.blocks.len());
+        self.events.fit(self.blocks.len() * BLOCK_SIZE);
+        index
+    }
+
+    /// Makes a type's first block, as if each of its slots had had `generation` objects.
+    pub fn wear_block(&mut self, object_type: usize, generation: u32) {
+        let index = self.block_with_room(object_type);
+        self.blocks[index].slots.iter_mut().for_each(|slot| slot.generation = generation);
+    }
+
+    /// Ends a live object that has no subobjects. Returns the type and place of its value, which
+    /// is to be taken out.
+    pub fn despawn(&mut self, id: ObjectId) -> (usize, usize) {
+        if self.is_published(id) {
+            self.copy_final_state(id);
+            let object = self.event_object(id);
+            self.events.push(match self.seat_of(id) {
+                Some(_) => ServerEvent::Released { object },
+                None => ServerEvent::Despawned { object },
+            });
+        }
+        self.publish_final_motion(id);
+        self.leave_parent(id);
+        self.leave_ownership(id);
+        let block = self.list(id.block());
+        for set in [&mut block.live, &mut block.published, &mut block.touched, &mut block.paused] {
+            *set &= !id.bit();
+        }
+        block.copy_requested &= !id.bit();
+        block.paced &= !id.bit();
+        block.news.despawned |= id.bit();
+        (block.object_type, block.place(id.slot()))
+    }
+
+    pub fn is_published(&self, id: ObjectId) -> bool {
+        self.blocks[id.block()].published & id.bit() != 0
+    }
+
+    /// Which of its type's pooled objects this is a life of.
+    #[inline]
+    pub fn seat_of(&self, id: ObjectId) -> Option<u32> {
+        match self.blocks[id.block()].details[id.slot()].descent {
+            Descent::Seat(seat) => Some(seat),
+            Descent::None | Descent::Parent(_) => None,
+        }
+    }
+
+    /// Whether an object, live or despawned, still has its slot.
+    pub fn has_slot(&self, id: ObjectId) -> bool {
+        let holds = |block: &Block| {
+            (block.free | block.retired) & id.bit() == 0 && block.id(id.block(), id.slot()) == id
+        };
+        self.blocks.get(id.block()).is_some_and(holds)
+    }
+
+    /// Frees the slots of despawned objects of which no connection has a copy.
+    pub fn free_slots(&mut self, index: usize, objects: u64) {
+        for slot in ones(objects & self.blocks[index].kin) {
+            self.leave_clan(self.blocks[index].id(index, slot));
+        }
+        let block = &mut self.blocks[index];
+        let shelf = &mut self.shelves[block.object_type];
+        let was_full = block.free == 0;
+        block.owned &= !objects;
+        block.lives &= !objects;
+        for slot in ones(objects) {
+            let shadow = std::mem::replace(&mut block.slots[slot].shadow, RowId::DEFAULTS);
+            shelf.table.history.discard(shadow);
+            shelf.stamps.clear(block.place(slot));
+            shelf.table.mirrors.reset(&shelf.table.layout, block.place(slot));
+            if let Some(birth) = block.details.take(slot).birth {
+                shelf.table.history.discard(birth.row);
+                self.spare_births.put(birth);
+            }
+            block.slots[slot].ticket = ChangeTicket::default();
+            match block.slots[slot].generation {
+                u32::MAX => block.retired |= 1 << slot,
+                _ => block.free |= 1 << slot,
+            }
+        }
+        if was_full && block.free != 0 {
+            shelf.blocks_with_room.push(index);
+        }
+    }
+
+    /// An object's access, to be changed. Connections learn of it in the next tick.
+    pub fn edit_access(&mut self, id: ObjectId) -> Result<&mut Access, Error> {
+        self.block_of(id)?;
+        let block = &mut self.blocks[id.block()];
+        let access = &mut block.details[id.slot()].access;
+        if block.access_edited & id.bit() == 0 {
+            block.access_edited |= id.bit();
+            block.owned |= id.bit();
+            self.access_edits.push((id, access.clone()));
+        }
+        Ok(access)
+    }
+
+    /// One object whose access was edited before this tick, and what it was.
+    pub fn pop_access_edit(&mut self) -> Option<(ObjectId, Access)> {
+        let (id, before) = self.access_edits.pop()?;
+        self.blocks[id.block()].access_edited &= !id.bit();
+        Some((id, before))
+    }
+}
+
+pub(crate) type Point = [f64; 3];

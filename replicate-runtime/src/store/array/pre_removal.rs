@@ -1,0 +1,45 @@
+//! The callbacks that run on the writer before items leave a fast array.
+
+use crate::model::array::{Items, Patch};
+use crate::model::handler::{GameValues, Occasion, Stage};
+use crate::model::layout::ArrayLayout;
+use crate::model::value::Vocabulary;
+use crate::store::values::Store;
+
+/// Runs the pre-remove callbacks on the authority. The game has taken those items out already, so
+/// the array is lent their shadows meanwhile.
+pub(crate) struct PreRemoval<'a> {
+    pub store: &'a mut dyn Store,
+    pub place: usize,
+    pub layout: &'a ArrayLayout,
+    pub vocabulary: &'a Vocabulary,
+}
+
+impl PreRemoval<'_> {
+    pub fn run(self, patch: &Patch, shadow: &Items, occasion: Occasion, game: &mut GameValues) {
+        let Self { store, place, layout, vocabulary } = self;
+        let live = store.array(place, layout.property);
+        // The ids of an array that was replaced may be in use in the new one.
+        let replacement = patch.reset.then(|| live.set_aside());
+        let gone = patch.removed.iter().filter(|&&id| live.order().slot(id).is_none());
+        let mut places: Vec<_> = gone.filter_map(|&id| Some((shadow.index_of(id)?, id))).collect();
+        places.sort_unstable();
+        let mut loan = Patch::default();
+        for &(index, id) in &places {
+            loan.placed.push((index, id));
+            loan.add(id, shadow.get(id).expect("it has an index"));
+        }
+        live.apply(&loan, &layout.spec, vocabulary);
+
+        let stage = Stage::PreRemove { property: layout.property, items: &patch.removed };
+        store.notify(place, stage, occasion, game);
+
+        let live = store.array(place, layout.property);
+        if let Some(replacement) = replacement {
+            return live.put_back(replacement);
+        }
+        loan.clear();
+        loan.removed.extend(places.iter().map(|&(_, id)| id));
+        live.apply(&loan, &layout.spec, vocabulary);
+    }
+}

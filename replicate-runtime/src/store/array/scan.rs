@@ -1,0 +1,125 @@
+//! Takes down a live array's items in wire form.
+
+use std::collections::HashSet;
+
+use crate::model::array::{Edits, ItemId, Items, LiveArray, Patch};
+use crate::model::layout::ArrayLayout;
+use crate::model::value::{Bound, Capture, MAX_VALUE_BYTES, Overflow};
+use crate::store::compare::Comparer;
+
+/// Values that do not fit are added to the capture's overflows.
+pub(crate) struct Scanner<'a> {
+    pub layout: &'a ArrayLayout,
+    pub capture: &'a mut Capture,
+    pub comparer: &'a mut Comparer,
+}
+
+impl Scanner<'_> {
+    /// An item's words, with the `old` bytes of opaque values that are equal or oversized. An
+    /// item that has an oversized one and no old value has none, and nor has one past the limit.
+    #[inline]
+    fn item<'a>(
+        &'a mut self,
+        live: &dyn LiveArray,
+        slot: usize,
+        old: Option<&'a [u32]>,
+    ) -> Option<&'a [u32]> {
+        if !self.capture.item(self.layout, live, slot) {
+            return None;
+        }
+        let new = self.capture.words();
+        match self.layout.has_opaque {
+            true => self.comparer.merged(&self.layout.item, old, new).or(old),
+            false => Some(new),
+        }
+    }
+
+    /// Makes `patch` what the array's edits have done to `old`, to which it is tied. It fails if
+    /// that takes a look at every item.
+    #[inline]
+    pub fn edits(&mut self, live: &dyn LiveArray, old: &Items, patch: &mut Patch) -> Option<()> {
+        let (layout, order, edits) = (self.layout, live.order(), live.edits());
+        if edits.reordered || order.len() > layout.max_len {
+            return None;
+        }
+        patch.clear();
+        patch.removed.extend(edits.removed.iter().filter(|&&id| old.contains(id)));
+        for (slot, marks) in edits.marked() {
+            let id = order.id(slot);
+            let before = old.get(id);
+            if marks & (Edits::ADDED | Edits::MOVED) != 0 || before.is_none() {
+                patch.placed.push((order.index(slot), id));
+            }
+            if let Some(before) = before {
+                let words = self.item(live, slot, Some(before))?;
+                patch.change(id, layout.differing(before, words), words);
+            }
+        }
+        patch.placed.sort_unstable();
+        for position in 0..patch.placed.len() {
+            let (_, id) = patch.placed[position];
+            if !old.contains(id) {
+                patch.add(id, self.item(live, order.slot(id)?, None)?);
+            }
+        }
+        patch.drop_idle_moves(old);
+        Some(())
+    }
+
+    /// Marks as borrowed the items that differ from those in `old`, and returns whether any does.
+    /// It adds the words that it compares to `words`.
+    pub fn mark_changed(
+        &mut self,
+        live: &mut dyn LiveArray,
+        old: &Items,
+        words: &mut usize,
+    ) -> bool {
+        let mut changed = Vec::new();
+        for (slot, id) in live.order().iter().take(self.layout.max_len) {
+            let before = old.get(id);
+            let differs = self.item(live, slot, before).is_some_and(|now| Some(now) != before);
+            changed.extend(differs.then_some(slot));
+            *words += 1 + self.capture.words().len();
+        }
+        changed.iter().for_each(|&slot| live.edits_mut().mark(slot, Edits::BORROWED));
+        !changed.is_empty()
+    }
+
+    /// The items that can be sent, unless the array or an item is past the limit. `old` has their
+    /// last valid values.
+    pub fn sendable(&mut self, live: &dyn LiveArray, old: &Items) -> Option<Items> {
+        let (layout, mut items) = (self.layout, Items::new(self.layout));
+        if live.order().len() > layout.max_len {
+            let bound = match layout.is_bounded {
+                true => Bound::Items(layout.max_len),
+                false => Bound::Size(MAX_VALUE_BYTES),
+            };
+            self.capture.note_overflow(layout.property, &layout.spec, bound);
+            layout.is_bounded.then_some(())?;
+        }
+        for (slot, id) in live.order().iter().take(layout.max_len) {
+            let known = self.capture.overflows.len();
+            if let Some(words) = self.item(live, slot, old.get(id)) {
+                items.push(id, words);
+            } else if self.capture.overflows[known..].iter().any(Overflow::is_past_limit) {
+                return None;
+            }
+        }
+        Some(items)
+    }
+
+    /// Every item, and the ids of those that their wire form does not hold. An opaque value that
+    /// equals the one in `other` takes its bytes.
+    pub fn all(&mut self, live: &dyn LiveArray, other: &Items) -> (Items, HashSet<ItemId>) {
+        let (mut items, mut unfit) = (Items::new(self.layout), HashSet::new());
+        for (slot, id) in live.order().iter() {
+            self.capture.overflows.clear();
+            let pushed = self.item(live, slot, other.get(id)).map(|words| items.push(id, words));
+            if pushed.is_none() {
+                items.push(id, self.capture.words());
+            }
+            unfit.extend((!self.capture.overflows.is_empty()).then_some(id));
+        }
+        (items, unfit)
+    }
+}

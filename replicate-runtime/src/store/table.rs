@@ -1,0 +1,96 @@
+//! All that one peer keeps of one type.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::array::Mirrors;
+use super::history::History;
+use super::values::{Factory, Store, Values};
+use crate::base::condition::Condition;
+use crate::base::error::Error;
+use crate::base::mask::PropertySet;
+use crate::model::declare::{PropertyDescriptor, Replicated, TypeDescriptor};
+use crate::model::handler::Survey;
+use crate::model::layout::Layout;
+use crate::model::value::{Capture, TypeRef};
+
+/// The objects of one type on one peer.
+pub(crate) struct Table {
+    pub descriptor: &'static TypeDescriptor,
+    pub object_type: TypeRef,
+    pub layout: Arc<Layout>,
+    pub store: Box<dyn Store>,
+    pub history: History,
+    pub mirrors: Mirrors,
+    pub survey: Survey,
+    /// The properties whose arrival takes more of a client than to write them: those that have
+    /// handlers or refer to objects, and all if there are hooks or any copy may have been edited.
+    pub attended: PropertySet,
+    pub smoothed: PropertySet,
+    /// Those of them that clients write and no condition withholds. A writer times their changes.
+    pub timed: PropertySet,
+}
+
+impl Table {
+    /// An empty table for one type.
+    pub fn new(
+        descriptor: &'static TypeDescriptor,
+        object_type: TypeRef,
+        layout: &Arc<Layout>,
+        factory: &Factory,
+        capture: &mut Capture,
+    ) -> Self {
+        (factory.capture_default)(capture);
+        let smoothed = || descriptor.properties().iter().filter(|it| it.interpolates());
+        let timed =
+            smoothed().filter(|it| it.is_client_written() && it.condition() == Condition::None);
+        let mut table = Self {
+            smoothed: smoothed().map(PropertyDescriptor::index).collect(),
+            timed: timed.map(PropertyDescriptor::index).collect(),
+            attended: layout.notifying.union(&layout.referring),
+            descriptor,
+            object_type,
+            layout: layout.clone(),
+            store: (factory.new_store)(),
+            history: History::new(layout.clone(), capture),
+            mirrors: Mirrors::new(layout, factory, capture),
+            survey: factory.survey,
+        };
+        if table.survey.has_hooks {
+            table.attend_to_all();
+        }
+        table
+    }
+
+    pub fn attend_to_all(&mut self) {
+        for (number, group) in self.layout.groups.iter().enumerate() {
+            self.attended.add_group(number, group.all());
+        }
+    }
+
+    /// Shows every stored word that can hold a name.
+    pub fn visit_names(&self, show: &mut dyn FnMut(&[u32])) {
+        if !self.layout.naming.is_empty() {
+            self.history.visit_names(show);
+            self.mirrors.visit_words(show);
+        }
+    }
+
+    pub fn property(&self, name: &str) -> Result<&'static PropertyDescriptor, Error> {
+        self.descriptor.property(name).ok_or_else(|| Error::NoSuchProperty {
+            type_name: self.descriptor.name(),
+            property: name.to_owned(),
+        })
+    }
+
+    /// The live values, if they are `T`s.
+    #[inline]
+    pub fn values<T: Replicated>(&self) -> Option<&Values<T>> {
+        (&*self.store as &dyn Any).downcast_ref()
+    }
+
+    #[inline]
+    pub fn values_mut<T: Replicated>(&mut self) -> Option<&mut Values<T>> {
+        (&mut *self.store as &mut dyn Any).downcast_mut()
+    }
+}

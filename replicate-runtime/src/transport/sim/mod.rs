@@ -1,0 +1,287 @@
+//! A real server and real clients on a virtual clock, joined by faulty links.
+//!
+//! A seed decides every fault, so a run repeats exactly. The simulator drives the server and the
+//! clients through the calls that a game's own transport would use.
+
+mod link;
+mod outages;
+mod wraps;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+pub use link::Link;
+
+use self::link::Pipe;
+use crate::base::error::{DisconnectReason, PacketError};
+use crate::base::id::ConnectionId;
+use crate::client::Client;
+use crate::schema::Schema;
+use crate::server::Server;
+
+/// How long [`Simulation::settle`] waits, on the virtual clock.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// Why a simulation did not settle.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SettleError {
+    /// There was still traffic after ten minutes on the virtual clock. A handler on the
+    /// authority that writes every time it runs has this effect.
+    #[error("there is still traffic after {} simulated seconds", PATIENCE.as_secs())]
+    StillBusy,
+    /// A connection ended, and not because either side's game closed it.
+    #[error("connection {0} ended: {1}")]
+    Disconnected(ConnectionId, DisconnectReason),
+    /// A packet was refused, and not for being doubled or late.
+    #[error("a packet of connection {0} was refused: {1}")]
+    Refused(ConnectionId, PacketError),
+}
+
+struct Peer {
+    client: Client,
+    to_client: Pipe,
+    to_server: Pipe,
+    /// Whether the client had not disconnected when `settle` began.
+    open: bool,
+    stalled_until: Duration,
+}
+
+/// A server, its clients and the links between them.
+///
+/// Calls that take a connection panic if this simulation did not make it.
+pub struct Simulation {
+    server: Server,
+    peers: BTreeMap<ConnectionId, Peer>,
+    seeds: fastrand::Rng,
+    now: Duration,
+    tick_length: Duration,
+    server_stalled_until: Duration,
+    near_wraps: bool,
+    /// The first refusal since the last `settle`.
+    refused: Option<SettleError>,
+}
+
+impl Simulation {
+    /// A simulation of a default server. `seed` decides the links' faults.
+    pub fn new(schema: Schema, seed: u64) -> Self {
+        Self::with_server(Server::new(schema), seed)
+    }
+
+    /// A simulation of a server that has been set up already.
+    pub fn with_server(server: Server, seed: u64) -> Self {
+        Self {
+            server,
+            peers: BTreeMap::new(),
+            seeds: fastrand::Rng::with_seed(seed),
+            now: Duration::ZERO,
+            tick_length: Duration::from_secs(1) / 30,
+            server_stalled_until: Duration::ZERO,
+            near_wraps: false,
+            refused: None,
+        }
+    }
+
+    /// Adds a client, which is admitted as soon as it has passed the handshake. The id works at
+    /// once.
+    pub fn connect(&mut self, link: Link) -> ConnectionId {
+        let id = self.connect_client(Client::new(self.server.schema().clone()), link);
+        self.server.admit(id).expect("the connection is new");
+        id
+    }
+
+    /// Adds a client that has been set up already, perhaps with another schema. Admitting it is
+    /// left to the caller.
+    ///
+    /// # Panics
+    ///
+    /// If the server has no room for another connection.
+    pub fn connect_client(&mut self, client: Client, link: Link) -> ConnectionId {
+        let id = self.server.connect().expect("the server has room");
+        let [to_client, to_server] = [(); 2].map(|()| Pipe::new(link, self.seeds.u64(..)));
+        let stalled_until = Duration::ZERO;
+        self.peers.insert(id, Peer { client, to_client, to_server, open: true, stalled_until });
+        if self.near_wraps {
+            self.move_near_wraps(id);
+        }
+        id
+    }
+
+    /// Moves a client to a new, admitted connection, and closes its old one if that is open.
+    /// The packets that were on their way arrive on the new one. The old id stops working.
+    pub fn reconnect(&mut self, connection: ConnectionId, link: Link) -> ConnectionId {
+        let mut old = self.peers.remove(&connection).unwrap_or_else(|| unknown(connection));
+        // It may have closed already.
+        let reason = DisconnectReason::ClosedByServer("reconnected".to_owned());
+        _ = self.server.end_connection(connection, reason);
+        old.client.reconnect();
+        let id = self.connect_client(old.client, link);
+        self.server.admit(id).expect("the connection is new");
+        self.peer_mut(id).to_client.inherit(&mut old.to_client);
+        self.peer_mut(id).to_server.inherit(&mut old.to_server);
+        id
+    }
+
+    /// Changes a client's link. Packets that are on their way keep their time of arrival.
+    pub fn set_link(&mut self, connection: ConnectionId, link: Link) {
+        self.set_links(connection, link, link);
+    }
+
+    /// As [`set_link`](Self::set_link), with different faults in each direction.
+    pub fn set_links(&mut self, connection: ConnectionId, to_client: Link, to_server: Link) {
+        let peer = self.peer_mut(connection);
+        (peer.to_client.link, peer.to_server.link) = (to_client, to_server);
+    }
+
+    /// Sets how many steps make a second. It is 30 unless set.
+    ///
+    /// # Panics
+    ///
+    /// If `hertz` is 0.
+    pub fn set_tick_rate(&mut self, hertz: u32) {
+        self.tick_length = Duration::from_secs(1) / hertz;
+    }
+
+    /// The time on the virtual clock.
+    pub fn now(&self) -> Duration {
+        self.now
+    }
+
+    /// The server.
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
+    /// The server, mutably.
+    pub fn server_mut(&mut self) -> &mut Server {
+        &mut self.server
+    }
+
+    /// A connection's client, which stays after the connection has ended.
+    #[track_caller]
+    pub fn client(&self, connection: ConnectionId) -> &Client {
+        &self.peer(connection).client
+    }
+
+    /// A connection's client, mutably.
+    #[track_caller]
+    pub fn client_mut(&mut self, connection: ConnectionId) -> &mut Client {
+        &mut self.peer_mut(connection).client
+    }
+
+    /// All the bytes of the packets that the server has sent to a connection, lost ones included.
+    #[track_caller]
+    pub fn bytes_to(&self, connection: ConnectionId) -> u64 {
+        self.peer(connection).to_client.bytes
+    }
+
+    /// How many packets those were.
+    #[track_caller]
+    pub fn packets_to(&self, connection: ConnectionId) -> u64 {
+        self.peer(connection).to_client.packets
+    }
+
+    /// All the bytes of the packets that a connection's client has sent.
+    #[track_caller]
+    pub fn bytes_from(&self, connection: ConnectionId) -> u64 {
+        self.peer(connection).to_server.bytes
+    }
+
+    #[track_caller]
+    fn peer(&self, connection: ConnectionId) -> &Peer {
+        let Some(peer) = self.peers.get(&connection) else { unknown(connection) };
+        peer
+    }
+
+    #[track_caller]
+    fn peer_mut(&mut self, connection: ConnectionId) -> &mut Peer {
+        let Some(peer) = self.peers.get_mut(&connection) else { unknown(connection) };
+        peer
+    }
+
+    /// Runs one tick: the server receives and ticks, then each client receives and sends. On a
+    /// perfect link a change arrives within the step, and its acknowledgement in the next.
+    pub fn step(&mut self) {
+        self.step_with(|_, _| {});
+    }
+
+    /// As [`step`](Self::step), and shows `watch` each packet that the server sends.
+    pub fn step_with(&mut self, mut watch: impl FnMut(ConnectionId, &[u8])) {
+        self.now += self.tick_length;
+        let (now, refused) = (self.now, &mut self.refused);
+        let mut note = |id, outcome: Result<(), PacketError>| {
+            if let Some(error) = outcome.err().filter(|error| !error.is_routine()) {
+                refused.get_or_insert(SettleError::Refused(id, error));
+            }
+        };
+        if now > self.server_stalled_until {
+            for (&id, peer) in &mut self.peers {
+                while let Some(packet) = peer.to_server.receive(now) {
+                    note(id, self.server.receive(now, id, &packet));
+                }
+            }
+            self.server.tick(now, |id, packet| {
+                watch(id, packet);
+                if let Some(peer) = self.peers.get_mut(&id) {
+                    peer.to_client.send(now, packet);
+                }
+            });
+        }
+        for (&id, peer) in self.peers.iter_mut().filter(|(_, peer)| now > peer.stalled_until) {
+            while let Some(packet) = peer.to_client.receive(now) {
+                note(id, peer.client.receive(now, &packet));
+            }
+            peer.client.send(now, |packet| peer.to_server.send(now, packet));
+        }
+    }
+
+    /// Steps at least once, and until every handshake is done and everything but keep-alives is
+    /// acknowledged. Returns how many steps that took.
+    ///
+    /// It is an error if that never comes, if a connection fails on the way, or if a packet has
+    /// been refused since the last call for a fault that no network causes.
+    pub fn settle(&mut self) -> Result<u64, SettleError> {
+        let (start, mut steps) = (self.now, 0);
+        for peer in self.peers.values_mut() {
+            peer.open = peer.client.disconnect_reason().is_none();
+        }
+        while self.now - start < PATIENCE {
+            self.step();
+            steps += 1;
+            if let Some(error) = self.refused.take().or_else(|| self.failure()) {
+                return Err(error);
+            }
+            let agree = |(&id, peer): (_, &Peer)| {
+                self.server.is_connected(id) == peer.client.disconnect_reason().is_none()
+                    && peer.client.is_settled()
+            };
+            if self.server.is_settled() && self.peers.iter().all(agree) {
+                return Ok(steps);
+            }
+        }
+        Err(SettleError::StillBusy)
+    }
+
+    /// The first connection that has failed since `settle` began.
+    fn failure(&self) -> Option<SettleError> {
+        self.peers.iter().filter(|(_, peer)| peer.open).find_map(|(&id, peer)| {
+            match peer.client.disconnect_reason()? {
+                DisconnectReason::ClosedByServer(_) | DisconnectReason::ClosedByClient => None,
+                reason => Some(SettleError::Disconnected(id, reason.clone())),
+            }
+        })
+    }
+}
+
+#[track_caller]
+fn unknown(connection: ConnectionId) -> ! {
+    panic!("the simulation has no client for connection {connection}")
+}
+
+impl fmt::Debug for Simulation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Simulation");
+        fields.field("now", &self.now).field("server", &self.server).finish_non_exhaustive()
+    }
+}
