@@ -87,7 +87,7 @@ pub use transport::sim;
 ///
 /// Call [`Client::begin_frame`](crate::Client::begin_frame) once a frame, and then
 /// [`Client::sample`](crate::Client::sample) for each object that is drawn. All of it reads the
-/// versions that the client keeps as bases for deltas, so receiving stores nothing more.
+/// versions that the client keeps as baselines for deltas, so receiving stores nothing more.
 pub mod smooth {
     pub use crate::client::{Corrected, Correction, Forecast, ServerClock, Smoothing};
     pub use crate::model::motion::{Body, Interpolate};

@@ -2,9 +2,9 @@
 
 use super::error::Error;
 
-/// A letter takes no further object's writes once it has this many bytes.
+/// A message takes no further object's writes once it has this many bytes.
 pub(crate) const MAX_BATCH_BYTES: usize = 4096;
-/// The weight of the letters that a sender queues for one peer, unless it is set.
+/// The weight of the messages that a sender queues for one peer, unless it is set.
 pub(crate) const DEFAULT_QUEUE_BYTES: usize = 1 << 20;
 
 pub(crate) fn check_queue_bytes(bytes: usize) -> Result<(), Error> {

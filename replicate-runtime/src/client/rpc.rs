@@ -9,10 +9,10 @@ use crate::base::id::{Handle, ObjectId};
 use crate::base::limits::{DEFAULT_QUEUE_BYTES, check_packet_size, check_queue_bytes};
 use crate::event::{ClientEvent, DroppedCalls};
 use crate::model::rpc::{CallToServer, MessageToServer, Rpc};
-use crate::protocol::channel::{Channel, parcel_bits};
-use crate::protocol::rpc::{Codec, Target, key_letter, read_key_refusal};
+use crate::protocol::channel::{Channel, fragment_bits};
+use crate::protocol::rpc::{Codec, Target, key_message, read_key_refusal};
 use crate::protocol::wire::{
-    BitWriter, Label, Letter, Numbering, Order, Parcels, PoolNotice, Probe, Session, Topic,
+    BitWriter, Fragments, Label, Message, Numbering, Order, PoolNotice, Probe, Session, Topic,
     write_empty_ack,
 };
 use crate::schema::Schema;
@@ -23,15 +23,15 @@ const DEFAULT_PACKET_SIZE: usize = 1024;
 const MAX_PACKETS: usize = 16;
 /// The weight of reliable calls that can wait for the game to drain them.
 const MAX_UNDRAINED: usize = 16 << 20;
-/// No less than any letter from the server. The longest is a stand-in, which holds a whole object.
-const MAX_LETTER_BYTES: usize = 256 << 20;
+/// No less than any message from the server. The longest is a stand-in, which holds a whole object.
+const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
 /// The client's end of the channel.
 pub(super) struct Mail {
     pub channel: Channel,
     codec: Codec,
     pub dropped: DroppedCalls,
-    /// Set once the server's letters have made it impossible to go on.
+    /// Set once the server's messages have made it impossible to go on.
     pub failure: Option<DisconnectReason>,
     /// The orders of one packet, which wait for its state to be written.
     pub orders: Vec<Order>,
@@ -55,22 +55,28 @@ impl Mail {
         }
     }
 
-    /// Takes in parcels that the channel has checked, from a packet of `tick`. While the game has
+    /// Takes in fragments that the channel has checked, from a packet of `tick`. While the game has
     /// too many calls to drain, reliable ones stay in the channel, which holds the server back.
-    pub fn receive(&mut self, now: Duration, tick: u64, parcels: &Parcels, copies: &mut Copies) {
-        self.channel.receive(now, parcels);
+    pub fn receive(
+        &mut self,
+        now: Duration,
+        tick: u64,
+        fragments: &Fragments,
+        copies: &mut Copies,
+    ) {
+        self.channel.receive(now, fragments);
         while self.channel.has_reliable()
             && self.failure.is_none()
             && copies.events.undrained() < MAX_UNDRAINED
         {
-            let letter = self.channel.take_reliable(MAX_LETTER_BYTES);
-            let letter = letter.or(Err(DisconnectReason::CorruptCall));
-            let read = |letter| self.read(letter, true, tick, copies);
-            self.failure = letter.and_then(|letter| letter.map_or(Ok(()), read)).err();
+            let message = self.channel.take_reliable(MAX_MESSAGE_BYTES);
+            let message = message.or(Err(DisconnectReason::CorruptCall));
+            let read = |message| self.read(message, true, tick, copies);
+            self.failure = message.and_then(|message| message.map_or(Ok(()), read)).err();
         }
-        for (parcel, bytes) in parcels.iter() {
-            let letter = self.channel.gather(parcel, bytes);
-            match letter.map_or(Ok(()), |letter| self.read(letter, false, tick, copies)) {
+        for (fragment, bytes) in fragments.iter() {
+            let message = self.channel.gather(fragment, bytes);
+            match message.map_or(Ok(()), |message| self.read(message, false, tick, copies)) {
                 Ok(()) => {}
                 Err(DisconnectReason::CallOverflow) => self.dropped.no_room += 1,
                 Err(reason @ DisconnectReason::OpaqueMismatch { .. }) => {
@@ -133,7 +139,7 @@ impl Mail {
         }
     }
 
-    /// Adds the parcels that are due to `packet`, which is empty or has an acknowledgement, and
+    /// Adds the fragments that are due to `packet`, which is empty or has an acknowledgement, and
     /// sends any that it fills. The last is left in it.
     pub fn pack(
         &mut self,
@@ -144,8 +150,8 @@ impl Mail {
     ) {
         self.dropped.no_room += self.channel.expire(now);
         let (mut numbering, mut packets) = (Numbering::default(), 1);
-        let mut carry = |parcel, bytes: &[u8]| {
-            if packet.len() + 2 + parcel_bits(bytes) > self.packet_size * 8 {
+        let mut carry = |fragment, bytes: &[u8]| {
+            if packet.len() + 2 + fragment_bits(bytes) > self.packet_size * 8 {
                 if packets == MAX_PACKETS {
                     return false;
                 }
@@ -157,14 +163,14 @@ impl Mail {
                 write_empty_ack(session, packet);
             }
             packet.flag(true);
-            numbering.write(parcel, bytes, packet);
+            numbering.write(fragment, bytes, packet);
             true
         };
         while self.channel.send_one(now, &mut carry) == Some(true) {}
     }
 }
 
-/// Ends the parcels that follow an acknowledgement, of which there may be none.
+/// Ends the fragments that follow an acknowledgement, of which there may be none.
 pub(super) fn finish_packet(packet: &mut BitWriter) -> &[u8] {
     packet.flag(false);
     packet.finish()
@@ -194,11 +200,11 @@ impl Client {
         self.get(object).ok_or(Error::NoSuchObject(object.id()))?;
         // The server runs calls in the order in which they come, whatever their roots.
         let target = Target { object: object.id(), root: object.id() };
-        let letter = self.mail.codec.encode(&call, Some(target), &mut self.copies.events)?;
+        let message = self.mail.codec.encode(&call, Some(target), &mut self.copies.events)?;
         if R::__SPEC.any_caller {
             self.mail.channel.date_calls();
         }
-        self.post_call::<R>(letter, Some(object.id()))
+        self.post_call::<R>(message, Some(object.id()))
     }
 
     /// Sends the server a message. A reliable one waits for the handshake and for admission.
@@ -209,42 +215,42 @@ impl Client {
     /// [`Error::CallTooLarge`] for a call past its limit, or an opaque value over its `max_len`.
     /// [`Error::ValueNotFinite`] for a NaN or an infinity in a field without `non_finite`.
     pub fn send_message<M: MessageToServer>(&mut self, message: M) -> Result<(), Error> {
-        let letter = self.mail.codec.encode(&message, None, &mut self.copies.events)?;
-        self.post_call::<M>(letter, None)
+        let message = self.mail.codec.encode(&message, None, &mut self.copies.events)?;
+        self.post_call::<M>(message, None)
     }
 
     /// Asks to be subscribed to an interest key. Unless the server
     /// [allows it](crate::Server::allow_key_requests), [`ClientEvent::KeyRefused`] follows.
     pub fn request_key(&mut self, key: u64) -> Result<(), Error> {
-        self.post(key_letter(Topic::KeyRequest, key))
+        self.post(key_message(Topic::KeyRequest, key))
     }
 
     /// Undoes [`request_key`](Self::request_key). A key that the server's game gave stays.
     pub fn release_key(&mut self, key: u64) -> Result<(), Error> {
-        self.post(key_letter(Topic::KeyRelease, key))
+        self.post(key_message(Topic::KeyRelease, key))
     }
 
     /// Posts the call that was encoded last, after this client's writes to the objects in it.
-    fn post_call<R: Rpc>(&mut self, letter: Letter, on: Option<ObjectId>) -> Result<(), Error> {
+    fn post_call<R: Rpc>(&mut self, message: Message, on: Option<ObjectId>) -> Result<(), Error> {
         let mut objects = Vec::new();
         if self.schema().has_authority() {
             objects = self.mail.codec.named_objects::<R>();
             objects.extend(on);
         }
-        self.post_naming(letter, &objects)
+        self.post_naming(message, &objects)
     }
 
-    pub(super) fn post(&mut self, letter: Letter) -> Result<(), Error> {
-        self.post_naming(letter, &[])
+    pub(super) fn post(&mut self, message: Message) -> Result<(), Error> {
+        self.post_naming(message, &[])
     }
 
-    fn post_naming(&mut self, letter: Letter, objects: &[ObjectId]) -> Result<(), Error> {
+    fn post_naming(&mut self, message: Message, objects: &[ObjectId]) -> Result<(), Error> {
         if self.disconnect_reason().is_some() {
             return Err(Error::Disconnected);
         }
-        match self.queued(letter.reliable) < self.mail.queue_bytes {
-            true => self.post_after_writes(letter, objects),
-            false if letter.reliable => return Err(Error::QueueFull),
+        match self.queued(message.reliable) < self.mail.queue_bytes {
+            true => self.post_after_writes(message, objects),
+            false if message.reliable => return Err(Error::QueueFull),
             false => self.mail.dropped.no_room += 1,
         }
         Ok(())

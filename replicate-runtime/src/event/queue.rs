@@ -16,7 +16,7 @@ use crate::base::prefetch::Address;
 use crate::model::declare::TypeDescriptor;
 
 /// Enough for thousands of connections to open and close between two drains.
-const BASE_LIMIT: usize = 16_384;
+const BASELINE_LIMIT: usize = 16_384;
 /// Enough for each object's spawn, change, loss of its owner and despawn between two drains.
 const LIMIT_PER_SLOT: usize = 4;
 
@@ -70,7 +70,7 @@ impl<E> Default for EventQueue<E> {
         Self {
             events: VecDeque::new(),
             first: 1,
-            limit: BASE_LIMIT,
+            limit: BASELINE_LIMIT,
             calls: 0,
             dropped: 0,
             spared: VecDeque::new(),
@@ -84,7 +84,7 @@ impl<E> Default for EventQueue<E> {
 impl<E: Queued> EventQueue<E> {
     /// Raises the bound to suit a peer with this many slots for objects.
     pub fn fit(&mut self, slots: usize) {
-        self.limit = self.limit.max(BASE_LIMIT + slots * LIMIT_PER_SLOT);
+        self.limit = self.limit.max(BASELINE_LIMIT + slots * LIMIT_PER_SLOT);
     }
 
     /// Raises the bound by this many, unless it has been raised by more.

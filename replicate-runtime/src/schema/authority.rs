@@ -5,10 +5,10 @@ use super::{RegisteredType, Schema};
 use crate::base::limits::MAX_BATCH_BYTES;
 use crate::model::layout::Meaning;
 
-/// No less than what a letter holds besides values.
+/// No less than what a message holds besides values.
 const PREAMBLE_BYTES: usize = 128;
 
-/// Returns a length that no letter about authority from a client passes, or 0
+/// Returns a length that no message about authority from a client passes, or 0
 /// if no type has that key.
 pub(super) fn check(
     types: &[RegisteredType],

@@ -36,7 +36,7 @@ struct Definition {
     manifest: Manifest,
     defaults: Defaults,
     notify_on_authority: bool,
-    /// No less than a client's longest letter about authority. It is 0 if no type has that key.
+    /// No less than a client's longest message about authority. It is 0 if no type has that key.
     max_authority_len: usize,
 }
 

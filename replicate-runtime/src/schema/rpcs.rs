@@ -12,7 +12,7 @@ use crate::model::value::{MAX_VALUE_BYTES, Name};
 
 /// The most that an RPC's bounds may add up to.
 const MAX_ARGUMENT_BYTES: usize = 16 << 20;
-/// No less than what a letter holds besides arguments.
+/// No less than what a message holds besides arguments.
 const PREAMBLE_BYTES: usize = 48;
 
 #[derive(Clone, Debug)]
@@ -44,7 +44,7 @@ pub(super) struct Rpcs {
     /// In order of name.
     all: Vec<RegisteredRpc>,
     by_id: Vec<(TypeId, usize)>,
-    /// No less than the longest letter to the server.
+    /// No less than the longest message to the server.
     max_len: usize,
 }
 
@@ -148,8 +148,8 @@ impl Schema {
         Some(by_id[by_id.binary_search_by_key(&id, |each| each.0).ok()?].1)
     }
 
-    /// No less than the bytes of any letter to the server.
-    pub(crate) fn max_letter_len(&self) -> usize {
+    /// No less than the bytes of any message to the server.
+    pub(crate) fn max_message_len(&self) -> usize {
         self.0.rpcs.max_len.max(PREAMBLE_BYTES).max(self.0.max_authority_len)
     }
 }

@@ -53,7 +53,7 @@ impl ServerConfig {
         self
     }
 
-    /// How many ticks of past states the server and its clients keep, as bases for deltas: from
+    /// How many ticks of past states the server and its clients keep, as baselines for deltas: from
     /// 2 to 1,024, and 32 unless set.
     ///
     /// A client whose round trip is longer gets changed properties whole, which costs more

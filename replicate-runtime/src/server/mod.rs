@@ -31,9 +31,9 @@ pub use rpc::Recipients;
 use self::api::Ended;
 use self::authority::Authority;
 #[cfg(feature = "parallel")]
-use self::connection::Crew;
-use self::connection::{Farewell, Roster, Scratch};
-use self::fan_out::Spreader;
+use self::connection::WorkerPool;
+use self::connection::{ConnectionTable, Farewell, Scratch};
+use self::fan_out::FanOut;
 use self::interest::{Groups, Relevancy};
 use self::pools::Pools;
 use self::profile::{Profiler, phase};
@@ -80,18 +80,18 @@ use crate::schema::Schema;
 pub struct Server {
     world: World,
     relevancy: Relevancy,
-    roster: Roster,
+    roster: ConnectionTable,
     groups: Groups,
     exchange: Exchange,
     authority: Authority,
     pools: Pools,
-    spreader: Spreader,
+    fan_out: FanOut,
     farewells: BTreeMap<ConnectionId, Farewell>,
     ended: Ended,
     pauses: PauseDetector,
     scratch: Scratch,
     #[cfg(feature = "parallel")]
-    crew: Option<Box<Crew>>,
+    workers: Option<Box<WorkerPool>>,
     profiler: Option<Box<Profiler>>,
     config: ServerConfig,
 }
@@ -111,7 +111,7 @@ impl Server {
         config.check()?;
         Ok(Self {
             #[cfg(feature = "parallel")]
-            crew: Crew::hire(&schema, config)?,
+            workers: WorkerPool::hire(&schema, config)?,
             ..Self::configured(schema, config)
         })
     }
@@ -120,10 +120,10 @@ impl Server {
         Self {
             exchange: Exchange::new(&schema),
             authority: Authority::new(&schema),
-            spreader: Spreader::new(&schema, config.hold_dormant_writes),
+            fan_out: FanOut::new(&schema, config.hold_dormant_writes),
             world: World::new(schema),
             relevancy: Relevancy::new(config.relevancy),
-            roster: Roster::default(),
+            roster: ConnectionTable::default(),
             groups: Groups::default(),
             pools: Pools::default(),
             farewells: BTreeMap::new(),
@@ -131,7 +131,7 @@ impl Server {
             pauses: PauseDetector::default(),
             scratch: Scratch::default(),
             #[cfg(feature = "parallel")]
-            crew: None,
+            workers: None,
             profiler: None,
             config,
         }
@@ -164,7 +164,7 @@ impl Server {
         self.excuse_own_pause(now);
         self.close_silent(now);
         self.read_throttled(now);
-        self.announce_retired_seats();
+        self.announce_retired_pool_slots();
         self.close_overflowed();
         // It comes first, so that what it finds can correct a client that writes the object.
         self.world.sweep();
@@ -176,7 +176,7 @@ impl Server {
         self.pools.check_owners(&mut self.world, &self.relevancy);
         self.world.withhold_sealed_news();
         self.renew_promises();
-        self.spreader.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
+        self.fan_out.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
         self.brief_writers();
     }
 
@@ -190,7 +190,7 @@ impl Server {
     pub fn is_settled(&self) -> bool {
         let connections_settled = self.roster.iter().all(|connection| connection.is_settled());
         let has_work =
-            self.world.has_work() || self.relevancy.has_work() || self.spreader.has_work();
+            self.world.has_work() || self.relevancy.has_work() || self.fan_out.has_work();
         let has_work = has_work || self.authority.has_work();
         connections_settled && !has_work && !self.exchange.has_work() && self.farewells.is_empty()
     }

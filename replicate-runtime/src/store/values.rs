@@ -18,7 +18,7 @@ use crate::model::value::Capture;
 /// The live values of one type, each at a *place* that its peer chooses.
 pub(crate) struct Values<T> {
     live: Vec<Option<(ObjectId, T)>>,
-    /// The values of pooled objects between their lives, by seat.
+    /// The values of pooled objects between their lives, by pool slot.
     pub parked: HashMap<u32, T>,
 }
 
@@ -122,12 +122,12 @@ pub(crate) trait Store: Any + Send + Sync {
     /// Gives the fast arrays of a value the items of the type's default.
     fn reset_arrays(&mut self, place: usize, layout: &Layout);
 
-    fn park(&mut self, place: usize, seat: u32);
+    fn park(&mut self, place: usize, pool_slot: u32);
 
     /// Moves a parked value to a place that holds none.
-    fn unpark(&mut self, seat: u32, place: usize, id: ObjectId);
+    fn unpark(&mut self, pool_slot: u32, place: usize, id: ObjectId);
 
-    fn take_parked(&mut self, seat: u32) -> Option<Box<dyn Any + Send + Sync>>;
+    fn take_parked(&mut self, pool_slot: u32) -> Option<Box<dyn Any + Send + Sync>>;
 }
 
 impl<T: Replicated + Default> Store for Values<T> {
@@ -203,18 +203,18 @@ impl<T: Replicated + Default> Store for Values<T> {
         self.remove(place);
     }
 
-    fn park(&mut self, place: usize, seat: u32) {
+    fn park(&mut self, place: usize, pool_slot: u32) {
         let value = self.remove(place).expect("a live object has a value");
-        self.parked.insert(seat, value);
+        self.parked.insert(pool_slot, value);
     }
 
-    fn unpark(&mut self, seat: u32, place: usize, id: ObjectId) {
-        let value = self.parked.remove(&seat).unwrap_or_default();
+    fn unpark(&mut self, pool_slot: u32, place: usize, id: ObjectId) {
+        let value = self.parked.remove(&pool_slot).unwrap_or_default();
         self.insert(place, id, value);
     }
 
-    fn take_parked(&mut self, seat: u32) -> Option<Box<dyn Any + Send + Sync>> {
-        Some(Box::new(self.parked.remove(&seat)?))
+    fn take_parked(&mut self, pool_slot: u32) -> Option<Box<dyn Any + Send + Sync>> {
+        Some(Box::new(self.parked.remove(&pool_slot)?))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Keeping a client's calls behind its earlier writes to the families that they name.
 //!
-//! A reliable call follows a reliable write in the channel, and an unreliable one shares a letter
+//! A reliable call follows a reliable write in the channel, and an unreliable one shares a message
 //! with its writes. A call waits here while the write bandwidth or the link has no room for them.
 //! One write then serves all the calls that have waited, so writes never pile up in the channel.
 
@@ -10,24 +10,24 @@ use std::time::Duration;
 use super::send::{MAX_UNRELIABLE_BYTES, size};
 use crate::base::id::ObjectId;
 use crate::client::Client;
-use crate::protocol::wire::{Letter, Plea};
+use crate::protocol::wire::{AuthorityRequest, Message};
 
 /// How long an unreliable call waits for its writes before it is dropped.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 struct Waiting {
-    letter: Letter,
+    message: Message,
     /// Each family whose writes come first, with the turn of the last of them.
     after: Vec<(ObjectId, u64)>,
     since: Duration,
 }
 
-/// The letters that are not in the channel yet. Each array is unreliable, then reliable.
+/// The messages that are not in the channel yet. Each array is unreliable, then reliable.
 #[derive(Default)]
 pub(super) struct Queues {
-    letters: [VecDeque<Waiting>; 2],
+    messages: [VecDeque<Waiting>; 2],
     weight: [usize; 2],
-    /// The families that were just given up, each with how many letters the server has taken once
+    /// The families that were just given up, each with how many messages the server has taken once
     /// it has their last writes.
     pub surrendered: Vec<(ObjectId, u64)>,
 }
@@ -42,31 +42,31 @@ impl Queues {
     }
 
     fn push(&mut self, waiting: Waiting) {
-        let queue = usize::from(waiting.letter.reliable);
-        self.weight[queue] += waiting.letter.weight();
-        self.letters[queue].push_back(waiting);
+        let queue = usize::from(waiting.message.reliable);
+        self.weight[queue] += waiting.message.weight();
+        self.messages[queue].push_back(waiting);
     }
 
     fn pop(&mut self, reliable: bool) -> Option<Waiting> {
-        let waiting = self.letters[usize::from(reliable)].pop_front()?;
-        self.weight[usize::from(reliable)] -= waiting.letter.weight();
+        let waiting = self.messages[usize::from(reliable)].pop_front()?;
+        self.weight[usize::from(reliable)] -= waiting.message.weight();
         Some(waiting)
     }
 }
 
 impl Client {
-    /// The weight of the letters of one kind that are unsent, or reliable and not yet taken.
+    /// The weight of the messages of one kind that are unsent, or reliable and not yet taken.
     pub(in crate::client) fn queued(&self, reliable: bool) -> usize {
         self.mail.channel.queued(reliable) + self.writer.queues.weight(reliable)
     }
 
-    /// Sends a letter after what the game has written so far to the families of `objects`, and a
-    /// reliable one also after all earlier reliable letters.
-    pub(in crate::client) fn post_after_writes(&mut self, letter: Letter, objects: &[ObjectId]) {
+    /// Sends a message after what the game has written so far to the families of `objects`, and a
+    /// reliable one also after all earlier reliable messages.
+    pub(in crate::client) fn post_after_writes(&mut self, message: Message, objects: &[ObjectId]) {
         let mut roots: Vec<_> = objects.iter().filter_map(|&id| self.root_of(id)).collect();
         roots.sort_unstable();
         roots.dedup();
-        let (writer, reliable) = (&mut self.writer, letter.reliable);
+        let (writer, reliable) = (&mut self.writer, message.reliable);
         let mut after = Vec::new();
         for root in roots {
             let turn = writer.extra_turn();
@@ -78,7 +78,7 @@ impl Client {
                 after.push((root, 0));
             }
         }
-        let waiting = Waiting { letter, after, since: writer.now };
+        let waiting = Waiting { message, after, since: writer.now };
         if reliable {
             writer.queues.push(waiting);
             self.release_reliable(false);
@@ -87,13 +87,13 @@ impl Client {
         }
     }
 
-    /// Moves the waiting reliable letters to the channel, each after its writes. With `force` all
+    /// Moves the waiting reliable messages to the channel, each after its writes. With `force` all
     /// of them go, whatever the write bandwidth.
     pub(in crate::client) fn release_reliable(&mut self, force: bool) {
-        while let Some(waiting) = self.writer.queues.letters[1].front_mut() {
+        while let Some(waiting) = self.writer.queues.messages[1].front_mut() {
             let Some(&(root, turn)) = waiting.after.last() else {
                 let waiting = self.writer.queues.pop(true).expect("it is the first");
-                self.mail.channel.push(waiting.letter);
+                self.mail.channel.push(waiting.message);
                 continue;
             };
             match self.writer.families.get(&root).filter(|family| family.reliable_turn() < turn) {
@@ -110,7 +110,7 @@ impl Client {
     pub(super) fn release_unreliable(&mut self) {
         let taken = self.mail.channel.taken();
         self.writer.queues.surrendered.retain(|each| each.1 > taken);
-        for _ in 0..self.writer.queues.letters[0].len() {
+        for _ in 0..self.writer.queues.messages[0].len() {
             let waiting = self.writer.queues.pop(false).expect("it has been counted");
             if self.writer.now.saturating_sub(waiting.since) > PATIENCE {
                 self.mail.dropped.no_room += 1;
@@ -121,7 +121,7 @@ impl Client {
     }
 
     /// Returns false if the server may lack writes that cannot go with the call.
-    fn send_unreliable(&mut self, Waiting { letter, after, .. }: &Waiting) -> bool {
+    fn send_unreliable(&mut self, Waiting { message, after, .. }: &Waiting) -> bool {
         let writer = &mut self.writer;
         let (mut entries, mut roots) = (Vec::new(), Vec::new());
         for &(root, turn) in after {
@@ -138,10 +138,10 @@ impl Client {
             }
         }
         if entries.is_empty() {
-            self.mail.channel.push(letter.clone());
+            self.mail.channel.push(message.clone());
             return true;
         }
-        if size(&entries) + letter.bytes.len() > MAX_UNRELIABLE_BYTES {
+        if size(&entries) + message.bytes.len() > MAX_UNRELIABLE_BYTES {
             return false;
         }
         writer.turn += 1;
@@ -149,8 +149,8 @@ impl Client {
         for root in roots {
             writer.families.entry(root).and_modify(|family| family.sent(writer.turn, None));
         }
-        let (turn, call) = (writer.turn, letter.bytes.to_vec());
-        self.mail.channel.push(Plea::Call { turn, entries, call }.letter(false));
+        let (turn, call) = (writer.turn, message.bytes.to_vec());
+        self.mail.channel.push(AuthorityRequest::Call { turn, entries, call }.message(false));
         true
     }
 }

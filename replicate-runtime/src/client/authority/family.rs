@@ -153,7 +153,7 @@ pub(super) struct Family {
     confirmed: u64,
     /// The turn of the last change that a reliable call has to follow.
     awaited: u64,
-    /// The turn of each reliable write, and how many letters the server has taken once it has that.
+    /// The turn of each reliable write, and how many messages the server has taken once it has that.
     in_flight: VecDeque<(u64, u64)>,
 }
 
@@ -218,7 +218,7 @@ impl Family {
         self.teleports &= !goes;
     }
 
-    /// Notes that the server has taken this many reliable letters.
+    /// Notes that the server has taken this many reliable messages.
     pub fn confirm(&mut self, taken: u64) {
         while let Some((turn, _)) = self.in_flight.pop_front_if(|(_, needed)| *needed <= taken) {
             self.confirmed = turn;
@@ -282,10 +282,10 @@ impl Family {
         entries.collect()
     }
 
-    /// `letters` is set for a reliable write: the server has it once it has taken that many.
-    pub fn sent(&mut self, turn: u64, letters: Option<u64>) {
+    /// `messages` is set for a reliable write: the server has it once it has taken that many.
+    pub fn sent(&mut self, turn: u64, messages: Option<u64>) {
         self.sent_at = turn;
-        self.in_flight.extend(letters.map(|letters| (turn, letters)));
+        self.in_flight.extend(messages.map(|messages| (turn, messages)));
     }
 
     pub fn is_settled(&self, copies: &Copies) -> bool {

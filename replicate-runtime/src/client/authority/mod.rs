@@ -23,7 +23,7 @@ use crate::model::declare::{CopyMode, Placement, Replicated};
 use crate::model::value::{Bound, Overflow};
 use crate::protocol::authority::write_values;
 use crate::protocol::budget::Budget;
-use crate::protocol::wire::{Handover, Plea};
+use crate::protocol::wire::{AuthorityRequest, Handover};
 use crate::store::Values;
 
 /// With the server's default rate limit, this leaves room for the game's calls.
@@ -114,7 +114,7 @@ impl Client {
         let object_type = described.0.and_then(|id| self.schema().index_of(id));
         let descriptor = self.schema().types()[object_type.expect("it has a copy")].descriptor;
         descriptor.transfer().ok_or(Error::NoAuthorityKey(descriptor.name()))?;
-        self.post(Plea::Claim { root }.letter(true))
+        self.post(AuthorityRequest::Claim { root }.message(true))
     }
 
     /// Sends all that has been written to an object and its subobjects, and leaves it without an
@@ -205,7 +205,8 @@ impl Client {
         warn_of_overflows(copies, warned, object_type, ObjectId::default());
         self.writer.tickets += 1;
         let (ticket, object_type) = (SpawnTicket(self.writer.tickets), object_type as u64);
-        self.post(Plea::Spawn { ticket, object_type, values }.letter(true)).map(|()| ticket)
+        self.post(AuthorityRequest::Spawn { ticket, object_type, values }.message(true))
+            .map(|()| ticket)
     }
 
     /// Overrides the copy mode of an object that this client writes. Like the settings below, it

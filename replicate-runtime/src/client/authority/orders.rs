@@ -8,7 +8,7 @@ use crate::client::Client;
 use crate::client::replica::Copies;
 use crate::event::{ClientEvent, Fields};
 use crate::protocol::authority::{Unreadable, read_values};
-use crate::protocol::wire::{Handover, Order, Plea};
+use crate::protocol::wire::{AuthorityRequest, Handover, Order};
 
 impl Client {
     /// Runs after each packet's state has been written.
@@ -47,7 +47,8 @@ impl Client {
                 } else {
                     // If the queue is full, the server's time-out stands in for this.
                     let handover = Handover::Release;
-                    _ = self.post(Plea::Surrender { root, tenure, handover }.letter(true));
+                    _ = self
+                        .post(AuthorityRequest::Surrender { root, tenure, handover }.message(true));
                 }
             }
             Order::Revoke { object, root } if object == root => self.drop_family(root),

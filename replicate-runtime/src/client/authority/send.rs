@@ -12,7 +12,7 @@ use crate::base::id::ObjectId;
 use crate::base::limits::MAX_BATCH_BYTES;
 use crate::client::Client;
 use crate::protocol::channel::Channel;
-use crate::protocol::wire::{Entry, Handover, PIECE_BYTES, Plea};
+use crate::protocol::wire::{AuthorityRequest, Entry, Handover, PIECE_BYTES};
 
 /// A longer write waits for the reliable one, since it would seldom arrive whole under loss.
 pub(super) const MAX_UNRELIABLE_BYTES: usize = 1024;
@@ -25,7 +25,7 @@ pub(super) fn size(entries: &[Entry]) -> usize {
     entries.iter().map(Entry::size).sum()
 }
 
-/// Puts a turn's writes of one kind in letters.
+/// Puts a turn's writes of one kind in messages.
 struct Batcher {
     turn: u64,
     reliable: bool,
@@ -38,7 +38,7 @@ impl Batcher {
         Self { turn, reliable, entries: Vec::new(), bytes: 0 }
     }
 
-    /// Adds a family's entries. Those of a small one share a letter, and so a server tick.
+    /// Adds a family's entries. Those of a small one share a message, and so a server tick.
     fn add(&mut self, entries: Vec<Entry>, channel: &mut Channel) {
         if self.bytes + size(&entries) > PIECE_BYTES {
             self.flush(channel);
@@ -55,7 +55,8 @@ impl Batcher {
     fn flush(&mut self, channel: &mut Channel) {
         if std::mem::take(&mut self.bytes) > 0 {
             let entries = std::mem::take(&mut self.entries);
-            channel.push(Plea::Writes { turn: self.turn, entries }.letter(self.reliable));
+            channel
+                .push(AuthorityRequest::Writes { turn: self.turn, entries }.message(self.reliable));
         }
     }
 }
@@ -103,8 +104,8 @@ impl Client {
                 writer.credit -= size(&entries) as f64;
                 batcher.add(entries, channel);
             }
-            let letters = channel.pushed() + u64::from(batcher.bytes > 0);
-            family.sent(turn, reliable.then_some(letters));
+            let messages = channel.pushed() + u64::from(batcher.bytes > 0);
+            family.sent(turn, reliable.then_some(messages));
         }
         batchers.iter_mut().for_each(|batcher| batcher.flush(channel));
     }
@@ -149,7 +150,9 @@ impl Client {
         // The last writes are outside the bandwidth, so a handover holds up no other object.
         self.writer.credit = credit;
         self.writer.queues.surrendered.push((root, self.mail.channel.pushed()));
-        self.mail.channel.push(Plea::Surrender { root, tenure, handover }.letter(true));
+        self.mail
+            .channel
+            .push(AuthorityRequest::Surrender { root, tenure, handover }.message(true));
         self.drop_family(root);
     }
 }

@@ -13,7 +13,7 @@ use crate::base::mask::ones;
 use crate::event::{ClientEvent, EventObject};
 use crate::model::rpc::Callee;
 use crate::protocol::rpc::Arrival;
-use crate::protocol::wire::{Awaited, Coding, Label, Letter, read_release};
+use crate::protocol::wire::{Awaited, Coding, Label, Message, read_release};
 
 /// The most weight of calls that wait.
 const MAX_WEIGHT: usize = 64 << 20;
@@ -66,7 +66,7 @@ impl HeldCalls {
         self.calls.is_empty() && self.stand_ins.is_empty() && self.releases.is_empty()
     }
 
-    /// Whether another letter can be taken in.
+    /// Whether another message can be taken in.
     pub fn has_room(&self) -> bool {
         self.weight + (self.awaited.len() + self.releases.len()) * size_of::<Awaited>() < MAX_WEIGHT
     }
@@ -129,7 +129,8 @@ impl Copies {
     }
 
     pub fn take_stand_in(&mut self, bytes: &[u8]) -> Result<(), PacketError> {
-        let ((id, stand_in), weight) = (self.read_stand_in(bytes)?, Letter::weight_of(bytes.len()));
+        let ((id, stand_in), weight) =
+            (self.read_stand_in(bytes)?, Message::weight_of(bytes.len()));
         let replaced = self.held.stand_ins.insert(id, (stand_in, weight));
         self.held.weight = self.held.weight + weight - replaced.map_or(0, |(_, weight)| weight);
         Ok(())

@@ -16,7 +16,7 @@ use crate::model::handler::{ItemNews, Occasion, Stage};
 use crate::model::layout::Layout;
 use crate::model::row::{Flag, RowId};
 use crate::model::value::Bound;
-use crate::protocol::wire::{Coding, Decoded, Standing, Terms};
+use crate::protocol::wire::{Coding, Decoded, ObjectHeader, Terms};
 use crate::store::Table;
 
 /// What the game is yet to be told about one copy.
@@ -110,16 +110,16 @@ impl Copies {
         if first_sight {
             // A notice can arrive for a copy that never did.
             let Some(&Terms {
-                standing: Standing { generation: Some(generation), descent, .. },
+                standing: ObjectHeader { generation: Some(generation), origin, .. },
                 ..
             }) = decoded.terms(&staged.update)
             else {
                 return;
             };
-            if !self.can_descend(descent) {
+            if !self.can_descend(origin) {
                 return;
             }
-            self.begin_copy(index, generation, descent);
+            self.begin_copy(index, generation, origin);
         }
         // A member can end while the rest of its family stays frozen or asleep, at an older tick.
         if let (Some(root), None) = (self.slots[index].kin.root, staged.removal) {

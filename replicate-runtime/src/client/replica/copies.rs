@@ -230,7 +230,7 @@ impl Copies {
         table.values_mut()
     }
 
-    /// Drops the versions that no packet from `horizon` on can name as a base.
+    /// Drops the versions that no packet from `horizon` on can name as a baseline.
     pub fn expire(&mut self, horizon: u64) {
         for (object_type, Table { history, .. }) in self.tables.iter_mut().enumerate() {
             // A copy with a low update rate is drawn from further back.

@@ -11,7 +11,7 @@ use crate::base::trail::Trail;
 use crate::event::DespawnReason;
 use crate::model::row::{Flag, RowId};
 use crate::protocol::wire::{
-    BitReader, Coding, Decoded, Heading, Item, Lead, Parcels, Sections, Update,
+    BitReader, Coding, Decoded, Fragments, Heading, Item, Lead, Sections, Update,
 };
 
 /// An update that has been checked against the client's history.
@@ -53,8 +53,8 @@ pub(crate) struct Batch {
     pub skipped: bool,
     /// Whether the server had updates waiting for room.
     pub is_backlogged: bool,
-    pub parcels: Parcels,
-    /// What routine updates read to find their copies and bases, and the rows that they leave.
+    pub fragments: Fragments,
+    /// What routine updates read to find their copies and baselines, and the rows that they leave.
     pub(super) lookups: Trail<5>,
     pub(super) heads: Trail<1>,
 }
@@ -93,7 +93,7 @@ impl Batch {
         self.decoded.clear();
         self.patches.clear();
         self.decoded.names.start(tick);
-        self.parcels.clear();
+        self.fragments.clear();
         self.new_blocks.clear();
         let mut sections = Sections::new(tick);
         while let Some(item) = sections.read(copies.tables.len(), input)? {
@@ -104,7 +104,7 @@ impl Batch {
                 Item::Backlog => self.is_backlogged = true,
                 Item::Barrier => self.barriers.push(self.staged.len()),
                 Item::Name(definition) => self.decoded.names.define(definition),
-                Item::Parcel => self.parcels.read_one(input)?,
+                Item::Fragment => self.fragments.read_one(input)?,
             }
         }
         self.decoded.names.check()
@@ -125,13 +125,13 @@ impl Batch {
         let at = |from, tick| history.at(from, tick).ok_or(PacketError::Stale);
         let alive = |row| history.row(row).has(Flag::Alive);
         let lead = match coding {
-            Coding::Delta { base, older } => Lead::new(tick - base, base - older),
+            Coding::Delta { baseline, older } => Lead::new(tick - baseline, baseline - older),
             _ => Lead::default(),
         };
         let mut left = objects;
         loop {
-            if let (Some(page), Coding::Delta { base, older }) = (page, coding) {
-                left = self.stage_routine(copies, (block, page), left, [base, older], input);
+            if let (Some(page), Coding::Delta { baseline, older }) = (page, coding) {
+                left = self.stage_routine(copies, (block, page), left, [baseline, older], input);
             }
             let Some(slot) = ones(left).next() else {
                 return Ok(());
@@ -142,14 +142,17 @@ impl Batch {
             let head = latest.map_or(RowId::DEFAULTS, |slot| slot.head);
             let copy_age = tick.saturating_sub(history.row(head).tick());
             let (basis, update) = match coding {
-                Coding::Delta { base, older } => {
-                    let basis = at(head, base)?;
+                Coding::Delta { baseline, older } => {
+                    let basis = at(head, baseline)?;
                     let older = at(basis, older)?;
                     if !alive(basis) || !alive(older) || copy_age > 0 && !alive(head) {
                         return Err(PacketError::Inconsistent);
                     }
-                    let bases = [history.row(basis), history.row(older)];
-                    (basis, self.decoded.read_delta(&table.layout, bases, lead, copy_age, input)?)
+                    let baselines = [history.row(basis), history.row(older)];
+                    (
+                        basis,
+                        self.decoded.read_delta(&table.layout, baselines, lead, copy_age, input)?,
+                    )
                 }
                 Coding::Patch { .. } => {
                     (at(head, tick)?, self.decoded.read_absolute(&table.layout, false, input)?)

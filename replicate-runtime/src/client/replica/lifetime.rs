@@ -13,12 +13,12 @@ use crate::event::{ClientEvent, DespawnReason, DespawnedValue, EventObject};
 use crate::model::declare::Incoming;
 use crate::model::handler::{Occasion, Stage};
 use crate::model::row::RowId;
-use crate::protocol::wire::{Descent, PoolNotice};
+use crate::protocol::wire::{PoolNotice, SpawnOrigin};
 
 /// A copy's ties to others.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Kin {
-    descent: Descent,
+    origin: SpawnOrigin,
     /// How many parents it has above it, and the slot of the topmost.
     pub depth: u8,
     pub root: Option<u32>,
@@ -32,26 +32,26 @@ pub(super) struct Kin {
 pub(super) struct Kindred {
     /// Each parent with each of its subobjects.
     children: BTreeSet<(ObjectId, ObjectId)>,
-    /// The last life of each parked copy, by type and seat.
+    /// The last life of each parked copy, by type and pool slot.
     parked: HashMap<(usize, u32), EventObject>,
 }
 
 impl Copies {
     /// A subobject's last state can come with the removal of a parent that never arrived.
-    pub(super) fn can_descend(&self, descent: Descent) -> bool {
-        let Descent::Parent(parent) = descent else {
+    pub(super) fn can_descend(&self, origin: SpawnOrigin) -> bool {
+        let SpawnOrigin::Parent(parent) = origin else {
             return true;
         };
         self.slot(parent).is_ok_and(|parent| usize::from(parent.kin.depth) < MAX_DEPTH)
     }
 
     /// Gives a slot a copy that has its type's default values.
-    pub(super) fn begin_copy(&mut self, index: usize, generation: u32, descent: Descent) {
-        let mut kin = Kin { descent, ..Kin::default() };
+    pub(super) fn begin_copy(&mut self, index: usize, generation: u32, origin: SpawnOrigin) {
+        let mut kin = Kin { origin, ..Kin::default() };
         let (id, object_type) =
             (ObjectId { generation, ..self.slots[index].id }, self.slots[index].object_type);
         self.begin_drawing(id);
-        if let Descent::Parent(parent) = descent
+        if let SpawnOrigin::Parent(parent) = origin
             && let Ok(above) = self.find(parent)
         {
             let root = self.slots[above].kin.root.unwrap_or(above as u32);
@@ -62,11 +62,11 @@ impl Copies {
         let place = self.places[object_type].take();
         (slot.id, slot.place, slot.destroyed) = (id, Some(place), false);
         table.mirrors.reset(&table.layout, place as usize);
-        if let Descent::Seat(seat) = descent
-            && let Some(last) = self.kindred.parked.remove(&(object_type, seat))
+        if let SpawnOrigin::PoolSlot(pool_slot) = origin
+            && let Some(last) = self.kindred.parked.remove(&(object_type, pool_slot))
         {
             (slot.tag, kin.is_reused) = (last.tag, true);
-            table.store.unpark(seat, place as usize, id);
+            table.store.unpark(pool_slot, place as usize, id);
             self.reset_to_defaults(object_type, place as usize);
         } else {
             table.store.insert_default(place as usize, id);
@@ -92,7 +92,7 @@ impl Copies {
         if !kin.is_reused {
             self.events.push(ClientEvent::Spawned { object });
         }
-        if matches!(kin.descent, Descent::Seat(_)) {
+        if matches!(kin.origin, SpawnOrigin::PoolSlot(_)) {
             self.run_life_hook(index, Stage::Acquired, occasion);
             self.events.push(ClientEvent::Acquired { object });
         }
@@ -109,8 +109,8 @@ impl Copies {
 
     /// Ends a slot's copy, if it has one, or parks it.
     pub(super) fn remove(&mut self, index: usize, reason: DespawnReason) {
-        let descent = self.slots[index].kin.descent;
-        if matches!(descent, Descent::Seat(_)) {
+        let origin = self.slots[index].kin.origin;
+        if matches!(origin, SpawnOrigin::PoolSlot(_)) {
             self.run_life_hook(index, Stage::Released, self.occasion(index, false));
         }
         self.end_drawing(index, reason);
@@ -124,13 +124,13 @@ impl Copies {
         let object_type = slot.object_type;
         self.places[object_type].free.push(place);
         self.references.forget_holder(index);
-        if let Descent::Parent(parent) = descent {
+        if let SpawnOrigin::Parent(parent) = origin {
             self.kindred.children.remove(&(parent, object.id));
         }
-        if let Descent::Seat(seat) = descent {
-            self.drop_parked(object_type, seat, reason);
-            self.tables[object_type].store.park(place as usize, seat);
-            self.kindred.parked.insert((object_type, seat), object);
+        if let SpawnOrigin::PoolSlot(pool_slot) = origin {
+            self.drop_parked(object_type, pool_slot, reason);
+            self.tables[object_type].store.park(place as usize, pool_slot);
+            self.kindred.parked.insert((object_type, pool_slot), object);
             self.events.push(ClientEvent::Released { object, reason });
         } else if let Some(value) = self.tables[object_type].store.take(place as usize) {
             self.events.push(ClientEvent::Despawned {
@@ -147,18 +147,18 @@ impl Copies {
                 let object_type = self.tables[object_type].object_type;
                 self.events.push(ClientEvent::LivesMissed { object_type, count });
             }
-            PoolNotice::Trimmed(seats) => {
-                for seat in seats {
-                    self.drop_parked(object_type, seat, DespawnReason::Trimmed);
+            PoolNotice::Trimmed(pool_slots) => {
+                for pool_slot in pool_slots {
+                    self.drop_parked(object_type, pool_slot, DespawnReason::Trimmed);
                 }
             }
         }
     }
 
-    /// Drops a seat's parked copy, if there is one.
-    fn drop_parked(&mut self, object_type: usize, seat: u32, reason: DespawnReason) {
-        if let Some(object) = self.kindred.parked.remove(&(object_type, seat))
-            && let Some(value) = self.tables[object_type].store.take_parked(seat)
+    /// Drops a pool slot's parked copy, if there is one.
+    fn drop_parked(&mut self, object_type: usize, pool_slot: u32, reason: DespawnReason) {
+        if let Some(object) = self.kindred.parked.remove(&(object_type, pool_slot))
+            && let Some(value) = self.tables[object_type].store.take_parked(pool_slot)
         {
             self.events.push(ClientEvent::Despawned {
                 object,
@@ -173,13 +173,14 @@ impl Copies {
         let mut slots: Vec<_> = (0..self.slots.len()).collect();
         slots.sort_by_key(|&slot| Reverse(self.slots[slot].kin.depth));
         slots.into_iter().for_each(|slot| self.remove(slot, DespawnReason::Disconnected));
-        for (object_type, seat) in self.kindred.parked.keys().copied().collect::<BTreeSet<_>>() {
-            self.drop_parked(object_type, seat, DespawnReason::Disconnected);
+        for (object_type, pool_slot) in self.kindred.parked.keys().copied().collect::<BTreeSet<_>>()
+        {
+            self.drop_parked(object_type, pool_slot, DespawnReason::Disconnected);
         }
     }
 
     pub fn parent_of(&self, id: ObjectId) -> Option<ObjectId> {
-        self.slot(id).ok()?.kin.descent.parent()
+        self.slot(id).ok()?.kin.origin.parent()
     }
 
     pub fn root_of(&self, id: ObjectId) -> Option<ObjectId> {

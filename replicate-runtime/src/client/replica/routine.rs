@@ -28,11 +28,12 @@ impl Batch {
         copies: &Copies,
         (block, page): (usize, &Box<Page>),
         mut objects: u64,
-        [base, older]: [u64; 2],
+        [baseline, older]: [u64; 2],
         input: &mut BitReader<'_>,
     ) -> u64 {
         let (object_type, tick) = (page.object_type, self.tick);
-        let (table, lead) = (&copies.tables[object_type], Lead::new(tick - base, base - older));
+        let (table, lead) =
+            (&copies.tables[object_type], Lead::new(tick - baseline, baseline - older));
         let (history, layout) = (&table.history, &*table.layout);
         let rows = history.short_rows().filter(|_| layout.is_small && older >= history.horizon());
         let (Some(rows), Some(group)) = (rows, layout.groups.first()) else {
@@ -46,15 +47,15 @@ impl Batch {
             table.store.prefetch(copy.place? as usize);
             copies.events.prefetch(copy.ticket);
             let head = rows.get(copy.head);
-            let (basis, base_row) = rows.at((copy.head, head), base);
-            let bases = [base_row, rows.at((basis, base_row), older).1];
+            let (basis, baseline_row) = rows.at((copy.head, head), baseline);
+            let baselines = [baseline_row, rows.at((basis, baseline_row), older).1];
             let (flags, withheld) = (head.first_flags(), head.withheld(group));
-            let is_alive = head.has(Flag::Alive) && bases[1].has(Flag::Alive);
-            if head.tick() >= tick || !is_alive || flags != base_row.first_flags() {
+            let is_alive = head.has(Flag::Alive) && baselines[1].has(Flag::Alive);
+            if head.tick() >= tick || !is_alive || flags != baseline_row.first_flags() {
                 return None;
             }
             let (update, values) =
-                self.decoded.read_plain_delta(layout, bases, withheld, lead, input)?;
+                self.decoded.read_plain_delta(layout, baselines, withheld, lead, input)?;
             let received = layout.differing_rows([values, head.values()]) & !withheld;
             let routine = Routine { head: copy.head, flags, received: received as u32 };
             self.lookups.note([
@@ -73,7 +74,7 @@ impl Batch {
                 update,
                 arrays: 0..0,
                 removal: None,
-                coding: Coding::Delta { base, older },
+                coding: Coding::Delta { baseline, older },
                 routine: (received & group.out_of_line == 0).then_some(routine),
             });
             Some(())

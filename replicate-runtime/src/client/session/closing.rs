@@ -6,7 +6,7 @@ use super::link::Link;
 use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::time::{CLOSE_TIME, Pause};
 use crate::client::rpc::{Mail, finish_packet};
-use crate::protocol::wire::{BitWriter, Message, Owed};
+use crate::protocol::wire::{BitWriter, ControlMessage, Owed};
 
 pub(crate) struct Closing {
     link: Box<Link>,
@@ -23,7 +23,7 @@ impl Closing {
         self.since.iter_mut().for_each(|since| pause.excuse(since));
     }
 
-    /// Whether the server has taken every letter, or the time for that is up.
+    /// Whether the server has taken every message, or the time for that is up.
     pub fn is_over(&mut self, now: Duration, mail: &Mail) -> bool {
         mail.channel.queued(true) == 0
             || now.saturating_sub(*self.since.get_or_insert(now)) >= CLOSE_TIME
@@ -38,7 +38,7 @@ impl Closing {
         self.link.receive_receipts(now, packet, &mut mail.channel)
     }
 
-    /// The notice goes last and counts the letters, so that the server can close as soon as it has
+    /// The notice goes last and counts the messages, so that the server can close as soon as it has
     /// them all.
     pub fn send(
         &mut self,
@@ -52,9 +52,9 @@ impl Closing {
         self.link.write_ack(packet);
         mail.pack(now, self.link.welcome.session, packet, send);
         send(finish_packet(packet));
-        let owed = Owed { letters: mail.channel.pushed(), chunks: 0 };
+        let owed = Owed { messages: mail.channel.pushed(), chunks: 0 };
         send(
-            Message::Closing { reason: DisconnectReason::ClosedByClient, owed }
+            ControlMessage::Closing { reason: DisconnectReason::ClosedByClient, owed }
                 .write(nonce, packet),
         );
     }

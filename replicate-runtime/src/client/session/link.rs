@@ -80,9 +80,9 @@ impl Link {
                 }
                 outcome => outcome?,
             }
-            if !self.batch.parcels.is_empty() {
-                mail.channel.check(&self.batch.parcels)?;
-                mail.receive(now, newest, &self.batch.parcels, copies);
+            if !self.batch.fragments.is_empty() {
+                mail.channel.check(&self.batch.fragments)?;
+                mail.receive(now, newest, &self.batch.fragments, copies);
                 if let Some(probe) = mail.echo.take() {
                     self.clock.take_echo(probe, header.tick, now);
                 }
@@ -106,7 +106,7 @@ impl Link {
         Ok(())
     }
 
-    /// Takes a packet for a client that has disconnected. It reads only the parcels at its start,
+    /// Takes a packet for a client that has disconnected. It reads only the fragments at its start,
     /// where the receipts are, since it no longer has the copies that the rest builds on.
     pub fn receive_receipts(
         &mut self,
@@ -117,13 +117,13 @@ impl Link {
         let input = &mut BitReader::new(packet);
         let header = Header::read(self.welcome.session, self.received.newest(), self.tick, input)?;
         self.received.check(header.sequence)?;
-        let parcels = &mut self.batch.parcels;
-        parcels.clear();
-        while header.kind == Kind::State && Sections::is_parcel_next(input) {
-            parcels.read_one(input)?;
+        let fragments = &mut self.batch.fragments;
+        fragments.clear();
+        while header.kind == Kind::State && Sections::is_fragment_next(input) {
+            fragments.read_one(input)?;
         }
-        channel.check(parcels)?;
-        channel.receive_receipts(now, parcels);
+        channel.check(fragments)?;
+        channel.receive_receipts(now, fragments);
         self.received.insert(header.sequence, false);
         self.tick = self.tick.max(header.tick);
         Ok(())
@@ -132,7 +132,7 @@ impl Link {
     /// Whether the server is disconnecting this client, and all that it owes has come.
     pub fn has_all(&self, channel: &Channel) -> Option<&DisconnectReason> {
         let (reason, owed) = self.closing.as_ref()?;
-        (channel.received() >= owed.letters && self.reassembly.next() >= owed.chunks)
+        (channel.received() >= owed.messages && self.reassembly.next() >= owed.chunks)
             .then_some(reason)
     }
 

@@ -18,7 +18,7 @@ use crate::base::time::{
     CLOSE_REPEATS, HANDSHAKE_RETRY, PauseDetector, check_pause, check_timeout,
 };
 use crate::event::ClientEvent;
-use crate::protocol::wire::{Control, Kind, Message, VERSION};
+use crate::protocol::wire::{Control, ControlMessage, Kind, VERSION};
 
 pub(super) enum Phase {
     /// `asked` is the line of the manifest that a server with another schema wants to see.
@@ -28,7 +28,7 @@ pub(super) enum Phase {
     Connected(Box<Link>),
     Closed {
         reason: DisconnectReason,
-        /// Set while this client's last letters are on their way. Its farewells follow them.
+        /// Set while this client's last messages are on their way. Its farewells follow them.
         closing: Option<Closing>,
         farewells_left: u32,
     },
@@ -119,35 +119,35 @@ impl Client {
         let message = match control {
             Control::Message { nonce, message } if Some(nonce) == self.session.nonce => message,
             Control::OtherVersion(server) if connecting => {
-                Message::Close(DisconnectReason::VersionMismatch { server, client: VERSION })
+                ControlMessage::Close(DisconnectReason::VersionMismatch { server, client: VERSION })
             }
             _ => return Err(PacketError::Stale),
         };
         match message {
-            Message::Close(reason) | Message::Closing { reason, .. }
+            ControlMessage::Close(reason) | ControlMessage::Closing { reason, .. }
                 if self.disconnect_reason().is_some() =>
             {
                 // The server answers with this client's own reason once it has all.
                 self.stop_closing(reason == DisconnectReason::ClosedByClient);
             }
-            Message::Close(reason) => self.close_as_told(reason, 0),
-            Message::Closing { reason, owed } => match &mut self.session.phase {
+            ControlMessage::Close(reason) => self.close_as_told(reason, 0),
+            ControlMessage::Closing { reason, owed } => match &mut self.session.phase {
                 Phase::Connected(link) => link.closing = Some((reason, owed)),
                 _ => return Err(PacketError::Stale),
             },
-            Message::Hello { .. } | Message::Answer { .. } => {
+            ControlMessage::Hello { .. } | ControlMessage::Answer { .. } => {
                 return Err(PacketError::UnexpectedKind);
             }
-            Message::Resync { tick } => match &mut self.session.phase {
+            ControlMessage::Resync { tick } => match &mut self.session.phase {
                 Phase::Connected(link) => link.resync(tick, &mut self.copies)?,
                 _ => return Err(PacketError::Stale),
             },
             _ if !connecting => return Err(PacketError::Duplicate),
-            Message::Ask { index } => {
+            ControlMessage::Ask { index } => {
                 (self.session.phase, self.session.last_sent) =
                     (Phase::Connecting { asked: Some(index) }, None);
             }
-            Message::Welcome(welcome) => {
+            ControlMessage::Welcome(welcome) => {
                 let mut types = self.copies.schema.types().iter();
                 if let Some(context) =
                     types.find_map(|each| each.factory.missing_context(&self.copies.game))
@@ -196,14 +196,14 @@ impl Client {
         let nonce = *nonce.get_or_insert_with(|| stable_hash(seed.as_flattened()));
         let is_due = |interval| last_sent.is_none_or(|sent| now.saturating_sub(sent) >= interval);
         let manifest = self.copies.schema.manifest();
-        let hello = || Message::Hello { fingerprint: manifest.fingerprint() };
+        let hello = || ControlMessage::Hello { fingerprint: manifest.fingerprint() };
         match phase {
             Phase::Connected(link) => {
                 // Only a client that has been admitted has heard of an object.
                 if let Some(probe) =
                     link.clock.probe(now).filter(|_| self.copies.has_heard_of_any())
                 {
-                    self.mail.channel.push(probe.letter());
+                    self.mail.channel.push(probe.message());
                 }
                 let acknowledges = is_due(link.interval());
                 // A late hello of an earlier attempt may have displaced this one's at the server.
@@ -225,7 +225,7 @@ impl Client {
             }
             Phase::Connecting { asked } if is_due(HANDSHAKE_RETRY) => {
                 let message = match asked.take() {
-                    Some(index) => Message::Answer { index, line: manifest.line(index) },
+                    Some(index) => ControlMessage::Answer { index, line: manifest.line(index) },
                     None => hello(),
                 };
                 send(message.write(nonce, &mut self.packet));
@@ -239,7 +239,7 @@ impl Client {
                     DisconnectReason::ClosedByServer(_) => DisconnectReason::ClosedByClient,
                     reason => reason.clone(),
                 };
-                send(Message::Close(reason).write(nonce, &mut self.packet));
+                send(ControlMessage::Close(reason).write(nonce, &mut self.packet));
             }
             _ => return,
         }
@@ -274,7 +274,7 @@ impl Client {
         self.close(reason, farewells_left);
     }
 
-    /// Stops sending the last letters. Unless the server `has_all`, it counts the calls among them.
+    /// Stops sending the last messages. Unless the server `has_all`, it counts the calls among them.
     fn stop_closing(&mut self, has_all: bool) {
         if let Phase::Closed { closing: closing @ Some(_), farewells_left, .. } =
             &mut self.session.phase

@@ -2,7 +2,7 @@
 //!
 //! Call [`Client::begin_frame`](crate::Client::begin_frame) once a frame, and then
 //! [`Client::sample`](crate::Client::sample) for each object that is drawn. All of it reads the
-//! versions that the client keeps as bases for deltas, so receiving stores nothing more.
+//! versions that the client keeps as baselines for deltas, so receiving stores nothing more.
 
 mod clock;
 mod correction;

@@ -184,14 +184,14 @@ impl<'a> Row<'a> {
         })
     }
 
-    /// The differences from `base`, and those of that from `older`.
+    /// The differences from `baseline`, and those of that from `older`.
     #[inline(always)]
-    pub fn steps(self, base: Self, older: Self, group: &Group) -> (u64, u64) {
-        let words = [self, base, older].map(|row| &row.values[group.words.clone()]);
+    pub fn steps(self, baseline: Self, older: Self, group: &Group) -> (u64, u64) {
+        let words = [self, baseline, older].map(|row| &row.values[group.words.clone()]);
         let steps = self.format.layout.differing_twice(&group.words, words);
         match (steps.0 | steps.1) & group.out_of_line {
             0 => steps,
-            _ => (self.differences(base, group), base.differences(older, group)),
+            _ => (self.differences(baseline, group), baseline.differences(older, group)),
         }
     }
 

@@ -1,7 +1,7 @@
-//! Letters between a server and one client: reliable and in order, or unreliable.
+//! Messages between a server and one client: reliable and in order, or unreliable.
 //!
 //! Both ends are alike. The channel has its own receipts and timers, so it asks nothing of the
-//! packets that carry its parcels, and leaves no record among those of the state.
+//! packets that carry its fragments, and leaves no record among those of the state.
 
 mod receiver;
 mod sender;
@@ -12,17 +12,17 @@ use std::time::Duration;
 use self::receiver::Receiver;
 use self::sender::Sender;
 use self::unreliable::{Gatherer, Scatterer};
-use super::wire::{Label, Letter, Numbering, Parcel, Parcels, Topic};
+use super::wire::{Fragment, Fragments, Label, Message, Numbering, Topic};
 use crate::base::error::PacketError;
 
 /// A receipt is sent this many times, so that the loss of one seldom costs a resend.
 const RECEIPT_REPEATS: u8 = 2;
 
-/// Puts a parcel in a packet, or returns false if there is no room.
-pub(crate) type Carrier<'a> = dyn FnMut(Parcel, &[u8]) -> bool + 'a;
+/// Puts a fragment in a packet, or returns false if there is no room.
+pub(crate) type Carrier<'a> = dyn FnMut(Fragment, &[u8]) -> bool + 'a;
 
-/// The bits that a parcel with these bytes takes at most.
-pub(crate) fn parcel_bits(bytes: &[u8]) -> usize {
+/// The bits that a fragment with these bytes takes at most.
+pub(crate) fn fragment_bits(bytes: &[u8]) -> usize {
     Numbering::MAX_OVERHEAD_BITS + bytes.len() * 8
 }
 
@@ -39,11 +39,11 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
-    /// Queues a letter. The caller bounds the queues, by [`queued`](Self::queued).
-    pub fn push(&mut self, letter: Letter) {
-        match letter.reliable {
-            true => self.sender.push(letter),
-            false => self.scatterer.push(letter),
+    /// Queues a message. The caller bounds the queues, by [`queued`](Self::queued).
+    pub fn push(&mut self, message: Message) {
+        match message.reliable {
+            true => self.sender.push(message),
+            false => self.scatterer.push(message),
         }
     }
 
@@ -53,17 +53,17 @@ impl Channel {
         self.sender.dates_calls = true;
     }
 
-    /// The weight of the reliable letters that the peer has not taken, or of the unsent others.
+    /// The weight of the reliable messages that the peer has not taken, or of the unsent others.
     pub fn queued(&self, reliable: bool) -> usize {
         if reliable { self.sender.weight } else { self.scatterer.weight }
     }
 
-    /// How much of the reliable letters' weight is that of stand-ins.
+    /// How much of the reliable messages' weight is that of stand-ins.
     pub fn queued_stand_ins(&self) -> usize {
         self.sender.stand_in_weight
     }
 
-    /// How many reliable letters have been pushed.
+    /// How many reliable messages have been pushed.
     pub fn pushed(&self) -> u64 {
         self.sender.pushed
     }
@@ -75,12 +75,12 @@ impl Channel {
 
     /// How many reliable calls and messages the peer is not known to have taken.
     pub fn untaken_calls(&self) -> u64 {
-        self.sender.untaken().filter(|letter| letter.label.topic == Topic::Call).count() as u64
+        self.sender.untaken().filter(|message| message.label.topic == Topic::Call).count() as u64
     }
 
-    /// How many of the peer's reliable letters this end has taken.
+    /// How many of the peer's reliable messages this end has taken.
     pub fn received(&self) -> u64 {
-        self.receiver.letters
+        self.receiver.messages
     }
 
     /// Whether there is nothing to send, to wait for or to take.
@@ -90,12 +90,12 @@ impl Channel {
         is_sent && self.receipts_left == 0 && !self.has_reliable()
     }
 
-    /// Drops the unreliable letters that have waited too long for room, and counts them.
+    /// Drops the unreliable messages that have waited too long for room, and counts them.
     pub fn expire(&mut self, now: Duration) -> u64 {
         self.scatterer.expire(now)
     }
 
-    /// Offers the next parcel that is due. Returns whether it was carried, if there was one.
+    /// Offers the next fragment that is due. Returns whether it was carried, if there was one.
     pub fn send_one(&mut self, now: Duration, carry: &mut Carrier<'_>) -> Option<bool> {
         if self.receipts_left > 0 && self.last_receipt != Some(now) {
             let carried = self.receiver.send_receipt(carry);
@@ -117,41 +117,41 @@ impl Channel {
         None
     }
 
-    /// Refuses parcels that no honest peer sends. It changes nothing.
-    pub fn check(&self, parcels: &Parcels) -> Result<(), PacketError> {
-        parcels.iter().try_for_each(|(parcel, bytes)| match parcel {
-            Parcel::Reliable { number, .. } => self.receiver.check(number),
-            Parcel::Unreliable { .. } => Ok(()),
-            Parcel::Receipt { next } => self.sender.check(next, bytes),
+    /// Refuses fragments that no honest peer sends. It changes nothing.
+    pub fn check(&self, fragments: &Fragments) -> Result<(), PacketError> {
+        fragments.iter().try_for_each(|(fragment, bytes)| match fragment {
+            Fragment::Reliable { number, .. } => self.receiver.check(number),
+            Fragment::Unreliable { .. } => Ok(()),
+            Fragment::Receipt { next } => self.sender.check(next, bytes),
         })
     }
 
-    /// Takes in the receipts and reliable pieces among parcels that have been checked.
-    pub fn receive(&mut self, now: Duration, parcels: &Parcels) {
-        for (parcel, bytes) in parcels.iter() {
-            match parcel {
-                Parcel::Reliable { number, label } => {
+    /// Takes in the receipts and reliable pieces among fragments that have been checked.
+    pub fn receive(&mut self, now: Duration, fragments: &Fragments) {
+        for (fragment, bytes) in fragments.iter() {
+            match fragment {
+                Fragment::Reliable { number, label } => {
                     self.receiver.insert(now, number, label, bytes);
                     self.owe_receipt();
                 }
-                Parcel::Unreliable { .. } => {}
-                Parcel::Receipt { next } => self.sender.acknowledge(now, next, bytes),
+                Fragment::Unreliable { .. } => {}
+                Fragment::Receipt { next } => self.sender.acknowledge(now, next, bytes),
             }
         }
     }
 
     /// Takes in only the receipts, for an end that has closed.
-    pub fn receive_receipts(&mut self, now: Duration, parcels: &Parcels) {
-        for (parcel, bytes) in parcels.iter() {
-            if let Parcel::Receipt { next } = parcel {
+    pub fn receive_receipts(&mut self, now: Duration, fragments: &Fragments) {
+        for (fragment, bytes) in fragments.iter() {
+            if let Fragment::Receipt { next } = fragment {
                 self.sender.acknowledge(now, next, bytes);
             }
         }
     }
 
-    /// Takes in any other parcel, and returns the unreliable letter that it completes.
-    pub fn gather(&mut self, parcel: Parcel, bytes: &[u8]) -> Option<(Label, Vec<u8>)> {
-        let Parcel::Unreliable { number, before, after, label } = parcel else {
+    /// Takes in any other fragment, and returns the unreliable message that it completes.
+    pub fn gather(&mut self, fragment: Fragment, bytes: &[u8]) -> Option<(Label, Vec<u8>)> {
+        let Fragment::Unreliable { number, before, after, label } = fragment else {
             return None;
         };
         Some((label, self.gatherer.insert(number, number - before..number + after + 1, bytes)?))
@@ -172,8 +172,8 @@ impl Channel {
         self.receiver.next_arrival()
     }
 
-    /// Takes that piece, and returns the letter that it completes. Pieces that are not taken
-    /// hold the sender back. It is an error for a letter to pass `max_len`.
+    /// Takes that piece, and returns the message that it completes. Pieces that are not taken
+    /// hold the sender back. It is an error for a message to pass `max_len`.
     pub fn take_reliable(
         &mut self,
         max_len: usize,

@@ -1,22 +1,22 @@
-//! The receiving end of the reliable letters.
+//! The receiving end of the reliable messages.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Carrier;
 use crate::base::error::PacketError;
-use crate::protocol::wire::{Label, PIECE_WINDOW, Parcel};
+use crate::protocol::wire::{Fragment, Label, PIECE_WINDOW};
 
-/// It grows only by the bytes that arrive: at most a window of pieces, and one letter.
+/// It grows only by the bytes that arrive: at most a window of pieces, and one message.
 #[derive(Default)]
 pub(super) struct Receiver {
     /// The first piece that has not been taken.
     next: u64,
     arrived: BTreeMap<u64, (Duration, Option<Label>, Vec<u8>)>,
-    /// The letter so far.
-    letter: Vec<u8>,
-    /// How many letters have been taken.
-    pub letters: u64,
+    /// The message so far.
+    message: Vec<u8>,
+    /// How many messages have been taken.
+    pub messages: u64,
 }
 
 impl Receiver {
@@ -44,15 +44,15 @@ impl Receiver {
             return Ok(None);
         };
         self.next += 1;
-        if self.letter.len() + bytes.len() > max_len {
+        if self.message.len() + bytes.len() > max_len {
             return Err(PacketError::OutOfBounds);
         }
-        match self.letter.is_empty() {
-            true => self.letter = bytes,
-            false => self.letter.extend(bytes),
+        match self.message.is_empty() {
+            true => self.message = bytes,
+            false => self.message.extend(bytes),
         }
-        self.letters += u64::from(label.is_some());
-        Ok(label.map(|label| (label, std::mem::take(&mut self.letter))))
+        self.messages += u64::from(label.is_some());
+        Ok(label.map(|label| (label, std::mem::take(&mut self.message))))
     }
 
     pub fn send_receipt(&self, carry: &mut Carrier<'_>) -> bool {
@@ -61,6 +61,6 @@ impl Receiver {
             bitmap[place / 8] |= 1 << (place % 8);
             len = place / 8 + 1;
         }
-        carry(Parcel::Receipt { next: self.next }, &bitmap[..len])
+        carry(Fragment::Receipt { next: self.next }, &bitmap[..len])
     }
 }

@@ -1,4 +1,4 @@
-//! The sending end of the reliable letters.
+//! The sending end of the reliable messages.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use crate::base::error::PacketError;
 use crate::base::mask::ones;
 use crate::base::time::KEEP_ALIVE;
 use crate::protocol::round_trip::RoundTrip;
-use crate::protocol::wire::{Letter, PIECE_WINDOW, Parcel, Topic};
+use crate::protocol::wire::{Fragment, Message, PIECE_WINDOW, Topic};
 
 const ASSUMED_PATIENCE: Duration = Duration::from_millis(250);
 const MIN_PATIENCE: Duration = Duration::from_millis(20);
@@ -21,7 +21,7 @@ const DOUBTFUL_SAMPLES: u32 = 8;
 const FEW_PIECES: usize = 8;
 
 struct Piece {
-    letter: Letter,
+    message: Message,
     index: usize,
     first_sent: Duration,
     resends: u32,
@@ -30,24 +30,24 @@ struct Piece {
 
 impl Piece {
     fn is_last(&self) -> bool {
-        self.index + 1 == self.letter.pieces()
+        self.index + 1 == self.message.pieces()
     }
 
     /// A call is dated if `now` is given.
     fn send(&self, number: u64, now: Option<Duration>, carry: &mut Carrier<'_>) -> bool {
-        let mut label = self.letter.label;
+        let mut label = self.message.label;
         if let (Some(now), Topic::Call) = (now, label.topic) {
             label.tick =
                 now.saturating_sub(self.first_sent).as_millis().min(u32::MAX.into()) as u64;
         }
         let label = self.is_last().then_some(label);
-        carry(Parcel::Reliable { number, label }, self.letter.piece(self.index))
+        carry(Fragment::Reliable { number, label }, self.message.piece(self.index))
     }
 }
 
 #[derive(Default)]
 pub(super) struct Sender {
-    unsent: VecDeque<Letter>,
+    unsent: VecDeque<Message>,
     /// How many pieces of the first of those have been sent.
     started: usize,
     /// From the first that the peer has not taken, whose number is `first`.
@@ -65,11 +65,11 @@ pub(super) struct Sender {
 }
 
 impl Sender {
-    pub fn push(&mut self, letter: Letter) {
-        self.weight += letter.weight();
-        self.stand_in_weight += letter.stand_in_weight();
+    pub fn push(&mut self, message: Message) {
+        self.weight += message.weight();
+        self.stand_in_weight += message.stand_in_weight();
         self.pushed += 1;
-        self.unsent.push_back(letter);
+        self.unsent.push_back(message);
     }
 
     /// Whether a piece waits for room, and not for the peer.
@@ -77,9 +77,9 @@ impl Sender {
         !self.unsent.is_empty() && (self.sent.len() as u64) < PIECE_WINDOW
     }
 
-    /// The letters that the peer is not known to have taken.
-    pub fn untaken(&self) -> impl Iterator<Item = &Letter> {
-        let sent = self.sent.iter().filter(|piece| piece.is_last()).map(|piece| &piece.letter);
+    /// The messages that the peer is not known to have taken.
+    pub fn untaken(&self) -> impl Iterator<Item = &Message> {
+        let sent = self.sent.iter().filter(|piece| piece.is_last()).map(|piece| &piece.message);
         sent.chain(&self.unsent)
     }
 
@@ -98,9 +98,9 @@ impl Sender {
             }
             return Some(carried);
         }
-        let letter = self.unsent.front().filter(|_| self.has_unsent())?;
-        let (letter, index) = (letter.clone(), self.started);
-        let piece = Piece { letter, index, first_sent: now, resends: 0, arrived: false };
+        let message = self.unsent.front().filter(|_| self.has_unsent())?;
+        let (message, index) = (message.clone(), self.started);
+        let piece = Piece { message, index, first_sent: now, resends: 0, arrived: false };
         if !piece.send(self.end(), None, carry) {
             return Some(false);
         }
@@ -163,8 +163,8 @@ impl Sender {
             return;
         }
         for piece in self.sent.drain(..(next - first) as usize).filter(Piece::is_last) {
-            self.weight -= piece.letter.weight();
-            self.stand_in_weight -= piece.letter.stand_in_weight();
+            self.weight -= piece.message.weight();
+            self.stand_in_weight -= piece.message.stand_in_weight();
             self.taken += 1;
         }
         self.first = next;

@@ -1,19 +1,19 @@
-//! Both ends of the unreliable letters, which arrive whole and once, or not at all.
+//! Both ends of the unreliable messages, which arrive whole and once, or not at all.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::time::Duration;
 
 use super::Carrier;
-use crate::protocol::wire::{Letter, PIECE_WINDOW, Parcel};
+use crate::protocol::wire::{Fragment, Message, PIECE_WINDOW};
 
-/// How long a letter waits for room before it is dropped.
+/// How long a message waits for room before it is dropped.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Scatterer {
     /// Each with the time of its first chance to go.
-    unsent: VecDeque<(Letter, Option<Duration>)>,
+    unsent: VecDeque<(Message, Option<Duration>)>,
     /// How many pieces of the first have been sent.
     started: usize,
     next: u64,
@@ -21,12 +21,12 @@ pub(super) struct Scatterer {
 }
 
 impl Scatterer {
-    pub fn push(&mut self, letter: Letter) {
-        self.weight += letter.weight();
-        self.unsent.push_back((letter, None));
+    pub fn push(&mut self, message: Message) {
+        self.weight += message.weight();
+        self.unsent.push_back((message, None));
     }
 
-    /// A letter that has been started is seen through.
+    /// A message that has been started is seen through.
     pub fn expire(&mut self, now: Duration) -> u64 {
         let new = self.unsent.iter_mut().rev().take_while(|entry| entry.1.is_none());
         new.for_each(|entry| entry.1 = Some(now));
@@ -40,16 +40,17 @@ impl Scatterer {
     }
 
     pub fn send_one(&mut self, carry: &mut Carrier<'_>) -> Option<bool> {
-        let (letter, _) = self.unsent.front()?;
-        let (before, after) = (self.started as u64, (letter.pieces() - 1 - self.started) as u64);
-        let parcel = Parcel::Unreliable { number: self.next, before, after, label: letter.label };
-        if !carry(parcel, letter.piece(self.started)) {
+        let (message, _) = self.unsent.front()?;
+        let (before, after) = (self.started as u64, (message.pieces() - 1 - self.started) as u64);
+        let fragment =
+            Fragment::Unreliable { number: self.next, before, after, label: message.label };
+        if !carry(fragment, message.piece(self.started)) {
             return Some(false);
         }
         self.next += 1;
         self.started += 1;
         if after == 0 {
-            self.weight -= letter.weight();
+            self.weight -= message.weight();
             self.started = 0;
             self.unsent.pop_front();
         }
@@ -68,19 +69,19 @@ pub(super) struct Gatherer {
 }
 
 impl Gatherer {
-    /// Returns the bytes of the pieces in `letter`, if this was the last to come.
-    pub fn insert(&mut self, number: u64, letter: Range<u64>, bytes: &[u8]) -> Option<Vec<u8>> {
+    /// Returns the bytes of the pieces in `message`, if this was the last to come.
+    pub fn insert(&mut self, number: u64, message: Range<u64>, bytes: &[u8]) -> Option<Vec<u8>> {
         if !self.is_new(number) {
             return None;
         }
-        if letter.end - letter.start == 1 {
+        if message.end - message.start == 1 {
             return Some(bytes.to_vec());
         }
         self.partial.insert(number, bytes.to_vec());
         let oldest = self.end.saturating_sub(PIECE_WINDOW);
         self.partial.extract_if(..oldest, |_, _| true).for_each(drop);
-        letter.clone().rev().all(|number| self.partial.contains_key(&number)).then(|| {
-            self.partial.extract_if(letter, |_, _| true).flat_map(|piece| piece.1).collect()
+        message.clone().rev().all(|number| self.partial.contains_key(&number)).then(|| {
+            self.partial.extract_if(message, |_, _| true).flat_map(|piece| piece.1).collect()
         })
     }
 

@@ -1,6 +1,6 @@
-//! Calls to letters and back.
+//! Calls to messages and back.
 //!
-//! A letter holds the RPC's place in the schema, the object if it has one, the text of each name
+//! A message holds the RPC's place in the schema, the object if it has one, the text of each name
 //! among the arguments, and each argument whole. So it depends on nothing that was sent before.
 
 use std::any::{TypeId, type_name};
@@ -13,7 +13,7 @@ use crate::model::layout::Meaning;
 use crate::model::rpc::{Arguments, Destination, Rpc};
 use crate::model::value::{Capture, Names, Restore};
 use crate::protocol::wire::{
-    BitReader, BitWriter, Lead, Letter, NameReader, Topic, ValueReader, ValueWriter,
+    BitReader, BitWriter, Lead, Message, NameReader, Topic, ValueReader, ValueWriter,
     write_definitions,
 };
 use crate::schema::Schema;
@@ -72,7 +72,7 @@ impl Codec {
         call: &R,
         target: Option<Target>,
         events: &mut EventQueue<impl Queued>,
-    ) -> Result<Letter, Error> {
+    ) -> Result<Message, Error> {
         let index = self.schema.rpc_index(TypeId::of::<R>());
         let index = index.ok_or(Error::Unregistered(type_name::<R>()))?;
         self.start();
@@ -100,7 +100,7 @@ impl Codec {
         Ok(())
     }
 
-    fn write(&mut self, index: usize, target: Option<Target>) -> Result<Letter, Error> {
+    fn write(&mut self, index: usize, target: Option<Target>) -> Result<Message, Error> {
         let (rpc, out) = (&self.schema.rpcs()[index], &mut self.out);
         out.small(index as u64);
         if let Some(Target { object, root }) = target {
@@ -123,11 +123,11 @@ impl Codec {
             writer.whole(node, self.capture.property(place));
         }
         let (bytes, reliable) = (out.finish(), rpc.spec.reliable);
-        if !reliable && bytes.len() > Letter::MAX_UNRELIABLE_BYTES {
-            let max_len = Letter::MAX_UNRELIABLE_BYTES;
+        if !reliable && bytes.len() > Message::MAX_UNRELIABLE_BYTES {
+            let max_len = Message::MAX_UNRELIABLE_BYTES;
             return Err(Error::CallTooLarge { rpc: rpc.name, max_len });
         }
-        Ok(Letter::new(Topic::Call, bytes, reliable))
+        Ok(Message::new(Topic::Call, bytes, reliable))
     }
 
     /// The objects in the arguments of the call that was encoded last, which is an `R`.
@@ -172,14 +172,14 @@ impl Codec {
         }
         self.capture.vocabulary.names = std::mem::take(&mut names.table);
         let arguments = (rpc.glue.load)(&mut Restore::new(&self.words, &self.capture.vocabulary));
-        let weight = Letter::weight_of(bytes.len().max(size_of_val(&self.words[..])));
+        let weight = Message::weight_of(bytes.len().max(size_of_val(&self.words[..])));
         Ok(Arrival { rpc: index, object, root, weight, arguments })
     }
 }
 
-/// A letter about an interest key.
-pub(crate) fn key_letter(topic: Topic, key: u64) -> Letter {
-    Letter::new(topic, &key.to_le_bytes(), true)
+/// A message about an interest key.
+pub(crate) fn key_message(topic: Topic, key: u64) -> Message {
+    Message::new(topic, &key.to_le_bytes(), true)
 }
 
 pub(crate) fn read_key(bytes: &[u8]) -> Result<u64, PacketError> {
@@ -187,8 +187,8 @@ pub(crate) fn read_key(bytes: &[u8]) -> Result<u64, PacketError> {
 }
 
 /// The key, and whether the client has as many as it may ask for.
-pub(crate) fn key_refusal(key: u64, is_at_quota: bool) -> Letter {
-    Letter::new(Topic::KeyRefusal, &[&key.to_le_bytes()[..], &[is_at_quota.into()]].concat(), true)
+pub(crate) fn key_refusal(key: u64, is_at_quota: bool) -> Message {
+    Message::new(Topic::KeyRefusal, &[&key.to_le_bytes()[..], &[is_at_quota.into()]].concat(), true)
 }
 
 pub(crate) fn read_key_refusal(bytes: &[u8]) -> Result<(u64, Refusal), PacketError> {

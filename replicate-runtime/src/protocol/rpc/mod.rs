@@ -8,5 +8,5 @@ mod limits;
 mod run;
 
 pub(crate) use codec::{
-    Arrival, Codec, Target, key_letter, key_refusal, read_key, read_key_refusal,
+    Arrival, Codec, Target, key_message, key_refusal, read_key, read_key_refusal,
 };

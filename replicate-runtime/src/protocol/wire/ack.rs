@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::bits::{BitReader, BitWriter};
-use super::fragment::Parcels;
+use super::fragment::Fragments;
 use super::header::{Kind, SEQUENCE_WINDOW, Session, read_counter, write_counter};
 use crate::base::error::PacketError;
 use crate::base::limits::MIN_PACKET_SIZE;
@@ -138,7 +138,7 @@ pub(crate) struct Ack {
     /// The newest packet in which the client skipped an update, or 0.
     pub skipped_through: u64,
     /// Those that follow it in its packet.
-    pub parcels: Parcels,
+    pub fragments: Fragments,
 }
 
 impl Ack {
@@ -154,7 +154,7 @@ impl Ack {
             return Err(PacketError::Stale);
         }
         let Some(newest) = newest else {
-            return self.parcels.read_rest(input);
+            return self.fragments.read_rest(input);
         };
         if !(session.first_sequence()..next).contains(&newest) {
             return Err(PacketError::NeverSent);
@@ -171,7 +171,7 @@ impl Ack {
             }
             self.ranges.push(start..end);
             if !input.flag()? {
-                return self.parcels.read_rest(input);
+                return self.fragments.read_rest(input);
             }
             end = start - 1 - input.small(SEQUENCE_WINDOW)?;
         }

@@ -1,4 +1,4 @@
-//! The letters about authority. The values in them stay as bytes until their sender is known to
+//! The messages about authority. The values in them stay as bytes until their sender is known to
 //! be the writer.
 //!
 //! A *tenure* is one client's time as the writer of a family, and is named by its first tick.
@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::bits::{BitReader, BitWriter};
 use super::clock::WriterTime;
 use super::fragment::Topic;
-use super::message::Letter;
+use super::message::Message;
 use crate::base::error::{PacketError, Refusal};
 use crate::base::id::{ConnectionId, ObjectId, SpawnTicket};
 use crate::model::declare::Transfer;
@@ -69,7 +69,7 @@ pub(crate) enum Order {
 }
 
 /// From a client. Only writes and calls can be unreliable.
-pub(crate) enum Plea {
+pub(crate) enum AuthorityRequest {
     /// `turn` counts the client's rounds of sending, so that an overtaken write is ignored.
     Writes {
         turn: u64,
@@ -240,11 +240,11 @@ parts! {
     };
 }
 
-/// A letter is its variant's number, and then each of its parts.
-macro_rules! letters {
+/// A message is its variant's number, and then each of its parts.
+macro_rules! messages {
     ($kind:ty: $($number:literal $variant:ident { $($part:ident),* })*) => {
         impl $kind {
-            pub fn letter(&self, reliable: bool) -> Letter {
+            pub fn message(&self, reliable: bool) -> Message {
                 let mut out = BitWriter::default();
                 match self {
                     $(Self::$variant { $($part),* } => {
@@ -252,22 +252,22 @@ macro_rules! letters {
                         $($part.put(&mut out);)*
                     })*
                 }
-                Letter::new(Topic::Authority, out.finish(), reliable)
+                Message::new(Topic::Authority, out.finish(), reliable)
             }
 
             pub fn read(bytes: &[u8]) -> Result<Self, PacketError> {
                 let input = &mut BitReader::new(bytes);
-                let letter = match input.small(u64::MAX)? {
+                let message = match input.small(u64::MAX)? {
                     $($number => Self::$variant { $($part: Part::get(input)?),* },)*
                     _ => return Err(PacketError::UnexpectedKind),
                 };
-                input.finish().map(|()| letter)
+                input.finish().map(|()| message)
             }
         }
     };
 }
 
-letters! { Order:
+messages! { Order:
     0 Correct { object, root, stamp, values }
     1 Grant { object, root, object_type, tenure, stamp, age, values }
     2 Terms { root, transfer, may_despawn, is_claim }
@@ -279,7 +279,7 @@ letters! { Order:
     8 Master { master }
 }
 
-letters! { Plea:
+messages! { AuthorityRequest:
     0 Writes { turn, entries }
     1 Claim { root }
     2 Surrender { root, tenure, handover }

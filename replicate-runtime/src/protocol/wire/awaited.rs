@@ -1,4 +1,4 @@
-//! The letters that say what a client's calls and messages wait for.
+//! The messages that say what a client's calls and messages wait for.
 
 use super::bits::{BitReader, BitWriter};
 use super::section::{Slots, read_objects};
@@ -14,7 +14,7 @@ pub(crate) struct Awaited {
 }
 
 impl Awaited {
-    pub const MAX_IN_LETTER: usize = 256;
+    pub const MAX_IN_MESSAGE: usize = 256;
     const TICK_BITS: u32 = 55;
 
     /// Ticks are written as their distance from the newest, which is short.
@@ -33,7 +33,7 @@ impl Awaited {
 
     pub fn read(bytes: &[u8]) -> Result<Vec<Self>, PacketError> {
         let input = &mut BitReader::new(bytes);
-        let count = input.small(Self::MAX_IN_LETTER as u64)?;
+        let count = input.small(Self::MAX_IN_MESSAGE as u64)?;
         let newest = input.sized(Self::TICK_BITS)?;
         let one = |_| {
             let block = input.small(MAX_BLOCKS as u64 - 1)? as usize;
@@ -44,7 +44,7 @@ impl Awaited {
     }
 }
 
-/// A letter of [`Topic::Release`](super::Topic::Release).
+/// A message of [`Topic::Release`](super::Topic::Release).
 pub(crate) fn write_release(id: ObjectId) -> BitWriter {
     let mut out = BitWriter::default();
     id.write(&mut out);

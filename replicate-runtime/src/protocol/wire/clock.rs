@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::fragment::Topic;
-use super::message::Letter;
+use super::message::Message;
 
 /// What the server says of its clock.
 #[derive(Clone, Copy, Debug, Default)]
@@ -59,10 +59,10 @@ impl Probe {
         Some(Self { sent: u32::from_le_bytes(*sent), reading: reading.map(Reading::from_bytes) })
     }
 
-    pub fn letter(self) -> Letter {
+    pub fn message(self) -> Message {
         let reading = self.reading.into_iter().flat_map(Reading::to_bytes);
         let bytes: Vec<_> = self.sent.to_le_bytes().into_iter().chain(reading).collect();
-        Letter::new(Topic::Clock, &bytes, false)
+        Message::new(Topic::Clock, &bytes, false)
     }
 
     /// The time since it was sent, unless it is damaged.

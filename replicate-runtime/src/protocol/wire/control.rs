@@ -19,8 +19,8 @@ const MAX_TICK: u64 = 1 << 54;
 /// How far a peer must have read before a close takes effect.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Owed {
-    /// The reliable letters since the handshake.
-    pub letters: u64,
+    /// The reliable messages since the handshake.
+    pub messages: u64,
     /// The end of the stream, which only a server has.
     pub chunks: u64,
 }
@@ -35,7 +35,7 @@ pub(crate) struct Welcome {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Message {
+pub(crate) enum ControlMessage {
     /// From a client, until it is welcomed or refused.
     Hello {
         fingerprint: u64,
@@ -65,12 +65,12 @@ pub(crate) enum Control {
     /// `nonce` is the client's choice, and ties every message to one attempt to connect.
     Message {
         nonce: u64,
-        message: Message,
+        message: ControlMessage,
     },
     OtherVersion(u16),
 }
 
-impl Message {
+impl ControlMessage {
     const TAG_BITS: u32 = 3;
 
     /// The whole packet.
@@ -107,7 +107,7 @@ impl Message {
             Self::Closing { reason, owed } => {
                 tag(5);
                 write_reason(reason, out);
-                out.bits(owed.letters, 64);
+                out.bits(owed.messages, 64);
                 out.bits(owed.chunks, 64);
             }
             Self::Resync { tick } => {
@@ -143,7 +143,7 @@ impl Message {
             4 => Self::Close(read_reason(input)?),
             5 => Self::Closing {
                 reason: read_reason(input)?,
-                owed: Owed { letters: input.bits(64)?, chunks: input.bits(64)? },
+                owed: Owed { messages: input.bits(64)?, chunks: input.bits(64)? },
             },
             6 => Self::Resync { tick: input.small(MAX_TICK)? },
             _ => return Err(PacketError::UnexpectedKind),
@@ -156,7 +156,10 @@ impl Control {
     #[cfg(feature = "quic")]
     pub fn is_close(packet: &[u8]) -> bool {
         packet.starts_with(&MAGIC)
-            && matches!(Self::read(packet), Ok(Self::Message { message: Message::Close(_), .. }))
+            && matches!(
+                Self::read(packet),
+                Ok(Self::Message { message: ControlMessage::Close(_), .. })
+            )
     }
 
     pub fn read(packet: &[u8]) -> Result<Self, PacketError> {
@@ -168,8 +171,8 @@ impl Control {
         if version != VERSION {
             return Ok(Self::OtherVersion(version));
         }
-        let (nonce, tag) = (input.bits(64)?, input.bits(Message::TAG_BITS)?);
-        let message = Message::read(tag, input)?;
+        let (nonce, tag) = (input.bits(64)?, input.bits(ControlMessage::TAG_BITS)?);
+        let message = ControlMessage::read(tag, input)?;
         input.finish().map(|()| Self::Message { nonce, message })
     }
 }

@@ -1,11 +1,11 @@
-//! The parcels in which the channel's letters cross, in both directions.
+//! The fragments in which the channel's messages cross, in both directions.
 
 use std::ops::Range;
 
 use super::bits::{BitReader, BitWriter, width};
 use crate::base::error::PacketError;
 
-/// The most bytes of a letter in one parcel, which then fits the smallest packet.
+/// The most bytes of a message in one fragment, which then fits the smallest packet.
 pub(crate) const PIECE_BYTES: usize = 192;
 /// How many reliable pieces may be sent past the first that the peer has not taken, and how many
 /// unreliable ones are remembered.
@@ -14,7 +14,7 @@ pub(crate) const PIECE_WINDOW: u64 = 1024;
 const NUMBER_BITS: u32 = 55;
 const FORM_BITS: u32 = 2;
 
-/// What a letter is about, which decides who reads its bytes.
+/// What a message is about, which decides who reads its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Topic {
     Call,
@@ -48,7 +48,7 @@ impl Topic {
     ];
 }
 
-/// What a letter has besides its bytes. It can differ between the recipients of shared bytes.
+/// What a message has besides its bytes. It can differ between the recipients of shared bytes.
 #[derive(Clone, Copy)]
 pub(crate) struct Label {
     pub topic: Topic,
@@ -57,53 +57,53 @@ pub(crate) struct Label {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Parcel {
-    /// A piece of a letter. The last has the label.
+pub(crate) enum Fragment {
+    /// A piece of a message. The last has the label.
     Reliable { number: u64, label: Option<Label> },
-    /// The same, with how many pieces of its letter come before and after it.
+    /// The same, with how many pieces of its message come before and after it.
     Unreliable { number: u64, before: u64, after: u64, label: Label },
     /// Every reliable piece before `next` has been taken. Its bytes are a bitmap of the pieces
     /// from there on that have arrived.
     Receipt { next: u64 },
 }
 
-/// Writes or reads one packet's parcels, each coded against those before it.
+/// Writes or reads one packet's fragments, each coded against those before it.
 #[derive(Default)]
 pub(crate) struct Numbering {
-    /// The number that the next parcel of each form is likely to have.
+    /// The number that the next fragment of each form is likely to have.
     expected: [u64; 3],
 }
 
 impl Numbering {
-    /// No less than a parcel's bits, apart from its bytes.
+    /// No less than a fragment's bits, apart from its bytes.
     pub const MAX_OVERHEAD_BITS: usize = 192;
 
-    pub fn write(&mut self, parcel: Parcel, bytes: &[u8], out: &mut BitWriter) {
-        let (form, number) = match parcel {
-            Parcel::Reliable { number, .. } => (0, number),
-            Parcel::Unreliable { number, .. } => (1, number),
-            Parcel::Receipt { next } => (2, next),
+    pub fn write(&mut self, fragment: Fragment, bytes: &[u8], out: &mut BitWriter) {
+        let (form, number) = match fragment {
+            Fragment::Reliable { number, .. } => (0, number),
+            Fragment::Unreliable { number, .. } => (1, number),
+            Fragment::Receipt { next } => (2, next),
         };
         out.bits(form as u64, FORM_BITS);
         if out.flag(std::mem::replace(&mut self.expected[form], number + 1) != number) {
             out.sized(number, NUMBER_BITS);
         }
-        match parcel {
-            Parcel::Reliable { label, .. } => {
+        match fragment {
+            Fragment::Reliable { label, .. } => {
                 out.flag(label.is_some());
                 label.into_iter().for_each(|label| label.write(out));
             }
-            Parcel::Unreliable { before, after, label, .. } => {
+            Fragment::Unreliable { before, after, label, .. } => {
                 out.small(before);
                 out.small(after);
                 label.write(out);
             }
-            Parcel::Receipt { .. } => {}
+            Fragment::Receipt { .. } => {}
         }
         out.counted_bytes(bytes, PIECE_BYTES);
     }
 
-    fn read(&mut self, input: &mut BitReader<'_>) -> Result<Parcel, PacketError> {
+    fn read(&mut self, input: &mut BitReader<'_>) -> Result<Fragment, PacketError> {
         let form = input.bits(FORM_BITS)? as usize;
         let expected = self.expected.get_mut(form).ok_or(PacketError::OutOfBounds)?;
         let number = if input.flag()? { input.sized(NUMBER_BITS)? } else { *expected };
@@ -111,14 +111,14 @@ impl Numbering {
         Ok(match form {
             0 => {
                 let label = input.flag()?.then(|| Label::read(input)).transpose()?;
-                Parcel::Reliable { number, label }
+                Fragment::Reliable { number, label }
             }
             1 => {
                 let before = input.small(number.min(PIECE_WINDOW - 1))?;
                 let after = input.small(PIECE_WINDOW - 1 - before)?;
-                Parcel::Unreliable { number, before, after, label: Label::read(input)? }
+                Fragment::Unreliable { number, before, after, label: Label::read(input)? }
             }
-            _ => Parcel::Receipt { next: number },
+            _ => Fragment::Receipt { next: number },
         })
     }
 }
@@ -142,19 +142,19 @@ impl Label {
     }
 }
 
-/// The parcels of a packet that has been read. Its buffers serve one packet after another.
+/// The fragments of a packet that has been read. Its buffers serve one packet after another.
 #[derive(Default)]
-pub(crate) struct Parcels {
-    parcels: Vec<(Parcel, Range<usize>)>,
+pub(crate) struct Fragments {
+    fragments: Vec<(Fragment, Range<usize>)>,
     bytes: Vec<u8>,
     numbering: Numbering,
 }
 
-impl Parcels {
+impl Fragments {
     #[inline]
     pub fn clear(&mut self) {
         if !self.is_empty() {
-            self.parcels.clear();
+            self.fragments.clear();
             self.bytes.clear();
         }
         self.numbering = Numbering::default();
@@ -162,18 +162,18 @@ impl Parcels {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.parcels.is_empty()
+        self.fragments.is_empty()
     }
 
     pub fn read_one(&mut self, input: &mut BitReader<'_>) -> Result<(), PacketError> {
-        let (parcel, len) = (self.numbering.read(input)?, input.byte_count(PIECE_BYTES)?);
+        let (fragment, len) = (self.numbering.read(input)?, input.byte_count(PIECE_BYTES)?);
         let start = self.bytes.len();
-        self.parcels.push((parcel, start..start + len));
+        self.fragments.push((fragment, start..start + len));
         self.bytes.resize(start + len, 0);
         input.bytes(&mut self.bytes[start..])
     }
 
-    /// Reads the rest of a client's packet, in which a set bit announces each parcel.
+    /// Reads the rest of a client's packet, in which a set bit announces each fragment.
     #[inline]
     pub fn read_rest(&mut self, input: &mut BitReader<'_>) -> Result<(), PacketError> {
         self.clear();
@@ -183,7 +183,7 @@ impl Parcels {
         input.finish()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Parcel, &[u8])> {
-        self.parcels.iter().map(|(parcel, range)| (*parcel, &self.bytes[range.clone()]))
+    pub fn iter(&self) -> impl Iterator<Item = (Fragment, &[u8])> {
+        self.fragments.iter().map(|(fragment, range)| (*fragment, &self.bytes[range.clone()]))
     }
 }

@@ -1,4 +1,4 @@
-//! An object's id, as letters carry it.
+//! An object's id, as messages carry it.
 
 use super::bits::{BitReader, BitWriter};
 use crate::base::error::PacketError;

@@ -5,7 +5,7 @@ use crate::base::error::PacketError;
 use crate::model::declare::{CopyMode, Placement, TypeDescriptor};
 use crate::model::row::{MARK_BITS, Row};
 
-/// Sent in each update without a base, and only for a type that is smoothed.
+/// Sent in each update without a baseline, and only for a type that is smoothed.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Marks {
     pub physics: bool,

@@ -6,15 +6,15 @@ use super::fragment::{Label, PIECE_BYTES, PIECE_WINDOW, Topic};
 
 /// A message of any length, whose bytes its recipients share.
 #[derive(Clone)]
-pub(crate) struct Letter {
+pub(crate) struct Message {
     pub label: Label,
     pub bytes: Arc<[u8]>,
     pub reliable: bool,
 }
 
-impl Letter {
+impl Message {
     pub const MAX_UNRELIABLE_BYTES: usize = PIECE_BYTES * PIECE_WINDOW as usize;
-    /// About what a queue spends on a letter besides its bytes.
+    /// About what a queue spends on a message besides its bytes.
     pub(crate) const OVERHEAD: usize = 64;
 
     pub fn new(topic: Topic, bytes: &[u8], reliable: bool) -> Self {

@@ -25,23 +25,27 @@ mod value;
 
 pub(crate) use ack::{Ack, ReceivedPackets, write_empty_ack};
 pub(crate) use array::{ArrayBuffers, ArrayReader, ArrayWriter};
-pub(crate) use authority::{Entry, Handover, Motion, Order, Plea};
+pub(crate) use authority::{AuthorityRequest, Entry, Handover, Motion, Order};
 pub(crate) use awaited::{Awaited, read_release, write_release};
 pub(crate) use bits::{BitReader, BitWriter};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES, StreamPacket};
 pub(crate) use clock::{Probe, Reading, WriterTime};
-pub(crate) use control::{Control, Message, Owed, VERSION, Welcome};
-pub(crate) use fragment::{Label, Numbering, PIECE_BYTES, PIECE_WINDOW, Parcel, Parcels, Topic};
+pub(crate) use control::{Control, ControlMessage, Owed, VERSION, Welcome};
+pub(crate) use fragment::{
+    Fragment, Fragments, Label, Numbering, PIECE_BYTES, PIECE_WINDOW, Topic,
+};
 pub(crate) use header::{
     Header, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, SEQUENCE_WINDOW, Session, session_of,
 };
 pub(crate) use marks::{Marks, Rate};
-pub(crate) use message::Letter;
+pub(crate) use message::Message;
 pub(crate) use names::{Definition, Epoch, NameReader, write_definitions};
 pub(crate) use number::Lead;
 pub(crate) use plain::write_plain_delta;
 pub(crate) use pool::PoolNotice;
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
 pub(crate) use timing::Timing;
-pub(crate) use update::{Absolute, Decoded, Descent, Meter, Standing, Terms, Update, UpdateWriter};
+pub(crate) use update::{
+    Absolute, Decoded, Meter, ObjectHeader, SpawnOrigin, Terms, Update, UpdateWriter,
+};
 pub(crate) use value::{Listing, ValueReader, ValueWriter};

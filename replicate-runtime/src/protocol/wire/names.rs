@@ -48,7 +48,7 @@ impl Definition<String> {
     }
 }
 
-/// Defines the names in `used` for the letter that they are in.
+/// Defines the names in `used` for the message that they are in.
 pub(crate) fn write_definitions(used: &mut Vec<u32>, texts: &Names, out: &mut BitWriter) {
     used.retain(|&id| (1..=MAX_DEFINED_LEN).contains(&texts.text_to_send(id).len()));
     used.sort_unstable();

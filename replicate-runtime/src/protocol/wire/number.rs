@@ -1,23 +1,25 @@
-//! Numbers, whole or as a difference from what two bases predict.
+//! Numbers, whole or as a difference from what two baselines predict.
 //!
 //! A difference is its width and then its bits. The width is coded against the size of the
-//! predicted step, which both sides know from the bases alone, so every connection that has
-//! those bases can share the bits. All arithmetic is on integers, so every platform agrees.
+//! predicted step, which both sides know from the baselines alone, so every connection that has
+//! those baselines can share the bits. All arithmetic is on integers, so every platform agrees.
 
 use super::bits::{BitReader, BitWriter, Code, WORD_BITS, at_most, unzigzag, width, zigzag};
 use crate::base::error::PacketError;
 use crate::base::mask::below;
 use crate::model::layout::{Meaning, Number};
 
-/// How far an update lies past its base, in 256ths of the time between its two bases.
+/// How far an update lies past its baseline, in 256ths of the time between its two baselines.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Lead(i64);
 
 impl Lead {
     /// Both are within the history.
     #[inline]
-    pub fn new(past_base: u64, between_bases: u64) -> Self {
-        Self(((past_base as u32) << 8).checked_div(between_bases as u32).unwrap_or(0).into())
+    pub fn new(past_baseline: u64, between_baselines: u64) -> Self {
+        Self(
+            ((past_baseline as u32) << 8).checked_div(between_baselines as u32).unwrap_or(0).into(),
+        )
     }
 }
 
@@ -64,10 +66,10 @@ impl Number {
         (value << spare) as i64 >> spare
     }
 
-    /// The predicted change from `base`, and its width.
+    /// The predicted change from `baseline`, and its width.
     #[inline]
-    fn step(&self, base: u64, older: u64, lead: Lead) -> (u64, u32) {
-        let step = self.signed(base.wrapping_sub(older)).wrapping_mul(lead.0) >> 8;
+    fn step(&self, baseline: u64, older: u64, lead: Lead) -> (u64, u32) {
+        let step = self.signed(baseline.wrapping_sub(older)).wrapping_mul(lead.0) >> 8;
         (step as u64, width(zigzag(step)).min(self.bits))
     }
 
@@ -112,11 +114,11 @@ impl Number {
     #[inline(always)]
     pub(super) fn write_change(
         &self,
-        [new, base, older]: [u64; 3],
+        [new, baseline, older]: [u64; 3],
         lead: Lead,
         out: &mut BitWriter,
     ) {
-        match self.change_code([new, base, older], lead) {
+        match self.change_code([new, baseline, older], lead) {
             Some([head, rest]) => out.two(head.bits, head.len, rest.bits, rest.len),
             None => {
                 out.flag(true);
@@ -130,15 +132,15 @@ impl Number {
     #[inline(always)]
     pub(super) fn change_code(
         &self,
-        [new, base, older]: [u64; 3],
+        [new, baseline, older]: [u64; 3],
         lead: Lead,
     ) -> Option<[Code; 2]> {
-        if base == older || !self.quantity {
-            let flag = Code { bits: u64::from(new != base), len: 1 };
+        if baseline == older || !self.quantity {
+            let flag = Code { bits: u64::from(new != baseline), len: 1 };
             return match self.quantity {
-                _ if new == base || self.max <= 1 => Some([flag, Code::default()]),
+                _ if new == baseline || self.max <= 1 => Some([flag, Code::default()]),
                 true => {
-                    let change = zigzag(self.signed(new.wrapping_sub(base)));
+                    let change = zigzag(self.signed(new.wrapping_sub(baseline)));
                     let (rest, len) = (Code::below_top_bit(change), width((self.bits - 1).into()));
                     Some([flag.and(Code { bits: rest.len.into(), len }), rest])
                 }
@@ -148,11 +150,11 @@ impl Number {
         }
         let symbol_code =
             |symbol: usize| Code { bits: CODES.0[symbol].into(), len: CODE_LENS[symbol] };
-        if new == base {
+        if new == baseline {
             return Some([symbol_code(UNCHANGED), Code::default()]);
         }
-        let (step, step_width) = self.step(base, older, lead);
-        let error = zigzag(self.signed(new.wrapping_sub(base).wrapping_sub(step)));
+        let (step, step_width) = self.step(baseline, older, lead);
+        let error = zigzag(self.signed(new.wrapping_sub(baseline).wrapping_sub(step)));
         let rest = Code::below_top_bit(error);
         let error_width = rest.len + u32::from(error != 0);
         Some(match (step_width + WIDER).wrapping_sub(error_width) as usize {
@@ -168,19 +170,19 @@ impl Number {
     #[inline(always)]
     pub(super) fn read_change(
         &self,
-        [base, older]: [u64; 2],
+        [baseline, older]: [u64; 2],
         lead: Lead,
         input: &mut BitReader<'_>,
     ) -> Result<u64, PacketError> {
         let word = input.peek();
-        if base == older || !self.quantity {
+        if baseline == older || !self.quantity {
             input.skip(1)?;
             return match word & 1 {
-                0 => Ok(base),
-                _ => input.lend(|input| self.read_new(base, input)),
+                0 => Ok(baseline),
+                _ => input.lend(|input| self.read_new(baseline, input)),
             };
         }
-        let (step, step_width) = self.step(base, older, lead);
+        let (step, step_width) = self.step(baseline, older, lead);
         let symbol = usize::from(CODES.1[(word & below(MAX_CODE_LEN)) as usize]);
         let (code_len, error_width) =
             (CODE_LENS[symbol], (step_width + WIDER).wrapping_sub(symbol as u32));
@@ -191,7 +193,7 @@ impl Number {
         } else {
             input.skip(code_len)?;
             match symbol {
-                UNCHANGED => return Ok(base),
+                UNCHANGED => return Ok(baseline),
                 ESCAPE => input.lend(|input| input.sized(self.bits))?,
                 _ => {
                     let error_width = at_most(error_width.into(), self.bits.into())? as u32;
@@ -199,19 +201,19 @@ impl Number {
                 }
             }
         };
-        self.offset(base.wrapping_add(step), error)
+        self.offset(baseline.wrapping_add(step), error)
     }
 
-    /// Reads a value that differs from `base`, with nothing to predict it from.
-    fn read_new(&self, base: u64, input: &mut BitReader<'_>) -> Result<u64, PacketError> {
+    /// Reads a value that differs from `baseline`, with nothing to predict it from.
+    fn read_new(&self, baseline: u64, input: &mut BitReader<'_>) -> Result<u64, PacketError> {
         if self.quantity {
             let change_width = input.bits(width((self.bits - 1).into()))? + 1;
             let change = input.below_top_bit(at_most(change_width, self.bits.into())? as u32)?;
-            self.offset(base, change)
+            self.offset(baseline, change)
         } else if self.max > 1 {
             self.read(input)
         } else {
-            self.checked(base ^ 1)
+            self.checked(baseline ^ 1)
         }
     }
 

@@ -7,18 +7,18 @@ use crate::base::mask::ones;
 use crate::model::layout::{Number, Property};
 
 /// Writes what `UpdateWriter::delta` would, for a type of one group whose `carried` properties
-/// are all plain numbers, and none of whose properties has returned to its base's value.
+/// are all plain numbers, and none of whose properties has returned to its baseline's value.
 ///
 /// It returns `None`, having written nothing, if it meets a code that is not short.
 #[inline(always)]
 pub(crate) fn write_plain_delta(
     properties: &[Property],
-    [new, base, older]: [&[u32]; 3],
+    [new, baseline, older]: [&[u32]; 3],
     (listed, carried): (u64, u64),
     lead: Lead,
     out: &mut BitWriter,
 ) -> Option<()> {
-    let (base, older) = (&base[..new.len()], &older[..new.len()]);
+    let (baseline, older) = (&baseline[..new.len()], &older[..new.len()]);
     // Each word can take two codes: one in the listing, and its change.
     let (mut pen, mut next) = (out.pen((2 * new.len() + 1) * WORD_BITS as usize), 0);
     let (set, clear) = (Code { bits: 1, len: 1 }, Code { bits: 0, len: 1 });
@@ -31,14 +31,15 @@ pub(crate) fn write_plain_delta(
         let property = &properties[position];
         if property.is_whole_words {
             for offset in property.words.clone() {
-                let values = [new[offset], base[offset], older[offset]].map(u64::from);
+                let values = [new[offset], baseline[offset], older[offset]].map(u64::from);
                 let [head, rest] = Number::WHOLE_WORD.change_code(values, lead)?;
                 pen.put(head.and(rest));
             }
             continue;
         }
         for &(offset, ref number) in &property.numbers {
-            let word = |offset: usize| [new[offset], base[offset], older[offset]].map(u64::from);
+            let word =
+                |offset: usize| [new[offset], baseline[offset], older[offset]].map(u64::from);
             let mut values = word(offset);
             if number.wide {
                 let high = word(offset + 1);
@@ -55,19 +56,19 @@ pub(crate) fn write_plain_delta(
     Some(())
 }
 
-/// Reads such a delta into `new`, which starts as a copy of `base`.
+/// Reads such a delta into `new`, which starts as a copy of `baseline`.
 ///
 /// It returns `None`, having read nothing, if the delta is malformed or of another kind: if it
 /// carries any of the `barred` properties, or one has returned.
 #[inline(always)]
 pub(super) fn read_plain_delta(
     properties: &[Property],
-    (new, [base, older]): (&mut [u32], [&[u32]; 2]),
+    (new, [baseline, older]): (&mut [u32], [&[u32]; 2]),
     (moving, barred): (u64, u64),
     lead: Lead,
     source: &mut BitReader<'_>,
 ) -> Option<()> {
-    let (base, older) = (&base[..new.len()], &older[..new.len()]);
+    let (baseline, older) = (&baseline[..new.len()], &older[..new.len()]);
     // A copy of the reader can stay in registers.
     let (mut input, mut listing, mut carried) = (*source, Listing::default(), moving);
     while let Some(position) = listing.read(properties.len(), &mut input).ok()? {
@@ -80,11 +81,12 @@ pub(super) fn read_plain_delta(
     for position in ones(carried) {
         for &(offset, ref number) in &properties[position].numbers {
             if number.wide {
-                let bases = [number.get(&base[offset..]), number.get(&older[offset..])];
-                number.put(number.read_change(bases, lead, &mut input).ok()?, &mut new[offset..]);
+                let baselines = [number.get(&baseline[offset..]), number.get(&older[offset..])];
+                number
+                    .put(number.read_change(baselines, lead, &mut input).ok()?, &mut new[offset..]);
             } else {
-                let bases = [base[offset].into(), older[offset].into()];
-                new[offset] = number.read_change(bases, lead, &mut input).ok()? as u32;
+                let baselines = [baseline[offset].into(), older[offset].into()];
+                new[offset] = number.read_change(baselines, lead, &mut input).ok()? as u32;
             }
         }
     }

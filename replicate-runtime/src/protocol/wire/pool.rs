@@ -1,4 +1,4 @@
-//! What the server tells a client about a pool, in reliable letters.
+//! What the server tells a client about a pool, in reliable messages.
 
 use super::bits::{BitReader, BitWriter, at_most};
 use crate::base::error::PacketError;
@@ -6,12 +6,12 @@ use crate::base::error::PacketError;
 pub(crate) enum PoolNotice {
     /// This many lives were left out.
     Missed(u64),
-    /// These seats have left the pool. They are in order.
+    /// These pool slots have left the pool. They are in order.
     Trimmed(Vec<u32>),
 }
 
 impl PoolNotice {
-    pub const MAX_SEATS: usize = 256;
+    pub const MAX_POOL_SLOTS: usize = 256;
 
     pub fn write(&self, object_type: usize) -> BitWriter {
         let mut out = BitWriter::default();
@@ -19,11 +19,11 @@ impl PoolNotice {
         out.flag(matches!(self, Self::Missed(_)));
         match self {
             Self::Missed(count) => out.bits(*count, 64),
-            Self::Trimmed(seats) => {
-                out.small(seats.len() as u64);
+            Self::Trimmed(pool_slots) => {
+                out.small(pool_slots.len() as u64);
                 let mut last = 0;
-                for &seat in seats {
-                    out.small((seat - std::mem::replace(&mut last, seat)).into());
+                for &pool_slot in pool_slots {
+                    out.small((pool_slot - std::mem::replace(&mut last, pool_slot)).into());
                 }
             }
         }
@@ -38,12 +38,12 @@ impl PoolNotice {
         let notice = if input.flag()? {
             Self::Missed(input.bits(64)?)
         } else {
-            let (count, mut last) = (input.small(Self::MAX_SEATS as u64)?, 0);
-            let seat = |_| {
+            let (count, mut last) = (input.small(Self::MAX_POOL_SLOTS as u64)?, 0);
+            let pool_slot = |_| {
                 last = at_most(last + input.small(u32::MAX.into())?, u32::MAX.into())?;
                 Ok(last as u32)
             };
-            Self::Trimmed((0..count).map(seat).collect::<Result<_, PacketError>>()?)
+            Self::Trimmed((0..count).map(pool_slot).collect::<Result<_, PacketError>>()?)
         };
         input.finish().map(|()| (object_type, notice))
     }

@@ -10,11 +10,11 @@ use crate::base::limits::MAX_HISTORY_TICKS;
 use crate::base::mask::{below, ones};
 use crate::event::DespawnReason;
 
-/// How a section's updates are coded. Those that need no base name their type.
+/// How a section's updates are coded. Those that need no baseline name their type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Coding {
-    /// Changes from the state at tick `base`, predicted with the state at `older`.
-    Delta { base: u64, older: u64 },
+    /// Changes from the state at tick `baseline`, predicted with the state at `older`.
+    Delta { baseline: u64, older: u64 },
     /// Some properties whole, on top of the client's latest version.
     Patch { object_type: usize },
     /// All that the client may see at first sight.
@@ -50,8 +50,8 @@ pub(crate) enum Item {
         objects: u64,
     },
     Name(Definition<String>),
-    /// A parcel of the channel follows.
-    Parcel,
+    /// A fragment of the channel follows.
+    Fragment,
     /// What comes before is applied in full, handlers and removals included, before what follows.
     Barrier,
     /// Some updates had been waiting for room when the packet was made.
@@ -68,7 +68,7 @@ pub(crate) struct Sections {
 const SAME_HEADING: Code = Code { bits: 0b01, len: 2 };
 const TAG_BITS: u32 = 3;
 const NAME_TAG: u64 = 4;
-const PARCEL_TAG: u64 = 5;
+const FRAGMENT_TAG: u64 = 5;
 const BACKLOG_TAG: u64 = 6;
 /// A flag follows: set for a birth, and otherwise a barrier.
 const LIFE_TAG: u64 = 7;
@@ -119,10 +119,10 @@ impl Sections {
     fn write_heading(&mut self, heading: Heading, out: &mut BitWriter) {
         self.heading = Some(heading);
         let (tag, object_type) = match heading.coding {
-            Coding::Delta { base, older } => {
+            Coding::Delta { baseline, older } => {
                 out.bits(0, TAG_BITS);
-                out.small(self.tick - 1 - base);
-                return out.small(base - older);
+                out.small(self.tick - 1 - baseline);
+                return out.small(baseline - older);
             }
             Coding::Birth { object_type, tick } => {
                 out.bits(LIFE_TAG | 1 << TAG_BITS, TAG_BITS + 1);
@@ -156,15 +156,15 @@ impl Sections {
         definition.write(out);
     }
 
-    /// Says that a parcel follows.
-    pub fn announce_parcel(out: &mut BitWriter) {
+    /// Says that a fragment follows.
+    pub fn announce_fragment(out: &mut BitWriter) {
         out.bits(0b11, 2);
-        out.bits(PARCEL_TAG, TAG_BITS);
+        out.bits(FRAGMENT_TAG, TAG_BITS);
     }
 
     /// Reads that, or returns false if anything else is next.
-    pub fn is_parcel_next(input: &mut BitReader<'_>) -> bool {
-        input.bits(2 + TAG_BITS) == Ok(0b11 | PARCEL_TAG << 2)
+    pub fn is_fragment_next(input: &mut BitReader<'_>) -> bool {
+        input.bits(2 + TAG_BITS) == Ok(0b11 | FRAGMENT_TAG << 2)
     }
 
     pub const BACKLOG_BITS: usize = 2 + TAG_BITS as usize;
@@ -193,8 +193,8 @@ impl Sections {
         }
         if input.flag()? {
             let tag = input.bits(TAG_BITS)?;
-            if tag == PARCEL_TAG {
-                return Ok(Some(Item::Parcel));
+            if tag == FRAGMENT_TAG {
+                return Ok(Some(Item::Fragment));
             }
             if tag == BACKLOG_TAG {
                 return Ok(Some(Item::Backlog));
@@ -222,9 +222,9 @@ impl Sections {
     ) -> Result<Heading, PacketError> {
         let before = |tick: u64, by: u64| tick.checked_sub(by).ok_or(PacketError::OutOfBounds);
         if tag == 0 {
-            let base = before(self.tick, 1 + input.small(MAX_HISTORY_TICKS)?)?;
-            let older = before(base, input.small(MAX_HISTORY_TICKS)?)?;
-            return Ok(Heading { coding: Coding::Delta { base, older }, removal: None });
+            let baseline = before(self.tick, 1 + input.small(MAX_HISTORY_TICKS)?)?;
+            let older = before(baseline, input.small(MAX_HISTORY_TICKS)?)?;
+            return Ok(Heading { coding: Coding::Delta { baseline, older }, removal: None });
         }
         let object_type = input.small(before(types as u64, 1)?)? as usize;
         if tag == LIFE_TAG {

@@ -20,21 +20,21 @@ use crate::model::value::Names;
 
 /// What a spawn says about where its object comes from.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Descent {
+pub(crate) enum SpawnOrigin {
     #[default]
     None,
     /// It is a subobject of this one.
     Parent(ObjectId),
     /// It is a life of the pooled object that has this number among those of its type.
-    Seat(u32),
+    PoolSlot(u32),
 }
 
-impl Descent {
+impl SpawnOrigin {
     #[inline]
     pub fn parent(self) -> Option<ObjectId> {
         match self {
             Self::Parent(parent) => Some(parent),
-            Self::None | Self::Seat(_) => None,
+            Self::None | Self::PoolSlot(_) => None,
         }
     }
 
@@ -46,9 +46,9 @@ impl Descent {
                 out.small((parent.generation - 1).into());
                 out.sized(parent.index.into(), 32);
             }
-            Self::Seat(seat) => {
+            Self::PoolSlot(pool_slot) => {
                 out.bits(0b11, 2);
-                out.sized(seat.into(), 32);
+                out.sized(pool_slot.into(), 32);
             }
         }
     }
@@ -57,7 +57,7 @@ impl Descent {
         Ok(if !input.flag()? {
             Self::None
         } else if input.flag()? {
-            Self::Seat(input.sized(32)? as u32)
+            Self::PoolSlot(input.sized(32)? as u32)
         } else {
             let generation = input.small((u32::MAX - 1).into())? as u32 + 1;
             Self::Parent(ObjectId { generation, index: input.sized(32)? as u32 })
@@ -65,13 +65,13 @@ impl Descent {
     }
 }
 
-/// What an update without a base says about an object, apart from its values.
+/// What an update without a baseline says about an object, apart from its values.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Standing {
+pub(crate) struct ObjectHeader {
     /// Set in a spawn.
     pub generation: Option<u32>,
     /// Sent only in a spawn.
-    pub descent: Descent,
+    pub origin: SpawnOrigin,
     pub owned: bool,
     pub autonomous: bool,
     /// Sent only for a type that is smoothed.
@@ -80,7 +80,7 @@ pub(crate) struct Standing {
     pub timing: Option<Timing>,
 }
 
-/// What an update without a base says about one property.
+/// What an update without a baseline says about one property.
 #[derive(Clone, Copy)]
 pub(crate) struct Absolute {
     /// Whether the connection may see it from now on.
@@ -111,13 +111,13 @@ impl<M: Meter> UpdateWriter<'_, M> {
 
     pub fn absolute(
         &mut self,
-        standing: Standing,
+        standing: ObjectHeader,
         row: Row<'_>,
         choose: impl Fn(usize) -> Absolute,
     ) {
         if let Some(generation) = standing.generation {
             self.out.small((generation - 1).into());
-            standing.descent.write(self.out);
+            standing.origin.write(self.out);
         }
         if self.out.flag(standing.owned) {
             self.out.flag(standing.autonomous);
@@ -153,18 +153,18 @@ impl<M: Meter> UpdateWriter<'_, M> {
         }
     }
 
-    /// Codes each group of properties in turn. A property that differs between the bases is
+    /// Codes each group of properties in turn. A property that differs between the baselines is
     /// *moving*, and is carried unannounced. A group starts by listing the others that have
-    /// changed. It also lists, with their age, those that were written since the base and have
+    /// changed. It also lists, with their age, those that were written since the baseline and have
     /// returned to its value.
     ///
-    /// `written_ago` gives that age in ticks, for a property that was written since the base. It
-    /// is left out if the new version directly follows the base, since none can have returned.
+    /// `written_ago` gives that age in ticks, for a property that was written since the baseline. It
+    /// is left out if the new version directly follows the baseline, since none can have returned.
     /// If the type has a [`Timing`], the caller writes that next.
     #[inline(always)]
     pub fn delta(
         &mut self,
-        [new, base, older]: [Row<'_>; 3],
+        [new, baseline, older]: [Row<'_>; 3],
         lead: Lead,
         permitted: impl Fn(usize) -> bool,
         written_ago: Option<impl Fn(usize) -> Option<u64>>,
@@ -173,7 +173,7 @@ impl<M: Meter> UpdateWriter<'_, M> {
             let first = group.properties.start;
             let withheld = group.select(group.conditional, |index| !permitted(index));
             let visible = group.all() & !(withheld | group.arrays);
-            let (changed, moving) = new.steps(base, older, group);
+            let (changed, moving) = new.steps(baseline, older, group);
             let age = |index| written_ago.as_ref().and_then(|written_ago| written_ago(index));
             let candidates = if written_ago.is_some() { visible & !changed } else { 0 };
             let returned = group.select(candidates, |index| age(index).is_some());
@@ -188,12 +188,13 @@ impl<M: Meter> UpdateWriter<'_, M> {
             for position in ones(visible & (changed | moving) & !returned) {
                 let (property, start) = (&self.layout.properties[first + position], self.out.len());
                 for &(offset, ref number) in &property.numbers {
-                    let values = [new, base, older].map(|row| number.get(&row.values()[offset..]));
+                    let values =
+                        [new, baseline, older].map(|row| number.get(&row.values()[offset..]));
                     number.write_change(values, lead, self.out);
                 }
                 if property.numbers.is_empty() {
-                    let bases = [base.value(property), older.value(property)];
-                    self.values(lead).change(&property.node, new.value(property), bases);
+                    let baselines = [baseline.value(property), older.value(property)];
+                    self.values(lead).change(&property.node, new.value(property), baselines);
                 }
                 (self.meter)(first + position, self.out.len() - start);
             }
@@ -204,13 +205,13 @@ impl<M: Meter> UpdateWriter<'_, M> {
 /// An update that has been read and not yet applied.
 #[derive(Default)]
 pub(crate) struct Update {
-    /// Its entry in [`Decoded::terms`], if it has no base.
+    /// Its entry in [`Decoded::terms`], if it has no baseline.
     terms: Option<u32>,
-    /// Where its row starts in [`Decoded::words`], if it has a base.
+    /// Where its row starts in [`Decoded::words`], if it has a baseline.
     row: Option<u32>,
     /// Its entries in [`Decoded::values`].
     values: Range<u32>,
-    /// Properties written since the copy's tick, though their values equal the base's.
+    /// Properties written since the copy's tick, though their values equal the baseline's.
     pub rewritten: PropertySet,
     /// In its stored form.
     pub timing: u32,
@@ -221,9 +222,9 @@ fn read_timing(layout: &Layout, input: &mut BitReader<'_>) -> Result<u32, Packet
     if layout.has_timing() { Timing::read(input).map(Timing::stored) } else { Ok(0) }
 }
 
-/// What an update without a base says, apart from its values.
+/// What an update without a baseline says, apart from its values.
 pub(crate) struct Terms {
-    pub standing: Standing,
+    pub standing: ObjectHeader,
     pub permitted: PropertySet,
 }
 
@@ -255,7 +256,7 @@ impl Decoded {
         self.terms(update)?.standing.generation
     }
 
-    /// The words of a delta's base, with the changes to plain numbers made.
+    /// The words of a delta's baseline, with the changes to plain numbers made.
     #[inline]
     pub fn row(&self, update: &Update, layout: &Layout) -> Option<&[u32]> {
         update.row.map(|start| &self.words[start as usize..][..layout.row_words])
@@ -287,10 +288,11 @@ impl Decoded {
         spawn: bool,
         input: &mut BitReader<'_>,
     ) -> Result<Update, PacketError> {
-        let mut terms = Terms { standing: Standing::default(), permitted: PropertySet::default() };
+        let mut terms =
+            Terms { standing: ObjectHeader::default(), permitted: PropertySet::default() };
         if spawn {
             terms.standing.generation = Some(input.small((u32::MAX - 1).into())? as u32 + 1);
-            terms.standing.descent = Descent::read(input)?;
+            terms.standing.origin = SpawnOrigin::read(input)?;
         }
         terms.standing.owned = input.flag()?;
         terms.standing.autonomous = terms.standing.owned && input.flag()?;
@@ -317,22 +319,22 @@ impl Decoded {
     }
 
     /// As `read_delta`, for a small type and a delta that `read_plain_delta` takes. It also gives
-    /// the new row. `withheld` is as of the base.
+    /// the new row. `withheld` is as of the baseline.
     #[inline(always)]
     pub fn read_plain_delta(
         &mut self,
         layout: &Layout,
-        bases: [Row<'_>; 2],
+        baselines: [Row<'_>; 2],
         withheld: u64,
         lead: Lead,
         input: &mut BitReader<'_>,
     ) -> Option<(Update, &[u32])> {
-        let (bases, row) = ([bases[0].values(), bases[1].values()], self.words.len());
+        let (baselines, row) = ([baselines[0].values(), baselines[1].values()], self.words.len());
         let barred = layout.groups[0].composite | withheld;
-        let sets = (layout.differing_rows(bases) & !withheld, barred);
-        self.words.extend_from_slice(bases[0]);
+        let sets = (layout.differing_rows(baselines) & !withheld, barred);
+        self.words.extend_from_slice(baselines[0]);
         let new = &mut self.words[row..];
-        read_plain_delta(&layout.properties, (new, bases), sets, lead, input)?;
+        read_plain_delta(&layout.properties, (new, baselines), sets, lead, input)?;
         Some((Update { row: Some(row as u32), ..Update::default() }, new))
     }
 
@@ -341,13 +343,13 @@ impl Decoded {
     pub fn read_delta(
         &mut self,
         layout: &Layout,
-        [base, older]: [Row<'_>; 2],
+        [baseline, older]: [Row<'_>; 2],
         lead: Lead,
         copy_age: u64,
         input: &mut BitReader<'_>,
     ) -> Result<Update, PacketError> {
         let (row, first) = (self.words.len(), self.values.len() as u32);
-        self.words.extend_from_slice(base.values());
+        self.words.extend_from_slice(baseline.values());
         let mut rewritten = PropertySet::default();
         for (number, group) in layout.groups.iter().enumerate() {
             let (mut listing, mut listed, mut returned) = (Listing::default(), 0, 0);
@@ -359,24 +361,24 @@ impl Decoded {
                     rewritten.add_group(number, u64::from(is_news) << position);
                 }
             }
-            let withheld = base.withheld(group);
+            let withheld = baseline.withheld(group);
             if listed & (withheld | group.arrays) != 0 {
                 return Err(PacketError::Inconsistent);
             }
-            let moving = base.differences(older, group) & !withheld;
+            let moving = baseline.differences(older, group) & !withheld;
             for index in ones((listed | moving) & !returned)
                 .map(|position| group.properties.start + position)
             {
                 let property = &layout.properties[index];
                 for &(offset, ref number) in &property.numbers {
                     let value = |row: Row<'_>| number.get(&row.values()[offset..]);
-                    let new = number.read_change([value(base), value(older)], lead, input)?;
+                    let new = number.read_change([value(baseline), value(older)], lead, input)?;
                     number.put(new, &mut self.words[row + offset..]);
                 }
                 if property.numbers.is_empty() {
-                    let bases = [base.value(property), older.value(property)];
+                    let baselines = [baseline.value(property), older.value(property)];
                     self.read_value((index, &property.node), lead, input, |reader| {
-                        reader.change(&property.node, bases)
+                        reader.change(&property.node, baselines)
                     })?;
                 }
             }

@@ -1,7 +1,7 @@
 //! Values of any layout, whole or as changes by member and by slot.
 //!
-//! A change is coded against a `base`, and an `older` value of the same node that helps to
-//! predict it. Where the older one has no such slot or variant, the base stands in for it.
+//! A change is coded against a `baseline`, and an `older` value of the same node that helps to
+//! predict it. Where the older one has no such slot or variant, the baseline stands in for it.
 
 use super::bits::{BitReader, BitWriter, at_most, width};
 use super::names::{MAX_DEFINED_LEN, NameReader};
@@ -47,18 +47,19 @@ impl Listing {
     }
 }
 
-/// The items of a base and of the older value, in step.
-fn base_items<'a>(
+/// The items of a baseline and of the older value, in step.
+fn baseline_items<'a>(
     node: &'a Node,
-    [base, older]: [&'a [u32]; 2],
+    [baseline, older]: [&'a [u32]; 2],
 ) -> impl Iterator<Item = [&'a [u32]; 2]> {
     let mut older = node.parts(older);
-    node.parts(base).map(move |(_, base)| [base, older.next().map_or(base, |(_, older)| older)])
+    node.parts(baseline)
+        .map(move |(_, baseline)| [baseline, older.next().map_or(baseline, |(_, older)| older)])
 }
 
-/// The contents of a variant in a base, and in the older value if that has the same one.
-fn base_variant([base, older]: [&[u32]; 2]) -> [&[u32]; 2] {
-    [&base[1..], if older[0] == base[0] { &older[1..] } else { &base[1..] }]
+/// The contents of a variant in a baseline, and in the older value if that has the same one.
+fn baseline_variant([baseline, older]: [&[u32]; 2]) -> [&[u32]; 2] {
+    [&baseline[1..], if older[0] == baseline[0] { &older[1..] } else { &baseline[1..] }]
 }
 
 /// Whether a node's change has no cheap way to say "none", and so needs a flag before it.
@@ -131,56 +132,58 @@ impl ValueWriter<'_> {
         self.out.bytes(bytes);
     }
 
-    /// `new` may equal the base.
+    /// `new` may equal the baseline.
     #[inline]
-    pub(super) fn change(&mut self, node: &Node, new: &[u32], bases: [&[u32]; 2]) {
+    pub(super) fn change(&mut self, node: &Node, new: &[u32], baselines: [&[u32]; 2]) {
         match &node.form {
             Form::Number(number) if number.meaning != Meaning::Name => {
-                let values = [number.get(new), number.get(bases[0]), number.get(bases[1])];
+                let values = [number.get(new), number.get(baselines[0]), number.get(baselines[1])];
                 number.write_change(values, self.lead, self.out);
             }
-            _ => self.composite_change(node, new, bases),
+            _ => self.composite_change(node, new, baselines),
         }
     }
 
-    fn composite_change(&mut self, node: &Node, mut new: &[u32], bases: [&[u32]; 2]) {
-        let [mut base, mut older] = bases;
+    fn composite_change(&mut self, node: &Node, mut new: &[u32], baselines: [&[u32]; 2]) {
+        let [mut baseline, mut older] = baselines;
         match &node.form {
             Form::Record(members) => {
                 for member in members {
-                    let bases = [member.take(&mut base), member.take(&mut older)];
+                    let baselines = [member.take(&mut baseline), member.take(&mut older)];
                     let new = member.take(&mut new);
-                    if !is_composite(member) || self.out.flag(!same_value(bases[0], new)) {
-                        self.change(member, new, bases);
+                    if !is_composite(member) || self.out.flag(!same_value(baselines[0], new)) {
+                        self.change(member, new, baselines);
                     }
                 }
             }
-            Form::Array { .. } => self.item_changes(node, new, bases),
+            Form::Array { .. } => self.item_changes(node, new, baselines),
             Form::List { max_len, .. } => {
-                if self.out.flag(new[0] != base[0]) {
+                if self.out.flag(new[0] != baseline[0]) {
                     self.list_len(new[0] as usize, *max_len);
                 }
-                self.item_changes(node, new, bases);
+                self.item_changes(node, new, baselines);
             }
-            Form::Choice(variants) if new[0] == base[0] => {
+            Form::Choice(variants) if new[0] == baseline[0] => {
                 self.out.flag(false);
-                self.change(&variants[new[0] as usize], &new[1..], base_variant(bases));
+                self.change(&variants[new[0] as usize], &new[1..], baseline_variant(baselines));
             }
             _ => {
-                if self.out.flag(!same_value(base, node.take(&mut &*new))) {
+                if self.out.flag(!same_value(baseline, node.take(&mut &*new))) {
                     self.whole(node, new);
                 }
             }
         }
     }
 
-    /// Lists the slots that differ from the base's, then writes those past its end whole.
-    fn item_changes(&mut self, node: &Node, new: &[u32], bases: [&[u32]; 2]) {
+    /// Lists the slots that differ from the baseline's, then writes those past its end whole.
+    fn item_changes(&mut self, node: &Node, new: &[u32], baselines: [&[u32]; 2]) {
         let (mut items, mut listing) = (node.parts(new), Listing::default());
-        for (index, (bases, (item, new))) in base_items(node, bases).zip(&mut items).enumerate() {
-            if !same_value(bases[0], new) {
+        for (index, (baselines, (item, new))) in
+            baseline_items(node, baselines).zip(&mut items).enumerate()
+        {
+            if !same_value(baselines[0], new) {
                 listing.write(Some(index), self.out);
-                self.change(item, new, bases);
+                self.change(item, new, baselines);
             }
         }
         listing.write(None, self.out);
@@ -305,45 +308,49 @@ impl ValueReader<'_, '_> {
     }
 
     #[inline]
-    pub(super) fn change(&mut self, node: &Node, bases: [&[u32]; 2]) -> Result<(), PacketError> {
+    pub(super) fn change(
+        &mut self,
+        node: &Node,
+        baselines: [&[u32]; 2],
+    ) -> Result<(), PacketError> {
         let number = match &node.form {
             Form::Number(number) if number.meaning != Meaning::Name => number,
-            _ => return self.composite_change(node, bases),
+            _ => return self.composite_change(node, baselines),
         };
-        let bases = [number.get(bases[0]), number.get(bases[1])];
-        let value = number.read_change(bases, self.lead, self.input)?;
+        let baselines = [number.get(baselines[0]), number.get(baselines[1])];
+        let value = number.read_change(baselines, self.lead, self.input)?;
         self.push_number(number, value);
         Ok(())
     }
 
-    fn composite_change(&mut self, node: &Node, bases: [&[u32]; 2]) -> Result<(), PacketError> {
-        let [mut base, mut older] = bases;
+    fn composite_change(&mut self, node: &Node, baselines: [&[u32]; 2]) -> Result<(), PacketError> {
+        let [mut baseline, mut older] = baselines;
         match &node.form {
             Form::Record(members) => {
                 for member in members {
-                    let bases = [member.take(&mut base), member.take(&mut older)];
+                    let baselines = [member.take(&mut baseline), member.take(&mut older)];
                     match !is_composite(member) || self.input.flag()? {
-                        true => self.change(member, bases)?,
-                        false => self.words.extend_from_slice(bases[0]),
+                        true => self.change(member, baselines)?,
+                        false => self.words.extend_from_slice(baselines[0]),
                     }
                 }
                 Ok(())
             }
-            Form::Array { item, len } => self.item_changes(node, item, [*len, *len], bases),
+            Form::Array { item, len } => self.item_changes(node, item, [*len, *len], baselines),
             Form::List { item, max_len } => {
                 let len = match self.input.flag()? {
                     true => self.list_len(*max_len)?,
-                    false => *self.words.push_mut(base[0]) as usize,
+                    false => *self.words.push_mut(baseline[0]) as usize,
                 };
-                self.item_changes(node, item, [len, base[0] as usize], bases)
+                self.item_changes(node, item, [len, baseline[0] as usize], baselines)
             }
             _ if self.input.flag()? => self.whole(node),
             Form::Choice(variants) => {
-                self.words.push(base[0]);
-                self.change(&variants[base[0] as usize], base_variant(bases))
+                self.words.push(baseline[0]);
+                self.change(&variants[baseline[0] as usize], baseline_variant(baselines))
             }
             _ => {
-                self.words.extend_from_slice(node.take(&mut base));
+                self.words.extend_from_slice(node.take(&mut baseline));
                 Ok(())
             }
         }
@@ -353,17 +360,17 @@ impl ValueReader<'_, '_> {
         &mut self,
         node: &Node,
         item: &Node,
-        [len, base_len]: [usize; 2],
-        bases: [&[u32]; 2],
+        [len, baseline_len]: [usize; 2],
+        baselines: [&[u32]; 2],
     ) -> Result<(), PacketError> {
-        let (shared, mut listing) = (len.min(base_len), Listing::default());
+        let (shared, mut listing) = (len.min(baseline_len), Listing::default());
         let mut listed = listing.read(shared, self.input)?;
-        for (index, bases) in base_items(node, bases).take(shared).enumerate() {
+        for (index, baselines) in baseline_items(node, baselines).take(shared).enumerate() {
             if listed == Some(index) {
-                self.change(item, bases)?;
+                self.change(item, baselines)?;
                 listed = listing.read(shared, self.input)?;
             } else {
-                self.words.extend_from_slice(bases[0]);
+                self.words.extend_from_slice(baselines[0]);
             }
         }
         self.items(node, item, len - shared)

@@ -70,8 +70,8 @@ impl Server {
             Received::Close(reason) => self.close(connection, reason),
             Received::Leaving => self.see_off(connection),
         }
-        if !self.scratch.ack.parcels.is_empty() {
-            self.receive_parcels(now, connection);
+        if !self.scratch.ack.fragments.is_empty() {
+            self.receive_fragments(now, connection);
             if is_leaving {
                 self.see_off(connection);
             }
@@ -122,8 +122,8 @@ impl Server {
     ) -> Option<Connection> {
         let connection = self.roster.remove(id).ok()?;
         self.profiler.iter_mut().for_each(|profiler| profiler.note_closed(&connection));
-        self.spreader.watchers.leave(id.index(), &connection.views);
-        self.spreader.seats.remove_connection(id.index());
+        self.fan_out.subscriptions.leave(id.index(), &connection.views);
+        self.fan_out.pool_slots.remove_connection(id.index());
         self.relevancy.remove_connection(id);
         self.groups.remove_connection(id);
         connection.post.iter().for_each(|post| self.exchange.dropped += post.dropped);

@@ -206,7 +206,7 @@ impl Server {
     /// Whether a connection would get a property of a live object, were that not too large.
     fn lacks_oversized(&self, connection: &Connection, id: ObjectId) -> bool {
         let block = &self.world.blocks[id.block()];
-        let layout = &self.world.shelves[block.object_type].table.layout;
+        let layout = &self.world.storages[block.object_type].table.layout;
         let access = &block.details[id.slot()].access;
         let audience =
             Audience { owner: access.owner == Some(connection.id), replay: connection.replay };
@@ -222,13 +222,13 @@ impl Server {
         else {
             return Delivery::NotAdmitted;
         };
-        let Some(view_index) = self.spreader.watchers.view(id.block(), index) else {
+        let Some(view_index) = self.fan_out.subscriptions.view(id.block(), index) else {
             return Delivery::NoCopy;
         };
         let (view, among) = (&connection.views[view_index], |set: u64| set & id.bit() != 0);
         let backlog = view.backlog.as_deref().filter(|_| among(view.tracked()));
         let unconfirmed = match backlog {
-            Some(backlog) => !among(backlog.ledger.held_at(world.tick)),
+            Some(backlog) => !among(backlog.ack_history.held_at(world.tick)),
             None => flight.carries(view_index, id.bit()),
         };
         match backlog {

@@ -33,7 +33,7 @@ impl Server {
         let id = object.id();
         self.world.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
         let (object_type, place) = self.end_for_good(id);
-        let values = self.world.shelves[object_type].table.values_mut();
+        let values = self.world.storages[object_type].table.values_mut();
         values.and_then(|values| values.remove(place)).ok_or(Error::NoSuchObject(id))
     }
 
@@ -46,17 +46,17 @@ impl Server {
         }
         self.world.block_of(id)?;
         let (object_type, place) = self.end_for_good(id);
-        self.world.shelves[object_type].table.store.drop_value(place);
+        self.world.storages[object_type].table.store.drop_value(place);
         Ok(())
     }
 
     /// As `end`, and a pooled object leaves its pool.
     fn end_for_good(&mut self, id: ObjectId) -> (usize, usize) {
-        let seat = self.world.seat_of(id);
+        let pool_slot = self.world.pool_slot_of(id);
         let (object_type, place) = self.end(id);
-        if let Some(seat) = seat {
+        if let Some(pool_slot) = pool_slot {
             self.pools.remove_active(object_type);
-            self.spreader.seats.retire((object_type, seat), id);
+            self.fan_out.pool_slots.retire((object_type, pool_slot), id);
         }
         (object_type, place)
     }
@@ -69,33 +69,33 @@ impl Server {
         if self.world.parent_of(id).is_some() {
             self.world.skip_wait(self.world.root_of(id));
         }
-        let is_unseen_life = self.world.seat_of(id).is_some() && !self.world.is_published(id);
+        let is_unseen_life = self.world.pool_slot_of(id).is_some() && !self.world.is_published(id);
         // A reliable call or message needs its object, so clients get it however soon it ends.
         let is_needed = self.exchange.needs(id) && !is_unseen_life;
         let is_brief = is_unseen_life || is_needed && !self.world.is_published(id);
         self.relevancy.catch_up(&self.world, id, is_brief);
         for &id in std::iter::once(&id).chain(&subobjects) {
-            let (spreader, roster) = (&mut self.spreader, &mut self.roster);
+            let (fan_out, roster) = (&mut self.fan_out, &mut self.roster);
             if is_unseen_life || is_needed && !self.world.is_published(id) {
                 self.world.copy_final_state(id);
-                spreader.witness_brief_life(id, &self.world, &self.relevancy, roster);
+                fan_out.witness_brief_life(id, &self.world, &self.relevancy, roster);
             } else {
-                spreader.guard_final_state(id, &self.world, &self.relevancy, roster);
+                fan_out.guard_final_state(id, &self.world, &self.relevancy, roster);
             }
             if is_needed {
-                spreader.promise_everywhere(id, self.world.tick + 1, roster);
+                fan_out.promise_everywhere(id, self.world.tick + 1, roster);
                 self.exchange.promised.push(id);
             }
         }
         for &id in subobjects.iter().rev() {
             self.relevancy.remove(&mut self.world, id);
             let (object_type, place) = self.world.despawn(id);
-            self.world.shelves[object_type].table.store.drop_value(place);
+            self.world.storages[object_type].table.store.drop_value(place);
         }
         self.relevancy.remove(&mut self.world, id);
         let (object_type, place) = self.world.despawn(id);
-        if let Some(seat) = self.world.seat_of(id) {
-            self.spreader.note_parking(id, (object_type, seat), &self.roster);
+        if let Some(pool_slot) = self.world.pool_slot_of(id) {
+            self.fan_out.note_parking(id, (object_type, pool_slot), &self.roster);
         }
         (object_type, place)
     }

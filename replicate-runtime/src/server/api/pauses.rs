@@ -40,7 +40,7 @@ impl Server {
         if let Some(pause) = self.pauses.frame(now) {
             self.roster.iter_mut().for_each(|connection| connection.excuse(pause));
             self.farewells.values_mut().for_each(|farewell| farewell.excuse(pause));
-            self.spreader.excuse(pause);
+            self.fan_out.excuse(pause);
             self.authority.excuse(pause);
         }
     }
@@ -56,7 +56,7 @@ impl Server {
         }
         let (history_ticks, patience) = (self.config.history_ticks, timeout * STALL_TIMEOUTS);
         while let Some(id) =
-            self.spreader.bury(now, history_ticks, patience, &mut self.world, &self.roster)
+            self.fan_out.bury(now, history_ticks, patience, &mut self.world, &self.roster)
         {
             self.close(id, DisconnectReason::Stalled);
         }

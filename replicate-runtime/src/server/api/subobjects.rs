@@ -38,9 +38,9 @@ impl Server {
         self.world.check_room_under(parent)?;
         let subobject = self.world.spawn(value)?;
         let root = self.world.root_of(parent);
-        if self.world.clan_of(root).is_empty() {
+        if self.world.family_of(root).is_empty() {
             // What is in flight of the root must be on record, to go again with the subobject.
-            for (connection, view) in self.spreader.watchers.of(root.block(), root.bit()) {
+            for (connection, view) in self.fan_out.subscriptions.of(root.block(), root.bit()) {
                 let mut tracked = self.roster[connection].tracked();
                 let steady = tracked.views[view].steady & root.bit();
                 tracked.track(view, steady);
@@ -144,7 +144,7 @@ impl Server {
         for id in self.world.with_descendants(id) {
             self.world.reseal(id, self.relevancy.condition_of(id));
             if has_stopped {
-                self.spreader.dismiss_everywhere(id, &self.world, &mut self.roster);
+                self.fan_out.dismiss_everywhere(id, &self.world, &mut self.roster);
                 self.relevancy.edit(id);
             }
         }

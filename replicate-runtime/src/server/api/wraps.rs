@@ -12,9 +12,9 @@ impl Server {
     /// As if it had run until `tick`, and each slot and each pool had had `uses` objects.
     pub(crate) fn skip_to(&mut self, tick: u64, uses: u32) {
         self.world.tick = tick;
-        for object_type in 0..self.world.shelves.len() {
+        for object_type in 0..self.world.storages.len() {
             self.world.wear_block(object_type, uses);
-            self.pools.skip_to_seat(object_type, uses);
+            self.pools.skip_to_pool_slot(object_type, uses);
         }
     }
 

@@ -1,4 +1,4 @@
-//! Each tick's letters to the writers: which objects to write, and where the server overrules them.
+//! Each tick's messages to the writers: which objects to write, and where the server overrules them.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::store::Image;
 
 /// One object that a client has been told to write.
 ///
-/// An object gets at most one grant or correction in a tick, and the tick is that letter's *stamp*.
+/// An object gets at most one grant or correction in a tick, and the tick is that message's *stamp*.
 pub(super) struct Grant {
     /// The values that the client is known to have written, or is being told.
     pub image: Image,
@@ -57,7 +57,7 @@ pub(super) enum Presence {
 
 impl Server {
     pub(super) fn presence(&self, connection: ConnectionId, id: ObjectId) -> Presence {
-        let view = self.spreader.watchers.view(id.block(), connection.index());
+        let view = self.fan_out.subscriptions.view(id.block(), connection.index());
         match view.map(|view| &self.roster[connection.index()].views[view]) {
             Some(view) if view.wanted & view.announced & !view.leaving() & id.bit() != 0 => {
                 Presence::Announced
@@ -69,7 +69,7 @@ impl Server {
 
     /// Whether a connection is known to hold a copy that is not ending.
     pub(super) fn holds_copy(&self, connection: ConnectionId, id: ObjectId) -> bool {
-        let view = self.spreader.watchers.view(id.block(), connection.index());
+        let view = self.fan_out.subscriptions.view(id.block(), connection.index());
         view.map(|view| &self.roster[connection.index()].views[view]).is_some_and(|view| {
             let created = view.backlog.as_ref().map_or(0, |backlog| backlog.created);
             (view.steady | view.stale | created) & view.wanted & !view.leaving() & id.bit() != 0

@@ -24,7 +24,7 @@ use crate::base::error::{Error, PacketError};
 use crate::base::id::{ConnectionId, Handle, ObjectId};
 use crate::base::time::Pause;
 use crate::model::declare::{Replicated, Transfer};
-use crate::protocol::wire::{Order, Plea};
+use crate::protocol::wire::{AuthorityRequest, Order};
 use crate::schema::Schema;
 use crate::store::{Store, Values};
 
@@ -97,7 +97,7 @@ pub(super) struct Authority {
     elects_master: bool,
     handover_timeout: Duration,
     now: Duration,
-    /// Whether there is a letter to send or to wait for.
+    /// Whether there is a message to send or to wait for.
     is_busy: bool,
 }
 
@@ -271,7 +271,7 @@ impl Server {
             return;
         };
         let end: fn(&mut Self, ObjectId) = |server, id| {
-            let ended = match server.world.seat_of(id) {
+            let ended = match server.world.pool_slot_of(id) {
                 Some(_) => server.release::<T>(id.into()),
                 None => server.despawn::<T>(id.into()).map(drop),
             };
@@ -284,9 +284,9 @@ impl Server {
         }
     }
 
-    /// Takes a client's letter, and returns the unreliable call in it, if it has one. An error means
+    /// Takes a client's message, and returns the unreliable call in it, if it has one. An error means
     /// that no honest client sends it.
-    pub(super) fn hear_plea(
+    pub(super) fn hear_request(
         &mut self,
         now: Duration,
         from: ConnectionId,
@@ -297,25 +297,25 @@ impl Server {
             return Err(PacketError::UnexpectedKind);
         }
         self.authority.now = now;
-        match Plea::read(bytes)? {
-            Plea::Writes { turn, entries } => {
+        match AuthorityRequest::read(bytes)? {
+            AuthorityRequest::Writes { turn, entries } => {
                 entries.iter().try_for_each(|entry| self.take_write(from, turn, entry))?;
             }
-            Plea::Call { .. } if reliable => return Err(PacketError::UnexpectedKind),
-            Plea::Call { turn, entries, call } => {
+            AuthorityRequest::Call { .. } if reliable => return Err(PacketError::UnexpectedKind),
+            AuthorityRequest::Call { turn, entries, call } => {
                 entries.iter().try_for_each(|entry| self.take_write(from, turn, entry))?;
                 return Ok(Some(call));
             }
             _ if !reliable => return Err(PacketError::UnexpectedKind),
-            Plea::Claim { root } => {
+            AuthorityRequest::Claim { root } => {
                 if let Err(reason) = self.claim(from, root) {
                     self.order(from, Order::Refuse { object: root, reason });
                 }
             }
-            Plea::Surrender { root, tenure, handover } => {
+            AuthorityRequest::Surrender { root, tenure, handover } => {
                 self.take_surrender(from, root, tenure, handover);
             }
-            Plea::Spawn { ticket, object_type, values } => {
+            AuthorityRequest::Spawn { ticket, object_type, values } => {
                 let outcome = self.spawn_for(from, object_type, &values)?;
                 self.order(from, Order::Spawned { ticket, outcome });
             }
@@ -326,7 +326,7 @@ impl Server {
     /// Sends an order, unless the connection has closed.
     fn order(&mut self, to: ConnectionId, order: Order) {
         if self.roster.get(to).is_ok() {
-            self.post_own_letter(to, order.letter(true));
+            self.post_own_message(to, order.message(true));
         }
     }
 

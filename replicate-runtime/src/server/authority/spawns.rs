@@ -91,7 +91,7 @@ impl Server {
         object_type: usize,
         bytes: &[u8],
     ) -> Result<Box<dyn Store>, Fault> {
-        let table = &self.world.shelves[object_type].table;
+        let table = &self.world.storages[object_type].table;
         let defaults = Image::new(table, RowId::DEFAULTS);
         let changes =
             read_values(&table.layout, &defaults, bytes, |_| true).map_err(Fault::Unreadable)?;

@@ -78,7 +78,7 @@ impl Server {
         }
         grant.notice_edits(world, id);
         let object_type = world.blocks[id.block()].object_type;
-        let layout = world.shelves[object_type].table.layout.clone();
+        let layout = world.storages[object_type].table.layout.clone();
         let counts = |property: usize| stamp >= grant.needs[property];
         let mut changes =
             read_values(&layout, &grant.image, &entry.values, counts).map_err(Fault::Unreadable)?;

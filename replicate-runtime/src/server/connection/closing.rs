@@ -7,7 +7,7 @@ use super::{Connection, Scratch};
 use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::id::ConnectionId;
 use crate::base::time::{CLOSE_REPEATS, CLOSE_TIME, Pause};
-use crate::protocol::wire::{Control, Kind, Message};
+use crate::protocol::wire::{Control, ControlMessage, Kind};
 use crate::server::Server;
 use crate::server::config::ServerConfig;
 
@@ -54,11 +54,11 @@ impl Farewell {
             Some(Delivery { connection, has_removals, .. }) => {
                 connection.send_queued(now, (tick, config), *has_removals, scratch, send);
                 self.nonce = connection.handshake.nonce;
-                Message::Closing { reason, owed: connection.owed().unwrap_or_default() }
+                ControlMessage::Closing { reason, owed: connection.owed().unwrap_or_default() }
             }
             None => {
                 self.repeats_left -= 1;
-                Message::Close(reason)
+                ControlMessage::Close(reason)
             }
         };
         send(message.write(self.nonce, &mut scratch.packet));
@@ -83,10 +83,10 @@ impl Server {
     /// Queues all that an open connection is owed: the calls that wait, and the present state.
     /// Returns whether that ends any copy.
     fn queue_last_words(&mut self, id: ConnectionId) -> bool {
-        let Self { world, relevancy, spreader, roster, exchange, .. } = self;
-        let (connection, watchers) = (&mut roster[id.index()], &spreader.watchers);
+        let Self { world, relevancy, fan_out, roster, exchange, .. } = self;
+        let (connection, subscriptions) = (&mut roster[id.index()], &fan_out.subscriptions);
         let mut post = connection.post.take().unwrap_or_default();
-        let mut last = LastState { world, relevancy, watchers, connection };
+        let mut last = LastState { world, relevancy, subscriptions, connection };
         let needed = post.take_multicasts(exchange, &mut last);
         let has_removals = last.write(&needed);
         post.flush(&last);
@@ -158,7 +158,7 @@ impl Server {
         self.exchange.dropped.no_room += post.map_or(0, |post| post.channel.untaken_calls());
     }
 
-    /// Handles a packet from a connection that has closed. Of its letters only the receipts count.
+    /// Handles a packet from a connection that has closed. Of its messages only the receipts count.
     pub(crate) fn receive_while_closing(
         &mut self,
         now: Duration,
@@ -170,7 +170,7 @@ impl Server {
             &mut farewell.delivery.as_mut().ok_or(PacketError::NotConnected)?.connection;
         if Kind::of(packet)? == Kind::Control
             && let Control::Message { nonce, message } = Control::read(packet)?
-            && matches!(message, Message::Close(_) | Message::Closing { .. })
+            && matches!(message, ControlMessage::Close(_) | ControlMessage::Closing { .. })
         {
             if nonce != connection.handshake.nonce {
                 return Err(PacketError::Stale);
@@ -180,15 +180,15 @@ impl Server {
         }
         connection.receive(packet, now, &self.world, &mut self.scratch)?;
         let post = connection.post.get_or_insert_default();
-        post.channel.receive_receipts(now, &self.scratch.ack.parcels);
+        post.channel.receive_receipts(now, &self.scratch.ack.fragments);
         Ok(())
     }
 
-    /// Closes a connection whose client is leaving, if all its letters have been taken.
+    /// Closes a connection whose client is leaving, if all its messages have been taken.
     pub(crate) fn see_off(&mut self, id: ConnectionId) {
         let Ok(connection) = self.roster.get(id) else { return };
         let received = connection.post.as_ref().map_or(0, |post| post.channel.received());
-        if connection.leaving.is_some_and(|(owed, _)| received >= owed.letters) {
+        if connection.leaving.is_some_and(|(owed, _)| received >= owed.messages) {
             self.close(id, DisconnectReason::ClosedByClient);
         }
     }

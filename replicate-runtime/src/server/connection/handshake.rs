@@ -5,7 +5,7 @@
 
 use crate::base::error::{DisconnectReason, PacketError, SchemaMismatch};
 use crate::base::id::ConnectionId;
-use crate::protocol::wire::{Message, Reading, Session, Welcome, session_of};
+use crate::protocol::wire::{ControlMessage, Reading, Session, Welcome, session_of};
 use crate::schema::{Line, Manifest};
 
 #[derive(Default)]
@@ -56,32 +56,32 @@ impl Handshake {
     pub fn receive(
         &mut self,
         nonce: u64,
-        message: Message,
+        message: ControlMessage,
         manifest: &Manifest,
     ) -> Result<Outcome, PacketError> {
         let is_known = nonce == self.nonce && !matches!(self.stage, Stage::Waiting);
         match message {
-            Message::Hello { .. } if is_known => {}
+            ControlMessage::Hello { .. } if is_known => {}
             // The latest hello wins, in case one from an earlier attempt came first.
-            Message::Hello { fingerprint } => {
+            ControlMessage::Hello { fingerprint } => {
                 (self.nonce, self.given_up) = (nonce, None);
                 self.stage = match fingerprint == manifest.fingerprint() {
                     true => Stage::Welcoming,
                     false => Stage::Searching { low: 0, high: manifest.len() },
                 };
             }
-            Message::Answer { .. } | Message::Close(_) if !is_known => {
+            ControlMessage::Answer { .. } | ControlMessage::Close(_) if !is_known => {
                 return Err(PacketError::Stale);
             }
-            Message::Answer { index, line } => return self.narrow(index, &line, manifest),
-            Message::Close(reason) if is_clients_to_give(&reason) => {
+            ControlMessage::Answer { index, line } => return self.narrow(index, &line, manifest),
+            ControlMessage::Close(reason) if is_clients_to_give(&reason) => {
                 return Ok(Outcome::Close(reason));
             }
-            Message::Close(_)
-            | Message::Closing { .. }
-            | Message::Welcome(_)
-            | Message::Ask { .. }
-            | Message::Resync { .. } => {
+            ControlMessage::Close(_)
+            | ControlMessage::Closing { .. }
+            | ControlMessage::Welcome(_)
+            | ControlMessage::Ask { .. }
+            | ControlMessage::Resync { .. } => {
                 return Err(PacketError::UnexpectedKind);
             }
         }
@@ -124,13 +124,13 @@ impl Handshake {
         connection: ConnectionId,
         tick: u64,
         history_ticks: u64,
-    ) -> Option<Message> {
+    ) -> Option<ControlMessage> {
         if !std::mem::take(&mut self.owes_reply) {
             return None;
         }
         Some(match self.stage {
-            Stage::Searching { low, high } => Message::Ask { index: low.midpoint(high) },
-            _ => Message::Welcome(Welcome {
+            Stage::Searching { low, high } => ControlMessage::Ask { index: low.midpoint(high) },
+            _ => ControlMessage::Welcome(Welcome {
                 connection,
                 session: self.session(connection)?,
                 tick,

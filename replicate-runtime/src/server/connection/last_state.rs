@@ -13,18 +13,18 @@ use crate::event::DespawnReason;
 use crate::protocol::wire::{BitWriter, Coding, Heading, Sections, Slots};
 use crate::server::interest::{Answer, Relevancy};
 use crate::server::send::{Snapshot, Standalone};
-use crate::server::tracking::{View, Watchers};
+use crate::server::tracking::{Subscriptions, View};
 use crate::server::world::{Audience, World};
 
 pub(crate) struct LastState<'a> {
     pub world: &'a mut World,
     pub relevancy: &'a mut Relevancy,
-    pub watchers: &'a Watchers,
+    pub subscriptions: &'a Subscriptions,
     pub connection: &'a mut Connection,
 }
 
 /// The snapshot so far.
-struct Message {
+struct FinalSnapshot {
     bits: BitWriter,
     sections: Sections,
     names: BTreeSet<u32>,
@@ -34,15 +34,15 @@ struct Message {
     has_removals: bool,
 }
 
-/// A part of the snapshot between two barriers. Clans share them, since the client goes through its
+/// A part of the snapshot between two barriers. Families share them, since the client goes through its
 /// held calls at each barrier.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
-    /// Families go in their clan's order, and in each the copies that end precede the new ones. The
-    /// order of calls can outrank that barrier, so clans with a call on such a copy are kept apart.
-    Clans {
+    /// The lives of a pooled family go in order, and in each the copies that end precede the new ones. The
+    /// order of calls can outrank that barrier, so families with a call on such a copy are kept apart.
+    Families {
         has_last_call: bool,
-        family: usize,
+        life: usize,
         stays: bool,
     },
     Singles,
@@ -50,7 +50,7 @@ enum Stage {
 
 impl LastState<'_> {
     fn view(&self, id: ObjectId) -> Option<&View> {
-        let view = self.watchers.view(id.block(), self.connection.id.index())?;
+        let view = self.subscriptions.view(id.block(), self.connection.id.index())?;
         self.world.has_slot(id).then(|| &self.connection.views[view])
     }
 
@@ -129,7 +129,7 @@ impl LastState<'_> {
         // From the last, so that those which have left a node come off the end of its sorted list.
         objects.iter().rev().for_each(|&id| self.catch_up(id));
         let tick = self.world.tick + 1;
-        let mut message = Message {
+        let mut snapshot = FinalSnapshot {
             bits: BitWriter::default(),
             sections: Sections::new(tick),
             names: BTreeSet::new(),
@@ -137,18 +137,18 @@ impl LastState<'_> {
             is_empty: true,
             has_removals: false,
         };
-        message.bits.bits(tick, 64);
+        snapshot.bits.bits(tick, 64);
         for stage in self.stages(objects, needed).into_values() {
-            message.needs_barrier = true;
-            stage.into_iter().for_each(|id| self.write_object(id, &mut message));
+            snapshot.needs_barrier = true;
+            stage.into_iter().for_each(|id| self.write_object(id, &mut snapshot));
         }
         let stream = &mut self.connection.stream;
         stream.withdraw_all();
-        if !message.is_empty {
-            Sections::write_end(&mut message.bits);
-            stream.push(Snapshot::empty(tick), message.bits.finish());
+        if !snapshot.is_empty {
+            Sections::write_end(&mut snapshot.bits);
+            stream.push(Snapshot::empty(tick), snapshot.bits.finish());
         }
-        message.has_removals
+        snapshot.has_removals
     }
 
     fn stages(
@@ -158,20 +158,20 @@ impl LastState<'_> {
     ) -> BTreeMap<Stage, Vec<ObjectId>> {
         let mut stages = BTreeMap::<_, Vec<_>>::new();
         while let Some(first) = objects.pop_first() {
-            let clan = self.world.clan_of(first);
-            if clan.is_empty() {
+            let family = self.world.family_of(first);
+            if family.is_empty() {
                 stages.entry(Stage::Singles).or_default().push(first);
                 continue;
             }
             objects.insert(first);
-            let members = clan.iter().filter(|id| objects.remove(id));
+            let members = family.iter().filter(|id| objects.remove(id));
             let members: Vec<_> =
                 members.map(|&id| (id, self.world.root_of(id), !self.has_gone(id))).collect();
             let has_last_call = members.iter().any(|(id, _, stays)| !stays && needed.contains(id));
-            for (family, members) in members.chunk_by(|a, b| a.1 == b.1).enumerate() {
+            for (life, members) in members.chunk_by(|a, b| a.1 == b.1).enumerate() {
                 for &(id, _, stays) in members {
                     stages
-                        .entry(Stage::Clans { has_last_call, family, stays })
+                        .entry(Stage::Families { has_last_call, life, stays })
                         .or_default()
                         .push(id);
                 }
@@ -208,13 +208,13 @@ impl LastState<'_> {
             _ if self.world.is_access_edited(id) || is_replay_new || view.stale & object != 0 => 0,
             _ if view.steady & object != 0 => flight.answered_tick(tick),
             Some(backlog) if backlog.held() & object == 0 => {
-                backlog.ledger.newest_held(tick, object).0
+                backlog.ack_history.newest_held(tick, object).0
             }
             _ => 0,
         }
     }
 
-    fn write_object(&mut self, id: ObjectId, message: &mut Message) {
+    fn write_object(&mut self, id: ObjectId, snapshot: &mut FinalSnapshot) {
         let (object_type, removal) = (self.world.blocks[id.block()].object_type, self.removal(id));
         let (mut update, mut names) = (BitWriter::default(), Vec::new());
         let coding = if self.is_relevant(id) {
@@ -227,7 +227,7 @@ impl LastState<'_> {
             let carries = |index| {
                 is_spawn || standalone.is_news(index, since, preview.changed.contains(index))
             };
-            let properties = world.shelves[object_type].table.layout.properties.len();
+            let properties = world.storages[object_type].table.layout.properties.len();
             // A change of role has no property, and leaves its object unconfirmed.
             let is_behind =
                 since == 0 || since < world.tick && !self.is_among(id, |view| view.steady);
@@ -247,16 +247,16 @@ impl LastState<'_> {
         if matches!(coding, Coding::Notice { .. }) && removal.is_none() {
             return;
         }
-        let Message { bits, sections, .. } = message;
-        for name in names.into_iter().filter(|&name| message.names.insert(name)) {
+        let FinalSnapshot { bits, sections, .. } = snapshot;
+        for name in names.into_iter().filter(|&name| snapshot.names.insert(name)) {
             Sections::write_name(name, self.world.names().text_to_send(name), bits);
         }
-        if std::mem::take(&mut message.needs_barrier) && !message.is_empty {
+        if std::mem::take(&mut snapshot.needs_barrier) && !snapshot.is_empty {
             Sections::write_barrier(bits);
         }
         sections.write(Heading { coding, removal }, id.block(), &Slots::new(id.bit()), bits);
         bits.append(&update, 0, update.len());
-        (message.is_empty, message.has_removals) =
-            (false, message.has_removals || removal.is_some());
+        (snapshot.is_empty, snapshot.has_removals) =
+            (false, snapshot.has_removals || removal.is_some());
     }
 }

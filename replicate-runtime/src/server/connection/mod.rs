@@ -12,16 +12,18 @@ use std::time::Duration;
 
 pub(crate) use closing::Farewell;
 pub(crate) use last_state::LastState;
-pub(crate) use table::Roster;
+pub(crate) use table::ConnectionTable;
 #[cfg(feature = "parallel")]
-pub(crate) use workers::Crew;
+pub(crate) use workers::WorkerPool;
 
 use self::handshake::{Handshake, Outcome};
 use super::config::ServerConfig;
 use super::interest::Relevancy;
 use super::rpc::{Post, Sharing};
-use super::send::{Allowance, Footing, Outbox, Packer, Stream, Tally, Workspace};
-use super::tracking::{Cargo, Fate, Flight, SentNames, Shipment, Tracked, Views, Watchers};
+use super::send::{Allowance, Outbox, Packer, Stream, Tally, TickBaselines, Workspace};
+use super::tracking::{
+    Fate, SentItem, SentNames, SentPackets, SentUpdate, Subscriptions, Tracked, Views,
+};
 use super::world::World;
 use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::id::ConnectionId;
@@ -29,7 +31,7 @@ use crate::base::time::{CLOSE_TIME, Pause, SECOND_HELLO_WAIT};
 use crate::protocol::budget::Budget;
 use crate::protocol::channel::Channel;
 use crate::protocol::wire::{
-    Ack, BitWriter, Control, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, Message, Numbering, Owed,
+    Ack, BitWriter, Control, ControlMessage, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, Numbering, Owed,
     Session, VERSION,
 };
 use crate::schema::Manifest;
@@ -45,7 +47,7 @@ pub(crate) struct Scratch {
     /// Set while the server is being profiled.
     pub tally: Option<Tally>,
     pub ack: Ack,
-    doubtful: Vec<Shipment>,
+    doubtful: Vec<SentUpdate>,
 }
 
 /// What every connection reads while its packets are built.
@@ -53,7 +55,7 @@ pub(crate) struct Scratch {
 pub(crate) struct Shared<'a> {
     pub world: &'a World,
     pub relevancy: &'a Relevancy,
-    pub watchers: &'a Watchers,
+    pub subscriptions: &'a Subscriptions,
     pub config: &'a ServerConfig,
 }
 
@@ -70,7 +72,7 @@ pub(crate) struct Connection {
     pub id: ConnectionId,
     pub handshake: Handshake,
     /// Set once the client has acknowledged its welcome.
-    pub established: Option<(Session, Flight)>,
+    pub established: Option<(Session, SentPackets)>,
     pub admitted: bool,
     /// Whether it has been given its views, as it is once both established and admitted.
     pub joined: bool,
@@ -186,7 +188,7 @@ impl Connection {
         world: &World,
         scratch: &mut Scratch,
     ) -> Result<Received, PacketError> {
-        scratch.ack.parcels.clear();
+        scratch.ack.fragments.clear();
         match Kind::of(packet)? {
             Kind::Ack => self.receive_ack(packet, now, scratch),
             Kind::Control => {
@@ -203,13 +205,14 @@ impl Connection {
         now: Duration,
         manifest: &Manifest,
     ) -> Result<Received, PacketError> {
-        let is_goodbye = matches!(control, Control::Message { message: Message::Close(_), .. });
+        let is_goodbye =
+            matches!(control, Control::Message { message: ControlMessage::Close(_), .. });
         let outcome = match control {
             Control::Message { nonce, message } => match message {
-                Message::Hello { .. } if self.established.is_some() => {
+                ControlMessage::Hello { .. } if self.established.is_some() => {
                     return Err(PacketError::Stale);
                 }
-                Message::Closing { owed, .. } => {
+                ControlMessage::Closing { owed, .. } => {
                     if nonce != self.handshake.nonce || self.established.is_none() {
                         return Err(PacketError::Stale);
                     }
@@ -244,15 +247,15 @@ impl Connection {
         let Some((session, flight)) = &mut self.established else {
             let session = self.handshake.session(self.id).ok_or(PacketError::Stale)?;
             ack.read(packet, session, session.first_sequence())?;
-            check_parcels(&self.post, ack)?;
-            self.established = Some((session, Flight::new(session)));
+            check_fragments(&self.post, ack)?;
+            self.established = Some((session, SentPackets::new(session)));
             self.last_heard = Some(now);
             return Ok(Received::Established);
         };
         ack.read(packet, *session, flight.next_sequence())?;
-        check_parcels(&self.post, ack)?;
+        check_fragments(&self.post, ack)?;
         flight.find_doubtful(ack, doubtful);
-        for Shipment { view, objects, .. } in doubtful.drain(..) {
+        for SentUpdate { view, objects, .. } in doubtful.drain(..) {
             let steady = objects & self.views[view].steady;
             if steady != 0 {
                 Tracked { views: &mut self.views, flight }.track(view, steady);
@@ -267,11 +270,11 @@ impl Connection {
 
     /// What its updates of this tick start from, once it is established.
     #[inline]
-    pub fn footing(&self, tick: u64, config: &ServerConfig) -> Option<Footing> {
+    pub fn tick_baselines(&self, tick: u64, config: &ServerConfig) -> Option<TickBaselines> {
         let (_, flight) = self.established.as_ref()?;
         let (horizon, answered) =
             (tick.saturating_sub(config.history_ticks), flight.answered_tick(tick));
-        Some(Footing::new(tick, horizon, answered, flight.acked_tick, self.replay_in_force))
+        Some(TickBaselines::new(tick, horizon, answered, flight.acked_tick, self.replay_in_force))
     }
 
     pub const PREFETCH_STAGES: usize = 4;
@@ -306,7 +309,7 @@ impl Connection {
         if tick - self.heard_tick >= MAX_TICK_GAP / 2
             && (tick.is_multiple_of(RESYNC_TICKS) || flight.needs_probe(tick, now))
         {
-            let resync = Message::Resync { tick };
+            let resync = ControlMessage::Resync { tick };
             let packet = resync.write(self.handshake.nonce, &mut scratch.packet);
             self.budget.iter_mut().for_each(|budget| budget.spend(now, packet.len()));
             send(packet);
@@ -325,7 +328,7 @@ impl Connection {
     pub fn send(
         &mut self,
         now: Duration,
-        Shared { world, relevancy, watchers, config }: Shared<'_>,
+        Shared { world, relevancy, subscriptions, config }: Shared<'_>,
         scratch: &mut Scratch,
         send: &mut dyn FnMut(&[u8]),
     ) {
@@ -354,13 +357,19 @@ impl Connection {
         let mut packer = Packer {
             world,
             workspace: &mut scratch.workspace,
-            watchers,
+            subscriptions,
             connection: self.id.index(),
             views,
             stream,
             names,
             outbox,
-            footing: Footing::new(tick, horizon, answered, acked, self.replay_in_force),
+            tick_baselines: TickBaselines::new(
+                tick,
+                horizon,
+                answered,
+                acked,
+                self.replay_in_force,
+            ),
             bulk_allowance: allowance.packets * allowance.packet_size * 8,
         };
         packer.withdraw_snapshots();
@@ -388,11 +397,11 @@ impl Connection {
     pub fn owed(&self) -> Option<Owed> {
         let channel = &self.post.as_ref()?.channel;
         let is_owed = channel.queued(true) + channel.queued(false) > 0 || !self.stream.is_empty();
-        is_owed.then(|| Owed { letters: channel.pushed(), chunks: self.stream.end() })
+        is_owed.then(|| Owed { messages: channel.pushed(), chunks: self.stream.end() })
     }
 
     /// Sends this tick's part of what has been queued, for a connection that has closed. With
-    /// `calls_first`, the stream waits until the client has every letter.
+    /// `calls_first`, the stream waits until the client has every message.
     pub fn send_queued(
         &mut self,
         now: Duration,
@@ -411,7 +420,7 @@ impl Connection {
             (&mut self.post.get_or_insert_default().channel, Numbering::default());
         channel.expire(now);
         let mut carry =
-            |parcel, bytes: &[u8]| outbox.send_parcel(parcel, bytes, &mut numbering).is_ok();
+            |fragment, bytes: &[u8]| outbox.send_fragment(fragment, bytes, &mut numbering).is_ok();
         while channel.send_one(now, &mut carry) == Some(true) {}
         while !(calls_first && channel.queued(true) > 0) && outbox.send_chunks(&mut self.stream) {}
         outbox.send_probe_if_due();
@@ -422,36 +431,38 @@ impl Connection {
 }
 
 #[inline]
-fn check_parcels(post: &Option<Box<Post>>, ack: &Ack) -> Result<(), PacketError> {
+fn check_fragments(post: &Option<Box<Post>>, ack: &Ack) -> Result<(), PacketError> {
     match post {
-        _ if ack.parcels.is_empty() => Ok(()),
-        Some(post) => post.channel.check(&ack.parcels),
-        None => Channel::default().check(&ack.parcels),
+        _ if ack.fragments.is_empty() => Ok(()),
+        Some(post) => post.channel.check(&ack.fragments),
+        None => Channel::default().check(&ack.fragments),
     }
 }
 
 #[inline]
 fn resolve(
-    cargo: Cargo,
+    cargo: SentItem,
     fate: Fate,
     views: &mut Views,
     stream: &mut Stream,
     names: &mut SentNames,
 ) {
     match cargo {
-        Cargo::Objects(shipment) => {
-            if shipment.tracked && views[shipment.view].backlog.is_some() {
-                views[shipment.view].resolve(&shipment, fate);
+        SentItem::Objects(sent_update) => {
+            if sent_update.tracked && views[sent_update.view].backlog.is_some() {
+                views[sent_update.view].resolve(&sent_update, fate);
             }
         }
-        Cargo::Name(id) => names.resolve(id, fate),
-        Cargo::Chunks(chunks) => {
+        SentItem::Name(id) => names.resolve(id, fate),
+        SentItem::Chunks(chunks) => {
             stream.resolve(chunks, fate);
             while let Some((snapshot, delivered)) = stream.pop_resolved() {
-                for shipment in &snapshot.shipments {
+                for sent_update in &snapshot.sent_updates {
                     match delivered {
-                        true => views[shipment.view].snapshot_delivered(snapshot.tick, shipment),
-                        false => views[shipment.view].snapshot_withdrawn(shipment),
+                        true => {
+                            views[sent_update.view].snapshot_delivered(snapshot.tick, sent_update)
+                        }
+                        false => views[sent_update.view].snapshot_withdrawn(sent_update),
                     }
                 }
             }

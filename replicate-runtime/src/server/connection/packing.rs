@@ -6,9 +6,9 @@ use super::{Connection, Scratch, Shared};
 use crate::base::id::ConnectionId;
 use crate::base::prefetch::prefetch;
 use crate::server::Server;
-use crate::server::send::Footing;
+use crate::server::send::TickBaselines;
 
-const SAMPLED_FOOTINGS: usize = 8;
+const SAMPLED_TICK_BASELINES: usize = 8;
 
 impl Server {
     /// Returns the connections that have missed lives of pooled objects.
@@ -17,43 +17,45 @@ impl Server {
         now: Duration,
         send: &mut dyn FnMut(ConnectionId, &[u8]),
     ) -> Vec<ConnectionId> {
-        let footing = self.common_footing();
+        let tick_baselines = self.common_tick_baselines();
         #[cfg(feature = "parallel")]
-        let is_packed = self.pack_with_crew(now, footing, send);
+        let is_packed = self.pack_with_workers(now, tick_baselines, send);
         #[cfg(not(feature = "parallel"))]
         let is_packed = false;
         if !is_packed {
-            let Self { world, relevancy, spreader, config, scratch, roster, .. } = self;
-            if let Some(footing) = footing {
-                scratch.workspace.prepare(world, footing, &spreader.common);
+            let Self { world, relevancy, fan_out, config, scratch, roster, .. } = self;
+            if let Some(tick_baselines) = tick_baselines {
+                scratch.workspace.prepare(world, tick_baselines, &fan_out.common);
             }
-            let shared = Shared { world, relevancy, watchers: &spreader.watchers, config };
+            let shared = Shared { world, relevancy, subscriptions: &fan_out.subscriptions, config };
             pack_each(roster.slots_mut(), now, shared, scratch, send);
         }
 
         let mut behind = Vec::new();
         for connection in self.roster.iter_mut() {
-            self.spreader.collect_retired(connection);
+            self.fan_out.collect_retired(connection);
             if !connection.views.missed_lives.is_empty() {
                 behind.push(connection.id);
             }
         }
-        self.spreader.refresh_galleries(&mut self.roster);
+        self.fan_out.refresh_subscribers(&mut self.roster);
         self.send_farewells(now, send);
         behind
     }
 
-    /// The commonest footing among the first connections that have changes to take. Those are
+    /// The commonest pair of baselines among the first connections that have changes to take. Those are
     /// encoded ahead, for all that acknowledge as they do.
-    fn common_footing(&self) -> Option<Footing> {
-        if self.spreader.common.is_empty() {
+    fn common_tick_baselines(&self) -> Option<TickBaselines> {
+        if self.fan_out.common.is_empty() {
             return None;
         }
         let takers = self.roster.iter().filter(|each| !each.views.inbox.is_empty());
-        let mut footings = takers.filter_map(|each| each.footing(self.world.tick, &self.config));
-        let sample: [_; SAMPLED_FOOTINGS] = std::array::from_fn(|_| footings.next());
-        let share =
-            |footing: &Footing| sample.iter().filter(|each| **each == Some(*footing)).count();
+        let mut tick_baselines =
+            takers.filter_map(|each| each.tick_baselines(self.world.tick, &self.config));
+        let sample: [_; SAMPLED_TICK_BASELINES] = std::array::from_fn(|_| tick_baselines.next());
+        let share = |tick_baselines: &TickBaselines| {
+            sample.iter().filter(|each| **each == Some(*tick_baselines)).count()
+        };
         sample.into_iter().flatten().max_by_key(share)
     }
 }

@@ -11,7 +11,7 @@ use crate::base::prefetch::{prefetch, warm};
 const WINDOW: usize = 16;
 
 #[derive(Default)]
-pub(crate) struct Roster {
+pub(crate) struct ConnectionTable {
     slots: Vec<Option<Connection>>,
     free: Vec<usize>,
     serial: u64,
@@ -19,7 +19,7 @@ pub(crate) struct Roster {
     warmed: Vec<u64>,
 }
 
-impl Roster {
+impl ConnectionTable {
     pub fn add(&mut self, packet_size: usize) -> Result<ConnectionId, Error> {
         if self.free.is_empty() && self.slots.len() == ConnectionId::LIMIT {
             return Err(Error::TooManyConnections);
@@ -74,7 +74,7 @@ impl Roster {
 }
 
 /// By the index of a connection that is known to be open.
-impl Index<usize> for Roster {
+impl Index<usize> for ConnectionTable {
     type Output = Connection;
 
     #[inline]
@@ -83,7 +83,7 @@ impl Index<usize> for Roster {
     }
 }
 
-impl IndexMut<usize> for Roster {
+impl IndexMut<usize> for ConnectionTable {
     #[inline]
     fn index_mut(&mut self, index: usize) -> &mut Connection {
         self.slots[index].as_mut().expect("the connection is open")
@@ -100,5 +100,5 @@ fn warm_for_acks(window: &[Option<Connection>]) {
     flights().for_each(|flight| flight.warm_awaited_cargo());
     views().for_each(|view| warm(view.wanted));
     views().for_each(|view| prefetch(view.backlog()));
-    views().for_each(|view| view.backlog().ledger.prefetch());
+    views().for_each(|view| view.backlog().ack_history.prefetch());
 }

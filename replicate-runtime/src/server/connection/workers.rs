@@ -21,9 +21,9 @@ use crate::base::id::ConnectionId;
 use crate::schema::Schema;
 use crate::server::Server;
 use crate::server::config::ServerConfig;
-use crate::server::fan_out::Spreader;
+use crate::server::fan_out::FanOut;
 use crate::server::interest::Relevancy;
-use crate::server::send::{Footing, Tally};
+use crate::server::send::{Tally, TickBaselines};
 use crate::server::world::World;
 
 /// Enough that no thread waits long for the last, however uneven the connections are.
@@ -33,10 +33,10 @@ const BATCHES_PER_THREAD: usize = 8;
 struct Stage {
     world: World,
     relevancy: Relevancy,
-    spreader: Spreader,
+    fan_out: FanOut,
     config: ServerConfig,
     now: Duration,
-    footing: Option<Footing>,
+    tick_baselines: Option<TickBaselines>,
     profiling: bool,
 }
 
@@ -53,15 +53,16 @@ struct Batch {
 
 impl Batch {
     fn pack(&mut self, stage: &RwLock<Stage>, scratch: &mut Scratch) {
-        let Stage { world, relevancy, spreader, config, now, footing, profiling } = &*stage.read();
+        let Stage { world, relevancy, fan_out, config, now, tick_baselines, profiling } =
+            &*stage.read();
         if scratch.tally.is_some() != *profiling {
             scratch.tally = profiling.then(Tally::default);
         }
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            if let Some(footing) = *footing {
-                scratch.workspace.prepare(world, footing, &spreader.common);
+            if let Some(tick_baselines) = *tick_baselines {
+                scratch.workspace.prepare(world, tick_baselines, &fan_out.common);
             }
-            let shared = Shared { world, relevancy, watchers: &spreader.watchers, config };
+            let shared = Shared { world, relevancy, subscriptions: &fan_out.subscriptions, config };
             self.bytes.clear();
             self.packets.clear();
             pack_each(&mut self.slots, *now, shared, scratch, &mut |id, packet| {
@@ -78,7 +79,7 @@ struct Worker {
     scratch: Arc<Mutex<Scratch>>,
 }
 
-pub(crate) struct Crew {
+pub(crate) struct WorkerPool {
     stage: Arc<RwLock<Stage>>,
     /// The workers end when it is dropped.
     to_do: Option<Sender<Batch>>,
@@ -88,7 +89,7 @@ pub(crate) struct Crew {
     workers: Vec<Worker>,
 }
 
-impl Crew {
+impl WorkerPool {
     /// Starts the threads that `config` asks for, if it asks for any.
     pub fn hire(schema: &Schema, config: ServerConfig) -> Result<Option<Box<Self>>, Error> {
         if config.threads == 1 {
@@ -97,22 +98,22 @@ impl Crew {
         let stage = Arc::new(RwLock::new(Stage {
             world: World::new(schema.clone()),
             relevancy: Relevancy::new(config.relevancy),
-            spreader: Spreader::new(schema, false),
+            fan_out: FanOut::new(schema, false),
             config,
             now: Duration::ZERO,
-            footing: None,
+            tick_baselines: None,
             profiling: false,
         }));
         let count = config.threads * BATCHES_PER_THREAD;
         let ((to_do, waiting), (finished, done)) = (bounded(count), bounded(count));
         let batches = std::iter::repeat_with(Batch::default).take(count).collect();
-        let mut crew =
+        let mut workers =
             Self { stage, to_do: Some(to_do), waiting, done, batches, workers: Vec::new() };
         for _ in 1..config.threads {
-            let worker = crew.start_worker(finished.clone())?;
-            crew.workers.push(worker);
+            let worker = workers.start_worker(finished.clone())?;
+            workers.workers.push(worker);
         }
-        Ok(Some(Box::new(crew)))
+        Ok(Some(Box::new(workers)))
     }
 
     fn start_worker(&self, finished: Sender<Batch>) -> Result<Worker, Error> {
@@ -121,7 +122,7 @@ impl Crew {
         let work = move || {
             for mut batch in waiting {
                 batch.pack(&stage, &mut own.lock());
-                finished.send(batch).expect("the crew outlives its workers");
+                finished.send(batch).expect("the worker pool outlives its workers");
             }
         };
         let thread = thread::Builder::new().name("replicate-pack".into()).spawn(work);
@@ -136,8 +137,8 @@ impl Crew {
             let mut batch =
                 Batch { first: index * size, ..std::mem::take(&mut self.batches[index]) };
             batch.slots.extend(chunk.iter_mut().map(Option::take));
-            let to_do = self.to_do.as_ref().expect("the crew has not been dropped");
-            to_do.send(batch).expect("the crew has a receiver of its own");
+            let to_do = self.to_do.as_ref().expect("the worker pool has not been dropped");
+            to_do.send(batch).expect("the worker pool has a receiver of its own");
         }
         for _ in 0..count {
             let mut batch = match self.waiting.try_recv() {
@@ -162,7 +163,7 @@ impl Crew {
     }
 }
 
-impl Drop for Crew {
+impl Drop for WorkerPool {
     fn drop(&mut self) {
         self.to_do = None;
         for worker in self.workers.drain(..) {
@@ -173,30 +174,30 @@ impl Drop for Crew {
 }
 
 impl Server {
-    /// Sends every connection's packets, unless there is no crew or no work to share.
-    pub(crate) fn pack_with_crew(
+    /// Sends every connection's packets, unless there is no worker pool or no work to share.
+    pub(crate) fn pack_with_workers(
         &mut self,
         now: Duration,
-        footing: Option<Footing>,
+        tick_baselines: Option<TickBaselines>,
         send: &mut dyn FnMut(ConnectionId, &[u8]),
     ) -> bool {
-        let Self { crew: Some(crew), world, relevancy, spreader, roster, scratch, .. } = self
+        let Self { workers: Some(workers), world, relevancy, fan_out, roster, scratch, .. } = self
         else {
             return false;
         };
         if roster.iter().filter(|each| !each.views.is_at_rest()).nth(1).is_none() {
             return false;
         }
-        let (stage, profiling) = (crew.stage.clone(), scratch.tally.is_some());
+        let (stage, profiling) = (workers.stage.clone(), scratch.tally.is_some());
         let mut change_scene = || {
             let stage = &mut *stage.write();
             swap(&mut stage.world, world);
             swap(&mut stage.relevancy, relevancy);
-            swap(&mut stage.spreader, spreader);
-            (stage.now, stage.footing, stage.profiling) = (now, footing, profiling);
+            swap(&mut stage.fan_out, fan_out);
+            (stage.now, stage.tick_baselines, stage.profiling) = (now, tick_baselines, profiling);
         };
         change_scene();
-        let batches = crew.pack(roster.slots_mut(), scratch);
+        let batches = workers.pack(roster.slots_mut(), scratch);
         change_scene();
 
         for batch in batches {

@@ -1,22 +1,22 @@
 //! Has objects sent afresh when what a connection may see of them changes.
 
-use super::Spreader;
+use super::FanOut;
 use crate::base::id::ObjectId;
 use crate::base::mask::{assign, ones};
-use crate::server::connection::{Connection, Roster};
+use crate::server::connection::{Connection, ConnectionTable};
 use crate::server::tracking::{Tracked, View};
 use crate::server::world::{Access, Audience, World};
 
-impl Spreader {
+impl FanOut {
     pub(super) fn spread_access(
         &self,
         id: ObjectId,
         [before, after]: [&Access; 2],
         world: &mut World,
-        roster: &mut Roster,
+        roster: &mut ConnectionTable,
     ) {
         let same_to_others = before.is_same_to_others(after);
-        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+        for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {
             let connection = &mut roster[connection];
             let (replay, viewer) = (connection.replay_in_force, Some(connection.id));
             let audience = |access: &Access| Audience { owner: access.owner == viewer, replay };
@@ -62,18 +62,18 @@ fn reconsider(
         return;
     }
     let block = &world.blocks[view.block];
-    let shelf = &mut world.shelves[block.object_type];
+    let storage = &mut world.storages[block.object_type];
     let role = |(access, audience): (&Access, Audience)| {
         (audience.owner, access.is_autonomous(audience), access.tenure(audience))
     };
     let mut differs = role(old) != role(new);
-    differs |= shelf.table.layout.is_smoothed && old.0.marks() != new.0.marks();
-    for (place, &property) in shelf.table.layout.conditional.iter().enumerate() {
+    differs |= storage.table.layout.is_smoothed && old.0.marks() != new.0.marks();
+    for (place, &property) in storage.table.layout.conditional.iter().enumerate() {
         let [was, is] = [old, new]
-            .map(|(access, audience)| access.permits(&shelf.table.layout, property, audience));
+            .map(|(access, audience)| access.permits(&storage.table.layout, property, audience));
         differs |= was != is;
         if is && !was {
-            shelf.stamps.set_permitted(block.place(slot), place, world.tick);
+            storage.stamps.set_permitted(block.place(slot), place, world.tick);
         }
     }
     if old.0.seal.applies_to(old.1) && !new.0.seal.applies_to(new.1) {

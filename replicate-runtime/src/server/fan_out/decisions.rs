@@ -1,15 +1,15 @@
 //! Starts, ends and freezes copies as relevancy decides.
 
-use super::Spreader;
+use super::FanOut;
 use super::dormancy::is_asleep;
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::base::mask::ones;
-use crate::server::connection::{Connection, Roster};
+use crate::server::connection::{Connection, ConnectionTable};
 use crate::server::interest::{Answer, Decision, Relevancy};
 use crate::server::tracking::Tracked;
 use crate::server::world::World;
 
-impl Spreader {
+impl FanOut {
     #[inline]
     pub(super) fn carry_out(
         &mut self,
@@ -21,11 +21,11 @@ impl Spreader {
         let Decision { connection: index, block: block_index, objects, answer } = decision;
         let block = &world.blocks[block_index];
         if answer == Answer::Relevant {
-            let view = self.watchers.watch(block_index, objects, index, &mut connection.views);
+            let view = self.subscriptions.watch(block_index, objects, index, &mut connection.views);
             let owned = block.owned_by(objects, connection.id);
             return connection.tracked().want(view, objects, owned);
         }
-        let Some(view) = self.watchers.view(block_index, index) else {
+        let Some(view) = self.subscriptions.view(block_index, index) else {
             return;
         };
         let (caller, mut tracked) = (connection.id, connection.tracked());
@@ -35,11 +35,12 @@ impl Spreader {
             if departing & id.bit() != 0 {
                 self.departures.note((caller, id), block.object_type, answer == Answer::Far);
             }
-            if let Some(seat) = world.seat_of(id) {
-                self.seats.add_holders((block.object_type, seat), std::iter::once(index));
+            if let Some(pool_slot) = world.pool_slot_of(id) {
+                self.pool_slots.add_holders((block.object_type, pool_slot), std::iter::once(index));
             }
             let root = world.root_of(id);
-            let descriptor = world.shelves[world.blocks[root.block()].object_type].table.descriptor;
+            let descriptor =
+                world.storages[world.blocks[root.block()].object_type].table.descriptor;
             let freeze = descriptor.is_kept_when_irrelevant() && answer != Answer::Excluded;
             let sleeps = answer == Answer::Far
                 && !freeze
@@ -65,11 +66,11 @@ impl Spreader {
         world: &World,
     ) -> bool {
         let connection = caller.index();
-        let Some(root_view) = self.watchers.view(root.block(), connection) else {
+        let Some(root_view) = self.subscriptions.view(root.block(), connection) else {
             return false;
         };
         let is_settled = tracked.views[root_view].wanted & root.bit() == 0;
-        let mut sleeps = |id: ObjectId| match self.watchers.view(id.block(), connection) {
+        let mut sleeps = |id: ObjectId| match self.subscriptions.view(id.block(), connection) {
             Some(view) if id == root || tracked.views[view].wanted & id.bit() != 0 => {
                 is_asleep(tracked, view, id, Some(since), world.tick)
             }
@@ -88,8 +89,13 @@ impl Spreader {
     }
 
     /// Ends the copies of an object in the next tick, even if it is relevant again by then.
-    pub fn dismiss_everywhere(&mut self, id: ObjectId, world: &World, roster: &mut Roster) {
-        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+    pub fn dismiss_everywhere(
+        &mut self,
+        id: ObjectId,
+        world: &World,
+        roster: &mut ConnectionTable,
+    ) {
+        for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {
             let (caller, mut tracked) = (roster[connection].id, roster[connection].tracked());
             if tracked.views[view].wanted & tracked.views[view].announced & id.bit() != 0 {
                 self.departures.note((caller, id), world.blocks[id.block()].object_type, false);
@@ -100,8 +106,8 @@ impl Spreader {
     }
 
     /// Has each connection for which an object is relevant get it, though it ends before `tick`.
-    pub fn promise_everywhere(&self, id: ObjectId, tick: u64, roster: &mut Roster) {
-        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+    pub fn promise_everywhere(&self, id: ObjectId, tick: u64, roster: &mut ConnectionTable) {
+        for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {
             let view = &mut roster[connection].views[view];
             if view.wanted & !view.announced & id.bit() != 0 {
                 view.promise(tick, id.bit());
@@ -116,12 +122,12 @@ impl Spreader {
         id: ObjectId,
         world: &World,
         relevancy: &Relevancy,
-        roster: &mut Roster,
+        roster: &mut ConnectionTable,
     ) {
         if relevancy.stays_universal(id) {
             return;
         }
-        for (connection, view) in self.watchers.of(id.block(), id.bit()) {
+        for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {
             let view = &mut roster[connection].views[view];
             if view.wanted & id.bit() != 0
                 && relevancy.preview(world, connection, id, true).answer != Answer::Relevant

@@ -9,9 +9,9 @@ use crate::base::mask::ones;
 use crate::event::Warning;
 use crate::model::declare::Dormancy;
 use crate::server::Server;
-use crate::server::connection::Roster;
+use crate::server::connection::ConnectionTable;
 use crate::server::interest::Relevancy;
-use crate::server::tracking::{Tracked, Watchers};
+use crate::server::tracking::{Subscriptions, Tracked};
 use crate::server::world::{Audience, News, World};
 
 /// Whether the client has acknowledged all of an object as it was when it became dormant.
@@ -36,7 +36,7 @@ pub(crate) fn is_asleep(
     }
     let backlog = tracked.track(index, object).backlog();
     // Nothing is known of a copy that is being brought back from stale, and it has slept.
-    let held = backlog.ledger.newest_held(tick, object).0;
+    let held = backlog.ack_history.newest_held(tick, object).0;
     backlog.created & object != 0 && (held >= since || held == 0)
 }
 
@@ -57,8 +57,8 @@ impl Holding {
         &mut self,
         world: &mut World,
         relevancy: &Relevancy,
-        watchers: &Watchers,
-        roster: &mut Roster,
+        subscriptions: &Subscriptions,
+        roster: &mut ConnectionTable,
     ) {
         self.flushed.sort_unstable();
         for place in 0..world.news.len() {
@@ -68,12 +68,12 @@ impl Holding {
                 if relevancy.sites[world.root_of(id)].is_dormant()
                     && self.flushed.binary_search(&(id, None)).is_err()
                 {
-                    self.hold(id, &news, world, relevancy, watchers, roster);
+                    self.hold(id, &news, world, relevancy, subscriptions, roster);
                 }
             }
         }
         for (id, only) in self.flushed.drain(..) {
-            for (connection, view) in watchers.of(id.block(), id.bit()) {
+            for (connection, view) in subscriptions.of(id.block(), id.bit()) {
                 let mut tracked = roster[connection].tracked();
                 let behind = tracked.views[view].wanted & !tracked.views[view].steady & id.bit();
                 if behind != 0 && only.is_none_or(|only| only == connection) {
@@ -89,11 +89,11 @@ impl Holding {
         news: &News,
         world: &mut World,
         relevancy: &Relevancy,
-        watchers: &Watchers,
-        roster: &mut Roster,
+        subscriptions: &Subscriptions,
+        roster: &mut ConnectionTable,
     ) {
         let mut is_held = false;
-        for (connection, view) in watchers.of(id.block(), id.bit()) {
+        for (connection, view) in subscriptions.of(id.block(), id.bit()) {
             let replay = roster[connection].replay_in_force;
             let mut tracked = roster[connection].tracked();
             let had = &tracked.views[view];
@@ -111,7 +111,7 @@ impl Holding {
         let object_type = world.blocks[id.block()].object_type;
         if is_held && !self.warned_types.contains(&object_type) {
             self.warned_types.push(object_type);
-            let type_name = world.shelves[object_type].table.descriptor.name();
+            let type_name = world.storages[object_type].table.descriptor.name();
             world.events.warn(Warning::DormantWrite { object: id, type_name });
         }
     }
@@ -145,7 +145,7 @@ impl Server {
         }
         if was_dormant && dormancy != Dormancy::DormantAll {
             for id in self.world.with_descendants(id) {
-                for (connection, _) in self.spreader.watchers.of(id.block(), id.bit()) {
+                for (connection, _) in self.fan_out.subscriptions.of(id.block(), id.bit()) {
                     self.relevancy.reconsider(connection, id);
                 }
             }
@@ -211,7 +211,7 @@ impl Server {
     }
 
     fn release_held(&mut self, id: ObjectId, only: Option<usize>) {
-        if let Some(holding) = &mut self.spreader.holding {
+        if let Some(holding) = &mut self.fan_out.holding {
             holding.flushed.extend(self.world.with_descendants(id).map(|id| (id, only)));
         }
     }

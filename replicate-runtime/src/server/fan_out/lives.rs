@@ -1,17 +1,22 @@
 //! Which connections are to see each life of a pooled object.
 
-use super::{Spreader, holders};
+use super::{FanOut, holders};
 use crate::base::id::ObjectId;
 use crate::base::mask::ones;
-use crate::server::connection::Roster;
+use crate::server::connection::ConnectionTable;
 use crate::server::interest::{Answer, Decision, Relevancy};
-use crate::server::pools::SeatId;
+use crate::server::pools::PoolSlotId;
 use crate::server::world::{Audience, Block, World};
 
-impl Spreader {
+impl FanOut {
     /// Notes the connections that will park the copy of a life which has just ended.
-    pub fn note_parking(&mut self, life: ObjectId, seat: SeatId, roster: &Roster) {
-        self.seats.add_holders(seat, holders(&self.watchers, life, roster));
+    pub fn note_parking(
+        &mut self,
+        life: ObjectId,
+        pool_slot: PoolSlotId,
+        roster: &ConnectionTable,
+    ) {
+        self.pool_slots.add_holders(pool_slot, holders(&self.subscriptions, life, roster));
     }
 
     /// Has each connection see a life that ends before its first tick, if it is relevant now.
@@ -20,7 +25,7 @@ impl Spreader {
         id: ObjectId,
         world: &World,
         relevancy: &Relevancy,
-        roster: &mut Roster,
+        roster: &mut ConnectionTable,
     ) {
         for connection in roster.iter_mut().filter(|connection| connection.joined) {
             let (index, answer) = (connection.id.index(), Answer::Relevant);
@@ -38,10 +43,10 @@ impl Spreader {
         index: usize,
         spawned: u64,
         block: &mut Block,
-        roster: &mut Roster,
+        roster: &mut ConnectionTable,
     ) {
         let lives = spawned & block.lives;
-        for (connection, view) in self.watchers.of(index, lives) {
+        for (connection, view) in self.subscriptions.of(index, lives) {
             let replay = roster[connection].replay_in_force;
             let view = &mut roster[connection].views[view];
             let Some(backlog) = &mut view.backlog else {

@@ -14,18 +14,18 @@ use self::access::switch_replay;
 use self::departures::Departures;
 use self::dormancy::Holding;
 use self::tombstones::Remains;
-use super::connection::{Connection, Roster};
+use super::connection::{Connection, ConnectionTable};
 use super::interest::{Decision, Relevancy};
-use super::pools::Seats;
-use super::tracking::Watchers;
+use super::pools::PoolSlots;
+use super::tracking::Subscriptions;
 use super::world::{Audience, World};
 use crate::base::id::ObjectId;
 use crate::base::prefetch::in_stages;
 use crate::schema::Schema;
 
-pub(super) struct Spreader {
-    pub watchers: Watchers,
-    pub seats: Seats,
+pub(super) struct FanOut {
+    pub subscriptions: Subscriptions,
+    pub pool_slots: PoolSlots,
     pub departures: Departures,
     remains: VecDeque<Remains>,
     /// When the oldest of them was last held up, as by bandwidth, which is no fault of a client's.
@@ -39,11 +39,11 @@ pub(super) struct Spreader {
     pub holding: Option<Holding>,
 }
 
-impl Spreader {
+impl FanOut {
     pub fn new(schema: &Schema, hold_dormant_writes: bool) -> Self {
         Self {
-            watchers: Watchers::default(),
-            seats: Seats::default(),
+            subscriptions: Subscriptions::default(),
+            pool_slots: PoolSlots::default(),
             departures: Departures::new(schema),
             remains: VecDeque::new(),
             excused_at: Duration::ZERO,
@@ -55,7 +55,7 @@ impl Spreader {
     }
 
     pub fn has_work(&self) -> bool {
-        self.seats.has_work() || self.holding.as_ref().is_some_and(Holding::has_work)
+        self.pool_slots.has_work() || self.holding.as_ref().is_some_and(Holding::has_work)
     }
 
     pub fn spread(
@@ -63,7 +63,7 @@ impl Spreader {
         now: Duration,
         world: &mut World,
         relevancy: &mut Relevancy,
-        roster: &mut Roster,
+        roster: &mut ConnectionTable,
     ) {
         self.departures.start_tick(now);
         while let Some((id, before)) = world.pop_access_edit() {
@@ -86,20 +86,20 @@ impl Spreader {
         }
 
         let has_copy = |connection: usize, id: ObjectId| {
-            let view = self.watchers.view(id.block(), connection);
+            let view = self.subscriptions.view(id.block(), connection);
             view.is_some_and(|view| roster[connection].views[view].announced & id.bit() != 0)
         };
         relevancy.decide(now, world, has_copy, &mut self.decisions);
         let decisions = std::mem::take(&mut self.decisions);
-        in_stages(&decisions, Watchers::PREFETCH_STAGES + 2, |stage, &decision| {
+        in_stages(&decisions, Subscriptions::PREFETCH_STAGES + 2, |stage, &decision| {
             let Decision { connection: index, block, objects, .. } = decision;
             match stage {
-                0..Watchers::PREFETCH_STAGES => {
-                    self.watchers.prefetch(stage, block, index);
+                0..Subscriptions::PREFETCH_STAGES => {
+                    self.subscriptions.prefetch(stage, block, index);
                     roster[index].views.prefetch_spares(stage);
                 }
-                Watchers::PREFETCH_STAGES => {
-                    roster[index].views.prefetch_view(self.watchers.view(block, index));
+                Subscriptions::PREFETCH_STAGES => {
+                    roster[index].views.prefetch_view(self.subscriptions.view(block, index));
                     world.prefetch_shadow(block, objects.trailing_zeros() as usize);
                 }
                 _ => self.carry_out(decision, world, relevancy, &mut roster[index]),
@@ -110,22 +110,22 @@ impl Spreader {
         self.decisions.clear();
 
         if let Some(holding) = &mut self.holding {
-            holding.hold_and_flush(world, relevancy, &self.watchers, roster);
+            holding.hold_and_flush(world, relevancy, &self.subscriptions, roster);
         }
         self.common.clear();
-        self.watchers.announce(world, |block, connection, view| {
+        self.subscriptions.announce(world, |block, connection, view| {
             roster[connection].views.inbox.add(block, view);
         });
         for &(block, ref news) in &world.news {
             let changed = news.changed[Audience::default().index()];
-            let common = self.watchers.watched(block) & changed & !(news.kin | news.despawned);
+            let common = self.subscriptions.watched(block) & changed & !(news.kin | news.despawned);
             self.common.extend((common != 0).then_some((block, common)));
             if news.spawned != 0 && news.spawned & world.blocks[block].lives != 0 {
                 self.witness(block, news.spawned, &mut world.blocks[block], roster);
             }
             let objects = news.despawned;
             if objects != 0 {
-                for (connection, view) in self.watchers.of(block, objects) {
+                for (connection, view) in self.subscriptions.of(block, objects) {
                     roster[connection].tracked().track(view, objects).despawned(objects);
                 }
                 self.remains.push_back(Remains { block, objects, tick: world.tick, time: now });
@@ -141,14 +141,16 @@ impl Spreader {
         }
     }
 
-    /// Tells the galleries of those.
-    pub fn refresh_galleries(&mut self, roster: &mut Roster) {
+    /// Tells the lists of subscribers of those.
+    pub fn refresh_subscribers(&mut self, roster: &mut ConnectionTable) {
         in_stages(
             &self.retired,
-            Watchers::PREFETCH_STAGES + 1,
+            Subscriptions::PREFETCH_STAGES + 1,
             |stage, &(connection, block, view)| match stage {
-                0..Watchers::PREFETCH_STAGES => self.watchers.prefetch(stage, block, connection),
-                _ => self.watchers.refresh(connection, view, &mut roster[connection].views),
+                0..Subscriptions::PREFETCH_STAGES => {
+                    self.subscriptions.prefetch(stage, block, connection)
+                }
+                _ => self.subscriptions.refresh(connection, view, &mut roster[connection].views),
             },
         );
         self.retired.shrink_to(4096.max(2 * self.retired.len()));
@@ -158,11 +160,11 @@ impl Spreader {
 
 /// The connections that have a copy of an object, or may yet be sent one.
 pub(super) fn holders(
-    watchers: &Watchers,
+    subscriptions: &Subscriptions,
     id: ObjectId,
-    roster: &Roster,
+    roster: &ConnectionTable,
 ) -> impl Iterator<Item = usize> {
-    watchers.of(id.block(), id.bit()).filter_map(move |(connection, view)| {
+    subscriptions.of(id.block(), id.bit()).filter_map(move |(connection, view)| {
         let view = &roster[connection].views[view];
         let births = || view.backlog.as_ref().map_or(0, |backlog| backlog.births);
         (view.interest() & id.bit() != 0 || births() & id.bit() != 0).then_some(connection)

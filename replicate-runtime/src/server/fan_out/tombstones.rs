@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::Spreader;
+use super::FanOut;
 use crate::base::id::ConnectionId;
 use crate::base::time::Pause;
-use crate::server::connection::Roster;
+use crate::server::connection::ConnectionTable;
 use crate::server::world::World;
 
 /// How many times longer a despawn may take if it is held up, as by bandwidth. A client can bring that about,
@@ -20,7 +20,7 @@ pub(super) struct Remains {
     pub time: Duration,
 }
 
-impl Spreader {
+impl FanOut {
     /// Leaves a pause of the server's out of the time that each despawn has waited.
     pub fn excuse(&mut self, pause: Pause) {
         self.remains.iter_mut().for_each(|remains| pause.excuse(&mut remains.time));
@@ -38,16 +38,17 @@ impl Spreader {
         history_ticks: u64,
         patience: Duration,
         world: &mut World,
-        roster: &Roster,
+        roster: &ConnectionTable,
     ) -> Option<ConnectionId> {
         let mut stalled = None;
         while let Some(remains) =
             self.remains.front().filter(|remains| remains.tick + history_ticks <= world.tick)
         {
-            let holder =
-                self.watchers.of(remains.block, remains.objects).find(|&(connection, view)| {
+            let holder = self.subscriptions.of(remains.block, remains.objects).find(
+                |&(connection, view)| {
                     roster[connection].views[view].interest() & remains.objects != 0
-                });
+                },
+            );
             if let Some((connection, view)) = holder {
                 if roster[connection].is_held_up(view, remains.objects, world.tick) {
                     self.excused_at = now;
@@ -62,7 +63,7 @@ impl Spreader {
             world.free_slots(remains.block, remains.objects);
             self.remains.pop_front();
         }
-        world.compact_clans();
+        world.compact_families();
         stalled
     }
 }

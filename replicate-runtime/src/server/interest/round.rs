@@ -115,7 +115,7 @@ impl Relevancy {
         let object_type = world.blocks[id.block()].object_type;
         if !self.warned_of_position.contains(&object_type) {
             self.warned_of_position.push(object_type);
-            let type_name = world.shelves[object_type].table.descriptor.name();
+            let type_name = world.storages[object_type].table.descriptor.name();
             world.events.warn(Warning::InvalidPosition { object: id, type_name });
         }
     }

@@ -1,14 +1,14 @@
 //! Pooled objects.
 //!
 //! Each life is an object of its own, with its own id, settings and first sight, so nothing of one
-//! life can reach the next. All that lives share is a *seat*: the number under which the server and
+//! life can reach the next. All that lives share is a *pool slot*: the number under which the server and
 //! each client park the value in between.
 
 mod slots;
 
 use std::collections::VecDeque;
 
-pub(crate) use slots::{SeatId, Seats};
+pub(crate) use slots::{PoolSlotId, PoolSlots};
 
 use super::Server;
 use super::fan_out::holders;
@@ -19,7 +19,7 @@ use crate::base::id::{BLOCK_SIZE, ConnectionId, Handle, MAX_BLOCKS, ObjectId};
 use crate::event::Warning;
 use crate::model::declare::Replicated;
 use crate::model::handler::{Occasion, Role, Stage};
-use crate::protocol::wire::Descent;
+use crate::protocol::wire::SpawnOrigin;
 use crate::store::Values;
 
 /// How many objects a pool can have, active and parked together, and what an acquire does then.
@@ -65,7 +65,7 @@ pub struct PoolStats {
 }
 
 #[derive(Clone, Copy)]
-struct Seat {
+struct PoolSlot {
     number: u32,
     /// Its latest life, which names nothing if it has had none.
     last_life: ObjectId,
@@ -77,18 +77,18 @@ struct Pool {
     limit: PoolLimit,
     stats: PoolStats,
     /// The longest parked goes first, so that clients have most likely heard of its release.
-    parked: VecDeque<Seat>,
+    parked: VecDeque<PoolSlot>,
     /// In order of acquire, with some that have ended.
     lives: VecDeque<ObjectId>,
-    next_seat: u32,
+    next_pool_slot: u32,
     has_warned: bool,
 }
 
 impl Pool {
-    fn new_seat(&mut self) -> Seat {
-        let number = self.next_seat;
-        self.next_seat = number.wrapping_add(1);
-        Seat { number, last_life: ObjectId::default(), last_owner: None }
+    fn new_pool_slot(&mut self) -> PoolSlot {
+        let number = self.next_pool_slot;
+        self.next_pool_slot = number.wrapping_add(1);
+        PoolSlot { number, last_life: ObjectId::default(), last_owner: None }
     }
 }
 
@@ -96,7 +96,7 @@ impl Pool {
 pub(super) struct Pools {
     /// By type.
     pools: Vec<Pool>,
-    /// The lives that have begun since the last tick, each with its seat's last owner.
+    /// The lives that have begun since the last tick, each with its pool slot's last owner.
     handed_on: Vec<(ObjectId, ConnectionId)>,
 }
 
@@ -106,8 +106,8 @@ impl Pools {
         &mut self.pools[object_type]
     }
 
-    pub fn skip_to_seat(&mut self, object_type: usize, number: u32) {
-        self.of(object_type).next_seat = number;
+    pub fn skip_to_pool_slot(&mut self, object_type: usize, number: u32) {
+        self.of(object_type).next_pool_slot = number;
     }
 
     pub fn remove_active(&mut self, object_type: usize) {
@@ -135,7 +135,7 @@ impl Pools {
             && owner.is_some_and(|owner| owner != last_owner)
             && !std::mem::replace(&mut self.of(object_type).has_warned, true)
         {
-            let type_name = world.shelves[object_type].table.descriptor.name();
+            let type_name = world.storages[object_type].table.descriptor.name();
             world.events.warn(Warning::PooledOwnerChanged { object, type_name });
         }
     }
@@ -169,7 +169,10 @@ impl Server {
     }
 
     fn typed_values<T: Replicated>(&mut self, object_type: usize) -> &mut Values<T> {
-        self.world.shelves[object_type].table.values_mut().expect("a shelf holds its own type")
+        self.world.storages[object_type]
+            .table
+            .values_mut()
+            .expect("a type storage holds its own type")
     }
 
     fn begin_life<T: Replicated>(
@@ -179,21 +182,22 @@ impl Server {
         let object_type = self.world.spawnable::<T>()?;
         self.make_room::<T>(object_type)?;
         let parked = self.pools.of(object_type).parked.front().copied();
-        let value = make(
-            parked.and_then(|seat| self.typed_values(object_type).parked.remove(&seat.number)),
-        );
+        let value =
+            make(parked.and_then(|pool_slot| {
+                self.typed_values(object_type).parked.remove(&pool_slot.number)
+            }));
         let route = match (self.relevancy.choose_route(&value), parked) {
             (Ok(route), _) => route,
             (Err(error), parked) => {
                 self.typed_values(object_type)
                     .parked
-                    .extend(parked.map(|seat| (seat.number, value)));
+                    .extend(parked.map(|pool_slot| (pool_slot.number, value)));
                 return Err(error);
             }
         };
         let life = self.world.spawn(value)?;
         let (id, pool) = (life.id(), self.pools.of(object_type));
-        let seat = pool.parked.pop_front().unwrap_or_else(|| pool.new_seat());
+        let pool_slot = pool.parked.pop_front().unwrap_or_else(|| pool.new_pool_slot());
         let stats = &mut pool.stats;
         (stats.active, stats.acquired) = (stats.active + 1, stats.acquired + 1);
         stats.reused += u64::from(parked.is_some());
@@ -202,14 +206,14 @@ impl Server {
             pool.lives.retain(|&life| self.world.block_of(life).is_ok());
         }
         pool.lives.push_back(id);
-        self.pools.handed_on.extend(seat.last_owner.map(|owner| (id, owner)));
+        self.pools.handed_on.extend(pool_slot.last_owner.map(|owner| (id, owner)));
 
         let block = &mut self.world.blocks[id.block()];
-        block.details[id.slot()].descent = Descent::Seat(seat.number);
+        block.details[id.slot()].origin = SpawnOrigin::PoolSlot(pool_slot.number);
         block.lives |= id.bit();
         let place = block.place(id.slot());
-        if self.may_be_held(seat.last_life) {
-            self.world.join_clan(seat.last_life, id);
+        if self.may_be_held(pool_slot.last_life) {
+            self.world.join_family(pool_slot.last_life, id);
         }
         self.run_life_hook(Stage::Acquired, id, (object_type, place));
         self.relevancy.add::<T>(&mut self.world, id, route);
@@ -236,10 +240,11 @@ impl Server {
 
     /// Whether any client may not have heard the end of this life, or of an earlier one.
     fn may_be_held(&self, life: ObjectId) -> bool {
-        let is_held =
-            |&id: &ObjectId| holders(&self.spreader.watchers, id, &self.roster).next().is_some();
+        let is_held = |&id: &ObjectId| {
+            holders(&self.fan_out.subscriptions, id, &self.roster).next().is_some()
+        };
         self.world.has_slot(life)
-            && (is_held(&life) || self.world.clan_of(life).iter().rev().any(is_held))
+            && (is_held(&life) || self.world.family_of(life).iter().rev().any(is_held))
     }
 
     fn run_life_hook(
@@ -248,7 +253,7 @@ impl Server {
         object: ObjectId,
         (object_type, place): (usize, usize),
     ) {
-        let (table, tick) = (&mut self.world.shelves[object_type].table, self.world.tick + 1);
+        let (table, tick) = (&mut self.world.storages[object_type].table, self.world.tick + 1);
         if table.survey.has_life_hooks {
             let first_sight = matches!(stage, Stage::Acquired);
             let occasion = Occasion { object, role: Role::Authority, tick, first_sight };
@@ -270,7 +275,7 @@ impl Server {
         }
         let id = life.id();
         self.world.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
-        let number = self.world.seat_of(id).ok_or(Error::NotPooled(id))?;
+        let number = self.world.pool_slot_of(id).ok_or(Error::NotPooled(id))?;
         let last_owner = self.owner(id);
         if last_owner.is_some()
             && !self.world.is_published(id)
@@ -280,10 +285,10 @@ impl Server {
         }
         let (object_type, place) = self.end(id);
         self.run_life_hook(Stage::Released, id, (object_type, place));
-        self.world.shelves[object_type].table.store.park(place, number);
+        self.world.storages[object_type].table.store.park(place, number);
         let pool = self.pools.of(object_type);
         pool.stats.active -= 1;
-        pool.parked.push_back(Seat { number, last_life: id, last_owner });
+        pool.parked.push_back(PoolSlot { number, last_life: id, last_owner });
         let room = pool.limit.size().saturating_sub(pool.stats.active);
         self.trim_to::<T>(object_type, room);
         Ok(())
@@ -303,9 +308,9 @@ impl Server {
         }
         for _ in pool.stats.active + pool.parked.len()..count {
             let pool = self.pools.of(object_type);
-            let seat = pool.new_seat();
-            pool.parked.push_back(seat);
-            self.typed_values(object_type).parked.insert(seat.number, T::default());
+            let pool_slot = pool.new_pool_slot();
+            pool.parked.push_back(pool_slot);
+            self.typed_values(object_type).parked.insert(pool_slot.number, T::default());
         }
         Ok(())
     }
@@ -330,9 +335,10 @@ impl Server {
     fn trim_to<T: Replicated>(&mut self, object_type: usize, keep: usize) -> usize {
         let excess = self.pools.of(object_type).parked.len().saturating_sub(keep);
         for _ in 0..excess {
-            let seat = self.pools.of(object_type).parked.pop_front().expect("there are that many");
-            self.typed_values::<T>(object_type).parked.remove(&seat.number);
-            self.spreader.seats.retire((object_type, seat.number), seat.last_life);
+            let pool_slot =
+                self.pools.of(object_type).parked.pop_front().expect("there are that many");
+            self.typed_values::<T>(object_type).parked.remove(&pool_slot.number);
+            self.fan_out.pool_slots.retire((object_type, pool_slot.number), pool_slot.last_life);
         }
         excess
     }

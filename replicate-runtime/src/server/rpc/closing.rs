@@ -6,14 +6,14 @@ use super::Exchange;
 use super::queue::{Follows, Post, Waiting};
 use crate::base::id::ObjectId;
 use crate::protocol::channel::Channel;
-use crate::protocol::wire::{Awaited, Label, Letter, Topic};
+use crate::protocol::wire::{Awaited, Label, Message, Topic};
 use crate::server::connection::LastState;
 
 impl Post {
     /// How many reliable calls and messages have yet to enter the channel.
     pub(in crate::server) fn waiting_calls(&self) -> u64 {
-        let is_call = |letter: &Letter| letter.reliable && letter.label.topic == Topic::Call;
-        self.waiting.iter().filter(|waiting| is_call(&waiting.letter)).count() as u64
+        let is_call = |message: &Message| message.reliable && message.label.topic == Topic::Call;
+        self.waiting.iter().filter(|waiting| is_call(&waiting.message)).count() as u64
     }
 
     /// Adds this tick's multicasts on the relevant objects. Returns the objects that the calls and
@@ -43,16 +43,16 @@ impl Post {
         needed
     }
 
-    /// Moves every letter to the channel. Those that follow state wait on the client for the last
+    /// Moves every message to the channel. Those that follow state wait on the client for the last
     /// state, or for the close that comes after it.
     pub(in crate::server) fn flush(&mut self, last: &LastState<'_>) {
         let mut is_first_message = true;
-        for Waiting { letter, follows, .. } in self.waiting.drain(..) {
+        for Waiting { message, follows, .. } in self.waiting.drain(..) {
             let mut tick = 0;
             match follows {
                 Follows::Nothing => {}
                 Follows::Family(target, named)
-                    if letter.reliable || last.is_relevant(target.object) =>
+                    if message.reliable || last.is_relevant(target.object) =>
                 {
                     if !named.is_empty() {
                         await_close(&mut self.channel);
@@ -66,7 +66,7 @@ impl Post {
                 }
                 Follows::World { .. } => {}
             }
-            self.channel.push(Letter { label: Label { tick, ..letter.label }, ..letter });
+            self.channel.push(Message { label: Label { tick, ..message.label }, ..message });
         }
         self.weight = [0; 2];
         self.expectations.finish(last, &mut self.channel);
@@ -76,5 +76,5 @@ impl Post {
 /// Has the client hold the next reliable call or message until the close, or its own copy's end.
 fn await_close(channel: &mut Channel) {
     let never = Awaited { block: 0, objects: 1, tick: Label::NO_STATE };
-    channel.push(Letter::new(Topic::Await, Awaited::write(&[never]).finish(), true));
+    channel.push(Message::new(Topic::Await, Awaited::write(&[never]).finish(), true));
 }

@@ -1,4 +1,4 @@
-//! The letters that clients send: limited in rate, checked, and run.
+//! The messages that clients send: limited in rate, checked, and run.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use crate::base::error::DisconnectReason;
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::event::ServerEvent;
 use crate::protocol::rpc::{Arrival, read_key};
-use crate::protocol::wire::{Label, Parcel, Parcels, Probe, Topic};
+use crate::protocol::wire::{Fragment, Fragments, Label, Probe, Topic};
 use crate::server::Server;
 
 /// The weight of reliable calls that can wait for the game to drain them: of one client, and of all.
@@ -46,37 +46,38 @@ impl Server {
         self.roster[of.index()].post.get_or_insert_default()
     }
 
-    /// Takes in the parcels of a packet that has been accepted.
-    pub(in crate::server) fn receive_parcels(&mut self, now: Duration, from: ConnectionId) {
-        let parcels = std::mem::take(&mut self.scratch.ack.parcels);
-        if let Err(reason) = self.read_parcels(now, from, &parcels) {
+    /// Takes in the fragments of a packet that has been accepted.
+    pub(in crate::server) fn receive_fragments(&mut self, now: Duration, from: ConnectionId) {
+        let fragments = std::mem::take(&mut self.scratch.ack.fragments);
+        if let Err(reason) = self.read_fragments(now, from, &fragments) {
             self.close(from, reason);
         }
-        self.scratch.ack.parcels = parcels;
+        self.scratch.ack.fragments = fragments;
     }
 
-    fn read_parcels(
+    fn read_fragments(
         &mut self,
         now: Duration,
         from: ConnectionId,
-        parcels: &Parcels,
+        fragments: &Fragments,
     ) -> Result<(), DisconnectReason> {
-        let unreliable = parcels.iter().filter(|each| matches!(each.0, Parcel::Unreliable { .. }));
+        let unreliable =
+            fragments.iter().filter(|each| matches!(each.0, Fragment::Unreliable { .. }));
         if !self.roster[from.index()].admitted {
             // The reliable ones get no receipt, and so come again.
             self.post(from).dropped.not_permitted += unreliable.count() as u64;
             return Ok(());
         }
         let arrived = self.pauses.running_until(now);
-        self.post(from).channel.receive(arrived, parcels);
+        self.post(from).channel.receive(arrived, fragments);
         self.read_reliable(now, from)?;
         let rate = self.config.client_call_rate;
-        for (parcel, bytes) in unreliable {
+        for (fragment, bytes) in unreliable {
             let post = self.post(from);
             if !post.allowance.take(now, rate) {
                 post.dropped.over_rate += 1;
-            } else if let Some((label, bytes)) = post.channel.gather(parcel, bytes) {
-                match self.read_letter([now, arrived], from, label, &bytes, false) {
+            } else if let Some((label, bytes)) = post.channel.gather(fragment, bytes) {
+                match self.read_message([now, arrived], from, label, &bytes, false) {
                     Err(DisconnectReason::CorruptCall) => self.post(from).dropped.malformed += 1,
                     outcome => outcome?,
                 }
@@ -88,7 +89,7 @@ impl Server {
     /// Those past the rate limit, or behind too many undrained calls, stay in the channel. That then
     /// holds the client back.
     fn read_reliable(&mut self, now: Duration, from: ConnectionId) -> Result<(), DisconnectReason> {
-        let (rate, max_len) = (self.config.client_call_rate, self.schema().max_letter_len());
+        let (rate, max_len) = (self.config.client_call_rate, self.schema().max_message_len());
         while self.post(from).channel.has_reliable() {
             let events = &self.world.events;
             let has_room = events.undrained() < MAX_UNDRAINED
@@ -101,11 +102,11 @@ impl Server {
                 break;
             }
             let arrived = post.channel.next_arrival().unwrap_or(now);
-            let letter = post.channel.take_reliable(max_len);
-            if let Some((label, bytes)) = letter.or(Err(DisconnectReason::CorruptCall))? {
+            let message = post.channel.take_reliable(max_len);
+            if let Some((label, bytes)) = message.or(Err(DisconnectReason::CorruptCall))? {
                 let due =
                     arrived.saturating_sub(Duration::from_millis(label.tick).min(MAX_RESENDING));
-                self.read_letter([now, due], from, label, &bytes, true)?;
+                self.read_message([now, due], from, label, &bytes, true)?;
             }
         }
         Ok(())
@@ -124,8 +125,8 @@ impl Server {
         }
     }
 
-    /// `due` is when the letter would have been read, but for losses and waits.
-    fn read_letter(
+    /// `due` is when the message would have been read, but for losses and waits.
+    fn read_message(
         &mut self,
         [now, due]: [Duration; 2],
         from: ConnectionId,
@@ -140,14 +141,16 @@ impl Server {
                 return self.run_call(from, arrival, due).map_err(DisconnectReason::InvalidCall);
             }
             Topic::Authority => {
-                if let Some(call) = self.hear_plea(now, from, bytes, reliable).map_err(corrupt)? {
+                if let Some(call) =
+                    self.hear_request(now, from, bytes, reliable).map_err(corrupt)?
+                {
                     let label = Label { topic: Topic::Call, ..label };
-                    return self.read_letter([now, due], from, label, &call, reliable);
+                    return self.read_message([now, due], from, label, &call, reliable);
                 }
             }
             Topic::Clock => {
                 let probe = Probe::read(bytes, reliable).ok_or(DisconnectReason::CorruptCall)?;
-                self.post_own_letter(from, probe.answer(self.world.read_clock(now)).letter());
+                self.post_own_message(from, probe.answer(self.world.read_clock(now)).message());
             }
             Topic::KeyRequest => self.grant_key(from, read_key(bytes).map_err(corrupt)?),
             Topic::KeyRelease => self.take_back_key(from, read_key(bytes).map_err(corrupt)?),
@@ -190,13 +193,13 @@ impl Server {
     /// arrived at `due` if nothing had been lost.
     fn was_relevant(&self, caller: ConnectionId, id: ObjectId, due: Duration) -> bool {
         let connection = &self.roster[caller.index()];
-        let view = self.spreader.watchers.view(id.block(), caller.index());
+        let view = self.fan_out.subscriptions.view(id.block(), caller.index());
         let view = view.map(|view| &connection.views[view]);
         if view.is_some_and(|view| view.announced & view.wanted & id.bit() != 0) {
             return true;
         }
         let trip = self.round_trip(caller);
-        self.spreader.departures.of(caller, id).zip(trip).is_some_and(|(departure, trip)| {
+        self.fan_out.departures.of(caller, id).zip(trip).is_some_and(|(departure, trip)| {
             // At the edge of range the caller has the benefit of the doubt. It has none against
             // what the game has decided.
             let jitter = connection.established.as_ref().map_or(Duration::ZERO, |it| it.1.jitter());

@@ -27,7 +27,7 @@ impl Server {
             granted.insert(key);
             self.relevancy.subscribe(to.index(), key, true);
         } else {
-            self.post_own_letter(to, key_refusal(key, !has_room));
+            self.post_own_message(to, key_refusal(key, !has_room));
         }
     }
 

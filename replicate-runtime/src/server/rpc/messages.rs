@@ -9,7 +9,7 @@ use super::order::Expectations;
 use crate::base::id::ObjectId;
 use crate::protocol::channel::Channel;
 use crate::protocol::rpc::Target;
-use crate::protocol::wire::{Awaited, Letter, Topic};
+use crate::protocol::wire::{Awaited, Message, Topic};
 use crate::server::send::Packer;
 use crate::server::tracking::View;
 
@@ -35,7 +35,7 @@ impl OwedSpawns {
     }
 
     fn view<'a>(packer: &'a Packer<'_>, block: usize) -> Option<&'a View> {
-        packer.watchers.view(block, packer.connection).map(|index| &packer.views[index])
+        packer.subscriptions.view(block, packer.connection).map(|index| &packer.views[index])
     }
 
     /// Whether each spawn has been sent, or is no longer owed.
@@ -60,10 +60,11 @@ impl OwedSpawns {
     ) {
         let mut awaited = Vec::new();
         for &(block, mut left) in &self.0 {
-            let ledger = &Self::view(packer, block).expect("it has objects").backlog().ledger;
+            let ack_history =
+                &Self::view(packer, block).expect("it has objects").backlog().ack_history;
             while left != 0 {
                 // Whatever the client hears of these is no older than their first spawn.
-                let (tick, objects) = ledger.lagging(left);
+                let (tick, objects) = ack_history.lagging(left);
                 awaited.push(Awaited { block, objects, tick });
                 left &= !objects;
             }
@@ -79,8 +80,8 @@ impl OwedSpawns {
                 }
             }
         }
-        for part in awaited.chunks(Awaited::MAX_IN_LETTER) {
-            channel.push(Letter::new(Topic::Await, Awaited::write(part).finish(), true));
+        for part in awaited.chunks(Awaited::MAX_IN_MESSAGE) {
+            channel.push(Message::new(Topic::Await, Awaited::write(part).finish(), true));
         }
     }
 }

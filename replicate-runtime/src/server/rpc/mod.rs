@@ -24,10 +24,10 @@ use crate::base::id::{ConnectionId, Handle, ObjectId};
 use crate::event::DroppedCalls;
 use crate::model::rpc::{CallToClients, Destination, MessageToClients, Rpc};
 use crate::protocol::rpc::{Codec, Target};
-use crate::protocol::wire::Letter;
+use crate::protocol::wire::Message;
 use crate::schema::Schema;
 
-/// A connection is closed when letters that cannot be refused fill its queue this many times over.
+/// A connection is closed when messages that cannot be refused fill its queue this many times over.
 const OVERFLOW_FACTOR: usize = 4;
 
 /// Who gets a message. Only admitted connections count as among all, or among a group.
@@ -59,12 +59,12 @@ pub(super) struct Exchange {
     needed: HashSet<ObjectId>,
     /// Those of them that have ended since, with their subobjects.
     pub promised: Vec<ObjectId>,
-    /// The weight of the letters to many since the last tick: unreliable, then reliable.
+    /// The weight of the messages to many since the last tick: unreliable, then reliable.
     fanned_out: [usize; 2],
     serial: u64,
     /// The connections to close in the next tick.
     overflowed: Vec<ConnectionId>,
-    /// The connections with reliable letters that wait for the rate limit.
+    /// The connections with reliable messages that wait for the rate limit.
     throttled: Vec<ConnectionId>,
     /// What was dropped of closed connections, or before it had a recipient.
     pub dropped: DroppedCalls,
@@ -96,9 +96,9 @@ impl Exchange {
         self.needed.contains(&id)
     }
 
-    fn number(&mut self, letter: Letter, follows: Follows) -> Waiting {
+    fn number(&mut self, message: Message, follows: Follows) -> Waiting {
         self.serial += 1;
-        Waiting { serial: self.serial, letter, follows }
+        Waiting { serial: self.serial, message, follows }
     }
 }
 
@@ -127,23 +127,23 @@ impl Server {
         }
         self.get(object).ok_or(Error::NoSuchObject(id))?;
         let target = Target { object: id, root: self.world.root_of(id) };
-        let letter = self.exchange.codec.encode(&call, Some(target), &mut self.world.events)?;
-        let named = if letter.reliable { self.named_objects::<R>() } else { Arc::default() };
-        self.post_call(target, named, letter, R::__SPEC.to)
+        let message = self.exchange.codec.encode(&call, Some(target), &mut self.world.events)?;
+        let named = if message.reliable { self.named_objects::<R>() } else { Arc::default() };
+        self.post_call(target, named, message, R::__SPEC.to)
     }
 
     fn post_call(
         &mut self,
         target: Target,
         named: Arc<[ObjectId]>,
-        letter: Letter,
+        message: Message,
         to: Destination,
     ) -> Result<(), Error> {
-        let (Target { object: id, root }, reliable) = (target, letter.reliable);
-        let waiting = self.exchange.number(letter, Follows::Family(target, named.clone()));
+        let (Target { object: id, root }, reliable) = (target, message.reliable);
+        let waiting = self.exchange.number(message, Follows::Family(target, named.clone()));
         if to == Destination::Owner {
             self.post_to_one(self.owner(root).ok_or(Error::NoOwner(id))?, waiting)?;
-        } else if self.admit_to_many(&waiting.letter)? {
+        } else if self.admit_to_many(&waiting.message)? {
             self.exchange.multicasts.push(waiting);
         }
         if reliable {
@@ -182,14 +182,14 @@ impl Server {
         to: impl Into<Recipients>,
         message: M,
     ) -> Result<(), Error> {
-        let letter = self.exchange.codec.encode(&message, None, &mut self.world.events)?;
+        let message = self.exchange.codec.encode(&message, None, &mut self.world.events)?;
         if !M::__SPEC.follows_world() {
-            return self.post_message(to.into(), letter, Follows::Nothing);
+            return self.post_message(to.into(), message, Follows::Nothing);
         }
         let named = self.named_objects::<M>();
         self.post_message(
             to.into(),
-            letter,
+            message,
             Follows::World { named: named.clone(), spawns: None },
         )?;
         named.iter().for_each(|&id| self.need(id));
@@ -199,13 +199,13 @@ impl Server {
     fn post_message(
         &mut self,
         to: Recipients,
-        letter: Letter,
+        message: Message,
         follows: Follows,
     ) -> Result<(), Error> {
-        let waiting = self.exchange.number(letter, follows);
+        let waiting = self.exchange.number(message, follows);
         let recipients: Vec<_> = match to {
             Recipients::One(connection) => return self.post_to_one(connection, waiting),
-            _ if !self.admit_to_many(&waiting.letter)? => return Ok(()),
+            _ if !self.admit_to_many(&waiting.message)? => return Ok(()),
             Recipients::All => self.connections().collect(),
             Recipients::AllBut(other) => self.connections().filter(|&id| id != other).collect(),
             Recipients::Group(group) => self.group_members(group).collect(),
@@ -226,31 +226,31 @@ impl Server {
         post.add(waiting, self.config.call_queue_bytes)
     }
 
-    /// Whether a letter to many fits in this tick. A reliable one that does not is an error.
-    fn admit_to_many(&mut self, letter: &Letter) -> Result<bool, Error> {
-        let weight = &mut self.exchange.fanned_out[usize::from(letter.reliable)];
+    /// Whether a message to many fits in this tick. A reliable one that does not is an error.
+    fn admit_to_many(&mut self, message: &Message) -> Result<bool, Error> {
+        let weight = &mut self.exchange.fanned_out[usize::from(message.reliable)];
         let fits = *weight < self.config.call_queue_bytes;
         match fits {
-            true => *weight += letter.weight(),
-            false if letter.reliable => return Err(Error::QueueFull),
+            true => *weight += message.weight(),
+            false if message.reliable => return Err(Error::QueueFull),
             false => self.exchange.dropped.no_room += 1,
         }
         Ok(fits)
     }
 
-    /// Posts a letter of the library's own, which no caller can be refused.
-    pub(super) fn post_own_letter(&mut self, to: ConnectionId, letter: Letter) {
-        let waiting = self.exchange.number(letter, Follows::Nothing);
+    /// Posts a message of the library's own, which no caller can be refused.
+    pub(super) fn post_own_message(&mut self, to: ConnectionId, message: Message) {
+        let waiting = self.exchange.number(message, Follows::Nothing);
         self.post_or_close(to, waiting);
     }
 
-    /// One connection's full queue must not keep a letter from the others, nor lose it in silence.
+    /// One connection's full queue must not keep a message from the others, nor lose it in silence.
     fn post_or_close(&mut self, to: ConnectionId, waiting: Waiting) {
         let post = self.roster[to.index()].post.get_or_insert_default();
         let mut limit = self.config.call_queue_bytes;
-        if waiting.letter.reliable {
+        if waiting.message.reliable {
             // One value that is larger than the queue does not show that the client is behind.
-            let giant = Some(post.largest_letter()).filter(|&weight| weight > limit);
+            let giant = Some(post.largest_message()).filter(|&weight| weight > limit);
             limit = limit * OVERFLOW_FACTOR + giant.unwrap_or(0);
         }
         if !post.overflowed && post.add(waiting, limit).is_err() {
@@ -263,7 +263,7 @@ impl Server {
     /// which can happen between its despawn and the tick.
     pub(super) fn renew_promises(&mut self) {
         for id in self.exchange.promised.drain(..) {
-            self.spreader.promise_everywhere(id, self.world.tick, &mut self.roster);
+            self.fan_out.promise_everywhere(id, self.world.tick, &mut self.roster);
         }
     }
 
@@ -275,8 +275,8 @@ impl Server {
             (std::mem::take(&mut self.exchange.multicasts), vec![]);
         for waiting in multicasts.drain(..) {
             let Follows::Family(Target { object: id, .. }, _) = waiting.follows else { continue };
-            let watchers = self.spreader.watchers.of(id.block(), id.bit());
-            recipients.extend(watchers.filter_map(|(connection, view)| {
+            let subscriptions = self.fan_out.subscriptions.of(id.block(), id.bit());
+            recipients.extend(subscriptions.filter_map(|(connection, view)| {
                 let connection = &self.roster[connection];
                 (connection.views[view].relevant() & id.bit() != 0).then_some(connection.id)
             }));

@@ -15,7 +15,7 @@ use crate::base::id::ObjectId;
 use crate::base::mask::assign;
 use crate::protocol::channel::Channel;
 use crate::protocol::rpc::Target;
-use crate::protocol::wire::{Label, Letter, Topic, write_release};
+use crate::protocol::wire::{Label, Message, Topic, write_release};
 use crate::server::connection::LastState;
 use crate::server::send::{Packer, StandIn};
 use crate::server::tracking::View;
@@ -25,8 +25,8 @@ use crate::server::tracking::View;
 struct Expected {
     /// The newest tick of it that the client waits for.
     tick: u64,
-    /// How many letters the client has taken once it has all for this object.
-    letters: u64,
+    /// How many messages the client has taken once it has all for this object.
+    messages: u64,
     stand_in: Option<StandIn>,
     /// The serial of the newest call on it.
     last_call: u64,
@@ -125,7 +125,7 @@ impl Expectations {
             }
             if let Some(mut stand_in) = expected.stand_in.take_if(|_| expected.lacks_stand_in) {
                 stand_in.follow_conditions(last.world, id, last.audience(id));
-                channel.push(stand_in.letter);
+                channel.push(stand_in.message);
             }
             channel.push(release(id));
         }
@@ -142,9 +142,9 @@ impl Expectations {
         self.0.retain(|&id, expected| {
             // A removal hurries its family's earlier calls, so it waits for their stand-ins too.
             if std::mem::take(&mut expected.is_called) {
-                expected.letters = channel.pushed();
+                expected.messages = channel.pushed();
             }
-            let is_lacking = channel.taken() < expected.letters;
+            let is_lacking = channel.taken() < expected.messages;
             if let Some(view) = packer.view_index(id)
                 && packer.views[view].leaving() & id.bit() != 0
             {
@@ -175,7 +175,7 @@ impl Expected {
             stand_in.follow_conditions(packer.world, id, packer.audience_of(id));
         }
         if (self.lacks_release || !is_coming) && std::mem::take(&mut self.lacks_stand_in) {
-            self.stand_in.iter().for_each(|stand_in| channel.push(stand_in.letter.clone()));
+            self.stand_in.iter().for_each(|stand_in| channel.push(stand_in.message.clone()));
         }
         if std::mem::take(&mut self.lacks_release) {
             channel.push(release(id));
@@ -185,7 +185,7 @@ impl Expected {
             !self.is_named_late && packer.is_among(id, |view| view.leaving() & view.announced);
     }
 
-    /// Whether the client needs nothing more, once it has the letters.
+    /// Whether the client needs nothing more, once it has the messages.
     fn is_met(&self, id: ObjectId, packer: &Packer<'_>) -> bool {
         match packer.presence(id) {
             Presence::Present => self.tick < packer.world.tick && packer.has_reached(id, self.tick),
@@ -198,6 +198,6 @@ impl Expected {
     }
 }
 
-fn release(id: ObjectId) -> Letter {
-    Letter::new(Topic::Release, write_release(id).finish(), true)
+fn release(id: ObjectId) -> Message {
+    Message::new(Topic::Release, write_release(id).finish(), true)
 }

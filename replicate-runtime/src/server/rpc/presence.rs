@@ -22,7 +22,7 @@ impl Packer<'_> {
     /// The connection's view of an object's block, unless another object has taken its slot.
     pub(super) fn view_index(&self, id: ObjectId) -> Option<u32> {
         let is_current = self.world.has_slot(id);
-        self.watchers.view(id.block(), self.connection).filter(|_| is_current)
+        self.subscriptions.view(id.block(), self.connection).filter(|_| is_current)
     }
 
     /// The same, if the connection may have the object's values.
@@ -82,7 +82,7 @@ impl Packer<'_> {
             view.stale & object != 0
                 || view.backlog.as_ref().is_some_and(|backlog| {
                     backlog.created & !backlog.pending & object != 0
-                        && backlog.ledger.newest_held(now, object).0 >= tick
+                        && backlog.ack_history.newest_held(now, object).0 >= tick
                 })
         })
     }
@@ -95,7 +95,7 @@ impl Packer<'_> {
         let world = self.world;
         let owed = |id| self.wanting_view(id).map_or(0, |view| self.owed_tick(view, id));
         let own = owed(object);
-        let mut family = world.clan_of(root).iter().filter(|&&id| world.root_of(id) == root);
+        let mut family = world.family_of(root).iter().filter(|&&id| world.root_of(id) == root);
         let lags = own < world.tick && family.any(|&id| id != object && owed(id) > own);
         let Some(index) = self.wanting_view(object).filter(|_| lags) else {
             return own;
@@ -122,12 +122,12 @@ impl Packer<'_> {
             return world.tick;
         }
         match backlog {
-            Some(backlog) if backlog.ledger.held_at(world.tick) & object != 0 => 0,
+            Some(backlog) if backlog.ack_history.held_at(world.tick) & object != 0 => 0,
             Some(backlog) if backlog.pending & object != 0 => world.tick,
             Some(backlog) if backlog.streaming & object != 0 => {
                 self.stream.last_tick(index, object)
             }
-            // A member of a clan is steady only while nothing of it is in flight.
+            // A member of a family is steady only while nothing of it is in flight.
             _ if (view.stale | view.steady & world.blocks[id.block()].kin) & object != 0 => 0,
             _ => self.outbox.flight.last_tick(index, object),
         }

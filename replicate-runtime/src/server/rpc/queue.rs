@@ -18,7 +18,7 @@ use crate::base::id::ObjectId;
 use crate::event::DroppedCalls;
 use crate::protocol::channel::Channel;
 use crate::protocol::rpc::Target;
-use crate::protocol::wire::{Label, Letter};
+use crate::protocol::wire::{Label, Message};
 use crate::server::send::Packer;
 
 /// Up to this weight of stand-ins is left out of a queue's limit. The game has not sent them, and
@@ -27,13 +27,13 @@ const FREE_STAND_INS: usize = 64 << 20;
 
 #[derive(Clone)]
 pub(super) struct Waiting {
-    /// Counts the server's letters, in the order in which the game made them.
+    /// Counts the server's messages, in the order in which the game made them.
     pub serial: u64,
-    pub letter: Letter,
+    pub message: Message,
     pub follows: Follows,
 }
 
-/// The state that a letter comes after.
+/// The state that a message comes after.
 #[derive(Clone)]
 pub(super) enum Follows {
     Nothing,
@@ -46,15 +46,15 @@ pub(super) enum Follows {
     },
 }
 
-/// A connection has none until its first letter, in either direction.
+/// A connection has none until its first message, in either direction.
 #[derive(Default)]
 pub(crate) struct Post {
     pub channel: Channel,
     pub dropped: DroppedCalls,
-    /// The letters that are not in the channel yet, and their weight: unreliable, then reliable.
+    /// The messages that are not in the channel yet, and their weight: unreliable, then reliable.
     pub(super) waiting: Vec<Waiting>,
     pub(super) weight: [usize; 2],
-    /// No less than the weight of the largest reliable letter that the client has not taken.
+    /// No less than the weight of the largest reliable message that the client has not taken.
     largest: usize,
     pub(super) expectations: Expectations,
     /// By how many bytes calls are ahead of the state in a budget.
@@ -65,7 +65,7 @@ pub(crate) struct Post {
     pub keys: BTreeSet<u64>,
 }
 
-/// What becomes of a letter now.
+/// What becomes of a message now.
 enum Step {
     /// It enters the channel, with this tick on its label.
     Send(u64),
@@ -84,22 +84,22 @@ impl Post {
         !joined || self.is_idle()
     }
 
-    /// The weight of the reliable letters that the client has not taken.
+    /// The weight of the reliable messages that the client has not taken.
     pub fn reliable_weight(&self) -> usize {
         self.weight[1] + self.channel.queued(true)
     }
 
-    pub(super) fn largest_letter(&self) -> usize {
+    pub(super) fn largest_message(&self) -> usize {
         self.largest.min(self.reliable_weight())
     }
 
     pub(super) fn add(&mut self, waiting: Waiting, limit: usize) -> Result<(), Error> {
-        let (reliable, largest) = (waiting.letter.reliable, self.largest_letter());
+        let (reliable, largest) = (waiting.message.reliable, self.largest_message());
         let weight = &mut self.weight[usize::from(reliable)];
         let free = if reliable { self.channel.queued_stand_ins().min(FREE_STAND_INS) } else { 0 };
         if *weight + self.channel.queued(reliable) - free < limit {
-            *weight += waiting.letter.weight();
-            self.largest = largest.max(if reliable { waiting.letter.weight() } else { 0 });
+            *weight += waiting.message.weight();
+            self.largest = largest.max(if reliable { waiting.message.weight() } else { 0 });
             self.waiting.push(waiting);
         } else if reliable {
             return Err(Error::QueueFull);
@@ -109,7 +109,7 @@ impl Post {
         Ok(())
     }
 
-    /// Moves the letters that can go ahead of this tick's state into the channel, and keeps back
+    /// Moves the messages that can go ahead of this tick's state into the channel, and keeps back
     /// the removals that must follow them.
     pub(super) fn release_before_state(&mut self, packer: &mut Packer<'_>) {
         self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
@@ -117,7 +117,7 @@ impl Post {
         self.expectations.review(packer, &mut self.channel);
     }
 
-    /// Moves the letters that have waited for this tick's spawns. Only reliable ones wait on.
+    /// Moves the messages that have waited for this tick's spawns. Only reliable ones wait on.
     pub(super) fn release_after_state(&mut self, packer: &mut Packer<'_>) {
         self.release(packer, true);
     }
@@ -126,8 +126,8 @@ impl Post {
     /// for a member to return, so the calls up to that one go at once.
     fn last_calls_before_removals(&self, packer: &Packer<'_>) -> HashMap<ObjectId, u64> {
         let calls = self.waiting.iter().filter_map(|waiting| match waiting.follows {
-            Follows::Family(Target { object, root }, _) if waiting.letter.reliable => {
-                let is_in_family = object != root || !packer.world.clan_of(root).is_empty();
+            Follows::Family(Target { object, root }, _) if waiting.message.reliable => {
+                let is_in_family = object != root || !packer.world.family_of(root).is_empty();
                 (is_in_family && packer.presence(object) == Presence::Ending)
                     .then_some((root, waiting.serial))
             }
@@ -140,10 +140,10 @@ impl Post {
         let last_calls = self.last_calls_before_removals(packer);
         let (mut blocked_roots, mut are_messages_blocked) = (HashSet::default(), false);
         let mut has_taken_spawns = false;
-        self.waiting.retain_mut(|Waiting { serial, letter, follows }| {
+        self.waiting.retain_mut(|Waiting { serial, message, follows }| {
             let step = match follows {
                 Follows::Nothing => Step::Send(0),
-                Follows::Family(target, _) if !letter.reliable => {
+                Follows::Family(target, _) if !message.reliable => {
                     unreliable_step(packer, *target, is_after_state)
                 }
                 Follows::Family(..) if is_after_state => Step::Wait,
@@ -181,12 +181,12 @@ impl Post {
             match step {
                 Step::Wait => return true,
                 Step::Send(tick) => {
-                    let label = Label { tick, ..letter.label };
-                    self.channel.push(Letter { label, ..letter.clone() });
+                    let label = Label { tick, ..message.label };
+                    self.channel.push(Message { label, ..message.clone() });
                 }
                 Step::Drop => self.dropped.no_object += 1,
             }
-            self.weight[usize::from(letter.reliable)] -= letter.weight();
+            self.weight[usize::from(message.reliable)] -= message.weight();
             false
         });
     }

@@ -53,13 +53,14 @@ impl Sharing<'_> {
         self.post.dropped.no_room += self.post.channel.expire(packer.outbox.now);
     }
 
-    /// Sends until the lead passes `max_lead`, and returns whether a parcel found no room.
+    /// Sends until the lead passes `max_lead`, and returns whether a fragment found no room.
     fn send(&mut self, outbox: &mut Outbox<'_>, max_lead: usize) -> bool {
         let (now, mut numbering) = (outbox.now, Numbering::default());
         while self.post.lead <= max_lead {
             let before = outbox.unspent();
-            let mut carry =
-                |parcel, bytes: &[u8]| outbox.send_parcel(parcel, bytes, &mut numbering).is_ok();
+            let mut carry = |fragment, bytes: &[u8]| {
+                outbox.send_fragment(fragment, bytes, &mut numbering).is_ok()
+            };
             match self.post.channel.send_one(now, &mut carry) {
                 Some(true) if self.has_budget => self.post.lead += before - outbox.unspent(),
                 Some(true) => {}

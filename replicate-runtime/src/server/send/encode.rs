@@ -2,7 +2,7 @@
 
 use super::plain::PlainDeltas;
 use crate::protocol::wire::{
-    Absolute, ArrayWriter, BitWriter, Lead, Meter, Standing, Timing, UpdateWriter,
+    Absolute, ArrayWriter, BitWriter, Lead, Meter, ObjectHeader, Timing, UpdateWriter,
 };
 use crate::server::world::{Audience, Birth, Block, World};
 use crate::store::Mirror;
@@ -11,7 +11,7 @@ use crate::store::Mirror;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) enum Start {
     /// It holds the object's state at both ticks, and the server's history still has them.
-    Bases { base: u64, older: u64 },
+    Baselines { baseline: u64, older: u64 },
     /// It held the state at this tick. At 0 it holds a copy of which nothing is known.
     Since(u64),
     /// It has no copy.
@@ -25,12 +25,12 @@ pub(super) enum Start {
 
 /// All that an update's bits depend on, apart from the object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Recipe {
+pub(super) struct EncodeKey {
     pub start: Start,
     pub audience: Audience,
 }
 
-impl Recipe {
+impl EncodeKey {
     /// Writes the update of the object in each slot that it is given.
     #[inline(always)]
     pub fn encoder(
@@ -60,21 +60,21 @@ impl Recipe {
         meter: impl Meter,
     ) {
         let objects = &world.blocks[block];
-        let shelf = &world.shelves[objects.object_type];
-        let (layout, history) = (&*shelf.table.layout, &shelf.table.history);
-        if let Start::Bases { base, older } = self.start {
+        let storage = &world.storages[objects.object_type];
+        let (layout, history) = (&*storage.table.layout, &storage.table.history);
+        if let Start::Baselines { baseline, older } = self.start {
             let new = history.row(objects.slots[slot].shadow);
-            let previous = if new.tick() > base { history.row(new.previous()) } else { new };
-            let base_row = history.row_at(previous, base);
+            let previous = if new.tick() > baseline { history.row(new.previous()) } else { new };
+            let baseline_row = history.row_at(previous, baseline);
             let written_ago = |index: usize| {
-                let written_at = shelf.stamps.written_at(objects.place(slot), new, index);
-                (written_at > base).then(|| world.tick - written_at)
+                let written_at = storage.stamps.written_at(objects.place(slot), new, index);
+                (written_at > baseline).then(|| world.tick - written_at)
             };
-            let written_ago = (previous.tick() > base).then_some(written_ago);
+            let written_ago = (previous.tick() > baseline).then_some(written_ago);
             let permits =
                 |index| objects.details[slot].access.permits(layout, index, self.audience);
-            let rows = [new, base_row, history.row_at(base_row, older)];
-            let lead = Lead::new(world.tick - base, base - older);
+            let rows = [new, baseline_row, history.row_at(baseline_row, older)];
+            let lead = Lead::new(world.tick - baseline, baseline - older);
             UpdateWriter { meter, layout, out, names, texts: world.names() }.delta(
                 rows,
                 lead,
@@ -85,7 +85,7 @@ impl Recipe {
                 Timing::write(self.timing(world, block, slot), out);
             }
         } else {
-            self.encode_without_bases(world, block, slot, out, names, meter);
+            self.encode_without_baselines(world, block, slot, out, names, meter);
         }
         if !layout.arrays.is_empty() {
             self.encode_arrays(world, block, slot, out, names, meter);
@@ -105,7 +105,7 @@ impl Recipe {
     }
 
     #[inline(never)]
-    fn encode_without_bases(
+    fn encode_without_baselines(
         self,
         world: &World,
         block: usize,
@@ -115,15 +115,15 @@ impl Recipe {
         meter: impl Meter,
     ) {
         let (objects, audience) = (&world.blocks[block], self.audience);
-        let shelf = &world.shelves[objects.object_type];
-        let (layout, history) = (&*shelf.table.layout, &shelf.table.history);
+        let storage = &world.storages[objects.object_type];
+        let (layout, history) = (&*storage.table.layout, &storage.table.history);
         let (shadow, birth) = (objects.slots[slot].shadow, self.birth(objects, slot));
         let access = birth.map_or(&objects.details[slot].access, |birth| &birth.access);
-        let (stamps, place) = (&shelf.stamps, objects.place(slot));
+        let (stamps, place) = (&storage.stamps, objects.place(slot));
         let permits = |index| access.permits(layout, index, audience);
-        let standing = |generation| Standing {
+        let standing = |generation| ObjectHeader {
             generation,
-            descent: objects.details[slot].descent,
+            origin: objects.details[slot].origin,
             owned: audience.owner,
             autonomous: access.is_autonomous(audience),
             marks: access.marks(),
@@ -151,7 +151,7 @@ impl Recipe {
                     },
                 );
             }
-            Start::Present | Start::Bases { .. } => {}
+            Start::Present | Start::Baselines { .. } => {}
         }
     }
 
@@ -167,28 +167,28 @@ impl Recipe {
         meter: impl Meter,
     ) {
         let objects = &world.blocks[block];
-        let (shelf, place) = (&world.shelves[objects.object_type], objects.place(slot));
-        let (layout, birth) = (&*shelf.table.layout, self.birth(objects, slot));
+        let (storage, place) = (&world.storages[objects.object_type], objects.place(slot));
+        let (layout, birth) = (&*storage.table.layout, self.birth(objects, slot));
         let access = birth.map_or(&objects.details[slot].access, |birth| &birth.access);
-        let shadow = shelf.table.history.row(objects.slots[slot].shadow);
+        let shadow = storage.table.history.row(objects.slots[slot].shadow);
         for (number, array) in layout.arrays.iter().enumerate() {
             let (index, Mirror { items, log, .. }) =
-                (array.property, shelf.table.mirrors.get(place, number));
+                (array.property, storage.table.mirrors.get(place, number));
             let items = birth.map_or(items, |birth| &birth.arrays[number]);
             let conditional = layout.properties[index].conditional;
             let permitted = conditional.is_none() || access.permits(layout, index, self.audience);
-            let (start, written_at) = (out.len(), shelf.stamps.written_at(place, shadow, index));
+            let (start, written_at) = (out.len(), storage.stamps.written_at(place, shadow, index));
             let mut writer = ArrayWriter { layout: array, items, out, names, texts: world.names() };
             match self.start {
-                Start::Bases { base, .. } if permitted => {
-                    writer.out.flag(written_at > base);
-                    if written_at > base {
-                        writer.since(log, base, world.tick);
+                Start::Baselines { baseline, .. } if permitted => {
+                    writer.out.flag(written_at > baseline);
+                    if written_at > baseline {
+                        writer.since(log, baseline, world.tick);
                     }
                 }
                 Start::Since(tick) if permitted => {
                     let permitted_at =
-                        conditional.map_or(0, |each| shelf.stamps.permitted_at(place, each));
+                        conditional.map_or(0, |each| storage.stamps.permitted_at(place, each));
                     if tick == 0 {
                         writer.afresh(None);
                     } else if permitted_at > tick {

@@ -1,13 +1,13 @@
 //! Packs the objects that a client must get together, or in order.
 //!
-//! Whenever one member of a clan is sent, so is every other that the client is not known to hold,
+//! Whenever one member of a family is sent, so is every other that the client is not known to hold,
 //! in the same packet and with the text of every name that it needs. Whichever packets arrive,
 //! a family is then whole at one tick, and lives come in order.
 
 use std::ops::Range;
 
-use super::batch::Cohort;
-use super::encode::{Recipe, Start};
+use super::batch::Batch;
+use super::encode::{EncodeKey, Start};
 use super::outbox::Full;
 use super::packer::Packer;
 use crate::base::id::ObjectId;
@@ -24,8 +24,8 @@ pub(crate) const MAX_WAITING_LIVES: usize = 256;
 struct Member {
     id: ObjectId,
     view: u32,
-    /// Counts the clan's families.
-    family: u32,
+    /// Which life of a pooled family it belongs to, counting from the oldest.
+    life: u32,
     is_pending: bool,
 }
 
@@ -33,14 +33,14 @@ struct Member {
 #[derive(Clone, Copy)]
 pub(super) struct Piece {
     pub view: u32,
-    pub cohort: Cohort,
+    pub batch: Batch,
     /// Whether the client is to apply all before it first.
     pub after_barrier: bool,
 }
 
 impl Piece {
     pub fn is_birth(&self) -> bool {
-        matches!(self.cohort.recipe.start, Start::Birth(_))
+        matches!(self.batch.encode_key.start, Start::Birth(_))
     }
 }
 
@@ -50,12 +50,12 @@ pub(super) struct Gathering {
     /// The members whose subobjects must wait.
     absent: Vec<ObjectId>,
     pub pieces: Vec<Piece>,
-    /// By clan, the tick and connection of its last turn.
+    /// By family, the tick and connection of its last turn.
     visits: Vec<(u64, usize)>,
 }
 
 impl Packer<'_> {
-    /// The objects of a view that are in a clan, or that need their starting state before them.
+    /// The objects of a view that are in a family, or that need their starting state before them.
     #[inline]
     pub(super) fn travelling_with_others(&self, index: u32) -> u64 {
         let view = &self.views[index];
@@ -65,17 +65,17 @@ impl Packer<'_> {
         late.fold(self.world.blocks[view.block].kin, |set, slot| set | 1 << slot)
     }
 
-    /// The recipe of a life's starting state, if it began before this tick.
-    fn birth(&self, block: usize, slot: usize) -> Option<Recipe> {
+    /// The encode key of a life's starting state, if it began before this tick.
+    fn birth(&self, block: usize, slot: usize) -> Option<EncodeKey> {
         let block = &self.world.blocks[block];
         let birth = block.details[slot].birth.as_ref()?;
-        let tick = self.world.shelves[block.object_type].table.history.row(birth.row).tick();
+        let tick = self.world.storages[block.object_type].table.history.row(birth.row).tick();
         let audience = birth.audience_of(self.connection);
-        (tick < self.world.tick).then_some(Recipe { start: Start::Birth(tick), audience })
+        (tick < self.world.tick).then_some(EncodeKey { start: Start::Birth(tick), audience })
     }
 
     /// Packs as many families as one packet holds, from the first that the client lacks.
-    pub(super) fn pack_clan(&mut self, index: u32, slot: usize) -> Result<(), Full> {
+    pub(super) fn pack_family(&mut self, index: u32, slot: usize) -> Result<(), Full> {
         if self.outbox.packets_left == 0 && self.outbox.open.is_none() || self.bulk_allowance == 0 {
             return Err(Full);
         }
@@ -102,18 +102,18 @@ impl Packer<'_> {
         if is_pending { self.write_pieces(bits) } else { Ok(()) }
     }
 
-    /// A clan has one turn in a connection's tick, however many of its members are ready.
+    /// A family has one turn in a connection's tick, however many of its members are ready.
     fn is_first_visit(&mut self, index: u32, slot: usize) -> bool {
-        let Some(clan) = self.world.blocks[self.views[index].block].details[slot].clan else {
+        let Some(family) = self.world.blocks[self.views[index].block].details[slot].family else {
             return true;
         };
         let (visits, visit) =
             (&mut self.workspace.gathering.visits, (self.world.tick, self.connection));
-        visits.resize(visits.len().max(clan as usize + 1), (0, 0));
-        std::mem::replace(&mut visits[clan as usize], visit) != visit
+        visits.resize(visits.len().max(family as usize + 1), (0, 0));
+        std::mem::replace(&mut visits[family as usize], visit) != visit
     }
 
-    /// Plans a snapshot of the first family that the client lacks, of an object's clan or of the
+    /// Plans a snapshot of the first family that the client lacks, of an object's family or of the
     /// object alone. `None` says to wait until nothing of it is in flight.
     pub(super) fn plan_snapshot(&mut self, index: u32, slot: usize) -> Option<()> {
         let family =
@@ -123,9 +123,9 @@ impl Packer<'_> {
             let backlog = self.views[member.view].backlog();
             member.id.bit()
                 & if is_alone {
-                    backlog.spawning | backlog.leaving & backlog.ledger.in_flight()
+                    backlog.spawning | backlog.leaving & backlog.ack_history.in_flight()
                 } else {
-                    backlog.ledger.in_flight()
+                    backlog.ack_history.in_flight()
                 }
                 != 0
         };
@@ -142,16 +142,17 @@ impl Packer<'_> {
     fn gather(&mut self, index: u32, slot: usize) -> bool {
         let (world, block) = (self.world, self.views[index].block);
         let alone = [world.blocks[block].id(block, slot)];
-        let clan = Some(world.clan_of(alone[0])).filter(|clan| !clan.is_empty()).unwrap_or(&alone);
+        let family =
+            Some(world.family_of(alone[0])).filter(|family| !family.is_empty()).unwrap_or(&alone);
         let Gathering { members, absent, pieces, .. } = &mut self.workspace.gathering;
         members.clear();
         absent.clear();
         pieces.clear();
-        let (mut family, mut is_blocked) = (0, false);
-        for &id in clan {
+        let (mut life, mut is_blocked) = (0, false);
+        for &id in family {
             let parent = world.parent_of(id);
-            family += u32::from(parent.is_none());
-            let Some(index) = self.watchers.view(id.block(), self.connection) else {
+            life += u32::from(parent.is_none());
+            let Some(index) = self.subscriptions.view(id.block(), self.connection) else {
                 continue;
             };
             let (view, among) = (&self.views[index], |set: u64| set & id.bit() != 0);
@@ -165,17 +166,17 @@ impl Packer<'_> {
             }
             let backlog = view.backlog.as_deref().filter(|_| !among(view.stale));
             if backlog.is_some_and(|backlog| among(backlog.called)) {
-                // A removal waits for its calls, and the rest of the clan for the removal.
-                members.retain(|member| member.family < family);
+                // A removal waits for its calls, and the rest of the family for the removal.
+                members.retain(|member| member.life < life);
                 break;
             }
             let is_pending = backlog.is_some_and(|backlog| among(backlog.pending));
             is_blocked |= backlog.is_some_and(|backlog| among(backlog.blocked()));
             let is_held = |backlog: &Backlog| {
-                among(backlog.ledger.held_at(world.tick) & !(backlog.held() | backlog.leaving))
+                among(backlog.ack_history.held_at(world.tick) & !(backlog.held() | backlog.leaving))
             };
             if is_pending || !backlog.is_some_and(is_held) {
-                members.push(Member { id, view: index, family, is_pending });
+                members.push(Member { id, view: index, life, is_pending });
             }
         }
         if members.len() > MAX_WAITING_LIVES {
@@ -189,21 +190,21 @@ impl Packer<'_> {
         let members = &mut self.workspace.gathering.members;
         let waits = |member: &Member, views: &Views| {
             let view = &views[member.view];
-            world.seat_of(member.id).is_some()
+            world.pool_slot_of(member.id).is_some()
                 && view.leaving() & !view.announced & member.id.bit() != 0
         };
         let waiting = members.iter().filter(|member| waits(member, views)).count();
         let (mut excess, mut dropped_family) = (waiting.saturating_sub(MAX_WAITING_LIVES), None);
         members.retain(|member| {
             if excess > 0 && waits(member, views) {
-                (excess, dropped_family) = (excess - 1, Some(member.family));
+                (excess, dropped_family) = (excess - 1, Some(member.life));
                 let object_type = world.blocks[member.id.block()].object_type;
                 match views.missed_lives.iter_mut().find(|missed| missed.0 == object_type) {
                     Some((_, count)) => *count += 1,
                     None => views.missed_lives.push((object_type, 1)),
                 }
             }
-            let is_dropped = dropped_family == Some(member.family);
+            let is_dropped = dropped_family == Some(member.life);
             if is_dropped {
                 views[member.view].forget(member.id.bit());
             }
@@ -214,8 +215,8 @@ impl Packer<'_> {
     /// The members of the family that starts at `start`.
     fn family_from(&self, start: usize) -> Option<Range<usize>> {
         let members = &self.workspace.gathering.members[start..];
-        let family = members.first()?.family;
-        Some(start..start + members.iter().take_while(|member| member.family == family).count())
+        let family = members.first()?.life;
+        Some(start..start + members.iter().take_while(|member| member.life == family).count())
     }
 
     /// Adds a family's pieces: its starting state if that is late, then the subobjects that have
@@ -228,21 +229,21 @@ impl Packer<'_> {
         }
         let mut pieces = std::mem::take(&mut self.workspace.gathering.pieces);
         let members = &self.workspace.gathering.members[family];
-        let cohort = |member: &Member| {
+        let batch = |member: &Member| {
             let view = &self.views[member.view];
-            let mut cohort = self.footing.tracked(view, member.id.bit(), allow_delta);
+            let mut batch = self.tick_baselines.tracked(view, member.id.bit(), allow_delta);
             if view.backlog().created & member.id.bit() == 0
-                && cohort.recipe.start != Start::Present
+                && batch.encode_key.start != Start::Present
             {
-                cohort.recipe.start = Start::Nothing;
+                batch.encode_key.start = Start::Nothing;
             }
-            cohort.recipe.start = start_under_seal(self.world, member.id, cohort.recipe);
-            cohort
+            batch.encode_key.start = start_under_seal(self.world, member.id, batch.encode_key);
+            batch
         };
-        let add = |pieces: &mut Vec<Piece>, stage_start: usize, view, cohort| {
+        let add = |pieces: &mut Vec<Piece>, stage_start: usize, view, batch| {
             pieces.push(Piece {
                 view,
-                cohort,
+                batch,
                 after_barrier: pieces.len() == stage_start && stage_start > 0,
             });
         };
@@ -253,26 +254,26 @@ impl Packer<'_> {
             let is_born = |parent: ObjectId| {
                 let born = |piece: &Piece| {
                     self.views[piece.view].block == parent.block()
-                        && piece.cohort.objects == parent.bit()
+                        && piece.batch.objects == parent.bit()
                 };
                 pieces[start..].iter().any(born)
             };
             if backlog.births & !backlog.created & id.bit() != 0
-                && let Some(recipe) = self.birth(id.block(), id.slot())
+                && let Some(encode_key) = self.birth(id.block(), id.slot())
                 && self.world.parent_of(id).is_none_or(is_born)
             {
                 add(
                     &mut pieces,
                     start,
                     member.view,
-                    Cohort { objects: id.bit(), recipe, ending: None },
+                    Batch { objects: id.bit(), encode_key, ending: None },
                 );
             }
         }
         // A copy that ends takes its subobjects with it, so they cannot come after the barrier.
         let has_gone = |member: &Member| {
             self.world.lineage(member.id).any(|id| {
-                let view = self.watchers.view(id.block(), self.connection);
+                let view = self.subscriptions.view(id.block(), self.connection);
                 let backlog = view.and_then(|view| self.views[view].backlog.as_deref());
                 backlog.is_some_and(|backlog| backlog.leaving & backlog.created & id.bit() != 0)
             })
@@ -286,7 +287,7 @@ impl Packer<'_> {
             for member in
                 members.iter().filter(|member| (has_newcomer && has_gone(member)) == goes_first)
             {
-                add(&mut pieces, start, member.view, cohort(member));
+                add(&mut pieces, start, member.view, batch(member));
             }
         }
         self.workspace.gathering.pieces = pieces;
@@ -296,17 +297,17 @@ impl Packer<'_> {
     fn bits_of(&mut self, first: usize) -> usize {
         let (world, capacity) = (self.world, self.outbox.capacity());
         let mut bits = 0;
-        for &Piece { view, cohort, .. } in &self.workspace.gathering.pieces[first..] {
+        for &Piece { view, batch, .. } in &self.workspace.gathering.pieces[first..] {
             let run = self.workspace.runs.get(
                 world,
                 self.views[view].block,
-                cohort.recipe,
-                cohort.objects,
+                batch.encode_key,
+                batch.objects,
             );
-            let too_long = run.longer_than(capacity, cohort.objects).1;
-            bits += too_long.max(run.bits_of_first(cohort.objects)) + Sections::MAX_SINGLE_BITS;
+            let too_long = run.longer_than(capacity, batch.objects).1;
+            bits += too_long.max(run.bits_of_first(batch.objects)) + Sections::MAX_SINGLE_BITS;
             for name in run
-                .names_of(cohort.objects)
+                .names_of(batch.objects)
                 .filter(|&name| self.names.state(name) != NameState::Known)
             {
                 bits += Sections::name_bits(world.names().text_to_send(name));
@@ -321,9 +322,9 @@ impl Packer<'_> {
         self.names.has_room().then_some(()).ok_or(Full)?;
         self.outbox.room(bits)?;
         for piece in &self.workspace.gathering.pieces {
-            let (Piece { view: index, cohort, .. }, view) = (*piece, &mut self.views[piece.view]);
-            let run = self.workspace.runs.get(world, view.block, cohort.recipe, cohort.objects);
-            for name in run.names_of(cohort.objects) {
+            let (Piece { view: index, batch, .. }, view) = (*piece, &mut self.views[piece.view]);
+            let run = self.workspace.runs.get(world, view.block, batch.encode_key, batch.objects);
+            for name in run.names_of(batch.objects) {
                 if self.names.state(name) != NameState::Known {
                     self.outbox.send_name(name, self.names, world.names())?;
                 }
@@ -331,28 +332,32 @@ impl Packer<'_> {
             if piece.after_barrier {
                 Sections::write_barrier(self.outbox.packet);
             }
-            let (heading, slots) = (cohort.heading(run.object_type()), Slots::new(cohort.objects));
-            self.outbox.note(view.block, cohort);
+            let (heading, slots) = (batch.heading(run.object_type()), Slots::new(batch.objects));
+            self.outbox.note(view.block, batch);
             if piece.is_birth() {
-                run.copy(cohort.objects, self.outbox.start_preface(heading, view.block, &slots));
+                run.copy(batch.objects, self.outbox.start_preface(heading, view.block, &slots));
                 continue;
             }
-            let shipment = cohort.tracked_shipment(index, cohort.objects, 0);
+            let sent_update = batch.tracked_sent_update(index, batch.objects, 0);
             run.copy(
-                cohort.objects,
-                self.outbox.start_section(heading, view.block, &slots, shipment),
+                batch.objects,
+                self.outbox.start_section(heading, view.block, &slots, sent_update),
             );
-            view.sent(world.tick, &shipment, true);
+            view.sent(world.tick, &sent_update, true);
         }
         Ok(())
     }
 }
 
 /// A sealed subobject gets patches without values, so the first after them carries everything.
-fn start_under_seal(world: &World, id: ObjectId, Recipe { start, audience }: Recipe) -> Start {
+fn start_under_seal(
+    world: &World,
+    id: ObjectId,
+    EncodeKey { start, audience }: EncodeKey,
+) -> Start {
     let details = &world.blocks[id.block()].details[id.slot()];
     match start {
-        Start::Bases { .. } | Start::Since(_) if details.access.seal.applies_to(audience) => {
+        Start::Baselines { .. } | Start::Since(_) if details.access.seal.applies_to(audience) => {
             Start::Since(world.tick)
         }
         Start::Since(tick) if tick < details.unsealed_at => Start::Since(0),

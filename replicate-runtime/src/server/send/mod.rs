@@ -18,7 +18,7 @@ mod standalone;
 mod stream;
 mod tally;
 
-pub(crate) use batch::Footing;
+pub(crate) use batch::TickBaselines;
 pub(crate) use outbox::{Allowance, Outbox};
 pub(crate) use packer::{Packer, Workspace};
 pub(crate) use stand_in::StandIn;

@@ -1,6 +1,6 @@
 //! Sorts the changes that concern a connection into those of steady objects, and the backlogs.
 
-use super::batch::Footing;
+use super::batch::TickBaselines;
 use super::packer::Packer;
 use super::packet_cache::Fresh;
 use crate::server::tracking::Entry as InboxEntry;
@@ -10,36 +10,36 @@ impl Packer<'_> {
     /// Tidies the backlogs, and then fills them and `fresh`.
     #[inline]
     pub(super) fn take_news(&mut self) {
-        let Footing { tick, horizon, bases, .. } = self.footing;
+        let TickBaselines { tick, horizon, baselines, .. } = self.tick_baselines;
         if !self.views.queue.is_empty() {
             let answered = self.outbox.flight.answered_tick(tick);
             let answered = (self.outbox.flight.acked_tick <= answered).then_some(answered);
-            self.views.tidy(self.world, bases, answered, horizon);
+            self.views.tidy(self.world, baselines, answered, horizon);
         }
         let (mut entries, edited) = self.views.inbox.open();
         debug_assert!(self.has_every_concerned_view(&entries));
-        let (mut fresh, bulletins) =
-            (std::mem::take(&mut self.workspace.fresh), self.watchers.bulletins());
+        let (mut fresh, dirty_masks) =
+            (std::mem::take(&mut self.workspace.fresh), self.subscriptions.dirty_masks());
         fresh.clear();
         let mut has_lapsed = false;
         for entry in &mut entries {
-            let bulletin = &bulletins[entry.block as usize];
-            let objects = bulletin.changed & entry.watched;
-            let is_plain = objects != 0 && objects & !(bulletin.routine & entry.plain) == 0;
+            let dirty_mask = &dirty_masks[entry.block as usize];
+            let objects = dirty_mask.changed & entry.watched;
+            let is_plain = objects != 0 && objects & !(dirty_mask.routine & entry.plain) == 0;
             if is_plain && !edited.may_contain(entry.view) {
                 let InboxEntry { block, view, steady_since, .. } = *entry;
-                let since = steady_since.max(bases.older);
+                let since = steady_since.max(baselines.older);
                 fresh.push(Fresh { block, view, objects, owned: 0, since });
                 continue;
             }
-            if bulletin.changed != 0 {
-                let news = &self.world.news[bulletin.place as usize].1;
+            if dirty_mask.changed != 0 {
+                let news = &self.world.news[dirty_mask.place as usize].1;
                 *entry = self.read_view(entry.view, news, &mut fresh);
             }
-            has_lapsed |= bulletin.changed & entry.watched == 0;
+            has_lapsed |= dirty_mask.changed & entry.watched == 0;
         }
         if has_lapsed {
-            entries.retain(|entry| bulletins[entry.block as usize].changed & entry.watched != 0);
+            entries.retain(|entry| dirty_masks[entry.block as usize].changed & entry.watched != 0);
         }
         self.views.inbox.keep(entries);
         self.workspace.fresh = fresh;
@@ -48,12 +48,13 @@ impl Packer<'_> {
     /// Sorts the changes of one view, and returns its new entry.
     #[inline(never)]
     fn read_view(&mut self, index: u32, news: &News, fresh: &mut Vec<Fresh>) -> InboxEntry {
-        let (view, Footing { bases, replay, .. }) = (&self.views[index], self.footing);
+        let (view, TickBaselines { baselines, replay, .. }) =
+            (&self.views[index], self.tick_baselines);
         let changed_for = |owner| news.changed[Audience { owner, replay }.index()];
         let changed = changed_for(false) & !view.owned | changed_for(true) & view.owned;
         let objects = changed & view.steady & view.wanted & !news.kin;
         if objects != 0 {
-            let (owned, since) = (view.owned & objects, view.steady_since.max(bases.older));
+            let (owned, since) = (view.owned & objects, view.steady_since.max(baselines.older));
             fresh.push(Fresh { block: view.block as u32, view: index, objects, owned, since });
         }
         let others = changed & !(objects | view.stale) & view.interest();
@@ -63,10 +64,10 @@ impl Packer<'_> {
         InboxEntry::of(index, &self.views[index])
     }
 
-    /// Whether the inbox has each view that reading every gallery would find.
+    /// Whether the inbox has each view that reading every list of subscribers would find.
     fn has_every_concerned_view(&self, entries: &[InboxEntry]) -> bool {
         self.world.news.iter().all(|(block, news)| {
-            let view = self.watchers.view(*block, self.connection);
+            let view = self.subscriptions.view(*block, self.connection);
             let concerned =
                 view.filter(|&view| self.views[view].interest() & news.changed_for_any() != 0);
             let place = entries.binary_search_by_key(block, |entry| entry.block as usize);

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::batch::Cohort;
+use super::batch::Batch;
 use super::packet_cache::Edition;
 use super::stream::{Load, Stream};
 use super::tally::Tally;
 use crate::model::value::Names;
-use crate::protocol::channel::parcel_bits;
+use crate::protocol::channel::fragment_bits;
 use crate::protocol::wire::{
-    BitWriter, Chunks, Header, Heading, Kind, Numbering, Parcel, Sections, Session, Slots,
+    BitWriter, Chunks, Fragment, Header, Heading, Kind, Numbering, Sections, Session, Slots,
 };
-use crate::server::tracking::{Cargo, Flight, SentNames, Shipment};
+use crate::server::tracking::{SentItem, SentNames, SentPackets, SentUpdate};
 
 /// The connection has no packet left in this tick.
 pub(crate) struct Full;
@@ -25,7 +25,7 @@ pub(crate) struct Allowance {
 }
 
 pub(crate) struct Outbox<'a> {
-    pub flight: &'a mut Flight,
+    pub flight: &'a mut SentPackets,
     pub packet: &'a mut BitWriter,
     pub send: &'a mut dyn FnMut(&[u8]),
     pub session: Session,
@@ -50,7 +50,7 @@ pub(crate) struct Outbox<'a> {
 impl<'a> Outbox<'a> {
     #[inline]
     pub fn new(
-        (session, flight): &'a mut (Session, Flight),
+        (session, flight): &'a mut (Session, SentPackets),
         (tick, now): (u64, Duration),
         allowance: Allowance,
         packet: &'a mut BitWriter,
@@ -116,9 +116,9 @@ impl<'a> Outbox<'a> {
 
     /// Tells the profiler, if there is one, of updates that are being sent.
     #[inline(always)]
-    pub(super) fn note(&mut self, block: usize, cohort: Cohort) {
+    pub(super) fn note(&mut self, block: usize, batch: Batch) {
         if let Some(tally) = &mut self.tally {
-            tally.note(block, cohort);
+            tally.note(block, batch);
         }
     }
 
@@ -129,13 +129,13 @@ impl<'a> Outbox<'a> {
         heading: Heading,
         block: usize,
         slots: &Slots,
-        shipment: Shipment,
+        sent_update: SentUpdate,
     ) -> &mut BitWriter {
         let sections = self.open.as_mut().expect("`room` opens a packet");
         sections.write(heading, block, slots, self.packet);
-        self.flight.load(Cargo::Objects(shipment));
+        self.flight.load(SentItem::Objects(sent_update));
         if let Some(edition) = &mut self.edition {
-            edition.note_section(block, shipment.objects);
+            edition.note_section(block, sent_update.objects);
         }
         self.packet
     }
@@ -156,24 +156,24 @@ impl<'a> Outbox<'a> {
         let definition = sent.definition(id, names);
         self.room(definition.text.len() * 8)?;
         Sections::write_definition(&definition, self.packet);
-        self.flight.load(Cargo::Name(id));
+        self.flight.load(SentItem::Name(id));
         sent.note_sent(id, names);
         Ok(())
     }
 
-    /// `numbering` is that of the open packet, if it has any parcels.
-    pub fn send_parcel(
+    /// `numbering` is that of the open packet, if it has any fragments.
+    pub fn send_fragment(
         &mut self,
-        parcel: Parcel,
+        fragment: Fragment,
         bytes: &[u8],
         numbering: &mut Numbering,
     ) -> Result<(), Full> {
-        self.room(parcel_bits(bytes).saturating_sub(Sections::MAX_OVERHEAD_BITS - 8))?;
+        self.room(fragment_bits(bytes).saturating_sub(Sections::MAX_OVERHEAD_BITS - 8))?;
         if self.packet.len() == Header::BITS {
             *numbering = Numbering::default();
         }
-        Sections::announce_parcel(self.packet);
-        numbering.write(parcel, bytes, self.packet);
+        Sections::announce_fragment(self.packet);
+        numbering.write(fragment, bytes, self.packet);
         Ok(())
     }
 
@@ -217,7 +217,7 @@ impl<'a> Outbox<'a> {
             }
             Load::Void { end } => chunks.write_void(end, self.packet),
         }
-        self.flight.load(Cargo::Chunks(chunks));
+        self.flight.load(SentItem::Chunks(chunks));
         self.launch();
         true
     }

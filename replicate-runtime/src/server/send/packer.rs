@@ -1,7 +1,7 @@
 //! Fills one connection's packets with what it is owed.
 
-use super::batch::{Cohort, Footing};
-use super::encode::{Recipe, Start};
+use super::batch::{Batch, TickBaselines};
+use super::encode::{EncodeKey, Start};
 use super::family::Gathering;
 use super::outbox::{Full, Outbox};
 use super::packet_cache::{Editions, Fresh};
@@ -9,7 +9,7 @@ use super::priority::Rationing;
 use super::runs::{Run, Runs};
 use super::stream::Stream;
 use crate::base::mask::ones;
-use crate::server::tracking::{NameState, SentNames, Shipment, Tracked, Views, Watchers};
+use crate::server::tracking::{NameState, SentNames, SentUpdate, Subscriptions, Tracked, Views};
 use crate::server::world::{Audience, World};
 
 /// The buffers that serve one connection after another.
@@ -25,24 +25,25 @@ pub(crate) struct Workspace {
 }
 
 impl Workspace {
-    /// Encodes the changes of `sets` of objects for the connections that have this footing.
-    pub fn prepare(&mut self, world: &World, footing: Footing, sets: &[(usize, u64)]) {
-        let recipe = Recipe { start: footing.steady_start(0), audience: Audience::default() };
-        self.runs.prepare(world, recipe, sets);
+    /// Encodes the changes of `sets` of objects for the connections that have this pair of baselines.
+    pub fn prepare(&mut self, world: &World, tick_baselines: TickBaselines, sets: &[(usize, u64)]) {
+        let encode_key =
+            EncodeKey { start: tick_baselines.steady_start(0), audience: Audience::default() };
+        self.runs.prepare(world, encode_key, sets);
     }
 }
 
 pub(crate) struct Packer<'a> {
     pub world: &'a World,
     pub workspace: &'a mut Workspace,
-    pub watchers: &'a Watchers,
+    pub subscriptions: &'a Subscriptions,
     /// The connection's index.
     pub connection: usize,
     pub views: &'a mut Views,
     pub stream: &'a mut Stream,
     pub names: &'a mut SentNames,
     pub outbox: Outbox<'a>,
-    pub footing: Footing,
+    pub tick_baselines: TickBaselines,
     /// The bits that may yet be encoded in this tick only to prove too long for a packet.
     pub bulk_allowance: usize,
 }
@@ -64,7 +65,7 @@ impl Packer<'_> {
 
     /// Whether the connection is a replay.
     pub fn is_replay(&self) -> bool {
-        self.footing.replay
+        self.tick_baselines.replay
     }
 
     pub(super) fn tracked(&mut self) -> Tracked<'_> {
@@ -129,21 +130,21 @@ impl Packer<'_> {
     /// which there is no room.
     #[inline(always)]
     fn pack_steady(&mut self, fresh: Fresh) -> u64 {
-        let (start, mut left) = (self.footing.steady_start(fresh.since), fresh.objects);
+        let (start, mut left) = (self.tick_baselines.steady_start(fresh.since), fresh.objects);
         while left != 0 {
-            let cohort = self.footing.one_audience(fresh.owned, left, start, None);
+            let batch = self.tick_baselines.one_audience(fresh.owned, left, start, None);
             let run = self.workspace.runs.get(
                 self.world,
                 fresh.block as usize,
-                cohort.recipe,
-                cohort.objects,
+                batch.encode_key,
+                batch.objects,
             );
-            let (shipment, sent) =
-                (Shipment::steady(fresh.view, cohort.objects), |part: &Shipment| {
+            let (sent_update, sent) =
+                (SentUpdate::steady(fresh.view, batch.objects), |part: &SentUpdate| {
                     left &= !part.objects
                 });
-            if !run.are_plain(self.outbox.capacity(), cohort.objects)
-                || ship(&mut self.outbox, run, cohort, shipment, sent).is_err()
+            if !run.are_plain(self.outbox.capacity(), batch.objects)
+                || ship(&mut self.outbox, run, batch, sent_update, sent).is_err()
             {
                 break;
             }
@@ -159,27 +160,27 @@ impl Packer<'_> {
         let with_others = objects & self.travelling_with_others(index);
         for slot in ones(with_others) {
             if self.views[index].ready() >> slot & 1 == 1 {
-                self.pack_clan(index, slot)?;
+                self.pack_family(index, slot)?;
             }
         }
         objects &= !with_others;
         while objects != 0 {
-            let cohort = self.footing.tracked(&self.views[index], objects, true);
-            self.pack_cohort(index, cohort)?;
-            objects &= !cohort.objects;
+            let batch = self.tick_baselines.tracked(&self.views[index], objects, true);
+            self.pack_batch(index, batch)?;
+            objects &= !batch.objects;
         }
         Ok(())
     }
 
-    fn pack_cohort(&mut self, index: u32, cohort: Cohort) -> Result<(), Full> {
+    fn pack_batch(&mut self, index: u32, batch: Batch) -> Result<(), Full> {
         let (world, view, outbox) = (self.world, &mut self.views[index], &mut self.outbox);
         if outbox.packets_left == 0 && outbox.open.is_none() || self.bulk_allowance == 0 {
             return Err(Full);
         }
-        let run = self.workspace.runs.get(world, view.block, cohort.recipe, cohort.objects);
-        let (bulky, bulk) = run.longer_than(outbox.capacity(), cohort.objects);
-        let (backlog, rest) = (view.backlog(), cohort.objects & !bulky);
-        let stands_alone = matches!(cohort.recipe.start, Start::Nothing | Start::Present);
+        let run = self.workspace.runs.get(world, view.block, batch.encode_key, batch.objects);
+        let (bulky, bulk) = run.longer_than(outbox.capacity(), batch.objects);
+        let (backlog, rest) = (view.backlog(), batch.objects & !bulky);
+        let stands_alone = matches!(batch.encode_key.start, Start::Nothing | Start::Present);
         let mut dependent = if stands_alone { 0 } else { !backlog.created };
         if bulky != 0 {
             self.views.queue_bulky(index, bulky, world.tick);
@@ -196,9 +197,9 @@ impl Packer<'_> {
             }
         }
 
-        let (view, shipment) =
-            (&mut self.views[index], cohort.tracked_shipment(index, rest, dependent));
-        ship(outbox, run, cohort, shipment, |part| view.sent(world.tick, part, true))
+        let (view, sent_update) =
+            (&mut self.views[index], batch.tracked_sent_update(index, rest, dependent));
+        ship(outbox, run, batch, sent_update, |part| view.sent(world.tick, part, true))
     }
 }
 
@@ -207,22 +208,22 @@ impl Packer<'_> {
 fn ship(
     outbox: &mut Outbox<'_>,
     run: Run<'_>,
-    cohort: Cohort,
-    whole: Shipment,
-    mut sent: impl FnMut(&Shipment),
+    batch: Batch,
+    whole: SentUpdate,
+    mut sent: impl FnMut(&SentUpdate),
 ) -> Result<(), Full> {
-    let heading = cohort.heading(run.object_type());
+    let heading = batch.heading(run.object_type());
     match run.stretch(whole.objects).filter(|bits| outbox.has_room(bits.len())) {
         Some(bits) => {
             run.copy_stretch(
                 bits,
                 outbox.start_section(heading, run.block, &run.slots(whole.objects), whole),
             );
-            outbox.note(run.block, Cohort { objects: whole.objects, ..cohort });
+            outbox.note(run.block, Batch { objects: whole.objects, ..batch });
             sent(&whole);
             Ok(())
         }
-        None => ship_in_parts(outbox, run, cohort, whole, &mut sent),
+        None => ship_in_parts(outbox, run, batch, whole, &mut sent),
     }
 }
 
@@ -230,16 +231,16 @@ fn ship(
 fn ship_in_parts(
     outbox: &mut Outbox<'_>,
     run: Run<'_>,
-    cohort: Cohort,
-    whole: Shipment,
-    sent: &mut dyn FnMut(&Shipment),
+    batch: Batch,
+    whole: SentUpdate,
+    sent: &mut dyn FnMut(&SentUpdate),
 ) -> Result<(), Full> {
-    let (heading, mut rest) = (cohort.heading(run.object_type()), whole.objects);
+    let (heading, mut rest) = (batch.heading(run.object_type()), whole.objects);
     while rest != 0 {
         let objects = run.fitting(rest, outbox.room(run.bits_of_first(rest))?);
-        let part = Shipment { objects, dependent: whole.dependent & objects, ..whole };
+        let part = SentUpdate { objects, dependent: whole.dependent & objects, ..whole };
         run.copy(objects, outbox.start_section(heading, run.block, &run.slots(objects), part));
-        outbox.note(run.block, Cohort { objects, ..cohort });
+        outbox.note(run.block, Batch { objects, ..batch });
         sent(&part);
         rest &= !objects;
     }

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::batch::Footing;
+use super::batch::TickBaselines;
 use super::packer::Packer;
 
 /// Enough for the round trips that a server's connections commonly have between them.
@@ -17,7 +17,7 @@ pub(super) struct Fresh {
     pub view: u32,
     pub objects: u64,
     pub owned: u64,
-    /// The first tick that can be a base.
+    /// The first tick that can be a baseline.
     pub since: u64,
 }
 
@@ -32,7 +32,7 @@ impl Fresh {
 
 #[derive(Default)]
 pub(crate) struct Edition {
-    key: Option<(Footing, usize)>,
+    key: Option<(TickBaselines, usize)>,
     fresh: Vec<Fresh>,
     bytes: Vec<u8>,
     /// Each packet's bytes, and how many sections it has.
@@ -76,7 +76,7 @@ impl Packer<'_> {
         }
         // Near the end of a budget, packets are cut short.
         let whole_packets = outbox.packets_left.min(outbox.bytes_left / outbox.packet_size);
-        let key = Some((self.footing, outbox.packet_size));
+        let key = Some((self.tick_baselines, outbox.packet_size));
         let is_same = |edition: &&mut Edition| {
             edition.key == key && Fresh::are_alike(&edition.fresh, &workspace.fresh)
         };

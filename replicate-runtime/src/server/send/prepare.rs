@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::encode::{Recipe, Start};
+use super::encode::{EncodeKey, Start};
 use super::plain::PlainDeltas;
 use crate::base::id::BLOCK_SIZE;
 use crate::base::mask::ones;
@@ -34,7 +34,7 @@ pub(super) struct Stretch {
 
 #[derive(Default)]
 pub(super) struct Prepared {
-    pub recipe: Recipe,
+    pub encode_key: EncodeKey,
     /// By block.
     stretches: Vec<Stretch>,
     /// The blocks that have one.
@@ -66,14 +66,14 @@ impl Prepared {
     pub fn encode(
         &mut self,
         world: &World,
-        recipe: Recipe,
+        encode_key: EncodeKey,
         sets: &[(usize, u64)],
         (bits, offsets): (&mut BitWriter, &mut Vec<usize>),
     ) {
-        let Start::Bases { older, .. } = recipe.start else {
+        let Start::Baselines { older, .. } = encode_key.start else {
             return;
         };
-        self.recipe = recipe;
+        self.encode_key = encode_key;
         self.list(world, sets);
         let depth = (world.tick - older).min(MAX_DEPTH) as usize;
         (0..depth + 2).for_each(|burst| self.prefetch(world, burst, depth));
@@ -84,7 +84,7 @@ impl Prepared {
             }
             let object = &self.upcoming[turn];
             if std::mem::replace(&mut object_type, object.object_type) != object.object_type {
-                deltas = PlainDeltas::new(recipe, world, object_type as usize);
+                deltas = PlainDeltas::new(encode_key, world, object_type as usize);
             }
             let (block, slot) = object.block_and_slot();
             let start = bits.len();
@@ -134,7 +134,7 @@ impl Prepared {
                     Address::of(shadow_of(object)).prefetch();
                     continue;
                 }
-                let history = &world.shelves[object.object_type as usize].table.history;
+                let history = &world.storages[object.object_type as usize].table.history;
                 object.row =
                     if stage == 1 { *shadow_of(object) } else { history.previous(object.row) };
                 history.prefetch(object.row);

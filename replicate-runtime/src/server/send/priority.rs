@@ -2,7 +2,7 @@
 
 use std::collections::BinaryHeap;
 
-use super::encode::Recipe;
+use super::encode::EncodeKey;
 use super::outbox::Full;
 use super::packer::Packer;
 use super::runs::Run;
@@ -36,9 +36,9 @@ impl Claim {
 #[derive(Clone, Copy)]
 struct Choice {
     view: u32,
-    recipe: Recipe,
+    encode_key: EncodeKey,
     objects: u64,
-    /// The view's objects that are known to share the recipe.
+    /// The view's objects that are known to share the encode key.
     alike: u64,
 }
 
@@ -93,7 +93,7 @@ impl Packer<'_> {
                 self.outbox.flush();
                 *stream_lead = (*stream_lead - spent(self.outbox.bytes_left)).max(0);
                 if outcome.is_ok() {
-                    // What is still ready waits for its clan, perhaps behind the stream.
+                    // What is still ready waits for its family, perhaps behind the stream.
                     self.rank_bulky(score);
                     self.pack_stream(0);
                     *stream_lead = 0;
@@ -117,17 +117,20 @@ impl Packer<'_> {
         for (index, mut objects) in backlogs.chain(fresh) {
             let view = &self.views[index];
             while objects != 0 {
-                let cohort = self.footing.cohort(view, objects);
-                let run =
-                    self.workspace.runs.get(self.world, view.block, cohort.recipe, cohort.objects);
-                let naming = (cohort.objects.count_ones() as usize * SLOT_BITS).min(64);
-                let texts = name_bits(self.world, self.names, run, cohort.objects);
-                match left.checked_sub(run.bits_of(cohort.objects) + texts + naming + SECTION_BITS)
-                {
+                let batch = self.tick_baselines.batch(view, objects);
+                let run = self.workspace.runs.get(
+                    self.world,
+                    view.block,
+                    batch.encode_key,
+                    batch.objects,
+                );
+                let naming = (batch.objects.count_ones() as usize * SLOT_BITS).min(64);
+                let texts = name_bits(self.world, self.names, run, batch.objects);
+                match left.checked_sub(run.bits_of(batch.objects) + texts + naming + SECTION_BITS) {
                     Some(rest) => left = rest,
                     None => return false,
                 }
-                objects &= !cohort.objects;
+                objects &= !batch.objects;
             }
         }
         true
@@ -150,7 +153,7 @@ impl Packer<'_> {
             let (index, object) = claim.view_and_object();
             let view = &self.views[index];
             if self.world.blocks[view.block].kin & object != 0 {
-                // Only packing a clan tells what it costs, or that it must wait.
+                // Only packing a family tells what it costs, or that it must wait.
                 let ready = view.ready() & object;
                 outcome =
                     self.pack_chosen(&mut chosen).and_then(|()| self.pack_tracked(index, ready));
@@ -159,14 +162,14 @@ impl Packer<'_> {
             }
             let known =
                 chosen.iter().rposition(|each| each.alike & object != 0 && each.view == index);
-            let (recipe, alike) = match known {
-                Some(place) => (chosen[place].recipe, 0),
-                None => self.footing.recipe_of(view, object),
+            let (encode_key, alike) = match known {
+                Some(place) => (chosen[place].encode_key, 0),
+                None => self.tick_baselines.encode_key_of(view, object),
             };
             let section = known.or_else(|| {
-                chosen.iter().rposition(|each| each.view == index && each.recipe == recipe)
+                chosen.iter().rposition(|each| each.view == index && each.encode_key == encode_key)
             });
-            let run = self.workspace.runs.get(self.world, view.block, recipe, object);
+            let run = self.workspace.runs.get(self.world, view.block, encode_key, object);
             let naming = SLOT_BITS + section.map_or(SECTION_BITS, |_| 0);
             let is_bulky = run.longer_than(self.outbox.capacity(), object).0 != 0;
             let bits = match is_bulky {
@@ -188,7 +191,7 @@ impl Packer<'_> {
             }
             match section {
                 Some(place) => chosen[place].objects |= object,
-                None => chosen.push(Choice { view: index, recipe, objects: object, alike }),
+                None => chosen.push(Choice { view: index, encode_key, objects: object, alike }),
             }
         }
         let outcome = self.pack_chosen(&mut chosen).and(outcome);

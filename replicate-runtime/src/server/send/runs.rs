@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::encode::Recipe;
+use super::encode::EncodeKey;
 use super::prepare::{Prepared, Stretch};
 use crate::base::limits::MAX_PACKET_SIZE;
 use crate::base::mask::{below, ones};
@@ -18,7 +18,7 @@ const SMALL_UPDATE_BITS: usize = 1024;
 /// The updates that have been asked for so far. Its parts lie in the buffers of [`Runs`].
 #[derive(Clone)]
 struct Record {
-    recipe: Recipe,
+    encode_key: EncodeKey,
     objects: u64,
     /// The same, as a section names them, if they are many.
     slots: Option<Slots>,
@@ -192,19 +192,25 @@ pub(super) struct Runs {
 impl Runs {
     /// A run that has the updates of `objects`.
     #[inline(always)]
-    pub fn get(&mut self, world: &World, block: usize, recipe: Recipe, objects: u64) -> Run<'_> {
+    pub fn get(
+        &mut self,
+        world: &World,
+        block: usize,
+        encode_key: EncodeKey,
+        objects: u64,
+    ) -> Run<'_> {
         if self.tick != world.tick {
             self.start_tick(world);
         }
         let mut index = self.first[block];
         let suits = |record: &Record| {
-            record.recipe == recipe && (objects & !record.objects == 0 || record.is_short)
+            record.encode_key == encode_key && (objects & !record.objects == 0 || record.is_short)
         };
         while index != NONE && !suits(&self.records[index as usize]) {
             index = self.records[index as usize].next;
         }
         if index == NONE {
-            index = self.add(world, block, recipe);
+            index = self.add(world, block, encode_key);
         }
         if objects & !self.records[index as usize].objects != 0 {
             self.extend(world, block, index as usize, objects);
@@ -214,23 +220,27 @@ impl Runs {
 
     /// Encodes sets of objects before any connection asks for them. Once the tick has runs it does
     /// nothing.
-    pub fn prepare(&mut self, world: &World, recipe: Recipe, sets: &[(usize, u64)]) {
+    pub fn prepare(&mut self, world: &World, encode_key: EncodeKey, sets: &[(usize, u64)]) {
         if self.tick == world.tick {
             return;
         }
         self.start_tick(world);
-        self.prepared.encode(world, recipe, sets, (&mut self.bits, &mut self.offsets));
+        self.prepared.encode(world, encode_key, sets, (&mut self.bits, &mut self.offsets));
         for &(block, objects) in sets {
             if self.prepared.stretch(block).objects != objects {
-                self.get(world, block, recipe, objects);
+                self.get(world, block, encode_key, objects);
             }
         }
     }
 
-    /// What has been prepared with its offsets and bits, if it is of this tick and recipe.
+    /// What has been prepared with its offsets and bits, if it is of this tick and encode key.
     #[inline]
-    pub fn prepared(&self, tick: u64, recipe: Recipe) -> Option<(&Prepared, &[usize], &BitWriter)> {
-        let suits = self.tick == tick && self.prepared.recipe == recipe;
+    pub fn prepared(
+        &self,
+        tick: u64,
+        encode_key: EncodeKey,
+    ) -> Option<(&Prepared, &[usize], &BitWriter)> {
+        let suits = self.tick == tick && self.prepared.encode_key == encode_key;
         suits.then_some((&self.prepared, &self.offsets, &self.bits))
     }
 
@@ -246,15 +256,15 @@ impl Runs {
         self.names.clear();
     }
 
-    /// A block's first run of the recipe that was prepared starts with what was.
-    fn add(&mut self, world: &World, block: usize, recipe: Recipe) -> u32 {
+    /// A block's first run of the encode key that was prepared starts with what was.
+    fn add(&mut self, world: &World, block: usize, encode_key: EncodeKey) -> u32 {
         let index = self.records.len() as u32;
         let mut earlier =
             std::iter::successors(self.records.get(self.first[block] as usize), |record| {
                 self.records.get(record.next as usize)
             });
-        let is_prepared =
-            recipe == self.prepared.recipe && earlier.all(|each| each.recipe != recipe);
+        let is_prepared = encode_key == self.prepared.encode_key
+            && earlier.all(|each| each.encode_key != encode_key);
         let Stretch { objects, offsets } = Some(self.prepared.stretch(block))
             .filter(|stretch| is_prepared && stretch.objects != 0)
             .unwrap_or_default();
@@ -272,7 +282,7 @@ impl Runs {
             first => std::mem::replace(&mut self.records[first as usize].next, index),
         };
         self.records.push(Record {
-            recipe,
+            encode_key,
             objects,
             slots: (count >= MANY_OBJECTS).then(|| Slots::new(objects)),
             giant: 0,
@@ -308,12 +318,12 @@ impl Runs {
         // Connections that each want a few would have it copied again and again.
         let is_popular = record.extensions > 3
             && self.old_bits.len() <= record.count as usize * SMALL_UPDATE_BITS;
-        let takes_all =
-            is_popular && world.shelves[record.object_type as usize].table.layout.arrays.is_empty();
+        let takes_all = is_popular
+            && world.storages[record.object_type as usize].table.layout.arrays.is_empty();
         record.objects |= objects | if takes_all { world.blocks[block].published } else { 0 };
 
         record.offsets = self.offsets.len() as u32;
-        let encode = record.recipe.encoder(world, block);
+        let encode = record.encode_key.encoder(world, block);
         for slot in ones(record.objects) {
             let start = self.bits.len();
             self.offsets.push(start);

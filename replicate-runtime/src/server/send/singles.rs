@@ -3,7 +3,7 @@
 //! It writes what `Packer::pack_steady` would, with all that the sections share taken out of the
 //! loop.
 
-use super::batch::Cohort;
+use super::batch::Batch;
 use super::encode::Start;
 use super::packer::Packer;
 use super::packet_cache::Fresh;
@@ -15,12 +15,13 @@ impl Packer<'_> {
     #[inline(never)]
     pub(super) fn pack_singles(&mut self, first: usize) -> usize {
         let (outbox, runs) = (&mut self.outbox, &self.workspace.runs);
-        let (since, start) = (self.footing.bases.older, self.footing.steady_start(0));
-        let cohort = self.footing.one_audience(0, 1, start, None);
-        let is_delta = matches!(start, Start::Bases { .. });
-        let open = outbox.open.as_mut().filter(|open| is_delta && open.is_under(cohort.heading(0)));
+        let (since, start) =
+            (self.tick_baselines.baselines.older, self.tick_baselines.steady_start(0));
+        let batch = self.tick_baselines.one_audience(0, 1, start, None);
+        let is_delta = matches!(start, Start::Baselines { .. });
+        let open = outbox.open.as_mut().filter(|open| is_delta && open.is_under(batch.heading(0)));
         let (Some(sections), Some((prepared, offsets, source))) =
-            (open, runs.prepared(self.world.tick, cohort.recipe))
+            (open, runs.prepared(self.world.tick, batch.encode_key))
         else {
             return first;
         };
@@ -48,7 +49,7 @@ impl Packer<'_> {
                     .edition
                     .iter_mut()
                     .for_each(|edition| edition.note_section(block as usize, objects));
-                outbox.note(block as usize, Cohort { objects, ..cohort });
+                outbox.note(block as usize, Batch { objects, ..batch });
             }
         }
         next

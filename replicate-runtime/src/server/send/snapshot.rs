@@ -17,7 +17,7 @@ fn is_permitted(world: &World, view: &View, replay: bool, carried: &Carried) -> 
     let Carried { id, is_spawn, ref conditional } = *carried;
     let block = &world.blocks[id.block()];
     let (layout, access) =
-        (&world.shelves[block.object_type].table.layout, &block.details[id.slot()].access);
+        (&world.storages[block.object_type].table.layout, &block.details[id.slot()].access);
     let audience = Audience { owner: view.owned & id.bit() != 0, replay };
     // A root that has left and returned gets a new copy, so its old snapshot is of no use.
     let relevant = if world.parent_of(id).is_some() { view.wanted } else { view.served() };
@@ -36,9 +36,9 @@ impl Packer<'_> {
             return;
         }
         let is_permitted = |carried: &Carried| {
-            let view = self.watchers.view(carried.id.block(), self.connection);
+            let view = self.subscriptions.view(carried.id.block(), self.connection);
             view.is_some_and(|view| {
-                is_permitted(self.world, &self.views[view], self.footing.replay, carried)
+                is_permitted(self.world, &self.views[view], self.tick_baselines.replay, carried)
             })
         };
         self.stream.withdraw(|snapshot| !snapshot.contents.iter().all(is_permitted));
@@ -97,7 +97,7 @@ impl Packer<'_> {
         }
     }
 
-    /// A snapshot names no base, since the client may have dropped it by the time it is whole.
+    /// A snapshot names no baseline, since the client may have dropped it by the time it is whole.
     fn write_snapshot(&mut self) {
         let world = self.world;
         let mut snapshot = Snapshot::empty(world.tick);
@@ -106,17 +106,17 @@ impl Packer<'_> {
         let mut defined = BTreeSet::new();
         message.bits(world.tick, 64);
         for piece in &self.workspace.gathering.pieces {
-            let (view, cohort) = (&mut self.views[piece.view], piece.cohort);
-            let slot = cohort.objects.trailing_zeros() as usize;
+            let (view, batch) = (&mut self.views[piece.view], piece.batch);
+            let slot = batch.objects.trailing_zeros() as usize;
             update.clear();
             let written = RefCell::new(PropertySet::default());
             let meter = |index, bits| written.borrow_mut().extend((bits > 0).then_some(index));
-            cohort.recipe.encode(world, view.block, slot, &mut update, &mut names, meter);
+            batch.encode_key.encode(world, view.block, slot, &mut update, &mut names, meter);
             // A life's starting state is owed whatever has happened since.
             let (mut conditional, block) = (written.into_inner(), &world.blocks[view.block]);
-            let is_spawn = cohort.recipe.start == Start::Nothing;
+            let is_spawn = batch.encode_key.start == Start::Nothing;
             if !piece.is_birth() && (is_spawn || !conditional.is_empty()) {
-                let properties = &world.shelves[block.object_type].table.layout.properties;
+                let properties = &world.storages[block.object_type].table.layout.properties;
                 conditional = conditional
                     .iter()
                     .filter(|&index| properties[index].conditional.is_some())
@@ -134,14 +134,14 @@ impl Packer<'_> {
             if piece.after_barrier {
                 Sections::write_barrier(&mut message);
             }
-            let heading = cohort.heading(world.blocks[view.block].object_type);
-            sections.write(heading, view.block, &Slots::new(cohort.objects), &mut message);
+            let heading = batch.heading(world.blocks[view.block].object_type);
+            sections.write(heading, view.block, &Slots::new(batch.objects), &mut message);
             message.append(&update, 0, update.len());
-            self.outbox.note(view.block, cohort);
+            self.outbox.note(view.block, batch);
             if !piece.is_birth() {
-                let shipment = cohort.tracked_shipment(piece.view, cohort.objects, 0);
-                view.sent(world.tick, &shipment, false);
-                snapshot.shipments.push(shipment);
+                let sent_update = batch.tracked_sent_update(piece.view, batch.objects, 0);
+                view.sent(world.tick, &sent_update, false);
+                snapshot.sent_updates.push(sent_update);
             }
         }
         Sections::write_end(&mut message);

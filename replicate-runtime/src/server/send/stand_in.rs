@@ -1,10 +1,10 @@
-//! The letter that gives a client something to run a reliable call on, in place of a copy.
+//! The message that gives a client something to run a reliable call on, in place of a copy.
 
 use super::standalone::Standalone;
 use crate::base::condition::Condition;
 use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
-use crate::protocol::wire::{BitWriter, Letter, Topic, write_definitions};
+use crate::protocol::wire::{BitWriter, Message, Topic, write_definitions};
 use crate::server::world::{Audience, World};
 
 /// The bytes of a stand-in that are written anew for each tick of its age. So calls on a large object
@@ -13,16 +13,16 @@ const RENEWED_BYTES: u64 = 32 << 10;
 
 /// An object as a connection could see it in one tick.
 pub(crate) struct StandIn {
-    pub letter: Letter,
+    pub message: Message,
     tick: u64,
-    /// Its properties that have conditions, if any, and the same letter without them.
-    conditional: Option<(PropertySet, Letter)>,
+    /// Its properties that have conditions, if any, and the same message without them.
+    conditional: Option<(PropertySet, Message)>,
 }
 
 impl StandIn {
     pub fn new(world: &World, id: ObjectId, audience: Audience) -> Self {
         let block = &world.blocks[id.block()];
-        let layout = &world.shelves[block.object_type].table.layout;
+        let layout = &world.storages[block.object_type].table.layout;
         let access = &block.details[id.slot()].access;
         let is_carried = |&index: &usize| {
             layout.properties[index].condition != Condition::None
@@ -30,9 +30,9 @@ impl StandIn {
         };
         let conditional: PropertySet =
             layout.conditional.iter().copied().filter(is_carried).collect();
-        let without = (!conditional.is_empty()).then(|| letter(world, id, audience, &conditional));
+        let without = (!conditional.is_empty()).then(|| message(world, id, audience, &conditional));
         Self {
-            letter: letter(world, id, audience, &PropertySet::default()),
+            message: message(world, id, audience, &PropertySet::default()),
             tick: world.tick,
             conditional: without.map(|without| (conditional, without)),
         }
@@ -40,14 +40,14 @@ impl StandIn {
 
     /// Whether a call of this tick is to have a new one.
     pub fn is_outdated(&self, tick: u64) -> bool {
-        (tick - self.tick) * RENEWED_BYTES >= self.letter.bytes.len() as u64
+        (tick - self.tick) * RENEWED_BYTES >= self.message.bytes.len() as u64
     }
 
     /// Leaves out the properties that have conditions, once any of those has stopped holding.
     pub fn follow_conditions(&mut self, world: &World, id: ObjectId, audience: Audience) {
-        let is_withdrawn = |(carried, _): &mut (PropertySet, Letter)| {
+        let is_withdrawn = |(carried, _): &mut (PropertySet, Message)| {
             let block = &world.blocks[id.block()];
-            let layout = &world.shelves[block.object_type].table.layout;
+            let layout = &world.storages[block.object_type].table.layout;
             let access = &block.details[id.slot()].access;
             !world.has_slot(id)
                 || !carried
@@ -55,13 +55,13 @@ impl StandIn {
                     .all(|index| access.permits_at_first_sight(layout, index, audience))
         };
         if let Some((_, without)) = self.conditional.take_if(is_withdrawn) {
-            self.letter = without;
+            self.message = without;
         }
     }
 }
 
 /// The object's id, its type, the text of each name in its spawn, and that spawn.
-fn letter(world: &World, id: ObjectId, audience: Audience, left_out: &PropertySet) -> Letter {
+fn message(world: &World, id: ObjectId, audience: Audience, left_out: &PropertySet) -> Message {
     let (out, names) = (&mut BitWriter::default(), &mut Vec::new());
     let block = &world.blocks[id.block()];
     id.write(out);
@@ -72,5 +72,5 @@ fn letter(world: &World, id: ObjectId, audience: Audience, left_out: &PropertySe
     spawn.write(|index| !left_out.contains(index), values, names);
     write_definitions(names, world.names(), out);
     out.append(values, 0, values.len());
-    Letter::new(Topic::StandIn, out.finish(), true)
+    Message::new(Topic::StandIn, out.finish(), true)
 }

@@ -3,10 +3,10 @@
 use crate::base::id::ObjectId;
 use crate::model::array::Items;
 use crate::model::row::RowId;
-use crate::protocol::wire::{Absolute, ArrayWriter, BitWriter, Standing, UpdateWriter};
+use crate::protocol::wire::{Absolute, ArrayWriter, BitWriter, ObjectHeader, UpdateWriter};
 use crate::server::world::{Audience, World};
 
-/// A spawn or a patch that names no base.
+/// A spawn or a patch that names no baseline.
 pub(crate) struct Standalone<'a> {
     pub world: &'a World,
     pub id: ObjectId,
@@ -22,17 +22,17 @@ impl Standalone<'_> {
     /// it may see. `is_changed` says that the value differs from the shadow's.
     pub fn is_news(&self, index: usize, since: u64, is_changed: bool) -> bool {
         let block = &self.world.blocks[self.id.block()];
-        let (shelf, slot) = (&self.world.shelves[block.object_type], self.id.slot());
-        let (layout, details) = (&*shelf.table.layout, &block.details[slot]);
+        let (storage, slot) = (&self.world.storages[block.object_type], self.id.slot());
+        let (layout, details) = (&*storage.table.layout, &block.details[slot]);
         let (place, shadow) =
-            (block.place(slot), shelf.table.history.row(block.slots[slot].shadow));
+            (block.place(slot), storage.table.history.row(block.slots[slot].shadow));
         let is_newly_permitted = layout.properties[index]
             .conditional
-            .is_some_and(|conditional| shelf.stamps.permitted_at(place, conditional) > since);
+            .is_some_and(|conditional| storage.stamps.permitted_at(place, conditional) > since);
         let is_lacking = is_changed
             || is_newly_permitted
             || since < details.unsealed_at.max(1)
-            || shelf.stamps.written_at(place, shadow, index) > since;
+            || storage.stamps.written_at(place, shadow, index) > since;
         is_lacking
             && details.access.permits(layout, index, self.audience)
             && !details.access.seal.applies_to(self.audience)
@@ -48,7 +48,8 @@ impl Standalone<'_> {
     ) {
         let Self { world, id, audience, is_spawn, .. } = *self;
         let block = &world.blocks[id.block()];
-        let (table, details) = (&world.shelves[block.object_type].table, &block.details[id.slot()]);
+        let (table, details) =
+            (&world.storages[block.object_type].table, &block.details[id.slot()]);
         let (layout, access) = (&*table.layout, &details.access);
         let choose = |index| {
             let permitted = access.permits(layout, index, audience);
@@ -60,9 +61,9 @@ impl Standalone<'_> {
                 Absolute { permitted, carried: permitted && carries(index) }
             }
         };
-        let standing = Standing {
+        let standing = ObjectHeader {
             generation: is_spawn.then_some(id.generation),
-            descent: details.descent,
+            origin: details.origin,
             owned: audience.owner,
             autonomous: access.is_autonomous(audience),
             marks: access.marks(),

@@ -5,14 +5,14 @@ use std::collections::{BTreeSet, VecDeque};
 use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
 use crate::protocol::wire::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks};
-use crate::server::tracking::{Fate, Shipment};
+use crate::server::tracking::{Fate, SentUpdate};
 
 /// Longer than a slow round trip, at a usual tick rate.
 const RECENT_TICKS: u64 = 64;
 
 /// The update of an object or a family, frozen until the client has all of it.
 pub(crate) struct Snapshot {
-    pub shipments: Vec<Shipment>,
+    pub sent_updates: Vec<SentUpdate>,
     pub tick: u64,
     /// The objects whose values it carries.
     pub contents: Vec<Carried>,
@@ -28,7 +28,7 @@ pub(crate) struct Carried {
 
 impl Snapshot {
     pub fn empty(tick: u64) -> Self {
-        Self { shipments: Vec::new(), tick, contents: Vec::new() }
+        Self { sent_updates: Vec::new(), tick, contents: Vec::new() }
     }
 }
 
@@ -185,8 +185,8 @@ impl Stream {
     /// The tick of the snapshot of an object of a view that is on its way, or 0.
     pub fn last_tick(&self, view: u32, object: u64) -> u64 {
         let mut snapshots = self.entries.iter().map(|entry| &entry.snapshot);
-        let has_it = |sent: &Shipment| sent.view == view && sent.objects == object;
-        let found = snapshots.rfind(|snapshot| snapshot.shipments.iter().any(has_it));
+        let has_it = |sent: &SentUpdate| sent.view == view && sent.objects == object;
+        let found = snapshots.rfind(|snapshot| snapshot.sent_updates.iter().any(has_it));
         found.map_or(0, |snapshot| snapshot.tick)
     }
 

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::batch::Cohort;
-use super::encode::Recipe;
+use super::batch::Batch;
+use super::encode::EncodeKey;
 use crate::base::mask::ones;
 use crate::protocol::wire::BitWriter;
 use crate::server::profile::TypeProfile;
@@ -16,9 +16,9 @@ use crate::server::world::World;
 
 #[derive(Default)]
 pub(crate) struct Tally {
-    /// Each section's block, recipe and objects.
-    sections: Vec<(usize, Recipe, u64)>,
-    copies: HashMap<(usize, Recipe, u64), u64>,
+    /// Each section's block, encode key and objects.
+    sections: Vec<(usize, EncodeKey, u64)>,
+    copies: HashMap<(usize, EncodeKey, u64), u64>,
     bits: BitWriter,
     names: Vec<u32>,
 }
@@ -29,8 +29,8 @@ impl Tally {
     }
 
     #[cold]
-    pub(super) fn note(&mut self, block: usize, cohort: Cohort) {
-        self.sections.push((block, cohort.recipe, cohort.objects));
+    pub(super) fn note(&mut self, block: usize, batch: Batch) {
+        self.sections.push((block, batch.encode_key, batch.objects));
     }
 
     /// Notes that some sections have been sent to one more connection.
@@ -48,7 +48,7 @@ impl Tally {
     /// Adds what has been noted in this tick to `types`, which are in the schema's order.
     pub fn charge(&mut self, world: &World, types: &mut [TypeProfile]) {
         self.sections.drain(..).for_each(|section| *self.copies.entry(section).or_default() += 1);
-        for ((block, recipe, objects), copies) in self.copies.drain() {
+        for ((block, encode_key, objects), copies) in self.copies.drain() {
             let TypeProfile { updates, bits, properties, .. } =
                 &mut types[world.blocks[block].object_type];
             let properties = Cell::from_mut(&mut properties[..]).as_slice_of_cells();
@@ -59,7 +59,7 @@ impl Tally {
             for slot in ones(objects) {
                 self.bits.clear();
                 self.names.clear();
-                recipe.encode(world, block, slot, &mut self.bits, &mut self.names, meter);
+                encode_key.encode(world, block, slot, &mut self.bits, &mut self.names, meter);
                 *updates += copies;
                 *bits += self.bits.len() as u64 * copies;
             }

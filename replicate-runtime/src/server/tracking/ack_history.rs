@@ -1,8 +1,8 @@
 //! At which ticks a client is known to hold the state of each object of a block.
 //!
 //! An object is *held* at a tick if the client's newest version up to that tick has the values
-//! that it was permitted then. Any such tick can be a base. Only what the connection may see is
-//! written here, so withheld values cannot steer the choice of bases.
+//! that it was permitted then. Any such tick can be a baseline. Only what the connection may see is
+//! written here, so withheld values cannot steer the choice of baselines.
 
 use smallvec::SmallVec;
 
@@ -27,27 +27,27 @@ impl Entry {
 
 /// The ticks from which a connection's updates of one tick are coded, where their objects allow.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Bases {
-    pub base: u64,
+pub(crate) struct Baselines {
+    pub baseline: u64,
     pub older: u64,
 }
 
-impl Bases {
+impl Baselines {
     #[inline]
-    pub fn new(tick: u64, base: u64) -> Self {
+    pub fn new(tick: u64, baseline: u64) -> Self {
         // Half as far back again balances the noise of a short step against the lag of a long one.
-        Self { base, older: base.saturating_sub((tick - base).div_ceil(2)) }
+        Self { baseline, older: baseline.saturating_sub((tick - baseline).div_ceil(2)) }
     }
 
     #[inline]
     pub fn no_earlier_than(self, first: u64) -> Self {
-        Self { base: self.base.max(first), older: self.older.max(first) }
+        Self { baseline: self.baseline.max(first), older: self.older.max(first) }
     }
 }
 
-/// Entries last while they are in flight or could give a base, so the time-out bounds them.
+/// Entries last while they are in flight or could give a baseline, so the time-out bounds them.
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub(crate) struct AckHistory {
     /// The objects that are held from tick `since` until the first entry.
     settled: u64,
     since: u64,
@@ -59,7 +59,7 @@ pub(crate) struct Ledger {
     laggards: SmallVec<[(u64, u64); 1]>,
 }
 
-impl Ledger {
+impl AckHistory {
     #[inline]
     fn entry_at(&mut self, tick: u64) -> &mut Entry {
         let place = self.entries.iter().rposition(|entry| entry.tick < tick).map_or(0, |at| at + 1);
@@ -69,7 +69,7 @@ impl Ledger {
         &mut self.entries[place]
     }
 
-    /// Prefetches the entries, if they have outgrown their place in the ledger.
+    /// Prefetches the entries, if they have outgrown their place in the ack history.
     #[inline(always)]
     pub fn prefetch(&self) {
         if self.entries.spilled() {
@@ -166,15 +166,15 @@ impl Ledger {
         entries.fold(self.settled, |held, entry| entry.held_after(held))
     }
 
-    /// Drops the entries that are no longer needed, now that no base is before `bases` or
+    /// Drops the entries that are no longer needed, now that no baseline is before `baselines` or
     /// `horizon`.
-    pub fn trim(&mut self, Bases { base, older }: Bases, horizon: u64) {
-        let held_at_base = self.held_at(base);
+    pub fn trim(&mut self, Baselines { baseline, older }: Baselines, horizon: u64) {
+        let held_at_baseline = self.held_at(baseline);
         let mut spent = 0;
         while let Some(&entry) = self.entries.get(spent) {
             let dropped = self.settled & !entry.held_after(self.settled);
-            let last_base = dropped & !held_at_base != 0 && entry.tick > horizon;
-            if entry.in_flight != 0 || entry.tick > older || last_base {
+            let last_baseline = dropped & !held_at_baseline != 0 && entry.tick > horizon;
+            if entry.in_flight != 0 || entry.tick > older || last_baseline {
                 break;
             }
             if dropped != 0 {
@@ -187,7 +187,7 @@ impl Ledger {
     }
 
     /// The newest tick before `tick` at which any of `objects` was held, with those that were,
-    /// and whether it is on record and so can be a base. It is 0 if none is known.
+    /// and whether it is on record and so can be a baseline. It is 0 if none is known.
     pub fn newest_held(&self, tick: u64, objects: u64) -> (u64, u64, bool) {
         let (mut held, mut newest) = (self.settled, None);
         for entry in self.entries.iter().take_while(|entry| entry.tick < tick) {
@@ -219,7 +219,7 @@ impl Ledger {
         self.laggards.extend((tick != 0 && objects != 0).then_some((objects, tick)));
     }
 
-    /// Rules out every base before `tick`, for an object whose permitted properties change then.
+    /// Rules out every baseline before `tick`, for an object whose permitted properties change then.
     pub fn restart(&mut self, tick: u64, object: u64) {
         self.set_laggards(object, self.newest_held(tick, object).0);
         self.settled &= !object;

@@ -1,7 +1,7 @@
 //! The objects of one view that are not steady, and what each is waiting for.
 
-use super::ack_history::{Bases, Ledger};
-use super::in_flight::{Fate, Shipment};
+use super::ack_history::{AckHistory, Baselines};
+use super::in_flight::{Fate, SentUpdate};
 use super::view::View;
 use crate::base::id::BLOCK_SIZE;
 use crate::base::mask::{assign, ones};
@@ -49,7 +49,7 @@ pub(crate) struct Backlog {
     pub(super) concerned: u64,
     /// By slot, the tick since which an overdue object has waited for a budget.
     waiting_since: Vec<u64>,
-    pub ledger: Ledger,
+    pub ack_history: AckHistory,
 }
 
 impl Backlog {
@@ -74,7 +74,7 @@ impl Backlog {
     #[inline]
     fn end_unconfirmed(&mut self) {
         if self.freezing & !self.created != 0 {
-            self.freezing &= self.created | self.streaming | self.ledger.in_flight();
+            self.freezing &= self.created | self.streaming | self.ack_history.in_flight();
         }
     }
 
@@ -99,7 +99,7 @@ impl Backlog {
             *set &= !objects;
         }
         self.unreturned &= !objects;
-        self.ledger.forget(objects);
+        self.ack_history.forget(objects);
     }
 }
 
@@ -118,11 +118,11 @@ impl View {
     #[inline]
     pub fn changed(&mut self, tick: u64, objects: u64) {
         let backlog = self.backlog_mut();
-        // A held write goes with an update that is owed already, whose base must be from before it.
+        // A held write goes with an update that is owed already, whose baseline must be from before it.
         let skipped = backlog.held & !backlog.pending;
         let objects = objects & (backlog.destroyed | !backlog.leaving) & !skipped;
         backlog.pending |= objects;
-        backlog.ledger.changed(tick, objects);
+        backlog.ack_history.changed(tick, objects);
     }
 
     /// The properties that the connection may see of an object, or its role, change at `tick`.
@@ -131,7 +131,7 @@ impl View {
         let backlog = self.backlog_mut();
         if object & (backlog.destroyed | !backlog.leaving) != 0 {
             backlog.pending |= object;
-            backlog.ledger.restart(tick, object);
+            backlog.ack_history.restart(tick, object);
         }
     }
 
@@ -169,7 +169,7 @@ impl View {
     pub fn promise(&mut self, tick: u64, objects: u64) {
         let new = objects & self.wanted & !(self.announced | self.backlog().births);
         self.announced |= new;
-        self.backlog_mut().ledger.set_laggards(new, tick);
+        self.backlog_mut().ack_history.set_laggards(new, tick);
     }
 
     /// Sends nothing for the changes of `objects`, from this tick's on.
@@ -178,14 +178,14 @@ impl View {
         backlog.held |= objects & backlog.created & !backlog.leaving;
     }
 
-    /// The ledger has missed changes, so everything is sent.
+    /// The ack history has missed changes, so everything is sent.
     pub fn end_hold(&mut self, objects: u64) {
         let backlog = self.backlog_mut();
         let held = objects & backlog.held & !backlog.leaving;
         backlog.held &= !objects;
         if held != 0 {
             backlog.pending |= held;
-            backlog.ledger.forget(held);
+            backlog.ack_history.forget(held);
         }
     }
 
@@ -212,60 +212,61 @@ impl View {
     }
 
     #[inline]
-    pub fn sent(&mut self, tick: u64, shipment: &Shipment, in_packet: bool) {
-        let objects = shipment.objects;
+    pub fn sent(&mut self, tick: u64, sent_update: &SentUpdate, in_packet: bool) {
+        let objects = sent_update.objects;
         let new = objects & !self.announced;
         self.announced |= objects;
         let backlog = self.backlog_mut();
         if new != 0 {
             // Whichever spawn arrives, it is no older than the first.
-            backlog.ledger.set_laggards(new, tick);
+            backlog.ack_history.set_laggards(new, tick);
         }
         backlog.pending &= !objects;
         backlog.overdue &= !objects;
         if !in_packet {
             backlog.streaming |= objects;
-        } else if shipment.spawn {
+        } else if sent_update.spawn {
             backlog.spawning |= objects;
         }
-        backlog.ledger.sent(tick, objects, in_packet);
+        backlog.ack_history.sent(tick, objects, in_packet);
     }
 
     #[inline]
-    pub fn resolve(&mut self, shipment: &Shipment, fate: Fate) {
+    pub fn resolve(&mut self, sent_update: &SentUpdate, fate: Fate) {
         let backlog = self.backlog_mut();
-        let skipped = if fate.skipped { shipment.dependent } else { 0 };
+        let skipped = if fate.skipped { sent_update.dependent } else { 0 };
         let delivered = if fate.delivered { !skipped } else { 0 };
-        let (objects, resend) = backlog.ledger.resolve(fate.tick, shipment.objects, delivered);
+        let (objects, resend) =
+            backlog.ack_history.resolve(fate.tick, sent_update.objects, delivered);
         backlog.pending |= resend;
         backlog.created |= objects & delivered;
-        if shipment.spawn {
+        if sent_update.spawn {
             // The updates that followed a lost spawn cannot stand in for it.
             backlog.pending |= objects & !backlog.created;
             backlog.bulky &= !(objects & backlog.spawning);
             backlog.spawning &= !objects;
         }
         backlog.end_unconfirmed();
-        if let Some(ending) = shipment.ending {
+        if let Some(ending) = sent_update.ending {
             self.ended(objects & delivered, ending);
         }
     }
 
-    pub fn snapshot_delivered(&mut self, tick: u64, shipment: &Shipment) {
+    pub fn snapshot_delivered(&mut self, tick: u64, sent_update: &SentUpdate) {
         let backlog = self.backlog_mut();
-        backlog.streaming &= !shipment.objects;
-        backlog.created |= shipment.objects;
-        backlog.ledger.snapshot_delivered(tick, shipment.objects);
-        if let Some(ending) = shipment.ending {
-            self.ended(shipment.objects, ending);
+        backlog.streaming &= !sent_update.objects;
+        backlog.created |= sent_update.objects;
+        backlog.ack_history.snapshot_delivered(tick, sent_update.objects);
+        if let Some(ending) = sent_update.ending {
+            self.ended(sent_update.objects, ending);
         }
     }
 
     /// The client may have applied the snapshot or not, as with a packet that counts as lost.
-    pub fn snapshot_withdrawn(&mut self, shipment: &Shipment) {
+    pub fn snapshot_withdrawn(&mut self, sent_update: &SentUpdate) {
         let backlog = self.backlog_mut();
-        backlog.streaming &= !shipment.objects;
-        backlog.pending |= shipment.objects;
+        backlog.streaming &= !sent_update.objects;
+        backlog.pending |= sent_update.objects;
         backlog.end_unconfirmed();
     }
 
@@ -293,32 +294,32 @@ impl View {
     /// until they return. The client has answered for every tick up to `answered`, if that is set,
     /// and for no packet of a later one.
     ///
-    /// Objects in a clan, which are `kin`, are steady only while nothing of them is in flight.
+    /// Objects in a family, which are `kin`, are steady only while nothing of them is in flight.
     pub(super) fn tidy(
         &mut self,
         tick: u64,
-        bases: Bases,
+        baselines: Baselines,
         answered: Option<u64>,
         horizon: u64,
         kin: u64,
     ) {
-        let Backlog { pending, held, ref ledger, .. } = *self.backlog();
-        let seen_through = if held == 0 { 0 } else { held & !pending & ledger.held_at(tick) };
+        let Backlog { pending, held, ref ack_history, .. } = *self.backlog();
+        let seen_through = if held == 0 { 0 } else { held & !pending & ack_history.held_at(tick) };
         self.make_stale(pending & !self.wanted | seen_through);
         let has_steady = self.steady != 0;
         let backlog = self.backlog_mut();
-        backlog.ledger.trim(bases, horizon);
+        backlog.ack_history.trim(baselines, horizon);
         let Some(answered) = answered else {
             return;
         };
         let Backlog { pending, spawning, leaving, bulky, streaming, created, .. } = *backlog;
         let calm = created & !(pending | spawning | leaving | bulky | streaming | held);
         let calm =
-            if calm & kin == 0 { calm } else { calm & (!kin | backlog.ledger.held_at(tick)) };
-        // Waiting for an older base spares the objects that are steady already a worse prediction.
-        let from = if has_steady { Bases::new(tick, answered).older } else { answered };
-        let from = from.max(backlog.ledger.since());
-        let steady = if calm == 0 { 0 } else { calm & backlog.ledger.steady(from, answered) };
+            if calm & kin == 0 { calm } else { calm & (!kin | backlog.ack_history.held_at(tick)) };
+        // Waiting for an older baseline spares the objects that are steady already a worse prediction.
+        let from = if has_steady { Baselines::new(tick, answered).older } else { answered };
+        let from = from.max(backlog.ack_history.since());
+        let steady = if calm == 0 { 0 } else { calm & backlog.ack_history.steady(from, answered) };
         if steady != 0 {
             backlog.drop_objects(steady);
             self.steady |= steady;

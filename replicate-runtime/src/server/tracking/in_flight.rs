@@ -30,7 +30,7 @@ const KEEP_ALIVE_TICKS: u64 = MAX_TICK_GAP / 16;
 
 /// Updates of some objects of one view.
 #[derive(Clone, Copy)]
-pub(crate) struct Shipment {
+pub(crate) struct SentUpdate {
     pub view: u32,
     pub objects: u64,
     /// Those that the client will skip if an earlier spawn or name has not reached it.
@@ -41,7 +41,7 @@ pub(crate) struct Shipment {
     pub tracked: bool,
 }
 
-impl Shipment {
+impl SentUpdate {
     /// Changes of steady objects.
     #[inline]
     pub fn steady(view: u32, objects: u64) -> Self {
@@ -50,8 +50,8 @@ impl Shipment {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Cargo {
-    Objects(Shipment),
+pub(crate) enum SentItem {
+    Objects(SentUpdate),
     Name(u32),
     Chunks(Chunks),
 }
@@ -85,13 +85,13 @@ pub(crate) struct Traffic {
     pub lost: u64,
 }
 
-pub(crate) struct Flight {
+pub(crate) struct SentPackets {
     /// Since the handshake, or since profiling began.
     pub traffic: Traffic,
     /// From the oldest that is unresolved.
     packets: VecDeque<SentPacket>,
     first_sequence: u64,
-    cargo: VecDeque<Cargo>,
+    cargo: VecDeque<SentItem>,
     first_cargo: u64,
     /// Where the cargo of the packet that is being built starts.
     next_cargo: u64,
@@ -112,7 +112,7 @@ pub(crate) struct Flight {
     shortest_trip: Duration,
 }
 
-impl Flight {
+impl SentPackets {
     pub fn new(session: Session) -> Self {
         Self {
             traffic: Traffic::default(),
@@ -186,7 +186,7 @@ impl Flight {
     pub fn warm_awaited_cargo(&self) {
         let len = self.packets.front().map_or(0, |packet| packet.awaited_len as usize);
         let cargo = self.cargo.iter().take(len.min(WARMED_CARGO));
-        cargo.for_each(|cargo| warm(matches!(cargo, Cargo::Objects(_))));
+        cargo.for_each(|cargo| warm(matches!(cargo, SentItem::Objects(_))));
     }
 
     /// Prefetches where the next packet and this many pieces of its cargo are likely to be noted.
@@ -216,14 +216,14 @@ impl Flight {
         unanswered.find(|packet| packet.cargo_len > 0).map_or(tick, |packet| packet.tick) - 1
     }
 
-    /// Visits the shipments that are newer than any acknowledged packet, each with its tick.
-    pub fn for_each_unanswered(&mut self, mut visit: impl FnMut(u64, &mut Shipment)) {
+    /// Visits the sent updates that are newer than any acknowledged packet, each with its tick.
+    pub fn for_each_unanswered(&mut self, mut visit: impl FnMut(u64, &mut SentUpdate)) {
         for place in self.first_unanswered()..self.packets.len() {
             for (len, cargo) in (1..).zip(self.cargo.range_mut(self.cargo_of(place))) {
-                if let Cargo::Objects(shipment) = cargo {
+                if let SentItem::Objects(sent_update) = cargo {
                     let packet = &mut self.packets[place];
-                    visit(packet.tick, shipment);
-                    if shipment.tracked {
+                    visit(packet.tick, sent_update);
+                    if sent_update.tracked {
                         packet.awaited_len = packet.awaited_len.max(len);
                     }
                 }
@@ -231,11 +231,11 @@ impl Flight {
         }
     }
 
-    /// Whether any of those shipments has any of these objects of a view.
+    /// Whether any of those sent updates has any of these objects of a view.
     pub fn carries(&self, view: u32, objects: u64) -> bool {
         let packets = self.first_unanswered()..self.packets.len();
         packets.flat_map(|place| self.cargo.range(self.cargo_of(place))).any(|cargo| {
-            matches!(cargo, Cargo::Objects(sent) if sent.view == view && sent.objects & objects != 0)
+            matches!(cargo, SentItem::Objects(sent) if sent.view == view && sent.objects & objects != 0)
         })
     }
 
@@ -243,24 +243,24 @@ impl Flight {
     pub fn last_tick(&self, view: u32, object: u64) -> u64 {
         let has_it = |&place: &usize| {
             self.cargo.range(self.cargo_of(place)).any(|cargo| {
-                matches!(cargo, Cargo::Objects(sent) if sent.view == view && sent.objects & object != 0)
+                matches!(cargo, SentItem::Objects(sent) if sent.view == view && sent.objects & object != 0)
             })
         };
         (0..self.packets.len()).rfind(has_it).map_or(0, |place| self.packets[place].tick)
     }
 
-    /// Lists the unanswered shipments that `ack` puts in doubt: those that it passes over, and
+    /// Lists the unanswered sent updates that `ack` puts in doubt: those that it passes over, and
     /// those of which the client may have skipped a part.
     #[inline]
-    pub fn find_doubtful(&self, ack: &Ack, doubtful: &mut Vec<Shipment>) {
+    pub fn find_doubtful(&self, ack: &Ack, doubtful: &mut Vec<SentUpdate>) {
         let first = self.first_sequence + self.first_unanswered() as u64;
         let mut list = |sequences: Range<u64>, skipped_only: bool| {
             for place in sequences.map(|sequence| (sequence - self.first_sequence) as usize) {
                 for cargo in self.cargo.range(self.cargo_of(place)) {
-                    if let Cargo::Objects(shipment) = cargo
-                        && (shipment.dependent != 0 || !skipped_only)
+                    if let SentItem::Objects(sent_update) = cargo
+                        && (sent_update.dependent != 0 || !skipped_only)
                     {
-                        doubtful.push(*shipment);
+                        doubtful.push(*sent_update);
                     }
                 }
             }
@@ -275,9 +275,9 @@ impl Flight {
 
     /// Notes cargo of the packet that is being built.
     #[inline]
-    pub fn load(&mut self, cargo: Cargo) {
+    pub fn load(&mut self, cargo: SentItem) {
         self.cargo.push_back(cargo);
-        if !matches!(cargo, Cargo::Objects(Shipment { tracked: false, .. })) {
+        if !matches!(cargo, SentItem::Objects(SentUpdate { tracked: false, .. })) {
             self.next_awaited_len =
                 (self.first_cargo + self.cargo.len() as u64 - self.next_cargo) as u32;
         }
@@ -286,8 +286,9 @@ impl Flight {
     /// The same for changes of steady objects, as pairs of a view and its objects.
     #[inline]
     pub fn load_steady(&mut self, sets: impl Iterator<Item = (u32, u64)>) {
-        self.cargo
-            .extend(sets.map(|(view, objects)| Cargo::Objects(Shipment::steady(view, objects))));
+        self.cargo.extend(
+            sets.map(|(view, objects)| SentItem::Objects(SentUpdate::steady(view, objects))),
+        );
     }
 
     /// Notes that the packet that was being built has been sent.
@@ -354,7 +355,7 @@ impl Flight {
         &mut self,
         ack: &Ack,
         now: Duration,
-        mut report: impl FnMut(Cargo, Fate),
+        mut report: impl FnMut(SentItem, Fate),
     ) -> bool {
         let mut newest = None;
         for range in ack.ranges.iter().rev() {
@@ -382,7 +383,7 @@ impl Flight {
 
     /// Resolves the packets that later ones have overtaken for too long.
     #[inline]
-    pub fn detect_losses(&mut self, now: Duration, mut report: impl FnMut(Cargo, Fate)) {
+    pub fn detect_losses(&mut self, now: Duration, mut report: impl FnMut(SentItem, Fate)) {
         while self.first_sequence < self.newest_acked
             && now.saturating_sub(self.packets[0].time) >= self.time_until_lost()
         {
@@ -399,7 +400,7 @@ impl Flight {
         place: usize,
         delivered: bool,
         skipped: bool,
-        report: &mut impl FnMut(Cargo, Fate),
+        report: &mut impl FnMut(SentItem, Fate),
     ) {
         let packet = &mut self.packets[place];
         packet.resolved = true;

@@ -1,7 +1,7 @@
 //! The views of one connection that a tick's changes concern.
 //!
 //! What changes in one tick tends to change in the next. So a view stays listed for as long as that
-//! goes on, with what packing needs of it, and neither it nor its block's gallery is read again.
+//! goes on, with what packing needs of it, and neither it nor its block's list of subscribers is read again.
 
 use super::view::View;
 use crate::base::prefetch::prefetch;

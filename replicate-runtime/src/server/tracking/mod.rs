@@ -14,11 +14,11 @@ mod subscribers;
 mod view;
 mod views;
 
-pub(crate) use ack_history::Bases;
+pub(crate) use ack_history::Baselines;
 pub(crate) use backlog::{Backlog, Ending};
-pub(crate) use in_flight::{Cargo, Fate, Flight, Shipment, Traffic};
+pub(crate) use in_flight::{Fate, SentItem, SentPackets, SentUpdate, Traffic};
 pub(crate) use inbox::Entry;
 pub(crate) use names::{NameState, SentNames};
-pub(crate) use subscribers::Watchers;
+pub(crate) use subscribers::Subscriptions;
 pub(crate) use view::View;
 pub(crate) use views::{Bulky, Tracked, Views};

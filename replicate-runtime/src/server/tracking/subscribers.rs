@@ -7,7 +7,7 @@ use crate::server::world::{News, World};
 
 /// One block's views, in order of connection.
 #[derive(Default)]
-struct Gallery {
+struct Subscribers {
     /// Each list lies apart, so that a search reads little.
     connections: Vec<u16>,
     /// No less than each view's interest, and no more unless it has a backlog.
@@ -17,7 +17,7 @@ struct Gallery {
 
 const _: () = assert!(ConnectionId::LIMIT <= 1 << u16::BITS);
 
-impl Gallery {
+impl Subscribers {
     #[inline]
     fn find(&self, connection: usize) -> Result<usize, usize> {
         self.connections.binary_search(&(connection as u16))
@@ -58,10 +58,10 @@ impl Gallery {
 
 /// What has changed in a block in the last tick that was announced.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Bulletin {
+pub(crate) struct DirtyMask {
     /// The objects that have changed for any audience.
     pub changed: u64,
-    /// Those that have changed for all, and are in no clan.
+    /// Those that have changed for all, and are in no family.
     pub routine: u64,
     /// The block's place in the world's news.
     pub place: u32,
@@ -71,7 +71,7 @@ pub(crate) struct Bulletin {
     watched: u64,
 }
 
-/// A block whose gallery a tick must read.
+/// A block whose list of subscribers a tick must read.
 struct Starting {
     block: usize,
     /// The objects that have just started to change, and those that changed in the last tick.
@@ -81,26 +81,26 @@ struct Starting {
 
 /// Connections are named by their indices.
 #[derive(Default)]
-pub(crate) struct Watchers {
+pub(crate) struct Subscriptions {
     /// Both are by block.
-    galleries: Vec<Gallery>,
-    bulletins: Vec<Bulletin>,
-    /// The blocks whose bulletins have changes.
+    subscribers: Vec<Subscribers>,
+    dirty_masks: Vec<DirtyMask>,
+    /// The blocks whose dirty masks have changes.
     posted: Vec<usize>,
     starting: Vec<Starting>,
 }
 
-impl Watchers {
+impl Subscriptions {
     /// A connection's view of a block.
     pub fn view(&self, block: usize, connection: usize) -> Option<u32> {
-        let gallery = self.galleries.get(block)?;
-        Some(gallery.views[gallery.find(connection).ok()?])
+        let subscribers = self.subscribers.get(block)?;
+        Some(subscribers.views[subscribers.find(connection).ok()?])
     }
 
     fn fit(&mut self, blocks: usize) {
-        if self.galleries.len() < blocks {
-            self.galleries.resize_with(blocks, Gallery::default);
-            self.bulletins.resize(blocks, Bulletin::default());
+        if self.subscribers.len() < blocks {
+            self.subscribers.resize_with(blocks, Subscribers::default);
+            self.dirty_masks.resize(blocks, DirtyMask::default());
         }
     }
 
@@ -114,17 +114,18 @@ impl Watchers {
         views: &mut Views,
     ) -> u32 {
         self.fit(block + 1);
-        let (gallery, bulletin) = (&mut self.galleries[block], &mut self.bulletins[block]);
-        let place = gallery.find(connection).unwrap_or_else(|place| {
-            gallery.interests.insert(place, 0);
-            gallery.connections.insert(place, connection as u16);
-            gallery.views.insert(place, views.add(block));
+        let (subscribers, dirty_mask) =
+            (&mut self.subscribers[block], &mut self.dirty_masks[block]);
+        let place = subscribers.find(connection).unwrap_or_else(|place| {
+            subscribers.interests.insert(place, 0);
+            subscribers.connections.insert(place, connection as u16);
+            subscribers.views.insert(place, views.add(block));
             place
         });
-        gallery.interests[place] |= objects;
-        bulletin.watched |= objects;
-        let view = gallery.views[place];
-        if objects & bulletin.changed != 0 {
+        subscribers.interests[place] |= objects;
+        dirty_mask.watched |= objects;
+        let view = subscribers.views[place];
+        if objects & dirty_mask.changed != 0 {
             views.inbox.add(block, view);
         }
         view
@@ -133,13 +134,16 @@ impl Watchers {
     /// Each connection that any of `objects` may concern, with its view.
     #[inline]
     pub fn of(&self, block: usize, objects: u64) -> impl Iterator<Item = (usize, u32)> {
-        self.galleries.get(block).into_iter().flat_map(move |gallery| gallery.concerned(objects, 0))
+        self.subscribers
+            .get(block)
+            .into_iter()
+            .flat_map(move |subscribers| subscribers.concerned(objects, 0))
     }
 
     /// By block.
     #[inline]
-    pub fn bulletins(&self) -> &[Bulletin] {
-        &self.bulletins
+    pub fn dirty_masks(&self) -> &[DirtyMask] {
+        &self.dirty_masks
     }
 
     /// Posts a tick's changes. Shows `tell` the block, connection and view for those that concern
@@ -148,20 +152,22 @@ impl Watchers {
     pub fn announce(&mut self, world: &World, mut tell: impl FnMut(usize, usize, u32)) {
         self.fit(world.blocks.len());
         self.post(&world.news);
-        let Self { galleries, bulletins, starting, .. } = self;
+        let Self { subscribers, dirty_masks, starting, .. } = self;
         in_stages(starting, 3, |stage, &Starting { block, objects, before }| {
-            let gallery = &galleries[block];
+            let subscribers = &subscribers[block];
             match stage {
-                0 => prefetch(gallery),
+                0 => prefetch(subscribers),
                 1 => {
-                    prefetch(&gallery.interests[..]);
-                    prefetch(&gallery.connections[..]);
-                    prefetch(&gallery.views[..]);
+                    prefetch(&subscribers.interests[..]);
+                    prefetch(&subscribers.connections[..]);
+                    prefetch(&subscribers.views[..]);
                 }
                 _ => {
-                    let watched = gallery.interests.iter().fold(0, |all, interest| all | interest);
-                    (bulletins[block].watched, bulletins[block].is_overcounted) = (watched, false);
-                    for (connection, view) in gallery.concerned(objects, before) {
+                    let watched =
+                        subscribers.interests.iter().fold(0, |all, interest| all | interest);
+                    (dirty_masks[block].watched, dirty_masks[block].is_overcounted) =
+                        (watched, false);
+                    for (connection, view) in subscribers.concerned(objects, before) {
                         tell(block, connection, view);
                     }
                 }
@@ -174,18 +180,18 @@ impl Watchers {
         let mut old = self.posted.iter().copied().peekable();
         for (place, &(block, ref news)) in (0..).zip(news) {
             while let Some(quiet) = old.next_if(|&earlier| earlier < block) {
-                self.bulletins[quiet].changed = 0;
+                self.dirty_masks[quiet].changed = 0;
             }
             old.next_if_eq(&block);
-            let (bulletin, changed) = (&mut self.bulletins[block], news.changed_for_any());
-            let (objects, before) = (changed & !bulletin.changed, bulletin.changed);
-            if objects != 0 || bulletin.is_overcounted {
+            let (dirty_mask, changed) = (&mut self.dirty_masks[block], news.changed_for_any());
+            let (objects, before) = (changed & !dirty_mask.changed, dirty_mask.changed);
+            if objects != 0 || dirty_mask.is_overcounted {
                 self.starting.push(Starting { block, objects, before });
             }
             let routine = news.changed.iter().fold(!news.kin, |all, changed| all & changed);
-            *bulletin = Bulletin { changed, routine, place, ..*bulletin };
+            *dirty_mask = DirtyMask { changed, routine, place, ..*dirty_mask };
         }
-        old.for_each(|block| self.bulletins[block].changed = 0);
+        old.for_each(|block| self.dirty_masks[block].changed = 0);
         self.posted.clear();
         self.posted.extend(news.iter().map(|news| news.0));
     }
@@ -194,7 +200,7 @@ impl Watchers {
     /// have changed.
     #[inline]
     pub fn watched(&self, block: usize) -> u64 {
-        self.bulletins[block].watched
+        self.dirty_masks[block].watched
     }
 
     pub const PREFETCH_STAGES: usize = 3;
@@ -202,29 +208,30 @@ impl Watchers {
     /// Prefetches for a connection's view of a block. Each stage reads what the last asked for.
     #[inline]
     pub fn prefetch(&self, stage: usize, block: usize, connection: usize) {
-        self.galleries.get(block).into_iter().for_each(|each| each.prefetch(stage, connection));
+        self.subscribers.get(block).into_iter().for_each(|each| each.prefetch(stage, connection));
     }
 
     /// Catches up with a view whose interest may have shrunk, and drops it if it is empty.
     #[inline]
     pub fn refresh(&mut self, connection: usize, index: u32, views: &mut Views) {
         let view = &views[index];
-        let (gallery, bulletin) =
-            (&mut self.galleries[view.block], &mut self.bulletins[view.block]);
-        let place = gallery.find(connection).expect("each view is in its block's gallery");
-        let before = std::mem::replace(&mut gallery.interests[place], view.interest());
-        bulletin.is_overcounted |= before & !view.interest() & bulletin.changed != 0;
+        let (subscribers, dirty_mask) =
+            (&mut self.subscribers[view.block], &mut self.dirty_masks[view.block]);
+        let place =
+            subscribers.find(connection).expect("each view is in its block's list of subscribers");
+        let before = std::mem::replace(&mut subscribers.interests[place], view.interest());
+        dirty_mask.is_overcounted |= before & !view.interest() & dirty_mask.changed != 0;
         if view.interest() == 0 && view.backlog.is_none() {
-            gallery.remove(place);
+            subscribers.remove(place);
             views.remove(index);
         }
     }
 
     pub fn leave(&mut self, connection: usize, views: &Views) {
         for block in views.indices().map(|index| views[index].block) {
-            if let Ok(place) = self.galleries[block].find(connection) {
-                self.galleries[block].remove(place);
-                self.bulletins[block].is_overcounted = true;
+            if let Ok(place) = self.subscribers[block].find(connection) {
+                self.subscribers[block].remove(place);
+                self.dirty_masks[block].is_overcounted = true;
             }
         }
     }

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
-use super::ack_history::Bases;
+use super::ack_history::Baselines;
 use super::backlog::Backlog;
-use super::in_flight::Flight;
+use super::in_flight::SentPackets;
 use super::inbox::Inbox;
 use super::view::View;
 use crate::base::mask::ones;
@@ -45,7 +45,7 @@ pub(crate) struct Views {
 /// A connection's views with its packets in flight, from which a backlog can be made at any time.
 pub(crate) struct Tracked<'a> {
     pub views: &'a mut Views,
-    pub flight: &'a mut Flight,
+    pub flight: &'a mut SentPackets,
 }
 
 impl Views {
@@ -111,7 +111,7 @@ impl Views {
                 self.queue.iter().take(PREFETCHED_VIEWS).for_each(|&index| fetch(index));
             }
             2 => self.first_queued().filter_map(|view| view.backlog.as_deref()).for_each(prefetch),
-            _ => self.first_queued().for_each(|view| view.backlog().ledger.prefetch()),
+            _ => self.first_queued().for_each(|view| view.backlog().ack_history.prefetch()),
         }
     }
 
@@ -143,10 +143,16 @@ impl Views {
 
     /// Tidies each backlog as [`View::tidy`] does, and drops those that are left empty.
     #[inline]
-    pub fn tidy(&mut self, world: &World, bases: Bases, answered: Option<u64>, horizon: u64) {
+    pub fn tidy(
+        &mut self,
+        world: &World,
+        baselines: Baselines,
+        answered: Option<u64>,
+        horizon: u64,
+    ) {
         self.queue.retain(|&index| {
             let view = &mut self.views[index as usize];
-            view.tidy(world.tick, bases, answered, horizon, world.blocks[view.block].kin);
+            view.tidy(world.tick, baselines, answered, horizon, world.blocks[view.block].kin);
             if view.tracked() != 0 {
                 return true;
             }
@@ -168,7 +174,7 @@ impl Tracked<'_> {
         let backlog = view.backlog.get_or_insert_with(|| {
             self.views.queue.push_back(index);
             let mut backlog = self.views.spare.pop().unwrap_or_default();
-            backlog.ledger.clear();
+            backlog.ack_history.clear();
             backlog.concerned = 0;
             backlog
         });
@@ -179,11 +185,11 @@ impl Tracked<'_> {
         view.stale &= !stale;
         if steady != 0 {
             view.steady &= !steady;
-            backlog.ledger.adopt(view.steady_since, steady);
-            self.flight.for_each_unanswered(|tick, shipment| {
-                if shipment.view == index && shipment.objects & steady != 0 {
-                    shipment.tracked = true;
-                    backlog.ledger.sent(tick, shipment.objects & steady, true);
+            backlog.ack_history.adopt(view.steady_since, steady);
+            self.flight.for_each_unanswered(|tick, sent_update| {
+                if sent_update.view == index && sent_update.objects & steady != 0 {
+                    sent_update.tracked = true;
+                    backlog.ack_history.sent(tick, sent_update.objects & steady, true);
                 }
             });
         }

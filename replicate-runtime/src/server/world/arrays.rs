@@ -12,7 +12,7 @@ impl World {
     #[inline]
     pub(super) fn prefetch_with_arrays(&mut self, index: usize, objects: u64) {
         let block = &self.blocks[index];
-        let table = &mut self.shelves[block.object_type].table;
+        let table = &mut self.storages[block.object_type].table;
         let arrays = || table.layout.arrays.iter().enumerate();
         if arrays().len() == 0 {
             return;
@@ -43,7 +43,7 @@ impl World {
         changed: &mut PropertySet,
     ) {
         let (block, differ) = (&mut self.blocks[id.block()], &mut self.differ);
-        let (table, place) = (&mut self.shelves[block.object_type].table, block.place(id.slot()));
+        let (table, place) = (&mut self.storages[block.object_type].table, block.place(id.slot()));
         let (first_sight, tick) = (block.published & id.bit() == 0, self.tick + 1);
         let notifies = self.schema.notifies_on_authority();
         if first_sight {

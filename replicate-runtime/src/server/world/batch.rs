@@ -107,7 +107,7 @@ impl World {
     }
 
     fn redraft(&mut self, object_type: usize, objects: &mut [Redraft], count: usize) {
-        let table = &mut self.shelves[object_type].table;
+        let table = &mut self.storages[object_type].table;
         let is_handled = self.schema.notifies_on_authority();
         let redrafting = Redrafting {
             history: &mut table.history,
@@ -122,9 +122,9 @@ impl World {
 
     /// Returns whether none needs more.
     fn publish_redrafts(&mut self, object_type: usize, objects: &[Redraft]) -> bool {
-        let (shelf, blocks, tick) =
-            (&mut self.shelves[object_type], &mut self.blocks[..], self.tick + 1);
-        let (table, mut is_done) = (&shelf.table, true);
+        let (storage, blocks, tick) =
+            (&mut self.storages[object_type], &mut self.blocks[..], self.tick + 1);
+        let (table, mut is_done) = (&storage.table, true);
         for &Redraft { index, place, old, new, changed } in objects {
             let Some(changed @ 1..) = changed else {
                 is_done &= changed.is_some();
@@ -136,7 +136,7 @@ impl World {
             block.slots[slot].shadow = new;
             block.news.changed.iter_mut().for_each(|objects| *objects |= id.bit());
             let (old, ticket) = (table.history.row(old), &mut block.slots[slot].ticket);
-            shelf.stamps.note(place as usize, old, (changed, std::iter::empty()), tick);
+            storage.stamps.note(place as usize, old, (changed, std::iter::empty()), tick);
             // An event that still waits has the last change's properties.
             if changed & !old.written() != 0 || !self.events.holds(*ticket) {
                 let tag = || block.details[slot].tag;

@@ -47,7 +47,7 @@ impl World {
     /// Keeps the first shadow of a life, or of a subobject that it begins with.
     pub(super) fn keep_birth(&mut self, id: ObjectId) {
         let (block, slot) = (&mut self.blocks[id.block()], id.slot());
-        let (table, place) = (&mut self.shelves[block.object_type].table, block.place(slot));
+        let (table, place) = (&mut self.storages[block.object_type].table, block.place(slot));
         let row = table.history.draft(block.slots[slot].shadow, self.tick + 1);
         let mut birth = self.spare_births.0.pop().unwrap_or_else(|| {
             Box::new(Birth { row, arrays: Vec::new(), access: Access::NONE, audiences: Vec::new() })

@@ -12,7 +12,7 @@ use crate::model::row::RowId;
 pub(crate) struct News {
     pub spawned: u64,
     pub despawned: u64,
-    /// The objects that are in a clan.
+    /// The objects that are in a family.
     pub kin: u64,
     /// For each audience, the objects in which a property that it may see has changed.
     pub changed: [u64; Audience::COUNT],
@@ -66,7 +66,7 @@ pub(crate) struct Block {
     /// Objects whose changes go out only in some ticks, and those that skip the wait in the next.
     pub(super) paced: u64,
     pub(super) forced: u64,
-    /// Objects that are in a clan.
+    /// Objects that are in a family.
     pub kin: u64,
     /// Lives of pooled objects, and the subobjects that they began with.
     pub lives: u64,

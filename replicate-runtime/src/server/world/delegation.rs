@@ -12,7 +12,7 @@ impl World {
     }
 
     pub fn live_at(&mut self, object_type: usize, place: usize) -> Live<'_> {
-        let (table, differ) = (&mut self.shelves[object_type].table, &mut self.differ);
+        let (table, differ) = (&mut self.storages[object_type].table, &mut self.differ);
         Live::new(table, place, &mut differ.capture, &mut differ.comparer)
     }
 
@@ -27,7 +27,7 @@ impl World {
     /// A live object's shadow, without its fast arrays.
     pub fn shadow_image(&self, id: ObjectId) -> Image {
         let block = &self.blocks[id.block()];
-        Image::new(&self.shelves[block.object_type].table, block.slots[id.slot()].shadow)
+        Image::new(&self.storages[block.object_type].table, block.slots[id.slot()].shadow)
     }
 
     /// Says from which tick the owner writes a live object, or with 0 that it does not.

@@ -8,15 +8,15 @@ use super::ownership::Owner;
 use crate::base::id::BLOCK_SIZE;
 use crate::base::pace::Pace;
 use crate::model::row::RowId;
-use crate::protocol::wire::{Descent, Timing};
+use crate::protocol::wire::{SpawnOrigin, Timing};
 
 pub(crate) struct Details {
     pub access: Access,
     pub owner: Owner,
     pub tag: Option<u64>,
-    pub descent: Descent,
+    pub origin: SpawnOrigin,
     /// Its unit of delivery, if it shares one.
-    pub clan: Option<u32>,
+    pub family: Option<u32>,
     pub birth: Option<Box<Birth>>,
     /// The last tick in which a subobject's seal stopped applying to some connection.
     pub unsealed_at: u64,
@@ -32,8 +32,8 @@ impl Details {
         access: Access::NONE,
         owner: Owner::None,
         tag: None,
-        descent: Descent::None,
-        clan: None,
+        origin: SpawnOrigin::None,
+        family: None,
         birth: None,
         unsealed_at: 0,
         held_copy: None,

@@ -1,7 +1,7 @@
 //! Subobjects, and the units in which objects are delivered.
 //!
-//! A root and its subobjects are a *family*. A *clan* is the families that a client must get
-//! together or in order: one that has subobjects, or the lives of one pooled object.
+//! A *family* is what a client must get together or in order: a root with its subobjects, or all the
+//! lives of one pooled object with theirs.
 
 use std::collections::BTreeSet;
 
@@ -12,16 +12,16 @@ use crate::base::id::ObjectId;
 use crate::base::limits::{MAX_DEPTH, MAX_SUBOBJECTS};
 use crate::base::mask::assign;
 use crate::base::pairs::paired_with;
-use crate::protocol::wire::Descent;
+use crate::protocol::wire::SpawnOrigin;
 
 #[derive(Default)]
 pub(super) struct Families {
     /// Each live parent with each of its live subobjects.
     children: BTreeSet<(ObjectId, ObjectId)>,
     /// Each in order of spawn. A despawned member stays until its slot is freed.
-    clans: Vec<Vec<ObjectId>>,
+    families: Vec<Vec<ObjectId>>,
     vacant: Vec<u32>,
-    /// The clans that still list members which have left.
+    /// The families that still list members which have left.
     thinned: Vec<u32>,
     pub has_had_seals: bool,
 }
@@ -30,7 +30,7 @@ impl World {
     /// The parent of an object whose slot has not been freed.
     #[inline]
     pub fn parent_of(&self, id: ObjectId) -> Option<ObjectId> {
-        self.blocks[id.block()].details[id.slot()].descent.parent()
+        self.blocks[id.block()].details[id.slot()].origin.parent()
     }
 
     /// An object and then its parents, up to its root.
@@ -67,11 +67,11 @@ impl World {
         std::iter::once(id).chain(self.descendants(id))
     }
 
-    /// The members of an object's clan, or none.
+    /// The members of an object's family, or none.
     #[inline]
-    pub fn clan_of(&self, id: ObjectId) -> &[ObjectId] {
-        let clan = self.blocks[id.block()].details[id.slot()].clan;
-        clan.map_or(&[], |clan| &self.families.clans[clan as usize])
+    pub fn family_of(&self, id: ObjectId) -> &[ObjectId] {
+        let family = self.blocks[id.block()].details[id.slot()].family;
+        family.map_or(&[], |family| &self.families.families[family as usize])
     }
 
     /// Checks that a live object can take one more subobject.
@@ -79,7 +79,7 @@ impl World {
         self.block_of(parent)?;
         let root = self.root_of(parent);
         let is_full = || {
-            self.clan_of(root).len() > MAX_SUBOBJECTS
+            self.family_of(root).len() > MAX_SUBOBJECTS
                 && self.descendants(root).len() >= MAX_SUBOBJECTS
         };
         match self.lineage(parent).count() > MAX_DEPTH || is_full() {
@@ -104,35 +104,36 @@ impl World {
         assign(&mut block.lives, bit, begins_life);
         assign(&mut block.paced, bit, pace.is_some());
         let details = &mut block.details[child.slot()];
-        (details.descent, details.pace) = (Descent::Parent(parent), pace);
+        (details.origin, details.pace) = (SpawnOrigin::Parent(parent), pace);
         (details.access.autonomous, details.access.physics) = access;
         self.note_rate(child);
         self.families.children.insert((parent, child));
-        self.join_clan(root, child);
+        self.join_family(root, child);
         self.reseal(child, None);
         self.set_owner(child, Owner::Object(parent))
     }
 
     /// Has `newcomer` delivered with `member`, and after it.
-    pub fn join_clan(&mut self, member: ObjectId, newcomer: ObjectId) {
-        let Families { clans, vacant, .. } = &mut self.families;
-        let clan = self.blocks[member.block()].details[member.slot()].clan.unwrap_or_else(|| {
-            let clan = vacant.pop().unwrap_or_else(|| {
-                clans.push(Vec::new());
-                clans.len() as u32 - 1
+    pub fn join_family(&mut self, member: ObjectId, newcomer: ObjectId) {
+        let Families { families, vacant, .. } = &mut self.families;
+        let family =
+            self.blocks[member.block()].details[member.slot()].family.unwrap_or_else(|| {
+                let family = vacant.pop().unwrap_or_else(|| {
+                    families.push(Vec::new());
+                    families.len() as u32 - 1
+                });
+                families[family as usize].push(member);
+                family
             });
-            clans[clan as usize].push(member);
-            clan
-        });
-        clans[clan as usize].push(newcomer);
-        self.set_clan(member, Some(clan));
-        self.set_clan(newcomer, Some(clan));
+        families[family as usize].push(newcomer);
+        self.set_family(member, Some(family));
+        self.set_family(newcomer, Some(family));
     }
 
-    fn set_clan(&mut self, id: ObjectId, clan: Option<u32>) {
+    fn set_family(&mut self, id: ObjectId, family: Option<u32>) {
         let block = &mut self.blocks[id.block()];
-        block.details[id.slot()].clan = clan;
-        assign(&mut block.kin, id.bit(), clan.is_some());
+        block.details[id.slot()].family = family;
+        assign(&mut block.kin, id.bit(), family.is_some());
     }
 
     pub(super) fn leave_parent(&mut self, id: ObjectId) {
@@ -141,23 +142,23 @@ impl World {
         }
     }
 
-    /// Takes out a member of which no client has a copy. [`Self::compact_clans`] must follow.
-    pub(super) fn leave_clan(&mut self, id: ObjectId) {
-        self.families.thinned.extend(self.blocks[id.block()].details[id.slot()].clan);
-        self.set_clan(id, None);
+    /// Takes out a member of which no client has a copy. [`Self::compact_families`] must follow.
+    pub(super) fn leave_family(&mut self, id: ObjectId) {
+        self.families.thinned.extend(self.blocks[id.block()].details[id.slot()].family);
+        self.set_family(id, None);
     }
 
-    /// Passes over each clan once, however many have left it. One that is left alone travels alone.
-    pub fn compact_clans(&mut self) {
+    /// Passes over each family once, however many have left it. One that is left alone travels alone.
+    pub fn compact_families(&mut self) {
         self.families.thinned.sort_unstable();
         self.families.thinned.dedup();
-        while let Some(clan) = self.families.thinned.pop() {
-            let members = &mut self.families.clans[clan as usize];
-            members.retain(|id| self.blocks[id.block()].details[id.slot()].clan.is_some());
+        while let Some(family) = self.families.thinned.pop() {
+            let members = &mut self.families.families[family as usize];
+            members.retain(|id| self.blocks[id.block()].details[id.slot()].family.is_some());
             if members.len() < 2 {
                 let last = members.pop();
-                self.families.vacant.push(clan);
-                last.into_iter().for_each(|last| self.set_clan(last, None));
+                self.families.vacant.push(family);
+                last.into_iter().for_each(|last| self.set_family(last, None));
             }
         }
     }

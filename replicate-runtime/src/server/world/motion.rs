@@ -57,7 +57,7 @@ impl World {
     }
 
     pub fn is_smoothed(&self, id: ObjectId) -> bool {
-        self.shelves[self.blocks[id.block()].object_type].table.layout.is_smoothed
+        self.storages[self.blocks[id.block()].object_type].table.layout.is_smoothed
     }
 
     /// Has clients told of a live object's update rate, once that is not its type's.
@@ -66,7 +66,7 @@ impl World {
         let (details, is_manual) = (&block.details[id.slot()], block.manual & id.bit() != 0);
         let pace = details.pace.unwrap_or_default();
         let rate = Rate::new(pace.update_hz, pace.cadence.map_or(1, |it| it.period()), is_manual);
-        let declared = Rate::declared(self.shelves[block.object_type].table.descriptor);
+        let declared = Rate::declared(self.storages[block.object_type].table.descriptor);
         let rate = Some(rate).filter(|&rate| rate != declared && self.is_smoothed(id));
         if details.access.rate != rate {
             self.edit_access(id).expect("the object is live").rate = rate;
@@ -119,7 +119,7 @@ impl World {
             self.edit_access(id).expect("the object is live").teleport(tick);
         }
         let block = &mut self.blocks[id.block()];
-        let table = &self.shelves[block.object_type].table;
+        let table = &self.storages[block.object_type].table;
         let has_changed = table.history.row(block.slots[id.slot()].shadow).tick() == tick;
         let Some(write) = unpublished.write.filter(|_| has_changed) else {
             return;
@@ -146,10 +146,11 @@ impl World {
     pub fn timing(&self, block: usize, slot: usize) -> Option<Timing> {
         let block = &self.blocks[block];
         let (tick, timing) = block.details[slot].written?;
-        let shelf = &self.shelves[block.object_type];
-        let shadow = shelf.table.history.row(block.slots[slot].shadow);
-        let is_current = |index| shelf.stamps.written_at(block.place(slot), shadow, index) <= tick;
-        let is_current = shadow.tick() <= tick || shelf.table.timed.iter().all(is_current);
+        let storage = &self.storages[block.object_type];
+        let shadow = storage.table.history.row(block.slots[slot].shadow);
+        let is_current =
+            |index| storage.stamps.written_at(block.place(slot), shadow, index) <= tick;
+        let is_current = shadow.tick() <= tick || storage.table.timed.iter().all(is_current);
         is_current.then(|| timing.later(self.tick.saturating_sub(tick)))
     }
 }

@@ -12,7 +12,7 @@ impl World {
     /// one is too large. It looks afresh, so that a tick has nothing to record.
     pub fn oversized(&self, id: ObjectId) -> PropertySet {
         let block = &self.blocks[id.block()];
-        let (table, place) = (&self.shelves[block.object_type].table, block.place(id.slot()));
+        let (table, place) = (&self.storages[block.object_type].table, block.place(id.slot()));
         let capture = &mut Capture::new(self.schema.vocabulary());
         table.store.capture(place, None, capture);
         capture.note_oversized(&table.layout);

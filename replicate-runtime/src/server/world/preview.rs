@@ -47,7 +47,7 @@ impl World {
         let reads_live =
             is_new || (block.touched & !block.manual | block.copy_requested) & id.bit() != 0;
         let held = block.details[id.slot()].held_copy.filter(|_| is_due && !reads_live);
-        let table = &mut self.shelves[object_type].table;
+        let table = &mut self.storages[object_type].table;
         let (layout, row) =
             (table.layout.clone(), table.history.draft(held.unwrap_or(shadow), self.tick + 1));
         let mut preview = Preview { row, arrays: Vec::new(), changed: PropertySet::default() };
@@ -78,7 +78,7 @@ impl World {
             preview.changed.insert(property);
             match value {
                 Value::Words(words) => {
-                    self.shelves[object_type].table.history.set(row, property, &words)
+                    self.storages[object_type].table.history.set(row, property, &words)
                 }
                 Value::Items(items) => {
                     let (number, _) = layout.array(property).expect("only an array has items");
@@ -90,6 +90,6 @@ impl World {
     }
 
     pub fn discard_preview(&mut self, id: ObjectId, preview: Preview) {
-        self.shelves[self.blocks[id.block()].object_type].table.history.discard(preview.row);
+        self.storages[self.blocks[id.block()].object_type].table.history.discard(preview.row);
     }
 }

@@ -18,7 +18,7 @@ use crate::model::declare::CopyMode;
 use crate::model::handler::{ItemNews, Occasion, Role, Stage};
 use crate::model::row::RowId;
 use crate::model::value::{Bound, Capture};
-use crate::protocol::wire::Descent;
+use crate::protocol::wire::SpawnOrigin;
 use crate::schema::Schema;
 use crate::store::Comparer;
 
@@ -95,17 +95,17 @@ impl World {
         working.clear();
         self.differ.working = working;
         self.tick += 1;
-        for shelf in &mut self.shelves {
-            shelf.table.history.expire(self.tick.saturating_sub(history_ticks));
+        for storage in &mut self.storages {
+            storage.table.history.expire(self.tick.saturating_sub(history_ticks));
         }
     }
 
     #[cold]
     fn forget_unused_names(&mut self) {
         self.differ.capture.vocabulary.names.sweep(|show| {
-            self.shelves.iter().for_each(|shelf| shelf.table.visit_names(show));
+            self.storages.iter().for_each(|storage| storage.table.visit_names(show));
             for block in &self.blocks {
-                if !self.shelves[block.object_type].table.layout.naming.is_empty() {
+                if !self.storages[block.object_type].table.layout.naming.is_empty() {
                     let births = (0..BLOCK_SIZE).flat_map(|slot| &block.details[slot].birth);
                     let items = births.flat_map(|birth| &birth.arrays).flat_map(Items::iter);
                     items.for_each(|(_, words)| show(words));
@@ -118,7 +118,7 @@ impl World {
     #[inline]
     fn read_positions(&mut self, index: usize, objects: u64) {
         let block = &self.blocks[index];
-        let table = &self.shelves[block.object_type].table;
+        let table = &self.storages[block.object_type].table;
         if table.descriptor.placement.position.is_some() {
             let position =
                 |slot| Some((block.id(index, slot), table.store.position(block.place(slot))?));
@@ -178,7 +178,7 @@ impl World {
         let (object_type, shadow, tick) =
             (block.object_type, block.slots[id.slot()].shadow, self.tick + 1);
         let (table, held_back) =
-            (&mut self.shelves[object_type].table, (paused || waits) && !first);
+            (&mut self.storages[object_type].table, (paused || waits) && !first);
         if let (Some(_), Some(draft), false) = (held, row, held_back) {
             // The held copy may have been made ticks ago, and against an earlier one.
             changed = table.history.differences(shadow, draft);
@@ -190,7 +190,7 @@ impl World {
         if !table.layout.arrays.is_empty() {
             self.copy_arrays(id, reads_live, held_back, &mut changed);
             if row.is_none() && !changed.is_empty() {
-                row = Some(self.shelves[object_type].table.history.draft(shadow, tick));
+                row = Some(self.storages[object_type].table.history.draft(shadow, tick));
             }
         }
         if held_back {
@@ -211,7 +211,7 @@ impl World {
         changed: &mut PropertySet,
     ) -> Option<RowId> {
         let (block, differ) = (&self.blocks[id.block()], &mut self.differ);
-        let table = &mut self.shelves[block.object_type].table;
+        let table = &mut self.storages[block.object_type].table;
         table.store.capture(block.place(id.slot()), None, &mut differ.capture);
         let before = draft.unwrap_or(block.slots[id.slot()].shadow);
         let (layout, history, capture) = (&*table.layout, &mut table.history, &mut differ.capture);
@@ -263,8 +263,8 @@ impl World {
     #[inline]
     fn publish(&mut self, id: ObjectId, row: RowId, changed: &PropertySet) {
         let (block, slot, tick) = (&mut self.blocks[id.block()], id.slot(), self.tick + 1);
-        let (shelf, place) = (&mut self.shelves[block.object_type], block.place(slot));
-        let (table, old) = (&mut shelf.table, block.slots[slot].shadow);
+        let (storage, place) = (&mut self.storages[block.object_type], block.place(slot));
+        let (table, old) = (&mut storage.table, block.slots[slot].shadow);
         let first_sight = block.published & id.bit() == 0;
         table.history.set_written(row, if first_sight { 0 } else { changed.group(0) });
         table.history.push(&mut block.slots[slot].shadow, row, tick);
@@ -288,7 +288,7 @@ impl World {
         if first_sight {
             block.published |= id.bit();
             block.news.spawned |= id.bit();
-            let (object, is_life) = (object(), matches!(details.descent, Descent::Seat(_)));
+            let (object, is_life) = (object(), matches!(details.origin, SpawnOrigin::PoolSlot(_)));
             if block.lives & id.bit() != 0 {
                 self.keep_birth(id);
             }
@@ -300,7 +300,7 @@ impl World {
         self.events
             .changed(&mut block.slots[slot].ticket, changed, || (object(), table.descriptor));
         let later = changed.iter().filter(|&index| index >= 64);
-        shelf.stamps.note(place, table.history.row(old), (changed.group(0), later), tick);
+        storage.stamps.note(place, table.history.row(old), (changed.group(0), later), tick);
         let for_all = changed.intersects(&table.layout.unconditional);
         for (audience, objects) in Audience::all().into_iter().zip(&mut block.news.changed) {
             if for_all

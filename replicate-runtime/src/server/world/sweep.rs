@@ -59,7 +59,7 @@ impl World {
 
     /// Compares some objects of a block at once, whatever the budget.
     pub fn sweep_block(&mut self, index: usize, objects: u64) {
-        if self.shelves[self.blocks[index].object_type].table.layout.swept.is_empty() {
+        if self.storages[self.blocks[index].object_type].table.layout.swept.is_empty() {
             return;
         }
         for slot in ones(objects & self.blocks[index].published) {
@@ -71,13 +71,13 @@ impl World {
     #[inline]
     pub fn notice_shared_writes(&mut self, id: ObjectId) -> usize {
         let block = &self.blocks[id.block()];
-        let is_swept = !self.shelves[block.object_type].table.layout.swept.is_empty();
+        let is_swept = !self.storages[block.object_type].table.layout.swept.is_empty();
         if is_swept && block.published & id.bit() != 0 { self.compare_swept(id) } else { 0 }
     }
 
     fn compare_swept(&mut self, id: ObjectId) -> usize {
         let (block, slot) = (&self.blocks[id.block()], id.slot());
-        let (table, place) = (&mut self.shelves[block.object_type].table, block.place(slot));
+        let (table, place) = (&mut self.storages[block.object_type].table, block.place(slot));
         let (capture, comparer) = (&mut self.differ.capture, &mut self.differ.comparer);
         let layout = &*table.layout;
         let copied = block.details[slot].held_copy.unwrap_or(block.slots[slot].shadow);

@@ -24,12 +24,12 @@ use crate::model::handler::GameValues;
 use crate::model::row::RowId;
 use crate::model::rpc::Callee;
 use crate::model::value::Names;
-use crate::protocol::wire::Descent;
+use crate::protocol::wire::SpawnOrigin;
 use crate::schema::Schema;
 use crate::store::{Table, Values};
 
 /// The objects of one type.
-pub(crate) struct Shelf {
+pub(crate) struct TypeStorage {
     pub table: Table,
     pub stamps: Stamps,
     blocks: Vec<usize>,
@@ -38,7 +38,7 @@ pub(crate) struct Shelf {
 
 pub(crate) struct World {
     pub schema: Schema,
-    pub shelves: Vec<Shelf>,
+    pub storages: Vec<TypeStorage>,
     pub blocks: Vec<Block>,
     /// The last tick that was sent. What the game does now belongs to the next.
     pub tick: u64,
@@ -65,14 +65,14 @@ pub(crate) struct World {
 impl World {
     pub fn new(schema: Schema) -> Self {
         let mut differ = Differ::new(&schema);
-        let shelves = schema.new_tables(&mut differ.capture).map(|table| Shelf {
+        let storages = schema.new_tables(&mut differ.capture).map(|table| TypeStorage {
             stamps: Stamps::new(&table.layout),
             table,
             blocks: Vec::new(),
             blocks_with_room: Vec::new(),
         });
         Self {
-            shelves: shelves.collect(),
+            storages: storages.collect(),
             motion: Motion::new(&schema),
             schema,
             blocks: Vec::new(),
@@ -120,7 +120,7 @@ impl World {
     }
 
     pub fn table_of(&self, id: ObjectId) -> Result<&Table, Error> {
-        Ok(&self.shelves[self.block_of(id)?.object_type].table)
+        Ok(&self.storages[self.block_of(id)?.object_type].table)
     }
 
     /// Prefetches what judging an object reads.
@@ -128,13 +128,13 @@ impl World {
     pub fn prefetch(&self, id: ObjectId) {
         let block = &self.blocks[id.block()];
         prefetch(&block.slots[id.slot()]);
-        self.shelves[block.object_type].table.store.prefetch(block.place(id.slot()));
+        self.storages[block.object_type].table.store.prefetch(block.place(id.slot()));
     }
 
     #[inline]
     pub fn prefetch_shadow(&self, block: usize, slot: usize) {
         let block = &self.blocks[block];
-        self.shelves[block.object_type].table.history.prefetch(block.slots[slot].shadow);
+        self.storages[block.object_type].table.history.prefetch(block.slots[slot].shadow);
     }
 
     pub fn live_objects(&self) -> impl Iterator<Item = ObjectId> {
@@ -145,12 +145,12 @@ impl World {
     /// The value of a live object's `position` field, if it has one.
     pub fn live_position(&self, id: ObjectId) -> Option<Point> {
         let (object_type, place) = self.locate(id)?;
-        self.shelves[object_type].table.store.position(place)
+        self.storages[object_type].table.store.position(place)
     }
 
     pub fn event_object(&self, id: ObjectId) -> EventObject {
         let block = &self.blocks[id.block()];
-        let object_type = self.shelves[block.object_type].table.object_type;
+        let object_type = self.storages[block.object_type].table.object_type;
         EventObject { id, object_type, tag: block.details[id.slot()].tag }
     }
 
@@ -185,14 +185,14 @@ impl World {
     #[inline]
     pub fn get<T: Replicated>(&self, id: ObjectId) -> Option<&T> {
         let block = self.blocks.get(id.block())?;
-        self.shelves[block.object_type].table.values()?.find(block.place(id.slot()), id)
+        self.storages[block.object_type].table.values()?.find(block.place(id.slot()), id)
     }
 
     #[inline]
     pub fn get_mut<T: Replicated>(&mut self, id: ObjectId) -> Option<&mut T> {
         self.borrowed.take_step();
         let block = self.blocks.get_mut(id.block())?;
-        let values = self.shelves[block.object_type].table.values_mut()?;
+        let values = self.storages[block.object_type].table.values_mut()?;
         let entry = values.entry_mut(block.place(id.slot()), id)?;
         self.borrowed.note(Address::ends_of(entry));
         block.touched |= id.bit();
@@ -207,7 +207,7 @@ impl World {
         caller: ConnectionId,
     ) -> Option<(EventObject, Callee<'_>)> {
         let ((object_type, place), object) = (self.touch(id)?, self.event_object(id));
-        let value = self.shelves[object_type].table.store.value_mut(place);
+        let value = self.storages[object_type].table.store.value_mut(place);
         let game = &mut self.game;
         let caller = Some(caller);
         Some((object, Callee { object: id, caller, value, game, missing_context: None }))
@@ -220,26 +220,26 @@ impl World {
     ) -> Option<(&mut A, &mut B)> {
         let ((a_type, a_place), (b_type, b_place)) = (self.touch(a)?, self.touch(b)?);
         if a_type == b_type {
-            let values = self.shelves[a_type].table.values_mut::<A>()?;
+            let values = self.storages[a_type].table.values_mut::<A>()?;
             let [a, b] = values.get_two_mut([a_place, b_place])?;
             return Some((a, (b as &mut dyn std::any::Any).downcast_mut()?));
         }
-        let [a, b] = self.shelves.get_disjoint_mut([a_type, b_type]).ok()?;
+        let [a, b] = self.storages.get_disjoint_mut([a_type, b_type]).ok()?;
         Some((a.table.values_mut()?.get_mut(a_place)?, b.table.values_mut()?.get_mut(b_place)?))
     }
 
     pub fn values<T: Replicated>(&self) -> Option<&Values<T>> {
-        self.shelves[self.schema.index_of(TypeId::of::<T>())?].table.values()
+        self.storages[self.schema.index_of(TypeId::of::<T>())?].table.values()
     }
 
     /// Touches every `T`.
     pub fn values_mut<T: Replicated>(&mut self) -> Option<&mut Values<T>> {
         let object_type = self.schema.index_of(TypeId::of::<T>())?;
-        for position in 0..self.shelves[object_type].blocks.len() {
-            let block = self.list(self.shelves[object_type].blocks[position]);
+        for position in 0..self.storages[object_type].blocks.len() {
+            let block = self.list(self.storages[object_type].blocks[position]);
             block.touched |= block.live;
         }
-        self.shelves[object_type].table.values_mut()
+        self.storages[object_type].table.values_mut()
     }
 
     /// The index of a type whose objects can be spawned now.
@@ -251,7 +251,7 @@ impl World {
         if calls_back && let Some(context) = factory.missing_context(&self.game) {
             return Err(Error::MissingContext(context));
         }
-        match self.shelves[object_type].blocks_with_room.is_empty()
+        match self.storages[object_type].blocks_with_room.is_empty()
             && self.blocks.len() == MAX_BLOCKS
         {
             true => Err(Error::TooManyObjects),
@@ -270,11 +270,11 @@ impl World {
         block.live |= id.bit();
         assign(&mut block.manual, id.bit(), T::descriptor().copy_mode() == CopyMode::Manual);
         let full = block.free == 0;
-        let shelf = &mut self.shelves[object_type];
+        let storage = &mut self.storages[object_type];
         if full {
-            shelf.blocks_with_room.pop();
+            storage.blocks_with_room.pop();
         }
-        let values = shelf.table.values_mut().expect("a shelf holds its own type");
+        let values = storage.table.values_mut().expect("a type storage holds its own type");
         values.insert(place, id, value);
         if let Some(hertz) = T::descriptor().update_hz() {
             self.edit_pace(id, |pace| pace.update_hz = Some(hertz));
@@ -283,15 +283,15 @@ impl World {
     }
 
     fn block_with_room(&mut self, object_type: usize) -> usize {
-        let (shelf, index) = (&mut self.shelves[object_type], self.blocks.len());
-        if let Some(&block) = shelf.blocks_with_room.last() {
+        let (storage, index) = (&mut self.storages[object_type], self.blocks.len());
+        if let Some(&block) = storage.blocks_with_room.last() {
             return block;
         }
-        self.blocks.push(Block::new(object_type, shelf.blocks.len() * BLOCK_SIZE));
-        shelf.blocks.push(index);
-        shelf.blocks_with_room.push(index);
-        shelf.stamps.add_block();
-        if !shelf.table.layout.swept.is_empty() {
+        self.blocks.push(Block::new(object_type, storage.blocks.len() * BLOCK_SIZE));
+        storage.blocks.push(index);
+        storage.blocks_with_room.push(index);
+        storage.stamps.add_block();
+        if !storage.table.layout.swept.is_empty() {
             self.differ.sweep.blocks.push(index);
         }
         self.listed.fit(self.blocks.len());
@@ -311,7 +311,7 @@ impl World {
         if self.is_published(id) {
             self.copy_final_state(id);
             let object = self.event_object(id);
-            self.events.push(match self.seat_of(id) {
+            self.events.push(match self.pool_slot_of(id) {
                 Some(_) => ServerEvent::Released { object },
                 None => ServerEvent::Despawned { object },
             });
@@ -335,10 +335,10 @@ impl World {
 
     /// Which of its type's pooled objects this is a life of.
     #[inline]
-    pub fn seat_of(&self, id: ObjectId) -> Option<u32> {
-        match self.blocks[id.block()].details[id.slot()].descent {
-            Descent::Seat(seat) => Some(seat),
-            Descent::None | Descent::Parent(_) => None,
+    pub fn pool_slot_of(&self, id: ObjectId) -> Option<u32> {
+        match self.blocks[id.block()].details[id.slot()].origin {
+            SpawnOrigin::PoolSlot(pool_slot) => Some(pool_slot),
+            SpawnOrigin::None | SpawnOrigin::Parent(_) => None,
         }
     }
 
@@ -353,20 +353,20 @@ impl World {
     /// Frees the slots of despawned objects of which no connection has a copy.
     pub fn free_slots(&mut self, index: usize, objects: u64) {
         for slot in ones(objects & self.blocks[index].kin) {
-            self.leave_clan(self.blocks[index].id(index, slot));
+            self.leave_family(self.blocks[index].id(index, slot));
         }
         let block = &mut self.blocks[index];
-        let shelf = &mut self.shelves[block.object_type];
+        let storage = &mut self.storages[block.object_type];
         let was_full = block.free == 0;
         block.owned &= !objects;
         block.lives &= !objects;
         for slot in ones(objects) {
             let shadow = std::mem::replace(&mut block.slots[slot].shadow, RowId::DEFAULTS);
-            shelf.table.history.discard(shadow);
-            shelf.stamps.clear(block.place(slot));
-            shelf.table.mirrors.reset(&shelf.table.layout, block.place(slot));
+            storage.table.history.discard(shadow);
+            storage.stamps.clear(block.place(slot));
+            storage.table.mirrors.reset(&storage.table.layout, block.place(slot));
             if let Some(birth) = block.details.take(slot).birth {
-                shelf.table.history.discard(birth.row);
+                storage.table.history.discard(birth.row);
                 self.spare_births.put(birth);
             }
             block.slots[slot].ticket = ChangeTicket::default();
@@ -376,7 +376,7 @@ impl World {
             }
         }
         if was_full && block.free != 0 {
-            shelf.blocks_with_room.push(index);
+            storage.blocks_with_room.push(index);
         }
     }
 

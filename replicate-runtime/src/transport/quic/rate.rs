@@ -26,7 +26,7 @@ const CALM_READINGS_TO_LIFT: u32 = 10;
 pub(super) struct Rate {
     limit: Option<f64>,
     /// The round trip with empty queues.
-    base: Option<Duration>,
+    baseline: Option<Duration>,
     last_round_trip: Duration,
     vain_cuts: u32,
     calm_readings: u32,
@@ -61,13 +61,13 @@ impl Rate {
 
     /// How much of a round trip is spent in routers' queues.
     fn delay(&mut self, round_trip: Duration) -> Duration {
-        let base = self.base.map_or(round_trip, |base| base.min(round_trip));
+        let baseline = self.baseline.map_or(round_trip, |baseline| baseline.min(round_trip));
         let last = std::mem::replace(&mut self.last_round_trip, round_trip);
-        let is_vain = round_trip - base > MAX_QUEUE && round_trip + MAX_QUEUE / 4 > last;
+        let is_vain = round_trip - baseline > MAX_QUEUE && round_trip + MAX_QUEUE / 4 > last;
         self.vain_cuts = if is_vain { self.vain_cuts + 1 } else { 0 };
-        let base = if self.vain_cuts > MAX_VAIN_CUTS { round_trip } else { base };
-        self.base = Some(base);
-        round_trip - base
+        let baseline = if self.vain_cuts > MAX_VAIN_CUTS { round_trip } else { baseline };
+        self.baseline = Some(baseline);
+        round_trip - baseline
     }
 
     fn raise(&mut self, offered: f64) {

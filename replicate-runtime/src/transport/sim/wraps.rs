@@ -8,7 +8,7 @@ use crate::protocol::wire::session_of;
 const LAP: u64 = 1 << 16;
 /// The most ticks, packets or chunks that are left before a wrap.
 const MAX_LEAD: u64 = 100;
-/// The most objects that a slot can still take, and the most seats that a pool can still number.
+/// The most objects that a slot can still take, and the most pool slots that a pool can still number.
 const MAX_USES: u32 = 3;
 
 impl Simulation {

@@ -70,15 +70,15 @@ impl Copies {
     }
 
     /// Tells the updates that follow a rest from those that have waited for the budget, in a batch
-    /// that is about to be applied. A copy's values were still the server's at a delta's base.
+    /// that is about to be applied. A copy's values were still the server's at a delta's baseline.
     pub fn note_rests(&mut self, batch: &Batch) {
         for staged in &batch.staged {
-            if let (Some(index), Coding::Delta { base, .. }) = (staged.known, staged.coding)
+            if let (Some(index), Coding::Delta { baseline, .. }) = (staged.known, staged.coding)
                 && let Slot { object_type, place: Some(place), head, .. } = self.slots[index]
                 && let Some(track) = self.drawing.tracks.get_mut(object_type, place)
-                && self.tables[object_type].history.row(head).tick() < base
+                && self.tables[object_type].history.row(head).tick() < baseline
             {
-                track.note_rest(batch.tick, base);
+                track.note_rest(batch.tick, baseline);
             }
         }
     }
