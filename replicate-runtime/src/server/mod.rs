@@ -80,7 +80,7 @@ use crate::schema::Schema;
 pub struct Server {
     world: World,
     relevancy: Relevancy,
-    roster: ConnectionTable,
+    connections: ConnectionTable,
     groups: Groups,
     exchange: Exchange,
     authority: Authority,
@@ -123,7 +123,7 @@ impl Server {
             fan_out: FanOut::new(&schema, config.hold_dormant_writes),
             world: World::new(schema),
             relevancy: Relevancy::new(config.relevancy),
-            roster: ConnectionTable::default(),
+            connections: ConnectionTable::default(),
             groups: Groups::default(),
             pools: Pools::default(),
             farewells: BTreeMap::new(),
@@ -176,7 +176,7 @@ impl Server {
         self.pools.check_owners(&mut self.world, &self.relevancy);
         self.world.withhold_sealed_news();
         self.renew_promises();
-        self.fan_out.spread(now, &mut self.world, &mut self.relevancy, &mut self.roster);
+        self.fan_out.spread(now, &mut self.world, &mut self.relevancy, &mut self.connections);
         self.brief_writers();
     }
 
@@ -188,7 +188,7 @@ impl Server {
     /// Whether every handshake is done, and every admitted client has acknowledged all that it
     /// may see. Only keep-alives are then sent.
     pub fn is_settled(&self) -> bool {
-        let connections_settled = self.roster.iter().all(|connection| connection.is_settled());
+        let connections_settled = self.connections.iter().all(|connection| connection.is_settled());
         let has_work =
             self.world.has_work() || self.relevancy.has_work() || self.fan_out.has_work();
         let has_work = has_work || self.authority.has_work();
@@ -227,7 +227,9 @@ impl Server {
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Server");
-        fields.field("tick", &self.world.tick).field("connections", &self.roster.iter().count());
+        fields
+            .field("tick", &self.world.tick)
+            .field("connections", &self.connections.iter().count());
         fields.finish_non_exhaustive()
     }
 }

@@ -25,7 +25,7 @@ impl Server {
 
     /// A connection's budget in bytes per second, if it has one.
     pub fn bandwidth(&self, connection: ConnectionId) -> Option<u32> {
-        self.roster.get(connection).ok()?.budget.as_ref()?.game
+        self.connections.get(connection).ok()?.budget.as_ref()?.game
     }
 
     /// For a transport: sets or lifts the rate that a connection's link can carry, which must be
@@ -41,7 +41,7 @@ impl Server {
 
     /// The limit that a connection's transport has set, in bytes per second.
     pub fn transport_limit(&self, connection: ConnectionId) -> Option<u32> {
-        self.roster.get(connection).ok()?.budget.as_ref()?.transport
+        self.connections.get(connection).ok()?.budget.as_ref()?.transport
     }
 
     fn edit_budget(
@@ -52,7 +52,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        let budget = &mut self.roster.get_mut(connection)?.budget;
+        let budget = &mut self.connections.get_mut(connection)?.budget;
         edit(budget.get_or_insert_default());
         budget.take_if(|budget| budget.game.is_none() && budget.transport.is_none());
         Ok(())

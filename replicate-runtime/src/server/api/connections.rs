@@ -20,8 +20,8 @@ impl Server {
     ///
     /// [`Error::TooManyConnections`].
     pub fn connect(&mut self) -> Result<ConnectionId, Error> {
-        let id = self.roster.add(self.config.packet_size)?;
-        self.roster[id.index()].heard_tick = self.world.tick;
+        let id = self.connections.add(self.config.packet_size)?;
+        self.connections[id.index()].heard_tick = self.world.tick;
         self.relevancy.add_connection(id);
         // So that one client's calls cannot push another's out of the queue.
         if !self.schema().rpcs().is_empty() {
@@ -36,7 +36,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        self.roster.get_mut(connection)?.admitted = true;
+        self.connections.get_mut(connection)?.admitted = true;
         Ok(())
     }
 
@@ -57,10 +57,10 @@ impl Server {
         connection: ConnectionId,
         packet: &[u8],
     ) -> Result<(), PacketError> {
-        self.roster.expect_acks(connection, self.world.tick);
+        self.connections.expect_acks(connection, self.world.tick);
         // An acknowledgement that has waited for the server says nothing of the round trip.
         let arrival = self.pauses.running_until(now);
-        let Ok(from) = self.roster.get_mut(connection) else {
+        let Ok(from) = self.connections.get_mut(connection) else {
             return self.receive_while_closing(arrival, connection, packet);
         };
         let is_leaving = from.leaving.is_some();
@@ -90,7 +90,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        self.roster.get(connection)?;
+        self.connections.get(connection)?;
         self.close_gracefully(connection, DisconnectReason::ClosedByServer(message.to_owned()));
         Ok(())
     }
@@ -105,7 +105,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        self.roster.get(connection)?;
+        self.connections.get(connection)?;
         self.close(connection, reason);
         Ok(())
     }
@@ -120,7 +120,7 @@ impl Server {
         id: ConnectionId,
         reason: DisconnectReason,
     ) -> Option<Connection> {
-        let connection = self.roster.remove(id).ok()?;
+        let connection = self.connections.remove(id).ok()?;
         self.profiler.iter_mut().for_each(|profiler| profiler.note_closed(&connection));
         self.fan_out.subscriptions.leave(id.index(), &connection.views);
         self.fan_out.pool_slots.remove_connection(id.index());
@@ -140,24 +140,24 @@ impl Server {
 
     /// The open connections, those still in their handshake included.
     pub fn connections(&self) -> impl Iterator<Item = ConnectionId> {
-        self.roster.iter().map(|connection| connection.id)
+        self.connections.iter().map(|connection| connection.id)
     }
 
     /// Whether a connection is open, even if its handshake is not done.
     #[cfg(feature = "quic")]
     pub(crate) fn is_open(&self, connection: ConnectionId) -> bool {
-        self.roster.get(connection).is_ok()
+        self.connections.get(connection).is_ok()
     }
 
     /// Whether a connection is open and has passed the handshake.
     pub fn is_connected(&self, connection: ConnectionId) -> bool {
-        self.roster.get(connection).is_ok_and(|connection| connection.established.is_some())
+        self.connections.get(connection).is_ok_and(|connection| connection.established.is_some())
     }
 
     /// The smoothed time from sending a packet to receiving its acknowledgement, once there has
     /// been one.
     pub fn round_trip(&self, connection: ConnectionId) -> Option<Duration> {
-        self.roster.get(connection).ok()?.established.as_ref()?.1.round_trip()
+        self.connections.get(connection).ok()?.established.as_ref()?.1.round_trip()
     }
 
     /// Sets a connection's largest packet, from 256 to 65,507 bytes. It can change at any time.
@@ -166,7 +166,7 @@ impl Server {
             return Ok(());
         }
         check_packet_size(bytes)?;
-        self.roster.get_mut(connection)?.packet_size = bytes;
+        self.connections.get_mut(connection)?.packet_size = bytes;
         Ok(())
     }
 }

@@ -158,7 +158,7 @@ impl Server {
         connection: ConnectionId,
         object: impl Into<ObjectId>,
     ) -> Result<Explanation, Error> {
-        let (object, open) = (object.into(), self.roster.get(connection)?);
+        let (object, open) = (object.into(), self.connections.get(connection)?);
         self.world.block_of(object)?;
         let delivery = self.delivery(open, object);
         let has_copy = !matches!(delivery, Delivery::NotAdmitted | Delivery::NoCopy);
@@ -182,7 +182,7 @@ impl Server {
         let (table, access) =
             (self.world.table_of(object.object)?, &self.world.details(object.object)?.access);
         let (property, layout) = (table.property(property)?, &table.layout);
-        let replay = self.roster.get(connection)?.replay;
+        let replay = self.connections.get(connection)?.replay;
         let audience = Audience { owner: access.owner == Some(connection), replay };
         let permits = access.permits(layout, property.index(), audience);
         let condition = access.condition(layout, property.index());

@@ -28,7 +28,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        self.relevancy.subscribe(self.roster.get(connection)?.id.index(), key, true);
+        self.relevancy.subscribe(self.connections.get(connection)?.id.index(), key, true);
         self.forget_request(connection, key);
         Ok(())
     }
@@ -38,7 +38,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        self.relevancy.subscribe(self.roster.get(connection)?.id.index(), key, false);
+        self.relevancy.subscribe(self.connections.get(connection)?.id.index(), key, false);
         self.forget_request(connection, key);
         Ok(())
     }
@@ -46,7 +46,7 @@ impl Server {
     /// The keys that a connection subscribes to, in order, apart from the spatial hash's.
     pub fn subscriptions(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
         let outlook =
-            self.roster.get(connection).map(|_| &self.relevancy.outlooks[connection.index()]);
+            self.connections.get(connection).map(|_| &self.relevancy.outlooks[connection.index()]);
         outlook.into_iter().flat_map(|outlook| &outlook.keys).copied()
     }
 

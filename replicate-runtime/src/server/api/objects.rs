@@ -75,15 +75,15 @@ impl Server {
         let is_brief = is_unseen_life || is_needed && !self.world.is_published(id);
         self.relevancy.catch_up(&self.world, id, is_brief);
         for &id in std::iter::once(&id).chain(&subobjects) {
-            let (fan_out, roster) = (&mut self.fan_out, &mut self.roster);
+            let (fan_out, connections) = (&mut self.fan_out, &mut self.connections);
             if is_unseen_life || is_needed && !self.world.is_published(id) {
                 self.world.copy_final_state(id);
-                fan_out.witness_brief_life(id, &self.world, &self.relevancy, roster);
+                fan_out.witness_brief_life(id, &self.world, &self.relevancy, connections);
             } else {
-                fan_out.guard_final_state(id, &self.world, &self.relevancy, roster);
+                fan_out.guard_final_state(id, &self.world, &self.relevancy, connections);
             }
             if is_needed {
-                fan_out.promise_everywhere(id, self.world.tick + 1, roster);
+                fan_out.promise_everywhere(id, self.world.tick + 1, connections);
                 self.exchange.promised.push(id);
             }
         }
@@ -95,7 +95,7 @@ impl Server {
         self.relevancy.remove(&mut self.world, id);
         let (object_type, place) = self.world.despawn(id);
         if let Some(pool_slot) = self.world.pool_slot_of(id) {
-            self.fan_out.note_parking(id, (object_type, pool_slot), &self.roster);
+            self.fan_out.note_parking(id, (object_type, pool_slot), &self.connections);
         }
         (object_type, place)
     }

@@ -19,7 +19,7 @@ impl Server {
             return Ok(());
         }
         check_pause(pause)?;
-        self.roster.get_mut(connection)?.allowed_pause = pause;
+        self.connections.get_mut(connection)?.allowed_pause = pause;
         Ok(())
     }
 
@@ -30,7 +30,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        let connection = self.roster.get_mut(connection)?;
+        let connection = self.connections.get_mut(connection)?;
         (connection.timeout_waived, connection.allowed_pause) = (true, MAX_PAUSE);
         Ok(())
     }
@@ -38,7 +38,7 @@ impl Server {
     /// Takes the time since the last tick out of every wait for a client, if it was a pause.
     pub(crate) fn excuse_own_pause(&mut self, now: Duration) {
         if let Some(pause) = self.pauses.frame(now) {
-            self.roster.iter_mut().for_each(|connection| connection.excuse(pause));
+            self.connections.iter_mut().for_each(|connection| connection.excuse(pause));
             self.farewells.values_mut().for_each(|farewell| farewell.excuse(pause));
             self.fan_out.excuse(pause);
             self.authority.excuse(pause);
@@ -48,7 +48,7 @@ impl Server {
     pub(crate) fn close_silent(&mut self, now: Duration) {
         let (timeout, tick) = (self.config.timeout, self.world.tick);
         let silent = self
-            .roster
+            .connections
             .iter_mut()
             .filter_map(|connection| Some((connection.id, connection.expiry(now, tick, timeout)?)));
         for (id, reason) in silent.collect::<Vec<_>>() {
@@ -56,7 +56,7 @@ impl Server {
         }
         let (history_ticks, patience) = (self.config.history_ticks, timeout * STALL_TIMEOUTS);
         while let Some(id) =
-            self.fan_out.bury(now, history_ticks, patience, &mut self.world, &self.roster)
+            self.fan_out.bury(now, history_ticks, patience, &mut self.world, &self.connections)
         {
             self.close(id, DisconnectReason::Stalled);
         }

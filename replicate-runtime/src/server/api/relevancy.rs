@@ -41,7 +41,7 @@ impl Server {
         if self.has_just_ended(id) || self.has_just_closed(connection) {
             return Ok(());
         }
-        self.site(id).and(self.roster.get(connection))?;
+        self.site(id).and(self.connections.get(connection))?;
         let objects = &mut self.relevancy.pin(connection.index(), id).forced;
         _ = if forced { objects.insert(id) } else { objects.remove(&id) };
         Ok(())

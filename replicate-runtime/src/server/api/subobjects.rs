@@ -41,7 +41,7 @@ impl Server {
         if self.world.family_of(root).is_empty() {
             // What is in flight of the root must be on record, to go again with the subobject.
             for (connection, view) in self.fan_out.subscriptions.of(root.block(), root.bit()) {
-                let mut tracked = self.roster[connection].tracked();
+                let mut tracked = self.connections[connection].tracked();
                 let steady = tracked.views[view].steady & root.bit();
                 tracked.track(view, steady);
             }
@@ -144,7 +144,7 @@ impl Server {
         for id in self.world.with_descendants(id) {
             self.world.reseal(id, self.relevancy.condition_of(id));
             if has_stopped {
-                self.fan_out.dismiss_everywhere(id, &self.world, &mut self.roster);
+                self.fan_out.dismiss_everywhere(id, &self.world, &mut self.connections);
                 self.relevancy.edit(id);
             }
         }

@@ -33,7 +33,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        self.roster.get(connection)?;
+        self.connections.get(connection)?;
         let most = Viewpoint::MAX_PER_CONNECTION as f64;
         Error::check_range("the number of viewers", viewers.len() as f64, 0.0, most)?;
         if !viewers.iter().all(Viewpoint::is_finite) {
@@ -45,7 +45,7 @@ impl Server {
 
     /// A connection's viewers.
     pub fn viewers(&self, connection: ConnectionId) -> Option<&[Viewpoint]> {
-        self.roster.get(connection).ok()?;
+        self.connections.get(connection).ok()?;
         Some(&self.relevancy.outlooks[connection.index()].viewpoints)
     }
 
@@ -71,7 +71,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        self.roster.get(connection)?;
+        self.connections.get(connection)?;
         if let Some(old) = self.relevancy.outlooks[connection.index()].view_target.take() {
             self.relevancy.reconsider(connection.index(), old);
         }

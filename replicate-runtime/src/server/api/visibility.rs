@@ -31,7 +31,7 @@ impl Server {
                 None => self.reassign(id, Owner::None).map(|()| self.orphan(id, gone)),
             };
         }
-        owner.map(|owner| self.roster.get(owner)).transpose()?;
+        owner.map(|owner| self.connections.get(owner)).transpose()?;
         self.reassign(id, owner.map_or(Owner::None, Owner::Connection))
     }
 
@@ -128,7 +128,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        self.roster.get_mut(connection)?.replay = replay;
+        self.connections.get_mut(connection)?.replay = replay;
         self.relevancy.set_replay(connection.index(), replay);
         Ok(())
     }

@@ -20,6 +20,6 @@ impl Server {
 
     /// As if a new connection had been sent this many chunks.
     pub(crate) fn skip_to_chunk(&mut self, connection: ConnectionId, first: u64) {
-        self.roster[connection.index()].stream = Stream::starting_at(first);
+        self.connections[connection.index()].stream = Stream::starting_at(first);
     }
 }

@@ -58,7 +58,7 @@ pub(super) enum Presence {
 impl Server {
     pub(super) fn presence(&self, connection: ConnectionId, id: ObjectId) -> Presence {
         let view = self.fan_out.subscriptions.view(id.block(), connection.index());
-        match view.map(|view| &self.roster[connection.index()].views[view]) {
+        match view.map(|view| &self.connections[connection.index()].views[view]) {
             Some(view) if view.wanted & view.announced & !view.leaving() & id.bit() != 0 => {
                 Presence::Announced
             }
@@ -70,7 +70,7 @@ impl Server {
     /// Whether a connection is known to hold a copy that is not ending.
     pub(super) fn holds_copy(&self, connection: ConnectionId, id: ObjectId) -> bool {
         let view = self.fan_out.subscriptions.view(id.block(), connection.index());
-        view.map(|view| &self.roster[connection.index()].views[view]).is_some_and(|view| {
+        view.map(|view| &self.connections[connection.index()].views[view]).is_some_and(|view| {
             let created = view.backlog.as_ref().map_or(0, |backlog| backlog.created);
             (view.steady | view.stale | created) & view.wanted & !view.leaving() & id.bit() != 0
         })

@@ -21,7 +21,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        self.roster.get(connection)?;
+        self.connections.get(connection)?;
         self.authority.elects_master = true;
         self.appoint(Some(connection));
         Ok(())
@@ -32,7 +32,7 @@ impl Server {
     }
 
     pub(super) fn eldest(&self) -> Option<ConnectionId> {
-        self.roster.iter().filter(|each| each.joined && !each.replay).map(|each| each.id).min()
+        self.connections.iter().filter(|each| each.joined && !each.replay).map(|each| each.id).min()
     }
 
     pub(super) fn appoint(&mut self, master: Option<ConnectionId>) {
@@ -54,7 +54,7 @@ impl Server {
             self.appoint(self.eldest());
         }
         let master = self.authority.master;
-        let joined = self.roster.iter().filter(|each| each.joined).map(|each| each.id);
+        let joined = self.connections.iter().filter(|each| each.joined).map(|each| each.id);
         let untold = joined.filter(|&id| {
             std::mem::replace(&mut self.authority.account(id).told_master, master) != master
         });

@@ -245,7 +245,7 @@ impl Server {
 
     /// The same, for one open connection.
     pub fn refused_writes_of(&self, connection: ConnectionId) -> Option<RefusedWrites> {
-        self.roster.get(connection).ok()?;
+        self.connections.get(connection).ok()?;
         Some(self.authority.accounts.get(&connection).map(|each| each.refused).unwrap_or_default())
     }
 
@@ -325,14 +325,14 @@ impl Server {
 
     /// Sends an order, unless the connection has closed.
     fn order(&mut self, to: ConnectionId, order: Order) {
-        if self.roster.get(to).is_ok() {
+        if self.connections.get(to).is_ok() {
             self.post_own_message(to, order.message(true));
         }
     }
 
     /// Whether an open connection's queue has room for an order that can wait.
     fn has_room_for_order(&self, to: ConnectionId) -> bool {
-        let post = self.roster[to.index()].post.as_ref();
+        let post = self.connections[to.index()].post.as_ref();
         post.is_none_or(|post| post.reliable_weight() < self.config.call_queue_bytes / 2)
     }
 }

@@ -113,7 +113,8 @@ impl Server {
     ) {
         let is_delegated = self.authority.objects[&root].transfer != Transfer::Server;
         // An owning object can still be in the hands of a connection that is closing.
-        let writer = self.owner(root).filter(|&id| is_delegated && self.roster.get(id).is_ok());
+        let writer =
+            self.owner(root).filter(|&id| is_delegated && self.connections.get(id).is_ok());
         if let Some(writer) = writer {
             let tenure = Tenure {
                 writer,
@@ -153,7 +154,8 @@ impl Server {
     pub(super) fn end_tenure(&mut self, root: ObjectId, next: Owner, forced: bool) {
         let tenure = self.revoke(root).expect("the object has a writer");
         let is_claim = tenure.recall.is_some_and(|recall| recall.is_claim);
-        let has_left = matches!(next, Owner::Connection(next) if self.roster.get(next).is_err());
+        let has_left =
+            matches!(next, Owner::Connection(next) if self.connections.get(next).is_err());
         // An owning object may have gone during the wait, or come to depend on this one.
         if has_left || self.give(root, next).is_err() {
             self.give(root, Owner::None).expect("a live root can be without an owner");
@@ -215,7 +217,7 @@ impl Server {
             }
             (_, Some(tenure)) if next.is_none() && has_room => {
                 // Once for each, so that no client can fill another's queue.
-                tenure.askers.retain(|&asker| self.roster.get(asker).is_ok());
+                tenure.askers.retain(|&asker| self.connections.get(asker).is_ok());
                 if let (writer, true) = (tenure.writer, tenure.askers.insert(from)) {
                     self.order(writer, Order::Asked { root, by: from });
                 }

@@ -130,7 +130,7 @@ impl Server {
         {
             let (is_first, now) = (!std::mem::replace(&mut grant.is_timed, true), authority.now);
             let time = now.saturating_sub(authority.account(from).clock.lag(time, now));
-            let flight = self.roster[from.index()].established.as_ref().map(|each| &each.1);
+            let flight = self.connections[from.index()].established.as_ref().map(|each| &each.1);
             let round_trip = flight.and_then(|flight| flight.round_trip()).unwrap_or_default();
             world.note_write(id, TimedWrite { time, moving_for, round_trip, is_first });
         }

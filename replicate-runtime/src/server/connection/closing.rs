@@ -83,8 +83,8 @@ impl Server {
     /// Queues all that an open connection is owed: the calls that wait, and the present state.
     /// Returns whether that ends any copy.
     fn queue_last_words(&mut self, id: ConnectionId) -> bool {
-        let Self { world, relevancy, fan_out, roster, exchange, .. } = self;
-        let (connection, subscriptions) = (&mut roster[id.index()], &fan_out.subscriptions);
+        let Self { world, relevancy, fan_out, connections, exchange, .. } = self;
+        let (connection, subscriptions) = (&mut connections[id.index()], &fan_out.subscriptions);
         let mut post = connection.post.take().unwrap_or_default();
         let mut last = LastState { world, relevancy, subscriptions, connection };
         let needed = post.take_multicasts(exchange, &mut last);
@@ -96,7 +96,7 @@ impl Server {
 
     /// Closes an open connection, and goes on sending it what it is owed.
     pub(crate) fn close_gracefully(&mut self, id: ConnectionId, reason: DisconnectReason) {
-        let connection = &mut self.roster[id.index()];
+        let connection = &mut self.connections[id.index()];
         if !connection.admitted || connection.leaving.is_some() {
             let refused = connection.post.as_ref().map_or(0, |post| post.waiting_calls());
             self.exchange.dropped.not_permitted += refused;
@@ -186,7 +186,7 @@ impl Server {
 
     /// Closes a connection whose client is leaving, if all its messages have been taken.
     pub(crate) fn see_off(&mut self, id: ConnectionId) {
-        let Ok(connection) = self.roster.get(id) else { return };
+        let Ok(connection) = self.connections.get(id) else { return };
         let received = connection.post.as_ref().map_or(0, |post| post.channel.received());
         if connection.leaving.is_some_and(|(owed, _)| received >= owed.messages) {
             self.close(id, DisconnectReason::ClosedByClient);

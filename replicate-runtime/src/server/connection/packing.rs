@@ -23,22 +23,22 @@ impl Server {
         #[cfg(not(feature = "parallel"))]
         let is_packed = false;
         if !is_packed {
-            let Self { world, relevancy, fan_out, config, scratch, roster, .. } = self;
+            let Self { world, relevancy, fan_out, config, scratch, connections, .. } = self;
             if let Some(tick_baselines) = tick_baselines {
                 scratch.workspace.prepare(world, tick_baselines, &fan_out.common);
             }
             let shared = Shared { world, relevancy, subscriptions: &fan_out.subscriptions, config };
-            pack_each(roster.slots_mut(), now, shared, scratch, send);
+            pack_each(connections.slots_mut(), now, shared, scratch, send);
         }
 
         let mut behind = Vec::new();
-        for connection in self.roster.iter_mut() {
+        for connection in self.connections.iter_mut() {
             self.fan_out.collect_retired(connection);
             if !connection.views.missed_lives.is_empty() {
                 behind.push(connection.id);
             }
         }
-        self.fan_out.refresh_subscribers(&mut self.roster);
+        self.fan_out.refresh_subscribers(&mut self.connections);
         self.send_farewells(now, send);
         behind
     }
@@ -49,7 +49,7 @@ impl Server {
         if self.fan_out.common.is_empty() {
             return None;
         }
-        let takers = self.roster.iter().filter(|each| !each.views.inbox.is_empty());
+        let takers = self.connections.iter().filter(|each| !each.views.inbox.is_empty());
         let mut tick_baselines =
             takers.filter_map(|each| each.tick_baselines(self.world.tick, &self.config));
         let sample: [_; SAMPLED_TICK_BASELINES] = std::array::from_fn(|_| tick_baselines.next());

@@ -40,7 +40,7 @@ struct Stage {
     profiling: bool,
 }
 
-/// Neighbouring slots of the roster, and their packets.
+/// Neighbouring slots of the connection table, and their packets.
 #[derive(Default)]
 struct Batch {
     first: usize,
@@ -181,11 +181,13 @@ impl Server {
         tick_baselines: Option<TickBaselines>,
         send: &mut dyn FnMut(ConnectionId, &[u8]),
     ) -> bool {
-        let Self { workers: Some(workers), world, relevancy, fan_out, roster, scratch, .. } = self
+        let Self {
+            workers: Some(workers), world, relevancy, fan_out, connections, scratch, ..
+        } = self
         else {
             return false;
         };
-        if roster.iter().filter(|each| !each.views.is_at_rest()).nth(1).is_none() {
+        if connections.iter().filter(|each| !each.views.is_at_rest()).nth(1).is_none() {
             return false;
         }
         let (stage, profiling) = (workers.stage.clone(), scratch.tally.is_some());
@@ -197,7 +199,7 @@ impl Server {
             (stage.now, stage.tick_baselines, stage.profiling) = (now, tick_baselines, profiling);
         };
         change_scene();
-        let batches = workers.pack(roster.slots_mut(), scratch);
+        let batches = workers.pack(connections.slots_mut(), scratch);
         change_scene();
 
         for batch in batches {

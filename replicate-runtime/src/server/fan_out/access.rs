@@ -13,11 +13,11 @@ impl FanOut {
         id: ObjectId,
         [before, after]: [&Access; 2],
         world: &mut World,
-        roster: &mut ConnectionTable,
+        connections: &mut ConnectionTable,
     ) {
         let same_to_others = before.is_same_to_others(after);
         for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {
-            let connection = &mut roster[connection];
+            let connection = &mut connections[connection];
             let (replay, viewer) = (connection.replay_in_force, Some(connection.id));
             let audience = |access: &Access| Audience { owner: access.owner == viewer, replay };
             let (old, new) = (audience(before), audience(after));

@@ -93,10 +93,11 @@ impl FanOut {
         &mut self,
         id: ObjectId,
         world: &World,
-        roster: &mut ConnectionTable,
+        connections: &mut ConnectionTable,
     ) {
         for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {
-            let (caller, mut tracked) = (roster[connection].id, roster[connection].tracked());
+            let (caller, mut tracked) =
+                (connections[connection].id, connections[connection].tracked());
             if tracked.views[view].wanted & tracked.views[view].announced & id.bit() != 0 {
                 self.departures.note((caller, id), world.blocks[id.block()].object_type, false);
             }
@@ -106,9 +107,9 @@ impl FanOut {
     }
 
     /// Has each connection for which an object is relevant get it, though it ends before `tick`.
-    pub fn promise_everywhere(&self, id: ObjectId, tick: u64, roster: &mut ConnectionTable) {
+    pub fn promise_everywhere(&self, id: ObjectId, tick: u64, connections: &mut ConnectionTable) {
         for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {
-            let view = &mut roster[connection].views[view];
+            let view = &mut connections[connection].views[view];
             if view.wanted & !view.announced & id.bit() != 0 {
                 view.promise(tick, id.bit());
             }
@@ -122,13 +123,13 @@ impl FanOut {
         id: ObjectId,
         world: &World,
         relevancy: &Relevancy,
-        roster: &mut ConnectionTable,
+        connections: &mut ConnectionTable,
     ) {
         if relevancy.stays_universal(id) {
             return;
         }
         for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {
-            let view = &mut roster[connection].views[view];
+            let view = &mut connections[connection].views[view];
             if view.wanted & id.bit() != 0
                 && relevancy.preview(world, connection, id, true).answer != Answer::Relevant
             {

@@ -58,7 +58,7 @@ impl Holding {
         world: &mut World,
         relevancy: &Relevancy,
         subscriptions: &Subscriptions,
-        roster: &mut ConnectionTable,
+        connections: &mut ConnectionTable,
     ) {
         self.flushed.sort_unstable();
         for place in 0..world.news.len() {
@@ -68,13 +68,13 @@ impl Holding {
                 if relevancy.sites[world.root_of(id)].is_dormant()
                     && self.flushed.binary_search(&(id, None)).is_err()
                 {
-                    self.hold(id, &news, world, relevancy, subscriptions, roster);
+                    self.hold(id, &news, world, relevancy, subscriptions, connections);
                 }
             }
         }
         for (id, only) in self.flushed.drain(..) {
             for (connection, view) in subscriptions.of(id.block(), id.bit()) {
-                let mut tracked = roster[connection].tracked();
+                let mut tracked = connections[connection].tracked();
                 let behind = tracked.views[view].wanted & !tracked.views[view].steady & id.bit();
                 if behind != 0 && only.is_none_or(|only| only == connection) {
                     tracked.track(view, behind).end_hold(behind);
@@ -90,12 +90,12 @@ impl Holding {
         world: &mut World,
         relevancy: &Relevancy,
         subscriptions: &Subscriptions,
-        roster: &mut ConnectionTable,
+        connections: &mut ConnectionTable,
     ) {
         let mut is_held = false;
         for (connection, view) in subscriptions.of(id.block(), id.bit()) {
-            let replay = roster[connection].replay_in_force;
-            let mut tracked = roster[connection].tracked();
+            let replay = connections[connection].replay_in_force;
+            let mut tracked = connections[connection].tracked();
             let had = &tracked.views[view];
             let audience = Audience { owner: had.owned & id.bit() != 0, replay };
             let changed = news.changed[audience.index()] & id.bit();
@@ -175,7 +175,7 @@ impl Server {
         if self.has_just_ended(id) || self.has_just_closed(connection) {
             return Ok(());
         }
-        let index = self.roster.get(connection)?.id.index();
+        let index = self.connections.get(connection)?.id.index();
         if self.site(id)?.dormancy != Dormancy::DormantPartial {
             return Err(Error::NotPartlyDormant(id));
         }

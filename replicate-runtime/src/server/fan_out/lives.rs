@@ -14,9 +14,9 @@ impl FanOut {
         &mut self,
         life: ObjectId,
         pool_slot: PoolSlotId,
-        roster: &ConnectionTable,
+        connections: &ConnectionTable,
     ) {
-        self.pool_slots.add_holders(pool_slot, holders(&self.subscriptions, life, roster));
+        self.pool_slots.add_holders(pool_slot, holders(&self.subscriptions, life, connections));
     }
 
     /// Has each connection see a life that ends before its first tick, if it is relevant now.
@@ -25,9 +25,9 @@ impl FanOut {
         id: ObjectId,
         world: &World,
         relevancy: &Relevancy,
-        roster: &mut ConnectionTable,
+        connections: &mut ConnectionTable,
     ) {
-        for connection in roster.iter_mut().filter(|connection| connection.joined) {
+        for connection in connections.iter_mut().filter(|connection| connection.joined) {
             let (index, answer) = (connection.id.index(), Answer::Relevant);
             if relevancy.preview(world, index, id, false).answer == answer {
                 let decision =
@@ -43,12 +43,12 @@ impl FanOut {
         index: usize,
         spawned: u64,
         block: &mut Block,
-        roster: &mut ConnectionTable,
+        connections: &mut ConnectionTable,
     ) {
         let lives = spawned & block.lives;
         for (connection, view) in self.subscriptions.of(index, lives) {
-            let replay = roster[connection].replay_in_force;
-            let view = &mut roster[connection].views[view];
+            let replay = connections[connection].replay_in_force;
+            let view = &mut connections[connection].views[view];
             let Some(backlog) = &mut view.backlog else {
                 continue;
             };

@@ -63,7 +63,7 @@ impl FanOut {
         now: Duration,
         world: &mut World,
         relevancy: &mut Relevancy,
-        roster: &mut ConnectionTable,
+        connections: &mut ConnectionTable,
     ) {
         self.departures.start_tick(now);
         while let Some((id, before)) = world.pop_access_edit() {
@@ -73,9 +73,9 @@ impl FanOut {
                     relevancy.reconsider(owner.index(), id);
                 }
             }
-            self.spread_access(id, [&before, &after], world, roster);
+            self.spread_access(id, [&before, &after], world, connections);
         }
-        for connection in roster.iter_mut() {
+        for connection in connections.iter_mut() {
             if connection.replay != connection.replay_in_force {
                 switch_replay(connection, world);
             }
@@ -87,7 +87,7 @@ impl FanOut {
 
         let has_copy = |connection: usize, id: ObjectId| {
             let view = self.subscriptions.view(id.block(), connection);
-            view.is_some_and(|view| roster[connection].views[view].announced & id.bit() != 0)
+            view.is_some_and(|view| connections[connection].views[view].announced & id.bit() != 0)
         };
         relevancy.decide(now, world, has_copy, &mut self.decisions);
         let decisions = std::mem::take(&mut self.decisions);
@@ -96,13 +96,13 @@ impl FanOut {
             match stage {
                 0..Subscriptions::PREFETCH_STAGES => {
                     self.subscriptions.prefetch(stage, block, index);
-                    roster[index].views.prefetch_spares(stage);
+                    connections[index].views.prefetch_spares(stage);
                 }
                 Subscriptions::PREFETCH_STAGES => {
-                    roster[index].views.prefetch_view(self.subscriptions.view(block, index));
+                    connections[index].views.prefetch_view(self.subscriptions.view(block, index));
                     world.prefetch_shadow(block, objects.trailing_zeros() as usize);
                 }
-                _ => self.carry_out(decision, world, relevancy, &mut roster[index]),
+                _ => self.carry_out(decision, world, relevancy, &mut connections[index]),
             }
         });
         self.decisions = decisions;
@@ -110,23 +110,23 @@ impl FanOut {
         self.decisions.clear();
 
         if let Some(holding) = &mut self.holding {
-            holding.hold_and_flush(world, relevancy, &self.subscriptions, roster);
+            holding.hold_and_flush(world, relevancy, &self.subscriptions, connections);
         }
         self.common.clear();
         self.subscriptions.announce(world, |block, connection, view| {
-            roster[connection].views.inbox.add(block, view);
+            connections[connection].views.inbox.add(block, view);
         });
         for &(block, ref news) in &world.news {
             let changed = news.changed[Audience::default().index()];
             let common = self.subscriptions.watched(block) & changed & !(news.kin | news.despawned);
             self.common.extend((common != 0).then_some((block, common)));
             if news.spawned != 0 && news.spawned & world.blocks[block].lives != 0 {
-                self.witness(block, news.spawned, &mut world.blocks[block], roster);
+                self.witness(block, news.spawned, &mut world.blocks[block], connections);
             }
             let objects = news.despawned;
             if objects != 0 {
                 for (connection, view) in self.subscriptions.of(block, objects) {
-                    roster[connection].tracked().track(view, objects).despawned(objects);
+                    connections[connection].tracked().track(view, objects).despawned(objects);
                 }
                 self.remains.push_back(Remains { block, objects, tick: world.tick, time: now });
             }
@@ -142,7 +142,7 @@ impl FanOut {
     }
 
     /// Tells the lists of subscribers of those.
-    pub fn refresh_subscribers(&mut self, roster: &mut ConnectionTable) {
+    pub fn refresh_subscribers(&mut self, connections: &mut ConnectionTable) {
         in_stages(
             &self.retired,
             Subscriptions::PREFETCH_STAGES + 1,
@@ -150,7 +150,9 @@ impl FanOut {
                 0..Subscriptions::PREFETCH_STAGES => {
                     self.subscriptions.prefetch(stage, block, connection)
                 }
-                _ => self.subscriptions.refresh(connection, view, &mut roster[connection].views),
+                _ => {
+                    self.subscriptions.refresh(connection, view, &mut connections[connection].views)
+                }
             },
         );
         self.retired.shrink_to(4096.max(2 * self.retired.len()));
@@ -162,10 +164,10 @@ impl FanOut {
 pub(super) fn holders(
     subscriptions: &Subscriptions,
     id: ObjectId,
-    roster: &ConnectionTable,
+    connections: &ConnectionTable,
 ) -> impl Iterator<Item = usize> {
     subscriptions.of(id.block(), id.bit()).filter_map(move |(connection, view)| {
-        let view = &roster[connection].views[view];
+        let view = &connections[connection].views[view];
         let births = || view.backlog.as_ref().map_or(0, |backlog| backlog.births);
         (view.interest() & id.bit() != 0 || births() & id.bit() != 0).then_some(connection)
     })

@@ -38,7 +38,7 @@ impl FanOut {
         history_ticks: u64,
         patience: Duration,
         world: &mut World,
-        roster: &ConnectionTable,
+        connections: &ConnectionTable,
     ) -> Option<ConnectionId> {
         let mut stalled = None;
         while let Some(remains) =
@@ -46,18 +46,18 @@ impl FanOut {
         {
             let holder = self.subscriptions.of(remains.block, remains.objects).find(
                 |&(connection, view)| {
-                    roster[connection].views[view].interest() & remains.objects != 0
+                    connections[connection].views[view].interest() & remains.objects != 0
                 },
             );
             if let Some((connection, view)) = holder {
-                if roster[connection].is_held_up(view, remains.objects, world.tick) {
+                if connections[connection].is_held_up(view, remains.objects, world.tick) {
                     self.excused_at = now;
                 }
-                let allowed_pause = roster[connection].allowed_pause;
+                let allowed_pause = connections[connection].allowed_pause;
                 let waited = |since| now.saturating_sub(since).saturating_sub(allowed_pause);
                 let is_stalled = waited(remains.time.max(self.excused_at)) >= patience
                     || waited(remains.time) >= patience * EXCUSED_FACTOR;
-                stalled = is_stalled.then_some(roster[connection].id);
+                stalled = is_stalled.then_some(connections[connection].id);
                 break;
             }
             world.free_slots(remains.block, remains.objects);

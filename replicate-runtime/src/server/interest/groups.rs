@@ -47,7 +47,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        self.roster.get(connection)?;
+        self.connections.get(connection)?;
         self.groups.set(connection, group, true);
         self.relevancy.set_connection_group(connection.index(), group, true);
         Ok(())
@@ -58,7 +58,7 @@ impl Server {
         if self.has_just_closed(connection) {
             return Ok(());
         }
-        self.roster.get(connection)?;
+        self.connections.get(connection)?;
         self.groups.set(connection, group, false);
         self.relevancy.set_connection_group(connection.index(), group, false);
         Ok(())

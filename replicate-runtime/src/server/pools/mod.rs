@@ -241,7 +241,7 @@ impl Server {
     /// Whether any client may not have heard the end of this life, or of an earlier one.
     fn may_be_held(&self, life: ObjectId) -> bool {
         let is_held = |&id: &ObjectId| {
-            holders(&self.fan_out.subscriptions, id, &self.roster).next().is_some()
+            holders(&self.fan_out.subscriptions, id, &self.connections).next().is_some()
         };
         self.world.has_slot(life)
             && (is_held(&life) || self.world.family_of(life).iter().rev().any(is_held))

@@ -69,7 +69,7 @@ impl Server {
             let (connection, (object_type, _)) = batch[0];
             let pool_slots = batch.iter().map(|&(_, (_, pool_slot))| pool_slot).collect();
             self.post_notice(
-                self.roster[connection].id,
+                self.connections[connection].id,
                 object_type,
                 &PoolNotice::Trimmed(pool_slots),
             );
@@ -78,7 +78,8 @@ impl Server {
 
     pub(crate) fn announce_missed_lives(&mut self, connections: Vec<ConnectionId>) {
         for to in connections {
-            while let Some((object_type, count)) = self.roster[to.index()].views.missed_lives.pop()
+            while let Some((object_type, count)) =
+                self.connections[to.index()].views.missed_lives.pop()
             {
                 self.post_notice(to, object_type, &PoolNotice::Missed(count));
             }

@@ -33,7 +33,8 @@ impl Server {
             let (stopwatch, types) = (Stopwatch::new(), types.collect());
             Box::new(Profiler { stopwatch, ticks: 0, closed_bytes: 0, types })
         });
-        for (_, flight) in self.roster.iter_mut().filter_map(|each| each.established.as_mut()) {
+        for (_, flight) in self.connections.iter_mut().filter_map(|each| each.established.as_mut())
+        {
             flight.traffic = Traffic::default();
         }
     }
@@ -41,7 +42,7 @@ impl Server {
     /// What it has done since [`set_profiling`](Self::set_profiling) turned that on.
     pub fn profile(&self) -> Option<Profile> {
         let profiler = self.profiler.as_ref()?;
-        let connections: Vec<_> = self.roster.iter().filter_map(profile_of).collect();
+        let connections: Vec<_> = self.connections.iter().filter_map(profile_of).collect();
         Some(Profile {
             ticks: profiler.ticks,
             bytes: profiler.closed_bytes + connections.iter().map(|each| each.bytes).sum::<u64>(),

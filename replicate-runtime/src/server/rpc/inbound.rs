@@ -43,7 +43,7 @@ impl Allowance {
 
 impl Server {
     fn post(&mut self, of: ConnectionId) -> &mut Post {
-        self.roster[of.index()].post.get_or_insert_default()
+        self.connections[of.index()].post.get_or_insert_default()
     }
 
     /// Takes in the fragments of a packet that has been accepted.
@@ -63,7 +63,7 @@ impl Server {
     ) -> Result<(), DisconnectReason> {
         let unreliable =
             fragments.iter().filter(|each| matches!(each.0, Fragment::Unreliable { .. }));
-        if !self.roster[from.index()].admitted {
+        if !self.connections[from.index()].admitted {
             // The reliable ones get no receipt, and so come again.
             self.post(from).dropped.not_permitted += unreliable.count() as u64;
             return Ok(());
@@ -115,7 +115,7 @@ impl Server {
     /// Goes on with the connections that have been held back.
     pub(in crate::server) fn read_throttled(&mut self, now: Duration) {
         for id in std::mem::take(&mut self.exchange.throttled) {
-            if self.roster.get(id).is_ok() {
+            if self.connections.get(id).is_ok() {
                 self.post(id).allowance.listed = false;
                 if let Err(reason) = self.read_reliable(now, id) {
                     self.close(id, reason);
@@ -192,7 +192,7 @@ impl Server {
     /// Whether an object is relevant to a caller, or was when it made a call that would have
     /// arrived at `due` if nothing had been lost.
     fn was_relevant(&self, caller: ConnectionId, id: ObjectId, due: Duration) -> bool {
-        let connection = &self.roster[caller.index()];
+        let connection = &self.connections[caller.index()];
         let view = self.fan_out.subscriptions.view(id.block(), caller.index());
         let view = view.map(|view| &connection.views[view]);
         if view.is_some_and(|view| view.announced & view.wanted & id.bit() != 0) {

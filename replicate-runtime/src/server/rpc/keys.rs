@@ -21,7 +21,7 @@ impl Server {
         if self.relevancy.outlooks[to.index()].keys.contains(&key) {
             return;
         }
-        let granted = &mut self.roster[to.index()].post.get_or_insert_default().keys;
+        let granted = &mut self.connections[to.index()].post.get_or_insert_default().keys;
         let has_room = granted.len() < self.config.keys_per_client;
         if has_room && self.exchange.key_policy.as_mut().is_some_and(|allows| allows(to, key)) {
             granted.insert(key);
@@ -39,6 +39,6 @@ impl Server {
 
     /// Has a key no longer count as one that an open connection asked for. Returns whether it did.
     pub(in crate::server) fn forget_request(&mut self, of: ConnectionId, key: u64) -> bool {
-        self.roster[of.index()].post.as_mut().is_some_and(|post| post.keys.remove(&key))
+        self.connections[of.index()].post.as_mut().is_some_and(|post| post.keys.remove(&key))
     }
 }

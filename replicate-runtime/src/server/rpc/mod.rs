@@ -211,7 +211,7 @@ impl Server {
             Recipients::Group(group) => self.group_members(group).collect(),
         };
         for id in recipients {
-            if self.roster[id.index()].admitted {
+            if self.connections[id.index()].admitted {
                 self.post_or_close(id, waiting.clone());
             }
         }
@@ -222,7 +222,7 @@ impl Server {
         if self.has_just_closed(to) {
             return Ok(());
         }
-        let post = self.roster.get_mut(to)?.post.get_or_insert_default();
+        let post = self.connections.get_mut(to)?.post.get_or_insert_default();
         post.add(waiting, self.config.call_queue_bytes)
     }
 
@@ -246,7 +246,7 @@ impl Server {
 
     /// One connection's full queue must not keep a message from the others, nor lose it in silence.
     fn post_or_close(&mut self, to: ConnectionId, waiting: Waiting) {
-        let post = self.roster[to.index()].post.get_or_insert_default();
+        let post = self.connections[to.index()].post.get_or_insert_default();
         let mut limit = self.config.call_queue_bytes;
         if waiting.message.reliable {
             // One value that is larger than the queue does not show that the client is behind.
@@ -263,7 +263,7 @@ impl Server {
     /// which can happen between its despawn and the tick.
     pub(super) fn renew_promises(&mut self) {
         for id in self.exchange.promised.drain(..) {
-            self.fan_out.promise_everywhere(id, self.world.tick, &mut self.roster);
+            self.fan_out.promise_everywhere(id, self.world.tick, &mut self.connections);
         }
     }
 
@@ -277,7 +277,7 @@ impl Server {
             let Follows::Family(Target { object: id, .. }, _) = waiting.follows else { continue };
             let subscriptions = self.fan_out.subscriptions.of(id.block(), id.bit());
             recipients.extend(subscriptions.filter_map(|(connection, view)| {
-                let connection = &self.roster[connection];
+                let connection = &self.connections[connection];
                 (connection.views[view].relevant() & id.bit() != 0).then_some(connection.id)
             }));
             recipients.drain(..).for_each(|to| self.post_or_close(to, waiting.clone()));
@@ -294,13 +294,16 @@ impl Server {
     /// The calls that the server has dropped, to and from all its connections, past and present.
     pub fn dropped_calls(&self) -> DroppedCalls {
         let mut dropped = self.exchange.dropped;
-        self.roster.iter().flat_map(|each| &each.post).for_each(|post| dropped += post.dropped);
+        self.connections
+            .iter()
+            .flat_map(|each| &each.post)
+            .for_each(|post| dropped += post.dropped);
         dropped
     }
 
     /// The same, for one open connection.
     pub fn dropped_calls_of(&self, connection: ConnectionId) -> Option<DroppedCalls> {
-        let post = self.roster.get(connection).ok()?.post.as_ref();
+        let post = self.connections.get(connection).ok()?.post.as_ref();
         Some(post.map(|post| post.dropped).unwrap_or_default())
     }
 }
