@@ -75,7 +75,7 @@ impl Mail {
             self.failure = message.and_then(|message| message.map_or(Ok(()), read)).err();
         }
         for (fragment, bytes) in fragments.iter() {
-            let message = self.channel.gather(fragment, bytes);
+            let message = self.channel.reassemble(fragment, bytes);
             match message.map_or(Ok(()), |message| self.read(message, false, tick, copies)) {
                 Ok(()) => {}
                 Err(DisconnectReason::CallOverflow) => self.dropped.no_room += 1,
@@ -202,7 +202,7 @@ impl Client {
         let target = Target { object: object.id(), root: object.id() };
         let message = self.mail.codec.encode(&call, Some(target), &mut self.copies.events)?;
         if R::__SPEC.any_caller {
-            self.mail.channel.date_calls();
+            self.mail.channel.send_call_ages();
         }
         self.post_call::<R>(message, Some(object.id()))
     }

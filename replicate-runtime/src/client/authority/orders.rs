@@ -28,7 +28,7 @@ impl Client {
     fn follow(&mut self, order: Order) -> Result<(), DisconnectReason> {
         let (families, events) = (&mut self.writer.families, &mut self.copies.events);
         match order {
-            Order::Grant { object, root, object_type, tenure, stamp, age, values } => {
+            Order::Grant { object, root, object_type, first_tick: tenure, stamp, age, values } => {
                 self.add_member(object, root, object_type, tenure)?;
                 self.take_values(object, root, (stamp, age), &values)?;
             }
@@ -41,14 +41,16 @@ impl Client {
             Order::Correct { object, root, stamp, values } => {
                 self.take_values(object, root, (stamp, 0), &values)?;
             }
-            Order::Recall { root, tenure } => {
+            Order::Recall { root, first_tick: tenure } => {
                 if families.get(&root).is_some_and(|family| family.tenure == tenure) {
                     self.surrender(root, Handover::Release);
                 } else {
                     // If the queue is full, the server's time-out stands in for this.
                     let handover = Handover::Release;
-                    _ = self
-                        .post(AuthorityRequest::Surrender { root, tenure, handover }.message(true));
+                    _ = self.post(
+                        AuthorityRequest::Surrender { root, first_tick: tenure, handover }
+                            .message(true),
+                    );
                 }
             }
             Order::Revoke { object, root } if object == root => self.drop_family(root),

@@ -12,7 +12,7 @@ use crate::base::id::ObjectId;
 use crate::base::limits::MAX_BATCH_BYTES;
 use crate::client::Client;
 use crate::protocol::channel::Channel;
-use crate::protocol::wire::{AuthorityRequest, Entry, Handover, PIECE_BYTES};
+use crate::protocol::wire::{AuthorityRequest, Entry, FRAGMENT_BYTES, Handover};
 
 /// A longer write waits for the reliable one, since it would seldom arrive whole under loss.
 pub(super) const MAX_UNRELIABLE_BYTES: usize = 1024;
@@ -40,7 +40,7 @@ impl Batcher {
 
     /// Adds a family's entries. Those of a small one share a message, and so a server tick.
     fn add(&mut self, entries: Vec<Entry>, channel: &mut Channel) {
-        if self.bytes + size(&entries) > PIECE_BYTES {
+        if self.bytes + size(&entries) > FRAGMENT_BYTES {
             self.flush(channel);
         }
         for entry in entries {
@@ -152,7 +152,7 @@ impl Client {
         self.writer.queues.surrendered.push((root, self.mail.channel.pushed()));
         self.mail
             .channel
-            .push(AuthorityRequest::Surrender { root, tenure, handover }.message(true));
+            .push(AuthorityRequest::Surrender { root, first_tick: tenure, handover }.message(true));
         self.drop_family(root);
     }
 }

@@ -63,7 +63,7 @@ impl Patches {
         let (first, spawn) = (self.used as u32, decoded.generation(update).is_some());
         for (number, layout) in table.layout.arrays.iter().enumerate() {
             let conditional = table.layout.properties[layout.property].conditional;
-            let permitted = match decoded.terms(update) {
+            let permitted = match decoded.preamble(update) {
                 Some(terms) => terms.permitted.contains(layout.property),
                 None => conditional.is_none_or(|place| basis.has(Flag::Permitted(place))),
             };

@@ -140,7 +140,7 @@ impl Copies {
     /// state is coming for the copies that it is about to end or freeze, so their calls run too.
     pub(super) fn run_calls(&mut self, part: &[Staged], tick: u64, newest: u64) {
         // The rest of the packet has the state that follows these starting states.
-        let born = part.iter().filter(|staged| matches!(staged.coding, Coding::Birth { .. }));
+        let born = part.iter().filter(|staged| matches!(staged.coding, Coding::LateSpawn { .. }));
         let born: HashSet<_> = born.map(|staged| (staged.block, staged.slot)).collect();
         let ending = part.iter().filter(|staged| staged.freezes() || staged.removal.is_some());
         let ending: HashSet<_> = ending.map(|staged| (staged.block, staged.slot)).collect();

@@ -16,7 +16,7 @@ use crate::model::handler::{ItemNews, Occasion, Stage};
 use crate::model::layout::Layout;
 use crate::model::row::{Flag, RowId};
 use crate::model::value::Bound;
-use crate::protocol::wire::{Coding, Decoded, ObjectHeader, Terms};
+use crate::protocol::wire::{Coding, Decoded, ObjectHeader, Preamble};
 use crate::store::Table;
 
 /// What the game is yet to be told about one copy.
@@ -97,8 +97,8 @@ impl Copies {
             return history.insert_behind(previous, row, newest);
         }
         history.push(&mut slot.head, row, newest);
-        if let Some(terms) = decoded.terms(&staged.update) {
-            slot.rate = terms.standing.marks.rate;
+        if let Some(terms) = decoded.preamble(&staged.update) {
+            slot.rate = terms.header.marks.rate;
         }
 
         if slot.frozen_at != 0 && tick > slot.frozen_at && staged.removal.is_none() {
@@ -109,10 +109,10 @@ impl Copies {
         let first_sight = slot.place.is_none();
         if first_sight {
             // A notice can arrive for a copy that never did.
-            let Some(&Terms {
-                standing: ObjectHeader { generation: Some(generation), origin, .. },
+            let Some(&Preamble {
+                header: ObjectHeader { generation: Some(generation), origin, .. },
                 ..
-            }) = decoded.terms(&staged.update)
+            }) = decoded.preamble(&staged.update)
             else {
                 return;
             };
@@ -372,7 +372,7 @@ impl Staged {
         decoded.values(update).for_each(|(property, value)| history.set(row, property, value));
         history.set_flag(row, Flag::Alive, self.removal.is_none());
         history.set_timing(row, update.timing);
-        if let Some(Terms { standing, permitted }) = decoded.terms(update) {
+        if let Some(Preamble { header: standing, permitted }) = decoded.preamble(update) {
             history.set_flag(row, Flag::Owned, standing.owned);
             history.set_flag(row, Flag::Autonomous, standing.autonomous);
             if table.layout.is_smoothed {

@@ -157,7 +157,7 @@ impl Batch {
                 Coding::Patch { .. } => {
                     (at(head, tick)?, self.decoded.read_absolute(&table.layout, false, input)?)
                 }
-                Coding::Spawn { .. } | Coding::Birth { .. } => {
+                Coding::Spawn { .. } | Coding::LateSpawn { .. } => {
                     (RowId::DEFAULTS, self.decoded.read_absolute(&table.layout, true, input)?)
                 }
                 Coding::Notice { .. } => (at(head, tick)?, Update::default()),
@@ -165,7 +165,7 @@ impl Batch {
             let mut arrays = 0..0;
             if !table.layout.arrays.is_empty() {
                 let place = latest.and_then(|slot| slot.place);
-                if matches!(coding, Coding::Birth { .. }) && place.is_some() && copy_age > 0 {
+                if matches!(coding, Coding::LateSpawn { .. }) && place.is_some() && copy_age > 0 {
                     // No copy is older than its birth, and later patches would no longer fit.
                     return Err(PacketError::Inconsistent);
                 }
@@ -214,7 +214,7 @@ impl Batch {
     ) -> Result<usize, PacketError> {
         let (Coding::Patch { object_type }
         | Coding::Spawn { object_type }
-        | Coding::Birth { object_type, .. }
+        | Coding::LateSpawn { object_type, .. }
         | Coding::Notice { object_type }) = coding
         else {
             return known.ok_or(PacketError::Inconsistent);

@@ -82,10 +82,10 @@ impl Reassembly {
                     self.early.entry(index).or_insert(Piece::Bytes(*chunk));
                 }
             }
-            StreamPacket::Void(places) if places.end > self.next => {
+            StreamPacket::Cancel(places) if places.end > self.next => {
                 self.early.insert(places.start.max(self.next), Piece::Void { end: places.end });
             }
-            StreamPacket::Void(_) => {}
+            StreamPacket::Cancel(_) => {}
         }
     }
 

@@ -49,7 +49,7 @@ pub(crate) fn write_values<'a>(
                 let mut writer = ArrayWriter { layout, items, out, names, texts };
                 match logs {
                     Some((logs, since)) => writer.since(&logs[number], since, since),
-                    None => writer.afresh(None),
+                    None => writer.replace_all(None),
                 }
             }
         }

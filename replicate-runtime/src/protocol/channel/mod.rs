@@ -49,7 +49,7 @@ impl Channel {
 
     /// Has each call that is resent from now on say, in place of a tick, how many milliseconds ago
     /// it was first sent. Only a client's calls have no other use for that.
-    pub fn date_calls(&mut self) {
+    pub fn send_call_ages(&mut self) {
         self.sender.dates_calls = true;
     }
 
@@ -150,7 +150,7 @@ impl Channel {
     }
 
     /// Takes in any other fragment, and returns the unreliable message that it completes.
-    pub fn gather(&mut self, fragment: Fragment, bytes: &[u8]) -> Option<(Label, Vec<u8>)> {
+    pub fn reassemble(&mut self, fragment: Fragment, bytes: &[u8]) -> Option<(Label, Vec<u8>)> {
         let Fragment::Unreliable { number, before, after, label } = fragment else {
             return None;
         };

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Carrier;
 use crate::base::error::PacketError;
-use crate::protocol::wire::{Fragment, Label, PIECE_WINDOW};
+use crate::protocol::wire::{FRAGMENT_WINDOW, Fragment, Label};
 
 /// It grows only by the bytes that arrive: at most a window of pieces, and one message.
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub(super) struct Receiver {
 
 impl Receiver {
     pub fn check(&self, number: u64) -> Result<(), PacketError> {
-        (number < self.next + PIECE_WINDOW).then_some(()).ok_or(PacketError::OutOfBounds)
+        (number < self.next + FRAGMENT_WINDOW).then_some(()).ok_or(PacketError::OutOfBounds)
     }
 
     pub fn insert(&mut self, now: Duration, number: u64, label: Option<Label>, bytes: &[u8]) {
@@ -56,7 +56,7 @@ impl Receiver {
     }
 
     pub fn send_receipt(&self, carry: &mut Carrier<'_>) -> bool {
-        let (mut bitmap, mut len) = ([0; PIECE_WINDOW as usize / 8], 0);
+        let (mut bitmap, mut len) = ([0; FRAGMENT_WINDOW as usize / 8], 0);
         for place in self.arrived.keys().map(|number| (number - self.next) as usize) {
             bitmap[place / 8] |= 1 << (place % 8);
             len = place / 8 + 1;

@@ -8,7 +8,7 @@ use crate::base::error::PacketError;
 use crate::base::mask::ones;
 use crate::base::time::KEEP_ALIVE;
 use crate::protocol::round_trip::RoundTrip;
-use crate::protocol::wire::{Fragment, Message, PIECE_WINDOW, Topic};
+use crate::protocol::wire::{FRAGMENT_WINDOW, Fragment, Message, Topic};
 
 const ASSUMED_PATIENCE: Duration = Duration::from_millis(250);
 const MIN_PATIENCE: Duration = Duration::from_millis(20);
@@ -74,7 +74,7 @@ impl Sender {
 
     /// Whether a piece waits for room, and not for the peer.
     fn has_unsent(&self) -> bool {
-        !self.unsent.is_empty() && (self.sent.len() as u64) < PIECE_WINDOW
+        !self.unsent.is_empty() && (self.sent.len() as u64) < FRAGMENT_WINDOW
     }
 
     /// The messages that the peer is not known to have taken.

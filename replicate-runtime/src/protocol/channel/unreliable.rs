@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::Carrier;
-use crate::protocol::wire::{Fragment, Message, PIECE_WINDOW};
+use crate::protocol::wire::{FRAGMENT_WINDOW, Fragment, Message};
 
 /// How long a message waits for room before it is dropped.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -64,7 +64,7 @@ pub(super) struct Gatherer {
     /// One past the newest piece.
     end: u64,
     /// A ring of bits, by number.
-    seen: [u64; PIECE_WINDOW as usize / 64],
+    seen: [u64; FRAGMENT_WINDOW as usize / 64],
     partial: BTreeMap<u64, Vec<u8>>,
 }
 
@@ -78,7 +78,7 @@ impl Gatherer {
             return Some(bytes.to_vec());
         }
         self.partial.insert(number, bytes.to_vec());
-        let oldest = self.end.saturating_sub(PIECE_WINDOW);
+        let oldest = self.end.saturating_sub(FRAGMENT_WINDOW);
         self.partial.extract_if(..oldest, |_, _| true).for_each(drop);
         message.clone().rev().all(|number| self.partial.contains_key(&number)).then(|| {
             self.partial.extract_if(message, |_, _| true).flat_map(|piece| piece.1).collect()
@@ -86,11 +86,11 @@ impl Gatherer {
     }
 
     fn is_new(&mut self, number: u64) -> bool {
-        let place = |number: u64| ((number % PIECE_WINDOW / 64) as usize, 1 << (number % 64));
-        if number + PIECE_WINDOW < self.end {
+        let place = |number: u64| ((number % FRAGMENT_WINDOW / 64) as usize, 1 << (number % 64));
+        if number + FRAGMENT_WINDOW < self.end {
             return false;
         }
-        if number >= self.end + PIECE_WINDOW {
+        if number >= self.end + FRAGMENT_WINDOW {
             self.seen.fill(0);
         } else {
             (self.end..=number).map(place).for_each(|(word, bit)| self.seen[word] &= !bit);

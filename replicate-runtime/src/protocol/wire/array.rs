@@ -96,7 +96,7 @@ impl ArrayWriter<'_> {
 
     /// Writes every item for a reader that has the object. `reset_age` is the ticks since the
     /// array was replaced, if that reader may not know of it.
-    pub fn afresh(&mut self, reset_age: Option<u64>) {
+    pub fn replace_all(&mut self, reset_age: Option<u64>) {
         self.out.bits(0b11, 2);
         if self.out.flag(reset_age.is_some()) {
             self.out.small(reset_age.unwrap_or(0));
@@ -108,7 +108,7 @@ impl ArrayWriter<'_> {
     #[inline]
     pub fn since(&mut self, log: &Log, since: u64, now: u64) {
         let Some(changes) = log.since(since) else {
-            return self.afresh((log.reset_at > since).then(|| now - log.reset_at));
+            return self.replace_all((log.reset_at > since).then(|| now - log.reset_at));
         };
         let blank = (Listed::Placed(0), Change::default());
         let (mut few, mut many) = ([blank; FEW_CHANGES], Vec::new());
@@ -122,7 +122,7 @@ impl ArrayWriter<'_> {
         let removed = count(|listed| matches!(listed, Listed::Removed(_)));
         let changed = count(|listed| matches!(listed, Listed::Changed(_)));
         if removed > self.items.len() {
-            return self.afresh(None);
+            return self.replace_all(None);
         }
         if self.out.flag(changed < entries.len() || changed == 0) {
             self.out.flag(false);

@@ -23,7 +23,7 @@ pub(crate) enum Order {
         object: ObjectId,
         root: ObjectId,
         object_type: u64,
-        tenure: u64,
+        first_tick: u64,
         stamp: u64,
         age: u64,
         values: Vec<u8>,
@@ -44,7 +44,7 @@ pub(crate) enum Order {
     /// Send the last writes, and surrender.
     Recall {
         root: ObjectId,
-        tenure: u64,
+        first_tick: u64,
     },
     /// No write to this member counts any longer, nor to any if it is the root.
     Revoke {
@@ -86,7 +86,7 @@ pub(crate) enum AuthorityRequest {
     },
     Surrender {
         root: ObjectId,
-        tenure: u64,
+        first_tick: u64,
         handover: Handover,
     },
     Spawn {
@@ -269,9 +269,9 @@ macro_rules! messages {
 
 messages! { Order:
     0 Correct { object, root, stamp, values }
-    1 Grant { object, root, object_type, tenure, stamp, age, values }
+    1 Grant { object, root, object_type, first_tick, stamp, age, values }
     2 Terms { root, transfer, may_despawn, is_claim }
-    3 Recall { root, tenure }
+    3 Recall { root, first_tick }
     4 Revoke { object, root }
     5 Refuse { object, reason }
     6 Asked { root, by }
@@ -282,7 +282,7 @@ messages! { Order:
 messages! { AuthorityRequest:
     0 Writes { turn, entries }
     1 Claim { root }
-    2 Surrender { root, tenure, handover }
+    2 Surrender { root, first_tick, handover }
     3 Spawn { ticket, object_type, values }
     4 Call { turn, entries, call }
 }

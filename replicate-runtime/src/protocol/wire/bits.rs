@@ -233,12 +233,12 @@ impl BitWriter {
         Code { bits: word & ((1 << len) - 1), len: len as u32 }
     }
 
-    /// Lends a pen that has room for `bits` more.
+    /// Lends a cursor that has room for `bits` more.
     #[inline(always)]
-    pub fn pen(&mut self, bits: usize) -> Pen<'_> {
+    pub fn cursor(&mut self, bits: usize) -> BitCursor<'_> {
         self.room(bits / 8 + 1);
         let Self { buffer, len, partial } = self;
-        Pen { buffer, len: *len, partial: *partial, home: (len, partial) }
+        BitCursor { buffer, len: *len, partial: *partial, home: (len, partial) }
     }
 
     /// The bits as bytes, padded with zeros.
@@ -252,14 +252,14 @@ impl BitWriter {
 ///
 /// They count only once it is lifted. If it is dropped instead, the writer must write again before
 /// it is read.
-pub(crate) struct Pen<'a> {
+pub(crate) struct BitCursor<'a> {
     buffer: &'a mut [u8],
     len: usize,
     partial: u64,
     home: (&'a mut usize, &'a mut u64),
 }
 
-impl Pen<'_> {
+impl BitCursor<'_> {
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.len
@@ -297,7 +297,7 @@ impl Pen<'_> {
     }
 
     #[inline(always)]
-    pub fn lift(self) {
+    pub fn commit(self) {
         (*self.home.0, *self.home.1) = (self.len, self.partial);
     }
 }

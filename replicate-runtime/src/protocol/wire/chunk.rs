@@ -32,7 +32,7 @@ pub(crate) enum StreamPacket<'a> {
     /// Consecutive chunks, from the place `first`.
     Chunks { first: u64, chunks: &'a [Chunk] },
     /// The last places of a message that is to be dropped.
-    Void(Range<u64>),
+    Cancel(Range<u64>),
 }
 
 impl Chunks {
@@ -49,7 +49,7 @@ impl Chunks {
     }
 
     /// Writes all that follows the header of a void, for a message that ends before `end`.
-    pub fn write_void(self, end: u64, out: &mut BitWriter) {
+    pub fn write_cancel(self, end: u64, out: &mut BitWriter) {
         Self { count: 0, ..self }.write(out);
         out.bits(end - 1 - self.first, Self::COUNT_BITS);
     }
@@ -68,7 +68,7 @@ impl Chunks {
         match bytes.len().cmp(&(count as usize * CHUNK_BYTES)) {
             Ordering::Less => Err(PacketError::Truncated),
             Ordering::Greater => Err(PacketError::TrailingBytes),
-            Ordering::Equal if count == 0 => Ok(StreamPacket::Void(first..first + reach + 1)),
+            Ordering::Equal if count == 0 => Ok(StreamPacket::Cancel(first..first + reach + 1)),
             Ordering::Equal => Ok(StreamPacket::Chunks { first, chunks: bytes.as_chunks().0 }),
         }
     }

@@ -6,10 +6,10 @@ use super::bits::{BitReader, BitWriter, width};
 use crate::base::error::PacketError;
 
 /// The most bytes of a message in one fragment, which then fits the smallest packet.
-pub(crate) const PIECE_BYTES: usize = 192;
+pub(crate) const FRAGMENT_BYTES: usize = 192;
 /// How many reliable pieces may be sent past the first that the peer has not taken, and how many
 /// unreliable ones are remembered.
-pub(crate) const PIECE_WINDOW: u64 = 1024;
+pub(crate) const FRAGMENT_WINDOW: u64 = 1024;
 /// Piece numbers and ticks travel whole, so that no old packet can pass for a new one.
 const NUMBER_BITS: u32 = 55;
 const FORM_BITS: u32 = 2;
@@ -100,7 +100,7 @@ impl Numbering {
             }
             Fragment::Receipt { .. } => {}
         }
-        out.counted_bytes(bytes, PIECE_BYTES);
+        out.counted_bytes(bytes, FRAGMENT_BYTES);
     }
 
     fn read(&mut self, input: &mut BitReader<'_>) -> Result<Fragment, PacketError> {
@@ -114,8 +114,8 @@ impl Numbering {
                 Fragment::Reliable { number, label }
             }
             1 => {
-                let before = input.small(number.min(PIECE_WINDOW - 1))?;
-                let after = input.small(PIECE_WINDOW - 1 - before)?;
+                let before = input.small(number.min(FRAGMENT_WINDOW - 1))?;
+                let after = input.small(FRAGMENT_WINDOW - 1 - before)?;
                 Fragment::Unreliable { number, before, after, label: Label::read(input)? }
             }
             _ => Fragment::Receipt { next: number },
@@ -166,7 +166,7 @@ impl Fragments {
     }
 
     pub fn read_one(&mut self, input: &mut BitReader<'_>) -> Result<(), PacketError> {
-        let (fragment, len) = (self.numbering.read(input)?, input.byte_count(PIECE_BYTES)?);
+        let (fragment, len) = (self.numbering.read(input)?, input.byte_count(FRAGMENT_BYTES)?);
         let start = self.bytes.len();
         self.fragments.push((fragment, start..start + len));
         self.bytes.resize(start + len, 0);

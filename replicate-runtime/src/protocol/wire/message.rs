@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fragment::{Label, PIECE_BYTES, PIECE_WINDOW, Topic};
+use super::fragment::{FRAGMENT_BYTES, FRAGMENT_WINDOW, Label, Topic};
 
 /// A message of any length, whose bytes its recipients share.
 #[derive(Clone)]
@@ -13,7 +13,7 @@ pub(crate) struct Message {
 }
 
 impl Message {
-    pub const MAX_UNRELIABLE_BYTES: usize = PIECE_BYTES * PIECE_WINDOW as usize;
+    pub const MAX_UNRELIABLE_BYTES: usize = FRAGMENT_BYTES * FRAGMENT_WINDOW as usize;
     /// About what a queue spends on a message besides its bytes.
     pub(crate) const OVERHEAD: usize = 64;
 
@@ -35,10 +35,10 @@ impl Message {
     }
 
     pub(crate) fn pieces(&self) -> usize {
-        self.bytes.len().div_ceil(PIECE_BYTES).max(1)
+        self.bytes.len().div_ceil(FRAGMENT_BYTES).max(1)
     }
 
     pub(crate) fn piece(&self, index: usize) -> &[u8] {
-        self.bytes.chunks(PIECE_BYTES).nth(index).unwrap_or_default()
+        self.bytes.chunks(FRAGMENT_BYTES).nth(index).unwrap_or_default()
     }
 }

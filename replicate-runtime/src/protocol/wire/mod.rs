@@ -32,7 +32,7 @@ pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES, S
 pub(crate) use clock::{Probe, Reading, WriterTime};
 pub(crate) use control::{Control, ControlMessage, Owed, VERSION, Welcome};
 pub(crate) use fragment::{
-    Fragment, Fragments, Label, Numbering, PIECE_BYTES, PIECE_WINDOW, Topic,
+    FRAGMENT_BYTES, FRAGMENT_WINDOW, Fragment, Fragments, Label, Numbering, Topic,
 };
 pub(crate) use header::{
     Header, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, SEQUENCE_WINDOW, Session, session_of,
@@ -46,6 +46,6 @@ pub(crate) use pool::PoolNotice;
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
 pub(crate) use timing::Timing;
 pub(crate) use update::{
-    Absolute, Decoded, Meter, ObjectHeader, SpawnOrigin, Terms, Update, UpdateWriter,
+    Absolute, Decoded, Meter, ObjectHeader, Preamble, SpawnOrigin, Update, UpdateWriter,
 };
 pub(crate) use value::{Listing, ValueReader, ValueWriter};

@@ -20,20 +20,20 @@ pub(crate) fn write_plain_delta(
 ) -> Option<()> {
     let (baseline, older) = (&baseline[..new.len()], &older[..new.len()]);
     // Each word can take two codes: one in the listing, and its change.
-    let (mut pen, mut next) = (out.pen((2 * new.len() + 1) * WORD_BITS as usize), 0);
+    let (mut cursor, mut next) = (out.cursor((2 * new.len() + 1) * WORD_BITS as usize), 0);
     let (set, clear) = (Code { bits: 1, len: 1 }, Code { bits: 0, len: 1 });
     for position in ones(listed) {
-        pen.put(set.and(Code::small((position - next) as u64)).and(clear));
+        cursor.put(set.and(Code::small((position - next) as u64)).and(clear));
         next = position + 1;
     }
-    pen.put(clear);
+    cursor.put(clear);
     for position in ones(carried) {
         let property = &properties[position];
         if property.is_whole_words {
             for offset in property.words.clone() {
                 let values = [new[offset], baseline[offset], older[offset]].map(u64::from);
                 let [head, rest] = Number::WHOLE_WORD.change_code(values, lead)?;
-                pen.put(head.and(rest));
+                cursor.put(head.and(rest));
             }
             continue;
         }
@@ -49,10 +49,10 @@ pub(crate) fn write_plain_delta(
             if head.len + rest.len > WORD_BITS {
                 return None;
             }
-            pen.put(head.and(rest));
+            cursor.put(head.and(rest));
         }
     }
-    pen.lift();
+    cursor.commit();
     Some(())
 }
 

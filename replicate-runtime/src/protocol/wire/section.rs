@@ -20,7 +20,7 @@ pub(crate) enum Coding {
     /// All that the client may see at first sight.
     Spawn { object_type: usize },
     /// The spawn of a life as it would have been sent at `tick`, when it began.
-    Birth { object_type: usize, tick: u64 },
+    LateSpawn { object_type: usize, tick: u64 },
     /// No values. Without a removal, it freezes the copies.
     Notice { object_type: usize },
 }
@@ -30,7 +30,7 @@ impl Coding {
     #[inline]
     pub fn tick(self, packet_tick: u64) -> u64 {
         match self {
-            Self::Birth { tick, .. } => tick,
+            Self::LateSpawn { tick, .. } => tick,
             _ => packet_tick,
         }
     }
@@ -124,7 +124,7 @@ impl Sections {
                 out.small(self.tick - 1 - baseline);
                 return out.small(baseline - older);
             }
-            Coding::Birth { object_type, tick } => {
+            Coding::LateSpawn { object_type, tick } => {
                 out.bits(LIFE_TAG | 1 << TAG_BITS, TAG_BITS + 1);
                 out.small(object_type as u64);
                 return out.small(self.tick - 1 - tick);
@@ -229,7 +229,7 @@ impl Sections {
         let object_type = input.small(before(types as u64, 1)?)? as usize;
         if tag == LIFE_TAG {
             let tick = before(self.tick, 1 + input.small(self.tick)?)?;
-            return Ok(Heading { coding: Coding::Birth { object_type, tick }, removal: None });
+            return Ok(Heading { coding: Coding::LateSpawn { object_type, tick }, removal: None });
         }
         let removal = match input.flag()? {
             true if input.flag()? => Some(DespawnReason::Destroyed),

@@ -111,31 +111,31 @@ impl<M: Meter> UpdateWriter<'_, M> {
 
     pub fn absolute(
         &mut self,
-        standing: ObjectHeader,
+        header: ObjectHeader,
         row: Row<'_>,
         choose: impl Fn(usize) -> Absolute,
     ) {
-        if let Some(generation) = standing.generation {
+        if let Some(generation) = header.generation {
             self.out.small((generation - 1).into());
-            standing.origin.write(self.out);
+            header.origin.write(self.out);
         }
-        if self.out.flag(standing.owned) {
-            self.out.flag(standing.autonomous);
+        if self.out.flag(header.owned) {
+            self.out.flag(header.autonomous);
         }
         if self.layout.is_smoothed {
-            standing.marks.write(self.out);
+            header.marks.write(self.out);
         }
         if self.layout.has_timing() {
-            Timing::write(standing.timing, self.out);
+            Timing::write(header.timing, self.out);
         }
         for (index, property) in self.layout.properties.iter().enumerate() {
             // A spawn says nothing of a property that everyone gets.
-            if property.conditional.is_some() || standing.generation.is_none() {
+            if property.conditional.is_some() || header.generation.is_none() {
                 let Absolute { permitted, carried } = choose(index);
                 if property.conditional.is_some() {
                     self.out.flag(permitted);
                 }
-                if permitted != standing.generation.is_some() {
+                if permitted != header.generation.is_some() {
                     self.out.flag(carried);
                 }
                 if !carried {
@@ -205,8 +205,8 @@ impl<M: Meter> UpdateWriter<'_, M> {
 /// An update that has been read and not yet applied.
 #[derive(Default)]
 pub(crate) struct Update {
-    /// Its entry in [`Decoded::terms`], if it has no baseline.
-    terms: Option<u32>,
+    /// Its entry in [`Decoded::preamble`], if it has no baseline.
+    preamble: Option<u32>,
     /// Where its row starts in [`Decoded::words`], if it has a baseline.
     row: Option<u32>,
     /// Its entries in [`Decoded::values`].
@@ -223,8 +223,8 @@ fn read_timing(layout: &Layout, input: &mut BitReader<'_>) -> Result<u32, Packet
 }
 
 /// What an update without a baseline says, apart from its values.
-pub(crate) struct Terms {
-    pub standing: ObjectHeader,
+pub(crate) struct Preamble {
+    pub header: ObjectHeader,
     pub permitted: PropertySet,
 }
 
@@ -234,7 +234,7 @@ pub(crate) struct Decoded {
     words: Vec<u32>,
     /// Each value's property and its place in `words`.
     values: Vec<(usize, Range<usize>)>,
-    terms: Vec<Terms>,
+    preamble: Vec<Preamble>,
     pub names: NameReader,
 }
 
@@ -242,18 +242,18 @@ impl Decoded {
     pub fn clear(&mut self) {
         self.words.clear();
         self.values.clear();
-        self.terms.clear();
+        self.preamble.clear();
     }
 
     #[inline]
-    pub fn terms(&self, update: &Update) -> Option<&Terms> {
-        update.terms.map(|index| &self.terms[index as usize])
+    pub fn preamble(&self, update: &Update) -> Option<&Preamble> {
+        update.preamble.map(|index| &self.preamble[index as usize])
     }
 
     /// The object's generation, if the update is a spawn.
     #[inline]
     pub fn generation(&self, update: &Update) -> Option<u32> {
-        self.terms(update)?.standing.generation
+        self.preamble(update)?.header.generation
     }
 
     /// The words of a delta's baseline, with the changes to plain numbers made.
@@ -288,23 +288,23 @@ impl Decoded {
         spawn: bool,
         input: &mut BitReader<'_>,
     ) -> Result<Update, PacketError> {
-        let mut terms =
-            Terms { standing: ObjectHeader::default(), permitted: PropertySet::default() };
+        let mut preamble =
+            Preamble { header: ObjectHeader::default(), permitted: PropertySet::default() };
         if spawn {
-            terms.standing.generation = Some(input.small((u32::MAX - 1).into())? as u32 + 1);
-            terms.standing.origin = SpawnOrigin::read(input)?;
+            preamble.header.generation = Some(input.small((u32::MAX - 1).into())? as u32 + 1);
+            preamble.header.origin = SpawnOrigin::read(input)?;
         }
-        terms.standing.owned = input.flag()?;
-        terms.standing.autonomous = terms.standing.owned && input.flag()?;
+        preamble.header.owned = input.flag()?;
+        preamble.header.autonomous = preamble.header.owned && input.flag()?;
         if layout.is_smoothed {
-            terms.standing.marks = Marks::read(input)?;
+            preamble.header.marks = Marks::read(input)?;
         }
         let timing = read_timing(layout, input)?;
         let first = self.values.len() as u32;
         for (index, property) in layout.properties.iter().enumerate() {
             let permitted = property.conditional.is_none() || input.flag()?;
             if permitted {
-                terms.permitted.insert(index);
+                preamble.permitted.insert(index);
             }
             let carried = if permitted == spawn { spawn } else { input.flag()? };
             if carried {
@@ -313,9 +313,10 @@ impl Decoded {
                 })?;
             }
         }
-        self.terms.push(terms);
-        let (terms, values) = (Some(self.terms.len() as u32 - 1), first..self.values.len() as u32);
-        Ok(Update { terms, values, timing, ..Update::default() })
+        self.preamble.push(preamble);
+        let (preamble, values) =
+            (Some(self.preamble.len() as u32 - 1), first..self.values.len() as u32);
+        Ok(Update { preamble, values, timing, ..Update::default() })
     }
 
     /// As `read_delta`, for a small type and a delta that `read_plain_delta` takes. It also gives
@@ -384,7 +385,7 @@ impl Decoded {
             }
         }
         Ok(Update {
-            terms: None,
+            preamble: None,
             row: Some(row as u32),
             values: first..self.values.len() as u32,
             rewritten,

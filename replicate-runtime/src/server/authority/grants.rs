@@ -191,7 +191,10 @@ impl Server {
         let needs = vec![stamp; layout.properties.len()];
         let timing = self.world.timing(object.block(), object.slot());
         let age = (timing.map_or(0.0, |it| it.lag() + it.latency()) * Order::AGE_PER_TICK) as u64;
-        self.order(to, Order::Grant { object, root, object_type, tenure, stamp, age, values });
+        self.order(
+            to,
+            Order::Grant { object, root, object_type, first_tick: tenure, stamp, age, values },
+        );
         Grant {
             image,
             first_stamp: stamp,

@@ -312,7 +312,7 @@ impl Server {
                     self.order(from, Order::Refuse { object: root, reason });
                 }
             }
-            AuthorityRequest::Surrender { root, tenure, handover } => {
+            AuthorityRequest::Surrender { root, first_tick: tenure, handover } => {
                 self.take_surrender(from, root, tenure, handover);
             }
             AuthorityRequest::Spawn { ticket, object_type, values } => {

@@ -59,7 +59,7 @@ impl Server {
             self.authority.is_busy = true;
             match tenure.grants.is_empty() {
                 true => self.end_tenure(root, next, false),
-                false => self.order(writer, Order::Recall { root, tenure: first_tick }),
+                false => self.order(writer, Order::Recall { root, first_tick }),
             }
         }
         Ok(())

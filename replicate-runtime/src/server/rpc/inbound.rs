@@ -76,7 +76,7 @@ impl Server {
             let post = self.post(from);
             if !post.allowance.take(now, rate) {
                 post.dropped.over_rate += 1;
-            } else if let Some((label, bytes)) = post.channel.gather(fragment, bytes) {
+            } else if let Some((label, bytes)) = post.channel.reassemble(fragment, bytes) {
                 match self.read_message([now, arrived], from, label, &bytes, false) {
                     Err(DisconnectReason::CorruptCall) => self.post(from).dropped.malformed += 1,
                     outcome => outcome?,

@@ -190,11 +190,11 @@ impl EncodeKey {
                     let permitted_at =
                         conditional.map_or(0, |each| storage.stamps.permitted_at(place, each));
                     if tick == 0 {
-                        writer.afresh(None);
+                        writer.replace_all(None);
                     } else if permitted_at > tick {
                         // A reset from before then is withheld like any other change.
                         let reset = log.reset_at > permitted_at;
-                        writer.afresh(reset.then(|| world.tick - log.reset_at));
+                        writer.replace_all(reset.then(|| world.tick - log.reset_at));
                     } else if written_at > tick {
                         writer.since(log, tick, world.tick);
                     }

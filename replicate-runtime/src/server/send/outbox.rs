@@ -215,7 +215,7 @@ impl<'a> Outbox<'a> {
                 chunks.write(self.packet);
                 stream.bytes(chunks).for_each(|chunk| self.packet.bytes(chunk));
             }
-            Load::Void { end } => chunks.write_void(end, self.packet),
+            Load::Void { end } => chunks.write_cancel(end, self.packet),
         }
         self.flight.load(SentItem::Chunks(chunks));
         self.launch();

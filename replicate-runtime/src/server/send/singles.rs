@@ -26,21 +26,21 @@ impl Packer<'_> {
             return first;
         };
         let size = outbox.packet_size.min(outbox.bytes_left) * 8;
-        let (mut pen, mut next) = (outbox.packet.pen(size), first);
+        let (mut cursor, mut next) = (outbox.packet.cursor(size), first);
         for &Fresh { block, objects, owned, since: held_since, .. } in
             &self.workspace.fresh[first..]
         {
             let is_single = objects & objects.wrapping_sub(1) | owned | held_since ^ since == 0;
             let found = is_single.then(|| prepared.find(block as usize, objects, offsets));
-            let fits = |len: usize| pen.len() + len + Sections::MAX_OVERHEAD_BITS <= size;
+            let fits = |len: usize| cursor.len() + len + Sections::MAX_OVERHEAD_BITS <= size;
             let Some(bits) = found.flatten().filter(|bits| fits(bits.len())) else {
                 break;
             };
-            pen.put(sections.single(block as usize, objects));
-            pen.copy(source, bits);
+            cursor.put(sections.single(block as usize, objects));
+            cursor.copy(source, bits);
             next += 1;
         }
-        pen.lift();
+        cursor.commit();
         let packed = self.workspace.fresh[first..next].iter();
         outbox.flight.load_steady(packed.map(|fresh| (fresh.view, fresh.objects)));
         if outbox.edition.is_some() || outbox.tally.is_some() {

@@ -77,7 +77,7 @@ impl Standalone<'_> {
                 let shadow = || &table.mirrors.get(block.place(id.slot()), number).items;
                 let items = self.arrays.get(number).and_then(Option::as_ref).unwrap_or_else(shadow);
                 let mut writer = ArrayWriter { layout, items, out, names, texts: world.names() };
-                if is_spawn { writer.all() } else { writer.afresh(None) }
+                if is_spawn { writer.all() } else { writer.replace_all(None) }
             }
         }
     }
