@@ -34,7 +34,7 @@ use self::authority::Authority;
 use self::connection::WorkerPool;
 use self::connection::{ConnectionTable, Farewell, Scratch};
 use self::fan_out::FanOut;
-use self::interest::{Groups, Relevancy};
+use self::interest::Relevancy;
 use self::pools::Pools;
 use self::profile::{Profiler, phase};
 use self::rpc::Exchange;
@@ -81,7 +81,6 @@ pub struct Server {
     world: World,
     relevancy: Relevancy,
     connections: ConnectionTable,
-    groups: Groups,
     exchange: Exchange,
     authority: Authority,
     pools: Pools,
@@ -124,7 +123,6 @@ impl Server {
             world: World::new(schema),
             relevancy: Relevancy::new(config.relevancy),
             connections: ConnectionTable::default(),
-            groups: Groups::default(),
             pools: Pools::default(),
             farewells: BTreeMap::new(),
             ended: Ended::default(),

@@ -69,9 +69,9 @@ impl Server {
         if self.has_just_ended(id) {
             return Ok(());
         }
-        self.site(id)?;
+        self.only_root(id)?;
         Placement::check_priority(priority)?;
-        self.relevancy.sites[id].priority = priority;
+        self.relevancy.set_priority(id, priority);
         Ok(())
     }
 
@@ -86,7 +86,7 @@ impl Server {
         if self.has_just_ended(id) {
             return Ok(());
         }
-        self.site(id)?;
+        self.only_root(id)?;
         hertz.map_or(Ok(()), Placement::check_update_hz)?;
         self.world.edit_pace(id, |pace| pace.update_hz = hertz);
         Ok(())
@@ -102,7 +102,7 @@ impl Server {
         let id = self.root(object)?;
         self.flush_dormancy(id)?;
         self.world.skip_wait(id);
-        self.relevancy.sites[id].forced_at = self.world.tick + 1;
+        self.relevancy.force_update(id, self.world.tick + 1);
         Ok(())
     }
 }

@@ -125,7 +125,6 @@ impl Server {
         self.fan_out.subscriptions.leave(id.index(), &connection.views);
         self.fan_out.pool_slots.remove_connection(id.index());
         self.relevancy.remove_connection(id);
-        self.groups.remove_connection(id);
         connection.post.iter().for_each(|post| self.exchange.dropped += post.dropped);
         // A client that is leaving waits to hear that it can stop.
         if reason != DisconnectReason::ClosedByClient || connection.leaving.is_some() {

@@ -5,7 +5,7 @@ use crate::base::error::Error;
 use crate::base::id::{Handle, ObjectId};
 use crate::model::declare::Replicated;
 use crate::server::Server;
-use crate::server::interest::{Part, Route};
+use crate::server::interest::{Route, SubobjectFilter};
 
 impl Server {
     /// The root of a live object.
@@ -49,7 +49,7 @@ impl Server {
         self.world.adopt(parent, subobject.id())?;
         self.world.skip_wait(root);
         self.relevancy.add::<T>(&mut self.world, subobject.id(), Route::default());
-        self.relevancy.add_part(&self.world, parent, subobject.id())?;
+        self.relevancy.add_subobject(&self.world, parent, subobject.id())?;
         Ok(subobject)
     }
 
@@ -108,7 +108,7 @@ impl Server {
         condition: Condition,
     ) -> Result<(), Error> {
         let id = subobject.into();
-        self.edit_part(id, self.relevancy.registration(id, condition))
+        self.edit_filter(id, self.relevancy.registration(id, condition))
     }
 
     /// Ends the copies of a subobject and of those under it, until it is registered again. The
@@ -118,7 +118,7 @@ impl Server {
     ///
     /// [`Error::NotSubobject`] for a root.
     pub fn unregister_subobject(&mut self, subobject: impl Into<ObjectId>) -> Result<(), Error> {
-        self.edit_part(subobject.into(), |part| part.condition = None)
+        self.edit_filter(subobject.into(), |filter| filter.condition = None)
     }
 
     /// Switches a subobject's replication off, as unregistering it does, or on again. It keeps
@@ -132,20 +132,24 @@ impl Server {
         subobject: impl Into<ObjectId>,
         on: bool,
     ) -> Result<(), Error> {
-        self.edit_part(subobject.into(), |part| part.switched_on = on)
+        self.edit_filter(subobject.into(), |filter| filter.switched_on = on)
     }
 
-    fn edit_part(&mut self, id: ObjectId, edit: impl FnOnce(&mut Part)) -> Result<(), Error> {
+    fn edit_filter(
+        &mut self,
+        id: ObjectId,
+        edit: impl FnOnce(&mut SubobjectFilter),
+    ) -> Result<(), Error> {
         if self.has_just_ended(id) {
             return Ok(());
         }
         self.world.block_of(id)?;
-        let has_stopped = self.relevancy.edit_part(id, edit)?;
+        let has_stopped = self.relevancy.edit_filter(id, edit)?;
         for id in self.world.with_descendants(id) {
             self.world.reseal(id, self.relevancy.condition_of(id));
             if has_stopped {
                 self.fan_out.dismiss_everywhere(id, &self.world, &mut self.connections);
-                self.relevancy.edit(id);
+                self.relevancy.mark_dirty(id);
             }
         }
         Ok(())

@@ -378,10 +378,10 @@ impl Connection {
             let Some(budget) = &mut self.budget else {
                 return packer.pack();
             };
-            let outlook = &relevancy.outlooks[connection];
+            let urgency = relevancy.urgency_for(world, connection);
             packer.pack_rationed(&mut budget.stream_lead, |block, slot, since| {
                 let root = world.root_of(world.blocks[block].id(block, slot));
-                relevancy.urgency(world, outlook, root, since)
+                urgency.of(root, since)
             });
         };
         match post {

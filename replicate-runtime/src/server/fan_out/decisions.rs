@@ -125,7 +125,7 @@ impl FanOut {
         relevancy: &Relevancy,
         connections: &mut ConnectionTable,
     ) {
-        if relevancy.stays_universal(id) {
+        if relevancy.stays_relevant_to_all(id) {
             return;
         }
         for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {

@@ -1,8 +1,6 @@
 //! Dormancy. An object that is not written costs nothing anyway, so all that is left to do is to
 //! keep sleeping copies out of range, and to hold writes if the game asks for that.
 
-use std::collections::hash_map::Entry;
-
 use crate::base::error::Error;
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::base::mask::ones;
@@ -65,7 +63,7 @@ impl Holding {
             let (index, news) = world.news[place];
             for slot in ones(news.changed_for_any() & !news.despawned) {
                 let id = world.blocks[index].id(index, slot);
-                if relevancy.sites[world.root_of(id)].is_dormant()
+                if relevancy.object(world.root_of(id)).is_dormant()
                     && self.flushed.binary_search(&(id, None)).is_err()
                 {
                     self.hold(id, &news, world, relevancy, subscriptions, connections);
@@ -130,16 +128,11 @@ impl Server {
             return Ok(());
         }
         let id = self.only_root(object)?;
-        let site = &mut self.relevancy.sites[id];
-        if site.dormancy == dormancy {
+        if self.relevancy.object(id).dormancy == dormancy {
             return Ok(());
         }
-        let (was_dormant, was_partial) =
-            (site.is_dormant(), site.dormancy == Dormancy::DormantPartial);
-        (site.dormancy, site.dormant_since) = (dormancy, self.world.tick + 1);
-        if was_partial {
-            self.relevancy.outlooks.iter_mut().for_each(|outlook| _ = outlook.dormant.remove(&id));
-        }
+        let was_dormant = self.relevancy.object(id).is_dormant();
+        self.relevancy.set_dormancy(id, dormancy, self.world.tick + 1);
         if was_dormant {
             self.release_held(id, None);
         }
@@ -157,7 +150,7 @@ impl Server {
 
     /// An object's dormancy.
     pub fn dormancy(&self, object: impl Into<ObjectId>) -> Option<Dormancy> {
-        Some(self.relevancy.sites[self.root(object).ok()?].dormancy)
+        Some(self.relevancy.object(self.root(object).ok()?).dormancy)
     }
 
     /// Makes an object that is `DormantPartial` dormant or awake for one connection.
@@ -176,16 +169,14 @@ impl Server {
             return Ok(());
         }
         let index = self.connections.get(connection)?.id.index();
-        if self.site(id)?.dormancy != Dormancy::DormantPartial {
+        if self.relevancy.object(self.only_root(id)?).dormancy != Dormancy::DormantPartial {
             return Err(Error::NotPartlyDormant(id));
         }
-        let since = &mut self.relevancy.pin(index, id).dormant;
         if dormant {
-            if let Entry::Vacant(entry) = since.entry(id) {
-                entry.insert(self.world.tick + 1);
+            if self.relevancy.sleep_for(index, id, self.world.tick + 1) {
                 self.world.skip_wait(id);
             }
-        } else if since.remove(&id).is_some() {
+        } else if self.relevancy.wake_for(index, id) {
             self.release_held(id, Some(index));
             for subobject in self.world.descendants(id) {
                 self.relevancy.reconsider(index, subobject);
@@ -203,7 +194,7 @@ impl Server {
             return Ok(());
         }
         let id = self.root(object)?;
-        if self.relevancy.sites[id].is_dormant() {
+        if self.relevancy.object(id).is_dormant() {
             self.world.skip_wait(id);
             self.release_held(id, None);
         }

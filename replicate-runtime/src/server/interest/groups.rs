@@ -48,7 +48,7 @@ impl Server {
             return Ok(());
         }
         self.connections.get(connection)?;
-        self.groups.set(connection, group, true);
+        self.relevancy.groups.set(connection, group, true);
         self.relevancy.set_connection_group(connection.index(), group, true);
         Ok(())
     }
@@ -59,18 +59,18 @@ impl Server {
             return Ok(());
         }
         self.connections.get(connection)?;
-        self.groups.set(connection, group, false);
+        self.relevancy.groups.set(connection, group, false);
         self.relevancy.set_connection_group(connection.index(), group, false);
         Ok(())
     }
 
     /// The connections in a group, in order.
     pub fn group_members(&self, group: u64) -> impl Iterator<Item = ConnectionId> {
-        self.groups.members(group)
+        self.relevancy.groups.members(group)
     }
 
     /// The groups that a connection is in, in order.
     pub fn groups_of(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
-        self.groups.of(connection)
+        self.relevancy.groups.of(connection)
     }
 }

@@ -29,13 +29,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Duration;
 
-pub(crate) use groups::Groups;
 pub(crate) use judge::Answer;
 pub use keys::SpatialHash;
 pub use lists::{FrequencyBuckets, KeyedLists};
 pub use node::Node;
 pub(crate) use object::Site;
-pub(crate) use parts::Part;
+pub(crate) use parts::SubobjectFilter;
 pub use reason::RelevancyReason;
 pub(crate) use round::Decision;
 pub use route::{Route, Router};
@@ -44,6 +43,7 @@ pub use space::{Axes, Viewpoint};
 
 use self::connection::Outlook;
 use self::grid::Grid;
+use self::groups::Groups;
 use self::judge::{Judge, Verdict};
 use self::keys::Keys;
 use self::links::Links;
@@ -96,6 +96,7 @@ pub(crate) struct Relevancy {
     /// By the connection's index.
     pub outlooks: Vec<Outlook>,
     grid: Grid,
+    groups: Groups,
     links: Links,
     parts: Parts,
     keys: Keys,
@@ -127,6 +128,7 @@ impl Relevancy {
             sites: Sites::default(),
             outlooks: Vec::new(),
             grid: Grid::new(settings.axes, settings.edges()),
+            groups: Groups::default(),
             links: Links::default(),
             parts: Parts::default(),
             keys: Keys::default(),
@@ -167,6 +169,43 @@ impl Relevancy {
     pub fn reconsider(&mut self, connection: usize, id: ObjectId) {
         self.stirred = true;
         self.outlooks[connection].reconsider(id);
+    }
+
+    #[inline]
+    pub fn object(&self, id: ObjectId) -> &Site {
+        &self.sites[id]
+    }
+
+    pub fn mark_dirty(&mut self, id: ObjectId) {
+        self.edit(id);
+    }
+
+    pub fn is_subscribed(&self, connection: usize, key: u64) -> bool {
+        self.outlooks[connection].keys.contains(&key)
+    }
+
+    pub fn set_priority(&mut self, id: ObjectId, priority: f32) {
+        self.sites[id].priority = priority;
+    }
+
+    pub fn force_update(&mut self, id: ObjectId, tick: u64) {
+        self.sites[id].forced_at = tick;
+    }
+
+    pub fn set_dormancy(&mut self, id: ObjectId, dormancy: Dormancy, tick: u64) {
+        if self.sites[id].dormancy == Dormancy::DormantPartial {
+            self.outlooks.iter_mut().for_each(|outlook| _ = outlook.dormant.remove(&id));
+        }
+        (self.sites[id].dormancy, self.sites[id].dormant_since) = (dormancy, tick);
+    }
+
+    pub fn sleep_for(&mut self, connection: usize, id: ObjectId, tick: u64) -> bool {
+        let dormant = &mut self.pin(connection, id).dormant;
+        !dormant.contains_key(&id) && dormant.insert(id, tick).is_none()
+    }
+
+    pub fn wake_for(&mut self, connection: usize, id: ObjectId) -> bool {
+        self.pin(connection, id).dormant.remove(&id).is_some()
     }
 
     /// The first tick in which a root object was dormant for a connection, if it is.
@@ -223,6 +262,7 @@ impl Relevancy {
         for eye in std::mem::take(&mut self.outlooks[connection.index()]).eyes {
             self.grid.move_eye(eye, None);
         }
+        self.groups.remove_connection(connection);
         self.nodes.added.iter_mut().for_each(|node| node.remove_connection(connection));
     }
 
@@ -248,7 +288,7 @@ impl Relevancy {
     }
 
     /// Whether an object is relevant to every connection, as it was in the last tick.
-    pub fn stays_universal(&self, id: ObjectId) -> bool {
+    pub fn stays_relevant_to_all(&self, id: ObjectId) -> bool {
         self.sites.is_universal(id) && !self.sites[id].dirty
     }
 

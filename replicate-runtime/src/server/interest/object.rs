@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::parts::Part;
+use super::parts::SubobjectFilter;
 use super::route::Route;
 use crate::base::id::{BLOCK_SIZE, ObjectId};
 use crate::model::declare::{Dormancy, Placement};
@@ -18,7 +18,7 @@ pub(crate) struct Site {
     pub key: u64,
     pub route: Route,
     /// Set for a subobject.
-    pub part: Option<Part>,
+    pub part: Option<SubobjectFilter>,
     /// The object that it is attached to, or is a subobject of.
     pub parent: Option<ObjectId>,
     pub dormancy: Dormancy,

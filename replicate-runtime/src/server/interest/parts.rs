@@ -12,7 +12,7 @@ use crate::base::pairs::paired_with;
 use crate::server::world::{Audience, World};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Part {
+pub(crate) struct SubobjectFilter {
     /// `None` while it is unregistered.
     pub condition: Option<Condition>,
     pub switched_on: bool,
@@ -31,16 +31,28 @@ pub(super) struct Parts {
 
 impl Relevancy {
     /// Takes in a subobject that has just been spawned. Of its type's defaults only `owner_only` counts.
-    pub fn add_part(&mut self, world: &World, parent: ObjectId, id: ObjectId) -> Result<(), Error> {
+    pub fn add_subobject(
+        &mut self,
+        world: &World,
+        parent: ObjectId,
+        id: ObjectId,
+    ) -> Result<(), Error> {
         let site = &mut self.sites[id];
-        site.part =
-            Some(Part { condition: Some(Condition::None), switched_on: true, is_grouped: false });
+        site.part = Some(SubobjectFilter {
+            condition: Some(Condition::None),
+            switched_on: true,
+            is_grouped: false,
+        });
         site.use_owner_relevancy = false;
         self.attach(world, id, Some(parent))
     }
 
     /// Returns whether the subobject has stopped replicating.
-    pub fn edit_part(&mut self, id: ObjectId, edit: impl FnOnce(&mut Part)) -> Result<bool, Error> {
+    pub fn edit_filter(
+        &mut self,
+        id: ObjectId,
+        edit: impl FnOnce(&mut SubobjectFilter),
+    ) -> Result<bool, Error> {
         let before = self.sites[id].part.ok_or(Error::NotSubobject(id))?;
         let mut part = before;
         edit(&mut part);
@@ -50,7 +62,7 @@ impl Relevancy {
                 self.parts.conditional.insert(id);
             }
         }
-        let replicates = |part: Part| part.switched_on && part.condition.is_some();
+        let replicates = |part: SubobjectFilter| part.switched_on && part.condition.is_some();
         Ok(replicates(before) && !replicates(part))
     }
 
@@ -59,7 +71,7 @@ impl Relevancy {
         &self,
         id: ObjectId,
         condition: Condition,
-    ) -> impl FnOnce(&mut Part) + use<> {
+    ) -> impl FnOnce(&mut SubobjectFilter) + use<> {
         let has_group = paired_with(&self.parts.groups, id).next().is_some();
         let is_grouped = has_group || condition == Condition::NetGroup;
         move |part| (part.condition, part.is_grouped) = (Some(condition), is_grouped)
@@ -85,7 +97,7 @@ impl Relevancy {
         is_member: bool,
     ) -> Result<(), Error> {
         world.block_of(id)?;
-        self.edit_part(id, |part| part.is_grouped |= is_member)?;
+        self.edit_filter(id, |part| part.is_grouped |= is_member)?;
         let groups = &mut self.parts.groups;
         if if is_member { groups.insert((id, group)) } else { groups.remove(&(id, group)) } {
             self.edit(id);
@@ -117,7 +129,7 @@ impl Relevancy {
         world: &World,
         outlook: &Outlook,
         id: ObjectId,
-        part: Part,
+        part: SubobjectFilter,
     ) -> Option<RelevancyReason> {
         let Some(condition) = part.condition.filter(|_| part.switched_on) else {
             return Some(RelevancyReason::SwitchedOff);

@@ -15,7 +15,24 @@ const PATIENCE_TICKS: f64 = 60.0;
 /// A forced update's weighted priority. It is above any other, and a wait still outgrows it.
 const FORCED: f64 = 2.0 * VIEW_TARGET_WEIGHT * MAX_PRIORITY as f64;
 
+pub(crate) struct Urgency<'a> {
+    relevancy: &'a Relevancy,
+    world: &'a World,
+    outlook: &'a Outlook,
+}
+
+impl Urgency<'_> {
+    #[inline]
+    pub fn of(&self, id: ObjectId, since: u64) -> f64 {
+        self.relevancy.urgency(self.world, self.outlook, id, since)
+    }
+}
+
 impl Relevancy {
+    pub fn urgency_for<'a>(&'a self, world: &'a World, connection: usize) -> Urgency<'a> {
+        Urgency { relevancy: self, world, outlook: &self.outlooks[connection] }
+    }
+
     /// The score of an object that has waited since `since`.
     #[inline]
     pub fn urgency(&self, world: &World, outlook: &Outlook, id: ObjectId, since: u64) -> f64 {

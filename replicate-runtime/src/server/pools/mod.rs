@@ -131,7 +131,7 @@ impl Pools {
             return;
         };
         let (object_type, owner) = (block.object_type, block.details[object.slot()].access.owner);
-        if relevancy.sites[object].owner_only
+        if relevancy.object(object).owner_only
             && owner.is_some_and(|owner| owner != last_owner)
             && !std::mem::replace(&mut self.of(object_type).has_warned, true)
         {

@@ -18,7 +18,7 @@ impl Server {
     }
 
     pub(super) fn grant_key(&mut self, to: ConnectionId, key: u64) {
-        if self.relevancy.outlooks[to.index()].keys.contains(&key) {
+        if self.relevancy.is_subscribed(to.index(), key) {
             return;
         }
         let granted = &mut self.connections[to.index()].post.get_or_insert_default().keys;
