@@ -47,12 +47,10 @@ mod store;
 mod transport;
 
 pub use base::condition::Condition;
-pub use base::error::{DisconnectReason, Error, PacketError, Refusal, SchemaMismatch};
-pub use base::field_name::FieldName;
-pub use base::id::{ConnectionId, Handle, ObjectId, SpawnTicket};
+pub use base::error::{DisconnectReason, Error, FieldName, PacketError, Refusal, SchemaMismatch};
+pub use base::id::{ConnectionId, Handle, NodeId, ObjectId, SpawnTicket};
 pub use base::local_pool::LocalPool;
-pub use base::node_id::NodeId;
-pub use base::pace::Cadence;
+pub use base::update_rate::Cadence;
 pub use bitcode;
 pub use client::{Client, ReceiveHook};
 pub use event::{

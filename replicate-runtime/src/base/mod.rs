@@ -3,15 +3,12 @@
 pub(crate) mod columns;
 pub(crate) mod condition;
 pub(crate) mod error;
-pub(crate) mod field_name;
 pub(crate) mod hash;
 pub(crate) mod id;
 pub(crate) mod limits;
 pub(crate) mod local_pool;
 pub(crate) mod mask;
-pub(crate) mod node_id;
-pub(crate) mod pace;
 pub(crate) mod pairs;
 pub(crate) mod prefetch;
 pub(crate) mod time;
-pub(crate) mod trail;
+pub(crate) mod update_rate;

@@ -73,7 +73,7 @@ pub(crate) struct Pause {
 
 impl Pause {
     /// Moves the start of a wait on, so that the wait leaves this pause out.
-    pub fn excuse(self, since: &mut Duration) {
+    pub fn exclude_from(self, since: &mut Duration) {
         *since = since.saturating_add(self.length).min(self.end.max(*since));
     }
 }
@@ -89,7 +89,7 @@ mod tests {
         detector.frame(now);
         for gap in gaps_ms {
             now += Duration::from_millis(gap);
-            detector.frame(now).inspect(|pause| pause.excuse(&mut since));
+            detector.frame(now).inspect(|pause| pause.exclude_from(&mut since));
         }
         (now - since).as_millis()
     }

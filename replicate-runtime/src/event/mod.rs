@@ -8,5 +8,5 @@ mod warning;
 pub use call::{Call, DroppedCalls};
 pub use kinds::{ClientEvent, DespawnReason, DespawnedValue, EventObject, Fields, ServerEvent};
 pub(crate) use queue::{ChangeTicket, EventQueue, Queued};
-pub(crate) use warning::Warned;
+pub(crate) use warning::OverflowWarnings;
 pub use warning::Warning;

@@ -72,9 +72,11 @@ pub enum Warning {
 
 /// The fields that have been warned of, each with its type or RPC and the kind of bound.
 #[derive(Default)]
-pub(crate) struct Warned(HashSet<(usize, &'static str, &'static str, Discriminant<Bound>)>);
+pub(crate) struct OverflowWarnings(
+    HashSet<(usize, &'static str, &'static str, Discriminant<Bound>)>,
+);
 
-impl Warned {
+impl OverflowWarnings {
     /// The warning for an overflow in the type or RPC at `index`, unless it has been given.
     pub fn once(&mut self, index: usize, object: ObjectId, overflow: Overflow) -> Option<Warning> {
         let Overflow { owner: type_name, field, bound, .. } = overflow;

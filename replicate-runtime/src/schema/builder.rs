@@ -203,7 +203,7 @@ fn check_default_values(schema: &Schema) -> Result<(), SchemaError> {
     for registered in schema.types() {
         (registered.factory.capture_default)(&mut capture);
         capture.note_oversized(&registered.layout);
-        let mut overflows = capture.overflows.iter();
+        let mut overflows = capture.overflows().iter();
         if let Some(overflow) =
             overflows.find(|o| matches!(o.bound, Bound::OpaqueLen(_) | Bound::Size(_)))
         {

@@ -4,11 +4,11 @@ use std::any::TypeId;
 
 use super::error::SchemaError;
 use super::manifest::Manifest;
-use crate::base::field_name::FieldName;
+use crate::base::error::FieldName;
 use crate::base::mask::PropertySet;
 use crate::model::declare::{PropertyDescriptor, Shape, Spec, TypeDescriptor};
 use crate::model::layout::{ArrayLayout, Content, Form, Layout, Meaning, Node, Number};
-use crate::model::value::{Defaults, Grid, int_range};
+use crate::model::value::{Defaults, Quantizer, int_range};
 
 /// An array this short is a vector, whose parts tend to change together.
 const VECTOR_LEN: usize = 4;
@@ -230,7 +230,7 @@ fn integer(bits: u32, signed: bool, spec: &Spec) -> Node {
 }
 
 fn float(bits: u32, spec: &Spec) -> Node {
-    number(match Grid::of(spec).map(|grid| (grid.span(), grid.is_wide())) {
+    number(match Quantizer::of(spec).map(|grid| (grid.span(), grid.is_wide())) {
         Some((Some(span), wide)) => Number::up_to(Meaning::Ranged, span, wide),
         Some((None, _)) => Number::of_width(Meaning::Signed, 64),
         None => {

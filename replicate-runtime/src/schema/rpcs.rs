@@ -7,7 +7,7 @@ use super::compile::Compiler;
 use super::error::SchemaError;
 use crate::model::declare::{PropertyDescriptor, TypeDescriptor};
 use crate::model::layout::{Meaning, Node};
-use crate::model::rpc::{Destination, Glue, Rpc, RpcSpec};
+use crate::model::rpc::{Destination, Rpc, RpcSpec, RpcVtable};
 use crate::model::value::{MAX_VALUE_BYTES, Name};
 
 /// The most that an RPC's bounds may add up to.
@@ -20,7 +20,7 @@ pub(super) struct RpcRegistration {
     id: TypeId,
     descriptor: &'static TypeDescriptor,
     spec: RpcSpec,
-    glue: Glue,
+    vtable: RpcVtable,
 }
 
 pub(crate) struct RegisteredRpc {
@@ -36,7 +36,7 @@ pub(crate) struct RegisteredRpc {
     /// The most that the arguments may weigh in words, with the text of each name.
     pub max_weight: usize,
     pub has_names: bool,
-    pub glue: Glue,
+    pub vtable: RpcVtable,
 }
 
 #[derive(Default)]
@@ -51,7 +51,7 @@ pub(super) struct Rpcs {
 impl RpcRegistration {
     pub fn of<R: Rpc>() -> Self {
         let (id, descriptor) = (TypeId::of::<R>(), R::descriptor());
-        Self { id, descriptor, spec: R::__SPEC, glue: Glue::of::<R>() }
+        Self { id, descriptor, spec: R::__SPEC, vtable: RpcVtable::of::<R>() }
     }
 
     pub fn name(&self) -> &'static str {
@@ -91,7 +91,7 @@ impl RpcRegistration {
             max_weight: bounded.fold(unbounded, usize::saturating_add),
             has_names: arguments.iter().any(|node| node.has(Meaning::Name)),
             arguments,
-            glue: self.glue,
+            vtable: self.vtable,
         })
     }
 }

@@ -13,7 +13,7 @@ use crate::model::layout::Layout;
 use crate::model::row::{
     FLAGS, Flag, Flags, MARKS_SHIFT, PREVIOUS, Row, RowFormat, RowId, TICK, write_padded,
 };
-use crate::model::value::{Capture, Overwrite, Setting, Vocabulary};
+use crate::model::value::{Capture, Overwrite, OverwriteContext, Vocabulary};
 
 /// How many rows ahead of their use those that are reused or dropped are prefetched.
 const LOOKAHEAD: usize = 8;
@@ -215,7 +215,8 @@ impl History {
         let (old, new) = if old < new { (low, high) } else { (high, low) };
         let (properties, irregular) =
             (&self.format.layout.properties[..], self.format.layout.groups[0].irregular);
-        let setting = Setting { properties, irregular, blobs: &self.format.blobs, vocabulary };
+        let setting =
+            OverwriteContext { properties, irregular, blobs: &self.format.blobs, vocabulary };
         Overwrite::new(&old[..len], &mut new[..len], setting)
     }
 
@@ -415,7 +416,7 @@ impl History {
         let first = self.free.len();
         self.superseded.expire(horizon, &mut self.free);
         // Only reading a row tells whether it names a blob.
-        if self.format.blobs.are_any() {
+        if self.format.blobs.any_in_use() {
             for place in first..self.free.len() {
                 self.free
                     .get(place + LOOKAHEAD)

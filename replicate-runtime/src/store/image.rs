@@ -164,6 +164,6 @@ impl<'a> Live<'a> {
         patch.between(layout, [&old, new], false);
         live.apply(&patch, &layout.spec, &self.capture.vocabulary);
         // A patch leaves no marks, so the array's mirror must look at every item.
-        live.edits_mut().reordered = true;
+        live.edits_mut().note_reorder();
     }
 }

@@ -10,7 +10,7 @@ use crate::base::mask::PropertySet;
 use crate::base::prefetch::prefetch;
 use crate::model::array::LiveArray;
 use crate::model::declare::{Incoming, Replicated};
-use crate::model::handler::{Dispatch, GameValues, Occasion, Stage, Survey};
+use crate::model::handler::{Dispatch, GameValues, Stage, Survey, Trigger};
 use crate::model::layout::Layout;
 use crate::model::motion::Sampling;
 use crate::model::value::Capture;
@@ -103,7 +103,7 @@ pub(crate) trait Store: Any + Send + Sync {
     /// The same, only to read.
     fn array_ref(&self, place: usize, property: usize) -> &dyn LiveArray;
 
-    fn notify(&mut self, place: usize, stage: Stage<'_>, occasion: Occasion, game: &mut GameValues);
+    fn notify(&mut self, place: usize, stage: Stage<'_>, trigger: Trigger, game: &mut GameValues);
 
     fn take(&mut self, place: usize) -> Option<Box<dyn Any + Send + Sync>>;
 
@@ -159,14 +159,8 @@ impl<T: Replicated + Default> Store for Values<T> {
         self.entry(place).1.__array_ref(property).expect("the layout lists it as an array").0
     }
 
-    fn notify(
-        &mut self,
-        place: usize,
-        stage: Stage<'_>,
-        occasion: Occasion,
-        game: &mut GameValues,
-    ) {
-        self.occupied(place).__notify(&mut Dispatch { stage, occasion, game: game.get_mut() });
+    fn notify(&mut self, place: usize, stage: Stage<'_>, trigger: Trigger, game: &mut GameValues) {
+        self.occupied(place).__notify(&mut Dispatch::new(stage, trigger, game.get_mut()));
     }
 
     fn take(&mut self, place: usize) -> Option<Box<dyn Any + Send + Sync>> {
@@ -231,8 +225,8 @@ pub(crate) struct Factory {
 impl Factory {
     pub fn of<T: Replicated + Default>() -> Self {
         let mut survey = Survey::default();
-        let (stage, occasion) = (Stage::Survey(&mut survey), Occasion::default());
-        T::default().__notify(&mut Dispatch { stage, occasion, game: None });
+        let (stage, trigger) = (Stage::Survey(&mut survey), Trigger::default());
+        T::default().__notify(&mut Dispatch::new(stage, trigger, None));
         Self {
             new_store: || Box::new(Values::<T> { live: Vec::new(), parked: HashMap::default() }),
             capture_default: |out| out.object(&T::default(), None),

@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::movement::Movement;
 use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
-use crate::base::pace::Pace;
+use crate::base::update_rate::UpdateRate;
 use crate::client::replica::Copies;
-use crate::event::{ClientEvent, EventObject, Warned};
+use crate::event::{ClientEvent, EventObject, OverflowWarnings};
 use crate::model::array::Patch;
 use crate::model::declare::{CopyMode, Transfer, TypeDescriptor};
 use crate::protocol::authority::write_values;
@@ -23,11 +23,11 @@ const MAX_IN_FLIGHT: usize = 16;
 /// Warns of what did not fit in the last capture, unless it has before.
 pub(super) fn warn_of_overflows(
     copies: &mut Copies,
-    warned: &mut Warned,
+    warned: &mut OverflowWarnings,
     object_type: usize,
     object: ObjectId,
 ) {
-    for overflow in copies.last_capture().overflows.clone() {
+    for overflow in copies.last_capture().overflows().to_vec() {
         if let Some(warning) = warned.once(object_type, object, overflow) {
             copies.events.warn(warning);
         }
@@ -99,7 +99,7 @@ impl Member {
         properties
     }
 
-    fn copy(&mut self, copies: &mut Copies, id: ObjectId, warned: &mut Warned) {
+    fn copy(&mut self, copies: &mut Copies, id: ObjectId, warned: &mut OverflowWarnings) {
         let mut live = copies.live(id);
         self.held = live.client_changes(&self.shadow, &live.layout.client_written);
         (self.touched, self.is_sweep_due) = (false, false);
@@ -146,7 +146,7 @@ pub(super) struct Family {
     /// Whether its next changes are a jump.
     pub teleports: bool,
     pub priority: f32,
-    pub pace: Pace,
+    pub pace: UpdateRate,
     // Turns: of the last change, of the last write, and of the last that the server has taken.
     changed_at: u64,
     sent_at: u64,
@@ -159,7 +159,7 @@ pub(super) struct Family {
 
 impl Family {
     pub fn new(descriptor: &TypeDescriptor, tenure: u64, turn: u64) -> Self {
-        let mut pace = Pace::default();
+        let mut pace = UpdateRate::default();
         pace.update_hz = descriptor.update_hz().or(Some(DEFAULT_HZ));
         Self {
             tenure,
@@ -191,7 +191,7 @@ impl Family {
     pub fn copy(
         &mut self,
         copies: &mut Copies,
-        warned: &mut Warned,
+        warned: &mut OverflowWarnings,
         Turn { number: turn, time, is_due: has_turn }: Turn,
         is_final: bool,
     ) {

@@ -18,7 +18,7 @@ use super::Client;
 use super::replica::Copies;
 use crate::base::error::{Error, Refusal};
 use crate::base::id::{ConnectionId, ObjectId, SpawnTicket};
-use crate::event::Warned;
+use crate::event::OverflowWarnings;
 use crate::model::declare::{CopyMode, Placement, Replicated};
 use crate::model::value::{Bound, Overflow};
 use crate::protocol::authority::write_values;
@@ -44,7 +44,7 @@ pub(super) struct Writer {
     bytes_per_second: u32,
     credit: f64,
     tickets: u64,
-    warned: Warned,
+    warned: OverflowWarnings,
 }
 
 impl Default for Writer {
@@ -186,7 +186,7 @@ impl Client {
         let all = (0..descriptor.properties().len()).collect();
         let mut live = self.copies.live_at(object_type, 0);
         let changes = live.aside(&mut *store).client_changes(&defaults, &all);
-        for &Overflow { owner: type_name, field, bound, .. } in &live.capture.overflows {
+        for &Overflow { owner: type_name, field, bound, .. } in live.capture.overflows() {
             match bound {
                 Bound::Size(limit) | Bound::OpaqueLen(limit) => {
                     return Err(Error::ValueTooLarge { type_name, field, limit });

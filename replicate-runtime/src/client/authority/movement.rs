@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::base::pace::Pace;
+use crate::base::update_rate::UpdateRate;
 use crate::protocol::wire::{Motion, WriterTime};
 
 /// A shorter standstill is no rest: many games step their objects less often than they send.
@@ -28,7 +28,13 @@ impl Movement {
     }
 
     /// Notes a change, which `moves` it or is to other fields. `teleported` is the turn of a jump.
-    pub fn change(&mut self, now: Duration, moves: bool, teleported: Option<u64>, pace: Pace) {
+    pub fn change(
+        &mut self,
+        now: Duration,
+        moves: bool,
+        teleported: Option<u64>,
+        pace: UpdateRate,
+    ) {
         let interval = pace.update_hz.map_or(0.0, |hertz| 1.5 / hertz);
         let longest = LONGEST_STEP.max(Duration::from_secs_f32(interval));
         match self.moved_at.max(self.rested_at) {

@@ -85,7 +85,7 @@ impl Client {
         let (turn, mut due) = (writer.turn, Vec::new());
         for family in writer.families.values_mut() {
             family.confirm(channel.taken());
-            let is_due = family.pace.has_turn(turn, times);
+            let is_due = family.pace.is_due(turn, times);
             let turn = Turn { number: turn, time: times[1], is_due };
             family.copy(&mut self.copies, &mut writer.warned, turn, false);
             due.extend(family.due().map(|reliable| (family, reliable)));

@@ -7,8 +7,8 @@ use super::commit::Notice;
 use super::copies::Copies;
 use super::references::Holder;
 use crate::base::error::PacketError;
-use crate::model::array::{Items, Kinship, Patch};
-use crate::model::handler::{ItemNews, Occasion, Stage};
+use crate::model::array::{ItemMatch, Items, Patch};
+use crate::model::handler::{ItemChanges, Stage, Trigger};
 use crate::model::row::{Flag, Row};
 use crate::protocol::wire::{ArrayBuffers, ArrayReader, BitReader, Decoded, Update};
 use crate::store::{Scanner, Table};
@@ -123,7 +123,7 @@ impl Copies {
         &mut self,
         index: usize,
         (number, patch): &(usize, Patch),
-        occasion: Occasion,
+        trigger: Trigger,
     ) {
         let slot = &mut self.slots[index];
         let (Some(place), Some(notice)) = (slot.place, self.notices.last_mut()) else {
@@ -137,7 +137,8 @@ impl Copies {
             Scanner { layout, capture: &mut self.capture, comparer: &mut self.comparer };
         let mut repair = Patch::default();
         let is_intact = mirror.matches(live, &mut scanner, &mut repair);
-        let mut news = is_intact.then(|| ItemNews::of(layout, &table.survey, patch, &mirror.items));
+        let mut news =
+            is_intact.then(|| ItemChanges::of(layout, &table.survey, patch, &mirror.items));
         mirror.items.apply(patch);
         if layout.has_references {
             self.references.patch(index, layout, patch);
@@ -148,20 +149,20 @@ impl Copies {
             let (local, unfit) = scanner.all(live, &mirror.items);
             // An item that the game added is not the one to which the server gave the same id.
             let added: HashSet<_> = patch.added().map(|(id, _)| id).collect();
-            repair.between_kin(layout, [&local, &mirror.items], |id| match id {
-                _ if added.contains(&id) => Kinship::Unrelated,
-                _ if unfit.contains(&id) => Kinship::Altered,
-                _ => Kinship::Same,
+            repair.between_matched(layout, [&local, &mirror.items], |id| match id {
+                _ if added.contains(&id) => ItemMatch::Unrelated,
+                _ if unfit.contains(&id) => ItemMatch::Altered,
+                _ => ItemMatch::Same,
             });
             changed = local != mirror.items || !unfit.is_empty() || patch.reset;
-            news = Some(ItemNews::of(layout, &table.survey, &repair, &local));
+            news = Some(ItemChanges::of(layout, &table.survey, &repair, &local));
         }
         let patch = if is_intact { patch } else { &repair };
         mirror.tie_to(live);
-        if table.survey.watches_items(property) && !occasion.first_sight {
+        if table.survey.watches_items(property) && !trigger.first_sight {
             slot.edited = true;
             let stage = Stage::PreRemove { property, items: &patch.removed };
-            table.store.notify(place, stage, occasion, &mut self.game);
+            table.store.notify(place, stage, trigger, &mut self.game);
         }
         table.store.array(place, property).apply(patch, &layout.spec, &self.capture.vocabulary);
         notice.items.extend(news.flatten());
@@ -178,10 +179,10 @@ impl Notice {
         };
         if !self.items.iter().any(|news| news.property == property) {
             let items = &table.mirrors.get(place, number).items;
-            self.items.extend(ItemNews::of(layout, &table.survey, &Patch::default(), items));
+            self.items.extend(ItemChanges::of(layout, &table.survey, &Patch::default(), items));
         }
         if let Some(news) = self.items.iter_mut().find(|news| news.property == property) {
-            news.resolved.push(item);
+            news.add_resolved(item);
         }
     }
 }

@@ -171,7 +171,7 @@ impl Copies {
                     let ends = tick >= call.needs && ending.contains(&(id.block(), id.slot()));
                     self.fate(&call, id, newest, ends)
                 }
-                None if self.schema.rpcs()[call.arrival.rpc].spec.follows_world() => {
+                None if self.schema.rpcs()[call.arrival.rpc].spec.waits_for_state() => {
                     are_messages_blocked = are_messages_blocked || !self.has_awaited(&mut call);
                     if are_messages_blocked { Fate::Wait } else { Fate::Run }
                 }

@@ -8,11 +8,11 @@ use super::decode::{Batch, Staged};
 use super::references::Holder;
 use super::written::is_writers;
 use crate::base::mask::PropertySet;
-use crate::base::trail::Trail;
+use crate::base::prefetch::Trail;
 use crate::event::{DespawnReason, EventObject};
 use crate::model::array::{ItemId, Patch};
 use crate::model::declare::Incoming;
-use crate::model::handler::{ItemNews, Occasion, Stage};
+use crate::model::handler::{ItemChanges, Stage, Trigger};
 use crate::model::layout::Layout;
 use crate::model::row::{Flag, RowId};
 use crate::model::value::Bound;
@@ -28,7 +28,7 @@ pub(super) struct Notice {
     due: PropertySet,
     /// A draft with the local values that the update overwrote, if any handler could want them.
     old: Option<RowId>,
-    pub items: Vec<ItemNews>,
+    pub items: Vec<ItemChanges>,
     removal: Option<DespawnReason>,
 }
 
@@ -202,10 +202,10 @@ impl Copies {
     }
 
     #[inline]
-    pub(super) fn occasion(&self, index: usize, first_sight: bool) -> Occasion {
+    pub(super) fn trigger(&self, index: usize, first_sight: bool) -> Trigger {
         let slot = &self.slots[index];
         let version = self.tables[slot.object_type].history.row(slot.head);
-        Occasion { object: slot.id, role: Self::role(version), tick: version.tick(), first_sight }
+        Trigger { object: slot.id, role: Self::role(version), tick: version.tick(), first_sight }
     }
 
     /// Overwrites the received properties of a copy, whose notice is the last, between its hooks.
@@ -217,17 +217,17 @@ impl Copies {
         arrays: &[(usize, Patch)],
         first_sight: bool,
     ) {
-        let (occasion, slot) = (self.occasion(index, first_sight), &self.slots[index]);
+        let (trigger, slot) = (self.trigger(index, first_sight), &self.slots[index]);
         let (Some(place), object_type) = (slot.place, slot.object_type) else {
             return;
         };
         let (table, place) = (&mut self.tables[object_type], place as usize);
         if table.survey.has_hooks && !slot.hooks_off[ReceiveHook::Pre as usize] {
-            table.store.notify(place, Stage::PreReceive, occasion, &mut self.game);
+            table.store.notify(place, Stage::PreReceive, trigger, &mut self.game);
         }
         for array in arrays {
             if received.contains(self.tables[object_type].layout.arrays[array.0].property) {
-                self.write_array(index, array, occasion);
+                self.write_array(index, array, trigger);
             }
         }
 
@@ -270,7 +270,7 @@ impl Copies {
         table.store.write(place, &Incoming { received, row, vocabulary });
 
         if table.survey.has_hooks && !slot.hooks_off[ReceiveHook::Post as usize] {
-            table.store.notify(place, Stage::PostReceive, occasion, &mut self.game);
+            table.store.notify(place, Stage::PostReceive, trigger, &mut self.game);
         }
     }
 
@@ -316,8 +316,8 @@ impl Copies {
 
     #[inline]
     fn announce(&mut self, notice: &Notice) {
-        let (occasion, object) =
-            (self.occasion(notice.slot, notice.first_sight), self.event_object(notice.slot));
+        let (trigger, object) =
+            (self.trigger(notice.slot, notice.first_sight), self.event_object(notice.slot));
         let slot = &mut self.slots[notice.slot];
         let table = &mut self.tables[slot.object_type];
         slot.notice = None;
@@ -327,13 +327,13 @@ impl Copies {
                 (table.history.row(notice.old.unwrap_or(slot.head)), &self.capture.vocabulary);
             slot.edited = true;
             let stage = Stage::Handlers { items: &notice.items, due: &notice.due, old, vocabulary };
-            table.store.notify(place as usize, stage, occasion, &mut self.game);
+            table.store.notify(place as usize, stage, trigger, &mut self.game);
         }
         if let Some(old) = notice.old {
             table.history.discard(old);
         }
         if notice.first_sight {
-            self.announce_first_sight(notice.slot, occasion);
+            self.announce_first_sight(notice.slot, trigger);
         } else if !notice.changed.is_empty() {
             self.events.changed(&mut slot.ticket, &notice.changed, || (object, table.descriptor));
         }

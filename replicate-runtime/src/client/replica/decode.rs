@@ -7,7 +7,7 @@ use super::copies::Copies;
 use super::routine::Routine;
 use crate::base::error::PacketError;
 use crate::base::mask::ones;
-use crate::base::trail::Trail;
+use crate::base::prefetch::Trail;
 use crate::event::DespawnReason;
 use crate::model::row::{Flag, RowId};
 use crate::protocol::wire::{

@@ -11,7 +11,7 @@ use crate::base::limits::MAX_DEPTH;
 use crate::base::pairs::paired_with;
 use crate::event::{ClientEvent, DespawnReason, DespawnedValue, EventObject};
 use crate::model::declare::Incoming;
-use crate::model::handler::{Occasion, Stage};
+use crate::model::handler::{Stage, Trigger};
 use crate::model::row::RowId;
 use crate::protocol::wire::{PoolNotice, SpawnOrigin};
 
@@ -87,23 +87,23 @@ impl Copies {
         }
     }
 
-    pub(super) fn announce_first_sight(&mut self, index: usize, occasion: Occasion) {
+    pub(super) fn announce_first_sight(&mut self, index: usize, trigger: Trigger) {
         let (object, kin) = (self.event_object(index), self.slots[index].kin);
         if !kin.is_reused {
             self.events.push(ClientEvent::Spawned { object });
         }
         if matches!(kin.origin, SpawnOrigin::PoolSlot(_)) {
-            self.run_life_hook(index, Stage::Acquired, occasion);
+            self.run_life_hook(index, Stage::Acquired, trigger);
             self.events.push(ClientEvent::Acquired { object });
         }
     }
 
-    fn run_life_hook(&mut self, index: usize, stage: Stage<'_>, occasion: Occasion) {
+    fn run_life_hook(&mut self, index: usize, stage: Stage<'_>, trigger: Trigger) {
         let slot = &mut self.slots[index];
         let table = &mut self.tables[slot.object_type];
         if let (Some(place), true) = (slot.place, table.survey.has_life_hooks) {
             slot.edited = true;
-            table.store.notify(place as usize, stage, occasion, &mut self.game);
+            table.store.notify(place as usize, stage, trigger, &mut self.game);
         }
     }
 
@@ -111,7 +111,7 @@ impl Copies {
     pub(super) fn remove(&mut self, index: usize, reason: DespawnReason) {
         let origin = self.slots[index].kin.origin;
         if matches!(origin, SpawnOrigin::PoolSlot(_)) {
-            self.run_life_hook(index, Stage::Released, self.occasion(index, false));
+            self.run_life_hook(index, Stage::Released, self.trigger(index, false));
         }
         self.end_drawing(index, reason);
         let object = self.event_object(index);

@@ -6,7 +6,7 @@ use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
 use crate::event::EventObject;
 use crate::model::array::{ItemId, Patch};
-use crate::model::handler::{ItemNews, Occasion, Role, Stage};
+use crate::model::handler::{ItemChanges, Role, Stage, Trigger};
 use crate::model::layout::Layout;
 use crate::model::row::{Flag, Row, RowId};
 use crate::model::value::Capture;
@@ -152,7 +152,7 @@ impl Copies {
     /// the values that `image` had before, and `patches` one for each array among them.
     pub fn announce_own(&mut self, id: ObjectId, image: &Image, old: &Changes, patches: &[Patch]) {
         let (index, place) = self.locate(id);
-        let occasion = Occasion { role: Role::Authority, ..self.occasion(index, false) };
+        let trigger = Trigger { role: Role::Authority, ..self.trigger(index, false) };
         let (object, notifies) = (self.event_object(index), self.schema.notifies_on_authority());
         let slot = &mut self.slots[index];
         let (table, vocabulary) = (&mut self.tables[slot.object_type], &self.capture.vocabulary);
@@ -174,16 +174,16 @@ impl Copies {
                     // Otherwise the items would come back at a handover as new ones.
                     table.mirrors.get_mut(place, number).items.apply(patch);
                     // The live array's edits are from before, so it must be compared whole.
-                    table.store.array(place, property).edits_mut().reordered = true;
+                    table.store.array(place, property).edits_mut().note_reorder();
                     self.references.patch(index, layout, patch);
                     if !notifies {
                         continue;
                     }
-                    items.extend(ItemNews::of(layout, &table.survey, patch, before));
+                    items.extend(ItemChanges::of(layout, &table.survey, patch, before));
                     if table.survey.watches_items(property) && !patch.removed.is_empty() {
                         let removal =
                             PreRemoval { store: &mut *table.store, place, layout, vocabulary };
-                        removal.run(patch, before, occasion, &mut self.game);
+                        removal.run(patch, before, trigger, &mut self.game);
                     }
                 }
                 _ => {}
@@ -192,7 +192,7 @@ impl Copies {
         if notifies && (due.intersects(&table.layout.notifying) || !items.is_empty()) {
             let old = table.history.row(row);
             let stage = Stage::Handlers { items: &items, due: &due, old, vocabulary };
-            table.store.notify(place, stage, occasion, &mut self.game);
+            table.store.notify(place, stage, trigger, &mut self.game);
             slot.edited = true;
         }
         table.history.discard(row);

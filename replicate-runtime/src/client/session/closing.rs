@@ -20,7 +20,7 @@ impl Closing {
     }
 
     pub fn excuse(&mut self, pause: Pause) {
-        self.since.iter_mut().for_each(|since| pause.excuse(since));
+        self.since.iter_mut().for_each(|since| pause.exclude_from(since));
     }
 
     /// Whether the server has taken every message, or the time for that is up.

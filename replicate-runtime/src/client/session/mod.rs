@@ -177,7 +177,7 @@ impl Client {
     pub fn send(&mut self, now: Duration, mut send: impl FnMut(&[u8])) {
         let last_heard = self.session.last_heard.get_or_insert(now);
         if let Some(pause) = self.session.pauses.frame(now) {
-            pause.excuse(last_heard);
+            pause.exclude_from(last_heard);
             if let Phase::Closed { closing: Some(closing), .. } = &mut self.session.phase {
                 closing.excuse(pause);
             }

@@ -10,13 +10,13 @@ const FEW: usize = 4;
 /// Shared by one live array and one mirror. An array that takes the place of that one, a clone
 /// of it included, does not have it, which is how a replacement is noticed.
 #[derive(Clone, Default)]
-pub(crate) struct Tie(Option<Arc<()>>);
+pub(crate) struct MirrorLink(Option<Arc<()>>);
 
 /// It has at most one entry for each slot and one for each item of the mirror, however long it
 /// goes unread. An array that has no mirror records nothing.
 #[derive(Default)]
 pub(crate) struct Edits {
-    tie: Tie,
+    tie: MirrorLink,
     /// The first slots to be marked, each with its marks. Most ticks have no more, and so touch
     /// no memory outside the array's own.
     few: [(u32, u8); FEW],
@@ -24,9 +24,9 @@ pub(crate) struct Edits {
     marks: Vec<u8>,
     /// The slots whose `marks` are not zero.
     marked: Vec<u32>,
-    pub removed: Vec<ItemId>,
+    removed: Vec<ItemId>,
     /// Any item may have moved.
-    pub reordered: bool,
+    reordered: bool,
 }
 
 impl Edits {
@@ -49,6 +49,20 @@ impl Edits {
             self.marked.push(slot as u32);
         }
         *marks |= mark;
+    }
+
+    pub fn note_reorder(&mut self) {
+        self.reordered = true;
+    }
+
+    #[inline]
+    pub fn is_reordered(&self) -> bool {
+        self.reordered
+    }
+
+    #[inline]
+    pub fn removed(&self) -> &[ItemId] {
+        &self.removed
     }
 
     pub fn note_removal(&mut self, slot: usize, id: ItemId) {
@@ -77,7 +91,7 @@ impl Edits {
     }
 
     #[inline]
-    pub fn is_tied_to(&self, tie: &Tie) -> bool {
+    pub fn is_linked_to(&self, tie: &MirrorLink) -> bool {
         matches!((&self.tie.0, &tie.0), (Some(ours), Some(theirs)) if Arc::ptr_eq(ours, theirs))
     }
 
@@ -88,9 +102,9 @@ impl Edits {
 
     /// Starts afresh, against the mirror that has `tie`.
     #[inline]
-    pub fn restart(&mut self, tie: &mut Tie) {
-        if !self.is_tied_to(tie) {
-            *tie = Tie(Some(Arc::new(())));
+    pub fn restart(&mut self, tie: &mut MirrorLink) {
+        if !self.is_linked_to(tie) {
+            *tie = MirrorLink(Some(Arc::new(())));
             self.tie = tie.clone();
         }
         self.few = Default::default();

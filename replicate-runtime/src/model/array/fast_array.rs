@@ -214,7 +214,7 @@ impl<T> FastArray<T> {
         let mut slots: Vec<_> = self.order.slots().copied().collect();
         slots.sort_by(|&a, &b| compare(self.in_slot(a as usize), self.in_slot(b as usize)));
         self.order.rearrange(&slots);
-        self.edits.reordered = true;
+        self.edits.note_reorder();
     }
 
     pub(super) fn in_slot(&self, slot: usize) -> &T {

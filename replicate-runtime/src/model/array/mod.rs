@@ -13,10 +13,10 @@ mod order;
 mod patch;
 mod traits;
 
-pub(crate) use edits::{Edits, Tie};
+pub(crate) use edits::{Edits, MirrorLink};
 pub use fast_array::{FastArray, ItemId};
 pub(crate) use items::Items;
 pub use live::{ArrayField, ArrayRef};
 pub(crate) use live::{LiveArray, clone_keeping_arrays};
-pub(crate) use patch::{Kinship, Patch};
+pub(crate) use patch::{ItemMatch, Patch};
 pub use traits::ItemIter;

@@ -27,7 +27,7 @@ pub(crate) struct Patch {
 
 /// How the items that have one id in two states are related.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kinship {
+pub(crate) enum ItemMatch {
     Same,
     /// They are one item, which has changed whatever its words say.
     Altered,
@@ -98,22 +98,22 @@ impl Patch {
     /// they are equal.
     pub fn between(&mut self, layout: &ArrayLayout, [old, new]: [&Items; 2], replaced: bool) {
         let reset = replaced && old != new;
-        let kinship = if reset { Kinship::Unrelated } else { Kinship::Same };
-        self.between_kin(layout, [old, new], |_| kinship);
+        let item_match = if reset { ItemMatch::Unrelated } else { ItemMatch::Same };
+        self.between_matched(layout, [old, new], |_| item_match);
         self.reset = reset;
     }
 
     /// Becomes the patch from `old` to `new` that has the fewest moves.
-    pub fn between_kin(
+    pub fn between_matched(
         &mut self,
         layout: &ArrayLayout,
         [old, new]: [&Items; 2],
-        kinship: impl Fn(ItemId) -> Kinship,
+        item_match: impl Fn(ItemId) -> ItemMatch,
     ) {
         self.clear();
         let mut kept = HashMap::<_, _, foldhash::fast::RandomState>::default();
         for (index, (id, words)) in old.iter().enumerate() {
-            match new.contains(id) && kinship(id) != Kinship::Unrelated {
+            match new.contains(id) && item_match(id) != ItemMatch::Unrelated {
                 true => _ = kept.insert(id, (index, words)),
                 false => self.removed.push(id),
             }
@@ -129,8 +129,8 @@ impl Patch {
             if stays.next() == Some(false) {
                 self.placed.push((index, id));
             }
-            let members = match kinship(id) {
-                Kinship::Altered => ArrayLayout::ALL_MEMBERS,
+            let members = match item_match(id) {
+                ItemMatch::Altered => ArrayLayout::ALL_MEMBERS,
                 _ => layout.differing(old_words, words),
             };
             self.change(id, members, words);

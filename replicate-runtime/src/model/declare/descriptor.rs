@@ -7,7 +7,7 @@ use super::placement::{Dormancy, Placement};
 use super::shape::{Shape, Spec};
 use super::transfer::Transfer;
 use crate::base::condition::Condition;
-use crate::base::field_name::FieldName;
+use crate::base::error::FieldName;
 use crate::model::motion::BodyReader;
 
 /// When an object's live values are copied to the shadow, from which they are sent.

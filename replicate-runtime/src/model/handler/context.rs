@@ -17,7 +17,7 @@ pub enum Role {
 
 /// Why handlers are running.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Occasion {
+pub(crate) struct Trigger {
     pub object: ObjectId,
     pub role: Role,
     pub tick: u64,
@@ -27,33 +27,33 @@ pub(crate) struct Occasion {
 /// The optional last argument of a handler or hook. `C` is the type's `#[rep(context = ...)]`.
 #[derive(Debug)]
 pub struct Context<'a, C = ()> {
-    occasion: Occasion,
+    trigger: Trigger,
     game: &'a mut C,
 }
 
 impl<'a, C> Context<'a, C> {
-    pub(crate) fn new(occasion: Occasion, game: &'a mut C) -> Self {
-        Self { occasion, game }
+    pub(crate) fn new(trigger: Trigger, game: &'a mut C) -> Self {
+        Self { trigger, game }
     }
 
     /// The object whose handler this is.
     pub fn object(&self) -> ObjectId {
-        self.occasion.object
+        self.trigger.object
     }
 
     /// What this peer is to the object.
     pub fn role(&self) -> Role {
-        self.occasion.role
+        self.trigger.role
     }
 
     /// The server tick from which the object's values come.
     pub fn tick(&self) -> u64 {
-        self.occasion.tick
+        self.trigger.tick
     }
 
     /// Whether the object has only now appeared on this peer.
     pub fn is_first_sight(&self) -> bool {
-        self.occasion.first_sight
+        self.trigger.first_sight
     }
 
     /// The game's own value, as given to `set_context` on the server or client.

@@ -3,8 +3,8 @@
 use std::borrow::Borrow;
 use std::marker::PhantomData;
 
-use super::context::{Context, Occasion};
-use super::items::ItemNews;
+use super::context::{Context, Trigger};
+use super::items::ItemChanges;
 use crate::base::mask::PropertySet;
 use crate::model::array::ItemId;
 use crate::model::declare::Field;
@@ -23,7 +23,7 @@ pub(crate) enum Stage<'a> {
         items: &'a [ItemId],
     },
     Handlers {
-        items: &'a [ItemNews],
+        items: &'a [ItemChanges],
         due: &'a PropertySet,
         old: Row<'a>,
         vocabulary: &'a Vocabulary,
@@ -33,7 +33,7 @@ pub(crate) enum Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
-    pub(crate) fn item_news(&self, property: usize) -> Option<&'a ItemNews> {
+    pub(crate) fn item_news(&self, property: usize) -> Option<&'a ItemChanges> {
         match *self {
             Self::Handlers { items, .. } => items.iter().find(|news| news.property == property),
             _ => None,
@@ -73,13 +73,18 @@ impl Survey {
 #[doc(hidden)]
 pub struct Dispatch<'a, C> {
     pub(crate) stage: Stage<'a>,
-    pub(crate) occasion: Occasion,
+    pub(crate) trigger: Trigger,
     /// Present if any handler or hook takes a context: spawning and connecting check that.
     pub(crate) game: Option<&'a mut C>,
 }
 
 #[doc(hidden)]
-impl<C> Dispatch<'_, C> {
+impl<'a, C> Dispatch<'a, C> {
+    #[inline]
+    pub(crate) fn new(stage: Stage<'a>, trigger: Trigger, game: Option<&'a mut C>) -> Self {
+        Self { stage, trigger, game }
+    }
+
     #[inline]
     pub fn property<T, V, Form, H: Handler<T, V, C, Form>>(
         &mut self,
@@ -143,7 +148,7 @@ impl<C> Dispatch<'_, C> {
 
     pub(crate) fn context(&mut self) -> Context<'_, C> {
         let game = self.game.as_deref_mut();
-        Context::new(self.occasion, game.expect("the context was checked for"))
+        Context::new(self.trigger, game.expect("the context was checked for"))
     }
 }
 

@@ -9,17 +9,17 @@ use crate::model::declare::Replicated;
 use crate::model::layout::ArrayLayout;
 
 /// What the callbacks and the handler of one array are yet to be told.
-pub(crate) struct ItemNews {
+pub(crate) struct ItemChanges {
     pub property: usize,
     added: Vec<ItemId>,
     changed: Vec<ItemId>,
     /// The items that refer to an object which has come or gone. They may be listed above too.
-    pub resolved: Vec<ItemId>,
+    resolved: Vec<ItemId>,
     /// The flattened old items, if the handler takes them.
     pub(crate) old: Vec<u32>,
 }
 
-impl ItemNews {
+impl ItemChanges {
     /// The news of a patch to `old`, if any callback or handler wants it.
     #[inline]
     pub fn of(layout: &ArrayLayout, survey: &Survey, patch: &Patch, old: &Items) -> Option<Self> {
@@ -31,6 +31,11 @@ impl ItemNews {
             resolved: Vec::new(),
             old: if takes_old { old.flatten() } else { Vec::new() },
         })
+    }
+
+    /// Notes that `item` refers to an object which has come or gone.
+    pub fn add_resolved(&mut self, item: ItemId) {
+        self.resolved.push(item);
     }
 
     fn changed(&self) -> impl Iterator<Item = ItemId> {
@@ -77,7 +82,7 @@ impl<C> Dispatch<'_, C> {
         object: &mut T,
         callback: impl ItemCallback<T, C, Form>,
     ) {
-        let items = self.stage.item_news(index).into_iter().flat_map(ItemNews::changed);
+        let items = self.stage.item_news(index).into_iter().flat_map(ItemChanges::changed);
         self.for_items(index, items, object, callback);
     }
 

@@ -5,7 +5,7 @@ mod dispatch;
 mod items;
 
 pub use context::{Context, Role};
-pub(crate) use context::{GameValues, Occasion};
+pub(crate) use context::{GameValues, Trigger};
 pub use dispatch::Dispatch;
 pub(crate) use dispatch::{Stage, Survey};
-pub(crate) use items::ItemNews;
+pub(crate) use items::ItemChanges;

@@ -1,6 +1,6 @@
 //! The structure of a value's wire form, with every bound resolved.
 
-use crate::base::field_name::FieldName;
+use crate::base::error::FieldName;
 use crate::base::mask::below;
 use crate::model::declare::OpaqueShape;
 use crate::model::value::bytes_of;

@@ -51,7 +51,7 @@ impl Blobs {
         write_padded(&[id | NAMED], stub);
     }
 
-    pub fn are_any(&self) -> bool {
+    pub fn any_in_use(&self) -> bool {
         self.blobs.len() > self.free.len()
     }
 

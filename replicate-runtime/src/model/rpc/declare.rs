@@ -112,7 +112,7 @@ impl RpcSpec {
     }
 
     /// Whether it is a message that waits for the state of its tick.
-    pub(crate) fn follows_world(self) -> bool {
+    pub(crate) fn waits_for_state(self) -> bool {
         self.to == Destination::Client && self.reliable && !self.immediate
     }
 

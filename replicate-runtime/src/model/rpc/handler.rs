@@ -174,13 +174,13 @@ impl<E: Display> Verdict for Result<(), E> {
 
 /// An RPC's methods, without its type.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Glue {
+pub(crate) struct RpcVtable {
     pub(crate) load: fn(&mut Restore<'_>) -> Arguments,
     pub(crate) validate: fn(&Arguments, Option<&Callee<'_>>) -> Result<(), String>,
     pub(crate) handle: fn(Arguments, &mut Callee<'_>) -> Option<Arguments>,
 }
 
-impl Glue {
+impl RpcVtable {
     pub fn of<R: Rpc>() -> Self {
         const LOADED: &str = "`load` made the arguments";
         Self {

@@ -6,5 +6,5 @@ mod handler;
 pub use declare::{
     CallToClients, CallToServer, Destination, MessageToClients, MessageToServer, Rpc, RpcSpec,
 };
-pub(crate) use handler::{Arguments, Glue};
+pub(crate) use handler::{Arguments, RpcVtable};
 pub use handler::{CallContext, Callee};

@@ -10,7 +10,7 @@ use crate::model::layout::{ArrayLayout, Layout, Span};
 #[doc(hidden)]
 pub struct Capture {
     pub(crate) vocabulary: Vocabulary,
-    pub(crate) overflows: Vec<Overflow>,
+    overflows: Vec<Overflow>,
     words: Vec<u32>,
     /// Where each property starts in `words`, and where the last one ends.
     starts: Vec<usize>,
@@ -117,6 +117,17 @@ impl Capture {
     #[inline]
     pub(crate) fn words(&self) -> &[u32] {
         &self.words
+    }
+
+    /// The values that did not fit their fields.
+    #[inline]
+    pub(crate) fn overflows(&self) -> &[Overflow] {
+        &self.overflows
+    }
+
+    #[inline]
+    pub(crate) fn clear_overflows(&mut self) {
+        self.overflows.clear();
     }
 
     /// The bounds that a property of the last object went past.

@@ -116,13 +116,13 @@ double_integers!(u128, i128);
 
 /// The multiples of a field's `precision` that it can hold. Zero is always on the grid.
 #[derive(Clone, Copy)]
-pub(crate) struct Grid {
+pub(crate) struct Quantizer {
     steps_per_unit: f64,
     /// The first and last step, if the field has a `range`.
     steps: Option<(i64, i64)>,
 }
 
-impl Grid {
+impl Quantizer {
     /// The steps either side of zero that a field can hold.
     const REACH: f64 = (1u64 << 62) as f64;
 
@@ -206,7 +206,7 @@ macro_rules! floats {
                     [min, max].into_iter().find(|&end| round(end) == f64::from(*self))
                 });
                 let value = at_end.unwrap_or(f64::from(*self));
-                if let Some(grid) = Grid::of(spec) {
+                if let Some(grid) = Quantizer::of(spec) {
                     return grid.capture(value, spec, out);
                 }
                 let exact = ends.map_or(*self, |ends| clamp_float(value, ends, spec, out) as Self);
@@ -215,7 +215,7 @@ macro_rules! floats {
 
             #[inline(always)]
             fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
-                let value = match Grid::of(spec) {
+                let value = match Quantizer::of(spec) {
                     // With a huge `precision`, a peer's count of steps can pass the type's range.
                     Some(grid) => (grid.load(input) as Self).clamp(Self::MIN, Self::MAX),
                     None => Self::from_bits(input.number(<$bits>::BITS > 32) as $bits),

@@ -18,11 +18,11 @@ pub struct Overwrite<'a> {
     changed: u64,
     /// Whether a value was out of bounds, or one of varying size has changed.
     is_beaten: bool,
-    setting: Setting<'a>,
+    setting: OverwriteContext<'a>,
 }
 
 /// What an [`Overwrite`] needs besides the rows.
-pub(crate) struct Setting<'a> {
+pub(crate) struct OverwriteContext<'a> {
     pub properties: &'a [Property],
     /// The properties that do not lie in the row just as they are captured.
     pub irregular: u64,
@@ -32,7 +32,7 @@ pub(crate) struct Setting<'a> {
 
 impl<'a> Overwrite<'a> {
     #[inline(always)]
-    pub(crate) fn new(old: &'a [u32], new: &'a mut [u32], setting: Setting<'a>) -> Self {
+    pub(crate) fn new(old: &'a [u32], new: &'a mut [u32], setting: OverwriteContext<'a>) -> Self {
         Self { old, new, at: 0, difference: 0, changed: 0, is_beaten: false, setting }
     }
 
@@ -45,13 +45,13 @@ impl<'a> Overwrite<'a> {
     /// Carries a property over to the new row, and checks that it has not changed.
     #[inline(always)]
     fn keep<V>(&mut self, index: usize, field: &Field<V>, value: &V) {
-        let Setting { properties, blobs, ref mut vocabulary, .. } = self.setting;
+        let OverwriteContext { properties, blobs, ref mut vocabulary, .. } = self.setting;
         let property = &properties[index];
         self.at = property.words.end;
         let old = &self.old[property.words.clone()];
         copy_words(&mut self.new[property.words.clone()], old);
         let stored = if property.inline { old } else { blobs.resolve(old) };
-        let setting = Setting { properties, irregular: 0, blobs, vocabulary };
+        let setting = OverwriteContext { properties, irregular: 0, blobs, vocabulary };
         let mut check = Overwrite::new(stored, &mut [], setting);
         check.field(field, value);
         self.is_beaten |= check.is_beaten | (check.difference != 0);

@@ -1,8 +1,7 @@
 //! The properties in a grant, a correction, a write or a spawn: each is its index, then its value
 //! whole, or for a fast array the items that have changed.
 
-use crate::base::error::PacketError;
-use crate::base::field_name::FieldName;
+use crate::base::error::{FieldName, PacketError};
 use crate::model::array::Patch;
 use crate::model::layout::Layout;
 use crate::model::value::Names;

@@ -8,7 +8,7 @@ use std::any::{TypeId, type_name};
 use super::limits;
 use crate::base::error::{Error, PacketError, Refusal};
 use crate::base::id::ObjectId;
-use crate::event::{EventQueue, Queued, Warned};
+use crate::event::{EventQueue, OverflowWarnings, Queued};
 use crate::model::layout::Meaning;
 use crate::model::rpc::{Arguments, Destination, Rpc};
 use crate::model::value::{Capture, Names, Restore};
@@ -45,7 +45,7 @@ pub(crate) struct Codec {
     out: BitWriter,
     words: Vec<u32>,
     names: Vec<u32>,
-    warned: Warned,
+    warned: OverflowWarnings,
 }
 
 impl Codec {
@@ -56,7 +56,7 @@ impl Codec {
             out: BitWriter::default(),
             words: Vec::new(),
             names: Vec::new(),
-            warned: Warned::default(),
+            warned: OverflowWarnings::default(),
         }
     }
 
@@ -88,11 +88,12 @@ impl Codec {
         events: &mut EventQueue<impl Queued>,
     ) -> Result<(), Error> {
         let (rpc, capture) = (&self.schema.rpcs()[index], &self.capture);
-        if let Some(error) = capture.overflows.iter().find_map(|&each| limits::refusal(rpc, each)) {
+        if let Some(error) = capture.overflows().iter().find_map(|&each| limits::refusal(rpc, each))
+        {
             return Err(error);
         }
         limits::check(rpc, capture.words(), &capture.vocabulary.names)?;
-        for &overflow in &capture.overflows {
+        for &overflow in capture.overflows() {
             if let Some(warning) = self.warned.once(index, object.unwrap_or_default(), overflow) {
                 events.warn(warning);
             }
@@ -171,7 +172,7 @@ impl Codec {
             return Err(PacketError::InvalidValue);
         }
         self.capture.vocabulary.names = std::mem::take(&mut names.table);
-        let arguments = (rpc.glue.load)(&mut Restore::new(&self.words, &self.capture.vocabulary));
+        let arguments = (rpc.vtable.load)(&mut Restore::new(&self.words, &self.capture.vocabulary));
         let weight = Message::weight_of(bytes.len().max(size_of_val(&self.words[..])));
         Ok(Arrival { rpc: index, object, root, weight, arguments })
     }

@@ -18,7 +18,7 @@ impl Unhandled {
 impl Arrival {
     /// The error is the reason for which its caller is disconnected.
     pub fn validate(&self, rpc: &RegisteredRpc, callee: Option<&Callee<'_>>) -> Result<(), String> {
-        (rpc.glue.validate)(&self.arguments, callee).map_err(|reason| match reason.as_str() {
+        (rpc.vtable.validate)(&self.arguments, callee).map_err(|reason| match reason.as_str() {
             "" => format!("`{}`", rpc.name),
             _ => format!("`{}`: {reason}", rpc.name),
         })
@@ -31,7 +31,7 @@ impl Arrival {
     ) -> Option<Unhandled> {
         let (mut arguments, mut object, mut warning) = (self.arguments, None, None);
         if let Some((target, mut callee)) = target {
-            arguments = (rpc.glue.handle)(arguments, &mut callee)?;
+            arguments = (rpc.vtable.handle)(arguments, &mut callee)?;
             object = Some(target);
             warning = (callee.missing_context)
                 .map(|context| Warning::MissingContext { rpc: rpc.name, context });

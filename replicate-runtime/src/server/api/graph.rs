@@ -1,8 +1,7 @@
 //! Nodes, routes and dependent objects.
 
 use crate::base::error::Error;
-use crate::base::id::ObjectId;
-use crate::base::node_id::NodeId;
+use crate::base::id::{NodeId, ObjectId};
 use crate::model::declare::Replicated;
 use crate::server::Server;
 use crate::server::interest::{Node, Route, Router};

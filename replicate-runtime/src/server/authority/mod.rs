@@ -114,8 +114,8 @@ impl Authority {
     /// Leaves a pause of the server's out of the time that each writer has had to answer.
     pub fn excuse(&mut self, pause: Pause) {
         for tenure in self.tenures.values_mut() {
-            pause.excuse(&mut tenure.had_copy);
-            tenure.recall.iter_mut().for_each(|recall| pause.excuse(&mut recall.since));
+            pause.exclude_from(&mut tenure.had_copy);
+            tenure.recall.iter_mut().for_each(|recall| pause.exclude_from(&mut recall.since));
         }
     }
 

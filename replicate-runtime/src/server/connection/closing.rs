@@ -67,7 +67,7 @@ impl Farewell {
 
     pub fn excuse(&mut self, pause: Pause) {
         if let Some(delivery) = &mut self.delivery {
-            delivery.since.iter_mut().for_each(|since| pause.excuse(since));
+            delivery.since.iter_mut().for_each(|since| pause.exclude_from(since));
             delivery.connection.excuse(pause);
         }
     }

@@ -176,8 +176,8 @@ impl Connection {
 
     /// Leaves a pause of the server's out of its silence and its round trips.
     pub fn excuse(&mut self, pause: Pause) {
-        self.last_heard.iter_mut().for_each(|since| pause.excuse(since));
-        self.leaving.iter_mut().for_each(|(_, since)| pause.excuse(since));
+        self.last_heard.iter_mut().for_each(|since| pause.exclude_from(since));
+        self.leaving.iter_mut().for_each(|(_, since)| pause.exclude_from(since));
         self.established.iter_mut().for_each(|(_, flight)| flight.excuse(pause));
     }
 

@@ -23,8 +23,8 @@ pub(super) struct Remains {
 impl FanOut {
     /// Leaves a pause of the server's out of the time that each despawn has waited.
     pub fn excuse(&mut self, pause: Pause) {
-        self.remains.iter_mut().for_each(|remains| pause.excuse(&mut remains.time));
-        pause.excuse(&mut self.excused_at);
+        self.remains.iter_mut().for_each(|remains| pause.exclude_from(&mut remains.time));
+        pause.exclude_from(&mut self.excused_at);
     }
 
     /// Frees the slots of despawned objects, and returns a connection that has held one up for

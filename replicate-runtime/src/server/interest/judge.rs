@@ -10,8 +10,7 @@ use super::object::Site;
 use super::reason::RelevancyReason;
 use super::scene::{Scene, Viewer};
 use super::space::{Zone, distance_squared};
-use crate::base::id::ObjectId;
-use crate::base::node_id::NodeId;
+use crate::base::id::{NodeId, ObjectId};
 use crate::server::world::{Point, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use super::node::Node;
 use super::scene::{Scene, Viewer};
 use crate::base::error::Error;
 use crate::base::id::{ConnectionId, ObjectId};
-use crate::base::pace::Cadence;
+use crate::base::update_rate::Cadence;
 
 /// A node of lists that each have a key, such as teams or rooms. A connection gets the objects
 /// of every list that it has joined.

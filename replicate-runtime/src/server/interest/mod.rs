@@ -52,9 +52,8 @@ use self::object::Sites;
 use self::parts::Parts;
 use self::space::Edges;
 use super::world::{Point, World};
-use crate::base::id::{ConnectionId, ObjectId};
+use crate::base::id::{ConnectionId, NodeId, ObjectId};
 use crate::base::mask::assign;
-use crate::base::node_id::NodeId;
 use crate::model::declare::Dormancy;
 
 /// How the server finds the objects that are relevant to each connection. Both give one answer.

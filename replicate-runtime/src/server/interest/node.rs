@@ -8,9 +8,8 @@ use super::object::Site;
 use super::route::{Route, Router};
 use super::scene::{Scene, Viewer};
 use crate::base::error::Error;
-use crate::base::id::{ConnectionId, ObjectId};
-use crate::base::node_id::NodeId;
-use crate::base::pace::Cadence;
+use crate::base::id::{ConnectionId, NodeId, ObjectId};
+use crate::base::update_rate::Cadence;
 use crate::model::declare::Replicated;
 use crate::server::world::World;
 

@@ -3,8 +3,7 @@
 use std::fmt;
 
 use crate::base::condition::Condition;
-use crate::base::id::ObjectId;
-use crate::base::node_id::NodeId;
+use crate::base::id::{NodeId, ObjectId};
 
 /// The rule that decides whether an object is relevant to a connection.
 #[derive(Clone, Copy, Debug, PartialEq)]

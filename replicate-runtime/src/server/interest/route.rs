@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use crate::base::id::NodeId;
 use crate::base::mask::ones;
-use crate::base::node_id::NodeId;
 
 /// The nodes that an object is routed into. It is relevant while any of them gathers it, unless
 /// an earlier rule decides. The default is the spatial node alone.

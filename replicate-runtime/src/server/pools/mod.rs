@@ -18,7 +18,7 @@ use crate::base::error::Error;
 use crate::base::id::{BLOCK_SIZE, ConnectionId, Handle, MAX_BLOCKS, ObjectId};
 use crate::event::Warning;
 use crate::model::declare::Replicated;
-use crate::model::handler::{Occasion, Role, Stage};
+use crate::model::handler::{Role, Stage, Trigger};
 use crate::protocol::wire::SpawnOrigin;
 use crate::store::Values;
 
@@ -256,8 +256,8 @@ impl Server {
         let (table, tick) = (&mut self.world.storages[object_type].table, self.world.tick + 1);
         if table.survey.has_life_hooks {
             let first_sight = matches!(stage, Stage::Acquired);
-            let occasion = Occasion { object, role: Role::Authority, tick, first_sight };
-            table.store.notify(place, stage, occasion, &mut self.world.game);
+            let trigger = Trigger { object, role: Role::Authority, tick, first_sight };
+            table.store.notify(place, stage, trigger, &mut self.world.game);
         }
     }
 

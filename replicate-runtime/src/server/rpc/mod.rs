@@ -183,7 +183,7 @@ impl Server {
         message: M,
     ) -> Result<(), Error> {
         let message = self.exchange.codec.encode(&message, None, &mut self.world.events)?;
-        if !M::__SPEC.follows_world() {
+        if !M::__SPEC.waits_for_state() {
             return self.post_message(to.into(), message, Follows::Nothing);
         }
         let named = self.named_objects::<M>();

@@ -151,7 +151,7 @@ impl SentPackets {
 
     /// Leaves a pause of the sender's out of the age of each packet.
     pub fn excuse(&mut self, pause: Pause) {
-        self.packets.iter_mut().for_each(|packet| pause.excuse(&mut packet.time));
+        self.packets.iter_mut().for_each(|packet| pause.exclude_from(&mut packet.time));
     }
 
     /// The packets with cargo that are neither acknowledged nor known to be lost.

@@ -4,7 +4,7 @@ use super::world::World;
 use crate::base::id::ObjectId;
 use crate::base::mask::{PropertySet, ones};
 use crate::base::prefetch::prefetch;
-use crate::model::handler::{ItemNews, Occasion, Role};
+use crate::model::handler::{ItemChanges, Role, Trigger};
 use crate::store::{PreRemoval, Scanner};
 
 impl World {
@@ -49,7 +49,7 @@ impl World {
         if first_sight {
             table.mirrors.reset(&table.layout, place);
         }
-        differ.capture.overflows.clear();
+        differ.capture.clear_overflows();
         for (number, layout) in table.layout.arrays.iter().enumerate() {
             let (mirror, patch) = (table.mirrors.get_mut(place, number), &mut differ.patch);
             patch.clear();
@@ -71,14 +71,14 @@ impl World {
                 false => &table.mirrors.get(place, number).items,
             };
             if notifies {
-                differ.item_news.extend(ItemNews::of(layout, &table.survey, patch, before));
+                differ.item_news.extend(ItemChanges::of(layout, &table.survey, patch, before));
             }
             if notifies && table.survey.watches_items(layout.property) && !patch.removed.is_empty()
             {
-                let occasion = Occasion { object: id, role: Role::Authority, tick, first_sight };
+                let trigger = Trigger { object: id, role: Role::Authority, tick, first_sight };
                 let (store, vocabulary) = (&mut *table.store, &differ.capture.vocabulary);
                 let removal = PreRemoval { store, place, layout, vocabulary };
-                removal.run(patch, before, occasion, &mut self.game);
+                removal.run(patch, before, trigger, &mut self.game);
                 block.touched |= id.bit();
             }
             let mirror = table.mirrors.get_mut(place, number);

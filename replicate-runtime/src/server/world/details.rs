@@ -6,7 +6,7 @@ use super::access::Access;
 use super::birth::Birth;
 use super::ownership::Owner;
 use crate::base::id::BLOCK_SIZE;
-use crate::base::pace::Pace;
+use crate::base::update_rate::UpdateRate;
 use crate::model::row::RowId;
 use crate::protocol::wire::{SpawnOrigin, Timing};
 
@@ -22,7 +22,7 @@ pub(crate) struct Details {
     pub unsealed_at: u64,
     /// The last copy that was made while the object was paused.
     pub(super) held_copy: Option<RowId>,
-    pub(super) pace: Option<Pace>,
+    pub(super) pace: Option<UpdateRate>,
     /// The tick that last published a client's write, and when that was written.
     pub(super) written: Option<(u64, Timing)>,
 }

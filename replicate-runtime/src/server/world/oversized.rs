@@ -20,7 +20,7 @@ impl World {
             let mut scanner = Scanner { layout, capture, comparer: &mut Comparer::default() };
             scanner.sendable(table.store.array_ref(place, layout.property), &Items::new(layout));
         }
-        let overflows = capture.overflows.iter();
+        let overflows = capture.overflows().iter();
         let held =
             overflows.filter(|each| matches!(each.bound, Bound::Size(_) | Bound::OpaqueLen(_)));
         held.map(|each| each.property).collect()

@@ -6,7 +6,7 @@ use super::block::Block;
 use super::world::World;
 use crate::base::id::ObjectId;
 use crate::base::mask::{assign, ones};
-use crate::base::pace::Pace;
+use crate::base::update_rate::UpdateRate;
 
 impl Block {
     /// Those of `objects` that have no turn in `tick`. `times` are the last tick's and its own.
@@ -14,7 +14,7 @@ impl Block {
     pub(super) fn waiting(&self, objects: u64, tick: u64, times: [Duration; 2]) -> u64 {
         let paced = ones(objects & self.paced & self.published & !self.forced);
         let waits = |&slot: &usize| {
-            self.details[slot].pace.as_ref().is_some_and(|pace| !pace.has_turn(tick, times))
+            self.details[slot].pace.as_ref().is_some_and(|pace| !pace.is_due(tick, times))
         };
         paced.filter(waits).fold(0, |waiting, slot| waiting | 1 << slot)
     }
@@ -23,7 +23,7 @@ impl Block {
 impl World {
     /// Changes the pace of a live object and its subobjects. Their turns start afresh if that
     /// makes a difference.
-    pub fn edit_pace(&mut self, root: ObjectId, edit: impl FnOnce(&mut Pace)) {
+    pub fn edit_pace(&mut self, root: ObjectId, edit: impl FnOnce(&mut UpdateRate)) {
         let stored = &self.blocks[root.block()].details[root.slot()].pace;
         let before = stored.unwrap_or_default();
         let mut pace = before;

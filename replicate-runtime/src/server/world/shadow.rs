@@ -15,7 +15,7 @@ use crate::base::prefetch::prefetch;
 use crate::event::{EventObject, ServerEvent, Warning};
 use crate::model::array::{Items, Patch};
 use crate::model::declare::CopyMode;
-use crate::model::handler::{ItemNews, Occasion, Role, Stage};
+use crate::model::handler::{ItemChanges, Role, Stage, Trigger};
 use crate::model::row::RowId;
 use crate::model::value::{Bound, Capture};
 use crate::protocol::wire::SpawnOrigin;
@@ -30,7 +30,7 @@ pub(super) struct Differ {
     pub comparer: Comparer,
     pub patch: Patch,
     /// Of the arrays of the object that is being copied.
-    pub item_news: Vec<ItemNews>,
+    pub item_news: Vec<ItemChanges>,
     warned: HashSet<WarningKey>,
     pub batches: Batches,
     pub sweep: Sweep,
@@ -248,7 +248,7 @@ impl World {
     #[inline]
     pub(super) fn warn_of_overflows(&mut self, id: ObjectId) {
         let differ = &mut self.differ;
-        for overflow in &differ.capture.overflows {
+        for overflow in differ.capture.overflows() {
             let block = &self.blocks[id.block()];
             let (type_name, field, bound) = (overflow.owner, overflow.field, overflow.bound);
             let kind = std::mem::discriminant(&bound);
@@ -275,9 +275,9 @@ impl World {
             let items = &self.differ.item_news;
             if due.intersects(&table.layout.notifying) || !items.is_empty() {
                 let (old, vocabulary) = (table.history.row(old), &self.differ.capture.vocabulary);
-                let occasion = Occasion { object: id, role: Role::Authority, tick, first_sight };
+                let trigger = Trigger { object: id, role: Role::Authority, tick, first_sight };
                 let stage = Stage::Handlers { items, due, old, vocabulary };
-                table.store.notify(place, stage, occasion, &mut self.game);
+                table.store.notify(place, stage, trigger, &mut self.game);
                 self.differ.item_news.clear();
                 block.touched |= id.bit();
             }

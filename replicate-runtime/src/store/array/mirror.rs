@@ -3,7 +3,7 @@
 use super::log::Log;
 use super::scan::Scanner;
 use crate::base::id::ObjectId;
-use crate::model::array::{Items, LiveArray, Patch, Tie};
+use crate::model::array::{Items, LiveArray, MirrorLink, Patch};
 use crate::model::layout::{ArrayLayout, Layout};
 use crate::model::value::Capture;
 use crate::store::compare::Comparer;
@@ -13,7 +13,7 @@ pub(crate) struct Mirror {
     /// The writer's shadow, or the newest state that a reader has received.
     pub items: Items,
     pub log: Log,
-    tie: Tie,
+    tie: MirrorLink,
     /// Whether the last copy left items out, so that edits alone do not give the next.
     partial: bool,
     held: Option<Box<Held>>,
@@ -41,7 +41,7 @@ impl Mirror {
     #[inline]
     pub fn copy(&mut self, live: &mut dyn LiveArray, scanner: &mut Scanner<'_>, patch: &mut Patch) {
         let old = self.last_copy();
-        let replaced = !live.edits().is_tied_to(&self.tie);
+        let replaced = !live.edits().is_linked_to(&self.tie);
         if replaced || self.partial || scanner.edits(live, old, patch).is_none() {
             let Some(new) = scanner.sendable(live, old) else {
                 // The edits stay on record, for the copy in which the array fits again.
@@ -90,11 +90,11 @@ impl Mirror {
         scanner: &mut Scanner<'_>,
         scratch: &mut Patch,
     ) -> bool {
-        scanner.capture.overflows.clear();
-        live.edits().is_tied_to(&self.tie)
+        scanner.capture.clear_overflows();
+        live.edits().is_linked_to(&self.tie)
             && scanner.edits(live, &self.items, scratch).is_some()
             && scratch.is_empty()
-            && scanner.capture.overflows.is_empty()
+            && scanner.capture.overflows().is_empty()
     }
 
     /// Has the live array record its edits from now on.

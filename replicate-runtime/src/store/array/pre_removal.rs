@@ -1,7 +1,7 @@
 //! The callbacks that run on the writer before items leave a fast array.
 
 use crate::model::array::{Items, Patch};
-use crate::model::handler::{GameValues, Occasion, Stage};
+use crate::model::handler::{GameValues, Stage, Trigger};
 use crate::model::layout::ArrayLayout;
 use crate::model::value::Vocabulary;
 use crate::store::values::Store;
@@ -16,7 +16,7 @@ pub(crate) struct PreRemoval<'a> {
 }
 
 impl PreRemoval<'_> {
-    pub fn run(self, patch: &Patch, shadow: &Items, occasion: Occasion, game: &mut GameValues) {
+    pub fn run(self, patch: &Patch, shadow: &Items, trigger: Trigger, game: &mut GameValues) {
         let Self { store, place, layout, vocabulary } = self;
         let live = store.array(place, layout.property);
         // The ids of an array that was replaced may be in use in the new one.
@@ -32,7 +32,7 @@ impl PreRemoval<'_> {
         live.apply(&loan, &layout.spec, vocabulary);
 
         let stage = Stage::PreRemove { property: layout.property, items: &patch.removed };
-        store.notify(place, stage, occasion, game);
+        store.notify(place, stage, trigger, game);
 
         let live = store.array(place, layout.property);
         if let Some(replacement) = replacement {

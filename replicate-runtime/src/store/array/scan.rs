@@ -39,11 +39,11 @@ impl Scanner<'_> {
     #[inline]
     pub fn edits(&mut self, live: &dyn LiveArray, old: &Items, patch: &mut Patch) -> Option<()> {
         let (layout, order, edits) = (self.layout, live.order(), live.edits());
-        if edits.reordered || order.len() > layout.max_len {
+        if edits.is_reordered() || order.len() > layout.max_len {
             return None;
         }
         patch.clear();
-        patch.removed.extend(edits.removed.iter().filter(|&&id| old.contains(id)));
+        patch.removed.extend(edits.removed().iter().filter(|&&id| old.contains(id)));
         for (slot, marks) in edits.marked() {
             let id = order.id(slot);
             let before = old.get(id);
@@ -98,10 +98,10 @@ impl Scanner<'_> {
             layout.is_bounded.then_some(())?;
         }
         for (slot, id) in live.order().iter().take(layout.max_len) {
-            let known = self.capture.overflows.len();
+            let known = self.capture.overflows().len();
             if let Some(words) = self.item(live, slot, old.get(id)) {
                 items.push(id, words);
-            } else if self.capture.overflows[known..].iter().any(Overflow::is_past_limit) {
+            } else if self.capture.overflows()[known..].iter().any(Overflow::is_past_limit) {
                 return None;
             }
         }
@@ -113,12 +113,12 @@ impl Scanner<'_> {
     pub fn all(&mut self, live: &dyn LiveArray, other: &Items) -> (Items, HashSet<ItemId>) {
         let (mut items, mut unfit) = (Items::new(self.layout), HashSet::new());
         for (slot, id) in live.order().iter() {
-            self.capture.overflows.clear();
+            self.capture.clear_overflows();
             let pushed = self.item(live, slot, other.get(id)).map(|words| items.push(id, words));
             if pushed.is_none() {
                 items.push(id, self.capture.words());
             }
-            unfit.extend((!self.capture.overflows.is_empty()).then_some(id));
+            unfit.extend((!self.capture.overflows().is_empty()).then_some(id));
         }
         (items, unfit)
     }

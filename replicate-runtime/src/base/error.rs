@@ -1,16 +1,10 @@
-mod mismatch;
-mod packet;
-mod refusal;
+//! The errors that the library returns.
 
-pub use mismatch::SchemaMismatch;
-pub use packet::PacketError;
-pub use refusal::Refusal;
+use std::fmt;
 
 use super::condition::Condition;
-use super::field_name::FieldName;
-use super::id::{BLOCK_SIZE, ConnectionId, MAX_BLOCKS, ObjectId};
+use super::id::{BLOCK_SIZE, ConnectionId, MAX_BLOCKS, NodeId, ObjectId};
 use super::limits::{MAX_DEPTH, MAX_SUBOBJECTS};
-use super::node_id::NodeId;
 
 /// Why a call on a server or client was refused. A refused call changes nothing.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -298,5 +292,174 @@ impl DisconnectReason {
             PacketError::OpaqueMismatch(field) => Self::opaque_mismatch(field),
             _ => Self::CorruptCall,
         }
+    }
+}
+
+/// Why a packet was refused. A refused packet changes nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PacketError {
+    /// It has been received before.
+    #[error("the packet is a duplicate")]
+    Duplicate,
+    /// It is too old to decode, or belongs to an earlier connection.
+    #[error("the packet is too old, or from an earlier connection")]
+    Stale,
+    /// The connection is not open.
+    #[error("the connection is not open")]
+    NotConnected,
+    /// It ends before its contents do.
+    #[error("the packet is truncated")]
+    Truncated,
+    /// It goes on after its contents end.
+    #[error("the packet has bytes after its end")]
+    TrailingBytes,
+    /// It is of a kind that this side does not receive.
+    #[error("the packet is of an unknown or misdirected kind")]
+    UnexpectedKind,
+    /// A length, index or number is past its bound.
+    #[error("a length, index or number in the packet is past its bound")]
+    OutOfBounds,
+    /// A string or character does not decode, or a client's float is not finite.
+    #[error("a string, character or float in the packet is invalid")]
+    InvalidValue,
+    /// An opaque value does not decode. The next packet with such a value ends the connection, with
+    /// [`DisconnectReason::OpaqueMismatch`](crate::DisconnectReason::OpaqueMismatch).
+    #[error("the opaque value `{0}` in the packet does not decode")]
+    OpaqueMismatch(FieldName),
+    /// It updates an object that the client does not hold, or contradicts what it holds.
+    #[error("the packet contradicts the objects that the client holds")]
+    Inconsistent,
+    /// It acknowledges a packet that was never sent.
+    #[error("the packet acknowledges one that was never sent")]
+    NeverSent,
+    /// The client cannot accept the server's welcome until it has a value of this type, which
+    /// its handlers take.
+    #[error("handlers take a `{0}`; give one to `Client::set_context`")]
+    MissingContext(&'static str),
+}
+
+impl PacketError {
+    /// Whether any network causes this now and then, by doubling or delaying packets. The other
+    /// errors mean a fault in the peer, the transport or the set-up.
+    pub fn is_routine(self) -> bool {
+        matches!(self, Self::Duplicate | Self::Stale | Self::NotConnected)
+    }
+}
+
+/// Why the server refuses a client's claim, release, spawn, despawn or request for a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The object is gone, or is not relevant to the client.
+    #[error("the object is gone or not relevant")]
+    NoObject,
+    /// Its transfer mode is neither `Request` nor `Take`.
+    #[error("clients cannot move an object in this transfer mode")]
+    NotTransferable,
+    /// It has another owner, or is on its way to one.
+    #[error("the object has another owner")]
+    Held,
+    /// Its writer has not had it for the cooldown.
+    #[error("the object changed hands too recently")]
+    Cooldown,
+    /// The server's game does not allow it.
+    #[error("the server does not allow it")]
+    NotAllowed,
+    /// The client has as many objects of the type as it may spawn, or as many keys as it may
+    /// ask for.
+    #[error("the client is at its quota of spawns of the type, or of keys")]
+    Quota,
+}
+
+impl Refusal {
+    pub(crate) const ALL: [Self; 6] = [
+        Self::NoObject,
+        Self::NotTransferable,
+        Self::Held,
+        Self::Cooldown,
+        Self::NotAllowed,
+        Self::Quota,
+    ];
+}
+
+/// The first place at which a server's schema and a client's differ, with types in order of
+/// name and fields in their own order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SchemaMismatch {
+    pub(crate) type_name: String,
+    pub(crate) server_field: String,
+    pub(crate) client_field: String,
+}
+
+impl SchemaMismatch {
+    /// The registered type that differs, or that one side lacks.
+    pub fn type_name(&self) -> &str {
+        &self.type_name
+    }
+
+    /// The path of the field that differs, such as `stats.armor`: the server's, if it has one
+    /// in that place. It is `None` if one side lacks the whole type.
+    pub fn field(&self) -> Option<&str> {
+        let fields = [self.server_field.as_str(), self.client_field.as_str()];
+        fields.into_iter().find(|field| !field.is_empty())
+    }
+}
+
+impl fmt::Display for SchemaMismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = &self.type_name;
+        match (self.server_field.as_str(), self.client_field.as_str()) {
+            ("", "") => write!(f, "only one side registers the type `{name}`"),
+            (field, "") => write!(f, "only the server has `{name}.{field}`"),
+            ("", field) => write!(f, "only the client has `{name}.{field}`"),
+            (server, client) if server == client => {
+                write!(f, "`{name}.{server}` differs in its type, bounds or condition")
+            }
+            (server, client) => {
+                write!(f, "the server has `{name}.{server}` where the client has `{name}.{client}`")
+            }
+        }
+    }
+}
+
+/// A field, with the type that declares it. It prints as `Type.field`.
+#[derive(Clone, Copy)]
+pub struct FieldName(&'static [&'static str; 2]);
+
+impl FieldName {
+    /// Takes the type's name and the field's behind one pointer, which keeps errors small.
+    pub(crate) fn new(path: &'static [&'static str; 2]) -> Self {
+        Self(path)
+    }
+
+    /// The type that declares the field, which may be nested in an object or an RPC.
+    pub fn type_name(self) -> &'static str {
+        self.0[0]
+    }
+
+    /// The field's name, or its position in a tuple struct.
+    pub fn field(self) -> &'static str {
+        self.0[1]
+    }
+}
+
+impl PartialEq for FieldName {
+    fn eq(&self, other: &Self) -> bool {
+        (self.type_name(), self.field()) == (other.type_name(), other.field())
+    }
+}
+
+impl Eq for FieldName {}
+
+impl fmt::Display for FieldName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.type_name(), self.field())
+    }
+}
+
+impl fmt::Debug for FieldName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 const ROUNDING: f64 = 1e-3;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Pace {
+pub(crate) struct UpdateRate {
     pub update_hz: Option<f32>,
     /// The time from which its turns are counted.
     start: Duration,
@@ -18,13 +18,13 @@ pub(crate) struct Pace {
     pub cadence: Option<Cadence>,
 }
 
-impl Pace {
+impl UpdateRate {
     /// The same pace, with its turns counted from `start`.
     pub fn starting_at(self, start: Duration) -> Self {
         Self { start, ..self }
     }
 
-    pub fn has_turn(&self, tick: u64, [before, now]: [Duration; 2]) -> bool {
+    pub fn is_due(&self, tick: u64, [before, now]: [Duration; 2]) -> bool {
         let Some(hertz) = self.update_hz else {
             return self.cadence.is_none_or(|cadence| cadence.includes(tick));
         };
