@@ -137,7 +137,7 @@ impl Server {
 
     /// The schema that it was made with.
     pub fn schema(&self) -> &Schema {
-        &self.world.schema
+        self.world.schema()
     }
 
     /// Runs one tick: compares the touched objects with their shadow, runs handlers, and passes
@@ -147,7 +147,7 @@ impl Server {
     }
 
     fn run_tick(&mut self, now: Duration, send: &mut dyn FnMut(ConnectionId, &[u8])) {
-        let _span = tracing::trace_span!("tick", tick = self.world.tick + 1).entered();
+        let _span = tracing::trace_span!("tick", tick = self.world.tick() + 1).entered();
         phase!(self.profiler, Upkeep, "upkeep", self.keep_up(now));
         phase!(self.profiler, Diff, "diff", self.world.advance(now, self.config.history_ticks));
         phase!(self.profiler, Relevancy, "relevancy", self.spread(now));
@@ -172,7 +172,7 @@ impl Server {
     fn spread(&mut self, now: Duration) {
         self.world.publish_motion();
         self.pools.check_owners(&mut self.world, &self.relevancy);
-        self.world.withhold_sealed_news();
+        self.world.withhold_initial_only_changes();
         self.renew_promises();
         self.fan_out.spread(now, &mut self.world, &mut self.relevancy, &mut self.connections);
         self.brief_writers();
@@ -180,7 +180,7 @@ impl Server {
 
     /// The number of the last tick. The first is 1.
     pub fn current_tick(&self) -> u64 {
-        self.world.tick
+        self.world.tick()
     }
 
     /// Whether every handshake is done, and every admitted client has acknowledged all that it
@@ -208,17 +208,17 @@ impl Server {
     /// Stores the game's own value of type `C`, for the handlers of types declared with
     /// `#[rep(context = C)]`. It replaces any earlier one.
     pub fn set_context<C: Any + Send + Sync>(&mut self, value: C) {
-        self.world.game.set(value);
+        self.world.set_context(value);
     }
 
     /// The value that [`set_context`](Self::set_context) stored.
     pub fn context<C: Any>(&self) -> Option<&C> {
-        self.world.game.get()
+        self.world.context()
     }
 
     /// The same, mutably.
     pub fn context_mut<C: Any>(&mut self) -> Option<&mut C> {
-        self.world.game.get_mut()
+        self.world.context_mut()
     }
 }
 
@@ -226,7 +226,7 @@ impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Server");
         fields
-            .field("tick", &self.world.tick)
+            .field("tick", &self.world.tick())
             .field("connections", &self.connections.iter().count());
         fields.finish_non_exhaustive()
     }

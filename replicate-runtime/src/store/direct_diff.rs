@@ -10,7 +10,7 @@ use crate::model::value::Vocabulary;
 
 /// One published object that is to be compared with its shadow.
 #[derive(Clone, Copy)]
-pub(crate) struct Redraft {
+pub(crate) struct DiffEntry {
     pub index: u32,
     pub place: u32,
     /// Its shadow, before and after.
@@ -21,7 +21,7 @@ pub(crate) struct Redraft {
 }
 
 /// What the redrafts of one type have in common.
-pub(crate) struct Redrafting<'a> {
+pub(crate) struct DirectDiff<'a> {
     pub history: &'a mut History,
     pub vocabulary: &'a mut Vocabulary,
     pub positions: &'a mut Vec<(ObjectId, [f64; 3])>,
@@ -31,14 +31,14 @@ pub(crate) struct Redrafting<'a> {
     pub handled: u64,
 }
 
-impl Redrafting<'_> {
+impl DirectDiff<'_> {
     /// Redrafts the first `count` of `objects`, at most a burst, and lists their positions. The
     /// others are next.
     #[inline(always)]
     pub(super) fn run<T: Replicated>(
         self,
         values: &Values<T>,
-        objects: &mut [Redraft],
+        objects: &mut [DiffEntry],
         count: usize,
     ) {
         let Self { history, vocabulary, positions, tick, for_all, handled } = self;

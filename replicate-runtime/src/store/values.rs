@@ -4,7 +4,7 @@ use std::any::{Any, type_name};
 
 use foldhash::HashMap;
 
-use super::direct_diff::{Redraft, Redrafting};
+use super::direct_diff::{DiffEntry, DirectDiff};
 use crate::base::id::{Handle, ObjectId};
 use crate::base::mask::PropertySet;
 use crate::base::prefetch::prefetch;
@@ -109,8 +109,8 @@ pub(crate) trait Store: Any + Send + Sync {
 
     fn position(&self, place: usize) -> Option<[f64; 3]>;
 
-    /// See [`Redrafting::run`].
-    fn redraft(&self, objects: &mut [Redraft], count: usize, redrafting: Redrafting<'_>);
+    /// See [`DirectDiff::run`].
+    fn diff_directly(&self, objects: &mut [DiffEntry], count: usize, diff: DirectDiff<'_>);
 
     fn prefetch(&self, place: usize);
 
@@ -180,8 +180,8 @@ impl<T: Replicated + Default> Store for Values<T> {
         }
     }
 
-    fn redraft(&self, objects: &mut [Redraft], count: usize, redrafting: Redrafting<'_>) {
-        redrafting.run(self, objects, count);
+    fn diff_directly(&self, objects: &mut [DiffEntry], count: usize, diff: DirectDiff<'_>) {
+        diff.run(self, objects, count);
     }
 
     fn prefetch(&self, place: usize) {

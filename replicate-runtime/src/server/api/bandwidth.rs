@@ -102,7 +102,7 @@ impl Server {
         let id = self.root(object)?;
         self.flush_dormancy(id)?;
         self.world.skip_wait(id);
-        self.relevancy.force_update(id, self.world.tick + 1);
+        self.relevancy.force_update(id, self.world.tick() + 1);
         Ok(())
     }
 }

@@ -21,11 +21,13 @@ impl Server {
     /// [`Error::TooManyConnections`].
     pub fn connect(&mut self) -> Result<ConnectionId, Error> {
         let id = self.connections.add(self.config.packet_size)?;
-        self.connections[id.index()].heard_tick = self.world.tick;
+        self.connections[id.index()].heard_tick = self.world.tick();
         self.relevancy.add_connection(id);
         // So that one client's calls cannot push another's out of the queue.
         if !self.schema().rpcs().is_empty() {
-            self.world.events.fit_calls((id.index() + 1) * self.config.client_call_rate as usize);
+            self.world
+                .events_mut()
+                .fit_calls((id.index() + 1) * self.config.client_call_rate as usize);
         }
         Ok(id)
     }
@@ -57,7 +59,7 @@ impl Server {
         connection: ConnectionId,
         packet: &[u8],
     ) -> Result<(), PacketError> {
-        self.connections.expect_acks(connection, self.world.tick);
+        self.connections.expect_acks(connection, self.world.tick());
         // An acknowledgement that has waited for the server says nothing of the round trip.
         let arrival = self.pauses.running_until(now);
         let Ok(from) = self.connections.get_mut(connection) else {
@@ -66,7 +68,7 @@ impl Server {
         let is_leaving = from.leaving.is_some();
         match from.receive(packet, arrival, &self.world, &mut self.scratch)? {
             Received::Nothing => {}
-            Received::Established => self.world.events.push(ServerEvent::Connected { connection }),
+            Received::Established => self.world.push_event(ServerEvent::Connected { connection }),
             Received::Close(reason) => self.close(connection, reason),
             Received::Leaving => self.see_off(connection),
         }
@@ -131,7 +133,7 @@ impl Server {
             self.say_farewell(&connection, reason.clone());
         }
         let by_game = matches!(reason, DisconnectReason::ClosedByServer(_));
-        self.world.events.push(ServerEvent::Disconnected { connection: id, reason });
+        self.world.push_event(ServerEvent::Disconnected { connection: id, reason });
         self.ended.note_closed(id, self.world.remove_connection(id), by_game);
         self.replace_writer(id);
         Some(connection)

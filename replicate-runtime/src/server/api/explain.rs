@@ -186,13 +186,13 @@ impl Server {
         let audience = Audience { owner: access.owner == Some(connection), replay };
         let permits = access.permits(layout, property.index(), audience);
         let condition = access.condition(layout, property.index());
-        let is_sealed =
-            access.seal.applies_to(audience) && condition.holds(access.facts(audience, false));
+        let is_sealed = access.initial_only.applies_to(audience)
+            && condition.holds(access.facts(audience, false));
         Ok(PropertyExplanation {
             object,
             property: property.name(),
-            condition: if is_sealed { access.seal.condition() } else { condition },
-            is_own_write: access.tenure(audience) != 0 && property.is_client_written(),
+            condition: if is_sealed { access.initial_only.condition() } else { condition },
+            is_own_write: access.writer_since(audience) != 0 && property.is_client_written(),
             is_too_large: self.world.oversized(object.object).contains(property.index()),
             permitted: permits && !is_sealed,
             permitted_at_first_sight: access.permits_at_first_sight(
@@ -205,14 +205,14 @@ impl Server {
 
     /// Whether a connection would get a property of a live object, were that not too large.
     fn lacks_oversized(&self, connection: &Connection, id: ObjectId) -> bool {
-        let block = &self.world.blocks[id.block()];
-        let layout = &self.world.storages[block.object_type].table.layout;
-        let access = &block.details[id.slot()].access;
+        let block = self.world.block(id.block());
+        let layout = &self.world.table(block.object_type()).layout;
+        let access = &block.details(id.slot()).access;
         let audience =
             Audience { owner: access.owner == Some(connection.id), replay: connection.replay };
         self.world.oversized(id).iter().any(|index| {
             access.permits(layout, index, audience)
-                || access.tenure(audience) != 0 && layout.client_written.contains(index)
+                || access.writer_since(audience) != 0 && layout.client_written.contains(index)
         })
     }
 
@@ -228,7 +228,7 @@ impl Server {
         let (view, among) = (&connection.views[view_index], |set: u64| set & id.bit() != 0);
         let backlog = view.backlog.as_deref().filter(|_| among(view.tracked()));
         let unconfirmed = match backlog {
-            Some(backlog) => !among(backlog.ack_history.held_at(world.tick)),
+            Some(backlog) => !among(backlog.ack_history.held_at(world.tick())),
             None => flight.carries(view_index, id.bit()),
         };
         match backlog {

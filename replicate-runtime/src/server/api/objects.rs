@@ -33,8 +33,7 @@ impl Server {
         let id = object.id();
         self.world.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
         let (object_type, place) = self.end_for_good(id);
-        let values = self.world.storages[object_type].table.values_mut();
-        values.and_then(|values| values.remove(place)).ok_or(Error::NoSuchObject(id))
+        self.world.typed_values(object_type).remove(place).ok_or(Error::NoSuchObject(id))
     }
 
     /// As [`despawn`](Self::despawn), for an object of any type, such as an event's. Its value is
@@ -46,7 +45,7 @@ impl Server {
         }
         self.world.block_of(id)?;
         let (object_type, place) = self.end_for_good(id);
-        self.world.storages[object_type].table.store.drop_value(place);
+        self.world.drop_value(object_type, place);
         Ok(())
     }
 
@@ -83,14 +82,14 @@ impl Server {
                 fan_out.guard_final_state(id, &self.world, &self.relevancy, connections);
             }
             if is_needed {
-                fan_out.promise_everywhere(id, self.world.tick + 1, connections);
+                fan_out.promise_everywhere(id, self.world.tick() + 1, connections);
                 self.exchange.promised.push(id);
             }
         }
         for &id in subobjects.iter().rev() {
             self.relevancy.remove(&mut self.world, id);
             let (object_type, place) = self.world.despawn(id);
-            self.world.storages[object_type].table.store.drop_value(place);
+            self.world.drop_value(object_type, place);
         }
         self.relevancy.remove(&mut self.world, id);
         let (object_type, place) = self.world.despawn(id);
@@ -163,8 +162,7 @@ impl Server {
         if self.has_just_ended(object) {
             return Ok(());
         }
-        self.world.details_mut(object)?.tag = Some(tag);
-        Ok(())
+        self.world.set_tag(object, tag)
     }
 
     /// The tag that [`set_tag`](Self::set_tag) gave an object.

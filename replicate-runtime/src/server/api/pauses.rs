@@ -46,7 +46,7 @@ impl Server {
     }
 
     pub(crate) fn close_silent(&mut self, now: Duration) {
-        let (timeout, tick) = (self.config.timeout, self.world.tick);
+        let (timeout, tick) = (self.config.timeout, self.world.tick());
         let silent = self
             .connections
             .iter_mut()

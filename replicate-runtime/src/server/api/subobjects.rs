@@ -146,7 +146,7 @@ impl Server {
         self.world.block_of(id)?;
         let has_stopped = self.relevancy.edit_filter(id, edit)?;
         for id in self.world.with_descendants(id) {
-            self.world.reseal(id, self.relevancy.condition_of(id));
+            self.world.update_initial_only(id, self.relevancy.condition_of(id));
             if has_stopped {
                 self.fan_out.dismiss_everywhere(id, &self.world, &mut self.connections);
                 self.relevancy.mark_dirty(id);

@@ -14,7 +14,7 @@ impl Server {
         if self.has_just_ended(object) {
             return Ok(());
         }
-        let (root, tick) = (self.only_root(object)?, self.world.tick + 1);
+        let (root, tick) = (self.only_root(object)?, self.world.tick() + 1);
         for id in self.world.with_descendants(root) {
             if self.world.is_smoothed(id) {
                 self.world.edit_access(id)?.teleport(tick);

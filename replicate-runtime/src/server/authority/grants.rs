@@ -9,7 +9,7 @@ use crate::base::mask::PropertySet;
 use crate::protocol::authority::write_values;
 use crate::protocol::wire::Order;
 use crate::server::Server;
-use crate::server::world::{Seal, World};
+use crate::server::world::{InitialOnly, World};
 use crate::store::Image;
 
 /// One object that a client has been told to write.
@@ -168,7 +168,7 @@ impl Server {
         let is_unseen = |id| {
             !self.contains(id)
                 || self.presence(writer, id) != Presence::Announced
-                || self.world.seal_of(id) == Seal::All
+                || self.world.initial_only_of(id) == InitialOnly::All
         };
         let unseen: Vec<_> = grants.keys().copied().filter(|&id| is_unseen(id)).collect();
         if unseen.contains(&root) {
@@ -182,8 +182,8 @@ impl Server {
     }
 
     fn grant(&mut self, to: ConnectionId, root: ObjectId, object: ObjectId, tenure: u64) -> Grant {
-        let (mut image, stamp) = (self.world.shadow_image(object), self.world.tick);
-        let object_type = self.world.blocks[object.block()].object_type as u64;
+        let (mut image, stamp) = (self.world.shadow_image(object), self.world.tick());
+        let object_type = self.world.type_of(object) as u64;
         let mut live = self.world.live(object);
         let layout = live.layout;
         image.set(live.changes(&image, &layout.client_written));
@@ -208,7 +208,7 @@ impl Server {
     }
 
     fn correct(&mut self, to: ConnectionId, root: ObjectId, object: ObjectId, grant: &mut Grant) {
-        let (owed, stamp) = (std::mem::take(&mut grant.owed), self.world.tick);
+        let (owed, stamp) = (std::mem::take(&mut grant.owed), self.world.tick());
         owed.iter().for_each(|property| grant.needs[property] = stamp);
         grant.last_stamp = stamp;
         let values = write_values(self.world.live(object).layout, grant.image.select(&owed), None);
@@ -220,6 +220,6 @@ impl Server {
 fn members(world: &World, root: ObjectId) -> impl Iterator<Item = ObjectId> + use<> {
     let mut subobjects = world.descendants(root);
     subobjects.retain(|&id| world.table_of(id).is_ok_and(|t| t.descriptor.transfer().is_some()));
-    subobjects.retain(|&id| world.seal_of(id) != Seal::All);
+    subobjects.retain(|&id| world.initial_only_of(id) != InitialOnly::All);
     std::iter::once(root).chain(subobjects)
 }

@@ -40,7 +40,7 @@ impl Server {
             return;
         }
         self.authority.is_busy = true;
-        self.world.events.push(ServerEvent::MasterChanged { master });
+        self.world.push_event(ServerEvent::MasterChanged { master });
         let objects = self.authority.objects.iter();
         let followers = objects.filter(|(_, shared)| shared.transfer == Transfer::Master);
         for root in followers.map(|(&root, _)| root).collect::<Vec<_>>() {

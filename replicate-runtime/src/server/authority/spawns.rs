@@ -77,7 +77,7 @@ impl Server {
         self.authority.account(from).spawned.entry(object_type).and_modify(|live| *live += 1);
         self.authority.objects.entry(id).and_modify(|shared| shared.spawner = Some(from));
         let object = self.world.event_object(id);
-        self.world.events.push(ServerEvent::ClientSpawned { object, connection: from });
+        self.world.push_event(ServerEvent::ClientSpawned { object, connection: from });
         if self.transfer(id) != Some(Transfer::Master) {
             self.hand_to_connection(id, Some(from), false);
         }
@@ -91,11 +91,11 @@ impl Server {
         object_type: usize,
         bytes: &[u8],
     ) -> Result<Box<dyn Store>, Fault> {
-        let table = &self.world.storages[object_type].table;
+        let table = self.world.table(object_type);
         let defaults = Image::new(table, RowId::DEFAULTS);
         let changes =
             read_values(&table.layout, &defaults, bytes, |_| true).map_err(Fault::Unreadable)?;
-        check_item_ids(&changes, self.world.tick).map_err(Fault::Unreadable)?;
+        check_item_ids(&changes, self.world.tick()).map_err(Fault::Unreadable)?;
         check_client_changes(
             &table.layout,
             &defaults,

@@ -118,7 +118,7 @@ impl Server {
         if let Some(writer) = writer {
             let tenure = Tenure {
                 writer,
-                first_tick: self.world.tick + 1,
+                first_tick: self.world.tick() + 1,
                 began: self.authority.now,
                 had_copy: self.authority.now,
                 is_claim,
@@ -132,7 +132,7 @@ impl Server {
         }
         if writer != previous || forced {
             let object = self.world.event_object(root);
-            self.world.events.push(ServerEvent::WriterChanged { object, previous, writer, forced });
+            self.world.push_event(ServerEvent::WriterChanged { object, previous, writer, forced });
         }
     }
 
@@ -179,7 +179,7 @@ impl Server {
         }
         let spawner = self.authority.objects.remove(&id).and_then(|shared| shared.spawner);
         if let Some(account) = spawner.and_then(|each| self.authority.accounts.get_mut(&each)) {
-            let object_type = self.world.blocks[id.block()].object_type;
+            let object_type = self.world.type_of(id);
             account.spawned.entry(object_type).and_modify(|live| *live -= 1);
         }
     }

@@ -77,13 +77,13 @@ impl Server {
             return Ok(());
         }
         grant.notice_edits(world, id);
-        let object_type = world.blocks[id.block()].object_type;
-        let layout = world.storages[object_type].table.layout.clone();
+        let object_type = world.type_of(id);
+        let layout = world.table(object_type).layout.clone();
         let counts = |property: usize| stamp >= grant.needs[property];
         let mut changes =
             read_values(&layout, &grant.image, &entry.values, counts).map_err(Fault::Unreadable)?;
-        check_item_ids(&changes, world.tick).map_err(Fault::Unreadable)?;
-        check_client_changes(&layout, &grant.image, &changes, world.schema.client_value_limit())
+        check_item_ids(&changes, world.tick()).map_err(Fault::Unreadable)?;
+        check_client_changes(&layout, &grant.image, &changes, world.schema().client_value_limit())
             .map_err(Fault::Unreadable)?;
         let motion = entry.motion.filter(|_| layout.is_smoothed);
         let teleport = motion.is_some_and(|motion| motion.teleported > grant.last_turn);
@@ -96,7 +96,7 @@ impl Server {
             (changes.iter().map(|change| change.0).collect(), Changes::new());
         if let Some(check) = authority.checks.get_mut(&object_type) {
             let elapsed = authority.now.saturating_sub(grant.last_accepted);
-            let proposed = (world.schema.types()[object_type].factory.new_store)();
+            let proposed = (world.schema().types()[object_type].factory.new_store)();
             let image = world.shadow_image(id);
             let judge = |current: (&dyn Store, usize), proposed: &mut dyn Store| {
                 check(from, id, (elapsed, teleport), Some(current), proposed)

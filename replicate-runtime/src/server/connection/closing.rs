@@ -124,7 +124,7 @@ impl Server {
         let Self { farewells, world, config, scratch, exchange, .. } = self;
         farewells.retain(|&id, farewell| {
             let send = &mut |packet: &[u8]| send(id, packet);
-            farewell.send(now, (world.tick, config), scratch, &mut exchange.dropped.no_room, send)
+            farewell.send(now, (world.tick(), config), scratch, &mut exchange.dropped.no_room, send)
         });
     }
 
@@ -140,7 +140,7 @@ impl Server {
         if let Some(farewell) = farewells.get_mut(&id)
             && !farewell.send(
                 now,
-                (world.tick + 1, config),
+                (world.tick() + 1, config),
                 scratch,
                 &mut exchange.dropped.no_room,
                 send,

@@ -87,7 +87,7 @@ impl LastState<'_> {
 
     pub fn audience(&self, id: ObjectId) -> Audience {
         // A despawned object keeps its access. The view's may be a tick old.
-        let access = &self.world.blocks[id.block()].details[id.slot()].access;
+        let access = self.world.access(id);
         let owner = access.owner == Some(self.connection.id);
         Audience { owner, replay: self.connection.replay }
     }
@@ -108,9 +108,9 @@ impl LastState<'_> {
         }
         let known = views.indices().flat_map(|index| {
             let (view, sent) = (&views[index], in_flight.get(&index).copied().unwrap_or(0));
-            let changed = if is_replay_new { u64::MAX } else { world.stirred(view.block) };
+            let changed = if is_replay_new { u64::MAX } else { world.pending(view.block) };
             let lacking = view.interest() & (!view.steady | sent | changed);
-            ones(lacking).map(|slot| world.blocks[view.block].id(view.block, slot))
+            ones(lacking).map(|slot| world.block(view.block).id(view.block, slot))
         });
         let mut found: Vec<_> = known.collect();
         if self.connection.joined {
@@ -128,7 +128,7 @@ impl LastState<'_> {
         objects.extend(present.flat_map(|&id| self.world.lineage(id)));
         // From the last, so that those which have left a node come off the end of its sorted list.
         objects.iter().rev().for_each(|&id| self.catch_up(id));
-        let tick = self.world.tick + 1;
+        let tick = self.world.tick() + 1;
         let mut snapshot = FinalSnapshot {
             bits: BitWriter::default(),
             sections: Sections::new(tick),
@@ -199,7 +199,7 @@ impl LastState<'_> {
 
     /// A tick whose state the client is known to have of a confirmed copy, or 0.
     fn known_tick(&self, id: ObjectId) -> u64 {
-        let (tick, object) = (self.world.tick + 1, id.bit());
+        let (tick, object) = (self.world.tick() + 1, id.bit());
         let (Some(view), Some((_, flight))) = (self.view(id), &self.connection.established) else {
             return 0;
         };
@@ -215,7 +215,7 @@ impl LastState<'_> {
     }
 
     fn write_object(&mut self, id: ObjectId, snapshot: &mut FinalSnapshot) {
-        let (object_type, removal) = (self.world.blocks[id.block()].object_type, self.removal(id));
+        let (object_type, removal) = (self.world.type_of(id), self.removal(id));
         let (mut update, mut names) = (BitWriter::default(), Vec::new());
         let coding = if self.is_relevant(id) {
             let is_spawn =
@@ -227,10 +227,10 @@ impl LastState<'_> {
             let carries = |index| {
                 is_spawn || standalone.is_news(index, since, preview.changed.contains(index))
             };
-            let properties = world.storages[object_type].table.layout.properties.len();
+            let properties = world.table(object_type).layout.properties.len();
             // A change of role has no property, and leaves its object unconfirmed.
             let is_behind =
-                since == 0 || since < world.tick && !self.is_among(id, |view| view.steady);
+                since == 0 || since < world.tick() && !self.is_among(id, |view| view.steady);
             let has_news = is_spawn || is_behind || (0..properties).any(carries);
             has_news.then(|| standalone.write(carries, &mut update, &mut names));
             self.world.discard_preview(id, preview);

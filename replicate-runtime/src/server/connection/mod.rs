@@ -193,7 +193,7 @@ impl Connection {
             Kind::Ack => self.receive_ack(packet, now, scratch),
             Kind::Control => {
                 self.handshake.reading = world.read_clock(now);
-                self.receive_control(Control::read(packet)?, now, world.schema.manifest())
+                self.receive_control(Control::read(packet)?, now, world.schema().manifest())
             }
             Kind::State | Kind::Chunks => Err(PacketError::UnexpectedKind),
         }
@@ -332,7 +332,7 @@ impl Connection {
         scratch: &mut Scratch,
         send: &mut dyn FnMut(&[u8]),
     ) {
-        let Some(allowance) = self.begin_tick(now, (world.tick, config), scratch, send) else {
+        let Some(allowance) = self.begin_tick(now, (world.tick(), config), scratch, send) else {
             return;
         };
         let established = self.established.as_mut().expect("it has begun a tick");
@@ -342,11 +342,11 @@ impl Connection {
         if views.is_at_rest()
             && stream.is_empty()
             && post.is_none()
-            && !flight.needs_probe(world.tick, now)
+            && !flight.needs_probe(world.tick(), now)
         {
             return;
         }
-        let (tick, horizon) = (world.tick, world.tick.saturating_sub(config.history_ticks));
+        let (tick, horizon) = (world.tick(), world.tick().saturating_sub(config.history_ticks));
         let (answered, acked) = (flight.answered_tick(tick), flight.acked_tick);
         names.start_tick(tick, config.history_ticks);
         let is_overdue = |&index: &u32| views[index].backlog().overdue & views[index].ready() != 0;
@@ -380,7 +380,7 @@ impl Connection {
             };
             let urgency = relevancy.urgency_for(world, connection);
             packer.pack_rationed(&mut budget.stream_lead, |block, slot, since| {
-                let root = world.root_of(world.blocks[block].id(block, slot));
+                let root = world.root_of(world.block(block).id(block, slot));
                 urgency.of(root, since)
             });
         };

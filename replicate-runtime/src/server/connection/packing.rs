@@ -51,7 +51,7 @@ impl Server {
         }
         let takers = self.connections.iter().filter(|each| !each.views.inbox.is_empty());
         let mut tick_baselines =
-            takers.filter_map(|each| each.tick_baselines(self.world.tick, &self.config));
+            takers.filter_map(|each| each.tick_baselines(self.world.tick(), &self.config));
         let sample: [_; SAMPLED_TICK_BASELINES] = std::array::from_fn(|_| tick_baselines.next());
         let share = |tick_baselines: &TickBaselines| {
             sample.iter().filter(|each| **each == Some(*tick_baselines)).count()

@@ -41,7 +41,7 @@ pub(super) fn switch_replay(connection: &mut Connection, world: &mut World) {
     for index in connection.views.indices() {
         let View { block, owned, .. } = connection.views[index];
         for slot in ones(connection.views[index].interest()) {
-            let access = world.blocks[block].details[slot].access.clone();
+            let access = world.block(block).details(slot).access.clone();
             let audience = |replay| Audience { owner: owned >> slot & 1 == 1, replay };
             let change = [(&access, audience(!replay)), (&access, audience(replay))];
             reconsider(connection.tracked(), index, slot, change, world);
@@ -61,26 +61,7 @@ fn reconsider(
     if view.interest() & object == 0 {
         return;
     }
-    let block = &world.blocks[view.block];
-    let storage = &mut world.storages[block.object_type];
-    let role = |(access, audience): (&Access, Audience)| {
-        (audience.owner, access.is_autonomous(audience), access.tenure(audience))
-    };
-    let mut differs = role(old) != role(new);
-    differs |= storage.table.layout.is_smoothed && old.0.marks() != new.0.marks();
-    for (place, &property) in storage.table.layout.conditional.iter().enumerate() {
-        let [was, is] = [old, new]
-            .map(|(access, audience)| access.permits(&storage.table.layout, property, audience));
-        differs |= was != is;
-        if is && !was {
-            storage.stamps.set_permitted(block.place(slot), place, world.tick);
-        }
-    }
-    if old.0.seal.applies_to(old.1) && !new.0.seal.applies_to(new.1) {
-        world.blocks[view.block].details[slot].unsealed_at = world.tick;
-        differs = true;
-    }
-    if differs {
-        tracked.track(index, object).access_changed(world.tick, object);
+    if world.note_access_change(view.block, slot, [old, new]) {
+        tracked.track(index, object).access_changed(world.tick(), object);
     }
 }

@@ -19,7 +19,7 @@ impl FanOut {
         connection: &mut Connection,
     ) {
         let Decision { connection: index, block: block_index, objects, answer } = decision;
-        let block = &world.blocks[block_index];
+        let block = world.block(block_index);
         if answer == Answer::Relevant {
             let view = self.subscriptions.watch(block_index, objects, index, &mut connection.views);
             let owned = block.owned_by(objects, connection.id);
@@ -33,14 +33,14 @@ impl FanOut {
         for slot in ones(objects & tracked.views[view].interest()) {
             let id = block.id(block_index, slot);
             if departing & id.bit() != 0 {
-                self.departures.note((caller, id), block.object_type, answer == Answer::Far);
+                self.departures.note((caller, id), block.object_type(), answer == Answer::Far);
             }
             if let Some(pool_slot) = world.pool_slot_of(id) {
-                self.pool_slots.add_holders((block.object_type, pool_slot), std::iter::once(index));
+                self.pool_slots
+                    .add_holders((block.object_type(), pool_slot), std::iter::once(index));
             }
             let root = world.root_of(id);
-            let descriptor =
-                world.storages[world.blocks[root.block()].object_type].table.descriptor;
+            let descriptor = world.table(world.type_of(root)).descriptor;
             let freeze = descriptor.is_kept_when_irrelevant() && answer != Answer::Excluded;
             let sleeps = answer == Answer::Far
                 && !freeze
@@ -72,14 +72,14 @@ impl FanOut {
         let is_settled = tracked.views[root_view].wanted & root.bit() == 0;
         let mut sleeps = |id: ObjectId| match self.subscriptions.view(id.block(), connection) {
             Some(view) if id == root || tracked.views[view].wanted & id.bit() != 0 => {
-                is_asleep(tracked, view, id, Some(since), world.tick)
+                is_asleep(tracked, view, id, Some(since), world.tick())
             }
             _ => true,
         };
         let asleep =
             sleeps(root) && (is_settled || world.descendants(root).into_iter().all(sleeps));
         if !is_settled && tracked.views[root_view].announced & root.bit() != 0 {
-            self.departures.note((caller, root), world.blocks[root.block()].object_type, true);
+            self.departures.note((caller, root), world.type_of(root), true);
         }
         tracked.views[root_view].wanted &= !root.bit();
         if !asleep {
@@ -99,7 +99,7 @@ impl FanOut {
             let (caller, mut tracked) =
                 (connections[connection].id, connections[connection].tracked());
             if tracked.views[view].wanted & tracked.views[view].announced & id.bit() != 0 {
-                self.departures.note((caller, id), world.blocks[id.block()].object_type, false);
+                self.departures.note((caller, id), world.type_of(id), false);
             }
             tracked.views[view].wanted &= !id.bit();
             tracked.track(view, id.bit()).dismiss(id.bit(), false);

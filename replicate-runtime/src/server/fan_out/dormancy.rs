@@ -10,7 +10,7 @@ use crate::server::Server;
 use crate::server::connection::ConnectionTable;
 use crate::server::interest::Relevancy;
 use crate::server::tracking::{Subscriptions, Tracked};
-use crate::server::world::{Audience, News, World};
+use crate::server::world::{Audience, BlockChanges, World};
 
 /// Whether the client has acknowledged all of an object as it was when it became dormant.
 pub(crate) fn is_asleep(
@@ -59,10 +59,10 @@ impl Holding {
         connections: &mut ConnectionTable,
     ) {
         self.flushed.sort_unstable();
-        for place in 0..world.news.len() {
-            let (index, news) = world.news[place];
+        for place in 0..world.changes().len() {
+            let (index, news) = world.changes()[place];
             for slot in ones(news.changed_for_any() & !news.despawned) {
-                let id = world.blocks[index].id(index, slot);
+                let id = world.block(index).id(index, slot);
                 if relevancy.object(world.root_of(id)).is_dormant()
                     && self.flushed.binary_search(&(id, None)).is_err()
                 {
@@ -84,7 +84,7 @@ impl Holding {
     fn hold(
         &mut self,
         id: ObjectId,
-        news: &News,
+        news: &BlockChanges,
         world: &mut World,
         relevancy: &Relevancy,
         subscriptions: &Subscriptions,
@@ -99,18 +99,18 @@ impl Holding {
             let changed = news.changed[audience.index()] & id.bit();
             let was_dormant = relevancy
                 .dormant_since(connection, world.root_of(id))
-                .is_some_and(|since| since < world.tick);
+                .is_some_and(|since| since < world.tick());
             if was_dormant && had.wanted & had.announced & !had.stale & changed != 0 {
                 let view = tracked.track(view, id.bit());
                 view.hold(id.bit());
                 is_held |= view.backlog().held() & id.bit() != 0;
             }
         }
-        let object_type = world.blocks[id.block()].object_type;
+        let object_type = world.type_of(id);
         if is_held && !self.warned_types.contains(&object_type) {
             self.warned_types.push(object_type);
-            let type_name = world.storages[object_type].table.descriptor.name();
-            world.events.warn(Warning::DormantWrite { object: id, type_name });
+            let type_name = world.table(object_type).descriptor.name();
+            world.warn(Warning::DormantWrite { object: id, type_name });
         }
     }
 }
@@ -132,7 +132,7 @@ impl Server {
             return Ok(());
         }
         let was_dormant = self.relevancy.object(id).is_dormant();
-        self.relevancy.set_dormancy(id, dormancy, self.world.tick + 1);
+        self.relevancy.set_dormancy(id, dormancy, self.world.tick() + 1);
         if was_dormant {
             self.release_held(id, None);
         }
@@ -173,7 +173,7 @@ impl Server {
             return Err(Error::NotPartlyDormant(id));
         }
         if dormant {
-            if self.relevancy.sleep_for(index, id, self.world.tick + 1) {
+            if self.relevancy.sleep_for(index, id, self.world.tick() + 1) {
                 self.world.skip_wait(id);
             }
         } else if self.relevancy.wake_for(index, id) {

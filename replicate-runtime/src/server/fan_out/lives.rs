@@ -6,7 +6,7 @@ use crate::base::mask::ones;
 use crate::server::connection::ConnectionTable;
 use crate::server::interest::{Answer, Decision, Relevancy};
 use crate::server::pools::PoolSlotId;
-use crate::server::world::{Audience, Block, World};
+use crate::server::world::{Audience, World};
 
 impl FanOut {
     /// Notes the connections that will park the copy of a life which has just ended.
@@ -42,10 +42,10 @@ impl FanOut {
         &self,
         index: usize,
         spawned: u64,
-        block: &mut Block,
+        world: &mut World,
         connections: &mut ConnectionTable,
     ) {
-        let lives = spawned & block.lives;
+        let lives = spawned & world.block(index).lives();
         for (connection, view) in self.subscriptions.of(index, lives) {
             let replay = connections[connection].replay_in_force;
             let view = &mut connections[connection].views[view];
@@ -55,8 +55,7 @@ impl FanOut {
             backlog.births |= lives & view.wanted;
             for slot in ones(lives & view.wanted & if replay { u64::MAX } else { view.owned }) {
                 let audience = Audience { owner: view.owned >> slot & 1 == 1, replay };
-                let birth = block.details[slot].birth.as_mut().expect("a life keeps its birth");
-                birth.note_witness(connection, audience);
+                world.note_spawn_audience(index, slot, connection, audience);
             }
         }
     }

@@ -67,7 +67,7 @@ impl FanOut {
     ) {
         self.departures.start_tick(now);
         while let Some((id, before)) = world.pop_access_edit() {
-            let after = world.blocks[id.block()].details[id.slot()].access.clone();
+            let after = world.access(id).clone();
             if before.owner != after.owner {
                 for owner in [before.owner, after.owner].into_iter().flatten() {
                     relevancy.reconsider(owner.index(), id);
@@ -116,19 +116,21 @@ impl FanOut {
         self.subscriptions.announce(world, |block, connection, view| {
             connections[connection].views.inbox.add(block, view);
         });
-        for &(block, ref news) in &world.news {
+        for place in 0..world.changes().len() {
+            let (block, news) = world.changes()[place];
             let changed = news.changed[Audience::default().index()];
-            let common = self.subscriptions.watched(block) & changed & !(news.kin | news.despawned);
+            let common =
+                self.subscriptions.watched(block) & changed & !(news.in_family | news.despawned);
             self.common.extend((common != 0).then_some((block, common)));
-            if news.spawned != 0 && news.spawned & world.blocks[block].lives != 0 {
-                self.witness(block, news.spawned, &mut world.blocks[block], connections);
+            if news.spawned != 0 && news.spawned & world.block(block).lives() != 0 {
+                self.witness(block, news.spawned, world, connections);
             }
             let objects = news.despawned;
             if objects != 0 {
                 for (connection, view) in self.subscriptions.of(block, objects) {
                     connections[connection].tracked().track(view, objects).despawned(objects);
                 }
-                self.remains.push_back(Remains { block, objects, tick: world.tick, time: now });
+                self.remains.push_back(Remains { block, objects, tick: world.tick(), time: now });
             }
         }
     }

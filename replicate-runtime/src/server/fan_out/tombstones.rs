@@ -42,7 +42,7 @@ impl FanOut {
     ) -> Option<ConnectionId> {
         let mut stalled = None;
         while let Some(remains) =
-            self.remains.front().filter(|remains| remains.tick + history_ticks <= world.tick)
+            self.remains.front().filter(|remains| remains.tick + history_ticks <= world.tick())
         {
             let holder = self.subscriptions.of(remains.block, remains.objects).find(
                 |&(connection, view)| {
@@ -50,7 +50,7 @@ impl FanOut {
                 },
             );
             if let Some((connection, view)) = holder {
-                if connections[connection].is_held_up(view, remains.objects, world.tick) {
+                if connections[connection].is_held_up(view, remains.objects, world.tick()) {
                     self.excused_at = now;
                 }
                 let allowed_pause = connections[connection].allowed_pause;

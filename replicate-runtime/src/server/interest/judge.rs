@@ -75,7 +75,7 @@ impl Judge<'_> {
             };
             return verdict((Answer::Veiled, reason), false);
         }
-        let rule = relevancy.rules.get(self.world.blocks[id.block()].object_type);
+        let rule = relevancy.rules.get(self.world.type_of(id));
         let matters = || found.0 == Answer::Relevant || found.0 == Answer::Far && has_copy();
         let Some(Some(rule)) = rule.filter(|rule| rule.is_some() && matters()) else {
             return verdict(found, false);
@@ -129,7 +129,7 @@ impl Judge<'_> {
     fn by_attributes(&self, id: ObjectId, site: &Site) -> Option<(Answer, RelevancyReason)> {
         Some(if site.always_relevant {
             (Answer::Relevant, RelevancyReason::AlwaysRelevant)
-        } else if self.world.blocks[id.block()].owned_by(id.bit(), self.outlook.connection) != 0 {
+        } else if self.world.block(id.block()).owned_by(id.bit(), self.outlook.connection) != 0 {
             (Answer::Relevant, RelevancyReason::Owned)
         } else if self.outlook.view_target == Some(id) {
             (Answer::Relevant, RelevancyReason::ViewTarget)

@@ -29,7 +29,7 @@ impl Relevancy {
     fn used_owner(&self, world: &World, id: ObjectId) -> Option<ObjectId> {
         match self.sites[id]
             .use_owner_relevancy
-            .then(|| world.blocks[id.block()].details[id.slot()].owner)
+            .then(|| world.block(id.block()).details(id.slot()).owner)
         {
             Some(Owner::Object(owner)) => Some(owner),
             _ => None,

@@ -219,9 +219,7 @@ impl Relevancy {
     pub fn set_rule(&mut self, world: &World, object_type: usize, rule: Option<Rule>) {
         self.rules.resize_with(self.rules.len().max(object_type + 1), || None);
         self.rules[object_type] = rule;
-        for id in
-            world.live_objects().filter(|id| world.blocks[id.block()].object_type == object_type)
-        {
+        for id in world.live_objects().filter(|&id| world.type_of(id) == object_type) {
             self.edit(id);
         }
     }

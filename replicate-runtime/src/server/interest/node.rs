@@ -173,7 +173,7 @@ impl Relevancy {
     /// Takes in an object that has just been spawned.
     #[inline]
     pub fn add<T: Replicated>(&mut self, world: &mut World, id: ObjectId, route: Route) {
-        self.sites.insert(id, Site::new(&T::descriptor().placement, world.tick + 1));
+        self.sites.insert(id, Site::new(&T::descriptor().placement, world.tick() + 1));
         if route.added_nodes().next().is_none() {
             return self.sites[id].route = route;
         }

@@ -134,7 +134,7 @@ impl Relevancy {
         let Some(condition) = part.condition.filter(|_| part.switched_on) else {
             return Some(RelevancyReason::SwitchedOff);
         };
-        let access = &world.blocks[id.block()].details[id.slot()].access;
+        let access = world.access(id);
         let owner = access.owner == Some(outlook.connection);
         if self.sites[id].owner_only && !owner {
             return Some(RelevancyReason::OwnerOnly);

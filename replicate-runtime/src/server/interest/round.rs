@@ -74,11 +74,11 @@ impl Relevancy {
 
     fn follow_objects(&mut self, world: &mut World) {
         let axes = self.settings.axes;
-        for place in 0..world.positions.len() {
-            if let Some(&(later, _)) = world.positions.get(place + 2 * LOOKAHEAD) {
-                self.grid.prefetch(later, world.positions[place + LOOKAHEAD].0);
+        for place in 0..world.positions().len() {
+            if let Some(&(later, _)) = world.positions().get(place + 2 * LOOKAHEAD) {
+                self.grid.prefetch(later, world.positions()[place + LOOKAHEAD].0);
             }
-            let (id, position) = world.positions[place];
+            let (id, position) = world.positions()[place];
             let projected = axes.project(position);
             let is_in_grid = projected.is_some_and(|to| self.grid.move_object(id, to));
             if !is_in_grid && self.sites[id].part.is_none() {
@@ -111,19 +111,19 @@ impl Relevancy {
     }
 
     fn warn_of_position(&mut self, world: &mut World, id: ObjectId) {
-        let object_type = world.blocks[id.block()].object_type;
+        let object_type = world.type_of(id);
         if !self.warned_of_position.contains(&object_type) {
             self.warned_of_position.push(object_type);
-            let type_name = world.storages[object_type].table.descriptor.name();
-            world.events.warn(Warning::InvalidPosition { object: id, type_name });
+            let type_name = world.table(object_type).descriptor.name();
+            world.warn(Warning::InvalidPosition { object: id, type_name });
         }
     }
 
     /// Sorts the new and the edited objects by how they are found, and lists those that are not.
     fn classify_changed(&mut self, world: &World, decisions: &mut Vec<Decision>) {
-        for &(index, ref news) in world.news.iter().filter(|(_, news)| news.spawned != 0) {
-            let block = &world.blocks[index];
-            for id in ones(news.spawned & block.live).map(|slot| block.id(index, slot)) {
+        for &(index, ref news) in world.changes().iter().filter(|(_, news)| news.spawned != 0) {
+            let block = world.block(index);
+            for id in ones(news.spawned & block.live()).map(|slot| block.id(index, slot)) {
                 if !self.sites[id].dirty {
                     self.classify(world, id);
                     if !(self.sites.is_universal(id) || self.sites.is_spatial(id)) {
@@ -160,8 +160,7 @@ impl Relevancy {
             return;
         }
         let site = &self.sites[id];
-        let has_rule =
-            self.rules.get(world.blocks[id.block()].object_type).is_some_and(Option::is_some);
+        let has_rule = self.rules.get(world.type_of(id)).is_some_and(Option::is_some);
         let everywhere = site.route.contains(NodeId::ALWAYS)
             || site.route.contains(NodeId::SPATIAL) && site.position.is_none();
         let is_open = || {
@@ -188,15 +187,15 @@ impl Relevancy {
     fn welcome(&mut self, world: &World, connection: usize, decisions: &mut Vec<Decision>) {
         let outlook = &mut self.outlooks[connection];
         (outlook.joined, self.stirred) = (true, true);
-        for (index, (block, kinds)) in world.blocks.iter().zip(&self.sites.kinds).enumerate() {
-            let (objects, answer) = (block.published & kinds.universal, Answer::Relevant);
+        for (index, (block, kinds)) in world.blocks().iter().zip(&self.sites.kinds).enumerate() {
+            let (objects, answer) = (block.published() & kinds.universal, Answer::Relevant);
             decisions.extend((objects != 0).then_some(Decision {
                 connection,
                 block: index,
                 objects,
                 answer,
             }));
-            let others = block.published & !objects & (!kinds.spatial | kinds.leading);
+            let others = block.published() & !objects & (!kinds.spatial | kinds.leading);
             outlook.candidates.extend(ones(others).map(|slot| block.id(index, slot)));
         }
         outlook.candidates.extend(world.owned_by(outlook.connection));

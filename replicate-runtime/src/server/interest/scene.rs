@@ -35,12 +35,12 @@ impl<'a> Scene<'a> {
 
     /// The value that [`Server::set_context`](crate::Server::set_context) stored.
     pub fn context<C: 'static>(&self) -> Option<&'a C> {
-        self.world.game.get()
+        self.world.context()
     }
 
     /// The number of the tick that is running, or of the last.
     pub fn tick(&self) -> u64 {
-        self.world.tick
+        self.world.tick()
     }
 }
 

@@ -36,7 +36,7 @@ impl Relevancy {
     /// The score of an object that has waited since `since`.
     #[inline]
     pub fn urgency(&self, world: &World, outlook: &Outlook, id: ObjectId, since: u64) -> f64 {
-        let (site, tick) = (&self.sites[id], world.tick);
+        let (site, tick) = (&self.sites[id], world.tick());
         let position = || {
             let own = self.sites.position(world, id);
             self.settings.axes.project(own.or_else(|| self.sites.position(world, site.parent?))?)

@@ -18,9 +18,7 @@ use crate::base::error::Error;
 use crate::base::id::{BLOCK_SIZE, ConnectionId, Handle, MAX_BLOCKS, ObjectId};
 use crate::event::Warning;
 use crate::model::declare::Replicated;
-use crate::model::handler::{Role, Stage, Trigger};
-use crate::protocol::wire::SpawnOrigin;
-use crate::store::Values;
+use crate::model::handler::Stage;
 
 /// How many objects a pool can have, active and parked together, and what an acquire does then.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -130,13 +128,13 @@ impl Pools {
         let Ok(block) = world.block_of(object) else {
             return;
         };
-        let (object_type, owner) = (block.object_type, block.details[object.slot()].access.owner);
+        let (object_type, owner) = (block.object_type(), block.details(object.slot()).access.owner);
         if relevancy.object(object).owner_only
             && owner.is_some_and(|owner| owner != last_owner)
             && !std::mem::replace(&mut self.of(object_type).has_warned, true)
         {
-            let type_name = world.storages[object_type].table.descriptor.name();
-            world.events.warn(Warning::PooledOwnerChanged { object, type_name });
+            let type_name = world.table(object_type).descriptor.name();
+            world.warn(Warning::PooledOwnerChanged { object, type_name });
         }
     }
 }
@@ -168,13 +166,6 @@ impl Server {
         })
     }
 
-    fn typed_values<T: Replicated>(&mut self, object_type: usize) -> &mut Values<T> {
-        self.world.storages[object_type]
-            .table
-            .values_mut()
-            .expect("a type storage holds its own type")
-    }
-
     fn begin_life<T: Replicated>(
         &mut self,
         make: impl FnOnce(Option<T>) -> T,
@@ -182,14 +173,14 @@ impl Server {
         let object_type = self.world.spawnable::<T>()?;
         self.make_room::<T>(object_type)?;
         let parked = self.pools.of(object_type).parked.front().copied();
-        let value =
-            make(parked.and_then(|pool_slot| {
-                self.typed_values(object_type).parked.remove(&pool_slot.number)
-            }));
+        let value = make(parked.and_then(|pool_slot| {
+            self.world.typed_values(object_type).parked.remove(&pool_slot.number)
+        }));
         let route = match (self.relevancy.choose_route(&value), parked) {
             (Ok(route), _) => route,
             (Err(error), parked) => {
-                self.typed_values(object_type)
+                self.world
+                    .typed_values(object_type)
                     .parked
                     .extend(parked.map(|pool_slot| (pool_slot.number, value)));
                 return Err(error);
@@ -208,14 +199,11 @@ impl Server {
         pool.lives.push_back(id);
         self.pools.handed_on.extend(pool_slot.last_owner.map(|owner| (id, owner)));
 
-        let block = &mut self.world.blocks[id.block()];
-        block.details[id.slot()].origin = SpawnOrigin::PoolSlot(pool_slot.number);
-        block.lives |= id.bit();
-        let place = block.place(id.slot());
+        let place = self.world.begin_life(id, pool_slot.number);
         if self.may_be_held(pool_slot.last_life) {
             self.world.join_family(pool_slot.last_life, id);
         }
-        self.run_life_hook(Stage::Acquired, id, (object_type, place));
+        self.world.run_life_hook(Stage::Acquired, id, (object_type, place));
         self.relevancy.add::<T>(&mut self.world, id, route);
         self.enrol(life);
         Ok(life)
@@ -247,20 +235,6 @@ impl Server {
             && (is_held(&life) || self.world.family_of(life).iter().rev().any(is_held))
     }
 
-    fn run_life_hook(
-        &mut self,
-        stage: Stage<'_>,
-        object: ObjectId,
-        (object_type, place): (usize, usize),
-    ) {
-        let (table, tick) = (&mut self.world.storages[object_type].table, self.world.tick + 1);
-        if table.survey.has_life_hooks {
-            let first_sight = matches!(stage, Stage::Acquired);
-            let trigger = Trigger { object, role: Role::Authority, tick, first_sight };
-            table.store.notify(place, stage, trigger, &mut self.world.game);
-        }
-    }
-
     /// Ends a life and parks its object, on the server and on each client that has it. Its
     /// subobjects are despawned, and its handle goes stale.
     ///
@@ -284,8 +258,8 @@ impl Server {
             self.pools.check_owner(id, earlier, &mut self.world, &self.relevancy);
         }
         let (object_type, place) = self.end(id);
-        self.run_life_hook(Stage::Released, id, (object_type, place));
-        self.world.storages[object_type].table.store.park(place, number);
+        self.world.run_life_hook(Stage::Released, id, (object_type, place));
+        self.world.park_value(object_type, place, number);
         let pool = self.pools.of(object_type);
         pool.stats.active -= 1;
         pool.parked.push_back(PoolSlot { number, last_life: id, last_owner });
@@ -310,7 +284,7 @@ impl Server {
             let pool = self.pools.of(object_type);
             let pool_slot = pool.new_pool_slot();
             pool.parked.push_back(pool_slot);
-            self.typed_values(object_type).parked.insert(pool_slot.number, T::default());
+            self.world.typed_values(object_type).parked.insert(pool_slot.number, T::default());
         }
         Ok(())
     }
@@ -337,7 +311,7 @@ impl Server {
         for _ in 0..excess {
             let pool_slot =
                 self.pools.of(object_type).parked.pop_front().expect("there are that many");
-            self.typed_values::<T>(object_type).parked.remove(&pool_slot.number);
+            self.world.typed_values::<T>(object_type).parked.remove(&pool_slot.number);
             self.fan_out.pool_slots.retire((object_type, pool_slot.number), pool_slot.last_life);
         }
         excess

@@ -58,7 +58,7 @@ impl Post {
                         await_close(&mut self.channel);
                     }
                     self.expectations.last_call(target.object);
-                    tick = last.world.tick + 1;
+                    tick = last.world.tick() + 1;
                 }
                 Follows::Family(..) => continue,
                 Follows::World { .. } if std::mem::take(&mut is_first_message) => {

@@ -91,7 +91,7 @@ impl Server {
     fn read_reliable(&mut self, now: Duration, from: ConnectionId) -> Result<(), DisconnectReason> {
         let (rate, max_len) = (self.config.client_call_rate, self.schema().max_message_len());
         while self.post(from).channel.has_reliable() {
-            let events = &self.world.events;
+            let events = self.world.events();
             let has_room = events.undrained() < MAX_UNDRAINED
                 && events.undrained_of(from) < MAX_UNDRAINED_OF_ONE;
             let post = self.post(from);
@@ -171,7 +171,7 @@ impl Server {
         let rpc = &schema.rpcs()[arrival.rpc];
         let mut target = None;
         if let Some(id) = arrival.object {
-            if self.world.block_of(id).ok().map(|block| block.object_type) != rpc.target {
+            if self.world.block_of(id).ok().map(|block| block.object_type()) != rpc.target {
                 self.post(caller).dropped.no_object += 1;
                 return Ok(());
             }
@@ -184,7 +184,7 @@ impl Server {
         }
         arrival.validate(rpc, target.as_ref().map(|target| &target.1))?;
         if let Some(unhandled) = arrival.run(rpc, target) {
-            unhandled.queue(&mut self.world.events, |call| ServerEvent::Call { caller, call });
+            unhandled.queue(self.world.events_mut(), |call| ServerEvent::Call { caller, call });
         }
         Ok(())
     }

@@ -127,7 +127,7 @@ impl Server {
         }
         self.get(object).ok_or(Error::NoSuchObject(id))?;
         let target = Target { object: id, root: self.world.root_of(id) };
-        let message = self.exchange.codec.encode(&call, Some(target), &mut self.world.events)?;
+        let message = self.exchange.codec.encode(&call, Some(target), self.world.events_mut())?;
         let named = if message.reliable { self.named_objects::<R>() } else { Arc::default() };
         self.post_call(target, named, message, R::__SPEC.to)
     }
@@ -182,7 +182,7 @@ impl Server {
         to: impl Into<Recipients>,
         message: M,
     ) -> Result<(), Error> {
-        let message = self.exchange.codec.encode(&message, None, &mut self.world.events)?;
+        let message = self.exchange.codec.encode(&message, None, self.world.events_mut())?;
         if !M::__SPEC.waits_for_state() {
             return self.post_message(to.into(), message, Follows::Nothing);
         }
@@ -263,7 +263,7 @@ impl Server {
     /// which can happen between its despawn and the tick.
     pub(super) fn renew_promises(&mut self) {
         for id in self.exchange.promised.drain(..) {
-            self.fan_out.promise_everywhere(id, self.world.tick, &mut self.connections);
+            self.fan_out.promise_everywhere(id, self.world.tick(), &mut self.connections);
         }
     }
 

@@ -69,7 +69,7 @@ impl Expectations {
             // One that has been sent is not sent again for a call that may see nothing.
             let is_spent = !expected.lacks_stand_in && !expected.has_waiting;
             expected.stand_in.take_if(|stand_in| match is_relevant {
-                true => !is_sure && stand_in.is_outdated(packer.world.tick),
+                true => !is_sure && stand_in.is_outdated(packer.world.tick()),
                 false => is_spent,
             });
         }
@@ -188,7 +188,9 @@ impl Expected {
     /// Whether the client needs nothing more, once it has the messages.
     fn is_met(&self, id: ObjectId, packer: &Packer<'_>) -> bool {
         match packer.presence(id) {
-            Presence::Present => self.tick < packer.world.tick && packer.has_reached(id, self.tick),
+            Presence::Present => {
+                self.tick < packer.world.tick() && packer.has_reached(id, self.tick)
+            }
             Presence::Returning | Presence::Ending => {
                 (self.hears_end || self.tick == 0)
                     && !(self.lacks_stand_in && self.stand_in.is_some())

@@ -62,7 +62,7 @@ impl Packer<'_> {
         for id in world.lineage(id) {
             let view = self.view_index(id).expect("it is served");
             if self.views[view].announced & id.bit() == 0 {
-                self.views[view].promise(world.tick, id.bit());
+                self.views[view].promise(world.tick(), id.bit());
             }
         }
     }
@@ -74,7 +74,7 @@ impl Packer<'_> {
 
     /// Whether the client is known to have a copy of an object with its state as of `tick`.
     pub(super) fn has_reached(&self, id: ObjectId, tick: u64) -> bool {
-        let (now, object) = (self.world.tick, id.bit());
+        let (now, object) = (self.world.tick(), id.bit());
         self.view_index(id).map(|index| &self.views[index]).is_some_and(|view| {
             if view.steady & object != 0 {
                 return self.outbox.flight.answered_tick(now) >= tick;
@@ -96,7 +96,7 @@ impl Packer<'_> {
         let owed = |id| self.wanting_view(id).map_or(0, |view| self.owed_tick(view, id));
         let own = owed(object);
         let mut family = world.family_of(root).iter().filter(|&&id| world.root_of(id) == root);
-        let lags = own < world.tick && family.any(|&id| id != object && owed(id) > own);
+        let lags = own < world.tick() && family.any(|&id| id != object && owed(id) > own);
         let Some(index) = self.wanting_view(object).filter(|_| lags) else {
             return own;
         };
@@ -106,29 +106,31 @@ impl Packer<'_> {
             return own;
         }
         let mut tracked = Tracked { views: self.views, flight: self.outbox.flight };
-        tracked.track(index, object.bit()).changed(world.tick, object.bit());
-        world.tick
+        tracked.track(index, object.bit()).changed(world.tick(), object.bit());
+        world.tick()
     }
 
     /// A tick that the client's copy reaches with the newest state that it is owed, and no sooner.
     /// It is 0 if the client is known to have that. Withheld values have no part in it.
     fn owed_tick(&self, index: u32, id: ObjectId) -> u64 {
         let (world, view, object) = (self.world, &self.views[index], id.bit());
-        let news = world.news.binary_search_by_key(&id.block(), |news| news.0);
+        let news = world.changes().binary_search_by_key(&id.block(), |news| news.0);
         let audience = self.audience_of(id).index();
-        let changed = news.map_or(0, |place| world.news[place].1.changed[audience]);
+        let changed = news.map_or(0, |place| world.changes()[place].1.changed[audience]);
         let backlog = view.backlog.as_ref().filter(|_| view.tracked() & object != 0);
         if changed & object & !view.stale & !backlog.map_or(0, |backlog| backlog.held()) != 0 {
-            return world.tick;
+            return world.tick();
         }
         match backlog {
-            Some(backlog) if backlog.ack_history.held_at(world.tick) & object != 0 => 0,
-            Some(backlog) if backlog.pending & object != 0 => world.tick,
+            Some(backlog) if backlog.ack_history.held_at(world.tick()) & object != 0 => 0,
+            Some(backlog) if backlog.pending & object != 0 => world.tick(),
             Some(backlog) if backlog.streaming & object != 0 => {
                 self.stream.last_tick(index, object)
             }
             // A member of a family is steady only while nothing of it is in flight.
-            _ if (view.stale | view.steady & world.blocks[id.block()].kin) & object != 0 => 0,
+            _ if (view.stale | view.steady & world.block(id.block()).in_family()) & object != 0 => {
+                0
+            }
             _ => self.outbox.flight.last_tick(index, object),
         }
     }

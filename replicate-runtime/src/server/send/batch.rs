@@ -21,7 +21,7 @@ impl Batch {
             Start::Baselines { baseline, older } => Coding::Delta { baseline, older },
             Start::Since(_) => Coding::Patch { object_type },
             Start::Nothing => Coding::Spawn { object_type },
-            Start::Birth(tick) => Coding::LateSpawn { object_type, tick },
+            Start::SpawnState(tick) => Coding::LateSpawn { object_type, tick },
             Start::Present => Coding::Notice { object_type },
         };
         let removal = match self.ending {

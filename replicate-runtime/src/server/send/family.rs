@@ -40,7 +40,7 @@ pub(super) struct Piece {
 
 impl Piece {
     pub fn is_birth(&self) -> bool {
-        matches!(self.batch.encode_key.start, Start::Birth(_))
+        matches!(self.batch.encode_key.start, Start::SpawnState(_))
     }
 }
 
@@ -62,16 +62,16 @@ impl Packer<'_> {
         let Backlog { births, created, spawning, leaving, .. } = *view.backlog();
         let late = ones(births & !created & (leaving | !spawning))
             .filter(|&slot| self.birth(view.block, slot).is_some());
-        late.fold(self.world.blocks[view.block].kin, |set, slot| set | 1 << slot)
+        late.fold(self.world.block(view.block).in_family(), |set, slot| set | 1 << slot)
     }
 
     /// The encode key of a life's starting state, if it began before this tick.
     fn birth(&self, block: usize, slot: usize) -> Option<EncodeKey> {
-        let block = &self.world.blocks[block];
-        let birth = block.details[slot].birth.as_ref()?;
-        let tick = self.world.storages[block.object_type].table.history.row(birth.row).tick();
+        let block = self.world.block(block);
+        let birth = block.details(slot).spawn_state.as_ref()?;
+        let tick = self.world.table(block.object_type()).history.row(birth.row).tick();
         let audience = birth.audience_of(self.connection);
-        (tick < self.world.tick).then_some(EncodeKey { start: Start::Birth(tick), audience })
+        (tick < self.world.tick()).then_some(EncodeKey { start: Start::SpawnState(tick), audience })
     }
 
     /// Packs as many families as one packet holds, from the first that the client lacks.
@@ -92,7 +92,7 @@ impl Packer<'_> {
             if bits + more > self.outbox.capacity() {
                 self.workspace.gathering.pieces.truncate(first_piece);
                 if let (0, Some(Member { id, view, .. })) = (taken, pending) {
-                    self.views.queue_bulky(view, id.bit(), self.world.tick);
+                    self.views.queue_bulky(view, id.bit(), self.world.tick());
                     self.bulk_allowance = self.bulk_allowance.saturating_sub(more);
                 }
                 break;
@@ -104,11 +104,11 @@ impl Packer<'_> {
 
     /// A family has one turn in a connection's tick, however many of its members are ready.
     fn is_first_visit(&mut self, index: u32, slot: usize) -> bool {
-        let Some(family) = self.world.blocks[self.views[index].block].details[slot].family else {
+        let Some(family) = self.world.block(self.views[index].block).details(slot).family else {
             return true;
         };
         let (visits, visit) =
-            (&mut self.workspace.gathering.visits, (self.world.tick, self.connection));
+            (&mut self.workspace.gathering.visits, (self.world.tick(), self.connection));
         visits.resize(visits.len().max(family as usize + 1), (0, 0));
         std::mem::replace(&mut visits[family as usize], visit) != visit
     }
@@ -118,7 +118,7 @@ impl Packer<'_> {
     pub(super) fn plan_snapshot(&mut self, index: u32, slot: usize) -> Option<()> {
         let family =
             self.gather(index, slot).then(|| self.family_from(0)).flatten().unwrap_or(0..0);
-        let is_alone = self.world.blocks[self.views[index].block].kin >> slot & 1 == 0;
+        let is_alone = self.world.block(self.views[index].block).in_family() >> slot & 1 == 0;
         let in_flight = |member: &Member| {
             let backlog = self.views[member.view].backlog();
             member.id.bit()
@@ -141,7 +141,7 @@ impl Packer<'_> {
     /// for the stream, or for the fate of a spawn.
     fn gather(&mut self, index: u32, slot: usize) -> bool {
         let (world, block) = (self.world, self.views[index].block);
-        let alone = [world.blocks[block].id(block, slot)];
+        let alone = [world.block(block).id(block, slot)];
         let family =
             Some(world.family_of(alone[0])).filter(|family| !family.is_empty()).unwrap_or(&alone);
         let Gathering { members, absent, pieces, .. } = &mut self.workspace.gathering;
@@ -173,7 +173,9 @@ impl Packer<'_> {
             let is_pending = backlog.is_some_and(|backlog| among(backlog.pending));
             is_blocked |= backlog.is_some_and(|backlog| among(backlog.blocked()));
             let is_held = |backlog: &Backlog| {
-                among(backlog.ack_history.held_at(world.tick) & !(backlog.held() | backlog.leaving))
+                among(
+                    backlog.ack_history.held_at(world.tick()) & !(backlog.held() | backlog.leaving),
+                )
             };
             if is_pending || !backlog.is_some_and(is_held) {
                 members.push(Member { id, view: index, life, is_pending });
@@ -198,7 +200,7 @@ impl Packer<'_> {
         members.retain(|member| {
             if excess > 0 && waits(member, views) {
                 (excess, dropped_family) = (excess - 1, Some(member.life));
-                let object_type = world.blocks[member.id.block()].object_type;
+                let object_type = world.type_of(member.id);
                 match views.missed_lives.iter_mut().find(|missed| missed.0 == object_type) {
                     Some((_, count)) => *count += 1,
                     None => views.missed_lives.push((object_type, 1)),
@@ -343,7 +345,7 @@ impl Packer<'_> {
                 batch.objects,
                 self.outbox.start_section(heading, view.block, &slots, sent_update),
             );
-            view.sent(world.tick, &sent_update, true);
+            view.sent(world.tick(), &sent_update, true);
         }
         Ok(())
     }
@@ -355,12 +357,14 @@ fn start_under_seal(
     id: ObjectId,
     EncodeKey { start, audience }: EncodeKey,
 ) -> Start {
-    let details = &world.blocks[id.block()].details[id.slot()];
+    let details = world.block(id.block()).details(id.slot());
     match start {
-        Start::Baselines { .. } | Start::Since(_) if details.access.seal.applies_to(audience) => {
-            Start::Since(world.tick)
+        Start::Baselines { .. } | Start::Since(_)
+            if details.access.initial_only.applies_to(audience) =>
+        {
+            Start::Since(world.tick())
         }
-        Start::Since(tick) if tick < details.unsealed_at => Start::Since(0),
+        Start::Since(tick) if tick < details.initial_only_ended_at => Start::Since(0),
         start => start,
     }
 }

@@ -4,7 +4,7 @@ use super::batch::TickBaselines;
 use super::packer::Packer;
 use super::packet_cache::Fresh;
 use crate::server::tracking::Entry as InboxEntry;
-use crate::server::world::{Audience, News};
+use crate::server::world::{Audience, BlockChanges};
 
 impl Packer<'_> {
     /// Tidies the backlogs, and then fills them and `fresh`.
@@ -33,7 +33,7 @@ impl Packer<'_> {
                 continue;
             }
             if dirty_mask.changed != 0 {
-                let news = &self.world.news[dirty_mask.place as usize].1;
+                let news = &self.world.changes()[dirty_mask.place as usize].1;
                 *entry = self.read_view(entry.view, news, &mut fresh);
             }
             has_lapsed |= dirty_mask.changed & entry.watched == 0;
@@ -47,12 +47,12 @@ impl Packer<'_> {
 
     /// Sorts the changes of one view, and returns its new entry.
     #[inline(never)]
-    fn read_view(&mut self, index: u32, news: &News, fresh: &mut Vec<Fresh>) -> InboxEntry {
+    fn read_view(&mut self, index: u32, news: &BlockChanges, fresh: &mut Vec<Fresh>) -> InboxEntry {
         let (view, TickBaselines { baselines, replay, .. }) =
             (&self.views[index], self.tick_baselines);
         let changed_for = |owner| news.changed[Audience { owner, replay }.index()];
         let changed = changed_for(false) & !view.owned | changed_for(true) & view.owned;
-        let objects = changed & view.steady & view.wanted & !news.kin;
+        let objects = changed & view.steady & view.wanted & !news.in_family;
         if objects != 0 {
             let (owned, since) = (view.owned & objects, view.steady_since.max(baselines.older));
             fresh.push(Fresh { block: view.block as u32, view: index, objects, owned, since });
@@ -66,7 +66,7 @@ impl Packer<'_> {
 
     /// Whether the inbox has each view that reading every list of subscribers would find.
     fn has_every_concerned_view(&self, entries: &[InboxEntry]) -> bool {
-        self.world.news.iter().all(|(block, news)| {
+        self.world.changes().iter().all(|(block, news)| {
             let view = self.subscriptions.view(*block, self.connection);
             let concerned =
                 view.filter(|&view| self.views[view].interest() & news.changed_for_any() != 0);

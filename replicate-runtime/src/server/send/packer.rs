@@ -54,7 +54,7 @@ impl Packer<'_> {
         self.take_news();
         // The stream gets half of the packets first, so that neither kind of update starves.
         let reserved = self.outbox.packets_left / 2;
-        let stream_first = self.outbox.packets_left > 1 || self.world.tick.is_multiple_of(2);
+        let stream_first = self.outbox.packets_left > 1 || self.world.tick().is_multiple_of(2);
         if stream_first {
             self.pack_stream(reserved);
         }
@@ -75,7 +75,7 @@ impl Packer<'_> {
     /// Has changed objects sent from the backlog.
     #[inline(never)]
     pub(super) fn defer(&mut self, index: u32, objects: u64) {
-        let tick = self.world.tick;
+        let tick = self.world.tick();
         self.tracked().track(index, objects).changed(tick, objects);
     }
 
@@ -183,7 +183,7 @@ impl Packer<'_> {
         let stands_alone = matches!(batch.encode_key.start, Start::Nothing | Start::Present);
         let mut dependent = if stands_alone { 0 } else { !backlog.created };
         if bulky != 0 {
-            self.views.queue_bulky(index, bulky, world.tick);
+            self.views.queue_bulky(index, bulky, world.tick());
             self.bulk_allowance = self.bulk_allowance.saturating_sub(bulk);
         }
 
@@ -199,7 +199,7 @@ impl Packer<'_> {
 
         let (view, sent_update) =
             (&mut self.views[index], batch.tracked_sent_update(index, rest, dependent));
-        ship(outbox, run, batch, sent_update, |part| view.sent(world.tick, part, true))
+        ship(outbox, run, batch, sent_update, |part| view.sent(world.tick(), part, true))
     }
 }
 

@@ -71,7 +71,7 @@ impl Packer<'_> {
     pub(super) fn reprint(&mut self) -> bool {
         let (workspace, outbox) = (&mut *self.workspace, &mut self.outbox);
         let Editions { editions, used, tick } = &mut workspace.editions;
-        if std::mem::replace(tick, self.world.tick) != self.world.tick {
+        if std::mem::replace(tick, self.world.tick()) != self.world.tick() {
             *used = 0;
         }
         // Near the end of a budget, packets are cut short.

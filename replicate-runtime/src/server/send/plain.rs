@@ -41,10 +41,10 @@ impl<'a> PlainDeltas<'a> {
         let Start::Baselines { baseline, older } = start else {
             return None;
         };
-        let table = &world.storages[object_type].table;
+        let table = world.table(object_type);
         let (rows, layout) = (table.history.short_rows()?, &*table.layout);
         let group = layout.groups.first().filter(|_| layout.is_small)?;
-        let lead = Lead::new(world.tick - baseline, baseline - older);
+        let lead = Lead::new(world.tick() - baseline, baseline - older);
         Some(Self { rows, layout, group, baseline, older, lead, audience })
     }
 
@@ -64,7 +64,7 @@ impl<'a> PlainDeltas<'a> {
     #[inline(always)]
     pub fn write(&self, block: &Block, slot: usize, out: &mut BitWriter) -> Option<()> {
         let (rows, group) = (self.rows, self.group);
-        let new = rows.get(block.slots[slot].shadow);
+        let new = rows.get(block.shadow(slot));
         let (baseline, written, is_next) = step_back(rows, new, self.baseline);
         let (older, written_before, follows) = step_back(rows, baseline, self.older);
         let (changed, moving) = match is_next && follows {
@@ -74,7 +74,7 @@ impl<'a> PlainDeltas<'a> {
         // A run can have objects that are newer than its baselines, whose updates nobody takes.
         debug_assert!(older.tick() == 0 || (changed, moving) == new.steps(baseline, older, group));
         let is_withheld =
-            |index| !block.details[slot].access.permits(self.layout, index, self.audience);
+            |index| !block.details(slot).access.permits(self.layout, index, self.audience);
         let visible = !group.select(group.conditional & (written | moving), is_withheld);
         let (listed, carried) = (visible & changed & !moving, visible & (changed | moving));
         if carried & group.composite | visible & written & !changed != 0 {

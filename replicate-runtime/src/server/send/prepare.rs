@@ -9,7 +9,7 @@ use super::encode::{EncodeKey, Start};
 use super::plain::PlainDeltas;
 use crate::base::id::BLOCK_SIZE;
 use crate::base::mask::ones;
-use crate::base::prefetch::{Address, BURST, prefetch};
+use crate::base::prefetch::BURST;
 use crate::model::row::RowId;
 use crate::protocol::wire::BitWriter;
 use crate::server::world::World;
@@ -75,7 +75,7 @@ impl Prepared {
         };
         self.encode_key = encode_key;
         self.list(world, sets);
-        let depth = (world.tick - older).min(MAX_DEPTH) as usize;
+        let depth = (world.tick() - older).min(MAX_DEPTH) as usize;
         (0..depth + 2).for_each(|burst| self.prefetch(world, burst, depth));
         let (mut object_type, mut deltas) = (u32::MAX, None);
         for turn in 0..self.upcoming.len() {
@@ -88,10 +88,7 @@ impl Prepared {
             }
             let (block, slot) = object.block_and_slot();
             let start = bits.len();
-            if deltas
-                .as_ref()
-                .and_then(|each| each.write(&world.blocks[block], slot, bits))
-                .is_some()
+            if deltas.as_ref().and_then(|each| each.write(world.block(block), slot, bits)).is_some()
             {
                 let stretch = &mut self.stretches[block];
                 let first =
@@ -109,10 +106,9 @@ impl Prepared {
         self.upcoming.clear();
         for (turn, &(block, objects)) in sets.iter().enumerate() {
             if let Some(&(later, _)) = sets.get(turn + 16) {
-                prefetch(&world.blocks[later].object_type);
-                prefetch(&world.blocks[later].slots);
+                world.block(later).prefetch_header();
             }
-            let object_type = world.blocks[block].object_type as u32;
+            let object_type = world.block(block).object_type() as u32;
             for index in ones(objects).map(|slot| (block * BLOCK_SIZE + slot) as u32) {
                 self.upcoming.push(Upcoming { index, object_type, row: RowId::DEFAULTS });
             }
@@ -126,17 +122,18 @@ impl Prepared {
     fn prefetch(&mut self, world: &World, front: usize, depth: usize) {
         let shadow_of = |object: &Upcoming| {
             let (block, slot) = object.block_and_slot();
-            &world.blocks[block].slots[slot].shadow
+            world.block(block).shadow(slot)
         };
         for stage in 0..=front.min(depth + 1) {
             for object in self.upcoming.chunks_mut(BURST).nth(front - stage).unwrap_or_default() {
                 if stage == 0 {
-                    Address::of(shadow_of(object)).prefetch();
+                    let (block, slot) = object.block_and_slot();
+                    world.block(block).slot_address(slot).prefetch();
                     continue;
                 }
-                let history = &world.storages[object.object_type as usize].table.history;
+                let history = &world.table(object.object_type as usize).history;
                 object.row =
-                    if stage == 1 { *shadow_of(object) } else { history.previous(object.row) };
+                    if stage == 1 { shadow_of(object) } else { history.previous(object.row) };
                 history.prefetch(object.row);
             }
         }

@@ -103,7 +103,7 @@ impl Packer<'_> {
                 let index = self.views.queue[turn];
                 let view = &mut self.views[index];
                 let ready = view.ready();
-                view.backlog_mut().pass_over(self.world.tick, ready);
+                view.backlog_mut().pass_over(self.world.tick(), ready);
             }
         }
         self.outbox.send_probe_if_due();
@@ -143,7 +143,7 @@ impl Packer<'_> {
             let view = &self.views[index];
             let backlog = view.backlog();
             for slot in ones(view.ready()) {
-                let since = backlog.waiting_since(slot, self.world.tick);
+                let since = backlog.waiting_since(slot, self.world.tick());
                 claims.push(Claim::new(score(view, slot, since), index, slot));
             }
         }
@@ -152,7 +152,7 @@ impl Packer<'_> {
         while let Some(claim) = claims.pop().filter(|_| outcome.is_ok()) {
             let (index, object) = claim.view_and_object();
             let view = &self.views[index];
-            if self.world.blocks[view.block].kin & object != 0 {
+            if self.world.block(view.block).in_family() & object != 0 {
                 // Only packing a family tells what it costs, or that it must wait.
                 let ready = view.ready() & object;
                 outcome =

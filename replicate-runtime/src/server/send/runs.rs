@@ -199,7 +199,7 @@ impl Runs {
         encode_key: EncodeKey,
         objects: u64,
     ) -> Run<'_> {
-        if self.tick != world.tick {
+        if self.tick != world.tick() {
             self.start_tick(world);
         }
         let mut index = self.first[block];
@@ -221,7 +221,7 @@ impl Runs {
     /// Encodes sets of objects before any connection asks for them. Once the tick has runs it does
     /// nothing.
     pub fn prepare(&mut self, world: &World, encode_key: EncodeKey, sets: &[(usize, u64)]) {
-        if self.tick == world.tick {
+        if self.tick == world.tick() {
             return;
         }
         self.start_tick(world);
@@ -246,10 +246,10 @@ impl Runs {
 
     #[cold]
     fn start_tick(&mut self, world: &World) {
-        self.tick = world.tick;
-        self.first.resize(world.blocks.len(), NONE);
+        self.tick = world.tick();
+        self.first.resize(world.blocks().len(), NONE);
         self.blocks.drain(..).for_each(|block| self.first[block as usize] = NONE);
-        self.prepared.clear(world.blocks.len());
+        self.prepared.clear(world.blocks().len());
         self.records.clear();
         self.bits.clear();
         self.offsets.clear();
@@ -292,7 +292,7 @@ impl Runs {
             longest_plain: longest as u32,
             is_short,
             extensions: 0,
-            object_type: world.blocks[block].object_type as u32,
+            object_type: world.block(block).object_type() as u32,
             next,
         });
         index
@@ -318,9 +318,9 @@ impl Runs {
         // Connections that each want a few would have it copied again and again.
         let is_popular = record.extensions > 3
             && self.old_bits.len() <= record.count as usize * SMALL_UPDATE_BITS;
-        let takes_all = is_popular
-            && world.storages[record.object_type as usize].table.layout.arrays.is_empty();
-        record.objects |= objects | if takes_all { world.blocks[block].published } else { 0 };
+        let takes_all =
+            is_popular && world.table(record.object_type as usize).layout.arrays.is_empty();
+        record.objects |= objects | if takes_all { world.block(block).published() } else { 0 };
 
         record.offsets = self.offsets.len() as u32;
         let encode = record.encode_key.encoder(world, block);

@@ -21,7 +21,7 @@ impl Packer<'_> {
         let is_delta = matches!(start, Start::Baselines { .. });
         let open = outbox.open.as_mut().filter(|open| is_delta && open.is_under(batch.heading(0)));
         let (Some(sections), Some((prepared, offsets, source))) =
-            (open, runs.prepared(self.world.tick, batch.encode_key))
+            (open, runs.prepared(self.world.tick(), batch.encode_key))
         else {
             return first;
         };

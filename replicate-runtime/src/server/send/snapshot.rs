@@ -15,15 +15,15 @@ use crate::server::world::{Audience, World};
 /// Whether a connection may still have an object's part of a snapshot.
 fn is_permitted(world: &World, view: &View, replay: bool, carried: &Carried) -> bool {
     let Carried { id, is_spawn, ref conditional } = *carried;
-    let block = &world.blocks[id.block()];
+    let block = world.block(id.block());
     let (layout, access) =
-        (&world.storages[block.object_type].table.layout, &block.details[id.slot()].access);
+        (&world.table(block.object_type()).layout, &block.details(id.slot()).access);
     let audience = Audience { owner: view.owned & id.bit() != 0, replay };
     // A root that has left and returned gets a new copy, so its old snapshot is of no use.
     let relevant = if world.parent_of(id).is_some() { view.wanted } else { view.served() };
     let holds = |index| access.condition(layout, index).holds(access.facts(audience, is_spawn));
     relevant & id.bit() != 0
-        && (is_spawn || !access.seal.applies_to(audience))
+        && (is_spawn || !access.initial_only.applies_to(audience))
         && conditional.iter().all(holds)
 }
 
@@ -100,11 +100,11 @@ impl Packer<'_> {
     /// A snapshot names no baseline, since the client may have dropped it by the time it is whole.
     fn write_snapshot(&mut self) {
         let world = self.world;
-        let mut snapshot = Snapshot::empty(world.tick);
-        let (mut message, mut sections) = (BitWriter::default(), Sections::new(world.tick));
+        let mut snapshot = Snapshot::empty(world.tick());
+        let (mut message, mut sections) = (BitWriter::default(), Sections::new(world.tick()));
         let (mut update, mut names) = (BitWriter::default(), Vec::new());
         let mut defined = BTreeSet::new();
-        message.bits(world.tick, 64);
+        message.bits(world.tick(), 64);
         for piece in &self.workspace.gathering.pieces {
             let (view, batch) = (&mut self.views[piece.view], piece.batch);
             let slot = batch.objects.trailing_zeros() as usize;
@@ -113,10 +113,10 @@ impl Packer<'_> {
             let meter = |index, bits| written.borrow_mut().extend((bits > 0).then_some(index));
             batch.encode_key.encode(world, view.block, slot, &mut update, &mut names, meter);
             // A life's starting state is owed whatever has happened since.
-            let (mut conditional, block) = (written.into_inner(), &world.blocks[view.block]);
+            let (mut conditional, block) = (written.into_inner(), world.block(view.block));
             let is_spawn = batch.encode_key.start == Start::Nothing;
             if !piece.is_birth() && (is_spawn || !conditional.is_empty()) {
-                let properties = &world.storages[block.object_type].table.layout.properties;
+                let properties = &world.table(block.object_type()).layout.properties;
                 conditional = conditional
                     .iter()
                     .filter(|&index| properties[index].conditional.is_some())
@@ -134,13 +134,13 @@ impl Packer<'_> {
             if piece.after_barrier {
                 Sections::write_barrier(&mut message);
             }
-            let heading = batch.heading(world.blocks[view.block].object_type);
+            let heading = batch.heading(world.block(view.block).object_type());
             sections.write(heading, view.block, &Slots::new(batch.objects), &mut message);
             message.append(&update, 0, update.len());
             self.outbox.note(view.block, batch);
             if !piece.is_birth() {
                 let sent_update = batch.tracked_sent_update(piece.view, batch.objects, 0);
-                view.sent(world.tick, &sent_update, false);
+                view.sent(world.tick(), &sent_update, false);
                 snapshot.sent_updates.push(sent_update);
             }
         }

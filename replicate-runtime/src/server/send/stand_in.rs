@@ -21,9 +21,9 @@ pub(crate) struct StandIn {
 
 impl StandIn {
     pub fn new(world: &World, id: ObjectId, audience: Audience) -> Self {
-        let block = &world.blocks[id.block()];
-        let layout = &world.storages[block.object_type].table.layout;
-        let access = &block.details[id.slot()].access;
+        let block = world.block(id.block());
+        let layout = &world.table(block.object_type()).layout;
+        let access = &block.details(id.slot()).access;
         let is_carried = |&index: &usize| {
             layout.properties[index].condition != Condition::None
                 && access.permits_at_first_sight(layout, index, audience)
@@ -33,7 +33,7 @@ impl StandIn {
         let without = (!conditional.is_empty()).then(|| message(world, id, audience, &conditional));
         Self {
             message: message(world, id, audience, &PropertySet::default()),
-            tick: world.tick,
+            tick: world.tick(),
             conditional: without.map(|without| (conditional, without)),
         }
     }
@@ -46,9 +46,9 @@ impl StandIn {
     /// Leaves out the properties that have conditions, once any of those has stopped holding.
     pub fn follow_conditions(&mut self, world: &World, id: ObjectId, audience: Audience) {
         let is_withdrawn = |(carried, _): &mut (PropertySet, Message)| {
-            let block = &world.blocks[id.block()];
-            let layout = &world.storages[block.object_type].table.layout;
-            let access = &block.details[id.slot()].access;
+            let block = world.block(id.block());
+            let layout = &world.table(block.object_type()).layout;
+            let access = &block.details(id.slot()).access;
             !world.has_slot(id)
                 || !carried
                     .iter()
@@ -63,10 +63,10 @@ impl StandIn {
 /// The object's id, its type, the text of each name in its spawn, and that spawn.
 fn message(world: &World, id: ObjectId, audience: Audience, left_out: &PropertySet) -> Message {
     let (out, names) = (&mut BitWriter::default(), &mut Vec::new());
-    let block = &world.blocks[id.block()];
+    let block = world.block(id.block());
     id.write(out);
-    out.small(block.object_type as u64);
-    let row = block.slots[id.slot()].shadow;
+    out.small(block.object_type() as u64);
+    let row = block.shadow(id.slot());
     let spawn = Standalone { world, id, audience, is_spawn: true, row, arrays: &[] };
     let values = &mut BitWriter::default();
     spawn.write(|index| !left_out.contains(index), values, names);

@@ -21,21 +21,20 @@ impl Standalone<'_> {
     /// Whether a client that has the state of tick `since`, or of none at 0, lacks a property that
     /// it may see. `is_changed` says that the value differs from the shadow's.
     pub fn is_news(&self, index: usize, since: u64, is_changed: bool) -> bool {
-        let block = &self.world.blocks[self.id.block()];
-        let (storage, slot) = (&self.world.storages[block.object_type], self.id.slot());
-        let (layout, details) = (&*storage.table.layout, &block.details[slot]);
-        let (place, shadow) =
-            (block.place(slot), storage.table.history.row(block.slots[slot].shadow));
+        let block = self.world.block(self.id.block());
+        let (storage, slot) = (self.world.storage(block.object_type()), self.id.slot());
+        let (layout, details) = (&*storage.table().layout, block.details(slot));
+        let (place, shadow) = (block.place(slot), storage.table().history.row(block.shadow(slot)));
         let is_newly_permitted = layout.properties[index]
             .conditional
-            .is_some_and(|conditional| storage.stamps.permitted_at(place, conditional) > since);
+            .is_some_and(|conditional| storage.stamps().permitted_at(place, conditional) > since);
         let is_lacking = is_changed
             || is_newly_permitted
-            || since < details.unsealed_at.max(1)
-            || storage.stamps.written_at(place, shadow, index) > since;
+            || since < details.initial_only_ended_at.max(1)
+            || storage.stamps().written_at(place, shadow, index) > since;
         is_lacking
             && details.access.permits(layout, index, self.audience)
-            && !details.access.seal.applies_to(self.audience)
+            && !details.access.initial_only.applies_to(self.audience)
     }
 
     /// Writes the permitted properties that `carries` accepts. In a spawn that must be at least
@@ -47,9 +46,8 @@ impl Standalone<'_> {
         names: &mut Vec<u32>,
     ) {
         let Self { world, id, audience, is_spawn, .. } = *self;
-        let block = &world.blocks[id.block()];
-        let (table, details) =
-            (&world.storages[block.object_type].table, &block.details[id.slot()]);
+        let block = world.block(id.block());
+        let (table, details) = (world.table(block.object_type()), block.details(id.slot()));
         let (layout, access) = (&*table.layout, &details.access);
         let choose = |index| {
             let permitted = access.permits(layout, index, audience);

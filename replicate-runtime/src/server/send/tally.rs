@@ -50,7 +50,7 @@ impl Tally {
         self.sections.drain(..).for_each(|section| *self.copies.entry(section).or_default() += 1);
         for ((block, encode_key, objects), copies) in self.copies.drain() {
             let TypeProfile { updates, bits, properties, .. } =
-                &mut types[world.blocks[block].object_type];
+                &mut types[world.block(block).object_type()];
             let properties = Cell::from_mut(&mut properties[..]).as_slice_of_cells();
             let meter = |index: usize, bits: usize| {
                 properties[index].update(|property| property.charged(bits as u64, copies));

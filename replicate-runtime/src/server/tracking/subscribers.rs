@@ -3,7 +3,7 @@
 use super::views::Views;
 use crate::base::id::ConnectionId;
 use crate::base::prefetch::{in_stages, prefetch};
-use crate::server::world::{News, World};
+use crate::server::world::{BlockChanges, World};
 
 /// One block's views, in order of connection.
 #[derive(Default)]
@@ -150,8 +150,8 @@ impl Subscriptions {
     /// a view, unless some of the last tick's did too: it has then stayed in its inbox.
     #[inline]
     pub fn announce(&mut self, world: &World, mut tell: impl FnMut(usize, usize, u32)) {
-        self.fit(world.blocks.len());
-        self.post(&world.news);
+        self.fit(world.blocks().len());
+        self.post(world.changes());
         let Self { subscribers, dirty_masks, starting, .. } = self;
         in_stages(starting, 3, |stage, &Starting { block, objects, before }| {
             let subscribers = &subscribers[block];
@@ -176,7 +176,7 @@ impl Subscriptions {
         starting.clear();
     }
 
-    fn post(&mut self, news: &[(usize, News)]) {
+    fn post(&mut self, news: &[(usize, BlockChanges)]) {
         let mut old = self.posted.iter().copied().peekable();
         for (place, &(block, ref news)) in (0..).zip(news) {
             while let Some(quiet) = old.next_if(|&earlier| earlier < block) {
@@ -188,7 +188,7 @@ impl Subscriptions {
             if objects != 0 || dirty_mask.is_overcounted {
                 self.starting.push(Starting { block, objects, before });
             }
-            let routine = news.changed.iter().fold(!news.kin, |all, changed| all & changed);
+            let routine = news.changed.iter().fold(!news.in_family, |all, changed| all & changed);
             *dirty_mask = DirtyMask { changed, routine, place, ..*dirty_mask };
         }
         old.for_each(|block| self.dirty_masks[block].changed = 0);

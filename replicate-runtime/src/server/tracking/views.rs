@@ -152,7 +152,13 @@ impl Views {
     ) {
         self.queue.retain(|&index| {
             let view = &mut self.views[index as usize];
-            view.tidy(world.tick, baselines, answered, horizon, world.blocks[view.block].kin);
+            view.tidy(
+                world.tick(),
+                baselines,
+                answered,
+                horizon,
+                world.block(view.block).in_family(),
+            );
             if view.tracked() != 0 {
                 return true;
             }

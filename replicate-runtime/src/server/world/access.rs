@@ -1,6 +1,6 @@
 //! Who may see which of an object's properties.
 
-use super::initial_only::Seal;
+use super::initial_only::InitialOnly;
 use crate::base::condition::{Condition, Facts};
 use crate::base::id::ConnectionId;
 use crate::model::layout::Layout;
@@ -34,7 +34,7 @@ pub(crate) struct Access {
     pub owner: Option<ConnectionId>,
     pub autonomous: bool,
     pub physics: bool,
-    pub seal: Seal,
+    pub initial_only: InitialOnly,
     /// A count that wraps, and the last tick that added to it.
     teleports: u16,
     teleported_at: u64,
@@ -51,7 +51,7 @@ impl Access {
         owner: None,
         autonomous: false,
         physics: false,
-        seal: Seal::None,
+        initial_only: InitialOnly::None,
         teleports: 0,
         teleported_at: 0,
         rate: None,
@@ -87,10 +87,10 @@ impl Access {
     /// Whether the audience may see a property, after its first sight.
     #[inline]
     pub fn permits(&self, layout: &Layout, property: usize, audience: Audience) -> bool {
-        let is_echo = self.tenure(audience) != 0 && layout.client_written.contains(property);
+        let is_echo = self.writer_since(audience) != 0 && layout.client_written.contains(property);
         // No values pass a seal, so a condition that turned true would bring the copy none.
-        let is_sealed =
-            self.seal.applies_to(audience) && layout.properties[property].conditional.is_some();
+        let is_sealed = self.initial_only.applies_to(audience)
+            && layout.properties[property].conditional.is_some();
         !is_echo
             && !is_sealed
             && self.condition(layout, property).holds(self.facts(audience, false))
@@ -119,7 +119,7 @@ impl Access {
 
     /// The tick from which the audience writes the object, or 0 if it does not.
     #[inline]
-    pub fn tenure(&self, audience: Audience) -> u64 {
+    pub fn writer_since(&self, audience: Audience) -> u64 {
         if audience.owner { self.delegated_at } else { 0 }
     }
 
@@ -130,7 +130,7 @@ impl Access {
     /// Whether the two are the same to a connection that owns neither.
     pub fn is_same_to_others(&self, other: &Self) -> bool {
         self.marks() == other.marks()
-            && self.seal == other.seal
+            && self.initial_only == other.initial_only
             && self.overrides == other.overrides
     }
 }

@@ -14,7 +14,7 @@ use crate::event::EventObject;
 use crate::model::layout::Layout;
 use crate::model::row::RowId;
 use crate::schema::Schema;
-use crate::store::{Redraft, Redrafting};
+use crate::store::{DiffEntry, DirectDiff};
 
 /// Objects are redrafted this many at a time, between bursts of prefetches for their slots.
 const CHUNK: usize = BURST;
@@ -25,7 +25,7 @@ const SHADOWS_AHEAD: usize = 2;
 struct Batch {
     /// Whether the type's properties are one group, without fast arrays.
     is_simple: bool,
-    objects: Vec<Redraft>,
+    objects: Vec<DiffEntry>,
 }
 
 pub(super) struct Batches {
@@ -64,7 +64,7 @@ impl World {
         for slot in ones(objects) {
             let (index, place) = ((index * BLOCK_SIZE + slot) as u32, block.place(slot) as u32);
             let (old, new) = (RowId::DEFAULTS, RowId::DEFAULTS);
-            batch.objects.push(Redraft { index, place, old, new, changed: None });
+            batch.objects.push(DiffEntry { index, place, old, new, changed: None });
         }
         objects
     }
@@ -82,7 +82,7 @@ impl World {
                 let (start, count) = (own.start, own.len());
                 self.find_shadows(&mut objects[chunks(soon..soon + 1)]);
                 self.prefetch_slots(&objects[chunks(soon + 1..soon + 2)]);
-                self.redraft(object_type, &mut objects[start..], count);
+                self.diff_directly(object_type, &mut objects[start..], count);
                 let chunk = &objects[start..][..count];
                 if !self.publish_redrafts(object_type, chunk) {
                     self.copy_exceptions(chunk);
@@ -93,23 +93,23 @@ impl World {
         }
     }
 
-    fn slot_of(&self, object: &Redraft) -> &Slot {
+    fn slot_of(&self, object: &DiffEntry) -> &Slot {
         let index = object.index as usize;
         &self.blocks[index / BLOCK_SIZE].slots[index % BLOCK_SIZE]
     }
 
-    fn prefetch_slots(&self, objects: &[Redraft]) {
+    fn prefetch_slots(&self, objects: &[DiffEntry]) {
         objects.iter().for_each(|object| Address::of(self.slot_of(object)).prefetch());
     }
 
-    fn find_shadows(&self, objects: &mut [Redraft]) {
+    fn find_shadows(&self, objects: &mut [DiffEntry]) {
         objects.iter_mut().for_each(|object| object.old = self.slot_of(object).shadow);
     }
 
-    fn redraft(&mut self, object_type: usize, objects: &mut [Redraft], count: usize) {
+    fn diff_directly(&mut self, object_type: usize, objects: &mut [DiffEntry], count: usize) {
         let table = &mut self.storages[object_type].table;
         let is_handled = self.schema.notifies_on_authority();
-        let redrafting = Redrafting {
+        let diff = DirectDiff {
             history: &mut table.history,
             vocabulary: &mut self.differ.capture.vocabulary,
             positions: &mut self.positions,
@@ -117,15 +117,15 @@ impl World {
             for_all: table.layout.unconditional.group(0),
             handled: if is_handled { table.layout.notifying.group(0) } else { 0 },
         };
-        table.store.redraft(objects, count, redrafting);
+        table.store.diff_directly(objects, count, diff);
     }
 
     /// Returns whether none needs more.
-    fn publish_redrafts(&mut self, object_type: usize, objects: &[Redraft]) -> bool {
+    fn publish_redrafts(&mut self, object_type: usize, objects: &[DiffEntry]) -> bool {
         let (storage, blocks, tick) =
             (&mut self.storages[object_type], &mut self.blocks[..], self.tick + 1);
         let (table, mut is_done) = (&storage.table, true);
-        for &Redraft { index, place, old, new, changed } in objects {
+        for &DiffEntry { index, place, old, new, changed } in objects {
             let Some(changed @ 1..) = changed else {
                 is_done &= changed.is_some();
                 continue;
@@ -148,7 +148,7 @@ impl World {
         is_done
     }
 
-    fn copy_exceptions(&mut self, objects: &[Redraft]) {
+    fn copy_exceptions(&mut self, objects: &[DiffEntry]) {
         for object in objects.iter().filter(|object| object.changed.is_none()) {
             let (index, slot) =
                 (object.index as usize / BLOCK_SIZE, object.index as usize % BLOCK_SIZE);

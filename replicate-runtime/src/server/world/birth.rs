@@ -10,7 +10,7 @@ use crate::model::row::RowId;
 const MAX_SPARE: usize = 4096;
 
 /// All that a spawn of a life's first tick was made from.
-pub(crate) struct Birth {
+pub(crate) struct SpawnState {
     pub row: RowId,
     pub arrays: Vec<Items>,
     pub access: Access,
@@ -20,9 +20,9 @@ pub(crate) struct Birth {
 
 #[derive(Default)]
 #[expect(clippy::vec_box, reason = "the boxes are what is reused")]
-pub(super) struct SpareBirths(Vec<Box<Birth>>);
+pub(super) struct SpareBirths(Vec<Box<SpawnState>>);
 
-impl Birth {
+impl SpawnState {
     /// For a witness that is the owner or a replay.
     pub fn note_witness(&mut self, connection: usize, audience: Audience) {
         self.audiences.push((connection, audience));
@@ -36,7 +36,7 @@ impl Birth {
 }
 
 impl SpareBirths {
-    pub fn put(&mut self, mut birth: Box<Birth>) {
+    pub fn put(&mut self, mut birth: Box<SpawnState>) {
         birth.arrays.clear();
         birth.audiences.clear();
         self.0.extend((self.0.len() < MAX_SPARE).then_some(birth));
@@ -50,11 +50,16 @@ impl World {
         let (table, place) = (&mut self.storages[block.object_type].table, block.place(slot));
         let row = table.history.draft(block.slots[slot].shadow, self.tick + 1);
         let mut birth = self.spare_births.0.pop().unwrap_or_else(|| {
-            Box::new(Birth { row, arrays: Vec::new(), access: Access::NONE, audiences: Vec::new() })
+            Box::new(SpawnState {
+                row,
+                arrays: Vec::new(),
+                access: Access::NONE,
+                audiences: Vec::new(),
+            })
         });
         (birth.row, birth.access) = (row, block.details[slot].access.clone());
         let items = |number| table.mirrors.get(place, number).items.clone();
         birth.arrays.extend((0..table.layout.arrays.len()).map(items));
-        block.details[slot].birth = Some(birth);
+        block.details[slot].spawn_state = Some(birth);
     }
 }

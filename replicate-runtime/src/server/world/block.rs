@@ -1,24 +1,25 @@
 //! Up to 64 objects of one type, so that each set of them is a `u64`.
 
 use super::access::Audience;
-use super::details::DetailTable;
+use super::details::{DetailTable, Details};
 use crate::base::id::{BLOCK_SIZE, ConnectionId, ObjectId};
 use crate::base::mask::ones;
+use crate::base::prefetch::{Address, prefetch};
 use crate::event::ChangeTicket;
 use crate::model::row::RowId;
 
 /// What has happened to a block's shadows since the last tick.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct News {
+pub(crate) struct BlockChanges {
     pub spawned: u64,
     pub despawned: u64,
     /// The objects that are in a family.
-    pub kin: u64,
+    pub in_family: u64,
     /// For each audience, the objects in which a property that it may see has changed.
     pub changed: [u64; Audience::COUNT],
 }
 
-impl News {
+impl BlockChanges {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.spawned | self.despawned | self.changed_for_any() == 0
@@ -35,7 +36,7 @@ impl News {
 #[derive(Clone, Copy)]
 pub(crate) struct Slot {
     pub(super) generation: u32,
-    pub shadow: RowId,
+    pub(super) shadow: RowId,
     pub(super) ticket: ChangeTicket,
 }
 
@@ -45,7 +46,7 @@ impl Slot {
 }
 
 pub(crate) struct Block {
-    pub object_type: usize,
+    pub(super) object_type: usize,
     /// Where its objects start among those of their type.
     pub(super) first_place: usize,
     /// Slots that can take a new object. A despawned one keeps its slot until every copy is gone.
@@ -53,9 +54,9 @@ pub(crate) struct Block {
     /// Empty slots that have run out of generations, so that no id comes round again.
     pub(super) retired: u64,
     /// Objects that the game can reach.
-    pub live: u64,
+    pub(super) live: u64,
     /// Live objects that have a shadow.
-    pub published: u64,
+    pub(super) published: u64,
     /// Objects whose live values may differ from their shadow.
     pub(super) touched: u64,
     pub(super) manual: u64,
@@ -67,17 +68,17 @@ pub(crate) struct Block {
     pub(super) paced: u64,
     pub(super) forced: u64,
     /// Objects that are in a family.
-    pub kin: u64,
+    pub(super) in_family: u64,
     /// Lives of pooled objects, and the subobjects that they began with.
-    pub lives: u64,
+    pub(super) lives: u64,
     /// No less than the objects that a connection owns.
     pub(super) owned: u64,
     /// Objects whose access has been edited since the last tick.
     pub(super) access_edited: u64,
 
-    pub(super) news: News,
-    pub slots: Box<[Slot; BLOCK_SIZE]>,
-    pub details: DetailTable,
+    pub(super) news: BlockChanges,
+    pub(super) slots: Box<[Slot; BLOCK_SIZE]>,
+    pub(super) details: DetailTable,
 }
 
 impl Block {
@@ -96,15 +97,63 @@ impl Block {
             resuming: 0,
             paced: 0,
             forced: 0,
-            kin: 0,
+            in_family: 0,
             lives: 0,
             owned: 0,
             access_edited: 0,
 
-            news: News::default(),
+            news: BlockChanges::default(),
             slots: Box::new([Slot::VACANT; _]),
             details: DetailTable::default(),
         }
+    }
+
+    #[inline]
+    pub fn object_type(&self) -> usize {
+        self.object_type
+    }
+
+    #[inline]
+    pub fn live(&self) -> u64 {
+        self.live
+    }
+
+    #[inline]
+    pub fn published(&self) -> u64 {
+        self.published
+    }
+
+    #[inline]
+    pub fn in_family(&self) -> u64 {
+        self.in_family
+    }
+
+    #[inline]
+    pub fn lives(&self) -> u64 {
+        self.lives
+    }
+
+    #[inline]
+    pub fn shadow(&self, slot: usize) -> RowId {
+        self.slots[slot].shadow
+    }
+
+    #[inline]
+    pub fn details(&self, slot: usize) -> &Details {
+        &self.details[slot]
+    }
+
+    /// Prefetches the fields that lead to the block's type and slots.
+    #[inline]
+    pub fn prefetch_header(&self) {
+        prefetch(&self.object_type);
+        prefetch(&self.slots);
+    }
+
+    /// The address that `shadow` reads, for a prefetch.
+    #[inline]
+    pub fn slot_address(&self, slot: usize) -> Address {
+        Address::of(&self.slots[slot].shadow)
     }
 
     /// The object in a slot of this block, whose index is `block`.

@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use super::access::Access;
-use super::birth::Birth;
+use super::birth::SpawnState;
 use super::ownership::Owner;
 use crate::base::id::BLOCK_SIZE;
 use crate::base::update_rate::UpdateRate;
@@ -17,9 +17,9 @@ pub(crate) struct Details {
     pub origin: SpawnOrigin,
     /// Its unit of delivery, if it shares one.
     pub family: Option<u32>,
-    pub birth: Option<Box<Birth>>,
+    pub spawn_state: Option<Box<SpawnState>>,
     /// The last tick in which a subobject's seal stopped applying to some connection.
-    pub unsealed_at: u64,
+    pub initial_only_ended_at: u64,
     /// The last copy that was made while the object was paused.
     pub(super) held_copy: Option<RowId>,
     pub(super) pace: Option<UpdateRate>,
@@ -34,8 +34,8 @@ impl Details {
         tag: None,
         origin: SpawnOrigin::None,
         family: None,
-        birth: None,
-        unsealed_at: 0,
+        spawn_state: None,
+        initial_only_ended_at: 0,
         held_copy: None,
         pace: None,
         written: None,

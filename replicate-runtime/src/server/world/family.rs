@@ -109,7 +109,7 @@ impl World {
         self.note_rate(child);
         self.families.children.insert((parent, child));
         self.join_family(root, child);
-        self.reseal(child, None);
+        self.update_initial_only(child, None);
         self.set_owner(child, Owner::Object(parent))
     }
 
@@ -133,7 +133,7 @@ impl World {
     fn set_family(&mut self, id: ObjectId, family: Option<u32>) {
         let block = &mut self.blocks[id.block()];
         block.details[id.slot()].family = family;
-        assign(&mut block.kin, id.bit(), family.is_some());
+        assign(&mut block.in_family, id.bit(), family.is_some());
     }
 
     pub(super) fn leave_parent(&mut self, id: ObjectId) {

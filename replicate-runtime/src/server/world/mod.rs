@@ -22,9 +22,9 @@ mod tick_meter;
 mod world;
 
 pub(crate) use access::{Access, Audience};
-pub(crate) use birth::Birth;
-pub(crate) use block::{Block, News};
-pub(crate) use initial_only::Seal;
+pub(crate) use birth::SpawnState;
+pub(crate) use block::{Block, BlockChanges};
+pub(crate) use initial_only::InitialOnly;
 pub(crate) use motion::TimedWrite;
 pub(crate) use ownership::Owner;
 pub(crate) use world::{Point, World};

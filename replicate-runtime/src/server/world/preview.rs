@@ -20,7 +20,7 @@ pub(crate) struct Preview {
 
 impl World {
     /// The objects of a block of which the next tick may have news.
-    pub fn stirred(&self, block: usize) -> u64 {
+    pub fn pending(&self, block: usize) -> u64 {
         let block = &self.blocks[block];
         block.due() | block.access_edited | block.news.despawned | block.news.changed_for_any()
     }

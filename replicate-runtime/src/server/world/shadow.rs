@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::access::Audience;
 use super::batch::Batches;
-use super::block::News;
+use super::block::BlockChanges;
 use super::sweep::Sweep;
 use super::world::World;
 use crate::base::id::{BLOCK_SIZE, ObjectId};
@@ -85,7 +85,10 @@ impl World {
             let block = &mut self.blocks[index];
             block.forced = 0;
             if !block.news.is_empty() {
-                self.news.push((index, News { kin: block.kin, ..std::mem::take(&mut block.news) }));
+                self.news.push((
+                    index,
+                    BlockChanges { in_family: block.in_family, ..std::mem::take(&mut block.news) },
+                ));
             }
             // What handlers wrote goes out in the next tick.
             if block.due() != 0 {
@@ -106,7 +109,7 @@ impl World {
             self.storages.iter().for_each(|storage| storage.table.visit_names(show));
             for block in &self.blocks {
                 if !self.storages[block.object_type].table.layout.naming.is_empty() {
-                    let births = (0..BLOCK_SIZE).flat_map(|slot| &block.details[slot].birth);
+                    let births = (0..BLOCK_SIZE).flat_map(|slot| &block.details[slot].spawn_state);
                     let items = births.flat_map(|birth| &birth.arrays).flat_map(Items::iter);
                     items.for_each(|(_, words)| show(words));
                 }

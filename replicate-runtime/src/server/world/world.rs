@@ -1,11 +1,11 @@
 //! Where the server's objects live, from their spawn until their slots are reused.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::time::Duration;
 
-use super::access::Access;
+use super::access::{Access, Audience};
 use super::birth::SpareBirths;
-use super::block::{Block, News};
+use super::block::{Block, BlockChanges};
 use super::details::Details;
 use super::family::Families;
 use super::listed::Listed;
@@ -17,9 +17,9 @@ use crate::base::error::Error;
 use crate::base::id::{BLOCK_SIZE, ConnectionId, Handle, MAX_BLOCKS, ObjectId};
 use crate::base::mask::{assign, ones};
 use crate::base::prefetch::{Address, Trail, prefetch};
-use crate::event::{ChangeTicket, EventObject, EventQueue, Queued, ServerEvent};
+use crate::event::{ChangeTicket, EventObject, EventQueue, Queued, ServerEvent, Warning};
 use crate::model::declare::{CopyMode, Replicated};
-use crate::model::handler::GameValues;
+use crate::model::handler::{GameValues, Role, Stage, Trigger};
 use crate::model::row::RowId;
 use crate::model::rpc::Callee;
 use crate::model::value::Names;
@@ -29,22 +29,34 @@ use crate::store::{Table, Values};
 
 /// The objects of one type.
 pub(crate) struct TypeStorage {
-    pub table: Table,
-    pub stamps: Stamps,
+    pub(super) table: Table,
+    pub(super) stamps: Stamps,
     blocks: Vec<usize>,
     blocks_with_room: Vec<usize>,
 }
 
+impl TypeStorage {
+    #[inline]
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    #[inline]
+    pub fn stamps(&self) -> &Stamps {
+        &self.stamps
+    }
+}
+
 pub(crate) struct World {
-    pub schema: Schema,
-    pub storages: Vec<TypeStorage>,
-    pub blocks: Vec<Block>,
+    pub(super) schema: Schema,
+    pub(super) storages: Vec<TypeStorage>,
+    pub(super) blocks: Vec<Block>,
     /// The last tick that was sent. What the game does now belongs to the next.
-    pub tick: u64,
+    pub(super) tick: u64,
     /// Its time.
     pub(super) now: Duration,
-    pub game: GameValues,
-    pub events: EventQueue<ServerEvent>,
+    pub(super) game: GameValues,
+    pub(super) events: EventQueue<ServerEvent>,
     pub(super) ownership: Ownership,
     pub(super) families: Families,
     pub(super) spare_births: SpareBirths,
@@ -54,9 +66,9 @@ pub(crate) struct World {
     /// The values that the game borrows mutably. It tends to go through the same ones in each tick.
     pub(super) borrowed: Trail<2>,
     /// The blocks whose shadows changed in the last tick, in order.
-    pub news: Vec<(usize, News)>,
+    pub(super) news: Vec<(usize, BlockChanges)>,
     /// The positions of the objects that may have moved in the last tick.
-    pub positions: Vec<(ObjectId, Point)>,
+    pub(super) positions: Vec<(ObjectId, Point)>,
     /// The objects whose access has been edited since the last tick, with what it was then.
     pub(super) access_edits: Vec<(ObjectId, Access)>,
 }
@@ -91,6 +103,169 @@ impl World {
         }
     }
 
+    #[inline]
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The last tick that was sent.
+    #[inline]
+    pub fn tick(&self) -> u64 {
+        self.tick
+    }
+
+    #[inline]
+    pub fn block(&self, index: usize) -> &Block {
+        &self.blocks[index]
+    }
+
+    #[inline]
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    #[inline]
+    pub fn storage(&self, object_type: usize) -> &TypeStorage {
+        &self.storages[object_type]
+    }
+
+    #[inline]
+    pub fn table(&self, object_type: usize) -> &Table {
+        &self.storages[object_type].table
+    }
+
+    #[inline]
+    pub fn type_of(&self, id: ObjectId) -> usize {
+        self.blocks[id.block()].object_type
+    }
+
+    #[inline]
+    pub fn access(&self, id: ObjectId) -> &Access {
+        &self.blocks[id.block()].details[id.slot()].access
+    }
+
+    /// The blocks whose shadows changed in the last tick, in order.
+    #[inline]
+    pub fn changes(&self) -> &[(usize, BlockChanges)] {
+        &self.news
+    }
+
+    #[inline]
+    pub fn positions(&self) -> &[(ObjectId, Point)] {
+        &self.positions
+    }
+
+    pub fn events(&self) -> &EventQueue<ServerEvent> {
+        &self.events
+    }
+
+    pub fn events_mut(&mut self) -> &mut EventQueue<ServerEvent> {
+        &mut self.events
+    }
+
+    pub fn push_event(&mut self, event: ServerEvent) {
+        self.events.push(event);
+    }
+
+    pub fn warn(&mut self, warning: Warning) {
+        self.events.warn(warning);
+    }
+
+    pub fn set_context<C: Any + Send + Sync>(&mut self, value: C) {
+        self.game.set(value);
+    }
+
+    pub fn context<C: Any>(&self) -> Option<&C> {
+        self.game.get()
+    }
+
+    pub fn context_mut<C: Any>(&mut self) -> Option<&mut C> {
+        self.game.get_mut()
+    }
+
+    pub fn set_tag(&mut self, id: ObjectId, tag: u64) -> Result<(), Error> {
+        self.details_mut(id)?.tag = Some(tag);
+        Ok(())
+    }
+
+    /// A type's values, for taking out or parking those of ended objects. No object is touched.
+    pub fn typed_values<T: Replicated>(&mut self, object_type: usize) -> &mut Values<T> {
+        self.storages[object_type].table.values_mut().expect("a type storage holds its own type")
+    }
+
+    pub fn drop_value(&mut self, object_type: usize, place: usize) {
+        self.storages[object_type].table.store.drop_value(place);
+    }
+
+    pub fn park_value(&mut self, object_type: usize, place: usize, pool_slot: u32) {
+        self.storages[object_type].table.store.park(place, pool_slot);
+    }
+
+    /// Makes a new object a life of a pooled object. Returns the place of its value.
+    pub fn begin_life(&mut self, id: ObjectId, pool_slot: u32) -> usize {
+        let block = &mut self.blocks[id.block()];
+        block.details[id.slot()].origin = SpawnOrigin::PoolSlot(pool_slot);
+        block.lives |= id.bit();
+        block.place(id.slot())
+    }
+
+    pub fn run_life_hook(
+        &mut self,
+        stage: Stage<'_>,
+        object: ObjectId,
+        (object_type, place): (usize, usize),
+    ) {
+        let (table, tick) = (&mut self.storages[object_type].table, self.tick + 1);
+        if table.survey.has_life_hooks {
+            let first_sight = matches!(stage, Stage::Acquired);
+            let trigger = Trigger { object, role: Role::Authority, tick, first_sight };
+            table.store.notify(place, stage, trigger, &mut self.game);
+        }
+    }
+
+    /// Records that a connection was the owner or a replay when a life began.
+    pub fn note_spawn_audience(
+        &mut self,
+        block: usize,
+        slot: usize,
+        connection: usize,
+        audience: Audience,
+    ) {
+        let state = self.blocks[block].details[slot].spawn_state.as_mut();
+        state.expect("a life keeps its spawn state").note_witness(connection, audience);
+    }
+
+    /// Stamps the properties that a connection may now see and could not before. Returns true if
+    /// the object must be sent to that connection afresh.
+    pub fn note_access_change(
+        &mut self,
+        block: usize,
+        slot: usize,
+        [old, new]: [(&Access, Audience); 2],
+    ) -> bool {
+        let block = &mut self.blocks[block];
+        let storage = &mut self.storages[block.object_type];
+        let role = |(access, audience): (&Access, Audience)| {
+            (audience.owner, access.is_autonomous(audience), access.writer_since(audience))
+        };
+        let mut differs = role(old) != role(new);
+        differs |= storage.table.layout.is_smoothed && old.0.marks() != new.0.marks();
+        for (place, &property) in storage.table.layout.conditional.iter().enumerate() {
+            let [was, is] = [old, new].map(|(access, audience)| {
+                access.permits(&storage.table.layout, property, audience)
+            });
+            differs |= was != is;
+            if is && !was {
+                storage.stamps.set_permitted(block.place(slot), place, self.tick);
+            }
+        }
+        if old.0.initial_only.applies_to(old.1) && !new.0.initial_only.applies_to(new.1) {
+            block.details[slot].initial_only_ended_at = self.tick;
+            differs = true;
+        }
+        differs
+    }
+
     pub fn names(&self) -> &Names {
         &self.differ.capture.vocabulary.names
     }
@@ -113,7 +288,7 @@ impl World {
         Ok(&self.block_of(id)?.details[id.slot()])
     }
 
-    pub fn details_mut(&mut self, id: ObjectId) -> Result<&mut Details, Error> {
+    pub(super) fn details_mut(&mut self, id: ObjectId) -> Result<&mut Details, Error> {
         self.block_of(id)?;
         Ok(&mut self.blocks[id.block()].details[id.slot()])
     }
@@ -221,7 +396,7 @@ impl World {
         if a_type == b_type {
             let values = self.storages[a_type].table.values_mut::<A>()?;
             let [a, b] = values.get_two_mut([a_place, b_place])?;
-            return Some((a, (b as &mut dyn std::any::Any).downcast_mut()?));
+            return Some((a, (b as &mut dyn Any).downcast_mut()?));
         }
         let [a, b] = self.storages.get_disjoint_mut([a_type, b_type]).ok()?;
         Some((a.table.values_mut()?.get_mut(a_place)?, b.table.values_mut()?.get_mut(b_place)?))
@@ -298,10 +473,13 @@ impl World {
         index
     }
 
-    /// Makes a type's first block, as if each of its slots had had `generation` objects.
-    pub fn wear_block(&mut self, object_type: usize, generation: u32) {
-        let index = self.block_with_room(object_type);
-        self.blocks[index].slots.iter_mut().for_each(|slot| slot.generation = generation);
+    /// Acts as if the world had run until `tick`, and each slot had had `generation` objects.
+    pub fn skip_to(&mut self, tick: u64, generation: u32) {
+        self.tick = tick;
+        for object_type in 0..self.storages.len() {
+            let index = self.block_with_room(object_type);
+            self.blocks[index].slots.iter_mut().for_each(|slot| slot.generation = generation);
+        }
     }
 
     /// Ends a live object that has no subobjects. Returns the type and place of its value, which
@@ -351,7 +529,7 @@ impl World {
 
     /// Frees the slots of despawned objects of which no connection has a copy.
     pub fn free_slots(&mut self, index: usize, objects: u64) {
-        for slot in ones(objects & self.blocks[index].kin) {
+        for slot in ones(objects & self.blocks[index].in_family) {
             self.leave_family(self.blocks[index].id(index, slot));
         }
         let block = &mut self.blocks[index];
@@ -364,7 +542,7 @@ impl World {
             storage.table.history.discard(shadow);
             storage.stamps.clear(block.place(slot));
             storage.table.mirrors.reset(&storage.table.layout, block.place(slot));
-            if let Some(birth) = block.details.take(slot).birth {
+            if let Some(birth) = block.details.take(slot).spawn_state {
                 storage.table.history.discard(birth.row);
                 self.spare_births.put(birth);
             }
