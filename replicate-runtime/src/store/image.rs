@@ -87,7 +87,7 @@ impl<'a> Live<'a> {
     }
 
     /// The same for the first value of another store of this type.
-    pub fn aside<'b>(&'b mut self, store: &'b mut dyn Store) -> Live<'b> {
+    pub fn with_store<'b>(&'b mut self, store: &'b mut dyn Store) -> Live<'b> {
         let Self { layout, history, capture, comparer, .. } = self;
         Live { layout, store, place: 0, history, capture, comparer }
     }

@@ -25,7 +25,7 @@ pub(crate) struct Table {
     pub survey: Survey,
     /// The properties whose arrival takes more of a client than to write them: those that have
     /// handlers or refer to objects, and all if there are hooks or any copy may have been edited.
-    pub attended: PropertySet,
+    pub needs_full_apply: PropertySet,
     pub smoothed: PropertySet,
     /// Those of them that clients write and no condition withholds. A writer times their changes.
     pub timed: PropertySet,
@@ -47,7 +47,7 @@ impl Table {
         let mut table = Self {
             smoothed: smoothed().map(PropertyDescriptor::index).collect(),
             timed: timed.map(PropertyDescriptor::index).collect(),
-            attended: layout.notifying.union(&layout.referring),
+            needs_full_apply: layout.notifying.union(&layout.referring),
             descriptor,
             object_type,
             layout: layout.clone(),
@@ -57,14 +57,14 @@ impl Table {
             survey: factory.survey,
         };
         if table.survey.has_hooks {
-            table.attend_to_all();
+            table.disable_fast_apply();
         }
         table
     }
 
-    pub fn attend_to_all(&mut self) {
+    pub fn disable_fast_apply(&mut self) {
         for (number, group) in self.layout.groups.iter().enumerate() {
-            self.attended.add_group(number, group.all());
+            self.needs_full_apply.add_group(number, group.all());
         }
     }
 

@@ -95,7 +95,7 @@ pub(crate) trait Store: Any + Send + Sync {
     fn write(&mut self, place: usize, incoming: &Incoming<'_>);
 
     /// Overwrites the smoothed fields with a sample.
-    fn pose(&mut self, place: usize, sampling: &Sampling<'_>);
+    fn write_sample(&mut self, place: usize, sampling: &Sampling<'_>);
 
     /// A property that is a fast array.
     fn array(&mut self, place: usize, property: usize) -> &mut dyn LiveArray;
@@ -147,7 +147,7 @@ impl<T: Replicated + Default> Store for Values<T> {
         self.occupied(place).__write(incoming);
     }
 
-    fn pose(&mut self, place: usize, sampling: &Sampling<'_>) {
+    fn write_sample(&mut self, place: usize, sampling: &Sampling<'_>) {
         self.occupied(place).__sample(sampling);
     }
 

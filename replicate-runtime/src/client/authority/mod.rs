@@ -185,7 +185,7 @@ impl Client {
         let defaults = self.copies.default_image(object_type).expect("it is registered");
         let all = (0..descriptor.properties().len()).collect();
         let mut live = self.copies.live_at(object_type, 0);
-        let changes = live.aside(&mut *store).client_changes(&defaults, &all);
+        let changes = live.with_store(&mut *store).client_changes(&defaults, &all);
         for &Overflow { owner: type_name, field, bound, .. } in live.capture.overflows() {
             match bound {
                 Bound::Size(limit) | Bound::OpaqueLen(limit) => {

@@ -175,7 +175,7 @@ impl Copies {
         let (slot, table) = (&mut self.slots[index], &mut self.tables[staged.object_type]);
         let history = &table.history;
         let is_quiet =
-            all_differ && staged.removal.is_none() && !received.intersects(&table.attended);
+            all_differ && staged.removal.is_none() && !received.intersects(&table.needs_full_apply);
         if let (true, Some(place)) = (is_quiet, slot.place) {
             if !received.is_empty() {
                 let (row, vocabulary) = (history.row(row), &self.capture.vocabulary);

@@ -226,7 +226,7 @@ impl Copies {
 
     pub fn values_mut<T: Replicated>(&mut self) -> Option<&mut Values<T>> {
         let table = &mut self.tables[self.schema.index_of(TypeId::of::<T>())?];
-        table.attend_to_all();
+        table.disable_fast_apply();
         table.values_mut()
     }
 

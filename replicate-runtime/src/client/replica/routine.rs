@@ -98,7 +98,7 @@ impl Copies {
         let Routine { head, flags, received } = staged.routine?;
         let (slot, table) = (&mut self.slots[staged.known?], &mut self.tables[staged.object_type]);
         let is_plain = !slot.edited && slot.frozen_at == 0 && slot.kin.root.is_none();
-        let is_attended = u64::from(received) & table.attended.group(0) != 0;
+        let is_attended = u64::from(received) & table.needs_full_apply.group(0) != 0;
         let place = slot.place.filter(|_| slot.head == head && is_plain && !is_attended)?;
         let values = batch.decoded.row(&staged.update, &table.layout)?;
         let row = table.history.append(&mut slot.head, (batch.tick, flags, values), newest);

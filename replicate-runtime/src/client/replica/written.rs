@@ -129,7 +129,7 @@ impl Copies {
         let (object_type, head) = (self.slots[index].object_type, self.slots[index].head);
         let table = &mut self.tables[object_type];
         // `edited` is taken from written copies, so no update may rely on it.
-        table.attend_to_all();
+        table.disable_fast_apply();
         let (row, mut arrays) = (table.history.draft(head, table.history.row(head).tick()), vec![]);
         for (property, value) in image.select(properties) {
             match value {

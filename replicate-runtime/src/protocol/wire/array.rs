@@ -108,7 +108,7 @@ impl ArrayWriter<'_> {
     #[inline]
     pub fn since(&mut self, log: &Log, since: u64, now: u64) {
         let Some(changes) = log.since(since) else {
-            return self.replace_all((log.reset_at > since).then(|| now - log.reset_at));
+            return self.replace_all((log.reset_at() > since).then(|| now - log.reset_at()));
         };
         let blank = (Listed::Placed(0), Change::default());
         let (mut few, mut many) = ([blank; FEW_CHANGES], Vec::new());

@@ -88,7 +88,7 @@ impl Server {
         }
         self.only_root(id)?;
         hertz.map_or(Ok(()), Placement::check_update_hz)?;
-        self.world.edit_pace(id, |pace| pace.update_hz = hertz);
+        self.world.edit_update_rate(id, |pace| pace.update_hz = hertz);
         Ok(())
     }
 

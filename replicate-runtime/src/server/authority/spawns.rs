@@ -105,7 +105,7 @@ impl Server {
         .map_err(Fault::Unreadable)?;
         let mut store = (self.schema().types()[object_type].factory.new_store)();
         store.insert_default(0, ObjectId::default());
-        self.world.live_at(object_type, 0).aside(&mut *store).write(values(&changes));
+        self.world.live_at(object_type, 0).with_store(&mut *store).write(values(&changes));
         let verdict =
             self.authority.checks.get_mut(&object_type).map_or(Verdict::Accept, |check| {
                 check(from, ObjectId::default(), (Duration::ZERO, false), None, &mut *store)

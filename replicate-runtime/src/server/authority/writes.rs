@@ -151,9 +151,9 @@ fn try_out(
     image.set(live.changes(&image, &all));
     image.set(changes.clone());
     proposed.insert_default(0, ObjectId::default());
-    let mut stand_in = live.aside(&mut *proposed);
+    let mut stand_in = live.with_store(&mut *proposed);
     stand_in.write(image.select(&all));
     image.set(stand_in.changes(&image, &all));
     let verdict = judge((&*live.store, live.place), &mut *proposed);
-    (verdict == Verdict::Accept).then(|| live.aside(&mut *proposed).changes(&image, &all))
+    (verdict == Verdict::Accept).then(|| live.with_store(&mut *proposed).changes(&image, &all))
 }

@@ -192,7 +192,7 @@ impl Relevancy {
         if old.added_nodes().chain(route.added_nodes()).next().is_some() {
             let cadence =
                 route.added_nodes().find_map(|(place, _)| self.nodes.added[place].cadence(id));
-            world.edit_pace(id, |pace| pace.cadence = cadence);
+            world.edit_update_rate(id, |pace| pace.cadence = cadence);
         }
     }
 }

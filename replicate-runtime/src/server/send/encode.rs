@@ -195,8 +195,8 @@ impl EncodeKey {
                         writer.replace_all(None);
                     } else if permitted_at > tick {
                         // A reset from before then is withheld like any other change.
-                        let reset = log.reset_at > permitted_at;
-                        writer.replace_all(reset.then(|| world.tick() - log.reset_at));
+                        let reset = log.reset_at() > permitted_at;
+                        writer.replace_all(reset.then(|| world.tick() - log.reset_at()));
                     } else if written_at > tick {
                         writer.since(log, tick, world.tick());
                     }

@@ -23,7 +23,7 @@ impl Block {
 impl World {
     /// Changes the pace of a live object and its subobjects. Their turns start afresh if that
     /// makes a difference.
-    pub fn edit_pace(&mut self, root: ObjectId, edit: impl FnOnce(&mut UpdateRate)) {
+    pub fn edit_update_rate(&mut self, root: ObjectId, edit: impl FnOnce(&mut UpdateRate)) {
         let stored = &self.blocks[root.block()].details[root.slot()].pace;
         let before = stored.unwrap_or_default();
         let mut pace = before;
@@ -49,7 +49,7 @@ impl World {
     pub fn skip_wait(&mut self, root: ObjectId) {
         let block = self.list(root.block());
         if (block.forced | !block.paced) & root.bit() != 0 {
-            // `edit_pace` passes it on, if the family is given a pace later in this tick.
+            // `edit_update_rate` passes it on, if the family is given a pace later in this tick.
             block.forced |= root.bit();
             return;
         }

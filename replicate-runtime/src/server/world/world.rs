@@ -451,7 +451,7 @@ impl World {
         let values = storage.table.values_mut().expect("a type storage holds its own type");
         values.insert(place, id, value);
         if let Some(hertz) = T::descriptor().update_hz() {
-            self.edit_pace(id, |pace| pace.update_hz = Some(hertz));
+            self.edit_update_rate(id, |pace| pace.update_hz = Some(hertz));
         }
         Ok(id.into())
     }

@@ -29,10 +29,16 @@ pub(crate) struct Log {
     /// It has every change after this tick.
     complete_after: u64,
     /// The tick of the last reset, or 0.
-    pub reset_at: u64,
+    reset_at: u64,
 }
 
 impl Log {
+    /// The tick at which the game last replaced the whole array, or 0.
+    #[inline]
+    pub fn reset_at(&self) -> u64 {
+        self.reset_at
+    }
+
     /// Adds a patch that left `len` items. Changes after `horizon` are never dropped.
     #[inline]
     pub fn record(&mut self, patch: &Patch, tick: u64, len: usize, horizon: u64) {

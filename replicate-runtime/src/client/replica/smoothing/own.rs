@@ -62,7 +62,7 @@ impl Copies {
         let is_written = |index| table.layout.client_written.contains(index);
         let body = body.filter(|_| table.smoothed.iter().all(is_written));
         if body.is_some() {
-            store.pose(place as usize, &Sampling::of(own, body));
+            store.write_sample(place as usize, &Sampling::of(own, body));
         }
         table.store = store;
         body.is_some()
