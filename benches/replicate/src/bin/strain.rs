@@ -1,13 +1,12 @@
-//! What the side-by-side workloads leave out, for this library alone: late and lost packets, a
-//! tight budget, quantized values, far larger worlds, and a second thread.
+//! The workloads under conditions that the side-by-side runs leave out: a tight budget, quantized
+//! values, far larger worlds, and a second thread.
 
-use std::collections::VecDeque;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
+use peer_replicate::Session;
+use replicate_runtime::Axes;
 use replicate_runtime::prelude::*;
-use replicate_runtime::{Axes, ServerConfig};
-use workload::{Object, Op, Script, TICK, Wire, Workload};
+use workload::{Conditions, Object, Op, Script, TICK, Workload};
 
 const WARM_UP: usize = 60;
 const TICKS: usize = 150;
@@ -36,8 +35,7 @@ const GROUPS: [(&str, fn()); 5] = [
     ("clean", || crowd("crowd, clean", Network::default())),
     ("rough", || {
         let network = Network {
-            longest_delay: 6,
-            loss: 0.02,
+            internet: true,
             budget: None,
         };
         crowd("crowd, rough", network);
@@ -122,189 +120,67 @@ actor!(Quantized, 0.0051, [#[rep(precision = 0.01)]], [#[rep(precision = 0.00616
 
 #[derive(Clone, Copy, Default)]
 struct Network {
-    /// If set, acknowledgements take from one tick to this many, by client, and each client owns
-    /// an object.
-    longest_delay: usize,
-    /// In each direction.
-    loss: f64,
+    /// Whether clients are on the ordinary link. If so, each also owns an object.
+    internet: bool,
     budget: Option<u32>,
 }
 
-struct Peer {
-    id: ConnectionId,
-    client: Client,
-    /// By tick of arrival.
-    upstream: VecDeque<Vec<Vec<u8>>>,
-    /// By tick.
-    bytes: Vec<usize>,
-}
-
 struct Run<A> {
-    server: Server,
+    session: Session,
     objects: Vec<Handle<A>>,
-    peers: Vec<Peer>,
-    /// By peer, and so in ascending order.
-    connections: Vec<ConnectionId>,
-    /// This tick's packets each way, by peer.
-    incoming: Vec<Wire>,
-    outgoing: Vec<Wire>,
-    now: Duration,
-    loss: f64,
-    random: u64,
 }
 
 impl<A: Actor> Run<A> {
     fn new(script: &Script, network: Network, threads: usize) -> Self {
         let schema = Schema::builder().register::<A>().build().unwrap();
         let config = ServerConfig::default().axes(Axes::Xy).threads(threads);
-        let mut server = Server::with_config(schema.clone(), config).unwrap();
-        let peers = (0..script.clients).map(|index| {
-            let id = server.connect().unwrap();
-            server.admit(id).unwrap();
-            let upstream = vec![Vec::new(); 1 + index % network.longest_delay.max(1)].into();
-            let (client, bytes) = (Client::new(schema.clone()), Vec::new());
-            Peer {
-                id,
-                client,
-                upstream,
-                bytes,
-            }
+        let links = (0..script.clients).map(|client| match network.internet {
+            true => Conditions::internet(client),
+            false => Conditions::default(),
         });
-        let peers: Vec<_> = peers.collect();
-        let wires = || peers.iter().map(|_| Wire::default()).collect();
-        let (objects, now, loss) = (Vec::new(), Duration::ZERO, network.loss);
-        let mut run = Self {
+        let (mut session, mut objects) = (Session::new(schema, config, TICK, links), Vec::new());
+        let Session {
             server,
-            objects,
-            connections: peers.iter().map(|peer| peer.id).collect(),
-            incoming: wires(),
-            outgoing: wires(),
-            peers,
-            now,
-            loss,
-            random: 1,
-        };
-        run.apply(&script.setup);
-        if network.longest_delay > 0 {
-            for (peer, &object) in run.peers.iter().zip(&run.objects) {
-                run.server.set_owner(object, Some(peer.id)).unwrap();
+            connections,
+            ..
+        } = &mut session;
+        apply(server, connections, &mut objects, &script.setup);
+        if network.internet {
+            for (&connection, &object) in connections.iter().zip(&objects) {
+                server.set_owner(object, Some(connection)).unwrap();
             }
         }
-        run.settle();
+        session.settle();
         if let Some(budget) = network.budget {
-            run.peers
-                .iter()
-                .for_each(|peer| run.server.set_bandwidth(peer.id, budget).unwrap());
-        }
-        run
-    }
-
-    fn apply(&mut self, ops: &[Op]) {
-        for op in ops {
-            match *op {
-                Op::Spawn { ref object, .. } => self
-                    .objects
-                    .push(self.server.spawn(A::new(object)).unwrap()),
-                Op::Move { id, pos, yaw } => {
-                    let fields = self.server.get_mut(self.objects[id]).unwrap().fields();
-                    (*fields.0, *fields.1) = (pos, yaw);
-                }
-                Op::SetHealth { id, health } => {
-                    *self.server.get_mut(self.objects[id]).unwrap().fields().2 = health
-                }
-                Op::MoveViewer {
-                    client,
-                    pos: [x, y],
-                } => {
-                    if let Some(&connection) = self.connections.get(client) {
-                        self.server.set_viewer(connection, [x, y, 0.0]).unwrap();
-                    }
-                }
-                _ => panic!("these workloads have no other operations"),
+            for &connection in &session.connections {
+                session.server.set_bandwidth(connection, budget).unwrap();
             }
         }
-    }
-
-    /// Runs a tick, and returns the server's time.
-    fn step(&mut self, ops: &[Op]) -> Duration {
-        self.now += TICK;
-        for (peer, wire) in self.peers.iter_mut().zip(&mut self.incoming) {
-            wire.clear();
-            peer.upstream
-                .pop_front()
-                .iter()
-                .flatten()
-                .for_each(|packet| wire.push(0, packet));
-        }
-        let (start, now) = (Instant::now(), self.now);
-        for (&id, wire) in self.connections.iter().zip(&self.incoming) {
-            for (_, packet) in wire.iter() {
-                self.server
-                    .receive(now, id, packet)
-                    .or_else(routine)
-                    .unwrap();
-            }
-        }
-        self.apply(ops);
-        self.server.tick(now, |id, packet| {
-            self.outgoing[self.connections.binary_search(&id).unwrap()].push(0, packet);
-        });
-        let time = start.elapsed();
-
-        let mut arrives = || {
-            self.random = self
-                .random
-                .wrapping_mul(6_364_136_223_846_793_005)
-                .wrapping_add(1);
-            (self.random >> 11) as f64 / (1_u64 << 53) as f64 >= self.loss
-        };
-        for (peer, wire) in self.peers.iter_mut().zip(&mut self.outgoing) {
-            peer.bytes
-                .push(wire.iter().map(|(_, packet)| packet.len()).sum());
-            for (_, packet) in wire.iter().filter(|_| arrives()) {
-                peer.client.receive(now, packet).or_else(routine).unwrap();
-            }
-            wire.clear();
-            let mut packets = Vec::new();
-            peer.client.send(now, |packet| {
-                packets.extend(arrives().then(|| packet.to_vec()))
-            });
-            peer.upstream.push_back(packets);
-        }
-        time
-    }
-
-    fn settle(&mut self) {
-        let settles = (0..600).any(|_| {
-            self.step(&[]);
-            self.server.is_settled()
-        });
-        assert!(settles, "there is still traffic");
+        Self { session, objects }
     }
 
     /// The most ticks by which any copy is behind.
     fn longest_wait(&self) -> u64 {
-        let ticks = self.peers.iter().flat_map(|peer| {
-            self.objects
-                .iter()
-                .map(|&object| peer.client.tick_of(object))
-        });
-        self.server.current_tick()
-            - ticks
-                .min()
-                .flatten()
-                .expect("every client has every object")
+        let clients = self.session.clients.iter();
+        let ticks = clients.flat_map(|client| self.objects.iter().map(|&o| client.tick_of(o)));
+        let oldest = ticks.min().flatten();
+        self.session.server.current_tick() - oldest.expect("every client has every object")
     }
 
     fn check_views(&self) {
-        let stride = (self.peers.len() * self.objects.len()).div_ceil(MAX_CHECKED_PAIRS);
-        for peer in self.peers.iter().step_by(stride) {
+        let Session {
+            server,
+            clients,
+            connections,
+            ..
+        } = &self.session;
+        let stride = (clients.len() * self.objects.len()).div_ceil(MAX_CHECKED_PAIRS);
+        for (client, &connection) in clients.iter().zip(connections).step_by(stride) {
             for &object in &self.objects {
-                let relevant = self.server.explain(peer.id, object).unwrap().relevant;
-                assert_eq!(peer.client.contains(object), relevant);
-                if let Some(copy) = peer.client.get(object) {
-                    let (mut copy, mut truth) =
-                        (copy.clone(), self.server.get(object).unwrap().clone());
+                let relevant = server.explain(connection, object).unwrap().relevant;
+                assert_eq!(client.contains(object), relevant);
+                if let Some(copy) = client.get(object) {
+                    let (mut copy, mut truth) = (copy.clone(), server[object].clone());
                     let (copy, truth) = (copy.fields(), truth.fields());
                     let mut pairs = copy.0.iter().zip(&*truth.0).chain([(&*copy.1, &*truth.1)]);
                     assert!(pairs.all(|(a, b)| (a - b).abs() <= A::TOLERANCE) && copy.2 == truth.2);
@@ -314,11 +190,30 @@ impl<A: Actor> Run<A> {
     }
 }
 
-fn routine(error: replicate_runtime::PacketError) -> Result<(), replicate_runtime::PacketError> {
-    if error.is_routine() {
-        Ok(())
-    } else {
-        Err(error)
+fn apply<A: Actor>(
+    server: &mut Server,
+    connections: &[ConnectionId],
+    objects: &mut Vec<Handle<A>>,
+    ops: &[Op],
+) {
+    for op in ops {
+        match *op {
+            Op::Spawn { ref object, .. } => objects.push(server.spawn(A::new(object)).unwrap()),
+            Op::Move { id, pos, yaw } => {
+                let fields = server[objects[id]].fields();
+                (*fields.0, *fields.1) = (pos, yaw);
+            }
+            Op::SetHealth { id, health } => *server[objects[id]].fields().2 = health,
+            Op::MoveViewer {
+                client,
+                pos: [x, y],
+            } => {
+                if let Some(&connection) = connections.get(client) {
+                    server.set_viewer(connection, [x, y, 0.0]).unwrap();
+                }
+            }
+            _ => panic!("these workloads have no other operations"),
+        }
     }
 }
 
@@ -331,18 +226,23 @@ struct Figures {
 
 fn measure<A: Actor>(script: &Script, network: Network, threads: usize) -> Figures {
     let mut run = Run::<A>::new(script, network, threads);
-    run.peers.iter_mut().for_each(|peer| peer.bytes.clear());
+    let connections = run.session.connections.clone();
+    let mut bytes = vec![Vec::new(); connections.len()];
     let (mut times, mut longest_wait) = (Vec::new(), 0);
     for (tick, ops) in script.ticks.iter().enumerate() {
-        times.push(run.step(ops));
+        let play = |server: &mut Server| apply(server, &connections, &mut run.objects, ops);
+        let cost = run.session.step(play, |_, _| {});
+        times.push(cost.server_elapsed);
+        for (ticks, sent) in bytes.iter_mut().zip(cost.bytes) {
+            ticks.push(sent);
+        }
         if network.budget.is_some() && tick >= WARM_UP {
             longest_wait = longest_wait.max(run.longest_wait());
         }
     }
     times.drain(..WARM_UP);
     times.sort();
-    let bytes = run.peers.iter().map(|peer| peer.bytes.clone()).collect();
-    run.settle();
+    run.session.settle();
     run.check_views();
     Figures {
         server_us: times[TICKS / 2].as_secs_f64() * 1e6,

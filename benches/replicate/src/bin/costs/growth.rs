@@ -1,0 +1,200 @@
+//! The rows that do one job at two sizes, with one client on a perfect link.
+
+use peer_replicate::{Session, TickCost};
+use replicate_runtime::prelude::*;
+use replicate_runtime::{Name, SchemaBuilder};
+use workload::{Conditions, TICK};
+
+use crate::units::{Body, Part, Plain, Unit, Written};
+
+pub const GROUP: &str = "growth";
+/// The length of the jobs that repeat one tick.
+const TICKS: usize = 30;
+
+pub struct Growth {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// The larger size.
+    pub size: usize,
+    /// Does the job at a size, checks its outcome, and returns the costs of the measured ticks.
+    job: fn(usize) -> Vec<TickCost>,
+}
+
+pub const ALL: [Growth; 6] = [
+    Growth {
+        name: "budget-join",
+        about: "a client joins 50,000 objects under a budget of 64 kB/s",
+        size: 50_000,
+        job: join_under_budget,
+    },
+    Growth {
+        name: "remove-subobjects",
+        about: "4,000 subobjects of one root are removed in one tick",
+        size: 4_000,
+        job: remove_subobjects,
+    },
+    Growth {
+        name: "idle-written",
+        about: "30 ticks in which a client writes none of its 10,000 objects",
+        size: 10_000,
+        job: leave_written_objects_idle,
+    },
+    Growth {
+        name: "names",
+        about: "50,000 objects spawn, each with a `Name` of its own",
+        size: 50_000,
+        job: spawn_names,
+    },
+    Growth {
+        name: "spawn-call-despawn",
+        about: "14,000 objects spawn, get a reliable multicast and despawn, in one tick",
+        size: 14_000,
+        job: spawn_call_despawn,
+    },
+    Growth {
+        name: "array-write",
+        about: "30 ticks in which a client changes one item in a fast array of 50,000",
+        size: 50_000,
+        job: write_to_array,
+    },
+];
+
+impl Growth {
+    /// Does the job at its size divided by `divisor`. Returns the milliseconds of the server, of
+    /// the client, and of the longest tick on either.
+    pub fn measure(&self, divisor: usize) -> [f64; 3] {
+        let costs = (self.job)(self.size / divisor);
+        let ticks = || costs.iter();
+        let longest = ticks().map(|cost| cost.server.max(cost.clients)).max();
+        [
+            ticks().map(|cost| cost.server).sum(),
+            ticks().map(|cost| cost.clients).sum(),
+            longest.unwrap_or_default(),
+        ]
+        .map(|time| time.as_secs_f64() * 1e3)
+    }
+}
+
+/// A session whose handshake is complete.
+fn connect(schema: SchemaBuilder) -> Session {
+    let (schema, config) = (schema.build().unwrap(), ServerConfig::default());
+    let mut session = Session::new(schema, config, TICK, [Conditions::default()]);
+    session.settle();
+    session
+}
+
+/// Measures a tick in which the server runs `game`, and the ticks until the client has caught up.
+fn measure_change(session: &mut Session, game: impl FnMut(&mut Server)) -> Vec<TickCost> {
+    session.is_measured = true;
+    let mut costs = vec![session.step(game, |_, _| {})];
+    costs.extend(session.settle());
+    costs
+}
+
+fn unit_at<T: Body>(number: usize) -> T {
+    let mut unit = T::default();
+    unit.set_position([(number % 500) as f32, (number / 500) as f32, 1.0]);
+    unit
+}
+
+fn join_under_budget(size: usize) -> Vec<TickCost> {
+    let mut session = connect(Schema::builder().register::<Plain>());
+    let (server, connection) = (&mut session.server, session.connections[0]);
+    server.set_bandwidth(connection, 64_000).unwrap();
+    for number in 0..size {
+        server.spawn(unit_at::<Plain>(number)).unwrap();
+    }
+    let costs = measure_change(&mut session, |_| {});
+    assert_eq!(session.clients[0].iter::<Plain>().count(), size);
+    costs
+}
+
+fn remove_subobjects(size: usize) -> Vec<TickCost> {
+    let mut session = connect(Schema::builder().register::<Plain>().register::<Part>());
+    let root = session.server.spawn(Plain::default()).unwrap();
+    let add = |number| session.server.add_subobject(root, Part(number)).unwrap();
+    let parts: Vec<_> = (0..size as u16).map(add).collect();
+    session.settle();
+    assert_eq!(session.clients[0].subobjects(root).count(), size);
+
+    let costs = measure_change(&mut session, |server| {
+        for &part in &parts {
+            server.despawn(part).unwrap();
+        }
+    });
+    let client = &session.clients[0];
+    assert!(client.contains(root) && client.iter::<Part>().count() == 0);
+    costs
+}
+
+fn leave_written_objects_idle(size: usize) -> Vec<TickCost> {
+    let mut session = connect(Schema::builder().register::<Written>());
+    let (server, owner) = (&mut session.server, session.connections[0]);
+    for number in 0..size {
+        let unit = server.spawn(unit_at::<Written>(number)).unwrap();
+        server.set_owner(unit, Some(owner)).unwrap();
+    }
+    session.settle();
+
+    session.is_measured = true;
+    let costs = (0..TICKS).map(|_| session.idle()).collect();
+    let (client, units) = (&session.clients[0], session.server.iter::<Written>());
+    let written = units.filter(|&(unit, _)| client.has_authority(unit));
+    assert_eq!(written.count(), size);
+    costs
+}
+
+#[derive(Replicated, Default, PartialEq)]
+struct Named(Name);
+
+fn spawn_names(size: usize) -> Vec<TickCost> {
+    let mut session = connect(Schema::builder().register::<Named>());
+    let costs = measure_change(&mut session, |server| {
+        for number in 0..size {
+            let name = Name::new(&format!("name {number}"));
+            server.spawn(Named(name)).unwrap();
+        }
+    });
+    let (client, objects) = (&session.clients[0], session.server.iter::<Named>());
+    let arrived = objects.filter(|&(object, truth)| client.get(object) == Some(truth));
+    assert_eq!(arrived.count(), size);
+    costs
+}
+
+fn spawn_call_despawn(size: usize) -> Vec<TickCost> {
+    let mut session = connect(Plain::register_calls(Schema::builder().register::<Plain>()));
+    let costs = measure_change(&mut session, |server| {
+        for number in 0..size {
+            let unit = server.spawn(unit_at::<Plain>(number)).unwrap();
+            Plain::multicast(server, unit, true);
+            server.despawn(unit).unwrap();
+        }
+    });
+    assert_eq!(session.calls_received, [size]);
+    assert_eq!(session.clients[0].iter::<Plain>().count(), 0);
+    costs
+}
+
+#[derive(Replicated, Default)]
+#[rep(authority = "Request")]
+struct Bag(FastArray<u32>);
+
+fn write_to_array(size: usize) -> Vec<TickCost> {
+    let mut session = connect(Schema::builder().register::<Bag>());
+    let (server, owner) = (&mut session.server, session.connections[0]);
+    let bag = server.spawn(Bag(vec![0; size].into_iter().collect()));
+    let bag = bag.unwrap();
+    server.set_owner(bag, Some(owner)).unwrap();
+    session.settle();
+
+    session.is_measured = true;
+    let mut costs = Vec::new();
+    for tick in 0..TICKS {
+        let index = tick * 7_919 % size;
+        let write = |_, client: &mut Client| client.get_mut(bag).unwrap().0[index] += 1;
+        costs.push(session.step(|_| {}, write));
+    }
+    costs.extend(session.settle());
+    assert_eq!(session.server[bag].0.values().sum::<u32>(), TICKS as u32);
+    costs
+}
