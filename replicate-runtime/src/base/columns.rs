@@ -4,12 +4,13 @@ use std::fmt;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Align {
+    /// All columns are aligned to the left.
     Text,
-    /// All columns but the first go to the right.
+    /// All columns but the first are aligned to the right.
     Numbers,
 }
 
-/// Starts a new line for each row.
+/// Writes a line break and then the cells of each row, padded so that the columns line up.
 pub(crate) fn write_columns<const N: usize>(
     rows: &[[String; N]],
     align: Align,

@@ -1,3 +1,5 @@
+//! Conditions, which decide the connections that receive a property.
+
 use std::fmt;
 
 /// Which connections receive a property.
@@ -46,9 +48,10 @@ pub enum Condition {
     NetGroup,
 }
 
-/// What conditions ask about one connection and one object.
+/// The facts about one connection and one object on which a condition depends.
 #[derive(Clone, Copy)]
 pub(crate) struct Facts {
+    /// The connection is seeing the object for the first time.
     pub initial: bool,
     pub owner: bool,
     pub simulated: bool,
@@ -57,7 +60,8 @@ pub(crate) struct Facts {
 }
 
 impl Condition {
-    /// `Custom` and `Dynamic` answer as they start; an object's settings replace them.
+    /// Returns true if the condition lets the property through. `Custom` and `Dynamic` give their
+    /// initial answer, so the caller must first apply the object's own settings.
     pub(crate) fn holds(self, facts: Facts) -> bool {
         let Facts { initial, owner, simulated, physics, replay } = facts;
         match self {

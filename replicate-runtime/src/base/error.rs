@@ -195,7 +195,7 @@ impl Error {
     }
 }
 
-/// A number without the digits that widening an `f32` adds to it.
+/// Formats a number without the spurious digits that widening an `f32` adds to it.
 fn as_written(number: f64) -> String {
     let narrow = number as f32;
     let was_widened = number.fract() != 0.0 && f64::from(narrow) == number;
@@ -225,16 +225,16 @@ pub enum DisconnectReason {
     /// Nothing new was heard from the peer within the time-out.
     #[error("the connection timed out")]
     TimedOut,
-    /// The client kept the connection alive, but left a despawn unacknowledged for three
-    /// time-outs, or for thirty if it was waiting for bandwidth. The server cannot hold a
-    /// despawned object's state for ever.
+    /// The client kept the connection alive, but left a despawn unacknowledged for three time-outs,
+    /// or for thirty if it was waiting for bandwidth. The server cannot hold a despawned object's
+    /// state for ever.
     #[error("the client left a despawn unacknowledged for several times the server's `timeout`")]
     Stalled,
     /// An update larger than a packet arrived whole and did not decode, so it cannot be resent.
     #[error("a large update was corrupt")]
     CorruptUpdate,
-    /// One update of a root and its subobjects is past 256 MiB, and past what the largest type's
-    /// bounds allow.
+    /// One update of a root and its subobjects is larger than 256 MiB, and larger than the bounds
+    /// of the largest type allow.
     #[error("an update of an object and its subobjects is past the limit of 256 MiB")]
     UpdateTooLarge,
     /// A call failed its validation. The text has the RPC's name, and what the validator said.

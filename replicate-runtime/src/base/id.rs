@@ -1,4 +1,7 @@
-//! The names of objects and connections, which mean the same on every peer.
+//! The ids of objects, connections, client spawns and relevancy nodes.
+//!
+//! Objects are stored in *blocks* of 64 slots of one type. An object's id is its block, its slot
+//! and the slot's generation, and is the same on every peer.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -22,6 +25,7 @@ pub struct ObjectId {
 
 impl ObjectId {
     pub(crate) fn new(block: usize, slot: usize, generation: u32) -> Self {
+        debug_assert!(slot < BLOCK_SIZE);
         let index = (block * BLOCK_SIZE + slot) as u32;
         Self { index, generation }
     }
@@ -36,7 +40,7 @@ impl ObjectId {
         self.index as usize % BLOCK_SIZE
     }
 
-    /// This object in a set of its block's objects.
+    /// This object's bit in a mask of its block's objects.
     #[inline]
     pub(crate) fn bit(self) -> u64 {
         1 << self.slot()
@@ -157,8 +161,10 @@ impl ConnectionId {
     /// The most connections that a server holds at once.
     pub(crate) const LIMIT: usize = 1 << Self::INDEX_BITS;
 
-    /// `serial` counts a server's connections from 1; `index` is the place in its table.
+    /// `serial` counts a server's connections from 1. `index` is the slot in the server's table of
+    /// connections, which a later connection can reuse.
     pub(crate) fn new(serial: u64, index: usize) -> Self {
+        debug_assert!(index < Self::LIMIT);
         Self(serial << Self::INDEX_BITS | index as u64)
     }
 
@@ -213,10 +219,11 @@ impl NodeId {
     pub(crate) const BUILT_IN: usize = 4;
 
     pub(crate) fn added(place: usize) -> Self {
+        debug_assert!(place < Self::MAX_ADDED);
         Self((Self::BUILT_IN + place) as u8)
     }
 
-    /// Its place among the nodes that the game has added.
+    /// The node's index among those that the game has added, or `None` for a built-in node.
     pub(crate) fn place(self) -> Option<usize> {
         usize::from(self.0).checked_sub(Self::BUILT_IN)
     }
@@ -230,5 +237,32 @@ impl fmt::Display for NodeId {
             (Self::PER_CONNECTION, _) => write!(f, "the per-connection node"),
             _ => write!(f, "the spatial node"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_object_id_keeps_its_parts_through_its_bits() {
+        let id = ObjectId::from_bits(ObjectId::new(MAX_BLOCKS - 1, 63, u32::MAX).to_bits());
+        assert_eq!((id.block(), id.slot(), id.generation), (MAX_BLOCKS - 1, 63, u32::MAX));
+        assert_eq!(id.bit(), 1 << 63);
+    }
+
+    #[test]
+    fn connection_ids_order_by_age_whatever_their_slots() {
+        let (older, newer) =
+            (ConnectionId::new(1, ConnectionId::LIMIT - 1), ConnectionId::new(2, 0));
+        assert!(ConnectionId::default() < older && older < newer);
+        assert_eq!((older.serial(), older.index()), (1, ConnectionId::LIMIT - 1));
+    }
+
+    #[test]
+    fn every_added_node_fits_a_mask_and_is_not_built_in() {
+        assert_eq!(NodeId::SPATIAL.place(), None);
+        assert_eq!(NodeId::added(0).place(), Some(0));
+        assert_eq!(NodeId::added(NodeId::MAX_ADDED - 1).0, 63);
     }
 }

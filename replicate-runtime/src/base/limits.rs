@@ -2,9 +2,9 @@
 
 use super::error::Error;
 
-/// A message takes no further object's writes once it has this many bytes.
+/// Once a client's message of writes has this many bytes, the next object starts a new message.
 pub(crate) const MAX_BATCH_BYTES: usize = 4096;
-/// The weight of the messages that a sender queues for one peer, unless it is set.
+/// The default of `call_queue_bytes`: how much a sender may queue for one peer.
 pub(crate) const DEFAULT_QUEUE_BYTES: usize = 1 << 20;
 
 pub(crate) fn check_queue_bytes(bytes: usize) -> Result<(), Error> {

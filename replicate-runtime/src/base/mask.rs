@@ -1,4 +1,4 @@
-//! Sets of small numbers: a block's objects in a `u64`, and a type's properties.
+//! Bit sets: a block's objects in a `u64`, and a type's properties in a [`PropertySet`].
 
 /// The positions of the set bits, lowest first.
 #[inline]
@@ -10,9 +10,10 @@ pub(crate) fn ones(mut mask: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The bits below `end`, which is at most 64.
+/// A mask of the lowest `end` bits. `end` is at most 64.
 #[inline]
 pub(crate) fn below(end: u32) -> u64 {
+    debug_assert!(end <= 64);
     u64::MAX.checked_shr(64 - end).unwrap_or(0)
 }
 
@@ -20,7 +21,8 @@ pub(crate) fn below(end: u32) -> u64 {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PropertySet {
     first: u64,
-    /// Boxed, so that the common set is small and quick to copy and drop. It is never all zeros.
+    /// The groups after the first. They are boxed, so that the common set is small and quick to
+    /// copy and drop. If the box exists, it has at least one bit set.
     rest: Option<Box<LaterGroups>>,
 }
 
@@ -28,12 +30,13 @@ pub(crate) struct PropertySet {
 struct LaterGroups(Vec<u64>);
 
 impl PropertySet {
+    /// The set of these properties of the first group.
     #[inline]
     pub fn of_first(members: u64) -> Self {
         Self { first: members, rest: None }
     }
 
-    /// The members among one group's properties.
+    /// The members among properties `64 * group..64 * (group + 1)`, as a mask.
     #[inline]
     pub fn group(&self, group: usize) -> u64 {
         match group {
@@ -128,8 +131,44 @@ impl Extend<usize> for PropertySet {
     }
 }
 
-/// Adds `objects` to the set, or takes them out.
+/// Adds `objects` to `set` if `on`, and otherwise removes them.
 #[inline]
 pub(crate) fn assign(set: &mut u64, objects: u64, on: bool) {
     *set = if on { *set | objects } else { *set & !objects };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masks_reach_both_ends_of_a_word() {
+        assert_eq!([0, 1, 63, 64].map(below), [0, 1, u64::MAX >> 1, u64::MAX]);
+        assert!(ones(1 | 1 << 5 | 1 << 63).eq([0, 5, 63]));
+        assert_eq!(ones(0).next(), None);
+    }
+
+    #[test]
+    fn an_empty_later_group_leaves_a_set_empty() {
+        let mut set = PropertySet::default();
+        set.add_group(3, 0);
+        assert!(set.is_empty());
+        set.insert(200);
+        assert!(!set.is_empty());
+    }
+
+    #[test]
+    fn property_sets_agree_with_ordered_sets() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let [a, b]: [std::collections::BTreeSet<usize>; 2] = [(); 2].map(|()| {
+                let end = rng.usize(1..300);
+                (0..rng.usize(..12)).map(|_| rng.usize(..end)).collect()
+            });
+            let [set_a, set_b] = [&a, &b].map(|set| PropertySet::from_iter(set.iter().copied()));
+            assert!((0..320).all(|index| set_a.contains(index) == a.contains(&index)));
+            assert_eq!(set_a.intersects(&set_b), !a.is_disjoint(&b));
+            assert!(set_a.union(&set_b).iter().eq(a.union(&b).copied()));
+        }
+    }
 }

@@ -1,4 +1,7 @@
-//! The words that every other layer uses.
+//! The smallest building blocks: ids, masks, conditions, limits, time-outs and errors.
+//!
+//! This layer holds no state of a peer and imports nothing else of the crate. Every other layer
+//! uses it.
 
 pub(crate) mod columns;
 pub(crate) mod condition;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-/// All that is paired with `first`, in order. `B`'s default must be its least value.
+/// Every value that is paired with `first`, in order. `B`'s default must be its least value.
 pub(crate) fn paired_with<A: Copy + Ord, B: Copy + Default + Ord>(
     pairs: &BTreeSet<(A, B)>,
     first: A,

@@ -7,10 +7,11 @@
 //! nothing that the program can observe and cannot fault, whatever the address.
 
 pub(crate) const LINE_BYTES: usize = 64;
-/// The hardware follows anything longer by itself.
+/// The most that one call prefetches. The hardware detects a longer sequential read by itself.
 const MAX_BYTES: usize = 16 * LINE_BYTES;
-/// A prefetch holds up the processor until its page has been looked up, and several can be looked
-/// up at once. So scattered items are prefetched this many together. Of many more, some are dropped.
+/// How many scattered items to prefetch together. A prefetch stalls until its page has been looked
+/// up, and the processor can look up several pages at once. In a much longer burst, it drops some
+/// prefetches.
 pub(crate) const BURST: usize = 8;
 
 /// Loads a value, and waits for it. In a short loop many such loads overlap, and unlike a long
@@ -26,7 +27,7 @@ pub(crate) fn prefetch<T: ?Sized>(value: &T) {
     lines((&raw const *value).cast(), size_of_val(value));
 }
 
-/// Starts loading the room for `len` more items after `items`, whether or not it is there.
+/// Starts loading the memory of the next `len` items after `items`, which need not be allocated.
 #[inline(always)]
 pub(crate) fn prefetch_after<T>(items: &[T], len: usize) {
     lines(items.as_ptr_range().end.cast(), len * size_of::<T>());
@@ -55,8 +56,10 @@ pub(crate) fn prefetch_ends<T>(items: &[T], start: usize, len: usize) {
     line(first.wrapping_add(len).cast::<i8>().wrapping_sub(1));
 }
 
-/// Takes each item through some stages, of which all but the last prefetch for the next. The items
-/// go in bursts, and a burst's stages have those of others between them.
+/// Calls `step(stage, item)` for every stage of every item, as a pipeline.
+///
+/// Each stage but the last should prefetch what the next stage reads. The items advance in bursts,
+/// and other bursts run between two stages of one burst, which gives the memory time to arrive.
 #[inline(always)]
 pub(crate) fn in_stages<T>(items: &[T], stages: usize, mut step: impl FnMut(usize, &T)) {
     let bursts = items.len().div_ceil(BURST);
@@ -68,7 +71,8 @@ pub(crate) fn in_stages<T>(items: &[T], stages: usize, mut step: impl FnMut(usiz
     }
 }
 
-/// Where a value was. It can only be prefetched, so it does no harm once the value has moved.
+/// The address that a value had. It can only be prefetched, so it is harmless once the value has
+/// moved.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Address(usize);
 
@@ -78,14 +82,14 @@ impl Address {
         Self((&raw const *value).addr())
     }
 
-    /// Those of a value's first and last bytes.
+    /// The addresses of a value's first and last bytes.
     #[inline(always)]
     pub fn ends_of<T>(value: &T) -> [Self; 2] {
         let start = Self::of(value);
         [start, Self(start.0 + size_of::<T>().saturating_sub(1))]
     }
 
-    /// Starts loading its line.
+    /// Starts loading the cache line at this address.
     #[inline(always)]
     pub fn prefetch(self) {
         line(std::ptr::without_provenance(self.0));
@@ -105,13 +109,16 @@ fn line(address: *const i8) {
 #[inline(always)]
 fn line(_: *const i8) {}
 
-/// What each step of some work read in the last tick. Most of it is read again in this one, in the
-/// same order, so it can be prefetched before anything says that it will be needed.
+/// The `N` addresses that each step of a loop read in the last tick.
+///
+/// The loop reads mostly the same memory in the same order in every tick. So the last tick's
+/// addresses can be prefetched before this tick has computed its own.
 #[derive(Default)]
 pub(crate) struct Trail<const N: usize> {
     steps: Vec<[Address; N]>,
-    /// How many of this tick's steps have been taken, and how many have been noted.
+    /// How many steps this tick has taken.
     taken: usize,
+    /// How many of `steps` this tick has overwritten.
     noted: usize,
 }
 
@@ -127,7 +134,7 @@ impl<const N: usize> Trail<N> {
         (self.taken, self.noted) = (0, 0);
     }
 
-    /// Prefetches for later steps.
+    /// Counts a step, and prefetches for the steps that are `LOOKAHEAD` further on.
     #[inline(always)]
     pub fn take_step(&mut self) {
         if self.taken.is_multiple_of(Self::BURST) {
@@ -144,7 +151,7 @@ impl<const N: usize> Trail<N> {
         steps.as_flattened().iter().for_each(|each| each.prefetch());
     }
 
-    /// Notes what the next tick will read in a step that has been taken. Some may go unnoted.
+    /// Records what a step has read, for the next tick. The caller may leave steps out.
     #[inline(always)]
     pub fn note(&mut self, step: [Address; N]) {
         match self.steps.get_mut(self.noted) {

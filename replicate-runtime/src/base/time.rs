@@ -1,4 +1,4 @@
-//! The intervals that both ends of a connection keep.
+//! The intervals and time-outs that both ends of a connection use.
 
 use std::time::Duration;
 
@@ -11,11 +11,13 @@ pub(crate) const FIRST_PERIOD: f64 = 1.0 / 30.0;
 pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(1);
 /// How often a client repeats its part of the handshake.
 pub(crate) const HANDSHAKE_RETRY: Duration = Duration::from_millis(100);
-/// How long a new connection outlasts a goodbye that may be from an earlier attempt.
+/// For this long, a new connection survives a goodbye, which may be from an earlier attempt to
+/// connect.
 pub(crate) const SECOND_HELLO_WAIT: Duration = Duration::from_secs(3);
 /// How many times a peer says that it has closed. If all are lost, the other times out.
 pub(crate) const CLOSE_REPEATS: u32 = 8;
-/// The longest pause that a peer can be allowed. A server's window has room for its keep-alives.
+/// The longest pause that a peer can be allowed. The server's window of packets has room for all
+/// the keep-alives of such a pause.
 pub(crate) const MAX_PAUSE: Duration = Duration::from_secs(1800);
 /// How long a peer that disconnects goes on sending its reliable calls and last writes.
 pub(crate) const CLOSE_TIME: Duration = Duration::from_secs(5);
@@ -31,14 +33,16 @@ pub(crate) fn check_pause(pause: Duration) -> Result<(), Error> {
     Error::check_range("the pause in seconds", pause.as_secs_f64(), 0.0, max)
 }
 
-/// Finds the time in which this side did not run, from the gaps between its frames. It could not
-/// ask its peer anything then, so that time counts towards no time-out.
+/// Detects pauses: time in which this process did not run, such as at a breakpoint. It could not
+/// ask its peer anything then, so a pause counts towards no time-out.
 ///
-/// A frame may take twice as long as the longest of late, within these bounds. The rest of a gap
-/// is a pause. So a game that always runs slowly still notices a dead peer.
+/// A frame may take twice as long as the longest recent frame, from `MIN_FRAME` to `MAX_FRAME`.
+/// Only the rest of a gap between two frames is a pause, so a game that always runs slowly still
+/// notices a dead peer.
 #[derive(Default)]
 pub(crate) struct PauseDetector {
-    /// When the last frame ran, and twice the longest recent gap, which fades with each frame.
+    /// When the last frame ran, and how long the next may take. That allowance is twice the longest
+    /// recent gap, and decays with each frame.
     last: Option<(Duration, Duration)>,
 }
 
@@ -65,6 +69,7 @@ impl PauseDetector {
     }
 }
 
+/// A stretch of time in which this process did not run.
 #[derive(Clone, Copy)]
 pub(crate) struct Pause {
     length: Duration,
@@ -72,7 +77,7 @@ pub(crate) struct Pause {
 }
 
 impl Pause {
-    /// Moves the start of a wait on, so that the wait leaves this pause out.
+    /// Moves `since`, the start of a wait, later, so that the wait does not count this pause.
     pub fn exclude_from(self, since: &mut Duration) {
         *since = since.saturating_add(self.length).min(self.end.max(*since));
     }

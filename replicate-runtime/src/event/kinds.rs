@@ -1,15 +1,15 @@
-//! What a game learns by draining events.
+//! The public events, and the values that they carry.
 
 use std::any::Any;
 use std::fmt;
+use std::ops::AddAssign;
 
-use super::call::Call;
-use super::queue::Queued;
 use super::warning::Warning;
 use crate::base::error::{DisconnectReason, Refusal};
 use crate::base::id::{ConnectionId, Handle, ObjectId, SpawnTicket};
 use crate::base::mask::PropertySet;
 use crate::model::declare::{PropertyDescriptor, Replicated, TypeDescriptor};
+use crate::model::rpc::{Arguments, Rpc};
 use crate::model::value::TypeRef;
 
 /// Something that happened on a [`Server`](crate::Server).
@@ -64,8 +64,8 @@ pub enum ServerEvent {
         /// The life.
         object: EventObject,
     },
-    /// A root object's owner has disconnected, and it lives on without one. There is no event for
-    /// an object that has ended or been given another owner by the time it would be taken.
+    /// A root object's owner has disconnected, and the object lives on without an owner. The event
+    /// is left out if the object ends or gets another owner before the event is drained.
     #[non_exhaustive]
     OwnerLeft {
         /// The object, which was owned directly or through owning objects.
@@ -296,8 +296,8 @@ impl EventObject {
         self.object_type
     }
 
-    /// The tag that the game had given it on this peer when the event was drained. For an
-    /// object that was gone by then, the tag that it had when the event happened.
+    /// The object's tag on this peer at the time when the event was drained. If the object was gone
+    /// by then, this is the tag that it had when the event happened.
     pub fn tag(self) -> Option<u64> {
         self.tag
     }
@@ -350,41 +350,106 @@ impl DespawnedValue {
     }
 }
 
-macro_rules! queued {
-    ($event:ident $(from $caller:ident)?: $($about_object:ident),*) => {
-        impl Queued for $event {
-            fn changed(object: EventObject, fields: Fields) -> Self {
-                Self::Changed { object, fields }
-            }
+/// A message, or an RPC that has no handler.
+pub struct Call(Box<Contents>);
 
-            fn warning(warning: Warning) -> Self {
-                Self::Warning(warning)
-            }
-
-            fn object_mut(&mut self) -> Option<&mut EventObject> {
-                match self {
-                    $(Self::$about_object { object, .. })|* => Some(object),
-                    Self::Call { call, .. } => call.object_mut(),
-                    _ => None,
-                }
-            }
-
-            fn reliable_call(&self) -> Option<(Option<ConnectionId>, usize)> {
-                let Self::Call { call, $($caller,)? .. } = self else { return None };
-                Some((None$(.or(Some(*$caller)))?, call.reliable_weight()?))
-            }
-
-            fn fields_mut(&mut self) -> Option<&mut Fields> {
-                match self {
-                    Self::Changed { fields, .. } => Some(fields),
-                    _ => None,
-                }
-            }
-        }
-    };
+struct Contents {
+    name: &'static str,
+    object: Option<EventObject>,
+    arguments: Arguments,
+    /// For a reliable call, how much it counts towards the limit on undrained calls.
+    reliable_weight: Option<usize>,
 }
 
-queued!(ServerEvent from caller: Spawned, Changed, Despawned, Acquired, Released, OwnerLeft, WriterChanged,
-    ClientSpawned);
-queued!(ClientEvent: Spawned, Changed, Acquired, Released, InterestExit, InterestEnter, Despawned,
-    AuthorityGained, AuthorityLost, Corrected);
+impl Call {
+    pub(crate) fn new(
+        name: &'static str,
+        object: Option<EventObject>,
+        arguments: Arguments,
+        reliable_weight: Option<usize>,
+    ) -> Self {
+        Self(Box::new(Contents { name, object, arguments, reliable_weight }))
+    }
+
+    /// The RPC's name in the schema.
+    pub fn name(&self) -> &'static str {
+        self.0.name
+    }
+
+    /// The object that it was called on. A message has none.
+    pub fn object(&self) -> Option<EventObject> {
+        self.0.object
+    }
+
+    /// The handle of that object, if it is a `T`.
+    pub fn handle<T: Replicated>(&self) -> Option<Handle<T>> {
+        self.object()?.handle()
+    }
+
+    pub(super) fn object_mut(&mut self) -> Option<&mut EventObject> {
+        self.0.object.as_mut()
+    }
+
+    pub(super) fn reliable_weight(&self) -> Option<usize> {
+        self.0.reliable_weight
+    }
+
+    /// The arguments, if it is an `R`.
+    pub fn get<R: Rpc>(&self) -> Option<&R> {
+        self.0.arguments.downcast_ref()
+    }
+
+    /// Takes the arguments if it is an `R`, and otherwise gives this back.
+    pub fn take<R: Rpc>(mut self) -> Result<R, Self> {
+        match self.0.arguments.downcast() {
+            Ok(arguments) => Ok(*arguments),
+            Err(arguments) => {
+                self.0.arguments = arguments;
+                Err(self)
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Call");
+        fields.field("name", &self.name()).field("object", &self.object()).finish_non_exhaustive()
+    }
+}
+
+/// How many calls and messages a peer has dropped, by cause. Those that the network loses are
+/// not counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DroppedCalls {
+    /// The caller did not own the object, did not have it, or had not been admitted.
+    pub not_permitted: u64,
+    /// The object of a client's call was gone, or a client had no copy to run an unreliable call on.
+    pub no_object: u64,
+    /// Pieces of unreliable calls came faster than the
+    /// [rate limit](crate::ServerConfig::client_call_rate).
+    pub over_rate: u64,
+    /// An unreliable call did not decode.
+    pub malformed: u64,
+    /// An unreliable call found no room in the queue, or in a second's packets. Or a reliable one
+    /// was not known to have arrived when a disconnect ran out of time.
+    pub no_room: u64,
+}
+
+impl DroppedCalls {
+    /// The sum over all causes.
+    pub fn total(&self) -> u64 {
+        self.not_permitted + self.no_object + self.over_rate + self.malformed + self.no_room
+    }
+}
+
+impl AddAssign for DroppedCalls {
+    fn add_assign(&mut self, other: Self) {
+        self.not_permitted += other.not_permitted;
+        self.no_object += other.no_object;
+        self.over_rate += other.over_rate;
+        self.malformed += other.malformed;
+        self.no_room += other.no_room;
+    }
+}

@@ -1,14 +1,14 @@
 //! The bounded queue in which events wait for the game.
 //!
-//! A full queue drops its oldest event, but never a reliable call. Those are bounded where they come
-//! in: a peer with too many undrained is held back.
+//! A full queue drops its oldest event, but never a reliable call. Reliable calls are bounded where
+//! they arrive: the receiver takes no more from a peer that has too many undrained.
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
-use super::kinds::{EventObject, Fields};
+use super::kinds::{ClientEvent, EventObject, Fields, ServerEvent};
 use super::warning::Warning;
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::base::mask::PropertySet;
@@ -16,7 +16,7 @@ use crate::base::prefetch::Address;
 use crate::model::declare::TypeDescriptor;
 
 /// Enough for thousands of connections to open and close between two drains.
-const BASELINE_LIMIT: usize = 16_384;
+const MIN_LIMIT: usize = 16_384;
 /// Enough for each object's spawn, change, loss of its owner and despawn between two drains.
 const LIMIT_PER_SLOT: usize = 4;
 
@@ -30,10 +30,10 @@ pub(crate) trait Queued {
 
     fn fields_mut(&mut self) -> Option<&mut Fields>;
 
-    /// If it is a reliable call, the client that made it, unless the server did, and its weight.
+    /// For a reliable call, returns its caller and its weight. The caller is `None` for the server.
     fn reliable_call(&self) -> Option<(Option<ConnectionId>, usize)>;
 
-    /// Takes up a tag that the game gave the object after the event happened.
+    /// Updates the event's tag, in case the game tagged the object after the event happened.
     fn refresh_tag(&mut self, tag_of: impl FnOnce(ObjectId) -> Option<u64>) {
         if let Some(object) = self.object_mut() {
             object.tag = tag_of(object.id).or(object.tag);
@@ -41,7 +41,8 @@ pub(crate) trait Queued {
     }
 }
 
-/// Where an object's `Changed` event waits, if it still does. The default is nowhere.
+/// The position in the queue of an object's last `Changed` event, so that later changes can merge
+/// into that event. The default is no position.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ChangeTicket(u64);
 
@@ -51,18 +52,49 @@ impl ChangeTicket {
 
 pub(crate) struct EventQueue<E> {
     events: VecDeque<E>,
-    /// The ticket of the first event. Tickets count from 1.
+    /// The ticket of the front of `events`. Tickets count all pushed events from 1.
     first: u64,
+    /// The most events that wait, not counting reliable calls.
     limit: usize,
-    /// How far past that the queue may grow, for the unreliable calls of clients.
-    calls: usize,
+    /// Room on top of `limit`, for the unreliable calls of clients.
+    call_room: usize,
+    /// How many events have been dropped since the game was last warned.
     dropped: u64,
-    /// The reliable calls that were ahead of dropped events. They come before `events`.
-    spared: VecDeque<E>,
-    /// How many reliable calls wait in both, their weight, and that of each caller who has any.
-    reliable_calls: usize,
-    undrained: usize,
-    undrained_by_caller: HashMap<ConnectionId, usize>,
+    /// The reliable calls that were ahead of a dropped event. They are drained before `events`.
+    kept_calls: VecDeque<E>,
+    /// The totals of the reliable calls in `events` and `kept_calls`.
+    reliable: ReliableTotals,
+}
+
+/// How many reliable calls wait, and how much they weigh.
+#[derive(Default)]
+struct ReliableTotals {
+    count: usize,
+    weight: usize,
+    /// Has an entry only for the clients whose calls wait.
+    weight_by_caller: HashMap<ConnectionId, usize>,
+}
+
+impl ReliableTotals {
+    fn add(&mut self, caller: Option<ConnectionId>, weight: usize) {
+        self.count += 1;
+        self.weight += weight;
+        if let Some(caller) = caller {
+            *self.weight_by_caller.entry(caller).or_default() += weight;
+        }
+    }
+
+    fn remove(&mut self, caller: Option<ConnectionId>, weight: usize) {
+        self.count -= 1;
+        self.weight -= weight;
+        if let Some(Entry::Occupied(mut left)) = caller.map(|id| self.weight_by_caller.entry(id)) {
+            *left.get_mut() -= weight;
+            if *left.get() == 0 {
+                left.remove();
+            }
+        }
+        debug_assert!(self.count > 0 || self.weight == 0);
+    }
 }
 
 impl<E> Default for EventQueue<E> {
@@ -70,46 +102,43 @@ impl<E> Default for EventQueue<E> {
         Self {
             events: VecDeque::new(),
             first: 1,
-            limit: BASELINE_LIMIT,
-            calls: 0,
+            limit: MIN_LIMIT,
+            call_room: 0,
             dropped: 0,
-            spared: VecDeque::new(),
-            reliable_calls: 0,
-            undrained: 0,
-            undrained_by_caller: HashMap::default(),
+            kept_calls: VecDeque::new(),
+            reliable: ReliableTotals::default(),
         }
     }
 }
 
 impl<E: Queued> EventQueue<E> {
-    /// Raises the bound to suit a peer with this many slots for objects.
+    /// Raises the limit to suit a peer with this many slots for objects.
     pub fn fit(&mut self, slots: usize) {
-        self.limit = self.limit.max(BASELINE_LIMIT + slots * LIMIT_PER_SLOT);
+        self.limit = self.limit.max(MIN_LIMIT + slots * LIMIT_PER_SLOT);
     }
 
-    /// Raises the bound by this many, unless it has been raised by more.
+    /// Makes room for at least this many unreliable calls on top of the limit.
     pub fn fit_calls(&mut self, calls: usize) {
-        self.calls = self.calls.max(calls);
+        self.call_room = self.call_room.max(calls);
     }
 
     /// The weight of the reliable calls that the game has yet to take.
     pub fn undrained(&self) -> usize {
-        self.undrained
+        self.reliable.weight
     }
 
-    /// The same, for those of one client.
+    /// The weight of one client's reliable calls that the game has yet to take.
     pub fn undrained_of(&self, caller: ConnectionId) -> usize {
-        self.undrained_by_caller.get(&caller).copied().unwrap_or(0)
+        self.reliable.weight_by_caller.get(&caller).copied().unwrap_or(0)
     }
 
-    /// Drops the oldest event but a reliable call, if the queue is full.
+    /// Queues an event. If the queue is full, it drops the oldest event that is not a reliable
+    /// call.
     pub fn push(&mut self, event: E) {
         if let Some((caller, weight)) = event.reliable_call() {
-            self.reliable_calls += 1;
-            self.undrained += weight;
-            caller.inspect(|&id| *self.undrained_by_caller.entry(id).or_default() += weight);
-        } else if self.events.len() + self.spared.len() - self.reliable_calls
-            >= self.limit + self.calls
+            self.reliable.add(caller, weight);
+        } else if self.events.len() + self.kept_calls.len() - self.reliable.count
+            >= self.limit + self.call_room
         {
             self.drop_oldest();
         }
@@ -119,7 +148,7 @@ impl<E: Queued> EventQueue<E> {
     #[cold]
     fn drop_oldest(&mut self) {
         while let Some(call) = self.events.pop_front_if(|event| event.reliable_call().is_some()) {
-            self.spared.push_back(call);
+            self.kept_calls.push_back(call);
             self.first += 1;
         }
         self.events.pop_front();
@@ -127,6 +156,7 @@ impl<E: Queued> EventQueue<E> {
         self.dropped += 1;
     }
 
+    /// Logs a warning, and queues it.
     pub fn warn(&mut self, warning: Warning) {
         tracing::warn!("{warning}");
         self.push(E::warning(warning));
@@ -139,13 +169,14 @@ impl<E: Queued> EventQueue<E> {
         }
     }
 
-    /// Whether a `Changed` event still waits.
+    /// Returns true if the ticket's `Changed` event is still in the queue.
     #[inline]
     pub fn holds(&self, ticket: ChangeTicket) -> bool {
         ticket.0 >= self.first
     }
 
-    /// Adds to an object's waiting `Changed` event, or queues one.
+    /// Adds `set` to the object's waiting `Changed` event. If none waits, it queues one from
+    /// `about` and updates `ticket`.
     #[inline]
     pub fn changed(
         &mut self,
@@ -163,26 +194,145 @@ impl<E: Queued> EventQueue<E> {
         ticket.0 = self.first + self.events.len() as u64 - 1;
     }
 
+    /// Takes the oldest event. If any were dropped, a warning about them comes first.
     pub fn pop(&mut self) -> Option<E> {
         if self.dropped > 0 {
             let warning = Warning::EventsDropped { count: std::mem::take(&mut self.dropped) };
             tracing::warn!("{warning}");
             return Some(E::warning(warning));
         }
-        let event = self.spared.pop_front();
+        let event = self.kept_calls.pop_front();
         let event = event.or_else(|| self.events.pop_front().inspect(|_| self.first += 1))?;
         if let Some((caller, weight)) = event.reliable_call() {
-            self.reliable_calls -= 1;
-            self.undrained -= weight;
-            if let Some(Entry::Occupied(mut left)) =
-                caller.map(|id| self.undrained_by_caller.entry(id))
-            {
-                *left.get_mut() -= weight;
-                if *left.get() == 0 {
-                    left.remove();
+            self.reliable.remove(caller, weight);
+        }
+        Some(event)
+    }
+}
+
+/// Implements [`Queued`] for an enum of events, given the variants that have an `EventObject`.
+macro_rules! queued {
+    ($event:ident $(from $caller:ident)?: $($about_object:ident),*) => {
+        impl Queued for $event {
+            fn changed(object: EventObject, fields: Fields) -> Self {
+                Self::Changed { object, fields }
+            }
+
+            fn warning(warning: Warning) -> Self {
+                Self::Warning(warning)
+            }
+
+            fn object_mut(&mut self) -> Option<&mut EventObject> {
+                match self {
+                    $(Self::$about_object { object, .. })|* => Some(object),
+                    Self::Call { call, .. } => call.object_mut(),
+                    _ => None,
+                }
+            }
+
+            fn reliable_call(&self) -> Option<(Option<ConnectionId>, usize)> {
+                let Self::Call { call, $($caller,)? .. } = self else { return None };
+                Some((None$(.or(Some(*$caller)))?, call.reliable_weight()?))
+            }
+
+            fn fields_mut(&mut self) -> Option<&mut Fields> {
+                match self {
+                    Self::Changed { fields, .. } => Some(fields),
+                    _ => None,
                 }
             }
         }
-        Some(event)
+    };
+}
+
+queued!(ServerEvent from caller: Spawned, Changed, Despawned, Acquired, Released, OwnerLeft, WriterChanged,
+    ClientSpawned);
+queued!(ClientEvent: Spawned, Changed, Acquired, Released, InterestExit, InterestEnter, Despawned,
+    AuthorityGained, AuthorityLost, Corrected);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::Call;
+    use crate::model::value::TypeRef;
+
+    type Queue = EventQueue<ServerEvent>;
+
+    fn client(serial: u64) -> ConnectionId {
+        ConnectionId::new(serial, 0)
+    }
+
+    fn connected(serial: u64) -> ServerEvent {
+        ServerEvent::Connected { connection: client(serial) }
+    }
+
+    fn reliable_call(serial: u64, weight: usize) -> ServerEvent {
+        let call = Call::new("Rpc", None, Box::new(()), Some(weight));
+        ServerEvent::Call { caller: client(serial), call }
+    }
+
+    fn change(queue: &mut Queue, ticket: &mut ChangeTicket, properties: u64) {
+        const TYPE: &TypeDescriptor = &TypeDescriptor::__new("Type", &[]);
+        let object =
+            EventObject { id: ObjectId::default(), object_type: TypeRef::default(), tag: None };
+        queue.changed(ticket, &PropertySet::of_first(properties), || (object, TYPE));
+    }
+
+    fn drain(queue: &mut Queue) -> Vec<String> {
+        let describe = |event| match event {
+            ServerEvent::Connected { connection } => format!("connected {connection}"),
+            ServerEvent::Call { caller, .. } => format!("call {caller}"),
+            ServerEvent::Changed { fields, .. } => format!("changed {:b}", fields.set.group(0)),
+            ServerEvent::Warning(Warning::EventsDropped { count }) => format!("dropped {count}"),
+            other => panic!("{other:?}"),
+        };
+        std::iter::from_fn(|| queue.pop()).map(describe).collect()
+    }
+
+    #[test]
+    fn changes_merge_until_their_event_is_drained() {
+        let (mut queue, mut ticket) = (Queue::default(), ChangeTicket::NONE);
+        change(&mut queue, &mut ticket, 0b001);
+        queue.push(connected(1));
+        change(&mut queue, &mut ticket, 0b100);
+        assert!(queue.holds(ticket));
+        assert_eq!(drain(&mut queue), ["changed 101", "connected 1"]);
+        assert!(!queue.holds(ticket));
+        change(&mut queue, &mut ticket, 0b010);
+        assert_eq!(drain(&mut queue), ["changed 10"]);
+    }
+
+    #[test]
+    fn a_full_queue_drops_its_oldest_events_but_no_reliable_call() {
+        let mut queue = Queue { limit: 2, ..Queue::default() };
+        queue.push(reliable_call(1, 10));
+        (2..=5).for_each(|serial| queue.push(connected(serial)));
+        queue.push(reliable_call(6, 10));
+        assert_eq!(
+            drain(&mut queue),
+            ["dropped 2", "call 1", "connected 4", "connected 5", "call 6"]
+        );
+    }
+
+    #[test]
+    fn a_change_does_not_merge_into_the_successor_of_its_dropped_event() {
+        let mut queue = Queue { limit: 1, ..Queue::default() };
+        let [mut first, mut second] = [ChangeTicket::NONE; 2];
+        change(&mut queue, &mut first, 0b001);
+        change(&mut queue, &mut second, 0b010);
+        change(&mut queue, &mut first, 0b100);
+        assert_eq!(drain(&mut queue), ["dropped 2", "changed 100"]);
+    }
+
+    #[test]
+    fn reliable_calls_weigh_on_their_caller_until_they_are_drained() {
+        let mut queue = Queue::default();
+        for (serial, weight) in [(1, 10), (2, 20), (1, 30)] {
+            queue.push(reliable_call(serial, weight));
+        }
+        queue.pop();
+        assert_eq!((queue.undrained(), queue.undrained_of(client(1))), (50, 30));
+        drain(&mut queue);
+        assert_eq!((queue.undrained(), queue.reliable.weight_by_caller.len()), (0, 0));
     }
 }

@@ -1,3 +1,5 @@
+//! Warnings: cases in which the library could not do what the game asked, and carried on.
+
 use std::fmt;
 use std::mem::{Discriminant, discriminant};
 
@@ -52,9 +54,9 @@ pub enum Warning {
         /// The context's type.
         context: &'static str,
     },
-    /// A life of an owner-only pooled object has another owner than the last, whose client has
-    /// the parked copy. All works, but the new owner's client cannot reuse that copy. It is raised
-    /// once for each type.
+    /// An owner-only pooled object has been acquired for a different owner than in its last life.
+    /// Everything works, but the parked copy is on the old owner's client and cannot be reused. It
+    /// is raised once for each type.
     #[non_exhaustive]
     PooledOwnerChanged {
         /// The first life in which it happened.
@@ -70,14 +72,15 @@ pub enum Warning {
     },
 }
 
-/// The fields that have been warned of, each with its type or RPC and the kind of bound.
+/// Remembers which [`Warning::OutOfBounds`] have been raised, so that each is raised once. The key
+/// is the index of the type or RPC, the declaring type, the field and the kind of bound.
 #[derive(Default)]
 pub(crate) struct OverflowWarnings(
     HashSet<(usize, &'static str, &'static str, Discriminant<Bound>)>,
 );
 
 impl OverflowWarnings {
-    /// The warning for an overflow in the type or RPC at `index`, unless it has been given.
+    /// The warning for an overflow in the type or RPC at `index`, unless it has been raised before.
     pub fn once(&mut self, index: usize, object: ObjectId, overflow: Overflow) -> Option<Warning> {
         let Overflow { owner: type_name, field, bound, .. } = overflow;
         let is_new = self.0.insert((index, type_name, field, discriminant(&bound)));

@@ -1,4 +1,16 @@
-//! What a replicated type is.
+//! What a replicated type is, and how its values turn into words and back.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`declare`], [`rpc`] | What the derives say about a type |
+//! | [`value`] | Live values to wire form and back |
+//! | [`layout`], [`row`] | Where an object's wire form lies in a row of words |
+//! | [`mod@array`] | Fast arrays, of which only the changes are sent |
+//! | [`handler`] | Calling the game's handlers and hooks |
+//! | [`motion`] | Blending values between two versions |
+//!
+//! Nothing here knows of connections or packets. Generated code calls this layer through
+//! `__private`, and the layers above reach the game's types only through it.
 
 pub(crate) mod array;
 pub(crate) mod declare;

@@ -1,19 +1,21 @@
+//! Collects types and settings, checks them, and builds a [`Schema`].
+
 use std::any::TypeId;
 use std::sync::Arc;
 
 use super::compile::Compiler;
-use super::error::SchemaError;
-use super::manifest::Manifest;
 use super::rpcs::{RpcRegistration, Rpcs};
 use super::{Definition, RegisteredType, Schema};
+use crate::base::limits::MAX_BATCH_BYTES;
 use crate::model::declare::{Replicated, TypeDescriptor};
+use crate::model::layout::Meaning;
 use crate::model::rpc::Rpc;
 use crate::model::value::{Bound, Capture, Defaults, MAX_VALUE_BYTES};
 use crate::store::Factory;
 
-pub(super) const MAX_ARRAY_SIZE: usize = 64;
-pub(super) const MAX_LEN: usize = 64 << 20;
-pub(super) const MIN_CLIENT_LIMIT: usize = 64;
+const MAX_ARRAY_SIZE: usize = 64;
+const MAX_LEN: usize = 64 << 20;
+const MIN_CLIENT_LIMIT: usize = 64;
 /// The most that a type's bounds may add up to.
 const MAX_OBJECT_BYTES: usize = 256 << 20;
 
@@ -69,10 +71,11 @@ impl SchemaBuilder {
         self
     }
 
-    /// Whether calls to the server, and properties that clients write, may have opaque values.
-    /// They may not unless this allows it:
-    /// `max_len` bounds their bytes, but not what `bitcode` allocates to decode them. And though
-    /// one that holds a NaN is refused, an infinity inside one cannot be seen.
+    /// Allows opaque values in calls to the server, and in properties that clients write.
+    ///
+    /// They are refused by default, for two reasons. `max_len` bounds their bytes, but not what
+    /// `bitcode` allocates to decode them. And an infinity inside one cannot be detected, although
+    /// a NaN is.
     pub fn opaque_from_clients(mut self, allow: bool) -> Self {
         self.opaque_from_clients = allow;
         self
@@ -112,13 +115,7 @@ impl SchemaBuilder {
         self.check_defaults()?;
         let by_id = self.order_types()?;
         let names: Vec<_> = self.registrations.iter().map(|r| (r.id, r.name.as_str())).collect();
-        let mut compiler = Compiler {
-            defaults: self.defaults,
-            types: &names,
-            manifest: Manifest::default(),
-            enclosing: Vec::new(),
-            needs_sweep: false,
-        };
+        let mut compiler = Compiler::new(self.defaults, &names);
         // The manifest has types and RPCs together, in order of name.
         self.rpcs.sort_by_key(RpcRegistration::name);
         let (mut types, mut rpcs) = (Vec::new(), Rpcs::default());
@@ -131,7 +128,7 @@ impl SchemaBuilder {
             types.extend(next.map(|r| r.lay_out(&mut compiler)).transpose()?);
         }
         let max_authority_len =
-            super::authority::check(&types, self.opaque_from_clients, self.defaults.client_limit)?;
+            check_client_writes(&types, self.opaque_from_clients, self.defaults.client_limit)?;
         let schema = Schema(Arc::new(Definition {
             max_authority_len,
             types,
@@ -159,7 +156,7 @@ impl SchemaBuilder {
         Ok(())
     }
 
-    /// Sorts the types by name, and returns their places in order of `TypeId`.
+    /// Sorts the types by name, and returns their indices in order of `TypeId`.
     fn order_types(&mut self) -> Result<Vec<(TypeId, usize)>, SchemaError> {
         let types = &mut self.registrations;
         types.sort_by(|a, b| a.name.cmp(&b.name));
@@ -198,6 +195,7 @@ impl Registration {
     }
 }
 
+/// Checks that each type's `Default` can be sent, since it is the first baseline of every object.
 fn check_default_values(schema: &Schema) -> Result<(), SchemaError> {
     let mut capture = Capture::new(schema.vocabulary());
     for registered in schema.types() {
@@ -212,4 +210,141 @@ fn check_default_values(schema: &Schema) -> Result<(), SchemaError> {
         }
     }
     Ok(())
+}
+
+/// An upper bound on the bytes that a message about authority holds besides values.
+const AUTHORITY_PREAMBLE_BYTES: usize = 128;
+
+/// Checks the properties that clients write. Returns an upper bound on the bytes of a client's
+/// message about authority, or 0 if no type has the `authority` key.
+fn check_client_writes(
+    types: &[RegisteredType],
+    allow_opaque: bool,
+    client_limit: usize,
+) -> Result<usize, SchemaError> {
+    let mut max_len = 0;
+    for registered in types.iter().filter(|each| each.descriptor.transfer().is_some()) {
+        let (layout, mut words) = (&registered.layout, 0_usize);
+        for index in layout.client_written.iter() {
+            let (type_name, property) = (registered.descriptor.name(), &layout.properties[index]);
+            let field = registered.descriptor.properties()[index].name();
+            let (node, max_words) = match layout.array(index) {
+                Some((_, array)) => (&array.item, array.max_client_words(client_limit)),
+                None => (&property.node, property.node.max_words_within(client_limit)),
+            };
+            if node.has(Meaning::Name) {
+                return Err(SchemaError::NameWrittenByClient { type_name, field });
+            } else if node.has_opaque() && !allow_opaque {
+                return Err(SchemaError::OpaqueWrittenByClient { type_name, field });
+            }
+            words = words.saturating_add(max_words).saturating_add(1);
+        }
+        // A word takes at most five bytes.
+        let len =
+            words.saturating_mul(5).saturating_add(MAX_BATCH_BYTES + AUTHORITY_PREAMBLE_BYTES);
+        max_len = max_len.max(len);
+    }
+    Ok(max_len)
+}
+
+/// Why a schema could not be built.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SchemaError {
+    /// Two types have one name.
+    #[error("two types are named `{0}`; register one with `register_as`")]
+    DuplicateName(String),
+    /// One type was registered under two names.
+    #[error("one type is registered as both `{0}` and `{1}`")]
+    TwoNames(String, String),
+    /// `register_as` was given an empty name.
+    #[error("a type cannot be registered under an empty name")]
+    EmptyName,
+    /// A type contains itself, so its size has no bound.
+    #[error(
+        "`{type_name}.{field}` makes a type contain itself; refer to an object with a `Handle`"
+    )]
+    #[non_exhaustive]
+    Recursive {
+        /// The type that declares the field.
+        type_name: &'static str,
+        /// The field that closes the cycle.
+        field: &'static str,
+    },
+    /// A `FastArray` is inside another value.
+    #[error("`{type_name}.{field}` puts a `FastArray` inside another value; move it to the object")]
+    #[non_exhaustive]
+    NestedFastArray {
+        /// The type that declares the field.
+        type_name: &'static str,
+        /// The field that holds the array.
+        field: &'static str,
+    },
+    /// A type's declared bounds allow an object of more than 256 MiB. A `FastArray`, or a `Vec`
+    /// without a bound, counts as one item.
+    #[error(
+        "the bounds of `{0}` allow more than 256 MiB; lower its `array_size` or `max_len` keys"
+    )]
+    TooLarge(String),
+    /// A type's `Default` holds an opaque value past its bound, or any value past the limit, so it
+    /// has no valid value to start from.
+    #[error("the default of `{type_name}.{field}` is over its `max_len`, or the limit of 16 MiB")]
+    #[non_exhaustive]
+    OversizedDefault {
+        /// The type that declares the field.
+        type_name: &'static str,
+        /// The field.
+        field: &'static str,
+    },
+    /// Two RPCs have one name.
+    #[error("two RPCs are named `{0}`; give one a `#[rep(name = \"...\")]`")]
+    DuplicateRpc(&'static str),
+    /// An RPC is called on a type that is not in the schema.
+    #[error("`{rpc}` is called on `{type_name}`, which is not in the schema; register it")]
+    #[non_exhaustive]
+    UnregisteredTarget {
+        /// The RPC.
+        rpc: &'static str,
+        /// The type that its `on` names.
+        type_name: &'static str,
+    },
+    /// An RPC's bounds allow arguments of more than 16 MiB.
+    #[error("the bounds of `{0}` allow more than 16 MiB; lower its `array_size` or `max_len` keys")]
+    RpcTooLarge(&'static str),
+    /// An RPC to the server has an opaque value, and the schema does not allow that.
+    #[error("`{0}` takes an opaque value from clients; remove it, or call `opaque_from_clients`")]
+    OpaqueFromClient(&'static str),
+    /// Clients write an opaque value, and the schema does not allow that.
+    #[error(
+        "`{type_name}.{field}` takes an opaque value from clients; mark it `server`, or call `opaque_from_clients`"
+    )]
+    #[non_exhaustive]
+    OpaqueWrittenByClient {
+        /// The object's type.
+        type_name: &'static str,
+        /// The property that is or holds the value.
+        field: &'static str,
+    },
+    /// Clients write a `Name`, with which one of them could fill the server's table of names.
+    #[error(
+        "`{type_name}.{field}` takes a `Name` from clients; mark it `server`, or use a `String`"
+    )]
+    #[non_exhaustive]
+    NameWrittenByClient {
+        /// The object's type.
+        type_name: &'static str,
+        /// The property that is or holds the name.
+        field: &'static str,
+    },
+    /// The default array size is not from 1 to 64.
+    #[error("the default array size is {0}, and must be from 1 to {MAX_ARRAY_SIZE}")]
+    DefaultArraySize(usize),
+    /// The default length is not from 1 byte to 64 MiB.
+    #[error("the default `max_len` is {0}, and must be from 1 to {MAX_LEN}")]
+    DefaultMaxLen(usize),
+    /// The limit on a client's values is not from 64 bytes to 16 MiB.
+    #[error(
+        "`client_value_limit` is {0}, and must be from {MIN_CLIENT_LIMIT} to {MAX_VALUE_BYTES}"
+    )]
+    ClientValueLimit(usize),
 }

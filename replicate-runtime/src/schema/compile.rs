@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use super::error::SchemaError;
+use super::builder::SchemaError;
 use super::manifest::Manifest;
 use crate::base::error::FieldName;
 use crate::base::mask::PropertySet;
@@ -19,12 +19,22 @@ pub(super) struct Compiler<'a> {
     pub types: &'a [(TypeId, &'a str)],
     pub manifest: Manifest,
     /// The derived types that enclose the field being compiled.
-    pub enclosing: Vec<TypeId>,
+    enclosing: Vec<TypeId>,
     /// Whether the property being compiled can change behind a shared reference.
-    pub needs_sweep: bool,
+    needs_sweep: bool,
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
+    pub fn new(defaults: Defaults, types: &'a [(TypeId, &'a str)]) -> Self {
+        Self {
+            defaults,
+            types,
+            manifest: Manifest::default(),
+            enclosing: Vec::new(),
+            needs_sweep: false,
+        }
+    }
+
     /// Lays out the properties of an object.
     pub fn object(
         &mut self,
@@ -230,7 +240,7 @@ fn integer(bits: u32, signed: bool, spec: &Spec) -> Node {
 }
 
 fn float(bits: u32, spec: &Spec) -> Node {
-    number(match Quantizer::of(spec).map(|grid| (grid.span(), grid.is_wide())) {
+    number(match Quantizer::of(spec).map(|quantizer| (quantizer.span(), quantizer.is_wide())) {
         Some((Some(span), wide)) => Number::up_to(Meaning::Ranged, span, wide),
         Some((None, _)) => Number::of_width(Meaning::Signed, 64),
         None => {

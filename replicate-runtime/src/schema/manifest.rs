@@ -9,7 +9,8 @@ pub(crate) struct Line {
     pub type_name: String,
     /// The path to a field, such as `stats.armor`. It is empty for the type itself.
     pub field: String,
-    /// Covers this line and all before it.
+    /// A hash of this line and all before it. So once two manifests differ, all their later hashes
+    /// do.
     pub hash: u64,
 }
 
@@ -22,6 +23,7 @@ impl Line {
     }
 }
 
+/// One line for each type and each field, in the schema's order.
 #[derive(Default)]
 pub(crate) struct Manifest {
     lines: Vec<Line>,
@@ -56,14 +58,14 @@ impl Manifest {
         self.lines.len()
     }
 
-    /// Past the last line, an empty one.
+    /// The line at `index`. Past the end it is an empty line.
     pub fn line(&self, index: usize) -> Line {
         self.lines.get(index).cloned().unwrap_or_default()
     }
 }
 
 impl SchemaMismatch {
-    /// From the first lines that differ.
+    /// Describes the mismatch, given the first lines in which the two manifests differ.
     pub(crate) fn between(server: &Line, client: &Line) -> Self {
         // The side whose type sorts first has something that the other has already passed.
         let lines = [server, client].into_iter().filter(|line| !line.is_end());

@@ -1,9 +1,11 @@
-//! The types that two peers agree on, laid out for the wire.
+//! The types and RPCs that two peers agree on, laid out for the wire.
+//!
+//! [`SchemaBuilder`] checks the registered types, and compiles each descriptor to a layout. The
+//! [`Schema`] never changes afterwards. Peers with equal fingerprints have equal layouts, and
+//! number their types and RPCs alike. The server, the client and the codecs all read it.
 
-mod authority;
 mod builder;
 mod compile;
-mod error;
 mod manifest;
 mod rpcs;
 
@@ -11,8 +13,7 @@ use std::any::{TypeId, type_name};
 use std::fmt;
 use std::sync::Arc;
 
-pub use builder::SchemaBuilder;
-pub use error::SchemaError;
+pub use builder::{SchemaBuilder, SchemaError};
 pub(crate) use manifest::{Line, Manifest};
 pub(crate) use rpcs::RegisteredRpc;
 
@@ -31,12 +32,14 @@ pub struct Schema(Arc<Definition>);
 struct Definition {
     /// In order of name, so that the order of registration does not matter.
     types: Vec<RegisteredType>,
+    /// The index in `types` of each type, sorted by id.
     by_id: Vec<(TypeId, usize)>,
     rpcs: rpcs::Rpcs,
     manifest: Manifest,
     defaults: Defaults,
     notify_on_authority: bool,
-    /// No less than a client's longest message about authority. It is 0 if no type has that key.
+    /// An upper bound on the bytes of a client's message about authority. It is 0 if no type has
+    /// the `authority` key.
     max_authority_len: usize,
 }
 
@@ -86,9 +89,14 @@ impl Schema {
         Some(self.0.by_id[place].1)
     }
 
-    /// The place of `T` among the types, for a call that must refuse an unregistered one.
+    /// The index of `T` among the types, or the error for an unregistered type.
     pub(crate) fn type_index<T: Replicated>(&self) -> Result<usize, Error> {
         self.index_of(TypeId::of::<T>()).ok_or(Error::Unregistered(type_name::<T>()))
+    }
+
+    /// Whether any type has the `authority` key.
+    pub(crate) fn has_authority(&self) -> bool {
+        self.0.max_authority_len != 0
     }
 
     pub(crate) fn manifest(&self) -> &Manifest {

@@ -3,8 +3,8 @@
 use std::any::TypeId;
 
 use super::Schema;
+use super::builder::SchemaError;
 use super::compile::Compiler;
-use super::error::SchemaError;
 use crate::model::declare::{PropertyDescriptor, TypeDescriptor};
 use crate::model::layout::{Meaning, Node};
 use crate::model::rpc::{Destination, Rpc, RpcSpec, RpcVtable};
@@ -12,7 +12,7 @@ use crate::model::value::{MAX_VALUE_BYTES, Name};
 
 /// The most that an RPC's bounds may add up to.
 const MAX_ARGUMENT_BYTES: usize = 16 << 20;
-/// No less than what a message holds besides arguments.
+/// An upper bound on the bytes that a call's message holds besides arguments.
 const PREAMBLE_BYTES: usize = 48;
 
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ pub(super) struct RpcRegistration {
 pub(crate) struct RegisteredRpc {
     pub name: &'static str,
     pub spec: RpcSpec,
-    /// The place of the type that it is called on.
+    /// The index of the type that it is called on.
     pub target: Option<usize>,
     pub arguments: Vec<Node>,
     /// The declaration of each argument.
@@ -44,7 +44,7 @@ pub(super) struct Rpcs {
     /// In order of name.
     all: Vec<RegisteredRpc>,
     by_id: Vec<(TypeId, usize)>,
-    /// No less than the longest message to the server.
+    /// An upper bound on the bytes of a call to the server.
     max_len: usize,
 }
 
@@ -101,7 +101,8 @@ impl RegisteredRpc {
         self.arguments.iter().map(|node| node.max_words).fold(0, usize::saturating_add)
     }
 
-    /// Generous: a word takes at most five bytes, or eight if it can be part of a name.
+    /// An upper bound on the bytes of a call: a word takes at most five, or eight if it can be part
+    /// of a name.
     fn max_len(&self) -> usize {
         let per_word = if self.has_names { 8 } else { 5 };
         PREAMBLE_BYTES.saturating_add(self.max_weight.saturating_mul(per_word))
@@ -109,7 +110,7 @@ impl RegisteredRpc {
 }
 
 impl Rpcs {
-    /// Adds the next in order of name.
+    /// Adds an RPC, unless it has been added before. RPCs must come in order of name.
     pub fn add(
         &mut self,
         registration: &RpcRegistration,
@@ -148,7 +149,7 @@ impl Schema {
         Some(by_id[by_id.binary_search_by_key(&id, |each| each.0).ok()?].1)
     }
 
-    /// No less than the bytes of any message to the server.
+    /// An upper bound on the bytes of any message to the server.
     pub(crate) fn max_message_len(&self) -> usize {
         self.0.rpcs.max_len.max(PREAMBLE_BYTES).max(self.0.max_authority_len)
     }

@@ -1,11 +1,16 @@
-//! The list that the game holds.
+//! [`FastArray`], the list that the game holds, and the runtime's type-erased view of it.
 
+use std::any::Any;
 use std::cmp::Ordering;
 use std::fmt;
+use std::iter::FusedIterator;
+use std::ops::{Index, IndexMut};
 
 use super::edits::Edits;
-use super::order::{Order, at_slot};
-use super::traits::ItemIter;
+use super::order::{Order, Slots, at_slot};
+use super::patch::Patch;
+use crate::model::declare::{Replicated, Shape, Spec};
+use crate::model::value::{Capture, Restore, Sink, Vocabulary, Wire};
 
 /// Names an item of one [`FastArray`], on the server and on every client, wherever the item moves.
 ///
@@ -57,11 +62,11 @@ impl fmt::Display for ItemId {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct FastArray<T> {
-    pub(super) order: Order,
+    order: Order,
     /// By slot.
-    pub(super) values: Vec<Option<T>>,
-    pub(super) edits: Edits,
-    pub(super) last_id: ItemId,
+    values: Vec<Option<T>>,
+    edits: Edits,
+    last_id: ItemId,
 }
 
 impl<T> FastArray<T> {
@@ -217,7 +222,7 @@ impl<T> FastArray<T> {
         self.edits.note_reorder();
     }
 
-    pub(super) fn in_slot(&self, slot: usize) -> &T {
+    fn in_slot(&self, slot: usize) -> &T {
         self.values[slot].as_ref().expect("a slot in the order has a value")
     }
 
@@ -230,5 +235,278 @@ impl<T> FastArray<T> {
         self.edits.note_removal(slot, self.order.id(slot));
         self.order.remove(slot);
         self.values[slot].take()
+    }
+}
+
+impl<T> Default for FastArray<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// A clone has the same ids.
+impl<T: Clone> Clone for FastArray<T> {
+    fn clone(&self) -> Self {
+        let (order, values) = (self.order.clone(), self.values.clone());
+        Self { order, values, edits: Edits::default(), last_id: self.last_id }
+    }
+}
+
+/// Equal arrays have equal items, with the same ids and in the same order.
+impl<T: PartialEq> PartialEq for FastArray<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.len() == other.len() && self.iter().eq(other)
+    }
+}
+
+impl<T: Eq> Eq for FastArray<T> {}
+
+impl<T: fmt::Debug> fmt::Debug for FastArray<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter().map(|(id, item)| (id.0, item))).finish()
+    }
+}
+
+impl<T> Extend<T> for FastArray<T> {
+    fn extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
+        items.into_iter().for_each(|item| _ = self.push(item));
+    }
+}
+
+impl<T> FromIterator<T> for FastArray<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        let mut array = Self::new();
+        array.extend(items);
+        array
+    }
+}
+
+macro_rules! index_by {
+    ($key:ty, $get:ident, $get_mut:ident, $missing:literal) => {
+        impl<T> Index<$key> for FastArray<T> {
+            type Output = T;
+
+            #[track_caller]
+            fn index(&self, key: $key) -> &T {
+                let Some(item) = self.$get(key) else { panic!($missing, key) };
+                item
+            }
+        }
+
+        impl<T> IndexMut<$key> for FastArray<T> {
+            #[track_caller]
+            fn index_mut(&mut self, key: $key) -> &mut T {
+                let Some(item) = self.$get_mut(key) else { panic!($missing, key) };
+                item
+            }
+        }
+    };
+}
+
+index_by!(ItemId, get, get_mut, "the array has no item {}");
+
+index_by!(usize, get_at, get_at_mut, "the array has no item at index {}");
+
+/// The items of a [`FastArray`] in order, each with its id.
+#[must_use = "an iterator does nothing until it is advanced"]
+pub struct ItemIter<'a, T> {
+    array: &'a FastArray<T>,
+    slots: Slots<'a>,
+    left: usize,
+}
+
+impl<'a, T> ItemIter<'a, T> {
+    fn new(array: &'a FastArray<T>) -> Self {
+        Self { array, slots: array.order.slots(), left: array.len() }
+    }
+
+    fn yield_slot(&mut self, slot: u32) -> (ItemId, &'a T) {
+        self.left -= 1;
+        (self.array.order.id(slot as usize), self.array.in_slot(slot as usize))
+    }
+}
+
+impl<T> Clone for ItemIter<'_, T> {
+    fn clone(&self) -> Self {
+        Self { array: self.array, slots: self.slots.clone(), left: self.left }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for ItemIter<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.clone()).finish()
+    }
+}
+
+impl<'a, T> Iterator for ItemIter<'a, T> {
+    type Item = (ItemId, &'a T);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.slots.next().map(|&slot| self.yield_slot(slot))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
+    }
+}
+
+impl<T> DoubleEndedIterator for ItemIter<'_, T> {
+    fn next_back(&mut self) -> Option<Self::Item> {
+        self.slots.next_back().map(|&slot| self.yield_slot(slot))
+    }
+}
+
+impl<T> ExactSizeIterator for ItemIter<'_, T> {}
+
+impl<T> FusedIterator for ItemIter<'_, T> {}
+
+impl<'a, T> IntoIterator for &'a FastArray<T> {
+    type Item = (ItemId, &'a T);
+    type IntoIter = ItemIter<'a, T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl<T> IntoIterator for FastArray<T> {
+    type Item = (ItemId, T);
+    type IntoIter = std::vec::IntoIter<(ItemId, T)>;
+
+    fn into_iter(mut self) -> Self::IntoIter {
+        let items =
+            self.order.iter().filter_map(|(slot, id)| Some((id, self.values[slot].take()?)));
+        items.collect::<Vec<_>>().into_iter()
+    }
+}
+
+/// An object's field that is a fast array.
+#[doc(hidden)]
+pub struct ArrayField<'a>(pub(crate) &'a mut dyn LiveArray);
+
+/// An [`ArrayField`] that can only be read.
+#[doc(hidden)]
+pub struct ArrayRef<'a>(pub(crate) &'a dyn LiveArray);
+
+/// A [`FastArray`] as the runtime reaches it, without knowing the type of its items. Each `spec`
+/// argument is that of the items.
+pub(crate) trait LiveArray {
+    fn order(&self) -> &Order;
+
+    fn edits(&self) -> &Edits;
+
+    fn edits_mut(&mut self) -> &mut Edits;
+
+    fn capture_item(&self, slot: usize, spec: &Spec, out: &mut Capture);
+
+    /// Applies a patch. That is not recorded as an edit.
+    fn apply(&mut self, patch: &Patch, spec: &Spec, vocabulary: &Vocabulary);
+
+    /// Takes the whole array out, and leaves an empty one in its place.
+    fn set_aside(&mut self) -> Box<dyn Any>;
+
+    /// Restores an array that `set_aside` returned.
+    fn put_back(&mut self, array: Box<dyn Any>);
+}
+
+impl<T: Wire> LiveArray for FastArray<T> {
+    fn order(&self) -> &Order {
+        &self.order
+    }
+
+    fn edits(&self) -> &Edits {
+        &self.edits
+    }
+
+    fn edits_mut(&mut self) -> &mut Edits {
+        &mut self.edits
+    }
+
+    fn capture_item(&self, slot: usize, spec: &Spec, out: &mut Capture) {
+        self.in_slot(slot).capture(spec, out);
+    }
+
+    fn apply(&mut self, patch: &Patch, spec: &Spec, vocabulary: &Vocabulary) {
+        self.order.apply(patch, |slot, words| {
+            self.edits.vacate(slot);
+            *at_slot(&mut self.values, slot) =
+                words.map(|words| T::load(spec, &mut Restore::new(words, vocabulary)));
+        });
+        self.last_id = patch.added().map(|(id, _)| id).fold(self.last_id, ItemId::max);
+        for (id, _, words) in patch.changed() {
+            if let Some(item) = self.order.slot(id).and_then(|slot| self.values[slot].as_mut()) {
+                item.update(spec, &mut Restore::new(words, vocabulary));
+            }
+        }
+    }
+
+    fn set_aside(&mut self) -> Box<dyn Any> {
+        Box::new(std::mem::take(self))
+    }
+
+    fn put_back(&mut self, array: Box<dyn Any>) {
+        *self = *array.downcast().expect("it was set aside from this field");
+    }
+}
+
+/// The array has no words in a row, so there is nothing to capture or update.
+impl<T: Wire> Wire for FastArray<T> {
+    const SHAPE: Shape = Shape::FastArray(&T::SHAPE);
+
+    #[inline]
+    fn capture(&self, _: &Spec, _: &mut impl Sink) {}
+
+    /// Builds a handler's old value from [`Items::flatten`](super::Items::flatten).
+    fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
+        let (mut array, spec) = (Self::new(), spec.of_items());
+        while !input.is_empty() {
+            let id = ItemId(input.number(true));
+            array.order.insert(array.len(), id);
+            array.values.push(Some(T::load(&spec, input)));
+            array.last_id = array.last_id.max(id);
+        }
+        array
+    }
+
+    #[inline]
+    fn update(&mut self, _: &Spec, _: &mut Restore<'_>) {}
+
+    #[inline]
+    fn as_array(&mut self) -> Option<ArrayField<'_>> {
+        Some(ArrayField(self))
+    }
+
+    #[inline]
+    fn as_array_ref(&self) -> Option<ArrayRef<'_>> {
+        Some(ArrayRef(self))
+    }
+}
+
+/// Overwrites `target` with a clone of `source`, but keeps each fast array linked to its mirror.
+/// The next diff then matches the items by id. After a plain assignment it would reset the array.
+pub(crate) fn clone_keeping_arrays<T: Replicated + Clone>(target: &mut T, source: &T) {
+    let properties = T::DESCRIPTOR.properties().iter();
+    let arrays = properties.filter(|property| matches!(property.shape, Shape::FastArray(_)));
+    let take = |index| Some((index, std::mem::take(target.__array(index)?.0.edits_mut())));
+    let edits: Vec<_> = arrays.map(|property| property.index()).filter_map(take).collect();
+    target.clone_from(source);
+    for (index, earlier) in edits {
+        if let Some(ArrayField(array)) = target.__array(index) {
+            *array.edits_mut() = earlier.after_rewrite();
+        }
+    }
+}
+
+impl Wire for ItemId {
+    const SHAPE: Shape = Shape::Item;
+
+    #[inline]
+    fn capture(&self, _: &Spec, out: &mut impl Sink) {
+        out.number(self.0, true);
+    }
+
+    #[inline]
+    fn load(_: &Spec, input: &mut Restore<'_>) -> Self {
+        Self(input.number(true))
     }
 }

@@ -6,6 +6,7 @@ use super::patch::Patch;
 use crate::base::prefetch::prefetch;
 use crate::model::layout::ArrayLayout;
 
+/// An array's items in order, each with its id and its words.
 #[derive(Clone)]
 pub(crate) struct Items {
     order: Order,
@@ -107,7 +108,7 @@ impl Items {
         }
     }
 
-    /// Each item's id and then its words.
+    /// All items in one list: for each, two words of id and then its own words.
     pub fn flatten(&self) -> Vec<u32> {
         let mut flat = Vec::new();
         for (ItemId(id), words) in self.iter() {

@@ -1,22 +1,20 @@
-//! Fast arrays.
+//! Fast arrays: lists of which only the changes are sent.
 //!
-//! An array takes no words in its object's row. Each peer keeps one [`Mirror`] of it instead: its
-//! newest items in wire form. Everything that changes a mirror or a live array is a [`Patch`].
-//! The writer's mirror also has a [`Log`], from which it tells a reader what has happened since
-//! a tick, in a way that suits any state which the reader has reached since.
+//! The game holds a [`FastArray`], which records its own [`Edits`]. The array takes no words in its
+//! object's row. Instead each peer keeps a *mirror* of it in `store`: the newest [`Items`] in wire
+//! form. Every change to a mirror, or from the network to a live array, is a [`Patch`].
+//!
+//! An item keeps its id wherever it moves, and an array never gives an id out twice. `store` and
+//! the client's replica reach a live array through [`LiveArray`].
 
 mod edits;
 mod fast_array;
 mod items;
-mod live;
 mod order;
 mod patch;
-mod traits;
 
 pub(crate) use edits::{Edits, MirrorLink};
-pub use fast_array::{FastArray, ItemId};
+pub use fast_array::{ArrayField, ArrayRef, FastArray, ItemId, ItemIter};
+pub(crate) use fast_array::{LiveArray, clone_keeping_arrays};
 pub(crate) use items::Items;
-pub use live::{ArrayField, ArrayRef};
-pub(crate) use live::{LiveArray, clone_keeping_arrays};
 pub(crate) use patch::{ItemMatch, Patch};
-pub use traits::ItemIter;

@@ -10,7 +10,8 @@ use crate::model::layout::ArrayLayout;
 /// Larger buffers go back to the allocator when a patch is cleared.
 const REUSED_LEN: usize = 4096;
 
-/// To apply it, take out the removed and the placed items, and put the placed ones at their indices.
+/// The changes that turn one state of an array into another. To apply a patch, take out the removed
+/// and the placed items, and then insert the placed items at their indices.
 #[derive(Default)]
 pub(crate) struct Patch {
     /// The array was replaced, so an id that is in both states names two items.
@@ -18,19 +19,21 @@ pub(crate) struct Patch {
     pub removed: Vec<ItemId>,
     /// The added and the moved items, by their index in the new state.
     pub placed: Vec<(usize, ItemId)>,
-    /// In the new order.
+    /// The added items in the new order, each with its range of `words`.
     added: Vec<(ItemId, Range<usize>)>,
-    /// Each with the set of its members that differ.
+    /// The changed items, each with the mask of its differing members and its range of `words`.
     changed: Vec<(ItemId, u64, Range<usize>)>,
     words: Vec<u32>,
 }
 
-/// How the items that have one id in two states are related.
+/// How the two items that have one id in two states are related.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ItemMatch {
+    /// They are one item, which has changed if its words differ.
     Same,
-    /// They are one item, which has changed whatever its words say.
+    /// They are one item, which counts as changed even if its words are equal.
     Altered,
+    /// The old item was removed, and the new one added.
     Unrelated,
 }
 
@@ -58,7 +61,7 @@ impl Patch {
         self.added.iter().map(|(id, words)| (*id, &self.words[words.clone()]))
     }
 
-    /// Each with its differing members and all its new words.
+    /// The changed items, each with the mask of its differing members and all its new words.
     #[inline]
     pub fn changed(&self) -> impl Iterator<Item = (ItemId, u64, &[u32])> {
         self.changed.iter().map(|(id, members, words)| (*id, *members, &self.words[words.clone()]))
@@ -66,7 +69,7 @@ impl Patch {
 
     /// Gives the value of an added item, which must be placed too.
     pub fn add(&mut self, id: ItemId, words: &[u32]) {
-        let words = self.keep(words);
+        let words = self.store(words);
         self.added.push((id, words));
     }
 
@@ -74,13 +77,13 @@ impl Patch {
     #[inline]
     pub fn change(&mut self, id: ItemId, members: u64, words: &[u32]) {
         if members != 0 {
-            let words = self.keep(words);
+            let words = self.store(words);
             self.changed.push((id, members, words));
         }
     }
 
     #[inline]
-    fn keep(&mut self, words: &[u32]) -> Range<usize> {
+    fn store(&mut self, words: &[u32]) -> Range<usize> {
         self.words.extend_from_slice(words);
         self.words.len() - words.len()..self.words.len()
     }
@@ -94,8 +97,8 @@ impl Patch {
         }
     }
 
-    /// Becomes the patch from `old` to `new`. If the array was `replaced`, that is a reset, unless
-    /// they are equal.
+    /// Makes this the patch from `old` to `new`. If the game `replaced` the array and the states
+    /// differ, the patch is a reset.
     pub fn between(&mut self, layout: &ArrayLayout, [old, new]: [&Items; 2], replaced: bool) {
         let reset = replaced && old != new;
         let item_match = if reset { ItemMatch::Unrelated } else { ItemMatch::Same };
@@ -103,7 +106,8 @@ impl Patch {
         self.reset = reset;
     }
 
-    /// Becomes the patch from `old` to `new` that has the fewest moves.
+    /// Makes this the patch from `old` to `new` that has the fewest moves. The items whose old
+    /// indices form a longest increasing subsequence stay, and the others move.
     pub fn between_matched(
         &mut self,
         layout: &ArrayLayout,
@@ -119,7 +123,7 @@ impl Patch {
             }
         }
         let old_indices: Vec<_> = new.iter().filter_map(|(id, _)| Some(kept.get(&id)?.0)).collect();
-        let mut stays = longest_rise(&old_indices).into_iter();
+        let mut stays = longest_increasing(&old_indices).into_iter();
         for (index, (id, words)) in new.iter().enumerate() {
             let Some(&(_, old_words)) = kept.get(&id) else {
                 self.placed.push((index, id));
@@ -138,9 +142,9 @@ impl Patch {
     }
 }
 
-/// For each number, whether it belongs to one longest rising subsequence.
-fn longest_rise(numbers: &[usize]) -> Vec<bool> {
-    // For each length, where the rise of that length with the lowest last number ends.
+/// For each number, whether it belongs to one longest increasing subsequence.
+fn longest_increasing(numbers: &[usize]) -> Vec<bool> {
+    // `ends[n]` is the position of the lowest number that ends a subsequence of length `n + 1`.
     let mut ends: Vec<usize> = Vec::new();
     let mut before = Vec::with_capacity(numbers.len());
     for (position, &number) in numbers.iter().enumerate() {
@@ -156,4 +160,44 @@ fn longest_rise(numbers: &[usize]) -> Vec<bool> {
         belongs[position] = true;
     }
     belongs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::declare::Spec;
+    use crate::model::layout::{Form, Meaning, Node, Number};
+
+    fn layout() -> ArrayLayout {
+        let item = Node::new(Form::Number(Number::of_width(Meaning::Unsigned, 32)));
+        ArrayLayout::new(0, &Spec::new("Type", "field"), item)
+    }
+
+    fn items(ids: &[u64], mut value: impl FnMut() -> u32) -> Items {
+        let mut items = Items::new(&layout());
+        ids.iter().for_each(|&id| items.push(ItemId(id), &[value()]));
+        items
+    }
+
+    #[test]
+    fn moving_the_first_item_to_the_end_is_one_move() {
+        let mut patch = Patch::default();
+        patch.between(&layout(), [&items(&[1, 2, 3, 4], || 0), &items(&[2, 3, 4, 1], || 0)], false);
+        assert_eq!(patch.placed, [(3, ItemId(1))]);
+    }
+
+    #[test]
+    fn a_patch_turns_any_state_into_any_other() {
+        let (mut rng, mut patch) = (fastrand::Rng::with_seed(1), Patch::default());
+        for _ in 0..200 {
+            let [mut old, new] = [(); 2].map(|()| {
+                let mut ids: Vec<_> = (1..10).filter(|_| rng.u8(..4) > 0).collect();
+                rng.shuffle(&mut ids);
+                items(&ids, || rng.u32(..2))
+            });
+            patch.between(&layout(), [&old, &new], rng.bool());
+            old.apply(&patch);
+            assert!(old == new);
+        }
+    }
 }

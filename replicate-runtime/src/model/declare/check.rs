@@ -3,20 +3,19 @@
 //! Each returns what is wrong, if anything, and generated code panics with that in a constant.
 //! The derive holds literals to the same limits itself.
 
-use super::field::Field;
-use super::placement::Placement;
-use super::shape::{Bounds, Shape, Spec};
+use super::descriptor::Placement;
+use super::field::{Bounds, Field, Shape, Spec};
 
 type Fault = Option<&'static str>;
 
-const BURIED_ARRAY: &str = "a `FastArray` works only as a field of an object's own struct, and here \
+const NESTED_ARRAY: &str = "a `FastArray` works only as a field of an object's own struct, and here \
     it is inside another value; move it out to such a field, or use a `Vec`";
 
 /// Checks that the field holds nothing that works only on an object.
 pub const fn nesting<V>(field: &Field<V>) -> Fault {
     let parts = Parts::of(field);
-    if parts.buried_array {
-        return Some(BURIED_ARRAY);
+    if parts.nested_array {
+        return Some(NESTED_ARRAY);
     }
     unless(
         !parts.object_only,
@@ -29,7 +28,7 @@ pub const fn nesting<V>(field: &Field<V>) -> Fault {
 
 /// As [`nesting`], for the field of an enum's variant.
 pub const fn variant_nesting<V>(field: &Field<V>) -> Fault {
-    if is_array(field) { Some(BURIED_ARRAY) } else { nesting(field) }
+    if is_array(field) { Some(NESTED_ARRAY) } else { nesting(field) }
 }
 
 /// Checks the `pre_remove`, `post_add` and `post_change` keys.
@@ -199,7 +198,7 @@ struct Parts {
     int: bool,
     int_out_of_range: bool,
     object_only: bool,
-    buried_array: bool,
+    nested_array: bool,
 }
 
 impl Parts {
@@ -213,7 +212,7 @@ impl Parts {
             int: false,
             int_out_of_range: false,
             object_only: false,
-            buried_array: false,
+            nested_array: false,
         };
         match field.shape {
             Shape::FastArray(item) => parts.add(item, &field.spec.of_items()),
@@ -236,10 +235,10 @@ impl Parts {
             Shape::Text | Shape::Opaque(_) => self.text_or_opaque = true,
             Shape::Derived { nests, has_array, .. } => {
                 self.object_only |= !nests;
-                self.buried_array |= has_array;
+                self.nested_array |= has_array;
             }
             Shape::FastArray(item) => {
-                self.buried_array = true;
+                self.nested_array = true;
                 self.add(item, spec);
             }
             Shape::Option(item) | Shape::Array(item, _) | Shape::Shared(item) => {

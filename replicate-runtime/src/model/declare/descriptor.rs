@@ -1,14 +1,14 @@
-//! Constants that describe a derived type.
+//! The constants that describe a derived type, and the table that a descriptor prints as.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 
-use super::field::Field;
-use super::placement::{Dormancy, Placement};
-use super::shape::{Shape, Spec};
-use super::transfer::Transfer;
+use super::field::{Field, Shape, Spec};
+use crate::base::columns::{Align, write_columns};
 use crate::base::condition::Condition;
-use crate::base::error::FieldName;
+use crate::base::error::{Error, FieldName};
 use crate::model::motion::BodyReader;
+use crate::model::value::Value;
 
 /// When an object's live values are copied to the shadow, from which they are sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -192,8 +192,8 @@ pub struct PropertyDescriptor {
     type_name: &'static str,
     condition: Condition,
     notify: Notify,
-    /// Its type has `authority`, and it does not have `server`.
-    pub(super) shared: bool,
+    /// The type has the `authority` key, and the field does not have the `server` key.
+    shared: bool,
     /// The name of the type that declares it, and its own.
     path: [&'static str; 2],
     pub(crate) spec: Spec,
@@ -299,5 +299,252 @@ impl PropertyDescriptor {
     /// Whether it is sent whole, as `bitcode` encodes it.
     pub const fn is_opaque(&self) -> bool {
         matches!(self.shape, Shape::Opaque(_))
+    }
+}
+
+/// How an object changes hands. In every mode but `Server`, the connection that owns the object
+/// writes it, and the server does while none does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Transfer {
+    /// A client can claim it while it has no owner, and keeps it until it releases it.
+    Request,
+    /// A client can take it from another, once that one has had it for the
+    /// [cooldown](crate::Server::set_take_cooldown).
+    Take,
+    /// It stays with the player that the server gave it to, and is despawned when that one leaves.
+    Player,
+    /// It belongs to the [master client](crate::Server::master), whichever that is.
+    Master,
+    /// Only the server writes it. Ownership only decides what a connection is sent and may call.
+    Server,
+}
+
+impl Transfer {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Request, Self::Take, Self::Player, Self::Master, Self::Server];
+
+    /// Whether clients decide who has the object.
+    pub(crate) fn is_open(self) -> bool {
+        matches!(self, Self::Request | Self::Take)
+    }
+}
+
+/// Whether an object is expected to rest.
+///
+/// An object *sleeps* on a connection once it is dormant for it and the client has acknowledged
+/// all of it. Distance then no longer removes its copy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dormancy {
+    /// Not dormant now.
+    #[default]
+    Awake,
+    /// Not meant to be dormant. It behaves as `Awake` does, since nothing but the game makes an
+    /// object dormant.
+    Never,
+    /// Dormant for every connection.
+    DormantAll,
+    /// Dormant for the connections that the game chooses.
+    DormantPartial,
+}
+
+/// A type's attributes for relevancy, dormancy and priority.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Placement {
+    pub always_relevant: bool,
+    pub owner_only: bool,
+    pub use_owner_relevancy: bool,
+    pub keep_when_irrelevant: bool,
+    pub cull_distance: f32,
+    pub priority: f32,
+    pub update_hz: Option<f32>,
+    pub dormancy: Dormancy,
+    /// The index of the `position` property.
+    pub position: Option<usize>,
+}
+
+#[doc(hidden)]
+impl Placement {
+    pub const DEFAULT: Self = Self {
+        always_relevant: false,
+        owner_only: false,
+        use_owner_relevancy: false,
+        keep_when_irrelevant: false,
+        cull_distance: 150.0,
+        priority: 1.0,
+        update_hz: None,
+        dormancy: Dormancy::Awake,
+        position: None,
+    };
+    /// The lowest and highest `update_hz`.
+    pub const UPDATE_HZ: (f32, f32) = (0.001, 1000.0);
+
+    pub(crate) fn check_priority(priority: f32) -> Result<(), Error> {
+        let (min, max) = (f32::MIN_POSITIVE.into(), f32::MAX.into());
+        Error::check_range("the priority", priority.into(), min, max)
+    }
+
+    pub(crate) fn check_update_hz(hertz: f32) -> Result<(), Error> {
+        let (min, max) = Self::UPDATE_HZ;
+        Error::check_range("`update_hz`", hertz.into(), min.into(), max.into())
+    }
+}
+
+/// A type that can be an object's `position`. One of two coordinates lies at z = 0.
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a `position`",
+    label = "not a place",
+    note = "use an array of two or three floats or integers, a `glam` vector, or a `Value` that stands in for one"
+)]
+pub trait Place {
+    fn place(&self) -> [f64; 3];
+}
+
+macro_rules! places {
+    ($($coordinate:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Place for [$coordinate; 3] {
+            #[inline]
+            fn place(&self) -> [f64; 3] {
+                self.map(|coordinate| coordinate as f64)
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl Place for [$coordinate; 2] {
+            #[inline]
+            fn place(&self) -> [f64; 3] {
+                [self[0] as f64, self[1] as f64, 0.0]
+            }
+        }
+    )*};
+}
+
+places!(f32, f64, i8, i16, i32, i64, u8, u16, u32, u64);
+
+#[diagnostic::do_not_recommend]
+impl<T: Value<Wire: Place>> Place for T {
+    #[inline]
+    fn place(&self) -> [f64; 3] {
+        self.to_wire().place()
+    }
+}
+
+type Row = [String; 6];
+
+const HEADINGS: [&str; 6] = ["#", "name", "type", "condition", "notify", "bounds"];
+const EMPTY: &str = "-";
+
+impl fmt::Display for TypeDescriptor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())?;
+        let keys = type_keys(self);
+        if !keys.is_empty() {
+            write!(f, " ({})", keys.join(", "))?;
+        }
+        if self.properties().is_empty() {
+            return f.write_str("\n  no properties");
+        }
+
+        let mut rows = vec![HEADINGS.map(String::from)];
+        rows.extend(self.properties().iter().map(|property| property_row(self, property)));
+        for variant in self.variants() {
+            let mut heading = Row::default();
+            heading[1] = format!("  {}", variant.name());
+            rows.push(heading);
+            rows.extend(variant.fields().iter().map(variant_field_row));
+        }
+        write_columns(&rows, Align::Text, f)
+    }
+}
+
+/// What the type sets to other than its default.
+fn type_keys(descriptor: &TypeDescriptor) -> Vec<String> {
+    fn changed<T: PartialEq + fmt::Debug>(name: &str, value: T, default: T) -> Option<String> {
+        (value != default).then(|| format!("{name} = {value:?}"))
+    }
+
+    let flag = |name: &str, is_set: bool| is_set.then(|| name.into());
+    let default = Placement::DEFAULT;
+    let keys = [
+        changed("copy", descriptor.copy_mode(), CopyMode::default()),
+        key("authority", descriptor.transfer().map(|transfer| format!("{transfer:?}"))),
+        flag("always_relevant", descriptor.is_always_relevant()),
+        flag("owner_only", descriptor.is_owner_only()),
+        flag("use_owner_relevancy", descriptor.uses_owner_relevancy()),
+        flag("keep_when_irrelevant", descriptor.is_kept_when_irrelevant()),
+        changed("cull_distance", descriptor.cull_distance(), default.cull_distance),
+        changed("priority", descriptor.priority(), default.priority),
+        key("update_hz", descriptor.update_hz()),
+        changed("dormancy", descriptor.dormancy(), default.dormancy),
+        key("position", descriptor.position().map(PropertyDescriptor::name)),
+    ];
+    keys.into_iter().flatten().collect()
+}
+
+fn key(name: &str, value: Option<impl fmt::Display>) -> Option<String> {
+    value.map(|value| format!("{name} = {value}"))
+}
+
+fn property_row(owner: &TypeDescriptor, property: &PropertyDescriptor) -> Row {
+    let notify = match (property.notifies(), property.notifies_always()) {
+        (_, true) => "always",
+        (true, false) => "on change",
+        (false, false) => EMPTY,
+    };
+    [
+        property.index().to_string(),
+        property.name().into(),
+        property.type_name().into(),
+        property.condition().to_string(),
+        notify.into(),
+        bounds(property, owner.transfer().is_some() && !property.shared),
+    ]
+}
+
+/// A variant's field is no property, so it has no index, condition or handler of its own.
+fn variant_field_row(field: &PropertyDescriptor) -> Row {
+    [
+        String::new(),
+        format!("    {}", field.name()),
+        field.type_name().into(),
+        String::new(),
+        String::new(),
+        bounds(field, false),
+    ]
+}
+
+/// The keys that bound the property, as they are written.
+fn bounds(property: &PropertyDescriptor, has_server_key: bool) -> String {
+    let range = property.spec.range.map(|bounds| {
+        let min = end(bounds.float.0, bounds.int.0);
+        format!("{min}..={}", end(bounds.float.1, bounds.int.1))
+    });
+    let keys = [
+        property.is_opaque().then(|| "opaque".into()),
+        key("array_size", property.array_size()),
+        key("max_len", property.max_len()),
+        key("precision", property.precision()),
+        key("range", range),
+        key("quat_bits", property.quat_bits()),
+        property.allows_non_finite().then(|| "non_finite".into()),
+        property.interpolates().then(|| "interpolate".into()),
+        has_server_key.then(|| "server".into()),
+    ];
+    let given: Vec<_> = keys.into_iter().flatten().collect();
+    match given.is_empty() {
+        true => EMPTY.into(),
+        false => given.join(", "),
+    }
+}
+
+/// A whole end prints from its integer, since a float rounds large ones.
+fn end(float: f64, int: i128) -> String {
+    match int as f64 == float {
+        true => int.to_string(),
+        false => format!("{float:?}"),
     }
 }

@@ -1,19 +1,19 @@
 //! What `#[derive(Replicated)]` says about a type.
+//!
+//! The derive writes constants and thin calls: a [`TypeDescriptor`], a [`Field`] for each property,
+//! and the hidden methods of [`Replicated`]. [`check`] refuses keys that do not suit their field,
+//! at compile time. The schema reads the descriptors, and `store` calls the methods.
 
 pub mod check;
 mod descriptor;
 mod field;
-mod placement;
-mod shape;
-mod table;
-mod transfer;
 
-pub use descriptor::{CopyMode, Notify, PropertyDescriptor, TypeDescriptor, VariantDescriptor};
-pub use field::{Field, Incoming};
-pub use placement::{Dormancy, Place, Placement};
-pub(crate) use shape::OpaqueShape;
-pub use shape::{Bounds, Shape, Spec};
-pub use transfer::Transfer;
+pub use descriptor::{
+    CopyMode, Dormancy, Notify, Place, Placement, PropertyDescriptor, Transfer, TypeDescriptor,
+    VariantDescriptor,
+};
+pub(crate) use field::OpaqueShape;
+pub use field::{Bounds, Field, Incoming, Shape, Spec};
 
 use super::array::{ArrayField, ArrayRef};
 use super::handler::Dispatch;
@@ -54,7 +54,7 @@ pub trait Replicated: Sized + Send + Sync + 'static {
         None
     }
 
-    /// The same, only to read.
+    /// As `__array`, but only for reading.
     #[doc(hidden)]
     fn __array_ref(&self, _index: usize) -> Option<ArrayRef<'_>> {
         None

@@ -1,43 +1,48 @@
 //! Where a type's properties lie in a row of words.
+//!
+//! A [`Node`] describes one value's wire form, and a [`Layout`] places the nodes of a type's
+//! properties in a row. The schema builds both once. They never change afterwards, so the diff and
+//! the codecs read their fields directly.
 
-mod array;
 mod node;
 
 use std::ops::Range;
 
-pub(crate) use array::ArrayLayout;
 pub(crate) use node::{Content, Form, Meaning, Node, Number, same_value};
 
 use super::declare::{PropertyDescriptor, Spec};
 use super::row::{Blobs, Row};
-use super::value::MAX_VALUE_BYTES;
+use super::value::{MAX_VALUE_BYTES, MAX_VALUE_WORDS};
 use crate::base::condition::Condition;
 use crate::base::mask::{PropertySet, below, ones};
 
 /// A value of varying size is kept in its row, padded, if it can take no more words than this.
 const INLINE_WORDS: usize = 8;
-/// The same for a value of one size. A longer one is shared between the rows in which it is equal.
+/// The same limit for a value of fixed size. A longer value is a blob, which the rows that hold it
+/// share.
 const INLINE_FIXED_WORDS: usize = 32;
 /// The words in the narrowest vector register.
 const LANES: usize = 4;
 
 type Lanes = [u32; LANES];
 
+/// The layout of one property.
 pub(crate) struct Property {
     pub node: Node,
     pub spec: &'static Spec,
     pub condition: Condition,
-    /// Its place among the type's conditional properties, if it is one.
+    /// Its index among the type's conditional properties, if it is one.
     pub conditional: Option<usize>,
-    /// Its place in a row.
+    /// Its words among those of all properties in a row.
     pub words: Range<usize>,
     /// Whether the row always holds the value itself. If not, see [`Blobs`].
     pub inline: bool,
     pub has_opaque: bool,
-    /// If the value is inline and only numbers, each with its offset in the row. Most values
-    /// that change often are, and the codec then need not walk the node.
+    /// If the value is inline and holds only numbers, each number with its offset in the row.
+    /// Otherwise it is empty. Most values that change often qualify, and the codec then need not
+    /// walk the node.
     pub numbers: Box<[(usize, Number)]>,
-    /// Whether each of its words is such a number, and a [whole](Number::is_whole_word) one.
+    /// Whether each of its words is one of `numbers`, and a [whole word](Number::is_whole_word).
     pub is_whole_words: bool,
 }
 
@@ -55,6 +60,7 @@ pub(crate) struct Group {
     pub spans: Vec<Span>,
     /// The properties that are in no span.
     pub irregular: u64,
+    /// The properties that can be blobs.
     pub out_of_line: u64,
     pub conditional: u64,
     /// The properties that are not only plain numbers.
@@ -64,7 +70,7 @@ pub(crate) struct Group {
 }
 
 impl Group {
-    /// Those of `members` whose property indices pass `test`.
+    /// The properties of the mask `members` whose indices in the type pass `test`.
     #[inline]
     pub fn select(&self, members: u64, test: impl Fn(usize) -> bool) -> u64 {
         let chosen = ones(members).filter(|position| test(self.properties.start + position));
@@ -77,6 +83,7 @@ impl Group {
     }
 
     fn new(first: usize, properties: &[Property]) -> Self {
+        debug_assert!(properties.len() <= 64);
         let start = properties[0].words.start;
         let mut group = Self {
             properties: first..first + properties.len(),
@@ -114,7 +121,8 @@ fn plain_numbers(node: &Node, mut offset: usize) -> Option<Box<[(usize, Number)]
     members.iter().map(number).collect()
 }
 
-/// Adds the owners of the words that differ. With a mask in place of a choice, it is vector code.
+/// Adds to `found` the property bits of the words that differ. It has no branch, so it compiles to
+/// vector instructions.
 #[inline(always)]
 fn add_differing(found: &mut Lanes, owners: &Lanes, a: &Lanes, b: &Lanes) {
     for lane in 0..LANES {
@@ -122,14 +130,16 @@ fn add_differing(found: &mut Lanes, owners: &Lanes, a: &Lanes, b: &Lanes) {
     }
 }
 
+/// The layout of one registered type.
 pub(crate) struct Layout {
     pub properties: Box<[Property]>,
     /// The words of all properties in a row.
     pub row_words: usize,
     pub groups: Box<[Group]>,
-    /// For each word of a row, its property as a member of that property's group.
+    /// For each word of a row, the bit of its property in that property's group.
     word_owners: Box<[u64]>,
-    /// The same for a small type, in half the width, so that twice as many fit in a vector.
+    /// `word_owners` for a small type, in half the width, so that twice as many fit in a vector
+    /// register.
     small_owners: Box<[u32]>,
     /// Whether it has from 1 to 32 properties and no fast array, as the quickest paths need.
     pub is_small: bool,
@@ -159,6 +169,7 @@ impl Layout {
         arrays: Vec<ArrayLayout>,
         swept: PropertySet,
     ) -> Self {
+        debug_assert_eq!(descriptors.len(), nodes.len());
         let (mut row_words, mut conditional) = (0, Vec::new());
         let mut properties = Vec::new();
         for (descriptor, node) in descriptors.iter().zip(nodes) {
@@ -229,18 +240,19 @@ impl Layout {
         }
     }
 
-    /// Whether each version says when a client wrote it, as smoothing needs to know.
+    /// Whether each version records when a client wrote it, which smoothing needs.
     #[inline]
     pub fn has_timing(&self) -> bool {
         self.is_smoothed && !self.client_written.is_empty()
     }
 
-    /// The fast array that a property is, with its number among them.
+    /// If the property is a fast array, its index in `arrays` and its layout.
     pub fn array(&self, property: usize) -> Option<(usize, &ArrayLayout)> {
         self.arrays.iter().enumerate().find(|(_, array)| array.property == property)
     }
 
-    /// The properties in which `a` and `b` differ. Both start with a row's `words`, of one group.
+    /// The properties in which `a` and `b` differ. `words` is a range of a row within one group,
+    /// and both slices begin at its start.
     #[inline]
     pub fn differing(&self, words: &Range<usize>, a: &[u32], b: &[u32]) -> u64 {
         let pairs = self.word_owners[words.clone()].iter().zip(a.iter().zip(b));
@@ -250,9 +262,11 @@ impl Layout {
     /// As `differing`, for whole rows of a small type.
     #[inline(always)]
     pub fn differing_rows(&self, [a, b]: [&[u32]; 2]) -> u64 {
+        debug_assert!(self.is_small);
         let (owners, len) = (&self.small_owners[..], self.small_owners.len());
         let (a, b) = (&a[..len], &b[..len]);
-        // The last words go first, and may be compared again, so that there is no remainder.
+        // The last four words are compared first. They may overlap the chunks, so no remainder is
+        // left.
         let (Some(last_owners), Some(last_a), Some(last_b)) =
             (owners.last_chunk(), a.last_chunk(), b.last_chunk())
         else {
@@ -285,10 +299,105 @@ impl Layout {
         values.chain(arrays).fold(0, usize::saturating_add).min(usize::MAX / 2)
     }
 
-    /// The most that its declared bounds allow, with one item in each fast array. It saturates.
+    /// The most words that the declared bounds allow, with one item in each fast array. It
+    /// saturates.
     pub fn max_value_words(&self) -> usize {
         let nodes = self.properties.iter().map(|property| &property.node);
         let nodes = nodes.chain(self.arrays.iter().map(|array| &array.item));
         nodes.map(|node| node.max_words).fold(0, usize::saturating_add)
+    }
+}
+
+/// How the items of a fast array are laid out.
+pub(crate) struct ArrayLayout {
+    /// The array's index among the type's properties.
+    pub property: usize,
+    /// The most items that are sent.
+    pub max_len: usize,
+    /// Whether the field declares `max_len`. If so, a longer array is cut. If not, a longer array
+    /// is not sent, and copies keep its last state.
+    pub is_bounded: bool,
+    /// The keys that apply to its items.
+    pub spec: Spec,
+    /// A flat record of the item's *members*: nested records are replaced by their own members.
+    pub item: Node,
+    pub has_opaque: bool,
+    pub has_references: bool,
+}
+
+impl ArrayLayout {
+    /// In an array that a client writes, all unbounded parts may take this many times the limit
+    /// of one value.
+    const CLIENT_LIMITS: usize = 64;
+    /// A set of members has this many bits. Any further members share the last.
+    pub const MEMBER_BITS: usize = 61;
+    pub const ALL_MEMBERS: u64 = (1 << Self::MEMBER_BITS) - 1;
+
+    pub(crate) fn new(property: usize, spec: &Spec, item: Node) -> Self {
+        let mut members = Vec::new();
+        flatten(item, &mut members);
+        let item = Node::new(Form::Record(members.into()));
+        Self {
+            property,
+            max_len: spec.max_len.unwrap_or(MAX_VALUE_WORDS),
+            is_bounded: spec.max_len.is_some(),
+            spec: spec.of_items(),
+            has_opaque: item.has_opaque(),
+            has_references: item.has(Meaning::Object),
+            item,
+        }
+    }
+
+    /// Each member, with its bit in a set of them.
+    #[inline]
+    pub fn members(&self) -> impl ExactSizeIterator<Item = (u64, &Node)> {
+        let members = match &self.item.form {
+            Form::Record(members) => members,
+            _ => std::slice::from_ref(&self.item),
+        };
+        let bit = |index: usize| 1 << index.min(Self::MEMBER_BITS - 1);
+        members.iter().enumerate().map(move |(index, member)| (bit(index), member))
+    }
+
+    /// The members in which two items differ.
+    #[inline]
+    pub fn differing(&self, mut a: &[u32], mut b: &[u32]) -> u64 {
+        self.members().fold(0, |found, (bit, member)| {
+            found | if same_value(member.take(&mut a), member.take(&mut b)) { 0 } else { bit }
+        })
+    }
+
+    /// No update from the server takes more words than this. It saturates.
+    pub fn max_words(&self) -> usize {
+        let item = self.item.max_words_within(MAX_VALUE_BYTES);
+        Self::update_words(item.saturating_mul(self.max_len), self.max_len)
+    }
+
+    /// No update from a client takes more words than this. It saturates.
+    pub fn max_client_words(&self, client_limit: usize) -> usize {
+        let weight = self.max_client_weight(client_limit);
+        Self::update_words(weight, self.max_len.min(weight))
+    }
+
+    /// The limit on the total [weight](Node::weight) of the items that a client writes. Each item
+    /// counts as at least one word.
+    pub fn max_client_weight(&self, client_limit: usize) -> usize {
+        let items = if self.is_bounded { self.max_len } else { 1 };
+        let has_unbounded_parts = self.item.unbounded || !self.is_bounded;
+        let extra = if has_unbounded_parts { Self::CLIENT_LIMITS * client_limit / 4 } else { 0 };
+        self.item.max_words.max(1).saturating_mul(items).saturating_add(extra)
+    }
+
+    /// The most words of an update. Besides its value, each item can come with an id, an index, a
+    /// flag for each member and the id of a removed item.
+    fn update_words(value_words: usize, items: usize) -> usize {
+        value_words.saturating_mul(2).saturating_add((items + 1).saturating_mul(8))
+    }
+}
+
+fn flatten(node: Node, members: &mut Vec<Node>) {
+    match node.form {
+        Form::Record(inner) => inner.into_iter().for_each(|member| flatten(member, members)),
+        _ => members.push(node),
     }
 }

@@ -10,7 +10,7 @@ use crate::model::value::bytes_of;
 pub(crate) enum Meaning {
     /// An integer without a range, which tends to be small.
     Unsigned,
-    /// The same, in two's complement.
+    /// A signed integer without a range, in two's complement.
     Signed,
     /// A quantity that is spread over `0..=max`.
     Ranged,
@@ -23,6 +23,7 @@ pub(crate) enum Meaning {
     Object,
 }
 
+/// A number in wire form: one or two words that hold a value from 0 to `max`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Number {
     pub meaning: Meaning,
@@ -38,7 +39,8 @@ pub(crate) struct Number {
 }
 
 impl Number {
-    /// A number this narrow is cheaper whole than with a width.
+    /// A number of at most this many bits is cheaper to send whole than as a difference with a
+    /// width.
     pub const NARROW_BITS: u32 = 8;
 
     /// Changes of an `f32`, `i32` or `u32` are all coded as this one's are.
@@ -85,6 +87,7 @@ impl Number {
     }
 }
 
+/// What a string of bytes holds, which decides how it is validated.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Content {
     Text,
@@ -92,6 +95,7 @@ pub(crate) enum Content {
     Opaque { shape: OpaqueShape, field: FieldName, must_be_finite: bool },
 }
 
+/// The kinds of [`Node`].
 #[derive(Debug)]
 pub(crate) enum Form {
     Number(Number),
@@ -116,7 +120,8 @@ pub(crate) enum Form {
     Choice(Box<[Node]>),
 }
 
-/// Wire form delimits itself, so a node can find the end of its value in a longer slice.
+/// The structure of one value's wire form. Wire form delimits itself, so a node can find the end of
+/// its value in a longer slice.
 #[derive(Debug)]
 pub(crate) struct Node {
     pub form: Form,
@@ -161,8 +166,8 @@ impl Node {
         self.max_words.saturating_add(if self.unbounded { limit.div_ceil(4) } else { 0 })
     }
 
-    /// The words of a value, with one more for each item of an unbounded list that takes none.
-    /// Such an item still costs its reader time and memory.
+    /// What a value counts towards a limit: its words, plus one for each item of an unbounded list
+    /// that takes no words. Such an item still costs its reader time and memory.
     pub fn weight(&self, words: &[u32]) -> usize {
         if !self.unbounded || matches!(self.form, Form::Bytes { .. }) {
             return self.take(&mut &*words).len();
@@ -178,7 +183,7 @@ impl Node {
             Form::Number(number) if !number.must_be_finite => true,
             Form::Number(number) if number.wide => f64::from_bits(number.get(words)).is_finite(),
             Form::Number(_) => f32::from_bits(words[0]).is_finite(),
-            // All that shows from outside is that a value with a NaN does not equal itself.
+            // An opaque value cannot be inspected, but one that holds a NaN does not equal itself.
             Form::Bytes {
                 content: Content::Opaque { shape, must_be_finite: true, .. }, ..
             } => (shape.equal)(bytes_of(words), bytes_of(words)),

@@ -56,6 +56,7 @@ pub trait Angles: Sized {
     }
 }
 
+/// Quaternions, which are blended along the shortest arc.
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be interpolated as a quaternion",
@@ -66,7 +67,8 @@ pub trait Slerp: Sized {
     fn slerp(&self, to: &Self, share: f32) -> Self;
 }
 
-/// An infinity or a NaN has no neighbours, so the earlier value holds.
+/// Adds `share` of `change`. Nothing lies between a number and an infinity or a NaN, so then the
+/// earlier value holds.
 fn step(from: f64, change: f64, share: f32) -> f64 {
     if change.is_finite() { from + change * f64::from(share) } else { from }
 }

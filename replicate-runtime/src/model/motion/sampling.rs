@@ -1,8 +1,7 @@
-//! What generated code reads a sample from.
+//! The versions from which generated code computes a copy's smoothed fields for one frame.
 
-use super::body::Body;
+use super::body::{Body, BodyPart};
 use super::interpolate::Interpolate;
-use super::parts::BodyPart;
 use crate::base::condition::Condition;
 use crate::model::declare::Field;
 use crate::model::layout::Layout;
@@ -16,27 +15,30 @@ pub struct Version<'a> {
     pub(crate) row: Row<'a>,
     pub(crate) layout: &'a Layout,
     pub(crate) vocabulary: &'a Vocabulary,
-    /// Whether this client has put in it the values that it writes.
+    /// Whether this client has filled in the row with the values that it writes.
     pub(crate) is_own: bool,
 }
 
 #[doc(hidden)]
 impl Version<'_> {
+    /// Returns true if the row holds this version's value of the property, and not a withheld one.
     fn permits(&self, index: usize) -> bool {
         let place = self.layout.properties[index].conditional;
         place.is_none_or(|place| self.row.has(Flag::Permitted(place)))
             || self.is_own && self.layout.client_written.contains(index)
     }
 
-    /// Whether it is one that the server sends to the object's writer.
+    /// Returns true if the server sent this version to the object's writer, and so left out the
+    /// properties that the writer writes.
     pub(crate) fn is_writers(&self) -> bool {
         let first = self.layout.client_written.iter().next();
         first.is_some_and(|index| self.row.has(Flag::Owned) && !self.permits(index))
     }
 
-    /// Whether a path can lead through a value. One that a condition withholds is not the object's
-    /// of that tick, but a writer keeps the last that it had of what it is no longer sent.
-    fn has(&self, index: usize) -> bool {
+    /// Returns true if a blend may start from this version's value of the property. A value that a
+    /// condition withholds is stale, so it may not. A value that is withheld only because this
+    /// client writes it is the last that the client had, so it may.
+    fn can_blend_from(&self, index: usize) -> bool {
         let is_public = self.layout.properties[index].condition == Condition::None;
         self.permits(index) || is_public && self.row.has(Flag::Owned)
     }
@@ -62,24 +64,26 @@ impl Version<'_> {
 #[derive(Clone, Copy)]
 pub(crate) struct Between<'a> {
     pub from: Version<'a>,
-    /// The next version and how much of the way to it has gone, unless the values hold still.
+    /// The next version, and the share of the way to it. It is `None` if the values hold still.
     pub to: Option<(Version<'a>, f32)>,
 }
 
 /// What a copy shows in one frame.
 #[doc(hidden)]
 pub struct Sampling<'a> {
+    /// The moment that is shown, on the server's clock.
     pub(crate) ticked: Between<'a>,
-    /// The same moment on the writer's time, for the properties that clients write.
+    /// The same moment on the writer's clock, for the properties that clients write.
     pub(crate) written: Option<Between<'a>>,
     /// The corrected forecast, if the copy has one.
     pub(crate) body: Option<Body>,
-    /// What this client writes, and how much of the way to it a sample has come.
+    /// The values that this client writes, and how far the sample has faded towards them.
     pub(crate) own: Option<(Version<'a>, f32)>,
 }
 
 #[doc(hidden)]
 impl<'a> Sampling<'a> {
+    /// A sampling that shows one version as it is.
     pub(crate) fn of(from: Version<'a>, body: Option<Body>) -> Self {
         Self { ticked: Between { from, to: None }, written: None, body, own: None }
     }
@@ -90,38 +94,45 @@ impl<'a> Sampling<'a> {
         self.written.as_ref().filter(is_written).unwrap_or(&self.ticked)
     }
 
-    /// The versions for the fields that are not smoothed: the server's, and those that clients write.
+    /// The rows for the fields that are not smoothed: first for those that the server writes, then
+    /// for those that clients write.
     pub(crate) fn stepped(&self) -> [Row<'a>; 2] {
         let received = [self.ticked, self.written.unwrap_or(self.ticked)];
         received.map(|between| self.own.map_or(between.from, |own| own.0).row)
     }
 
+    /// The value of an `interpolate` field.
     #[inline]
     pub fn blend<V>(&self, index: usize, field: &Field<V>, blend: fn(&V, &V, f32) -> V) -> V {
         self.fade(self.received(index, field, blend), index, field, blend)
     }
 
+    /// Blends the two received versions.
     #[inline]
     fn received<V>(&self, index: usize, field: &Field<V>, blend: fn(&V, &V, f32) -> V) -> V {
         let Between { from, to } = self.between(index);
         let value = from.read(index, field);
         match to {
-            Some((to, share)) if from.has(index) => blend(&value, &to.read(index, field), *share),
+            Some((to, share)) if from.can_blend_from(index) => {
+                blend(&value, &to.read(index, field), *share)
+            }
             _ => value,
         }
     }
 
+    /// Blends `value` towards this client's own, if the client writes the object.
     #[inline]
     fn fade<V>(&self, value: V, index: usize, field: &Field<V>, blend: fn(&V, &V, f32) -> V) -> V {
         match &self.own {
             None => value,
-            Some((own, share)) if self.between(index).from.has(index) => {
+            Some((own, share)) if self.between(index).from.can_blend_from(index) => {
                 blend(&value, &own.read(index, field), *share)
             }
             Some((own, _)) => own.read(index, field),
         }
     }
 
+    /// The value of a `body` field: from the forecast if there is one, and otherwise interpolated.
     #[inline]
     pub fn part<Role, V: BodyPart<Role>>(&self, index: usize, field: &Field<V>) -> V {
         let blend = |from: &V, to: &V, share| {
@@ -133,7 +144,8 @@ impl<'a> Sampling<'a> {
         let Some(body) = &self.body else {
             return self.blend(index, field, blend);
         };
-        // A value need not survive the trip through a body, so one that has stayed is spared it.
+        // Converting to a body and back can lose precision, so a value that the forecast has not
+        // changed is used as it is.
         let (value, mut with_value) = (self.between(index).from.read(index, field), *body);
         value.put(&mut with_value);
         self.fade(if with_value == *body { value } else { V::take(body) }, index, field, blend)

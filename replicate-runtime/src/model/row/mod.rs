@@ -1,4 +1,12 @@
 //! One version of an object, as a row of words.
+//!
+//! ```text
+//! tick (2 words) | previous row | flags (1 or more) | timing (0 or 1) | properties
+//! ```
+//!
+//! The versions of an object form a chain, from the newest back through `previous`. A smoothed type
+//! keeps its marks in the top bits of its last word of flags, and has the word of timing if clients
+//! can write it. This module only reads rows: the history in `store` owns and writes them.
 
 mod blobs;
 
@@ -10,9 +18,7 @@ use super::layout::{Group, Layout, Property};
 use crate::base::mask::ones;
 use crate::base::prefetch::Address;
 
-// A row is its tick (two words), the link to the one before, its flags and then the properties.
-// A smoothed type has its marks at the top of its flags, and a word of timing after them if clients
-// can write it.
+// The offsets of the header's words.
 pub(crate) const TICK: usize = 0;
 pub(crate) const PREVIOUS: usize = 2;
 pub(crate) const FLAGS: usize = 3;
@@ -29,7 +35,7 @@ pub(crate) struct RowFormat {
     pub last_flags: usize,
     /// The words that come before the properties.
     pub header_words: usize,
-    /// The values that are too long for a row, which holds their numbers instead.
+    /// The values that are too long for a row, which holds their indices instead.
     pub blobs: Blobs,
 }
 
@@ -47,23 +53,25 @@ impl RowFormat {
     }
 }
 
+/// The index of a row in its type's history.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct RowId(pub(crate) u32);
 
 impl RowId {
-    /// The type's `Default`, at tick 0. It ends every chain, and is the head of an empty one.
+    /// The row with the type's `Default`, at tick 0. It ends every chain, and is the head of an
+    /// empty chain.
     pub const DEFAULTS: Self = Self(0);
 }
 
-/// What a client knows about a version, apart from its values. The server has
-/// [`Row::written`] in their place.
+/// What a client knows about a version, apart from its values. The server has no flags, and keeps
+/// [`Row::written`] in the same word.
 #[derive(Clone, Copy)]
 pub(crate) enum Flag {
     /// The client holds a copy at this version.
     Alive,
     Owned,
     Autonomous,
-    /// The client may see this conditional property, by its place among them.
+    /// The client may see the property with this index among the conditional ones.
     Permitted(usize),
 }
 
@@ -97,7 +105,8 @@ impl<'a> Row<'a> {
     /// How many properties [`written`](Self::written) covers.
     pub const WRITTEN_BITS: usize = 32;
 
-    /// On the server, those of the first properties that changed with this version.
+    /// On the server, the properties that changed with this version, among the first
+    /// [`WRITTEN_BITS`](Self::WRITTEN_BITS).
     #[inline]
     pub fn written(self) -> u64 {
         self.header[FLAGS].into()
@@ -124,7 +133,7 @@ impl<'a> Row<'a> {
         if word == FLAGS { self.header[FLAGS] } else { self.flags[word - FLAGS - 1] }
     }
 
-    /// The stored form of its [`Marks`], if its type is smoothed.
+    /// The stored form of the version's marks, if its type is smoothed.
     #[inline]
     pub fn marks(self) -> u32 {
         self.header_word(self.format.last_flags) >> MARKS_SHIFT
@@ -136,7 +145,7 @@ impl<'a> Row<'a> {
         if self.format.has_timing() { self.header_word(self.format.last_flags + 1) } else { 0 }
     }
 
-    /// A row whose flags are one word.
+    /// Reads `words` as a row whose header ends with its first word of flags.
     #[inline(always)]
     pub(crate) fn short(format: &'a RowFormat, words: &'a [u32]) -> Self {
         let (header, values) = words.split_first_chunk().expect("a row has a header");
@@ -184,7 +193,8 @@ impl<'a> Row<'a> {
         })
     }
 
-    /// The differences from `baseline`, and those of that from `older`.
+    /// Returns the properties that differ between this row and `baseline`, and those that differ
+    /// between `baseline` and `older`.
     #[inline(always)]
     pub fn steps(self, baseline: Self, older: Self, group: &Group) -> (u64, u64) {
         let words = [self, baseline, older].map(|row| &row.values[group.words.clone()]);

@@ -1,12 +1,65 @@
-use super::bound::Bound;
-use super::sink::Sink;
-use super::vocabulary::{MAX_VALUE_BYTES, MAX_VALUE_WORDS, Vocabulary};
+//! The two ends of wire form: a [`Sink`] takes a value's words, and a [`Restore`] reads them back.
+
+use super::{Bound, MAX_VALUE_BYTES, MAX_VALUE_WORDS, Vocabulary};
 use crate::base::mask::PropertySet;
 use crate::model::array::LiveArray;
 use crate::model::declare::{Field, Replicated, Spec};
 use crate::model::layout::{ArrayLayout, Layout, Span};
 
-/// Takes down an object's properties in wire form. Its buffers serve one object after another.
+/// Takes a value's wire form, word by word.
+#[doc(hidden)]
+pub trait Sink: Sized {
+    fn word(&mut self, word: u32);
+
+    /// Takes a length, and then the bytes in zero-padded words.
+    fn bytes(&mut self, bytes: &[u8]);
+
+    /// Notes that the value did not fit its field.
+    fn overflow(&mut self, spec: &Spec, bound: Bound);
+
+    fn vocabulary(&mut self) -> &mut Vocabulary;
+
+    /// Takes a field of a derived value.
+    fn field<V>(&mut self, field: &Field<V>, value: &V);
+
+    /// Takes a field as property `index` of an object. They come in order.
+    fn property<V>(&mut self, index: usize, field: &Field<V>, value: &V);
+
+    /// Takes which variant of an enum follows.
+    #[inline(always)]
+    fn variant(&mut self, index: u32) {
+        self.word(index);
+    }
+
+    /// Takes a number as two words if `wide`, and otherwise as one.
+    #[inline(always)]
+    fn number(&mut self, value: u64, wide: bool) {
+        self.word(value as u32);
+        if wide {
+            self.word((value >> 32) as u32);
+        }
+    }
+
+    /// The `max_len` in force for a field, if it has one.
+    #[inline(always)]
+    fn max_len(&mut self, spec: &Spec) -> Option<usize> {
+        spec.max_len.or(self.vocabulary().defaults.max_len)
+    }
+
+    /// Takes the bytes of a value that declares no bound. A value past the size limit is reported,
+    /// and taken as empty.
+    #[inline(always)]
+    fn unbounded_bytes(&mut self, spec: &Spec, bytes: &[u8]) {
+        if bytes.len() > MAX_VALUE_BYTES {
+            self.overflow(spec, Bound::Size(MAX_VALUE_BYTES));
+            return self.word(0);
+        }
+        self.bytes(bytes);
+    }
+}
+
+/// A sink that collects an object's wire form in a buffer. It is reused for one object after
+/// another, and "the last object" is the one that it holds.
 #[doc(hidden)]
 pub struct Capture {
     pub(crate) vocabulary: Vocabulary,
@@ -14,6 +67,7 @@ pub struct Capture {
     words: Vec<u32>,
     /// Where each property starts in `words`, and where the last one ends.
     starts: Vec<usize>,
+    /// If set, the other properties are skipped and take no words.
     only: Option<PropertySet>,
 }
 
@@ -21,13 +75,15 @@ pub struct Capture {
 #[derive(Clone, Copy)]
 pub(crate) struct Overflow {
     pub property: usize,
+    /// The type that declares the field.
     pub owner: &'static str,
     pub field: &'static str,
     pub bound: Bound,
 }
 
 impl Overflow {
-    /// Whether the value is past the limit, so that its whole property is held back.
+    /// Returns true if the value is past the size limit. Such a value is not cut: its whole
+    /// property keeps the last value that fitted.
     pub fn is_past_limit(&self) -> bool {
         matches!(self.bound, Bound::Size(_))
     }
@@ -35,13 +91,7 @@ impl Overflow {
 
 impl Capture {
     pub(crate) fn new(vocabulary: Vocabulary) -> Self {
-        Self {
-            vocabulary,
-            overflows: Vec::new(),
-            words: Vec::new(),
-            starts: Vec::new(),
-            only: None,
-        }
+        Self { vocabulary, overflows: Vec::new(), words: Vec::new(), starts: vec![0], only: None }
     }
 
     /// Captures the properties in `only`, or all of them, in place of the last object's.
@@ -61,7 +111,7 @@ impl Capture {
         &self.words[self.starts[span.first_property]..][..span.words.len()]
     }
 
-    /// Notes the properties of the last object whose parts are past the limit only together.
+    /// Adds an overflow for each property whose parts each fit the size limit, but together do not.
     #[inline]
     pub(crate) fn note_oversized(&mut self, layout: &Layout) {
         if self.words.len() <= MAX_VALUE_WORDS {
@@ -76,7 +126,7 @@ impl Capture {
         }
     }
 
-    /// Gives each property of the last object that is past the limit its `old` words instead.
+    /// Replaces each property that is past the size limit with its `old` words.
     #[inline]
     pub(crate) fn hold_oversized<'a>(&mut self, layout: &Layout, old: impl Fn(usize) -> &'a [u32]) {
         self.note_oversized(layout);
@@ -93,8 +143,8 @@ impl Capture {
         }
     }
 
-    /// Captures one item of a fast array, in place of the last object or item. Overflows add up.
-    /// Returns false if the item is past its limit.
+    /// Captures one item of a fast array, in place of the last object or item. Earlier overflows
+    /// are kept. Returns false if the item is past the size limit.
     #[inline]
     pub(crate) fn item(
         &mut self,
@@ -136,6 +186,7 @@ impl Capture {
         self.overflows.iter().filter(move |each| each.property == property).map(|each| each.bound)
     }
 
+    /// The words of one property of the last object.
     #[inline]
     pub(crate) fn property(&self, index: usize) -> &[u32] {
         &self.words[self.starts[index]..self.starts[index + 1]]
@@ -187,7 +238,8 @@ impl Sink for Capture {
     }
 }
 
-/// Appends the wire form of `len` bytes, a length and then zero-padded words, to be filled in.
+/// Appends the wire form of `len` zero bytes: the length, then padded words. Returns the bytes, for
+/// the caller to fill in.
 #[inline]
 pub(crate) fn push_bytes(words: &mut Vec<u32>, len: usize) -> &mut [u8] {
     words.push(len as u32);
@@ -200,4 +252,55 @@ pub(crate) fn push_bytes(words: &mut Vec<u32>, len: usize) -> &mut [u8] {
 #[inline]
 pub(crate) fn bytes_of(words: &[u32]) -> &[u8] {
     &bytemuck::cast_slice(&words[1..])[..words[0] as usize]
+}
+
+/// Reads a value back from wire form. The words were captured here or have been validated.
+#[doc(hidden)]
+pub struct Restore<'a> {
+    words: &'a [u32],
+    pub(crate) vocabulary: &'a Vocabulary,
+}
+
+impl<'a> Restore<'a> {
+    #[inline]
+    pub(crate) fn new(words: &'a [u32], vocabulary: &'a Vocabulary) -> Self {
+        Self { words, vocabulary }
+    }
+
+    /// Reads which variant of an enum follows. It is one that the enum has.
+    #[inline]
+    pub fn variant(&mut self) -> u32 {
+        self.word()
+    }
+
+    /// As [`variant`](Self::variant), but leaves it to be read again.
+    #[inline]
+    pub fn peek_variant(&self) -> u32 {
+        self.words[0]
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn word(&mut self) -> u32 {
+        let word = self.words[0];
+        self.words = &self.words[1..];
+        word
+    }
+
+    #[inline]
+    pub(crate) fn number(&mut self, wide: bool) -> u64 {
+        let low = self.word();
+        let high = if wide { self.word() } else { 0 };
+        u64::from(high) << 32 | u64::from(low)
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&mut self) -> &'a [u8] {
+        let bytes = bytes_of(self.words);
+        self.words = &self.words[1 + bytes.len().div_ceil(4)..];
+        bytes
+    }
 }

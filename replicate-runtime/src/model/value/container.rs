@@ -2,11 +2,9 @@
 
 use std::any::Any;
 
-use super::bound::Bound;
-use super::restore::Restore;
-use super::sink::Sink;
-use super::vocabulary::{MAX_VALUE_BYTES, MAX_VALUE_WORDS};
-use super::{Wire, quaternion};
+use super::capture::{Restore, Sink};
+use super::number::{capture_quaternion, load_quaternion};
+use super::{Bound, MAX_VALUE_BYTES, MAX_VALUE_WORDS, Wire};
 use crate::base::prefetch::{prefetch, prefetch_ends};
 use crate::model::declare::{Shape, Spec};
 
@@ -78,7 +76,7 @@ impl<T: Wire, const N: usize> Wire for [T; N] {
     #[inline(always)]
     fn capture(&self, spec: &Spec, out: &mut impl Sink) {
         match (spec.quat_bits, (self as &dyn Any).downcast_ref()) {
-            (Some(bits), Some(&parts)) => quaternion::capture(parts, bits, spec, out),
+            (Some(bits), Some(&parts)) => capture_quaternion(parts, bits, spec, out),
             _ => {
                 for item in self {
                     item.capture(spec, out);
@@ -90,7 +88,7 @@ impl<T: Wire, const N: usize> Wire for [T; N] {
     #[inline(always)]
     fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
         let bits = spec.quat_bits.filter(|_| Self::SHAPE.is_four_floats());
-        bits.and_then(|bits| cast(quaternion::load(bits, input)))
+        bits.and_then(|bits| cast(load_quaternion(bits, input)))
             .unwrap_or_else(|| std::array::from_fn(|_| T::load(spec, input)))
     }
 
@@ -165,7 +163,7 @@ impl Wire for () {
     fn load(_: &Spec, _: &mut Restore<'_>) -> Self {}
 }
 
-/// Implements `Wire` for each tuple that extends the bracketed members by more of the rest.
+/// Implements `Wire` for tuples of every length, by moving one member at a time into the brackets.
 macro_rules! tuples {
     ([$($done:tt)*]) => {};
     ([$($member:ident $index:tt)*] $next:ident $next_index:tt $($rest:tt)*) => {

@@ -1,37 +1,35 @@
-//! Live values to *wire form* and back.
+//! Turns live values into wire form and back.
 //!
-//! Wire form is a list of 32-bit words that holds a value as it is sent: bounded and quantized.
-//! The shadow, the deltas and a client's history all work on it, whatever the type.
+//! *Wire form* is a list of 32-bit words that holds a value as it is sent: bounded and quantized.
+//! The shadow, the deltas and a client's history all work on wire form, whatever the type.
+//!
+//! Each type that can be a property implements [`Wire`]. It writes its words to a [`Sink`], and
+//! reads them from a [`Restore`]. A value that does not fit its field is cut or clamped, and
+//! reported as an [`Overflow`]. The diff and the RPC encoder capture values, and a client restores
+//! them.
 
-mod bound;
 mod capture;
 mod container;
-#[cfg(feature = "glam")]
-mod glam;
+mod math;
 mod name;
-mod names;
-pub(crate) mod number;
+mod number;
 pub(crate) mod opaque;
 mod overwrite;
-mod quaternion;
 mod reference;
-mod restore;
-mod rotator;
-mod sink;
-mod vocabulary;
 
-pub use bound::Bound;
+use std::any::TypeId;
+use std::fmt;
+use std::sync::Arc;
+
 pub(crate) use capture::{Capture, Overflow, bytes_of, push_bytes};
+pub use capture::{Restore, Sink};
+pub use math::Rotator;
 pub use name::Name;
-pub(crate) use names::Names;
+pub(crate) use name::Names;
 pub(crate) use number::{Quantizer, int_range};
 pub use opaque::Opaque;
 pub(crate) use overwrite::{Overwrite, OverwriteContext};
 pub use reference::TypeRef;
-pub use restore::Restore;
-pub use rotator::Rotator;
-pub use sink::Sink;
-pub(crate) use vocabulary::{Defaults, MAX_VALUE_BYTES, MAX_VALUE_WORDS, Vocabulary};
 
 use super::array::{ArrayField, ArrayRef};
 use super::declare::{Shape, Spec};
@@ -47,8 +45,10 @@ use super::declare::{Shape, Spec};
 pub trait Wire: Sized + 'static {
     const SHAPE: Shape;
 
+    /// Writes the value's wire form.
     fn capture(&self, spec: &Spec, out: &mut impl Sink);
 
+    /// Builds a value from its wire form.
     fn load(spec: &Spec, input: &mut Restore<'_>) -> Self;
 
     /// As `load`, but keeps buffers and the `skip` fields of nested values.
@@ -133,8 +133,8 @@ pub trait Value: Sized + 'static {
 
     /// Whether the value can change behind a shared reference, as one with an atomic or a lock can.
     ///
-    /// Its writer then keeps comparing the objects that hold one with what it has sent, a bounded
-    /// number in each tick. Make it false to save that work.
+    /// If so, the peer that writes the objects keeps comparing them with what it has sent, a
+    /// bounded number in each tick. Make it false to save that work.
     const INTERIOR_MUTABILITY: bool = true;
 
     /// The value as it is compared and sent.
@@ -146,7 +146,8 @@ pub trait Value: Sized + 'static {
 
 #[diagnostic::do_not_recommend]
 impl<T: Value> Wire for T {
-    // Either keeps a stand-in `u8` or `f32` from making a blob or a quaternion around it.
+    // Both wrappers hide the stand-in from the enclosing type. Otherwise a `Vec` of values that
+    // stand in as `u8` would count as a blob, and four that stand in as `f32` as a quaternion.
     const SHAPE: Shape = match T::INTERIOR_MUTABILITY {
         true => Shape::Shared(&<T::Wire as Wire>::SHAPE),
         false => Shape::Tuple(&[<T::Wire as Wire>::SHAPE]),
@@ -160,5 +161,73 @@ impl<T: Value> Wire for T {
     #[inline]
     fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
         Self::from_wire(Wire::load(spec, input))
+    }
+}
+
+/// The limit on the parts of a property or call that declare no bound, in bytes of wire form.
+pub(crate) const MAX_VALUE_BYTES: usize = 16 << 20;
+pub(crate) const MAX_VALUE_WORDS: usize = MAX_VALUE_BYTES / 4;
+
+/// The bounds that a schema gives to the fields that declare none.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Defaults {
+    pub array_size: Option<usize>,
+    pub max_len: Option<usize>,
+    /// Takes the place of [`MAX_VALUE_BYTES`] in what clients send.
+    pub client_limit: usize,
+}
+
+/// The tables that one peer needs to turn values into words and back: the default bounds, and the
+/// numbers that stand for types and names.
+#[doc(hidden)]
+pub struct Vocabulary {
+    pub(crate) defaults: Defaults,
+    /// The registered types, in schema order.
+    pub(crate) types: Arc<[TypeId]>,
+    pub(crate) names: Names,
+}
+
+/// A limit on a field's values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Bound {
+    /// A `Vec` was cut to this many items.
+    ArraySize(usize),
+    /// A `FastArray` was cut to this many items.
+    Items(usize),
+    /// A string or blob was cut to at most this many bytes.
+    MaxLen(usize),
+    /// An opaque value took more than this many bytes, so copies keep its last valid value.
+    OpaqueLen(usize),
+    /// A value was past the limit of this many bytes, so copies keep its property's last whole value.
+    Size(usize),
+    /// A number was clamped to lie between these.
+    Range(f64, f64),
+    /// A field with a `precision`, `range` or `quat_bits` held a NaN or an infinity. Or a client wrote
+    /// one in a field without `non_finite`, and the server keeps the property's last finite value.
+    Finite,
+    /// A quaternion was normalized, or sent as the identity if it was zero.
+    UnitLength,
+    /// A `TypeRef` named a type that is not in the schema, and was sent as naming none.
+    RegisteredType,
+}
+
+impl fmt::Display for Bound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ArraySize(size) => write!(f, "is cut to its `array_size` of {size}"),
+            Self::Items(len) => write!(f, "is cut to its `max_len` of {len} items"),
+            Self::MaxLen(len) => write!(f, "is cut to its bound of {len} bytes"),
+            Self::OpaqueLen(len) => {
+                write!(f, "is over its `max_len` of {len} bytes; copies keep its last valid value")
+            }
+            Self::Size(limit) => {
+                write!(f, "is past the limit of {limit} bytes; copies keep its last whole value")
+            }
+            Self::Range(min, max) => write!(f, "is clamped to its range of {min}..={max}"),
+            Self::Finite => write!(f, "is not finite, and a finite value is sent in its place"),
+            Self::UnitLength => write!(f, "is not a unit quaternion, and is sent normalized"),
+            Self::RegisteredType => write!(f, "names a type that is not in the schema"),
+        }
     }
 }

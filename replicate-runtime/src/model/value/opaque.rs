@@ -1,11 +1,10 @@
 //! Values that `bitcode` encodes, and that are sent whole.
 
-use super::bound::Bound;
-use super::restore::Restore;
-use super::sink::Sink;
-use super::vocabulary::MAX_VALUE_BYTES;
+use super::capture::{Restore, Sink};
+use super::{Bound, MAX_VALUE_BYTES};
 use crate::model::declare::{OpaqueShape, Shape, Spec};
 
+/// A type that a `#[rep(opaque)]` field can have.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an opaque value",
     label = "not an opaque value",

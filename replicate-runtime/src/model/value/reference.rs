@@ -2,10 +2,8 @@
 
 use std::any::TypeId;
 
-use super::Wire;
-use super::bound::Bound;
-use super::restore::Restore;
-use super::sink::Sink;
+use super::capture::{Restore, Sink};
+use super::{Bound, Wire};
 use crate::base::id::{ConnectionId, Handle, ObjectId};
 use crate::model::declare::{Replicated, Shape, Spec};
 

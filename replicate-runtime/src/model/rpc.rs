@@ -1,14 +1,133 @@
-//! Runs the methods that an `#[rpc]` names.
+//! What `#[derive(Rpc)]` says about a type, and how its validator and handler are called.
+//!
+//! The schema keeps an [`RpcSpec`] and an [`RpcVtable`] for each RPC. `protocol` uses the vtable to
+//! load, validate and run a call without knowing its type.
 
-use std::any::{Any, type_name};
+use std::any::{Any, TypeId, type_name};
 use std::fmt::Display;
 
-use super::declare::Rpc;
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::model::declare::{Replicated, Spec};
 use crate::model::handler::GameValues;
-use crate::model::value::Restore;
+use crate::model::value::{Restore, Wire};
 
+/// The arguments of a remote call, or a message. Derive it, and add it to the schema with
+/// [`register_rpc`](crate::SchemaBuilder::register_rpc).
+///
+/// Only the derive implements it, and the trait that gives its direction.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an RPC",
+    note = "write `#[derive(Rpc)]` and `#[rpc(to = ...)]` above it"
+)]
+pub trait Rpc: Replicated + Wire {
+    #[doc(hidden)]
+    const __SPEC: RpcSpec;
+
+    #[doc(hidden)]
+    fn __validate(&self, _callee: Option<&Callee<'_>>) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Gives the call back if no handler takes it.
+    #[doc(hidden)]
+    fn __handle(self, _callee: &mut Callee<'_>) -> Option<Self> {
+        Some(self)
+    }
+}
+
+/// An RPC that a client calls on an object: `#[rpc(on = T, to = "Server")]`.
+#[diagnostic::on_unimplemented(
+    message = "a client cannot call `{Self}` on an object",
+    note = "that takes `#[rpc(on = Type, to = \"Server\")]`; one without `on` goes by `send_message`"
+)]
+pub trait CallToServer: Rpc {
+    /// The type of the objects that it is called on.
+    type Target: Replicated;
+
+    #[doc(hidden)]
+    const __DERIVED: ();
+}
+
+/// An RPC that the server calls on an object: `#[rpc(on = T, to = "Owner")]`, or `"Multicast"`.
+#[diagnostic::on_unimplemented(
+    message = "the server cannot call `{Self}` on an object",
+    note = "that takes `#[rpc(on = Type, to = \"Owner\")]` or `to = \"Multicast\"`; one without `on` goes by `send_message`"
+)]
+pub trait CallToClients: Rpc {
+    /// The type of the objects that it is called on.
+    type Target: Replicated;
+
+    #[doc(hidden)]
+    const __DERIVED: ();
+}
+
+/// A message that a client sends: `#[rpc(to = "Server")]`.
+#[diagnostic::on_unimplemented(
+    message = "a client cannot send `{Self}` as a message",
+    note = "that takes `#[rpc(to = \"Server\")]`; one with `on` goes by `call`"
+)]
+pub trait MessageToServer: Rpc {
+    #[doc(hidden)]
+    const __DERIVED: ();
+}
+
+/// A message that the server sends: `#[rpc(to = "Client")]`.
+#[diagnostic::on_unimplemented(
+    message = "the server cannot send `{Self}` as a message",
+    note = "that takes `#[rpc(to = \"Client\")]`; one with `on` goes by `call`"
+)]
+pub trait MessageToClients: Rpc {
+    #[doc(hidden)]
+    const __DERIVED: ();
+}
+
+/// The values of the `to` key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Destination {
+    Server,
+    Owner,
+    Multicast,
+    Client,
+}
+
+/// A type's id and name.
+type TargetType = (fn() -> TypeId, &'static str);
+
+/// The keys of an `#[rpc]`.
+#[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
+pub struct RpcSpec {
+    pub to: Destination,
+    pub reliable: bool,
+    pub any_caller: bool,
+    pub immediate: bool,
+    /// The type that it is called on.
+    pub target: Option<TargetType>,
+}
+
+#[doc(hidden)]
+impl RpcSpec {
+    pub const fn message(
+        to: Destination,
+        reliable: bool,
+        any_caller: bool,
+        immediate: bool,
+    ) -> Self {
+        Self { to, reliable, any_caller, immediate, target: None }
+    }
+
+    /// Whether this is a message that a client holds until it has the state of the message's tick.
+    pub(crate) fn waits_for_state(self) -> bool {
+        self.to == Destination::Client && self.reliable && !self.immediate
+    }
+
+    pub const fn on<T: Replicated>(self) -> Self {
+        Self { target: Some((TypeId::of::<T>, T::DESCRIPTOR.name())), ..self }
+    }
+}
+
+/// The value of an RPC's type, with the type erased.
 pub(crate) type Arguments = Box<dyn Any + Send + Sync>;
 
 /// The optional last argument of an RPC's handler. `C` is the target's `#[rep(context = ...)]`.
@@ -48,7 +167,8 @@ pub struct Callee<'a> {
     pub(crate) caller: Option<ConnectionId>,
     pub(crate) value: &'a mut dyn Any,
     pub(crate) game: &'a mut GameValues,
-    /// Set if the handler could not run for want of a context of this type.
+    /// If the handler could not run because the game has set no context, the name of the context's
+    /// type.
     pub(crate) missing_context: Option<&'static str>,
 }
 
@@ -84,6 +204,7 @@ impl Callee<'_> {
     }
 }
 
+/// A method of `T` that can handle the call `R`. `Form` tells the signatures apart.
 #[diagnostic::on_unimplemented(
     message = "this method cannot handle `{R}`",
     label = "not a handler",
@@ -131,6 +252,7 @@ with_context!(1: &);
 
 with_context!(2: &mut);
 
+/// A method that can validate the call `R` on a `T`. `Form` tells the signatures apart.
 #[diagnostic::on_unimplemented(
     message = "this method cannot validate `{R}`",
     label = "not a validator",
@@ -152,6 +274,7 @@ impl<T, R, V: Verdict, F: FnOnce(&R, &T) -> V> Validator<T, R, [V; 1]> for F {
     }
 }
 
+/// What a validator can return.
 #[diagnostic::on_unimplemented(
     message = "a validator cannot return `{Self}`",
     note = "return a `bool`, or a `Result<(), E>` whose `E` is `Display`"
