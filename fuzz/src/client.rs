@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use crate::fix_length;
 use crate::input::{Input, Step};
-use crate::mend;
 use crate::recording::{Recording, SEED_TICKS, Subject, starts};
 
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl Newest {
 }
 
 fn receive(subject: &mut Subject, newest: &mut Option<Newest>, packet: &[u8]) {
-    mend::deliver(packet, |packet| {
+    fix_length::deliver(packet, |packet| {
         subject.client.receive(subject.now, packet)?;
         let headers = newest.take().into_iter().chain(Newest::of(packet));
         *newest = headers.max_by_key(|header| header.sequence);

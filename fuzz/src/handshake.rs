@@ -6,9 +6,9 @@ use replicate_runtime::prelude::*;
 use replicate_runtime::sim::{Link, Simulation};
 use replicate_runtime::{DisconnectReason, PacketError, ServerConfig};
 
+use crate::fix_length;
 use crate::game::{self, Host};
 use crate::input::{Input, Step};
-use crate::mend;
 
 #[derive(Clone, Copy)]
 enum Action {
@@ -76,7 +76,7 @@ impl Pair {
     fn take(&mut self, step: &Step) {
         match step.action(&ACTIONS) {
             action @ (Action::ToServer | Action::ToClient) => {
-                mend::deliver(&step.bytes, |packet| self.receive(action, packet));
+                fix_length::deliver(&step.bytes, |packet| self.receive(action, packet));
             }
             Action::Tick => _ = self.tick(),
             Action::Exchange => self.tick().iter().for_each(|step| self.take(step)),

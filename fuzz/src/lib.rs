@@ -1,12 +1,12 @@
 //! Feeds packets to a peer in the middle of a game, in process. `README.md` has the commands.
 
 pub mod client;
+mod fix_length;
 #[path = "../../tests/tests/bad_input/game/mod.rs"]
 mod game;
 pub mod handshake;
 mod input;
-mod letters;
-mod mend;
+mod messages;
 pub mod mutate;
 mod recording;
 pub mod server;

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::input::{Input, Step};
-use crate::letters::{pack, unpack};
+use crate::messages::{pack, unpack};
 
 pub fn mutate(bytes: &[u8], seed: u32) -> Input {
     let (mut input, rng) = (Input::from_bytes(bytes), &mut Rng::with_seed(seed.into()));

@@ -10,7 +10,7 @@ use replicate_runtime::prelude::*;
 use replicate_runtime::sim::{Link, Simulation};
 
 use crate::game::{self, Host};
-use crate::letters::Post;
+use crate::messages::Channel;
 
 const GAMES: u8 = 32;
 const TICKS: usize = 40;
@@ -98,7 +98,7 @@ pub struct Exchange {
     pub to_client: Vec<Vec<u8>>,
     pub to_server: Vec<Vec<u8>>,
     /// The subject's end of the channel, before the tick.
-    pub post: Post,
+    pub channel: Channel,
 }
 
 pub struct Recording(pub Vec<Exchange>);
@@ -112,10 +112,10 @@ impl Recording {
     /// Packets to the subject are delayed, reordered and lost once its handshake is done.
     fn play(game: u8) -> Self {
         let (mut stage, mut subject) = (Stage::new(game), Subject::new(game));
-        let (mut faults, mut post) = (Rng::with_seed(game.into()), Post::default());
+        let (mut faults, mut channel) = (Rng::with_seed(game.into()), Channel::default());
         let mut ticks: Vec<_> = (0..TICKS).map(|_| Exchange::default()).collect();
         for tick in 0..TICKS {
-            ticks[tick].post = post.clone();
+            ticks[tick].channel = channel.clone();
             for packet in &ticks[tick].to_client {
                 let outcome = subject.client.receive(subject.now, packet);
                 assert!(outcome.err().is_none_or(|error| error.is_routine()), "{outcome:?}");
@@ -124,7 +124,7 @@ impl Recording {
             for packet in &ticks[tick].to_server {
                 let now = stage.sim.now();
                 stage.sim.server_mut().receive(now, stage.subject, packet).unwrap();
-                post.open(packet);
+                channel.split(packet);
             }
             stage.tick(|packet| {
                 let delays = [1, 1, 1, 1, 1, 1, 2, 3, TICKS];

@@ -1,19 +1,19 @@
 //! The server receives from an admitted client, while an honest one plays on.
 
+use crate::fix_length;
 use crate::input::{Input, Step};
-use crate::mend;
 use crate::recording::{Recording, SEED_TICKS, Stage, Subject, starts};
 
 #[derive(Clone, Copy)]
 enum Action {
     Packet,
-    Letter,
+    Message,
     Tick,
     /// A tick that takes a second.
     Wait,
 }
 
-const ACTIONS: [Action; 4] = [Action::Packet, Action::Letter, Action::Tick, Action::Wait];
+const ACTIONS: [Action; 4] = [Action::Packet, Action::Message, Action::Tick, Action::Wait];
 
 pub fn run(input: &Input) {
     play(input).assert_bystander_converges();
@@ -21,7 +21,7 @@ pub fn run(input: &Input) {
 
 fn play(input: &Input) -> Stage {
     let (past, future) = Recording::of(input.game).split(input.start);
-    let (mut stage, mut post) = (Stage::new(input.game), future[0].post.clone());
+    let (mut stage, mut channel) = (Stage::new(input.game), future[0].channel.clone());
     let receive = |stage: &mut Stage, packet: &[u8]| {
         let now = stage.sim.now();
         stage.sim.server_mut().receive(now, stage.subject, packet)
@@ -32,8 +32,10 @@ fn play(input: &Input) -> Stage {
     }
     for step in &input.steps {
         match step.action(&ACTIONS) {
-            Action::Packet => mend::deliver(&step.bytes, |packet| receive(&mut stage, packet)),
-            Action::Letter => _ = receive(&mut stage, &post.wrap(&step.bytes)),
+            Action::Packet => {
+                fix_length::deliver(&step.bytes, |packet| receive(&mut stage, packet))
+            }
+            Action::Message => _ = receive(&mut stage, &channel.wrap(&step.bytes)),
             Action::Tick => stage.tick(|_| {}),
             Action::Wait => {
                 stage.sim.set_tick_rate(1);
@@ -46,7 +48,7 @@ fn play(input: &Input) -> Stage {
 }
 
 /// The client leaves, with the writes of a frame whose packets were lost.
-fn farewell((game, start): (u8, u8)) -> Input {
+fn disconnect((game, start): (u8, u8)) -> Input {
     let ((past, future), mut subject) = (Recording::of(game).split(start), Subject::new(game));
     for exchange in past.iter().chain(&future[..1]) {
         exchange
@@ -61,25 +63,29 @@ fn farewell((game, start): (u8, u8)) -> Input {
     Input { game, start, steps }
 }
 
-/// Each stretch of play as it was sent, and with its letters apart, and a farewell at its start.
+/// Three seeds for each stretch of play: as it was sent, with its messages split out, and with a
+/// disconnect at its start.
 pub fn seeds() -> Vec<Input> {
     let seed = |(game, start)| {
         let (_, future) = Recording::of(game).split(start);
-        let (mut whole, mut apart, mut post) = (Vec::new(), Vec::new(), future[0].post.clone());
+        let (mut whole, mut apart, mut channel) =
+            (Vec::new(), Vec::new(), future[0].channel.clone());
         for exchange in &future[..SEED_TICKS] {
             for packet in &exchange.to_server {
-                let (rest, letters) = post.open(packet);
+                let (rest, messages) = channel.split(packet);
                 whole.push(Step::new(Action::Packet as u8, packet));
                 apart.push(Step::new(Action::Packet as u8, &rest));
-                apart.extend(letters.iter().map(|letter| Step::new(Action::Letter as u8, letter)));
+                apart.extend(
+                    messages.iter().map(|message| Step::new(Action::Message as u8, message)),
+                );
             }
             whole.push(Step::new(Action::Tick as u8, &[]));
             apart.push(Step::new(Action::Tick as u8, &[]));
         }
         let inputs = [whole, apart].map(|steps| Input { game, start, steps });
         let [whole, apart] = inputs.each_ref().map(|input| play(input).carts());
-        assert_eq!(whole, apart, "`letters` no longer matches the wire format");
+        assert_eq!(whole, apart, "`messages` no longer matches the wire format");
         inputs
     };
-    starts().flat_map(seed).chain(starts().map(farewell)).collect()
+    starts().flat_map(seed).chain(starts().map(disconnect)).collect()
 }

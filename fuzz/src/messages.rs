@@ -1,7 +1,7 @@
-//! Takes the letters out of an honest client's packets, and puts any bytes in as a letter. Calls
-//! and writes can then be mutated and reordered without breaking their framing.
+//! Takes the channel messages out of an honest client's packets, and wraps any bytes as a message.
+//! Calls and writes can then be mutated and reordered without breaking their framing.
 
-const PIECE_BYTES: usize = 192;
+const FRAGMENT_BYTES: usize = 192;
 const KIND_AND_SESSION_BITS: usize = 34;
 /// The widths of the fields that give the width of a number, and of a count of bytes.
 const NUMBER: u32 = 6;
@@ -81,12 +81,12 @@ impl Writer {
         self.bits(value, width.saturating_sub(1));
     }
 
-    fn start_parcel(&mut self, form: u64, number: u64) {
+    fn start_fragment(&mut self, form: u64, number: u64) {
         self.bits(1 | form << 1 | 1 << 3, 4);
         self.sized(number, NUMBER);
     }
 
-    fn end_parcel(&mut self, bytes: &[u8]) {
+    fn end_fragment(&mut self, bytes: &[u8]) {
         self.sized(bytes.len() as u64, COUNT);
         self.0.extend(unpack(bytes));
     }
@@ -97,19 +97,21 @@ impl Writer {
     }
 }
 
-/// A client's end of the channel. A letter is its topic, doubled and plus its form, then its bytes.
+/// A client's end of the channel. Here a message is one byte, `topic * 2 + form`, and then its
+/// payload. The form is `RELIABLE` or `UNRELIABLE`.
 #[derive(Clone, Default)]
-pub struct Post {
+pub struct Channel {
     /// An acknowledgement of no packets.
     empty: Vec<bool>,
-    /// By form, the number of the next piece and the letter so far.
+    /// By form, the number of the next fragment and the message so far.
     next: [u64; 2],
     partial: [Vec<u8>; 2],
 }
 
-impl Post {
-    /// Splits a packet into one with its acknowledgement and receipts, and the letters that it ends.
-    pub fn open(&mut self, packet: &[u8]) -> (Vec<u8>, Vec<Vec<u8>>) {
+impl Channel {
+    /// Splits a packet in two: a packet with only its acknowledgement and receipts, and the
+    /// messages that it completes.
+    pub fn split(&mut self, packet: &[u8]) -> (Vec<u8>, Vec<Vec<u8>>) {
         let bits = unpack(packet);
         if number(&bits[..2]) != 2 {
             return (packet.to_vec(), Vec::new());
@@ -120,11 +122,11 @@ impl Post {
         if !bits[KIND_AND_SESSION_BITS] {
             self.empty = rest.0.clone();
         }
-        let (mut expected, mut letters) = ([0; 3], Vec::new());
+        let (mut expected, mut messages) = ([0; 3], Vec::new());
         while input.flag() {
             let form = input.bits(2);
-            let piece = if input.flag() { input.sized(NUMBER) } else { expected[form as usize] };
-            expected[form as usize] = piece + 1;
+            let fragment = if input.flag() { input.sized(NUMBER) } else { expected[form as usize] };
+            expected[form as usize] = fragment + 1;
             let topic = match form {
                 RELIABLE => input.flag().then(|| input.topic()),
                 UNRELIABLE => {
@@ -135,42 +137,42 @@ impl Post {
             };
             let bytes: Vec<_> = (0..input.sized(COUNT)).map(|_| input.bits(8) as u8).collect();
             if form == RECEIPT {
-                rest.start_parcel(form, piece);
-                rest.end_parcel(&bytes);
-            } else if piece == self.next[form as usize] {
+                rest.start_fragment(form, fragment);
+                rest.end_fragment(&bytes);
+            } else if fragment == self.next[form as usize] {
                 self.next[form as usize] += 1;
-                let letter = &mut self.partial[form as usize];
-                letter.extend(bytes);
+                let message = &mut self.partial[form as usize];
+                message.extend(bytes);
                 if let Some(topic) = topic {
-                    letter.insert(0, topic * 2 + form as u8);
-                    letters.push(std::mem::take(letter));
+                    message.insert(0, topic * 2 + form as u8);
+                    messages.push(std::mem::take(message));
                 }
             }
         }
         // The server reads the reliable ones first.
-        letters.sort_by_key(|letter| letter[0] % 2);
-        (rest.finish(), letters)
+        messages.sort_by_key(|message| message[0] % 2);
+        (rest.finish(), messages)
     }
 
-    /// A packet with this letter as the next of its form.
-    pub fn wrap(&mut self, letter: &[u8]) -> Vec<u8> {
-        let (&label, bytes) = letter.split_first().unwrap_or((&0, &[]));
+    /// A packet with this message as the next of its form.
+    pub fn wrap(&mut self, message: &[u8]) -> Vec<u8> {
+        let (&label, bytes) = message.split_first().unwrap_or((&0, &[]));
         let (topic, form) = (u64::from(label / 2 % 8), u64::from(label % 2));
         let (mut out, count) =
-            (Writer(self.empty.clone()), bytes.len().div_ceil(PIECE_BYTES).max(1));
+            (Writer(self.empty.clone()), bytes.len().div_ceil(FRAGMENT_BYTES).max(1));
         for before in 0..count {
             let after = count - 1 - before;
-            out.start_parcel(form, self.next[form as usize]);
+            out.start_fragment(form, self.next[form as usize]);
             self.next[form as usize] += 1;
             match form {
                 RELIABLE => out.bits((after == 0).into(), 1),
-                _ => [before, after].into_iter().for_each(|pieces| out.small(pieces as u64)),
+                _ => [before, after].into_iter().for_each(|fragments| out.small(fragments as u64)),
             }
             if form == UNRELIABLE || after == 0 {
                 out.small(topic);
                 out.bits(0, 1);
             }
-            out.end_parcel(bytes.chunks(PIECE_BYTES).nth(before).unwrap_or_default());
+            out.end_fragment(bytes.chunks(FRAGMENT_BYTES).nth(before).unwrap_or_default());
         }
         out.finish()
     }
