@@ -8,7 +8,7 @@ use crate::base::limits::MAX_PACKET_SIZE;
 use crate::client::Client;
 use crate::server::Server;
 
-/// The largest that is allowed, so that a whole world arrives in one tick.
+/// The largest packet size, so that a whole world arrives in one tick.
 const PACKET_SIZE: usize = MAX_PACKET_SIZE;
 /// More than a server can send in one tick.
 const MAX_WAITING_BYTES: usize = 64 << 20;
@@ -61,7 +61,8 @@ impl LocalPlayer {
     /// Gives the client its packets, and the server the client's. Call it after each tick, and
     /// also before, if the client has something to say that the tick should see.
     ///
-    /// The error is the first refusal on either side that is not routine.
+    /// If either side refuses a packet for a fault that is not routine, the first such error is
+    /// returned.
     pub fn update(
         &mut self,
         now: Duration,

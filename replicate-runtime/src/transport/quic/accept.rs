@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use crossbeam_channel::Sender;
+use crossbeam_channel::{Receiver, Sender, bounded};
 use quinn::{Endpoint, Incoming};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 use tokio::task::JoinSet;
@@ -13,28 +13,29 @@ use tokio::time::timeout;
 use super::carry::carry;
 use super::config::ListenerConfig;
 use super::endpoint;
-use super::link::{FarEnd, Stats};
+use super::link::{GameEnd, NetworkEnd, Stats};
 use super::meter::Meter;
-use super::protocol::{Goodbye, Session};
+use super::session::Session;
+use crate::transport::join::{Ending, Goodbye};
 
-/// The most clients that are yet to be accepted, or are being turned away.
-const MAX_NEWCOMERS: usize = 1024;
-/// Past this many, a client must first show that it receives at its address.
-const MAX_UNPROVEN: usize = 64;
+/// The most clients that are in the handshake, await the game's answer, or are being refused.
+const MAX_PENDING: usize = 1024;
+/// With this many pending clients, a new one must first prove that it receives at its address.
+const MAX_UNVALIDATED: usize = 64;
 
-type Answer = Result<FarEnd, Goodbye>;
+type Answer = Result<NetworkEnd, Goodbye>;
 
 /// A client that asks to join. Give it to [`Listener::accept`](super::Listener::accept), or
 /// [`reject`](Self::reject) it.
 ///
-/// It can be kept while the token is checked elsewhere, and holds a place meanwhile. Dropping it
-/// rejects it with an empty message.
+/// The game can keep a request while the token is checked elsewhere. Meanwhile the request counts
+/// towards the connection limit. Dropping a request rejects it with an empty message.
 #[must_use = "dropping a request rejects it"]
 pub struct JoinRequest {
     token: Vec<u8>,
-    pub(super) stats: Stats,
-    pub(super) place: OwnedSemaphorePermit,
-    pub(super) answer: oneshot::Sender<Answer>,
+    stats: Stats,
+    slot: OwnedSemaphorePermit,
+    answer: oneshot::Sender<Answer>,
 }
 
 impl JoinRequest {
@@ -43,16 +44,34 @@ impl JoinRequest {
         &self.token
     }
 
-    /// Where it comes from.
+    /// The client's address.
     pub fn address(&self) -> SocketAddr {
         self.stats.address
     }
 
-    /// Turns the client away. Up to 200 bytes of `message` reach it, in
+    /// Turns the client away. The client gets up to 200 bytes of `message`, in
     /// [`Error::Rejected`](super::Error::Rejected).
     pub fn reject(self, message: &str) {
-        drop(self.place);
+        drop(self.slot);
         _ = self.answer.send(Err(Goodbye::Rejected(message.to_owned())));
+    }
+
+    pub(super) fn is_waiting(&self) -> bool {
+        !self.answer.is_closed()
+    }
+
+    pub(super) fn reject_as_full(self) {
+        _ = self.answer.send(Err(Goodbye::Full));
+    }
+
+    /// Returns the client's link and its connection slot. If the client has left meanwhile, the
+    /// link has already ended.
+    pub(super) fn accept(self) -> (GameEnd, OwnedSemaphorePermit) {
+        let (link, network_end) = GameEnd::to_client(self.stats);
+        if let Err(Ok(network_end)) = self.answer.send(Ok(network_end)) {
+            network_end.end(Ending::Goodbye(Goodbye::LEFT));
+        }
+        (link, self.slot)
     }
 }
 
@@ -65,28 +84,40 @@ impl fmt::Debug for JoinRequest {
 
 #[derive(Clone)]
 pub(super) struct Acceptor {
-    pub config: ListenerConfig,
-    pub quic: quinn::ServerConfig,
-    pub places: Arc<Semaphore>,
-    pub requests: Sender<JoinRequest>,
-    /// It changes once, to the message with which the listener shuts down.
-    pub shutdown: watch::Receiver<String>,
+    config: ListenerConfig,
+    quic: quinn::ServerConfig,
+    /// One permit for each client that the listener may have.
+    slots: Arc<Semaphore>,
+    requests: Sender<JoinRequest>,
+    /// Changes once, to the message with which the listener shuts down.
+    shutdown: watch::Receiver<String>,
 }
 
 impl Acceptor {
+    /// Also returns the queue in which the game finds the requests.
+    pub fn new(
+        config: ListenerConfig,
+        quic: quinn::ServerConfig,
+        shutdown: watch::Receiver<String>,
+    ) -> (Self, Receiver<JoinRequest>) {
+        let (requests, queue) = bounded(config.max_connections);
+        let slots = Arc::new(Semaphore::new(config.max_connections));
+        (Self { config, quic, slots, requests, shutdown }, queue)
+    }
+
     pub async fn run(mut self, endpoint: Endpoint) {
-        let (newcomers, mut clients) = (Arc::new(Semaphore::new(MAX_NEWCOMERS)), JoinSet::new());
+        let (pending, mut clients) = (Arc::new(Semaphore::new(MAX_PENDING)), JoinSet::new());
         loop {
             let incoming = tokio::select! {
                 Some(incoming) = endpoint.accept() => incoming,
                 Some(_) = clients.join_next() => continue,
                 _ = self.shutdown.changed() => break,
             };
-            let is_busy = MAX_NEWCOMERS - newcomers.available_permits() >= MAX_UNPROVEN;
+            let is_busy = MAX_PENDING - pending.available_permits() >= MAX_UNVALIDATED;
             if is_busy && !incoming.remote_address_validated() {
                 _ = incoming.retry();
-            } else if let Ok(newcomer) = newcomers.clone().try_acquire_owned() {
-                clients.spawn(self.clone().serve(incoming, newcomer));
+            } else if let Ok(pending_permit) = pending.clone().try_acquire_owned() {
+                clients.spawn(self.clone().serve(incoming, pending_permit));
             } else {
                 incoming.refuse();
             }
@@ -96,22 +127,22 @@ impl Acceptor {
         endpoint::flush(&endpoint).await;
     }
 
-    async fn serve(mut self, incoming: Incoming, newcomer: OwnedSemaphorePermit) {
+    async fn serve(mut self, incoming: Incoming, pending_permit: OwnedSemaphorePermit) {
         let (meter, address) = (Meter::default(), incoming.remote_address());
         let mut quic = self.quic.clone();
         quic.transport_config(endpoint::transport(self.config.timeout, &meter, 1));
-        let greeting = timeout(self.config.timeout, async {
-            Session::hear(incoming.accept_with(Arc::new(quic))?.await?).await
+        let request = timeout(self.config.timeout, async {
+            Session::read_request(incoming.accept_with(Arc::new(quic))?.await?).await
         });
-        let greeted = tokio::select! {
-            greeted = greeting => greeted.unwrap_or(Err(quinn::ConnectionError::TimedOut.into())),
+        let requested = tokio::select! {
+            requested = request => requested.unwrap_or(Err(quinn::ConnectionError::TimedOut.into())),
             _ = self.shutdown.changed() => return,
         };
-        let (mut session, token) = match greeted {
-            Ok(greeted) => greeted,
+        let (mut session, token) = match requested {
+            Ok(requested) => requested,
             Err(ending) => return tracing::debug!("{address} did not ask to join: {ending:?}"),
         };
-        let stats = Stats::of(&session.connection);
+        let stats = Stats::of(session.connection());
         let answer = match self.ask_game(token, stats) {
             None => Err(Goodbye::Full),
             Some(mut answered) => tokio::select! {
@@ -119,10 +150,10 @@ impl Acceptor {
                 _ = self.shutdown.changed() => Err(Goodbye::Left(self.shutdown.borrow().clone())),
                 answer = &mut answered => answer.unwrap_or(Err(Goodbye::Rejected(String::new()))),
                 ending = session.ended() => {
-                    // The game may be accepting it at this moment.
+                    // The game may be accepting the client at this moment.
                     answered.close();
-                    if let Ok(Ok(far_end)) = answered.try_recv() {
-                        far_end.end(ending);
+                    if let Ok(Ok(network_end)) = answered.try_recv() {
+                        network_end.end(ending);
                     }
                     return;
                 }
@@ -130,22 +161,22 @@ impl Acceptor {
         };
         match answer {
             Err(goodbye) => session.leave(goodbye).await,
-            Ok(far_end) => {
-                drop(newcomer);
+            Ok(network_end) => {
+                drop(pending_permit);
                 match session.accept().await {
-                    Ok(()) => carry(session, meter, far_end).await,
-                    Err(ending) => far_end.end(ending),
+                    Ok(()) => carry(session, meter, network_end).await,
+                    Err(ending) => network_end.end(ending),
                 }
             }
         }
     }
 
-    /// Gives `None` if there is no place.
+    /// Queues a request for the game. Returns `None` if the listener is at its connection limit.
     fn ask_game(&self, token: Vec<u8>, stats: Stats) -> Option<oneshot::Receiver<Answer>> {
-        let place = self.places.clone().try_acquire_owned().ok()?;
+        let slot = self.slots.clone().try_acquire_owned().ok()?;
         let (answer, answered) = oneshot::channel();
-        // The queue has room for every place, so this fails only after a shutdown.
-        _ = self.requests.try_send(JoinRequest { token, stats, place, answer });
+        // The queue has room for every slot, so this fails only after a shutdown.
+        _ = self.requests.try_send(JoinRequest { token, stats, slot, answer });
         Some(answered)
     }
 }

@@ -1,11 +1,11 @@
+//! The settings of a listener and of a connection.
+
 use std::fmt;
 use std::time::Duration;
 
-use super::error::Error;
-use super::identity::Fingerprint;
-use super::protocol::MAX_TOKEN_BYTES;
 use super::trust::Trust;
 use crate::base::time::check_pause;
+use crate::transport::join::{Error, Fingerprint, MAX_TOKEN_BYTES};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_MAX_PAUSE: Duration = Duration::from_secs(300);

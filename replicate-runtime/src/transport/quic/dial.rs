@@ -12,21 +12,21 @@ use tokio::time::{sleep, timeout};
 use super::carry::carry;
 use super::config::ConnectionConfig;
 use super::endpoint;
-use super::error::Error;
-use super::link::FarEnd;
+use super::link::NetworkEnd;
 use super::meter::Meter;
-use super::protocol::{Ending, Session};
+use super::session::Session;
 use super::trust::Verifier;
 use crate::base::error::DisconnectReason;
+use crate::transport::join::{Ending, Error};
 
 /// How long each of a host's addresses has before the next is tried as well.
 const HEAD_START: Duration = Duration::from_millis(250);
 const MAX_ADDRESSES: u32 = 8;
 
 pub(super) struct Target {
-    pub address: String,
+    address: String,
     server_name: String,
-    pub config: ConnectionConfig,
+    config: ConnectionConfig,
 }
 
 impl Target {
@@ -44,24 +44,28 @@ impl Target {
         Ok(Self { address, server_name, config })
     }
 
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
     /// Joins, and carries the connection until it ends.
-    pub async fn run(self: Arc<Self>, mut far_end: FarEnd) {
+    pub async fn run(self: Arc<Self>, mut network_end: NetworkEnd) {
         let mut reached = None;
         let join = timeout(self.config.timeout, async {
             let (endpoint, connection, meter) = self.reach().await?;
             reached = Some(endpoint);
-            Ok((Session::ask(connection, &self.config.token).await?, meter))
+            Ok((Session::request(connection, &self.config.token).await?, meter))
         });
         let joined = tokio::select! {
             joined = join => Some(joined.unwrap_or(Err(Error::NoAnswer.into()))),
-            _ = far_end.closed() => None,
+            _ = network_end.closed() => None,
         };
         match joined {
-            Some(Ok((session, meter))) => carry(session, meter, far_end).await,
+            Some(Ok((session, meter))) => carry(session, meter, network_end).await,
             Some(Err(Ending::Failed(Error::Disconnected(DisconnectReason::TimedOut)))) => {
-                far_end.end(Error::NoAnswer.into());
+                network_end.end(Error::NoAnswer.into());
             }
-            Some(Err(ending)) => far_end.end(ending),
+            Some(Err(ending)) => network_end.end(ending),
             None => {}
         }
         if let Some(endpoint) = reached {
@@ -104,7 +108,7 @@ impl Target {
         let connecting = endpoint.connect_with(quic, address, &self.server_name);
         match connecting.map_err(|error| Error::address(&self.address, error))?.await {
             Ok(connection) => Ok((endpoint, connection, meter)),
-            Err(error) => Err(verifier.refusal.get().cloned().map_or(error.into(), Ending::from)),
+            Err(error) => Err(verifier.refusal().map_or(error.into(), Ending::from)),
         }
     }
 }
@@ -118,7 +122,8 @@ fn alternate_families(found: Vec<SocketAddr>) -> Vec<SocketAddr> {
     turns.flatten().copied().collect()
 }
 
-/// A client of a server on this machine opens no port to the network.
+/// The local address to bind. For a server on this machine it is loopback, so that no port opens to
+/// the network.
 fn source_for(server: IpAddr) -> IpAddr {
     match (server, server.is_loopback()) {
         (IpAddr::V4(_), true) => Ipv4Addr::LOCALHOST.into(),

@@ -11,20 +11,20 @@ use rustls::sign::SingleCertAndKey;
 use rustls::version::TLS13;
 use socket2::{Domain, Protocol, Socket, Type};
 
-use super::error::Error;
 use super::identity::Identity;
 use super::meter::Meter;
-use super::protocol::ALPN;
+use super::session::ALPN;
 use super::trust::Verifier;
 use crate::base::limits::MAX_PACKET_SIZE;
+use crate::transport::join::Error;
 
 /// Room for a tick's burst. The system may grant less.
 const SOCKET_BUFFER_BYTES: usize = 4 << 20;
-/// Two datagrams. The rest wait in the link's queue, where they can expire.
+/// Room for two datagrams. Further packets wait in the link's queue, where they can expire.
 const SEND_BUFFER_BYTES: usize = 3000;
 const RECEIVE_BUFFER_BYTES: usize = 512 << 10;
 const MAX_STREAMS: u32 = 64;
-/// It sets how soon a lost handshake packet is resent.
+/// Decides how soon a lost handshake packet is resent.
 const ASSUMED_ROUND_TRIP: Duration = Duration::from_millis(100);
 /// The longest that an endpoint stays open for its last datagrams to leave.
 const FLUSH_WAIT: Duration = Duration::from_millis(20);
@@ -34,7 +34,7 @@ pub(super) fn provider() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-/// It must be called within the network thread's runtime.
+/// Must be called within the network thread's runtime.
 pub(super) fn bind(
     address: SocketAddr,
     server: Option<quinn::ServerConfig>,
@@ -54,8 +54,8 @@ pub(super) fn bind(
     bind().map_err(|error| Error::io(format!("bind {address}"), &error))
 }
 
-/// Binds the first of a name's addresses that the system accepts. If there is none, a port in use
-/// is the error that says most.
+/// Binds the first of a name's addresses that the system accepts. If all fail, a port in use is
+/// reported in preference to other errors.
 pub(super) fn bind_first(
     name: &str,
     addresses: impl IntoIterator<Item = SocketAddr>,
@@ -76,14 +76,15 @@ pub(super) async fn flush(endpoint: &Endpoint) {
     _ = tokio::time::timeout(FLUSH_WAIT, endpoint.wait_idle()).await;
 }
 
-/// An IPv4 peer of an IPv6 socket has its plain address.
+/// Gives an IPv4 peer of an IPv6 socket its IPv4 address, and not the mapped one.
 pub(super) fn peer_address(connection: &quinn::Connection) -> SocketAddr {
     let mut address = connection.remote_address();
     address.set_ip(address.ip().to_canonical());
     address
 }
 
-/// The settings of one connection, which accepts `joins` requests to join from its peer.
+/// The settings of one connection. `joins` is how many join streams the peer may open: 1 on a
+/// server, and 0 on a client.
 pub(super) fn transport(timeout: Duration, meter: &Meter, joins: u32) -> Arc<TransportConfig> {
     let mut config = TransportConfig::default();
     config
@@ -106,7 +107,7 @@ pub(super) fn server_config(identity: &Identity) -> Result<quinn::ServerConfig, 
         .with_protocol_versions(&[&TLS13])
         .map_err(Error::protocol)?
         .with_no_client_auth()
-        .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity.0.clone())));
+        .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity.certified_key())));
     tls.alpn_protocols = vec![ALPN.to_vec()];
     // Clients verify the certificate afresh each time.
     tls.send_tls13_tickets = 0;

@@ -1,75 +1,27 @@
 //! The certificate by which clients know a server.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
-use std::str::FromStr;
 use std::sync::Arc;
-use std::{fmt, fs, io, process};
+use std::{fmt, io};
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::ParsedCertificate;
 use rustls::sign::CertifiedKey;
+use tempfile::NamedTempFile;
 
 use super::endpoint::provider;
-use super::error::Error;
+use crate::transport::join::{Error, Fingerprint};
 
 /// Several times a system's whole list of authorities.
 const MAX_PEM_BYTES: u64 = 4 << 20;
 pub(super) const PEM_TEXT: &str = "the PEM text";
 
-/// The SHA-256 hash of a certificate. It is no secret. It prints and parses as hexadecimal.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Fingerprint([u8; 32]);
-
-impl Fingerprint {
-    pub(super) fn of(certificate: &CertificateDer<'_>) -> Self {
-        let hash = ring::digest::digest(&ring::digest::SHA256, certificate);
-        Self(hash.as_ref().try_into().expect("SHA-256 gives 32 bytes"))
-    }
-
-    /// The hash itself.
-    pub fn to_bytes(self) -> [u8; 32] {
-        self.0
-    }
-
-    /// The reverse of [`to_bytes`](Self::to_bytes).
-    pub fn from_bytes(bytes: [u8; 32]) -> Self {
-        Self(bytes)
-    }
-}
-
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
-    }
-}
-
-impl fmt::Debug for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl FromStr for Fingerprint {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let mut digits = text.trim().chars().filter(|&c| c != ':').map(|c| c.to_digit(16));
-        let mut bytes = [0; 32];
-        for byte in &mut bytes {
-            let pair = digits.next().flatten().zip(digits.next().flatten());
-            let (high, low) = pair.ok_or(Error::InvalidFingerprint)?;
-            *byte = (high << 4 | low) as u8;
-        }
-        digits.next().map_or(Ok(Self(bytes)), |_| Err(Error::InvalidFingerprint))
-    }
-}
-
 /// A server's certificate chain and private key.
 #[derive(Clone)]
-pub struct Identity(pub(super) Arc<CertifiedKey>);
+pub struct Identity(Arc<CertifiedKey>);
 
 impl Identity {
     /// A new self-signed identity. Clients pin its [`fingerprint`](Self::fingerprint).
@@ -116,7 +68,11 @@ impl Identity {
 
     /// The fingerprint of the server's own certificate.
     pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint::of(&self.0.cert[0])
+        fingerprint_of(&self.0.cert[0])
+    }
+
+    pub(super) fn certified_key(&self) -> Arc<CertifiedKey> {
+        self.0.clone()
     }
 }
 
@@ -132,26 +88,25 @@ fn generate() -> Result<String, Error> {
     Ok(made.cert.pem() + &made.signing_key.serialize_pem())
 }
 
-/// Writes under another name first, so that a crash leaves no half of a file.
+/// Writes a temporary file and renames it, so that a crash leaves no partial file. On Unix,
+/// `tempfile` makes files that only their owner can read.
 fn create_private(path: &Path, text: &str) -> io::Result<()> {
-    let draft = path.with_added_extension(format!("{}.{:x}", process::id(), unique()));
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let mut file = options.write(true).create_new(true).open(&draft)?;
-    let written = file.write_all(text.as_bytes()).and_then(|()| file.sync_all());
-    drop(file);
-    // Unlike a rename, a link keeps a file that another server has made meanwhile.
-    let outcome = written.and_then(|()| match fs::hard_link(&draft, path) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => fs::rename(&draft, path),
-        _ => Ok(()),
-    });
-    _ = fs::remove_file(&draft);
-    outcome
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let mut file = NamedTempFile::new_in(folder.unwrap_or(Path::new(".")))?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(path) {
+        Ok(_) => Ok(()),
+        // Another server has made the file meanwhile, and both will use that one.
+        Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        // Some file systems have only the kind of rename that may replace a file.
+        Err(failure) => failure.file.persist(path).map(drop).map_err(io::Error::from),
+    }
 }
 
-fn unique() -> u64 {
-    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
+pub(super) fn fingerprint_of(certificate: &CertificateDer<'_>) -> Fingerprint {
+    let hash = ring::digest::digest(&ring::digest::SHA256, certificate);
+    Fingerprint::from_bytes(hash.as_ref().try_into().expect("SHA-256 gives 32 bytes"))
 }
 
 pub(super) fn read_pem(path: &Path) -> Result<Vec<u8>, Error> {
@@ -171,5 +126,22 @@ pub(super) fn certificates(
     match CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>() {
         Ok(found) if found.is_empty() => Err(Error::certificate(origin, "no CERTIFICATE block")),
         found => found.map_err(|error| Error::certificate(origin, error)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn the_second_server_to_make_a_file_keeps_the_first_and_leaves_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("server.pem");
+        create_private(&path, "first").unwrap();
+        create_private(&path, "second").unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), "first");
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
     }
 }

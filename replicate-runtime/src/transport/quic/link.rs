@@ -1,4 +1,4 @@
-//! One connection as the game's thread sees it, on either side.
+//! Joins the game's thread to the network thread, for one connection on either side.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -7,11 +7,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
-use super::leaving::Parting;
-use super::protocol::{Ending, Goodbye};
 use super::queue::Queue;
 use crate::base::error::PacketError;
 use crate::base::limits::MIN_PACKET_SIZE;
+use crate::transport::join::{Close, Ending, Goodbye, Link, PathLimits};
 
 /// The most that a server sends to a client in one tick.
 const PACKETS_TO_CLIENT: usize = 1024;
@@ -55,70 +54,82 @@ impl Stats {
     }
 }
 
-/// The network thread's latest news of an open connection.
+/// The network thread's latest measurements of an open connection.
 #[derive(Clone, Copy)]
-pub(super) struct Report {
-    pub stats: Stats,
-    /// The bytes per second that the path takes, if that is less than is wanted.
-    pub limit: Option<u32>,
+struct Report {
+    stats: Stats,
+    bytes_per_second: Option<u32>,
 }
 
-impl Report {
-    /// Packets that a smaller datagram cannot hold go by stream.
-    pub fn packet_size(&self) -> usize {
-        self.stats.packet_size.max(MIN_PACKET_SIZE)
-    }
-}
-
+/// What the two threads share. Each queue has one thread that pushes.
 pub(super) struct Shared {
     pub incoming: Queue,
     pub outgoing: Queue,
-    pub has_outgoing: Notify,
-    pub report: Mutex<Option<Report>>,
-    /// Set after the last packet has been queued.
-    pub ending: Mutex<Option<Ending>>,
+    has_outgoing: Notify,
+    report: Mutex<Option<Report>>,
+    /// Set after the last incoming packet has been queued.
+    ending: Mutex<Option<Ending>>,
 }
 
 impl Shared {
+    /// Queues an outgoing packet, and wakes the network thread.
     pub fn send(&self, packet: &[u8]) {
         self.outgoing.push(packet);
         self.has_outgoing.notify_one();
     }
-}
 
-/// The network thread's end of a [`Link`].
-pub(super) struct FarEnd {
-    pub shared: Arc<Shared>,
-    parting: oneshot::Receiver<Parting>,
-}
-
-impl FarEnd {
-    /// Waits for the game to close or drop the link.
-    pub async fn closed(&mut self) -> Parting {
-        (&mut self.parting).await.unwrap_or(Parting::Dropped(Goodbye::Left(String::new())))
+    pub async fn wait_for_outgoing(&self) {
+        self.has_outgoing.notified().await;
     }
 
+    /// Publishes the path's statistics, and its rate limit if it needs one.
+    pub fn report(&self, stats: Stats, bytes_per_second: Option<u32>) {
+        *self.report.lock() = Some(Report { stats, bytes_per_second });
+    }
+}
+
+/// The network thread's end of a link.
+pub(super) struct NetworkEnd {
+    shared: Arc<Shared>,
+    close: oneshot::Receiver<Close>,
+}
+
+impl NetworkEnd {
+    pub fn shared(&self) -> Arc<Shared> {
+        self.shared.clone()
+    }
+
+    /// Waits for the game to close or drop its end.
+    pub async fn closed(&mut self) -> Close {
+        (&mut self.close).await.unwrap_or(Close::AfterRepeat(Goodbye::LEFT))
+    }
+
+    /// Tells the game's thread how the connection ended.
     pub fn end(&self, ending: Ending) {
         *self.shared.ending.lock() = Some(ending);
     }
 }
 
-pub(super) struct Link {
+/// The game thread's end of a link.
+pub(super) struct GameEnd {
     shared: Arc<Shared>,
-    parting: Option<oneshot::Sender<Parting>>,
-    refused: u64,
+    close: Option<oneshot::Sender<Close>>,
+    packets_refused: u64,
 }
 
-impl Link {
-    pub fn to_client() -> (Self, FarEnd) {
-        Self::new(PACKETS_TO_SERVER, PACKETS_TO_CLIENT)
+impl GameEnd {
+    /// A link to a client that is being accepted, and whose path has these statistics.
+    pub fn to_client(stats: Stats) -> (Self, NetworkEnd) {
+        let (game_end, network_end) = Self::new(PACKETS_TO_SERVER, PACKETS_TO_CLIENT);
+        game_end.shared.report(stats, None);
+        (game_end, network_end)
     }
 
-    pub fn to_server() -> (Self, FarEnd) {
+    pub fn to_server() -> (Self, NetworkEnd) {
         Self::new(PACKETS_TO_CLIENT, PACKETS_TO_SERVER)
     }
 
-    fn new(incoming: usize, outgoing: usize) -> (Self, FarEnd) {
+    fn new(incoming: usize, outgoing: usize) -> (Self, NetworkEnd) {
         let shared = Arc::new(Shared {
             incoming: Queue::new(incoming),
             outgoing: Queue::new(outgoing),
@@ -126,54 +137,59 @@ impl Link {
             report: Mutex::default(),
             ending: Mutex::default(),
         });
-        let (sender, parting) = oneshot::channel();
-        let far_end = FarEnd { shared: shared.clone(), parting };
-        (Self { shared, parting: Some(sender), refused: 0 }, far_end)
+        let (sender, close) = oneshot::channel();
+        let network_end = NetworkEnd { shared: shared.clone(), close };
+        (Self { shared, close: Some(sender), packets_refused: 0 }, network_end)
     }
 
-    pub fn send(&self, packet: &[u8]) {
+    pub fn stats(&self) -> Option<Stats> {
+        let Report { stats, .. } = (*self.shared.report.lock())?;
+        let packets_dropped = self.shared.incoming.dropped() + self.shared.outgoing.dropped();
+        Some(Stats { packets_dropped, packets_refused: self.packets_refused, ..stats })
+    }
+}
+
+impl Link for GameEnd {
+    fn send(&mut self, packet: &[u8]) {
         self.shared.send(packet);
     }
 
-    /// Passes on the packets that have arrived, and returns how the connection ended if it has.
-    pub fn receive(
+    fn receive(
         &mut self,
-        mut receive: impl FnMut(&[u8]) -> Result<(), PacketError>,
+        mut deliver: impl FnMut(&[u8]) -> Result<(), PacketError>,
     ) -> Option<Ending> {
+        // The ending is read first, so that every packet from before it is in the queue.
         let ending = self.shared.ending.lock().clone();
-        let mut pass_on = |packet: &[u8]| {
-            if let Some(error) = receive(packet).err().filter(|error| !error.is_routine()) {
-                self.refused += 1;
+        let mut deliver = |packet: &[u8]| {
+            if let Some(error) = deliver(packet).err().filter(|error| !error.is_routine()) {
+                self.packets_refused += 1;
                 // A peer must not be able to flood the log.
-                if self.refused.is_power_of_two() {
-                    tracing::warn!(count = self.refused, "refused a packet: {error}");
+                if self.packets_refused.is_power_of_two() {
+                    tracing::warn!(count = self.packets_refused, "refused a packet: {error}");
                 }
             }
         };
-        self.shared.incoming.drain().for_each(|packet| pass_on(&packet.bytes));
-        if let Some(Ending::Told(Goodbye::Farewell(packet))) = &ending {
-            pass_on(packet);
+        self.shared.incoming.drain().for_each(|packet| deliver(&packet.bytes));
+        if let Some(Ending::Goodbye(Goodbye::Closed(packet))) = &ending {
+            deliver(packet);
         }
         ending
     }
 
-    /// Only the first call counts. The queues are then the network thread's alone.
-    pub fn close(&mut self, parting: Parting) {
-        if let Some(sender) = self.parting.take() {
-            _ = sender.send(parting);
+    fn limits(&self) -> Option<PathLimits> {
+        let Report { stats, bytes_per_second } = (*self.shared.report.lock())?;
+        // If datagrams are smaller than the smallest packet, packets travel on streams.
+        Some(PathLimits { packet_size: stats.packet_size.max(MIN_PACKET_SIZE), bytes_per_second })
+    }
+
+    /// From here on, the queues are the network thread's alone.
+    fn close(&mut self, close: Close) {
+        if let Some(sender) = self.close.take() {
+            _ = sender.send(close);
         }
     }
 
-    pub fn is_closed(&self) -> bool {
-        self.parting.is_none()
-    }
-
-    pub fn report(&self) -> Option<Report> {
-        *self.shared.report.lock()
-    }
-
-    pub fn stats(&self) -> Option<Stats> {
-        let packets_dropped = self.shared.incoming.dropped() + self.shared.outgoing.dropped();
-        Some(Stats { packets_dropped, packets_refused: self.refused, ..self.report()?.stats })
+    fn is_closed(&self) -> bool {
+        self.close.is_none()
     }
 }

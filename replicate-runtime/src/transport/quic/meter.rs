@@ -19,8 +19,8 @@ const MIN_ACKS: u32 = 4;
 
 /// What happened on a path over a short time. Rates are in bytes per second.
 ///
-/// Its times are the least that were seen. Bursts and jitter leave those alone, and only a queue
-/// that never empties raises them.
+/// Each time is the minimum that was seen. Bursts and jitter do not raise a minimum. Only a queue
+/// that never empties does.
 pub(super) struct Reading {
     pub offered: f64,
     pub delivered: f64,
@@ -78,8 +78,8 @@ impl Meter {
         tally.least_wait = Some(tally.least_wait.map_or(wait, |least| least.min(wait)));
     }
 
-    /// Ends the present reading, if it is long enough. One that ends in a silence gives none, since
-    /// the start of an outage would look like a very slow path.
+    /// Ends the present reading, if it is long enough. A reading that ends in a silence is
+    /// discarded, since the start of an outage would look like a very slow path.
     pub fn read(&self, now: Instant) -> Option<Reading> {
         let Path { tally, outages } = &mut *self.0.lock();
         let span = now - *tally.since.get_or_insert(now);
@@ -112,7 +112,8 @@ fn cubic(now: Instant, mtu: u16) -> Box<dyn Controller> {
     Arc::new(CubicConfig::default()).build(now, mtu)
 }
 
-/// Leaves every decision to `inner`, except around an outage.
+/// A congestion controller that feeds the meter. It leaves every decision to `inner`, except around
+/// an outage.
 struct Metered {
     inner: Box<dyn Controller>,
     meter: Meter,
@@ -120,14 +121,14 @@ struct Metered {
 }
 
 impl Metered {
-    /// Whether the fate of a packet tells of the path's capacity. After an outage the path is
-    /// explored afresh, as a new connection's is.
-    fn counts(&mut self, now: Instant, sent: Instant, is_lost: bool) -> bool {
+    /// Returns true if this packet's acknowledgement or loss says something about the path's
+    /// capacity. When an outage ends, congestion control restarts as on a new connection.
+    fn is_valid_sample(&mut self, now: Instant, sent: Instant, is_lost: bool) -> bool {
         let Path { tally, outages } = &mut *self.meter.0.lock();
         if outages.ends_with(now, (!is_lost).then_some(sent)) {
             (self.inner, *tally) = (cubic(now, self.mtu), Tally::default());
         }
-        !outages.spoiled(sent)
+        !outages.predates_outage_end(sent)
     }
 }
 
@@ -139,7 +140,7 @@ impl Controller for Metered {
 
     fn on_ack(&mut self, now: Instant, sent: Instant, bytes: u64, idle: bool, rtt: &RttEstimator) {
         self.meter.0.lock().outages.note_ack(now, rtt.get());
-        if !self.counts(now, sent, false) {
+        if !self.is_valid_sample(now, sent, false) {
             return;
         }
         self.inner.on_ack(now, sent, bytes, idle, rtt);
@@ -157,7 +158,7 @@ impl Controller for Metered {
     }
 
     fn on_congestion_event(&mut self, now: Instant, sent: Instant, persistent: bool, lost: u64) {
-        if self.counts(now, sent, true) {
+        if self.is_valid_sample(now, sent, true) {
             self.inner.on_congestion_event(now, sent, persistent, lost);
             self.meter.0.lock().tally.lost += lost;
         }

@@ -35,30 +35,34 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// On the game's thread, `listener` and `connection` are thin fronts over `transport::join`. On the
+// network thread, `accept` and `dial` open a `session`, and `carry` then moves its packets. The two
+// threads meet only in a `link`, whose queues are bounded, and in a `JoinRequest`. `meter`, `outage`
+// and `rate` turn what QUIC sees of a path into a limit for the server.
+
 mod accept;
 mod carry;
 mod config;
 mod connection;
 mod dial;
 mod endpoint;
-mod error;
 mod identity;
-mod leaving;
 mod link;
 mod listener;
 mod meter;
 mod outage;
-mod protocol;
 mod queue;
 mod rate;
+mod session;
 mod thread;
 mod trust;
 
 pub use accept::JoinRequest;
 pub use config::{ConnectionConfig, ListenerConfig};
 pub use connection::Connection;
-pub use error::Error;
-pub use identity::{Fingerprint, Identity};
+pub use identity::Identity;
 pub use link::Stats;
 pub use listener::Listener;
 pub use trust::Trust;
+
+pub use super::join::{Error, Fingerprint};

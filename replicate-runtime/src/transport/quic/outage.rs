@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 /// A little longer than an idle connection goes without an acknowledgement.
 const QUIET: Duration = Duration::from_millis(1100);
 const PROBE_INTERVAL: Duration = Duration::from_millis(100);
-/// How much longer than a round trip acknowledgements must stop for, if it is to be an outage.
+/// A gap in acknowledgements is an outage if it exceeds the round trip by this much.
 const MIN_OUTAGE: Duration = Duration::from_millis(500);
 
 pub(super) struct Outages {
@@ -22,8 +22,9 @@ pub(super) struct Outages {
     /// Whether the next packet may pass a full window.
     is_probing: bool,
     last_outage_end: Option<Instant>,
-    /// Whether nothing sent since then has been acknowledged. A late answer to an old packet
-    /// leaves the window full, since only an answer to a newer one shows the others to be lost.
+    /// True from the end of an outage until a packet that was sent after it is acknowledged. Until
+    /// then the window stays full, because QUIC needs that newer acknowledgement to declare the
+    /// older packets lost.
     is_recovering: bool,
 }
 
@@ -77,9 +78,9 @@ impl Outages {
         }
     }
 
-    /// Takes a packet that has just been acknowledged, or one that was found lost as `None`, and
-    /// returns whether that shows an outage to have ended. A gap between acknowledgements alone
-    /// may only be idleness.
+    /// Returns true if this packet shows that an outage has just ended. `sent` is when an
+    /// acknowledged packet was sent, or `None` for a lost packet. A gap between acknowledgements is
+    /// not enough, since the connection may only have been idle.
     pub fn ends_with(&mut self, now: Instant, sent: Option<Instant>) -> bool {
         let wait = sent.map_or(self.last_gap, |sent| self.last_gap.min(now - sent));
         let has_ended = now == self.last_ack
@@ -88,12 +89,12 @@ impl Outages {
         if has_ended {
             (self.last_outage_end, self.is_recovering) = (Some(now), true);
         }
-        self.is_recovering &= sent.is_none_or(|sent| self.spoiled(sent));
+        self.is_recovering &= sent.is_none_or(|sent| self.predates_outage_end(sent));
         has_ended
     }
 
     /// Whether a packet was sent before the last outage ended. Its fate says nothing of the path.
-    pub fn spoiled(&self, sent: Instant) -> bool {
+    pub fn predates_outage_end(&self, sent: Instant) -> bool {
         self.last_outage_end.is_some_and(|end| sent < end)
     }
 }
@@ -133,7 +134,7 @@ mod tests {
         outages.note_ack(at(9000), TRIP);
         assert!(!outages.is_down(at(9000)));
         assert!(outages.ends_with(at(9000), Some(at(100))) && !outages.ends_with(at(9000), None));
-        assert!(outages.spoiled(at(8990)) && !outages.spoiled(at(9000)));
+        assert!(outages.predates_outage_end(at(8990)) && !outages.predates_outage_end(at(9000)));
     }
 
     #[test]

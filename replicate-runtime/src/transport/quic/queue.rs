@@ -15,8 +15,8 @@ pub(super) struct Packet {
     pub queued: Instant,
 }
 
-/// Bounded in packets and in bytes. It makes room by dropping its oldest, which is the least use.
-/// Only one thread may push.
+/// A queue that is bounded in packets and in bytes. It makes room by dropping its oldest packet,
+/// whose state is the most out of date. Only one thread may push.
 pub(super) struct Queue {
     sender: Sender<Packet>,
     receiver: Receiver<Packet>,
@@ -32,7 +32,7 @@ impl Queue {
         Self { sender, receiver, bytes: 0.into(), max_bytes, dropped: 0.into() }
     }
 
-    /// It copies, since a slice of QUIC's buffer would keep all of that alive.
+    /// Copies the packet, since a slice of QUIC's buffer would keep the whole buffer alive.
     pub fn push(&self, packet: &[u8]) {
         let bytes = self.bytes.fetch_add(packet.len(), Relaxed) + packet.len();
         let mut excess = bytes.saturating_sub(self.max_bytes);
@@ -66,5 +66,20 @@ impl Queue {
 
     pub fn dropped(&self) -> u64 {
         self.dropped.load(Relaxed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_queue_that_is_full_of_packets_or_of_bytes_drops_its_oldest() {
+        for (capacity, len) in [(2, 1), (4, 2 * BYTES_PER_PACKET)] {
+            let queue = Queue::new(capacity);
+            (0..5).for_each(|number| queue.push(&vec![number; len]));
+            assert_eq!(queue.drain().map(|packet| packet.bytes[0]).collect::<Vec<_>>(), [3, 4]);
+            assert_eq!(queue.dropped(), 3);
+        }
     }
 }

@@ -14,25 +14,25 @@ const MIN_RATE: f64 = 2000.0;
 const MAX_QUEUE: Duration = Duration::from_millis(40);
 /// The time in which a cut aims to empty the queue.
 const DRAIN_TIME: Duration = Duration::from_millis(600);
-/// A delay that this many cuts in a row do not shorten is not of this connection's making.
-const MAX_VAIN_CUTS: u32 = 5;
+/// If this many cuts in a row do not shorten a delay, this connection is not its cause.
+const MAX_FAILED_CUTS: u32 = 5;
 /// The most that is sent for each byte that arrives, on a path that drops instead of queueing.
 const MAX_WASTE: f64 = 1.5;
-/// Each calm reading in a row raises the limit by this share more than the last did.
+/// The nth reading in a row without congestion raises the limit by n times this share.
 const GROWTH: f64 = 0.03;
 const CALM_READINGS_TO_LIFT: u32 = 10;
 
 #[derive(Default)]
-pub(super) struct Rate {
+pub(super) struct RateController {
     limit: Option<f64>,
     /// The round trip with empty queues.
-    baseline: Option<Duration>,
+    base_round_trip: Option<Duration>,
     last_round_trip: Duration,
-    vain_cuts: u32,
+    failed_cuts: u32,
     calm_readings: u32,
 }
 
-impl Rate {
+impl RateController {
     pub fn limit(&self) -> Option<u32> {
         self.limit.map(|limit| limit.max(MIN_RATE) as u32)
     }
@@ -61,13 +61,17 @@ impl Rate {
 
     /// How much of a round trip is spent in routers' queues.
     fn delay(&mut self, round_trip: Duration) -> Duration {
-        let baseline = self.baseline.map_or(round_trip, |baseline| baseline.min(round_trip));
+        let base_round_trip = self
+            .base_round_trip
+            .map_or(round_trip, |base_round_trip| base_round_trip.min(round_trip));
         let last = std::mem::replace(&mut self.last_round_trip, round_trip);
-        let is_vain = round_trip - baseline > MAX_QUEUE && round_trip + MAX_QUEUE / 4 > last;
-        self.vain_cuts = if is_vain { self.vain_cuts + 1 } else { 0 };
-        let baseline = if self.vain_cuts > MAX_VAIN_CUTS { round_trip } else { baseline };
-        self.baseline = Some(baseline);
-        round_trip - baseline
+        let cut_failed =
+            round_trip - base_round_trip > MAX_QUEUE && round_trip + MAX_QUEUE / 4 > last;
+        self.failed_cuts = if cut_failed { self.failed_cuts + 1 } else { 0 };
+        let base_round_trip =
+            if self.failed_cuts > MAX_FAILED_CUTS { round_trip } else { base_round_trip };
+        self.base_round_trip = Some(base_round_trip);
+        round_trip - base_round_trip
     }
 
     fn raise(&mut self, offered: f64) {
@@ -76,5 +80,36 @@ impl Rate {
         let is_needed =
             |limit: &f64| self.calm_readings < CALM_READINGS_TO_LIFT || *limit < offered * 4.0;
         self.limit = self.limit.map(|limit| limit * (1.0 + growth)).filter(is_needed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A path that delivers all of 100 kB a second.
+    fn reading(round_trip_ms: u64) -> Reading {
+        let (rate, round_trip) = (100_000.0, Duration::from_millis(round_trip_ms));
+        let wait = Duration::ZERO;
+        Reading { offered: rate, delivered: rate, lost: 0.0, allowed: rate, round_trip, wait }
+    }
+
+    #[test]
+    fn a_queue_sets_a_limit_which_lifts_once_the_path_is_calm() {
+        let mut rate = RateController::default();
+        rate.adjust(&reading(50));
+        assert_eq!(rate.limit(), None);
+        rate.adjust(&reading(200));
+        assert_eq!(rate.limit(), Some(75_000));
+        (0..20).for_each(|_| rate.adjust(&reading(50)));
+        assert_eq!(rate.limit(), None);
+    }
+
+    #[test]
+    fn a_longer_route_is_not_taken_for_a_queue_for_ever() {
+        let mut rate = RateController::default();
+        rate.adjust(&reading(50));
+        (0..30).for_each(|_| rate.adjust(&reading(200)));
+        assert_eq!(rate.limit(), None);
     }
 }

@@ -8,14 +8,15 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use super::error::Error;
-use super::protocol::GOODBYE_WAIT;
+use super::session::GOODBYE_WAIT;
 use crate::base::time::CLOSE_TIME;
+use crate::transport::join::Error;
 
 const STOP_WAIT: Duration =
     CLOSE_TIME.saturating_add(GOODBYE_WAIT).saturating_add(Duration::from_millis(500));
 
-/// Dropping it waits a bounded time for its tasks, so that goodbyes leave before the process does.
+/// A thread with its own async runtime. Dropping it waits a bounded time for its tasks, so that
+/// goodbyes are sent before the process exits.
 pub(super) struct NetworkThread {
     runtime: Handle,
     running: Option<Running>,
@@ -24,7 +25,7 @@ pub(super) struct NetworkThread {
 struct Running {
     thread: JoinHandle<()>,
     stop: oneshot::Sender<()>,
-    /// Each task holds a clone.
+    /// Each task holds a clone, so the channel closes when the last task ends.
     busy: mpsc::Sender<()>,
 }
 
@@ -54,7 +55,7 @@ impl NetworkThread {
         })
     }
 
-    /// Runs `make` here, so that the sockets and timers that it makes belong to the thread.
+    /// Runs `make` on the caller's thread, but ties its sockets and timers to the network thread.
     pub fn within<T>(&self, make: impl FnOnce() -> T) -> T {
         let _entered = self.runtime.enter();
         make()

@@ -10,8 +10,8 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 use super::endpoint::provider;
-use super::error::Error;
-use super::identity::{Fingerprint, PEM_TEXT, certificates, read_pem};
+use super::identity::{PEM_TEXT, certificates, fingerprint_of, read_pem};
+use crate::transport::join::{Error, Fingerprint};
 
 /// The certificates that a client accepts from a server.
 ///
@@ -68,14 +68,19 @@ impl Trust {
 pub(super) struct Verifier {
     rule: Rule,
     algorithms: WebPkiSupportedAlgorithms,
-    /// QUIC reports a refusal only as an alert and some text.
-    pub refusal: OnceLock<Error>,
+    /// Kept here, because QUIC reports a refusal only as an alert and some text.
+    refusal: OnceLock<Error>,
 }
 
 impl Verifier {
     pub fn new(trust: &Trust) -> Self {
         let algorithms = provider().signature_verification_algorithms;
         Self { rule: trust.0.clone(), algorithms, refusal: OnceLock::new() }
+    }
+
+    /// Why the certificate was refused, if it was.
+    pub fn refusal(&self) -> Option<Error> {
+        self.refusal.get().cloned()
     }
 
     fn note(&self, error: &rustls::Error) {
@@ -96,7 +101,7 @@ impl ServerCertVerifier for Verifier {
             Rule::Authorities(verifier) => verifier
                 .verify_server_cert(certificate, intermediates, name, ocsp, now)
                 .inspect_err(|error| self.note(error)),
-            &Rule::Pinned(expected) => match Fingerprint::of(certificate) {
+            &Rule::Pinned(expected) => match fingerprint_of(certificate) {
                 found if found == expected => Ok(ServerCertVerified::assertion()),
                 found => {
                     _ = self.refusal.set(Error::WrongFingerprint { expected, found });

@@ -40,8 +40,8 @@ impl Link {
         self
     }
 
-    /// The chance that a packet starts a burst: it is lost, with all that are sent in its
-    /// direction for this long.
+    /// The chance that a packet starts a burst of loss. That packet is lost, and so is every packet
+    /// in the same direction for `milliseconds`.
     ///
     /// # Panics
     ///
@@ -74,11 +74,12 @@ fn checked(chance: f64) -> f64 {
 /// One direction of a path. Each has its own random numbers, so that one client's traffic does
 /// not change another's faults.
 pub(super) struct Pipe {
-    pub link: Link,
-    pub bytes: u64,
-    pub packets: u64,
+    link: Link,
+    /// The totals of what was sent, lost packets included.
+    bytes: u64,
+    packets: u64,
     /// Whatever is sent before this time is lost.
-    pub dark_until: Duration,
+    blackout_end: Duration,
     random: fastrand::Rng,
     /// By time of arrival, and then in order of sending.
     in_transit: BTreeMap<(Duration, u64), Vec<u8>>,
@@ -90,20 +91,36 @@ impl Pipe {
             link,
             bytes: 0,
             packets: 0,
-            dark_until: Duration::ZERO,
+            blackout_end: Duration::ZERO,
             random: fastrand::Rng::with_seed(seed),
             in_transit: BTreeMap::new(),
         }
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub fn packets(&self) -> u64 {
+        self.packets
+    }
+
+    pub fn set_link(&mut self, link: Link) {
+        self.link = link;
+    }
+
+    pub fn black_out_until(&mut self, end: Duration) {
+        self.blackout_end = end;
+    }
+
     pub fn send(&mut self, now: Duration, packet: &[u8]) {
         self.bytes += packet.len() as u64;
         self.packets += 1;
-        if now < self.dark_until {
+        if now < self.blackout_end {
             return;
         }
         if self.link.burst_chance > 0.0 && self.random.f64() < self.link.burst_chance {
-            self.dark_until = now + self.link.burst_length;
+            self.blackout_end = now + self.link.burst_length;
             return;
         }
         if self.random.f64() < self.link.loss {

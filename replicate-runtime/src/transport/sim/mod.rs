@@ -4,8 +4,6 @@
 //! clients through the calls that a game's own transport would use.
 
 mod link;
-mod outages;
-mod wraps;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,11 +15,18 @@ use self::link::Pipe;
 use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::id::ConnectionId;
 use crate::client::Client;
+use crate::protocol::wire::session_of;
 use crate::schema::Schema;
 use crate::server::Server;
 
 /// How long [`Simulation::settle`] waits, on the virtual clock.
-const PATIENCE: Duration = Duration::from_secs(600);
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(600);
+/// Packets carry the low 16 bits of a tick, a sequence number or a place in the stream.
+const WRAP: u64 = 1 << 16;
+/// The most ticks, packets or chunks that are left before a wrap.
+const MAX_LEAD: u64 = 100;
+/// The most generations that an id has left, and the most slot numbers that a pool has left.
+const MAX_USES: u32 = 3;
 
 /// Why a simulation did not settle.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -29,7 +34,7 @@ const PATIENCE: Duration = Duration::from_secs(600);
 pub enum SettleError {
     /// There was still traffic after ten minutes on the virtual clock. A handler on the
     /// authority that writes every time it runs has this effect.
-    #[error("there is still traffic after {} simulated seconds", PATIENCE.as_secs())]
+    #[error("there is still traffic after {} simulated seconds", SETTLE_TIMEOUT.as_secs())]
     StillBusy,
     /// A connection ended, and not because either side's game closed it.
     #[error("connection {0} ended: {1}")]
@@ -43,7 +48,7 @@ struct Peer {
     client: Client,
     to_client: Pipe,
     to_server: Pipe,
-    /// Whether the client had not disconnected when `settle` began.
+    /// True if the client was still open when `settle` began.
     open: bool,
     stalled_until: Duration,
 }
@@ -112,7 +117,7 @@ impl Simulation {
     /// The packets that were on their way arrive on the new one. The old id stops working.
     pub fn reconnect(&mut self, connection: ConnectionId, link: Link) -> ConnectionId {
         let mut old = self.peers.remove(&connection).unwrap_or_else(|| unknown(connection));
-        // It may have closed already.
+        // The connection may have closed already.
         let reason = DisconnectReason::ClosedByServer("reconnected".to_owned());
         _ = self.server.end_connection(connection, reason);
         old.client.reconnect();
@@ -131,7 +136,8 @@ impl Simulation {
     /// As [`set_link`](Self::set_link), with different faults in each direction.
     pub fn set_links(&mut self, connection: ConnectionId, to_client: Link, to_server: Link) {
         let peer = self.peer_mut(connection);
-        (peer.to_client.link, peer.to_server.link) = (to_client, to_server);
+        peer.to_client.set_link(to_client);
+        peer.to_server.set_link(to_server);
     }
 
     /// Sets how many steps make a second. It is 30 unless set.
@@ -173,19 +179,19 @@ impl Simulation {
     /// All the bytes of the packets that the server has sent to a connection, lost ones included.
     #[track_caller]
     pub fn bytes_to(&self, connection: ConnectionId) -> u64 {
-        self.peer(connection).to_client.bytes
+        self.peer(connection).to_client.bytes()
     }
 
-    /// How many packets those were.
+    /// How many packets the server has sent to a connection, lost ones included.
     #[track_caller]
     pub fn packets_to(&self, connection: ConnectionId) -> u64 {
-        self.peer(connection).to_client.packets
+        self.peer(connection).to_client.packets()
     }
 
     /// All the bytes of the packets that a connection's client has sent.
     #[track_caller]
     pub fn bytes_from(&self, connection: ConnectionId) -> u64 {
-        self.peer(connection).to_server.bytes
+        self.peer(connection).to_server.bytes()
     }
 
     #[track_caller]
@@ -239,14 +245,14 @@ impl Simulation {
     /// Steps at least once, and until every handshake is done and everything but keep-alives is
     /// acknowledged. Returns how many steps that took.
     ///
-    /// It is an error if that never comes, if a connection fails on the way, or if a packet has
-    /// been refused since the last call for a fault that no network causes.
+    /// Fails if the traffic never stops, or if a connection fails meanwhile. Also fails if, since
+    /// the last call, a packet has been refused for a fault that no network could cause.
     pub fn settle(&mut self) -> Result<u64, SettleError> {
         let (start, mut steps) = (self.now, 0);
         for peer in self.peers.values_mut() {
             peer.open = peer.client.disconnect_reason().is_none();
         }
-        while self.now - start < PATIENCE {
+        while self.now - start < SETTLE_TIMEOUT {
             self.step();
             steps += 1;
             if let Some(error) = self.refused.take().or_else(|| self.failure()) {
@@ -271,6 +277,75 @@ impl Simulation {
                 reason => Some(SettleError::Disconnected(id, reason.clone())),
             }
         })
+    }
+}
+
+// Faults that start when a test says so, and end by themselves.
+impl Simulation {
+    /// Loses all that the server sends to a connection, from now until this time has passed.
+    #[track_caller]
+    pub fn black_out_to(&mut self, connection: ConnectionId, milliseconds: u32) {
+        let end = self.after(milliseconds);
+        self.peer_mut(connection).to_client.black_out_until(end);
+    }
+
+    /// Loses all that a connection's client sends, from now until this time has passed.
+    #[track_caller]
+    pub fn black_out_from(&mut self, connection: ConnectionId, milliseconds: u32) {
+        let end = self.after(milliseconds);
+        self.peer_mut(connection).to_server.black_out_until(end);
+    }
+
+    /// Leaves a client out of the steps until this time has passed, as if its game had hung. It
+    /// then gets the packets that have come meanwhile, all at once.
+    #[track_caller]
+    pub fn stall_client(&mut self, connection: ConnectionId, milliseconds: u32) {
+        self.peer_mut(connection).stalled_until = self.after(milliseconds);
+    }
+
+    /// Leaves the server out of the steps until this time has passed. The server does not make up
+    /// the ticks that it has missed.
+    pub fn stall_server(&mut self, milliseconds: u32) {
+        self.server_stalled_until = self.after(milliseconds);
+    }
+
+    fn after(&self, milliseconds: u32) -> Duration {
+        self.now + Duration::from_millis(milliseconds.into())
+    }
+}
+
+// Starting where a server would be after a very long run.
+impl Simulation {
+    /// Starts every counter that can wrap just short of that, so that a brief test covers what a
+    /// real server meets after hours or years. The seed decides how far short.
+    ///
+    /// | Counter | Left before it wraps |
+    /// |---|---|
+    /// | The tick, with the clock to match | Up to 100, before 2¹⁶ or 2³² |
+    /// | Each later connection's packet numbers, and its chunks of large updates | Up to 100 |
+    /// | The generations of each type's first 64 ids, and the objects of each pool | Up to 3 |
+    ///
+    /// # Panics
+    ///
+    /// If the server has ticked, or has had an object or a connection.
+    #[track_caller]
+    pub fn start_near_wraps(&mut self) {
+        assert!(self.server.is_unused(), "counters can only be moved on a server that is new");
+        let wrap = if self.seeds.bool() { WRAP } else { WRAP * WRAP };
+        let tick = wrap - self.seeds.u64(1..=MAX_LEAD);
+        self.server.skip_to(tick, u32::MAX - self.seeds.u32(1..=MAX_USES));
+        self.now = self.tick_length * tick as u32;
+        self.near_wraps = true;
+    }
+
+    /// Moves the counters of a connection that has yet to send anything.
+    fn move_near_wraps(&mut self, id: ConnectionId) {
+        let is_near =
+            |&nonce: &u64| session_of(nonce, id).first_sequence() % WRAP >= WRAP - MAX_LEAD;
+        let nonce = std::iter::repeat_with(|| self.seeds.u64(..)).find(is_near);
+        let first_chunk = WRAP - self.seeds.u64(1..=MAX_LEAD);
+        self.server.skip_to_chunk(id, first_chunk);
+        self.peer_mut(id).client.preset(nonce.expect("the search has no end"), first_chunk);
     }
 }
 

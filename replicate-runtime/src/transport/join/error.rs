@@ -1,7 +1,9 @@
+//! The public error of a listener or a connection.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::identity::Fingerprint;
+use super::fingerprint::Fingerprint;
 use crate::base::error::{DisconnectReason, PacketError};
 
 /// Why a listener or connection could not start, or why a connection ended.
@@ -25,7 +27,7 @@ pub enum Error {
         action: String,
         /// The kind of the system's error.
         kind: io::ErrorKind,
-        /// Its text.
+        /// The text of the system's error.
         problem: String,
     },
     /// A file could not be read or written.
@@ -36,7 +38,7 @@ pub enum Error {
         path: PathBuf,
         /// The kind of the system's error.
         kind: io::ErrorKind,
-        /// Its text.
+        /// The text of the system's error.
         problem: String,
     },
     /// There is no usable certificate where one was expected.
@@ -99,28 +101,28 @@ pub enum Error {
 }
 
 impl Error {
-    pub(super) fn io(action: impl Into<String>, error: &io::Error) -> Self {
+    pub(crate) fn io(action: impl Into<String>, error: &io::Error) -> Self {
         Self::Io { action: action.into(), kind: error.kind(), problem: error.to_string() }
     }
 
-    pub(super) fn file(path: &Path, error: &io::Error) -> Self {
+    pub(crate) fn file(path: &Path, error: &io::Error) -> Self {
         Self::File { path: path.to_owned(), kind: error.kind(), problem: error.to_string() }
     }
 
-    pub(super) fn address(address: &str, problem: impl ToString) -> Self {
+    pub(crate) fn address(address: &str, problem: impl ToString) -> Self {
         Self::InvalidAddress { address: address.to_owned(), problem: problem.to_string() }
     }
 
-    pub(super) fn certificate(origin: &str, problem: impl ToString) -> Self {
+    pub(crate) fn certificate(origin: &str, problem: impl ToString) -> Self {
         Self::InvalidCertificate { origin: origin.to_owned(), problem: problem.to_string() }
     }
 
-    pub(super) fn protocol(problem: impl ToString) -> Self {
+    pub(crate) fn protocol(problem: impl ToString) -> Self {
         Self::Protocol(problem.to_string())
     }
 
-    /// What the game's `Disconnected` event says about it.
-    pub(super) fn reason(&self) -> DisconnectReason {
+    /// The reason to put in the game's `Disconnected` event.
+    pub(crate) fn reason(&self) -> DisconnectReason {
         match self {
             Self::Disconnected(reason) => reason.clone(),
             Self::NoAnswer => DisconnectReason::TimedOut,
