@@ -1,4 +1,16 @@
-//! Getting packets to a client: the handshake, acknowledgements, loss, large updates and calls.
+//! What a server and its clients share in order to talk to each other.
+//!
+//! | Module | Owns |
+//! |---|---|
+//! | `wire` | The bits of every packet and message |
+//! | `channel` | Reliable and unreliable messages: fragments, receipts and resends |
+//! | `rpc` | A call as a message, and running a call that has arrived |
+//! | `authority` | The property values in the messages about objects that clients write |
+//! | `budget`, `round_trip` | The bytes that a connection may be sent, and its round-trip time |
+//!
+//! `server` and `client` call this layer, which keeps no objects and does no I/O. Every reader
+//! treats its input as hostile: bad bytes give an error, and never a panic or an unbounded
+//! allocation.
 
 pub(crate) mod authority;
 pub(crate) mod budget;

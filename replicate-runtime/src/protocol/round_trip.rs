@@ -1,4 +1,4 @@
-//! A running estimate of how long an answer takes.
+//! A smoothed round-trip time, with the weights that TCP uses (RFC 6298).
 
 use std::time::Duration;
 

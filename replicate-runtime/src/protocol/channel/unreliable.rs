@@ -8,30 +8,35 @@ use super::Carrier;
 use crate::protocol::wire::{FRAGMENT_WINDOW, Fragment, Message};
 
 /// How long a message waits for room before it is dropped.
-const PATIENCE: Duration = Duration::from_secs(1);
+const MAX_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(super) struct Scatterer {
-    /// Each with the time of its first chance to go.
+pub(super) struct UnreliableSender {
+    /// Each message, with the time at which `expire` first saw it.
     unsent: VecDeque<(Message, Option<Duration>)>,
-    /// How many pieces of the first have been sent.
-    started: usize,
+    /// The index of the next fragment to send, within the first unsent message.
+    next_index: usize,
     next: u64,
-    pub weight: usize,
+    weight: usize,
 }
 
-impl Scatterer {
+impl UnreliableSender {
+    #[inline]
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+
     pub fn push(&mut self, message: Message) {
         self.weight += message.weight();
         self.unsent.push_back((message, None));
     }
 
-    /// A message that has been started is seen through.
+    /// Drops the messages that have waited too long, and counts them. A partly sent one is kept.
     pub fn expire(&mut self, now: Duration) -> u64 {
         let new = self.unsent.iter_mut().rev().take_while(|entry| entry.1.is_none());
         new.for_each(|entry| entry.1 = Some(now));
-        let first = usize::from(self.started > 0);
-        let is_old = |since: Duration| now.saturating_sub(since) >= PATIENCE;
+        let first = usize::from(self.next_index > 0);
+        let is_old = |since: Duration| now.saturating_sub(since) >= MAX_WAIT;
         let count =
             self.unsent.range(first..).take_while(|each| each.1.is_some_and(is_old)).count();
         let old = self.unsent.drain(first..first + count);
@@ -41,37 +46,40 @@ impl Scatterer {
 
     pub fn send_one(&mut self, carry: &mut Carrier<'_>) -> Option<bool> {
         let (message, _) = self.unsent.front()?;
-        let (before, after) = (self.started as u64, (message.pieces() - 1 - self.started) as u64);
+        let (before, after) =
+            (self.next_index as u64, (message.fragment_count() - 1 - self.next_index) as u64);
         let fragment =
             Fragment::Unreliable { number: self.next, before, after, label: message.label };
-        if !carry(fragment, message.piece(self.started)) {
+        if !carry(fragment, message.fragment(self.next_index)) {
             return Some(false);
         }
         self.next += 1;
-        self.started += 1;
+        self.next_index += 1;
         if after == 0 {
             self.weight -= message.weight();
-            self.started = 0;
+            self.next_index = 0;
             self.unsent.pop_front();
         }
         Some(true)
     }
 }
 
-/// It holds at most a window of pieces.
+/// Reassembles messages and drops duplicates. It holds at most a window of fragments.
 #[derive(Default)]
-pub(super) struct Gatherer {
-    /// One past the newest piece.
+pub(super) struct UnreliableReceiver {
+    /// One past the newest fragment.
     end: u64,
     /// A ring of bits, by number.
     seen: [u64; FRAGMENT_WINDOW as usize / 64],
     partial: BTreeMap<u64, Vec<u8>>,
 }
 
-impl Gatherer {
-    /// Returns the bytes of the pieces in `message`, if this was the last to come.
+impl UnreliableReceiver {
+    /// `message` is the numbers of all the fragments of this one's message. Returns the message's
+    /// bytes once all of them have arrived.
     pub fn insert(&mut self, number: u64, message: Range<u64>, bytes: &[u8]) -> Option<Vec<u8>> {
-        if !self.is_new(number) {
+        debug_assert!(message.contains(&number));
+        if !self.mark_seen(number) {
             return None;
         }
         if message.end - message.start == 1 {
@@ -81,22 +89,24 @@ impl Gatherer {
         let oldest = self.end.saturating_sub(FRAGMENT_WINDOW);
         self.partial.extract_if(..oldest, |_, _| true).for_each(drop);
         message.clone().rev().all(|number| self.partial.contains_key(&number)).then(|| {
-            self.partial.extract_if(message, |_, _| true).flat_map(|piece| piece.1).collect()
+            self.partial.extract_if(message, |_, _| true).flat_map(|fragment| fragment.1).collect()
         })
     }
 
-    fn is_new(&mut self, number: u64) -> bool {
-        let place = |number: u64| ((number % FRAGMENT_WINDOW / 64) as usize, 1 << (number % 64));
+    /// Returns false if the fragment is a duplicate, or too old to tell.
+    fn mark_seen(&mut self, number: u64) -> bool {
+        let word_and_bit =
+            |number: u64| ((number % FRAGMENT_WINDOW / 64) as usize, 1 << (number % 64));
         if number + FRAGMENT_WINDOW < self.end {
             return false;
         }
         if number >= self.end + FRAGMENT_WINDOW {
             self.seen.fill(0);
         } else {
-            (self.end..=number).map(place).for_each(|(word, bit)| self.seen[word] &= !bit);
+            (self.end..=number).map(word_and_bit).for_each(|(word, bit)| self.seen[word] &= !bit);
         }
         self.end = self.end.max(number + 1);
-        let (word, bit) = place(number);
+        let (word, bit) = word_and_bit(number);
         let is_new = self.seen[word] & bit == 0;
         self.seen[word] |= bit;
         is_new

@@ -3,26 +3,28 @@
 use std::ops::Range;
 
 use super::bits::{BitReader, BitWriter};
-use super::fragment::Fragments;
 use super::header::{Kind, SEQUENCE_WINDOW, Session, read_counter, write_counter};
+use super::message::Fragments;
 use crate::base::error::PacketError;
 use crate::base::limits::MIN_PACKET_SIZE;
 
 /// Each packet is acknowledged this many times, so a lost acknowledgement costs nothing.
 const REPEATS: usize = 8;
-/// Leaves room for the last range.
+/// An acknowledgement adds no more runs past this length, so that it fits the smallest packet.
 const MAX_BITS: usize = (MIN_PACKET_SIZE - 16) * 8;
 
-/// The client's record of the packets that it has taken.
+/// The client's record of the packets that it has taken: decoded and kept.
 pub(crate) struct ReceivedPackets {
     first: u64,
     /// One before `first`, until a packet arrives.
     newest: u64,
     /// A ring of bits, by sequence number.
     taken: Box<[u64; SEQUENCE_WINDOW as usize / 64]>,
-    /// The oldest packet to arrive before each of the last acknowledgements, latest first.
-    oldest_news: [u64; REPEATS],
+    /// For each of the last acknowledgements, latest first, the oldest packet that it was the first
+    /// to report. The next acknowledgement reaches back to all of these.
+    oldest_unreported: [u64; REPEATS],
     has_news: bool,
+    /// The newest packet in which an update was skipped.
     skipped_through: Option<u64>,
 }
 
@@ -32,7 +34,7 @@ impl ReceivedPackets {
             first: session.first_sequence(),
             newest: session.first_sequence() - 1,
             taken: Box::new([0; _]),
-            oldest_news: [u64::MAX; REPEATS],
+            oldest_unreported: [u64::MAX; REPEATS],
             has_news: false,
             skipped_through: None,
         }
@@ -60,7 +62,8 @@ impl ReceivedPackets {
         sequence <= self.newest && self.taken[word] & bit != 0
     }
 
-    /// Refuses a packet, within the window, that must not be taken.
+    /// Refuses a duplicate, or a packet from before this session. The header's reader has checked
+    /// that `sequence` is within the window.
     pub fn check(&self, sequence: u64) -> Result<(), PacketError> {
         match sequence {
             _ if sequence < self.first => Err(PacketError::Stale),
@@ -71,6 +74,7 @@ impl ReceivedPackets {
 
     /// `skipped` says that the packet had an update that depended on another, lost or late.
     pub fn insert(&mut self, sequence: u64, skipped: bool) {
+        debug_assert!(sequence.abs_diff(self.newest) < SEQUENCE_WINDOW);
         for missing in self.newest + 1..sequence {
             let (word, bit) = Self::word_and_bit(missing);
             self.taken[word] &= !bit;
@@ -79,10 +83,10 @@ impl ReceivedPackets {
         self.taken[word] |= bit;
         self.newest = self.newest.max(sequence);
         if !std::mem::replace(&mut self.has_news, true) {
-            self.oldest_news.rotate_right(1);
-            self.oldest_news[0] = sequence;
+            self.oldest_unreported.rotate_right(1);
+            self.oldest_unreported[0] = sequence;
         }
-        self.oldest_news[0] = self.oldest_news[0].min(sequence);
+        self.oldest_unreported[0] = self.oldest_unreported[0].min(sequence);
         self.skipped_through = self.skipped_through.max(skipped.then_some(sequence));
     }
 
@@ -94,7 +98,7 @@ impl ReceivedPackets {
         }
         write_start(session.stamped(self.newest), true, out);
         write_counter(self.newest, out);
-        let oldest = self.oldest_news.into_iter().fold(self.newest, u64::min);
+        let oldest = self.oldest_unreported.into_iter().fold(self.newest, u64::min);
         let oldest = oldest.max(self.newest + 1 - SEQUENCE_WINDOW);
         let skipped = self.skipped_through.filter(|&sequence| sequence >= oldest);
         out.flag(skipped.is_some());
@@ -130,14 +134,14 @@ pub(crate) fn write_empty_ack(session: Session, out: &mut BitWriter) {
     write_start(session, false, out);
 }
 
-/// An acknowledgement as the server reads it. Its buffer serves one after another.
+/// An acknowledgement as the server reads it. The buffers are reused for each.
 #[derive(Default)]
 pub(crate) struct Ack {
-    /// Sequence numbers, newest first.
+    /// The sequence numbers of the taken packets, newest first.
     pub ranges: Vec<Range<u64>>,
     /// The newest packet in which the client skipped an update, or 0.
     pub skipped_through: u64,
-    /// Those that follow it in its packet.
+    /// The channel's fragments in the same packet.
     pub fragments: Fragments,
 }
 
@@ -175,5 +179,85 @@ impl Ack {
             }
             end = start - 1 - input.small(SEQUENCE_WINDOW)?;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Its sequence numbers start three short of a wrap of their low 16 bits.
+    const SESSION: Session = Session(0xfffd_0001);
+
+    fn received(offsets: impl IntoIterator<Item = u64>) -> ReceivedPackets {
+        let mut packets = ReceivedPackets::new(SESSION);
+        offsets.into_iter().for_each(|offset| packets.insert(packets.first + offset, false));
+        packets
+    }
+
+    fn packet(packets: &mut ReceivedPackets) -> Vec<u8> {
+        let mut out = BitWriter::default();
+        packets.write_ack(SESSION, &mut out);
+        // No fragment follows.
+        out.flag(false);
+        out.finish().to_vec()
+    }
+
+    /// The offsets of the packets that the next acknowledgement reports, newest first.
+    fn reported(packets: &mut ReceivedPackets) -> Vec<u64> {
+        let mut ack = Ack::default();
+        ack.read(&packet(packets), SESSION, packets.newest + 1).unwrap();
+        ack.ranges
+            .into_iter()
+            .flat_map(Iterator::rev)
+            .map(|sequence| sequence - packets.first)
+            .collect()
+    }
+
+    #[test]
+    fn gaps_and_late_packets_are_reported_across_a_wrap() {
+        assert_eq!(reported(&mut received([])), []);
+        assert_eq!(reported(&mut received([1, 7, 2, 3, 0, 9])), [9, 7, 3, 2, 1, 0]);
+    }
+
+    #[test]
+    fn each_packet_is_reported_eight_times() {
+        let (mut packets, mut count) = (received([]), 0);
+        for offset in 0..20 {
+            packets.insert(packets.first + offset, false);
+            count += usize::from(reported(&mut packets).contains(&5));
+        }
+        assert_eq!(count, REPEATS);
+    }
+
+    #[test]
+    fn a_duplicate_is_refused_but_not_the_packet_that_reuses_its_bit() {
+        let mut packets = received([0]);
+        let first = packets.first;
+        assert_eq!(packets.check(first), Err(PacketError::Duplicate));
+        assert_eq!(packets.check(first - 1), Err(PacketError::Stale));
+        packets.insert(first + SEQUENCE_WINDOW / 2, false);
+        packets.insert(first + SEQUENCE_WINDOW + 1, false);
+        assert_eq!(packets.check(first + SEQUENCE_WINDOW), Ok(()));
+    }
+
+    #[test]
+    fn under_heavy_loss_the_newest_packets_are_reported_within_the_smallest_packet() {
+        let mut packets = received((0..=4000).step_by(2));
+        assert!(packet(&mut packets).len() <= MIN_PACKET_SIZE);
+        assert_eq!(reported(&mut packets)[..3], [4000, 3998, 3996]);
+    }
+
+    #[test]
+    fn the_server_hears_of_a_skip_and_refuses_what_it_cannot_have_caused() {
+        let (mut packets, mut ack) = (received([0, 2]), Ack::default());
+        let first = packets.first;
+        packets.insert(first + 1, true);
+        let packet = packet(&mut packets);
+        assert_eq!(ack.read(&packet, SESSION, first + 3), Ok(()));
+        assert_eq!(ack.skipped_through, first + 1);
+        assert_eq!(ack.read(&packet, SESSION, first + 2), Err(PacketError::NeverSent));
+        assert_eq!(ack.read(&packet, Session(7), first + 3), Err(PacketError::Stale));
+        assert_eq!(ack.read(&packet, SESSION, first + 3 + (1 << 16)), Err(PacketError::Stale));
     }
 }

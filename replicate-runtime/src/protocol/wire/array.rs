@@ -1,8 +1,8 @@
 //! A fast array's part of an update.
 //!
-//! It is either every item, or the items that were removed, placed or changed since some tick,
-//! with their newest values. Those are not differences, so a reader can apply them to whichever
-//! state it has reached since that tick, and needs no older ones.
+//! It holds either every item, or the items that were removed, placed or changed since some tick.
+//! Values are whole, not differences. So a reader can apply them to any state that it has reached
+//! since that tick, and keeps no history of the array.
 
 use super::bits::{BitReader, BitWriter, at_most, unzigzag, width, zigzag};
 use super::names::NameReader;
@@ -20,12 +20,12 @@ const MAX_ID: u64 = 1 << 52;
 const FEW_CHANGES: usize = 16;
 
 /// Codes rising numbers by their gaps, and expects each gap to be about as wide as the last.
-struct Rising {
+struct AscendingCoder {
     next: u64,
     low_bits: u32,
 }
 
-impl Rising {
+impl AscendingCoder {
     /// The first gap is from zero, and so of the order of the array's length.
     const START: Self = Self { next: 0, low_bits: 7 };
 
@@ -47,13 +47,13 @@ impl Rising {
     }
 }
 
-/// Codes ids in any order. One that follows the last takes a bit.
+/// Codes ids in any order. An id that is one more than the last takes one bit.
 #[derive(Default)]
-struct Ids {
+struct IdCoder {
     last: u64,
 }
 
-impl Ids {
+impl IdCoder {
     fn write(&mut self, ItemId(id): ItemId, out: &mut BitWriter) {
         out.small(zigzag(id as i64 - self.last as i64 - 1));
         self.last = id;
@@ -87,15 +87,15 @@ impl ArrayWriter<'_> {
     /// Writes every item, as a spawn does.
     pub fn all(&mut self) {
         self.out.small(self.items.len() as u64);
-        let mut ids = Ids::default();
+        let mut ids = IdCoder::default();
         for (id, words) in self.items.iter() {
             ids.write(id, self.out);
             self.value(&self.layout.item, words);
         }
     }
 
-    /// Writes every item for a reader that has the object. `reset_age` is the ticks since the
-    /// array was replaced, if that reader may not know of it.
+    /// Writes every item for a reader that already has the object. If that reader may not know that
+    /// the array was replaced, `reset_age` is how many ticks ago that happened.
     pub fn replace_all(&mut self, reset_age: Option<u64>) {
         self.out.bits(0b11, 2);
         if self.out.flag(reset_age.is_some()) {
@@ -162,8 +162,8 @@ impl ArrayWriter<'_> {
 
     #[inline]
     fn lists(&mut self, entries: &[(Listed, Change)]) {
-        let [mut removed, mut indices, mut changed] = [Rising::START; 3];
-        let (mut placed, items) = (Ids::default(), self.items);
+        let [mut removed, mut indices, mut changed] = [AscendingCoder::START; 3];
+        let (mut placed, items) = (IdCoder::default(), self.items);
         for &(listed, Change { id, what }) in entries {
             let words = || items.get(id).expect("an item that goes is logged as removed");
             let members = what & ArrayLayout::ALL_MEMBERS;
@@ -204,7 +204,7 @@ impl ArrayWriter<'_> {
     }
 }
 
-/// A reader's buffers, which serve one array after another.
+/// A reader's buffers, which are reused for each array.
 #[derive(Default)]
 pub(crate) struct ArrayBuffers {
     words: Vec<u32>,
@@ -214,8 +214,8 @@ pub(crate) struct ArrayBuffers {
 /// Decodes an array's part into a patch that is sure to fit. It allocates only for what it has read.
 pub(crate) struct ArrayReader<'a, 'b> {
     pub layout: &'a ArrayLayout,
-    /// The state that the patch is for. An update that will not be applied has none, and its
-    /// patch means nothing.
+    /// The items to which the patch will apply. It is `None` for an update that is only being
+    /// skipped, whose patch is meaningless.
     pub items: Option<&'a Items>,
     pub input: &'a mut BitReader<'b>,
     pub names: &'a mut NameReader,
@@ -226,7 +226,7 @@ pub(crate) struct ArrayReader<'a, 'b> {
 impl ArrayReader<'_, '_> {
     /// Reads what [`ArrayWriter::all`] wrote.
     pub fn all(&mut self, replaced: bool) -> Result<(), PacketError> {
-        let (mut new, mut ids) = (Items::new(self.layout), Ids::default());
+        let (mut new, mut ids) = (Items::new(self.layout), IdCoder::default());
         for _ in 0..self.count()? {
             let id = ids.read(self.input)?;
             self.item()?;
@@ -241,7 +241,8 @@ impl ArrayReader<'_, '_> {
         Ok(())
     }
 
-    /// Reads either of the other forms, for a state that is `age` ticks behind the update.
+    /// Reads what `replace_all` or `since` wrote, for a state that is `age` ticks behind the
+    /// update.
     pub fn update(&mut self, age: u64) -> Result<(), PacketError> {
         let counts = if !self.input.flag()? {
             [0, 0, self.count()? + 1]
@@ -272,8 +273,8 @@ impl ArrayReader<'_, '_> {
     }
 
     fn lists(&mut self, [removed, placed, changed]: [u64; 3]) -> Result<(), PacketError> {
-        let [mut removed_ids, mut indices, mut changed_ids] = [Rising::START; 3];
-        let mut placed_ids = Ids::default();
+        let [mut removed_ids, mut indices, mut changed_ids] = [AscendingCoder::START; 3];
+        let mut placed_ids = IdCoder::default();
         self.buffers.ids.clear();
         for _ in 0..removed {
             let id = ItemId(removed_ids.read(self.input)?);
@@ -301,7 +302,7 @@ impl ArrayReader<'_, '_> {
         Ok(())
     }
 
-    /// An earlier update may have added it already.
+    /// Reads an added item. If an earlier update has added it already, this is a change.
     fn added(&mut self, id: ItemId) -> Result<(), PacketError> {
         self.item()?;
         let new = &self.buffers.words;

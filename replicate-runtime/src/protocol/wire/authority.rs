@@ -1,24 +1,25 @@
 //! The messages about authority. The values in them stay as bytes until their sender is known to
 //! be the writer.
 //!
-//! A *tenure* is one client's time as the writer of a family, and is named by its first tick.
+//! `first_tick` is the tick at which a client became the writer of a family. It tells that period
+//! of writing from the same client's earlier ones. A `stamp` is the tick of a grant or a
+//! correction.
 
 use std::time::Duration;
 
 use super::bits::{BitReader, BitWriter};
 use super::clock::WriterTime;
-use super::fragment::Topic;
-use super::message::Message;
+use super::message::{Message, Topic};
 use crate::base::error::{PacketError, Refusal};
 use crate::base::id::{ConnectionId, ObjectId, SpawnTicket};
 use crate::model::declare::Transfer;
 
 const COUNTER_BITS: u32 = 55;
 
-/// From the server. Each is reliable.
+/// A message from the server. All are reliable.
 pub(crate) enum Order {
-    /// Write this member of a family, from these values on. They are `age` 32nds of a tick older
-    /// than the stamp.
+    /// The client is to write this member of a family, starting from these values. The values are
+    /// `age` 32nds of a tick older than the stamp.
     Grant {
         object: ObjectId,
         root: ObjectId,
@@ -29,46 +30,24 @@ pub(crate) enum Order {
         values: Vec<u8>,
     },
     /// The family's transfer mode, whether the client may despawn it, and whether it claimed it.
-    Terms {
-        root: ObjectId,
-        transfer: Transfer,
-        may_despawn: bool,
-        is_claim: bool,
-    },
-    Correct {
-        object: ObjectId,
-        root: ObjectId,
-        stamp: u64,
-        values: Vec<u8>,
-    },
-    /// Send the last writes, and surrender.
-    Recall {
-        root: ObjectId,
-        first_tick: u64,
-    },
-    /// No write to this member counts any longer, nor to any if it is the root.
-    Revoke {
-        object: ObjectId,
-        root: ObjectId,
-    },
-    Refuse {
-        object: ObjectId,
-        reason: Refusal,
-    },
-    Asked {
-        root: ObjectId,
-        by: ConnectionId,
-    },
-    Spawned {
-        ticket: SpawnTicket,
-        outcome: Result<ObjectId, Refusal>,
-    },
-    Master {
-        master: Option<ConnectionId>,
-    },
+    Terms { root: ObjectId, transfer: Transfer, may_despawn: bool, is_claim: bool },
+    /// The server has overridden these values.
+    Correct { object: ObjectId, root: ObjectId, stamp: u64, values: Vec<u8> },
+    /// The client is to send its last writes, and then `Surrender`.
+    Recall { root: ObjectId, first_tick: u64 },
+    /// The server ignores further writes to this member, or to the whole family if it is the root.
+    Revoke { object: ObjectId, root: ObjectId },
+    /// The client's request for this object was refused.
+    Refuse { object: ObjectId, reason: Refusal },
+    /// Another client wants the family.
+    Asked { root: ObjectId, by: ConnectionId },
+    /// The answer to a `Spawn`.
+    Spawned { ticket: SpawnTicket, outcome: Result<ObjectId, Refusal> },
+    /// Which client is now the master.
+    Master { master: Option<ConnectionId> },
 }
 
-/// From a client. Only writes and calls can be unreliable.
+/// A message from a client. Only writes and calls can be unreliable.
 pub(crate) enum AuthorityRequest {
     /// `turn` counts the client's rounds of sending, so that an overtaken write is ignored.
     Writes {
@@ -120,7 +99,7 @@ pub(crate) struct Motion {
     pub time: WriterTime,
     /// For how long the object had been moving, if it had rested shortly before.
     pub moving_for: Option<Duration>,
-    /// The turn of its last teleport, or 0 if the server is known to have that.
+    /// The turn of the object's last teleport, or 0 if the server is known to have heard of it.
     pub teleported: u64,
 }
 
@@ -134,14 +113,14 @@ impl Motion {
             self.moving_for.map(|time| (time.as_nanos() / Self::MOVING_UNIT.as_nanos()).max(1));
         out.small(units.filter(|&units| units <= Self::MAX_MOVING_UNITS.into()).unwrap_or(0) as u64);
         if out.flag(self.teleported != 0) {
-            self.teleported.put(out);
+            self.teleported.encode(out);
         }
     }
 
     fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
         let time = WriterTime(input.bits(WriterTime::BITS)? as u32);
         let units = input.small(Self::MAX_MOVING_UNITS)? as u32;
-        let teleported = if input.flag()? { Part::get(input)? } else { 0 };
+        let teleported = if input.flag()? { WireField::decode(input)? } else { 0 };
         Ok(Self { time, moving_for: (units != 0).then(|| Self::MOVING_UNIT * units), teleported })
     }
 }
@@ -159,32 +138,32 @@ pub(crate) enum Handover {
     Despawn,
 }
 
-trait Part: Sized {
-    fn put(&self, out: &mut BitWriter);
+trait WireField: Sized {
+    fn encode(&self, out: &mut BitWriter);
 
-    fn get(input: &mut BitReader<'_>) -> Result<Self, PacketError>;
+    fn decode(input: &mut BitReader<'_>) -> Result<Self, PacketError>;
 }
 
-/// Each part's writer beside its reader.
-macro_rules! parts {
-    ($($part:ty: |$value:ident, $out:ident| $put:expr, |$input:ident| $get:expr;)*) => {$(
-        impl Part for $part {
-            fn put(&self, $out: &mut BitWriter) {
+/// Implements `WireField` for each type, with the writer beside the reader.
+macro_rules! wire_fields {
+    ($($field:ty: |$value:ident, $out:ident| $encode:expr, |$input:ident| $decode:expr;)*) => {$(
+        impl WireField for $field {
+            fn encode(&self, $out: &mut BitWriter) {
                 let $value = self;
-                $put;
+                $encode;
             }
 
-            fn get($input: &mut BitReader<'_>) -> Result<Self, PacketError> {
-                Ok($get)
+            fn decode($input: &mut BitReader<'_>) -> Result<Self, PacketError> {
+                Ok($decode)
             }
         }
     )*};
 }
 
-parts! {
+wire_fields! {
     bool: |on, out| out.flag(*on), |input| input.flag()?;
     u64: |number, out| out.sized(*number, COUNTER_BITS), |input| input.sized(COUNTER_BITS)?;
-    SpawnTicket: |ticket, out| ticket.0.put(out), |input| Self(Part::get(input)?);
+    SpawnTicket: |ticket, out| ticket.0.encode(out), |input| Self(WireField::decode(input)?);
     ConnectionId: |id, out| out.bits(id.0, 64), |input| Self(input.bits(64)?);
     ObjectId: |id, out| id.write(out), |input| Self::read(input)?;
     Transfer: |mode, out| out.small(*mode as u64),
@@ -193,26 +172,26 @@ parts! {
         |input| Self::ALL[input.small(Self::ALL.len() as u64 - 1)? as usize];
     Option<ConnectionId>: |id, out| {
         out.flag(id.is_some());
-        id.iter().for_each(|id| id.put(out))
-    }, |input| input.flag()?.then(|| Part::get(input)).transpose()?;
+        id.iter().for_each(|id| id.encode(out))
+    }, |input| input.flag()?.then(|| WireField::decode(input)).transpose()?;
     Result<ObjectId, Refusal>: |outcome, out| {
         out.flag(outcome.is_ok());
         match outcome {
-            Ok(id) => id.put(out),
-            Err(reason) => reason.put(out),
+            Ok(id) => id.encode(out),
+            Err(reason) => reason.encode(out),
         }
-    }, |input| if input.flag()? { Ok(Part::get(input)?) } else { Err(Part::get(input)?) };
+    }, |input| if input.flag()? { Ok(WireField::decode(input)?) } else { Err(WireField::decode(input)?) };
     Handover: |handover, out| match handover {
         Self::Release => out.small(0),
         Self::Despawn => out.small(1),
         Self::To(next) => {
             out.small(2);
-            next.put(out)
+            next.encode(out)
         }
     }, |input| match input.small(2)? {
         0 => Self::Release,
         1 => Self::Despawn,
-        _ => Self::To(Part::get(input)?),
+        _ => Self::To(WireField::decode(input)?),
     };
     Vec<u8>: |bytes, out| out.counted_bytes(bytes, u32::MAX as usize), |input| {
         let mut bytes = vec![0; input.byte_count(u32::MAX as usize)?];
@@ -222,9 +201,9 @@ parts! {
     Vec<Entry>: |entries, out| {
         for Entry { object, stamp, values, motion } in entries {
             out.flag(true);
-            object.put(out);
-            stamp.put(out);
-            values.put(out);
+            object.encode(out);
+            stamp.encode(out);
+            values.encode(out);
             out.flag(motion.is_some());
             motion.iter().for_each(|motion| motion.write(out));
         }
@@ -232,7 +211,7 @@ parts! {
     }, |input| {
         let mut entries = Vec::new();
         while input.flag()? {
-            let (object, stamp, values) = (Part::get(input)?, Part::get(input)?, Part::get(input)?);
+            let (object, stamp, values) = (WireField::decode(input)?, WireField::decode(input)?, WireField::decode(input)?);
             let motion = input.flag()?.then(|| Motion::read(input)).transpose()?;
             entries.push(Entry { object, stamp, values, motion });
         }
@@ -240,16 +219,16 @@ parts! {
     };
 }
 
-/// A message is its variant's number, and then each of its parts.
+/// A message is its variant's number, and then each of its wire_fields.
 macro_rules! messages {
-    ($kind:ty: $($number:literal $variant:ident { $($part:ident),* })*) => {
+    ($kind:ty: $($number:literal $variant:ident { $($field:ident),* })*) => {
         impl $kind {
             pub fn message(&self, reliable: bool) -> Message {
                 let mut out = BitWriter::default();
                 match self {
-                    $(Self::$variant { $($part),* } => {
+                    $(Self::$variant { $($field),* } => {
                         out.small($number);
-                        $($part.put(&mut out);)*
+                        $($field.encode(&mut out);)*
                     })*
                 }
                 Message::new(Topic::Authority, out.finish(), reliable)
@@ -258,7 +237,7 @@ macro_rules! messages {
             pub fn read(bytes: &[u8]) -> Result<Self, PacketError> {
                 let input = &mut BitReader::new(bytes);
                 let message = match input.small(u64::MAX)? {
-                    $($number => Self::$variant { $($part: Part::get(input)?),* },)*
+                    $($number => Self::$variant { $($field: WireField::decode(input)?),* },)*
                     _ => return Err(PacketError::UnexpectedKind),
                 };
                 input.finish().map(|()| message)

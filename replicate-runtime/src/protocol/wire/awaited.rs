@@ -5,7 +5,8 @@ use super::section::{Slots, read_objects};
 use crate::base::error::PacketError;
 use crate::base::id::{MAX_BLOCKS, ObjectId};
 
-/// Some objects of a block, of which the client is to have heard something from `tick` or later.
+/// Some objects of a block. The wait ends once the client has an update of each from `tick` or
+/// later.
 #[derive(Clone, Copy)]
 pub(crate) struct Awaited {
     pub block: usize,

@@ -11,6 +11,7 @@ pub(crate) const fn width(value: u64) -> u32 {
     u64::BITS - value.leading_zeros()
 }
 
+/// Maps 0, -1, 1, -2 and so on to 0, 1, 2, 3, so that small magnitudes have few bits.
 #[inline]
 pub(crate) fn zigzag(value: i64) -> u64 {
     (value << 1 ^ value >> 63) as u64
@@ -36,20 +37,20 @@ impl Code {
         Self { bits: 1 << len | ((value + 1) ^ (1 << len)) << (len + 1), len: 2 * len + 1 }
     }
 
-    /// A number whose width the reader knows, so its top bit goes without saying.
+    /// A number without its top bit, for a reader that knows its width.
     #[inline(always)]
     pub fn below_top_bit(value: u64) -> Self {
         let len = (value | 1).ilog2();
         Self { bits: value & !(1 << len), len }
     }
 
-    /// As `then`, where the two are known to fit in a word.
+    /// Appends `next`. Faster than `then`, but the two must fit in a word.
     #[inline(always)]
     pub fn and(self, next: Self) -> Self {
         Self { bits: self.bits | next.bits << self.len, len: self.len + next.len }
     }
 
-    /// Bits past the 64th are lost, though they count towards the length.
+    /// Appends `next`. Bits past the 64th are lost, though they count towards the length.
     #[inline]
     pub const fn then(self, next: Self) -> Self {
         Self { bits: self.bits | next.bits.unbounded_shl(self.len), len: self.len + next.len }
@@ -58,12 +59,13 @@ impl Code {
 
 /// The bits that one load or store always holds, wherever in a byte they start.
 pub(crate) const WORD_BITS: u32 = 56;
-/// Copies go in steps of this many bytes, and may run over their end.
-const STEP: usize = 32;
+/// Long copies move this many bytes at a time, and may run past their end.
+const COPY_BYTES: usize = 32;
 
 #[derive(Clone, Default)]
 pub(crate) struct BitWriter {
-    /// Longer than the bits by more than a step. What follows their last byte means nothing.
+    /// Extends more than `COPY_BYTES` past the bits, so that loads and stores need no special case
+    /// at the end. The extra bytes hold garbage.
     buffer: Vec<u8>,
     len: usize,
     /// The bits of the last byte, if it is not full.
@@ -81,9 +83,10 @@ impl BitWriter {
         (self.len, self.partial) = (0, 0);
     }
 
-    /// Sets the length to that of bits which are in the buffer already.
+    /// Sets the length. The first `len` bits must be in the buffer already.
     #[inline]
     pub fn truncate(&mut self, len: usize) {
+        debug_assert!(len <= self.buffer.len() * 8);
         self.len = len;
         self.partial = 0;
         if let Some(last) = self.buffer.get_mut(len / 8) {
@@ -95,7 +98,7 @@ impl BitWriter {
     /// The buffer from the last byte on, with room for `bytes` and the overrun of a copy.
     #[inline(always)]
     fn room(&mut self, bytes: usize) -> &mut [u8] {
-        let needed = self.len / 8 + bytes + 2 * STEP;
+        let needed = self.len / 8 + bytes + 2 * COPY_BYTES;
         if self.buffer.len() < needed {
             self.grow(needed);
         }
@@ -124,7 +127,7 @@ impl BitWriter {
         let word = self.partial | value << used;
         self.partial = word >> ((used + len) & !7);
         self.len += len as usize;
-        match self.buffer.get_mut(start..start + 2 * STEP) {
+        match self.buffer.get_mut(start..start + 2 * COPY_BYTES) {
             Some(room) => room[..8].copy_from_slice(&word.to_le_bytes()),
             None => self.grow_and_store(start, word),
         }
@@ -132,7 +135,7 @@ impl BitWriter {
 
     #[cold]
     fn grow_and_store(&mut self, start: usize, word: u64) {
-        self.grow(start + 2 * STEP);
+        self.grow(start + 2 * COPY_BYTES);
         self.buffer[start..][..8].copy_from_slice(&word.to_le_bytes());
     }
 
@@ -165,6 +168,7 @@ impl BitWriter {
     /// Writes a number below 2^55 that is usually small, as an Elias gamma code.
     #[inline]
     pub fn small(&mut self, value: u64) {
+        debug_assert!(value <= below(WORD_BITS - 1), "a reader would refuse it");
         let len = width(value + 1) - 1;
         self.two(1 << len, len + 1, (value + 1) ^ (1 << len), len);
     }
@@ -172,6 +176,7 @@ impl BitWriter {
     /// Writes a number of at most `max_width` bits, as its width and then its bits.
     #[inline(always)]
     pub fn sized(&mut self, value: u64, max_width: u32) {
+        debug_assert!(width(value) <= max_width);
         let len = width(value >> 1);
         self.two(width(value).into(), width(max_width.into()), value & ((1 << len) - 1), len);
     }
@@ -186,6 +191,7 @@ impl BitWriter {
 
     /// Writes a length of at most `max_len`, then the bytes.
     pub fn counted_bytes(&mut self, bytes: &[u8], max_len: usize) {
+        debug_assert!(bytes.len() <= max_len);
         self.sized(bytes.len() as u64, width(max_len as u64));
         self.bytes(bytes);
     }
@@ -203,7 +209,7 @@ impl BitWriter {
         }
     }
 
-    /// It first fills the last byte, and then goes on in whole steps.
+    /// Fills the last byte first, so that the rest can be copied `COPY_BYTES` at a time.
     fn append_long(&mut self, source: &Self, start: usize, end: usize) {
         let (len, target_len) = (end - start, self.len + end - start);
         if len == 0 {
@@ -212,13 +218,15 @@ impl BitWriter {
         let head = 8 - self.len % 8;
         self.short(source.code_at(start, head).bits, head as u32);
         let (from, shift) = (&source.buffer[(start + head) / 8..], (start + head) % 8);
-        let bytes = (len - head).div_ceil(8 * STEP) * STEP;
-        let (low, high) =
-            (from[..bytes].as_chunks::<STEP>().0, from[1..=bytes].as_chunks::<STEP>().0);
+        let bytes = (len - head).div_ceil(8 * COPY_BYTES) * COPY_BYTES;
+        let (low, high) = (
+            from[..bytes].as_chunks::<COPY_BYTES>().0,
+            from[1..=bytes].as_chunks::<COPY_BYTES>().0,
+        );
         for (out, (low, high)) in
-            self.room(bytes).as_chunks_mut::<STEP>().0.iter_mut().zip(low.iter().zip(high))
+            self.room(bytes).as_chunks_mut::<COPY_BYTES>().0.iter_mut().zip(low.iter().zip(high))
         {
-            let words: [u64; STEP / 8] = std::array::from_fn(|word| {
+            let words: [u64; COPY_BYTES / 8] = std::array::from_fn(|word| {
                 load(&low[word * 8..]) >> shift | load(&high[word * 8..]) << (8 - shift)
             });
             *out = bytemuck::cast(words.map(u64::to_le));
@@ -233,12 +241,12 @@ impl BitWriter {
         Code { bits: word & ((1 << len) - 1), len: len as u32 }
     }
 
-    /// Lends a cursor that has room for `bits` more.
+    /// A cursor at the end of the bits, with room for `bits` more.
     #[inline(always)]
     pub fn cursor(&mut self, bits: usize) -> BitCursor<'_> {
         self.room(bits / 8 + 1);
         let Self { buffer, len, partial } = self;
-        BitCursor { buffer, len: *len, partial: *partial, home: (len, partial) }
+        BitCursor { buffer, len: *len, partial: *partial, writer: (len, partial) }
     }
 
     /// The bits as bytes, padded with zeros.
@@ -250,13 +258,13 @@ impl BitWriter {
 
 /// Writes short codes faster than a [`BitWriter`], since its state can stay in registers.
 ///
-/// They count only once it is lifted. If it is dropped instead, the writer must write again before
-/// it is read.
+/// The codes count only after `commit`. A cursor that is dropped instead leaves garbage in the last
+/// byte, so the writer must write again before it is read.
 pub(crate) struct BitCursor<'a> {
     buffer: &'a mut [u8],
     len: usize,
     partial: u64,
-    home: (&'a mut usize, &'a mut u64),
+    writer: (&'a mut usize, &'a mut u64),
 }
 
 impl BitCursor<'_> {
@@ -298,7 +306,7 @@ impl BitCursor<'_> {
 
     #[inline(always)]
     pub fn commit(self) {
-        (*self.home.0, *self.home.1) = (self.len, self.partial);
+        (*self.writer.0, *self.writer.1) = (self.len, self.partial);
     }
 }
 
@@ -335,8 +343,8 @@ impl<'a> BitReader<'a> {
         self.bytes.len() * 8 - self.position
     }
 
-    /// Has `read` work on a copy, so that a call which is not inlined does not force this reader
-    /// out of registers.
+    /// Runs `read` on a copy of this reader. A call that is not inlined would otherwise force this
+    /// reader out of registers.
     #[inline(always)]
     pub fn lend<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
         let mut copy = *self;
@@ -428,7 +436,7 @@ impl<'a> BitReader<'a> {
         String::from_utf8(bytes).map_err(|_| PacketError::InvalidValue)
     }
 
-    /// The bytes that have not been started.
+    /// The input from the next byte boundary on.
     pub fn rest(&self) -> &'a [u8] {
         &self.bytes[self.position.div_ceil(8)..]
     }
@@ -447,5 +455,98 @@ pub(crate) fn at_most(value: u64, max: u64) -> Result<u64, PacketError> {
     match value <= max {
         true => Ok(value),
         false => Err(PacketError::OutOfBounds),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+
+    fn bits_of(writer: &BitWriter) -> Vec<bool> {
+        (0..writer.len()).map(|bit| writer.finish()[bit / 8] >> (bit % 8) & 1 == 1).collect()
+    }
+
+    fn noise(random: &mut Rng, len: usize) -> BitWriter {
+        let mut out = BitWriter::default();
+        (0..len).for_each(|_| _ = out.flag(random.bool()));
+        out
+    }
+
+    #[test]
+    fn bits_go_least_significant_first_and_are_padded_with_zeros() {
+        let mut out = BitWriter::default();
+        out.bits(0b101, 3);
+        out.small(4);
+        out.flag(true);
+        assert_eq!(out.finish(), [0b0110_0101, 1]);
+    }
+
+    #[test]
+    fn every_code_of_every_width_reads_back_at_every_offset() {
+        let random = &mut Rng::with_seed(1);
+        for (offset, len) in (0..8).flat_map(|offset| (0..=64).map(move |len| (offset, len))) {
+            let (mut out, value) = (noise(random, offset), random.u64(..) & below(len));
+            let bytes: Vec<_> = (0..len).map(|_| random.u8(..)).collect();
+            out.bits(value, len);
+            out.sized(value, 64);
+            out.small(value >> 9);
+            out.counted_bytes(&bytes, 64);
+
+            let input = &mut BitReader::new(out.finish());
+            input.skip(offset as u32).unwrap();
+            assert_eq!(input.bits(len), Ok(value));
+            assert_eq!(input.sized(64), Ok(value));
+            assert_eq!(input.small(u64::MAX), Ok(value >> 9));
+            let mut read = vec![0; input.byte_count(64).unwrap()];
+            input.bytes(&mut read).unwrap();
+            assert_eq!((read, input.finish()), (bytes, Ok(())));
+        }
+    }
+
+    #[test]
+    fn any_range_is_copied_exactly_by_the_writer_and_by_a_cursor() {
+        let random = &mut Rng::with_seed(2);
+        let source = noise(random, 700);
+        for len in 1..600 {
+            let start = random.usize(..100);
+            let mut appended = noise(random, len % 19);
+            let mut copied = appended.clone();
+            let expected =
+                [&bits_of(&appended), &bits_of(&source)[start..start + len], &[true]].concat();
+            appended.append(&source, start, start + len);
+            let mut cursor = copied.cursor(len);
+            cursor.copy(&source, start..start + len);
+            cursor.commit();
+            for out in [&mut appended, &mut copied] {
+                out.flag(true);
+                assert_eq!(bits_of(out), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn truncated_bits_and_an_uncommitted_cursor_leave_no_trace() {
+        let mut out = BitWriter::default();
+        out.bits(u64::MAX, 64);
+        out.truncate(3);
+        assert_eq!(out.finish(), [0b111]);
+        out.cursor(8).put(Code { bits: 0xff, len: 8 });
+        out.flag(false);
+        assert_eq!(out.finish(), [0b111]);
+    }
+
+    #[test]
+    fn bad_input_gets_the_error_for_its_fault() {
+        assert_eq!(BitReader::new(&[0xff]).bits(9), Err(PacketError::Truncated));
+        assert_eq!(BitReader::new(&[0b0_1100]).small(3), Err(PacketError::OutOfBounds));
+        assert_eq!(BitReader::new(&[0; 20]).small(u64::MAX), Err(PacketError::OutOfBounds));
+        assert_eq!(BitReader::new(&[0]).finish(), Err(PacketError::TrailingBytes));
+
+        let mut out = BitWriter::default();
+        out.counted_bytes(&[0xff; 4], 10);
+        assert_eq!(BitReader::new(out.finish()).text(10), Err(PacketError::InvalidValue));
+        assert_eq!(BitReader::new(&out.finish()[..3]).byte_count(10), Err(PacketError::Truncated));
     }
 }

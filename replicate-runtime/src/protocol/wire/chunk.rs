@@ -1,7 +1,7 @@
 //! Packets of the reliable stream that carries updates larger than a packet.
 //!
 //! A message is its length and then its bytes, padded to whole chunks. Chunks have one size, so
-//! lost ones can be regrouped when the packet size changes. A packet without chunks is a *void*,
+//! lost ones can be regrouped when the packet size changes. A packet without chunks is a *cancel*,
 //! which has the client drop a message that will not be completed.
 
 use std::cmp::Ordering;
@@ -20,7 +20,7 @@ pub(crate) const LENGTH_BYTES: usize = 4;
 
 pub(crate) type Chunk = [u8; CHUNK_BYTES];
 
-/// Consecutive chunks, by their place in the stream.
+/// Consecutive chunks, by their index in the stream.
 #[derive(Clone, Copy)]
 pub(crate) struct Chunks {
     pub first: u64,
@@ -29,9 +29,9 @@ pub(crate) struct Chunks {
 
 /// The body of a packet of the stream.
 pub(crate) enum StreamPacket<'a> {
-    /// Consecutive chunks, from the place `first`.
+    /// Consecutive chunks, from the index `first`.
     Chunks { first: u64, chunks: &'a [Chunk] },
-    /// The last places of a message that is to be dropped.
+    /// The indices of the remaining chunks of a message that is to be dropped.
     Cancel(Range<u64>),
 }
 
@@ -48,7 +48,7 @@ impl Chunks {
         out.bits(self.count as u64, Self::COUNT_BITS);
     }
 
-    /// Writes all that follows the header of a void, for a message that ends before `end`.
+    /// Writes the body of a cancel, for a message that ends before the chunk `end`.
     pub fn write_cancel(self, end: u64, out: &mut BitWriter) {
         Self { count: 0, ..self }.write(out);
         out.bits(end - 1 - self.first, Self::COUNT_BITS);
@@ -58,9 +58,10 @@ impl Chunks {
     pub fn read<'a>(next: u64, input: &mut BitReader<'a>) -> Result<StreamPacket<'a>, PacketError> {
         let first = read_counter(next, input)?;
         let count = input.bits(Self::COUNT_BITS)?;
-        // A withdrawn message is cut after its first unsent chunk, which can be just past the window.
-        let reach = if count == 0 { input.bits(Self::COUNT_BITS)? } else { count };
-        if first + reach > next + CHUNK_WINDOW || count as usize > Self::per_packet(MAX_PACKET_SIZE)
+        // A cancelled message ends after its first unsent chunk, which can be just past the window.
+        let extent = if count == 0 { input.bits(Self::COUNT_BITS)? } else { count };
+        if first + extent > next + CHUNK_WINDOW
+            || count as usize > Self::per_packet(MAX_PACKET_SIZE)
         {
             return Err(PacketError::OutOfBounds);
         }
@@ -68,7 +69,7 @@ impl Chunks {
         match bytes.len().cmp(&(count as usize * CHUNK_BYTES)) {
             Ordering::Less => Err(PacketError::Truncated),
             Ordering::Greater => Err(PacketError::TrailingBytes),
-            Ordering::Equal if count == 0 => Ok(StreamPacket::Cancel(first..first + reach + 1)),
+            Ordering::Equal if count == 0 => Ok(StreamPacket::Cancel(first..first + extent + 1)),
             Ordering::Equal => Ok(StreamPacket::Chunks { first, chunks: bytes.as_chunks().0 }),
         }
     }

@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use super::fragment::Topic;
-use super::message::Message;
+use super::message::{Message, Topic};
 
 /// What the server says of its clock.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Reading {
-    pub(crate) micros: u64,
+    pub micros: u64,
     /// A tick's length, or 0 if it is not known yet.
-    pub(crate) tick_nanos: u32,
+    pub tick_nanos: u32,
 }
 
 impl Reading {
@@ -33,19 +32,20 @@ impl Reading {
     }
 }
 
-/// An older probe is damaged.
+/// In seconds. A probe that claims to be older than this is corrupt.
 const LONGEST_TRIP: f64 = 60.0;
 
+/// A client's request for the server's time, or the answer. It also measures the round trip.
 #[derive(Clone, Copy)]
 pub(crate) struct Probe {
     /// The milliseconds since the welcome, which wrap.
     sent: u32,
     /// Set in the server's answer.
-    pub(crate) reading: Option<Reading>,
+    pub reading: Option<Reading>,
 }
 
 impl Probe {
-    pub(crate) fn at(now: f64) -> Self {
+    pub fn at(now: f64) -> Self {
         Self { sent: (now * 1000.0) as u64 as u32, reading: None }
     }
 
@@ -65,35 +65,36 @@ impl Probe {
         Message::new(Topic::Clock, &bytes, false)
     }
 
-    /// The time since it was sent, unless it is damaged.
-    pub(crate) fn trip(self, now: f64) -> Option<f64> {
+    /// The seconds since the probe was sent, or `None` if it is corrupt.
+    pub fn trip(self, now: f64) -> Option<f64> {
         let trip = f64::from(Self::at(now).sent.wrapping_sub(self.sent)) / 1000.0;
         (trip <= LONGEST_TRIP).then_some(trip)
     }
 }
 
-/// A time in quarters of a millisecond, which wraps after about four minutes.
+/// A time on a writing client's clock, in quarters of a millisecond. It wraps after about four
+/// minutes.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct WriterTime(pub u32);
 
 impl WriterTime {
     pub const BITS: u32 = 20;
-    pub(crate) const UNIT: Duration = Duration::from_micros(250);
+    pub const UNIT: Duration = Duration::from_micros(250);
 
     pub fn new(time: Duration) -> Self {
         Self::wrapped((time.as_nanos() / Self::UNIT.as_nanos()) as u32)
     }
 
-    pub(crate) fn wrapped(units: u32) -> Self {
+    pub fn wrapped(units: u32) -> Self {
         Self(units % (1 << Self::BITS))
     }
 
-    pub(crate) fn minus(self, other: Self) -> Self {
+    pub fn minus(self, other: Self) -> Self {
         Self::wrapped(self.0.wrapping_sub(other.0))
     }
 
-    /// Its length as a difference, unless that is negative.
-    pub(crate) fn positive(self) -> Option<Duration> {
+    /// Reads a result of `minus` as a duration, or `None` if it is negative.
+    pub fn positive(self) -> Option<Duration> {
         (self.0 < 1 << (Self::BITS - 1)).then(|| Self::UNIT * self.0)
     }
 }

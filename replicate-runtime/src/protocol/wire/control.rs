@@ -16,7 +16,7 @@ const MAGIC: [u8; 4] = *b"\xffrep";
 /// No honest server gets this far, and sums of ticks below it cannot overflow.
 const MAX_TICK: u64 = 1 << 54;
 
-/// How far a peer must have read before a close takes effect.
+/// How much a peer must have received before a close takes effect.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Owed {
     /// The reliable messages since the handshake.
@@ -41,7 +41,7 @@ pub(crate) enum ControlMessage {
         fingerprint: u64,
     },
     Welcome(Welcome),
-    /// From a server whose schema differs, which searches for the first line that does.
+    /// From a server whose schema differs. It bisects for the first line that differs.
     Ask {
         index: usize,
     },
@@ -152,7 +152,7 @@ impl ControlMessage {
 }
 
 impl Control {
-    /// Whether a packet says why a connection has closed, and so is the last that matters.
+    /// Returns true for a `Close` packet, which is the last of its connection that matters.
     #[cfg(feature = "quic")]
     pub fn is_close(packet: &[u8]) -> bool {
         packet.starts_with(&MAGIC)

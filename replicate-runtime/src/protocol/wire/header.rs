@@ -10,11 +10,12 @@ use crate::base::mask::below;
 const COUNTER_BITS: u32 = 16;
 /// How far behind or ahead of the newest a packet's sequence number can be.
 pub(crate) const SEQUENCE_WINDOW: u64 = 4096;
-/// How far a header's tick can be ahead of the newest that the client has heard of. A client that
-/// may be half as far behind is sent the whole tick as well.
+/// How far a header's tick can be ahead of the newest that the client has heard of. Once a client
+/// may be half this far behind, the server also sends it the full tick, in a `Resync`.
 pub(crate) const MAX_TICK_GAP: u64 = 16_384;
 /// The most ticks without an acknowledgement before a connection times out, whatever the clock
-/// says. Up to twice this, the session's stamp tells a tick from one that is whole laps away.
+/// says. Within twice this, a header's session bits tell its tick from others with the same low 16
+/// bits.
 pub(crate) const MAX_SILENT_TICKS: u64 = 1 << (COUNTER_BITS + Session::SHORT_BITS - 1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,16 +50,16 @@ pub(crate) struct Session(pub u32);
 
 impl Session {
     pub(super) const BITS: u32 = 32;
-    /// Packets from the server have room for only this much of it. Their sequence numbers start
-    /// from more of it.
+    /// A header from the server carries only this many bits of the session. Other bits of the
+    /// session choose the first sequence number, which is a further check.
     const SHORT_BITS: u32 = 6;
 
     pub fn first_sequence(self) -> u64 {
         u64::from(self.0 >> 16) + (1 << COUNTER_BITS)
     }
 
-    /// The session as a packet carries it, offset by the times that its counter has wrapped.
-    /// That tells the packet from one with the same low bits that is whole laps older.
+    /// The session as a packet carries it: plus the number of times that `counter` has wrapped.
+    /// That tells the packet from a much older one whose counter has the same low bits.
     pub(super) fn stamped(self, counter: u64) -> Self {
         Self(self.0.wrapping_add((counter >> COUNTER_BITS) as u32))
     }
@@ -99,7 +100,7 @@ impl Header {
         out.bits(self.code(session), Self::BITS as u32);
     }
 
-    /// Its bits, which fill whole bytes.
+    /// The header's bits, which fill whole bytes.
     #[inline]
     pub fn code(self, session: Session) -> u64 {
         let counters =

@@ -1,5 +1,16 @@
 //! The bits on the wire, with the writer of each part beside its reader.
 //! `docs/wire-format.md` gives an overview.
+//!
+//! | Files | Code |
+//! |---|---|
+//! | `bits` | Bit strings and variable-length numbers, on which the rest is built |
+//! | `header`, `control`, `ack`, `chunk`, `section` | Packets |
+//! | `update`, `plain`, `array`, `motion` | One object's update |
+//! | `value`, `number`, `names` | One value, whole or as a change |
+//! | `message`, `authority`, `awaited`, `clock`, `pool` | The messages of a channel |
+//!
+//! The rest of `protocol`, `server` and `client` decide what to send. This module only codes it.
+//! A change to any of these bits needs a new [`VERSION`].
 
 mod ack;
 mod array;
@@ -9,17 +20,14 @@ mod bits;
 mod chunk;
 mod clock;
 mod control;
-mod fragment;
 mod header;
-mod id;
-mod marks;
 mod message;
+mod motion;
 mod names;
 mod number;
 mod plain;
 mod pool;
 mod section;
-mod timing;
 mod update;
 mod value;
 
@@ -31,20 +39,18 @@ pub(crate) use bits::{BitReader, BitWriter};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES, StreamPacket};
 pub(crate) use clock::{Probe, Reading, WriterTime};
 pub(crate) use control::{Control, ControlMessage, Owed, VERSION, Welcome};
-pub(crate) use fragment::{
-    FRAGMENT_BYTES, FRAGMENT_WINDOW, Fragment, Fragments, Label, Numbering, Topic,
-};
 pub(crate) use header::{
     Header, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, SEQUENCE_WINDOW, Session, session_of,
 };
-pub(crate) use marks::{Marks, Rate};
-pub(crate) use message::Message;
+pub(crate) use message::{
+    FRAGMENT_BYTES, FRAGMENT_WINDOW, Fragment, Fragments, Label, Message, Numbering, Topic,
+};
+pub(crate) use motion::{Marks, Rate, Timing};
 pub(crate) use names::{Definition, Epoch, NameReader, write_definitions};
 pub(crate) use number::Lead;
 pub(crate) use plain::write_plain_delta;
 pub(crate) use pool::PoolNotice;
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
-pub(crate) use timing::Timing;
 pub(crate) use update::{
     Absolute, Decoded, Meter, ObjectHeader, Preamble, SpawnOrigin, Update, UpdateWriter,
 };

@@ -1,7 +1,8 @@
 //! The texts of names: how they are defined, and how a reader turns wire ids into its own.
 //!
-//! A server counts on a client to remember a text for one *epoch*. It starts the next once the client
-//! has been sent many, and keeps an id from any other text until the end of the epoch after that.
+//! A client must remember a text for one *epoch*. The server starts the next epoch once it has sent
+//! the client many texts. It does not reuse an id for another text until the epoch after that has
+//! ended.
 
 use std::sync::Arc;
 
@@ -26,7 +27,7 @@ impl Epoch {
 
 /// Gives a wire id its text.
 pub(crate) struct Definition<Text> {
-    /// Without one, it holds only in its own message.
+    /// Without an epoch, the definition holds only in its own message.
     pub epoch: Option<Epoch>,
     pub id: u32,
     pub text: Text,
@@ -67,7 +68,7 @@ type Known = HashMap<u32, (u32, Option<Arc<str>>)>;
 /// Values hold the reader's own ids, so they stay good when the server gives an id to another text.
 #[derive(Default)]
 pub(crate) struct NameReader {
-    /// The reader's own table, which it lends for as long as a message is read.
+    /// The receiver's table of names, which is moved here while a message is read.
     pub table: Names,
     /// Whether a name has been read whose text has not arrived.
     pub is_missing: bool,
@@ -78,7 +79,7 @@ pub(crate) struct NameReader {
     /// The first tick that is known to be in that epoch.
     epoch_start: u64,
     current: Known,
-    /// Those of the epoch before, for packets that have been overtaken.
+    /// The texts of the previous epoch, for packets that arrive late.
     previous: Known,
 }
 

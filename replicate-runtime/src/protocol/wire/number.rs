@@ -9,12 +9,13 @@ use crate::base::error::PacketError;
 use crate::base::mask::below;
 use crate::model::layout::{Meaning, Number};
 
-/// How far an update lies past its baseline, in 256ths of the time between its two baselines.
+/// How far to extrapolate: the time from an update's baseline to the update, in 256ths of the time
+/// between its two baselines.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Lead(i64);
 
 impl Lead {
-    /// Both are within the history.
+    /// Both arguments are in ticks, and no longer than the history.
     #[inline]
     pub fn new(past_baseline: u64, between_baselines: u64) -> Self {
         Self(
@@ -23,17 +24,17 @@ impl Lead {
     }
 }
 
-// A symbol below `UNCHANGED` is how many bits narrower the difference is than the predicted
-// step, plus `WIDER`.
+// A symbol below `UNCHANGED` gives the width of the difference: it is `WIDER`, plus how many bits
+// narrower the difference is than the predicted step. After `ESCAPE`, the width is written out.
 const WIDER: u32 = 5;
 const UNCHANGED: usize = 16;
 const ESCAPE: usize = 17;
 /// The length of each symbol's code, fitted to an even mix of vehicles, crowds and exact floats.
 const CODE_LENS: [u32; 18] = [7, 6, 6, 5, 4, 3, 3, 3, 3, 3, 4, 4, 5, 6, 6, 7, 5, 6];
 const MAX_CODE_LEN: u32 = 7;
-/// A difference this wide is within a word of the start of its code.
+/// A difference up to this wide fits in one word together with its symbol's code.
 const SHORT_ERROR_BITS: u32 = WORD_BITS - MAX_CODE_LEN;
-/// Each symbol's canonical prefix code, and the symbol with which each run of bits starts.
+/// Each symbol's canonical prefix code, and a table from the next bits of input to their symbol.
 const CODES: ([u8; 18], [u8; 1 << MAX_CODE_LEN]) = {
     let (mut codes, mut symbols) = ([0; 18], [0; 1 << MAX_CODE_LEN]);
     let (mut next, mut len) = (0u32, 1);
@@ -127,8 +128,9 @@ impl Number {
         }
     }
 
-    /// A change as a head of at most 14 bits and what follows it, unless it is a set flag and
-    /// then the whole of a number that is not narrow.
+    /// Codes a change as a head of at most 14 bits, and the bits that follow it. Returns `None` for
+    /// a changed number that is neither a quantity nor narrow, which is coded as a set flag and its
+    /// whole value.
     #[inline(always)]
     pub(super) fn change_code(
         &self,
@@ -166,7 +168,7 @@ impl Number {
         })
     }
 
-    /// It takes the common codes from one look at the input.
+    /// Reads what `write_change` wrote. The common codes need only one load from the input.
     #[inline(always)]
     pub(super) fn read_change(
         &self,
@@ -221,5 +223,66 @@ impl Number {
     fn offset(&self, from: u64, zigzagged: u64) -> Result<u64, PacketError> {
         let spare = 64 - self.bits;
         at_most(from.wrapping_add(unzigzag(zigzagged) as u64) << spare >> spare, self.max)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Checks that a change reads back, and returns its length in bits.
+    fn change_bits(number: &Number, [new, baseline, older]: [u64; 3], lead: Lead) -> usize {
+        let mut out = BitWriter::default();
+        number.write_change([new, baseline, older], lead, &mut out);
+        let input = &mut BitReader::new(out.finish());
+        assert_eq!(number.read_change([baseline, older], lead, input), Ok(new));
+        assert_eq!(input.remaining(), out.finish().len() * 8 - out.len());
+        out.len()
+    }
+
+    #[test]
+    fn numbers_read_back_whole_and_as_changes() {
+        use Meaning::{Discrete, Float, Ranged, Signed, Unsigned};
+        let mut random = fastrand::Rng::with_seed(1);
+        let kinds = [
+            (Discrete, 1),
+            (Discrete, 999),
+            (Ranged, 70_000),
+            (Unsigned, 255),
+            (Unsigned, u64::MAX),
+            (Signed, below(16)),
+            (Signed, u64::MAX),
+            (Float, below(32)),
+        ];
+        for (meaning, max) in kinds {
+            let number = Number::up_to(meaning, max, max > below(32));
+            for _ in 0..1000 {
+                let values = [(); 3].map(|()| (random.u64(..) >> random.u32(..64)).min(max));
+                change_bits(&number, values, Lead::new(random.u64(1..32), random.u64(..32)));
+
+                let mut out = BitWriter::default();
+                number.write(values[0], &mut out);
+                assert_eq!(number.read(&mut BitReader::new(out.finish())), Ok(values[0]));
+            }
+        }
+    }
+
+    #[test]
+    fn rest_takes_one_bit_and_steady_motion_less_than_a_turn() {
+        let bits = |values| change_bits(&Number::WHOLE_WORD, values, Lead::new(2, 1));
+        assert_eq!(bits([5000, 5000, 5000]), 1);
+        assert!(bits([5300, 5100, 5000]) < 8);
+        assert!(bits([4900, 5100, 5000]) > 8);
+    }
+
+    #[test]
+    fn a_value_past_the_maximum_is_refused_whole_and_as_a_change() {
+        let [wide, narrow] = [1023, 1000].map(|max| Number::up_to(Meaning::Ranged, max, false));
+        let (mut out, lead) = (BitWriter::default(), Lead::default());
+        wide.write(1001, &mut out);
+        wide.write_change([1001, 990, 990], lead, &mut out);
+        let input = &mut BitReader::new(out.finish());
+        assert_eq!(narrow.read(input), Err(PacketError::OutOfBounds));
+        assert_eq!(narrow.read_change([990, 990], lead, input), Err(PacketError::OutOfBounds));
     }
 }

@@ -1,4 +1,5 @@
-//! The commonest delta, which carries only plain numbers, in fewer steps than `update` takes.
+//! A fast path for the commonest delta, which carries only plain numbers. The bits are the same as
+//! those of `update`.
 
 use super::bits::{BitReader, BitWriter, Code, WORD_BITS};
 use super::number::Lead;
@@ -9,7 +10,7 @@ use crate::model::layout::{Number, Property};
 /// Writes what `UpdateWriter::delta` would, for a type of one group whose `carried` properties
 /// are all plain numbers, and none of whose properties has returned to its baseline's value.
 ///
-/// It returns `None`, having written nothing, if it meets a code that is not short.
+/// Returns `None`, having written nothing, if a change does not fit in one word.
 #[inline(always)]
 pub(crate) fn write_plain_delta(
     properties: &[Property],
@@ -58,13 +59,13 @@ pub(crate) fn write_plain_delta(
 
 /// Reads such a delta into `new`, which starts as a copy of `baseline`.
 ///
-/// It returns `None`, having read nothing, if the delta is malformed or of another kind: if it
-/// carries any of the `barred` properties, or one has returned.
+/// Returns `None`, having read nothing, if the delta is malformed or needs the general path: it
+/// carries an `excluded` property, or a property has returned to its baseline's value.
 #[inline(always)]
 pub(super) fn read_plain_delta(
     properties: &[Property],
     (new, [baseline, older]): (&mut [u32], [&[u32]; 2]),
-    (moving, barred): (u64, u64),
+    (moving, excluded): (u64, u64),
     lead: Lead,
     source: &mut BitReader<'_>,
 ) -> Option<()> {
@@ -75,7 +76,7 @@ pub(super) fn read_plain_delta(
         carried |= 1 << position;
         input.flag().ok().filter(|returned| !returned)?;
     }
-    if carried & barred != 0 {
+    if carried & excluded != 0 {
         return None;
     }
     for position in ones(carried) {

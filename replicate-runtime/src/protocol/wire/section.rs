@@ -19,7 +19,7 @@ pub(crate) enum Coding {
     Patch { object_type: usize },
     /// All that the client may see at first sight.
     Spawn { object_type: usize },
-    /// The spawn of a life as it would have been sent at `tick`, when it began.
+    /// The spawn of a pooled object's life, with the state that it had when it began at `tick`.
     LateSpawn { object_type: usize, tick: u64 },
     /// No values. Without a removal, it freezes the copies.
     Notice { object_type: usize },
@@ -36,6 +36,7 @@ impl Coding {
     }
 }
 
+/// What all the updates of a section have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Heading {
     pub coding: Coding,
@@ -70,14 +71,14 @@ const TAG_BITS: u32 = 3;
 const NAME_TAG: u64 = 4;
 const FRAGMENT_TAG: u64 = 5;
 const BACKLOG_TAG: u64 = 6;
-/// A flag follows: set for a birth, and otherwise a barrier.
-const LIFE_TAG: u64 = 7;
+/// A flag follows: set for a late spawn, and clear for a barrier.
+const EXTENDED_TAG: u64 = 7;
 
 impl Sections {
-    /// No less than a section's own bits and the end of the packet.
+    /// An upper bound on the bits of a section, apart from its updates, and of the packet's end.
     pub const MAX_OVERHEAD_BITS: usize = 168;
 
-    /// No less than the bits of a section of one object, and of a barrier before it.
+    /// The same bound for a section of one object, with a barrier before it.
     pub const MAX_SINGLE_BITS: usize = 136;
 
     pub fn new(tick: u64) -> Self {
@@ -92,7 +93,8 @@ impl Sections {
             self.write_heading(heading, out);
             start = Code::default();
         }
-        let start = start.and(self.step_to(block)).and(Code { bits: objects.way, len: WAY_BITS });
+        let start =
+            start.and(self.step_to(block)).and(Code { bits: objects.format, len: FORMAT_BITS });
         out.two(start.bits, start.len, objects.code.bits, objects.code.len);
     }
 
@@ -102,11 +104,12 @@ impl Sections {
         self.heading == Some(heading)
     }
 
-    /// What `write` would, for one object under the last section's heading. It fits in a word.
+    /// The bits that `write` would write for one object under the last section's heading. They fit
+    /// in a word.
     #[inline(always)]
     pub fn single(&mut self, block: usize, object: u64) -> Code {
-        let Slots { way, code } = SINGLES[object.trailing_zeros() as usize % 64];
-        SAME_HEADING.and(self.step_to(block)).and(Code { bits: way, len: WAY_BITS }.and(code))
+        let Slots { format, code } = SINGLES[object.trailing_zeros() as usize % 64];
+        SAME_HEADING.and(self.step_to(block)).and(Code { bits: format, len: FORMAT_BITS }.and(code))
     }
 
     #[inline(always)]
@@ -125,7 +128,7 @@ impl Sections {
                 return out.small(baseline - older);
             }
             Coding::LateSpawn { object_type, tick } => {
-                out.bits(LIFE_TAG | 1 << TAG_BITS, TAG_BITS + 1);
+                out.bits(EXTENDED_TAG | 1 << TAG_BITS, TAG_BITS + 1);
                 out.small(object_type as u64);
                 return out.small(self.tick - 1 - tick);
             }
@@ -140,7 +143,7 @@ impl Sections {
         }
     }
 
-    /// No less than the bits that `write_name` writes.
+    /// An upper bound on the bits that `write_name` writes.
     pub fn name_bits(text: &str) -> usize {
         56 + 8 * text.len()
     }
@@ -162,7 +165,7 @@ impl Sections {
         out.bits(FRAGMENT_TAG, TAG_BITS);
     }
 
-    /// Reads that, or returns false if anything else is next.
+    /// Reads what `announce_fragment` wrote, or returns false if anything else is next.
     pub fn is_fragment_next(input: &mut BitReader<'_>) -> bool {
         input.bits(2 + TAG_BITS) == Ok(0b11 | FRAGMENT_TAG << 2)
     }
@@ -174,7 +177,7 @@ impl Sections {
     }
 
     pub fn write_barrier(out: &mut BitWriter) {
-        out.bits(0b11 | LIFE_TAG << 2, 2 + TAG_BITS + 1);
+        out.bits(0b11 | EXTENDED_TAG << 2, 2 + TAG_BITS + 1);
     }
 
     #[inline]
@@ -182,7 +185,7 @@ impl Sections {
         out.flag(false);
     }
 
-    /// The next item. A section's updates are to be read before the one after it.
+    /// Reads the next item. After a section, the caller must read its updates before calling again.
     pub fn read(
         &mut self,
         types: usize,
@@ -202,7 +205,7 @@ impl Sections {
             if tag == NAME_TAG {
                 return Ok(Some(Item::Name(Definition::read(input)?)));
             }
-            if tag == LIFE_TAG && !input.flag()? {
+            if tag == EXTENDED_TAG && !input.flag()? {
                 return Ok(Some(Item::Barrier));
             }
             self.heading = Some(self.read_heading(tag, types, input)?);
@@ -227,7 +230,7 @@ impl Sections {
             return Ok(Heading { coding: Coding::Delta { baseline, older }, removal: None });
         }
         let object_type = input.small(before(types as u64, 1)?)? as usize;
-        if tag == LIFE_TAG {
+        if tag == EXTENDED_TAG {
             let tick = before(self.tick, 1 + input.small(self.tick)?)?;
             return Ok(Heading { coding: Coding::LateSpawn { object_type, tick }, removal: None });
         }
@@ -246,30 +249,31 @@ impl Sections {
     }
 }
 
-// The ways to write a set of slots.
+// The formats of a set of slots: consecutive slots, a list, a bitmap between the lowest and the
+// highest, or a bitmap of all 64.
 const RANGE: u64 = 0;
 const LIST: u64 = 1;
 const SPAN: u64 = 2;
 const BITMAP: u64 = 3;
-const WAY_BITS: u32 = 2;
+const FORMAT_BITS: u32 = 2;
 const SLOT_BITS: u32 = 6;
 
 /// A set of slots that is not empty, in its shortest coding.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Slots {
-    way: u64,
+    format: u64,
     code: Code,
 }
 
-/// Each slot on its own.
+/// The coding of each set of one slot.
 static SINGLES: [Slots; 64] = {
-    let (mut singles, mut slot) = ([Slots { way: 0, code: Code::small(0) }; 64], 0);
+    let (mut singles, mut slot) = ([Slots { format: 0, code: Code::small(0) }; 64], 0);
     while slot < 64 {
         let range = Code::small(slot).then(Code::small(0));
         let list = Code::small(0).then(Code { bits: slot, len: SLOT_BITS });
         singles[slot as usize] = match list.len < range.len {
-            true => Slots { way: LIST, code: list },
-            false => Slots { way: RANGE, code: range },
+            true => Slots { format: LIST, code: list },
+            false => Slots { format: RANGE, code: range },
         };
         slot += 1;
     }
@@ -285,44 +289,63 @@ impl Slots {
         }
     }
 
-    /// Writes it on its own, for [`read_objects`].
+    /// Writes the set outside a section, for [`read_objects`].
     pub(super) fn write(&self, out: &mut BitWriter) {
-        out.two(self.way, WAY_BITS, self.code.bits, self.code.len);
+        out.two(self.format, FORMAT_BITS, self.code.bits, self.code.len);
     }
 
     fn shortest(objects: u64) -> Self {
         let (low, slot) = (objects.trailing_zeros(), |slot| Code { bits: slot, len: SLOT_BITS });
-        let (count, reach) = (objects.count_ones(), objects.ilog2() - low);
-        let gaps = if count == reach + 1 { 0 } else { reach - 1 };
+        let (count, extent) = (objects.count_ones(), objects.ilog2() - low);
+        let gaps = if count == extent + 1 { 0 } else { extent - 1 };
         let between = Code { bits: objects >> low >> 1 & below(gaps), len: gaps };
-        let span = Code::small(low.into()).then(Code::small(reach.into())).then(between);
+        let span = Code::small(low.into()).then(Code::small(extent.into())).then(between);
         let list = Code::small((count - 1).into());
         let list_len = list.len + count * SLOT_BITS;
         if span.len.min(list_len) >= 64 {
-            Self { way: BITMAP, code: Code { bits: objects, len: 64 } }
+            Self { format: BITMAP, code: Code { bits: objects, len: 64 } }
         } else if list_len < span.len {
             Self {
-                way: LIST,
+                format: LIST,
                 code: ones(objects).fold(list, |list, next| list.then(slot(next as u64))),
             }
         } else {
-            Self { way: if gaps == 0 { RANGE } else { SPAN }, code: span }
+            Self { format: if gaps == 0 { RANGE } else { SPAN }, code: span }
         }
     }
 }
 
 pub(super) fn read_objects(input: &mut BitReader<'_>) -> Result<u64, PacketError> {
-    match input.bits(WAY_BITS)? {
+    match input.bits(FORMAT_BITS)? {
         BITMAP => input.bits(64),
         LIST => (0..=input.small(63)?).try_fold(0, |set, _| Ok(set | 1 << input.bits(SLOT_BITS)?)),
-        way => {
+        format => {
             let low = input.small(63)?;
-            let reach = input.small(63 - low)? as u32;
-            let between = match way {
-                RANGE => below(reach),
-                _ => input.bits(reach.saturating_sub(1))? << 1,
+            let extent = input.small(63 - low)? as u32;
+            let between = match format {
+                RANGE => below(extent),
+                _ => input.bits(extent.saturating_sub(1))? << 1,
             };
-            Ok((1 | between | 1 << reach) << low)
+            Ok((1 | between | 1 << extent) << low)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sets_of_slots_read_back_in_every_format() {
+        let (mut random, mut formats) = (fastrand::Rng::with_seed(1), [false; 4]);
+        for _ in 0..2000 {
+            let thinned = (0..random.u32(..6)).fold(u64::MAX, |set, _| set & random.u64(..));
+            let objects = (thinned >> random.u32(..64) << random.u32(..64)).max(1);
+            let (slots, mut out) = (Slots::new(objects), BitWriter::default());
+            slots.write(&mut out);
+            formats[slots.format as usize] = true;
+            assert_eq!(read_objects(&mut BitReader::new(out.finish())), Ok(objects));
+        }
+        assert_eq!(formats, [true; 4]);
     }
 }

@@ -4,11 +4,10 @@
 use std::ops::Range;
 
 use super::bits::{BitReader, BitWriter};
-use super::marks::Marks;
+use super::motion::{Marks, Timing};
 use super::names::NameReader;
 use super::number::Lead;
 use super::plain::read_plain_delta;
-use super::timing::Timing;
 use super::value::{Listing, ValueReader, ValueWriter};
 use crate::base::error::PacketError;
 use crate::base::id::ObjectId;
@@ -23,9 +22,9 @@ use crate::model::value::Names;
 pub(crate) enum SpawnOrigin {
     #[default]
     None,
-    /// It is a subobject of this one.
+    /// The object is a subobject of this parent.
     Parent(ObjectId),
-    /// It is a life of the pooled object that has this number among those of its type.
+    /// The object is a life of the pooled object in this slot of its type's pool.
     PoolSlot(u32),
 }
 
@@ -76,7 +75,7 @@ pub(crate) struct ObjectHeader {
     pub autonomous: bool,
     /// Sent only for a type that is smoothed.
     pub marks: Marks,
-    /// Sent only for one that clients can write too.
+    /// Sent only for a smoothed type that clients can write.
     pub timing: Option<Timing>,
 }
 
@@ -85,12 +84,12 @@ pub(crate) struct ObjectHeader {
 pub(crate) struct Absolute {
     /// Whether the connection may see it from now on.
     pub permitted: bool,
-    /// Whether its value follows. In a spawn, every permitted value does, and those that are
-    /// permitted only at first sight. In a patch, only permitted ones can.
+    /// Whether the value follows. A spawn carries every permitted value, and also those that are
+    /// permitted only at first sight. A patch can carry only permitted values.
     pub carried: bool,
 }
 
-/// Is told each property that is written, with its bits.
+/// Is called with the index of each property that is written, and the bits that it took.
 pub(crate) trait Meter: Copy + Fn(usize, usize) {}
 
 impl<F: Copy + Fn(usize, usize)> Meter for F {}
@@ -153,14 +152,14 @@ impl<M: Meter> UpdateWriter<'_, M> {
         }
     }
 
-    /// Codes each group of properties in turn. A property that differs between the baselines is
-    /// *moving*, and is carried unannounced. A group starts by listing the others that have
-    /// changed. It also lists, with their age, those that were written since the baseline and have
-    /// returned to its value.
+    /// Writes a delta, one group of properties at a time. A property that differs between the two
+    /// baselines is *moving*, and is always carried. A group starts by listing the other properties
+    /// that have changed. It also lists, with their age, those that were written since the baseline
+    /// but have *returned* to the baseline's value.
     ///
-    /// `written_ago` gives that age in ticks, for a property that was written since the baseline. It
-    /// is left out if the new version directly follows the baseline, since none can have returned.
-    /// If the type has a [`Timing`], the caller writes that next.
+    /// `written_ago` gives that age in ticks, for a property that was written since the baseline.
+    /// It is `None` if the new version directly follows the baseline, since nothing can have
+    /// returned. If the type has a [`Timing`], the caller writes that next.
     #[inline(always)]
     pub fn delta(
         &mut self,
@@ -213,7 +212,7 @@ pub(crate) struct Update {
     values: Range<u32>,
     /// Properties written since the copy's tick, though their values equal the baseline's.
     pub rewritten: PropertySet,
-    /// In its stored form.
+    /// The update's [`Timing`], as a row stores it.
     pub timing: u32,
 }
 
@@ -331,8 +330,8 @@ impl Decoded {
         input: &mut BitReader<'_>,
     ) -> Option<(Update, &[u32])> {
         let (baselines, row) = ([baselines[0].values(), baselines[1].values()], self.words.len());
-        let barred = layout.groups[0].composite | withheld;
-        let sets = (layout.differing_rows(baselines) & !withheld, barred);
+        let excluded = layout.groups[0].composite | withheld;
+        let sets = (layout.differing_rows(baselines) & !withheld, excluded);
         self.words.extend_from_slice(baselines[0]);
         let new = &mut self.words[row..];
         read_plain_delta(&layout.properties, (new, baselines), sets, lead, input)?;

@@ -7,11 +7,12 @@ use super::bits::{BitReader, BitWriter, at_most, width};
 use super::names::{MAX_DEFINED_LEN, NameReader};
 use super::number::Lead;
 use crate::base::error::PacketError;
+use crate::base::id::ObjectId;
 use crate::model::layout::{Content, Form, Meaning, Node, Number, same_value};
 use crate::model::value::{MAX_VALUE_BYTES, MAX_VALUE_WORDS, Name, Names, bytes_of, push_bytes};
 
-// An unbounded length starts with the code of a bounded one, so that short values cost no more.
-// From that code's largest value on, the rest follows as a gamma code.
+// An unbounded length starts with the code of a bounded one, so that short values cost no more. If
+// that code has its largest value, the rest of the length follows as a gamma code.
 const SHORT_LIST: usize = (1 << 6) - 1;
 const SHORT_BYTES: usize = (1 << 15) - 1;
 
@@ -374,5 +375,20 @@ impl ValueReader<'_, '_> {
             }
         }
         self.items(node, item, len - shared)
+    }
+}
+
+// An id that a message carries outside any value.
+impl ObjectId {
+    pub(crate) fn write(self, out: &mut BitWriter) {
+        out.sized(self.index.into(), 32);
+        out.small(self.generation.into());
+    }
+
+    pub(crate) fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
+        Ok(Self {
+            index: input.sized(32)? as u32,
+            generation: input.small(u32::MAX.into())? as u32,
+        })
     }
 }

@@ -15,17 +15,17 @@ impl Server {
         bytes_per_second: u32,
     ) -> Result<(), Error> {
         Budget::check_rate(bytes_per_second)?;
-        self.edit_budget(connection, |budget| budget.game = Some(bytes_per_second))
+        self.edit_budget(connection, |budget| budget.set_game_rate(Some(bytes_per_second)))
     }
 
     /// Lifts a connection's budget.
     pub fn clear_bandwidth(&mut self, connection: ConnectionId) -> Result<(), Error> {
-        self.edit_budget(connection, |budget| budget.game = None)
+        self.edit_budget(connection, |budget| budget.set_game_rate(None))
     }
 
     /// A connection's budget in bytes per second, if it has one.
     pub fn bandwidth(&self, connection: ConnectionId) -> Option<u32> {
-        self.connections.get(connection).ok()?.budget.as_ref()?.game
+        self.connections.get(connection).ok()?.budget.as_ref()?.game_rate()
     }
 
     /// For a transport: sets or lifts the rate that a connection's link can carry, which must be
@@ -36,12 +36,12 @@ impl Server {
         bytes_per_second: Option<u32>,
     ) -> Result<(), Error> {
         bytes_per_second.map_or(Ok(()), Budget::check_rate)?;
-        self.edit_budget(connection, |budget| budget.transport = bytes_per_second)
+        self.edit_budget(connection, |budget| budget.set_transport_rate(bytes_per_second))
     }
 
     /// The limit that a connection's transport has set, in bytes per second.
     pub fn transport_limit(&self, connection: ConnectionId) -> Option<u32> {
-        self.connections.get(connection).ok()?.budget.as_ref()?.transport
+        self.connections.get(connection).ok()?.budget.as_ref()?.transport_rate()
     }
 
     fn edit_budget(
@@ -54,7 +54,7 @@ impl Server {
         }
         let budget = &mut self.connections.get_mut(connection)?.budget;
         edit(budget.get_or_insert_default());
-        budget.take_if(|budget| budget.game.is_none() && budget.transport.is_none());
+        budget.take_if(|budget| budget.is_unlimited());
         Ok(())
     }
 

@@ -1,33 +1,35 @@
-//! Calls to messages and back.
+//! Turns calls into channel messages and back, and runs a call that has arrived.
 //!
-//! A message holds the RPC's place in the schema, the object if it has one, the text of each name
+//! A message holds the RPC's index in the schema, the object if it has one, the text of each name
 //! among the arguments, and each argument whole. So it depends on nothing that was sent before.
+//! The sender and the receiver apply the same limits to the arguments.
+//!
+//! `server::rpc` and `client::rpc` decide when a call is sent, and when it runs.
 
 use std::any::{TypeId, type_name};
 
-use super::limits;
 use crate::base::error::{Error, PacketError, Refusal};
 use crate::base::id::ObjectId;
-use crate::event::{EventQueue, OverflowWarnings, Queued};
+use crate::event::{Call, EventObject, EventQueue, OverflowWarnings, Queued, Warning};
 use crate::model::layout::Meaning;
-use crate::model::rpc::{Arguments, Destination, Rpc};
-use crate::model::value::{Capture, Names, Restore};
+use crate::model::rpc::{Arguments, Callee, Destination, Rpc};
+use crate::model::value::{Bound, Capture, Names, Overflow, Restore};
 use crate::protocol::wire::{
     BitReader, BitWriter, Lead, Message, NameReader, Topic, ValueReader, ValueWriter,
     write_definitions,
 };
-use crate::schema::Schema;
+use crate::schema::{RegisteredRpc, Schema};
 
 /// A call that has been decoded.
 pub(crate) struct Arrival {
-    /// Its place among the schema's RPCs.
+    /// The RPC's index in the schema.
     pub rpc: usize,
     pub object: Option<ObjectId>,
-    /// That object's root, in whose order the call runs.
+    /// The root of the object's family. A family's calls run in order.
     pub root: Option<ObjectId>,
-    /// What it counts towards the limit of a queue, where it lies decoded.
+    /// What the decoded call counts towards the limit of a queue.
     pub weight: usize,
-    pub(super) arguments: Arguments,
+    arguments: Arguments,
 }
 
 /// The object that a call is made on, and its root.
@@ -37,10 +39,11 @@ pub(crate) struct Target {
     pub root: ObjectId,
 }
 
-/// Its buffers serve one call after another.
+/// Encodes and decodes calls, and reuses its buffers for each.
 pub(crate) struct Codec {
     schema: Schema,
-    /// Its vocabulary has the names of one call, so that no peer can fill the lasting one.
+    /// Its vocabulary holds the names of one call only, so that a peer's calls cannot fill the
+    /// long-lived table of names.
     capture: Capture,
     out: BitWriter,
     words: Vec<u32>,
@@ -88,11 +91,11 @@ impl Codec {
         events: &mut EventQueue<impl Queued>,
     ) -> Result<(), Error> {
         let (rpc, capture) = (&self.schema.rpcs()[index], &self.capture);
-        if let Some(error) = capture.overflows().iter().find_map(|&each| limits::refusal(rpc, each))
+        if let Some(error) = capture.overflows().iter().find_map(|&each| overflow_error(rpc, each))
         {
             return Err(error);
         }
-        limits::check(rpc, capture.words(), &capture.vocabulary.names)?;
+        check_arguments(rpc, capture.words(), &capture.vocabulary.names)?;
         for &overflow in capture.overflows() {
             if let Some(warning) = self.warned.once(index, object.unwrap_or_default(), overflow) {
                 events.warn(warning);
@@ -144,7 +147,7 @@ impl Codec {
         named
     }
 
-    /// No argument is built until all are known to be within their bounds.
+    /// Decodes a call. No argument is built until all are known to be within their bounds.
     pub fn decode(
         &mut self,
         bytes: &[u8],
@@ -168,7 +171,7 @@ impl Codec {
         let mut reader = ValueReader { input, words, names, lead: Lead::default() };
         rpc.arguments.iter().try_for_each(|node| reader.whole(node))?;
         input.finish()?;
-        if names.is_missing || limits::check(rpc, words, &names.table).is_err() {
+        if names.is_missing || check_arguments(rpc, words, &names.table).is_err() {
             return Err(PacketError::InvalidValue);
         }
         self.capture.vocabulary.names = std::mem::take(&mut names.table);
@@ -187,7 +190,8 @@ pub(crate) fn read_key(bytes: &[u8]) -> Result<u64, PacketError> {
     bytes.try_into().map(u64::from_le_bytes).or(Err(PacketError::InvalidValue))
 }
 
-/// The key, and whether the client has as many as it may ask for.
+/// Refuses a request for a key. `is_at_quota` says that the client has as many keys as it may ask
+/// for.
 pub(crate) fn key_refusal(key: u64, is_at_quota: bool) -> Message {
     Message::new(Topic::KeyRefusal, &[&key.to_le_bytes()[..], &[is_at_quota.into()]].concat(), true)
 }
@@ -197,5 +201,77 @@ pub(crate) fn read_key_refusal(bytes: &[u8]) -> Result<(u64, Refusal), PacketErr
         [key @ .., 0] => Ok((read_key(key)?, Refusal::NotAllowed)),
         [key @ .., 1] => Ok((read_key(key)?, Refusal::Quota)),
         _ => Err(PacketError::InvalidValue),
+    }
+}
+
+/// The error for an overflow that would keep a call from arriving whole. It is no error to cut or
+/// clamp a value whose field asks for that.
+fn overflow_error(rpc: &RegisteredRpc, overflow: Overflow) -> Option<Error> {
+    match overflow.bound {
+        Bound::OpaqueLen(max_len) | Bound::Size(max_len) => {
+            Some(Error::CallTooLarge { rpc: rpc.name, max_len })
+        }
+        Bound::Finite if rpc.spec.to == Destination::Server => {
+            Some(Error::ValueNotFinite { type_name: overflow.owner, field: overflow.field })
+        }
+        Bound::RegisteredType => Some(Error::Unregistered("a TypeRef's type")),
+        _ => None,
+    }
+}
+
+/// Checks the arguments, whose wire forms follow each other in `words`.
+fn check_arguments(rpc: &RegisteredRpc, mut words: &[u32], names: &Names) -> Result<(), Error> {
+    let mut weight = 0;
+    for (node, field) in rpc.arguments.iter().zip(rpc.fields) {
+        let value = node.take(&mut words);
+        weight += node.weight(value);
+        if rpc.has_names {
+            let mut add_text = |id| weight += names.text_to_send(id as u32).len().div_ceil(4);
+            node.find(Meaning::Name, value, &mut add_text);
+        }
+        if weight > rpc.max_weight {
+            return Err(Error::CallTooLarge { rpc: rpc.name, max_len: rpc.limit });
+        }
+        if rpc.spec.to == Destination::Server && !node.is_finite(value) {
+            return Err(Error::ValueNotFinite { type_name: field.spec.owner, field: field.name() });
+        }
+    }
+    Ok(())
+}
+
+/// A call that no handler took, with the warning that explains it if one should have.
+pub(crate) struct Unhandled(Call, Option<Warning>);
+
+impl Unhandled {
+    pub fn queue<E: Queued>(self, events: &mut EventQueue<E>, event: impl FnOnce(Call) -> E) {
+        self.1.into_iter().for_each(|warning| events.warn(warning));
+        events.push(event(self.0));
+    }
+}
+
+impl Arrival {
+    /// Runs the RPC's validator. The error is the reason to give when disconnecting the caller.
+    pub fn validate(&self, rpc: &RegisteredRpc, callee: Option<&Callee<'_>>) -> Result<(), String> {
+        (rpc.vtable.validate)(&self.arguments, callee).map_err(|reason| match reason.as_str() {
+            "" => format!("`{}`", rpc.name),
+            _ => format!("`{}`: {reason}", rpc.name),
+        })
+    }
+
+    /// Runs the call's handler. Returns the call if no handler took it, to be queued as an event.
+    pub fn run(
+        self,
+        rpc: &RegisteredRpc,
+        target: Option<(EventObject, Callee<'_>)>,
+    ) -> Option<Unhandled> {
+        let (mut arguments, mut object, mut warning) = (self.arguments, None, None);
+        if let Some((target, mut callee)) = target {
+            arguments = (rpc.vtable.handle)(arguments, &mut callee)?;
+            object = Some(target);
+            warning = (callee.missing_context)
+                .map(|context| Warning::MissingContext { rpc: rpc.name, context });
+        }
+        let reliable_weight = rpc.spec.reliable.then_some(self.weight);
+        Some(Unhandled(Call::new(rpc.name, object, arguments, reliable_weight), warning))
     }
 }

@@ -1,5 +1,12 @@
-//! The properties in a grant, a correction, a write or a spawn: each is its index, then its value
-//! whole, or for a fast array the items that have changed.
+//! The property values in the messages about objects that clients write.
+//!
+//! While a client writes an object, the server withholds the written properties from that client,
+//! as a condition would. So the client gets no echo, still gets the server's own properties, and
+//! gets the present values when it stops writing.
+//!
+//! The written properties travel as messages instead: grants, corrections, writes and spawns. Each
+//! end keeps an [`Image`] of them, and sends those that come to differ from the image. A property
+//! is its index and then its whole value, or for a fast array the items that have changed.
 
 use crate::base::error::{FieldName, PacketError};
 use crate::model::array::Patch;
@@ -11,7 +18,9 @@ use crate::protocol::wire::{
 };
 use crate::store::{Changes, Image, Log, Value, check_client_value};
 
+/// Why a message's values were refused.
 pub(crate) enum Unreadable {
+    /// One of the properties is not one that clients write.
     ServerProperty,
     Malformed,
     /// The peers have different types in an opaque field.
@@ -27,7 +36,8 @@ impl From<PacketError> for Unreadable {
     }
 }
 
-/// With `logs`, one for each array, it writes the items that changed after that turn.
+/// Writes some properties, by index. Without `logs`, an array is written whole. With a change log
+/// for each array and a turn, only the items that changed after that turn are written.
 pub(crate) fn write_values<'a>(
     layout: &Layout,
     values: impl IntoIterator<Item = (usize, &'a Value)>,
@@ -57,8 +67,9 @@ pub(crate) fn write_values<'a>(
     out.finish().to_vec()
 }
 
-/// Refuses a client's item ids past a ceiling that is far below what the wire carries. It rises with
-/// the tick, so a writer that takes the highest id still leaves ids for the next.
+/// Refuses a client's item ids above a ceiling, which is far below what the wire can carry. The
+/// ceiling rises with the tick, so a writer that takes the highest id still leaves ids for the next
+/// writer.
 pub(crate) fn check_item_ids(changes: &Changes, tick: u64) -> Result<(), Unreadable> {
     let ceiling = (1 << 48) + (tick.min(1 << 35) << 16);
     let is_over = |(_, value): &(usize, Value)| match value {
