@@ -204,7 +204,7 @@ impl<M: Meter> UpdateWriter<'_, M> {
 /// An update that has been read and not yet applied.
 #[derive(Default)]
 pub(crate) struct Update {
-    /// Its entry in [`Decoded::preamble`], if it has no baseline.
+    /// Its entry in [`Decoded::preambles`], if it has no baseline.
     preamble: Option<u32>,
     /// Where its row starts in [`Decoded::words`], if it has a baseline.
     row: Option<u32>,
@@ -233,7 +233,7 @@ pub(crate) struct Decoded {
     words: Vec<u32>,
     /// Each value's property and its place in `words`.
     values: Vec<(usize, Range<usize>)>,
-    preamble: Vec<Preamble>,
+    preambles: Vec<Preamble>,
     pub names: NameReader,
 }
 
@@ -241,12 +241,12 @@ impl Decoded {
     pub fn clear(&mut self) {
         self.words.clear();
         self.values.clear();
-        self.preamble.clear();
+        self.preambles.clear();
     }
 
     #[inline]
     pub fn preamble(&self, update: &Update) -> Option<&Preamble> {
-        update.preamble.map(|index| &self.preamble[index as usize])
+        update.preamble.map(|index| &self.preambles[index as usize])
     }
 
     /// The object's generation, if the update is a spawn.
@@ -312,9 +312,9 @@ impl Decoded {
                 })?;
             }
         }
-        self.preamble.push(preamble);
+        self.preambles.push(preamble);
         let (preamble, values) =
-            (Some(self.preamble.len() as u32 - 1), first..self.values.len() as u32);
+            (Some(self.preambles.len() as u32 - 1), first..self.values.len() as u32);
         Ok(Update { preamble, values, timing, ..Update::default() })
     }
 
