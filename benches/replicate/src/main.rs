@@ -1,99 +1,71 @@
 //! replicate, through its public API and with its default settings.
 
-mod located;
 mod objects;
 
+use std::marker::PhantomData;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use located::Located;
-use objects::{Actor, Container};
+use objects::{Actor, Container, GameActor, GameContainer, GameLocated, Located, Unit, schema};
+use peer_replicate::expect_routine;
+use replicate_runtime::Axes;
 use replicate_runtime::prelude::*;
-use replicate_runtime::{Axes, ServerConfig};
-use workload::{Object, Op, TICK, Visibility, Wire};
+use workload::{Op, Options, Seen, Setting, TICK, Visibility, Wire, Workload, run};
 
 fn main() -> ExitCode {
-    workload::main::<Host>()
+    let mut options = Options::from_args(std::env::args().skip(1));
+    let mut code = ExitCode::SUCCESS;
+    for workload in std::mem::take(&mut options.workloads) {
+        options.workloads = vec![workload];
+        let outcome = match (workload, options.game) {
+            (Workload::Royale | Workload::Idle, false) => run::<Host<Located>>(&options),
+            (Workload::Royale | Workload::Idle, true) => run::<Host<GameLocated>>(&options),
+            (Workload::Inventory, false) => run::<Host<Container>>(&options),
+            (Workload::Inventory, true) => run::<Host<GameContainer>>(&options),
+            (_, false) => run::<Host<Actor>>(&options),
+            (_, true) => run::<Host<GameActor>>(&options),
+        };
+        if outcome != ExitCode::SUCCESS {
+            code = outcome;
+        }
+    }
+    code
 }
 
-fn schema() -> Schema {
-    Schema::builder()
-        .register::<Actor>()
-        .register::<Container>()
-        .register::<Located>()
-        .build()
-        .unwrap()
-}
-
-#[derive(Clone, Copy)]
-enum Entity {
-    Actor(Handle<Actor>),
-    Container(Handle<Container>),
-    Located(Handle<Located>),
-}
-
-struct Host {
+struct Host<T> {
     server: Server,
     now: Duration,
+    game: bool,
     /// By the workload's object id.
-    entities: Vec<Entity>,
+    objects: Vec<Handle<T>>,
     /// By client, and so in ascending order.
     connections: Vec<ConnectionId>,
-    spatial: bool,
     /// The viewers that are placed before their clients connect.
     first_places: Vec<[f32; 3]>,
 }
 
-impl Host {
-    /// An object's position, yaw and health.
-    fn fields(&mut self, id: usize) -> (&mut [f32; 3], &mut f32, &mut u16) {
-        let actor = match self.entities[id] {
-            Entity::Actor(actor) => self.server.get_mut(actor).unwrap(),
-            Entity::Container(_) => &mut self.container(id).actor,
-            Entity::Located(located) => {
-                let Located {
-                    pos, yaw, health, ..
-                } = self.server.get_mut(located).unwrap();
-                return (pos, yaw, health);
-            }
-        };
-        (&mut actor.pos, &mut actor.yaw, &mut actor.health)
-    }
-
-    fn container(&mut self, id: usize) -> &mut Container {
-        let Entity::Container(container) = self.entities[id] else {
-            panic!("object {id} has no items")
-        };
-        self.server.get_mut(container).unwrap()
-    }
-
-    fn spawn(&mut self, object: &Object) -> Entity {
-        match object.items.is_empty() {
-            true if self.spatial => {
-                Entity::Located(self.server.spawn(Located::new(object)).unwrap())
-            }
-            true => Entity::Actor(self.server.spawn(Actor::new(object)).unwrap()),
-            false => Entity::Container(self.server.spawn(Container::new(object)).unwrap()),
-        }
+impl<T: Unit> Host<T> {
+    fn object(&mut self, id: usize) -> &mut T {
+        &mut self.server[self.objects[id]]
     }
 }
 
-impl workload::Server for Host {
+impl<T: Unit> workload::Server for Host<T> {
     const NAME: &str = "replicate";
     const HAS_SPATIAL_INDEX: bool = true;
 
-    type Client = Player;
+    type Client = Player<T>;
 
-    fn new(_clients: usize, spatial: bool) -> Self {
+    fn new(Setting { game, .. }: Setting) -> Self {
         // The workloads measure distance on the ground.
         let config = ServerConfig::default().axes(Axes::Xy);
         Self {
-            server: Server::with_config(schema(), config).unwrap(),
-            spatial,
-            first_places: Vec::new(),
+            server: Server::with_config(schema(game), config).unwrap(),
             now: Duration::ZERO,
-            entities: Vec::new(),
+            game,
+            objects: Vec::new(),
             connections: Vec::new(),
+            first_places: Vec::new(),
         }
     }
 
@@ -113,7 +85,7 @@ impl workload::Server for Host {
         self.now += TICK;
         for (&connection, wire) in self.connections.iter().zip(incoming) {
             for (_, packet) in wire.iter() {
-                self.server.receive(self.now, connection, packet).unwrap();
+                expect_routine(self.server.receive(self.now, connection, packet));
             }
         }
     }
@@ -121,23 +93,26 @@ impl workload::Server for Host {
     fn apply(&mut self, ops: &[Op]) {
         for op in ops {
             match *op {
-                Op::Spawn { ref object, .. } => {
-                    let entity = self.spawn(object);
-                    self.entities.push(entity);
+                Op::Spawn {
+                    ref object, target, ..
+                } => {
+                    let target = target.map(|id| self.objects[id]);
+                    self.objects
+                        .push(T::spawn(&mut self.server, object, target));
                 }
-                Op::Despawn { id } => match self.entities[id] {
-                    Entity::Actor(actor) => _ = self.server.despawn(actor).unwrap(),
-                    Entity::Container(container) => _ = self.server.despawn(container).unwrap(),
-                    Entity::Located(located) => _ = self.server.despawn(located).unwrap(),
-                },
+                Op::SetOwner { id, client } => {
+                    let owner = Some(self.connections[client]);
+                    self.server.set_owner(self.objects[id], owner).unwrap();
+                }
+                Op::Despawn { id } => _ = self.server.despawn(self.objects[id]).unwrap(),
                 Op::Move { id, pos, yaw } => {
-                    let fields = self.fields(id);
+                    let fields = self.object(id).fields();
                     (*fields.0, *fields.1) = (pos, yaw);
                 }
-                Op::SetHealth { id, health } => *self.fields(id).2 = health,
-                Op::SetItem { id, index, item } => self.container(id).items[index] = item.into(),
-                Op::RemoveItem { id, index } => _ = self.container(id).items.remove_at(index),
-                Op::PushItem { id, item } => _ = self.container(id).items.push(item.into()),
+                Op::SetHealth { id, health } => *self.object(id).fields().2 = health,
+                Op::SetItem { id, index, item } => self.object(id).items()[index] = item.into(),
+                Op::RemoveItem { id, index } => _ = self.object(id).items().remove_at(index),
+                Op::PushItem { id, item } => _ = self.object(id).items().push(item.into()),
                 Op::MoveViewer {
                     client,
                     pos: [x, y],
@@ -155,19 +130,26 @@ impl workload::Server for Host {
         self.server.tick(self.now, |connection, packet| {
             outgoing[self.connections.binary_search(&connection).unwrap()].push(0, packet);
         });
+        if self.game {
+            self.server.drain_events().for_each(drop);
+        }
     }
 }
 
-struct Player {
+struct Player<T> {
     client: Client,
     now: Duration,
+    game: bool,
+    object_type: PhantomData<T>,
 }
 
-impl workload::Client for Player {
-    fn new(_client: usize) -> Self {
+impl<T: Unit> workload::Client for Player<T> {
+    fn new(_client: usize, Setting { game, .. }: Setting) -> Self {
         Self {
-            client: Client::new(schema()),
+            client: Client::new(schema(game)),
             now: Duration::ZERO,
+            game,
+            object_type: PhantomData,
         }
     }
 
@@ -178,25 +160,18 @@ impl workload::Client for Player {
     fn update(&mut self, incoming: &Wire, outgoing: &mut Wire) {
         self.now += TICK;
         for (_, packet) in incoming.iter() {
-            self.client.receive(self.now, packet).unwrap();
+            expect_routine(self.client.receive(self.now, packet));
+        }
+        if self.game {
+            self.client.drain_events().for_each(drop);
+            self.client.begin_frame(self.now);
         }
         self.client
             .send(self.now, |packet| outgoing.push(0, packet));
     }
 
-    fn view(&mut self) -> Vec<Object> {
-        let actors = self.client.iter().map(|(_, actor)| Actor::view(actor));
-        let located = self
-            .client
-            .iter()
-            .map(|(_, located)| Located::view(located));
-        actors
-            .chain(located)
-            .chain(
-                self.client
-                    .iter()
-                    .map(|(_, container)| Container::view(container)),
-            )
-            .collect()
+    fn view(&mut self) -> Vec<Seen> {
+        let view = |(handle, _)| T::view(&self.client, handle);
+        self.client.iter::<T>().map(view).collect()
     }
 }

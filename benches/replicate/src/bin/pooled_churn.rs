@@ -7,8 +7,9 @@ use std::collections::HashMap;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use peer_replicate::expect_routine;
 use replicate_runtime::prelude::*;
-use workload::{Object, Op, Options, TICK, Visibility, Wire, Workload};
+use workload::{Object, Op, Options, Seen, Setting, TICK, Visibility, Wire, Workload};
 
 /// No less than the longest name, so that the game's own buffers never grow.
 const NAME_BYTES: usize = 32;
@@ -17,6 +18,10 @@ fn main() -> ExitCode {
     // Every buffer has its final size once the history has filled and the slots come round.
     let defaults = ["--warmup", "200"].map(String::from);
     let mut options = Options::from_args(defaults.into_iter().chain(std::env::args().skip(1)));
+    if options.game {
+        eprintln!("only bare structs are pooled here");
+        return ExitCode::from(2);
+    }
     options.workloads = vec![Workload::Churn];
     match workload::run::<Host<0>>(&options) {
         ExitCode::SUCCESS => workload::run::<Host<10>>(&options),
@@ -78,6 +83,7 @@ impl Actor {
             flags,
             name,
             items,
+            extras: None,
         }
     }
 }
@@ -105,7 +111,7 @@ impl<const SPARE: usize> workload::Server for Host<SPARE> {
 
     type Client = Player;
 
-    fn new(_clients: usize, _spatial: bool) -> Self {
+    fn new(_setting: Setting) -> Self {
         let (now, lives, connections) = Default::default();
         Self {
             server: Server::new(schema()),
@@ -131,7 +137,7 @@ impl<const SPARE: usize> workload::Server for Host<SPARE> {
         self.now += TICK;
         for (&connection, wire) in self.connections.iter().zip(incoming) {
             for (_, packet) in wire.iter() {
-                self.server.receive(self.now, connection, packet).unwrap();
+                expect_routine(self.server.receive(self.now, connection, packet));
             }
         }
     }
@@ -139,7 +145,7 @@ impl<const SPARE: usize> workload::Server for Host<SPARE> {
     fn apply(&mut self, ops: &[Op]) {
         for op in ops {
             match op {
-                Op::Spawn { id, object } => {
+                Op::Spawn { id, object, .. } => {
                     let life = self
                         .server
                         .acquire_with(|actor: &mut Actor| actor.assign(object));
@@ -167,7 +173,7 @@ struct Player {
 }
 
 impl workload::Client for Player {
-    fn new(_client: usize) -> Self {
+    fn new(_client: usize, _setting: Setting) -> Self {
         Self {
             client: Client::new(schema()),
             now: Duration::ZERO,
@@ -181,17 +187,17 @@ impl workload::Client for Player {
     fn update(&mut self, incoming: &Wire, outgoing: &mut Wire) {
         self.now += TICK;
         for (_, packet) in incoming.iter() {
-            self.client.receive(self.now, packet).unwrap();
+            expect_routine(self.client.receive(self.now, packet));
         }
         self.client
             .send(self.now, |packet| outgoing.push(0, packet));
         self.client.drain_events().for_each(drop);
     }
 
-    fn view(&mut self) -> Vec<Object> {
+    fn view(&mut self) -> Vec<Seen> {
         self.client
             .iter()
-            .map(|(_, actor)| Actor::view(actor))
+            .map(|(_, actor)| Actor::view(actor).into())
             .collect()
     }
 }

@@ -45,10 +45,8 @@ const GROUPS: [(&str, fn()); 5] = [
         report::<Quantized>("arena, quantized", &script, Network::default());
     }),
     ("idle", || {
-        let large = Script {
-            clients: 100,
-            ..script(Workload::Idle, 10.0)
-        };
+        let mut large = script(Workload::Idle, 10.0);
+        large.setting.clients = 100;
         report::<Located>("idle", &script(Workload::Idle, 1.0), Network::default());
         report::<Located>("idle, ten times the objects", &large, Network::default());
     }),
@@ -134,7 +132,7 @@ impl<A: Actor> Run<A> {
     fn new(script: &Script, network: Network, threads: usize) -> Self {
         let schema = Schema::builder().register::<A>().build().unwrap();
         let config = ServerConfig::default().axes(Axes::Xy).threads(threads);
-        let links = (0..script.clients).map(|client| match network.internet {
+        let links = (0..script.setting.clients).map(|client| match network.internet {
             true => Conditions::internet(client),
             false => Conditions::default(),
         });
