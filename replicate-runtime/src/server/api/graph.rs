@@ -21,13 +21,13 @@ impl Server {
         self.relevancy.node(node)
     }
 
-    /// The same, to be changed. The next tick gathers from it.
+    /// As [`node`](Self::node), but mutable. A change takes effect in the next tick.
     pub fn node_mut<N: Node>(&mut self, node: NodeId) -> Option<&mut N> {
         self.relevancy.node_mut(node)
     }
 
-    /// Chooses the nodes of the objects of type `T` that are spawned from now on. A spawn for
-    /// which it chooses none is an error.
+    /// Chooses the nodes of the objects of type `T` that are spawned from now on. If the router
+    /// chooses no node, the spawn fails.
     pub fn set_router<T: Replicated>(&mut self, router: impl Router<T>) -> Result<(), Error> {
         self.schema().type_index::<T>()?;
         self.relevancy.set_router::<T>(Box::new(router));
@@ -49,16 +49,13 @@ impl Server {
         if self.has_just_ended(object) {
             return Ok(());
         }
-        let (id, route) = (self.only_root(object)?, route.into());
-        self.relevancy.check_route(route, self.world.table_of(id)?.descriptor.name())?;
-        self.relevancy.reroute(&mut self.world, id, route);
-        self.relevancy.edit(id);
-        Ok(())
+        let id = self.only_root(object)?;
+        self.relevancy.set_route(&mut self.world, id, route.into())
     }
 
     /// The nodes that an object is routed into.
     pub fn route(&self, object: impl Into<ObjectId>) -> Option<Route> {
-        Some(self.site(object.into()).ok()?.route)
+        Some(self.interest_of(object.into()).ok()?.route())
     }
 
     /// Makes `dependent` relevant wherever `principal` is, as well as where its own nodes gather
@@ -91,7 +88,7 @@ impl Server {
         if self.has_just_ended(principal) || self.has_just_ended(dependent) {
             return Ok(());
         }
-        self.world.block_of(principal).and(self.site(dependent))?;
+        self.world.block_of(principal).and(self.only_root(dependent))?;
         self.relevancy.remove_dependent(principal, dependent);
         Ok(())
     }

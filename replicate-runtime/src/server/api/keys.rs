@@ -7,7 +7,7 @@ use crate::server::interest::SpatialHash;
 
 impl Server {
     /// Keeps an object from the connections that do not [subscribe](Self::subscribe) to `key`.
-    /// Key 0, which objects start with, is global. It replaces a spatial key.
+    /// Key 0, which objects start with, is global. This call switches a spatial key off.
     pub fn set_interest_key(&mut self, object: impl Into<ObjectId>, key: u64) -> Result<(), Error> {
         let id = object.into();
         if self.has_just_ended(id) {
@@ -18,9 +18,9 @@ impl Server {
         Ok(())
     }
 
-    /// An object's interest key. A spatial one is as of the last tick.
+    /// An object's interest key. A spatial key is as of the last tick.
     pub fn interest_key(&self, object: impl Into<ObjectId>) -> Option<u64> {
-        Some(self.site(object.into()).ok()?.key)
+        Some(self.interest_of(object.into()).ok()?.key())
     }
 
     /// Lets a connection get the objects that have `key`, where they are otherwise relevant.
@@ -45,9 +45,7 @@ impl Server {
 
     /// The keys that a connection subscribes to, in order, apart from the spatial hash's.
     pub fn subscriptions(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
-        let outlook =
-            self.connections.get(connection).map(|_| &self.relevancy.outlooks[connection.index()]);
-        outlook.into_iter().flat_map(|outlook| &outlook.keys).copied()
+        self.relevancy.subscriptions(connection)
     }
 
     /// From the next tick on, keeps every connection subscribed to the cells around its viewers.
@@ -55,9 +53,11 @@ impl Server {
         self.relevancy.set_spatial_hash(&self.world, hash);
     }
 
-    /// Keeps an object's interest key that of its cell in the [spatial hash](Self::set_spatial_hash),
-    /// or ends that and gives it key 0. An object without a position takes its owner's place: an
-    /// owning object's position, or a connection's first viewer.
+    /// While this is on, an object's interest key is the key of its cell in the
+    /// [spatial hash](Self::set_spatial_hash). Switching it off gives the object key 0.
+    ///
+    /// An object without a position uses its owner's: an owning object's position, or a
+    /// connection's first viewer.
     ///
     /// # Errors
     ///
@@ -67,7 +67,7 @@ impl Server {
         if self.has_just_ended(id) {
             return Ok(());
         }
-        self.site(id)?;
+        self.only_root(id)?;
         self.relevancy.set_spatial_key(id, on)
     }
 }

@@ -4,33 +4,30 @@ use crate::base::error::Error;
 use crate::base::id::{ConnectionId, Handle, ObjectId};
 use crate::model::declare::Replicated;
 use crate::server::Server;
-use crate::server::interest::{Site, Viewer};
+use crate::server::interest::{ObjectInterest, Viewer};
 use crate::server::world::Owner;
 
 impl Server {
-    /// The site of a live object that is not a subobject.
-    pub(crate) fn site(&self, id: ObjectId) -> Result<&Site, Error> {
-        self.only_root(id).map(|_| &self.relevancy.sites[id])
+    /// The settings of a live object that is not a subobject.
+    pub(super) fn interest_of(&self, id: ObjectId) -> Result<&ObjectInterest, Error> {
+        self.only_root(id).map(|id| self.relevancy.object(id))
     }
 
     /// Changes one of an object's settings, and has it judged again if that makes a difference.
     fn set_setting<V: PartialEq>(
         &mut self,
         id: ObjectId,
-        setting: fn(&mut Site) -> &mut V,
+        setting: fn(&mut ObjectInterest) -> &mut V,
         value: V,
     ) -> Result<(), Error> {
         if self.has_just_ended(id) {
             return Ok(());
         }
-        self.site(id)?;
-        if *setting(&mut self.relevancy.sites[id]) != value {
-            *setting(self.relevancy.edit(id)) = value;
-        }
+        self.relevancy.set(self.only_root(id)?, setting, value);
         Ok(())
     }
 
-    /// Makes an object relevant to one connection whatever any rule or key says, or ends that.
+    /// While `forced` is on, an object is relevant to one connection whatever any rule or key says.
     pub fn force_relevant(
         &mut self,
         connection: ConnectionId,
@@ -41,9 +38,8 @@ impl Server {
         if self.has_just_ended(id) || self.has_just_closed(connection) {
             return Ok(());
         }
-        self.site(id).and(self.connections.get(connection))?;
-        let objects = &mut self.relevancy.pin(connection.index(), id).forced;
-        _ = if forced { objects.insert(id) } else { objects.remove(&id) };
+        self.only_root(id).and(self.connections.get(connection))?;
+        self.relevancy.set_forced(connection.index(), id, forced);
         Ok(())
     }
 
@@ -53,12 +49,12 @@ impl Server {
         object: impl Into<ObjectId>,
         on: bool,
     ) -> Result<(), Error> {
-        self.set_setting(object.into(), |site| &mut site.always_relevant, on)
+        self.set_setting(object.into(), |it| &mut it.always_relevant, on)
     }
 
     /// Overrides `owner_only` for one object.
     pub fn set_owner_only(&mut self, object: impl Into<ObjectId>, on: bool) -> Result<(), Error> {
-        self.set_setting(object.into(), |site| &mut site.owner_only, on)
+        self.set_setting(object.into(), |it| &mut it.owner_only, on)
     }
 
     /// Overrides `use_owner_relevancy` for one object. It has an effect while the object has an
@@ -76,11 +72,11 @@ impl Server {
         if self.has_just_ended(id) {
             return Ok(());
         }
-        self.site(id)?;
+        self.only_root(id)?;
         if let (true, Owner::Object(owner)) = (on, self.world.details(id)?.owner) {
-            self.relevancy.link(&self.world, id, owner)?;
+            self.relevancy.prepare_to_follow(&self.world, id, owner)?;
         }
-        self.set_setting(id, |site| &mut site.use_owner_relevancy, on)
+        self.set_setting(id, |it| &mut it.use_owner_relevancy, on)
     }
 
     /// Overrides `cull_distance` for one object. It must be zero or more, and can be infinite.
@@ -90,25 +86,25 @@ impl Server {
         distance: f32,
     ) -> Result<(), Error> {
         Error::check_range("the cull distance", distance.into(), 0.0, f64::INFINITY)?;
-        self.set_setting(object.into(), |site| &mut site.cull_distance, distance.min(f32::MAX))
+        self.set_setting(object.into(), |it| &mut it.cull_distance, distance.min(f32::MAX))
     }
 
     /// Marks an object as not drawn. It stops being relevant once it does not
     /// [collide](Self::set_colliding) either.
     pub fn set_hidden(&mut self, object: impl Into<ObjectId>, hidden: bool) -> Result<(), Error> {
-        self.set_setting(object.into(), |site| &mut site.hidden, hidden)
+        self.set_setting(object.into(), |it| &mut it.hidden, hidden)
     }
 
-    /// Says whether an object collides, as it does at first. See [`set_hidden`](Self::set_hidden).
+    /// Says whether an object collides. A new object does. See [`set_hidden`](Self::set_hidden).
     pub fn set_colliding(
         &mut self,
         object: impl Into<ObjectId>,
         colliding: bool,
     ) -> Result<(), Error> {
-        self.set_setting(object.into(), |site| &mut site.colliding, colliding)
+        self.set_setting(object.into(), |it| &mut it.colliding, colliding)
     }
 
-    /// Places an object whose type has no `position` field. The place is not sent.
+    /// Places an object whose type has no `position` field. The position is not sent.
     ///
     /// # Errors
     ///
@@ -139,7 +135,7 @@ impl Server {
         if descriptor.position().is_some() {
             return Err(Error::HasPositionField(descriptor.name()));
         }
-        self.relevancy.place(&self.world, id, position);
+        self.relevancy.set_position(&self.world, id, position);
         Ok(())
     }
 
@@ -159,7 +155,7 @@ impl Server {
         if self.has_just_ended(child) || self.has_just_ended(parent) {
             return Ok(());
         }
-        self.relevancy.attach(&self.world, self.only_root(child)?, Some(parent))
+        self.relevancy.set_parent(&self.world, self.only_root(child)?, Some(parent))
     }
 
     /// Undoes [`attach`](Self::attach).
@@ -168,13 +164,14 @@ impl Server {
         if self.has_just_ended(child) {
             return Ok(());
         }
-        self.relevancy.attach(&self.world, self.only_root(child)?, None)
+        self.relevancy.set_parent(&self.world, self.only_root(child)?, None)
     }
 
     /// Gives type `T` a rule of the game's, which can only narrow who gets its objects.
     ///
-    /// In each tick it is asked about each object that a connection would otherwise get or keep,
-    /// for each of that connection's viewers, or once if it has none. One `true` is enough.
+    /// In each tick the rule is asked about each object that a connection would otherwise get or
+    /// keep. It is asked for each of the connection's viewers, and one `true` is enough. A
+    /// connection without a viewer is asked about once.
     pub fn set_relevancy_rule<T: Replicated>(
         &mut self,
         rule: impl Fn(Handle<T>, &T, &Viewer<'_>) -> bool + Send + Sync + 'static,

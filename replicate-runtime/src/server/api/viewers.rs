@@ -1,4 +1,4 @@
-//! From where each connection looks, and at what.
+//! Each connection's viewers and view target.
 
 use crate::base::error::Error;
 use crate::base::id::{ConnectionId, ObjectId};
@@ -6,8 +6,8 @@ use crate::server::Server;
 use crate::server::interest::Viewpoint;
 
 impl Server {
-    /// Gives a connection one viewer, at this place. Until it has one, it gets no object that has
-    /// a position, unless an earlier rule says so.
+    /// Gives a connection one viewer, at this position. A connection without a viewer is near no
+    /// object, so it gets an object that has a position only through a rule other than distance.
     ///
     /// # Errors
     ///
@@ -46,11 +46,11 @@ impl Server {
     /// A connection's viewers.
     pub fn viewers(&self, connection: ConnectionId) -> Option<&[Viewpoint]> {
         self.connections.get(connection).ok()?;
-        Some(&self.relevancy.outlooks[connection.index()].viewpoints)
+        Some(self.relevancy.viewpoints(connection.index()))
     }
 
-    /// Sets the object that a connection's camera follows. It is relevant wherever it is, and
-    /// counts most under a budget. It does not move the viewers.
+    /// Sets the object that a connection's camera follows. The target is relevant at any distance,
+    /// and has the highest weight under a budget. The viewers do not move with it.
     pub fn set_view_target(
         &mut self,
         connection: ConnectionId,
@@ -60,9 +60,8 @@ impl Server {
         if self.has_just_ended(id) || self.has_just_closed(connection) {
             return Ok(());
         }
-        self.site(id)?;
-        self.clear_view_target(connection)?;
-        self.relevancy.pin(connection.index(), id).view_target = Some(id);
+        self.only_root(id).and(self.connections.get(connection))?;
+        self.relevancy.set_view_target(connection.index(), Some(id));
         Ok(())
     }
 
@@ -72,9 +71,7 @@ impl Server {
             return Ok(());
         }
         self.connections.get(connection)?;
-        if let Some(old) = self.relevancy.outlooks[connection.index()].view_target.take() {
-            self.relevancy.reconsider(connection.index(), old);
-        }
+        self.relevancy.set_view_target(connection.index(), None);
         Ok(())
     }
 }

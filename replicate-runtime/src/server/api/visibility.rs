@@ -1,4 +1,4 @@
-//! Owners, and the other facts that conditions ask about.
+//! Owners, groups, and the other facts that conditions ask about.
 
 use crate::base::condition::Condition;
 use crate::base::error::Error;
@@ -26,7 +26,7 @@ impl Server {
         }
         if let Some(gone) = owner.filter(|&owner| self.has_just_closed(owner)) {
             return match self.writer(id) {
-                // The handover finds that its heir has left.
+                // The handover will find that the new owner has left.
                 Some(_) => self.reassign(id, Owner::Connection(gone)),
                 None => self.reassign(id, Owner::None).map(|()| self.orphan(id, gone)),
             };
@@ -35,10 +35,10 @@ impl Server {
         self.reassign(id, owner.map_or(Owner::None, Owner::Connection))
     }
 
-    /// Gives an object to another, as a weapon to a pawn. Whoever owns that one, now or later,
-    /// owns this one too. [`set_owner`](Self::set_owner) undoes it.
+    /// Gives an object to another, as a weapon to a pawn. Whoever owns `owner`, now or later,
+    /// owns `object` too. [`set_owner`](Self::set_owner) undoes it.
     ///
-    /// If its type has `authority`, that connection writes it too.
+    /// If the object's type has `authority`, that connection also writes the object.
     ///
     /// # Errors
     ///
@@ -61,14 +61,15 @@ impl Server {
         Ok(())
     }
 
+    /// Changes an owner at once, without waiting for a writer.
     pub(crate) fn give(&mut self, id: ObjectId, owner: Owner) -> Result<(), Error> {
         self.only_root(id)?;
-        if self.world.details(id)?.owner != owner && self.relevancy.sites[id].use_owner_relevancy {
+        if self.world.details(id)?.owner != owner && self.relevancy.object(id).use_owner_relevancy {
             self.world.check_owner(id, owner)?;
             if let Owner::Object(leader) = owner {
-                self.relevancy.link(&self.world, id, leader)?;
+                self.relevancy.prepare_to_follow(&self.world, id, leader)?;
             }
-            self.relevancy.edit(id);
+            self.relevancy.mark_dirty(id);
         }
         self.world.set_owner(id, owner)
     }
@@ -117,7 +118,7 @@ impl Server {
         for id in self.world.with_descendants(self.only_root(root)?) {
             edit(self.world.edit_access(id)?);
             if id != root {
-                self.relevancy.edit(id);
+                self.relevancy.mark_dirty(id);
             }
         }
         Ok(())
@@ -131,6 +132,36 @@ impl Server {
         self.connections.get_mut(connection)?.replay = replay;
         self.relevancy.set_replay(connection.index(), replay);
         Ok(())
+    }
+
+    /// Adds a connection to a group, such as a team. It can be in any number of groups, and leaves
+    /// them all when it closes.
+    pub fn join_group(&mut self, connection: ConnectionId, group: u64) -> Result<(), Error> {
+        self.set_group(connection, group, true)
+    }
+
+    /// Undoes [`join_group`](Self::join_group).
+    pub fn leave_group(&mut self, connection: ConnectionId, group: u64) -> Result<(), Error> {
+        self.set_group(connection, group, false)
+    }
+
+    fn set_group(&mut self, id: ConnectionId, group: u64, is_member: bool) -> Result<(), Error> {
+        if self.has_just_closed(id) {
+            return Ok(());
+        }
+        self.connections.get(id)?;
+        self.relevancy.set_group(id, group, is_member);
+        Ok(())
+    }
+
+    /// The connections in a group, in order.
+    pub fn group_members(&self, group: u64) -> impl Iterator<Item = ConnectionId> {
+        self.relevancy.group_members(group)
+    }
+
+    /// The groups that a connection is in, in order.
+    pub fn groups_of(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
+        self.relevancy.groups_of(connection)
     }
 
     /// Switches one object's `cond = "Custom"` property on or off.

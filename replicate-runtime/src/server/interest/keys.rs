@@ -1,20 +1,25 @@
-//! Interest keys, and the spatial hash that sets them by place.
+//! Interest keys, and the spatial hash that derives them from positions.
+//!
+//! A connection gets an object only if it subscribes to the object's key. Every connection has
+//! key 0, which objects start with.
 
 use std::collections::BTreeSet;
+use std::ops::Bound;
 
-use super::Relevancy;
-use super::connection::Outlook;
+use super::connections::ConnectionInterest;
+use super::objects::Objects;
+use super::set_member;
 use super::space::Axes;
 use crate::base::error::Error;
 use crate::base::hash::stable_hash;
 use crate::base::id::ObjectId;
 use crate::base::pairs::paired_with;
-use crate::server::world::{Owner, Point, World};
+use crate::server::world::Point;
 
 /// Divides the world into cells that each have an interest key.
 ///
 /// Give it to [`Server::set_spatial_hash`](crate::Server::set_spatial_hash). Its keys have their
-/// top bit set, so a game's own keys below 2^63 never meet them.
+/// top bit set, so a game's own keys below 2^63 never collide with them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct SpatialHash {
@@ -24,12 +29,12 @@ pub struct SpatialHash {
 }
 
 impl SpatialHash {
-    /// The most cells that a viewer's subscription can reach each way.
+    /// The largest radius, in cells.
     pub const MAX_RADIUS: u32 = 8;
-    /// The key of the objects whose place is not finite, or that have none. No viewer is near it.
+    /// The key of an object whose position is missing or not finite. No viewer is near it.
     pub const NOWHERE: u64 = 1 << 63;
 
-    /// Cells of this width. A viewer subscribes to its own, and to `radius` more each way.
+    /// Cells of this width. A viewer subscribes to its own cell, and to `radius` more each way.
     pub fn new(cell_size: f32, radius: u32) -> Result<Self, Error> {
         let (min, max) = (f32::MIN_POSITIVE.into(), f32::MAX.into());
         Error::check_range("the cell size", cell_size.into(), min, max)?;
@@ -42,12 +47,12 @@ impl SpatialHash {
         Self { axes, ..self }
     }
 
-    /// The key of the cell that holds a place.
+    /// The key of the cell that holds a position.
     pub fn key(&self, position: [impl Into<f64>; 3]) -> u64 {
         self.cell(position.map(Into::into)).map_or(Self::NOWHERE, Self::key_of)
     }
 
-    /// The keys that a viewer at this place subscribes to.
+    /// The keys that a viewer at this position subscribes to.
     pub fn keys_around<C: Into<f64>>(
         &self,
         position: [C; 3],
@@ -74,102 +79,189 @@ impl SpatialHash {
     }
 }
 
+/// Finds the objects that have a key, so that a change of subscriptions concerns only those.
 #[derive(Default)]
 pub(super) struct Keys {
-    /// Each key but 0 with each object that has it.
+    /// Each key other than 0, with each object that has it.
     objects: BTreeSet<(u64, ObjectId)>,
-    pub spatial_hash: Option<SpatialHash>,
-    /// The objects with a spatial key and no position, whose owners can move at any time.
-    pub carried: BTreeSet<ObjectId>,
-    spare: Vec<u64>,
+    spatial_hash: Option<SpatialHash>,
+    /// The objects with a spatial key and no position. They take their owners' positions, and no
+    /// event says when those change, so each tick updates their keys.
+    without_position: BTreeSet<ObjectId>,
+    /// A buffer for a connection's cell keys.
+    cell_keys: Vec<u64>,
 }
 
 impl Keys {
-    /// Has the objects with a key judged again for a connection.
-    fn reconsider(&self, key: u64, outlook: &mut Outlook) {
-        paired_with(&self.objects, key).for_each(|id| outlook.reconsider(id));
-    }
-
-    /// Subscribes a connection to the cells around its viewpoints, and to no others.
-    pub fn follow_viewpoints(&mut self, outlook: &mut Outlook) {
-        let Some(hash) = self.spatial_hash else {
-            return;
-        };
-        let mut keys = std::mem::take(&mut self.spare);
-        keys.clear();
-        keys.extend(outlook.viewpoints.iter().flat_map(|viewer| hash.keys_around(viewer.position)));
-        keys.sort_unstable();
-        let old = std::mem::take(&mut outlook.cell_keys);
-        if keys != old {
-            for (these, those) in [(&keys, &old), (&old, &keys)] {
-                let changed = these.iter().filter(|key| those.binary_search(key).is_err());
-                changed.for_each(|&key| self.reconsider(key, outlook));
-            }
-        }
-        (outlook.cell_keys, self.spare) = (keys, old);
-    }
-}
-
-impl Relevancy {
-    pub fn set_key(&mut self, id: ObjectId, key: u64) {
-        let old = self.sites[id].key;
+    pub fn set(&mut self, objects: &mut Objects, id: ObjectId, key: u64) {
+        let old = objects[id].key;
         if old != key {
-            self.edit(id).key = key;
-            self.keys.objects.remove(&(old, id));
-            self.keys.objects.extend((key != 0).then_some((key, id)));
+            objects.set(id, |object| &mut object.key, key);
+            let was_listed = self.objects.remove(&(old, id));
+            debug_assert_eq!(was_listed, old != 0, "every key but 0 is indexed");
+            self.objects.extend((key != 0).then_some((key, id)));
         }
     }
 
-    pub fn subscribe(&mut self, connection: usize, key: u64, on: bool) {
-        let outlook = &mut self.outlooks[connection];
-        if if on { outlook.keys.insert(key) } else { outlook.keys.remove(&key) } {
-            self.keys.reconsider(key, outlook);
-            self.stirred = true;
+    pub fn remove(&mut self, objects: &mut Objects, id: ObjectId) {
+        if objects[id].has_spatial_key {
+            self.without_position.remove(&id);
         }
+        self.set(objects, id, 0);
     }
 
-    pub fn set_spatial_hash(&mut self, world: &World, hash: SpatialHash) {
-        self.keys.spatial_hash = Some(hash);
-        self.moved_outlooks.extend(0..self.outlooks.len());
-        for id in world.live_objects().filter(|&id| self.sites[id].spatial_key).collect::<Vec<_>>()
-        {
-            self.edit(id);
+    /// Returns true if the subscription has changed. The key's objects are then judged again.
+    pub fn subscribe(&self, connection: &mut ConnectionInterest, key: u64, on: bool) -> bool {
+        let has_changed = connection.set_subscribed(key, on);
+        if has_changed {
+            paired_with(&self.objects, key).for_each(|id| connection.reconsider(id));
         }
+        has_changed
     }
 
-    pub fn set_spatial_key(&mut self, id: ObjectId, on: bool) -> Result<(), Error> {
-        if on && self.keys.spatial_hash.is_none() {
+    #[inline]
+    pub fn has_spatial_hash(&self) -> bool {
+        self.spatial_hash.is_some()
+    }
+
+    pub fn set_spatial_hash(&mut self, hash: SpatialHash) {
+        self.spatial_hash = Some(hash);
+    }
+
+    /// Switches an object's spatial key on or off. Either change resets the key to 0.
+    pub fn set_spatial(
+        &mut self,
+        objects: &mut Objects,
+        id: ObjectId,
+        on: bool,
+    ) -> Result<(), Error> {
+        if on && self.spatial_hash.is_none() {
             return Err(Error::NoSpatialHash);
         }
-        if self.sites[id].spatial_key != on {
-            self.edit(id).spatial_key = on;
-            self.keys.carried.remove(&id);
-            self.set_key(id, 0);
+        if objects[id].has_spatial_key != on {
+            self.remove(objects, id);
+            objects.set(id, |object| &mut object.has_spatial_key, on);
         }
         Ok(())
     }
 
-    /// Gives an object that has a spatial key the key of its place.
-    pub(super) fn follow_place(&mut self, world: &World, id: ObjectId) {
-        match self.sites[id].position {
-            Some(_) => self.keys.carried.remove(&id),
-            None => self.keys.carried.insert(id),
-        };
-        let place = self.place_or_owners(world, id).zip(self.keys.spatial_hash);
-        self.set_key(id, place.map_or(SpatialHash::NOWHERE, |(place, hash)| hash.key(place)));
+    /// Gives an object the key of the cell at `position`, which is its own or its owner's.
+    pub fn follow_position(
+        &mut self,
+        objects: &mut Objects,
+        id: ObjectId,
+        position: Option<Point>,
+    ) {
+        debug_assert!(objects[id].has_spatial_key && self.spatial_hash.is_some());
+        set_member(&mut self.without_position, id, objects[id].position.is_none());
+        let key = position.zip(self.spatial_hash).map(|(position, hash)| hash.key(position));
+        self.set(objects, id, key.unwrap_or(SpatialHash::NOWHERE));
     }
 
-    /// An object's position, or else its owner's. A connection's is its first viewpoint's.
-    pub(super) fn place_or_owners(&self, world: &World, mut id: ObjectId) -> Option<Point> {
-        loop {
-            match (self.sites.position(world, id), world.details(id).ok()?.owner) {
-                (Some(position), _) => return Some(position),
-                (None, Owner::Object(owner)) => id = owner,
-                (None, Owner::Connection(owner)) => {
-                    return Some(self.outlooks[owner.index()].viewpoints.first()?.position);
-                }
-                (None, Owner::None) => return None,
-            }
+    /// The next object, in order of id, that has a spatial key and no position.
+    pub fn next_without_position(&self, after: Option<ObjectId>) -> Option<ObjectId> {
+        let start = after.map_or(Bound::Unbounded, Bound::Excluded);
+        self.without_position.range((start, Bound::Unbounded)).next().copied()
+    }
+
+    /// Subscribes a connection to the cells around its viewpoints, and to no other cells.
+    pub fn follow_viewpoints(&mut self, connection: &mut ConnectionInterest) {
+        let Some(hash) = self.spatial_hash else {
+            return;
+        };
+        let viewpoints = connection.viewpoints().iter();
+        self.cell_keys.clear();
+        self.cell_keys.extend(viewpoints.flat_map(|it| hash.keys_around(it.position())));
+        self.cell_keys.sort_unstable();
+        connection.swap_cell_keys(&mut self.cell_keys, |key| paired_with(&self.objects, key));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::connections::Connections;
+    use super::super::objects::ObjectInterest;
+    use super::super::space::Viewpoint;
+    use super::*;
+    use crate::base::id::ConnectionId;
+    use crate::model::declare::Placement;
+
+    fn objects<const N: usize>() -> (Objects, [ObjectId; N]) {
+        let mut objects = Objects::default();
+        let ids = std::array::from_fn(|slot| ObjectId::new(0, slot, 1));
+        for id in ids {
+            objects.insert(id, ObjectInterest::new(&Placement::DEFAULT, 1));
         }
+        (objects, ids)
+    }
+
+    fn one_joined_connection() -> Connections {
+        let mut connections = Connections::default();
+        connections.add(ConnectionId::new(1, 0));
+        connections[0].join(std::iter::empty());
+        connections
+    }
+
+    #[test]
+    fn a_viewer_subscribes_to_exactly_the_cells_within_the_radius() {
+        let hash = SpatialHash::new(10.0, 1).unwrap().axes(Axes::Xz);
+        let around = BTreeSet::from_iter(hash.keys_around([5.0, 0.0, 5.0]));
+        assert_eq!(around.len(), 9);
+        let has = |x| around.contains(&hash.key([x, 999.0, -10.0]));
+        assert_eq!([-10.1, -10.0, 19.9, 20.0].map(has), [false, true, true, false]);
+        assert!(around.iter().all(|&key| key > SpatialHash::NOWHERE));
+    }
+
+    #[test]
+    fn a_position_that_is_not_finite_is_nowhere() {
+        let hash = SpatialHash::new(10.0, 1).unwrap();
+        assert_eq!(hash.key([f64::NAN, 0.0, 0.0]), SpatialHash::NOWHERE);
+        assert_eq!(hash.keys_around([f64::INFINITY, 0.0, 0.0]).count(), 0);
+    }
+
+    #[test]
+    fn a_new_subscription_concerns_only_the_objects_that_have_the_key_now() {
+        let (mut keys, mut connections) = (Keys::default(), one_joined_connection());
+        let (mut objects, ids @ [kept, rekeyed, removed]) = objects();
+        ids.into_iter().for_each(|id| keys.set(&mut objects, id, 7));
+        keys.set(&mut objects, rekeyed, 8);
+        keys.remove(&mut objects, removed);
+
+        let connection = &mut connections[0];
+        assert!(keys.subscribe(connection, 7, true));
+        assert!(!keys.subscribe(connection, 7, true));
+        assert_eq!(connection.candidates(), [kept]);
+        assert_eq!([0, 7, 8].map(|key| connection.has_key(key)), [true, true, false]);
+    }
+
+    #[test]
+    fn a_move_concerns_only_the_cells_that_come_or_go() {
+        let (mut keys, mut connections) = (Keys::default(), one_joined_connection());
+        let (mut objects, ids @ [left, _kept, entered, _far]) = objects();
+        keys.set_spatial_hash(SpatialHash::new(10.0, 1).unwrap());
+        connections.set_viewpoints(0, &[Viewpoint::at([0.0; 3])]);
+        keys.follow_viewpoints(&mut connections[0]);
+        for (id, x) in ids.into_iter().zip([-5.0, 5.0, 25.0, 35.0]) {
+            keys.set_spatial(&mut objects, id, true).unwrap();
+            keys.follow_position(&mut objects, id, Some([x, 0.0, 0.0]));
+        }
+
+        connections.set_viewpoints(0, &[Viewpoint::at([10.0, 0.0, 0.0])]);
+        keys.follow_viewpoints(&mut connections[0]);
+        assert_eq!(connections[0].candidates(), [entered, left]);
+    }
+
+    #[test]
+    fn an_object_without_a_position_is_polled_until_its_spatial_key_is_off() {
+        let (mut keys, (mut objects, [id])) = (Keys::default(), objects());
+        assert!(keys.set_spatial(&mut objects, id, true).is_err());
+        keys.set_spatial_hash(SpatialHash::new(10.0, 1).unwrap());
+        keys.set_spatial(&mut objects, id, true).unwrap();
+        keys.follow_position(&mut objects, id, None);
+        assert_eq!(objects[id].key, SpatialHash::NOWHERE);
+        assert_eq!([None, Some(id)].map(|it| keys.next_without_position(it)), [Some(id), None]);
+
+        keys.set_spatial(&mut objects, id, false).unwrap();
+        assert_eq!((objects[id].key, keys.next_without_position(None)), (0, None));
     }
 }

@@ -1,20 +1,26 @@
-//! The objects whose answers depend on other objects'.
+//! The objects whose answers depend on other objects' answers.
+//!
+//! A *follower* depends on a *leader* in one of three ways: it is the leader's child, it uses the
+//! relevancy of the leader as its owner, or it is a *dependent* of the leader, which is then its
+//! *principal*. The links never form a cycle.
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Relevancy;
+use super::objects::Objects;
 use crate::base::error::Error;
 use crate::base::id::ObjectId;
 use crate::base::pairs::paired_with;
-use crate::server::world::{Owner, World};
+use crate::server::world::World;
 
 type Pairs = BTreeSet<(ObjectId, ObjectId)>;
 
 #[derive(Default)]
 pub(super) struct Links {
+    /// Each parent with each of its children.
     children: Pairs,
+    /// Each principal with each of its dependents.
     dependents: Pairs,
-    /// The same pairs, each the other way round.
+    /// Each dependent with each of its principals.
     principals: Pairs,
 }
 
@@ -22,107 +28,118 @@ impl Links {
     pub fn principals(&self, dependent: ObjectId) -> impl Iterator<Item = ObjectId> {
         paired_with(&self.principals, dependent)
     }
-}
 
-impl Relevancy {
-    /// The owning object whose relevancy this one uses.
-    fn used_owner(&self, world: &World, id: ObjectId) -> Option<ObjectId> {
-        match self.sites[id]
-            .use_owner_relevancy
-            .then(|| world.block(id.block()).details(id.slot()).owner)
-        {
-            Some(Owner::Object(owner)) => Some(owner),
-            _ => None,
-        }
-    }
-
-    /// The object whose answer this one has.
-    #[inline]
-    pub(super) fn leader(&self, world: &World, id: ObjectId) -> Option<ObjectId> {
-        self.used_owner(world, id).or(self.sites[id].parent)
-    }
-
-    /// The objects whose answers may depend on this one's.
-    pub(super) fn followers(&self, world: &World, id: ObjectId) -> impl Iterator<Item = ObjectId> {
-        let owned = world.owned_directly(id).filter(|&owned| self.sites[owned].use_owner_relevancy);
-        owned
-            .chain(paired_with(&self.links.children, id))
-            .chain(paired_with(&self.links.dependents, id))
-    }
-
-    /// Prepares for `follower`'s answer to depend on `leader`'s, unless that would close a cycle.
-    pub fn link(
-        &mut self,
+    /// The objects whose answers an object's verdict reads.
+    pub fn leaders(
+        &self,
         world: &World,
+        objects: &Objects,
+        id: ObjectId,
+    ) -> impl Iterator<Item = ObjectId> {
+        objects.leader(world, id).into_iter().chain(self.principals(id))
+    }
+
+    /// The objects whose verdicts may read an object's answer.
+    pub fn followers(
+        &self,
+        world: &World,
+        objects: &Objects,
+        id: ObjectId,
+    ) -> impl Iterator<Item = ObjectId> {
+        let owned = world.owned_directly(id).filter(|&owned| objects[owned].use_owner_relevancy);
+        owned.chain(paired_with(&self.children, id)).chain(paired_with(&self.dependents, id))
+    }
+
+    /// Checks that a link would not close a cycle, and has both objects judged again. The caller
+    /// then makes the link.
+    pub fn prepare(
+        &self,
+        world: &World,
+        objects: &mut Objects,
         follower: ObjectId,
         leader: ObjectId,
     ) -> Result<(), Error> {
         world.block_of(follower).and(world.block_of(leader))?;
-        let (mut upward, mut seen) = (vec![leader], HashSet::new());
-        // Nothing above can lead back to an object that nothing follows.
-        let can_return = self.sites[follower].leads;
-        while let Some(id) = upward.pop() {
+        let (mut open, mut seen) = (vec![leader], HashSet::new());
+        // No chain of leaders can end at an object that has no followers.
+        let must_search = objects[follower].is_leader;
+        while let Some(id) = open.pop() {
             if id == follower {
                 return Err(Error::RelevancyCycle(follower));
             }
-            if can_return && seen.insert(id) {
-                upward.extend(self.used_owner(world, id).into_iter().chain(self.sites[id].parent));
-                upward.extend(self.links.principals(id));
+            if must_search && seen.insert(id) {
+                open.extend(objects.followed_owner(world, id));
+                open.extend(objects[id].parent);
+                open.extend(self.principals(id));
             }
         }
-        if !self.sites[leader].leads {
-            self.edit(leader).leads = true;
-        }
-        self.edit(follower);
+        objects.set(leader, |object| &mut object.is_leader, true);
+        objects.mark_dirty(follower);
         Ok(())
     }
 
-    pub fn attach(
+    pub fn set_parent(
         &mut self,
         world: &World,
+        objects: &mut Objects,
         child: ObjectId,
         parent: Option<ObjectId>,
     ) -> Result<(), Error> {
         world.block_of(child)?;
-        parent.map(|parent| self.link(world, child, parent)).transpose()?;
-        if let Some(old) = std::mem::replace(&mut self.edit(child).parent, parent) {
-            self.links.children.remove(&(old, child));
+        match parent {
+            Some(parent) => self.prepare(world, objects, child, parent)?,
+            None => objects.mark_dirty(child),
         }
-        self.links.children.extend(parent.map(|parent| (parent, child)));
+        self.remove_child(objects, child);
+        objects.set(child, |object| &mut object.parent, parent);
+        self.children.extend(parent.map(|parent| (parent, child)));
         Ok(())
+    }
+
+    fn remove_child(&mut self, objects: &Objects, child: ObjectId) {
+        if let Some(parent) = objects[child].parent {
+            let was_listed = self.children.remove(&(parent, child));
+            debug_assert!(was_listed, "a parent lists each of its children");
+        }
     }
 
     pub fn add_dependent(
         &mut self,
         world: &World,
+        objects: &mut Objects,
         principal: ObjectId,
         dependent: ObjectId,
     ) -> Result<(), Error> {
-        self.link(world, dependent, principal)?;
-        self.links.dependents.insert((principal, dependent));
-        self.links.principals.insert((dependent, principal));
+        self.prepare(world, objects, dependent, principal)?;
+        self.dependents.insert((principal, dependent));
+        self.principals.insert((dependent, principal));
         Ok(())
     }
 
-    pub fn remove_dependent(&mut self, principal: ObjectId, dependent: ObjectId) {
-        self.links.dependents.remove(&(principal, dependent));
-        self.links.principals.remove(&(dependent, principal));
-        self.edit(dependent);
+    pub fn remove_dependent(
+        &mut self,
+        objects: &mut Objects,
+        principal: ObjectId,
+        dependent: ObjectId,
+    ) {
+        self.dependents.remove(&(principal, dependent));
+        self.principals.remove(&(dependent, principal));
+        debug_assert_eq!(self.dependents.len(), self.principals.len());
+        objects.mark_dirty(dependent);
     }
 
-    /// Unlinks an object that is about to be despawned. Its followers then stand on their own.
-    pub(super) fn unlink(&mut self, world: &World, id: ObjectId) {
-        if let Some(parent) = self.sites[id].parent.take() {
-            self.links.children.remove(&(parent, id));
+    /// Unlinks an object that is about to be despawned. Its followers are judged again without it.
+    pub fn remove(&mut self, world: &World, objects: &mut Objects, id: ObjectId) {
+        self.remove_child(objects, id);
+        for principal in self.principals(id).collect::<Vec<_>>() {
+            self.remove_dependent(objects, principal, id);
         }
-        for principal in self.links.principals(id).collect::<Vec<_>>() {
-            self.remove_dependent(principal, id);
-        }
-        if self.sites[id].leads {
-            for follower in self.followers(world, id).collect::<Vec<_>>() {
-                self.remove_dependent(id, follower);
-                self.sites[follower].parent.take_if(|parent| *parent == id);
-                self.links.children.remove(&(id, follower));
+        if objects[id].is_leader {
+            for follower in self.followers(world, objects, id).collect::<Vec<_>>() {
+                self.remove_dependent(objects, id, follower);
+                if self.children.remove(&(id, follower)) {
+                    objects.set(follower, |object| &mut object.parent, None);
+                }
             }
         }
     }

@@ -1,66 +1,80 @@
-//! Which objects each connection should have.
+//! Interest management: which objects each connection should have.
 //!
-//! `judge` has the rules. The scan puts every pair of an object and a connection to it in every
-//! tick. The graph puts only the *candidates*: the pairs for which something that a rule reads has
-//! changed.
+//! This folder owns each object's relevancy, dormancy and priority settings, each connection's
+//! viewpoints, keys and groups, and the game's nodes and rules. It knows nothing of packets, or of
+//! what a client holds.
+//!
+//! The `Server`'s calls pass the game's changes to [`Relevancy`]. Once in a tick the fan-out calls
+//! [`Relevancy::decide`], and acts on the [`Decision`]s. Packing asks for objects' [`Urgency`].
+//!
+//! The promise: after `decide`, every pair of an object and a joined connection whose answer has
+//! changed has a decision. [`Strategy::Scan`] keeps it by judging every pair. [`Strategy::Graph`]
+//! judges only the *candidates*: the pairs for which something that a rule reads has changed.
+//!
+//! Read [`rules`] first, and then [`tick`]. The other parts hold what the rules read, and turn
+//! changes into candidates:
+//!
+//! | Part | Its candidates |
+//! |---|---|
+//! | [`objects`] | An object whose settings have changed, for every connection |
+//! | [`connections`] | An object whose linger time is over, or that is under a game's rule |
+//! | [`grid`] | An object and a viewer that have come near each other, or have parted |
+//! | [`keys`] | The objects with a key that a connection has gained or lost |
+//! | [`nodes`] | The objects that a game's node has started or stopped gathering |
+//! | [`links`] | The followers of an object whose answer has changed |
+//! | [`subobjects`] | The conditional subobjects, when a connection's groups or role change |
 
-mod cells;
-mod checks;
-mod connection;
+mod builtin_nodes;
+mod connections;
 mod grid;
-mod grid_viewer;
-mod groups;
-mod judge;
 mod keys;
 mod links;
-mod lists;
-mod node;
-mod object;
-mod parts;
-mod reason;
-mod round;
-mod route;
+mod nodes;
+mod objects;
+mod rules;
 mod scene;
 mod space;
-mod timers;
+mod subobjects;
+mod tick;
 mod urgency;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
-pub(crate) use judge::Answer;
+pub use builtin_nodes::{FrequencyBuckets, KeyedLists};
 pub use keys::SpatialHash;
-pub use lists::{FrequencyBuckets, KeyedLists};
-pub use node::Node;
-pub(crate) use object::Site;
-pub(crate) use parts::SubobjectFilter;
-pub use reason::RelevancyReason;
-pub(crate) use round::Decision;
-pub use route::{Route, Router};
+pub use nodes::{Node, Route, Router};
+pub(crate) use objects::ObjectInterest;
+pub(crate) use rules::Answer;
+pub use rules::RelevancyReason;
 pub use scene::{Scene, Viewer};
 pub use space::{Axes, Viewpoint};
+pub(crate) use subobjects::SubobjectFilter;
+pub(crate) use tick::Decision;
 
-use self::connection::Outlook;
+use self::connections::{ConnectionInterest, Connections};
 use self::grid::Grid;
-use self::groups::Groups;
-use self::judge::{Judge, Verdict};
 use self::keys::Keys;
 use self::links::Links;
-use self::node::Nodes;
-use self::object::Sites;
-use self::parts::Parts;
+use self::nodes::Nodes;
+use self::objects::Objects;
+use self::rules::{GameRule, GameRules, Judge, Verdict};
 use self::space::Edges;
-use super::world::{Point, World};
+use self::subobjects::Subobjects;
+use self::urgency::Urgency;
+use super::world::{Owner, Point, World};
+use crate::base::condition::Condition;
+use crate::base::error::Error;
 use crate::base::id::{ConnectionId, NodeId, ObjectId};
-use crate::base::mask::assign;
-use crate::model::declare::Dormancy;
+use crate::model::declare::{Dormancy, Replicated};
 
-/// How the server finds the objects that are relevant to each connection. Both give one answer.
+/// How the server finds the objects that are relevant to each connection. Both strategies give the
+/// same answers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Strategy {
-    /// Objects are routed into nodes once, and a tick costs what has changed.
+    /// Objects are routed into nodes once, and a tick's cost follows what has changed.
     #[default]
     Graph,
     /// Each tick asks about every object for every connection. It is the reference.
@@ -71,280 +85,461 @@ pub enum Strategy {
 pub(crate) struct Settings {
     pub strategy: Strategy,
     pub axes: Axes,
+    /// How far an object must go past its cull distance to leave, as a share of that distance.
     pub margin: f32,
     pub linger: Duration,
 }
 
 impl Settings {
+    /// The margin's outer radius, as a multiple of the cull distance.
     fn stretch(&self) -> f64 {
         1.0 + f64::from(self.margin)
     }
-
-    fn edges(&self) -> Edges {
-        Edges { stretch: self.stretch(), lingers: !self.linger.is_zero() }
-    }
 }
 
-pub(crate) type Rule = Box<dyn Fn(ObjectId, &Viewer<'_>) -> bool + Send + Sync>;
-
+/// The front of this folder. A `connection: usize` is a connection's index. Unless a method returns
+/// an error for it, the caller has checked that the connection is open and the object is live.
 pub(crate) struct Relevancy {
     settings: Settings,
-    /// The time of the tick that is running, or of the last.
-    now: Duration,
-    pub sites: Sites,
-    /// By the connection's index.
-    pub outlooks: Vec<Outlook>,
+    objects: Objects,
+    connections: Connections,
     grid: Grid,
-    groups: Groups,
-    links: Links,
-    parts: Parts,
     keys: Keys,
     nodes: Nodes,
-    /// By type.
-    rules: Vec<Option<Rule>>,
-    /// The objects to judge afresh for every connection.
-    dirty: Vec<ObjectId>,
-    /// The connections whose viewpoints have changed, perhaps more than once.
-    moved_outlooks: Vec<usize>,
-    /// How many of those have had their spatial keys brought up to date since.
-    keyed_outlooks: usize,
-    /// The connections that join in this tick.
-    joining: Vec<usize>,
-    /// Whether any connection has candidates, or lingering objects.
-    stirred: bool,
-    /// The leaders that are being followed up.
-    worklist: Vec<ObjectId>,
-    /// A buffer for pairs of a connection and a candidate.
+    links: Links,
+    subobjects: Subobjects,
+    game_rules: GameRules,
+    /// The time of the running tick, or else of the last tick.
+    now: Duration,
+    /// Whether any connection may have candidates or lingering objects. If not, a tick need not
+    /// visit the connections.
+    must_judge: bool,
+    types_warned_of_position: Vec<usize>,
+    /// A tick's buffer for the leaders that it has yet to judge.
+    unsettled_leaders: Vec<ObjectId>,
+    /// A tick's buffer for the pairs of a connection and a candidate that it prefetches.
     first_candidates: Vec<(usize, ObjectId)>,
-    warned_of_position: Vec<usize>,
 }
 
 impl Relevancy {
     pub fn new(settings: Settings) -> Self {
+        let edges = Edges { stretch: settings.stretch(), lingers: !settings.linger.is_zero() };
         Self {
             settings,
-            now: Duration::ZERO,
-            sites: Sites::default(),
-            outlooks: Vec::new(),
-            grid: Grid::new(settings.axes, settings.edges()),
-            groups: Groups::default(),
-            links: Links::default(),
-            parts: Parts::default(),
+            objects: Objects::default(),
+            connections: Connections::default(),
+            grid: Grid::new(settings.axes, edges),
             keys: Keys::default(),
             nodes: Nodes::default(),
-            rules: Vec::new(),
-            dirty: Vec::new(),
-            moved_outlooks: Vec::new(),
-            keyed_outlooks: 0,
-            joining: Vec::new(),
-            stirred: false,
-            worklist: Vec::new(),
+            links: Links::default(),
+            subobjects: Subobjects::default(),
+            game_rules: GameRules::default(),
+            now: Duration::ZERO,
+            must_judge: false,
+            types_warned_of_position: Vec::new(),
+            unsettled_leaders: Vec::new(),
             first_candidates: Vec::new(),
-            warned_of_position: Vec::new(),
         }
     }
 
-    /// Whether the next tick may change an answer, the game's rules and nodes apart.
+    /// Whether the next tick may change an answer, not counting the game's rules and nodes.
     pub fn has_work(&self) -> bool {
-        self.stirred || !self.dirty.is_empty() || !self.moved_outlooks.is_empty()
+        self.must_judge || !self.objects.dirty().is_empty() || self.connections.have_moved()
     }
 
-    /// An object's site, to be changed in a way that could alter its answer for any connection.
-    pub fn edit(&mut self, id: ObjectId) -> &mut Site {
-        if !std::mem::replace(&mut self.sites[id].dirty, true) {
-            self.dirty.push(id);
-        }
-        &mut self.sites[id]
+    /// Has the next tick judge an object for every connection.
+    pub fn mark_dirty(&mut self, id: ObjectId) {
+        self.objects.mark_dirty(id);
     }
 
-    /// A connection's outlook, to be changed in what it says of one object.
-    pub fn pin(&mut self, connection: usize, id: ObjectId) -> &mut Outlook {
-        self.sites[id].pinned = true;
-        self.reconsider(connection, id);
-        &mut self.outlooks[connection]
-    }
-
-    /// Has the next tick judge an object for a connection.
+    /// Has the next tick judge an object for one connection.
     pub fn reconsider(&mut self, connection: usize, id: ObjectId) {
-        self.stirred = true;
-        self.outlooks[connection].reconsider(id);
+        self.must_judge = true;
+        self.connections[connection].reconsider(id);
+    }
+}
+
+/// Objects.
+impl Relevancy {
+    /// Takes in an object that has just been spawned.
+    #[inline]
+    pub fn add<T: Replicated>(&mut self, world: &mut World, id: ObjectId, route: Route) {
+        self.objects.insert(id, ObjectInterest::new(&T::descriptor().placement, world.tick() + 1));
+        self.reroute(world, id, route);
+    }
+
+    /// Drops an object that is about to be despawned.
+    pub fn remove(&mut self, world: &mut World, id: ObjectId) {
+        self.links.remove(world, &mut self.objects, id);
+        if self.objects[id].filter.is_some() {
+            self.subobjects.remove(id);
+        }
+        self.reroute(world, id, Route::NONE);
+        self.keys.remove(&mut self.objects, id);
+        self.grid.remove(id, |connection| self.connections[connection].forget(id));
+        // The grid knows only the connections that are near, and a scan does not use the grid.
+        let object = &self.objects[id];
+        if object.has_overrides || object.is_leader || self.settings.strategy == Strategy::Scan {
+            self.connections.forget(id);
+        }
+        self.objects.remove(id);
     }
 
     #[inline]
-    pub fn object(&self, id: ObjectId) -> &Site {
-        &self.sites[id]
+    pub fn object(&self, id: ObjectId) -> &ObjectInterest {
+        &self.objects[id]
     }
 
-    pub fn mark_dirty(&mut self, id: ObjectId) {
-        self.edit(id);
+    /// Changes a setting that the rules read, and has the object judged again if the value is new.
+    pub fn set<V: PartialEq>(
+        &mut self,
+        id: ObjectId,
+        setting: fn(&mut ObjectInterest) -> &mut V,
+        value: V,
+    ) {
+        self.objects.set(id, setting, value);
     }
 
-    pub fn is_subscribed(&self, connection: usize, key: u64) -> bool {
-        self.outlooks[connection].keys.contains(&key)
-    }
-
-    pub fn set_priority(&mut self, id: ObjectId, priority: f32) {
-        self.sites[id].priority = priority;
-    }
-
-    pub fn force_update(&mut self, id: ObjectId, tick: u64) {
-        self.sites[id].forced_at = tick;
-    }
-
-    pub fn set_dormancy(&mut self, id: ObjectId, dormancy: Dormancy, tick: u64) {
-        if self.sites[id].dormancy == Dormancy::DormantPartial {
-            self.outlooks.iter_mut().for_each(|outlook| _ = outlook.dormant.remove(&id));
+    /// Places an object whose type has no `position` field.
+    pub fn set_position(&mut self, world: &World, id: ObjectId, position: Option<Point>) {
+        let old = self.objects.replace_position(id, position);
+        match position.and_then(|position| self.settings.axes.project(position)) {
+            Some(to) if old.is_some() => _ = self.grid.move_object(id, to),
+            _ if old != position => self.objects.mark_dirty(id),
+            _ => {}
         }
-        (self.sites[id].dormancy, self.sites[id].dormant_since) = (dormancy, tick);
+        if self.objects[id].has_spatial_key {
+            self.update_spatial_key(world, id);
+        }
+        self.must_judge = true;
     }
 
+    /// Projects an object's position, if its distance to the viewers can decide on the object.
+    #[inline]
+    fn culled_position(&self, world: &World, id: ObjectId, at: Option<Point>) -> Option<Point> {
+        let object = &self.objects[id];
+        let is_culled = object.route.contains(NodeId::SPATIAL)
+            && !(object.route.contains(NodeId::ALWAYS) || object.always_relevant)
+            && !object.owner_only;
+        let projected = self.settings.axes.project(at.filter(|_| is_culled)?)?;
+        self.objects.leader(world, id).is_none().then_some(projected)
+    }
+}
+
+/// Connections.
+impl Relevancy {
+    pub fn add_connection(&mut self, connection: ConnectionId) {
+        self.connections.add(connection);
+    }
+
+    /// Starts judging for a connection, in the tick that is about to be decided.
+    pub fn join(&mut self, connection: usize) {
+        self.connections.start_joining(connection);
+    }
+
+    pub fn remove_connection(&mut self, connection: ConnectionId) {
+        self.connections.remove(connection, &mut self.grid);
+        self.nodes.remove_connection(connection);
+    }
+
+    pub fn viewpoints(&self, connection: usize) -> &[Viewpoint] {
+        self.connections[connection].viewpoints()
+    }
+
+    /// The viewpoints must be finite.
+    pub fn set_viewpoints(&mut self, connection: usize, viewpoints: &[Viewpoint]) {
+        debug_assert!(viewpoints.iter().all(Viewpoint::is_finite));
+        self.connections.set_viewpoints(connection, viewpoints);
+    }
+
+    pub fn set_view_target(&mut self, connection: usize, target: Option<ObjectId>) {
+        if let Some(old) = self.connections[connection].replace_view_target(target) {
+            self.reconsider(connection, old);
+        }
+        if let Some(id) = target {
+            self.note_override(connection, id);
+        }
+    }
+
+    pub fn set_forced(&mut self, connection: usize, id: ObjectId, forced: bool) {
+        self.note_override(connection, id);
+        self.connections[connection].set_forced(id, forced);
+    }
+
+    /// Notes that the game has set something for one pair of a connection and an object.
+    fn note_override(&mut self, connection: usize, id: ObjectId) {
+        self.objects.note_override(id);
+        self.reconsider(connection, id);
+    }
+
+    pub fn set_group(&mut self, connection: ConnectionId, group: u64, is_member: bool) {
+        if self.connections.set_group(connection, group, is_member) {
+            self.reconsider_subobjects(connection.index());
+        }
+    }
+
+    pub fn group_members(&self, group: u64) -> impl Iterator<Item = ConnectionId> {
+        self.connections.members(group)
+    }
+
+    /// Empty for a connection that has closed.
+    pub fn groups_of(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
+        self.connections.get(connection).into_iter().flat_map(ConnectionInterest::groups).copied()
+    }
+
+    pub fn set_replay(&mut self, connection: usize, is_replay: bool) {
+        if self.connections[connection].set_replay(is_replay) {
+            self.reconsider_subobjects(connection);
+        }
+    }
+
+    fn reconsider_subobjects(&mut self, connection: usize) {
+        self.subobjects.reconsider_conditional(&mut self.connections[connection]);
+        self.must_judge = true;
+    }
+}
+
+/// Dormancy and priority. A `tick` is the first tick in which the change holds.
+impl Relevancy {
+    pub fn set_dormancy(&mut self, id: ObjectId, dormancy: Dormancy, tick: u64) {
+        if self.objects[id].dormancy == Dormancy::DormantPartial {
+            self.connections.wake(id);
+        }
+        self.objects.set_dormancy(id, dormancy, tick);
+    }
+
+    /// Makes a partly dormant object dormant for one connection. Returns true if it was awake.
     pub fn sleep_for(&mut self, connection: usize, id: ObjectId, tick: u64) -> bool {
-        let dormant = &mut self.pin(connection, id).dormant;
-        !dormant.contains_key(&id) && dormant.insert(id, tick).is_none()
+        debug_assert!(self.objects[id].dormancy == Dormancy::DormantPartial);
+        self.note_override(connection, id);
+        self.connections[connection].sleep(id, tick)
     }
 
+    /// Wakes a partly dormant object for one connection. Returns true if it was dormant.
     pub fn wake_for(&mut self, connection: usize, id: ObjectId) -> bool {
-        self.pin(connection, id).dormant.remove(&id).is_some()
+        self.note_override(connection, id);
+        self.connections[connection].wake(id)
     }
 
-    /// The first tick in which a root object was dormant for a connection, if it is.
+    /// The first tick in which a root object was dormant for a connection. `None` if it is awake.
     pub fn dormant_since(&self, connection: usize, id: ObjectId) -> Option<u64> {
-        match self.sites[id].dormancy {
-            Dormancy::DormantAll => Some(self.sites[id].dormant_since),
-            Dormancy::DormantPartial => self.outlooks[connection].dormant.get(&id).copied(),
+        match self.objects[id].dormancy {
+            Dormancy::DormantAll => Some(self.objects[id].dormancy_since),
+            Dormancy::DormantPartial => self.connections[connection].dormant_since(id),
             Dormancy::Awake | Dormancy::Never => None,
         }
     }
 
-    pub fn set_rule(&mut self, world: &World, object_type: usize, rule: Option<Rule>) {
-        self.rules.resize_with(self.rules.len().max(object_type + 1), || None);
-        self.rules[object_type] = rule;
-        for id in world.live_objects().filter(|&id| world.type_of(id) == object_type) {
-            self.edit(id);
-        }
+    pub fn set_priority(&mut self, id: ObjectId, priority: f32) {
+        self.objects.set_priority(id, priority);
     }
 
-    /// Places an object that has no `position` field.
-    pub fn place(&mut self, world: &World, id: ObjectId, position: Option<Point>) {
-        let old = std::mem::replace(&mut self.sites[id].position, position);
-        match position.and_then(|position| self.settings.axes.project(position)) {
-            Some(to) if old.is_some() => _ = self.grid.move_object(id, to),
-            _ if old != position => _ = self.edit(id),
-            _ => {}
-        }
-        if self.sites[id].spatial_key {
-            self.follow_place(world, id);
-        }
-        self.stirred = true;
+    /// Puts an object's waiting update before all that are not forced.
+    pub fn force_update(&mut self, id: ObjectId, tick: u64) {
+        self.objects.force_update(id, tick);
     }
 
-    pub fn set_viewpoints(&mut self, connection: usize, viewpoints: &[Viewpoint]) {
-        let outlook = &mut self.outlooks[connection];
-        if outlook.viewpoints[..] != *viewpoints {
-            outlook.viewpoints.clear();
-            outlook.viewpoints.extend_from_slice(viewpoints);
-            if self.moved_outlooks[self.keyed_outlooks..].last() != Some(&connection) {
-                self.moved_outlooks.push(connection);
+    pub fn urgency_for<'a>(&'a self, world: &'a World, connection: usize) -> Urgency<'a> {
+        let (objects, connection) = (&self.objects, &self.connections[connection]);
+        Urgency { world, objects, connection, axes: self.settings.axes }
+    }
+}
+
+/// Interest keys.
+impl Relevancy {
+    pub fn set_key(&mut self, id: ObjectId, key: u64) {
+        self.keys.set(&mut self.objects, id, key);
+    }
+
+    pub fn subscribe(&mut self, connection: usize, key: u64, on: bool) {
+        self.must_judge |= self.keys.subscribe(&mut self.connections[connection], key, on);
+    }
+
+    /// Whether a connection subscribes to a key, not counting the spatial hash's.
+    pub fn is_subscribed(&self, connection: usize, key: u64) -> bool {
+        self.connections[connection].keys().contains(&key)
+    }
+
+    /// A connection's keys, without the spatial hash's. Empty for a connection that has closed.
+    pub fn subscriptions(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
+        self.connections.get(connection).into_iter().flat_map(ConnectionInterest::keys).copied()
+    }
+
+    pub fn set_spatial_hash(&mut self, world: &World, hash: SpatialHash) {
+        self.keys.set_spatial_hash(hash);
+        self.connections.mark_all_moved();
+        for id in world.live_objects() {
+            if self.objects[id].has_spatial_key {
+                self.objects.mark_dirty(id);
             }
         }
     }
 
-    pub fn add_connection(&mut self, connection: ConnectionId) {
-        self.outlooks
-            .resize_with(self.outlooks.len().max(connection.index() + 1), Outlook::default);
-        self.outlooks[connection.index()].connection = connection;
+    pub fn set_spatial_key(&mut self, id: ObjectId, on: bool) -> Result<(), Error> {
+        self.keys.set_spatial(&mut self.objects, id, on)
     }
 
-    pub fn remove_connection(&mut self, connection: ConnectionId) {
-        for eye in std::mem::take(&mut self.outlooks[connection.index()]).eyes {
-            self.grid.move_eye(eye, None);
-        }
-        self.groups.remove_connection(connection);
-        self.nodes.added.iter_mut().for_each(|node| node.remove_connection(connection));
+    fn update_spatial_key(&mut self, world: &World, id: ObjectId) {
+        let position = self.position_or_owners(world, id);
+        self.keys.follow_position(&mut self.objects, id, position);
     }
 
-    /// Lets go of an object that is about to be despawned.
-    pub fn remove(&mut self, world: &mut World, id: ObjectId) {
-        self.unlink(world, id);
-        self.remove_part(id);
-        self.reroute(world, id, Route::NONE);
-        if self.sites[id].spatial_key {
-            self.keys.carried.remove(&id);
-        }
-        self.set_key(id, 0);
-        let outlooks = &mut self.outlooks;
-        self.grid.remove(id, |connection| outlooks[connection].forget(id));
-        let (site, scans) = (&self.sites[id], self.settings.strategy == Strategy::Scan);
-        if site.pinned || site.leads || scans {
-            self.outlooks.iter_mut().for_each(|outlook| outlook.forget(id));
-        }
-        let kinds = &mut self.sites.kinds[id.block()];
-        for set in [&mut kinds.universal, &mut kinds.spatial, &mut kinds.leading] {
-            assign(set, id.bit(), false);
-        }
-    }
-
-    /// Whether an object is relevant to every connection, as it was in the last tick.
-    pub fn stays_relevant_to_all(&self, id: ObjectId) -> bool {
-        self.sites.is_universal(id) && !self.sites[id].dirty
-    }
-
-    /// Does for one object and its leaders what a tick does for nodes and spatial keys, so that a
-    /// [`preview`](Self::preview) is of the present. `is_brief` says that it ends unseen by any
-    /// tick, and is to be sent all the same.
-    #[inline]
-    pub fn catch_up(&mut self, world: &World, id: ObjectId, is_brief: bool) {
-        self.catch_up_among(world, id, is_brief, 0..self.outlooks.len());
-    }
-
-    /// The same, where only one connection's verdict matters.
-    pub fn catch_up_for(&mut self, world: &World, connection: usize, id: ObjectId) {
-        self.catch_up_among(world, id, false, connection..connection + 1);
-    }
-
-    #[inline]
-    fn catch_up_among(&mut self, world: &World, id: ObjectId, is_brief: bool, among: Range<usize>) {
-        if self.nodes.added.is_empty() && self.keys.spatial_hash.is_none() {
-            return;
-        }
-        let (mut open, mut seen) = (Vec::new(), BTreeSet::new());
-        let mut next = Some(id);
-        while let Some(id) = next {
-            if self.sites[id].spatial_key {
-                self.follow_place(world, id);
-                for &connection in &self.moved_outlooks[self.keyed_outlooks..] {
-                    self.keys.follow_viewpoints(&mut self.outlooks[connection]);
+    /// An object's position, or else its owner's. A connection is at its first viewpoint.
+    fn position_or_owners(&self, world: &World, mut id: ObjectId) -> Option<Point> {
+        loop {
+            match (self.objects.position(world, id), world.details(id).ok()?.owner) {
+                (Some(position), _) => return Some(position),
+                (None, Owner::Object(owner)) => id = owner,
+                (None, Owner::Connection(owner)) => {
+                    return self.viewpoints(owner.index()).first().map(Viewpoint::position);
                 }
-                self.keyed_outlooks = self.moved_outlooks.len();
+                (None, Owner::None) => return None,
             }
-            let (scene, is_new) =
-                (Scene { world, sites: &self.sites }, is_brief && !world.is_published(id));
-            for (place, _) in self.sites[id].route.added_nodes() {
-                self.nodes.refresh((place, id), is_new, scene, &mut self.outlooks[among.clone()]);
-            }
-            let leaders = self.leader(world, id).into_iter().chain(self.links.principals(id));
-            open.extend(leaders.filter(|&leader| seen.insert(leader)));
-            next = open.pop();
+        }
+    }
+}
+
+/// The game's nodes and rules.
+impl Relevancy {
+    pub fn add_node(&mut self, node: Box<dyn Node>) -> Result<NodeId, Error> {
+        self.nodes.add(node)
+    }
+
+    pub fn node<N: Node>(&self, node: NodeId) -> Option<&N> {
+        self.nodes.get(node)
+    }
+
+    pub fn node_mut<N: Node>(&mut self, node: NodeId) -> Option<&mut N> {
+        self.nodes.get_mut(node)
+    }
+
+    pub fn set_router<T: Replicated>(&mut self, router: Box<dyn Router<T>>) {
+        self.nodes.set_router(router);
+    }
+
+    /// The route of an object that is about to be spawned.
+    #[inline]
+    pub fn choose_route<T: Replicated>(&mut self, value: &T) -> Result<Route, Error> {
+        self.nodes.choose_route(value)
+    }
+
+    pub fn set_route(
+        &mut self,
+        world: &mut World,
+        id: ObjectId,
+        route: Route,
+    ) -> Result<(), Error> {
+        self.nodes.check_route(route, world.table_of(id)?.descriptor.name())?;
+        self.reroute(world, id, route);
+        self.objects.mark_dirty(id);
+        Ok(())
+    }
+
+    #[inline]
+    fn reroute(&mut self, world: &mut World, id: ObjectId, route: Route) {
+        let old = self.objects.replace_route(id, route);
+        if old.has_added_node() || route.has_added_node() {
+            let cadence = self.nodes.reroute(id, old, route, Scene::new(world, &self.objects));
+            world.edit_update_rate(id, |rate| rate.cadence = cadence);
         }
     }
 
-    /// The live objects whose answers for a connection the game's calls since the last tick may
-    /// have changed, with all that follow them.
-    pub fn reconsidered(&mut self, world: &World, connection: usize) -> BTreeSet<ObjectId> {
-        let outlook = &mut self.outlooks[connection];
-        self.keys.follow_viewpoints(outlook);
-        let listed = self.dirty.iter().chain(&outlook.candidates).copied();
-        let (mut open, mut found) =
-            (Vec::from_iter(listed.chain(world.newly_owned())), BTreeSet::new());
-        while let Some(id) = open.pop() {
-            if world.block_of(id).is_ok() && found.insert(id) {
-                open.extend(self.followers(world, id));
-            }
+    pub fn set_rule(&mut self, world: &World, object_type: usize, rule: Option<GameRule>) {
+        self.game_rules.set(object_type, rule);
+        for id in world.live_objects().filter(|&id| world.type_of(id) == object_type) {
+            self.objects.mark_dirty(id);
         }
-        found
+    }
+}
+
+/// Links between objects, and subobjects.
+impl Relevancy {
+    /// Call this before an object starts to use the relevancy of an owning object. It is an error
+    /// if that would close a cycle.
+    pub fn prepare_to_follow(
+        &mut self,
+        world: &World,
+        id: ObjectId,
+        owner: ObjectId,
+    ) -> Result<(), Error> {
+        self.links.prepare(world, &mut self.objects, id, owner)
     }
 
-    /// The verdict on a live object as it is now, which may be ahead of the last tick's.
+    pub fn set_parent(
+        &mut self,
+        world: &World,
+        child: ObjectId,
+        parent: Option<ObjectId>,
+    ) -> Result<(), Error> {
+        self.links.set_parent(world, &mut self.objects, child, parent)
+    }
+
+    pub fn add_dependent(
+        &mut self,
+        world: &World,
+        principal: ObjectId,
+        dependent: ObjectId,
+    ) -> Result<(), Error> {
+        self.links.add_dependent(world, &mut self.objects, principal, dependent)
+    }
+
+    pub fn remove_dependent(&mut self, principal: ObjectId, dependent: ObjectId) {
+        self.links.remove_dependent(&mut self.objects, principal, dependent);
+    }
+
+    /// Makes an object that has just been [added](Self::add) a subobject. Of its type's relevancy
+    /// settings, only `owner_only` then counts.
+    pub fn add_subobject(
+        &mut self,
+        world: &World,
+        parent: ObjectId,
+        id: ObjectId,
+    ) -> Result<(), Error> {
+        self.set_parent(world, id, Some(parent))?;
+        self.objects.set(id, |object| &mut object.filter, Some(SubobjectFilter::OPEN));
+        self.objects.set(id, |object| &mut object.use_owner_relevancy, false);
+        Ok(())
+    }
+
+    /// Returns true if the edit stops the subobject's replication.
+    pub fn edit_filter(
+        &mut self,
+        id: ObjectId,
+        edit: impl FnOnce(&mut SubobjectFilter),
+    ) -> Result<bool, Error> {
+        self.subobjects.edit_filter(&mut self.objects, id, edit)
+    }
+
+    /// The edit that registers a subobject with a condition.
+    pub fn registration(
+        &self,
+        id: ObjectId,
+        condition: Condition,
+    ) -> impl FnOnce(&mut SubobjectFilter) + use<> {
+        self.subobjects.registration(id, condition)
+    }
+
+    /// The condition of a registered subobject.
+    pub fn condition_of(&self, id: ObjectId) -> Option<Condition> {
+        self.objects[id].filter?.condition
+    }
+
+    pub fn set_net_group(
+        &mut self,
+        world: &World,
+        id: ObjectId,
+        group: u64,
+        is_member: bool,
+    ) -> Result<(), Error> {
+        world.block_of(id)?;
+        self.subobjects.set_net_group(&mut self.objects, id, group, is_member)
+    }
+}
+
+/// Answers between two ticks: for explanations, despawns and closing connections.
+impl Relevancy {
+    /// The verdict on a live object as it is now, which may differ from the last tick's. What nodes
+    /// gather and spatial keys are as of the last tick, or the last [`catch_up`](Self::catch_up).
     pub fn preview(
         &self,
         world: &World,
@@ -352,34 +547,75 @@ impl Relevancy {
         id: ObjectId,
         has_copy: bool,
     ) -> Verdict {
-        let verdict = |id, previews: &_, has_copy| {
-            let position = self.sites.position(world, id);
-            let outlook = &self.outlooks[connection];
-            Judge { relevancy: self, world, outlook, previews }.verdict(id, position, || has_copy)
-        };
-        let leaders = |id| self.leader(world, id).into_iter().chain(self.links.principals(id));
-        // Leaders go first, from a list, since a chain of them can be longer than the stack.
-        let (mut previews, mut open) = (BTreeMap::new(), Vec::from_iter(leaders(id)));
-        while let Some(&leader) = open.last() {
-            match leaders(leader).find(|above| !previews.contains_key(above)) {
-                Some(above) => open.push(above),
-                None => {
-                    previews.insert(leader, verdict(leader, &previews, false).answer);
-                    open.pop();
-                }
-            }
-        }
-        verdict(id, &previews, has_copy)
+        Judge::new(self, world, connection).preview(id, has_copy)
     }
 
-    /// Whether the spatial node decides on an object at this position, ties to connections apart.
-    #[inline]
-    fn is_spatial(&self, world: &World, id: ObjectId, position: Option<Point>) -> bool {
-        let site = &self.sites[id];
-        let routed = site.route.contains(NodeId::SPATIAL) && !site.route.contains(NodeId::ALWAYS);
-        routed
-            && !(site.always_relevant || site.owner_only)
-            && position.is_some_and(|position| self.settings.axes.project(position).is_some())
-            && self.leader(world, id).is_none()
+    /// Whether an object was relevant to every connection in the last tick, and still is.
+    pub fn stays_relevant_to_all(&self, id: ObjectId) -> bool {
+        self.objects.is_relevant_to_all(id) && !self.objects[id].is_dirty()
     }
+
+    /// Brings the nodes and spatial keys of an object and its leaders up to date, for a
+    /// [`preview`](Self::preview). `is_short_lived` says that the object ends before any tick has
+    /// seen it, and must be sent anyway.
+    #[inline]
+    pub fn catch_up(&mut self, world: &World, id: ObjectId, is_short_lived: bool) {
+        self.catch_up_among(world, id, is_short_lived, self.connections.indices());
+    }
+
+    /// As [`catch_up`](Self::catch_up), for one connection's preview.
+    pub fn catch_up_for(&mut self, world: &World, connection: usize, id: ObjectId) {
+        self.catch_up_among(world, id, false, connection..connection + 1);
+    }
+
+    #[inline]
+    fn catch_up_among(
+        &mut self,
+        world: &World,
+        id: ObjectId,
+        is_short_lived: bool,
+        among: Range<usize>,
+    ) {
+        if self.nodes.is_empty() && !self.keys.has_spatial_hash() {
+            return;
+        }
+        let (mut open, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut next = Some(id);
+        while let Some(id) = next {
+            if self.objects[id].has_spatial_key {
+                self.update_spatial_key(world, id);
+                self.connections.rekey_moved(|connection| self.keys.follow_viewpoints(connection));
+            }
+            let scene = Scene::new(world, &self.objects);
+            let is_new = is_short_lived && !world.is_published(id);
+            for (node, _) in self.objects[id].route.added_nodes() {
+                self.nodes.refresh((node, id), is_new, scene, &mut self.connections, among.clone());
+            }
+            let leaders = self.links.leaders(world, &self.objects, id);
+            open.extend(leaders.filter(|&leader| seen.insert(leader)));
+            next = open.pop();
+        }
+    }
+
+    /// The live objects whose answers for a connection may have changed through the game's calls
+    /// since the last tick. It includes their followers.
+    pub fn reconsidered(&mut self, world: &World, connection: usize) -> BTreeSet<ObjectId> {
+        let connection = &mut self.connections[connection];
+        self.keys.follow_viewpoints(connection);
+        let listed = self.objects.dirty().iter().chain(connection.candidates()).copied();
+        let mut open = Vec::from_iter(listed.chain(world.newly_owned()));
+        let mut found = BTreeSet::new();
+        while let Some(id) = open.pop() {
+            if world.block_of(id).is_ok() && found.insert(id) {
+                open.extend(self.links.followers(world, &self.objects, id));
+            }
+        }
+        found
+    }
+}
+
+/// Inserts or removes an item. Returns true if the set has changed.
+#[inline]
+fn set_member<T: Ord>(set: &mut BTreeSet<T>, item: T, is_member: bool) -> bool {
+    if is_member { set.insert(item) } else { set.remove(&item) }
 }

@@ -2,21 +2,25 @@
 
 use std::fmt;
 
-use super::connection::Outlook;
-use super::object::Sites;
+use super::connections::ConnectionInterest;
+use super::objects::Objects;
 use super::space::Viewpoint;
 use crate::base::id::{ConnectionId, Handle, ObjectId};
 use crate::model::declare::Replicated;
 use crate::server::world::World;
 
-/// The server's objects and contexts, to be read.
+/// Read-only access to the server's objects and contexts.
 #[derive(Clone, Copy)]
 pub struct Scene<'a> {
-    pub(super) world: &'a World,
-    pub(super) sites: &'a Sites,
+    world: &'a World,
+    objects: &'a Objects,
 }
 
 impl<'a> Scene<'a> {
+    pub(super) fn new(world: &'a World, objects: &'a Objects) -> Self {
+        Self { world, objects }
+    }
+
     /// An object's live value.
     pub fn get<T: Replicated>(&self, object: Handle<T>) -> Option<&'a T> {
         self.world.get(object.id())
@@ -25,7 +29,7 @@ impl<'a> Scene<'a> {
     /// An object's position, if it has one.
     pub fn position(&self, object: impl Into<ObjectId>) -> Option<[f64; 3]> {
         let id = object.into();
-        self.world.block_of(id).ok().and_then(|_| self.sites.position(self.world, id))
+        self.world.block_of(id).ok().and_then(|_| self.objects.position(self.world, id))
     }
 
     /// The connection that owns an object, directly or through owning objects.
@@ -53,19 +57,32 @@ impl fmt::Debug for Scene<'_> {
 /// Who is looking, and from where.
 #[derive(Clone, Copy)]
 pub struct Viewer<'a> {
-    pub(super) scene: Scene<'a>,
-    pub(super) outlook: &'a Outlook,
-    pub(super) viewpoint: Option<&'a Viewpoint>,
+    scene: Scene<'a>,
+    connection: &'a ConnectionInterest,
+    viewpoint: Option<&'a Viewpoint>,
 }
 
 impl<'a> Viewer<'a> {
-    /// The connection.
-    pub fn connection(&self) -> ConnectionId {
-        self.outlook.connection
+    pub(super) fn new(
+        scene: Scene<'a>,
+        connection: &'a ConnectionInterest,
+        viewpoint: Option<&'a Viewpoint>,
+    ) -> Self {
+        Self { scene, connection, viewpoint }
     }
 
-    /// Where it looks from, unless it has no viewer. A rule is asked for each of the connection's
-    /// viewpoints in turn, and a node is given the first.
+    /// A connection at its first viewpoint.
+    pub(super) fn first(scene: Scene<'a>, connection: &'a ConnectionInterest) -> Self {
+        Self::new(scene, connection, connection.viewpoints().first())
+    }
+
+    /// The connection.
+    pub fn connection(&self) -> ConnectionId {
+        self.connection.id()
+    }
+
+    /// The viewpoint's position, or `None` if the connection has no viewer. A rule is asked for
+    /// each of the connection's viewpoints in turn, and a node is given the first.
     pub fn position(&self) -> Option<[f64; 3]> {
         self.viewpoint.map(Viewpoint::position)
     }
@@ -77,12 +94,12 @@ impl<'a> Viewer<'a> {
 
     /// All of the connection's viewpoints.
     pub fn viewpoints(&self) -> &'a [Viewpoint] {
-        &self.outlook.viewpoints
+        self.connection.viewpoints()
     }
 
     /// The connection's view target.
     pub fn view_target(&self) -> Option<ObjectId> {
-        self.outlook.view_target
+        self.connection.view_target()
     }
 
     /// The rest of the world.

@@ -1,4 +1,4 @@
-//! Distances, and where they stand against a cull distance.
+//! Viewpoints, distances, and the zones around an object.
 
 use crate::server::world::Point;
 
@@ -18,13 +18,13 @@ pub enum Axes {
 }
 
 impl Axes {
-    pub(crate) fn used(self) -> [bool; 3] {
+    pub(super) fn used(self) -> [bool; 3] {
         [self != Self::Yz, self != Self::Xz, self != Self::Xy]
     }
 
-    /// The point without its unused axis, unless what is left is not finite.
+    /// Sets the unused coordinate to zero. Returns `None` if a used coordinate is not finite.
     #[inline]
-    pub(crate) fn project(self, [x, y, z]: Point) -> Option<Point> {
+    pub(super) fn project(self, [x, y, z]: Point) -> Option<Point> {
         let point = match self {
             Self::Xyz => [x, y, z],
             Self::Xy => [x, y, 0.0],
@@ -37,15 +37,16 @@ impl Axes {
 }
 
 #[inline]
-pub(crate) fn distance_squared(a: Point, b: Point) -> f64 {
+pub(super) fn distance_squared(a: Point, b: Point) -> f64 {
     let [x, y, z] = [a[0] - b[0], a[1] - b[1], a[2] - b[2]];
     x * x + y * y + z * z
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Zone {
+/// Where a viewer is, relative to an object's cull distance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Zone {
     Inside,
-    /// An object that is near stays so, and one that is not does not become so.
+    /// Just past the cull distance. Here an object keeps its answer, so that it does not flicker.
     Margin,
     Outside,
 }
@@ -65,24 +66,25 @@ impl Zone {
     }
 }
 
-/// Which crossings between zones can change an object's answer.
+/// The two edges between the zones. Only some crossings can change an object's answer.
 #[derive(Clone, Copy)]
-pub(crate) struct Edges {
+pub(super) struct Edges {
+    /// The margin's outer radius, as a multiple of the cull distance.
     pub stretch: f64,
-    /// Whether objects linger, so that coming back to the margin matters.
+    /// Whether objects linger, so that a return from outside to the margin changes a verdict.
     pub lingers: bool,
 }
 
 impl Edges {
-    /// Whether a move between two distances, each squared, is such a crossing.
+    /// Whether a change between two squared distances crosses an edge in a way that matters.
     #[inline(always)]
-    pub fn matter(self, [from, to]: [f64; 2], cull: f32) -> bool {
+    pub fn crossed(self, [from, to]: [f64; 2], cull: f32) -> bool {
         let [from, to] = [from, to].map(|squared| Zone::of(squared, cull, self.stretch));
         (from != to) & ((to != Zone::Margin) | self.lingers & (from == Zone::Outside))
     }
 
-    /// How far the two can move before one can be. An object that is inside stays near until it
-    /// is outside, however often it crosses the inner edge.
+    /// How much the distance can change before a crossing matters. For an object that is inside,
+    /// only the outer edge counts: it stays near however often it crosses the inner edge.
     #[inline(always)]
     pub fn gap(self, distance_squared: f64, cull: f32) -> f64 {
         let (distance, cull) = (distance_squared.sqrt(), f64::from(cull));
@@ -93,9 +95,9 @@ impl Edges {
     }
 }
 
-/// The distances from which a move of some length can cross the edge of a zone.
+/// The range of distances from which a move of a given length can cross an edge.
 #[derive(Clone, Copy)]
-pub(crate) struct Band {
+pub(super) struct Band {
     inner_squared: f64,
     outer_squared: f64,
 }
@@ -103,7 +105,7 @@ pub(crate) struct Band {
 impl Band {
     #[inline]
     pub fn new(cull: f32, stretch: f64, length: f64) -> Self {
-        // Lengthened by more than rounding can add to it.
+        // The length is padded by more than its rounding error.
         let (cull, length) = (f64::from(cull), length * 1.01 + f64::from(cull) * 1e-9);
         let (inner, outer) = ((cull - length).max(0.0), cull * stretch + length);
         Self { inner_squared: inner * inner, outer_squared: outer * outer }
@@ -119,8 +121,8 @@ impl Band {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct Viewpoint {
-    pub(crate) position: Point,
-    pub(crate) facing: Option<Point>,
+    position: Point,
+    facing: Option<Point>,
 }
 
 impl Viewpoint {
@@ -132,22 +134,47 @@ impl Viewpoint {
         Self { position: position.map(Into::into), facing: None }
     }
 
-    /// Gives it a direction, of any length. Under a budget, what lies that way goes sooner.
+    /// Gives it a direction, of any length. Under a budget, objects in that direction are sent
+    /// sooner.
     pub fn facing(self, direction: [impl Into<f64>; 3]) -> Self {
         Self { facing: Some(direction.map(Into::into)), ..self }
     }
 
     /// Where it is.
+    #[inline]
     pub fn position(&self) -> [f64; 3] {
         self.position
     }
 
     /// The way that it faces, if it was given one.
+    #[inline]
     pub fn direction(&self) -> Option<[f64; 3]> {
         self.facing
     }
 
     pub(crate) fn is_finite(&self) -> bool {
         self.position.iter().chain(self.facing.iter().flatten()).all(|value| value.is_finite())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_axes_in_use_must_be_finite() {
+        assert_eq!(Axes::Xz.project([1.0, f64::NAN, 3.0]), Some([1.0, 0.0, 3.0]));
+        assert_eq!(Axes::Xz.project([1.0, 2.0, f64::INFINITY]), None);
+    }
+
+    #[test]
+    fn entering_the_margin_matters_only_to_a_lingering_object() {
+        let [inside, margin, outside] = [9.0, 10.0, 15.0].map(|distance| distance * distance);
+        for lingers in [false, true] {
+            let crossed = |from, to| Edges { stretch: 1.5, lingers }.crossed([from, to], 10.0);
+            assert!(crossed(margin, inside) && crossed(margin, outside));
+            assert!(!crossed(inside, margin));
+            assert_eq!(crossed(outside, margin), lingers);
+        }
     }
 }

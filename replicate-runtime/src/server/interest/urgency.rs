@@ -1,71 +1,76 @@
-//! The order in which objects go when a budget is tight.
+//! Scores that decide which objects go first when a connection's budget is tight.
 
-use super::Relevancy;
-use super::connection::Outlook;
-use super::space::{Viewpoint, distance_squared};
+use super::connections::ConnectionInterest;
+use super::objects::Objects;
+use super::space::{Axes, Viewpoint, distance_squared};
 use crate::base::id::ObjectId;
 use crate::server::world::{Point, World};
 
 const VIEW_TARGET_WEIGHT: f64 = 4.0;
 /// A higher priority counts as this.
 const MAX_PRIORITY: f32 = 1e6;
-/// After this many ticks a wait adds 1 to the priority, and it grows with the fourth power. So no
-/// priority, however high, keeps another object waiting for much more than a minute.
-const PATIENCE_TICKS: f64 = 60.0;
-/// A forced update's weighted priority. It is above any other, and a wait still outgrows it.
-const FORCED: f64 = 2.0 * VIEW_TARGET_WEIGHT * MAX_PRIORITY as f64;
+/// A wait of this many ticks adds 1 to the priority, and the bonus grows with the fourth power of
+/// the wait. So no priority, however high, keeps another object waiting for much over a minute.
+const AGING_TICKS: f64 = 60.0;
+/// A forced update's weighted priority. It is above any other, and a long wait still outgrows it.
+const FORCED_PRIORITY: f64 = 2.0 * VIEW_TARGET_WEIGHT * MAX_PRIORITY as f64;
 
+/// Scores objects for one connection.
 pub(crate) struct Urgency<'a> {
-    relevancy: &'a Relevancy,
-    world: &'a World,
-    outlook: &'a Outlook,
+    pub(super) world: &'a World,
+    pub(super) objects: &'a Objects,
+    pub(super) connection: &'a ConnectionInterest,
+    pub(super) axes: Axes,
 }
 
 impl Urgency<'_> {
+    /// The score of an object whose update has waited since tick `since`. Higher scores go first.
     #[inline]
     pub fn of(&self, id: ObjectId, since: u64) -> f64 {
-        self.relevancy.urgency(self.world, self.outlook, id, since)
-    }
-}
-
-impl Relevancy {
-    pub fn urgency_for<'a>(&'a self, world: &'a World, connection: usize) -> Urgency<'a> {
-        Urgency { relevancy: self, world, outlook: &self.outlooks[connection] }
-    }
-
-    /// The score of an object that has waited since `since`.
-    #[inline]
-    pub fn urgency(&self, world: &World, outlook: &Outlook, id: ObjectId, since: u64) -> f64 {
-        let (site, tick) = (&self.sites[id], world.tick());
+        let Self { world, objects, connection, axes } = *self;
+        let (object, viewpoints) = (&objects[id], connection.viewpoints());
         let position = || {
-            let own = self.sites.position(world, id);
-            self.settings.axes.project(own.or_else(|| self.sites.position(world, site.parent?))?)
+            let own = objects.position(world, id);
+            axes.project(own.or_else(|| objects.position(world, object.parent?))?)
         };
-        let weight = match outlook.viewpoints.first().and_then(|_| position()) {
-            _ if outlook.view_target == Some(id) => VIEW_TARGET_WEIGHT,
+        let weight = match viewpoints.first().and_then(|_| position()) {
+            _ if connection.view_target() == Some(id) => VIEW_TARGET_WEIGHT,
             Some(position) => {
-                let weight = |viewpoint| self.weight(viewpoint, position, site.cull_distance);
-                outlook.viewpoints.iter().map(weight).reduce(f64::max).unwrap_or(1.0)
+                let weight = |viewpoint| weight(axes, viewpoint, position, object.cull_distance);
+                viewpoints.iter().map(weight).reduce(f64::max).unwrap_or(1.0)
             }
             None => 1.0,
         };
-        let waited = (tick - since + 1) as f64;
-        let priority = f64::from(site.priority.min(MAX_PRIORITY)) * weight;
-        let priority = if site.forced_at >= since { FORCED } else { priority };
-        waited * (priority + (waited / PATIENCE_TICKS).powi(4))
+        let waited = (world.tick() - since + 1) as f64;
+        let priority = f64::from(object.priority.min(MAX_PRIORITY)) * weight;
+        let priority = if object.forced_at >= since { FORCED_PRIORITY } else { priority };
+        waited * (priority + (waited / AGING_TICKS).powi(4))
     }
+}
 
-    /// From 2 at the viewer to 0.5 at the cull distance, and half of that straight behind it.
-    fn weight(&self, viewpoint: &Viewpoint, position: Point, cull_distance: f32) -> f64 {
-        let project = |point| self.settings.axes.project(point).unwrap_or_default();
-        let from = project(viewpoint.position);
-        let distance = distance_squared(position, from).sqrt();
-        // `min` passes over a NaN, as zero over zero gives.
-        let nearness = 2.0 / (1.0 + 3.0 * (distance / f64::from(cull_distance)).min(1.0));
-        let cosine = viewpoint.facing.map(project).map_or(1.0, |facing| {
-            let along: f64 = (0..3).map(|axis| facing[axis] * (position[axis] - from[axis])).sum();
-            along / (distance * distance_squared(facing, [0.0; 3]).sqrt())
-        });
-        nearness * if cosine.is_nan() { 1.0 } else { 0.75 + 0.25 * cosine.clamp(-1.0, 1.0) }
+/// Falls from 2 at the viewpoint to 0.5 at the cull distance, and is halved straight behind it.
+fn weight(axes: Axes, viewpoint: &Viewpoint, position: Point, cull_distance: f32) -> f64 {
+    let project = |point| axes.project(point).unwrap_or_default();
+    let from = project(viewpoint.position());
+    let distance = distance_squared(position, from).sqrt();
+    // Zero over zero is a NaN, which `min` ignores.
+    let nearness = 2.0 / (1.0 + 3.0 * (distance / f64::from(cull_distance)).min(1.0));
+    let cosine = viewpoint.direction().map(project).map_or(1.0, |facing| {
+        let along: f64 = (0..3).map(|axis| facing[axis] * (position[axis] - from[axis])).sum();
+        along / (distance * distance_squared(facing, [0.0; 3]).sqrt())
+    });
+    nearness * if cosine.is_nan() { 1.0 } else { 0.75 + 0.25 * cosine.clamp(-1.0, 1.0) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_weight_falls_with_distance_and_behind_the_viewer_and_is_never_nan() {
+        let viewpoint = Viewpoint::at([0.0; 3]).facing([3.0, 0.0, 0.0]);
+        let at = |x, cull| weight(Axes::Xyz, &viewpoint, [x, 0.0, 0.0], cull);
+        assert_eq!([0.0, 100.0, 900.0, -100.0].map(|x| at(x, 100.0)), [2.0, 0.5, 0.5, 0.25]);
+        assert_eq!(at(0.0, 0.0), 0.5);
     }
 }

@@ -1,9 +1,9 @@
-//! The built-in nodes that a game adds where it needs them.
+//! Ready-made nodes, which a game adds where it needs them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::num::NonZeroU32;
 
-use super::node::Node;
+use super::nodes::Node;
 use super::scene::{Scene, Viewer};
 use crate::base::error::Error;
 use crate::base::id::{ConnectionId, ObjectId};
@@ -19,9 +19,10 @@ pub struct KeyedLists {
     keys_of: HashMap<ObjectId, BTreeSet<u64>>,
     lists: HashMap<u64, BTreeSet<ObjectId>>,
     joined: HashMap<ConnectionId, BTreeSet<u64>>,
-    /// What has changed since the last tick began, and what had when it did.
+    /// What has changed since the last `prepare`.
     edits: Edits,
-    news: Edits,
+    /// What changed between the last two calls of `prepare`.
+    prepared_edits: Edits,
 }
 
 #[derive(Debug, Default)]
@@ -64,7 +65,7 @@ impl KeyedLists {
         self.lists.get(&key).into_iter().flatten().copied()
     }
 
-    /// Has a connection get the objects of a list.
+    /// Makes the objects of a list relevant to a connection.
     pub fn join(&mut self, key: u64, connection: ConnectionId) {
         self.joined.entry(connection).or_default().insert(key);
         self.edits.connections.insert(connection);
@@ -104,13 +105,13 @@ impl Node for KeyedLists {
     }
 
     fn prepare(&mut self, _: Scene<'_>) {
-        std::mem::swap(&mut self.edits, &mut self.news);
+        std::mem::swap(&mut self.edits, &mut self.prepared_edits);
         self.edits.lists.clear();
         self.edits.connections.clear();
     }
 
     fn has_changed(&self, viewer: &Viewer<'_>) -> bool {
-        let Edits { lists, connections } = &self.news;
+        let Edits { lists, connections } = &self.prepared_edits;
         let in_changed_list =
             || self.joined_by(viewer.connection()).any(|key| lists.contains(&key));
         connections.contains(&viewer.connection()) || !lists.is_empty() && in_changed_list()
@@ -129,9 +130,10 @@ impl Node for KeyedLists {
 pub struct FrequencyBuckets {
     bucket_of: BTreeMap<ObjectId, u32>,
     sizes: Vec<usize>,
-    /// Whether objects have come or gone since the last tick began, and whether they had then.
+    /// Whether objects have come or gone since the last `prepare`.
     edited: bool,
-    has_news: bool,
+    /// Whether objects came or went between the last two calls of `prepare`.
+    was_edited: bool,
 }
 
 impl FrequencyBuckets {
@@ -139,7 +141,7 @@ impl FrequencyBuckets {
     pub fn new(buckets: u32) -> Result<Self, Error> {
         Error::check_range("the number of buckets", buckets.into(), 1.0, 1024.0)?;
         let sizes = vec![0; buckets as usize];
-        Ok(Self { bucket_of: BTreeMap::new(), sizes, edited: false, has_news: false })
+        Ok(Self { bucket_of: BTreeMap::new(), sizes, edited: false, was_edited: false })
     }
 }
 
@@ -168,11 +170,11 @@ impl Node for FrequencyBuckets {
     }
 
     fn prepare(&mut self, _: Scene<'_>) {
-        self.has_news = std::mem::take(&mut self.edited);
+        self.was_edited = std::mem::take(&mut self.edited);
     }
 
     fn has_changed(&self, _: &Viewer<'_>) -> bool {
-        self.has_news
+        self.was_edited
     }
 
     fn cadence(&self, object: ObjectId) -> Option<Cadence> {

@@ -1,0 +1,258 @@
+//! What relevancy, dormancy and priority know of each object.
+
+use std::ops::Index;
+
+use super::nodes::Route;
+use super::subobjects::SubobjectFilter;
+use crate::base::id::{BLOCK_SIZE, ObjectId};
+use crate::base::mask::assign;
+use crate::model::declare::{Dormancy, Placement};
+use crate::server::world::{Owner, Point, World};
+
+/// One object's settings. Only [`Objects`] can change them.
+#[derive(Clone)]
+pub(crate) struct ObjectInterest {
+    /// The position that the game has set. For a type with a `position` field this is a stale
+    /// copy, which only tells whether the field is finite. [`Objects::position`] is up to date.
+    pub(super) position: Option<Point>,
+    pub cull_distance: f32,
+    pub(super) priority: f32,
+    pub(super) key: u64,
+    pub(super) route: Route,
+    /// Set for a subobject.
+    pub(super) filter: Option<SubobjectFilter>,
+    /// The object that this one is attached to, or is a subobject of.
+    pub(super) parent: Option<ObjectId>,
+    pub dormancy: Dormancy,
+    /// The first tick with the present `dormancy`.
+    pub(super) dormancy_since: u64,
+    /// The last tick in which an update was forced.
+    pub(super) forced_at: u64,
+    pub always_relevant: bool,
+    pub owner_only: bool,
+    pub use_owner_relevancy: bool,
+    pub hidden: bool,
+    pub colliding: bool,
+    /// Whether the key follows the object's position.
+    pub(super) has_spatial_key: bool,
+    /// Whether another object's answer has ever depended on this object's.
+    pub(super) is_leader: bool,
+    /// Whether the game has ever forced it relevant, made it a view target or set its dormancy for
+    /// a single connection. If not, no connection needs to be searched for such an override.
+    pub(super) has_overrides: bool,
+    /// Whether it is in the dirty list.
+    is_dirty: bool,
+}
+
+impl ObjectInterest {
+    /// The settings of an object whose first tick is `tick`.
+    pub(super) fn new(placement: &Placement, tick: u64) -> Self {
+        Self {
+            position: None,
+            cull_distance: placement.cull_distance.min(f32::MAX),
+            priority: placement.priority,
+            key: 0,
+            route: Route::NONE,
+            filter: None,
+            parent: None,
+            dormancy: placement.dormancy,
+            dormancy_since: tick,
+            forced_at: 0,
+            always_relevant: placement.always_relevant,
+            owner_only: placement.owner_only,
+            use_owner_relevancy: placement.use_owner_relevancy,
+            hidden: false,
+            colliding: true,
+            has_spatial_key: false,
+            is_leader: false,
+            has_overrides: false,
+            is_dirty: false,
+        }
+    }
+
+    pub fn key(&self) -> u64 {
+        self.key
+    }
+
+    pub fn route(&self) -> Route {
+        self.route
+    }
+
+    /// Whether the object is dormant for all connections, or can be for some.
+    pub fn is_dormant(&self) -> bool {
+        matches!(self.dormancy, Dormancy::DormantAll | Dormancy::DormantPartial)
+    }
+
+    #[inline]
+    pub(super) fn is_dirty(&self) -> bool {
+        self.is_dirty
+    }
+}
+
+/// How the graph finds the objects of one block. Each field is a mask of slots.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Classes {
+    /// The objects that are relevant to every connection, and so need no judging.
+    pub relevant_to_all: u64,
+    /// The objects in the grid.
+    pub spatial: u64,
+    pub leaders: u64,
+}
+
+/// Every object's settings. A despawned object's stay readable until its slot is reused.
+#[derive(Default)]
+pub(super) struct Objects {
+    /// By object index.
+    objects: Vec<ObjectInterest>,
+    /// By block.
+    classes: Vec<Classes>,
+    /// The objects that the next tick classifies again, and judges for every connection. It may
+    /// list despawned objects.
+    dirty: Vec<ObjectId>,
+}
+
+impl Objects {
+    #[inline]
+    pub fn insert(&mut self, id: ObjectId, object: ObjectInterest) {
+        if self.classes.len() <= id.block() {
+            self.classes.resize(id.block() + 1, Classes::default());
+            self.objects.resize(self.classes.len() * BLOCK_SIZE, object.clone());
+        }
+        debug_assert!(!self.is_classified(id), "the slot's last object was removed");
+        *self.get_mut(id) = object;
+    }
+
+    pub fn remove(&mut self, id: ObjectId) {
+        self.get_mut(id).parent = None;
+        let Classes { relevant_to_all, spatial, leaders } = &mut self.classes[id.block()];
+        for mask in [relevant_to_all, spatial, leaders] {
+            assign(mask, id.bit(), false);
+        }
+    }
+
+    #[inline]
+    fn get_mut(&mut self, id: ObjectId) -> &mut ObjectInterest {
+        &mut self.objects[id.index as usize]
+    }
+
+    /// Changes a setting that the rules read, and marks the object dirty if the value is new.
+    #[inline]
+    pub fn set<V: PartialEq>(
+        &mut self,
+        id: ObjectId,
+        setting: impl FnOnce(&mut ObjectInterest) -> &mut V,
+        value: V,
+    ) {
+        let setting = setting(self.get_mut(id));
+        if *setting != value {
+            *setting = value;
+            self.mark_dirty(id);
+        }
+    }
+
+    /// Returns the old position. The caller tells the grid, or marks the object dirty.
+    #[inline]
+    pub fn replace_position(&mut self, id: ObjectId, position: Option<Point>) -> Option<Point> {
+        std::mem::replace(&mut self.get_mut(id).position, position)
+    }
+
+    /// Returns the old route. The caller tells the nodes.
+    #[inline]
+    pub fn replace_route(&mut self, id: ObjectId, route: Route) -> Route {
+        std::mem::replace(&mut self.get_mut(id).route, route)
+    }
+
+    pub fn set_priority(&mut self, id: ObjectId, priority: f32) {
+        self.get_mut(id).priority = priority;
+    }
+
+    pub fn force_update(&mut self, id: ObjectId, tick: u64) {
+        self.get_mut(id).forced_at = tick;
+    }
+
+    pub fn set_dormancy(&mut self, id: ObjectId, dormancy: Dormancy, tick: u64) {
+        let object = self.get_mut(id);
+        (object.dormancy, object.dormancy_since) = (dormancy, tick);
+    }
+
+    pub fn note_override(&mut self, id: ObjectId) {
+        self.get_mut(id).has_overrides = true;
+    }
+
+    pub fn mark_dirty(&mut self, id: ObjectId) {
+        if !std::mem::replace(&mut self.get_mut(id).is_dirty, true) {
+            self.dirty.push(id);
+        }
+    }
+
+    pub fn dirty(&self) -> &[ObjectId] {
+        &self.dirty
+    }
+
+    /// Takes the last live object off the dirty list.
+    pub fn pop_dirty(&mut self, world: &World) -> Option<ObjectId> {
+        let id = std::iter::from_fn(|| self.dirty.pop()).find(|&id| world.block_of(id).is_ok())?;
+        self.get_mut(id).is_dirty = false;
+        Some(id)
+    }
+
+    #[inline]
+    pub fn classify(&mut self, id: ObjectId, is_relevant_to_all: bool, is_spatial: bool) {
+        let is_leader = self[id].is_leader;
+        debug_assert!(!(is_relevant_to_all && is_leader), "followers need a leader's answer");
+        let classes = &mut self.classes[id.block()];
+        assign(&mut classes.relevant_to_all, id.bit(), is_relevant_to_all);
+        assign(&mut classes.spatial, id.bit(), is_spatial);
+        assign(&mut classes.leaders, id.bit(), is_leader);
+    }
+
+    /// By block.
+    #[inline]
+    pub fn classes(&self) -> &[Classes] {
+        &self.classes
+    }
+
+    #[inline]
+    pub fn is_relevant_to_all(&self, id: ObjectId) -> bool {
+        self.classes[id.block()].relevant_to_all & id.bit() != 0
+    }
+
+    /// Whether the object is relevant to all or is in the grid. A tick finds any other object only
+    /// if something lists it as a candidate.
+    #[inline]
+    pub fn is_classified(&self, id: ObjectId) -> bool {
+        let classes = &self.classes[id.block()];
+        (classes.relevant_to_all | classes.spatial) & id.bit() != 0
+    }
+
+    /// Where an object is now.
+    #[inline]
+    pub fn position(&self, world: &World, id: ObjectId) -> Option<Point> {
+        world.live_position(id).or(self[id].position)
+    }
+
+    /// The owning object, if the object uses its owner's relevancy.
+    #[inline]
+    pub fn followed_owner(&self, world: &World, id: ObjectId) -> Option<ObjectId> {
+        let owner = || world.block(id.block()).details(id.slot()).owner;
+        match self[id].use_owner_relevancy.then(owner) {
+            Some(Owner::Object(owner)) => Some(owner),
+            _ => None,
+        }
+    }
+
+    /// The object whose answer this object takes in place of its own.
+    #[inline]
+    pub fn leader(&self, world: &World, id: ObjectId) -> Option<ObjectId> {
+        self.followed_owner(world, id).or(self[id].parent)
+    }
+}
+
+impl Index<ObjectId> for Objects {
+    type Output = ObjectInterest;
+
+    #[inline]
+    fn index(&self, id: ObjectId) -> &ObjectInterest {
+        &self.objects[id.index as usize]
+    }
+}

@@ -1,0 +1,299 @@
+//! One tick of relevancy: turns what has changed into candidates, and candidates into decisions.
+
+use std::time::Duration;
+
+use super::rules::{Answer, Judge};
+use super::scene::Scene;
+use super::{Relevancy, Strategy};
+use crate::base::id::{NodeId, ObjectId};
+use crate::base::mask::ones;
+use crate::base::prefetch::{BURST, prefetch};
+use crate::event::Warning;
+use crate::server::world::World;
+
+/// How many objects ahead of their use are prefetched.
+const LOOKAHEAD: usize = 24;
+
+/// One connection's answer for some objects of a block. It may repeat an earlier answer.
+#[derive(Clone, Copy)]
+pub(crate) struct Decision {
+    pub connection: usize,
+    pub block: usize,
+    /// A mask of the block's slots.
+    pub objects: u64,
+    pub answer: Answer,
+}
+
+impl Decision {
+    fn relevant(connection: usize, block: usize, objects: u64) -> Self {
+        Self { connection, block, objects, answer: Answer::Relevant }
+    }
+}
+
+impl Relevancy {
+    /// Appends this tick's decisions. `has_copy` says whether a connection may hold an object.
+    pub fn decide(
+        &mut self,
+        now: Duration,
+        world: &mut World,
+        has_copy: impl Fn(usize, ObjectId) -> bool,
+        decisions: &mut Vec<Decision>,
+    ) {
+        self.now = now;
+        self.follow_positions(world);
+        let world = &*world;
+        self.update_spatial_keys(world);
+        self.classify_spawned(world, decisions);
+        self.classify_dirty(world);
+        while let Some(connection) = self.connections.pop_joining() {
+            self.start_judging(world, connection, decisions);
+        }
+        while let Some(connection) = self.connections.pop_moved() {
+            self.follow_viewpoints(connection);
+        }
+        if !self.grid.is_still() {
+            self.grid.sweep(|connection, id| self.connections[connection].reconsider(id));
+            self.must_judge = true;
+        }
+        self.nodes.prepare(Scene::new(world, &self.objects));
+
+        // No event says when the game's nodes or rules would change their minds.
+        let is_polled = self.scans() || !self.nodes.is_empty() || !self.game_rules.is_empty();
+        if std::mem::take(&mut self.must_judge) || is_polled {
+            self.prefetch_candidates(world);
+            for connection in self.connections.indices() {
+                if self.connections[connection].has_joined() {
+                    self.poll(world, connection);
+                    self.judge_candidates(world, connection, &has_copy, decisions);
+                }
+            }
+        }
+    }
+
+    fn scans(&self) -> bool {
+        self.settings.strategy == Strategy::Scan
+    }
+
+    /// Takes in the `position` fields that this tick's diff has read.
+    fn follow_positions(&mut self, world: &mut World) {
+        let axes = self.settings.axes;
+        for index in 0..world.positions().len() {
+            let positions = world.positions();
+            if let Some(&(later, _)) = positions.get(index + 2 * LOOKAHEAD) {
+                self.grid.prefetch(later, positions[index + LOOKAHEAD].0);
+            }
+            let (id, position) = positions[index];
+            let projected = axes.project(position);
+            let is_in_grid = projected.is_some_and(|to| self.grid.move_object(id, to));
+            if !is_in_grid && self.objects[id].filter.is_none() {
+                let old = self.objects.replace_position(id, Some(position));
+                // An object is in the grid only while its position is finite.
+                if old.is_some_and(|old| axes.project(old).is_some() != projected.is_some()) {
+                    self.objects.mark_dirty(id);
+                }
+                if projected.is_none() {
+                    self.warn_of_position(world, id);
+                }
+            }
+            if self.keys.has_spatial_hash() && self.objects[id].has_spatial_key {
+                self.update_spatial_key(world, id);
+            }
+        }
+    }
+
+    fn warn_of_position(&mut self, world: &mut World, id: ObjectId) {
+        let object_type = world.type_of(id);
+        if !self.types_warned_of_position.contains(&object_type) {
+            self.types_warned_of_position.push(object_type);
+            let type_name = world.table(object_type).descriptor.name();
+            world.warn(Warning::InvalidPosition { object: id, type_name });
+        }
+    }
+
+    /// Updates the spatial keys that can change although their objects have not moved.
+    fn update_spatial_keys(&mut self, world: &World) {
+        for index in 0..self.objects.dirty().len() {
+            let id = self.objects.dirty()[index];
+            if self.objects[id].has_spatial_key && world.block_of(id).is_ok() {
+                self.update_spatial_key(world, id);
+            }
+        }
+        let mut last = None;
+        while let Some(id) = self.keys.next_without_position(last) {
+            self.update_spatial_key(world, id);
+            last = Some(id);
+        }
+    }
+
+    /// Classifies the new objects, and decides at once on those that are relevant to all.
+    fn classify_spawned(&mut self, world: &World, decisions: &mut Vec<Decision>) {
+        for &(index, ref changes) in world.changes().iter().filter(|(_, it)| it.spawned != 0) {
+            let block = world.block(index);
+            for id in ones(changes.spawned & block.live()).map(|slot| block.id(index, slot)) {
+                if !self.objects[id].is_dirty() {
+                    self.classify(world, id);
+                    if !self.objects.is_classified(id) {
+                        self.objects.mark_dirty(id);
+                    }
+                }
+            }
+            let objects = changes.spawned & self.objects.classes()[index].relevant_to_all;
+            if objects != 0 {
+                let joined = self.connections.iter().enumerate().filter(|(_, it)| it.has_joined());
+                decisions.extend(joined.map(|(to, _)| Decision::relevant(to, index, objects)));
+            }
+        }
+    }
+
+    /// Classifies the dirty objects again, and makes them candidates for every connection.
+    fn classify_dirty(&mut self, world: &World) {
+        while let Some(id) = self.objects.pop_dirty(world) {
+            self.grid.remove(id, |_| {});
+            self.classify(world, id);
+            self.connections.reconsider(id);
+            self.must_judge = true;
+        }
+    }
+
+    /// Notes whether an object is relevant to all, and puts it into the grid if distance decides.
+    #[inline]
+    fn classify(&mut self, world: &World, id: ObjectId) {
+        if self.scans() {
+            return;
+        }
+        let object = &self.objects[id];
+        let is_gathered_for_all = object.route.contains(NodeId::ALWAYS)
+            || object.route.contains(NodeId::SPATIAL) && object.position.is_none();
+        let nodes_decide = || {
+            !(object.owner_only || object.hidden && !object.colliding)
+                && self.objects.leader(world, id).is_none()
+        };
+        let is_relevant_to_all = object.filter.is_none()
+            && (object.always_relevant || is_gathered_for_all && nodes_decide())
+            && object.key == 0
+            && self.game_rules.get(world.type_of(id)).is_none()
+            && !object.is_leader;
+        let position = self.objects.position(world, id);
+        let culled_at = self.culled_position(world, id, position);
+        if let Some(at) = culled_at {
+            self.grid.insert(id, at, object.cull_distance);
+        }
+        self.objects.classify(id, is_relevant_to_all, culled_at.is_some());
+    }
+
+    /// Gives a joining connection the objects that are relevant to all. Its candidates are all the
+    /// others that the grid will not report.
+    fn start_judging(&mut self, world: &World, index: usize, decisions: &mut Vec<Decision>) {
+        let blocks = || world.blocks().iter().zip(self.objects.classes()).enumerate();
+        for (block_index, (block, classes)) in blocks() {
+            let objects = block.published() & classes.relevant_to_all;
+            if objects != 0 {
+                decisions.push(Decision::relevant(index, block_index, objects));
+            }
+        }
+        let others = blocks().flat_map(|(block_index, (block, classes))| {
+            let unreported = !classes.relevant_to_all & (!classes.spatial | classes.leaders);
+            ones(block.published() & unreported).map(move |slot| block.id(block_index, slot))
+        });
+        let connection = &mut self.connections[index];
+        connection.join(others.chain(world.owned_by(connection.id())));
+        self.must_judge = true;
+    }
+
+    fn follow_viewpoints(&mut self, index: usize) {
+        let scans = self.scans();
+        let connection = &mut self.connections[index];
+        self.keys.follow_viewpoints(connection);
+        self.must_judge |= !connection.candidates().is_empty();
+        if connection.has_joined() && !scans {
+            connection.place_viewers(&mut self.grid, self.settings.axes);
+        }
+    }
+
+    /// Loads what judging the first few candidates of each connection will read.
+    fn prefetch_candidates(&mut self, world: &World) {
+        for (index, connection) in self.connections.iter().enumerate() {
+            let first = connection.candidates().iter().take(BURST);
+            self.first_candidates.extend(first.map(|&id| (index, id)));
+        }
+        for burst in self.first_candidates.chunks(BURST) {
+            burst.iter().for_each(|&(_, id)| prefetch(&self.objects[id]));
+            burst.iter().for_each(|&(_, id)| world.prefetch(id));
+            burst.iter().for_each(|&(index, id)| self.connections[index].warm(id));
+        }
+        self.first_candidates.clear();
+    }
+
+    /// Adds the candidates that the game's nodes find. A scan adds every object.
+    fn poll(&mut self, world: &World, index: usize) {
+        let scans = self.scans();
+        let connection = &mut self.connections[index];
+        self.nodes.gather(Scene::new(world, &self.objects), connection);
+        if scans {
+            world.live_objects().for_each(|id| connection.reconsider(id));
+        }
+    }
+
+    fn judge_candidates(
+        &mut self,
+        world: &World,
+        connection: usize,
+        has_copy: &impl Fn(usize, ObjectId) -> bool,
+        decisions: &mut Vec<Decision>,
+    ) {
+        let mut candidates = self.connections[connection].take_candidates(world, self.now);
+
+        // The leaders' answers settle first, so that no decision rests on an outdated one.
+        debug_assert!(self.unsettled_leaders.is_empty());
+        self.unsettled_leaders.extend(candidates.iter().filter(|&&id| self.objects[id].is_leader));
+        while let Some(id) = self.unsettled_leaders.pop() {
+            let (_, has_changed) = self.judge(world, connection, id, has_copy);
+            if has_changed {
+                for follower in self.links.followers(world, &self.objects, id) {
+                    candidates.push(follower);
+                    if self.objects[follower].is_leader {
+                        self.unsettled_leaders.push(follower);
+                    }
+                }
+            }
+        }
+
+        // In order of id, so that neighbours with one answer share a decision.
+        candidates.sort_unstable();
+        candidates.dedup();
+        for &id in &candidates {
+            let answer = match self.objects[id].is_leader {
+                true => self.connections[connection].answer_of(id),
+                false => self.judge(world, connection, id, has_copy).0,
+            };
+            let (block, objects) = (id.block(), id.bit());
+            match decisions.last_mut() {
+                Some(last)
+                    if (last.connection, last.block, last.answer)
+                        == (connection, block, answer) =>
+                {
+                    last.objects |= objects;
+                }
+                _ => decisions.push(Decision { connection, block, objects, answer }),
+            }
+        }
+        let connection = &mut self.connections[connection];
+        connection.recycle_candidates(candidates);
+        self.must_judge |= connection.has_lingering();
+    }
+
+    /// Judges one pair, and records the verdict. Returns the answer, and true if the object is a
+    /// leader whose answer has changed.
+    #[inline]
+    fn judge(
+        &mut self,
+        world: &World,
+        connection: usize,
+        id: ObjectId,
+        has_copy: &impl Fn(usize, ObjectId) -> bool,
+    ) -> (Answer, bool) {
+        let verdict = Judge::new(self, world, connection).verdict(id, || has_copy(connection, id));
+        let is_leader = self.objects[id].is_leader;
+        (verdict.answer, self.connections[connection].record(id, is_leader, &verdict))
+    }
+}
