@@ -1,35 +1,38 @@
-//! The client's public front.
+//! The client: it turns the server's packets into copies of objects, and sends back
+//! acknowledgements, calls and writes.
+//!
+//! [`Client`] is a front over these parts. Its public methods are in `api`.
+//!
+//! | Module | Part | Job |
+//! |---|---|---|
+//! | `session` | [`Session`] | The handshake, acknowledgements, time-outs and closing |
+//! | `channel` | [`ClientChannel`] | Messages to and from the server |
+//! | `authority` | [`Writer`] | The objects that this client writes |
+//! | `replica` | [`Copies`] | The copies: decodes packets, writes values and runs handlers |
+//! | `smooth` | | The server's clock, interpolation and forecasts |
+//!
+//! `session` drives the others. No part does I/O or reads a clock, and no bytes from the server can
+//! cause a panic or an unbounded allocation. The game calls the client, or a transport does for it.
 
+mod api;
 mod authority;
-mod frames;
+mod channel;
 mod replica;
-mod rpc;
 mod session;
 mod smooth;
 
-use std::any::Any;
 use std::fmt;
-use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
 pub use replica::ReceiveHook;
 pub use smooth::{Corrected, Correction, Forecast, ServerClock, Smoothing};
 
 use self::authority::Writer;
+use self::channel::ClientChannel;
 use self::replica::Copies;
-use self::rpc::Mail;
-use self::session::Session;
+use self::session::{Parts, Session};
+#[cfg(doc)]
 use crate::base::error::Error;
-use crate::base::id::{Handle, ObjectId, no_such_object};
-use crate::base::time::DEFAULT_TIMEOUT;
-use crate::event::ClientEvent;
-use crate::model::declare::Replicated;
-use crate::model::handler::Role;
-use crate::model::row::Flag;
-use crate::model::value::TypeRef;
-use crate::protocol::wire::BitWriter;
-use crate::schema::Schema;
-use crate::store::Values;
 
 /// Holds copies of the server's objects, and keeps them up to date from its packets.
 ///
@@ -54,168 +57,20 @@ use crate::store::Values;
 /// | [`Error::IsSubobject`] | A call about authority is given a subobject in place of its root. |
 /// | [`Error::OutOfRange`] | A number is outside the range that the method states. |
 pub struct Client {
-    copies: Copies,
     session: Session,
-    mail: Mail,
+    channel: ClientChannel,
     writer: Writer,
-    packet: BitWriter,
-    timeout: Duration,
+    copies: Copies,
     smoothing: Smoothing,
+    /// The transport's measure of the round trip, if it has given one.
     round_trip: Option<Duration>,
 }
 
 impl Client {
-    /// A client that starts its handshake at its first [`send`](Self::send).
-    pub fn new(schema: Schema) -> Self {
-        Self {
-            mail: Mail::new(&schema),
-            writer: Writer::default(),
-            copies: Copies::new(schema),
-            session: Session::new(0),
-            packet: BitWriter::default(),
-            timeout: DEFAULT_TIMEOUT,
-            smoothing: Smoothing::default(),
-            round_trip: None,
-        }
-    }
-
-    /// The schema that it was made with.
-    pub fn schema(&self) -> &Schema {
-        &self.copies.schema
-    }
-
-    /// Whether the client holds a copy of an object.
-    pub fn contains(&self, object: impl Into<ObjectId>) -> bool {
-        self.copies.slot(object.into()).is_ok()
-    }
-
-    /// The type of a copy.
-    pub fn type_of(&self, object: impl Into<ObjectId>) -> Option<TypeRef> {
-        let id = object.into();
-        self.contains(id).then(|| self.copies.describe(id).object_type())
-    }
-
-    /// The copy of an object, unless it has not arrived or has ended.
-    #[inline]
-    pub fn get<T: Replicated>(&self, object: Handle<T>) -> Option<&T> {
-        self.copies.get(object.id())
-    }
-
-    /// A copy, to be edited. Unless this client [writes](Self::has_authority) it, nothing is sent,
-    /// and an edited property keeps its value until the server next changes it.
-    pub fn get_mut<T: Replicated>(&mut self, object: Handle<T>) -> Option<&mut T> {
-        self.copies.get_mut(object.id())
-    }
-
-    /// Every copy of type `T`, in no promised order.
-    pub fn iter<T: Replicated>(&self) -> impl Iterator<Item = (Handle<T>, &T)> {
-        self.copies.values().into_iter().flat_map(Values::iter)
-    }
-
-    /// Every copy of type `T`, to be edited as with [`get_mut`](Self::get_mut).
-    pub fn iter_mut<T: Replicated>(&mut self) -> impl Iterator<Item = (Handle<T>, &mut T)> {
-        self.touch_written::<T>();
-        self.copies.values_mut().into_iter().flat_map(Values::iter_mut)
-    }
-
-    /// The parked copies of pooled objects of type `T`, as their last lives left them, in no
-    /// promised order.
-    pub fn parked<T: Replicated>(&self) -> impl Iterator<Item = &T> {
-        self.copies.values::<T>().into_iter().flat_map(|values| values.parked.values())
-    }
-
-    /// The copy of an object's subobject of type `T`. Of several, it is the first in order of id.
-    pub fn component<T: Replicated>(&self, parent: impl Into<ObjectId>) -> Option<Handle<T>> {
-        self.subobjects(parent).map(Handle::from).find(|&subobject| self.get(subobject).is_some())
-    }
-
-    /// The copies of the subobjects directly under an object, in order of id.
-    pub fn subobjects(&self, parent: impl Into<ObjectId>) -> impl Iterator<Item = ObjectId> {
-        self.copies.children(parent.into())
-    }
-
-    /// The object that this copy is a subobject of.
-    pub fn parent_of(&self, subobject: impl Into<ObjectId>) -> Option<ObjectId> {
-        self.copies.parent_of(subobject.into())
-    }
-
-    /// The object at the top of this copy's parents, or itself if it has none.
-    pub fn root_of(&self, object: impl Into<ObjectId>) -> Option<ObjectId> {
-        self.copies.root_of(object.into())
-    }
-
-    /// The server tick from which all the permitted properties of a copy come, and those of its
-    /// root and that root's subobjects. It never goes back.
-    pub fn tick_of(&self, object: impl Into<ObjectId>) -> Option<u64> {
-        self.copies.family_tick(object.into())
-    }
-
-    /// Whether this client writes the object, or else owns it as of its copy's tick.
-    pub fn role(&self, object: impl Into<ObjectId>) -> Option<Role> {
-        let id = object.into();
-        let role = self.copies.version(id).map(Copies::role)?;
-        Some(if self.has_authority(id) { Role::Authority } else { role })
-    }
-
-    /// Whether this client owns the object and the server has marked it as autonomous.
-    pub fn is_autonomous(&self, object: impl Into<ObjectId>) -> bool {
-        self.copies.version(object.into()).is_some_and(|version| version.has(Flag::Autonomous))
-    }
-
-    /// Whether a copy of a `keep_when_irrelevant` type is being kept, with its last values, while
-    /// its object is not relevant.
-    pub fn is_frozen(&self, object: impl Into<ObjectId>) -> bool {
-        self.copies.slot(object.into()).is_ok_and(|slot| slot.frozen_at != 0)
-    }
-
-    /// Gives a copy a number of the game's, such as an ECS entity, which its events return.
-    pub fn set_tag(&mut self, object: impl Into<ObjectId>, tag: u64) -> Result<(), Error> {
-        self.copies.slot_mut(object.into())?.tag = Some(tag);
-        Ok(())
-    }
-
-    /// The tag that [`set_tag`](Self::set_tag) gave a copy.
-    pub fn tag(&self, object: impl Into<ObjectId>) -> Option<u64> {
-        self.copies.slot(object.into()).ok()?.tag
-    }
-
-    /// Switches one of a copy's receive hooks off or on. Both start on.
-    pub fn set_receive_hook(
-        &mut self,
-        object: impl Into<ObjectId>,
-        hook: ReceiveHook,
-        on: bool,
-    ) -> Result<(), Error> {
-        self.copies.slot_mut(object.into())?.hooks_off[hook as usize] = !on;
-        Ok(())
-    }
-
-    /// Takes the oldest event. A game need not take any: the queue is bounded, and drops its
-    /// oldest with a [`Warning`](crate::Warning). Only reliable calls are never dropped: too many of
-    /// those hold their sender back.
-    pub fn poll_event(&mut self) -> Option<ClientEvent> {
-        self.copies.poll_event()
-    }
-
-    /// Takes events, oldest first, as the iterator is advanced.
-    pub fn drain_events(&mut self) -> impl Iterator<Item = ClientEvent> {
-        std::iter::from_fn(|| self.poll_event())
-    }
-
-    /// Stores the game's own value of type `C`, for the handlers of types declared with
-    /// `#[rep(context = C)]`. It replaces any earlier one.
-    pub fn set_context<C: Any + Send + Sync>(&mut self, value: C) {
-        self.copies.game.set(value);
-    }
-
-    /// The value that [`set_context`](Self::set_context) stored.
-    pub fn context<C: Any>(&self) -> Option<&C> {
-        self.copies.game.get()
-    }
-
-    /// The same, mutably.
-    pub fn context_mut<C: Any>(&mut self) -> Option<&mut C> {
-        self.copies.game.get_mut()
+    /// The session, and the parts that it drives.
+    fn split(&mut self) -> (&mut Session, Parts<'_>) {
+        let Self { session, channel, writer, copies, .. } = self;
+        (session, Parts { channel, writer, copies })
     }
 }
 
@@ -224,27 +79,5 @@ impl fmt::Debug for Client {
         let mut fields = f.debug_struct("Client");
         fields.field("connection", &self.connection_id()).field("server_tick", &self.server_tick());
         fields.finish_non_exhaustive()
-    }
-}
-
-/// As [`get`](Self::get), but it panics if the object is absent.
-impl<T: Replicated> Index<Handle<T>> for Client {
-    type Output = T;
-
-    #[inline]
-    #[track_caller]
-    fn index(&self, object: Handle<T>) -> &T {
-        let Some(value) = self.get(object) else { no_such_object("client", object) };
-        value
-    }
-}
-
-/// As [`get_mut`](Self::get_mut), but it panics if the object is absent.
-impl<T: Replicated> IndexMut<Handle<T>> for Client {
-    #[inline]
-    #[track_caller]
-    fn index_mut(&mut self, object: Handle<T>) -> &mut T {
-        let Some(value) = self.get_mut(object) else { no_such_object("client", object) };
-        value
     }
 }

@@ -14,7 +14,7 @@ pub(crate) use array::{Change, Log, Mirror, PreRemoval, Scanner};
 pub(crate) use client_limits::check_client_value;
 pub(crate) use compare::Comparer;
 pub(crate) use direct_diff::{DiffEntry, DirectDiff};
-pub(crate) use history::ShortRows;
+pub(crate) use history::{History, ShortRows};
 pub(crate) use image::{Changes, Image, Live, Value};
 pub(crate) use sweep_budget::SweepBudget;
 pub(crate) use table::Table;

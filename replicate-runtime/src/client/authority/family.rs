@@ -1,35 +1,42 @@
-//! A root and the subobjects that this client writes with it: their shadows, and what is unsent.
+//! A root and the subobjects that this client writes with it.
+//!
+//! Each member has a *shadow*: its values as they were last published for sending. To *copy* a
+//! member is to compare the game's value with the shadow, and to hold the differences. To *publish*
+//! is to move those differences into the shadow, from which every write is encoded.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
+use std::mem::take;
 use std::time::Duration;
 
 use super::movement::Movement;
+use super::send::Progress;
+use crate::base::error::{DisconnectReason, Refusal};
 use crate::base::id::ObjectId;
+use crate::base::limits::MAX_SUBOBJECTS;
 use crate::base::mask::PropertySet;
 use crate::base::update_rate::UpdateRate;
 use crate::client::replica::Copies;
-use crate::event::{ClientEvent, EventObject, OverflowWarnings};
+use crate::event::{ClientEvent, EventObject, Fields, OverflowWarnings};
 use crate::model::array::Patch;
 use crate::model::declare::{CopyMode, Transfer, TypeDescriptor};
-use crate::protocol::authority::write_values;
-use crate::protocol::wire::Entry;
+use crate::protocol::authority::{Unreadable, read_values, write_values};
+use crate::protocol::wire::{Entry, Handover, Order};
 use crate::store::{Changes, Image, Log, Value};
 
-/// So that a game with a high frame rate does not send at that rate.
-pub(super) const DEFAULT_HZ: f32 = 60.0;
-/// The most reliable writes of one family that calls can put on their way. Further calls wait.
-const MAX_IN_FLIGHT: usize = 16;
+/// The update rate of writes, unless one is set. A game with a high frame rate sends no faster.
+pub(crate) const DEFAULT_HZ: f32 = 60.0;
+const HAS_COPY: &str = "an active member has a copy";
 
-/// Warns of what did not fit in the last capture, unless it has before.
+/// Warns of the values that did not fit in the last comparison, once for each field.
 pub(super) fn warn_of_overflows(
     copies: &mut Copies,
     warned: &mut OverflowWarnings,
     object_type: usize,
     object: ObjectId,
 ) {
-    for overflow in copies.last_capture().overflows().to_vec() {
+    for overflow in copies.storage().overflows().to_vec() {
         if let Some(warning) = warned.once(object_type, object, overflow) {
-            copies.events.warn(warning);
+            copies.game.events.warn(warning);
         }
     }
 }
@@ -43,33 +50,47 @@ pub(super) struct Turn {
     pub is_due: bool,
 }
 
-pub(super) struct Member {
-    pub object_type: usize,
-    pub shadow: Image,
-    /// That of the last grant or correction.
-    pub stamp: u64,
-    /// The server tick at which the object had the values of that.
-    pub as_of: f64,
+/// The game's choices for one family.
+pub(crate) struct WriteSettings {
+    pub mode: CopyMode,
+    pub paused: bool,
+    pub priority: f32,
+    pub rate: UpdateRate,
+    /// Whether the next turn copies the family, whatever its mode.
+    pub copy_requested: bool,
+    /// Whether the next turn publishes changes, whatever the rate.
+    pub forced: bool,
+}
+
+struct Member {
+    object_type: usize,
+    shadow: Image,
+    /// The stamp of the last grant or correction. Writes carry it back to the server.
+    stamp: u64,
+    /// The server tick at which the object had the values of that grant or correction.
+    as_of: f64,
     /// Set once the copy has been given the grant's values, so that the game writes it.
-    pub active: Option<EventObject>,
-    pub touched: bool,
-    /// Whether it can be written through a shared reference, and the next copy is to look for that.
-    pub is_swept: bool,
-    pub is_sweep_due: bool,
-    /// A copy that was asked for while paused or before its turn, as changes to the shadow.
+    active: Option<EventObject>,
+    /// Whether the game may have changed the value since the last copy.
+    touched: bool,
+    /// Whether the value can be written through a shared reference, and so needs sweeps.
+    is_swept: bool,
+    is_sweep_due: bool,
+    /// The changes that have been copied and not published, because of a pause or the update rate.
     held: Changes,
     /// By property, the turn of its last change.
     written_at: Vec<u64>,
+    /// By fast array, its recent changes.
     logs: Vec<Log>,
     movement: Movement,
 }
 
 impl Member {
-    pub fn new(copies: &Copies, object_type: usize) -> Option<Self> {
-        let layout = &copies.table(object_type)?.layout;
-        Some(Self {
+    fn new(copies: &Copies, object_type: usize) -> Self {
+        let layout = &copies.storage().table(object_type).layout;
+        Self {
             object_type,
-            shadow: copies.default_image(object_type)?,
+            shadow: copies.storage().default_image(object_type),
             stamp: 0,
             as_of: 0.0,
             movement: Movement::default(),
@@ -80,12 +101,12 @@ impl Member {
             held: Changes::new(),
             written_at: vec![0; layout.properties.len()],
             logs: layout.arrays.iter().map(|_| Log::default()).collect(),
-        })
+        }
     }
 
-    /// Takes the server's values, and gives up its own changes to those properties.
-    pub fn take(&mut self, copies: &Copies, changes: Changes, stamp: u64) -> PropertySet {
-        let layout = &copies.table(self.object_type).expect("it was checked").layout;
+    /// Takes the server's values, and drops this client's changes to those properties.
+    fn take(&mut self, copies: &Copies, changes: Changes, stamp: u64) -> PropertySet {
+        let layout = &copies.storage().table(self.object_type).layout;
         let properties: PropertySet = changes.iter().map(|change| change.0).collect();
         for property in properties.iter() {
             self.written_at[property] = 0;
@@ -100,16 +121,17 @@ impl Member {
     }
 
     fn copy(&mut self, copies: &mut Copies, id: ObjectId, warned: &mut OverflowWarnings) {
-        let mut live = copies.live(id);
+        let mut copy = copies.written(id).expect(HAS_COPY);
+        let mut live = copy.live();
         self.held = live.client_changes(&self.shadow, &live.layout.client_written);
         (self.touched, self.is_sweep_due) = (false, false);
         warn_of_overflows(copies, warned, self.object_type, id);
     }
 
-    /// Makes the held copy the shadow, in `turn`.
+    /// Moves the held changes into the shadow, and tells the game of them.
     fn publish(&mut self, copies: &mut Copies, id: ObjectId, turn: u64, confirmed: u64) {
-        let layout = &copies.table(self.object_type).expect("it was checked").layout;
-        let (old, mut patches) = (self.shadow.set(std::mem::take(&mut self.held)), Vec::new());
+        let layout = &copies.storage().table(self.object_type).layout;
+        let (old, mut patches) = (self.shadow.set(take(&mut self.held)), Vec::new());
         for &(property, ref before) in &old {
             self.written_at[property] = turn;
             if let (Some((number, array)), Value::Items(before), Value::Items(now)) =
@@ -121,159 +143,255 @@ impl Member {
                 patches.push(patch);
             }
         }
-        copies.announce_own(id, &self.shadow, &old, &patches);
+        copies.written(id).expect(HAS_COPY).announce_own(&self.shadow, &old, &patches);
     }
 
-    pub fn lose(&self, copies: &mut Copies) {
+    fn lose(&self, copies: &mut Copies) {
         if let Some(object) = self.active {
-            copies.give_up(object.id(), &self.shadow);
-            copies.events.push(ClientEvent::AuthorityLost { object });
+            copies.stop_writing(object.id(), &self.shadow);
+            copies.game.events.push(ClientEvent::AuthorityLost { object });
         }
     }
 }
 
 pub(super) struct Family {
-    pub tenure: u64,
-    pub members: BTreeMap<ObjectId, Member>,
-    /// What the server has said of it.
-    pub transfer: Option<Transfer>,
-    pub may_despawn: bool,
-    pub is_claim: bool,
-    pub mode: CopyMode,
-    pub copy_requested: bool,
-    pub paused: bool,
-    pub forced: bool,
-    /// Whether its next changes are a jump.
-    pub teleports: bool,
-    pub priority: f32,
-    pub pace: UpdateRate,
-    // Turns: of the last change, of the last write, and of the last that the server has taken.
-    changed_at: u64,
-    sent_at: u64,
-    confirmed: u64,
-    /// The turn of the last change that a reliable call has to follow.
-    awaited: u64,
-    /// The turn of each reliable write, and how many messages the server has taken once it has that.
-    in_flight: VecDeque<(u64, u64)>,
+    pub settings: WriteSettings,
+    pub progress: Progress,
+    root: ObjectId,
+    /// The server tick at which this client's authority began. It tells one grant from the next.
+    first_tick: u64,
+    /// The root is among them.
+    members: BTreeMap<ObjectId, Member>,
+    /// How authority can move. `None` until the server's terms have come.
+    transfer: Option<Transfer>,
+    may_despawn: bool,
+    /// Whether the grant answers a request of this client's, so that the game expects an event.
+    is_claim: bool,
+    /// Whether the next changes are a jump.
+    teleports: bool,
 }
 
+/// The server's orders.
 impl Family {
-    pub fn new(descriptor: &TypeDescriptor, tenure: u64, turn: u64) -> Self {
-        let mut pace = UpdateRate::default();
-        pace.update_hz = descriptor.update_hz().or(Some(DEFAULT_HZ));
+    pub fn new(root: ObjectId, descriptor: &TypeDescriptor, first_tick: u64, turn: u64) -> Self {
+        let mut rate = UpdateRate::default();
+        rate.update_hz = descriptor.update_hz().or(Some(DEFAULT_HZ));
+        let (mode, priority) = (descriptor.copy_mode(), descriptor.priority());
         Self {
-            tenure,
+            settings: WriteSettings {
+                mode,
+                paused: false,
+                priority,
+                rate,
+                copy_requested: false,
+                forced: false,
+            },
+            progress: Progress::new(turn),
+            root,
+            first_tick,
             members: BTreeMap::new(),
             transfer: None,
             may_despawn: false,
             is_claim: false,
-            mode: descriptor.copy_mode(),
-            copy_requested: false,
-            paused: false,
-            forced: false,
             teleports: false,
-            priority: descriptor.priority(),
-            pace,
-            changed_at: turn,
-            sent_at: turn,
-            confirmed: turn,
-            awaited: turn,
-            in_flight: VecDeque::new(),
         }
     }
 
-    /// Has the next copy look for writes through shared references.
+    pub fn first_tick(&self) -> u64 {
+        self.first_tick
+    }
+
+    pub fn set_terms(&mut self, transfer: Transfer, may_despawn: bool, is_claim: bool) {
+        (self.transfer, self.may_despawn) = (Some(transfer), may_despawn);
+        self.is_claim |= is_claim;
+    }
+
+    /// Returns false if the family now has more members than any can have.
+    pub fn add_member(&mut self, id: ObjectId, object_type: usize, copies: &mut Copies) -> bool {
+        self.remove_member(id, copies);
+        self.members.insert(id, Member::new(copies, object_type));
+        self.members.len() <= MAX_SUBOBJECTS + 1
+    }
+
+    pub fn remove_member(&mut self, id: ObjectId, copies: &mut Copies) {
+        if let Some(member) = self.members.remove(&id) {
+            member.lose(copies);
+        }
+    }
+
+    /// Takes the values of a grant or a correction. They are `age` older than the tick `stamp`.
+    pub fn take_values(
+        &mut self,
+        id: ObjectId,
+        (stamp, age): (u64, u64),
+        values: &[u8],
+        copies: &mut Copies,
+    ) -> Result<(), DisconnectReason> {
+        let Some(member) = self.members.get_mut(&id) else {
+            return Ok(());
+        };
+        let registered = &copies.schema().types()[member.object_type];
+        let changes = read_values(&registered.layout, &member.shadow, values, |_| true);
+        let changes = changes.map_err(|unreadable| match unreadable {
+            Unreadable::Opaque(field) => DisconnectReason::opaque_mismatch(field),
+            _ => DisconnectReason::CorruptCall,
+        })?;
+        let descriptor = registered.descriptor;
+        let set = member.take(copies, changes, stamp);
+        member.as_of = stamp as f64 - age as f64 / Order::AGE_PER_TICK;
+        if let Some(object) = member.active {
+            copies.written(id).expect(HAS_COPY).overwrite(&member.shadow, &set);
+            copies
+                .game
+                .events
+                .push(ClientEvent::Corrected { object, fields: Fields { descriptor, set } });
+        }
+        Ok(())
+    }
+
+    /// Starts writing the members whose copies have caught up with the grant. None starts before
+    /// the root's copy has, or before the server's terms have come.
+    pub fn activate(&mut self, copies: &mut Copies) {
+        if self.members.values().all(|member| member.active.is_some())
+            || self.transfer.is_none()
+            || !copies.is_writable(self.root, self.members[&self.root].object_type, self.first_tick)
+        {
+            return;
+        }
+        for (&id, member) in self.members.iter_mut().filter(|(_, member)| member.active.is_none()) {
+            if copies.is_writable(id, member.object_type, self.first_tick) {
+                let mut copy = copies.written(id).expect("the object has a writable copy");
+                member.touched |= copy.start_writing(&member.shadow, member.as_of);
+                let object = *member.active.insert(copy.event_object());
+                copies.game.events.push(ClientEvent::AuthorityGained { object });
+            }
+        }
+    }
+
+    /// Drops the members whose copies have ended, frozen or got another writer. If the root is one
+    /// of those, it drops every member and returns false.
+    pub fn drop_lost(&mut self, copies: &mut Copies) -> bool {
+        let is_lost = |copies: &Copies, id, member: &Member| {
+            member.active.is_some() && !copies.is_writable(id, member.object_type, self.first_tick)
+        };
+        let is_over = self.members.get(&self.root).is_none_or(|it| is_lost(copies, self.root, it));
+        self.members.retain(|&id, member| {
+            let goes = is_over || is_lost(copies, id, member);
+            if goes {
+                member.lose(copies);
+            }
+            !goes
+        });
+        !is_over
+    }
+
+    /// Tells the game that this client no longer writes the family.
+    pub fn end(self, copies: &mut Copies) {
+        self.members.values().for_each(|member| member.lose(copies));
+        if self.is_claim && !self.writes(self.root) {
+            // Authority was taken away again before the copy had caught up.
+            let (object, reason) = (self.root, Refusal::Held);
+            copies.game.events.push(ClientEvent::AuthorityRefused { object, reason });
+        }
+    }
+}
+
+/// The game's changes.
+impl Family {
+    pub fn writes(&self, id: ObjectId) -> bool {
+        self.members.get(&id).is_some_and(|member| member.active.is_some())
+    }
+
+    /// Refuses a handover that the server would refuse.
+    pub fn check_handover(&self, handover: Handover) -> Result<(), Refusal> {
+        let is_open = self.transfer.is_some_and(|transfer| transfer.is_open());
+        match handover {
+            Handover::Despawn if !self.may_despawn => Err(Refusal::NotAllowed),
+            Handover::Release | Handover::To(_) if !is_open => Err(Refusal::NotTransferable),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn teleport(&mut self, copies: &mut Copies) {
+        (self.teleports, self.settings.forced, self.settings.copy_requested) = (true, true, true);
+        for &id in self.members.keys() {
+            if let Some(mut copy) = copies.written(id) {
+                copy.snap_sample();
+            }
+        }
+    }
+
+    pub fn update_samples(&self, copies: &mut Copies) {
+        for (&id, member) in self.members.iter().filter(|(_, member)| member.active.is_some()) {
+            copies.written(id).expect(HAS_COPY).update_sample(&member.shadow);
+        }
+    }
+
+    pub fn touch_all(&mut self, object_type: usize) {
+        self.members.values_mut().for_each(|it| it.touched |= it.object_type == object_type);
+    }
+
+    /// Makes the next copy look for writes through shared references.
     pub fn sweep(&mut self) {
         self.members.values_mut().for_each(|member| member.is_sweep_due = member.is_swept);
     }
 
-    /// Copies what is due. `is_final` makes that everything, whatever the settings.
+    /// The size of each member that a sweep compares.
+    pub fn swept_words(&self) -> impl Iterator<Item = usize> {
+        self.members.values().filter(|member| member.is_swept).map(|member| member.shadow.words())
+    }
+
+    /// Copies and publishes what the settings allow in this turn, or everything if `is_final`.
     pub fn copy(
         &mut self,
         copies: &mut Copies,
         warned: &mut OverflowWarnings,
-        Turn { number: turn, time, is_due: has_turn }: Turn,
+        turn: Turn,
         is_final: bool,
     ) {
-        let goes = is_final || (std::mem::take(&mut self.forced) || has_turn) && !self.paused;
-        let is_demanded = std::mem::take(&mut self.copy_requested) || is_final;
-        let reads = is_demanded || goes && self.mode == CopyMode::Auto;
+        let settings = &mut self.settings;
+        let publishes = is_final || (take(&mut settings.forced) || turn.is_due) && !settings.paused;
+        let is_demanded = take(&mut settings.copy_requested) || is_final;
+        let compares = is_demanded || publishes && settings.mode == CopyMode::Auto;
         for (&id, member) in self.members.iter_mut().filter(|(_, member)| member.active.is_some()) {
-            member.touched |= copies.take_edited(id);
+            member.touched |= copies.written(id).is_some_and(|mut copy| copy.take_edited());
             let may_differ =
                 member.touched || member.is_sweep_due || member.is_swept && is_demanded;
-            if reads && may_differ {
+            if compares && may_differ {
                 member.copy(copies, id, warned);
             }
-            let timed = &copies.table(member.object_type).expect("it was checked").timed;
-            if goes && !member.held.is_empty() {
+            if publishes && !member.held.is_empty() {
+                let timed = &copies.storage().table(member.object_type).timed;
                 let moves = member.held.iter().any(|change| timed.contains(change.0));
-                member.movement.change(time, moves, self.teleports.then_some(turn), self.pace);
-                member.publish(copies, id, turn, self.confirmed);
-                self.changed_at = turn;
-            } else if goes && reads || self.paused {
-                member.movement.stay(time);
+                let teleported = self.teleports.then_some(turn.number);
+                member.movement.change(turn.time, moves, teleported, settings.rate);
+                member.publish(copies, id, turn.number, self.progress.confirmed());
+                self.progress.note_change(turn.number);
+            } else if publishes && compares || settings.paused {
+                member.movement.stay(turn.time);
             }
         }
-        self.teleports &= !goes;
+        self.teleports &= !publishes;
     }
 
-    /// Notes that the server has taken this many reliable messages.
-    pub fn confirm(&mut self, taken: u64) {
-        while let Some((turn, _)) = self.in_flight.pop_front_if(|(_, needed)| *needed <= taken) {
-            self.confirmed = turn;
-        }
-    }
-
-    /// The turn up to which the server is known to have its changes.
-    pub fn confirmed(&self) -> u64 {
-        self.confirmed
-    }
-
-    /// The turn up to which its changes have been sent reliably.
-    pub fn reliable_turn(&self) -> u64 {
-        self.in_flight.back().map_or(self.confirmed, |write| write.0)
-    }
-
-    /// Whether a call can put another reliable write on its way.
-    pub fn has_room(&self) -> bool {
-        self.in_flight.len() < MAX_IN_FLIGHT
-    }
-
-    /// Notes that a call has to follow the changes so far, and returns the turn of the last.
-    pub fn await_changes(&mut self, reliable: bool) -> u64 {
-        if reliable {
-            self.awaited = self.changed_at;
-        }
-        self.changed_at
-    }
-
-    /// Whether its next write is reliable, if one is due.
-    pub fn due(&self) -> Option<bool> {
-        if self.in_flight.is_empty() {
-            (self.changed_at > self.confirmed).then_some(true)
-        } else if self.awaited > self.reliable_turn() && self.has_room() {
-            Some(true)
-        } else {
-            (self.changed_at > self.sent_at).then_some(false)
-        }
-    }
-
-    /// Priority times the turns since its last write.
+    /// The priority times the turns since the last write.
     pub fn urgency(&self, turn: u64) -> f64 {
-        f64::from(self.priority) * (turn - self.sent_at) as f64
+        f64::from(self.settings.priority) * self.progress.turns_since_sent(turn) as f64
     }
 
-    /// Every change that the server may lack when it reads a write of this kind. It reads a
-    /// reliable one after all the earlier reliable ones.
+    /// Every change that the server may lack when it reads a write of this kind. A reliable write
+    /// is read after all earlier reliable ones, so it need not repeat them.
     pub fn entries(&self, copies: &Copies, reliable: bool) -> Vec<Entry> {
-        let since = if reliable { self.reliable_turn() } else { self.confirmed };
+        let since =
+            if reliable { self.progress.sent_reliably() } else { self.progress.confirmed() };
         let entries = self.members.iter().filter_map(|(&object, member)| {
             let written = member.written_at.iter().enumerate();
             let unconfirmed: PropertySet =
                 written.filter(|(_, turn)| **turn > since).map(|each| each.0).collect();
-            let layout =
-                &copies.table(member.object_type).filter(|_| !unconfirmed.is_empty())?.layout;
+            if unconfirmed.is_empty() {
+                return None;
+            }
+            let layout = &copies.storage().table(member.object_type).layout;
             let logs = Some((&member.logs[..], since));
             let values = write_values(layout, member.shadow.select(&unconfirmed), logs);
             let motion = layout.is_smoothed.then(|| member.movement.report(since));
@@ -282,19 +400,15 @@ impl Family {
         entries.collect()
     }
 
-    /// `messages` is set for a reliable write: the server has it once it has taken that many.
-    pub fn sent(&mut self, turn: u64, messages: Option<u64>) {
-        self.sent_at = turn;
-        self.in_flight.extend(messages.map(|messages| (turn, messages)));
-    }
-
+    /// Whether the server has every change, and the next turn would find no more.
     pub fn is_settled(&self, copies: &Copies) -> bool {
         let will_go = |(&id, member): (&ObjectId, &Member)| {
-            let is_due = self.mode == CopyMode::Auto && (member.touched || copies.is_edited(id));
-            member.active.is_some() && !self.paused && (is_due || !member.held.is_empty())
+            let is_edited = || copies.slots().get(id).is_ok_and(|slot| slot.edited);
+            let is_due = self.settings.mode == CopyMode::Auto && (member.touched || is_edited());
+            member.active.is_some() && !self.settings.paused && (is_due || !member.held.is_empty())
         };
-        self.changed_at <= self.confirmed
-            && !self.copy_requested
+        self.progress.is_confirmed()
+            && !self.settings.copy_requested
             && !self.members.iter().any(will_go)
     }
 }

@@ -1,307 +1,436 @@
-//! The objects that this client writes: the game's calls, and what the client keeps for them.
+//! The objects that this client writes, and how their changes reach the server.
+//!
+//! [`Writer`] owns the granted [`Families`], the [`Bandwidth`] for writes, and the [`CallQueue`].
+//! `api` calls it for the game, and `session` calls it after each packet and in each `send`.
+//!
+//! Time is counted in *turns*. Each `send` is a turn, and so is each write between two sends.
+//!
+//! It makes two promises:
+//!
+//! - **The last change arrives.** A write holds the present value of everything that the server is
+//!   not known to have. Each family has one reliable write in flight, whose receipt confirms those
+//!   changes. Until then newer changes go unreliably, so that a loss does not hold them up and no
+//!   queue grows. Only a reliable call adds further reliable writes.
+//! - **A call follows the earlier writes to the families that it names.** A reliable call follows a
+//!   reliable write in the channel. An unreliable call shares one message with its writes. While the
+//!   bandwidth or the channel has no room for the writes, the call waits in the queue. One write
+//!   then serves all the calls that have waited, so writes never pile up in the channel.
 
 mod calls;
+mod families;
 mod family;
 mod movement;
-mod orders;
 mod send;
-mod sweep;
 
-use std::any::{Any, TypeId};
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use self::calls::Queues;
-use self::family::{DEFAULT_HZ, Family, Turn, warn_of_overflows};
-use self::sweep::Sweep;
-use super::Client;
+use self::calls::{CallQueue, Waiting};
+use self::families::Families;
+pub(super) use self::family::{DEFAULT_HZ, WriteSettings};
+use self::family::{Turn, warn_of_overflows};
+use self::send::{Bandwidth, Batcher, MAX_UNRELIABLE_BYTES, size};
+use super::channel::ClientChannel;
 use super::replica::Copies;
-use crate::base::error::{Error, Refusal};
+use crate::base::error::{DisconnectReason, Error};
 use crate::base::id::{ConnectionId, ObjectId, SpawnTicket};
-use crate::event::OverflowWarnings;
-use crate::model::declare::{CopyMode, Placement, Replicated};
-use crate::model::value::{Bound, Overflow};
-use crate::protocol::authority::write_values;
-use crate::protocol::budget::Budget;
-use crate::protocol::wire::{AuthorityRequest, Handover};
-use crate::store::Values;
+use crate::base::limits::MAX_BATCH_BYTES;
+use crate::event::{ClientEvent, OverflowWarnings};
+use crate::protocol::wire::{AuthorityRequest, Handover, Message, Order};
 
-/// With the server's default rate limit, this leaves room for the game's calls.
-const DEFAULT_BYTES_PER_SECOND: u32 = 64_000;
+/// A longer frame is a hitch, and says nothing about the length of the next.
+const LONGEST_FRAME: Duration = Duration::from_millis(50);
+/// How long an unreliable call waits for its writes before it is dropped.
+const MAX_CALL_WAIT: Duration = Duration::from_secs(1);
 
 /// It stays empty in a game whose types have no `authority`.
+#[derive(Default)]
 pub(super) struct Writer {
-    /// By root. Each has its root among its members.
-    families: BTreeMap<ObjectId, Family>,
-    queues: Queues,
-    sweep: Sweep,
+    families: Families,
+    queue: CallQueue,
+    bandwidth: Bandwidth,
     master: Option<ConnectionId>,
-    /// Counts the rounds of sending.
     turn: u64,
+    /// The time of the last `send`, and the time between the last two.
     now: Duration,
-    /// The time between the last two rounds.
     frame: Duration,
-    bytes_per_second: u32,
-    credit: f64,
+    /// The number of the last spawn ticket.
     tickets: u64,
     warned: OverflowWarnings,
 }
 
-impl Default for Writer {
-    fn default() -> Self {
-        let (families, queues, master, turn, now, frame, credit, tickets, warned) =
-            Default::default();
-        let bytes_per_second = DEFAULT_BYTES_PER_SECOND;
-        Self {
-            families,
-            queues,
-            sweep: Sweep::default(),
-            master,
-            turn,
-            now,
-            frame,
-            bytes_per_second,
-            credit,
-            tickets,
-            warned,
-        }
+/// What the game asks.
+impl Writer {
+    pub fn writes(&self, root: ObjectId, id: ObjectId) -> bool {
+        self.families.get(root).is_some_and(|family| family.writes(id))
+    }
+
+    pub fn master(&self) -> Option<ConnectionId> {
+        self.master
+    }
+
+    /// Whether no call waits here, and the server has every change.
+    pub fn is_settled(&self, copies: &Copies) -> bool {
+        !self.queue.has_calls() && self.families.iter().all(|family| family.is_settled(copies))
+    }
+
+    pub fn settings(&mut self, root: ObjectId) -> Result<&mut WriteSettings, Error> {
+        Ok(&mut self.families.written(root)?.settings)
+    }
+
+    pub fn set_bandwidth(&mut self, bytes_per_second: u32) {
+        self.bandwidth.set_rate(bytes_per_second);
+    }
+
+    pub fn teleport(&mut self, root: ObjectId, copies: &mut Copies) -> Result<(), Error> {
+        self.families.written(root).map(|family| family.teleport(copies))
+    }
+
+    /// Gives up a family, unless the server would refuse.
+    pub fn give_up(
+        &mut self,
+        root: ObjectId,
+        handover: Handover,
+        copies: &mut Copies,
+        channel: &mut ClientChannel,
+    ) -> Result<(), Error> {
+        self.families.written(root)?.check_handover(handover).map_err(Error::Refused)?;
+        self.surrender(root, handover, copies, channel);
+        Ok(())
+    }
+
+    pub fn next_ticket(&mut self) -> SpawnTicket {
+        self.tickets += 1;
+        SpawnTicket(self.tickets)
+    }
+
+    /// Warns of the values that did not fit in an object that the game asks to spawn.
+    pub fn warn_of_overflows(&mut self, copies: &mut Copies, object_type: usize) {
+        warn_of_overflows(copies, &mut self.warned, object_type, ObjectId::default());
+    }
+
+    /// Makes the next turn compare every written copy of a type.
+    pub fn touch_all(&mut self, object_type: usize) {
+        self.families.iter_mut().for_each(|family| family.touch_all(object_type));
+    }
+
+    /// Makes this frame's samples show what the game has written.
+    pub fn update_samples(&self, copies: &mut Copies) {
+        self.families.iter().for_each(|family| family.update_samples(copies));
     }
 }
 
+/// What the server orders.
 impl Writer {
-    /// Starts a turn between two rounds. Returns it, with about the time of the frame that it is in.
+    /// Runs after each packet's state has been written.
+    #[inline]
+    pub fn follow_orders(
+        &mut self,
+        copies: &mut Copies,
+        channel: &mut ClientChannel,
+    ) -> Result<(), DisconnectReason> {
+        let orders = channel.take_orders();
+        if orders.is_empty() && self.families.is_empty() {
+            return Ok(());
+        }
+        self.families.drop_lost(copies);
+        for order in orders {
+            self.follow(order, copies, channel)?;
+        }
+        self.families.activate(copies);
+        Ok(())
+    }
+
+    fn follow(
+        &mut self,
+        order: Order,
+        copies: &mut Copies,
+        channel: &mut ClientChannel,
+    ) -> Result<(), DisconnectReason> {
+        let events = &mut copies.game.events;
+        match order {
+            Order::Grant { object, root, object_type, first_tick, stamp, age, values } => {
+                self.families.grant([object, root], object_type, first_tick, self.turn, copies)?;
+                if let Some(family) = self.families.get_mut(root) {
+                    family.take_values(object, (stamp, age), &values, copies)?;
+                }
+            }
+            Order::Terms { root, transfer, may_despawn, is_claim } => {
+                if let Some(family) = self.families.get_mut(root) {
+                    family.set_terms(transfer, may_despawn, is_claim);
+                }
+            }
+            Order::Correct { object, root, stamp, values } => {
+                if let Some(family) = self.families.get_mut(root) {
+                    family.take_values(object, (stamp, 0), &values, copies)?;
+                }
+            }
+            Order::Recall { root, first_tick } => {
+                let handover = Handover::Release;
+                if self.families.get(root).is_some_and(|it| it.first_tick() == first_tick) {
+                    self.surrender(root, handover, copies, channel);
+                } else {
+                    // If the queue is full, the server's time-out ends the recall instead.
+                    let answer = AuthorityRequest::Surrender { root, first_tick, handover };
+                    _ = self.post(answer.message(true), &[], copies, channel);
+                }
+            }
+            Order::Revoke { object, root } if object == root => self.families.remove(root, copies),
+            Order::Revoke { object, root } => {
+                if let Some(family) = self.families.get_mut(root) {
+                    family.remove_member(object, copies);
+                }
+            }
+            Order::Refuse { object, reason } => {
+                events.push(ClientEvent::AuthorityRefused { object, reason });
+            }
+            Order::Asked { root, by } => {
+                events.push(ClientEvent::AuthorityRequested { object: root, by });
+            }
+            Order::Spawned { ticket, outcome } => {
+                events.push(ClientEvent::SpawnAnswered { ticket, outcome });
+            }
+            Order::Master { master } => {
+                self.master = master;
+                events.push(ClientEvent::MasterChanged { master });
+            }
+        }
+        Ok(())
+    }
+
+    /// Forgets a connection that has ended.
+    pub fn clear(&mut self, copies: &mut Copies) {
+        self.families.clear(copies);
+        (self.queue, self.master) = Default::default();
+    }
+}
+
+/// Writes.
+impl Writer {
+    /// Takes the turn of one `send`, and releases the calls that were waiting for it.
+    #[inline]
+    pub fn send(&mut self, now: Duration, copies: &mut Copies, channel: &mut ClientChannel) {
+        let before = std::mem::replace(&mut self.now, now);
+        if now > before {
+            self.frame = (now - before).min(LONGEST_FRAME);
+        }
+        if !self.families.is_empty() || !self.queue.is_empty() {
+            self.take_turn([before, now], copies, channel);
+            self.release_reliable(false, copies, channel);
+            self.release_unreliable(copies, channel);
+        }
+    }
+
+    fn take_turn(
+        &mut self,
+        [before, now]: [Duration; 2],
+        copies: &mut Copies,
+        channel: &mut ClientChannel,
+    ) {
+        self.families.sweep();
+        self.bandwidth.earn(now.saturating_sub(before));
+        self.turn += 1;
+        let (turn, mut due) = (self.turn, Vec::new());
+        for family in self.families.iter_mut() {
+            family.progress.confirm(channel.state().taken());
+            let is_due = family.settings.rate.is_due(turn, [before, now]);
+            family.copy(copies, &mut self.warned, Turn { number: turn, time: now, is_due }, false);
+            due.extend(family.progress.due().map(|reliable| (family, reliable)));
+        }
+        due.sort_by(|a, b| b.0.urgency(turn).total_cmp(&a.0.urgency(turn)));
+        // If unreliable writes are stuck in the channel, more would only queue up behind them.
+        let has_room = channel.state().queued(false) < MAX_BATCH_BYTES;
+        let mut batchers = [false, true].map(|reliable| Batcher::new(turn, reliable));
+        for (family, reliable) in due.into_iter().filter(|&(_, reliable)| reliable || has_room) {
+            if !self.bandwidth.has_credit() {
+                break;
+            }
+            let (entries, batcher) =
+                (family.entries(copies, reliable), &mut batchers[usize::from(reliable)]);
+            if reliable || size(&entries) <= MAX_UNRELIABLE_BYTES {
+                self.bandwidth.spend(size(&entries));
+                batcher.add(entries, channel);
+            }
+            family.progress.sent(turn, reliable.then(|| batcher.messages_after_flush(channel)));
+        }
+        batchers.iter_mut().for_each(|batcher| batcher.flush(channel));
+    }
+
+    /// Starts a turn between two sends. Its time is an estimate of the present frame's.
     fn extra_turn(&mut self) -> Turn {
         self.turn += 1;
         Turn { number: self.turn, time: self.now.saturating_add(self.frame), is_due: true }
     }
 
-    pub fn update_samples(&self, copies: &mut Copies) {
-        let members = self.families.values().flat_map(|family| &family.members);
-        for (&id, member) in members.filter(|each| each.1.active.is_some()) {
-            copies.sample_own(id, &member.shadow);
+    /// Queues every call that waits, and all that the game has written, whatever its settings.
+    pub fn queue_last_writes(&mut self, copies: &mut Copies, channel: &mut ClientChannel) {
+        self.release_reliable(true, copies, channel);
+        let turn = self.extra_turn();
+        let mut batcher = Batcher::new(turn.number, true);
+        for family in self.families.iter_mut() {
+            family.copy(copies, &mut self.warned, turn, true);
+            batcher.add(family.entries(copies, true), channel);
         }
+        batcher.flush(channel);
     }
 
-    pub fn is_settled(&self, copies: &Copies) -> bool {
-        self.families.values().all(|family| family.is_settled(copies))
+    /// Sends the changes that have been copied from a family, at once and reliably. Returns their
+    /// size.
+    fn write_reliably(
+        &mut self,
+        root: ObjectId,
+        copies: &Copies,
+        channel: &mut ClientChannel,
+    ) -> usize {
+        let family = self.families.get_mut(root).expect("this client writes the family");
+        self.turn += 1;
+        let (entries, mut batcher) = (family.entries(copies, true), Batcher::new(self.turn, true));
+        let bytes = size(&entries);
+        batcher.add(entries, channel);
+        batcher.flush(channel);
+        family.progress.sent(self.turn, Some(channel.state().pushed()));
+        bytes
+    }
+
+    /// Sends all that the game has written to a family, whatever its settings, and gives it up.
+    fn surrender(
+        &mut self,
+        root: ObjectId,
+        handover: Handover,
+        copies: &mut Copies,
+        channel: &mut ClientChannel,
+    ) {
+        // Calls that were made as the owner must reach the server while this client still is.
+        self.release_reliable(true, copies, channel);
+        let turn = self.extra_turn();
+        let Some(family) = self.families.get_mut(root) else {
+            return;
+        };
+        family.copy(copies, &mut self.warned, turn, true);
+        let first_tick = family.first_tick();
+        // The last writes spend no bandwidth, so that a handover holds up no other object.
+        self.write_reliably(root, copies, channel);
+        self.queue.note_surrender(root, channel.state().pushed());
+        channel.push(AuthorityRequest::Surrender { root, first_tick, handover }.message(true));
+        self.families.remove(root, copies);
     }
 }
 
-impl Client {
-    /// Whether this client writes an object or subobject, so that its edits to the copy are sent.
-    pub fn has_authority(&self, object: impl Into<ObjectId>) -> bool {
-        let id = object.into();
-        let family = self.root_of(id).and_then(|root| self.writer.families.get(&root));
-        family.and_then(|family| family.members.get(&id)).is_some_and(|each| each.active.is_some())
-    }
-
-    /// The master client, as last heard. It is this one if it equals
-    /// [`connection_id`](Self::connection_id).
-    pub fn master(&self) -> Option<ConnectionId> {
-        self.writer.master
-    }
-
-    /// Claims a root object whose mode is `Request` or `Take`. Unless this client has it already,
-    /// [`AuthorityGained`](crate::ClientEvent::AuthorityGained) or
-    /// [`AuthorityRefused`](crate::ClientEvent::AuthorityRefused) follows.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::NoAuthorityKey`] if the type has no `authority` key.
-    pub fn request_authority(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        let root = self.only_root(object.into())?;
-        let described = self.copies.describe(root).object_type;
-        let object_type = described.0.and_then(|id| self.schema().index_of(id));
-        let descriptor = self.schema().types()[object_type.expect("it has a copy")].descriptor;
-        descriptor.transfer().ok_or(Error::NoAuthorityKey(descriptor.name()))?;
-        self.post(AuthorityRequest::Claim { root }.message(true))
-    }
-
-    /// Sends all that has been written to an object and its subobjects, and leaves it without an
-    /// owner. Its mode must be `Request` or `Take`.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::NotWriter`] unless this client writes the object, and [`Error::Refused`] if the
-    /// server would refuse.
-    pub fn release_authority(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        self.give_up(object.into(), Handover::Release)
-    }
-
-    /// As [`release_authority`](Self::release_authority), but the object goes to a client that has
-    /// [asked](crate::ClientEvent::AuthorityRequested) for it. For any other it is only released.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::NotWriter`] unless this client writes the object, and [`Error::Refused`] if the
-    /// server would refuse.
-    pub fn hand_over(
+/// Calls.
+impl Writer {
+    /// Sends a message after what the game has written so far to the families of `objects`. A
+    /// reliable message also follows all earlier reliable ones. If the queue is full, a reliable
+    /// message is an error, and an unreliable one is dropped and counted.
+    pub fn post(
         &mut self,
-        object: impl Into<ObjectId>,
-        to: ConnectionId,
+        message: Message,
+        objects: &[ObjectId],
+        copies: &mut Copies,
+        channel: &mut ClientChannel,
     ) -> Result<(), Error> {
-        self.give_up(object.into(), Handover::To(to))
-    }
-
-    /// Has the server despawn an object that this client has spawned and writes, after its last
-    /// writes. The copy stays until the server ends it.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::NotWriter`] unless this client writes the object, and [`Error::Refused`] if the
-    /// server would refuse.
-    pub fn despawn(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        self.give_up(object.into(), Handover::Despawn)
-    }
-
-    fn give_up(&mut self, root: ObjectId, handover: Handover) -> Result<(), Error> {
-        let family = self.family(root)?;
-        let is_open = family.transfer.is_some_and(|transfer| transfer.is_open());
-        match handover {
-            Handover::Despawn if !family.may_despawn => Err(Refusal::NotAllowed),
-            Handover::Release | Handover::To(_) if !is_open => Err(Refusal::NotTransferable),
-            _ => Ok(()),
+        let reliable = message.reliable;
+        if channel.is_full(reliable, self.queue.weight(reliable)) {
+            if reliable {
+                return Err(Error::QueueFull);
+            }
+            channel.count_dropped(1);
+            return Ok(());
         }
-        .map_err(Error::Refused)?;
-        self.surrender(root, handover);
-        Ok(())
-    }
-
-    /// Asks the server to spawn an object that this client then owns.
-    /// [`SpawnAnswered`](crate::ClientEvent::SpawnAnswered) follows, and a copy if the server
-    /// [allows it](crate::Server::allow_client_spawns). The value's `skip` fields are dropped.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::NoAuthorityKey`] if the type has no `authority` key. [`Error::ServerProperty`] if a
-    /// property of the server's is not at its default. [`Error::ValueTooLarge`] or
-    /// [`Error::ValueNotFinite`] for a value that a client may not send.
-    pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<SpawnTicket, Error> {
-        let (descriptor, object_type) = (T::descriptor(), self.schema().type_index::<T>()?);
-        descriptor.transfer().ok_or(Error::NoAuthorityKey(descriptor.name()))?;
-        let mut store = (self.schema().types()[object_type].factory.new_store)();
-        let values = (&mut *store as &mut dyn Any).downcast_mut::<Values<T>>();
-        values.expect("the store is of this type").insert(0, ObjectId::default(), value);
-        let defaults = self.copies.default_image(object_type).expect("it is registered");
-        let all = (0..descriptor.properties().len()).collect();
-        let mut live = self.copies.live_at(object_type, 0);
-        let changes = live.with_store(&mut *store).client_changes(&defaults, &all);
-        for &Overflow { owner: type_name, field, bound, .. } in live.capture.overflows() {
-            match bound {
-                Bound::Size(limit) | Bound::OpaqueLen(limit) => {
-                    return Err(Error::ValueTooLarge { type_name, field, limit });
-                }
-                Bound::Finite => return Err(Error::ValueNotFinite { type_name, field }),
-                _ => {}
+        let mut roots: Vec<_> =
+            objects.iter().filter_map(|&id| copies.slots().root_of(id)).collect();
+        roots.sort_unstable();
+        roots.dedup();
+        let mut after = Vec::new();
+        for root in roots {
+            let turn = self.extra_turn();
+            if let Some(family) = self.families.get_mut(root) {
+                family.sweep();
+                family.copy(copies, &mut self.warned, turn, false);
+                after.push((root, family.progress.await_changes(reliable)));
+            } else if self.queue.is_surrendering(root) {
+                after.push((root, 0));
             }
         }
-        let mut given = changes.iter().map(|change| &descriptor.properties()[change.0]);
-        if let Some(property) = given.find(|property| !property.is_client_written()) {
-            let (type_name, property) = (descriptor.name(), property.name());
-            return Err(Error::ServerProperty { type_name, property });
+        let waiting = Waiting { message, after, since: self.now };
+        if reliable {
+            self.queue.push(waiting);
+            self.release_reliable(false, copies, channel);
+        } else if !self.send_unreliable(&waiting, copies, channel) {
+            self.queue.push(waiting);
         }
-        let values = write_values(live.layout, changes.iter().map(|each| (each.0, &each.1)), None);
-        let (copies, warned) = (&mut self.copies, &mut self.writer.warned);
-        warn_of_overflows(copies, warned, object_type, ObjectId::default());
-        self.writer.tickets += 1;
-        let (ticket, object_type) = (SpawnTicket(self.writer.tickets), object_type as u64);
-        self.post(AuthorityRequest::Spawn { ticket, object_type, values }.message(true))
-            .map(|()| ticket)
-    }
-
-    /// Overrides the copy mode of an object that this client writes. Like the settings below, it
-    /// covers the object's subobjects, and lasts until the client stops writing it.
-    pub fn set_copy_mode(
-        &mut self,
-        object: impl Into<ObjectId>,
-        mode: CopyMode,
-    ) -> Result<(), Error> {
-        self.family(object.into()).map(|family| family.mode = mode)
-    }
-
-    /// Has the next [`send`](Self::send) copy an object whose mode is [`CopyMode::Manual`].
-    pub fn request_copy(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        let id = object.into();
-        self.family(self.root_of(id).unwrap_or(id)).map(|family| family.copy_requested = true)
-    }
-
-    /// Holds back this client's changes to an object, so that calls go without them. A handover
-    /// still sends them.
-    pub fn pause(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        self.family(object.into()).map(|family| family.paused = true)
-    }
-
-    /// Ends a [`pause`](Self::pause).
-    pub fn resume(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        self.family(object.into()).map(|family| family.paused = false)
-    }
-
-    /// Overrides the priority with which an object's writes share the
-    /// [bandwidth](Self::set_write_bandwidth). It must be positive and finite.
-    pub fn set_priority(
-        &mut self,
-        object: impl Into<ObjectId>,
-        priority: f32,
-    ) -> Result<(), Error> {
-        Placement::check_priority(priority)?;
-        self.family(object.into()).map(|family| family.priority = priority)
-    }
-
-    /// Overrides how often in a second an object's changes go out: from 0.001 to 1,000, or `None`
-    /// for 60. The last change always arrives.
-    pub fn set_update_hz(
-        &mut self,
-        object: impl Into<ObjectId>,
-        hertz: Option<f32>,
-    ) -> Result<(), Error> {
-        let hertz = hertz.unwrap_or(DEFAULT_HZ);
-        Placement::check_update_hz(hertz)?;
-        self.family(object.into()).map(|family| family.pace.update_hz = Some(hertz))
-    }
-
-    /// Has an object's changes go out with the next [`send`](Self::send), whatever its update rate.
-    pub fn force_update(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        let id = object.into();
-        self.family(self.root_of(id).unwrap_or(id)).map(|family| family.forced = true)
-    }
-
-    /// Says that this client's next changes to an object and its subobjects are a jump, as
-    /// [`Server::teleport`](crate::Server::teleport) does of the server's. It also
-    /// [forces an update](Self::force_update), and asks for a copy in the manual mode.
-    pub fn teleport(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        let root = object.into();
-        let family = self.family(root)?;
-        (family.teleports, family.forced, family.copy_requested) = (true, true, true);
-        self.writer.families[&root].members.keys().for_each(|&id| self.copies.snap_own(id));
         Ok(())
     }
 
-    /// Limits this client's writes, without the packets around them and their resends: at least
-    /// 300 bytes a second, and 64,000 unless set. Objects share it by priority and time waited.
-    pub fn set_write_bandwidth(&mut self, bytes_per_second: u32) -> Result<(), Error> {
-        Budget::check_rate(bytes_per_second)?;
-        self.writer.bytes_per_second = bytes_per_second;
-        Ok(())
-    }
-
-    fn only_root(&self, id: ObjectId) -> Result<ObjectId, Error> {
-        let root = self.root_of(id).ok_or(Error::NoSuchObject(id))?;
-        if root == id { Ok(id) } else { Err(Error::IsSubobject(id)) }
-    }
-
-    fn family(&mut self, root: ObjectId) -> Result<&mut Family, Error> {
-        let is_written = self.has_authority(self.only_root(root)?);
-        self.writer.families.get_mut(&root).filter(|_| is_written).ok_or(Error::NotWriter(root))
-    }
-
-    /// Has the next turn compare every `T` that this client writes.
-    #[inline]
-    pub(super) fn touch_written<T: Replicated>(&mut self) {
-        if T::DESCRIPTOR.transfer().is_some() {
-            let object_type = self.schema().index_of(TypeId::of::<T>());
-            let members =
-                self.writer.families.values_mut().flat_map(|each| each.members.values_mut());
-            members.for_each(|member| member.touched |= Some(member.object_type) == object_type);
+    /// Moves the waiting reliable messages to the channel, each after its writes. With `force` all
+    /// of them go, whatever the bandwidth.
+    fn release_reliable(&mut self, force: bool, copies: &Copies, channel: &mut ClientChannel) {
+        while let Some(mut waiting) = self.queue.pop(true) {
+            while let Some(&(root, turn)) = waiting.after.last() {
+                let progress = self.families.get(root).map(|family| &family.progress);
+                match progress.filter(|progress| progress.sent_reliably() < turn) {
+                    None => _ = waiting.after.pop(),
+                    Some(progress)
+                        if force || self.bandwidth.has_credit() && progress.has_room() =>
+                    {
+                        let bytes = self.write_reliably(root, copies, channel);
+                        self.bandwidth.spend(bytes);
+                    }
+                    Some(_) => return self.queue.put_back(waiting),
+                }
+            }
+            channel.push(waiting.message);
         }
+    }
+
+    /// Sends the waiting unreliable calls that can go, and drops those that are too old.
+    fn release_unreliable(&mut self, copies: &Copies, channel: &mut ClientChannel) {
+        self.queue.confirm_surrenders(channel.state().taken());
+        for _ in 0..self.queue.len(false) {
+            let waiting = self.queue.pop(false).expect("the calls have been counted");
+            if self.now.saturating_sub(waiting.since) > MAX_CALL_WAIT {
+                channel.count_dropped(1);
+            } else if !self.send_unreliable(&waiting, copies, channel) {
+                self.queue.push(waiting);
+            }
+        }
+    }
+
+    /// Returns false, and sends nothing, if the server may lack writes that cannot go with the call.
+    fn send_unreliable(
+        &mut self,
+        waiting: &Waiting,
+        copies: &Copies,
+        channel: &mut ClientChannel,
+    ) -> bool {
+        let Waiting { message, after, .. } = waiting;
+        let (mut entries, mut roots) = (Vec::new(), Vec::new());
+        for &(root, turn) in after {
+            if self.queue.is_surrendering(root) {
+                return false;
+            }
+            if let Some(family) =
+                self.families.get(root).filter(|it| it.progress.confirmed() < turn)
+            {
+                if !self.bandwidth.has_credit() {
+                    return false;
+                }
+                entries.extend(family.entries(copies, false));
+                roots.push(root);
+            }
+        }
+        if entries.is_empty() {
+            channel.push(message.clone());
+            return true;
+        }
+        if size(&entries) + message.bytes.len() > MAX_UNRELIABLE_BYTES {
+            return false;
+        }
+        self.turn += 1;
+        self.bandwidth.spend(size(&entries));
+        for root in roots {
+            self.families.get_mut(root).expect("it was found above").progress.sent(self.turn, None);
+        }
+        let (turn, call) = (self.turn, message.bytes.to_vec());
+        channel.push(AuthorityRequest::Call { turn, entries, call }.message(false));
+        true
     }
 }

@@ -1,32 +1,140 @@
-//! Sending writes.
-//!
-//! A write has every change that the server is not known to have, with its present value. Each
-//! family has one reliable write on its way, whose receipt confirms those changes. Until then newer
-//! ones go unreliably, so that a loss does not hold them up and no queue grows. Only a reliable
-//! call, which has to follow them, adds further reliable writes.
+//! The bookkeeping of writes: what the server has, how much may be sent, and what shares a message.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::family::Turn;
-use crate::base::id::ObjectId;
 use crate::base::limits::MAX_BATCH_BYTES;
-use crate::client::Client;
-use crate::protocol::channel::Channel;
-use crate::protocol::wire::{AuthorityRequest, Entry, FRAGMENT_BYTES, Handover};
+use crate::client::channel::ClientChannel;
+use crate::protocol::wire::{AuthorityRequest, Entry, FRAGMENT_BYTES};
 
 /// A longer write waits for the reliable one, since it would seldom arrive whole under loss.
 pub(super) const MAX_UNRELIABLE_BYTES: usize = 1024;
-/// How much of its bandwidth an idle client saves up.
+/// With the server's default rate limit, this leaves room for the game's calls.
+const DEFAULT_BYTES_PER_SECOND: u32 = 64_000;
+/// How many seconds of its bandwidth an idle client saves up.
 const SAVED_SECONDS: f64 = 0.1;
-/// A longer frame is a hitch, and says nothing of the next.
-const LONGEST_FRAME: Duration = Duration::from_millis(50);
+/// The most reliable writes of one family that calls can put in flight. Further calls wait.
+const MAX_IN_FLIGHT: usize = 16;
+
+/// How far one family's changes have got on their way to the server. Every number is a turn.
+pub(super) struct Progress {
+    changed_at: u64,
+    sent_at: u64,
+    /// The server is known to have every change up to this turn.
+    confirmed: u64,
+    /// The last change that a reliable call has to follow.
+    awaited: u64,
+    /// The turn of each unconfirmed reliable write. The server has the write once it has taken the
+    /// given number of reliable messages.
+    in_flight: VecDeque<(u64, u64)>,
+}
+
+impl Progress {
+    pub fn new(turn: u64) -> Self {
+        let in_flight = VecDeque::new();
+        Self { changed_at: turn, sent_at: turn, confirmed: turn, awaited: turn, in_flight }
+    }
+
+    pub fn note_change(&mut self, turn: u64) {
+        self.changed_at = turn;
+    }
+
+    /// Whether the server is known to have every change.
+    pub fn is_confirmed(&self) -> bool {
+        self.changed_at <= self.confirmed
+    }
+
+    pub fn turns_since_sent(&self, turn: u64) -> u64 {
+        turn - self.sent_at
+    }
+
+    /// Notes that the server has taken this many reliable messages.
+    pub fn confirm(&mut self, taken: u64) {
+        while let Some((turn, _)) = self.in_flight.pop_front_if(|(_, needed)| *needed <= taken) {
+            self.confirmed = turn;
+        }
+    }
+
+    /// The turn up to which the server is known to have the changes.
+    pub fn confirmed(&self) -> u64 {
+        self.confirmed
+    }
+
+    /// The turn up to which the changes have been sent reliably.
+    pub fn sent_reliably(&self) -> u64 {
+        self.in_flight.back().map_or(self.confirmed, |write| write.0)
+    }
+
+    /// Whether a call can put another reliable write in flight.
+    pub fn has_room(&self) -> bool {
+        self.in_flight.len() < MAX_IN_FLIGHT
+    }
+
+    /// Notes that a call has to follow the changes so far, and returns the turn of the last.
+    pub fn await_changes(&mut self, reliable: bool) -> u64 {
+        if reliable {
+            self.awaited = self.changed_at;
+        }
+        self.changed_at
+    }
+
+    /// `Some(true)` if a reliable write is due, and `Some(false)` if an unreliable one is.
+    pub fn due(&self) -> Option<bool> {
+        if self.in_flight.is_empty() {
+            (self.changed_at > self.confirmed).then_some(true)
+        } else if self.awaited > self.sent_reliably() && self.has_room() {
+            Some(true)
+        } else {
+            (self.changed_at > self.sent_at).then_some(false)
+        }
+    }
+
+    /// Notes a write. For a reliable one, the server has it once it has taken `messages` messages.
+    pub fn sent(&mut self, turn: u64, messages: Option<u64>) {
+        debug_assert!(turn >= self.sent_at, "turns only go forward");
+        self.sent_at = turn;
+        self.in_flight.extend(messages.map(|messages| (turn, messages)));
+    }
+}
+
+/// A token bucket of bytes. A write may overdraw it, and later writes then wait.
+pub(super) struct Bandwidth {
+    bytes_per_second: u32,
+    credit: f64,
+}
+
+impl Default for Bandwidth {
+    fn default() -> Self {
+        Self { bytes_per_second: DEFAULT_BYTES_PER_SECOND, credit: 0.0 }
+    }
+}
+
+impl Bandwidth {
+    pub fn set_rate(&mut self, bytes_per_second: u32) {
+        self.bytes_per_second = bytes_per_second;
+    }
+
+    pub fn earn(&mut self, elapsed: Duration) {
+        let rate = f64::from(self.bytes_per_second);
+        let earned = elapsed.as_secs_f64() * rate;
+        self.credit = (self.credit + earned).min(earned.max(rate * SAVED_SECONDS));
+    }
+
+    pub fn has_credit(&self) -> bool {
+        self.credit > 0.0
+    }
+
+    pub fn spend(&mut self, bytes: usize) {
+        self.credit -= bytes as f64;
+    }
+}
 
 pub(super) fn size(entries: &[Entry]) -> usize {
     entries.iter().map(Entry::size).sum()
 }
 
-/// Puts a turn's writes of one kind in messages.
-struct Batcher {
+/// Packs a turn's reliable writes, or its unreliable ones, into messages.
+pub(super) struct Batcher {
     turn: u64,
     reliable: bool,
     entries: Vec<Entry>,
@@ -34,12 +142,13 @@ struct Batcher {
 }
 
 impl Batcher {
-    fn new(turn: u64, reliable: bool) -> Self {
+    pub fn new(turn: u64, reliable: bool) -> Self {
         Self { turn, reliable, entries: Vec::new(), bytes: 0 }
     }
 
-    /// Adds a family's entries. Those of a small one share a message, and so a server tick.
-    fn add(&mut self, entries: Vec<Entry>, channel: &mut Channel) {
+    /// Adds a family's entries. A small family stays in one message, so that the server applies
+    /// its entries in one tick.
+    pub fn add(&mut self, entries: Vec<Entry>, channel: &mut ClientChannel) {
         if self.bytes + size(&entries) > FRAGMENT_BYTES {
             self.flush(channel);
         }
@@ -52,107 +161,62 @@ impl Batcher {
         }
     }
 
-    fn flush(&mut self, channel: &mut Channel) {
+    pub fn flush(&mut self, channel: &mut ClientChannel) {
         if std::mem::take(&mut self.bytes) > 0 {
             let entries = std::mem::take(&mut self.entries);
             channel
                 .push(AuthorityRequest::Writes { turn: self.turn, entries }.message(self.reliable));
         }
     }
+
+    /// How many reliable messages will have been pushed, once this reliable batcher is flushed.
+    pub fn messages_after_flush(&self, channel: &ClientChannel) -> u64 {
+        channel.state().pushed() + u64::from(self.bytes > 0)
+    }
 }
 
-impl Client {
-    #[inline]
-    pub(in crate::client) fn send_writes(&mut self, now: Duration) {
-        let before = std::mem::replace(&mut self.writer.now, now);
-        if now > before {
-            self.writer.frame = (now - before).min(LONGEST_FRAME);
-        }
-        if !self.writer.families.is_empty() || !self.writer.queues.is_empty() {
-            self.take_turn([before, now]);
-            self.release_reliable(false);
-            self.release_unreliable();
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changes_go_unreliably_while_a_reliable_write_is_in_flight() {
+        let mut progress = Progress::new(0);
+        assert_eq!(progress.due(), None);
+        progress.note_change(1);
+        assert_eq!(progress.due(), Some(true));
+        progress.sent(1, Some(5));
+        progress.note_change(2);
+        assert_eq!(progress.due(), Some(false));
+        progress.sent(2, None);
+        progress.confirm(4);
+        assert_eq!(progress.due(), None);
+
+        // The unreliable write may have been lost, so its change goes again.
+        progress.confirm(5);
+        assert_eq!((progress.due(), progress.is_confirmed()), (Some(true), false));
+    }
+
+    #[test]
+    fn reliable_calls_add_a_bounded_number_of_reliable_writes() {
+        let mut progress = Progress::new(0);
+        for turn in 1..=MAX_IN_FLIGHT as u64 + 1 {
+            progress.note_change(turn);
+            progress.await_changes(true);
+            assert_eq!(progress.due(), Some(turn <= MAX_IN_FLIGHT as u64));
+            progress.sent(turn, Some(turn));
         }
     }
 
-    fn take_turn(&mut self, times: [Duration; 2]) {
-        self.writer.sweep();
-        let (writer, channel) = (&mut self.writer, &mut self.mail.channel);
-        let rate = f64::from(writer.bytes_per_second);
-        let earned = times[1].saturating_sub(times[0]).as_secs_f64() * rate;
-        writer.credit = (writer.credit + earned).min(earned.max(rate * SAVED_SECONDS));
-        writer.turn += 1;
-        let (turn, mut due) = (writer.turn, Vec::new());
-        for family in writer.families.values_mut() {
-            family.confirm(channel.taken());
-            let is_due = family.pace.is_due(turn, times);
-            let turn = Turn { number: turn, time: times[1], is_due };
-            family.copy(&mut self.copies, &mut writer.warned, turn, false);
-            due.extend(family.due().map(|reliable| (family, reliable)));
-        }
-        due.sort_by(|a, b| b.0.urgency(turn).total_cmp(&a.0.urgency(turn)));
-        // Unreliable writes that have found no room are better replaced than followed.
-        let has_room = channel.queued(false) < MAX_BATCH_BYTES;
-        let mut batchers = [false, true].map(|reliable| Batcher::new(turn, reliable));
-        for (family, reliable) in due.into_iter().filter(|each| each.1 || has_room) {
-            if writer.credit <= 0.0 {
-                break;
-            }
-            let (entries, batcher) =
-                (family.entries(&self.copies, reliable), &mut batchers[usize::from(reliable)]);
-            if reliable || size(&entries) <= MAX_UNRELIABLE_BYTES {
-                writer.credit -= size(&entries) as f64;
-                batcher.add(entries, channel);
-            }
-            let messages = channel.pushed() + u64::from(batcher.bytes > 0);
-            family.sent(turn, reliable.then_some(messages));
-        }
-        batchers.iter_mut().for_each(|batcher| batcher.flush(channel));
-    }
-
-    /// Queues every call that waits, and all that the game has written, whatever its settings.
-    pub(in crate::client) fn queue_last_writes(&mut self) {
-        self.release_reliable(true);
-        let (writer, channel) = (&mut self.writer, &mut self.mail.channel);
-        let turn = writer.extra_turn();
-        let mut batcher = Batcher::new(turn.number, true);
-        for family in writer.families.values_mut() {
-            family.copy(&mut self.copies, &mut writer.warned, turn, true);
-            batcher.add(family.entries(&self.copies, true), channel);
-        }
-        batcher.flush(channel);
-    }
-
-    /// Sends the changes that have been copied from a family, at once and reliably.
-    pub(super) fn write_reliably(&mut self, root: ObjectId) {
-        let (writer, channel) = (&mut self.writer, &mut self.mail.channel);
-        let family = writer.families.get_mut(&root).expect("this client writes it");
-        writer.turn += 1;
-        let entries = family.entries(&self.copies, true);
-        writer.credit -= size(&entries) as f64;
-        let mut batcher = Batcher::new(writer.turn, true);
-        batcher.add(entries, channel);
-        batcher.flush(channel);
-        family.sent(writer.turn, Some(channel.pushed()));
-    }
-
-    /// Sends all that the game has written to a family, whatever its settings, and gives it up.
-    pub(super) fn surrender(&mut self, root: ObjectId, handover: Handover) {
-        // Calls that were made as the owner must reach the server while this client still is.
-        self.release_reliable(true);
-        let (turn, writer) = (self.writer.extra_turn(), &mut self.writer);
-        let Some(family) = writer.families.get_mut(&root) else {
-            return;
-        };
-        family.copy(&mut self.copies, &mut writer.warned, turn, true);
-        let (tenure, credit) = (family.tenure, writer.credit);
-        self.write_reliably(root);
-        // The last writes are outside the bandwidth, so a handover holds up no other object.
-        self.writer.credit = credit;
-        self.writer.queues.surrendered.push((root, self.mail.channel.pushed()));
-        self.mail
-            .channel
-            .push(AuthorityRequest::Surrender { root, first_tick: tenure, handover }.message(true));
-        self.drop_family(root);
+    #[test]
+    fn an_idle_client_saves_little_and_an_overdraft_is_paid_back() {
+        let mut bandwidth = Bandwidth::default();
+        bandwidth.set_rate(1000);
+        (0..100).for_each(|_| bandwidth.earn(Duration::from_millis(50)));
+        bandwidth.spend(175);
+        bandwidth.earn(Duration::from_millis(50));
+        assert!(!bandwidth.has_credit());
+        bandwidth.earn(Duration::from_millis(50));
+        assert!(bandwidth.has_credit());
     }
 }

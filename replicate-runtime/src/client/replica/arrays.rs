@@ -1,25 +1,21 @@
-//! The fast arrays of a client's copies: decoding their part of an update, and writing it.
+//! Decodes the part of an update that changes fast arrays.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
-use super::commit::Notice;
-use super::copies::Copies;
-use super::references::Holder;
 use crate::base::error::PacketError;
-use crate::model::array::{ItemMatch, Items, Patch};
-use crate::model::handler::{ItemChanges, Stage, Trigger};
+use crate::model::array::{Items, Patch};
 use crate::model::row::{Flag, Row};
 use crate::protocol::wire::{ArrayBuffers, ArrayReader, BitReader, Decoded, Update};
-use crate::store::{Scanner, Table};
+use crate::store::Table;
 
-/// What a batch does to arrays. Its buffers serve one batch after another.
+/// What a packet does to fast arrays. The buffers are reused for each packet.
 #[derive(Default)]
 pub(super) struct Patches {
-    /// Each with the array's number in its layout.
+    /// Each patch, with the array's number in its layout. Only the first `used` are of this packet.
     patches: Vec<(usize, Patch)>,
     used: usize,
-    /// Where the patches start of each spawn that found no copy, and so add every item.
+    /// For each spawn that found no copy, the position of its first patch. Such patches add every
+    /// item.
     whole: Vec<u32>,
     buffers: ArrayBuffers,
 }
@@ -27,8 +23,8 @@ pub(super) struct Patches {
 /// The object that an update is for.
 pub(super) struct Target<'a> {
     pub table: &'a Table,
-    /// Where its copy is, if it has one.
-    pub place: Option<u32>,
+    /// The place of the object's copy, if it has one.
+    pub place: Option<usize>,
     /// The version that the update builds on.
     pub basis: Row<'a>,
     /// How many ticks the update is ahead of the copy.
@@ -42,7 +38,7 @@ impl Patches {
         self.whole.clear();
     }
 
-    /// Whether these patches were decoded for a copy that had not begun.
+    /// Whether these patches were decoded when the object had no copy, and so add every item.
     #[inline]
     pub fn are_whole(&self, range: &Range<u32>) -> bool {
         !range.is_empty() && self.whole.binary_search(&range.start).is_ok()
@@ -64,7 +60,7 @@ impl Patches {
         for (number, layout) in table.layout.arrays.iter().enumerate() {
             let conditional = table.layout.properties[layout.property].conditional;
             let permitted = match decoded.preamble(update) {
-                Some(terms) => terms.permitted.contains(layout.property),
+                Some(preamble) => preamble.permitted.contains(layout.property),
                 None => conditional.is_none_or(|place| basis.has(Flag::Permitted(place))),
             };
             let carried = match decoded.row(update, &table.layout) {
@@ -76,7 +72,7 @@ impl Patches {
             }
             let empty = (spawn && place.is_none()).then(|| Items::new(layout));
             let held = place.filter(|_| permitted);
-            let held = held.map(|place| &table.mirrors.get(place as usize, number).items);
+            let held = held.map(|place| &table.mirrors.get(place, number).items);
             let items = held.or(empty.as_ref()).filter(|_| copy_age > 0);
             if self.used == self.patches.len() {
                 self.patches.push(Default::default());
@@ -95,9 +91,10 @@ impl Patches {
     }
 }
 
-/// Turns the whole patches of a spawn into those from the arrays that a birth in the same packet
-/// has given the copy. `version` is the spawn's.
-pub(super) fn after_birth(
+/// Converts a spawn's patches, which add every item, into patches against the copy's mirrors. That
+/// is needed when the object's initial state, earlier in the same packet, has already filled the
+/// arrays. `version` is the spawn's version.
+pub(super) fn rebase_on_mirrors(
     table: &Table,
     place: usize,
     version: Row<'_>,
@@ -114,75 +111,4 @@ pub(super) fn after_birth(
         })
     });
     patches.collect()
-}
-
-impl Copies {
-    /// Applies a patch to a copy's mirror, and makes its live array the same. The copy's notice
-    /// is the last.
-    pub(super) fn write_array(
-        &mut self,
-        index: usize,
-        (number, patch): &(usize, Patch),
-        trigger: Trigger,
-    ) {
-        let slot = &mut self.slots[index];
-        let (Some(place), Some(notice)) = (slot.place, self.notices.last_mut()) else {
-            return;
-        };
-        let (table, place) = (&mut self.tables[slot.object_type], place as usize);
-        let layout = &table.layout.arrays[*number];
-        let (property, mirror) = (layout.property, table.mirrors.get_mut(place, *number));
-        let live = table.store.array(place, property);
-        let mut scanner =
-            Scanner { layout, capture: &mut self.capture, comparer: &mut self.comparer };
-        let mut repair = Patch::default();
-        let is_intact = mirror.matches(live, &mut scanner, &mut repair);
-        let mut news =
-            is_intact.then(|| ItemChanges::of(layout, &table.survey, patch, &mirror.items));
-        mirror.items.apply(patch);
-        if layout.has_references {
-            self.references.patch(index, layout, patch);
-        }
-
-        let mut changed = !patch.is_empty();
-        if !is_intact {
-            let (local, unfit) = scanner.all(live, &mirror.items);
-            // An item that the game added is not the one to which the server gave the same id.
-            let added: HashSet<_> = patch.added().map(|(id, _)| id).collect();
-            repair.between_matched(layout, [&local, &mirror.items], |id| match id {
-                _ if added.contains(&id) => ItemMatch::Unrelated,
-                _ if unfit.contains(&id) => ItemMatch::Altered,
-                _ => ItemMatch::Same,
-            });
-            changed = local != mirror.items || !unfit.is_empty() || patch.reset;
-            news = Some(ItemChanges::of(layout, &table.survey, &repair, &local));
-        }
-        let patch = if is_intact { patch } else { &repair };
-        mirror.tie_to(live);
-        if table.survey.watches_items(property) && !trigger.first_sight {
-            slot.edited = true;
-            let stage = Stage::PreRemove { property, items: &patch.removed };
-            table.store.notify(place, stage, trigger, &mut self.game);
-        }
-        table.store.array(place, property).apply(patch, &layout.spec, &self.capture.vocabulary);
-        notice.items.extend(news.flatten());
-        notice.received(&table.layout, property, changed);
-    }
-}
-
-impl Notice {
-    /// Has a post-change callback run for an item whose reference has come or gone.
-    pub(super) fn item_resolved(&mut self, table: &Table, place: usize, holder: Holder) {
-        let Holder { property, item, .. } = holder;
-        let Some((number, layout)) = table.layout.array(property) else {
-            return;
-        };
-        if !self.items.iter().any(|news| news.property == property) {
-            let items = &table.mirrors.get(place, number).items;
-            self.items.extend(ItemChanges::of(layout, &table.survey, &Patch::default(), items));
-        }
-        if let Some(news) = self.items.iter_mut().find(|news| news.property == property) {
-            news.add_resolved(item);
-        }
-    }
 }

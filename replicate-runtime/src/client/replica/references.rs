@@ -7,7 +7,7 @@ use crate::base::id::ObjectId;
 use crate::model::array::{ItemId, Patch};
 use crate::model::layout::{ArrayLayout, Meaning, Node};
 
-/// A slot of the client's, one of its properties, and an item if that is a fast array.
+/// Where a reference is stored: a slot's index, a property, and an item if that is a fast array.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Holder {
     pub slot: usize,
@@ -39,7 +39,7 @@ impl References {
         });
     }
 
-    /// The same for the items that a patch to an array of this slot concerns.
+    /// As [`set`](Self::set), for each item that a patch adds, changes or removes.
     pub fn patch(&mut self, slot: usize, layout: &ArrayLayout, patch: &Patch) {
         let holder = |item| Holder { slot, property: layout.property, item };
         patch.removed.iter().for_each(|&id| self.forget(holder(id)..=holder(id)));

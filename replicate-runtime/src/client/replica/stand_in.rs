@@ -1,43 +1,52 @@
-//! The value that a reliable call runs on if its object's copy has not come, and will not in time.
+//! The value that a reliable call runs on when its object's copy will not arrive in time.
 
-use super::copies::Copies;
+use super::storage::Storage;
 use crate::base::error::PacketError;
 use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
 use crate::model::array::{Items, Patch};
 use crate::model::declare::Incoming;
+use crate::model::handler::GameValues;
 use crate::model::row::RowId;
+use crate::model::rpc::Callee;
 use crate::protocol::wire::{ArrayBuffers, ArrayReader, BitReader, Decoded};
+use crate::schema::Schema;
 use crate::store::Store;
 
-/// It is no copy: the game sees it only as the `self` of a call's handler.
+/// A stand-in is not a copy: the game sees it only as the `self` of a call's handler.
 pub(super) struct StandIn {
-    pub object_type: usize,
-    /// The value is at [`StandIn::PLACE`].
-    pub store: Box<dyn Store>,
+    object_type: usize,
+    /// Holds the one value.
+    store: Box<dyn Store>,
 }
 
 impl StandIn {
-    pub const PLACE: usize = 0;
-}
+    const PLACE: usize = 0;
 
-impl Copies {
-    /// A stand-in for an object of which the client may see nothing.
-    pub(super) fn default_stand_in(&self, id: ObjectId, object_type: usize) -> StandIn {
-        let mut store = (self.schema.types()[object_type].factory.new_store)();
-        store.insert_default(StandIn::PLACE, id);
-        StandIn { object_type, store }
+    /// A stand-in with default values, for an object of which the client may see nothing.
+    pub fn new(id: ObjectId, object_type: usize, schema: &Schema) -> Self {
+        let mut store = (schema.types()[object_type].factory.new_store)();
+        store.insert_default(Self::PLACE, id);
+        Self { object_type, store }
     }
 
-    /// Reads what `pack::stand_in` wrote. No value is built until all of it has proved valid.
-    pub(super) fn read_stand_in(
-        &mut self,
-        bytes: &[u8],
-    ) -> Result<(ObjectId, StandIn), PacketError> {
+    pub fn object_type(&self) -> usize {
+        self.object_type
+    }
+
+    /// Lends the value to the handler of a call.
+    pub fn callee<'a>(&'a mut self, object: ObjectId, game: &'a mut GameValues) -> Callee<'a> {
+        let value = self.store.value_mut(Self::PLACE);
+        Callee { object, caller: None, value, game, missing_context: None }
+    }
+
+    /// Reads a stand-in that the server sent. No value is built until all of it has proved valid.
+    pub fn read(bytes: &[u8], storage: &mut Storage) -> Result<(ObjectId, Self), PacketError> {
         let (input, mut decoded) = (&mut BitReader::new(bytes), Decoded::default());
         let id = ObjectId::read(input)?;
-        let object_type = input.small(self.tables.len() as u64)? as usize;
-        let layout = self.tables.get(object_type).ok_or(PacketError::OutOfBounds)?.layout.clone();
+        let object_type = input.small(storage.type_count() as u64)? as usize;
+        let registered = storage.schema().types().get(object_type);
+        let layout = registered.ok_or(PacketError::OutOfBounds)?.layout.clone();
         decoded.names.read_definitions(input)?;
         let update = decoded.read_absolute(&layout, true, input)?;
         let mut received: PropertySet = decoded.values(&update).map(|value| value.0).collect();
@@ -51,23 +60,23 @@ impl Copies {
         if decoded.names.is_missing {
             return Err(PacketError::Inconsistent);
         }
-        let mut vocabulary = self.schema.vocabulary();
+        let mut vocabulary = storage.schema().vocabulary();
         vocabulary.names = std::mem::take(&mut decoded.names.table);
         input.finish()?;
 
-        let mut stand_in = self.default_stand_in(id, object_type);
+        let mut stand_in = Self::new(id, object_type, storage.schema());
         for (layout, patch) in &arrays {
-            let array = stand_in.store.array(StandIn::PLACE, layout.property);
+            let array = stand_in.store.array(Self::PLACE, layout.property);
             drop(array.set_aside());
             array.apply(patch, &layout.spec, &vocabulary);
         }
         received = received.iter().filter(|&index| layout.array(index).is_none()).collect();
-        let history = &mut self.tables[object_type].history;
+        let (history, _) = storage.versions(object_type);
         let row = history.draft(RowId::DEFAULTS, 0);
         decoded.values(&update).for_each(|(property, value)| history.set(row, property, value));
         let incoming =
             Incoming { received: &received, row: history.row(row), vocabulary: &vocabulary };
-        stand_in.store.write(StandIn::PLACE, &incoming);
+        stand_in.store.write(Self::PLACE, &incoming);
         history.discard(row);
         Ok((id, stand_in))
     }

@@ -1,13 +1,14 @@
 //! How many updates in a row the link can be expected to lose.
 //!
-//! It is measured on the packets and not on an object's updates, in which a loss looks like a rest.
+//! Loss is measured on packets, because among one object's updates a loss looks like a rest.
 
 use std::collections::VecDeque;
 
 use super::clock::ServerClock;
 
 const MAX_TICKS: usize = 256;
-/// In seconds. An idle server sends few packets, so it stretches to [`MIN_TICKS`] that had any.
+/// In seconds. An idle server sends few packets, so the window stretches until it has
+/// [`MIN_TICKS`] ticks with packets.
 const WINDOW: f64 = 8.0;
 const MIN_TICKS: usize = 64;
 /// In seconds. A longer silence is an outage, which no delay could hide.
@@ -16,18 +17,22 @@ pub(super) const LONGEST_LOSS: f64 = 0.2;
 const TOLERATED: f64 = 0.015;
 /// Fewer bursts than this in a window are accidents.
 const BURSTS: usize = 5;
-/// In seconds. Without it, a delay would rise and fall with every run of luck.
+/// For how many seconds a [`Peak`] holds. Otherwise a delay would change with every run of luck.
 const HOLD: f64 = 5.0;
 
-/// A need that rises at once, and falls only when it has been too high for a while.
+/// A value that follows a need upwards at once, and downwards only after [`HOLD`].
 #[derive(Clone, Copy, Default)]
 pub(super) struct Peak {
-    pub value: f64,
+    value: f64,
     /// For how many seconds less has been needed.
     unused: f64,
 }
 
 impl Peak {
+    pub fn value(self) -> f64 {
+        self.value
+    }
+
     pub fn follow(&mut self, needed: f64, elapsed: f64) {
         self.unused += elapsed;
         if needed >= self.value || self.unused > HOLD {
@@ -51,15 +56,15 @@ struct Tick {
 pub(crate) struct Losses {
     /// Oldest first.
     ticks: VecDeque<Tick>,
-    has_news: bool,
+    needs_measure: bool,
     needed: f64,
     in_a_row: Peak,
 }
 
 impl Losses {
-    /// Notes a packet, and whether it says that updates had been waiting for room.
+    /// Notes a packet, and whether it says that updates had been waiting for bandwidth.
     pub fn record(&mut self, tick: u64, sequence: u64, is_backlogged: bool) {
-        self.has_news = true;
+        self.needs_measure = true;
         let place = self.ticks.iter().rposition(|each| each.tick <= tick);
         if let Some(known) = place.map(|place| &mut self.ticks[place]).filter(|it| it.tick == tick)
         {
@@ -88,7 +93,7 @@ impl Losses {
 
     /// `elapsed` is the seconds since the last frame.
     pub fn advance(&mut self, clock: ServerClock, elapsed: f64) {
-        if std::mem::take(&mut self.has_news) {
+        if std::mem::take(&mut self.needs_measure) {
             self.needed = self.measure(clock.period, clock.jitter);
         }
         self.in_a_row.follow(self.needed, elapsed);
@@ -100,7 +105,7 @@ impl Losses {
         let older_than = |seconds: f64| {
             ticks.partition_point(|each| (newest - each.tick) as f64 * period > seconds)
         };
-        // What is missing from the newest may only be late.
+        // Packets that are missing from the newest ticks may only be late.
         let end = older_than(jitter);
         let ticks = &ticks[older_than(WINDOW).min(end.saturating_sub(MIN_TICKS))..end];
         let longest = (LONGEST_LOSS / period).ceil().max(2.0);
@@ -117,6 +122,7 @@ impl Losses {
         }
         // One loss is an accident.
         let share = lost.saturating_sub(1) as f64 / (arrived + lost).max(MIN_TICKS as u64) as f64;
+        // The shortest run of losses whose chance of growing by one more is tolerable.
         let by_chance = (TOLERATED.ln() / share.ln()).ceil() - 1.0;
         by_chance.max(bursts[0] as f64).min(longest)
     }

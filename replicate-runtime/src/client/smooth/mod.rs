@@ -1,26 +1,29 @@
 //! Smooth motion on a client: the server's clock, interpolation and physics forecasts.
 //!
-//! Call [`Client::begin_frame`](crate::Client::begin_frame) once a frame, and then
-//! [`Client::sample`](crate::Client::sample) for each object that is drawn. All of it reads the
-//! versions that the client keeps as baselines for deltas, so receiving stores nothing more.
+//! | File | Answers |
+//! |---|---|
+//! | `clock` | Which tick's packet is arriving now, and what time is it on the server? |
+//! | `losses` | How many updates in a row may the link lose? |
+//! | `gaps` | How long will it be until one object's next update? |
+//! | `track` | How far in the past is one copy drawn, and between which versions? |
+//! | `extrapolation` | Where is a physics body now? |
+//!
+//! All of it reads the versions that the client already keeps as baselines for deltas (`timeline`),
+//! so receiving stores nothing more. A copy's render tick never goes back.
+//!
+//! `session` feeds the clock and the losses, and `replica::drawing` owns the tracks.
 
 mod clock;
-mod correction;
-mod forecast;
+mod extrapolation;
+mod gaps;
 mod losses;
-mod pursuit;
-mod rhythm;
 mod settings;
-mod time;
 mod timeline;
 mod track;
-mod trips;
 
-pub(crate) use clock::Clock;
+pub(super) use clock::Clock;
 pub use clock::ServerClock;
-pub use correction::{Corrected, Correction};
-pub use forecast::Forecast;
-pub(crate) use losses::Losses;
-pub use settings::Smoothing;
-pub(crate) use timeline::Timeline;
-pub(crate) use track::{Frame, Track, Tracks};
+pub(super) use losses::Losses;
+pub use settings::{Corrected, Correction, Forecast, Smoothing};
+pub(super) use timeline::Timeline;
+pub(super) use track::{Frame, Track};

@@ -1,4 +1,4 @@
-//! The versions of one copy.
+//! A read-only view of one copy's versions, as smoothing needs them.
 
 use crate::model::motion::{BodyReader, Version};
 use crate::model::row::{Flag, Row, RowId};
@@ -15,7 +15,7 @@ pub(crate) struct Timeline<'a> {
     /// What this client has written to the copy, while it is the writer.
     pub own: Option<RowId>,
     pub is_frozen: bool,
-    /// No update of a later tick is known to be missing.
+    /// The newest tick of which an update may be missing.
     pub last_loss: u64,
 }
 
@@ -28,7 +28,8 @@ impl<'a> Timeline<'a> {
         self.table.descriptor.read_body
     }
 
-    /// Newest first. They end where the copy began, so none is of an earlier life in its slot.
+    /// The versions, newest first. They end where the copy began, so none is of an earlier object
+    /// in the slot.
     pub fn rows(&self) -> impl Iterator<Item = Row<'a>> + use<'a> {
         let history = &self.table.history;
         std::iter::successors(Some(self.newest()), move |row| {
@@ -45,7 +46,8 @@ impl<'a> Timeline<'a> {
         })
     }
 
-    /// The tick of a version's values. With `as_written` it is of those that a client wrote.
+    /// The tick of a version's values. With `as_written`, it is the earlier time at which a client
+    /// wrote them.
     pub fn time(row: Row<'_>, as_written: bool) -> f64 {
         row.tick() as f64 - Timing::of(row).filter(|_| as_written).map_or(0.0, Timing::lag)
     }

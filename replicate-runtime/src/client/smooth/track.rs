@@ -1,11 +1,14 @@
 //! What a client remembers of a smoothed copy from one frame to the next.
+//!
+//! A copy is played back with a delay that is just long enough for its next update to have arrived:
+//! the expected gap, plus jitter, plus a margin. The delay changes gradually, so motion stays even.
 
 use super::clock::ServerClock;
-use super::correction::Corrected;
-use super::forecast::Forecast;
+use super::extrapolation::Extrapolation;
+use super::gaps::UpdateGaps;
 use super::losses::Losses;
-use super::pursuit::Pursuit;
-use super::rhythm::Rhythm;
+use super::settings::Corrected;
+use super::settings::Forecast;
 use super::settings::Smoothing;
 use super::timeline::Timeline;
 use crate::base::limits::MAX_HISTORY_TICKS;
@@ -14,7 +17,7 @@ use crate::protocol::wire::{Marks, Timing};
 
 /// How much slower than the clock a copy plays while its delay grows, and faster while it shrinks.
 const SLOWING: f64 = 0.25;
-const HURRYING: f64 = 0.05;
+const SPEEDING: f64 = 0.05;
 /// In seconds. A new writer's samples take at least this long to catch up with its own values.
 const SHORTEST_FADE: f64 = 0.25;
 
@@ -34,14 +37,14 @@ pub(crate) struct Frame<'a> {
 pub(crate) struct Track {
     /// `None` until its first frame.
     playhead: Option<Playhead>,
-    rhythm: Rhythm,
-    /// The last tick at which the copy froze. No path leads across it.
-    cut: u64,
-    /// The tick of its first values, or of those with which it thawed.
+    gaps: UpdateGaps,
+    /// The last tick at which the copy froze. Samples do not interpolate across it.
+    frozen_at: u64,
+    /// The tick from which the copy is drawn: that of its first values, or of those that thawed it.
     start: u64,
-    /// The game's choice, which overrides the server's mark.
-    pub choice: Option<Option<Forecast>>,
-    pursuit: Option<Pursuit>,
+    /// The game's choice of forecast, which overrides whether the object replicates physics.
+    choice: Option<Option<Forecast>>,
+    extrapolation: Option<Extrapolation>,
     /// Set while a new writer's samples pass from what it was shown to what it writes.
     fade: Option<Fade>,
 }
@@ -64,12 +67,12 @@ impl Track {
     pub fn advance(&mut self, timeline: Timeline<'_>, frame: &Frame<'_>) {
         self.fade = self.fade.map(|fade| Fade { gone: fade.gone + frame.elapsed, ..fade });
         self.fade.take_if(|fade| fade.gone >= fade.length || timeline.own.is_none());
-        self.pursuit = self.pursue(timeline, frame);
+        self.extrapolation = self.extrapolate(timeline, frame);
         if self.playhead.is_none() {
             self.start = timeline.rows().last().map_or(0, |first| first.tick());
         }
         // What has once been drawn without a delay is not hidden again.
-        if self.pursuit.is_some() || timeline.own.is_some() {
+        if self.extrapolation.is_some() || timeline.own.is_some() {
             self.start = 0;
         }
         self.move_playhead(timeline, frame);
@@ -77,18 +80,18 @@ impl Track {
 
     fn move_playhead(&mut self, timeline: Timeline<'_>, frame: &Frame<'_>) {
         let (clock, period) = (frame.clock, frame.clock.period);
-        self.rhythm.learn(timeline, self.playhead.map_or(0, |it| it.tick as u64), frame);
+        self.gaps.learn(timeline, self.playhead.map_or(0, |it| it.tick as u64), frame);
 
         let Smoothing { margin, max_delay, .. } = frame.settings;
-        let needed = self.rhythm.reach(frame) + clock.jitter / period;
+        let needed = self.gaps.expected_gap(frame) + clock.jitter / period;
         let kept = (needed + 1.0).clamp(frame.history_ticks as f64, MAX_HISTORY_TICKS as f64);
         let wanted = (needed + margin.as_secs_f64() / period).min(kept);
         let wanted = wanted.min(max_delay.as_secs_f64() / period);
         let elapsed = frame.elapsed / period;
         let delay = self.playhead.map_or(wanted, |Playhead { delay, .. }| {
-            delay + (wanted - delay).clamp(-HURRYING * elapsed, SLOWING * elapsed)
+            delay + (wanted - delay).clamp(-SPEEDING * elapsed, SLOWING * elapsed)
         });
-        // Held at the newest tick, it has nothing to take back if the server turns out to be late.
+        // The playhead stops at the newest tick, so a late server never makes it go back.
         let tick = (clock.arriving - delay).min(frame.newest as f64);
         let tick = tick.max(self.playhead.map_or(0.0, |playhead| playhead.tick));
         self.playhead = Some(Playhead { tick, delay });
@@ -99,16 +102,19 @@ impl Track {
         self.playhead.map_or(0, |it| (it.delay as u64 + 1).saturating_sub(frame.history_ticks))
     }
 
-    fn pursue(&self, timeline: Timeline<'_>, frame: &Frame<'_>) -> Option<Pursuit> {
+    fn extrapolate(&self, timeline: Timeline<'_>, frame: &Frame<'_>) -> Option<Extrapolation> {
         let read_body = timeline.read_body()?;
         let usual = frame.settings.forecast.filter(|_| Marks::of(timeline.newest()).physics);
         let settings = self.choice.unwrap_or(usual)?;
         let is_withheld = || read_body(&timeline.version(timeline.newest())).is_none();
         match timeline.own.filter(|_| self.fade.is_none() && is_withheld()) {
-            Some(own) => {
-                Pursuit::own(settings, timeline.own_version(own), timeline, frame.clock.tick())
-            }
-            None => Pursuit::advance(self.pursuit, settings, timeline, frame),
+            Some(own) => Extrapolation::own(
+                settings,
+                timeline.own_version(own),
+                timeline,
+                frame.clock.tick(),
+            ),
+            None => Extrapolation::advance(self.extrapolation, settings, timeline, frame),
         }
     }
 
@@ -127,33 +133,39 @@ impl Track {
 
     /// Whether samples show the past, and not a forecast or this client's own values.
     pub fn is_delayed(&self) -> bool {
-        self.pursuit.is_none()
+        self.extrapolation.is_none()
     }
 
     pub fn forecast(&self) -> Option<Body> {
-        self.pursuit?.forecast()
+        self.extrapolation?.forecast()
     }
 
     pub fn correct(&mut self, body: &mut Body, seconds: f32) -> Option<Corrected> {
-        self.pursuit.as_mut()?.correct(body, seconds)
+        self.extrapolation.as_mut()?.correct(body, seconds)
+    }
+
+    /// With `None` the copy is interpolated.
+    pub fn set_forecast(&mut self, forecast: Option<Forecast>) {
+        self.choice = Some(forecast);
     }
 
     pub fn note_rest(&mut self, tick: u64, until: u64) {
-        self.rhythm.note_rest(tick, until);
+        self.gaps.note_rest(tick, until);
     }
 
     pub fn freeze(&mut self, tick: u64) {
-        self.cut = tick;
+        self.frozen_at = tick;
     }
 
-    /// A copy that returns to relevancy snaps. If it had vanished, it is back at `hidden_until`.
+    /// A copy that returns to relevancy snaps. If it had vanished, it reappears at the tick
+    /// `hidden_until`.
     pub fn thaw(&mut self, hidden_until: Option<u64>) {
-        (self.pursuit, self.start) = (None, hidden_until.unwrap_or(self.start));
+        (self.extrapolation, self.start) = (None, hidden_until.unwrap_or(self.start));
     }
 
     /// This client starts to write the copy, from the values `granted` as of tick `then`. Returns
-    /// where a forecast body has got to since. `last` is the last frame's clock and length.
-    pub fn take_over(
+    /// where a forecast body has got to since. `clock` and `elapsed` are the last frame's.
+    pub fn start_writing(
         &mut self,
         timeline: Timeline<'_>,
         (granted, then): (Version<'_>, f64),
@@ -163,10 +175,11 @@ impl Track {
         let shown = self.between(timeline, playhead.tick, true).from.row;
         let body = timeline.read_body().and_then(|read| read(&granted));
         let now = clock.tick() + elapsed / clock.period;
-        let (carried, is_elsewhere) = match self.pursuit.zip(body) {
-            Some((pursuit, body)) => {
-                (pursuit.carry_on(body, then, now, clock.period), pursuit.shown != body)
-            }
+        let (carried, is_elsewhere) = match self.extrapolation.zip(body) {
+            Some((extrapolation, body)) => (
+                extrapolation.project_grant(body, then, now, clock.period),
+                extrapolation.shown() != body,
+            ),
             None => (None, timeline.moves(shown, granted.row)),
         };
         let is_jump = Marks::of(shown).teleports != Marks::of(granted.row).teleports;
@@ -180,7 +193,7 @@ impl Track {
     }
 
     /// This client stops writing the copy, whose versions from `tick` on have its last values.
-    pub fn give_up(&mut self, tick: u64) {
+    pub fn stop_writing(&mut self, tick: u64) {
         self.fade = None;
         self.playhead.iter_mut().for_each(|it| it.tick = it.tick.max(tick as f64));
     }
@@ -196,7 +209,7 @@ impl Track {
         Sampling {
             ticked: track.between(timeline, tick, false),
             written: is_timed.then(|| track.between(timeline, tick, true)),
-            body: track.pursuit.map(|pursuit| pursuit.shown),
+            body: track.extrapolation.map(|extrapolation| extrapolation.shown()),
             own: own.zip(track.fade.map(|fade| (fade.gone / fade.length) as f32)),
         }
     }
@@ -204,35 +217,14 @@ impl Track {
     fn between<'a>(&self, timeline: Timeline<'a>, tick: f64, as_written: bool) -> Between<'a> {
         let (from, to) = timeline.around(tick, as_written);
         let to = to.and_then(|to| {
-            let is_jump = (from.tick()..to.tick()).contains(&self.cut) || Marks::is_jump(from, to);
+            let is_jump =
+                (from.tick()..to.tick()).contains(&self.frozen_at) || Marks::is_jump(from, to);
             let [start, end] = [from, to].map(|row| Timeline::time(row, as_written));
             let timing = Timing::of(to).filter(|_| as_written);
-            let span = self.rhythm.motion_in([from, to], end - start, timing, timeline.last_loss);
+            let span = self.gaps.motion_in([from, to], end - start, timing, timeline.last_loss);
             let share = 1.0 - (end - tick) / span;
             (share > 0.0 && !is_jump).then(|| (timeline.version(to), share as f32))
         });
         Between { from: timeline.version(from), to }
-    }
-}
-
-/// By type and then by the place of the copy. It is empty until a frame begins.
-#[derive(Default)]
-pub(crate) struct Tracks(Vec<Vec<Track>>);
-
-impl Tracks {
-    pub fn get(&self, object_type: usize, place: u32) -> Option<&Track> {
-        self.0.get(object_type)?.get(place as usize)
-    }
-
-    #[inline]
-    pub fn get_mut(&mut self, object_type: usize, place: u32) -> Option<&mut Track> {
-        self.0.get_mut(object_type)?.get_mut(place as usize)
-    }
-
-    pub fn entry(&mut self, object_type: usize, place: u32) -> &mut Track {
-        self.0.resize_with(self.0.len().max(object_type + 1), Vec::new);
-        let tracks = &mut self.0[object_type];
-        tracks.resize_with(tracks.len().max(place as usize + 1), Track::default);
-        &mut tracks[place as usize]
     }
 }

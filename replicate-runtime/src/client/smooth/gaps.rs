@@ -1,8 +1,9 @@
-//! How far ahead a moving object's next update lies.
+//! Predicts the gap until a moving object's next update, which decides how late it must be drawn.
 //!
-//! Nothing is sent for an object that rests, so the gaps between its updates do not tell its rate.
-//! The server states that. A gap counts only where something else is known to set the pace: the
-//! connection's budget, manual copies or a writing client. All lengths here are in ticks.
+//! Nothing is sent for an object at rest, so the gaps between its updates do not reveal its update
+//! rate. The server states that rate instead. An observed gap counts only where something else is
+//! known to set the pace: the connection's bandwidth, manual copies or a writing client. All lengths
+//! here are in ticks.
 
 use super::losses::{LONGEST_LOSS, Peak};
 use super::timeline::Timeline;
@@ -14,38 +15,39 @@ use crate::protocol::wire::{Marks, Timing};
 const LONGEST_MANUAL_GAP: f64 = 0.55;
 /// A gap of this many usual ones can still be due to loss.
 const LOSS_GAPS: f64 = 3.0;
-/// How many of the newest needs tell the usual gap.
+/// The usual gap is the median of this many of the newest `needs`.
 const USUAL_OF: usize = 5;
 /// So that an interval which is a whole number of ticks is not rounded up past it.
 const ROUNDING: f64 = 0.1;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Rhythm {
-    /// The delay that each of the last moves would have needed, newest first. It is 0 for one that
-    /// needed no more than the stated rate.
+pub(super) struct UpdateGaps {
+    /// The delay that each of the last moves would have needed, newest first. An entry is 0 if the
+    /// stated rate was enough.
     needs: [f32; 16],
     peak: Peak,
     /// The tick of the newest version that has been learnt from.
     learnt: u64,
-    /// The tick of the newest version that came in a backlog and is known to follow a rest, and the
-    /// tick until which the rest is known to have lasted.
+    /// The newest rest that is known to have ended during a backlog: the tick of the version that
+    /// followed it, and the tick until which it is known to have lasted.
     rest: (u64, u64),
-    /// The stated gap, the usual one, and the longest that can be due to loss.
+    /// The gap that the server's update rate gives.
     interval: f64,
     usual: f64,
+    /// The longest gap that can be due to loss.
     longest: f64,
 }
 
-impl Rhythm {
+impl UpdateGaps {
     /// How far ahead the next version can be expected to lie, loss included.
-    pub fn reach(&self, frame: &Frame<'_>) -> f64 {
-        // The server sends a lost update again after about a round trip, if no turn comes first.
+    pub fn expected_gap(&self, frame: &Frame<'_>) -> f64 {
+        // The server sends a lost update again after about a round trip, unless the next is due first.
         let retry = self.usual.min(2.0 * frame.clock.latency / frame.clock.period + 3.0);
-        self.lossless_reach() + frame.losses.in_a_row() * retry
+        self.lossless_gap() + frame.losses.in_a_row() * retry
     }
 
-    fn lossless_reach(&self) -> f64 {
-        (self.interval - ROUNDING).ceil().max(self.peak.value)
+    fn lossless_gap(&self) -> f64 {
+        (self.interval - ROUNDING).ceil().max(self.peak.value())
     }
 
     /// Notes that the version of `tick` followed values that were still in force at `until`.
@@ -57,8 +59,8 @@ impl Rhythm {
         self.rest.0 == to.tick() && self.rest.1.saturating_sub(from.tick()) as f64 >= self.interval
     }
 
-    /// For how long the object was moving at the end of the `gap` between two versions. `timing`
-    /// is the later one's, if it counts.
+    /// For how much of the `gap` between two versions the object was moving. After a rest, it moved
+    /// only at the end. `timing` is the writer's timing of the later version, if that applies.
     pub fn motion_in(
         &self,
         [from, to]: [Row<'_>; 2],
@@ -68,8 +70,8 @@ impl Rhythm {
     ) -> f64 {
         let (usual, longest) = match timing {
             Some(timing) => (timing.span(), timing.span()),
-            // An uneven server can be a tick late for a turn.
-            None => (self.usual, self.lossless_reach().max(1.5 * self.interval)),
+            // An uneven server can be a tick late with an update.
+            None => (self.usual, self.lossless_gap().max(1.5 * self.interval)),
         };
         let may_lack_updates = last_loss > from.tick() && !self.is_known_rest(from, to);
         let is_rest = gap > if may_lack_updates { self.longest.max(longest) } else { longest };
@@ -101,6 +103,7 @@ impl Rhythm {
         self.peak.follow(second.into(), frame.elapsed);
     }
 
+    /// The delay that would have hidden the wait for `to`, or 0 if the stated rate covers it.
     fn need(&self, [from, to]: [Row<'_>; 2], timeline: Timeline<'_>, frame: &Frame<'_>) -> f64 {
         let gap = (to.tick() - from.tick()) as f64;
         let has_waited = frame.losses.is_backlogged(to.tick()) && !self.is_known_rest(from, to);

@@ -1,7 +1,10 @@
-//! A body's forecast from frame to frame, and the body that is drawn in pursuit of it.
+//! Forecasts a physics body from frame to frame.
+//!
+//! The *target* is the newest received state, projected to the server's present. It jumps with each
+//! update. The *shown* body is steered towards the target, so that what is drawn moves smoothly.
 
-use super::correction::Corrected;
-use super::forecast::Forecast;
+use super::settings::Corrected;
+use super::settings::Forecast;
 use super::timeline::Timeline;
 use super::track::Frame;
 use crate::model::motion::{Body, Vector, Version, add, dot};
@@ -24,13 +27,13 @@ enum Author {
 #[derive(Clone, Copy)]
 struct Basis {
     body: Body,
-    /// When its author had it.
+    /// When the author had this state.
     tick: f64,
     author: Author,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Pursuit {
+pub(super) struct Extrapolation {
     settings: Forecast,
     basis: Basis,
     /// In seconds: the time since the basis, and how far the forecast is ahead of that.
@@ -38,24 +41,36 @@ pub(super) struct Pursuit {
     lead: f32,
     target: Body,
     /// The body that samples show, which follows the target.
-    pub shown: Body,
-    /// The gravity that acts on it.
+    shown: Body,
+    /// The gravity that acts on the body.
     gravity: Vector,
     teleports: u16,
     /// Whether the game's own body has yet to be put in place.
-    owes_snap: bool,
-    /// Whether the copy is frozen or written by this client, so that only samples go by it.
+    needs_snap: bool,
+    /// Whether the copy is frozen or written by this client, so that the game gets no forecast and
+    /// only samples use it.
     is_hidden: bool,
 }
 
-impl Pursuit {
+impl Extrapolation {
     fn start(settings: Forecast, basis: Basis, teleports: u16) -> Self {
         let (age, lead, gravity, is_hidden) = Default::default();
-        let (target, shown, owes_snap) = (basis.body, basis.body, true);
-        Self { settings, basis, age, lead, target, shown, gravity, teleports, owes_snap, is_hidden }
+        let (target, shown, needs_snap) = (basis.body, basis.body, true);
+        Self {
+            settings,
+            basis,
+            age,
+            lead,
+            target,
+            shown,
+            gravity,
+            teleports,
+            needs_snap,
+            is_hidden,
+        }
     }
 
-    /// A body that this client writes. It is forecast from there if the client stops.
+    /// The state of a body that this client writes. If the client stops, the forecast starts there.
     pub fn own(
         settings: Forecast,
         own: Version<'_>,
@@ -65,10 +80,10 @@ impl Pursuit {
         let body = timeline.read_body()?(&own).filter(Body::is_finite)?;
         let basis = Basis { body, tick, author: Author::This };
         let start = Self::start(settings, basis, Marks::of(own.row).teleports);
-        Some(Self { owes_snap: false, is_hidden: true, ..start })
+        Some(Self { needs_snap: false, is_hidden: true, ..start })
     }
 
-    /// The pursuit that follows `last`, if the copy has a forecast.
+    /// This frame's state, given the `last` frame's. `None` if the copy has no forecast.
     pub fn advance(
         last: Option<Self>,
         settings: Forecast,
@@ -81,7 +96,7 @@ impl Pursuit {
         let received = Basis::read(newest, timeline);
         let basis = match received {
             Some(received) => received.or_older(last),
-            // A writer is not sent the body, so around a handover it goes on from what it had.
+            // A writer is not sent the body, so around a handover the last basis serves.
             None if newest.is_writers() => last?.basis,
             None => return None,
         };
@@ -107,11 +122,11 @@ impl Pursuit {
             }
             next.aim();
             if basis.author != last.basis.author {
-                next.keep_place();
+                next.avoid_going_back();
             }
         }
         settings.steer(&mut next.shown, &next.target, elapsed);
-        next.owes_snap = last.owes_snap;
+        next.needs_snap = last.needs_snap;
         next.target.is_finite().then_some(next)
     }
 
@@ -121,7 +136,7 @@ impl Pursuit {
 
     /// Nobody moves a body while it changes hands, so its next writer can be behind what is drawn.
     /// The forecast then runs ahead by as much, and the body slows down instead of going back.
-    fn keep_place(&mut self) {
+    fn avoid_going_back(&mut self) {
         let Body { position, velocity, .. } = self.target;
         let behind =
             dot(add(self.shown.position, position, -1.0), velocity) / dot(velocity, velocity);
@@ -131,8 +146,9 @@ impl Pursuit {
         }
     }
 
-    /// Where a body is at tick `now` that a grant has as of tick `then`, if it is under way.
-    pub fn carry_on(&self, granted: Body, then: f64, now: f64, period: f64) -> Option<Body> {
+    /// Projects a granted body from the tick `then` to the tick `now`. `None` if the body is at
+    /// rest, or the forecast has run out.
+    pub fn project_grant(&self, granted: Body, then: f64, now: f64, period: f64) -> Option<Body> {
         let basis = Basis { body: granted, tick: then, author: Author::This };
         let mut next = Self { basis: basis.or_older(Some(*self)), ..*self };
         next.age = ((now - next.basis.tick) * period) as f32;
@@ -141,13 +157,17 @@ impl Pursuit {
         Some(next.target).filter(|target| target.is_finite() && *target != granted)
     }
 
+    pub fn shown(&self) -> Body {
+        self.shown
+    }
+
     pub fn forecast(&self) -> Option<Body> {
         (!self.is_hidden).then_some(self.target)
     }
 
     pub fn correct(&mut self, body: &mut Body, seconds: f32) -> Option<Corrected> {
         let target = self.forecast()?;
-        if std::mem::take(&mut self.owes_snap) {
+        if std::mem::take(&mut self.needs_snap) {
             *body = target;
             return Some(Corrected::Snapped);
         }
@@ -166,7 +186,7 @@ impl Basis {
     }
 
     /// An update of other fields repeats the body, and must not restart its forecast.
-    fn or_older(self, last: Option<Pursuit>) -> Self {
+    fn or_older(self, last: Option<Extrapolation>) -> Self {
         last.map(|last| last.basis).filter(|older| older.body == self.body).unwrap_or(self)
     }
 }

@@ -3,11 +3,10 @@
 use std::any::TypeId;
 use std::time::Duration;
 
-use super::Client;
-use super::session::Phase;
-use super::smooth::{Corrected, Forecast, Frame, ServerClock, Smoothing};
 use crate::base::error::Error;
 use crate::base::id::{Handle, ObjectId};
+use crate::client::Client;
+use crate::client::smooth::{Corrected, Forecast, ServerClock, Smoothing};
 use crate::event::EventObject;
 use crate::model::declare::Replicated;
 use crate::model::motion::Body;
@@ -16,25 +15,16 @@ impl Client {
     /// Moves the estimate of the server's clock, and every smoothed copy, on to `now`. Call it
     /// once a frame, after the frame's packets have been received and on the same clock.
     pub fn begin_frame(&mut self, now: Duration) {
-        if let Phase::Connected(link) = &mut self.session.phase {
-            let (clock, elapsed) = link.clock.advance(now, self.round_trip);
-            link.losses.advance(clock, elapsed);
+        let frame = self.session.begin_frame(now, self.round_trip, &self.smoothing);
+        if frame.is_some() {
             self.writer.update_samples(&mut self.copies);
-            self.copies.advance_tracks(&Frame {
-                clock,
-                elapsed,
-                newest: link.tick,
-                history_ticks: link.welcome.history_ticks,
-                losses: &link.losses,
-                settings: &self.smoothing,
-            });
         }
-        self.copies.report_vanished();
+        self.copies.begin_frame(frame.as_ref());
     }
 
     /// Every `T` that [is to be drawn](Self::is_drawn) in this frame, in no promised order.
     pub fn drawn<T: Replicated>(&self) -> impl Iterator<Item = Handle<T>> {
-        let ended = self.copies.ended(TypeId::of::<T>()).map(Handle::from);
+        let ended = self.copies.scene().ended(TypeId::of::<T>()).map(Handle::from);
         self.iter::<T>().map(|(copy, _)| copy).chain(ended).filter(|&copy| self.is_drawn(copy))
     }
 
@@ -42,7 +32,7 @@ impl Client {
     /// to its first values, and has not passed its end. So one that has been despawned, released,
     /// found irrelevant or frozen is drawn for a while longer.
     pub fn is_drawn(&self, object: impl Into<ObjectId>) -> bool {
-        self.copies.is_drawn(object.into())
+        self.copies.scene().is_drawn(object.into())
     }
 
     /// The copies, of any type, whose time to [be drawn](Self::is_drawn) has run out with this
@@ -50,18 +40,18 @@ impl Client {
     ///
     /// An object that returns at once is listed for its old copy, and is drawn for its new one.
     pub fn vanished(&self) -> impl Iterator<Item = EventObject> {
-        self.copies.vanished()
+        self.copies.scene().vanished()
     }
 
     /// As [`parent_of`](Self::parent_of), also for a subobject that has ended and is still drawn.
     pub fn drawn_parent(&self, subobject: impl Into<ObjectId>) -> Option<ObjectId> {
         let id = subobject.into();
-        self.parent_of(id).or_else(|| self.copies.ended_parent(id))
+        self.parent_of(id).or_else(|| self.copies.scene().ended_parent(id))
     }
 
     /// The estimate of the server's clock, once a frame has begun on this connection.
     pub fn server_clock(&self) -> Option<ServerClock> {
-        self.link()?.clock.estimate()
+        self.session.connection()?.server_clock()
     }
 
     /// An object as it is to be drawn in this frame: as of its [render tick](Self::render_tick),
@@ -75,25 +65,25 @@ impl Client {
     /// A copy that has ended has samples until it has [vanished](Self::vanished).
     pub fn sample<T: Replicated + Default>(&self, object: Handle<T>) -> Option<T> {
         let mut value = T::default();
-        self.copies.sample(object.id(), &mut value, true).map(|()| value)
+        self.copies.scene().sample(object.id(), &mut value, true).map(|()| value)
     }
 
     /// As [`sample`](Self::sample), but writes only the `interpolate` and `body` fields, to a
     /// value of the game's.
     pub fn sample_into<T: Replicated>(&self, object: Handle<T>, out: &mut T) -> Result<(), Error> {
-        self.copies.sample(object.id(), out, false).ok_or(Error::NoSuchObject(object.id()))
+        self.copies.scene().sample(object.id(), out, false).ok_or(Error::NoSuchObject(object.id()))
     }
 
     /// The server tick that samples of a copy show in this frame. It never goes back. A copy has
     /// one from its first frame on, if its type has `interpolate` or `body` fields.
     pub fn render_tick(&self, object: impl Into<ObjectId>) -> Option<f64> {
-        self.copies.track(object.into())?.tick()
+        self.copies.scene().track(object.into())?.tick()
     }
 
     /// Where a body is on the server now, going by its newest update. A copy has a forecast if
     /// it has `body` fields, all permitted and finite, replicates physics and is not frozen.
     pub fn forecast(&self, object: impl Into<ObjectId>) -> Option<Body> {
-        self.copies.track(object.into())?.forecast()
+        self.copies.scene().track(object.into())?.forecast()
     }
 
     /// Corrects the state of a body in the game's own physics engine toward its forecast, ahead
@@ -121,7 +111,7 @@ impl Client {
         forecast: Option<Forecast>,
     ) -> Result<(), Error> {
         forecast.as_ref().map_or(Ok(()), Forecast::check)?;
-        self.copies.body_track(object.into())?.choice = Some(forecast);
+        self.copies.body_track(object.into())?.set_forecast(forecast);
         Ok(())
     }
 

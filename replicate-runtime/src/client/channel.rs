@@ -1,0 +1,270 @@
+//! The client's end of the message channel: calls, authority orders, clock probes and the like.
+//!
+//! [`Channel`] does the fragmenting, resending and ordering. This file decodes each message from the
+//! server and hands it to the part that it is for, and packs outgoing fragments into packets.
+
+use std::time::Duration;
+
+use super::replica::Copies;
+use crate::base::error::{DisconnectReason, Error, PacketError};
+use crate::base::id::ObjectId;
+use crate::base::limits::{DEFAULT_QUEUE_BYTES, check_packet_size, check_queue_bytes};
+use crate::event::{ClientEvent, DroppedCalls, EventQueue};
+use crate::model::rpc::Rpc;
+use crate::protocol::channel::{Channel, fragment_bits};
+use crate::protocol::rpc::{Codec, Target, read_key_refusal};
+use crate::protocol::wire::{
+    BitWriter, Fragments, Label, Message, Numbering, Order, PoolNotice, Probe, Session, Topic,
+    write_empty_ack,
+};
+use crate::schema::Schema;
+
+/// This fits a QUIC datagram.
+const DEFAULT_PACKET_SIZE: usize = 1024;
+/// The most packets that one call of `pack` fills.
+const MAX_PACKETS: usize = 16;
+/// The weight, in bytes, of the reliable calls that can wait for the game to drain them.
+const MAX_UNDRAINED: usize = 16 << 20;
+/// A bound on any message from the server. The longest is a stand-in, which holds a whole object.
+const MAX_MESSAGE_BYTES: usize = 256 << 20;
+
+/// What the messages of one packet mean for the connection.
+#[derive(Default)]
+pub(super) struct Received {
+    /// Set if a message makes it impossible to go on.
+    pub failure: Option<DisconnectReason>,
+    /// A clock probe that the server has sent back.
+    pub echo: Option<Probe>,
+}
+
+pub(super) struct ClientChannel {
+    channel: Channel,
+    codec: Codec,
+    dropped: DroppedCalls,
+    /// The authority orders of one packet. They wait until its state has been written.
+    orders: Vec<Order>,
+    queue_bytes: usize,
+    packet_size: usize,
+}
+
+impl ClientChannel {
+    pub fn new(schema: &Schema) -> Self {
+        Self {
+            channel: Channel::default(),
+            codec: Codec::new(schema),
+            dropped: DroppedCalls::default(),
+            orders: Vec::new(),
+            queue_bytes: DEFAULT_QUEUE_BYTES,
+            packet_size: DEFAULT_PACKET_SIZE,
+        }
+    }
+
+    pub fn set_queue_bytes(&mut self, bytes: usize) -> Result<(), Error> {
+        check_queue_bytes(bytes).map(|()| self.queue_bytes = bytes)
+    }
+
+    pub fn set_packet_size(&mut self, bytes: usize) -> Result<(), Error> {
+        check_packet_size(bytes).map(|()| self.packet_size = bytes)
+    }
+
+    /// The queues and counters of the present connection.
+    pub fn state(&self) -> &Channel {
+        &self.channel
+    }
+
+    pub fn dropped(&self) -> DroppedCalls {
+        self.dropped
+    }
+
+    /// Counts calls to the server that were dropped for lack of room.
+    pub fn count_dropped(&mut self, calls: u64) {
+        self.dropped.no_room += calls;
+    }
+
+    /// Forgets the messages of a connection. The settings and the counts of dropped calls stay.
+    pub fn reset(&mut self) {
+        self.channel = Channel::default();
+        self.orders.clear();
+    }
+
+    /// Moves the unsent messages to `other`, which then sends them in packets of this size.
+    #[cfg(feature = "quic")]
+    pub fn move_to(&mut self, other: &mut Self) {
+        (other.channel, other.packet_size) = (std::mem::take(&mut self.channel), self.packet_size);
+    }
+
+    // Receiving.
+
+    /// Takes in the fragments of a packet. `tick` is the newest tick of any packet.
+    ///
+    /// While the game has too many calls to drain, reliable messages stay in the channel, which
+    /// holds the server back.
+    pub fn receive(
+        &mut self,
+        now: Duration,
+        tick: u64,
+        fragments: &Fragments,
+        copies: &mut Copies,
+    ) -> Result<Received, PacketError> {
+        self.channel.check(fragments)?;
+        self.channel.receive(now, fragments);
+        let Received { mut failure, mut echo } = Received::default();
+        while self.channel.has_reliable()
+            && failure.is_none()
+            && copies.game.events.undrained() < MAX_UNDRAINED
+        {
+            let message = self.channel.take_reliable(MAX_MESSAGE_BYTES);
+            let message = message.or(Err(DisconnectReason::CorruptCall));
+            let read = |message| self.read(message, true, tick, copies, &mut echo);
+            failure = message.and_then(|message| message.map_or(Ok(()), read)).err();
+        }
+        for (fragment, bytes) in fragments.iter() {
+            let message = self.channel.reassemble(fragment, bytes);
+            match message
+                .map_or(Ok(()), |message| self.read(message, false, tick, copies, &mut echo))
+            {
+                Ok(()) => {}
+                Err(DisconnectReason::CallOverflow) => self.dropped.no_room += 1,
+                Err(reason @ DisconnectReason::OpaqueMismatch { .. }) => failure = Some(reason),
+                Err(_) => self.dropped.malformed += 1,
+            }
+        }
+        Ok(Received { failure, echo })
+    }
+
+    /// Takes only the receipts among a packet's fragments, for a client that is closing.
+    pub fn receive_receipts(
+        &mut self,
+        now: Duration,
+        fragments: &Fragments,
+    ) -> Result<(), PacketError> {
+        self.channel.check(fragments)?;
+        self.channel.receive_receipts(now, fragments);
+        Ok(())
+    }
+
+    pub fn take_orders(&mut self) -> Vec<Order> {
+        std::mem::take(&mut self.orders)
+    }
+
+    fn read(
+        &mut self,
+        (label, bytes): (Label, Vec<u8>),
+        reliable: bool,
+        tick: u64,
+        copies: &mut Copies,
+        echo: &mut Option<Probe>,
+    ) -> Result<(), DisconnectReason> {
+        let corrupt = DisconnectReason::corrupt_call;
+        match label.topic {
+            Topic::Call | Topic::Await | Topic::StandIn | Topic::Release
+                if !copies.calls().has_room() =>
+            {
+                Err(DisconnectReason::CallOverflow)
+            }
+            Topic::Call => {
+                let arrival = self.codec.decode(&bytes, reliable, false).map_err(corrupt)?;
+                copies.hold_call(arrival, label, tick);
+                Ok(())
+            }
+            Topic::Await | Topic::StandIn | Topic::Release if reliable => {
+                copies.take_call_support(label.topic, &bytes).map_err(corrupt)
+            }
+            Topic::Authority if !reliable => Err(DisconnectReason::CorruptCall),
+            Topic::Authority => {
+                self.orders.push(Order::read(&bytes).map_err(corrupt)?);
+                Ok(())
+            }
+            Topic::Clock => {
+                let probe = Probe::read(&bytes, reliable).ok_or(DisconnectReason::CorruptCall)?;
+                *echo = Some(probe);
+                Ok(())
+            }
+            Topic::KeyRefusal => {
+                let (key, reason) = read_key_refusal(&bytes).map_err(corrupt)?;
+                copies.game.events.push(ClientEvent::KeyRefused { key, reason });
+                Ok(())
+            }
+            Topic::Pool if reliable => {
+                let types = copies.schema().types().len();
+                let (object_type, notice) = PoolNotice::read(&bytes, types).map_err(corrupt)?;
+                copies.take_pool_notice(object_type, notice);
+                Ok(())
+            }
+            Topic::KeyRequest
+            | Topic::KeyRelease
+            | Topic::Pool
+            | Topic::Await
+            | Topic::StandIn
+            | Topic::Release => Err(DisconnectReason::CorruptCall),
+        }
+    }
+
+    // Sending.
+
+    /// Encodes a call on `object`, or a message if there is no object.
+    pub fn encode<R: Rpc>(
+        &mut self,
+        call: &R,
+        object: Option<ObjectId>,
+        events: &mut EventQueue<ClientEvent>,
+    ) -> Result<Message, Error> {
+        // The server runs a client's calls in the order of arrival, so the root does not matter.
+        let target = object.map(|object| Target { object, root: object });
+        let message = self.codec.encode(call, target, events)?;
+        if object.is_some() && R::__SPEC.any_caller {
+            self.channel.send_call_ages();
+        }
+        Ok(message)
+    }
+
+    /// The objects in the arguments of the call that was encoded last.
+    pub fn named_objects<R: Rpc>(&mut self) -> Vec<ObjectId> {
+        self.codec.named_objects::<R>()
+    }
+
+    /// Whether the queue of one kind is full. `waiting` is the weight that is yet to be pushed.
+    pub fn is_full(&self, reliable: bool, waiting: usize) -> bool {
+        self.channel.queued(reliable) + waiting >= self.queue_bytes
+    }
+
+    pub fn push(&mut self, message: Message) {
+        self.channel.push(message);
+    }
+
+    /// Adds the fragments that are due to `packet`, which is empty or holds an acknowledgement.
+    /// Packets that fill up go to `send`. The last packet stays in `packet`, unfinished.
+    pub fn pack(
+        &mut self,
+        now: Duration,
+        session: Session,
+        packet: &mut BitWriter,
+        send: &mut dyn FnMut(&[u8]),
+    ) {
+        self.dropped.no_room += self.channel.expire(now);
+        let (mut numbering, mut packets) = (Numbering::default(), 1);
+        let mut carry = |fragment, bytes: &[u8]| {
+            if packet.len() + 2 + fragment_bits(bytes) > self.packet_size * 8 {
+                if packets == MAX_PACKETS {
+                    return false;
+                }
+                send(finish_packet(packet));
+                packet.clear();
+                (numbering, packets) = (Numbering::default(), packets + 1);
+            }
+            if packet.len() == 0 {
+                write_empty_ack(session, packet);
+            }
+            packet.flag(true);
+            numbering.write(fragment, bytes, packet);
+            true
+        };
+        while self.channel.send_one(now, &mut carry) == Some(true) {}
+    }
+}
+
+/// Ends a packet's list of fragments, which may be empty.
+pub(super) fn finish_packet(packet: &mut BitWriter) -> &[u8] {
+    packet.flag(false);
+    packet.finish()
+}

@@ -1,0 +1,723 @@
+//! The values that the game sees, and the versions that they come from.
+//!
+//! Every write to a copy goes through [`Storage`], which runs the game's hooks and handlers and
+//! queues its events. A *version* is a row of the type's history. A *mirror* holds the items of a
+//! fast array as they were last received.
+
+use std::any::TypeId;
+use std::collections::{BTreeSet, HashSet};
+
+use foldhash::HashMap;
+
+use super::Game;
+use super::references::{Holder, References};
+use super::slots::{Slot, Slots};
+use crate::base::mask::PropertySet;
+use crate::base::prefetch::Address;
+use crate::event::{ClientEvent, DespawnReason, DespawnedValue, EventObject, EventQueue};
+use crate::model::array::{ItemId, ItemMatch, Items, Patch};
+use crate::model::declare::{Incoming, Replicated};
+use crate::model::handler::{GameValues, ItemChanges, Role, Stage, Trigger};
+use crate::model::layout::Layout;
+use crate::model::motion::{Body, Sampling, Version};
+use crate::model::row::{Flag, Flags, Row, RowId};
+use crate::model::rpc::Callee;
+use crate::model::value::{Bound, Capture, Overflow, Vocabulary};
+use crate::protocol::wire::{Decoded, SpawnOrigin};
+use crate::schema::Schema;
+use crate::store::{
+    Changes, Comparer, History, Image, Live, PreRemoval, Scanner, Store, Table, Value, Values,
+};
+
+/// One of the methods that bracket the writes of an update.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ReceiveHook {
+    /// The type's `#[rep(pre_receive)]`.
+    Pre,
+    /// The type's `#[rep(post_receive)]`.
+    Post,
+}
+
+/// Whether the server sent this version to the object's writer. Such a version is owned, and
+/// withholds the properties that the client writes.
+pub(super) fn is_sent_to_writer(version: Row<'_>, layout: &Layout) -> bool {
+    let first = layout.client_written.iter().next();
+    let condition = first.and_then(|property| layout.properties[property].conditional);
+    version.has(Flag::Owned) && !condition.is_some_and(|bit| version.has(Flag::Permitted(bit)))
+}
+
+/// What the game has yet to be told about one copy. It is collected while a packet's values are
+/// written, so that handlers run only after the last write.
+#[derive(Default)]
+pub(super) struct Notification {
+    pub slot: usize,
+    pub first_sight: bool,
+    /// Whether the copy is new, and reuses the value of a parked pooled copy.
+    pub is_reused: bool,
+    pub removal: Option<DespawnReason>,
+    changed: PropertySet,
+    /// The properties whose handlers are to run.
+    due: PropertySet,
+    /// A draft with the local values that the update overwrote, if a handler could want them.
+    old: Option<RowId>,
+    items: Vec<ItemChanges>,
+}
+
+impl Notification {
+    #[inline]
+    pub fn new(slot: usize) -> Self {
+        Self { slot, ..Self::default() }
+    }
+
+    /// Notes that a property has been received, and whether it differed from the local value.
+    #[inline]
+    fn received(&mut self, layout: &Layout, property: usize, changed: bool) {
+        if changed {
+            self.changed.insert(property);
+        }
+        let due = if changed { &layout.notifying } else { &layout.always_notifying };
+        if due.contains(property) {
+            self.due.insert(property);
+        }
+    }
+
+    /// Notes that the target of a reference has come or gone. If the reference is in an item of a
+    /// fast array, that item's post-change callback is to run too.
+    fn reference_changed(&mut self, table: &Table, place: Option<usize>, holder: Holder) {
+        let Holder { property, item, .. } = holder;
+        self.changed.insert(property);
+        self.due.insert(property);
+        let (Some(place), Some((number, layout))) = (place, table.layout.array(property)) else {
+            return;
+        };
+        if !self.items.iter().any(|changes| changes.property == property) {
+            let items = &table.mirrors.get(place, number).items;
+            self.items.extend(ItemChanges::of(layout, &table.survey, &Patch::default(), items));
+        }
+        if let Some(changes) = self.items.iter_mut().find(|changes| changes.property == property) {
+            changes.add_resolved(item);
+        }
+    }
+}
+
+pub(crate) struct Storage {
+    schema: Schema,
+    /// By type.
+    tables: Vec<Table>,
+    /// The last life of each parked pooled copy, by type and pool slot.
+    parked: HashMap<(usize, u32), EventObject>,
+    references: References,
+    capture: Capture,
+    comparer: Comparer,
+}
+
+/// Lookups.
+impl Storage {
+    pub(super) fn new(schema: Schema) -> Self {
+        let mut capture = Capture::new(schema.vocabulary());
+        let tables = schema.new_tables(&mut capture).collect();
+        let (parked, references, comparer) = Default::default();
+        Self { schema, tables, parked, references, capture, comparer }
+    }
+
+    #[inline]
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    #[inline]
+    pub fn type_count(&self) -> usize {
+        self.tables.len()
+    }
+
+    #[inline]
+    pub fn table(&self, object_type: usize) -> &Table {
+        &self.tables[object_type]
+    }
+
+    pub fn has_smoothed_types(&self) -> bool {
+        self.tables.iter().any(|table| table.layout.is_smoothed)
+    }
+
+    #[inline]
+    pub(super) fn vocabulary(&self) -> &Vocabulary {
+        &self.capture.vocabulary
+    }
+
+    /// The newest version in a slot.
+    #[inline]
+    pub fn version(&self, slot: &Slot) -> Row<'_> {
+        self.tables[slot.object_type()].history.row(slot.head)
+    }
+
+    #[inline]
+    pub fn event_object(&self, slot: &Slot) -> EventObject {
+        event_object(slot, &self.tables[slot.object_type()])
+    }
+
+    pub fn role(version: Row<'_>) -> Role {
+        if version.has(Flag::Owned) { Role::Owner } else { Role::Remote }
+    }
+
+    #[inline]
+    fn trigger(&self, slot: &Slot, first_sight: bool) -> Trigger {
+        let version = self.version(slot);
+        Trigger { object: slot.id(), role: Self::role(version), tick: version.tick(), first_sight }
+    }
+
+    /// The values of a type's `Default`.
+    pub fn default_image(&self, object_type: usize) -> Image {
+        Image::new(&self.tables[object_type], RowId::DEFAULTS)
+    }
+
+    /// The values that did not fit their bounds in the last comparison.
+    pub fn overflows(&self) -> &[Overflow] {
+        self.capture.overflows()
+    }
+
+    #[inline]
+    pub(super) fn get<T: Replicated>(&self, slot: &Slot) -> Option<&T> {
+        self.tables[slot.object_type()].values()?.get(slot.place()?)
+    }
+
+    pub(super) fn get_mut<T: Replicated>(&mut self, slot: &mut Slot) -> Option<&mut T> {
+        slot.edited = true;
+        self.tables[slot.object_type()].values_mut()?.get_mut(slot.place()?)
+    }
+
+    pub fn values<T: Replicated>(&self) -> Option<&Values<T>> {
+        self.tables[self.schema.index_of(TypeId::of::<T>())?].values()
+    }
+
+    pub(super) fn values_mut<T: Replicated>(&mut self) -> Option<&mut Values<T>> {
+        let table = &mut self.tables[self.schema.index_of(TypeId::of::<T>())?];
+        // Any copy of the type may now be edited without its slot saying so.
+        table.disable_fast_apply();
+        table.values_mut()
+    }
+
+    /// Lends a copy to the handler of a call.
+    pub(super) fn callee<'a>(
+        &'a mut self,
+        slot: &mut Slot,
+        game: &'a mut GameValues,
+    ) -> Callee<'a> {
+        slot.edited = true;
+        let value = self.tables[slot.object_type()].store.value_mut(slot.copy_place());
+        Callee { object: slot.id(), caller: None, value, game, missing_context: None }
+    }
+
+    /// Lends a type's history, to add and drop versions and drafts. No copy changes by that.
+    #[inline]
+    pub(super) fn versions(&mut self, object_type: usize) -> (&mut History, &Layout) {
+        let table = &mut self.tables[object_type];
+        (&mut table.history, &table.layout)
+    }
+
+    /// Drops the versions of each type from before the tick that `horizon` gives for the type.
+    pub(super) fn expire(&mut self, horizon: impl Fn(usize) -> u64) {
+        for (object_type, Table { history, .. }) in self.tables.iter_mut().enumerate() {
+            history.expire(horizon(object_type).max(history.horizon()));
+        }
+    }
+
+    /// Frees the interned names that no version holds, if there may be many.
+    pub(super) fn sweep_names(&mut self) {
+        let names = &mut self.capture.vocabulary.names;
+        if names.needs_sweep() {
+            names.sweep(|show| self.tables.iter().for_each(|table| table.visit_names(show)));
+        }
+    }
+
+    /// Lends the table of names to a decoder, which adds to it. A second call takes it back.
+    pub(super) fn swap_names(&mut self, decoded: &mut Decoded) {
+        std::mem::swap(&mut self.capture.vocabulary.names, &mut decoded.names.table);
+    }
+}
+
+/// The start and the end of a value.
+impl Storage {
+    /// Gives a new copy its type's default values. Returns true if it reuses a parked value.
+    pub(super) fn begin_value(&mut self, slot: &mut Slot) -> bool {
+        let (table, place) = (&mut self.tables[slot.object_type()], slot.copy_place());
+        table.mirrors.reset(&table.layout, place);
+        let parked = match slot.origin() {
+            SpawnOrigin::PoolSlot(at) => {
+                self.parked.remove(&(slot.object_type(), at)).zip(Some(at))
+            }
+            _ => None,
+        };
+        let Some((last_life, pool_slot)) = parked else {
+            table.store.insert_default(place, slot.id());
+            return false;
+        };
+        slot.tag = last_life.tag;
+        table.store.unpark(pool_slot, place, slot.id());
+        // Every property is overwritten, without handlers. The `skip` fields stay.
+        let is_array = |&index: &usize| table.layout.array(index).is_some();
+        let received = &(0..table.layout.properties.len()).filter(|it| !is_array(it)).collect();
+        let (row, vocabulary) = (table.history.row(RowId::DEFAULTS), &self.capture.vocabulary);
+        table.store.write(place, &Incoming { received, row, vocabulary });
+        if !table.layout.arrays.is_empty() {
+            table.store.reset_arrays(place, &table.layout);
+        }
+        true
+    }
+
+    /// Hands the value of an ending copy to the game, or parks it if the object is pooled.
+    pub(super) fn end_value(&mut self, slot: &mut Slot, reason: DespawnReason, game: &mut Game) {
+        let (object, object_type) = (self.event_object(slot), slot.object_type());
+        let (table, place) = (&mut self.tables[object_type], slot.copy_place());
+        table.mirrors.reset(&table.layout, place);
+        self.references.forget_holder(slot.index());
+        if let SpawnOrigin::PoolSlot(pool_slot) = slot.origin() {
+            self.run_life_hook(slot, Stage::Released, self.trigger(slot, false), game);
+            self.drop_parked(object_type, pool_slot, reason, &mut game.events);
+            self.tables[object_type].store.park(place, pool_slot);
+            self.parked.insert((object_type, pool_slot), object);
+            game.events.push(ClientEvent::Released { object, reason });
+        } else if let Some(value) = table.store.take(place).map(DespawnedValue) {
+            game.events.push(ClientEvent::Despawned { object, reason, value });
+        }
+    }
+
+    fn run_life_hook(
+        &mut self,
+        slot: &mut Slot,
+        stage: Stage<'_>,
+        trigger: Trigger,
+        game: &mut Game,
+    ) {
+        let table = &mut self.tables[slot.object_type()];
+        if let (Some(place), true) = (slot.place(), table.survey.has_life_hooks) {
+            slot.edited = true;
+            table.store.notify(place, stage, trigger, &mut game.contexts);
+        }
+    }
+
+    /// Hands the game the value that is parked in a pool slot, if there is one.
+    pub(super) fn drop_parked(
+        &mut self,
+        object_type: usize,
+        pool_slot: u32,
+        reason: DespawnReason,
+        events: &mut EventQueue<ClientEvent>,
+    ) {
+        if let Some(object) = self.parked.remove(&(object_type, pool_slot))
+            && let Some(value) = self.tables[object_type].store.take_parked(pool_slot)
+        {
+            events.push(ClientEvent::Despawned { object, reason, value: DespawnedValue(value) });
+        }
+    }
+
+    pub(super) fn drop_all_parked(&mut self, events: &mut EventQueue<ClientEvent>) {
+        // Sorted, so that the order of the events does not depend on the hasher.
+        for (object_type, pool_slot) in self.parked.keys().copied().collect::<BTreeSet<_>>() {
+            self.drop_parked(object_type, pool_slot, DespawnReason::Disconnected, events);
+        }
+    }
+}
+
+/// Updates from the server.
+impl Storage {
+    /// Writes changed properties that need no hook or handler, from the slot's newest version.
+    #[inline(always)]
+    pub(super) fn write_unobserved(
+        &mut self,
+        slot: &mut Slot,
+        received: &PropertySet,
+        game: &mut Game,
+    ) {
+        let table = &mut self.tables[slot.object_type()];
+        let (row, vocabulary) = (table.history.row(slot.head), &self.capture.vocabulary);
+        table.store.write(slot.copy_place(), &Incoming { received, row, vocabulary });
+        queue_change(slot, table, received, game);
+    }
+
+    /// Adds a newest version, and does the same as [`write_unobserved`](Self::write_unobserved) for
+    /// the `received` ones among the first 32 properties. Returns the version's address.
+    #[inline(always)]
+    pub(super) fn append_unobserved(
+        &mut self,
+        slot: &mut Slot,
+        version: (u64, Flags, &[u32]),
+        received: u32,
+        newest: u64,
+        game: &mut Game,
+    ) -> Address {
+        let table = &mut self.tables[slot.object_type()];
+        let row = table.history.append(&mut slot.head, version, newest);
+        let address = row.address();
+        if received != 0 {
+            let (received, vocabulary) =
+                (&PropertySet::of_first(received.into()), &self.capture.vocabulary);
+            table.store.write(slot.copy_place(), &Incoming { received, row, vocabulary });
+            queue_change(slot, table, received, game);
+        }
+        address
+    }
+
+    /// Writes the `received` properties from the slot's newest version, between the copy's receive
+    /// hooks. What differed from the local values is added to `notification`.
+    #[inline]
+    pub(super) fn write(
+        &mut self,
+        slot: &mut Slot,
+        received: &PropertySet,
+        arrays: &[(usize, Patch)],
+        notification: &mut Notification,
+        game: &mut Game,
+    ) {
+        let trigger = self.trigger(slot, notification.first_sight);
+        let (object_type, place) = (slot.object_type(), slot.copy_place());
+        let table = &mut self.tables[object_type];
+        if table.survey.has_hooks && !slot.hooks_off[ReceiveHook::Pre as usize] {
+            table.store.notify(place, Stage::PreReceive, trigger, &mut game.contexts);
+        }
+        for array in arrays {
+            if received.contains(self.tables[object_type].layout.arrays[array.0].property) {
+                self.write_array(slot, array, trigger, notification, game);
+            }
+        }
+
+        let table = &mut self.tables[object_type];
+        table.store.capture(place, Some(received), &mut self.capture);
+        for index in received.iter() {
+            let (property, local) = (&table.layout.properties[index], self.capture.property(index));
+            let value = property.node.take(&mut table.history.row(slot.head).value(property));
+            if table.layout.referring.contains(index) {
+                let holder =
+                    Holder { slot: slot.index(), property: index, item: ItemId::default() };
+                self.references.set(holder, &property.node, value);
+            }
+            // A local value that had to be cut or clamped counts as changed, whatever it became.
+            let overflows = || self.capture.overflows_of(index);
+            let changed = overflows().next().is_some()
+                || self.comparer.change(property, local, value).is_some();
+            notification.received(&table.layout, index, changed);
+            if changed && table.layout.notifying.contains(index) {
+                let old =
+                    *notification.old.get_or_insert_with(|| table.history.draft(slot.head, 0));
+                let is_unfit = |bound| match bound {
+                    Bound::OpaqueLen(_) => property.inline,
+                    _ => matches!(bound, Bound::Size(_)),
+                };
+                if overflows().any(is_unfit) {
+                    // A row cannot hold the local value, so the handler gets the last valid one.
+                    let previous = table.history.row(table.history.row(slot.head).previous());
+                    let valid = previous.value(property).to_vec();
+                    table.history.set(old, index, &valid);
+                } else {
+                    table.history.set(old, index, local);
+                }
+            }
+        }
+        let (row, vocabulary) = (table.history.row(slot.head), &self.capture.vocabulary);
+        table.store.write(place, &Incoming { received, row, vocabulary });
+
+        if table.survey.has_hooks && !slot.hooks_off[ReceiveHook::Post as usize] {
+            table.store.notify(place, Stage::PostReceive, trigger, &mut game.contexts);
+        }
+    }
+
+    /// Applies a patch to a copy's mirror, and makes the game's array equal to the mirror. That
+    /// undoes any edits that the game has made to the array.
+    fn write_array(
+        &mut self,
+        slot: &mut Slot,
+        (number, patch): &(usize, Patch),
+        trigger: Trigger,
+        notification: &mut Notification,
+        game: &mut Game,
+    ) {
+        let (table, place) = (&mut self.tables[slot.object_type()], slot.copy_place());
+        let layout = &table.layout.arrays[*number];
+        let (property, mirror) = (layout.property, table.mirrors.get_mut(place, *number));
+        let live = table.store.array(place, property);
+        let mut scanner =
+            Scanner { layout, capture: &mut self.capture, comparer: &mut self.comparer };
+        let mut repair = Patch::default();
+        let is_intact = mirror.matches(live, &mut scanner, &mut repair);
+        let mut changes =
+            is_intact.then(|| ItemChanges::of(layout, &table.survey, patch, &mirror.items));
+        mirror.items.apply(patch);
+        if layout.has_references {
+            self.references.patch(slot.index(), layout, patch);
+        }
+
+        let mut changed = !patch.is_empty();
+        if !is_intact {
+            let (local, unfit) = scanner.all(live, &mirror.items);
+            // An item that the game added is not the one to which the server gave the same id.
+            let added: HashSet<_> = patch.added().map(|(id, _)| id).collect();
+            repair.between_matched(layout, [&local, &mirror.items], |id| match id {
+                _ if added.contains(&id) => ItemMatch::Unrelated,
+                _ if unfit.contains(&id) => ItemMatch::Altered,
+                _ => ItemMatch::Same,
+            });
+            changed = local != mirror.items || !unfit.is_empty() || patch.reset;
+            changes = Some(ItemChanges::of(layout, &table.survey, &repair, &local));
+        }
+        let patch = if is_intact { patch } else { &repair };
+        mirror.tie_to(live);
+        if table.survey.watches_items(property) && !trigger.first_sight {
+            slot.edited = true;
+            let stage = Stage::PreRemove { property, items: &patch.removed };
+            table.store.notify(place, stage, trigger, &mut game.contexts);
+        }
+        table.store.array(place, property).apply(patch, &layout.spec, &self.capture.vocabulary);
+        notification.items.extend(changes.flatten());
+        notification.received(&table.layout, property, changed);
+    }
+
+    /// Adds notifications for the properties that refer to a copy which has come or is going.
+    pub(super) fn notify_referrers(
+        &self,
+        slots: &mut Slots,
+        notifications: &mut Vec<Notification>,
+    ) {
+        for position in 0..notifications.len() {
+            let Notification { slot, first_sight, removal, .. } = notifications[position];
+            if first_sight == removal.is_some() {
+                continue;
+            }
+            for holder in self.references.holders(slots[slot].id()) {
+                let slot = &mut slots[holder.slot];
+                let position = *slot.notification.get_or_insert_with(|| {
+                    notifications.push(Notification::new(holder.slot));
+                    notifications.len() as u32 - 1
+                });
+                let table = &self.tables[slot.object_type()];
+                notifications[position as usize].reference_changed(table, slot.place(), holder);
+            }
+        }
+    }
+
+    /// Runs the handlers and queues the events of a notification.
+    #[inline]
+    pub(super) fn announce(
+        &mut self,
+        slot: &mut Slot,
+        notification: &Notification,
+        game: &mut Game,
+    ) {
+        let Notification { first_sight, old, ref due, ref items, ref changed, .. } = *notification;
+        let trigger = self.trigger(slot, first_sight);
+        let table = &mut self.tables[slot.object_type()];
+        slot.notification = None;
+        if let (Some(place), false) = (slot.place(), due.is_empty() && items.is_empty()) {
+            let (old, vocabulary) =
+                (table.history.row(old.unwrap_or(slot.head)), &self.capture.vocabulary);
+            slot.edited = true;
+            let stage = Stage::Handlers { items, due, old, vocabulary };
+            table.store.notify(place, stage, trigger, &mut game.contexts);
+        }
+        if let Some(old) = old {
+            table.history.discard(old);
+        }
+        if first_sight {
+            let object = event_object(slot, table);
+            if !notification.is_reused {
+                game.events.push(ClientEvent::Spawned { object });
+            }
+            if matches!(slot.origin(), SpawnOrigin::PoolSlot(_)) {
+                self.run_life_hook(slot, Stage::Acquired, trigger, game);
+                game.events.push(ClientEvent::Acquired { object });
+            }
+        } else if !changed.is_empty() {
+            queue_change(slot, table, changed, game);
+        }
+    }
+}
+
+/// Copies that this client writes.
+impl Storage {
+    pub(super) fn live(&mut self, slot: &Slot) -> Live<'_> {
+        let table = &mut self.tables[slot.object_type()];
+        Live::new(table, slot.copy_place(), &mut self.capture, &mut self.comparer)
+    }
+
+    pub(super) fn live_in<'a>(
+        &'a mut self,
+        object_type: usize,
+        store: &'a mut dyn Store,
+    ) -> Live<'a> {
+        let table = &mut self.tables[object_type];
+        Live { store, ..Live::new(table, 0, &mut self.capture, &mut self.comparer) }
+    }
+
+    /// Removes from `received` the properties that this client wrote and that the copy still has.
+    /// The server sends those back at a handover, and they must not look like changes.
+    pub(super) fn skip_own_values(
+        &mut self,
+        slot: &Slot,
+        received: &mut PropertySet,
+        arrays: &[(usize, Patch)],
+    ) {
+        let table = &self.tables[slot.object_type()];
+        let layout = table.layout.clone();
+        if !received.intersects(&layout.client_written) {
+            return;
+        }
+        let mut image = Image::new(table, slot.head);
+        for (number, array) in layout.arrays.iter().enumerate() {
+            let mut items: Box<Items> =
+                table.mirrors.get(slot.copy_place(), number).items.clone().into();
+            let patches = arrays.iter().filter(|patch| patch.0 == number);
+            patches.for_each(|(_, patch)| items.apply(patch));
+            image.set(vec![(array.property, Value::Items(items))]);
+        }
+        let is_own = |property| layout.client_written.contains(property);
+        let own = received.iter().filter(|&property| is_own(property)).collect();
+        let differing = self.differing(slot, &image, &own);
+        *received = received.iter().filter(|&it| !is_own(it) || differing.contains(it)).collect();
+    }
+
+    /// Returns those of `properties` in which a copy differs from `image`. A fast array that does
+    /// not differ will get no update, so its mirror is set to the image here.
+    fn differing(&mut self, slot: &Slot, image: &Image, properties: &PropertySet) -> PropertySet {
+        let changes = self.live(slot).changes(image, properties);
+        let differing: PropertySet = changes.iter().map(|change| change.0).collect();
+        let (table, place) = (&mut self.tables[slot.object_type()], slot.copy_place());
+        for (property, value) in image.select(properties).filter(|it| !differing.contains(it.0)) {
+            if let (Some((number, layout)), Value::Items(items)) =
+                (table.layout.array(property), value)
+            {
+                let (mirror, mut patch) = (table.mirrors.get_mut(place, number), Patch::default());
+                patch.between(layout, [&mirror.items, items], false);
+                mirror.items.apply(&patch);
+                // Edits count from here. Otherwise an edit that undid an earlier one would be missed.
+                mirror.tie_to(table.store.array(place, property));
+                self.references.patch(slot.index(), layout, &patch);
+            }
+        }
+        differing
+    }
+
+    /// Gives a copy the values of a grant. No handler runs for a value that the copy already has.
+    pub(super) fn take_grant(&mut self, slot: &mut Slot, granted: &Image, game: &mut Game) {
+        let written = self.tables[slot.object_type()].layout.client_written.clone();
+        let differing = self.differing(slot, granted, &written);
+        self.overwrite(slot, granted, &differing, game);
+    }
+
+    /// Gives a copy some properties of an image, as an update would, but adds no version.
+    pub(super) fn overwrite(
+        &mut self,
+        slot: &mut Slot,
+        image: &Image,
+        properties: &PropertySet,
+        game: &mut Game,
+    ) {
+        let (table, place, head) =
+            (&mut self.tables[slot.object_type()], slot.copy_place(), slot.head);
+        // The writer clears `edited`, so no update of this type may rely on that flag any more.
+        table.disable_fast_apply();
+        let (row, mut arrays) = (table.history.draft(head, table.history.row(head).tick()), vec![]);
+        for (property, value) in image.select(properties) {
+            match value {
+                Value::Words(words) => table.history.set(row, property, words),
+                Value::Items(items) => {
+                    let (number, layout) = table.layout.array(property).expect("it has items");
+                    let mut patch = Patch::default();
+                    patch.between(layout, [&table.mirrors.get(place, number).items, items], false);
+                    arrays.push((number, patch));
+                }
+            }
+        }
+        if !properties.is_empty() {
+            // The draft acts as the newest version while it is written.
+            let mut notification = Notification::new(slot.index());
+            slot.head = row;
+            self.write(slot, properties, &arrays, &mut notification, game);
+            self.announce(slot, &notification, game);
+            slot.head = head;
+        }
+        self.tables[slot.object_type()].history.discard(row);
+    }
+
+    /// Tells the game of its own changes to a copy, as the server does of the server game's. `image`
+    /// has the new values, `old` the values that they replaced, and `patches` one patch for each
+    /// fast array in `old`.
+    pub(super) fn announce_own(
+        &mut self,
+        slot: &mut Slot,
+        image: &Image,
+        old: &Changes,
+        patches: &[Patch],
+        game: &mut Game,
+    ) {
+        let trigger = Trigger { role: Role::Authority, ..self.trigger(slot, false) };
+        let (index, place) = (slot.index(), slot.copy_place());
+        let notifies = self.schema.notifies_on_authority();
+        let (table, vocabulary) = (&mut self.tables[slot.object_type()], &self.capture.vocabulary);
+        let due: PropertySet = old.iter().map(|change| change.0).collect();
+        let (row, mut items, mut patches) =
+            (table.history.draft(slot.head, 0), Vec::new(), patches.iter());
+        for &(property, ref value) in old {
+            match (value, image.get(property)) {
+                (Value::Words(before), Value::Words(now)) => {
+                    table.history.set(row, property, before);
+                    if table.layout.referring.contains(property) {
+                        let holder = Holder { slot: index, property, item: ItemId::default() };
+                        self.references.set(holder, &table.layout.properties[property].node, now);
+                    }
+                }
+                (Value::Items(before), _) => {
+                    let (number, layout) = table.layout.array(property).expect("it has items");
+                    let patch = patches.next().expect("each array has a patch");
+                    // Otherwise the items would come back at a handover as new ones.
+                    table.mirrors.get_mut(place, number).items.apply(patch);
+                    // The game's array recorded its edits against the old mirror, so it must be
+                    // compared whole.
+                    table.store.array(place, property).edits_mut().note_reorder();
+                    self.references.patch(index, layout, patch);
+                    if !notifies {
+                        continue;
+                    }
+                    items.extend(ItemChanges::of(layout, &table.survey, patch, before));
+                    if table.survey.watches_items(property) && !patch.removed.is_empty() {
+                        let removal =
+                            PreRemoval { store: &mut *table.store, place, layout, vocabulary };
+                        removal.run(patch, before, trigger, &mut game.contexts);
+                    }
+                }
+                _ => {}
+            }
+        }
+        if notifies && (due.intersects(&table.layout.notifying) || !items.is_empty()) {
+            let old = table.history.row(row);
+            let stage = Stage::Handlers { items: &items, due: &due, old, vocabulary };
+            table.store.notify(place, stage, trigger, &mut game.contexts);
+            slot.edited = true;
+        }
+        table.history.discard(row);
+        queue_change(slot, table, &due, game);
+    }
+
+    /// Sets the `body` fields of a copy. `own` is a draft with the values that this client writes.
+    pub(super) fn set_body(&mut self, slot: &Slot, own: RowId, body: Body) {
+        let (table, vocabulary) = (&mut self.tables[slot.object_type()], &self.capture.vocabulary);
+        let own = Version {
+            row: table.history.row(own),
+            layout: &table.layout,
+            vocabulary,
+            is_own: true,
+        };
+        table.store.write_sample(slot.copy_place(), &Sampling::of(own, Some(body)));
+    }
+}
+
+#[inline]
+fn event_object(slot: &Slot, table: &Table) -> EventObject {
+    EventObject { id: slot.id(), object_type: table.object_type, tag: slot.tag }
+}
+
+/// Queues the event for changed properties, or adds them to the copy's event that is still queued.
+#[inline(always)]
+fn queue_change(slot: &mut Slot, table: &Table, changed: &PropertySet, game: &mut Game) {
+    let (id, tag) = (slot.id(), slot.tag);
+    let describe = || (EventObject { id, object_type: table.object_type, tag }, table.descriptor);
+    game.events.changed(&mut slot.ticket, changed, describe);
+}
