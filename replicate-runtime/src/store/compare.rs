@@ -1,16 +1,22 @@
-//! Decides whether a property has changed.
+//! Decides whether a property has changed, and bounds the time spent looking for changes.
 
 use crate::model::layout::{Content, Form, Node, Property, same_value};
 use crate::model::value::bytes_of;
 
-/// Compares values in wire form, except that opaque ones compare as their type does.
+/// The words that a sweep compares in one tick.
+const WORDS_PER_TICK: i64 = 1 << 14;
+/// What a sweep's look at an object costs, besides the object's words.
+const WORDS_PER_OBJECT: i64 = 16;
+
+/// Compares values in wire form. Opaque values are compared with their type's own equality, since
+/// equal ones can have different bytes.
 #[derive(Default)]
 pub(crate) struct Comparer {
     merged: Vec<u32>,
 }
 
 impl Comparer {
-    /// The value that is to replace `old`, or `None` if that would change nothing.
+    /// The value that is to replace `old`, or `None` if `new` is no change.
     #[inline]
     pub fn change<'a>(
         &'a mut self,
@@ -28,8 +34,8 @@ impl Comparer {
         self.merged(&property.node, Some(old), new).filter(|merged| !same_value(old, merged))
     }
 
-    /// `new`, with the old bytes of each opaque value that is equal or oversized. It fails if an
-    /// oversized one has no old value in its place.
+    /// `new`, with the old bytes of each opaque value that is equal or oversized. Returns `None` if
+    /// an oversized value has no old value to fall back on.
     pub fn merged(&mut self, node: &Node, old: Option<&[u32]>, new: &[u32]) -> Option<&[u32]> {
         self.merged.clear();
         self.merge(node, old, new)?;
@@ -48,6 +54,7 @@ impl Comparer {
             Form::Number(_) | Form::Bytes { .. } => self.merged.extend_from_slice(new),
             _ => {
                 self.merged.extend_from_slice(&new[..node.header_words()]);
+                // The parts of different variants do not correspond.
                 let old =
                     old.filter(|old| !matches!(node.form, Form::Choice(_)) || old[0] == new[0]);
                 let mut old_parts = old.into_iter().flat_map(|old| node.parts(old));
@@ -57,5 +64,44 @@ impl Comparer {
             }
         }
         Some(())
+    }
+}
+
+/// Bounds the work of a *sweep*, which compares untouched objects in order to find writes through
+/// shared references. An object is compared whole, so a large one leaves a debt that later ticks
+/// pay off.
+#[derive(Default)]
+pub(crate) struct SweepBudget(i64);
+
+impl SweepBudget {
+    /// Starts a tick. Debt carries over from the last tick, but unspent budget does not.
+    pub fn refill(&mut self) {
+        self.0 = self.0.min(0) + WORDS_PER_TICK;
+    }
+
+    /// Counts a look at an object of this many words.
+    pub fn spend(&mut self, words: usize) {
+        self.0 -= WORDS_PER_OBJECT + words as i64;
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.0 <= 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweep_pays_off_its_debt_but_saves_nothing_up() {
+        let mut budget = SweepBudget::default();
+        (0..10).for_each(|_| budget.refill());
+        budget.spend(3 * WORDS_PER_TICK as usize);
+        let is_spent = [(); 3].map(|()| {
+            budget.refill();
+            budget.is_spent()
+        });
+        assert_eq!(is_spent, [true, true, false]);
     }
 }

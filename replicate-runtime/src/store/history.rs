@@ -1,8 +1,11 @@
 //! The recent versions of a type's objects, in wire form.
 //!
 //! A version is a row of words. An object's rows form a chain from its newest, the *head*, back
-//! in time. On the server the head is the object's shadow. A row is kept until the one after it
-//! falls behind the *horizon*, so an object's state is known at every tick since then.
+//! in time. On the server the head is the object's shadow. A new row starts as a *draft*, which is
+//! in no chain and can be edited. Once linked, a row is kept until the *horizon* reaches the tick
+//! at which it was superseded, so an object's state is known at every tick from the horizon on.
+//!
+//! A value that is too long for a row is a reference-counted *blob*, which rows share.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -15,7 +18,7 @@ use crate::model::row::{
 };
 use crate::model::value::{Capture, Overwrite, OverwriteContext, Vocabulary};
 
-/// How many rows ahead of their use those that are reused or dropped are prefetched.
+/// Rows that are about to be reused or dropped are prefetched this many ahead.
 const LOOKAHEAD: usize = 8;
 const LINE_WORDS: usize = LINE_BYTES / size_of::<u32>();
 
@@ -23,7 +26,7 @@ const LINE_WORDS: usize = LINE_BYTES / size_of::<u32>();
 #[derive(Default)]
 struct Superseded {
     rows: VecDeque<RowId>,
-    /// How many there are of each tick, which is no older than that of the rows after them.
+    /// Runs of `rows`: the tick at which a run was superseded, and its length.
     ticks: VecDeque<(u64, usize)>,
 }
 
@@ -37,7 +40,7 @@ impl Superseded {
         }
     }
 
-    /// Moves those that were superseded by `horizon` to `free`.
+    /// Moves the rows that were superseded at or before `horizon` to `free`.
     fn expire(&mut self, horizon: u64, free: &mut Vec<RowId>) {
         while let Some((_, count)) = self.ticks.pop_front_if(|(tick, _)| *tick <= horizon) {
             let (front, back) = self.rows.as_slices();
@@ -49,15 +52,17 @@ impl Superseded {
     }
 }
 
+/// The rows of all the objects of one type. The caller keeps the head of each chain.
 pub(crate) struct History {
     format: RowFormat,
+    /// The words in a row.
     stride: usize,
-    /// The rows start at `origin`, on a cache line, so that each lies across as few as it can.
+    /// The rows start at `origin`, on a cache line, so that each row spans as few lines as it can.
     words: Vec<u32>,
     origin: usize,
     free: Vec<RowId>,
     superseded: Superseded,
-    /// The same, for rows whose references to blobs the next row has taken over.
+    /// Superseded rows whose successors took over their references to blobs, and so release none.
     inherited: Superseded,
     horizon: u64,
 }
@@ -104,7 +109,7 @@ impl History {
         RowId(self.words[self.start(row) + PREVIOUS])
     }
 
-    /// As `at`, for a tick that is known to be within the history.
+    /// As [`Self::at`], for a tick that is not before the horizon.
     #[inline(always)]
     pub fn row_at<'a>(&'a self, mut row: Row<'a>, tick: u64) -> Row<'a> {
         debug_assert!(tick >= self.horizon);
@@ -129,7 +134,7 @@ impl History {
         }
     }
 
-    /// The version in force at `tick`, in the chain from `head`, unless it has been dropped.
+    /// The version in force at `tick`, in the chain from `head`, unless that version has expired.
     #[inline]
     pub fn at(&self, head: RowId, tick: u64) -> Option<RowId> {
         let mut id = head;
@@ -154,7 +159,7 @@ impl History {
         differing
     }
 
-    /// A copy of `from` at another tick, in no chain. Link or discard it.
+    /// A copy of `from` at another tick. The caller must link or discard it.
     #[inline]
     pub fn draft(&mut self, from: RowId, tick: u64) -> RowId {
         let row = self.copy_row(from, tick);
@@ -165,7 +170,8 @@ impl History {
         row
     }
 
-    /// A row that nothing uses. It stays the same one until a row is taken or freed.
+    /// The next free row, which stays on the free list. It is the same row until one is taken or
+    /// freed.
     #[inline(always)]
     fn spare(&mut self) -> RowId {
         if let Some(&soon) = self.free.get(self.free.len().wrapping_sub(LOOKAHEAD)) {
@@ -177,12 +183,12 @@ impl History {
         }
     }
 
-    /// It can move every row, so a row's start is only good until the next call.
+    /// Adds a free row. This can move every row, so an earlier result of `start` is then stale.
     #[inline(never)]
     fn add_spare(&mut self) -> RowId {
         let used = self.words.len() - self.origin;
         if self.words.capacity() - self.words.len() < self.stride + LINE_WORDS {
-            // It is a large part of the heap, so it does not double.
+            // The rows are a large part of the heap, so they grow by a quarter instead of doubling.
             self.words.reserve_exact(used / 4 + self.stride + LINE_WORDS);
         }
         let origin = self.words.as_ptr().addr().wrapping_neg() / size_of::<u32>() % LINE_WORDS;
@@ -198,13 +204,15 @@ impl History {
         row
     }
 
-    /// Starts the version after `head`, in a spare row, for a type whose properties are one group.
+    /// Starts writing the version after `head` into a free row, which [`Self::supersede`] can then
+    /// link. The type must have one group of properties.
     #[inline(always)]
     pub fn overwrite<'a>(
         &'a mut self,
         head: RowId,
         vocabulary: &'a mut Vocabulary,
     ) -> Overwrite<'a> {
+        debug_assert_eq!(self.format.layout.groups.len(), 1);
         let (spare, len) = (self.spare(), self.format.layout.row_words);
         let (old, new) = (
             self.start(head) + self.format.header_words,
@@ -215,15 +223,16 @@ impl History {
         let (old, new) = if old < new { (low, high) } else { (high, low) };
         let (properties, irregular) =
             (&self.format.layout.properties[..], self.format.layout.groups[0].irregular);
-        let setting =
+        let context =
             OverwriteContext { properties, irregular, blobs: &self.format.blobs, vocabulary };
-        Overwrite::new(&old[..len], &mut new[..len], setting)
+        Overwrite::new(&old[..len], &mut new[..len], context)
     }
 
-    /// Puts the row that `overwrite` has just filled in the place of `head`, which is not the
-    /// defaults. The chain must be kept until it has expired.
+    /// Links the row that `overwrite` has just filled in front of `head`, and returns it. The new
+    /// row takes over the blobs of `head`, so it must not be discarded while `head` is still read.
     #[inline(always)]
     pub fn supersede(&mut self, head: RowId, tick: u64, written: u64) -> RowId {
+        debug_assert!(head != RowId::DEFAULTS && self.row(head).tick() <= tick);
         let row = self.free.pop().expect("a spare row has been filled");
         let start = self.start(row);
         let header = [tick as u32, (tick >> 32) as u32, head.0, written as u32];
@@ -232,7 +241,7 @@ impl History {
         row
     }
 
-    /// Its rows, if each one's flags are one word.
+    /// A faster way to read the rows, if the type's flags fit in one word.
     #[inline(always)]
     pub fn short_rows(&self) -> Option<ShortRows<'_>> {
         let (words, stride) = (&self.words[self.origin..], self.stride);
@@ -243,8 +252,8 @@ impl History {
         })
     }
 
-    /// Puts a version with a short header in the place of `head`, which is not the defaults.
-    /// `now` is the newest tick of any row.
+    /// Makes a new head from its parts, for a type that has [short rows](Self::short_rows). `now`
+    /// is the newest tick of any row.
     #[inline(always)]
     pub fn append(
         &mut self,
@@ -252,6 +261,7 @@ impl History {
         (tick, flags, values): (u64, Flags, &[u32]),
         now: u64,
     ) -> Row<'_> {
+        debug_assert!(*head != RowId::DEFAULTS && self.short_rows().is_some());
         let row = self.spare();
         self.free.pop();
         let start = self.start(row);
@@ -285,8 +295,10 @@ impl History {
         row
     }
 
+    /// Sets one property of a row.
     #[inline]
     pub fn set(&mut self, row: RowId, index: usize, value: &[u32]) {
+        debug_assert!(row != RowId::DEFAULTS);
         let property = &self.format.layout.properties[index];
         let values = self.start(row) + self.format.header_words;
         let stored = &mut self.words[values..][property.words.clone()];
@@ -297,7 +309,7 @@ impl History {
         self.format.blobs.store(value, stored);
     }
 
-    /// Overwrites the words of a row from `offset` on. Any that name blobs must stay the same.
+    /// Overwrites the words of a row from `offset` on. Words that name blobs must not change.
     #[inline]
     pub fn set_words(&mut self, row: RowId, offset: usize, words: &[u32]) {
         let start = self.start(row) + self.format.header_words + offset;
@@ -316,7 +328,7 @@ impl History {
         self.words[place] = (self.words[place] % (1 << MARKS_SHIFT)) | (marks << MARKS_SHIFT);
     }
 
-    /// Whether the type's updates and rows have a [`Timing`].
+    /// Whether the type's updates and rows say when a client wrote them.
     #[inline]
     pub fn has_timing(&self) -> bool {
         self.format.has_timing()
@@ -335,6 +347,7 @@ impl History {
     /// `now` is the newest tick of any row.
     #[inline]
     pub fn push(&mut self, head: &mut RowId, row: RowId, now: u64) {
+        debug_assert!(row != *head && self.row(*head).tick() <= self.row(row).tick());
         self.link(row, *head);
         if *head != RowId::DEFAULTS {
             self.superseded.push(now, *head);
@@ -342,10 +355,11 @@ impl History {
         *head = row;
     }
 
-    /// Puts the draft `row` in its place behind `head`, whose tick is later. It is dropped if
-    /// the chain has that tick already, or no longer reaches back to it.
+    /// Puts the draft `row` in its place behind `head`, whose tick is later. The draft is discarded
+    /// if the chain has its tick already, or no longer reaches back to that tick.
     pub fn insert_behind(&mut self, head: RowId, row: RowId, now: u64) {
         let tick = self.row(row).tick();
+        debug_assert!(tick <= self.row(head).tick());
         let Some(before) = self.at(head, tick).filter(|&id| self.row(id).tick() < tick) else {
             return self.discard(row);
         };
@@ -364,7 +378,7 @@ impl History {
         self.words[start + PREVIOUS] = previous.0;
     }
 
-    /// Gives a row the default's long values, once its own will not be read again.
+    /// Replaces a row's blobs with the default's, to free memory once they will not be read again.
     pub fn release_blobs(&mut self, row: RowId) {
         let [defaults, values] =
             [RowId::DEFAULTS, row].map(|row| self.start(row) + self.format.header_words);
@@ -376,7 +390,8 @@ impl History {
         }
     }
 
-    /// Frees a draft, or the head of a chain that will not be read again.
+    /// Frees a draft, or the head of a chain that will not be read again. The chain's older rows
+    /// expire by themselves.
     #[inline]
     pub fn discard(&mut self, row: RowId) {
         if row != RowId::DEFAULTS {
@@ -393,7 +408,7 @@ impl History {
         }
     }
 
-    /// Shows every word that can hold a name. Rows that are free are not told from the others.
+    /// Shows every word that can hold a name. Free rows are shown too.
     pub fn visit_names(&self, show: &mut dyn FnMut(&[u32])) {
         for property in
             self.format.layout.naming.iter().map(|index| &self.format.layout.properties[index])
@@ -410,12 +425,12 @@ impl History {
         self.horizon
     }
 
-    /// Drops the rows that were no longer in force at `horizon`.
+    /// Frees the rows that were no longer in force at `horizon`.
     pub fn expire(&mut self, horizon: u64) {
         self.horizon = horizon;
         let first = self.free.len();
         self.superseded.expire(horizon, &mut self.free);
-        // Only reading a row tells whether it names a blob.
+        // Finding a row's blobs means reading the row, so this is skipped if there are none at all.
         if self.format.blobs.any_in_use() {
             for place in first..self.free.len() {
                 self.free
@@ -429,7 +444,7 @@ impl History {
     }
 }
 
-/// The rows of a history in which each one's flags are one word. They are found with fewer checks.
+/// The rows of a type whose flags fit in one word. They are read with fewer checks.
 #[derive(Clone, Copy)]
 pub(crate) struct ShortRows<'a> {
     format: &'a RowFormat,
@@ -443,12 +458,128 @@ impl<'a> ShortRows<'a> {
         Row::short(self.format, &self.words[row.0 as usize * self.stride..][..self.stride])
     }
 
-    /// The version in force at `tick`, which is within the history, in the chain from `from`.
+    /// The version in force at `tick`, which is not before the horizon, in the chain from `from`.
     #[inline(always)]
     pub fn at(self, mut from: (RowId, Row<'a>), tick: u64) -> (RowId, Row<'a>) {
         while from.1.tick() > tick {
             from = (from.1.previous(), self.get(from.1.previous()));
         }
         from
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use replicate_derive::Replicated;
+
+    use super::*;
+    use crate::model::declare::Replicated;
+    use crate::model::layout::{Content, Form, Node};
+    use crate::model::value::{Defaults, Names};
+
+    #[derive(Default, Replicated)]
+    #[rep(crate = crate)]
+    struct Sign {
+        text: String,
+    }
+
+    fn history() -> History {
+        let nodes = vec![Node::new(Form::Bytes { max_len: None, content: Content::Text })];
+        let properties = Sign::descriptor().properties();
+        let layout = Layout::new(properties, nodes, Vec::new(), PropertySet::default());
+        let defaults = Defaults { array_size: None, max_len: None, client_limit: 0 };
+        let mut capture =
+            Capture::new(Vocabulary { defaults, types: [].into(), names: Names::default() });
+        capture.object(&Sign::default(), None);
+        History::new(Arc::new(layout), &capture)
+    }
+
+    /// A draft whose text is long enough to be a blob, and is marked with `tick`.
+    fn draft(history: &mut History, tick: u64) -> RowId {
+        let row = history.draft(RowId::DEFAULTS, tick);
+        history.set(row, 0, &[20, tick as u32, 0, 0, 0, 0]);
+        row
+    }
+
+    fn push(history: &mut History, head: &mut RowId, tick: u64) {
+        let row = draft(history, tick);
+        history.push(head, row, tick);
+    }
+
+    fn mark_at(history: &History, head: RowId, tick: u64) -> Option<u64> {
+        Some(history.row(history.at(head, tick)?).property(0)[1].into())
+    }
+
+    fn rows_in_use(history: &History) -> usize {
+        (history.words.len() - history.origin) / history.stride - history.free.len() - 1
+    }
+
+    #[test]
+    fn a_row_expires_when_the_horizon_reaches_its_successor() {
+        let (history, mut head) = (&mut history(), RowId::DEFAULTS);
+        [2, 5].into_iter().for_each(|tick| push(history, &mut head, tick));
+        history.expire(4);
+        assert_eq!((mark_at(history, head, 4), rows_in_use(history)), (Some(2), 2));
+        history.expire(5);
+        assert_eq!((mark_at(history, head, 4), rows_in_use(history)), (None, 1));
+        history.expire(1000);
+        assert_eq!(mark_at(history, head, 1000), Some(5));
+    }
+
+    #[test]
+    fn a_late_version_goes_into_its_place_and_a_duplicate_is_dropped() {
+        let (history, mut head) = (&mut history(), RowId::DEFAULTS);
+        [2, 6, 8].into_iter().for_each(|tick| push(history, &mut head, tick));
+        for tick in [4, 6] {
+            let late = draft(history, tick);
+            history.insert_behind(head, late, 8);
+        }
+        assert_eq!([3, 5, 7, 9].map(|tick| mark_at(history, head, tick)), [2, 4, 6, 8].map(Some));
+        assert_eq!(rows_in_use(history), 4);
+    }
+
+    #[test]
+    fn a_blob_lasts_until_the_last_row_that_shares_it_is_freed() {
+        let history = &mut history();
+        let first = draft(history, 1);
+        let second = history.draft(first, 2);
+        history.discard(first);
+        assert!(history.format.blobs.any_in_use());
+        assert_eq!(mark_at(history, second, 2), Some(1));
+        history.discard(second);
+        assert!(!history.format.blobs.any_in_use());
+    }
+
+    #[test]
+    fn two_blobs_with_one_value_do_not_differ() {
+        let history = &mut history();
+        let [a, same, other] = [1, 1, 2].map(|tick| draft(history, tick));
+        assert!(history.differences(a, same).is_empty());
+        assert!(history.differences(a, other).contains(0));
+    }
+
+    #[test]
+    fn random_chains_are_known_back_to_the_horizon_and_leak_nothing() {
+        let (history, mut random) = (&mut history(), fastrand::Rng::with_seed(1));
+        let mut chains = vec![(RowId::DEFAULTS, BTreeMap::new()); 20];
+        for now in 1..200_u64 {
+            for (head, marks) in &mut chains {
+                if now == 1 || random.u8(..4) == 0 {
+                    push(history, head, now);
+                }
+                marks.insert(now, history.row(*head).tick());
+            }
+            history.expire(now.saturating_sub(10));
+            for (head, marks) in &chains {
+                for (&tick, &mark) in marks.range(history.horizon()..) {
+                    assert_eq!(mark_at(history, *head, tick), Some(mark));
+                }
+            }
+        }
+        chains.iter().for_each(|&(head, _)| history.discard(head));
+        history.expire(200);
+        assert!(rows_in_use(history) == 0 && !history.format.blobs.any_in_use());
     }
 }

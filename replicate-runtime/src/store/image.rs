@@ -1,7 +1,8 @@
-//! An object's properties in wire form, and how a live value comes to differ from them.
+//! Owned copies of an object's properties in wire form, and what a client may write to them.
+//!
+//! These serve the objects that clients write. They allocate, so the server's diff uses rows.
 
 use super::array::Scanner;
-use super::client_limits::check_client_value;
 use super::compare::Comparer;
 use super::history::History;
 use super::table::Table;
@@ -9,20 +10,22 @@ use super::values::Store;
 use crate::base::mask::PropertySet;
 use crate::model::array::{Items, Patch};
 use crate::model::declare::Incoming;
-use crate::model::layout::Layout;
+use crate::model::layout::{Layout, Node};
 use crate::model::row::RowId;
 use crate::model::value::{Bound, Capture};
 
+/// One property's value in wire form.
 #[derive(Clone, PartialEq)]
 pub(crate) enum Value {
     Words(Vec<u32>),
+    /// A fast array.
     Items(Box<Items>),
 }
 
 /// Some properties, in order, each with a new value.
 pub(crate) type Changes = Vec<(usize, Value)>;
 
-/// A value for each property.
+/// A value for each property of an object.
 #[derive(Clone)]
 pub(crate) struct Image(Vec<Value>);
 
@@ -43,7 +46,7 @@ impl Image {
         &self.0[property]
     }
 
-    /// About how many words it has.
+    /// An estimate of the image's size in words.
     pub fn words(&self) -> usize {
         let words = |value: &Value| match value {
             Value::Words(words) => words.len(),
@@ -54,7 +57,7 @@ impl Image {
         self.0.iter().map(words).sum()
     }
 
-    /// Returns the values that the changes replace.
+    /// Applies the changes, and returns the values that they replace.
     pub fn set(&mut self, mut changes: Changes) -> Changes {
         changes.iter_mut().for_each(|(index, value)| std::mem::swap(&mut self.0[*index], value));
         changes
@@ -65,7 +68,7 @@ impl Image {
     }
 }
 
-/// A live value, with what it takes to read and write it.
+/// A live value, with the buffers that are needed to read and write it in wire form.
 pub(crate) struct Live<'a> {
     pub layout: &'a Layout,
     pub store: &'a mut dyn Store,
@@ -86,13 +89,13 @@ impl<'a> Live<'a> {
         Self { layout, store: &mut **store, place, history, capture, comparer }
     }
 
-    /// The same for the first value of another store of this type.
+    /// The value at place 0 of another store of this type, such as a scratch value.
     pub fn with_store<'b>(&'b mut self, store: &'b mut dyn Store) -> Live<'b> {
         let Self { layout, history, capture, comparer, .. } = self;
         Live { layout, store, place: 0, history, capture, comparer }
     }
 
-    /// Those of `properties` that differ from an image. The capture is left with the overflows.
+    /// Those of `properties` that differ from an image. The capture is left with any overflows.
     pub fn changes(&mut self, image: &Image, properties: &PropertySet) -> Changes {
         self.store.capture(self.place, Some(properties), self.capture);
         self.capture.hold_oversized(self.layout, |index| match image.get(index) {
@@ -122,7 +125,8 @@ impl<'a> Live<'a> {
         changes
     }
 
-    /// As `changes`, without those that a client may not send. The capture has an overflow for each.
+    /// As `changes`, without the changes that a client may not send. The capture is left with an
+    /// overflow for each of those.
     pub fn client_changes(&mut self, image: &Image, properties: &PropertySet) -> Changes {
         let mut changes = self.changes(image, properties);
         let (layout, capture) = (self.layout, &mut *self.capture);
@@ -163,7 +167,42 @@ impl<'a> Live<'a> {
         let (old, mut patch) = (scanner.all(live, new).0, Patch::default());
         patch.between(layout, [&old, new], false);
         live.apply(&patch, &layout.spec, &self.capture.vocabulary);
-        // A patch leaves no marks, so the array's mirror must look at every item.
+        // Applying a patch records no edits, so the next copy must compare every item.
         live.edits_mut().note_reorder();
     }
+}
+
+/// Checks a client's change to a property. The client checks before it sends, and the server on
+/// receipt. `limit` is the schema's `client_value_limit`.
+pub(crate) fn check_client_value(
+    layout: &Layout,
+    property: usize,
+    [old, new]: [&Value; 2],
+    limit: usize,
+) -> Result<(), Bound> {
+    let (old, new) = match (old, new) {
+        (_, Value::Words(words)) => {
+            return check_words(&layout.properties[property].node, words, limit);
+        }
+        (Value::Items(old), Value::Items(new)) => (old, new),
+        (Value::Words(_), Value::Items(_)) => unreachable!("an array always has items"),
+    };
+    let (_, array) = layout.array(property).expect("only an array has items");
+    let mut weight = 0;
+    for (id, words) in new.iter() {
+        weight += array.item.weight(words).max(1);
+        // An unchanged item may have come from the server, which has no such limits.
+        if old.get(id) != Some(words) {
+            check_words(&array.item, words, limit)?;
+        }
+    }
+    let max_weight = array.max_client_weight(limit);
+    if weight > max_weight { Err(Bound::Size(max_weight.saturating_mul(4))) } else { Ok(()) }
+}
+
+fn check_words(node: &Node, words: &[u32], limit: usize) -> Result<(), Bound> {
+    if node.weight(words) > node.max_words_within(limit) {
+        return Err(Bound::Size(limit));
+    }
+    node.is_finite(words).then_some(()).ok_or(Bound::Finite)
 }

@@ -19,15 +19,20 @@ pub(crate) struct Table {
     pub descriptor: &'static TypeDescriptor,
     pub object_type: TypeRef,
     pub layout: Arc<Layout>,
+    /// The live values.
     pub store: Box<dyn Store>,
     pub history: History,
     pub mirrors: Mirrors,
+    /// Which handlers and hooks the type has.
     pub survey: Survey,
-    /// The properties whose arrival takes more of a client than to write them: those that have
-    /// handlers or refer to objects, and all if there are hooks or any copy may have been edited.
+    /// The properties that a client cannot simply write when they arrive: those that have handlers
+    /// or refer to objects. It is all of them if the type has hooks or any copy may have been
+    /// edited.
     pub needs_full_apply: PropertySet,
+    /// The properties that clients interpolate.
     pub smoothed: PropertySet,
-    /// Those of them that clients write and no condition withholds. A writer times their changes.
+    /// The smoothed properties that clients write and no condition withholds. A writer reports when
+    /// it changed them.
     pub timed: PropertySet,
 }
 
@@ -62,6 +67,7 @@ impl Table {
         table
     }
 
+    /// Makes every property need the full apply, from now on.
     pub fn disable_fast_apply(&mut self) {
         for (number, group) in self.layout.groups.iter().enumerate() {
             self.needs_full_apply.add_group(number, group.all());

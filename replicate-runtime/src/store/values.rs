@@ -15,7 +15,7 @@ use crate::model::layout::Layout;
 use crate::model::motion::Sampling;
 use crate::model::value::Capture;
 
-/// The live values of one type, each at a *place* that its peer chooses.
+/// The live values of one type, each at a *place*: an index that the server or client chooses.
 pub(crate) struct Values<T> {
     live: Vec<Option<(ObjectId, T)>>,
     /// The values of pooled objects between their lives, by pool slot.
@@ -84,14 +84,17 @@ impl<T> Values<T> {
     }
 }
 
-/// [`Values`] of some type. A place that a call names holds one, unless the call fills it.
+/// The [`Values`] of some type. A method may panic if its place is empty, unless the method fills
+/// that place or returns an `Option`.
 pub(crate) trait Store: Any + Send + Sync {
     fn insert_default(&mut self, place: usize, id: ObjectId);
 
     fn value_mut(&mut self, place: usize) -> &mut dyn Any;
 
+    /// Converts the properties in `only`, or all of them, to wire form.
     fn capture(&self, place: usize, only: Option<&PropertySet>, out: &mut Capture);
 
+    /// Overwrites the received properties. No handler runs.
     fn write(&mut self, place: usize, incoming: &Incoming<'_>);
 
     /// Overwrites the smoothed fields with a sample.
@@ -103,6 +106,7 @@ pub(crate) trait Store: Any + Send + Sync {
     /// The same, only to read.
     fn array_ref(&self, place: usize, property: usize) -> &dyn LiveArray;
 
+    /// Runs the handlers or hooks of one stage.
     fn notify(&mut self, place: usize, stage: Stage<'_>, trigger: Trigger, game: &mut GameValues);
 
     fn take(&mut self, place: usize) -> Option<Box<dyn Any + Send + Sync>>;
@@ -122,9 +126,10 @@ pub(crate) trait Store: Any + Send + Sync {
     /// Gives the fast arrays of a value the items of the type's default.
     fn reset_arrays(&mut self, place: usize, layout: &Layout);
 
+    /// Sets a value aside until its pooled object's next life.
     fn park(&mut self, place: usize, pool_slot: u32);
 
-    /// Moves a parked value to a place that holds none.
+    /// Moves a parked value, or else a default one, to an empty place.
     fn unpark(&mut self, pool_slot: u32, place: usize, id: ObjectId);
 
     fn take_parked(&mut self, pool_slot: u32) -> Option<Box<dyn Any + Send + Sync>>;
@@ -212,7 +217,7 @@ impl<T: Replicated + Default> Store for Values<T> {
     }
 }
 
-/// What a schema keeps of a registered type's code.
+/// The functions through which a schema uses a registered type without naming it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Factory {
     pub new_store: fn() -> Box<dyn Store>,
@@ -236,7 +241,8 @@ impl Factory {
         }
     }
 
-    /// The name of the context type, if a handler or hook takes one that is not there.
+    /// The name of the context type, if a handler or hook takes a context that the game has not
+    /// set.
     pub fn missing_context(&self, game: &GameValues) -> Option<&'static str> {
         (self.survey.takes_context && !(self.has_context)(game)).then_some(self.context_name)
     }

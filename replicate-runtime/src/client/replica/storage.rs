@@ -460,7 +460,7 @@ impl Storage {
             changes = Some(ItemChanges::of(layout, &table.survey, &repair, &local));
         }
         let patch = if is_intact { patch } else { &repair };
-        mirror.tie_to(live);
+        mirror.link_to(live);
         if table.survey.watches_items(property) && !trigger.first_sight {
             slot.edited = true;
             let stage = Stage::PreRemove { property, items: &patch.removed };
@@ -588,7 +588,7 @@ impl Storage {
                 patch.between(layout, [&mirror.items, items], false);
                 mirror.items.apply(&patch);
                 // Edits count from here. Otherwise an edit that undid an earlier one would be missed.
-                mirror.tie_to(table.store.array(place, property));
+                mirror.link_to(table.store.array(place, property));
                 self.references.patch(slot.index(), layout, &patch);
             }
         }

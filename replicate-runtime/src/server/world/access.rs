@@ -1,13 +1,12 @@
 //! Who may see which of an object's properties.
 
-use super::initial_only::InitialOnly;
 use crate::base::condition::{Condition, Facts};
 use crate::base::id::ConnectionId;
 use crate::model::layout::Layout;
 use crate::protocol::wire::{Marks, Rate};
 
-/// All that a connection brings to a condition, first sight apart. Connections of one audience
-/// may see the same properties of an object, and so share its encoding.
+/// The facts about a connection that conditions depend on, apart from first sight. Connections of
+/// one audience may see the same properties of an object, and so share its encoding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Audience {
     pub owner: bool,
@@ -27,22 +26,57 @@ impl Audience {
     }
 }
 
-/// All that an object brings to a condition.
+/// The connections that get a subobject's spawn and keep the copy, but are sent none of its
+/// changes. It follows from the subobject's condition or a parent's. Later variants are stricter.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum InitialOnly {
+    #[default]
+    None,
+    AllButOwner,
+    All,
+}
+
+impl InitialOnly {
+    pub(super) fn of(condition: Condition) -> Self {
+        match condition {
+            Condition::InitialOnly => Self::All,
+            Condition::InitialOrOwner => Self::AllButOwner,
+            _ => Self::None,
+        }
+    }
+
+    /// The condition that has this effect.
+    pub fn condition(self) -> Condition {
+        match self {
+            Self::None => Condition::None,
+            Self::AllButOwner => Condition::InitialOrOwner,
+            Self::All => Condition::InitialOnly,
+        }
+    }
+
+    #[inline]
+    pub fn applies_to(self, audience: Audience) -> bool {
+        self == Self::All || self == Self::AllButOwner && !audience.owner
+    }
+}
+
+/// The facts about an object that conditions depend on, and the marks that clients smooth it by.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Access {
-    /// The connection that owns it, directly or through owning objects.
+    /// The connection that owns the object, directly or through owning objects.
     pub owner: Option<ConnectionId>,
     pub autonomous: bool,
     pub physics: bool,
     pub initial_only: InitialOnly,
-    /// A count that wraps, and the last tick that added to it.
+    /// A count of the ticks with a teleport. It wraps.
     teleports: u16,
+    /// The last such tick.
     teleported_at: u64,
     /// The update rate of a smoothed object, if it is not its type's.
     pub rate: Option<Rate>,
     /// The tick from which the owner writes the object, or 0 if the server does.
     pub delegated_at: u64,
-    /// The conditions that stand in for `Custom` and `Dynamic` ones, in order of property.
+    /// The conditions that the game has set for `Custom` and `Dynamic` properties, in index order.
     overrides: Vec<(usize, Condition)>,
 }
 
@@ -59,6 +93,7 @@ impl Access {
         overrides: Vec::new(),
     };
 
+    /// Counts a teleport, at most once in a tick.
     pub fn teleport(&mut self, tick: u64) {
         if std::mem::replace(&mut self.teleported_at, tick) != tick {
             self.teleports = Marks::next_teleport(self.teleports);
@@ -87,12 +122,14 @@ impl Access {
     /// Whether the audience may see a property, after its first sight.
     #[inline]
     pub fn permits(&self, layout: &Layout, property: usize, audience: Audience) -> bool {
+        // A writer is not sent its own values back.
         let is_echo = self.writer_since(audience) != 0 && layout.client_written.contains(property);
-        // No values pass a seal, so a condition that turned true would bring the copy none.
-        let is_sealed = self.initial_only.applies_to(audience)
+        // An initial-only copy is sent no values, so a condition that turned true would leave the
+        // property without one.
+        let is_frozen = self.initial_only.applies_to(audience)
             && layout.properties[property].conditional.is_some();
         !is_echo
-            && !is_sealed
+            && !is_frozen
             && self.condition(layout, property).holds(self.facts(audience, false))
     }
 

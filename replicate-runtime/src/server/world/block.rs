@@ -1,27 +1,37 @@
-//! Up to 64 objects of one type, so that each set of them is a `u64`.
+//! Up to 64 objects of one type, so that any set of them is a `u64` with a bit for each slot.
+//!
+//! A slot goes from free to live at a spawn, is published in the next tick, is despawned, and is
+//! free again once no connection has a copy of its object.
 
-use super::access::Audience;
-use super::details::{DetailTable, Details};
+use std::time::Duration;
+
+use super::access::{Access, Audience};
+use super::ownership::Owner;
+use super::spawn_state::SpawnState;
 use crate::base::id::{BLOCK_SIZE, ConnectionId, ObjectId};
-use crate::base::mask::ones;
+use crate::base::mask::{PropertySet, assign, ones};
 use crate::base::prefetch::{Address, prefetch};
-use crate::event::ChangeTicket;
+use crate::base::update_rate::UpdateRate;
+use crate::event::{ChangeTicket, EventObject, EventQueue, ServerEvent};
+use crate::model::declare::CopyMode;
 use crate::model::row::RowId;
+use crate::protocol::wire::{SpawnOrigin, Timing};
+use crate::store::Table;
 
-/// What has happened to a block's shadows since the last tick.
+/// What has happened to a block's shadows in one tick.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct BlockChanges {
     pub spawned: u64,
     pub despawned: u64,
-    /// The objects that are in a family.
+    /// The objects that are in a family, changed or not.
     pub in_family: u64,
-    /// For each audience, the objects in which a property that it may see has changed.
+    /// For each audience, the objects with a change to a property that the audience may see.
     pub changed: [u64; Audience::COUNT],
 }
 
 impl BlockChanges {
     #[inline]
-    pub(super) fn is_empty(&self) -> bool {
+    fn is_empty(&self) -> bool {
         self.spawned | self.despawned | self.changed_for_any() == 0
     }
 
@@ -32,12 +42,13 @@ impl BlockChanges {
     }
 }
 
-/// What every change reads of an object.
+/// The data of an object that every change reads.
 #[derive(Clone, Copy)]
-pub(crate) struct Slot {
-    pub(super) generation: u32,
-    pub(super) shadow: RowId,
-    pub(super) ticket: ChangeTicket,
+struct Slot {
+    generation: u32,
+    shadow: RowId,
+    /// Finds the object's last `Changed` event, so that later changes can be merged into it.
+    ticket: ChangeTicket,
 }
 
 impl Slot {
@@ -45,42 +56,199 @@ impl Slot {
         Self { generation: 0, shadow: RowId::DEFAULTS, ticket: ChangeTicket::NONE };
 }
 
-pub(crate) struct Block {
-    pub(super) object_type: usize,
-    /// Where its objects start among those of their type.
-    pub(super) first_place: usize,
-    /// Slots that can take a new object. A despawned one keeps its slot until every copy is gone.
-    pub(super) free: u64,
-    /// Empty slots that have run out of generations, so that no id comes round again.
-    pub(super) retired: u64,
-    /// Objects that the game can reach.
-    pub(super) live: u64,
-    /// Live objects that have a shadow.
-    pub(super) published: u64,
-    /// Objects whose live values may differ from their shadow.
-    pub(super) touched: u64,
-    pub(super) manual: u64,
-    pub(super) copy_requested: u64,
-    pub(super) paused: u64,
-    /// Objects that are no longer paused, and have a held copy to publish.
-    pub(super) resuming: u64,
-    /// Objects whose changes go out only in some ticks, and those that skip the wait in the next.
-    pub(super) paced: u64,
-    pub(super) forced: u64,
-    /// Objects that are in a family.
-    pub(super) in_family: u64,
-    /// Lives of pooled objects, and the subobjects that they began with.
-    pub(super) lives: u64,
-    /// No less than the objects that a connection owns.
-    pub(super) owned: u64,
-    /// Objects whose access has been edited since the last tick.
-    pub(super) access_edited: u64,
-
-    pub(super) news: BlockChanges,
-    pub(super) slots: Box<[Slot; BLOCK_SIZE]>,
-    pub(super) details: DetailTable,
+/// The data of an object that is seldom read, and for most objects is never set.
+pub(crate) struct Details {
+    pub access: Access,
+    /// The direct owner. `access` has the connection at the top of the chain.
+    pub owner: Owner,
+    pub tag: Option<u64>,
+    pub origin: SpawnOrigin,
+    /// The number of its family, unless it travels alone.
+    pub family: Option<u32>,
+    pub spawn_state: Option<Box<SpawnState>>,
+    /// The last tick in which the subobject stopped being initial-only for some connection.
+    pub initial_only_ended_at: u64,
+    /// A copy that is not published yet, because the object is paused or waits for its turn.
+    pub(super) held_copy: Option<RowId>,
+    pub(super) update_rate: Option<UpdateRate>,
+    /// The last tick that published a client's write, and the timing of that write.
+    pub(super) client_write: Option<(u64, Timing)>,
 }
 
+impl Details {
+    const NONE: Self = Self {
+        access: Access::NONE,
+        owner: Owner::None,
+        tag: None,
+        origin: SpawnOrigin::None,
+        family: None,
+        spawn_state: None,
+        initial_only_ended_at: 0,
+        held_copy: None,
+        update_rate: None,
+        client_write: None,
+    };
+}
+
+/// The settings that a new subobject takes from its root.
+pub(super) struct Inheritance {
+    manual: bool,
+    paused: bool,
+    /// Whether the root is a life that has not had its first tick.
+    begins_life: bool,
+    update_rate: Option<UpdateRate>,
+    autonomous: bool,
+    physics: bool,
+}
+
+/// What the copy of one object starts from.
+pub(super) struct CopyPlan {
+    /// Whether the object has no shadow yet.
+    pub first_sight: bool,
+    pub paused: bool,
+    /// False if there is only a held copy to publish.
+    pub reads_live: bool,
+    /// The held copy, which the caller must now hold again, publish or discard.
+    pub held: Option<RowId>,
+}
+
+pub(crate) struct Block {
+    object_type: usize,
+    /// The place of slot 0.
+    first_place: usize,
+
+    /// Slots that can take a new object.
+    free: u64,
+    /// Empty slots that have run out of generations. Using one would repeat an id.
+    retired: u64,
+    live: u64,
+    published: u64,
+
+    touched: u64,
+    /// Objects in [`CopyMode::Manual`], which are copied only on request.
+    manual: u64,
+    copy_requested: u64,
+    paused: u64,
+    /// Objects that are not paused, and have a held copy to publish.
+    resuming: u64,
+    /// Objects with an update rate, whose changes go out only in some ticks.
+    rate_limited: u64,
+    /// Objects that ignore their update rate in the next tick.
+    skips_wait: u64,
+
+    in_family: u64,
+    lives: u64,
+    /// Every object that a connection owns. It may hold other objects too.
+    maybe_owned: u64,
+    access_edited: u64,
+
+    /// What has been published or despawned since the end of the last tick's diff.
+    changes: BlockChanges,
+    slots: Box<[Slot; BLOCK_SIZE]>,
+    /// Takes no memory until some object's details are written.
+    details: Option<Box<[Details; BLOCK_SIZE]>>,
+}
+
+/// Queries.
+impl Block {
+    #[inline]
+    pub fn object_type(&self) -> usize {
+        self.object_type
+    }
+
+    /// The object in a slot. `block` is this block's index.
+    #[inline]
+    pub fn id(&self, block: usize, slot: usize) -> ObjectId {
+        ObjectId::new(block, slot, self.slots[slot].generation)
+    }
+
+    pub(super) fn ids(&self, block: usize, objects: u64) -> impl Iterator<Item = ObjectId> {
+        ones(objects).map(move |slot| self.id(block, slot))
+    }
+
+    /// The index of an object's live value, mirrors and stamps, among those of its type.
+    #[inline]
+    pub fn place(&self, slot: usize) -> usize {
+        self.first_place + slot
+    }
+
+    #[inline]
+    pub fn shadow(&self, slot: usize) -> RowId {
+        self.slots[slot].shadow
+    }
+
+    #[inline]
+    pub(super) fn ticket(&self, slot: usize) -> ChangeTicket {
+        self.slots[slot].ticket
+    }
+
+    #[inline]
+    pub fn details(&self, slot: usize) -> &Details {
+        static NONE: Details = Details::NONE;
+        self.details.as_ref().map_or(&NONE, |details| &details[slot])
+    }
+
+    /// The objects that the game can reach.
+    #[inline]
+    pub fn live(&self) -> u64 {
+        self.live
+    }
+
+    /// The live objects that have a shadow.
+    #[inline]
+    pub fn published(&self) -> u64 {
+        self.published
+    }
+
+    #[inline]
+    pub(super) fn unpublished(&self) -> u64 {
+        self.live & !self.published
+    }
+
+    /// The slots that hold an object, live or despawned.
+    #[inline]
+    pub(super) fn occupied(&self) -> u64 {
+        !(self.free | self.retired)
+    }
+
+    #[inline]
+    pub fn in_family(&self) -> u64 {
+        self.in_family
+    }
+
+    /// The lives of pooled objects, and the subobjects that those lives began with.
+    #[inline]
+    pub fn lives(&self) -> u64 {
+        self.lives
+    }
+
+    /// Those of `objects` that a connection owns.
+    #[inline]
+    pub fn owned_by(&self, objects: u64, connection: ConnectionId) -> u64 {
+        let owns = |&slot: &usize| self.details(slot).access.owner == Some(connection);
+        ones(objects & self.maybe_owned).filter(owns).fold(0, |owned, slot| owned | 1 << slot)
+    }
+
+    /// Prefetches the fields that lead to the block's type and slots.
+    #[inline]
+    pub fn prefetch_header(&self) {
+        prefetch(&self.object_type);
+        prefetch(&self.slots);
+    }
+
+    #[inline]
+    pub(super) fn prefetch_slot(&self, slot: usize) {
+        prefetch(&self.slots[slot]);
+    }
+
+    /// The address that [`Self::shadow`] reads, for a prefetch.
+    #[inline]
+    pub fn slot_address(&self, slot: usize) -> Address {
+        Address::of(&self.slots[slot].shadow)
+    }
+}
+
+/// The life cycle of a slot.
 impl Block {
     pub(super) fn new(object_type: usize, first_place: usize) -> Self {
         Self {
@@ -95,89 +263,313 @@ impl Block {
             copy_requested: 0,
             paused: 0,
             resuming: 0,
-            paced: 0,
-            forced: 0,
+            rate_limited: 0,
+            skips_wait: 0,
             in_family: 0,
             lives: 0,
-            owned: 0,
+            maybe_owned: 0,
             access_edited: 0,
-
-            news: BlockChanges::default(),
+            changes: BlockChanges::default(),
             slots: Box::new([Slot::VACANT; _]),
-            details: DetailTable::default(),
+            details: None,
         }
     }
 
-    #[inline]
-    pub fn object_type(&self) -> usize {
-        self.object_type
+    pub(super) fn skip_to_generation(&mut self, generation: u32) {
+        self.slots.iter_mut().for_each(|slot| slot.generation = generation);
     }
 
     #[inline]
-    pub fn live(&self) -> u64 {
-        self.live
+    pub(super) fn is_full(&self) -> bool {
+        self.free == 0
+    }
+
+    /// Makes the lowest free slot live, and returns it.
+    #[inline]
+    pub(super) fn allocate(&mut self, mode: CopyMode) -> usize {
+        debug_assert!(!self.is_full());
+        let slot = self.free.trailing_zeros() as usize;
+        self.slots[slot].generation += 1;
+        self.free &= !(1 << slot);
+        self.live |= 1 << slot;
+        self.set_copy_mode(slot, mode);
+        slot
+    }
+
+    pub(super) fn begin_life(&mut self, slot: usize, pool_slot: u32) {
+        debug_assert!(self.unpublished() & 1 << slot != 0, "only a new object becomes a life");
+        self.details_mut(slot).origin = SpawnOrigin::PoolSlot(pool_slot);
+        self.lives |= 1 << slot;
+    }
+
+    pub(super) fn inheritance(&self, root: usize) -> Inheritance {
+        let (details, has) = (self.details(root), |set: u64| set & 1 << root != 0);
+        Inheritance {
+            manual: has(self.manual),
+            paused: has(self.paused),
+            begins_life: has(self.lives & !self.published),
+            update_rate: details.update_rate,
+            autonomous: details.access.autonomous,
+            physics: details.access.physics,
+        }
+    }
+
+    pub(super) fn inherit(&mut self, slot: usize, from: Inheritance) {
+        debug_assert!(self.unpublished() & 1 << slot != 0, "only a new object becomes a subobject");
+        assign(&mut self.manual, 1 << slot, from.manual);
+        assign(&mut self.paused, 1 << slot, from.paused);
+        assign(&mut self.lives, 1 << slot, from.begins_life);
+        self.set_update_rate(slot, from.update_rate);
+        let access = &mut self.details_mut(slot).access;
+        (access.autonomous, access.physics) = (from.autonomous, from.physics);
+    }
+
+    /// Ends a live object. Its shadow and details stay, for the connections that have a copy.
+    pub(super) fn despawn(&mut self, slot: usize) {
+        debug_assert!(self.live & 1 << slot != 0);
+        let Self { live, published, touched, paused, copy_requested, rate_limited, .. } = self;
+        for set in [live, published, touched, paused, copy_requested, rate_limited] {
+            *set &= !(1 << slot);
+        }
+        self.changes.despawned |= 1 << slot;
+    }
+
+    /// Empties the slot of a despawned object, and returns the details that the object had.
+    pub(super) fn free(&mut self, slot: usize) -> Details {
+        let bit = 1 << slot;
+        debug_assert!(self.occupied() & !self.live & bit != 0, "only a despawned object is freed");
+        debug_assert!(self.in_family & bit == 0, "an object leaves its family first");
+        self.maybe_owned &= !bit;
+        self.lives &= !bit;
+        let generation = self.slots[slot].generation;
+        self.slots[slot] = Slot { generation, ticket: ChangeTicket::default(), ..Slot::VACANT };
+        match generation {
+            u32::MAX => self.retired |= bit,
+            _ => self.free |= bit,
+        }
+        let take = |details: &mut Box<[Details; BLOCK_SIZE]>| {
+            std::mem::replace(&mut details[slot], Details::NONE)
+        };
+        self.details.as_mut().map_or(Details::NONE, take)
     }
 
     #[inline]
-    pub fn published(&self) -> u64 {
-        self.published
+    pub(super) fn details_mut(&mut self, slot: usize) -> &mut Details {
+        &mut self.details.get_or_insert_with(|| Box::new([const { Details::NONE }; _]))[slot]
+    }
+
+    pub(super) fn set_family(&mut self, slot: usize, family: Option<u32>) {
+        self.details_mut(slot).family = family;
+        assign(&mut self.in_family, 1 << slot, family.is_some());
+    }
+
+    /// The objects whose access has been edited since the last tick.
+    pub(super) fn access_edited(&self) -> u64 {
+        self.access_edited
+    }
+
+    /// Returns true if this is the object's first edit since the last tick.
+    pub(super) fn begin_access_edit(&mut self, slot: usize) -> bool {
+        let is_first = self.access_edited & 1 << slot == 0;
+        if is_first {
+            self.access_edited |= 1 << slot;
+            self.maybe_owned |= 1 << slot;
+        }
+        is_first
+    }
+
+    pub(super) fn end_access_edit(&mut self, slot: usize) {
+        self.access_edited &= !(1 << slot);
+    }
+}
+
+/// Which objects are copied, and when.
+impl Block {
+    /// The objects whose live values may differ from their last copy.
+    #[inline]
+    pub(super) fn touched(&self) -> u64 {
+        self.touched
     }
 
     #[inline]
-    pub fn in_family(&self) -> u64 {
-        self.in_family
+    pub(super) fn touch(&mut self, objects: u64) {
+        self.touched |= objects;
+    }
+
+    pub(super) fn is_manual(&self, slot: usize) -> bool {
+        self.manual & 1 << slot != 0
     }
 
     #[inline]
-    pub fn lives(&self) -> u64 {
-        self.lives
+    pub(super) fn set_copy_mode(&mut self, slot: usize, mode: CopyMode) {
+        assign(&mut self.manual, 1 << slot, mode == CopyMode::Manual);
     }
 
     #[inline]
-    pub fn shadow(&self, slot: usize) -> RowId {
-        self.slots[slot].shadow
+    pub(super) fn copy_requested(&self) -> u64 {
+        self.copy_requested
     }
 
+    pub(super) fn request_copy(&mut self, slot: usize) {
+        self.copy_requested |= 1 << slot;
+    }
+
+    pub(super) fn paused(&self) -> u64 {
+        self.paused
+    }
+
+    pub(super) fn set_paused(&mut self, slot: usize, paused: bool) {
+        let holds_copy = self.details(slot).held_copy.is_some();
+        assign(&mut self.paused, 1 << slot, paused);
+        assign(&mut self.resuming, 1 << slot, holds_copy && !paused);
+    }
+
+    pub(super) fn is_rate_limited(&self, slot: usize) -> bool {
+        self.rate_limited & 1 << slot != 0
+    }
+
+    pub(super) fn set_update_rate(&mut self, slot: usize, rate: Option<UpdateRate>) {
+        self.details_mut(slot).update_rate = rate;
+        assign(&mut self.rate_limited, 1 << slot, rate.is_some());
+    }
+
+    pub(super) fn skips_wait(&self, slot: usize) -> bool {
+        self.skips_wait & 1 << slot != 0
+    }
+
+    pub(super) fn skip_wait(&mut self, slot: usize) {
+        self.skips_wait |= 1 << slot;
+    }
+
+    /// The objects whose next copy reads the live value.
     #[inline]
-    pub fn details(&self, slot: usize) -> &Details {
-        &self.details[slot]
+    pub(super) fn needs_live_read(&self) -> u64 {
+        self.live & (!self.published | self.touched & !self.manual | self.copy_requested)
     }
 
-    /// Prefetches the fields that lead to the block's type and slots.
+    /// The objects that the next tick copies, unless they are [waiting](Self::waiting).
     #[inline]
-    pub fn prefetch_header(&self) {
-        prefetch(&self.object_type);
-        prefetch(&self.slots);
-    }
-
-    /// The address that `shadow` reads, for a prefetch.
-    #[inline]
-    pub fn slot_address(&self, slot: usize) -> Address {
-        Address::of(&self.slots[slot].shadow)
-    }
-
-    /// The object in a slot of this block, whose index is `block`.
-    #[inline]
-    pub fn id(&self, block: usize, slot: usize) -> ObjectId {
-        ObjectId::new(block, slot, self.slots[slot].generation)
-    }
-
-    /// Where an object's live value and stamps are, among those of its type.
-    #[inline]
-    pub fn place(&self, slot: usize) -> usize {
-        self.first_place + slot
-    }
-
-    /// Those of `objects` that a connection owns.
-    #[inline]
-    pub fn owned_by(&self, objects: u64, connection: ConnectionId) -> u64 {
-        let owns = |&slot: &usize| self.details[slot].access.owner == Some(connection);
-        ones(objects & self.owned).filter(owns).fold(0, |owned, slot| owned | 1 << slot)
-    }
-
-    /// The objects that the next tick compares with their shadow.
     pub(super) fn due(&self) -> u64 {
-        let automatic = self.touched & !self.manual;
-        self.live & (!self.published | automatic | self.copy_requested | self.resuming)
+        self.needs_live_read() | self.live & self.resuming
+    }
+
+    /// Those of `objects` that have no turn in `tick`. `times` are those of the tick before and of
+    /// `tick`.
+    #[inline]
+    pub(super) fn waiting(&self, objects: u64, tick: u64, times: [Duration; 2]) -> u64 {
+        let limited = ones(objects & self.rate_limited & self.published & !self.skips_wait);
+        let waits = |&slot: &usize| {
+            self.details(slot).update_rate.as_ref().is_some_and(|rate| !rate.is_due(tick, times))
+        };
+        limited.filter(waits).fold(0, |waiting, slot| waiting | 1 << slot)
+    }
+
+    /// The objects that are due, and whose update rate decides when they are published.
+    pub(super) fn awaiting_turn(&self) -> u64 {
+        self.due() & self.rate_limited & self.published
+    }
+
+    /// The manual objects that have been touched, and for which no copy has been requested.
+    pub(super) fn awaiting_request(&self) -> u64 {
+        self.manual & self.touched & !self.copy_requested
+    }
+
+    /// The objects for which the next tick may have something to send.
+    pub(super) fn pending(&self) -> u64 {
+        self.due() | self.access_edited | self.changes.despawned | self.changes.changed_for_any()
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        self.due() != 0 || !self.changes.is_empty()
+    }
+}
+
+/// The steps of a copy.
+impl Block {
+    /// Starts copying a due object, which is then no longer due.
+    #[inline]
+    pub(super) fn begin_copy(&mut self, slot: usize) -> CopyPlan {
+        let bit = 1 << slot;
+        debug_assert!(self.due() & bit != 0);
+        let reads_live = self.needs_live_read() & bit != 0;
+        let may_hold = (self.resuming | self.paused) & bit != 0;
+        let held = may_hold.then(|| self.details_mut(slot).held_copy.take()).flatten();
+        self.copy_requested &= !bit;
+        self.resuming &= !bit;
+        if reads_live {
+            self.touched &= !bit;
+        }
+        let (first_sight, paused) = (self.published & bit == 0, self.paused & bit != 0);
+        CopyPlan { first_sight, paused, reads_live, held }
+    }
+
+    /// Starts copying those of `due` that are published, automatic and not held back, and returns
+    /// them.
+    #[inline]
+    pub(super) fn begin_plain_copies(&mut self, due: u64) -> u64 {
+        let special = self.manual | self.copy_requested | self.paused | self.resuming;
+        let plain = due & self.published & !special;
+        self.touched &= !plain;
+        plain
+    }
+
+    /// Keeps a copy unpublished until the object's pause ends or its turn comes.
+    pub(super) fn hold_copy(&mut self, slot: usize, copy: Option<RowId>) {
+        debug_assert!(self.details(slot).held_copy.is_none(), "a held row would leak");
+        self.details_mut(slot).held_copy = copy;
+        assign(&mut self.resuming, 1 << slot, copy.is_some() && self.paused & 1 << slot == 0);
+    }
+
+    #[inline]
+    pub(super) fn set_shadow(&mut self, slot: usize, shadow: RowId) {
+        self.slots[slot].shadow = shadow;
+    }
+
+    /// Records that a new object has been given its first shadow.
+    pub(super) fn mark_published(&mut self, slot: usize) {
+        debug_assert!(self.unpublished() & 1 << slot != 0 && self.shadow(slot) != RowId::DEFAULTS);
+        self.published |= 1 << slot;
+        self.changes.spawned |= 1 << slot;
+    }
+
+    /// Records that an object's shadow has changed for the audiences that `sees` accepts.
+    #[inline(always)]
+    pub(super) fn mark_changed(&mut self, slot: usize, sees: impl Fn(&Access, Audience) -> bool) {
+        for audience in Audience::all() {
+            if sees(&self.details(slot).access, audience) {
+                self.changes.changed[audience.index()] |= 1 << slot;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn mark_changed_for_all(&mut self, slot: usize) {
+        self.changes.changed.iter_mut().for_each(|objects| *objects |= 1 << slot);
+    }
+
+    /// Queues a `Changed` event, or adds the properties to the object's event that still waits.
+    #[inline(always)]
+    pub(super) fn report_change(
+        &mut self,
+        id: ObjectId,
+        changed: &PropertySet,
+        table: &Table,
+        events: &mut EventQueue<ServerEvent>,
+    ) {
+        let tag = || self.details.as_ref().and_then(|details| details[id.slot()].tag);
+        let object = || EventObject { id, object_type: table.object_type, tag: tag() };
+        events.changed(&mut self.slots[id.slot()].ticket, changed, || (object(), table.descriptor));
+    }
+
+    /// Ends a tick's diff, and returns the tick's changes if there are any.
+    #[inline]
+    pub(super) fn finish_tick(&mut self) -> Option<BlockChanges> {
+        debug_assert_eq!(self.published & !self.live, 0);
+        debug_assert_eq!(self.live & !self.occupied(), 0);
+        self.skips_wait = 0;
+        (!self.changes.is_empty()).then(|| BlockChanges {
+            in_family: self.in_family,
+            ..std::mem::take(&mut self.changes)
+        })
     }
 }

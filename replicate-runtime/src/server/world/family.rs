@@ -1,165 +1,183 @@
-//! Subobjects, and the units in which objects are delivered.
+//! Subobjects, and the groups in which objects are delivered.
 //!
-//! A *family* is what a client must get together or in order: a root with its subobjects, or all the
-//! lives of one pooled object with theirs.
+//! A *family* is the objects that a client must get together or in order: a root with its
+//! subobjects, or all the lives of one pooled object with theirs.
 
 use std::collections::BTreeSet;
 
-use super::ownership::Owner;
-use super::world::World;
+use super::access::InitialOnly;
+use super::objects::Objects;
+use crate::base::condition::Condition;
 use crate::base::error::Error;
 use crate::base::id::ObjectId;
 use crate::base::limits::{MAX_DEPTH, MAX_SUBOBJECTS};
-use crate::base::mask::assign;
 use crate::base::pairs::paired_with;
-use crate::protocol::wire::SpawnOrigin;
 
 #[derive(Default)]
 pub(super) struct Families {
-    /// Each live parent with each of its live subobjects.
+    /// Each live parent, paired with each of its live subobjects.
     children: BTreeSet<(ObjectId, ObjectId)>,
-    /// Each in order of spawn. A despawned member stays until its slot is freed.
-    families: Vec<Vec<ObjectId>>,
+    /// The members of each family in order of spawn. A despawned member stays until its slot is
+    /// freed. This is not a `Slab`, so that a vacant list keeps its buffer for the next family.
+    members: Vec<Vec<ObjectId>>,
     vacant: Vec<u32>,
     /// The families that still list members which have left.
-    thinned: Vec<u32>,
-    pub has_had_seals: bool,
+    to_compact: Vec<u32>,
+    has_had_initial_only: bool,
 }
 
-impl World {
-    /// The parent of an object whose slot has not been freed.
-    #[inline]
-    pub fn parent_of(&self, id: ObjectId) -> Option<ObjectId> {
-        self.blocks[id.block()].details[id.slot()].origin.parent()
-    }
-
-    /// An object and then its parents, up to its root.
-    #[inline]
-    pub fn lineage(&self, id: ObjectId) -> impl Iterator<Item = ObjectId> {
-        std::iter::successors(Some(id), |&id| {
-            self.parent_of(id).filter(|&parent| self.has_slot(parent))
-        })
-    }
-
-    /// The root of an object, which may be itself.
-    #[inline]
-    pub fn root_of(&self, id: ObjectId) -> ObjectId {
-        self.lineage(id).last().unwrap_or(id)
-    }
-
+impl Families {
     pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
-        paired_with(&self.families.children, parent)
+        paired_with(&self.children, parent)
     }
 
-    /// All the live subobjects under an object, parents first.
     pub fn descendants(&self, id: ObjectId) -> Vec<ObjectId> {
-        let mut found: Vec<_> = self.children(id).collect();
-        let mut next = 0;
-        while let Some(&parent) = found.get(next) {
-            found.extend(self.children(parent));
-            next += 1;
-        }
-        found
+        breadth_first(self.children(id), |parent| self.children(parent))
     }
 
-    /// An object and then its descendants.
-    pub fn with_descendants(&self, id: ObjectId) -> impl Iterator<Item = ObjectId> + use<> {
-        std::iter::once(id).chain(self.descendants(id))
-    }
-
-    /// The members of an object's family, or none.
     #[inline]
-    pub fn family_of(&self, id: ObjectId) -> &[ObjectId] {
-        let family = self.blocks[id.block()].details[id.slot()].family;
-        family.map_or(&[], |family| &self.families.families[family as usize])
+    pub fn members(&self, objects: &Objects, id: ObjectId) -> &[ObjectId] {
+        objects.slot_details(id).family.map_or(&[], |family| &self.members[family as usize])
     }
 
-    /// Checks that a live object can take one more subobject.
-    pub fn check_room_under(&self, parent: ObjectId) -> Result<(), Error> {
-        self.block_of(parent)?;
-        let root = self.root_of(parent);
+    pub fn check_room_under(&self, objects: &Objects, parent: ObjectId) -> Result<(), Error> {
+        objects.block_of(parent)?;
+        let root = objects.root_of(parent);
+        // The family's size is a cheap upper bound on the number of subobjects.
         let is_full = || {
-            self.family_of(root).len() > MAX_SUBOBJECTS
+            self.members(objects, root).len() > MAX_SUBOBJECTS
                 && self.descendants(root).len() >= MAX_SUBOBJECTS
         };
-        match self.lineage(parent).count() > MAX_DEPTH || is_full() {
+        match objects.lineage(parent).count() > MAX_DEPTH || is_full() {
             true => Err(Error::TooManySubobjects(root)),
             false => Ok(()),
         }
     }
 
-    /// Makes a new object a subobject, with all that it takes from its root.
-    pub fn adopt(&mut self, parent: ObjectId, child: ObjectId) -> Result<(), Error> {
-        let (root, bit) = (self.root_of(parent), child.bit());
-        let block = &self.blocks[root.block()];
-        let has = |set: u64| set & root.bit() != 0;
-        let (manual, paused, begins_life) =
-            (has(block.manual), has(block.paused), has(block.lives & !block.published));
-        let details = &block.details[root.slot()];
-        let (pace, access) = (details.pace, (details.access.autonomous, details.access.physics));
-
-        let block = &mut self.blocks[child.block()];
-        assign(&mut block.manual, bit, manual);
-        assign(&mut block.paused, bit, paused);
-        assign(&mut block.lives, bit, begins_life);
-        assign(&mut block.paced, bit, pace.is_some());
-        let details = &mut block.details[child.slot()];
-        (details.origin, details.pace) = (SpawnOrigin::Parent(parent), pace);
-        (details.access.autonomous, details.access.physics) = access;
-        self.note_rate(child);
-        self.families.children.insert((parent, child));
-        self.join_family(root, child);
-        self.update_initial_only(child, None);
-        self.set_owner(child, Owner::Object(parent))
+    pub fn add_child(&mut self, objects: &mut Objects, parent: ObjectId, child: ObjectId) {
+        debug_assert_eq!(objects.parent_of(child), Some(parent));
+        self.children.insert((parent, child));
+        self.join(objects, objects.root_of(parent), child);
+        self.update_initial_only(objects, child, None);
     }
 
-    /// Has `newcomer` delivered with `member`, and after it.
-    pub fn join_family(&mut self, member: ObjectId, newcomer: ObjectId) {
-        let Families { families, vacant, .. } = &mut self.families;
-        let family =
-            self.blocks[member.block()].details[member.slot()].family.unwrap_or_else(|| {
-                let family = vacant.pop().unwrap_or_else(|| {
-                    families.push(Vec::new());
-                    families.len() as u32 - 1
-                });
-                families[family as usize].push(member);
-                family
-            });
-        families[family as usize].push(newcomer);
-        self.set_family(member, Some(family));
-        self.set_family(newcomer, Some(family));
-    }
-
-    fn set_family(&mut self, id: ObjectId, family: Option<u32>) {
-        let block = &mut self.blocks[id.block()];
-        block.details[id.slot()].family = family;
-        assign(&mut block.in_family, id.bit(), family.is_some());
-    }
-
-    pub(super) fn leave_parent(&mut self, id: ObjectId) {
-        if let Some(parent) = self.parent_of(id) {
-            self.families.children.remove(&(parent, id));
+    /// Unlinks an object that is being despawned. The object stays in its family.
+    pub fn leave_parent(&mut self, objects: &Objects, id: ObjectId) {
+        if let Some(parent) = objects.parent_of(id) {
+            self.children.remove(&(parent, id));
         }
     }
 
-    /// Takes out a member of which no client has a copy. [`Self::compact_families`] must follow.
-    pub(super) fn leave_family(&mut self, id: ObjectId) {
-        self.families.thinned.extend(self.blocks[id.block()].details[id.slot()].family);
-        self.set_family(id, None);
+    /// Adds `newcomer` to the family of `member`, which is founded if there is none.
+    pub fn join(&mut self, objects: &mut Objects, member: ObjectId, newcomer: ObjectId) {
+        debug_assert!(objects.slot_details(newcomer).family.is_none());
+        let family = objects.slot_details(member).family.unwrap_or_else(|| {
+            let family = self.vacant.pop().unwrap_or_else(|| {
+                self.members.push(Vec::new());
+                self.members.len() as u32 - 1
+            });
+            debug_assert!(self.members[family as usize].is_empty());
+            self.members[family as usize].push(member);
+            family
+        });
+        self.members[family as usize].push(newcomer);
+        set_family(objects, member, Some(family));
+        set_family(objects, newcomer, Some(family));
     }
 
-    /// Passes over each family once, however many have left it. One that is left alone travels alone.
-    pub fn compact_families(&mut self) {
-        self.families.thinned.sort_unstable();
-        self.families.thinned.dedup();
-        while let Some(family) = self.families.thinned.pop() {
-            let members = &mut self.families.families[family as usize];
-            members.retain(|id| self.blocks[id.block()].details[id.slot()].family.is_some());
+    /// Takes out a member of which no client has a copy. [`Self::compact`] must follow.
+    pub fn leave(&mut self, objects: &mut Objects, id: ObjectId) {
+        self.to_compact.extend(objects.slot_details(id).family);
+        set_family(objects, id, None);
+    }
+
+    /// Drops the members that have left, in one pass over each family however many they are. A
+    /// family with one member left is dissolved.
+    pub fn compact(&mut self, objects: &mut Objects) {
+        self.to_compact.sort_unstable();
+        self.to_compact.dedup();
+        while let Some(family) = self.to_compact.pop() {
+            let members = &mut self.members[family as usize];
+            members.retain(|&id| objects.slot_details(id).family.is_some());
             if members.len() < 2 {
-                let last = members.pop();
-                self.families.vacant.push(family);
-                last.into_iter().for_each(|last| self.set_family(last, None));
+                if let Some(last) = members.pop() {
+                    set_family(objects, last, None);
+                }
+                self.vacant.push(family);
             }
         }
+    }
+
+    /// A subobject takes the stricter of its own condition and its parent's state.
+    pub fn update_initial_only(
+        &mut self,
+        objects: &mut Objects,
+        id: ObjectId,
+        condition: Option<Condition>,
+    ) {
+        let own = condition.map(InitialOnly::of).unwrap_or_default();
+        let parent = objects.parent_of(id);
+        let state = parent.map_or(own, |parent| own.max(objects.initial_only_of(parent)));
+        if state != objects.initial_only_of(id) {
+            objects.log_access_edit(id).expect("the subobject is live").initial_only = state;
+            self.has_had_initial_only = true;
+        }
+    }
+
+    /// False until some subobject has been initial-only, which in most games is never.
+    #[inline]
+    pub fn may_have_initial_only(&self) -> bool {
+        self.has_had_initial_only
+    }
+}
+
+fn set_family(objects: &mut Objects, id: ObjectId, family: Option<u32>) {
+    objects.block_mut(id.block()).set_family(id.slot(), family);
+}
+
+/// The objects of a forest, level by level from `top`.
+pub(super) fn breadth_first<I: Iterator<Item = ObjectId>>(
+    top: I,
+    children: impl Fn(ObjectId) -> I,
+) -> Vec<ObjectId> {
+    let (mut found, mut next) = (Vec::from_iter(top), 0);
+    while let Some(&parent) = found.get(next) {
+        found.extend(children(parent));
+        next += 1;
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::{remove, spawn, world};
+    use super::*;
+
+    #[test]
+    fn a_despawned_member_stays_until_it_is_freed_and_the_last_member_travels_alone() {
+        let world = &mut world();
+        let [root, child, grandchild] = [(); 3].map(|()| spawn(world));
+        world.adopt(root, child).unwrap();
+        world.adopt(child, grandchild).unwrap();
+        world.despawn(grandchild);
+        assert_eq!(world.descendants(root), [child]);
+        assert_eq!(world.family_of(root), [root, child, grandchild]);
+        world.free_slots(grandchild.block(), grandchild.bit());
+        world.compact_families();
+        assert_eq!(world.family_of(root), [root, child]);
+        remove(world, child);
+        assert!(world.family_of(root).is_empty() && world.block(0).in_family() == 0);
+    }
+
+    #[test]
+    fn a_subobject_is_at_least_as_initial_only_as_its_parent() {
+        let world = &mut world();
+        let [root, child, grandchild] = [(); 3].map(|()| spawn(world));
+        world.adopt(root, child).unwrap();
+        world.update_initial_only(child, Some(Condition::InitialOrOwner));
+        world.adopt(child, grandchild).unwrap();
+        assert!(world.initial_only_of(grandchild) == InitialOnly::AllButOwner);
+        world.update_initial_only(grandchild, Some(Condition::InitialOnly));
+        assert!(world.initial_only_of(grandchild) == InitialOnly::All);
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::world::World;
+use super::family::breadth_first;
+use super::objects::Objects;
 use crate::base::error::Error;
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::base::pairs::paired_with;
-use crate::event::ServerEvent;
 
 /// What owns an object directly.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,119 +17,96 @@ pub(crate) enum Owner {
     Object(ObjectId),
 }
 
-/// Each owner with each object that it owns directly.
+/// Each owner, paired with each live object that it owns directly. The links in the other
+/// direction are the `owner` and `access.owner` of each object's details, which this keeps in step.
 #[derive(Default)]
 pub(super) struct Ownership(BTreeSet<(Owner, ObjectId)>);
 
 impl Ownership {
-    fn owned_by(&self, owner: Owner) -> impl Iterator<Item = ObjectId> {
+    pub fn owned_directly(&self, owner: Owner) -> impl Iterator<Item = ObjectId> {
         paired_with(&self.0, owner)
     }
 
     /// Every object that `owner` owns, directly or not, owners first.
-    fn descendants(&self, owner: Owner) -> Vec<ObjectId> {
-        let mut found: Vec<_> = self.owned_by(owner).collect();
-        let mut next = 0;
-        while let Some(&object) = found.get(next) {
-            found.extend(self.owned_by(Owner::Object(object)));
-            next += 1;
-        }
-        found
+    pub fn all_owned(&self, owner: Owner) -> Vec<ObjectId> {
+        breadth_first(self.owned_directly(owner), |id| self.owned_directly(Owner::Object(id)))
     }
-}
 
-impl World {
-    pub fn set_owner(&mut self, id: ObjectId, owner: Owner) -> Result<(), Error> {
-        let previous = self.details(id)?.owner;
-        self.check_owner(id, owner)?;
-        self.ownership.0.remove(&(previous, id));
+    /// Gives a live object a direct owner, and passes the owning connection down to all that the
+    /// object owns.
+    pub fn set_owner(
+        &mut self,
+        objects: &mut Objects,
+        id: ObjectId,
+        owner: Owner,
+    ) -> Result<(), Error> {
+        let previous = objects.details(id)?.owner;
+        objects.check_owner(id, owner)?;
+        let was_listed = self.0.remove(&(previous, id));
+        debug_assert_eq!(was_listed, previous != Owner::None);
         if owner != Owner::None {
-            self.ownership.0.insert((owner, id));
+            self.0.insert((owner, id));
         }
-        self.details_mut(id)?.owner = owner;
-        let (connection, mut next, mut later) = (self.connection_of(owner), Some(id), Vec::new());
+        objects.details_mut(id).owner = owner;
+
+        let connection = objects.connection_of(owner);
+        let (mut next, mut later) = (Some(id), Vec::new());
         while let Some(object) = next {
-            // What a client writes stays that client's until its last writes have arrived.
-            let access = &self.details(object)?.access;
+            // An object that a client writes stays that client's until its last writes arrive.
+            let access = &objects.details(object)?.access;
             if access.owner != connection && access.delegated_at == 0 {
-                self.edit_access(object)?.owner = connection;
-                later.extend(self.owned_directly(object));
+                objects.log_access_edit(object)?.owner = connection;
+                later.extend(self.owned_directly(Owner::Object(object)));
             }
             next = later.pop();
         }
         Ok(())
     }
 
-    /// The connection that an owner stands for.
-    pub fn connection_of(&self, owner: Owner) -> Option<ConnectionId> {
-        match owner {
-            Owner::None => None,
-            Owner::Connection(connection) => Some(connection),
-            Owner::Object(object) => self.details(object).ok()?.access.owner,
+    pub fn disown_all(&mut self, objects: &mut Objects, owner: Owner) {
+        for id in self.owned_directly(owner).collect::<Vec<_>>() {
+            self.set_owner(objects, id, Owner::None).expect("only live objects have owners");
         }
     }
 
-    /// What owns a live object directly.
-    pub fn direct_owner(&self, id: ObjectId) -> Owner {
-        self.blocks[id.block()].details[id.slot()].owner
+    /// Unlinks an object that is being despawned. The object keeps its access, which decides who
+    /// sees its final state.
+    pub fn remove(&mut self, objects: &mut Objects, id: ObjectId) {
+        self.0.remove(&(objects.direct_owner(id), id));
+        self.disown_all(objects, Owner::Object(id));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::World;
+    use super::super::tests::{spawn, world};
+    use super::*;
+
+    /// A connection that owns the first object, which owns the second, which owns the third.
+    fn chain(world: &mut World) -> (ConnectionId, [ObjectId; 3]) {
+        let (connection, [a, b, c]) = (ConnectionId::new(1, 0), [(); 3].map(|()| spawn(world)));
+        world.set_owner(c, Owner::Object(b)).unwrap();
+        world.set_owner(b, Owner::Object(a)).unwrap();
+        world.set_owner(a, Owner::Connection(connection)).unwrap();
+        (connection, [a, b, c])
     }
 
-    /// The objects whose owning connections may have changed since the last tick.
-    pub fn newly_owned(&self) -> impl Iterator<Item = ObjectId> {
-        self.access_edits.iter().map(|edit| edit.0)
+    #[test]
+    fn the_connection_is_passed_down_a_chain_and_a_cycle_is_refused() {
+        let world = &mut world();
+        let (connection, [a, b, c]) = chain(world);
+        assert!(matches!(world.set_owner(a, Owner::Object(c)), Err(Error::OwnershipCycle(_))));
+        assert_eq!(world.access(c).owner, Some(connection));
+        assert_eq!(world.owned_by(connection), [a, b, c]);
     }
 
-    /// Checks that an object would not come to own itself.
-    pub fn check_owner(&self, id: ObjectId, mut owner: Owner) -> Result<(), Error> {
-        while let Owner::Object(object) = owner {
-            if object == id {
-                return Err(Error::OwnershipCycle(id));
-            }
-            owner = self.details(object)?.owner;
-        }
-        Ok(())
-    }
-
-    fn disown_all(&mut self, owner: Owner) {
-        for object in self.ownership.owned_by(owner).collect::<Vec<_>>() {
-            self.set_owner(object, Owner::None).expect("only live objects have owners");
-        }
-    }
-
-    /// Unlinks an object that is being despawned. It keeps its access for its final state.
-    pub(super) fn leave_ownership(&mut self, id: ObjectId) {
-        let owner = self.blocks[id.block()].details[id.slot()].owner;
-        self.ownership.0.remove(&(owner, id));
-        self.disown_all(Owner::Object(id));
-    }
-
-    pub fn owned_directly(&self, owner: ObjectId) -> impl Iterator<Item = ObjectId> {
-        self.ownership.owned_by(Owner::Object(owner))
-    }
-
-    /// Every object that a connection owns, directly or not.
-    pub fn owned_by(&self, connection: ConnectionId) -> Vec<ObjectId> {
-        self.ownership.descendants(Owner::Connection(connection))
-    }
-
-    /// An object, and every object that it owns, directly or not.
-    pub fn with_owned(&self, id: ObjectId) -> Vec<ObjectId> {
-        std::iter::once(id).chain(self.ownership.descendants(Owner::Object(id))).collect()
-    }
-
-    /// Returns what the connection owned.
-    pub fn remove_connection(&mut self, connection: ConnectionId) -> Vec<ObjectId> {
-        let owned = self.owned_by(connection);
-        owned.iter().for_each(|&id| self.report_owner_left(id, connection));
-        self.disown_all(Owner::Connection(connection));
-        owned
-    }
-
-    /// A subobject has no event, since it ends with its root.
-    pub fn report_owner_left(&mut self, id: ObjectId, connection: ConnectionId) {
-        if self.parent_of(id).is_none() {
-            let object = self.event_object(id);
-            self.events.push(ServerEvent::OwnerLeft { object, connection });
-        }
+    #[test]
+    fn a_despawned_link_keeps_its_connection_and_those_below_it_lose_theirs() {
+        let world = &mut world();
+        let (connection, [a, b, c]) = chain(world);
+        world.despawn(b);
+        assert_eq!([b, c].map(|id| world.access(id).owner), [Some(connection), None]);
+        assert_eq!(world.owned_by(connection), [a]);
     }
 }

@@ -5,13 +5,15 @@ use crate::base::mask::{below, ones};
 use crate::model::layout::Layout;
 use crate::model::row::Row;
 
-/// For each object of a type, the last tick at which each property was written, then the last
-/// at which each conditional one became permitted to someone. Both are 0 until that happens.
+/// For each object of a type: the last tick at which each property was written, and then the last
+/// tick at which each conditional property became visible to some connection. Both start at 0.
 ///
-/// The shadow says what was written with it, and those properties are stamped only once they stop
-/// changing. So an object that keeps moving does not touch its stamps.
+/// A shadow lists the properties that were written in its own tick (see [`Row::written`]), and
+/// those are stamped here only once they stop changing. So an object that keeps moving never
+/// touches its stamps.
 pub(crate) struct Stamps {
     properties: usize,
+    /// The number of ticks that each object has.
     stride: usize,
     ticks: Vec<u64>,
 }
@@ -43,8 +45,8 @@ impl Stamps {
         self.ticks[place * self.stride + self.properties + conditional]
     }
 
-    /// Notes that the shadow `old` gives way to one of `tick`, in which the properties `first`
-    /// of the first group have changed, and those that `later` lists.
+    /// Records that a shadow of `tick` has replaced `old`. `first` is the changed properties among
+    /// the first 64, and `later` lists the other changed properties.
     #[inline(always)]
     pub(super) fn note(
         &mut self,
@@ -59,7 +61,7 @@ impl Stamps {
         later.for_each(|property| stamp(property, tick));
     }
 
-    pub fn set_permitted(&mut self, place: usize, conditional: usize, tick: u64) {
+    pub(super) fn set_permitted(&mut self, place: usize, conditional: usize, tick: u64) {
         self.ticks[place * self.stride + self.properties + conditional] = tick;
     }
 }

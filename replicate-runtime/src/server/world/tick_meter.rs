@@ -1,7 +1,7 @@
 //! The usual length of the server's ticks, measured on its own clock.
 //!
-//! Ticks are timed in batches, which evens out a loop that runs them unevenly. Batches far from the
-//! others are left out, so neither a hitch nor the catching up counts.
+//! Ticks are timed in batches, which evens out a game loop that runs them unevenly. Batches far
+//! from the median are left out, so neither a hitch nor the catching up after it counts.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -14,11 +14,11 @@ const BATCH_TICKS: u32 = 4;
 const MAX_BATCHES: usize = 32;
 /// The fewest batches in which a hitch is sure to be left out.
 const MIN_BATCHES: usize = 4;
-/// So many batches in a row, each further off than this share, mean that the rate has changed.
+/// The rate has changed if this many batches in a row are each off by more than the share `CHANGE`.
 const BATCHES_FOR_CHANGE: usize = 6;
 const CHANGE: f64 = 0.05;
-/// A batch is left out if it is further from the median than this many times a usual unevenness.
-const FENCE: f64 = 2.0;
+/// A batch is left out if it is further from the median than this many median unevennesses.
+const OUTLIER_FACTOR: f64 = 2.0;
 
 /// Lengths are in seconds.
 #[derive(Clone, Copy)]
@@ -36,13 +36,13 @@ impl Batch {
         self.taken / f64::from(self.ticks)
     }
 
-    /// How far its mean can be off because ticks come unevenly.
+    /// How far the batch's mean can be off because ticks come unevenly.
     fn unevenness(&self) -> f64 {
         (self.longest - self.shortest) / f64::from(self.ticks)
     }
 }
 
-pub(crate) struct TickMeter {
+pub(super) struct TickMeter {
     last_tick: Option<Duration>,
     batch: Batch,
     /// Oldest first.
@@ -82,8 +82,9 @@ impl TickMeter {
         if self.batches.range(older..).all(is_off) {
             self.batches.drain(..older);
         }
-        let (median, fence) = (self.median(Batch::mean), FENCE * self.median(Batch::unevenness));
-        let usual = self.batches.iter().filter(|batch| (batch.mean() - median).abs() <= fence);
+        let (median, tolerance) =
+            (self.median(Batch::mean), OUTLIER_FACTOR * self.median(Batch::unevenness));
+        let usual = self.batches.iter().filter(|batch| (batch.mean() - median).abs() <= tolerance);
         let ticks: f64 = usual.clone().map(|batch| f64::from(batch.ticks)).sum();
         self.seconds = usual.map(|batch| batch.taken).sum::<f64>() / ticks;
     }

@@ -1,4 +1,4 @@
-//! What a peer keeps of each array, beside the live one.
+//! The wire form of each fast array, which is kept beside the live array.
 
 use super::log::Log;
 use super::scan::Scanner;
@@ -13,8 +13,9 @@ pub(crate) struct Mirror {
     /// The writer's shadow, or the newest state that a reader has received.
     pub items: Items,
     pub log: Log,
-    tie: MirrorLink,
-    /// Whether the last copy left items out, so that edits alone do not give the next.
+    /// Tells whether the live array is still the one that was last copied.
+    link: MirrorLink,
+    /// Whether the last copy left items out, so that the next copy must look at every item.
     partial: bool,
     held: Option<Box<Held>>,
 }
@@ -22,35 +23,42 @@ pub(crate) struct Mirror {
 /// The last copy that was made while the object was paused, or before its turn.
 struct Held {
     items: Items,
+    /// Whether the game replaced the whole array in any of the held copies.
     replaced: bool,
 }
 
 impl Mirror {
     fn new(layout: &ArrayLayout) -> Self {
-        let (log, tie, partial, held) = Default::default();
-        Self { items: Items::new(layout), log, tie, partial, held }
+        let (log, link, partial, held) = Default::default();
+        Self { items: Items::new(layout), log, link, partial, held }
     }
 
     /// The items as they were last copied, whether or not that copy has become the shadow.
     #[inline]
     pub fn last_copy(&self) -> &Items {
-        self.held.as_ref().map_or(&self.items, |held| &held.items)
+        self.held_items().unwrap_or(&self.items)
+    }
+
+    /// The items of a copy that has not become the shadow yet.
+    #[inline]
+    pub fn held_items(&self) -> Option<&Items> {
+        self.held.as_ref().map(|held| &held.items)
     }
 
     /// Makes `patch` the change to the live array since its last copy.
     #[inline]
     pub fn copy(&mut self, live: &mut dyn LiveArray, scanner: &mut Scanner<'_>, patch: &mut Patch) {
         let old = self.last_copy();
-        let replaced = !live.edits().is_linked_to(&self.tie);
+        let replaced = !live.edits().is_linked_to(&self.link);
         if replaced || self.partial || scanner.edits(live, old, patch).is_none() {
             let Some(new) = scanner.sendable(live, old) else {
-                // The edits stay on record, for the copy in which the array fits again.
+                // The array is too large. Its edits stay on record until it fits again.
                 return patch.clear();
             };
             patch.between(scanner.layout, [old, &new], replaced);
             self.partial = new.len() < live.order().len();
         }
-        self.tie_to(live);
+        self.link_to(live);
     }
 
     /// Prefetches for `copy`. An item usually has the same slot here as in the live array.
@@ -63,7 +71,7 @@ impl Mirror {
         }
     }
 
-    /// Keeps a copy's patch from the shadow. Returns whether any is being kept.
+    /// Applies a patch to the held copy instead of the shadow. Returns true if a copy is held.
     pub fn hold(&mut self, patch: &Patch) -> bool {
         if !patch.is_empty() {
             let start = || Box::new(Held { items: self.items.clone(), replaced: false });
@@ -74,7 +82,7 @@ impl Mirror {
         self.held.is_some()
     }
 
-    /// Extends a copy's patch by those that were held, so that it starts from the shadow.
+    /// Releases the held copy, if any. `patch` then leads from the shadow, not from that copy.
     #[inline]
     pub fn resume(&mut self, layout: &ArrayLayout, patch: &mut Patch) {
         if let Some(mut held) = self.held.take() {
@@ -91,7 +99,7 @@ impl Mirror {
         scratch: &mut Patch,
     ) -> bool {
         scanner.capture.clear_overflows();
-        live.edits().is_linked_to(&self.tie)
+        live.edits().is_linked_to(&self.link)
             && scanner.edits(live, &self.items, scratch).is_some()
             && scratch.is_empty()
             && scanner.capture.overflows().is_empty()
@@ -99,8 +107,8 @@ impl Mirror {
 
     /// Has the live array record its edits from now on.
     #[inline]
-    pub fn tie_to(&mut self, live: &mut dyn LiveArray) {
-        live.edits_mut().restart(&mut self.tie);
+    pub fn link_to(&mut self, live: &mut dyn LiveArray) {
+        live.edits_mut().restart(&mut self.link);
     }
 }
 
@@ -125,12 +133,12 @@ impl Mirrors {
 
     /// Shows the words of every item.
     pub fn visit_words(&self, show: &mut dyn FnMut(&[u32])) {
-        let held = self.mirrors.iter().filter_map(|mirror| Some(&mirror.held.as_ref()?.items));
+        let held = self.mirrors.iter().filter_map(Mirror::held_items);
         let all = self.mirrors.iter().map(|mirror| &mirror.items).chain(held).chain(&self.defaults);
         all.flat_map(Items::iter).for_each(|(_, words)| show(words));
     }
 
-    /// Gives a place empty mirrors, for a new object or to free those of its last.
+    /// Gives a place empty mirrors, for a new object or to free those of an ended one.
     #[inline]
     pub fn reset(&mut self, layout: &Layout, place: usize) {
         let count = layout.arrays.len();

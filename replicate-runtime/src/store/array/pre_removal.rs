@@ -6,8 +6,8 @@ use crate::model::layout::ArrayLayout;
 use crate::model::value::Vocabulary;
 use crate::store::values::Store;
 
-/// Runs the pre-remove callbacks on the authority. The game has taken those items out already, so
-/// the array is lent their shadows meanwhile.
+/// Runs the pre-remove callbacks on the authority. The game has already removed the items, so they
+/// are put back from the shadow while the callbacks run.
 pub(crate) struct PreRemoval<'a> {
     pub store: &'a mut dyn Store,
     pub place: usize,
@@ -24,12 +24,12 @@ impl PreRemoval<'_> {
         let gone = patch.removed.iter().filter(|&&id| live.order().slot(id).is_none());
         let mut places: Vec<_> = gone.filter_map(|&id| Some((shadow.index_of(id)?, id))).collect();
         places.sort_unstable();
-        let mut loan = Patch::default();
+        let mut restore = Patch::default();
         for &(index, id) in &places {
-            loan.placed.push((index, id));
-            loan.add(id, shadow.get(id).expect("it has an index"));
+            restore.placed.push((index, id));
+            restore.add(id, shadow.get(id).expect("the item has an index"));
         }
-        live.apply(&loan, &layout.spec, vocabulary);
+        live.apply(&restore, &layout.spec, vocabulary);
 
         let stage = Stage::PreRemove { property: layout.property, items: &patch.removed };
         store.notify(place, stage, trigger, game);
@@ -38,8 +38,8 @@ impl PreRemoval<'_> {
         if let Some(replacement) = replacement {
             return live.put_back(replacement);
         }
-        loan.clear();
-        loan.removed.extend(places.iter().map(|&(_, id)| id));
-        live.apply(&loan, &layout.spec, vocabulary);
+        restore.clear();
+        restore.removed.extend(places.iter().map(|&(_, id)| id));
+        live.apply(&restore, &layout.spec, vocabulary);
     }
 }

@@ -1,4 +1,4 @@
-//! Takes down a live array's items in wire form.
+//! Converts a live array's items to wire form, and finds what has changed.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use crate::model::layout::ArrayLayout;
 use crate::model::value::{Bound, Capture, MAX_VALUE_BYTES, Overflow};
 use crate::store::compare::Comparer;
 
-/// Values that do not fit are added to the capture's overflows.
+/// Reads one live array. Values that do not fit are added to the capture's overflows.
 pub(crate) struct Scanner<'a> {
     pub layout: &'a ArrayLayout,
     pub capture: &'a mut Capture,
@@ -15,8 +15,8 @@ pub(crate) struct Scanner<'a> {
 }
 
 impl Scanner<'_> {
-    /// An item's words, with the `old` bytes of opaque values that are equal or oversized. An
-    /// item that has an oversized one and no old value has none, and nor has one past the limit.
+    /// An item's words, with the `old` bytes of opaque values that are equal or oversized. Returns
+    /// `None` if the item is past the size limit, or has an oversized value and no `old` words.
     #[inline]
     fn item<'a>(
         &'a mut self,
@@ -34,8 +34,8 @@ impl Scanner<'_> {
         }
     }
 
-    /// Makes `patch` what the array's edits have done to `old`, to which it is tied. It fails if
-    /// that takes a look at every item.
+    /// Turns the edits that the live array has recorded since `old` into `patch`. Returns `None` if
+    /// the edits are not enough, so that the caller must look at every item.
     #[inline]
     pub fn edits(&mut self, live: &dyn LiveArray, old: &Items, patch: &mut Patch) -> Option<()> {
         let (layout, order, edits) = (self.layout, live.order(), live.edits());
@@ -67,7 +67,7 @@ impl Scanner<'_> {
     }
 
     /// Marks as borrowed the items that differ from those in `old`, and returns whether any does.
-    /// It adds the words that it compares to `words`.
+    /// Adds the number of words that were compared to `words`.
     pub fn mark_changed(
         &mut self,
         live: &mut dyn LiveArray,
@@ -85,8 +85,8 @@ impl Scanner<'_> {
         !changed.is_empty()
     }
 
-    /// The items that can be sent, unless the array or an item is past the limit. `old` has their
-    /// last valid values.
+    /// The items that can be sent, or `None` if the array or an item is past the size limit. `old`
+    /// has the items' last valid values.
     pub fn sendable(&mut self, live: &dyn LiveArray, old: &Items) -> Option<Items> {
         let (layout, mut items) = (self.layout, Items::new(self.layout));
         if live.order().len() > layout.max_len {
@@ -108,8 +108,8 @@ impl Scanner<'_> {
         Some(items)
     }
 
-    /// Every item, and the ids of those that their wire form does not hold. An opaque value that
-    /// equals the one in `other` takes its bytes.
+    /// Every item, and the ids of the items that did not fit their wire form. An opaque value that
+    /// equals the one in `other` is given the bytes from `other`.
     pub fn all(&mut self, live: &dyn LiveArray, other: &Items) -> (Items, HashSet<ItemId>) {
         let (mut items, mut unfit) = (Items::new(self.layout), HashSet::new());
         for (slot, id) in live.order().iter() {

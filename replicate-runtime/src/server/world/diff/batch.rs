@@ -1,24 +1,22 @@
-//! The commonest copy, made for many objects of a type at once.
+//! The most common copy, made for many objects of a type at once.
 //!
 //! Most changes are to the numbers of an object that is already published, which every connection
-//! may see and no handler waits for. Anything else is handed to `World::copy`.
+//! may see and no handler waits for. Anything else is handed to `Diff::copy`.
 
 use std::ops::Range;
 
-use super::block::Slot;
-use super::world::World;
+use super::Diff;
 use crate::base::id::BLOCK_SIZE;
 use crate::base::mask::{PropertySet, ones};
-use crate::base::prefetch::{Address, BURST};
-use crate::event::EventObject;
+use crate::base::prefetch::BURST;
 use crate::model::layout::Layout;
 use crate::model::row::RowId;
 use crate::schema::Schema;
 use crate::store::{DiffEntry, DirectDiff};
 
-/// Objects are redrafted this many at a time, between bursts of prefetches for their slots.
+/// Objects are compared this many at a time, between bursts of prefetches for their slots.
 const CHUNK: usize = BURST;
-/// How many chunks ahead shadows are looked up, so that `redraft` can prefetch them.
+/// How many chunks ahead shadows are looked up, so that `diff_directly` can prefetch them.
 const SHADOWS_AHEAD: usize = 2;
 
 #[derive(Default)]
@@ -46,21 +44,17 @@ impl Batches {
     }
 }
 
-impl World {
-    /// Adds those of a block's `due` objects that it can to their type's batch, and returns them.
+impl Diff<'_> {
+    /// Adds the eligible ones of a block's `due` objects to their type's batch, and returns them.
     #[inline]
-    pub(super) fn batch(&mut self, index: usize, due: u64) -> u64 {
-        let (block, Batches { batches, filled, .. }) =
-            (&mut self.blocks[index], &mut self.differ.batches);
-        let special = block.manual | block.copy_requested | block.paused | block.resuming;
-        let (batch, objects) = (&mut batches[block.object_type], due & block.published & !special);
-        if !batch.is_simple || objects == 0 {
-            return 0;
+    pub(super) fn add_to_batch(&mut self, index: usize, due: u64) -> u64 {
+        let (block, Batches { batches, filled }) =
+            (self.objects.block_mut(index), &mut self.differ.batches);
+        let batch = &mut batches[block.object_type()];
+        let objects = if batch.is_simple { block.begin_plain_copies(due) } else { 0 };
+        if objects != 0 && batch.objects.is_empty() {
+            filled.push(block.object_type());
         }
-        if batch.objects.is_empty() {
-            filled.push(block.object_type);
-        }
-        block.touched &= !objects;
         for slot in ones(objects) {
             let (index, place) = ((index * BLOCK_SIZE + slot) as u32, block.place(slot) as u32);
             let (old, new) = (RowId::DEFAULTS, RowId::DEFAULTS);
@@ -84,7 +78,7 @@ impl World {
                 self.prefetch_slots(&objects[chunks(soon + 1..soon + 2)]);
                 self.diff_directly(object_type, &mut objects[start..], count);
                 let chunk = &objects[start..][..count];
-                if !self.publish_redrafts(object_type, chunk) {
+                if !self.publish_entries(object_type, chunk) {
                     self.copy_exceptions(chunk);
                 }
             }
@@ -93,56 +87,52 @@ impl World {
         }
     }
 
-    fn slot_of(&self, object: &DiffEntry) -> &Slot {
-        let index = object.index as usize;
-        &self.blocks[index / BLOCK_SIZE].slots[index % BLOCK_SIZE]
-    }
-
     fn prefetch_slots(&self, objects: &[DiffEntry]) {
-        objects.iter().for_each(|object| Address::of(self.slot_of(object)).prefetch());
+        for (index, slot) in objects.iter().map(block_and_slot) {
+            self.objects.block(index).slot_address(slot).prefetch();
+        }
     }
 
     fn find_shadows(&self, objects: &mut [DiffEntry]) {
-        objects.iter_mut().for_each(|object| object.old = self.slot_of(object).shadow);
+        for object in objects {
+            let (index, slot) = block_and_slot(object);
+            object.old = self.objects.block(index).shadow(slot);
+        }
     }
 
     fn diff_directly(&mut self, object_type: usize, objects: &mut [DiffEntry], count: usize) {
-        let table = &mut self.storages[object_type].table;
-        let is_handled = self.schema.notifies_on_authority();
+        let table = self.objects.table_mut(object_type);
+        let is_handled = self.differ.runs_handlers;
         let diff = DirectDiff {
             history: &mut table.history,
             vocabulary: &mut self.differ.capture.vocabulary,
-            positions: &mut self.positions,
-            tick: self.tick + 1,
-            for_all: table.layout.unconditional.group(0),
+            positions: &mut self.differ.positions,
+            tick: self.tick,
+            unconditional: table.layout.unconditional.group(0),
             handled: if is_handled { table.layout.notifying.group(0) } else { 0 },
         };
         table.store.diff_directly(objects, count, diff);
     }
 
-    /// Returns whether none needs more.
-    fn publish_redrafts(&mut self, object_type: usize, objects: &[DiffEntry]) -> bool {
-        let (storage, blocks, tick) =
-            (&mut self.storages[object_type], &mut self.blocks[..], self.tick + 1);
-        let (table, mut is_done) = (&storage.table, true);
-        for &DiffEntry { index, place, old, new, changed } in objects {
+    /// Returns true if no object needs the general copy.
+    fn publish_entries(&mut self, object_type: usize, objects: &[DiffEntry]) -> bool {
+        let ((blocks, storage), tick) =
+            (self.objects.blocks_and_storage_mut(object_type), self.tick);
+        let (table, events, mut is_done) = (&storage.table, &mut *self.events, true);
+        for object @ &DiffEntry { place, old, new, changed, .. } in objects {
             let Some(changed @ 1..) = changed else {
                 is_done &= changed.is_some();
                 continue;
             };
-            let (index, slot) = (index as usize / BLOCK_SIZE, index as usize % BLOCK_SIZE);
-            let block = &mut blocks[index];
-            let id = block.id(index, slot);
-            block.slots[slot].shadow = new;
-            block.news.changed.iter_mut().for_each(|objects| *objects |= id.bit());
-            let (old, ticket) = (table.history.row(old), &mut block.slots[slot].ticket);
+            let (index, slot) = block_and_slot(object);
+            let (block, old) = (&mut blocks[index], table.history.row(old));
+            block.set_shadow(slot, new);
+            block.mark_changed_for_all(slot);
             storage.stamps.note(place as usize, old, (changed, std::iter::empty()), tick);
-            // An event that still waits has the last change's properties.
-            if changed & !old.written() != 0 || !self.events.holds(*ticket) {
-                let tag = || block.details[slot].tag;
-                let object = || EventObject { id, object_type: table.object_type, tag: tag() };
-                let changed = &PropertySet::of_first(changed);
-                self.events.changed(ticket, changed, || (object(), table.descriptor));
+            // An event that still waits already lists the properties of the last change.
+            if changed & !old.written() != 0 || !events.holds(block.ticket(slot)) {
+                let id = block.id(index, slot);
+                block.report_change(id, &PropertySet::of_first(changed), table, events);
             }
         }
         is_done
@@ -150,10 +140,14 @@ impl World {
 
     fn copy_exceptions(&mut self, objects: &[DiffEntry]) {
         for object in objects.iter().filter(|object| object.changed.is_none()) {
-            let (index, slot) =
-                (object.index as usize / BLOCK_SIZE, object.index as usize % BLOCK_SIZE);
-            self.blocks[index].touched |= 1 << slot;
-            self.copy(self.blocks[index].id(index, slot), false);
+            let (index, slot) = block_and_slot(object);
+            self.objects.block_mut(index).touch(1 << slot);
+            self.copy(self.objects.block(index).id(index, slot), false);
         }
     }
+}
+
+#[inline(always)]
+fn block_and_slot(object: &DiffEntry) -> (usize, usize) {
+    (object.index as usize / BLOCK_SIZE, object.index as usize % BLOCK_SIZE)
 }

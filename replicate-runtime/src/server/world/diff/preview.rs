@@ -1,0 +1,89 @@
+//! Looks at live values between ticks. Nothing is published, so connections and the game's
+//! handlers see no difference.
+
+use super::super::objects::Objects;
+use super::Diff;
+use crate::base::id::ObjectId;
+use crate::base::mask::PropertySet;
+use crate::model::array::Items;
+use crate::model::row::RowId;
+use crate::model::value::{Bound, Capture, Vocabulary};
+use crate::store::{Comparer, Image, Scanner, Value};
+
+/// What the next tick would publish of an object, for a connection that closes before that tick.
+pub(crate) struct Preview {
+    /// A draft, which `World::discard_preview` frees.
+    pub row: RowId,
+    /// By number, the arrays that differ from their mirrors. It may be empty if none does.
+    pub arrays: Vec<Option<Items>>,
+    /// The properties that differ from the shadow.
+    pub changed: PropertySet,
+}
+
+impl Diff<'_> {
+    /// Respects the copy mode and a pause, but does not wait for the update rate.
+    pub fn preview(&mut self, id: ObjectId) -> Preview {
+        let (block, storage) = self.objects.block_and_storage_mut(id.block());
+        let (table, place) = (&mut storage.table, block.place(id.slot()));
+        let (layout, shadow) = (table.layout.clone(), block.shadow(id.slot()));
+        let is_new = block.unpublished() & id.bit() != 0;
+        let is_due = is_new || block.due() & !block.paused() & id.bit() != 0;
+        let reads_live = block.needs_live_read() & id.bit() != 0;
+        let held = block.details(id.slot()).held_copy.filter(|_| is_due && !reads_live);
+
+        let row = table.history.draft(held.unwrap_or(shadow), self.tick);
+        let mut preview = Preview { row, arrays: Vec::new(), changed: PropertySet::default() };
+        if held.is_some() {
+            // A held copy goes out as it was made, whatever has been written since.
+            preview.changed = table.history.differences(shadow, row);
+            for (number, array) in layout.arrays.iter().enumerate() {
+                let held_items = table.mirrors.get(place, number).held_items();
+                preview.arrays.push(held_items.cloned());
+                preview.changed.extend(held_items.map(|_| array.property));
+            }
+        }
+        if !(is_due && reads_live) {
+            return preview;
+        }
+
+        let mut image = Image::new(table, shadow);
+        for (number, array) in layout.arrays.iter().enumerate() {
+            // A new object has no mirrors yet.
+            preview.arrays.push(is_new.then(|| table.mirrors.defaults[number].clone()));
+            if !is_new {
+                let items = table.mirrors.get(place, number).items.clone();
+                image.set(vec![(array.property, Value::Items(items.into()))]);
+            }
+        }
+        let all = (0..layout.properties.len()).collect();
+        for (property, value) in self.differ.live(table, place).changes(&image, &all) {
+            preview.changed.insert(property);
+            match value {
+                Value::Words(words) => table.history.set(row, property, &words),
+                Value::Items(items) => {
+                    let (number, _) = layout.array(property).expect("only an array has items");
+                    preview.arrays[number] = Some(*items);
+                }
+            }
+        }
+        preview
+    }
+}
+
+/// The properties of a live object that are too large to send, so that clients keep an earlier
+/// value. The object is captured afresh, which saves every tick from recording this.
+pub(crate) fn oversized(objects: &Objects, vocabulary: Vocabulary, id: ObjectId) -> PropertySet {
+    let block = objects.block(id.block());
+    let (table, place) = (objects.table(block.object_type()), block.place(id.slot()));
+    let capture = &mut Capture::new(vocabulary);
+    table.store.capture(place, None, capture);
+    capture.note_oversized(&table.layout);
+    for layout in &table.layout.arrays {
+        let mut scanner = Scanner { layout, capture, comparer: &mut Comparer::default() };
+        scanner.sendable(table.store.array_ref(place, layout.property), &Items::new(layout));
+    }
+    let overflows = capture.overflows().iter();
+    let too_large =
+        overflows.filter(|each| matches!(each.bound, Bound::Size(_) | Bound::OpaqueLen(_)));
+    too_large.map(|each| each.property).collect()
+}
