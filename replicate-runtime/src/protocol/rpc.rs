@@ -4,7 +4,7 @@
 //! among the arguments, and each argument whole. So it depends on nothing that was sent before.
 //! The sender and the receiver apply the same limits to the arguments.
 //!
-//! `server::rpc` and `client::rpc` decide when a call is sent, and when it runs.
+//! `server::rpc` and the client decide when a call is sent, and when it runs.
 
 use std::any::{TypeId, type_name};
 
