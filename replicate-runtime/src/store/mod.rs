@@ -5,7 +5,7 @@
 //! - [`Values`] has the game's own structs, the *live values*. [`Store`] reaches them without
 //!   knowing their type.
 //! - [`History`] has recent versions in wire form, as rows of words. Deltas are made from these
-//!   rows   and applied to them.
+//!   rows and applied to them.
 //! - A [`Mirror`] has the wire form of one fast array, which takes no room in a row.
 //!
 //! The store promises that a linked row stays readable until it falls behind the history's horizon.
