@@ -17,6 +17,20 @@ const RUNTIME: Order = &[
     &["transport"],
 ];
 
+/// `Server` itself has a row, so that no part can reach the others through it.
+const SERVER: Order = &[
+    &["world", "profile"],
+    &["interest", "tracking", "ended"],
+    &["config", "send"],
+    &["connection"],
+    &["fan_out", "explain"],
+    &["packing", "rpc"],
+    &["authority", "pools"],
+    &["Server"],
+    &["receive", "teardown"],
+    &["api"],
+];
+
 fn source() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../replicate-runtime/src")
 }
@@ -87,6 +101,11 @@ fn assert_layered(parent: &[&str], order: Order) {
 #[test]
 fn imports_go_only_downward() {
     assert_layered(&[], RUNTIME);
+}
+
+#[test]
+fn the_servers_parts_import_only_downward() {
+    assert_layered(&["server"], SERVER);
 }
 
 #[test]

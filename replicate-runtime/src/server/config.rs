@@ -1,3 +1,5 @@
+//! A server's settings, and their ranges.
+
 use std::time::Duration;
 
 use super::interest::{Axes, Settings, Strategy};
@@ -111,11 +113,11 @@ impl ServerConfig {
     }
 
     /// The bytes of calls and messages at which a queue is full: from 1 KiB to 256 MiB, and 1 MiB
-    /// unless set. Each counts 64 more than its own.
+    /// unless set. Each counts as 64 bytes more than its size.
     ///
     /// There is a queue for each connection, and one for what goes to many in one tick. A reliable
-    /// call that finds its queue full is an error. A connection that calls to many take to four
-    /// times this is closed.
+    /// call that finds its queue full is an error. Calls to many connections can fill one
+    /// connection's queue further. At four times this, that connection is closed.
     pub fn call_queue_bytes(mut self, bytes: usize) -> Self {
         self.call_queue_bytes = bytes;
         self

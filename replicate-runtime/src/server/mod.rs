@@ -1,26 +1,50 @@
-//! The server's public front. Its calls are grouped by topic in the modules below.
+//! The server: [`Server`] is a front over parts that each own their state.
+//!
+//! | Module | Owns |
+//! |---|---|
+//! | `world` | The objects: live values, shadows and history, owners and families, and the event queue |
+//! | `interest` | Which connections should have which objects |
+//! | `tracking` | What one connection has of each object, and what is in flight |
+//! | `send` | How one connection's updates are chosen and encoded |
+//! | `connection` | All that is kept for one client, from its handshake to its close |
+//! | `fan_out` | Carrying each tick's changes and decisions to the connections that they concern |
+//! | `packing` | The buffers and threads that build every connection's packets |
+//! | `rpc` | Calls and messages, to and from all connections |
+//! | `authority` | Objects that clients write |
+//! | `pools` | Pooled objects |
+//! | `ended` | What has ended before the game could know |
+//! | `explain`, `profile` | Why a connection has an object, and where time and bytes go |
+//!
+//! No part knows of `Server`: each takes the others that it needs as arguments, and a test fixes
+//! the order in which they may import each other. Four places put the parts to work:
+//! [`Server::tick`] here, `receive` for a client's packet, `teardown` for the end of a connection or
+//! an object, and `api` for the game's other calls.
 
 mod api;
 mod authority;
 mod config;
 mod connection;
+mod ended;
+mod explain;
 mod fan_out;
 mod interest;
+mod packing;
 mod pools;
 pub mod profile;
+mod receive;
 mod rpc;
 mod send;
+mod teardown;
 mod tracking;
 mod world;
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-pub use api::{Delivery, Explanation, PropertyExplanation};
 pub use authority::{ClientWrite, RefusedWrites, Verdict};
 pub use config::ServerConfig;
+pub use explain::{Delivery, Explanation, PropertyExplanation};
 pub use interest::{
     Axes, FrequencyBuckets, KeyedLists, Node, RelevancyReason, Route, Router, Scene, SpatialHash,
     Strategy, Viewer, Viewpoint,
@@ -28,22 +52,24 @@ pub use interest::{
 pub use pools::{PoolLimit, PoolStats};
 pub use rpc::Recipients;
 
-use self::api::Ended;
 use self::authority::Authority;
-#[cfg(feature = "parallel")]
-use self::connection::WorkerPool;
-use self::connection::{ConnectionTable, Farewell, Scratch};
+use self::connection::{ClosingConnections, ConnectionTable, ReceiveBuffers};
+use self::ended::{RecentlyEnded, is_ownerless};
 use self::fan_out::FanOut;
 use self::interest::Relevancy;
-use self::pools::Pools;
+use self::packing::{Packing, Sources};
+use self::pools::{Pools, announce_missed_lives, announce_retired_slots};
 use self::profile::{Profiler, phase};
-use self::rpc::Exchange;
+use self::rpc::{Calls, Inbound, KeyRequests};
 use self::world::World;
-use crate::base::error::Error;
+use crate::base::error::{DisconnectReason, Error};
 use crate::base::id::ConnectionId;
 use crate::base::time::PauseDetector;
 use crate::event::ServerEvent;
 use crate::schema::Schema;
+
+/// How many time-outs a client may take to acknowledge a despawn.
+const STALL_TIMEOUTS: u32 = 3;
 
 /// Owns the replicated objects, and turns their changes into packets for each connection.
 ///
@@ -80,18 +106,19 @@ use crate::schema::Schema;
 pub struct Server {
     world: World,
     relevancy: Relevancy,
+    fan_out: FanOut,
     connections: ConnectionTable,
-    exchange: Exchange,
+    closing: ClosingConnections,
+    packing: Packing,
+    receive_buffers: ReceiveBuffers,
+    calls: Calls,
+    inbound: Inbound,
+    key_requests: KeyRequests,
     authority: Authority,
     pools: Pools,
-    fan_out: FanOut,
-    farewells: BTreeMap<ConnectionId, Farewell>,
-    ended: Ended,
+    ended: RecentlyEnded,
     pauses: PauseDetector,
-    scratch: Scratch,
-    #[cfg(feature = "parallel")]
-    workers: Option<Box<WorkerPool>>,
-    profiler: Option<Box<Profiler>>,
+    profiler: Profiler,
     config: ServerConfig,
 }
 
@@ -110,27 +137,28 @@ impl Server {
         config.check()?;
         Ok(Self {
             #[cfg(feature = "parallel")]
-            workers: WorkerPool::hire(&schema, config)?,
+            packing: Packing::with_workers(&schema, config)?,
             ..Self::configured(schema, config)
         })
     }
 
     fn configured(schema: Schema, config: ServerConfig) -> Self {
         Self {
-            exchange: Exchange::new(&schema),
-            authority: Authority::new(&schema),
-            fan_out: FanOut::new(&schema, config.hold_dormant_writes),
-            world: World::new(schema),
             relevancy: Relevancy::new(config.relevancy),
+            fan_out: FanOut::new(&schema, config.hold_dormant_writes),
             connections: ConnectionTable::default(),
+            closing: ClosingConnections::default(),
+            packing: Packing::default(),
+            receive_buffers: ReceiveBuffers::default(),
+            calls: Calls::new(&schema, config.call_queue_bytes),
+            inbound: Inbound::new(config.client_call_rate),
+            key_requests: KeyRequests::new(config.keys_per_client),
+            authority: Authority::new(&schema),
             pools: Pools::default(),
-            farewells: BTreeMap::new(),
-            ended: Ended::default(),
+            ended: RecentlyEnded::default(),
             pauses: PauseDetector::default(),
-            scratch: Scratch::default(),
-            #[cfg(feature = "parallel")]
-            workers: None,
-            profiler: None,
+            profiler: Profiler::default(),
+            world: World::new(schema),
             config,
         }
     }
@@ -146,38 +174,6 @@ impl Server {
         self.run_tick(now, &mut send);
     }
 
-    fn run_tick(&mut self, now: Duration, send: &mut dyn FnMut(ConnectionId, &[u8])) {
-        let _span = tracing::trace_span!("tick", tick = self.world.tick() + 1).entered();
-        phase!(self.profiler, Upkeep, "upkeep", self.keep_up(now));
-        phase!(self.profiler, Diff, "diff", self.world.advance(now, self.config.history_ticks));
-        phase!(self.profiler, Relevancy, "relevancy", self.spread(now));
-        phase!(self.profiler, Calls, "calls", self.spread_calls());
-        let behind = phase!(self.profiler, Pack, "pack", self.pack(now, send));
-        self.end_profiled_tick();
-        self.announce_missed_lives(behind);
-    }
-
-    fn keep_up(&mut self, now: Duration) {
-        self.forget_ended();
-        self.excuse_own_pause(now);
-        self.close_silent(now);
-        self.read_throttled(now);
-        self.announce_retired_pool_slots();
-        self.close_overflowed();
-        // It comes first, so that what it finds can correct a client that writes the object.
-        self.world.sweep();
-        self.review_tenures(now);
-    }
-
-    fn spread(&mut self, now: Duration) {
-        self.world.publish_motion();
-        self.pools.check_owners(&mut self.world, &self.relevancy);
-        self.world.withhold_initial_only_changes();
-        self.renew_promises();
-        self.fan_out.spread(now, &mut self.world, &mut self.relevancy, &mut self.connections);
-        self.brief_writers();
-    }
-
     /// The number of the last tick. The first is 1.
     pub fn current_tick(&self) -> u64 {
         self.world.tick()
@@ -186,18 +182,19 @@ impl Server {
     /// Whether every handshake is done, and every admitted client has acknowledged all that it
     /// may see. Only keep-alives are then sent.
     pub fn is_settled(&self) -> bool {
-        let connections_settled = self.connections.iter().all(|connection| connection.is_settled());
-        let has_work =
-            self.world.has_work() || self.relevancy.has_work() || self.fan_out.has_work();
-        let has_work = has_work || self.authority.has_work();
-        connections_settled && !has_work && !self.exchange.has_work() && self.farewells.is_empty()
+        let has_work = self.world.has_work()
+            || self.relevancy.has_work()
+            || self.fan_out.has_work()
+            || self.calls.has_work()
+            || self.authority.writers.has_work();
+        !has_work && self.closing.is_empty() && self.connections.iter().all(|it| it.is_settled())
     }
 
     /// Takes the oldest event. A game need not take any: the queue is bounded, and drops its
     /// oldest with a [`Warning`](crate::Warning). Only reliable calls are never dropped: too many of
     /// those hold their sender back.
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
-        self.take_event()
+        self.ended.take_event(&mut self.world)
     }
 
     /// Takes events, oldest first, as the iterator is advanced.
@@ -219,6 +216,100 @@ impl Server {
     /// The same, mutably.
     pub fn context_mut<C: Any>(&mut self) -> Option<&mut C> {
         self.world.context_mut()
+    }
+}
+
+/// The phases of a tick.
+impl Server {
+    fn run_tick(&mut self, now: Duration, send: &mut dyn FnMut(ConnectionId, &[u8])) {
+        let _span = tracing::trace_span!("tick", tick = self.world.tick() + 1).entered();
+        phase!(self.profiler, Upkeep, "upkeep", self.upkeep(now));
+        phase!(self.profiler, Diff, "diff", self.world.advance(now, self.config.history_ticks));
+        phase!(self.profiler, Relevancy, "relevancy", self.update_views(now));
+        phase!(self.profiler, Calls, "calls", {
+            self.calls.deliver_multicasts(&self.fan_out.subscriptions, &mut self.connections)
+        });
+        phase!(self.profiler, Pack, "pack", self.pack(now, send));
+        self.profiler.end_tick(|types| self.packing.charge(&self.world, types));
+    }
+
+    fn upkeep(&mut self, now: Duration) {
+        self.ended.start_tick();
+        for id in self.authority.writers.take_doomed() {
+            if is_ownerless(&self.world, id) {
+                self.despawn_or_release(id);
+            }
+        }
+        // A client is not to blame for the time in which the server stood still.
+        if let Some(pause) = self.pauses.frame(now) {
+            self.connections.iter_mut().for_each(|connection| connection.exclude_pause(pause));
+            self.closing.exclude_pause(pause);
+            self.fan_out.excuse(pause);
+            self.authority.writers.exclude_pause(pause);
+        }
+        self.close_unresponsive(now);
+        self.read_throttled(now);
+        let copies = &mut self.fan_out.parked_copies;
+        announce_retired_slots(copies, &self.world, &mut self.calls, &mut self.connections);
+        while let Some(id) = self.calls.pop_overflowed() {
+            self.close(id, DisconnectReason::CallOverflow);
+        }
+        // The sweep comes before the review, so that the edits it finds can correct a writer.
+        self.world.sweep();
+        let (authority, cx) = &mut self.authority();
+        authority.writers.review(cx, now);
+    }
+
+    /// Closes the connections that have timed out. Then it frees the slots of despawned objects,
+    /// and closes any connection that has held one up for too long.
+    fn close_unresponsive(&mut self, now: Duration) {
+        let (timeout, tick) = (self.config.timeout, self.world.tick());
+        let silent = self
+            .connections
+            .iter_mut()
+            .filter_map(|connection| Some((connection.id, connection.expiry(now, tick, timeout)?)));
+        for (id, reason) in silent.collect::<Vec<_>>() {
+            self.close(id, reason);
+        }
+        let (history_ticks, patience) = (self.config.history_ticks, timeout * STALL_TIMEOUTS);
+        while let Some(id) =
+            self.fan_out.bury(now, history_ticks, patience, &mut self.world, &self.connections)
+        {
+            self.close(id, DisconnectReason::Stalled);
+        }
+    }
+
+    /// Decides which connections have which objects, and tells their views of this tick's changes.
+    fn update_views(&mut self, now: Duration) {
+        self.world.publish_motion();
+        self.pools.check_owners(&mut self.world, &self.relevancy);
+        self.world.withhold_initial_only_changes();
+        self.calls.renew_announcements(self.world.tick(), &self.fan_out, &mut self.connections);
+        self.fan_out.spread(now, &mut self.world, &mut self.relevancy, &mut self.connections);
+        let (authority, cx) = &mut self.authority();
+        authority.writers.send_orders(cx);
+    }
+
+    fn pack(&mut self, now: Duration, send: &mut dyn FnMut(ConnectionId, &[u8])) {
+        let Self { world, relevancy, fan_out, config, connections, .. } = self;
+        self.packing.pack(now, Sources { world, relevancy, fan_out, config }, connections, send);
+        for connection in connections.iter_mut() {
+            fan_out.collect_retired(connection);
+            announce_missed_lives(connection, &mut self.calls);
+        }
+        fan_out.refresh_subscribers(connections);
+        self.closing.send(now, (world.tick(), config), send);
+    }
+
+    /// The authority part, with the other parts that it works with.
+    #[inline]
+    fn authority(&mut self) -> (&mut Authority, authority::Context<'_>) {
+        let Self { authority, world, relevancy, fan_out, connections, calls, ended, .. } = self;
+        let subscriptions = &fan_out.subscriptions;
+        (
+            authority,
+            authority::Context { world, relevancy, subscriptions, connections, calls, ended },
+        )
     }
 }
 

@@ -25,7 +25,7 @@ impl Server {
 
     /// A connection's budget in bytes per second, if it has one.
     pub fn bandwidth(&self, connection: ConnectionId) -> Option<u32> {
-        self.connections.get(connection).ok()?.budget.as_ref()?.game_rate()
+        self.connections.get(connection).ok()?.budget()?.game_rate()
     }
 
     /// For a transport: sets or lifts the rate that a connection's link can carry, which must be
@@ -41,7 +41,7 @@ impl Server {
 
     /// The limit that a connection's transport has set, in bytes per second.
     pub fn transport_limit(&self, connection: ConnectionId) -> Option<u32> {
-        self.connections.get(connection).ok()?.budget.as_ref()?.transport_rate()
+        self.connections.get(connection).ok()?.budget()?.transport_rate()
     }
 
     fn edit_budget(
@@ -49,12 +49,8 @@ impl Server {
         connection: ConnectionId,
         edit: impl FnOnce(&mut Budget),
     ) -> Result<(), Error> {
-        if self.has_just_closed(connection) {
-            return Ok(());
-        }
-        let budget = &mut self.connections.get_mut(connection)?.budget;
-        edit(budget.get_or_insert_default());
-        budget.take_if(|budget| budget.is_unlimited());
+        ignore_if_just_ended!(self, connection);
+        self.connections.get_mut(connection)?.edit_budget(edit);
         Ok(())
     }
 
@@ -66,9 +62,7 @@ impl Server {
         priority: f32,
     ) -> Result<(), Error> {
         let id = object.into();
-        if self.has_just_ended(id) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id);
         self.only_root(id)?;
         Placement::check_priority(priority)?;
         self.relevancy.set_priority(id, priority);
@@ -83,12 +77,10 @@ impl Server {
         hertz: Option<f32>,
     ) -> Result<(), Error> {
         let id = object.into();
-        if self.has_just_ended(id) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id);
         self.only_root(id)?;
         hertz.map_or(Ok(()), Placement::check_update_hz)?;
-        self.world.edit_update_rate(id, |pace| pace.update_hz = hertz);
+        self.world.edit_update_rate(id, |rate| rate.update_hz = hertz);
         Ok(())
     }
 
@@ -96,9 +88,7 @@ impl Server {
     /// before other objects' under a budget. It does not end a pause or ask for a manual copy.
     pub fn force_update(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         let object = object.into();
-        if self.has_just_ended(object) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, object);
         let id = self.root(object)?;
         self.flush_dormancy(id)?;
         self.world.skip_wait(id);

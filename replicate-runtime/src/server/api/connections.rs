@@ -1,13 +1,13 @@
-//! Opening, admitting and closing connections.
+//! Opening, admitting and closing connections, and what transports need of them.
 
 use std::time::Duration;
 
 use crate::base::error::{DisconnectReason, Error, PacketError};
 use crate::base::id::ConnectionId;
 use crate::base::limits::check_packet_size;
-use crate::event::ServerEvent;
+use crate::base::time::check_pause;
 use crate::server::Server;
-use crate::server::connection::{Connection, Received};
+use crate::server::connection::Connection;
 use crate::server::profile::phase;
 
 impl Server {
@@ -20,10 +20,10 @@ impl Server {
     ///
     /// [`Error::TooManyConnections`].
     pub fn connect(&mut self) -> Result<ConnectionId, Error> {
-        let id = self.connections.add(self.config.packet_size)?;
-        self.connections[id.index()].heard_tick = self.world.tick();
+        let id = self.connections.add(self.config.packet_size, self.world.tick())?;
+        self.inbound.add_connection(id);
         self.relevancy.add_connection(id);
-        // So that one client's calls cannot push another's out of the queue.
+        // The event queue grows, so that one client's calls cannot push another's out of it.
         if !self.schema().rpcs().is_empty() {
             self.world
                 .events_mut()
@@ -35,10 +35,8 @@ impl Server {
     /// Lets a connection have objects. Until then only the handshake and keep-alives travel.
     /// It can be called before [`ServerEvent::Connected`].
     pub fn admit(&mut self, connection: ConnectionId) -> Result<(), Error> {
-        if self.has_just_closed(connection) {
-            return Ok(());
-        }
-        self.connections.get_mut(connection)?.admitted = true;
+        ignore_if_just_ended!(self, connection);
+        self.connections.get_mut(connection)?.admit();
         Ok(())
     }
 
@@ -49,36 +47,7 @@ impl Server {
         connection: ConnectionId,
         packet: &[u8],
     ) -> Result<(), PacketError> {
-        phase!(self.profiler, Receive, "receive", self.take_packet(now, connection, packet))
-    }
-
-    #[inline]
-    fn take_packet(
-        &mut self,
-        now: Duration,
-        connection: ConnectionId,
-        packet: &[u8],
-    ) -> Result<(), PacketError> {
-        self.connections.expect_acks(connection, self.world.tick());
-        // An acknowledgement that has waited for the server says nothing of the round trip.
-        let arrival = self.pauses.running_until(now);
-        let Ok(from) = self.connections.get_mut(connection) else {
-            return self.receive_while_closing(arrival, connection, packet);
-        };
-        let is_leaving = from.leaving.is_some();
-        match from.receive(packet, arrival, &self.world, &mut self.scratch)? {
-            Received::Nothing => {}
-            Received::Established => self.world.push_event(ServerEvent::Connected { connection }),
-            Received::Close(reason) => self.close(connection, reason),
-            Received::Leaving => self.see_off(connection),
-        }
-        if !self.scratch.ack.fragments.is_empty() {
-            self.receive_fragments(now, connection);
-            if is_leaving {
-                self.see_off(connection);
-            }
-        }
-        Ok(())
+        phase!(self.profiler, Receive, "receive", self.receive_packet(now, connection, packet))
     }
 
     /// Closes a connection. The objects that it owned live on without an owner, and nothing more
@@ -89,9 +58,7 @@ impl Server {
     /// to [`DisconnectReason::MAX_MESSAGE_LEN`] bytes of it. So the transport should go on while
     /// the connection [is closing](Self::is_closing).
     pub fn disconnect(&mut self, connection: ConnectionId, message: &str) -> Result<(), Error> {
-        if self.has_just_closed(connection) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, connection);
         self.connections.get(connection)?;
         self.close_gracefully(connection, DisconnectReason::ClosedByServer(message.to_owned()));
         Ok(())
@@ -104,39 +71,16 @@ impl Server {
         connection: ConnectionId,
         reason: DisconnectReason,
     ) -> Result<(), Error> {
-        if self.has_just_closed(connection) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, connection);
         self.connections.get(connection)?;
         self.close(connection, reason);
         Ok(())
     }
 
-    pub(crate) fn close(&mut self, id: ConnectionId, reason: DisconnectReason) {
-        self.take_out(id, reason);
-    }
-
-    /// Closes a connection if it is open, and returns it.
-    pub(crate) fn take_out(
-        &mut self,
-        id: ConnectionId,
-        reason: DisconnectReason,
-    ) -> Option<Connection> {
-        let connection = self.connections.remove(id).ok()?;
-        self.profiler.iter_mut().for_each(|profiler| profiler.note_closed(&connection));
-        self.fan_out.subscriptions.leave(id.index(), &connection.views);
-        self.fan_out.pool_slots.remove_connection(id.index());
-        self.relevancy.remove_connection(id);
-        connection.post.iter().for_each(|post| self.exchange.dropped += post.dropped);
-        // A client that is leaving waits to hear that it can stop.
-        if reason != DisconnectReason::ClosedByClient || connection.leaving.is_some() {
-            self.say_farewell(&connection, reason.clone());
-        }
-        let by_game = matches!(reason, DisconnectReason::ClosedByServer(_));
-        self.world.push_event(ServerEvent::Disconnected { connection: id, reason });
-        self.ended.note_closed(id, self.world.remove_connection(id), by_game);
-        self.replace_writer(id);
-        Some(connection)
+    /// Whether the server still has packets for a connection that has closed. Until it has none,
+    /// a transport should pass that connection's packets both ways.
+    pub fn is_closing(&self, connection: ConnectionId) -> bool {
+        self.closing.contains(connection)
     }
 
     /// The open connections, those still in their handshake included.
@@ -144,30 +88,87 @@ impl Server {
         self.connections.iter().map(|connection| connection.id)
     }
 
-    /// Whether a connection is open, even if its handshake is not done.
-    #[cfg(feature = "quic")]
-    pub(crate) fn is_open(&self, connection: ConnectionId) -> bool {
-        self.connections.get(connection).is_ok()
-    }
-
     /// Whether a connection is open and has passed the handshake.
     pub fn is_connected(&self, connection: ConnectionId) -> bool {
-        self.connections.get(connection).is_ok_and(|connection| connection.established.is_some())
+        self.connections.get(connection).is_ok_and(Connection::is_established)
     }
 
     /// The smoothed time from sending a packet to receiving its acknowledgement, once there has
     /// been one.
     pub fn round_trip(&self, connection: ConnectionId) -> Option<Duration> {
-        self.connections.get(connection).ok()?.established.as_ref()?.1.round_trip()
+        self.connections.get(connection).ok()?.round_trip()
     }
 
     /// Sets a connection's largest packet, from 256 to 65,507 bytes. It can change at any time.
     pub fn set_packet_size(&mut self, connection: ConnectionId, bytes: usize) -> Result<(), Error> {
-        if self.has_just_closed(connection) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, connection);
         check_packet_size(bytes)?;
-        self.connections.get_mut(connection)?.packet_size = bytes;
+        self.connections.get_mut(connection)?.set_packet_size(bytes);
         Ok(())
+    }
+
+    /// For a transport that notices a lost peer by itself: lets a connection's game stop for this
+    /// long, up to 30 minutes, as it does to load a level. It replaces a shorter time-out, and
+    /// adds to the time that the client has to acknowledge a despawn.
+    pub fn allow_pause(&mut self, connection: ConnectionId, pause: Duration) -> Result<(), Error> {
+        ignore_if_just_ended!(self, connection);
+        check_pause(pause)?;
+        self.connections.get_mut(connection)?.liveness.allow_pause(pause);
+        Ok(())
+    }
+
+    /// For a transport that cannot lose its peer: keeps a connection open however much time
+    /// passes between ticks. It can still end if the server ticks on for over 30 minutes without
+    /// an acknowledgement.
+    pub fn waive_timeout(&mut self, connection: ConnectionId) -> Result<(), Error> {
+        ignore_if_just_ended!(self, connection);
+        self.connections.get_mut(connection)?.liveness.waive_timeout();
+        Ok(())
+    }
+}
+
+/// For the QUIC transport.
+#[cfg(feature = "quic")]
+impl Server {
+    /// Whether a connection is open, even if its handshake is not done.
+    pub(crate) fn is_open(&self, connection: ConnectionId) -> bool {
+        self.connections.contains(connection)
+    }
+
+    /// Does the next tick's work for one connection that is closing, and nothing else.
+    pub(crate) fn tick_closing(
+        &mut self,
+        now: Duration,
+        id: ConnectionId,
+        send: &mut dyn FnMut(&[u8]),
+    ) {
+        self.closing.send_to(id, now, (self.world.tick() + 1, &self.config), send);
+    }
+
+    /// Gives up on a connection that is closing, whose packets can no longer be carried.
+    pub(crate) fn stop_closing(&mut self, id: ConnectionId) {
+        self.closing.abandon(id);
+    }
+}
+
+/// For the simulator, which moves a new server's counters on to test how they wrap.
+impl Server {
+    pub(crate) fn is_unused(&self) -> bool {
+        self.world.tick() == 0
+            && self.world.blocks().is_empty()
+            && self.connections().next().is_none()
+    }
+
+    /// As if it had run until `tick`, and each slot and each pool had had `uses` objects.
+    pub(crate) fn skip_to(&mut self, tick: u64, uses: u32) {
+        self.world.skip_to(tick, uses);
+        for object_type in 0..self.world.schema().types().len() {
+            self.pools.skip_to_pool_slot(object_type, uses);
+        }
+    }
+
+    /// As if a new connection had been sent this many chunks.
+    pub(crate) fn skip_to_chunk(&mut self, connection: ConnectionId, first: u64) {
+        self.connections[connection.index()].skip_to_chunk(first);
     }
 }

@@ -46,9 +46,7 @@ impl Server {
         route: impl Into<Route>,
     ) -> Result<(), Error> {
         let object = object.into();
-        if self.has_just_ended(object) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, object);
         let id = self.only_root(object)?;
         self.relevancy.set_route(&mut self.world, id, route.into())
     }
@@ -71,9 +69,7 @@ impl Server {
     ) -> Result<(), Error> {
         let principal = principal.into();
         let dependent = dependent.into();
-        if self.has_just_ended(principal) || self.has_just_ended(dependent) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, principal, dependent);
         self.relevancy.add_dependent(&self.world, principal, self.only_root(dependent)?)
     }
 
@@ -85,9 +81,7 @@ impl Server {
     ) -> Result<(), Error> {
         let principal = principal.into();
         let dependent = dependent.into();
-        if self.has_just_ended(principal) || self.has_just_ended(dependent) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, principal, dependent);
         self.world.block_of(principal).and(self.only_root(dependent))?;
         self.relevancy.remove_dependent(principal, dependent);
         Ok(())

@@ -10,9 +10,7 @@ impl Server {
     /// Key 0, which objects start with, is global. This call switches a spatial key off.
     pub fn set_interest_key(&mut self, object: impl Into<ObjectId>, key: u64) -> Result<(), Error> {
         let id = object.into();
-        if self.has_just_ended(id) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id);
         self.set_spatial_key(id, false)?;
         self.relevancy.set_key(id, key);
         Ok(())
@@ -25,21 +23,17 @@ impl Server {
 
     /// Lets a connection get the objects that have `key`, where they are otherwise relevant.
     pub fn subscribe(&mut self, connection: ConnectionId, key: u64) -> Result<(), Error> {
-        if self.has_just_closed(connection) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, connection);
         self.relevancy.subscribe(self.connections.get(connection)?.id.index(), key, true);
-        self.forget_request(connection, key);
+        self.key_requests.forget(connection, key);
         Ok(())
     }
 
     /// Undoes [`subscribe`](Self::subscribe).
     pub fn unsubscribe(&mut self, connection: ConnectionId, key: u64) -> Result<(), Error> {
-        if self.has_just_closed(connection) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, connection);
         self.relevancy.subscribe(self.connections.get(connection)?.id.index(), key, false);
-        self.forget_request(connection, key);
+        self.key_requests.forget(connection, key);
         Ok(())
     }
 
@@ -64,9 +58,7 @@ impl Server {
     /// [`Error::NoSpatialHash`] until the server has one.
     pub fn set_spatial_key(&mut self, object: impl Into<ObjectId>, on: bool) -> Result<(), Error> {
         let id = object.into();
-        if self.has_just_ended(id) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id);
         self.only_root(id)?;
         self.relevancy.set_spatial_key(id, on)
     }

@@ -8,6 +8,8 @@ use crate::model::array::clone_keeping_arrays;
 use crate::model::declare::{CopyMode, Replicated};
 use crate::model::value::TypeRef;
 use crate::server::Server;
+use crate::server::interest::Relevancy;
+use crate::server::world::World;
 use crate::store::Values;
 
 impl Server {
@@ -18,10 +20,8 @@ impl Server {
     /// [`Error::MissingContext`] if its handlers take a context that has not been set,
     /// [`Error::Unrouted`] or [`Error::NoSuchNode`] for a bad route, and [`Error::TooManyObjects`].
     pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
-        let route = self.relevancy.choose_route(&value)?;
-        let object = self.world.spawn(value)?;
-        self.relevancy.add::<T>(&mut self.world, object.id(), route);
-        self.enrol(object);
+        let object = add_object(&mut self.world, &mut self.relevancy, value)?;
+        self.register_authority(object);
         Ok(object)
     }
 
@@ -32,7 +32,7 @@ impl Server {
     pub fn despawn<T: Replicated>(&mut self, object: Handle<T>) -> Result<T, Error> {
         let id = object.id();
         self.world.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
-        let (object_type, place) = self.end_for_good(id);
+        let (object_type, place) = self.despawn_object(id);
         self.world.typed_values(object_type).remove(place).ok_or(Error::NoSuchObject(id))
     }
 
@@ -40,63 +40,10 @@ impl Server {
     /// dropped.
     pub fn despawn_any(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         let id = object.into();
-        if self.has_just_ended(id) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id);
         self.world.block_of(id)?;
-        let (object_type, place) = self.end_for_good(id);
-        self.world.drop_value(object_type, place);
+        self.despawn_and_drop(id);
         Ok(())
-    }
-
-    /// As `end`, and a pooled object leaves its pool.
-    fn end_for_good(&mut self, id: ObjectId) -> (usize, usize) {
-        let pool_slot = self.world.pool_slot_of(id);
-        let (object_type, place) = self.end(id);
-        if let Some(pool_slot) = pool_slot {
-            self.pools.remove_active(object_type);
-            self.fan_out.pool_slots.retire((object_type, pool_slot), id);
-        }
-        (object_type, place)
-    }
-
-    /// Ends a live object after its subobjects. Returns the type and place of its value, which is
-    /// to be taken out.
-    pub(crate) fn end(&mut self, id: ObjectId) -> (usize, usize) {
-        self.end_authority(id);
-        let subobjects = self.world.descendants(id);
-        if self.world.parent_of(id).is_some() {
-            self.world.skip_wait(self.world.root_of(id));
-        }
-        let is_unseen_life = self.world.pool_slot_of(id).is_some() && !self.world.is_published(id);
-        // A reliable call or message needs its object, so clients get it however soon it ends.
-        let is_needed = self.exchange.needs(id) && !is_unseen_life;
-        let is_brief = is_unseen_life || is_needed && !self.world.is_published(id);
-        self.relevancy.catch_up(&self.world, id, is_brief);
-        for &id in std::iter::once(&id).chain(&subobjects) {
-            let (fan_out, connections) = (&mut self.fan_out, &mut self.connections);
-            if is_unseen_life || is_needed && !self.world.is_published(id) {
-                self.world.copy_final_state(id);
-                fan_out.witness_brief_life(id, &self.world, &self.relevancy, connections);
-            } else {
-                fan_out.guard_final_state(id, &self.world, &self.relevancy, connections);
-            }
-            if is_needed {
-                fan_out.promise_everywhere(id, self.world.tick() + 1, connections);
-                self.exchange.promised.push(id);
-            }
-        }
-        for &id in subobjects.iter().rev() {
-            self.relevancy.remove(&mut self.world, id);
-            let (object_type, place) = self.world.despawn(id);
-            self.world.drop_value(object_type, place);
-        }
-        self.relevancy.remove(&mut self.world, id);
-        let (object_type, place) = self.world.despawn(id);
-        if let Some(pool_slot) = self.world.pool_slot_of(id) {
-            self.fan_out.note_parking(id, (object_type, pool_slot), &self.connections);
-        }
-        (object_type, place)
     }
 
     /// Whether an object has been spawned and not despawned.
@@ -138,9 +85,7 @@ impl Server {
         object: Handle<T>,
         value: &T,
     ) -> Result<(), Error> {
-        if self.has_just_ended(object.id()) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, object.id());
         clone_keeping_arrays(self.get_mut(object).ok_or(Error::NoSuchObject(object.id()))?, value);
         Ok(())
     }
@@ -159,15 +104,31 @@ impl Server {
     /// It is not sent.
     pub fn set_tag(&mut self, object: impl Into<ObjectId>, tag: u64) -> Result<(), Error> {
         let object = object.into();
-        if self.has_just_ended(object) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, object);
         self.world.set_tag(object, tag)
     }
 
     /// The tag that [`set_tag`](Self::set_tag) gave an object.
     pub fn tag(&self, object: impl Into<ObjectId>) -> Option<u64> {
         self.world.details(object.into()).ok()?.tag
+    }
+
+    /// Says that this tick's changes to an object and its subobjects are a jump, so that clients
+    /// snap to them and do not [smooth](crate::smooth) the way there. It also
+    /// [forces an update](Self::force_update), and asks for a copy in the manual mode. In a
+    /// [pause](Self::pause), the values that follow it are the jump.
+    pub fn teleport(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
+        let object = object.into();
+        ignore_if_just_ended!(self, object);
+        let (root, tick) = (self.only_root(object)?, self.world.tick() + 1);
+        for id in self.world.with_descendants(root) {
+            if self.world.is_smoothed(id) {
+                self.world.edit_access(id)?.teleport(tick);
+                self.world.note_jump(id);
+            }
+        }
+        self.world.request_copy(root);
+        self.force_update(root)
     }
 
     /// Overrides the copy mode of an object's type.
@@ -177,9 +138,7 @@ impl Server {
         mode: CopyMode,
     ) -> Result<(), Error> {
         let object = object.into();
-        if self.has_just_ended(object) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, object);
         self.world.set_copy_mode(self.only_root(object)?, mode);
         Ok(())
     }
@@ -188,9 +147,7 @@ impl Server {
     /// joiners and resends get the last copied state too.
     pub fn request_copy(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         let object = object.into();
-        if self.has_just_ended(object) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, object);
         self.world.request_copy(self.root(object)?);
         Ok(())
     }
@@ -199,9 +156,7 @@ impl Server {
     /// get the state from before. Its spawn and its despawn, with the final state, still go.
     pub fn pause(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         let object = object.into();
-        if self.has_just_ended(object) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, object);
         self.world.set_paused(self.only_root(object)?, true);
         Ok(())
     }
@@ -209,12 +164,23 @@ impl Server {
     /// Ends a [`pause`](Self::pause). The next tick sends all that was held back.
     pub fn resume(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         let object = object.into();
-        if self.has_just_ended(object) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, object);
         self.world.set_paused(self.only_root(object)?, false);
         Ok(())
     }
+}
+
+/// Adds a root that is not pooled to the world and to relevancy.
+#[inline]
+pub(super) fn add_object<T: Replicated>(
+    world: &mut World,
+    relevancy: &mut Relevancy,
+    value: T,
+) -> Result<Handle<T>, Error> {
+    let route = relevancy.choose_route(&value)?;
+    let object = world.spawn(value)?;
+    relevancy.add::<T>(world, object.id(), route);
+    Ok(object)
 }
 
 /// As [`get`](Self::get), but it panics if the object is absent.

@@ -20,9 +20,7 @@ impl Server {
         setting: fn(&mut ObjectInterest) -> &mut V,
         value: V,
     ) -> Result<(), Error> {
-        if self.has_just_ended(id) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id);
         self.relevancy.set(self.only_root(id)?, setting, value);
         Ok(())
     }
@@ -35,9 +33,7 @@ impl Server {
         forced: bool,
     ) -> Result<(), Error> {
         let id = object.into();
-        if self.has_just_ended(id) || self.has_just_closed(connection) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id, connection);
         self.only_root(id).and(self.connections.get(connection))?;
         self.relevancy.set_forced(connection.index(), id, forced);
         Ok(())
@@ -69,9 +65,7 @@ impl Server {
         on: bool,
     ) -> Result<(), Error> {
         let id = object.into();
-        if self.has_just_ended(id) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id);
         self.only_root(id)?;
         if let (true, Owner::Object(owner)) = (on, self.world.details(id)?.owner) {
             self.relevancy.prepare_to_follow(&self.world, id, owner)?;
@@ -128,9 +122,7 @@ impl Server {
     }
 
     fn place(&mut self, id: ObjectId, position: Option<[f64; 3]>) -> Result<(), Error> {
-        if self.has_just_ended(id) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id);
         let descriptor = self.world.table_of(self.only_root(id)?)?.descriptor;
         if descriptor.position().is_some() {
             return Err(Error::HasPositionField(descriptor.name()));
@@ -152,18 +144,14 @@ impl Server {
     ) -> Result<(), Error> {
         let child = child.into();
         let parent = parent.into();
-        if self.has_just_ended(child) || self.has_just_ended(parent) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, child, parent);
         self.relevancy.set_parent(&self.world, self.only_root(child)?, Some(parent))
     }
 
     /// Undoes [`attach`](Self::attach).
     pub fn detach(&mut self, child: impl Into<ObjectId>) -> Result<(), Error> {
         let child = child.into();
-        if self.has_just_ended(child) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, child);
         self.relevancy.set_parent(&self.world, self.only_root(child)?, None)
     }
 

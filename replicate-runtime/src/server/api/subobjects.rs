@@ -8,18 +8,6 @@ use crate::server::Server;
 use crate::server::interest::{Route, SubobjectFilter};
 
 impl Server {
-    /// The root of a live object.
-    pub(crate) fn root(&self, object: impl Into<ObjectId>) -> Result<ObjectId, Error> {
-        let id = object.into();
-        self.world.block_of(id).map(|_| self.world.root_of(id))
-    }
-
-    /// A live object, unless it is a subobject.
-    pub(crate) fn only_root(&self, object: impl Into<ObjectId>) -> Result<ObjectId, Error> {
-        let id = object.into();
-        if self.root(id)? == id { Ok(id) } else { Err(Error::IsSubobject(id)) }
-    }
-
     /// Adds a part to an object or to another subobject. It has its own handle, properties and
     /// handlers, and takes its owner, relevancy, dormancy, priority, update rate and copy mode
     /// from its root. If its type is `owner_only`, only the owner gets it.
@@ -39,7 +27,8 @@ impl Server {
         let subobject = self.world.spawn(value)?;
         let root = self.world.root_of(parent);
         if self.world.family_of(root).is_empty() {
-            // What is in flight of the root must be on record, to go again with the subobject.
+            // A family travels together, so an update of the root that is lost must go again with
+            // the subobject. That needs a record of each connection's updates in flight.
             for (connection, view) in self.fan_out.subscriptions.of(root.block(), root.bit()) {
                 let mut tracked = self.connections[connection].tracked();
                 let steady = tracked.views[view].steady & root.bit();
@@ -140,9 +129,7 @@ impl Server {
         id: ObjectId,
         edit: impl FnOnce(&mut SubobjectFilter),
     ) -> Result<(), Error> {
-        if self.has_just_ended(id) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id);
         self.world.block_of(id)?;
         let has_stopped = self.relevancy.edit_filter(id, edit)?;
         for id in self.world.with_descendants(id) {
@@ -167,9 +154,7 @@ impl Server {
         group: u64,
     ) -> Result<(), Error> {
         let subobject = subobject.into();
-        if self.has_just_ended(subobject) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, subobject);
         self.relevancy.set_net_group(&self.world, subobject, group, true)
     }
 
@@ -185,9 +170,7 @@ impl Server {
         group: u64,
     ) -> Result<(), Error> {
         let subobject = subobject.into();
-        if self.has_just_ended(subobject) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, subobject);
         self.relevancy.set_net_group(&self.world, subobject, group, false)
     }
 }

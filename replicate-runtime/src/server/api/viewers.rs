@@ -30,9 +30,7 @@ impl Server {
         connection: ConnectionId,
         viewers: &[Viewpoint],
     ) -> Result<(), Error> {
-        if self.has_just_closed(connection) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, connection);
         self.connections.get(connection)?;
         let most = Viewpoint::MAX_PER_CONNECTION as f64;
         Error::check_range("the number of viewers", viewers.len() as f64, 0.0, most)?;
@@ -57,9 +55,7 @@ impl Server {
         object: impl Into<ObjectId>,
     ) -> Result<(), Error> {
         let id = object.into();
-        if self.has_just_ended(id) || self.has_just_closed(connection) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id, connection);
         self.only_root(id).and(self.connections.get(connection))?;
         self.relevancy.set_view_target(connection.index(), Some(id));
         Ok(())
@@ -67,9 +63,7 @@ impl Server {
 
     /// Leaves a connection without a view target, as despawning the target does.
     pub fn clear_view_target(&mut self, connection: ConnectionId) -> Result<(), Error> {
-        if self.has_just_closed(connection) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, connection);
         self.connections.get(connection)?;
         self.relevancy.set_view_target(connection.index(), None);
         Ok(())

@@ -21,10 +21,8 @@ impl Server {
         owner: Option<ConnectionId>,
     ) -> Result<(), Error> {
         let id = object.into();
-        if self.has_just_ended(id) {
-            return Ok(());
-        }
-        if let Some(gone) = owner.filter(|&owner| self.has_just_closed(owner)) {
+        ignore_if_just_ended!(self, id);
+        if let Some(gone) = owner.filter(|&owner| self.has_just_ended(owner)) {
             return match self.writer(id) {
                 // The handover will find that the new owner has left.
                 Some(_) => self.reassign(id, Owner::Connection(gone)),
@@ -50,28 +48,13 @@ impl Server {
         owner: impl Into<ObjectId>,
     ) -> Result<(), Error> {
         let (id, owner) = (object.into(), owner.into());
-        if self.has_just_ended(id) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id);
         let next = if self.has_just_ended(owner) { Owner::None } else { Owner::Object(owner) };
         self.reassign(id, next)?;
-        if let Some(gone) = self.just_left(owner) {
+        if let Some(gone) = self.ended.lost_owner(&self.world, owner) {
             self.orphan(id, gone);
         }
         Ok(())
-    }
-
-    /// Changes an owner at once, without waiting for a writer.
-    pub(crate) fn give(&mut self, id: ObjectId, owner: Owner) -> Result<(), Error> {
-        self.only_root(id)?;
-        if self.world.details(id)?.owner != owner && self.relevancy.object(id).use_owner_relevancy {
-            self.world.check_owner(id, owner)?;
-            if let Owner::Object(leader) = owner {
-                self.relevancy.prepare_to_follow(&self.world, id, leader)?;
-            }
-            self.relevancy.mark_dirty(id);
-        }
-        self.world.set_owner(id, owner)
     }
 
     /// The connection that owns an object, directly or through owning objects.
@@ -112,9 +95,7 @@ impl Server {
         root: ObjectId,
         edit: impl Fn(&mut Access),
     ) -> Result<(), Error> {
-        if self.has_just_ended(root) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, root);
         for id in self.world.with_descendants(self.only_root(root)?) {
             edit(self.world.edit_access(id)?);
             if id != root {
@@ -126,10 +107,8 @@ impl Server {
 
     /// Marks a connection as a replay, for the conditions that name replays.
     pub fn set_replay(&mut self, connection: ConnectionId, replay: bool) -> Result<(), Error> {
-        if self.has_just_closed(connection) {
-            return Ok(());
-        }
-        self.connections.get_mut(connection)?.replay = replay;
+        ignore_if_just_ended!(self, connection);
+        self.connections.get_mut(connection)?.set_replay(replay);
         self.relevancy.set_replay(connection.index(), replay);
         Ok(())
     }
@@ -146,9 +125,7 @@ impl Server {
     }
 
     fn set_group(&mut self, id: ConnectionId, group: u64, is_member: bool) -> Result<(), Error> {
-        if self.has_just_closed(id) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id);
         self.connections.get(id)?;
         self.relevancy.set_group(id, group, is_member);
         Ok(())
@@ -206,9 +183,7 @@ impl Server {
         needed: Condition,
         condition: Condition,
     ) -> Result<(), Error> {
-        if self.has_just_ended(id) {
-            return Ok(());
-        }
+        ignore_if_just_ended!(self, id);
         let property = self.world.table_of(id)?.property(name)?;
         if property.condition() != needed {
             let type_name = self.world.table_of(id)?.descriptor.name();

@@ -1,65 +1,60 @@
-//! The master client.
+//! The master client, and which clients know who it is.
 
-use crate::base::error::Error;
+use std::collections::BTreeMap;
+
+use super::Context;
 use crate::base::id::ConnectionId;
-use crate::event::ServerEvent;
-use crate::model::declare::Transfer;
 use crate::protocol::wire::Order;
-use crate::server::Server;
-use crate::server::world::Owner;
+use crate::server::connection::ConnectionTable;
 
-impl Server {
-    /// The client that writes the [`Transfer::Master`] objects. In a game that has such objects or
-    /// types, the oldest admitted connection that is no replay becomes it whenever there is none.
-    pub fn master(&self) -> Option<ConnectionId> {
-        self.authority.master
+#[derive(Default)]
+pub(super) struct Master {
+    current: Option<ConnectionId>,
+    /// Whether the game has any use for a master.
+    is_required: bool,
+    /// What each client has last been told.
+    told: BTreeMap<ConnectionId, Option<ConnectionId>>,
+}
+
+impl Master {
+    pub fn new(is_required: bool) -> Self {
+        Self { is_required, ..Self::default() }
     }
 
-    /// Makes a connection the master. Each `Master` object follows once the last master's writes
-    /// to it have arrived.
-    pub fn set_master(&mut self, connection: ConnectionId) -> Result<(), Error> {
-        if self.has_just_closed(connection) {
-            return Ok(());
-        }
-        self.connections.get(connection)?;
-        self.authority.elects_master = true;
-        self.appoint(Some(connection));
-        Ok(())
+    /// The connection that fills a vacancy: the oldest that has joined and is no replay.
+    pub fn candidate(connections: &ConnectionTable) -> Option<ConnectionId> {
+        let eligible = connections.iter().filter(|each| each.has_joined() && !each.is_replay());
+        eligible.map(|each| each.id).min()
     }
 
-    pub(super) fn master_as_owner(&self) -> Owner {
-        self.authority.master.map_or(Owner::None, Owner::Connection)
+    pub fn get(&self) -> Option<ConnectionId> {
+        self.current
     }
 
-    pub(super) fn eldest(&self) -> Option<ConnectionId> {
-        self.connections.iter().filter(|each| each.joined && !each.replay).map(|each| each.id).min()
+    /// Returns whether that is a change.
+    pub fn set(&mut self, master: Option<ConnectionId>) -> bool {
+        std::mem::replace(&mut self.current, master) != master
     }
 
-    pub(super) fn appoint(&mut self, master: Option<ConnectionId>) {
-        if std::mem::replace(&mut self.authority.master, master) == master {
-            return;
-        }
-        self.authority.is_busy = true;
-        self.world.push_event(ServerEvent::MasterChanged { master });
-        let objects = self.authority.objects.iter();
-        let followers = objects.filter(|(_, shared)| shared.transfer == Transfer::Master);
-        for root in followers.map(|(&root, _)| root).collect::<Vec<_>>() {
-            self.hand_to_connection(root, master, false);
-        }
+    pub fn require(&mut self) {
+        self.is_required = true;
     }
 
-    /// Fills a vacancy, and tells the clients that do not know who the master is.
-    pub(super) fn announce_master(&mut self) {
-        if self.authority.master.is_none() {
-            self.appoint(self.eldest());
-        }
-        let master = self.authority.master;
-        let joined = self.connections.iter().filter(|each| each.joined).map(|each| each.id);
-        let untold = joined.filter(|&id| {
-            std::mem::replace(&mut self.authority.account(id).told_master, master) != master
-        });
+    pub fn is_required(&self) -> bool {
+        self.is_required
+    }
+
+    /// Tells the clients that do not know who the master is.
+    pub fn announce(&mut self, cx: &mut Context<'_>) {
+        let master = self.current;
+        let joined = cx.connections.iter().filter(|each| each.has_joined()).map(|each| each.id);
+        let untold = joined.filter(|&id| self.told.insert(id, master).flatten() != master);
         for connection in untold.collect::<Vec<_>>() {
-            self.order(connection, Order::Master { master });
+            cx.order(connection, Order::Master { master });
         }
+    }
+
+    pub fn remove_connection(&mut self, connection: ConnectionId) {
+        self.told.remove(&connection);
     }
 }

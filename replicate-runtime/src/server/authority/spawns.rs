@@ -1,115 +1,96 @@
 //! The objects that clients spawn.
 
 use std::any::Any;
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use super::check::Verdict;
-use super::writes::{Fault, values};
-use crate::base::error::{Error, PacketError, Refusal};
+use super::Context;
+use crate::base::error::{Error, Refusal};
 use crate::base::id::{ConnectionId, ObjectId};
-use crate::event::ServerEvent;
-use crate::model::declare::{Replicated, Transfer};
-use crate::model::row::RowId;
-use crate::protocol::authority::{check_client_changes, check_item_ids, read_values};
-use crate::server::Server;
-use crate::store::{Image, Store};
+use crate::server::interest::Relevancy;
+use crate::server::world::World;
 
-#[derive(Clone, Copy)]
-pub(super) struct Spawner {
+/// Adds a value of one type to the world.
+type Spawn = fn(&mut World, &mut Relevancy, Box<dyn Any>) -> Result<ObjectId, Error>;
+
+struct Rule {
     quota: usize,
-    spawn: fn(&mut Server, Box<dyn Any + Send + Sync>) -> Result<ObjectId, Error>,
+    spawn: Spawn,
 }
 
-impl Server {
-    /// Lets each client [spawn](crate::Client::spawn) objects of a type with `authority`, until
-    /// `quota` of those that it spawned are live, whoever owns them by then. A quota of 0 ends
-    /// that, and despawns nothing.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::NoAuthorityKey`] if the type has no `authority` key.
-    pub fn allow_client_spawns<T: Replicated>(&mut self, quota: usize) -> Result<(), Error> {
-        let object_type = self.shared_type::<T>()?;
-        self.world.spawnable::<T>()?;
-        let spawn = |server: &mut Self, value: Box<dyn Any + Send + Sync>| {
-            let value = value.downcast::<T>().expect("it comes from a store of this type");
-            server.spawn(*value).map(ObjectId::from)
-        };
-        self.authority.spawners.insert(object_type, Spawner { quota, spawn });
-        Ok(())
+#[derive(Default)]
+pub(crate) struct ClientSpawns {
+    /// By type.
+    rules: BTreeMap<usize, Rule>,
+    /// For each open connection and type, how many of the objects that it spawned are live.
+    live: BTreeMap<ConnectionId, BTreeMap<usize, usize>>,
+}
+
+impl ClientSpawns {
+    pub fn allow(&mut self, object_type: usize, quota: usize, spawn: Spawn) {
+        self.rules.insert(object_type, Rule { quota, spawn });
     }
 
-    /// The answer to a client's spawn, unless the connection cannot go on.
-    pub(super) fn spawn_for(
-        &mut self,
-        from: ConnectionId,
-        object_type: u64,
-        bytes: &[u8],
-    ) -> Result<Result<ObjectId, Refusal>, PacketError> {
-        let object_type = usize::try_from(object_type).unwrap_or(usize::MAX);
-        let spawner = self.authority.spawners.get(&object_type).filter(|each| each.quota > 0);
-        let Some(&spawner) = spawner else {
-            return Ok(Err(Refusal::NotAllowed));
-        };
-        if *self.authority.account(from).spawned.entry(object_type).or_default() >= spawner.quota {
-            return Ok(Err(Refusal::Quota));
-        }
-        match self.build(from, object_type, bytes) {
-            Ok(store) => Ok(self.spawn_built(from, object_type, spawner, store)),
-            Err(fault) => {
-                fault.count(&mut self.authority.account(from).refused)?;
-                Ok(Err(Refusal::NotAllowed))
-            }
-        }
-    }
-
-    fn spawn_built(
-        &mut self,
+    /// `object_type` is the client's word, and need not be in the schema.
+    pub(super) fn check_quota(
+        &self,
         from: ConnectionId,
         object_type: usize,
-        Spawner { spawn, .. }: Spawner,
-        mut store: Box<dyn Store>,
-    ) -> Result<ObjectId, Refusal> {
-        let id = spawn(self, store.take(0).expect("it has been built")).map_err(|error| {
-            tracing::warn!("the spawn of connection {from} failed: {error}");
-            Refusal::NotAllowed
-        })?;
-        self.authority.account(from).spawned.entry(object_type).and_modify(|live| *live += 1);
-        self.authority.objects.entry(id).and_modify(|shared| shared.spawner = Some(from));
-        let object = self.world.event_object(id);
-        self.world.push_event(ServerEvent::ClientSpawned { object, connection: from });
-        if self.transfer(id) != Some(Transfer::Master) {
-            self.hand_to_connection(id, Some(from), false);
+    ) -> Result<(), Refusal> {
+        let live = self.live.get(&from).and_then(|live| live.get(&object_type));
+        match self.rules.get(&object_type).map_or(0, |rule| rule.quota) {
+            0 => Err(Refusal::NotAllowed),
+            quota if live.is_some_and(|&live| live >= quota) => Err(Refusal::Quota),
+            _ => Ok(()),
         }
+    }
+
+    /// Adds a checked value to the world, for a client that is within its quota.
+    pub(super) fn spawn(
+        &mut self,
+        cx: &mut Context<'_>,
+        from: ConnectionId,
+        object_type: usize,
+        value: Box<dyn Any>,
+    ) -> Result<ObjectId, Refusal> {
+        let id =
+            (self.rules[&object_type].spawn)(cx.world, cx.relevancy, value).map_err(|error| {
+                tracing::warn!("the spawn of connection {from} failed: {error}");
+                Refusal::NotAllowed
+            })?;
+        self.note_spawned(from, object_type);
         Ok(id)
     }
 
-    /// A store that has the checked value at its first place.
-    fn build(
-        &mut self,
-        from: ConnectionId,
-        object_type: usize,
-        bytes: &[u8],
-    ) -> Result<Box<dyn Store>, Fault> {
-        let table = self.world.table(object_type);
-        let defaults = Image::new(table, RowId::DEFAULTS);
-        let changes =
-            read_values(&table.layout, &defaults, bytes, |_| true).map_err(Fault::Unreadable)?;
-        check_item_ids(&changes, self.world.tick()).map_err(Fault::Unreadable)?;
-        check_client_changes(
-            &table.layout,
-            &defaults,
-            &changes,
-            self.schema().client_value_limit(),
-        )
-        .map_err(Fault::Unreadable)?;
-        let mut store = (self.schema().types()[object_type].factory.new_store)();
-        store.insert_default(0, ObjectId::default());
-        self.world.live_at(object_type, 0).with_store(&mut *store).write(values(&changes));
-        let verdict =
-            self.authority.checks.get_mut(&object_type).map_or(Verdict::Accept, |check| {
-                check(from, ObjectId::default(), (Duration::ZERO, false), None, &mut *store)
-            });
-        (verdict == Verdict::Accept).then_some(store).ok_or(Fault::Rejected)
+    fn note_spawned(&mut self, spawner: ConnectionId, object_type: usize) {
+        debug_assert!(self.check_quota(spawner, object_type).is_ok());
+        *self.live.entry(spawner).or_default().entry(object_type).or_default() += 1;
+    }
+
+    pub(super) fn note_ended(&mut self, spawner: ConnectionId, object_type: usize) {
+        if let Some(live) = self.live.get_mut(&spawner) {
+            live.entry(object_type).and_modify(|live| *live -= 1);
+        }
+    }
+
+    pub(super) fn remove_connection(&mut self, connection: ConnectionId) {
+        self.live.remove(&connection);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quota_counts_one_clients_live_objects_of_one_type() {
+        let (first, second) = (ConnectionId::new(1, 0), ConnectionId::new(2, 1));
+        let mut spawns = ClientSpawns::default();
+        spawns.allow(0, 1, |_, _, _| unreachable!());
+        spawns.note_spawned(first, 0);
+        assert_eq!(spawns.check_quota(first, 0), Err(Refusal::Quota));
+        assert_eq!(spawns.check_quota(first, usize::MAX), Err(Refusal::NotAllowed));
+        assert_eq!(spawns.check_quota(second, 0), Ok(()));
+        spawns.note_ended(first, 0);
+        assert_eq!(spawns.check_quota(first, 0), Ok(()));
     }
 }

@@ -1,8 +1,8 @@
 //! A writing client's time, and how the server places it on its own clock.
 //!
-//! The server believes only the spacing of a client's writes, and only so far. No write is placed
-//! after its arrival, or more than [`MAX_LAG`] before it, so a false clock gains a client nothing
-//! that holding its packets back would not.
+//! The server trusts a client's clock only for the spacing of its writes. No write is placed after
+//! its arrival, or more than [`MAX_LAG`] before it. So a client gains no more from a false clock
+//! than it would from delaying its packets.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ const RISE: Duration = Duration::from_secs(5);
 
 /// What the server knows of one client's clock.
 #[derive(Default)]
-pub(crate) struct WriterClock {
+pub(super) struct WriterClock {
     /// The server's time less the client's, at the arrival of a write that met no jitter.
     offset: Option<WriterTime>,
     /// The least lag in the last window and in this one, and when this one began.
@@ -27,7 +27,8 @@ pub(crate) struct WriterClock {
 }
 
 impl WriterClock {
-    /// How much later than the quickest a write of `time` is, which has arrived at `now`.
+    /// How much longer than the quickest recent write this one has taken. It was made at the
+    /// client's `time`, and has arrived at `now`.
     pub fn lag(&mut self, time: WriterTime, now: Duration) -> Duration {
         let sample = WriterTime::new(now).minus(time);
         let lag = self.offset.and_then(|offset| sample.minus(offset).positive());

@@ -1,89 +1,300 @@
 //! Clients' writes: checked, and made to the server's live values.
+//!
+//! A write must have a [`Grant`], decode, keep to the schema's bounds and pass the game's check.
+//! One that fails changes nothing, and is counted in [`RefusedWrites`].
 
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
 use std::time::Duration;
 
-use super::check::{RefusedWrites, Verdict};
+use super::writer_clock::WriterClock;
 use crate::base::condition::Condition;
 use crate::base::error::PacketError;
-use crate::base::id::{ConnectionId, ObjectId};
+use crate::base::id::{ConnectionId, Handle, ObjectId};
 use crate::base::mask::PropertySet;
-use crate::protocol::authority::{Unreadable, check_client_changes, check_item_ids, read_values};
-use crate::protocol::wire::{Entry, Motion};
-use crate::server::Server;
-use crate::server::world::TimedWrite;
-use crate::store::{Changes, Image, Live, Store, Value};
+use crate::model::declare::Replicated;
+use crate::model::row::RowId;
+use crate::protocol::authority::{
+    Unreadable, check_client_changes, check_item_ids, read_values, write_values,
+};
+use crate::protocol::wire::{Entry, Motion, Order};
+use crate::server::connection::Connection;
+use crate::server::world::{TimedWrite, World};
+use crate::store::{Changes, Image, Live, Store, Value, Values};
 
-/// The game's check. It takes the time since the last write and whether this is a teleport, the
-/// current value's store and place, and a store that has the proposed value at its first.
-pub(super) type Check = Box<
-    dyn FnMut(
-            ConnectionId,
-            ObjectId,
-            (Duration, bool),
-            Option<(&dyn Store, usize)>,
-            &mut dyn Store,
-        ) -> Verdict
-        + Send
-        + Sync,
->;
+/// A client's write or spawn, for the game to [check](crate::Server::set_write_check).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ClientWrite<'a, T> {
+    /// The client.
+    pub writer: ConnectionId,
+    /// The object. It names none in a spawn.
+    pub object: Handle<T>,
+    /// The server's value, unless this is a spawn.
+    pub current: Option<&'a T>,
+    /// That value with the client's changes. Edit it to correct them. Its `skip` fields have
+    /// their defaults, and are kept only in a spawn.
+    pub proposed: &'a mut T,
+    /// The time since this client's last accepted write to the object, or since it became the
+    /// writer. It is zero in a spawn.
+    pub elapsed: Duration,
+    /// Whether the client calls it a [teleport](crate::Client::teleport), which others draw as a
+    /// jump. Any client can, so it is no reason to allow a longer move.
+    pub teleport: bool,
+}
 
-pub(super) enum Fault {
+/// What a [check](crate::Server::set_write_check) says of a client's write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The object takes the proposed value, with any edits that the check has made.
+    Accept,
+    /// The object stays as it is, and the writer's copy goes back to that.
+    Reject,
+}
+
+/// How many writes the server has refused, by cause. None of them changed anything.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RefusedWrites {
+    /// The client was not the writer, or the object was gone. An honest client causes a few,
+    /// with the packets that a handover or a despawn overtakes.
+    pub not_writer: u64,
+    /// The write named a property of the server's.
+    pub server_property: u64,
+    /// Its values did not decode, were past their bounds, or had a NaN or an infinity.
+    pub malformed: u64,
+    /// The game's check rejected it.
+    pub rejected: u64,
+}
+
+impl RefusedWrites {
+    /// The sum over all causes.
+    pub fn total(&self) -> u64 {
+        self.not_writer + self.server_property + self.malformed + self.rejected
+    }
+}
+
+impl AddAssign for RefusedWrites {
+    fn add_assign(&mut self, other: Self) {
+        self.not_writer += other.not_writer;
+        self.server_property += other.server_property;
+        self.malformed += other.malformed;
+        self.rejected += other.rejected;
+    }
+}
+
+/// One object that a client has been told to write.
+///
+/// An object gets at most one grant or correction in a tick, so the tick serves as that order's
+/// *stamp*. Each write carries the stamp of the last order that the client had. That shows which
+/// writes were made before a correction arrived, and would undo it.
+pub(super) struct Grant {
+    /// The values that the client is known to have written, or is being told.
+    image: Image,
+    first_stamp: u64,
+    last_stamp: u64,
+    /// By property, the stamp below which a write is ignored.
+    min_stamps: Vec<u64>,
+    /// The properties whose correction has not been sent.
+    overruled: PropertySet,
+    /// The client's count of the newest write that has been read.
+    last_turn: u64,
+    last_accepted: Duration,
+    /// Whether any write under this grant has been given a time.
+    is_timed: bool,
+}
+
+impl Grant {
+    /// A grant of an object's present values, and the order that tells the client.
+    pub fn new(
+        world: &mut World,
+        object: ObjectId,
+        root: ObjectId,
+        first_tick: u64,
+        now: Duration,
+    ) -> (Self, Order) {
+        let (mut image, stamp) = (world.shadow_image(object), world.tick());
+        let object_type = world.type_of(object) as u64;
+        let mut live = world.live(object);
+        let layout = live.layout;
+        image.set(live.changes(&image, &layout.client_written));
+        let values = write_values(layout, image.select(&layout.client_written), None);
+        let grant = Self {
+            image,
+            first_stamp: stamp,
+            last_stamp: stamp,
+            min_stamps: vec![stamp; layout.properties.len()],
+            overruled: PropertySet::default(),
+            last_turn: 0,
+            last_accepted: now,
+            is_timed: false,
+        };
+        let timing = world.timing(object.block(), object.slot());
+        let age = (timing.map_or(0.0, |it| it.lag() + it.latency()) * Order::AGE_PER_TICK) as u64;
+        (grant, Order::Grant { object, root, object_type, first_tick, stamp, age, values })
+    }
+
+    /// Ignores the client's writes to a property until it has had a correction.
+    fn overrule(&mut self, property: usize) {
+        self.overruled.insert(property);
+        self.min_stamps[property] = u64::MAX;
+    }
+
+    /// Overrules the client in whatever the server's game has written.
+    pub fn notice_edits(&mut self, world: &mut World, id: ObjectId) {
+        if world.is_touched(id) {
+            let mut live = world.live(id);
+            let changes = live.changes(&self.image, &live.layout.client_written);
+            self.image.set(changes).iter().for_each(|&(property, _)| self.overrule(property));
+        }
+    }
+
+    pub fn needs_correction(&self) -> bool {
+        !self.overruled.is_empty()
+    }
+
+    /// The order that gives the client the server's values of the overruled properties.
+    pub fn correct(&mut self, world: &World, object: ObjectId, root: ObjectId) -> Order {
+        let (overruled, stamp) = (std::mem::take(&mut self.overruled), world.tick());
+        debug_assert!(stamp > self.last_stamp, "an object gets one order in a tick");
+        overruled.iter().for_each(|property| self.min_stamps[property] = stamp);
+        self.last_stamp = stamp;
+        let layout = &world.table(world.type_of(object)).layout;
+        let values = write_values(layout, self.image.select(&overruled), None);
+        Order::Correct { object, root, stamp, values }
+    }
+}
+
+/// A [`ClientWrite`] without its type.
+struct Proposal<'a> {
+    writer: ConnectionId,
+    object: ObjectId,
+    /// The store and place of the server's value.
+    current: Option<(&'a dyn Store, usize)>,
+    /// A store that has the proposed value at place 0.
+    proposed: &'a mut dyn Store,
+    elapsed: Duration,
+    teleport: bool,
+}
+
+type Check = Box<dyn FnMut(Proposal<'_>) -> Verdict + Send + Sync>;
+
+enum Fault {
     NotWriter,
     Unreadable(Unreadable),
     Rejected,
 }
 
-impl Fault {
-    /// Counts it. The error is for one that every resend would repeat, which ends the connection.
-    pub fn count(&self, refused: &mut RefusedWrites) -> Result<(), PacketError> {
-        *match self {
-            Self::NotWriter => &mut refused.not_writer,
-            Self::Unreadable(Unreadable::ServerProperty) => &mut refused.server_property,
-            Self::Unreadable(Unreadable::Malformed) => &mut refused.malformed,
-            Self::Rejected => &mut refused.rejected,
-            &Self::Unreadable(Unreadable::Opaque(field)) => {
+#[derive(Default)]
+struct Writer {
+    refused: RefusedWrites,
+    clock: WriterClock,
+}
+
+#[derive(Default)]
+pub(crate) struct WriteChecker {
+    /// The game's checks, by type.
+    checks: BTreeMap<usize, Check>,
+    writers: BTreeMap<ConnectionId, Writer>,
+    refused_of_closed: RefusedWrites,
+}
+
+impl WriteChecker {
+    pub fn set_check<T: Replicated>(
+        &mut self,
+        object_type: usize,
+        mut check: impl FnMut(ClientWrite<'_, T>) -> Verdict + Send + Sync + 'static,
+    ) {
+        let erased: Check = Box::new(move |proposal| {
+            let Proposal { writer, object, current, proposed, elapsed, teleport } = proposal;
+            let current = current.and_then(|(store, place)| {
+                (store as &dyn Any).downcast_ref::<Values<T>>()?.get(place)
+            });
+            let proposed = (proposed as &mut dyn Any).downcast_mut::<Values<T>>();
+            let proposed = proposed.and_then(|values| values.get_mut(0)).expect("it holds a `T`");
+            check(ClientWrite {
+                writer,
+                object: object.into(),
+                current,
+                proposed,
+                elapsed,
+                teleport,
+            })
+        });
+        self.checks.insert(object_type, erased);
+    }
+
+    /// The refused writes of all connections, open and closed.
+    pub fn refused(&self) -> RefusedWrites {
+        let mut refused = self.refused_of_closed;
+        self.writers.values().for_each(|writer| refused += writer.refused);
+        refused
+    }
+
+    pub fn refused_of(&self, connection: ConnectionId) -> RefusedWrites {
+        self.writers.get(&connection).map(|writer| writer.refused).unwrap_or_default()
+    }
+
+    pub(super) fn remove_connection(&mut self, connection: ConnectionId) {
+        if let Some(writer) = self.writers.remove(&connection) {
+            self.refused_of_closed += writer.refused;
+        }
+    }
+
+    /// Counts a fault. One that every resend would repeat is an error, which ends the connection.
+    fn count(&mut self, from: ConnectionId, fault: Fault) -> Result<(), PacketError> {
+        let refused = &mut self.writers.entry(from).or_default().refused;
+        match fault {
+            Fault::NotWriter => refused.not_writer += 1,
+            Fault::Rejected => refused.rejected += 1,
+            Fault::Unreadable(Unreadable::ServerProperty) => refused.server_property += 1,
+            Fault::Unreadable(Unreadable::Malformed) => refused.malformed += 1,
+            Fault::Unreadable(Unreadable::Opaque(field)) => {
                 return Err(PacketError::OpaqueMismatch(field));
             }
-        } += 1;
+        }
         Ok(())
     }
-}
 
-pub(super) fn values(changes: &Changes) -> impl Iterator<Item = (usize, &Value)> {
-    changes.iter().map(|(property, value)| (*property, value))
-}
-
-impl Server {
-    pub(super) fn take_write(
+    /// Makes a client's write to one object, or counts it as refused. `grant` is that client's.
+    pub(super) fn write(
         &mut self,
-        from: ConnectionId,
+        world: &mut World,
+        now: Duration,
+        from: &Connection,
+        grant: Option<&mut Grant>,
         turn: u64,
         entry: &Entry,
     ) -> Result<(), PacketError> {
-        let outcome = self.try_write(from, turn, entry);
-        outcome.or_else(|fault| fault.count(&mut self.authority.account(from).refused))
+        let outcome = match grant {
+            Some(grant) if (grant.first_stamp..=grant.last_stamp).contains(&entry.stamp) => {
+                self.try_write(world, now, from, grant, turn, entry)
+            }
+            _ => Err(Fault::NotWriter),
+        };
+        outcome.or_else(|fault| self.count(from.id, fault))
     }
 
-    fn try_write(&mut self, from: ConnectionId, turn: u64, entry: &Entry) -> Result<(), Fault> {
-        let (id, stamp) = (entry.object, entry.stamp);
-        let root = self.root(id).or(Err(Fault::NotWriter))?;
-        let (authority, world) = (&mut self.authority, &mut self.world);
-        let tenure = authority.tenures.get_mut(&root).filter(|tenure| tenure.writer == from);
-        let grant = tenure.and_then(|tenure| tenure.grants.get_mut(&id));
-        let grant = grant.filter(|grant| (grant.first_stamp..=grant.last_stamp).contains(&stamp));
-        let grant = grant.ok_or(Fault::NotWriter)?;
+    fn try_write(
+        &mut self,
+        world: &mut World,
+        now: Duration,
+        from: &Connection,
+        grant: &mut Grant,
+        turn: u64,
+        entry: &Entry,
+    ) -> Result<(), Fault> {
         if turn <= grant.last_turn {
-            // A later write has come, and has all that this one does.
+            // A later write has overtaken this one, and includes all its changes.
             return Ok(());
         }
+        let (id, object_type) = (entry.object, world.type_of(entry.object));
         grant.notice_edits(world, id);
-        let object_type = world.type_of(id);
         let layout = world.table(object_type).layout.clone();
-        let counts = |property: usize| stamp >= grant.needs[property];
-        let mut changes =
-            read_values(&layout, &grant.image, &entry.values, counts).map_err(Fault::Unreadable)?;
-        check_item_ids(&changes, world.tick()).map_err(Fault::Unreadable)?;
-        check_client_changes(&layout, &grant.image, &changes, world.schema().client_value_limit())
+        let counts = |property: usize| entry.stamp >= grant.min_stamps[property];
+        let mut changes = read_changes(world, object_type, &grant.image, &entry.values, counts)
             .map_err(Fault::Unreadable)?;
         let motion = entry.motion.filter(|_| layout.is_smoothed);
         let teleport = motion.is_some_and(|motion| motion.teleported > grant.last_turn);
@@ -92,14 +303,16 @@ impl Server {
         if changes.is_empty() {
             return Ok(());
         }
-        let (written, mut edits): (PropertySet, _) =
-            (changes.iter().map(|change| change.0).collect(), Changes::new());
-        if let Some(check) = authority.checks.get_mut(&object_type) {
-            let elapsed = authority.now.saturating_sub(grant.last_accepted);
+
+        let written: PropertySet = changes.iter().map(|change| change.0).collect();
+        let mut edits = Changes::new();
+        if let Some(check) = self.checks.get_mut(&object_type) {
+            let (writer, elapsed) = (from.id, now.saturating_sub(grant.last_accepted));
             let proposed = (world.schema().types()[object_type].factory.new_store)();
             let image = world.shadow_image(id);
             let judge = |current: (&dyn Store, usize), proposed: &mut dyn Store| {
-                check(from, id, (elapsed, teleport), Some(current), proposed)
+                let current = Some(current);
+                check(Proposal { writer, object: id, current, proposed, elapsed, teleport })
             };
             let Some(corrections) = try_out(world.live(id), image, proposed, &changes, judge)
             else {
@@ -108,17 +321,19 @@ impl Server {
             };
             edits = corrections;
         }
-        grant.last_accepted = authority.now;
+
+        grant.last_accepted = now;
         let mut live = world.live(id);
         live.write(values(&changes));
-        // A value need not have the same words once it has been live, and that is no edit.
+        // Reading a value back can give other words than were written. That must not count as an
+        // edit by the game, so the image takes the words as they are now.
         grant.image.set(changes);
         grant.image.set(live.changes(&grant.image, &written));
         if !edits.is_empty() {
             live.write(values(&edits));
         }
         world.mark_touched(id);
-        // The client has chosen its moment, if the mode is manual.
+        // In the manual mode, the client has already chosen when to send.
         world.request_copy(id);
         if teleport {
             world.note_jump(id);
@@ -128,18 +343,68 @@ impl Server {
         if let Some(Motion { time, moving_for, .. }) =
             motion.filter(|_| written.iter().any(is_public))
         {
-            let (is_first, now) = (!std::mem::replace(&mut grant.is_timed, true), authority.now);
-            let time = now.saturating_sub(authority.account(from).clock.lag(time, now));
-            let flight = self.connections[from.index()].established.as_ref().map(|each| &each.1);
-            let round_trip = flight.and_then(|flight| flight.round_trip()).unwrap_or_default();
+            let is_first = !std::mem::replace(&mut grant.is_timed, true);
+            let lag = self.writers.entry(from.id).or_default().clock.lag(time, now);
+            let (time, round_trip) =
+                (now.saturating_sub(lag), from.round_trip().unwrap_or_default());
             world.note_write(id, TimedWrite { time, moving_for, round_trip, is_first });
         }
         Ok(())
     }
+
+    /// Builds the value that a client wants to spawn, or counts it as refused.
+    pub(super) fn build(
+        &mut self,
+        world: &mut World,
+        from: ConnectionId,
+        object_type: usize,
+        bytes: &[u8],
+    ) -> Result<Option<Box<dyn Any + Send + Sync>>, PacketError> {
+        let defaults = Image::new(world.table(object_type), RowId::DEFAULTS);
+        let changes = match read_changes(world, object_type, &defaults, bytes, |_| true) {
+            Ok(changes) => changes,
+            Err(cause) => return self.count(from, Fault::Unreadable(cause)).map(|()| None),
+        };
+        let mut store = (world.schema().types()[object_type].factory.new_store)();
+        store.insert_default(0, ObjectId::default());
+        world.live_at(object_type, 0).with_store(&mut *store).write(values(&changes));
+        let proposal = Proposal {
+            writer: from,
+            object: ObjectId::default(),
+            current: None,
+            proposed: &mut *store,
+            elapsed: Duration::ZERO,
+            teleport: false,
+        };
+        match self.checks.get_mut(&object_type).map_or(Verdict::Accept, |check| check(proposal)) {
+            Verdict::Accept => Ok(store.take(0)),
+            Verdict::Reject => self.count(from, Fault::Rejected).map(|()| None),
+        }
+    }
 }
 
-/// Makes the changes to a stand-in for a live value, and has them judged. Unless they are
-/// rejected, it returns what the judge has edited.
+/// Decodes a client's changes to `image`, for the properties that `counts` accepts, and checks them
+/// against the schema's bounds.
+fn read_changes(
+    world: &World,
+    object_type: usize,
+    image: &Image,
+    bytes: &[u8],
+    counts: impl Fn(usize) -> bool,
+) -> Result<Changes, Unreadable> {
+    let layout = &world.table(object_type).layout;
+    let changes = read_values(layout, image, bytes, counts)?;
+    check_item_ids(&changes, world.tick())?;
+    check_client_changes(layout, image, &changes, world.schema().client_value_limit())?;
+    Ok(changes)
+}
+
+fn values(changes: &Changes) -> impl Iterator<Item = (usize, &Value)> {
+    changes.iter().map(|(property, value)| (*property, value))
+}
+
+/// Makes the changes to a copy of a live value, and shows both to `judge`. Unless that rejects them,
+/// it returns the edits that `judge` has made to the copy.
 fn try_out(
     mut live: Live<'_>,
     mut image: Image,
@@ -151,9 +416,9 @@ fn try_out(
     image.set(live.changes(&image, &all));
     image.set(changes.clone());
     proposed.insert_default(0, ObjectId::default());
-    let mut stand_in = live.with_store(&mut *proposed);
-    stand_in.write(image.select(&all));
-    image.set(stand_in.changes(&image, &all));
+    let mut copy = live.with_store(&mut *proposed);
+    copy.write(image.select(&all));
+    image.set(copy.changes(&image, &all));
     let verdict = judge((&*live.store, live.place), &mut *proposed);
     (verdict == Verdict::Accept).then(|| live.with_store(&mut *proposed).changes(&image, &all))
 }

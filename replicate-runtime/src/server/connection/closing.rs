@@ -1,59 +1,69 @@
-//! Connections that have ended for the game, while their clients get what they are still owed.
+//! Connections that have closed for the game, but whose clients are still being sent packets.
+//!
+//! A connection that the game has disconnected first *drains*: for up to [`CLOSE_TIME`] it delivers
+//! what it had queued. Any closed connection then repeats the reason for [`CLOSE_REPEATS`] ticks,
+//! since that packet is not acknowledged.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::last_state::LastState;
-use super::{Connection, Scratch};
+use super::{Connection, ReceiveBuffers};
 use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::id::ConnectionId;
 use crate::base::time::{CLOSE_REPEATS, CLOSE_TIME, Pause};
-use crate::protocol::wire::{Control, ControlMessage, Kind};
-use crate::server::Server;
+use crate::protocol::wire::{BitWriter, Control, ControlMessage, Kind};
 use crate::server::config::ServerConfig;
+use crate::server::world::World;
 
-/// Tells a client why its connection has closed.
-pub(crate) struct Farewell {
-    id: ConnectionId,
+struct Closing {
     nonce: u64,
     reason: DisconnectReason,
-    delivery: Option<Box<Delivery>>,
+    draining: Option<Box<Draining>>,
     repeats_left: u32,
 }
 
 /// A connection that is cut off from the world, and sends only what it has queued.
-struct Delivery {
+struct Draining {
     connection: Connection,
     /// Whether its last state ends copies, and so must wait until the client has their calls.
     has_removals: bool,
+    /// The time of its first tick.
     since: Option<Duration>,
 }
 
-impl Farewell {
-    /// Sends this tick's packets, and returns whether there will be more. It counts in `dropped`
-    /// the reliable calls for which time runs out.
+impl Draining {
+    fn is_over(&mut self, now: Duration) -> bool {
+        now.saturating_sub(*self.since.get_or_insert(now)) >= CLOSE_TIME
+            || self.connection.owed().is_none()
+    }
+
+    fn untaken_calls(&self) -> u64 {
+        self.connection.channel.as_ref().map_or(0, |channel| channel.untaken_calls())
+    }
+}
+
+impl Closing {
+    /// Sends this tick's packets, and returns whether there will be more.
     fn send(
         &mut self,
         now: Duration,
         (tick, config): (u64, &ServerConfig),
-        scratch: &mut Scratch,
-        dropped: &mut u64,
+        packet: &mut BitWriter,
+        lost_calls: &mut u64,
         send: &mut dyn FnMut(&[u8]),
     ) -> bool {
-        let is_over = |delivery: &mut Box<Delivery>| {
-            now.saturating_sub(*delivery.since.get_or_insert(now)) >= CLOSE_TIME
-                || delivery.connection.owed().is_none()
-        };
-        if let Some(over) =
-            self.delivery.take_if(is_over).filter(|it| it.connection.owed().is_some())
+        if let Some(over) = self.draining.take_if(|draining| draining.is_over(now))
+            && over.connection.owed().is_some()
         {
-            tracing::warn!("connection {} has closed before it had all that it was owed", self.id);
-            *dropped += over.connection.post.map_or(0, |post| post.channel.untaken_calls());
+            let id = over.connection.id;
+            tracing::warn!("connection {id} has closed before it had all that it was owed");
+            *lost_calls += over.untaken_calls();
         }
         let reason = self.reason.clone();
-        let message = match self.delivery.as_deref_mut() {
-            Some(Delivery { connection, has_removals, .. }) => {
-                connection.send_queued(now, (tick, config), *has_removals, scratch, send);
-                self.nonce = connection.handshake.nonce;
+        let message = match self.draining.as_deref_mut() {
+            Some(Draining { connection, has_removals, .. }) => {
+                connection.send_queued(now, (tick, config), *has_removals, packet, send);
+                self.nonce = connection.handshake.nonce();
                 ControlMessage::Closing { reason, owed: connection.owed().unwrap_or_default() }
             }
             None => {
@@ -61,135 +71,149 @@ impl Farewell {
                 ControlMessage::Close(reason)
             }
         };
-        send(message.write(self.nonce, &mut scratch.packet));
+        send(message.write(self.nonce, packet));
         self.repeats_left > 0
-    }
-
-    pub fn excuse(&mut self, pause: Pause) {
-        if let Some(delivery) = &mut self.delivery {
-            delivery.since.iter_mut().for_each(|since| pause.exclude_from(since));
-            delivery.connection.excuse(pause);
-        }
     }
 }
 
-impl Server {
-    /// Whether the server still has packets for a connection that has closed. Until it has none,
-    /// a transport should pass that connection's packets both ways.
-    pub fn is_closing(&self, connection: ConnectionId) -> bool {
-        self.farewells.contains_key(&connection)
+#[derive(Default)]
+pub(crate) struct ClosingConnections {
+    by_id: BTreeMap<ConnectionId, Closing>,
+    packet: BitWriter,
+    lost_calls: u64,
+}
+
+impl ClosingConnections {
+    pub fn is_empty(&self) -> bool {
+        self.by_id.is_empty()
     }
 
-    /// Queues all that an open connection is owed: the calls that wait, and the present state.
-    /// Returns whether that ends any copy.
-    fn queue_last_words(&mut self, id: ConnectionId) -> bool {
-        let Self { world, relevancy, fan_out, connections, exchange, .. } = self;
-        let (connection, subscriptions) = (&mut connections[id.index()], &fan_out.subscriptions);
-        let mut post = connection.post.take().unwrap_or_default();
-        let mut last = LastState { world, relevancy, subscriptions, connection };
-        let needed = post.take_multicasts(exchange, &mut last);
-        let has_removals = last.write(&needed);
-        post.flush(&last);
-        last.connection.post = Some(post);
-        has_removals
+    pub fn contains(&self, id: ConnectionId) -> bool {
+        self.by_id.contains_key(&id)
     }
 
-    /// Closes an open connection, and goes on sending it what it is owed.
-    pub(crate) fn close_gracefully(&mut self, id: ConnectionId, reason: DisconnectReason) {
-        let connection = &mut self.connections[id.index()];
-        if !connection.admitted || connection.leaving.is_some() {
-            let refused = connection.post.as_ref().map_or(0, |post| post.waiting_calls());
-            self.exchange.dropped.not_permitted += refused;
-            return self.close(id, reason);
-        }
-        let has_removals = self.queue_last_words(id);
-        if let Some(connection) = self.take_out(id, reason).filter(|it| it.owed().is_some()) {
-            let delivery = Delivery { connection, has_removals, since: None };
-            self.farewells.get_mut(&id).expect("it has just closed").delivery =
-                Some(delivery.into());
+    /// How many reliable calls were still undelivered when draining had to stop.
+    pub fn lost_calls(&self) -> u64 {
+        self.lost_calls
+    }
+
+    /// Tells a client why its connection has closed, and sends it nothing else.
+    pub fn notify(&mut self, connection: Connection, reason: DisconnectReason) {
+        // A client that has closed by itself listens only if it still had messages to deliver.
+        if reason != DisconnectReason::ClosedByClient || connection.liveness.is_leaving() {
+            self.insert(&connection, reason);
         }
     }
 
-    pub(crate) fn say_farewell(&mut self, connection: &Connection, reason: DisconnectReason) {
-        let (id, nonce) = (connection.id, connection.handshake.nonce);
-        let farewell = Farewell { id, nonce, reason, delivery: None, repeats_left: CLOSE_REPEATS };
-        self.farewells.insert(id, farewell);
+    /// Delivers what [`Connection::queue_last_state`] has queued, and then the reason.
+    pub fn drain(&mut self, connection: Connection, reason: DisconnectReason, has_removals: bool) {
+        let closing = self.insert(&connection, reason);
+        if connection.owed().is_some() {
+            closing.draining = Some(Box::new(Draining { connection, has_removals, since: None }));
+        }
     }
 
-    pub(crate) fn send_farewells(
+    fn insert(&mut self, connection: &Connection, reason: DisconnectReason) -> &mut Closing {
+        debug_assert!(!self.contains(connection.id), "a connection closes once");
+        let nonce = connection.handshake.nonce();
+        let closing = Closing { nonce, reason, draining: None, repeats_left: CLOSE_REPEATS };
+        self.by_id.entry(connection.id).or_insert(closing)
+    }
+
+    /// Sends this tick's packets.
+    pub fn send(
         &mut self,
         now: Duration,
+        (tick, config): (u64, &ServerConfig),
         send: &mut dyn FnMut(ConnectionId, &[u8]),
     ) {
-        let Self { farewells, world, config, scratch, exchange, .. } = self;
-        farewells.retain(|&id, farewell| {
-            let send = &mut |packet: &[u8]| send(id, packet);
-            farewell.send(now, (world.tick(), config), scratch, &mut exchange.dropped.no_room, send)
+        let Self { by_id, packet, lost_calls } = self;
+        by_id.retain(|&id, closing| {
+            closing.send(now, (tick, config), packet, lost_calls, &mut |packet| send(id, packet))
         });
     }
 
-    /// Does the next tick's work for one connection that is closing, and nothing else.
+    /// As [`send`](Self::send), for one connection.
     #[cfg(feature = "quic")]
-    pub(crate) fn send_farewell(
+    pub fn send_to(
         &mut self,
-        now: Duration,
         id: ConnectionId,
+        now: Duration,
+        (tick, config): (u64, &ServerConfig),
         send: &mut dyn FnMut(&[u8]),
     ) {
-        let Self { farewells, world, config, scratch, exchange, .. } = self;
-        if let Some(farewell) = farewells.get_mut(&id)
-            && !farewell.send(
-                now,
-                (world.tick() + 1, config),
-                scratch,
-                &mut exchange.dropped.no_room,
-                send,
-            )
+        if let Some(closing) = self.by_id.get_mut(&id)
+            && !closing.send(now, (tick, config), &mut self.packet, &mut self.lost_calls, send)
         {
-            farewells.remove(&id);
+            self.by_id.remove(&id);
         }
     }
 
-    /// Gives up on a connection that is closing, whose packets can no longer be carried.
+    /// Gives up on a connection whose packets can no longer be carried.
     #[cfg(feature = "quic")]
-    pub(crate) fn stop_closing(&mut self, id: ConnectionId) {
-        let delivery = self.farewells.remove(&id).and_then(|farewell| farewell.delivery);
-        let post = delivery.and_then(|delivery| delivery.connection.post);
-        self.exchange.dropped.no_room += post.map_or(0, |post| post.channel.untaken_calls());
+    pub fn abandon(&mut self, id: ConnectionId) {
+        let draining = self.by_id.remove(&id).and_then(|closing| closing.draining);
+        self.lost_calls += draining.map_or(0, |draining| draining.untaken_calls());
     }
 
-    /// Handles a packet from a connection that has closed. Of its messages only the receipts count.
-    pub(crate) fn receive_while_closing(
+    /// Handles a packet for a connection that is draining. Its acknowledgements and receipts count,
+    /// and its messages are ignored.
+    pub fn receive(
         &mut self,
         now: Duration,
         id: ConnectionId,
         packet: &[u8],
+        world: &World,
+        buffers: &mut ReceiveBuffers,
     ) -> Result<(), PacketError> {
-        let farewell = self.farewells.get_mut(&id).ok_or(PacketError::NotConnected)?;
-        let connection =
-            &mut farewell.delivery.as_mut().ok_or(PacketError::NotConnected)?.connection;
+        let draining = &mut self.by_id.get_mut(&id).ok_or(PacketError::NotConnected)?.draining;
+        let connection = &mut draining.as_mut().ok_or(PacketError::NotConnected)?.connection;
         if Kind::of(packet)? == Kind::Control
             && let Control::Message { nonce, message } = Control::read(packet)?
             && matches!(message, ControlMessage::Close(_) | ControlMessage::Closing { .. })
         {
-            if nonce != connection.handshake.nonce {
+            if nonce != connection.handshake.nonce() {
                 return Err(PacketError::Stale);
             }
-            farewell.delivery = None;
+            *draining = None;
             return Ok(());
         }
-        connection.receive(packet, now, &self.world, &mut self.scratch)?;
-        let post = connection.post.get_or_insert_default();
-        post.channel.receive_receipts(now, &self.scratch.ack.fragments);
+        connection.receive(packet, now, world, buffers)?;
+        connection.channel().receive_receipts(now, &buffers.ack.fragments);
         Ok(())
     }
 
-    /// Closes a connection whose client is leaving, if all its messages have been taken.
-    pub(crate) fn see_off(&mut self, id: ConnectionId) {
-        let Ok(connection) = self.connections.get(id) else { return };
-        let received = connection.post.as_ref().map_or(0, |post| post.channel.received());
-        if connection.leaving.is_some_and(|(owed, _)| received >= owed.messages) {
-            self.close(id, DisconnectReason::ClosedByClient);
+    /// Leaves a pause of the server's out of the time that each connection has had to drain.
+    pub fn exclude_pause(&mut self, pause: Pause) {
+        for draining in self.by_id.values_mut().filter_map(|closing| closing.draining.as_mut()) {
+            draining.since.iter_mut().for_each(|since| pause.exclude_from(since));
+            draining.connection.exclude_pause(pause);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn packets_after(connection: Connection, reason: DisconnectReason) -> u32 {
+        let (mut closing, mut packets) = (ClosingConnections::default(), 0);
+        closing.notify(connection, reason);
+        for tick in 1..100 {
+            let config = ServerConfig::default();
+            closing.send(Duration::ZERO, (tick, &config), &mut |_, _| packets += 1);
+        }
+        assert!(closing.is_empty());
+        packets
+    }
+
+    #[test]
+    fn the_reason_is_repeated_to_a_client_that_is_still_listening() {
+        let connection = || Connection::new(ConnectionId::new(1, 0), 1200, 0);
+        assert_eq!(packets_after(connection(), DisconnectReason::TimedOut), CLOSE_REPEATS);
+        assert_eq!(packets_after(connection(), DisconnectReason::ClosedByClient), 0);
+        let mut leaving = connection();
+        leaving.liveness.note_leaving(Duration::ZERO, 1);
+        assert_eq!(packets_after(leaving, DisconnectReason::ClosedByClient), CLOSE_REPEATS);
     }
 }

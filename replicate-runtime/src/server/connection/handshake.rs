@@ -21,24 +21,27 @@ enum Stage {
 }
 
 #[derive(Default)]
-pub(crate) struct Handshake {
-    pub nonce: u64,
+pub(super) struct Handshake {
+    /// The random number of the client's present attempt, which all its control packets carry.
+    nonce: u64,
     /// The server's clock when it last heard from the client, for the welcome.
-    pub reading: Reading,
+    reading: Reading,
     stage: Stage,
     owes_reply: bool,
-    /// Why the client gave up before the handshake was done. It may have been an earlier attempt
-    /// whose packets came late, so the connection waits a while for another hello.
-    pub given_up: Option<DisconnectReason>,
+    /// Why the client gave up before the handshake was done. The packet may be a late one from an
+    /// earlier attempt, so the connection waits a while for another hello.
+    given_up: Option<DisconnectReason>,
 }
 
-pub(crate) enum Outcome {
+pub(super) enum Outcome {
     Continue,
-    Close(DisconnectReason),
+    ClientClosed(DisconnectReason),
+    Mismatch(SchemaMismatch),
 }
 
-/// The game trusts any other reason to be the server's own finding.
-fn is_clients_to_give(reason: &DisconnectReason) -> bool {
+/// Whether a client may close with this reason. The game relies on the other reasons coming only
+/// from the server.
+fn is_client_reason(reason: &DisconnectReason) -> bool {
     use DisconnectReason::*;
     matches!(
         reason,
@@ -53,6 +56,23 @@ fn is_clients_to_give(reason: &DisconnectReason) -> bool {
 }
 
 impl Handshake {
+    pub fn nonce(&self) -> u64 {
+        self.nonce
+    }
+
+    pub fn note_clock(&mut self, reading: Reading) {
+        self.reading = reading;
+    }
+
+    pub fn give_up(&mut self, reason: DisconnectReason) {
+        self.given_up = Some(reason);
+    }
+
+    #[inline]
+    pub fn given_up(&self) -> Option<&DisconnectReason> {
+        self.given_up.as_ref()
+    }
+
     pub fn receive(
         &mut self,
         nonce: u64,
@@ -74,8 +94,8 @@ impl Handshake {
                 return Err(PacketError::Stale);
             }
             ControlMessage::Answer { index, line } => return self.narrow(index, &line, manifest),
-            ControlMessage::Close(reason) if is_clients_to_give(&reason) => {
-                return Ok(Outcome::Close(reason));
+            ControlMessage::Close(reason) if is_client_reason(&reason) => {
+                return Ok(Outcome::ClientClosed(reason));
             }
             ControlMessage::Close(_)
             | ControlMessage::Closing { .. }
@@ -89,6 +109,7 @@ impl Handshake {
         Ok(Outcome::Continue)
     }
 
+    /// Halves the search, with the client's line at `index`.
     fn narrow(
         &mut self,
         index: usize,
@@ -103,8 +124,7 @@ impl Handshake {
         }
         let ours = manifest.line(index);
         if low == high {
-            let mismatch = SchemaMismatch::between(&ours, theirs);
-            return Ok(Outcome::Close(DisconnectReason::SchemaMismatch(mismatch)));
+            return Ok(Outcome::Mismatch(SchemaMismatch::between(&ours, theirs)));
         }
         match ours.hash == theirs.hash {
             true => *low = index + 1,
@@ -119,6 +139,7 @@ impl Handshake {
         matches!(self.stage, Stage::Welcoming).then(|| session_of(self.nonce, connection))
     }
 
+    /// The answer to the client's last message, unless it has been sent.
     pub fn reply(
         &mut self,
         connection: ConnectionId,
@@ -138,5 +159,75 @@ impl Handshake {
                 history_ticks,
             }),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn manifest(odd_field: Option<usize>) -> Manifest {
+        let mut manifest = Manifest::default();
+        manifest.add_type("Ship");
+        for field in 0..20 {
+            let description = if odd_field == Some(field) { "f32" } else { "u8" };
+            manifest.add_field(&format!("field{field}"), description);
+        }
+        manifest
+    }
+
+    fn hello(handshake: &mut Handshake, nonce: u64, theirs: &Manifest) {
+        let hello = ControlMessage::Hello { fingerprint: theirs.fingerprint() };
+        assert!(handshake.receive(nonce, hello, &manifest(None)).is_ok());
+    }
+
+    fn reply(handshake: &mut Handshake) -> Option<ControlMessage> {
+        handshake.reply(ConnectionId::new(1, 0), 1, 32)
+    }
+
+    #[test]
+    fn each_hello_gets_one_welcome() {
+        let mut handshake = Handshake::default();
+        for _ in 0..2 {
+            assert!(reply(&mut handshake).is_none());
+            hello(&mut handshake, 7, &manifest(None));
+            assert!(matches!(reply(&mut handshake), Some(ControlMessage::Welcome(_))));
+        }
+    }
+
+    #[test]
+    fn the_search_finds_the_first_field_that_differs() {
+        for field in 0..20 {
+            let (ours, theirs) = (manifest(None), manifest(Some(field)));
+            let mut handshake = Handshake::default();
+            hello(&mut handshake, 7, &theirs);
+            let found = (0..6).find_map(|_| {
+                let Some(ControlMessage::Ask { index }) = reply(&mut handshake) else { panic!() };
+                let answer = ControlMessage::Answer { index, line: theirs.line(index) };
+                let outcome = handshake.receive(7, answer, &ours);
+                matches!(outcome, Ok(Outcome::Mismatch(_))).then(|| ours.line(index).field)
+            });
+            assert_eq!(found, Some(format!("field{field}")));
+        }
+    }
+
+    #[test]
+    fn a_new_attempt_replaces_one_that_was_given_up() {
+        let mut handshake = Handshake::default();
+        hello(&mut handshake, 7, &manifest(None));
+        handshake.give_up(DisconnectReason::TimedOut);
+        hello(&mut handshake, 8, &manifest(None));
+        assert!(handshake.given_up().is_none());
+        let close = ControlMessage::Close(DisconnectReason::ClosedByClient);
+        assert!(matches!(handshake.receive(7, close, &manifest(None)), Err(PacketError::Stale)));
+    }
+
+    #[test]
+    fn a_client_cannot_close_with_a_reason_of_the_servers() {
+        let mut handshake = Handshake::default();
+        hello(&mut handshake, 7, &manifest(None));
+        let outcome =
+            handshake.receive(7, ControlMessage::Close(DisconnectReason::Stalled), &manifest(None));
+        assert!(matches!(outcome, Err(PacketError::UnexpectedKind)));
     }
 }

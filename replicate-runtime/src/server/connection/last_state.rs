@@ -1,8 +1,8 @@
-//! The last that a client gets of the world, when the server disconnects it.
+//! The last state that a client gets, when the game disconnects it.
 //!
-//! It is one snapshot, made during the call, of all that the client may see and is not known to
-//! have. So it is sent with the client's ownership and relevancy as they were, and nothing that
-//! the game does afterwards can reach that client.
+//! It is one snapshot of all that the client may see and is not known to have. The snapshot is made
+//! during `Server::disconnect`, so it goes by the client's ownership and relevancy at that moment,
+//! and nothing that the game does afterwards can reach the client.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,8 @@ use crate::server::send::{Snapshot, Standalone};
 use crate::server::tracking::{Subscriptions, View};
 use crate::server::world::{Audience, World};
 
-pub(crate) struct LastState<'a> {
+/// Writes one connection's last snapshot, between two ticks.
+pub(super) struct LastState<'a> {
     pub world: &'a mut World,
     pub relevancy: &'a mut Relevancy,
     pub subscriptions: &'a Subscriptions,
@@ -34,24 +35,21 @@ struct FinalSnapshot {
     has_removals: bool,
 }
 
-/// A part of the snapshot between two barriers. Families share them, since the client goes through its
-/// held calls at each barrier.
+/// A part of the snapshot between two barriers. At each barrier the client goes through all the
+/// calls that it holds, so families share stages to keep the barriers few.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
-    /// The lives of a pooled family go in order, and in each the copies that end precede the new ones. The
-    /// order of calls can outrank that barrier, so families with a call on such a copy are kept apart.
-    Families {
-        has_last_call: bool,
-        life: usize,
-        stays: bool,
-    },
+    /// The lives of a pooled family go in order. Within a life, the copies that end go before those
+    /// that stay. A call on an ending copy can make the client run other calls before the barrier,
+    /// so the families that have such a call get stages of their own.
+    Families { has_last_call: bool, life: usize, stays: bool },
+    /// The objects that are in no family.
     Singles,
 }
 
 impl LastState<'_> {
     fn view(&self, id: ObjectId) -> Option<&View> {
-        let view = self.subscriptions.view(id.block(), self.connection.id.index())?;
-        self.world.has_slot(id).then(|| &self.connection.views[view])
+        self.connection.view_of(id, self.subscriptions).filter(|_| self.world.has_slot(id))
     }
 
     fn is_among(&self, id: ObjectId, set: impl Fn(&View) -> u64) -> bool {
@@ -71,7 +69,7 @@ impl LastState<'_> {
         }
     }
 
-    /// Whether the client may have an object's values now, once that has [caught up](Self::catch_up).
+    /// Whether the client may have an object's values now. Call [`catch_up`](Self::catch_up) first.
     pub fn is_relevant(&self, id: ObjectId) -> bool {
         if !self.is_live(id) {
             return self.world.has_slot(id)
@@ -86,13 +84,14 @@ impl LastState<'_> {
     }
 
     pub fn audience(&self, id: ObjectId) -> Audience {
-        // A despawned object keeps its access. The view's may be a tick old.
+        // The view's record of the owner may be a tick old. The world's is current, and a despawned
+        // object keeps it.
         let access = self.world.access(id);
         let owner = access.owner == Some(self.connection.id);
         Audience { owner, replay: self.connection.replay }
     }
 
-    /// The objects of which the client may lack something, besides those that its calls need.
+    /// The objects whose copies may be missing or out of date.
     fn candidates(&mut self) -> Vec<ObjectId> {
         for index in self.connection.views.indices() {
             let view = &self.connection.views[index];
@@ -120,13 +119,13 @@ impl LastState<'_> {
         found
     }
 
-    /// Puts the snapshot in the connection's stream, in place of those that were on their way.
-    /// Returns whether it ends any copy.
+    /// Puts the snapshot in the connection's stream, in place of any that were on their way. It
+    /// includes the objects that are `needed` by calls. Returns whether it ends any copy.
     pub fn write(&mut self, needed: &BTreeSet<ObjectId>) -> bool {
         let mut objects = BTreeSet::from_iter(self.candidates());
         let present = needed.iter().filter(|&&id| self.world.has_slot(id));
         objects.extend(present.flat_map(|&id| self.world.lineage(id)));
-        // From the last, so that those which have left a node come off the end of its sorted list.
+        // In reverse order, objects that have left a node are cheap to take off its sorted list.
         objects.iter().rev().for_each(|&id| self.catch_up(id));
         let tick = self.world.tick() + 1;
         let mut snapshot = FinalSnapshot {
@@ -187,7 +186,8 @@ impl LastState<'_> {
             .any(|id| self.is_among(id, View::confirmed) && self.removal(id).is_some())
     }
 
-    /// A root that is no longer relevant needs no notice, since every copy is about to end.
+    /// Why the snapshot ends a copy, if it does. A root that is no longer relevant needs no removal,
+    /// since the close ends every copy.
     fn removal(&self, id: ObjectId) -> Option<DespawnReason> {
         if !self.is_live(id) {
             return Some(DespawnReason::Destroyed);
@@ -197,7 +197,7 @@ impl LastState<'_> {
             .then_some(DespawnReason::Irrelevant)
     }
 
-    /// A tick whose state the client is known to have of a confirmed copy, or 0.
+    /// A tick that the client's copy of an object is known to have reached, or 0.
     fn known_tick(&self, id: ObjectId) -> u64 {
         let (tick, object) = (self.world.tick() + 1, id.bit());
         let (Some(view), Some((_, flight))) = (self.view(id), &self.connection.established) else {
@@ -228,13 +228,13 @@ impl LastState<'_> {
                 is_spawn || standalone.is_news(index, since, preview.changed.contains(index))
             };
             let properties = world.table(object_type).layout.properties.len();
-            // A change of role has no property, and leaves its object unconfirmed.
+            // A change of role shows in no property, so an unconfirmed object is always sent.
             let is_behind =
                 since == 0 || since < world.tick() && !self.is_among(id, |view| view.steady);
-            let has_news = is_spawn || is_behind || (0..properties).any(carries);
-            has_news.then(|| standalone.write(carries, &mut update, &mut names));
+            let has_changes = is_spawn || is_behind || (0..properties).any(carries);
+            has_changes.then(|| standalone.write(carries, &mut update, &mut names));
             self.world.discard_preview(id, preview);
-            match (is_spawn, has_news) {
+            match (is_spawn, has_changes) {
                 (true, _) => Coding::Spawn { object_type },
                 (false, true) => Coding::Patch { object_type },
                 (false, false) => Coding::Notice { object_type },

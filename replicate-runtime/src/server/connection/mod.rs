@@ -1,105 +1,136 @@
-//! The server's end of one connection.
+//! The server's end of each connection.
+//!
+//! A [`Connection`] owns all that the server keeps for one client: the handshake, the packets in
+//! flight, the views, the budget, the snapshot stream and the [`ServerChannel`] for messages. It
+//! goes through these states:
+//!
+//! | State | From when | What is sent |
+//! |---|---|---|
+//! | Open | `Server::connect` | The handshake |
+//! | Established | The client acknowledges its welcome. | Keep-alives |
+//! | Joined | The first tick in which it is both established and admitted | Objects and messages |
+//! | Closing | It leaves the [`ConnectionTable`] for [`ClosingConnections`]. | What was queued, then the reason |
+//!
+//! A refused packet changes nothing. A connection only reads the world while it builds packets, so
+//! connections can do that on any thread and in any order.
+//!
+//! `receive` passes each packet to [`Connection::receive`], `fan_out` keeps the views up to date,
+//! and `packing` calls [`Connection::send`] once a tick.
 
+mod channel;
 mod closing;
 mod handshake;
 mod last_state;
-mod packing;
+mod liveness;
 mod table;
-#[cfg(feature = "parallel")]
-mod workers;
 
 use std::time::Duration;
 
-pub(crate) use closing::Farewell;
-pub(crate) use last_state::LastState;
+pub(crate) use channel::{Follows, Outgoing, ServerChannel};
+pub(crate) use closing::ClosingConnections;
 pub(crate) use table::ConnectionTable;
-#[cfg(feature = "parallel")]
-pub(crate) use workers::WorkerPool;
 
 use self::handshake::{Handshake, Outcome};
+use self::last_state::LastState;
+use self::liveness::Liveness;
 use super::config::ServerConfig;
 use super::interest::Relevancy;
-use super::rpc::{Post, Sharing};
+use super::profile::ConnectionProfile;
 use super::send::{Allowance, Outbox, Packer, Stream, Tally, TickBaselines, Workspace};
 use super::tracking::{
-    Fate, SentItem, SentNames, SentPackets, SentUpdate, Subscriptions, Tracked, Views,
+    Fate, SentItem, SentNames, SentPackets, SentUpdate, Subscriptions, Tracked, Traffic, View,
+    Views,
 };
 use super::world::World;
 use crate::base::error::{DisconnectReason, PacketError};
-use crate::base::id::ConnectionId;
-use crate::base::time::{CLOSE_TIME, Pause, SECOND_HELLO_WAIT};
+use crate::base::id::{ConnectionId, ObjectId};
+use crate::base::time::{Pause, SECOND_HELLO_WAIT};
+use crate::event::DroppedCalls;
 use crate::protocol::budget::Budget;
-use crate::protocol::channel::Channel;
 use crate::protocol::wire::{
-    Ack, BitWriter, Control, ControlMessage, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, Numbering, Owed,
-    Session, VERSION,
+    Ack, BitWriter, Control, ControlMessage, Fragments, Kind, MAX_TICK_GAP, Owed, Session, VERSION,
 };
-use crate::schema::Manifest;
 
-/// How often a client that may have lost count of the ticks is told, besides with each keep-alive.
+/// Packets carry only the low bits of the tick. A client that has been silent for long enough to
+/// lose count is sent the full number this often, and with each keep-alive.
 const RESYNC_TICKS: u64 = 256;
 
-/// The buffers that serve one connection after another.
+/// Buffers for building packets, which serve one connection after another.
 #[derive(Default)]
-pub(crate) struct Scratch {
+pub(crate) struct SendBuffers {
     pub packet: BitWriter,
     pub workspace: Workspace,
     /// Set while the server is being profiled.
     pub tally: Option<Tally>,
-    pub ack: Ack,
+}
+
+/// Buffers for reading a client's packet.
+#[derive(Default)]
+pub(crate) struct ReceiveBuffers {
+    ack: Ack,
     doubtful: Vec<SentUpdate>,
+}
+
+impl ReceiveBuffers {
+    /// Takes the fragments of messages that the last packet had, if it had any.
+    #[inline]
+    pub fn take_fragments(&mut self) -> Option<Fragments> {
+        (!self.ack.fragments.is_empty()).then(|| std::mem::take(&mut self.ack.fragments))
+    }
+
+    /// Hands back their memory, for the next packet.
+    pub fn recycle(&mut self, fragments: Fragments) {
+        self.ack.fragments = fragments;
+    }
 }
 
 /// What every connection reads while its packets are built.
 #[derive(Clone, Copy)]
-pub(crate) struct Shared<'a> {
+pub(crate) struct SendContext<'a> {
     pub world: &'a World,
     pub relevancy: &'a Relevancy,
     pub subscriptions: &'a Subscriptions,
     pub config: &'a ServerConfig,
 }
 
-/// What the server's loop must do about a packet.
+/// What the server must do about a packet that a connection has accepted.
 pub(crate) enum Received {
     Nothing,
     Established,
     Close(DisconnectReason),
-    /// The client has begun to leave.
+    /// The client has disconnected, and is still delivering its messages.
     Leaving,
 }
 
 pub(crate) struct Connection {
     pub id: ConnectionId,
-    pub handshake: Handshake,
-    /// Set once the client has acknowledged its welcome.
-    pub established: Option<(Session, SentPackets)>,
-    pub admitted: bool,
-    /// Whether it has been given its views, as it is once both established and admitted.
-    pub joined: bool,
-    /// Whether the game has marked it as a replay, and whether its views know that yet.
-    pub replay: bool,
-    pub replay_in_force: bool,
-    pub packet_size: usize,
-    pub budget: Option<Box<Budget>>,
-    pub post: Option<Box<Post>>,
-    pub timeout_waived: bool,
-    /// How long its transport lets its game stop.
-    pub allowed_pause: Duration,
-    /// The time of its last sign of progress, from its first tick on.
-    last_heard: Option<Duration>,
-    /// The newest tick that its client is known to have heard of, or one from before its welcome.
-    pub heard_tick: u64,
-    /// Set once its client has disconnected: what that is still sending, and since when.
-    pub leaving: Option<(Owed, Duration)>,
     pub views: Views,
-    pub stream: Stream,
+    pub liveness: Liveness,
+    handshake: Handshake,
+    /// Set once the client has acknowledged its welcome.
+    established: Option<(Session, SentPackets)>,
+    admitted: bool,
+    joined: bool,
+    /// Whether the game has marked it as a replay.
+    replay: bool,
+    /// The value of `replay` that the views go by. It follows in the next tick.
+    replay_in_force: bool,
+    packet_size: usize,
+    /// Set while the game or the transport limits the bandwidth.
+    budget: Option<Box<Budget>>,
+    /// Set from the first message in either direction.
+    channel: Option<Box<ServerChannel>>,
+    stream: Stream,
     names: SentNames,
 }
 
+/// State and settings.
 impl Connection {
-    pub fn new(id: ConnectionId, packet_size: usize) -> Self {
+    fn new(id: ConnectionId, packet_size: usize, tick: u64) -> Self {
         Self {
             id,
+            views: Views::default(),
+            liveness: Liveness::new(tick),
             handshake: Handshake::default(),
             established: None,
             admitted: false,
@@ -108,16 +139,107 @@ impl Connection {
             replay_in_force: false,
             packet_size,
             budget: None,
-            post: None,
-            timeout_waived: false,
-            allowed_pause: Duration::ZERO,
-            last_heard: None,
-            heard_tick: 0,
-            leaving: None,
-            views: Views::default(),
+            channel: None,
             stream: Stream::default(),
             names: SentNames::default(),
         }
+    }
+
+    pub fn is_established(&self) -> bool {
+        self.established.is_some()
+    }
+
+    pub fn admit(&mut self) {
+        self.admitted = true;
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        self.admitted
+    }
+
+    #[inline]
+    fn is_due_to_join(&self) -> bool {
+        self.admitted && self.is_established() && !self.joined
+    }
+
+    /// Returns whether the connection has joined just now.
+    #[inline]
+    pub fn join_if_due(&mut self) -> bool {
+        let is_due = self.is_due_to_join();
+        if is_due {
+            self.joined = true;
+        }
+        is_due
+    }
+
+    #[inline]
+    pub fn has_joined(&self) -> bool {
+        self.joined
+    }
+
+    pub fn set_replay(&mut self, replay: bool) {
+        self.replay = replay;
+    }
+
+    /// Whether the game has marked the connection as a replay.
+    pub fn is_replay(&self) -> bool {
+        self.replay
+    }
+
+    /// Whether the views treat the connection as a replay.
+    #[inline]
+    pub fn replay_in_force(&self) -> bool {
+        self.replay_in_force
+    }
+
+    /// Puts the game's replay mark in force. Returns whether that changes it.
+    #[inline]
+    pub fn apply_replay(&mut self) -> bool {
+        std::mem::replace(&mut self.replay_in_force, self.replay) != self.replay
+    }
+
+    pub fn set_packet_size(&mut self, bytes: usize) {
+        self.packet_size = bytes;
+    }
+
+    pub fn budget(&self) -> Option<&Budget> {
+        self.budget.as_deref()
+    }
+
+    /// Changes the budget's limits. A budget that is left without any is dropped.
+    pub fn edit_budget(&mut self, edit: impl FnOnce(&mut Budget)) {
+        edit(self.budget.get_or_insert_default());
+        self.budget.take_if(|budget| budget.is_unlimited());
+    }
+
+    /// The channel, which is made on first use.
+    pub fn channel(&mut self) -> &mut ServerChannel {
+        self.channel.get_or_insert_default()
+    }
+
+    /// The weight of the reliable messages that the client has not taken.
+    pub fn reliable_weight(&self) -> usize {
+        self.channel.as_ref().map_or(0, |channel| channel.reliable_weight())
+    }
+
+    pub fn dropped_calls(&self) -> DroppedCalls {
+        self.channel.as_ref().map(|channel| channel.dropped).unwrap_or_default()
+    }
+
+    /// The record of the packets in flight, once the connection is established.
+    #[inline]
+    pub fn sent_packets(&self) -> Option<&SentPackets> {
+        self.established.as_ref().map(|(_, flight)| flight)
+    }
+
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.sent_packets()?.round_trip()
+    }
+
+    /// The view of an object's block, if the connection has one.
+    #[inline]
+    pub fn view_of(&self, id: ObjectId, subscriptions: &Subscriptions) -> Option<&View> {
+        subscriptions.view(id.block(), self.id.index()).map(|view| &self.views[view])
     }
 
     /// The views of a connection that has joined.
@@ -127,24 +249,21 @@ impl Connection {
         Tracked { views: &mut self.views, flight }
     }
 
-    pub fn is_due_to_join(&self) -> bool {
-        self.admitted && self.established.is_some() && !self.joined
-    }
-
+    /// Whether the client has acknowledged everything, and nothing waits to be sent.
     pub fn is_settled(&self) -> bool {
-        let acknowledged = self.established.as_ref().is_some_and(|(_, flight)| flight.is_idle());
-        let up_to_date = !self.is_due_to_join() && self.replay == self.replay_in_force;
-        let is_posted = self.post.as_ref().is_none_or(|post| post.is_settled(self.joined));
-        acknowledged
-            && up_to_date
-            && is_posted
+        // Messages wait for the join, so until then they are no work.
+        let has_messages = self.joined && self.channel.iter().any(|channel| !channel.is_idle());
+        self.sent_packets().is_some_and(|flight| flight.is_idle())
+            && !self.is_due_to_join()
+            && self.replay == self.replay_in_force
+            && !has_messages
             && self.views.is_idle()
             && self.stream.is_empty()
-            && self.leaving.is_none()
+            && !self.liveness.is_leaving()
     }
 
-    /// Whether the end of any of a view's despawned `objects` is held up in `tick`: by a lack of
-    /// room, by its calls, or by a large update that is getting on.
+    /// Whether the removal of any of a view's despawned `objects` waits on the server's side: for
+    /// bandwidth, for the object's calls, or for a snapshot that is making progress.
     pub fn is_held_up(&self, view: u32, objects: u64, tick: u64) -> bool {
         let backlog = self.views[view].backlog.as_ref();
         backlog.is_some_and(|backlog| {
@@ -153,7 +272,12 @@ impl Connection {
         })
     }
 
-    /// Why the connection is to close, if its client has been silent for too long.
+    /// Whether the client is leaving, and all its messages have been read.
+    pub fn has_left(&self) -> bool {
+        self.liveness.has_left(self.channel.as_ref().map_or(0, |channel| channel.received()))
+    }
+
+    /// Why the connection must close, if its client has been silent for too long.
     #[inline]
     pub fn expiry(
         &mut self,
@@ -161,39 +285,66 @@ impl Connection {
         tick: u64,
         timeout: Duration,
     ) -> Option<DisconnectReason> {
-        if let Some((_, since)) = self.leaving {
-            return (now.saturating_sub(since) >= CLOSE_TIME)
-                .then_some(DisconnectReason::ClosedByClient);
-        }
-        let silence = now.saturating_sub(*self.last_heard.get_or_insert(now));
-        let given_up = self.handshake.given_up.as_ref().filter(|_| self.established.is_none());
-        let timeout = given_up.map_or(timeout.max(self.allowed_pause), |_| SECOND_HELLO_WAIT);
+        let given_up = self.handshake.given_up().filter(|_| self.established.is_none());
+        let timeout = timeout.max(self.liveness.allowed_pause());
+        let timeout = given_up.map_or(timeout, |_| SECOND_HELLO_WAIT);
         let is_out_of_packets = || self.established.iter().any(|(_, flight)| flight.is_exhausted());
-        let is_late = silence >= timeout && (!self.timeout_waived || is_out_of_packets());
-        let expired = is_late || tick - self.heard_tick >= MAX_SILENT_TICKS;
-        expired.then(|| given_up.cloned().unwrap_or(DisconnectReason::TimedOut))
+        self.liveness.has_expired(now, tick, timeout, is_out_of_packets).then(|| {
+            match self.liveness.is_leaving() {
+                true => DisconnectReason::ClosedByClient,
+                false => given_up.cloned().unwrap_or(DisconnectReason::TimedOut),
+            }
+        })
     }
 
-    /// Leaves a pause of the server's out of its silence and its round trips.
-    pub fn excuse(&mut self, pause: Pause) {
-        self.last_heard.iter_mut().for_each(|since| pause.exclude_from(since));
-        self.leaving.iter_mut().for_each(|(_, since)| pause.exclude_from(since));
+    /// Leaves a pause of the server's out of the client's silence and round trips.
+    pub fn exclude_pause(&mut self, pause: Pause) {
+        self.liveness.exclude_pause(pause);
         self.established.iter_mut().for_each(|(_, flight)| flight.excuse(pause));
     }
 
+    /// The traffic since [`reset_traffic`](Self::reset_traffic), once the connection is established.
+    pub fn profile(&self) -> Option<ConnectionProfile> {
+        let flight = self.sent_packets()?;
+        let Traffic { packets, bytes, lost } = flight.traffic;
+        Some(ConnectionProfile {
+            connection: self.id,
+            round_trip: flight.round_trip(),
+            packets,
+            packets_lost: lost,
+            bytes,
+            packets_in_flight: flight.loaded(),
+            waiting_objects: self.views.waiting(),
+            waiting_call_bytes: self.reliable_weight(),
+        })
+    }
+
+    pub fn reset_traffic(&mut self) {
+        self.established.iter_mut().for_each(|(_, flight)| flight.traffic = Traffic::default());
+    }
+
+    /// Acts as if a new connection had been sent this many chunks.
+    pub fn skip_to_chunk(&mut self, first: u64) {
+        self.stream = Stream::starting_at(first);
+    }
+}
+
+/// Receiving.
+impl Connection {
+    /// Handles a packet from the client. Its fragments of messages are left in `buffers`.
     pub fn receive(
         &mut self,
         packet: &[u8],
         now: Duration,
         world: &World,
-        scratch: &mut Scratch,
+        buffers: &mut ReceiveBuffers,
     ) -> Result<Received, PacketError> {
-        scratch.ack.fragments.clear();
+        buffers.ack.fragments.clear();
         match Kind::of(packet)? {
-            Kind::Ack => self.receive_ack(packet, now, scratch),
+            Kind::Ack => self.receive_ack(packet, now, buffers),
             Kind::Control => {
-                self.handshake.reading = world.read_clock(now);
-                self.receive_control(Control::read(packet)?, now, world.schema().manifest())
+                self.handshake.note_clock(world.read_clock(now));
+                self.receive_control(Control::read(packet)?, now, world)
             }
             Kind::State | Kind::Chunks => Err(PacketError::UnexpectedKind),
         }
@@ -203,57 +354,59 @@ impl Connection {
         &mut self,
         control: Control,
         now: Duration,
-        manifest: &Manifest,
+        world: &World,
     ) -> Result<Received, PacketError> {
-        let is_goodbye =
-            matches!(control, Control::Message { message: ControlMessage::Close(_), .. });
-        let outcome = match control {
-            Control::Message { nonce, message } => match message {
-                ControlMessage::Hello { .. } if self.established.is_some() => {
-                    return Err(PacketError::Stale);
-                }
-                ControlMessage::Closing { owed, .. } => {
-                    if nonce != self.handshake.nonce || self.established.is_none() {
-                        return Err(PacketError::Stale);
-                    }
-                    self.leaving.get_or_insert((owed, now));
-                    return Ok(Received::Leaving);
-                }
-                _ => self.handshake.receive(nonce, message, manifest)?,
-            },
-            Control::OtherVersion(_) if self.established.is_some() => {
-                return Err(PacketError::Stale);
+        let is_established = self.is_established();
+        match control {
+            Control::OtherVersion(_)
+            | Control::Message { message: ControlMessage::Hello { .. }, .. }
+                if is_established =>
+            {
+                Err(PacketError::Stale)
             }
             Control::OtherVersion(client) => {
-                Outcome::Close(DisconnectReason::VersionMismatch { server: VERSION, client })
+                Ok(Received::Close(DisconnectReason::VersionMismatch { server: VERSION, client }))
             }
-        };
-        Ok(match outcome {
-            Outcome::Continue => Received::Nothing,
-            Outcome::Close(reason) if is_goodbye && self.established.is_none() => {
-                self.handshake.given_up = Some(reason);
-                Received::Nothing
+            Control::Message { nonce, message: ControlMessage::Closing { owed, .. } } => {
+                if nonce != self.handshake.nonce() || !is_established {
+                    return Err(PacketError::Stale);
+                }
+                self.liveness.note_leaving(now, owed.messages);
+                Ok(Received::Leaving)
             }
-            Outcome::Close(reason) => Received::Close(reason),
-        })
+            Control::Message { nonce, message } => {
+                Ok(match self.handshake.receive(nonce, message, world.schema().manifest())? {
+                    Outcome::Continue => Received::Nothing,
+                    Outcome::ClientClosed(reason) if !is_established => {
+                        self.handshake.give_up(reason);
+                        Received::Nothing
+                    }
+                    Outcome::ClientClosed(reason) => Received::Close(reason),
+                    Outcome::Mismatch(mismatch) => {
+                        Received::Close(DisconnectReason::SchemaMismatch(mismatch))
+                    }
+                })
+            }
+        }
     }
 
     fn receive_ack(
         &mut self,
         packet: &[u8],
         now: Duration,
-        Scratch { ack, doubtful, .. }: &mut Scratch,
+        ReceiveBuffers { ack, doubtful }: &mut ReceiveBuffers,
     ) -> Result<Received, PacketError> {
         let Some((session, flight)) = &mut self.established else {
             let session = self.handshake.session(self.id).ok_or(PacketError::Stale)?;
             ack.read(packet, session, session.first_sequence())?;
-            check_fragments(&self.post, ack)?;
+            check_fragments(&self.channel, ack)?;
             self.established = Some((session, SentPackets::new(session)));
-            self.last_heard = Some(now);
+            self.liveness.note_established(now);
             return Ok(Received::Established);
         };
         ack.read(packet, *session, flight.next_sequence())?;
-        check_fragments(&self.post, ack)?;
+        check_fragments(&self.channel, ack)?;
+        // A steady object has no record of its own. It needs one if its update may have been lost.
         flight.find_doubtful(ack, doubtful);
         for SentUpdate { view, objects, .. } in doubtful.drain(..) {
             let steady = objects & self.views[view].steady;
@@ -262,13 +415,16 @@ impl Connection {
             }
         }
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
-        if flight.acknowledge(ack, now, |cargo, fate| resolve(cargo, fate, views, stream, names)) {
-            (self.last_heard, self.heard_tick) = (Some(now), flight.acked_tick);
+        if flight.acknowledge(ack, now, |item, fate| resolve(item, fate, views, stream, names)) {
+            self.liveness.note_progress(now, flight.acked_tick);
         }
         Ok(Received::Nothing)
     }
+}
 
-    /// What its updates of this tick start from, once it is established.
+/// Sending.
+impl Connection {
+    /// The baselines of this tick's updates, once the connection is established.
     #[inline]
     pub fn tick_baselines(&self, tick: u64, config: &ServerConfig) -> Option<TickBaselines> {
         let (_, flight) = self.established.as_ref()?;
@@ -279,7 +435,7 @@ impl Connection {
 
     pub const PREFETCH_STAGES: usize = 4;
 
-    /// Prefetches for `send`. Each stage reads what the last asked for.
+    /// Prefetches for `send`. Each stage reads the memory that the stage before has prefetched.
     #[inline]
     pub fn prefetch(&self, stage: usize) {
         if self.views.is_at_rest() {
@@ -297,25 +453,25 @@ impl Connection {
         &mut self,
         now: Duration,
         (tick, config): (u64, &ServerConfig),
-        scratch: &mut Scratch,
+        packet: &mut BitWriter,
         send: &mut dyn FnMut(&[u8]),
     ) -> Option<Allowance> {
         let Some((_, flight)) = &mut self.established else {
             if let Some(reply) = self.handshake.reply(self.id, tick, config.history_ticks) {
-                send(reply.write(self.handshake.nonce, &mut scratch.packet));
+                send(reply.write(self.handshake.nonce(), packet));
             }
             return None;
         };
-        if tick - self.heard_tick >= MAX_TICK_GAP / 2
+        if self.liveness.silent_ticks(tick) >= MAX_TICK_GAP / 2
             && (tick.is_multiple_of(RESYNC_TICKS) || flight.needs_probe(tick, now))
         {
             let resync = ControlMessage::Resync { tick };
-            let packet = resync.write(self.handshake.nonce, &mut scratch.packet);
+            let packet = resync.write(self.handshake.nonce(), packet);
             self.budget.iter_mut().for_each(|budget| budget.spend(now, packet.len()));
             send(packet);
         }
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
-        flight.detect_losses(now, |cargo, fate| resolve(cargo, fate, views, stream, names));
+        flight.detect_losses(now, |item, fate| resolve(item, fate, views, stream, names));
         let packet_size = self.packet_size;
         let packet_size =
             self.budget.as_ref().map_or(packet_size, |budget| budget.packet_size(packet_size));
@@ -328,20 +484,23 @@ impl Connection {
     pub fn send(
         &mut self,
         now: Duration,
-        Shared { world, relevancy, subscriptions, config }: Shared<'_>,
-        scratch: &mut Scratch,
+        SendContext { world, relevancy, subscriptions, config }: SendContext<'_>,
+        buffers: &mut SendBuffers,
         send: &mut dyn FnMut(&[u8]),
     ) {
-        let Some(allowance) = self.begin_tick(now, (world.tick(), config), scratch, send) else {
+        let Some(allowance) =
+            self.begin_tick(now, (world.tick(), config), &mut buffers.packet, send)
+        else {
             return;
         };
         let established = self.established.as_mut().expect("it has begun a tick");
         let (_, flight) = &*established;
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
-        let post = self.post.as_deref_mut().filter(|post| !post.is_settled(self.joined));
+        let channel =
+            self.channel.as_deref_mut().filter(|channel| self.joined && !channel.is_idle());
         if views.is_at_rest()
             && stream.is_empty()
-            && post.is_none()
+            && channel.is_none()
             && !flight.needs_probe(world.tick(), now)
         {
             return;
@@ -351,12 +510,12 @@ impl Connection {
         names.start_tick(tick, config.history_ticks);
         let is_overdue = |&index: &u32| views[index].backlog().overdue & views[index].ready() != 0;
         let mut outbox =
-            Outbox::new(established, (tick, now), allowance, &mut scratch.packet, send);
+            Outbox::new(established, (tick, now), allowance, &mut buffers.packet, send);
         outbox.is_backlogged = world.has_smoothed_types() && views.queue.iter().any(is_overdue);
-        outbox.tally = scratch.tally.as_mut();
+        outbox.tally = buffers.tally.as_mut();
         let mut packer = Packer {
             world,
-            workspace: &mut scratch.workspace,
+            workspace: &mut buffers.workspace,
             subscriptions,
             connection: self.id.index(),
             views,
@@ -384,45 +543,64 @@ impl Connection {
                 urgency.of(root, since)
             });
         };
-        match post {
+        match channel {
             None => pack_state(&mut packer),
-            Some(post) => Sharing { post, has_budget }.pack(&mut packer, pack_state),
+            Some(channel) => channel.pack_with_state(&mut packer, has_budget, pack_state),
         }
         if let Some(budget) = &mut self.budget {
             budget.spend(now, allowance.bytes - packer.outbox.bytes_left);
         }
     }
+}
 
-    /// How far its client must read to have all that has been queued, unless it is known to have.
-    pub fn owed(&self) -> Option<Owed> {
-        let channel = &self.post.as_ref()?.channel;
-        let is_owed = channel.queued(true) + channel.queued(false) > 0 || !self.stream.is_empty();
+/// Closing.
+impl Connection {
+    /// For a connection that the game is disconnecting: queues the messages that wait, this tick's
+    /// `multicasts` and a snapshot of the present state. Returns whether the snapshot ends any copy.
+    pub fn queue_last_state(
+        &mut self,
+        world: &mut World,
+        relevancy: &mut Relevancy,
+        subscriptions: &Subscriptions,
+        multicasts: &[Outgoing],
+    ) -> bool {
+        let mut channel = self.channel.take().unwrap_or_default();
+        let mut last = LastState { world, relevancy, subscriptions, connection: self };
+        let needed = channel.add_last_multicasts(multicasts, &mut last);
+        let has_removals = last.write(&needed);
+        channel.release_all(&last);
+        self.channel = Some(channel);
+        has_removals
+    }
+
+    /// How many messages and chunks the client must read to have all that has been queued. It is
+    /// `None` once the client has acknowledged them.
+    fn owed(&self) -> Option<Owed> {
+        let channel = self.channel.as_ref()?;
+        let is_owed = channel.has_undelivered() || !self.stream.is_empty();
         is_owed.then(|| Owed { messages: channel.pushed(), chunks: self.stream.end() })
     }
 
-    /// Sends this tick's part of what has been queued, for a connection that has closed. With
-    /// `calls_first`, the stream waits until the client has every message.
-    pub fn send_queued(
+    /// Sends this tick's part of what has been queued. With `calls_first`, the stream waits until
+    /// the client has every reliable message.
+    fn send_queued(
         &mut self,
         now: Duration,
         (tick, config): (u64, &ServerConfig),
         calls_first: bool,
-        scratch: &mut Scratch,
+        packet: &mut BitWriter,
         send: &mut dyn FnMut(&[u8]),
     ) {
-        let Some(allowance) = self.begin_tick(now, (tick, config), scratch, send) else {
+        let Some(allowance) = self.begin_tick(now, (tick, config), packet, send) else {
             return;
         };
         let established = self.established.as_mut().expect("it has begun a tick");
-        let mut outbox =
-            Outbox::new(established, (tick, now), allowance, &mut scratch.packet, send);
-        let (channel, mut numbering) =
-            (&mut self.post.get_or_insert_default().channel, Numbering::default());
-        channel.expire(now);
-        let mut carry =
-            |fragment, bytes: &[u8]| outbox.send_fragment(fragment, bytes, &mut numbering).is_ok();
-        while channel.send_one(now, &mut carry) == Some(true) {}
-        while !(calls_first && channel.queued(true) > 0) && outbox.send_chunks(&mut self.stream) {}
+        let mut outbox = Outbox::new(established, (tick, now), allowance, packet, send);
+        let channel = self.channel.get_or_insert_default();
+        channel.pack_alone(&mut outbox);
+        if !calls_first || channel.reliable_weight() == 0 {
+            while outbox.send_chunks(&mut self.stream) {}
+        }
         outbox.send_probe_if_due();
         if let Some(budget) = &mut self.budget {
             budget.spend(now, allowance.bytes - outbox.bytes_left);
@@ -431,23 +609,24 @@ impl Connection {
 }
 
 #[inline]
-fn check_fragments(post: &Option<Box<Post>>, ack: &Ack) -> Result<(), PacketError> {
-    match post {
+fn check_fragments(channel: &Option<Box<ServerChannel>>, ack: &Ack) -> Result<(), PacketError> {
+    match channel {
         _ if ack.fragments.is_empty() => Ok(()),
-        Some(post) => post.channel.check(&ack.fragments),
-        None => Channel::default().check(&ack.fragments),
+        Some(channel) => channel.check(&ack.fragments),
+        None => ServerChannel::default().check(&ack.fragments),
     }
 }
 
+/// Tells the sender of one item in a packet whether the packet has arrived.
 #[inline]
 fn resolve(
-    cargo: SentItem,
+    item: SentItem,
     fate: Fate,
     views: &mut Views,
     stream: &mut Stream,
     names: &mut SentNames,
 ) {
-    match cargo {
+    match item {
         SentItem::Objects(sent_update) => {
             if sent_update.tracked && views[sent_update.view].backlog.is_some() {
                 views[sent_update.view].resolve(&sent_update, fate);

@@ -18,7 +18,7 @@ impl FanOut {
         let same_to_others = before.is_same_to_others(after);
         for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {
             let connection = &mut connections[connection];
-            let (replay, viewer) = (connection.replay_in_force, Some(connection.id));
+            let (replay, viewer) = (connection.replay_in_force(), Some(connection.id));
             let audience = |access: &Access| Audience { owner: access.owner == viewer, replay };
             let (old, new) = (audience(before), audience(after));
             if old.owner || new.owner || !same_to_others {
@@ -36,8 +36,7 @@ impl FanOut {
 }
 
 pub(super) fn switch_replay(connection: &mut Connection, world: &mut World) {
-    let replay = connection.replay;
-    connection.replay_in_force = replay;
+    let replay = connection.replay_in_force();
     for index in connection.views.indices() {
         let View { block, owned, .. } = connection.views[index];
         for slot in ones(connection.views[index].interest()) {

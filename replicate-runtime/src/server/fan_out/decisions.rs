@@ -36,7 +36,7 @@ impl FanOut {
                 self.departures.note((caller, id), block.object_type(), answer == Answer::Far);
             }
             if let Some(pool_slot) = world.pool_slot_of(id) {
-                self.pool_slots
+                self.parked_copies
                     .add_holders((block.object_type(), pool_slot), std::iter::once(index));
             }
             let root = world.root_of(id);

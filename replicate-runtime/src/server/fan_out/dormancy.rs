@@ -1,12 +1,10 @@
 //! Dormancy. An object that is not written costs nothing anyway, so all that is left to do is to
 //! keep sleeping copies out of range, and to hold writes if the game asks for that.
 
-use crate::base::error::Error;
-use crate::base::id::{ConnectionId, ObjectId};
+use super::FanOut;
+use crate::base::id::ObjectId;
 use crate::base::mask::ones;
 use crate::event::Warning;
-use crate::model::declare::Dormancy;
-use crate::server::Server;
 use crate::server::connection::ConnectionTable;
 use crate::server::interest::Relevancy;
 use crate::server::tracking::{Subscriptions, Tracked};
@@ -92,7 +90,7 @@ impl Holding {
     ) {
         let mut is_held = false;
         for (connection, view) in subscriptions.of(id.block(), id.bit()) {
-            let replay = connections[connection].replay_in_force;
+            let replay = connections[connection].replay_in_force();
             let mut tracked = connections[connection].tracked();
             let had = &tracked.views[view];
             let audience = Audience { owner: had.owned & id.bit() != 0, replay };
@@ -115,95 +113,12 @@ impl Holding {
     }
 }
 
-impl Server {
-    /// Overrides the dormancy of an object's type. A change to `DormantPartial` starts with it
-    /// dormant for no connection. Writes that were held go out.
-    pub fn set_dormancy(
-        &mut self,
-        object: impl Into<ObjectId>,
-        dormancy: Dormancy,
-    ) -> Result<(), Error> {
-        let object = object.into();
-        if self.has_just_ended(object) {
-            return Ok(());
-        }
-        let id = self.only_root(object)?;
-        if self.relevancy.object(id).dormancy == dormancy {
-            return Ok(());
-        }
-        let was_dormant = self.relevancy.object(id).is_dormant();
-        self.relevancy.set_dormancy(id, dormancy, self.world.tick() + 1);
-        if was_dormant {
-            self.release_held(id, None);
-        }
-        if was_dormant && dormancy != Dormancy::DormantAll {
-            for id in self.world.with_descendants(id) {
-                for (connection, _) in self.fan_out.subscriptions.of(id.block(), id.bit()) {
-                    self.relevancy.reconsider(connection, id);
-                }
-            }
-        }
-        // The last change before it sleeps must not wait for a turn, and then be held.
-        self.world.skip_wait(id);
-        Ok(())
-    }
-
-    /// An object's dormancy.
-    pub fn dormancy(&self, object: impl Into<ObjectId>) -> Option<Dormancy> {
-        Some(self.relevancy.object(self.root(object).ok()?).dormancy)
-    }
-
-    /// Makes an object that is `DormantPartial` dormant or awake for one connection.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::NotPartlyDormant`] for any other object.
-    pub fn set_dormant_for(
-        &mut self,
-        object: impl Into<ObjectId>,
-        connection: ConnectionId,
-        dormant: bool,
-    ) -> Result<(), Error> {
-        let id = object.into();
-        if self.has_just_ended(id) || self.has_just_closed(connection) {
-            return Ok(());
-        }
-        let index = self.connections.get(connection)?.id.index();
-        if self.relevancy.object(self.only_root(id)?).dormancy != Dormancy::DormantPartial {
-            return Err(Error::NotPartlyDormant(id));
-        }
-        if dormant {
-            if self.relevancy.sleep_for(index, id, self.world.tick() + 1) {
-                self.world.skip_wait(id);
-            }
-        } else if self.relevancy.wake_for(index, id) {
-            self.release_held(id, Some(index));
-            for subobject in self.world.descendants(id) {
-                self.relevancy.reconsider(index, subobject);
-            }
-        }
-        Ok(())
-    }
-
-    /// Sends a dormant object's changes in the next tick, those written after this call included,
-    /// and leaves it dormant. Only a server that
-    /// [holds such writes](crate::ServerConfig::hold_dormant_writes) needs it.
-    pub fn flush_dormancy(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        let object = object.into();
-        if self.has_just_ended(object) {
-            return Ok(());
-        }
-        let id = self.root(object)?;
-        if self.relevancy.object(id).is_dormant() {
-            self.world.skip_wait(id);
-            self.release_held(id, None);
-        }
-        Ok(())
-    }
-
-    fn release_held(&mut self, id: ObjectId, only: Option<usize>) {
-        if let Some(holding) = &mut self.fan_out.holding {
-            holding.flushed.extend(self.world.with_descendants(id).map(|id| (id, only)));
+impl FanOut {
+    /// Lets the held writes to an object and its subobjects go out: to `only` the connection with
+    /// that index, or else to all.
+    pub fn release_held(&mut self, world: &World, id: ObjectId, only: Option<usize>) {
+        if let Some(holding) = &mut self.holding {
+            holding.flushed.extend(world.with_descendants(id).map(|id| (id, only)));
         }
     }
 }

@@ -1,24 +1,13 @@
 //! Which connections are to see each life of a pooled object.
 
-use super::{FanOut, holders};
+use super::FanOut;
 use crate::base::id::ObjectId;
 use crate::base::mask::ones;
 use crate::server::connection::ConnectionTable;
 use crate::server::interest::{Answer, Decision, Relevancy};
-use crate::server::pools::PoolSlotId;
 use crate::server::world::{Audience, World};
 
 impl FanOut {
-    /// Notes the connections that will park the copy of a life which has just ended.
-    pub fn note_parking(
-        &mut self,
-        life: ObjectId,
-        pool_slot: PoolSlotId,
-        connections: &ConnectionTable,
-    ) {
-        self.pool_slots.add_holders(pool_slot, holders(&self.subscriptions, life, connections));
-    }
-
     /// Has each connection see a life that ends before its first tick, if it is relevant now.
     pub fn witness_brief_life(
         &mut self,
@@ -27,7 +16,7 @@ impl FanOut {
         relevancy: &Relevancy,
         connections: &mut ConnectionTable,
     ) {
-        for connection in connections.iter_mut().filter(|connection| connection.joined) {
+        for connection in connections.iter_mut().filter(|connection| connection.has_joined()) {
             let (index, answer) = (connection.id.index(), Answer::Relevant);
             if relevancy.preview(world, index, id, false).answer == answer {
                 let decision =
@@ -47,7 +36,7 @@ impl FanOut {
     ) {
         let lives = spawned & world.block(index).lives();
         for (connection, view) in self.subscriptions.of(index, lives) {
-            let replay = connections[connection].replay_in_force;
+            let replay = connections[connection].replay_in_force();
             let view = &mut connections[connection].views[view];
             let Some(backlog) = &mut view.backlog else {
                 continue;

@@ -5,10 +5,13 @@ mod decisions;
 mod departures;
 mod dormancy;
 mod lives;
+mod parked;
 mod tombstones;
 
 use std::collections::VecDeque;
 use std::time::Duration;
+
+pub(super) use parked::ParkedCopies;
 
 use self::access::switch_replay;
 use self::departures::Departures;
@@ -16,7 +19,6 @@ use self::dormancy::Holding;
 use self::tombstones::Remains;
 use super::connection::{Connection, ConnectionTable};
 use super::interest::{Decision, Relevancy};
-use super::pools::PoolSlots;
 use super::tracking::Subscriptions;
 use super::world::{Audience, World};
 use crate::base::id::ObjectId;
@@ -25,7 +27,7 @@ use crate::schema::Schema;
 
 pub(super) struct FanOut {
     pub subscriptions: Subscriptions,
-    pub pool_slots: PoolSlots,
+    pub parked_copies: ParkedCopies,
     pub departures: Departures,
     remains: VecDeque<Remains>,
     /// When the oldest of them was last held up, as by bandwidth, which is no fault of a client's.
@@ -36,14 +38,14 @@ pub(super) struct FanOut {
     /// The objects whose changes of this tick any connection is likely to be sent, by block.
     pub common: Vec<(usize, u64)>,
     /// Set if writes to dormant objects wait for a flush.
-    pub holding: Option<Holding>,
+    holding: Option<Holding>,
 }
 
 impl FanOut {
     pub fn new(schema: &Schema, hold_dormant_writes: bool) -> Self {
         Self {
             subscriptions: Subscriptions::default(),
-            pool_slots: PoolSlots::default(),
+            parked_copies: ParkedCopies::default(),
             departures: Departures::new(schema),
             remains: VecDeque::new(),
             excused_at: Duration::ZERO,
@@ -55,7 +57,7 @@ impl FanOut {
     }
 
     pub fn has_work(&self) -> bool {
-        self.pool_slots.has_work() || self.holding.as_ref().is_some_and(Holding::has_work)
+        self.parked_copies.has_work() || self.holding.as_ref().is_some_and(Holding::has_work)
     }
 
     pub fn spread(
@@ -76,11 +78,10 @@ impl FanOut {
             self.spread_access(id, [&before, &after], world, connections);
         }
         for connection in connections.iter_mut() {
-            if connection.replay != connection.replay_in_force {
+            if connection.apply_replay() {
                 switch_replay(connection, world);
             }
-            if connection.is_due_to_join() {
-                connection.joined = true;
+            if connection.join_if_due() {
                 relevancy.join(connection.id.index());
             }
         }

@@ -53,7 +53,7 @@ impl FanOut {
                 if connections[connection].is_held_up(view, remains.objects, world.tick()) {
                     self.excused_at = now;
                 }
-                let allowed_pause = connections[connection].allowed_pause;
+                let allowed_pause = connections[connection].liveness.allowed_pause();
                 let waited = |since| now.saturating_sub(since).saturating_sub(allowed_pause);
                 let is_stalled = waited(remains.time.max(self.excused_at)) >= patience
                     || waited(remains.time) >= patience * EXCUSED_FACTOR;

@@ -1,13 +1,11 @@
 //! Where a server's time and bytes go. See [`Server::set_profiling`](crate::Server::set_profiling).
 
 mod profiler;
-mod stopwatch;
 mod table;
 
 use std::time::Duration;
 
-pub(crate) use profiler::Profiler;
-pub(crate) use stopwatch::{Stopwatch, phase};
+pub(super) use profiler::{Profiler, phase};
 
 use crate::base::id::ConnectionId;
 use crate::schema::RegisteredType;
@@ -56,7 +54,7 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub(crate) const ALL: [Self; 6] =
+    const ALL: [Self; 6] =
         [Self::Receive, Self::Upkeep, Self::Diff, Self::Relevancy, Self::Calls, Self::Pack];
 }
 
@@ -64,11 +62,11 @@ impl Phase {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct PhaseProfile {
-    /// Which it is.
+    /// The phase.
     pub phase: Phase,
-    /// In all ticks.
+    /// Its time in all ticks together.
     pub total: Duration,
-    /// In the tick in which it took longest.
+    /// Its longest time in one tick.
     pub longest: Duration,
 }
 
@@ -76,7 +74,7 @@ pub struct PhaseProfile {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct ConnectionProfile {
-    /// Which it is.
+    /// The connection.
     pub connection: ConnectionId,
     /// As [`Server::round_trip`](crate::Server::round_trip) gives it.
     pub round_trip: Option<Duration>,
@@ -110,14 +108,14 @@ pub struct TypeProfile {
     pub name: String,
     /// Spawns, changes and removals, resends included.
     pub updates: u64,
-    /// Their bits: those of the properties, and those that say which follow.
+    /// The bits of those updates: the values, and the masks that say which properties are sent.
     pub bits: u64,
     /// In the order of the type's descriptor.
     pub properties: Vec<PropertyProfile>,
 }
 
 impl TypeProfile {
-    pub(crate) fn new(registered: &RegisteredType) -> Self {
+    fn new(registered: &RegisteredType) -> Self {
         let properties = registered.descriptor.properties().iter();
         let properties =
             properties.map(|each| PropertyProfile { name: each.name(), updates: 0, bits: 0 });
@@ -138,13 +136,14 @@ pub struct PropertyProfile {
     pub name: &'static str,
     /// The updates that spent any bits on it.
     pub updates: u64,
-    /// Those bits.
+    /// The bits that those updates spent on it.
     pub bits: u64,
 }
 
 impl PropertyProfile {
-    /// With one more update, of which so many copies were sent.
-    pub(crate) fn charged(self, bits: u64, copies: u64) -> Self {
+    /// The profile after one more update, which spent `bits` on the property and was sent
+    /// `copies` times.
+    pub(super) fn charged(self, bits: u64, copies: u64) -> Self {
         let updates = self.updates + if bits == 0 { 0 } else { copies };
         Self { updates, bits: self.bits + bits * copies, ..self }
     }

@@ -1,77 +1,101 @@
-//! Turning the profiler on, and reading it.
+//! Records a [`Profile`]: times the phases of a tick, and gives each a `tracing` span.
+//!
+//! While profiling is off, the server reads no clock.
 
-use super::stopwatch::Stopwatch;
-use super::{ConnectionProfile, Profile, TypeProfile};
-use crate::server::Server;
-use crate::server::connection::Connection;
-use crate::server::send::Tally;
-use crate::server::tracking::Traffic;
+use std::time::{Duration, Instant};
 
-pub(crate) struct Profiler {
-    pub stopwatch: Stopwatch,
-    ticks: u64,
-    /// What was sent to the connections that have closed.
-    closed_bytes: u64,
-    types: Vec<TypeProfile>,
+use super::{ConnectionProfile, Phase, PhaseProfile, Profile, TypeProfile};
+use crate::schema::Schema;
+
+/// `Instant::now` traps in a browser.
+const HAS_CLOCK: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+
+/// Runs `$work` as a phase of a [`Profiler`]. It is a macro because a span's name must be a literal.
+macro_rules! phase {
+    ($profiler:expr, $phase:ident, $name:literal, $work:expr) => {{
+        let _span = tracing::trace_span!($name).entered();
+        let start = $profiler.start_phase();
+        let outcome = $work;
+        if let Some(start) = start {
+            $profiler.add_time($crate::server::profile::Phase::$phase, start.elapsed());
+        }
+        outcome
+    }};
 }
+
+pub(crate) use phase;
+
+struct Recording {
+    /// Its `bytes` are only those of closed connections, and its `connections` are empty.
+    profile: Profile,
+    this_tick: [Duration; Phase::ALL.len()],
+}
+
+/// It is off by default.
+#[derive(Default)]
+pub(crate) struct Profiler(Option<Box<Recording>>);
 
 impl Profiler {
-    pub fn note_closed(&mut self, connection: &Connection) {
-        self.closed_bytes += profile_of(connection).map_or(0, |profile| profile.bytes);
+    pub fn start(schema: &Schema) -> Self {
+        let unused = |phase| PhaseProfile { phase, total: Duration::ZERO, longest: Duration::ZERO };
+        let profile = Profile {
+            ticks: 0,
+            bytes: 0,
+            phases: Phase::ALL.map(unused).into(),
+            connections: Vec::new(),
+            types: schema.types().iter().map(TypeProfile::new).collect(),
+        };
+        Self(Some(Box::new(Recording { profile, this_tick: Default::default() })))
+    }
+
+    #[inline]
+    pub fn start_phase(&self) -> Option<Instant> {
+        (HAS_CLOCK && self.0.is_some()).then(Instant::now)
+    }
+
+    pub fn add_time(&mut self, phase: Phase, time: Duration) {
+        self.0.iter_mut().for_each(|recording| recording.this_tick[phase as usize] += time);
+    }
+
+    /// Ends a tick. `charge` adds the tick's updates to the profiles of their types.
+    pub fn end_tick(&mut self, charge: impl FnOnce(&mut [TypeProfile])) {
+        let Some(Recording { profile, this_tick }) = self.0.as_deref_mut() else { return };
+        profile.ticks += 1;
+        for (phase, time) in profile.phases.iter_mut().zip(std::mem::take(this_tick)) {
+            phase.total += time;
+            phase.longest = phase.longest.max(time);
+        }
+        charge(&mut profile.types);
+    }
+
+    /// Keeps a closed connection's bytes in the total.
+    pub fn note_closed(&mut self, connection: &ConnectionProfile) {
+        self.0.iter_mut().for_each(|recording| recording.profile.bytes += connection.bytes);
+    }
+
+    /// The profile so far, with these open connections.
+    pub fn report(&self, connections: impl Iterator<Item = ConnectionProfile>) -> Option<Profile> {
+        let mut profile = self.0.as_ref()?.profile.clone();
+        profile.connections.extend(connections);
+        profile.bytes += profile.connections.iter().map(|each| each.bytes).sum::<u64>();
+        Some(profile)
     }
 }
 
-impl Server {
-    /// Starts a new [`Profile`], or drops the one that there is.
-    ///
-    /// While this is on, the server reads the clock, and encodes each distinct update a second
-    /// time to measure it. That time is in no phase. The packets are the same either way.
-    pub fn set_profiling(&mut self, on: bool) {
-        self.scratch.tally = on.then(Tally::default);
-        self.profiler = on.then(|| {
-            let types = self.schema().types().iter().map(TypeProfile::new);
-            let (stopwatch, types) = (Stopwatch::new(), types.collect());
-            Box::new(Profiler { stopwatch, ticks: 0, closed_bytes: 0, types })
-        });
-        for (_, flight) in self.connections.iter_mut().filter_map(|each| each.established.as_mut())
-        {
-            flight.traffic = Traffic::default();
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_phase_that_runs_many_times_in_a_tick_is_summed_for_its_longest_time() {
+        let mut profiler = Profiler::start(&Schema::builder().build().unwrap());
+        for tick in [&[2, 3][..], &[4]] {
+            tick.iter()
+                .for_each(|&ms| profiler.add_time(Phase::Receive, Duration::from_millis(ms)));
+            profiler.end_tick(|_| {});
         }
+        let profile = profiler.report(std::iter::empty()).unwrap();
+        let PhaseProfile { total, longest, .. } = profile.phases[Phase::Receive as usize];
+        assert_eq!((profile.ticks, total.as_millis(), longest.as_millis()), (2, 9, 5));
     }
-
-    /// What it has done since [`set_profiling`](Self::set_profiling) turned that on.
-    pub fn profile(&self) -> Option<Profile> {
-        let profiler = self.profiler.as_ref()?;
-        let connections: Vec<_> = self.connections.iter().filter_map(profile_of).collect();
-        Some(Profile {
-            ticks: profiler.ticks,
-            bytes: profiler.closed_bytes + connections.iter().map(|each| each.bytes).sum::<u64>(),
-            phases: profiler.stopwatch.phases.into(),
-            connections,
-            types: profiler.types.clone(),
-        })
-    }
-
-    pub(crate) fn end_profiled_tick(&mut self) {
-        if let (Some(profiler), Some(tally)) = (&mut self.profiler, &mut self.scratch.tally) {
-            profiler.ticks += 1;
-            profiler.stopwatch.end_tick();
-            tally.charge(&self.world, &mut profiler.types);
-        }
-    }
-}
-
-fn profile_of(connection: &Connection) -> Option<ConnectionProfile> {
-    let (_, flight) = connection.established.as_ref()?;
-    let Traffic { packets, bytes, lost } = flight.traffic;
-    Some(ConnectionProfile {
-        connection: connection.id,
-        round_trip: flight.round_trip(),
-        packets,
-        packets_lost: lost,
-        bytes,
-        packets_in_flight: flight.loaded(),
-        waiting_objects: connection.views.waiting(),
-        waiting_call_bytes: connection.post.as_ref().map_or(0, |post| post.reliable_weight()),
-    })
 }

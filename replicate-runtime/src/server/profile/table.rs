@@ -59,7 +59,7 @@ impl Profile {
         )
     }
 
-    /// The dearest come first, and what cost nothing is left out.
+    /// The costliest come first, and what cost nothing is left out.
     fn bit_rows(&self) -> Vec<[String; 5]> {
         let share = |bits: u64| format!("{:.1}%", bits as f64 * 12.5 / self.bytes.max(1) as f64);
         let row = |name: String, updates: u64, bits: u64| {

@@ -1,36 +1,46 @@
 //! The messages that clients send: limited in rate, checked, and run.
+//!
+//! An unreliable message past the rate limit is dropped. A reliable one stays in its channel, which
+//! fills up and so holds the client back.
 
 use std::time::Duration;
 
-use super::queue::Post;
 use crate::base::error::DisconnectReason;
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::event::ServerEvent;
-use crate::protocol::rpc::{Arrival, read_key};
-use crate::protocol::wire::{Fragment, Fragments, Label, Probe, Topic};
-use crate::server::Server;
+use crate::protocol::rpc::Arrival;
+use crate::protocol::wire::{Fragment, Topic};
+use crate::server::connection::Connection;
+use crate::server::fan_out::FanOut;
+use crate::server::world::{Owner, World};
 
 /// The weight of reliable calls that can wait for the game to drain them: of one client, and of all.
 const MAX_UNDRAINED_OF_ONE: usize = 4 << 20;
 const MAX_UNDRAINED: usize = 256 << 20;
-/// A client can overstate how long its call has taken, so no more than these are believed: of the
-/// time for which it was resent, and of the time that one packet takes.
+/// A client could overstate how long its call has taken, to act on an object that it has lost. So
+/// the server believes at most this much time spent on resends, and this much in flight.
 const MAX_RESENDING: Duration = Duration::from_secs(2);
 const MAX_FLIGHT: Duration = Duration::from_secs(1);
-/// About how far half a round trip is from the time that one packet takes to the server, on
-/// a link without jitter.
-const DOUBT: Duration = Duration::from_millis(15);
+/// About how far half a round trip can be from a packet's time to the server, without jitter.
+const FLIGHT_ERROR: Duration = Duration::from_millis(15);
 
-/// How many pieces a client may send now. It saves up to a second's worth.
-#[derive(Default)]
-pub(super) struct Allowance {
-    spent: f64,
-    time: Duration,
-    /// Whether the connection is listed as throttled.
-    listed: bool,
+/// A whole message from a client.
+pub(crate) struct Incoming {
+    pub topic: Topic,
+    pub bytes: Vec<u8>,
+    pub reliable: bool,
+    /// When it would have been read, had nothing been lost or held up.
+    pub due: Duration,
 }
 
-impl Allowance {
+/// A leaky bucket of fragments, which holds a second's worth.
+#[derive(Default)]
+struct RateLimit {
+    spent: f64,
+    time: Duration,
+}
+
+impl RateLimit {
     fn take(&mut self, now: Duration, per_second: u32) -> bool {
         let rate = f64::from(per_second);
         self.spent = (self.spent - now.saturating_sub(self.time).as_secs_f64() * rate).max(0.0);
@@ -41,173 +51,161 @@ impl Allowance {
     }
 }
 
-impl Server {
-    fn post(&mut self, of: ConnectionId) -> &mut Post {
-        self.connections[of.index()].post.get_or_insert_default()
+#[derive(Default)]
+struct Sender {
+    limit: RateLimit,
+    /// Whether it is in [`Inbound::throttled`].
+    is_throttled: bool,
+}
+
+/// Decides when each client's messages are read.
+pub(crate) struct Inbound {
+    /// Fragments a second, for each client.
+    rate: u32,
+    /// By connection index.
+    senders: Vec<Sender>,
+    /// The connections whose reliable messages are being held back.
+    throttled: Vec<ConnectionId>,
+}
+
+impl Inbound {
+    pub fn new(rate: u32) -> Self {
+        Self { rate, senders: Vec::new(), throttled: Vec::new() }
     }
 
-    /// Takes in the fragments of a packet that has been accepted.
-    pub(in crate::server) fn receive_fragments(&mut self, now: Duration, from: ConnectionId) {
-        let fragments = std::mem::take(&mut self.scratch.ack.fragments);
-        if let Err(reason) = self.read_fragments(now, from, &fragments) {
-            self.close(from, reason);
+    pub fn add_connection(&mut self, id: ConnectionId) {
+        self.senders.resize_with(self.senders.len().max(id.index() + 1), Sender::default);
+        self.senders[id.index()] = Sender::default();
+    }
+
+    pub fn remove_connection(&mut self, id: ConnectionId) {
+        if self.senders[id.index()].is_throttled {
+            self.throttled.retain(|&other| other != id);
         }
-        self.scratch.ack.fragments = fragments;
     }
 
-    fn read_fragments(
+    /// Takes in an unreliable fragment that arrived at `due`, and returns the message that it
+    /// completes.
+    pub fn unreliable(
+        &mut self,
+        [now, due]: [Duration; 2],
+        from: &mut Connection,
+        (fragment, bytes): (Fragment, &[u8]),
+    ) -> Option<Incoming> {
+        if !self.senders[from.id.index()].limit.take(now, self.rate) {
+            from.channel().dropped.over_rate += 1;
+            return None;
+        }
+        let (label, bytes) = from.channel().reassemble(fragment, bytes)?;
+        Some(Incoming { topic: label.topic, bytes, reliable: false, due })
+    }
+
+    /// A connection's next reliable message, unless it is past the rate limit or the game has left
+    /// too many calls undrained.
+    pub fn next_reliable(
         &mut self,
         now: Duration,
-        from: ConnectionId,
-        fragments: &Fragments,
-    ) -> Result<(), DisconnectReason> {
-        let unreliable =
-            fragments.iter().filter(|each| matches!(each.0, Fragment::Unreliable { .. }));
-        if !self.connections[from.index()].admitted {
-            // The reliable ones get no receipt, and so come again.
-            self.post(from).dropped.not_permitted += unreliable.count() as u64;
-            return Ok(());
-        }
-        let arrived = self.pauses.running_until(now);
-        self.post(from).channel.receive(arrived, fragments);
-        self.read_reliable(now, from)?;
-        let rate = self.config.client_call_rate;
-        for (fragment, bytes) in unreliable {
-            let post = self.post(from);
-            if !post.allowance.take(now, rate) {
-                post.dropped.over_rate += 1;
-            } else if let Some((label, bytes)) = post.channel.reassemble(fragment, bytes) {
-                match self.read_message([now, arrived], from, label, &bytes, false) {
-                    Err(DisconnectReason::CorruptCall) => self.post(from).dropped.malformed += 1,
-                    outcome => outcome?,
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Those past the rate limit, or behind too many undrained calls, stay in the channel. That then
-    /// holds the client back.
-    fn read_reliable(&mut self, now: Duration, from: ConnectionId) -> Result<(), DisconnectReason> {
-        let (rate, max_len) = (self.config.client_call_rate, self.schema().max_message_len());
-        while self.post(from).channel.has_reliable() {
-            let events = self.world.events();
+        from: &mut Connection,
+        world: &World,
+    ) -> Result<Option<Incoming>, DisconnectReason> {
+        let (id, events) = (from.id, world.events());
+        let (sender, channel) = (&mut self.senders[id.index()], from.channel());
+        while channel.has_reliable() {
             let has_room = events.undrained() < MAX_UNDRAINED
-                && events.undrained_of(from) < MAX_UNDRAINED_OF_ONE;
-            let post = self.post(from);
-            if !(has_room && post.allowance.take(now, rate)) {
-                if !std::mem::replace(&mut post.allowance.listed, true) {
-                    self.exchange.throttled.push(from);
+                && events.undrained_of(id) < MAX_UNDRAINED_OF_ONE;
+            if !(has_room && sender.limit.take(now, self.rate)) {
+                if !std::mem::replace(&mut sender.is_throttled, true) {
+                    self.throttled.push(id);
                 }
                 break;
             }
-            let arrived = post.channel.next_arrival().unwrap_or(now);
-            let message = post.channel.take_reliable(max_len);
+            let arrived = channel.next_arrival().unwrap_or(now);
+            let message = channel.take_reliable(world.schema().max_message_len());
             if let Some((label, bytes)) = message.or(Err(DisconnectReason::CorruptCall))? {
-                let due =
-                    arrived.saturating_sub(Duration::from_millis(label.tick).min(MAX_RESENDING));
-                self.read_message([now, due], from, label, &bytes, true)?;
+                // A client's label has no tick. It has the milliseconds that resending has taken.
+                let resending = Duration::from_millis(label.tick).min(MAX_RESENDING);
+                let due = arrived.saturating_sub(resending);
+                return Ok(Some(Incoming { topic: label.topic, bytes, reliable: true, due }));
             }
         }
-        Ok(())
+        Ok(None)
     }
 
-    /// Goes on with the connections that have been held back.
-    pub(in crate::server) fn read_throttled(&mut self, now: Duration) {
-        for id in std::mem::take(&mut self.exchange.throttled) {
-            if self.connections.get(id).is_ok() {
-                self.post(id).allowance.listed = false;
-                if let Err(reason) = self.read_reliable(now, id) {
-                    self.close(id, reason);
-                }
-                self.see_off(id);
-            }
+    /// Takes the open connections that have been held back, for another try.
+    pub fn take_throttled(&mut self) -> Vec<ConnectionId> {
+        self.throttled.iter().for_each(|id| self.senders[id.index()].is_throttled = false);
+        std::mem::take(&mut self.throttled)
+    }
+}
+
+/// Runs a client's call, or counts it as dropped if its object is gone or the caller has no right to
+/// it. The error is the reason that the call's validation gave.
+pub(crate) fn run_call(
+    arrival: Arrival,
+    due: Duration,
+    from: &mut Connection,
+    world: &mut World,
+    fan_out: &FanOut,
+) -> Result<(), String> {
+    let (caller, schema) = (from.id, world.schema().clone());
+    let rpc = &schema.rpcs()[arrival.rpc];
+    let mut target = None;
+    if let Some(id) = arrival.object {
+        if world.block_of(id).ok().map(|block| block.object_type()) != rpc.target {
+            from.channel().dropped.no_object += 1;
+            return Ok(());
         }
+        let is_owner = world.connection_of(Owner::Object(world.root_of(id))) == Some(caller);
+        if !(is_owner || rpc.spec.any_caller && was_relevant(id, due, from, fan_out)) {
+            from.channel().dropped.not_permitted += 1;
+            return Ok(());
+        }
+        target = world.callee(id, caller);
+    }
+    arrival.validate(rpc, target.as_ref().map(|target| &target.1))?;
+    if let Some(unhandled) = arrival.run(rpc, target) {
+        unhandled.queue(world.events_mut(), |call| ServerEvent::Call { caller, call });
+    }
+    Ok(())
+}
+
+/// Whether an object is relevant to a caller, or still was when the caller made a call that was
+/// `due` then.
+fn was_relevant(id: ObjectId, due: Duration, caller: &Connection, fan_out: &FanOut) -> bool {
+    let view = caller.view_of(id, &fan_out.subscriptions);
+    if view.is_some_and(|view| view.announced & view.wanted & id.bit() != 0) {
+        return true;
+    }
+    let departure = fan_out.departures.of(caller.id, id);
+    departure.zip(caller.round_trip()).is_some_and(|(departure, trip)| {
+        // The time in flight is an estimate. If the object only went out of range, the estimate errs
+        // in the caller's favour. If the game took the object away, it errs against the caller.
+        let jitter = caller.sent_packets().map_or(Duration::ZERO, |flight| flight.jitter());
+        let flight = match departure.is_far {
+            true => trip / 2 + FLIGHT_ERROR.max(jitter * 3 / 4),
+            false => (trip / 2).saturating_sub(FLIGHT_ERROR),
+        };
+        due.saturating_sub(flight.min(MAX_FLIGHT)) < departure.time
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn burst(limit: &mut RateLimit, ms: u64) -> usize {
+        (0..1000).filter(|_| limit.take(Duration::from_millis(ms), 100)).count()
     }
 
-    /// `due` is when the message would have been read, but for losses and waits.
-    fn read_message(
-        &mut self,
-        [now, due]: [Duration; 2],
-        from: ConnectionId,
-        label: Label,
-        bytes: &[u8],
-        reliable: bool,
-    ) -> Result<(), DisconnectReason> {
-        let corrupt = DisconnectReason::corrupt_call;
-        match label.topic {
-            Topic::Call => {
-                let arrival = self.exchange.codec.decode(bytes, reliable, true).map_err(corrupt)?;
-                return self.run_call(from, arrival, due).map_err(DisconnectReason::InvalidCall);
-            }
-            Topic::Authority => {
-                if let Some(call) =
-                    self.hear_request(now, from, bytes, reliable).map_err(corrupt)?
-                {
-                    let label = Label { topic: Topic::Call, ..label };
-                    return self.read_message([now, due], from, label, &call, reliable);
-                }
-            }
-            Topic::Clock => {
-                let probe = Probe::read(bytes, reliable).ok_or(DisconnectReason::CorruptCall)?;
-                self.post_own_message(from, probe.answer(self.world.read_clock(now)).message());
-            }
-            Topic::KeyRequest => self.grant_key(from, read_key(bytes).map_err(corrupt)?),
-            Topic::KeyRelease => self.take_back_key(from, read_key(bytes).map_err(corrupt)?),
-            Topic::KeyRefusal | Topic::Pool | Topic::Await | Topic::StandIn | Topic::Release => {
-                return Err(DisconnectReason::CorruptCall);
-            }
-        }
-        Ok(())
+    #[test]
+    fn the_limit_refills_at_its_rate_and_saves_up_one_second() {
+        let mut limit = RateLimit::default();
+        assert_eq!([0, 250, 60_000].map(|ms| burst(&mut limit, ms)), [100, 25, 100]);
     }
 
-    fn run_call(
-        &mut self,
-        caller: ConnectionId,
-        arrival: Arrival,
-        due: Duration,
-    ) -> Result<(), String> {
-        let schema = self.schema().clone();
-        let rpc = &schema.rpcs()[arrival.rpc];
-        let mut target = None;
-        if let Some(id) = arrival.object {
-            if self.world.block_of(id).ok().map(|block| block.object_type()) != rpc.target {
-                self.post(caller).dropped.no_object += 1;
-                return Ok(());
-            }
-            let is_owner = self.owner(self.world.root_of(id)) == Some(caller);
-            if !(is_owner || rpc.spec.any_caller && self.was_relevant(caller, id, due)) {
-                self.post(caller).dropped.not_permitted += 1;
-                return Ok(());
-            }
-            target = self.world.callee(id, caller);
-        }
-        arrival.validate(rpc, target.as_ref().map(|target| &target.1))?;
-        if let Some(unhandled) = arrival.run(rpc, target) {
-            unhandled.queue(self.world.events_mut(), |call| ServerEvent::Call { caller, call });
-        }
-        Ok(())
-    }
-
-    /// Whether an object is relevant to a caller, or was when it made a call that would have
-    /// arrived at `due` if nothing had been lost.
-    fn was_relevant(&self, caller: ConnectionId, id: ObjectId, due: Duration) -> bool {
-        let connection = &self.connections[caller.index()];
-        let view = self.fan_out.subscriptions.view(id.block(), caller.index());
-        let view = view.map(|view| &connection.views[view]);
-        if view.is_some_and(|view| view.announced & view.wanted & id.bit() != 0) {
-            return true;
-        }
-        let trip = self.round_trip(caller);
-        self.fan_out.departures.of(caller, id).zip(trip).is_some_and(|(departure, trip)| {
-            // At the edge of range the caller has the benefit of the doubt. It has none against
-            // what the game has decided.
-            let jitter = connection.established.as_ref().map_or(Duration::ZERO, |it| it.1.jitter());
-            let flight = match departure.is_far {
-                true => trip / 2 + DOUBT.max(jitter * 3 / 4),
-                false => (trip / 2).saturating_sub(DOUBT),
-            };
-            due.saturating_sub(flight.min(MAX_FLIGHT)) < departure.time
-        })
+    #[test]
+    fn a_clock_that_goes_back_refills_nothing() {
+        let mut limit = RateLimit::default();
+        assert_eq!([5000, 1000, 5000].map(|ms| burst(&mut limit, ms)), [100, 0, 0]);
     }
 }

@@ -1,44 +1,64 @@
 //! The interest keys that clients ask for.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::base::id::ConnectionId;
 use crate::protocol::rpc::key_refusal;
-use crate::server::Server;
+use crate::protocol::wire::Message;
 
-pub(super) type KeyPolicy = Box<dyn FnMut(ConnectionId, u64) -> bool + Send + Sync>;
+type Policy = Box<dyn FnMut(ConnectionId, u64) -> bool + Send + Sync>;
 
-impl Server {
-    /// Lets clients [ask](crate::Client::request_key) for the interest keys that `allows` accepts,
-    /// up to [`keys_per_client`](crate::ServerConfig::keys_per_client) each. Until this is called
-    /// every request is refused. It replaces any earlier rule, and takes no key back.
-    pub fn allow_key_requests(
-        &mut self,
-        allows: impl FnMut(ConnectionId, u64) -> bool + Send + Sync + 'static,
-    ) {
-        self.exchange.key_policy = Some(Box::new(allows));
+/// A client can release only the keys that it has asked for, never those that the game gave it.
+pub(crate) struct KeyRequests {
+    policy: Option<Policy>,
+    keys_per_client: usize,
+    /// The keys that each connection has only because it asked for them.
+    granted: BTreeMap<ConnectionId, BTreeSet<u64>>,
+}
+
+impl KeyRequests {
+    pub fn new(keys_per_client: usize) -> Self {
+        Self { policy: None, keys_per_client, granted: BTreeMap::new() }
     }
 
-    pub(super) fn grant_key(&mut self, to: ConnectionId, key: u64) {
-        if self.relevancy.is_subscribed(to.index(), key) {
-            return;
-        }
-        let granted = &mut self.connections[to.index()].post.get_or_insert_default().keys;
-        let has_room = granted.len() < self.config.keys_per_client;
-        if has_room && self.exchange.key_policy.as_mut().is_some_and(|allows| allows(to, key)) {
-            granted.insert(key);
-            self.relevancy.subscribe(to.index(), key, true);
-        } else {
-            self.post_own_message(to, key_refusal(key, !has_room));
-        }
+    pub fn set_policy(&mut self, policy: Policy) {
+        self.policy = Some(policy);
     }
 
-    pub(super) fn take_back_key(&mut self, from: ConnectionId, key: u64) {
-        if self.forget_request(from, key) {
-            self.relevancy.subscribe(from.index(), key, false);
+    /// Decides on a request for a key that the connection lacks. The error is the refusal to send.
+    pub fn request(&mut self, from: ConnectionId, key: u64) -> Result<(), Message> {
+        let granted = self.granted.entry(from).or_default();
+        let has_room = granted.len() < self.keys_per_client;
+        if !(has_room && self.policy.as_mut().is_some_and(|allows| allows(from, key))) {
+            return Err(key_refusal(key, !has_room));
         }
+        granted.insert(key);
+        Ok(())
     }
 
-    /// Has a key no longer count as one that an open connection asked for. Returns whether it did.
-    pub(in crate::server) fn forget_request(&mut self, of: ConnectionId, key: u64) -> bool {
-        self.connections[of.index()].post.as_mut().is_some_and(|post| post.keys.remove(&key))
+    /// Has a key no longer count as one that a connection asked for. Returns whether it did.
+    pub fn forget(&mut self, connection: ConnectionId, key: u64) -> bool {
+        self.granted.get_mut(&connection).is_some_and(|granted| granted.remove(&key))
+    }
+
+    pub fn remove_connection(&mut self, connection: ConnectionId) {
+        self.granted.remove(&connection);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_needs_the_policy_and_room_in_the_clients_own_quota() {
+        let (first, second) = (ConnectionId::new(1, 0), ConnectionId::new(2, 1));
+        let mut requests = KeyRequests::new(1);
+        assert!(requests.request(first, 1).is_err());
+        requests.set_policy(Box::new(|_, key| key < 10));
+        assert!(requests.request(first, 10).is_err() && requests.request(first, 1).is_ok());
+        assert!(requests.request(first, 2).is_err() && requests.request(second, 2).is_ok());
+        assert!(!requests.forget(first, 2) && requests.forget(first, 1));
+        assert!(requests.request(first, 2).is_ok());
     }
 }

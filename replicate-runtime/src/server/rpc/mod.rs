@@ -1,34 +1,40 @@
-//! Calls and messages to clients. `inbound` has those from them.
+//! Calls and messages, as far as they concern the whole server.
+//!
+//! | Part | Owns |
+//! |---|---|
+//! | [`Calls`] | Encoding each outgoing message once, and choosing its recipients |
+//! | [`Inbound`] | The rate at which each client's messages are read |
+//! | [`KeyRequests`] | The interest keys that clients have asked for |
+//!
+//! Each connection's queue, and the order of calls and state, are in `connection::channel`.
+//!
+//! A reliable message is never lost in silence. Either its sender gets an error, or the connection
+//! that has no room for it is closed. The game sends through `api`, `authority` and `pools` send the
+//! library's own messages, and `receive` reads what clients send.
 
-mod closing;
 mod inbound;
 mod keys;
-mod messages;
-mod order;
-mod presence;
-mod queue;
-mod share;
 
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
-pub(crate) use queue::Post;
-pub(crate) use share::Sharing;
+pub(super) use inbound::{Inbound, Incoming, run_call};
+pub(super) use keys::KeyRequests;
 
-use self::keys::KeyPolicy;
-use self::queue::{Follows, Waiting};
-use super::Server;
-use crate::base::error::{DisconnectReason, Error};
-use crate::base::id::{ConnectionId, Handle, ObjectId};
+use super::connection::{Connection, ConnectionTable, Follows, Outgoing};
+use super::ended::RecentlyEnded;
+use super::fan_out::FanOut;
+use super::interest::Relevancy;
+use super::tracking::Subscriptions;
+use super::world::{Owner, World};
+use crate::base::error::{Error, PacketError};
+use crate::base::id::{ConnectionId, ObjectId};
 use crate::event::DroppedCalls;
 use crate::model::rpc::{CallToClients, Destination, MessageToClients, Rpc};
-use crate::protocol::rpc::{Codec, Target};
+use crate::protocol::rpc::{Arrival, Codec, Target};
 use crate::protocol::wire::Message;
 use crate::schema::Schema;
-
-/// A connection is closed when messages that cannot be refused fill its queue this many times over.
-const OVERFLOW_FACTOR: usize = 4;
 
 /// Who gets a message. Only admitted connections count as among all, or among a group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +46,7 @@ pub enum Recipients {
     All,
     /// Every connection but this one, which need not be open.
     AllBut(ConnectionId),
-    /// The members of a [group](Server::join_group).
+    /// The members of a [group](crate::Server::join_group).
     Group(u64),
 }
 
@@ -50,40 +56,46 @@ impl From<ConnectionId> for Recipients {
     }
 }
 
-/// What the calls of all connections share.
-pub(super) struct Exchange {
-    codec: Codec,
-    /// The multicasts since the last tick, whose recipients the next one decides.
-    multicasts: Vec<Waiting>,
-    /// The objects that a reliable call or message since the last tick needs, and their parents.
-    needed: HashSet<ObjectId>,
-    /// Those of them that have ended since, with their subobjects.
-    pub promised: Vec<ObjectId>,
-    /// The weight of the messages to many since the last tick: unreliable, then reliable.
-    fanned_out: [usize; 2],
-    serial: u64,
-    /// The connections to close in the next tick.
-    overflowed: Vec<ConnectionId>,
-    /// The connections with reliable messages that wait for the rate limit.
-    throttled: Vec<ConnectionId>,
-    /// What was dropped of closed connections, or before it had a recipient.
-    pub dropped: DroppedCalls,
-    key_policy: Option<KeyPolicy>,
+/// The other parts that the game's calls and messages need.
+pub(super) struct Context<'a> {
+    pub world: &'a mut World,
+    pub relevancy: &'a Relevancy,
+    pub connections: &'a mut ConnectionTable,
+    pub ended: &'a RecentlyEnded,
 }
 
-impl Exchange {
-    pub fn new(schema: &Schema) -> Self {
+pub(super) struct Calls {
+    codec: Codec,
+    /// The weight at which a queue is full.
+    queue_limit: usize,
+    /// The serial of the last message.
+    serial: u64,
+    /// The multicasts since the last tick. The next tick decides who gets them.
+    multicasts: Vec<Outgoing>,
+    /// The weight of all messages to many connections since the last tick: unreliable, then reliable.
+    broadcast_weight: [usize; 2],
+    /// The objects that a reliable call or message since the last tick needs, and their parents.
+    needed: HashSet<ObjectId>,
+    /// The needed objects that have ended since, and their subobjects.
+    needed_and_ended: Vec<ObjectId>,
+    /// The connections whose queues have overflowed.
+    overflowed: Vec<ConnectionId>,
+    /// The calls that were dropped by closed connections, or before they had a recipient.
+    dropped: DroppedCalls,
+}
+
+impl Calls {
+    pub fn new(schema: &Schema, queue_limit: usize) -> Self {
         Self {
             codec: Codec::new(schema),
-            multicasts: Vec::new(),
-            needed: HashSet::default(),
-            promised: Vec::new(),
-            fanned_out: [0; 2],
+            queue_limit,
             serial: 0,
+            multicasts: Vec::new(),
+            broadcast_weight: [0; 2],
+            needed: HashSet::default(),
+            needed_and_ended: Vec::new(),
             overflowed: Vec::new(),
-            throttled: Vec::new(),
             dropped: DroppedCalls::default(),
-            key_policy: None,
         }
     }
 
@@ -91,219 +103,222 @@ impl Exchange {
         !self.multicasts.is_empty() || !self.overflowed.is_empty()
     }
 
-    /// Whether clients must get an object even if it ends before the next tick.
-    pub fn needs(&self, id: ObjectId) -> bool {
-        self.needed.contains(&id)
-    }
-
-    fn number(&mut self, message: Message, follows: Follows) -> Waiting {
-        self.serial += 1;
-        Waiting { serial: self.serial, message, follows }
-    }
-}
-
-impl Server {
-    /// Calls an RPC on the copies of an object: its present owner's, or for a multicast those of
-    /// the connections for which it is relevant in the next tick.
-    ///
-    /// The call runs after the copy's spawn and that tick's state, and before its removal. A
-    /// reliable one also follows the objects that it names, and lets all their state skip the wait of
-    /// an update rate. It is an error if an RPC to
-    /// the owner finds none, or if the queue is [full](crate::ServerConfig::call_queue_bytes).
-    ///
-    /// # Errors
-    ///
-    /// [`Error::NoOwner`] and [`Error::QueueFull`] in those cases. [`Error::CallTooLarge`] for a
-    /// call past its limit, or an opaque value over its `max_len`.
+    /// Queues a call on a live object.
     pub fn call<R: CallToClients>(
         &mut self,
-        object: Handle<R::Target>,
-        call: R,
+        cx: &mut Context<'_>,
+        object: ObjectId,
+        call: &R,
     ) -> Result<(), Error> {
-        let id = object.id();
-        let has_lost_owner = R::__SPEC.to == Destination::Owner && self.just_left(id).is_some();
-        if has_lost_owner || self.has_just_ended(id) {
-            return Ok(());
-        }
-        self.get(object).ok_or(Error::NoSuchObject(id))?;
-        let target = Target { object: id, root: self.world.root_of(id) };
-        let message = self.exchange.codec.encode(&call, Some(target), self.world.events_mut())?;
-        let named = if message.reliable { self.named_objects::<R>() } else { Arc::default() };
-        self.post_call(target, named, message, R::__SPEC.to)
+        let target = Target { object, root: cx.world.root_of(object) };
+        let message = self.codec.encode(call, Some(target), cx.world.events_mut())?;
+        let named =
+            if message.reliable { self.named_objects::<R>(cx.world) } else { Arc::default() };
+        self.queue_call(cx, target, named, message, R::__SPEC.to)
     }
 
-    fn post_call(
+    fn queue_call(
         &mut self,
+        cx: &mut Context<'_>,
         target: Target,
         named: Arc<[ObjectId]>,
         message: Message,
         to: Destination,
     ) -> Result<(), Error> {
         let (Target { object: id, root }, reliable) = (target, message.reliable);
-        let waiting = self.exchange.number(message, Follows::Family(target, named.clone()));
+        let outgoing = self.number(message, Follows::Family(target, named.clone()));
         if to == Destination::Owner {
-            self.post_to_one(self.owner(root).ok_or(Error::NoOwner(id))?, waiting)?;
-        } else if self.admit_to_many(&waiting.message)? {
-            self.exchange.multicasts.push(waiting);
+            let owner = cx.world.connection_of(Owner::Object(root)).ok_or(Error::NoOwner(id))?;
+            self.queue_for_one(cx, owner, outgoing)?;
+        } else if self.reserve_broadcast(&outgoing.message)? {
+            self.multicasts.push(outgoing);
         }
         if reliable {
-            named.iter().chain([&id]).for_each(|&id| self.need(id));
+            named.iter().chain([&id]).for_each(|&id| self.need(cx.world, id));
         }
         Ok(())
     }
 
-    /// The objects among the arguments of the call that was encoded last, which a client may hold.
-    fn named_objects<R: Rpc>(&self) -> Arc<[ObjectId]> {
-        let mut named = self.exchange.codec.named_objects::<R>();
-        named.retain(|&id| self.world.has_slot(id));
-        if named.is_empty() { Arc::default() } else { named.into() }
-    }
-
-    /// Has the next tick send an object's state, whatever its update rate or its end.
-    fn need(&mut self, id: ObjectId) {
-        if self.contains(id) {
-            self.exchange.needed.extend(self.world.lineage(id));
-            self.world.skip_wait(self.world.root_of(id));
-        }
-    }
-
-    /// Sends a message, which is encoded once however many get it. It is an error if the queue is
-    /// [full](crate::ServerConfig::call_queue_bytes).
-    ///
-    /// A reliable one runs after the spawns that its client is owed in the next tick, and after
-    /// that tick's state of each object that it names, unless it is declared `immediate`.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::QueueFull`] in that case. [`Error::CallTooLarge`] for a call past its limit, or
-    /// an opaque value over its `max_len`.
     pub fn send_message<M: MessageToClients>(
         &mut self,
-        to: impl Into<Recipients>,
-        message: M,
+        cx: &mut Context<'_>,
+        to: Recipients,
+        message: &M,
     ) -> Result<(), Error> {
-        let message = self.exchange.codec.encode(&message, None, self.world.events_mut())?;
+        let message = self.codec.encode(message, None, cx.world.events_mut())?;
         if !M::__SPEC.waits_for_state() {
-            return self.post_message(to.into(), message, Follows::Nothing);
+            return self.queue_message(cx, to, message, Follows::Nothing);
         }
-        let named = self.named_objects::<M>();
-        self.post_message(
-            to.into(),
-            message,
-            Follows::World { named: named.clone(), spawns: None },
-        )?;
-        named.iter().for_each(|&id| self.need(id));
+        let named = self.named_objects::<M>(cx.world);
+        self.queue_message(cx, to, message, Follows::World { named: named.clone(), spawns: None })?;
+        named.iter().for_each(|&id| self.need(cx.world, id));
         Ok(())
     }
 
-    fn post_message(
+    fn queue_message(
         &mut self,
+        cx: &mut Context<'_>,
         to: Recipients,
         message: Message,
         follows: Follows,
     ) -> Result<(), Error> {
-        let waiting = self.exchange.number(message, follows);
+        let outgoing = self.number(message, follows);
+        let all = || cx.connections.iter().map(|connection| connection.id);
         let recipients: Vec<_> = match to {
-            Recipients::One(connection) => return self.post_to_one(connection, waiting),
-            _ if !self.admit_to_many(&waiting.message)? => return Ok(()),
-            Recipients::All => self.connections().collect(),
-            Recipients::AllBut(other) => self.connections().filter(|&id| id != other).collect(),
-            Recipients::Group(group) => self.group_members(group).collect(),
+            Recipients::One(connection) => return self.queue_for_one(cx, connection, outgoing),
+            _ if !self.reserve_broadcast(&outgoing.message)? => return Ok(()),
+            Recipients::All => all().collect(),
+            Recipients::AllBut(other) => all().filter(|&id| id != other).collect(),
+            Recipients::Group(group) => cx.relevancy.group_members(group).collect(),
         };
         for id in recipients {
-            if self.connections[id.index()].admitted {
-                self.post_or_close(id, waiting.clone());
+            let connection = &mut cx.connections[id.index()];
+            if connection.is_admitted() {
+                self.queue_or_overflow(connection, outgoing.clone());
             }
         }
         Ok(())
     }
 
-    fn post_to_one(&mut self, to: ConnectionId, waiting: Waiting) -> Result<(), Error> {
-        if self.has_just_closed(to) {
-            return Ok(());
-        }
-        let post = self.connections.get_mut(to)?.post.get_or_insert_default();
-        post.add(waiting, self.config.call_queue_bytes)
+    /// Queues a message of the library's own, which has no sender that could be refused.
+    pub fn send_internal(&mut self, to: &mut Connection, message: Message) {
+        let outgoing = self.number(message, Follows::Nothing);
+        self.queue_or_overflow(to, outgoing);
     }
 
-    /// Whether a message to many fits in this tick. A reliable one that does not is an error.
-    fn admit_to_many(&mut self, message: &Message) -> Result<bool, Error> {
-        let weight = &mut self.exchange.fanned_out[usize::from(message.reliable)];
-        let fits = *weight < self.config.call_queue_bytes;
+    /// Whether a connection's queue has room for an internal message that could also wait.
+    pub fn has_spare_room(&self, connection: &Connection) -> bool {
+        connection.reliable_weight() < self.queue_limit / 2
+    }
+
+    fn number(&mut self, message: Message, follows: Follows) -> Outgoing {
+        self.serial += 1;
+        Outgoing { serial: self.serial, message, follows }
+    }
+
+    /// The objects among the arguments of the call that was encoded last, if a client may hold them.
+    fn named_objects<R: Rpc>(&self, world: &World) -> Arc<[ObjectId]> {
+        let mut named = self.codec.named_objects::<R>();
+        named.retain(|&id| world.has_slot(id));
+        if named.is_empty() { Arc::default() } else { named.into() }
+    }
+
+    fn queue_for_one(
+        &self,
+        cx: &mut Context<'_>,
+        to: ConnectionId,
+        outgoing: Outgoing,
+    ) -> Result<(), Error> {
+        if cx.ended.has_connection(to) {
+            return Ok(());
+        }
+        cx.connections.get_mut(to)?.channel().add(outgoing, self.queue_limit)
+    }
+
+    /// Counts a message to many connections against this tick's limit, and returns whether it fits.
+    /// A reliable one that does not fit is an error.
+    fn reserve_broadcast(&mut self, message: &Message) -> Result<bool, Error> {
+        let weight = &mut self.broadcast_weight[usize::from(message.reliable)];
+        let fits = *weight < self.queue_limit;
         match fits {
             true => *weight += message.weight(),
             false if message.reliable => return Err(Error::QueueFull),
-            false => self.exchange.dropped.no_room += 1,
+            false => self.dropped.no_room += 1,
         }
         Ok(fits)
     }
 
-    /// Posts a message of the library's own, which no caller can be refused.
-    pub(super) fn post_own_message(&mut self, to: ConnectionId, message: Message) {
-        let waiting = self.exchange.number(message, Follows::Nothing);
-        self.post_or_close(to, waiting);
-    }
-
-    /// One connection's full queue must not keep a message from the others, nor lose it in silence.
-    fn post_or_close(&mut self, to: ConnectionId, waiting: Waiting) {
-        let post = self.connections[to.index()].post.get_or_insert_default();
-        let mut limit = self.config.call_queue_bytes;
-        if waiting.message.reliable {
-            // One value that is larger than the queue does not show that the client is behind.
-            let giant = Some(post.largest_message()).filter(|&weight| weight > limit);
-            limit = limit * OVERFLOW_FACTOR + giant.unwrap_or(0);
-        }
-        if !post.overflowed && post.add(waiting, limit).is_err() {
-            post.overflowed = true;
-            self.exchange.overflowed.push(to);
+    /// One connection's full queue must not keep a message from the others, so that connection is
+    /// closed instead.
+    fn queue_or_overflow(&mut self, to: &mut Connection, outgoing: Outgoing) {
+        if to.channel().add_or_overflow(outgoing, self.queue_limit) {
+            self.overflowed.push(to.id);
         }
     }
 
-    /// A returning object stops being announced when the end of its last copy is acknowledged,
-    /// which can happen between its despawn and the tick.
-    pub(super) fn renew_promises(&mut self) {
-        for id in self.exchange.promised.drain(..) {
-            self.fan_out.promise_everywhere(id, self.world.tick(), &mut self.connections);
+    /// Takes a connection that must be closed because its queue has overflowed.
+    pub fn pop_overflowed(&mut self) -> Option<ConnectionId> {
+        self.overflowed.pop()
+    }
+
+    /// Has the next tick send an object's state, whatever its update rate, and even if it ends first.
+    fn need(&mut self, world: &mut World, id: ObjectId) {
+        if world.block_of(id).is_ok() {
+            self.needed.extend(world.lineage(id));
+            world.skip_wait(world.root_of(id));
         }
+    }
+
+    /// Whether clients must get an object even if it ends before the next tick.
+    pub fn needs(&self, id: ObjectId) -> bool {
+        self.needed.contains(&id)
+    }
+
+    /// Has an object that is ending still be announced to each client for which it is relevant.
+    pub fn announce_ending(
+        &mut self,
+        id: ObjectId,
+        next_tick: u64,
+        fan_out: &FanOut,
+        connections: &mut ConnectionTable,
+    ) {
+        fan_out.promise_everywhere(id, next_tick, connections);
+        self.needed_and_ended.push(id);
+    }
+
+    /// Repeats [`announce_ending`](Self::announce_ending) in the tick. In between, a client may
+    /// have acknowledged the end of an earlier copy, and that clears the object's announcement.
+    pub fn renew_announcements(
+        &mut self,
+        tick: u64,
+        fan_out: &FanOut,
+        connections: &mut ConnectionTable,
+    ) {
+        for id in self.needed_and_ended.drain(..) {
+            fan_out.promise_everywhere(id, tick, connections);
+        }
+    }
+
+    /// The multicasts that wait for the next tick.
+    pub fn multicasts(&self) -> &[Outgoing] {
+        &self.multicasts
     }
 
     /// Gives the multicasts to their recipients, once this tick's relevancy is decided.
-    pub(super) fn spread_calls(&mut self) {
-        self.exchange.fanned_out = [0; 2];
-        self.exchange.needed.clear();
-        let (mut multicasts, mut recipients) =
-            (std::mem::take(&mut self.exchange.multicasts), vec![]);
-        for waiting in multicasts.drain(..) {
-            let Follows::Family(Target { object: id, .. }, _) = waiting.follows else { continue };
-            let subscriptions = self.fan_out.subscriptions.of(id.block(), id.bit());
-            recipients.extend(subscriptions.filter_map(|(connection, view)| {
-                let connection = &self.connections[connection];
-                (connection.views[view].relevant() & id.bit() != 0).then_some(connection.id)
-            }));
-            recipients.drain(..).for_each(|to| self.post_or_close(to, waiting.clone()));
+    pub fn deliver_multicasts(
+        &mut self,
+        subscriptions: &Subscriptions,
+        connections: &mut ConnectionTable,
+    ) {
+        self.broadcast_weight = [0; 2];
+        self.needed.clear();
+        let mut multicasts = std::mem::take(&mut self.multicasts);
+        for outgoing in multicasts.drain(..) {
+            let Follows::Family(Target { object: id, .. }, _) = outgoing.follows else { continue };
+            for (connection, view) in subscriptions.of(id.block(), id.bit()) {
+                let connection = &mut connections[connection];
+                if connection.views[view].relevant() & id.bit() != 0 {
+                    self.queue_or_overflow(connection, outgoing.clone());
+                }
+            }
         }
-        self.exchange.multicasts = multicasts;
+        self.multicasts = multicasts;
     }
 
-    pub(super) fn close_overflowed(&mut self) {
-        while let Some(id) = self.exchange.overflowed.pop() {
-            self.close(id, DisconnectReason::CallOverflow);
-        }
+    /// Decodes a client's call.
+    pub fn decode(&mut self, bytes: &[u8], reliable: bool) -> Result<Arrival, PacketError> {
+        self.codec.decode(bytes, reliable, true)
     }
 
-    /// The calls that the server has dropped, to and from all its connections, past and present.
-    pub fn dropped_calls(&self) -> DroppedCalls {
-        let mut dropped = self.exchange.dropped;
-        self.connections
-            .iter()
-            .flat_map(|each| &each.post)
-            .for_each(|post| dropped += post.dropped);
+    /// Keeps a closed connection's dropped calls in the total.
+    pub fn note_closed(&mut self, connection: &Connection) {
+        self.dropped += connection.dropped_calls();
+    }
+
+    /// The dropped calls of all connections, open and closed.
+    pub fn dropped(&self, connections: &ConnectionTable) -> DroppedCalls {
+        let mut dropped = self.dropped;
+        connections.iter().for_each(|connection| dropped += connection.dropped_calls());
         dropped
-    }
-
-    /// The same, for one open connection.
-    pub fn dropped_calls_of(&self, connection: ConnectionId) -> Option<DroppedCalls> {
-        let post = self.connections.get(connection).ok()?.post.as_ref();
-        Some(post.map(|post| post.dropped).unwrap_or_default())
     }
 }

@@ -325,6 +325,10 @@ impl World {
         self.objects.table_mut(object_type).store.park(place, pool_slot);
     }
 
+    pub fn drop_parked(&mut self, object_type: usize, pool_slot: u32) {
+        self.objects.table_mut(object_type).store.take_parked(pool_slot);
+    }
+
     /// Runs a pooled value's `acquired` or `released` hook.
     pub fn run_life_hook(
         &mut self,

@@ -95,7 +95,7 @@ impl<L: Link, Slot> ServerDriver<L, Slot> {
     pub fn step_shutdown(&mut self, now: Duration, server: &mut Server) -> bool {
         self.receive(now, server);
         for (&connection, Peer { link, .. }) in &mut self.peers {
-            server.send_farewell(now, connection, &mut |packet| forward(link, packet));
+            server.tick_closing(now, connection, &mut |packet| forward(link, packet));
         }
         self.peers.values().all(|peer| peer.link.is_closed())
     }

@@ -5,10 +5,10 @@ use std::fmt;
 use crate::base::condition::Condition;
 use crate::base::error::Error;
 use crate::base::id::{ConnectionId, ObjectId};
-use crate::server::Server;
 use crate::server::connection::Connection;
-use crate::server::interest::{Answer, RelevancyReason};
-use crate::server::world::Audience;
+use crate::server::interest::{Answer, Relevancy, RelevancyReason};
+use crate::server::tracking::Subscriptions;
+use crate::server::world::{Audience, World};
 
 /// How far an object has come on its way to a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,12 +30,12 @@ pub enum Delivery {
     AwaitingFlush,
     /// A write waits for the object's turn under its update rate.
     AwaitingTurn,
-    /// A write waits for [`request_copy`](Server::request_copy).
+    /// A write waits for [`request_copy`](crate::Server::request_copy).
     AwaitingCopy,
-    /// The object is [paused](Server::pause).
+    /// The object is [paused](crate::Server::pause).
     Paused,
     /// A property that the connection may see is too large to send, so the copy keeps its last whole
-    /// value. [`explain_property`](Server::explain_property) tells which.
+    /// value. [`explain_property`](crate::Server::explain_property) tells which.
     TooLarge,
     /// The client keeps its copy without updates: it is asleep, or of a type that is kept.
     Kept,
@@ -151,50 +151,40 @@ impl fmt::Display for PropertyExplanation {
     }
 }
 
-impl Server {
-    /// Says why a connection has an object, or does not.
-    pub fn explain(
-        &self,
-        connection: ConnectionId,
-        object: impl Into<ObjectId>,
-    ) -> Result<Explanation, Error> {
-        let (object, open) = (object.into(), self.connections.get(connection)?);
+/// Answers for one open connection.
+pub(super) struct Explainer<'a> {
+    pub world: &'a World,
+    pub relevancy: &'a Relevancy,
+    pub subscriptions: &'a Subscriptions,
+    pub connection: &'a Connection,
+}
+
+impl Explainer<'_> {
+    pub fn object(&self, object: ObjectId) -> Result<Explanation, Error> {
         self.world.block_of(object)?;
-        let delivery = self.delivery(open, object);
+        let (connection, delivery) = (self.connection.id, self.delivery(object));
         let has_copy = !matches!(delivery, Delivery::NotAdmitted | Delivery::NoCopy);
-        let verdict = self.relevancy.preview(&self.world, connection.index(), object, has_copy);
+        let verdict = self.relevancy.preview(self.world, connection.index(), object, has_copy);
         let (relevant, reason) = (verdict.answer == Answer::Relevant, verdict.reason);
         Ok(Explanation { connection, object, relevant, reason, delivery })
     }
 
-    /// Says why a connection gets one of an object's properties, or does not.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::NoSuchProperty`] if its type has none of that name.
-    pub fn explain_property(
-        &self,
-        connection: ConnectionId,
-        object: impl Into<ObjectId>,
-        property: &str,
-    ) -> Result<PropertyExplanation, Error> {
-        let object = self.explain(connection, object)?;
-        let (table, access) =
-            (self.world.table_of(object.object)?, &self.world.details(object.object)?.access);
+    pub fn property(&self, id: ObjectId, property: &str) -> Result<PropertyExplanation, Error> {
+        let object = self.object(id)?;
+        let (table, access) = (self.world.table_of(id)?, &self.world.details(id)?.access);
         let (property, layout) = (table.property(property)?, &table.layout);
-        let replay = self.connections.get(connection)?.replay;
-        let audience = Audience { owner: access.owner == Some(connection), replay };
+        let audience = self.audience(id);
         let permits = access.permits(layout, property.index(), audience);
         let condition = access.condition(layout, property.index());
-        let is_sealed = access.initial_only.applies_to(audience)
+        let is_initial_only = access.initial_only.applies_to(audience)
             && condition.holds(access.facts(audience, false));
         Ok(PropertyExplanation {
             object,
             property: property.name(),
-            condition: if is_sealed { access.initial_only.condition() } else { condition },
+            condition: if is_initial_only { access.initial_only.condition() } else { condition },
             is_own_write: access.writer_since(audience) != 0 && property.is_client_written(),
-            is_too_large: self.world.oversized(object.object).contains(property.index()),
-            permitted: permits && !is_sealed,
+            is_too_large: self.world.oversized(id).contains(property.index()),
+            permitted: permits && !is_initial_only,
             permitted_at_first_sight: access.permits_at_first_sight(
                 layout,
                 property.index(),
@@ -203,26 +193,28 @@ impl Server {
         })
     }
 
-    /// Whether a connection would get a property of a live object, were that not too large.
-    fn lacks_oversized(&self, connection: &Connection, id: ObjectId) -> bool {
-        let block = self.world.block(id.block());
-        let layout = &self.world.table(block.object_type()).layout;
-        let access = &block.details(id.slot()).access;
-        let audience =
-            Audience { owner: access.owner == Some(connection.id), replay: connection.replay };
+    fn audience(&self, id: ObjectId) -> Audience {
+        let owner = self.world.access(id).owner == Some(self.connection.id);
+        Audience { owner, replay: self.connection.is_replay() }
+    }
+
+    /// Whether the connection lacks a property of a live object only because it is too large.
+    fn lacks_oversized(&self, id: ObjectId) -> bool {
+        let layout = &self.world.table(self.world.type_of(id)).layout;
+        let (access, audience) = (self.world.access(id), self.audience(id));
         self.world.oversized(id).iter().any(|index| {
             access.permits(layout, index, audience)
                 || access.writer_since(audience) != 0 && layout.client_written.contains(index)
         })
     }
 
-    fn delivery(&self, connection: &Connection, id: ObjectId) -> Delivery {
-        let (world, index) = (&self.world, connection.id.index());
-        let Some((_, flight)) = connection.established.as_ref().filter(|_| connection.admitted)
-        else {
+    fn delivery(&self, id: ObjectId) -> Delivery {
+        let Self { world, connection, .. } = *self;
+        let index = connection.id.index();
+        let Some(flight) = connection.sent_packets().filter(|_| connection.is_admitted()) else {
             return Delivery::NotAdmitted;
         };
-        let Some(view_index) = self.fan_out.subscriptions.view(id.block(), index) else {
+        let Some(view_index) = self.subscriptions.view(id.block(), index) else {
             return Delivery::NoCopy;
         };
         let (view, among) = (&connection.views[view_index], |set: u64| set & id.bit() != 0);
@@ -243,7 +235,7 @@ impl Server {
             _ if world.is_paused(id) => Delivery::Paused,
             _ if world.awaits_copy(id) => Delivery::AwaitingCopy,
             _ if world.awaits_turn(id) => Delivery::AwaitingTurn,
-            _ if self.lacks_oversized(connection, id) => Delivery::TooLarge,
+            _ if self.lacks_oversized(id) => Delivery::TooLarge,
             _ if self.relevancy.dormant_since(index, world.root_of(id)).is_some() => {
                 Delivery::Asleep
             }

@@ -13,14 +13,14 @@ use crate::protocol::wire::{Awaited, Message, Topic};
 use crate::server::send::Packer;
 use crate::server::tracking::View;
 
-/// Sets of objects, each with its block. Messages keep their order, so each lists only the spawns
-/// that no earlier one has.
+/// The spawns that one message waits for, as blocks and masks. Messages keep their order, so each
+/// lists only the spawns that no earlier message waits for.
 #[derive(Clone, Default)]
-pub(super) struct OwedSpawns(Vec<(usize, u64)>);
+pub(crate) struct OwedSpawns(Vec<(usize, u64)>);
 
 impl OwedSpawns {
-    /// Takes those that the connection has come to be owed since the last call.
-    pub fn take_new(packer: &mut Packer<'_>) -> Self {
+    /// Takes the spawns that the client is owed, and that no message waits for yet.
+    pub(super) fn take_new(packer: &mut Packer<'_>) -> Self {
         let mut spawns = Vec::new();
         for turn in 0..packer.views.queue.len() {
             let index = packer.views.queue[turn];
@@ -39,7 +39,7 @@ impl OwedSpawns {
     }
 
     /// Whether each spawn has been sent, or is no longer owed.
-    pub fn are_sent(&mut self, packer: &Packer<'_>) -> bool {
+    pub(super) fn are_sent(&mut self, packer: &Packer<'_>) -> bool {
         let mut are_sent = true;
         self.0.retain_mut(|(block, objects)| {
             let Some(view) = Self::view(packer, *block) else { return false };
@@ -50,8 +50,9 @@ impl OwedSpawns {
         are_sent
     }
 
-    /// Tells the client what the next call or message waits for, once [`are_sent`](Self::are_sent) holds.
-    pub fn announce(
+    /// Tells the client what the next call or message waits for. Call it once
+    /// [`are_sent`](Self::are_sent) holds.
+    pub(super) fn announce(
         &self,
         named: &[ObjectId],
         packer: &mut Packer<'_>,
@@ -63,14 +64,14 @@ impl OwedSpawns {
             let ack_history =
                 &Self::view(packer, block).expect("it has objects").backlog().ack_history;
             while left != 0 {
-                // Whatever the client hears of these is no older than their first spawn.
+                // No update of these objects is older than their first spawn, so any ends the wait.
                 let (tick, objects) = ack_history.lagging(left);
                 awaited.push(Awaited { block, objects, tick });
                 left &= !objects;
             }
         }
         for &object in named {
-            // One that is returning has no state to wait for yet, and was not owed at the time.
+            // A returning object is skipped: it has no state on its way that could end the wait.
             if packer.is_among(object, |view| view.served() & (view.announced | view.leaving())) {
                 let tick =
                     packer.needed_tick(Target { object, root: packer.world.root_of(object) });

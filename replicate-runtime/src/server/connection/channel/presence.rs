@@ -1,4 +1,4 @@
-//! What one client has of an object, as the calls and messages that concern it need to know.
+//! What one client has of an object, and which of its states a call or message must wait for.
 
 use crate::base::id::ObjectId;
 use crate::protocol::rpc::Target;
@@ -10,9 +10,10 @@ use crate::server::world::Audience;
 pub(super) enum Presence {
     /// The client has a copy that stays, or is about to be sent one.
     Present,
-    /// It gets a new copy once it has acknowledged the end of the last one, or of a parent's.
+    /// The client gets a new copy once it has acknowledged the end of the last copy, or of a
+    /// parent's.
     Returning,
-    /// Its copy is being ended or frozen.
+    /// The copy is being ended or frozen.
     Ending,
     /// Nothing more is sent. The client has no copy, or one that is frozen or asleep.
     Gone,
@@ -35,7 +36,7 @@ impl Packer<'_> {
         self.view_index(id).is_some_and(|view| set(&self.views[view]) & id.bit() != 0)
     }
 
-    /// Whether an object's state can go now: it and its parents are relevant, and none returns.
+    /// Whether an object's state can go now: it and its parents are relevant, and none is returning.
     pub(super) fn is_served_with_parents(&self, id: ObjectId) -> bool {
         self.is_among(id, View::served)
             && self.world.lineage(id).skip(1).all(|parent| self.is_among(parent, View::served))
@@ -53,8 +54,9 @@ impl Packer<'_> {
         }
     }
 
-    /// Makes sure that the client hears what becomes of an object and its parents, if they can go.
-    pub(super) fn promise(&mut self, id: ObjectId) {
+    /// Counts an object and its parents as announced, if their state can go now. The client is then
+    /// sure to get either their spawns or their removals.
+    pub(super) fn ensure_announced(&mut self, id: ObjectId) {
         let world = self.world;
         if !self.is_served_with_parents(id) {
             return;
@@ -90,7 +92,7 @@ impl Packer<'_> {
     /// The tick that the target's copy must have for a call to run.
     ///
     /// If the client is owed newer state of another member of its family, the target is sent too.
-    /// A family arrives whole, so the target's tick then answers for all of it.
+    /// A family arrives whole, so waiting for the target then waits for every member.
     pub(super) fn needed_tick(&mut self, Target { object, root }: Target) -> u64 {
         let world = self.world;
         let owed = |id| self.wanting_view(id).map_or(0, |view| self.owed_tick(view, id));
@@ -110,13 +112,13 @@ impl Packer<'_> {
         world.tick()
     }
 
-    /// A tick that the client's copy reaches with the newest state that it is owed, and no sooner.
-    /// It is 0 if the client is known to have that. Withheld values have no part in it.
+    /// The tick of the update that brings the client's copy up to date, or 0 if the copy is known
+    /// to be up to date. Changes that the client may not see do not count.
     fn owed_tick(&self, index: u32, id: ObjectId) -> u64 {
         let (world, view, object) = (self.world, &self.views[index], id.bit());
-        let news = world.changes().binary_search_by_key(&id.block(), |news| news.0);
+        let found = world.changes().binary_search_by_key(&id.block(), |entry| entry.0);
         let audience = self.audience_of(id).index();
-        let changed = news.map_or(0, |place| world.changes()[place].1.changed[audience]);
+        let changed = found.map_or(0, |place| world.changes()[place].1.changed[audience]);
         let backlog = view.backlog.as_ref().filter(|_| view.tracked() & object != 0);
         if changed & object & !view.stale & !backlog.map_or(0, |backlog| backlog.held()) != 0 {
             return world.tick();

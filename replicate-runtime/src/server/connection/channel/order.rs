@@ -1,12 +1,15 @@
-//! Sees to it that each reliable call finds something to run on, after its state.
+//! Makes sure that each reliable call has a copy to run on, and runs after that copy's state.
 //!
-//! A call names the tick of the newest update that the client is owed, and the client holds it
-//! until its copy has that tick. The copy's removal is not sent until the client has the call,
-//! which it runs at the removal if no sooner.
+//! A call's label names the tick of the newest update that the client is owed. The client holds the
+//! call until its copy has reached that tick, or is removed. The server keeps a removal back until
+//! the client has the copy's calls.
 //!
-//! A copy may never arrive, as when its spawn is lost and the object then goes out of range. So
-//! while a copy is unconfirmed the server keeps a *stand-in*: the spawn as of the last call's
-//! tick. It is sent only if the copy turns out to be in doubt.
+//! A copy may never arrive, as when its spawn is lost and the object then goes out of range. Two
+//! messages deal with that:
+//!
+//! - A *stand-in* is the object's spawn as of the last call's tick. The server keeps one while the
+//!   copy is unconfirmed, and sends it only if the copy may not come.
+//! - A *release* tells the client to stop waiting for the object's state.
 
 use std::collections::BTreeMap;
 
@@ -16,19 +19,19 @@ use crate::base::mask::assign;
 use crate::protocol::channel::Channel;
 use crate::protocol::rpc::Target;
 use crate::protocol::wire::{Label, Message, Topic, write_release};
-use crate::server::connection::LastState;
+use crate::server::connection::last_state::LastState;
 use crate::server::send::{Packer, StandIn};
 use crate::server::tracking::View;
 
 /// An object whose state the client needs for a reliable call or message.
 #[derive(Default)]
 struct Expected {
-    /// The newest tick of it that the client waits for.
+    /// The newest tick of the object that the client waits for, or 0.
     tick: u64,
-    /// How many messages the client has taken once it has all for this object.
+    /// The client has every message about the object once it has taken this many.
     messages: u64,
     stand_in: Option<StandIn>,
-    /// The serial of the newest call on it.
+    /// The serial of the newest call on the object.
     last_call: u64,
     /// Whether calls have entered the channel since the stand-in last did.
     lacks_stand_in: bool,
@@ -36,13 +39,16 @@ struct Expected {
     lacks_release: bool,
     /// Whether the client is sure to hear that the copy ends, which stops the wait too.
     hears_end: bool,
-    /// Whether it was named while ending. An earlier removal may then be all that the client hears.
+    /// Whether a message named the object while its copy was ending. The removal may reach the
+    /// client before that message does, so it cannot be relied on to stop the wait.
     is_named_late: bool,
-    /// Whether a call on it has entered the channel in this round, or has been left waiting.
+    /// Whether a call on the object has entered the channel since the last review.
     is_called: bool,
+    /// Whether one has been left in the queue since the last review.
     has_waiting: bool,
 }
 
+/// The objects that one client's reliable calls and messages are waiting for.
 #[derive(Default)]
 pub(super) struct Expectations(BTreeMap<ObjectId, Expected>);
 
@@ -55,25 +61,26 @@ impl Expectations {
         self.0.keys().copied()
     }
 
-    /// The entry of a call's object, with a stand-in if it may need one.
+    /// The entry of a call's object. It gets a stand-in unless the client is sure to have a copy.
     fn entry(
         &mut self,
         packer: &Packer<'_>,
         (id, serial): (ObjectId, u64),
-        is_sure: bool,
+        has_copy: bool,
     ) -> &mut Expected {
         let (expected, is_relevant) =
             (self.0.entry(id).or_default(), packer.is_among(id, View::relevant));
         if serial > expected.last_call {
             expected.last_call = serial;
-            // One that has been sent is not sent again for a call that may see nothing.
+            // The client may no longer see an irrelevant object, so a stand-in that has been sent
+            // is not kept for a later call.
             let is_spent = !expected.lacks_stand_in && !expected.has_waiting;
             expected.stand_in.take_if(|stand_in| match is_relevant {
-                true => !is_sure && stand_in.is_outdated(packer.world.tick()),
+                true => !has_copy && stand_in.is_outdated(packer.world.tick()),
                 false => is_spent,
             });
         }
-        if expected.stand_in.is_none() && !is_sure && is_relevant {
+        if expected.stand_in.is_none() && !has_copy && is_relevant {
             expected.stand_in = Some(StandIn::new(packer.world, id, packer.audience_of(id)));
         }
         expected
@@ -81,14 +88,14 @@ impl Expectations {
 
     /// Notes a reliable call that stays out of the channel for now.
     pub fn wait(&mut self, packer: &mut Packer<'_>, id: ObjectId, serial: u64) {
-        packer.promise(id);
+        packer.ensure_announced(id);
         self.entry(packer, (id, serial), false).has_waiting = true;
     }
 
     /// Notes a reliable call that enters the channel, and returns the tick for its label.
     pub fn call(&mut self, packer: &mut Packer<'_>, target: Target, serial: u64) -> u64 {
         let id = target.object;
-        packer.promise(id);
+        packer.ensure_announced(id);
         let gets_state = match packer.presence(id) {
             Presence::Present => true,
             Presence::Ending => packer.wanting_view(id).is_some(),
@@ -131,8 +138,8 @@ impl Expectations {
         }
     }
 
-    /// Follows a tick's calls with the stand-ins and releases that have become necessary. Then it
-    /// keeps back the removals that must wait for those, and forgets what is done.
+    /// Runs after a tick's calls have entered the channel. It sends the stand-ins and releases that
+    /// have become necessary, keeps back the removals that must wait, and forgets finished objects.
     pub fn review(&mut self, packer: &mut Packer<'_>, channel: &mut Channel) {
         for (&id, expected) in &mut self.0 {
             let before = channel.pushed();
@@ -140,7 +147,8 @@ impl Expectations {
             expected.is_called |= channel.pushed() > before;
         }
         self.0.retain(|&id, expected| {
-            // A removal hurries its family's earlier calls, so it waits for their stand-ins too.
+            // At a removal the client runs the family's earlier calls too. So the removal waits for
+            // all messages so far, which include those calls' stand-ins.
             if std::mem::take(&mut expected.is_called) {
                 expected.messages = channel.pushed();
             }
@@ -156,6 +164,7 @@ impl Expectations {
 }
 
 impl Expected {
+    /// Sends the object's stand-in and release, if they have become necessary.
     fn follow_up(&mut self, id: ObjectId, packer: &Packer<'_>, channel: &mut Channel) {
         let presence = packer.presence(id);
         let is_coming = match presence {

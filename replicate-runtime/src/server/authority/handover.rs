@@ -1,0 +1,632 @@
+//! Who writes each object, and the handovers between writers.
+//!
+//! An object that a client writes changes hands in three steps. The server sends the writer a
+//! *recall*, the writer answers with its last writes and a *surrender*, and only then does the owner
+//! change. So there is one writer at any time, and no write is lost unless the writer is too slow.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::grants::{Grants, Terms, members};
+use super::master::Master;
+use super::writes::Grant;
+use super::{Context, FollowUp, Presence};
+use crate::base::error::{Error, Refusal};
+use crate::base::id::{ConnectionId, ObjectId};
+use crate::base::time::Pause;
+use crate::event::ServerEvent;
+use crate::model::declare::Transfer;
+use crate::protocol::wire::{Handover, Order};
+use crate::schema::Schema;
+use crate::server::connection::ConnectionTable;
+use crate::server::world::{Owner, World};
+
+const DEFAULT_COOLDOWN: Duration = Duration::from_millis(500);
+const DEFAULT_HANDOVER_TIMEOUT: Duration = Duration::from_secs(3);
+
+type ClaimCheck = Box<dyn FnMut(ConnectionId, ObjectId) -> bool + Send + Sync>;
+
+/// The settings of a live root whose type has `authority`.
+struct Transferable {
+    transfer: Transfer,
+    cooldown: Duration,
+    /// The client that spawned it.
+    spawner: Option<ConnectionId>,
+}
+
+impl Transferable {
+    /// The mode that clients go by. A client may not take an object away from its owning object.
+    fn transfer_for_clients(&self, world: &World, root: ObjectId) -> Transfer {
+        match world.direct_owner(root) {
+            Owner::Object(_) if self.transfer.is_open() => Transfer::Player,
+            _ => self.transfer,
+        }
+    }
+}
+
+/// One client's time as the writer of a family.
+struct Delegation {
+    writer: ConnectionId,
+    /// It also names the delegation in orders and requests.
+    first_tick: u64,
+    began: Duration,
+    /// The last time at which the writer was known to hold a copy of the root, or else `began`.
+    had_copy: Duration,
+    recall: Option<Recall>,
+    grants: Grants,
+    /// The clients whose claims the writer has been told of.
+    askers: BTreeSet<ConnectionId>,
+}
+
+/// The wait for a writer's last writes.
+struct Recall {
+    next: Owner,
+    /// Whether `next` claimed the object, and so is owed an answer.
+    is_claim: bool,
+    since: Duration,
+}
+
+/// A closed connection whose objects are being passed on.
+pub(crate) struct ClosedWriter {
+    connection: ConnectionId,
+    roots: std::vec::IntoIter<ObjectId>,
+    /// Set if the connection was the master: who follows it.
+    next_master: Option<Option<ConnectionId>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Writers {
+    objects: BTreeMap<ObjectId, Transferable>,
+    /// By root. Each is in `objects` too.
+    delegations: BTreeMap<ObjectId, Delegation>,
+    master: Master,
+    claim_check: Option<ClaimCheck>,
+    handover_timeout: Duration,
+    /// The `Player` objects that were given to a closed connection. They end in the next tick,
+    /// unless they have found another owner.
+    doomed: Vec<ObjectId>,
+    /// The time of the last tick or request.
+    now: Duration,
+    /// Whether there is an order to send, or an answer to wait for.
+    is_busy: bool,
+}
+
+/// The game's side.
+impl Writers {
+    pub(super) fn new(schema: &Schema) -> Self {
+        let mut transfers = schema.types().iter().map(|each| each.descriptor.transfer());
+        Self {
+            master: Master::new(transfers.any(|transfer| transfer == Some(Transfer::Master))),
+            handover_timeout: DEFAULT_HANDOVER_TIMEOUT,
+            ..Self::default()
+        }
+    }
+
+    pub fn writer(&self, root: ObjectId) -> Option<ConnectionId> {
+        Some(self.delegations.get(&root)?.writer)
+    }
+
+    pub fn transfer(&self, root: ObjectId) -> Transfer {
+        self.objects.get(&root).map_or(Transfer::Server, |object| object.transfer)
+    }
+
+    pub fn master(&self) -> Option<ConnectionId> {
+        self.master.get()
+    }
+
+    /// Adds a new root whose type has `authority`.
+    pub fn add_object(&mut self, cx: &mut Context<'_>, root: ObjectId, transfer: Transfer) {
+        let object = Transferable { transfer, cooldown: DEFAULT_COOLDOWN, spawner: None };
+        self.objects.insert(root, object);
+        if transfer == Transfer::Master {
+            self.hand_to_connection(cx, root, self.master.get(), false);
+        }
+    }
+
+    fn settings(&mut self, world: &World, root: ObjectId) -> Result<&mut Transferable, Error> {
+        let name = world.table_of(root)?.descriptor.name();
+        self.objects.get_mut(&root).ok_or(Error::NoAuthorityKey(name))
+    }
+
+    pub fn set_transfer(
+        &mut self,
+        cx: &mut Context<'_>,
+        root: ObjectId,
+        transfer: Transfer,
+    ) -> Result<(), Error> {
+        self.settings(cx.world, root)?.transfer = transfer;
+        self.is_busy = true;
+        let is_recalled = self.delegations.get(&root).is_some_and(|it| it.recall.is_some());
+        let owner = match transfer {
+            Transfer::Master => {
+                self.master.require();
+                self.master.get().map_or(Owner::None, Owner::Connection)
+            }
+            // A handover that has begun goes on, even if it is to an object that has ended since.
+            _ if is_recalled => return Ok(()),
+            _ => cx.world.direct_owner(root),
+        };
+        self.hand_to(cx, root, owner, false)
+    }
+
+    pub fn set_cooldown(
+        &mut self,
+        world: &World,
+        root: ObjectId,
+        cooldown: Duration,
+    ) -> Result<(), Error> {
+        self.settings(world, root).map(|object| object.cooldown = cooldown)
+    }
+
+    pub fn set_handover_timeout(&mut self, timeout: Duration) {
+        self.handover_timeout = timeout;
+    }
+
+    pub fn set_claim_check(&mut self, check: ClaimCheck) {
+        self.claim_check = Some(check);
+    }
+
+    pub fn set_master(&mut self, cx: &mut Context<'_>, connection: ConnectionId) {
+        self.master.require();
+        self.appoint(cx, Some(connection));
+    }
+
+    /// Changes the owner of a root, of any type. If a client writes it, that waits for the handover.
+    pub fn reassign(
+        &mut self,
+        cx: &mut Context<'_>,
+        id: ObjectId,
+        owner: Owner,
+    ) -> Result<(), Error> {
+        match self.objects.get(&id).map(|object| object.transfer) {
+            None => set_owner_now(cx, id, owner),
+            Some(Transfer::Master) => Err(Error::FollowsMaster(id)),
+            Some(_) => self.hand_to(cx, id, owner, false),
+        }
+    }
+
+    /// Deals with an object that has been given to a closed connection, as if the close had come
+    /// just afterwards.
+    pub fn orphan(&mut self, cx: &mut Context<'_>, id: ObjectId, connection: ConnectionId) {
+        let objects = cx.world.with_owned(id);
+        cx.ended.add_orphans(connection, &objects);
+        for id in objects {
+            match self.transfer(id) {
+                Transfer::Player => self.doomed.push(id),
+                _ => cx.world.report_owner_left(id, connection),
+            }
+        }
+    }
+
+    /// Forgets a live object that is about to end. Returns the client that spawned it.
+    #[inline]
+    pub(super) fn remove_object(
+        &mut self,
+        cx: &mut Context<'_>,
+        id: ObjectId,
+    ) -> Option<ConnectionId> {
+        if self.objects.is_empty() {
+            return None;
+        }
+        // The writer's copy gets the final state too.
+        cx.world.with_descendants(id).for_each(|id| cx.world.delegate(id, 0));
+        if let Some(recall) = self.revoke(cx, id).and_then(|delegation| delegation.recall) {
+            refuse_claimant(cx, id, &recall, Refusal::NoObject);
+        }
+        self.objects.remove(&id)?.spawner
+    }
+}
+
+/// Handovers.
+impl Writers {
+    fn hand_to_connection(
+        &mut self,
+        cx: &mut Context<'_>,
+        root: ObjectId,
+        next: Option<ConnectionId>,
+        is_claim: bool,
+    ) {
+        self.hand_to(cx, root, next.map_or(Owner::None, Owner::Connection), is_claim)
+            .expect("any connection can own a live root");
+    }
+
+    /// Gives a root in `objects` to `next`, now or once its writer has surrendered it.
+    fn hand_to(
+        &mut self,
+        cx: &mut Context<'_>,
+        root: ObjectId,
+        next: Owner,
+        is_claim: bool,
+    ) -> Result<(), Error> {
+        cx.world.check_owner(root, next)?;
+        let (transfer, now) = (self.objects[&root].transfer, self.now);
+        let Some(delegation) = self.delegations.get_mut(&root) else {
+            set_owner_now(cx, root, next)?;
+            self.begin_delegation(cx, root, None, false, is_claim);
+            return Ok(());
+        };
+        let (writer, first_tick) = (delegation.writer, delegation.first_tick);
+        if let Some(recall) = &mut delegation.recall {
+            if recall.next != next {
+                let displaced = std::mem::replace(recall, Recall { next, is_claim, ..*recall });
+                refuse_claimant(cx, root, &displaced, Refusal::Held);
+            }
+        } else if next != cx.world.direct_owner(root)
+            || cx.world.connection_of(next) != Some(writer)
+            || transfer == Transfer::Server
+        {
+            delegation.recall = Some(Recall { next, is_claim, since: now });
+            self.is_busy = true;
+            match delegation.grants.is_empty() {
+                true => self.end_delegation(cx, root, next, false),
+                false => cx.order(writer, Order::Recall { root, first_tick }),
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the owner of an object its writer, unless the object's mode is `Server`. `forced` says
+    /// that the `previous` writer lost it without surrendering.
+    fn begin_delegation(
+        &mut self,
+        cx: &mut Context<'_>,
+        root: ObjectId,
+        previous: Option<ConnectionId>,
+        forced: bool,
+        is_claim: bool,
+    ) {
+        let is_delegated = self.objects[&root].transfer != Transfer::Server;
+        // An owning object can still be in the hands of a connection that is closing.
+        let writer =
+            cx.world.access(root).owner.filter(|&id| is_delegated && cx.connections.contains(id));
+        if let Some(writer) = writer {
+            let delegation = Delegation {
+                writer,
+                first_tick: cx.world.tick() + 1,
+                began: self.now,
+                had_copy: self.now,
+                recall: None,
+                grants: Grants::new(is_claim),
+                askers: BTreeSet::new(),
+            };
+            let earlier = self.delegations.insert(root, delegation);
+            debug_assert!(earlier.is_none(), "an object has one writer at a time");
+            self.is_busy = true;
+        }
+        if writer != previous || forced {
+            let object = cx.world.event_object(root);
+            cx.world.push_event(ServerEvent::WriterChanged { object, previous, writer, forced });
+        }
+    }
+
+    /// Ends a delegation: the writer's further writes are refused, and it is sent the object's
+    /// changes again.
+    fn revoke(&mut self, cx: &mut Context<'_>, root: ObjectId) -> Option<Delegation> {
+        let delegation = self.delegations.remove(&root)?;
+        cx.world.with_descendants(root).for_each(|id| cx.world.delegate(id, 0));
+        // An update rate must not leave the shadow behind the writer's last values.
+        cx.world.skip_wait(root);
+        if !delegation.grants.is_empty() {
+            cx.order(delegation.writer, Order::Revoke { object: root, root });
+        }
+        if delegation.grants.owes_answer() {
+            cx.order(delegation.writer, Order::Refuse { object: root, reason: Refusal::Held });
+        }
+        Some(delegation)
+    }
+
+    /// Completes a handover. If `next` has gone meanwhile, the object is left without an owner.
+    fn end_delegation(&mut self, cx: &mut Context<'_>, root: ObjectId, next: Owner, forced: bool) {
+        let delegation = self.revoke(cx, root).expect("the object has a writer");
+        let is_claim = delegation.recall.is_some_and(|recall| recall.is_claim);
+        let has_left = matches!(next, Owner::Connection(next) if !cx.connections.contains(next));
+        // An owning object may have gone during the wait, or come to depend on this one.
+        if has_left || set_owner_now(cx, root, next).is_err() {
+            set_owner_now(cx, root, Owner::None).expect("a live root can be without an owner");
+        }
+        self.begin_delegation(cx, root, Some(delegation.writer), forced, is_claim);
+        if let (Owner::Connection(next), true) = (next, has_left && !is_claim) {
+            self.orphan(cx, root, next);
+        }
+    }
+
+    /// Changes the master, and hands it the objects that follow the master.
+    fn appoint(&mut self, cx: &mut Context<'_>, master: Option<ConnectionId>) {
+        if !self.master.set(master) {
+            return;
+        }
+        self.is_busy = true;
+        cx.world.push_event(ServerEvent::MasterChanged { master });
+        let followers = self.objects.iter().filter(|(_, it)| it.transfer == Transfer::Master);
+        for root in followers.map(|(&root, _)| root).collect::<Vec<_>>() {
+            self.hand_to_connection(cx, root, master, false);
+        }
+    }
+}
+
+/// Clients' requests, and the closing of their connections.
+impl Writers {
+    pub(super) fn set_time(&mut self, now: Duration) {
+        self.now = now;
+    }
+
+    /// The grant under which a client may write an object.
+    pub(super) fn grant_of(
+        &mut self,
+        world: &World,
+        client: ConnectionId,
+        id: ObjectId,
+    ) -> Option<&mut Grant> {
+        world.block_of(id).ok()?;
+        let delegation = self.delegations.get_mut(&world.root_of(id));
+        delegation.filter(|delegation| delegation.writer == client)?.grants.get_mut(id)
+    }
+
+    /// Adds an object that a client has spawned, and gives it to that client or to the master.
+    pub(super) fn add_client_spawn(
+        &mut self,
+        cx: &mut Context<'_>,
+        id: ObjectId,
+        by: ConnectionId,
+    ) {
+        let transfer = cx.world.table(cx.world.type_of(id)).descriptor.transfer();
+        let transfer = transfer.expect("clients spawn only types with `authority`");
+        self.add_object(cx, id, transfer);
+        self.objects.entry(id).and_modify(|object| object.spawner = Some(by));
+        let object = cx.world.event_object(id);
+        cx.world.push_event(ServerEvent::ClientSpawned { object, connection: by });
+        if transfer != Transfer::Master {
+            self.hand_to_connection(cx, id, Some(by), false);
+        }
+    }
+
+    /// Handles a client's request to become an object's writer.
+    pub(super) fn claim(
+        &mut self,
+        cx: &mut Context<'_>,
+        from: ConnectionId,
+        root: ObjectId,
+    ) -> Result<(), Refusal> {
+        let owner = cx.world.details(root).or(Err(Refusal::NoObject))?.owner;
+        if cx.presence(from, root) == Presence::Unwanted {
+            return Err(Refusal::NoObject);
+        }
+        let object = self.objects.get(&root).filter(|each| each.transfer.is_open());
+        let (transfer, cooldown) =
+            object.map(|each| (each.transfer, each.cooldown)).ok_or(Refusal::NotTransferable)?;
+        let (has_room, now) =
+            (self.writer(root).is_some_and(|to| cx.has_room_for_order(to)), self.now);
+        let is_abandoned = self.delegations.get(&root).is_some_and(|delegation| {
+            !cx.holds_copy(delegation.writer, root)
+                && now.saturating_sub(delegation.had_copy) >= self.handover_timeout
+        });
+        let delegation = self.delegations.get_mut(&root);
+        let next =
+            delegation.as_ref().and_then(|delegation| Some(delegation.recall.as_ref()?.next));
+        if cx.world.connection_of(next.unwrap_or(owner)) == Some(from) {
+            return Ok(());
+        }
+        if self.claim_check.as_mut().is_some_and(|allows| !allows(from, root)) {
+            return Err(Refusal::NotAllowed);
+        }
+        // The claim succeeds if the object has no owner, if its writer has long had no copy, or if
+        // it can be taken. A handover to another owner goes on.
+        match (next.unwrap_or(owner), delegation) {
+            (Owner::None, _) => {}
+            (Owner::Object(_), _) => return Err(Refusal::Held),
+            _ if next.is_none() && is_abandoned => {}
+            (_, Some(delegation)) if next.is_none() && transfer == Transfer::Take => {
+                if now.saturating_sub(delegation.began) < cooldown {
+                    return Err(Refusal::Cooldown);
+                }
+            }
+            (_, Some(delegation)) if next.is_none() && has_room => {
+                // The writer hears of each asker once, so that no client can fill another's queue.
+                delegation.askers.retain(|&asker| cx.connections.contains(asker));
+                if let (writer, true) = (delegation.writer, delegation.askers.insert(from)) {
+                    cx.order(writer, Order::Asked { root, by: from });
+                }
+                return Err(Refusal::Held);
+            }
+            _ => return Err(Refusal::Held),
+        }
+        self.hand_to_connection(cx, root, Some(from), true);
+        Ok(())
+    }
+
+    /// Handles a writer's notice that it has sent its last writes.
+    pub(super) fn surrender(
+        &mut self,
+        cx: &mut Context<'_>,
+        from: ConnectionId,
+        root: ObjectId,
+        first_tick: u64,
+        handover: Handover,
+    ) -> FollowUp {
+        let is_current = |each: &&Delegation| each.writer == from && each.first_tick == first_tick;
+        let Some(delegation) = self.delegations.get(&root).filter(is_current) else {
+            return FollowUp::Nothing;
+        };
+        let object = &self.objects[&root];
+        let next = match (handover, &delegation.recall) {
+            (Handover::Despawn, _) if object.spawner == Some(from) => return FollowUp::End(root),
+            (_, Some(recall)) => recall.next,
+            // The mode may have changed meanwhile. The client is granted the object again.
+            _ if !object.transfer_for_clients(cx.world, root).is_open() => {
+                cx.world.direct_owner(root)
+            }
+            (Handover::To(next), _) if delegation.askers.contains(&next) => Owner::Connection(next),
+            _ => Owner::None,
+        };
+        self.end_delegation(cx, root, next, false);
+        FollowUp::Nothing
+    }
+
+    /// Begins to pass on what a closed connection was writing. See [`pass_on`](Self::pass_on).
+    pub fn remove_writer(
+        &mut self,
+        connection: ConnectionId,
+        others: &ConnectionTable,
+    ) -> ClosedWriter {
+        self.master.remove_connection(connection);
+        let written = self.delegations.iter().filter(|(_, it)| it.writer == connection);
+        let roots: Vec<_> = written.map(|(&root, _)| root).collect();
+        let was_master = self.master.get() == Some(connection);
+        let next_master = was_master.then(|| Master::candidate(others));
+        ClosedWriter { connection, roots: roots.into_iter(), next_master }
+    }
+
+    /// Passes objects on until it comes to one that ends with its writer, and returns that one.
+    /// The caller ends it and calls again, until this returns `None`.
+    pub fn pass_on(&mut self, cx: &mut Context<'_>, closed: &mut ClosedWriter) -> Option<ObjectId> {
+        let ClosedWriter { connection, roots, next_master } = closed;
+        for root in roots {
+            let owner = cx.world.direct_owner(root);
+            let has_other_owner = cx.world.connection_of(owner).is_some_and(|id| id != *connection);
+            let next = match (self.transfer(root), *next_master, &self.delegations[&root].recall) {
+                (Transfer::Player, _, None) if !has_other_owner => return Some(root),
+                (Transfer::Master, Some(master), _) => {
+                    master.map_or(Owner::None, Owner::Connection)
+                }
+                (.., recall) => recall.as_ref().map_or(owner, |recall| recall.next),
+            };
+            self.end_delegation(cx, root, next, true);
+        }
+        if let Some(master) = next_master.take() {
+            self.appoint(cx, master);
+        }
+        None
+    }
+}
+
+/// Each tick's work.
+impl Writers {
+    pub fn has_work(&self) -> bool {
+        self.is_busy
+    }
+
+    /// Takes the objects that were given to a closed connection, and end with their owner.
+    pub fn take_doomed(&mut self) -> Vec<ObjectId> {
+        std::mem::take(&mut self.doomed)
+    }
+
+    /// Leaves a pause of the server's out of the time that each writer has had to answer.
+    pub fn exclude_pause(&mut self, pause: Pause) {
+        for delegation in self.delegations.values_mut() {
+            pause.exclude_from(&mut delegation.had_copy);
+            delegation.recall.iter_mut().for_each(|recall| pause.exclude_from(&mut recall.since));
+        }
+    }
+
+    /// Settles who writes what. It runs before a tick's diff.
+    #[inline]
+    pub fn review(&mut self, cx: &mut Context<'_>, now: Duration) {
+        self.now = now;
+        if !self.objects.is_empty() {
+            self.end_late_recalls(cx, now);
+            self.follow_owning_objects(cx);
+            self.withhold_echoes(cx.world);
+        }
+    }
+
+    fn end_late_recalls(&mut self, cx: &mut Context<'_>, now: Duration) {
+        let late = self.delegations.iter().filter_map(|(&root, delegation)| {
+            let recall = delegation.recall.as_ref()?;
+            let is_late = now.saturating_sub(recall.since) >= self.handover_timeout;
+            is_late.then_some((root, recall.next))
+        });
+        for (root, next) in late.collect::<Vec<_>>() {
+            self.end_delegation(cx, root, next, true);
+        }
+    }
+
+    /// Hands on the objects whose owning objects have changed hands or ended.
+    fn follow_owning_objects(&mut self, cx: &mut Context<'_>) {
+        loop {
+            let (world, mut moved) = (&*cx.world, Vec::new());
+            for (&root, delegation) in
+                self.delegations.iter().filter(|each| each.1.recall.is_none())
+            {
+                let owner = world.connection_of(world.direct_owner(root));
+                moved.extend((owner != Some(delegation.writer)).then_some(root));
+            }
+            moved.extend(world.newly_owned().filter(|id| {
+                let object = self.objects.get(id);
+                object.is_some_and(|object| object.transfer != Transfer::Server)
+                    && !self.delegations.contains_key(id)
+                    && world.connection_of(Owner::Object(*id)).is_some()
+            }));
+            if moved.is_empty() {
+                return;
+            }
+            for root in moved {
+                self.hand_to(cx, root, cx.world.direct_owner(root), false)
+                    .expect("an object can keep its owner");
+            }
+        }
+    }
+
+    /// Keeps a writer from being sent its own writes back, and notes what the game has overwritten.
+    fn withhold_echoes(&mut self, world: &mut World) {
+        for (&root, delegation) in &mut self.delegations {
+            for id in members(world, root) {
+                world.delegate(id, delegation.first_tick);
+                if let Some(grant) = delegation.grants.get_mut(id) {
+                    grant.notice_edits(world, id);
+                }
+            }
+        }
+    }
+
+    /// Sends this tick's orders. It runs once relevancy is decided.
+    #[inline]
+    pub fn send_orders(&mut self, cx: &mut Context<'_>) {
+        self.is_busy = false;
+        for (&root, delegation) in &mut self.delegations {
+            let Delegation { writer, first_tick, .. } = *delegation;
+            delegation.grants.revoke_unseen(cx, writer, root);
+            if cx.holds_copy(writer, root) {
+                delegation.had_copy = self.now;
+            }
+            if delegation.recall.is_some() {
+                // No correction is needed: after the handover the client is sent the server's values.
+                self.is_busy = true;
+                continue;
+            }
+            let object = &self.objects[&root];
+            let transfer = object.transfer_for_clients(cx.world, root);
+            let may_despawn = object.spawner == Some(writer);
+            let terms = Terms { writer, root, first_tick, transfer, may_despawn };
+            self.is_busy |= !delegation.grants.update(cx, terms, self.now);
+        }
+        if self.master.is_required() {
+            if self.master.get().is_none() {
+                self.appoint(cx, Master::candidate(cx.connections));
+            }
+            self.master.announce(cx);
+        }
+    }
+}
+
+/// Changes a root's owner at once.
+fn set_owner_now(cx: &mut Context<'_>, id: ObjectId, owner: Owner) -> Result<(), Error> {
+    let previous = cx.world.details(id)?.owner;
+    if cx.world.root_of(id) != id {
+        return Err(Error::IsSubobject(id));
+    }
+    if previous != owner && cx.relevancy.object(id).use_owner_relevancy {
+        cx.world.check_owner(id, owner)?;
+        if let Owner::Object(leader) = owner {
+            cx.relevancy.prepare_to_follow(cx.world, id, leader)?;
+        }
+        cx.relevancy.mark_dirty(id);
+    }
+    cx.world.set_owner(id, owner)
+}
+
+/// Answers the claim that began a handover, if one did.
+fn refuse_claimant(cx: &mut Context<'_>, object: ObjectId, recall: &Recall, reason: Refusal) {
+    if let (Owner::Connection(claimant), true) = (recall.next, recall.is_claim) {
+        cx.order(claimant, Order::Refuse { object, reason });
+    }
+}

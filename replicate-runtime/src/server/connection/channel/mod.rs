@@ -1,0 +1,463 @@
+//! One connection's calls and messages, in both directions.
+//!
+//! A [`ServerChannel`] is the protocol's [`Channel`] with a queue in front. A message stays in the
+//! queue until the state that it [follows](Follows) has been sent, and is then *released* to the
+//! channel. Most are released in their own tick, but two kinds wait:
+//!
+//! - A reliable message waits for the spawns that the client is owed (`spawns`). Later messages
+//!   wait behind it.
+//! - A reliable call on an object that is returning waits for the end of the object's last copy
+//!   (`presence`). Later calls on that family wait behind it.
+//!
+//! After the release, `order` makes sure that each reliable call has a copy to run on.
+
+mod order;
+mod presence;
+mod spawns;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+
+use self::order::Expectations;
+use self::presence::Presence;
+use self::spawns::OwedSpawns;
+use super::last_state::LastState;
+use crate::base::error::{Error, PacketError};
+use crate::base::id::ObjectId;
+use crate::event::DroppedCalls;
+use crate::protocol::channel::Channel;
+use crate::protocol::rpc::Target;
+use crate::protocol::wire::{Awaited, Fragment, Fragments, Label, Message, Numbering, Topic};
+use crate::server::send::{Outbox, Packer};
+
+/// Up to this weight of stand-ins is left out of a queue's limit. The game has not sent them, and
+/// they do not show that the client is behind.
+const FREE_STAND_INS: usize = 64 << 20;
+/// A queue overflows when messages that cannot be refused fill it this many times over.
+const OVERFLOW_FACTOR: usize = 4;
+
+/// A call or message that has not been released.
+#[derive(Clone)]
+pub(crate) struct Outgoing {
+    /// Counts the server's messages, in the order in which the game made them.
+    pub serial: u64,
+    pub message: Message,
+    pub follows: Follows,
+}
+
+/// The state that the client must have before it runs a message.
+#[derive(Clone)]
+pub(crate) enum Follows {
+    Nothing,
+    /// A call follows its target's family. A reliable one also follows the objects that its
+    /// arguments name.
+    Family(Target, Arc<[ObjectId]>),
+    /// A reliable message follows the objects that it names, and the spawns that the client is owed.
+    World {
+        named: Arc<[ObjectId]>,
+        /// Unknown until the message's tick has decided relevancy.
+        spawns: Option<OwedSpawns>,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct ServerChannel {
+    pub dropped: DroppedCalls,
+    inner: Channel,
+    waiting: Vec<Outgoing>,
+    /// The weight of the waiting messages: unreliable, then reliable.
+    weight: [usize; 2],
+    /// An upper bound on the weight of the largest reliable message that the client has not taken.
+    largest: usize,
+    expectations: Expectations,
+    /// Under a budget, how many more bytes messages have had than state.
+    lead: usize,
+    has_overflowed: bool,
+}
+
+/// What becomes of a waiting message now.
+enum Step {
+    /// It is released, with this tick on its label.
+    Send(u64),
+    Wait,
+    Drop,
+}
+
+/// Queueing.
+impl ServerChannel {
+    #[inline]
+    pub(super) fn is_idle(&self) -> bool {
+        self.waiting.is_empty() && self.expectations.is_empty() && self.inner.is_idle()
+    }
+
+    /// The weight of the reliable messages that the client has not taken.
+    pub(super) fn reliable_weight(&self) -> usize {
+        self.weight[1] + self.inner.queued(true)
+    }
+
+    fn largest_message(&self) -> usize {
+        self.largest.min(self.reliable_weight())
+    }
+
+    /// Queues a message, unless its queue has reached the weight `limit`. Then a reliable message
+    /// is an error, and an unreliable one is dropped.
+    pub fn add(&mut self, outgoing: Outgoing, limit: usize) -> Result<(), Error> {
+        let (reliable, largest) = (outgoing.message.reliable, self.largest_message());
+        let weight = &mut self.weight[usize::from(reliable)];
+        let free = if reliable { self.inner.queued_stand_ins().min(FREE_STAND_INS) } else { 0 };
+        if *weight + self.inner.queued(reliable) - free < limit {
+            *weight += outgoing.message.weight();
+            self.largest = largest.max(if reliable { outgoing.message.weight() } else { 0 });
+            self.waiting.push(outgoing);
+        } else if reliable {
+            return Err(Error::QueueFull);
+        } else {
+            self.dropped.no_room += 1;
+        }
+        Ok(())
+    }
+
+    /// Queues a message whose sender cannot be refused: one to many connections, or one of the
+    /// library's own. A reliable one may go well past `limit`. Returns true for the first message
+    /// that does not fit even so, after which the connection must be closed.
+    #[must_use]
+    pub fn add_or_overflow(&mut self, outgoing: Outgoing, mut limit: usize) -> bool {
+        if outgoing.message.reliable {
+            // One message that is larger than the queue does not show that the client is behind.
+            let oversized = Some(self.largest_message()).filter(|&weight| weight > limit);
+            limit = limit * OVERFLOW_FACTOR + oversized.unwrap_or(0);
+        }
+        let overflows = !self.has_overflowed && self.add(outgoing, limit).is_err();
+        self.has_overflowed |= overflows;
+        overflows
+    }
+}
+
+/// Sending.
+impl ServerChannel {
+    /// Shares this tick's packets and budget between messages and state, so that neither starves.
+    /// `pack_state` packs as if there were no messages.
+    ///
+    /// Messages go first and take up to half. The state then fills their last packet, and goes on.
+    /// Messages get a second turn with what is left, which also serves those that have waited for
+    /// this tick's spawns.
+    pub(super) fn pack_with_state<'p>(
+        &mut self,
+        packer: &mut Packer<'p>,
+        has_budget: bool,
+        pack_state: impl FnOnce(&mut Packer<'p>),
+    ) {
+        self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
+        self.release(packer, false);
+        self.expectations.review(packer, &mut self.inner);
+        let outbox = &mut packer.outbox;
+        self.dropped.no_room += self.inner.expire(outbox.now);
+        // An odd packet changes sides every second tick, since the stream has every other tick.
+        let half = (outbox.packets_left + (outbox.tick / 2 % 2) as usize) / 2;
+        let share = outbox.bytes_left / 2;
+        let reserved = outbox.packets_left - half;
+        outbox.packets_left = half;
+        let is_short = self.send(outbox, has_budget, share) && outbox.packets_left > 0;
+        outbox.packets_left += reserved;
+
+        // If it is the messages' turn and the next does not fit, the budget is saved up for it.
+        let mut saved = 0;
+        if has_budget && is_short && self.lead == 0 {
+            saved = std::mem::take(&mut outbox.bytes_left);
+        }
+        let before = outbox.unspent();
+        pack_state(packer);
+        packer.outbox.flush();
+        self.lead = self.lead.saturating_sub(before - packer.outbox.unspent());
+        packer.outbox.bytes_left += saved;
+
+        self.release(packer, true);
+        self.dropped.no_room += self.inner.expire(packer.outbox.now);
+        let state_waits = !packer.views.is_idle() || packer.stream.has_next();
+        // If a whole packet's bytes are left, it is not the budget that the state waits for.
+        if !(state_waits && packer.outbox.bytes_left < packer.outbox.packet_size) {
+            self.send(&mut packer.outbox, has_budget, usize::MAX);
+            packer.outbox.flush();
+            self.lead = 0;
+        }
+    }
+
+    /// Sends until the lead passes `max_lead`. Returns whether a fragment found no room.
+    fn send(&mut self, outbox: &mut Outbox<'_>, has_budget: bool, max_lead: usize) -> bool {
+        let (now, mut numbering) = (outbox.now, Numbering::default());
+        while self.lead <= max_lead {
+            let before = outbox.unspent();
+            let mut carry = |fragment, bytes: &[u8]| {
+                outbox.send_fragment(fragment, bytes, &mut numbering).is_ok()
+            };
+            match self.inner.send_one(now, &mut carry) {
+                Some(true) if has_budget => self.lead += before - outbox.unspent(),
+                Some(true) => {}
+                Some(false) => return true,
+                None => break,
+            }
+        }
+        false
+    }
+
+    /// By root, the serial of a family's last reliable call on a copy that is ending. That copy's
+    /// removal cannot wait for another member to return, so the calls up to that one go at once.
+    fn last_calls_before_removals(&self, packer: &Packer<'_>) -> HashMap<ObjectId, u64> {
+        let calls = self.waiting.iter().filter_map(|waiting| match waiting.follows {
+            Follows::Family(Target { object, root }, _) if waiting.message.reliable => {
+                let is_in_family = object != root || !packer.world.family_of(root).is_empty();
+                (is_in_family && packer.presence(object) == Presence::Ending)
+                    .then_some((root, waiting.serial))
+            }
+            _ => None,
+        });
+        calls.collect()
+    }
+
+    /// Releases the messages that can go now. It runs before a tick's state is packed, and again
+    /// after. Only reliable messages can still be waiting after the second run.
+    fn release(&mut self, packer: &mut Packer<'_>, is_after_state: bool) {
+        let last_calls = self.last_calls_before_removals(packer);
+        let (mut blocked_roots, mut are_messages_blocked) = (HashSet::default(), false);
+        let mut has_taken_spawns = false;
+        self.waiting.retain_mut(|Outgoing { serial, message, follows }| {
+            let step = match follows {
+                Follows::Nothing => Step::Send(0),
+                Follows::Family(target, _) if !message.reliable => {
+                    unreliable_step(packer, *target, is_after_state)
+                }
+                Follows::Family(..) if is_after_state => Step::Wait,
+                Follows::Family(target, named) => {
+                    let last = last_calls.get(&target.root);
+                    let must_wait = blocked_roots.contains(&target.root)
+                        || packer.presence(target.object) == Presence::Returning;
+                    if must_wait && last.is_none_or(|last| *last < *serial) {
+                        blocked_roots.insert(target.root);
+                        self.expectations.wait(packer, target.object, *serial);
+                        Step::Wait
+                    } else {
+                        named.iter().for_each(|&id| packer.ensure_announced(id));
+                        let (expectations, channel) = (&mut self.expectations, &mut self.inner);
+                        OwedSpawns::default().announce(named, packer, expectations, channel);
+                        Step::Send(self.expectations.call(packer, *target, *serial))
+                    }
+                }
+                Follows::World { named, spawns } => {
+                    let spawns = spawns.get_or_insert_with(|| {
+                        match std::mem::replace(&mut has_taken_spawns, true) {
+                            true => OwedSpawns::default(),
+                            false => OwedSpawns::take_new(packer),
+                        }
+                    });
+                    are_messages_blocked = are_messages_blocked || !spawns.are_sent(packer);
+                    if are_messages_blocked {
+                        Step::Wait
+                    } else {
+                        spawns.announce(named, packer, &mut self.expectations, &mut self.inner);
+                        Step::Send(0)
+                    }
+                }
+            };
+            match step {
+                Step::Wait => return true,
+                Step::Send(tick) => {
+                    let label = Label { tick, ..message.label };
+                    self.inner.push(Message { label, ..message.clone() });
+                }
+                Step::Drop => self.dropped.no_object += 1,
+            }
+            self.weight[usize::from(message.reliable)] -= message.weight();
+            false
+        });
+        debug_assert!(!self.waiting.is_empty() || self.weight == [0; 2], "weights add up");
+    }
+}
+
+/// Receiving.
+impl ServerChannel {
+    pub(super) fn check(&self, fragments: &Fragments) -> Result<(), PacketError> {
+        self.inner.check(fragments)
+    }
+
+    /// Takes in the receipts and the reliable fragments of an accepted packet.
+    pub fn receive(&mut self, now: Duration, fragments: &Fragments) {
+        self.inner.receive(now, fragments);
+    }
+
+    /// Takes in an unreliable fragment, and returns the message that it completes.
+    pub fn reassemble(&mut self, fragment: Fragment, bytes: &[u8]) -> Option<(Label, Vec<u8>)> {
+        self.inner.reassemble(fragment, bytes)
+    }
+
+    pub fn has_reliable(&self) -> bool {
+        self.inner.has_reliable()
+    }
+
+    /// When the next reliable fragment arrived.
+    pub fn next_arrival(&self) -> Option<Duration> {
+        self.inner.next_arrival()
+    }
+
+    /// Takes the next reliable fragment, and returns the message that it completes.
+    pub fn take_reliable(
+        &mut self,
+        max_len: usize,
+    ) -> Result<Option<(Label, Vec<u8>)>, PacketError> {
+        self.inner.take_reliable(max_len)
+    }
+
+    /// How many of the client's reliable messages have been taken.
+    pub(super) fn received(&self) -> u64 {
+        self.inner.received()
+    }
+}
+
+/// Closing.
+impl ServerChannel {
+    /// Counts the waiting reliable calls as dropped, for a client that will not be sent them.
+    pub fn refuse_waiting(&mut self) {
+        let is_call = |message: &Message| message.reliable && message.label.topic == Topic::Call;
+        let calls = self.waiting.iter().filter(|waiting| is_call(&waiting.message));
+        self.dropped.not_permitted += calls.count() as u64;
+    }
+
+    /// Queues those of this tick's multicasts whose targets are relevant. Returns the objects that
+    /// the last state must include, because a call or message that has not run needs them.
+    pub(super) fn add_last_multicasts(
+        &mut self,
+        multicasts: &[Outgoing],
+        last: &mut LastState<'_>,
+    ) -> BTreeSet<ObjectId> {
+        let is_addressed = |waiting: &&Outgoing| {
+            let Follows::Family(target, _) = waiting.follows else { return false };
+            last.catch_up(target.object);
+            last.is_relevant(target.object)
+        };
+        self.waiting.extend(multicasts.iter().filter(is_addressed).cloned());
+        self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
+        let mut needed = BTreeSet::from_iter(self.expectations.objects());
+        for waiting in &self.waiting {
+            match &waiting.follows {
+                Follows::Nothing => {}
+                Follows::Family(target, named) => {
+                    needed.extend(named.iter().chain([&target.object]))
+                }
+                Follows::World { named, .. } => needed.extend(named.iter()),
+            }
+        }
+        needed
+    }
+
+    /// Releases every message. The client holds those that follow state until it has the last
+    /// state, or until the close that comes after it.
+    pub(super) fn release_all(&mut self, last: &LastState<'_>) {
+        let mut is_first_message = true;
+        for Outgoing { message, follows, .. } in self.waiting.drain(..) {
+            let mut tick = 0;
+            match follows {
+                Follows::Nothing => {}
+                Follows::Family(target, named)
+                    if message.reliable || last.is_relevant(target.object) =>
+                {
+                    if !named.is_empty() {
+                        await_close(&mut self.inner);
+                    }
+                    self.expectations.last_call(target.object);
+                    tick = last.world.tick() + 1;
+                }
+                Follows::Family(..) => continue,
+                Follows::World { .. } if std::mem::take(&mut is_first_message) => {
+                    await_close(&mut self.inner);
+                }
+                Follows::World { .. } => {}
+            }
+            self.inner.push(Message { label: Label { tick, ..message.label }, ..message });
+        }
+        self.weight = [0; 2];
+        self.expectations.finish(last, &mut self.inner);
+    }
+
+    /// Sends released messages, with no state to share the packets with.
+    pub(super) fn pack_alone(&mut self, outbox: &mut Outbox<'_>) {
+        debug_assert!(self.waiting.is_empty(), "a closing connection has released everything");
+        self.inner.expire(outbox.now);
+        self.send(outbox, false, usize::MAX);
+    }
+
+    pub(super) fn receive_receipts(&mut self, now: Duration, fragments: &Fragments) {
+        self.inner.receive_receipts(now, fragments);
+    }
+
+    /// Whether any released message has yet to be sent, or acknowledged if it is reliable.
+    pub(super) fn has_undelivered(&self) -> bool {
+        self.inner.queued(true) + self.inner.queued(false) > 0
+    }
+
+    /// How many reliable messages have been released.
+    pub(super) fn pushed(&self) -> u64 {
+        self.inner.pushed()
+    }
+
+    /// How many released reliable calls the client has not taken.
+    pub(super) fn untaken_calls(&self) -> u64 {
+        self.inner.untaken_calls()
+    }
+}
+
+/// An unreliable call goes only if its object's spawn has been sent by the end of its tick.
+fn unreliable_step(packer: &mut Packer<'_>, target: Target, is_after_state: bool) -> Step {
+    let id = target.object;
+    if packer.is_among(id, |view| view.served() & (view.announced | view.leaving())) {
+        Step::Send(packer.needed_tick(target))
+    } else if packer.wanting_view(id).is_some() && !is_after_state {
+        Step::Wait
+    } else {
+        Step::Drop
+    }
+}
+
+/// Has the client hold the next reliable call or message until the close, or its own copy's end.
+fn await_close(channel: &mut Channel) {
+    let never = Awaited { block: 0, objects: 1, tick: Label::NO_STATE };
+    channel.push(Message::new(Topic::Await, Awaited::write(&[never]).finish(), true));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LIMIT: usize = 1024;
+
+    fn message(weight: usize, reliable: bool) -> Outgoing {
+        let message = Message::new(Topic::Call, &vec![0; weight - Message::OVERHEAD], reliable);
+        Outgoing { serial: 0, message, follows: Follows::Nothing }
+    }
+
+    #[test]
+    fn a_full_queue_refuses_reliable_messages_and_drops_unreliable_ones() {
+        let mut channel = ServerChannel::default();
+        assert!(channel.add(message(LIMIT, true), LIMIT).is_ok());
+        assert!(matches!(channel.add(message(100, true), LIMIT), Err(Error::QueueFull)));
+        for dropped in [0, 1] {
+            assert!(channel.add(message(LIMIT, false), LIMIT).is_ok());
+            assert_eq!(channel.dropped.no_room, dropped);
+        }
+    }
+
+    #[test]
+    fn an_overflow_is_reported_once() {
+        let mut channel = ServerChannel::default();
+        let overflows = [(); 6].map(|()| channel.add_or_overflow(message(LIMIT, true), LIMIT));
+        assert_eq!(overflows, [false, false, false, false, true, false]);
+    }
+
+    #[test]
+    fn one_message_larger_than_the_queue_is_no_overflow() {
+        let mut channel = ServerChannel::default();
+        assert!(!channel.add_or_overflow(message(10 * LIMIT, true), LIMIT));
+        assert!(!channel.add_or_overflow(message(100, true), LIMIT));
+    }
+}

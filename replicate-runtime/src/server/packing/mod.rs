@@ -1,0 +1,124 @@
+//! The last phase of a tick: has every open connection build its packets.
+//!
+//! [`Packing`] owns the buffers and the worker threads for that. With any number of threads, the
+//! packets are the same, and reach the game on its own thread in order of connection. `Server::tick`
+//! is the only caller.
+
+#[cfg(feature = "parallel")]
+mod workers;
+
+use std::time::Duration;
+
+#[cfg(feature = "parallel")]
+use self::workers::WorkerPool;
+use super::config::ServerConfig;
+use super::connection::{Connection, ConnectionTable, SendBuffers, SendContext};
+use super::fan_out::FanOut;
+use super::interest::Relevancy;
+use super::profile::TypeProfile;
+use super::send::{Tally, TickBaselines};
+use super::world::World;
+use crate::base::id::ConnectionId;
+use crate::base::prefetch::prefetch;
+
+/// How many connections are looked at to find the commonest baselines.
+const SAMPLED_CONNECTIONS: usize = 8;
+
+/// What packing reads. The borrows are mutable only so that the parts can be lent to the workers.
+pub(super) struct Sources<'a> {
+    pub world: &'a mut World,
+    pub relevancy: &'a mut Relevancy,
+    pub fan_out: &'a mut FanOut,
+    pub config: &'a ServerConfig,
+}
+
+#[derive(Default)]
+pub(super) struct Packing {
+    buffers: SendBuffers,
+    #[cfg(feature = "parallel")]
+    workers: Option<Box<WorkerPool>>,
+}
+
+impl Packing {
+    /// Starts the threads that `config` asks for, if it asks for any.
+    #[cfg(feature = "parallel")]
+    pub fn with_workers(
+        schema: &crate::schema::Schema,
+        config: ServerConfig,
+    ) -> Result<Self, crate::base::error::Error> {
+        let workers = (config.threads > 1).then(|| WorkerPool::start(schema, config).map(Box::new));
+        Ok(Self { buffers: SendBuffers::default(), workers: workers.transpose()? })
+    }
+
+    /// Passes this tick's packets of every connection to `send`.
+    pub fn pack(
+        &mut self,
+        now: Duration,
+        sources: Sources<'_>,
+        connections: &mut ConnectionTable,
+        send: &mut dyn FnMut(ConnectionId, &[u8]),
+    ) {
+        let baselines = common_baselines(&sources, connections);
+        // Threads are worth waking only if at least two connections have work.
+        #[cfg(feature = "parallel")]
+        if let Some(workers) = &mut self.workers
+            && connections.iter().filter(|each| !each.views.is_at_rest()).nth(1).is_some()
+        {
+            let slots = connections.slots_mut();
+            return workers.pack(now, sources, baselines, slots, &mut self.buffers, send);
+        }
+        let Sources { world, relevancy, fan_out, config } = sources;
+        let context =
+            SendContext { world, relevancy, subscriptions: &fan_out.subscriptions, config };
+        if let Some(baselines) = baselines {
+            self.buffers.workspace.prepare(world, baselines, &fan_out.common);
+        }
+        pack_each(connections.slots_mut(), now, context, &mut self.buffers, send);
+    }
+
+    /// Starts or stops recording which updates are sent.
+    pub fn set_profiling(&mut self, on: bool) {
+        self.buffers.tally = on.then(Tally::default);
+    }
+
+    /// Adds the bits of this tick's updates to the profiles of their types.
+    pub fn charge(&mut self, world: &World, types: &mut [TypeProfile]) {
+        self.buffers.tally.iter_mut().for_each(|tally| tally.charge(world, types));
+    }
+}
+
+/// The commonest baselines among the first connections that have changes to send. This tick's
+/// changes are encoded against them in advance, which serves most connections.
+fn common_baselines(sources: &Sources<'_>, connections: &ConnectionTable) -> Option<TickBaselines> {
+    if sources.fan_out.common.is_empty() {
+        return None;
+    }
+    let busy = connections.iter().filter(|each| !each.views.inbox.is_empty());
+    let mut all = busy.filter_map(|each| each.tick_baselines(sources.world.tick(), sources.config));
+    let sample: [_; SAMPLED_CONNECTIONS] = std::array::from_fn(|_| all.next());
+    let count =
+        |baselines: &TickBaselines| sample.iter().filter(|each| **each == Some(*baselines)).count();
+    sample.into_iter().flatten().max_by_key(count)
+}
+
+/// Sends the packets of some connections. A connection's packets never depend on the others.
+fn pack_each(
+    slots: &mut [Option<Connection>],
+    now: Duration,
+    context: SendContext<'_>,
+    buffers: &mut SendBuffers,
+    send: &mut dyn FnMut(ConnectionId, &[u8]),
+) {
+    for index in 0..slots.len() {
+        slots.get(index + Connection::PREFETCH_STAGES + 1).into_iter().for_each(prefetch);
+        for stage in 0..Connection::PREFETCH_STAGES {
+            if let Some(Some(connection)) = slots.get(index + Connection::PREFETCH_STAGES - stage) {
+                connection.prefetch(stage);
+            }
+        }
+        if let Some(connection) = &mut slots[index] {
+            let id = connection.id;
+            connection.send(now, context, buffers, &mut |packet| send(id, packet));
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Threads that build packets beside the game's own.
+//!
+//! The threads outlive a tick, so they cannot borrow from the server. For the length of the phase,
+//! the parts that they read are swapped into a [`Shared`], and the connections are moved into jobs
+//! that any thread may take. Everything is back in place before the game is handed a packet.
+
+use std::mem::swap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+use std::thread;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+use parking_lot::{Mutex, RwLock};
+
+use super::{Sources, pack_each};
+use crate::base::error::Error;
+use crate::base::id::ConnectionId;
+use crate::schema::Schema;
+use crate::server::connection::{Connection, SendBuffers, SendContext};
+
+use crate::server::config::ServerConfig;
+use crate::server::fan_out::FanOut;
+use crate::server::interest::Relevancy;
+use crate::server::send::{Tally, TickBaselines};
+use crate::server::world::World;
+
+/// Enough jobs that the threads finish at about the same time, however uneven the connections are.
+const JOBS_PER_THREAD: usize = 8;
+
+/// What packing reads. Between ticks it holds empty placeholders.
+struct Shared {
+    world: World,
+    relevancy: Relevancy,
+    fan_out: FanOut,
+    config: ServerConfig,
+    now: Duration,
+    tick_baselines: Option<TickBaselines>,
+    profiling: bool,
+}
+
+/// Neighbouring slots of the connection table, and their packets.
+#[derive(Default)]
+struct Job {
+    first: usize,
+    slots: Vec<Option<Connection>>,
+    bytes: Vec<u8>,
+    packets: Vec<(ConnectionId, usize)>,
+    /// A panic in the job, which the game's thread resumes. The lock only makes it `Sync`.
+    panic: Option<Mutex<Box<dyn Send + std::any::Any>>>,
+}
+
+impl Job {
+    fn pack(&mut self, shared: &RwLock<Shared>, buffers: &mut SendBuffers) {
+        let Shared { world, relevancy, fan_out, config, now, tick_baselines, profiling } =
+            &*shared.read();
+        if buffers.tally.is_some() != *profiling {
+            buffers.tally = profiling.then(Tally::default);
+        }
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            if let Some(tick_baselines) = *tick_baselines {
+                buffers.workspace.prepare(world, tick_baselines, &fan_out.common);
+            }
+            let context =
+                SendContext { world, relevancy, subscriptions: &fan_out.subscriptions, config };
+            self.bytes.clear();
+            self.packets.clear();
+            pack_each(&mut self.slots, *now, context, buffers, &mut |id, packet| {
+                self.bytes.extend_from_slice(packet);
+                self.packets.push((id, packet.len()));
+            });
+        }));
+        self.panic = outcome.err().map(Mutex::new);
+    }
+}
+
+struct Worker {
+    thread: JoinHandle<()>,
+    buffers: Arc<Mutex<SendBuffers>>,
+}
+
+pub(super) struct WorkerPool {
+    shared: Arc<RwLock<Shared>>,
+    /// The workers end when it is dropped.
+    to_do: Option<Sender<Job>>,
+    waiting: Receiver<Job>,
+    done: Receiver<Job>,
+    jobs: Vec<Job>,
+    workers: Vec<Worker>,
+}
+
+impl WorkerPool {
+    /// Starts one thread fewer than `config` asks for, since the game's thread works too.
+    pub fn start(schema: &Schema, config: ServerConfig) -> Result<Self, Error> {
+        let shared = Arc::new(RwLock::new(Shared {
+            world: World::new(schema.clone()),
+            relevancy: Relevancy::new(config.relevancy),
+            fan_out: FanOut::new(schema, false),
+            config,
+            now: Duration::ZERO,
+            tick_baselines: None,
+            profiling: false,
+        }));
+        let count = config.threads * JOBS_PER_THREAD;
+        let ((to_do, waiting), (finished, done)) = (bounded(count), bounded(count));
+        let jobs = std::iter::repeat_with(Job::default).take(count).collect();
+        let mut pool =
+            Self { shared, to_do: Some(to_do), waiting, done, jobs, workers: Vec::new() };
+        for _ in 1..config.threads {
+            let worker = pool.start_worker(finished.clone())?;
+            pool.workers.push(worker);
+        }
+        Ok(pool)
+    }
+
+    fn start_worker(&self, finished: Sender<Job>) -> Result<Worker, Error> {
+        let buffers = Arc::<Mutex<SendBuffers>>::default();
+        let (shared, waiting, own) = (self.shared.clone(), self.waiting.clone(), buffers.clone());
+        let work = move || {
+            for mut job in waiting {
+                job.pack(&shared, &mut own.lock());
+                finished.send(job).expect("the worker pool outlives its workers");
+            }
+        };
+        let thread = thread::Builder::new().name("replicate-pack".into()).spawn(work);
+        Ok(Worker { thread: thread.map_err(|error| Error::NoThread(error.kind()))?, buffers })
+    }
+
+    /// Passes this tick's packets of the connections in `slots` to `send`.
+    pub fn pack(
+        &mut self,
+        now: Duration,
+        Sources { world, relevancy, fan_out, .. }: Sources<'_>,
+        tick_baselines: Option<TickBaselines>,
+        slots: &mut [Option<Connection>],
+        buffers: &mut SendBuffers,
+        send: &mut dyn FnMut(ConnectionId, &[u8]),
+    ) {
+        let (shared, profiling) = (self.shared.clone(), buffers.tally.is_some());
+        let mut swap_parts = || {
+            let shared = &mut *shared.write();
+            swap(&mut shared.world, world);
+            swap(&mut shared.relevancy, relevancy);
+            swap(&mut shared.fan_out, fan_out);
+            (shared.now, shared.tick_baselines, shared.profiling) =
+                (now, tick_baselines, profiling);
+        };
+        swap_parts();
+        let jobs = self.run_jobs(slots, buffers);
+        swap_parts();
+
+        for job in jobs {
+            if let Some(panic) = job.panic.take() {
+                resume_unwind(panic.into_inner());
+            }
+            let mut bytes = &job.bytes[..];
+            for &(id, len) in &job.packets {
+                send(id, bytes.split_off(..len).expect("a job has all its packets"));
+            }
+        }
+    }
+
+    /// Splits `slots` into jobs, works on them beside the workers, and returns the jobs in order.
+    fn run_jobs(
+        &mut self,
+        slots: &mut [Option<Connection>],
+        buffers: &mut SendBuffers,
+    ) -> &mut [Job] {
+        let size = slots.len().div_ceil(self.jobs.len());
+        let count = slots.len().div_ceil(size);
+        for (index, chunk) in slots.chunks_mut(size).enumerate() {
+            let mut job = Job { first: index * size, ..std::mem::take(&mut self.jobs[index]) };
+            job.slots.extend(chunk.iter_mut().map(Option::take));
+            let to_do = self.to_do.as_ref().expect("the worker pool has not been dropped");
+            to_do.send(job).expect("the worker pool has a receiver of its own");
+        }
+        for _ in 0..count {
+            let mut job = match self.waiting.try_recv() {
+                Ok(mut job) => {
+                    job.pack(&self.shared, buffers);
+                    job
+                }
+                Err(_) => self.done.recv().expect("workers outlast their panics"),
+            };
+            for (slot, connection) in slots[job.first..].iter_mut().zip(job.slots.drain(..)) {
+                *slot = connection;
+            }
+            let index = job.first / size;
+            self.jobs[index] = job;
+        }
+        if let Some(tally) = &mut buffers.tally {
+            for worker in &self.workers {
+                worker.buffers.lock().tally.iter_mut().for_each(|other| tally.absorb(other));
+            }
+        }
+        &mut self.jobs[..count]
+    }
+}
+
+impl Drop for WorkerPool {
+    fn drop(&mut self) {
+        self.to_do = None;
+        for worker in self.workers.drain(..) {
+            // Its panics have been passed on already.
+            _ = worker.thread.join();
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The end of a connection or of an object. Nearly every part must hear of it, in the order here.
+
+use super::Server;
+use super::connection::Connection;
+use super::fan_out::holders;
+use super::world::World;
+use crate::base::error::DisconnectReason;
+use crate::base::id::{ConnectionId, ObjectId};
+use crate::event::ServerEvent;
+
+/// Connections.
+impl Server {
+    /// Closes a connection if it is open. Its client is sent nothing more but the reason.
+    pub(super) fn close(&mut self, id: ConnectionId, reason: DisconnectReason) {
+        if let Some(connection) = self.remove_connection(id, reason.clone()) {
+            self.closing.notify(connection, reason);
+        }
+    }
+
+    /// Closes an open connection, and goes on sending its client what it is owed.
+    pub(super) fn close_gracefully(&mut self, id: ConnectionId, reason: DisconnectReason) {
+        let Self { world, relevancy, fan_out, calls, .. } = self;
+        let connection = &mut self.connections[id.index()];
+        if !connection.is_admitted() || connection.liveness.is_leaving() {
+            connection.channel().refuse_waiting();
+            return self.close(id, reason);
+        }
+        let has_removals = connection.queue_last_state(
+            world,
+            relevancy,
+            &fan_out.subscriptions,
+            calls.multicasts(),
+        );
+        let connection = self.remove_connection(id, reason.clone()).expect("it is open");
+        self.closing.drain(connection, reason, has_removals);
+    }
+
+    fn remove_connection(
+        &mut self,
+        id: ConnectionId,
+        reason: DisconnectReason,
+    ) -> Option<Connection> {
+        let connection = self.connections.remove(id).ok()?;
+        connection.profile().inspect(|profile| self.profiler.note_closed(profile));
+        self.fan_out.subscriptions.leave(id.index(), &connection.views);
+        self.relevancy.remove_connection(id);
+        self.fan_out.parked_copies.remove_connection(id.index());
+        self.calls.note_closed(&connection);
+        self.inbound.remove_connection(id);
+        self.key_requests.remove_connection(id);
+        self.authority.remove_connection(id);
+
+        let by_game = matches!(reason, DisconnectReason::ClosedByServer(_));
+        self.world.push_event(ServerEvent::Disconnected { connection: id, reason });
+        self.ended.note_closed(id, &self.world.remove_connection(id), by_game);
+
+        let mut closed = self.authority.writers.remove_writer(id, &self.connections);
+        loop {
+            let (authority, mut cx) = self.authority();
+            match authority.writers.pass_on(&mut cx, &mut closed) {
+                Some(root) => self.despawn_or_release(root),
+                None => return Some(connection),
+            }
+        }
+    }
+}
+
+/// Live objects.
+impl Server {
+    pub(super) fn despawn_or_release(&mut self, id: ObjectId) {
+        match self.world.pool_slot_of(id) {
+            Some(_) => self.release_life(id),
+            None => self.despawn_and_drop(id),
+        }
+    }
+
+    pub(super) fn despawn_and_drop(&mut self, id: ObjectId) {
+        let (object_type, place) = self.despawn_object(id);
+        self.world.drop_value(object_type, place);
+    }
+
+    /// Ends an object, and takes a pooled one out of its pool. Returns the type and place of its
+    /// value, which the caller must take out.
+    pub(super) fn despawn_object(&mut self, id: ObjectId) -> (usize, usize) {
+        let (object_type, place) = self.end_object(id);
+        if let Some(pool_slot) = self.world.pool_slot_of(id) {
+            self.pools.retire(&mut self.fan_out.parked_copies, id, object_type, pool_slot);
+        }
+        (object_type, place)
+    }
+
+    /// Ends a life of a pooled object, and parks its value.
+    pub(super) fn release_life(&mut self, id: ObjectId) {
+        let last_owner = self.world.access(id).owner;
+        self.pools.check_owner_early(id, &mut self.world, &self.relevancy);
+        let value = self.end_object(id);
+        self.pools.park(&mut self.world, &mut self.fan_out.parked_copies, id, value, last_owner);
+    }
+
+    /// Ends an object after its subobjects. Returns the type and place of its value.
+    fn end_object(&mut self, id: ObjectId) -> (usize, usize) {
+        let (authority, mut cx) = self.authority();
+        authority.remove_object(&mut cx, id);
+        let Self { world, relevancy, fan_out, connections, calls, .. } = self;
+        let subobjects = world.descendants(id);
+        if world.parent_of(id).is_some() {
+            world.skip_wait(world.root_of(id));
+        }
+
+        // An object that ends before its first tick is normally never sent. Clients still get a
+        // life of a pooled object, and an object that a reliable call or message needs.
+        let is_unsent_life = world.pool_slot_of(id).is_some() && !world.is_published(id);
+        let is_needed = calls.needs(id) && !is_unsent_life;
+        let must_send_now =
+            |world: &World, id| is_unsent_life || is_needed && !world.is_published(id);
+        relevancy.catch_up(world, id, must_send_now(world, id));
+        for &id in std::iter::once(&id).chain(&subobjects) {
+            if must_send_now(world, id) {
+                world.copy_final_state(id);
+                fan_out.witness_brief_life(id, world, relevancy, connections);
+            } else {
+                fan_out.guard_final_state(id, world, relevancy, connections);
+            }
+            if is_needed {
+                calls.announce_ending(id, world.tick() + 1, fan_out, connections);
+            }
+        }
+
+        for &id in subobjects.iter().rev() {
+            relevancy.remove(world, id);
+            let (object_type, place) = world.despawn(id);
+            world.drop_value(object_type, place);
+        }
+        relevancy.remove(world, id);
+        let (object_type, place) = world.despawn(id);
+        if let Some(pool_slot) = world.pool_slot_of(id) {
+            let holders = holders(&fan_out.subscriptions, id, connections);
+            fan_out.parked_copies.add_holders((object_type, pool_slot), holders);
+        }
+        (object_type, place)
+    }
+}
