@@ -33,7 +33,7 @@ impl Server {
     }
 
     /// Lets a connection have objects. Until then only the handshake and keep-alives travel.
-    /// It can be called before [`ServerEvent::Connected`].
+    /// It can be called before [`ServerEvent::Connected`](crate::ServerEvent::Connected).
     pub fn admit(&mut self, connection: ConnectionId) -> Result<(), Error> {
         ignore_if_just_ended!(self, connection);
         self.connections.get_mut(connection)?.admit();
@@ -65,7 +65,7 @@ impl Server {
     }
 
     /// For a transport that has lost a peer: closes its connection, with the reason that the
-    /// game's [`ServerEvent::Disconnected`] is to give.
+    /// game's [`ServerEvent::Disconnected`](crate::ServerEvent::Disconnected) is to give.
     pub fn end_connection(
         &mut self,
         connection: ConnectionId,
