@@ -5,7 +5,6 @@ mod calls;
 mod chains;
 mod checks;
 mod combining;
-mod model;
 mod pauses;
 mod sending;
 mod spawning;

@@ -7,10 +7,7 @@ mod first_sight;
 mod groups;
 mod late_lives;
 mod lives;
-mod model;
 mod nodes;
 mod pools;
 mod subobjects;
 mod support;
-
-use model::{Verdict, script};

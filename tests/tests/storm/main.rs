@@ -1,43 +1,55 @@
-//! One seeded game that mixes every feature, over links with every fault.
+//! The storm: seeded random games that mix every feature, over links with every fault.
 //!
-//! A seed picks the settings, the moves of the server's and the clients' games, and the faults.
-//! `truth` notes what each connection may see in each tick, and `checks` holds every packet, copy
-//! and event to that after each step. The faults then stop, and the game must converge, fall
-//! silent and give back what it took.
+//! # How it is built
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `game` | The replicated types and calls. Each property has a digest, which stands for its value. |
+//! | `settings`, `generator` | What a seed decides before the first step, and every choice after it. |
+//! | `moves` | What the server's game, the clients' games and the network do between two steps. |
+//! | `model` | What each connection may see of each object in each tick. It knows nothing of packets. |
+//! | `checks` | Compare every packet, event, copy and call with the model. |
+//! | `run` | One game: moves and a checked step, over and over. The faults then stop, and the game must converge, fall silent and free what it took. |
+//! | `coverage` | Counts moves and outcomes. The quick set fails if it has missed one. |
+//! | `regressions` | What seeds have found, as scenarios that do not depend on the generator. |
+//!
+//! A move calls the library and notes the same change in the model. After each tick the model adds
+//! a `View` for each object and connection, if that differs from the last. A copy is right if it
+//! matches the view of its `tick_of`. Objects go by their index in `Model::objects`, and clients by
+//! their index in `Storm::players`.
+//!
+//! To cover a new feature, add a move to a `moves!` list, and teach the model what it changes.
+//!
+//! # Running it
 //!
 //! ```sh
-//! # The quick set, which also asserts that it met every move, fault and outcome.
+//! # The quick set.
 //! cargo test -p replicate-tests --test storm
-//! # Any range of seeds. A failure prints its seed, and the command below.
+//! # Any range of seeds. A failure prints its seed, the broken promise and the command below.
 //! STORM_SEEDS=0..100000 cargo test --release -p replicate-tests --test storm seeds -- --nocapture
 //! # One seed, with its settings, moves and events.
 //! STORM_SEEDS=7 cargo test -p replicate-tests --test storm seeds -- --nocapture
+//! # The tests that play each seed twice, and compare the bytes.
+//! STORM_SEEDS=0..1000 cargo test --release -p replicate-tests --test storm bytes
 //! ```
 
-/// Fails the seed, under the name of the promise that is broken.
-macro_rules! check {
-    ($promise:literal, $holds:expr, $($message:tt)+) => {
-        assert!($holds, "{}: {}", $promise, format_args!($($message)+))
-    };
-}
-
 #[macro_use]
-mod objects;
+mod game;
 
-mod calls;
 mod checks;
+mod coverage;
+mod generator;
+mod model;
 mod moves;
 mod regressions;
-mod relevancy;
 mod run;
 mod settings;
-mod tally;
-mod truth;
-mod values;
 
 use std::ops::Range;
 
-use crate::tally::Tally;
+use crate::coverage::Coverage;
+use crate::game::objects;
+use crate::settings::{Decoys, Settings};
 
 const QUICK_SEEDS: Range<u64> = 0..200;
 /// A long run stops after this many.
@@ -57,9 +69,9 @@ fn seeds_keep_every_promise() {
     let chosen = chosen_seeds();
     let seeds = chosen.clone().unwrap_or(QUICK_SEEDS);
     let is_traced = seeds.end == seeds.start + 1;
-    let (schema, mut tally, mut failures) = (objects::schema(), Tally::default(), Vec::new());
+    let (schema, mut coverage, mut failures) = (objects::schema(), Coverage::default(), Vec::new());
     for seed in seeds.clone() {
-        if let Err(failure) = run::run(&schema, seed, is_traced, &mut tally) {
+        if let Err(failure) = run::run(&schema, Settings::new(seed), is_traced, &mut coverage) {
             println!("seed {seed} fails {failure}");
             println!(
                 "    STORM_SEEDS={seed} cargo test -p replicate-tests --test storm seeds -- --nocapture"
@@ -74,15 +86,38 @@ fn seeds_keep_every_promise() {
         }
     }
     assert!(failures.is_empty(), "these seeds fail: {failures:?}");
-    println!("seeds {seeds:?} pass\n{tally}");
+    println!("seeds {seeds:?} pass\n{coverage}");
     if chosen.is_none() {
-        assert_eq!(tally.missing(), [""; 0], "the quick set never met these");
+        assert_eq!(coverage.missing(), [""; 0], "the quick set never met these");
     }
+}
+
+/// Plays a game, and returns a digest of every byte that the server has sent.
+fn traffic(settings: Settings) -> u64 {
+    let outcome = run::run(&objects::schema(), settings, false, &mut Coverage::default());
+    outcome.unwrap_or_else(|failure| panic!("{settings:?} fails {failure}"))
 }
 
 #[test]
 fn a_seed_replays_to_the_byte() {
-    let traffic = |seed| run::run(&objects::schema(), seed, false, &mut Tally::default()).unwrap();
-    assert_eq!(traffic(1), traffic(1));
-    assert_ne!(traffic(1), traffic(2));
+    let [first, again, other] = [3, 3, 4].map(|seed| traffic(Settings::new(seed)));
+    assert!(first == again && first != other);
+}
+
+#[test]
+fn threads_send_the_same_bytes_in_the_same_order() {
+    for seed in chosen_seeds().unwrap_or(0..12) {
+        let [one, four] =
+            [1, 4].map(|threads| traffic(Settings { threads, players: 3, ..Settings::new(seed) }));
+        assert_eq!(one, four, "seed {seed}");
+    }
+}
+
+#[test]
+fn withheld_values_leave_no_trace_in_the_bytes() {
+    for seed in chosen_seeds().unwrap_or(12..30) {
+        let [plain, with_decoys] = [Decoys::Control, Decoys::On]
+            .map(|decoys| traffic(Settings { decoys, ..Settings::new(seed) }));
+        assert_eq!(plain, with_decoys, "seed {seed}");
+    }
 }

@@ -1,8 +1,11 @@
 //! What the seeds have found, each cut down to its cause.
 
+use std::time::Duration;
+
 use replicate_runtime::prelude::*;
 use replicate_runtime::sim::{Link, Simulation};
-use replicate_runtime::{ClientEvent, DespawnReason, ServerConfig, Transfer};
+use replicate_runtime::{ClientEvent, CopyMode, DespawnReason, Role, ServerConfig, Transfer};
+use replicate_tests::{Script, delayed, simulate};
 
 #[derive(Replicated, Default)]
 struct Part(u32);
@@ -24,6 +27,12 @@ struct Ring(u32);
 #[derive(Replicated, Default)]
 struct Sack(#[rep(max_len = 200)] Vec<u8>);
 
+#[derive(Replicated, Default)]
+struct Counter {
+    ticks: u32,
+    count: u32,
+}
+
 fn schema() -> Schema {
     let schema = Schema::builder().register::<Part>().register::<Badge>().register::<Tool>();
     schema.register::<Dot>().register::<Sack>().register_rpc::<Ring>().build().unwrap()
@@ -31,11 +40,6 @@ fn schema() -> Schema {
 
 fn simulation(seed: u64) -> Simulation {
     Simulation::new(schema(), seed)
-}
-
-/// Delays acknowledgements by four ticks.
-fn delayed() -> Link {
-    Link::default().latency_ms(50)
 }
 
 /// The values and reasons with which a client's copies have ended, in order.
@@ -184,7 +188,7 @@ fn a_first_teleport_snaps_in_a_tick_whose_low_32_bits_are_zero() {
         }
         sim.step();
         for quarter in 0..4 {
-            let now = sim.now() + std::time::Duration::from_millis(8 * quarter);
+            let now = sim.now() + Duration::from_millis(8 * quarter);
             sim.client_mut(client).begin_frame(now);
             drawn.extend(sim.client(client).sample(dot).map(|dot| dot.0));
         }
@@ -351,4 +355,85 @@ fn a_call_that_has_no_copy_to_run_on_does_not_hurry_an_earlier_one() {
         assert!(heard.is_empty() || sim.client(client).get(root).unwrap().0 == 3);
     }
     assert_eq!(heard, [1, 2, 3, 4]);
+}
+
+#[test]
+fn a_packet_in_transit_can_outlast_several_reconnects() {
+    let mut sim = Simulation::new(schema(), 1);
+    let mut connection = sim.connect(Link::default().latency_ms(500));
+    sim.step();
+    for _ in 0..3 {
+        connection = sim.reconnect(connection, Link::default());
+    }
+    sim.sync();
+    assert!(sim.client(connection).is_connected());
+}
+
+#[test]
+fn a_late_hello_of_an_earlier_attempt_does_not_stall_the_handshake() {
+    for latency in (0..400).step_by(30) {
+        let mut sim = Simulation::new(schema(), 1);
+        let earlier = sim.connect(Link::default().latency_ms(latency));
+        sim.step();
+        let connection = sim.reconnect(earlier, delayed());
+        sim.sync();
+        assert!(sim.server().is_connected(connection), "{latency} ms");
+    }
+}
+
+#[test]
+fn a_write_during_a_pause_survives_a_switch_to_manual_copies() {
+    let mut sim = simulate!(Counter);
+    let (connection, counter) = (sim.connect(delayed()), sim.spawn(Counter::default()));
+    sim.sync();
+    sim.server_mut().pause(counter).unwrap();
+    sim.edit(counter).count = 1;
+    sim.sync();
+    assert_eq!(sim.copy(connection, counter).count, 0);
+    sim.server_mut().set_copy_mode(counter, CopyMode::Manual).unwrap();
+    sim.edit(counter).count = 2;
+    sim.server_mut().resume(counter).unwrap();
+    sim.sync();
+    assert_eq!(sim.copy(connection, counter).count, 1);
+}
+
+#[test]
+fn a_late_joiners_bytes_do_not_tell_what_was_written_before_it_came() {
+    let [written, untouched] = [1, 0].map(|count| {
+        let mut sim = simulate!(Counter);
+        let counter = sim.spawn(Counter { ticks: 0, count });
+        sim.step();
+        sim.edit(counter).count = 0;
+        sim.step();
+        sim.connect(delayed());
+        let mut packets = Vec::new();
+        for _ in 0..20 {
+            sim.edit(counter).ticks += 1;
+            sim.step_with(|_, packet| packets.push(packet.to_vec()));
+        }
+        packets
+    });
+    assert_eq!(written, untouched);
+}
+
+#[test]
+fn a_writer_stops_when_the_state_shows_a_forced_handover_before_the_revocation_does() {
+    let mut sim = simulate!(Tool);
+    let (client, tool) = (sim.connect(delayed()), sim.spawn(Tool(0)));
+    sim.server_mut().set_handover_timeout(Duration::from_millis(100)).unwrap();
+    sim.server_mut().set_owner(tool, Some(client)).unwrap();
+    sim.sync();
+    assert!(sim.client(client).has_authority(tool));
+
+    // The recall and the revocation are lost, and the next write is sent before they are resent.
+    sim.server_mut().set_owner(tool, None).unwrap();
+    while sim.server().writer(tool).is_some() {
+        sim.black_out_to(client, 50);
+        sim.step();
+    }
+    while sim.client(client).role(tool) != Some(Role::Remote) {
+        sim.edit(tool).0 += 1;
+        sim.step();
+    }
+    assert!(!sim.client(client).has_authority(tool));
 }

@@ -1,66 +1,71 @@
-//! One seed: the storm, the calm after it, and the clearing up.
+//! One game: moves and faults, then convergence, silence and the end of every object.
 
+use std::hash::{DefaultHasher, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use replicate_runtime::prelude::*;
 use replicate_runtime::sim::Simulation;
-use replicate_runtime::{KeyedLists, NodeId};
+use replicate_runtime::{KeyedLists, NodeId, Strategy};
 
-use crate::calls::Made;
-use crate::checks::{Meter, Watcher};
-use crate::moves::{self, Weather};
-use crate::settings::{Settings, Writes};
-use crate::tally::{Outcome, Tally};
-use crate::truth::Truth;
-use crate::values::Pen;
+use crate::checks::{Observer, PacketLog};
+use crate::coverage::{Coverage, Outcome};
+use crate::game::calls::SentCall;
+use crate::generator::Generator;
+use crate::model::Model;
+use crate::moves::{self, Faults};
+use crate::settings::{Decoys, Settings, Writes};
 
-/// The most steps in which a calm game must settle.
-const PATIENCE: u32 = 1500;
-/// The most steps that a packet takes.
-const LONGEST_DELAY: u32 = 13;
-/// The most that a seed may hold at once, apart from the truth.
-const MAX_HEAP: i64 = 4 << 20;
+/// The most steps in which a game without faults must settle.
+const MAX_STEPS_TO_SETTLE: u32 = 1500;
+/// The most that a seed may hold at once, apart from the model.
+const MAX_HEAP: i64 = 8 << 20;
 
-/// One client. It has another watcher, meter and outlook for each of its connections.
+/// One client. Each reconnect gives it a new observer and packet log, and a new `Peer` in the model.
 pub struct Player {
     pub id: ConnectionId,
-    pub weather: Weather,
-    pub watcher: Watcher,
-    pub meter: Meter,
+    pub faults: Faults,
+    pub observer: Observer,
+    pub packet_log: PacketLog,
 }
 
+/// A game in progress. `moves` and `checks` add its methods.
 pub struct Storm<'a> {
     pub sim: Simulation,
+    /// The `KeyedLists` node.
     pub lists: NodeId,
-    pub truth: Truth,
+    pub model: Model,
     pub players: Vec<Player>,
-    pub calls: Vec<Made>,
+    /// Every call and message so far. A call goes by its index here.
+    pub calls: Vec<SentCall>,
     pub writes: Writes,
-    pub pen: Pen,
-    pub tally: &'a mut Tally,
+    pub random: Generator,
+    pub coverage: &'a mut Coverage,
     pub is_traced: bool,
-    /// Whether the motes move in each step.
-    pub drifts: bool,
+
     /// A digest of all that the server has sent.
-    pub traffic: u64,
+    pub traffic: DefaultHasher,
     pub heap: i64,
 }
 
 /// Returns a digest of the server's packets, or what went wrong.
-pub fn run(schema: &Schema, seed: u64, is_traced: bool, tally: &mut Tally) -> Result<u64, String> {
-    let mut storm = Storm::new(schema, seed, is_traced, tally);
-    let first_tick = storm.truth.tick;
+pub fn run(
+    schema: &Schema,
+    settings: Settings,
+    is_traced: bool,
+    coverage: &mut Coverage,
+) -> Result<u64, String> {
+    let mut storm = Storm::new(schema, settings, is_traced, coverage);
+    let first_tick = storm.model.tick;
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        storm.rage();
-        storm.calm_down();
-        storm.check_convergence();
+        storm.play();
+        storm.stop_and_converge();
         storm.check_silence();
-        storm.clear_up();
+        storm.despawn_all();
     }));
-    let tick = storm.truth.tick;
-    storm.tally.note_if(first_tick >> 16 == 0 && tick >> 16 == 1, Outcome::TickWrapped16);
-    storm.tally.note_if(tick >> 32 == 1, Outcome::TickWrapped32);
-    outcome.map(|()| storm.traffic).map_err(|panic| {
+    let tick = storm.model.tick;
+    storm.coverage.note_if(first_tick >> 16 == 0 && tick >> 16 == 1, Outcome::TickWrapped16);
+    storm.coverage.note_if(tick >> 32 == 1, Outcome::TickWrapped32);
+    outcome.map(|()| storm.traffic.finish()).map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
         format!("in tick {tick}: {text}")
@@ -68,87 +73,97 @@ pub fn run(schema: &Schema, seed: u64, is_traced: bool, tally: &mut Tally) -> Re
 }
 
 impl<'a> Storm<'a> {
-    fn new(schema: &Schema, seed: u64, is_traced: bool, tally: &'a mut Tally) -> Self {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let (settings, writes) = (Settings::new(&mut random), Writes::default());
-        let mut sim = Simulation::with_server(settings.server(schema, &writes), random.u64(..));
+    fn new(
+        schema: &Schema,
+        settings: Settings,
+        is_traced: bool,
+        coverage: &'a mut Coverage,
+    ) -> Self {
+        let (mut rng, writes) = (fastrand::Rng::with_seed(settings.seed), Writes::default());
+        let mut sim = Simulation::with_server(settings.server(schema, &writes), rng.u64(..));
         if settings.near_wraps {
             sim.start_near_wraps();
         }
-        tally.note_if(settings.threads > 1, Outcome::SecondThread);
-        tally
-            .note_if(settings.strategy == replicate_runtime::Strategy::Scan, Outcome::ScannedWorld);
-        tally.note_if(settings.crowd, Outcome::SecondBlock);
+        coverage.note_if(settings.strategy == Strategy::Scan, Outcome::ScannedWorld);
         Self {
             lists: sim.server_mut().add_node(KeyedLists::new()).unwrap(),
-            truth: Truth::new(settings, sim.server().current_tick()),
+            model: Model::new(settings, sim.server().current_tick()),
             sim,
             players: Vec::new(),
             calls: Vec::new(),
             writes,
-            pen: Pen::new(random.u64(..), settings.bulk),
-            tally,
+            random: Generator::new(rng.u64(..), settings.large_chance),
+            coverage,
             is_traced,
-            drifts: random.bool(),
-            traffic: 0,
+
+            traffic: DefaultHasher::new(),
             heap: 0,
         }
     }
 
     pub fn trace(&self, what: std::fmt::Arguments<'_>) {
         if self.is_traced {
-            println!("{:>6} {what}", self.truth.tick);
+            println!("{:>6} {what}", self.model.tick);
         }
     }
 
     /// Runs `work`, and checks the heap after it. Returns by how much that has grown.
-    pub fn metered(&mut self, work: impl FnOnce(&mut Self)) -> i64 {
+    pub fn with_heap_check(&mut self, work: impl FnOnce(&mut Self)) -> i64 {
         // The counter's stack must be unwound even if a check fails.
         let mut outcome = Ok(());
         let guarded = || outcome = catch_unwind(AssertUnwindSafe(|| work(self)));
         let grown = allocation_counter::measure(guarded).bytes_current;
         outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         self.heap += grown;
-        let heap = self.heap - self.truth.heap() as i64;
-        self.tally.peak_heap = self.tally.peak_heap.max(heap);
-        check!("memory", self.is_traced || heap < MAX_HEAP, "{heap} bytes are in use");
+        let heap = self.heap - self.model.heap() as i64;
+        self.coverage.peak_heap = self.coverage.peak_heap.max(heap);
+        assert!(self.is_traced || heap < MAX_HEAP, "memory: {heap} bytes are in use");
         grown
     }
 
-    fn rage(&mut self) {
-        self.trace(format_args!("{:?}", self.truth.settings));
-        let deck = moves::deck(&mut self.pen);
-        let most_moves = self.pen.any(&[2, 4, 8]);
-        self.metered(Self::populate);
-        for _ in 0..self.truth.settings.steps {
-            self.metered(|storm| {
-                for _ in 0..storm.pen.random.u32(..=most_moves) {
-                    let next = storm.pen.any(&deck);
+    fn play(&mut self) {
+        self.trace(format_args!("{:?}", self.model.settings));
+        let choices = moves::choices(&self.model.settings, &mut self.random);
+        let most_moves = self.random.any(&[2, 4, 8]);
+        self.with_heap_check(Self::populate);
+        let Settings { steps, has_break, decoys, .. } = self.model.settings;
+        for step in 0..steps {
+            if has_break && step == steps / 2 {
+                self.stop_and_converge();
+                (0..self.players.len()).for_each(|player| self.change_faults(player));
+            }
+            self.with_heap_check(|storm| {
+                for _ in 0..storm.random.rng.u32(..=most_moves) {
+                    let next = storm.random.any(&choices);
                     storm.make(next);
                 }
-                storm.revive(0.1);
+                storm.reconnect_ended(0.1);
                 storm.drift();
-                storm.step();
+                storm.drift_viewers();
+                storm.step_with_decoys(decoys == Decoys::On);
             });
         }
     }
 
-    /// Stops the faults, and steps until all has settled.
-    fn calm_down(&mut self) {
+    /// Stops the faults, steps until all has settled, and checks that each client has caught up.
+    fn stop_and_converge(&mut self) {
         self.trace(format_args!("the faults stop"));
-        self.metered(Self::stop_faults);
+        self.with_heap_check(Self::stop_faults);
         // The last doubled packets are still on their way.
-        (0..LONGEST_DELAY).for_each(|_| _ = self.metered(Self::step));
+        let longest_delay = if self.model.settings.has_long_delays { 55 } else { 13 };
+        (0..longest_delay).for_each(|_| _ = self.with_heap_check(Self::step));
         self.settle();
-        self.metered(Self::flush_all);
+        self.check_convergence();
+        self.with_heap_check(Self::flush_all);
         self.settle();
+        self.check_convergence();
     }
 
     /// Reconnects the clients that have lost their connections, as they are found.
     pub fn settle(&mut self) {
-        for _ in 0..PATIENCE {
-            self.metered(|storm| {
-                storm.revive(1.0);
+        for _ in 0..MAX_STEPS_TO_SETTLE {
+            self.with_heap_check(|storm| {
+                storm.reconnect_ended(1.0);
                 storm.step();
             });
             let is_settled = |player: &Player| {
@@ -157,12 +172,15 @@ impl<'a> Storm<'a> {
                     && client.is_connected()
                     && client.is_settled()
             };
-            let are_admitted = self.truth.outlooks.iter().all(|outlook| outlook.joined);
+            let are_admitted = self.model.peers.iter().all(|peer| peer.joined);
             if are_admitted && self.sim.server().is_settled() && self.players.iter().all(is_settled)
             {
                 return;
             }
         }
-        check!("convergence", false, "there is still traffic after {PATIENCE} calm steps");
+        assert!(
+            false,
+            "convergence: there is still traffic after {MAX_STEPS_TO_SETTLE} steps without faults"
+        );
     }
 }

@@ -1,35 +1,36 @@
-//! What must hold after each step, and in the calm.
+//! What must hold after each step, and once the faults have stopped.
 
 mod calls;
-mod calm;
 mod copies;
 mod events;
-mod explain;
 mod packets;
 mod server;
+mod settled;
+mod state;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use replicate_runtime::prelude::*;
 
-pub use self::packets::Meter;
+pub use self::packets::PacketLog;
 
-use self::calls::Heard;
-use crate::objects::State;
+use self::calls::ReceivedCalls;
+use crate::game::objects::State;
 use crate::run::Storm;
-use crate::tally::Outcome;
+
+use crate::coverage::Outcome;
 
 /// A copy's values, and the tick that they are from.
 #[derive(Clone, Copy)]
-struct Seen {
+struct Snapshot {
     tick: u64,
     state: State,
 }
 
 /// A copy that the client's events say it holds.
 #[derive(Default)]
-struct Held {
-    seen: Option<Seen>,
+struct HeldCopy {
+    seen: Option<Snapshot>,
     is_frozen: bool,
     has_authority: bool,
     /// The properties that this step's events have named, a bit for each.
@@ -43,17 +44,17 @@ struct Held {
 
 /// What a client has had of an object, whether or not it has a copy now.
 #[derive(Clone, Copy)]
-struct Past {
+struct CopyHistory {
     /// The newest tick of any copy.
     newest: u64,
     is_destroyed: bool,
 }
 
-/// What one connection's client has shown so far. Objects go by their places in the truth.
+/// What one connection's client has shown so far. Objects go by their indices in the model.
 #[derive(Default)]
-pub struct Watcher {
-    copies: BTreeMap<usize, Held>,
-    past: BTreeMap<usize, Past>,
+pub struct Observer {
+    copies: BTreeMap<usize, HeldCopy>,
+    past: BTreeMap<usize, CopyHistory>,
     /// The last lives of the parked copies.
     parked: Vec<ObjectId>,
     /// The copies that have been drawn, and have not vanished.
@@ -63,15 +64,15 @@ pub struct Watcher {
     is_connected: bool,
     has_ended: bool,
     /// The calls that the client has had, and those that the server has had from it.
-    heard: Heard,
-    said: Heard,
+    heard: ReceivedCalls,
+    said: ReceivedCalls,
     /// How many more times authority has been gained than lost.
     authorities: usize,
     /// Counts the events.
     events: u64,
 }
 
-impl Watcher {
+impl Observer {
     pub fn held(&self) -> impl Iterator<Item = usize> {
         self.copies.keys().copied()
     }
@@ -79,21 +80,35 @@ impl Watcher {
 
 impl Storm<'_> {
     pub fn step(&mut self) {
+        self.step_with_decoys(false);
+    }
+
+    /// Steps the simulation, brings the model up to date, and runs every check of a step.
+    pub fn step_with_decoys(&mut self, has_decoys: bool) {
         self.admit_some();
         let mut packets = Vec::new();
+
+        if has_decoys {
+            self.toggle_decoys();
+        }
         self.sim.step_with(|to, packet| packets.push((to, packet.to_vec())));
-        self.tally.note(Outcome::Step);
-        if self.sim.server().current_tick() == self.truth.tick {
-            self.tally.note(Outcome::StepWithoutTick);
+        if has_decoys {
+            self.toggle_decoys();
+        }
+        self.coverage.note(Outcome::Step);
+        if self.sim.server().current_tick() == self.model.tick {
+            self.coverage.note(Outcome::StepWithoutTick);
         } else {
             self.check_server_tick();
+            self.check_explanations();
         }
-        packets.iter().for_each(|(to, packet)| self.check_packet(*to, packet));
+        self.check_packets(&packets);
         for player in 0..self.players.len() {
             let calls = self.check_client_events(player, self.players[player].id);
             self.check_copies(player);
             self.check_state_at_calls(player, &calls);
             self.check_samples(player);
         }
+        self.check_single_writers();
     }
 }

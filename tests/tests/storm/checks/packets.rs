@@ -1,16 +1,18 @@
-//! The server's packets: their size, their rate and the marks in them.
+//! The server's packets: their size, their rate and the markers in them.
 
 use std::collections::VecDeque;
+use std::hash::Hash;
 use std::time::Duration;
 
 use replicate_runtime::prelude::*;
 
-use crate::calls::{Made, Way};
-use crate::relevancy::Relevance;
+use crate::coverage::Outcome;
+use crate::game::calls::{Route, SentCall};
+use crate::game::values::Marker;
+use crate::generator::Origin;
+use crate::model::relevancy::Relevance;
+use crate::model::{Peer, View, from};
 use crate::run::Storm;
-use crate::tally::Outcome;
-use crate::truth::{Outlook, Sight, from};
-use crate::values::{Mark, Origin, mix};
 
 /// The kinds of packet, by their first two bits.
 const CHUNKS: u8 = 1;
@@ -18,7 +20,7 @@ const CONTROL: u8 = 3;
 
 /// What one connection has been sent.
 #[derive(Default)]
-pub struct Meter {
+pub struct PacketLog {
     pub packet_size: usize,
     budget: Option<u32>,
     /// The packets of the last second, since the budget was set.
@@ -30,7 +32,7 @@ pub struct Meter {
     pub longest: usize,
 }
 
-impl Meter {
+impl PacketLog {
     pub fn new(packet_size: usize) -> Self {
         Self { packet_size, ..Self::default() }
     }
@@ -41,13 +43,13 @@ impl Meter {
     }
 }
 
-/// The serial numbers of the marks in a packet, at whatever bit they start.
-fn marks_in(packet: &[u8]) -> Vec<u64> {
+/// The serial numbers of the markers in a packet, at whatever bit they start.
+fn markers_in(packet: &[u8]) -> Vec<u64> {
     // By the first whole byte of the magic, the shifts at which it may lie.
     const SHIFTS: [u8; 256] = {
         let (mut shifts, mut shift) = ([0; 256], 0);
         while shift < 8 {
-            shifts[(u32::from_le_bytes(Mark::MAGIC) >> (8 - shift)) as u8 as usize] |= 1 << shift;
+            shifts[(u32::from_le_bytes(Marker::MAGIC) >> (8 - shift)) as u8 as usize] |= 1 << shift;
             shift += 1;
         }
         shifts
@@ -61,7 +63,7 @@ fn marks_in(packet: &[u8]) -> Vec<u64> {
             for shift in (0..8).filter(|shift| shifts >> shift & 1 == 1) {
                 let [magic, serial, complement] =
                     [0, 32, 64].map(|start| (u128::from_le_bytes(bytes) >> (shift + start)) as u32);
-                let is_mark = magic.to_le_bytes() == Mark::MAGIC && serial == !complement;
+                let is_mark = magic.to_le_bytes() == Marker::MAGIC && serial == !complement;
                 serials.extend(is_mark.then_some(u64::from(serial)));
             }
         }
@@ -71,114 +73,119 @@ fn marks_in(packet: &[u8]) -> Vec<u64> {
 }
 
 impl Storm<'_> {
-    pub(super) fn check_packet(&mut self, to: ConnectionId, packet: &[u8]) {
-        let ends = [packet[0], packet[packet.len() / 2], packet[packet.len() - 1]];
-        self.traffic = ends
-            .into_iter()
-            .fold(mix(self.traffic, packet.len() as u64), |all, byte| mix(all, byte.into()));
+    pub(super) fn check_packets(&mut self, packets: &[(ConnectionId, Vec<u8>)]) {
+        for player in &self.players {
+            let count = packets
+                .iter()
+                .filter(|(to, packet)| *to == player.id && packet[0] & 3 != CONTROL)
+                .count();
+            assert!(
+                count <= self.model.settings.packets_per_tick,
+                "packets per tick: {} is sent {count}",
+                player.id
+            );
+        }
+        packets.hash(&mut self.traffic);
+        packets.iter().for_each(|(to, packet)| self.check_packet(*to, packet));
+    }
+
+    fn check_packet(&mut self, to: ConnectionId, packet: &[u8]) {
         let kind = packet[0] & 3;
         let player = self.players.iter().position(|player| player.id == to);
         let Some(player) = player.filter(|_| kind != CONTROL) else {
             let is_closing = self.sim.server().is_closing(to);
-            check!(
-                "connections",
-                kind == CONTROL || is_closing,
-                "{to} is sent state after its end"
-            );
+            assert!(kind == CONTROL || is_closing, "connections: {to} is sent state after its end");
             return;
         };
         self.trace(format_args!("to {to}: {} bytes of kind {kind}", packet.len()));
-        let (now, weather, meter) =
-            (self.sim.now(), self.players[player].weather, &mut self.players[player].meter);
-        check!(
-            "packet size",
-            packet.len() <= meter.packet_size,
-            "{to} is sent {} bytes",
+        let (now, faults, packet_log) =
+            (self.sim.now(), self.players[player].faults, &mut self.players[player].packet_log);
+        assert!(
+            packet.len() <= packet_log.packet_size,
+            "packet size: {to} is sent {} bytes",
             packet.len()
         );
-        meter.longest = meter.longest.max(packet.len());
-        if let Some(budget) = meter.budget {
-            meter.recent.push_back((now, packet.len()));
-            while meter
+        packet_log.longest = packet_log.longest.max(packet.len());
+        if let Some(budget) = packet_log.budget {
+            packet_log.recent.push_back((now, packet.len()));
+            while packet_log
                 .recent
                 .pop_front_if(|(time, _)| now - *time >= Duration::from_secs(1))
                 .is_some()
             {}
-            let bytes: usize = meter.recent.iter().map(|&(_, bytes)| bytes).sum();
-            check!(
-                "budgets",
+            let bytes: usize = packet_log.recent.iter().map(|&(_, bytes)| bytes).sum();
+            assert!(
                 bytes <= budget as usize,
-                "{to} is sent {bytes} bytes of {budget} in a second"
+                "budgets: {to} is sent {bytes} bytes of {budget} in a second"
             );
-            self.tally.note_if(bytes > budget as usize / 2, Outcome::PacketUnderBudget);
+            self.coverage.note_if(bytes > budget as usize / 2, Outcome::PacketUnderBudget);
         }
         let wraps = |last: &mut u16, at: usize| {
             let now = u16::from_le_bytes([packet[at], packet[at + 1]]);
             std::mem::replace(last, now) > 0xf000 && now < 0x1000
         };
-        let tally = &mut *self.tally;
-        tally.note_if(wraps(&mut meter.sequence, 1), Outcome::SequenceWrapped);
-        tally.note_if(kind == CHUNKS && wraps(&mut meter.chunk, 5), Outcome::ChunkWrapped);
-        tally.note_if(kind == CHUNKS, Outcome::PacketOfChunks);
-        tally.note_if(weather.loss >= 0.5, Outcome::PacketAtHalfLoss);
-        tally.note_if(weather.jitter_ms > 34, Outcome::PacketOnReorderingLink);
-        tally.note_if(weather.duplicate > 0.0, Outcome::PacketOnDoublingLink);
-        tally.note_if(weather.bursts > 0.0, Outcome::PacketOnBurstingLink);
+        let coverage = &mut *self.coverage;
+        coverage.note_if(wraps(&mut packet_log.sequence, 1), Outcome::SequenceWrapped);
+        coverage.note_if(kind == CHUNKS && wraps(&mut packet_log.chunk, 5), Outcome::ChunkWrapped);
+        coverage.note_if(kind == CHUNKS, Outcome::PacketOfChunks);
+        coverage.note_if(faults.latency_ms > 540, Outcome::PacketOnSlowLink);
+        coverage.note_if(faults.loss >= 0.5, Outcome::PacketAtHalfLoss);
+        coverage.note_if(faults.jitter_ms > 34, Outcome::PacketOnReorderingLink);
+        coverage.note_if(faults.duplicate > 0.0, Outcome::PacketOnDoublingLink);
+        coverage.note_if(faults.bursts > 0.0, Outcome::PacketOnBurstingLink);
 
-        let outlook = &self.truth.outlooks[player];
-        check!(
-            "admission",
-            outlook.joined || outlook.kicked_at.is_some() || packet.len() <= 6,
-            "{to} is sent {} bytes",
+        let peer = &self.model.peers[player];
+        assert!(
+            peer.joined || peer.kicked_at.is_some() || packet.len() <= 6,
+            "admission: {to} is sent {} bytes",
             packet.len()
         );
-        for serial in marks_in(packet) {
-            let origin = self.pen.origin_of(serial).expect("the pen has written it");
-            check!(
-                "withheld bytes",
-                self.may_know(outlook, serial, origin),
-                "{to} is sent mark {serial} of {origin:?}"
+        for serial in markers_in(packet) {
+            let origin = self.random.origin_of(serial).expect("the random has written it");
+            assert!(
+                self.may_know(peer, serial, origin),
+                "withheld bytes: {to} is sent marker {serial} of {origin:?}"
             );
-            self.tally.note(Outcome::MarkInPacket);
+            self.coverage.note(Outcome::MarkerInPacket);
         }
     }
 
-    fn may_know(&self, outlook: &Outlook, serial: u64, origin: Origin) -> bool {
+    fn may_know(&self, peer: &Peer, serial: u64, origin: Origin) -> bool {
         match origin {
             Origin::Call(call) => {
-                self.may_hear(outlook, call) && !matches!(self.calls[call].way, Way::From(_))
+                self.may_hear(peer, call) && !matches!(self.calls[call].route, Route::From(_))
             }
             Origin::Property { object: index, property, tick } => {
-                let object = &self.truth.objects[index];
+                let object = &self.model.objects[index];
                 let descriptor = &object.kind.properties()[property];
-                // An array's digest does not say which marks it has.
+                // An array's digest does not say which markers it has.
                 let is_array = descriptor.type_name().contains("FastArray");
                 // A life's starting state is sent even if it has left since.
-                let sights = from(&outlook.sights[index], tick);
-                let is_start = self.truth.objects[object.root].pooled && tick == object.born;
-                let now = outlook.sights[index].last();
-                let is_relevant = now.is_some_and(|now| now.relevance >= Relevance::Unsure);
+                let views = from(&peer.views[index], tick);
+                let is_start = self.model.objects[object.root].pooled && tick == object.born;
+                let now = peer.views[index].last();
+                let is_relevant = now.is_some_and(|now| now.relevance >= Relevance::Either);
                 let is_permitted =
                     is_relevant && now.is_some_and(|now| now.facts.permit(descriptor, true));
-                // A grant is a reliable letter, which is seen through.
-                let is_letter = descriptor.is_client_written();
-                let shows_it = |sight: &Sight| {
-                    let has_it = is_array || object.versions[sight.version][property] == serial;
+                // A grant of authority is reliable, so it is resent even if its values are now withheld.
+                let is_in_grant = descriptor.is_client_written();
+                let shows_it = |view: &View| {
+                    let has_it = is_array || object.versions[view.version][property] == serial;
                     has_it
-                        && sight.relevance >= Relevance::Unsure
-                        && sight.facts.permit(descriptor, true)
+                        && view.relevance >= Relevance::Either
+                        && view.facts.permit(descriptor, true)
                 };
                 // A reliable call's stand-in has what could be seen in its tick, or on joining.
-                let is_in_stand_in = |(number, made): (usize, &Made)| {
-                    made.object == Some(index)
-                        && made.reliable
-                        && self.may_hear(outlook, number)
-                        && from(&outlook.sights[index], made.tick.max(outlook.joined_at))
+                let is_in_stand_in = |(number, sent): (usize, &SentCall)| {
+                    sent.object == Some(index)
+                        && sent.reliable
+                        && self.may_hear(peer, number)
+                        && from(&peer.views[index], sent.tick.max(peer.joined_at))
                             .first()
                             .is_some_and(shows_it)
                 };
-                (is_permitted || is_letter && is_relevant || is_start)
-                    && sights.iter().any(shows_it)
+                (is_permitted || is_in_grant && is_relevant || is_start)
+                    && views.iter().any(shows_it)
                     || self.calls.iter().enumerate().any(is_in_stand_in)
             }
         }

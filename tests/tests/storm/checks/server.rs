@@ -2,38 +2,80 @@
 
 use std::iter::successors;
 
-use replicate_runtime::{DisconnectReason, ObjectId, ServerEvent, Warning};
+use replicate_runtime::{Delivery, DisconnectReason, ObjectId, ServerEvent, Warning};
 
-use crate::calls::Mileage;
-use crate::calls::Way;
-use crate::objects::{Hooks, Kind, ODOMETER};
-use crate::relevancy::Owner;
-use crate::run::Storm;
+use crate::coverage::Outcome;
+use crate::game::calls::OdometerReport;
+use crate::game::calls::Route;
+use crate::game::objects::{Hooks, Kind};
+use crate::model::relevancy::{Owner, Relevance};
+use crate::run::{Player, Storm};
 use crate::settings::Write;
-use crate::tally::Outcome;
 
 impl Storm<'_> {
     pub(super) fn check_server_tick(&mut self) {
         let elected = self.check_server_events();
         self.read_carts_before(&elected);
         let server = self.sim.server();
-        for outlook in &mut self.truth.outlooks {
-            if !outlook.joined && !outlook.closed {
-                outlook.joined_at = server.current_tick();
+        for peer in &mut self.model.peers {
+            if !peer.joined && !peer.closed {
+                peer.joined_at = server.current_tick();
             }
-            outlook.joined = outlook.admitted && server.is_connected(outlook.id);
-            outlook.keys.clear();
-            outlook.keys.extend(server.subscriptions(outlook.id));
+            peer.joined = peer.admitted && server.is_connected(peer.id);
+            peer.keys.clear();
+            peer.keys.extend(server.subscriptions(peer.id));
         }
-        self.truth.advance(self.sim.now(), self.tally);
+        self.model.advance(self.sim.now(), self.coverage);
         self.read_carts();
-        for &index in &self.truth.live {
-            let (id, owner) = (self.truth.objects[index].id, self.truth.owner(index));
-            check!(
-                "owners",
-                self.sim.server().owner(id) == owner,
-                "{id} is not owned by {owner:?}"
-            );
+        for &index in &self.model.live {
+            let (id, owner) = (self.model.objects[index].id, self.model.owner(index));
+            assert!(self.sim.server().owner(id) == owner, "owners: {id} is not owned by {owner:?}");
+        }
+    }
+
+    /// Checks that the server's own account of relevancy is the model's, and that it acts on it.
+    pub(super) fn check_explanations(&mut self) {
+        let (server, model) = (self.sim.server(), &mut self.model);
+        // The objects take turns, so that a crowd costs no more than a small world.
+        let stride = model.live.len() / 8 + 1;
+        for peer in model.peers.iter_mut().filter(|peer| peer.joined) {
+            for &index in model.live.iter().skip(model.tick as usize % stride).step_by(stride) {
+                let (object, view) = (&model.objects[index], peer.views[index].last());
+                let relevance = view.expect("the tick has been noted").relevance;
+                if relevance == Relevance::Either
+                    || object.parent.is_some()
+                    || model.last_handover >= model.tick
+                {
+                    continue;
+                }
+                let told = server.explain(peer.id, object.id).unwrap();
+                let is_relevant = relevance == Relevance::Relevant;
+                let is_served = match told.delivery {
+                    Delivery::Leaving => is_relevant,
+                    delivery => !matches!(delivery, Delivery::NoCopy | Delivery::Kept),
+                };
+                assert!(
+                    told.relevant == is_relevant && is_served == is_relevant,
+                    "relevancy: it is {relevance:?}, but {told}"
+                );
+                peer.pairs[index].must_stay |=
+                    matches!(told.delivery, Delivery::UpToDate | Delivery::Asleep);
+            }
+        }
+    }
+
+    /// Only the server's choice of writer has authority, unless a handover has been forced.
+    pub(super) fn check_single_writers(&self) {
+        let objects = self.model.live.iter().map(|&index| &self.model.objects[index]);
+        for cart in objects.filter(|object| object.kind == Kind::Cart && object.edits.is_some()) {
+            for Player { id, .. } in &self.players {
+                let writes = self.sim.client(*id).has_authority(cart.id);
+                assert!(
+                    !writes || cart.writer == Some(*id),
+                    "authority: {id} also writes {}",
+                    cart.id
+                );
+            }
         }
     }
 
@@ -52,31 +94,34 @@ impl Storm<'_> {
             match *event {
                 ServerEvent::ClientSpawned { object, .. } => {
                     let state = Kind::Cart.on_server(self.sim.server(), object.id());
-                    self.truth.add(object.id(), Kind::Cart, None, state.expect("it is live"));
-                    self.tally.note(Outcome::ClientSpawned);
+                    self.model.add(object.id(), Kind::Cart, None, state.expect("it is live"));
+                    self.coverage.note(Outcome::ClientSpawned);
                 }
                 ServerEvent::WriterChanged { object, writer, .. } => {
                     writers.push((object.id(), writer));
                     elected.extend(has_elected.then_some(object.id()));
                 }
                 ServerEvent::MasterChanged { master, .. } => {
-                    has_elected = std::mem::replace(&mut self.truth.master, master).is_none();
+                    has_elected = std::mem::replace(&mut self.model.master, master).is_none();
                 }
                 _ => {}
             }
         }
         for Write { id, writer, accepted } in std::mem::take(&mut *self.writes.lock().unwrap()) {
-            let index = self.truth.find(id);
-            let root = &self.truth.objects[self.truth.objects[index].root];
+            let index = self.model.find(id);
+            let root = &self.model.objects[self.model.objects[index].root];
             let is_writer =
                 root.writer == Some(writer) || writers.contains(&(root.id, Some(writer)));
-            check!("authority", is_writer, "{writer} writes {id}");
-            let object = &mut self.truth.objects[index];
+            assert!(is_writer, "authority: {writer} writes {id}");
+            let object = &mut self.model.objects[index];
             match accepted {
-                Some(state) => object.live = state,
+                Some(state) => {
+                    object.live = state;
+                    object.load.take_if(|_| self.model.settings.overrules_writes);
+                }
                 None => object.edits = None,
             }
-            self.tally.note(if accepted.is_some() {
+            self.coverage.note(if accepted.is_some() {
                 Outcome::WriteAccepted
             } else {
                 Outcome::WriteRejected
@@ -86,12 +131,12 @@ impl Storm<'_> {
             self.trace(format_args!("server: {event:?}"));
             self.check_server_event(event, !writers.is_empty());
         }
-        self.reap(false);
+        self.note_ended_objects(false);
         elected
     }
 
     fn check_server_event(&mut self, event: ServerEvent, had_handover: bool) {
-        let truth = &mut self.truth;
+        let model = &mut self.model;
         match event {
             ServerEvent::Spawned { object, .. }
             | ServerEvent::Acquired { object, .. }
@@ -101,74 +146,75 @@ impl Storm<'_> {
                     matches!(event, ServerEvent::Spawned { .. } | ServerEvent::Acquired { .. });
                 let is_life =
                     matches!(event, ServerEvent::Acquired { .. } | ServerEvent::Released { .. });
-                let index = truth.find(object.id());
-                let known = &mut truth.objects[index];
-                check!(
-                    "events",
+                let index = model.find(object.id());
+                let known = &mut model.objects[index];
+                assert!(
                     known.announced != begins && known.pooled == is_life,
-                    "the server has {event:?}"
+                    "events: the server has {event:?}"
                 );
                 known.announced = begins;
             }
             ServerEvent::Changed { object, .. } => {
-                let index = truth.find(object.id());
-                let known = &mut truth.objects[index];
-                check!("events", known.announced, "the server has {event:?}");
+                let index = model.find(object.id());
+                let known = &mut model.objects[index];
+                assert!(known.announced, "events: the server has {event:?}");
                 known.reported = true;
+                // A handover lets a cart's changes go early, at a time that the server decides.
                 let root = known.root;
-                truth.objects[root].pacing.has_turn |= self.sim.server().contains(object.id());
+                if model.objects[root].kind == Kind::Cart && self.sim.server().contains(object.id())
+                {
+                    model.skip_wait(root);
+                }
             }
             ServerEvent::Disconnected { connection, reason, .. } => {
-                let outlook = truth.outlooks.iter_mut().find(|outlook| outlook.id == connection);
-                let outlook = outlook.filter(|outlook| !outlook.closed);
-                let outlook = outlook.unwrap_or_else(|| panic!("events: {connection} ends twice"));
-                (outlook.closed, outlook.admitted) = (true, false);
-                let quit_at =
-                    outlook.quit_at.filter(|_| reason == DisconnectReason::ClosedByClient);
-                for &index in &truth.live {
-                    let site = &mut truth.objects[index].site;
-                    if site.owner == Owner::Connection(connection) {
-                        site.owner = Owner::Nobody;
+                let peer = model.peers.iter_mut().find(|peer| peer.id == connection);
+                let peer = peer.filter(|peer| !peer.closed);
+                let peer = peer.unwrap_or_else(|| panic!("events: {connection} ends twice"));
+                (peer.closed, peer.admitted) = (true, false);
+                let quit_at = peer.quit_at.filter(|_| reason == DisconnectReason::ClosedByClient);
+                for &index in &model.live {
+                    let interest = &mut model.objects[index].interest;
+                    if interest.owner == Owner::Connection(connection) {
+                        interest.owner = Owner::Nobody;
                     }
                 }
                 self.check_reason(&reason);
                 if self.is_in_time(quit_at) {
                     let player = self.players.iter().position(|player| player.id == connection);
-                    self.check_reliable_calls_came(player.unwrap(), |way| {
-                        matches!(way, Way::From(_))
+                    self.check_reliable_calls_came(player.unwrap(), |route| {
+                        matches!(route, Route::From(_))
                     });
-                    self.tally.note(Outcome::QuitGracefully);
+                    self.coverage.note(Outcome::QuitGracefully);
                 }
             }
             ServerEvent::WriterChanged { object, previous, writer, forced, .. } => {
-                let index = truth.find(object.id());
-                let known = &mut truth.objects[index];
-                check!("events", known.told_writer == previous, "the server has {event:?}");
+                let index = model.find(object.id());
+                let known = &mut model.objects[index];
+                assert!(known.told_writer == previous, "events: the server has {event:?}");
                 known.told_writer = writer;
                 known.edits.take_if(|_| forced);
-                truth.last_handover = truth.tick + 1;
+                model.last_handover = model.tick + 1;
                 let outcome = if forced { Outcome::HandoverForced } else { Outcome::HandedOver };
-                self.tally.note_if(previous.is_some(), outcome);
+                self.coverage.note_if(previous.is_some(), outcome);
             }
-            ServerEvent::Call { caller, call, .. } => match call.get::<Mileage>() {
-                Some(&Mileage(cart, written)) => {
-                    let is_lossless = truth.objects[truth.find(cart.id())].edits.is_some();
+            ServerEvent::Call { caller, call, .. } => match call.get::<OdometerReport>() {
+                Some(&OdometerReport(cart, written)) => {
+                    let is_lossless = model.objects[model.find(cart.id())].edits.is_some();
                     if let Some(live) = self.sim.server().get(cart).filter(|_| is_lossless) {
                         let taken = live.odometer.0;
-                        check!(
-                            "call order",
+                        assert!(
                             taken >= written,
-                            "{taken} of {written} edits came first"
+                            "call order: {taken} of {written} edits came first"
                         );
-                        self.tally.note(Outcome::CallAfterWrites);
+                        self.coverage.note(Outcome::CallAfterWrites);
                     }
                 }
                 None => self.check_call_to_server(caller, &call, had_handover),
             },
-            ServerEvent::OwnerLeft { .. } => self.tally.note(Outcome::OwnerLeft),
-            ServerEvent::MasterChanged { .. } => self.tally.note(Outcome::MasterChanged),
+            ServerEvent::OwnerLeft { .. } => self.coverage.note(Outcome::OwnerLeft),
+            ServerEvent::MasterChanged { .. } => self.coverage.note(Outcome::MasterChanged),
             ServerEvent::Warning(Warning::DormantWrite { .. }) => {
-                self.tally.note(Outcome::HeldByDormancy)
+                self.coverage.note(Outcome::HeldByDormancy)
             }
             ServerEvent::Warning(Warning::PooledOwnerChanged { .. })
             | ServerEvent::Connected { .. }
@@ -177,7 +223,7 @@ impl Storm<'_> {
         }
     }
 
-    /// Who has a cart is the server's decision, so the truth takes that from it.
+    /// Who has a cart is the server's decision, so the model takes that from it.
     pub fn read_carts(&mut self) {
         self.read_carts_before(&[]);
     }
@@ -189,22 +235,16 @@ impl Storm<'_> {
         let follows =
             |&id: &ObjectId| server.owning_object(id).filter(|_| server.writer(id).is_none());
         let is_early = |id| successors(Some(id), follows).any(|id| elected.contains(&id));
-        for &index in &self.truth.live {
-            let object = &mut self.truth.objects[index];
+        for &index in &self.model.live {
+            let object = &mut self.model.objects[index];
             if object.kind == Kind::Cart {
                 let holders = (!is_early(object.id))
                     .then(|| [server.owner(object.id), server.writer(object.id)]);
                 let [owner, writer] = holders.unwrap_or_default();
-                (object.site.owner, object.writer) =
+                (object.interest.owner, object.writer) =
                     (owner.map_or(Owner::Nobody, Owner::Connection), writer);
-                if let (None, Some(edits)) = (object.writer, object.edits) {
-                    let taken = object.live[ODOMETER];
-                    check!(
-                        "no lost write",
-                        taken == edits,
-                        "{} has {taken} of {edits} edits",
-                        object.id
-                    );
+                if object.writer.is_none() {
+                    object.check_no_write_is_lost(&object.live);
                 }
             }
         }

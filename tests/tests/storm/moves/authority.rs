@@ -1,25 +1,28 @@
 //! The clients' writes, and the ways in which an object changes hands.
 
+use std::time::Duration;
+
 use replicate_runtime::prelude::*;
 use replicate_runtime::{CopyMode, Error, Transfer};
 
-use super::audience::linked;
-use super::calls::posted;
-use crate::calls::Mileage;
-use crate::objects::{Cart, Kind, Subject, Wheel};
+use super::calls::queued;
+use crate::game::calls::OdometerReport;
+use crate::game::objects::{Cart, GameObject, Kind, Wheel};
+use crate::game::values::Field;
 use crate::run::Storm;
 
 moves! {
     write_as_client: 25,
     write_nan_as_client: 2,
-    report_mileage: 2,
+    report_odometer: 2,
     teleport_as_client: 1,
     claim: 6,
     give_cart: 2,
-    hitch_cart: 1,
+    give_cart_to_object: 1,
     release_or_hand_over: 2,
     set_transfer: 2,
     set_master: 1,
+    set_handover_times: 1,
     hold_back_writes: 1,
     spawn_as_client: 1,
     despawn_as_client: 1,
@@ -29,12 +32,12 @@ impl Storm<'_> {
     /// A player, and a cart of which it has a copy and that it `writes` or not.
     fn held_cart(&mut self, writes: bool) -> Option<(ConnectionId, usize, Handle<Cart>)> {
         let (player, connection) = self.any_player();
-        let (client, objects) = (self.sim.client(connection), &self.truth.objects);
+        let (client, objects) = (self.sim.client(connection), &self.model.objects);
         let fits = |&index: &usize| {
             objects[index].kind == Kind::Cart && client.has_authority(objects[index].id) == writes
         };
-        let carts: Vec<_> = self.players[player].watcher.held().filter(fits).collect();
-        let index = self.pen.random.choice(carts)?;
+        let carts: Vec<_> = self.players[player].observer.held().filter(fits).collect();
+        let index = self.random.rng.choice(carts)?;
         self.trace(format_args!("  Cart {}", objects[index].id));
         Some((connection, index, objects[index].id.into()))
     }
@@ -43,7 +46,7 @@ impl Storm<'_> {
     pub fn resume_writers(&mut self) {
         for player in &self.players {
             let client = self.sim.client_mut(player.id);
-            for id in player.watcher.held().map(|index| self.truth.objects[index].id) {
+            for id in player.observer.held().map(|index| self.model.objects[index].id) {
                 if client.has_authority(id) && client.parent_of(id).is_none() {
                     client.resume(id).and(client.set_copy_mode(id, CopyMode::Auto)).unwrap();
                 }
@@ -54,17 +57,19 @@ impl Storm<'_> {
 
 fn write_as_client(storm: &mut Storm<'_>) -> Option<()> {
     let (connection, index, cart) = (0..3).find_map(|_| storm.held_cart(true))?;
-    let (client, pen) = (storm.sim.client_mut(connection), &mut storm.pen);
+    let (client, random) = (storm.sim.client_mut(connection), &mut storm.random);
     let copy = client.get_mut(cart).unwrap();
+    let object = &mut storm.model.objects[index];
+    object.check_no_write_is_lost(&copy.state());
     copy.odometer.0 += 1;
-    copy.rewrite(pen.random.usize(..5), pen);
+    copy.field(random.rng.usize(..5)).rewrite(random);
+    object.edits = object.edits.map(|edits| edits + 1);
+    object.load = object.load.map(|_| copy.load.digest());
     if let Some(wheel) =
         client.component::<Wheel>(cart).filter(|&wheel| client.has_authority(wheel))
     {
-        client.get_mut(wheel).unwrap().rewrite(0, pen);
+        client.get_mut(wheel).unwrap().spin.rewrite(random);
     }
-    let object = &mut storm.truth.objects[index];
-    object.edits = object.edits.map(|edits| edits + 1);
     Some(())
 }
 
@@ -75,15 +80,15 @@ fn write_nan_as_client(storm: &mut Storm<'_>) -> Option<()> {
     let client = storm.sim.client_mut(connection);
     client.get_mut(cart).unwrap().heading = bad;
     let refusal = client.spawn(Cart::heading(bad));
-    check!("finite values", matches!(refusal, Err(Error::ValueNotFinite { .. })), "{refusal:?}");
+    assert!(matches!(refusal, Err(Error::ValueNotFinite { .. })), "finite values: {refusal:?}");
     Some(())
 }
 
-fn report_mileage(storm: &mut Storm<'_>) -> Option<()> {
+fn report_odometer(storm: &mut Storm<'_>) -> Option<()> {
     let (connection, _, cart) = storm.held_cart(true)?;
     let client = storm.sim.client_mut(connection);
     client.resume(cart).and(client.request_copy(cart)).unwrap();
-    posted(client.send_message(Mileage(cart, client[cart].odometer.0)))
+    queued(client.send_message(OdometerReport(cart, client[cart].odometer.0)))
 }
 
 fn teleport_as_client(storm: &mut Storm<'_>) -> Option<()> {
@@ -94,20 +99,21 @@ fn teleport_as_client(storm: &mut Storm<'_>) -> Option<()> {
 
 fn claim(storm: &mut Storm<'_>) -> Option<()> {
     let (connection, _, cart) = storm.held_cart(false)?;
-    posted(storm.sim.client_mut(connection).request_authority(cart))
+    queued(storm.sim.client_mut(connection).request_authority(cart))
 }
 
 fn give_cart(storm: &mut Storm<'_>) -> Option<()> {
     let (_, id) = storm.object(|object| object.kind == Kind::Cart)?;
-    let owner = if storm.pen.one_in(4) { None } else { Some(storm.player()?.1) };
+    let owner = if storm.random.one_in(4) { None } else { Some(storm.player()?.1) };
     let outcome = storm.server().set_owner(id, owner);
     (outcome != Err(Error::FollowsMaster(id))).then(|| outcome.unwrap())
 }
 
-fn hitch_cart(storm: &mut Storm<'_>) -> Option<()> {
+fn give_cart_to_object(storm: &mut Storm<'_>) -> Option<()> {
     let ((_, id), (_, owner)) = (storm.object(|object| object.kind == Kind::Cart)?, storm.root()?);
     let outcome = storm.server().set_owning_object(id, owner);
-    if outcome == Err(Error::FollowsMaster(id)) { None } else { linked(outcome) }
+    let is_refused = matches!(outcome, Err(Error::FollowsMaster(_) | Error::OwnershipCycle(_)));
+    (!is_refused).then(|| outcome.unwrap())
 }
 
 fn unless_refused(outcome: Result<(), Error>) -> Option<()> {
@@ -132,9 +138,18 @@ fn set_transfer(storm: &mut Storm<'_>) -> Option<()> {
     Some(())
 }
 
+fn set_handover_times(storm: &mut Storm<'_>) -> Option<()> {
+    let (_, id) = storm.object(|object| object.kind == Kind::Cart)?;
+    let cooldown = Duration::from_millis(storm.choose(&[0, 0, 200, 400]));
+    let timeout = Duration::from_millis(storm.choose(&[30, 300, 900, 600_000, 600_000]));
+    storm.server().set_take_cooldown(id, cooldown).unwrap();
+    storm.server().set_handover_timeout(timeout).unwrap();
+    Some(())
+}
+
 fn set_master(storm: &mut Storm<'_>) -> Option<()> {
     let (player, connection) = storm.player()?;
-    storm.truth.outlooks[player].joined.then(|| storm.server().set_master(connection).unwrap())?;
+    storm.model.peers[player].joined.then(|| storm.server().set_master(connection).unwrap())?;
     storm.check_server_between_ticks();
     Some(())
 }
@@ -155,9 +170,9 @@ fn hold_back_writes(storm: &mut Storm<'_>) -> Option<()> {
 
 fn spawn_as_client(storm: &mut Storm<'_>) -> Option<()> {
     let ((_, connection), mut cart) = (storm.any_player(), Cart::default());
-    cart.rewrite(0, &mut storm.pen);
-    cart.rewrite(3, &mut storm.pen);
-    posted(storm.sim.client_mut(connection).spawn(cart).map(drop))
+    cart.place.rewrite(&mut storm.random);
+    cart.load.rewrite(&mut storm.random);
+    queued(storm.sim.client_mut(connection).spawn(cart).map(drop))
 }
 
 fn despawn_as_client(storm: &mut Storm<'_>) -> Option<()> {

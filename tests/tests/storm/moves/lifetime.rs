@@ -3,16 +3,19 @@
 use replicate_runtime::{Error, PoolLimit};
 
 use super::writes::rewrite;
-use crate::objects::{Bolt, Kind, Subject};
+use crate::coverage::Outcome;
+use crate::game::objects::{Bolt, GameObject, Kind};
 use crate::run::Storm;
-use crate::tally::Outcome;
+use crate::settings::Scene;
 
 moves! {
     spawn: 5,
     despawn: 4,
+    spawn_many: 1,
+    despawn_many: 1,
     add_subobject: 5,
     switch_subobject: 2,
-    blink_subobject: 1,
+    switch_subobject_off_and_on: 1,
     acquire: 5,
     release: 5,
     live_briefly: 2,
@@ -20,7 +23,8 @@ moves! {
     trim_pool: 1,
 }
 
-const ROOTS: &[Kind] = &[Kind::Mote, Kind::Pawn, Kind::Pawn, Kind::Chest, Kind::Cart, Kind::Gear];
+const ROOTS: &[Kind] =
+    &[Kind::Particle, Kind::Sensor, Kind::Pawn, Kind::Pawn, Kind::Chest, Kind::Cart, Kind::Gear];
 const POOLED: &[Kind] = &[Kind::Bolt, Kind::Bolt, Kind::Bolt, Kind::Pawn, Kind::Chest, Kind::Cart];
 
 enum Start {
@@ -31,37 +35,61 @@ enum Start {
 
 impl Storm<'_> {
     pub fn populate(&mut self) {
-        (0..self.truth.settings.players).for_each(|_| self.add_player());
-        for _ in 0..if self.truth.settings.crowd { 70 } else { 2 } {
-            self.begin(Kind::Mote, Start::Spawn);
+        (0..self.model.settings.players).for_each(|_| self.add_player());
+        match self.model.settings.scene {
+            Scene::Mixed => self.spawn_group(2, 0),
+            Scene::Crowd => self.spawn_group(140, 40),
+            Scene::Carts => {
+                for _ in 0..3 {
+                    let cart = self.begin(Kind::Cart, Start::Spawn).expect("there is room");
+                    self.begin(Kind::Wheel, Start::Under(cart));
+                }
+            }
         }
-        for _ in 0..self.pen.random.u32(2..8) {
+        let has_rule = self.random.one_in(2);
+        self.set_rule(has_rule);
+        for _ in 0..self.random.rng.u32(2..8) {
             spawn(self);
         }
-        for _ in 0..self.pen.random.u32(..4) {
+        for _ in 0..self.random.rng.u32(..4) {
             add_subobject(self);
         }
     }
 
+    /// Spawns particles, and sensors with up to two more under each. Some of the sensors get an owner.
+    fn spawn_group(&mut self, particles: usize, sensors: usize) {
+        (0..particles).for_each(|_| _ = self.begin(Kind::Particle, Start::Spawn));
+        for _ in 0..sensors {
+            let Some(root) = self.begin(Kind::Sensor, Start::Spawn) else { return };
+            (0..self.random.rng.u32(..3))
+                .for_each(|_| _ = self.begin(Kind::Sensor, Start::Under(root)));
+            if let Some((_, owner)) = self.player().filter(|_| self.random.one_in(2)) {
+                self.set_owner(root, Some(owner));
+            }
+        }
+    }
+
     fn begin(&mut self, kind: Kind, start: Start) -> Option<usize> {
-        if self.truth.live.len() >= if self.truth.settings.crowd { 90 } else { 24 } {
+        if self.model.live.len() >= if self.model.settings.scene == Scene::Crowd { 270 } else { 24 }
+        {
             return None;
         }
-        let (index, tick) = (self.truth.objects.len(), self.truth.tick + 1);
-        let (server, pen) = (self.sim.server_mut(), &mut self.pen);
+        let (index, tick) = (self.model.objects.len(), self.model.tick + 1);
+        let (server, random) = (self.sim.server_mut(), &mut self.random);
         let parent = if let Start::Under(parent) = start { Some(parent) } else { None };
         let outcome = with_type!(kind, T => {
             let mut value = T::default();
             for property in 0..kind.properties().len() {
-                if !pen.one_in(4) {
-                    rewrite(&mut value, index, property, tick, pen);
+                if !random.one_in(4) {
+                    rewrite(&mut value, index, property, tick, random);
                 }
             }
             let state = value.state();
             let handle = match start {
                 Start::Spawn => server.spawn(value),
-                Start::Acquire => server.acquire(value),
-                Start::Under(parent) => server.add_subobject(self.truth.objects[parent].id, value),
+                Start::Acquire if random.one_in(2) => server.acquire(value),
+                Start::Acquire => server.acquire_with(|parked| *parked = value),
+                Start::Under(parent) => server.add_subobject(self.model.objects[parent].id, value),
             };
             handle.map(|handle| (handle.id(), state))
         });
@@ -69,66 +97,80 @@ impl Storm<'_> {
             return None;
         }
         // A full pool may have released its oldest life.
-        self.reap(false);
+        self.note_ended_objects(false);
         self.read_carts();
         let (id, state) = outcome.unwrap();
         self.trace(format_args!("  new {kind:?} {id}"));
-        self.tally.note_if(id.to_bits() >> 32 == u32::MAX.into(), Outcome::LastGeneration);
-        self.pen.targets.push(id);
-        self.truth.add(id, kind, parent, state);
-        self.truth.objects[index].pooled = matches!(start, Start::Acquire);
+        self.coverage.note_if(id.to_bits() >> 32 == u32::MAX.into(), Outcome::LastGeneration);
+        self.random.targets.push(id);
+        self.model.add(id, kind, parent, state);
+        self.model.objects[index].pooled = matches!(start, Start::Acquire);
         Some(index)
     }
 
-    /// Tells the truth of the objects that the server no longer has.
-    pub fn reap(&mut self, is_exact: bool) {
-        let is_gone = |&index: &usize| !self.sim.server().contains(self.truth.objects[index].id);
-        let ended: Vec<_> = self.truth.live.iter().copied().filter(is_gone).collect();
+    /// Tells the model of the objects that the server no longer has.
+    pub fn note_ended_objects(&mut self, is_exact: bool) {
+        let is_gone = |&index: &usize| !self.sim.server().contains(self.model.objects[index].id);
+        let ended: Vec<_> = self.model.live.iter().copied().filter(is_gone).collect();
         for &index in ended.iter().filter(|_| !is_exact) {
-            let root = &self.truth.objects[self.truth.objects[index].root];
-            check!("lifetime", root.kind == Kind::Cart || root.pooled, "{} is gone", root.id);
+            let root = &self.model.objects[self.model.objects[index].root];
+            assert!(root.kind == Kind::Cart || root.pooled, "lifetime: {} is gone", root.id);
         }
-        self.truth.end(&ended, is_exact);
+        self.model.end(&ended, is_exact);
     }
 
     pub fn despawn(&mut self, index: usize) {
-        let id = self.truth.objects[index].id;
+        let id = self.model.objects[index].id;
         self.server().despawn_any(id).unwrap();
-        self.reap(true);
+        self.note_ended_objects(true);
         self.read_carts();
     }
 
     fn release(&mut self, index: usize) {
-        let (kind, id) = (self.truth.objects[index].kind, self.truth.objects[index].id);
+        let (kind, id) = (self.model.objects[index].kind, self.model.objects[index].id);
         with_type!(kind, T => self.server().release::<T>(id.into())).unwrap();
-        self.reap(true);
+        self.note_ended_objects(true);
         self.read_carts();
     }
 
     fn switch(&mut self, index: usize, on: bool) {
-        let id = self.truth.objects[index].id;
+        let id = self.model.objects[index].id;
         self.server().set_subobject_enabled(id, on).unwrap();
-        let site = &mut self.truth.objects[index].site;
-        site.blinked |= !on;
-        site.switched_off = !on;
+        let interest = &mut self.model.objects[index].interest;
+        interest.was_switched_off |= !on;
+        interest.switched_off = !on;
     }
 }
 
 fn spawn(storm: &mut Storm<'_>) -> Option<()> {
-    let kind = storm.pen.any(ROOTS);
+    let kind = storm.random.any(ROOTS);
     storm.begin(kind, Start::Spawn).map(drop)
 }
 
 fn despawn(storm: &mut Storm<'_>) -> Option<()> {
-    let (index, _) = storm.object(|_| true).filter(|_| storm.truth.live.len() > 4)?;
+    let (index, _) = storm.object(|_| true).filter(|_| storm.model.live.len() > 4)?;
     storm.despawn(index);
+    Some(())
+}
+
+fn spawn_many(storm: &mut Storm<'_>) -> Option<()> {
+    (storm.model.settings.scene == Scene::Crowd).then(|| storm.spawn_group(20, 5))
+}
+
+/// Ends a run of neighbours, whose slots later objects take.
+fn despawn_many(storm: &mut Storm<'_>) -> Option<()> {
+    let first = storm.random.rng.usize(..=storm.model.live.len().checked_sub(150)?);
+    for _ in 0..30 {
+        storm.despawn(storm.model.live[first]);
+    }
     Some(())
 }
 
 fn add_subobject(storm: &mut Storm<'_>) -> Option<()> {
     let (parent, _) = storm.object(|_| true)?;
-    let is_on_cart = storm.truth.objects[parent].kind == Kind::Cart;
-    let kind = if is_on_cart && !storm.pen.one_in(3) { Kind::Wheel } else { Kind::Gear };
+    let is_on_cart = storm.model.objects[parent].kind == Kind::Cart;
+    let other = storm.random.any(&[Kind::Gear, Kind::Gear, Kind::Sensor, Kind::Chest]);
+    let kind = if is_on_cart && !storm.random.one_in(3) { Kind::Wheel } else { other };
     storm.begin(kind, Start::Under(parent)).map(drop)
 }
 
@@ -138,16 +180,16 @@ fn switch_subobject(storm: &mut Storm<'_>) -> Option<()> {
     Some(())
 }
 
-fn blink_subobject(storm: &mut Storm<'_>) -> Option<()> {
+fn switch_subobject_off_and_on(storm: &mut Storm<'_>) -> Option<()> {
     let (index, _) = storm.object(|object| object.parent.is_some())?;
     [false, true].into_iter().for_each(|on| storm.switch(index, on));
     Some(())
 }
 
 fn acquire(storm: &mut Storm<'_>) -> Option<()> {
-    let kind = storm.pen.any(POOLED);
+    let kind = storm.random.any(POOLED);
     let life = storm.begin(kind, Start::Acquire)?;
-    if storm.pen.one_in(4) {
+    if storm.random.one_in(4) {
         storm.begin(Kind::Gear, Start::Under(life));
     }
     Some(())
@@ -160,13 +202,13 @@ fn release(storm: &mut Storm<'_>) -> Option<()> {
 }
 
 fn live_briefly(storm: &mut Storm<'_>) -> Option<()> {
-    for _ in 0..storm.pen.random.u32(1..4) {
-        let kind = storm.pen.any(POOLED);
+    for _ in 0..storm.random.rng.u32(1..4) {
+        let kind = storm.random.any(POOLED);
         let life = storm.begin(kind, Start::Acquire)?;
-        if storm.pen.one_in(4) {
+        if storm.random.one_in(4) {
             storm.begin(Kind::Gear, Start::Under(life));
         }
-        if storm.pen.one_in(2) {
+        if storm.random.one_in(2) {
             storm.multicast(life);
         }
         storm.release(life);

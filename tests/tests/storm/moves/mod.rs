@@ -2,10 +2,11 @@
 
 use replicate_runtime::prelude::*;
 
-use crate::objects::Kind;
+use crate::game::objects::Kind;
+use crate::generator::Generator;
+use crate::model::Object;
 use crate::run::Storm;
-use crate::truth::Object;
-use crate::values::Pen;
+use crate::settings::{Decoys, Scene, Settings};
 
 /// Lists a module's moves, each with how often it comes.
 macro_rules! moves {
@@ -15,15 +16,15 @@ macro_rules! moves {
     };
 }
 
-mod audience;
 mod authority;
 mod calls;
+mod conditions;
 mod lifetime;
 mod network;
-mod space;
+mod relevancy;
 mod writes;
 
-pub use network::Weather;
+pub use network::Faults;
 
 pub struct Move {
     pub name: &'static str,
@@ -35,8 +36,8 @@ pub struct Move {
 const TOPICS: [&[Move]; 7] = [
     writes::MOVES,
     lifetime::MOVES,
-    audience::MOVES,
-    space::MOVES,
+    conditions::MOVES,
+    relevancy::MOVES,
     calls::MOVES,
     authority::MOVES,
     network::MOVES,
@@ -46,25 +47,35 @@ pub fn all() -> impl Iterator<Item = &'static Move> {
     TOPICS.into_iter().flatten()
 }
 
-/// One seed's moves. Each seed leaves some out and favours others, so that a rare combination is
-/// common in some.
-pub fn deck(pen: &mut Pen) -> Vec<&'static Move> {
-    let mut deck = vec![&writes::MOVES[0]; 10];
+/// One seed's moves, each as many times as it is likely. Each seed leaves some out and favours
+/// others, so that a rare combination is common in some.
+pub fn choices(settings: &Settings, random: &mut Generator) -> Vec<&'static Move> {
+    let mut choices = vec![&writes::MOVES[0]; 10];
     for topic in TOPICS {
-        let favour = pen.any(&[0, 1, 1, 1, 3]);
+        let favour = match settings.scene {
+            Scene::Carts if topic[0].name == authority::MOVES[0].name => 6,
+            Scene::Carts => random.any(&[0, 1]),
+            _ => random.any(&[0, 1, 1, 1, 3]),
+        };
         for each in topic {
-            let copies = each.weight * favour * pen.any(&[0, 1, 1, 1, 1, 6]);
-            deck.extend(std::iter::repeat_n(each, copies));
+            let copies = each.weight * favour * random.any(&[0, 1, 1, 1, 1, 6]);
+            choices.extend(std::iter::repeat_n(each, copies));
         }
     }
-    deck
+    if settings.decoys != Decoys::Off {
+        // These would keep a decoy in the shadow beyond its tick.
+        choices.retain(|each| {
+            !["switch_copy_mode", "pause_or_resume", "set_rate"].contains(&each.name)
+        });
+    }
+    choices
 }
 
 impl Storm<'_> {
     pub fn make(&mut self, next: &Move) {
         if (next.make)(self).is_some() {
             self.trace(format_args!("  ^ {}", next.name));
-            self.tally.note_move(next.name);
+            self.coverage.note_move(next.name);
             self.read_carts();
         }
     }
@@ -75,12 +86,13 @@ impl Storm<'_> {
 
     /// A live object that `fits`, with its id. Those of a few families are chosen most often.
     fn object(&mut self, fits: impl Fn(&Object) -> bool) -> Option<(usize, ObjectId)> {
-        let (objects, live) = (&self.truth.objects, &self.truth.live);
-        let skips_motes = !self.pen.one_in(if self.truth.settings.crowd { 6 } else { 2 });
-        let is_favoured = self.pen.one_in(2);
+        let (objects, live) = (&self.model.objects, &self.model.live);
+        // A crowd would draw nearly every move.
+        let skips_crowd = self.model.settings.scene == Scene::Crowd && self.random.one_in(2);
+        let is_favoured = self.random.one_in(2);
         let fits = |&&index: &&usize| {
             let object = &objects[index];
-            fits(object) && !(skips_motes && object.kind == Kind::Mote)
+            fits(object) && !(skips_crowd && matches!(object.kind, Kind::Particle | Kind::Sensor))
         };
         let favoured =
             live.iter().filter(|&&index| is_favoured && objects[index].root.is_multiple_of(4));
@@ -88,7 +100,7 @@ impl Storm<'_> {
         if found.is_empty() {
             found.extend(live.iter().filter(fits));
         }
-        let index = *self.pen.random.choice(found)?;
+        let index = *self.random.rng.choice(found)?;
         self.trace(format_args!("  {:?} {}", objects[index].kind, objects[index].id));
         Some((index, objects[index].id))
     }
@@ -98,19 +110,19 @@ impl Storm<'_> {
     }
 
     fn any_player(&mut self) -> (usize, ConnectionId) {
-        let player = self.pen.random.usize(..self.players.len());
+        let player = self.random.rng.usize(..self.players.len());
         self.trace(format_args!("  connection {}", self.players[player].id));
         (player, self.players[player].id)
     }
 
     /// A player whose connection is open on the server.
     fn player(&mut self) -> Option<(usize, ConnectionId)> {
-        Some(self.any_player()).filter(|&(player, _)| !self.truth.outlooks[player].closed)
+        Some(self.any_player()).filter(|&(player, _)| !self.model.peers[player].closed)
     }
 
     /// One of the options, which a trace shows.
     fn choose<T: Copy + std::fmt::Debug>(&mut self, options: &[T]) -> T {
-        let choice = self.pen.any(options);
+        let choice = self.random.any(options);
         self.trace(format_args!("  {choice:?}"));
         choice
     }

@@ -2,12 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use replicate_runtime::CopyMode;
 use replicate_runtime::prelude::*;
+use replicate_runtime::{CopyMode, Error};
 
-use crate::objects::{Gear, Kind, Mote, Pawn, Subject};
+use crate::game::objects::{GameObject, Gear, Kind, Particle, Pawn, Sensor};
+use crate::game::values::{Field, mix};
+use crate::generator::{Generator, Origin};
 use crate::run::Storm;
-use crate::values::{Field, Origin, Pen};
 
 moves! {
     write: 30,
@@ -26,39 +27,54 @@ moves! {
     flush: 2,
 }
 
-/// Rewrites one property of the object that has this place in the truth.
-pub fn rewrite<T: Subject>(
+/// Rewrites one property of the object that has this index in the model.
+pub fn rewrite<T: GameObject>(
     value: &mut T,
     object: usize,
     property: usize,
     tick: u64,
-    pen: &mut Pen,
+    random: &mut Generator,
 ) {
-    pen.origin = Origin::Property { object, property, tick };
-    value.rewrite(property, pen);
+    random.origin = Origin::Property { object, property, tick };
+    value.field(property).rewrite(random);
 }
 
 impl Storm<'_> {
     fn write_to(&mut self, index: usize) {
-        let (object, pen) = (&mut self.truth.objects[index], &mut self.pen);
-        object.live = with_type!(object.kind, T => {
+        let (object, random) = (&mut self.model.objects[index], &mut self.random);
+        let state = with_type!(object.kind, T => {
             let value = self.sim.server_mut().get_mut::<T>(object.id.into()).unwrap();
-            for _ in 0..pen.random.u32(1..4) {
-                let property = pen.random.usize(..object.kind.properties().len());
-                rewrite(value, index, property, self.truth.tick + 1, pen);
+            for _ in 0..random.rng.u32(1..4) {
+                let property = random.rng.usize(..object.kind.properties().len());
+                rewrite(value, index, property, self.model.tick + 1, random);
             }
             value.state()
         });
+        object.write(state);
     }
 
-    /// Moves the motes and pawns steadily, which is what deltas predict.
+    /// Changes some objects steadily, which is what deltas predict. The others stay idle.
     pub fn drift(&mut self) {
-        for &index in self.truth.live.iter().filter(|_| self.drifts) {
-            let (object, server) = (&mut self.truth.objects[index], self.sim.server_mut());
+        let Some(stride) = self.model.settings.mover_stride else { return };
+        // Each mover rests now and then.
+        let moves = |&&index: &&usize| {
+            index.is_multiple_of(stride)
+                && !(self.model.tick as usize / 12 + index / 8).is_multiple_of(5)
+        };
+        for &index in self.model.live.iter().filter(moves) {
+            let (object, server) = (&mut self.model.objects[index], self.sim.server_mut());
             let place = match object.kind {
-                Kind::Mote => &mut server.get_mut::<Mote>(object.id.into()).unwrap().place,
-                Kind::Pawn if index.is_multiple_of(2) => {
-                    &mut server.get_mut::<Pawn>(object.id.into()).unwrap().place
+                Kind::Particle => &mut server.get_mut::<Particle>(object.id.into()).unwrap().place,
+                Kind::Pawn => &mut server.get_mut::<Pawn>(object.id.into()).unwrap().place,
+                Kind::Sensor => {
+                    let sensor = server.get_mut::<Sensor>(object.id.into()).unwrap();
+                    match index / stride % 3 {
+                        0 => sensor.clock = sensor.clock.wrapping_add(1000),
+                        1 => sensor.owner_only = sensor.owner_only.wrapping_add(7),
+                        _ => sensor.wave = [sensor.wave[0] + 0.1, sensor.wave[1] * 0.97 - 0.3],
+                    }
+                    object.live = sensor.state();
+                    continue;
                 }
                 _ => continue,
             };
@@ -67,10 +83,38 @@ impl Storm<'_> {
         }
     }
 
+    /// Puts decoys in the properties that no connection may see in the next tick, or takes them out.
+    pub fn toggle_decoys(&mut self) {
+        let (model, server) = (&self.model, self.sim.server_mut());
+        // The server can give a cart, and all that it owns, to another connection within a tick.
+        for &index in model.live.iter().filter(|&&index| !model.belongs_to_cart(index)) {
+            let object = &model.objects[index];
+            let facts: Vec<_> = model.peers.iter().map(|peer| model.facts(peer, index)).collect();
+            for property in object.kind.properties() {
+                let salt = mix(model.tick, index as u64) as u32 >> 8;
+                if salt.is_multiple_of(3) && !facts.iter().any(|facts| facts.permit(property, true))
+                {
+                    with_type!(object.kind, T => {
+                        let value = server.get_mut::<T>(object.id.into()).unwrap();
+                        value.field(property.index()).toggle_decoy(salt);
+                    });
+                }
+            }
+        }
+    }
+
+    fn flush(&mut self, index: usize) {
+        let object = &mut self.model.objects[index];
+        self.sim.server_mut().flush_dormancy(object.id).unwrap();
+        object.interest.flushed = true;
+        object.pacing.skips_wait |=
+            matches!(object.interest.dormancy, Dormancy::DormantAll | Dormancy::DormantPartial);
+    }
+
     /// Lets the held writes of dormant objects go. Pauses and manual copies stay as they are.
     pub fn flush_all(&mut self) {
-        for &index in &self.truth.live {
-            self.sim.server_mut().flush_dormancy(self.truth.objects[index].id).unwrap();
+        for index in self.model.live.clone() {
+            self.flush(self.model.objects[index].root);
         }
     }
 }
@@ -83,15 +127,16 @@ fn write(storm: &mut Storm<'_>) -> Option<()> {
 
 fn set(storm: &mut Storm<'_>) -> Option<()> {
     let (index, id) = storm.object(|_| true)?;
-    let (object, pen, server) =
-        (&mut storm.truth.objects[index], &mut storm.pen, storm.sim.server_mut());
-    object.live = with_type!(object.kind, T => {
+    let (object, random, server) =
+        (&mut storm.model.objects[index], &mut storm.random, storm.sim.server_mut());
+    let state = with_type!(object.kind, T => {
         let mut value = server.get::<T>(id.into()).unwrap().clone();
-        let property = pen.random.usize(..object.kind.properties().len());
-        rewrite(&mut value, index, property, storm.truth.tick + 1, pen);
+        let property = random.rng.usize(..object.kind.properties().len());
+        rewrite(&mut value, index, property, storm.model.tick + 1, random);
         server.set(id.into(), &value).unwrap();
         value.state()
     });
+    object.write(state);
     Some(())
 }
 
@@ -99,15 +144,15 @@ fn set(storm: &mut Storm<'_>) -> Option<()> {
 fn write_through_atomic(storm: &mut Storm<'_>) -> Option<()> {
     let (index, id) = storm.object(|object| object.kind == Kind::Gear)?;
     let gear = storm.sim.server().get::<Gear>(id.into()).unwrap();
-    gear.heat.0.store(storm.pen.random.u32(..), Relaxed);
-    storm.truth.objects[index].live = gear.state();
+    gear.heat.0.store(storm.random.rng.u32(..), Relaxed);
+    storm.model.objects[index].live = gear.state();
     Some(())
 }
 
 fn write_family(storm: &mut Storm<'_>) -> Option<()> {
     let (member, _) = storm.object(|object| object.parent.is_some())?;
-    for index in storm.truth.live.clone() {
-        if storm.truth.objects[index].root == storm.truth.objects[member].root {
+    for index in storm.model.live.clone() {
+        if storm.model.objects[index].root == storm.model.objects[member].root {
             storm.write_to(index);
         }
     }
@@ -118,7 +163,8 @@ fn teleport(storm: &mut Storm<'_>) -> Option<()> {
     let (index, id) = storm.object(|object| matches!(object.kind, Kind::Pawn | Kind::Bolt))?;
     storm.write_to(index);
     storm.server().teleport(id).unwrap();
-    storm.truth.objects[index].pacing.copy_requested = true;
+    storm.model.skip_wait(index);
+    storm.model.objects[index].pacing.copy_requested = true;
     Some(())
 }
 
@@ -130,7 +176,7 @@ fn switch_copy_mode(storm: &mut Storm<'_>) -> Option<()> {
     storm.server().set_copy_mode(id, mode).unwrap();
     // Under an update rate, what the last automatic copy had depends on the clock.
     storm.server().request_copy(id).unwrap();
-    let pacing = &mut storm.truth.objects[index].pacing;
+    let pacing = &mut storm.model.objects[index].pacing;
     (pacing.manual, pacing.copy_requested) = (mode == CopyMode::Manual, true);
     Some(())
 }
@@ -138,14 +184,14 @@ fn switch_copy_mode(storm: &mut Storm<'_>) -> Option<()> {
 fn request_copy(storm: &mut Storm<'_>) -> Option<()> {
     let (index, id) = storm.object(|object| object.pacing.manual)?;
     storm.server().request_copy(id).unwrap();
-    storm.truth.objects[index].pacing.copy_requested = true;
+    storm.model.objects[index].pacing.copy_requested = true;
     Some(())
 }
 
 fn pause_or_resume(storm: &mut Storm<'_>) -> Option<()> {
     let ((index, id), paused) = (storm.root()?, storm.flag());
     if paused { storm.server().pause(id) } else { storm.server().resume(id) }.unwrap();
-    storm.truth.objects[index].pacing.paused = paused;
+    storm.model.objects[index].pacing.paused = paused;
     Some(())
 }
 
@@ -153,13 +199,18 @@ fn set_rate(storm: &mut Storm<'_>) -> Option<()> {
     let ((index, id), hertz) =
         (storm.root()?, storm.choose(&[None, Some(2.0), Some(7.0), Some(15.0)]));
     storm.server().set_update_hz(id, hertz).unwrap();
-    storm.truth.objects[index].pacing.has_rate = hertz.is_some();
+    let rate = &mut storm.model.objects[index].pacing.rate;
+    if rate.map(|(old, _)| old) != hertz {
+        *rate = hertz.map(|hertz| (hertz, storm.model.now));
+    }
     Some(())
 }
 
 fn force_update(storm: &mut Storm<'_>) -> Option<()> {
-    let (_, id) = storm.root()?;
+    let (index, id) = storm.root()?;
     storm.server().force_update(id).unwrap();
+    storm.model.objects[index].interest.flushed = true;
+    storm.model.skip_wait(index);
     Some(())
 }
 
@@ -170,28 +221,40 @@ fn set_priority(storm: &mut Storm<'_>) -> Option<()> {
 }
 
 fn set_dormancy(storm: &mut Storm<'_>) -> Option<()> {
-    use Dormancy::{Awake, DormantAll, DormantPartial};
-    let ((index, id), dormancy) =
-        (storm.root()?, storm.choose(&[Awake, DormantAll, DormantAll, DormantPartial]));
+    use Dormancy::{Awake, DormantAll, DormantPartial, Never};
+    let ((index, id), dormancy) = (
+        storm.root()?,
+        storm.choose(&[Awake, Never, DormantAll, DormantAll, DormantAll, DormantPartial]),
+    );
     storm.server().set_dormancy(id, dormancy).unwrap();
-    let site = &mut storm.truth.objects[index].site;
-    site.has_been_dormant |= dormancy != Awake;
-    if std::mem::replace(&mut site.dormancy, dormancy) != dormancy {
-        storm.truth.outlooks.iter_mut().for_each(|outlook| outlook.ties[index].dormant = false);
+    let interest = &mut storm.model.objects[index].interest;
+    interest.has_been_dormant |= matches!(dormancy, DormantAll | DormantPartial);
+    if std::mem::replace(&mut interest.dormancy, dormancy) != dormancy {
+        storm.model.skip_wait(index);
+        (0..storm.players.len()).for_each(|player| storm.model.wake(player, index));
     }
     Some(())
 }
 
 fn set_dormant_for(storm: &mut Storm<'_>) -> Option<()> {
-    let (index, id) = storm.object(|object| object.site.dormancy == Dormancy::DormantPartial)?;
+    let (index, id) = storm.object(|object| object.interest.has_been_dormant)?;
     let ((player, connection), dormant) = (storm.player()?, storm.choose(&[false, true, true]));
-    storm.server().set_dormant_for(id, connection, dormant).unwrap();
-    storm.truth.outlooks[player].ties[index].dormant = dormant;
+    let outcome = storm.server().set_dormant_for(id, connection, dormant);
+    if storm.model.objects[index].interest.dormancy != Dormancy::DormantPartial {
+        assert!(outcome == Err(Error::NotPartlyDormant(id)), "dormancy: it gives {outcome:?}");
+        return None;
+    }
+    outcome.unwrap();
+    if !dormant {
+        storm.model.wake(player, index);
+    } else if !std::mem::replace(&mut storm.model.peers[player].pairs[index].dormant, true) {
+        storm.model.skip_wait(index);
+    }
     Some(())
 }
 
 fn flush(storm: &mut Storm<'_>) -> Option<()> {
-    let (_, id) = storm.object(|object| object.site.dormancy != Dormancy::Awake)?;
-    storm.server().flush_dormancy(id).unwrap();
+    let (index, _) = storm.object(|object| object.interest.dormancy != Dormancy::Awake)?;
+    storm.flush(index);
     Some(())
 }

@@ -1,81 +1,42 @@
 //! What the server has published in each tick, and what of that each connection may see.
 
+mod conditions;
+pub mod relevancy;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use replicate_runtime::PropertyDescriptor;
 use replicate_runtime::prelude::*;
 
-use crate::objects::{Kind, State};
-use crate::relevancy::{Relevance, Site, Tie};
-use crate::settings::Settings;
-use crate::tally::{Outcome, Tally};
-use crate::values::Place;
+use self::conditions::Facts;
+use crate::coverage::{Coverage, Outcome};
+use crate::game::objects::{Kind, LOAD, ODOMETER, State};
+use crate::game::values::Place;
+use crate::model::relevancy::{Interest, Pair, Relevance};
+use crate::settings::{Decoys, Settings};
 
-/// What conditions ask about.
+/// What one connection may see of one object, from the tick `since` until the next view.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Facts {
-    pub owner: bool,
-    pub autonomous: bool,
-    pub writer: bool,
-    pub replay: bool,
-    /// A subobject whose condition, or a parent's, held only at first sight.
-    pub sealed: bool,
-    physics: bool,
-    custom: bool,
-    dynamic: Condition,
-}
-
-impl Facts {
-    pub fn satisfy(self, condition: Condition, first_sight: bool) -> bool {
-        let Self { owner, autonomous, replay, physics, .. } = self;
-        match condition {
-            Condition::None => true,
-            Condition::InitialOnly => first_sight,
-            Condition::OwnerOnly => owner,
-            Condition::SkipOwner => !owner,
-            Condition::SimulatedOnly => !autonomous,
-            Condition::AutonomousOnly => autonomous,
-            Condition::SimulatedOrPhysics => !autonomous || physics,
-            Condition::InitialOrOwner => first_sight || owner,
-            Condition::ReplayOrOwner => replay || owner,
-            Condition::ReplayOnly => replay,
-            Condition::SkipReplay => !replay,
-            Condition::SimulatedOnlyNoReplay => !autonomous && !replay,
-            Condition::SimulatedOrPhysicsNoReplay => (!autonomous || physics) && !replay,
-            Condition::Custom => self.custom,
-            Condition::Dynamic => self.satisfy(self.dynamic, first_sight),
-            _ => false,
-        }
-    }
-
-    pub fn permit(self, property: &PropertyDescriptor, first_sight: bool) -> bool {
-        (first_sight || !self.sealed) && self.satisfy(property.condition(), first_sight)
-    }
-}
-
-/// How an object is to one connection, from one tick until the next sight's.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Sight {
+pub struct View {
     pub since: u64,
     pub relevance: Relevance,
     pub facts: Facts,
-    /// Its place among the object's `versions`.
+    /// An index into the object's `versions`.
     pub version: usize,
 }
 
-/// The sights that have begun by `tick`.
-pub fn until(sights: &[Sight], tick: u64) -> &[Sight] {
-    &sights[..sights.partition_point(|sight| sight.since <= tick)]
+/// The views that have begun by `tick`.
+pub fn until(views: &[View], tick: u64) -> &[View] {
+    &views[..views.partition_point(|view| view.since <= tick)]
 }
 
-/// The sights that have not ended by `tick`.
-pub fn from(sights: &[Sight], tick: u64) -> &[Sight] {
-    &sights[until(sights, tick).len().saturating_sub(1)..]
+/// The views that have not ended by `tick`.
+pub fn from(views: &[View], tick: u64) -> &[View] {
+    &views[until(views, tick).len().saturating_sub(1)..]
 }
 
-pub fn are_sure(sights: &[Sight]) -> bool {
-    sights.iter().all(|sight| sight.relevance == Relevance::Sure)
+pub fn are_relevant(views: &[View]) -> bool {
+    views.iter().all(|view| view.relevance == Relevance::Relevant)
 }
 
 /// The settings that a family takes from its root.
@@ -84,9 +45,24 @@ pub struct Pacing {
     pub manual: bool,
     pub copy_requested: bool,
     pub paused: bool,
-    pub has_rate: bool,
-    /// Whether the server has said that a member changed in this tick.
-    pub has_turn: bool,
+    /// The update rate, and the time from which its turns are counted.
+    pub rate: Option<(f32, Duration)>,
+    /// Whether its changes go out in the next tick, whatever the rate.
+    pub skips_wait: bool,
+}
+
+impl Pacing {
+    /// Whether changes wait for their turn in the tick at `now`, which follows the one at `before`.
+    fn waits(&self, before: Duration, now: Duration) -> bool {
+        !self.skips_wait
+            && self.rate.is_some_and(|(hertz, start)| {
+                // Tick lengths are rounded down.
+                let turns = |time: Duration| {
+                    ((time - start).as_secs_f64() * f64::from(hertz) + 1e-3) as u64
+                };
+                turns(before) == turns(now)
+            })
+    }
 }
 
 pub struct Object {
@@ -100,14 +76,15 @@ pub struct Object {
     pub died: Option<u64>,
     /// The last tick with a reliable call or message that needs it, or a subobject of it.
     pub needed_at: u64,
+    /// The server's value, and what the copy mode last took of it.
     pub live: State,
     copied: State,
     /// Each state that has been published.
     pub versions: Vec<State>,
-    /// Until it is, `versions` has only what was sent to kicked connections.
+    /// Until its first tick, `versions` has only what was sent to kicked connections.
     is_published: bool,
     pub pacing: Pacing,
-    pub site: Site,
+    pub interest: Interest,
     pub autonomous: bool,
     pub physics: bool,
     pub custom: bool,
@@ -117,12 +94,31 @@ pub struct Object {
     pub told_writer: Option<ConnectionId>,
     /// How many edits its writers have made, unless some are allowed to be lost.
     pub edits: Option<u64>,
+    /// The digest of the load as its last writer left it, unless the server has changed it since.
+    pub load: Option<u64>,
     /// Whether the server's events have it live, and changed in this tick.
     pub announced: bool,
     pub reported: bool,
 }
 
 impl Object {
+    /// Notes a write of the server's game.
+    pub fn write(&mut self, state: State) {
+        self.load.take_if(|_| state[LOAD] != self.live[LOAD]);
+        self.live = state;
+    }
+
+    /// Checks that a cart's writer, client or server, has all the edits of the earlier ones.
+    pub fn check_no_write_is_lost(&self, state: &State) {
+        let Some(edits) = self.edits else { return };
+        let (id, taken) = (self.id, state[ODOMETER]);
+        assert!(taken == edits, "no lost write: {id} has {taken} of {edits} edits");
+        assert!(
+            self.load.is_none_or(|load| load == state[LOAD]),
+            "no lost write: {id} has another load"
+        );
+    }
+
     fn publish(&mut self, state: State) {
         self.is_published = true;
         if self.versions.last() != Some(&state) {
@@ -133,13 +129,14 @@ impl Object {
 
 /// A connection, as the server's game has set it up.
 #[derive(Default)]
-pub struct Outlook {
+pub struct Peer {
     pub id: ConnectionId,
     pub admitted: bool,
+    /// Whether it is admitted and past its handshake, and so is sent state.
     pub joined: bool,
     pub joined_at: u64,
     pub closed: bool,
-    /// When a game disconnected it. After the server's, its sights stay as they were then.
+    /// When a game disconnected it. After the server's, its views stay as they were then.
     pub kicked_at: Option<Duration>,
     pub quit_at: Option<Duration>,
     /// How many calls had been made at the kick.
@@ -150,52 +147,54 @@ pub struct Outlook {
     pub keys: Vec<u64>,
     /// Its groups, which are also the lists that it has joined.
     pub groups: BTreeSet<u64>,
-    /// Both by object.
-    pub ties: Vec<Tie>,
-    pub sights: Vec<Vec<Sight>>,
+    /// Both are indexed by object.
+    pub pairs: Vec<Pair>,
+    pub views: Vec<Vec<View>>,
 }
 
-impl Outlook {
-    fn see(&mut self, object: usize, sight: Sight) {
+impl Peer {
+    fn see(&mut self, object: usize, view: View) {
         if self.kicked_at.is_some() {
             return;
         }
-        let sights = &mut self.sights[object];
-        if sights.last().is_none_or(|last| Sight { since: last.since, ..sight } != *last) {
-            sights.push(sight);
+        let views = &mut self.views[object];
+        if views.last().is_none_or(|last| View { since: last.since, ..view } != *last) {
+            views.push(view);
         }
     }
 }
 
-pub struct Truth {
+pub struct Model {
     pub settings: Settings,
     /// The last tick, and its time.
     pub tick: u64,
     pub now: Duration,
-    /// Every object that there has been, in order of spawn, and the places of the live ones.
+    /// Every object that there has been, in order of spawn, and the indices of the live ones.
     pub objects: Vec<Object>,
     pub live: Vec<usize>,
-    places: BTreeMap<ObjectId, usize>,
+    indices: BTreeMap<ObjectId, usize>,
+    pub has_rule: bool,
     pub master: Option<ConnectionId>,
     /// The last tick before which a writer changed. That can be undone within the tick.
     pub last_handover: u64,
     /// By player.
-    pub outlooks: Vec<Outlook>,
+    pub peers: Vec<Peer>,
 }
 
-impl Truth {
+impl Model {
     pub fn new(settings: Settings, tick: u64) -> Self {
-        let (now, objects, live, places, outlooks) = Default::default();
+        let (now, objects, live, indices, peers) = Default::default();
         Self {
             settings,
             tick,
             now,
             objects,
             live,
-            places,
+            indices,
+            has_rule: false,
             master: None,
             last_handover: 0,
-            outlooks,
+            peers,
         }
     }
 
@@ -205,19 +204,19 @@ impl Truth {
             list.capacity() * size_of::<T>()
         }
         let versions = self.objects.iter().map(|object| bytes(&object.versions));
-        let sights = self.outlooks.iter().flat_map(|outlook| &outlook.sights).map(bytes);
-        bytes(&self.objects) + versions.chain(sights).sum::<usize>()
+        let views = self.peers.iter().flat_map(|peer| &peer.views).map(bytes);
+        bytes(&self.objects) + versions.chain(views).sum::<usize>()
     }
 
     pub fn find(&self, id: ObjectId) -> usize {
-        let found = self.places.get(&id);
-        check!("events", found.is_some(), "there has never been an object {id}");
+        let found = self.indices.get(&id);
+        assert!(found.is_some(), "events: there has never been an object {id}");
         found.copied().unwrap_or_default()
     }
 
     pub fn add(&mut self, id: ObjectId, kind: Kind, parent: Option<usize>, live: State) -> usize {
         let index = self.objects.len();
-        check!("ids", self.places.insert(id, index).is_none(), "{id} has been given out before");
+        assert!(self.indices.insert(id, index).is_none(), "ids: {id} has been given out before");
         self.objects.push(Object {
             id,
             kind,
@@ -232,7 +231,7 @@ impl Truth {
             versions: Vec::new(),
             is_published: false,
             pacing: Pacing::default(),
-            site: Site::default(),
+            interest: Interest::default(),
             autonomous: false,
             physics: false,
             custom: true,
@@ -240,45 +239,34 @@ impl Truth {
             writer: None,
             told_writer: None,
             edits: Some(0),
+            load: Some(live[LOAD]),
             announced: false,
             reported: false,
         });
         self.live.push(index);
-        for outlook in &mut self.outlooks {
-            outlook.ties.push(Tie::default());
-            outlook.sights.push(Vec::new());
+        parent.into_iter().for_each(|parent| self.skip_wait(parent));
+        for peer in &mut self.peers {
+            peer.pairs.push(Pair::default());
+            peer.views.push(Vec::new());
         }
         index
     }
 
-    pub fn new_outlook(&self, id: ConnectionId, admitted: bool) -> Outlook {
+    pub fn new_peer(&self, id: ConnectionId, admitted: bool) -> Peer {
         let count = self.objects.len();
-        let (ties, sights) = (vec![Tie::default(); count], vec![Vec::new(); count]);
-        Outlook { id, admitted, ties, sights, ..Outlook::default() }
+        let (pairs, views) = (vec![Pair::default(); count], vec![Vec::new(); count]);
+        Peer { id, admitted, pairs, views, ..Peer::default() }
+    }
+
+    /// Has the changes of an object's family go out in the next tick, whatever its update rate.
+    pub fn skip_wait(&mut self, index: usize) {
+        let root = self.objects[index].root;
+        self.objects[root].pacing.skips_wait = true;
     }
 
     /// An object and then its parents.
-    pub fn lineage(&self, index: usize) -> impl Iterator<Item = usize> {
+    pub fn ancestry(&self, index: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(index), |&member| self.objects[member].parent)
-    }
-
-    pub fn facts(&self, outlook: &Outlook, index: usize) -> Facts {
-        let object = &self.objects[index];
-        let (root, owner) = (&self.objects[object.root], self.owner(index) == Some(outlook.id));
-        let seals = |member: usize| match self.objects[member].site.condition {
-            Condition::InitialOrOwner => !owner,
-            condition => condition == Condition::InitialOnly,
-        };
-        Facts {
-            owner,
-            sealed: self.lineage(index).any(seals),
-            autonomous: owner && root.autonomous,
-            writer: root.writer == Some(outlook.id),
-            replay: outlook.replay,
-            physics: root.physics,
-            custom: object.custom,
-            dynamic: object.dynamic,
-        }
     }
 
     /// The state that an object has if it is published now.
@@ -293,48 +281,56 @@ impl Truth {
     }
 
     /// Notes the tick that the server has just run.
-    pub fn advance(&mut self, now: Duration, tally: &mut Tally) {
-        (self.tick, self.now) = (self.tick + 1, now);
+    pub fn advance(&mut self, now: Duration, coverage: &mut Coverage) {
+        let last_time = std::mem::replace(&mut self.now, now);
+        self.tick += 1;
         for place in 0..self.live.len() {
             let index = self.live[place];
             let state = self.copy(index);
             let pacing = &self.objects[self.objects[index].root].pacing;
-            let (paused, waits) = (pacing.paused, pacing.has_rate && !pacing.has_turn);
+            let (paused, waits) = (pacing.paused, pacing.waits(last_time, now));
             let object = &mut self.objects[index];
             let before = if object.is_published { object.versions.len() } else { 0 };
             if before == 0 || !(paused || waits) {
                 object.publish(state);
             }
             let (id, changed) = (object.id, before > 0 && object.versions.len() > before);
-            check!("events", object.announced, "the server has not announced {id}");
+            assert!(object.announced, "events: the server has not announced {id}");
             let reported = std::mem::take(&mut object.reported);
-            check!("changes", changed == reported, "{id} changed: {changed}, reported: {reported}");
+            let has_decoys = self.settings.decoys == Decoys::On;
+            assert!(
+                changed == reported || has_decoys,
+                "changes: {id} changed: {changed}, reported: {reported}"
+            );
             let held = if waits { Outcome::HeldByRate } else { Outcome::HeldByPauseOrMode };
-            tally.note_if(object.versions.last() != Some(&object.live), held);
+            coverage.note_if(object.versions.last() != Some(&object.live), held);
         }
-        for player in 0..self.outlooks.len() {
-            self.look(player);
+        for player in 0..self.peers.len() {
+            self.note_views(player);
         }
         for &index in &self.live {
-            let Object { pacing, site, .. } = &mut self.objects[index];
-            (pacing.copy_requested, pacing.has_turn, site.blinked) = (false, false, false);
+            let Object { pacing, interest, .. } = &mut self.objects[index];
+            (pacing.copy_requested, pacing.skips_wait) = (false, false);
+            (interest.was_switched_off, interest.flushed) = (false, false);
         }
     }
 
-    fn look(&mut self, player: usize) {
+    /// Notes a player's view of each live object.
+    fn note_views(&mut self, player: usize) {
         self.measure_distances(player);
-        for &index in &self.live {
-            let outlook = &self.outlooks[player];
-            let sight = Sight {
+        for index in self.live.clone() {
+            let peer = &self.peers[player];
+            let view = View {
                 since: self.tick,
-                relevance: self.relevance(outlook, index),
-                facts: self.facts(outlook, index),
+                relevance: self.relevance(peer, index),
+                facts: self.facts(peer, index),
                 version: self.objects[index].versions.len() - 1,
             };
-            self.outlooks[player].see(index, sight);
+            self.follow_dormancy(player, index, view.relevance);
+            self.peers[player].see(index, view);
             let root = &mut self.objects[index];
             // The writes that are on their way when a writer's copy ends are lost.
-            root.edits.take_if(|_| sight.facts.writer && sight.relevance != Relevance::Sure);
+            root.edits.take_if(|_| view.facts.writer && view.relevance != Relevance::Relevant);
         }
     }
 
@@ -342,9 +338,9 @@ impl Truth {
     pub fn kick(&mut self, player: usize, now: Duration) {
         self.measure_distances(player);
         // One that has yet to join still gets what its calls need.
-        let had_joined = std::mem::replace(&mut self.outlooks[player].joined, true);
+        let had_joined = std::mem::replace(&mut self.peers[player].joined, true);
         for &index in &self.live {
-            let (object, outlook) = (&self.objects[index], &self.outlooks[player]);
+            let (object, peer) = (&self.objects[index], &self.peers[player]);
             let Pacing { manual, copy_requested, paused, .. } = self.objects[object.root].pacing;
             let published = object.versions.last().copied().filter(|_| object.is_published);
             let state = match published {
@@ -353,30 +349,31 @@ impl Truth {
                 _ => object.live,
             };
             // Of the objects that turn relevant now, only the new and the called are sure to go.
-            let before = outlook.sights[index].last().map(|sight| sight.relevance);
-            let is_sure = had_joined && before.is_none_or(|before| before == Relevance::Sure);
-            let most = if is_sure { Relevance::Sure } else { Relevance::Unsure };
-            let sight = Sight {
+            let before = peer.views[index].last().map(|view| view.relevance);
+            let is_relevant =
+                had_joined && before.is_none_or(|before| before == Relevance::Relevant);
+            let most = if is_relevant { Relevance::Relevant } else { Relevance::Either };
+            let view = View {
                 since: self.tick + 1,
-                relevance: self.relevance(outlook, index).min(most),
-                facts: self.facts(outlook, index),
+                relevance: self.relevance(peer, index).min(most),
+                facts: self.facts(peer, index),
                 version: object.versions.len(),
             };
-            self.outlooks[player].see(index, sight);
+            self.peers[player].see(index, view);
             let object = &mut self.objects[index];
             object.versions.extend([state].into_iter().chain(published));
         }
-        self.outlooks[player].kicked_at = Some(now);
+        self.peers[player].kicked_at = Some(now);
     }
 
     /// Marks a connection as a replay or not. A final state that has yet to be sent follows that.
     pub fn set_replay(&mut self, player: usize, replay: bool) {
-        let outlook = &mut self.outlooks[player];
-        outlook.replay = replay;
+        let peer = &mut self.peers[player];
+        peer.replay = replay;
         for index in (0..self.objects.len()).filter(|&index| self.objects[index].died.is_some()) {
-            if let Some(&last) = outlook.sights[index].last() {
+            if let Some(&last) = peer.views[index].last() {
                 let facts = Facts { replay, ..last.facts };
-                outlook.see(index, Sight { since: self.tick + 1, facts, ..last });
+                peer.see(index, View { since: self.tick + 1, facts, ..last });
             }
         }
     }
@@ -392,29 +389,30 @@ impl Truth {
             let is_brief_life = is_life && self.objects[root].born > self.tick;
             let is_needed =
                 |member| ended.contains(&member) && self.objects[member].needed_at > self.tick;
-            let is_witnessed =
-                is_brief_life || object.born > self.tick && self.lineage(index).any(is_needed);
-            for player in 0..self.outlooks.len() {
-                let outlook = &self.outlooks[player];
-                let last = outlook.sights[index].last().map(|sight| sight.relevance);
-                let now = if is_exact { self.relevance(outlook, index) } else { Relevance::Unsure };
-                let sight = Sight {
+            let began_relevant =
+                is_brief_life || object.born > self.tick && self.ancestry(index).any(is_needed);
+            for player in 0..self.peers.len() {
+                let peer = &self.peers[player];
+                let last = peer.views[index].last().map(|view| view.relevance);
+                let now = if is_exact { self.relevance(peer, index) } else { Relevance::Either };
+                let view = View {
                     since: self.tick + 1,
-                    relevance: if is_witnessed {
+                    relevance: if began_relevant {
                         now
                     } else {
-                        now.min(last.unwrap_or(Relevance::Veiled))
+                        now.min(last.unwrap_or(Relevance::Hidden))
                     },
-                    facts: Facts { writer: false, ..self.facts(outlook, index) },
+                    facts: Facts { writer: false, ..self.facts(peer, index) },
                     version: object.versions.len() - 1,
                 };
-                self.outlooks[player].see(index, sight);
+                self.peers[player].see(index, view);
             }
         }
         self.live.retain(|index| !ended.contains(index));
         for &index in ended {
             self.objects[index].died = Some(self.tick + 1);
-            self.live.iter().for_each(|&other| self.objects[other].site.forget(index));
+            self.skip_wait(index);
+            self.live.iter().for_each(|&other| self.objects[other].interest.forget(index));
         }
     }
 }

@@ -3,13 +3,13 @@
 use replicate_runtime::prelude::*;
 use replicate_runtime::{Context, Name, PropertyDescriptor};
 
-use crate::values::{Field, Gauge, Item, Mark, Odometer, Pen, Place, digest_of_id};
+use crate::game::values::{Field, Gauge, Item, Marker, Odometer, Place, Stance, digest_of_id};
 
 /// The digest of each property. A type's place, if it has one, is its first.
-pub type State = [u64; 16];
+pub type State = [u64; 18];
 
 /// A pooled copy as one of its hooks found it.
-pub struct Sighting {
+pub struct HookRun {
     pub id: ObjectId,
     pub tick: u64,
     pub state: State,
@@ -19,7 +19,7 @@ pub struct Sighting {
 
 /// A life can begin and end within a step, so its hooks keep a record.
 #[derive(Default)]
-pub struct Hooks(pub std::collections::VecDeque<Sighting>);
+pub struct Hooks(pub std::collections::VecDeque<HookRun>);
 
 #[derive(Clone, Default)]
 pub struct Local {
@@ -28,14 +28,14 @@ pub struct Local {
     told: u64,
 }
 
-pub trait Subject: Replicated + Default {
+pub trait GameObject: Replicated + Default {
     fn state(&self) -> State;
-    fn rewrite(&mut self, property: usize, pen: &mut Pen);
+    fn field(&mut self, property: usize) -> &mut dyn Field;
     /// Whether its handlers and callbacks have been told of its present values.
     fn is_told(&self) -> bool;
 }
 
-macro_rules! subjects {
+macro_rules! game_objects {
     ($(
         $(#[$key:meta])*
         $name:ident $(, told: $told:expr,)? { $($(#[$field_key:meta])* $field:ident: $type:ty,)+ }
@@ -48,7 +48,7 @@ macro_rules! subjects {
         }
 
         pub fn schema() -> Schema {
-            crate::calls::register(Schema::builder()$(.register::<$name>())+).build().unwrap()
+            crate::game::calls::register(Schema::builder()$(.register::<$name>())+).build().unwrap()
         }
 
         $(
@@ -65,7 +65,7 @@ macro_rules! subjects {
                 fn acquired(&mut self, context: &mut Context<Hooks>) {
                     let (id, tick, state) = (context.object(), context.tick(), self.state());
                     let last_life = std::mem::replace(&mut self.local.last_life, id);
-                    context.game_mut().0.push_back(Sighting { id, tick, state, last_life });
+                    context.game_mut().0.push_back(HookRun { id, tick, state, last_life });
                 }
 
                 fn released(&mut self, context: &mut Context<Hooks>) {
@@ -74,15 +74,15 @@ macro_rules! subjects {
                 }
             }
 
-            impl Subject for $name {
+            impl GameObject for $name {
                 fn state(&self) -> State {
                     let (digests, mut state) = ([$(self.$field.digest()),+], State::default());
                     state[..digests.len()].copy_from_slice(&digests);
                     state
                 }
 
-                fn rewrite(&mut self, property: usize, pen: &mut Pen) {
-                    [$(&mut self.$field as &mut dyn Field),+][property].rewrite(pen);
+                fn field(&mut self, property: usize) -> &mut dyn Field {
+                    [$(&mut self.$field as &mut dyn Field),+].into_iter().nth(property).unwrap()
                 }
 
                 fn is_told(&self) -> bool {
@@ -93,16 +93,39 @@ macro_rules! subjects {
     };
 }
 
-subjects! {
+game_objects! {
     /// Numbers alone, which take the fastest paths.
     #[rep(cull_distance = 70)]
-    Mote {
+    Particle {
         #[rep(position, precision = 0.25)]
         place: Place,
         count: u32,
         charge: u32,
     }
 
+    /// Numbers alone, under every condition. A subobject, or a root without a place.
+    Sensor {
+        clock: i64,
+        wave: [f32; 2],
+        lit: bool,
+        #[rep(cond = "InitialOnly")] initial_only: u32,
+        #[rep(cond = "OwnerOnly")] owner_only: i64,
+        #[rep(cond = "SkipOwner")] skip_owner: u32,
+        #[rep(cond = "SimulatedOnly")] simulated_only: u32,
+        #[rep(cond = "AutonomousOnly")] autonomous_only: u32,
+        #[rep(cond = "SimulatedOrPhysics")] simulated_or_physics: u32,
+        #[rep(cond = "InitialOrOwner")] initial_or_owner: u32,
+        #[rep(cond = "ReplayOrOwner")] replay_or_owner: u32,
+        #[rep(cond = "ReplayOnly")] replay_only: u32,
+        #[rep(cond = "SkipReplay")] skip_replay: u32,
+        #[rep(cond = "SimulatedOnlyNoReplay")] simulated_only_no_replay: u32,
+        #[rep(cond = "SimulatedOrPhysicsNoReplay")] simulated_or_physics_no_replay: u32,
+        #[rep(cond = "Custom")] custom: u32,
+        #[rep(cond = "Dynamic")] dynamic: u32,
+        #[rep(cond = "Never")] never: u32,
+    }
+
+    /// Smoothed, with a handler and a reference.
     #[rep(cull_distance = 70)]
     Pawn, told: |pawn: &Pawn| pawn.health.digest(), {
         #[rep(position, precision = 0.25, interpolate)]
@@ -113,15 +136,15 @@ subjects! {
         name: Name,
         motto: String,
         #[rep(cond = "OwnerOnly")]
-        secret: Mark,
+        secret: Marker,
         #[rep(cond = "SkipOwner")]
         rumour: u32,
         #[rep(cond = "InitialOnly")]
-        origin: Mark,
+        origin: Marker,
         #[rep(cond = "Custom")]
         custom: u32,
         #[rep(cond = "Dynamic")]
-        dynamic: Mark,
+        dynamic: Marker,
         #[rep(cond = "AutonomousOnly")]
         input: u32,
         #[rep(cond = "SimulatedOrPhysicsNoReplay")]
@@ -129,9 +152,13 @@ subjects! {
         #[rep(cond = "ReplayOrOwner")]
         title: Name,
         #[rep(cond = "Never")]
-        plan: Mark,
+        plan: Marker,
+        stance: Stance,
+        #[rep(cond = "OwnerOnly")]
+        target: ObjectId,
     }
 
+    /// Lists and fast arrays. Its copies freeze when it is not relevant.
     #[rep(cull_distance = 70, keep_when_irrelevant)]
     Chest, told: |chest: &Chest| chest.items.iter().fold(0, |all, (id, _)| all ^ digest_of_id(id)), {
         #[rep(position, precision = 0.25)]
@@ -141,10 +168,15 @@ subjects! {
         #[rep(cond = "Dynamic")]
         dynamic: FastArray<Item>,
         slots: Vec<u32>,
-        cargo: Mark,
+        cargo: Marker,
         labels: Vec<Name>,
+        #[rep(cond = "OwnerOnly")]
+        safe: FastArray<u32>,
+        #[rep(cond = "Custom")]
+        custom: Vec<Stance>,
     }
 
+    /// Mostly pooled, and extrapolated.
     #[rep(cull_distance = 70)]
     Bolt {
         #[rep(position, precision = 0.25, body = "position")]
@@ -152,11 +184,12 @@ subjects! {
         damage: u32,
         label: Name,
         #[rep(cond = "InitialOrOwner")]
-        origin: Mark,
+        origin: Marker,
         #[rep(cond = "OwnerOnly")]
         secret: u32,
     }
 
+    /// Written by clients.
     #[rep(cull_distance = 70, authority = "Take")]
     Cart {
         #[rep(position, precision = 0.25, interpolate)]
@@ -167,7 +200,7 @@ subjects! {
         #[rep(cond = "OwnerOnly")]
         route: u32,
         #[rep(server)]
-        price: Mark,
+        price: Marker,
         heading: f32,
     }
 
@@ -175,9 +208,9 @@ subjects! {
     Gear {
         wear: u32,
         label: Name,
-        cargo: Mark,
+        cargo: Marker,
         #[rep(cond = "OwnerOnly")]
-        secret: Mark,
+        secret: Marker,
         #[rep(cond = "Dynamic")]
         dynamic: u32,
         heat: Gauge,
@@ -192,9 +225,10 @@ subjects! {
     }
 }
 
-/// The places of the properties that the checks know by name.
+/// The indices of the properties that the checks know by name.
 pub const FRIEND: usize = 1;
 pub const ODOMETER: usize = 1;
+pub const LOAD: usize = 3;
 
 impl Pawn {
     fn on_rep_health(&mut self) {
@@ -217,12 +251,12 @@ impl Chest {
 /// Evaluates an expression in which `$T` is the type of a kind.
 macro_rules! with_type {
     ($kind:expr, $T:ident => $body:expr) => {
-        with_type!($kind, $T => $body; Mote Pawn Chest Bolt Cart Gear Wheel)
+        with_type!($kind, $T => $body; Particle Sensor Pawn Chest Bolt Cart Gear Wheel)
     };
     ($kind:expr, $T:ident => $body:expr; $($name:ident)+) => {
         match $kind {
-            $(crate::objects::Kind::$name => {
-                type $T = crate::objects::$name;
+            $(crate::game::objects::Kind::$name => {
+                type $T = crate::game::objects::$name;
                 $body
             })+
         }
@@ -239,23 +273,28 @@ impl Kind {
     }
 
     pub fn has_place(self) -> bool {
-        !matches!(self, Self::Gear | Self::Wheel)
+        !matches!(self, Self::Sensor | Self::Gear | Self::Wheel)
     }
 
-    pub fn is_ruled(self) -> bool {
+    pub fn has_property(self, name: &str) -> bool {
+        self.properties().iter().any(|property| property.name() == name)
+    }
+
+    /// Whether the relevancy rule applies to it, and clients can call it.
+    pub fn has_rule(self) -> bool {
         matches!(self, Self::Pawn | Self::Chest | Self::Gear)
     }
 
     pub fn on_server(self, server: &Server, id: ObjectId) -> Option<State> {
         let heading = server.get::<Cart>(id.into()).map_or(0.0, |cart| cart.heading);
-        check!("finite values", heading.is_finite(), "a client has given {id} a {heading}");
+        assert!(heading.is_finite(), "finite values: a client has given {id} a {heading}");
         with_type!(self, T => server.get::<T>(id.into()).map(T::state))
     }
 
     pub fn on_client(self, client: &Client, id: ObjectId) -> State {
         with_type!(self, T => {
             let copy = client.get::<T>(id.into()).expect("the copy is of its object's type");
-            check!("handlers", copy.is_told(), "{id} has values that no handler was told of");
+            assert!(copy.is_told(), "handlers: {id} has values that no handler was told of");
             copy.state()
         })
     }

@@ -16,9 +16,9 @@ macro_rules! outcomes {
 }
 
 outcomes! {
-    Step StepWithoutTick SecondThread ScannedWorld SecondBlock
+    Step StepWithoutTick ScannedWorld  CycleRefused
     PacketAtHalfLoss PacketOnReorderingLink PacketOnDoublingLink PacketOnBurstingLink
-    PacketOfChunks PacketUnderBudget MarkInPacket
+    PacketOnSlowLink PacketOfChunks PacketUnderBudget MarkerInPacket
     TickWrapped16 TickWrapped32 SequenceWrapped ChunkWrapped LastGeneration
     TimedOut HeldByPauseOrMode HeldByRate HeldByDormancy
     CopyChecked WithheldKeptItsValue FamilyChecked ReferenceResolved SampleBetweenUpdates Forecast
@@ -31,20 +31,20 @@ outcomes! {
     ClaimRefused ClientSpawned MasterChanged OwnerLeft
 }
 
-pub struct Tally {
+pub struct Coverage {
     moves: BTreeMap<&'static str, u64>,
     outcomes: [u64; OUTCOMES.len()],
     pub peak_heap: i64,
 }
 
-impl Default for Tally {
+impl Default for Coverage {
     fn default() -> Self {
         let moves = moves::all().map(|each| (each.name, 0)).collect();
         Self { moves, outcomes: [0; _], peak_heap: 0 }
     }
 }
 
-impl Tally {
+impl Coverage {
     pub fn note(&mut self, outcome: Outcome) {
         self.note_if(true, outcome);
     }
@@ -67,7 +67,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.counts().try_for_each(|(name, count)| writeln!(f, "{count:>12} {name}"))?;
         write!(f, "{:>12} bytes on the heap at most", self.peak_heap)

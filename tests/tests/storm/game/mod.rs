@@ -1,0 +1,7 @@
+//! The game that is played: its replicated types, their properties and their calls.
+
+#[macro_use]
+pub mod objects;
+
+pub mod calls;
+pub mod values;
