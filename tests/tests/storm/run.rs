@@ -154,9 +154,14 @@ impl<'a> Storm<'a> {
         (0..longest_delay).for_each(|_| _ = self.with_heap_check(Self::step));
         self.settle();
         self.check_convergence();
-        self.with_heap_check(Self::flush_all);
-        self.settle();
-        self.check_convergence();
+        // The first round sends the held writes. The second has lone writes in an idle world.
+        for writes in [0, 4] {
+            self.with_heap_check(|storm| storm.write_to_subobjects(writes));
+            self.with_heap_check(Self::step);
+            self.with_heap_check(Self::flush_all);
+            self.settle();
+            self.check_convergence();
+        }
     }
 
     /// Reconnects the clients that have lost their connections, as they are found.

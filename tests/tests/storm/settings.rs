@@ -27,7 +27,7 @@ pub struct Settings {
     pub scene: Scene,
     pub steps: u32,
     pub players: usize,
-    /// Every so many of the particles, sensors and pawns change steadily, if any do.
+    /// Every so many of the particles, sensors, pawns and chests change steadily, if any do.
     pub mover_stride: Option<usize>,
     /// How far each viewer moves in a step.
     pub viewer_speed: f32,

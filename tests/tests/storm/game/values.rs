@@ -324,7 +324,7 @@ impl Field for Odometer {
 
 #[derive(Replicated, Clone, Default)]
 pub struct Item {
-    count: u32,
+    pub count: u32,
     label: Name,
     marker: Marker,
     stance: Stance,

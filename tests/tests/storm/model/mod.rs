@@ -70,6 +70,7 @@ pub struct Object {
     pub kind: Kind,
     pub parent: Option<usize>,
     pub root: usize,
+    pub has_had_subobjects: bool,
     pub pooled: bool,
     /// The first tick after its spawn, and after its despawn.
     pub born: u64,
@@ -222,6 +223,7 @@ impl Model {
             kind,
             parent,
             root: parent.map_or(index, |parent| self.objects[parent].root),
+            has_had_subobjects: false,
             pooled: false,
             born: self.tick + 1,
             died: None,
@@ -244,7 +246,10 @@ impl Model {
             reported: false,
         });
         self.live.push(index);
-        parent.into_iter().for_each(|parent| self.skip_wait(parent));
+        if let Some(parent) = parent {
+            self.objects[parent].has_had_subobjects = true;
+            self.skip_wait(parent);
+        }
         for peer in &mut self.peers {
             peer.pairs.push(Pair::default());
             peer.views.push(Vec::new());

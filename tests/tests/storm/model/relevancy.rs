@@ -222,8 +222,11 @@ impl Model {
         if !(self.settings.holds_writes && pair.was_dormant) || root.interest.flushed || was_away {
             pair.owed_tick = self.tick;
         }
-        // The rule may or may not be asked about a far object that this one follows.
-        let stands_alone = root.interest.leader().is_none() && root.interest.principals.is_empty();
+        // The rule may or may not be asked about a far object that this one follows, and a family
+        // sleeps only once each member has been acknowledged.
+        let stands_alone = root.interest.leader().is_none()
+            && root.interest.principals.is_empty()
+            && !root.has_had_subobjects;
         let sleeps = pair.was_dormant && stands_alone && relevance >= Relevance::Far;
         pair.must_stay &= sleeps || root.kind == Kind::Chest;
         pair.was_dormant = is_dormant;

@@ -5,14 +5,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use replicate_runtime::prelude::*;
 use replicate_runtime::{CopyMode, Error};
 
-use crate::game::objects::{GameObject, Gear, Kind, Particle, Pawn, Sensor};
+use crate::game::objects::{Chest, GameObject, Gear, Kind, Particle, Pawn, Sensor};
 use crate::game::values::{Field, mix};
 use crate::generator::{Generator, Origin};
+use crate::model::Object;
 use crate::run::Storm;
 
 moves! {
     write: 30,
     write_family: 6,
+    write_to_dormant_family: 4,
     set: 4,
     write_through_atomic: 3,
     teleport: 2,
@@ -76,6 +78,17 @@ impl Storm<'_> {
                     object.live = sensor.state();
                     continue;
                 }
+                // This soon overflows the server's log of an array's changes.
+                Kind::Chest => {
+                    let chest = server.get_mut::<Chest>(object.id.into()).unwrap();
+                    chest
+                        .items
+                        .iter_mut()
+                        .skip(1)
+                        .for_each(|(_, item)| item.count = item.count.wrapping_add(1));
+                    object.live = chest.state();
+                    continue;
+                }
                 _ => continue,
             };
             place[index / 2 % 2] += [0.25, -0.5, 0.75][index % 3];
@@ -103,12 +116,31 @@ impl Storm<'_> {
         }
     }
 
+    fn set_dormancy(&mut self, index: usize, dormancy: Dormancy) {
+        let Object { id, interest, .. } = &mut self.model.objects[index];
+        self.sim.server_mut().set_dormancy(*id, dormancy).unwrap();
+        interest.has_been_dormant |=
+            matches!(dormancy, Dormancy::DormantAll | Dormancy::DormantPartial);
+        if std::mem::replace(&mut interest.dormancy, dormancy) != dormancy {
+            self.model.skip_wait(index);
+            (0..self.players.len()).for_each(|player| self.model.wake(player, index));
+        }
+    }
+
     fn flush(&mut self, index: usize) {
         let object = &mut self.model.objects[index];
         self.sim.server_mut().flush_dormancy(object.id).unwrap();
         object.interest.flushed = true;
         object.pacing.skips_wait |=
             matches!(object.interest.dormancy, Dormancy::DormantAll | Dormancy::DormantPartial);
+    }
+
+    pub fn write_to_subobjects(&mut self, count: usize) {
+        for _ in 0..count {
+            if let Some((index, _)) = self.object(|object| object.parent.is_some()) {
+                self.write_to(index);
+            }
+        }
     }
 
     /// Lets the held writes of dormant objects go. Pauses and manual copies stay as they are.
@@ -155,6 +187,19 @@ fn write_family(storm: &mut Storm<'_>) -> Option<()> {
         if storm.model.objects[index].root == storm.model.objects[member].root {
             storm.write_to(index);
         }
+    }
+    Some(())
+}
+
+/// Puts a family to sleep if it is awake. Otherwise writes to one subobject.
+fn write_to_dormant_family(storm: &mut Storm<'_>) -> Option<()> {
+    let holds_writes = storm.model.settings.holds_writes;
+    let (index, _) = storm.object(|object| holds_writes && object.parent.is_some())?;
+    let root = storm.model.objects[index].root;
+    if storm.model.objects[root].interest.dormancy == Dormancy::DormantAll {
+        storm.write_to(index);
+    } else {
+        storm.set_dormancy(root, Dormancy::DormantAll);
     }
     Some(())
 }
@@ -222,17 +267,10 @@ fn set_priority(storm: &mut Storm<'_>) -> Option<()> {
 
 fn set_dormancy(storm: &mut Storm<'_>) -> Option<()> {
     use Dormancy::{Awake, DormantAll, DormantPartial, Never};
-    let ((index, id), dormancy) = (
-        storm.root()?,
-        storm.choose(&[Awake, Never, DormantAll, DormantAll, DormantAll, DormantPartial]),
-    );
-    storm.server().set_dormancy(id, dormancy).unwrap();
-    let interest = &mut storm.model.objects[index].interest;
-    interest.has_been_dormant |= matches!(dormancy, DormantAll | DormantPartial);
-    if std::mem::replace(&mut interest.dormancy, dormancy) != dormancy {
-        storm.model.skip_wait(index);
-        (0..storm.players.len()).for_each(|player| storm.model.wake(player, index));
-    }
+    let (index, _) = storm.root()?;
+    let dormancy =
+        storm.choose(&[Awake, Never, DormantAll, DormantAll, DormantAll, DormantPartial]);
+    storm.set_dormancy(index, dormancy);
     Some(())
 }
 
