@@ -102,6 +102,10 @@ impl Storm<'_> {
         // The server can give a cart, and all that it owns, to another connection within a tick.
         for &index in model.live.iter().filter(|&&index| !model.belongs_to_cart(index)) {
             let object = &model.objects[index];
+            // Taking a decoy out is a write. It would be held if the property is permitted by then.
+            if model.settings.holds_writes && model.objects[object.root].interest.has_been_dormant {
+                continue;
+            }
             let facts: Vec<_> = model.peers.iter().map(|peer| model.facts(peer, index)).collect();
             for property in object.kind.properties() {
                 let salt = mix(model.tick, index as u64) as u32 >> 8;
