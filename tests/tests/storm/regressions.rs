@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use replicate_runtime::prelude::*;
 use replicate_runtime::sim::{Link, Simulation};
-use replicate_runtime::{ClientEvent, CopyMode, DespawnReason, Role, ServerConfig, Transfer};
+use replicate_runtime::{ClientEvent, CopyMode, DespawnReason, ServerConfig, Transfer};
 use replicate_tests::{Script, delayed, simulate};
 
 #[derive(Replicated, Default)]
@@ -420,20 +420,22 @@ fn a_late_joiners_bytes_do_not_tell_what_was_written_before_it_came() {
 fn a_writer_stops_when_the_state_shows_a_forced_handover_before_the_revocation_does() {
     let mut sim = simulate!(Tool);
     let (client, tool) = (sim.connect(delayed()), sim.spawn(Tool(0)));
-    sim.server_mut().set_handover_timeout(Duration::from_millis(100)).unwrap();
+    sim.server_mut().set_handover_timeout(Duration::from_millis(30)).unwrap();
     sim.server_mut().set_owner(tool, Some(client)).unwrap();
-    sim.sync();
+    sim.steps(30);
     assert!(sim.client(client).has_authority(tool));
 
     // The recall and the revocation are lost, and the next write is sent before they are resent.
+    sim.black_out_to(client, 80);
     sim.server_mut().set_owner(tool, None).unwrap();
-    while sim.server().writer(tool).is_some() {
-        sim.black_out_to(client, 50);
-        sim.step();
-    }
-    while sim.client(client).role(tool) != Some(Role::Remote) {
+    sim.steps(2);
+    assert_eq!(sim.server().writer(tool), None);
+    let handed_over = sim.server().current_tick();
+    for _ in 0..30 {
         sim.edit(tool).0 += 1;
         sim.step();
+        let client = sim.client(client);
+        assert_eq!(client.has_authority(tool), client.tick_of(tool).unwrap() < handed_over);
     }
     assert!(!sim.client(client).has_authority(tool));
 }

@@ -20,7 +20,7 @@ const MAX_STEPS_TO_SETTLE: u32 = 1500;
 /// The most that a seed may hold at once, apart from the model.
 const MAX_HEAP: i64 = 8 << 20;
 
-/// One client. Each reconnect gives it a new observer and packet log, and a new `Peer` in the model.
+/// One client. A reconnect renews its observer, its packet log and its `Peer` in the model.
 pub struct Player {
     pub id: ConnectionId,
     pub faults: Faults,
@@ -183,9 +183,6 @@ impl<'a> Storm<'a> {
                 return;
             }
         }
-        assert!(
-            false,
-            "convergence: there is still traffic after {MAX_STEPS_TO_SETTLE} steps without faults"
-        );
+        panic!("convergence: still traffic after {MAX_STEPS_TO_SETTLE} steps without faults");
     }
 }

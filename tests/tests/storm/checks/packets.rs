@@ -167,7 +167,7 @@ impl Storm<'_> {
                 let is_relevant = now.is_some_and(|now| now.relevance >= Relevance::Either);
                 let is_permitted =
                     is_relevant && now.is_some_and(|now| now.facts.permit(descriptor, true));
-                // A grant of authority is reliable, so it is resent even if its values are now withheld.
+                // A grant of authority is reliable, so it is resent even with values now withheld.
                 let is_in_grant = descriptor.is_client_written();
                 let shows_it = |view: &View| {
                     let has_it = is_array || object.versions[view.version][property] == serial;

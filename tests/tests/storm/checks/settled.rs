@@ -46,7 +46,7 @@ impl Storm<'_> {
         }
     }
 
-    /// A client has at most one copy of each pooled object, so it reuses them and drops trimmed ones.
+    /// A client that reuses its copies and drops trimmed ones has no more than the server's pool.
     fn check_pools(&self, player: usize) {
         let (Player { id, observer, .. }, objects) = (&self.players[player], &self.model.objects);
         for &kind in Kind::ALL {

@@ -25,12 +25,15 @@ macro_rules! rpcs {
         )+
 
         pub fn register(schema: SchemaBuilder) -> SchemaBuilder {
-            schema.register_rpc::<MessageWithHandle>().register_rpc::<OdometerReport>()$(.register_rpc::<$name>())+
+            let schema = schema.register_rpc::<MessageWithHandle>();
+            schema.register_rpc::<OdometerReport>()$(.register_rpc::<$name>())+
         }
 
         /// The serial number of a call's marker.
         pub fn serial_of(call: &Call) -> u64 {
-            call.get::<MessageWithHandle>().map(|call| call.0.digest())$(.or(call.get::<$name>().map(|call| call.0.digest())))+.expect("it is the game's")
+            call.get::<MessageWithHandle>().map(|call| call.0.digest())
+                $(.or(call.get::<$name>().map(|call| call.0.digest())))+
+                .expect("it is the game's")
         }
     };
 }

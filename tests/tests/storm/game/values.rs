@@ -72,7 +72,7 @@ impl Field for Marker {
 
 impl Field for u32 {
     fn rewrite(&mut self, random: &mut Generator) {
-        // Values often return to an earlier one, which a delta from an old baseline must still send.
+        // A value often returns to an earlier one, and so equals an old baseline.
         *self = match random.rng.u32(..8) {
             0..3 => *self ^ 1,
             3 | 4 => self.wrapping_add(random.rng.u32(..20)),

@@ -56,7 +56,7 @@ impl Storm<'_> {
         }
     }
 
-    /// Spawns particles, and sensors with up to two more under each. Some of the sensors get an owner.
+    /// Spawns particles, and sensors with up to two more under each. Some get an owner.
     fn spawn_group(&mut self, particles: usize, sensors: usize) {
         (0..particles).for_each(|_| _ = self.begin(Kind::Particle, Start::Spawn));
         for _ in 0..sensors {
@@ -126,6 +126,21 @@ impl Storm<'_> {
         self.read_carts();
     }
 
+    /// Begins a life, which may have a subobject and an owner from its first tick.
+    fn acquire(&mut self) -> Option<usize> {
+        let kind = self.random.any(POOLED);
+        let life = self.begin(kind, Start::Acquire)?;
+        if self.random.one_in(4) {
+            self.begin(Kind::Gear, Start::Under(life));
+        }
+        if let Some((_, owner)) =
+            self.player().filter(|_| kind != Kind::Cart && self.random.one_in(3))
+        {
+            self.set_owner(life, Some(owner));
+        }
+        Some(life)
+    }
+
     fn release(&mut self, index: usize) {
         let (kind, id) = (self.model.objects[index].kind, self.model.objects[index].id);
         with_type!(kind, T => self.server().release::<T>(id.into())).unwrap();
@@ -183,16 +198,16 @@ fn switch_subobject(storm: &mut Storm<'_>) -> Option<()> {
 fn switch_subobject_off_and_on(storm: &mut Storm<'_>) -> Option<()> {
     let (index, _) = storm.object(|object| object.parent.is_some())?;
     [false, true].into_iter().for_each(|on| storm.switch(index, on));
+    // The first call waits for the new copy, and the second for the first.
+    if storm.flag() {
+        storm.multicast(index);
+        storm.multicast(storm.model.objects[index].root);
+    }
     Some(())
 }
 
 fn acquire(storm: &mut Storm<'_>) -> Option<()> {
-    let kind = storm.random.any(POOLED);
-    let life = storm.begin(kind, Start::Acquire)?;
-    if storm.random.one_in(4) {
-        storm.begin(Kind::Gear, Start::Under(life));
-    }
-    Some(())
+    storm.acquire().map(drop)
 }
 
 fn release(storm: &mut Storm<'_>) -> Option<()> {
@@ -203,11 +218,7 @@ fn release(storm: &mut Storm<'_>) -> Option<()> {
 
 fn live_briefly(storm: &mut Storm<'_>) -> Option<()> {
     for _ in 0..storm.random.rng.u32(1..4) {
-        let kind = storm.random.any(POOLED);
-        let life = storm.begin(kind, Start::Acquire)?;
-        if storm.random.one_in(4) {
-            storm.begin(Kind::Gear, Start::Under(life));
-        }
+        let life = storm.acquire()?;
         if storm.random.one_in(2) {
             storm.multicast(life);
         }

@@ -96,7 +96,7 @@ impl Storm<'_> {
         }
     }
 
-    /// Puts decoys in the properties that no connection may see in the next tick, or takes them out.
+    /// Puts decoys in properties that nobody may see in the next tick, or takes them out.
     pub fn toggle_decoys(&mut self) {
         let (model, server) = (&self.model, self.sim.server_mut());
         // The server can give a cart, and all that it owns, to another connection within a tick.
