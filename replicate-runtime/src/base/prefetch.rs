@@ -27,12 +27,6 @@ pub(crate) fn prefetch<T: ?Sized>(value: &T) {
     lines((&raw const *value).cast(), size_of_val(value));
 }
 
-/// Starts loading the memory of the next `len` items after `items`, which need not be allocated.
-#[inline(always)]
-pub(crate) fn prefetch_after<T>(items: &[T], len: usize) {
-    lines(items.as_ptr_range().end.cast(), len * size_of::<T>());
-}
-
 #[inline(always)]
 fn lines(start: *const i8, len: usize) {
     let len = len.min(MAX_BYTES);

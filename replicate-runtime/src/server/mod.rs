@@ -294,10 +294,10 @@ impl Server {
         let Self { world, relevancy, fan_out, config, connections, .. } = self;
         self.packing.pack(now, Sources { world, relevancy, fan_out, config }, connections, send);
         for connection in connections.iter_mut() {
-            fan_out.collect_retired(connection);
+            fan_out.refresh_subscriptions(connection);
             announce_missed_lives(connection, &mut self.calls);
         }
-        fan_out.refresh_subscribers(connections);
+
         self.closing.send(now, (world.tick(), config), send);
     }
 

@@ -20,7 +20,6 @@ impl Server {
         from: ConnectionId,
         packet: &[u8],
     ) -> Result<(), PacketError> {
-        self.connections.expect_acks(from, self.world.tick());
         // The time for which a packet has waited for a paused server is no part of its round trip.
         let arrival = self.pauses.running_until(now);
         let Ok(connection) = self.connections.get_mut(from) else {

@@ -104,11 +104,6 @@ impl History {
         Row { format: &self.format, header, flags, values: &words[self.format.header_words..] }
     }
 
-    #[inline(always)]
-    pub fn previous(&self, row: RowId) -> RowId {
-        RowId(self.words[self.start(row) + PREVIOUS])
-    }
-
     /// As [`Self::at`], for a tick that is not before the horizon.
     #[inline(always)]
     pub fn row_at<'a>(&'a self, mut row: Row<'a>, tick: u64) -> Row<'a> {

@@ -1,7 +1,5 @@
 //! Bit strings, least significant bit first.
 
-use std::ops::Range;
-
 use crate::base::error::PacketError;
 use crate::base::mask::below;
 
@@ -268,11 +266,6 @@ pub(crate) struct BitCursor<'a> {
 }
 
 impl BitCursor<'_> {
-    #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
     /// Writes a code of no more than a word.
     #[inline(always)]
     pub fn put(&mut self, code: Code) {
@@ -282,26 +275,6 @@ impl BitCursor<'_> {
         self.buffer[start..start + 8].copy_from_slice(&word.to_le_bytes());
         self.partial = word >> ((used + code.len) & !7);
         self.len += code.len as usize;
-    }
-
-    /// Copies some bits of `source`. The writer must write again before it is read.
-    #[inline(always)]
-    pub fn copy(&mut self, source: &BitWriter, mut bits: Range<usize>) {
-        loop {
-            let len = (bits.end - bits.start).min(2 * WORD_BITS as usize);
-            let from = source.buffer[bits.start / 8..]
-                .first_chunk()
-                .expect("a writer's buffer runs past its bits");
-            let code = u128::from_le_bytes(*from) >> (bits.start % 8) << (self.len % 8);
-            let room = &mut self.buffer[self.len / 8..][..size_of::<u128>()];
-            room.copy_from_slice(&(code | u128::from(self.partial)).to_le_bytes());
-            let end = self.len % 8 + len;
-            self.partial = u64::from(room[end / 8]) & ((1 << (end % 8)) - 1);
-            (self.len, bits.start) = (self.len + len, bits.start + len);
-            if bits.start == bits.end {
-                return;
-            }
-        }
     }
 
     #[inline(always)]
@@ -506,23 +479,18 @@ mod tests {
     }
 
     #[test]
-    fn any_range_is_copied_exactly_by_the_writer_and_by_a_cursor() {
+    fn any_range_is_copied_exactly() {
         let random = &mut Rng::with_seed(2);
         let source = noise(random, 700);
         for len in 1..600 {
             let start = random.usize(..100);
             let mut appended = noise(random, len % 19);
-            let mut copied = appended.clone();
+
             let expected =
                 [&bits_of(&appended), &bits_of(&source)[start..start + len], &[true]].concat();
             appended.append(&source, start, start + len);
-            let mut cursor = copied.cursor(len);
-            cursor.copy(&source, start..start + len);
-            cursor.commit();
-            for out in [&mut appended, &mut copied] {
-                out.flag(true);
-                assert_eq!(bits_of(out), expected);
-            }
+            appended.flag(true);
+            assert_eq!(bits_of(&appended), expected);
         }
     }
 

@@ -98,20 +98,6 @@ impl Sections {
         out.two(start.bits, start.len, objects.code.bits, objects.code.len);
     }
 
-    /// Whether the last section had this heading.
-    #[inline]
-    pub fn is_under(&self, heading: Heading) -> bool {
-        self.heading == Some(heading)
-    }
-
-    /// The bits that `write` would write for one object under the last section's heading. They fit
-    /// in a word.
-    #[inline(always)]
-    pub fn single(&mut self, block: usize, object: u64) -> Code {
-        let Slots { format, code } = SINGLES[object.trailing_zeros() as usize % 64];
-        SAME_HEADING.and(self.step_to(block)).and(Code { bits: format, len: FORMAT_BITS }.and(code))
-    }
-
     #[inline(always)]
     fn step_to(&mut self, block: usize) -> Code {
         Code::small(zigzag(

@@ -26,15 +26,6 @@ impl Server {
         self.world.check_room_under(parent)?;
         let subobject = self.world.spawn(value)?;
         let root = self.world.root_of(parent);
-        if self.world.family_of(root).is_empty() {
-            // A family travels together, so an update of the root that is lost must go again with
-            // the subobject. That needs a record of each connection's updates in flight.
-            for (connection, view) in self.fan_out.subscriptions.of(root.block(), root.bit()) {
-                let mut tracked = self.connections[connection].tracked();
-                let steady = tracked.views[view].steady & root.bit();
-                tracked.track(view, steady);
-            }
-        }
         self.world.adopt(parent, subobject.id())?;
         self.world.skip_wait(root);
         self.relevancy.add::<T>(&mut self.world, subobject.id(), Route::default());

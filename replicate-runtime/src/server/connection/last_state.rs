@@ -105,7 +105,7 @@ impl LastState<'_> {
                 *in_flight.entry(sent.view).or_default() |= sent.objects
             });
         }
-        let known = views.indices().flat_map(|index| {
+        let known = views.indices().into_iter().flat_map(|index| {
             let (view, sent) = (&views[index], in_flight.get(&index).copied().unwrap_or(0));
             let changed = if is_replay_new { u64::MAX } else { world.pending(view.block) };
             let lacking = view.interest() & (!view.steady | sent | changed);
@@ -206,7 +206,7 @@ impl LastState<'_> {
         let is_replay_new = self.connection.replay != self.connection.replay_in_force;
         match &view.backlog {
             _ if self.world.is_access_edited(id) || is_replay_new || view.stale & object != 0 => 0,
-            _ if view.steady & object != 0 => flight.answered_tick(tick),
+            _ if view.steady & object != 0 => view.held.newest(flight.answered_tick(tick)),
             Some(backlog) if backlog.held() & object == 0 => {
                 backlog.ack_history.newest_held(tick, object).0
             }

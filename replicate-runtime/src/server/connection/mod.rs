@@ -36,10 +36,10 @@ use self::liveness::Liveness;
 use super::config::ServerConfig;
 use super::interest::Relevancy;
 use super::profile::ConnectionProfile;
-use super::send::{Allowance, Outbox, Packer, Stream, Tally, TickBaselines, Workspace};
+use super::send::{Allowance, Budgeted, Outbox, Packer, Stream, Tally, TickBaselines, Workspace};
 use super::tracking::{
-    Fate, SentItem, SentNames, SentPackets, SentUpdate, Subscriptions, Tracked, Traffic, View,
-    Views,
+    Doubt, Fate, InFlightObjects, SentItem, SentNames, SentPackets, Subscriptions, Tracked,
+    Traffic, View, Views,
 };
 use super::world::World;
 use crate::base::error::{DisconnectReason, PacketError};
@@ -68,7 +68,8 @@ pub(crate) struct SendBuffers {
 #[derive(Default)]
 pub(crate) struct ReceiveBuffers {
     ack: Ack,
-    doubtful: Vec<SentUpdate>,
+    doubts: Vec<Doubt>,
+    resent: InFlightObjects,
 }
 
 impl ReceiveBuffers {
@@ -394,7 +395,7 @@ impl Connection {
         &mut self,
         packet: &[u8],
         now: Duration,
-        ReceiveBuffers { ack, doubtful }: &mut ReceiveBuffers,
+        ReceiveBuffers { ack, doubts, resent }: &mut ReceiveBuffers,
     ) -> Result<Received, PacketError> {
         let Some((session, flight)) = &mut self.established else {
             let session = self.handshake.session(self.id).ok_or(PacketError::Stale)?;
@@ -406,14 +407,7 @@ impl Connection {
         };
         ack.read(packet, *session, flight.next_sequence())?;
         check_fragments(&self.channel, ack)?;
-        // A steady object has no record of its own. It needs one if its update may have been lost.
-        flight.find_doubtful(ack, doubtful);
-        for SentUpdate { view, objects, .. } in doubtful.drain(..) {
-            let steady = objects & self.views[view].steady;
-            if steady != 0 {
-                Tracked { views: &mut self.views, flight }.track(view, steady);
-            }
-        }
+        Tracked { views: &mut self.views, flight }.note_doubts(ack, doubts, resent);
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
         if flight.acknowledge(ack, now, |item, fate| resolve(item, fate, views, stream, names)) {
             self.liveness.note_progress(now, flight.acked_tick);
@@ -424,29 +418,6 @@ impl Connection {
 
 /// Sending.
 impl Connection {
-    /// The baselines of this tick's updates, once the connection is established.
-    #[inline]
-    pub fn tick_baselines(&self, tick: u64, config: &ServerConfig) -> Option<TickBaselines> {
-        let (_, flight) = self.established.as_ref()?;
-        let (horizon, answered) =
-            (tick.saturating_sub(config.history_ticks), flight.answered_tick(tick));
-        Some(TickBaselines::new(tick, horizon, answered, flight.acked_tick, self.replay_in_force))
-    }
-
-    pub const PREFETCH_STAGES: usize = 4;
-
-    /// Prefetches for `send`. Each stage reads the memory that the stage before has prefetched.
-    #[inline]
-    pub fn prefetch(&self, stage: usize) {
-        if self.views.is_at_rest() {
-            return;
-        }
-        self.views.prefetch(stage);
-        if let (Some((_, flight)), true) = (&self.established, stage + 1 == Self::PREFETCH_STAGES) {
-            flight.prefetch_for_loading(self.views.inbox.len() + self.views.queue.len());
-        }
-    }
-
     /// Answers the handshake, or else finds the lost packets and returns what this tick may send.
     #[inline(always)]
     fn begin_tick(
@@ -515,6 +486,7 @@ impl Connection {
         outbox.tally = buffers.tally.as_mut();
         let mut packer = Packer {
             world,
+            dormant_roots: config.hold_dormant_writes.then_some(relevancy),
             workspace: &mut buffers.workspace,
             subscriptions,
             connection: self.id.index(),
@@ -534,14 +506,10 @@ impl Connection {
         packer.withdraw_snapshots();
         let (connection, has_budget) = (self.id.index(), self.budget.is_some());
         let mut pack_state = |packer: &mut Packer<'_>| {
-            let Some(budget) = &mut self.budget else {
-                return packer.pack();
-            };
-            let urgency = relevancy.urgency_for(world, connection);
-            packer.pack_rationed(&mut budget.stream_lead, |block, slot, since| {
-                let root = world.root_of(world.block(block).id(block, slot));
-                urgency.of(root, since)
-            });
+            packer.pack(self.budget.as_mut().map(|budget| Budgeted {
+                urgency: relevancy.urgency_for(world, connection),
+                stream_lead: &mut budget.stream_lead,
+            }));
         };
         match channel {
             None => pack_state(&mut packer),
@@ -628,8 +596,11 @@ fn resolve(
 ) {
     match item {
         SentItem::Objects(sent_update) => {
-            if sent_update.tracked && views[sent_update.view].backlog.is_some() {
-                views[sent_update.view].resolve(&sent_update, fate);
+            if sent_update.tracked
+                && let Some(view) =
+                    views.get_mut(sent_update.view).filter(|view| view.backlog.is_some())
+            {
+                view.resolve(&sent_update, fate);
             }
         }
         SentItem::Name(id) => names.resolve(id, fate),

@@ -5,20 +5,14 @@ use std::ops::{Index, IndexMut};
 use super::Connection;
 use crate::base::error::Error;
 use crate::base::id::ConnectionId;
-use crate::base::prefetch::{prefetch, warm};
 
-/// How many neighbouring connections are loaded into the cache together.
-const WINDOW: usize = 16;
-
-/// The slots are one plain slice, which packing prefetches through and splits between threads.
+/// The slots are one plain slice, which packing  splits between threads.
 #[derive(Default)]
 pub(crate) struct ConnectionTable {
     slots: Vec<Option<Connection>>,
     free: Vec<usize>,
     /// How many connections there have been. It keeps ids unique when a slot is reused.
     serial: u64,
-    /// For each window of slots, the last tick after which it was loaded into the cache.
-    warmed: Vec<u64>,
 }
 
 impl ConnectionTable {
@@ -28,7 +22,7 @@ impl ConnectionTable {
         }
         let index = self.free.pop().unwrap_or(self.slots.len());
         self.slots.resize_with(self.slots.len().max(index + 1), || None);
-        self.warmed.resize(self.slots.len().div_ceil(WINDOW), 0);
+
         self.serial += 1;
         let id = ConnectionId::new(self.serial, index);
         debug_assert!(self.slots[index].is_none(), "a free slot is empty");
@@ -55,16 +49,6 @@ impl ConnectionTable {
     pub fn get_mut(&mut self, id: ConnectionId) -> Result<&mut Connection, Error> {
         let slot = self.slots.get_mut(id.index()).and_then(Option::as_mut);
         slot.filter(|connection| connection.id == id).ok_or(Error::NoSuchConnection(id))
-    }
-
-    /// Loads a connection and its neighbours into the cache, once after each tick. Most of the
-    /// neighbours are about to acknowledge that tick too.
-    #[inline]
-    pub fn expect_acks(&mut self, id: ConnectionId, tick: u64) {
-        let window = id.index() / WINDOW;
-        if self.warmed.get_mut(window).is_some_and(|last| std::mem::replace(last, tick) != tick) {
-            self.slots[window * WINDOW..].chunks(WINDOW).take(1).for_each(warm_for_acks);
-        }
     }
 
     /// Each index's connection, if it has one.
@@ -96,19 +80,6 @@ impl IndexMut<usize> for ConnectionTable {
     fn index_mut(&mut self, index: usize) -> &mut Connection {
         self.slots[index].as_mut().expect("the connection is open")
     }
-}
-
-/// Loads what acknowledgements read, a step of indirection at a time.
-fn warm_for_acks(window: &[Option<Connection>]) {
-    let connections = || window.iter().flatten();
-    let flights = || connections().filter_map(Connection::sent_packets);
-    let views = || connections().flat_map(|each| each.views.first_queued());
-    flights().for_each(|flight| flight.warm_packets());
-    connections().for_each(|each| warm(each.views.queue.front().copied()));
-    flights().for_each(|flight| flight.warm_awaited_cargo());
-    views().for_each(|view| warm(view.wanted));
-    views().for_each(|view| prefetch(view.backlog()));
-    views().for_each(|view| view.backlog().ack_history.prefetch());
 }
 
 #[cfg(test)]

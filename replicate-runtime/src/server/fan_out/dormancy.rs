@@ -26,7 +26,8 @@ pub(crate) fn is_asleep(
     }
     let is_kept = view.stale | !view.wanted;
     if is_kept & object != 0
-        || view.steady & object != 0 && tracked.flight.answered_tick(tick) >= since
+        || view.steady & object != 0
+            && view.held.newest(tracked.flight.answered_tick(tick)) >= since
     {
         return true;
     }

@@ -20,9 +20,9 @@ use self::tombstones::Remains;
 use super::connection::{Connection, ConnectionTable};
 use super::interest::{Decision, Relevancy};
 use super::tracking::Subscriptions;
-use super::world::{Audience, World};
+use super::world::World;
 use crate::base::id::ObjectId;
-use crate::base::prefetch::in_stages;
+
 use crate::schema::Schema;
 
 pub(super) struct FanOut {
@@ -33,10 +33,6 @@ pub(super) struct FanOut {
     /// When the oldest of them was last held up, as by bandwidth, which is no fault of a client's.
     excused_at: Duration,
     decisions: Vec<Decision>,
-    /// The connection, block and index of each view whose backlog has just ended.
-    retired: Vec<(usize, usize, u32)>,
-    /// The objects whose changes of this tick any connection is likely to be sent, by block.
-    pub common: Vec<(usize, u64)>,
     /// Set if writes to dormant objects wait for a flush.
     holding: Option<Holding>,
 }
@@ -50,8 +46,7 @@ impl FanOut {
             remains: VecDeque::new(),
             excused_at: Duration::ZERO,
             decisions: Vec::new(),
-            retired: Vec::new(),
-            common: Vec::new(),
+
             holding: hold_dormant_writes.then(Holding::default),
         }
     }
@@ -92,20 +87,9 @@ impl FanOut {
         };
         relevancy.decide(now, world, has_copy, &mut self.decisions);
         let decisions = std::mem::take(&mut self.decisions);
-        in_stages(&decisions, Subscriptions::PREFETCH_STAGES + 2, |stage, &decision| {
-            let Decision { connection: index, block, objects, .. } = decision;
-            match stage {
-                0..Subscriptions::PREFETCH_STAGES => {
-                    self.subscriptions.prefetch(stage, block, index);
-                    connections[index].views.prefetch_spares(stage);
-                }
-                Subscriptions::PREFETCH_STAGES => {
-                    connections[index].views.prefetch_view(self.subscriptions.view(block, index));
-                    world.prefetch_shadow(block, objects.trailing_zeros() as usize);
-                }
-                _ => self.carry_out(decision, world, relevancy, &mut connections[index]),
-            }
-        });
+        for &decision in &decisions {
+            self.carry_out(decision, world, relevancy, &mut connections[decision.connection]);
+        }
         self.decisions = decisions;
         self.decisions.shrink_to(4096.max(2 * self.decisions.len()));
         self.decisions.clear();
@@ -113,16 +97,15 @@ impl FanOut {
         if let Some(holding) = &mut self.holding {
             holding.hold_and_flush(world, relevancy, &self.subscriptions, connections);
         }
-        self.common.clear();
-        self.subscriptions.announce(world, |block, connection, view| {
-            connections[connection].views.inbox.add(block, view);
-        });
         for place in 0..world.changes().len() {
             let (block, news) = world.changes()[place];
-            let changed = news.changed[Audience::default().index()];
-            let common =
-                self.subscriptions.watched(block) & changed & !(news.in_family | news.despawned);
-            self.common.extend((common != 0).then_some((block, common)));
+            if news.changed_for_any() != 0 {
+                self.subscriptions.of(block, news.changed_for_any()).for_each(
+                    |(connection, view)| {
+                        connections[connection].views.inbox.push((view, place as u32));
+                    },
+                );
+            }
             if news.spawned != 0 && news.spawned & world.block(block).lives() != 0 {
                 self.witness(block, news.spawned, world, connections);
             }
@@ -136,30 +119,11 @@ impl FanOut {
         }
     }
 
-    /// Takes over a connection's views whose backlogs have ended in this tick.
-    #[inline]
-    pub fn collect_retired(&mut self, Connection { id, views, .. }: &mut Connection) {
+    /// Tells the subscriptions of a connection's views whose backlogs have ended in this tick.
+    pub fn refresh_subscriptions(&mut self, Connection { id, views, .. }: &mut Connection) {
         while let Some(view) = views.retired.pop() {
-            self.retired.push((id.index(), views[view].block, view));
+            self.subscriptions.refresh(id.index(), view, views);
         }
-    }
-
-    /// Tells the lists of subscribers of those.
-    pub fn refresh_subscribers(&mut self, connections: &mut ConnectionTable) {
-        in_stages(
-            &self.retired,
-            Subscriptions::PREFETCH_STAGES + 1,
-            |stage, &(connection, block, view)| match stage {
-                0..Subscriptions::PREFETCH_STAGES => {
-                    self.subscriptions.prefetch(stage, block, connection)
-                }
-                _ => {
-                    self.subscriptions.refresh(connection, view, &mut connections[connection].views)
-                }
-            },
-        );
-        self.retired.shrink_to(4096.max(2 * self.retired.len()));
-        self.retired.clear();
     }
 }
 

@@ -62,7 +62,7 @@ use self::objects::Objects;
 use self::rules::{GameRule, GameRules, Judge, Verdict};
 use self::space::Edges;
 use self::subobjects::Subobjects;
-use self::urgency::Urgency;
+pub(crate) use self::urgency::Urgency;
 use super::world::{Owner, Point, World};
 use crate::base::condition::Condition;
 use crate::base::error::Error;

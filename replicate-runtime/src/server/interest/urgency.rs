@@ -4,6 +4,7 @@ use super::connections::ConnectionInterest;
 use super::objects::Objects;
 use super::space::{Axes, Viewpoint, distance_squared};
 use crate::base::id::ObjectId;
+use crate::base::mask::ones;
 use crate::server::world::{Point, World};
 
 const VIEW_TARGET_WEIGHT: f64 = 4.0;
@@ -24,9 +25,26 @@ pub(crate) struct Urgency<'a> {
 }
 
 impl Urgency<'_> {
-    /// The score of an object whose update has waited since tick `since`. Higher scores go first.
+    /// Scores some roots of a block whose updates have waited since tick `since`. Higher scores go
+    /// first. Neighbours with equal scores are shown to `add` together, as most are.
+    pub fn rank(&self, block: usize, roots: u64, since: u64, mut add: impl FnMut(f64, u64)) {
+        let waited = (self.world.tick() - since + 1) as f64;
+        let mut add =
+            |priority: f64, roots| add(waited * (priority + (waited / AGING_TICKS).powi(4)), roots);
+        let (mut last, mut alike) = (0.0, 0);
+        for slot in ones(roots) {
+            let priority = self.priority(self.world.block(block).id(block, slot), since);
+            if priority != last && alike != 0 {
+                add(last, std::mem::take(&mut alike));
+            }
+            (last, alike) = (priority, alike | 1 << slot);
+        }
+        add(last, alike);
+    }
+
+    /// An object's priority, weighted by where it is.
     #[inline]
-    pub fn of(&self, id: ObjectId, since: u64) -> f64 {
+    fn priority(&self, id: ObjectId, since: u64) -> f64 {
         let Self { world, objects, connection, axes } = *self;
         let (object, viewpoints) = (&objects[id], connection.viewpoints());
         let position = || {
@@ -41,10 +59,8 @@ impl Urgency<'_> {
             }
             None => 1.0,
         };
-        let waited = (world.tick() - since + 1) as f64;
         let priority = f64::from(object.priority.min(MAX_PRIORITY)) * weight;
-        let priority = if object.forced_at >= since { FORCED_PRIORITY } else { priority };
-        waited * (priority + (waited / AGING_TICKS).powi(4))
+        if object.forced_at >= since { FORCED_PRIORITY } else { priority }
     }
 }
 

@@ -16,13 +16,9 @@ use super::connection::{Connection, ConnectionTable, SendBuffers, SendContext};
 use super::fan_out::FanOut;
 use super::interest::Relevancy;
 use super::profile::TypeProfile;
-use super::send::{Tally, TickBaselines};
+use super::send::Tally;
 use super::world::World;
 use crate::base::id::ConnectionId;
-use crate::base::prefetch::prefetch;
-
-/// How many connections are looked at to find the commonest baselines.
-const SAMPLED_CONNECTIONS: usize = 8;
 
 /// What packing reads. The borrows are mutable only so that the parts can be lent to the workers.
 pub(super) struct Sources<'a> {
@@ -58,21 +54,18 @@ impl Packing {
         connections: &mut ConnectionTable,
         send: &mut dyn FnMut(ConnectionId, &[u8]),
     ) {
-        let baselines = common_baselines(&sources, connections);
         // Threads are worth waking only if at least two connections have work.
         #[cfg(feature = "parallel")]
         if let Some(workers) = &mut self.workers
             && connections.iter().filter(|each| !each.views.is_at_rest()).nth(1).is_some()
         {
             let slots = connections.slots_mut();
-            return workers.pack(now, sources, baselines, slots, &mut self.buffers, send);
+            return workers.pack(now, sources, slots, &mut self.buffers, send);
         }
         let Sources { world, relevancy, fan_out, config } = sources;
         let context =
             SendContext { world, relevancy, subscriptions: &fan_out.subscriptions, config };
-        if let Some(baselines) = baselines {
-            self.buffers.workspace.prepare(world, baselines, &fan_out.common);
-        }
+
         pack_each(connections.slots_mut(), now, context, &mut self.buffers, send);
     }
 
@@ -87,20 +80,6 @@ impl Packing {
     }
 }
 
-/// The commonest baselines among the first connections that have changes to send. This tick's
-/// changes are encoded against them in advance, which serves most connections.
-fn common_baselines(sources: &Sources<'_>, connections: &ConnectionTable) -> Option<TickBaselines> {
-    if sources.fan_out.common.is_empty() {
-        return None;
-    }
-    let busy = connections.iter().filter(|each| !each.views.inbox.is_empty());
-    let mut all = busy.filter_map(|each| each.tick_baselines(sources.world.tick(), sources.config));
-    let sample: [_; SAMPLED_CONNECTIONS] = std::array::from_fn(|_| all.next());
-    let count =
-        |baselines: &TickBaselines| sample.iter().filter(|each| **each == Some(*baselines)).count();
-    sample.into_iter().flatten().max_by_key(count)
-}
-
 /// Sends the packets of some connections. A connection's packets never depend on the others.
 fn pack_each(
     slots: &mut [Option<Connection>],
@@ -109,16 +88,8 @@ fn pack_each(
     buffers: &mut SendBuffers,
     send: &mut dyn FnMut(ConnectionId, &[u8]),
 ) {
-    for index in 0..slots.len() {
-        slots.get(index + Connection::PREFETCH_STAGES + 1).into_iter().for_each(prefetch);
-        for stage in 0..Connection::PREFETCH_STAGES {
-            if let Some(Some(connection)) = slots.get(index + Connection::PREFETCH_STAGES - stage) {
-                connection.prefetch(stage);
-            }
-        }
-        if let Some(connection) = &mut slots[index] {
-            let id = connection.id;
-            connection.send(now, context, buffers, &mut |packet| send(id, packet));
-        }
+    for connection in slots.iter_mut().flatten() {
+        let id = connection.id;
+        connection.send(now, context, buffers, &mut |packet| send(id, packet));
     }
 }

@@ -23,7 +23,7 @@ use crate::server::connection::{Connection, SendBuffers, SendContext};
 use crate::server::config::ServerConfig;
 use crate::server::fan_out::FanOut;
 use crate::server::interest::Relevancy;
-use crate::server::send::{Tally, TickBaselines};
+use crate::server::send::Tally;
 use crate::server::world::World;
 
 /// Enough jobs that the threads finish at about the same time, however uneven the connections are.
@@ -36,7 +36,7 @@ struct Shared {
     fan_out: FanOut,
     config: ServerConfig,
     now: Duration,
-    tick_baselines: Option<TickBaselines>,
+
     profiling: bool,
 }
 
@@ -53,15 +53,11 @@ struct Job {
 
 impl Job {
     fn pack(&mut self, shared: &RwLock<Shared>, buffers: &mut SendBuffers) {
-        let Shared { world, relevancy, fan_out, config, now, tick_baselines, profiling } =
-            &*shared.read();
+        let Shared { world, relevancy, fan_out, config, now, profiling } = &*shared.read();
         if buffers.tally.is_some() != *profiling {
             buffers.tally = profiling.then(Tally::default);
         }
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            if let Some(tick_baselines) = *tick_baselines {
-                buffers.workspace.prepare(world, tick_baselines, &fan_out.common);
-            }
             let context =
                 SendContext { world, relevancy, subscriptions: &fan_out.subscriptions, config };
             self.bytes.clear();
@@ -99,7 +95,7 @@ impl WorkerPool {
             fan_out: FanOut::new(schema, false),
             config,
             now: Duration::ZERO,
-            tick_baselines: None,
+
             profiling: false,
         }));
         let count = config.threads * JOBS_PER_THREAD;
@@ -132,7 +128,7 @@ impl WorkerPool {
         &mut self,
         now: Duration,
         Sources { world, relevancy, fan_out, .. }: Sources<'_>,
-        tick_baselines: Option<TickBaselines>,
+
         slots: &mut [Option<Connection>],
         buffers: &mut SendBuffers,
         send: &mut dyn FnMut(ConnectionId, &[u8]),
@@ -143,8 +139,7 @@ impl WorkerPool {
             swap(&mut shared.world, world);
             swap(&mut shared.relevancy, relevancy);
             swap(&mut shared.fan_out, fan_out);
-            (shared.now, shared.tick_baselines, shared.profiling) =
-                (now, tick_baselines, profiling);
+            (shared.now, shared.profiling) = (now, profiling);
         };
         swap_parts();
         let jobs = self.run_jobs(slots, buffers);

@@ -32,10 +32,12 @@ impl Batch {
         Heading { coding, removal }
     }
 
+    /// The record of sending some of its objects, from a backlog.
     #[inline]
-    pub fn tracked_sent_update(self, view: u32, objects: u64, dependent: u64) -> SentUpdate {
+    pub fn sent(self, view: u32, objects: u64, dependent: u64) -> SentUpdate {
         let (spawn, ending) = (self.encode_key.start == Start::Nothing, self.ending);
-        SentUpdate { view, objects, dependent: dependent & objects, spawn, ending, tracked: true }
+        let dependent = dependent & objects;
+        SentUpdate { view, objects, dependent, spawn, ending, tracked: true, is_subobject: false }
     }
 }
 
@@ -55,30 +57,36 @@ impl TickBaselines {
     #[inline]
     pub fn new(tick: u64, horizon: u64, answered: u64, acked: u64, replay: bool) -> Self {
         let baseline = if acked < horizon { answered } else { acked.min(answered) };
-        Self { tick, horizon, baselines: Baselines::new(tick, baseline), replay }
+        let shared = Some(Baselines::new(tick, baseline)).filter(|it| it.baseline >= horizon);
+        Self {
+            tick,
+            horizon,
+            baselines: shared.unwrap_or(Baselines::exact(tick, baseline)),
+            replay,
+        }
     }
 
-    /// The batch of some of `objects`, which are all steady or all ready in the backlog.
+    /// The batch of some of `objects`, which are steady or in the backlog.
     #[inline]
     pub(super) fn batch(&self, view: &View, objects: u64) -> Batch {
         match objects & view.steady {
             0 => self.tracked(view, objects, true),
-            _ => self.steady(view, objects),
+            steady => self.steady(view, steady),
         }
     }
 
     #[inline]
-    pub(super) fn steady(&self, view: &View, objects: u64) -> Batch {
-        self.one_audience(view.owned, objects, self.steady_start(view.steady_since), None)
-    }
-
-    #[inline]
-    pub(super) fn steady_start(&self, steady_since: u64) -> Start {
-        let Baselines { baseline, older } = self.baselines.no_earlier_than(steady_since);
-        match baseline >= self.horizon {
-            true => Start::Baselines { baseline, older: older.max(self.horizon) },
-            false => Start::Since(baseline),
-        }
+    fn steady(&self, view: &View, objects: u64) -> Batch {
+        let Baselines { baseline, older } = view.held.baselines(self.tick, self.baselines);
+        let start = if baseline < self.horizon {
+            Start::Since(baseline)
+        } else if older >= self.horizon {
+            Start::Baselines { baseline, older }
+        } else {
+            let older = if view.held.is_gap(self.horizon) { baseline } else { self.horizon };
+            Start::Baselines { baseline, older }
+        };
+        self.one_audience(view.owned, objects, start, None)
     }
 
     pub(super) fn tracked(&self, view: &View, objects: u64, allow_delta: bool) -> Batch {
@@ -112,18 +120,6 @@ impl TickBaselines {
         }
     }
 
-    /// The encode key of one ready object, with the others of its view that share it.
-    pub(super) fn encode_key_of(&self, view: &View, object: u64) -> (EncodeKey, u64) {
-        let mut left = view.ready() | object;
-        loop {
-            let batch = self.tracked(view, left, true);
-            if batch.objects & object != 0 {
-                return (batch.encode_key, batch.objects);
-            }
-            left &= !batch.objects;
-        }
-    }
-
     /// The start of some of `objects`, whose copies the client is known to hold.
     fn start(&self, view: &View, objects: u64, allow_delta: bool) -> (u64, Start) {
         let ack_history = &view.backlog().ack_history;
@@ -144,7 +140,7 @@ impl TickBaselines {
     }
 
     #[inline]
-    pub(super) fn one_audience(
+    fn one_audience(
         &self,
         owned: u64,
         objects: u64,

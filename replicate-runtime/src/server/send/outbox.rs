@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::batch::Batch;
-use super::packet_cache::Edition;
+
 use super::stream::{Load, Stream};
 use super::tally::Tally;
 use crate::model::value::Names;
@@ -11,7 +11,7 @@ use crate::protocol::channel::fragment_bits;
 use crate::protocol::wire::{
     BitWriter, Chunks, Fragment, Header, Heading, Kind, Numbering, Sections, Session, Slots,
 };
-use crate::server::tracking::{SentItem, SentNames, SentPackets, SentUpdate};
+use crate::server::tracking::{SentItem, SentNames, SentPackets};
 
 /// The connection has no packet left in this tick.
 pub(crate) struct Full;
@@ -41,8 +41,7 @@ pub(crate) struct Outbox<'a> {
     pub is_backlogged: bool,
     /// The state packet that is being built.
     pub open: Option<Sections>,
-    /// Keeps what is sent, for other connections.
-    pub edition: Option<Edition>,
+
     /// Set while the server is being profiled.
     pub tally: Option<&'a mut Tally>,
 }
@@ -68,7 +67,7 @@ impl<'a> Outbox<'a> {
             now,
             is_backlogged: false,
             open: None,
-            edition: None,
+
             tally: None,
         }
     }
@@ -123,33 +122,21 @@ impl<'a> Outbox<'a> {
     }
 
     /// Starts a section in the open packet, and returns the writer for its updates.
-    #[inline(always)]
+    #[inline]
     pub fn start_section(
         &mut self,
         heading: Heading,
         block: usize,
         slots: &Slots,
-        sent_update: SentUpdate,
     ) -> &mut BitWriter {
         let sections = self.open.as_mut().expect("`room` opens a packet");
         sections.write(heading, block, slots, self.packet);
-        self.flight.load(SentItem::Objects(sent_update));
-        if let Some(edition) = &mut self.edition {
-            edition.note_section(block, sent_update.objects);
-        }
         self.packet
     }
 
-    /// As `start_section`, for one that is acknowledged with a later section.
-    pub fn start_preface(
-        &mut self,
-        heading: Heading,
-        block: usize,
-        slots: &Slots,
-    ) -> &mut BitWriter {
-        let sections = self.open.as_mut().expect("`room` opens a packet");
-        sections.write(heading, block, slots, self.packet);
-        self.packet
+    /// Whether no packet is open, and none may be started.
+    pub fn is_full(&self) -> bool {
+        self.packets_left == 0 && self.open.is_none()
     }
 
     pub fn send_name(&mut self, id: u32, sent: &mut SentNames, names: &Names) -> Result<(), Full> {
@@ -187,7 +174,6 @@ impl<'a> Outbox<'a> {
     pub fn flush(&mut self) {
         if self.open.take().is_some() {
             if self.is_backlogged
-                && self.edition.is_none()
                 && self.packet.len() + Sections::BACKLOG_BITS
                     < self.packet_size.min(self.bytes_left) * 8
             {
@@ -222,19 +208,6 @@ impl<'a> Outbox<'a> {
         true
     }
 
-    /// Sends another connection's state packet, with a header of this one's.
-    #[inline]
-    pub fn send_reprint(&mut self, packet: &mut [u8]) {
-        let header =
-            Header { kind: Kind::State, sequence: self.flight.next_sequence(), tick: self.tick };
-        packet[..Header::BITS / 8]
-            .copy_from_slice(&header.code(self.session).to_le_bytes()[..Header::BITS / 8]);
-        self.packets_left -= 1;
-        self.bytes_left -= packet.len();
-        (self.send)(packet);
-        self.flight.launch(self.tick, self.now, packet.len());
-    }
-
     pub fn send_probe_if_due(&mut self) {
         self.flush();
         if self.bytes_left > Header::BITS / 8 && self.flight.needs_probe(self.tick, self.now) {
@@ -255,9 +228,7 @@ impl<'a> Outbox<'a> {
     #[inline]
     fn launch(&mut self) {
         let packet = self.packet.finish();
-        if let Some(edition) = &mut self.edition {
-            edition.note_packet(packet);
-        }
+
         self.bytes_left -= packet.len();
         (self.send)(packet);
         self.flight.launch(self.tick, self.now, packet.len());

@@ -1,40 +1,36 @@
-//! Fills one connection's packets with what it is owed.
+//! Decides what goes into one connection's packets in a tick, and in which order.
 
-use super::batch::{Batch, TickBaselines};
-use super::encode::{EncodeKey, Start};
-use super::family::Gathering;
+use super::batch::TickBaselines;
+use super::ordered::Gathering;
 use super::outbox::{Full, Outbox};
-use super::packet_cache::{Editions, Fresh};
-use super::priority::Rationing;
-use super::runs::{Run, Runs};
+use super::owed::{Need, Owed, roots_of, units};
+use super::priority::Ranking;
+use super::runs::Runs;
+use super::sections::Section;
 use super::stream::Stream;
-use crate::base::mask::ones;
-use crate::server::tracking::{NameState, SentNames, SentUpdate, Subscriptions, Tracked, Views};
-use crate::server::world::{Audience, World};
+
+use crate::server::interest::{Relevancy, Urgency};
+use crate::server::tracking::{InFlightObjects, SentNames, Subscriptions, Tracked, Views};
+use crate::server::world::World;
 
 /// The buffers that serve one connection after another.
 #[derive(Default)]
 pub(crate) struct Workspace {
     pub(super) runs: Runs,
-    /// The connection's steady objects that have changed.
-    pub(super) fresh: Vec<Fresh>,
-
-    pub(super) editions: Editions,
-    pub(super) rationing: Rationing,
+    pub(super) owed: Vec<Owed>,
+    /// A second such list, in which families are completed.
+    pub(super) whole: Vec<Owed>,
+    pub(super) in_flight: InFlightObjects,
+    pub(super) sections: Vec<Section>,
+    pub(super) ranking: Ranking,
     pub(super) gathering: Gathering,
 }
 
-impl Workspace {
-    /// Encodes the changes of `sets` of objects for the connections that have this pair of baselines.
-    pub fn prepare(&mut self, world: &World, tick_baselines: TickBaselines, sets: &[(usize, u64)]) {
-        let encode_key =
-            EncodeKey { start: tick_baselines.steady_start(0), audience: Audience::default() };
-        self.runs.prepare(world, encode_key, sets);
-    }
-}
-
+/// One connection's tick: all that packing reads and changes.
 pub(crate) struct Packer<'a> {
     pub world: &'a World,
+    /// Set if writes to dormant objects are held back. It says which those are.
+    pub dormant_roots: Option<&'a Relevancy>,
     pub workspace: &'a mut Workspace,
     pub subscriptions: &'a Subscriptions,
     /// The connection's index.
@@ -48,19 +44,97 @@ pub(crate) struct Packer<'a> {
     pub bulk_allowance: usize,
 }
 
+/// What packing needs of a connection that has a budget.
+pub(crate) struct Budgeted<'a> {
+    pub urgency: Urgency<'a>,
+    /// By how many bytes the stream is ahead of the other updates.
+    pub stream_lead: &'a mut isize,
+}
+
 impl Packer<'_> {
-    /// Packs for a connection that has no budget.
-    pub fn pack(&mut self) {
-        self.take_news();
-        // The stream gets half of the packets first, so that neither kind of update starves.
-        let reserved = self.outbox.packets_left / 2;
-        let stream_first = self.outbox.packets_left > 1 || self.world.tick().is_multiple_of(2);
-        if stream_first {
-            self.pack_stream(reserved);
+    /// Sends what the connection is owed, as far as there is room. The rest waits in its backlogs.
+    pub fn pack(&mut self, budget: Option<Budgeted<'_>>) {
+        self.workspace.in_flight.forget();
+        let mut owed = std::mem::take(&mut self.workspace.owed);
+        self.list_owed(&mut owed);
+        let outcome = match budget {
+            Some(budget) => self.pack_within(&owed, budget),
+            None => {
+                // The stream gets half of the packets first, so that neither kind of update starves.
+                if self.outbox.packets_left > 1 || self.world.tick().is_multiple_of(2) {
+                    self.pack_stream(self.outbox.packets_left / 2);
+                }
+                let outcome = self.pack_in_turn(&owed);
+                self.pack_stream(0);
+                outcome
+            }
+        };
+        if outcome.is_err() {
+            self.pass_over(&owed);
         }
-        self.pack_in_turn();
-        self.pack_stream(0);
+        self.workspace.owed = owed;
         self.outbox.send_probe_if_due();
+    }
+
+    fn pack_within(&mut self, owed: &[Owed], budget: Budgeted<'_>) -> Result<(), Full> {
+        let Budgeted { urgency, stream_lead } = budget;
+        // The stream and the other updates take turns by bytes, so that neither starves.
+        self.rank_bulky(&urgency);
+        let mut before = self.outbox.bytes_left;
+        let mut spent = |left: usize| (std::mem::replace(&mut before, left) - left) as isize;
+        while *stream_lead <= 0 && self.send_from_stream() {
+            *stream_lead += spent(self.outbox.bytes_left);
+        }
+        if *stream_lead <= 0 && self.stream.has_next() {
+            return Err(Full);
+        }
+
+        let outcome = match self.all_fits(owed) {
+            true => self.pack_in_turn(owed),
+            false => self.pack_most_urgent(owed, &urgency),
+        };
+        self.outbox.flush();
+        *stream_lead = (*stream_lead - spent(self.outbox.bytes_left)).max(0);
+        outcome?;
+        self.rank_bulky(&urgency);
+        self.pack_stream(0);
+        *stream_lead = 0;
+        Ok(())
+    }
+
+    /// Packs in order of root, from those for which the connection last had no room.
+    fn pack_in_turn(&mut self, owed: &[Owed]) -> Result<(), Full> {
+        let (block, served) = std::mem::take(&mut self.views.next_turn);
+        let start = owed.partition_point(|each| each.root_block < block);
+        let end = start + owed[start..].partition_point(|each| each.root_block == block);
+        let turns = [
+            (&owed[start..end], !served),
+            (&owed[end..], u64::MAX),
+            (&owed[..start], u64::MAX),
+            (&owed[start..end], served),
+        ];
+        for (owed, roots) in turns.into_iter().filter(|&(_, roots)| roots != 0) {
+            for unit in units(owed) {
+                let mut left = roots_of(unit) & roots;
+                if self.pack_unit(unit, &mut left).is_err() {
+                    self.views.next_turn = (unit[0].root_block, !left);
+                    return Err(Full);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves what found no room to the backlogs, and notes since when it waits.
+    fn pass_over(&mut self, owed: &[Owed]) {
+        // What has been sent is told from the rest by the records of this tick's packets.
+        self.outbox.flush();
+        self.workspace.in_flight.only_tick(self.world.tick(), self.outbox.flight);
+        for owed in owed.iter().filter(|owed| owed.need != Need::Repeat) {
+            let sent = self.workspace.in_flight.of(owed.view, self.outbox.flight);
+            self.defer_steady(owed.view, owed.objects & !sent);
+            self.views[owed.view].pass_over(self.world.tick());
+        }
     }
 
     /// Whether the connection is a replay.
@@ -72,177 +146,28 @@ impl Packer<'_> {
         Tracked { views: self.views, flight: self.outbox.flight }
     }
 
-    /// Has changed objects sent from the backlog.
+    /// Has objects that have changed in this tick sent from the backlog.
     #[inline(never)]
     pub(super) fn defer(&mut self, index: u32, objects: u64) {
         let tick = self.world.tick();
         self.tracked().track(index, objects).changed(tick, objects);
     }
 
-    /// Packs all that fits. What does not goes first in the next tick.
-    pub(super) fn pack_in_turn(&mut self) {
-        let mut outcome = self.pack_backlogs();
-        let stands_alone =
-            outcome.is_ok() && self.outbox.open.is_none() && !self.workspace.fresh.is_empty();
-        if stands_alone && self.reprint() {
-            return;
+    /// The same for those of some due objects that are not in the backlog yet.
+    pub(super) fn defer_steady(&mut self, index: u32, objects: u64) {
+        let steady = objects & self.views[index].steady;
+        if steady != 0 {
+            self.defer(index, steady);
         }
-        let (mut all_steady, mut place) = (true, 0);
-        while let Some(&fresh) = self.workspace.fresh.get(place) {
-            let left = if outcome.is_ok() { self.pack_steady(fresh) } else { fresh.objects };
-            place += 1;
-            if left != 0 {
-                all_steady = false;
-                self.defer(fresh.view, left);
-                outcome = outcome.and_then(|()| self.pack_tracked(fresh.view, left));
-            } else if self
-                .workspace
-                .fresh
-                .get(place)
-                .is_some_and(|next| next.objects.is_power_of_two())
-            {
-                place = self.pack_singles(place);
-            }
-        }
-        self.outbox.flush();
-        self.finish_edition(all_steady);
     }
 
-    fn pack_backlogs(&mut self) -> Result<(), Full> {
-        let mut has_whole_tick = true;
-        for turn in 0..self.views.queue.len() {
-            let index = self.views.queue[turn];
-            let (ready, overdue) = (self.views[index].ready(), self.views[index].backlog().overdue);
-            for objects in [ready & overdue, ready & !overdue] {
-                if self.pack_tracked(index, objects).is_err() {
-                    let view = &mut self.views[index];
-                    view.backlog_mut().overdue = objects & view.ready();
-                    self.views.queue.rotate_left(turn + usize::from(has_whole_tick));
-                    return Err(Full);
-                }
-            }
-            has_whole_tick &= ready == 0;
+    /// Drops old records, and lets the objects that have caught up leave their backlogs.
+    pub(super) fn tidy(&mut self) {
+        if !self.views.queue.is_empty() {
+            let TickBaselines { tick, horizon, baselines, .. } = self.tick_baselines;
+            let answered = self.outbox.flight.answered_tick(tick);
+            let answered = (self.outbox.flight.acked_tick <= answered).then_some(answered);
+            self.views.tidy(tick, baselines, answered, horizon);
         }
-        Ok(())
     }
-
-    /// Packs steady objects that have changed. Returns those that need more than that, or for
-    /// which there is no room.
-    #[inline(always)]
-    fn pack_steady(&mut self, fresh: Fresh) -> u64 {
-        let (start, mut left) = (self.tick_baselines.steady_start(fresh.since), fresh.objects);
-        while left != 0 {
-            let batch = self.tick_baselines.one_audience(fresh.owned, left, start, None);
-            let run = self.workspace.runs.get(
-                self.world,
-                fresh.block as usize,
-                batch.encode_key,
-                batch.objects,
-            );
-            let (sent_update, sent) =
-                (SentUpdate::steady(fresh.view, batch.objects), |part: &SentUpdate| {
-                    left &= !part.objects
-                });
-            if !run.are_plain(self.outbox.capacity(), batch.objects)
-                || ship(&mut self.outbox, run, batch, sent_update, sent).is_err()
-            {
-                break;
-            }
-        }
-        left
-    }
-
-    /// Packs objects that are ready in a backlog.
-    pub(super) fn pack_tracked(&mut self, index: u32, mut objects: u64) -> Result<(), Full> {
-        if objects == 0 {
-            return Ok(());
-        }
-        let with_others = objects & self.travelling_with_others(index);
-        for slot in ones(with_others) {
-            if self.views[index].ready() >> slot & 1 == 1 {
-                self.pack_family(index, slot)?;
-            }
-        }
-        objects &= !with_others;
-        while objects != 0 {
-            let batch = self.tick_baselines.tracked(&self.views[index], objects, true);
-            self.pack_batch(index, batch)?;
-            objects &= !batch.objects;
-        }
-        Ok(())
-    }
-
-    fn pack_batch(&mut self, index: u32, batch: Batch) -> Result<(), Full> {
-        let (world, view, outbox) = (self.world, &mut self.views[index], &mut self.outbox);
-        if outbox.packets_left == 0 && outbox.open.is_none() || self.bulk_allowance == 0 {
-            return Err(Full);
-        }
-        let run = self.workspace.runs.get(world, view.block, batch.encode_key, batch.objects);
-        let (bulky, bulk) = run.longer_than(outbox.capacity(), batch.objects);
-        let (backlog, rest) = (view.backlog(), batch.objects & !bulky);
-        let stands_alone = matches!(batch.encode_key.start, Start::Nothing | Start::Present);
-        let mut dependent = if stands_alone { 0 } else { !backlog.created };
-        if bulky != 0 {
-            self.views.queue_bulky(index, bulky, world.tick());
-            self.bulk_allowance = self.bulk_allowance.saturating_sub(bulk);
-        }
-
-        for &(object, name) in run.names().iter().filter(|(object, _)| object & rest != 0) {
-            if self.names.state(name) == NameState::Unsent {
-                self.names.has_room().then_some(()).ok_or(Full)?;
-                outbox.send_name(name, self.names, world.names())?;
-            }
-            if self.names.state(name) != NameState::Known {
-                dependent |= object;
-            }
-        }
-
-        let (view, sent_update) =
-            (&mut self.views[index], batch.tracked_sent_update(index, rest, dependent));
-        ship(outbox, run, batch, sent_update, |part| view.sent(world.tick(), part, true))
-    }
-}
-
-/// Copies the updates of `whole` into as many packets as they need, and shows `sent` each part.
-#[inline(always)]
-fn ship(
-    outbox: &mut Outbox<'_>,
-    run: Run<'_>,
-    batch: Batch,
-    whole: SentUpdate,
-    mut sent: impl FnMut(&SentUpdate),
-) -> Result<(), Full> {
-    let heading = batch.heading(run.object_type());
-    match run.stretch(whole.objects).filter(|bits| outbox.has_room(bits.len())) {
-        Some(bits) => {
-            run.copy_stretch(
-                bits,
-                outbox.start_section(heading, run.block, &run.slots(whole.objects), whole),
-            );
-            outbox.note(run.block, Batch { objects: whole.objects, ..batch });
-            sent(&whole);
-            Ok(())
-        }
-        None => ship_in_parts(outbox, run, batch, whole, &mut sent),
-    }
-}
-
-#[inline(never)]
-fn ship_in_parts(
-    outbox: &mut Outbox<'_>,
-    run: Run<'_>,
-    batch: Batch,
-    whole: SentUpdate,
-    sent: &mut dyn FnMut(&SentUpdate),
-) -> Result<(), Full> {
-    let (heading, mut rest) = (batch.heading(run.object_type()), whole.objects);
-    while rest != 0 {
-        let objects = run.fitting(rest, outbox.room(run.bits_of_first(rest))?);
-        let part = SentUpdate { objects, dependent: whole.dependent & objects, ..whole };
-        run.copy(objects, outbox.start_section(heading, run.block, &run.slots(objects), part));
-        outbox.note(run.block, Batch { objects, ..batch });
-        sent(&part);
-        rest &= !objects;
-    }
-    Ok(())
 }

@@ -1,206 +1,181 @@
 //! Chooses what goes when a connection's budget has no room for everything.
 
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::encode::EncodeKey;
 use super::outbox::Full;
+use super::owed::{Need, Owed, roots_of, units};
 use super::packer::Packer;
-use super::runs::Run;
+use super::sections::Section;
+use crate::base::id::ObjectId;
 use crate::base::mask::ones;
 use crate::protocol::wire::Sections;
-use crate::server::tracking::{NameState, SentNames, View};
-use crate::server::world::World;
+use crate::server::interest::Urgency;
+use crate::server::tracking::NameState;
 
 /// About what naming an object in a section takes, and what starting a section does.
 const SLOT_BITS: usize = 6;
 const SECTION_BITS: usize = 24;
+/// A copy ends once for each spawn that was sent, so endings go first and cannot starve the rest.
+const ENDING_SCORE: u64 = u64::MAX;
 
-/// An object that has something to send, as one number that compares without a branch: its score,
-/// and then its view and slot, lowest first.
+/// Families of one unit that are equally urgent. The best claim is the greatest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Claim(u128);
-
-impl Claim {
-    /// Positive floats order as their bits do.
-    fn new(score: u64, view: u32, slot: usize) -> Self {
-        Self(u128::from(score) << 64 | u128::from(!(u64::from(view) << 32 | slot as u64)))
-    }
-
-    fn view_and_object(self) -> (u32, u64) {
-        let place = !(self.0 as u64);
-        ((place >> 32) as u32, 1 << place as u32)
-    }
+struct Claim {
+    /// The bits of a positive float, which are in the same order as the floats.
+    score: u64,
+    unit: Reverse<u32>,
+    roots: Reverse<u64>,
 }
 
-/// A section that has been paid for.
-#[derive(Clone, Copy)]
-struct Choice {
-    view: u32,
-    encode_key: EncodeKey,
-    objects: u64,
-    /// The view's objects that are known to share the encode key.
-    alike: u64,
-}
-
+/// The buffers of a ranking.
 #[derive(Default)]
-pub(super) struct Rationing {
+pub(super) struct Ranking {
     claims: Vec<Claim>,
-    /// In the order of their best claims.
-    chosen: Vec<Choice>,
-}
-
-/// The bits of the names that must go before the updates of `objects`.
-fn name_bits(world: &World, sent: &SentNames, run: Run<'_>, objects: u64) -> usize {
-    let names = run.names().iter().filter(|(object, _)| object & objects != 0);
-    let unsent = names.filter(|&&(_, name)| sent.state(name) == NameState::Unsent);
-    unsent.map(|&(_, name)| Sections::name_bits(world.names().text_to_send(name))).sum()
+    /// Where each unit starts in the list of what is owed, and where the last one ends.
+    starts: Vec<usize>,
+    /// By unit, the families that have been paid for.
+    chosen: Vec<u64>,
+    /// The units that have any, in the order of their best claims.
+    order: Vec<u32>,
 }
 
 impl Packer<'_> {
-    /// Packs for a connection that has a budget. `urgency` scores the object in a block and slot
-    /// that has waited since a tick. `stream_lead` is the budget's.
-    pub fn pack_rationed(
+    /// Whether the tick has room for all that is owed. It encodes little more than would fit.
+    pub(super) fn all_fits(&mut self, owed: &[Owed]) -> bool {
+        let mut left = Some(self.outbox.bits_left());
+        units(owed).all(|unit| {
+            left = left.and_then(|left| left.checked_sub(self.cost(unit, u64::MAX)));
+            left.is_some()
+        })
+    }
+
+    /// About how many bits of packets a unit's families of `roots` take.
+    fn cost(&mut self, unit: &[Owed], roots: u64) -> usize {
+        let mut bits = 0;
+        self.plan_sections(unit, roots, |packer, Section { batch, run, .. }| {
+            let run = &packer.workspace.runs[run];
+            // The stream has its own share of the budget.
+            let objects = batch.objects & !run.longer_than(packer.outbox.capacity(), batch.objects);
+            let unsent = run
+                .names(objects)
+                .filter(|&(_, name)| packer.names.state(name) == NameState::Unsent);
+            bits += unsent
+                .map(|(_, name)| Sections::name_bits(packer.world.names().text_to_send(name)))
+                .sum::<usize>();
+            bits += run.bits(objects)
+                + (objects.count_ones() as usize * SLOT_BITS).min(64)
+                + SECTION_BITS;
+        });
+        bits
+    }
+
+    /// Packs families in order of urgency. It stops at the first that does not fit, so that credit is
+    /// saved for a large one.
+    pub(super) fn pack_most_urgent(
         &mut self,
-        stream_lead: &mut isize,
-        urgency: impl Fn(usize, usize, u64) -> f64,
-    ) {
-        self.take_news();
-        // A copy ends once for each spawn that was sent, so endings cannot starve the rest.
-        let score = |view: &View, slot: usize, since| match view.leaving() >> slot & 1 {
-            0 => urgency(view.block, slot, since).to_bits(),
-            _ => u64::MAX,
-        };
-        self.rank_bulky(score);
-        // The stream and the other updates take turns by bytes, so that neither starves.
-        let mut before = self.outbox.bytes_left;
-        let mut spent = |left: usize| (std::mem::replace(&mut before, left) - left) as isize;
-        while *stream_lead <= 0 && self.send_from_stream() {
-            *stream_lead += spent(self.outbox.bytes_left);
-        }
-        let stream_waits = *stream_lead <= 0 && self.stream.has_next();
-        if !stream_waits && self.all_fits() {
-            self.pack_in_turn();
-            self.rank_bulky(score);
-            self.pack_stream(0);
-            *stream_lead = 0;
-        } else {
-            for place in 0..self.workspace.fresh.len() {
-                let fresh = self.workspace.fresh[place];
-                self.defer(fresh.view, fresh.objects);
-            }
-            if !stream_waits {
-                let outcome = self.pack_most_urgent(score);
-                self.outbox.flush();
-                *stream_lead = (*stream_lead - spent(self.outbox.bytes_left)).max(0);
-                if outcome.is_ok() {
-                    // What is still ready waits for its family, perhaps behind the stream.
-                    self.rank_bulky(score);
-                    self.pack_stream(0);
-                    *stream_lead = 0;
-                }
-            }
-            for turn in 0..self.views.queue.len() {
-                let index = self.views.queue[turn];
-                let view = &mut self.views[index];
-                let ready = view.ready();
-                view.backlog_mut().pass_over(self.world.tick(), ready);
-            }
-        }
-        self.outbox.send_probe_if_due();
-    }
-
-    /// It encodes little more than would fit.
-    fn all_fits(&mut self) -> bool {
-        let mut left = self.outbox.bits_left();
-        let backlogs = self.views.queue.iter().map(|&index| (index, self.views[index].ready()));
-        let fresh = self.workspace.fresh.iter().map(|fresh| (fresh.view, fresh.objects));
-        for (index, mut objects) in backlogs.chain(fresh) {
-            let view = &self.views[index];
-            while objects != 0 {
-                let batch = self.tick_baselines.batch(view, objects);
-                let run = self.workspace.runs.get(
-                    self.world,
-                    view.block,
-                    batch.encode_key,
-                    batch.objects,
-                );
-                let naming = (batch.objects.count_ones() as usize * SLOT_BITS).min(64);
-                let texts = name_bits(self.world, self.names, run, batch.objects);
-                match left.checked_sub(run.bits_of(batch.objects) + texts + naming + SECTION_BITS) {
-                    Some(rest) => left = rest,
-                    None => return false,
-                }
-                objects &= !batch.objects;
-            }
-        }
-        true
-    }
-
-    /// It stops at the first claim that does not fit, so that credit is saved for a large one.
-    fn pack_most_urgent(&mut self, score: impl Fn(&View, usize, u64) -> u64) -> Result<(), Full> {
-        let Rationing { mut claims, mut chosen } = std::mem::take(&mut self.workspace.rationing);
-        for &index in &self.views.queue {
-            let view = &self.views[index];
-            let backlog = view.backlog();
-            for slot in ones(view.ready()) {
-                let since = backlog.waiting_since(slot, self.world.tick());
-                claims.push(Claim::new(score(view, slot, since), index, slot));
-            }
-        }
-        let (mut claims, mut left) = (BinaryHeap::from(claims), self.outbox.bits_left());
-        let mut outcome = Ok(());
-        while let Some(claim) = claims.pop().filter(|_| outcome.is_ok()) {
-            let (index, object) = claim.view_and_object();
-            let view = &self.views[index];
-            if self.world.block(view.block).in_family() & object != 0 {
-                // Only packing a family tells what it costs, or that it must wait.
-                let ready = view.ready() & object;
-                outcome =
-                    self.pack_chosen(&mut chosen).and_then(|()| self.pack_tracked(index, ready));
-                left = self.outbox.bits_left();
-                continue;
-            }
-            let known =
-                chosen.iter().rposition(|each| each.alike & object != 0 && each.view == index);
-            let (encode_key, alike) = match known {
-                Some(place) => (chosen[place].encode_key, 0),
-                None => self.tick_baselines.encode_key_of(view, object),
-            };
-            let section = known.or_else(|| {
-                chosen.iter().rposition(|each| each.view == index && each.encode_key == encode_key)
-            });
-            let run = self.workspace.runs.get(self.world, view.block, encode_key, object);
-            let naming = SLOT_BITS + section.map_or(SECTION_BITS, |_| 0);
-            let is_bulky = run.longer_than(self.outbox.capacity(), object).0 != 0;
-            let bits = match is_bulky {
-                true => SECTION_BITS,
-                false => {
-                    run.bits_of_first(object)
-                        + name_bits(self.world, self.names, run, object)
-                        + naming
-                }
-            };
-            match left.checked_sub(bits) {
-                Some(rest) => left = rest,
-                // The estimate must not keep out one that fills a packet exactly.
-                None if chosen.is_empty() => left = 0,
-                None => {
-                    outcome = Err(Full);
-                    break;
-                }
-            }
-            match section {
-                Some(place) => chosen[place].objects |= object,
-                None => chosen.push(Choice { view: index, encode_key, objects: object, alike }),
-            }
-        }
-        let outcome = self.pack_chosen(&mut chosen).and(outcome);
+        owed: &[Owed],
+        urgency: &Urgency<'_>,
+    ) -> Result<(), Full> {
+        let Ranking { mut claims, mut starts, mut chosen, mut order } =
+            std::mem::take(&mut self.workspace.ranking);
         claims.clear();
-        self.workspace.rationing = Rationing { claims: claims.into_vec(), chosen };
+        starts.clear();
+        starts.push(0);
+        for (number, unit) in (0..).zip(units(owed)) {
+            starts.push(starts[number as usize] + unit.len());
+            self.claim(unit, urgency, |score, roots| {
+                claims.push(Claim { score, unit: Reverse(number), roots: Reverse(roots) });
+            });
+        }
+        chosen.clear();
+        chosen.resize(starts.len(), 0);
+        let unit = |number: u32| &owed[starts[number as usize]..starts[number as usize + 1]];
+
+        let (mut heap, mut outcome) = (BinaryHeap::from(claims), Ok(()));
+        // Costs are estimates, and a family that waits for something spends nothing. So there can be
+        // room left once the chosen are packed.
+        while outcome.is_ok() && !heap.is_empty() {
+            let (mut left, mut is_full) = (self.outbox.bits_left(), false);
+            while !is_full && let Some(claim) = heap.pop() {
+                let (Reverse(number), Reverse(roots)) = (claim.unit, claim.roots);
+                let (mut taken, cost) = (roots, self.cost(unit(number), roots));
+                if cost > left {
+                    // The estimate must not keep out one that fills a packet exactly.
+                    let count =
+                        (roots.count_ones() as usize * left / cost).max(order.is_empty().into());
+                    taken = ones(roots).take(count).map(|slot| 1 << slot).sum();
+                    heap.extend(
+                        (taken != roots)
+                            .then_some(Claim { roots: Reverse(roots & !taken), ..claim }),
+                    );
+                    is_full = true;
+                }
+                left = left.saturating_sub(cost);
+                order.extend((taken != 0 && chosen[number as usize] == 0).then_some(number));
+                chosen[number as usize] |= taken;
+            }
+            let before = self.outbox.unspent();
+            outcome = order.drain(..).try_for_each(|number| {
+                self.pack_unit(unit(number), &mut std::mem::take(&mut chosen[number as usize]))
+            });
+            if is_full && !heap.is_empty() && self.outbox.unspent() < before {
+                outcome = Err(Full);
+            }
+        }
+        self.workspace.ranking = Ranking { claims: heap.into_vec(), starts, chosen, order };
         outcome
     }
 
-    fn pack_chosen(&mut self, chosen: &mut Vec<Choice>) -> Result<(), Full> {
-        chosen.drain(..).try_for_each(|choice| self.pack_tracked(choice.view, choice.objects))
+    /// Shows `add` each family of a unit once, with its score. Neighbours that score the same come together.
+    fn claim(&self, unit: &[Owed], urgency: &Urgency<'_>, mut add: impl FnMut(u64, u64)) {
+        let (world, root_block) = (self.world, unit[0].root_block as usize);
+        let mut left = roots_of(unit);
+        let due = || unit.iter().filter(|owed| owed.need != Need::Repeat);
+        let ending = due().fold(0, |roots, owed| {
+            roots | owed.roots_of(owed.objects & self.views[owed.view].leaving(), world)
+        });
+        if ending != 0 {
+            add(ENDING_SCORE, ending);
+            left &= !ending;
+        }
+        while left != 0 {
+            // A family has waited for as long as any member has.
+            let (mut since, mut roots) = (world.tick(), left);
+            for owed in due() {
+                let objects = owed.under(left, owed.objects, world);
+                let (tick, objects) = self.views[owed.view].longest_waiting(objects, world.tick());
+                if tick < since {
+                    (since, roots) = (tick, 0);
+                }
+                if tick == since {
+                    roots |= owed.roots_of(objects, world);
+                }
+            }
+            urgency.rank(root_block, roots, since, |score, roots| add(score.to_bits(), roots));
+            left &= !roots;
+        }
+    }
+
+    /// Puts the updates that wait for the stream in order of urgency.
+    pub(super) fn rank_bulky(&mut self, urgency: &Urgency<'_>) {
+        if self.views.bulky.len() < 2 {
+            return;
+        }
+        let mut waiting = std::mem::take(&mut self.views.bulky);
+        waiting.retain(|&bulky| self.views.is_waiting(bulky));
+        waiting.make_contiguous().sort_by_cached_key(|bulky| {
+            let view = &self.views[bulky.view];
+            let id = self.world.block(view.block).id(view.block, bulky.slot);
+            let is_ending = view.leaving() & id.bit() != 0;
+            Reverse(if is_ending { ENDING_SCORE } else { self.score(urgency, id, bulky.since) })
+        });
+        self.views.bulky = waiting;
+    }
+
+    fn score(&self, urgency: &Urgency<'_>, id: ObjectId, since: u64) -> u64 {
+        let (root, mut score) = (self.world.root_of(id), 0);
+        urgency.rank(root.block(), root.bit(), since, |its, _| score = its.to_bits());
+        score
     }
 }

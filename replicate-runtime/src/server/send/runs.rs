@@ -1,357 +1,188 @@
-//! Runs: the updates of a block's objects, encoded once a tick for every connection that has the
-//! same start and audience.
+//! Runs: the updates of a block's objects, encoded once a tick for all the connections that have the
+//! same encode key. Packets are copied together from them.
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use super::encode::EncodeKey;
-use super::prepare::{Prepared, Stretch};
+
+use crate::base::id::BLOCK_SIZE;
 use crate::base::limits::MAX_PACKET_SIZE;
 use crate::base::mask::{below, ones};
-use crate::protocol::wire::{BitWriter, Slots};
+use crate::protocol::wire::BitWriter;
 use crate::server::world::World;
 
-const NONE: u32 = u32::MAX;
-const SHORT_BITS: usize = 1 << 15;
-const MANY_OBJECTS: u32 = 6;
-const SMALL_UPDATE_BITS: usize = 1024;
+/// Where one update lies in the tick's bits: its start, and then its length in the low bits.
+#[derive(Clone, Copy, Default)]
+struct Span(u64);
 
-/// The updates that have been asked for so far. Its parts lie in the buffers of [`Runs`].
-#[derive(Clone)]
-struct Record {
-    encode_key: EncodeKey,
-    objects: u64,
-    /// The same, as a section names them, if they are many.
-    slots: Option<Slots>,
-    /// Those that no packet can hold, whose bits are left out.
-    giant: u64,
-    /// Where the offsets of its objects start. One more says where the last one's bits end.
-    offsets: u32,
-    count: u32,
-    names: Range<u32>,
-    /// The bits of the longest update, or more than any packet's if it has a name.
-    longest_plain: u32,
-    /// Whether it is cheaper to extend it than to start another.
-    is_short: bool,
-    extensions: u8,
-    object_type: u32,
-    /// The block's next run.
-    next: u32,
+impl Span {
+    const LEN_BITS: u32 = 24;
+
+    /// A length that does not fit is cut, and is still more than any packet's.
+    fn new(start: usize, len: usize) -> Self {
+        Self((start as u64) << Self::LEN_BITS | (len as u64).min(below(Self::LEN_BITS)))
+    }
+
+    fn start(self) -> usize {
+        (self.0 >> Self::LEN_BITS) as usize
+    }
+
+    fn len(self) -> usize {
+        (self.0 & below(Self::LEN_BITS)) as usize
+    }
 }
 
-/// Some updates of one block, in slot order.
-#[derive(Clone, Copy)]
-pub(super) struct Run<'a> {
-    pub block: usize,
-    record: &'a Record,
-    runs: &'a Runs,
+/// The updates of one block under one key, as far as connections have asked for them.
+#[repr(C)] // A sparse world reads only the first fields and one span.
+pub(super) struct Run {
+    encoded: u64,
+    /// The objects that were asked for first. Their bits follow one another in slot order.
+    joined: u64,
+    /// The bits of the longest update.
+    longest: usize,
+    /// Each object with each name that its update carries, in order.
+    names: Vec<(u64, u32)>,
+    spans: [Span; BLOCK_SIZE],
 }
 
-impl<'a> Run<'a> {
-    #[inline]
-    pub fn object_type(self) -> usize {
-        self.record.object_type as usize
+impl Run {
+    const EMPTY: Self =
+        Self { encoded: 0, joined: 0, longest: 0, names: Vec::new(), spans: [Span(0); BLOCK_SIZE] };
+
+    /// Each of `objects` that carries a name, with that name.
+    pub fn names(&self, objects: u64) -> impl Iterator<Item = (u64, u32)> {
+        self.names.iter().copied().filter(move |(object, _)| object & objects != 0)
     }
 
+    /// The bits of the updates of `objects` in slot order, in as few ranges as is easy to find.
     #[inline]
-    fn offsets(self) -> &'a [usize] {
-        &self.runs.offsets[self.record.offsets as usize..][..=self.record.count as usize]
-    }
-
-    /// The names that each object's update carries.
-    #[inline]
-    pub fn names(self) -> &'a [(u64, u32)] {
-        &self.runs.names[self.record.names.start as usize..self.record.names.end as usize]
-    }
-
-    pub fn names_of(self, objects: u64) -> impl Iterator<Item = u32> {
-        self.names().iter().filter(move |(object, _)| object & objects != 0).map(|&(_, name)| name)
-    }
-
-    /// How many of the run's objects come before `slot`.
-    #[inline]
-    fn rank(self, slot: u32) -> usize {
-        (self.record.objects & below(slot)).count_ones() as usize
-    }
-
-    /// Splits `objects` into sets whose bits lie together, each with their offsets. A connection
-    /// that takes the whole run gets one.
-    #[inline]
-    fn stretches(self, mut objects: u64) -> impl Iterator<Item = (u64, &'a [usize])> {
-        let others = self.record.objects & !objects;
+    fn ranges(&self, mut objects: u64) -> impl Iterator<Item = Range<usize>> {
+        debug_assert_eq!(objects & !self.encoded, 0);
+        let breaks = self.joined ^ objects;
         std::iter::from_fn(move || {
-            let start = (objects != 0).then(|| objects.trailing_zeros())?;
-            if others == 0 {
-                return Some((std::mem::take(&mut objects), self.offsets()));
-            }
-            let stretch = objects & below((others & !below(start)).trailing_zeros());
-            objects &= !stretch;
-            Some((stretch, &self.offsets()[self.rank(start)..][..=stretch.count_ones() as usize]))
+            let first = (objects != 0).then(|| objects.trailing_zeros())?;
+            let end = (breaks & !below(first)).trailing_zeros().max(first + 1);
+            let last = self.spans[(objects & below(end)).ilog2() as usize];
+            objects &= !below(end);
+            Some(self.spans[first as usize].start()..last.start() + last.len())
         })
     }
 
-    /// The bits of the updates of `objects`.
+    /// The bits that the updates of `objects` take.
     #[inline]
-    pub fn bits_of(self, objects: u64) -> usize {
-        self.stretches(objects).map(|(_, offsets)| offsets[offsets.len() - 1] - offsets[0]).sum()
+    pub fn bits(&self, objects: u64) -> usize {
+        self.ranges(objects).map(|range| range.len()).sum()
     }
 
-    /// The bits of the update of the first of `objects`.
+    pub fn bits_of_slot(&self, slot: usize) -> usize {
+        self.spans[slot].len()
+    }
+
+    /// Those of `objects` whose updates take more than `bits`.
     #[inline]
-    pub fn bits_of_first(self, objects: u64) -> usize {
-        let offsets = &self.offsets()[self.rank(objects.trailing_zeros())..];
-        offsets[1] - offsets[0]
-    }
-
-    /// The bits of some objects, if they lie together.
-    #[inline(always)]
-    pub fn stretch(self, objects: u64) -> Option<Range<usize>> {
-        let (all, first) = (self.record.objects, self.record.offsets as usize);
-        let (start, end) = if objects == all {
-            (first, first + self.record.count as usize)
-        } else if objects.is_power_of_two() {
-            let start = first + (all & (objects - 1)).count_ones() as usize;
-            (start, start + 1)
-        } else {
-            return None;
-        };
-        Some(self.runs.offsets[start]..self.runs.offsets[end])
-    }
-
-    #[inline(always)]
-    pub fn copy_stretch(self, bits: Range<usize>, out: &mut BitWriter) {
-        out.append(&self.runs.bits, bits.start, bits.end);
-    }
-
-    /// Whether the update of each of `objects` fits in `bits` and can be applied on its own. The
-    /// run's other objects have no say, since which they are depends on other connections.
-    #[inline]
-    pub fn are_plain(self, bits: usize, objects: u64) -> bool {
-        self.record.longest_plain as usize <= bits
-            || self.names_of(objects).next().is_none() && self.longer_than(bits, objects).0 == 0
-    }
-
-    /// Those of `objects` whose updates take more than `bits`, and about how many bits they take.
-    #[inline]
-    pub fn longer_than(self, bits: usize, objects: u64) -> (u64, usize) {
-        if self.record.longest_plain as usize <= bits {
-            return (0, 0);
+    pub fn longer_than(&self, bits: usize, objects: u64) -> u64 {
+        if self.longest <= bits {
+            return 0;
         }
-        let giant = self.record.giant & objects;
-        let found = (giant, giant.count_ones() as usize * MAX_PACKET_SIZE * 8);
-        let lengths = ones(objects).map(|slot| (1 << slot, self.bits_of_first(1 << slot)));
-        lengths
-            .filter(|&(_, len)| len > bits)
-            .fold(found, |found, (object, len)| (found.0 | object, found.1 + len))
-    }
-
-    /// The first of `objects`, as many as fit in `room` bits.
-    #[inline]
-    pub fn fitting(self, objects: u64, mut room: usize) -> u64 {
-        for (stretch, offsets) in self.stretches(objects) {
-            let len = offsets[offsets.len() - 1] - offsets[0];
-            if len > room {
-                let fit = offsets[1..].partition_point(|&offset| offset - offsets[0] <= room);
-                return objects & ones(stretch).nth(fit).map_or(0, |slot| below(slot as u32));
-            }
-            room -= len;
-        }
-        objects
-    }
-
-    #[inline]
-    pub fn slots(self, objects: u64) -> Slots {
-        let whole = self.record.slots.filter(|_| objects == self.record.objects);
-        whole.unwrap_or_else(|| Slots::new(objects))
-    }
-
-    #[inline]
-    pub fn copy(self, objects: u64, out: &mut BitWriter) {
-        for (_, offsets) in self.stretches(objects) {
-            out.append(&self.runs.bits, offsets[0], offsets[offsets.len() - 1]);
-        }
+        ones(objects).filter(|&slot| self.bits_of_slot(slot) > bits).map(|slot| 1 << slot).sum()
     }
 }
 
-/// This tick's runs, one after another in buffers that serve every tick.
+/// A run of this tick.
+#[derive(Clone, Copy)]
+pub(super) struct RunId(u32);
+
+/// This tick's runs, in buffers that serve every tick.
 #[derive(Default)]
 pub(super) struct Runs {
     tick: u64,
-    prepared: Prepared,
-    records: Vec<Record>,
-    /// Each block's first run, and the blocks that have one.
-    first: Vec<u32>,
-    blocks: Vec<u32>,
+    ids: HashMap<(usize, EncodeKey), RunId>,
+    /// The first `ids.len()` are in use.
+    runs: Vec<Run>,
     bits: BitWriter,
-    offsets: Vec<usize>,
-    names: Vec<(u64, u32)>,
-    /// The bits of the run that is being extended, and the names of the object being encoded.
-    old_bits: BitWriter,
-    new_names: Vec<u32>,
+    /// Those of the update that is being encoded.
+    names: Vec<u32>,
 }
 
 impl Runs {
-    /// A run that has the updates of `objects`.
-    #[inline(always)]
-    pub fn get(
-        &mut self,
-        world: &World,
-        block: usize,
-        encode_key: EncodeKey,
-        objects: u64,
-    ) -> Run<'_> {
-        if self.tick != world.tick() {
-            self.start_tick(world);
-        }
-        let mut index = self.first[block];
-        let suits = |record: &Record| {
-            record.encode_key == encode_key && (objects & !record.objects == 0 || record.is_short)
-        };
-        while index != NONE && !suits(&self.records[index as usize]) {
-            index = self.records[index as usize].next;
-        }
-        if index == NONE {
-            index = self.add(world, block, encode_key);
-        }
-        if objects & !self.records[index as usize].objects != 0 {
-            self.extend(world, block, index as usize, objects);
-        }
-        Run { block, record: &self.records[index as usize], runs: self }
-    }
-
-    /// Encodes sets of objects before any connection asks for them. Once the tick has runs it does
-    /// nothing.
-    pub fn prepare(&mut self, world: &World, encode_key: EncodeKey, sets: &[(usize, u64)]) {
-        if self.tick == world.tick() {
-            return;
-        }
-        self.start_tick(world);
-        self.prepared.encode(world, encode_key, sets, (&mut self.bits, &mut self.offsets));
-        for &(block, objects) in sets {
-            if self.prepared.stretch(block).objects != objects {
-                self.get(world, block, encode_key, objects);
-            }
-        }
-    }
-
-    /// What has been prepared with its offsets and bits, if it is of this tick and encode key.
+    /// The run that has the updates of `objects`. Those that it lacks are encoded now.
     #[inline]
-    pub fn prepared(
-        &self,
-        tick: u64,
-        encode_key: EncodeKey,
-    ) -> Option<(&Prepared, &[usize], &BitWriter)> {
-        let suits = self.tick == tick && self.prepared.encode_key == encode_key;
-        suits.then_some((&self.prepared, &self.offsets, &self.bits))
+    pub fn find(&mut self, world: &World, block: usize, key: EncodeKey, objects: u64) -> RunId {
+        if self.tick != world.tick() {
+            self.start_tick(world.tick());
+        }
+        let id = self.ids.get(&(block, key)).copied().unwrap_or_else(|| self.add(block, key));
+        if objects & !self[id].encoded != 0 {
+            self.encode(id, world, (block, key), objects);
+        }
+        id
     }
 
-    #[cold]
-    fn start_tick(&mut self, world: &World) {
-        self.tick = world.tick();
-        self.first.resize(world.blocks().len(), NONE);
-        self.blocks.drain(..).for_each(|block| self.first[block as usize] = NONE);
-        self.prepared.clear(world.blocks().len());
-        self.records.clear();
+    /// Writes the updates of `objects`, none of which is longer than a packet.
+    #[inline]
+    pub fn copy(&self, id: RunId, objects: u64, out: &mut BitWriter) {
+        self[id].ranges(objects).for_each(|range| out.append(&self.bits, range.start, range.end));
+    }
+
+    fn start_tick(&mut self, tick: u64) {
+        // A join leaves far more runs than later ticks need.
+        let kept = 256.max(4 * self.ids.len());
+        if self.runs.len() > 2 * kept {
+            self.runs.truncate(kept);
+            self.runs.shrink_to_fit();
+            self.ids = HashMap::default();
+        }
+        self.tick = tick;
+        self.ids.clear();
         self.bits.clear();
-        self.offsets.clear();
-        self.names.clear();
     }
 
-    /// A block's first run of the encode key that was prepared starts with what was.
-    fn add(&mut self, world: &World, block: usize, encode_key: EncodeKey) -> u32 {
-        let index = self.records.len() as u32;
-        let mut earlier =
-            std::iter::successors(self.records.get(self.first[block] as usize), |record| {
-                self.records.get(record.next as usize)
-            });
-        let is_prepared = encode_key == self.prepared.encode_key
-            && earlier.all(|each| each.encode_key != encode_key);
-        let Stretch { objects, offsets } = Some(self.prepared.stretch(block))
-            .filter(|stretch| is_prepared && stretch.objects != 0)
-            .unwrap_or_default();
-        let count = objects.count_ones();
-        let ends =
-            if count == 0 { &[0] } else { &self.offsets[offsets as usize..][..=count as usize] };
-        let longest = ends.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
-        let is_short = ends[count as usize] - ends[0] <= SHORT_BITS;
-        // The first stays first: it is likely the most wanted.
-        let next = match self.first[block] {
-            NONE => {
-                self.blocks.push(block as u32);
-                std::mem::replace(&mut self.first[block], index)
+    fn add(&mut self, block: usize, key: EncodeKey) -> RunId {
+        let id = RunId(self.ids.len() as u32);
+        match self.runs.get_mut(id.0 as usize) {
+            Some(run) => {
+                (run.encoded, run.joined, run.longest) = (0, 0, 0);
+                run.names.clear();
             }
-            first => std::mem::replace(&mut self.records[first as usize].next, index),
-        };
-        self.records.push(Record {
-            encode_key,
-            objects,
-            slots: (count >= MANY_OBJECTS).then(|| Slots::new(objects)),
-            giant: 0,
-            offsets,
-            count,
-            names: 0..0,
-            longest_plain: longest as u32,
-            is_short,
-            extensions: 0,
-            object_type: world.block(block).object_type() as u32,
-            next,
-        });
-        index
+            None => self.runs.push(Run::EMPTY),
+        }
+        self.ids.insert((block, key), id);
+        id
     }
 
-    /// Writes a run anew at the end of the buffers, with `objects` in their places.
-    #[inline(never)]
-    fn extend(&mut self, world: &World, block: usize, index: usize, objects: u64) {
-        let record = &mut self.records[index];
-        let (had, mut old_offset) = (record.objects, record.offsets as usize);
-        let old_start = if had == 0 { 0 } else { self.offsets[old_offset] };
-        let first_name = self.names.len() as u32;
-        if had != 0 {
-            self.old_bits.clear();
-            self.old_bits.append(
-                &self.bits,
-                old_start,
-                self.offsets[old_offset + record.count as usize],
-            );
-            self.names.extend_from_within(record.names.start as usize..record.names.end as usize);
+    fn encode(&mut self, id: RunId, world: &World, (block, key): (usize, EncodeKey), objects: u64) {
+        let (run, encode) = (&mut self.runs[id.0 as usize], key.encoder(world, block));
+        let new = objects & !run.encoded;
+        if run.encoded == 0 {
+            run.joined = new;
         }
-        record.extensions += 1;
-        // Connections that each want a few would have it copied again and again.
-        let is_popular = record.extensions > 3
-            && self.old_bits.len() <= record.count as usize * SMALL_UPDATE_BITS;
-        let takes_all =
-            is_popular && world.table(record.object_type as usize).layout.arrays.is_empty();
-        record.objects |= objects | if takes_all { world.block(block).published() } else { 0 };
-
-        record.offsets = self.offsets.len() as u32;
-        let encode = record.encode_key.encoder(world, block);
-        for slot in ones(record.objects) {
+        run.encoded |= new;
+        for slot in ones(new) {
             let start = self.bits.len();
-            self.offsets.push(start);
-            if had >> slot & 1 == 1 {
-                let [from, to] =
-                    [old_offset, old_offset + 1].map(|at| self.offsets[at] - old_start);
-                self.bits.append(&self.old_bits, from, to);
-                old_offset += 1;
-                continue;
-            }
-            encode(slot, &mut self.bits, &mut self.new_names);
+            encode(slot, &mut self.bits, &mut self.names);
             let len = self.bits.len() - start;
+            run.spans[slot] = Span::new(start, len);
+            run.longest = run.longest.max(len);
             if len > MAX_PACKET_SIZE * 8 {
+                // No packet can take it, so only its length is of use.
                 self.bits.truncate(start);
-                record.giant |= 1 << slot;
+                run.joined &= !(1 << slot);
             }
-            record.longest_plain = record.longest_plain.max(len.min(u32::MAX as usize) as u32);
-            if !self.new_names.is_empty() {
-                record.longest_plain = u32::MAX;
-                self.names.extend(self.new_names.drain(..).map(|name| (1 << slot, name)));
+            if !self.names.is_empty() {
+                run.names.extend(self.names.drain(..).map(|name| (1 << slot, name)));
             }
         }
-        record.count = self.offsets.len() as u32 - record.offsets;
-        record.slots = (record.count >= MANY_OBJECTS).then(|| Slots::new(record.objects));
-        self.offsets.push(self.bits.len());
-        record.is_short = self.bits.len() - self.offsets[record.offsets as usize] <= SHORT_BITS;
-        record.names = first_name..self.names.len() as u32;
         // Names are sent in this order, which must not depend on who asked for what first.
-        self.names[first_name as usize..].sort_unstable();
+        run.names.sort_unstable();
+    }
+}
+
+impl std::ops::Index<RunId> for Runs {
+    type Output = Run;
+
+    fn index(&self, id: RunId) -> &Run {
+        &self.runs[id.0 as usize]
     }
 }

@@ -1,7 +1,7 @@
 //! Feeds the stream with the updates that are larger than a packet.
 
 use std::cell::RefCell;
-use std::cmp::Reverse;
+
 use std::collections::BTreeSet;
 
 use super::encode::Start;
@@ -42,19 +42,6 @@ impl Packer<'_> {
             })
         };
         self.stream.withdraw(|snapshot| !snapshot.contents.iter().all(is_permitted));
-    }
-
-    /// Puts the updates that wait for the stream in order of `score`, highest first.
-    pub(super) fn rank_bulky(&mut self, score: impl Fn(&View, usize, u64) -> u64) {
-        if self.views.bulky.len() < 2 {
-            return;
-        }
-        let mut waiting = std::mem::take(&mut self.views.bulky);
-        waiting.retain(|&bulky| self.views.is_waiting(bulky));
-        waiting.make_contiguous().sort_by_cached_key(|bulky| {
-            Reverse(score(&self.views[bulky.view], bulky.slot, bulky.since))
-        });
-        self.views.bulky = waiting;
     }
 
     /// Sends from the stream until only `reserved` packets are left.
@@ -139,7 +126,7 @@ impl Packer<'_> {
             message.append(&update, 0, update.len());
             self.outbox.note(view.block, batch);
             if !piece.is_birth() {
-                let sent_update = batch.tracked_sent_update(piece.view, batch.objects, 0);
+                let sent_update = batch.sent(piece.view, batch.objects, 0);
                 view.sent(world.tick(), &sent_update, false);
                 snapshot.sent_updates.push(sent_update);
             }

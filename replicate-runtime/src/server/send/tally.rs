@@ -3,7 +3,6 @@
 //! Packing only lists what it copies. Each distinct update is then encoded again, with a meter.
 
 use std::cell::Cell;
-use std::ops::Range;
 
 use foldhash::HashMap;
 
@@ -24,19 +23,9 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    pub(super) fn len(&self) -> usize {
-        self.sections.len()
-    }
-
     #[cold]
     pub(super) fn note(&mut self, block: usize, batch: Batch) {
         self.sections.push((block, batch.encode_key, batch.objects));
-    }
-
-    /// Notes that some sections have been sent to one more connection.
-    #[cold]
-    pub(super) fn repeat(&mut self, sections: Range<usize>) {
-        self.sections.extend_from_within(sections);
     }
 
     /// Takes over what another thread has noted.

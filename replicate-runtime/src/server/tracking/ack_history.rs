@@ -6,7 +6,7 @@
 
 use smallvec::SmallVec;
 
-use crate::base::prefetch::prefetch;
+use super::baselines::Baselines;
 
 /// What happened in one tick.
 #[derive(Clone, Copy, Default)]
@@ -22,26 +22,6 @@ impl Entry {
     #[inline]
     fn held_after(&self, held_before: u64) -> u64 {
         held_before & !self.outdated | self.confirmed
-    }
-}
-
-/// The ticks from which a connection's updates of one tick are coded, where their objects allow.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Baselines {
-    pub baseline: u64,
-    pub older: u64,
-}
-
-impl Baselines {
-    #[inline]
-    pub fn new(tick: u64, baseline: u64) -> Self {
-        // Half as far back again balances the noise of a short step against the lag of a long one.
-        Self { baseline, older: baseline.saturating_sub((tick - baseline).div_ceil(2)) }
-    }
-
-    #[inline]
-    pub fn no_earlier_than(self, first: u64) -> Self {
-        Self { baseline: self.baseline.max(first), older: self.older.max(first) }
     }
 }
 
@@ -67,14 +47,6 @@ impl AckHistory {
             self.entries.insert(place, Entry { tick, ..Entry::default() });
         }
         &mut self.entries[place]
-    }
-
-    /// Prefetches the entries, if they have outgrown their place in the ack history.
-    #[inline(always)]
-    pub fn prefetch(&self) {
-        if self.entries.spilled() {
-            prefetch(&self.entries[..]);
-        }
     }
 
     /// Empties it, and keeps its buffers.
@@ -103,6 +75,17 @@ impl AckHistory {
             let entry = self.entry_at(tick);
             entry.outdated |= objects;
             entry.confirmed |= objects;
+        }
+    }
+
+    /// Takes over objects that are held from tick `first` to `last`, and perhaps not afterwards.
+    pub fn adopt_until(&mut self, first: u64, last: u64, objects: u64) {
+        if last < self.since {
+            self.unchanged |= objects;
+            self.set_laggards(objects, last);
+        } else {
+            self.adopt(first, objects);
+            self.entry_at(last + 1).outdated |= objects;
         }
     }
 

@@ -1,10 +1,11 @@
 //! The objects of one view that are not steady, and what each is waiting for.
 
-use super::ack_history::{AckHistory, Baselines};
+use super::ack_history::AckHistory;
+use super::baselines::{Baselines, HeldTicks};
 use super::in_flight::{Fate, SentUpdate};
 use super::view::View;
-use crate::base::id::BLOCK_SIZE;
-use crate::base::mask::{assign, ones};
+
+use crate::base::mask::assign;
 
 /// What an update does to a copy, besides giving it values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,16 +48,22 @@ pub(crate) struct Backlog {
     pub overdue: u64,
     /// No less than all that the view has had an interest in while it has had this backlog.
     pub(super) concerned: u64,
-    /// By slot, the tick since which an overdue object has waited for a budget.
-    waiting_since: Vec<u64>,
+    /// The overdue objects by the tick since which they have waited, oldest first.
+    waiting: Vec<(u64, u64)>,
+    /// Roots, and the subobjects whose first spawn went with their root's first. Every later spawn has
+    /// both too, so the client has a copy of both or of neither.
+    spawned_together: u64,
+    /// Those that have been sent again since their first spawn.
+    resent: u64,
     pub ack_history: AckHistory,
 }
 
 impl Backlog {
-    /// The tick since which an object has waited, if it is passed over in `tick`.
-    pub fn waiting_since(&self, slot: usize, tick: u64) -> u64 {
-        let since = self.waiting_since.get(slot).filter(|_| self.overdue >> slot & 1 == 1);
-        since.copied().unwrap_or(tick)
+    /// Those of `objects` that have waited longest for room, and the tick since which they have.
+    pub fn longest_waiting(&self, objects: u64, tick: u64) -> (u64, u64) {
+        let mut groups =
+            self.waiting.iter().map(|&(since, group)| (since, group & self.overdue & objects));
+        groups.find(|&(_, group)| group != 0).unwrap_or((tick, objects))
     }
 
     /// The objects whose changes are being held back.
@@ -78,13 +85,6 @@ impl Backlog {
         }
     }
 
-    /// Notes that a budget has had no room for `objects`.
-    pub fn pass_over(&mut self, tick: u64, objects: u64) {
-        self.waiting_since.resize(BLOCK_SIZE, tick);
-        ones(objects & !self.overdue).for_each(|slot| self.waiting_since[slot] = tick);
-        self.overdue |= objects;
-    }
-
     /// Stops tracking `objects`.
     fn drop_objects(&mut self, objects: u64) {
         if objects == 0 {
@@ -98,8 +98,81 @@ impl Backlog {
         for set in [bulky, streaming, births, held, overdue, called, awaited] {
             *set &= !objects;
         }
-        self.unreturned &= !objects;
+        for set in [&mut self.unreturned, &mut self.spawned_together, &mut self.resent] {
+            *set &= !objects;
+        }
         self.ack_history.forget(objects);
+    }
+}
+
+/// The objects of a view that a section can carry, by how far their copies have got. A family whose
+/// members are all at one stage needs no barrier.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Stages {
+    /// No spawn has been sent.
+    pub unsent: u64,
+    /// A spawn is in flight, with their root's.
+    pub spawning: u64,
+    /// That spawn counts as lost.
+    pub lost: u64,
+    /// The client has a copy that stays.
+    pub created: u64,
+    /// The client has a copy that is to end or freeze.
+    pub leaving: u64,
+}
+
+impl Stages {
+    pub fn all(self) -> [u64; 5] {
+        [self.created, self.unsent, self.spawning, self.lost, self.leaving]
+    }
+}
+
+/// What packing asks of any view.
+impl View {
+    pub fn stages(&self) -> Stages {
+        let Some(backlog) = self.backlog.as_deref() else {
+            return Stages { created: self.steady, ..Stages::default() };
+        };
+        let free = self.tracked() & !(backlog.blocked() | backlog.called | backlog.held);
+        let coming = free & !(backlog.created | backlog.leaving);
+        Stages {
+            unsent: coming & !self.announced,
+            spawning: coming & backlog.spawned_together & backlog.spawning,
+            lost: coming & backlog.spawned_together & !backlog.spawning,
+            created: self.steady | free & backlog.created & !backlog.leaving,
+            leaving: free & backlog.created & backlog.leaving,
+        }
+    }
+
+    /// The objects in the backlog that are not ready, and of which a client that has their root may
+    /// still lack something in `tick`.
+    pub fn unsettled(&self, tick: u64) -> u64 {
+        let Some(backlog) = self.backlog.as_deref() else { return 0 };
+        let with_root = backlog.spawned_together & backlog.spawning & !backlog.resent;
+        let unconfirmed = !(backlog.ack_history.held_at(tick) | with_root);
+        let lacking = unconfirmed | backlog.pending | backlog.held;
+        (self.tracked() & self.wanted & lacking | backlog.leaving) & !self.ready()
+    }
+
+    /// As [`Backlog::longest_waiting`]. Steady objects have not waited.
+    pub fn longest_waiting(&self, objects: u64, tick: u64) -> (u64, u64) {
+        self.backlog
+            .as_ref()
+            .map_or((tick, objects), |backlog| backlog.longest_waiting(objects, tick))
+    }
+
+    /// Notes that `tick` has had no room for the objects that are still ready.
+    pub fn pass_over(&mut self, tick: u64) {
+        let ready = self.ready();
+        if let Some(backlog) = self.backlog.as_mut().filter(|backlog| ready & !backlog.overdue != 0)
+        {
+            backlog.waiting.retain_mut(|(_, group)| {
+                *group &= backlog.overdue;
+                *group != 0
+            });
+            backlog.waiting.push((tick, ready & !backlog.overdue));
+            backlog.overdue |= ready;
+        }
     }
 }
 
@@ -212,6 +285,12 @@ impl View {
     }
 
     #[inline]
+    /// Comes before [`sent`](Self::sent), for objects that go with all of their family.
+    pub fn note_first_spawn(&mut self, objects: u64) {
+        let new = objects & !self.announced;
+        self.backlog_mut().spawned_together |= new;
+    }
+
     pub fn sent(&mut self, tick: u64, sent_update: &SentUpdate, in_packet: bool) {
         let objects = sent_update.objects;
         let new = objects & !self.announced;
@@ -221,6 +300,7 @@ impl View {
             // Whichever spawn arrives, it is no older than the first.
             backlog.ack_history.set_laggards(new, tick);
         }
+        backlog.resent |= objects & !new;
         backlog.pending &= !objects;
         backlog.overdue &= !objects;
         if !in_packet {
@@ -293,20 +373,22 @@ impl View {
     /// Drops old records, and stops tracking the objects that are steady again or need no update
     /// until they return. The client has answered for every tick up to `answered`, if that is set,
     /// and for no packet of a later one.
-    ///
-    /// Objects in a family, which are `kin`, are steady only while nothing of them is in flight.
+
     pub(super) fn tidy(
         &mut self,
         tick: u64,
         baselines: Baselines,
         answered: Option<u64>,
         horizon: u64,
-        kin: u64,
     ) {
         let Backlog { pending, held, ref ack_history, .. } = *self.backlog();
         let seen_through = if held == 0 { 0 } else { held & !pending & ack_history.held_at(tick) };
         self.make_stale(pending & !self.wanted | seen_through);
         let has_steady = self.steady != 0;
+        if !has_steady {
+            self.held = HeldTicks::default();
+        }
+        let held_ticks = self.held;
         let backlog = self.backlog_mut();
         backlog.ack_history.trim(baselines, horizon);
         let Some(answered) = answered else {
@@ -314,16 +396,19 @@ impl View {
         };
         let Backlog { pending, spawning, leaving, bulky, streaming, created, .. } = *backlog;
         let calm = created & !(pending | spawning | leaving | bulky | streaming | held);
-        let calm =
-            if calm & kin == 0 { calm } else { calm & (!kin | backlog.ack_history.held_at(tick)) };
+
         // Waiting for an older baseline spares the objects that are steady already a worse prediction.
         let from = if has_steady { Baselines::new(tick, answered).older } else { answered };
         let from = from.max(backlog.ack_history.since());
-        let steady = if calm == 0 { 0 } else { calm & backlog.ack_history.steady(from, answered) };
+        let steady = if calm == 0 || held_ticks.is_gap(from) {
+            0
+        } else {
+            calm & backlog.ack_history.steady(from, answered)
+        };
         if steady != 0 {
             backlog.drop_objects(steady);
             self.steady |= steady;
-            self.steady_since = self.steady_since.max(from);
+            self.held.start_at(from);
         }
     }
 }

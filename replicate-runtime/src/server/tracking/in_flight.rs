@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::backlog::Ending;
-use crate::base::prefetch::{prefetch_after, warm};
+
 use crate::base::time::{KEEP_ALIVE, Pause};
 use crate::protocol::round_trip::RoundTrip;
 use crate::protocol::wire::{Ack, Chunks, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
@@ -14,7 +14,6 @@ use crate::protocol::wire::{Ack, Chunks, MAX_TICK_GAP, SEQUENCE_WINDOW, Session}
 const MAX_IN_FLIGHT: usize = SEQUENCE_WINDOW as usize / 2;
 /// With this many, not even those.
 const MAX_WITH_PROBES: usize = SEQUENCE_WINDOW as usize - 1;
-const WARMED_CARGO: usize = 48;
 const ASSUMED_ROUND_TRIP: Duration = Duration::from_millis(100);
 const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(10);
 /// So that the end of an outage is soon noticed.
@@ -39,13 +38,72 @@ pub(crate) struct SentUpdate {
     pub ending: Option<Ending>,
     /// Whether a backlog may be waiting to hear what becomes of it.
     pub tracked: bool,
+    pub is_subobject: bool,
 }
 
-impl SentUpdate {
-    /// Changes of steady objects.
-    #[inline]
-    pub fn steady(view: u32, objects: u64) -> Self {
-        Self { view, objects, dependent: 0, spawn: false, ending: None, tracked: false }
+/// Updates that may not have arrived.
+pub(crate) struct Doubt {
+    pub tick: u64,
+    pub view: u32,
+    pub objects: u64,
+}
+
+/// By view, the objects in a connection's unanswered packets, or in those of one tick. They are only
+/// looked up once they are asked for.
+#[derive(Default)]
+pub(crate) struct InFlightObjects {
+    /// Each view's objects, and whether any is a subobject.
+    by_view: Vec<(u64, bool)>,
+    views: Vec<u32>,
+    with_subobjects: Vec<u32>,
+    is_known: bool,
+}
+
+impl InFlightObjects {
+    /// Gets ready for another connection or tick.
+    pub fn forget(&mut self) {
+        self.is_known = false;
+    }
+
+    /// Takes the packets of `tick` in place of all the unanswered ones.
+    pub fn only_tick(&mut self, tick: u64, sent: &SentPackets) {
+        let place = |tick| sent.packets.partition_point(|packet| packet.tick < tick);
+        self.read(sent, place(tick)..place(tick + 1));
+    }
+
+    pub fn of(&mut self, view: u32, sent: &SentPackets) -> u64 {
+        self.look_up(sent).by_view.get(view as usize).map_or(0, |objects| objects.0)
+    }
+
+    /// One of the views that have a subobject among their objects.
+    pub fn with_subobjects(&mut self, turn: usize, sent: &SentPackets) -> Option<u32> {
+        self.look_up(sent).with_subobjects.get(turn).copied()
+    }
+
+    fn look_up(&mut self, sent: &SentPackets) -> &Self {
+        if !self.is_known {
+            self.read(sent, sent.first_unanswered()..sent.packets.len());
+        }
+        self
+    }
+
+    fn read(&mut self, sent: &SentPackets, places: Range<usize>) {
+        self.views.drain(..).for_each(|view| self.by_view[view as usize] = (0, false));
+        self.with_subobjects.clear();
+        self.is_known = true;
+        sent.updates(places).for_each(|update| {
+            if self.by_view.len() <= update.view as usize {
+                self.by_view.resize(update.view as usize + 1, (0, false));
+            }
+            let (objects, has_subobjects) = &mut self.by_view[update.view as usize];
+            if *objects == 0 {
+                self.views.push(update.view);
+            }
+            if update.is_subobject && !std::mem::replace(has_subobjects, true) {
+                self.with_subobjects.push(update.view);
+            }
+            *objects |= update.objects;
+        });
     }
 }
 
@@ -101,7 +159,9 @@ pub(crate) struct SentPackets {
     newest_acked: u64,
     /// The tick of that packet.
     pub acked_tick: u64,
-    /// Whether it had no cargo.
+    /// The last tick in which a subobject was sent.
+    last_subobject_tick: u64,
+    /// Whether the newest acknowledged packet had no cargo.
     is_probe_newest: bool,
     last_sent: Option<(Duration, u64)>,
     /// The packets without cargo since the last acknowledgement.
@@ -125,6 +185,7 @@ impl SentPackets {
             loaded: 0,
             newest_acked: 0,
             acked_tick: 0,
+            last_subobject_tick: 0,
             is_probe_newest: false,
             last_sent: None,
             probes: 0,
@@ -171,29 +232,6 @@ impl SentPackets {
     /// By how much the smoothed round trip is longer than the shortest.
     pub fn jitter(&self) -> Duration {
         self.round_trip().unwrap_or_default().saturating_sub(self.shortest_trip)
-    }
-
-    #[inline(always)]
-    pub fn warm_packets(&self) {
-        warm((self.loaded, self.newest_acked, self.last_sent.is_some()));
-        warm(
-            [self.packets.front(), self.packets.back()]
-                .map(|end| end.map(|packet| packet.resolved)),
-        );
-    }
-
-    #[inline(always)]
-    pub fn warm_awaited_cargo(&self) {
-        let len = self.packets.front().map_or(0, |packet| packet.awaited_len as usize);
-        let cargo = self.cargo.iter().take(len.min(WARMED_CARGO));
-        cargo.for_each(|cargo| warm(matches!(cargo, SentItem::Objects(_))));
-    }
-
-    /// Prefetches where the next packet and this many pieces of its cargo are likely to be noted.
-    #[inline]
-    pub fn prefetch_for_loading(&self, cargo: usize) {
-        prefetch_after(last_part(&self.packets), 1);
-        prefetch_after(last_part(&self.cargo), cargo);
     }
 
     /// The place of the first packet after the newest that has been acknowledged.
@@ -249,20 +287,22 @@ impl SentPackets {
         (0..self.packets.len()).rfind(has_it).map_or(0, |place| self.packets[place].tick)
     }
 
-    /// Lists the unanswered sent updates that `ack` puts in doubt: those that it passes over, and
-    /// those of which the client may have skipped a part.
-    #[inline]
-    pub fn find_doubtful(&self, ack: &Ack, doubtful: &mut Vec<SentUpdate>) {
+    /// Lists in order of tick the unanswered updates that `ack` puts in doubt: those that it passes
+    /// over, and those of which the client may have skipped a part.
+    pub(super) fn find_doubts(&self, ack: &Ack, doubts: &mut Vec<Doubt>) {
+        doubts.clear();
         let first = self.first_sequence + self.first_unanswered() as u64;
         let mut list = |sequences: Range<u64>, skipped_only: bool| {
             for place in sequences.map(|sequence| (sequence - self.first_sequence) as usize) {
-                for cargo in self.cargo.range(self.cargo_of(place)) {
-                    if let SentItem::Objects(sent_update) = cargo
-                        && (sent_update.dependent != 0 || !skipped_only)
-                    {
-                        doubtful.push(*sent_update);
-                    }
-                }
+                let tick = self.packets[place].tick;
+                let updates = self
+                    .updates(place..place + 1)
+                    .filter(|sent| sent.dependent != 0 || !skipped_only);
+                doubts.extend(updates.map(|sent| Doubt {
+                    tick,
+                    view: sent.view,
+                    objects: sent.objects,
+                }));
             }
         };
         list(first..ack.skipped_through + 1, true);
@@ -271,6 +311,33 @@ impl SentPackets {
             list(next..range.start, false);
             next = next.max(range.end);
         }
+        doubts.sort_by_key(|doubt| doubt.tick);
+    }
+
+    /// The updates in the packets at some places.
+    fn updates(&self, places: Range<usize>) -> impl Iterator<Item = &SentUpdate> {
+        let items = match places.is_empty() {
+            true => 0..0,
+            false => self.cargo_of(places.start).start..self.cargo_of(places.end - 1).end,
+        };
+        self.cargo.range(items).filter_map(|item| match item {
+            SentItem::Objects(sent) => Some(sent),
+            SentItem::Name(_) | SentItem::Chunks(_) => None,
+        })
+    }
+
+    /// Whether an unanswered packet may have an update of a subobject.
+    pub fn has_unanswered_subobjects(&self) -> bool {
+        self.last_subobject_tick >= self.acked_tick.max(1)
+    }
+
+    /// Notes an update in the packet that is being built.
+    #[inline]
+    pub fn add_update(&mut self, tick: u64, sent: SentUpdate) {
+        if sent.is_subobject {
+            self.last_subobject_tick = tick;
+        }
+        self.load(SentItem::Objects(sent));
     }
 
     /// Notes cargo of the packet that is being built.
@@ -281,14 +348,6 @@ impl SentPackets {
             self.next_awaited_len =
                 (self.first_cargo + self.cargo.len() as u64 - self.next_cargo) as u32;
         }
-    }
-
-    /// The same for changes of steady objects, as pairs of a view and its objects.
-    #[inline]
-    pub fn load_steady(&mut self, sets: impl Iterator<Item = (u32, u64)>) {
-        self.cargo.extend(
-            sets.map(|(view, objects)| SentItem::Objects(SentUpdate::steady(view, objects))),
-        );
     }
 
     /// Notes that the packet that was being built has been sent.
@@ -432,10 +491,4 @@ impl SentPackets {
         self.shortest_trip = self.shortest_trip.min(sample);
         self.round_trip = Some(RoundTrip::after(self.round_trip, sample));
     }
-}
-
-#[inline]
-fn last_part<T>(queue: &VecDeque<T>) -> &[T] {
-    let (front, back) = queue.as_slices();
-    if back.is_empty() { front } else { back }
 }

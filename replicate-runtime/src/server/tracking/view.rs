@@ -1,11 +1,12 @@
 //! What one connection has of one block.
 
 use super::backlog::Backlog;
+use super::baselines::HeldTicks;
 
-/// Each `u64` but the tick is a set of the block's objects. An object that is wanted or announced
+/// Each `u64` is a set of the block's objects. An object that is wanted or announced
 /// is steady, stale or in the backlog.
 #[derive(Default)]
-#[repr(align(64))]
+
 pub(crate) struct View {
     pub block: usize,
     /// The object is relevant, so the connection may have its values.
@@ -14,8 +15,8 @@ pub(crate) struct View {
     /// A spawn has been sent, so the client may hold a copy.
     pub announced: u64,
     pub steady: u64,
-    /// The first tick at which all the steady objects are known to be held.
-    pub steady_since: u64,
+    /// The ticks at which the client holds all the steady objects.
+    pub held: HeldTicks,
     /// The client holds a copy that is being left behind. Its next update carries everything.
     pub stale: u64,
     pub backlog: Option<Box<Backlog>>,

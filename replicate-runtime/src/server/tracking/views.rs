@@ -3,18 +3,19 @@
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
-use super::ack_history::Baselines;
+use slab::Slab;
+
 use super::backlog::Backlog;
-use super::in_flight::SentPackets;
-use super::inbox::Inbox;
+use super::baselines::Baselines;
+use super::in_flight::{Doubt, InFlightObjects, SentPackets};
+
 use super::view::View;
 use crate::base::mask::ones;
-use crate::base::prefetch::{prefetch, prefetch_ends};
-use crate::server::world::World;
+
+use crate::protocol::wire::Ack;
 
 /// Backlogs that are kept for reuse. A join has far more for a moment.
 const SPARE_BACKLOGS: usize = 32;
-const PREFETCHED_VIEWS: usize = 64;
 
 /// An object whose update waits for the stream.
 #[derive(Clone, Copy)]
@@ -27,13 +28,15 @@ pub(crate) struct Bulky {
 
 #[derive(Default)]
 pub(crate) struct Views {
-    views: Vec<View>,
-    vacant: Vec<u32>,
-    /// The views that have a backlog, each once, in the order of their turns.
-    pub queue: VecDeque<u32>,
+    views: Slab<View>,
+    /// The views that have a backlog, each once.
+    pub queue: Vec<u32>,
     #[expect(clippy::vec_box, reason = "the boxes are what is reused")]
     spare: Vec<Box<Backlog>>,
-    pub inbox: Inbox,
+    /// The views that this tick's changes concern, each with its block's place among those changes.
+    pub inbox: Vec<(u32, u32)>,
+    /// The block in which the last tick ran out of room, and its roots that have had their turn.
+    pub next_turn: (u32, u64),
     /// The bulky updates that wait for the stream, in the order of their turns.
     pub bulky: VecDeque<Bulky>,
     /// How many lives of each type were dropped unseen, until the client is told.
@@ -50,34 +53,35 @@ pub(crate) struct Tracked<'a> {
 
 impl Views {
     pub(super) fn add(&mut self, block: usize) -> u32 {
-        let index = self.vacant.pop().unwrap_or_else(|| {
-            self.views.push(View::default());
-            self.views.len() as u32 - 1
-        });
-        self[index] = View { block, ..View::default() };
-        index
+        self.views.insert(View { block, ..View::default() }) as u32
     }
 
     pub(super) fn remove(&mut self, index: u32) {
-        self.vacant.push(index);
+        self.views.remove(index as usize);
     }
 
-    /// Each view's index, those that are no longer in use included.
-    pub fn indices(&self) -> std::ops::Range<u32> {
-        0..self.views.len() as u32
+    /// A view, unless it has been dropped. The record of a packet can outlive its view.
+    pub fn get_mut(&mut self, index: u32) -> Option<&mut View> {
+        self.views.get_mut(index as usize)
+    }
+
+    /// Each view's index.
+    pub fn indices(&self) -> Vec<u32> {
+        self.views.iter().map(|(index, _)| index as u32).collect()
     }
 
     /// Leaves the updates of `objects`, which are in a view's backlog, to the stream.
     pub fn queue_bulky(&mut self, view: u32, objects: u64, tick: u64) {
         let backlog = self.views[view as usize].backlog_mut();
         backlog.bulky |= objects;
-        let bulky = |slot| Bulky { view, slot, since: backlog.waiting_since(slot, tick) };
+        let bulky = |slot| Bulky { view, slot, since: backlog.longest_waiting(1 << slot, tick).0 };
         self.bulky.extend(ones(objects).map(bulky));
     }
 
     /// Whether an update that was left to the stream still waits for it.
     pub fn is_waiting(&self, Bulky { view, slot, .. }: Bulky) -> bool {
-        self[view].backlog.as_ref().is_some_and(|backlog| backlog.bulky >> slot & 1 == 1)
+        let backlog = self.views.get(view as usize).and_then(|view| view.backlog.as_ref());
+        backlog.is_some_and(|backlog| backlog.bulky >> slot & 1 == 1)
     }
 
     /// Whether nothing is waiting to be sent.
@@ -97,68 +101,12 @@ impl Views {
         self.inbox.is_empty() && self.queue.is_empty() && self.bulky.is_empty()
     }
 
-    /// Prefetches for a tick's packing, in four stages that each read what the last asked for.
-    #[inline]
-    pub fn prefetch(&self, stage: usize) {
-        match stage {
-            0 => {
-                self.inbox.prefetch();
-                prefetch(self.queue.as_slices().0);
-            }
-            1 => {
-                let fetch = |index: u32| prefetch_ends(&self.views, index as usize, 1);
-                self.inbox.arrivals().take(PREFETCHED_VIEWS).for_each(fetch);
-                self.queue.iter().take(PREFETCHED_VIEWS).for_each(|&index| fetch(index));
-            }
-            2 => self.first_queued().filter_map(|view| view.backlog.as_deref()).for_each(prefetch),
-            _ => self.first_queued().for_each(|view| view.backlog().ack_history.prefetch()),
-        }
-    }
-
-    /// Prefetches for starting a view or a backlog, in three stages.
-    #[inline]
-    pub fn prefetch_spares(&self, stage: usize) {
-        match stage {
-            0 => prefetch(self),
-            1 => {
-                self.spare.last().into_iter().for_each(prefetch);
-                self.vacant.last().into_iter().for_each(prefetch);
-            }
-            _ => self.spare.last().into_iter().for_each(|backlog| prefetch(&**backlog)),
-        }
-    }
-
-    /// Prefetches a view, or the one that would be added.
-    #[inline]
-    pub fn prefetch_view(&self, view: Option<u32>) {
-        let index = view.or_else(|| self.vacant.last().copied());
-        prefetch_ends(&self.views, index.map_or(self.views.len(), |index| index as usize), 1);
-    }
-
-    /// As many of the views that have a backlog as are worth warming.
-    #[inline(always)]
-    pub fn first_queued(&self) -> impl Iterator<Item = &View> {
-        self.queue.iter().take(PREFETCHED_VIEWS).map(|&index| &self[index])
-    }
-
     /// Tidies each backlog as [`View::tidy`] does, and drops those that are left empty.
     #[inline]
-    pub fn tidy(
-        &mut self,
-        world: &World,
-        baselines: Baselines,
-        answered: Option<u64>,
-        horizon: u64,
-    ) {
+    pub fn tidy(&mut self, tick: u64, baselines: Baselines, answered: Option<u64>, horizon: u64) {
         self.queue.retain(|&index| {
             let view = &mut self.views[index as usize];
-            view.tidy(
-                world.tick(),
-                baselines,
-                answered,
-                horizon,
-                world.block(view.block).in_family(),
-            );
+            view.tidy(tick, baselines, answered, horizon);
             if view.tracked() != 0 {
                 return true;
             }
@@ -174,11 +122,10 @@ impl Views {
 impl Tracked<'_> {
     /// A view with a backlog, which has those of `objects` that were steady or stale.
     pub fn track(&mut self, index: u32, objects: u64) -> &mut View {
-        self.views.inbox.edited.insert(index);
         let view = &mut self.views.views[index as usize];
         let interest = view.interest();
         let backlog = view.backlog.get_or_insert_with(|| {
-            self.views.queue.push_back(index);
+            self.views.queue.push(index);
             let mut backlog = self.views.spare.pop().unwrap_or_default();
             backlog.ack_history.clear();
             backlog.concerned = 0;
@@ -191,15 +138,52 @@ impl Tracked<'_> {
         view.stale &= !stale;
         if steady != 0 {
             view.steady &= !steady;
-            backlog.ack_history.adopt(view.steady_since, steady);
+            let (history, acked) = (&mut backlog.ack_history, self.flight.acked_tick);
+            let held = view.held.newest(self.flight.answered_tick(acked + 1));
+            let (first, has_gap) =
+                (view.held.stretch_start(held), view.held.has_gap_after(held, acked));
+            match has_gap {
+                true => history.adopt_until(first, held, steady),
+                false => history.adopt(first, steady),
+            }
+            let mut resting = steady;
             self.flight.for_each_unanswered(|tick, sent_update| {
                 if sent_update.view == index && sent_update.objects & steady != 0 {
                     sent_update.tracked = true;
-                    backlog.ack_history.sent(tick, sent_update.objects & steady, true);
+                    history.sent(tick, sent_update.objects & steady, true);
+                    resting &= !sent_update.objects;
                 }
             });
+            if has_gap && resting != 0 {
+                // The last update of each has been acknowledged, or it would not have been steady.
+                history.adopt(acked, resting);
+            }
         }
         view
+    }
+
+    /// Acts on the packets that `ack` passes over, before it is taken. A steady object that was sent
+    /// again in the next tick only leaves a gap. Any other must be tracked, in case its update is lost.
+    pub fn note_doubts(
+        &mut self,
+        ack: &Ack,
+        doubts: &mut Vec<Doubt>,
+        resent: &mut InFlightObjects,
+    ) {
+        self.flight.find_doubts(ack, doubts);
+        for doubts in doubts.chunk_by(|a, b| a.tick == b.tick) {
+            resent.only_tick(doubts[0].tick + 1, self.flight);
+            for &Doubt { tick, view: index, objects } in doubts {
+                let steady =
+                    objects & self.views.views.get(index as usize).map_or(0, |view| view.steady);
+                let repaired = steady & resent.of(index, self.flight);
+                let is_gap = repaired != 0 && self.views[index].held.add_gap(tick);
+                let unsure = if is_gap { steady & !repaired } else { steady };
+                if unsure != 0 {
+                    self.track(index, unsure);
+                }
+            }
+        }
     }
 
     /// Has the connection get `objects`, of which it owns `owned`, and keep them up to date.
@@ -230,7 +214,6 @@ impl Index<u32> for Views {
 impl IndexMut<u32> for Views {
     #[inline]
     fn index_mut(&mut self, index: u32) -> &mut View {
-        self.inbox.edited.insert(index);
         &mut self.views[index as usize]
     }
 }

@@ -137,6 +137,11 @@ pub(crate) struct Block {
     skips_wait: u64,
 
     in_family: u64,
+    subobjects: u64,
+    nested: u64,
+    ever_initial_only: u64,
+    /// By slot, the index of each subobject's root. It is empty in a block that never had one.
+    roots: Vec<u32>,
     lives: u64,
     /// Every object that a connection owns. It may hold other objects too.
     maybe_owned: u64,
@@ -216,6 +221,27 @@ impl Block {
         self.in_family
     }
 
+    #[inline]
+    pub fn subobjects(&self) -> u64 {
+        self.subobjects
+    }
+
+    /// The block and slot of a subobject's root.
+    #[inline]
+    pub fn root(&self, slot: usize) -> (usize, usize) {
+        (self.roots[slot] as usize / BLOCK_SIZE, self.roots[slot] as usize % BLOCK_SIZE)
+    }
+
+    /// The subobjects whose parent is a subobject too.
+    pub fn nested(&self) -> u64 {
+        self.nested
+    }
+
+    /// The subobjects that are initial-only for anyone, or have been.
+    pub fn ever_initial_only(&self) -> u64 {
+        self.ever_initial_only
+    }
+
     /// The lives of pooled objects, and the subobjects that those lives began with.
     #[inline]
     pub fn lives(&self) -> u64 {
@@ -227,13 +253,6 @@ impl Block {
     pub fn owned_by(&self, objects: u64, connection: ConnectionId) -> u64 {
         let owns = |&slot: &usize| self.details(slot).access.owner == Some(connection);
         ones(objects & self.maybe_owned).filter(owns).fold(0, |owned, slot| owned | 1 << slot)
-    }
-
-    /// Prefetches the fields that lead to the block's type and slots.
-    #[inline]
-    pub fn prefetch_header(&self) {
-        prefetch(&self.object_type);
-        prefetch(&self.slots);
     }
 
     #[inline]
@@ -266,6 +285,10 @@ impl Block {
             rate_limited: 0,
             skips_wait: 0,
             in_family: 0,
+            subobjects: 0,
+            nested: 0,
+            ever_initial_only: 0,
+            roots: Vec::new(),
             lives: 0,
             maybe_owned: 0,
             access_edited: 0,
@@ -324,6 +347,18 @@ impl Block {
         (access.autonomous, access.physics) = (from.autonomous, from.physics);
     }
 
+    pub(super) fn set_parent(&mut self, slot: usize, parent: ObjectId, root: ObjectId) {
+        self.details_mut(slot).origin = SpawnOrigin::Parent(parent);
+        self.roots.resize(BLOCK_SIZE, 0);
+        self.roots[slot] = root.index;
+        self.subobjects |= 1 << slot;
+        assign(&mut self.nested, 1 << slot, parent != root);
+    }
+
+    pub(super) fn note_initial_only(&mut self, slot: usize) {
+        self.ever_initial_only |= 1 << slot;
+    }
+
     /// Ends a live object. Its shadow and details stay, for the connections that have a copy.
     pub(super) fn despawn(&mut self, slot: usize) {
         debug_assert!(self.live & 1 << slot != 0);
@@ -339,8 +374,10 @@ impl Block {
         let bit = 1 << slot;
         debug_assert!(self.occupied() & !self.live & bit != 0, "only a despawned object is freed");
         debug_assert!(self.in_family & bit == 0, "an object leaves its family first");
-        self.maybe_owned &= !bit;
-        self.lives &= !bit;
+        let Self { maybe_owned, lives, subobjects, nested, ever_initial_only, .. } = self;
+        for set in [maybe_owned, lives, subobjects, nested, ever_initial_only] {
+            *set &= !bit;
+        }
         let generation = self.slots[slot].generation;
         self.slots[slot] = Slot { generation, ticket: ChangeTicket::default(), ..Slot::VACANT };
         match generation {

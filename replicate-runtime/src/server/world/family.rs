@@ -120,6 +120,7 @@ impl Families {
         let state = parent.map_or(own, |parent| own.max(objects.initial_only_of(parent)));
         if state != objects.initial_only_of(id) {
             objects.log_access_edit(id).expect("the subobject is live").initial_only = state;
+            objects.block_mut(id.block()).note_initial_only(id.slot());
             self.has_had_initial_only = true;
         }
     }

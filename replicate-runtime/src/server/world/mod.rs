@@ -54,7 +54,7 @@ use crate::model::declare::{CopyMode, Replicated};
 use crate::model::handler::{GameValues, Role, Stage, Trigger};
 use crate::model::rpc::Callee;
 use crate::model::value::Names;
-use crate::protocol::wire::{Reading, SpawnOrigin, Timing};
+use crate::protocol::wire::{Reading, Timing};
 use crate::schema::Schema;
 use crate::store::{Live, Values};
 
@@ -137,6 +137,12 @@ impl World {
     #[inline]
     pub fn changes(&self) -> &[(usize, BlockChanges)] {
         self.differ.changes()
+    }
+
+    /// One block's part of [`Self::changes`], if it has any.
+    pub fn changes_of(&self, block: usize) -> Option<&BlockChanges> {
+        let place = self.changes().binary_search_by_key(&block, |(block, _)| *block).ok()?;
+        Some(&self.changes()[place].1)
     }
 
     /// The positions of the objects that may have moved in the last tick.
@@ -435,7 +441,7 @@ impl World {
         let inherited = self.block(root.block()).inheritance(root.slot());
         let block = self.objects.block_mut(child.block());
         block.inherit(child.slot(), inherited);
-        block.details_mut(child.slot()).origin = SpawnOrigin::Parent(parent);
+        block.set_parent(child.slot(), parent, root);
         motion::announce_rate(&mut self.objects, child);
         self.families.add_child(&mut self.objects, parent, child);
         self.set_owner(child, Owner::Object(parent))

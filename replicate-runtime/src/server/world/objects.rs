@@ -259,12 +259,6 @@ impl Objects {
         self.table(block.object_type()).store.prefetch(block.place(id.slot()));
     }
 
-    #[inline]
-    pub fn prefetch_shadow(&self, block: usize, slot: usize) {
-        let block = &self.blocks[block];
-        self.table(block.object_type()).history.prefetch(block.shadow(slot));
-    }
-
     /// The type and place of a live object.
     #[inline]
     fn locate(&self, id: ObjectId) -> Option<(usize, usize)> {

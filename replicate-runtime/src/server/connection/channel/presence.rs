@@ -79,7 +79,7 @@ impl Packer<'_> {
         let (now, object) = (self.world.tick(), id.bit());
         self.view_index(id).map(|index| &self.views[index]).is_some_and(|view| {
             if view.steady & object != 0 {
-                return self.outbox.flight.answered_tick(now) >= tick;
+                return view.held.newest(self.outbox.flight.answered_tick(now)) >= tick;
             }
             view.stale & object != 0
                 || view.backlog.as_ref().is_some_and(|backlog| {
@@ -129,10 +129,8 @@ impl Packer<'_> {
             Some(backlog) if backlog.streaming & object != 0 => {
                 self.stream.last_tick(index, object)
             }
-            // A member of a family is steady only while nothing of it is in flight.
-            _ if (view.stale | view.steady & world.block(id.block()).in_family()) & object != 0 => {
-                0
-            }
+
+            _ if view.stale & object != 0 => 0,
             _ => self.outbox.flight.last_tick(index, object),
         }
     }

@@ -1,8 +1,9 @@
-//! Packs the objects that a client must get together, or in order.
+//! Packs a family member by member, where the order of its updates matters.
 //!
-//! Whenever one member of a family is sent, so is every other that the client is not known to hold,
-//! in the same packet and with the text of every name that it needs. Whichever packets arrive,
-//! a family is then whole at one tick, and lives come in order.
+//! That is so while its members are at different stages: one is removed as another is added, a pooled
+//! object begins a new life, or one waits for its calls or for the stream. Barriers then make the client
+//! apply the parts in order. As with any family, all that the client is not known to hold goes in one
+//! packet, here with the text of every name that it needs.
 
 use std::ops::Range;
 
@@ -13,7 +14,7 @@ use super::packer::Packer;
 use crate::base::id::ObjectId;
 use crate::base::mask::ones;
 use crate::protocol::wire::{Sections, Slots};
-use crate::server::tracking::{Backlog, NameState, Views};
+use crate::server::tracking::{Backlog, NameState, SentUpdate, Views};
 use crate::server::world::World;
 
 /// The most lives of one pooled object that can wait, ended, to be sent to one connection.
@@ -50,19 +51,38 @@ pub(super) struct Gathering {
     /// The members whose subobjects must wait.
     absent: Vec<ObjectId>,
     pub pieces: Vec<Piece>,
-    /// By family, the tick and connection of its last turn.
+    /// The tick and connection of each family's last turn, and then of its arrived life's.
     visits: Vec<(u64, usize)>,
 }
 
 impl Packer<'_> {
-    /// The objects of a view that are in a family, or that need their starting state before them.
-    #[inline]
-    pub(super) fn travelling_with_others(&self, index: u32) -> u64 {
+    /// The lives in a view whose starting state must go before their present one.
+    pub(super) fn late_lives(&self, index: u32) -> u64 {
         let view = &self.views[index];
-        let Backlog { births, created, spawning, leaving, .. } = *view.backlog();
-        let late = ones(births & !created & (leaving | !spawning))
-            .filter(|&slot| self.birth(view.block, slot).is_some());
-        late.fold(self.world.block(view.block).in_family(), |set, slot| set | 1 << slot)
+        let Some(&Backlog { births, created, spawning, leaving, .. }) = view.backlog.as_deref()
+        else {
+            return 0;
+        };
+        let unseen = ones(births & !created & (leaving | !spawning));
+        unseen.filter(|&slot| self.birth(view.block, slot).is_some()).map(|slot| 1 << slot).sum()
+    }
+
+    /// Packs the families of some objects in a view's backlog.
+    pub(super) fn pack_ordered(&mut self, index: u32, objects: u64) -> Result<(), Full> {
+        for slot in ones(objects) {
+            if self.views[index].ready() >> slot & 1 == 1 {
+                self.pack_family(index, slot)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The root of an object's life, if the client has that life and keeps it. Earlier lives have then
+    /// arrived, and it travels without them.
+    fn arrived_life(&self, id: ObjectId) -> Option<ObjectId> {
+        let root = self.world.root_of(id);
+        let view = &self.views[self.subscriptions.view(root.block(), self.connection)?];
+        (view.confirmed() & !view.leaving() & root.bit() != 0).then_some(root)
     }
 
     /// The encode key of a life's starting state, if it began before this tick.
@@ -75,8 +95,8 @@ impl Packer<'_> {
     }
 
     /// Packs as many families as one packet holds, from the first that the client lacks.
-    pub(super) fn pack_family(&mut self, index: u32, slot: usize) -> Result<(), Full> {
-        if self.outbox.packets_left == 0 && self.outbox.open.is_none() || self.bulk_allowance == 0 {
+    fn pack_family(&mut self, index: u32, slot: usize) -> Result<(), Full> {
+        if self.outbox.is_full() || self.bulk_allowance == 0 {
             return Err(Full);
         }
         if !self.is_first_visit(index, slot) || !self.gather(index, slot) {
@@ -104,13 +124,16 @@ impl Packer<'_> {
 
     /// A family has one turn in a connection's tick, however many of its members are ready.
     fn is_first_visit(&mut self, index: u32, slot: usize) -> bool {
-        let Some(family) = self.world.block(self.views[index].block).details(slot).family else {
+        let (number, block) = (self.views[index].block, self.world.block(self.views[index].block));
+        let Some(family) = block.details(slot).family else {
             return true;
         };
+        let place =
+            2 * family as usize + usize::from(self.arrived_life(block.id(number, slot)).is_some());
         let (visits, visit) =
             (&mut self.workspace.gathering.visits, (self.world.tick(), self.connection));
-        visits.resize(visits.len().max(family as usize + 1), (0, 0));
-        std::mem::replace(&mut visits[family as usize], visit) != visit
+        visits.resize(visits.len().max(place + 1), (0, 0));
+        std::mem::replace(&mut visits[place], visit) != visit
     }
 
     /// Plans a snapshot of the first family that the client lacks, of an object's family or of the
@@ -144,18 +167,30 @@ impl Packer<'_> {
         let alone = [world.block(block).id(block, slot)];
         let family =
             Some(world.family_of(alone[0])).filter(|family| !family.is_empty()).unwrap_or(&alone);
+        let arrived = self.arrived_life(alone[0]);
         let Gathering { members, absent, pieces, .. } = &mut self.workspace.gathering;
         members.clear();
         absent.clear();
         pieces.clear();
-        let (mut life, mut is_blocked) = (0, false);
+        let (mut life, mut is_blocked, mut is_left_out) = (0, false, false);
         for &id in family {
             let parent = world.parent_of(id);
             life += u32::from(parent.is_none());
+            if parent.is_none() {
+                is_left_out = arrived != self.arrived_life(id);
+            }
+            if is_left_out {
+                continue;
+            }
             let Some(index) = self.subscriptions.view(id.block(), self.connection) else {
                 continue;
             };
-            let (view, among) = (&self.views[index], |set: u64| set & id.bit() != 0);
+            let among = |set: u64| set & id.bit() != 0;
+            if among(self.views[index].steady) && among(self.steady_in_flight(index)) {
+                self.tracked().track(index, id.bit());
+            }
+            let (view, Gathering { members, absent, .. }) =
+                (&self.views[index], &mut self.workspace.gathering);
             let is_orphan = parent.is_some_and(|parent| absent.contains(&parent));
             let stays = among(view.wanted & !view.leaving()) && !is_orphan;
             if !stays && among(view.wanted) {
@@ -181,7 +216,7 @@ impl Packer<'_> {
                 members.push(Member { id, view: index, life, is_pending });
             }
         }
-        if members.len() > MAX_WAITING_LIVES {
+        if self.workspace.gathering.members.len() > MAX_WAITING_LIVES {
             self.drop_oldest_lives();
         }
         !is_blocked
@@ -297,36 +332,29 @@ impl Packer<'_> {
 
     /// No less than the bits of the pieces from `first` on.
     fn bits_of(&mut self, first: usize) -> usize {
-        let (world, capacity) = (self.world, self.outbox.capacity());
-        let mut bits = 0;
+        let (world, runs, mut bits) = (self.world, &mut self.workspace.runs, 0);
         for &Piece { view, batch, .. } in &self.workspace.gathering.pieces[first..] {
-            let run = self.workspace.runs.get(
-                world,
-                self.views[view].block,
-                batch.encode_key,
-                batch.objects,
-            );
-            let too_long = run.longer_than(capacity, batch.objects).1;
-            bits += too_long.max(run.bits_of_first(batch.objects)) + Sections::MAX_SINGLE_BITS;
-            for name in run
-                .names_of(batch.objects)
-                .filter(|&name| self.names.state(name) != NameState::Known)
-            {
-                bits += Sections::name_bits(world.names().text_to_send(name));
+            let run = runs.find(world, self.views[view].block, batch.encode_key, batch.objects);
+            bits += runs[run].bits(batch.objects) + Sections::MAX_SINGLE_BITS;
+            for (_, name) in runs[run].names(batch.objects) {
+                if self.names.state(name) != NameState::Known {
+                    bits += Sections::name_bits(world.names().text_to_send(name));
+                }
             }
         }
         bits
     }
 
     fn write_pieces(&mut self, bits: usize) -> Result<(), Full> {
-        let world = self.world;
+        let (world, runs) = (self.world, &mut self.workspace.runs);
         // It is asked first, since a family must not stop halfway.
         self.names.has_room().then_some(()).ok_or(Full)?;
         self.outbox.room(bits)?;
         for piece in &self.workspace.gathering.pieces {
             let (Piece { view: index, batch, .. }, view) = (*piece, &mut self.views[piece.view]);
-            let run = self.workspace.runs.get(world, view.block, batch.encode_key, batch.objects);
-            for name in run.names_of(batch.objects) {
+            let (block, objects) = (world.block(view.block), batch.objects);
+            let run = runs.find(world, view.block, batch.encode_key, objects);
+            for (_, name) in runs[run].names(objects) {
                 if self.names.state(name) != NameState::Known {
                     self.outbox.send_name(name, self.names, world.names())?;
                 }
@@ -334,18 +362,20 @@ impl Packer<'_> {
             if piece.after_barrier {
                 Sections::write_barrier(self.outbox.packet);
             }
-            let (heading, slots) = (batch.heading(run.object_type()), Slots::new(batch.objects));
-            self.outbox.note(view.block, batch);
-            if piece.is_birth() {
-                run.copy(batch.objects, self.outbox.start_preface(heading, view.block, &slots));
-                continue;
-            }
-            let sent_update = batch.tracked_sent_update(index, batch.objects, 0);
-            run.copy(
-                batch.objects,
-                self.outbox.start_section(heading, view.block, &slots, sent_update),
+            let heading = batch.heading(block.object_type());
+            runs.copy(
+                run,
+                objects,
+                self.outbox.start_section(heading, view.block, &Slots::new(objects)),
             );
-            view.sent(world.tick(), &sent_update, true);
+            self.outbox.note(view.block, batch);
+            // A starting state is acknowledged with the spawn that follows it.
+            if !piece.is_birth() {
+                let is_subobject = block.subobjects() & objects != 0;
+                let sent = SentUpdate { is_subobject, ..batch.sent(index, objects, 0) };
+                self.outbox.flight.add_update(world.tick(), sent);
+                view.sent(world.tick(), &sent, true);
+            }
         }
         Ok(())
     }

@@ -1,0 +1,258 @@
+//! Writes a unit into packets, as sections that are copied from runs.
+
+use super::batch::Batch;
+use super::encode::Start;
+use super::outbox::Full;
+use super::owed::{Need, Owed};
+use super::packer::Packer;
+use super::runs::RunId;
+use crate::base::id::BLOCK_SIZE;
+use crate::base::mask::{below, ones};
+use crate::protocol::wire::{Sections, Slots};
+use crate::server::tracking::{NameState, SentUpdate};
+
+/// Owed objects whose updates are in one run.
+#[derive(Clone, Copy)]
+pub(super) struct Section {
+    pub owed: Owed,
+    pub batch: Batch,
+    pub run: RunId,
+    /// Those that the client will skip if an earlier spawn or name has not reached it.
+    dependent: u64,
+}
+
+impl Packer<'_> {
+    /// Packs a unit's families of `roots`, and leaves in `roots` those for which there is no room.
+    pub(super) fn pack_unit(&mut self, unit: &[Owed], roots: &mut u64) -> Result<(), Full> {
+        if self.outbox.is_full() || self.bulk_allowance == 0 {
+            return Err(Full);
+        }
+        let mut sections = std::mem::take(&mut self.workspace.sections);
+        let (chosen, mut ordered) = (*roots, 0);
+        let outcome = self.pack_sections(unit, roots, &mut ordered, &mut sections);
+        self.workspace.sections = sections;
+        outcome?;
+
+        for owed in unit.iter().filter(|owed| owed.need != Need::Repeat) {
+            let families = if owed.need == Need::Ordered { chosen } else { ordered };
+            if owed.roots & families != 0 {
+                *roots = owed.roots & families;
+                self.pack_ordered(owed.view, owed.under(families, owed.objects, self.world))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sorts a unit's families of `roots` into sections, and has their updates encoded.
+    #[inline]
+    pub(super) fn plan_sections(
+        &mut self,
+        unit: &[Owed],
+        roots: u64,
+        mut plan: impl FnMut(&Self, Section),
+    ) {
+        for &owed in unit {
+            let mut left = owed.under(roots, owed.objects, self.world);
+            while left != 0 {
+                let view = &self.views[owed.view];
+                let batch = self.tick_baselines.batch(view, left);
+                let stands_alone =
+                    matches!(batch.encode_key.start, Start::Nothing | Start::Present);
+                let is_steady = batch.objects & view.steady != 0;
+                let dependent = if is_steady || stands_alone { 0 } else { !view.confirmed() };
+                let run = self.workspace.runs.find(
+                    self.world,
+                    view.block,
+                    batch.encode_key,
+                    batch.objects,
+                );
+                plan(self, Section { owed, batch, run, dependent });
+                left &= !batch.objects;
+            }
+        }
+    }
+
+    /// Adds to `ordered` the families that prove to need more than sections.
+    fn pack_sections(
+        &mut self,
+        unit: &[Owed],
+        roots: &mut u64,
+        ordered: &mut u64,
+        sections: &mut Vec<Section>,
+    ) -> Result<(), Full> {
+        // `joint` are the families of which a subobject is sent. Each must be in one packet.
+        let (mut plain, mut joint) = (0, 0);
+        for owed in unit.iter().filter(|owed| owed.need != Need::Ordered) {
+            plain |= owed.roots & *roots;
+            joint |= if owed.is_subobject { owed.roots & *roots } else { 0 };
+        }
+        sections.clear();
+        let (capacity, mut are_simple) = (self.outbox.capacity(), true);
+        self.plan_sections(unit, plain, |packer, section| {
+            let (run, objects) = (&packer.workspace.runs[section.run], section.batch.objects);
+            are_simple &=
+                run.longer_than(capacity, objects) == 0 && run.names(objects).next().is_none();
+            sections.push(section);
+        });
+        if !are_simple {
+            *ordered = self.order_awkward(unit, sections, joint);
+            self.prepare_lone(sections, *ordered)?;
+        }
+
+        let mut left = plain & !*ordered;
+        if joint & left == 0 {
+            // Nothing ties these to each other, so each section can be cut where a packet ends.
+            for section in sections.iter() {
+                let mut own = section.owed.roots_of(section.batch.objects, self.world) & left;
+                let before = own;
+                let outcome =
+                    self.write_together(unit, std::slice::from_ref(section), &mut own, ordered);
+                *roots &= !(before & !own);
+                outcome?;
+            }
+            return Ok(());
+        }
+        let outcome = self.write_together(unit, sections, &mut left, ordered);
+        *roots &= !(plain & !left & !*ordered);
+        outcome
+    }
+
+    /// Returns the `joint` families with a long update, or with a name that the client may lack.
+    #[cold]
+    fn order_awkward(&mut self, unit: &[Owed], sections: &[Section], joint: u64) -> u64 {
+        let mut families = 0;
+        for Section { owed, batch, run, .. } in sections {
+            let run = &self.workspace.runs[*run];
+            let unknown = run
+                .names(batch.objects)
+                .filter(|&(_, name)| self.names.state(name) != NameState::Known);
+            let long = run.longer_than(self.outbox.capacity(), batch.objects);
+            let awkward = unknown.fold(long, |objects, (object, _)| objects | object);
+            families |= owed.roots_of(awkward, self.world) & joint;
+        }
+        self.order_families(unit, families);
+        families
+    }
+
+    fn order_families(&mut self, unit: &[Owed], families: u64) {
+        for owed in unit.iter().filter(|owed| owed.need == Need::Due) {
+            self.defer_steady(owed.view, owed.under(families, owed.objects, self.world));
+        }
+    }
+
+    /// Leaves long updates to the stream, and sends the names that the others need.
+    #[cold]
+    fn prepare_lone(&mut self, sections: &mut [Section], ordered: u64) -> Result<(), Full> {
+        for Section { owed, batch, run, dependent } in sections {
+            batch.objects = owed.under(!ordered, batch.objects, self.world);
+            let long = self.workspace.runs[*run].longer_than(self.outbox.capacity(), batch.objects);
+            if long != 0 {
+                self.defer_steady(owed.view, long);
+                self.views.queue_bulky(owed.view, long, self.world.tick());
+                self.bulk_allowance =
+                    self.bulk_allowance.saturating_sub(self.workspace.runs[*run].bits(long));
+                batch.objects &= !long;
+            }
+            for (object, name) in self.workspace.runs[*run].names(batch.objects) {
+                if self.names.state(name) == NameState::Unsent {
+                    self.names.has_room().then_some(()).ok_or(Full)?;
+                    self.outbox.send_name(name, self.names, self.world.names())?;
+                }
+                if self.names.state(name) != NameState::Known {
+                    *dependent |= object;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the families of `roots`, each in one packet, and takes them out of `roots`.
+    #[inline]
+    fn write_together(
+        &mut self,
+        unit: &[Owed],
+        sections: &[Section],
+        roots: &mut u64,
+        ordered: &mut u64,
+    ) -> Result<(), Full> {
+        let world = self.world;
+        let objects =
+            |section: &Section, roots| section.owed.under(roots, section.batch.objects, world);
+        while *roots != 0 {
+            let bits = |section: &Section| {
+                self.workspace.runs[section.run].bits(objects(section, *roots))
+                    + Sections::MAX_OVERHEAD_BITS
+            };
+            let mut fitting = *roots;
+            if !self
+                .outbox
+                .has_room(sections.iter().map(bits).sum::<usize>() - Sections::MAX_OVERHEAD_BITS)
+            {
+                fitting = self.fitting(sections, *roots)?;
+            }
+            if fitting == 0 {
+                // No packet holds the first family.
+                let first = *roots & roots.wrapping_neg();
+                self.order_families(unit, first);
+                (*ordered, *roots) = (*ordered | first, *roots & !first);
+                continue;
+            }
+            for section in sections {
+                self.write_section(section, objects(section, fitting));
+            }
+            *roots &= !fitting;
+        }
+        Ok(())
+    }
+
+    /// The first of `roots`, as many as the open packet or else a new one has room for.
+    fn fitting(&mut self, sections: &[Section], roots: u64) -> Result<u64, Full> {
+        let mut sizes = [0; BLOCK_SIZE];
+        for Section { owed, batch, run, .. } in sections {
+            let (block, run) = (self.world.block(owed.block as usize), &self.workspace.runs[*run]);
+            let mut first = BLOCK_SIZE;
+            for slot in ones(owed.under(roots, batch.objects, self.world)) {
+                let root = if owed.is_subobject { block.root(slot).1 } else { slot };
+                sizes[root] += run.bits_of_slot(slot);
+                first = first.min(root);
+            }
+            sizes.get_mut(first).into_iter().for_each(|size| *size += Sections::MAX_OVERHEAD_BITS);
+        }
+        // The outbox allows for one section's own bits.
+        let needed =
+            sizes[roots.trailing_zeros() as usize].saturating_sub(Sections::MAX_OVERHEAD_BITS);
+        if needed > self.outbox.capacity() {
+            return Ok(0);
+        }
+        let mut room = self.outbox.room(needed)? + Sections::MAX_OVERHEAD_BITS;
+        let end = ones(roots)
+            .find(|&root| room.checked_sub(sizes[root]).map(|rest| room = rest).is_none());
+        Ok(roots & below(end.unwrap_or(BLOCK_SIZE) as u32))
+    }
+
+    #[inline]
+    fn write_section(&mut self, &Section { owed, batch, run, dependent }: &Section, objects: u64) {
+        if objects == 0 {
+            return;
+        }
+        let (block, view) = (owed.block as usize, &mut self.views[owed.view]);
+        let heading = batch.heading(self.world.block(block).object_type());
+        let out = self.outbox.start_section(heading, block, &Slots::new(objects));
+        self.workspace.runs.copy(run, objects, out);
+        self.outbox.note(block, Batch { objects, ..batch });
+        if owed.need == Need::Repeat {
+            return;
+        }
+        let tracked = objects & view.steady == 0;
+        let sent = SentUpdate {
+            tracked,
+            is_subobject: owed.is_subobject,
+            ..batch.sent(owed.view, objects, dependent)
+        };
+        self.outbox.flight.add_update(self.world.tick(), sent);
+        if tracked {
+            view.note_first_spawn(objects);
+            view.sent(self.world.tick(), &sent, true);
+        }
+    }
+}
