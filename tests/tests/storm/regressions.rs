@@ -439,3 +439,23 @@ fn a_writer_stops_when_the_state_shows_a_forced_handover_before_the_revocation_d
     }
     assert!(!sim.client(client).has_authority(tool));
 }
+
+#[test]
+fn a_lone_write_to_a_steady_mover_survives_an_outage_that_outlasts_the_history() {
+    for (length, written_in) in (1000..1500).step_by(33).flat_map(|ms| [0, 1, 2].map(|at| (ms, at)))
+    {
+        let mut sim = simulate!(Counter);
+        let (client, counter) = (sim.connect(delayed()), sim.spawn(Counter::default()));
+        sim.sync();
+        for step in 0..110 {
+            if step == 40 {
+                sim.black_out_to(client, length);
+            }
+            sim.edit(counter).ticks = step + 1;
+            sim.edit(counter).count = u32::from(step >= 39 + written_in);
+            sim.step();
+            let Counter { ticks, count } = *sim.copy(client, counter);
+            assert_eq!(count, u32::from(ticks > 39 + written_in), "{length} ms");
+        }
+    }
+}
