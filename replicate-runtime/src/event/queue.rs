@@ -122,6 +122,10 @@ impl<E: Queued> EventQueue<E> {
         self.call_room = self.call_room.max(calls);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty() && self.kept_calls.is_empty()
+    }
+
     /// The weight of the reliable calls that the game has yet to take.
     pub fn undrained(&self) -> usize {
         self.reliable.weight

@@ -172,7 +172,7 @@ impl Pools {
     ) -> Result<Handle<T>, Error> {
         let parked = self.of(object_type).parked.front().map(|pool_slot| pool_slot.number);
         let value = make(parked.and_then(|it| world.typed_values(object_type).parked.remove(&it)));
-        let route = match relevancy.choose_route(&value) {
+        let route = match relevancy.nodes_mut().choose_route(&value) {
             Ok(route) => route,
             Err(error) => {
                 world.typed_values(object_type).parked.extend(parked.map(|it| (it, value)));

@@ -102,7 +102,7 @@ impl Server {
         let (authority, mut cx) = self.authority();
         authority.remove_object(&mut cx, id);
         let Self { world, relevancy, fan_out, connections, calls, .. } = self;
-        let subobjects = world.descendants(id);
+        let ending = world.with_descendants(id);
         if world.parent_of(id).is_some() {
             world.skip_wait(world.root_of(id));
         }
@@ -114,7 +114,7 @@ impl Server {
         let must_send_now =
             |world: &World, id| is_unsent_life || is_needed && !world.is_published(id);
         relevancy.catch_up(world, id, must_send_now(world, id));
-        for &id in std::iter::once(&id).chain(&subobjects) {
+        for &id in &ending {
             if must_send_now(world, id) {
                 world.copy_final_state(id);
                 fan_out.witness_brief_life(id, world, relevancy, connections);
@@ -126,7 +126,7 @@ impl Server {
             }
         }
 
-        for &id in subobjects.iter().rev() {
+        for &id in ending[1..].iter().rev() {
             relevancy.remove(world, id);
             let (object_type, place) = world.despawn(id);
             world.drop_value(object_type, place);

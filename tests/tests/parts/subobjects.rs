@@ -113,6 +113,47 @@ fn relevancy_comes_from_the_root() {
 }
 
 #[test]
+fn subobjects_follow_a_root_that_starts_and_stops_being_relevant_to_all() {
+    let (mut sim, [alice, bob]) = game(1);
+    sim.look_from(bob, FAR);
+    let line = line(&mut sim);
+    sim.server_mut().set_always_relevant(line[0], true).unwrap();
+    sim.sync();
+    // No viewer of this connection is ever near, so only the root's setting brings it the family.
+    let late = sim.join(faulty());
+    sim.look_from(late, FAR);
+    for on in [true, false, true, false] {
+        sim.server_mut().set_always_relevant(line[0], on).unwrap();
+        let added = sim.add(line[2], Unit::of(4));
+        let family = [line[0], line[1], line[2], added].map(Handle::id);
+        let got = [alice, bob, late].map(|client| sim.gets(client, family));
+        assert_eq!(got, [[true; 4], [on; 4], [on; 4]]);
+    }
+}
+
+#[test]
+fn a_first_subobject_reaches_those_who_have_its_root_already() {
+    let (mut sim, [alice, bob]) = game(1);
+    sim.look_from(bob, FAR);
+    let root = sim.spawn(Unit::of(1));
+    sim.sync();
+    let family = [root.id(), sim.add(root, Unit::of(2)).id()];
+    assert_eq!((sim.gets(alice, family), sim.gets(bob, family)), ([true; 2], [false; 2]));
+    sim.look_from(alice, FAR);
+    sim.look_from(bob, 0.0);
+    assert_eq!((sim.gets(alice, family), sim.gets(bob, family)), ([false; 2], [true; 2]));
+}
+
+#[test]
+fn a_root_cannot_follow_or_belong_to_its_own_subobject() {
+    let (mut sim, _) = game(1);
+    let [root, _, part] = line(&mut sim);
+    let server = sim.server_mut();
+    assert_eq!(server.attach(root, part), Err(Error::RelevancyCycle(root.id())));
+    assert_eq!(server.set_owning_object(root, part), Err(Error::OwnershipCycle(root.id())));
+}
+
+#[test]
 fn the_position_and_keys_of_a_subobjects_type_do_not_count() {
     for strategy in [Strategy::Graph, Strategy::Scan] {
         let config = ServerConfig::default().strategy(strategy).hold_dormant_writes(true);

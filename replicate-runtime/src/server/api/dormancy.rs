@@ -64,7 +64,7 @@ impl Server {
             }
         } else if self.relevancy.wake_for(index, id) {
             self.fan_out.release_held(&self.world, id, Some(index));
-            for subobject in self.world.descendants(id) {
+            for &subobject in &self.world.with_descendants(id)[1..] {
                 self.relevancy.reconsider(index, subobject);
             }
         }

@@ -13,24 +13,24 @@ impl Server {
     ///
     /// [`Error::TooManyNodes`] past [`NodeId::MAX_ADDED`].
     pub fn add_node(&mut self, node: impl Node) -> Result<NodeId, Error> {
-        self.relevancy.add_node(Box::new(node))
+        self.relevancy.nodes_mut().add(Box::new(node))
     }
 
     /// A node that was added, if it is an `N`.
     pub fn node<N: Node>(&self, node: NodeId) -> Option<&N> {
-        self.relevancy.node(node)
+        self.relevancy.nodes().get(node)
     }
 
     /// As [`node`](Self::node), but mutable. A change takes effect in the next tick.
     pub fn node_mut<N: Node>(&mut self, node: NodeId) -> Option<&mut N> {
-        self.relevancy.node_mut(node)
+        self.relevancy.nodes_mut().get_mut(node)
     }
 
     /// Chooses the nodes of the objects of type `T` that are spawned from now on. If the router
     /// chooses no node, the spawn fails.
     pub fn set_router<T: Replicated>(&mut self, router: impl Router<T>) -> Result<(), Error> {
         self.schema().type_index::<T>()?;
-        self.relevancy.set_router::<T>(Box::new(router));
+        self.relevancy.nodes_mut().set_router::<T>(Box::new(router));
         Ok(())
     }
 

@@ -177,7 +177,7 @@ pub(super) fn add_object<T: Replicated>(
     relevancy: &mut Relevancy,
     value: T,
 ) -> Result<Handle<T>, Error> {
-    let route = relevancy.choose_route(&value)?;
+    let route = relevancy.nodes_mut().choose_route(&value)?;
     let object = world.spawn(value)?;
     relevancy.add::<T>(world, object.id(), route);
     Ok(object)

@@ -67,7 +67,7 @@ impl Server {
         let id = object.into();
         ignore_if_just_ended!(self, id);
         self.only_root(id)?;
-        if let (true, Owner::Object(owner)) = (on, self.world.details(id)?.owner) {
+        if let (true, Owner::Object(owner)) = (on, self.world.direct_owner(id)) {
             self.relevancy.prepare_to_follow(&self.world, id, owner)?;
         }
         self.set_setting(id, |it| &mut it.use_owner_relevancy, on)

@@ -5,7 +5,7 @@ use crate::base::error::Error;
 use crate::base::id::{Handle, ObjectId};
 use crate::model::declare::Replicated;
 use crate::server::Server;
-use crate::server::interest::{Route, SubobjectFilter};
+use crate::server::interest::SubobjectFilter;
 
 impl Server {
     /// Adds a part to an object or to another subobject. It has its own handle, properties and
@@ -23,13 +23,11 @@ impl Server {
         value: T,
     ) -> Result<Handle<T>, Error> {
         let parent = parent.into();
-        self.world.check_room_under(parent)?;
+        let root = self.world.root_with_room(parent)?;
         let subobject = self.world.spawn(value)?;
-        let root = self.world.root_of(parent);
-        self.world.adopt(parent, subobject.id())?;
+        self.world.adopt(parent, subobject.id());
         self.world.skip_wait(root);
-        self.relevancy.add::<T>(&mut self.world, subobject.id(), Route::default());
-        self.relevancy.add_subobject(&self.world, parent, subobject.id())?;
+        self.relevancy.add_subobject(&self.world, parent, subobject.id());
         Ok(subobject)
     }
 
@@ -58,7 +56,7 @@ impl Server {
 
     /// The subobjects directly under an object, in order of id.
     pub fn subobjects(&self, parent: impl Into<ObjectId>) -> impl Iterator<Item = ObjectId> {
-        self.world.children(parent.into())
+        self.world.children(parent.into()).iter().copied()
     }
 
     /// The object that this one is a subobject of.

@@ -64,7 +64,8 @@ impl Server {
 
     /// The object that [`set_owning_object`](Self::set_owning_object) gave this one to.
     pub fn owning_object(&self, object: impl Into<ObjectId>) -> Option<ObjectId> {
-        match self.world.details(object.into()).ok()?.owner {
+        let id = object.into();
+        match self.world.block_of(id).map(|_| self.world.direct_owner(id)).ok()? {
             Owner::Object(owner) => Some(owner),
             Owner::None | Owner::Connection(_) => None,
         }

@@ -104,7 +104,7 @@ impl Grants {
 /// The objects that a root's writer writes: the root, and each subobject whose type has `authority`
 /// and whose changes the owner is sent.
 pub(super) fn members(world: &World, root: ObjectId) -> impl Iterator<Item = ObjectId> + use<> {
-    let mut subobjects = world.descendants(root);
+    let mut subobjects = world.with_descendants(root)[1..].to_vec();
     subobjects.retain(|&id| world.table_of(id).is_ok_and(|t| t.descriptor.transfer().is_some()));
     subobjects.retain(|&id| world.initial_only_of(id) != InitialOnly::All);
     std::iter::once(root).chain(subobjects)

@@ -209,7 +209,7 @@ impl Writers {
             return None;
         }
         // The writer's copy gets the final state too.
-        cx.world.with_descendants(id).for_each(|id| cx.world.delegate(id, 0));
+        cx.world.with_descendants(id).into_iter().for_each(|id| cx.world.delegate(id, 0));
         if let Some(recall) = self.revoke(cx, id).and_then(|delegation| delegation.recall) {
             refuse_claimant(cx, id, &recall, Refusal::NoObject);
         }
@@ -303,7 +303,7 @@ impl Writers {
     /// changes again.
     fn revoke(&mut self, cx: &mut Context<'_>, root: ObjectId) -> Option<Delegation> {
         let delegation = self.delegations.remove(&root)?;
-        cx.world.with_descendants(root).for_each(|id| cx.world.delegate(id, 0));
+        cx.world.with_descendants(root).into_iter().for_each(|id| cx.world.delegate(id, 0));
         // An update rate must not leave the shadow behind the writer's last values.
         cx.world.skip_wait(root);
         if !delegation.grants.is_empty() {
@@ -387,7 +387,8 @@ impl Writers {
         from: ConnectionId,
         root: ObjectId,
     ) -> Result<(), Refusal> {
-        let owner = cx.world.details(root).or(Err(Refusal::NoObject))?.owner;
+        let owner = cx.world.block_of(root).map(|_| cx.world.direct_owner(root));
+        let owner = owner.or(Err(Refusal::NoObject))?;
         if cx.presence(from, root) == Presence::Unwanted {
             return Err(Refusal::NoObject);
         }
@@ -610,7 +611,7 @@ impl Writers {
 
 /// Changes a root's owner at once.
 fn set_owner_now(cx: &mut Context<'_>, id: ObjectId, owner: Owner) -> Result<(), Error> {
-    let previous = cx.world.details(id)?.owner;
+    let previous = cx.world.block_of(id).map(|_| cx.world.direct_owner(id))?;
     if cx.world.root_of(id) != id {
         return Err(Error::IsSubobject(id));
     }

@@ -3,7 +3,6 @@
 use super::FanOut;
 use super::dormancy::is_asleep;
 use crate::base::id::{ConnectionId, ObjectId};
-use crate::base::mask::ones;
 use crate::server::connection::{Connection, ConnectionTable};
 use crate::server::interest::{Answer, Decision, Relevancy};
 use crate::server::tracking::Tracked;
@@ -29,9 +28,10 @@ impl FanOut {
             return;
         };
         let (caller, mut tracked) = (connection.id, connection.tracked());
-        let departing = objects & tracked.views[view].wanted & tracked.views[view].announced;
-        for slot in ones(objects & tracked.views[view].interest()) {
-            let id = block.id(block_index, slot);
+        let had = &tracked.views[view];
+        let (objects, departing) = (objects & had.interest(), had.wanted & had.announced);
+        let (mut freezing, mut sleeping) = (0, 0);
+        for id in block.ids(block_index, objects) {
             if departing & id.bit() != 0 {
                 self.departures.note((caller, id), block.object_type(), answer == Answer::Far);
             }
@@ -41,17 +41,22 @@ impl FanOut {
             }
             let root = world.root_of(id);
             let descriptor = world.table(world.type_of(root)).descriptor;
-            let freeze = descriptor.is_kept_when_irrelevant() && answer != Answer::Excluded;
-            let sleeps = answer == Answer::Far
-                && !freeze
-                && relevancy.dormant_since(index, root).is_some_and(|since| {
-                    self.family_is_asleep(&mut tracked, caller, root, since, world)
-                });
-            let (object, had) = (1 << slot, &mut tracked.views[view]);
-            let is_dismissed = if freeze { had.wanted & object != 0 } else { !sleeps };
-            had.wanted &= !object;
-            if is_dismissed || had.announced & object == 0 {
-                tracked.track(view, object).dismiss(object, freeze);
+            if descriptor.is_kept_when_irrelevant() && answer != Answer::Excluded {
+                freezing |= id.bit();
+            } else if answer == Answer::Far
+                && let Some(since) = relevancy.dormant_since(index, root)
+                && self.family_is_asleep(&mut tracked, caller, root, since, world)
+            {
+                sleeping |= id.bit();
+            }
+        }
+        let had = &mut tracked.views[view];
+        let ending = objects & !freezing & !(sleeping & had.announced);
+        freezing &= had.wanted | !had.announced;
+        had.wanted &= !objects;
+        for (objects, freeze) in [(ending, false), (freezing, true)] {
+            if objects != 0 {
+                tracked.track(view, objects).dismiss(objects, freeze);
             }
         }
     }
@@ -76,8 +81,10 @@ impl FanOut {
             }
             _ => true,
         };
-        let asleep =
-            sleeps(root) && (is_settled || world.descendants(root).into_iter().all(sleeps));
+        let asleep = match is_settled {
+            true => sleeps(root),
+            false => world.with_descendants(root).into_iter().all(sleeps),
+        };
         if !is_settled && tracked.views[root_view].announced & root.bit() != 0 {
             self.departures.note((caller, root), world.type_of(root), true);
         }

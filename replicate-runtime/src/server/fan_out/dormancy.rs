@@ -119,7 +119,7 @@ impl FanOut {
     /// that index, or else to all.
     pub fn release_held(&mut self, world: &World, id: ObjectId, only: Option<usize>) {
         if let Some(holding) = &mut self.holding {
-            holding.flushed.extend(world.with_descendants(id).map(|id| (id, only)));
+            holding.flushed.extend(world.with_descendants(id).into_iter().map(|id| (id, only)));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, IndexMut, Range};
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::grid::Grid;
@@ -135,17 +135,29 @@ impl Connections {
 impl Index<usize> for Connections {
     type Output = ConnectionInterest;
 
-    #[inline]
     fn index(&self, index: usize) -> &ConnectionInterest {
         &self.connections[index]
     }
 }
 
 impl IndexMut<usize> for Connections {
-    #[inline]
     fn index_mut(&mut self, index: usize) -> &mut ConnectionInterest {
         &mut self.connections[index]
     }
+}
+
+/// What later verdicts need of the last verdict on an object.
+#[derive(Clone, Copy, PartialEq)]
+struct Memo {
+    /// Whether the object has come within its cull distance, and has not yet left.
+    is_near: bool,
+    /// `Far` if the object has no followers.
+    answer: Answer,
+}
+
+impl Memo {
+    /// What holds for most objects, and so is not stored.
+    const FAR: Self = Self { is_near: false, answer: Answer::Far };
 }
 
 /// What the game has set for one connection, and what earlier verdicts have left for later ones.
@@ -174,12 +186,9 @@ pub(super) struct ConnectionInterest {
     gathered: Vec<Option<Vec<ObjectId>>>,
 
     // Left by earlier verdicts.
-    /// The objects that have come within their cull distance, and have not yet left.
-    near: HashSet<ObjectId>,
+    memos: HashMap<ObjectId, Memo>,
     /// The near objects that are past their margin, each with the time at which it leaves.
     lingering: BTreeMap<ObjectId, Duration>,
-    /// The leaders' answers. A leader that is missing is `Far`.
-    leader_answers: HashMap<ObjectId, Answer>,
     /// The objects about which the game's rule is asked in each tick.
     under_game_rule: BTreeSet<ObjectId>,
 
@@ -188,12 +197,10 @@ pub(super) struct ConnectionInterest {
 }
 
 impl ConnectionInterest {
-    #[inline]
     pub fn id(&self) -> ConnectionId {
         self.id
     }
 
-    #[inline]
     pub fn has_joined(&self) -> bool {
         self.has_joined
     }
@@ -205,7 +212,6 @@ impl ConnectionInterest {
         self.candidates.extend(self.forced.iter().chain(&self.view_target));
     }
 
-    #[inline]
     pub fn viewpoints(&self) -> &[Viewpoint] {
         &self.viewpoints
     }
@@ -223,7 +229,6 @@ impl ConnectionInterest {
         }
     }
 
-    #[inline]
     pub fn view_target(&self) -> Option<ObjectId> {
         self.view_target
     }
@@ -233,7 +238,6 @@ impl ConnectionInterest {
         std::mem::replace(&mut self.view_target, target)
     }
 
-    #[inline]
     pub fn is_forced(&self, id: ObjectId) -> bool {
         self.forced.contains(&id)
     }
@@ -283,7 +287,6 @@ impl ConnectionInterest {
     }
 
     /// Whether the connection may get objects with this key.
-    #[inline]
     pub fn has_key(&self, key: u64) -> bool {
         key == 0 || self.keys.contains(&key) || self.cell_keys.binary_search(&key).is_ok()
     }
@@ -301,7 +304,6 @@ impl ConnectionInterest {
     }
 
     /// Whether an added node gathered an object. `None` if the node has never been asked.
-    #[inline]
     pub fn has_gathered(&self, node: usize, id: ObjectId) -> Option<bool> {
         Some(self.gathered.get(node)?.as_ref()?.binary_search(&id).is_ok())
     }
@@ -332,18 +334,15 @@ impl ConnectionInterest {
         }
     }
 
-    #[inline]
     pub fn is_near(&self, id: ObjectId) -> bool {
-        self.near.contains(&id)
+        self.memos.get(&id).is_some_and(|memo| memo.is_near)
     }
 
     /// Loads what judging an object will read of this connection.
-    #[inline]
     pub fn warm(&self, id: ObjectId) {
         warm(self.is_near(id));
     }
 
-    #[inline]
     pub fn lingers_until(&self, id: ObjectId) -> Option<Duration> {
         self.lingering.get(&id).copied()
     }
@@ -352,32 +351,25 @@ impl ConnectionInterest {
         !self.lingering.is_empty()
     }
 
-    #[inline]
     pub fn answer_of(&self, leader: ObjectId) -> Answer {
-        self.leader_answers.get(&leader).copied().unwrap_or(Answer::Far)
+        self.memos.get(&leader).unwrap_or(&Memo::FAR).answer
     }
 
     /// Stores what later verdicts on the object and on its followers need. Returns true if the
     /// followers must be judged again.
-    pub fn record(&mut self, id: ObjectId, is_leader: bool, verdict: &Verdict) -> bool {
-        match verdict.nearness {
-            Nearness::Away => _ = !self.near.is_empty() && self.near.remove(&id),
-            _ => _ = self.near.insert(id),
-        }
+    pub fn record(&mut self, id: ObjectId, is_followed: bool, verdict: &Verdict) -> bool {
         match verdict.nearness {
             Nearness::Lingering(until) => _ = self.lingering.insert(id, until),
             _ => _ = self.lingering.remove(&id),
         }
-        debug_assert!(self.lingering.len() <= self.near.len(), "a lingering object is near");
         set_member(&mut self.under_game_rule, id, verdict.asked_game_rule);
-        let has_changed = is_leader && self.answer_of(id) != verdict.answer;
-        if has_changed {
-            match verdict.answer {
-                Answer::Far => self.leader_answers.remove(&id),
-                answer => self.leader_answers.insert(id, answer),
-            };
-        }
-        has_changed
+        let answer = if is_followed { verdict.answer } else { Answer::Far };
+        let before = match (Memo { is_near: verdict.nearness != Nearness::Away, answer }) {
+            Memo::FAR => self.memos.remove(&id),
+            memo => self.memos.insert(id, memo),
+        };
+        debug_assert!(self.lingering.len() <= self.memos.len(), "a lingering object is near");
+        before.unwrap_or(Memo::FAR).answer != answer
     }
 
     /// Drops all that the connection knows of a despawned object.
@@ -385,9 +377,8 @@ impl ConnectionInterest {
         self.view_target.take_if(|target| *target == id);
         self.forced.remove(&id);
         self.dormant.remove(&id);
-        self.near.remove(&id);
+        self.memos.remove(&id);
         self.lingering.remove(&id);
-        self.leader_answers.remove(&id);
         self.under_game_rule.remove(&id);
     }
 
@@ -396,7 +387,6 @@ impl ConnectionInterest {
     }
 
     /// Has the next tick judge an object for this connection.
-    #[inline]
     pub fn reconsider(&mut self, id: ObjectId) {
         if self.has_joined {
             self.candidates.push(id);

@@ -119,7 +119,6 @@ impl Keys {
         has_changed
     }
 
-    #[inline]
     pub fn has_spatial_hash(&self) -> bool {
         self.spatial_hash.is_some()
     }

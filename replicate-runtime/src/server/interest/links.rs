@@ -1,12 +1,12 @@
 //! The objects whose answers depend on other objects' answers.
 //!
-//! A *follower* depends on a *leader* in one of three ways: it is the leader's child, it uses the
-//! relevancy of the leader as its owner, or it is a *dependent* of the leader, which is then its
-//! *principal*. The links never form a cycle.
+//! A *follower* depends on a *leader* in one of four ways: it is the leader's subobject, it is
+//! attached to the leader, it uses the relevancy of the leader as its owner, or it is a *dependent*
+//! of the leader, which is then its *principal*. The links never form a cycle.
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::objects::Objects;
+use super::Relevancy;
 use crate::base::error::Error;
 use crate::base::id::ObjectId;
 use crate::base::pairs::paired_with;
@@ -16,7 +16,7 @@ type Pairs = BTreeSet<(ObjectId, ObjectId)>;
 
 #[derive(Default)]
 pub(super) struct Links {
-    /// Each parent with each of its children.
+    /// Each parent with each root that is attached to it. The world lists its subobjects.
     children: Pairs,
     /// Each principal with each of its dependents.
     dependents: Pairs,
@@ -24,121 +24,106 @@ pub(super) struct Links {
     principals: Pairs,
 }
 
-impl Links {
-    pub fn principals(&self, dependent: ObjectId) -> impl Iterator<Item = ObjectId> {
-        paired_with(&self.principals, dependent)
+impl Relevancy {
+    pub(super) fn principals(&self, dependent: ObjectId) -> impl Iterator<Item = ObjectId> {
+        paired_with(&self.links.principals, dependent)
     }
 
     /// The objects whose answers an object's verdict reads.
-    pub fn leaders(
-        &self,
-        world: &World,
-        objects: &Objects,
-        id: ObjectId,
-    ) -> impl Iterator<Item = ObjectId> {
-        objects.leader(world, id).into_iter().chain(self.principals(id))
+    pub(super) fn leaders(&self, world: &World, id: ObjectId) -> impl Iterator<Item = ObjectId> {
+        self.objects.leader(world, id).into_iter().chain(self.principals(id))
     }
 
     /// The objects whose verdicts may read an object's answer.
-    pub fn followers(
-        &self,
-        world: &World,
-        objects: &Objects,
-        id: ObjectId,
-    ) -> impl Iterator<Item = ObjectId> {
-        let owned = world.owned_directly(id).filter(|&owned| objects[owned].use_owner_relevancy);
-        owned.chain(paired_with(&self.children, id)).chain(paired_with(&self.dependents, id))
+    pub(super) fn followers(&self, world: &World, id: ObjectId) -> impl Iterator<Item = ObjectId> {
+        let Self { objects, links, .. } = self;
+        let roots = objects[id].is_leader.then(|| {
+            let owned = world.owned_directly(id).filter(|&it| objects[it].use_owner_relevancy);
+            owned.chain(paired_with(&links.children, id)).chain(paired_with(&links.dependents, id))
+        });
+        world.children(id).iter().copied().chain(roots.into_iter().flatten())
     }
 
-    /// Checks that a link would not close a cycle, and has both objects judged again. The caller
-    /// then makes the link.
-    pub fn prepare(
-        &self,
+    /// Call this before a root starts to follow an object. It checks that the link would not close
+    /// a cycle, and has both objects judged again.
+    pub fn prepare_to_follow(
+        &mut self,
         world: &World,
-        objects: &mut Objects,
         follower: ObjectId,
         leader: ObjectId,
     ) -> Result<(), Error> {
         world.block_of(follower).and(world.block_of(leader))?;
         let (mut open, mut seen) = (vec![leader], HashSet::new());
         // No chain of leaders can end at an object that has no followers.
-        let must_search = objects[follower].is_leader;
+        let must_search = self.objects[follower].is_followed();
         while let Some(id) = open.pop() {
             if id == follower {
                 return Err(Error::RelevancyCycle(follower));
             }
             if must_search && seen.insert(id) {
-                open.extend(objects.followed_owner(world, id));
-                open.extend(objects[id].parent);
-                open.extend(self.principals(id));
+                open.extend(self.leaders(world, id).chain(self.objects[id].parent));
             }
         }
-        objects.set(leader, |object| &mut object.is_leader, true);
-        objects.mark_dirty(follower);
+        // A follower tells `Far` from `Denied`, so these need an answer even where they are far.
+        for id in world.lineage(leader) {
+            self.objects.set(id, |object| &mut object.is_leader, true);
+        }
+        self.objects.mark_dirty(follower);
         Ok(())
     }
 
+    /// Attaches or detaches a live root.
     pub fn set_parent(
         &mut self,
         world: &World,
-        objects: &mut Objects,
         child: ObjectId,
         parent: Option<ObjectId>,
     ) -> Result<(), Error> {
-        world.block_of(child)?;
-        match parent {
-            Some(parent) => self.prepare(world, objects, child, parent)?,
-            None => objects.mark_dirty(child),
-        }
-        self.remove_child(objects, child);
-        objects.set(child, |object| &mut object.parent, parent);
-        self.children.extend(parent.map(|parent| (parent, child)));
+        parent.map_or(Ok(()), |parent| self.prepare_to_follow(world, child, parent))?;
+        self.detach(child);
+        self.objects.set(child, |object| &mut object.parent, parent);
+        self.links.children.extend(parent.map(|parent| (parent, child)));
         Ok(())
     }
 
-    fn remove_child(&mut self, objects: &Objects, child: ObjectId) {
-        if let Some(parent) = objects[child].parent {
-            let was_listed = self.children.remove(&(parent, child));
+    fn detach(&mut self, child: ObjectId) {
+        if let (Some(parent), None) = (self.objects[child].parent, self.objects[child].filter) {
+            let was_listed = self.links.children.remove(&(parent, child));
             debug_assert!(was_listed, "a parent lists each of its children");
+            self.objects.set(child, |object| &mut object.parent, None);
         }
     }
 
     pub fn add_dependent(
         &mut self,
         world: &World,
-        objects: &mut Objects,
         principal: ObjectId,
         dependent: ObjectId,
     ) -> Result<(), Error> {
-        self.prepare(world, objects, dependent, principal)?;
-        self.dependents.insert((principal, dependent));
-        self.principals.insert((dependent, principal));
+        self.prepare_to_follow(world, dependent, principal)?;
+        self.links.dependents.insert((principal, dependent));
+        self.links.principals.insert((dependent, principal));
         Ok(())
     }
 
-    pub fn remove_dependent(
-        &mut self,
-        objects: &mut Objects,
-        principal: ObjectId,
-        dependent: ObjectId,
-    ) {
-        self.dependents.remove(&(principal, dependent));
-        self.principals.remove(&(dependent, principal));
-        debug_assert_eq!(self.dependents.len(), self.principals.len());
-        objects.mark_dirty(dependent);
+    pub fn remove_dependent(&mut self, principal: ObjectId, dependent: ObjectId) {
+        self.links.dependents.remove(&(principal, dependent));
+        self.links.principals.remove(&(dependent, principal));
+        debug_assert_eq!(self.links.dependents.len(), self.links.principals.len());
+        self.objects.mark_dirty(dependent);
     }
 
     /// Unlinks an object that is about to be despawned. Its followers are judged again without it.
-    pub fn remove(&mut self, world: &World, objects: &mut Objects, id: ObjectId) {
-        self.remove_child(objects, id);
+    pub(super) fn unlink(&mut self, world: &World, id: ObjectId) {
+        self.detach(id);
         for principal in self.principals(id).collect::<Vec<_>>() {
-            self.remove_dependent(objects, principal, id);
+            self.remove_dependent(principal, id);
         }
-        if objects[id].is_leader {
-            for follower in self.followers(world, objects, id).collect::<Vec<_>>() {
-                self.remove_dependent(objects, id, follower);
-                if self.children.remove(&(id, follower)) {
-                    objects.set(follower, |object| &mut object.parent, None);
+        if self.objects[id].is_leader {
+            for follower in self.followers(world, id).collect::<Vec<_>>() {
+                self.remove_dependent(id, follower);
+                if self.objects[follower].parent == Some(id) {
+                    self.detach(follower);
                 }
             }
         }

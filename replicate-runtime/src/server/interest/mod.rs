@@ -21,7 +21,7 @@
 //! | [`grid`] | An object and a viewer that have come near each other, or have parted |
 //! | [`keys`] | The objects with a key that a connection has gained or lost |
 //! | [`nodes`] | The objects that a game's node has started or stopped gathering |
-//! | [`links`] | The followers of an object whose answer has changed |
+//! | [`links`] | The subobjects and other followers of an object whose answer has changed |
 //! | [`subobjects`] | The conditional subobjects, when a connection's groups or role change |
 
 mod builtin_nodes;
@@ -64,7 +64,6 @@ use self::space::Edges;
 use self::subobjects::Subobjects;
 pub(crate) use self::urgency::Urgency;
 use super::world::{Owner, Point, World};
-use crate::base::condition::Condition;
 use crate::base::error::Error;
 use crate::base::id::{ConnectionId, NodeId, ObjectId};
 use crate::model::declare::{Dormancy, Replicated};
@@ -115,8 +114,6 @@ pub(crate) struct Relevancy {
     /// visit the connections.
     must_judge: bool,
     types_warned_of_position: Vec<usize>,
-    /// A tick's buffer for the leaders that it has yet to judge.
-    unsettled_leaders: Vec<ObjectId>,
     /// A tick's buffer for the pairs of a connection and a candidate that it prefetches.
     first_candidates: Vec<(usize, ObjectId)>,
 }
@@ -137,7 +134,6 @@ impl Relevancy {
             now: Duration::ZERO,
             must_judge: false,
             types_warned_of_position: Vec::new(),
-            unsettled_leaders: Vec::new(),
             first_candidates: Vec::new(),
         }
     }
@@ -162,7 +158,6 @@ impl Relevancy {
 /// Objects.
 impl Relevancy {
     /// Takes in an object that has just been spawned.
-    #[inline]
     pub fn add<T: Replicated>(&mut self, world: &mut World, id: ObjectId, route: Route) {
         self.objects.insert(id, ObjectInterest::new(&T::descriptor().placement, world.tick() + 1));
         self.reroute(world, id, route);
@@ -170,22 +165,18 @@ impl Relevancy {
 
     /// Drops an object that is about to be despawned.
     pub fn remove(&mut self, world: &mut World, id: ObjectId) {
-        self.links.remove(world, &mut self.objects, id);
-        if self.objects[id].filter.is_some() {
-            self.subobjects.remove(id);
-        }
+        self.unlink(world, id);
+        self.subobjects.remove(id);
         self.reroute(world, id, Route::NONE);
         self.keys.remove(&mut self.objects, id);
         self.grid.remove(id, |connection| self.connections[connection].forget(id));
         // The grid knows only the connections that are near, and a scan does not use the grid.
-        let object = &self.objects[id];
-        if object.has_overrides || object.is_leader || self.settings.strategy == Strategy::Scan {
+        if self.objects[id].is_noted || self.settings.strategy == Strategy::Scan {
             self.connections.forget(id);
         }
-        self.objects.remove(id);
+        self.objects.classify(id, false, false);
     }
 
-    #[inline]
     pub fn object(&self, id: ObjectId) -> &ObjectInterest {
         &self.objects[id]
     }
@@ -215,7 +206,6 @@ impl Relevancy {
     }
 
     /// Projects an object's position, if its distance to the viewers can decide on the object.
-    #[inline]
     fn culled_position(&self, world: &World, id: ObjectId, at: Option<Point>) -> Option<Point> {
         let object = &self.objects[id];
         let is_culled = object.route.contains(NodeId::SPATIAL)
@@ -268,7 +258,7 @@ impl Relevancy {
 
     /// Notes that the game has set something for one pair of a connection and an object.
     fn note_override(&mut self, connection: usize, id: ObjectId) {
-        self.objects.note_override(id);
+        self.objects.mark_noted(id);
         self.reconsider(connection, id);
     }
 
@@ -291,11 +281,6 @@ impl Relevancy {
         if self.connections[connection].set_replay(is_replay) {
             self.reconsider_subobjects(connection);
         }
-    }
-
-    fn reconsider_subobjects(&mut self, connection: usize) {
-        self.subobjects.reconsider_conditional(&mut self.connections[connection]);
-        self.must_judge = true;
     }
 }
 
@@ -387,7 +372,7 @@ impl Relevancy {
     /// An object's position, or else its owner's. A connection is at its first viewpoint.
     fn position_or_owners(&self, world: &World, mut id: ObjectId) -> Option<Point> {
         loop {
-            match (self.objects.position(world, id), world.details(id).ok()?.owner) {
+            match (self.objects.position(world, id), world.direct_owner(id)) {
                 (Some(position), _) => return Some(position),
                 (None, Owner::Object(owner)) => id = owner,
                 (None, Owner::Connection(owner)) => {
@@ -401,26 +386,12 @@ impl Relevancy {
 
 /// The game's nodes and rules.
 impl Relevancy {
-    pub fn add_node(&mut self, node: Box<dyn Node>) -> Result<NodeId, Error> {
-        self.nodes.add(node)
+    pub fn nodes(&self) -> &Nodes {
+        &self.nodes
     }
 
-    pub fn node<N: Node>(&self, node: NodeId) -> Option<&N> {
-        self.nodes.get(node)
-    }
-
-    pub fn node_mut<N: Node>(&mut self, node: NodeId) -> Option<&mut N> {
-        self.nodes.get_mut(node)
-    }
-
-    pub fn set_router<T: Replicated>(&mut self, router: Box<dyn Router<T>>) {
-        self.nodes.set_router(router);
-    }
-
-    /// The route of an object that is about to be spawned.
-    #[inline]
-    pub fn choose_route<T: Replicated>(&mut self, value: &T) -> Result<Route, Error> {
-        self.nodes.choose_route(value)
+    pub fn nodes_mut(&mut self) -> &mut Nodes {
+        &mut self.nodes
     }
 
     pub fn set_route(
@@ -435,7 +406,6 @@ impl Relevancy {
         Ok(())
     }
 
-    #[inline]
     fn reroute(&mut self, world: &mut World, id: ObjectId, route: Route) {
         let old = self.objects.replace_route(id, route);
         if old.has_added_node() || route.has_added_node() {
@@ -449,90 +419,6 @@ impl Relevancy {
         for id in world.live_objects().filter(|&id| world.type_of(id) == object_type) {
             self.objects.mark_dirty(id);
         }
-    }
-}
-
-/// Links between objects, and subobjects.
-impl Relevancy {
-    /// Call this before an object starts to use the relevancy of an owning object. It is an error
-    /// if that would close a cycle.
-    pub fn prepare_to_follow(
-        &mut self,
-        world: &World,
-        id: ObjectId,
-        owner: ObjectId,
-    ) -> Result<(), Error> {
-        self.links.prepare(world, &mut self.objects, id, owner)
-    }
-
-    pub fn set_parent(
-        &mut self,
-        world: &World,
-        child: ObjectId,
-        parent: Option<ObjectId>,
-    ) -> Result<(), Error> {
-        self.links.set_parent(world, &mut self.objects, child, parent)
-    }
-
-    pub fn add_dependent(
-        &mut self,
-        world: &World,
-        principal: ObjectId,
-        dependent: ObjectId,
-    ) -> Result<(), Error> {
-        self.links.add_dependent(world, &mut self.objects, principal, dependent)
-    }
-
-    pub fn remove_dependent(&mut self, principal: ObjectId, dependent: ObjectId) {
-        self.links.remove_dependent(&mut self.objects, principal, dependent);
-    }
-
-    /// Makes an object that has just been [added](Self::add) a subobject. Of its type's relevancy
-    /// settings, only `owner_only` then counts.
-    pub fn add_subobject(
-        &mut self,
-        world: &World,
-        parent: ObjectId,
-        id: ObjectId,
-    ) -> Result<(), Error> {
-        self.set_parent(world, id, Some(parent))?;
-        self.objects.set(id, |object| &mut object.filter, Some(SubobjectFilter::OPEN));
-        self.objects.set(id, |object| &mut object.use_owner_relevancy, false);
-        Ok(())
-    }
-
-    /// Returns true if the edit stops the subobject's replication.
-    pub fn edit_filter(
-        &mut self,
-        id: ObjectId,
-        edit: impl FnOnce(&mut SubobjectFilter),
-    ) -> Result<bool, Error> {
-        self.subobjects.edit_filter(&mut self.objects, id, edit)
-    }
-
-    /// The edit that registers a subobject with a condition.
-    pub fn registration(
-        &self,
-        id: ObjectId,
-        condition: Condition,
-    ) -> impl FnOnce(&mut SubobjectFilter) + use<> {
-        self.subobjects.registration(id, condition)
-    }
-
-    /// The condition of a registered subobject.
-    pub fn condition_of(&self, id: ObjectId) -> Option<Condition> {
-        self.objects[id].filter?.condition
-    }
-
-    pub fn set_net_group(
-        &mut self,
-        world: &World,
-        id: ObjectId,
-        group: u64,
-        is_member: bool,
-    ) -> Result<(), Error> {
-        world.block_of(id)?;
-        self.subobjects.set_net_group(&mut self.objects, id, group, is_member)
     }
 }
 
@@ -552,13 +438,13 @@ impl Relevancy {
 
     /// Whether an object was relevant to every connection in the last tick, and still is.
     pub fn stays_relevant_to_all(&self, id: ObjectId) -> bool {
-        self.objects.is_relevant_to_all(id) && !self.objects[id].is_dirty()
+        self.objects.is_relevant_to_all(id)
+            && self.objects.lineage(id).all(|id| !self.objects[id].is_dirty())
     }
 
     /// Brings the nodes and spatial keys of an object and its leaders up to date, for a
     /// [`preview`](Self::preview). `is_short_lived` says that the object ends before any tick has
     /// seen it, and must be sent anyway.
-    #[inline]
     pub fn catch_up(&mut self, world: &World, id: ObjectId, is_short_lived: bool) {
         self.catch_up_among(world, id, is_short_lived, self.connections.indices());
     }
@@ -568,7 +454,6 @@ impl Relevancy {
         self.catch_up_among(world, id, false, connection..connection + 1);
     }
 
-    #[inline]
     fn catch_up_among(
         &mut self,
         world: &World,
@@ -591,7 +476,7 @@ impl Relevancy {
             for (node, _) in self.objects[id].route.added_nodes() {
                 self.nodes.refresh((node, id), is_new, scene, &mut self.connections, among.clone());
             }
-            let leaders = self.links.leaders(world, &self.objects, id);
+            let leaders = self.leaders(world, id);
             open.extend(leaders.filter(|&leader| seen.insert(leader)));
             next = open.pop();
         }
@@ -600,14 +485,14 @@ impl Relevancy {
     /// The live objects whose answers for a connection may have changed through the game's calls
     /// since the last tick. It includes their followers.
     pub fn reconsidered(&mut self, world: &World, connection: usize) -> BTreeSet<ObjectId> {
-        let connection = &mut self.connections[connection];
-        self.keys.follow_viewpoints(connection);
-        let listed = self.objects.dirty().iter().chain(connection.candidates()).copied();
+        self.keys.follow_viewpoints(&mut self.connections[connection]);
+        let candidates = self.connections[connection].candidates();
+        let listed = self.objects.dirty().iter().chain(candidates).copied();
         let mut open = Vec::from_iter(listed.chain(world.newly_owned()));
         let mut found = BTreeSet::new();
         while let Some(id) = open.pop() {
             if world.block_of(id).is_ok() && found.insert(id) {
-                open.extend(self.links.followers(world, &self.objects, id));
+                open.extend(self.followers(world, id));
             }
         }
         found
@@ -615,7 +500,6 @@ impl Relevancy {
 }
 
 /// Inserts or removes an item. Returns true if the set has changed.
-#[inline]
 fn set_member<T: Ord>(set: &mut BTreeSet<T>, item: T, is_member: bool) -> bool {
     if is_member { set.insert(item) } else { set.remove(&item) }
 }

@@ -91,13 +91,11 @@ impl Route {
         Self(self.0 & !other.0)
     }
 
-    #[inline]
     pub(super) fn has_added_node(self) -> bool {
         self.0 >> NodeId::BUILT_IN != 0
     }
 
     /// The route's nodes that the game has added, each with its index in [`Nodes`].
-    #[inline]
     pub(super) fn added_nodes(self) -> impl Iterator<Item = (usize, NodeId)> {
         ones(self.0 >> NodeId::BUILT_IN).map(|index| (index, NodeId::added(index)))
     }
@@ -148,7 +146,7 @@ impl<T> Router<T> for NodeId {
 
 /// The game's nodes and routers. The rules implement the built-in nodes, which have no entry.
 #[derive(Default)]
-pub(super) struct Nodes {
+pub(crate) struct Nodes {
     added: Vec<Box<dyn Node>>,
     /// For each type `T` that has one, a `Box<dyn Router<T>>`.
     routers: Vec<(TypeId, Box<dyn Any + Send + Sync>)>,
@@ -157,8 +155,7 @@ pub(super) struct Nodes {
 }
 
 impl Nodes {
-    #[inline]
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.added.is_empty()
     }
 
@@ -184,7 +181,6 @@ impl Nodes {
         self.routers.push((TypeId::of::<T>(), Box::new(router)));
     }
 
-    #[inline]
     pub fn choose_route<T: 'static>(&mut self, value: &T) -> Result<Route, Error> {
         let mut routers = self.routers.iter_mut();
         let router = routers.find_map(|(_, router)| router.downcast_mut::<Box<dyn Router<T>>>());
@@ -192,8 +188,7 @@ impl Nodes {
         self.check_route(route, type_name::<T>()).map(|()| route)
     }
 
-    #[inline]
-    pub fn check_route(&self, route: Route, type_name: &'static str) -> Result<(), Error> {
+    pub(super) fn check_route(&self, route: Route, type_name: &'static str) -> Result<(), Error> {
         match route.added_nodes().find(|&(index, _)| index >= self.added.len()) {
             Some((_, node)) => Err(Error::NoSuchNode(node)),
             None if route == Route::NONE => Err(Error::Unrouted(type_name)),
@@ -202,7 +197,7 @@ impl Nodes {
     }
 
     /// Tells the nodes that an object leaves or enters. Returns the object's new cadence.
-    pub fn reroute(
+    pub(super) fn reroute(
         &mut self,
         id: ObjectId,
         old: Route,
@@ -214,16 +209,16 @@ impl Nodes {
         new.added_nodes().find_map(|(index, _)| self.added[index].cadence(id))
     }
 
-    pub fn remove_connection(&mut self, connection: ConnectionId) {
+    pub(super) fn remove_connection(&mut self, connection: ConnectionId) {
         self.added.iter_mut().for_each(|node| node.remove_connection(connection));
     }
 
-    pub fn prepare(&mut self, scene: Scene<'_>) {
+    pub(super) fn prepare(&mut self, scene: Scene<'_>) {
         self.added.iter_mut().for_each(|node| node.prepare(scene));
     }
 
     /// Has every node gather for a connection. What has come or gone becomes a candidate.
-    pub fn gather(&mut self, scene: Scene<'_>, connection: &mut ConnectionInterest) {
+    pub(super) fn gather(&mut self, scene: Scene<'_>, connection: &mut ConnectionInterest) {
         (0..self.added.len()).for_each(|index| self.gather_from(index, scene, connection));
     }
 
@@ -239,7 +234,7 @@ impl Nodes {
 
     /// Between two ticks, asks a node whether it gathers one object for some connections. If the
     /// node cannot tell and `must_know` is set, the node gathers all its objects again.
-    pub fn refresh(
+    pub(super) fn refresh(
         &mut self,
         (index, id): (usize, ObjectId),
         must_know: bool,

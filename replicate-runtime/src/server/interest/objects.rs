@@ -35,11 +35,13 @@ pub(crate) struct ObjectInterest {
     pub colliding: bool,
     /// Whether the key follows the object's position.
     pub(super) has_spatial_key: bool,
-    /// Whether another object's answer has ever depended on this object's.
+    /// Whether another root's answer has ever depended on this object's.
     pub(super) is_leader: bool,
-    /// Whether the game has ever forced it relevant, made it a view target or set its dormancy for
-    /// a single connection. If not, no connection needs to be searched for such an override.
-    pub(super) has_overrides: bool,
+    /// Whether it has ever had a subobject.
+    pub(super) is_parent: bool,
+    /// Whether a connection that is not near may have noted something about it: that it is forced,
+    /// a view target or dormant, or what its answer is. If not, none needs to be searched for that.
+    pub(super) is_noted: bool,
     /// Whether it is in the dirty list.
     is_dirty: bool,
 }
@@ -65,7 +67,8 @@ impl ObjectInterest {
             colliding: true,
             has_spatial_key: false,
             is_leader: false,
-            has_overrides: false,
+            is_parent: false,
+            is_noted: false,
             is_dirty: false,
         }
     }
@@ -83,7 +86,16 @@ impl ObjectInterest {
         matches!(self.dormancy, Dormancy::DormantAll | Dormancy::DormantPartial)
     }
 
-    #[inline]
+    /// Whether other objects' verdicts may read its answer.
+    pub(super) fn is_followed(&self) -> bool {
+        self.is_leader || self.is_parent
+    }
+
+    /// The parent of a subobject. A root has none, even if it is attached.
+    pub(super) fn family_parent(&self) -> Option<ObjectId> {
+        self.filter.and(self.parent)
+    }
+
     pub(super) fn is_dirty(&self) -> bool {
         self.is_dirty
     }
@@ -94,9 +106,9 @@ impl ObjectInterest {
 pub(super) struct Classes {
     /// The objects that are relevant to every connection, and so need no judging.
     pub relevant_to_all: u64,
-    /// The objects in the grid.
-    pub spatial: u64,
-    pub leaders: u64,
+    /// The objects that need no judging for a connection until the grid reports them, or their
+    /// parent's answer changes.
+    pub reported: u64,
 }
 
 /// Every object's settings. A despawned object's stay readable until its slot is reused.
@@ -112,7 +124,6 @@ pub(super) struct Objects {
 }
 
 impl Objects {
-    #[inline]
     pub fn insert(&mut self, id: ObjectId, object: ObjectInterest) {
         if self.classes.len() <= id.block() {
             self.classes.resize(id.block() + 1, Classes::default());
@@ -122,21 +133,11 @@ impl Objects {
         *self.get_mut(id) = object;
     }
 
-    pub fn remove(&mut self, id: ObjectId) {
-        self.get_mut(id).parent = None;
-        let Classes { relevant_to_all, spatial, leaders } = &mut self.classes[id.block()];
-        for mask in [relevant_to_all, spatial, leaders] {
-            assign(mask, id.bit(), false);
-        }
-    }
-
-    #[inline]
     fn get_mut(&mut self, id: ObjectId) -> &mut ObjectInterest {
         &mut self.objects[id.index as usize]
     }
 
     /// Changes a setting that the rules read, and marks the object dirty if the value is new.
-    #[inline]
     pub fn set<V: PartialEq>(
         &mut self,
         id: ObjectId,
@@ -151,13 +152,11 @@ impl Objects {
     }
 
     /// Returns the old position. The caller tells the grid, or marks the object dirty.
-    #[inline]
     pub fn replace_position(&mut self, id: ObjectId, position: Option<Point>) -> Option<Point> {
         std::mem::replace(&mut self.get_mut(id).position, position)
     }
 
     /// Returns the old route. The caller tells the nodes.
-    #[inline]
     pub fn replace_route(&mut self, id: ObjectId, route: Route) -> Route {
         std::mem::replace(&mut self.get_mut(id).route, route)
     }
@@ -175,8 +174,13 @@ impl Objects {
         (object.dormancy, object.dormancy_since) = (dormancy, tick);
     }
 
-    pub fn note_override(&mut self, id: ObjectId) {
-        self.get_mut(id).has_overrides = true;
+    pub fn mark_noted(&mut self, id: ObjectId) {
+        self.get_mut(id).is_noted = true;
+    }
+
+    /// Returns true if the object has had no subobject before.
+    pub fn mark_parent(&mut self, id: ObjectId) -> bool {
+        !std::mem::replace(&mut self.get_mut(id).is_parent, true)
     }
 
     pub fn mark_dirty(&mut self, id: ObjectId) {
@@ -196,45 +200,40 @@ impl Objects {
         Some(id)
     }
 
-    #[inline]
-    pub fn classify(&mut self, id: ObjectId, is_relevant_to_all: bool, is_spatial: bool) {
-        let is_leader = self[id].is_leader;
-        debug_assert!(!(is_relevant_to_all && is_leader), "followers need a leader's answer");
+    pub fn classify(&mut self, id: ObjectId, is_relevant_to_all: bool, is_reported: bool) {
         let classes = &mut self.classes[id.block()];
         assign(&mut classes.relevant_to_all, id.bit(), is_relevant_to_all);
-        assign(&mut classes.spatial, id.bit(), is_spatial);
-        assign(&mut classes.leaders, id.bit(), is_leader);
+        assign(&mut classes.reported, id.bit(), is_reported);
     }
 
     /// By block.
-    #[inline]
     pub fn classes(&self) -> &[Classes] {
         &self.classes
     }
 
-    #[inline]
     pub fn is_relevant_to_all(&self, id: ObjectId) -> bool {
         self.classes[id.block()].relevant_to_all & id.bit() != 0
     }
 
-    /// Whether the object is relevant to all or is in the grid. A tick finds any other object only
-    /// if something lists it as a candidate.
-    #[inline]
+    /// Whether the object is in either class. Any other must be judged for every connection.
     pub fn is_classified(&self, id: ObjectId) -> bool {
         let classes = &self.classes[id.block()];
-        (classes.relevant_to_all | classes.spatial) & id.bit() != 0
+        (classes.relevant_to_all | classes.reported) & id.bit() != 0
+    }
+
+    /// An object and then its parents, up to its root.
+    pub fn lineage(&self, id: ObjectId) -> impl Iterator<Item = ObjectId> {
+        std::iter::successors(Some(id), |&id| self[id].family_parent())
     }
 
     /// Where an object is now.
-    #[inline]
     pub fn position(&self, world: &World, id: ObjectId) -> Option<Point> {
         world.live_position(id).or(self[id].position)
     }
 
     /// The owning object, if the object uses its owner's relevancy.
-    #[inline]
     pub fn followed_owner(&self, world: &World, id: ObjectId) -> Option<ObjectId> {
-        let owner = || world.block(id.block()).details(id.slot()).owner;
+        let owner = || world.direct_owner(id);
         match self[id].use_owner_relevancy.then(owner) {
             Some(Owner::Object(owner)) => Some(owner),
             _ => None,
@@ -242,7 +241,6 @@ impl Objects {
     }
 
     /// The object whose answer this object takes in place of its own.
-    #[inline]
     pub fn leader(&self, world: &World, id: ObjectId) -> Option<ObjectId> {
         self.followed_owner(world, id).or(self[id].parent)
     }
@@ -251,7 +249,6 @@ impl Objects {
 impl Index<ObjectId> for Objects {
     type Output = ObjectInterest;
 
-    #[inline]
     fn index(&self, id: ObjectId) -> &ObjectInterest {
         &self.objects[id.index as usize]
     }

@@ -58,7 +58,6 @@ impl GameRules {
         self.by_type[object_type] = rule;
     }
 
-    #[inline]
     pub fn get(&self, object_type: usize) -> Option<&GameRule> {
         self.by_type.get(object_type)?.as_ref()
     }
@@ -76,42 +75,45 @@ pub(super) struct Judge<'a> {
     relevancy: &'a Relevancy,
     world: &'a World,
     connection: &'a ConnectionInterest,
-    /// Leaders' answers that are newer than those that the connection has recorded.
-    previews: Option<&'a BTreeMap<ObjectId, Answer>>,
+    /// Gives leaders' answers in place of those that the last tick left.
+    previews: Option<&'a dyn Fn(ObjectId) -> Answer>,
 }
 
 impl<'a> Judge<'a> {
-    #[inline]
     pub fn new(relevancy: &'a Relevancy, world: &'a World, connection: usize) -> Self {
         Self { relevancy, world, connection: &relevancy.connections[connection], previews: None }
     }
 
     /// Judges an object's leaders and then the object, without relying on recorded answers.
     pub fn preview(&self, id: ObjectId, has_copy: bool) -> Verdict {
-        let Relevancy { links, objects, .. } = self.relevancy;
-        let leaders = |id| links.leaders(self.world, objects, id);
-        let verdict = |id, previews: &_, has_copy| {
+        let leaders = |id| self.relevancy.leaders(self.world, id);
+        let verdict = |id, previews: &dyn Fn(ObjectId) -> Answer, has_copy| {
             Judge { previews: Some(previews), ..*self }.verdict(id, || has_copy)
         };
-        // A chain of leaders can be long enough for recursion to overflow the stack.
+        if self.relevancy.objects[id].filter.is_some() {
+            return verdict(id, &|parent| self.preview(parent, false).answer, has_copy);
+        }
+        // Unlike a chain of subobjects, a chain of roots can be long enough to overflow the stack.
         let (mut previews, mut open) = (BTreeMap::new(), Vec::from_iter(leaders(id)));
         while let Some(&leader) = open.last() {
             match leaders(leader).find(|above| !previews.contains_key(above)) {
                 Some(above) => open.push(above),
                 None => {
-                    previews.insert(leader, verdict(leader, &previews, false).answer);
+                    let answer = verdict(leader, &|above| previews[&above], false).answer;
+                    previews.insert(leader, answer);
                     open.pop();
                 }
             }
         }
-        verdict(id, &previews, has_copy)
+        verdict(id, &|leader| previews[&leader], has_copy)
     }
 
     /// Judges an object. The answers of its leaders must be up to date.
     pub fn verdict(&self, id: ObjectId, has_copy: impl FnOnce() -> bool) -> Verdict {
         let Self { relevancy, world, connection, .. } = *self;
         let object = &relevancy.objects[id];
-        let position = relevancy.objects.position(world, id);
+        let is_root = object.filter.is_none();
+        let position = is_root.then(|| relevancy.objects.position(world, id)).flatten();
         let distance = relevancy.culled_position(world, id, position).map(|at| self.nearest(at));
         let nearness =
             distance.map_or(Nearness::Away, |distance| self.nearness(id, object, distance));
@@ -121,7 +123,7 @@ impl<'a> Judge<'a> {
             nearness,
             asked_game_rule,
         };
-        if object.has_overrides && connection.is_forced(id) {
+        if object.is_noted && connection.is_forced(id) {
             return verdict((Answer::Relevant, RelevancyReason::Forced), false);
         }
         let (answer, reason) = self
@@ -158,8 +160,11 @@ impl<'a> Judge<'a> {
     }
 
     fn answer_of(&self, leader: ObjectId) -> Answer {
-        let previewed = self.previews.and_then(|previews| previews.get(&leader));
-        previewed.copied().unwrap_or_else(|| self.connection.answer_of(leader))
+        match self.previews {
+            Some(preview) => preview(leader),
+            None if self.relevancy.objects.is_relevant_to_all(leader) => Answer::Relevant,
+            None => self.connection.answer_of(leader),
+        }
     }
 
     /// The squared distance from a projected position to the nearest viewpoint.
@@ -189,9 +194,8 @@ impl<'a> Judge<'a> {
         id: ObjectId,
         object: &ObjectInterest,
     ) -> Option<(Answer, RelevancyReason)> {
-        let parent = object.filter.and(object.parent)?;
-        let Relevancy { subobjects, objects, .. } = self.relevancy;
-        Some(match subobjects.exclusion(self.world, objects, self.connection, id) {
+        let parent = object.family_parent()?;
+        Some(match self.relevancy.exclusion(self.world, self.connection, id) {
             Some(reason) => (Answer::Excluded, reason),
             None => (self.answer_of(parent), RelevancyReason::Follows(parent)),
         })
@@ -256,7 +260,7 @@ impl<'a> Judge<'a> {
                 return relevant(RelevancyReason::Gathered(node));
             }
         }
-        for principal in self.relevancy.links.principals(id) {
+        for principal in self.relevancy.principals(id) {
             match self.answer_of(principal) {
                 Answer::Relevant => return relevant(RelevancyReason::DependsOn(principal)),
                 Answer::Far => otherwise.0 = Answer::Far,

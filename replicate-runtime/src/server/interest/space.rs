@@ -23,7 +23,6 @@ impl Axes {
     }
 
     /// Sets the unused coordinate to zero. Returns `None` if a used coordinate is not finite.
-    #[inline]
     pub(super) fn project(self, [x, y, z]: Point) -> Option<Point> {
         let point = match self {
             Self::Xyz => [x, y, z],
@@ -36,7 +35,6 @@ impl Axes {
     }
 }
 
-#[inline]
 pub(super) fn distance_squared(a: Point, b: Point) -> f64 {
     let [x, y, z] = [a[0] - b[0], a[1] - b[1], a[2] - b[2]];
     x * x + y * y + z * z
@@ -53,7 +51,6 @@ pub(super) enum Zone {
 
 impl Zone {
     /// `stretch` is the margin's outer radius, as a multiple of the cull distance.
-    #[inline]
     pub fn of(distance_squared: f64, cull: f32, stretch: f64) -> Self {
         let inner = f64::from(cull) * f64::from(cull);
         let passed = u8::from(distance_squared >= inner)
@@ -103,7 +100,6 @@ pub(super) struct Band {
 }
 
 impl Band {
-    #[inline]
     pub fn new(cull: f32, stretch: f64, length: f64) -> Self {
         // The length is padded by more than its rounding error.
         let (cull, length) = (f64::from(cull), length * 1.01 + f64::from(cull) * 1e-9);
@@ -111,7 +107,6 @@ impl Band {
         Self { inner_squared: inner * inner, outer_squared: outer * outer }
     }
 
-    #[inline]
     pub fn contains(self, distance_squared: f64) -> bool {
         (distance_squared >= self.inner_squared) & (distance_squared <= self.outer_squared)
     }
@@ -141,13 +136,11 @@ impl Viewpoint {
     }
 
     /// Where it is.
-    #[inline]
     pub fn position(&self) -> [f64; 3] {
         self.position
     }
 
     /// The way that it faces, if it was given one.
-    #[inline]
     pub fn direction(&self) -> Option<[f64; 3]> {
         self.facing
     }

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::connections::ConnectionInterest;
-use super::objects::Objects;
+use super::objects::ObjectInterest;
 use super::rules::RelevancyReason;
-use super::set_member;
+use super::{Relevancy, set_member};
 use crate::base::condition::Condition;
 use crate::base::error::Error;
 use crate::base::id::ObjectId;
@@ -25,8 +25,16 @@ pub(crate) struct SubobjectFilter {
 
 impl SubobjectFilter {
     /// A new subobject's filter, which lets every connection through.
-    pub(super) const OPEN: Self =
+    const OPEN: Self =
         Self { condition: Some(Condition::None), switched_on: true, is_grouped: false };
+
+    /// Whether it lets every connection through, whatever that connection owns or has joined.
+    pub(super) fn is_open(self) -> bool {
+        use Condition::{Custom, Dynamic, InitialOnly, InitialOrOwner, None};
+        let always_holds =
+            |it| matches!(it, None | InitialOnly | InitialOrOwner | Custom | Dynamic);
+        !self.is_grouped && self.active_condition().is_some_and(always_holds)
+    }
 
     /// The condition, unless the subobject is switched off or unregistered.
     fn active_condition(self) -> Option<Condition> {
@@ -43,21 +51,45 @@ pub(super) struct Subobjects {
 }
 
 impl Subobjects {
+    pub fn remove(&mut self, id: ObjectId) {
+        if self.conditional.remove(&id) {
+            self.groups.extract_if((id, 0)..=(id, u64::MAX), |_| true).for_each(drop);
+        }
+    }
+}
+
+impl Relevancy {
+    /// Takes in a subobject that has just been spawned. Of its type's relevancy settings, only
+    /// `owner_only` counts.
+    pub fn add_subobject(&mut self, world: &World, parent: ObjectId, id: ObjectId) {
+        let placement = &world.table(world.type_of(id)).descriptor.placement;
+        let mut object = ObjectInterest::new(placement, world.tick() + 1);
+        (object.parent, object.filter) = (Some(parent), Some(SubobjectFilter::OPEN));
+        object.use_owner_relevancy = false;
+        self.objects.insert(id, object);
+        let is_first = self.objects.mark_parent(parent);
+        // A new parent brings its subobjects along. Otherwise each connection must look at the
+        // parent's answer, which it has kept only if the parent had followers.
+        if world.is_published(parent) && !self.stays_relevant_to_all(parent) {
+            self.objects.mark_dirty(id);
+            if is_first {
+                self.objects.mark_dirty(parent);
+            }
+        }
+    }
+
     /// Returns true if the edit stops the subobject's replication.
     pub fn edit_filter(
         &mut self,
-        objects: &mut Objects,
         id: ObjectId,
         edit: impl FnOnce(&mut SubobjectFilter),
     ) -> Result<bool, Error> {
-        let before = objects[id].filter.ok_or(Error::NotSubobject(id))?;
+        let before = self.objects[id].filter.ok_or(Error::NotSubobject(id))?;
         let mut filter = before;
         edit(&mut filter);
-        if filter != before {
-            objects.set(id, |object| &mut object.filter, Some(filter));
-            if filter.is_grouped || filter.condition.is_some_and(|it| it != Condition::None) {
-                self.conditional.insert(id);
-            }
+        self.objects.set(id, |object| &mut object.filter, Some(filter));
+        if filter.is_grouped || filter.condition.is_some_and(|it| it != Condition::None) {
+            self.subobjects.conditional.insert(id);
         }
         Ok(before.active_condition().is_some() && filter.active_condition().is_none())
     }
@@ -68,53 +100,56 @@ impl Subobjects {
         id: ObjectId,
         condition: Condition,
     ) -> impl FnOnce(&mut SubobjectFilter) + use<> {
-        let has_group = paired_with(&self.groups, id).next().is_some();
+        let has_group = paired_with(&self.subobjects.groups, id).next().is_some();
         let is_grouped = has_group || condition == Condition::NetGroup;
         move |filter| (filter.condition, filter.is_grouped) = (Some(condition), is_grouped)
     }
 
+    /// The condition of a registered subobject.
+    pub fn condition_of(&self, id: ObjectId) -> Option<Condition> {
+        self.objects[id].filter?.condition
+    }
+
     pub fn set_net_group(
         &mut self,
-        objects: &mut Objects,
+        world: &World,
         id: ObjectId,
         group: u64,
         is_member: bool,
     ) -> Result<(), Error> {
-        self.edit_filter(objects, id, |filter| filter.is_grouped |= is_member)?;
-        if set_member(&mut self.groups, (id, group), is_member) {
-            objects.mark_dirty(id);
+        world.block_of(id)?;
+        self.edit_filter(id, |filter| filter.is_grouped |= is_member)?;
+        if set_member(&mut self.subobjects.groups, (id, group), is_member) {
+            self.objects.mark_dirty(id);
         }
         Ok(())
     }
 
-    pub fn remove(&mut self, id: ObjectId) {
-        self.conditional.remove(&id);
-        self.groups.extract_if((id, 0)..=(id, u64::MAX), |_| true).for_each(drop);
-    }
-
     /// Has the next tick judge each subobject whose filter reads a connection's groups or role.
-    pub fn reconsider_conditional(&self, connection: &mut ConnectionInterest) {
-        self.conditional.iter().for_each(|&id| connection.reconsider(id));
+    pub(super) fn reconsider_subobjects(&mut self, connection: usize) {
+        let connection = &mut self.connections[connection];
+        self.subobjects.conditional.iter().for_each(|&id| connection.reconsider(id));
+        self.must_judge = true;
     }
 
     /// Why a connection does not get a subobject, whatever the parent's answer is.
-    pub fn exclusion(
+    pub(super) fn exclusion(
         &self,
         world: &World,
-        objects: &Objects,
         connection: &ConnectionInterest,
         id: ObjectId,
     ) -> Option<RelevancyReason> {
-        let filter = objects[id].filter?;
+        let ObjectInterest { filter, owner_only, .. } = self.objects[id];
+        let filter = filter.filter(|filter| owner_only || !filter.is_open())?;
         let Some(condition) = filter.active_condition() else {
             return Some(RelevancyReason::SwitchedOff);
         };
         let access = world.access(id);
         let owner = access.owner == Some(connection.id());
-        if objects[id].owner_only && !owner {
+        if owner_only && !owner {
             return Some(RelevancyReason::OwnerOnly);
         }
-        let mut groups = paired_with(&self.groups, id);
+        let mut groups = paired_with(&self.subobjects.groups, id);
         if filter.is_grouped && !groups.any(|group| connection.groups().contains(&group)) {
             return Some(RelevancyReason::ConditionFails(Condition::NetGroup));
         }

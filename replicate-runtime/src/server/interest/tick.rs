@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use super::rules::{Answer, Judge};
+use super::rules::{Answer, Judge, Nearness};
 use super::scene::Scene;
 use super::{Relevancy, Strategy};
 use crate::base::id::{NodeId, ObjectId};
-use crate::base::mask::ones;
 use crate::base::prefetch::{BURST, prefetch};
 use crate::event::Warning;
 use crate::server::world::World;
@@ -129,7 +128,7 @@ impl Relevancy {
     fn classify_spawned(&mut self, world: &World, decisions: &mut Vec<Decision>) {
         for &(index, ref changes) in world.changes().iter().filter(|(_, it)| it.spawned != 0) {
             let block = world.block(index);
-            for id in ones(changes.spawned & block.live()).map(|slot| block.id(index, slot)) {
+            for id in block.ids(index, changes.spawned & block.live()) {
                 if !self.objects[id].is_dirty() {
                     self.classify(world, id);
                     if !self.objects.is_classified(id) {
@@ -149,18 +148,40 @@ impl Relevancy {
     fn classify_dirty(&mut self, world: &World) {
         while let Some(id) = self.objects.pop_dirty(world) {
             self.grid.remove(id, |_| {});
+            let was_relevant_to_all = self.objects.is_relevant_to_all(id);
             self.classify(world, id);
+            // No connection keeps the answer of an object that is relevant to all, so none would
+            // notice the change for its followers.
+            if self.objects.is_relevant_to_all(id) != was_relevant_to_all {
+                for follower in Vec::from_iter(self.followers(world, id)) {
+                    self.objects.mark_dirty(follower);
+                }
+            }
             self.connections.reconsider(id);
             self.must_judge = true;
         }
     }
 
-    /// Notes whether an object is relevant to all, and puts it into the grid if distance decides.
-    #[inline]
+    /// Notes how the graph finds an object, and puts it into the grid if distance decides.
     fn classify(&mut self, world: &World, id: ObjectId) {
         if self.scans() {
             return;
         }
+        let object = &self.objects[id];
+        let passes_all = |id| self.passes_all(world, id);
+        let parent_goes_to_all = self.objects.lineage(id).skip(1).all(passes_all);
+        let is_relevant_to_all = parent_goes_to_all && passes_all(id);
+        let culled_at = self.culled_position(world, id, self.objects.position(world, id));
+        if let Some(at) = culled_at {
+            self.grid.insert(id, at, object.cull_distance);
+        }
+        let is_reported = (culled_at.is_some() || !parent_goes_to_all) && !object.is_leader;
+        self.objects.classify(id, is_relevant_to_all, is_reported);
+    }
+
+    /// Whether an object's own settings keep it from no connection. A subobject also needs its
+    /// parent.
+    fn passes_all(&self, world: &World, id: ObjectId) -> bool {
         let object = &self.objects[id];
         let is_gathered_for_all = object.route.contains(NodeId::ALWAYS)
             || object.route.contains(NodeId::SPATIAL) && object.position.is_none();
@@ -168,21 +189,15 @@ impl Relevancy {
             !(object.owner_only || object.hidden && !object.colliding)
                 && self.objects.leader(world, id).is_none()
         };
-        let is_relevant_to_all = object.filter.is_none()
-            && (object.always_relevant || is_gathered_for_all && nodes_decide())
-            && object.key == 0
-            && self.game_rules.get(world.type_of(id)).is_none()
-            && !object.is_leader;
-        let position = self.objects.position(world, id);
-        let culled_at = self.culled_position(world, id, position);
-        if let Some(at) = culled_at {
-            self.grid.insert(id, at, object.cull_distance);
-        }
-        self.objects.classify(id, is_relevant_to_all, culled_at.is_some());
+        let passes = match object.filter {
+            Some(filter) => filter.is_open() && !object.owner_only,
+            None => object.always_relevant || is_gathered_for_all && nodes_decide(),
+        };
+        passes && object.key == 0 && self.game_rules.get(world.type_of(id)).is_none()
     }
 
     /// Gives a joining connection the objects that are relevant to all. Its candidates are all the
-    /// others that the grid will not report.
+    /// others that nothing will report.
     fn start_judging(&mut self, world: &World, index: usize, decisions: &mut Vec<Decision>) {
         let blocks = || world.blocks().iter().zip(self.objects.classes()).enumerate();
         for (block_index, (block, classes)) in blocks() {
@@ -192,8 +207,8 @@ impl Relevancy {
             }
         }
         let others = blocks().flat_map(|(block_index, (block, classes))| {
-            let unreported = !classes.relevant_to_all & (!classes.spatial | classes.leaders);
-            ones(block.published() & unreported).map(move |slot| block.id(block_index, slot))
+            block
+                .ids(block_index, block.published() & !(classes.relevant_to_all | classes.reported))
         });
         let connection = &mut self.connections[index];
         connection.join(others.chain(world.owned_by(connection.id())));
@@ -244,25 +259,19 @@ impl Relevancy {
         let mut candidates = self.connections[connection].take_candidates(world, self.now);
 
         // The leaders' answers settle first, so that no decision rests on an outdated one.
-        debug_assert!(self.unsettled_leaders.is_empty());
-        self.unsettled_leaders.extend(candidates.iter().filter(|&&id| self.objects[id].is_leader));
-        while let Some(id) = self.unsettled_leaders.pop() {
-            let (_, has_changed) = self.judge(world, connection, id, has_copy);
-            if has_changed {
-                for follower in self.links.followers(world, &self.objects, id) {
-                    candidates.push(follower);
-                    if self.objects[follower].is_leader {
-                        self.unsettled_leaders.push(follower);
-                    }
-                }
+        let mut next = 0;
+        while let Some(&id) = candidates.get(next) {
+            if self.objects[id].is_followed() && self.judge(world, connection, id, has_copy).1 {
+                candidates.extend(self.followers(world, id));
             }
+            next += 1;
         }
 
         // In order of id, so that neighbours with one answer share a decision.
         candidates.sort_unstable();
         candidates.dedup();
         for &id in &candidates {
-            let answer = match self.objects[id].is_leader {
+            let answer = match self.objects[id].is_followed() {
                 true => self.connections[connection].answer_of(id),
                 false => self.judge(world, connection, id, has_copy).0,
             };
@@ -284,7 +293,6 @@ impl Relevancy {
 
     /// Judges one pair, and records the verdict. Returns the answer, and true if the object is a
     /// leader whose answer has changed.
-    #[inline]
     fn judge(
         &mut self,
         world: &World,
@@ -293,7 +301,10 @@ impl Relevancy {
         has_copy: &impl Fn(usize, ObjectId) -> bool,
     ) -> (Answer, bool) {
         let verdict = Judge::new(self, world, connection).verdict(id, || has_copy(connection, id));
-        let is_leader = self.objects[id].is_leader;
-        (verdict.answer, self.connections[connection].record(id, is_leader, &verdict))
+        let is_followed = self.objects[id].is_followed();
+        if is_followed && verdict.answer != Answer::Far && verdict.nearness == Nearness::Away {
+            self.objects.mark_noted(id);
+        }
+        (verdict.answer, self.connections[connection].record(id, is_followed, &verdict))
     }
 }

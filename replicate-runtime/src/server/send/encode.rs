@@ -124,7 +124,7 @@ impl EncodeKey {
         let permits = |index| access.permits(layout, index, audience);
         let standing = |generation| ObjectHeader {
             generation,
-            origin: objects.details(slot).origin,
+            origin: objects.relatives(slot).origin,
             owned: audience.owner,
             autonomous: access.is_autonomous(audience),
             marks: access.marks(),

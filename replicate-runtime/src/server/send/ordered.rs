@@ -125,7 +125,7 @@ impl Packer<'_> {
     /// A family has one turn in a connection's tick, however many of its members are ready.
     fn is_first_visit(&mut self, index: u32, slot: usize) -> bool {
         let (number, block) = (self.views[index].block, self.world.block(self.views[index].block));
-        let Some(family) = block.details(slot).family else {
+        let Some(family) = block.relatives(slot).family else {
             return true;
         };
         let place =

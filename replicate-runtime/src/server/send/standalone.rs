@@ -61,7 +61,7 @@ impl Standalone<'_> {
         };
         let standing = ObjectHeader {
             generation: is_spawn.then_some(id.generation),
-            origin: details.origin,
+            origin: block.relatives(id.slot()).origin,
             owned: audience.owner,
             autonomous: access.is_autonomous(audience),
             marks: access.marks(),

@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::access::{Access, Audience};
 use super::ownership::Owner;
 use super::spawn_state::SpawnState;
@@ -59,12 +61,11 @@ impl Slot {
 /// The data of an object that is seldom read, and for most objects is never set.
 pub(crate) struct Details {
     pub access: Access,
-    /// The direct owner. `access` has the connection at the top of the chain.
-    pub owner: Owner,
+    /// A root's direct owner. `access` has the connection at the top of the chain.
+    pub(super) owner: Owner,
+    /// Whether the object has ever been a root's direct owner.
+    pub(super) has_owned: bool,
     pub tag: Option<u64>,
-    pub origin: SpawnOrigin,
-    /// The number of its family, unless it travels alone.
-    pub family: Option<u32>,
     pub spawn_state: Option<Box<SpawnState>>,
     /// The last tick in which the subobject stopped being initial-only for some connection.
     pub initial_only_ended_at: u64,
@@ -79,14 +80,34 @@ impl Details {
     const NONE: Self = Self {
         access: Access::NONE,
         owner: Owner::None,
+        has_owned: false,
         tag: None,
-        origin: SpawnOrigin::None,
-        family: None,
         spawn_state: None,
         initial_only_ended_at: 0,
         held_copy: None,
         update_rate: None,
         client_write: None,
+    };
+}
+
+/// An object's place among its relatives. It is apart from the much larger [`Details`], so that an
+/// object with components needs none of those.
+pub(crate) struct Relatives {
+    pub origin: SpawnOrigin,
+    /// The number of its family, unless it travels alone.
+    pub family: Option<u32>,
+    /// The live subobjects directly under it, in order of id.
+    pub(super) children: SmallVec<[ObjectId; 2]>,
+    /// For a root, the number of live subobjects at any depth.
+    pub(super) descendants: u32,
+}
+
+impl Relatives {
+    const NONE: Self = Self {
+        origin: SpawnOrigin::None,
+        family: None,
+        children: SmallVec::new_const(),
+        descendants: 0,
     };
 }
 
@@ -150,8 +171,9 @@ pub(crate) struct Block {
     /// What has been published or despawned since the end of the last tick's diff.
     changes: BlockChanges,
     slots: Box<[Slot; BLOCK_SIZE]>,
-    /// Takes no memory until some object's details are written.
+    /// These two take no memory until they are written for some object.
     details: Option<Box<[Details; BLOCK_SIZE]>>,
+    relatives: Option<Box<[Relatives; BLOCK_SIZE]>>,
 }
 
 /// Queries.
@@ -167,7 +189,7 @@ impl Block {
         ObjectId::new(block, slot, self.slots[slot].generation)
     }
 
-    pub(super) fn ids(&self, block: usize, objects: u64) -> impl Iterator<Item = ObjectId> {
+    pub fn ids(&self, block: usize, objects: u64) -> impl Iterator<Item = ObjectId> {
         ones(objects).map(move |slot| self.id(block, slot))
     }
 
@@ -191,6 +213,12 @@ impl Block {
     pub fn details(&self, slot: usize) -> &Details {
         static NONE: Details = Details::NONE;
         self.details.as_ref().map_or(&NONE, |details| &details[slot])
+    }
+
+    #[inline]
+    pub fn relatives(&self, slot: usize) -> &Relatives {
+        static NONE: Relatives = Relatives::NONE;
+        self.relatives.as_ref().map_or(&NONE, |relatives| &relatives[slot])
     }
 
     /// The objects that the game can reach.
@@ -295,6 +323,7 @@ impl Block {
             changes: BlockChanges::default(),
             slots: Box::new([Slot::VACANT; _]),
             details: None,
+            relatives: None,
         }
     }
 
@@ -321,7 +350,7 @@ impl Block {
 
     pub(super) fn begin_life(&mut self, slot: usize, pool_slot: u32) {
         debug_assert!(self.unpublished() & 1 << slot != 0, "only a new object becomes a life");
-        self.details_mut(slot).origin = SpawnOrigin::PoolSlot(pool_slot);
+        self.relatives_mut(slot).origin = SpawnOrigin::PoolSlot(pool_slot);
         self.lives |= 1 << slot;
     }
 
@@ -342,13 +371,17 @@ impl Block {
         assign(&mut self.manual, 1 << slot, from.manual);
         assign(&mut self.paused, 1 << slot, from.paused);
         assign(&mut self.lives, 1 << slot, from.begins_life);
-        self.set_update_rate(slot, from.update_rate);
-        let access = &mut self.details_mut(slot).access;
-        (access.autonomous, access.physics) = (from.autonomous, from.physics);
+        if self.details(slot).update_rate != from.update_rate {
+            self.set_update_rate(slot, from.update_rate);
+        }
+        if from.autonomous || from.physics {
+            let access = &mut self.details_mut(slot).access;
+            (access.autonomous, access.physics) = (from.autonomous, from.physics);
+        }
     }
 
     pub(super) fn set_parent(&mut self, slot: usize, parent: ObjectId, root: ObjectId) {
-        self.details_mut(slot).origin = SpawnOrigin::Parent(parent);
+        self.relatives_mut(slot).origin = SpawnOrigin::Parent(parent);
         self.roots.resize(BLOCK_SIZE, 0);
         self.roots[slot] = root.index;
         self.subobjects |= 1 << slot;
@@ -369,8 +402,8 @@ impl Block {
         self.changes.despawned |= 1 << slot;
     }
 
-    /// Empties the slot of a despawned object, and returns the details that the object had.
-    pub(super) fn free(&mut self, slot: usize) -> Details {
+    /// Empties the slot of a despawned object, and returns its spawn state.
+    pub(super) fn free(&mut self, slot: usize) -> Option<Box<SpawnState>> {
         let bit = 1 << slot;
         debug_assert!(self.occupied() & !self.live & bit != 0, "only a despawned object is freed");
         debug_assert!(self.in_family & bit == 0, "an object leaves its family first");
@@ -384,10 +417,10 @@ impl Block {
             u32::MAX => self.retired |= bit,
             _ => self.free |= bit,
         }
-        let take = |details: &mut Box<[Details; BLOCK_SIZE]>| {
-            std::mem::replace(&mut details[slot], Details::NONE)
-        };
-        self.details.as_mut().map_or(Details::NONE, take)
+        if let Some(relatives) = &mut self.relatives {
+            relatives[slot] = Relatives::NONE;
+        }
+        std::mem::replace(&mut self.details.as_mut()?[slot], Details::NONE).spawn_state
     }
 
     #[inline]
@@ -395,8 +428,12 @@ impl Block {
         &mut self.details.get_or_insert_with(|| Box::new([const { Details::NONE }; _]))[slot]
     }
 
+    pub(super) fn relatives_mut(&mut self, slot: usize) -> &mut Relatives {
+        &mut self.relatives.get_or_insert_with(|| Box::new([const { Relatives::NONE }; _]))[slot]
+    }
+
     pub(super) fn set_family(&mut self, slot: usize, family: Option<u32>) {
-        self.details_mut(slot).family = family;
+        self.relatives_mut(slot).family = family;
         assign(&mut self.in_family, 1 << slot, family.is_some());
     }
 

@@ -3,20 +3,15 @@
 //! A *family* is the objects that a client must get together or in order: a root with its
 //! subobjects, or all the lives of one pooled object with theirs.
 
-use std::collections::BTreeSet;
-
 use super::access::InitialOnly;
 use super::objects::Objects;
 use crate::base::condition::Condition;
 use crate::base::error::Error;
 use crate::base::id::ObjectId;
 use crate::base::limits::{MAX_DEPTH, MAX_SUBOBJECTS};
-use crate::base::pairs::paired_with;
 
 #[derive(Default)]
 pub(super) struct Families {
-    /// Each live parent, paired with each of its live subobjects.
-    children: BTreeSet<(ObjectId, ObjectId)>,
     /// The members of each family in order of spawn. A despawned member stays until its slot is
     /// freed. This is not a `Slab`, so that a vacant list keeps its buffer for the next family.
     members: Vec<Vec<ObjectId>>,
@@ -27,51 +22,26 @@ pub(super) struct Families {
 }
 
 impl Families {
-    pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
-        paired_with(&self.children, parent)
-    }
-
-    pub fn descendants(&self, id: ObjectId) -> Vec<ObjectId> {
-        breadth_first(self.children(id), |parent| self.children(parent))
-    }
-
     #[inline]
     pub fn members(&self, objects: &Objects, id: ObjectId) -> &[ObjectId] {
-        objects.slot_details(id).family.map_or(&[], |family| &self.members[family as usize])
+        objects.relatives(id).family.map_or(&[], |family| &self.members[family as usize])
     }
 
-    pub fn check_room_under(&self, objects: &Objects, parent: ObjectId) -> Result<(), Error> {
-        objects.block_of(parent)?;
-        let root = objects.root_of(parent);
-        // The family's size is a cheap upper bound on the number of subobjects.
-        let is_full = || {
-            self.members(objects, root).len() > MAX_SUBOBJECTS
-                && self.descendants(root).len() >= MAX_SUBOBJECTS
-        };
-        match objects.lineage(parent).count() > MAX_DEPTH || is_full() {
-            true => Err(Error::TooManySubobjects(root)),
-            false => Ok(()),
-        }
-    }
-
+    /// Puts a new object under a live parent, and into the family of their root.
     pub fn add_child(&mut self, objects: &mut Objects, parent: ObjectId, child: ObjectId) {
+        let root = objects.root_of(parent);
         debug_assert_eq!(objects.parent_of(child), Some(parent));
-        self.children.insert((parent, child));
-        self.join(objects, objects.root_of(parent), child);
+        let children = &mut objects.relatives_mut(parent).children;
+        children.insert(children.partition_point(|&it| it < child), child);
+        objects.relatives_mut(root).descendants += 1;
+        self.join(objects, root, child);
         self.update_initial_only(objects, child, None);
-    }
-
-    /// Unlinks an object that is being despawned. The object stays in its family.
-    pub fn leave_parent(&mut self, objects: &Objects, id: ObjectId) {
-        if let Some(parent) = objects.parent_of(id) {
-            self.children.remove(&(parent, id));
-        }
     }
 
     /// Adds `newcomer` to the family of `member`, which is founded if there is none.
     pub fn join(&mut self, objects: &mut Objects, member: ObjectId, newcomer: ObjectId) {
-        debug_assert!(objects.slot_details(newcomer).family.is_none());
-        let family = objects.slot_details(member).family.unwrap_or_else(|| {
+        debug_assert!(objects.relatives(newcomer).family.is_none());
+        let family = objects.relatives(member).family.unwrap_or_else(|| {
             let family = self.vacant.pop().unwrap_or_else(|| {
                 self.members.push(Vec::new());
                 self.members.len() as u32 - 1
@@ -87,7 +57,7 @@ impl Families {
 
     /// Takes out a member of which no client has a copy. [`Self::compact`] must follow.
     pub fn leave(&mut self, objects: &mut Objects, id: ObjectId) {
-        self.to_compact.extend(objects.slot_details(id).family);
+        self.to_compact.extend(objects.relatives(id).family);
         set_family(objects, id, None);
     }
 
@@ -98,7 +68,7 @@ impl Families {
         self.to_compact.dedup();
         while let Some(family) = self.to_compact.pop() {
             let members = &mut self.members[family as usize];
-            members.retain(|&id| objects.slot_details(id).family.is_some());
+            members.retain(|&id| objects.relatives(id).family.is_some());
             if members.len() < 2 {
                 if let Some(last) = members.pop() {
                     set_family(objects, last, None);
@@ -136,17 +106,23 @@ fn set_family(objects: &mut Objects, id: ObjectId, family: Option<u32>) {
     objects.block_mut(id.block()).set_family(id.slot(), family);
 }
 
-/// The objects of a forest, level by level from `top`.
-pub(super) fn breadth_first<I: Iterator<Item = ObjectId>>(
-    top: I,
-    children: impl Fn(ObjectId) -> I,
-) -> Vec<ObjectId> {
-    let (mut found, mut next) = (Vec::from_iter(top), 0);
-    while let Some(&parent) = found.get(next) {
-        found.extend(children(parent));
-        next += 1;
+/// Checks that a live object can take one more subobject, and returns its root.
+pub(super) fn root_with_room(objects: &Objects, parent: ObjectId) -> Result<ObjectId, Error> {
+    objects.block_of(parent)?;
+    let (depth, root) = (1..).zip(objects.lineage(parent)).last().unwrap_or((1, parent));
+    match depth > MAX_DEPTH || objects.relatives(root).descendants as usize >= MAX_SUBOBJECTS {
+        true => Err(Error::TooManySubobjects(root)),
+        false => Ok(root),
     }
-    found
+}
+
+/// Unlinks an object that is being despawned. The object stays in its family.
+pub(super) fn leave_parent(objects: &mut Objects, id: ObjectId) {
+    if let Some(parent) = objects.parent_of(id) {
+        let children = &mut objects.relatives_mut(parent).children;
+        children.remove(children.binary_search(&id).expect("a parent lists its live subobjects"));
+        objects.relatives_mut(objects.root_of(parent)).descendants -= 1;
+    }
 }
 
 #[cfg(test)]
@@ -158,10 +134,10 @@ mod tests {
     fn a_despawned_member_stays_until_it_is_freed_and_the_last_member_travels_alone() {
         let world = &mut world();
         let [root, child, grandchild] = [(); 3].map(|()| spawn(world));
-        world.adopt(root, child).unwrap();
-        world.adopt(child, grandchild).unwrap();
+        world.adopt(root, child);
+        world.adopt(child, grandchild);
         world.despawn(grandchild);
-        assert_eq!(world.descendants(root), [child]);
+        assert_eq!(world.with_descendants(root)[..], [root, child]);
         assert_eq!(world.family_of(root), [root, child, grandchild]);
         world.free_slots(grandchild.block(), grandchild.bit());
         world.compact_families();
@@ -174,9 +150,9 @@ mod tests {
     fn a_subobject_is_at_least_as_initial_only_as_its_parent() {
         let world = &mut world();
         let [root, child, grandchild] = [(); 3].map(|()| spawn(world));
-        world.adopt(root, child).unwrap();
+        world.adopt(root, child);
         world.update_initial_only(child, Some(Condition::InitialOrOwner));
-        world.adopt(child, grandchild).unwrap();
+        world.adopt(child, grandchild);
         assert!(world.initial_only_of(grandchild) == InitialOnly::AllButOwner);
         world.update_initial_only(grandchild, Some(Condition::InitialOnly));
         assert!(world.initial_only_of(grandchild) == InitialOnly::All);

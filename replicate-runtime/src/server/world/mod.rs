@@ -69,6 +69,8 @@ pub(crate) struct World {
     now: Duration,
     game: GameValues,
     events: EventQueue<ServerEvent>,
+    /// Whether a waiting event may be about an object that was tagged after it was queued.
+    has_outdated_tags: bool,
     objects: Objects,
     differ: Differ,
     families: Families,
@@ -94,6 +96,7 @@ impl World {
             now: Duration::ZERO,
             game: GameValues::default(),
             events: EventQueue::default(),
+            has_outdated_tags: false,
             objects: Objects::new(tables),
             differ,
             families: Families::default(),
@@ -237,7 +240,7 @@ impl World {
     /// Ends a live object that has no subobjects. Returns the type and place of its value, which
     /// the caller must take, drop or park.
     pub fn despawn(&mut self, id: ObjectId) -> (usize, usize) {
-        debug_assert!(self.children(id).next().is_none(), "subobjects end before their parent");
+        debug_assert!(self.children(id).is_empty(), "subobjects end before their parent");
         if self.is_published(id) {
             self.diff().copy_final_state(id);
             let object = self.event_object(id);
@@ -247,7 +250,7 @@ impl World {
             });
         }
         self.motion.publish_final(&mut self.objects, id, self.tick, self.now);
-        self.families.leave_parent(&self.objects, id);
+        family::leave_parent(&mut self.objects, id);
         self.ownership.remove(&mut self.objects, id);
         let block = self.objects.schedule(id.block());
         block.despawn(id.slot());
@@ -410,41 +413,27 @@ impl World {
 
 /// Subobjects and families.
 impl World {
-    pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
-        self.families.children(parent)
-    }
-
-    /// All the live subobjects under an object, parents first.
-    pub fn descendants(&self, id: ObjectId) -> Vec<ObjectId> {
-        self.families.descendants(id)
-    }
-
-    /// An object and then its descendants.
-    pub fn with_descendants(&self, id: ObjectId) -> impl Iterator<Item = ObjectId> + use<> {
-        std::iter::once(id).chain(self.descendants(id))
-    }
-
     /// The members of an object's family in order of spawn, or none if the object travels alone.
     #[inline]
     pub fn family_of(&self, id: ObjectId) -> &[ObjectId] {
         self.families.members(&self.objects, id)
     }
 
-    /// Checks that a live object can take one more subobject.
-    pub fn check_room_under(&self, parent: ObjectId) -> Result<(), Error> {
-        self.families.check_room_under(&self.objects, parent)
+    /// Checks that a live object can take one more subobject, and returns its root.
+    pub fn root_with_room(&self, parent: ObjectId) -> Result<ObjectId, Error> {
+        family::root_with_room(&self.objects, parent)
     }
 
     /// Makes a new object a subobject, with the settings of its root.
-    pub fn adopt(&mut self, parent: ObjectId, child: ObjectId) -> Result<(), Error> {
-        let root = self.root_of(parent);
+    pub fn adopt(&mut self, parent: ObjectId, child: ObjectId) {
+        let (root, owner) = (self.root_of(parent), self.access(parent).owner);
         let inherited = self.block(root.block()).inheritance(root.slot());
         let block = self.objects.block_mut(child.block());
         block.inherit(child.slot(), inherited);
         block.set_parent(child.slot(), parent, root);
         motion::announce_rate(&mut self.objects, child);
         self.families.add_child(&mut self.objects, parent, child);
-        self.set_owner(child, Owner::Object(parent))
+        self.ownership.pass_down(&mut self.objects, child, owner);
     }
 
     /// Has `newcomer` delivered with `member`, and after it.
@@ -477,18 +466,19 @@ impl World {
         self.ownership.set_owner(&mut self.objects, id, owner)
     }
 
+    /// The roots that an object owns directly.
     pub fn owned_directly(&self, owner: ObjectId) -> impl Iterator<Item = ObjectId> {
-        self.ownership.owned_directly(Owner::Object(owner))
+        self.ownership.roots_of(Owner::Object(owner))
     }
 
     /// Every object that a connection owns, directly or not.
     pub fn owned_by(&self, connection: ConnectionId) -> Vec<ObjectId> {
-        self.ownership.all_owned(Owner::Connection(connection))
+        self.ownership.with_owned(self, self.ownership.roots_of(Owner::Connection(connection)))
     }
 
     /// An object, and every object that it owns, directly or not.
     pub fn with_owned(&self, id: ObjectId) -> Vec<ObjectId> {
-        std::iter::once(id).chain(self.ownership.all_owned(Owner::Object(id))).collect()
+        self.ownership.with_owned(self, [id])
     }
 
     /// Leaves a connection's objects without an owner, and returns them.
@@ -621,13 +611,17 @@ impl World {
 
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
         let mut event = self.events.pop()?;
-        event.refresh_tag(|id| self.details(id).ok()?.tag);
+        if self.has_outdated_tags {
+            event.refresh_tag(|id| self.details(id).ok()?.tag);
+            self.has_outdated_tags = !self.events.is_empty();
+        }
         Some(event)
     }
 
     pub fn set_tag(&mut self, id: ObjectId, tag: u64) -> Result<(), Error> {
         self.block_of(id)?;
         self.objects.details_mut(id).tag = Some(tag);
+        self.has_outdated_tags = !self.events.is_empty();
         Ok(())
     }
 

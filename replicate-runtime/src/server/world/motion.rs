@@ -143,11 +143,13 @@ impl Note {
 pub(super) fn announce_rate(objects: &mut Objects, id: ObjectId) {
     let block = objects.block(id.block());
     let (details, table) = (block.details(id.slot()), objects.table(block.object_type()));
+    if !table.layout.is_smoothed {
+        return;
+    }
     let own = details.update_rate.unwrap_or_default();
     let period = own.cadence.map_or(1, |cadence| cadence.period());
     let rate = Rate::new(own.update_hz, period, block.is_manual(id.slot()));
-    let declared = Rate::declared(table.descriptor);
-    let rate = (rate != declared && table.layout.is_smoothed).then_some(rate);
+    let rate = (rate != Rate::declared(table.descriptor)).then_some(rate);
     if details.access.rate != rate {
         objects.log_access_edit(id).expect("the object is live").rate = rate;
     }

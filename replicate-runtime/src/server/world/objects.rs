@@ -2,9 +2,11 @@
 
 use std::any::Any;
 
+use smallvec::SmallVec;
+
 use super::Point;
 use super::access::{Access, InitialOnly};
-use super::block::{Block, Details};
+use super::block::{Block, Details, Relatives};
 use super::ownership::Owner;
 use super::spawn_state::SpawnStatePool;
 use super::stamps::Stamps;
@@ -140,6 +142,11 @@ impl Objects {
     }
 
     #[inline]
+    pub(super) fn relatives(&self, id: ObjectId) -> &Relatives {
+        self.blocks[id.block()].relatives(id.slot())
+    }
+
+    #[inline]
     pub fn access(&self, id: ObjectId) -> &Access {
         &self.slot_details(id).access
     }
@@ -197,7 +204,7 @@ impl Objects {
     /// The pooled object, among those of its type, of which this object is a life.
     #[inline]
     pub fn pool_slot_of(&self, id: ObjectId) -> Option<u32> {
-        match self.slot_details(id).origin {
+        match self.relatives(id).origin {
             SpawnOrigin::PoolSlot(pool_slot) => Some(pool_slot),
             SpawnOrigin::None | SpawnOrigin::Parent(_) => None,
         }
@@ -205,7 +212,18 @@ impl Objects {
 
     #[inline]
     pub fn parent_of(&self, id: ObjectId) -> Option<ObjectId> {
-        self.slot_details(id).origin.parent()
+        let is_subobject = self.blocks[id.block()].subobjects() & id.bit() != 0;
+        if is_subobject { self.relatives(id).origin.parent() } else { None }
+    }
+
+    /// The subobjects directly under an object, in order of id. One that is not live has none.
+    pub fn children(&self, parent: ObjectId) -> &[ObjectId] {
+        self.block_of(parent).map_or(&[], |block| &block.relatives(parent.slot()).children)
+    }
+
+    /// An object and then all the live subobjects under it, level by level.
+    pub fn with_descendants(&self, id: ObjectId) -> Tree {
+        breadth_first([id], |parent| self.children(parent).iter().copied())
     }
 
     /// An object and then its parents, up to its root.
@@ -222,8 +240,9 @@ impl Objects {
         self.lineage(id).last().unwrap_or(id)
     }
 
+    /// A subobject is owned by its parent.
     pub fn direct_owner(&self, id: ObjectId) -> Owner {
-        self.slot_details(id).owner
+        self.parent_of(id).map_or(self.slot_details(id).owner, Owner::Object)
     }
 
     /// The connection at the top of the chain of owners that starts with `owner`.
@@ -241,7 +260,7 @@ impl Objects {
             if object == id {
                 return Err(Error::OwnershipCycle(id));
             }
-            owner = self.details(object)?.owner;
+            owner = self.block_of(object).map(|_| self.direct_owner(object))?;
         }
         Ok(())
     }
@@ -332,7 +351,7 @@ impl Objects {
             table.history.discard(block.shadow(slot));
             stamps.clear(block.place(slot));
             table.mirrors.reset(&table.layout, block.place(slot));
-            if let Some(state) = block.free(slot).spawn_state {
+            if let Some(state) = block.free(slot) {
                 self.spawn_states.recycle(state, table);
             }
         }
@@ -372,6 +391,10 @@ impl Objects {
     #[inline]
     pub(super) fn details_mut(&mut self, id: ObjectId) -> &mut Details {
         self.blocks[id.block()].details_mut(id.slot())
+    }
+
+    pub(super) fn relatives_mut(&mut self, id: ObjectId) -> &mut Relatives {
+        self.blocks[id.block()].relatives_mut(id.slot())
     }
 
     /// A block with the storage of its type.
@@ -474,6 +497,22 @@ impl Objects {
             }
         }
     }
+}
+
+/// Objects that are under one another, parents first. Most are few enough to need no allocation.
+pub(crate) type Tree = SmallVec<[ObjectId; 8]>;
+
+/// The objects of a forest, level by level from `top`.
+pub(super) fn breadth_first<I: Iterator<Item = ObjectId>>(
+    top: impl IntoIterator<Item = ObjectId>,
+    children: impl Fn(ObjectId) -> I,
+) -> Tree {
+    let (mut found, mut next) = (Tree::from_iter(top), 0);
+    while let Some(&parent) = found.get(next) {
+        found.extend(children(parent));
+        next += 1;
+    }
+    found
 }
 
 /// A set of block indices, with a bit for each.

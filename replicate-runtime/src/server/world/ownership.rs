@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::family::breadth_first;
-use super::objects::Objects;
+use super::objects::{Objects, breadth_first};
 use crate::base::error::Error;
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::base::pairs::paired_with;
@@ -17,23 +16,31 @@ pub(crate) enum Owner {
     Object(ObjectId),
 }
 
-/// Each owner, paired with each live object that it owns directly. The links in the other
-/// direction are the `owner` and `access.owner` of each object's details, which this keeps in step.
+/// Each owner, paired with each live root that it owns directly. The links in the other direction
+/// are the `owner` and `access.owner` of each object's details, which this keeps in step.
 #[derive(Default)]
 pub(super) struct Ownership(BTreeSet<(Owner, ObjectId)>);
 
 impl Ownership {
-    pub fn owned_directly(&self, owner: Owner) -> impl Iterator<Item = ObjectId> {
+    pub fn roots_of(&self, owner: Owner) -> impl Iterator<Item = ObjectId> {
         paired_with(&self.0, owner)
     }
 
-    /// Every object that `owner` owns, directly or not, owners first.
-    pub fn all_owned(&self, owner: Owner) -> Vec<ObjectId> {
-        breadth_first(self.owned_directly(owner), |id| self.owned_directly(Owner::Object(id)))
+    /// An object's subobjects, and the roots that it owns directly.
+    fn under(&self, objects: &Objects, id: ObjectId) -> impl Iterator<Item = ObjectId> {
+        objects.children(id).iter().copied().chain(self.roots_of(Owner::Object(id)))
     }
 
-    /// Gives a live object a direct owner, and passes the owning connection down to all that the
-    /// object owns.
+    /// Some objects and then all that they own, directly or not.
+    pub fn with_owned(
+        &self,
+        objects: &Objects,
+        owners: impl IntoIterator<Item = ObjectId>,
+    ) -> Vec<ObjectId> {
+        breadth_first(owners, |id| self.under(objects, id)).into_vec()
+    }
+
+    /// Gives a live root a direct owner.
     pub fn set_owner(
         &mut self,
         objects: &mut Objects,
@@ -41,30 +48,35 @@ impl Ownership {
         owner: Owner,
     ) -> Result<(), Error> {
         let previous = objects.details(id)?.owner;
+        debug_assert!(objects.parent_of(id).is_none());
         objects.check_owner(id, owner)?;
         let was_listed = self.0.remove(&(previous, id));
         debug_assert_eq!(was_listed, previous != Owner::None);
-        if owner != Owner::None {
-            self.0.insert((owner, id));
-        }
+        self.0.extend((owner != Owner::None).then_some((owner, id)));
         objects.details_mut(id).owner = owner;
-
-        let connection = objects.connection_of(owner);
-        let (mut next, mut later) = (Some(id), Vec::new());
-        while let Some(object) = next {
-            // An object that a client writes stays that client's until its last writes arrive.
-            let access = &objects.details(object)?.access;
-            if access.owner != connection && access.delegated_at == 0 {
-                objects.log_access_edit(object)?.owner = connection;
-                later.extend(self.owned_directly(Owner::Object(object)));
-            }
-            next = later.pop();
+        if let Owner::Object(owner) = owner {
+            objects.details_mut(owner).has_owned = true;
         }
+        self.pass_down(objects, id, objects.connection_of(owner));
         Ok(())
     }
 
+    /// Sets the owning connection of a live object, and of all that it owns.
+    pub fn pass_down(&self, objects: &mut Objects, id: ObjectId, to: Option<ConnectionId>) {
+        let (mut next, mut later) = (Some(id), Vec::new());
+        while let Some(object) = next {
+            // An object that a client writes stays that client's until its last writes arrive.
+            let access = objects.access(object);
+            if access.owner != to && access.delegated_at == 0 {
+                objects.log_access_edit(object).expect("only live objects have owners").owner = to;
+                later.extend(self.under(objects, object));
+            }
+            next = later.pop();
+        }
+    }
+
     pub fn disown_all(&mut self, objects: &mut Objects, owner: Owner) {
-        for id in self.owned_directly(owner).collect::<Vec<_>>() {
+        for id in self.roots_of(owner).collect::<Vec<_>>() {
             self.set_owner(objects, id, Owner::None).expect("only live objects have owners");
         }
     }
@@ -72,8 +84,13 @@ impl Ownership {
     /// Unlinks an object that is being despawned. The object keeps its access, which decides who
     /// sees its final state.
     pub fn remove(&mut self, objects: &mut Objects, id: ObjectId) {
-        self.0.remove(&(objects.direct_owner(id), id));
-        self.disown_all(objects, Owner::Object(id));
+        let details = objects.slot_details(id);
+        if details.owner != Owner::None {
+            self.0.remove(&(details.owner, id));
+        }
+        if details.has_owned {
+            self.disown_all(objects, Owner::Object(id));
+        }
     }
 }
 

@@ -50,7 +50,6 @@ impl Level {
         distance - self.cell_size * 1e-6
     }
 
-    #[inline]
     pub fn coordinates(self, point: Point) -> [i64; 3] {
         let clamped = |value: f64| (value / self.cell_size).clamp(-MAX_COORDINATE, MAX_COORDINATE);
         // Shifted to be positive, so that the cast rounds down.
@@ -134,18 +133,15 @@ impl Cells {
         self.cells[cell as usize].viewers.retain(|listed| *listed != viewer);
     }
 
-    #[inline]
     pub fn add_mover(&mut self, cell: u32) {
         self.cells[cell as usize].movers += 1;
     }
 
-    #[inline]
     pub fn remove_mover(&mut self, cell: u32) {
         self.cells[cell as usize].movers -= 1;
     }
 
     /// Returns the object's index in the cell.
-    #[inline]
     pub fn add_resting(&mut self, cell: u32, object: Resting) -> u32 {
         let resting = &mut self.cells[cell as usize].resting;
         resting.push(object);
@@ -153,7 +149,6 @@ impl Cells {
     }
 
     /// The cell's last resting object takes over the index.
-    #[inline]
     pub fn swap_remove_resting(&mut self, cell: u32, index: u32) -> Resting {
         self.cells[cell as usize].resting.swap_remove(index as usize)
     }
@@ -167,7 +162,6 @@ impl Cells {
 impl Index<u32> for Cells {
     type Output = Cell;
 
-    #[inline]
     fn index(&self, index: u32) -> &Cell {
         &self.cells[index as usize]
     }

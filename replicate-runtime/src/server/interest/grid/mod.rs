@@ -131,7 +131,6 @@ impl Grid {
 
     /// Prefetches for [`move_object`](Self::move_object), in two stages. Pass each object first as
     /// `later`, and in a subsequent call as `soon`.
-    #[inline]
     pub fn prefetch(&self, later: ObjectId, soon: ObjectId) {
         self.locations.get(later.index as usize).into_iter().for_each(prefetch);
         match self.locations.get(soon.index as usize) {
@@ -144,7 +143,6 @@ impl Grid {
     }
 
     /// Moves an object. Returns false if the object is not in the grid.
-    #[inline]
     pub fn move_object(&mut self, id: ObjectId, to: Point) -> bool {
         match self.locations.get(id.index as usize) {
             None | Some(Location::Absent) => return false,

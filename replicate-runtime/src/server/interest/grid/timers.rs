@@ -37,7 +37,6 @@ impl RecheckTimers {
         self.len = 0;
     }
 
-    #[inline]
     pub fn push(&mut self, steps: u32) {
         if self.len.is_multiple_of(TIMERS_PER_WORD) {
             self.words.push([0; TIMERS_PER_WORD]);
@@ -46,7 +45,6 @@ impl RecheckTimers {
         self.set(self.len - 1, steps);
     }
 
-    #[inline]
     pub fn set(&mut self, index: usize, steps: u32) {
         debug_assert!(index < self.len, "the padding of the last word is not a timer");
         self.words.as_flattened_mut()[index] = steps.min(Self::MAX_STEPS) as u8;
@@ -54,7 +52,6 @@ impl RecheckTimers {
 
     /// Takes `steps` off every timer, and appends the indices of the timers that have run out to
     /// `expired`. An expired timer holds garbage until the caller [`set`](Self::set)s it.
-    #[inline]
     pub fn advance(&mut self, steps: u32, expired: &mut Vec<u32>) {
         // One more is subtracted and then added back, so that a timer that reaches zero borrows.
         let subtrahend = u64::from(steps.min(Self::MAX_STEPS) + 1) * LOW_BITS;

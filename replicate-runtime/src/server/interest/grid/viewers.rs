@@ -29,7 +29,6 @@ pub(super) struct Movement {
 
 impl Movement {
     /// Infinite for a movement into or out of the grid.
-    #[inline]
     fn length(&self) -> f64 {
         self.from.zip(self.to).map_or(f64::INFINITY, |(from, to)| distance_squared(from, to).sqrt())
     }
@@ -71,7 +70,6 @@ impl GridViewers {
         Self { axes, edges, viewers, moved: Vec::new(), left_behind: Vec::new(), rechecks }
     }
 
-    #[inline]
     pub fn get(&self, viewer: u32) -> &GridViewer {
         &self.viewers[viewer as usize]
     }
@@ -138,7 +136,6 @@ impl GridViewers {
     }
 
     /// Tells a viewer of an object that has come to rest in the viewer's neighbourhood.
-    #[inline]
     pub fn add_resting(&mut self, viewer: u32, object: &Resting, (index, level): (usize, Level)) {
         let GridViewer { movement, caches, .. } = &mut self.viewers[viewer as usize];
         let cache = &mut caches[index];
@@ -194,7 +191,6 @@ struct BoundaryCache {
 
 impl BoundaryCache {
     /// The length of the viewer's movement, if the cache is still good at its end.
-    #[inline]
     fn length_within_slack(&self, movement: &Movement, level: Level) -> Option<f64> {
         let (built_at, from, to) = (self.built_at?, movement.from?, movement.to?);
         (distance_squared(built_at, to) <= level.slack() * level.slack())
@@ -261,7 +257,6 @@ impl BoundaryCache {
 
     /// Adds an object if the viewer can reach one of its edges while the cache is good. Returns
     /// true if the object was added.
-    #[inline]
     fn add_if_close(
         &mut self,
         object: &Resting,
@@ -282,7 +277,6 @@ impl BoundaryCache {
     }
 
     /// Advances the timers by a distance that the viewer has travelled.
-    #[inline]
     fn travel(&mut self, distance: f64, level: Level, expired: &mut Vec<u32>) {
         debug_assert_eq!(self.timers.len(), self.objects.len());
         let steps = self.partial_step + distance * (STEPS_PER_SLACK / level.slack());
@@ -292,7 +286,6 @@ impl BoundaryCache {
     }
 
     /// Reports the `expired` objects whose zone `movement` changes, and restarts all their timers.
-    #[inline]
     fn recheck(
         &mut self,
         expired: impl Iterator<Item = usize>,
@@ -329,7 +322,6 @@ struct Rechecks {
 
 impl Rechecks {
     /// Advances a cache's timers by `distance`, and queues the objects whose timers expire.
-    #[inline]
     fn queue(
         &mut self,
         viewer: u32,
