@@ -103,7 +103,8 @@ const WORDS_PER_NAME: usize = 8;
 #[derive(Default)]
 pub(crate) struct Names {
     texts: foldhash::HashMap<u32, Arc<str>>,
-    ids: HashMap<Arc<str>, u32>,
+    /// The few names whose hashes were taken, with the ids that they got instead.
+    displaced: HashMap<Arc<str>, u32>,
     /// The next sweep waits until there are `MIN_GROWTH` more names than this.
     allowance: usize,
 }
@@ -118,16 +119,22 @@ impl Names {
         if text.is_empty() {
             return Self::EMPTY;
         }
-        if let Some(&id) = self.ids.get(text) {
+        let hash = stable_hash(text.as_bytes()) as u32;
+        if self.texts.get(&hash).is_some_and(|known| **known == *text) {
+            return hash;
+        }
+        if let Some(&id) = self.displaced.get(text) {
             return id;
         }
-        let mut id = stable_hash(text.as_bytes()) as u32;
+        let mut id = hash;
         while id == Self::EMPTY || id == Self::INLINE || self.texts.contains_key(&id) {
             id = id.wrapping_add(1);
         }
         let text = Arc::<str>::from(text);
-        self.texts.insert(id, text.clone());
-        self.ids.insert(text, id);
+        if id != hash {
+            self.displaced.insert(text.clone(), id);
+        }
+        self.texts.insert(id, text);
         id
     }
 
@@ -155,12 +162,10 @@ impl Names {
             read += words.len();
             used.extend(words.iter().copied().filter(|word| self.texts.contains_key(word)));
         });
-        // The two maps have one reference each.
-        self.ids.retain(|text, id| used.contains(id) || Arc::strong_count(text) > 2);
-        self.texts.retain(|_, text| Arc::strong_count(text) > 1);
-        debug_assert_eq!(self.texts.len(), self.ids.len());
+        // Each map that has a name has one reference to it.
+        self.displaced.retain(|text, id| used.contains(id) || Arc::strong_count(text) > 2);
+        self.texts.retain(|id, text| used.contains(id) || Arc::strong_count(text) > 1);
         self.allowance = 2 * self.texts.len() + read / WORDS_PER_NAME;
-        self.ids.shrink_to(self.allowance + MIN_GROWTH);
         self.texts.shrink_to(self.allowance + MIN_GROWTH);
     }
 }
