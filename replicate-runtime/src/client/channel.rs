@@ -14,8 +14,8 @@ use crate::model::rpc::Rpc;
 use crate::protocol::channel::{Channel, fragment_bits};
 use crate::protocol::rpc::{Codec, Target, read_key_refusal};
 use crate::protocol::wire::{
-    BitWriter, Fragments, Label, Message, Numbering, Order, PoolNotice, Probe, Session, Topic,
-    write_empty_ack,
+    BitWriter, BundleReader, Fragments, Label, Message, Numbering, Order, PoolNotice, Probe,
+    Session, Topic, write_empty_ack,
 };
 use crate::schema::Schema;
 
@@ -124,7 +124,6 @@ impl ClientChannel {
                 .map_or(Ok(()), |message| self.read(message, false, tick, copies, &mut echo))
             {
                 Ok(()) => {}
-                Err(DisconnectReason::CallOverflow) => self.dropped.no_room += 1,
                 Err(reason @ DisconnectReason::OpaqueMismatch { .. }) => failure = Some(reason),
                 Err(_) => self.dropped.malformed += 1,
             }
@@ -157,17 +156,20 @@ impl ClientChannel {
     ) -> Result<(), DisconnectReason> {
         let corrupt = DisconnectReason::corrupt_call;
         match label.topic {
-            Topic::Call | Topic::Await | Topic::StandIn | Topic::Release
-                if !copies.calls().has_room() =>
-            {
-                Err(DisconnectReason::CallOverflow)
-            }
             Topic::Call => {
-                let arrival = self.codec.decode(&bytes, reliable, false).map_err(corrupt)?;
-                copies.hold_call(arrival, label, tick);
+                let mut bundle = BundleReader::new(label, &bytes);
+                while let Some(needs_tick) = bundle.next_tick().map_err(corrupt)? {
+                    let call = self.codec.decode(&mut bundle.input, reliable, false);
+                    match (call.map_err(corrupt)?, copies.calls().has_room()) {
+                        (call, true) => copies.hold_call(call, needs_tick, tick),
+                        _ if reliable => return Err(DisconnectReason::CallOverflow),
+                        _ => self.dropped.no_room += 1,
+                    }
+                }
                 Ok(())
             }
             Topic::Await | Topic::StandIn | Topic::Release if reliable => {
+                copies.calls().has_room().then_some(()).ok_or(DisconnectReason::CallOverflow)?;
                 copies.take_call_support(label.topic, &bytes).map_err(corrupt)
             }
             Topic::Authority if !reliable => Err(DisconnectReason::CorruptCall),

@@ -48,6 +48,7 @@ pub(crate) struct Codec {
     out: BitWriter,
     words: Vec<u32>,
     names: Vec<u32>,
+    name_reader: NameReader,
     warned: OverflowWarnings,
 }
 
@@ -59,15 +60,9 @@ impl Codec {
             out: BitWriter::default(),
             words: Vec::new(),
             names: Vec::new(),
+            name_reader: NameReader::default(),
             warned: OverflowWarnings::default(),
         }
-    }
-
-    fn start(&mut self) {
-        self.capture.vocabulary.names = Names::default();
-        self.out.clear();
-        self.words.clear();
-        self.names.clear();
     }
 
     pub fn encode<R: Rpc>(
@@ -78,7 +73,9 @@ impl Codec {
     ) -> Result<Message, Error> {
         let index = self.schema.rpc_index(TypeId::of::<R>());
         let index = index.ok_or(Error::Unregistered(type_name::<R>()))?;
-        self.start();
+        if self.schema.rpcs()[index].has_names {
+            self.capture.vocabulary.names = Names::default();
+        }
         self.capture.object(call, None);
         self.check(index, target.map(|target| target.object), events)?;
         self.write(index, target)
@@ -106,6 +103,8 @@ impl Codec {
 
     fn write(&mut self, index: usize, target: Option<Target>) -> Result<Message, Error> {
         let (rpc, out) = (&self.schema.rpcs()[index], &mut self.out);
+        out.clear();
+        self.names.clear();
         out.small(index as u64);
         if let Some(Target { object, root }) = target {
             object.write(out);
@@ -147,15 +146,15 @@ impl Codec {
         named
     }
 
-    /// Decodes a call. No argument is built until all are known to be within their bounds.
+    /// Reads a call, with the padding of its last byte. No argument is built until all are known to
+    /// be within their bounds.
     pub fn decode(
         &mut self,
-        bytes: &[u8],
+        input: &mut BitReader<'_>,
         reliable: bool,
         on_server: bool,
     ) -> Result<Arrival, PacketError> {
-        self.start();
-        let (input, rpcs) = (&mut BitReader::new(bytes), self.schema.rpcs());
+        let (before, rpcs) = (input.remaining(), self.schema.rpcs());
         let index = input.small(rpcs.len() as u64)? as usize;
         let rpc = rpcs.get(index).ok_or(PacketError::OutOfBounds)?;
         if (rpc.spec.to == Destination::Server) != on_server || rpc.spec.reliable != reliable {
@@ -164,19 +163,25 @@ impl Codec {
         let object = rpc.target.map(|_| ObjectId::read(input)).transpose()?;
         let root =
             if object.is_some() && input.flag()? { Some(ObjectId::read(input)?) } else { object };
-        let (words, names) = (&mut self.words, &mut NameReader::default());
+        let (words, names) = (&mut self.words, &mut self.name_reader);
+        words.clear();
+        names.start(0);
         if rpc.has_names {
+            names.table = Names::default();
             names.read_definitions(input)?;
         }
         let mut reader = ValueReader { input, words, names, lead: Lead::default() };
         rpc.arguments.iter().try_for_each(|node| reader.whole(node))?;
-        input.finish()?;
+        let bits = before - input.remaining();
+        if input.bits((bits.next_multiple_of(8) - bits) as u32)? != 0 {
+            return Err(PacketError::TrailingBytes);
+        }
         if names.is_missing || check_arguments(rpc, words, &names.table).is_err() {
             return Err(PacketError::InvalidValue);
         }
-        self.capture.vocabulary.names = std::mem::take(&mut names.table);
+        std::mem::swap(&mut self.capture.vocabulary.names, &mut names.table);
         let arguments = (rpc.vtable.load)(&mut Restore::new(&self.words, &self.capture.vocabulary));
-        let weight = Message::weight_of(bytes.len().max(size_of_val(&self.words[..])));
+        let weight = Message::weight_of(bits.div_ceil(8).max(size_of_val(&self.words[..])));
         Ok(Arrival { rpc: index, object, root, weight, arguments })
     }
 }

@@ -227,7 +227,11 @@ impl Server {
         phase!(self.profiler, Diff, "diff", self.world.advance(now, self.config.history_ticks));
         phase!(self.profiler, Relevancy, "relevancy", self.update_views(now));
         phase!(self.profiler, Calls, "calls", {
-            self.calls.deliver_multicasts(&self.fan_out.subscriptions, &mut self.connections)
+            self.calls.deliver_multicasts(
+                &self.world,
+                &self.fan_out.subscriptions,
+                &mut self.connections,
+            )
         });
         phase!(self.profiler, Pack, "pack", self.pack(now, send));
         self.profiler.end_tick(|types| self.packing.charge(&self.world, types));
@@ -251,9 +255,6 @@ impl Server {
         self.read_throttled(now);
         let copies = &mut self.fan_out.parked_copies;
         announce_retired_slots(copies, &self.world, &mut self.calls, &mut self.connections);
-        while let Some(id) = self.calls.pop_overflowed() {
-            self.close(id, DisconnectReason::CallOverflow);
-        }
         // The sweep comes before the review, so that the edits it finds can correct a writer.
         self.world.sweep();
         let (authority, cx) = &mut self.authority();

@@ -85,6 +85,47 @@ fn nothing_is_resent_on_a_sound_link_and_traffic_then_stops() {
 }
 
 #[test]
+fn a_ticks_calls_share_their_framing() {
+    let Game { mut sim, bob, pawn, .. } = Game::new(delayed(), 1);
+    let before = sim.bytes_to(bob);
+    sim.edit(pawn).health = 1;
+    (0..500).for_each(|_| sim.server_mut().call(pawn, Shout(1)).unwrap());
+    sim.sync();
+    assert_eq!(sim.copy(bob, pawn).heard, [(1, 1); 500]);
+    assert!(sim.bytes_to(bob) - before < 500 * 7, "{}", sim.bytes_to(bob) - before);
+}
+
+#[test]
+fn each_client_gets_its_own_part_of_a_ticks_calls_after_their_state() {
+    for seed in 0..5 {
+        let Game { mut sim, alice, bob, .. } = Game::new(faulty(), seed);
+        let pawns: Vec<_> = (0..150).map(|_| sim.spawn(Pawn::default())).collect();
+        sim.server_mut().subscribe(alice, 9).unwrap();
+        pawns.iter().step_by(3).for_each(|&pawn| hide(&mut sim, pawn, true));
+        sim.sync();
+        let (mut random, mut made) = (fastrand::Rng::with_seed(seed), vec![Vec::new(); 150]);
+        for number in 1..=1500 {
+            let index = random.usize(..150);
+            if random.bool() {
+                sim.edit(pawns[index]).health = number;
+            }
+            sim.server_mut().call(pawns[index], Shout(number)).unwrap();
+            made[index].push((number, sim.server()[pawns[index]].health));
+            sim.steps(usize::from(number % 100 == 0));
+        }
+        sim.sync();
+        for (index, (&pawn, made)) in pawns.iter().zip(&made).enumerate() {
+            assert_eq!(sim.client(bob).contains(pawn), index % 3 != 0);
+            for copy in [alice, bob].iter().filter_map(|&client| sim.client(client).get(pawn)) {
+                assert!(copy.numbers().iter().eq(made.iter().map(|(number, _)| number)));
+                assert!(copy.heard.iter().zip(made).all(|(heard, made)| heard.1 >= made.1));
+            }
+        }
+        assert!(received::<Shout>(&mut sim, bob).is_empty());
+    }
+}
+
+#[test]
 fn a_tick_without_calls_allocates_and_sends_only_what_it_would_have() {
     let run = |calls: bool| {
         let Game { mut sim, alice, pawn, .. } = Game::new(Link::default(), 1);

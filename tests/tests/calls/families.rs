@@ -64,6 +64,21 @@ fn a_call_on_a_root_waits_for_the_state_of_its_subobjects() {
 }
 
 #[test]
+fn a_call_on_every_member_of_a_large_family_waits_for_the_one_that_changed() {
+    let Game { mut sim, bob, pawn, .. } = Game::new(delayed(), 1);
+    let add = |_| sim.server_mut().add_subobject(pawn, Pawn::default()).unwrap();
+    let arms: Vec<_> = (0..1000).map(add).collect();
+    sim.sync();
+    story(&mut sim, bob);
+    sim.edit(arms[999]).health = 1;
+    lose_a_tick(&mut sim, bob);
+    arms.iter().for_each(|&arm| sim.server_mut().call(arm, Wave(1)).unwrap());
+    sim.sync();
+    let story = story(&mut sim, bob);
+    assert_eq!((story[0], &story[1..]), ("changed", &["Wave"; 1000][..]));
+}
+
+#[test]
 fn a_call_on_a_subobject_runs_before_it_or_its_root_is_despawned() {
     for seed in 0..20 {
         let Game { mut sim, bob, pawn, .. } = Game::new(faulty(), seed);

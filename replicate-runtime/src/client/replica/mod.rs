@@ -46,7 +46,7 @@ use crate::model::declare::Replicated;
 use crate::model::handler::GameValues;
 use crate::model::row::Row;
 use crate::protocol::rpc::Arrival;
-use crate::protocol::wire::{BitReader, Label, PoolNotice, Topic};
+use crate::protocol::wire::{BitReader, PoolNotice, Topic};
 use crate::schema::Schema;
 use crate::store::{Changes, Image, Live, Store, Values};
 
@@ -205,9 +205,9 @@ impl Copies {
     // Messages.
 
     /// Holds a call until its state has arrived. The call came in a packet of `tick`.
-    pub fn hold_call(&mut self, arrival: Arrival, label: Label, tick: u64) {
-        let reliable = self.schema().rpcs()[arrival.rpc].spec.reliable;
-        self.calls.hold(arrival, reliable, label.tick, tick);
+    pub fn hold_call(&mut self, arrival: Arrival, needs_tick: u64, tick: u64) {
+        let spec = &self.storage.schema().rpcs()[arrival.rpc].spec;
+        self.calls.hold(arrival, spec, needs_tick, tick);
     }
 
     /// Takes a message that tells held calls what to wait for, or what to run on.

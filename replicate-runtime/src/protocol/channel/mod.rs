@@ -76,7 +76,8 @@ impl Channel {
 
     /// How many reliable calls and messages the peer is not known to have taken.
     pub fn untaken_calls(&self) -> u64 {
-        self.sender.untaken().filter(|message| message.label.topic == Topic::Call).count() as u64
+        let calls = self.sender.untaken().filter(|message| message.label.topic == Topic::Call);
+        calls.map(|message| u64::from(message.count)).sum()
     }
 
     /// How many of the peer's reliable messages this end has taken.

@@ -39,9 +39,12 @@ impl UnreliableSender {
         let is_old = |since: Duration| now.saturating_sub(since) >= MAX_WAIT;
         let count =
             self.unsent.range(first..).take_while(|each| each.1.is_some_and(is_old)).count();
-        let old = self.unsent.drain(first..first + count);
-        self.weight -= old.map(|entry| entry.0.weight()).sum::<usize>();
-        count as u64
+        let mut dropped = 0;
+        for (message, _) in self.unsent.drain(first..first + count) {
+            self.weight -= message.weight();
+            dropped += u64::from(message.count);
+        }
+        dropped
     }
 
     pub fn send_one(&mut self, carry: &mut Carrier<'_>) -> Option<bool> {

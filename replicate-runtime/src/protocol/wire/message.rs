@@ -12,6 +12,8 @@ pub(crate) struct Message {
     pub label: Label,
     pub bytes: Arc<[u8]>,
     pub reliable: bool,
+    /// How many messages it counts as. Only a [`Bundle`](super::Bundle) is more than one.
+    pub count: u32,
 }
 
 impl Message {
@@ -20,12 +22,12 @@ impl Message {
     pub const OVERHEAD: usize = 64;
 
     pub fn new(topic: Topic, bytes: &[u8], reliable: bool) -> Self {
-        Self { label: Label { topic, tick: 0 }, bytes: bytes.into(), reliable }
+        Self { label: Label { topic, tick: 0 }, bytes: bytes.into(), reliable, count: 1 }
     }
 
     /// What the message counts towards the limit of a queue.
     pub fn weight(&self) -> usize {
-        Self::weight_of(self.bytes.len())
+        self.bytes.len() + self.count as usize * Self::OVERHEAD
     }
 
     pub fn weight_of(len: usize) -> usize {
@@ -51,7 +53,7 @@ pub(crate) const FRAGMENT_BYTES: usize = 192;
 /// unreliable ones are remembered.
 pub(crate) const FRAGMENT_WINDOW: u64 = 1024;
 /// Fragment numbers and ticks travel whole, so that no old packet can pass for a new one.
-const NUMBER_BITS: u32 = 55;
+pub(super) const NUMBER_BITS: u32 = 55;
 const FORM_BITS: u32 = 2;
 
 /// What a message is about, which decides who reads its bytes.

@@ -7,7 +7,7 @@
 //! | `header`, `control`, `ack`, `chunk`, `section` | Packets |
 //! | `update`, `plain`, `array`, `motion` | One object's update |
 //! | `value`, `number`, `names` | One value, whole or as a change |
-//! | `message`, `authority`, `awaited`, `clock`, `pool` | The messages of a channel |
+//! | `message`, `authority`, `awaited`, `bundle`, `clock`, `pool` | The messages of a channel |
 //!
 //! The rest of `protocol`, `server` and `client` decide what to send. This module only codes it.
 //! A change to any of these bits needs a new [`VERSION`].
@@ -17,6 +17,7 @@ mod array;
 mod authority;
 mod awaited;
 mod bits;
+mod bundle;
 mod chunk;
 mod clock;
 mod control;
@@ -36,6 +37,7 @@ pub(crate) use array::{ArrayBuffers, ArrayReader, ArrayWriter};
 pub(crate) use authority::{AuthorityRequest, Entry, Handover, Motion, Order};
 pub(crate) use awaited::{Awaited, read_release, write_release};
 pub(crate) use bits::{BitReader, BitWriter};
+pub(crate) use bundle::{Bundle, BundleReader};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES, StreamPacket};
 pub(crate) use clock::{Probe, Reading, WriterTime};
 pub(crate) use control::{Control, ControlMessage, Owed, VERSION, Welcome};

@@ -26,10 +26,11 @@ mod table;
 
 use std::time::Duration;
 
-pub(crate) use channel::{Follows, Outgoing, ServerChannel};
+pub(crate) use channel::{Follows, Multicasts, Outgoing, ServerChannel};
 pub(crate) use closing::ClosingConnections;
 pub(crate) use table::ConnectionTable;
 
+use self::channel::ReleaseBuffers;
 use self::handshake::{Handshake, Outcome};
 use self::last_state::LastState;
 use self::liveness::Liveness;
@@ -60,6 +61,7 @@ const RESYNC_TICKS: u64 = 256;
 pub(crate) struct SendBuffers {
     pub packet: BitWriter,
     pub workspace: Workspace,
+    pub release: ReleaseBuffers,
     /// Set while the server is being profiled.
     pub tally: Option<Tally>,
 }
@@ -258,6 +260,7 @@ impl Connection {
             && !self.is_due_to_join()
             && self.replay == self.replay_in_force
             && !has_messages
+            && !self.has_overflowed()
             && self.views.is_idle()
             && self.stream.is_empty()
             && !self.liveness.is_leaving()
@@ -278,7 +281,11 @@ impl Connection {
         self.liveness.has_left(self.channel.as_ref().map_or(0, |channel| channel.received()))
     }
 
-    /// Why the connection must close, if its client has been silent for too long.
+    fn has_overflowed(&self) -> bool {
+        self.channel.as_ref().is_some_and(|channel| channel.has_overflowed())
+    }
+
+    /// Why the connection must close, if its client has been silent for too long or is too far behind.
     #[inline]
     pub fn expiry(
         &mut self,
@@ -286,6 +293,9 @@ impl Connection {
         tick: u64,
         timeout: Duration,
     ) -> Option<DisconnectReason> {
+        if self.has_overflowed() {
+            return Some(DisconnectReason::CallOverflow);
+        }
         let given_up = self.handshake.given_up().filter(|_| self.established.is_none());
         let timeout = timeout.max(self.liveness.allowed_pause());
         let timeout = given_up.map_or(timeout, |_| SECOND_HELLO_WAIT);
@@ -513,7 +523,9 @@ impl Connection {
         };
         match channel {
             None => pack_state(&mut packer),
-            Some(channel) => channel.pack_with_state(&mut packer, has_budget, pack_state),
+            Some(channel) => {
+                channel.pack_with_state(&mut packer, &mut buffers.release, has_budget, pack_state)
+            }
         }
         if let Some(budget) = &mut self.budget {
             budget.spend(now, allowance.bytes - packer.outbox.bytes_left);

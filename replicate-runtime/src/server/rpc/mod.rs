@@ -22,7 +22,7 @@ use foldhash::HashSet;
 pub(super) use inbound::{Inbound, Incoming, run_call};
 pub(super) use keys::KeyRequests;
 
-use super::connection::{Connection, ConnectionTable, Follows, Outgoing};
+use super::connection::{Connection, ConnectionTable, Follows, Multicasts, Outgoing};
 use super::ended::RecentlyEnded;
 use super::fan_out::FanOut;
 use super::interest::Relevancy;
@@ -33,7 +33,7 @@ use crate::base::id::{ConnectionId, ObjectId};
 use crate::event::DroppedCalls;
 use crate::model::rpc::{CallToClients, Destination, MessageToClients, Rpc};
 use crate::protocol::rpc::{Arrival, Codec, Target};
-use crate::protocol::wire::Message;
+use crate::protocol::wire::{BitReader, Message};
 use crate::schema::Schema;
 
 /// Who gets a message. Only admitted connections count as among all, or among a group.
@@ -78,8 +78,6 @@ pub(super) struct Calls {
     needed: HashSet<ObjectId>,
     /// The needed objects that have ended since, and their subobjects.
     needed_and_ended: Vec<ObjectId>,
-    /// The connections whose queues have overflowed.
-    overflowed: Vec<ConnectionId>,
     /// The calls that were dropped by closed connections, or before they had a recipient.
     dropped: DroppedCalls,
 }
@@ -94,13 +92,12 @@ impl Calls {
             broadcast_weight: [0; 2],
             needed: HashSet::default(),
             needed_and_ended: Vec::new(),
-            overflowed: Vec::new(),
             dropped: DroppedCalls::default(),
         }
     }
 
     pub fn has_work(&self) -> bool {
-        !self.multicasts.is_empty() || !self.overflowed.is_empty()
+        !self.multicasts.is_empty()
     }
 
     /// Queues a call on a live object.
@@ -174,7 +171,7 @@ impl Calls {
         for id in recipients {
             let connection = &mut cx.connections[id.index()];
             if connection.is_admitted() {
-                self.queue_or_overflow(connection, outgoing.clone());
+                connection.channel().add_or_overflow(outgoing.clone(), self.queue_limit);
             }
         }
         Ok(())
@@ -183,7 +180,7 @@ impl Calls {
     /// Queues a message of the library's own, which has no sender that could be refused.
     pub fn send_internal(&mut self, to: &mut Connection, message: Message) {
         let outgoing = self.number(message, Follows::Nothing);
-        self.queue_or_overflow(to, outgoing);
+        to.channel().add_or_overflow(outgoing, self.queue_limit);
     }
 
     /// Whether a connection's queue has room for an internal message that could also wait.
@@ -226,19 +223,6 @@ impl Calls {
             false => self.dropped.no_room += 1,
         }
         Ok(fits)
-    }
-
-    /// One connection's full queue must not keep a message from the others, so that connection is
-    /// closed instead.
-    fn queue_or_overflow(&mut self, to: &mut Connection, outgoing: Outgoing) {
-        if to.channel().add_or_overflow(outgoing, self.queue_limit) {
-            self.overflowed.push(to.id);
-        }
-    }
-
-    /// Takes a connection that must be closed because its queue has overflowed.
-    pub fn pop_overflowed(&mut self) -> Option<ConnectionId> {
-        self.overflowed.pop()
     }
 
     /// Has the next tick send an object's state, whatever its update rate, and even if it ends first.
@@ -287,27 +271,33 @@ impl Calls {
     /// Gives the multicasts to their recipients, once this tick's relevancy is decided.
     pub fn deliver_multicasts(
         &mut self,
+        world: &World,
         subscriptions: &Subscriptions,
         connections: &mut ConnectionTable,
     ) {
         self.broadcast_weight = [0; 2];
         self.needed.clear();
-        let mut multicasts = std::mem::take(&mut self.multicasts);
-        for outgoing in multicasts.drain(..) {
-            let Follows::Family(Target { object: id, .. }, _) = outgoing.follows else { continue };
-            for (connection, view) in subscriptions.of(id.block(), id.bit()) {
-                let connection = &mut connections[connection];
-                if connection.views[view].relevant() & id.bit() != 0 {
-                    self.queue_or_overflow(connection, outgoing.clone());
-                }
-            }
+        if self.multicasts.is_empty() {
+            return;
         }
-        self.multicasts = multicasts;
+        let calls = self.multicasts.split_off(0);
+        let all = Arc::new(Multicasts::new(calls, self.queue_limit, |id| world.has_slot(id)));
+        for (place, &(block, targets)) in all.blocks.iter().enumerate() {
+            subscriptions.of(block, targets).for_each(|(connection, view)| {
+                let connection = &mut connections[connection];
+                let objects = connection.views[view].relevant() & targets;
+                if objects != 0 {
+                    connection.channel().add_multicasts(&all, place, view, objects);
+                }
+            });
+        }
     }
 
     /// Decodes a client's call.
     pub fn decode(&mut self, bytes: &[u8], reliable: bool) -> Result<Arrival, PacketError> {
-        self.codec.decode(bytes, reliable, true)
+        let input = &mut BitReader::new(bytes);
+        let call = self.codec.decode(input, reliable, true)?;
+        input.finish().map(|()| call)
     }
 
     /// Keeps a closed connection's dropped calls in the total.

@@ -158,7 +158,7 @@ impl Packer<'_> {
     }
 
     /// The objects of a view whose changes of this tick the connection may see.
-    fn changed_for(&self, view: &View, changes: &BlockChanges) -> u64 {
+    pub fn changed_for(&self, view: &View, changes: &BlockChanges) -> u64 {
         let changed = |owner| changes.changed[Audience { owner, replay: self.is_replay() }.index()];
         changed(false) & !view.owned | changed(true) & view.owned
     }

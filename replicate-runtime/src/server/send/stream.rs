@@ -182,12 +182,11 @@ impl Stream {
         }
     }
 
-    /// The tick of the snapshot of an object of a view that is on its way, or 0.
-    pub fn last_tick(&self, view: u32, object: u64) -> u64 {
-        let mut snapshots = self.entries.iter().map(|entry| &entry.snapshot);
-        let has_it = |sent: &SentUpdate| sent.view == view && sent.objects == object;
-        let found = snapshots.rfind(|snapshot| snapshot.sent_updates.iter().any(has_it));
-        found.map_or(0, |snapshot| snapshot.tick)
+    /// The updates in the snapshots that are on their way, each with its tick.
+    pub fn unresolved(&self) -> impl Iterator<Item = (u64, &SentUpdate)> {
+        self.entries.iter().flat_map(|Entry { snapshot, .. }| {
+            snapshot.sent_updates.iter().map(|sent| (snapshot.tick, sent))
+        })
     }
 
     /// The next snapshot that the client is done with, and whether it is known to have applied it.

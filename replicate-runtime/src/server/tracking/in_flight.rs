@@ -277,14 +277,11 @@ impl SentPackets {
         })
     }
 
-    /// The tick of the newest unresolved update of an object of a view, or 0.
-    pub fn last_tick(&self, view: u32, object: u64) -> u64 {
-        let has_it = |&place: &usize| {
-            self.cargo.range(self.cargo_of(place)).any(|cargo| {
-                matches!(cargo, SentItem::Objects(sent) if sent.view == view && sent.objects & object != 0)
-            })
-        };
-        (0..self.packets.len()).rfind(has_it).map_or(0, |place| self.packets[place].tick)
+    /// The updates from the oldest unresolved packet on, each with its tick.
+    pub fn unresolved(&self) -> impl Iterator<Item = (u64, &SentUpdate)> {
+        self.packets.iter().enumerate().flat_map(|(place, packet)| {
+            self.updates(place..place + 1).map(|sent| (packet.tick, sent))
+        })
     }
 
     /// Lists in order of tick the unanswered updates that `ack` puts in doubt: those that it passes

@@ -20,7 +20,7 @@ pub struct Growth {
     job: fn(usize) -> Vec<TickCost>,
 }
 
-pub const ALL: [Growth; 6] = [
+pub const ALL: [Growth; 7] = [
     Growth {
         name: "budget-join",
         about: "a client joins 50,000 objects under a budget of 64 kB/s",
@@ -50,6 +50,12 @@ pub const ALL: [Growth; 6] = [
         about: "14,000 objects spawn, get a reliable multicast and despawn, in one tick",
         size: 14_000,
         job: spawn_call_despawn,
+    },
+    Growth {
+        name: "call-family",
+        about: "each of the 4,000 subobjects of one root gets a reliable multicast, in one tick",
+        size: 4_000,
+        job: call_family,
     },
     Growth {
         name: "array-write",
@@ -172,6 +178,24 @@ fn spawn_call_despawn(size: usize) -> Vec<TickCost> {
     });
     assert_eq!(session.calls_received, [size]);
     assert_eq!(session.clients[0].iter::<Plain>().count(), 0);
+    costs
+}
+
+fn call_family(size: usize) -> Vec<TickCost> {
+    let mut session = connect(Plain::register_calls(Schema::builder().register::<Plain>()));
+    let server = &mut session.server;
+    let root = server.spawn(Plain::default()).unwrap();
+    let add = |number| server.add_subobject(root, unit_at::<Plain>(number));
+    let members: Vec<_> = (0..size).map(add).map(Result::unwrap).collect();
+    session.settle();
+
+    let costs = measure_change(&mut session, |server| {
+        server[root].set_position([1.0; 3]);
+        for &member in &members {
+            Plain::multicast(server, member, true);
+        }
+    });
+    assert_eq!(session.calls_received, [size]);
     costs
 }
 

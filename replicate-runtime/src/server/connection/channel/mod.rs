@@ -9,20 +9,27 @@
 //! - A reliable call on an object that is returning waits for the end of the object's last copy
 //!   (`presence`). Later calls on that family wait behind it.
 //!
+//! A multicast enters the queue only if it must wait. Otherwise `release` reads it from the tick's
+//! [`Multicasts`]. It adds the tick that each call is to wait for (`owed`), and bundles the calls.
+//!
 //! After the release, `order` makes sure that each reliable call has a copy to run on.
 
+mod multicasts;
 mod order;
+mod owed;
 mod presence;
+mod release;
 mod spawns;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
+pub(crate) use multicasts::Multicasts;
+pub(crate) use release::ReleaseBuffers;
 
 use self::order::Expectations;
-use self::presence::Presence;
+use self::release::{Bundles, Progress, Release};
 use self::spawns::OwedSpawns;
 use super::last_state::LastState;
 use crate::base::error::{Error, PacketError};
@@ -68,6 +75,10 @@ pub(crate) struct ServerChannel {
     pub dropped: DroppedCalls,
     inner: Channel,
     waiting: Vec<Outgoing>,
+    /// This tick's multicasts, if any is for this client.
+    multicasts: Option<Arc<Multicasts>>,
+    /// For some of their blocks: its place, the client's view of it, and the relevant targets.
+    relevant: Vec<(usize, u32, u64)>,
     /// The weight of the waiting messages: unreliable, then reliable.
     weight: [usize; 2],
     /// An upper bound on the weight of the largest reliable message that the client has not taken.
@@ -78,19 +89,17 @@ pub(crate) struct ServerChannel {
     has_overflowed: bool,
 }
 
-/// What becomes of a waiting message now.
-enum Step {
-    /// It is released, with this tick on its label.
-    Send(u64),
-    Wait,
-    Drop,
-}
-
 /// Queueing.
 impl ServerChannel {
     #[inline]
     pub(super) fn is_idle(&self) -> bool {
-        self.waiting.is_empty() && self.expectations.is_empty() && self.inner.is_idle()
+        let has_waiting = !self.waiting.is_empty() || self.multicasts.is_some();
+        !has_waiting && self.expectations.is_empty() && self.inner.is_idle()
+    }
+
+    /// Whether a reliable message has been lost for lack of room, so that the connection must close.
+    pub(super) fn has_overflowed(&self) -> bool {
+        self.has_overflowed
     }
 
     /// The weight of the reliable messages that the client has not taken.
@@ -102,37 +111,72 @@ impl ServerChannel {
         self.largest.min(self.reliable_weight())
     }
 
-    /// Queues a message, unless its queue has reached the weight `limit`. Then a reliable message
-    /// is an error, and an unreliable one is dropped.
-    pub fn add(&mut self, outgoing: Outgoing, limit: usize) -> Result<(), Error> {
-        let (reliable, largest) = (outgoing.message.reliable, self.largest_message());
+    /// Counts a message towards its queue, unless that has reached the weight `limit`. An unreliable
+    /// message is then counted as dropped.
+    fn reserve(&mut self, message: &Message, limit: usize) -> bool {
+        let (reliable, largest) = (message.reliable, self.largest_message());
         let weight = &mut self.weight[usize::from(reliable)];
         let free = if reliable { self.inner.queued_stand_ins().min(FREE_STAND_INS) } else { 0 };
-        if *weight + self.inner.queued(reliable) - free < limit {
-            *weight += outgoing.message.weight();
-            self.largest = largest.max(if reliable { outgoing.message.weight() } else { 0 });
-            self.waiting.push(outgoing);
-        } else if reliable {
-            return Err(Error::QueueFull);
-        } else {
+        let fits = *weight + self.inner.queued(reliable) - free < limit;
+        if fits {
+            *weight += message.weight();
+            self.largest = largest.max(if reliable { message.weight() } else { 0 });
+        } else if !reliable {
             self.dropped.no_room += 1;
         }
-        Ok(())
+        fits
     }
 
-    /// Queues a message whose sender cannot be refused: one to many connections, or one of the
-    /// library's own. A reliable one may go well past `limit`. Returns true for the first message
-    /// that does not fit even so, after which the connection must be closed.
-    #[must_use]
-    pub fn add_or_overflow(&mut self, outgoing: Outgoing, mut limit: usize) -> bool {
-        if outgoing.message.reliable {
+    /// The same for a message whose sender cannot be refused: one to many connections, or one of the
+    /// library's own. A reliable one may go well past `limit`, and overflows the queue after that.
+    fn reserve_or_overflow(&mut self, message: &Message, mut limit: usize) -> bool {
+        if message.reliable {
             // One message that is larger than the queue does not show that the client is behind.
             let oversized = Some(self.largest_message()).filter(|&weight| weight > limit);
             limit = limit * OVERFLOW_FACTOR + oversized.unwrap_or(0);
         }
-        let overflows = !self.has_overflowed && self.add(outgoing, limit).is_err();
-        self.has_overflowed |= overflows;
-        overflows
+        let fits = !self.has_overflowed && self.reserve(message, limit);
+        self.has_overflowed |= !fits && message.reliable;
+        fits
+    }
+
+    /// Queues a message. If there is no room, a reliable one is an error.
+    pub fn add(&mut self, outgoing: Outgoing, limit: usize) -> Result<(), Error> {
+        match self.reserve(&outgoing.message, limit) {
+            true => self.waiting.push(outgoing),
+            false if outgoing.message.reliable => return Err(Error::QueueFull),
+            false => {}
+        }
+        Ok(())
+    }
+
+    /// Queues a message whose sender cannot be refused.
+    pub fn add_or_overflow(&mut self, outgoing: Outgoing, limit: usize) {
+        if self.reserve_or_overflow(&outgoing.message, limit) {
+            self.waiting.push(outgoing);
+        }
+    }
+
+    /// Queues this tick's multicasts on some `objects` of the block at `place` among theirs.
+    pub fn add_multicasts(&mut self, all: &Arc<Multicasts>, place: usize, view: u32, objects: u64) {
+        self.multicasts.get_or_insert_with(|| all.clone());
+        self.relevant.push((place, view, objects));
+    }
+
+    /// Lists the multicasts that are for this client, and that its queue has room for.
+    fn select(&mut self, all: &Multicasts, buffers: &mut ReleaseBuffers) {
+        let ReleaseBuffers { relevant, multicasts, .. } = buffers;
+        relevant.clear();
+        relevant.resize(all.blocks.len(), (0, 0));
+        self.relevant
+            .drain(..)
+            .for_each(|(place, view, objects)| relevant[place] = (view, objects));
+        for (place, (&(block, object), call)) in all.targets.iter().zip(&all.calls).enumerate() {
+            let (view, objects) = relevant[block];
+            if objects & object != 0 && self.reserve_or_overflow(&call.message, all.queue_limit) {
+                multicasts.push((place as u32, view));
+            }
+        }
     }
 }
 
@@ -147,12 +191,13 @@ impl ServerChannel {
     pub(super) fn pack_with_state<'p>(
         &mut self,
         packer: &mut Packer<'p>,
+        buffers: &mut ReleaseBuffers,
         has_budget: bool,
         pack_state: impl FnOnce(&mut Packer<'p>),
     ) {
-        self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
-        self.release(packer, false);
-        self.expectations.review(packer, &mut self.inner);
+        self.expectations.check_called(packer, &self.inner);
+        self.release(packer, buffers, false);
+        self.expectations.review(packer, &mut buffers.called, &mut self.inner);
         let outbox = &mut packer.outbox;
         self.dropped.no_room += self.inner.expire(outbox.now);
         // An odd packet changes sides every second tick, since the stream has every other tick.
@@ -174,7 +219,7 @@ impl ServerChannel {
         self.lead = self.lead.saturating_sub(before - packer.outbox.unspent());
         packer.outbox.bytes_left += saved;
 
-        self.release(packer, true);
+        self.release(packer, buffers, true);
         self.dropped.no_room += self.inner.expire(packer.outbox.now);
         let state_waits = !packer.views.is_idle() || packer.stream.has_next();
         // If a whole packet's bytes are left, it is not the budget that the state waits for.
@@ -203,76 +248,64 @@ impl ServerChannel {
         false
     }
 
-    /// By root, the serial of a family's last reliable call on a copy that is ending. That copy's
-    /// removal cannot wait for another member to return, so the calls up to that one go at once.
-    fn last_calls_before_removals(&self, packer: &Packer<'_>) -> HashMap<ObjectId, u64> {
-        let calls = self.waiting.iter().filter_map(|waiting| match waiting.follows {
-            Follows::Family(Target { object, root }, _) if waiting.message.reliable => {
-                let is_in_family = object != root || !packer.world.family_of(root).is_empty();
-                (is_in_family && packer.presence(object) == Presence::Ending)
-                    .then_some((root, waiting.serial))
+    /// Releases the messages that can go now, from the queue and from this tick's multicasts.
+    fn release(
+        &mut self,
+        packer: &mut Packer<'_>,
+        buffers: &mut ReleaseBuffers,
+        is_after_state: bool,
+    ) {
+        let shared = self.multicasts.take();
+        match &shared {
+            Some(shared) => self.select(shared, buffers),
+            None if self.waiting.is_empty() => return,
+            None => {}
+        }
+        self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
+        let ReleaseBuffers { multicasts, owed, called, bundles, .. } = buffers;
+        let mut release = Release {
+            packer,
+            channel: &mut self.inner,
+            expectations: &mut self.expectations,
+            owed,
+            called,
+            bundles,
+            no_object: &mut self.dropped.no_object,
+            is_after_state,
+            progress: Progress::default(),
+        };
+        let (calls, mut left) = (shared.as_ref().map_or(&[][..], |it| &it.calls), &multicasts[..]);
+        self.waiting.iter().for_each(|waiting| release.foresee(waiting));
+        for &(place, view) in left {
+            if release.packer.views[view].leaving() != 0 {
+                release.foresee(&calls[place as usize]);
             }
-            _ => None,
-        });
-        calls.collect()
-    }
+        }
 
-    /// Releases the messages that can go now. It runs before a tick's state is packed, and again
-    /// after. Only reliable messages can still be waiting after the second run.
-    fn release(&mut self, packer: &mut Packer<'_>, is_after_state: bool) {
-        let last_calls = self.last_calls_before_removals(packer);
-        let (mut blocked_roots, mut are_messages_blocked) = (HashSet::default(), false);
-        let mut has_taken_spawns = false;
-        self.waiting.retain_mut(|Outgoing { serial, message, follows }| {
-            let step = match follows {
-                Follows::Nothing => Step::Send(0),
-                Follows::Family(target, _) if !message.reliable => {
-                    unreliable_step(packer, *target, is_after_state)
+        let mut late = Vec::new();
+        let mut offer_multicasts_before = |serial: u64, release: &mut Release<'_, '_>| {
+            let count = left.partition_point(|&(place, _)| calls[place as usize].serial < serial);
+            for &(place, view) in left.split_off(..count).unwrap_or_default() {
+                let call = &calls[place as usize];
+                if release.offer_call(call, Some(view)) {
+                    late.push(call.clone());
                 }
-                Follows::Family(..) if is_after_state => Step::Wait,
-                Follows::Family(target, named) => {
-                    let last = last_calls.get(&target.root);
-                    let must_wait = blocked_roots.contains(&target.root)
-                        || packer.presence(target.object) == Presence::Returning;
-                    if must_wait && last.is_none_or(|last| *last < *serial) {
-                        blocked_roots.insert(target.root);
-                        self.expectations.wait(packer, target.object, *serial);
-                        Step::Wait
-                    } else {
-                        named.iter().for_each(|&id| packer.ensure_announced(id));
-                        let (expectations, channel) = (&mut self.expectations, &mut self.inner);
-                        OwedSpawns::default().announce(named, packer, expectations, channel);
-                        Step::Send(self.expectations.call(packer, *target, *serial))
-                    }
-                }
-                Follows::World { named, spawns } => {
-                    let spawns = spawns.get_or_insert_with(|| {
-                        match std::mem::replace(&mut has_taken_spawns, true) {
-                            true => OwedSpawns::default(),
-                            false => OwedSpawns::take_new(packer),
-                        }
-                    });
-                    are_messages_blocked = are_messages_blocked || !spawns.are_sent(packer);
-                    if are_messages_blocked {
-                        Step::Wait
-                    } else {
-                        spawns.announce(named, packer, &mut self.expectations, &mut self.inner);
-                        Step::Send(0)
-                    }
-                }
-            };
-            match step {
-                Step::Wait => return true,
-                Step::Send(tick) => {
-                    let label = Label { tick, ..message.label };
-                    self.inner.push(Message { label, ..message.clone() });
-                }
-                Step::Drop => self.dropped.no_object += 1,
             }
-            self.weight[usize::from(message.reliable)] -= message.weight();
-            false
+        };
+        self.waiting.retain_mut(|waiting| {
+            offer_multicasts_before(waiting.serial, &mut release);
+            release.offer(waiting)
         });
-        debug_assert!(!self.waiting.is_empty() || self.weight == [0; 2], "weights add up");
+        offer_multicasts_before(u64::MAX, &mut release);
+        self.waiting.append(&mut late);
+
+        bundles.flush(&mut self.inner);
+        owed.forget();
+        multicasts.clear();
+        self.weight = [0; 2];
+        for Outgoing { message, .. } in &self.waiting {
+            self.weight[usize::from(message.reliable)] += message.weight();
+        }
     }
 }
 
@@ -338,7 +371,8 @@ impl ServerChannel {
         };
         self.waiting.extend(multicasts.iter().filter(is_addressed).cloned());
         self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
-        let mut needed = BTreeSet::from_iter(self.expectations.objects());
+        let mut needed =
+            BTreeSet::from_iter(self.expectations.objects(last.world, &last.connection.views));
         for waiting in &self.waiting {
             match &waiting.follows {
                 Follows::Nothing => {}
@@ -354,7 +388,7 @@ impl ServerChannel {
     /// Releases every message. The client holds those that follow state until it has the last
     /// state, or until the close that comes after it.
     pub(super) fn release_all(&mut self, last: &LastState<'_>) {
-        let mut is_first_message = true;
+        let (mut is_first_message, mut bundles) = (true, Bundles::default());
         for Outgoing { message, follows, .. } in self.waiting.drain(..) {
             let mut tick = 0;
             match follows {
@@ -363,19 +397,20 @@ impl ServerChannel {
                     if message.reliable || last.is_relevant(target.object) =>
                 {
                     if !named.is_empty() {
-                        await_close(&mut self.inner);
+                        bundles.push(&mut self.inner, &await_close(), 0);
                     }
                     self.expectations.last_call(target.object);
                     tick = last.world.tick() + 1;
                 }
                 Follows::Family(..) => continue,
                 Follows::World { .. } if std::mem::take(&mut is_first_message) => {
-                    await_close(&mut self.inner);
+                    bundles.push(&mut self.inner, &await_close(), 0);
                 }
                 Follows::World { .. } => {}
             }
-            self.inner.push(Message { label: Label { tick, ..message.label }, ..message });
+            bundles.push(&mut self.inner, &message, tick);
         }
+        bundles.flush(&mut self.inner);
         self.weight = [0; 2];
         self.expectations.finish(last, &mut self.inner);
     }
@@ -407,22 +442,10 @@ impl ServerChannel {
     }
 }
 
-/// An unreliable call goes only if its object's spawn has been sent by the end of its tick.
-fn unreliable_step(packer: &mut Packer<'_>, target: Target, is_after_state: bool) -> Step {
-    let id = target.object;
-    if packer.is_among(id, |view| view.served() & (view.announced | view.leaving())) {
-        Step::Send(packer.needed_tick(target))
-    } else if packer.wanting_view(id).is_some() && !is_after_state {
-        Step::Wait
-    } else {
-        Step::Drop
-    }
-}
-
 /// Has the client hold the next reliable call or message until the close, or its own copy's end.
-fn await_close(channel: &mut Channel) {
+fn await_close() -> Message {
     let never = Awaited { block: 0, objects: 1, tick: Label::NO_STATE };
-    channel.push(Message::new(Topic::Await, Awaited::write(&[never]).finish(), true));
+    Message::new(Topic::Await, Awaited::write(&[never]).finish(), true)
 }
 
 #[cfg(test)]
@@ -447,17 +470,24 @@ mod tests {
         }
     }
 
+    /// Adds a reliable message, and returns whether the queue has overflowed.
+    fn overflows(channel: &mut ServerChannel, weight: usize) -> bool {
+        channel.add_or_overflow(message(weight, true), LIMIT);
+        channel.has_overflowed()
+    }
+
     #[test]
-    fn an_overflow_is_reported_once() {
-        let mut channel = ServerChannel::default();
-        let overflows = [(); 6].map(|()| channel.add_or_overflow(message(LIMIT, true), LIMIT));
-        assert_eq!(overflows, [false, false, false, false, true, false]);
+    fn a_queue_overflows_at_four_times_its_limit() {
+        let channel = &mut ServerChannel::default();
+        assert_eq!(
+            [LIMIT; 5].map(|each| overflows(channel, each)),
+            [false, false, false, false, true]
+        );
     }
 
     #[test]
     fn one_message_larger_than_the_queue_is_no_overflow() {
-        let mut channel = ServerChannel::default();
-        assert!(!channel.add_or_overflow(message(10 * LIMIT, true), LIMIT));
-        assert!(!channel.add_or_overflow(message(100, true), LIMIT));
+        let channel = &mut ServerChannel::default();
+        assert_eq!([10 * LIMIT, 100].map(|each| overflows(channel, each)), [false; 2]);
     }
 }

@@ -10,18 +10,23 @@
 //! - A *stand-in* is the object's spawn as of the last call's tick. The server keeps one while the
 //!   copy is unconfirmed, and sends it only if the copy may not come.
 //! - A *release* tells the client to stop waiting for the object's state.
+//!
+//! Most calls are on copies that the client has and keeps, and need none of this. Those are only
+//! listed, by block. An object gets a record of its own if it leaves or lags while it is listed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
-use super::presence::Presence;
+use super::owed::{ByView, OwedTicks};
+use super::presence::{Presence, staying};
 use crate::base::id::ObjectId;
-use crate::base::mask::assign;
+use crate::base::mask::{assign, ones};
 use crate::protocol::channel::Channel;
 use crate::protocol::rpc::Target;
 use crate::protocol::wire::{Label, Message, Topic, write_release};
 use crate::server::connection::last_state::LastState;
 use crate::server::send::{Packer, StandIn};
-use crate::server::tracking::View;
+use crate::server::tracking::{View, Views};
+use crate::server::world::World;
 
 /// An object whose state the client needs for a reliable call or message.
 #[derive(Default)]
@@ -48,17 +53,52 @@ struct Expected {
     has_waiting: bool,
 }
 
+/// Staying copies in one view that were called reliably in one tick.
+#[derive(Clone, Copy)]
+struct Called {
+    view: u32,
+    objects: u64,
+    tick: u64,
+    /// The client has the calls once it has taken this many messages.
+    messages: u64,
+}
+
 /// The objects that one client's reliable calls and messages are waiting for.
 #[derive(Default)]
-pub(super) struct Expectations(BTreeMap<ObjectId, Expected>);
+pub(super) struct Expectations {
+    expected: BTreeMap<ObjectId, Expected>,
+    /// Oldest first.
+    called: VecDeque<Called>,
+}
 
 impl Expectations {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.expected.is_empty() && self.called.is_empty()
     }
 
-    pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
-        self.0.keys().copied()
+    /// Every object that a call or message may still need, for a connection that is closing.
+    pub fn objects(&mut self, world: &World, views: &Views) -> impl Iterator<Item = ObjectId> {
+        self.called.drain(..).for_each(|called| called.expect(&mut self.expected, world, views));
+        self.expected.keys().copied()
+    }
+
+    /// Runs before a tick's calls enter the channel. It goes through the copies that were staying when
+    /// they were called, and forgets those whose calls have run.
+    pub fn check_called(&mut self, packer: &Packer<'_>, channel: &Channel) {
+        let answered = packer.outbox.flight.answered_tick(packer.world.tick());
+        self.called.retain_mut(|called| {
+            let view = &packer.views[called.view];
+            let is_over = called.messages <= channel.taken() && called.tick <= answered;
+            let sound = match is_over {
+                false => staying(view),
+                true if packer.steady_tick(view) >= called.tick => staying(view) & view.steady,
+                true => 0,
+            };
+            let others = Called { objects: called.objects & !sound, ..*called };
+            others.expect(&mut self.expected, packer.world, packer.views);
+            called.objects &= sound;
+            !is_over && called.objects != 0
+        });
     }
 
     /// The entry of a call's object. It gets a stand-in unless the client is sure to have a copy.
@@ -69,7 +109,7 @@ impl Expectations {
         has_copy: bool,
     ) -> &mut Expected {
         let (expected, is_relevant) =
-            (self.0.entry(id).or_default(), packer.is_among(id, View::relevant));
+            (self.expected.entry(id).or_default(), packer.is_among(id, View::relevant));
         if serial > expected.last_call {
             expected.last_call = serial;
             // The client may no longer see an irrelevant object, so a stand-in that has been sent
@@ -92,16 +132,20 @@ impl Expectations {
         self.entry(packer, (id, serial), false).has_waiting = true;
     }
 
-    /// Notes a reliable call that enters the channel, and returns the tick for its label.
-    pub fn call(&mut self, packer: &mut Packer<'_>, target: Target, serial: u64) -> u64 {
+    /// Notes a reliable call that enters the channel without a staying copy, and returns its tick.
+    pub fn call(
+        &mut self,
+        packer: &mut Packer<'_>,
+        owed: &mut OwedTicks,
+        target: Target,
+        serial: u64,
+    ) -> u64 {
         let id = target.object;
         packer.ensure_announced(id);
-        let gets_state = match packer.presence(id) {
-            Presence::Present => true,
-            Presence::Ending => packer.wanting_view(id).is_some(),
-            Presence::Returning | Presence::Gone => false,
-        };
-        let tick = if gets_state { packer.needed_tick(target) } else { Label::NO_STATE };
+        let is_served = matches!(packer.presence(id), Presence::Present | Presence::Ending);
+        let view = packer.wanting_view(id).filter(|_| is_served);
+        let tick = view.map_or(Label::NO_STATE, |index| owed.needed(packer, target, index));
+        let gets_state = view.is_some();
         let expected =
             self.entry(packer, (id, serial), gets_state && packer.is_among(id, View::confirmed));
         (expected.is_called, expected.lacks_stand_in, expected.hears_end) = (true, true, false);
@@ -114,19 +158,19 @@ impl Expectations {
 
     /// Notes that a call or message waits for a named object to reach `tick`.
     pub fn name(&mut self, id: ObjectId, tick: u64, is_ending: bool) {
-        let expected = self.0.entry(id).or_default();
+        let expected = self.expected.entry(id).or_default();
         expected.is_named_late |= is_ending;
         (expected.tick, expected.hears_end) = (expected.tick.max(tick), false);
     }
 
     /// Notes a call that goes ahead of a connection's last state.
     pub fn last_call(&mut self, id: ObjectId) {
-        self.0.entry(id).or_default().lacks_stand_in = true;
+        self.expected.entry(id).or_default().lacks_stand_in = true;
     }
 
     /// Sends the stand-ins and releases for the objects that the last state leaves out.
     pub fn finish(&mut self, last: &LastState<'_>, channel: &mut Channel) {
-        for (id, mut expected) in std::mem::take(&mut self.0) {
+        for (id, mut expected) in std::mem::take(&mut self.expected) {
             if last.is_relevant(id) || !expected.lacks_stand_in && expected.hears_end {
                 continue;
             }
@@ -140,13 +184,19 @@ impl Expectations {
 
     /// Runs after a tick's calls have entered the channel. It sends the stand-ins and releases that
     /// have become necessary, keeps back the removals that must wait, and forgets finished objects.
-    pub fn review(&mut self, packer: &mut Packer<'_>, channel: &mut Channel) {
-        for (&id, expected) in &mut self.0 {
+    /// It takes the staying copies that were `called`.
+    pub fn review(
+        &mut self,
+        packer: &mut Packer<'_>,
+        called: &mut ByView<u64>,
+        channel: &mut Channel,
+    ) {
+        for (&id, expected) in &mut self.expected {
             let before = channel.pushed();
             expected.follow_up(id, packer, channel);
             expected.is_called |= channel.pushed() > before;
         }
-        self.0.retain(|&id, expected| {
+        self.expected.retain(|&id, expected| {
             // At a removal the client runs the family's earlier calls too. So the removal waits for
             // all messages so far, which include those calls' stand-ins.
             if std::mem::take(&mut expected.is_called) {
@@ -160,6 +210,26 @@ impl Expectations {
             }
             std::mem::take(&mut expected.has_waiting) || is_lacking || !expected.is_met(id, packer)
         });
+        let (tick, messages) = (packer.world.tick(), channel.pushed());
+        self.called.extend(called.drain().map(|(view, objects)| Called {
+            view,
+            objects,
+            tick,
+            messages,
+        }));
+    }
+}
+
+impl Called {
+    /// Gives each object the record that [`Expectations::call`] would have made.
+    fn expect(self, all: &mut BTreeMap<ObjectId, Expected>, world: &World, views: &Views) {
+        for slot in ones(self.objects) {
+            let block = views[self.view].block;
+            let expected = all.entry(world.block(block).id(block, slot)).or_default();
+            expected.tick = expected.tick.max(self.tick);
+            expected.messages = expected.messages.max(self.messages);
+            (expected.lacks_stand_in, expected.hears_end) = (true, false);
+        }
     }
 }
 

@@ -1,9 +1,9 @@
-//! What one client has of an object, and which of its states a call or message must wait for.
+//! What one client has of an object.
 
 use crate::base::id::ObjectId;
 use crate::protocol::rpc::Target;
 use crate::server::send::Packer;
-use crate::server::tracking::{Tracked, View};
+use crate::server::tracking::View;
 use crate::server::world::Audience;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,6 +17,11 @@ pub(super) enum Presence {
     Ending,
     /// Nothing more is sent. The client has no copy, or one that is frozen or asleep.
     Gone,
+}
+
+/// The objects of which the client is known to have a copy that is kept up to date.
+pub(super) fn staying(view: &View) -> u64 {
+    view.wanted & view.confirmed() & !view.leaving()
 }
 
 impl Packer<'_> {
@@ -40,6 +45,20 @@ impl Packer<'_> {
     pub(super) fn is_served_with_parents(&self, id: ObjectId) -> bool {
         self.is_among(id, View::served)
             && self.world.lineage(id).skip(1).all(|parent| self.is_among(parent, View::served))
+    }
+
+    /// Whether the client has a copy of the target that stays, as do those of its parents. `index` is
+    /// the target's view.
+    pub(super) fn stays(&self, Target { object, root }: Target, index: u32) -> bool {
+        let parents = || self.world.lineage(object).skip(1);
+        staying(&self.views[index]) & object.bit() != 0
+            && (object == root || parents().all(|parent| self.is_among(parent, staying)))
+    }
+
+    /// Whether an object of a view has a copy, or a spawn or last state that is sure to be sent.
+    pub(super) fn is_sent(&self, index: u32, id: ObjectId) -> bool {
+        let view = &self.views[index];
+        view.served() & (view.announced | view.leaving()) & id.bit() != 0
     }
 
     pub(super) fn presence(&self, id: ObjectId) -> Presence {
@@ -79,7 +98,7 @@ impl Packer<'_> {
         let (now, object) = (self.world.tick(), id.bit());
         self.view_index(id).map(|index| &self.views[index]).is_some_and(|view| {
             if view.steady & object != 0 {
-                return view.held.newest(self.outbox.flight.answered_tick(now)) >= tick;
+                return self.steady_tick(view) >= tick;
             }
             view.stale & object != 0
                 || view.backlog.as_ref().is_some_and(|backlog| {
@@ -89,49 +108,8 @@ impl Packer<'_> {
         })
     }
 
-    /// The tick that the target's copy must have for a call to run.
-    ///
-    /// If the client is owed newer state of another member of its family, the target is sent too.
-    /// A family arrives whole, so waiting for the target then waits for every member.
-    pub(super) fn needed_tick(&mut self, Target { object, root }: Target) -> u64 {
-        let world = self.world;
-        let owed = |id| self.wanting_view(id).map_or(0, |view| self.owed_tick(view, id));
-        let own = owed(object);
-        let mut family = world.family_of(root).iter().filter(|&&id| world.root_of(id) == root);
-        let lags = own < world.tick() && family.any(|&id| id != object && owed(id) > own);
-        let Some(index) = self.wanting_view(object).filter(|_| lags) else {
-            return own;
-        };
-        let view = &self.views[index];
-        let held = view.backlog.as_ref().map_or(0, |backlog| backlog.held());
-        if (view.stale | held) & object.bit() != 0 {
-            return own;
-        }
-        let mut tracked = Tracked { views: self.views, flight: self.outbox.flight };
-        tracked.track(index, object.bit()).changed(world.tick(), object.bit());
-        world.tick()
-    }
-
-    /// The tick of the update that brings the client's copy up to date, or 0 if the copy is known
-    /// to be up to date. Changes that the client may not see do not count.
-    fn owed_tick(&self, index: u32, id: ObjectId) -> u64 {
-        let (world, view, object) = (self.world, &self.views[index], id.bit());
-        let found = world.changes().binary_search_by_key(&id.block(), |entry| entry.0);
-        let audience = self.audience_of(id).index();
-        let changed = found.map_or(0, |place| world.changes()[place].1.changed[audience]);
-        let backlog = view.backlog.as_ref().filter(|_| view.tracked() & object != 0);
-        if changed & object & !view.stale & !backlog.map_or(0, |backlog| backlog.held()) != 0 {
-            return world.tick();
-        }
-        match backlog {
-            Some(backlog) if backlog.ack_history.held_at(world.tick()) & object != 0 => 0,
-            Some(backlog) if backlog.pending & object != 0 => world.tick(),
-            Some(backlog) if backlog.streaming & object != 0 => {
-                self.stream.last_tick(index, object)
-            }
-
-            _ if view.stale & object != 0 => 0,
-            _ => self.outbox.flight.last_tick(index, object),
-        }
+    /// The newest tick at which the client is known to hold a view's steady objects.
+    pub(super) fn steady_tick(&self, view: &View) -> u64 {
+        view.held.newest(self.outbox.flight.answered_tick(self.world.tick()))
     }
 }

@@ -1,15 +1,10 @@
-//! What a reliable message waits for: the spawns that its client is owed, and the state of the
-//! objects that it names.
+//! The spawns that a client is owed, which a reliable message waits for.
 //!
 //! The server holds the message until those spawns have been sent. A list of what is still
 //! unconfirmed then goes ahead of it, and the client holds it until that has arrived. So on a link
 //! without loss it costs no round trip.
 
-use super::order::Expectations;
-use crate::base::id::ObjectId;
-use crate::protocol::channel::Channel;
-use crate::protocol::rpc::Target;
-use crate::protocol::wire::{Awaited, Message, Topic};
+use crate::protocol::wire::Awaited;
 use crate::server::send::Packer;
 use crate::server::tracking::View;
 
@@ -50,15 +45,8 @@ impl OwedSpawns {
         are_sent
     }
 
-    /// Tells the client what the next call or message waits for. Call it once
-    /// [`are_sent`](Self::are_sent) holds.
-    pub(super) fn announce(
-        &self,
-        named: &[ObjectId],
-        packer: &mut Packer<'_>,
-        expectations: &mut Expectations,
-        channel: &mut Channel,
-    ) {
+    /// What the client is to wait for, once [`are_sent`](Self::are_sent) holds.
+    pub(super) fn awaited(&self, packer: &Packer<'_>) -> Vec<Awaited> {
         let mut awaited = Vec::new();
         for &(block, mut left) in &self.0 {
             let ack_history =
@@ -70,19 +58,6 @@ impl OwedSpawns {
                 left &= !objects;
             }
         }
-        for &object in named {
-            // A returning object is skipped: it has no state on its way that could end the wait.
-            if packer.is_among(object, |view| view.served() & (view.announced | view.leaving())) {
-                let tick =
-                    packer.needed_tick(Target { object, root: packer.world.root_of(object) });
-                if tick != 0 {
-                    awaited.push(Awaited { block: object.block(), objects: object.bit(), tick });
-                    expectations.name(object, tick, packer.is_among(object, View::leaving));
-                }
-            }
-        }
-        for part in awaited.chunks(Awaited::MAX_IN_MESSAGE) {
-            channel.push(Message::new(Topic::Await, Awaited::write(part).finish(), true));
-        }
+        awaited
     }
 }
