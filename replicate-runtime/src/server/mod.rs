@@ -306,10 +306,18 @@ impl Server {
     #[inline]
     fn authority(&mut self) -> (&mut Authority, authority::Context<'_>) {
         let Self { authority, world, relevancy, fan_out, connections, calls, ended, .. } = self;
-        let subscriptions = &fan_out.subscriptions;
+        let (subscriptions, decisions) = (&fan_out.subscriptions, &fan_out.decisions[..]);
         (
             authority,
-            authority::Context { world, relevancy, subscriptions, connections, calls, ended },
+            authority::Context {
+                world,
+                relevancy,
+                subscriptions,
+                decisions,
+                connections,
+                calls,
+                ended,
+            },
         )
     }
 }

@@ -24,6 +24,6 @@ pub(crate) use array::{Change, Log, Mirror, PreRemoval, Scanner};
 pub(crate) use compare::{Comparer, SweepBudget};
 pub(crate) use direct_diff::{DiffEntry, DirectDiff};
 pub(crate) use history::{History, ShortRows};
-pub(crate) use image::{Changes, Image, Live, Value, check_client_value};
+pub(crate) use image::{Changes, Delta, Image, Live, Value, Words, changed};
 pub(crate) use table::Table;
 pub(crate) use values::{Factory, Store, Values};

@@ -6,6 +6,7 @@ mod chains;
 mod checks;
 mod combining;
 mod pauses;
+mod resting;
 mod sending;
 mod spawning;
 mod support;

@@ -11,7 +11,7 @@ use crate::model::value::{Bound, Overflow};
 use crate::protocol::authority::write_values;
 use crate::protocol::budget::Budget;
 use crate::protocol::wire::{AuthorityRequest, Handover};
-use crate::store::Values;
+use crate::store::{Values, changed};
 
 impl Client {
     /// Whether this client writes an object or subobject, so that its edits to the copy are sent.
@@ -93,10 +93,10 @@ impl Client {
         let mut store = (self.schema().types()[object_type].factory.new_store)();
         let values = (&mut *store as &mut dyn Any).downcast_mut::<Values<T>>();
         values.expect("the store is of this type").insert(0, ObjectId::default(), value);
-        let defaults = self.copies.storage().default_image(object_type);
+        let mut image = self.copies.storage().default_image(object_type);
         let all = (0..descriptor.properties().len()).collect();
         let mut live = self.copies.live_in(object_type, &mut *store);
-        let changes = live.client_changes(&defaults, &all);
+        let mut changes = live.client_edits(&image, &all);
         for &Overflow { owner: type_name, field, bound, .. } in live.capture.overflows() {
             match bound {
                 Bound::Size(limit) | Bound::OpaqueLen(limit) => {
@@ -111,7 +111,8 @@ impl Client {
             let (type_name, property) = (descriptor.name(), property.name());
             return Err(Error::ServerProperty { type_name, property });
         }
-        let values = write_values(live.layout, changes.iter().map(|each| (each.0, &each.1)), None);
+        image.apply(&live.table.layout, &mut changes);
+        let values = write_values(&live.table.layout, &image, &changed(&changes), None);
         self.writer.warn_of_overflows(&mut self.copies, object_type);
         let (ticket, object_type) = (self.writer.next_ticket(), object_type as u64);
         self.post(AuthorityRequest::Spawn { ticket, object_type, values }.message(true), &[])?;

@@ -1,7 +1,12 @@
 //! The families that the server has granted to this client.
+//!
+//! A family with nothing to send *sleeps*, and costs nothing in a turn, a packet or a frame. Its
+//! copies are watched meanwhile, so that an edit, an update or the end of one wakes it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::time::Duration;
 
 use super::family::Family;
 use crate::base::error::{DisconnectReason, Error};
@@ -11,7 +16,13 @@ use crate::store::SweepBudget;
 
 #[derive(Default)]
 pub(super) struct Families {
-    by_root: BTreeMap<ObjectId, Family>,
+    /// Both are by root.
+    awake: BTreeMap<ObjectId, Box<Family>>,
+    asleep: BTreeMap<ObjectId, Box<Family>>,
+    /// The families that have gone to sleep since the last frame.
+    unsampled: BTreeSet<ObjectId>,
+    /// The time of the last turn, and the length of a frame.
+    last_turn: (Duration, Duration),
     /// The root at which the next sweep goes on.
     sweep_from: ObjectId,
     sweep_budget: SweepBudget,
@@ -19,15 +30,20 @@ pub(super) struct Families {
 
 impl Families {
     pub fn is_empty(&self) -> bool {
-        self.by_root.is_empty()
+        self.awake.is_empty() && self.asleep.is_empty()
     }
 
     pub fn get(&self, root: ObjectId) -> Option<&Family> {
-        self.by_root.get(&root)
+        self.awake.get(&root).or_else(|| self.asleep.get(&root)).map(Box::as_ref)
     }
 
+    /// Wakes a family, and lends it.
     pub fn get_mut(&mut self, root: ObjectId) -> Option<&mut Family> {
-        self.by_root.get_mut(&root)
+        if let Some(mut family) = self.asleep.remove(&root) {
+            family.wake(self.last_turn);
+            self.awake.insert(root, family);
+        }
+        self.awake.get_mut(&root).map(Box::as_mut)
     }
 
     /// A family whose root the game already writes.
@@ -35,12 +51,44 @@ impl Families {
         self.get_mut(root).filter(|family| family.writes(root)).ok_or(Error::NotWriter(root))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Family> {
-        self.by_root.values()
+    /// Wakes the families whose copies have been disturbed, and lends all that are awake.
+    pub fn awake(&mut self, copies: &mut Copies) -> impl Iterator<Item = &mut Family> + use<'_> {
+        while let Some(root) = copies.pop_disturbed() {
+            self.get_mut(root);
+        }
+        self.awake.values_mut().map(Box::as_mut)
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Family> {
-        self.by_root.values_mut()
+    /// Ends the turn at `now`. The families that have nothing left to do go to sleep.
+    pub fn end_turn(&mut self, now: Duration, frame: Duration, copies: &mut Copies) {
+        self.last_turn = (now, frame);
+        for (root, family) in self.awake.extract_if(.., |_, family| family.try_to_sleep(copies)) {
+            self.asleep.insert(root, family);
+            self.unsampled.insert(root);
+        }
+    }
+
+    /// Whether the server has every change, and the next turn would find no more.
+    pub fn are_settled(&self, copies: &Copies) -> bool {
+        let disturbed =
+            copies.storage().watchers.disturbed.iter().filter_map(|root| self.asleep.get(root));
+        self.awake.values().chain(disturbed).all(|family| family.is_settled(copies))
+    }
+
+    /// Makes the next turn compare every written copy of a type.
+    pub fn touch_all(&mut self, object_type: usize) {
+        for (root, mut family) in self.asleep.extract_if(.., |_, it| it.has_type(object_type)) {
+            family.wake(self.last_turn);
+            self.awake.insert(root, family);
+        }
+        self.awake.values_mut().for_each(|family| family.touch_all(object_type));
+    }
+
+    /// Makes this frame's samples show what the game has written.
+    pub fn update_samples(&mut self, copies: &mut Copies) {
+        self.awake(copies).for_each(|family| family.update_samples(copies));
+        let asleep = take(&mut self.unsampled).into_iter().filter_map(|it| self.asleep.get(&it));
+        asleep.for_each(|family| family.update_samples(copies));
     }
 
     /// Adds a granted object. The grant of a root starts a new family.
@@ -57,9 +105,9 @@ impl Families {
         let descriptor = registered.ok_or(DisconnectReason::CorruptCall)?.descriptor;
         if object == root {
             self.remove(root, copies);
-            self.by_root.insert(root, Family::new(root, descriptor, first_tick, turn));
+            self.awake.insert(root, Family::new(root, descriptor, first_tick, turn).into());
         }
-        let has_room = self.by_root.len() <= MAX_BLOCKS * BLOCK_SIZE;
+        let has_room = self.awake.len() + self.asleep.len() <= MAX_BLOCKS * BLOCK_SIZE;
         // A family that has been surrendered can still get the grant of a new subobject.
         let Some(family) = self.get_mut(root) else {
             return Ok(());
@@ -68,33 +116,39 @@ impl Families {
         is_valid.then_some(()).ok_or(DisconnectReason::CorruptCall)
     }
 
-    /// Starts writing the granted copies that have caught up with their grants.
-    pub fn activate(&mut self, copies: &mut Copies) {
-        self.iter_mut().for_each(|family| family.activate(copies));
-    }
-
     /// Stops writing the copies that have ended, frozen or got another writer.
     pub fn drop_lost(&mut self, copies: &mut Copies) {
-        self.by_root.retain(|_, family| family.drop_lost(copies));
+        let lost = self.awake(copies).filter_map(|family| family.drop_lost(copies));
+        for root in lost.collect::<Vec<_>>() {
+            self.take(root);
+        }
     }
 
     pub fn remove(&mut self, root: ObjectId, copies: &mut Copies) {
-        if let Some(family) = self.by_root.remove(&root) {
+        if let Some(family) = self.take(root) {
             family.end(copies);
         }
     }
 
+    fn take(&mut self, root: ObjectId) -> Option<Box<Family>> {
+        self.unsampled.remove(&root);
+        self.awake.remove(&root).or_else(|| self.asleep.remove(&root))
+    }
+
     pub fn clear(&mut self, copies: &mut Copies) {
-        std::mem::take(&mut self.by_root).into_values().for_each(|family| family.end(copies));
+        self.unsampled.clear();
+        self.awake.append(&mut self.asleep);
+        take(&mut self.awake).into_values().for_each(|family| family.end(copies));
     }
 
     /// Marks as many families for a sweep as one turn's budget allows, in rotation. A sweep finds
-    /// the writes that went through a shared reference, which nothing else notices.
+    /// the writes that went through a shared reference, which nothing else notices. So a family
+    /// that can have such writes never sleeps.
     pub fn sweep(&mut self) {
         self.sweep_budget.refill();
         let from = self.sweep_from;
         for range in [(Included(from), Unbounded), (Unbounded, Excluded(from))] {
-            for (&root, family) in self.by_root.range_mut(range) {
+            for (&root, family) in self.awake.range_mut(range) {
                 if self.sweep_budget.is_spent() {
                     self.sweep_from = root;
                     return;

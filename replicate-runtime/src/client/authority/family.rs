@@ -17,14 +17,15 @@ use crate::base::mask::PropertySet;
 use crate::base::update_rate::UpdateRate;
 use crate::client::replica::Copies;
 use crate::event::{ClientEvent, EventObject, Fields, OverflowWarnings};
-use crate::model::array::Patch;
 use crate::model::declare::{CopyMode, Transfer, TypeDescriptor};
 use crate::protocol::authority::{Unreadable, read_values, write_values};
 use crate::protocol::wire::{Entry, Handover, Order};
-use crate::store::{Changes, Image, Log, Value};
+use crate::store::{Changes, Delta, Image, Log, changed};
 
 /// The update rate of writes, unless one is set. A game with a high frame rate sends no faster.
 pub(crate) const DEFAULT_HZ: f32 = 60.0;
+/// How many frames back a waking family looks for the last turn that was due.
+const FRAMES_BACK: u32 = 64;
 const HAS_COPY: &str = "an active member has a copy";
 
 /// Warns of the values that did not fit in the last comparison, once for each field.
@@ -105,9 +106,9 @@ impl Member {
     }
 
     /// Takes the server's values, and drops this client's changes to those properties.
-    fn take(&mut self, copies: &Copies, changes: Changes, stamp: u64) -> PropertySet {
+    fn take(&mut self, copies: &Copies, mut changes: Changes, stamp: u64) -> PropertySet {
         let layout = &copies.storage().table(self.object_type).layout;
-        let properties: PropertySet = changes.iter().map(|change| change.0).collect();
+        let properties = changed(&changes);
         for property in properties.iter() {
             self.written_at[property] = 0;
             if let Some((number, _)) = layout.array(property) {
@@ -115,7 +116,7 @@ impl Member {
             }
         }
         self.held.retain(|change| !properties.contains(change.0));
-        self.shadow.set(changes);
+        self.shadow.apply(layout, &mut changes);
         self.stamp = stamp;
         properties
     }
@@ -123,7 +124,8 @@ impl Member {
     fn copy(&mut self, copies: &mut Copies, id: ObjectId, warned: &mut OverflowWarnings) {
         let mut copy = copies.written(id).expect(HAS_COPY);
         let mut live = copy.live();
-        self.held = live.client_changes(&self.shadow, &live.layout.client_written);
+        let written = live.table.layout.client_written.clone();
+        self.held = live.client_edits(&self.shadow, &written);
         (self.touched, self.is_sweep_due) = (false, false);
         warn_of_overflows(copies, warned, self.object_type, id);
     }
@@ -131,19 +133,15 @@ impl Member {
     /// Moves the held changes into the shadow, and tells the game of them.
     fn publish(&mut self, copies: &mut Copies, id: ObjectId, turn: u64, confirmed: u64) {
         let layout = &copies.storage().table(self.object_type).layout;
-        let (old, mut patches) = (self.shadow.set(take(&mut self.held)), Vec::new());
-        for &(property, ref before) in &old {
+        let mut changes = take(&mut self.held);
+        self.shadow.apply(layout, &mut changes);
+        for &(property, ref delta) in &changes {
             self.written_at[property] = turn;
-            if let (Some((number, array)), Value::Items(before), Value::Items(now)) =
-                (layout.array(property), before, self.shadow.get(property))
-            {
-                let mut patch = Patch::default();
-                patch.between(array, [before, now], false);
-                self.logs[number].record(&patch, turn, now.len(), confirmed);
-                patches.push(patch);
+            if let (Some((number, _)), Delta::Patch(patch)) = (layout.array(property), delta) {
+                self.logs[number].record(patch, turn, self.shadow.items(property).len(), confirmed);
             }
         }
-        copies.written(id).expect(HAS_COPY).announce_own(&self.shadow, &old, &patches);
+        copies.written(id).expect(HAS_COPY).announce_own(&self.shadow, &changes);
     }
 
     fn lose(&self, copies: &mut Copies) {
@@ -231,7 +229,8 @@ impl Family {
             return Ok(());
         };
         let registered = &copies.schema().types()[member.object_type];
-        let changes = read_values(&registered.layout, &member.shadow, values, |_| true);
+        let (layout, words) = (&registered.layout, &mut Vec::new());
+        let changes = read_values(layout, &member.shadow, values, |_| true, words);
         let changes = changes.map_err(|unreadable| match unreadable {
             Unreadable::Opaque(field) => DisconnectReason::opaque_mismatch(field),
             _ => DisconnectReason::CorruptCall,
@@ -269,8 +268,8 @@ impl Family {
     }
 
     /// Drops the members whose copies have ended, frozen or got another writer. If the root is one
-    /// of those, it drops every member and returns false.
-    pub fn drop_lost(&mut self, copies: &mut Copies) -> bool {
+    /// of those, it drops every member and returns the root.
+    pub fn drop_lost(&mut self, copies: &mut Copies) -> Option<ObjectId> {
         let is_lost = |copies: &Copies, id, member: &Member| {
             member.active.is_some() && !copies.is_writable(id, member.object_type, self.first_tick)
         };
@@ -282,7 +281,7 @@ impl Family {
             }
             !goes
         });
-        !is_over
+        is_over.then_some(self.root)
     }
 
     /// Tells the game that this client no longer writes the family.
@@ -325,6 +324,10 @@ impl Family {
         for (&id, member) in self.members.iter().filter(|(_, member)| member.active.is_some()) {
             copies.written(id).expect(HAS_COPY).update_sample(&member.shadow);
         }
+    }
+
+    pub fn has_type(&self, object_type: usize) -> bool {
+        self.members.values().any(|member| member.object_type == object_type)
     }
 
     pub fn touch_all(&mut self, object_type: usize) {
@@ -393,11 +396,37 @@ impl Family {
             }
             let layout = &copies.storage().table(member.object_type).layout;
             let logs = Some((&member.logs[..], since));
-            let values = write_values(layout, member.shadow.select(&unconfirmed), logs);
+            let values = write_values(layout, &member.shadow, &unconfirmed, logs);
             let motion = layout.is_smoothed.then(|| member.movement.report(since));
             Some(Entry { object, stamp: member.stamp, values, motion })
         });
         entries.collect()
+    }
+
+    /// Returns true, and has the copies watched, if no turn would do anything until one of them is
+    /// disturbed or a setting changes.
+    pub fn try_to_sleep(&self, copies: &mut Copies) -> bool {
+        let can_sleep = |member: &Member| member.active.is_some() && !member.is_swept;
+        let sleeps = self.progress.is_idle()
+            && !(self.settings.paused || self.teleports)
+            && self.members.values().all(can_sleep)
+            && self.is_settled(copies);
+        if sleeps {
+            self.members.keys().for_each(|&id| copies.watch(id, self.root));
+        }
+        sleeps
+    }
+
+    /// Notes that the members have rested up to the last turn that would have compared them. The
+    /// turns that the family has slept through ended at `time`, and are taken to be `frame` apart.
+    pub fn wake(&mut self, (time, frame): (Duration, Duration)) {
+        if self.settings.mode == CopyMode::Auto {
+            let is_due =
+                |&time: &Duration| self.settings.rate.is_due(0, [time.saturating_sub(frame), time]);
+            let mut turns = (0..FRAMES_BACK).map(|back| time.saturating_sub(frame * back));
+            let rested = turns.find(is_due).unwrap_or(time);
+            self.members.values_mut().for_each(|member| member.movement.stay(rested));
+        }
     }
 
     /// Whether the server has every change, and the next turn would find no more.

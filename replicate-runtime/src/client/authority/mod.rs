@@ -70,7 +70,7 @@ impl Writer {
 
     /// Whether no call waits here, and the server has every change.
     pub fn is_settled(&self, copies: &Copies) -> bool {
-        !self.queue.has_calls() && self.families.iter().all(|family| family.is_settled(copies))
+        !self.queue.has_calls() && self.families.are_settled(copies)
     }
 
     pub fn settings(&mut self, root: ObjectId) -> Result<&mut WriteSettings, Error> {
@@ -110,12 +110,12 @@ impl Writer {
 
     /// Makes the next turn compare every written copy of a type.
     pub fn touch_all(&mut self, object_type: usize) {
-        self.families.iter_mut().for_each(|family| family.touch_all(object_type));
+        self.families.touch_all(object_type);
     }
 
     /// Makes this frame's samples show what the game has written.
-    pub fn update_samples(&self, copies: &mut Copies) {
-        self.families.iter().for_each(|family| family.update_samples(copies));
+    pub fn update_samples(&mut self, copies: &mut Copies) {
+        self.families.update_samples(copies);
     }
 }
 
@@ -136,7 +136,7 @@ impl Writer {
         for order in orders {
             self.follow(order, copies, channel)?;
         }
-        self.families.activate(copies);
+        self.families.awake(copies).for_each(|family| family.activate(copies));
         Ok(())
     }
 
@@ -230,7 +230,7 @@ impl Writer {
         self.bandwidth.earn(now.saturating_sub(before));
         self.turn += 1;
         let (turn, mut due) = (self.turn, Vec::new());
-        for family in self.families.iter_mut() {
+        for family in self.families.awake(copies) {
             family.progress.confirm(channel.state().taken());
             let is_due = family.settings.rate.is_due(turn, [before, now]);
             family.copy(copies, &mut self.warned, Turn { number: turn, time: now, is_due }, false);
@@ -253,6 +253,7 @@ impl Writer {
             family.progress.sent(turn, reliable.then(|| batcher.messages_after_flush(channel)));
         }
         batchers.iter_mut().for_each(|batcher| batcher.flush(channel));
+        self.families.end_turn(now, self.frame, copies);
     }
 
     /// Starts a turn between two sends. Its time is an estimate of the present frame's.
@@ -266,7 +267,7 @@ impl Writer {
         self.release_reliable(true, copies, channel);
         let turn = self.extra_turn();
         let mut batcher = Batcher::new(turn.number, true);
-        for family in self.families.iter_mut() {
+        for family in self.families.awake(copies) {
             family.copy(copies, &mut self.warned, turn, true);
             batcher.add(family.entries(copies, true), channel);
         }
@@ -429,7 +430,7 @@ impl Writer {
         for root in roots {
             self.families.get_mut(root).expect("it was found above").progress.sent(self.turn, None);
         }
-        let (turn, call) = (self.turn, message.bytes.to_vec());
+        let (turn, call) = (self.turn, message.bytes[..].into());
         channel.push(AuthorityRequest::Call { turn, entries, call }.message(false));
         true
     }

@@ -26,7 +26,7 @@ impl Movement {
     /// Notes that the object has not moved.
     pub fn stay(&mut self, now: Duration) {
         if self.moved_at.is_none_or(|moved| now.saturating_sub(moved) >= SHORTEST_REST) {
-            self.rested_at = Some(now);
+            self.rested_at = self.rested_at.max(Some(now));
         }
     }
 

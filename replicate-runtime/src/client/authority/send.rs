@@ -44,6 +44,11 @@ impl Progress {
         self.changed_at <= self.confirmed
     }
 
+    /// Whether there is nothing to send, and no receipt to wait for.
+    pub fn is_idle(&self) -> bool {
+        self.is_confirmed() && self.in_flight.is_empty()
+    }
+
     pub fn turns_since_sent(&self, turn: u64) -> u64 {
         turn - self.sent_at
     }

@@ -120,7 +120,7 @@ impl Commit<'_> {
         let FastUpdate { head, flags, received } = staged.fast?;
         let slot = &mut self.slots[staged.index?];
         let table = self.storage.table(slot.object_type());
-        let is_plain = !slot.edited && !slot.is_frozen() && slot.is_root();
+        let is_plain = !slot.edited && !slot.is_watched && !slot.is_frozen() && slot.is_root();
         let needs_more = u64::from(received) & table.needs_full_apply.group(0) != 0;
         slot.place().filter(|_| slot.head == head && is_plain && !needs_more)?;
         let version = (packet.tick, flags, packet.decoded.row(&staged.update, &table.layout)?);
@@ -144,6 +144,7 @@ impl Commit<'_> {
             return history.insert_behind(previous, row, newest);
         }
         history.push(&mut slot.head, row, newest);
+        self.storage.watchers.disturb(slot);
         let header = decoded.preamble(&staged.update).map(|preamble| &preamble.header);
         if let Some(header) = header {
             slot.rate = header.marks.rate;
@@ -240,6 +241,7 @@ impl Commit<'_> {
             return;
         };
         if slot.place().is_some() && tick > self.storage.version(slot).tick() && slot.freeze(tick) {
+            self.storage.watchers.disturb(slot);
             self.drawing.note_freeze_or_thaw(slot, self.storage);
             let object = self.storage.event_object(slot);
             self.game.events.push(ClientEvent::InterestExit { object });
@@ -260,6 +262,7 @@ impl Commit<'_> {
     /// Ends a slot's copy, if it has one.
     fn end_copy(&mut self, index: usize, reason: DespawnReason) {
         if self.slots[index].place().is_some() {
+            self.storage.watchers.disturb(&mut self.slots[index]);
             self.drawing.end_copy(&self.slots[index], reason, self.slots, self.storage);
             self.storage.end_value(&mut self.slots[index], reason, self.game);
             self.slots.end_copy(index);

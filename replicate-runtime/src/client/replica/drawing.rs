@@ -21,7 +21,7 @@ use crate::model::declare::{Incoming, Replicated};
 use crate::model::layout::Layout;
 use crate::model::row::{Flag, RowId};
 use crate::protocol::wire::Rate;
-use crate::store::{Image, Value};
+use crate::store::{Delta, Image, Value};
 
 /// The most copies that one frame reports as vanished. If frames stop, the oldest are dropped.
 const MAX_VANISHED: usize = 1 << 18;
@@ -390,9 +390,14 @@ fn draft_own(slot: &Slot, shadow: &Image, storage: &mut Storage) -> RowId {
     let changes = storage.live(slot).changes(shadow, &written);
     let (history, _) = storage.versions(slot.object_type());
     let row = history.draft(slot.head, 0);
-    for (property, value) in shadow.select(&written).chain(changes.iter().map(|it| (it.0, &it.1))) {
+    for (property, value) in shadow.select(&written) {
         if let Value::Words(words) = value {
             history.set(row, property, words);
+        }
+    }
+    for (property, delta) in &changes {
+        if let Delta::Words(words) = delta {
+            history.set(row, *property, words);
         }
     }
     row

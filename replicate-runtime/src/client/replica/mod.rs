@@ -24,6 +24,7 @@ mod references;
 mod slots;
 mod stand_in;
 mod storage;
+mod watchers;
 
 use std::mem::take;
 
@@ -41,7 +42,6 @@ use crate::base::error::{Error, PacketError};
 use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
 use crate::event::{ClientEvent, DespawnReason, EventObject, EventQueue};
-use crate::model::array::Patch;
 use crate::model::declare::Replicated;
 use crate::model::handler::GameValues;
 use crate::model::row::Row;
@@ -152,6 +152,17 @@ impl Copies {
     pub fn written(&mut self, id: ObjectId) -> Option<WrittenCopy<'_>> {
         let Self { slots, storage, drawing, game, .. } = self;
         Some(WrittenCopy { slot: slots.get_mut(id).ok()?, storage, drawing, game })
+    }
+
+    /// Has [`pop_disturbed`](Self::pop_disturbed) give `root` once something happens to a copy.
+    pub fn watch(&mut self, id: ObjectId, root: ObjectId) {
+        if let Ok(slot) = self.slots.get_mut(id) {
+            self.storage.watchers.watch(slot, root);
+        }
+    }
+
+    pub fn pop_disturbed(&mut self) -> Option<ObjectId> {
+        self.storage.watchers.disturbed.pop()
     }
 
     /// Notes that this client no longer writes an object, whose copy may have ended. `shadow` has
@@ -294,8 +305,8 @@ impl WrittenCopy<'_> {
     }
 
     /// See [`Storage::announce_own`].
-    pub fn announce_own(&mut self, image: &Image, old: &Changes, patches: &[Patch]) {
-        self.storage.announce_own(self.slot, image, old, patches, self.game);
+    pub fn announce_own(&mut self, image: &Image, old: &Changes) {
+        self.storage.announce_own(self.slot, image, old, self.game);
     }
 
     /// Makes samples show the values that this client has written.

@@ -6,6 +6,7 @@ use std::ops::{Index, IndexMut};
 use foldhash::HashMap;
 use slab::Slab;
 
+use super::watchers::Watchers;
 use crate::base::error::Error;
 use crate::base::id::{BLOCK_SIZE, ObjectId};
 use crate::base::limits::MAX_DEPTH;
@@ -29,6 +30,8 @@ pub(crate) struct Slot {
     destroyed: bool,
     /// Whether the game has borrowed the copy mutably, so that it may differ from `head`.
     pub edited: bool,
+    /// See [`Watchers`].
+    pub(super) is_watched: bool,
     /// Indexed by [`ReceiveHook`](super::ReceiveHook).
     pub hooks_off: [bool; 2],
     pub ticket: ChangeTicket,
@@ -91,6 +94,13 @@ impl Slot {
     #[inline]
     pub fn is_destroyed(&self) -> bool {
         self.destroyed
+    }
+
+    /// Notes that the game is getting mutable access to the copy.
+    #[inline]
+    pub(super) fn lend(&mut self, watchers: &mut Watchers) {
+        self.edited = true;
+        watchers.disturb(self);
     }
 
     #[inline]
@@ -241,6 +251,7 @@ impl Slots {
                 place: None,
                 destroyed: false,
                 edited: false,
+                is_watched: false,
                 frozen_at: 0,
                 family: FamilyPosition::default(),
                 hooks_off: [false; 2],

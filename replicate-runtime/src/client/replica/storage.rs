@@ -12,10 +12,11 @@ use foldhash::HashMap;
 use super::Game;
 use super::references::{Holder, References};
 use super::slots::{Slot, Slots};
+use super::watchers::Watchers;
 use crate::base::mask::PropertySet;
 use crate::base::prefetch::Address;
 use crate::event::{ClientEvent, DespawnReason, DespawnedValue, EventObject, EventQueue};
-use crate::model::array::{ItemId, ItemMatch, Items, Patch};
+use crate::model::array::{ItemId, ItemMatch, Patch};
 use crate::model::declare::{Incoming, Replicated};
 use crate::model::handler::{GameValues, ItemChanges, Role, Stage, Trigger};
 use crate::model::layout::Layout;
@@ -26,7 +27,8 @@ use crate::model::value::{Bound, Capture, Overflow, Vocabulary};
 use crate::protocol::wire::{Decoded, SpawnOrigin};
 use crate::schema::Schema;
 use crate::store::{
-    Changes, Comparer, History, Image, Live, PreRemoval, Scanner, Store, Table, Value, Values,
+    Changes, Comparer, Delta, History, Image, Live, PreRemoval, Scanner, Store, Table, Value,
+    Values, changed,
 };
 
 /// One of the methods that bracket the writes of an update.
@@ -108,6 +110,7 @@ pub(crate) struct Storage {
     /// The last life of each parked pooled copy, by type and pool slot.
     parked: HashMap<(usize, u32), EventObject>,
     references: References,
+    pub watchers: Watchers,
     capture: Capture,
     comparer: Comparer,
 }
@@ -117,8 +120,8 @@ impl Storage {
     pub(super) fn new(schema: Schema) -> Self {
         let mut capture = Capture::new(schema.vocabulary());
         let tables = schema.new_tables(&mut capture).collect();
-        let (parked, references, comparer) = Default::default();
-        Self { schema, tables, parked, references, capture, comparer }
+        let (parked, references, watchers, comparer) = Default::default();
+        Self { schema, tables, parked, references, watchers, capture, comparer }
     }
 
     #[inline]
@@ -182,7 +185,7 @@ impl Storage {
     }
 
     pub(super) fn get_mut<T: Replicated>(&mut self, slot: &mut Slot) -> Option<&mut T> {
-        slot.edited = true;
+        slot.lend(&mut self.watchers);
         self.tables[slot.object_type()].values_mut()?.get_mut(slot.place()?)
     }
 
@@ -203,7 +206,7 @@ impl Storage {
         slot: &mut Slot,
         game: &'a mut GameValues,
     ) -> Callee<'a> {
-        slot.edited = true;
+        slot.lend(&mut self.watchers);
         let value = self.tables[slot.object_type()].store.value_mut(slot.copy_place());
         Callee { object: slot.id(), caller: None, value, game, missing_context: None }
     }
@@ -291,7 +294,7 @@ impl Storage {
     ) {
         let table = &mut self.tables[slot.object_type()];
         if let (Some(place), true) = (slot.place(), table.survey.has_life_hooks) {
-            slot.edited = true;
+            slot.lend(&mut self.watchers);
             table.store.notify(place, stage, trigger, &mut game.contexts);
         }
     }
@@ -462,7 +465,7 @@ impl Storage {
         let patch = if is_intact { patch } else { &repair };
         mirror.link_to(live);
         if table.survey.watches_items(property) && !trigger.first_sight {
-            slot.edited = true;
+            slot.lend(&mut self.watchers);
             let stage = Stage::PreRemove { property, items: &patch.removed };
             table.store.notify(place, stage, trigger, &mut game.contexts);
         }
@@ -509,7 +512,7 @@ impl Storage {
         if let (Some(place), false) = (slot.place(), due.is_empty() && items.is_empty()) {
             let (old, vocabulary) =
                 (table.history.row(old.unwrap_or(slot.head)), &self.capture.vocabulary);
-            slot.edited = true;
+            slot.lend(&mut self.watchers);
             let stage = Stage::Handlers { items, due, old, vocabulary };
             table.store.notify(place, stage, trigger, &mut game.contexts);
         }
@@ -544,7 +547,7 @@ impl Storage {
         store: &'a mut dyn Store,
     ) -> Live<'a> {
         let table = &mut self.tables[object_type];
-        Live { store, ..Live::new(table, 0, &mut self.capture, &mut self.comparer) }
+        Live::new(table, 0, &mut self.capture, &mut self.comparer).in_store(store)
     }
 
     /// Removes from `received` the properties that this client wrote and that the copy still has.
@@ -560,14 +563,12 @@ impl Storage {
         if !received.intersects(&layout.client_written) {
             return;
         }
-        let mut image = Image::new(table, slot.head);
-        for (number, array) in layout.arrays.iter().enumerate() {
-            let mut items: Box<Items> =
-                table.mirrors.get(slot.copy_place(), number).items.clone().into();
+        let image = Image::with_arrays(table, slot.head, |number| {
+            let mut items = table.mirrors.get(slot.copy_place(), number).items.clone();
             let patches = arrays.iter().filter(|patch| patch.0 == number);
             patches.for_each(|(_, patch)| items.apply(patch));
-            image.set(vec![(array.property, Value::Items(items))]);
-        }
+            items
+        });
         let is_own = |property| layout.client_written.contains(property);
         let own = received.iter().filter(|&property| is_own(property)).collect();
         let differing = self.differing(slot, &image, &own);
@@ -577,11 +578,10 @@ impl Storage {
     /// Returns those of `properties` in which a copy differs from `image`. A fast array that does
     /// not differ will get no update, so its mirror is set to the image here.
     fn differing(&mut self, slot: &Slot, image: &Image, properties: &PropertySet) -> PropertySet {
-        let changes = self.live(slot).changes(image, properties);
-        let differing: PropertySet = changes.iter().map(|change| change.0).collect();
+        let differing = changed(&self.live(slot).changes(image, properties));
         let (table, place) = (&mut self.tables[slot.object_type()], slot.copy_place());
         for (property, value) in image.select(properties).filter(|it| !differing.contains(it.0)) {
-            if let (Some((number, layout)), Value::Items(items)) =
+            if let (Some((number, layout)), Value::Items(items, _)) =
                 (table.layout.array(property), value)
             {
                 let (mirror, mut patch) = (table.mirrors.get_mut(place, number), Patch::default());
@@ -618,11 +618,13 @@ impl Storage {
         for (property, value) in image.select(properties) {
             match value {
                 Value::Words(words) => table.history.set(row, property, words),
-                Value::Items(items) => {
+                Value::Items(items, _) => {
                     let (number, layout) = table.layout.array(property).expect("it has items");
                     let mut patch = Patch::default();
                     patch.between(layout, [&table.mirrors.get(place, number).items, items], false);
                     arrays.push((number, patch));
+                    // An item that was sent cut or clamped is on no record, so all are compared.
+                    table.store.array(place, property).edits_mut().note_reorder();
                 }
             }
         }
@@ -638,59 +640,60 @@ impl Storage {
     }
 
     /// Tells the game of its own changes to a copy, as the server does of the server game's. `image`
-    /// has the new values, `old` the values that they replaced, and `patches` one patch for each
-    /// fast array in `old`.
+    /// has the new values, and `old` the words that they replaced or the patches that led to them.
     pub(super) fn announce_own(
         &mut self,
         slot: &mut Slot,
         image: &Image,
         old: &Changes,
-        patches: &[Patch],
         game: &mut Game,
     ) {
         let trigger = Trigger { role: Role::Authority, ..self.trigger(slot, false) };
         let (index, place) = (slot.index(), slot.copy_place());
         let notifies = self.schema.notifies_on_authority();
-        let (table, vocabulary) = (&mut self.tables[slot.object_type()], &self.capture.vocabulary);
-        let due: PropertySet = old.iter().map(|change| change.0).collect();
-        let (row, mut items, mut patches) =
-            (table.history.draft(slot.head, 0), Vec::new(), patches.iter());
-        for &(property, ref value) in old {
-            match (value, image.get(property)) {
-                (Value::Words(before), Value::Words(now)) => {
+        let (due, mut items) = (changed(old), Vec::new());
+        let row = self.tables[slot.object_type()].history.draft(slot.head, 0);
+        for &(property, ref delta) in old {
+            let table = &mut self.tables[slot.object_type()];
+            match (delta, image.get(property)) {
+                (Delta::Words(before), Value::Words(now)) => {
                     table.history.set(row, property, before);
                     if table.layout.referring.contains(property) {
                         let holder = Holder { slot: index, property, item: ItemId::default() };
                         self.references.set(holder, &table.layout.properties[property].node, now);
                     }
                 }
-                (Value::Items(before), _) => {
+                (Delta::Patch(patch), _) => {
                     let (number, layout) = table.layout.array(property).expect("it has items");
-                    let patch = patches.next().expect("each array has a patch");
-                    // Otherwise the items would come back at a handover as new ones.
-                    table.mirrors.get_mut(place, number).items.apply(patch);
-                    // The game's array recorded its edits against the old mirror, so it must be
-                    // compared whole.
-                    table.store.array(place, property).edits_mut().note_reorder();
-                    self.references.patch(index, layout, patch);
-                    if !notifies {
-                        continue;
+                    let before = &mut table.mirrors.get_mut(place, number).items;
+                    if notifies {
+                        items.extend(ItemChanges::of(layout, &table.survey, patch, before));
                     }
-                    items.extend(ItemChanges::of(layout, &table.survey, patch, before));
-                    if table.survey.watches_items(property) && !patch.removed.is_empty() {
-                        let removal =
-                            PreRemoval { store: &mut *table.store, place, layout, vocabulary };
+                    if notifies && table.survey.watches_items(property) && !patch.removed.is_empty()
+                    {
+                        let (store, vocabulary) = (&mut *table.store, &self.capture.vocabulary);
+                        let removal = PreRemoval { store, place, layout, vocabulary };
                         removal.run(patch, before, trigger, &mut game.contexts);
+                    }
+                    // Otherwise the items would come back at a handover as new ones.
+                    before.apply(patch);
+                    self.references.patch(index, layout, patch);
+                    // The array's record of edits is cleared, unless it has some that are unsent.
+                    let mut live = self.live(slot);
+                    if live.has_items(image, property) {
+                        let array = live.table.store.array(place, property);
+                        live.table.mirrors.get_mut(place, number).link_to(array);
                     }
                 }
                 _ => {}
             }
         }
+        let (table, vocabulary) = (&mut self.tables[slot.object_type()], &self.capture.vocabulary);
         if notifies && (due.intersects(&table.layout.notifying) || !items.is_empty()) {
             let old = table.history.row(row);
             let stage = Stage::Handlers { items: &items, due: &due, old, vocabulary };
             table.store.notify(place, stage, trigger, &mut game.contexts);
-            slot.edited = true;
+            slot.lend(&mut self.watchers);
         }
         table.history.discard(row);
         queue_change(slot, table, &due, game);

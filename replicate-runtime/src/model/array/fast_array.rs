@@ -402,6 +402,24 @@ pub(crate) trait LiveArray {
     /// Applies a patch. That is not recorded as an edit.
     fn apply(&mut self, patch: &Patch, spec: &Spec, vocabulary: &Vocabulary);
 
+    /// Applies a patch, and records it as the game's own edits are recorded.
+    fn edit(&mut self, patch: &Patch, spec: &Spec, vocabulary: &Vocabulary) {
+        for &id in &patch.removed {
+            if let Some(slot) = self.order().slot(id) {
+                self.edits_mut().note_removal(slot, id);
+            }
+        }
+        self.apply(patch, spec, vocabulary);
+        let placed = patch.placed.iter().map(|item| (item.1, Edits::MOVED));
+        let added = patch.added().map(|item| (item.0, Edits::ADDED));
+        let changed = patch.changed().map(|item| (item.0, Edits::BORROWED));
+        for (id, mark) in placed.chain(added).chain(changed) {
+            if let Some(slot) = self.order().slot(id) {
+                self.edits_mut().mark(slot, mark);
+            }
+        }
+    }
+
     /// Takes the whole array out, and leaves an empty one in its place.
     fn set_aside(&mut self) -> Box<dyn Any>;
 

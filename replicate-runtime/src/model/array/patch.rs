@@ -12,7 +12,7 @@ const REUSED_LEN: usize = 4096;
 
 /// The changes that turn one state of an array into another. To apply a patch, take out the removed
 /// and the placed items, and then insert the placed items at their indices.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Patch {
     /// The array was replaced, so an id that is in both states names two items.
     pub reset: bool,

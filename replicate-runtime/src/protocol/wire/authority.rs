@@ -7,6 +7,8 @@
 
 use std::time::Duration;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::bits::{BitReader, BitWriter};
 use super::clock::WriterTime;
 use super::message::{Message, Topic};
@@ -15,6 +17,9 @@ use crate::base::id::{ConnectionId, ObjectId, SpawnTicket};
 use crate::model::declare::Transfer;
 
 const COUNTER_BITS: u32 = 55;
+
+/// Encoded values, or a call. Most writes are short enough to need no allocation.
+pub(crate) type ValueBytes = SmallVec<[u8; 32]>;
 
 /// A message from the server. All are reliable.
 pub(crate) enum Order {
@@ -27,12 +32,12 @@ pub(crate) enum Order {
         first_tick: u64,
         stamp: u64,
         age: u64,
-        values: Vec<u8>,
+        values: ValueBytes,
     },
     /// The family's transfer mode, whether the client may despawn it, and whether it claimed it.
     Terms { root: ObjectId, transfer: Transfer, may_despawn: bool, is_claim: bool },
     /// The server has overridden these values.
-    Correct { object: ObjectId, root: ObjectId, stamp: u64, values: Vec<u8> },
+    Correct { object: ObjectId, root: ObjectId, stamp: u64, values: ValueBytes },
     /// The client is to send its last writes, and then `Surrender`.
     Recall { root: ObjectId, first_tick: u64 },
     /// The server ignores further writes to this member, or to the whole family if it is the root.
@@ -58,7 +63,7 @@ pub(crate) enum AuthorityRequest {
     Call {
         turn: u64,
         entries: Vec<Entry>,
-        call: Vec<u8>,
+        call: ValueBytes,
     },
     Claim {
         root: ObjectId,
@@ -71,7 +76,7 @@ pub(crate) enum AuthorityRequest {
     Spawn {
         ticket: SpawnTicket,
         object_type: u64,
-        values: Vec<u8>,
+        values: ValueBytes,
     },
 }
 
@@ -81,7 +86,7 @@ pub(crate) struct Entry {
     pub object: ObjectId,
     /// The stamp of the last grant or correction that the client has taken.
     pub stamp: u64,
-    pub values: Vec<u8>,
+    pub values: ValueBytes,
     /// Set if the type is smoothed.
     pub motion: Option<Motion>,
 }
@@ -193,8 +198,8 @@ wire_fields! {
         1 => Self::Despawn,
         _ => Self::To(WireField::decode(input)?),
     };
-    Vec<u8>: |bytes, out| out.counted_bytes(bytes, u32::MAX as usize), |input| {
-        let mut bytes = vec![0; input.byte_count(u32::MAX as usize)?];
+    ValueBytes: |bytes, out| out.counted_bytes(bytes, u32::MAX as usize), |input| {
+        let mut bytes: Self = smallvec![0; input.byte_count(u32::MAX as usize)?];
         input.bytes(&mut bytes)?;
         bytes
     };

@@ -34,7 +34,7 @@ mod value;
 
 pub(crate) use ack::{Ack, ReceivedPackets, write_empty_ack};
 pub(crate) use array::{ArrayBuffers, ArrayReader, ArrayWriter};
-pub(crate) use authority::{AuthorityRequest, Entry, Handover, Motion, Order};
+pub(crate) use authority::{AuthorityRequest, Entry, Handover, Motion, Order, ValueBytes};
 pub(crate) use awaited::{Awaited, read_release, write_release};
 pub(crate) use bits::{BitReader, BitWriter};
 pub(crate) use bundle::{Bundle, BundleReader};

@@ -125,6 +125,7 @@ impl Server {
             self.world.update_initial_only(id, self.relevancy.condition_of(id));
             if has_stopped {
                 self.fan_out.dismiss_everywhere(id, &self.world, &mut self.connections);
+                self.authority.writers.wake(&self.world, id);
                 self.relevancy.mark_dirty(id);
             }
         }

@@ -1,8 +1,10 @@
 //! The orders that keep one writer up to date: which members of a family to write, on what terms,
 //! and where the server overrules it.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::writes::Grant;
 use super::{Context, Presence};
@@ -10,6 +12,9 @@ use crate::base::id::{ConnectionId, ObjectId};
 use crate::model::declare::Transfer;
 use crate::protocol::wire::Order;
 use crate::server::world::{InitialOnly, World};
+
+/// The grants of all writers, by live object, so that a write finds its own in one step.
+pub(super) type GrantTable = HashMap<ObjectId, Grant>;
 
 /// What a writer is to know about the family that it writes.
 #[derive(Clone, Copy)]
@@ -23,8 +28,8 @@ pub(super) struct Terms {
 
 /// What one writer has been told about one family.
 pub(super) struct Grants {
-    /// A subobject has a grant only while the root has one.
-    by_member: BTreeMap<ObjectId, Grant>,
+    /// The members that have been granted. A subobject has a grant only while the root has one.
+    granted: BTreeSet<ObjectId>,
     told_transfer: Option<Transfer>,
     owes_answer: bool,
 }
@@ -32,11 +37,11 @@ pub(super) struct Grants {
 impl Grants {
     /// With `is_claim`, the first terms that are sent also answer the writer's claim.
     pub fn new(is_claim: bool) -> Self {
-        Self { by_member: BTreeMap::new(), told_transfer: None, owes_answer: is_claim }
+        Self { granted: BTreeSet::new(), told_transfer: None, owes_answer: is_claim }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.by_member.is_empty()
+        self.granted.is_empty()
     }
 
     /// Whether the writer claimed the object, and has been sent no answer.
@@ -44,54 +49,77 @@ impl Grants {
         self.owes_answer
     }
 
-    pub fn get_mut(&mut self, id: ObjectId) -> Option<&mut Grant> {
-        self.by_member.get_mut(&id)
+    /// Drops every grant, and tells the writer if it had any.
+    pub fn revoke_all(
+        &mut self,
+        cx: &mut Context<'_>,
+        table: &mut GrantTable,
+        writer: ConnectionId,
+        root: ObjectId,
+    ) {
+        if !self.is_empty() {
+            std::mem::take(&mut self.granted).iter().for_each(|id| _ = table.remove(id));
+            cx.order(writer, Order::Revoke { object: root, root });
+        }
     }
 
     /// Revokes the grants of the members that have ended, that no longer send changes, or whose
     /// copies are ending.
-    pub fn revoke_unseen(&mut self, cx: &mut Context<'_>, writer: ConnectionId, root: ObjectId) {
+    pub fn revoke_unseen(
+        &mut self,
+        cx: &mut Context<'_>,
+        table: &mut GrantTable,
+        writer: ConnectionId,
+        root: ObjectId,
+    ) {
         let is_unseen = |id| {
             cx.world.block_of(id).is_err()
                 || cx.presence(writer, id) != Presence::Announced
                 || cx.world.initial_only_of(id) == InitialOnly::All
         };
-        let unseen: Vec<_> = self.by_member.keys().copied().filter(|&id| is_unseen(id)).collect();
+        let unseen: Vec<_> = self.granted.iter().copied().filter(|&id| is_unseen(id)).collect();
         if unseen.contains(&root) {
-            self.by_member.clear();
-            return cx.order(writer, Order::Revoke { object: root, root });
+            return self.revoke_all(cx, table, writer, root);
         }
         for object in unseen {
-            self.by_member.remove(&object);
+            self.granted.remove(&object);
+            table.remove(&object);
             cx.order(writer, Order::Revoke { object, root });
         }
     }
 
     /// Sends the grants, corrections and terms that are due. Returns false if any has to wait.
-    pub fn update(&mut self, cx: &mut Context<'_>, terms: Terms, now: Duration) -> bool {
-        let Terms { writer, root, first_tick, transfer, may_despawn } = terms;
+    pub fn update(
+        &mut self,
+        cx: &mut Context<'_>,
+        table: &mut GrantTable,
+        terms: Terms,
+        now: Duration,
+    ) -> bool {
+        let Terms { writer, root, transfer, may_despawn, .. } = terms;
         let mut is_complete = true;
         for id in members(cx.world, root) {
-            let is_current = self.by_member.get(&id).is_some_and(|it| !it.needs_correction());
+            let is_current = table.get(&id).is_some_and(|it| !it.needs_correction());
             let presence = cx.presence(writer, id);
             if is_current || presence == Presence::Unwanted {
                 continue;
             }
-            let follows_root = id == root || self.by_member.contains_key(&root);
+            let follows_root = id == root || self.granted.contains(&root);
             if presence == Presence::Coming || !follows_root || !cx.has_room_for_order(writer) {
                 is_complete = false;
-            } else if let Some(grant) = self.by_member.get_mut(&id) {
-                let order = grant.correct(cx.world, id, root);
+            } else if let Some(grant) = table.get_mut(&id) {
+                let order = grant.correct(cx.world, id);
                 cx.order(writer, order);
             } else {
                 // A new grant of the root needs its terms again.
                 self.told_transfer.take_if(|_| id == root);
-                let (grant, order) = Grant::new(cx.world, id, root, first_tick, now);
-                self.by_member.insert(id, grant);
+                let (grant, order) = Grant::new(cx.world, id, terms, now);
+                self.granted.insert(id);
+                table.insert(id, grant);
                 cx.order(writer, order);
             }
         }
-        let has_root = self.by_member.contains_key(&root);
+        let has_root = self.granted.contains(&root);
         debug_assert!(has_root || self.is_empty(), "subobjects are granted only with their root");
         if has_root && self.told_transfer.replace(transfer) != Some(transfer) {
             let is_claim = std::mem::take(&mut self.owes_answer);

@@ -3,11 +3,14 @@
 //! An object that a client writes changes hands in three steps. The server sends the writer a
 //! *recall*, the writer answers with its last writes and a *surrender*, and only then does the owner
 //! change. So there is one writer at any time, and no write is lost unless the writer is too slow.
+//!
+//! A tick looks only at the delegations that are *awake*. Whatever can call for an order wakes one,
+//! and it goes back to sleep once its writer has been told everything.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::grants::{Grants, Terms, members};
+use super::grants::{GrantTable, Grants, Terms, members};
 use super::master::Master;
 use super::writes::Grant;
 use super::{Context, FollowUp, Presence};
@@ -19,6 +22,7 @@ use crate::model::declare::Transfer;
 use crate::protocol::wire::{Handover, Order};
 use crate::schema::Schema;
 use crate::server::connection::ConnectionTable;
+use crate::server::interest::Decision;
 use crate::server::world::{Owner, World};
 
 const DEFAULT_COOLDOWN: Duration = Duration::from_millis(500);
@@ -50,8 +54,8 @@ struct Delegation {
     /// It also names the delegation in orders and requests.
     first_tick: u64,
     began: Duration,
-    /// The last time at which the writer was known to hold a copy of the root, or else `began`.
-    had_copy: Duration,
+    /// Since when the writer has not been known to hold a copy of the root.
+    lacks_copy_since: Option<Duration>,
     recall: Option<Recall>,
     grants: Grants,
     /// The clients whose claims the writer has been told of.
@@ -79,6 +83,9 @@ pub(crate) struct Writers {
     objects: BTreeMap<ObjectId, Transferable>,
     /// By root. Each is in `objects` too.
     delegations: BTreeMap<ObjectId, Delegation>,
+    grants: GrantTable,
+    /// The roots of the delegations that the next tick looks at. It may have other objects too.
+    awake: BTreeSet<ObjectId>,
     master: Master,
     claim_check: Option<ClaimCheck>,
     handover_timeout: Duration,
@@ -114,6 +121,17 @@ impl Writers {
         self.master.get()
     }
 
+    /// Has the next tick look at the family of an object, if a client writes it.
+    pub fn wake(&mut self, world: &World, id: ObjectId) {
+        let root = world.root_of(id);
+        self.awake.extend(self.delegations.contains_key(&root).then_some(root));
+    }
+
+    /// Wakes the delegations that depend on an object: its family's, and those that it owns.
+    fn wake_dependents(&mut self, world: &World, id: ObjectId) {
+        std::iter::once(id).chain(world.owned_directly(id)).for_each(|id| self.wake(world, id));
+    }
+
     /// Adds a new root whose type has `authority`.
     pub fn add_object(&mut self, cx: &mut Context<'_>, root: ObjectId, transfer: Transfer) {
         let object = Transferable { transfer, cooldown: DEFAULT_COOLDOWN, spawner: None };
@@ -135,6 +153,7 @@ impl Writers {
         transfer: Transfer,
     ) -> Result<(), Error> {
         self.settings(cx.world, root)?.transfer = transfer;
+        self.wake(cx.world, root);
         self.is_busy = true;
         let is_recalled = self.delegations.get(&root).is_some_and(|it| it.recall.is_some());
         let owner = match transfer {
@@ -208,8 +227,12 @@ impl Writers {
         if self.objects.is_empty() {
             return None;
         }
-        // The writer's copy gets the final state too.
-        cx.world.with_descendants(id).into_iter().for_each(|id| cx.world.delegate(id, 0));
+        for id in cx.world.with_descendants(id) {
+            // The writer's copy gets the final state too.
+            cx.world.delegate(id, 0);
+            self.grants.remove(&id);
+            self.wake_dependents(cx.world, id);
+        }
         if let Some(recall) = self.revoke(cx, id).and_then(|delegation| delegation.recall) {
             refuse_claimant(cx, id, &recall, Refusal::NoObject);
         }
@@ -256,6 +279,7 @@ impl Writers {
             || transfer == Transfer::Server
         {
             delegation.recall = Some(Recall { next, is_claim, since: now });
+            self.awake.insert(root);
             self.is_busy = true;
             match delegation.grants.is_empty() {
                 true => self.end_delegation(cx, root, next, false),
@@ -284,13 +308,14 @@ impl Writers {
                 writer,
                 first_tick: cx.world.tick() + 1,
                 began: self.now,
-                had_copy: self.now,
+                lacks_copy_since: Some(self.now),
                 recall: None,
                 grants: Grants::new(is_claim),
                 askers: BTreeSet::new(),
             };
             let earlier = self.delegations.insert(root, delegation);
             debug_assert!(earlier.is_none(), "an object has one writer at a time");
+            self.awake.insert(root);
             self.is_busy = true;
         }
         if writer != previous || forced {
@@ -302,13 +327,11 @@ impl Writers {
     /// Ends a delegation: the writer's further writes are refused, and it is sent the object's
     /// changes again.
     fn revoke(&mut self, cx: &mut Context<'_>, root: ObjectId) -> Option<Delegation> {
-        let delegation = self.delegations.remove(&root)?;
+        let mut delegation = self.delegations.remove(&root)?;
         cx.world.with_descendants(root).into_iter().for_each(|id| cx.world.delegate(id, 0));
         // An update rate must not leave the shadow behind the writer's last values.
         cx.world.skip_wait(root);
-        if !delegation.grants.is_empty() {
-            cx.order(delegation.writer, Order::Revoke { object: root, root });
-        }
+        delegation.grants.revoke_all(cx, &mut self.grants, delegation.writer, root);
         if delegation.grants.owes_answer() {
             cx.order(delegation.writer, Order::Refuse { object: root, reason: Refusal::Held });
         }
@@ -350,16 +373,17 @@ impl Writers {
         self.now = now;
     }
 
-    /// The grant under which a client may write an object.
-    pub(super) fn grant_of(
+    /// Runs `write` with the grant under which a client may write an object, if it has one.
+    pub(super) fn with_grant<R>(
         &mut self,
-        world: &World,
         client: ConnectionId,
         id: ObjectId,
-    ) -> Option<&mut Grant> {
-        world.block_of(id).ok()?;
-        let delegation = self.delegations.get_mut(&world.root_of(id));
-        delegation.filter(|delegation| delegation.writer == client)?.grants.get_mut(id)
+        write: impl FnOnce(Option<&mut Grant>) -> R,
+    ) -> R {
+        let mut grant = self.grants.get_mut(&id).filter(|grant| grant.writer == client);
+        let outcome = write(grant.as_deref_mut());
+        self.awake.extend(grant.filter(|grant| grant.needs_correction()).map(|grant| grant.root));
+        outcome
     }
 
     /// Adds an object that a client has spawned, and gives it to that client or to the master.
@@ -398,8 +422,9 @@ impl Writers {
         let (has_room, now) =
             (self.writer(root).is_some_and(|to| cx.has_room_for_order(to)), self.now);
         let is_abandoned = self.delegations.get(&root).is_some_and(|delegation| {
+            let since = delegation.lacks_copy_since.unwrap_or(now);
             !cx.holds_copy(delegation.writer, root)
-                && now.saturating_sub(delegation.had_copy) >= self.handover_timeout
+                && now.saturating_sub(since) >= self.handover_timeout
         });
         let delegation = self.delegations.get_mut(&root);
         let next =
@@ -514,7 +539,7 @@ impl Writers {
     /// Leaves a pause of the server's out of the time that each writer has had to answer.
     pub fn exclude_pause(&mut self, pause: Pause) {
         for delegation in self.delegations.values_mut() {
-            pause.exclude_from(&mut delegation.had_copy);
+            delegation.lacks_copy_since.iter_mut().for_each(|since| pause.exclude_from(since));
             delegation.recall.iter_mut().for_each(|recall| pause.exclude_from(&mut recall.since));
         }
     }
@@ -527,11 +552,16 @@ impl Writers {
             self.end_late_recalls(cx, now);
             self.follow_owning_objects(cx);
             self.withhold_echoes(cx.world);
+            self.notice_edits(cx.world);
         }
     }
 
+    fn awake(&self) -> impl Iterator<Item = (ObjectId, &Delegation)> {
+        self.awake.iter().filter_map(|&root| Some((root, self.delegations.get(&root)?)))
+    }
+
     fn end_late_recalls(&mut self, cx: &mut Context<'_>, now: Duration) {
-        let late = self.delegations.iter().filter_map(|(&root, delegation)| {
+        let late = self.awake().filter_map(|(root, delegation)| {
             let recall = delegation.recall.as_ref()?;
             let is_late = now.saturating_sub(recall.since) >= self.handover_timeout;
             is_late.then_some((root, recall.next))
@@ -545,9 +575,8 @@ impl Writers {
     fn follow_owning_objects(&mut self, cx: &mut Context<'_>) {
         loop {
             let (world, mut moved) = (&*cx.world, Vec::new());
-            for (&root, delegation) in
-                self.delegations.iter().filter(|each| each.1.recall.is_none())
-            {
+            world.newly_owned().for_each(|id| self.wake_dependents(world, id));
+            for (root, delegation) in self.awake().filter(|each| each.1.recall.is_none()) {
                 let owner = world.connection_of(world.direct_owner(root));
                 moved.extend((owner != Some(delegation.writer)).then_some(root));
             }
@@ -567,14 +596,19 @@ impl Writers {
         }
     }
 
-    /// Keeps a writer from being sent its own writes back, and notes what the game has overwritten.
-    fn withhold_echoes(&mut self, world: &mut World) {
-        for (&root, delegation) in &mut self.delegations {
-            for id in members(world, root) {
-                world.delegate(id, delegation.first_tick);
-                if let Some(grant) = delegation.grants.get_mut(id) {
-                    grant.notice_edits(world, id);
-                }
+    /// Keeps a writer from being sent its own writes back.
+    fn withhold_echoes(&self, world: &mut World) {
+        for (root, delegation) in self.awake() {
+            members(world, root).for_each(|id| world.delegate(id, delegation.first_tick));
+        }
+    }
+
+    /// Overrules the writers in what the game has written.
+    fn notice_edits(&mut self, world: &mut World) {
+        for id in world.touched_writable().collect::<Vec<_>>() {
+            if let Some(grant) = self.grants.get_mut(&id) {
+                grant.notice_edits(world, id);
+                self.awake.extend(grant.needs_correction().then_some(grant.root));
             }
         }
     }
@@ -583,29 +617,42 @@ impl Writers {
     #[inline]
     pub fn send_orders(&mut self, cx: &mut Context<'_>) {
         self.is_busy = false;
-        for (&root, delegation) in &mut self.delegations {
-            let Delegation { writer, first_tick, .. } = *delegation;
-            delegation.grants.revoke_unseen(cx, writer, root);
-            if cx.holds_copy(writer, root) {
-                delegation.had_copy = self.now;
+        if !self.delegations.is_empty() {
+            for &Decision { connection, block: index, objects, .. } in cx.decisions {
+                let block = cx.world.block(index);
+                let owned = block.owned_by(objects, cx.connections[connection].id);
+                block.ids(index, owned).for_each(|id| self.wake(cx.world, id));
             }
-            if delegation.recall.is_some() {
-                // No correction is needed: after the handover the client is sent the server's values.
-                self.is_busy = true;
-                continue;
-            }
-            let object = &self.objects[&root];
-            let transfer = object.transfer_for_clients(cx.world, root);
-            let may_despawn = object.spawner == Some(writer);
-            let terms = Terms { writer, root, first_tick, transfer, may_despawn };
-            self.is_busy |= !delegation.grants.update(cx, terms, self.now);
         }
+        let mut awake = std::mem::take(&mut self.awake);
+        awake.retain(|&root| self.update_writer(cx, root));
+        self.awake = awake;
         if self.master.is_required() {
             if self.master.get().is_none() {
                 self.appoint(cx, Master::candidate(cx.connections));
             }
             self.master.announce(cx);
         }
+    }
+
+    /// Sends the orders of one delegation. Returns true if it has to stay awake.
+    fn update_writer(&mut self, cx: &mut Context<'_>, root: ObjectId) -> bool {
+        let Some(delegation) = self.delegations.get_mut(&root) else {
+            return false;
+        };
+        let Delegation { writer, first_tick, lacks_copy_since, .. } = *delegation;
+        delegation.grants.revoke_unseen(cx, &mut self.grants, writer, root);
+        let lacks_copy = !cx.holds_copy(writer, root);
+        delegation.lacks_copy_since = lacks_copy.then(|| lacks_copy_since.unwrap_or(self.now));
+        let object = &self.objects[&root];
+        let transfer = object.transfer_for_clients(cx.world, root);
+        let may_despawn = object.spawner == Some(writer);
+        let terms = Terms { writer, root, first_tick, transfer, may_despawn };
+        // A recalled writer needs no correction: after the handover it is sent the server's values.
+        let is_busy = delegation.recall.is_some()
+            || !delegation.grants.update(cx, &mut self.grants, terms, self.now);
+        self.is_busy |= is_busy;
+        is_busy || lacks_copy && cx.presence(writer, root) != Presence::Unwanted
     }
 }
 

@@ -30,7 +30,7 @@ use self::spawns::ClientSpawns;
 use self::writes::WriteChecker;
 use super::connection::ConnectionTable;
 use super::ended::RecentlyEnded;
-use super::interest::Relevancy;
+use super::interest::{Decision, Relevancy};
 use super::rpc::Calls;
 use super::tracking::{Subscriptions, View};
 use super::world::World;
@@ -44,6 +44,8 @@ pub(super) struct Context<'a> {
     pub world: &'a mut World,
     pub relevancy: &'a mut Relevancy,
     pub subscriptions: &'a Subscriptions,
+    /// What relevancy has decided in the last tick.
+    pub decisions: &'a [Decision],
     pub connections: &'a mut ConnectionTable,
     pub calls: &'a mut Calls,
     pub ended: &'a mut RecentlyEnded,
@@ -137,7 +139,7 @@ impl Authority {
             AuthorityRequest::Call { .. } if reliable => return Err(PacketError::UnexpectedKind),
             AuthorityRequest::Call { turn, entries, call } => {
                 self.write(cx, now, from, turn, &entries)?;
-                return Ok(FollowUp::Call(call));
+                return Ok(FollowUp::Call(call.into_vec()));
             }
             _ if !reliable => return Err(PacketError::UnexpectedKind),
             AuthorityRequest::Claim { root } => {
@@ -166,8 +168,9 @@ impl Authority {
         entries: &[Entry],
     ) -> Result<(), PacketError> {
         entries.iter().try_for_each(|entry| {
-            let grant = self.writers.grant_of(cx.world, from, entry.object);
-            self.checker.write(cx.world, now, &cx.connections[from.index()], grant, turn, entry)
+            self.writers.with_grant(from, entry.object, |grant| {
+                self.checker.write(cx.world, now, &cx.connections[from.index()], grant, turn, entry)
+            })
         })
     }
 

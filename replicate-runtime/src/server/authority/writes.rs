@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::time::Duration;
 
+use super::grants::Terms;
 use super::writer_clock::WriterClock;
 use crate::base::condition::Condition;
 use crate::base::error::PacketError;
@@ -15,13 +16,11 @@ use crate::base::id::{ConnectionId, Handle, ObjectId};
 use crate::base::mask::PropertySet;
 use crate::model::declare::Replicated;
 use crate::model::row::RowId;
-use crate::protocol::authority::{
-    Unreadable, check_client_changes, check_item_ids, read_values, write_values,
-};
+use crate::protocol::authority::{Unreadable, read_values, write_values};
 use crate::protocol::wire::{Entry, Motion, Order};
 use crate::server::connection::Connection;
 use crate::server::world::{TimedWrite, World};
-use crate::store::{Changes, Image, Live, Store, Value, Values};
+use crate::store::{Changes, Delta, Image, Store, Values, changed};
 
 /// A client's write or spawn, for the game to [check](crate::Server::set_write_check).
 #[derive(Debug)]
@@ -91,11 +90,13 @@ impl AddAssign for RefusedWrites {
 /// *stamp*. Each write carries the stamp of the last order that the client had. That shows which
 /// writes were made before a correction arrived, and would undo it.
 pub(super) struct Grant {
+    pub writer: ConnectionId,
+    pub root: ObjectId,
     /// The values that the client is known to have written, or is being told.
     image: Image,
     first_stamp: u64,
     last_stamp: u64,
-    /// By property, the stamp below which a write is ignored.
+    /// By property, the stamp below which a write is ignored. It is empty until a correction.
     min_stamps: Vec<u64>,
     /// The properties whose correction has not been sent.
     overruled: PropertySet,
@@ -108,24 +109,21 @@ pub(super) struct Grant {
 
 impl Grant {
     /// A grant of an object's present values, and the order that tells the client.
-    pub fn new(
-        world: &mut World,
-        object: ObjectId,
-        root: ObjectId,
-        first_tick: u64,
-        now: Duration,
-    ) -> (Self, Order) {
+    pub fn new(world: &mut World, object: ObjectId, terms: Terms, now: Duration) -> (Self, Order) {
+        let Terms { writer, root, first_tick, .. } = terms;
         let (mut image, stamp) = (world.shadow_image(object), world.tick());
-        let object_type = world.type_of(object) as u64;
-        let mut live = world.live(object);
-        let layout = live.layout;
-        image.set(live.changes(&image, &layout.client_written));
-        let values = write_values(layout, image.select(&layout.client_written), None);
+        let object_type = world.type_of(object);
+        let layout = &*world.table(object_type).layout.clone();
+        let mut changes = world.live(object).changes(&image, &layout.client_written);
+        image.apply(layout, &mut changes);
+        let values = write_values(layout, &image, &layout.client_written, None);
         let grant = Self {
+            writer,
+            root,
             image,
             first_stamp: stamp,
             last_stamp: stamp,
-            min_stamps: vec![stamp; layout.properties.len()],
+            min_stamps: Vec::new(),
             overruled: PropertySet::default(),
             last_turn: 0,
             last_accepted: now,
@@ -133,21 +131,32 @@ impl Grant {
         };
         let timing = world.timing(object.block(), object.slot());
         let age = (timing.map_or(0.0, |it| it.lag() + it.latency()) * Order::AGE_PER_TICK) as u64;
+        let object_type = object_type as u64;
         (grant, Order::Grant { object, root, object_type, first_tick, stamp, age, values })
     }
 
     /// Ignores the client's writes to a property until it has had a correction.
     fn overrule(&mut self, property: usize) {
         self.overruled.insert(property);
+        self.min_stamps.resize(self.min_stamps.len().max(property + 1), 0);
         self.min_stamps[property] = u64::MAX;
     }
 
-    /// Overrules the client in whatever the server's game has written.
+    /// Brings the image up to date with some properties of the live value, and returns those that
+    /// differed.
+    fn catch_up(&mut self, world: &mut World, id: ObjectId, only: &PropertySet) -> PropertySet {
+        let mut live = world.live(id);
+        let mut changes = live.edits(&self.image, only);
+        self.image.apply(&live.table.layout, &mut changes);
+        changed(&changes)
+    }
+
+    /// Overrules the client in whatever the server's game has written. This must run between any
+    /// such write and the next diff, which clears the arrays' records of their edits.
     pub fn notice_edits(&mut self, world: &mut World, id: ObjectId) {
         if world.is_touched(id) {
-            let mut live = world.live(id);
-            let changes = live.changes(&self.image, &live.layout.client_written);
-            self.image.set(changes).iter().for_each(|&(property, _)| self.overrule(property));
+            let written = world.table(world.type_of(id)).layout.client_written.clone();
+            self.catch_up(world, id, &written).iter().for_each(|property| self.overrule(property));
         }
     }
 
@@ -156,14 +165,14 @@ impl Grant {
     }
 
     /// The order that gives the client the server's values of the overruled properties.
-    pub fn correct(&mut self, world: &World, object: ObjectId, root: ObjectId) -> Order {
+    pub fn correct(&mut self, world: &World, object: ObjectId) -> Order {
         let (overruled, stamp) = (std::mem::take(&mut self.overruled), world.tick());
         debug_assert!(stamp > self.last_stamp, "an object gets one order in a tick");
         overruled.iter().for_each(|property| self.min_stamps[property] = stamp);
         self.last_stamp = stamp;
         let layout = &world.table(world.type_of(object)).layout;
-        let values = write_values(layout, self.image.select(&overruled), None);
-        Order::Correct { object, root, stamp, values }
+        let values = write_values(layout, &self.image, &overruled, None);
+        Order::Correct { object, root: self.root, stamp, values }
     }
 }
 
@@ -199,6 +208,8 @@ pub(crate) struct WriteChecker {
     checks: BTreeMap<usize, Check>,
     writers: BTreeMap<ConnectionId, Writer>,
     refused_of_closed: RefusedWrites,
+    /// A buffer for decoding.
+    words: Vec<u32>,
 }
 
 impl WriteChecker {
@@ -292,53 +303,48 @@ impl WriteChecker {
         }
         let (id, object_type) = (entry.object, world.type_of(entry.object));
         grant.notice_edits(world, id);
-        let layout = world.table(object_type).layout.clone();
-        let counts = |property: usize| entry.stamp >= grant.min_stamps[property];
-        let mut changes = read_changes(world, object_type, &grant.image, &entry.values, counts)
-            .map_err(Fault::Unreadable)?;
-        let motion = entry.motion.filter(|_| layout.is_smoothed);
+        let counts =
+            |property| grant.min_stamps.get(property).is_none_or(|&min| entry.stamp >= min);
+        let changes = self.read_changes(world, object_type, &grant.image, &entry.values, counts);
+        let changes = changes.map_err(Fault::Unreadable)?;
+        let motion = entry.motion.filter(|_| world.table(object_type).layout.is_smoothed);
         let teleport = motion.is_some_and(|motion| motion.teleported > grant.last_turn);
         grant.last_turn = turn;
-        changes.retain(|(property, value)| grant.image.get(*property) != value);
-        if changes.is_empty() {
+        let written = changed(&changes);
+        if written.is_empty() {
             return Ok(());
         }
 
-        let written: PropertySet = changes.iter().map(|change| change.0).collect();
-        let mut edits = Changes::new();
+        let mut edits = None;
         if let Some(check) = self.checks.get_mut(&object_type) {
             let (writer, elapsed) = (from.id, now.saturating_sub(grant.last_accepted));
-            let proposed = (world.schema().types()[object_type].factory.new_store)();
-            let image = world.shadow_image(id);
-            let judge = |current: (&dyn Store, usize), proposed: &mut dyn Store| {
+            edits = try_out(world, id, &grant.image, changes.clone(), |current, proposed| {
                 let current = Some(current);
                 check(Proposal { writer, object: id, current, proposed, elapsed, teleport })
-            };
-            let Some(corrections) = try_out(world.live(id), image, proposed, &changes, judge)
-            else {
+            });
+            if edits.is_none() {
                 written.iter().for_each(|property| grant.overrule(property));
                 return Err(Fault::Rejected);
-            };
-            edits = corrections;
+            }
         }
 
         grant.last_accepted = now;
-        let mut live = world.live(id);
-        live.write(values(&changes));
+        world.live(id).apply(&mut grant.image, changes);
         // Reading a value back can give other words than were written. That must not count as an
         // edit by the game, so the image takes the words as they are now.
-        grant.image.set(changes);
-        grant.image.set(live.changes(&grant.image, &written));
-        if !edits.is_empty() {
-            live.write(values(&edits));
+        grant.catch_up(world, id, &written);
+        if let Some((image, edited)) = edits.filter(|(_, edited)| !edited.is_empty()) {
+            world.live(id).write(&image, &edited);
+            world.mark_touched(id);
         }
-        world.mark_touched(id);
-        // In the manual mode, the client has already chosen when to send.
+        // This has the diff read the value, even in the manual mode, where the client has already
+        // chosen when to send. The object is not touched, since that stands for the game's edits.
         world.request_copy(id);
         if teleport {
             world.note_jump(id);
         }
         // The time of a write that others may not see is withheld like its values.
+        let layout = &world.table(object_type).layout;
         let is_public = |property: usize| layout.properties[property].condition == Condition::None;
         if let Some(Motion { time, moving_for, .. }) =
             motion.filter(|_| written.iter().any(is_public))
@@ -360,14 +366,14 @@ impl WriteChecker {
         object_type: usize,
         bytes: &[u8],
     ) -> Result<Option<Box<dyn Any + Send + Sync>>, PacketError> {
-        let defaults = Image::new(world.table(object_type), RowId::DEFAULTS);
-        let changes = match read_changes(world, object_type, &defaults, bytes, |_| true) {
+        let mut image = Image::new(world.table(object_type), RowId::DEFAULTS);
+        let changes = match self.read_changes(world, object_type, &image, bytes, |_| true) {
             Ok(changes) => changes,
             Err(cause) => return self.count(from, Fault::Unreadable(cause)).map(|()| None),
         };
         let mut store = (world.schema().types()[object_type].factory.new_store)();
         store.insert_default(0, ObjectId::default());
-        world.live_at(object_type, 0).with_store(&mut *store).write(values(&changes));
+        world.live_at(object_type, 0).in_store(&mut *store).apply(&mut image, changes);
         let proposal = Proposal {
             writer: from,
             object: ObjectId::default(),
@@ -381,44 +387,70 @@ impl WriteChecker {
             Verdict::Reject => self.count(from, Fault::Rejected).map(|()| None),
         }
     }
+
+    /// Decodes a client's changes to `image`, for the properties that `counts` accepts, and checks
+    /// them against the schema's bounds. It leaves out the values that the image already has.
+    fn read_changes(
+        &mut self,
+        world: &World,
+        object_type: usize,
+        image: &Image,
+        bytes: &[u8],
+        counts: impl Fn(usize) -> bool,
+    ) -> Result<Changes, Unreadable> {
+        let (layout, limit) =
+            (&world.table(object_type).layout, world.schema().client_value_limit());
+        let mut changes = read_values(layout, image, bytes, counts, &mut self.words)?;
+        changes.retain(|(property, delta)| !image.has(*property, delta));
+        let is_valid = |change: &(usize, Delta)| {
+            has_modest_ids(&change.1, world.tick())
+                && image.check_client_change(layout, change, limit).is_ok()
+        };
+        if changes.iter().all(is_valid) { Ok(changes) } else { Err(Unreadable::Malformed) }
+    }
 }
 
-/// Decodes a client's changes to `image`, for the properties that `counts` accepts, and checks them
-/// against the schema's bounds.
-fn read_changes(
-    world: &World,
-    object_type: usize,
-    image: &Image,
-    bytes: &[u8],
-    counts: impl Fn(usize) -> bool,
-) -> Result<Changes, Unreadable> {
-    let layout = &world.table(object_type).layout;
-    let changes = read_values(layout, image, bytes, counts)?;
-    check_item_ids(&changes, world.tick())?;
-    check_client_changes(layout, image, &changes, world.schema().client_value_limit())?;
-    Ok(changes)
+/// Whether the ids of a client's new items are under a ceiling, which is far below what the wire can
+/// carry. The ceiling rises with the tick, so a writer that takes the highest id still leaves ids
+/// for the next writer.
+fn has_modest_ids(delta: &Delta, tick: u64) -> bool {
+    let Delta::Patch(patch) = delta else { return true };
+    patch.added().all(|(id, _)| id.0 <= (1 << 48) + (tick.min(1 << 35) << 16))
 }
 
-fn values(changes: &Changes) -> impl Iterator<Item = (usize, &Value)> {
-    changes.iter().map(|(property, value)| (*property, value))
-}
-
-/// Makes the changes to a copy of a live value, and shows both to `judge`. Unless that rejects them,
-/// it returns the edits that `judge` has made to the copy.
+/// Makes a client's changes to `granted` to a copy of a live value, and shows both values to `judge`.
+/// Unless that rejects the changes, it returns the copy's values, and which of them `judge` edited.
 fn try_out(
-    mut live: Live<'_>,
-    mut image: Image,
-    mut proposed: Box<dyn Store>,
-    changes: &Changes,
+    world: &mut World,
+    id: ObjectId,
+    granted: &Image,
+    mut changes: Changes,
     judge: impl FnOnce((&dyn Store, usize), &mut dyn Store) -> Verdict,
-) -> Option<Changes> {
-    let all: PropertySet = (0..live.layout.properties.len()).collect();
-    image.set(live.changes(&image, &all));
-    image.set(changes.clone());
+) -> Option<(Image, PropertySet)> {
+    let (object_type, shadow) = (world.type_of(id), world.block(id.block()).shadow(id.slot()));
+    let table = world.table(object_type);
+    let layout = &*table.layout.clone();
+    let all: PropertySet = (0..layout.properties.len()).collect();
+    let mut image =
+        Image::with_arrays(table, shadow, |number| match layout.arrays[number].property {
+            property if layout.client_written.contains(property) => granted.items(property).clone(),
+            _ => table.mirrors.defaults[number].clone(),
+        });
+    let written = changed(&changes);
+    let others = all.iter().filter(|&property| !written.contains(property)).collect();
+    let mut unpublished = world.live(id).changes(&image, &others);
+    image.apply(layout, &mut unpublished);
+    image.apply(layout, &mut changes);
+
+    let mut proposed = (world.schema().types()[object_type].factory.new_store)();
     proposed.insert_default(0, ObjectId::default());
-    let mut copy = live.with_store(&mut *proposed);
-    copy.write(image.select(&all));
-    image.set(copy.changes(&image, &all));
-    let verdict = judge((&*live.store, live.place), &mut *proposed);
-    (verdict == Verdict::Accept).then(|| live.with_store(&mut *proposed).changes(&image, &all))
+    let mut copy = world.live(id).in_store(&mut *proposed);
+    copy.write(&image, &all);
+    let mut read_back = copy.changes(&image, &all);
+    image.apply(layout, &mut read_back);
+    (judge(world.live(id).location(), &mut *proposed) == Verdict::Accept).then(|| {
+        let mut edits = world.live(id).in_store(&mut *proposed).changes(&image, &all);
+        image.apply(layout, &mut edits);
+        (image, changed(&edits))
+    })
 }

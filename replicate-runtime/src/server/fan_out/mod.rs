@@ -32,7 +32,8 @@ pub(super) struct FanOut {
     remains: VecDeque<Remains>,
     /// When the oldest of them was last held up, as by bandwidth, which is no fault of a client's.
     excused_at: Duration,
-    decisions: Vec<Decision>,
+    /// What relevancy has decided in the last tick.
+    pub decisions: Vec<Decision>,
     /// Set if writes to dormant objects wait for a flush.
     holding: Option<Holding>,
 }
@@ -85,6 +86,7 @@ impl FanOut {
             let view = self.subscriptions.view(id.block(), connection);
             view.is_some_and(|view| connections[connection].views[view].announced & id.bit() != 0)
         };
+        self.decisions.clear();
         relevancy.decide(now, world, has_copy, &mut self.decisions);
         let decisions = std::mem::take(&mut self.decisions);
         for &decision in &decisions {
@@ -92,7 +94,6 @@ impl FanOut {
         }
         self.decisions = decisions;
         self.decisions.shrink_to(4096.max(2 * self.decisions.len()));
-        self.decisions.clear();
 
         if let Some(holding) = &mut self.holding {
             holding.hold_and_flush(world, relevancy, &self.subscriptions, connections);

@@ -120,6 +120,15 @@ impl Objects {
         blocks.flat_map(|(index, block)| block.ids(index, block.unpublished()))
     }
 
+    /// The live objects that clients can write, and that have been touched since the last tick. It
+    /// may give some that were touched earlier.
+    pub fn touched_writable(&self) -> impl Iterator<Item = ObjectId> {
+        let blocks = self.scheduled.iter().map(|index| (index, &self.blocks[index]));
+        blocks
+            .filter(|(_, block)| self.table(block.object_type()).descriptor.transfer().is_some())
+            .flat_map(|(index, block)| block.ids(index, block.live() & block.touched()))
+    }
+
     /// The objects of a block for which the next tick may have something to send.
     pub fn pending(&self, block: usize) -> u64 {
         self.blocks[block].pending()

@@ -105,6 +105,16 @@ impl Mirror {
             && scanner.capture.overflows().is_empty()
     }
 
+    /// Whether the live array's record has all that it does not share with the last copy. If another
+    /// array has taken the linked one's place, the link is cut, in case that one comes back.
+    pub fn check_link(&mut self, live: &dyn LiveArray) -> bool {
+        if !live.edits().is_linked_to(&self.link) {
+            self.link = MirrorLink::default();
+            return false;
+        }
+        !self.partial
+    }
+
     /// Has the live array record its edits from now on.
     #[inline]
     pub fn link_to(&mut self, live: &mut dyn LiveArray) {

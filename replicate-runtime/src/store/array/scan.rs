@@ -34,7 +34,8 @@ impl Scanner<'_> {
         }
     }
 
-    /// Turns the edits that the live array has recorded since `old` into `patch`. Returns `None` if
+    /// Makes `patch` lead from `old` to the live array, going by the edits that the array has
+    /// recorded. `old` is any state that the array has had since the record began. Returns `None` if
     /// the edits are not enough, so that the caller must look at every item.
     #[inline]
     pub fn edits(&mut self, live: &dyn LiveArray, old: &Items, patch: &mut Patch) -> Option<()> {
@@ -43,7 +44,9 @@ impl Scanner<'_> {
             return None;
         }
         patch.clear();
-        patch.removed.extend(edits.removed().iter().filter(|&&id| old.contains(id)));
+        // A client's writes can remove an id and bring it back.
+        let is_gone = |&&id: &&ItemId| old.contains(id) && order.slot(id).is_none();
+        patch.removed.extend(edits.removed().iter().filter(is_gone));
         for (slot, marks) in edits.marked() {
             let id = order.id(slot);
             let before = old.get(id);
@@ -63,7 +66,8 @@ impl Scanner<'_> {
             }
         }
         patch.drop_idle_moves(old);
-        Some(())
+        // An item that came and went leaves no record, though `old` may have it.
+        (old.len() + patch.added().len() == order.len() + patch.removed.len()).then_some(())
     }
 
     /// Marks as borrowed the items that differ from those in `old`, and returns whether any does.

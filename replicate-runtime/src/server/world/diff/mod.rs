@@ -159,11 +159,11 @@ impl<'a> Diff<'a> {
         self.copy_batches();
         for index in blocks.drain(..) {
             let block = self.objects.block_mut(index);
-            if let Some(changes) = block.finish_tick() {
-                self.differ.changes.push((index, changes));
-            }
-            // Some objects wait for their turn, and handlers may have written to others.
-            if block.due() != 0 {
+            let changes = block.finish_tick();
+            self.differ.changes.extend(changes.map(|changes| (index, changes)));
+            // Some objects wait for their turn, and handlers may have written to others. Even if
+            // those are manual, their writers are to be corrected.
+            if block.due() != 0 || changes.is_some() && block.touched() != 0 {
                 self.objects.schedule(index);
             }
         }
@@ -175,7 +175,7 @@ impl<'a> Diff<'a> {
     fn copy_block(&mut self, index: usize, times: [Duration; 2]) {
         let block = self.objects.block(index);
         let due = block.due();
-        let may_have_moved = block.live() & block.touched() | block.unpublished();
+        let may_have_moved = block.live() & block.touched() | block.needs_live_read();
         let waiting = block.waiting(due, self.tick, times);
         // A requested copy is made now even if the object is waiting, and is held until its turn.
         let to_copy = due & (!waiting | block.copy_requested());

@@ -46,25 +46,23 @@ impl Diff<'_> {
             return preview;
         }
 
-        let mut image = Image::new(table, shadow);
-        for (number, array) in layout.arrays.iter().enumerate() {
-            // A new object has no mirrors yet.
-            preview.arrays.push(is_new.then(|| table.mirrors.defaults[number].clone()));
-            if !is_new {
-                let items = table.mirrors.get(place, number).items.clone();
-                image.set(vec![(array.property, Value::Items(items.into()))]);
+        // A new object has no mirrors yet.
+        let mut image = Image::with_arrays(table, shadow, |number| match is_new {
+            true => table.mirrors.defaults[number].clone(),
+            false => table.mirrors.get(place, number).items.clone(),
+        });
+        let all = (0..layout.properties.len()).collect();
+        let mut changes = self.differ.live(table, place).changes(&image, &all);
+        image.apply(&layout, &mut changes);
+        preview.changed = crate::store::changed(&changes);
+        for (property, value) in image.select(&preview.changed) {
+            if let Value::Words(words) = value {
+                table.history.set(row, property, words);
             }
         }
-        let all = (0..layout.properties.len()).collect();
-        for (property, value) in self.differ.live(table, place).changes(&image, &all) {
-            preview.changed.insert(property);
-            match value {
-                Value::Words(words) => table.history.set(row, property, &words),
-                Value::Items(items) => {
-                    let (number, _) = layout.array(property).expect("only an array has items");
-                    preview.arrays[number] = Some(*items);
-                }
-            }
+        for property in layout.arrays.iter().map(|array| array.property) {
+            let is_sent = is_new || preview.changed.contains(property);
+            preview.arrays.push(is_sent.then(|| image.items(property).clone()));
         }
         preview
     }
