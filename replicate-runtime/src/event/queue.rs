@@ -173,12 +173,6 @@ impl<E: Queued> EventQueue<E> {
         }
     }
 
-    /// Returns true if the ticket's `Changed` event is still in the queue.
-    #[inline]
-    pub fn holds(&self, ticket: ChangeTicket) -> bool {
-        ticket.0 >= self.first
-    }
-
     /// Adds `set` to the object's waiting `Changed` event. If none waits, it queues one from
     /// `about` and updates `ticket`.
     #[inline]
@@ -299,9 +293,7 @@ mod tests {
         change(&mut queue, &mut ticket, 0b001);
         queue.push(connected(1));
         change(&mut queue, &mut ticket, 0b100);
-        assert!(queue.holds(ticket));
         assert_eq!(drain(&mut queue), ["changed 101", "connected 1"]);
-        assert!(!queue.holds(ticket));
         change(&mut queue, &mut ticket, 0b010);
         assert_eq!(drain(&mut queue), ["changed 10"]);
     }

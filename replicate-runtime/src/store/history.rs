@@ -12,11 +12,10 @@ use std::sync::Arc;
 
 use crate::base::mask::PropertySet;
 use crate::base::prefetch::{LINE_BYTES, prefetch_ends};
+use crate::model::declare::Replicated;
 use crate::model::layout::Layout;
-use crate::model::row::{
-    FLAGS, Flag, Flags, MARKS_SHIFT, PREVIOUS, Row, RowFormat, RowId, TICK, write_padded,
-};
-use crate::model::value::{Capture, Overwrite, OverwriteContext, Vocabulary};
+use crate::model::row::{FLAGS, Flag, Flags, MARKS_SHIFT, PREVIOUS, Row, RowFormat, RowId, TICK};
+use crate::model::value::{Capture, Comparer, Overwrite, Position};
 
 /// Rows that are about to be reused or dropped are prefetched this many ahead.
 const LOOKAHEAD: usize = 8;
@@ -62,8 +61,6 @@ pub(crate) struct History {
     origin: usize,
     free: Vec<RowId>,
     superseded: Superseded,
-    /// Superseded rows whose successors took over their references to blobs, and so release none.
-    inherited: Superseded,
     horizon: u64,
 }
 
@@ -75,10 +72,7 @@ impl History {
         let mut words = vec![0; *header_words + layout.row_words];
         for (index, property) in layout.properties.iter().enumerate() {
             let stored = &mut words[*header_words..][property.words.clone()];
-            match property.inline {
-                true => write_padded(defaults.property(index), stored),
-                false => blobs.store(defaults.property(index), stored),
-            }
+            blobs.replace(property, defaults.property(index), stored);
         }
         Self {
             format,
@@ -87,7 +81,6 @@ impl History {
             origin: 0,
             free: Vec::new(),
             superseded: Superseded::default(),
-            inherited: Superseded::default(),
             horizon: 0,
         }
     }
@@ -104,29 +97,16 @@ impl History {
         Row { format: &self.format, header, flags, values: &words[self.format.header_words..] }
     }
 
-    /// As [`Self::at`], for a tick that is not before the horizon.
+    /// The same as `row(row).values()`, with fewer checks.
     #[inline(always)]
-    pub fn row_at<'a>(&'a self, mut row: Row<'a>, tick: u64) -> Row<'a> {
-        debug_assert!(tick >= self.horizon);
-        while row.tick() > tick {
-            row = self.row(row.previous());
-        }
-        row
+    pub fn values(&self, row: RowId) -> &[u32] {
+        let start = self.start(row) + self.format.header_words;
+        &self.words[start..start + self.format.layout.row_words]
     }
 
     #[inline(always)]
     pub fn prefetch(&self, row: RowId) {
         prefetch_ends(&self.words, self.start(row), self.stride);
-    }
-
-    /// Prefetches the values that a row keeps out of line.
-    #[inline]
-    pub fn prefetch_blobs(&self, row: RowId) {
-        for &offset in &self.format.layout.blob_offsets {
-            self.format
-                .blobs
-                .prefetch(self.words[self.start(row) + self.format.header_words + offset]);
-        }
     }
 
     /// The version in force at `tick`, in the chain from `head`, unless that version has expired.
@@ -199,41 +179,30 @@ impl History {
         row
     }
 
-    /// Starts writing the version after `head` into a free row, which [`Self::supersede`] can then
-    /// link. The type must have one group of properties.
+    /// Writes a live value over the draft `row`, and adds the properties that differ to `changed`.
+    /// `capture` is left with the values that did not fit their fields.
     #[inline(always)]
-    pub fn overwrite<'a>(
-        &'a mut self,
-        head: RowId,
-        vocabulary: &'a mut Vocabulary,
-    ) -> Overwrite<'a> {
-        debug_assert_eq!(self.format.layout.groups.len(), 1);
-        let (spare, len) = (self.spare(), self.format.layout.row_words);
-        let (old, new) = (
-            self.start(head) + self.format.header_words,
-            self.start(spare) + self.format.header_words,
-        );
-        let (low, high) = self.words.split_at_mut(old.max(new));
-        let (low, high) = (&mut low[old.min(new)..][..len], &mut high[..len]);
-        let (old, new) = if old < new { (low, high) } else { (high, low) };
-        let (properties, irregular) =
-            (&self.format.layout.properties[..], self.format.layout.groups[0].irregular);
-        let context =
-            OverwriteContext { properties, irregular, blobs: &self.format.blobs, vocabulary };
-        Overwrite::new(&old[..len], &mut new[..len], context)
-    }
-
-    /// Links the row that `overwrite` has just filled in front of `head`, and returns it. The new
-    /// row takes over the blobs of `head`, so it must not be discarded while `head` is still read.
-    #[inline(always)]
-    pub fn supersede(&mut self, head: RowId, tick: u64, written: u64) -> RowId {
-        debug_assert!(head != RowId::DEFAULTS && self.row(head).tick() <= tick);
-        let row = self.free.pop().expect("a spare row has been filled");
-        let start = self.start(row);
-        let header = [tick as u32, (tick >> 32) as u32, head.0, written as u32];
-        self.words[start..][..=FLAGS].copy_from_slice(&header);
-        self.inherited.push(tick, head);
-        row
+    pub(super) fn overwrite<T: Replicated>(
+        &mut self,
+        row: RowId,
+        value: &T,
+        (capture, comparer): (&mut Capture, &mut Comparer),
+        changed: &mut PropertySet,
+    ) {
+        let start = self.start(row) + self.format.header_words;
+        let RowFormat { layout, blobs, .. } = &mut self.format;
+        let (properties, row) = (&*layout.properties, &mut self.words[start..][..layout.row_words]);
+        let position = Position::default();
+        capture.clear_overflows();
+        value.__capture(&mut Overwrite {
+            properties,
+            row,
+            blobs,
+            capture,
+            comparer,
+            changed,
+            position,
+        });
     }
 
     /// A faster way to read the rows, if the type's flags fit in one word.
@@ -297,11 +266,7 @@ impl History {
         let property = &self.format.layout.properties[index];
         let values = self.start(row) + self.format.header_words;
         let stored = &mut self.words[values..][property.words.clone()];
-        if property.inline {
-            return write_padded(value, stored);
-        }
-        self.format.blobs.release(stored[0]);
-        self.format.blobs.store(value, stored);
+        self.format.blobs.replace(property, value, stored);
     }
 
     /// Overwrites the words of a row from `offset` on. Words that name blobs must not change.
@@ -435,7 +400,6 @@ impl History {
                 self.drop_references(self.free[place]);
             }
         }
-        self.inherited.expire(horizon, &mut self.free);
     }
 }
 
@@ -470,9 +434,8 @@ mod tests {
     use replicate_derive::Replicated;
 
     use super::*;
-    use crate::model::declare::Replicated;
     use crate::model::layout::{Content, Form, Node};
-    use crate::model::value::{Defaults, Names};
+    use crate::model::value::{Defaults, Names, Vocabulary};
 
     #[derive(Default, Replicated)]
     #[rep(crate = crate)]

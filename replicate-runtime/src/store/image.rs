@@ -6,7 +6,6 @@
 use smallvec::SmallVec;
 
 use super::array::Scanner;
-use super::compare::Comparer;
 use super::table::Table;
 use super::values::Store;
 use crate::base::mask::PropertySet;
@@ -14,7 +13,7 @@ use crate::model::array::{Items, Patch};
 use crate::model::declare::Incoming;
 use crate::model::layout::{ArrayLayout, Layout, Node};
 use crate::model::row::RowId;
-use crate::model::value::{Bound, Capture};
+use crate::model::value::{Bound, Capture, Comparer};
 
 pub(crate) type Words = SmallVec<[u32; 4]>;
 

@@ -13,17 +13,15 @@
 //! replica, choose each object's *place* in the table and remember each object's newest row.
 
 mod array;
-mod compare;
-mod direct_diff;
 mod history;
 mod image;
+mod sweep_budget;
 mod table;
 mod values;
 
 pub(crate) use array::{Change, Log, Mirror, PreRemoval, Scanner};
-pub(crate) use compare::{Comparer, SweepBudget};
-pub(crate) use direct_diff::{DiffEntry, DirectDiff};
-pub(crate) use history::{History, ShortRows};
+pub(crate) use history::History;
 pub(crate) use image::{Changes, Delta, Image, Live, Value, Words, changed};
+pub(crate) use sweep_budget::SweepBudget;
 pub(crate) use table::Table;
 pub(crate) use values::{Factory, Store, Values};

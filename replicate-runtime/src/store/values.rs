@@ -4,7 +4,7 @@ use std::any::{Any, type_name};
 
 use foldhash::HashMap;
 
-use super::direct_diff::{DiffEntry, DirectDiff};
+use super::history::History;
 use crate::base::id::{Handle, ObjectId};
 use crate::base::mask::PropertySet;
 use crate::base::prefetch::prefetch;
@@ -13,7 +13,8 @@ use crate::model::declare::{Incoming, Replicated};
 use crate::model::handler::{Dispatch, GameValues, Stage, Survey, Trigger};
 use crate::model::layout::Layout;
 use crate::model::motion::Sampling;
-use crate::model::value::Capture;
+use crate::model::row::RowId;
+use crate::model::value::{Capture, Comparer};
 
 /// The live values of one type, each at a *place*: an index that the server or client chooses.
 pub(crate) struct Values<T> {
@@ -69,13 +70,8 @@ impl<T> Values<T> {
     }
 
     #[inline(always)]
-    pub(super) fn entry(&self, place: usize) -> &(ObjectId, T) {
+    fn entry(&self, place: usize) -> &(ObjectId, T) {
         self.live[place].as_ref().expect("a live object has a value")
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch_value(&self, place: usize) {
-        self.live.get(place).into_iter().for_each(prefetch);
     }
 
     #[inline]
@@ -113,8 +109,16 @@ pub(crate) trait Store: Any + Send + Sync {
 
     fn position(&self, place: usize) -> Option<[f64; 3]>;
 
-    /// See [`DirectDiff::run`].
-    fn diff_directly(&self, objects: &mut [DiffEntry], count: usize, diff: DirectDiff<'_>);
+    /// Writes a value over the draft `row`, and adds the properties that differ to `changed`. The
+    /// capture is left with the values that did not fit their fields.
+    fn diff(
+        &self,
+        place: usize,
+        history: &mut History,
+        row: RowId,
+        buffers: (&mut Capture, &mut Comparer),
+        changed: &mut PropertySet,
+    );
 
     fn prefetch(&self, place: usize);
 
@@ -185,12 +189,19 @@ impl<T: Replicated + Default> Store for Values<T> {
         }
     }
 
-    fn diff_directly(&self, objects: &mut [DiffEntry], count: usize, diff: DirectDiff<'_>) {
-        diff.run(self, objects, count);
+    fn diff(
+        &self,
+        place: usize,
+        history: &mut History,
+        row: RowId,
+        buffers: (&mut Capture, &mut Comparer),
+        changed: &mut PropertySet,
+    ) {
+        history.overwrite(row, &self.entry(place).1, buffers, changed);
     }
 
     fn prefetch(&self, place: usize) {
-        self.prefetch_value(place);
+        self.live.get(place).into_iter().for_each(prefetch);
     }
 
     #[inline]

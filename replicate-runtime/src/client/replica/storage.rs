@@ -23,12 +23,11 @@ use crate::model::layout::Layout;
 use crate::model::motion::{Body, Sampling, Version};
 use crate::model::row::{Flag, Flags, Row, RowId};
 use crate::model::rpc::Callee;
-use crate::model::value::{Bound, Capture, Overflow, Vocabulary};
+use crate::model::value::{Bound, Capture, Comparer, Overflow, Vocabulary};
 use crate::protocol::wire::{Decoded, SpawnOrigin};
 use crate::schema::Schema;
 use crate::store::{
-    Changes, Comparer, Delta, History, Image, Live, PreRemoval, Scanner, Store, Table, Value,
-    Values, changed,
+    Changes, Delta, History, Image, Live, PreRemoval, Scanner, Store, Table, Value, Values, changed,
 };
 
 /// One of the methods that bracket the writes of an update.

@@ -182,10 +182,10 @@ impl Shape {
         matches!(number, Self::Bool | Self::Int { .. } | Self::Float { .. })
     }
 
-    /// Returns true for the shapes whose values are known to vary in size.
+    /// Returns true for the shapes whose wire form starts with a length.
     #[inline(always)]
-    pub const fn is_of_varying_size(&self) -> bool {
-        matches!(self, Self::Text | Self::Opaque(_) | Self::Option(_) | Self::Vec(_))
+    pub const fn has_length(&self) -> bool {
+        matches!(self, Self::Text | Self::Opaque(_) | Self::Vec(_))
     }
 
     /// Whether `max_len` turns this into a blob.

@@ -37,6 +37,8 @@ pub(crate) struct Property {
     pub words: Range<usize>,
     /// Whether the row always holds the value itself. If not, see [`Blobs`].
     pub inline: bool,
+    /// Whether it is inline and has no string, list or name, so that every value fits the row.
+    pub is_flat: bool,
     pub has_opaque: bool,
     /// If the value is inline and holds only numbers, each number with its offset in the row.
     /// Otherwise it is empty. Most values that change often qualify, and the codec then need not
@@ -46,20 +48,11 @@ pub(crate) struct Property {
     pub is_whole_words: bool,
 }
 
-/// Consecutive properties that lie in a row exactly as they are captured.
-pub(crate) struct Span {
-    pub first_property: usize,
-    pub words: Range<usize>,
-}
-
 /// Up to 64 consecutive properties, so that a set of them is a `u64`.
 #[derive(Default)]
 pub(crate) struct Group {
     pub properties: Range<usize>,
     pub words: Range<usize>,
-    pub spans: Vec<Span>,
-    /// The properties that are in no span.
-    pub irregular: u64,
     /// The properties that can be blobs.
     pub out_of_line: u64,
     pub conditional: u64,
@@ -91,16 +84,10 @@ impl Group {
             ..Self::default()
         };
         for (position, property) in properties.iter().enumerate() {
-            let words = property.words.clone();
-            group.words.end = words.end;
+            group.words.end = property.words.end;
             group.out_of_line |= u64::from(!property.inline) << position;
             group.composite |= u64::from(property.numbers.is_empty()) << position;
             group.conditional |= u64::from(property.conditional.is_some()) << position;
-            match group.spans.last_mut() {
-                _ if !(property.inline && property.node.fixed) => group.irregular |= 1 << position,
-                Some(span) if span.words.end == words.start => span.words.end = words.end,
-                _ => group.spans.push(Span { first_property: first + position, words }),
-            }
         }
         group
     }
@@ -193,7 +180,8 @@ impl Layout {
                 conditional: place,
                 words: offset..row_words,
                 inline,
-                is_whole_words: whole_words == row_words - offset,
+                is_flat: inline && node.is_only_numbers(),
+                is_whole_words: !numbers.is_empty() && whole_words == row_words - offset,
                 numbers,
                 has_opaque: node.has_opaque(),
                 node,
@@ -280,16 +268,6 @@ impl Layout {
             add_differing(&mut found, owners, a, b);
         }
         (found[0] | found[1] | found[2] | found[3]).into()
-    }
-
-    /// As `differing`, for `a` and `b`, and for `b` and `c`.
-    #[inline(always)]
-    pub fn differing_twice(&self, words: &Range<usize>, [a, b, c]: [&[u32]; 3]) -> (u64, u64) {
-        let owners = self.word_owners[words.clone()].iter();
-        let columns = owners.zip(a).zip(b).zip(c);
-        columns.fold((0, 0), |found, (((&owner, a), b), c)| {
-            (found.0 | if a == b { 0 } else { owner }, found.1 | if b == c { 0 } else { owner })
-        })
     }
 
     /// The most words that an object's values take, up to half of `usize::MAX`.

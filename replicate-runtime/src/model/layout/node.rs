@@ -260,6 +260,12 @@ impl Node {
         }
     }
 
+    /// Whether no value has a string, a list or a name in it.
+    pub fn is_only_numbers(&self) -> bool {
+        !self.has(Meaning::Name)
+            && !self.contains(&|form| matches!(form, Form::Bytes { .. } | Form::List { .. }))
+    }
+
     /// Whether a value can hold an opaque one.
     pub fn has_opaque(&self) -> bool {
         self.contains(&|form| matches!(form, Form::Bytes { content: Content::Opaque { .. }, .. }))

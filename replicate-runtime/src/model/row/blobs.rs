@@ -1,6 +1,6 @@
 //! Storage for values that are too long for their rows.
 
-use crate::base::prefetch::prefetch;
+use crate::model::layout::Property;
 
 /// Values that are too long for their rows, each shared by the rows that hold it.
 ///
@@ -40,7 +40,7 @@ impl Blobs {
 
     /// Writes `value` to `stub`, or to a new blob if it does not fit. Any blob that the stub
     /// referred to must have been released.
-    pub fn store(&mut self, value: &[u32], stub: &mut [u32]) {
+    fn store(&mut self, value: &[u32], stub: &mut [u32]) {
         if value.len() <= stub.len() && blob_index(value[0]).is_none() {
             return write_padded(value, stub);
         }
@@ -58,6 +58,15 @@ impl Blobs {
         write_padded(&[id | IS_BLOB], stub);
     }
 
+    /// Overwrites `stored`, the words that a property has in a row, with `value`.
+    pub fn replace(&mut self, property: &Property, value: &[u32], stored: &mut [u32]) {
+        if property.inline {
+            return write_padded(value, stored);
+        }
+        self.release(stored[0]);
+        self.store(value, stored);
+    }
+
     pub fn any_in_use(&self) -> bool {
         self.blobs.len() > self.free.len()
     }
@@ -72,11 +81,6 @@ impl Blobs {
     #[inline(always)]
     pub fn resolve<'a>(&'a self, stub: &'a [u32]) -> &'a [u32] {
         blob_index(stub[0]).map_or(stub, |id| &self.blobs[id].words[..self.blobs[id].len as usize])
-    }
-
-    #[inline]
-    pub fn prefetch(&self, first_word: u32) {
-        blob_index(first_word).into_iter().for_each(|id| prefetch(&self.blobs[id]));
     }
 
     /// Adds a reference for a copy of the stub that starts with `first_word`.
@@ -108,7 +112,7 @@ impl Blobs {
 
 /// Copies `value` to `words`, and fills the rest with zeros.
 #[inline]
-pub(crate) fn write_padded(value: &[u32], words: &mut [u32]) {
+fn write_padded(value: &[u32], words: &mut [u32]) {
     for (position, word) in words.iter_mut().enumerate() {
         *word = value.get(position).copied().unwrap_or(0);
     }

@@ -12,7 +12,7 @@ mod blobs;
 
 use std::sync::Arc;
 
-pub(crate) use blobs::{Blobs, write_padded};
+pub(crate) use blobs::Blobs;
 
 use super::layout::{Group, Layout, Property};
 use crate::base::mask::ones;
@@ -45,6 +45,13 @@ impl RowFormat {
         let last_flags = FLAGS + (OBJECT_FLAGS + layout.conditional.len() + marks - 1) / 32;
         let header_words = last_flags + 1 + usize::from(layout.has_timing());
         Self { layout, last_flags, header_words, blobs: Blobs::default() }
+    }
+
+    /// A property's wire form, perhaps with zeros after it, from the [values](Row::values) of a row.
+    #[inline]
+    pub fn value<'a>(&'a self, property: &Property, values: &'a [u32]) -> &'a [u32] {
+        let words = &values[property.words.clone()];
+        if property.inline { words } else { self.blobs.resolve(words) }
     }
 
     #[inline]
@@ -170,8 +177,7 @@ impl<'a> Row<'a> {
 
     #[inline]
     pub fn value(self, property: &Property) -> &'a [u32] {
-        let words = &self.values[property.words.clone()];
-        if property.inline { words } else { self.format.blobs.resolve(words) }
+        self.format.value(property, self.values)
     }
 
     /// The words of all its properties.
@@ -191,18 +197,6 @@ impl<'a> Row<'a> {
             let index = group.properties.start + position;
             differing & !(u64::from(self.property(index) == other.property(index)) << position)
         })
-    }
-
-    /// Returns the properties that differ between this row and `baseline`, and those that differ
-    /// between `baseline` and `older`.
-    #[inline(always)]
-    pub fn steps(self, baseline: Self, older: Self, group: &Group) -> (u64, u64) {
-        let words = [self, baseline, older].map(|row| &row.values[group.words.clone()]);
-        let steps = self.format.layout.differing_twice(&group.words, words);
-        match (steps.0 | steps.1) & group.out_of_line {
-            0 => steps,
-            _ => (self.differences(baseline, group), baseline.differences(older, group)),
-        }
     }
 
     /// The properties of a group that the client could not see at this version.

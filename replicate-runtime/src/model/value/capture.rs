@@ -4,7 +4,7 @@ use super::{Bound, MAX_VALUE_BYTES, MAX_VALUE_WORDS, Vocabulary};
 use crate::base::mask::PropertySet;
 use crate::model::array::LiveArray;
 use crate::model::declare::{Field, Replicated, Spec};
-use crate::model::layout::{ArrayLayout, Layout, Span};
+use crate::model::layout::{ArrayLayout, Layout, Node};
 
 /// Takes a value's wire form, word by word.
 #[doc(hidden)]
@@ -105,12 +105,6 @@ impl Capture {
         object.__capture(self);
     }
 
-    /// The words of some of the last object's properties.
-    #[inline]
-    pub(crate) fn span(&self, span: &Span) -> &[u32] {
-        &self.words[self.starts[span.first_property]..][..span.words.len()]
-    }
-
     /// Adds an overflow for each property whose parts each fit the size limit, but together do not.
     #[inline]
     pub(crate) fn note_oversized(&mut self, layout: &Layout) {
@@ -143,8 +137,36 @@ impl Capture {
         }
     }
 
-    /// Captures one item of a fast array, in place of the last object or item. Earlier overflows
-    /// are kept. Returns false if the item is past the size limit.
+    /// Captures one value of `node` with `write`, in place of the last object or part. The value is
+    /// `property`, or an item of it. Earlier overflows are kept. Returns false if the value is past
+    /// the size limit.
+    #[inline(always)]
+    pub(crate) fn part(
+        &mut self,
+        property: usize,
+        node: &Node,
+        spec: &Spec,
+        write: impl FnOnce(&mut Self),
+    ) -> bool {
+        let known = self.overflows.len();
+        self.words.clear();
+        write(self);
+        if self.words.len() > node.max_words + MAX_VALUE_WORDS && node.unbounded {
+            self.note_overflow(property, spec, Bound::Size(MAX_VALUE_BYTES));
+        }
+        self.overflows.len() == known || self.blame(property, known)
+    }
+
+    /// Puts the overflows from `first` on down to `property`. Returns true if none is past the size
+    /// limit.
+    #[cold]
+    fn blame(&mut self, property: usize, first: usize) -> bool {
+        let added = &mut self.overflows[first..];
+        added.iter_mut().for_each(|new| new.property = property);
+        !added.iter().any(Overflow::is_past_limit)
+    }
+
+    /// As `part`, for one item of a fast array.
     #[inline]
     pub(crate) fn item(
         &mut self,
@@ -152,18 +174,11 @@ impl Capture {
         array: &dyn LiveArray,
         slot: usize,
     ) -> bool {
-        let known = self.overflows.len();
-        self.words.clear();
-        array.capture_item(slot, &layout.spec, self);
-        if layout.item.unbounded && self.words.len() > layout.item.max_words + MAX_VALUE_WORDS {
-            self.note_overflow(layout.property, &layout.spec, Bound::Size(MAX_VALUE_BYTES));
-        }
-        let added = &mut self.overflows[known..];
-        added.iter_mut().for_each(|new| new.property = layout.property);
-        !added.iter().any(Overflow::is_past_limit)
+        let ArrayLayout { property, item, spec, .. } = layout;
+        self.part(*property, item, spec, |out| array.capture_item(slot, spec, out))
     }
 
-    /// All the words of the last object or item.
+    /// All the words of the last object or part.
     #[inline]
     pub(crate) fn words(&self) -> &[u32] {
         &self.words
@@ -192,6 +207,7 @@ impl Capture {
         &self.words[self.starts[index]..self.starts[index + 1]]
     }
 
+    #[cold]
     pub(crate) fn note_overflow(&mut self, property: usize, spec: &Spec, bound: Bound) {
         self.overflows.push(Overflow { property, owner: spec.owner, field: spec.field, bound });
     }
@@ -207,7 +223,9 @@ impl Sink for Capture {
     fn bytes(&mut self, bytes: &[u8]) {
         self.word(bytes.len() as u32);
         let (whole, rest) = bytes.as_chunks();
-        self.words.extend(whole.iter().map(|&word| u32::from_ne_bytes(word)));
+        for &word in whole {
+            self.word(u32::from_ne_bytes(word));
+        }
         if !rest.is_empty() {
             let byte = |index| rest.get(index).copied().unwrap_or(0);
             self.word(u32::from_ne_bytes([byte(0), byte(1), byte(2), 0]));

@@ -9,6 +9,7 @@
 //! them.
 
 mod capture;
+mod compare;
 mod container;
 mod math;
 mod name;
@@ -23,12 +24,13 @@ use std::sync::Arc;
 
 pub(crate) use capture::{Capture, Overflow, bytes_of, push_bytes};
 pub use capture::{Restore, Sink};
+pub(crate) use compare::Comparer;
 pub use math::Rotator;
 pub use name::Name;
 pub(crate) use name::Names;
 pub(crate) use number::{Quantizer, int_range};
 pub use opaque::Opaque;
-pub(crate) use overwrite::{Overwrite, OverwriteContext};
+pub(crate) use overwrite::{Overwrite, Position};
 pub use reference::TypeRef;
 
 use super::array::{ArrayField, ArrayRef};

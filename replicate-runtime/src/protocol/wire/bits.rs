@@ -63,11 +63,10 @@ const COPY_BYTES: usize = 32;
 #[derive(Clone, Default)]
 pub(crate) struct BitWriter {
     /// Extends more than `COPY_BYTES` past the bits, so that loads and stores need no special case
-    /// at the end. The extra bytes hold garbage.
+    /// at the end. The byte that takes the next bit is zero from there on, and later ones hold
+    /// garbage.
     buffer: Vec<u8>,
     len: usize,
-    /// The bits of the last byte, if it is not full.
-    partial: u64,
 }
 
 impl BitWriter {
@@ -78,7 +77,7 @@ impl BitWriter {
 
     #[inline]
     pub fn clear(&mut self) {
-        (self.len, self.partial) = (0, 0);
+        self.truncate(0);
     }
 
     /// Sets the length. The first `len` bits must be in the buffer already.
@@ -86,10 +85,8 @@ impl BitWriter {
     pub fn truncate(&mut self, len: usize) {
         debug_assert!(len <= self.buffer.len() * 8);
         self.len = len;
-        self.partial = 0;
         if let Some(last) = self.buffer.get_mut(len / 8) {
             *last &= (1 << (len % 8)) - 1;
-            self.partial = u64::from(*last);
         }
     }
 
@@ -121,12 +118,10 @@ impl BitWriter {
     /// As `bits`, for no more than a word.
     #[inline(always)]
     fn short(&mut self, value: u64, len: u32) {
-        let (start, used) = (self.len / 8, self.len as u32 % 8);
-        let word = self.partial | value << used;
-        self.partial = word >> ((used + len) & !7);
+        let (start, word) = (self.len / 8, value << (self.len % 8));
         self.len += len as usize;
         match self.buffer.get_mut(start..start + 2 * COPY_BYTES) {
-            Some(room) => room[..8].copy_from_slice(&word.to_le_bytes()),
+            Some(room) => store(word, room),
             None => self.grow_and_store(start, word),
         }
     }
@@ -134,7 +129,7 @@ impl BitWriter {
     #[cold]
     fn grow_and_store(&mut self, start: usize, word: u64) {
         self.grow(start + 2 * COPY_BYTES);
-        self.buffer[start..][..8].copy_from_slice(&word.to_le_bytes());
+        store(word, &mut self.buffer[start..]);
     }
 
     fn long(&mut self, value: u64, len: u32) {
@@ -243,8 +238,8 @@ impl BitWriter {
     #[inline(always)]
     pub fn cursor(&mut self, bits: usize) -> BitCursor<'_> {
         self.room(bits / 8 + 1);
-        let Self { buffer, len, partial } = self;
-        BitCursor { buffer, len: *len, partial: *partial, writer: (len, partial) }
+        let Self { buffer, len } = self;
+        BitCursor { partial: buffer[*len / 8].into(), buffer, len: *len, writer_len: len }
     }
 
     /// The bits as bytes, padded with zeros.
@@ -255,14 +250,12 @@ impl BitWriter {
 }
 
 /// Writes short codes faster than a [`BitWriter`], since its state can stay in registers.
-///
-/// The codes count only after `commit`. A cursor that is dropped instead leaves garbage in the last
-/// byte, so the writer must write again before it is read.
 pub(crate) struct BitCursor<'a> {
     buffer: &'a mut [u8],
     len: usize,
+    /// The bits of the last byte, if it is not full.
     partial: u64,
-    writer: (&'a mut usize, &'a mut u64),
+    writer_len: &'a mut usize,
 }
 
 impl BitCursor<'_> {
@@ -277,10 +270,19 @@ impl BitCursor<'_> {
         self.len += code.len as usize;
     }
 
+    /// Hands the bits to the writer, which must not be used without this.
     #[inline(always)]
     pub fn commit(self) {
-        (*self.writer.0, *self.writer.1) = (self.len, self.partial);
+        self.buffer[self.len / 8] = self.partial as u8;
+        *self.writer_len = self.len;
     }
+}
+
+/// Adds the low bits of `word` to the first byte, and overwrites the next seven with the rest.
+#[inline(always)]
+fn store(word: u64, bytes: &mut [u8]) {
+    let word = word | u64::from(bytes[0]);
+    bytes[..8].copy_from_slice(&word.to_le_bytes());
 }
 
 /// Up to eight bytes as a little-endian number.
@@ -495,12 +497,11 @@ mod tests {
     }
 
     #[test]
-    fn truncated_bits_and_an_uncommitted_cursor_leave_no_trace() {
+    fn truncated_bits_leave_no_trace() {
         let mut out = BitWriter::default();
         out.bits(u64::MAX, 64);
         out.truncate(3);
         assert_eq!(out.finish(), [0b111]);
-        out.cursor(8).put(Code { bits: 0xff, len: 8 });
         out.flag(false);
         assert_eq!(out.finish(), [0b111]);
     }

@@ -50,7 +50,6 @@ pub(crate) use message::{
 pub(crate) use motion::{Marks, Rate, Timing};
 pub(crate) use names::{Definition, Epoch, NameReader, write_definitions};
 pub(crate) use number::Lead;
-pub(crate) use plain::write_plain_delta;
 pub(crate) use pool::PoolNotice;
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
 pub(crate) use update::{

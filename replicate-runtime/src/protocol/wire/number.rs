@@ -132,11 +132,7 @@ impl Number {
     /// a changed number that is neither a quantity nor narrow, which is coded as a set flag and its
     /// whole value.
     #[inline(always)]
-    pub(super) fn change_code(
-        &self,
-        [new, baseline, older]: [u64; 3],
-        lead: Lead,
-    ) -> Option<[Code; 2]> {
+    fn change_code(&self, [new, baseline, older]: [u64; 3], lead: Lead) -> Option<[Code; 2]> {
         if baseline == older || !self.quantity {
             let flag = Code { bits: u64::from(new != baseline), len: 1 };
             return match self.quantity {
@@ -150,8 +146,11 @@ impl Number {
                     .then_some([flag, Code { bits: new, len: self.bits }]),
             };
         }
-        let symbol_code =
-            |symbol: usize| Code { bits: CODES.0[symbol].into(), len: CODE_LENS[symbol] };
+        // The mask changes no length. It shows the compiler that a 32-bit change fits in one store.
+        let symbol_code = |symbol: usize| Code {
+            bits: CODES.0[symbol].into(),
+            len: CODE_LENS[symbol] & MAX_CODE_LEN,
+        };
         if new == baseline {
             return Some([symbol_code(UNCHANGED), Code::default()]);
         }

@@ -13,8 +13,8 @@ use crate::base::error::PacketError;
 use crate::base::id::ObjectId;
 use crate::base::limits::MAX_HISTORY_TICKS;
 use crate::base::mask::{PropertySet, ones};
-use crate::model::layout::{Layout, Node};
-use crate::model::row::Row;
+use crate::model::layout::{Group, Layout, Node, Number, Property};
+use crate::model::row::{Row, RowFormat};
 use crate::model::value::Names;
 
 /// What a spawn says about where its object comes from.
@@ -157,48 +157,94 @@ impl<M: Meter> UpdateWriter<'_, M> {
     /// that have changed. It also lists, with their age, those that were written since the baseline
     /// but have *returned* to the baseline's value.
     ///
-    /// `written_ago` gives that age in ticks, for a property that was written since the baseline.
-    /// It is `None` if the new version directly follows the baseline, since nothing can have
-    /// returned. If the type has a [`Timing`], the caller writes that next.
+    /// `words` are the values of the new row, the baseline and the older baseline.
+    /// `candidates` gives the properties of a group that the connection may see, and that were
+    /// written since the older baseline. No other can differ, so no other is read. `written_ago`
+    /// gives a property's age in ticks, if it was written since the baseline. If the type has a
+    /// [`Timing`], the caller writes that next.
     #[inline(always)]
     pub fn delta(
         &mut self,
-        [new, baseline, older]: [Row<'_>; 3],
+        format: &RowFormat,
+        words: [&[u32]; 3],
         lead: Lead,
-        permitted: impl Fn(usize) -> bool,
-        written_ago: Option<impl Fn(usize) -> Option<u64>>,
+        candidates: impl Fn(&Group) -> u64,
+        written_ago: impl Fn(usize) -> Option<u64>,
     ) {
         for group in &self.layout.groups {
-            let first = group.properties.start;
-            let withheld = group.select(group.conditional, |index| !permitted(index));
-            let visible = group.all() & !(withheld | group.arrays);
-            let (changed, moving) = new.steps(baseline, older, group);
-            let age = |index| written_ago.as_ref().and_then(|written_ago| written_ago(index));
-            let candidates = if written_ago.is_some() { visible & !changed } else { 0 };
-            let returned = group.select(candidates, |index| age(index).is_some());
-            let mut listing = Listing::default();
-            for position in ones(visible & changed & !moving | returned) {
-                listing.write(Some(position), self.out);
-                if self.out.flag(returned >> position & 1 == 1) {
-                    self.out.small(age(first + position).unwrap_or(0));
+            let properties = &self.layout.properties[group.properties.clone()];
+            let (candidates, mut changed, mut moving) = (candidates(group) & !group.arrays, 0, 0);
+            for position in ones(candidates) {
+                let (is_changed, is_moving) = steps(&properties[position], words, format);
+                changed |= u64::from(is_changed) << position;
+                moving |= u64::from(is_moving) << position;
+            }
+            let (mut listing, mut carried) = (Listing::default(), changed | moving);
+            for position in ones(candidates & !(changed & moving)) {
+                if changed >> position & 1 == 1 {
+                    listing.write(Some(position), self.out);
+                    self.out.flag(false);
+                } else if let Some(age) = written_ago(group.properties.start + position) {
+                    listing.write(Some(position), self.out);
+                    self.out.flag(true);
+                    self.out.small(age);
+                    carried &= !(1 << position);
                 }
             }
             listing.write(None, self.out);
-            for position in ones(visible & (changed | moving) & !returned) {
-                let (property, start) = (&self.layout.properties[first + position], self.out.len());
-                for &(offset, ref number) in &property.numbers {
-                    let values =
-                        [new, baseline, older].map(|row| number.get(&row.values()[offset..]));
-                    number.write_change(values, lead, self.out);
-                }
-                if property.numbers.is_empty() {
-                    let baselines = [baseline.value(property), older.value(property)];
-                    self.values(lead).change(&property.node, new.value(property), baselines);
-                }
-                (self.meter)(first + position, self.out.len() - start);
+            for position in ones(carried) {
+                let start = self.out.len();
+                self.change(&properties[position], words, format, lead);
+                (self.meter)(group.properties.start + position, self.out.len() - start);
             }
         }
     }
+
+    #[inline(always)]
+    fn change(&mut self, property: &Property, words: [&[u32]; 3], format: &RowFormat, lead: Lead) {
+        let word = |offset: usize| words.map(|words| u64::from(words[offset]));
+        if property.is_whole_words {
+            // Exact floats are the commonest numbers, and a constant width makes their code shorter.
+            for offset in property.words.clone() {
+                Number::WHOLE_WORD.write_change(word(offset), lead, self.out);
+            }
+        } else if property.numbers.is_empty() {
+            let [new, baseline, older] = words.map(|words| format.value(property, words));
+            self.values(lead).change(&property.node, new, [baseline, older]);
+        } else {
+            for &(offset, ref number) in &property.numbers {
+                let (low, high) =
+                    (word(offset), if number.wide { word(offset + 1) } else { [0; 3] });
+                number.write_change([0, 1, 2].map(|i| low[i] | high[i] << 32), lead, self.out);
+            }
+        }
+    }
+}
+
+/// Whether a property differs between the new row and the baseline, and between the baseline and
+/// the older row.
+#[inline(always)]
+fn steps(
+    property: &Property,
+    [new, baseline, older]: [&[u32]; 3],
+    format: &RowFormat,
+) -> (bool, bool) {
+    if !property.inline {
+        // Two blobs can hold one value.
+        let [new, baseline, older] =
+            [new, baseline, older].map(|words| format.value(property, words));
+        return (new != baseline, baseline != older);
+    }
+    let (mut change, mut motion) = (0, 0);
+    for offset in property.words.clone() {
+        change |= new[offset] ^ baseline[offset];
+        motion |= baseline[offset] ^ older[offset];
+        // The first word of what moves usually settles both.
+        if change.min(motion) != 0 {
+            break;
+        }
+    }
+    (change != 0, motion != 0)
 }
 
 /// An update that has been read and not yet applied.

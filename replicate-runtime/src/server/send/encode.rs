@@ -1,10 +1,10 @@
 //! One object's update, from its shadow and its history.
 
-use super::plain::PlainDeltas;
+use crate::model::layout::{Group, Layout};
 use crate::protocol::wire::{
     Absolute, ArrayWriter, BitWriter, Lead, Meter, ObjectHeader, Timing, UpdateWriter,
 };
-use crate::server::world::{Audience, Block, SpawnState, World};
+use crate::server::world::{Audience, Block, SpawnState, TypeStorage, World};
 use crate::store::Mirror;
 
 /// What a client starts from.
@@ -31,25 +31,18 @@ pub(super) struct EncodeKey {
 }
 
 impl EncodeKey {
-    /// Writes the update of the object in each slot that it is given.
-    #[inline(always)]
+    /// Writes the update of the object in each slot that it is given, and collects its names.
+    #[inline]
     pub fn encoder(
         self,
         world: &World,
         block: usize,
     ) -> impl Fn(usize, &mut BitWriter, &mut Vec<u32>) {
-        let objects = world.block(block);
-        let plain = PlainDeltas::new(self, world, objects.object_type());
-        #[inline(always)]
-        move |slot, out, names| {
-            if plain.as_ref().and_then(|plain| plain.write(objects, slot, out)).is_none() {
-                self.encode(world, block, slot, out, names, |_, _| {});
-            }
-        }
+        let encoder = Encoder::new(self, world, block);
+        move |slot, out, names| encoder.write(slot, out, names, |_, _| {})
     }
 
-    /// Writes any update, and shows `meter` what its properties take.
-    #[inline(never)]
+    /// Writes one update, and shows `meter` what its properties take.
     pub fn encode(
         self,
         world: &World,
@@ -59,123 +52,157 @@ impl EncodeKey {
         names: &mut Vec<u32>,
         meter: impl Meter,
     ) {
-        let objects = world.block(block);
-        let storage = world.storage(objects.object_type());
-        let (layout, history) = (&*storage.table().layout, &storage.table().history);
-        if let Start::Baselines { baseline, older } = self.start {
-            let new = history.row(objects.shadow(slot));
-            let previous = if new.tick() > baseline { history.row(new.previous()) } else { new };
-            let baseline_row = history.row_at(previous, baseline);
-            let written_ago = |index: usize| {
-                let written_at = storage.stamps().written_at(objects.place(slot), new, index);
-                (written_at > baseline).then(|| world.tick() - written_at)
-            };
-            let written_ago = (previous.tick() > baseline).then_some(written_ago);
-            let permits =
-                |index| objects.details(slot).access.permits(layout, index, self.audience);
-            let rows = [new, baseline_row, history.row_at(baseline_row, older)];
-            let lead = Lead::new(world.tick() - baseline, baseline - older);
-            UpdateWriter { meter, layout, out, names, texts: world.names() }.delta(
-                rows,
-                lead,
-                permits,
-                written_ago,
-            );
-            if history.has_timing() {
-                Timing::write(self.timing(world, block, slot), out);
+        Encoder::new(self, world, block).write(slot, out, names, meter);
+    }
+}
+
+/// What the updates of one block have in common under one key.
+struct Encoder<'a> {
+    start: Start,
+    audience: Audience,
+    /// Only a delta uses it.
+    lead: Lead,
+    world: &'a World,
+    index: usize,
+    block: &'a Block,
+    storage: &'a TypeStorage,
+    layout: &'a Layout,
+}
+
+impl<'a> Encoder<'a> {
+    #[inline]
+    fn new(EncodeKey { start, audience }: EncodeKey, world: &'a World, index: usize) -> Self {
+        let lead = match start {
+            Start::Baselines { baseline, older } => {
+                Lead::new(world.tick() - baseline, baseline - older)
             }
-        } else {
-            self.encode_without_baselines(world, block, slot, out, names, meter);
+            _ => Lead::default(),
+        };
+        let block = world.block(index);
+        let storage = world.storage(block.object_type());
+        Self {
+            start,
+            audience,
+            lead,
+            world,
+            index,
+            block,
+            storage,
+            layout: &storage.table().layout,
+        }
+    }
+
+    fn write(&self, slot: usize, out: &mut BitWriter, names: &mut Vec<u32>, meter: impl Meter) {
+        let (layout, texts) = (self.layout, self.world.names());
+        match self.start {
+            Start::Baselines { baseline, older } => {
+                self.delta(
+                    slot,
+                    [baseline, older],
+                    UpdateWriter { meter, layout, out, names, texts },
+                );
+            }
+            Start::Present => {}
+            _ => self.absolute(slot, UpdateWriter { meter, layout, out, names, texts }),
         }
         if !layout.arrays.is_empty() {
-            self.encode_arrays(world, block, slot, out, names, meter);
+            self.arrays(slot, out, names, meter);
         }
+    }
+
+    #[inline(always)]
+    fn delta(
+        &self,
+        slot: usize,
+        [baseline, older]: [u64; 2],
+        mut writer: UpdateWriter<'_, impl Meter>,
+    ) {
+        let (history, stamps) = (&self.storage.table().history, self.storage.stamps());
+        let (place, shadow) = (self.block.place(slot), self.block.shadow(slot));
+        let new = history.row(shadow);
+        let rows = stamps.rows_at(place, history, (shadow, new.tick()), [baseline, older]);
+        let words = [history.values(shadow), history.values(rows[0]), history.values(rows[1])];
+        let candidates = |group: &Group| {
+            let written = stamps.written_since(place, new, group, older);
+            match written & group.conditional {
+                0 => written,
+                conditional => written & !self.withheld(slot, group, conditional),
+            }
+        };
+        let written_ago = |index| {
+            let written_at = stamps.written_at(place, new, index);
+            (written_at > baseline).then(|| self.world.tick() - written_at)
+        };
+        writer.delta(new.format, words, self.lead, candidates, written_ago);
+        if history.has_timing() {
+            Timing::write(self.timing(slot), writer.out);
+        }
+    }
+
+    /// Those of a group's `properties` that the audience may not see.
+    #[inline(never)]
+    fn withheld(&self, slot: usize, group: &Group, properties: u64) -> u64 {
+        let access = &self.block.details(slot).access;
+        group.select(properties, |index| !access.permits(self.layout, index, self.audience))
     }
 
     /// The writer is sent none of its values, and so no timing for them.
-    fn timing(self, world: &World, block: usize, slot: usize) -> Option<Timing> {
-        let tenure = world.block(block).details(slot).access.writer_since(self.audience);
-        world.timing(block, slot).filter(|_| tenure == 0)
+    fn timing(&self, slot: usize) -> Option<Timing> {
+        let is_writer = self.block.details(slot).access.writer_since(self.audience) != 0;
+        self.world.timing(self.index, slot).filter(|_| !is_writer)
     }
 
     /// What the update is made from, if that is not the shadow.
-    #[inline]
-    fn birth(self, block: &Block, slot: usize) -> Option<&SpawnState> {
+    fn spawn_state(&self, slot: usize) -> Option<&SpawnState> {
         matches!(self.start, Start::SpawnState(_))
-            .then(|| block.details(slot).spawn_state.as_deref())?
+            .then(|| self.block.details(slot).spawn_state.as_deref())?
     }
 
+    /// Writes a patch or a spawn.
     #[inline(never)]
-    fn encode_without_baselines(
-        self,
-        world: &World,
-        block: usize,
-        slot: usize,
-        out: &mut BitWriter,
-        names: &mut Vec<u32>,
-        meter: impl Meter,
-    ) {
-        let (objects, audience) = (world.block(block), self.audience);
-        let storage = world.storage(objects.object_type());
-        let (layout, history) = (&*storage.table().layout, &storage.table().history);
-        let (shadow, birth) = (objects.shadow(slot), self.birth(objects, slot));
-        let access = birth.map_or(&objects.details(slot).access, |birth| &birth.access);
-        let (stamps, place) = (storage.stamps(), objects.place(slot));
-        let permits = |index| access.permits(layout, index, audience);
-        let standing = |generation| ObjectHeader {
-            generation,
-            origin: objects.relatives(slot).origin,
+    fn absolute(&self, slot: usize, mut writer: UpdateWriter<'_, impl Meter>) {
+        let Self { audience, block, layout, .. } = *self;
+        let (details, spawn_state) = (block.details(slot), self.spawn_state(slot));
+        let (row, access) = match spawn_state {
+            Some(state) => (state.row, &state.access),
+            None => (block.shadow(slot), &details.access),
+        };
+        let row = self.storage.table().history.row(row);
+        let is_spawn = !matches!(self.start, Start::Since(_));
+        let header = ObjectHeader {
+            generation: is_spawn.then(|| block.id(self.index, slot).generation),
+            origin: block.relatives(slot).origin,
             owned: audience.owner,
             autonomous: access.is_autonomous(audience),
             marks: access.marks(),
-            timing: self.timing(world, block, slot).filter(|_| birth.is_none()),
+            timing: self.timing(slot).filter(|_| spawn_state.is_none()),
         };
-        let mut writer = UpdateWriter { meter, layout, out, names, texts: world.names() };
-        match self.start {
-            Start::Since(tick) => writer.absolute(standing(None), history.row(shadow), |index| {
-                let conditional = layout.properties[index].conditional;
-                let is_new = tick == 0
-                    || conditional
-                        .is_some_and(|conditional| stamps.permitted_at(place, conditional) > tick);
-                let permitted = permits(index);
-                let is_written = || stamps.written_at(place, history.row(shadow), index) > tick;
-                Absolute { permitted, carried: permitted && (is_new || is_written()) }
-            }),
-            Start::Nothing | Start::SpawnState(_) => {
-                let generation = Some(objects.id(block, slot).generation);
-                writer.absolute(
-                    standing(generation),
-                    history.row(birth.map_or(shadow, |birth| birth.row)),
-                    |index| Absolute {
-                        permitted: permits(index),
-                        carried: access.permits_at_first_sight(layout, index, audience),
-                    },
-                );
-            }
-            Start::Present | Start::Baselines { .. } => {}
-        }
+        let (stamps, place) = (self.storage.stamps(), block.place(slot));
+        writer.absolute(header, row, |index| {
+            let permitted = access.permits(layout, index, audience);
+            let Start::Since(tick) = self.start else {
+                let carried = access.permits_at_first_sight(layout, index, audience);
+                return Absolute { permitted, carried };
+            };
+            let conditional = layout.properties[index].conditional;
+            let is_lacking = tick == 0
+                || conditional.is_some_and(|each| stamps.permitted_at(place, each) > tick)
+                || stamps.written_at(place, row, index) > tick;
+            Absolute { permitted, carried: permitted && is_lacking }
+        });
     }
 
     /// A delta flags each permitted array. Other updates have said which they carry.
     #[inline(never)]
-    fn encode_arrays(
-        self,
-        world: &World,
-        block: usize,
-        slot: usize,
-        out: &mut BitWriter,
-        names: &mut Vec<u32>,
-        meter: impl Meter,
-    ) {
-        let objects = world.block(block);
-        let (storage, place) = (world.storage(objects.object_type()), objects.place(slot));
-        let (layout, birth) = (&*storage.table().layout, self.birth(objects, slot));
-        let access = birth.map_or(&objects.details(slot).access, |birth| &birth.access);
-        let shadow = storage.table().history.row(objects.shadow(slot));
+    fn arrays(&self, slot: usize, out: &mut BitWriter, names: &mut Vec<u32>, meter: impl Meter) {
+        let Self { world, block, storage, layout, .. } = *self;
+        let (place, spawn_state) = (block.place(slot), self.spawn_state(slot));
+        let access = spawn_state.map_or(&block.details(slot).access, |state| &state.access);
+        let shadow = storage.table().history.row(block.shadow(slot));
         for (number, array) in layout.arrays.iter().enumerate() {
             let (index, Mirror { items, log, .. }) =
                 (array.property, storage.table().mirrors.get(place, number));
-            let items = birth.map_or(items, |birth| &birth.arrays[number]);
+            let items = spawn_state.map_or(items, |state| &state.arrays[number]);
             let conditional = layout.properties[index].conditional;
             let permitted = conditional.is_none() || access.permits(layout, index, self.audience);
             let (start, written_at) =

@@ -20,7 +20,6 @@ mod ordered;
 mod outbox;
 mod owed;
 mod packer;
-mod plain;
 mod priority;
 mod runs;
 mod sections;

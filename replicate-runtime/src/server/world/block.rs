@@ -205,11 +205,6 @@ impl Block {
     }
 
     #[inline]
-    pub(super) fn ticket(&self, slot: usize) -> ChangeTicket {
-        self.slots[slot].ticket
-    }
-
-    #[inline]
     pub fn details(&self, slot: usize) -> &Details {
         static NONE: Details = Details::NONE;
         self.details.as_ref().map_or(&NONE, |details| &details[slot])
@@ -425,7 +420,12 @@ impl Block {
 
     #[inline]
     pub(super) fn details_mut(&mut self, slot: usize) -> &mut Details {
-        &mut self.details.get_or_insert_with(|| Box::new([const { Details::NONE }; _]))[slot]
+        // Inlined, it would give every caller a stack frame of several pages.
+        #[inline(never)]
+        fn blank() -> Box<[Details; BLOCK_SIZE]> {
+            Box::new([const { Details::NONE }; _])
+        }
+        &mut self.details.get_or_insert_with(blank)[slot]
     }
 
     pub(super) fn relatives_mut(&mut self, slot: usize) -> &mut Relatives {
@@ -577,21 +577,11 @@ impl Block {
         CopyPlan { first_sight, paused, reads_live, held }
     }
 
-    /// Starts copying those of `due` that are published, automatic and not held back, and returns
-    /// them.
-    #[inline]
-    pub(super) fn begin_plain_copies(&mut self, due: u64) -> u64 {
-        let special = self.manual | self.copy_requested | self.paused | self.resuming;
-        let plain = due & self.published & !special;
-        self.touched &= !plain;
-        plain
-    }
-
     /// Keeps a copy unpublished until the object's pause ends or its turn comes.
-    pub(super) fn hold_copy(&mut self, slot: usize, copy: Option<RowId>) {
+    pub(super) fn hold_copy(&mut self, slot: usize, copy: RowId) {
         debug_assert!(self.details(slot).held_copy.is_none(), "a held row would leak");
-        self.details_mut(slot).held_copy = copy;
-        assign(&mut self.resuming, 1 << slot, copy.is_some() && self.paused & 1 << slot == 0);
+        self.details_mut(slot).held_copy = Some(copy);
+        assign(&mut self.resuming, 1 << slot, self.paused & 1 << slot == 0);
     }
 
     #[inline]

@@ -41,6 +41,7 @@ use self::family::Families;
 use self::motion::Motion;
 pub(crate) use self::motion::TimedWrite;
 use self::objects::Objects;
+pub(crate) use self::objects::TypeStorage;
 pub(crate) use self::ownership::Owner;
 use self::ownership::Ownership;
 pub(crate) use self::spawn_state::SpawnState;

@@ -414,15 +414,6 @@ impl Objects {
         (block, storage)
     }
 
-    /// All blocks with the storage of one type, for a loop over many objects of that type.
-    #[inline]
-    pub(super) fn blocks_and_storage_mut(
-        &mut self,
-        object_type: usize,
-    ) -> (&mut [Block], &mut TypeStorage) {
-        (&mut self.blocks, &mut self.storages[object_type])
-    }
-
     /// Touches a live object, and returns its type and place.
     #[inline]
     pub(super) fn touch(&mut self, id: ObjectId) -> Option<(usize, usize)> {

@@ -5,8 +5,7 @@ use super::scan::Scanner;
 use crate::base::id::ObjectId;
 use crate::model::array::{Items, LiveArray, MirrorLink, Patch};
 use crate::model::layout::{ArrayLayout, Layout};
-use crate::model::value::Capture;
-use crate::store::compare::Comparer;
+use crate::model::value::{Capture, Comparer};
 use crate::store::values::Factory;
 
 pub(crate) struct Mirror {

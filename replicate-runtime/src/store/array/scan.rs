@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use crate::model::array::{Edits, ItemId, Items, LiveArray, Patch};
 use crate::model::layout::ArrayLayout;
-use crate::model::value::{Bound, Capture, MAX_VALUE_BYTES, Overflow};
-use crate::store::compare::Comparer;
+use crate::model::value::{Bound, Capture, Comparer, MAX_VALUE_BYTES, Overflow};
 
 /// Reads one live array. Values that do not fit are added to the capture's overflows.
 pub(crate) struct Scanner<'a> {

@@ -1,11 +1,9 @@
 //! The diff: copies live values to their shadows, once for all connections.
 //!
 //! A *copy* reads an object's live value into a draft row. The draft is then published as the
-//! object's shadow, or is held while the object is paused or waits for its turn. This file has the
-//! general copy, and `batch` has a faster one for the common case. `sweep` finds the writes that no
-//! borrow has marked, and `preview` compares without publishing.
+//! object's shadow, or is held while the object is paused or waits for its turn. `sweep` finds the
+//! writes that no borrow has marked, and `preview` compares without publishing.
 
-mod batch;
 mod preview;
 mod sweep;
 
@@ -13,13 +11,12 @@ use std::collections::HashSet;
 use std::mem::Discriminant;
 use std::time::Duration;
 
-use self::batch::Batches;
 pub(super) use self::preview::{Preview, oversized};
 use self::sweep::Sweep;
 use super::Point;
 use super::access::Audience;
 use super::block::{BlockChanges, CopyPlan};
-use super::objects::Objects;
+use super::objects::{Objects, TypeStorage};
 use crate::base::id::ObjectId;
 use crate::base::mask::{PropertySet, ones};
 use crate::base::prefetch::prefetch;
@@ -27,12 +24,12 @@ use crate::event::{EventQueue, ServerEvent, Warning};
 use crate::model::array::Patch;
 use crate::model::handler::{GameValues, ItemChanges, Role, Stage, Trigger};
 use crate::model::row::RowId;
-use crate::model::value::{Bound, Capture, Names};
+use crate::model::value::{Bound, Capture, Comparer, Names};
 use crate::schema::Schema;
-use crate::store::{Comparer, Live, PreRemoval, Scanner, Table};
+use crate::store::{Live, PreRemoval, Scanner, Table};
 
-/// How many blocks ahead of their use blocks are prefetched.
-const LOOKAHEAD: usize = 8;
+/// How many blocks lie between two stages of prefetching.
+const LOOKAHEAD: usize = 3;
 
 /// A registered type and its property, the declaring type and its field, and a kind of bound.
 type WarningKey = (usize, usize, &'static str, &'static str, Discriminant<Bound>);
@@ -44,7 +41,6 @@ pub(super) struct Differ {
     /// Whether handlers run on the server.
     runs_handlers: bool,
     warned: HashSet<WarningKey>,
-    batches: Batches,
     sweep: Sweep,
 
     capture: Capture,
@@ -66,7 +62,6 @@ impl Differ {
             positions: Vec::new(),
             runs_handlers: schema.notifies_on_authority(),
             warned: HashSet::new(),
-            batches: Batches::new(schema),
             sweep: Sweep::default(),
             capture,
             comparer: Comparer::default(),
@@ -150,13 +145,14 @@ impl<'a> Diff<'a> {
         self.differ.changes.clear();
         let mut blocks = std::mem::take(&mut self.differ.blocks);
         self.objects.start_tick(&mut blocks);
-        for (turn, &index) in blocks.iter().enumerate() {
-            if let Some(&later) = blocks.get(turn + LOOKAHEAD) {
-                prefetch(self.objects.block(later));
-            }
-            self.copy_block(index, times);
+        // In a large world the objects are scattered, and most of a copy is waiting for memory.
+        for turn in 0..blocks.len() + 3 * LOOKAHEAD {
+            let behind = |stages: usize| blocks.get(turn.wrapping_sub(stages * LOOKAHEAD)).copied();
+            behind(0).into_iter().for_each(|index| prefetch(self.objects.block(index)));
+            behind(1).into_iter().for_each(|index| self.prefetch_slots(index));
+            behind(2).into_iter().for_each(|index| self.prefetch_contents(index));
+            behind(3).into_iter().for_each(|index| self.copy_block(index, times));
         }
-        self.copy_batches();
         for index in blocks.drain(..) {
             let block = self.objects.block_mut(index);
             let changes = block.finish_tick();
@@ -171,24 +167,45 @@ impl<'a> Diff<'a> {
         debug_assert!(self.differ.changes.is_sorted_by_key(|&(index, _)| index));
     }
 
-    #[inline]
+    fn prefetch_slots(&self, index: usize) {
+        let block = self.objects.block(index);
+        let storage = self.objects.storage(block.object_type());
+        for slot in ones(block.due() & block.published()) {
+            block.prefetch_slot(slot);
+            storage.stamps.prefetch_entry(block.place(slot));
+            for number in 0..storage.table.layout.arrays.len() {
+                prefetch(storage.table.mirrors.get(block.place(slot), number));
+            }
+        }
+    }
+
+    /// Follows the pointers that `prefetch_slots` has fetched.
+    fn prefetch_contents(&self, index: usize) {
+        let block = self.objects.block(index);
+        let TypeStorage { table, stamps, .. } = self.objects.storage(block.object_type());
+        for slot in ones(block.due() & block.published()) {
+            let place = block.place(slot);
+            table.history.prefetch(block.shadow(slot));
+            table.store.prefetch_contents(place);
+            stamps.prefetch_recent(place, self.tick - 1);
+            for (number, array) in table.layout.arrays.iter().enumerate() {
+                table
+                    .mirrors
+                    .get(place, number)
+                    .prefetch(table.store.array_ref(place, array.property));
+            }
+        }
+    }
+
     fn copy_block(&mut self, index: usize, times: [Duration; 2]) {
         let block = self.objects.block(index);
-        let due = block.due();
         let may_have_moved = block.live() & block.touched() | block.needs_live_read();
-        let waiting = block.waiting(due, self.tick, times);
+        let waiting = block.waiting(block.due(), self.tick, times);
         // A requested copy is made now even if the object is waiting, and is held until its turn.
-        let to_copy = due & (!waiting | block.copy_requested());
-        let published = block.published();
-
-        let batched = self.add_to_batch(index, due & !waiting);
-        self.prefetch_with_arrays(index, due & published);
-        for slot in ones(to_copy & !batched) {
-            self.copy(self.objects.block(index).id(index, slot), waiting >> slot & 1 == 1);
+        for slot in ones(block.due() & (!waiting | block.copy_requested())) {
+            self.copy(index, slot, waiting >> slot & 1 == 1);
         }
-        if may_have_moved & !batched != 0 {
-            self.read_positions(index, may_have_moved & !batched);
-        }
+        self.read_positions(index, may_have_moved);
     }
 
     /// Relevancy follows the live position, whether or not the object is copied.
@@ -209,111 +226,50 @@ impl<'a> Diff<'a> {
         let block = self.objects.schedule(id.block());
         block.set_paused(id.slot(), false);
         if block.due() & id.bit() != 0 {
-            self.copy(id, false);
+            self.copy(id.block(), id.slot(), false);
         }
     }
 
     /// Copies one due object. The copy is held if the object is paused or `waits` for its turn,
     /// unless the object is new.
-    fn copy(&mut self, id: ObjectId, waits: bool) {
-        let block = self.objects.block_mut(id.block());
-        let CopyPlan { first_sight, paused, reads_live, held } = block.begin_copy(id.slot());
-        let (object_type, shadow) = (block.object_type(), block.shadow(id.slot()));
+    fn copy(&mut self, index: usize, slot: usize, waits: bool) {
+        let (block, storage) = self.objects.block_and_storage_mut(index);
+        let CopyPlan { first_sight, paused, reads_live, held } = block.begin_copy(slot);
+        let (id, shadow) = (block.id(index, slot), block.shadow(slot));
         let holds = (paused || waits) && !first_sight;
 
-        let mut changed = PropertySet::default();
-        let mut draft = if reads_live { self.read_live(id, held, &mut changed) } else { held };
-        let table = self.objects.table_mut(object_type);
-        if let (Some(_), Some(old_draft), false) = (held, draft, holds) {
-            // A held copy has an earlier tick, and `changed` is only what differs from that copy.
-            changed = table.history.differences(shadow, old_draft);
-            draft = (!changed.is_empty()).then(|| table.history.draft(old_draft, self.tick));
-            table.history.discard(old_draft);
-        } else if first_sight && draft.is_none() {
-            draft = Some(table.history.draft(shadow, self.tick));
-        }
-        if !table.layout.arrays.is_empty() {
-            self.copy_arrays(id, reads_live, holds, &mut changed);
-            if draft.is_none() && !changed.is_empty() {
-                draft = Some(self.objects.table_mut(object_type).history.draft(shadow, self.tick));
-            }
-        }
-
-        if holds {
-            self.objects.block_mut(id.block()).hold_copy(id.slot(), draft);
-        } else if let Some(draft) = draft {
-            self.publish(id, draft, &changed);
-        }
-    }
-
-    /// Compares the live value with `draft`, or else with the shadow, and writes the differences
-    /// into a draft. Returns `None` if there was no draft and nothing differs.
-    #[inline]
-    fn read_live(
-        &mut self,
-        id: ObjectId,
-        mut draft: Option<RowId>,
-        changed: &mut PropertySet,
-    ) -> Option<RowId> {
-        let (block, storage) = self.objects.block_and_storage_mut(id.block());
         let Table { layout, history, store, .. } = &mut storage.table;
-        let (layout, Differ { capture, comparer, .. }) = (&**layout, &mut *self.differ);
-        store.capture(block.place(id.slot()), None, capture);
-        let before = draft.unwrap_or(block.shadow(id.slot()));
-        capture.hold_oversized(layout, |index| history.row(before).property(index));
-        for (number, group) in layout.groups.iter().enumerate() {
-            // Properties of a fixed size are compared a span at a time.
-            for span in &group.spans {
-                let old = &history.row(before).values()[span.words.start..];
-                let new = capture.span(span);
-                let differing = layout.differing(&span.words, old, new);
-                if differing != 0 {
-                    let row = *draft.get_or_insert_with(|| history.draft(before, self.tick));
-                    history.set_words(row, span.words.start, new);
-                    changed.add_group(number, differing);
-                }
-            }
-            for index in ones(group.irregular).map(|position| group.properties.start + position) {
-                let property = &layout.properties[index];
-                let old = history.row(before).value(property);
-                if let Some(new) = comparer.change(property, old, capture.property(index)) {
-                    let row = *draft.get_or_insert_with(|| history.draft(before, self.tick));
-                    history.set(row, index, new);
-                    changed.insert(index);
-                }
-            }
+        let (row, has_arrays) =
+            (history.draft(held.unwrap_or(shadow), self.tick), !layout.arrays.is_empty());
+        let mut changed = PropertySet::default();
+        if reads_live {
+            let buffers = (&mut self.differ.capture, &mut self.differ.comparer);
+            store.diff(block.place(slot), history, row, buffers, &mut changed);
         }
-        self.warn_of_overflows(id);
-        draft
-    }
+        if let Some(held) = held {
+            history.discard(held);
+            // So far `changed` is what differs from the held copy.
+            changed = history.differences(shadow, row);
+        }
+        if reads_live {
+            self.warn_of_overflows(id);
+        }
+        if has_arrays {
+            self.copy_arrays(id, reads_live, holds, &mut changed);
+        }
 
-    /// Prefetches for copying some published objects of a block, if their type has arrays. The
-    /// second pass follows the pointers that the first has fetched.
-    #[inline]
-    fn prefetch_with_arrays(&mut self, index: usize, objects: u64) {
-        let (block, storage) = self.objects.block_and_storage_mut(index);
-        let table = &mut storage.table;
-        let arrays = || table.layout.arrays.iter().enumerate();
-        if arrays().len() == 0 {
-            return;
-        }
-        for (slot, place) in ones(objects).map(|slot| (slot, block.place(slot))) {
-            table.store.prefetch(place);
-            table.history.prefetch(block.shadow(slot));
-            self.events.prefetch(block.ticket(slot));
-            arrays().for_each(|(number, _)| prefetch(table.mirrors.get(place, number)));
-        }
-        for (slot, place) in ones(objects).map(|slot| (slot, block.place(slot))) {
-            table.store.prefetch_contents(place);
-            table.history.prefetch_blobs(block.shadow(slot));
-            for (number, array) in arrays() {
-                table.mirrors.get(place, number).prefetch(table.store.array(place, array.property));
-            }
+        if changed.is_empty() && !first_sight {
+            self.objects.table_mut(self.objects.type_of(id)).history.discard(row);
+        } else if holds {
+            self.objects.block_mut(index).hold_copy(slot, row);
+        } else {
+            self.publish(id, row, &changed);
         }
     }
 
     /// Reads the live arrays if `reads_live`, and then `holds` their patches or applies them to
     /// their mirrors. Adds to `changed` each array that has changed or has a held patch.
+    #[inline(never)]
     fn copy_arrays(
         &mut self,
         id: ObjectId,
@@ -425,8 +381,7 @@ impl<'a> Diff<'a> {
             });
         }
         block.report_change(id, changed, table, self.events);
-        let later_groups = changed.iter().filter(|&index| index >= 64);
-        storage.stamps.note(place, table.history.row(old), (changed.group(0), later_groups), tick);
+        storage.stamps.note(place, (old, table.history.row(old)), changed, tick);
         if changed.intersects(&table.layout.unconditional) {
             block.mark_changed_for_all(slot);
         } else {

@@ -2,13 +2,13 @@
 //! handlers see no difference.
 
 use super::super::objects::Objects;
-use super::Diff;
+use super::{Diff, Differ};
 use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
 use crate::model::array::Items;
 use crate::model::row::RowId;
-use crate::model::value::{Bound, Capture, Vocabulary};
-use crate::store::{Comparer, Image, Scanner, Value};
+use crate::model::value::{Bound, Capture, Comparer, Vocabulary};
+use crate::store::Scanner;
 
 /// What the next tick would publish of an object, for a connection that closes before that tick.
 pub(crate) struct Preview {
@@ -46,23 +46,19 @@ impl Diff<'_> {
             return preview;
         }
 
-        // A new object has no mirrors yet.
-        let mut image = Image::with_arrays(table, shadow, |number| match is_new {
-            true => table.mirrors.defaults[number].clone(),
-            false => table.mirrors.get(place, number).items.clone(),
-        });
-        let all = (0..layout.properties.len()).collect();
-        let mut changes = self.differ.live(table, place).changes(&image, &all);
-        image.apply(&layout, &mut changes);
-        preview.changed = crate::store::changed(&changes);
-        for (property, value) in image.select(&preview.changed) {
-            if let Value::Words(words) = value {
-                table.history.set(row, property, words);
-            }
-        }
-        for property in layout.arrays.iter().map(|array| array.property) {
-            let is_sent = is_new || preview.changed.contains(property);
-            preview.arrays.push(is_sent.then(|| image.items(property).clone()));
+        let Differ { capture, comparer, .. } = &mut *self.differ;
+        table.store.diff(place, &mut table.history, row, (capture, comparer), &mut preview.changed);
+        for (number, array) in layout.arrays.iter().enumerate() {
+            // A new object has no mirrors yet.
+            let old = match is_new {
+                true => &table.mirrors.defaults[number],
+                false => &table.mirrors.get(place, number).items,
+            };
+            let live = table.store.array_ref(place, array.property);
+            let new = Scanner { layout: array, capture, comparer }.sendable(live, old);
+            let new = new.filter(|new| new != old);
+            preview.changed.extend(new.is_some().then_some(array.property));
+            preview.arrays.push(new.or_else(|| is_new.then(|| old.clone())));
         }
         preview
     }
