@@ -14,7 +14,10 @@ use crate::base::time::{DEFAULT_TIMEOUT, check_timeout};
 #[must_use]
 pub struct ServerConfig {
     pub(super) timeout: Duration,
+    /// The least length of the history, which the welcome gives.
     pub(super) history_ticks: u64,
+    /// Whether the history grows to span a second.
+    is_history_timed: bool,
     pub(super) packet_size: usize,
     pub(super) packets_per_tick: usize,
     pub(super) relevancy: Settings,
@@ -30,6 +33,7 @@ impl Default for ServerConfig {
         Self {
             timeout: DEFAULT_TIMEOUT,
             history_ticks: 32,
+            is_history_timed: true,
             packet_size: 1200,
             packets_per_tick: 128,
             relevancy: Settings {
@@ -56,13 +60,23 @@ impl ServerConfig {
     }
 
     /// How many ticks of past states the server and its clients keep, as baselines for deltas: from
-    /// 2 to 1,024, and 32 unless set.
+    /// 2 to 1,024. Unless set, they keep about a second of ticks, and at least 32.
     ///
     /// A client whose round trip is longer gets changed properties whole, which costs more
-    /// bytes. A packet that others overtake by more than this is refused and resent.
+    /// bytes. A packet that others overtake by more than this, or by 32 ticks unless set, is
+    /// refused and resent.
     pub fn history_ticks(mut self, ticks: u32) -> Self {
-        self.history_ticks = ticks.into();
+        (self.history_ticks, self.is_history_timed) = (ticks.into(), false);
         self
+    }
+
+    /// How many ticks to keep, if the last tick kept `kept` and ticks take `tick_seconds`.
+    pub(super) fn ticks_to_keep(&self, kept: u64, tick_seconds: f64) -> u64 {
+        let wanted = if self.is_history_timed { tick_seconds.recip().round() as u64 } else { 0 };
+        let wanted = wanted.clamp(self.history_ticks, MAX_HISTORY_TICKS);
+        // Every client is told of a change, so a rate that wavers must not make one.
+        let kept = kept.max(self.history_ticks);
+        if wanted.abs_diff(kept) > kept / 4 { wanted } else { kept }
     }
 
     /// The largest packet of a new connection: from 256 to 65,507 bytes, and 1,200 unless set.

@@ -224,7 +224,8 @@ impl Server {
     fn run_tick(&mut self, now: Duration, send: &mut dyn FnMut(ConnectionId, &[u8])) {
         let _span = tracing::trace_span!("tick", tick = self.world.tick() + 1).entered();
         phase!(self.profiler, Upkeep, "upkeep", self.upkeep(now));
-        phase!(self.profiler, Diff, "diff", self.world.advance(now, self.config.history_ticks));
+        let kept = self.config.ticks_to_keep(self.world.history_ticks(), self.world.tick_seconds());
+        phase!(self.profiler, Diff, "diff", self.world.advance(now, kept));
         phase!(self.profiler, Relevancy, "relevancy", self.update_views(now));
         phase!(self.profiler, Calls, "calls", {
             self.calls.deliver_multicasts(
@@ -272,7 +273,7 @@ impl Server {
         for (id, reason) in silent.collect::<Vec<_>>() {
             self.close(id, reason);
         }
-        let (history_ticks, patience) = (self.config.history_ticks, timeout * STALL_TIMEOUTS);
+        let (history_ticks, patience) = (self.world.history_ticks(), timeout * STALL_TIMEOUTS);
         while let Some(id) =
             self.fan_out.bury(now, history_ticks, patience, &mut self.world, &self.connections)
         {

@@ -385,9 +385,9 @@ impl History {
         self.horizon
     }
 
-    /// Frees the rows that were no longer in force at `horizon`.
+    /// Frees the rows that were no longer in force at `horizon`. The horizon never goes back.
     pub fn expire(&mut self, horizon: u64) {
-        self.horizon = horizon;
+        self.horizon = self.horizon.max(horizon);
         let first = self.free.len();
         self.superseded.expire(horizon, &mut self.free);
         // Finding a row's blobs means reading the row, so this is skipped if there are none at all.

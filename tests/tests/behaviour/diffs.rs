@@ -148,3 +148,37 @@ fn only_touched_objects_are_compared_and_once_for_all_connections() {
     sim.steps(2);
     assert_eq!(READS.get(), 1);
 }
+
+/// The bytes that 100 movers cost a client 150 ms away, in 100 ticks at each of `rates` in turn.
+fn distant_bytes<const N: usize>(config: ServerConfig, rates: [u32; N]) -> [u64; N] {
+    let server = Server::with_config(schema_of::<Point>(), config).unwrap();
+    let mut sim = Simulation::with_server(server, 1);
+    let client = sim.connect(Link::default().latency_ms(150).jitter_ms(10).loss(0.02));
+    let movers: Vec<_> = (0..100).map(|_| sim.spawn(point(1 << 30, 1 << 30))).collect();
+    let play = |sim: &mut Simulation, ticks| {
+        let before = sim.bytes_to(client);
+        for _ in 0..ticks {
+            for &mover in &movers {
+                let Point { x, y } = *sim.edit(mover);
+                *sim.edit(mover) = point(x + 3, y + 5);
+            }
+            sim.step();
+        }
+        sim.bytes_to(client) - before
+    };
+    let bytes = rates.map(|hertz| {
+        sim.set_tick_rate(hertz);
+        play(&mut sim, 5 * hertz);
+        play(&mut sim, 100)
+    });
+    sim.sync();
+    assert!(movers.iter().all(|&mover| sim.client(client).get(mover) == sim.server().get(mover)));
+    bytes
+}
+
+#[test]
+fn a_distant_client_gets_deltas_at_any_tick_rate_unless_the_history_is_set_too_short() {
+    let [whole] = distant_bytes(ServerConfig::default().history_ticks(32), [128]);
+    let bytes = distant_bytes(ServerConfig::default(), [128, 30, 200]);
+    assert!(bytes.iter().all(|&bytes| 3 * bytes < whole), "{bytes:?} against {whole}");
+}

@@ -5,17 +5,21 @@ use std::time::Duration;
 use super::reassembly::{BrokenStream, Reassembly};
 use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::id::ConnectionId;
+use crate::base::limits::MAX_HISTORY_TICKS;
 use crate::base::time::{HANDSHAKE_RETRY, KEEP_ALIVE};
 use crate::client::channel::ClientChannel;
 use crate::client::replica::{Copies, DecodedPacket};
 use crate::client::smooth::{Clock, Frame, Losses, ServerClock, Smoothing};
 use crate::protocol::wire::{
-    BitReader, BitWriter, Chunks, Fragments, Header, Kind, MAX_SILENT_TICKS, Owed, Probe,
-    ReceivedPackets, Sections, Session, Welcome,
+    BitReader, BitWriter, Chunks, Fragments, Header, HistoryLength, Kind, MAX_SILENT_TICKS, Owed,
+    Probe, ReceivedPackets, Sections, Session, Welcome,
 };
 
 pub(crate) struct Connection {
     welcome: Welcome,
+    history: HistoryLength,
+    /// Whether the server is yet to be told that this client keeps `history`.
+    owes_history: bool,
     /// The newest tick of any packet.
     tick: u64,
     clock: Clock,
@@ -44,6 +48,8 @@ impl Connection {
         let smooths = copies.storage().has_smoothed_types();
         Self {
             welcome,
+            history: HistoryLength::default(),
+            owes_history: false,
             tick: welcome.tick,
             clock: Clock::new((welcome.tick, welcome.reading), now, trip, smooths),
             losses: Losses::default(),
@@ -81,7 +87,7 @@ impl Connection {
     ) -> Frame<'a> {
         let (clock, elapsed) = self.clock.advance(now, round_trip);
         self.losses.advance(clock, elapsed);
-        let (newest, history_ticks) = (self.tick, self.welcome.history_ticks);
+        let (newest, history_ticks) = (self.tick, self.history_ticks());
         Frame { clock, elapsed, newest, history_ticks, losses: &self.losses, settings }
     }
 
@@ -179,6 +185,24 @@ impl Connection {
             .then_some(reason)
     }
 
+    /// How many ticks of versions are kept, as baselines.
+    fn history_ticks(&self) -> u64 {
+        (self.welcome.history_ticks + self.history.extra_ticks).min(MAX_HISTORY_TICKS)
+    }
+
+    pub(super) fn set_history(&mut self, length: HistoryLength) -> Result<(), PacketError> {
+        if length.since < self.history.since {
+            return Err(PacketError::Stale);
+        }
+        (self.history, self.owes_history) = (length, true);
+        Ok(())
+    }
+
+    /// The answer to the server's last message about the history, unless it has been sent.
+    pub(super) fn history_answer(&mut self) -> Option<HistoryLength> {
+        std::mem::take(&mut self.owes_history).then_some(self.history)
+    }
+
     /// Takes the server's full tick after a long silence. Headers carry only a tick's low bits.
     pub(super) fn resync(&mut self, tick: u64, copies: &mut Copies) -> Result<(), PacketError> {
         match tick.checked_sub(self.tick) {
@@ -192,7 +216,7 @@ impl Connection {
     #[inline]
     fn advance(&mut self, newest: u64, copies: &mut Copies) {
         if std::mem::replace(&mut self.tick, newest) < newest {
-            copies.expire(newest.saturating_sub(self.welcome.history_ticks));
+            copies.expire(newest.saturating_sub(self.history_ticks()));
         }
     }
 

@@ -206,6 +206,10 @@ impl Session {
                 Phase::Connected(connection) => connection.resync(tick, parts.copies)?,
                 _ => return Err(PacketError::Stale),
             },
+            ControlMessage::History(length) => match &mut self.phase {
+                Phase::Connected(connection) => connection.set_history(length)?,
+                _ => return Err(PacketError::Stale),
+            },
             _ if !connecting => return Err(PacketError::Duplicate),
             ControlMessage::Ask { index } => {
                 (self.phase, self.last_sent) = (Phase::Connecting { asked: Some(index) }, None);
@@ -265,6 +269,9 @@ impl Session {
                 // A late hello of an earlier attempt may have displaced this one's at the server.
                 if acknowledges && connection.is_unconfirmed() && last_sent.is_some() {
                     send(hello().write(nonce, packet));
+                }
+                if let Some(length) = connection.history_answer() {
+                    send(ControlMessage::History(length).write(nonce, packet));
                 }
                 packet.clear();
                 if acknowledges {

@@ -1,4 +1,4 @@
-//! The messages that open and close a connection.
+//! The messages that open, adjust and close a connection.
 
 use super::bits::{BitReader, BitWriter};
 use super::clock::Reading;
@@ -34,6 +34,19 @@ pub(crate) struct Welcome {
     pub history_ticks: u64,
 }
 
+/// How many more ticks of history than its welcome said a client is to keep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct HistoryLength {
+    /// The tick in which the server chose it. The latest choice holds.
+    pub since: u64,
+    pub extra_ticks: u64,
+}
+
+impl HistoryLength {
+    /// No packet with one is longer.
+    pub const MAX_BYTES: usize = 32;
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum ControlMessage {
     /// From a client, until it is welcomed or refused.
@@ -59,6 +72,8 @@ pub(crate) enum ControlMessage {
     Resync {
         tick: u64,
     },
+    /// From a server, until its client sends the same back.
+    History(HistoryLength),
 }
 
 pub(crate) enum Control {
@@ -114,6 +129,11 @@ impl ControlMessage {
                 tag(6);
                 out.small(*tick);
             }
+            Self::History(length) => {
+                tag(7);
+                out.small(length.since);
+                out.small(length.extra_ticks);
+            }
         }
         out.finish()
     }
@@ -146,7 +166,10 @@ impl ControlMessage {
                 owed: Owed { messages: input.bits(64)?, chunks: input.bits(64)? },
             },
             6 => Self::Resync { tick: input.small(MAX_TICK)? },
-            _ => return Err(PacketError::UnexpectedKind),
+            _ => Self::History(HistoryLength {
+                since: input.small(MAX_TICK)?,
+                extra_ticks: input.small(MAX_HISTORY_TICKS)?,
+            }),
         })
     }
 }

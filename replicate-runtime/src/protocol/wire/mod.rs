@@ -40,7 +40,7 @@ pub(crate) use bits::{BitReader, BitWriter};
 pub(crate) use bundle::{Bundle, BundleReader};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES, StreamPacket};
 pub(crate) use clock::{Probe, Reading, WriterTime};
-pub(crate) use control::{Control, ControlMessage, Owed, VERSION, Welcome};
+pub(crate) use control::{Control, ControlMessage, HistoryLength, Owed, VERSION, Welcome};
 pub(crate) use header::{
     Header, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, SEQUENCE_WINDOW, Session, session_of,
 };

@@ -101,6 +101,7 @@ impl Handshake {
             | ControlMessage::Closing { .. }
             | ControlMessage::Welcome(_)
             | ControlMessage::Ask { .. }
+            | ControlMessage::History(_)
             | ControlMessage::Resync { .. } => {
                 return Err(PacketError::UnexpectedKind);
             }

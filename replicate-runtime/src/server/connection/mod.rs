@@ -20,6 +20,7 @@
 mod channel;
 mod closing;
 mod handshake;
+mod history;
 mod last_state;
 mod liveness;
 mod table;
@@ -32,6 +33,7 @@ pub(crate) use table::ConnectionTable;
 
 use self::channel::ReleaseBuffers;
 use self::handshake::{Handshake, Outcome};
+use self::history::ClientHistory;
 use self::last_state::LastState;
 use self::liveness::Liveness;
 use super::config::ServerConfig;
@@ -49,7 +51,8 @@ use crate::base::time::{Pause, SECOND_HELLO_WAIT};
 use crate::event::DroppedCalls;
 use crate::protocol::budget::Budget;
 use crate::protocol::wire::{
-    Ack, BitWriter, Control, ControlMessage, Fragments, Kind, MAX_TICK_GAP, Owed, Session, VERSION,
+    Ack, BitWriter, Control, ControlMessage, Fragments, HistoryLength, Kind, MAX_TICK_GAP, Owed,
+    Session, VERSION,
 };
 
 /// Packets carry only the low bits of the tick. A client that has been silent for long enough to
@@ -110,6 +113,7 @@ pub(crate) struct Connection {
     pub views: Views,
     pub liveness: Liveness,
     handshake: Handshake,
+    history: ClientHistory,
     /// Set once the client has acknowledged its welcome.
     established: Option<(Session, SentPackets)>,
     admitted: bool,
@@ -135,6 +139,7 @@ impl Connection {
             views: Views::default(),
             liveness: Liveness::new(tick),
             handshake: Handshake::default(),
+            history: ClientHistory::default(),
             established: None,
             admitted: false,
             joined: false,
@@ -385,6 +390,13 @@ impl Connection {
                 self.liveness.note_leaving(now, owed.messages);
                 Ok(Received::Leaving)
             }
+            Control::Message { nonce, message: ControlMessage::History(answer) } => {
+                if nonce != self.handshake.nonce() || !is_established {
+                    return Err(PacketError::Stale);
+                }
+                self.history.take_answer(answer);
+                Ok(Received::Nothing)
+            }
             Control::Message { nonce, message } => {
                 Ok(match self.handshake.receive(nonce, message, world.schema().manifest())? {
                     Outcome::Continue => Received::Nothing,
@@ -469,11 +481,20 @@ impl Connection {
         buffers: &mut SendBuffers,
         send: &mut dyn FnMut(&[u8]),
     ) {
-        let Some(allowance) =
+        let Some(mut allowance) =
             self.begin_tick(now, (world.tick(), config), &mut buffers.packet, send)
         else {
             return;
         };
+        self.history.start_tick(world.tick(), config.history_ticks, world.history_ticks());
+        if self.history.is_due(world.tick()) && allowance.bytes >= HistoryLength::MAX_BYTES {
+            let proposal = self.history.propose(world.tick(), world.history_ticks());
+            let packet = ControlMessage::History(proposal)
+                .write(self.handshake.nonce(), &mut buffers.packet);
+            self.budget.iter_mut().for_each(|budget| budget.spend(now, packet.len()));
+            allowance.bytes -= packet.len();
+            send(packet);
+        }
         let established = self.established.as_mut().expect("it has begun a tick");
         let (_, flight) = &*established;
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
@@ -486,7 +507,7 @@ impl Connection {
         {
             return;
         }
-        let (tick, horizon) = (world.tick(), world.tick().saturating_sub(config.history_ticks));
+        let (tick, horizon) = (world.tick(), self.history.horizon());
         let (answered, acked) = (flight.answered_tick(tick), flight.acked_tick);
         names.start_tick(tick, config.history_ticks);
         let is_overdue = |&index: &u32| views[index].backlog().overdue & views[index].ready() != 0;

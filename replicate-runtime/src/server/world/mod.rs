@@ -68,6 +68,7 @@ pub(crate) struct World {
     tick: u64,
     /// The time of `tick`.
     now: Duration,
+    history_ticks: u64,
     game: GameValues,
     events: EventQueue<ServerEvent>,
     /// Whether a waiting event may be about an object that was tagged after it was queued.
@@ -95,6 +96,7 @@ impl World {
         Self {
             tick: 0,
             now: Duration::ZERO,
+            history_ticks: 0,
             game: GameValues::default(),
             events: EventQueue::default(),
             has_outdated_tags: false,
@@ -133,8 +135,19 @@ impl World {
     pub fn advance(&mut self, now: Duration, history_ticks: u64) {
         let times = [std::mem::replace(&mut self.now, now), now];
         self.diff().run(times);
-        self.tick += 1;
+        (self.tick, self.history_ticks) = (self.tick + 1, history_ticks);
         self.objects.expire_history(self.tick.saturating_sub(history_ticks));
+    }
+
+    /// The length of history that the last tick kept.
+    #[inline]
+    pub fn history_ticks(&self) -> u64 {
+        self.history_ticks
+    }
+
+    /// The best guess at a tick's length, which is never 0.
+    pub fn tick_seconds(&self) -> f64 {
+        self.motion.tick_seconds()
     }
 
     /// The blocks whose shadows changed in the last tick, by ascending index.

@@ -56,6 +56,10 @@ impl Motion {
         self.meter.length()
     }
 
+    pub fn tick_seconds(&self) -> f64 {
+        self.meter.seconds()
+    }
+
     pub fn note_jump(&mut self, id: ObjectId) {
         self.notes.entry(id).or_default().is_jump = true;
     }
