@@ -234,47 +234,10 @@ impl BitWriter {
         Code { bits: word & ((1 << len) - 1), len: len as u32 }
     }
 
-    /// A cursor at the end of the bits, with room for `bits` more.
-    #[inline(always)]
-    pub fn cursor(&mut self, bits: usize) -> BitCursor<'_> {
-        self.room(bits / 8 + 1);
-        let Self { buffer, len } = self;
-        BitCursor { partial: buffer[*len / 8].into(), buffer, len: *len, writer_len: len }
-    }
-
     /// The bits as bytes, padded with zeros.
     #[inline]
     pub fn finish(&self) -> &[u8] {
         &self.buffer[..self.len.div_ceil(8)]
-    }
-}
-
-/// Writes short codes faster than a [`BitWriter`], since its state can stay in registers.
-pub(crate) struct BitCursor<'a> {
-    buffer: &'a mut [u8],
-    len: usize,
-    /// The bits of the last byte, if it is not full.
-    partial: u64,
-    writer_len: &'a mut usize,
-}
-
-impl BitCursor<'_> {
-    /// Writes a code of no more than a word.
-    #[inline(always)]
-    pub fn put(&mut self, code: Code) {
-        debug_assert!(width(code.bits) <= code.len && code.len <= WORD_BITS);
-        let (start, used) = (self.len / 8, self.len as u32 % 8);
-        let word = self.partial | code.bits << used;
-        self.buffer[start..start + 8].copy_from_slice(&word.to_le_bytes());
-        self.partial = word >> ((used + code.len) & !7);
-        self.len += code.len as usize;
-    }
-
-    /// Hands the bits to the writer, which must not be used without this.
-    #[inline(always)]
-    pub fn commit(self) {
-        self.buffer[self.len / 8] = self.partial as u8;
-        *self.writer_len = self.len;
     }
 }
 

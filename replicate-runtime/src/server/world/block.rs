@@ -12,7 +12,7 @@ use super::ownership::Owner;
 use super::spawn_state::SpawnState;
 use crate::base::id::{BLOCK_SIZE, ConnectionId, ObjectId};
 use crate::base::mask::{PropertySet, assign, ones};
-use crate::base::prefetch::{Address, prefetch};
+use crate::base::prefetch::prefetch;
 use crate::base::update_rate::UpdateRate;
 use crate::event::{ChangeTicket, EventObject, EventQueue, ServerEvent};
 use crate::model::declare::CopyMode;
@@ -281,12 +281,6 @@ impl Block {
     #[inline]
     pub(super) fn prefetch_slot(&self, slot: usize) {
         prefetch(&self.slots[slot]);
-    }
-
-    /// The address that [`Self::shadow`] reads, for a prefetch.
-    #[inline]
-    pub fn slot_address(&self, slot: usize) -> Address {
-        Address::of(&self.slots[slot].shadow)
     }
 }
 
