@@ -7,7 +7,7 @@ use replicate_runtime::Client;
 use replicate_runtime::quic::{Connection, Fingerprint};
 
 use crate::world::{self, LastStep};
-use crate::{HERTZ, Metronome, Outcome};
+use crate::{FRAME, HERTZ, Metronome, Outcome};
 
 struct Player {
     client: Client,
@@ -44,6 +44,9 @@ pub fn run(address: SocketAddr, fingerprint: Fingerprint, count: usize, objects:
     let mut frame = 0;
     while !players.iter().all(|player| player.has_last_view(objects)) {
         for (turn, player) in (frame..).zip(&mut players) {
+            // Real clients do not keep step, so their packets arrive all through a tick.
+            let due = metronome.0 + FRAME * (turn - frame) as u32 / count as u32;
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
             player
                 .connection
                 .update(start.elapsed(), &mut player.client)?;

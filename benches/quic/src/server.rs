@@ -6,10 +6,14 @@ use std::time::{Duration, Instant};
 use replicate_runtime::quic::{Identity, Listener, ListenerConfig, Stats};
 use replicate_runtime::{DisconnectReason, Server, ServerEvent};
 
+use crate::bare;
+use crate::usage::{game_time, network_time, resident_mb};
 use crate::world::{self, LastStep};
 use crate::{HERTZ, Metronome, Outcome, PATIENCE};
 
 const ROW_SECONDS: u64 = 5;
+/// How many ticks are recorded for the bare loop.
+const BARE_TICKS: u64 = 3 * HERTZ;
 /// Memory is flat if it grows by no more than this share over the second half of the run.
 const MAX_GROWTH: f64 = 0.05;
 
@@ -21,6 +25,8 @@ struct Run {
     metronome: Metronome,
     objects: u64,
     last_step: u64,
+    /// The packets of the ticks since recording began.
+    recorded: Option<Vec<bare::Tick>>,
 }
 
 impl Drop for Run {
@@ -40,6 +46,7 @@ impl Run {
             start,
             objects,
             last_step,
+            recorded,
             ..
         } = self;
         while let Some(request) = listener.poll_join() {
@@ -52,7 +59,17 @@ impl Run {
         );
         let before = Instant::now();
         listener.receive(start.elapsed(), server);
-        listener.tick(start.elapsed(), server);
+        if let Some(recorded) = recorded {
+            let (ids, mut tick) = (server.connections().collect::<Vec<_>>(), Vec::new());
+            server.tick(start.elapsed(), |to, packet| {
+                let client = ids.iter().position(|&id| id == to);
+                tick.extend(client.map(|client| (client, packet.len())));
+                listener.send(to, packet);
+            });
+            recorded.push(tick);
+        } else {
+            listener.tick(start.elapsed(), server);
+        }
         let took = before.elapsed();
         for event in server.drain_events() {
             if let ServerEvent::Disconnected {
@@ -95,8 +112,11 @@ impl Run {
     /// Runs and prints one row of the table, and returns each process's memory.
     fn row(&mut self, second: u64, clients: usize) -> Outcome<[f64; 2]> {
         let (start, sent) = (Instant::now(), self.total(|stats| stats.bytes_sent));
+        let before = [game_time()?, network_time()?];
         let ticks = (0..ROW_SECONDS * HERTZ).map(|_| self.frame());
         let mut ticks = ticks.collect::<Outcome<Vec<_>>>()?;
+        let [game, network] = [game_time()? - before[0], network_time()? - before[1]]
+            .map(|time| time.as_secs_f64() * 1e3 / ticks.len() as f64);
         if self.connected() < clients {
             return Err("a client has left".into());
         }
@@ -111,21 +131,11 @@ impl Run {
         let lost = self.total(|stats| stats.packets_lost + stats.packets_dropped);
         let [ours, theirs] = [resident_mb(process::id())?, resident_mb(self.clients.id())?];
         println!(
-            "| {second} | {hertz:.1} | {median:.2} | {p99:.2} | {max:.2} | {rate:.1} | {limited} \
-             | {lost} | {ours:.1} | {theirs:.1} |"
+            "| {second} | {hertz:.1} | {median:.2} | {p99:.2} | {max:.2} | {game:.2} \
+             | {network:.2} | {rate:.1} | {limited} | {lost} | {ours:.1} | {theirs:.1} |"
         );
         Ok([ours, theirs])
     }
-}
-
-fn resident_mb(process: u32) -> Outcome<f64> {
-    let path = format!("/proc/{process}/status");
-    let status = std::fs::read_to_string(&path).map_err(|error| format!("{path}: {error}"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
-    let kib = line
-        .and_then(|line| line.split_whitespace().next())
-        .ok_or("a process has ended")?;
-    Ok(kib.parse::<f64>()? * 1024.0 / 1e6)
 }
 
 pub fn run(clients: usize, objects: u64, seconds: u64) -> Outcome {
@@ -150,6 +160,7 @@ pub fn run(clients: usize, objects: u64, seconds: u64) -> Outcome {
         metronome,
         objects,
         last_step: u64::MAX,
+        recorded: None,
     };
     run.frames_until("the clients to join", |run| run.connected() == clients)?;
     println!(
@@ -158,17 +169,20 @@ pub fn run(clients: usize, objects: u64, seconds: u64) -> Outcome {
     );
 
     let rows = seconds.div_ceil(ROW_SECONDS);
-    // One tick after the last row, so that no client leaves during it.
-    run.last_step = run.server.current_tick() + rows * ROW_SECONDS * HERTZ + 1;
+    // One tick after the recording, so that no client leaves before.
+    run.last_step = run.server.current_tick() + rows * ROW_SECONDS * HERTZ + BARE_TICKS + 1;
     run.server.spawn(LastStep(run.last_step))?;
     println!(
-        "| second | Hz | tick median ms | p99 ms | max ms | sent MB/s | limited clients \
-         | packets lost so far | server MB | clients MB |\n{}|",
-        "|--:".repeat(10)
+        "| second | Hz | tick median ms | p99 ms | max ms | game thread ms | network thread ms \
+         | sent MB/s | limited clients | packets lost so far | server MB | clients MB |\n{}|",
+        "|--:".repeat(12)
     );
     let memory = (1..=rows).map(|row| run.row(row * ROW_SECONDS, clients));
     let memory = memory.collect::<Outcome<Vec<_>>>()?;
     println!();
+    run.recorded = Some(Vec::new());
+    (0..BARE_TICKS).try_for_each(|_| run.frame().map(drop))?;
+    let recorded = run.recorded.take().unwrap_or_default();
 
     run.frames_until("the last views", |run| {
         !matches!(run.clients.try_wait(), Ok(None))
@@ -176,6 +190,11 @@ pub fn run(clients: usize, objects: u64, seconds: u64) -> Outcome {
     if !run.clients.wait()?.success() {
         return Err("the clients failed".into());
     }
+    println!(
+        "a bare loop encrypts and sends a tick's {} datagrams in {:.2} ms",
+        recorded.iter().map(Vec::len).sum::<usize>() / recorded.len(),
+        bare::time(clients, &recorded)?.as_secs_f64() * 1e3
+    );
     let (middle, end) = (memory[(memory.len() - 1) / 2], memory[memory.len() - 1]);
     let growth = [0, 1].map(|side| end[side] / middle[side] - 1.0);
     let [ours, theirs] = growth.map(|share| share * 100.0);

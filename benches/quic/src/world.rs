@@ -13,13 +13,9 @@ pub struct Unit {
 }
 
 impl Unit {
-    /// Three in ten move, and each changes its health every 50 ticks.
+    /// Each moves, and changes its health every 50 ticks.
     pub fn at(serial: u64, step: u64) -> Self {
-        let travel = if serial % 10 < 3 {
-            step as f32 * 0.2
-        } else {
-            0.0
-        };
+        let travel = step as f32 * 0.2;
         let (sin, cos) = (serial as f32).sin_cos();
         let position = [
             250.0 + sin * (100.0 + travel),

@@ -1,6 +1,6 @@
 //! What each way of leaving still delivers, over a link that loses packets.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use replicate_runtime::DisconnectReason::{self, ClosedByClient, ClosedByServer};
 use replicate_runtime::prelude::*;
@@ -15,6 +15,7 @@ const LINK: Faults = Faults {
     dark_to_client: false,
     delay_ms: 10,
     bytes_per_second: None,
+    queue: Duration::from_secs(3),
     largest_datagram: None,
 };
 /// They fill several packets.

@@ -5,21 +5,34 @@ use std::net::{SocketAddr, UdpSocket};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// The queue before a slow link holds this much, as in a router with too large a buffer.
-const MAX_QUEUE: Duration = Duration::from_secs(3);
-
 /// All but the outages apply in each direction.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Faults {
     pub loss: f64,
     pub dark_to_server: bool,
     pub dark_to_client: bool,
     pub delay_ms: u64,
     pub bytes_per_second: Option<u32>,
+    /// How long a datagram may wait for a slow link. One that would wait longer is dropped.
+    pub queue: Duration,
     pub largest_datagram: Option<usize>,
 }
 
-#[derive(Default)]
+/// A perfect link, behind a router with too large a buffer.
+impl Default for Faults {
+    fn default() -> Self {
+        Self {
+            loss: 0.0,
+            dark_to_server: false,
+            dark_to_client: false,
+            delay_ms: 0,
+            bytes_per_second: None,
+            queue: Duration::from_secs(3),
+            largest_datagram: None,
+        }
+    }
+}
+
 struct State {
     faults: Faults,
     seen: Option<Vec<u8>>,
@@ -40,7 +53,7 @@ impl Lane {
     fn push(&mut self, datagram: &[u8], faults: Faults, rng: &mut fastrand::Rng) {
         let now = Instant::now();
         let is_too_large = faults.largest_datagram.is_some_and(|most| datagram.len() > most);
-        if is_too_large || rng.f64() < faults.loss || self.free_at > now + MAX_QUEUE {
+        if is_too_large || rng.f64() < faults.loss || self.free_at > now + faults.queue {
             return;
         }
         let seconds =
