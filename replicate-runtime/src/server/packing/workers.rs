@@ -3,13 +3,15 @@
 //! The threads outlive a tick, so they cannot borrow from the server. For the length of the phase,
 //! the parts that they read are swapped into a [`Shared`], and the connections are moved into jobs
 //! that any thread may take. Everything is back in place before the game is handed a packet.
+//!
+//! Sharing the work can cost more than it saves, so [`Trials`] decides whether a tick is shared.
 
 use std::mem::swap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::thread;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use parking_lot::{Mutex, RwLock};
@@ -18,9 +20,8 @@ use super::{Sources, pack_each};
 use crate::base::error::Error;
 use crate::base::id::ConnectionId;
 use crate::schema::Schema;
-use crate::server::connection::{Connection, SendBuffers, SendContext};
-
 use crate::server::config::ServerConfig;
+use crate::server::connection::{Connection, SendBuffers, SendContext};
 use crate::server::fan_out::FanOut;
 use crate::server::interest::Relevancy;
 use crate::server::send::Tally;
@@ -29,6 +30,49 @@ use crate::server::world::World;
 /// Enough jobs that the threads finish at about the same time, however uneven the connections are.
 const JOBS_PER_THREAD: usize = 8;
 
+/// How many ticks each way is timed for. Their median leaves out the first one's cold caches.
+const TRIAL_TICKS: usize = 3;
+/// The ticks from one trial to the next, if it was a draw. They grow with the winner's lead, up to
+/// a limit, so that trying the slower way costs under a tenth of the time.
+const TRIAL_INTERVAL: f64 = 32.0;
+const MAX_LEAD: f64 = 8.0;
+
+/// Times a few ticks with the workers and a few without, and keeps to the faster way until the next
+/// trial. No estimate would do: the answer depends on the processor, and on what else runs on it.
+#[derive(Default)]
+struct Trials {
+    /// Ticks since the last trial began.
+    age: usize,
+    shared: [Duration; TRIAL_TICKS],
+    alone: [Duration; TRIAL_TICKS],
+}
+
+impl Trials {
+    fn should_share(&self) -> bool {
+        match self.age / TRIAL_TICKS {
+            0 => true,
+            1 => false,
+            _ => self.speed_up() > 1.0,
+        }
+    }
+
+    fn note_tick(&mut self, took: Duration) {
+        if let Some(time) = self.shared.iter_mut().chain(&mut self.alone).nth(self.age) {
+            *time = took;
+        }
+        let lead = self.speed_up().max(1.0 / self.speed_up()).min(MAX_LEAD);
+        self.age = (self.age + 1) % (TRIAL_INTERVAL * lead) as usize;
+    }
+
+    fn speed_up(&self) -> f64 {
+        let [shared, alone] = [self.shared, self.alone].map(|mut times| {
+            times.sort();
+            times[TRIAL_TICKS / 2].max(Duration::from_nanos(1))
+        });
+        alone.div_duration_f64(shared)
+    }
+}
+
 /// What packing reads. Between ticks it holds empty placeholders.
 struct Shared {
     world: World,
@@ -36,7 +80,6 @@ struct Shared {
     fan_out: FanOut,
     config: ServerConfig,
     now: Duration,
-
     profiling: bool,
 }
 
@@ -84,6 +127,7 @@ pub(super) struct WorkerPool {
     done: Receiver<Job>,
     jobs: Vec<Job>,
     workers: Vec<Worker>,
+    trials: Trials,
 }
 
 impl WorkerPool {
@@ -95,14 +139,13 @@ impl WorkerPool {
             fan_out: FanOut::new(schema, false),
             config,
             now: Duration::ZERO,
-
             profiling: false,
         }));
         let count = config.threads * JOBS_PER_THREAD;
         let ((to_do, waiting), (finished, done)) = (bounded(count), bounded(count));
         let jobs = std::iter::repeat_with(Job::default).take(count).collect();
-        let mut pool =
-            Self { shared, to_do: Some(to_do), waiting, done, jobs, workers: Vec::new() };
+        let (workers, trials) = (Vec::new(), Trials::default());
+        let mut pool = Self { shared, to_do: Some(to_do), waiting, done, jobs, workers, trials };
         for _ in 1..config.threads {
             let worker = pool.start_worker(finished.clone())?;
             pool.workers.push(worker);
@@ -127,8 +170,28 @@ impl WorkerPool {
     pub fn pack(
         &mut self,
         now: Duration,
-        Sources { world, relevancy, fan_out, .. }: Sources<'_>,
+        sources: Sources<'_>,
+        slots: &mut [Option<Connection>],
+        buffers: &mut SendBuffers,
+        send: &mut dyn FnMut(ConnectionId, &[u8]),
+    ) {
+        let start = Instant::now();
+        // A debug build always shares, so that tests cover the workers whatever the timing.
+        if self.trials.should_share() || cfg!(debug_assertions) {
+            self.share(now, sources, slots, buffers, send);
+        } else {
+            let Sources { world, relevancy, fan_out, config } = sources;
+            let context =
+                SendContext { world, relevancy, subscriptions: &fan_out.subscriptions, config };
+            pack_each(slots, now, context, buffers, send);
+        }
+        self.trials.note_tick(start.elapsed());
+    }
 
+    fn share(
+        &mut self,
+        now: Duration,
+        Sources { world, relevancy, fan_out, .. }: Sources<'_>,
         slots: &mut [Option<Connection>],
         buffers: &mut SendBuffers,
         send: &mut dyn FnMut(ConnectionId, &[u8]),
@@ -199,6 +262,29 @@ impl Drop for WorkerPool {
         for worker in self.workers.drain(..) {
             // Its panics have been passed on already.
             _ = worker.thread.join();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The mean time of a tick, if it takes these times with the workers and without.
+    fn mean_micros(trials: &mut Trials, shared: u64, alone: u64) -> u64 {
+        let tick = |_| {
+            let micros = if trials.should_share() { shared } else { alone };
+            trials.note_tick(Duration::from_micros(micros));
+            micros
+        };
+        (0..10_000).map(tick).sum::<u64>() / 10_000
+    }
+
+    #[test]
+    fn ticks_take_little_longer_than_the_faster_way_as_the_work_changes() {
+        let mut trials = Trials::default();
+        for (shared, alone) in [(800, 200), (600, 1000), (1010, 1000), (5000, 9000), (0, 0)] {
+            assert!(mean_micros(&mut trials, shared, alone) <= shared.min(alone) * 11 / 10);
         }
     }
 }
