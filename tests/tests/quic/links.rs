@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use replicate_runtime::quic::Error;
 use replicate_runtime::{ConnectionId, DisconnectReason};
 use replicate_tests::network::{Host, Noise, Player, TOKEN, invited, wait_for};
@@ -18,8 +20,7 @@ impl Match {
         let mut host = Host::default();
         (0..objects).for_each(|_| _ = host.server.spawn(Noise::default()).unwrap());
         let relay = Relay::start(host.listener.local_addr(), faults);
-        let config =
-            invited(host.identity.fingerprint()).timeout(std::time::Duration::from_secs(30));
+        let config = invited(host.identity.fingerprint()).timeout(Duration::from_secs(30));
         let (mut far, mut near) = (Player::new(relay.address, config), host.player());
         far.plays(|| host.frame());
         near.plays(|| {
@@ -51,6 +52,18 @@ impl Match {
             run = if holds(self) { run + 1 } else { 0 };
             (run == frames).then_some(())
         });
+    }
+
+    /// Changes every object for 90 frames. Returns the bytes of an average frame that were sent to
+    /// the far player, and those that arrived.
+    fn traffic(&mut self) -> [u64; 2] {
+        let totals = |game: &Self| {
+            let sent = game.host.listener.stats(game.far_id()).unwrap().bytes_sent;
+            [sent, game.far.connection.stats().unwrap().bytes_received]
+        };
+        let before = totals(self);
+        self.churn_until("three seconds of play", 90, |_| true);
+        [0, 1].map(|side| (totals(self)[side] - before[side]) / 90)
     }
 
     #[track_caller]
@@ -102,6 +115,32 @@ fn a_slow_link_gets_fewer_and_fresher_updates_and_then_recovers() {
     game.relay.set(fast);
     game.churn_until("the limit to rise", 1, |game| {
         game.host.server.transport_limit(id).is_none_or(|limit| limit > RATE * 5)
+    });
+    game.converge();
+}
+
+#[test]
+fn random_loss_is_not_taken_for_a_full_link() {
+    // About 6,600 bytes a frame. CUBIC alone would let 2,000 through.
+    let mut game = Match::new(400, Faults { loss: 0.02, delay_ms: 75, ..Faults::default() });
+    game.churn_until("losses", 1, |game| {
+        game.host.listener.stats(game.far_id()).unwrap().packets_lost >= 10
+    });
+    wait_for("most of it to arrive", || (game.traffic()[1] > 5000).then_some(()));
+    game.converge();
+}
+
+#[test]
+fn a_full_link_that_drops_instead_of_queueing_is_not_flooded() {
+    let fast = Faults { delay_ms: 75, queue: Duration::from_millis(20), ..Faults::default() };
+    // Three times what the link carries.
+    let mut game = Match::new(400, fast);
+    game.traffic();
+    game.relay.set(Faults { bytes_per_second: Some(66_000), ..fast });
+    game.traffic();
+    wait_for("little to be lost", || {
+        let [sent, arrived] = game.traffic();
+        (arrived > 500 && sent < arrived * 6 / 5).then_some(())
     });
     game.converge();
 }

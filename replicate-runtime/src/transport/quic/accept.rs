@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use quinn::{Endpoint, Incoming};
+use quinn::{Endpoint, Incoming, Side};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -16,6 +16,7 @@ use super::endpoint;
 use super::link::{GameEnd, NetworkEnd, Stats};
 use super::meter::Meter;
 use super::session::Session;
+use super::thread::Handover;
 use crate::transport::join::{Ending, Goodbye};
 
 /// The most clients that are in the handshake, await the game's answer, or are being refused.
@@ -66,8 +67,8 @@ impl JoinRequest {
 
     /// Returns the client's link and its connection slot. If the client has left meanwhile, the
     /// link has already ended.
-    pub(super) fn accept(self) -> (GameEnd, OwnedSemaphorePermit) {
-        let (link, network_end) = GameEnd::to_client(self.stats);
+    pub(super) fn accept(self, handover: Arc<Handover>) -> (GameEnd, OwnedSemaphorePermit) {
+        let (link, network_end) = GameEnd::to_client(self.stats, handover);
         if let Err(Ok(network_end)) = self.answer.send(Ok(network_end)) {
             network_end.end(Ending::Goodbye(Goodbye::LEFT));
         }
@@ -130,7 +131,7 @@ impl Acceptor {
     async fn serve(mut self, incoming: Incoming, pending_permit: OwnedSemaphorePermit) {
         let (meter, address) = (Meter::default(), incoming.remote_address());
         let mut quic = self.quic.clone();
-        quic.transport_config(endpoint::transport(self.config.timeout, &meter, 1));
+        quic.transport_config(endpoint::transport(self.config.timeout, &meter, Side::Server));
         let request = timeout(self.config.timeout, async {
             Session::read_request(incoming.accept_with(Arc::new(quic))?.await?).await
         });

@@ -1,11 +1,15 @@
 //! Moves one open connection's packets, on the network thread of either side.
 
 use std::collections::VecDeque;
+use std::future::{poll_fn, ready};
+use std::sync::Arc;
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use quinn::SendDatagramError;
+use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::link::{NetworkEnd, Shared, Stats};
@@ -31,91 +35,114 @@ const MAX_RECENT_PACKETS: usize = 128;
 /// Runs until either end closes the connection, or it fails.
 pub(super) async fn carry(mut session: Session, meter: Meter, mut network_end: NetworkEnd) {
     let (connection, shared) = (session.connection().clone(), network_end.shared());
-    let recent = Mutex::new(RecentPackets::default());
-    // These loops stop only when the connection does, and `Session::ended` then says why.
-    let traffic = async {
-        tokio::join!(
-            report(&connection, &meter, &shared),
-            receive_datagrams(&connection, &shared),
-            receive_streams(&connection, &shared),
-            async {
-                loop {
-                    send_waiting(&connection, &meter, &shared, &recent).await;
-                    shared.wait_for_outgoing().await;
-                }
-            },
-        )
-    };
-    let closing = async {
-        match network_end.closed().await {
-            Close::Now(goodbye) => goodbye,
-            Close::AfterClient(client) => run_closing_client(client, &shared).await,
-            Close::AfterRepeat(goodbye) => {
-                let mut recent = std::mem::take(&mut *recent.lock());
-                shared.outgoing.drain().for_each(|packet| recent.push(packet.queued, packet.bytes));
-                _ = timeout(GOODBYE_WAIT, recent.repeat(&connection)).await;
-                goodbye
-            }
-        }
-    };
-    tokio::select! {
+    let carrier = Arc::new(Carrier { connection, meter, shared, recent: Mutex::default() });
+    // Each busy loop is a task of its own, so that a packet wakes nothing else.
+    let mut loops = JoinSet::new();
+    loops.spawn(carrier.clone().report());
+    loops.spawn(carrier.clone().receive_datagrams());
+    loops.spawn(carrier.clone().send_packets());
+    let closing = async { carrier.prepare_goodbye(network_end.closed().await).await };
+    let outcome = tokio::select! {
         biased;
-        _ = traffic => {}
-        ending = session.ended() => {
+        () = carrier.receive_streams() => Err(session.ended().await),
+        ending = session.ended() => Err(ending),
+        goodbye = closing => Ok(goodbye),
+    };
+    drop(loops);
+    match outcome {
+        Ok(goodbye) => {
+            let send_waiting = async {
+                for packet in carrier.shared.outgoing.drain() {
+                    carrier.send_packet(packet).await;
+                }
+            };
+            _ = timeout(MAX_WAIT, send_waiting).await;
+            session.leave(goodbye).await;
+        }
+        Err(ending) => {
+            // The game must get the datagrams that have come before it learns of the end.
+            tokio::select! {
+                biased;
+                () = carrier.clone().receive_datagrams() => {}
+                () = ready(()) => {}
+            }
             network_end.end(ending);
             session.close(&Goodbye::LEFT);
         }
-        goodbye = closing => {
-            _ = timeout(MAX_WAIT, send_waiting(&connection, &meter, &shared, &recent)).await;
-            session.leave(goodbye).await;
-        }
     }
 }
 
-async fn report(connection: &quinn::Connection, meter: &Meter, shared: &Shared) {
-    let mut rate = RateController::default();
-    loop {
-        if meter.start_probe(Instant::now()) {
-            _ = connection.send_datagram(Bytes::new());
-        }
-        if let Some(reading) = meter.read(Instant::now()) {
-            rate.adjust(&reading);
-        }
-        shared.report(Stats::of(connection), rate.limit());
-        sleep(REPORT_INTERVAL).await;
-    }
+/// What the tasks of one connection share.
+struct Carrier {
+    connection: quinn::Connection,
+    meter: Meter,
+    shared: Arc<Shared>,
+    recent: Mutex<RecentPackets>,
 }
 
-async fn receive_datagrams(connection: &quinn::Connection, shared: &Shared) {
-    while let Ok(packet) = connection.read_datagram().await {
-        if !packet.is_empty() {
-            shared.incoming.push(&packet);
+impl Carrier {
+    async fn report(self: Arc<Self>) {
+        let mut rate = RateController::default();
+        loop {
+            let now = Instant::now();
+            if self.meter.start_probe(now) {
+                _ = self.connection.send_datagram(Bytes::new());
+            }
+            if let Some(reading) = self.meter.read(now) {
+                rate.adjust(&reading);
+            }
+            self.shared.report(Stats::of(&self.connection), rate.limit());
+            sleep(REPORT_INTERVAL).await;
         }
     }
-}
 
-async fn receive_streams(connection: &quinn::Connection, shared: &Shared) {
-    while let Ok(mut stream) = connection.accept_uni().await {
-        match stream.read_to_end(MAX_PACKET_SIZE).await {
-            Ok(packet) => shared.incoming.push(&packet),
-            Err(_) => shared.incoming.count_drop(),
+    async fn receive_datagrams(self: Arc<Self>) {
+        while let Ok(packet) = self.connection.read_datagram().await {
+            if !packet.is_empty() {
+                self.shared.incoming.push(&packet);
+            }
         }
     }
-}
 
-async fn send_waiting(
-    connection: &quinn::Connection,
-    meter: &Meter,
-    shared: &Shared,
-    recent: &Mutex<RecentPackets>,
-) {
-    while let Some(Packet { bytes, queued }) = shared.outgoing.pop() {
-        recent.lock().push(queued, bytes.clone());
+    async fn receive_streams(&self) {
+        while let Ok(mut stream) = self.connection.accept_uni().await {
+            match stream.read_to_end(MAX_PACKET_SIZE).await {
+                Ok(packet) => _ = self.shared.incoming.push(&packet),
+                Err(_) => self.shared.incoming.count_drop(),
+            }
+        }
+    }
+
+    async fn send_packets(self: Arc<Self>) {
+        loop {
+            self.send_packet(poll_fn(|context| self.shared.outgoing.poll_pop(context)).await).await;
+        }
+    }
+
+    async fn send_packet(&self, Packet { bytes, queued }: Packet) {
+        self.recent.lock().push(queued, bytes.clone());
         let now = Instant::now();
-        meter.offer(bytes.len(), now - queued);
-        if now - queued > MAX_WAIT || meter.is_down(now) || send(connection, bytes).await.is_none()
-        {
-            shared.outgoing.count_drop();
+        self.meter.offer(bytes.len(), now - queued);
+        let is_hopeless = now - queued > MAX_WAIT || self.meter.is_down(now);
+        if is_hopeless || send(&self.connection, bytes).await.is_none() {
+            self.shared.outgoing.count_drop();
+        }
+    }
+
+    /// Delivers what the peer must have before it is told goodbye.
+    async fn prepare_goodbye(&self, close: Close) -> Goodbye {
+        match close {
+            Close::Now(goodbye) => goodbye,
+            Close::AfterClient(client) => run_closing_client(client, &self.shared).await,
+            Close::AfterRepeat(goodbye) => {
+                let mut recent = std::mem::take(&mut *self.recent.lock());
+                self.shared
+                    .outgoing
+                    .drain()
+                    .for_each(|packet| recent.push(packet.queued, packet.bytes));
+                _ = timeout(GOODBYE_WAIT, recent.repeat(&self.connection)).await;
+                goodbye
+            }
         }
     }
 }
@@ -136,7 +163,8 @@ async fn run_closing_client(mut client: ClosingClient, shared: &Shared) -> Goodb
     let began = Instant::now();
     loop {
         let arrived = shared.incoming.drain().map(|packet| packet.bytes);
-        if let Some(goodbye) = client.step(began.elapsed(), arrived, |packet| shared.send(packet)) {
+        let send = |packet: &[u8]| shared.outgoing.push(packet).into_iter().for_each(Waker::wake);
+        if let Some(goodbye) = client.step(began.elapsed(), arrived, send) {
             return goodbye;
         }
         sleep(CLOSING_FRAME).await;

@@ -38,7 +38,8 @@ impl Connection {
         let config = config.into();
         let max_pause = config.max_pause;
         let target = Arc::new(Target::new(address.to_string(), config)?);
-        let (thread, (link, network_end)) = (NetworkThread::start()?, GameEnd::to_server());
+        let thread = NetworkThread::start(Duration::ZERO)?;
+        let (link, network_end) = GameEnd::to_server(thread.handover());
         thread.spawn(target.clone().run(network_end));
         Ok(Self { driver: ClientDriver::new(link, max_pause), target, thread })
     }
@@ -49,13 +50,15 @@ impl Connection {
     /// Once the connection has failed or ended, even by [`Client::disconnect`], every call returns
     /// why. The client has then had its `Disconnected` event.
     pub fn update(&mut self, now: Duration, client: &mut Client) -> Result<(), Error> {
-        self.driver.update(now, client)
+        let outcome = self.driver.update(now, client);
+        self.thread.hand_over();
+        outcome
     }
 
     /// Disconnects the client if it is connected, and starts to join again with the same address
     /// and settings. The call returns at once. The server sees a new connection.
     pub fn reconnect(&mut self, client: &mut Client) {
-        let (link, network_end) = GameEnd::to_server();
+        let (link, network_end) = GameEnd::to_server(self.thread.handover());
         self.driver.reconnect(client, link);
         self.thread.spawn(self.target.clone().run(network_end));
     }

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use quinn::Endpoint;
+use quinn::{Endpoint, Side};
 use rustls::pki_types::ServerName;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -104,7 +104,7 @@ impl Target {
         let endpoint = endpoint::bind(SocketAddr::new(source_for(address.ip()), 0), None)?;
         let (verifier, meter) = (Arc::new(Verifier::new(&self.config.trust)), Meter::default());
         let mut quic = endpoint::client_config(verifier.clone())?;
-        quic.transport_config(endpoint::transport(self.config.timeout, &meter, 0));
+        quic.transport_config(endpoint::transport(self.config.timeout, &meter, Side::Client));
         let connecting = endpoint.connect_with(quic, address, &self.server_name);
         match connecting.map_err(|error| Error::address(&self.address, error))?.await {
             Ok(connection) => Ok((endpoint, connection, meter)),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use quinn::{Endpoint, EndpointConfig, TokioRuntime, TransportConfig};
+use quinn::{AckFrequencyConfig, Endpoint, EndpointConfig, Side, TokioRuntime, TransportConfig};
 use rustls::sign::SingleCertAndKey;
 use rustls::version::TLS13;
 use socket2::{Domain, Protocol, Socket, Type};
@@ -26,12 +26,21 @@ const RECEIVE_BUFFER_BYTES: usize = 512 << 10;
 const MAX_STREAMS: u32 = 64;
 /// Decides how soon a lost handshake packet is resent.
 const ASSUMED_ROUND_TRIP: Duration = Duration::from_millis(100);
+/// A peer acknowledges at once when it has more datagrams than this to acknowledge. Otherwise the
+/// acknowledgement rides on its next packet, and saves a datagram.
+const MAX_UNACKNOWLEDGED: u32 = 9;
+/// How long a server may wait for that packet: a tick at 20 Hz. QUIC lowers it to the round trip,
+/// but not below 25 ms. A client keeps to 25 ms, since more would look like a queue to the server.
+const SERVER_ACK_DELAY: Duration = Duration::from_millis(55);
 /// The longest that an endpoint stays open for its last datagrams to leave.
 const FLUSH_WAIT: Duration = Duration::from_millis(20);
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far lighter to build")]
 pub(super) fn provider() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    use rustls::crypto::ring::{default_provider, kx_group};
+    // A handshake holds up every other client's packets, and P-384 is by far the slowest.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    rustls::crypto::CryptoProvider { kx_groups, ..default_provider() }
 }
 
 /// Must be called within the network thread's runtime.
@@ -83,15 +92,19 @@ pub(super) fn peer_address(connection: &quinn::Connection) -> SocketAddr {
     address
 }
 
-/// The settings of one connection. `joins` is how many join streams the peer may open: 1 on a
-/// server, and 0 on a client.
-pub(super) fn transport(timeout: Duration, meter: &Meter, joins: u32) -> Arc<TransportConfig> {
-    let mut config = TransportConfig::default();
+/// The settings of one side of a connection.
+pub(super) fn transport(timeout: Duration, meter: &Meter, side: Side) -> Arc<TransportConfig> {
+    let (mut config, mut peer_acks) = (TransportConfig::default(), AckFrequencyConfig::default());
+    peer_acks
+        .ack_eliciting_threshold(MAX_UNACKNOWLEDGED.into())
+        .max_ack_delay(side.is_client().then_some(SERVER_ACK_DELAY));
     config
+        .ack_frequency_config(Some(peer_acks))
         .max_idle_timeout(timeout.try_into().ok())
         .keep_alive_interval(Some((timeout / 4).min(Duration::from_secs(1))))
         .initial_rtt(ASSUMED_ROUND_TRIP)
-        .max_concurrent_bidi_streams(joins.into())
+        // Only a client opens such a stream, to join.
+        .max_concurrent_bidi_streams(u32::from(side.is_server()).into())
         .max_concurrent_uni_streams(MAX_STREAMS.into())
         .receive_window((4 * MAX_PACKET_SIZE as u32).into())
         .stream_receive_window((MAX_PACKET_SIZE as u32).into())
@@ -137,7 +150,7 @@ mod tests {
     #[test]
     fn a_listener_takes_the_first_address_that_can_be_bound() {
         let server = server_config(&Identity::self_signed().unwrap()).unwrap();
-        let thread = NetworkThread::start().unwrap();
+        let thread = NetworkThread::start(Duration::ZERO).unwrap();
         let bind = |all: &[SocketAddr]| thread.within(|| bind_first("", all.to_vec(), &server));
         let free = SocketAddr::from(([127, 0, 0, 1], 0));
         let other_program = std::net::UdpSocket::bind(free).unwrap();

@@ -82,10 +82,14 @@ impl fmt::Debug for Identity {
     }
 }
 
+/// The key is P-256, which signs a handshake many times as fast as rcgen's default.
 fn generate() -> Result<String, Error> {
-    let made = rcgen::generate_simple_self_signed(["localhost".to_owned()])
-        .map_err(|error| Error::certificate("a new identity", error))?;
-    Ok(made.cert.pem() + &made.signing_key.serialize_pem())
+    let generate = || -> Result<String, rcgen::Error> {
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        let names = rcgen::CertificateParams::new(["localhost".to_owned()])?;
+        Ok(names.self_signed(&key)?.pem() + &key.serialize_pem())
+    };
+    generate().map_err(|error| Error::certificate("a new identity", error))
 }
 
 /// Writes a temporary file and renames it, so that a crash leaves no partial file. On Unix,

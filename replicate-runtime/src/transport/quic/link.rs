@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::oneshot;
 
 use super::queue::Queue;
+use super::thread::Handover;
 use crate::base::error::PacketError;
 use crate::base::limits::MIN_PACKET_SIZE;
 use crate::transport::join::{Close, Ending, Goodbye, Link, PathLimits};
@@ -61,27 +62,16 @@ struct Report {
     bytes_per_second: Option<u32>,
 }
 
-/// What the two threads share. Each queue has one thread that pushes.
+/// What the two threads share.
 pub(super) struct Shared {
     pub incoming: Queue,
     pub outgoing: Queue,
-    has_outgoing: Notify,
     report: Mutex<Option<Report>>,
     /// Set after the last incoming packet has been queued.
     ending: Mutex<Option<Ending>>,
 }
 
 impl Shared {
-    /// Queues an outgoing packet, and wakes the network thread.
-    pub fn send(&self, packet: &[u8]) {
-        self.outgoing.push(packet);
-        self.has_outgoing.notify_one();
-    }
-
-    pub async fn wait_for_outgoing(&self) {
-        self.has_outgoing.notified().await;
-    }
-
     /// Publishes the path's statistics, and its rate limit if it needs one.
     pub fn report(&self, stats: Stats, bytes_per_second: Option<u32>) {
         *self.report.lock() = Some(Report { stats, bytes_per_second });
@@ -113,33 +103,33 @@ impl NetworkEnd {
 /// The game thread's end of a link.
 pub(super) struct GameEnd {
     shared: Arc<Shared>,
+    handover: Arc<Handover>,
     close: Option<oneshot::Sender<Close>>,
     packets_refused: u64,
 }
 
 impl GameEnd {
     /// A link to a client that is being accepted, and whose path has these statistics.
-    pub fn to_client(stats: Stats) -> (Self, NetworkEnd) {
-        let (game_end, network_end) = Self::new(PACKETS_TO_SERVER, PACKETS_TO_CLIENT);
+    pub fn to_client(stats: Stats, handover: Arc<Handover>) -> (Self, NetworkEnd) {
+        let (game_end, network_end) = Self::new(PACKETS_TO_SERVER, PACKETS_TO_CLIENT, handover);
         game_end.shared.report(stats, None);
         (game_end, network_end)
     }
 
-    pub fn to_server() -> (Self, NetworkEnd) {
-        Self::new(PACKETS_TO_CLIENT, PACKETS_TO_SERVER)
+    pub fn to_server(handover: Arc<Handover>) -> (Self, NetworkEnd) {
+        Self::new(PACKETS_TO_CLIENT, PACKETS_TO_SERVER, handover)
     }
 
-    fn new(incoming: usize, outgoing: usize) -> (Self, NetworkEnd) {
+    fn new(incoming: usize, outgoing: usize, handover: Arc<Handover>) -> (Self, NetworkEnd) {
         let shared = Arc::new(Shared {
             incoming: Queue::new(incoming),
             outgoing: Queue::new(outgoing),
-            has_outgoing: Notify::new(),
             report: Mutex::default(),
             ending: Mutex::default(),
         });
         let (sender, close) = oneshot::channel();
         let network_end = NetworkEnd { shared: shared.clone(), close };
-        (Self { shared, close: Some(sender), packets_refused: 0 }, network_end)
+        (Self { shared, handover, close: Some(sender), packets_refused: 0 }, network_end)
     }
 
     pub fn stats(&self) -> Option<Stats> {
@@ -150,8 +140,11 @@ impl GameEnd {
 }
 
 impl Link for GameEnd {
+    /// The packet waits for the next handover.
     fn send(&mut self, packet: &[u8]) {
-        self.shared.send(packet);
+        if let Some(task) = self.shared.outgoing.push(packet) {
+            self.handover.add(task);
+        }
     }
 
     fn receive(

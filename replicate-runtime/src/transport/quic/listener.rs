@@ -19,6 +19,10 @@ use crate::base::time::CLOSE_TIME;
 use crate::server::Server;
 use crate::transport::join::{Error, ServerDriver};
 
+/// The longest that a datagram waits for others to be read with. The game reads them only once a
+/// frame anyway. Windows would stretch so short a wait to 16 ms.
+const REST: Duration = Duration::from_millis(if cfg!(windows) { 0 } else { 2 });
+
 /// Listens on a UDP port, and carries the packets of one [`Server`] to and from QUIC clients.
 ///
 /// Each frame: answer [`poll_join`](Self::poll_join), call [`receive`](Self::receive), run the
@@ -33,7 +37,7 @@ pub struct Listener {
     clock: (Duration, Instant),
     shutdown: Option<watch::Sender<String>>,
     /// Must be dropped last: it waits for the closes that dropping the other fields starts.
-    _thread: NetworkThread,
+    thread: NetworkThread,
 }
 
 impl Listener {
@@ -52,7 +56,7 @@ impl Listener {
         config.check()?;
         let text = address.to_string();
         let found = text.to_socket_addrs().map_err(|error| Error::address(&text, error))?;
-        let (quic, thread) = (endpoint::server_config(identity)?, NetworkThread::start()?);
+        let (quic, thread) = (endpoint::server_config(identity)?, NetworkThread::start(REST)?);
         let endpoint = thread.within(|| endpoint::bind_first(&text, found, &quic))?;
         let address = endpoint.local_addr().map_err(|error| Error::io("find the port", &error))?;
 
@@ -66,7 +70,7 @@ impl Listener {
             address,
             clock: (Duration::ZERO, Instant::now()),
             shutdown: Some(stop),
-            _thread: thread,
+            thread,
         })
     }
 
@@ -107,7 +111,7 @@ impl Listener {
                 return Err(error.into());
             }
         };
-        let (link, slot) = request.accept();
+        let (link, slot) = request.accept(self.thread.handover());
         self.driver.add(server, connection, link, slot)?;
         Ok(connection)
     }
@@ -122,13 +126,16 @@ impl Listener {
     /// Runs [`Server::tick`] and sends its packets. A game with several transports calls
     /// `Server::tick` itself instead, and passes each packet to [`send`](Self::send).
     pub fn tick(&mut self, now: Duration, server: &mut Server) {
-        server.tick(now, |connection, packet| _ = self.send(connection, packet));
+        server.tick(now, |connection, packet| _ = self.driver.send(connection, packet));
+        self.thread.hand_over();
     }
 
     /// Sends a packet from [`Server::tick`] if its connection is one of this listener's, and
     /// returns whether it is.
     pub fn send(&mut self, connection: ConnectionId, packet: &[u8]) -> bool {
-        self.driver.send(connection, packet)
+        let is_ours = self.driver.send(connection, packet);
+        self.thread.hand_over();
+        is_ours
     }
 
     /// The statistics of one of this listener's connections. They are up to 50 ms old.
@@ -147,6 +154,7 @@ impl Listener {
         while Instant::now() < deadline
             && !self.driver.step_shutdown(start.saturating_add(began.elapsed()), server)
         {
+            self.thread.hand_over();
             std::thread::sleep(CLOSING_FRAME);
         }
         self.driver.finish_shutdown(server, message);

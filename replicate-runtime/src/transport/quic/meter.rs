@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use quinn::congestion::{Controller, ControllerFactory, CubicConfig};
+use quinn::congestion::{Controller, ControllerFactory, Cubic};
 use quinn_proto::RttEstimator;
 
+use super::loss::LossFilter;
 use super::outage::Outages;
 
 /// About what QUIC adds to a packet.
@@ -104,18 +105,17 @@ impl Meter {
 
 impl ControllerFactory for Meter {
     fn build(self: Arc<Self>, now: Instant, mtu: u16) -> Box<dyn Controller> {
-        Box::new(Metered { inner: cubic(now, mtu), meter: Self::clone(&self), mtu })
+        let (losses, meter) = (LossFilter::default(), Self::clone(&self));
+        Box::new(Metered { inner: Cubic::new(Arc::default(), now, mtu), losses, meter, mtu })
     }
 }
 
-fn cubic(now: Instant, mtu: u16) -> Box<dyn Controller> {
-    Arc::new(CubicConfig::default()).build(now, mtu)
-}
-
 /// A congestion controller that feeds the meter. It leaves every decision to `inner`, except around
-/// an outage.
+/// an outage, and hides random loss from it.
+#[derive(Clone)]
 struct Metered {
-    inner: Box<dyn Controller>,
+    inner: Cubic,
+    losses: LossFilter,
     meter: Meter,
     mtu: u16,
 }
@@ -126,7 +126,7 @@ impl Metered {
     fn is_valid_sample(&mut self, now: Instant, sent: Instant, is_lost: bool) -> bool {
         let Path { tally, outages } = &mut *self.meter.0.lock();
         if outages.ends_with(now, (!is_lost).then_some(sent)) {
-            (self.inner, *tally) = (cubic(now, self.mtu), Tally::default());
+            (self.inner, *tally) = (Cubic::new(Arc::default(), now, self.mtu), Tally::default());
         }
         !outages.predates_outage_end(sent)
     }
@@ -144,6 +144,7 @@ impl Controller for Metered {
             return;
         }
         self.inner.on_ack(now, sent, bytes, idle, rtt);
+        self.losses.note_ack(bytes, rtt.get(), rtt.min());
         let (tally, trip) = (&mut self.meter.0.lock().tally, now - sent);
         tally.delivered += bytes.saturating_sub(OVERHEAD_BYTES);
         tally.acks += 1;
@@ -159,7 +160,9 @@ impl Controller for Metered {
 
     fn on_congestion_event(&mut self, now: Instant, sent: Instant, persistent: bool, lost: u64) {
         if self.is_valid_sample(now, sent, true) {
-            self.inner.on_congestion_event(now, sent, persistent, lost);
+            if self.losses.is_congestion(lost) || persistent {
+                self.inner.on_congestion_event(now, sent, persistent, lost);
+            }
             self.meter.0.lock().tally.lost += lost;
         }
     }
@@ -174,7 +177,7 @@ impl Controller for Metered {
     }
 
     fn clone_box(&self) -> Box<dyn Controller> {
-        Box::new(Self { inner: self.inner.clone_box(), meter: self.meter.clone(), mtu: self.mtu })
+        Box::new(self.clone())
     }
 
     fn initial_window(&self) -> u64 {

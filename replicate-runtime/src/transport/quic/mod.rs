@@ -38,7 +38,8 @@
 // On the game's thread, `listener` and `connection` are thin fronts over `transport::join`. On the
 // network thread, `accept` and `dial` open a `session`, and `carry` then moves its packets. The two
 // threads meet only in a `link`, whose queues are bounded, and in a `JoinRequest`. `meter`, `outage`
-// and `rate` turn what QUIC sees of a path into a limit for the server.
+// and `rate` turn what QUIC sees of a path into a limit for the server, and `loss` decides which
+// losses slow QUIC itself down.
 
 mod accept;
 mod carry;
@@ -49,6 +50,7 @@ mod endpoint;
 mod identity;
 mod link;
 mod listener;
+mod loss;
 mod meter;
 mod outage;
 mod queue;
