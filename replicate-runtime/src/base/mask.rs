@@ -30,12 +30,6 @@ pub(crate) struct PropertySet {
 struct LaterGroups(Vec<u64>);
 
 impl PropertySet {
-    /// The set of these properties of the first group.
-    #[inline]
-    pub fn of_first(members: u64) -> Self {
-        Self { first: members, rest: None }
-    }
-
     /// The members among properties `64 * group..64 * (group + 1)`, as a mask.
     #[inline]
     pub fn group(&self, group: usize) -> u64 {

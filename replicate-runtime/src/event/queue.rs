@@ -273,7 +273,7 @@ mod tests {
         const TYPE: &TypeDescriptor = &TypeDescriptor::__new("Type", &[]);
         let object =
             EventObject { id: ObjectId::default(), object_type: TypeRef::default(), tag: None };
-        queue.changed(ticket, &PropertySet::of_first(properties), || (object, TYPE));
+        queue.changed(ticket, &crate::base::mask::ones(properties).collect(), || (object, TYPE));
     }
 
     fn drain(queue: &mut Queue) -> Vec<String> {

@@ -8,13 +8,14 @@
 //! A value that is too long for a row is a reference-counted *blob*, which rows share.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::base::mask::PropertySet;
 use crate::base::prefetch::{LINE_BYTES, prefetch_ends};
 use crate::model::declare::Replicated;
 use crate::model::layout::Layout;
-use crate::model::row::{FLAGS, Flag, Flags, MARKS_SHIFT, PREVIOUS, Row, RowFormat, RowId, TICK};
+use crate::model::row::{FLAGS, Flag, MARKS_SHIFT, PREVIOUS, Row, RowFormat, RowId, TICK};
 use crate::model::value::{Capture, Comparer, Overwrite, Position};
 
 /// Rows that are about to be reused or dropped are prefetched this many ahead.
@@ -92,9 +93,7 @@ impl History {
 
     #[inline(always)]
     pub fn row(&self, row: RowId) -> Row<'_> {
-        let words = &self.words[self.start(row)..][..self.stride];
-        let (header, flags) = words.split_first_chunk().expect("a row has a header");
-        Row { format: &self.format, header, flags, values: &words[self.format.header_words..] }
+        Row::new(&self.format, &self.words[self.start(row)..][..self.stride])
     }
 
     /// The same as `row(row).values()`, with fewer checks.
@@ -110,7 +109,7 @@ impl History {
     }
 
     /// The version in force at `tick`, in the chain from `head`, unless that version has expired.
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, head: RowId, tick: u64) -> Option<RowId> {
         let mut id = head;
         loop {
@@ -205,43 +204,6 @@ impl History {
         });
     }
 
-    /// A faster way to read the rows, if the type's flags fit in one word.
-    #[inline(always)]
-    pub fn short_rows(&self) -> Option<ShortRows<'_>> {
-        let (words, stride) = (&self.words[self.origin..], self.stride);
-        (self.format.header_words == FLAGS + 1 && stride > FLAGS).then_some(ShortRows {
-            format: &self.format,
-            words,
-            stride,
-        })
-    }
-
-    /// Makes a new head from its parts, for a type that has [short rows](Self::short_rows). `now`
-    /// is the newest tick of any row.
-    #[inline(always)]
-    pub fn append(
-        &mut self,
-        head: &mut RowId,
-        (tick, flags, values): (u64, Flags, &[u32]),
-        now: u64,
-    ) -> Row<'_> {
-        debug_assert!(*head != RowId::DEFAULTS && self.short_rows().is_some());
-        let row = self.spare();
-        self.free.pop();
-        let start = self.start(row);
-        let (header, stored) =
-            self.words[start..][..FLAGS + 1 + values.len()].split_at_mut(FLAGS + 1);
-        header.copy_from_slice(&[tick as u32, (tick >> 32) as u32, head.0, flags.0]);
-        stored.copy_from_slice(values);
-        self.format
-            .layout
-            .blob_offsets
-            .iter()
-            .for_each(|&offset| self.format.blobs.share(values[offset]));
-        self.superseded.push(now, std::mem::replace(head, row));
-        Row::short(&self.format, &self.words[start..][..FLAGS + 1 + values.len()])
-    }
-
     /// Sets what [`Row::written`] gives.
     #[inline]
     pub fn set_written(&mut self, row: RowId, written: u64) {
@@ -269,11 +231,26 @@ impl History {
         self.format.blobs.replace(property, value, stored);
     }
 
-    /// Overwrites the words of a row from `offset` on. Words that name blobs must not change.
+    /// The values of a draft. Words that name blobs must not change.
     #[inline]
-    pub fn set_words(&mut self, row: RowId, offset: usize, words: &[u32]) {
-        let start = self.start(row) + self.format.header_words + offset;
-        self.words[start..][..words.len()].copy_from_slice(words);
+    pub fn values_mut(&mut self, row: RowId) -> &mut [u32] {
+        let start = self.start(row);
+        &mut self.words[start + self.format.header_words..start + self.stride]
+    }
+
+    /// As [`Self::values_mut`], with two other rows to read meanwhile.
+    #[inline(always)]
+    pub fn edit(&mut self, row: RowId, [a, b]: [RowId; 2]) -> (&mut [u32], [Row<'_>; 2]) {
+        let rows = |row| self.start(row)..self.start(row) + self.stride;
+        let (draft, a, b) = (rows(row), rows(a), rows(b));
+        let (before, rest) = self.words.split_at_mut(draft.start);
+        let (values, after) = rest.split_at_mut(self.stride);
+        let (before, after, format) = (&*before, &*after, &self.format);
+        let other = |words: Range<usize>| match words.start.checked_sub(draft.end) {
+            Some(start) => Row::new(format, &after[start..][..words.len()]),
+            None => Row::new(format, &before[words]),
+        };
+        (&mut values[format.header_words..], [other(a), other(b)])
     }
 
     #[inline]
@@ -400,30 +377,6 @@ impl History {
                 self.drop_references(self.free[place]);
             }
         }
-    }
-}
-
-/// The rows of a type whose flags fit in one word. They are read with fewer checks.
-#[derive(Clone, Copy)]
-pub(crate) struct ShortRows<'a> {
-    format: &'a RowFormat,
-    words: &'a [u32],
-    stride: usize,
-}
-
-impl<'a> ShortRows<'a> {
-    #[inline(always)]
-    pub fn get(self, row: RowId) -> Row<'a> {
-        Row::short(self.format, &self.words[row.0 as usize * self.stride..][..self.stride])
-    }
-
-    /// The version in force at `tick`, which is not before the horizon, in the chain from `from`.
-    #[inline(always)]
-    pub fn at(self, mut from: (RowId, Row<'a>), tick: u64) -> (RowId, Row<'a>) {
-        while from.1.tick() > tick {
-            from = (from.1.previous(), self.get(from.1.previous()));
-        }
-        from
     }
 }
 

@@ -9,6 +9,7 @@ use super::values::{Factory, Store, Values};
 use crate::base::condition::Condition;
 use crate::base::error::Error;
 use crate::base::mask::PropertySet;
+use crate::base::prefetch::prefetch;
 use crate::model::declare::{PropertyDescriptor, Replicated, TypeDescriptor};
 use crate::model::handler::Survey;
 use crate::model::layout::Layout;
@@ -25,10 +26,6 @@ pub(crate) struct Table {
     pub mirrors: Mirrors,
     /// Which handlers and hooks the type has.
     pub survey: Survey,
-    /// The properties that a client cannot simply write when they arrive: those that have handlers
-    /// or refer to objects. It is all of them if the type has hooks or any copy may have been
-    /// edited.
-    pub needs_full_apply: PropertySet,
     /// The properties that clients interpolate.
     pub smoothed: PropertySet,
     /// The smoothed properties that clients write and no condition withholds. A writer reports when
@@ -49,10 +46,9 @@ impl Table {
         let smoothed = || descriptor.properties().iter().filter(|it| it.interpolates());
         let timed =
             smoothed().filter(|it| it.is_client_written() && it.condition() == Condition::None);
-        let mut table = Self {
+        Self {
             smoothed: smoothed().map(PropertyDescriptor::index).collect(),
             timed: timed.map(PropertyDescriptor::index).collect(),
-            needs_full_apply: layout.notifying.union(&layout.referring),
             descriptor,
             object_type,
             layout: layout.clone(),
@@ -60,18 +56,14 @@ impl Table {
             history: History::new(layout.clone(), capture),
             mirrors: Mirrors::new(layout, factory, capture),
             survey: factory.survey,
-        };
-        if table.survey.has_hooks {
-            table.disable_fast_apply();
         }
-        table
     }
 
-    /// Makes every property need the full apply, from now on.
-    pub fn disable_fast_apply(&mut self) {
-        for (number, group) in self.layout.groups.iter().enumerate() {
-            self.needs_full_apply.add_group(number, group.all());
-        }
+    /// Prefetches an object's live value and its mirrors.
+    #[inline]
+    pub fn prefetch(&self, place: usize) {
+        self.store.prefetch(place);
+        (0..self.layout.arrays.len()).for_each(|number| prefetch(self.mirrors.get(place, number)));
     }
 
     /// Shows every stored word that can hold a name.

@@ -301,3 +301,36 @@ fn first_sight_handlers_have_run_by_the_spawned_event_which_comes_alone() {
     assert_eq!(rig.copy(object).log, ["health 100: 1 0 []"]);
     assert_eq!(seen(&mut rig.client), [Seen::Spawned(object.id())]);
 }
+
+#[derive(Replicated, Default)]
+struct Gauge {
+    #[rep(notify)]
+    request: u32,
+    #[rep(notify)]
+    level: u32,
+    #[rep(skip)]
+    levels_seen: Vec<u32>,
+}
+
+impl Gauge {
+    fn on_rep_request(&mut self) {
+        self.level = self.request;
+    }
+
+    fn on_rep_level(&mut self) {
+        self.levels_seen.push(self.level);
+    }
+}
+
+#[test]
+fn what_a_handler_writes_counts_as_a_local_edit_until_that_property_arrives() {
+    let schema = Schema::builder().register::<Gauge>().notify_on_authority(false);
+    let mut sim = replicate_runtime::sim::Simulation::new(schema.build().unwrap(), 1);
+    let player = sim.connect(replicate_tests::faulty());
+    let gauge = sim.server_mut().spawn(Gauge::default()).unwrap();
+    for (request, level) in [(0, 0), (5, 0), (5, 5), (5, 6), (9, 6), (9, 5)] {
+        *sim.server_mut().get_mut(gauge).unwrap() = Gauge { request, level, ..Gauge::default() };
+        sim.settle().unwrap();
+    }
+    assert_eq!(sim.client(player).get(gauge).unwrap().levels_seen, [6, 5]);
+}

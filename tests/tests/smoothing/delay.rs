@@ -214,3 +214,23 @@ fn a_rate_with_gaps_longer_than_the_servers_history_is_smooth() {
     stage.run(2000, walk);
     assert_eq!(uneven_share(&places(&mut stage, 400)), 0.0);
 }
+
+#[test]
+fn copies_of_a_type_share_a_render_tick_while_nothing_sets_them_apart() {
+    let mut stage = Stage::new(rough(), Mover::default());
+    stage.run(60, walk);
+    let resting = stage.sim.server_mut().spawn(Mover::default()).unwrap();
+    let behind = |stage: &Stage<Mover>, _| {
+        stage.client().render_tick(resting).unwrap() - stage.render_tick()
+    };
+    stage.run(30, walk);
+    assert_eq!(largest(stage.film(60, walk, behind)), 0.0);
+
+    stage.sim.server_mut().set_update_hz(stage.object, Some(5.0)).unwrap();
+    stage.run(90, walk);
+    assert!(stage.film(30, walk, behind).iter().all(|&ticks| ticks > 4.0));
+
+    stage.sim.server_mut().set_update_hz(stage.object, None).unwrap();
+    assert!(stage.film(900, walk, |stage, _| stage.render_tick()).is_sorted());
+    assert!(largest(stage.film(60, walk, behind)) < 1e-6);
+}

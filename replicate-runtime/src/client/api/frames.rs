@@ -77,13 +77,14 @@ impl Client {
     /// The server tick that samples of a copy show in this frame. It never goes back. A copy has
     /// one from its first frame on, if its type has `interpolate` or `body` fields.
     pub fn render_tick(&self, object: impl Into<ObjectId>) -> Option<f64> {
-        self.copies.scene().track(object.into())?.tick()
+        let (track, shared) = self.copies.scene().track(object.into())?;
+        track.tick(shared)
     }
 
     /// Where a body is on the server now, going by its newest update. A copy has a forecast if
     /// it has `body` fields, all permitted and finite, replicates physics and is not frozen.
     pub fn forecast(&self, object: impl Into<ObjectId>) -> Option<Body> {
-        self.copies.scene().track(object.into())?.forecast()
+        self.copies.scene().track(object.into())?.0.forecast()
     }
 
     /// Corrects the state of a body in the game's own physics engine toward its forecast, ahead
@@ -96,7 +97,7 @@ impl Client {
         body: &mut Body,
         step: Duration,
     ) -> Option<Corrected> {
-        self.copies.body_track(object.into()).ok()?.correct(body, step.as_secs_f32())
+        self.copies.body_track(object.into()).ok()?.0.correct(body, step.as_secs_f32())
     }
 
     /// Gives one copy its own forecast from the next frame on, or with `None` has it
@@ -111,7 +112,8 @@ impl Client {
         forecast: Option<Forecast>,
     ) -> Result<(), Error> {
         forecast.as_ref().map_or(Ok(()), Forecast::check)?;
-        self.copies.body_track(object.into())?.set_forecast(forecast);
+        let (track, shared) = self.copies.body_track(object.into())?;
+        track.set_forecast(forecast, shared);
         Ok(())
     }
 

@@ -106,7 +106,7 @@ impl Client {
     pub fn tick_of(&self, object: impl Into<ObjectId>) -> Option<u64> {
         let slots = self.copies.slots();
         let root = slots.root(slots.get(object.into()).ok()?);
-        Some(self.copies.storage().version(root).tick().max(root.subobjects_tick()))
+        Some(self.copies.storage().version(root).tick().max(root.subobjects_tick))
     }
 
     /// This client's role for an object: whether it writes the object, or else whether it owned

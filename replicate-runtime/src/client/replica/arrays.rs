@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use crate::base::error::PacketError;
+use crate::base::mask::PropertySet;
 use crate::model::array::{Items, Patch};
-use crate::model::row::{Flag, Row};
-use crate::protocol::wire::{ArrayBuffers, ArrayReader, BitReader, Decoded, Update};
+use crate::model::row::{Row, RowId};
+use crate::protocol::wire::{ArrayBuffers, ArrayReader, BitReader, NameReader};
 use crate::store::Table;
 
 /// What a packet does to fast arrays. The buffers are reused for each packet.
@@ -14,9 +15,6 @@ pub(super) struct Patches {
     /// Each patch, with the array's number in its layout. Only the first `used` are of this packet.
     patches: Vec<(usize, Patch)>,
     used: usize,
-    /// For each spawn that found no copy, the position of its first patch. Such patches add every
-    /// item.
-    whole: Vec<u32>,
     buffers: ArrayBuffers,
 }
 
@@ -25,8 +23,11 @@ pub(super) struct Target<'a> {
     pub table: &'a Table,
     /// The place of the object's copy, if it has one.
     pub place: Option<usize>,
-    /// The version that the update builds on.
-    pub basis: Row<'a>,
+    /// The version that the update has been read into.
+    pub row: RowId,
+    /// The properties that a spawn or a patch carries. A delta has a flag for each array instead.
+    pub carried: Option<&'a PropertySet>,
+    pub is_spawn: bool,
     /// How many ticks the update is ahead of the copy.
     pub copy_age: u64,
 }
@@ -35,13 +36,6 @@ impl Patches {
     pub fn clear(&mut self) {
         self.patches[..self.used].iter_mut().for_each(|(_, patch)| patch.clear());
         self.used = 0;
-        self.whole.clear();
-    }
-
-    /// Whether these patches were decoded when the object had no copy, and so add every item.
-    #[inline]
-    pub fn are_whole(&self, range: &Range<u32>) -> bool {
-        !range.is_empty() && self.whole.binary_search(&range.start).is_ok()
     }
 
     #[inline]
@@ -52,25 +46,21 @@ impl Patches {
     /// Reads the arrays that follow an update, and returns where the patches to apply are.
     pub fn read(
         &mut self,
-        Target { table, place, basis, copy_age }: Target<'_>,
-        (update, decoded): (&Update, &mut Decoded),
+        Target { table, place, row, carried, is_spawn, copy_age }: Target<'_>,
+        names: &mut NameReader,
         input: &mut BitReader<'_>,
     ) -> Result<Range<u32>, PacketError> {
-        let (first, spawn) = (self.used as u32, decoded.generation(update).is_some());
+        let first = self.used as u32;
         for (number, layout) in table.layout.arrays.iter().enumerate() {
-            let conditional = table.layout.properties[layout.property].conditional;
-            let permitted = match decoded.preamble(update) {
-                Some(preamble) => preamble.permitted.contains(layout.property),
-                None => conditional.is_none_or(|place| basis.has(Flag::Permitted(place))),
+            let permitted = table.history.row(row).permits(layout.property);
+            let is_carried = match carried {
+                Some(carried) => carried.contains(layout.property),
+                None => permitted && input.flag()?,
             };
-            let carried = match decoded.row(update, &table.layout) {
-                Some(_) => permitted && input.flag()?,
-                None => decoded.values(update).any(|(index, _)| index == layout.property),
-            };
-            if !carried {
+            if !is_carried {
                 continue;
             }
-            let empty = (spawn && place.is_none()).then(|| Items::new(layout));
+            let empty = (is_spawn && place.is_none()).then(|| Items::new(layout));
             let held = place.filter(|_| permitted);
             let held = held.map(|place| &table.mirrors.get(place, number).items);
             let items = held.or(empty.as_ref()).filter(|_| copy_age > 0);
@@ -80,14 +70,15 @@ impl Patches {
             let (array, patch) = &mut self.patches[self.used];
             *array = number;
             patch.clear();
-            let (names, buffers) = (&mut decoded.names, &mut self.buffers);
+            let buffers = &mut self.buffers;
             let mut reader = ArrayReader { layout, items, input, names, buffers, patch };
-            if spawn { reader.all(false) } else { reader.update(copy_age) }?;
+            if is_spawn { reader.all(false) } else { reader.update(copy_age) }?;
+            if let Some(place) = place {
+                table.store.array_ref(place, layout.property).prefetch_changed(patch);
+            }
             self.used += usize::from(items.is_some());
         }
-        let patches = first..self.used as u32;
-        self.whole.extend((place.is_none() && !patches.is_empty()).then_some(first));
-        Ok(patches)
+        Ok(first..self.used as u32)
     }
 }
 
@@ -102,8 +93,7 @@ pub(super) fn rebase_on_mirrors(
 ) -> Vec<(usize, Patch)> {
     let patches = whole.iter().filter_map(|&(number, ref whole)| {
         let layout = &table.layout.arrays[number];
-        let conditional = table.layout.properties[layout.property].conditional;
-        conditional.is_none_or(|place| version.has(Flag::Permitted(place))).then(|| {
+        version.permits(layout.property).then(|| {
             let (mut items, mut patch) = (Items::new(layout), Patch::default());
             items.apply(whole);
             patch.between(layout, [&table.mirrors.get(place, number).items, &items], false);

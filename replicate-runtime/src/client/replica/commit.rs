@@ -5,17 +5,14 @@ use std::cmp::Reverse;
 use super::Game;
 use super::arrays::rebase_on_mirrors;
 use super::calls::HeldCalls;
-use super::decode::{Contents, DecodedPacket, FastUpdate, Staged};
+use super::decode::{DecodedPacket, Staged};
 use super::drawing::Drawing;
 use super::slots::Slots;
-use super::storage::{Notification, Storage, is_sent_to_writer};
-use crate::base::prefetch::Address;
-use crate::base::prefetch::Trail;
+use super::storage::{Notification, Storage};
+use crate::base::mask::PropertySet;
 use crate::event::{ClientEvent, DespawnReason};
-use crate::model::layout::Layout;
 use crate::model::row::{Flag, RowId};
-use crate::protocol::wire::{Coding, Decoded, ObjectHeader, Preamble};
-use crate::store::History;
+use crate::protocol::wire::{Coding, ObjectHeader};
 
 /// Both lists are empty between packets, and only keep their capacity.
 #[derive(Default)]
@@ -35,42 +32,25 @@ pub(super) struct Commit<'a> {
     pub buffers: &'a mut CommitBuffers,
 }
 
-/// How an update relates to the copy that its slot had before.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Sight {
-    /// The copy existed.
-    Again,
-    /// The update starts the copy, perhaps in the value of a parked one.
-    First { is_reused: bool },
-}
-
 impl Commit<'_> {
     /// Applies the packet in parts, which end at its barriers.
     pub fn apply(&mut self, packet: &mut DecodedPacket, newest: u64) {
-        let ((packet, heads), mut start) = (packet.accept(self.storage), 0);
+        packet.reader.names.keep(&self.storage.vocabulary().names);
+        let mut start = 0;
         for &end in packet.barriers.iter().chain([&packet.staged.len()]) {
             let (part, rest) = packet.staged[start..].split_at(end - start);
             if rest.is_empty() || !self.calls.must_cross_barrier(part, rest) {
-                self.apply_part(part, &packet, newest, heads);
+                self.apply_part(part, packet, newest);
                 start = end;
             }
         }
+        packet.staged.clear();
         debug_assert!(self.buffers.notifications.is_empty() && self.buffers.thawed.is_empty());
     }
 
-    fn apply_part(
-        &mut self,
-        part: &[Staged],
-        packet: &Contents<'_>,
-        newest: u64,
-        heads: &mut Trail<1>,
-    ) {
+    fn apply_part(&mut self, part: &[Staged], packet: &DecodedPacket, newest: u64) {
         let has_calls = !self.calls.is_empty();
         for staged in part {
-            if let Some(head) = self.record_fast(staged, packet, newest) {
-                heads.note([head]);
-                continue;
-            }
             match staged.freezes() {
                 // The copy's calls run first.
                 true if has_calls => {}
@@ -108,136 +88,125 @@ impl Commit<'_> {
         self.buffers.notifications = notifications;
     }
 
-    /// Does what [`record`](Self::record) would for a [`FastUpdate`], and returns the address of
-    /// the new version. Returns `None`, and changes nothing, if the update needs the full path.
-    #[inline(always)]
-    fn record_fast(
-        &mut self,
-        staged: &Staged,
-        packet: &Contents<'_>,
-        newest: u64,
-    ) -> Option<Address> {
-        let FastUpdate { head, flags, received } = staged.fast?;
-        let slot = &mut self.slots[staged.index?];
-        let table = self.storage.table(slot.object_type());
-        let is_plain = !slot.edited && !slot.is_watched && !slot.is_frozen() && slot.is_root();
-        let needs_more = u64::from(received) & table.needs_full_apply.group(0) != 0;
-        slot.place().filter(|_| slot.head == head && is_plain && !needs_more)?;
-        let version = (packet.tick, flags, packet.decoded.row(&staged.update, &table.layout)?);
-        Some(self.storage.append_unobserved(slot, version, received, newest, self.game))
-    }
-
     /// Adds an update to its object's history, and applies it if it is the newest.
-    #[inline(never)]
-    fn record(&mut self, staged: &Staged, packet: &Contents<'_>, newest: u64) {
-        let (decoded, tick) = (packet.decoded, staged.coding.tick(packet.tick));
-        let index = staged.index.unwrap_or_else(|| {
-            let index = self.slots.find_or_add(staged.block, staged.slot, staged.object_type);
-            self.game.events.fit(self.slots.len());
-            index
+    #[inline(always)]
+    fn record(&mut self, staged: &Staged, packet: &DecodedPacket, newest: u64) {
+        let (object_type, tick) = (staged.object_type as usize, staged.coding.tick(packet.tick));
+        let index = staged.index.map_or_else(|| self.add_slot(staged), |index| index as usize);
+        let (slot, (history, _)) = (&mut self.slots[index], self.storage.versions(object_type));
+        let (previous, previous_tick) = (slot.head, history.row(slot.head).tick());
+        // A notice takes its values only now, since the packet may have brought an initial state.
+        let row = staged.draft.unwrap_or_else(|| {
+            history.draft(history.at(previous, tick).unwrap_or(RowId::DEFAULTS), tick)
         });
-        let slot = &mut self.slots[index];
-        let ((history, layout), previous) = (self.storage.versions(staged.object_type), slot.head);
-
-        let row = staged.draft((history, layout), previous, decoded, tick);
-        if tick <= history.row(previous).tick() {
+        if staged.removal.is_some() {
+            history.set_flag(row, Flag::Alive, false);
+        }
+        if staged.draft.is_none() {
+            history.set_timing(row, 0);
+        }
+        if tick <= previous_tick {
             return history.insert_behind(previous, row, newest);
         }
         history.push(&mut slot.head, row, newest);
         self.storage.watchers.disturb(slot);
-        let header = decoded.preamble(&staged.update).map(|preamble| &preamble.header);
+        let header = packet.header(staged);
         if let Some(header) = header {
             slot.rate = header.marks.rate;
         }
         if staged.removal.is_none() && slot.thaw(tick) {
             self.buffers.thawed.push(index);
         }
+        let lags =
+            matches!(staged.coding, Coding::Delta { baseline, .. } if baseline < previous_tick);
+        self.slots.note_head(index, tick, lags);
 
-        let mut sight = Sight::Again;
-        if slot.place().is_none() {
-            // A removal can arrive for an object whose spawn never did.
-            let Some(&ObjectHeader { generation: Some(generation), origin, .. }) = header else {
-                return;
-            };
-            if !self.slots.begin_copy(index, generation, origin) {
-                return;
-            }
-            let slot = &mut self.slots[index];
-            self.drawing.begin_copy(slot.id(), self.storage);
-            sight = Sight::First { is_reused: self.storage.begin_value(slot) };
+        let first_sight = self.slots[index].place().is_none();
+        if first_sight && !self.begin_copy(index, header) {
+            return;
         }
         // A member can end while the rest of its family stays frozen or dormant, at an older tick.
         if staged.removal.is_none() {
             self.slots.advance_family(index, tick);
         }
-        self.apply_newest(index, staged, packet, previous, sight);
+        let slot = &mut self.slots[index];
+        self.drawing.note_update(slot, self.storage, header.is_none() && !packet.is_backlogged());
+        if first_sight {
+            let notification = self.storage.begin_value(slot);
+            return self.write(notification, staged.named.clone(), previous, staged, packet);
+        }
+
+        let rewritten = header.is_none().then_some(&staged.named);
+        let received = self.storage.received(slot, previous, rewritten);
+        if staged.removal.is_some()
+            || !staged.arrays.is_empty()
+            || self.storage.is_observed(slot, &received)
+        {
+            self.write(Notification::new(index), received, previous, staged, packet);
+        } else if !received.is_empty() {
+            self.storage.set_values(slot, &received);
+            self.storage.queue_change(slot, &received, self.game);
+        }
     }
 
-    /// Writes to a copy the properties in which its newest version differs from `previous`. Adds a
-    /// notification if the game needs more than an event.
-    #[inline(always)]
-    fn apply_newest(
-        &mut self,
-        index: usize,
-        staged: &Staged,
-        packet: &Contents<'_>,
-        previous: RowId,
-        sight: Sight,
-    ) {
-        let (slot, table) = (&mut self.slots[index], self.storage.table(staged.object_type));
-        let (history, row, first_sight) = (&table.history, slot.head, sight != Sight::Again);
-        let (decoded, update) = (packet.decoded, &staged.update);
-        let mut received = update.rewritten.clone();
-        // Whether the copy is known to differ in exactly the received properties.
-        let mut all_differ = !(first_sight || slot.edited) && received.is_empty();
-        if first_sight {
-            received.extend(decoded.values(update).map(|(property, _)| property));
-        } else {
-            let (new, old) = (history.row(row), history.row(previous));
-            for (number, group) in table.layout.groups.iter().enumerate() {
-                let (withheld, was_withheld) = (new.withheld(group), old.withheld(group));
-                received
-                    .add_group(number, (new.differences(old, group) | was_withheld) & !withheld);
-                all_differ &= was_withheld & !withheld == 0;
-            }
+    /// Returns false if the update cannot start a copy. A removal can arrive for an object whose
+    /// spawn never did.
+    fn begin_copy(&mut self, index: usize, header: Option<&ObjectHeader>) -> bool {
+        let Some(&ObjectHeader { generation: Some(generation), origin, .. }) = header else {
+            return false;
+        };
+        let begins = self.slots.begin_copy(index, generation, origin);
+        if begins {
+            self.drawing.begin_copy(&self.slots[index], self.storage);
         }
+        begins
+    }
+
+    fn add_slot(&mut self, staged: &Staged) -> usize {
+        let index = self.slots.find_or_add(staged.block, staged.slot, staged.object_type as usize);
+        self.game.events.fit(self.slots.len());
+        index
+    }
+
+    /// Writes an update of which the game needs more than an event, and keeps the notification for
+    /// after the packet's last write.
+    #[inline(never)]
+    fn write(
+        &mut self,
+        mut notification: Notification,
+        mut received: PropertySet,
+        previous: RowId,
+        staged: &Staged,
+        packet: &DecodedPacket,
+    ) {
+        let (slot, first_sight) = (&mut self.slots[notification.slot], notification.first_sight);
+        let table = self.storage.table(slot.object_type());
         let (mut arrays, rebased) = (packet.patches.get(&staged.arrays), &mut Vec::new());
-        if packet.patches.are_whole(&staged.arrays) && !first_sight {
-            *rebased = rebase_on_mirrors(table, slot.copy_place(), history.row(row), arrays);
+        if staged.is_new && !first_sight {
+            *rebased =
+                rebase_on_mirrors(table, slot.copy_place(), table.history.row(slot.head), arrays);
             arrays = rebased;
         }
         for (number, _) in arrays.iter().filter(|(_, patch)| !patch.is_empty()) {
             received.insert(table.layout.arrays[*number].property);
-            all_differ = false;
         }
-
-        if all_differ && staged.removal.is_none() && !received.intersects(&table.needs_full_apply) {
-            if !received.is_empty() {
-                self.storage.write_unobserved(slot, &received, self.game);
-            }
-            return;
-        }
-        if !first_sight && !all_differ && is_sent_to_writer(history.row(previous), &table.layout) {
+        if !first_sight && table.history.row(previous).is_sent_to_writer() {
             self.storage.skip_own_values(slot, &mut received, arrays);
         }
-        let writes = first_sight || !received.is_empty();
-        if writes || staged.removal.is_some() {
-            let notifications = &mut self.buffers.notifications;
-            slot.notification = Some(notifications.len() as u32);
-            notifications.push(Notification::new(index));
-            let notification = notifications.last_mut().expect("one has just been pushed");
-            (notification.first_sight, notification.removal) = (first_sight, staged.removal);
-            notification.is_reused = sight == Sight::First { is_reused: true };
-            if writes {
-                self.storage.write(slot, &received, arrays, notification, self.game);
-            }
+        if first_sight || !received.is_empty() {
+            self.storage.write(slot, &received, arrays, &mut notification, self.game);
+        } else if staged.removal.is_none() {
+            return;
         }
+        notification.removal = staged.removal;
+        slot.notification = Some(self.buffers.notifications.len() as u32);
+        self.buffers.notifications.push(notification);
     }
 
     /// Keeps a copy whose object is no longer relevant. This adds no version, since the copy's
     /// values are still those of its last update.
     fn freeze(&mut self, staged: &Staged, tick: u64) {
-        let Some(slot) = staged.index.map(|index| &mut self.slots[index]) else {
+        let Some(slot) = staged.index.map(|index| &mut self.slots[index as usize]) else {
             return;
         };
         if slot.place().is_some() && tick > self.storage.version(slot).tick() && slot.freeze(tick) {
@@ -255,7 +224,7 @@ impl Commit<'_> {
         }
         self.end_copy(index, reason);
         let slot = &mut self.slots[index];
-        slot.set_destroyed(reason == DespawnReason::Destroyed);
+        slot.is_destroyed = reason == DespawnReason::Destroyed;
         self.storage.versions(slot.object_type()).0.release_blobs(slot.head);
     }
 
@@ -275,42 +244,5 @@ impl Commit<'_> {
         indices.sort_by_key(|&index| Reverse(self.slots[index].depth()));
         indices.into_iter().for_each(|index| self.end_copy(index, DespawnReason::Disconnected));
         self.storage.drop_all_parked(&mut self.game.events);
-    }
-}
-
-impl Staged {
-    /// Builds the version that this update describes, as a draft. `head` is the slot's newest.
-    #[inline(always)]
-    fn draft(
-        &self,
-        (history, layout): (&mut History, &Layout),
-        head: RowId,
-        decoded: &Decoded,
-        tick: u64,
-    ) -> RowId {
-        let update = &self.update;
-        let basis = match self.coding {
-            // An initial state in this packet may have been recorded since the decoding.
-            Coding::Notice { .. } => history.at(head, tick).unwrap_or(self.basis),
-            _ => self.basis,
-        };
-        let row = history.draft(basis, tick);
-        if let Some(words) = decoded.row(update, layout) {
-            history.set_words(row, 0, words);
-        }
-        decoded.values(update).for_each(|(property, value)| history.set(row, property, value));
-        history.set_flag(row, Flag::Alive, self.removal.is_none());
-        history.set_timing(row, update.timing);
-        if let Some(Preamble { header, permitted }) = decoded.preamble(update) {
-            history.set_flag(row, Flag::Owned, header.owned);
-            history.set_flag(row, Flag::Autonomous, header.autonomous);
-            if layout.is_smoothed {
-                history.set_marks(row, header.marks.stored());
-            }
-            for (place, &property) in layout.conditional.iter().enumerate() {
-                history.set_flag(row, Flag::Permitted(place), permitted.contains(property));
-            }
-        }
-        row
     }
 }

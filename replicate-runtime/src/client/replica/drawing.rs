@@ -3,25 +3,28 @@
 //! A smoothed copy is drawn in the past. It appears when its render tick reaches its first values,
 //! and *vanishes* when its render tick reaches its end. So a copy that has ended or frozen is still
 //! drawn for a while. A copy that this client writes is drawn from its own values, without delay.
+//!
+//! A frame moves each type's shared [`Pace`] on. It visits only the copies that play solo, and those
+//! whose last update may make them do so.
 
 use std::any::TypeId;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::mem::{swap, take};
+use std::collections::{BTreeSet, VecDeque};
+use std::mem::{replace, swap, take};
 
 use foldhash::HashMap;
 
 use super::decode::DecodedPacket;
 use super::slots::{Slot, Slots};
-use super::storage::{Storage, is_sent_to_writer};
+use super::storage::Storage;
 use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
-use crate::client::smooth::{Frame, ServerClock, Timeline, Track};
+use crate::client::smooth::{Frame, Pace, ServerClock, Timeline, Track};
 use crate::event::{DespawnReason, EventObject};
-use crate::model::declare::{Incoming, Replicated};
+use crate::model::declare::{CopyMode, Incoming, Replicated};
 use crate::model::layout::Layout;
 use crate::model::row::{Flag, RowId};
-use crate::protocol::wire::Rate;
-use crate::store::{Delta, Image, Value};
+use crate::protocol::wire::{Coding, Rate};
+use crate::store::{Delta, Image, Table, Value};
 
 /// The most copies that one frame reports as vanished. If frames stop, the oldest are dropped.
 const MAX_VANISHED: usize = 1 << 18;
@@ -29,11 +32,17 @@ const MAX_VANISHED: usize = 1 << 18;
 /// Almost empty until the game begins its first frame.
 #[derive(Default)]
 pub(super) struct Drawing {
+    /// By type.
+    shared: Vec<Pace>,
+    /// By type, during a frame: whether an ended copy still needs the shared pace.
+    has_endings: Vec<bool>,
     tracks: Tracks,
     /// For each copy that this client writes: its type, and the draft that its samples show.
     own: HashMap<ObjectId, (usize, RowId)>,
-    /// The copies that have ended, and are still drawn.
-    ended: BTreeMap<ObjectId, Ended>,
+    /// The copies that have ended, in the order of their ends. Most vanish in that order too.
+    ended: VecDeque<Ended>,
+    /// How many copies have left the front of `ended`.
+    dropped: u64,
     /// The copies that are frozen, and still drawn.
     frozen: BTreeSet<ObjectId>,
     vanished: Vanished,
@@ -45,49 +54,85 @@ pub(super) struct Drawing {
     extra_history: Vec<u64>,
 }
 
-/// By type, and then by the place of the copy.
 #[derive(Default)]
-struct Tracks(Vec<Vec<Track>>);
+struct Tracks {
+    /// By slot.
+    entries: Vec<Entry>,
+    /// The slots that the next frame visits.
+    due: Vec<u32>,
+    /// Stands for the entries past the end.
+    blank: Track,
+}
+
+#[derive(Default)]
+struct Entry {
+    track: Track,
+    is_due: bool,
+    /// The number of the last copy that ended in this slot. Ended copies are numbered from 1.
+    last_ended: u64,
+}
 
 impl Tracks {
-    fn get(&self, slot: &Slot) -> Option<&Track> {
-        self.0.get(slot.object_type())?.get(slot.place()?)
+    fn get(&self, slot: &Slot) -> &Track {
+        self.entries.get(slot.index()).map_or(&self.blank, |entry| &entry.track)
     }
 
-    #[inline]
-    fn get_mut(&mut self, slot: &Slot) -> Option<&mut Track> {
-        self.0.get_mut(slot.object_type())?.get_mut(slot.place()?)
+    fn entry(&mut self, slot: &Slot) -> &mut Entry {
+        self.entries.resize_with(self.entries.len().max(slot.index() + 1), Entry::default);
+        &mut self.entries[slot.index()]
     }
 
-    fn get_or_new(&mut self, slot: &Slot) -> &mut Track {
-        self.0.resize_with(self.0.len().max(slot.object_type() + 1), Vec::new);
-        let (tracks, place) = (&mut self.0[slot.object_type()], slot.copy_place());
-        tracks.resize_with(tracks.len().max(place + 1), Track::default);
-        &mut tracks[place]
+    /// Also has the next frame visit the slot.
+    fn get_mut(&mut self, slot: &Slot) -> &mut Track {
+        if !replace(&mut self.entry(slot).is_due, true) {
+            self.due.push(slot.index() as u32);
+        }
+        &mut self.entries[slot.index()].track
     }
 }
 
 struct Ended {
     object: EventObject,
-    object_type: usize,
     parent: Option<ObjectId>,
     /// A draft of the last version, linked to the earlier ones. The slot may have a new object.
     head: RowId,
     tick: u64,
-    rate: Rate,
-    track: Track,
+    object_type: usize,
+    /// The type whose pace the copy can share: its own, or its root's.
+    paced_by: usize,
+    rate: Option<Rate>,
+    /// `None` once the copy has vanished.
+    track: Option<Track>,
+    /// The number of the copy that ended before it in its slot.
+    earlier: u64,
 }
 
 impl Ended {
-    fn timeline<'a>(&self, storage: &'a Storage, last_loss: u64) -> Timeline<'a> {
-        let (table, vocabulary) = (storage.table(self.object_type), storage.vocabulary());
-        let (head, rate) = (self.head, self.rate);
-        Timeline { table, head, vocabulary, rate, own: None, is_frozen: false, last_loss }
+    fn timeline<'a>(
+        &self,
+        shared: &'a [Pace],
+        storage: &'a Storage,
+        last_loss: u64,
+    ) -> Timeline<'a> {
+        let paced_by = self.paced_by;
+        Timeline {
+            table: storage.table(self.object_type),
+            head: self.head,
+            vocabulary: storage.vocabulary(),
+            shared: &shared[paced_by],
+            rate: self.rate.unwrap_or_else(|| Rate::declared(storage.table(paced_by).descriptor)),
+            has_own_rate: self.rate.is_some(),
+            own: None,
+            is_frozen: false,
+            last_loss,
+        }
     }
 
-    fn vanish(&self, vanished: &mut Vanished, storage: &mut Storage) {
-        storage.versions(self.object_type).0.discard(self.head);
-        vanished.push(self.object);
+    fn vanish(&mut self, vanished: &mut Vanished, storage: &mut Storage) {
+        if self.track.take().is_some() {
+            storage.versions(self.object_type).0.discard(self.head);
+            vanished.push(self.object);
+        }
     }
 }
 
@@ -106,70 +151,98 @@ impl Vanished {
     }
 }
 
-fn rate_of(slot: &Slot, storage: &Storage) -> Rate {
-    slot.rate.unwrap_or_else(|| Rate::declared(storage.table(slot.object_type()).descriptor))
-}
-
 /// Frames.
 impl Drawing {
+    pub fn new(type_count: usize) -> Self {
+        let (shared, extra_history) = (vec![Pace::default(); type_count], vec![0; type_count]);
+        Self { shared, extra_history, has_endings: vec![false; type_count], ..Self::default() }
+    }
+
     pub fn scene<'a>(&'a self, slots: &'a Slots, storage: &'a Storage) -> Scene<'a> {
         Scene { drawing: self, slots, storage }
     }
 
     pub fn extra_history(&self, object_type: usize) -> u64 {
-        self.extra_history.get(object_type).copied().unwrap_or(0)
+        self.extra_history[object_type]
     }
 
-    pub fn track_or_new(&mut self, slot: &Slot) -> &mut Track {
-        self.tracks.get_or_new(slot)
+    /// A copy's track, and the pace of its type.
+    pub fn track_mut(&mut self, slot: &Slot) -> (&mut Track, &Pace) {
+        (self.tracks.get_mut(slot), &self.shared[slot.object_type()])
     }
 
-    fn timeline<'a>(&self, slot: &Slot, storage: &'a Storage) -> Timeline<'a> {
+    fn timeline<'a>(&'a self, slot: &Slot, storage: &'a Storage) -> Timeline<'a> {
         let own = self.own.get(&slot.id()).filter(|own| own.0 == slot.object_type());
+        let table = storage.table(slot.object_type());
         Timeline {
-            table: storage.table(slot.object_type()),
+            table,
             head: slot.head,
             vocabulary: storage.vocabulary(),
-            rate: rate_of(slot, storage),
+            shared: &self.shared[slot.object_type()],
+            rate: slot.rate.unwrap_or_else(|| Rate::declared(table.descriptor)),
+            has_own_rate: slot.rate.is_some(),
             own: own.map(|own| own.1),
             is_frozen: slot.is_frozen(),
             last_loss: self.last_loss,
         }
     }
 
-    /// Moves every track on to a new frame.
+    /// Moves every copy on to a new frame.
     pub fn advance(&mut self, frame: &Frame<'_>, slots: &Slots, storage: &mut Storage) {
-        self.last_frame = Some((frame.clock, frame.elapsed));
+        let (mut tracks, mut extra_history) =
+            (take(&mut self.tracks), take(&mut self.extra_history));
+        if self.last_frame.replace((frame.clock, frame.elapsed)).is_none() {
+            (0..slots.len()).for_each(|index| _ = tracks.get_mut(&slots[index]));
+        }
         // The last frame has already shown these at their ends.
-        self.drop_ended(storage, |ended, _| ended.track.has_reached(ended.tick));
+        self.drop_ended(storage, |ended, shared, _| {
+            ended.track.as_ref().is_some_and(|track| track.has_reached(ended.tick, shared))
+        });
 
-        let mut extra_history = take(&mut self.extra_history);
-        extra_history.clear();
-        extra_history.resize(storage.type_count(), 0);
-        let mut advance = |track: &mut Track, timeline, object_type: usize| {
-            track.advance(timeline, frame);
-            extra_history[object_type] = extra_history[object_type].max(track.extra_history(frame));
+        extra_history.fill(0);
+        let mut keep_history = |object_type: usize, pace: Option<&Pace>| {
+            let needed = pace.map_or(0, |pace| pace.extra_history(frame));
+            extra_history[object_type] = extra_history[object_type].max(needed);
         };
-        if storage.has_smoothed_types() {
-            for slot in slots.iter().filter(|slot| slot.place().is_some()) {
-                if storage.table(slot.object_type()).layout.is_smoothed {
-                    let timeline = self.timeline(slot, storage);
-                    advance(self.tracks.get_or_new(slot), timeline, slot.object_type());
-                }
+        tracks.due.retain(|&index| {
+            let slot = &slots[index as usize];
+            let Entry { track, is_due, .. } = &mut tracks.entries[index as usize];
+            let timeline = self.timeline(slot, storage);
+            let is_smoothed = slot.place().is_some() && timeline.table.layout.is_smoothed;
+            *is_due = is_smoothed && track.advance(timeline, frame);
+            keep_history(slot.object_type(), track.pace(timeline.shared).filter(|_| *is_due));
+            *is_due
+        });
+        self.has_endings.fill(false);
+        for ended in &mut self.ended {
+            let Some(mut track) = ended.track.take() else { continue };
+            if !track.follows() {
+                track.advance(ended.timeline(&self.shared, storage, self.last_loss), frame);
+            }
+            keep_history(ended.object_type, track.pace(&self.shared[ended.paced_by]));
+            (self.has_endings[ended.paced_by], ended.track) = (true, Some(track));
+        }
+        for (object_type, pace) in self.shared.iter_mut().enumerate() {
+            let table = storage.table(object_type);
+            if table.layout.is_smoothed
+                && (slots.has_copies(object_type) || self.has_endings[object_type])
+            {
+                pace.advance(Rate::declared(table.descriptor), frame);
+                keep_history(object_type, Some(pace));
+            } else {
+                // The type's next copy starts with the delay that is right then.
+                *pace = Pace::default();
             }
         }
-        for ended in self.ended.values_mut() {
-            let timeline = ended.timeline(storage, self.last_loss);
-            advance(&mut ended.track, timeline, ended.object_type);
-        }
-        self.extra_history = extra_history;
+        (self.tracks, self.extra_history) = (tracks, extra_history);
 
         let mut frozen = take(&mut self.frozen);
         frozen.retain(|&id| {
             let slot = slots.get(id).expect("a copy that ends leaves `frozen`");
             let delayed_by = self.scene(slots, storage).delayed_by(slot);
-            let track = delayed_by.and_then(|by| self.tracks.get(by));
-            let is_drawn = track.is_some_and(|track| !track.has_reached(slot.frozen_at()));
+            let is_drawn = delayed_by.is_some_and(|by| {
+                !self.tracks.get(by).has_reached(slot.frozen_at(), &self.shared[by.object_type()])
+            });
             if !is_drawn {
                 self.vanished.push(storage.event_object(slot));
             }
@@ -196,21 +269,47 @@ impl Drawing {
     /// mean that the object rested, or that the update waited for bandwidth. If a delta's baseline
     /// is newer than the copy, the object was still at rest at that baseline.
     pub fn note_rests(&mut self, packet: &DecodedPacket, slots: &Slots, storage: &Storage) {
-        for (index, tick, baseline) in packet.deltas() {
-            if let Some(track) = self.tracks.get_mut(&slots[index])
-                && storage.version(&slots[index]).tick() < baseline
+        for staged in &packet.staged {
+            if let (Coding::Delta { baseline, .. }, Some(index)) = (staged.coding, staged.index)
+                && self.last_frame.is_some()
+                && let slot = &slots[index as usize]
+                && storage.table(slot.object_type()).layout.is_smoothed
+                && storage.version(slot).tick() < baseline
             {
-                track.note_rest(tick, baseline);
+                let (track, shared) = self.track_mut(slot);
+                track.note_rest(packet.tick, baseline, shared);
             }
+        }
+    }
+
+    /// Runs when a copy has a new version. An update `is_routine` if it is a delta that did not wait
+    /// for bandwidth. Unless its type's gaps must be measured, that cannot make the copy play solo.
+    #[inline]
+    pub fn note_update(&mut self, slot: &Slot, storage: &Storage, is_routine: bool) {
+        let Table { layout, descriptor, .. } = storage.table(slot.object_type());
+        let is_measured = || layout.has_timing() || descriptor.copy_mode() == CopyMode::Manual;
+        if layout.is_smoothed && self.last_frame.is_some() && (!is_routine || is_measured()) {
+            self.tracks.get_mut(slot);
         }
     }
 
     /// The new copy of an object that returns replaces the ended copy that is still drawn.
     #[inline]
-    pub fn begin_copy(&mut self, id: ObjectId, storage: &mut Storage) {
-        if let Some(ended) = self.ended.remove(&id) {
-            ended.vanish(&mut self.vanished, storage);
+    pub fn begin_copy(&mut self, slot: &Slot, storage: &mut Storage) {
+        if let Some(position) = self.find_ended(slot, slot.id()) {
+            self.ended[position].vanish(&mut self.vanished, storage);
         }
+    }
+
+    /// The position in `ended` of the last copy of an object, which had this slot.
+    #[inline]
+    fn find_ended(&self, slot: &Slot, id: ObjectId) -> Option<usize> {
+        let position = |number: u64| number.checked_sub(self.dropped + 1).map(|it| it as usize);
+        let last = position(self.tracks.entries.get(slot.index())?.last_ended);
+        let mut in_slot = std::iter::successors(last, |&later| position(self.ended[later].earlier));
+        // A slot's generations only rise, so the search ends at the first that is not later.
+        let found = in_slot.find(|&it| self.ended[it].object.id.generation <= id.generation)?;
+        (self.ended[found].object.id == id).then_some(found)
     }
 
     /// Runs before a copy is removed from its slot.
@@ -225,8 +324,8 @@ impl Drawing {
         if self.last_frame.is_some() && (self.frozen.remove(&slot.id()) || !slot.is_frozen()) {
             self.keep_drawing(slot, reason, slots, storage);
         }
-        if let Some(track) = self.tracks.get_mut(slot) {
-            *track = Track::default();
+        if let Some(entry) = self.tracks.entries.get_mut(slot.index()) {
+            entry.track = Track::default();
         }
     }
 
@@ -238,29 +337,41 @@ impl Drawing {
         storage: &mut Storage,
     ) {
         let (object, object_type) = (storage.event_object(slot), slot.object_type());
-        let delayed_by = self.scene(slots, storage).delayed_by(slot);
+        let delayed_by = self.scene(slots, storage).delayed_by(slot).map(|by| &slots[by.index()]);
         let Some(by) = delayed_by.filter(|_| reason != DespawnReason::Disconnected) else {
             return self.vanished.push(object);
         };
-        let rate = rate_of(by, storage);
-        let mut track = self.tracks.get(by).cloned().unwrap_or_default();
-        // A forecast would carry the copy past its end.
-        track.set_forecast(None);
+        let (mut track, paced_by) = (self.tracks.get(by).clone(), by.object_type());
+        if storage.table(object_type).descriptor.read_body.is_some() {
+            // A forecast would carry the copy past its end.
+            track.set_forecast(None, &self.shared[paced_by]);
+        }
         let (history, _) = storage.versions(object_type);
         let tick = history.row(slot.head).tick();
         let head = history.draft(slot.head, tick);
         history.set_flag(head, Flag::Alive, true);
-        let parent = slot.origin().parent();
-        self.ended
-            .insert(object.id, Ended { object, object_type, parent, head, tick, rate, track });
+        let number = self.dropped + self.ended.len() as u64 + 1;
+        let earlier = replace(&mut self.tracks.entry(slot).last_ended, number);
+        let (parent, rate, track) = (slot.origin().parent(), by.rate, Some(track));
+        self.ended.push_back(Ended {
+            object,
+            parent,
+            head,
+            tick,
+            object_type,
+            paced_by,
+            rate,
+            track,
+            earlier,
+        });
     }
 
     pub fn note_freeze_or_thaw(&mut self, slot: &Slot, storage: &Storage) {
         let has_vanished = !self.frozen.remove(&slot.id());
-        match self.tracks.get_mut(slot) {
-            Some(track) if slot.is_frozen() => track.freeze(slot.frozen_at()),
-            Some(track) => track.thaw(has_vanished.then(|| storage.version(slot).tick())),
-            None => {}
+        let track = self.tracks.get_mut(slot);
+        match slot.is_frozen() {
+            true => track.freeze(slot.frozen_at()),
+            false => track.thaw(has_vanished.then(|| storage.version(slot).tick())),
         }
         if slot.is_frozen() && self.last_frame.is_some() {
             self.frozen.insert(slot.id());
@@ -270,27 +381,32 @@ impl Drawing {
     /// Drops the ended copies whose versions have expired. That happens if frames stop.
     #[inline]
     pub fn expire(&mut self, storage: &mut Storage) {
-        if !self.ended.is_empty() {
-            self.drop_ended(storage, |ended, horizon| ended.tick < horizon);
-        }
+        self.drop_ended(storage, |ended, _, storage| {
+            ended.tick < storage.table(ended.object_type).history.horizon()
+        });
     }
 
     /// Forgets a connection whose copies have all ended. The next frame reports them as vanished.
     pub fn clear(&mut self, storage: &mut Storage) {
         debug_assert!(self.frozen.is_empty());
-        self.drop_ended(storage, |_, _| true);
-        *self = Self { vanished: take(&mut self.vanished), ..Self::default() };
+        self.drop_ended(storage, |_, _, _| true);
+        *self = Self { vanished: take(&mut self.vanished), ..Self::new(self.shared.len()) };
     }
 
-    /// `is_over` is given each ended copy, and the horizon of its type's history.
-    fn drop_ended(&mut self, storage: &mut Storage, is_over: impl Fn(&Ended, u64) -> bool) {
-        self.ended.retain(|_, ended| {
-            let is_over = is_over(ended, storage.table(ended.object_type).history.horizon());
-            if is_over {
+    /// `is_over` is given each ended copy, with the pace that it can share.
+    fn drop_ended(
+        &mut self,
+        storage: &mut Storage,
+        is_over: impl Fn(&Ended, &Pace, &Storage) -> bool,
+    ) {
+        for ended in &mut self.ended {
+            if is_over(ended, &self.shared[ended.paced_by], storage) {
                 ended.vanish(&mut self.vanished, storage);
             }
-            !is_over
-        });
+        }
+        while self.ended.pop_front_if(|ended| ended.track.is_none()).is_some() {
+            self.dropped += 1;
+        }
     }
 }
 
@@ -300,6 +416,7 @@ impl Drawing {
     /// Returns the draft that holds the values.
     pub fn sample_own(&mut self, slot: &Slot, shadow: &Image, storage: &mut Storage) -> RowId {
         let own = draft_own(slot, shadow, storage);
+        self.tracks.get_mut(slot);
         if let Some((object_type, old)) = self.own.insert(slot.id(), (slot.object_type(), own)) {
             storage.versions(object_type).0.discard(old);
         }
@@ -319,12 +436,12 @@ impl Drawing {
             return false;
         };
         let own = self.sample_own(slot, granted, storage);
+        let mut track = take(self.tracks.get_mut(slot));
         let timeline = self.timeline(slot, storage);
-        let granted = (timeline.own_version(own), as_of);
-        let body =
-            self.tracks.get_mut(slot).and_then(|it| it.start_writing(timeline, granted, frame));
+        let body = track.start_writing(timeline, (timeline.own_version(own), as_of), frame);
         let is_written = |property| timeline.table.layout.client_written.contains(property);
         let body = body.filter(|_| timeline.table.smoothed.iter().all(is_written));
+        *self.tracks.get_mut(slot) = track;
         body.inspect(|&body| storage.set_body(slot, own, body)).is_some()
     }
 
@@ -349,14 +466,13 @@ impl Drawing {
         let (written, mut row, mut last_written) = (written_in_rows(layout), slot.head, 0);
         while history.row(row).has(Flag::Alive) {
             for property in written.iter() {
-                let conditional = layout.properties[property].conditional;
-                if conditional.is_some_and(|bit| !history.row(row).has(Flag::Permitted(bit))) {
+                if !history.row(row).permits(property) {
                     let value = history.row(own).property(property).to_vec();
                     history.set(row, property, &value);
                 }
             }
             let version = history.row(row);
-            let was_writer = is_sent_to_writer(version, layout);
+            let was_writer = version.is_sent_to_writer();
             if was_writer {
                 last_written = last_written.max(version.tick());
             }
@@ -367,15 +483,14 @@ impl Drawing {
             row = version.previous();
         }
         history.discard(own);
-        if let Some(track) = self.tracks.get_mut(slot) {
-            track.stop_writing(last_written);
+        if layout.is_smoothed {
+            let (track, shared) = self.track_mut(slot);
+            track.stop_writing(last_written, shared);
         }
     }
 
     pub fn snap(&mut self, slot: &Slot) {
-        if let Some(track) = self.tracks.get_mut(slot) {
-            track.snap();
-        }
+        self.tracks.get_mut(slot).snap();
     }
 }
 
@@ -413,11 +528,13 @@ pub(crate) struct Scene<'a> {
 
 impl<'a> Scene<'a> {
     pub fn is_drawn(self, id: ObjectId) -> bool {
-        let Drawing { ended, frozen, tracks, last_frame, .. } = self.drawing;
+        let Drawing { frozen, tracks, shared, last_frame, .. } = self.drawing;
         let Ok(slot) = self.slots.get(id) else {
-            return ended.get(&id).is_some_and(|ended| ended.track.has_begun());
+            return self
+                .ended_copy(id)
+                .is_some_and(|(it, track)| track.has_begun(&shared[it.paced_by]));
         };
-        let has_begun = |by| tracks.get(by).is_some_and(Track::has_begun);
+        let has_begun = |by: &Slot| tracks.get(by).has_begun(&shared[by.object_type()]);
         (!slot.is_frozen() || frozen.contains(&id))
             && (last_frame.is_none() || self.delayed_by(slot).is_none_or(has_begun))
     }
@@ -428,16 +545,24 @@ impl<'a> Scene<'a> {
 
     /// The ended copies of a type that still have samples.
     pub fn ended(self, object_type: TypeId) -> impl Iterator<Item = ObjectId> {
-        let all = self.drawing.ended.values().map(|ended| ended.object);
+        let all = self.drawing.ended.iter().filter(|it| it.track.is_some()).map(|it| it.object);
         all.filter(move |object| object.object_type.0 == Some(object_type)).map(EventObject::id)
     }
 
     pub fn ended_parent(self, id: ObjectId) -> Option<ObjectId> {
-        self.drawing.ended.get(&id)?.parent
+        self.ended_copy(id)?.0.parent
     }
 
-    pub fn track(self, id: ObjectId) -> Option<&'a Track> {
-        self.playback(id)?.0
+    /// A copy that has ended and not vanished.
+    fn ended_copy(self, id: ObjectId) -> Option<(&'a Ended, &'a Track)> {
+        let slot = self.slots.at(id.block(), id.slot())?;
+        let ended = &self.drawing.ended[self.drawing.find_ended(slot, id)?];
+        Some((ended, ended.track.as_ref()?))
+    }
+
+    /// A copy's track, and the pace that it can share.
+    pub fn track(self, id: ObjectId) -> Option<(&'a Track, &'a Pace)> {
+        self.playback(id).map(|(track, timeline)| (track, timeline.shared))
     }
 
     /// Writes a copy's smoothed properties to `out`. With `all`, it also writes the other
@@ -446,7 +571,7 @@ impl<'a> Scene<'a> {
         let (track, timeline) = self.playback(id)?;
         let Timeline { table, vocabulary, .. } = timeline;
         table.values::<T>()?;
-        let sampling = Track::sampling(track, timeline);
+        let sampling = track.sampling(timeline);
         if all {
             for (row, is_written) in sampling.stepped().into_iter().zip([false, true]) {
                 let is_stepped = |&index: &usize| {
@@ -463,16 +588,17 @@ impl<'a> Scene<'a> {
     }
 
     /// The track and the versions of a copy, or of an ended copy that has not vanished.
-    fn playback(self, id: ObjectId) -> Option<(Option<&'a Track>, Timeline<'a>)> {
+    fn playback(self, id: ObjectId) -> Option<(&'a Track, Timeline<'a>)> {
         if let Ok(slot) = self.slots.get(id) {
             return Some((
                 self.drawing.tracks.get(slot),
                 self.drawing.timeline(slot, self.storage),
             ));
         }
-        let ended = self.drawing.ended.get(&id)?;
-        let timeline = ended.timeline(self.storage, self.drawing.last_loss);
-        Some((timeline.table.layout.is_smoothed.then_some(&ended.track), timeline))
+        let (ended, track) = self.ended_copy(id)?;
+        let timeline = ended.timeline(&self.drawing.shared, self.storage, self.drawing.last_loss);
+        let is_smoothed = timeline.table.layout.is_smoothed;
+        Some((if is_smoothed { track } else { &self.drawing.tracks.blank }, timeline))
     }
 
     /// The slot whose render tick says when a copy appears and vanishes: the copy's own, or its
@@ -480,8 +606,7 @@ impl<'a> Scene<'a> {
     fn delayed_by(self, slot: &'a Slot) -> Option<&'a Slot> {
         let root = self.slots.root(slot);
         let is_delayed = |slot: &Slot| {
-            !self.drawing.own.contains_key(&slot.id())
-                && self.drawing.tracks.get(slot).is_none_or(Track::is_delayed)
+            !self.drawing.own.contains_key(&slot.id()) && self.drawing.tracks.get(slot).is_delayed()
         };
         let is_smoothed = |slot: &&Slot| self.storage.table(slot.object_type()).layout.is_smoothed;
         [slot, root].into_iter().find(is_smoothed).filter(|&it| is_delayed(it) && is_delayed(root))

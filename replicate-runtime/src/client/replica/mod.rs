@@ -12,6 +12,9 @@
 //! A packet is first decoded and checked whole (`decode`), which changes no copy. Only then is it
 //! applied (`commit`). So a refused packet leaves no trace, and a handler never sees half a packet.
 //!
+//! Each copy has a *dirty* bit for each property, set while the game may have edited it. Only a dirty
+//! property is compared with the copy's value when it arrives.
+//!
 //! `session` passes packets in, `channel` passes calls in, and `authority` reaches the copies that
 //! this client writes through [`WrittenCopy`].
 
@@ -21,6 +24,7 @@ mod commit;
 mod decode;
 mod drawing;
 mod references;
+mod shortcuts;
 mod slots;
 mod stand_in;
 mod storage;
@@ -36,8 +40,7 @@ use self::calls::HeldCalls;
 use self::commit::{Commit, CommitBuffers};
 use self::drawing::{Drawing, Scene};
 use self::slots::{Slot, Slots};
-use self::storage::is_sent_to_writer;
-use super::smooth::{Frame, Track};
+use super::smooth::{Frame, Pace, Track};
 use crate::base::error::{Error, PacketError};
 use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
@@ -71,9 +74,9 @@ impl Copies {
         Self {
             game: Game::default(),
             slots: Slots::new(schema.types().len()),
+            drawing: Drawing::new(schema.types().len()),
             storage: Storage::new(schema),
             calls: HeldCalls::default(),
-            drawing: Drawing::default(),
             buffers: CommitBuffers::default(),
         }
     }
@@ -130,7 +133,7 @@ impl Copies {
             slot.object_type() == object_type
                 && !slot.is_frozen()
                 && version.tick() >= granted_at
-                && is_sent_to_writer(version, &self.storage.table(object_type).layout)
+                && version.is_sent_to_writer()
         })
     }
 
@@ -185,7 +188,7 @@ impl Copies {
         tick: u64,
         input: &mut BitReader<'_>,
     ) -> Result<(), PacketError> {
-        packet.decode(&self.slots, &mut self.storage, tick, input, &self.game.events)
+        packet.decode((&self.slots, &self.game.events), &mut self.storage, tick, input)
     }
 
     /// Applies a decoded packet. `newest` is the newest tick of any packet, including this one.
@@ -261,12 +264,12 @@ impl Copies {
         self.drawing.report_vanished();
     }
 
-    /// The track of a copy that has `body` fields.
-    pub fn body_track(&mut self, id: ObjectId) -> Result<&mut Track, Error> {
+    /// The track of a copy that has `body` fields, with the pace of its type.
+    pub fn body_track(&mut self, id: ObjectId) -> Result<(&mut Track, &Pace), Error> {
         let slot = self.slots.get(id)?;
         let descriptor = self.storage.table(slot.object_type()).descriptor;
         descriptor.read_body.ok_or(Error::NoBody(descriptor.name()))?;
-        Ok(self.drawing.track_or_new(slot))
+        Ok(self.drawing.track_mut(slot))
     }
 }
 
@@ -296,6 +299,7 @@ impl WrittenCopy<'_> {
     /// was being forecast is then moved on to the present. Returns true if it was moved.
     pub fn start_writing(&mut self, granted: &Image, as_of: f64) -> bool {
         self.storage.take_grant(self.slot, granted, self.game);
+        self.slot.dirty = u64::MAX;
         self.drawing.start_writing(self.slot, granted, as_of, self.storage)
     }
 

@@ -6,41 +6,44 @@ use std::ops::{Index, IndexMut};
 use foldhash::HashMap;
 use slab::Slab;
 
+use super::shortcuts::{Lane, Shortcuts};
 use super::watchers::Watchers;
 use crate::base::error::Error;
 use crate::base::id::{BLOCK_SIZE, ObjectId};
 use crate::base::limits::MAX_DEPTH;
-use crate::base::pairs::paired_with;
-use crate::base::prefetch::Address;
 use crate::event::ChangeTicket;
 use crate::model::row::RowId;
 use crate::protocol::wire::{Rate, SpawnOrigin};
 
 /// The client's record of one of the server's slots. The record outlives the copies in it, so that
 /// a late packet cannot bring an ended copy back.
-///
-/// The fields that every update reads are in the first cache line.
-#[repr(C, align(64))]
+#[repr(align(64))]
 pub(crate) struct Slot {
     /// The newest version in the type's history.
     pub head: RowId,
     /// The position of the copy's value in its type's store, while there is a copy.
     place: Option<u32>,
     /// Whether the latest object in the slot is known to be gone for good.
-    destroyed: bool,
-    /// Whether the game has borrowed the copy mutably, so that it may differ from `head`.
+    pub(super) is_destroyed: bool,
+    /// Whether the game has borrowed the copy mutably since its writer last looked.
     pub edited: bool,
     /// See [`Watchers`].
     pub(super) is_watched: bool,
+    /// Those of the first 64 properties in which the copy may differ from `head`. Lending the copy
+    /// to the game sets every bit, and writing a received value clears one.
+    pub(super) dirty: u64,
+    lane: Option<Lane>,
     /// Indexed by [`ReceiveHook`](super::ReceiveHook).
     pub hooks_off: [bool; 2],
     pub ticket: ChangeTicket,
     /// The tick at which the copy was frozen, or 0 if it is not frozen.
     frozen_at: u64,
     family: FamilyPosition,
+    /// In a root: the newest tick of any of its subobjects.
+    pub subobjects_tick: u64,
     /// The latest object in the slot.
     id: ObjectId,
-    object_type: usize,
+    object_type: u32,
     pub tag: Option<u64>,
     /// The update rate of a smoothed copy, if that differs from its type's.
     pub rate: Option<Rate>,
@@ -57,10 +60,8 @@ struct FamilyPosition {
     origin: SpawnOrigin,
     /// The number of parents above the copy.
     depth: u8,
-    /// The slot of the topmost parent. `None` for a root.
-    root: Option<u32>,
-    /// In a root: the newest tick of any of its subobjects.
-    subobjects_tick: u64,
+    /// The slot of the topmost parent, or the copy's own if it has none.
+    root: u32,
 }
 
 impl Slot {
@@ -76,7 +77,7 @@ impl Slot {
 
     #[inline]
     pub fn object_type(&self) -> usize {
-        self.object_type
+        self.object_type as usize
     }
 
     /// The position of the copy's value in its type's store, if the slot has a copy.
@@ -91,15 +92,10 @@ impl Slot {
         self.place().expect("the slot has a copy")
     }
 
-    #[inline]
-    pub fn is_destroyed(&self) -> bool {
-        self.destroyed
-    }
-
     /// Notes that the game is getting mutable access to the copy.
     #[inline]
     pub(super) fn lend(&mut self, watchers: &mut Watchers) {
-        self.edited = true;
+        (self.edited, self.dirty) = (true, u64::MAX);
         watchers.disturb(self);
     }
 
@@ -111,15 +107,6 @@ impl Slot {
     #[inline]
     pub fn depth(&self) -> u8 {
         self.family.depth
-    }
-
-    #[inline]
-    pub fn is_root(&self) -> bool {
-        self.family.root.is_none()
-    }
-
-    pub fn subobjects_tick(&self) -> u64 {
-        self.family.subobjects_tick
     }
 
     #[inline]
@@ -148,16 +135,11 @@ impl Slot {
         }
         thaws
     }
-
-    pub(super) fn set_destroyed(&mut self, destroyed: bool) {
-        debug_assert!(self.place.is_none(), "the copy ends first");
-        self.destroyed = destroyed;
-    }
 }
 
 /// Maps the slots of one of the server's blocks to indices in [`Slots`].
 pub(super) struct Page {
-    object_type: usize,
+    pub object_type: usize,
     indices: [u32; BLOCK_SIZE],
 }
 
@@ -165,19 +147,8 @@ impl Page {
     const VACANT: u32 = u32::MAX;
 
     #[inline]
-    pub fn object_type(&self) -> usize {
-        self.object_type
-    }
-
-    #[inline]
     pub fn index_of(&self, slot: usize) -> Option<usize> {
         (self.indices[slot] != Self::VACANT).then_some(self.indices[slot] as usize)
-    }
-
-    /// The memory that a lookup of `slot` reads, for prefetching.
-    #[inline]
-    pub fn addresses(&self, slot: usize) -> [Address; 2] {
-        [Address::of(&self.object_type), Address::of(&self.indices[slot])]
     }
 }
 
@@ -188,14 +159,15 @@ pub(crate) struct Slots {
     slots: Vec<Slot>,
     /// By type, the places in its store that copies occupy.
     places: Vec<Slab<()>>,
-    /// Pairs of a parent and one of its subobjects.
-    children: BTreeSet<(ObjectId, ObjectId)>,
+    /// By slot, the subobjects directly under its copy. It ends with the last slot that had any.
+    children: Vec<BTreeSet<ObjectId>>,
+    shortcuts: Shortcuts,
 }
 
 impl Slots {
     pub(super) fn new(type_count: usize) -> Self {
-        let (pages, slots, children) = Default::default();
-        Self { pages, slots, places: vec![Slab::new(); type_count], children }
+        let (pages, slots, children, shortcuts) = Default::default();
+        Self { pages, slots, places: vec![Slab::new(); type_count], children, shortcuts }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -206,14 +178,33 @@ impl Slots {
         self.slots.len()
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Slot> {
-        self.slots.iter()
+    pub(super) fn has_copies(&self, object_type: usize) -> bool {
+        !self.places[object_type].is_empty()
     }
 
     #[inline]
-    #[expect(clippy::borrowed_box, reason = "the address of the box is prefetched too")]
-    pub(super) fn page(&self, block: usize) -> Option<&Box<Page>> {
-        self.pages.get(&block)
+    pub(super) fn page(&self, block: usize) -> Option<&Page> {
+        self.pages.get(&block).map(Box::as_ref)
+    }
+
+    /// See [`Shortcuts::get`].
+    #[inline]
+    pub(super) fn shortcuts(&self, slot: &Slot, [a, b]: [u64; 2]) -> [Option<RowId>; 2] {
+        slot.lane
+            .map_or([None; 2], |lane| [self.shortcuts.get(lane, a), self.shortcuts.get(lane, b)])
+    }
+
+    /// Notes that a slot has a new head, of `tick`. `lags` is true if its baseline was not the head
+    /// before it.
+    #[inline]
+    pub(super) fn note_head(&mut self, index: usize, tick: u64, lags: bool) {
+        let slot = &mut self.slots[index];
+        if lags && slot.lane.is_none() {
+            slot.lane = Some(self.shortcuts.add_lane());
+        }
+        if let Some(lane) = slot.lane {
+            self.shortcuts.note(lane, tick, slot.head);
+        }
     }
 
     /// The record of one of the server's slots, whether or not it has a copy.
@@ -246,14 +237,17 @@ impl Slots {
             self.slots.push(Slot {
                 id: ObjectId::new(block, slot, 0),
                 index,
-                object_type,
+                object_type: object_type as u32,
                 head: RowId::DEFAULTS,
                 place: None,
-                destroyed: false,
+                is_destroyed: false,
                 edited: false,
                 is_watched: false,
+                dirty: 0,
+                lane: None,
                 frozen_at: 0,
                 family: FamilyPosition::default(),
+                subobjects_tick: 0,
                 hooks_off: [false; 2],
                 tag: None,
                 rate: None,
@@ -275,45 +269,50 @@ impl Slots {
     ) -> bool {
         debug_assert!(self.slots[index].place.is_none(), "a slot holds one copy at a time");
         let id = ObjectId { generation, ..self.slots[index].id };
-        let mut family = FamilyPosition { origin, ..FamilyPosition::default() };
+        let mut family = FamilyPosition { origin, root: index as u32, ..FamilyPosition::default() };
         if let Some(parent_id) = origin.parent() {
             let parent = self.get(parent_id).ok();
             let Some(parent) = parent.filter(|parent| usize::from(parent.depth()) < MAX_DEPTH)
             else {
                 return false;
             };
-            (family.depth, family.root) = (parent.depth() + 1, Some(self.root(parent).index));
-            self.children.insert((parent_id, id));
+            (family.depth, family.root) = (parent.depth() + 1, parent.family.root);
+            let parent = parent.index();
+            self.children.resize_with(self.children.len().max(parent + 1), BTreeSet::new);
+            self.children[parent].insert(id);
         }
         let slot = &mut self.slots[index];
-        let place = self.places[slot.object_type].insert(()) as u32;
-        (slot.id, slot.place, slot.destroyed, slot.family) = (id, Some(place), false, family);
+        let place = self.places[slot.object_type()].insert(()) as u32;
+        (slot.id, slot.place, slot.is_destroyed, slot.family) = (id, Some(place), false, family);
         true
     }
 
     /// Empties a slot that has a copy. The slot keeps its id and its versions.
     pub(super) fn end_copy(&mut self, index: usize) {
-        let slot = &mut self.slots[index];
-        self.places[slot.object_type].remove(slot.copy_place());
-        if let Some(parent) = slot.origin().parent() {
-            self.children.remove(&(parent, slot.id));
+        let Slot { id, family, .. } = self.slots[index];
+        if let Some(parent) = family.origin.parent().and_then(|id| self.get(id).ok()) {
+            let parent = parent.index();
+            self.children[parent].remove(&id);
         }
+        let slot = &mut self.slots[index];
+        self.places[slot.object_type()].remove(slot.copy_place());
         (slot.place, slot.edited, slot.frozen_at, slot.hooks_off) = Default::default();
-        (slot.tag, slot.ticket, slot.family) = Default::default();
+        (slot.tag, slot.ticket, slot.family, slot.subobjects_tick) = Default::default();
     }
 
     /// Tells the root of a subobject that the subobject has been updated to `tick`.
     #[inline]
     pub(super) fn advance_family(&mut self, index: usize, tick: u64) {
-        if let Some(root) = self.slots[index].family.root {
-            let newest = &mut self.slots[root as usize].family.subobjects_tick;
+        let FamilyPosition { depth, root, .. } = self.slots[index].family;
+        if depth > 0 {
+            let newest = &mut self.slots[root as usize].subobjects_tick;
             *newest = tick.max(*newest);
         }
     }
 
     /// The topmost parent of a copy, or the copy itself if it has no parent.
     pub fn root<'a>(&'a self, slot: &'a Slot) -> &'a Slot {
-        slot.family.root.map_or(slot, |root| &self.slots[root as usize])
+        if slot.depth() == 0 { slot } else { &self.slots[slot.family.root as usize] }
     }
 
     pub fn root_of(&self, id: ObjectId) -> Option<ObjectId> {
@@ -322,11 +321,12 @@ impl Slots {
 
     /// The subobjects directly under a copy, in order of id.
     pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
-        paired_with(&self.children, parent)
+        let children = self.get(parent).ok().and_then(|parent| self.children.get(parent.index()));
+        children.into_iter().flatten().copied()
     }
 
     pub(super) fn first_child(&self, index: usize) -> Option<usize> {
-        self.get(self.children(self.slots[index].id).next()?).ok().map(Slot::index)
+        self.get(*self.children.get(index)?.first()?).ok().map(Slot::index)
     }
 }
 

@@ -3,13 +3,13 @@
 use super::storage::Storage;
 use crate::base::error::PacketError;
 use crate::base::id::ObjectId;
-use crate::base::mask::PropertySet;
 use crate::model::array::{Items, Patch};
 use crate::model::declare::Incoming;
 use crate::model::handler::GameValues;
 use crate::model::row::RowId;
 use crate::model::rpc::Callee;
-use crate::protocol::wire::{ArrayBuffers, ArrayReader, BitReader, Decoded};
+use crate::model::value::Vocabulary;
+use crate::protocol::wire::{ArrayBuffers, ArrayReader, BitReader, Draft, UpdateReader};
 use crate::schema::Schema;
 use crate::store::Store;
 
@@ -42,42 +42,50 @@ impl StandIn {
 
     /// Reads a stand-in that the server sent. No value is built until all of it has proved valid.
     pub fn read(bytes: &[u8], storage: &mut Storage) -> Result<(ObjectId, Self), PacketError> {
-        let (input, mut decoded) = (&mut BitReader::new(bytes), Decoded::default());
+        let input = &mut BitReader::new(bytes);
         let id = ObjectId::read(input)?;
         let object_type = input.small(storage.type_count() as u64)? as usize;
-        let registered = storage.schema().types().get(object_type);
-        let layout = registered.ok_or(PacketError::OutOfBounds)?.layout.clone();
-        decoded.names.read_definitions(input)?;
-        let update = decoded.read_absolute(&layout, true, input)?;
-        let mut received: PropertySet = decoded.values(&update).map(|value| value.0).collect();
+        let schema = storage.schema().clone();
+        schema.types().get(object_type).ok_or(PacketError::OutOfBounds)?;
+        let (history, layout) = storage.versions(object_type);
+        let row = history.draft(RowId::DEFAULTS, 0);
+        let stand_in =
+            Self::read_value(id, object_type, &schema, Draft { history, layout, row }, input);
+        history.discard(row);
+        Ok((id, stand_in?))
+    }
+
+    fn read_value(
+        id: ObjectId,
+        object_type: usize,
+        schema: &Schema,
+        Draft { history, layout, row }: Draft<'_>,
+        input: &mut BitReader<'_>,
+    ) -> Result<Self, PacketError> {
+        let mut reader = UpdateReader::default();
+        reader.names.read_definitions(input)?;
+        let (_, received) = reader.absolute(Draft { history, layout, row }, true, input)?;
         let mut arrays = Vec::new();
         for layout in layout.arrays.iter().filter(|array| received.contains(array.property)) {
             let (mut patch, buffers) = (Patch::default(), &mut ArrayBuffers::default());
-            let (items, names) = (Some(&Items::new(layout)), &mut decoded.names);
+            let (items, names) = (Some(&Items::new(layout)), &mut reader.names);
             ArrayReader { layout, items, input, names, buffers, patch: &mut patch }.all(false)?;
             arrays.push((layout, patch));
         }
-        if decoded.names.is_missing {
+        if reader.names.is_missing {
             return Err(PacketError::Inconsistent);
         }
-        let mut vocabulary = storage.schema().vocabulary();
-        vocabulary.names = std::mem::take(&mut decoded.names.table);
         input.finish()?;
 
-        let mut stand_in = Self::new(id, object_type, storage.schema());
+        let vocabulary = &Vocabulary { names: reader.names.table, ..schema.vocabulary() };
+        let mut stand_in = Self::new(id, object_type, schema);
         for (layout, patch) in &arrays {
             let array = stand_in.store.array(Self::PLACE, layout.property);
             drop(array.set_aside());
-            array.apply(patch, &layout.spec, &vocabulary);
+            array.apply(patch, &layout.spec, vocabulary);
         }
-        received = received.iter().filter(|&index| layout.array(index).is_none()).collect();
-        let (history, _) = storage.versions(object_type);
-        let row = history.draft(RowId::DEFAULTS, 0);
-        decoded.values(&update).for_each(|(property, value)| history.set(row, property, value));
-        let incoming =
-            Incoming { received: &received, row: history.row(row), vocabulary: &vocabulary };
+        let incoming = Incoming { received: &received, row: history.row(row), vocabulary };
         stand_in.store.write(Self::PLACE, &incoming);
-        history.discard(row);
-        Ok((id, stand_in))
+        Ok(stand_in)
     }
 }

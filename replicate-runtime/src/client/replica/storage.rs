@@ -13,18 +13,17 @@ use super::Game;
 use super::references::{Holder, References};
 use super::slots::{Slot, Slots};
 use super::watchers::Watchers;
-use crate::base::mask::PropertySet;
-use crate::base::prefetch::Address;
+use crate::base::mask::{PropertySet, ones};
 use crate::event::{ClientEvent, DespawnReason, DespawnedValue, EventObject, EventQueue};
 use crate::model::array::{ItemId, ItemMatch, Patch};
 use crate::model::declare::{Incoming, Replicated};
 use crate::model::handler::{GameValues, ItemChanges, Role, Stage, Trigger};
 use crate::model::layout::Layout;
 use crate::model::motion::{Body, Sampling, Version};
-use crate::model::row::{Flag, Flags, Row, RowId};
+use crate::model::row::{Flag, Row, RowId};
 use crate::model::rpc::Callee;
 use crate::model::value::{Bound, Capture, Comparer, Overflow, Vocabulary};
-use crate::protocol::wire::{Decoded, SpawnOrigin};
+use crate::protocol::wire::{NameReader, SpawnOrigin};
 use crate::schema::Schema;
 use crate::store::{
     Changes, Delta, History, Image, Live, PreRemoval, Scanner, Store, Table, Value, Values, changed,
@@ -40,14 +39,6 @@ pub enum ReceiveHook {
     Post,
 }
 
-/// Whether the server sent this version to the object's writer. Such a version is owned, and
-/// withholds the properties that the client writes.
-pub(super) fn is_sent_to_writer(version: Row<'_>, layout: &Layout) -> bool {
-    let first = layout.client_written.iter().next();
-    let condition = first.and_then(|property| layout.properties[property].conditional);
-    version.has(Flag::Owned) && !condition.is_some_and(|bit| version.has(Flag::Permitted(bit)))
-}
-
 /// What the game has yet to be told about one copy. It is collected while a packet's values are
 /// written, so that handlers run only after the last write.
 #[derive(Default)]
@@ -55,7 +46,7 @@ pub(super) struct Notification {
     pub slot: usize,
     pub first_sight: bool,
     /// Whether the copy is new, and reuses the value of a parked pooled copy.
-    pub is_reused: bool,
+    is_reused: bool,
     pub removal: Option<DespawnReason>,
     changed: PropertySet,
     /// The properties whose handlers are to run.
@@ -71,16 +62,12 @@ impl Notification {
         Self { slot, ..Self::default() }
     }
 
-    /// Notes that a property has been received, and whether it differed from the local value.
+    /// Notes that some properties of a group have been received, and which of them `changed`.
     #[inline]
-    fn received(&mut self, layout: &Layout, property: usize, changed: bool) {
-        if changed {
-            self.changed.insert(property);
-        }
-        let due = if changed { &layout.notifying } else { &layout.always_notifying };
-        if due.contains(property) {
-            self.due.insert(property);
-        }
+    fn received(&mut self, layout: &Layout, group: usize, received: u64, changed: u64) {
+        let always = received & layout.always_notifying.group(group);
+        self.changed.add_group(group, changed);
+        self.due.add_group(group, changed & layout.notifying.group(group) | always);
     }
 
     /// Notes that the target of a reference has come or gone. If the reference is in an item of a
@@ -102,10 +89,35 @@ impl Notification {
     }
 }
 
+/// Which of a type's properties need more than their new values when they arrive.
+struct Observed {
+    /// Those that have handlers, refer to objects, or come after the first 64 and so have no
+    /// [dirty](Slot::dirty) bit.
+    properties: PropertySet,
+    /// Those that count as dirty in every copy, and so are always compared with the copy's values.
+    always_dirty: u64,
+}
+
+impl Observed {
+    fn new(Table { layout, survey, .. }: &Table) -> Self {
+        let mut properties = layout.notifying.union(&layout.referring);
+        properties.extend(64..layout.properties.len());
+        // Equal opaque values can have different bytes, and a swept value needs no mutable borrow.
+        let is_unknown =
+            |index: usize| layout.properties[index].has_opaque || layout.swept.contains(index);
+        let compared =
+            ones(layout.notifying.group(0)).filter(|&it| survey.takes_old(it) || is_unknown(it));
+        // A hook can edit any property.
+        let hooked = if survey.has_hooks { u64::MAX } else { 0 };
+        Self { properties, always_dirty: compared.fold(hooked, |set, index| set | 1 << index) }
+    }
+}
+
 pub(crate) struct Storage {
     schema: Schema,
     /// By type.
     tables: Vec<Table>,
+    observed: Vec<Observed>,
     /// The last life of each parked pooled copy, by type and pool slot.
     parked: HashMap<(usize, u32), EventObject>,
     references: References,
@@ -118,9 +130,10 @@ pub(crate) struct Storage {
 impl Storage {
     pub(super) fn new(schema: Schema) -> Self {
         let mut capture = Capture::new(schema.vocabulary());
-        let tables = schema.new_tables(&mut capture).collect();
+        let tables: Vec<_> = schema.new_tables(&mut capture).collect();
+        let observed = tables.iter().map(Observed::new).collect();
         let (parked, references, watchers, comparer) = Default::default();
-        Self { schema, tables, parked, references, watchers, capture, comparer }
+        Self { schema, tables, observed, parked, references, watchers, capture, comparer }
     }
 
     #[inline]
@@ -193,10 +206,10 @@ impl Storage {
     }
 
     pub(super) fn values_mut<T: Replicated>(&mut self) -> Option<&mut Values<T>> {
-        let table = &mut self.tables[self.schema.index_of(TypeId::of::<T>())?];
+        let object_type = self.schema.index_of(TypeId::of::<T>())?;
         // Any copy of the type may now be edited without its slot saying so.
-        table.disable_fast_apply();
-        table.values_mut()
+        self.observed[object_type].always_dirty = u64::MAX;
+        self.tables[object_type].values_mut()
     }
 
     /// Lends a copy to the handler of a call.
@@ -233,15 +246,17 @@ impl Storage {
     }
 
     /// Lends the table of names to a decoder, which adds to it. A second call takes it back.
-    pub(super) fn swap_names(&mut self, decoded: &mut Decoded) {
-        std::mem::swap(&mut self.capture.vocabulary.names, &mut decoded.names.table);
+    pub(super) fn swap_names(&mut self, reader: &mut NameReader) {
+        std::mem::swap(&mut self.capture.vocabulary.names, &mut reader.table);
     }
 }
 
 /// The start and the end of a value.
 impl Storage {
-    /// Gives a new copy its type's default values. Returns true if it reuses a parked value.
-    pub(super) fn begin_value(&mut self, slot: &mut Slot) -> bool {
+    /// Gives a new copy its type's default values, and returns its first notification.
+    pub(super) fn begin_value(&mut self, slot: &mut Slot) -> Notification {
+        let notification = Notification { first_sight: true, ..Notification::new(slot.index()) };
+        slot.dirty = u64::MAX;
         let (table, place) = (&mut self.tables[slot.object_type()], slot.copy_place());
         table.mirrors.reset(&table.layout, place);
         let parked = match slot.origin() {
@@ -252,7 +267,7 @@ impl Storage {
         };
         let Some((last_life, pool_slot)) = parked else {
             table.store.insert_default(place, slot.id());
-            return false;
+            return notification;
         };
         slot.tag = last_life.tag;
         table.store.unpark(pool_slot, place, slot.id());
@@ -264,7 +279,7 @@ impl Storage {
         if !table.layout.arrays.is_empty() {
             table.store.reset_arrays(place, &table.layout);
         }
-        true
+        Notification { is_reused: true, ..notification }
     }
 
     /// Hands the value of an ending copy to the game, or parks it if the object is pooled.
@@ -272,7 +287,7 @@ impl Storage {
         let (object, object_type) = (self.event_object(slot), slot.object_type());
         let (table, place) = (&mut self.tables[object_type], slot.copy_place());
         table.mirrors.reset(&table.layout, place);
-        self.references.forget_holder(slot.index());
+        self.references.forget_slot(slot.index());
         if let SpawnOrigin::PoolSlot(pool_slot) = slot.origin() {
             self.run_life_hook(slot, Stage::Released, self.trigger(slot, false), game);
             self.drop_parked(object_type, pool_slot, reason, &mut game.events);
@@ -323,46 +338,55 @@ impl Storage {
 
 /// Updates from the server.
 impl Storage {
-    /// Writes changed properties that need no hook or handler, from the slot's newest version.
+    /// The properties that the slot's newest version brings to a copy that showed `previous`.
+    /// `rewritten` are those that it brings even if their values are the same.
     #[inline(always)]
-    pub(super) fn write_unobserved(
-        &mut self,
+    pub(super) fn received(
+        &self,
         slot: &mut Slot,
-        received: &PropertySet,
-        game: &mut Game,
-    ) {
+        previous: RowId,
+        rewritten: Option<&PropertySet>,
+    ) -> PropertySet {
+        let Table { history, layout, .. } = &self.tables[slot.object_type()];
+        let (new, old) = (history.row(slot.head), history.row(previous));
+        let mut received = PropertySet::default();
+        for (number, group) in layout.groups.iter().enumerate() {
+            let (withheld, was_withheld) = (new.withheld(group), old.withheld(group));
+            // The copy may have any value for these, even the one that has now arrived.
+            let unknown = rewritten.map_or(0, |set| set.group(number)) | was_withheld & !withheld;
+            received.add_group(number, unknown | new.differences(old, group) & !withheld);
+            slot.dirty |= if number == 0 { unknown } else { 0 };
+        }
+        received
+    }
+
+    /// Whether any of these properties needs more than its new value: see [`write`](Self::write).
+    #[inline]
+    pub(super) fn is_observed(&self, slot: &Slot, received: &PropertySet) -> bool {
+        let observed = &self.observed[slot.object_type()];
+        received.group(0) & (slot.dirty | observed.always_dirty) != 0
+            || received.intersects(&observed.properties)
+    }
+
+    /// Gives a copy the `received` properties of the slot's newest version.
+    #[inline(always)]
+    pub(super) fn set_values(&mut self, slot: &mut Slot, received: &PropertySet) {
         let table = &mut self.tables[slot.object_type()];
         let (row, vocabulary) = (table.history.row(slot.head), &self.capture.vocabulary);
         table.store.write(slot.copy_place(), &Incoming { received, row, vocabulary });
-        queue_change(slot, table, received, game);
+        slot.dirty &= !received.group(0);
     }
 
-    /// Adds a newest version, and does the same as [`write_unobserved`](Self::write_unobserved) for
-    /// the `received` ones among the first 32 properties. Returns the version's address.
+    /// Queues the event for changed properties, or adds them to the copy's event that is still queued.
     #[inline(always)]
-    pub(super) fn append_unobserved(
-        &mut self,
-        slot: &mut Slot,
-        version: (u64, Flags, &[u32]),
-        received: u32,
-        newest: u64,
-        game: &mut Game,
-    ) -> Address {
-        let table = &mut self.tables[slot.object_type()];
-        let row = table.history.append(&mut slot.head, version, newest);
-        let address = row.address();
-        if received != 0 {
-            let (received, vocabulary) =
-                (&PropertySet::of_first(received.into()), &self.capture.vocabulary);
-            table.store.write(slot.copy_place(), &Incoming { received, row, vocabulary });
-            queue_change(slot, table, received, game);
-        }
-        address
+    pub(super) fn queue_change(&self, slot: &mut Slot, changed: &PropertySet, game: &mut Game) {
+        let (table, mut ticket) = (&self.tables[slot.object_type()], slot.ticket);
+        game.events.changed(&mut ticket, changed, || (event_object(slot, table), table.descriptor));
+        slot.ticket = ticket;
     }
 
     /// Writes the `received` properties from the slot's newest version, between the copy's receive
     /// hooks. What differed from the local values is added to `notification`.
-    #[inline]
     pub(super) fn write(
         &mut self,
         slot: &mut Slot,
@@ -371,34 +395,82 @@ impl Storage {
         notification: &mut Notification,
         game: &mut Game,
     ) {
-        let trigger = self.trigger(slot, notification.first_sight);
-        let (object_type, place) = (slot.object_type(), slot.copy_place());
-        let table = &mut self.tables[object_type];
-        if table.survey.has_hooks && !slot.hooks_off[ReceiveHook::Pre as usize] {
-            table.store.notify(place, Stage::PreReceive, trigger, &mut game.contexts);
+        let object_type = slot.object_type();
+        let has_hooks = self.tables[object_type].survey.has_hooks;
+        if has_hooks {
+            self.run_receive_hook(slot, ReceiveHook::Pre, notification, game);
         }
         for array in arrays {
             if received.contains(self.tables[object_type].layout.arrays[array.0].property) {
-                self.write_array(slot, array, trigger, notification, game);
+                self.write_array(slot, array, notification, game);
             }
         }
-
-        let table = &mut self.tables[object_type];
-        table.store.capture(place, Some(received), &mut self.capture);
-        for index in received.iter() {
-            let (property, local) = (&table.layout.properties[index], self.capture.property(index));
-            let value = property.node.take(&mut table.history.row(slot.head).value(property));
-            if table.layout.referring.contains(index) {
+        for group in 0..self.tables[object_type].layout.groups.len() {
+            let (layout, received) = (&self.tables[object_type].layout, received.group(group));
+            let mut changed = received & !layout.groups[group].arrays;
+            // A property that is not dirty has the previous version's value, and so changes.
+            let dirty =
+                if group == 0 { slot.dirty | self.observed[object_type].always_dirty } else { !0 };
+            // A new copy gets no list of its changes, so they matter only to handlers.
+            let wanted = if notification.first_sight { layout.notifying.group(group) } else { !0 };
+            let referring = changed & layout.referring.group(group);
+            if changed & dirty & wanted != 0 {
+                changed &= !self.compare(slot, group, changed & dirty & wanted, notification);
+            }
+            let table = &self.tables[object_type];
+            notification.received(&table.layout, group, received, changed);
+            for index in ones(referring).map(|position| 64 * group + position) {
                 let holder =
                     Holder { slot: slot.index(), property: index, item: ItemId::default() };
-                self.references.set(holder, &property.node, value);
+                let value = table.history.row(slot.head).property(index);
+                self.references.set(holder, &table.layout.properties[index].node, value);
             }
+        }
+        self.set_values(slot, received);
+        if has_hooks {
+            self.run_receive_hook(slot, ReceiveHook::Post, notification, game);
+        }
+    }
+
+    fn run_receive_hook(
+        &mut self,
+        slot: &Slot,
+        hook: ReceiveHook,
+        notification: &Notification,
+        game: &mut Game,
+    ) {
+        if !slot.hooks_off[hook as usize] {
+            let stage =
+                if hook == ReceiveHook::Pre { Stage::PreReceive } else { Stage::PostReceive };
+            let trigger = self.trigger(slot, notification.first_sight);
+            let store = &mut self.tables[slot.object_type()].store;
+            store.notify(slot.copy_place(), stage, trigger, &mut game.contexts);
+        }
+    }
+
+    /// Returns those of a group's `properties` for which the copy already has the newest version's
+    /// value. Of the others, it keeps the local values that handlers take.
+    fn compare(
+        &mut self,
+        slot: &Slot,
+        group: usize,
+        properties: u64,
+        notification: &mut Notification,
+    ) -> u64 {
+        let (table, mut only) = (&mut self.tables[slot.object_type()], PropertySet::default());
+        only.add_group(group, properties);
+        table.store.capture(slot.copy_place(), Some(&only), &mut self.capture);
+        let mut equal = 0;
+        for index in only.iter() {
+            let (property, local) = (&table.layout.properties[index], self.capture.property(index));
+            let value = property.node.take(&mut table.history.row(slot.head).value(property));
             // A local value that had to be cut or clamped counts as changed, whatever it became.
             let overflows = || self.capture.overflows_of(index);
-            let changed = overflows().next().is_some()
-                || self.comparer.change(property, local, value).is_some();
-            notification.received(&table.layout, index, changed);
-            if changed && table.layout.notifying.contains(index) {
+            if overflows().next().is_none()
+                && self.comparer.change(property, local, value).is_none()
+            {
+                equal |= 1 << (index % 64);
+            } else if table.survey.takes_old(index) {
                 let old =
                     *notification.old.get_or_insert_with(|| table.history.draft(slot.head, 0));
                 let is_unfit = |bound| match bound {
@@ -415,12 +487,7 @@ impl Storage {
                 }
             }
         }
-        let (row, vocabulary) = (table.history.row(slot.head), &self.capture.vocabulary);
-        table.store.write(place, &Incoming { received, row, vocabulary });
-
-        if table.survey.has_hooks && !slot.hooks_off[ReceiveHook::Post as usize] {
-            table.store.notify(place, Stage::PostReceive, trigger, &mut game.contexts);
-        }
+        equal
     }
 
     /// Applies a patch to a copy's mirror, and makes the game's array equal to the mirror. That
@@ -429,10 +496,10 @@ impl Storage {
         &mut self,
         slot: &mut Slot,
         (number, patch): &(usize, Patch),
-        trigger: Trigger,
         notification: &mut Notification,
         game: &mut Game,
     ) {
+        let trigger = self.trigger(slot, notification.first_sight);
         let (table, place) = (&mut self.tables[slot.object_type()], slot.copy_place());
         let layout = &table.layout.arrays[*number];
         let (property, mirror) = (layout.property, table.mirrors.get_mut(place, *number));
@@ -444,9 +511,7 @@ impl Storage {
         let mut changes =
             is_intact.then(|| ItemChanges::of(layout, &table.survey, patch, &mirror.items));
         mirror.items.apply(patch);
-        if layout.has_references {
-            self.references.patch(slot.index(), layout, patch);
-        }
+        self.references.patch(slot.index(), layout, patch);
 
         let mut changed = !patch.is_empty();
         if !is_intact {
@@ -470,7 +535,8 @@ impl Storage {
         }
         table.store.array(place, property).apply(patch, &layout.spec, &self.capture.vocabulary);
         notification.items.extend(changes.flatten());
-        notification.received(&table.layout, property, changed);
+        let bit = 1 << (property % 64);
+        notification.received(&table.layout, property / 64, bit, if changed { bit } else { 0 });
     }
 
     /// Adds notifications for the properties that refer to a copy which has come or is going.
@@ -528,7 +594,7 @@ impl Storage {
                 game.events.push(ClientEvent::Acquired { object });
             }
         } else if !changed.is_empty() {
-            queue_change(slot, table, changed, game);
+            self.queue_change(slot, changed, game);
         }
     }
 }
@@ -558,10 +624,10 @@ impl Storage {
         arrays: &[(usize, Patch)],
     ) {
         let table = &self.tables[slot.object_type()];
-        let layout = table.layout.clone();
-        if !received.intersects(&layout.client_written) {
+        if !received.intersects(&table.layout.client_written) {
             return;
         }
+        let layout = table.layout.clone();
         let image = Image::with_arrays(table, slot.head, |number| {
             let mut items = table.mirrors.get(slot.copy_place(), number).items.clone();
             let patches = arrays.iter().filter(|patch| patch.0 == number);
@@ -611,8 +677,6 @@ impl Storage {
     ) {
         let (table, place, head) =
             (&mut self.tables[slot.object_type()], slot.copy_place(), slot.head);
-        // The writer clears `edited`, so no update of this type may rely on that flag any more.
-        table.disable_fast_apply();
         let (row, mut arrays) = (table.history.draft(head, table.history.row(head).tick()), vec![]);
         for (property, value) in image.select(properties) {
             match value {
@@ -630,10 +694,10 @@ impl Storage {
         if !properties.is_empty() {
             // The draft acts as the newest version while it is written.
             let mut notification = Notification::new(slot.index());
-            slot.head = row;
+            (slot.head, slot.dirty) = (row, u64::MAX);
             self.write(slot, properties, &arrays, &mut notification, game);
             self.announce(slot, &notification, game);
-            slot.head = head;
+            (slot.head, slot.dirty) = (head, u64::MAX);
         }
         self.tables[slot.object_type()].history.discard(row);
     }
@@ -695,7 +759,7 @@ impl Storage {
             slot.lend(&mut self.watchers);
         }
         table.history.discard(row);
-        queue_change(slot, table, &due, game);
+        self.queue_change(slot, &due, game);
     }
 
     /// Sets the `body` fields of a copy. `own` is a draft with the values that this client writes.
@@ -714,12 +778,4 @@ impl Storage {
 #[inline]
 fn event_object(slot: &Slot, table: &Table) -> EventObject {
     EventObject { id: slot.id(), object_type: table.object_type, tag: slot.tag }
-}
-
-/// Queues the event for changed properties, or adds them to the copy's event that is still queued.
-#[inline(always)]
-fn queue_change(slot: &mut Slot, table: &Table, changed: &PropertySet, game: &mut Game) {
-    let (id, tag) = (slot.id(), slot.tag);
-    let describe = || (EventObject { id, object_type: table.object_type, tag }, table.descriptor);
-    game.events.changed(&mut slot.ticket, changed, describe);
 }

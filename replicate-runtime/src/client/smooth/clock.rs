@@ -270,10 +270,11 @@ impl Clock {
         for (offset, arrival) in offsets.iter_mut().zip(recent) {
             *offset = arrival.time - arrival.tick * period;
         }
-        offsets.sort_unstable_by(f64::total_cmp);
-        let jitter = offsets[offsets.len() - 1 - offsets.len() / 20] - offsets[0];
+        let offset = offsets.iter().copied().fold(f64::INFINITY, f64::min);
+        let late = offsets.len() - 1 - offsets.len() / 20;
+        let jitter = *offsets.select_nth_unstable_by(late, f64::total_cmp).1 - offset;
         debug_assert!(period.is_finite() && jitter >= 0.0);
-        self.line = Line { period, offset: offsets[0], jitter, weight };
+        self.line = Line { period, offset, jitter, weight };
     }
 }
 

@@ -97,7 +97,7 @@ impl Extrapolation {
         let basis = match received {
             Some(received) => received.or_older(last),
             // A writer is not sent the body, so around a handover the last basis serves.
-            None if newest.is_writers() => last?.basis,
+            None if newest.row.is_sent_to_writer() => last?.basis,
             None => return None,
         };
         let mut next = Self::start(settings, basis, teleports);

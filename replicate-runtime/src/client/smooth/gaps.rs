@@ -9,7 +9,7 @@ use super::losses::{LONGEST_LOSS, Peak};
 use super::timeline::Timeline;
 use super::track::Frame;
 use crate::model::row::Row;
-use crate::protocol::wire::{Marks, Timing};
+use crate::protocol::wire::{Marks, Rate, Timing};
 
 /// In seconds. A longer gap between manual copies is a rest.
 const LONGEST_MANUAL_GAP: f64 = 0.55;
@@ -25,6 +25,10 @@ pub(super) struct UpdateGaps {
     /// The delay that each of the last moves would have needed, newest first. An entry is 0 if the
     /// stated rate was enough.
     needs: [f32; 16],
+    /// The median of the newest `needs`.
+    usual_need: f32,
+    /// The second longest of `needs`, so that one accident adds no delay.
+    long_need: f32,
     peak: Peak,
     /// The tick of the newest version that has been learnt from.
     learnt: u64,
@@ -78,10 +82,20 @@ impl UpdateGaps {
         if is_rest { usual.min(gap) } else { gap }
     }
 
+    /// Moves on to a new frame, for an object that is published at `rate`.
+    pub fn advance(&mut self, rate: Rate, frame: &Frame<'_>) {
+        let period = frame.clock.tick_length;
+        self.interval = rate.interval(period);
+        self.usual = self.interval.max(self.usual_need.into());
+        self.longest = (LOSS_GAPS * self.usual).max(LONGEST_LOSS / period);
+        self.peak.follow(self.long_need.into(), frame.elapsed);
+    }
+
     /// Learns from the versions up to `played`. A late packet can still fill the later gaps.
     pub fn learn(&mut self, timeline: Timeline<'_>, played: u64, frame: &Frame<'_>) {
-        let period = frame.clock.tick_length;
-        self.interval = timeline.rate.interval(period);
+        if timeline.newest().tick() <= self.learnt {
+            return;
+        }
         let rows = || timeline.rows().skip_while(|row| row.tick() > played);
         let (learnt, mut count) = (self.learnt, 0);
         let pairs = rows().zip(rows().skip(1)).take_while(|(to, _)| to.tick() > learnt);
@@ -94,13 +108,25 @@ impl UpdateGaps {
 
         let mut recent: [f32; USUAL_OF] = std::array::from_fn(|index| self.needs[index]);
         recent.sort_unstable_by(f32::total_cmp);
-        self.usual = self.interval.max(recent[USUAL_OF / 2].into());
-        self.longest = (LOSS_GAPS * self.usual).max(LONGEST_LOSS / period);
-        // The second longest, so that one accident adds no delay.
+        self.usual_need = recent[USUAL_OF / 2];
         let two_longest =
             |(first, second): (f32, f32), need: f32| (first.max(need), second.max(need.min(first)));
-        let (_, second) = self.needs.into_iter().fold((0.0, 0.0), two_longest);
-        self.peak.follow(second.into(), frame.elapsed);
+        (_, self.long_need) = self.needs.into_iter().fold((0.0, 0.0), two_longest);
+    }
+
+    /// Whether the stated rate may fall short for the newest version, or for any after `played`.
+    pub fn has_to_measure(&self, timeline: Timeline<'_>, played: u64, frame: &Frame<'_>) -> bool {
+        let newest = timeline.newest().tick();
+        let pairs = timeline.rows().zip(timeline.rows().skip(1));
+        let mut unplayed = pairs.take_while(|(to, _)| to.tick() > played || to.tick() == newest);
+        unplayed.any(|(to, from)| self.need([from, to], timeline, frame) > 0.0)
+    }
+
+    /// Whether every version has been learnt from, and the stated rate has covered them all.
+    pub fn is_as_stated(&self, timeline: Timeline<'_>) -> bool {
+        self.needs == [0.0; 16]
+            && self.peak.value() == 0.0
+            && timeline.newest().tick() <= self.learnt
     }
 
     /// The delay that would have hidden the wait for `to`, or 0 if the stated rate covers it.

@@ -116,8 +116,10 @@ impl Losses {
             if burst as f64 <= longest {
                 arrived += after.count;
                 lost += between + (after.last - after.first + 1).saturating_sub(after.count);
-                bursts[0] = bursts[0].max(burst);
-                bursts.sort_unstable();
+                if burst > bursts[0] {
+                    bursts[0] = burst;
+                    bursts.sort_unstable();
+                }
             }
         }
         // One loss is an accident.

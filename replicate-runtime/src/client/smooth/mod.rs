@@ -5,7 +5,7 @@
 //! | `clock` | Which tick's packet is arriving now, and what time is it on the server? |
 //! | `losses` | How many updates in a row may the link lose? |
 //! | `gaps` | How long will it be until one object's next update? |
-//! | `track` | How far in the past is one copy drawn, and between which versions? |
+//! | `track` | How far in the past is a copy drawn, and between which versions? |
 //! | `extrapolation` | Where is a physics body now? |
 //!
 //! All of it reads the versions that the client already keeps as baselines for deltas (`timeline`),
@@ -26,4 +26,4 @@ pub use clock::ServerClock;
 pub(super) use losses::Losses;
 pub use settings::{Corrected, Correction, Forecast, Smoothing};
 pub(super) use timeline::Timeline;
-pub(super) use track::{Frame, Track};
+pub(super) use track::{Frame, Pace, Track};

@@ -1,5 +1,6 @@
 //! A read-only view of one copy's versions, as smoothing needs them.
 
+use super::track::Pace;
 use crate::model::motion::{BodyReader, Version};
 use crate::model::row::{Flag, Row, RowId};
 use crate::model::value::Vocabulary;
@@ -11,7 +12,11 @@ pub(crate) struct Timeline<'a> {
     pub table: &'a Table,
     pub head: RowId,
     pub vocabulary: &'a Vocabulary,
+    /// The pace of the copy's type.
+    pub shared: &'a Pace,
     pub rate: Rate,
+    /// Whether `rate` differs from the one for which the shared pace is set.
+    pub has_own_rate: bool,
     /// What this client has written to the copy, while it is the writer.
     pub own: Option<RowId>,
     pub is_frozen: bool,

@@ -7,8 +7,9 @@ use std::iter::FusedIterator;
 use std::ops::{Index, IndexMut};
 
 use super::edits::Edits;
-use super::order::{Order, Slots, at_slot};
+use super::order::{Order, Slots, at_slot, natural_slot};
 use super::patch::Patch;
+use crate::base::prefetch::prefetch;
 use crate::model::declare::{Replicated, Shape, Spec};
 use crate::model::value::{Capture, Restore, Sink, Vocabulary, Wire};
 
@@ -399,6 +400,9 @@ pub(crate) trait LiveArray {
 
     fn capture_item(&self, slot: usize, spec: &Spec, out: &mut Capture);
 
+    /// Prefetches the items that a patch changes.
+    fn prefetch_changed(&self, patch: &Patch);
+
     /// Applies a patch. That is not recorded as an edit.
     fn apply(&mut self, patch: &Patch, spec: &Spec, vocabulary: &Vocabulary);
 
@@ -442,6 +446,13 @@ impl<T: Wire> LiveArray for FastArray<T> {
 
     fn capture_item(&self, slot: usize, spec: &Spec, out: &mut Capture) {
         self.in_slot(slot).capture(spec, out);
+    }
+
+    fn prefetch_changed(&self, patch: &Patch) {
+        for slot in patch.changed().map(|(id, ..)| natural_slot(id)) {
+            self.order.prefetch(slot);
+            self.values.get(slot).into_iter().for_each(prefetch);
+        }
     }
 
     fn apply(&mut self, patch: &Patch, spec: &Spec, vocabulary: &Vocabulary) {

@@ -14,6 +14,7 @@ const CHUNK_LEN: usize = 512;
 /// Finds an item's slot by id or by index. An item keeps its slot when it moves.
 #[derive(Clone, Default)]
 pub(crate) struct Order {
+    len: usize,
     /// The slots of the items that are not in their [`natural_slot`].
     displaced: HashMap<ItemId, u32, foldhash::fast::RandomState>,
     /// The id in each slot. A vacant slot has the default id.
@@ -42,7 +43,7 @@ pub(crate) type Slots<'a> =
 impl Order {
     #[inline]
     pub fn len(&self) -> usize {
-        self.chunks.last().map_or(0, |last| last.start as usize + last.slots.len())
+        self.len
     }
 
     #[inline]
@@ -146,6 +147,7 @@ impl Order {
         let chunk = &mut self.chunks[position];
         chunk.slots.insert(index - chunk.start as usize, slot as u32);
         self.chunk_keys[slot] = chunk.key;
+        self.len += 1;
         self.chunks[position + 1..].iter_mut().for_each(|later| later.start += 1);
     }
 
@@ -153,6 +155,7 @@ impl Order {
     pub fn detach(&mut self, slot: usize) {
         let (position, offset) = self.find(slot);
         self.chunks[position].slots.remove(offset);
+        self.len -= 1;
         self.chunks[position + 1..].iter_mut().for_each(|later| later.start -= 1);
         if self.chunks[position].slots.is_empty() {
             self.remove_chunk(position);
@@ -227,7 +230,7 @@ impl Order {
 /// The slot that an item gets if the array has never had a removal. Finding an item there needs no
 /// hashing, and no entry in a table.
 #[inline]
-fn natural_slot(id: ItemId) -> usize {
+pub(super) fn natural_slot(id: ItemId) -> usize {
     (id.0 as usize).wrapping_sub(1)
 }
 

@@ -11,10 +11,10 @@ use std::ops::Range;
 pub(crate) use node::{Content, Form, Meaning, Node, Number, same_value};
 
 use super::declare::{PropertyDescriptor, Spec};
-use super::row::{Blobs, Row};
+use super::row::Blobs;
 use super::value::{MAX_VALUE_BYTES, MAX_VALUE_WORDS};
 use crate::base::condition::Condition;
-use crate::base::mask::{PropertySet, below, ones};
+use crate::base::mask::{PropertySet, ones};
 
 /// A value of varying size is kept in its row, padded, if it can take no more words than this.
 const INLINE_WORDS: usize = 8;
@@ -56,10 +56,12 @@ pub(crate) struct Group {
     /// The properties that can be blobs.
     pub out_of_line: u64,
     pub conditional: u64,
-    /// The properties that are not only plain numbers.
-    pub composite: u64,
+    /// The index of the first of those among the type's conditional properties.
+    pub first_conditional: usize,
     /// The fast arrays, which have no words in a row.
     pub arrays: u64,
+    /// Where the words of its first 32 properties end.
+    middle: usize,
 }
 
 impl Group {
@@ -70,23 +72,19 @@ impl Group {
         chosen.fold(0, |set, position| set | 1 << position)
     }
 
-    #[inline]
-    pub fn all(&self) -> u64 {
-        below(self.properties.len() as u32)
-    }
-
     fn new(first: usize, properties: &[Property]) -> Self {
         debug_assert!(properties.len() <= 64);
         let start = properties[0].words.start;
         let mut group = Self {
             properties: first..first + properties.len(),
             words: start..start,
+            first_conditional: properties.iter().find_map(|it| it.conditional).unwrap_or(0),
+            middle: properties[properties.len().min(32) - 1].words.end,
             ..Self::default()
         };
         for (position, property) in properties.iter().enumerate() {
             group.words.end = property.words.end;
             group.out_of_line |= u64::from(!property.inline) << position;
-            group.composite |= u64::from(property.numbers.is_empty()) << position;
             group.conditional |= u64::from(property.conditional.is_some()) << position;
         }
         group
@@ -123,13 +121,9 @@ pub(crate) struct Layout {
     /// The words of all properties in a row.
     pub row_words: usize,
     pub groups: Box<[Group]>,
-    /// For each word of a row, the bit of its property in that property's group.
-    word_owners: Box<[u64]>,
-    /// `word_owners` for a small type, in half the width, so that twice as many fit in a vector
-    /// register.
-    small_owners: Box<[u32]>,
-    /// Whether it has from 1 to 32 properties and no fast array, as the quickest paths need.
-    pub is_small: bool,
+    /// For each word of a row, the bit of its property among 32. A bit as wide as a word suits a
+    /// vector register.
+    owners: Box<[u32]>,
     /// The offsets of the properties that are not inline.
     pub blob_offsets: Box<[usize]>,
     /// The indices of the properties that have a condition.
@@ -200,14 +194,11 @@ impl Layout {
             groups[array.property / 64].arrays |= 1 << (array.property % 64);
         }
         let owners = properties.iter().enumerate().flat_map(|(index, property)| {
-            std::iter::repeat_n(1_u64 << (index % 64), property.words.len())
+            std::iter::repeat_n(1 << (index % 32), property.words.len())
         });
-        let is_small = (1..=Row::WRITTEN_BITS).contains(&properties.len()) && arrays.is_empty();
         Self {
             groups,
-            small_owners: owners.clone().filter(|_| is_small).map(|owner| owner as u32).collect(),
-            is_small,
-            word_owners: owners.collect(),
+            owners: owners.collect(),
             row_words,
             blob_offsets: blobs.map(|property| property.words.start).collect(),
             conditional: conditional.into(),
@@ -239,35 +230,39 @@ impl Layout {
         self.arrays.iter().enumerate().find(|(_, array)| array.property == property)
     }
 
-    /// The properties in which `a` and `b` differ. `words` is a range of a row within one group,
-    /// and both slices begin at its start.
-    #[inline]
-    pub fn differing(&self, words: &Range<usize>, a: &[u32], b: &[u32]) -> u64 {
-        let pairs = self.word_owners[words.clone()].iter().zip(a.iter().zip(b));
-        pairs.fold(0, |found, (&owner, (a, b))| found | if a == b { 0 } else { owner })
+    /// The properties of a group whose words differ between the values of two rows.
+    #[inline(always)]
+    pub fn differing(&self, group: &Group, rows: [&[u32]; 2]) -> u64 {
+        let low = self.differing_words(group.words.start..group.middle, rows);
+        if group.middle == group.words.end {
+            return low.into();
+        }
+        u64::from(self.differing_words(group.middle..group.words.end, rows)) << 32 | u64::from(low)
     }
 
-    /// As `differing`, for whole rows of a small type.
     #[inline(always)]
-    pub fn differing_rows(&self, [a, b]: [&[u32]; 2]) -> u64 {
-        debug_assert!(self.is_small);
-        let (owners, len) = (&self.small_owners[..], self.small_owners.len());
-        let (a, b) = (&a[..len], &b[..len]);
+    fn differing_words(&self, words: Range<usize>, [a, b]: [&[u32]; 2]) -> u32 {
+        let (owners, a, b) = (&self.owners[words.clone()], &a[words.clone()], &b[words]);
         // The last four words are compared first. They may overlap the chunks, so no remainder is
         // left.
         let (Some(last_owners), Some(last_a), Some(last_b)) =
             (owners.last_chunk(), a.last_chunk(), b.last_chunk())
         else {
-            return self.differing(&(0..len), a, b);
+            let words = owners.iter().zip(a.iter().zip(b));
+            return words.fold(0, |found, (&owner, (a, b))| found | if a == b { 0 } else { owner });
         };
         let mut found = [0; LANES];
         add_differing(&mut found, last_owners, last_a, last_b);
-        let chunks =
-            owners[..len - 1].as_chunks().0.iter().zip(a.as_chunks().0).zip(b.as_chunks().0);
+        let chunks = owners[..owners.len() - 1]
+            .as_chunks()
+            .0
+            .iter()
+            .zip(a.as_chunks().0)
+            .zip(b.as_chunks().0);
         for ((owners, a), b) in chunks {
             add_differing(&mut found, owners, a, b);
         }
-        (found[0] | found[1] | found[2] | found[3]).into()
+        found[0] | found[1] | found[2] | found[3]
     }
 
     /// The most words that an object's values take, up to half of `usize::MAX`.

@@ -23,16 +23,7 @@ pub struct Version<'a> {
 impl Version<'_> {
     /// Returns true if the row holds this version's value of the property, and not a withheld one.
     fn permits(&self, index: usize) -> bool {
-        let place = self.layout.properties[index].conditional;
-        place.is_none_or(|place| self.row.has(Flag::Permitted(place)))
-            || self.is_own && self.layout.client_written.contains(index)
-    }
-
-    /// Returns true if the server sent this version to the object's writer, and so left out the
-    /// properties that the writer writes.
-    pub(crate) fn is_writers(&self) -> bool {
-        let first = self.layout.client_written.iter().next();
-        first.is_some_and(|index| self.row.has(Flag::Owned) && !self.permits(index))
+        self.row.permits(index) || self.is_own && self.layout.client_written.contains(index)
     }
 
     /// Returns true if a blend may start from this version's value of the property. A value that a

@@ -16,7 +16,6 @@ pub(crate) use blobs::Blobs;
 
 use super::layout::{Group, Layout, Property};
 use crate::base::mask::ones;
-use crate::base::prefetch::Address;
 
 // The offsets of the header's words.
 pub(crate) const TICK: usize = 0;
@@ -95,10 +94,6 @@ impl Flag {
     }
 }
 
-/// A row's first word of flags.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Flags(pub(crate) u32);
-
 /// One version of an object.
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
@@ -111,6 +106,12 @@ pub(crate) struct Row<'a> {
 impl<'a> Row<'a> {
     /// How many properties [`written`](Self::written) covers.
     pub const WRITTEN_BITS: usize = 32;
+
+    #[inline(always)]
+    pub(crate) fn new(format: &'a RowFormat, words: &'a [u32]) -> Self {
+        let (header, flags) = words.split_first_chunk().expect("a row has a header");
+        Self { format, header, flags, values: &words[format.header_words..] }
+    }
 
     /// On the server, the properties that changed with this version, among the first
     /// [`WRITTEN_BITS`](Self::WRITTEN_BITS).
@@ -152,23 +153,6 @@ impl<'a> Row<'a> {
         if self.format.has_timing() { self.header_word(self.format.last_flags + 1) } else { 0 }
     }
 
-    /// Reads `words` as a row whose header ends with its first word of flags.
-    #[inline(always)]
-    pub(crate) fn short(format: &'a RowFormat, words: &'a [u32]) -> Self {
-        let (header, values) = words.split_first_chunk().expect("a row has a header");
-        Self { format, header, flags: &[], values }
-    }
-
-    #[inline]
-    pub fn first_flags(self) -> Flags {
-        Flags(self.header[FLAGS])
-    }
-
-    #[inline]
-    pub fn address(self) -> Address {
-        Address::of(self.header)
-    }
-
     /// A property's wire form, perhaps with zeros after it.
     #[inline]
     pub fn property(self, index: usize) -> &'a [u32] {
@@ -187,11 +171,9 @@ impl<'a> Row<'a> {
     }
 
     /// The properties of a group that differ between two rows of one history.
-    #[inline]
+    #[inline(always)]
     pub fn differences(self, other: Self, group: &Group) -> u64 {
-        let (layout, start) = (&self.format.layout, group.words.start);
-        let differing =
-            layout.differing(&group.words, &self.values[start..], &other.values[start..]);
+        let differing = self.format.layout.differing(group, [self.values, other.values]);
         // Two blobs can hold one value.
         ones(differing & group.out_of_line).fold(differing, |differing, position| {
             let index = group.properties.start + position;
@@ -199,12 +181,27 @@ impl<'a> Row<'a> {
         })
     }
 
-    /// The properties of a group that the client could not see at this version.
+    /// Whether the client could see a property at this version.
     #[inline]
+    pub fn permits(self, index: usize) -> bool {
+        let conditional = self.format.layout.properties[index].conditional;
+        conditional.is_none_or(|place| self.has(Flag::Permitted(place)))
+    }
+
+    /// The properties of a group that the client could not see at this version.
+    #[inline(always)]
     pub fn withheld(self, group: &Group) -> u64 {
-        let properties = &self.format.layout.properties;
-        group.select(group.conditional, |index| {
-            properties[index].conditional.is_some_and(|place| !self.has(Flag::Permitted(place)))
+        let places = ones(group.conditional).zip(group.first_conditional..);
+        places.fold(0, |set, (position, place)| {
+            set | u64::from(!self.has(Flag::Permitted(place))) << position
         })
+    }
+
+    /// Whether the server sent this version to the object's writer. Such a version is owned, and
+    /// withholds the properties that the client writes.
+    #[inline]
+    pub fn is_sent_to_writer(self) -> bool {
+        let first = || self.format.layout.client_written.iter().next();
+        self.has(Flag::Owned) && first().is_some_and(|index| !self.permits(index))
     }
 }

@@ -26,10 +26,10 @@ mod message;
 mod motion;
 mod names;
 mod number;
-mod plain;
 mod pool;
 mod section;
 mod update;
+mod update_reader;
 mod value;
 
 pub(crate) use ack::{Ack, ReceivedPackets, write_empty_ack};
@@ -52,7 +52,6 @@ pub(crate) use names::{Definition, Epoch, NameReader, write_definitions};
 pub(crate) use number::Lead;
 pub(crate) use pool::PoolNotice;
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
-pub(crate) use update::{
-    Absolute, Decoded, Meter, ObjectHeader, Preamble, SpawnOrigin, Update, UpdateWriter,
-};
+pub(crate) use update::{Absolute, Meter, ObjectHeader, SpawnOrigin, UpdateWriter};
+pub(crate) use update_reader::{Draft, UpdateReader};
 pub(crate) use value::{Listing, ValueReader, ValueWriter};

@@ -1,19 +1,14 @@
 //! One object's update. Its bits depend on no other object's, so runs of them can be cut anywhere.
 //! Its fast arrays follow it: see `array`.
 
-use std::ops::Range;
-
 use super::bits::{BitReader, BitWriter};
 use super::motion::{Marks, Timing};
-use super::names::NameReader;
 use super::number::Lead;
-use super::plain::read_plain_delta;
-use super::value::{Listing, ValueReader, ValueWriter};
+use super::value::{Listing, ValueWriter};
 use crate::base::error::PacketError;
 use crate::base::id::ObjectId;
-use crate::base::limits::MAX_HISTORY_TICKS;
-use crate::base::mask::{PropertySet, ones};
-use crate::model::layout::{Group, Layout, Node, Number, Property};
+use crate::base::mask::ones;
+use crate::model::layout::{Group, Layout, Number, Property};
 use crate::model::row::{Row, RowFormat};
 use crate::model::value::Names;
 
@@ -52,7 +47,7 @@ impl SpawnOrigin {
         }
     }
 
-    fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
+    pub(super) fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
         Ok(if !input.flag()? {
             Self::None
         } else if input.flag()? {
@@ -245,196 +240,4 @@ fn steps(
         }
     }
     (change != 0, motion != 0)
-}
-
-/// An update that has been read and not yet applied.
-#[derive(Default)]
-pub(crate) struct Update {
-    /// Its entry in [`Decoded::preambles`], if it has no baseline.
-    preamble: Option<u32>,
-    /// Where its row starts in [`Decoded::words`], if it has a baseline.
-    row: Option<u32>,
-    /// Its entries in [`Decoded::values`].
-    values: Range<u32>,
-    /// Properties written since the copy's tick, though their values equal the baseline's.
-    pub rewritten: PropertySet,
-    /// The update's [`Timing`], as a row stores it.
-    pub timing: u32,
-}
-
-#[inline]
-fn read_timing(layout: &Layout, input: &mut BitReader<'_>) -> Result<u32, PacketError> {
-    if layout.has_timing() { Timing::read(input).map(Timing::stored) } else { Ok(0) }
-}
-
-/// What an update without a baseline says, apart from its values.
-pub(crate) struct Preamble {
-    pub header: ObjectHeader,
-    pub permitted: PropertySet,
-}
-
-/// The contents of a packet's updates, in wire form.
-#[derive(Default)]
-pub(crate) struct Decoded {
-    words: Vec<u32>,
-    /// Each value's property and its place in `words`.
-    values: Vec<(usize, Range<usize>)>,
-    preambles: Vec<Preamble>,
-    pub names: NameReader,
-}
-
-impl Decoded {
-    pub fn clear(&mut self) {
-        self.words.clear();
-        self.values.clear();
-        self.preambles.clear();
-    }
-
-    #[inline]
-    pub fn preamble(&self, update: &Update) -> Option<&Preamble> {
-        update.preamble.map(|index| &self.preambles[index as usize])
-    }
-
-    /// The object's generation, if the update is a spawn.
-    #[inline]
-    pub fn generation(&self, update: &Update) -> Option<u32> {
-        self.preamble(update)?.header.generation
-    }
-
-    /// The words of a delta's baseline, with the changes to plain numbers made.
-    #[inline]
-    pub fn row(&self, update: &Update, layout: &Layout) -> Option<&[u32]> {
-        update.row.map(|start| &self.words[start as usize..][..layout.row_words])
-    }
-
-    /// Each other property that an update carries, with its value.
-    #[inline]
-    pub fn values(&self, update: &Update) -> impl Iterator<Item = (usize, &[u32])> {
-        let values = self.values[update.values.start as usize..update.values.end as usize].iter();
-        values.map(|(index, words)| (*index, &self.words[words.clone()]))
-    }
-
-    fn read_value(
-        &mut self,
-        (index, node): (usize, &Node),
-        lead: Lead,
-        input: &mut BitReader<'_>,
-        read: impl FnOnce(&mut ValueReader<'_, '_>) -> Result<(), PacketError>,
-    ) -> Result<(), PacketError> {
-        let (start, words, names) = (self.words.len(), &mut self.words, &mut self.names);
-        ValueReader { input, words, names, lead }.within_limit(node, read)?;
-        self.values.push((index, start..self.words.len()));
-        Ok(())
-    }
-
-    pub fn read_absolute(
-        &mut self,
-        layout: &Layout,
-        spawn: bool,
-        input: &mut BitReader<'_>,
-    ) -> Result<Update, PacketError> {
-        let mut preamble =
-            Preamble { header: ObjectHeader::default(), permitted: PropertySet::default() };
-        if spawn {
-            preamble.header.generation = Some(input.small((u32::MAX - 1).into())? as u32 + 1);
-            preamble.header.origin = SpawnOrigin::read(input)?;
-        }
-        preamble.header.owned = input.flag()?;
-        preamble.header.autonomous = preamble.header.owned && input.flag()?;
-        if layout.is_smoothed {
-            preamble.header.marks = Marks::read(input)?;
-        }
-        let timing = read_timing(layout, input)?;
-        let first = self.values.len() as u32;
-        for (index, property) in layout.properties.iter().enumerate() {
-            let permitted = property.conditional.is_none() || input.flag()?;
-            if permitted {
-                preamble.permitted.insert(index);
-            }
-            let carried = if permitted == spawn { spawn } else { input.flag()? };
-            if carried {
-                self.read_value((index, &property.node), Lead::default(), input, |reader| {
-                    reader.whole(&property.node)
-                })?;
-            }
-        }
-        self.preambles.push(preamble);
-        let (preamble, values) =
-            (Some(self.preambles.len() as u32 - 1), first..self.values.len() as u32);
-        Ok(Update { preamble, values, timing, ..Update::default() })
-    }
-
-    /// As `read_delta`, for a small type and a delta that `read_plain_delta` takes. It also gives
-    /// the new row. `withheld` is as of the baseline.
-    #[inline(always)]
-    pub fn read_plain_delta(
-        &mut self,
-        layout: &Layout,
-        baselines: [Row<'_>; 2],
-        withheld: u64,
-        lead: Lead,
-        input: &mut BitReader<'_>,
-    ) -> Option<(Update, &[u32])> {
-        let (baselines, row) = ([baselines[0].values(), baselines[1].values()], self.words.len());
-        let excluded = layout.groups[0].composite | withheld;
-        let sets = (layout.differing_rows(baselines) & !withheld, excluded);
-        self.words.extend_from_slice(baselines[0]);
-        let new = &mut self.words[row..];
-        read_plain_delta(&layout.properties, (new, baselines), sets, lead, input)?;
-        Some((Update { row: Some(row as u32), ..Update::default() }, new))
-    }
-
-    /// `copy_age` is how many ticks the update is ahead of the client's copy.
-    #[inline]
-    pub fn read_delta(
-        &mut self,
-        layout: &Layout,
-        [baseline, older]: [Row<'_>; 2],
-        lead: Lead,
-        copy_age: u64,
-        input: &mut BitReader<'_>,
-    ) -> Result<Update, PacketError> {
-        let (row, first) = (self.words.len(), self.values.len() as u32);
-        self.words.extend_from_slice(baseline.values());
-        let mut rewritten = PropertySet::default();
-        for (number, group) in layout.groups.iter().enumerate() {
-            let (mut listing, mut listed, mut returned) = (Listing::default(), 0, 0);
-            while let Some(position) = listing.read(group.properties.len(), input)? {
-                listed |= 1 << position;
-                if input.flag()? {
-                    returned |= 1 << position;
-                    let is_news = input.small(MAX_HISTORY_TICKS)? < copy_age;
-                    rewritten.add_group(number, u64::from(is_news) << position);
-                }
-            }
-            let withheld = baseline.withheld(group);
-            if listed & (withheld | group.arrays) != 0 {
-                return Err(PacketError::Inconsistent);
-            }
-            let moving = baseline.differences(older, group) & !withheld;
-            for index in ones((listed | moving) & !returned)
-                .map(|position| group.properties.start + position)
-            {
-                let property = &layout.properties[index];
-                for &(offset, ref number) in &property.numbers {
-                    let value = |row: Row<'_>| number.get(&row.values()[offset..]);
-                    let new = number.read_change([value(baseline), value(older)], lead, input)?;
-                    number.put(new, &mut self.words[row + offset..]);
-                }
-                if property.numbers.is_empty() {
-                    let baselines = [baseline.value(property), older.value(property)];
-                    self.read_value((index, &property.node), lead, input, |reader| {
-                        reader.change(&property.node, baselines)
-                    })?;
-                }
-            }
-        }
-        Ok(Update {
-            preamble: None,
-            row: Some(row as u32),
-            values: first..self.values.len() as u32,
-            rewritten,
-            timing: read_timing(layout, input)?,
-        })
-    }
 }
