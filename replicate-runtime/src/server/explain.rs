@@ -233,8 +233,8 @@ impl Explainer<'_> {
             Some(backlog) if among(backlog.pending) => Delivery::Queued,
             _ if unconfirmed => Delivery::InFlight,
             _ if world.is_paused(id) => Delivery::Paused,
-            _ if world.awaits_copy(id) => Delivery::AwaitingCopy,
-            _ if world.awaits_turn(id) => Delivery::AwaitingTurn,
+            _ if among(world.block(id.block()).awaiting_request()) => Delivery::AwaitingCopy,
+            _ if among(world.block(id.block()).awaiting_turn()) => Delivery::AwaitingTurn,
             _ if self.lacks_oversized(id) => Delivery::TooLarge,
             _ if self.relevancy.dormant_since(index, world.root_of(id)).is_some() => {
                 Delivery::Asleep

@@ -56,7 +56,7 @@ impl Server {
 
     /// The subobjects directly under an object, in order of id.
     pub fn subobjects(&self, parent: impl Into<ObjectId>) -> impl Iterator<Item = ObjectId> {
-        self.world.children(parent.into()).iter().copied()
+        self.world.children(parent.into())
     }
 
     /// The object that this one is a subobject of.

@@ -107,7 +107,7 @@ impl LastState<'_> {
         }
         let known = views.indices().into_iter().flat_map(|index| {
             let (view, sent) = (&views[index], in_flight.get(&index).copied().unwrap_or(0));
-            let changed = if is_replay_new { u64::MAX } else { world.pending(view.block) };
+            let changed = if is_replay_new { u64::MAX } else { world.block(view.block).pending() };
             let lacking = view.interest() & (!view.steady | sent | changed);
             ones(lacking).map(|slot| world.block(view.block).id(view.block, slot))
         });

@@ -41,7 +41,7 @@ impl Relevancy {
             let owned = world.owned_directly(id).filter(|&it| objects[it].use_owner_relevancy);
             owned.chain(paired_with(&links.children, id)).chain(paired_with(&links.dependents, id))
         });
-        world.children(id).iter().copied().chain(roots.into_iter().flatten())
+        world.children(id).chain(roots.into_iter().flatten())
     }
 
     /// Call this before a root starts to follow an object. It checks that the link would not close

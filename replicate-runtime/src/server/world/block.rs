@@ -5,9 +5,8 @@
 
 use std::time::Duration;
 
-use smallvec::SmallVec;
-
 use super::access::{Access, Audience};
+use super::family::Children;
 use super::ownership::Owner;
 use super::spawn_state::SpawnState;
 use crate::base::id::{BLOCK_SIZE, ConnectionId, ObjectId};
@@ -96,19 +95,14 @@ pub(crate) struct Relatives {
     pub origin: SpawnOrigin,
     /// The number of its family, unless it travels alone.
     pub family: Option<u32>,
-    /// The live subobjects directly under it, in order of id.
-    pub(super) children: SmallVec<[ObjectId; 2]>,
+    pub(super) children: Children,
     /// For a root, the number of live subobjects at any depth.
     pub(super) descendants: u32,
 }
 
 impl Relatives {
-    const NONE: Self = Self {
-        origin: SpawnOrigin::None,
-        family: None,
-        children: SmallVec::new_const(),
-        descendants: 0,
-    };
+    const NONE: Self =
+        Self { origin: SpawnOrigin::None, family: None, children: Children::NONE, descendants: 0 };
 }
 
 /// The settings that a new subobject takes from its root.
@@ -533,17 +527,17 @@ impl Block {
     }
 
     /// The objects that are due, and whose update rate decides when they are published.
-    pub(super) fn awaiting_turn(&self) -> u64 {
+    pub fn awaiting_turn(&self) -> u64 {
         self.due() & self.rate_limited & self.published
     }
 
     /// The manual objects that have been touched, and for which no copy has been requested.
-    pub(super) fn awaiting_request(&self) -> u64 {
+    pub fn awaiting_request(&self) -> u64 {
         self.manual & self.touched & !self.copy_requested
     }
 
     /// The objects for which the next tick may have something to send.
-    pub(super) fn pending(&self) -> u64 {
+    pub fn pending(&self) -> u64 {
         self.due() | self.access_edited | self.changes.despawned | self.changes.changed_for_any()
     }
 

@@ -3,12 +3,44 @@
 //! A *family* is the objects that a client must get together or in order: a root with its
 //! subobjects, or all the lives of one pooled object with theirs.
 
+use smallvec::SmallVec;
+
 use super::access::InitialOnly;
 use super::objects::Objects;
 use crate::base::condition::Condition;
 use crate::base::error::Error;
 use crate::base::id::ObjectId;
 use crate::base::limits::{MAX_DEPTH, MAX_SUBOBJECTS};
+
+/// The live subobjects directly under one parent, in order of id.
+pub(super) struct Children {
+    /// A removal leaves a hole, which is an id of generation 0. Closing each hole at once would
+    /// make the removal of all take quadratic time.
+    ids: SmallVec<[ObjectId; 2]>,
+    holes: usize,
+}
+
+impl Children {
+    pub const NONE: Self = Self { ids: SmallVec::new_const(), holes: 0 };
+
+    pub fn iter(&self) -> impl Iterator<Item = ObjectId> {
+        self.ids.iter().copied().filter(|id| id.generation != 0)
+    }
+
+    fn insert(&mut self, child: ObjectId) {
+        self.ids.insert(self.ids.partition_point(|&id| id < child), child);
+    }
+
+    fn remove(&mut self, child: ObjectId) {
+        let place = self.ids.binary_search(&child).expect("a parent lists its live subobjects");
+        self.ids[place].generation = 0;
+        self.holes += 1;
+        if 2 * self.holes > self.ids.len() {
+            self.ids.retain(|id| id.generation != 0);
+            self.holes = 0;
+        }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Families {
@@ -31,8 +63,7 @@ impl Families {
     pub fn add_child(&mut self, objects: &mut Objects, parent: ObjectId, child: ObjectId) {
         let root = objects.root_of(parent);
         debug_assert_eq!(objects.parent_of(child), Some(parent));
-        let children = &mut objects.relatives_mut(parent).children;
-        children.insert(children.partition_point(|&it| it < child), child);
+        objects.relatives_mut(parent).children.insert(child);
         objects.relatives_mut(root).descendants += 1;
         self.join(objects, root, child);
         self.update_initial_only(objects, child, None);
@@ -119,8 +150,7 @@ pub(super) fn root_with_room(objects: &Objects, parent: ObjectId) -> Result<Obje
 /// Unlinks an object that is being despawned. The object stays in its family.
 pub(super) fn leave_parent(objects: &mut Objects, id: ObjectId) {
     if let Some(parent) = objects.parent_of(id) {
-        let children = &mut objects.relatives_mut(parent).children;
-        children.remove(children.binary_search(&id).expect("a parent lists its live subobjects"));
+        objects.relatives_mut(parent).children.remove(id);
         objects.relatives_mut(objects.root_of(parent)).descendants -= 1;
     }
 }
@@ -144,6 +174,21 @@ mod tests {
         assert_eq!(world.family_of(root), [root, child]);
         remove(world, child);
         assert!(world.family_of(root).is_empty() && world.block(0).in_family() == 0);
+    }
+
+    #[test]
+    fn children_stay_in_order_and_in_bounded_memory_while_their_slots_are_reused() {
+        let (mut children, mut random) = (Children::NONE, fastrand::Rng::with_seed(1));
+        let mut slots = [None; 40];
+        for generation in 1..2000 {
+            let slot = random.usize(..slots.len());
+            match slots[slot].take() {
+                Some(id) => children.remove(id),
+                None => children.insert(*slots[slot].insert(ObjectId::new(0, slot, generation))),
+            }
+            assert!(children.iter().eq(slots.into_iter().flatten()));
+            assert!(children.ids.len() <= 2 * children.iter().count());
+        }
     }
 
     #[test]

@@ -254,7 +254,7 @@ impl World {
     /// Ends a live object that has no subobjects. Returns the type and place of its value, which
     /// the caller must take, drop or park.
     pub fn despawn(&mut self, id: ObjectId) -> (usize, usize) {
-        debug_assert!(self.children(id).is_empty(), "subobjects end before their parent");
+        debug_assert!(self.children(id).next().is_none(), "subobjects end before their parent");
         if self.is_published(id) {
             self.diff().copy_final_state(id);
             let object = self.event_object(id);

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::Point;
 use super::access::{Access, InitialOnly};
 use super::block::{Block, Details, Relatives};
+use super::family::Children;
 use super::ownership::Owner;
 use super::spawn_state::SpawnStatePool;
 use super::stamps::Stamps;
@@ -129,11 +130,6 @@ impl Objects {
             .flat_map(|(index, block)| block.ids(index, block.live() & block.touched()))
     }
 
-    /// The objects of a block for which the next tick may have something to send.
-    pub fn pending(&self, block: usize) -> u64 {
-        self.blocks[block].pending()
-    }
-
     /// Whether the next tick has anything to compare or announce.
     pub fn has_work(&self) -> bool {
         !self.access_edits.is_empty()
@@ -200,16 +196,6 @@ impl Objects {
         self.blocks[id.block()].access_edited() & id.bit() != 0
     }
 
-    /// Whether an object has been written, and waits for its turn under an update rate.
-    pub fn awaits_turn(&self, id: ObjectId) -> bool {
-        self.blocks[id.block()].awaiting_turn() & id.bit() != 0
-    }
-
-    /// Whether an object may have been written since the copy that the game last asked for.
-    pub fn awaits_copy(&self, id: ObjectId) -> bool {
-        self.blocks[id.block()].awaiting_request() & id.bit() != 0
-    }
-
     /// The pooled object, among those of its type, of which this object is a life.
     #[inline]
     pub fn pool_slot_of(&self, id: ObjectId) -> Option<u32> {
@@ -226,13 +212,14 @@ impl Objects {
     }
 
     /// The subobjects directly under an object, in order of id. One that is not live has none.
-    pub fn children(&self, parent: ObjectId) -> &[ObjectId] {
-        self.block_of(parent).map_or(&[], |block| &block.relatives(parent.slot()).children)
+    pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
+        static NONE: Children = Children::NONE;
+        self.block_of(parent).map_or(&NONE, |block| &block.relatives(parent.slot()).children).iter()
     }
 
     /// An object and then all the live subobjects under it, level by level.
     pub fn with_descendants(&self, id: ObjectId) -> Tree {
-        breadth_first([id], |parent| self.children(parent).iter().copied())
+        breadth_first([id], |parent| self.children(parent))
     }
 
     /// An object and then its parents, up to its root.

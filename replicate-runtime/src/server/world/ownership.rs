@@ -28,7 +28,7 @@ impl Ownership {
 
     /// An object's subobjects, and the roots that it owns directly.
     fn under(&self, objects: &Objects, id: ObjectId) -> impl Iterator<Item = ObjectId> {
-        objects.children(id).iter().copied().chain(self.roots_of(Owner::Object(id)))
+        objects.children(id).chain(self.roots_of(Owner::Object(id)))
     }
 
     /// Some objects and then all that they own, directly or not.

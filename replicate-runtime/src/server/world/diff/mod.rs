@@ -442,7 +442,7 @@ mod tests {
         write(world, *id, 6);
         world.set_paused(*id, false);
         assert_eq!((tick(world), shadow(world, *id)), (id.bit(), 5));
-        assert!(world.awaits_copy(*id));
+        assert_eq!(world.block(0).awaiting_request(), id.bit());
     }
 
     #[test]
