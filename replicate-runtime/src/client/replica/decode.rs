@@ -242,8 +242,12 @@ impl DecodedPacket {
                     if is_spawn { RowId::DEFAULTS } else { history.at(head, tick).ok_or(Stale)? };
                 lacks_spawn = !is_spawn && !history.row(basis).has(Flag::Alive);
                 let row = *staged.draft.insert(history.draft(basis, tick));
-                let (header, carried) =
-                    self.reader.absolute(Draft { history, layout, row }, is_spawn, input)?;
+                let (header, carried) = self.reader.absolute(
+                    Draft { history, layout, row },
+                    (staged.block, staged.slot),
+                    is_spawn,
+                    input,
+                )?;
                 (staged.named, generation) = (carried, header.generation);
                 staged.header = Some(self.headers.len() as u32);
                 self.headers.push(header);

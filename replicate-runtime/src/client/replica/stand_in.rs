@@ -64,7 +64,12 @@ impl StandIn {
     ) -> Result<Self, PacketError> {
         let mut reader = UpdateReader::default();
         reader.names.read_definitions(input)?;
-        let (_, received) = reader.absolute(Draft { history, layout, row }, true, input)?;
+        let (_, received) = reader.absolute(
+            Draft { history, layout, row },
+            (id.block(), id.slot()),
+            true,
+            input,
+        )?;
         let mut arrays = Vec::new();
         for layout in layout.arrays.iter().filter(|array| received.contains(array.property)) {
             let (mut patch, buffers) = (Patch::default(), &mut ArrayBuffers::default());

@@ -1,16 +1,18 @@
 //! One object's update. Its bits depend on no other object's, so runs of them can be cut anywhere.
 //! Its fast arrays follow it: see `array`.
 
-use super::bits::{BitReader, BitWriter};
+use super::bits::{BitReader, BitWriter, at_most, unzigzag, zigzag};
 use super::motion::{Marks, Timing};
 use super::number::Lead;
 use super::value::{Listing, ValueWriter};
 use crate::base::error::PacketError;
-use crate::base::id::ObjectId;
+use crate::base::id::{BLOCK_SIZE, MAX_BLOCKS, ObjectId};
 use crate::base::mask::ones;
 use crate::model::layout::{Group, Layout, Number, Property};
 use crate::model::row::{Row, RowFormat};
 use crate::model::value::Names;
+
+const SLOT_BITS: u32 = BLOCK_SIZE.ilog2();
 
 /// What a spawn says about where its object comes from.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -32,13 +34,21 @@ impl SpawnOrigin {
         }
     }
 
-    fn write(self, out: &mut BitWriter) {
+    /// A subobject is usually spawned with its parent. Blocks fill in order, so the two then tend
+    /// to have nearby blocks, and the same slot and generation. A parent is therefore coded against
+    /// `own`, the id of the object that is spawned.
+    fn write(self, own: ObjectId, out: &mut BitWriter) {
         match self {
             Self::None => out.bits(0, 1),
             Self::Parent(parent) => {
                 out.bits(0b01, 2);
-                out.small((parent.generation - 1).into());
-                out.sized(parent.index.into(), 32);
+                out.small(zigzag(parent.block() as i64 - own.block() as i64));
+                if out.flag(parent.slot() != own.slot()) {
+                    out.bits(parent.slot() as u64, SLOT_BITS);
+                }
+                if out.flag(parent.generation != own.generation) {
+                    out.small((parent.generation - 1).into());
+                }
             }
             Self::PoolSlot(pool_slot) => {
                 out.bits(0b11, 2);
@@ -47,16 +57,23 @@ impl SpawnOrigin {
         }
     }
 
-    pub(super) fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
+    pub(super) fn read(own: ObjectId, input: &mut BitReader<'_>) -> Result<Self, PacketError> {
         Ok(if !input.flag()? {
             Self::None
         } else if input.flag()? {
             Self::PoolSlot(input.sized(32)? as u32)
         } else {
-            let generation = input.small((u32::MAX - 1).into())? as u32 + 1;
-            Self::Parent(ObjectId { generation, index: input.sized(32)? as u32 })
+            let block = own.block() as i64 + unzigzag(input.small(2 * MAX_BLOCKS as u64)?);
+            let block = at_most(block as u64, MAX_BLOCKS as u64 - 1)? as usize;
+            let slot = if input.flag()? { input.bits(SLOT_BITS)? as usize } else { own.slot() };
+            let generation = if input.flag()? { read_generation(input)? } else { own.generation };
+            Self::Parent(ObjectId::new(block, slot, generation))
         })
     }
+}
+
+pub(super) fn read_generation(input: &mut BitReader<'_>) -> Result<u32, PacketError> {
+    Ok(input.small((u32::MAX - 1).into())? as u32 + 1)
 }
 
 /// What an update without a baseline says about an object, apart from its values.
@@ -105,13 +122,14 @@ impl<M: Meter> UpdateWriter<'_, M> {
 
     pub fn absolute(
         &mut self,
+        id: ObjectId,
         header: ObjectHeader,
         row: Row<'_>,
         choose: impl Fn(usize) -> Absolute,
     ) {
         if let Some(generation) = header.generation {
             self.out.small((generation - 1).into());
-            header.origin.write(self.out);
+            header.origin.write(id, self.out);
         }
         if self.out.flag(header.owned) {
             self.out.flag(header.autonomous);
@@ -240,4 +258,33 @@ fn steps(
         }
     }
     (change != 0, motion != 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn written(parent: ObjectId, own: ObjectId) -> BitWriter {
+        let mut out = BitWriter::default();
+        SpawnOrigin::Parent(parent).write(own, &mut out);
+        out
+    }
+
+    #[test]
+    fn any_parent_reads_back_and_one_that_was_spawned_in_step_takes_a_byte() {
+        let ids = [(0, 0, 1), (1, 0, 1), (1, 63, 2), (MAX_BLOCKS - 1, 5, u32::MAX)]
+            .map(|(block, slot, generation)| ObjectId::new(block, slot, generation));
+        for (parent, own) in ids.into_iter().flat_map(|parent| ids.map(|own| (parent, own))) {
+            let read = SpawnOrigin::read(own, &mut BitReader::new(written(parent, own).finish()));
+            assert!(read == Ok(SpawnOrigin::Parent(parent)));
+        }
+        assert!(written(ids[0], ids[1]).len() <= 8);
+    }
+
+    #[test]
+    fn a_parent_before_the_first_block_is_refused() {
+        let [first, second] = [0, 1].map(|block| ObjectId::new(block, 0, 1));
+        let read = SpawnOrigin::read(first, &mut BitReader::new(written(first, second).finish()));
+        assert!(read == Err(PacketError::OutOfBounds));
+    }
 }

@@ -8,9 +8,10 @@ use super::bits::BitReader;
 use super::motion::{Marks, Timing};
 use super::names::NameReader;
 use super::number::Lead;
-use super::update::{ObjectHeader, SpawnOrigin};
+use super::update::{ObjectHeader, SpawnOrigin, read_generation};
 use super::value::{Listing, ValueReader};
 use crate::base::error::PacketError;
+use crate::base::id::ObjectId;
 use crate::base::limits::MAX_HISTORY_TICKS;
 use crate::base::mask::{PropertySet, ones};
 use crate::model::layout::{Layout, Number, Property};
@@ -39,13 +40,14 @@ impl UpdateReader {
     pub fn absolute(
         &mut self,
         mut draft: Draft<'_>,
+        (block, slot): (usize, usize),
         is_spawn: bool,
         input: &mut BitReader<'_>,
     ) -> Result<(ObjectHeader, PropertySet), PacketError> {
         let (layout, row, mut header) = (draft.layout, draft.row, ObjectHeader::default());
         if is_spawn {
-            header.generation = Some(input.small((u32::MAX - 1).into())? as u32 + 1);
-            header.origin = SpawnOrigin::read(input)?;
+            let generation = *header.generation.insert(read_generation(input)?);
+            header.origin = SpawnOrigin::read(ObjectId::new(block, slot, generation), input)?;
         }
         header.owned = input.flag()?;
         header.autonomous = header.owned && input.flag()?;

@@ -168,9 +168,9 @@ impl<'a> Encoder<'a> {
             None => (block.shadow(slot), &details.access),
         };
         let row = self.storage.table().history.row(row);
-        let is_spawn = !matches!(self.start, Start::Since(_));
+        let (id, is_spawn) = (block.id(self.index, slot), !matches!(self.start, Start::Since(_)));
         let header = ObjectHeader {
-            generation: is_spawn.then(|| block.id(self.index, slot).generation),
+            generation: is_spawn.then_some(id.generation),
             origin: block.relatives(slot).origin,
             owned: audience.owner,
             autonomous: access.is_autonomous(audience),
@@ -178,7 +178,7 @@ impl<'a> Encoder<'a> {
             timing: self.timing(slot).filter(|_| spawn_state.is_none()),
         };
         let (stamps, place) = (self.storage.stamps(), block.place(slot));
-        writer.absolute(header, row, |index| {
+        writer.absolute(id, header, row, |index| {
             let permitted = access.permits(layout, index, audience);
             let Start::Since(tick) = self.start else {
                 let carried = access.permits_at_first_sight(layout, index, audience);

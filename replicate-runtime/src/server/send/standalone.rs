@@ -69,7 +69,7 @@ impl Standalone<'_> {
         };
         let mut writer =
             UpdateWriter { meter: |_, _| {}, layout, out, names, texts: world.names() };
-        writer.absolute(standing, table.history.row(self.row), choose);
+        writer.absolute(id, standing, table.history.row(self.row), choose);
         for (number, layout) in layout.arrays.iter().enumerate() {
             if choose(layout.property).carried {
                 let shadow = || &table.mirrors.get(block.place(id.slot()), number).items;
