@@ -146,11 +146,8 @@ impl Number {
                     .then_some([flag, Code { bits: new, len: self.bits }]),
             };
         }
-        // The mask changes no length. It shows the compiler that a 32-bit change fits in one store.
-        let symbol_code = |symbol: usize| Code {
-            bits: CODES.0[symbol].into(),
-            len: CODE_LENS[symbol] & MAX_CODE_LEN,
-        };
+        let symbol_code =
+            |symbol: usize| Code { bits: CODES.0[symbol].into(), len: CODE_LENS[symbol] };
         if new == baseline {
             return Some([symbol_code(UNCHANGED), Code::default()]);
         }
