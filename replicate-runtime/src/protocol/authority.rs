@@ -69,16 +69,24 @@ pub(crate) fn write_values(
     ValueBytes::from_slice(out.finish())
 }
 
+/// What [`read_values`] reuses from one write to the next.
+#[derive(Default)]
+pub(crate) struct ValueBuffers {
+    words: Vec<u32>,
+    /// It stays empty, since the schema refuses a name that clients write.
+    names: NameReader,
+}
+
 /// Reads what [`write_values`] wrote, as changes to `image`. It passes over the properties that are
-/// not `wanted`. `words` is only a buffer.
+/// not `wanted`.
 pub(crate) fn read_values(
     layout: &Layout,
     image: &Image,
     bytes: &[u8],
     wanted: impl Fn(usize) -> bool,
-    words: &mut Vec<u32>,
+    ValueBuffers { words, names }: &mut ValueBuffers,
 ) -> Result<Changes, Unreadable> {
-    let (input, names) = (&mut BitReader::new(bytes), &mut NameReader::default());
+    let input = &mut BitReader::new(bytes);
     let (mut changes, mut listing) = (Changes::new(), Listing::default());
     while let Some(index) = listing.read(layout.properties.len(), input)? {
         if !layout.client_written.contains(index) {

@@ -9,6 +9,7 @@ use super::array::Scanner;
 use super::table::Table;
 use super::values::Store;
 use crate::base::mask::PropertySet;
+use crate::base::prefetch::prefetch;
 use crate::model::array::{Items, Patch};
 use crate::model::declare::Incoming;
 use crate::model::layout::{ArrayLayout, Layout, Node};
@@ -75,6 +76,10 @@ impl Image {
 
     pub fn select(&self, properties: &PropertySet) -> impl Iterator<Item = (usize, &Value)> {
         properties.iter().map(|index| (index, &self.0[index]))
+    }
+
+    pub fn prefetch(&self) {
+        self.0.first().into_iter().for_each(prefetch);
     }
 
     /// An estimate of the image's size in words.

@@ -18,7 +18,7 @@ use crate::base::update_rate::UpdateRate;
 use crate::client::replica::Copies;
 use crate::event::{ClientEvent, EventObject, Fields, OverflowWarnings};
 use crate::model::declare::{CopyMode, Transfer, TypeDescriptor};
-use crate::protocol::authority::{Unreadable, read_values, write_values};
+use crate::protocol::authority::{Unreadable, ValueBuffers, read_values, write_values};
 use crate::protocol::wire::{Entry, Handover, Order};
 use crate::store::{Changes, Delta, Image, Log, changed};
 
@@ -229,8 +229,8 @@ impl Family {
             return Ok(());
         };
         let registered = &copies.schema().types()[member.object_type];
-        let (layout, words) = (&registered.layout, &mut Vec::new());
-        let changes = read_values(layout, &member.shadow, values, |_| true, words);
+        let (layout, buffers) = (&registered.layout, &mut ValueBuffers::default());
+        let changes = read_values(layout, &member.shadow, values, |_| true, buffers);
         let changes = changes.map_err(|unreadable| match unreadable {
             Unreadable::Opaque(field) => DisconnectReason::opaque_mismatch(field),
             _ => DisconnectReason::CorruptCall,

@@ -16,6 +16,7 @@ use super::writes::Grant;
 use super::{Context, FollowUp, Presence};
 use crate::base::error::{Error, Refusal};
 use crate::base::id::{ConnectionId, ObjectId};
+use crate::base::prefetch::warm;
 use crate::base::time::Pause;
 use crate::event::ServerEvent;
 use crate::model::declare::Transfer;
@@ -371,6 +372,15 @@ impl Writers {
 impl Writers {
     pub(super) fn set_time(&mut self, now: Duration) {
         self.now = now;
+    }
+
+    /// Prefetches what a write to an object reads.
+    pub(super) fn prefetch(&self, world: &World, id: ObjectId) {
+        if let Some(grant) = self.grants.get(&id) {
+            grant.prefetch();
+            world.prefetch(id);
+            warm(world.children(id).next().is_some());
+        }
     }
 
     /// Runs `write` with the grant under which a client may write an object, if it has one.

@@ -167,6 +167,8 @@ impl Authority {
         turn: u64,
         entries: &[Entry],
     ) -> Result<(), PacketError> {
+        // A message's objects lie far apart, so their cache misses are made to overlap.
+        entries.iter().for_each(|entry| self.writers.prefetch(cx.world, entry.object));
         entries.iter().try_for_each(|entry| {
             self.writers.with_grant(from, entry.object, |grant| {
                 self.checker.write(cx.world, now, &cx.connections[from.index()], grant, turn, entry)

@@ -16,7 +16,7 @@ use crate::base::id::{ConnectionId, Handle, ObjectId};
 use crate::base::mask::PropertySet;
 use crate::model::declare::Replicated;
 use crate::model::row::RowId;
-use crate::protocol::authority::{Unreadable, read_values, write_values};
+use crate::protocol::authority::{Unreadable, ValueBuffers, read_values, write_values};
 use crate::protocol::wire::{Entry, Motion, Order};
 use crate::server::connection::Connection;
 use crate::server::world::{TimedWrite, World};
@@ -160,6 +160,10 @@ impl Grant {
         }
     }
 
+    pub fn prefetch(&self) {
+        self.image.prefetch();
+    }
+
     pub fn needs_correction(&self) -> bool {
         !self.overruled.is_empty()
     }
@@ -208,8 +212,7 @@ pub(crate) struct WriteChecker {
     checks: BTreeMap<usize, Check>,
     writers: BTreeMap<ConnectionId, Writer>,
     refused_of_closed: RefusedWrites,
-    /// A buffer for decoding.
-    words: Vec<u32>,
+    buffers: ValueBuffers,
 }
 
 impl WriteChecker {
@@ -400,7 +403,7 @@ impl WriteChecker {
     ) -> Result<Changes, Unreadable> {
         let (layout, limit) =
             (&world.table(object_type).layout, world.schema().client_value_limit());
-        let mut changes = read_values(layout, image, bytes, counts, &mut self.words)?;
+        let mut changes = read_values(layout, image, bytes, counts, &mut self.buffers)?;
         changes.retain(|(property, delta)| !image.has(*property, delta));
         let is_valid = |change: &(usize, Delta)| {
             has_modest_ids(&change.1, world.tick())
