@@ -175,7 +175,9 @@ impl Relevancy {
         if let Some(at) = culled_at {
             self.grid.insert(id, at, object.cull_distance);
         }
-        let is_reported = (culled_at.is_some() || !parent_goes_to_all) && !object.is_leader;
+        // A dependent can be relevant far away, through a principal that a joiner never judges.
+        let is_linked = object.is_leader || self.principals(id).next().is_some();
+        let is_reported = (culled_at.is_some() || !parent_goes_to_all) && !is_linked;
         self.objects.classify(id, is_relevant_to_all, is_reported);
     }
 
