@@ -81,7 +81,7 @@ impl Server {
             connection.channel().dropped.not_permitted += unreliable.count() as u64;
             return Ok(());
         }
-        connection.channel().receive(arrival, fragments);
+        connection.channel().inner.receive(arrival, fragments);
         self.read_reliable(now, from)?;
         for fragment in unreliable {
             let connection = &mut self.connections[from.index()];

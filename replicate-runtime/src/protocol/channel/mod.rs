@@ -50,28 +50,28 @@ impl Channel {
     /// From now on, a resent call carries its age in milliseconds in its label's tick. This is for
     /// clients only, since a server's calls need that field for a tick.
     pub fn send_call_ages(&mut self) {
-        self.sender.send_call_ages();
+        self.sender.sends_call_ages = true;
     }
 
     /// The weight of the reliable messages that the peer has not taken, or of the unreliable
     /// messages that have not been sent.
     pub fn queued(&self, reliable: bool) -> usize {
-        if reliable { self.sender.weight() } else { self.unreliable_sender.weight() }
+        if reliable { self.sender.weight } else { self.unreliable_sender.weight }
     }
 
     /// How much of the reliable messages' weight is that of stand-ins.
     pub fn queued_stand_ins(&self) -> usize {
-        self.sender.stand_in_weight()
+        self.sender.stand_in_weight
     }
 
     /// How many reliable messages have been pushed.
     pub fn pushed(&self) -> u64 {
-        self.sender.pushed()
+        self.sender.pushed
     }
 
     /// How many reliable messages the peer has taken.
     pub fn taken(&self) -> u64 {
-        self.sender.taken()
+        self.sender.taken
     }
 
     /// How many reliable calls and messages the peer is not known to have taken.
@@ -82,13 +82,13 @@ impl Channel {
 
     /// How many of the peer's reliable messages this end has taken.
     pub fn received(&self) -> u64 {
-        self.receiver.messages_taken()
+        self.receiver.messages_taken
     }
 
     /// Whether there is nothing to send, to wait for or to take.
     #[inline]
     pub fn is_idle(&self) -> bool {
-        let is_sent = self.sender.weight() == 0 && self.unreliable_sender.weight() == 0;
+        let is_sent = self.sender.weight == 0 && self.unreliable_sender.weight == 0;
         is_sent && self.receipts_left == 0 && !self.has_reliable()
     }
 

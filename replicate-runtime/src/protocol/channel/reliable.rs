@@ -61,12 +61,12 @@ pub(super) struct ReliableSender {
     timers: VecDeque<(Duration, u64)>,
     round_trip: Option<RoundTrip>,
     samples_since_measured: u32,
-    sends_call_ages: bool,
+    pub sends_call_ages: bool,
     /// The total weight of the messages that the peer has not taken.
-    weight: usize,
-    stand_in_weight: usize,
-    pushed: u64,
-    taken: u64,
+    pub weight: usize,
+    pub stand_in_weight: usize,
+    pub pushed: u64,
+    pub taken: u64,
 }
 
 impl ReliableSender {
@@ -75,27 +75,6 @@ impl ReliableSender {
         self.stand_in_weight += message.stand_in_weight();
         self.pushed += 1;
         self.unsent.push_back(message);
-    }
-
-    pub fn send_call_ages(&mut self) {
-        self.sends_call_ages = true;
-    }
-
-    #[inline]
-    pub fn weight(&self) -> usize {
-        self.weight
-    }
-
-    pub fn stand_in_weight(&self) -> usize {
-        self.stand_in_weight
-    }
-
-    pub fn pushed(&self) -> u64 {
-        self.pushed
-    }
-
-    pub fn taken(&self) -> u64 {
-        self.taken
     }
 
     /// Returns true if there is a new fragment to send, and the window has room for it.
@@ -243,14 +222,10 @@ pub(super) struct ReliableReceiver {
     arrived: BTreeMap<u64, ArrivedFragment>,
     /// The message so far.
     message: Vec<u8>,
-    messages_taken: u64,
+    pub messages_taken: u64,
 }
 
 impl ReliableReceiver {
-    pub fn messages_taken(&self) -> u64 {
-        self.messages_taken
-    }
-
     pub fn check(&self, number: u64) -> Result<(), PacketError> {
         (number < self.next + FRAGMENT_WINDOW).then_some(()).ok_or(PacketError::OutOfBounds)
     }

@@ -17,15 +17,10 @@ pub(super) struct UnreliableSender {
     /// The index of the next fragment to send, within the first unsent message.
     next_index: usize,
     next: u64,
-    weight: usize,
+    pub weight: usize,
 }
 
 impl UnreliableSender {
-    #[inline]
-    pub fn weight(&self) -> usize {
-        self.weight
-    }
-
     pub fn push(&mut self, message: Message) {
         self.weight += message.weight();
         self.unsent.push_back((message, None));

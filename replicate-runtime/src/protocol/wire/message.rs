@@ -195,10 +195,8 @@ pub(crate) struct Fragments {
 impl Fragments {
     #[inline]
     pub fn clear(&mut self) {
-        if !self.is_empty() {
-            self.fragments.clear();
-            self.bytes.clear();
-        }
+        self.fragments.clear();
+        self.bytes.clear();
         self.numbering = Numbering::default();
     }
 

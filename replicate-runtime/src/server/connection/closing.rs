@@ -38,7 +38,7 @@ impl Draining {
     }
 
     fn untaken_calls(&self) -> u64 {
-        self.connection.channel.as_ref().map_or(0, |channel| channel.untaken_calls())
+        self.connection.channel.as_ref().map_or(0, |channel| channel.inner.untaken_calls())
     }
 }
 
@@ -179,7 +179,7 @@ impl ClosingConnections {
             return Ok(());
         }
         connection.receive(packet, now, world, buffers)?;
-        connection.channel().receive_receipts(now, &buffers.ack.fragments);
+        connection.channel().inner.receive_receipts(now, &buffers.ack.fragments);
         Ok(())
     }
 

@@ -283,7 +283,7 @@ impl Connection {
 
     /// Whether the client is leaving, and all its messages have been read.
     pub fn has_left(&self) -> bool {
-        self.liveness.has_left(self.channel.as_ref().map_or(0, |channel| channel.received()))
+        self.liveness.has_left(self.channel.as_ref().map_or(0, |channel| channel.inner.received()))
     }
 
     fn has_overflowed(&self) -> bool {
@@ -579,7 +579,7 @@ impl Connection {
     fn owed(&self) -> Option<Owed> {
         let channel = self.channel.as_ref()?;
         let is_owed = channel.has_undelivered() || !self.stream.is_empty();
-        is_owed.then(|| Owed { messages: channel.pushed(), chunks: self.stream.end() })
+        is_owed.then(|| Owed { messages: channel.inner.pushed(), chunks: self.stream.end() })
     }
 
     /// Sends this tick's part of what has been queued. With `calls_first`, the stream waits until
@@ -613,8 +613,8 @@ impl Connection {
 fn check_fragments(channel: &Option<Box<ServerChannel>>, ack: &Ack) -> Result<(), PacketError> {
     match channel {
         _ if ack.fragments.is_empty() => Ok(()),
-        Some(channel) => channel.check(&ack.fragments),
-        None => ServerChannel::default().check(&ack.fragments),
+        Some(channel) => channel.inner.check(&ack.fragments),
+        None => ServerChannel::default().inner.check(&ack.fragments),
     }
 }
 

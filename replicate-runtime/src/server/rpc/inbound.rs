@@ -96,7 +96,7 @@ impl Inbound {
             from.channel().dropped.over_rate += 1;
             return None;
         }
-        let (label, bytes) = from.channel().reassemble(fragment, bytes)?;
+        let (label, bytes) = from.channel().inner.reassemble(fragment, bytes)?;
         Some(Incoming { topic: label.topic, bytes, reliable: false, due })
     }
 
@@ -109,7 +109,7 @@ impl Inbound {
         world: &World,
     ) -> Result<Option<Incoming>, DisconnectReason> {
         let (id, events) = (from.id, world.events());
-        let (sender, channel) = (&mut self.senders[id.index()], from.channel());
+        let (sender, channel) = (&mut self.senders[id.index()], &mut from.channel().inner);
         while channel.has_reliable() {
             let has_room = events.undrained() < MAX_UNDRAINED
                 && events.undrained_of(id) < MAX_UNDRAINED_OF_ONE;

@@ -23,7 +23,6 @@ mod spawns;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub(crate) use multicasts::Multicasts;
 pub(crate) use release::ReleaseBuffers;
@@ -32,12 +31,12 @@ use self::order::Expectations;
 use self::release::{Bundles, Progress, Release};
 use self::spawns::OwedSpawns;
 use super::last_state::LastState;
-use crate::base::error::{Error, PacketError};
+use crate::base::error::Error;
 use crate::base::id::ObjectId;
 use crate::event::DroppedCalls;
 use crate::protocol::channel::Channel;
 use crate::protocol::rpc::Target;
-use crate::protocol::wire::{Awaited, Fragment, Fragments, Label, Message, Numbering, Topic};
+use crate::protocol::wire::{Awaited, Label, Message, Numbering, Topic};
 use crate::server::send::{Outbox, Packer};
 
 /// Up to this weight of stand-ins is left out of a queue's limit. The game has not sent them, and
@@ -73,7 +72,8 @@ pub(crate) enum Follows {
 #[derive(Default)]
 pub(crate) struct ServerChannel {
     pub dropped: DroppedCalls,
-    inner: Channel,
+    /// Other parts receive through it, but send only through the queue.
+    pub inner: Channel,
     waiting: Vec<Outgoing>,
     /// This tick's multicasts, if any is for this client.
     multicasts: Option<Arc<Multicasts>>,
@@ -309,45 +309,6 @@ impl ServerChannel {
     }
 }
 
-/// Receiving.
-impl ServerChannel {
-    pub(super) fn check(&self, fragments: &Fragments) -> Result<(), PacketError> {
-        self.inner.check(fragments)
-    }
-
-    /// Takes in the receipts and the reliable fragments of an accepted packet.
-    pub fn receive(&mut self, now: Duration, fragments: &Fragments) {
-        self.inner.receive(now, fragments);
-    }
-
-    /// Takes in an unreliable fragment, and returns the message that it completes.
-    pub fn reassemble(&mut self, fragment: Fragment, bytes: &[u8]) -> Option<(Label, Vec<u8>)> {
-        self.inner.reassemble(fragment, bytes)
-    }
-
-    pub fn has_reliable(&self) -> bool {
-        self.inner.has_reliable()
-    }
-
-    /// When the next reliable fragment arrived.
-    pub fn next_arrival(&self) -> Option<Duration> {
-        self.inner.next_arrival()
-    }
-
-    /// Takes the next reliable fragment, and returns the message that it completes.
-    pub fn take_reliable(
-        &mut self,
-        max_len: usize,
-    ) -> Result<Option<(Label, Vec<u8>)>, PacketError> {
-        self.inner.take_reliable(max_len)
-    }
-
-    /// How many of the client's reliable messages have been taken.
-    pub(super) fn received(&self) -> u64 {
-        self.inner.received()
-    }
-}
-
 /// Closing.
 impl ServerChannel {
     /// Counts the waiting reliable calls as dropped, for a client that will not be sent them.
@@ -422,23 +383,9 @@ impl ServerChannel {
         self.send(outbox, false, usize::MAX);
     }
 
-    pub(super) fn receive_receipts(&mut self, now: Duration, fragments: &Fragments) {
-        self.inner.receive_receipts(now, fragments);
-    }
-
     /// Whether any released message has yet to be sent, or acknowledged if it is reliable.
     pub(super) fn has_undelivered(&self) -> bool {
         self.inner.queued(true) + self.inner.queued(false) > 0
-    }
-
-    /// How many reliable messages have been released.
-    pub(super) fn pushed(&self) -> u64 {
-        self.inner.pushed()
-    }
-
-    /// How many released reliable calls the client has not taken.
-    pub(super) fn untaken_calls(&self) -> u64 {
-        self.inner.untaken_calls()
     }
 }
 
