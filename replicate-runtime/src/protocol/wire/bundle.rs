@@ -26,11 +26,17 @@ impl Bundle {
         self.bits.len() + MAX_TICK_BITS + call.len() * 8 <= FRAGMENT_BYTES * 8
     }
 
+    #[inline]
     pub fn add(&mut self, tick: u64, call: &[u8]) {
         debug_assert!(self.has_room(call));
         if self.count == 0 {
             (self.first_tick, self.usual_tick) = (tick, tick);
-        } else if self.bits.flag(tick != 0) && self.bits.flag(tick != self.usual_tick) {
+        } else if tick == 0 {
+            self.bits.bits(0, 1);
+        } else if tick == self.usual_tick {
+            self.bits.bits(0b01, 2);
+        } else {
+            self.bits.bits(0b11, 2);
             self.bits.sized(tick, NUMBER_BITS);
             self.usual_tick = tick;
         }

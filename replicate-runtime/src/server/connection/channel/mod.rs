@@ -111,49 +111,61 @@ impl ServerChannel {
         self.largest.min(self.reliable_weight())
     }
 
-    /// Counts a message towards its queue, unless that has reached the weight `limit`. An unreliable
-    /// message is then counted as dropped.
-    fn reserve(&mut self, message: &Message, limit: usize) -> bool {
-        let (reliable, largest) = (message.reliable, self.largest_message());
-        let weight = &mut self.weight[usize::from(reliable)];
+    /// The weight that a queue has left before it reaches `limit`. While any is left, it takes a
+    /// message of any size.
+    fn room(&self, reliable: bool, limit: usize) -> usize {
         let free = if reliable { self.inner.queued_stand_ins().min(FREE_STAND_INS) } else { 0 };
-        let fits = *weight + self.inner.queued(reliable) - free < limit;
-        if fits {
-            *weight += message.weight();
-            self.largest = largest.max(if reliable { message.weight() } else { 0 });
-        } else if !reliable {
-            self.dropped.no_room += 1;
-        }
-        fits
+        (limit + free)
+            .saturating_sub(self.weight[usize::from(reliable)] + self.inner.queued(reliable))
     }
 
-    /// The same for a message whose sender cannot be refused: one to many connections, or one of the
-    /// library's own. A reliable one may go well past `limit`, and overflows the queue after that.
-    fn reserve_or_overflow(&mut self, message: &Message, mut limit: usize) -> bool {
-        if message.reliable {
-            // One message that is larger than the queue does not show that the client is behind.
-            let oversized = Some(self.largest_message()).filter(|&weight| weight > limit);
-            limit = limit * OVERFLOW_FACTOR + oversized.unwrap_or(0);
+    /// The same for both queues, for messages whose sender cannot be refused: those to many
+    /// connections, and the library's own. Reliable ones may go well past `limit`.
+    fn room_before_overflow(&self, limit: usize) -> [usize; 2] {
+        // One message that is larger than the queue does not show that the client is behind.
+        let oversized = Some(self.largest_message()).filter(|&weight| weight > limit);
+        let reliable_limit = limit * OVERFLOW_FACTOR + oversized.unwrap_or(0);
+        match self.has_overflowed {
+            true => [0; 2],
+            false => [self.room(false, limit), self.room(true, reliable_limit)],
         }
-        let fits = !self.has_overflowed && self.reserve(message, limit);
-        self.has_overflowed |= !fits && message.reliable;
-        fits
+    }
+
+    /// Counts a message towards its queue.
+    fn count(&mut self, message: &Message) {
+        if message.reliable {
+            self.largest = self.largest.max(message.weight());
+        }
+        self.weight[usize::from(message.reliable)] += message.weight();
+    }
+
+    /// Gives up on a message that has found no room.
+    fn lose(&mut self, message: &Message) {
+        self.has_overflowed |= message.reliable;
+        self.dropped.no_room += u64::from(!self.has_overflowed);
+    }
+
+    fn push(&mut self, outgoing: Outgoing) {
+        self.largest = self.largest_message();
+        self.count(&outgoing.message);
+        self.waiting.push(outgoing);
     }
 
     /// Queues a message. If there is no room, a reliable one is an error.
     pub fn add(&mut self, outgoing: Outgoing, limit: usize) -> Result<(), Error> {
-        match self.reserve(&outgoing.message, limit) {
-            true => self.waiting.push(outgoing),
-            false if outgoing.message.reliable => return Err(Error::QueueFull),
-            false => {}
+        match self.room(outgoing.message.reliable, limit) {
+            0 if outgoing.message.reliable => return Err(Error::QueueFull),
+            0 => self.dropped.no_room += 1,
+            _ => self.push(outgoing),
         }
         Ok(())
     }
 
     /// Queues a message whose sender cannot be refused.
     pub fn add_or_overflow(&mut self, outgoing: Outgoing, limit: usize) {
-        if self.reserve_or_overflow(&outgoing.message, limit) {
-            self.waiting.push(outgoing);
+        match self.room_before_overflow(limit)[usize::from(outgoing.message.reliable)] {
+            0 => self.lose(&outgoing.message),
+            _ => self.push(outgoing),
         }
     }
 
@@ -171,9 +183,22 @@ impl ServerChannel {
         self.relevant
             .drain(..)
             .for_each(|(place, view, objects)| relevant[place] = (view, objects));
+        self.largest = self.largest_message();
+        let mut room = [0; 2];
         for (place, (&(block, object), call)) in all.targets.iter().zip(&all.calls).enumerate() {
-            let (view, objects) = relevant[block];
-            if objects & object != 0 && self.reserve_or_overflow(&call.message, all.queue_limit) {
+            let ((view, objects), queue) = (relevant[block], usize::from(call.message.reliable));
+            if objects & object == 0 {
+                continue;
+            }
+            // Room that has run out is measured again, since an oversized message adds to it.
+            if room[queue] == 0 {
+                room = self.room_before_overflow(all.queue_limit);
+            }
+            if room[queue] == 0 {
+                self.lose(&call.message);
+            } else {
+                room[queue] = room[queue].saturating_sub(call.message.weight());
+                self.count(&call.message);
                 multicasts.push((place as u32, view));
             }
         }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use crate::base::id::ObjectId;
 use crate::protocol::rpc::Target;
 use crate::server::send::Packer;
-use crate::server::tracking::Tracked;
+use crate::server::tracking::{Tracked, View};
 
 /// Values for a few of a connection's views. Emptying it costs only those.
 #[derive(Default)]
@@ -16,14 +16,19 @@ pub(super) struct ByView<T> {
 }
 
 impl<T> ByView<T> {
+    #[inline]
     pub fn get_or(&mut self, view: u32, new: impl FnOnce() -> T) -> &mut T {
-        if self.values.len() <= view as usize {
-            self.values.resize_with(view as usize + 1, || None);
+        if !matches!(self.values.get(view as usize), Some(Some(_))) {
+            self.insert(view, new());
         }
-        self.values[view as usize].get_or_insert_with(|| {
-            self.views.push(view);
-            new()
-        })
+        self.values[view as usize].as_mut().expect("it has been inserted")
+    }
+
+    #[cold]
+    fn insert(&mut self, view: u32, value: T) {
+        self.values.resize_with(self.values.len().max(view as usize + 1), || None);
+        self.values[view as usize] = Some(value);
+        self.views.push(view);
     }
 
     /// Takes the values as the iterator is advanced.
@@ -59,14 +64,25 @@ impl OwedTicks {
     ///
     /// If the client is owed newer state of another member of its family, the target is sent too.
     /// A family arrives whole, so waiting for the target then waits for every member.
+    #[inline]
     pub fn needed(&mut self, packer: &mut Packer<'_>, target: Target, index: u32) -> u64 {
-        let (now, object) = (packer.world.tick(), packer.views[index].wanted & target.object.bit());
-        let own = self.owed(packer, index, object);
-        if own == now || object == 0 || self.owed_of_family(packer, target.root) <= own {
-            return own;
+        let object = packer.views[index].wanted & target.object.bit();
+        match self.owed(packer, index, object) {
+            own if own == packer.world.tick() || object == 0 => own,
+            own => self.with_family(packer, target, index, own),
         }
-        let view = &packer.views[index];
-        if (view.stale | view.backlog.as_ref().map_or(0, |backlog| backlog.held())) & object != 0 {
+    }
+
+    /// The same, for a wanted target that needs only the earlier tick `own` for itself.
+    fn with_family(
+        &mut self,
+        packer: &mut Packer<'_>,
+        target: Target,
+        index: u32,
+        own: u64,
+    ) -> u64 {
+        let (now, object, view) = (packer.world.tick(), target.object.bit(), &packer.views[index]);
+        if left_behind(view) & object != 0 || self.owed_of_family(packer, target.root) <= own {
             return own;
         }
         let mut tracked = Tracked { views: packer.views, flight: packer.outbox.flight };
@@ -96,6 +112,7 @@ impl OwedTicks {
 
     /// The tick of the newest update that brings copies of wanted `objects` up to date, or 0 if they
     /// are known to be up to date. Changes that the client may not see do not count.
+    #[inline]
     fn owed(&mut self, packer: &Packer<'_>, index: u32, objects: u64) -> u64 {
         match *self.changed.get_or(index, || changed(packer, index)) & objects {
             0 => self.owed_from_earlier(packer, index, objects),
@@ -127,6 +144,10 @@ impl OwedTicks {
 fn changed(packer: &Packer<'_>, index: u32) -> u64 {
     let view = &packer.views[index];
     let Some(changes) = packer.world.changes_of(view.block) else { return 0 };
-    let held = view.backlog.as_ref().map_or(0, |backlog| backlog.held());
-    packer.changed_for(view, changes) & !(view.stale | held)
+    packer.changed_for(view, changes) & !left_behind(view)
+}
+
+/// The objects whose changes are not being sent.
+fn left_behind(view: &View) -> u64 {
+    view.stale | view.backlog.as_ref().map_or(0, |backlog| backlog.held())
 }

@@ -49,6 +49,7 @@ impl Packer<'_> {
 
     /// Whether the client has a copy of the target that stays, as do those of its parents. `index` is
     /// the target's view.
+    #[inline]
     pub(super) fn stays(&self, Target { object, root }: Target, index: u32) -> bool {
         let parents = || self.world.lineage(object).skip(1);
         staying(&self.views[index]) & object.bit() != 0

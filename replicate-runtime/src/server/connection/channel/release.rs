@@ -32,6 +32,7 @@ pub(super) struct Bundles([Bundle; 2]);
 
 impl Bundles {
     /// Queues a message after all that were given before. It is to wait for `tick`.
+    #[inline]
     pub fn push(&mut self, channel: &mut Channel, message: &Message, tick: u64) {
         let bundle = &mut self.0[usize::from(message.reliable)];
         let fits =
