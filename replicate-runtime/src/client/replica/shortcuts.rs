@@ -9,6 +9,7 @@ use crate::model::row::RowId;
 
 /// For how many ticks a shortcut lasts.
 const TICKS: usize = 64;
+const BLANK: (u64, RowId) = (u64::MAX, RowId::DEFAULTS);
 
 /// A copy's position in each tick's list. Only a copy whose baselines lag behind it has one.
 #[derive(Clone, Copy)]
@@ -25,17 +26,26 @@ pub(super) struct Shortcuts {
     /// By tick, and then by lane: a version and its tick. The copies that move together are
     /// neighbours here, so a packet reads few cache lines.
     versions: [Vec<(u64, RowId)>; TICKS],
+    free: Vec<Lane>,
 }
 
 impl Default for Shortcuts {
     fn default() -> Self {
-        Self { versions: [const { Vec::new() }; TICKS] }
+        Self { versions: [const { Vec::new() }; TICKS], free: Vec::new() }
     }
 }
 
 impl Shortcuts {
+    pub fn remove_lane(&mut self, lane: Lane) {
+        self.versions.iter_mut().for_each(|versions| versions[lane.index()] = BLANK);
+        self.free.push(lane);
+    }
+
     pub fn add_lane(&mut self) -> Lane {
-        self.versions.iter_mut().for_each(|versions| versions.push((u64::MAX, RowId::DEFAULTS)));
+        if let Some(lane) = self.free.pop() {
+            return lane;
+        }
+        self.versions.iter_mut().for_each(|versions| versions.push(BLANK));
         Lane(NonZeroU32::new(self.versions[0].len() as u32).expect("a slot has at most one lane"))
     }
 
@@ -65,5 +75,9 @@ mod tests {
         assert_eq!(shortcuts.get(lanes[1], 5), Some(RowId(7)));
         assert_eq!(shortcuts.get(lanes[0], 5), None);
         assert_eq!(shortcuts.get(lanes[1], 5 + TICKS as u64), None);
+
+        shortcuts.remove_lane(lanes[1]);
+        let reused = shortcuts.add_lane();
+        assert_eq!((reused.index(), shortcuts.get(reused, 5)), (1, None));
     }
 }

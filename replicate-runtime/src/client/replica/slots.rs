@@ -296,6 +296,9 @@ impl Slots {
         }
         let slot = &mut self.slots[index];
         self.places[slot.object_type()].remove(slot.copy_place());
+        if let Some(lane) = slot.lane.take() {
+            self.shortcuts.remove_lane(lane);
+        }
         (slot.place, slot.edited, slot.frozen_at, slot.hooks_off) = Default::default();
         (slot.tag, slot.ticket, slot.family, slot.subobjects_tick) = Default::default();
     }
