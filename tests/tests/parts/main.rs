@@ -1,5 +1,6 @@
 //! Subobjects and pooled objects.
 
+mod bytes;
 mod calls;
 mod damage;
 mod delivery;

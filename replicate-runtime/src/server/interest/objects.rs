@@ -118,6 +118,8 @@ pub(super) struct Objects {
     objects: Vec<ObjectInterest>,
     /// By block.
     classes: Vec<Classes>,
+    /// By block, the objects that have been given a priority or forced. The others have their type's.
+    prioritized: Vec<u64>,
     /// The objects that the next tick classifies again, and judges for every connection. It may
     /// list despawned objects.
     dirty: Vec<ObjectId>,
@@ -127,8 +129,10 @@ impl Objects {
     pub fn insert(&mut self, id: ObjectId, object: ObjectInterest) {
         if self.classes.len() <= id.block() {
             self.classes.resize(id.block() + 1, Classes::default());
+            self.prioritized.resize(id.block() + 1, 0);
             self.objects.resize(self.classes.len() * BLOCK_SIZE, object.clone());
         }
+        self.prioritized[id.block()] &= !id.bit();
         debug_assert!(!self.is_classified(id), "the slot's last object was removed");
         *self.get_mut(id) = object;
     }
@@ -163,10 +167,16 @@ impl Objects {
 
     pub fn set_priority(&mut self, id: ObjectId, priority: f32) {
         self.get_mut(id).priority = priority;
+        self.prioritized[id.block()] |= id.bit();
     }
 
     pub fn force_update(&mut self, id: ObjectId, tick: u64) {
         self.get_mut(id).forced_at = tick;
+        self.prioritized[id.block()] |= id.bit();
+    }
+
+    pub fn prioritized(&self, block: usize) -> u64 {
+        self.prioritized[block]
     }
 
     pub fn set_dormancy(&mut self, id: ObjectId, dormancy: Dormancy, tick: u64) {

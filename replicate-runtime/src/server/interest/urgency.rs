@@ -25,21 +25,22 @@ pub(crate) struct Urgency<'a> {
 }
 
 impl Urgency<'_> {
-    /// Scores some roots of a block whose updates have waited since tick `since`. Higher scores go
-    /// first. Neighbours with equal scores are shown to `add` together, as most are.
+    /// Scores some roots of a block whose updates have waited since tick `since`, and shows `add`
+    /// each score with the roots that have it. Higher scores go first.
     pub fn rank(&self, block: usize, roots: u64, since: u64, mut add: impl FnMut(f64, u64)) {
         let waited = (self.world.tick() - since + 1) as f64;
-        let mut add =
-            |priority: f64, roots| add(waited * (priority + (waited / AGING_TICKS).powi(4)), roots);
-        let (mut last, mut alike) = (0.0, 0);
-        for slot in ones(roots) {
+        let score = |slot| {
             let priority = self.priority(self.world.block(block).id(block, slot), since);
-            if priority != last && alike != 0 {
-                add(last, std::mem::take(&mut alike));
-            }
-            (last, alike) = (priority, alike | 1 << slot);
-        }
-        add(last, alike);
+            waited * (priority + (waited / AGING_TICKS).powi(4))
+        };
+        // Without a viewpoint, only the game tells objects of one type apart.
+        let target = self.connection.view_target().filter(|id| id.block() == block);
+        let apart = match self.connection.viewpoints() {
+            [] => self.objects.prioritized(block) | target.map_or(0, |id| id.bit()),
+            _ => u64::MAX,
+        };
+        ones(roots & apart).for_each(|slot| add(score(slot), 1 << slot));
+        ones(roots & !apart).take(1).for_each(|slot| add(score(slot), roots & !apart));
     }
 
     /// An object's priority, weighted by where it is.

@@ -7,6 +7,8 @@
 
 use std::ops::Range;
 
+use foldhash::HashSet;
+
 use super::batch::Batch;
 use super::encode::{EncodeKey, Start};
 use super::outbox::Full;
@@ -49,7 +51,9 @@ impl Piece {
 pub(super) struct Gathering {
     members: Vec<Member>,
     /// The members whose subobjects must wait.
-    absent: Vec<ObjectId>,
+    absent: HashSet<ObjectId>,
+    /// The members whose starting state has been planned.
+    started: HashSet<ObjectId>,
     pub pieces: Vec<Piece>,
     /// The tick and connection of each family's last turn, and then of its arrived life's.
     visits: Vec<(u64, usize)>,
@@ -194,7 +198,7 @@ impl Packer<'_> {
             let is_orphan = parent.is_some_and(|parent| absent.contains(&parent));
             let stays = among(view.wanted & !view.leaving()) && !is_orphan;
             if !stays && among(view.wanted) {
-                absent.push(id);
+                absent.insert(id);
             }
             if !(stays || among(view.leaving())) || among(view.steady) {
                 continue;
@@ -265,6 +269,7 @@ impl Packer<'_> {
             self.tracked().track(view, id.bit()).end_hold(id.bit());
         }
         let mut pieces = std::mem::take(&mut self.workspace.gathering.pieces);
+        let mut started = std::mem::take(&mut self.workspace.gathering.started);
         let members = &self.workspace.gathering.members[family];
         let batch = |member: &Member| {
             let view = &self.views[member.view];
@@ -288,17 +293,12 @@ impl Packer<'_> {
         let start = pieces.len();
         for member in members {
             let (id, backlog) = (member.id, self.views[member.view].backlog());
-            let is_born = |parent: ObjectId| {
-                let born = |piece: &Piece| {
-                    self.views[piece.view].block == parent.block()
-                        && piece.batch.objects == parent.bit()
-                };
-                pieces[start..].iter().any(born)
-            };
+
             if backlog.births & !backlog.created & id.bit() != 0
                 && let Some(encode_key) = self.birth(id.block(), id.slot())
-                && self.world.parent_of(id).is_none_or(is_born)
+                && self.world.parent_of(id).is_none_or(|parent| started.contains(&parent))
             {
+                started.insert(id);
                 add(
                     &mut pieces,
                     start,
@@ -327,7 +327,8 @@ impl Packer<'_> {
                 add(&mut pieces, start, member.view, batch(member));
             }
         }
-        self.workspace.gathering.pieces = pieces;
+        started.clear();
+        (self.workspace.gathering.pieces, self.workspace.gathering.started) = (pieces, started);
     }
 
     /// No less than the bits of the pieces from `first` on.

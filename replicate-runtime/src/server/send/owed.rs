@@ -149,6 +149,9 @@ impl Packer<'_> {
         }
         list.sort_by_key(|owed| (owed.root_block, owed.is_subobject));
 
+        if !list.iter().any(|owed| self.may_have_family(owed)) {
+            return;
+        }
         let mut whole = std::mem::take(&mut self.workspace.whole);
         whole.clear();
         for unit in units(list) {
@@ -188,13 +191,18 @@ impl Packer<'_> {
         }
     }
 
+    /// Whether more than these objects themselves may have to go.
+    fn may_have_family(&self, owed: &Owed) -> bool {
+        owed.is_subobject
+            || self.dormant_roots.is_some()
+            || self.world.block(owed.block as usize).lives() != 0
+    }
+
     /// Copies a unit to `list`. Families with nothing due are left out, the others get their roots
     /// if those are in flight, and those that sections alone cannot carry are marked as ordered.
     fn complete_families(&mut self, unit: &[Owed], list: &mut Vec<Owed>) {
         let (world, root_block) = (self.world, unit[0].root_block as usize);
-        let block = world.block(root_block);
-        let has_subobjects = unit[unit.len() - 1].is_subobject;
-        if !has_subobjects && block.lives() == 0 && self.dormant_roots.is_none() {
+        if !self.may_have_family(&unit[unit.len() - 1]) {
             return list.extend_from_slice(unit);
         }
 

@@ -127,7 +127,7 @@ impl Packer<'_> {
         outcome
     }
 
-    /// Shows `add` each family of a unit once, with its score. Neighbours that score the same come together.
+    /// Shows `add` each family of a unit once, with its score. Those that score the same may come together.
     fn claim(&self, unit: &[Owed], urgency: &Urgency<'_>, mut add: impl FnMut(u64, u64)) {
         let (world, root_block) = (self.world, unit[0].root_block as usize);
         let mut left = roots_of(unit);

@@ -226,3 +226,71 @@ impl AckHistory {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const A: u64 = 0b01;
+    const B: u64 = 0b10;
+
+    /// Both objects are held from tick 1, and are sent in each of `ticks`.
+    fn sent_in(ticks: &[u64]) -> AckHistory {
+        let mut history = AckHistory::default();
+        history.adopt(1, A | B);
+        ticks.iter().for_each(|&tick| history.sent(tick, A | B, true));
+        history
+    }
+
+    #[test]
+    fn a_tick_is_held_only_once_its_update_is_acknowledged() {
+        let mut history = sent_in(&[5]);
+        assert_eq!([4, 5, 9].map(|tick| history.held_at(tick)), [A | B, 0, 0]);
+        assert_eq!(history.resolve(5, A, A), (A, 0));
+        assert_eq!([history.held_at(9), history.in_flight()], [A, B]);
+    }
+
+    #[test]
+    fn a_lost_update_is_sent_again_unless_a_newer_one_has_been() {
+        let mut history = sent_in(&[5]);
+        history.sent(6, A, true);
+        assert_eq!(history.resolve(5, A | B, 0), (A | B, B));
+        assert_eq!(history.newest_held(7, A | B), (4, A | B, true));
+    }
+
+    #[test]
+    fn an_acknowledgement_says_nothing_of_a_forgotten_object() {
+        let mut history = sent_in(&[5]);
+        history.forget(A);
+        assert_eq!(history.resolve(5, A | B, A | B), (B, 0));
+        assert_eq!(history.held_at(5), B);
+    }
+
+    #[test]
+    fn a_change_of_permissions_rules_out_every_earlier_baseline() {
+        let mut history = sent_in(&[5]);
+        history.restart(6, A);
+        history.resolve(5, A | B, A | B);
+        assert!((1..9).all(|tick| history.held_at(tick) & A == 0));
+        assert_eq!(history.newest_held(7, A), (4, A, false));
+    }
+
+    #[test]
+    fn an_object_is_steady_once_no_loss_lies_in_the_stretch() {
+        let mut history = sent_in(&[5, 6, 7]);
+        history.resolve(5, A | B, A);
+        history.resolve(6, A | B, A | B);
+        assert_eq!([history.steady(4, 6), history.steady(6, 6)], [A, A | B]);
+    }
+
+    #[test]
+    fn a_gap_stays_unheld_even_before_the_records_begin() {
+        let mut history = sent_in(&[5]);
+        history.resolve(5, A | B, A | B);
+        history.trim(Baselines { baseline: 9, older: 8 }, 0);
+        history.adopt_until(1, 3, 0b100);
+        history.adopt_until(1, 6, 0b1000);
+        assert_eq!([6, 7].map(|tick| history.held_at(tick) & 0b1100), [0b1000, 0]);
+        assert_eq!(history.newest_held(9, 0b100), (3, 0b100, false));
+    }
+}

@@ -106,7 +106,10 @@ impl Views {
     pub fn tidy(&mut self, tick: u64, baselines: Baselines, answered: Option<u64>, horizon: u64) {
         self.queue.retain(|&index| {
             let view = &mut self.views[index as usize];
-            view.tidy(tick, baselines, answered, horizon);
+            // During a long join, most backlogs hold only spawns that wait for room.
+            if view.tracked() & view.announced != 0 {
+                view.tidy(tick, baselines, answered, horizon);
+            }
             if view.tracked() != 0 {
                 return true;
             }
