@@ -211,7 +211,8 @@ impl Explainer<'_> {
     fn delivery(&self, id: ObjectId) -> Delivery {
         let Self { world, connection, .. } = *self;
         let index = connection.id.index();
-        let Some(flight) = connection.sent_packets().filter(|_| connection.is_admitted()) else {
+        let Some(sent_packets) = connection.sent_packets().filter(|_| connection.is_admitted())
+        else {
             return Delivery::NotAdmitted;
         };
         let Some(view_index) = self.subscriptions.view(id.block(), index) else {
@@ -221,7 +222,7 @@ impl Explainer<'_> {
         let backlog = view.backlog.as_deref().filter(|_| among(view.tracked()));
         let unconfirmed = match backlog {
             Some(backlog) => !among(backlog.ack_history.held_at(world.tick())),
-            None => flight.carries(view_index, id.bit()),
+            None => sent_packets.carries(view_index, id.bit()),
         };
         match backlog {
             _ if !among(view.interest()) => Delivery::NoCopy,

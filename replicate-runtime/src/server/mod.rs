@@ -73,7 +73,7 @@ const STALL_TIMEOUTS: u32 = 3;
 
 /// Owns the replicated objects, and turns their changes into packets for each connection.
 ///
-/// It does no I/O and reads no clock. Give it each packet that arrives with
+/// It does no I/O, and takes the time from its caller. Give it each packet that arrives with
 /// [`receive`](Self::receive), and call [`tick`](Self::tick) at a steady rate. Times are from any
 /// start that the game likes.
 ///
@@ -249,7 +249,7 @@ impl Server {
         if let Some(pause) = self.pauses.frame(now) {
             self.connections.iter_mut().for_each(|connection| connection.exclude_pause(pause));
             self.closing.exclude_pause(pause);
-            self.fan_out.excuse(pause);
+            self.fan_out.exclude_pause(pause);
             self.authority.writers.exclude_pause(pause);
         }
         self.close_unresponsive(now);
@@ -274,9 +274,13 @@ impl Server {
             self.close(id, reason);
         }
         let (history_ticks, patience) = (self.world.history_ticks(), timeout * STALL_TIMEOUTS);
-        while let Some(id) =
-            self.fan_out.bury(now, history_ticks, patience, &mut self.world, &self.connections)
-        {
+        while let Some(id) = self.fan_out.free_slots(
+            now,
+            history_ticks,
+            patience,
+            &mut self.world,
+            &self.connections,
+        ) {
             self.close(id, DisconnectReason::Stalled);
         }
     }
@@ -287,7 +291,7 @@ impl Server {
         self.pools.check_owners(&mut self.world, &self.relevancy);
         self.world.withhold_initial_only_changes();
         self.calls.renew_announcements(self.world.tick(), &self.fan_out, &mut self.connections);
-        self.fan_out.spread(now, &mut self.world, &mut self.relevancy, &mut self.connections);
+        self.fan_out.update_views(now, &mut self.world, &mut self.relevancy, &mut self.connections);
         let (authority, cx) = &mut self.authority();
         authority.writers.send_orders(cx);
     }

@@ -117,7 +117,7 @@ impl Server {
         for &id in &ending {
             if must_send_now(world, id) {
                 world.copy_final_state(id);
-                fan_out.witness_brief_life(id, world, relevancy, connections);
+                fan_out.show_brief_life(id, world, relevancy, connections);
             } else {
                 fan_out.guard_final_state(id, world, relevancy, connections);
             }

@@ -9,7 +9,7 @@ use crate::base::limits::MAX_HISTORY_TICKS;
 use crate::schema::Line;
 
 /// The version of the wire format. Raise it in a release that changes these modules.
-pub(crate) const VERSION: u16 = 2;
+pub(crate) const VERSION: u16 = 3;
 /// These bytes and the version start a control packet in every release, so that any two can
 /// refuse each other clearly. The first marks the packet's kind.
 const MAGIC: [u8; 4] = *b"\xffrep";

@@ -100,8 +100,8 @@ impl LastState<'_> {
         let (world, views) = (&*self.world, &self.connection.views);
         let is_replay_new = self.connection.replay != self.connection.replay_in_force;
         let mut in_flight = BTreeMap::<u32, u64>::new();
-        if let Some((_, flight)) = &mut self.connection.established {
-            flight.for_each_unanswered(|_, sent| {
+        if let Some((_, sent_packets)) = &mut self.connection.established {
+            sent_packets.for_each_unanswered(|_, sent| {
                 *in_flight.entry(sent.view).or_default() |= sent.objects
             });
         }
@@ -200,13 +200,14 @@ impl LastState<'_> {
     /// A tick that the client's copy of an object is known to have reached, or 0.
     fn known_tick(&self, id: ObjectId) -> u64 {
         let (tick, object) = (self.world.tick() + 1, id.bit());
-        let (Some(view), Some((_, flight))) = (self.view(id), &self.connection.established) else {
+        let (Some(view), Some((_, sent_packets))) = (self.view(id), &self.connection.established)
+        else {
             return 0;
         };
         let is_replay_new = self.connection.replay != self.connection.replay_in_force;
         match &view.backlog {
             _ if self.world.is_access_edited(id) || is_replay_new || view.stale & object != 0 => 0,
-            _ if view.steady & object != 0 => view.held.newest(flight.answered_tick(tick)),
+            _ if view.steady & object != 0 => view.held.newest(sent_packets.answered_tick(tick)),
             Some(backlog) if backlog.held() & object == 0 => {
                 backlog.ack_history.newest_held(tick, object).0
             }
@@ -225,7 +226,7 @@ impl LastState<'_> {
             let (world, row, arrays) = (&*self.world, preview.row, &preview.arrays[..]);
             let standalone = Standalone { world, id, audience, is_spawn, row, arrays };
             let carries = |index| {
-                is_spawn || standalone.is_news(index, since, preview.changed.contains(index))
+                is_spawn || standalone.is_lacking(index, since, preview.changed.contains(index))
             };
             let properties = world.table(object_type).layout.properties.len();
             // A change of role shows in no property, so an unconfirmed object is always sent.

@@ -237,7 +237,7 @@ impl Connection {
     /// The record of the packets in flight, once the connection is established.
     #[inline]
     pub fn sent_packets(&self) -> Option<&SentPackets> {
-        self.established.as_ref().map(|(_, flight)| flight)
+        self.established.as_ref().map(|(_, sent_packets)| sent_packets)
     }
 
     pub fn round_trip(&self) -> Option<Duration> {
@@ -253,15 +253,15 @@ impl Connection {
     /// The views of a connection that has joined.
     #[inline]
     pub fn tracked(&mut self) -> Tracked<'_> {
-        let (_, flight) = self.established.as_mut().expect("the connection has joined");
-        Tracked { views: &mut self.views, flight }
+        let (_, sent_packets) = self.established.as_mut().expect("the connection has joined");
+        Tracked { views: &mut self.views, sent_packets }
     }
 
     /// Whether the client has acknowledged everything, and nothing waits to be sent.
     pub fn is_settled(&self) -> bool {
         // Messages wait for the join, so until then they are no work.
         let has_messages = self.joined && self.channel.iter().any(|channel| !channel.is_idle());
-        self.sent_packets().is_some_and(|flight| flight.is_idle())
+        self.sent_packets().is_some_and(|sent_packets| sent_packets.is_idle())
             && !self.is_due_to_join()
             && self.replay == self.replay_in_force
             && !has_messages
@@ -277,7 +277,7 @@ impl Connection {
         let backlog = self.views[view].backlog.as_ref();
         backlog.is_some_and(|backlog| {
             objects & (backlog.pending | backlog.streaming) != 0
-                && (self.stream.is_empty() || self.stream.is_getting_on(tick))
+                && (self.stream.is_empty() || self.stream.is_progressing(tick))
         })
     }
 
@@ -304,7 +304,8 @@ impl Connection {
         let given_up = self.handshake.given_up().filter(|_| self.established.is_none());
         let timeout = timeout.max(self.liveness.allowed_pause());
         let timeout = given_up.map_or(timeout, |_| SECOND_HELLO_WAIT);
-        let is_out_of_packets = || self.established.iter().any(|(_, flight)| flight.is_exhausted());
+        let is_out_of_packets =
+            || self.established.iter().any(|(_, sent_packets)| sent_packets.is_exhausted());
         self.liveness.has_expired(now, tick, timeout, is_out_of_packets).then(|| {
             match self.liveness.is_leaving() {
                 true => DisconnectReason::ClosedByClient,
@@ -316,27 +317,29 @@ impl Connection {
     /// Leaves a pause of the server's out of the client's silence and round trips.
     pub fn exclude_pause(&mut self, pause: Pause) {
         self.liveness.exclude_pause(pause);
-        self.established.iter_mut().for_each(|(_, flight)| flight.excuse(pause));
+        self.established.iter_mut().for_each(|(_, sent_packets)| sent_packets.exclude_pause(pause));
     }
 
     /// The traffic since [`reset_traffic`](Self::reset_traffic), once the connection is established.
     pub fn profile(&self) -> Option<ConnectionProfile> {
-        let flight = self.sent_packets()?;
-        let Traffic { packets, bytes, lost } = flight.traffic;
+        let sent_packets = self.sent_packets()?;
+        let Traffic { packets, bytes, lost } = sent_packets.traffic;
         Some(ConnectionProfile {
             connection: self.id,
-            round_trip: flight.round_trip(),
+            round_trip: sent_packets.round_trip(),
             packets,
             packets_lost: lost,
             bytes,
-            packets_in_flight: flight.loaded(),
+            packets_in_flight: sent_packets.loaded(),
             waiting_objects: self.views.waiting(),
             waiting_call_bytes: self.reliable_weight(),
         })
     }
 
     pub fn reset_traffic(&mut self) {
-        self.established.iter_mut().for_each(|(_, flight)| flight.traffic = Traffic::default());
+        self.established
+            .iter_mut()
+            .for_each(|(_, sent_packets)| sent_packets.traffic = Traffic::default());
     }
 
     /// Acts as if a new connection had been sent this many chunks.
@@ -419,7 +422,7 @@ impl Connection {
         now: Duration,
         ReceiveBuffers { ack, doubts, resent }: &mut ReceiveBuffers,
     ) -> Result<Received, PacketError> {
-        let Some((session, flight)) = &mut self.established else {
+        let Some((session, sent_packets)) = &mut self.established else {
             let session = self.handshake.session(self.id).ok_or(PacketError::Stale)?;
             ack.read(packet, session, session.first_sequence())?;
             check_fragments(&self.channel, ack)?;
@@ -427,12 +430,14 @@ impl Connection {
             self.liveness.note_established(now);
             return Ok(Received::Established);
         };
-        ack.read(packet, *session, flight.next_sequence())?;
+        ack.read(packet, *session, sent_packets.next_sequence())?;
         check_fragments(&self.channel, ack)?;
-        Tracked { views: &mut self.views, flight }.note_doubts(ack, doubts, resent);
+        Tracked { views: &mut self.views, sent_packets }.note_doubts(ack, doubts, resent);
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
-        if flight.acknowledge(ack, now, |item, fate| resolve(item, fate, views, stream, names)) {
-            self.liveness.note_progress(now, flight.acked_tick);
+        if sent_packets
+            .acknowledge(ack, now, |item, fate| resolve(item, fate, views, stream, names))
+        {
+            self.liveness.note_progress(now, sent_packets.acked_tick);
         }
         Ok(Received::Nothing)
     }
@@ -449,14 +454,14 @@ impl Connection {
         packet: &mut BitWriter,
         send: &mut dyn FnMut(&[u8]),
     ) -> Option<Allowance> {
-        let Some((_, flight)) = &mut self.established else {
+        let Some((_, sent_packets)) = &mut self.established else {
             if let Some(reply) = self.handshake.reply(self.id, tick, config.history_ticks) {
                 send(reply.write(self.handshake.nonce(), packet));
             }
             return None;
         };
         if self.liveness.silent_ticks(tick) >= MAX_TICK_GAP / 2
-            && (tick.is_multiple_of(RESYNC_TICKS) || flight.needs_probe(tick, now))
+            && (tick.is_multiple_of(RESYNC_TICKS) || sent_packets.needs_probe(tick, now))
         {
             let resync = ControlMessage::Resync { tick };
             let packet = resync.write(self.handshake.nonce(), packet);
@@ -464,7 +469,7 @@ impl Connection {
             send(packet);
         }
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
-        flight.detect_losses(now, |item, fate| resolve(item, fate, views, stream, names));
+        sent_packets.detect_losses(now, |item, fate| resolve(item, fate, views, stream, names));
         let packet_size = self.packet_size;
         let packet_size =
             self.budget.as_ref().map_or(packet_size, |budget| budget.packet_size(packet_size));
@@ -496,24 +501,26 @@ impl Connection {
             send(packet);
         }
         let established = self.established.as_mut().expect("it has begun a tick");
-        let (_, flight) = &*established;
+        let (_, sent_packets) = &*established;
         let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
         let channel =
             self.channel.as_deref_mut().filter(|channel| self.joined && !channel.is_idle());
         if views.is_at_rest()
             && stream.is_empty()
             && channel.is_none()
-            && !flight.needs_probe(world.tick(), now)
+            && !sent_packets.needs_probe(world.tick(), now)
         {
             return;
         }
         let (tick, horizon) = (world.tick(), self.history.horizon());
-        let (answered, acked) = (flight.answered_tick(tick), flight.acked_tick);
+        let (answered, acked) = (sent_packets.answered_tick(tick), sent_packets.acked_tick);
         names.start_tick(tick, config.history_ticks);
         let is_overdue = |&index: &u32| views[index].backlog().overdue & views[index].ready() != 0;
         let mut outbox =
             Outbox::new(established, (tick, now), allowance, &mut buffers.packet, send);
-        outbox.is_backlogged = world.has_smoothed_types() && views.queue.iter().any(is_overdue);
+        outbox.is_backlogged = world.has_smoothed_types()
+            && views.was_short
+            && views.backlogged.iter().any(is_overdue);
         outbox.tally = buffers.tally.as_mut();
         let mut packer = Packer {
             world,
@@ -532,7 +539,7 @@ impl Connection {
                 acked,
                 self.replay_in_force,
             ),
-            bulk_allowance: allowance.packets * allowance.packet_size * 8,
+            large_allowance: allowance.packets * allowance.packet_size * 8,
         };
         packer.withdraw_snapshots();
         let (connection, has_budget) = (self.id.index(), self.budget.is_some());

@@ -1,4 +1,4 @@
-//! Has objects sent afresh when what a connection may see of them changes.
+//! Has objects sent again when what a connection may see of them changes.
 
 use super::FanOut;
 use crate::base::id::ObjectId;
@@ -8,7 +8,7 @@ use crate::server::tracking::{Tracked, View};
 use crate::server::world::{Access, Audience, World};
 
 impl FanOut {
-    pub(super) fn spread_access(
+    pub(super) fn apply_access_edit(
         &self,
         id: ObjectId,
         [before, after]: [&Access; 2],
@@ -48,7 +48,7 @@ pub(super) fn switch_replay(connection: &mut Connection, world: &mut World) {
     }
 }
 
-/// Has a view send an object afresh, if what it may see of it or its role is not as it was.
+/// Has a view send an object again, if what it may see of it or its role is not as it was.
 fn reconsider(
     mut tracked: Tracked<'_>,
     index: u32,

@@ -114,11 +114,11 @@ impl FanOut {
     }
 
     /// Has each connection for which an object is relevant get it, though it ends before `tick`.
-    pub fn promise_everywhere(&self, id: ObjectId, tick: u64, connections: &mut ConnectionTable) {
+    pub fn announce_everywhere(&self, id: ObjectId, tick: u64, connections: &mut ConnectionTable) {
         for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {
             let view = &mut connections[connection].views[view];
             if view.wanted & !view.announced & id.bit() != 0 {
-                view.promise(tick, id.bit());
+                view.ensure_announced(tick, id.bit());
             }
         }
     }

@@ -27,7 +27,7 @@ pub(crate) fn is_asleep(
     let is_kept = view.stale | !view.wanted;
     if is_kept & object != 0
         || view.steady & object != 0
-            && view.held.newest(tracked.flight.answered_tick(tick)) >= since
+            && view.held.newest(tracked.sent_packets.answered_tick(tick)) >= since
     {
         return true;
     }
@@ -59,13 +59,13 @@ impl Holding {
     ) {
         self.flushed.sort_unstable();
         for place in 0..world.changes().len() {
-            let (index, news) = world.changes()[place];
-            for slot in ones(news.changed_for_any() & !news.despawned) {
+            let (index, changes) = world.changes()[place];
+            for slot in ones(changes.changed_for_any() & !changes.despawned) {
                 let id = world.block(index).id(index, slot);
                 if relevancy.object(world.root_of(id)).is_dormant()
                     && self.flushed.binary_search(&(id, None)).is_err()
                 {
-                    self.hold(id, &news, world, relevancy, subscriptions, connections);
+                    self.hold(id, &changes, world, relevancy, subscriptions, connections);
                 }
             }
         }
@@ -83,7 +83,7 @@ impl Holding {
     fn hold(
         &mut self,
         id: ObjectId,
-        news: &BlockChanges,
+        changes: &BlockChanges,
         world: &mut World,
         relevancy: &Relevancy,
         subscriptions: &Subscriptions,
@@ -95,7 +95,7 @@ impl Holding {
             let mut tracked = connections[connection].tracked();
             let had = &tracked.views[view];
             let audience = Audience { owner: had.owned & id.bit() != 0, replay };
-            let changed = news.changed[audience.index()] & id.bit();
+            let changed = changes.changed[audience.index()] & id.bit();
             let was_dormant = relevancy
                 .dormant_since(connection, world.root_of(id))
                 .is_some_and(|since| since < world.tick());

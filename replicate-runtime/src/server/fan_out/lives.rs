@@ -9,7 +9,7 @@ use crate::server::world::{Audience, World};
 
 impl FanOut {
     /// Has each connection see a life that ends before its first tick, if it is relevant now.
-    pub fn witness_brief_life(
+    pub fn show_brief_life(
         &mut self,
         id: ObjectId,
         world: &World,
@@ -27,7 +27,7 @@ impl FanOut {
     }
 
     /// Notes which connections the `spawned` lives of a block are relevant to.
-    pub(super) fn witness(
+    pub(super) fn note_new_lives(
         &self,
         index: usize,
         spawned: u64,
@@ -41,7 +41,7 @@ impl FanOut {
             let Some(backlog) = &mut view.backlog else {
                 continue;
             };
-            backlog.births |= lives & view.wanted;
+            backlog.owed_starts |= lives & view.wanted;
             for slot in ones(lives & view.wanted & if replay { u64::MAX } else { view.owned }) {
                 let audience = Audience { owner: view.owned >> slot & 1 == 1, replay };
                 world.note_spawn_audience(index, slot, connection, audience);

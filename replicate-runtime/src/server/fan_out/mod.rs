@@ -1,4 +1,10 @@
-//! Carries each tick's news from the world to the views that it concerns.
+//! Carries each tick's outcome from the world to the views that it concerns.
+//!
+//! [`FanOut`] owns the subscriptions of every block, and the despawned objects whose copies have yet
+//! to end. `Server::tick` calls it between the diff and packing, and `teardown` when an object ends.
+//!
+//! It promises that every view has heard of the tick's spawns, despawns, changes of permissions and
+//! decisions of relevancy before anything is packed, and that no slot is freed while a copy is left.
 
 mod access;
 mod decisions;
@@ -16,22 +22,23 @@ pub(super) use parked::ParkedCopies;
 use self::access::switch_replay;
 use self::departures::Departures;
 use self::dormancy::Holding;
-use self::tombstones::Remains;
+use self::tombstones::Tombstones;
 use super::connection::{Connection, ConnectionTable};
 use super::interest::{Decision, Relevancy};
 use super::tracking::Subscriptions;
 use super::world::World;
 use crate::base::id::ObjectId;
 
+use crate::base::prefetch::{in_stages, prefetch};
 use crate::schema::Schema;
 
 pub(super) struct FanOut {
     pub subscriptions: Subscriptions,
     pub parked_copies: ParkedCopies,
     pub departures: Departures,
-    remains: VecDeque<Remains>,
+    tombstones: VecDeque<Tombstones>,
     /// When the oldest of them was last held up, as by bandwidth, which is no fault of a client's.
-    excused_at: Duration,
+    held_up_at: Duration,
     /// What relevancy has decided in the last tick.
     pub decisions: Vec<Decision>,
     /// Set if writes to dormant objects wait for a flush.
@@ -44,8 +51,8 @@ impl FanOut {
             subscriptions: Subscriptions::default(),
             parked_copies: ParkedCopies::default(),
             departures: Departures::new(schema),
-            remains: VecDeque::new(),
-            excused_at: Duration::ZERO,
+            tombstones: VecDeque::new(),
+            held_up_at: Duration::ZERO,
             decisions: Vec::new(),
 
             holding: hold_dormant_writes.then(Holding::default),
@@ -56,7 +63,7 @@ impl FanOut {
         self.parked_copies.has_work() || self.holding.as_ref().is_some_and(Holding::has_work)
     }
 
-    pub fn spread(
+    pub fn update_views(
         &mut self,
         now: Duration,
         world: &mut World,
@@ -71,7 +78,7 @@ impl FanOut {
                     relevancy.reconsider(owner.index(), id);
                 }
             }
-            self.spread_access(id, [&before, &after], world, connections);
+            self.apply_access_edit(id, [&before, &after], world, connections);
         }
         for connection in connections.iter_mut() {
             if connection.apply_replay() {
@@ -89,35 +96,56 @@ impl FanOut {
         self.decisions.clear();
         relevancy.decide(now, world, has_copy, &mut self.decisions);
         let decisions = std::mem::take(&mut self.decisions);
-        for &decision in &decisions {
-            self.carry_out(decision, world, relevancy, &mut connections[decision.connection]);
-        }
+        in_stages(&decisions, 4, |stage, &decision| match stage {
+            0 | 1 => self.subscriptions.prefetch(stage, decision.block),
+            2 => {
+                let view = self.subscriptions.view(decision.block, decision.connection);
+                view.into_iter()
+                    .for_each(|view| prefetch(&connections[decision.connection].views[view]));
+            }
+            _ => self.carry_out(decision, world, relevancy, &mut connections[decision.connection]),
+        });
         self.decisions = decisions;
         self.decisions.shrink_to(4096.max(2 * self.decisions.len()));
 
         if let Some(holding) = &mut self.holding {
             holding.hold_and_flush(world, relevancy, &self.subscriptions, connections);
         }
+        self.fill_inboxes(world, connections);
         for place in 0..world.changes().len() {
-            let (block, news) = world.changes()[place];
-            if news.changed_for_any() != 0 {
-                self.subscriptions.of(block, news.changed_for_any()).for_each(
-                    |(connection, view)| {
-                        connections[connection].views.inbox.push((view, place as u32));
-                    },
-                );
+            let (block, changes) = world.changes()[place];
+            if changes.spawned != 0 && changes.spawned & world.block(block).lives() != 0 {
+                self.note_new_lives(block, changes.spawned, world, connections);
             }
-            if news.spawned != 0 && news.spawned & world.block(block).lives() != 0 {
-                self.witness(block, news.spawned, world, connections);
-            }
-            let objects = news.despawned;
+            let objects = changes.despawned;
             if objects != 0 {
                 for (connection, view) in self.subscriptions.of(block, objects) {
                     connections[connection].tracked().track(view, objects).despawned(objects);
                 }
-                self.remains.push_back(Remains { block, objects, tick: world.tick(), time: now });
+                self.tombstones.push_back(Tombstones {
+                    block,
+                    objects,
+                    tick: world.tick(),
+                    time: now,
+                });
             }
         }
+    }
+
+    /// Lists each changed block for the connections that its changes concern.
+    fn fill_inboxes(&self, world: &World, connections: &mut ConnectionTable) {
+        let mut place = 0;
+        in_stages(world.changes(), 3, |stage, (block, changes)| {
+            if stage < 2 {
+                return self.subscriptions.prefetch(stage, *block);
+            }
+            self.subscriptions.of(*block, changes.changed_for_any()).for_each(
+                |(connection, view)| {
+                    connections[connection].views.inbox.push((view, place));
+                },
+            );
+            place += 1;
+        });
     }
 
     /// Tells the subscriptions of a connection's views whose backlogs have ended in this tick.
@@ -136,7 +164,7 @@ pub(super) fn holders(
 ) -> impl Iterator<Item = usize> {
     subscriptions.of(id.block(), id.bit()).filter_map(move |(connection, view)| {
         let view = &connections[connection].views[view];
-        let births = || view.backlog.as_ref().map_or(0, |backlog| backlog.births);
-        (view.interest() & id.bit() != 0 || births() & id.bit() != 0).then_some(connection)
+        let owed_starts = || view.backlog.as_ref().map_or(0, |backlog| backlog.owed_starts);
+        (view.interest() & id.bit() != 0 || owed_starts() & id.bit() != 0).then_some(connection)
     })
 }

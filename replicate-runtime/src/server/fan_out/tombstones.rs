@@ -10,10 +10,10 @@ use crate::server::world::World;
 
 /// How many times longer a despawn may take if it is held up, as by bandwidth. A client can bring that about,
 /// by having the same bytes resent, and every later despawn waits behind it.
-const EXCUSED_FACTOR: u32 = 10;
+const HELD_UP_FACTOR: u32 = 10;
 
 /// Despawned objects, which keep their slots and final state until every copy is gone.
-pub(super) struct Remains {
+pub(super) struct Tombstones {
     pub block: usize,
     pub objects: u64,
     pub tick: u64,
@@ -22,9 +22,9 @@ pub(super) struct Remains {
 
 impl FanOut {
     /// Leaves a pause of the server's out of the time that each despawn has waited.
-    pub fn excuse(&mut self, pause: Pause) {
-        self.remains.iter_mut().for_each(|remains| pause.exclude_from(&mut remains.time));
-        pause.exclude_from(&mut self.excused_at);
+    pub fn exclude_pause(&mut self, pause: Pause) {
+        self.tombstones.iter_mut().for_each(|tombstones| pause.exclude_from(&mut tombstones.time));
+        pause.exclude_from(&mut self.held_up_at);
     }
 
     /// Frees the slots of despawned objects, and returns a connection that has held one up for
@@ -32,7 +32,7 @@ impl FanOut {
     ///
     /// Slots rest for the length of the history first. Which id a new object gets then seldom
     /// depends on how fast any client acknowledges, and so tells other clients nothing.
-    pub fn bury(
+    pub fn free_slots(
         &mut self,
         now: Duration,
         history_ticks: u64,
@@ -41,27 +41,29 @@ impl FanOut {
         connections: &ConnectionTable,
     ) -> Option<ConnectionId> {
         let mut stalled = None;
-        while let Some(remains) =
-            self.remains.front().filter(|remains| remains.tick + history_ticks <= world.tick())
+        while let Some(tombstones) = self
+            .tombstones
+            .front()
+            .filter(|tombstones| tombstones.tick + history_ticks <= world.tick())
         {
-            let holder = self.subscriptions.of(remains.block, remains.objects).find(
+            let holder = self.subscriptions.of(tombstones.block, tombstones.objects).find(
                 |&(connection, view)| {
-                    connections[connection].views[view].interest() & remains.objects != 0
+                    connections[connection].views[view].interest() & tombstones.objects != 0
                 },
             );
             if let Some((connection, view)) = holder {
-                if connections[connection].is_held_up(view, remains.objects, world.tick()) {
-                    self.excused_at = now;
+                if connections[connection].is_held_up(view, tombstones.objects, world.tick()) {
+                    self.held_up_at = now;
                 }
                 let allowed_pause = connections[connection].liveness.allowed_pause();
                 let waited = |since| now.saturating_sub(since).saturating_sub(allowed_pause);
-                let is_stalled = waited(remains.time.max(self.excused_at)) >= patience
-                    || waited(remains.time) >= patience * EXCUSED_FACTOR;
+                let is_stalled = waited(tombstones.time.max(self.held_up_at)) >= patience
+                    || waited(tombstones.time) >= patience * HELD_UP_FACTOR;
                 stalled = is_stalled.then_some(connections[connection].id);
                 break;
             }
-            world.free_slots(remains.block, remains.objects);
-            self.remains.pop_front();
+            world.free_slots(tombstones.block, tombstones.objects);
+            self.tombstones.pop_front();
         }
         world.compact_families();
         stalled

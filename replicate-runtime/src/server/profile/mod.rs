@@ -1,4 +1,7 @@
 //! Where a server's time and bytes go. See [`Server::set_profiling`](crate::Server::set_profiling).
+//!
+//! The profiler owns the running totals, and exists only while profiling is on. `Server::tick` times
+//! its phases with it. It changes no packet.
 
 mod profiler;
 mod table;

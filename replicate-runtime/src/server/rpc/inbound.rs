@@ -180,12 +180,13 @@ fn was_relevant(id: ObjectId, due: Duration, caller: &Connection, fan_out: &FanO
     departure.zip(caller.round_trip()).is_some_and(|(departure, trip)| {
         // The time in flight is an estimate. If the object only went out of range, the estimate errs
         // in the caller's favour. If the game took the object away, it errs against the caller.
-        let jitter = caller.sent_packets().map_or(Duration::ZERO, |flight| flight.jitter());
-        let flight = match departure.is_far {
+        let jitter =
+            caller.sent_packets().map_or(Duration::ZERO, |sent_packets| sent_packets.jitter());
+        let sent_packets = match departure.is_far {
             true => trip / 2 + FLIGHT_ERROR.max(jitter * 3 / 4),
             false => (trip / 2).saturating_sub(FLIGHT_ERROR),
         };
-        due.saturating_sub(flight.min(MAX_FLIGHT)) < departure.time
+        due.saturating_sub(sent_packets.min(MAX_FLIGHT)) < departure.time
     })
 }
 

@@ -246,7 +246,7 @@ impl Calls {
         fan_out: &FanOut,
         connections: &mut ConnectionTable,
     ) {
-        fan_out.promise_everywhere(id, next_tick, connections);
+        fan_out.announce_everywhere(id, next_tick, connections);
         self.needed_and_ended.push(id);
     }
 
@@ -259,7 +259,7 @@ impl Calls {
         connections: &mut ConnectionTable,
     ) {
         for id in self.needed_and_ended.drain(..) {
-            fan_out.promise_everywhere(id, tick, connections);
+            fan_out.announce_everywhere(id, tick, connections);
         }
     }
 

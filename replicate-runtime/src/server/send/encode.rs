@@ -4,6 +4,7 @@ use crate::model::layout::{Group, Layout};
 use crate::protocol::wire::{
     Absolute, ArrayWriter, BitWriter, Lead, Meter, ObjectHeader, Timing, UpdateWriter,
 };
+use crate::server::tracking::Baselines;
 use crate::server::world::{Audience, Block, SpawnState, TypeStorage, World};
 use crate::store::Mirror;
 
@@ -53,6 +54,31 @@ impl EncodeKey {
         meter: impl Meter,
     ) {
         Encoder::new(self, world, block).write(slot, out, names, meter);
+    }
+}
+
+/// Prefetches for an object's delta, in three stages that each read what the last has asked for.
+#[inline]
+pub(super) fn prefetch_update(
+    stage: usize,
+    world: &World,
+    block: &Block,
+    slot: usize,
+    baselines: Baselines,
+) {
+    let (storage, place) = (world.storage(block.object_type()), block.place(slot));
+    let (history, stamps) = (&storage.table().history, storage.stamps());
+    let ticks = [baselines.baseline, baselines.older];
+    match stage {
+        0 => {
+            block.prefetch_slot(slot);
+            stamps.prefetch_entry(place);
+        }
+        1 => {
+            history.prefetch(block.shadow(slot));
+            ticks.into_iter().for_each(|tick| stamps.prefetch_recent(place, tick));
+        }
+        _ => ticks.into_iter().for_each(|tick| history.prefetch(stamps.recent_row(place, tick))),
     }
 }
 

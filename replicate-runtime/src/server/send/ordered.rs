@@ -42,7 +42,7 @@ pub(super) struct Piece {
 }
 
 impl Piece {
-    pub fn is_birth(&self) -> bool {
+    pub fn is_starting_state(&self) -> bool {
         matches!(self.batch.encode_key.start, Start::SpawnState(_))
     }
 }
@@ -63,22 +63,16 @@ impl Packer<'_> {
     /// The lives in a view whose starting state must go before their present one.
     pub(super) fn late_lives(&self, index: u32) -> u64 {
         let view = &self.views[index];
-        let Some(&Backlog { births, created, spawning, leaving, .. }) = view.backlog.as_deref()
+        let Some(&Backlog { owed_starts, created, spawning, leaving, .. }) =
+            view.backlog.as_deref()
         else {
             return 0;
         };
-        let unseen = ones(births & !created & (leaving | !spawning));
-        unseen.filter(|&slot| self.birth(view.block, slot).is_some()).map(|slot| 1 << slot).sum()
-    }
-
-    /// Packs the families of some objects in a view's backlog.
-    pub(super) fn pack_ordered(&mut self, index: u32, objects: u64) -> Result<(), Full> {
-        for slot in ones(objects) {
-            if self.views[index].ready() >> slot & 1 == 1 {
-                self.pack_family(index, slot)?;
-            }
-        }
-        Ok(())
+        let unseen = ones(owed_starts & !created & (leaving | !spawning));
+        unseen
+            .filter(|&slot| self.starting_state(view.block, slot).is_some())
+            .map(|slot| 1 << slot)
+            .sum()
     }
 
     /// The root of an object's life, if the client has that life and keeps it. Earlier lives have then
@@ -90,17 +84,21 @@ impl Packer<'_> {
     }
 
     /// The encode key of a life's starting state, if it began before this tick.
-    fn birth(&self, block: usize, slot: usize) -> Option<EncodeKey> {
+    fn starting_state(&self, block: usize, slot: usize) -> Option<EncodeKey> {
         let block = self.world.block(block);
-        let birth = block.details(slot).spawn_state.as_ref()?;
-        let tick = self.world.table(block.object_type()).history.row(birth.row).tick();
-        let audience = birth.audience_of(self.connection);
+        let starting_state = block.details(slot).spawn_state.as_ref()?;
+        let tick = self.world.table(block.object_type()).history.row(starting_state.row).tick();
+        let audience = starting_state.audience_of(self.connection);
         (tick < self.world.tick()).then_some(EncodeKey { start: Start::SpawnState(tick), audience })
     }
 
-    /// Packs as many families as one packet holds, from the first that the client lacks.
-    fn pack_family(&mut self, index: u32, slot: usize) -> Result<(), Full> {
-        if self.outbox.is_full() || self.bulk_allowance == 0 {
+    /// Packs the family of an object that is ready. Of a pooled object's lives it takes as many as one
+    /// packet holds, from the first that the client lacks.
+    pub(super) fn pack_ordered(&mut self, index: u32, slot: usize) -> Result<(), Full> {
+        if self.views[index].ready() >> slot & 1 == 0 {
+            return Ok(());
+        }
+        if self.outbox.is_full() || self.large_allowance == 0 {
             return Err(Full);
         }
         if !self.is_first_visit(index, slot) || !self.gather(index, slot) {
@@ -116,8 +114,8 @@ impl Packer<'_> {
             if bits + more > self.outbox.capacity() {
                 self.workspace.gathering.pieces.truncate(first_piece);
                 if let (0, Some(Member { id, view, .. })) = (taken, pending) {
-                    self.views.queue_bulky(view, id.bit(), self.world.tick());
-                    self.bulk_allowance = self.bulk_allowance.saturating_sub(more);
+                    self.views.queue_large(view, id.bit(), self.world.tick());
+                    self.large_allowance = self.large_allowance.saturating_sub(more);
                 }
                 break;
             }
@@ -279,7 +277,7 @@ impl Packer<'_> {
             {
                 batch.encode_key.start = Start::Nothing;
             }
-            batch.encode_key.start = start_under_seal(self.world, member.id, batch.encode_key);
+            batch.encode_key.start = start_if_initial_only(self.world, member.id, batch.encode_key);
             batch
         };
         let add = |pieces: &mut Vec<Piece>, stage_start: usize, view, batch| {
@@ -294,8 +292,8 @@ impl Packer<'_> {
         for member in members {
             let (id, backlog) = (member.id, self.views[member.view].backlog());
 
-            if backlog.births & !backlog.created & id.bit() != 0
-                && let Some(encode_key) = self.birth(id.block(), id.slot())
+            if backlog.owed_starts & !backlog.created & id.bit() != 0
+                && let Some(encode_key) = self.starting_state(id.block(), id.slot())
                 && self.world.parent_of(id).is_none_or(|parent| started.contains(&parent))
             {
                 started.insert(id);
@@ -336,8 +334,8 @@ impl Packer<'_> {
         let (world, runs, mut bits) = (self.world, &mut self.workspace.runs, 0);
         for &Piece { view, batch, .. } in &self.workspace.gathering.pieces[first..] {
             let run = runs.find(world, self.views[view].block, batch.encode_key, batch.objects);
-            bits += runs[run].bits(batch.objects) + Sections::MAX_SINGLE_BITS;
-            for (_, name) in runs[run].names(batch.objects) {
+            bits += runs.get(run).bits(batch.objects) + Sections::MAX_SINGLE_BITS;
+            for (_, name) in runs.get(run).names(batch.objects) {
                 if self.names.state(name) != NameState::Known {
                     bits += Sections::name_bits(world.names().text_to_send(name));
                 }
@@ -355,7 +353,7 @@ impl Packer<'_> {
             let (Piece { view: index, batch, .. }, view) = (*piece, &mut self.views[piece.view]);
             let (block, objects) = (world.block(view.block), batch.objects);
             let run = runs.find(world, view.block, batch.encode_key, objects);
-            for (_, name) in runs[run].names(objects) {
+            for (_, name) in runs.get(run).names(objects) {
                 if self.names.state(name) != NameState::Known {
                     self.outbox.send_name(name, self.names, world.names())?;
                 }
@@ -371,10 +369,10 @@ impl Packer<'_> {
             );
             self.outbox.note(view.block, batch);
             // A starting state is acknowledged with the spawn that follows it.
-            if !piece.is_birth() {
+            if !piece.is_starting_state() {
                 let is_subobject = block.subobjects() & objects != 0;
                 let sent = SentUpdate { is_subobject, ..batch.sent(index, objects, 0) };
-                self.outbox.flight.add_update(world.tick(), sent);
+                self.outbox.sent_packets.add_update(world.tick(), sent);
                 view.sent(world.tick(), &sent, true);
             }
         }
@@ -382,8 +380,8 @@ impl Packer<'_> {
     }
 }
 
-/// A sealed subobject gets patches without values, so the first after them carries everything.
-fn start_under_seal(
+/// An initial-only subobject gets patches without values, so the first after them carries everything.
+fn start_if_initial_only(
     world: &World,
     id: ObjectId,
     EncodeKey { start, audience }: EncodeKey,

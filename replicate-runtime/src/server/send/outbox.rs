@@ -25,7 +25,7 @@ pub(crate) struct Allowance {
 }
 
 pub(crate) struct Outbox<'a> {
-    pub flight: &'a mut SentPackets,
+    pub sent_packets: &'a mut SentPackets,
     pub packet: &'a mut BitWriter,
     pub send: &'a mut dyn FnMut(&[u8]),
     pub session: Session,
@@ -49,7 +49,7 @@ pub(crate) struct Outbox<'a> {
 impl<'a> Outbox<'a> {
     #[inline]
     pub fn new(
-        (session, flight): &'a mut (Session, SentPackets),
+        (session, sent_packets): &'a mut (Session, SentPackets),
         (tick, now): (u64, Duration),
         allowance: Allowance,
         packet: &'a mut BitWriter,
@@ -57,9 +57,9 @@ impl<'a> Outbox<'a> {
     ) -> Self {
         Self {
             packet_size: allowance.packet_size,
-            packets_left: allowance.packets.min(flight.room()),
+            packets_left: allowance.packets.min(sent_packets.room()),
             bytes_left: allowance.bytes,
-            flight,
+            sent_packets,
             packet,
             send,
             session: *session,
@@ -143,7 +143,7 @@ impl<'a> Outbox<'a> {
         let definition = sent.definition(id, names);
         self.room(definition.text.len() * 8)?;
         Sections::write_definition(&definition, self.packet);
-        self.flight.load(SentItem::Name(id));
+        self.sent_packets.load(SentItem::Name(id));
         sent.note_sent(id, names);
         Ok(())
     }
@@ -201,16 +201,17 @@ impl<'a> Outbox<'a> {
                 chunks.write(self.packet);
                 stream.bytes(chunks).for_each(|chunk| self.packet.bytes(chunk));
             }
-            Load::Void { end } => chunks.write_cancel(end, self.packet),
+            Load::Cancel { end } => chunks.write_cancel(end, self.packet),
         }
-        self.flight.load(SentItem::Chunks(chunks));
+        self.sent_packets.load(SentItem::Chunks(chunks));
         self.launch();
         true
     }
 
     pub fn send_probe_if_due(&mut self) {
         self.flush();
-        if self.bytes_left > Header::BITS / 8 && self.flight.needs_probe(self.tick, self.now) {
+        if self.bytes_left > Header::BITS / 8 && self.sent_packets.needs_probe(self.tick, self.now)
+        {
             self.packets_left = self.packets_left.saturating_sub(1);
             self.start(Kind::State);
             Sections::write_end(self.packet);
@@ -220,7 +221,7 @@ impl<'a> Outbox<'a> {
 
     #[inline]
     fn start(&mut self, kind: Kind) {
-        let (sequence, tick) = (self.flight.next_sequence(), self.tick);
+        let (sequence, tick) = (self.sent_packets.next_sequence(), self.tick);
         self.packet.clear();
         Header { kind, sequence, tick }.write(self.session, self.packet);
     }
@@ -231,6 +232,6 @@ impl<'a> Outbox<'a> {
 
         self.bytes_left -= packet.len();
         (self.send)(packet);
-        self.flight.launch(self.tick, self.now, packet.len());
+        self.sent_packets.launch(self.tick, self.now, packet.len());
     }
 }

@@ -109,6 +109,7 @@ impl Packer<'_> {
     /// have a parent before its subobject.
     pub(super) fn list_owed(&mut self, list: &mut Vec<Owed>) {
         let (world, tick) = (self.world, self.world.tick());
+
         self.tidy();
         list.clear();
         while let Some((index, place)) = self.views.inbox.pop() {
@@ -122,7 +123,7 @@ impl Packer<'_> {
             }
         }
         list.reverse();
-        for &index in &self.views.queue {
+        for &index in &self.views.backlogged {
             let view = &self.views[index];
             add(list, world, (index, view.block), view.ready(), Need::Due);
         }
@@ -130,7 +131,7 @@ impl Packer<'_> {
         // Subobjects that the client may lack are listed in case their families are due.
 
         if !list.is_empty() {
-            for &index in &self.views.queue {
+            for &index in &self.views.backlogged {
                 let view = &self.views[index];
                 let subobjects = world.block(view.block).subobjects() & view.tracked();
                 if subobjects != 0 {
@@ -143,7 +144,7 @@ impl Packer<'_> {
                     );
                 }
             }
-            if self.outbox.flight.has_unanswered_subobjects() {
+            if self.outbox.sent_packets.has_unanswered_subobjects() {
                 self.list_subobjects_in_flight(list);
             }
         }
@@ -168,7 +169,7 @@ impl Packer<'_> {
 
     /// The steady objects of a view that have an update in flight, and do not change in this tick.
     pub(super) fn steady_in_flight(&mut self, index: u32) -> u64 {
-        let in_flight = self.workspace.in_flight.of(index, self.outbox.flight);
+        let in_flight = self.workspace.in_flight.of(index, self.outbox.sent_packets);
         let view = &self.views[index];
         let objects = in_flight & view.steady & view.wanted;
         match self.world.changes_of(view.block).filter(|_| objects != 0) {
@@ -179,7 +180,9 @@ impl Packer<'_> {
 
     fn list_subobjects_in_flight(&mut self, list: &mut Vec<Owed>) {
         let mut turn = 0;
-        while let Some(index) = self.workspace.in_flight.with_subobjects(turn, self.outbox.flight) {
+        while let Some(index) =
+            self.workspace.in_flight.with_subobjects(turn, self.outbox.sent_packets)
+        {
             if let Some(block) =
                 self.views.get_mut(index).filter(|view| view.steady != 0).map(|view| view.block)
             {
@@ -219,10 +222,10 @@ impl Packer<'_> {
 
         let due_roots =
             due().filter(|owed| !owed.is_subobject).fold(0, |roots, owed| roots | owed.roots);
-        let resting = families & !(due_roots | ordered);
-        if let Some(index) = root_view.filter(|_| resting != 0) {
+        let roots_not_due = families & !(due_roots | ordered);
+        if let Some(index) = root_view.filter(|_| roots_not_due != 0) {
             let lacking = self.steady_in_flight(index) | self.views[index].unsettled(world.tick());
-            add(list, world, (index, root_block), resting & lacking, Need::Repeat);
+            add(list, world, (index, root_block), roots_not_due & lacking, Need::Repeat);
         }
         for owed in unit {
             let plain = owed.only(families & !ordered, world);

@@ -1,6 +1,7 @@
 //! Decides what goes into one connection's packets in a tick, and in which order.
 
 use super::batch::TickBaselines;
+use super::encode::prefetch_update;
 use super::ordered::Gathering;
 use super::outbox::{Full, Outbox};
 use super::owed::{Need, Owed, roots_of, units};
@@ -9,6 +10,7 @@ use super::runs::Runs;
 use super::sections::Section;
 use super::stream::Stream;
 
+use crate::base::mask::ones;
 use crate::server::interest::{Relevancy, Urgency};
 use crate::server::tracking::{InFlightObjects, SentNames, Subscriptions, Tracked, Views};
 use crate::server::world::World;
@@ -41,7 +43,7 @@ pub(crate) struct Packer<'a> {
     pub outbox: Outbox<'a>,
     pub tick_baselines: TickBaselines,
     /// The bits that may yet be encoded in this tick only to prove too long for a packet.
-    pub bulk_allowance: usize,
+    pub large_allowance: usize,
 }
 
 /// What packing needs of a connection that has a budget.
@@ -57,6 +59,7 @@ impl Packer<'_> {
         self.workspace.in_flight.forget();
         let mut owed = std::mem::take(&mut self.workspace.owed);
         self.list_owed(&mut owed);
+        self.prefetch_rows(&owed);
         let outcome = match budget {
             Some(budget) => self.pack_within(&owed, budget),
             None => {
@@ -69,6 +72,7 @@ impl Packer<'_> {
                 outcome
             }
         };
+        self.views.was_short = outcome.is_err();
         if outcome.is_err() {
             self.pass_over(&owed);
         }
@@ -76,10 +80,23 @@ impl Packer<'_> {
         self.outbox.send_probe_if_due();
     }
 
+    /// Prefetches what encoding will read. Where a connection sees only an object or two of each block,
+    /// it is often the first to ask for them, and would wait for their rows one after another.
+    fn prefetch_rows(&self, owed: &[Owed]) {
+        let baselines = self.tick_baselines.baselines;
+        for stage in 0..3 {
+            for owed in owed.iter().take(64).filter(|owed| owed.objects.count_ones() <= 2) {
+                let block = self.world.block(owed.block as usize);
+                ones(owed.objects)
+                    .for_each(|slot| prefetch_update(stage, self.world, block, slot, baselines));
+            }
+        }
+    }
+
     fn pack_within(&mut self, owed: &[Owed], budget: Budgeted<'_>) -> Result<(), Full> {
         let Budgeted { urgency, stream_lead } = budget;
         // The stream and the other updates take turns by bytes, so that neither starves.
-        self.rank_bulky(&urgency);
+        self.rank_large(&urgency);
         let mut before = self.outbox.bytes_left;
         let mut spent = |left: usize| (std::mem::replace(&mut before, left) - left) as isize;
         while *stream_lead <= 0 && self.send_from_stream() {
@@ -96,13 +113,13 @@ impl Packer<'_> {
         self.outbox.flush();
         *stream_lead = (*stream_lead - spent(self.outbox.bytes_left)).max(0);
         outcome?;
-        self.rank_bulky(&urgency);
+        self.rank_large(&urgency);
         self.pack_stream(0);
         *stream_lead = 0;
         Ok(())
     }
 
-    /// Packs in order of root, from those for which the connection last had no room.
+    /// Packs round-robin, from where the last tick ran out of room.
     fn pack_in_turn(&mut self, owed: &[Owed]) -> Result<(), Full> {
         let (block, served) = std::mem::take(&mut self.views.next_turn);
         let start = owed.partition_point(|each| each.root_block < block);
@@ -129,9 +146,9 @@ impl Packer<'_> {
     fn pass_over(&mut self, owed: &[Owed]) {
         // What has been sent is told from the rest by the records of this tick's packets.
         self.outbox.flush();
-        self.workspace.in_flight.only_tick(self.world.tick(), self.outbox.flight);
+        self.workspace.in_flight.only_tick(self.world.tick(), self.outbox.sent_packets);
         for owed in owed.iter().filter(|owed| owed.need != Need::Repeat) {
-            let sent = self.workspace.in_flight.of(owed.view, self.outbox.flight);
+            let sent = self.workspace.in_flight.of(owed.view, self.outbox.sent_packets);
             self.defer_steady(owed.view, owed.objects & !sent);
             self.views[owed.view].pass_over(self.world.tick());
         }
@@ -143,10 +160,10 @@ impl Packer<'_> {
     }
 
     pub(super) fn tracked(&mut self) -> Tracked<'_> {
-        Tracked { views: self.views, flight: self.outbox.flight }
+        Tracked { views: self.views, sent_packets: self.outbox.sent_packets }
     }
 
-    /// Has objects that have changed in this tick sent from the backlog.
+    /// Moves objects that have changed in this tick to the backlog.
     #[inline(never)]
     pub(super) fn defer(&mut self, index: u32, objects: u64) {
         let tick = self.world.tick();
@@ -163,10 +180,10 @@ impl Packer<'_> {
 
     /// Drops old records, and lets the objects that have caught up leave their backlogs.
     pub(super) fn tidy(&mut self) {
-        if !self.views.queue.is_empty() {
+        if !self.views.backlogged.is_empty() {
             let TickBaselines { tick, horizon, baselines, .. } = self.tick_baselines;
-            let answered = self.outbox.flight.answered_tick(tick);
-            let answered = (self.outbox.flight.acked_tick <= answered).then_some(answered);
+            let answered = self.outbox.sent_packets.answered_tick(tick);
+            let answered = (self.outbox.sent_packets.acked_tick <= answered).then_some(answered);
             self.views.tidy(tick, baselines, answered, horizon);
         }
     }

@@ -16,7 +16,7 @@ use crate::server::tracking::NameState;
 /// About what naming an object in a section takes, and what starting a section does.
 const SLOT_BITS: usize = 6;
 const SECTION_BITS: usize = 24;
-/// A copy ends once for each spawn that was sent, so endings go first and cannot starve the rest.
+/// Removals go first. There is at most one for each spawn that was sent, so they starve nothing.
 const ENDING_SCORE: u64 = u64::MAX;
 
 /// Families of one unit that are equally urgent. The best claim is the greatest.
@@ -54,7 +54,7 @@ impl Packer<'_> {
     fn cost(&mut self, unit: &[Owed], roots: u64) -> usize {
         let mut bits = 0;
         self.plan_sections(unit, roots, |packer, Section { batch, run, .. }| {
-            let run = &packer.workspace.runs[run];
+            let run = packer.workspace.runs.get(run);
             // The stream has its own share of the budget.
             let objects = batch.objects & !run.longer_than(packer.outbox.capacity(), batch.objects);
             let unsent = run
@@ -158,19 +158,19 @@ impl Packer<'_> {
     }
 
     /// Puts the updates that wait for the stream in order of urgency.
-    pub(super) fn rank_bulky(&mut self, urgency: &Urgency<'_>) {
-        if self.views.bulky.len() < 2 {
+    pub(super) fn rank_large(&mut self, urgency: &Urgency<'_>) {
+        if self.views.large.len() < 2 {
             return;
         }
-        let mut waiting = std::mem::take(&mut self.views.bulky);
-        waiting.retain(|&bulky| self.views.is_waiting(bulky));
-        waiting.make_contiguous().sort_by_cached_key(|bulky| {
-            let view = &self.views[bulky.view];
-            let id = self.world.block(view.block).id(view.block, bulky.slot);
+        let mut waiting = std::mem::take(&mut self.views.large);
+        waiting.retain(|&large| self.views.is_waiting(large));
+        waiting.make_contiguous().sort_by_cached_key(|large| {
+            let view = &self.views[large.view];
+            let id = self.world.block(view.block).id(view.block, large.slot);
             let is_ending = view.leaving() & id.bit() != 0;
-            Reverse(if is_ending { ENDING_SCORE } else { self.score(urgency, id, bulky.since) })
+            Reverse(if is_ending { ENDING_SCORE } else { self.score(urgency, id, large.since) })
         });
-        self.views.bulky = waiting;
+        self.views.large = waiting;
     }
 
     fn score(&self, urgency: &Urgency<'_>, id: ObjectId, since: u64) -> u64 {

@@ -5,9 +5,8 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::encode::EncodeKey;
+use super::encode::{EncodeKey, Start};
 
-use crate::base::id::BLOCK_SIZE;
 use crate::base::limits::MAX_PACKET_SIZE;
 use crate::base::mask::{below, ones};
 use crate::protocol::wire::BitWriter;
@@ -35,59 +34,81 @@ impl Span {
 }
 
 /// The updates of one block under one key, as far as connections have asked for them.
-#[repr(C)] // A sparse world reads only the first fields and one span.
-pub(super) struct Run {
+#[derive(Default)]
+struct Record {
     encoded: u64,
     /// The objects that were asked for first. Their bits follow one another in slot order.
-    joined: u64,
+    contiguous: u64,
+    /// Where the spans of the encoded objects start. They are in slot order.
+    spans: usize,
     /// The bits of the longest update.
     longest: usize,
-    /// Each object with each name that its update carries, in order.
+    /// Each object's bit with each name that its update carries, in order.
     names: Vec<(u64, u32)>,
-    spans: [Span; BLOCK_SIZE],
 }
 
-impl Run {
-    const EMPTY: Self =
-        Self { encoded: 0, joined: 0, longest: 0, names: Vec::new(), spans: [Span(0); BLOCK_SIZE] };
+/// A view of one run.
+#[derive(Clone, Copy)]
+pub(super) struct Run<'a> {
+    record: &'a Record,
+    spans: &'a [Span],
+}
 
+impl Run<'_> {
     /// Each of `objects` that carries a name, with that name.
-    pub fn names(&self, objects: u64) -> impl Iterator<Item = (u64, u32)> {
-        self.names.iter().copied().filter(move |(object, _)| object & objects != 0)
+    pub fn names(self, objects: u64) -> impl Iterator<Item = (u64, u32)> {
+        self.record.names.iter().copied().filter(move |(object, _)| object & objects != 0)
+    }
+
+    #[inline]
+    fn span(self, slot: u32) -> Span {
+        self.spans[(self.record.encoded & below(slot)).count_ones() as usize]
     }
 
     /// The bits of the updates of `objects` in slot order, in as few ranges as is easy to find.
     #[inline]
-    fn ranges(&self, mut objects: u64) -> impl Iterator<Item = Range<usize>> {
-        debug_assert_eq!(objects & !self.encoded, 0);
-        let breaks = self.joined ^ objects;
+    fn ranges(self, mut objects: u64) -> impl Iterator<Item = Range<usize>> {
+        debug_assert_eq!(objects & !self.record.encoded, 0);
+        let breaks = self.record.contiguous ^ objects;
         std::iter::from_fn(move || {
             let first = (objects != 0).then(|| objects.trailing_zeros())?;
             let end = (breaks & !below(first)).trailing_zeros().max(first + 1);
-            let last = self.spans[(objects & below(end)).ilog2() as usize];
+            let last = self.span((objects & below(end)).ilog2());
             objects &= !below(end);
-            Some(self.spans[first as usize].start()..last.start() + last.len())
+            Some(self.span(first).start()..last.start() + last.len())
         })
     }
 
     /// The bits that the updates of `objects` take.
     #[inline]
-    pub fn bits(&self, objects: u64) -> usize {
+    pub fn bits(self, objects: u64) -> usize {
         self.ranges(objects).map(|range| range.len()).sum()
-    }
-
-    pub fn bits_of_slot(&self, slot: usize) -> usize {
-        self.spans[slot].len()
     }
 
     /// Those of `objects` whose updates take more than `bits`.
     #[inline]
-    pub fn longer_than(&self, bits: usize, objects: u64) -> u64 {
-        if self.longest <= bits {
+    pub fn longer_than(self, bits: usize, objects: u64) -> u64 {
+        if self.record.longest <= bits {
             return 0;
         }
-        ones(objects).filter(|&slot| self.bits_of_slot(slot) > bits).map(|slot| 1 << slot).sum()
+        ones(objects)
+            .filter(|&slot| self.span(slot as u32).len() > bits)
+            .map(|slot| 1 << slot)
+            .sum()
     }
+}
+
+/// A block and a key of `tick`, as two numbers that are quick to hash.
+#[inline]
+fn identify(block: usize, key: EncodeKey, tick: u64) -> (u64, u32) {
+    let (kind, ticks) = match key.start {
+        Start::Baselines { baseline, older } => (0, (tick - baseline) << 24 | (tick - older)),
+        Start::Since(tick) => (1, tick),
+        Start::SpawnState(tick) => (2, tick),
+        Start::Nothing => (3, 0),
+        Start::Present => (4, 0),
+    };
+    (ticks << 8 | kind << 4 | key.audience.index() as u64, block as u32)
 }
 
 /// A run of this tick.
@@ -98,11 +119,11 @@ pub(super) struct RunId(u32);
 #[derive(Default)]
 pub(super) struct Runs {
     tick: u64,
-    ids: HashMap<(usize, EncodeKey), RunId>,
-    /// The first `ids.len()` are in use.
-    runs: Vec<Run>,
+    ids: HashMap<(u64, u32), RunId>,
+    records: Vec<Record>,
+    spans: Vec<Span>,
     bits: BitWriter,
-    /// Those of the update that is being encoded.
+    /// The names in the update that is being encoded.
     names: Vec<u32>,
 }
 
@@ -113,76 +134,73 @@ impl Runs {
         if self.tick != world.tick() {
             self.start_tick(world.tick());
         }
-        let id = self.ids.get(&(block, key)).copied().unwrap_or_else(|| self.add(block, key));
-        if objects & !self[id].encoded != 0 {
-            self.encode(id, world, (block, key), objects);
+        let id = *self.ids.entry(identify(block, key, self.tick)).or_insert_with(|| {
+            self.records.push(Record::default());
+            RunId(self.records.len() as u32 - 1)
+        });
+        let new = objects & !self.records[id.0 as usize].encoded;
+        if new != 0 {
+            self.encode(id, world, (block, key), new);
         }
         id
+    }
+
+    #[inline]
+    pub fn get(&self, id: RunId) -> Run<'_> {
+        let record = &self.records[id.0 as usize];
+        Run { record, spans: &self.spans[record.spans..] }
     }
 
     /// Writes the updates of `objects`, none of which is longer than a packet.
     #[inline]
     pub fn copy(&self, id: RunId, objects: u64, out: &mut BitWriter) {
-        self[id].ranges(objects).for_each(|range| out.append(&self.bits, range.start, range.end));
+        for range in self.get(id).ranges(objects) {
+            out.append(&self.bits, range.start, range.end);
+        }
     }
 
     fn start_tick(&mut self, tick: u64) {
-        // A join leaves far more runs than later ticks need.
-        let kept = 256.max(4 * self.ids.len());
-        if self.runs.len() > 2 * kept {
-            self.runs.truncate(kept);
-            self.runs.shrink_to_fit();
-            self.ids = HashMap::default();
+        // A join leaves far more room than later ticks need, and a large map is slow to clear.
+        let needed = 256.max(4 * self.records.len());
+        if self.records.capacity() > 4 * needed {
+            *self = Self::default();
         }
         self.tick = tick;
         self.ids.clear();
+        self.records.clear();
+        self.spans.clear();
         self.bits.clear();
     }
 
-    fn add(&mut self, block: usize, key: EncodeKey) -> RunId {
-        let id = RunId(self.ids.len() as u32);
-        match self.runs.get_mut(id.0 as usize) {
-            Some(run) => {
-                (run.encoded, run.joined, run.longest) = (0, 0, 0);
-                run.names.clear();
+    /// Adds `new` objects to a run, and lists its spans again with theirs among them.
+    fn encode(&mut self, id: RunId, world: &World, (block, key): (usize, EncodeKey), new: u64) {
+        let (record, encode) = (&mut self.records[id.0 as usize], key.encoder(world, block));
+        let mut old_span = std::mem::replace(&mut record.spans, self.spans.len());
+        if record.encoded == 0 {
+            record.contiguous = new;
+        }
+        record.encoded |= new;
+        for slot in ones(record.encoded) {
+            if new >> slot & 1 == 0 {
+                self.spans.push(self.spans[old_span]);
+                old_span += 1;
+                continue;
             }
-            None => self.runs.push(Run::EMPTY),
-        }
-        self.ids.insert((block, key), id);
-        id
-    }
-
-    fn encode(&mut self, id: RunId, world: &World, (block, key): (usize, EncodeKey), objects: u64) {
-        let (run, encode) = (&mut self.runs[id.0 as usize], key.encoder(world, block));
-        let new = objects & !run.encoded;
-        if run.encoded == 0 {
-            run.joined = new;
-        }
-        run.encoded |= new;
-        for slot in ones(new) {
             let start = self.bits.len();
             encode(slot, &mut self.bits, &mut self.names);
             let len = self.bits.len() - start;
-            run.spans[slot] = Span::new(start, len);
-            run.longest = run.longest.max(len);
+            self.spans.push(Span::new(start, len));
+            record.longest = record.longest.max(len);
             if len > MAX_PACKET_SIZE * 8 {
                 // No packet can take it, so only its length is of use.
                 self.bits.truncate(start);
-                run.joined &= !(1 << slot);
+                record.contiguous &= !(1 << slot);
             }
             if !self.names.is_empty() {
-                run.names.extend(self.names.drain(..).map(|name| (1 << slot, name)));
+                record.names.extend(self.names.drain(..).map(|name| (1 << slot, name)));
             }
         }
         // Names are sent in this order, which must not depend on who asked for what first.
-        run.names.sort_unstable();
-    }
-}
-
-impl std::ops::Index<RunId> for Runs {
-    type Output = Run;
-
-    fn index(&self, id: RunId) -> &Run {
-        &self.runs[id.0 as usize]
+        record.names.sort_unstable();
     }
 }

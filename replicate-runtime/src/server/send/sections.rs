@@ -6,7 +6,7 @@ use super::outbox::Full;
 use super::owed::{Need, Owed};
 use super::packer::Packer;
 use super::runs::RunId;
-use crate::base::id::BLOCK_SIZE;
+
 use crate::base::mask::{below, ones};
 use crate::protocol::wire::{Sections, Slots};
 use crate::server::tracking::{NameState, SentUpdate};
@@ -24,7 +24,7 @@ pub(super) struct Section {
 impl Packer<'_> {
     /// Packs a unit's families of `roots`, and leaves in `roots` those for which there is no room.
     pub(super) fn pack_unit(&mut self, unit: &[Owed], roots: &mut u64) -> Result<(), Full> {
-        if self.outbox.is_full() || self.bulk_allowance == 0 {
+        if self.outbox.is_full() || self.large_allowance == 0 {
             return Err(Full);
         }
         let mut sections = std::mem::take(&mut self.workspace.sections);
@@ -33,11 +33,15 @@ impl Packer<'_> {
         self.workspace.sections = sections;
         outcome?;
 
-        for owed in unit.iter().filter(|owed| owed.need != Need::Repeat) {
-            let families = if owed.need == Need::Ordered { chosen } else { ordered };
-            if owed.roots & families != 0 {
-                *roots = owed.roots & families;
-                self.pack_ordered(owed.view, owed.under(families, owed.objects, self.world))?;
+        let marked = unit.iter().filter(|owed| owed.need == Need::Ordered);
+        ordered |= marked.fold(0, |families, owed| families | owed.roots) & chosen;
+        *roots = ordered;
+        for owed in
+            unit.iter().filter(|owed| owed.need != Need::Repeat && owed.roots & ordered != 0)
+        {
+            for slot in ones(owed.under(ordered, owed.objects, self.world)) {
+                self.pack_ordered(owed.view, slot)?;
+                *roots &= !owed.roots_of(1 << slot, self.world);
             }
         }
         Ok(())
@@ -89,13 +93,13 @@ impl Packer<'_> {
         sections.clear();
         let (capacity, mut are_simple) = (self.outbox.capacity(), true);
         self.plan_sections(unit, plain, |packer, section| {
-            let (run, objects) = (&packer.workspace.runs[section.run], section.batch.objects);
+            let (run, objects) = (packer.workspace.runs.get(section.run), section.batch.objects);
             are_simple &=
                 run.longer_than(capacity, objects) == 0 && run.names(objects).next().is_none();
             sections.push(section);
         });
         if !are_simple {
-            *ordered = self.order_awkward(unit, sections, joint);
+            *ordered = self.divert_to_ordered(unit, sections, joint);
             self.prepare_lone(sections, *ordered)?;
         }
 
@@ -119,10 +123,10 @@ impl Packer<'_> {
 
     /// Returns the `joint` families with a long update, or with a name that the client may lack.
     #[cold]
-    fn order_awkward(&mut self, unit: &[Owed], sections: &[Section], joint: u64) -> u64 {
+    fn divert_to_ordered(&mut self, unit: &[Owed], sections: &[Section], joint: u64) -> u64 {
         let mut families = 0;
         for Section { owed, batch, run, .. } in sections {
-            let run = &self.workspace.runs[*run];
+            let run = self.workspace.runs.get(*run);
             let unknown = run
                 .names(batch.objects)
                 .filter(|&(_, name)| self.names.state(name) != NameState::Known);
@@ -130,11 +134,11 @@ impl Packer<'_> {
             let awkward = unknown.fold(long, |objects, (object, _)| objects | object);
             families |= owed.roots_of(awkward, self.world) & joint;
         }
-        self.order_families(unit, families);
+        self.defer_families(unit, families);
         families
     }
 
-    fn order_families(&mut self, unit: &[Owed], families: u64) {
+    fn defer_families(&mut self, unit: &[Owed], families: u64) {
         for owed in unit.iter().filter(|owed| owed.need == Need::Due) {
             self.defer_steady(owed.view, owed.under(families, owed.objects, self.world));
         }
@@ -145,15 +149,16 @@ impl Packer<'_> {
     fn prepare_lone(&mut self, sections: &mut [Section], ordered: u64) -> Result<(), Full> {
         for Section { owed, batch, run, dependent } in sections {
             batch.objects = owed.under(!ordered, batch.objects, self.world);
-            let long = self.workspace.runs[*run].longer_than(self.outbox.capacity(), batch.objects);
+            let long =
+                self.workspace.runs.get(*run).longer_than(self.outbox.capacity(), batch.objects);
             if long != 0 {
                 self.defer_steady(owed.view, long);
-                self.views.queue_bulky(owed.view, long, self.world.tick());
-                self.bulk_allowance =
-                    self.bulk_allowance.saturating_sub(self.workspace.runs[*run].bits(long));
+                self.views.queue_large(owed.view, long, self.world.tick());
+                self.large_allowance =
+                    self.large_allowance.saturating_sub(self.workspace.runs.get(*run).bits(long));
                 batch.objects &= !long;
             }
-            for (object, name) in self.workspace.runs[*run].names(batch.objects) {
+            for (object, name) in self.workspace.runs.get(*run).names(batch.objects) {
                 if self.names.state(name) == NameState::Unsent {
                     self.names.has_room().then_some(()).ok_or(Full)?;
                     self.outbox.send_name(name, self.names, self.world.names())?;
@@ -167,7 +172,7 @@ impl Packer<'_> {
     }
 
     /// Writes the families of `roots`, each in one packet, and takes them out of `roots`.
-    #[inline]
+    #[inline(always)]
     fn write_together(
         &mut self,
         unit: &[Owed],
@@ -175,62 +180,67 @@ impl Packer<'_> {
         roots: &mut u64,
         ordered: &mut u64,
     ) -> Result<(), Full> {
-        let world = self.world;
-        let objects =
-            |section: &Section, roots| section.owed.under(roots, section.batch.objects, world);
         while *roots != 0 {
-            let bits = |section: &Section| {
-                self.workspace.runs[section.run].bits(objects(section, *roots))
-                    + Sections::MAX_OVERHEAD_BITS
+            let size = self.size(sections, *roots);
+            let fitting = match self.outbox.has_room(size) {
+                true => *roots,
+                false => self.fitting(sections, *roots, size)?,
             };
-            let mut fitting = *roots;
-            if !self
-                .outbox
-                .has_room(sections.iter().map(bits).sum::<usize>() - Sections::MAX_OVERHEAD_BITS)
-            {
-                fitting = self.fitting(sections, *roots)?;
-            }
             if fitting == 0 {
                 // No packet holds the first family.
                 let first = *roots & roots.wrapping_neg();
-                self.order_families(unit, first);
+                self.defer_families(unit, first);
                 (*ordered, *roots) = (*ordered | first, *roots & !first);
                 continue;
             }
             for section in sections {
-                self.write_section(section, objects(section, fitting));
+                self.write_section(
+                    section,
+                    section.owed.under(fitting, section.batch.objects, self.world),
+                );
             }
             *roots &= !fitting;
         }
         Ok(())
     }
 
-    /// The first of `roots`, as many as the open packet or else a new one has room for.
-    fn fitting(&mut self, sections: &[Section], roots: u64) -> Result<u64, Full> {
-        let mut sizes = [0; BLOCK_SIZE];
+    /// The bits that the families of `roots` take, apart from the first section's own.
+    #[inline(always)]
+    fn size(&self, sections: &[Section], roots: u64) -> usize {
+        let mut bits = 0;
         for Section { owed, batch, run, .. } in sections {
-            let (block, run) = (self.world.block(owed.block as usize), &self.workspace.runs[*run]);
-            let mut first = BLOCK_SIZE;
-            for slot in ones(owed.under(roots, batch.objects, self.world)) {
-                let root = if owed.is_subobject { block.root(slot).1 } else { slot };
-                sizes[root] += run.bits_of_slot(slot);
-                first = first.min(root);
+            let objects = owed.under(roots, batch.objects, self.world);
+            if objects != 0 {
+                bits += self.workspace.runs.get(*run).bits(objects) + Sections::MAX_OVERHEAD_BITS;
             }
-            sizes.get_mut(first).into_iter().for_each(|size| *size += Sections::MAX_OVERHEAD_BITS);
         }
-        // The outbox allows for one section's own bits.
-        let needed =
-            sizes[roots.trailing_zeros() as usize].saturating_sub(Sections::MAX_OVERHEAD_BITS);
+        bits.saturating_sub(Sections::MAX_OVERHEAD_BITS)
+    }
+
+    /// The first of `roots`, as many as the open packet or else a new one has room for.
+    fn fitting(&mut self, sections: &[Section], roots: u64, size: usize) -> Result<u64, Full> {
+        let first = roots.trailing_zeros();
+        let needed = self.size(sections, 1 << first);
         if needed > self.outbox.capacity() {
             return Ok(0);
         }
-        let mut room = self.outbox.room(needed)? + Sections::MAX_OVERHEAD_BITS;
-        let end = ones(roots)
-            .find(|&root| room.checked_sub(sizes[root]).map(|rest| room = rest).is_none());
-        Ok(roots & below(end.unwrap_or(BLOCK_SIZE) as u32))
+        let room = self.outbox.room(needed)?;
+        if size <= room {
+            return Ok(roots);
+        }
+        let (mut fits, mut overflows) = (first + 1, roots.ilog2() + 1);
+        while overflows - fits > 1 {
+            let end = fits.midpoint(overflows);
+            *if self.size(sections, roots & below(end)) <= room {
+                &mut fits
+            } else {
+                &mut overflows
+            } = end;
+        }
+        Ok(roots & below(fits))
     }
 
-    #[inline]
+    #[inline(always)]
     fn write_section(&mut self, &Section { owed, batch, run, dependent }: &Section, objects: u64) {
         if objects == 0 {
             return;
@@ -249,7 +259,7 @@ impl Packer<'_> {
             is_subobject: owed.is_subobject,
             ..batch.sent(owed.view, objects, dependent)
         };
-        self.outbox.flight.add_update(self.world.tick(), sent);
+        self.outbox.sent_packets.add_update(self.world.tick(), sent);
         if tracked {
             view.note_first_spawn(objects);
             view.sent(self.world.tick(), &sent, true);

@@ -9,7 +9,7 @@ use super::packer::Packer;
 use super::stream::{Carried, Snapshot};
 use crate::base::mask::PropertySet;
 use crate::protocol::wire::{BitWriter, Chunks, Sections, Slots};
-use crate::server::tracking::{Bulky, View};
+use crate::server::tracking::{LargeUpdate, View};
 use crate::server::world::{Audience, World};
 
 /// Whether a connection may still have an object's part of a snapshot.
@@ -29,7 +29,7 @@ fn is_permitted(world: &World, view: &View, replay: bool, carried: &Carried) -> 
 
 impl Packer<'_> {
     /// Stops the snapshots that carry a value which the connection may no longer have. What it
-    /// still may have of their objects is then sent afresh.
+    /// still may have of their objects is then sent again.
     #[inline]
     pub fn withdraw_snapshots(&mut self) {
         if self.stream.is_empty() {
@@ -53,32 +53,32 @@ impl Packer<'_> {
     /// Sends one packet of the stream, if there is one and room for it.
     #[inline]
     pub(super) fn send_from_stream(&mut self) -> bool {
-        if self.stream.is_empty() && self.views.bulky.is_empty() {
+        if self.stream.is_empty() && self.views.large.is_empty() {
             return false;
         }
-        for _ in 0..self.views.bulky.len() {
+        for _ in 0..self.views.large.len() {
             if !self.stream.wants_more(Chunks::per_packet(self.outbox.packet_size)) {
                 break;
             }
-            if let Some(bulky) = self.views.bulky.pop_front() {
-                self.take_snapshot(bulky);
+            if let Some(large) = self.views.large.pop_front() {
+                self.take_snapshot(large);
             }
         }
         self.outbox.send_chunks(self.stream)
     }
 
-    fn take_snapshot(&mut self, bulky: Bulky) {
-        if !self.views.is_waiting(bulky) {
+    fn take_snapshot(&mut self, large: LargeUpdate) {
+        if !self.views.is_waiting(large) {
             return;
         }
-        let (view, object) = (&mut self.views[bulky.view], 1 << bulky.slot);
-        view.backlog_mut().bulky &= !object;
+        let (view, object) = (&mut self.views[large.view], 1 << large.slot);
+        view.backlog_mut().large &= !object;
         if view.ready() & object == 0 {
             return;
         }
-        if self.plan_snapshot(bulky.view, bulky.slot).is_none() {
-            self.views[bulky.view].backlog_mut().bulky |= object;
-            self.views.bulky.push_back(bulky);
+        if self.plan_snapshot(large.view, large.slot).is_none() {
+            self.views[large.view].backlog_mut().large |= object;
+            self.views.large.push_back(large);
         } else if !self.workspace.gathering.pieces.is_empty() {
             self.write_snapshot();
         }
@@ -102,7 +102,7 @@ impl Packer<'_> {
             // A life's starting state is owed whatever has happened since.
             let (mut conditional, block) = (written.into_inner(), world.block(view.block));
             let is_spawn = batch.encode_key.start == Start::Nothing;
-            if !piece.is_birth() && (is_spawn || !conditional.is_empty()) {
+            if !piece.is_starting_state() && (is_spawn || !conditional.is_empty()) {
                 let properties = &world.table(block.object_type()).layout.properties;
                 conditional = conditional
                     .iter()
@@ -125,7 +125,7 @@ impl Packer<'_> {
             sections.write(heading, view.block, &Slots::new(batch.objects), &mut message);
             message.append(&update, 0, update.len());
             self.outbox.note(view.block, batch);
-            if !piece.is_birth() {
+            if !piece.is_starting_state() {
                 let sent_update = batch.sent(piece.view, batch.objects, 0);
                 view.sent(world.tick(), &sent_update, false);
                 snapshot.sent_updates.push(sent_update);

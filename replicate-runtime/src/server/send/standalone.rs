@@ -20,7 +20,7 @@ pub(crate) struct Standalone<'a> {
 impl Standalone<'_> {
     /// Whether a client that has the state of tick `since`, or of none at 0, lacks a property that
     /// it may see. `is_changed` says that the value differs from the shadow's.
-    pub fn is_news(&self, index: usize, since: u64, is_changed: bool) -> bool {
+    pub fn is_lacking(&self, index: usize, since: u64, is_changed: bool) -> bool {
         let block = self.world.block(self.id.block());
         let (storage, slot) = (self.world.storage(block.object_type()), self.id.slot());
         let (layout, details) = (&*storage.table().layout, block.details(slot));
@@ -59,7 +59,7 @@ impl Standalone<'_> {
                 Absolute { permitted, carried: permitted && carries(index) }
             }
         };
-        let standing = ObjectHeader {
+        let header = ObjectHeader {
             generation: is_spawn.then_some(id.generation),
             origin: block.relatives(id.slot()).origin,
             owned: audience.owner,
@@ -69,7 +69,7 @@ impl Standalone<'_> {
         };
         let mut writer =
             UpdateWriter { meter: |_, _| {}, layout, out, names, texts: world.names() };
-        writer.absolute(id, standing, table.history.row(self.row), choose);
+        writer.absolute(id, header, table.history.row(self.row), choose);
         for (number, layout) in layout.arrays.iter().enumerate() {
             if choose(layout.property).carried {
                 let shadow = || &table.mirrors.get(block.place(id.slot()), number).items;

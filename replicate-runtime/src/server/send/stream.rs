@@ -38,7 +38,7 @@ enum Stage {
     /// No more of its bytes are sent. Those that have been may yet prove to be all.
     Withdrawn,
     /// The client has been told to drop it, which it does unless it has applied it already.
-    Void,
+    Cancel,
 }
 
 struct Entry {
@@ -52,7 +52,7 @@ struct Entry {
 pub(crate) enum Load {
     Bytes,
     /// It has the client drop their message, which ends before this chunk.
-    Void {
+    Cancel {
         end: u64,
     },
 }
@@ -115,7 +115,7 @@ impl Stream {
                 entry.stage = Stage::Withdrawn;
             }
         }
-        // Only the last can reach past the window. One unsent chunk stays, for a void to stand on.
+        // Only the last can reach past the window. One unsent chunk stays, for a cancellation to stand on.
         let start = self.entries.iter().nth_back(1).map_or(self.first, |entry| entry.end);
         if let Some(last) = self.entries.back_mut().filter(|last| last.stage == Stage::Withdrawn) {
             last.end = last.end.min(self.first_unsent.max(start) + 1);
@@ -129,7 +129,7 @@ impl Stream {
     }
 
     /// Whether it waits for room, or the client has lately taken some of it.
-    pub fn is_getting_on(&self, tick: u64) -> bool {
+    pub fn is_progressing(&self, tick: u64) -> bool {
         self.has_unsent() || self.delivered_tick.is_some_and(|sent| tick - sent <= RECENT_TICKS)
     }
 
@@ -149,8 +149,8 @@ impl Stream {
             (last.end.min(first + max as u64), Load::Bytes)
         } else {
             let entry = &mut self.entries[place];
-            entry.stage = Stage::Void;
-            (entry.end, Load::Void { end: entry.end })
+            entry.stage = Stage::Cancel;
+            (entry.end, Load::Cancel { end: entry.end })
         };
         let count = if lost.is_some() {
             (first..end).take_while(|index| self.lost.remove(index)).count()
@@ -192,6 +192,6 @@ impl Stream {
     /// The next snapshot that the client is done with, and whether it is known to have applied it.
     pub fn pop_resolved(&mut self) -> Option<(Snapshot, bool)> {
         let entry = self.entries.pop_front_if(|entry| entry.end <= self.first)?;
-        Some((entry.snapshot, entry.stage != Stage::Void))
+        Some((entry.snapshot, entry.stage != Stage::Cancel))
     }
 }

@@ -36,7 +36,7 @@ pub(crate) struct AckHistory {
     unchanged: u64,
     /// Disjoint sets of objects that are not held at any tick on record, each with a tick at
     /// which they were.
-    laggards: SmallVec<[(u64, u64); 1]>,
+    lagging: SmallVec<[(u64, u64); 1]>,
 }
 
 impl AckHistory {
@@ -53,7 +53,7 @@ impl AckHistory {
     pub fn clear(&mut self) {
         (self.settled, self.since, self.unchanged) = (0, 0, 0);
         self.entries.clear();
-        self.laggards.clear();
+        self.lagging.clear();
     }
 
     /// The objects of which a packet is unresolved.
@@ -82,7 +82,7 @@ impl AckHistory {
     pub fn adopt_until(&mut self, first: u64, last: u64, objects: u64) {
         if last < self.since {
             self.unchanged |= objects;
-            self.set_laggards(objects, last);
+            self.set_lagging(objects, last);
         } else {
             self.adopt(first, objects);
             self.entry_at(last + 1).outdated |= objects;
@@ -136,7 +136,7 @@ impl AckHistory {
 
     /// Nothing else was sent of the object after its snapshot of `tick`.
     pub fn snapshot_delivered(&mut self, tick: u64, object: u64) {
-        self.set_laggards(object, tick);
+        self.set_lagging(object, tick);
         match self.entries.iter_mut().find(|entry| entry.tick == tick) {
             Some(entry) => entry.confirmed |= object & entry.outdated,
             None => self.settled |= object & self.unchanged,
@@ -161,7 +161,7 @@ impl AckHistory {
                 break;
             }
             if dropped != 0 {
-                self.set_laggards(dropped, entry.tick - 1);
+                self.set_lagging(dropped, entry.tick - 1);
             }
             (self.settled, self.since) = (entry.held_after(self.settled), entry.tick);
             spent += 1;
@@ -190,21 +190,21 @@ impl AckHistory {
 
     /// A tick that the client's copies of some of `objects` are no older than, or 0, with those.
     pub fn lagging(&self, objects: u64) -> (u64, u64) {
-        let lagging = self.laggards.iter().find(|(set, _)| set & objects != 0);
+        let lagging = self.lagging.iter().find(|(set, _)| set & objects != 0);
         lagging.map_or((0, objects), |&(set, tick)| (tick, set & objects))
     }
 
-    pub fn set_laggards(&mut self, objects: u64, tick: u64) {
-        self.laggards.retain_mut(|(set, _)| {
+    pub fn set_lagging(&mut self, objects: u64, tick: u64) {
+        self.lagging.retain_mut(|(set, _)| {
             *set &= !objects;
             *set != 0
         });
-        self.laggards.extend((tick != 0 && objects != 0).then_some((objects, tick)));
+        self.lagging.extend((tick != 0 && objects != 0).then_some((objects, tick)));
     }
 
     /// Rules out every baseline before `tick`, for an object whose permitted properties change then.
     pub fn restart(&mut self, tick: u64, object: u64) {
-        self.set_laggards(object, self.newest_held(tick, object).0);
+        self.set_lagging(object, self.newest_held(tick, object).0);
         self.settled &= !object;
         self.unchanged &= !object;
         for entry in &mut self.entries {
@@ -216,7 +216,7 @@ impl AckHistory {
     /// Drops all that is known of objects, so that packets which are still in flight say nothing
     /// about them, or about the next objects in their slots.
     pub fn forget(&mut self, objects: u64) {
-        self.set_laggards(objects, 0);
+        self.set_lagging(objects, 0);
         self.settled &= !objects;
         self.unchanged &= !objects;
         for entry in &mut self.entries {

@@ -36,12 +36,12 @@ pub(crate) struct Backlog {
     /// A message waits for the spawn already, so later ones need not.
     pub awaited: u64,
     /// The update is larger than a packet, and waits for the stream or for its spawn to resolve.
-    pub bulky: u64,
+    pub large: u64,
     /// A snapshot is in the stream, and nothing else is sent until it arrives.
     pub streaming: u64,
     /// Lives that began while relevant, whose starting state the client is to see however soon
     /// they end.
-    pub births: u64,
+    pub owed_starts: u64,
     /// Written while dormant. What is on its way is seen through, and then the copy goes stale.
     held: u64,
     /// These were left over when the connection last ran out of room.
@@ -74,7 +74,7 @@ impl Backlog {
     /// The objects that wait for the stream, or to learn whether there is a copy to freeze.
     #[inline]
     pub fn blocked(&self) -> u64 {
-        self.bulky | self.streaming | self.freezing & !self.created
+        self.large | self.streaming | self.freezing & !self.created
     }
 
     /// Ends the copies that were to freeze, if no spawn is known to have arrived and none still can.
@@ -94,8 +94,8 @@ impl Backlog {
         for set in [pending, spawning, created, leaving, destroyed, freezing] {
             *set &= !objects;
         }
-        let Self { bulky, streaming, births, held, overdue, called, awaited, .. } = self;
-        for set in [bulky, streaming, births, held, overdue, called, awaited] {
+        let Self { large, streaming, owed_starts, held, overdue, called, awaited, .. } = self;
+        for set in [large, streaming, owed_starts, held, overdue, called, awaited] {
             *set &= !objects;
         }
         for set in [&mut self.unreturned, &mut self.spawned_together, &mut self.resent] {
@@ -233,16 +233,16 @@ impl View {
         backlog.end_unconfirmed();
         backlog.leaving |= untold;
         backlog.pending |= untold;
-        backlog.bulky &= !untold;
+        backlog.large &= !untold;
         backlog.awaited &= !objects;
     }
 
     /// Has wanted objects whose spawns go in `tick` or later count as announced, so that the client
-    /// is sure to hear what becomes of them. A life is owed its birth anyway.
-    pub fn promise(&mut self, tick: u64, objects: u64) {
-        let new = objects & self.wanted & !(self.announced | self.backlog().births);
+    /// is sure to hear what becomes of them. A life is owed its starting state anyway.
+    pub fn ensure_announced(&mut self, tick: u64, objects: u64) {
+        let new = objects & self.wanted & !(self.announced | self.backlog().owed_starts);
         self.announced |= new;
-        self.backlog_mut().ack_history.set_laggards(new, tick);
+        self.backlog_mut().ack_history.set_lagging(new, tick);
     }
 
     /// Sends nothing for the changes of `objects`, from this tick's on.
@@ -272,7 +272,7 @@ impl View {
 
     /// Forgets those of `objects` of which the client need never hear, and returns the others.
     fn forget_unheard_of(&mut self, objects: u64) -> u64 {
-        let owed = objects & (self.announced | self.backlog().births);
+        let owed = objects & (self.announced | self.backlog().owed_starts);
         self.forget(objects & !owed);
         owed
     }
@@ -298,7 +298,7 @@ impl View {
         let backlog = self.backlog_mut();
         if new != 0 {
             // Whichever spawn arrives, it is no older than the first.
-            backlog.ack_history.set_laggards(new, tick);
+            backlog.ack_history.set_lagging(new, tick);
         }
         backlog.resent |= objects & !new;
         backlog.pending &= !objects;
@@ -323,7 +323,7 @@ impl View {
         if sent_update.spawn {
             // The updates that followed a lost spawn cannot stand in for it.
             backlog.pending |= objects & !backlog.created;
-            backlog.bulky &= !(objects & backlog.spawning);
+            backlog.large &= !(objects & backlog.spawning);
             backlog.spawning &= !objects;
         }
         backlog.end_unconfirmed();
@@ -350,7 +350,7 @@ impl View {
         backlog.end_unconfirmed();
     }
 
-    /// The client has been told. Objects that have become relevant again meanwhile start afresh.
+    /// The client has been told. Objects that have become relevant again meanwhile start over.
     fn ended(&mut self, mut objects: u64, ending: Ending) {
         if ending == Ending::Destroyed {
             return self.forget(objects);
@@ -373,7 +373,6 @@ impl View {
     /// Drops old records, and stops tracking the objects that are steady again or need no update
     /// until they return. The client has answered for every tick up to `answered`, if that is set,
     /// and for no packet of a later one.
-
     pub(super) fn tidy(
         &mut self,
         tick: u64,
@@ -394,8 +393,8 @@ impl View {
         let Some(answered) = answered else {
             return;
         };
-        let Backlog { pending, spawning, leaving, bulky, streaming, created, .. } = *backlog;
-        let calm = created & !(pending | spawning | leaving | bulky | streaming | held);
+        let Backlog { pending, spawning, leaving, large, streaming, created, .. } = *backlog;
+        let calm = created & !(pending | spawning | leaving | large | streaming | held);
 
         // Waiting for an older baseline spares the objects that are steady already a worse prediction.
         let from = if has_steady { Baselines::new(tick, answered).older } else { answered };

@@ -36,7 +36,8 @@ impl Baselines {
     }
 }
 
-/// The ticks at which a client holds all the steady objects of a view, of those it has answered for.
+/// The ticks at which a client holds all the steady objects of a view. It only speaks of
+/// *answered* ticks: those whose packets are all acknowledged, or overtaken by one that is.
 ///
 /// A lost packet leaves a *gap*. Objects that went on moving need no more than that, since their next
 /// update is from an older baseline and so has all that the lost one had.

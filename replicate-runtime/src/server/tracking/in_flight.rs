@@ -117,15 +117,15 @@ pub(crate) enum SentItem {
 struct SentPacket {
     tick: u64,
     time: Duration,
-    /// Its first entry in `cargo`, counting all there have ever been.
-    first_cargo: u64,
-    cargo_len: u32,
-    /// Nothing waits to hear what becomes of its cargo after this many.
+    /// Its first entry in `items`, counting all there have ever been.
+    first_item: u64,
+    item_count: u32,
+    /// Nothing waits to hear what becomes of its items after this many.
     awaited_len: u32,
     resolved: bool,
 }
 
-/// What became of one piece of cargo.
+/// What became of one item of a packet.
 #[derive(Clone, Copy)]
 pub(crate) struct Fate {
     /// The tick in which it was sent.
@@ -149,22 +149,22 @@ pub(crate) struct SentPackets {
     /// From the oldest that is unresolved.
     packets: VecDeque<SentPacket>,
     first_sequence: u64,
-    cargo: VecDeque<SentItem>,
-    first_cargo: u64,
-    /// Where the cargo of the packet that is being built starts.
-    next_cargo: u64,
+    items: VecDeque<SentItem>,
+    first_item: u64,
+    /// Where the items of the packet that is being built starts.
+    next_item: u64,
     next_awaited_len: u32,
-    /// The unresolved packets that have cargo.
+    /// The unresolved packets that have items.
     loaded: usize,
     newest_acked: u64,
     /// The tick of that packet.
     pub acked_tick: u64,
     /// The last tick in which a subobject was sent.
     last_subobject_tick: u64,
-    /// Whether the newest acknowledged packet had no cargo.
+    /// Whether the newest acknowledged packet had no items.
     is_probe_newest: bool,
     last_sent: Option<(Duration, u64)>,
-    /// The packets without cargo since the last acknowledgement.
+    /// The packets without items since the last acknowledgement.
     probes: u32,
     /// The sequence number at which the link stops counting as lossy.
     lossy_until: u64,
@@ -178,9 +178,9 @@ impl SentPackets {
             traffic: Traffic::default(),
             packets: VecDeque::new(),
             first_sequence: session.first_sequence(),
-            cargo: VecDeque::new(),
-            first_cargo: 0,
-            next_cargo: 0,
+            items: VecDeque::new(),
+            first_item: 0,
+            next_item: 0,
             next_awaited_len: 0,
             loaded: 0,
             newest_acked: 0,
@@ -200,7 +200,7 @@ impl SentPackets {
         self.first_sequence + self.packets.len() as u64
     }
 
-    /// How many more packets with cargo may be sent.
+    /// How many more packets with items may be sent.
     pub fn room(&self) -> usize {
         MAX_IN_FLIGHT.saturating_sub(self.packets.len())
     }
@@ -211,11 +211,11 @@ impl SentPackets {
     }
 
     /// Leaves a pause of the sender's out of the age of each packet.
-    pub fn excuse(&mut self, pause: Pause) {
+    pub fn exclude_pause(&mut self, pause: Pause) {
         self.packets.iter_mut().for_each(|packet| pause.exclude_from(&mut packet.time));
     }
 
-    /// The packets with cargo that are neither acknowledged nor known to be lost.
+    /// The packets with items that are neither acknowledged nor known to be lost.
     pub fn loaded(&self) -> usize {
         self.loaded
     }
@@ -241,24 +241,24 @@ impl SentPackets {
     }
 
     #[inline]
-    fn cargo_of(&self, place: usize) -> Range<usize> {
+    fn items_of(&self, place: usize) -> Range<usize> {
         let packet = &self.packets[place];
-        let start = (packet.first_cargo - self.first_cargo) as usize;
-        start..start + packet.cargo_len as usize
+        let start = (packet.first_item - self.first_item) as usize;
+        start..start + packet.item_count as usize
     }
 
-    /// The last tick before `tick` up to which all cargo is acknowledged or overtaken.
+    /// The last tick before `tick` up to which all items are acknowledged or overtaken.
     #[inline]
     pub fn answered_tick(&self, tick: u64) -> u64 {
         let mut unanswered = self.packets.range(self.first_unanswered()..);
-        unanswered.find(|packet| packet.cargo_len > 0).map_or(tick, |packet| packet.tick) - 1
+        unanswered.find(|packet| packet.item_count > 0).map_or(tick, |packet| packet.tick) - 1
     }
 
     /// Visits the sent updates that are newer than any acknowledged packet, each with its tick.
     pub fn for_each_unanswered(&mut self, mut visit: impl FnMut(u64, &mut SentUpdate)) {
         for place in self.first_unanswered()..self.packets.len() {
-            for (len, cargo) in (1..).zip(self.cargo.range_mut(self.cargo_of(place))) {
-                if let SentItem::Objects(sent_update) = cargo {
+            for (len, item) in (1..).zip(self.items.range_mut(self.items_of(place))) {
+                if let SentItem::Objects(sent_update) = item {
                     let packet = &mut self.packets[place];
                     visit(packet.tick, sent_update);
                     if sent_update.tracked {
@@ -272,8 +272,8 @@ impl SentPackets {
     /// Whether any of those sent updates has any of these objects of a view.
     pub fn carries(&self, view: u32, objects: u64) -> bool {
         let packets = self.first_unanswered()..self.packets.len();
-        packets.flat_map(|place| self.cargo.range(self.cargo_of(place))).any(|cargo| {
-            matches!(cargo, SentItem::Objects(sent) if sent.view == view && sent.objects & objects != 0)
+        packets.flat_map(|place| self.items.range(self.items_of(place))).any(|item| {
+            matches!(item, SentItem::Objects(sent) if sent.view == view && sent.objects & objects != 0)
         })
     }
 
@@ -315,9 +315,9 @@ impl SentPackets {
     fn updates(&self, places: Range<usize>) -> impl Iterator<Item = &SentUpdate> {
         let items = match places.is_empty() {
             true => 0..0,
-            false => self.cargo_of(places.start).start..self.cargo_of(places.end - 1).end,
+            false => self.items_of(places.start).start..self.items_of(places.end - 1).end,
         };
-        self.cargo.range(items).filter_map(|item| match item {
+        self.items.range(items).filter_map(|item| match item {
             SentItem::Objects(sent) => Some(sent),
             SentItem::Name(_) | SentItem::Chunks(_) => None,
         })
@@ -337,13 +337,13 @@ impl SentPackets {
         self.load(SentItem::Objects(sent));
     }
 
-    /// Notes cargo of the packet that is being built.
+    /// Notes an item of the packet that is being built.
     #[inline]
-    pub fn load(&mut self, cargo: SentItem) {
-        self.cargo.push_back(cargo);
-        if !matches!(cargo, SentItem::Objects(SentUpdate { tracked: false, .. })) {
+    pub fn load(&mut self, item: SentItem) {
+        self.items.push_back(item);
+        if !matches!(item, SentItem::Objects(SentUpdate { tracked: false, .. })) {
             self.next_awaited_len =
-                (self.first_cargo + self.cargo.len() as u64 - self.next_cargo) as u32;
+                (self.first_item + self.items.len() as u64 - self.next_item) as u32;
         }
     }
 
@@ -352,25 +352,25 @@ impl SentPackets {
     pub fn launch(&mut self, tick: u64, time: Duration, bytes: usize) {
         self.traffic.packets += 1;
         self.traffic.bytes += bytes as u64;
-        let end = self.first_cargo + self.cargo.len() as u64;
-        let first_cargo = std::mem::replace(&mut self.next_cargo, end);
-        let cargo_len = (end - first_cargo) as u32;
+        let end = self.first_item + self.items.len() as u64;
+        let first_item = std::mem::replace(&mut self.next_item, end);
+        let item_count = (end - first_item) as u32;
         self.packets.push_back(SentPacket {
             tick,
             time,
-            first_cargo,
-            cargo_len,
+            first_item,
+            item_count,
             awaited_len: std::mem::take(&mut self.next_awaited_len),
             resolved: false,
         });
         self.last_sent = Some((time, tick));
-        match cargo_len {
+        match item_count {
             0 => self.probes += 1,
             _ => self.loaded += 1,
         }
     }
 
-    /// Whether to send a packet without cargo. A packet is only known to be lost once a later
+    /// Whether to send a packet without items. A packet is only known to be lost once a later
     /// one is acknowledged, so the last of a burst needs a probe after it.
     pub fn needs_probe(&self, tick: u64, now: Duration) -> bool {
         let Some((sent_time, sent_tick)) = self.last_sent else {
@@ -426,10 +426,10 @@ impl SentPackets {
         let Some((sequence, place)) = newest else {
             return false;
         };
-        let SentPacket { tick, time, cargo_len, .. } = self.packets[place];
+        let SentPacket { tick, time, item_count, .. } = self.packets[place];
         if sequence > self.newest_acked {
             (self.newest_acked, self.acked_tick) = (sequence, tick);
-            self.is_probe_newest = cargo_len == 0;
+            self.is_probe_newest = item_count == 0;
         }
         self.probes = 0;
         self.measure(now.saturating_sub(time));
@@ -460,25 +460,25 @@ impl SentPackets {
     ) {
         let packet = &mut self.packets[place];
         packet.resolved = true;
-        self.loaded -= usize::from(packet.cargo_len > 0);
+        self.loaded -= usize::from(packet.item_count > 0);
         let fate = Fate { tick: packet.tick, delivered, skipped };
         let awaited_len = packet.awaited_len as usize;
-        for index in self.cargo_of(place).take(awaited_len) {
-            report(self.cargo[index], fate);
+        for index in self.items_of(place).take(awaited_len) {
+            report(self.items[index], fate);
         }
     }
 
     fn forget_resolved(&mut self) {
-        let mut cargo_len = 0;
+        let mut item_count = 0;
         while let Some(packet) = self.packets.pop_front_if(|packet| packet.resolved) {
-            cargo_len += packet.cargo_len as usize;
+            item_count += packet.item_count as usize;
             self.first_sequence += 1;
         }
-        self.cargo.drain(..cargo_len);
-        self.first_cargo += cargo_len as u64;
+        self.items.drain(..item_count);
+        self.first_item += item_count as u64;
         // A join leaves far more room than is needed afterwards.
-        if self.cargo.capacity() > 256 + 8 * (cargo_len + self.cargo.len()) {
-            self.cargo.shrink_to(256.max(2 * (cargo_len + self.cargo.len())));
+        if self.items.capacity() > 256 + 8 * (item_count + self.items.len()) {
+            self.items.shrink_to(256.max(2 * (item_count + self.items.len())));
         }
     }
 

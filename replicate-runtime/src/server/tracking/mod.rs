@@ -26,4 +26,4 @@ pub(crate) use in_flight::{
 pub(crate) use names::{NameState, SentNames};
 pub(crate) use subscribers::Subscriptions;
 pub(crate) use view::View;
-pub(crate) use views::{Bulky, Tracked, Views};
+pub(crate) use views::{LargeUpdate, Tracked, Views};

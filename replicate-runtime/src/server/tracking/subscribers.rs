@@ -3,6 +3,7 @@
 use super::views::Views;
 use crate::base::id::ConnectionId;
 use crate::base::mask::ones;
+use crate::base::prefetch::prefetch;
 
 /// One block's views, in order of connection. Each list lies apart, so that a search reads little.
 #[derive(Default)]
@@ -78,6 +79,20 @@ impl Subscriptions {
                 })
             })
         })
+    }
+
+    /// Prefetches a block's subscribers. Stage 1 reads what stage 0 has asked for.
+    #[inline]
+    pub fn prefetch(&self, stage: usize, block: usize) {
+        match self.blocks.get(block) {
+            Some(subscribers) if stage == 0 => prefetch(subscribers),
+            Some(Subscribers { connections, interests, views }) => {
+                prefetch(&interests[..]);
+                prefetch(&connections[..]);
+                prefetch(&views[..]);
+            }
+            None => {}
+        }
     }
 
     /// Catches up with a view whose interest may have shrunk, and drops it if it is empty.

@@ -23,7 +23,7 @@ pub(crate) struct View {
 }
 
 impl View {
-    /// The objects whose news concerns the view.
+    /// The objects whose changes concern the view.
     #[inline]
     pub fn interest(&self) -> u64 {
         self.wanted | self.announced | self.leaving()

@@ -19,7 +19,7 @@ const SPARE_BACKLOGS: usize = 32;
 
 /// An object whose update waits for the stream.
 #[derive(Clone, Copy)]
-pub(crate) struct Bulky {
+pub(crate) struct LargeUpdate {
     pub view: u32,
     pub slot: usize,
     /// The tick since which it has waited.
@@ -30,15 +30,17 @@ pub(crate) struct Bulky {
 pub(crate) struct Views {
     views: Slab<View>,
     /// The views that have a backlog, each once.
-    pub queue: Vec<u32>,
+    pub backlogged: Vec<u32>,
     #[expect(clippy::vec_box, reason = "the boxes are what is reused")]
     spare: Vec<Box<Backlog>>,
     /// The views that this tick's changes concern, each with its block's place among those changes.
     pub inbox: Vec<(u32, u32)>,
     /// The block in which the last tick ran out of room, and its roots that have had their turn.
     pub next_turn: (u32, u64),
-    /// The bulky updates that wait for the stream, in the order of their turns.
-    pub bulky: VecDeque<Bulky>,
+    /// Whether the last tick left anything over.
+    pub was_short: bool,
+    /// The large updates that wait for the stream, in the order of their turns.
+    pub large: VecDeque<LargeUpdate>,
     /// How many lives of each type were dropped unseen, until the client is told.
     pub missed_lives: Vec<(usize, u64)>,
     /// The views whose backlogs have just ended, and whose interest may have shrunk.
@@ -48,7 +50,7 @@ pub(crate) struct Views {
 /// A connection's views with its packets in flight, from which a backlog can be made at any time.
 pub(crate) struct Tracked<'a> {
     pub views: &'a mut Views,
-    pub flight: &'a mut SentPackets,
+    pub sent_packets: &'a mut SentPackets,
 }
 
 impl Views {
@@ -71,40 +73,41 @@ impl Views {
     }
 
     /// Leaves the updates of `objects`, which are in a view's backlog, to the stream.
-    pub fn queue_bulky(&mut self, view: u32, objects: u64, tick: u64) {
+    pub fn queue_large(&mut self, view: u32, objects: u64, tick: u64) {
         let backlog = self.views[view as usize].backlog_mut();
-        backlog.bulky |= objects;
-        let bulky = |slot| Bulky { view, slot, since: backlog.longest_waiting(1 << slot, tick).0 };
-        self.bulky.extend(ones(objects).map(bulky));
+        backlog.large |= objects;
+        let large =
+            |slot| LargeUpdate { view, slot, since: backlog.longest_waiting(1 << slot, tick).0 };
+        self.large.extend(ones(objects).map(large));
     }
 
     /// Whether an update that was left to the stream still waits for it.
-    pub fn is_waiting(&self, Bulky { view, slot, .. }: Bulky) -> bool {
+    pub fn is_waiting(&self, LargeUpdate { view, slot, .. }: LargeUpdate) -> bool {
         let backlog = self.views.get(view as usize).and_then(|view| view.backlog.as_ref());
-        backlog.is_some_and(|backlog| backlog.bulky >> slot & 1 == 1)
+        backlog.is_some_and(|backlog| backlog.large >> slot & 1 == 1)
     }
 
     /// Whether nothing is waiting to be sent.
     pub fn is_idle(&self) -> bool {
-        self.bulky.is_empty() && self.queue.iter().all(|&index| self[index].ready() == 0)
+        self.large.is_empty() && self.backlogged.iter().all(|&index| self[index].ready() == 0)
     }
 
     /// How many objects wait for room, in a packet or in the stream.
     pub fn waiting(&self) -> usize {
-        let waiting = |view: &View| view.ready() | view.backlog().bulky | view.backlog().streaming;
-        self.queue.iter().map(|&index| waiting(&self[index]).count_ones() as usize).sum()
+        let waiting = |view: &View| view.ready() | view.backlog().large | view.backlog().streaming;
+        self.backlogged.iter().map(|&index| waiting(&self[index]).count_ones() as usize).sum()
     }
 
     /// Whether a tick has nothing to send, and no records to tidy.
     #[inline]
     pub fn is_at_rest(&self) -> bool {
-        self.inbox.is_empty() && self.queue.is_empty() && self.bulky.is_empty()
+        self.inbox.is_empty() && self.backlogged.is_empty() && self.large.is_empty()
     }
 
     /// Tidies each backlog as [`View::tidy`] does, and drops those that are left empty.
     #[inline]
     pub fn tidy(&mut self, tick: u64, baselines: Baselines, answered: Option<u64>, horizon: u64) {
-        self.queue.retain(|&index| {
+        self.backlogged.retain(|&index| {
             let view = &mut self.views[index as usize];
             // During a long join, most backlogs hold only spawns that wait for room.
             if view.tracked() & view.announced != 0 {
@@ -128,7 +131,7 @@ impl Tracked<'_> {
         let view = &mut self.views.views[index as usize];
         let interest = view.interest();
         let backlog = view.backlog.get_or_insert_with(|| {
-            self.views.queue.push(index);
+            self.views.backlogged.push(index);
             let mut backlog = self.views.spare.pop().unwrap_or_default();
             backlog.ack_history.clear();
             backlog.concerned = 0;
@@ -141,8 +144,10 @@ impl Tracked<'_> {
         view.stale &= !stale;
         if steady != 0 {
             view.steady &= !steady;
-            let (history, acked) = (&mut backlog.ack_history, self.flight.acked_tick);
-            let held = view.held.newest(self.flight.answered_tick(acked + 1));
+            // Steady objects have no records, so theirs are rebuilt: they are held up to the newest
+            // answered tick that is no gap, and the unanswered packets tell the rest.
+            let (history, acked) = (&mut backlog.ack_history, self.sent_packets.acked_tick);
+            let held = view.held.newest(self.sent_packets.answered_tick(acked + 1));
             let (first, has_gap) =
                 (view.held.stretch_start(held), view.held.has_gap_after(held, acked));
             match has_gap {
@@ -150,7 +155,7 @@ impl Tracked<'_> {
                 false => history.adopt(first, steady),
             }
             let mut resting = steady;
-            self.flight.for_each_unanswered(|tick, sent_update| {
+            self.sent_packets.for_each_unanswered(|tick, sent_update| {
                 if sent_update.view == index && sent_update.objects & steady != 0 {
                     sent_update.tracked = true;
                     history.sent(tick, sent_update.objects & steady, true);
@@ -173,13 +178,13 @@ impl Tracked<'_> {
         doubts: &mut Vec<Doubt>,
         resent: &mut InFlightObjects,
     ) {
-        self.flight.find_doubts(ack, doubts);
+        self.sent_packets.find_doubts(ack, doubts);
         for doubts in doubts.chunk_by(|a, b| a.tick == b.tick) {
-            resent.only_tick(doubts[0].tick + 1, self.flight);
+            resent.only_tick(doubts[0].tick + 1, self.sent_packets);
             for &Doubt { tick, view: index, objects } in doubts {
                 let steady =
                     objects & self.views.views.get(index as usize).map_or(0, |view| view.steady);
-                let repaired = steady & resent.of(index, self.flight);
+                let repaired = steady & resent.of(index, self.sent_packets);
                 let is_gap = repaired != 0 && self.views[index].held.add_gap(tick);
                 let unsure = if is_gap { steady & !repaired } else { steady };
                 if unsure != 0 {

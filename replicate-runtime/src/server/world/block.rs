@@ -273,7 +273,7 @@ impl Block {
     }
 
     #[inline]
-    pub(super) fn prefetch_slot(&self, slot: usize) {
+    pub fn prefetch_slot(&self, slot: usize) {
         prefetch(&self.slots[slot]);
     }
 }

@@ -114,14 +114,20 @@ impl Stamps {
     }
 
     #[inline]
-    pub(super) fn prefetch_entry(&self, place: usize) {
+    pub fn prefetch_entry(&self, place: usize) {
         Address::of(&self.entries[place]).prefetch();
     }
 
     #[inline]
-    pub(super) fn prefetch_recent(&self, place: usize, tick: u64) {
+    pub fn prefetch_recent(&self, place: usize, tick: u64) {
         let ring = &self.rings[self.entries[place].record as usize];
         Address::of(&ring[(tick % RECENT_TICKS) as usize]).prefetch();
+    }
+
+    /// An object's row at `tick` if that is shortly before its shadow's, and otherwise any row.
+    #[inline]
+    pub fn recent_row(&self, place: usize, tick: u64) -> RowId {
+        self.rings[self.entries[place].record as usize][(tick % RECENT_TICKS) as usize]
     }
 
     /// An object's own record, to be written.

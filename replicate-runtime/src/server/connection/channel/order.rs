@@ -85,7 +85,7 @@ impl Expectations {
     /// Runs before a tick's calls enter the channel. It goes through the copies that were staying when
     /// they were called, and forgets those whose calls have run.
     pub fn check_called(&mut self, packer: &Packer<'_>, channel: &Channel) {
-        let answered = packer.outbox.flight.answered_tick(packer.world.tick());
+        let answered = packer.outbox.sent_packets.answered_tick(packer.world.tick());
         self.called.retain_mut(|called| {
             let view = &packer.views[called.view];
             let is_over = called.messages <= channel.taken() && called.tick <= answered;

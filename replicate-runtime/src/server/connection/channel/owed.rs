@@ -85,7 +85,7 @@ impl OwedTicks {
         if left_behind(view) & object != 0 || self.owed_of_family(packer, target.root) <= own {
             return own;
         }
-        let mut tracked = Tracked { views: packer.views, flight: packer.outbox.flight };
+        let mut tracked = Tracked { views: packer.views, sent_packets: packer.outbox.sent_packets };
         tracked.track(index, object).changed(now, object);
         now
     }
@@ -130,7 +130,7 @@ impl OwedTicks {
             }
         }
         if !std::mem::replace(&mut self.is_sent_known, true) {
-            let updates = packer.outbox.flight.unresolved().chain(packer.stream.unresolved());
+            let updates = packer.outbox.sent_packets.unresolved().chain(packer.stream.unresolved());
             updates.for_each(|(tick, sent)| {
                 self.sent.get_or(sent.view, SmallVec::new).push((tick, sent.objects));
             });

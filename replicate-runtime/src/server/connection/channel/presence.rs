@@ -84,7 +84,7 @@ impl Packer<'_> {
         for id in world.lineage(id) {
             let view = self.view_index(id).expect("it is served");
             if self.views[view].announced & id.bit() == 0 {
-                self.views[view].promise(world.tick(), id.bit());
+                self.views[view].ensure_announced(world.tick(), id.bit());
             }
         }
     }
@@ -111,6 +111,6 @@ impl Packer<'_> {
 
     /// The newest tick at which the client is known to hold a view's steady objects.
     pub(super) fn steady_tick(&self, view: &View) -> u64 {
-        view.held.newest(self.outbox.flight.answered_tick(self.world.tick()))
+        view.held.newest(self.outbox.sent_packets.answered_tick(self.world.tick()))
     }
 }

@@ -17,8 +17,8 @@ impl OwedSpawns {
     /// Takes the spawns that the client is owed, and that no message waits for yet.
     pub(super) fn take_new(packer: &mut Packer<'_>) -> Self {
         let mut spawns = Vec::new();
-        for turn in 0..packer.views.queue.len() {
-            let index = packer.views.queue[turn];
+        for turn in 0..packer.views.backlogged.len() {
+            let index = packer.views.backlogged[turn];
             let view = &packer.views[index];
             let new = view.wanted & !(view.served() & view.confirmed()) & !view.backlog().awaited;
             if new != 0 {
