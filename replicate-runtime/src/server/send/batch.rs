@@ -75,7 +75,7 @@ impl TickBaselines {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn steady(&self, view: &View, objects: u64) -> Batch {
         let Baselines { baseline, older } = view.held.baselines(self.tick, self.baselines);
         let start = if baseline < self.horizon {

@@ -77,15 +77,22 @@ pub(super) fn roots_of(unit: &[Owed]) -> u64 {
 }
 
 /// Lists some objects of a view: first its roots, then its subobjects by the blocks of their roots.
-#[inline]
+#[inline(always)]
 fn add(list: &mut Vec<Owed>, world: &World, (view, block): (u32, usize), objects: u64, need: Need) {
     let (tables, block) = (world.block(block), block as u32);
-    let (roots, mut left) = (objects & !tables.subobjects(), objects & tables.subobjects());
+    let (roots, subobjects) = (objects & !tables.subobjects(), objects & tables.subobjects());
     let owed =
         Owed { root_block: block, is_subobject: false, need, view, block, objects: roots, roots };
     if roots != 0 {
         list.push(owed);
     }
+    if subobjects != 0 {
+        add_subobjects(list, tables, owed, subobjects);
+    }
+}
+
+#[inline(never)]
+fn add_subobjects(list: &mut Vec<Owed>, tables: &Block, owed: Owed, mut left: u64) {
     while let Some(first) = ones(left).next() {
         let (root_block, mut objects, mut roots) = (tables.root(first).0, 0, 0);
         for slot in ones(left) {
@@ -112,7 +119,8 @@ impl Packer<'_> {
 
         self.tidy();
         list.clear();
-        while let Some((index, place)) = self.views.inbox.pop() {
+        let mut inbox = std::mem::take(&mut self.views.inbox);
+        for (index, place) in inbox.drain(..) {
             let (view, (block, changes)) = (&self.views[index], &world.changes()[place as usize]);
             let changed = self.changed_for(view, changes);
             let steady = changed & view.steady & view.wanted;
@@ -122,7 +130,7 @@ impl Packer<'_> {
                 self.defer(index, others & view.interest() & !view.stale);
             }
         }
-        list.reverse();
+        self.views.inbox = inbox;
         for &index in &self.views.backlogged {
             let view = &self.views[index];
             add(list, world, (index, view.block), view.ready(), Need::Due);
@@ -148,7 +156,7 @@ impl Packer<'_> {
                 self.list_subobjects_in_flight(list);
             }
         }
-        list.sort_by_key(|owed| (owed.root_block, owed.is_subobject));
+        list.sort_by_key(|owed| owed.root_block << 1 | u32::from(owed.is_subobject));
 
         if !list.iter().any(|owed| self.may_have_family(owed)) {
             return;

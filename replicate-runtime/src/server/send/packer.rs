@@ -10,7 +10,6 @@ use super::runs::Runs;
 use super::sections::Section;
 use super::stream::Stream;
 
-use crate::base::mask::ones;
 use crate::server::interest::{Relevancy, Urgency};
 use crate::server::tracking::{InFlightObjects, SentNames, Subscriptions, Tracked, Views};
 use crate::server::world::World;
@@ -80,15 +79,17 @@ impl Packer<'_> {
         self.outbox.send_probe_if_due();
     }
 
-    /// Prefetches what encoding will read. Where a connection sees only an object or two of each block,
-    /// it is often the first to ask for them, and would wait for their rows one after another.
+    /// Prefetches what encoding will read. Where a connection sees only one object of a block, it is
+    /// often the first to ask for it, and would wait for each such object's rows in turn.
     fn prefetch_rows(&self, owed: &[Owed]) {
-        let baselines = self.tick_baselines.baselines;
+        let (baselines, owed) = (self.tick_baselines.baselines, &owed[..owed.len().min(64)]);
+        let is_single = |owed: &&Owed| owed.objects & (owed.objects - 1) == 0;
+        let Some(first) = owed.iter().position(|owed| is_single(&owed)) else { return };
         for stage in 0..3 {
-            for owed in owed.iter().take(64).filter(|owed| owed.objects.count_ones() <= 2) {
-                let block = self.world.block(owed.block as usize);
-                ones(owed.objects)
-                    .for_each(|slot| prefetch_update(stage, self.world, block, slot, baselines));
+            for owed in owed[first..].iter().filter(is_single) {
+                let (block, slot) =
+                    (self.world.block(owed.block as usize), owed.objects.trailing_zeros());
+                prefetch_update(stage, self.world, block, slot as usize, baselines);
             }
         }
     }

@@ -9,7 +9,7 @@ use super::encode::{EncodeKey, Start};
 
 use crate::base::limits::MAX_PACKET_SIZE;
 use crate::base::mask::{below, ones};
-use crate::protocol::wire::BitWriter;
+use crate::protocol::wire::{BitWriter, Slots};
 use crate::server::world::World;
 
 /// Where one update lies in the tick's bits: its start, and then its length in the low bits.
@@ -39,6 +39,8 @@ struct Record {
     encoded: u64,
     /// The objects that were asked for first. Their bits follow one another in slot order.
     contiguous: u64,
+    /// Those bits, and those objects as a section names them. Most connections ask for just these.
+    whole: (Range<usize>, Slots),
     /// Where the spans of the encoded objects start. They are in slot order.
     spans: usize,
     /// The bits of the longest update.
@@ -82,7 +84,16 @@ impl Run<'_> {
     /// The bits that the updates of `objects` take.
     #[inline]
     pub fn bits(self, objects: u64) -> usize {
-        self.ranges(objects).map(|range| range.len()).sum()
+        match objects == self.record.contiguous {
+            true => self.record.whole.0.len(),
+            false => self.ranges(objects).map(|range| range.len()).sum(),
+        }
+    }
+
+    /// The code with which a section names `objects`.
+    #[inline]
+    pub fn slots(self, objects: u64) -> Slots {
+        if objects == self.record.contiguous { self.record.whole.1 } else { Slots::new(objects) }
     }
 
     /// Those of `objects` whose updates take more than `bits`.
@@ -129,7 +140,7 @@ pub(super) struct Runs {
 
 impl Runs {
     /// The run that has the updates of `objects`. Those that it lacks are encoded now.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, world: &World, block: usize, key: EncodeKey, objects: u64) -> RunId {
         if self.tick != world.tick() {
             self.start_tick(world.tick());
@@ -152,9 +163,13 @@ impl Runs {
     }
 
     /// Writes the updates of `objects`, none of which is longer than a packet.
-    #[inline]
+    #[inline(always)]
     pub fn copy(&self, id: RunId, objects: u64, out: &mut BitWriter) {
-        for range in self.get(id).ranges(objects) {
+        let run = self.get(id);
+        if objects == run.record.contiguous {
+            return out.append(&self.bits, run.record.whole.0.start, run.record.whole.0.end);
+        }
+        for range in run.ranges(objects) {
             out.append(&self.bits, range.start, range.end);
         }
     }
@@ -173,10 +188,12 @@ impl Runs {
     }
 
     /// Adds `new` objects to a run, and lists its spans again with theirs among them.
+    #[inline(never)]
     fn encode(&mut self, id: RunId, world: &World, (block, key): (usize, EncodeKey), new: u64) {
         let (record, encode) = (&mut self.records[id.0 as usize], key.encoder(world, block));
         let mut old_span = std::mem::replace(&mut record.spans, self.spans.len());
-        if record.encoded == 0 {
+        let (is_first, first_bit) = (record.encoded == 0, self.bits.len());
+        if is_first {
             record.contiguous = new;
         }
         record.encoded |= new;
@@ -199,6 +216,9 @@ impl Runs {
             if !self.names.is_empty() {
                 record.names.extend(self.names.drain(..).map(|name| (1 << slot, name)));
             }
+        }
+        if is_first && record.contiguous != 0 {
+            record.whole = (first_bit..self.bits.len(), Slots::new(record.contiguous));
         }
         // Names are sent in this order, which must not depend on who asked for what first.
         record.names.sort_unstable();

@@ -6,9 +6,8 @@ use super::outbox::Full;
 use super::owed::{Need, Owed};
 use super::packer::Packer;
 use super::runs::RunId;
-
 use crate::base::mask::{below, ones};
-use crate::protocol::wire::{Sections, Slots};
+use crate::protocol::wire::Sections;
 use crate::server::tracking::{NameState, SentUpdate};
 
 /// Owed objects whose updates are in one run.
@@ -23,10 +22,50 @@ pub(super) struct Section {
 
 impl Packer<'_> {
     /// Packs a unit's families of `roots`, and leaves in `roots` those for which there is no room.
+    #[inline]
     pub(super) fn pack_unit(&mut self, unit: &[Owed], roots: &mut u64) -> Result<(), Full> {
-        if self.outbox.is_full() || self.large_allowance == 0 {
-            return Err(Full);
+        if unit.iter().any(|owed| owed.is_subobject || owed.need != Need::Due) {
+            return self.pack_families(unit, roots);
         }
+        // Nothing ties these objects to each other, so each section goes as it is planned.
+        for &owed in unit {
+            let mut left = owed.objects & *roots;
+            while left != 0 {
+                self.check_room()?;
+                let section = self.plan_section(owed, left);
+                let (run, objects) = (self.workspace.runs.get(section.run), section.batch.objects);
+                left &= !objects;
+                if run.names(objects).next().is_none() && self.outbox.has_room(run.bits(objects)) {
+                    self.write_section(&section, objects);
+                    *roots &= !objects;
+                } else {
+                    self.write_in_parts(section, roots)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Nothing is worth encoding once the tick's packets are used up.
+    #[inline]
+    fn check_room(&self) -> Result<(), Full> {
+        if self.outbox.is_full() || self.large_allowance == 0 { Err(Full) } else { Ok(()) }
+    }
+
+    /// Writes a section of roots after its names, in as many packets as it needs.
+    #[inline(never)]
+    fn write_in_parts(&mut self, section: Section, roots: &mut u64) -> Result<(), Full> {
+        let mut sections = [section];
+        self.prepare_lone(&mut sections, 0)?;
+        let mut left = sections[0].batch.objects;
+        let outcome = self.write_together(&[], &sections, &mut left, &mut 0);
+        *roots &= !section.batch.objects | left;
+        outcome
+    }
+
+    #[inline(never)]
+    fn pack_families(&mut self, unit: &[Owed], roots: &mut u64) -> Result<(), Full> {
+        self.check_room()?;
         let mut sections = std::mem::take(&mut self.workspace.sections);
         let (chosen, mut ordered) = (*roots, 0);
         let outcome = self.pack_sections(unit, roots, &mut ordered, &mut sections);
@@ -47,7 +86,19 @@ impl Packer<'_> {
         Ok(())
     }
 
-    /// Sorts a unit's families of `roots` into sections, and has their updates encoded.
+    /// The section of some of `objects`, whose updates are encoded if no connection has had them yet.
+    #[inline(always)]
+    fn plan_section(&mut self, owed: Owed, objects: u64) -> Section {
+        let view = &self.views[owed.view];
+        let batch = self.tick_baselines.batch(view, objects);
+        let stands_alone = matches!(batch.encode_key.start, Start::Nothing | Start::Present);
+        let is_steady = batch.objects & view.steady != 0;
+        let dependent = if is_steady || stands_alone { 0 } else { !view.confirmed() };
+        let run = self.workspace.runs.find(self.world, view.block, batch.encode_key, batch.objects);
+        Section { owed, batch, run, dependent }
+    }
+
+    /// Sorts a unit's families of `roots` into sections.
     #[inline]
     pub(super) fn plan_sections(
         &mut self,
@@ -58,20 +109,9 @@ impl Packer<'_> {
         for &owed in unit {
             let mut left = owed.under(roots, owed.objects, self.world);
             while left != 0 {
-                let view = &self.views[owed.view];
-                let batch = self.tick_baselines.batch(view, left);
-                let stands_alone =
-                    matches!(batch.encode_key.start, Start::Nothing | Start::Present);
-                let is_steady = batch.objects & view.steady != 0;
-                let dependent = if is_steady || stands_alone { 0 } else { !view.confirmed() };
-                let run = self.workspace.runs.find(
-                    self.world,
-                    view.block,
-                    batch.encode_key,
-                    batch.objects,
-                );
-                plan(self, Section { owed, batch, run, dependent });
-                left &= !batch.objects;
+                let section = self.plan_section(owed, left);
+                left &= !section.batch.objects;
+                plan(self, section);
             }
         }
     }
@@ -104,18 +144,6 @@ impl Packer<'_> {
         }
 
         let mut left = plain & !*ordered;
-        if joint & left == 0 {
-            // Nothing ties these to each other, so each section can be cut where a packet ends.
-            for section in sections.iter() {
-                let mut own = section.owed.roots_of(section.batch.objects, self.world) & left;
-                let before = own;
-                let outcome =
-                    self.write_together(unit, std::slice::from_ref(section), &mut own, ordered);
-                *roots &= !(before & !own);
-                outcome?;
-            }
-            return Ok(());
-        }
         let outcome = self.write_together(unit, sections, &mut left, ordered);
         *roots &= !(plain & !left & !*ordered);
         outcome
@@ -145,7 +173,6 @@ impl Packer<'_> {
     }
 
     /// Leaves long updates to the stream, and sends the names that the others need.
-    #[cold]
     fn prepare_lone(&mut self, sections: &mut [Section], ordered: u64) -> Result<(), Full> {
         for Section { owed, batch, run, dependent } in sections {
             batch.objects = owed.under(!ordered, batch.objects, self.world);
@@ -172,7 +199,6 @@ impl Packer<'_> {
     }
 
     /// Writes the families of `roots`, each in one packet, and takes them out of `roots`.
-    #[inline(always)]
     fn write_together(
         &mut self,
         unit: &[Owed],
@@ -205,7 +231,7 @@ impl Packer<'_> {
     }
 
     /// The bits that the families of `roots` take, apart from the first section's own.
-    #[inline(always)]
+    #[inline]
     fn size(&self, sections: &[Section], roots: u64) -> usize {
         let mut bits = 0;
         for Section { owed, batch, run, .. } in sections {
@@ -247,7 +273,8 @@ impl Packer<'_> {
         }
         let (block, view) = (owed.block as usize, &mut self.views[owed.view]);
         let heading = batch.heading(self.world.block(block).object_type());
-        let out = self.outbox.start_section(heading, block, &Slots::new(objects));
+        let out =
+            self.outbox.start_section(heading, block, &self.workspace.runs.get(run).slots(objects));
         self.workspace.runs.copy(run, objects, out);
         self.outbox.note(block, Batch { objects, ..batch });
         if owed.need == Need::Repeat {

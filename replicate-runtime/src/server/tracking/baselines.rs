@@ -105,6 +105,9 @@ impl HeldTicks {
     #[inline]
     pub fn baselines(self, tick: u64, usual: Baselines) -> Baselines {
         let mut shared = usual.no_earlier_than(self.first);
+        if self.gaps == 0 {
+            return shared;
+        }
         for _ in 0..SHARED_TRIES {
             if !self.is_gap(shared.baseline) && !self.is_gap(shared.older) {
                 return shared;
