@@ -1,4 +1,4 @@
-//! What a component adds to the bytes of an object that moves.
+//! What families cost in bytes, and how they share a tick that has too few.
 
 use crate::support::*;
 
@@ -86,4 +86,28 @@ fn a_lost_update_of_a_moving_object_is_not_sent_again() {
     assert!(after_loss <= usual + 30, "{after_loss} bytes against {usual}");
     let client = fleet.sim.client(fleet.client);
     assert!(client.iter::<Ship>().all(|(_, ship)| ship.0 >= 3 * 85));
+}
+
+#[test]
+fn families_that_need_new_names_take_turns_when_a_tick_cannot_carry_them_all() {
+    #[derive(Replicated, Default)]
+    struct Flag(Name);
+
+    let schema = Schema::builder().register::<Ship>().register::<Flag>().build().unwrap();
+    let server = Server::with_config(schema, ServerConfig::default().packets_per_tick(1));
+    let mut sim = Simulation::with_server(server.unwrap(), 1);
+    let client = sim.connect(delayed());
+    for _ in 0..100 {
+        let ship = sim.spawn(Ship(0));
+        sim.server_mut().add_component(ship, Flag::default()).unwrap();
+    }
+    sim.settle().unwrap();
+    for tick in 1..=100 {
+        sim.server_mut().iter_mut::<Ship>().for_each(|(_, ship)| ship.0 = tick);
+        for (number, (_, flag)) in sim.server_mut().iter_mut::<Flag>().enumerate() {
+            flag.0 = format!("{tick:050} {number}").as_str().into();
+        }
+        sim.step();
+    }
+    assert!(sim.client(client).iter::<Ship>().all(|(_, ship)| ship.0 > 70));
 }

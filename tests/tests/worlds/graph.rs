@@ -195,3 +195,14 @@ fn an_object_is_routed_once_however_it_changes_and_whoever_joins() {
     }
     assert_eq!(routings.load(Ordering::Relaxed), 1);
 }
+
+#[test]
+fn a_late_joiner_gets_the_far_dependent_of_an_object_that_all_have() {
+    let (mut sim, _) = world();
+    let (principal, dependent) = (sim.spawn(Beacon::at(0.0)), sim.spawn(pawn(FAR)));
+    sim.server_mut().add_dependent(principal, dependent).unwrap();
+    sim.sync();
+    let late = sim.connect(delayed());
+    sim.look_from(late, 0.0);
+    assert!(sim.gets(late, dependent));
+}

@@ -207,7 +207,9 @@ impl LastState<'_> {
         let is_replay_new = self.connection.replay != self.connection.replay_in_force;
         match &view.backlog {
             _ if self.world.is_access_edited(id) || is_replay_new || view.stale & object != 0 => 0,
-            _ if view.steady & object != 0 => view.held.newest(sent_packets.answered_tick(tick)),
+            _ if view.steady & object != 0 => {
+                view.held_ticks.newest(sent_packets.answered_tick(tick))
+            }
             Some(backlog) if backlog.held() & object == 0 => {
                 backlog.ack_history.newest_held(tick, object).0
             }

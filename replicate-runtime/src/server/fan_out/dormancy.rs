@@ -27,7 +27,7 @@ pub(crate) fn is_asleep(
     let is_kept = view.stale | !view.wanted;
     if is_kept & object != 0
         || view.steady & object != 0
-            && view.held.newest(tracked.sent_packets.answered_tick(tick)) >= since
+            && view.held_ticks.newest(tracked.sent_packets.answered_tick(tick)) >= since
     {
         return true;
     }

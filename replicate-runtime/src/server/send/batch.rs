@@ -77,13 +77,13 @@ impl TickBaselines {
 
     #[inline(always)]
     fn steady(&self, view: &View, objects: u64) -> Batch {
-        let Baselines { baseline, older } = view.held.baselines(self.tick, self.baselines);
+        let Baselines { baseline, older } = view.held_ticks.baselines(self.tick, self.baselines);
         let start = if baseline < self.horizon {
             Start::Since(baseline)
         } else if older >= self.horizon {
             Start::Baselines { baseline, older }
         } else {
-            let older = if view.held.is_gap(self.horizon) { baseline } else { self.horizon };
+            let older = if view.held_ticks.is_gap(self.horizon) { baseline } else { self.horizon };
             Start::Baselines { baseline, older }
         };
         self.one_audience(view.owned, objects, start, None)

@@ -66,6 +66,20 @@ impl Backlog {
         groups.find(|&(_, group)| group != 0).unwrap_or((tick, objects))
     }
 
+    /// Has objects whose update of `tick` was lost go on waiting from their first change that the client
+    /// lacks. Otherwise one loss would double the wait of an object with a low priority.
+    fn resume_wait(&mut self, tick: u64, mut lost: u64) {
+        while lost != 0 {
+            let (held, objects, _) = self.ack_history.newest_held(tick, lost);
+            let since = if held == 0 { tick } else { held + 1 };
+            self.waiting.iter_mut().for_each(|(_, group)| *group &= !objects);
+            let place = self.waiting.partition_point(|&(other, _)| other <= since);
+            self.waiting.insert(place, (since, objects));
+            self.overdue |= objects;
+            lost &= !objects;
+        }
+    }
+
     /// The objects whose changes are being held back.
     pub fn held(&self) -> u64 {
         self.held
@@ -326,6 +340,10 @@ impl View {
             backlog.large &= !(objects & backlog.spawning);
             backlog.spawning &= !objects;
         }
+        if !backlog.waiting.is_empty() {
+            backlog
+                .resume_wait(fate.tick, objects & !delivered & backlog.pending & backlog.created);
+        }
         backlog.end_unconfirmed();
         if let Some(ending) = sent_update.ending {
             self.ended(objects & delivered, ending);
@@ -385,9 +403,9 @@ impl View {
         self.make_stale(pending & !self.wanted | seen_through);
         let has_steady = self.steady != 0;
         if !has_steady {
-            self.held = HeldTicks::default();
+            self.held_ticks = HeldTicks::default();
         }
-        let held_ticks = self.held;
+        let held_ticks = self.held_ticks;
         let backlog = self.backlog_mut();
         backlog.ack_history.trim(baselines, horizon);
         let Some(answered) = answered else {
@@ -407,7 +425,7 @@ impl View {
         if steady != 0 {
             backlog.drop_objects(steady);
             self.steady |= steady;
-            self.held.start_at(from);
+            self.held_ticks.start_at(from);
         }
     }
 }

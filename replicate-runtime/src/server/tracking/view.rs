@@ -16,7 +16,7 @@ pub(crate) struct View {
     pub announced: u64,
     pub steady: u64,
     /// The ticks at which the client holds all the steady objects.
-    pub held: HeldTicks,
+    pub held_ticks: HeldTicks,
     /// The client holds a copy that is being left behind. Its next update carries everything.
     pub stale: u64,
     pub backlog: Option<Box<Backlog>>,

@@ -147,9 +147,9 @@ impl Tracked<'_> {
             // Steady objects have no records, so theirs are rebuilt: they are held up to the newest
             // answered tick that is no gap, and the unanswered packets tell the rest.
             let (history, acked) = (&mut backlog.ack_history, self.sent_packets.acked_tick);
-            let held = view.held.newest(self.sent_packets.answered_tick(acked + 1));
+            let held = view.held_ticks.newest(self.sent_packets.answered_tick(acked + 1));
             let (first, has_gap) =
-                (view.held.stretch_start(held), view.held.has_gap_after(held, acked));
+                (view.held_ticks.stretch_start(held), view.held_ticks.has_gap_after(held, acked));
             match has_gap {
                 true => history.adopt_until(first, held, steady),
                 false => history.adopt(first, steady),
@@ -185,7 +185,7 @@ impl Tracked<'_> {
                 let steady =
                     objects & self.views.views.get(index as usize).map_or(0, |view| view.steady);
                 let repaired = steady & resent.of(index, self.sent_packets);
-                let is_gap = repaired != 0 && self.views[index].held.add_gap(tick);
+                let is_gap = repaired != 0 && self.views[index].held_ticks.add_gap(tick);
                 let unsure = if is_gap { steady & !repaired } else { steady };
                 if unsure != 0 {
                     self.track(index, unsure);

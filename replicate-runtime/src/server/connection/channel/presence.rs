@@ -111,6 +111,6 @@ impl Packer<'_> {
 
     /// The newest tick at which the client is known to hold a view's steady objects.
     pub(super) fn steady_tick(&self, view: &View) -> u64 {
-        view.held.newest(self.outbox.sent_packets.answered_tick(self.world.tick()))
+        view.held_ticks.newest(self.outbox.sent_packets.answered_tick(self.world.tick()))
     }
 }
