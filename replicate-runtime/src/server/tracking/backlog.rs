@@ -273,6 +273,8 @@ impl View {
         if held != 0 {
             backlog.pending |= held;
             backlog.ack_history.forget(held);
+            // A second spawn may be in flight, and nothing will now hear what becomes of it.
+            backlog.spawning &= !held;
         }
     }
 
@@ -427,5 +429,38 @@ impl View {
             self.steady |= steady;
             self.held_ticks.start_at(from);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hold_that_ends_leaves_no_spawn_waiting_for_ever() {
+        let mut view = View { wanted: 1, backlog: Some(Box::default()), ..View::default() };
+        let (ending, tracked, is_subobject) = (None, true, false);
+        let spawn = SentUpdate {
+            view: 0,
+            objects: 1,
+            dependent: 0,
+            spawn: true,
+            ending,
+            tracked,
+            is_subobject,
+        };
+        let patch = SentUpdate { spawn: false, ..spawn };
+        let fate = |tick, delivered| Fate { tick, delivered, skipped: false };
+        view.sent(1, &spawn, true);
+        view.sent(2, &patch, true);
+        // The first spawn only seems lost, as the patch then shows.
+        view.resolve(&spawn, fate(1, false));
+        view.sent(3, &spawn, true);
+        view.resolve(&patch, fate(2, true));
+
+        view.hold(1);
+        view.end_hold(1);
+        view.resolve(&spawn, fate(3, true));
+        assert_eq!([view.backlog().spawning, view.ready()], [0, 1]);
     }
 }

@@ -103,7 +103,12 @@ impl Storm<'_> {
         let owed_tick = peer.pairs[index].owed_tick.max(held.seen.map_or(0, |seen| seen.tick));
         let owed = until(views, owed_tick);
         let outcome = match_view(object, owed, &state, held.seen.as_ref());
-        assert!(outcome.is_ok(), "convergence: {} has {id} amiss: {outcome:?}", peer.id);
+        let (owed_since, has) = (peer.pairs[index].owed_tick, client.tick_of(id));
+        assert!(
+            outcome.is_ok(),
+            "convergence: {} has {id} of {has:?}, and is owed tick {owed_since}: {outcome:?}",
+            peer.id
+        );
         if owed.len() < views.len() {
             return;
         }

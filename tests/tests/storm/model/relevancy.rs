@@ -222,6 +222,17 @@ impl Model {
         if !(self.settings.holds_writes && pair.was_dormant) || root.interest.flushed || was_away {
             pair.owed_tick = self.tick;
         }
+        // A sleeping copy that a write brings back into range has that write held like any other.
+        let is_written =
+            peer.views[index].last().is_some_and(|last| last.version + 1 < object.versions.len());
+        if self.settings.holds_writes
+            && pair.was_dormant
+            && !root.interest.flushed
+            && was_away
+            && is_written
+        {
+            pair.owed_tick = 0;
+        }
         // The rule may or may not be asked about a far object that this one follows, and a family
         // sleeps only once each member has been acknowledged.
         let stands_alone = root.interest.leader().is_none()
