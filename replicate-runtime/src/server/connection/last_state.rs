@@ -224,6 +224,10 @@ impl LastState<'_> {
             let is_spawn =
                 !self.is_among(id, |view| view.confirmed() & (view.served() | !view.leaving()));
             let (audience, since) = (self.audience(id), self.known_tick(id));
+            if self.is_live(id) {
+                // The sweep of the connection's views has missed an object that is new to it.
+                self.world.sweep_block(id.block(), id.bit());
+            }
             let preview = self.world.preview(id);
             let (world, row, arrays) = (&*self.world, preview.row, &preview.arrays[..]);
             let standalone = Standalone { world, id, audience, is_spawn, row, arrays };

@@ -203,7 +203,11 @@ impl Storm<'_> {
             let around = from(views, sent.tick - 1);
             let is_owner =
                 around.iter().all(|view| view.facts.owner) && self.model.last_handover < sent.tick;
-            let has_it = object.kind == Kind::Chest && has_never_left(views);
+            // A switch in this frame is in no view yet.
+            let is_switched = |member: usize| self.model.objects[member].interest.was_switched_off;
+            let has_it = object.kind == Kind::Chest
+                && has_never_left(views)
+                && !self.model.ancestry(index).any(is_switched);
             return object.died.is_none() && (is_owner || has_it);
         }
         let is_relevant = before.last().is_some_and(|view| view.relevance == Relevance::Relevant);

@@ -192,6 +192,10 @@ impl Storm<'_> {
                 let known = &mut model.objects[index];
                 assert!(known.told_writer == previous, "events: the server has {event:?}");
                 known.told_writer = writer;
+                if !self.sim.server().contains(object.id()) {
+                    // It has changed hands and ended in one tick, so the server can no longer be asked.
+                    known.interest.owner = writer.map_or(Owner::Nobody, Owner::Connection);
+                }
                 known.edits.take_if(|_| forced);
                 model.last_handover = model.tick + 1;
                 let outcome = if forced { Outcome::HandoverForced } else { Outcome::HandedOver };
