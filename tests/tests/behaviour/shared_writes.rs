@@ -166,6 +166,20 @@ fn so_has_the_last_state_before_a_disconnect() {
 }
 
 #[test]
+fn the_last_state_has_it_too_for_an_object_that_has_only_just_become_relevant() {
+    let mut sim = simulate!(Score);
+    let (client, score) = (sim.connect(delayed()), sim.spawn(Score::default()));
+    sim.server_mut().set_interest_key(score, 1).unwrap();
+    sim.sync();
+    sim.server_mut().force_relevant(client, score, true).unwrap();
+    store(&sim.server()[score], 5);
+    sim.server_mut().disconnect(client, "match over").unwrap();
+    sim.steps(2 * SECOND);
+    let ends = ended::<Score>(sim.client_mut(client));
+    assert_eq!(Vec::from_iter(ends.iter().map(|(_, score)| score.0.to_wire())), [5]);
+}
+
+#[test]
 fn a_manual_copy_waits_for_its_request() {
     let (mut sim, client, score) = watch(Score::default());
     sim.server_mut().set_copy_mode(score, CopyMode::Manual).unwrap();
