@@ -131,6 +131,12 @@ pub(crate) fn assign(set: &mut u64, objects: u64, on: bool) {
     *set = if on { *set | objects } else { *set & !objects };
 }
 
+/// The members of `mask` whose positions pass `test`.
+#[inline]
+pub(crate) fn select(mask: u64, mut test: impl FnMut(usize) -> bool) -> u64 {
+    ones(mask).fold(0, |set, position| set | u64::from(test(position)) << position)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

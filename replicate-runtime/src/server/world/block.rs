@@ -10,7 +10,7 @@ use super::family::Children;
 use super::ownership::Owner;
 use super::spawn_state::SpawnState;
 use crate::base::id::{BLOCK_SIZE, ConnectionId, ObjectId};
-use crate::base::mask::{PropertySet, assign, ones};
+use crate::base::mask::{PropertySet, assign, ones, select};
 use crate::base::prefetch::prefetch;
 use crate::base::update_rate::UpdateRate;
 use crate::event::{ChangeTicket, EventObject, EventQueue, ServerEvent};
@@ -268,8 +268,9 @@ impl Block {
     /// Those of `objects` that a connection owns.
     #[inline]
     pub fn owned_by(&self, objects: u64, connection: ConnectionId) -> u64 {
-        let owns = |&slot: &usize| self.details(slot).access.owner == Some(connection);
-        ones(objects & self.maybe_owned).filter(owns).fold(0, |owned, slot| owned | 1 << slot)
+        select(objects & self.maybe_owned, |slot| {
+            self.details(slot).access.owner == Some(connection)
+        })
     }
 
     #[inline]
@@ -519,11 +520,9 @@ impl Block {
     /// `tick`.
     #[inline]
     pub(super) fn waiting(&self, objects: u64, tick: u64, times: [Duration; 2]) -> u64 {
-        let limited = ones(objects & self.rate_limited & self.published & !self.skips_wait);
-        let waits = |&slot: &usize| {
+        select(objects & self.rate_limited & self.published & !self.skips_wait, |slot| {
             self.details(slot).update_rate.as_ref().is_some_and(|rate| !rate.is_due(tick, times))
-        };
-        limited.filter(waits).fold(0, |waiting, slot| waiting | 1 << slot)
+        })
     }
 
     /// The objects that are due, and whose update rate decides when they are published.
