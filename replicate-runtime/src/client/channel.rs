@@ -28,21 +28,14 @@ const MAX_UNDRAINED: usize = 16 << 20;
 /// A bound on any message from the server. The longest is a stand-in, which holds a whole object.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
-/// What the messages of one packet mean for the connection.
-#[derive(Default)]
-pub(super) struct Received {
-    /// Set if a message makes it impossible to go on.
-    pub failure: Option<DisconnectReason>,
-    /// A clock probe that the server has sent back.
-    pub echo: Option<Probe>,
-}
-
 pub(super) struct ClientChannel {
     channel: Channel,
-    codec: Codec,
-    dropped: DroppedCalls,
+    pub codec: Codec,
+    pub dropped: DroppedCalls,
     /// The authority orders of one packet. They wait until its state has been written.
-    orders: Vec<Order>,
+    pub orders: Vec<Order>,
+    /// A clock probe that the server has sent back in that packet.
+    pub echo: Option<Probe>,
     queue_bytes: usize,
     packet_size: usize,
 }
@@ -54,6 +47,7 @@ impl ClientChannel {
             codec: Codec::new(schema),
             dropped: DroppedCalls::default(),
             orders: Vec::new(),
+            echo: None,
             queue_bytes: DEFAULT_QUEUE_BYTES,
             packet_size: DEFAULT_PACKET_SIZE,
         }
@@ -72,15 +66,6 @@ impl ClientChannel {
         &self.channel
     }
 
-    pub fn dropped(&self) -> DroppedCalls {
-        self.dropped
-    }
-
-    /// Counts calls to the server that were dropped for lack of room.
-    pub fn count_dropped(&mut self, calls: u64) {
-        self.dropped.no_room += calls;
-    }
-
     /// Forgets the messages of a connection. The settings and the counts of dropped calls stay.
     pub fn reset(&mut self) {
         self.channel = Channel::default();
@@ -95,7 +80,8 @@ impl ClientChannel {
 
     // Receiving.
 
-    /// Takes in the fragments of a packet. `tick` is the newest tick of any packet.
+    /// Takes in the fragments of a packet. `tick` is the newest tick of any packet. Returns a
+    /// reason if a message makes it impossible to go on.
     ///
     /// While the game has too many calls to drain, reliable messages stay in the channel, which
     /// holds the server back.
@@ -105,30 +91,28 @@ impl ClientChannel {
         tick: u64,
         fragments: &Fragments,
         copies: &mut Copies,
-    ) -> Result<Received, PacketError> {
+    ) -> Result<Option<DisconnectReason>, PacketError> {
         self.channel.check(fragments)?;
         self.channel.receive(now, fragments);
-        let Received { mut failure, mut echo } = Received::default();
+        let mut failure = None;
         while self.channel.has_reliable()
             && failure.is_none()
             && copies.game.events.undrained() < MAX_UNDRAINED
         {
             let message = self.channel.take_reliable(MAX_MESSAGE_BYTES);
             let message = message.or(Err(DisconnectReason::CorruptCall));
-            let read = |message| self.read(message, true, tick, copies, &mut echo);
+            let read = |message| self.read(message, true, tick, copies);
             failure = message.and_then(|message| message.map_or(Ok(()), read)).err();
         }
         for (fragment, bytes) in fragments.iter() {
             let message = self.channel.reassemble(fragment, bytes);
-            match message
-                .map_or(Ok(()), |message| self.read(message, false, tick, copies, &mut echo))
-            {
+            match message.map_or(Ok(()), |message| self.read(message, false, tick, copies)) {
                 Ok(()) => {}
                 Err(reason @ DisconnectReason::OpaqueMismatch { .. }) => failure = Some(reason),
                 Err(_) => self.dropped.malformed += 1,
             }
         }
-        Ok(Received { failure, echo })
+        Ok(failure)
     }
 
     /// Takes only the receipts among a packet's fragments, for a client that is closing.
@@ -142,17 +126,12 @@ impl ClientChannel {
         Ok(())
     }
 
-    pub fn take_orders(&mut self) -> Vec<Order> {
-        std::mem::take(&mut self.orders)
-    }
-
     fn read(
         &mut self,
         (label, bytes): (Label, Vec<u8>),
         reliable: bool,
         tick: u64,
         copies: &mut Copies,
-        echo: &mut Option<Probe>,
     ) -> Result<(), DisconnectReason> {
         let corrupt = DisconnectReason::corrupt_call;
         match label.topic {
@@ -179,7 +158,7 @@ impl ClientChannel {
             }
             Topic::Clock => {
                 let probe = Probe::read(&bytes, reliable).ok_or(DisconnectReason::CorruptCall)?;
-                *echo = Some(probe);
+                self.echo = Some(probe);
                 Ok(())
             }
             Topic::KeyRefusal => {
@@ -218,11 +197,6 @@ impl ClientChannel {
             self.channel.send_call_ages();
         }
         Ok(message)
-    }
-
-    /// The objects in the arguments of the call that was encoded last.
-    pub fn named_objects<R: Rpc>(&mut self) -> Vec<ObjectId> {
-        self.codec.named_objects::<R>()
     }
 
     /// Whether the queue of one kind is full. `waiting` is the weight that is yet to be pushed.

@@ -17,8 +17,8 @@ const WINDOW: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(crate) struct Budget {
     /// What the game and the transport allow, in bytes per second.
-    game: Option<u32>,
-    transport: Option<u32>,
+    pub game: Option<u32>,
+    pub transport: Option<u32>,
     credit: f64,
     last_tick: Option<Duration>,
     /// What was sent in the last second, merged by the millisecond.
@@ -36,22 +36,6 @@ impl Budget {
     pub fn check_rate(bytes_per_second: u32) -> Result<(), Error> {
         let (min, max) = (Self::MIN_BYTES_PER_SECOND.into(), u32::MAX.into());
         Error::check_range("the bytes per second", bytes_per_second.into(), min, max)
-    }
-
-    pub fn game_rate(&self) -> Option<u32> {
-        self.game
-    }
-
-    pub fn set_game_rate(&mut self, bytes_per_second: Option<u32>) {
-        self.game = bytes_per_second;
-    }
-
-    pub fn transport_rate(&self) -> Option<u32> {
-        self.transport
-    }
-
-    pub fn set_transport_rate(&mut self, bytes_per_second: Option<u32>) {
-        self.transport = bytes_per_second;
     }
 
     pub fn is_unlimited(&self) -> bool {

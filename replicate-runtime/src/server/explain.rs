@@ -124,18 +124,14 @@ impl PropertyExplanation {
 
 impl fmt::Display for PropertyExplanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { object, property, condition, .. } = self;
         if self.is_own_write {
-            return write!(
-                f,
-                "`{}` is written by this connection. Its {}",
-                self.property, self.object
-            );
+            return write!(f, "`{property}` is written by this connection. Its {object}");
         }
         if self.is_too_large && self.permitted {
             return write!(
                 f,
-                "`{}` is too large to send, so copies keep its last whole value. Its {}",
-                self.property, self.object
+                "`{property}` is too large to send, so copies keep its last whole value. Its {object}"
             );
         }
         let outcome = match (self.permitted, self.permitted_at_first_sight) {
@@ -143,11 +139,7 @@ impl fmt::Display for PropertyExplanation {
             (false, true) => "permitted only at first sight",
             (false, false) => "withheld",
         };
-        write!(
-            f,
-            "`{}` is {outcome} by its condition `{}`. Its {}",
-            self.property, self.condition, self.object
-        )
+        write!(f, "`{property}` is {outcome} by its condition `{condition}`. Its {object}")
     }
 }
 
@@ -173,9 +165,9 @@ impl Explainer<'_> {
         let object = self.object(id)?;
         let (table, access) = (self.world.table_of(id)?, &self.world.details(id)?.access);
         let (property, layout) = (table.property(property)?, &table.layout);
-        let audience = self.audience(id);
-        let permits = access.permits(layout, property.index(), audience);
-        let condition = access.condition(layout, property.index());
+        let (index, audience) = (property.index(), self.audience(id));
+        let permits = access.permits(layout, index, audience);
+        let condition = access.condition(layout, index);
         let is_initial_only = access.initial_only.applies_to(audience)
             && condition.holds(access.facts(audience, false));
         Ok(PropertyExplanation {
@@ -183,13 +175,9 @@ impl Explainer<'_> {
             property: property.name(),
             condition: if is_initial_only { access.initial_only.condition() } else { condition },
             is_own_write: access.writer_since(audience) != 0 && property.is_client_written(),
-            is_too_large: self.world.oversized(id).contains(property.index()),
+            is_too_large: self.world.oversized(id).contains(index),
             permitted: permits && !is_initial_only,
-            permitted_at_first_sight: access.permits_at_first_sight(
-                layout,
-                property.index(),
-                audience,
-            ),
+            permitted_at_first_sight: access.permits_at_first_sight(layout, index, audience),
         })
     }
 

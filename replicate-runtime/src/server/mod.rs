@@ -154,7 +154,7 @@ impl Server {
             inbound: Inbound::new(config.client_call_rate),
             key_requests: KeyRequests::new(config.keys_per_client),
             authority: Authority::new(&schema),
-            pools: Pools::default(),
+            pools: Pools::new(&schema),
             ended: RecentlyEnded::default(),
             pauses: PauseDetector::default(),
             profiler: Profiler::default(),
@@ -205,17 +205,17 @@ impl Server {
     /// Stores the game's own value of type `C`, for the handlers of types declared with
     /// `#[rep(context = C)]`. It replaces any earlier one.
     pub fn set_context<C: Any + Send + Sync>(&mut self, value: C) {
-        self.world.set_context(value);
+        self.world.game.set(value);
     }
 
     /// The value that [`set_context`](Self::set_context) stored.
     pub fn context<C: Any>(&self) -> Option<&C> {
-        self.world.context()
+        self.world.game.get()
     }
 
     /// The same, mutably.
     pub fn context_mut<C: Any>(&mut self) -> Option<&mut C> {
-        self.world.context_mut()
+        self.world.game.get_mut()
     }
 }
 
@@ -304,7 +304,7 @@ impl Server {
             announce_missed_lives(connection, &mut self.calls);
         }
 
-        self.closing.send(now, (world.tick(), config), send);
+        self.closing.send(.., now, (world.tick(), config), send);
     }
 
     /// The authority part, with the other parts that it works with.

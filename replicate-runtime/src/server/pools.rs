@@ -21,6 +21,7 @@ use crate::event::Warning;
 use crate::model::declare::Replicated;
 use crate::model::handler::Stage;
 use crate::protocol::wire::{Message, PoolNotice, Topic};
+use crate::schema::Schema;
 
 /// How many objects a pool can have, active and parked together, and what an acquire does then.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -130,7 +131,6 @@ impl Pool {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Pools {
     /// By type.
     pools: Vec<Pool>,
@@ -139,15 +139,14 @@ pub(super) struct Pools {
 }
 
 impl Pools {
-    fn of(&mut self, object_type: usize) -> &mut Pool {
-        self.pools.resize_with(self.pools.len().max(object_type + 1), Pool::default);
-        &mut self.pools[object_type]
+    pub fn new(schema: &Schema) -> Self {
+        let pools = schema.types().iter().map(|_| Pool::default()).collect();
+        Self { pools, previous_owners: Vec::new() }
     }
 
-    pub fn stats(&self, object_type: usize) -> Option<PoolStats> {
-        self.pools
-            .get(object_type)
-            .map(|pool| PoolStats { parked: pool.parked.len(), ..pool.stats })
+    pub fn stats(&self, object_type: usize) -> PoolStats {
+        let pool = &self.pools[object_type];
+        PoolStats { parked: pool.parked.len(), ..pool.stats }
     }
 
     /// Returns a life that must be released before another can begin. Repeat it until there is none.
@@ -156,7 +155,7 @@ impl Pools {
         world: &World,
         object_type: usize,
     ) -> Result<Option<ObjectId>, Error> {
-        let oldest = self.of(object_type).make_room(|id| world.block_of(id).is_ok());
+        let oldest = self.pools[object_type].make_room(|id| world.block_of(id).is_ok());
         oldest.map_err(|()| Error::PoolFull(world.table(object_type).descriptor.name()))
     }
 
@@ -170,9 +169,9 @@ impl Pools {
         make: impl FnOnce(Option<T>) -> T,
         is_held: impl Fn(ObjectId) -> bool,
     ) -> Result<Handle<T>, Error> {
-        let parked = self.of(object_type).parked.front().map(|pool_slot| pool_slot.number);
+        let parked = self.pools[object_type].parked.front().map(|pool_slot| pool_slot.number);
         let value = make(parked.and_then(|it| world.typed_values(object_type).parked.remove(&it)));
-        let route = match relevancy.nodes_mut().choose_route(&value) {
+        let route = match relevancy.nodes.choose_route(&value) {
             Ok(route) => route,
             Err(error) => {
                 world.typed_values(object_type).parked.extend(parked.map(|it| (it, value)));
@@ -182,7 +181,7 @@ impl Pools {
         let life = world.spawn(value)?;
         let id = life.id();
         let PoolSlot { number, last_life, last_owner } =
-            self.of(object_type).begin_life(id, |id| world.block_of(id).is_ok());
+            self.pools[object_type].begin_life(id, |id| world.block_of(id).is_ok());
         self.previous_owners.extend(last_owner.map(|owner| (id, owner)));
         let place = world.begin_life(id, number);
         // A family travels together, so a client hears the earlier lives end before this one begins.
@@ -208,8 +207,8 @@ impl Pools {
     ) {
         let number = world.pool_slot_of(life).expect("the object is pooled");
         world.run_life_hook(Stage::Released, life, (object_type, place));
-        world.park_value(object_type, place, number);
-        let pool = self.of(object_type);
+        world.store_mut(object_type).park(place, number);
+        let pool = &mut self.pools[object_type];
         pool.stats.active -= 1;
         pool.parked.push_back(PoolSlot { number, last_life: life, last_owner });
         let room = pool.room();
@@ -224,7 +223,7 @@ impl Pools {
         object_type: usize,
         number: u32,
     ) {
-        self.of(object_type).stats.active -= 1;
+        self.pools[object_type].stats.active -= 1;
         copies.retire((object_type, number), life);
     }
 
@@ -234,7 +233,7 @@ impl Pools {
         count: usize,
     ) -> Result<(), Error> {
         let object_type = world.schema().type_index::<T>()?;
-        let pool = self.of(object_type);
+        let pool = &mut self.pools[object_type];
         if count > pool.limit.size().min(MAX_BLOCKS * BLOCK_SIZE) {
             return Err(Error::PoolFull(T::descriptor().name()));
         }
@@ -253,7 +252,7 @@ impl Pools {
         object_type: usize,
         limit: PoolLimit,
     ) {
-        let pool = self.of(object_type);
+        let pool = &mut self.pools[object_type];
         pool.limit = limit;
         let room = pool.room();
         self.trim(world, copies, object_type, room);
@@ -267,9 +266,9 @@ impl Pools {
         object_type: usize,
         keep: usize,
     ) -> usize {
-        let excess = self.of(object_type).parked.len().saturating_sub(keep);
+        let excess = self.pools[object_type].parked.len().saturating_sub(keep);
         for PoolSlot { number, last_life, .. } in self.pools[object_type].parked.drain(..excess) {
-            world.drop_parked(object_type, number);
+            world.store_mut(object_type).take_parked(number);
             copies.retire((object_type, number), last_life);
         }
         excess
@@ -306,16 +305,16 @@ impl Pools {
         let (object_type, owner) = (block.object_type(), block.details(object.slot()).access.owner);
         if relevancy.object(object).owner_only
             && owner.is_some_and(|owner| owner != last_owner)
-            && !std::mem::replace(&mut self.of(object_type).has_warned, true)
+            && !std::mem::replace(&mut self.pools[object_type].has_warned, true)
         {
             let type_name = world.table(object_type).descriptor.name();
-            world.warn(Warning::PooledOwnerChanged { object, type_name });
+            world.events.warn(Warning::PooledOwnerChanged { object, type_name });
         }
     }
 
-    /// Acts as if a new pool had had this many slots.
-    pub fn skip_to_pool_slot(&mut self, object_type: usize, number: u32) {
-        self.of(object_type).next_pool_slot = number;
+    /// Acts as if each new pool had had this many slots.
+    pub fn skip_to_pool_slot(&mut self, number: u32) {
+        self.pools.iter_mut().for_each(|pool| pool.next_pool_slot = number);
     }
 }
 

@@ -34,7 +34,7 @@ impl Server {
         match connection.receive(packet, arrival, &self.world, &mut self.receive_buffers)? {
             Received::Nothing => {}
             Received::Established => {
-                self.world.push_event(ServerEvent::Connected { connection: from });
+                self.world.events.push(ServerEvent::Connected { connection: from });
             }
             Received::Close(reason) => self.close(from, reason),
             Received::Leaving => self.finish_reading(from, Ok(())),

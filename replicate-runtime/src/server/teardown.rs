@@ -29,7 +29,7 @@ impl Server {
             world,
             relevancy,
             &fan_out.subscriptions,
-            calls.multicasts(),
+            &calls.multicasts,
         );
         let connection = self.remove_connection(id, reason.clone()).expect("it is open");
         self.closing.drain(connection, reason, has_removals);
@@ -51,7 +51,7 @@ impl Server {
         self.authority.remove_connection(id);
 
         let by_game = matches!(reason, DisconnectReason::ClosedByServer(_));
-        self.world.push_event(ServerEvent::Disconnected { connection: id, reason });
+        self.world.events.push(ServerEvent::Disconnected { connection: id, reason });
         self.ended.note_closed(id, &self.world.remove_connection(id), by_game);
 
         let mut closed = self.authority.writers.remove_writer(id, &self.connections);
@@ -76,7 +76,7 @@ impl Server {
 
     pub(super) fn despawn_and_drop(&mut self, id: ObjectId) {
         let (object_type, place) = self.despawn_object(id);
-        self.world.drop_value(object_type, place);
+        self.world.store_mut(object_type).drop_value(place);
     }
 
     /// Ends an object, and takes a pooled one out of its pool. Returns the type and place of its
@@ -113,7 +113,7 @@ impl Server {
         let is_needed = calls.needs(id) && !is_unsent_life;
         let must_send_now =
             |world: &World, id| is_unsent_life || is_needed && !world.is_published(id);
-        relevancy.catch_up(world, id, must_send_now(world, id));
+        relevancy.catch_up(world, id, must_send_now(world, id), None);
         for &id in &ending {
             if must_send_now(world, id) {
                 world.copy_final_state(id);
@@ -129,7 +129,7 @@ impl Server {
         for &id in ending[1..].iter().rev() {
             relevancy.remove(world, id);
             let (object_type, place) = world.despawn(id);
-            world.drop_value(object_type, place);
+            world.store_mut(object_type).drop_value(place);
         }
         relevancy.remove(world, id);
         let (object_type, place) = world.despawn(id);

@@ -23,7 +23,7 @@ impl Client {
     /// The master client, as last heard. It is this one if it equals
     /// [`connection_id`](Self::connection_id).
     pub fn master(&self) -> Option<ConnectionId> {
-        self.writer.master()
+        self.writer.master
     }
 
     /// Claims a root object whose mode is `Request` or `Take`. Unless this client has it already,
@@ -180,13 +180,15 @@ impl Client {
     /// [forces an update](Self::force_update), and asks for a copy in the manual mode.
     pub fn teleport(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
         let root = self.only_root(object.into())?;
-        self.writer.teleport(root, &mut self.copies)
+        self.writer.families.written(root).map(|family| family.teleport(&mut self.copies))
     }
 
     /// Limits this client's writes, without the packets around them and their resends: at least
     /// 300 bytes a second, and 64,000 unless set. Objects share it by priority and time waited.
     pub fn set_write_bandwidth(&mut self, bytes_per_second: u32) -> Result<(), Error> {
-        Budget::check_rate(bytes_per_second).map(|()| self.writer.set_bandwidth(bytes_per_second))
+        Budget::check_rate(bytes_per_second)?;
+        self.writer.bandwidth.bytes_per_second = bytes_per_second;
+        Ok(())
     }
 
     fn give_up(&mut self, id: ObjectId, handover: Handover) -> Result<(), Error> {
@@ -196,7 +198,7 @@ impl Client {
 
     fn settings(&mut self, id: ObjectId) -> Result<&mut WriteSettings, Error> {
         let root = self.only_root(id)?;
-        self.writer.settings(root)
+        Ok(&mut self.writer.families.written(root)?.settings)
     }
 
     fn only_root(&self, id: ObjectId) -> Result<ObjectId, Error> {

@@ -98,18 +98,18 @@ impl Client {
     /// long, up to 30 minutes, as it does to load a level. It replaces a shorter time-out, until
     /// the client [reconnects](Self::reconnect).
     pub fn allow_pause(&mut self, pause: Duration) -> Result<(), Error> {
-        check_pause(pause).map(|()| self.session.allow_pause(pause))
+        check_pause(pause).map(|()| self.session.allowed_pause = pause)
     }
 
     /// Switches the time-out off until the client reconnects, for a transport that cannot lose the
     /// server.
     pub(crate) fn waive_timeout(&mut self) {
-        self.session.allow_pause(Duration::MAX);
+        self.session.allowed_pause = Duration::MAX;
     }
 
     /// How long the server may stay silent while this client runs: from 3 to 600 seconds, and 20
     /// unless set.
     pub fn set_timeout(&mut self, timeout: Duration) -> Result<(), Error> {
-        check_timeout(timeout).map(|()| self.session.set_timeout(timeout))
+        check_timeout(timeout).map(|()| self.session.timeout = timeout)
     }
 }

@@ -17,7 +17,7 @@ impl Client {
     pub fn begin_frame(&mut self, now: Duration) {
         let frame = self.session.begin_frame(now, self.round_trip, &self.smoothing);
         if frame.is_some() {
-            self.writer.update_samples(&mut self.copies);
+            self.writer.families.update_samples(&mut self.copies);
         }
         self.copies.begin_frame(frame.as_ref());
     }

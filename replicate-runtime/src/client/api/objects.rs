@@ -70,7 +70,7 @@ impl Client {
         if T::DESCRIPTOR.transfer().is_some()
             && let Some(object_type) = self.schema().index_of(TypeId::of::<T>())
         {
-            self.writer.touch_all(object_type);
+            self.writer.families.touch_all(object_type);
         }
         self.copies.values_mut().into_iter().flat_map(Values::iter_mut)
     }

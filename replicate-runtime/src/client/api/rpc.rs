@@ -65,7 +65,7 @@ impl Client {
 
     /// The calls that this client has dropped, its own and the server's.
     pub fn dropped_calls(&self) -> DroppedCalls {
-        let mut dropped = self.channel.dropped();
+        let mut dropped = self.channel.dropped;
         dropped.no_object += self.copies.calls().dropped();
         dropped
     }
@@ -86,7 +86,7 @@ impl Client {
         let message = self.channel.encode(call, on, &mut self.copies.game.events)?;
         let mut objects = Vec::new();
         if self.schema().has_authority() {
-            objects = self.channel.named_objects::<R>();
+            objects = self.channel.codec.named_objects::<R>();
             objects.extend(on);
         }
         self.post(message, &objects)

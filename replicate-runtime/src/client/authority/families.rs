@@ -15,7 +15,7 @@ use crate::client::replica::Copies;
 use crate::store::SweepBudget;
 
 #[derive(Default)]
-pub(super) struct Families {
+pub(crate) struct Families {
     /// Both are by root.
     awake: BTreeMap<ObjectId, Box<Family>>,
     asleep: BTreeMap<ObjectId, Box<Family>>,

@@ -152,12 +152,12 @@ impl Member {
     }
 }
 
-pub(super) struct Family {
+pub(crate) struct Family {
     pub settings: WriteSettings,
-    pub progress: Progress,
+    pub(super) progress: Progress,
     root: ObjectId,
     /// The server tick at which this client's authority began. It tells one grant from the next.
-    first_tick: u64,
+    pub first_tick: u64,
     /// The root is among them.
     members: BTreeMap<ObjectId, Member>,
     /// How authority can move. `None` until the server's terms have come.
@@ -193,10 +193,6 @@ impl Family {
             is_claim: false,
             teleports: false,
         }
-    }
-
-    pub fn first_tick(&self) -> u64 {
-        self.first_tick
     }
 
     pub fn set_terms(&mut self, transfer: Transfer, may_despawn: bool, is_claim: bool) {
@@ -345,7 +341,7 @@ impl Family {
     }
 
     /// Copies and publishes what the settings allow in this turn, or everything if `is_final`.
-    pub fn copy(
+    pub(super) fn copy(
         &mut self,
         copies: &mut Copies,
         warned: &mut OverflowWarnings,
@@ -368,8 +364,8 @@ impl Family {
                 let moves = member.held.iter().any(|change| timed.contains(change.0));
                 let teleported = self.teleports.then_some(turn.number);
                 member.movement.change(turn.time, moves, teleported, settings.rate);
-                member.publish(copies, id, turn.number, self.progress.confirmed());
-                self.progress.note_change(turn.number);
+                member.publish(copies, id, turn.number, self.progress.confirmed);
+                self.progress.changed_at = turn.number;
             } else if publishes && compares || settings.paused {
                 member.movement.stay(turn.time);
             }
@@ -379,14 +375,13 @@ impl Family {
 
     /// The priority times the turns since the last write.
     pub fn urgency(&self, turn: u64) -> f64 {
-        f64::from(self.settings.priority) * self.progress.turns_since_sent(turn) as f64
+        f64::from(self.settings.priority) * (turn - self.progress.sent_at) as f64
     }
 
     /// Every change that the server may lack when it reads a write of this kind. A reliable write
     /// is read after all earlier reliable ones, so it need not repeat them.
     pub fn entries(&self, copies: &Copies, reliable: bool) -> Vec<Entry> {
-        let since =
-            if reliable { self.progress.sent_reliably() } else { self.progress.confirmed() };
+        let since = if reliable { self.progress.sent_reliably() } else { self.progress.confirmed };
         let entries = self.members.iter().filter_map(|(&object, member)| {
             let written = member.written_at.iter().enumerate();
             let unconfirmed: PropertySet =

@@ -45,10 +45,10 @@ const MAX_CALL_WAIT: Duration = Duration::from_secs(1);
 /// It stays empty in a game whose types have no `authority`.
 #[derive(Default)]
 pub(super) struct Writer {
-    families: Families,
+    pub families: Families,
     queue: CallQueue,
-    bandwidth: Bandwidth,
-    master: Option<ConnectionId>,
+    pub bandwidth: Bandwidth,
+    pub master: Option<ConnectionId>,
     turn: u64,
     /// The time of the last `send`, and the time between the last two.
     now: Duration,
@@ -64,25 +64,9 @@ impl Writer {
         self.families.get(root).is_some_and(|family| family.writes(id))
     }
 
-    pub fn master(&self) -> Option<ConnectionId> {
-        self.master
-    }
-
     /// Whether no call waits here, and the server has every change.
     pub fn is_settled(&self, copies: &Copies) -> bool {
         !self.queue.has_calls() && self.families.are_settled(copies)
-    }
-
-    pub fn settings(&mut self, root: ObjectId) -> Result<&mut WriteSettings, Error> {
-        Ok(&mut self.families.written(root)?.settings)
-    }
-
-    pub fn set_bandwidth(&mut self, bytes_per_second: u32) {
-        self.bandwidth.set_rate(bytes_per_second);
-    }
-
-    pub fn teleport(&mut self, root: ObjectId, copies: &mut Copies) -> Result<(), Error> {
-        self.families.written(root).map(|family| family.teleport(copies))
     }
 
     /// Gives up a family, unless the server would refuse.
@@ -107,16 +91,6 @@ impl Writer {
     pub fn warn_of_overflows(&mut self, copies: &mut Copies, object_type: usize) {
         warn_of_overflows(copies, &mut self.warned, object_type, ObjectId::default());
     }
-
-    /// Makes the next turn compare every written copy of a type.
-    pub fn touch_all(&mut self, object_type: usize) {
-        self.families.touch_all(object_type);
-    }
-
-    /// Makes this frame's samples show what the game has written.
-    pub fn update_samples(&mut self, copies: &mut Copies) {
-        self.families.update_samples(copies);
-    }
 }
 
 /// What the server orders.
@@ -128,7 +102,7 @@ impl Writer {
         copies: &mut Copies,
         channel: &mut ClientChannel,
     ) -> Result<(), DisconnectReason> {
-        let orders = channel.take_orders();
+        let orders = std::mem::take(&mut channel.orders);
         if orders.is_empty() && self.families.is_empty() {
             return Ok(());
         }
@@ -166,7 +140,7 @@ impl Writer {
             }
             Order::Recall { root, first_tick } => {
                 let handover = Handover::Release;
-                if self.families.get(root).is_some_and(|it| it.first_tick() == first_tick) {
+                if self.families.get(root).is_some_and(|it| it.first_tick == first_tick) {
                     self.surrender(root, handover, copies, channel);
                 } else {
                     // If the queue is full, the server's time-out ends the recall instead.
@@ -307,7 +281,7 @@ impl Writer {
             return;
         };
         family.copy(copies, &mut self.warned, turn, true);
-        let first_tick = family.first_tick();
+        let first_tick = family.first_tick;
         // The last writes spend no bandwidth, so that a handover holds up no other object.
         self.write_reliably(root, copies, channel);
         self.queue.note_surrender(root, channel.state().pushed());
@@ -333,7 +307,7 @@ impl Writer {
             if reliable {
                 return Err(Error::QueueFull);
             }
-            channel.count_dropped(1);
+            channel.dropped.no_room += 1;
             return Ok(());
         }
         let mut roots: Vec<_> =
@@ -388,7 +362,7 @@ impl Writer {
         for _ in 0..self.queue.len(false) {
             let waiting = self.queue.pop(false).expect("the calls have been counted");
             if self.now.saturating_sub(waiting.since) > MAX_CALL_WAIT {
-                channel.count_dropped(1);
+                channel.dropped.no_room += 1;
             } else if !self.send_unreliable(&waiting, copies, channel) {
                 self.queue.push(waiting);
             }
@@ -408,8 +382,7 @@ impl Writer {
             if self.queue.is_surrendering(root) {
                 return false;
             }
-            if let Some(family) =
-                self.families.get(root).filter(|it| it.progress.confirmed() < turn)
+            if let Some(family) = self.families.get(root).filter(|it| it.progress.confirmed < turn)
             {
                 if !self.bandwidth.has_credit() {
                     return false;

@@ -18,10 +18,10 @@ const MAX_IN_FLIGHT: usize = 16;
 
 /// How far one family's changes have got on their way to the server. Every number is a turn.
 pub(super) struct Progress {
-    changed_at: u64,
-    sent_at: u64,
+    pub changed_at: u64,
+    pub sent_at: u64,
     /// The server is known to have every change up to this turn.
-    confirmed: u64,
+    pub confirmed: u64,
     /// The last change that a reliable call has to follow.
     awaited: u64,
     /// The turn of each unconfirmed reliable write. The server has the write once it has taken the
@@ -35,10 +35,6 @@ impl Progress {
         Self { changed_at: turn, sent_at: turn, confirmed: turn, awaited: turn, in_flight }
     }
 
-    pub fn note_change(&mut self, turn: u64) {
-        self.changed_at = turn;
-    }
-
     /// Whether the server is known to have every change.
     pub fn is_confirmed(&self) -> bool {
         self.changed_at <= self.confirmed
@@ -49,20 +45,11 @@ impl Progress {
         self.is_confirmed() && self.in_flight.is_empty()
     }
 
-    pub fn turns_since_sent(&self, turn: u64) -> u64 {
-        turn - self.sent_at
-    }
-
     /// Notes that the server has taken this many reliable messages.
     pub fn confirm(&mut self, taken: u64) {
         while let Some((turn, _)) = self.in_flight.pop_front_if(|(_, needed)| *needed <= taken) {
             self.confirmed = turn;
         }
-    }
-
-    /// The turn up to which the server is known to have the changes.
-    pub fn confirmed(&self) -> u64 {
-        self.confirmed
     }
 
     /// The turn up to which the changes have been sent reliably.
@@ -103,8 +90,8 @@ impl Progress {
 }
 
 /// A token bucket of bytes. A write may overdraw it, and later writes then wait.
-pub(super) struct Bandwidth {
-    bytes_per_second: u32,
+pub(crate) struct Bandwidth {
+    pub bytes_per_second: u32,
     credit: f64,
 }
 
@@ -115,10 +102,6 @@ impl Default for Bandwidth {
 }
 
 impl Bandwidth {
-    pub fn set_rate(&mut self, bytes_per_second: u32) {
-        self.bytes_per_second = bytes_per_second;
-    }
-
     pub fn earn(&mut self, elapsed: Duration) {
         let rate = f64::from(self.bytes_per_second);
         let earned = elapsed.as_secs_f64() * rate;
@@ -188,10 +171,10 @@ mod tests {
     fn changes_go_unreliably_while_a_reliable_write_is_in_flight() {
         let mut progress = Progress::new(0);
         assert_eq!(progress.due(), None);
-        progress.note_change(1);
+        progress.changed_at = 1;
         assert_eq!(progress.due(), Some(true));
         progress.sent(1, Some(5));
-        progress.note_change(2);
+        progress.changed_at = 2;
         assert_eq!(progress.due(), Some(false));
         progress.sent(2, None);
         progress.confirm(4);
@@ -206,7 +189,7 @@ mod tests {
     fn reliable_calls_add_a_bounded_number_of_reliable_writes() {
         let mut progress = Progress::new(0);
         for turn in 1..=MAX_IN_FLIGHT as u64 + 1 {
-            progress.note_change(turn);
+            progress.changed_at = turn;
             progress.await_changes(true);
             assert_eq!(progress.due(), Some(turn <= MAX_IN_FLIGHT as u64));
             progress.sent(turn, Some(turn));
@@ -215,8 +198,7 @@ mod tests {
 
     #[test]
     fn an_idle_client_saves_little_and_an_overdraft_is_paid_back() {
-        let mut bandwidth = Bandwidth::default();
-        bandwidth.set_rate(1000);
+        let mut bandwidth = Bandwidth { bytes_per_second: 1000, ..Bandwidth::default() };
         (0..100).for_each(|_| bandwidth.earn(Duration::from_millis(50)));
         bandwidth.spend(175);
         bandwidth.earn(Duration::from_millis(50));

@@ -12,23 +12,23 @@ use crate::client::replica::{Copies, DecodedPacket};
 use crate::client::smooth::{Clock, Frame, Losses, ServerClock, Smoothing};
 use crate::protocol::wire::{
     BitReader, BitWriter, Chunks, Fragments, Header, HistoryLength, Kind, MAX_SILENT_TICKS, Owed,
-    Probe, ReceivedPackets, Sections, Session, Welcome,
+    ReceivedPackets, Sections, Welcome,
 };
 
 pub(crate) struct Connection {
-    welcome: Welcome,
+    pub(super) welcome: Welcome,
     history: HistoryLength,
     /// Whether the server is yet to be told that this client keeps `history`.
     owes_history: bool,
     /// The newest tick of any packet.
     tick: u64,
-    clock: Clock,
+    pub(super) clock: Clock,
     /// Recorded only if `smooths`.
     losses: Losses,
     /// Whether any type is smoothed.
     smooths: bool,
     /// Set once the server has disconnected this client, while it sends what it still owes.
-    server_close: Option<(DisconnectReason, Owed)>,
+    pub(super) server_close: Option<(DisconnectReason, Owed)>,
     received: ReceivedPackets,
     reassembly: Reassembly,
     packet: DecodedPacket,
@@ -75,10 +75,6 @@ impl Connection {
         self.clock.estimate()
     }
 
-    pub(super) fn session(&self) -> Session {
-        self.welcome.session
-    }
-
     pub(super) fn begin_frame<'a>(
         &'a mut self,
         now: Duration,
@@ -89,15 +85,6 @@ impl Connection {
         self.losses.advance(clock, elapsed);
         let (newest, history_ticks) = (self.tick, self.history_ticks());
         Frame { clock, elapsed, newest, history_ticks, losses: &self.losses, settings }
-    }
-
-    /// A probe of the round trip, if one is due.
-    pub(super) fn probe(&mut self, now: Duration) -> Option<Probe> {
-        self.clock.probe(now)
-    }
-
-    pub(super) fn begin_server_close(&mut self, reason: DisconnectReason, owed: Owed) {
-        self.server_close = Some((reason, owed));
     }
 
     /// Takes a packet of state or of snapshot chunks. Returns a reason if the connection must end.
@@ -119,7 +106,7 @@ impl Connection {
         let is_next = header.sequence == self.received.newest() + 1;
         let mut failure = None;
         if header.kind == Kind::Chunks {
-            self.reassembly.insert(Chunks::read(self.reassembly.next(), input)?);
+            self.reassembly.insert(Chunks::read(self.reassembly.next, input)?);
             self.received.insert(header.sequence, false);
         } else if header.tick + self.welcome.history_ticks <= newest {
             return Err(PacketError::Stale);
@@ -135,9 +122,8 @@ impl Connection {
                 outcome => outcome?,
             }
             if !self.packet.fragments().is_empty() {
-                let received = channel.receive(now, newest, self.packet.fragments(), copies)?;
-                failure = received.failure;
-                if let Some(probe) = received.echo {
+                failure = channel.receive(now, newest, self.packet.fragments(), copies)?;
+                if let Some(probe) = channel.echo.take() {
                     self.clock.take_echo(probe, header.tick, now);
                 }
             }
@@ -181,7 +167,7 @@ impl Connection {
     /// The server's reason for disconnecting this client, once all that it still owed has come.
     pub(super) fn finished_close(&self, channel: &ClientChannel) -> Option<&DisconnectReason> {
         let (reason, owed) = self.server_close.as_ref()?;
-        (channel.state().received() >= owed.messages && self.reassembly.next() >= owed.chunks)
+        (channel.state().received() >= owed.messages && self.reassembly.next >= owed.chunks)
             .then_some(reason)
     }
 

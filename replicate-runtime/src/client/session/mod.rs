@@ -65,9 +65,9 @@ pub(super) struct Session {
     last_sent: Option<Duration>,
     /// Notices when this client's own game has stopped. That time does not count as silence.
     pauses: PauseDetector,
-    timeout: Duration,
+    pub timeout: Duration,
     /// How long the transport lets the server's game stop.
-    allowed_pause: Duration,
+    pub allowed_pause: Duration,
     packet: BitWriter,
 }
 
@@ -96,14 +96,6 @@ impl Session {
 
     pub fn preset(&mut self, nonce: u64, first_chunk: u64) {
         (self.nonce, self.first_chunk) = (Some(nonce), first_chunk);
-    }
-
-    pub fn set_timeout(&mut self, timeout: Duration) {
-        self.timeout = timeout;
-    }
-
-    pub fn allow_pause(&mut self, pause: Duration) {
-        self.allowed_pause = pause;
     }
 
     pub fn connection(&self) -> Option<&Connection> {
@@ -195,21 +187,14 @@ impl Session {
                 self.stop_flush(reason == DisconnectReason::ClosedByClient, parts.channel);
             }
             ControlMessage::Close(reason) => self.close_by_server(reason, 0, parts),
-            ControlMessage::Closing { reason, owed } => match &mut self.phase {
-                Phase::Connected(connection) => connection.begin_server_close(reason, owed),
-                _ => return Err(PacketError::Stale),
-            },
+            ControlMessage::Closing { reason, owed } => {
+                self.connected()?.server_close = Some((reason, owed))
+            }
             ControlMessage::Hello { .. } | ControlMessage::Answer { .. } => {
                 return Err(PacketError::UnexpectedKind);
             }
-            ControlMessage::Resync { tick } => match &mut self.phase {
-                Phase::Connected(connection) => connection.resync(tick, parts.copies)?,
-                _ => return Err(PacketError::Stale),
-            },
-            ControlMessage::History(length) => match &mut self.phase {
-                Phase::Connected(connection) => connection.set_history(length)?,
-                _ => return Err(PacketError::Stale),
-            },
+            ControlMessage::Resync { tick } => self.connected()?.resync(tick, parts.copies)?,
+            ControlMessage::History(length) => self.connected()?.set_history(length)?,
             _ if !connecting => return Err(PacketError::Duplicate),
             ControlMessage::Ask { index } => {
                 (self.phase, self.last_sent) = (Phase::Connecting { asked: Some(index) }, None);
@@ -217,6 +202,12 @@ impl Session {
             ControlMessage::Welcome(welcome) => self.accept(now, welcome, parts.copies)?,
         }
         Ok(())
+    }
+
+    /// The connection, for a message that is stale without one.
+    fn connected(&mut self) -> Result<&mut Connection, PacketError> {
+        let Phase::Connected(connection) = &mut self.phase else { return Err(PacketError::Stale) };
+        Ok(connection)
     }
 
     fn accept(
@@ -261,7 +252,7 @@ impl Session {
             Phase::Connected(connection) => {
                 // A client may send messages once it is admitted. Any object proves that it is.
                 if let Some(probe) =
-                    connection.probe(now).filter(|_| !parts.copies.slots().is_empty())
+                    connection.clock.probe(now).filter(|_| !parts.copies.slots().is_empty())
                 {
                     parts.channel.push(probe.message());
                 }
@@ -279,7 +270,7 @@ impl Session {
                     *last_sent = Some(now);
                 }
                 if !parts.channel.state().is_idle() {
-                    parts.channel.pack(now, connection.session(), packet, send);
+                    parts.channel.pack(now, connection.welcome.session, packet, send);
                 }
                 if packet.len() > 0 {
                     send(finish_packet(packet));
@@ -296,7 +287,7 @@ impl Session {
             Phase::Closed { flush: Some(Flush { connection, .. }), .. } => {
                 packet.clear();
                 connection.write_ack(packet);
-                parts.channel.pack(now, connection.session(), packet, send);
+                parts.channel.pack(now, connection.welcome.session, packet, send);
                 send(finish_packet(packet));
                 // `Closing` counts the messages, so that the server can close once it has them all.
                 let owed = Owed { messages: parts.channel.state().pushed(), chunks: 0 };
@@ -428,7 +419,7 @@ impl Session {
                 tracing::warn!(
                     "the connection has closed before the server had the last calls and writes"
                 );
-                channel.count_dropped(channel.state().untaken_calls());
+                channel.dropped.no_room += channel.state().untaken_calls();
             }
             channel.reset();
         }

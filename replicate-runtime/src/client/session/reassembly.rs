@@ -44,7 +44,7 @@ enum Piece {
 /// message. A claimed length allocates nothing.
 pub(super) struct Reassembly {
     /// The first chunk that is missing.
-    next: u64,
+    pub next: u64,
     /// What has arrived for `next` and later positions.
     early: BTreeMap<u64, Piece>,
     /// The message so far, including its length prefix.
@@ -76,10 +76,6 @@ impl Reassembly {
             possible_len: largest.saturating_mul(MAX_UPDATES),
             max_len: MAX_FAMILY_BYTES.max(largest),
         }
-    }
-
-    pub fn next(&self) -> u64 {
-        self.next
     }
 
     /// A cancellation replaces bytes, since the server sends nothing more for the positions that it
@@ -167,7 +163,7 @@ mod tests {
                 received.extend(std::iter::from_fn(|| reassembly.pop().unwrap()));
             }
             assert_eq!(received, sent);
-            assert_eq!(reassembly.next(), stream.len() as u64);
+            assert_eq!(reassembly.next, stream.len() as u64);
             assert!(reassembly.early.is_empty());
         }
     }

@@ -3,8 +3,7 @@
 //! The *target* is the newest received state, projected to the server's present. It jumps with each
 //! update. The *shown* body is steered towards the target, so that what is drawn moves smoothly.
 
-use super::settings::Corrected;
-use super::settings::Forecast;
+use super::settings::{Corrected, Forecast};
 use super::timeline::Timeline;
 use super::track::Frame;
 use crate::model::motion::{Body, Vector, Version, add, dot};
@@ -41,7 +40,7 @@ pub(super) struct Extrapolation {
     lead: f32,
     target: Body,
     /// The body that samples show, which follows the target.
-    shown: Body,
+    pub shown: Body,
     /// The gravity that acts on the body.
     gravity: Vector,
     teleports: u16,
@@ -155,10 +154,6 @@ impl Extrapolation {
         self.settings.time_left(next.age)?;
         next.aim();
         Some(next.target).filter(|target| target.is_finite() && *target != granted)
-    }
-
-    pub fn shown(&self) -> Body {
-        self.shown
     }
 
     pub fn forecast(&self) -> Option<Body> {

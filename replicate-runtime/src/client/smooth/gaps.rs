@@ -47,11 +47,11 @@ impl UpdateGaps {
     pub fn expected_gap(&self, frame: &Frame<'_>) -> f64 {
         // The server sends a lost update again after about a round trip, unless the next is due first.
         let retry = self.usual.min(2.0 * frame.clock.latency / frame.clock.period + 3.0);
-        self.lossless_gap() + frame.losses.in_a_row() * retry
+        self.lossless_gap() + frame.losses.in_a_row.value * retry
     }
 
     fn lossless_gap(&self) -> f64 {
-        (self.interval - ROUNDING).ceil().max(self.peak.value())
+        (self.interval - ROUNDING).ceil().max(self.peak.value)
     }
 
     /// Notes that the version of `tick` followed values that were still in force at `until`.
@@ -124,9 +124,7 @@ impl UpdateGaps {
 
     /// Whether every version has been learnt from, and the stated rate has covered them all.
     pub fn is_as_stated(&self, timeline: Timeline<'_>) -> bool {
-        self.needs == [0.0; 16]
-            && self.peak.value() == 0.0
-            && timeline.newest().tick() <= self.learnt
+        self.needs == [0.0; 16] && self.peak.value == 0.0 && timeline.newest().tick() <= self.learnt
     }
 
     /// The delay that would have hidden the wait for `to`, or 0 if the stated rate covers it.

@@ -23,16 +23,12 @@ const HOLD: f64 = 5.0;
 /// A value that follows a need upwards at once, and downwards only after [`HOLD`].
 #[derive(Clone, Copy, Default)]
 pub(super) struct Peak {
-    value: f64,
+    pub value: f64,
     /// For how many seconds less has been needed.
     unused: f64,
 }
 
 impl Peak {
-    pub fn value(self) -> f64 {
-        self.value
-    }
-
     pub fn follow(&mut self, needed: f64, elapsed: f64) {
         self.unused += elapsed;
         if needed >= self.value || self.unused > HOLD {
@@ -58,7 +54,8 @@ pub(crate) struct Losses {
     ticks: VecDeque<Tick>,
     needs_measure: bool,
     needed: f64,
-    in_a_row: Peak,
+    /// How many lost updates in a row a delay should allow for.
+    pub(super) in_a_row: Peak,
 }
 
 impl Losses {
@@ -84,11 +81,6 @@ impl Losses {
     pub(super) fn is_backlogged(&self, tick: u64) -> bool {
         let place = self.ticks.binary_search_by_key(&tick, |each| each.tick);
         place.is_ok_and(|place| self.ticks[place].is_backlogged)
-    }
-
-    /// How many lost updates in a row a delay should allow for.
-    pub(super) fn in_a_row(&self) -> f64 {
-        self.in_a_row.value
     }
 
     /// `elapsed` is the seconds since the last frame.

@@ -255,7 +255,7 @@ impl Track {
         let (carried, is_elsewhere) = match self.extrapolation().zip(body) {
             Some((extrapolation, body)) => (
                 extrapolation.project_grant(body, then, now, clock.period),
-                extrapolation.shown() != body,
+                extrapolation.shown != body,
             ),
             None => (None, timeline.moves(shown, granted.row)),
         };
@@ -289,7 +289,7 @@ impl Track {
         Sampling {
             ticked: between(false),
             written: timeline.table.layout.has_timing().then(|| between(true)),
-            body: self.extrapolation().map(Extrapolation::shown),
+            body: self.extrapolation().map(|extrapolation| extrapolation.shown),
             own: own.zip(fade.map(|fade| (fade.gone / fade.length) as f32)),
         }
     }

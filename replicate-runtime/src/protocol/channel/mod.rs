@@ -171,7 +171,7 @@ impl Channel {
     /// Whether the next reliable fragment has arrived.
     #[inline]
     pub fn has_reliable(&self) -> bool {
-        self.receiver.has_next()
+        self.next_arrival().is_some()
     }
 
     /// When the next reliable fragment arrived.

@@ -77,11 +77,6 @@ impl ReliableSender {
         self.unsent.push_back(message);
     }
 
-    /// Returns true if there is a new fragment to send, and the window has room for it.
-    fn has_unsent(&self) -> bool {
-        !self.unsent.is_empty() && (self.sent.len() as u64) < FRAGMENT_WINDOW
-    }
-
     /// The messages that the peer is not known to have taken.
     pub fn untaken(&self) -> impl Iterator<Item = &Message> {
         let sent = self
@@ -107,7 +102,7 @@ impl ReliableSender {
             }
             return Some(carried);
         }
-        let message = self.unsent.front().filter(|_| self.has_unsent())?;
+        let message = self.unsent.front().filter(|_| (self.sent.len() as u64) < FRAGMENT_WINDOW)?;
         let (message, index) = (message.clone(), self.next_index);
         let fragment = SentFragment { message, index, first_sent: now, resends: 0, arrived: false };
         if !fragment.send(self.end(), None, carry) {
@@ -242,10 +237,6 @@ impl ReliableReceiver {
     }
 
     #[inline]
-    pub fn has_next(&self) -> bool {
-        self.arrived.contains_key(&self.next)
-    }
-
     pub fn next_arrival(&self) -> Option<Duration> {
         self.arrived.get(&self.next).map(|fragment| fragment.time)
     }

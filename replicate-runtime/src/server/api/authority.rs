@@ -32,9 +32,7 @@ impl Server {
         object: impl Into<ObjectId>,
         transfer: Transfer,
     ) -> Result<(), Error> {
-        let id = object.into();
-        ignore_if_just_ended!(self, id);
-        self.only_root(id)?;
+        let id = root_unless_just_ended!(self, object);
         let (authority, cx) = &mut self.authority();
         authority.writers.set_transfer(cx, id, transfer)
     }
@@ -50,10 +48,8 @@ impl Server {
         object: impl Into<ObjectId>,
         cooldown: Duration,
     ) -> Result<(), Error> {
-        let id = object.into();
-        ignore_if_just_ended!(self, id);
-        self.only_root(id)?;
-        self.authority.writers.set_cooldown(&self.world, id, cooldown)
+        let id = root_unless_just_ended!(self, object);
+        self.authority.writers.settings(&self.world, id).map(|object| object.cooldown = cooldown)
     }
 
     /// How long a handover waits for the writer's last writes: up to 600 seconds, and 3 unless
@@ -61,7 +57,7 @@ impl Server {
     /// long loses it to any claim.
     pub fn set_handover_timeout(&mut self, timeout: Duration) -> Result<(), Error> {
         Error::check_range("the handover time-out in seconds", timeout.as_secs_f64(), 0.0, 600.0)?;
-        self.authority.writers.set_handover_timeout(timeout);
+        self.authority.writers.handover_timeout = timeout;
         Ok(())
     }
 
@@ -84,7 +80,7 @@ impl Server {
         &mut self,
         allows: impl FnMut(ConnectionId, ObjectId) -> bool + Send + Sync + 'static,
     ) {
-        self.authority.writers.set_claim_check(Box::new(allows));
+        self.authority.writers.claim_check = Some(Box::new(allows));
     }
 
     /// The writes that the server has refused, of all its connections, past and present.

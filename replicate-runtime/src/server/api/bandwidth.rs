@@ -15,17 +15,17 @@ impl Server {
         bytes_per_second: u32,
     ) -> Result<(), Error> {
         Budget::check_rate(bytes_per_second)?;
-        self.edit_budget(connection, |budget| budget.set_game_rate(Some(bytes_per_second)))
+        self.edit_budget(connection, |budget| budget.game = Some(bytes_per_second))
     }
 
     /// Lifts a connection's budget.
     pub fn clear_bandwidth(&mut self, connection: ConnectionId) -> Result<(), Error> {
-        self.edit_budget(connection, |budget| budget.set_game_rate(None))
+        self.edit_budget(connection, |budget| budget.game = None)
     }
 
     /// A connection's budget in bytes per second, if it has one.
     pub fn bandwidth(&self, connection: ConnectionId) -> Option<u32> {
-        self.connections.get(connection).ok()?.budget()?.game_rate()
+        self.connections.get(connection).ok()?.budget()?.game
     }
 
     /// For a transport: sets or lifts the rate that a connection's link can carry, which must be
@@ -36,12 +36,12 @@ impl Server {
         bytes_per_second: Option<u32>,
     ) -> Result<(), Error> {
         bytes_per_second.map_or(Ok(()), Budget::check_rate)?;
-        self.edit_budget(connection, |budget| budget.set_transport_rate(bytes_per_second))
+        self.edit_budget(connection, |budget| budget.transport = bytes_per_second)
     }
 
     /// The limit that a connection's transport has set, in bytes per second.
     pub fn transport_limit(&self, connection: ConnectionId) -> Option<u32> {
-        self.connections.get(connection).ok()?.budget()?.transport_rate()
+        self.connections.get(connection).ok()?.budget()?.transport
     }
 
     fn edit_budget(
@@ -61,11 +61,9 @@ impl Server {
         object: impl Into<ObjectId>,
         priority: f32,
     ) -> Result<(), Error> {
-        let id = object.into();
-        ignore_if_just_ended!(self, id);
-        self.only_root(id)?;
+        let id = root_unless_just_ended!(self, object);
         Placement::check_priority(priority)?;
-        self.relevancy.set_priority(id, priority);
+        self.relevancy.objects.set_priority(id, priority);
         Ok(())
     }
 
@@ -76,9 +74,7 @@ impl Server {
         object: impl Into<ObjectId>,
         hertz: Option<f32>,
     ) -> Result<(), Error> {
-        let id = object.into();
-        ignore_if_just_ended!(self, id);
-        self.only_root(id)?;
+        let id = root_unless_just_ended!(self, object);
         hertz.map_or(Ok(()), Placement::check_update_hz)?;
         self.world.edit_update_rate(id, |rate| rate.update_hz = hertz);
         Ok(())
@@ -92,7 +88,7 @@ impl Server {
         let id = self.root(object)?;
         self.flush_dormancy(id)?;
         self.world.skip_wait(id);
-        self.relevancy.force_update(id, self.world.tick() + 1);
+        self.relevancy.objects.force_update(id, self.world.tick() + 1);
         Ok(())
     }
 }

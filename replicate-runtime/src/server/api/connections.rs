@@ -25,9 +25,7 @@ impl Server {
         self.relevancy.add_connection(id);
         // The event queue grows, so that one client's calls cannot push another's out of it.
         if !self.schema().rpcs().is_empty() {
-            self.world
-                .events_mut()
-                .fit_calls((id.index() + 1) * self.config.client_call_rate as usize);
+            self.world.events.fit_calls((id.index() + 1) * self.config.client_call_rate as usize);
         }
         Ok(id)
     }
@@ -113,7 +111,7 @@ impl Server {
     pub fn allow_pause(&mut self, connection: ConnectionId, pause: Duration) -> Result<(), Error> {
         ignore_if_just_ended!(self, connection);
         check_pause(pause)?;
-        self.connections.get_mut(connection)?.liveness.allow_pause(pause);
+        self.connections.get_mut(connection)?.liveness.allowed_pause = pause;
         Ok(())
     }
 
@@ -142,7 +140,8 @@ impl Server {
         id: ConnectionId,
         send: &mut dyn FnMut(&[u8]),
     ) {
-        self.closing.send_to(id, now, (self.world.tick() + 1, &self.config), send);
+        let tick = self.world.tick() + 1;
+        self.closing.send(id..=id, now, (tick, &self.config), &mut |_, packet| send(packet));
     }
 
     /// Gives up on a connection that is closing, whose packets can no longer be carried.
@@ -162,9 +161,7 @@ impl Server {
     /// As if it had run until `tick`, and each slot and each pool had had `uses` objects.
     pub(crate) fn skip_to(&mut self, tick: u64, uses: u32) {
         self.world.skip_to(tick, uses);
-        for object_type in 0..self.world.schema().types().len() {
-            self.pools.skip_to_pool_slot(object_type, uses);
-        }
+        self.pools.skip_to_pool_slot(uses);
     }
 
     /// As if a new connection had been sent this many chunks.

@@ -13,9 +13,7 @@ impl Server {
         object: impl Into<ObjectId>,
         dormancy: Dormancy,
     ) -> Result<(), Error> {
-        let object = object.into();
-        ignore_if_just_ended!(self, object);
-        let id = self.only_root(object)?;
+        let id = root_unless_just_ended!(self, object);
         if self.relevancy.object(id).dormancy == dormancy {
             return Ok(());
         }

@@ -13,24 +13,24 @@ impl Server {
     ///
     /// [`Error::TooManyNodes`] past [`NodeId::MAX_ADDED`].
     pub fn add_node(&mut self, node: impl Node) -> Result<NodeId, Error> {
-        self.relevancy.nodes_mut().add(Box::new(node))
+        self.relevancy.nodes.add(Box::new(node))
     }
 
     /// A node that was added, if it is an `N`.
     pub fn node<N: Node>(&self, node: NodeId) -> Option<&N> {
-        self.relevancy.nodes().get(node)
+        self.relevancy.nodes.get(node)
     }
 
     /// As [`node`](Self::node), but mutable. A change takes effect in the next tick.
     pub fn node_mut<N: Node>(&mut self, node: NodeId) -> Option<&mut N> {
-        self.relevancy.nodes_mut().get_mut(node)
+        self.relevancy.nodes.get_mut(node)
     }
 
     /// Chooses the nodes of the objects of type `T` that are spawned from now on. If the router
     /// chooses no node, the spawn fails.
     pub fn set_router<T: Replicated>(&mut self, router: impl Router<T>) -> Result<(), Error> {
         self.schema().type_index::<T>()?;
-        self.relevancy.nodes_mut().set_router::<T>(Box::new(router));
+        self.relevancy.nodes.set_router::<T>(Box::new(router));
         Ok(())
     }
 
@@ -45,15 +45,13 @@ impl Server {
         object: impl Into<ObjectId>,
         route: impl Into<Route>,
     ) -> Result<(), Error> {
-        let object = object.into();
-        ignore_if_just_ended!(self, object);
-        let id = self.only_root(object)?;
+        let id = root_unless_just_ended!(self, object);
         self.relevancy.set_route(&mut self.world, id, route.into())
     }
 
     /// The nodes that an object is routed into.
     pub fn route(&self, object: impl Into<ObjectId>) -> Option<Route> {
-        Some(self.interest_of(object.into()).ok()?.route())
+        Some(self.interest_of(object.into()).ok()?.route)
     }
 
     /// Makes `dependent` relevant wherever `principal` is, as well as where its own nodes gather
@@ -67,8 +65,7 @@ impl Server {
         principal: impl Into<ObjectId>,
         dependent: impl Into<ObjectId>,
     ) -> Result<(), Error> {
-        let principal = principal.into();
-        let dependent = dependent.into();
+        let (principal, dependent) = (principal.into(), dependent.into());
         ignore_if_just_ended!(self, principal, dependent);
         self.relevancy.add_dependent(&self.world, principal, self.only_root(dependent)?)
     }
@@ -79,8 +76,7 @@ impl Server {
         principal: impl Into<ObjectId>,
         dependent: impl Into<ObjectId>,
     ) -> Result<(), Error> {
-        let principal = principal.into();
-        let dependent = dependent.into();
+        let (principal, dependent) = (principal.into(), dependent.into());
         ignore_if_just_ended!(self, principal, dependent);
         self.world.block_of(principal).and(self.only_root(dependent))?;
         self.relevancy.remove_dependent(principal, dependent);

@@ -18,22 +18,23 @@ impl Server {
 
     /// An object's interest key. A spatial key is as of the last tick.
     pub fn interest_key(&self, object: impl Into<ObjectId>) -> Option<u64> {
-        Some(self.interest_of(object.into()).ok()?.key())
+        Some(self.interest_of(object.into()).ok()?.key)
     }
 
     /// Lets a connection get the objects that have `key`, where they are otherwise relevant.
     pub fn subscribe(&mut self, connection: ConnectionId, key: u64) -> Result<(), Error> {
-        ignore_if_just_ended!(self, connection);
-        self.relevancy.subscribe(self.connections.get(connection)?.id.index(), key, true);
-        self.key_requests.forget(connection, key);
-        Ok(())
+        self.set_subscribed(connection, key, true)
     }
 
     /// Undoes [`subscribe`](Self::subscribe).
     pub fn unsubscribe(&mut self, connection: ConnectionId, key: u64) -> Result<(), Error> {
-        ignore_if_just_ended!(self, connection);
-        self.relevancy.subscribe(self.connections.get(connection)?.id.index(), key, false);
-        self.key_requests.forget(connection, key);
+        self.set_subscribed(connection, key, false)
+    }
+
+    fn set_subscribed(&mut self, id: ConnectionId, key: u64, on: bool) -> Result<(), Error> {
+        ignore_if_just_ended!(self, id);
+        self.relevancy.subscribe(self.connections.get(id)?.id.index(), key, on);
+        self.key_requests.forget(id, key);
         Ok(())
     }
 
@@ -57,9 +58,7 @@ impl Server {
     ///
     /// [`Error::NoSpatialHash`] until the server has one.
     pub fn set_spatial_key(&mut self, object: impl Into<ObjectId>, on: bool) -> Result<(), Error> {
-        let id = object.into();
-        ignore_if_just_ended!(self, id);
-        self.only_root(id)?;
+        let id = root_unless_just_ended!(self, object);
         self.relevancy.set_spatial_key(id, on)
     }
 }

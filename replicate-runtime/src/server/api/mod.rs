@@ -13,6 +13,15 @@ macro_rules! ignore_if_just_ended {
     };
 }
 
+/// The same for a method that acts on a root. It gives the id, or returns the error of `only_root`.
+macro_rules! root_unless_just_ended {
+    ($server:ident, $object:expr) => {{
+        let id: ObjectId = $object.into();
+        ignore_if_just_ended!($server, id);
+        $server.only_root(id)?
+    }};
+}
+
 mod authority;
 mod bandwidth;
 mod connections;

@@ -118,9 +118,8 @@ impl Server {
     /// [forces an update](Self::force_update), and asks for a copy in the manual mode. In a
     /// [pause](Self::pause), the values that follow it are the jump.
     pub fn teleport(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        let object = object.into();
-        ignore_if_just_ended!(self, object);
-        let (root, tick) = (self.only_root(object)?, self.world.tick() + 1);
+        let root = root_unless_just_ended!(self, object);
+        let tick = self.world.tick() + 1;
         for id in self.world.with_descendants(root) {
             if self.world.is_smoothed(id) {
                 self.world.edit_access(id)?.teleport(tick);
@@ -137,9 +136,8 @@ impl Server {
         object: impl Into<ObjectId>,
         mode: CopyMode,
     ) -> Result<(), Error> {
-        let object = object.into();
-        ignore_if_just_ended!(self, object);
-        self.world.set_copy_mode(self.only_root(object)?, mode);
+        let root = root_unless_just_ended!(self, object);
+        self.world.set_copy_mode(root, mode);
         Ok(())
     }
 
@@ -155,17 +153,15 @@ impl Server {
     /// Holds back an object's changes from every connection, from the next tick on. Late joiners
     /// get the state from before. Its spawn and its despawn, with the final state, still go.
     pub fn pause(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        let object = object.into();
-        ignore_if_just_ended!(self, object);
-        self.world.set_paused(self.only_root(object)?, true);
+        let root = root_unless_just_ended!(self, object);
+        self.world.set_paused(root, true);
         Ok(())
     }
 
     /// Ends a [`pause`](Self::pause). The next tick sends all that was held back.
     pub fn resume(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
-        let object = object.into();
-        ignore_if_just_ended!(self, object);
-        self.world.set_paused(self.only_root(object)?, false);
+        let root = root_unless_just_ended!(self, object);
+        self.world.set_paused(root, false);
         Ok(())
     }
 }
@@ -177,7 +173,7 @@ pub(super) fn add_object<T: Replicated>(
     relevancy: &mut Relevancy,
     value: T,
 ) -> Result<Handle<T>, Error> {
-    let route = relevancy.nodes_mut().choose_route(&value)?;
+    let route = relevancy.nodes.choose_route(&value)?;
     let object = world.spawn(value)?;
     relevancy.add::<T>(world, object.id(), route);
     Ok(object)

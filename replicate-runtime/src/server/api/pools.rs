@@ -93,8 +93,7 @@ impl Server {
 
     /// The figures of the pool of `T`.
     pub fn pool_stats<T: Replicated>(&self) -> PoolStats {
-        let object_type = self.schema().type_index::<T>().ok();
-        object_type.and_then(|object_type| self.pools.stats(object_type)).unwrap_or_default()
+        self.schema().type_index::<T>().map(|index| self.pools.stats(index)).unwrap_or_default()
     }
 
     /// The parked values of `T`, in no promised order.

@@ -21,7 +21,7 @@ impl Server {
         value: V,
     ) -> Result<(), Error> {
         ignore_if_just_ended!(self, id);
-        self.relevancy.set(self.only_root(id)?, setting, value);
+        self.relevancy.objects.set(self.only_root(id)?, setting, value);
         Ok(())
     }
 
@@ -64,9 +64,7 @@ impl Server {
         object: impl Into<ObjectId>,
         on: bool,
     ) -> Result<(), Error> {
-        let id = object.into();
-        ignore_if_just_ended!(self, id);
-        self.only_root(id)?;
+        let id = root_unless_just_ended!(self, object);
         if let (true, Owner::Object(owner)) = (on, self.world.direct_owner(id)) {
             self.relevancy.prepare_to_follow(&self.world, id, owner)?;
         }
@@ -142,17 +140,15 @@ impl Server {
         child: impl Into<ObjectId>,
         parent: impl Into<ObjectId>,
     ) -> Result<(), Error> {
-        let child = child.into();
-        let parent = parent.into();
+        let (child, parent) = (child.into(), parent.into());
         ignore_if_just_ended!(self, child, parent);
         self.relevancy.set_parent(&self.world, self.only_root(child)?, Some(parent))
     }
 
     /// Undoes [`attach`](Self::attach).
     pub fn detach(&mut self, child: impl Into<ObjectId>) -> Result<(), Error> {
-        let child = child.into();
-        ignore_if_just_ended!(self, child);
-        self.relevancy.set_parent(&self.world, self.only_root(child)?, None)
+        let root = root_unless_just_ended!(self, child);
+        self.relevancy.set_parent(&self.world, root, None)
     }
 
     /// Gives type `T` a rule of the game's, which can only narrow who gets its objects.

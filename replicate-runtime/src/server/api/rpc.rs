@@ -64,7 +64,7 @@ impl Server {
     /// The calls that the server has dropped, to and from all its connections, past and present.
     pub fn dropped_calls(&self) -> DroppedCalls {
         let mut dropped = self.calls.dropped(&self.connections);
-        dropped.no_room += self.closing.lost_calls();
+        dropped.no_room += self.closing.lost_calls;
         dropped
     }
 
@@ -80,6 +80,6 @@ impl Server {
         &mut self,
         allows: impl FnMut(ConnectionId, u64) -> bool + Send + Sync + 'static,
     ) {
-        self.key_requests.set_policy(Box::new(allows));
+        self.key_requests.policy = Some(Box::new(allows));
     }
 }

@@ -79,7 +79,7 @@ impl Server {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidCondition`] for those, and [`Error::NotSubobject`] for a root.
+    /// [`Error::NotSubobject`] for a root.
     pub fn register_subobject(
         &mut self,
         subobject: impl Into<ObjectId>,

@@ -11,53 +11,43 @@ use super::{Context, Presence};
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::model::declare::Transfer;
 use crate::protocol::wire::Order;
-use crate::server::world::{InitialOnly, World};
+use crate::server::world::{InitialOnly, Owner, World};
 
 /// The grants of all writers, by live object, so that a write finds its own in one step.
 pub(super) type GrantTable = HashMap<ObjectId, Grant>;
 
-/// What a writer is to know about the family that it writes.
-#[derive(Clone, Copy)]
-pub(super) struct Terms {
+/// One client's time as the writer of a family, and what that client has been told.
+pub(super) struct Delegation {
     pub writer: ConnectionId,
     pub root: ObjectId,
+    /// It also names the delegation in orders and requests.
     pub first_tick: u64,
-    pub transfer: Transfer,
-    pub may_despawn: bool,
-}
-
-/// What one writer has been told about one family.
-pub(super) struct Grants {
+    pub began: Duration,
+    /// Since when the writer has not been known to hold a copy of the root.
+    pub lacks_copy_since: Option<Duration>,
+    pub recall: Option<Recall>,
+    /// The clients whose claims the writer has been told of.
+    pub askers: BTreeSet<ConnectionId>,
     /// The members that have been granted. A subobject has a grant only while the root has one.
-    granted: BTreeSet<ObjectId>,
-    told_transfer: Option<Transfer>,
-    owes_answer: bool,
+    pub granted: BTreeSet<ObjectId>,
+    pub told_transfer: Option<Transfer>,
+    /// Whether the writer claimed the object, and has yet to be sent the terms that answer that.
+    pub owes_answer: bool,
 }
 
-impl Grants {
-    /// With `is_claim`, the first terms that are sent also answer the writer's claim.
-    pub fn new(is_claim: bool) -> Self {
-        Self { granted: BTreeSet::new(), told_transfer: None, owes_answer: is_claim }
-    }
+/// The wait for a writer's last writes.
+pub(super) struct Recall {
+    pub next: Owner,
+    /// Whether `next` claimed the object, and so is owed an answer.
+    pub is_claim: bool,
+    pub since: Duration,
+}
 
-    pub fn is_empty(&self) -> bool {
-        self.granted.is_empty()
-    }
-
-    /// Whether the writer claimed the object, and has been sent no answer.
-    pub fn owes_answer(&self) -> bool {
-        self.owes_answer
-    }
-
+impl Delegation {
     /// Drops every grant, and tells the writer if it had any.
-    pub fn revoke_all(
-        &mut self,
-        cx: &mut Context<'_>,
-        table: &mut GrantTable,
-        writer: ConnectionId,
-        root: ObjectId,
-    ) {
-        if !self.is_empty() {
+    pub fn revoke_all(&mut self, cx: &mut Context<'_>, table: &mut GrantTable) {
+        let Self { writer, root, .. } = *self;
+        if !self.granted.is_empty() {
             std::mem::take(&mut self.granted).iter().for_each(|id| _ = table.remove(id));
             cx.order(writer, Order::Revoke { object: root, root });
         }
@@ -65,13 +55,8 @@ impl Grants {
 
     /// Revokes the grants of the members that have ended, that no longer send changes, or whose
     /// copies are ending.
-    pub fn revoke_unseen(
-        &mut self,
-        cx: &mut Context<'_>,
-        table: &mut GrantTable,
-        writer: ConnectionId,
-        root: ObjectId,
-    ) {
+    pub fn revoke_unseen(&mut self, cx: &mut Context<'_>, table: &mut GrantTable) {
+        let Self { writer, root, .. } = *self;
         let is_unseen = |id| {
             cx.world.block_of(id).is_err()
                 || cx.presence(writer, id) != Presence::Announced
@@ -79,7 +64,7 @@ impl Grants {
         };
         let unseen: Vec<_> = self.granted.iter().copied().filter(|&id| is_unseen(id)).collect();
         if unseen.contains(&root) {
-            return self.revoke_all(cx, table, writer, root);
+            return self.revoke_all(cx, table);
         }
         for object in unseen {
             self.granted.remove(&object);
@@ -93,10 +78,10 @@ impl Grants {
         &mut self,
         cx: &mut Context<'_>,
         table: &mut GrantTable,
-        terms: Terms,
+        (transfer, may_despawn): (Transfer, bool),
         now: Duration,
     ) -> bool {
-        let Terms { writer, root, transfer, may_despawn, .. } = terms;
+        let Self { writer, root, .. } = *self;
         let mut is_complete = true;
         for id in members(cx.world, root) {
             let is_current = table.get(&id).is_some_and(|it| !it.needs_correction());
@@ -113,14 +98,14 @@ impl Grants {
             } else {
                 // A new grant of the root needs its terms again.
                 self.told_transfer.take_if(|_| id == root);
-                let (grant, order) = Grant::new(cx.world, id, terms, now);
+                let (grant, order) = Grant::new(cx.world, id, self, now);
                 self.granted.insert(id);
                 table.insert(id, grant);
                 cx.order(writer, order);
             }
         }
         let has_root = self.granted.contains(&root);
-        debug_assert!(has_root || self.is_empty(), "subobjects are granted only with their root");
+        debug_assert!(has_root || self.granted.is_empty(), "a subobject's grant needs its root's");
         if has_root && self.told_transfer.replace(transfer) != Some(transfer) {
             let is_claim = std::mem::take(&mut self.owes_answer);
             cx.order(writer, Order::Terms { root, transfer, may_despawn, is_claim });

@@ -10,7 +10,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::grants::{GrantTable, Grants, Terms, members};
+use super::grants::{Delegation, GrantTable, Recall, members};
 use super::master::Master;
 use super::writes::Grant;
 use super::{Context, FollowUp, Presence};
@@ -32,9 +32,9 @@ const DEFAULT_HANDOVER_TIMEOUT: Duration = Duration::from_secs(3);
 type ClaimCheck = Box<dyn FnMut(ConnectionId, ObjectId) -> bool + Send + Sync>;
 
 /// The settings of a live root whose type has `authority`.
-struct Transferable {
+pub(crate) struct Transferable {
     transfer: Transfer,
-    cooldown: Duration,
+    pub cooldown: Duration,
     /// The client that spawned it.
     spawner: Option<ConnectionId>,
 }
@@ -47,28 +47,6 @@ impl Transferable {
             _ => self.transfer,
         }
     }
-}
-
-/// One client's time as the writer of a family.
-struct Delegation {
-    writer: ConnectionId,
-    /// It also names the delegation in orders and requests.
-    first_tick: u64,
-    began: Duration,
-    /// Since when the writer has not been known to hold a copy of the root.
-    lacks_copy_since: Option<Duration>,
-    recall: Option<Recall>,
-    grants: Grants,
-    /// The clients whose claims the writer has been told of.
-    askers: BTreeSet<ConnectionId>,
-}
-
-/// The wait for a writer's last writes.
-struct Recall {
-    next: Owner,
-    /// Whether `next` claimed the object, and so is owed an answer.
-    is_claim: bool,
-    since: Duration,
 }
 
 /// A closed connection whose objects are being passed on.
@@ -88,13 +66,13 @@ pub(crate) struct Writers {
     /// The roots of the delegations that the next tick looks at. It may have other objects too.
     awake: BTreeSet<ObjectId>,
     master: Master,
-    claim_check: Option<ClaimCheck>,
-    handover_timeout: Duration,
+    pub claim_check: Option<ClaimCheck>,
+    pub handover_timeout: Duration,
     /// The `Player` objects that were given to a closed connection. They end in the next tick,
     /// unless they have found another owner.
     doomed: Vec<ObjectId>,
     /// The time of the last tick or request.
-    now: Duration,
+    pub(super) now: Duration,
     /// Whether there is an order to send, or an answer to wait for.
     is_busy: bool,
 }
@@ -103,11 +81,9 @@ pub(crate) struct Writers {
 impl Writers {
     pub(super) fn new(schema: &Schema) -> Self {
         let mut transfers = schema.types().iter().map(|each| each.descriptor.transfer());
-        Self {
-            master: Master::new(transfers.any(|transfer| transfer == Some(Transfer::Master))),
-            handover_timeout: DEFAULT_HANDOVER_TIMEOUT,
-            ..Self::default()
-        }
+        let is_required = transfers.any(|transfer| transfer == Some(Transfer::Master));
+        let master = Master { is_required, ..Master::default() };
+        Self { master, handover_timeout: DEFAULT_HANDOVER_TIMEOUT, ..Self::default() }
     }
 
     pub fn writer(&self, root: ObjectId) -> Option<ConnectionId> {
@@ -119,7 +95,7 @@ impl Writers {
     }
 
     pub fn master(&self) -> Option<ConnectionId> {
-        self.master.get()
+        self.master.current
     }
 
     /// Has the next tick look at the family of an object, if a client writes it.
@@ -138,11 +114,11 @@ impl Writers {
         let object = Transferable { transfer, cooldown: DEFAULT_COOLDOWN, spawner: None };
         self.objects.insert(root, object);
         if transfer == Transfer::Master {
-            self.hand_to_connection(cx, root, self.master.get(), false);
+            self.hand_to_connection(cx, root, self.master.current, false);
         }
     }
 
-    fn settings(&mut self, world: &World, root: ObjectId) -> Result<&mut Transferable, Error> {
+    pub fn settings(&mut self, world: &World, root: ObjectId) -> Result<&mut Transferable, Error> {
         let name = world.table_of(root)?.descriptor.name();
         self.objects.get_mut(&root).ok_or(Error::NoAuthorityKey(name))
     }
@@ -159,8 +135,8 @@ impl Writers {
         let is_recalled = self.delegations.get(&root).is_some_and(|it| it.recall.is_some());
         let owner = match transfer {
             Transfer::Master => {
-                self.master.require();
-                self.master.get().map_or(Owner::None, Owner::Connection)
+                self.master.is_required = true;
+                self.master.current.map_or(Owner::None, Owner::Connection)
             }
             // A handover that has begun goes on, even if it is to an object that has ended since.
             _ if is_recalled => return Ok(()),
@@ -169,25 +145,8 @@ impl Writers {
         self.hand_to(cx, root, owner, false)
     }
 
-    pub fn set_cooldown(
-        &mut self,
-        world: &World,
-        root: ObjectId,
-        cooldown: Duration,
-    ) -> Result<(), Error> {
-        self.settings(world, root).map(|object| object.cooldown = cooldown)
-    }
-
-    pub fn set_handover_timeout(&mut self, timeout: Duration) {
-        self.handover_timeout = timeout;
-    }
-
-    pub fn set_claim_check(&mut self, check: ClaimCheck) {
-        self.claim_check = Some(check);
-    }
-
     pub fn set_master(&mut self, cx: &mut Context<'_>, connection: ConnectionId) {
-        self.master.require();
+        self.master.is_required = true;
         self.appoint(cx, Some(connection));
     }
 
@@ -282,7 +241,7 @@ impl Writers {
             delegation.recall = Some(Recall { next, is_claim, since: now });
             self.awake.insert(root);
             self.is_busy = true;
-            match delegation.grants.is_empty() {
+            match delegation.granted.is_empty() {
                 true => self.end_delegation(cx, root, next, false),
                 false => cx.order(writer, Order::Recall { root, first_tick }),
             }
@@ -307,11 +266,14 @@ impl Writers {
         if let Some(writer) = writer {
             let delegation = Delegation {
                 writer,
+                root,
                 first_tick: cx.world.tick() + 1,
                 began: self.now,
                 lacks_copy_since: Some(self.now),
                 recall: None,
-                grants: Grants::new(is_claim),
+                granted: BTreeSet::new(),
+                told_transfer: None,
+                owes_answer: is_claim,
                 askers: BTreeSet::new(),
             };
             let earlier = self.delegations.insert(root, delegation);
@@ -321,7 +283,7 @@ impl Writers {
         }
         if writer != previous || forced {
             let object = cx.world.event_object(root);
-            cx.world.push_event(ServerEvent::WriterChanged { object, previous, writer, forced });
+            cx.world.events.push(ServerEvent::WriterChanged { object, previous, writer, forced });
         }
     }
 
@@ -332,8 +294,8 @@ impl Writers {
         cx.world.with_descendants(root).into_iter().for_each(|id| cx.world.delegate(id, 0));
         // An update rate must not leave the shadow behind the writer's last values.
         cx.world.skip_wait(root);
-        delegation.grants.revoke_all(cx, &mut self.grants, delegation.writer, root);
-        if delegation.grants.owes_answer() {
+        delegation.revoke_all(cx, &mut self.grants);
+        if delegation.owes_answer {
             cx.order(delegation.writer, Order::Refuse { object: root, reason: Refusal::Held });
         }
         Some(delegation)
@@ -356,11 +318,11 @@ impl Writers {
 
     /// Changes the master, and hands it the objects that follow the master.
     fn appoint(&mut self, cx: &mut Context<'_>, master: Option<ConnectionId>) {
-        if !self.master.set(master) {
+        if std::mem::replace(&mut self.master.current, master) == master {
             return;
         }
         self.is_busy = true;
-        cx.world.push_event(ServerEvent::MasterChanged { master });
+        cx.world.events.push(ServerEvent::MasterChanged { master });
         let followers = self.objects.iter().filter(|(_, it)| it.transfer == Transfer::Master);
         for root in followers.map(|(&root, _)| root).collect::<Vec<_>>() {
             self.hand_to_connection(cx, root, master, false);
@@ -370,14 +332,10 @@ impl Writers {
 
 /// Clients' requests, and the closing of their connections.
 impl Writers {
-    pub(super) fn set_time(&mut self, now: Duration) {
-        self.now = now;
-    }
-
     /// Prefetches what a write to an object reads.
     pub(super) fn prefetch(&self, world: &World, id: ObjectId) {
         if let Some(grant) = self.grants.get(&id) {
-            grant.prefetch();
+            grant.image.prefetch();
             world.prefetch(id);
             warm(world.children(id).next().is_some());
         }
@@ -408,7 +366,7 @@ impl Writers {
         self.add_object(cx, id, transfer);
         self.objects.entry(id).and_modify(|object| object.spawner = Some(by));
         let object = cx.world.event_object(id);
-        cx.world.push_event(ServerEvent::ClientSpawned { object, connection: by });
+        cx.world.events.push(ServerEvent::ClientSpawned { object, connection: by });
         if transfer != Transfer::Master {
             self.hand_to_connection(cx, id, Some(by), false);
         }
@@ -504,10 +462,10 @@ impl Writers {
         connection: ConnectionId,
         others: &ConnectionTable,
     ) -> ClosedWriter {
-        self.master.remove_connection(connection);
+        self.master.told.remove(&connection);
         let written = self.delegations.iter().filter(|(_, it)| it.writer == connection);
         let roots: Vec<_> = written.map(|(&root, _)| root).collect();
-        let was_master = self.master.get() == Some(connection);
+        let was_master = self.master.current == Some(connection);
         let next_master = was_master.then(|| Master::candidate(others));
         ClosedWriter { connection, roots: roots.into_iter(), next_master }
     }
@@ -637,8 +595,8 @@ impl Writers {
         let mut awake = std::mem::take(&mut self.awake);
         awake.retain(|&root| self.update_writer(cx, root));
         self.awake = awake;
-        if self.master.is_required() {
-            if self.master.get().is_none() {
+        if self.master.is_required {
+            if self.master.current.is_none() {
                 self.appoint(cx, Master::candidate(cx.connections));
             }
             self.master.announce(cx);
@@ -650,17 +608,15 @@ impl Writers {
         let Some(delegation) = self.delegations.get_mut(&root) else {
             return false;
         };
-        let Delegation { writer, first_tick, lacks_copy_since, .. } = *delegation;
-        delegation.grants.revoke_unseen(cx, &mut self.grants, writer, root);
+        let Delegation { writer, lacks_copy_since, .. } = *delegation;
+        delegation.revoke_unseen(cx, &mut self.grants);
         let lacks_copy = !cx.holds_copy(writer, root);
         delegation.lacks_copy_since = lacks_copy.then(|| lacks_copy_since.unwrap_or(self.now));
         let object = &self.objects[&root];
-        let transfer = object.transfer_for_clients(cx.world, root);
-        let may_despawn = object.spawner == Some(writer);
-        let terms = Terms { writer, root, first_tick, transfer, may_despawn };
+        let terms = (object.transfer_for_clients(cx.world, root), object.spawner == Some(writer));
         // A recalled writer needs no correction: after the handover it is sent the server's values.
         let is_busy = delegation.recall.is_some()
-            || !delegation.grants.update(cx, &mut self.grants, terms, self.now);
+            || !delegation.update(cx, &mut self.grants, terms, self.now);
         self.is_busy |= is_busy;
         is_busy || lacks_copy && cx.presence(writer, root) != Presence::Unwanted
     }

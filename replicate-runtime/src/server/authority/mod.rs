@@ -6,7 +6,7 @@
 //! | Part | Owns |
 //! |---|---|
 //! | [`Writers`] | Who writes each object, the handovers between writers, and the master client |
-//! | `Grants` | What one writer has been told to write, and the orders that keep it up to date |
+//! | `Delegation` | What one writer has been told, and the orders that keep it up to date |
 //! | [`WriteChecker`] | The game's checks, each client's clock, and the counts of refused writes |
 //! | [`ClientSpawns`] | Which types clients may spawn, and each client's use of its quota |
 //!
@@ -131,7 +131,7 @@ impl Authority {
         if !cx.world.schema().has_authority() {
             return Err(PacketError::UnexpectedKind);
         }
-        self.writers.set_time(now);
+        self.writers.now = now;
         match AuthorityRequest::read(bytes)? {
             AuthorityRequest::Writes { turn, entries } => {
                 self.write(cx, now, from, turn, &entries)?
@@ -170,9 +170,10 @@ impl Authority {
         // A message's objects lie far apart, so their cache misses are made to overlap.
         entries.iter().for_each(|entry| self.writers.prefetch(cx.world, entry.object));
         entries.iter().try_for_each(|entry| {
-            self.writers.with_grant(from, entry.object, |grant| {
+            let outcome = self.writers.with_grant(from, entry.object, |grant| {
                 self.checker.write(cx.world, now, &cx.connections[from.index()], grant, turn, entry)
-            })
+            });
+            outcome.or_else(|fault| self.checker.count(from, fault))
         })
     }
 

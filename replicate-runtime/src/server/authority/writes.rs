@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::time::Duration;
 
-use super::grants::Terms;
+use super::grants::Delegation;
 use super::writer_clock::WriterClock;
 use crate::base::condition::Condition;
 use crate::base::error::PacketError;
@@ -93,7 +93,7 @@ pub(super) struct Grant {
     pub writer: ConnectionId,
     pub root: ObjectId,
     /// The values that the client is known to have written, or is being told.
-    image: Image,
+    pub image: Image,
     first_stamp: u64,
     last_stamp: u64,
     /// By property, the stamp below which a write is ignored. It is empty until a correction.
@@ -109,8 +109,13 @@ pub(super) struct Grant {
 
 impl Grant {
     /// A grant of an object's present values, and the order that tells the client.
-    pub fn new(world: &mut World, object: ObjectId, terms: Terms, now: Duration) -> (Self, Order) {
-        let Terms { writer, root, first_tick, .. } = terms;
+    pub fn new(
+        world: &mut World,
+        object: ObjectId,
+        to: &Delegation,
+        now: Duration,
+    ) -> (Self, Order) {
+        let Delegation { writer, root, first_tick, .. } = *to;
         let (mut image, stamp) = (world.shadow_image(object), world.tick());
         let object_type = world.type_of(object);
         let layout = &*world.table(object_type).layout.clone();
@@ -160,10 +165,6 @@ impl Grant {
         }
     }
 
-    pub fn prefetch(&self) {
-        self.image.prefetch();
-    }
-
     pub fn needs_correction(&self) -> bool {
         !self.overruled.is_empty()
     }
@@ -194,7 +195,7 @@ struct Proposal<'a> {
 
 type Check = Box<dyn FnMut(Proposal<'_>) -> Verdict + Send + Sync>;
 
-enum Fault {
+pub(super) enum Fault {
     NotWriter,
     Unreadable(Unreadable),
     Rejected,
@@ -258,7 +259,7 @@ impl WriteChecker {
     }
 
     /// Counts a fault. One that every resend would repeat is an error, which ends the connection.
-    fn count(&mut self, from: ConnectionId, fault: Fault) -> Result<(), PacketError> {
+    pub(super) fn count(&mut self, from: ConnectionId, fault: Fault) -> Result<(), PacketError> {
         let refused = &mut self.writers.entry(from).or_default().refused;
         match fault {
             Fault::NotWriter => refused.not_writer += 1,
@@ -272,7 +273,7 @@ impl WriteChecker {
         Ok(())
     }
 
-    /// Makes a client's write to one object, or counts it as refused. `grant` is that client's.
+    /// Makes a client's write to one object. `grant` is that client's.
     pub(super) fn write(
         &mut self,
         world: &mut World,
@@ -281,25 +282,9 @@ impl WriteChecker {
         grant: Option<&mut Grant>,
         turn: u64,
         entry: &Entry,
-    ) -> Result<(), PacketError> {
-        let outcome = match grant {
-            Some(grant) if (grant.first_stamp..=grant.last_stamp).contains(&entry.stamp) => {
-                self.try_write(world, now, from, grant, turn, entry)
-            }
-            _ => Err(Fault::NotWriter),
-        };
-        outcome.or_else(|fault| self.count(from.id, fault))
-    }
-
-    fn try_write(
-        &mut self,
-        world: &mut World,
-        now: Duration,
-        from: &Connection,
-        grant: &mut Grant,
-        turn: u64,
-        entry: &Entry,
     ) -> Result<(), Fault> {
+        let grant = grant.filter(|it| (it.first_stamp..=it.last_stamp).contains(&entry.stamp));
+        let grant = grant.ok_or(Fault::NotWriter)?;
         if turn <= grant.last_turn {
             // A later write has overtaken this one, and includes all its changes.
             return Ok(());

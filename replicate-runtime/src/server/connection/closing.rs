@@ -5,6 +5,7 @@
 //! since that packet is not acknowledged.
 
 use std::collections::BTreeMap;
+use std::ops::RangeBounds;
 use std::time::Duration;
 
 use super::{Connection, ReceiveBuffers};
@@ -80,7 +81,8 @@ impl Closing {
 pub(crate) struct ClosingConnections {
     by_id: BTreeMap<ConnectionId, Closing>,
     packet: BitWriter,
-    lost_calls: u64,
+    /// How many reliable calls were still undelivered when draining had to stop.
+    pub lost_calls: u64,
 }
 
 impl ClosingConnections {
@@ -90,11 +92,6 @@ impl ClosingConnections {
 
     pub fn contains(&self, id: ConnectionId) -> bool {
         self.by_id.contains_key(&id)
-    }
-
-    /// How many reliable calls were still undelivered when draining had to stop.
-    pub fn lost_calls(&self) -> u64 {
-        self.lost_calls
     }
 
     /// Tells a client why its connection has closed, and sends it nothing else.
@@ -120,33 +117,19 @@ impl ClosingConnections {
         self.by_id.entry(connection.id).or_insert(closing)
     }
 
-    /// Sends this tick's packets.
+    /// Sends this tick's packets to the connections `among`.
     pub fn send(
         &mut self,
+        among: impl RangeBounds<ConnectionId>,
         now: Duration,
         (tick, config): (u64, &ServerConfig),
         send: &mut dyn FnMut(ConnectionId, &[u8]),
     ) {
         let Self { by_id, packet, lost_calls } = self;
-        by_id.retain(|&id, closing| {
-            closing.send(now, (tick, config), packet, lost_calls, &mut |packet| send(id, packet))
+        let finished = by_id.extract_if(among, |&id, closing| {
+            !closing.send(now, (tick, config), packet, lost_calls, &mut |packet| send(id, packet))
         });
-    }
-
-    /// As [`send`](Self::send), for one connection.
-    #[cfg(feature = "quic")]
-    pub fn send_to(
-        &mut self,
-        id: ConnectionId,
-        now: Duration,
-        (tick, config): (u64, &ServerConfig),
-        send: &mut dyn FnMut(&[u8]),
-    ) {
-        if let Some(closing) = self.by_id.get_mut(&id)
-            && !closing.send(now, (tick, config), &mut self.packet, &mut self.lost_calls, send)
-        {
-            self.by_id.remove(&id);
-        }
+        finished.for_each(drop);
     }
 
     /// Gives up on a connection whose packets can no longer be carried.
@@ -201,7 +184,7 @@ mod tests {
         closing.notify(connection, reason);
         for tick in 1..100 {
             let config = ServerConfig::default();
-            closing.send(Duration::ZERO, (tick, &config), &mut |_, _| packets += 1);
+            closing.send(.., Duration::ZERO, (tick, &config), &mut |_, _| packets += 1);
         }
         assert!(closing.is_empty());
         packets

@@ -25,12 +25,12 @@ pub(super) struct Handshake {
     /// The random number of the client's present attempt, which all its control packets carry.
     nonce: u64,
     /// The server's clock when it last heard from the client, for the welcome.
-    reading: Reading,
+    pub reading: Reading,
     stage: Stage,
     owes_reply: bool,
     /// Why the client gave up before the handshake was done. The packet may be a late one from an
     /// earlier attempt, so the connection waits a while for another hello.
-    given_up: Option<DisconnectReason>,
+    pub given_up: Option<DisconnectReason>,
 }
 
 pub(super) enum Outcome {
@@ -58,19 +58,6 @@ fn is_client_reason(reason: &DisconnectReason) -> bool {
 impl Handshake {
     pub fn nonce(&self) -> u64 {
         self.nonce
-    }
-
-    pub fn note_clock(&mut self, reading: Reading) {
-        self.reading = reading;
-    }
-
-    pub fn give_up(&mut self, reason: DisconnectReason) {
-        self.given_up = Some(reason);
-    }
-
-    #[inline]
-    pub fn given_up(&self) -> Option<&DisconnectReason> {
-        self.given_up.as_ref()
     }
 
     pub fn receive(
@@ -216,9 +203,9 @@ mod tests {
     fn a_new_attempt_replaces_one_that_was_given_up() {
         let mut handshake = Handshake::default();
         hello(&mut handshake, 7, &manifest(None));
-        handshake.give_up(DisconnectReason::TimedOut);
+        handshake.given_up = Some(DisconnectReason::TimedOut);
         hello(&mut handshake, 8, &manifest(None));
-        assert!(handshake.given_up().is_none());
+        assert!(handshake.given_up.is_none());
         let close = ControlMessage::Close(DisconnectReason::ClosedByClient);
         assert!(matches!(handshake.receive(7, close, &manifest(None)), Err(PacketError::Stale)));
     }

@@ -65,7 +65,7 @@ impl LastState<'_> {
         if self.world.has_slot(id)
             && let Some(live) = self.world.lineage(id).find(|&id| self.world.block_of(id).is_ok())
         {
-            self.relevancy.catch_up_for(self.world, self.connection.id.index(), live);
+            self.relevancy.catch_up(self.world, live, false, Some(self.connection.id.index()));
         }
     }
 

@@ -18,7 +18,8 @@ pub(crate) struct Liveness {
     last_heard: Option<Duration>,
     /// The newest tick that the client has acknowledged, or else the tick at which it connected.
     heard_tick: u64,
-    allowed_pause: Duration,
+    /// How long the transport lets the client's game stop.
+    pub allowed_pause: Duration,
     is_timeout_waived: bool,
     leaving: Option<Leaving>,
 }
@@ -32,15 +33,6 @@ impl Liveness {
             is_timeout_waived: false,
             leaving: None,
         }
-    }
-
-    /// How long the transport lets the client's game stop.
-    pub fn allowed_pause(&self) -> Duration {
-        self.allowed_pause
-    }
-
-    pub fn allow_pause(&mut self, pause: Duration) {
-        self.allowed_pause = pause;
     }
 
     pub fn waive_timeout(&mut self) {

@@ -287,7 +287,7 @@ impl Connection {
     }
 
     fn has_overflowed(&self) -> bool {
-        self.channel.as_ref().is_some_and(|channel| channel.has_overflowed())
+        self.channel.as_ref().is_some_and(|channel| channel.has_overflowed)
     }
 
     /// Why the connection must close, if its client has been silent for too long or is too far behind.
@@ -301,8 +301,8 @@ impl Connection {
         if self.has_overflowed() {
             return Some(DisconnectReason::CallOverflow);
         }
-        let given_up = self.handshake.given_up().filter(|_| self.established.is_none());
-        let timeout = timeout.max(self.liveness.allowed_pause());
+        let given_up = self.handshake.given_up.as_ref().filter(|_| self.established.is_none());
+        let timeout = timeout.max(self.liveness.allowed_pause);
         let timeout = given_up.map_or(timeout, |_| SECOND_HELLO_WAIT);
         let is_out_of_packets =
             || self.established.iter().any(|(_, sent_packets)| sent_packets.is_exhausted());
@@ -362,7 +362,7 @@ impl Connection {
         match Kind::of(packet)? {
             Kind::Ack => self.receive_ack(packet, now, buffers),
             Kind::Control => {
-                self.handshake.note_clock(world.read_clock(now));
+                self.handshake.reading = world.read_clock(now);
                 self.receive_control(Control::read(packet)?, now, world)
             }
             Kind::State | Kind::Chunks => Err(PacketError::UnexpectedKind),
@@ -404,7 +404,7 @@ impl Connection {
                 Ok(match self.handshake.receive(nonce, message, world.schema().manifest())? {
                     Outcome::Continue => Received::Nothing,
                     Outcome::ClientClosed(reason) if !is_established => {
-                        self.handshake.give_up(reason);
+                        self.handshake.given_up = Some(reason);
                         Received::Nothing
                     }
                     Outcome::ClientClosed(reason) => Received::Close(reason),

@@ -6,7 +6,7 @@ use super::Connection;
 use crate::base::error::Error;
 use crate::base::id::ConnectionId;
 
-/// The slots are one plain slice, which packing  splits between threads.
+/// The slots are one plain slice, which packing splits between threads.
 #[derive(Default)]
 pub(crate) struct ConnectionTable {
     slots: Vec<Option<Connection>>,

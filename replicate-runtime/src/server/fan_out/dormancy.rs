@@ -109,7 +109,7 @@ impl Holding {
         if is_held && !self.warned_types.contains(&object_type) {
             self.warned_types.push(object_type);
             let type_name = world.table(object_type).descriptor.name();
-            world.warn(Warning::DormantWrite { object: id, type_name });
+            world.events.warn(Warning::DormantWrite { object: id, type_name });
         }
     }
 }

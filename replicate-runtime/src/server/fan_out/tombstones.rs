@@ -55,7 +55,7 @@ impl FanOut {
                 if connections[connection].is_held_up(view, tombstones.objects, world.tick()) {
                     self.held_up_at = now;
                 }
-                let allowed_pause = connections[connection].liveness.allowed_pause();
+                let allowed_pause = connections[connection].liveness.allowed_pause;
                 let waited = |since| now.saturating_sub(since).saturating_sub(allowed_pause);
                 let is_stalled = waited(tombstones.time.max(self.held_up_at)) >= patience
                     || waited(tombstones.time) >= patience * HELD_UP_FACTOR;

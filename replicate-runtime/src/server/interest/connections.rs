@@ -1,8 +1,7 @@
 //! What relevancy knows of each connection.
 
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::{Index, IndexMut, Range};
+use std::ops::{Deref, DerefMut, Range};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -14,11 +13,10 @@ use super::set_member;
 use super::space::{Axes, Viewpoint};
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::base::pairs::paired_with;
-use crate::base::prefetch::warm;
 use crate::server::world::World;
 
-/// Every connection's interest, by the connection's index. A vacant index has an empty interest,
-/// which has not joined.
+/// Every connection's interest, as a slice by the connection's index. A vacant index has an empty
+/// interest, which has not joined.
 #[derive(Default)]
 pub(super) struct Connections {
     connections: Vec<ConnectionInterest>,
@@ -29,7 +27,7 @@ pub(super) struct Connections {
     /// How many at the start of `moved` have had their cell keys brought up to date.
     rekeyed: usize,
     /// The connections that join in this tick.
-    joining: Vec<usize>,
+    pub joining: Vec<usize>,
 }
 
 impl Connections {
@@ -47,36 +45,13 @@ impl Connections {
     }
 
     /// `None` for a connection that has closed.
-    pub fn get(&self, id: ConnectionId) -> Option<&ConnectionInterest> {
+    pub fn find(&self, id: ConnectionId) -> Option<&ConnectionInterest> {
         self.connections.get(id.index()).filter(|connection| connection.id == id)
-    }
-
-    pub fn indices(&self) -> Range<usize> {
-        0..self.connections.len()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &ConnectionInterest> {
-        self.connections.iter()
     }
 
     /// The connections in a range of indices that have joined.
     pub fn joined(&mut self, among: Range<usize>) -> impl Iterator<Item = &mut ConnectionInterest> {
         self.connections[among].iter_mut().filter(|connection| connection.has_joined)
-    }
-
-    /// Has the next tick judge an object for every connection.
-    pub fn reconsider(&mut self, id: ObjectId) {
-        self.connections.iter_mut().for_each(|connection| connection.reconsider(id));
-    }
-
-    /// Drops all that any connection knows of a despawned object.
-    pub fn forget(&mut self, id: ObjectId) {
-        self.connections.iter_mut().for_each(|connection| connection.forget(id));
-    }
-
-    /// Wakes a partly dormant object for every connection.
-    pub fn wake(&mut self, id: ObjectId) {
-        self.connections.iter_mut().for_each(|connection| _ = connection.wake(id));
     }
 
     /// Returns true if the membership has changed.
@@ -96,10 +71,6 @@ impl Connections {
         self.joining.push(index);
     }
 
-    pub fn pop_joining(&mut self) -> Option<usize> {
-        self.joining.pop()
-    }
-
     pub fn set_viewpoints(&mut self, index: usize, viewpoints: &[Viewpoint]) {
         let current = &mut self.connections[index].viewpoints;
         if current[..] != *viewpoints {
@@ -116,7 +87,7 @@ impl Connections {
     }
 
     pub fn mark_all_moved(&mut self) {
-        self.moved.extend(self.indices());
+        self.moved.extend(0..self.len());
     }
 
     pub fn pop_moved(&mut self) -> Option<usize> {
@@ -132,17 +103,17 @@ impl Connections {
     }
 }
 
-impl Index<usize> for Connections {
-    type Output = ConnectionInterest;
+impl Deref for Connections {
+    type Target = [ConnectionInterest];
 
-    fn index(&self, index: usize) -> &ConnectionInterest {
-        &self.connections[index]
+    fn deref(&self) -> &Self::Target {
+        &self.connections
     }
 }
 
-impl IndexMut<usize> for Connections {
-    fn index_mut(&mut self, index: usize) -> &mut ConnectionInterest {
-        &mut self.connections[index]
+impl DerefMut for Connections {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.connections
     }
 }
 
@@ -163,19 +134,22 @@ impl Memo {
 /// What the game has set for one connection, and what earlier verdicts have left for later ones.
 #[derive(Default)]
 pub(super) struct ConnectionInterest {
-    id: ConnectionId,
+    pub id: ConnectionId,
     /// Nothing is judged for a connection until it has joined.
-    has_joined: bool,
+    pub has_joined: bool,
 
     // Set by the game.
-    viewpoints: SmallVec<[Viewpoint; 1]>,
-    view_target: Option<ObjectId>,
-    forced: BTreeSet<ObjectId>,
-    keys: BTreeSet<u64>,
-    is_replay: bool,
-    groups: BTreeSet<u64>,
+    /// Change them through [`Connections::set_viewpoints`].
+    pub viewpoints: SmallVec<[Viewpoint; 1]>,
+    pub view_target: Option<ObjectId>,
+    pub forced: BTreeSet<ObjectId>,
+    /// Without the spatial hash's.
+    pub keys: BTreeSet<u64>,
+    pub is_replay: bool,
+    /// Change them through [`Connections::set_group`].
+    pub groups: BTreeSet<u64>,
     /// The partly dormant objects that are dormant here, each with its first dormant tick.
-    dormant: HashMap<ObjectId, u64>,
+    pub dormant: HashMap<ObjectId, u64>,
 
     // Derived from the viewpoints and the nodes.
     /// The grid's viewer for each viewpoint.
@@ -188,32 +162,20 @@ pub(super) struct ConnectionInterest {
     // Left by earlier verdicts.
     memos: HashMap<ObjectId, Memo>,
     /// The near objects that are past their margin, each with the time at which it leaves.
-    lingering: BTreeMap<ObjectId, Duration>,
+    pub lingering: BTreeMap<ObjectId, Duration>,
     /// The objects about which the game's rule is asked in each tick.
     under_game_rule: BTreeSet<ObjectId>,
 
     /// The objects to judge in the next tick. It may list duplicates and despawned objects.
-    candidates: Vec<ObjectId>,
+    pub candidates: Vec<ObjectId>,
 }
 
 impl ConnectionInterest {
-    pub fn id(&self) -> ConnectionId {
-        self.id
-    }
-
-    pub fn has_joined(&self) -> bool {
-        self.has_joined
-    }
-
     /// Starts judging, with `candidates` and the objects that the game has singled out.
     pub fn join(&mut self, candidates: impl Iterator<Item = ObjectId>) {
         self.has_joined = true;
         self.candidates.extend(candidates);
         self.candidates.extend(self.forced.iter().chain(&self.view_target));
-    }
-
-    pub fn viewpoints(&self) -> &[Viewpoint] {
-        &self.viewpoints
     }
 
     /// Gives the grid one viewer at each viewpoint.
@@ -227,63 +189,6 @@ impl ConnectionInterest {
                 None => self.grid_viewers.push(grid.add_viewer(self.id.index(), at)),
             }
         }
-    }
-
-    pub fn view_target(&self) -> Option<ObjectId> {
-        self.view_target
-    }
-
-    /// Returns the old view target.
-    pub fn replace_view_target(&mut self, target: Option<ObjectId>) -> Option<ObjectId> {
-        std::mem::replace(&mut self.view_target, target)
-    }
-
-    pub fn is_forced(&self, id: ObjectId) -> bool {
-        self.forced.contains(&id)
-    }
-
-    pub fn set_forced(&mut self, id: ObjectId, forced: bool) {
-        set_member(&mut self.forced, id, forced);
-    }
-
-    pub fn is_replay(&self) -> bool {
-        self.is_replay
-    }
-
-    /// Returns true if the value has changed.
-    pub fn set_replay(&mut self, is_replay: bool) -> bool {
-        std::mem::replace(&mut self.is_replay, is_replay) != is_replay
-    }
-
-    pub fn groups(&self) -> &BTreeSet<u64> {
-        &self.groups
-    }
-
-    pub fn dormant_since(&self, id: ObjectId) -> Option<u64> {
-        self.dormant.get(&id).copied()
-    }
-
-    /// Returns true if the object was awake.
-    pub fn sleep(&mut self, id: ObjectId, tick: u64) -> bool {
-        let entry = self.dormant.entry(id);
-        let was_awake = matches!(entry, Entry::Vacant(_));
-        entry.or_insert(tick);
-        was_awake
-    }
-
-    /// Returns true if the object was dormant.
-    pub fn wake(&mut self, id: ObjectId) -> bool {
-        self.dormant.remove(&id).is_some()
-    }
-
-    /// The keys that the game has subscribed to, without the spatial hash's.
-    pub fn keys(&self) -> &BTreeSet<u64> {
-        &self.keys
-    }
-
-    /// Returns true if the subscription has changed.
-    pub fn set_subscribed(&mut self, key: u64, on: bool) -> bool {
-        set_member(&mut self.keys, key, on)
     }
 
     /// Whether the connection may get objects with this key.
@@ -338,19 +243,6 @@ impl ConnectionInterest {
         self.memos.get(&id).is_some_and(|memo| memo.is_near)
     }
 
-    /// Loads what judging an object will read of this connection.
-    pub fn warm(&self, id: ObjectId) {
-        warm(self.is_near(id));
-    }
-
-    pub fn lingers_until(&self, id: ObjectId) -> Option<Duration> {
-        self.lingering.get(&id).copied()
-    }
-
-    pub fn has_lingering(&self) -> bool {
-        !self.lingering.is_empty()
-    }
-
     pub fn answer_of(&self, leader: ObjectId) -> Answer {
         self.memos.get(&leader).unwrap_or(&Memo::FAR).answer
     }
@@ -380,10 +272,6 @@ impl ConnectionInterest {
         self.memos.remove(&id);
         self.lingering.remove(&id);
         self.under_game_rule.remove(&id);
-    }
-
-    pub fn candidates(&self) -> &[ObjectId] {
-        &self.candidates
     }
 
     /// Has the next tick judge an object for this connection.
@@ -444,7 +332,7 @@ mod tests {
         connection.swap_gathered(0, &mut ids([1, 2, 2]));
         connection.candidates.clear();
         connection.swap_gathered(0, &mut ids([2, 2, 3]));
-        assert_eq!(connection.candidates(), ids([3, 1]));
+        assert_eq!(connection.candidates, ids([3, 1]));
 
         let listed_twice = ids([2])[0];
         connection.set_gathered(0, listed_twice, false);
@@ -461,7 +349,7 @@ mod tests {
         assert!(connections.set_group(old, 7, true));
         connections.remove(old, &mut grid);
         connections.add(new);
-        assert!(connections.get(old).is_none() && connections[0].groups().is_empty());
+        assert!(connections.find(old).is_none() && connections[0].groups.is_empty());
         assert_eq!(connections.members(7).count(), 0);
     }
 }

@@ -84,7 +84,7 @@ impl SpatialHash {
 pub(super) struct Keys {
     /// Each key other than 0, with each object that has it.
     objects: BTreeSet<(u64, ObjectId)>,
-    spatial_hash: Option<SpatialHash>,
+    pub spatial_hash: Option<SpatialHash>,
     /// The objects with a spatial key and no position. They take their owners' positions, and no
     /// event says when those change, so each tick updates their keys.
     without_position: BTreeSet<ObjectId>,
@@ -112,19 +112,11 @@ impl Keys {
 
     /// Returns true if the subscription has changed. The key's objects are then judged again.
     pub fn subscribe(&self, connection: &mut ConnectionInterest, key: u64, on: bool) -> bool {
-        let has_changed = connection.set_subscribed(key, on);
+        let has_changed = set_member(&mut connection.keys, key, on);
         if has_changed {
             paired_with(&self.objects, key).for_each(|id| connection.reconsider(id));
         }
         has_changed
-    }
-
-    pub fn has_spatial_hash(&self) -> bool {
-        self.spatial_hash.is_some()
-    }
-
-    pub fn set_spatial_hash(&mut self, hash: SpatialHash) {
-        self.spatial_hash = Some(hash);
     }
 
     /// Switches an object's spatial key on or off. Either change resets the key to 0.
@@ -168,7 +160,7 @@ impl Keys {
         let Some(hash) = self.spatial_hash else {
             return;
         };
-        let viewpoints = connection.viewpoints().iter();
+        let viewpoints = connection.viewpoints.iter();
         self.cell_keys.clear();
         self.cell_keys.extend(viewpoints.flat_map(|it| hash.keys_around(it.position())));
         self.cell_keys.sort_unstable();
@@ -229,7 +221,7 @@ mod tests {
         let connection = &mut connections[0];
         assert!(keys.subscribe(connection, 7, true));
         assert!(!keys.subscribe(connection, 7, true));
-        assert_eq!(connection.candidates(), [kept]);
+        assert_eq!(connection.candidates, [kept]);
         assert_eq!([0, 7, 8].map(|key| connection.has_key(key)), [true, true, false]);
     }
 
@@ -237,7 +229,7 @@ mod tests {
     fn a_move_concerns_only_the_cells_that_come_or_go() {
         let (mut keys, mut connections) = (Keys::default(), one_joined_connection());
         let (mut objects, ids @ [left, _kept, entered, _far]) = objects();
-        keys.set_spatial_hash(SpatialHash::new(10.0, 1).unwrap());
+        keys.spatial_hash = Some(SpatialHash::new(10.0, 1).unwrap());
         connections.set_viewpoints(0, &[Viewpoint::at([0.0; 3])]);
         keys.follow_viewpoints(&mut connections[0]);
         for (id, x) in ids.into_iter().zip([-5.0, 5.0, 25.0, 35.0]) {
@@ -247,14 +239,14 @@ mod tests {
 
         connections.set_viewpoints(0, &[Viewpoint::at([10.0, 0.0, 0.0])]);
         keys.follow_viewpoints(&mut connections[0]);
-        assert_eq!(connections[0].candidates(), [entered, left]);
+        assert_eq!(connections[0].candidates, [entered, left]);
     }
 
     #[test]
     fn an_object_without_a_position_is_polled_until_its_spatial_key_is_off() {
         let (mut keys, (mut objects, [id])) = (Keys::default(), objects());
         assert!(keys.set_spatial(&mut objects, id, true).is_err());
-        keys.set_spatial_hash(SpatialHash::new(10.0, 1).unwrap());
+        keys.spatial_hash = Some(SpatialHash::new(10.0, 1).unwrap());
         keys.set_spatial(&mut objects, id, true).unwrap();
         keys.follow_position(&mut objects, id, None);
         assert_eq!(objects[id].key, SpatialHash::NOWHERE);

@@ -38,8 +38,8 @@ mod subobjects;
 mod tick;
 mod urgency;
 
-use std::collections::BTreeSet;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::replace;
 use std::time::Duration;
 
 pub use builtin_nodes::{FrequencyBuckets, KeyedLists};
@@ -53,13 +53,13 @@ pub use space::{Axes, Viewpoint};
 pub(crate) use subobjects::SubobjectFilter;
 pub(crate) use tick::Decision;
 
-use self::connections::{ConnectionInterest, Connections};
+use self::connections::Connections;
 use self::grid::Grid;
 use self::keys::Keys;
 use self::links::Links;
 use self::nodes::Nodes;
 use self::objects::Objects;
-use self::rules::{GameRule, GameRules, Judge, Verdict};
+use self::rules::{GameRule, Judge, Verdict};
 use self::space::Edges;
 use self::subobjects::Subobjects;
 pub(crate) use self::urgency::Urgency;
@@ -100,14 +100,15 @@ impl Settings {
 /// an error for it, the caller has checked that the connection is open and the object is live.
 pub(crate) struct Relevancy {
     settings: Settings,
-    objects: Objects,
+    pub objects: Objects,
     connections: Connections,
     grid: Grid,
     keys: Keys,
-    nodes: Nodes,
+    pub nodes: Nodes,
     links: Links,
     subobjects: Subobjects,
-    game_rules: GameRules,
+    /// By type.
+    game_rules: BTreeMap<usize, GameRule>,
     /// The time of the running tick, or else of the last tick.
     now: Duration,
     /// Whether any connection may have candidates or lingering objects. If not, a tick need not
@@ -130,7 +131,7 @@ impl Relevancy {
             nodes: Nodes::default(),
             links: Links::default(),
             subobjects: Subobjects::default(),
-            game_rules: GameRules::default(),
+            game_rules: BTreeMap::new(),
             now: Duration::ZERO,
             must_judge: false,
             types_warned_of_position: Vec::new(),
@@ -140,7 +141,7 @@ impl Relevancy {
 
     /// Whether the next tick may change an answer, not counting the game's rules and nodes.
     pub fn has_work(&self) -> bool {
-        self.must_judge || !self.objects.dirty().is_empty() || self.connections.have_moved()
+        self.must_judge || !self.objects.dirty.is_empty() || self.connections.have_moved()
     }
 
     /// Has the next tick judge an object for every connection.
@@ -172,7 +173,7 @@ impl Relevancy {
         self.grid.remove(id, |connection| self.connections[connection].forget(id));
         // The grid knows only the connections that are near, and a scan does not use the grid.
         if self.objects[id].is_noted || self.settings.strategy == Strategy::Scan {
-            self.connections.forget(id);
+            self.connections.iter_mut().for_each(|connection| connection.forget(id));
         }
         self.objects.classify(id, false, false);
     }
@@ -181,19 +182,9 @@ impl Relevancy {
         &self.objects[id]
     }
 
-    /// Changes a setting that the rules read, and has the object judged again if the value is new.
-    pub fn set<V: PartialEq>(
-        &mut self,
-        id: ObjectId,
-        setting: fn(&mut ObjectInterest) -> &mut V,
-        value: V,
-    ) {
-        self.objects.set(id, setting, value);
-    }
-
     /// Places an object whose type has no `position` field.
     pub fn set_position(&mut self, world: &World, id: ObjectId, position: Option<Point>) {
-        let old = self.objects.replace_position(id, position);
+        let old = replace(&mut self.objects.get_mut(id).position, position);
         match position.and_then(|position| self.settings.axes.project(position)) {
             Some(to) if old.is_some() => _ = self.grid.move_object(id, to),
             _ if old != position => self.objects.mark_dirty(id),
@@ -233,7 +224,7 @@ impl Relevancy {
     }
 
     pub fn viewpoints(&self, connection: usize) -> &[Viewpoint] {
-        self.connections[connection].viewpoints()
+        &self.connections[connection].viewpoints
     }
 
     /// The viewpoints must be finite.
@@ -243,7 +234,7 @@ impl Relevancy {
     }
 
     pub fn set_view_target(&mut self, connection: usize, target: Option<ObjectId>) {
-        if let Some(old) = self.connections[connection].replace_view_target(target) {
+        if let Some(old) = replace(&mut self.connections[connection].view_target, target) {
             self.reconsider(connection, old);
         }
         if let Some(id) = target {
@@ -253,12 +244,12 @@ impl Relevancy {
 
     pub fn set_forced(&mut self, connection: usize, id: ObjectId, forced: bool) {
         self.note_override(connection, id);
-        self.connections[connection].set_forced(id, forced);
+        set_member(&mut self.connections[connection].forced, id, forced);
     }
 
     /// Notes that the game has set something for one pair of a connection and an object.
     fn note_override(&mut self, connection: usize, id: ObjectId) {
-        self.objects.mark_noted(id);
+        self.objects.get_mut(id).is_noted = true;
         self.reconsider(connection, id);
     }
 
@@ -274,11 +265,11 @@ impl Relevancy {
 
     /// Empty for a connection that has closed.
     pub fn groups_of(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
-        self.connections.get(connection).into_iter().flat_map(ConnectionInterest::groups).copied()
+        self.connections.find(connection).into_iter().flat_map(|it| &it.groups).copied()
     }
 
     pub fn set_replay(&mut self, connection: usize, is_replay: bool) {
-        if self.connections[connection].set_replay(is_replay) {
+        if replace(&mut self.connections[connection].is_replay, is_replay) != is_replay {
             self.reconsider_subobjects(connection);
         }
     }
@@ -288,40 +279,35 @@ impl Relevancy {
 impl Relevancy {
     pub fn set_dormancy(&mut self, id: ObjectId, dormancy: Dormancy, tick: u64) {
         if self.objects[id].dormancy == Dormancy::DormantPartial {
-            self.connections.wake(id);
+            self.connections.iter_mut().for_each(|connection| _ = connection.dormant.remove(&id));
         }
-        self.objects.set_dormancy(id, dormancy, tick);
+        let object = self.objects.get_mut(id);
+        (object.dormancy, object.dormancy_since) = (dormancy, tick);
     }
 
     /// Makes a partly dormant object dormant for one connection. Returns true if it was awake.
     pub fn sleep_for(&mut self, connection: usize, id: ObjectId, tick: u64) -> bool {
         debug_assert!(self.objects[id].dormancy == Dormancy::DormantPartial);
         self.note_override(connection, id);
-        self.connections[connection].sleep(id, tick)
+        let dormant = &mut self.connections[connection].dormant;
+        let was_awake = !dormant.contains_key(&id);
+        dormant.entry(id).or_insert(tick);
+        was_awake
     }
 
     /// Wakes a partly dormant object for one connection. Returns true if it was dormant.
     pub fn wake_for(&mut self, connection: usize, id: ObjectId) -> bool {
         self.note_override(connection, id);
-        self.connections[connection].wake(id)
+        self.connections[connection].dormant.remove(&id).is_some()
     }
 
     /// The first tick in which a root object was dormant for a connection. `None` if it is awake.
     pub fn dormant_since(&self, connection: usize, id: ObjectId) -> Option<u64> {
         match self.objects[id].dormancy {
             Dormancy::DormantAll => Some(self.objects[id].dormancy_since),
-            Dormancy::DormantPartial => self.connections[connection].dormant_since(id),
+            Dormancy::DormantPartial => self.connections[connection].dormant.get(&id).copied(),
             Dormancy::Awake | Dormancy::Never => None,
         }
-    }
-
-    pub fn set_priority(&mut self, id: ObjectId, priority: f32) {
-        self.objects.set_priority(id, priority);
-    }
-
-    /// Puts an object's waiting update before all that are not forced.
-    pub fn force_update(&mut self, id: ObjectId, tick: u64) {
-        self.objects.force_update(id, tick);
     }
 
     pub fn urgency_for<'a>(&'a self, world: &'a World, connection: usize) -> Urgency<'a> {
@@ -342,16 +328,16 @@ impl Relevancy {
 
     /// Whether a connection subscribes to a key, not counting the spatial hash's.
     pub fn is_subscribed(&self, connection: usize, key: u64) -> bool {
-        self.connections[connection].keys().contains(&key)
+        self.connections[connection].keys.contains(&key)
     }
 
     /// A connection's keys, without the spatial hash's. Empty for a connection that has closed.
     pub fn subscriptions(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
-        self.connections.get(connection).into_iter().flat_map(ConnectionInterest::keys).copied()
+        self.connections.find(connection).into_iter().flat_map(|it| &it.keys).copied()
     }
 
     pub fn set_spatial_hash(&mut self, world: &World, hash: SpatialHash) {
-        self.keys.set_spatial_hash(hash);
+        self.keys.spatial_hash = Some(hash);
         self.connections.mark_all_moved();
         for id in world.live_objects() {
             if self.objects[id].has_spatial_key {
@@ -386,14 +372,6 @@ impl Relevancy {
 
 /// The game's nodes and rules.
 impl Relevancy {
-    pub fn nodes(&self) -> &Nodes {
-        &self.nodes
-    }
-
-    pub fn nodes_mut(&mut self) -> &mut Nodes {
-        &mut self.nodes
-    }
-
     pub fn set_route(
         &mut self,
         world: &mut World,
@@ -407,7 +385,7 @@ impl Relevancy {
     }
 
     fn reroute(&mut self, world: &mut World, id: ObjectId, route: Route) {
-        let old = self.objects.replace_route(id, route);
+        let old = replace(&mut self.objects.get_mut(id).route, route);
         if old.has_added_node() || route.has_added_node() {
             let cadence = self.nodes.reroute(id, old, route, Scene::new(world, &self.objects));
             world.edit_update_rate(id, |rate| rate.cadence = cadence);
@@ -415,7 +393,8 @@ impl Relevancy {
     }
 
     pub fn set_rule(&mut self, world: &World, object_type: usize, rule: Option<GameRule>) {
-        self.game_rules.set(object_type, rule);
+        self.game_rules.remove(&object_type);
+        self.game_rules.extend(rule.map(|rule| (object_type, rule)));
         for id in world.live_objects().filter(|&id| world.type_of(id) == object_type) {
             self.objects.mark_dirty(id);
         }
@@ -439,31 +418,23 @@ impl Relevancy {
     /// Whether an object was relevant to every connection in the last tick, and still is.
     pub fn stays_relevant_to_all(&self, id: ObjectId) -> bool {
         self.objects.is_relevant_to_all(id)
-            && self.objects.lineage(id).all(|id| !self.objects[id].is_dirty())
+            && self.objects.lineage(id).all(|id| !self.objects[id].is_dirty)
     }
 
     /// Brings the nodes and spatial keys of an object and its leaders up to date, for a
     /// [`preview`](Self::preview). `is_short_lived` says that the object ends before any tick has
-    /// seen it, and must be sent anyway.
-    pub fn catch_up(&mut self, world: &World, id: ObjectId, is_short_lived: bool) {
-        self.catch_up_among(world, id, is_short_lived, self.connections.indices());
-    }
-
-    /// As [`catch_up`](Self::catch_up), for one connection's preview.
-    pub fn catch_up_for(&mut self, world: &World, connection: usize, id: ObjectId) {
-        self.catch_up_among(world, id, false, connection..connection + 1);
-    }
-
-    fn catch_up_among(
+    /// seen it, and must be sent anyway. With `only`, it serves just that connection's preview.
+    pub fn catch_up(
         &mut self,
         world: &World,
         id: ObjectId,
         is_short_lived: bool,
-        among: Range<usize>,
+        only: Option<usize>,
     ) {
-        if self.nodes.is_empty() && !self.keys.has_spatial_hash() {
+        if self.nodes.is_empty() && self.keys.spatial_hash.is_none() {
             return;
         }
+        let among = only.map_or(0..self.connections.len(), |only| only..only + 1);
         let (mut open, mut seen) = (Vec::new(), BTreeSet::new());
         let mut next = Some(id);
         while let Some(id) = next {
@@ -486,8 +457,8 @@ impl Relevancy {
     /// since the last tick. It includes their followers.
     pub fn reconsidered(&mut self, world: &World, connection: usize) -> BTreeSet<ObjectId> {
         self.keys.follow_viewpoints(&mut self.connections[connection]);
-        let candidates = self.connections[connection].candidates();
-        let listed = self.objects.dirty().iter().chain(candidates).copied();
+        let candidates = &self.connections[connection].candidates;
+        let listed = self.objects.dirty.iter().chain(candidates).copied();
         let mut open = Vec::from_iter(listed.chain(world.newly_owned()));
         let mut found = BTreeSet::new();
         while let Some(id) = open.pop() {

@@ -9,7 +9,7 @@ use crate::base::mask::assign;
 use crate::model::declare::{Dormancy, Placement};
 use crate::server::world::{Owner, Point, World};
 
-/// One object's settings. Only [`Objects`] can change them.
+/// One object's settings.
 #[derive(Clone)]
 pub(crate) struct ObjectInterest {
     /// The position that the game has set. For a type with a `position` field this is a stale
@@ -17,8 +17,8 @@ pub(crate) struct ObjectInterest {
     pub(super) position: Option<Point>,
     pub cull_distance: f32,
     pub(super) priority: f32,
-    pub(super) key: u64,
-    pub(super) route: Route,
+    pub key: u64,
+    pub route: Route,
     /// Set for a subobject.
     pub(super) filter: Option<SubobjectFilter>,
     /// The object that this one is attached to, or is a subobject of.
@@ -43,7 +43,7 @@ pub(crate) struct ObjectInterest {
     /// a view target or dormant, or what its answer is. If not, none needs to be searched for that.
     pub(super) is_noted: bool,
     /// Whether it is in the dirty list.
-    is_dirty: bool,
+    pub(super) is_dirty: bool,
 }
 
 impl ObjectInterest {
@@ -73,14 +73,6 @@ impl ObjectInterest {
         }
     }
 
-    pub fn key(&self) -> u64 {
-        self.key
-    }
-
-    pub fn route(&self) -> Route {
-        self.route
-    }
-
     /// Whether the object is dormant for all connections, or can be for some.
     pub fn is_dormant(&self) -> bool {
         matches!(self.dormancy, Dormancy::DormantAll | Dormancy::DormantPartial)
@@ -94,10 +86,6 @@ impl ObjectInterest {
     /// The parent of a subobject. A root has none, even if it is attached.
     pub(super) fn family_parent(&self) -> Option<ObjectId> {
         self.filter.and(self.parent)
-    }
-
-    pub(super) fn is_dirty(&self) -> bool {
-        self.is_dirty
     }
 }
 
@@ -113,16 +101,16 @@ pub(super) struct Classes {
 
 /// Every object's settings. A despawned object's stay readable until its slot is reused.
 #[derive(Default)]
-pub(super) struct Objects {
+pub(crate) struct Objects {
     /// By object index.
     objects: Vec<ObjectInterest>,
     /// By block.
-    classes: Vec<Classes>,
+    pub(super) classes: Vec<Classes>,
     /// By block, the objects that have been given a priority or forced. The others have their type's.
-    prioritized: Vec<u64>,
+    pub(super) prioritized: Vec<u64>,
     /// The objects that the next tick classifies again, and judges for every connection. It may
     /// list despawned objects.
-    dirty: Vec<ObjectId>,
+    pub(super) dirty: Vec<ObjectId>,
 }
 
 impl Objects {
@@ -137,7 +125,8 @@ impl Objects {
         *self.get_mut(id) = object;
     }
 
-    fn get_mut(&mut self, id: ObjectId) -> &mut ObjectInterest {
+    /// Unlike [`set`](Self::set), this marks nothing dirty. The caller tells whoever must know.
+    pub(super) fn get_mut(&mut self, id: ObjectId) -> &mut ObjectInterest {
         &mut self.objects[id.index as usize]
     }
 
@@ -155,52 +144,21 @@ impl Objects {
         }
     }
 
-    /// Returns the old position. The caller tells the grid, or marks the object dirty.
-    pub fn replace_position(&mut self, id: ObjectId, position: Option<Point>) -> Option<Point> {
-        std::mem::replace(&mut self.get_mut(id).position, position)
-    }
-
-    /// Returns the old route. The caller tells the nodes.
-    pub fn replace_route(&mut self, id: ObjectId, route: Route) -> Route {
-        std::mem::replace(&mut self.get_mut(id).route, route)
-    }
-
     pub fn set_priority(&mut self, id: ObjectId, priority: f32) {
         self.get_mut(id).priority = priority;
         self.prioritized[id.block()] |= id.bit();
     }
 
+    /// Puts an object's waiting update before all that are not forced.
     pub fn force_update(&mut self, id: ObjectId, tick: u64) {
         self.get_mut(id).forced_at = tick;
         self.prioritized[id.block()] |= id.bit();
-    }
-
-    pub fn prioritized(&self, block: usize) -> u64 {
-        self.prioritized[block]
-    }
-
-    pub fn set_dormancy(&mut self, id: ObjectId, dormancy: Dormancy, tick: u64) {
-        let object = self.get_mut(id);
-        (object.dormancy, object.dormancy_since) = (dormancy, tick);
-    }
-
-    pub fn mark_noted(&mut self, id: ObjectId) {
-        self.get_mut(id).is_noted = true;
-    }
-
-    /// Returns true if the object has had no subobject before.
-    pub fn mark_parent(&mut self, id: ObjectId) -> bool {
-        !std::mem::replace(&mut self.get_mut(id).is_parent, true)
     }
 
     pub fn mark_dirty(&mut self, id: ObjectId) {
         if !std::mem::replace(&mut self.get_mut(id).is_dirty, true) {
             self.dirty.push(id);
         }
-    }
-
-    pub fn dirty(&self) -> &[ObjectId] {
-        &self.dirty
     }
 
     /// Takes the last live object off the dirty list.
@@ -214,11 +172,6 @@ impl Objects {
         let classes = &mut self.classes[id.block()];
         assign(&mut classes.relevant_to_all, id.bit(), is_relevant_to_all);
         assign(&mut classes.reported, id.bit(), is_reported);
-    }
-
-    /// By block.
-    pub fn classes(&self) -> &[Classes] {
-        &self.classes
     }
 
     pub fn is_relevant_to_all(&self, id: ObjectId) -> bool {

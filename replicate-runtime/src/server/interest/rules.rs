@@ -46,26 +46,8 @@ pub(crate) struct Verdict {
 /// A rule of the game's. It returns false to keep an object from a viewer.
 pub(crate) type GameRule = Box<dyn Fn(ObjectId, &Viewer<'_>) -> bool + Send + Sync>;
 
-/// The game's rule for each type that has one.
-#[derive(Default)]
-pub(super) struct GameRules {
-    by_type: Vec<Option<GameRule>>,
-}
-
-impl GameRules {
-    pub fn set(&mut self, object_type: usize, rule: Option<GameRule>) {
-        self.by_type.resize_with(self.by_type.len().max(object_type + 1), || None);
-        self.by_type[object_type] = rule;
-    }
-
-    pub fn get(&self, object_type: usize) -> Option<&GameRule> {
-        self.by_type.get(object_type)?.as_ref()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.by_type.iter().all(Option::is_none)
-    }
-}
+/// An answer, with the rule that gives it.
+type Ruling = (Answer, RelevancyReason);
 
 /// Judges objects for one connection.
 ///
@@ -123,7 +105,7 @@ impl<'a> Judge<'a> {
             nearness,
             asked_game_rule,
         };
-        if object.is_noted && connection.is_forced(id) {
+        if object.is_noted && connection.forced.contains(&id) {
             return verdict((Answer::Relevant, RelevancyReason::Forced), false);
         }
         let (answer, reason) = self
@@ -139,7 +121,7 @@ impl<'a> Judge<'a> {
             return verdict((Answer::Denied, reason), false);
         }
         let rule_matters = || answer == Answer::Relevant || answer == Answer::Far && has_copy();
-        match relevancy.game_rules.get(world.type_of(id)).filter(|_| rule_matters()) {
+        match relevancy.game_rules.get(&world.type_of(id)).filter(|_| rule_matters()) {
             None => verdict((answer, reason), false),
             Some(rule) if self.is_allowed_by(rule, id) => verdict((answer, reason), true),
             Some(_) => {
@@ -152,8 +134,9 @@ impl<'a> Judge<'a> {
 
     fn is_allowed_by(&self, rule: &GameRule, id: ObjectId) -> bool {
         let scene = Scene::new(self.world, &self.relevancy.objects);
-        let allows = |viewpoint| rule(id, &Viewer::new(scene, self.connection, viewpoint));
-        match self.connection.viewpoints() {
+        let allows =
+            |viewpoint| rule(id, &Viewer { scene, connection: self.connection, viewpoint });
+        match &self.connection.viewpoints[..] {
             [] => allows(None),
             viewpoints => viewpoints.iter().any(|viewpoint| allows(Some(viewpoint))),
         }
@@ -169,7 +152,7 @@ impl<'a> Judge<'a> {
 
     /// The squared distance from a projected position to the nearest viewpoint.
     fn nearest(&self, at: Point) -> f64 {
-        let (axes, viewpoints) = (self.relevancy.settings.axes, self.connection.viewpoints());
+        let (axes, viewpoints) = (self.relevancy.settings.axes, &self.connection.viewpoints[..]);
         let viewers = viewpoints.iter().filter_map(|viewpoint| axes.project(viewpoint.position()));
         viewers.map(|viewer| distance_squared(at, viewer)).fold(f64::INFINITY, f64::min)
     }
@@ -181,7 +164,7 @@ impl<'a> Judge<'a> {
             _ if !self.connection.is_near(id) => Nearness::Away,
             Zone::Margin => Nearness::Near,
             Zone::Outside => {
-                let until = self.connection.lingers_until(id);
+                let until = self.connection.lingering.get(&id).copied();
                 let until = until.unwrap_or(now.saturating_add(settings.linger));
                 if now < until { Nearness::Lingering(until) } else { Nearness::Away }
             }
@@ -189,11 +172,7 @@ impl<'a> Judge<'a> {
     }
 
     /// A subobject has its parent's answer, unless its filter excludes it.
-    fn as_subobject(
-        &self,
-        id: ObjectId,
-        object: &ObjectInterest,
-    ) -> Option<(Answer, RelevancyReason)> {
+    fn as_subobject(&self, id: ObjectId, object: &ObjectInterest) -> Option<Ruling> {
         let parent = object.family_parent()?;
         Some(match self.relevancy.exclusion(self.world, self.connection, id) {
             Some(reason) => (Answer::Excluded, reason),
@@ -202,16 +181,12 @@ impl<'a> Judge<'a> {
     }
 
     /// Rules 1 to 4.
-    fn by_settings(
-        &self,
-        id: ObjectId,
-        object: &ObjectInterest,
-    ) -> Option<(Answer, RelevancyReason)> {
+    fn by_settings(&self, id: ObjectId, object: &ObjectInterest) -> Option<Ruling> {
         Some(if object.always_relevant {
             (Answer::Relevant, RelevancyReason::AlwaysRelevant)
-        } else if self.world.block(id.block()).owned_by(id.bit(), self.connection.id()) != 0 {
+        } else if self.world.block(id.block()).owned_by(id.bit(), self.connection.id) != 0 {
             (Answer::Relevant, RelevancyReason::Owned)
-        } else if self.connection.view_target() == Some(id) {
+        } else if self.connection.view_target == Some(id) {
             (Answer::Relevant, RelevancyReason::ViewTarget)
         } else if let Some(leader) = self.relevancy.objects.leader(self.world, id) {
             let answer = match self.answer_of(leader) {
@@ -236,7 +211,7 @@ impl<'a> Judge<'a> {
         position: Option<Point>,
         distance_squared: Option<f64>,
         nearness: Nearness,
-    ) -> (Answer, RelevancyReason) {
+    ) -> Ruling {
         let (connection, cull_distance) = (self.connection, object.cull_distance);
         let relevant = |reason| (Answer::Relevant, reason);
         let mut otherwise = (Answer::Denied, RelevancyReason::NotGathered);
@@ -249,7 +224,7 @@ impl<'a> Judge<'a> {
                 Some(distance) if nearness != Nearness::Away => {
                     return relevant(RelevancyReason::Near { distance, cull_distance });
                 }
-                Some(_) if connection.viewpoints().is_empty() => RelevancyReason::NoViewer,
+                Some(_) if connection.viewpoints.is_empty() => RelevancyReason::NoViewer,
                 Some(distance) => RelevancyReason::Far { distance, cull_distance },
                 None => RelevancyReason::InvalidPosition,
             };

@@ -39,7 +39,7 @@ impl<'a> Scene<'a> {
 
     /// The value that [`Server::set_context`](crate::Server::set_context) stored.
     pub fn context<C: 'static>(&self) -> Option<&'a C> {
-        self.world.context()
+        self.world.game.get()
     }
 
     /// The number of the tick that is running, or of the last.
@@ -57,28 +57,20 @@ impl fmt::Debug for Scene<'_> {
 /// Who is looking, and from where.
 #[derive(Clone, Copy)]
 pub struct Viewer<'a> {
-    scene: Scene<'a>,
-    connection: &'a ConnectionInterest,
-    viewpoint: Option<&'a Viewpoint>,
+    pub(super) scene: Scene<'a>,
+    pub(super) connection: &'a ConnectionInterest,
+    pub(super) viewpoint: Option<&'a Viewpoint>,
 }
 
 impl<'a> Viewer<'a> {
-    pub(super) fn new(
-        scene: Scene<'a>,
-        connection: &'a ConnectionInterest,
-        viewpoint: Option<&'a Viewpoint>,
-    ) -> Self {
-        Self { scene, connection, viewpoint }
-    }
-
     /// A connection at its first viewpoint.
     pub(super) fn first(scene: Scene<'a>, connection: &'a ConnectionInterest) -> Self {
-        Self::new(scene, connection, connection.viewpoints().first())
+        Self { scene, connection, viewpoint: connection.viewpoints.first() }
     }
 
     /// The connection.
     pub fn connection(&self) -> ConnectionId {
-        self.connection.id()
+        self.connection.id
     }
 
     /// The viewpoint's position, or `None` if the connection has no viewer. A rule is asked for
@@ -94,12 +86,12 @@ impl<'a> Viewer<'a> {
 
     /// All of the connection's viewpoints.
     pub fn viewpoints(&self) -> &'a [Viewpoint] {
-        self.connection.viewpoints()
+        &self.connection.viewpoints
     }
 
     /// The connection's view target.
     pub fn view_target(&self) -> Option<ObjectId> {
-        self.connection.view_target()
+        self.connection.view_target
     }
 
     /// The rest of the world.

@@ -67,7 +67,7 @@ impl Relevancy {
         (object.parent, object.filter) = (Some(parent), Some(SubobjectFilter::OPEN));
         object.use_owner_relevancy = false;
         self.objects.insert(id, object);
-        let is_first = self.objects.mark_parent(parent);
+        let is_first = !std::mem::replace(&mut self.objects.get_mut(parent).is_parent, true);
         // A new parent brings its subobjects along. Otherwise each connection must look at the
         // parent's answer, which it has kept only if the parent had followers.
         if world.is_published(parent) && !self.stays_relevant_to_all(parent) {
@@ -145,15 +145,15 @@ impl Relevancy {
             return Some(RelevancyReason::SwitchedOff);
         };
         let access = world.access(id);
-        let owner = access.owner == Some(connection.id());
+        let owner = access.owner == Some(connection.id);
         if owner_only && !owner {
             return Some(RelevancyReason::OwnerOnly);
         }
         let mut groups = paired_with(&self.subobjects.groups, id);
-        if filter.is_grouped && !groups.any(|group| connection.groups().contains(&group)) {
+        if filter.is_grouped && !groups.any(|group| connection.groups.contains(&group)) {
             return Some(RelevancyReason::ConditionFails(Condition::NetGroup));
         }
-        let audience = Audience { owner, replay: connection.is_replay() };
+        let audience = Audience { owner, replay: connection.is_replay };
         // An initial-only condition stops the updates and keeps the copy, so here it always holds.
         let holds =
             condition == Condition::NetGroup || condition.holds(access.facts(audience, true));

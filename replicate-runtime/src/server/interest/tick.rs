@@ -6,7 +6,7 @@ use super::rules::{Answer, Judge, Nearness};
 use super::scene::Scene;
 use super::{Relevancy, Strategy};
 use crate::base::id::{NodeId, ObjectId};
-use crate::base::prefetch::{BURST, prefetch};
+use crate::base::prefetch::{BURST, prefetch, warm};
 use crate::event::Warning;
 use crate::server::world::World;
 
@@ -44,7 +44,7 @@ impl Relevancy {
         self.update_spatial_keys(world);
         self.classify_spawned(world, decisions);
         self.classify_dirty(world);
-        while let Some(connection) = self.connections.pop_joining() {
+        while let Some(connection) = self.connections.joining.pop() {
             self.start_judging(world, connection, decisions);
         }
         while let Some(connection) = self.connections.pop_moved() {
@@ -60,8 +60,8 @@ impl Relevancy {
         let is_polled = self.scans() || !self.nodes.is_empty() || !self.game_rules.is_empty();
         if std::mem::take(&mut self.must_judge) || is_polled {
             self.prefetch_candidates(world);
-            for connection in self.connections.indices() {
-                if self.connections[connection].has_joined() {
+            for connection in 0..self.connections.len() {
+                if self.connections[connection].has_joined {
                     self.poll(world, connection);
                     self.judge_candidates(world, connection, &has_copy, decisions);
                 }
@@ -85,7 +85,7 @@ impl Relevancy {
             let projected = axes.project(position);
             let is_in_grid = projected.is_some_and(|to| self.grid.move_object(id, to));
             if !is_in_grid && self.objects[id].filter.is_none() {
-                let old = self.objects.replace_position(id, Some(position));
+                let old = self.objects.get_mut(id).position.replace(position);
                 // An object is in the grid only while its position is finite.
                 if old.is_some_and(|old| axes.project(old).is_some() != projected.is_some()) {
                     self.objects.mark_dirty(id);
@@ -94,7 +94,7 @@ impl Relevancy {
                     self.warn_of_position(world, id);
                 }
             }
-            if self.keys.has_spatial_hash() && self.objects[id].has_spatial_key {
+            if self.keys.spatial_hash.is_some() && self.objects[id].has_spatial_key {
                 self.update_spatial_key(world, id);
             }
         }
@@ -105,14 +105,14 @@ impl Relevancy {
         if !self.types_warned_of_position.contains(&object_type) {
             self.types_warned_of_position.push(object_type);
             let type_name = world.table(object_type).descriptor.name();
-            world.warn(Warning::InvalidPosition { object: id, type_name });
+            world.events.warn(Warning::InvalidPosition { object: id, type_name });
         }
     }
 
     /// Updates the spatial keys that can change although their objects have not moved.
     fn update_spatial_keys(&mut self, world: &World) {
-        for index in 0..self.objects.dirty().len() {
-            let id = self.objects.dirty()[index];
+        for index in 0..self.objects.dirty.len() {
+            let id = self.objects.dirty[index];
             if self.objects[id].has_spatial_key && world.block_of(id).is_ok() {
                 self.update_spatial_key(world, id);
             }
@@ -129,16 +129,16 @@ impl Relevancy {
         for &(index, ref changes) in world.changes().iter().filter(|(_, it)| it.spawned != 0) {
             let block = world.block(index);
             for id in block.ids(index, changes.spawned & block.live()) {
-                if !self.objects[id].is_dirty() {
+                if !self.objects[id].is_dirty {
                     self.classify(world, id);
                     if !self.objects.is_classified(id) {
                         self.objects.mark_dirty(id);
                     }
                 }
             }
-            let objects = changes.spawned & self.objects.classes()[index].relevant_to_all;
+            let objects = changes.spawned & self.objects.classes[index].relevant_to_all;
             if objects != 0 {
-                let joined = self.connections.iter().enumerate().filter(|(_, it)| it.has_joined());
+                let joined = self.connections.iter().enumerate().filter(|(_, it)| it.has_joined);
                 decisions.extend(joined.map(|(to, _)| Decision::relevant(to, index, objects)));
             }
         }
@@ -157,7 +157,7 @@ impl Relevancy {
                     self.objects.mark_dirty(follower);
                 }
             }
-            self.connections.reconsider(id);
+            self.connections.iter_mut().for_each(|connection| connection.reconsider(id));
             self.must_judge = true;
         }
     }
@@ -195,13 +195,13 @@ impl Relevancy {
             Some(filter) => filter.is_open() && !object.owner_only,
             None => object.always_relevant || is_gathered_for_all && nodes_decide(),
         };
-        passes && object.key == 0 && self.game_rules.get(world.type_of(id)).is_none()
+        passes && object.key == 0 && !self.game_rules.contains_key(&world.type_of(id))
     }
 
     /// Gives a joining connection the objects that are relevant to all. Its candidates are all the
     /// others that nothing will report.
     fn start_judging(&mut self, world: &World, index: usize, decisions: &mut Vec<Decision>) {
-        let blocks = || world.blocks().iter().zip(self.objects.classes()).enumerate();
+        let blocks = || world.blocks().iter().zip(&self.objects.classes).enumerate();
         for (block_index, (block, classes)) in blocks() {
             let objects = block.published() & classes.relevant_to_all;
             if objects != 0 {
@@ -213,7 +213,7 @@ impl Relevancy {
                 .ids(block_index, block.published() & !(classes.relevant_to_all | classes.reported))
         });
         let connection = &mut self.connections[index];
-        connection.join(others.chain(world.owned_by(connection.id())));
+        connection.join(others.chain(world.owned_by(connection.id)));
         self.must_judge = true;
     }
 
@@ -221,8 +221,8 @@ impl Relevancy {
         let scans = self.scans();
         let connection = &mut self.connections[index];
         self.keys.follow_viewpoints(connection);
-        self.must_judge |= !connection.candidates().is_empty();
-        if connection.has_joined() && !scans {
+        self.must_judge |= !connection.candidates.is_empty();
+        if connection.has_joined && !scans {
             connection.place_viewers(&mut self.grid, self.settings.axes);
         }
     }
@@ -230,13 +230,13 @@ impl Relevancy {
     /// Loads what judging the first few candidates of each connection will read.
     fn prefetch_candidates(&mut self, world: &World) {
         for (index, connection) in self.connections.iter().enumerate() {
-            let first = connection.candidates().iter().take(BURST);
+            let first = connection.candidates.iter().take(BURST);
             self.first_candidates.extend(first.map(|&id| (index, id)));
         }
         for burst in self.first_candidates.chunks(BURST) {
             burst.iter().for_each(|&(_, id)| prefetch(&self.objects[id]));
             burst.iter().for_each(|&(_, id)| world.prefetch(id));
-            burst.iter().for_each(|&(index, id)| self.connections[index].warm(id));
+            burst.iter().for_each(|&(index, id)| warm(self.connections[index].is_near(id)));
         }
         self.first_candidates.clear();
     }
@@ -290,7 +290,7 @@ impl Relevancy {
         }
         let connection = &mut self.connections[connection];
         connection.recycle_candidates(candidates);
-        self.must_judge |= connection.has_lingering();
+        self.must_judge |= !connection.lingering.is_empty();
     }
 
     /// Judges one pair, and records the verdict. Returns the answer, and true if the object is a
@@ -305,7 +305,7 @@ impl Relevancy {
         let verdict = Judge::new(self, world, connection).verdict(id, || has_copy(connection, id));
         let is_followed = self.objects[id].is_followed();
         if is_followed && verdict.answer != Answer::Far && verdict.nearness == Nearness::Away {
-            self.objects.mark_noted(id);
+            self.objects.get_mut(id).is_noted = true;
         }
         (verdict.answer, self.connections[connection].record(id, is_followed, &verdict))
     }

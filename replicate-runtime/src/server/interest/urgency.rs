@@ -34,9 +34,9 @@ impl Urgency<'_> {
             waited * (priority + (waited / AGING_TICKS).powi(4))
         };
         // Without a viewpoint, only the game tells objects of one type apart.
-        let target = self.connection.view_target().filter(|id| id.block() == block);
-        let apart = match self.connection.viewpoints() {
-            [] => self.objects.prioritized(block) | target.map_or(0, |id| id.bit()),
+        let target = self.connection.view_target.filter(|id| id.block() == block);
+        let apart = match &self.connection.viewpoints[..] {
+            [] => self.objects.prioritized[block] | target.map_or(0, |id| id.bit()),
             _ => u64::MAX,
         };
         ones(roots & apart).for_each(|slot| add(score(slot), 1 << slot));
@@ -47,13 +47,13 @@ impl Urgency<'_> {
     #[inline]
     fn priority(&self, id: ObjectId, since: u64) -> f64 {
         let Self { world, objects, connection, axes } = *self;
-        let (object, viewpoints) = (&objects[id], connection.viewpoints());
+        let (object, viewpoints) = (&objects[id], &connection.viewpoints[..]);
         let position = || {
             let own = objects.position(world, id);
             axes.project(own.or_else(|| objects.position(world, object.parent?))?)
         };
         let weight = match viewpoints.first().and_then(|_| position()) {
-            _ if connection.view_target() == Some(id) => VIEW_TARGET_WEIGHT,
+            _ if connection.view_target == Some(id) => VIEW_TARGET_WEIGHT,
             Some(position) => {
                 let weight = |viewpoint| weight(axes, viewpoint, position, object.cull_distance);
                 viewpoints.iter().map(weight).reduce(f64::max).unwrap_or(1.0)

@@ -108,9 +108,9 @@ impl Inbound {
         from: &mut Connection,
         world: &World,
     ) -> Result<Option<Incoming>, DisconnectReason> {
-        let (id, events) = (from.id, world.events());
+        let (id, events) = (from.id, &world.events);
         let (sender, channel) = (&mut self.senders[id.index()], &mut from.channel().inner);
-        while channel.has_reliable() {
+        while let Some(arrived) = channel.next_arrival() {
             let has_room = events.undrained() < MAX_UNDRAINED
                 && events.undrained_of(id) < MAX_UNDRAINED_OF_ONE;
             if !(has_room && sender.limit.take(now, self.rate)) {
@@ -119,7 +119,6 @@ impl Inbound {
                 }
                 break;
             }
-            let arrived = channel.next_arrival().unwrap_or(now);
             let message = channel.take_reliable(world.schema().max_message_len());
             if let Some((label, bytes)) = message.or(Err(DisconnectReason::CorruptCall))? {
                 // A client's label has no tick. It has the milliseconds that resending has taken.
@@ -164,7 +163,7 @@ pub(crate) fn run_call(
     }
     arrival.validate(rpc, target.as_ref().map(|target| &target.1))?;
     if let Some(unhandled) = arrival.run(rpc, target) {
-        unhandled.queue(world.events_mut(), |call| ServerEvent::Call { caller, call });
+        unhandled.queue(&mut world.events, |call| ServerEvent::Call { caller, call });
     }
     Ok(())
 }
@@ -182,11 +181,11 @@ fn was_relevant(id: ObjectId, due: Duration, caller: &Connection, fan_out: &FanO
         // in the caller's favour. If the game took the object away, it errs against the caller.
         let jitter =
             caller.sent_packets().map_or(Duration::ZERO, |sent_packets| sent_packets.jitter());
-        let sent_packets = match departure.is_far {
+        let flight = match departure.is_far {
             true => trip / 2 + FLIGHT_ERROR.max(jitter * 3 / 4),
             false => (trip / 2).saturating_sub(FLIGHT_ERROR),
         };
-        due.saturating_sub(sent_packets.min(MAX_FLIGHT)) < departure.time
+        due.saturating_sub(flight.min(MAX_FLIGHT)) < departure.time
     })
 }
 

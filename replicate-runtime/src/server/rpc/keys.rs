@@ -10,7 +10,7 @@ type Policy = Box<dyn FnMut(ConnectionId, u64) -> bool + Send + Sync>;
 
 /// A client can release only the keys that it has asked for, never those that the game gave it.
 pub(crate) struct KeyRequests {
-    policy: Option<Policy>,
+    pub policy: Option<Policy>,
     keys_per_client: usize,
     /// The keys that each connection has only because it asked for them.
     granted: BTreeMap<ConnectionId, BTreeSet<u64>>,
@@ -19,10 +19,6 @@ pub(crate) struct KeyRequests {
 impl KeyRequests {
     pub fn new(keys_per_client: usize) -> Self {
         Self { policy: None, keys_per_client, granted: BTreeMap::new() }
-    }
-
-    pub fn set_policy(&mut self, policy: Policy) {
-        self.policy = Some(policy);
     }
 
     /// Decides on a request for a key that the connection lacks. The error is the refusal to send.
@@ -55,7 +51,7 @@ mod tests {
         let (first, second) = (ConnectionId::new(1, 0), ConnectionId::new(2, 1));
         let mut requests = KeyRequests::new(1);
         assert!(requests.request(first, 1).is_err());
-        requests.set_policy(Box::new(|_, key| key < 10));
+        requests.policy = Some(Box::new(|_, key| key < 10));
         assert!(requests.request(first, 10).is_err() && requests.request(first, 1).is_ok());
         assert!(requests.request(first, 2).is_err() && requests.request(second, 2).is_ok());
         assert!(!requests.forget(first, 2) && requests.forget(first, 1));

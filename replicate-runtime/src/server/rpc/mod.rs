@@ -71,7 +71,7 @@ pub(super) struct Calls {
     /// The serial of the last message.
     serial: u64,
     /// The multicasts since the last tick. The next tick decides who gets them.
-    multicasts: Vec<Outgoing>,
+    pub multicasts: Vec<Outgoing>,
     /// The weight of all messages to many connections since the last tick: unreliable, then reliable.
     broadcast_weight: [usize; 2],
     /// The objects that a reliable call or message since the last tick needs, and their parents.
@@ -108,7 +108,7 @@ impl Calls {
         call: &R,
     ) -> Result<(), Error> {
         let target = Target { object, root: cx.world.root_of(object) };
-        let message = self.codec.encode(call, Some(target), cx.world.events_mut())?;
+        let message = self.codec.encode(call, Some(target), &mut cx.world.events)?;
         let named =
             if message.reliable { self.named_objects::<R>(cx.world) } else { Arc::default() };
         self.queue_call(cx, target, named, message, R::__SPEC.to)
@@ -142,7 +142,7 @@ impl Calls {
         to: Recipients,
         message: &M,
     ) -> Result<(), Error> {
-        let message = self.codec.encode(message, None, cx.world.events_mut())?;
+        let message = self.codec.encode(message, None, &mut cx.world.events)?;
         if !M::__SPEC.waits_for_state() {
             return self.queue_message(cx, to, message, Follows::Nothing);
         }
@@ -261,11 +261,6 @@ impl Calls {
         for id in self.needed_and_ended.drain(..) {
             fan_out.announce_everywhere(id, tick, connections);
         }
-    }
-
-    /// The multicasts that wait for the next tick.
-    pub fn multicasts(&self) -> &[Outgoing] {
-        &self.multicasts
     }
 
     /// Gives the multicasts to their recipients, once this tick's relevancy is decided.

@@ -8,9 +8,7 @@ use smallvec::SmallVec;
 use super::access::InitialOnly;
 use super::objects::Objects;
 use crate::base::condition::Condition;
-use crate::base::error::Error;
 use crate::base::id::ObjectId;
-use crate::base::limits::{MAX_DEPTH, MAX_SUBOBJECTS};
 
 /// The live subobjects directly under one parent, in order of id.
 pub(super) struct Children {
@@ -50,7 +48,8 @@ pub(super) struct Families {
     vacant: Vec<u32>,
     /// The families that still list members which have left.
     to_compact: Vec<u32>,
-    has_had_initial_only: bool,
+    /// False until some subobject has been initial-only, which in most games is never.
+    pub has_had_initial_only: bool,
 }
 
 impl Families {
@@ -125,26 +124,10 @@ impl Families {
             self.has_had_initial_only = true;
         }
     }
-
-    /// False until some subobject has been initial-only, which in most games is never.
-    #[inline]
-    pub fn may_have_initial_only(&self) -> bool {
-        self.has_had_initial_only
-    }
 }
 
 fn set_family(objects: &mut Objects, id: ObjectId, family: Option<u32>) {
     objects.block_mut(id.block()).set_family(id.slot(), family);
-}
-
-/// Checks that a live object can take one more subobject, and returns its root.
-pub(super) fn root_with_room(objects: &Objects, parent: ObjectId) -> Result<ObjectId, Error> {
-    objects.block_of(parent)?;
-    let (depth, root) = (1..).zip(objects.lineage(parent)).last().unwrap_or((1, parent));
-    match depth > MAX_DEPTH || objects.relatives(root).descendants as usize >= MAX_SUBOBJECTS {
-        true => Err(Error::TooManySubobjects(root)),
-        false => Ok(root),
-    }
 }
 
 /// Unlinks an object that is being despawned. The object stays in its family.

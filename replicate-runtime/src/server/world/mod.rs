@@ -30,7 +30,7 @@ mod spawn_state;
 mod stamps;
 mod tick_meter;
 
-use std::any::{Any, TypeId};
+use std::any::TypeId;
 use std::ops::Deref;
 use std::time::Duration;
 
@@ -50,14 +50,14 @@ use crate::base::error::Error;
 use crate::base::id::{BLOCK_SIZE, ConnectionId, Handle, ObjectId};
 use crate::base::mask::{PropertySet, ones};
 use crate::base::update_rate::UpdateRate;
-use crate::event::{EventObject, EventQueue, Queued, ServerEvent, Warning};
+use crate::event::{EventObject, EventQueue, Queued, ServerEvent};
 use crate::model::declare::{CopyMode, Replicated};
 use crate::model::handler::{GameValues, Role, Stage, Trigger};
 use crate::model::rpc::Callee;
 use crate::model::value::Names;
 use crate::protocol::wire::{Reading, Timing};
 use crate::schema::Schema;
-use crate::store::{Live, Values};
+use crate::store::{Live, Store, Values};
 
 pub(crate) type Point = [f64; 3];
 
@@ -69,8 +69,8 @@ pub(crate) struct World {
     /// The time of `tick`.
     now: Duration,
     history_ticks: u64,
-    game: GameValues,
-    events: EventQueue<ServerEvent>,
+    pub game: GameValues,
+    pub events: EventQueue<ServerEvent>,
     /// Whether a waiting event may be about an object that was tagged after it was queued.
     has_outdated_tags: bool,
     objects: Objects,
@@ -340,16 +340,9 @@ impl World {
         self.objects.table_mut(object_type).values_mut().expect("a table holds its own type")
     }
 
-    pub fn drop_value(&mut self, object_type: usize, place: usize) {
-        self.objects.table_mut(object_type).store.drop_value(place);
-    }
-
-    pub fn park_value(&mut self, object_type: usize, place: usize, pool_slot: u32) {
-        self.objects.table_mut(object_type).store.park(place, pool_slot);
-    }
-
-    pub fn drop_parked(&mut self, object_type: usize, pool_slot: u32) {
-        self.objects.table_mut(object_type).store.take_parked(pool_slot);
+    /// The same, whatever the type.
+    pub fn store_mut(&mut self, object_type: usize) -> &mut dyn Store {
+        &mut *self.objects.table_mut(object_type).store
     }
 
     /// Runs a pooled value's `acquired` or `released` hook.
@@ -433,11 +426,6 @@ impl World {
         self.families.members(&self.objects, id)
     }
 
-    /// Checks that a live object can take one more subobject, and returns its root.
-    pub fn root_with_room(&self, parent: ObjectId) -> Result<ObjectId, Error> {
-        family::root_with_room(&self.objects, parent)
-    }
-
     /// Makes a new object a subobject, with the settings of its root.
     pub fn adopt(&mut self, parent: ObjectId, child: ObjectId) {
         let (root, owner) = (self.root_of(parent), self.access(parent).owner);
@@ -468,7 +456,7 @@ impl World {
     /// Takes the changes of initial-only subobjects out of [`Self::changes`].
     #[inline]
     pub fn withhold_initial_only_changes(&mut self) {
-        if self.families.may_have_initial_only() {
+        if self.families.has_had_initial_only {
             self.differ.withhold_initial_only_changes(&self.objects);
         }
     }
@@ -605,24 +593,8 @@ impl World {
     }
 }
 
-/// The game's events, tags and context.
+/// The game's events and tags.
 impl World {
-    pub fn events(&self) -> &EventQueue<ServerEvent> {
-        &self.events
-    }
-
-    pub fn events_mut(&mut self) -> &mut EventQueue<ServerEvent> {
-        &mut self.events
-    }
-
-    pub fn push_event(&mut self, event: ServerEvent) {
-        self.events.push(event);
-    }
-
-    pub fn warn(&mut self, warning: Warning) {
-        self.events.warn(warning);
-    }
-
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
         let mut event = self.events.pop()?;
         if self.has_outdated_tags {
@@ -637,18 +609,6 @@ impl World {
         self.objects.details_mut(id).tag = Some(tag);
         self.has_outdated_tags = !self.events.is_empty();
         Ok(())
-    }
-
-    pub fn set_context<C: Any + Send + Sync>(&mut self, value: C) {
-        self.game.set(value);
-    }
-
-    pub fn context<C: Any>(&self) -> Option<&C> {
-        self.game.get()
-    }
-
-    pub fn context_mut<C: Any>(&mut self) -> Option<&mut C> {
-        self.game.get_mut()
     }
 }
 
@@ -675,7 +635,7 @@ mod tests {
     /// Despawns an object and frees its slot.
     pub(super) fn remove(world: &mut World, id: ObjectId) {
         let (object_type, place) = world.despawn(id);
-        world.drop_value(object_type, place);
+        world.store_mut(object_type).drop_value(place);
         world.free_slots(id.block(), id.bit());
         world.compact_families();
     }

@@ -13,6 +13,7 @@ use super::spawn_state::SpawnStatePool;
 use super::stamps::Stamps;
 use crate::base::error::Error;
 use crate::base::id::{BLOCK_SIZE, ConnectionId, MAX_BLOCKS, ObjectId};
+use crate::base::limits::{MAX_DEPTH, MAX_SUBOBJECTS};
 use crate::base::mask::ones;
 use crate::base::prefetch::{Address, Trail};
 use crate::event::EventObject;
@@ -234,6 +235,16 @@ impl Objects {
     #[inline]
     pub fn root_of(&self, id: ObjectId) -> ObjectId {
         self.lineage(id).last().unwrap_or(id)
+    }
+
+    /// Checks that a live object can take one more subobject, and returns its root.
+    pub fn root_with_room(&self, parent: ObjectId) -> Result<ObjectId, Error> {
+        self.block_of(parent)?;
+        let (depth, root) = (1..).zip(self.lineage(parent)).last().unwrap_or((1, parent));
+        match depth > MAX_DEPTH || self.relatives(root).descendants as usize >= MAX_SUBOBJECTS {
+            true => Err(Error::TooManySubobjects(root)),
+            false => Ok(root),
+        }
     }
 
     /// A subobject is owned by its parent.

@@ -74,12 +74,12 @@ fn checked(chance: f64) -> f64 {
 /// One direction of a path. Each has its own random numbers, so that one client's traffic does
 /// not change another's faults.
 pub(super) struct Pipe {
-    link: Link,
+    pub link: Link,
     /// The totals of what was sent, lost packets included.
-    bytes: u64,
-    packets: u64,
+    pub bytes: u64,
+    pub packets: u64,
     /// Whatever is sent before this time is lost.
-    blackout_end: Duration,
+    pub blackout_end: Duration,
     random: fastrand::Rng,
     /// By time of arrival, and then in order of sending.
     in_transit: BTreeMap<(Duration, u64), Vec<u8>>,
@@ -95,22 +95,6 @@ impl Pipe {
             random: fastrand::Rng::with_seed(seed),
             in_transit: BTreeMap::new(),
         }
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.bytes
-    }
-
-    pub fn packets(&self) -> u64 {
-        self.packets
-    }
-
-    pub fn set_link(&mut self, link: Link) {
-        self.link = link;
-    }
-
-    pub fn black_out_until(&mut self, end: Duration) {
-        self.blackout_end = end;
     }
 
     pub fn send(&mut self, now: Duration, packet: &[u8]) {

@@ -136,8 +136,8 @@ impl Simulation {
     /// As [`set_link`](Self::set_link), with different faults in each direction.
     pub fn set_links(&mut self, connection: ConnectionId, to_client: Link, to_server: Link) {
         let peer = self.peer_mut(connection);
-        peer.to_client.set_link(to_client);
-        peer.to_server.set_link(to_server);
+        peer.to_client.link = to_client;
+        peer.to_server.link = to_server;
     }
 
     /// Sets how many steps make a second. It is 30 unless set.
@@ -179,19 +179,19 @@ impl Simulation {
     /// All the bytes of the packets that the server has sent to a connection, lost ones included.
     #[track_caller]
     pub fn bytes_to(&self, connection: ConnectionId) -> u64 {
-        self.peer(connection).to_client.bytes()
+        self.peer(connection).to_client.bytes
     }
 
     /// How many packets the server has sent to a connection, lost ones included.
     #[track_caller]
     pub fn packets_to(&self, connection: ConnectionId) -> u64 {
-        self.peer(connection).to_client.packets()
+        self.peer(connection).to_client.packets
     }
 
     /// All the bytes of the packets that a connection's client has sent.
     #[track_caller]
     pub fn bytes_from(&self, connection: ConnectionId) -> u64 {
-        self.peer(connection).to_server.bytes()
+        self.peer(connection).to_server.bytes
     }
 
     #[track_caller]
@@ -285,15 +285,13 @@ impl Simulation {
     /// Loses all that the server sends to a connection, from now until this time has passed.
     #[track_caller]
     pub fn black_out_to(&mut self, connection: ConnectionId, milliseconds: u32) {
-        let end = self.after(milliseconds);
-        self.peer_mut(connection).to_client.black_out_until(end);
+        self.peer_mut(connection).to_client.blackout_end = self.after(milliseconds);
     }
 
     /// Loses all that a connection's client sends, from now until this time has passed.
     #[track_caller]
     pub fn black_out_from(&mut self, connection: ConnectionId, milliseconds: u32) {
-        let end = self.after(milliseconds);
-        self.peer_mut(connection).to_server.black_out_until(end);
+        self.peer_mut(connection).to_server.blackout_end = self.after(milliseconds);
     }
 
     /// Leaves a client out of the steps until this time has passed, as if its game had hung. It

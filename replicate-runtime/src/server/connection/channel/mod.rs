@@ -86,7 +86,8 @@ pub(crate) struct ServerChannel {
     expectations: Expectations,
     /// Under a budget, how many more bytes messages have had than state.
     lead: usize,
-    has_overflowed: bool,
+    /// Whether a reliable message has been lost for lack of room. The connection must then close.
+    pub(super) has_overflowed: bool,
 }
 
 /// Queueing.
@@ -95,11 +96,6 @@ impl ServerChannel {
     pub(super) fn is_idle(&self) -> bool {
         let has_waiting = !self.waiting.is_empty() || self.multicasts.is_some();
         !has_waiting && self.expectations.is_empty() && self.inner.is_idle()
-    }
-
-    /// Whether a reliable message has been lost for lack of room, so that the connection must close.
-    pub(super) fn has_overflowed(&self) -> bool {
-        self.has_overflowed
     }
 
     /// The weight of the reliable messages that the client has not taken.
@@ -445,7 +441,7 @@ mod tests {
     /// Adds a reliable message, and returns whether the queue has overflowed.
     fn overflows(channel: &mut ServerChannel, weight: usize) -> bool {
         channel.add_or_overflow(message(weight, true), LIMIT);
-        channel.has_overflowed()
+        channel.has_overflowed
     }
 
     #[test]

@@ -4,7 +4,7 @@
 //! distances. So on each level a viewer need only look in its own cell and the adjacent ones,
 //! however large or small the cull distances are.
 
-use std::ops::Index;
+use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
 use slab::Slab;
@@ -82,7 +82,6 @@ impl CellKey {
     }
 }
 
-/// Only [`Cells`] can change a cell.
 #[derive(Default)]
 pub(super) struct Cell {
     pub key: CellKey,
@@ -90,7 +89,7 @@ pub(super) struct Cell {
     /// The viewers whose neighbourhood includes this cell.
     pub viewers: SmallVec<[u32; 12]>,
     /// How many moving objects refer to this cell.
-    movers: u32,
+    pub movers: u32,
 }
 
 /// A cell's index stays valid for as long as the cell holds an object or a viewer.
@@ -125,32 +124,12 @@ impl Cells {
 
     pub fn add_viewer(&mut self, cell: u32, viewer: u32) {
         debug_assert!(!self[cell].viewers.contains(&viewer), "a cell lists a viewer once");
-        self.cells[cell as usize].viewers.push(viewer);
+        self[cell].viewers.push(viewer);
     }
 
     pub fn remove_viewer(&mut self, cell: u32, viewer: u32) {
         debug_assert!(self[cell].viewers.contains(&viewer));
-        self.cells[cell as usize].viewers.retain(|listed| *listed != viewer);
-    }
-
-    pub fn add_mover(&mut self, cell: u32) {
-        self.cells[cell as usize].movers += 1;
-    }
-
-    pub fn remove_mover(&mut self, cell: u32) {
-        self.cells[cell as usize].movers -= 1;
-    }
-
-    /// Returns the object's index in the cell.
-    pub fn add_resting(&mut self, cell: u32, object: Resting) -> u32 {
-        let resting = &mut self.cells[cell as usize].resting;
-        resting.push(object);
-        resting.len() as u32 - 1
-    }
-
-    /// The cell's last resting object takes over the index.
-    pub fn swap_remove_resting(&mut self, cell: u32, index: u32) -> Resting {
-        self.cells[cell as usize].resting.swap_remove(index as usize)
+        self[cell].viewers.retain(|listed| *listed != viewer);
     }
 
     #[cfg(test)]
@@ -164,6 +143,12 @@ impl Index<u32> for Cells {
 
     fn index(&self, index: u32) -> &Cell {
         &self.cells[index as usize]
+    }
+}
+
+impl IndexMut<u32> for Cells {
+    fn index_mut(&mut self, index: u32) -> &mut Cell {
+        &mut self.cells[index as usize]
     }
 }
 

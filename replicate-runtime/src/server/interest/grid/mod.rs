@@ -217,8 +217,8 @@ impl Grid {
         }
         (self.movers[index].cell, self.movers[index].leeway) = (cell, leeway);
         if cell != old_cell {
-            self.cells.add_mover(cell);
-            self.cells.remove_mover(old_cell);
+            self.cells[cell].movers += 1;
+            self.cells[old_cell].movers -= 1;
             self.cells.drop_if_empty(old_cell);
         }
     }
@@ -226,7 +226,8 @@ impl Grid {
     fn put_to_rest(&mut self, mover: u32) {
         let Mover { id, cull, to, cell, .. } = self.take_mover(mover);
         let object = Resting { id, at: to, cull };
-        let index = self.cells.add_resting(cell, object);
+        let index = self.cells[cell].resting.len() as u32;
+        self.cells[cell].resting.push(object);
         self.locations[id.index as usize] = Location::Resting { cell, index };
         let cell = &self.cells[cell];
         let level = self.levels[cell.key.level];
@@ -237,7 +238,7 @@ impl Grid {
     }
 
     fn add_mover(&mut self, mover: Mover) {
-        self.cells.add_mover(mover.cell);
+        self.cells[mover.cell].movers += 1;
         self.locations[mover.id.index as usize] = Location::Moving(self.movers.len() as u32);
         self.movers.push(mover);
     }
@@ -247,12 +248,12 @@ impl Grid {
         if let Some(swapped) = self.movers.get(index as usize) {
             self.locations[swapped.id.index as usize] = Location::Moving(index);
         }
-        self.cells.remove_mover(mover.cell);
+        self.cells[mover.cell].movers -= 1;
         mover
     }
 
     fn take_resting(&mut self, cell: u32, index: u32) -> Resting {
-        let object = self.cells.swap_remove_resting(cell, index);
+        let object = self.cells[cell].resting.swap_remove(index as usize);
         if let Some(swapped) = self.cells[cell].resting.get(index as usize) {
             self.locations[swapped.id.index as usize] = Location::Resting { cell, index };
         }
