@@ -154,3 +154,28 @@ fn a_message_that_names_an_object_whose_removal_is_on_its_way_is_not_stuck() {
         assert_eq!(received::<Behold>(&mut sim, client).len(), 20, "seed {seed}");
     }
 }
+
+#[test]
+fn an_unreliable_call_waits_for_its_state_when_an_earlier_wait_is_called_off() {
+    let mut heard = 0;
+    for seed in 0..100 {
+        let (mut sim, client) = game(lossy(), seed);
+        let pawn = sim.spawn(Pawn::default());
+        sim.sync();
+        // A long message keeps back the word that this call need not wait for the hidden pawn.
+        sim.edit(pawn).health = 1;
+        sim.server_mut().call(pawn, Shout(0)).unwrap();
+        sim.server_mut().send_message(client, Download(noise(30_000, seed))).unwrap();
+        for health in 2..60 {
+            hide(&mut sim, pawn, (3..12).contains(&health));
+            *sim.edit(pawn) = Pawn { skin: noise(1500, health.into()), ..Pawn::with_health(health) };
+            sim.server_mut().call(pawn, Spark(health)).unwrap();
+            sim.step();
+        }
+        sim.sync();
+        let calls = &sim.copy(client, pawn).heard;
+        assert!(calls.iter().all(|(sent, found)| found >= sent), "seed {seed}: {calls:?}");
+        heard += calls.len();
+    }
+    assert!(heard > 1000);
+}

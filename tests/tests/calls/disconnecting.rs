@@ -429,3 +429,18 @@ fn the_last_state_has_a_manual_copy_as_it_was_made() {
     finish(&mut sim, client);
     assert_eq!(last_values::<Results>(&mut sim, client), [copied]);
 }
+
+#[test]
+fn a_subobject_that_has_ended_gets_its_final_state_though_its_root_is_then_hidden() {
+    let (mut sim, client) = game(delayed(), 1);
+    let root = sim.spawn(Statue(0));
+    let member = sim.server_mut().add_subobject(root, Pawn::with_health(1)).unwrap();
+    sim.sync();
+    sim.edit(member).health = 2;
+    sim.server_mut().despawn(member).unwrap();
+    lose_a_tick(&mut sim, client);
+    hide(&mut sim, root, true);
+    sim.server_mut().disconnect(client, "match over").unwrap();
+    finish(&mut sim, client);
+    assert_eq!(Vec::from_iter(last_values::<Pawn>(&mut sim, client).iter().map(|it| it.health)), [2]);
+}

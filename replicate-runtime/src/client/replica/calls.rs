@@ -220,10 +220,11 @@ impl HeldCalls {
         Ok(())
     }
 
-    /// Whether no more state is coming for a call's own object.
+    /// Whether no more state is coming for a call's own object. Only reliable calls keep their order
+    /// with releases: an unreliable one that came before a release may have been made long after it.
     fn is_released(&self, call: &HeldCall) -> bool {
         let last = call.arrival.object.and_then(|id| self.releases.get(&id));
-        last.is_some_and(|&last| call.number <= last)
+        call.expires.is_none() && last.is_some_and(|&last| call.number <= last)
     }
 
     /// Drops the stand-ins that no call needs any more.
