@@ -210,7 +210,9 @@ impl Explainer<'_> {
         let backlog = view.backlog.as_deref().filter(|_| among(view.tracked()));
         let unconfirmed = match backlog {
             Some(backlog) => !among(backlog.ack_history.held_at(world.tick())),
-            None => sent_packets.carries(view_index, id.bit()),
+            None => {
+                sent_packets.unresolved().any(|(_, it)| it.view == view_index && among(it.objects))
+            }
         };
         match backlog {
             _ if !among(view.interest()) => Delivery::NoCopy,

@@ -14,7 +14,7 @@ use super::declare::{PropertyDescriptor, Spec};
 use super::row::Blobs;
 use super::value::{MAX_VALUE_BYTES, MAX_VALUE_WORDS};
 use crate::base::condition::Condition;
-use crate::base::mask::{PropertySet, ones};
+use crate::base::mask::{PropertySet, select};
 
 /// A value of varying size is kept in its row, padded, if it can take no more words than this.
 const INLINE_WORDS: usize = 8;
@@ -68,8 +68,7 @@ impl Group {
     /// The properties of the mask `members` whose indices in the type pass `test`.
     #[inline]
     pub fn select(&self, members: u64, test: impl Fn(usize) -> bool) -> u64 {
-        let chosen = ones(members).filter(|position| test(self.properties.start + position));
-        chosen.fold(0, |set, position| set | 1 << position)
+        select(members, |position| test(self.properties.start + position))
     }
 
     fn new(first: usize, properties: &[Property]) -> Self {

@@ -100,10 +100,8 @@ impl LastState<'_> {
         let (world, views) = (&*self.world, &self.connection.views);
         let is_replay_new = self.connection.replay != self.connection.replay_in_force;
         let mut in_flight = BTreeMap::<u32, u64>::new();
-        if let Some((_, sent_packets)) = &mut self.connection.established {
-            sent_packets.for_each_unanswered(|_, sent| {
-                *in_flight.entry(sent.view).or_default() |= sent.objects
-            });
+        for (_, sent) in self.connection.sent_packets().iter().flat_map(|it| it.unresolved()) {
+            *in_flight.entry(sent.view).or_default() |= sent.objects;
         }
         let known = views.indices().into_iter().flat_map(|index| {
             let (view, sent) = (&views[index], in_flight.get(&index).copied().unwrap_or(0));
@@ -220,7 +218,10 @@ impl LastState<'_> {
     fn write_object(&mut self, id: ObjectId, snapshot: &mut FinalSnapshot) {
         let (object_type, removal) = (self.world.type_of(id), self.removal(id));
         let (mut update, mut names) = (BitWriter::default(), Vec::new());
-        let coding = if self.is_relevant(id) {
+        // A subobject that ended while it was relevant owes its final state, wherever its root is now.
+        let owes_final_state =
+            !self.is_live(id) && self.is_among(id, |it| it.wanted & it.announced);
+        let coding = if owes_final_state || self.is_relevant(id) {
             let is_spawn =
                 !self.is_among(id, |view| view.confirmed() & (view.served() | !view.leaving()));
             let (audience, since) = (self.audience(id), self.known_tick(id));

@@ -50,7 +50,7 @@ impl Liveness {
 
     #[inline]
     pub(super) fn note_progress(&mut self, now: Duration, acked_tick: u64) {
-        (self.last_heard, self.heard_tick) = (Some(now), acked_tick);
+        (self.last_heard, self.heard_tick) = (Some(now), self.heard_tick.max(acked_tick));
     }
 
     /// Only the client's first notice counts, so that repeats cannot extend the wait.

@@ -41,8 +41,8 @@ use super::interest::Relevancy;
 use super::profile::ConnectionProfile;
 use super::send::{Allowance, Budgeted, Outbox, Packer, Stream, Tally, TickBaselines, Workspace};
 use super::tracking::{
-    Doubt, Fate, InFlightObjects, SentItem, SentNames, SentPackets, Subscriptions, Tracked,
-    Traffic, View, Views,
+    Fate, InFlightObjects, SentItem, SentNames, SentPackets, Subscriptions, Tracked, Traffic, View,
+    Views,
 };
 use super::world::World;
 use crate::base::error::{DisconnectReason, PacketError};
@@ -73,7 +73,7 @@ pub(crate) struct SendBuffers {
 #[derive(Default)]
 pub(crate) struct ReceiveBuffers {
     ack: Ack,
-    doubts: Vec<Doubt>,
+
     resent: InFlightObjects,
 }
 
@@ -420,7 +420,7 @@ impl Connection {
         &mut self,
         packet: &[u8],
         now: Duration,
-        ReceiveBuffers { ack, doubts, resent }: &mut ReceiveBuffers,
+        ReceiveBuffers { ack, resent }: &mut ReceiveBuffers,
     ) -> Result<Received, PacketError> {
         let Some((session, sent_packets)) = &mut self.established else {
             let session = self.handshake.session(self.id).ok_or(PacketError::Stale)?;
@@ -432,20 +432,31 @@ impl Connection {
         };
         ack.read(packet, *session, sent_packets.next_sequence())?;
         check_fragments(&self.channel, ack)?;
-        Tracked { views: &mut self.views, sent_packets }.note_doubts(ack, doubts, resent);
-        let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
-        if sent_packets
-            .acknowledge(ack, now, |item, fate| resolve(item, fate, views, stream, names))
-        {
-            self.liveness.note_progress(now, sent_packets.acked_tick);
+        if let Some(tick) = sent_packets.acknowledge(ack, now) {
+            self.liveness.note_progress(now, tick);
+            self.resolve_packets(None, resent);
         }
         Ok(Received::Nothing)
+    }
+
+    /// Acts on each packet whose [fate](SentPackets::oldest_fate) is known.
+    fn resolve_packets(&mut self, now: Option<Duration>, resent: &mut InFlightObjects) {
+        let Self { established: Some((_, sent_packets)), views, stream, names, .. } = self else {
+            return;
+        };
+        resent.forget();
+        while let Some(fate) = sent_packets.oldest_fate(now) {
+            if !fate.delivered || fate.skipped {
+                Tracked { views, sent_packets }.note_loss(fate, resent);
+            }
+            sent_packets.resolve_oldest(|item| resolve(item, fate, views, stream, names));
+        }
     }
 }
 
 /// Sending.
 impl Connection {
-    /// Answers the handshake, or else finds the lost packets and returns what this tick may send.
+    /// Answers the handshake, or else returns what this tick may send.
     #[inline(always)]
     fn begin_tick(
         &mut self,
@@ -468,8 +479,7 @@ impl Connection {
             self.budget.iter_mut().for_each(|budget| budget.spend(now, packet.len()));
             send(packet);
         }
-        let (views, stream, names) = (&mut self.views, &mut self.stream, &mut self.names);
-        sent_packets.detect_losses(now, |item, fate| resolve(item, fate, views, stream, names));
+
         let packet_size = self.packet_size;
         let packet_size =
             self.budget.as_ref().map_or(packet_size, |budget| budget.packet_size(packet_size));
@@ -486,6 +496,7 @@ impl Connection {
         buffers: &mut SendBuffers,
         send: &mut dyn FnMut(&[u8]),
     ) {
+        self.resolve_packets(Some(now), &mut buffers.workspace.in_flight);
         let Some(mut allowance) =
             self.begin_tick(now, (world.tick(), config), &mut buffers.packet, send)
         else {
@@ -513,13 +524,13 @@ impl Connection {
             return;
         }
         let (tick, horizon) = (world.tick(), self.history.horizon());
-        let (answered, acked) = (sent_packets.answered_tick(tick), sent_packets.acked_tick);
+        let tick_baselines = TickBaselines::new(tick, horizon, sent_packets, self.replay_in_force);
         names.start_tick(tick, config.history_ticks);
         let is_overdue = |&index: &u32| views[index].backlog().overdue & views[index].ready() != 0;
         let mut outbox =
             Outbox::new(established, (tick, now), allowance, &mut buffers.packet, send);
         outbox.is_backlogged = world.has_smoothed_types()
-            && views.was_short
+            && views.had_no_room
             && views.backlogged.iter().any(is_overdue);
         outbox.tally = buffers.tally.as_mut();
         let mut packer = Packer {
@@ -532,13 +543,7 @@ impl Connection {
             stream,
             names,
             outbox,
-            tick_baselines: TickBaselines::new(
-                tick,
-                horizon,
-                answered,
-                acked,
-                self.replay_in_force,
-            ),
+            tick_baselines,
             large_allowance: allowance.packets * allowance.packet_size * 8,
         };
         packer.withdraw_snapshots();
@@ -599,6 +604,7 @@ impl Connection {
         packet: &mut BitWriter,
         send: &mut dyn FnMut(&[u8]),
     ) {
+        self.resolve_packets(Some(now), &mut InFlightObjects::default());
         let Some(allowance) = self.begin_tick(now, (tick, config), packet, send) else {
             return;
         };

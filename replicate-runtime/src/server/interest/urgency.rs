@@ -28,11 +28,7 @@ impl Urgency<'_> {
     /// Scores some roots of a block whose updates have waited since tick `since`, and shows `add`
     /// each score with the roots that have it. Higher scores go first.
     pub fn rank(&self, block: usize, roots: u64, since: u64, mut add: impl FnMut(f64, u64)) {
-        let waited = (self.world.tick() - since + 1) as f64;
-        let score = |slot| {
-            let priority = self.priority(self.world.block(block).id(block, slot), since);
-            waited * (priority + (waited / AGING_TICKS).powi(4))
-        };
+        let score = |slot| self.score(self.world.block(block).id(block, slot), since);
         // Without a viewpoint, only the game tells objects of one type apart.
         let target = self.connection.view_target.filter(|id| id.block() == block);
         let apart = match &self.connection.viewpoints[..] {
@@ -41,6 +37,13 @@ impl Urgency<'_> {
         };
         ones(roots & apart).for_each(|slot| add(score(slot), 1 << slot));
         ones(roots & !apart).take(1).for_each(|slot| add(score(slot), roots & !apart));
+    }
+
+    /// The same for one root.
+    #[inline]
+    pub fn score(&self, root: ObjectId, since: u64) -> f64 {
+        let waited = (self.world.tick() - since + 1) as f64;
+        waited * (self.priority(root, since) + (waited / AGING_TICKS).powi(4))
     }
 
     /// An object's priority, weighted by where it is.

@@ -3,7 +3,7 @@
 use super::encode::{EncodeKey, Start};
 use crate::event::DespawnReason;
 use crate::protocol::wire::{Coding, Heading};
-use crate::server::tracking::{Baselines, Ending, SentUpdate, View};
+use crate::server::tracking::{Baselines, Ending, SentPackets, SentUpdate, View};
 use crate::server::world::Audience;
 
 /// Objects of one view whose updates share an encode key.
@@ -52,11 +52,11 @@ pub(crate) struct TickBaselines {
 }
 
 impl TickBaselines {
-    /// The client has answered for every tick up to `answered`. `acked` is the tick of the newest
-    /// packet that it has acknowledged, which makes the better baseline: a change came in it.
     #[inline]
-    pub fn new(tick: u64, horizon: u64, answered: u64, acked: u64, replay: bool) -> Self {
-        let baseline = if acked < horizon { answered } else { acked.min(answered) };
+    pub fn new(tick: u64, horizon: u64, sent: &SentPackets, replay: bool) -> Self {
+        // The tick of a packet makes the better baseline, since a change came in it.
+        let (answered, resolved) = (sent.answered_tick(tick), sent.resolved_tick);
+        let baseline = if resolved < horizon { answered } else { resolved.min(answered) };
         let shared = Some(Baselines::new(tick, baseline)).filter(|it| it.baseline >= horizon);
         Self {
             tick,

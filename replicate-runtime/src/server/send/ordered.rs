@@ -14,7 +14,7 @@ use super::encode::{EncodeKey, Start};
 use super::outbox::Full;
 use super::packer::Packer;
 use crate::base::id::ObjectId;
-use crate::base::mask::ones;
+use crate::base::mask::select;
 use crate::protocol::wire::{Sections, Slots};
 use crate::server::tracking::{Backlog, NameState, SentUpdate, Views};
 use crate::server::world::World;
@@ -68,11 +68,8 @@ impl Packer<'_> {
         else {
             return 0;
         };
-        let unseen = ones(owed_starts & !created & (leaving | !spawning));
-        unseen
-            .filter(|&slot| self.starting_state(view.block, slot).is_some())
-            .map(|slot| 1 << slot)
-            .sum()
+        let unseen = owed_starts & !created & (leaving | !spawning);
+        select(unseen, |slot| self.starting_state(view.block, slot).is_some())
     }
 
     /// The root of an object's life, if the client has that life and keeps it. Earlier lives have then
@@ -98,9 +95,7 @@ impl Packer<'_> {
         if self.views[index].ready() >> slot & 1 == 0 {
             return Ok(());
         }
-        if self.outbox.is_full() || self.large_allowance == 0 {
-            return Err(Full);
-        }
+        self.check_room()?;
         if !self.is_first_visit(index, slot) || !self.gather(index, slot) {
             return Ok(());
         }

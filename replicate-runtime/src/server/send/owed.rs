@@ -4,8 +4,11 @@
 //! sent, every other that the client is not known to hold is *repeated* in the same packet. A member
 //! at rest is in no list, and costs nothing.
 
+use std::ops::Range;
+
+use super::batch::TickBaselines;
 use super::packer::Packer;
-use crate::base::mask::ones;
+use crate::base::mask::{ones, select};
 use crate::server::tracking::{Stages, View};
 use crate::server::world::{Audience, Block, BlockChanges, World};
 
@@ -42,7 +45,7 @@ impl Owed {
             objects
         } else if self.is_subobject {
             let block = world.block(self.block as usize);
-            ones(objects).fold(0, |kept, slot| kept | (roots >> block.root(slot).1 & 1) << slot)
+            select(objects, |slot| roots >> block.root(slot).1 & 1 == 1)
         } else {
             objects & roots
         }
@@ -66,14 +69,11 @@ impl Owed {
     }
 }
 
-/// Splits a list into units: all that it has of the families whose roots are in one block.
-pub(super) fn units(list: &[Owed]) -> impl DoubleEndedIterator<Item = &[Owed]> {
-    list.chunk_by(|a, b| a.root_block == b.root_block)
-}
-
-/// The roots of a unit's families.
-pub(super) fn roots_of(unit: &[Owed]) -> u64 {
-    unit.iter().fold(0, |roots, owed| roots | owed.roots)
+/// Splits some places of a list into units: all that it has of the families whose roots are in one block.
+#[inline]
+pub(super) fn units(list: &[Owed], places: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let units = list[places.clone()].chunk_by(|a, b| a.root_block == b.root_block);
+    units.scan(places.start, |end, unit| Some(std::mem::replace(end, *end + unit.len())..*end))
 }
 
 /// Lists some objects of a view: first its roots, then its subobjects by the blocks of their roots.
@@ -115,9 +115,10 @@ impl Packer<'_> {
     /// Fills `list`, in order of root block. In each unit the roots come first, since a client must
     /// have a parent before its subobject.
     pub(super) fn list_owed(&mut self, list: &mut Vec<Owed>) {
-        let (world, tick) = (self.world, self.world.tick());
-
-        self.tidy();
+        let (world, TickBaselines { tick, horizon, baselines, .. }) =
+            (self.world, self.tick_baselines);
+        self.views.prefetch();
+        self.views.tidy(tick, baselines, self.outbox.sent_packets.answered_tick(tick), horizon);
         list.clear();
         let mut inbox = std::mem::take(&mut self.views.inbox);
         for (index, place) in inbox.drain(..) {
@@ -137,7 +138,6 @@ impl Packer<'_> {
         }
 
         // Subobjects that the client may lack are listed in case their families are due.
-
         if !list.is_empty() {
             for &index in &self.views.backlogged {
                 let view = &self.views[index];
@@ -152,7 +152,7 @@ impl Packer<'_> {
                     );
                 }
             }
-            if self.outbox.sent_packets.has_unanswered_subobjects() {
+            if self.outbox.sent_packets.has_unresolved_subobjects() {
                 self.list_subobjects_in_flight(list);
             }
         }
@@ -163,8 +163,8 @@ impl Packer<'_> {
         }
         let mut whole = std::mem::take(&mut self.workspace.whole);
         whole.clear();
-        for unit in units(list) {
-            self.complete_families(unit, &mut whole);
+        for unit in units(list, 0..list.len()) {
+            self.complete_families(&list[unit], &mut whole);
         }
         self.workspace.whole = std::mem::replace(list, whole);
     }
@@ -292,7 +292,8 @@ impl Packer<'_> {
     /// The `roots` whose subobjects may have writes that were held back. Those must go with the rest.
     fn dormant_among(&self, block: &Block, index: usize, roots: u64) -> u64 {
         let Some(relevancy) = self.dormant_roots else { return 0 };
-        let is_dormant = |&slot: &usize| relevancy.object(block.id(index, slot)).is_dormant();
-        ones(roots & block.in_family()).filter(is_dormant).map(|slot| 1 << slot).sum()
+        select(roots & block.in_family(), |slot| {
+            relevancy.object(block.id(index, slot)).is_dormant()
+        })
     }
 }

@@ -4,12 +4,11 @@ use super::batch::TickBaselines;
 use super::encode::prefetch_update;
 use super::ordered::Gathering;
 use super::outbox::{Full, Outbox};
-use super::owed::{Need, Owed, roots_of, units};
+use super::owed::{Need, Owed, units};
 use super::priority::Ranking;
 use super::runs::Runs;
-use super::sections::Section;
+use super::sections::Plans;
 use super::stream::Stream;
-
 use crate::server::interest::{Relevancy, Urgency};
 use crate::server::tracking::{InFlightObjects, SentNames, Subscriptions, Tracked, Views};
 use crate::server::world::World;
@@ -21,8 +20,8 @@ pub(crate) struct Workspace {
     pub(super) owed: Vec<Owed>,
     /// A second such list, in which families are completed.
     pub(super) whole: Vec<Owed>,
-    pub(super) in_flight: InFlightObjects,
-    pub(super) sections: Vec<Section>,
+    pub in_flight: InFlightObjects,
+    pub(super) plans: Plans,
     pub(super) ranking: Ranking,
     pub(super) gathering: Gathering,
 }
@@ -66,12 +65,12 @@ impl Packer<'_> {
                 if self.outbox.packets_left > 1 || self.world.tick().is_multiple_of(2) {
                     self.pack_stream(self.outbox.packets_left / 2);
                 }
-                let outcome = self.pack_in_turn(&owed);
+                let outcome = self.pack_in_turn(&owed, None);
                 self.pack_stream(0);
                 outcome
             }
         };
-        self.views.was_short = outcome.is_err();
+        self.views.had_no_room = outcome.is_err();
         if outcome.is_err() {
             self.pass_over(&owed);
         }
@@ -107,10 +106,7 @@ impl Packer<'_> {
             return Err(Full);
         }
 
-        let outcome = match self.all_fits(owed) {
-            true => self.pack_in_turn(owed),
-            false => self.pack_most_urgent(owed, &urgency),
-        };
+        let outcome = self.pack_in_turn(owed, Some(&urgency));
         self.outbox.flush();
         *stream_lead = (*stream_lead - spent(self.outbox.bytes_left)).max(0);
         outcome?;
@@ -120,38 +116,42 @@ impl Packer<'_> {
         Ok(())
     }
 
-    /// Packs round-robin, from where the last tick ran out of room.
-    fn pack_in_turn(&mut self, owed: &[Owed]) -> Result<(), Full> {
+    /// Packs round-robin, from where the last tick ran out of room. Under a budget that has no room for
+    /// all, it packs by `urgency` instead. Either way it encodes little more than fits.
+    fn pack_in_turn(&mut self, owed: &[Owed], urgency: Option<&Urgency<'_>>) -> Result<(), Full> {
         let (block, served) = std::mem::take(&mut self.views.next_turn);
         let start = owed.partition_point(|each| each.root_block < block);
         let end = start + owed[start..].partition_point(|each| each.root_block == block);
         let turns = [
-            (&owed[start..end], !served),
-            (&owed[end..], u64::MAX),
-            (&owed[..start], u64::MAX),
-            (&owed[start..end], served),
+            (start..end, !served),
+            (end..owed.len(), u64::MAX),
+            (0..start, u64::MAX),
+            (start..end, served),
         ];
-        for (owed, roots) in turns.into_iter().filter(|&(_, roots)| roots != 0) {
-            for unit in units(owed) {
-                let mut left = roots_of(unit) & roots;
-                if self.pack_unit(unit, &mut left).is_err() {
-                    self.views.next_turn = (unit[0].root_block, !left);
-                    return Err(Full);
-                }
+        let mut room = self.outbox.bits_left();
+        for (places, roots) in turns.into_iter().filter(|&(_, roots)| roots != 0) {
+            for unit in units(owed, places) {
+                let cost = self.plan_unit(owed, unit, roots);
+                room = match (room.checked_sub(cost.in_packets + cost.large), urgency) {
+                    (Some(left), _) => left,
+                    (None, Some(urgency)) => return self.pack_most_urgent(owed, urgency),
+                    (None, None) => self.write_plans(owed).map(|()| self.outbox.bits_left())?,
+                };
             }
         }
-        Ok(())
+        self.write_plans(owed)
     }
 
     /// Moves what found no room to the backlogs, and notes since when it waits.
     fn pass_over(&mut self, owed: &[Owed]) {
         // What has been sent is told from the rest by the records of this tick's packets.
         self.outbox.flush();
-        self.workspace.in_flight.only_tick(self.world.tick(), self.outbox.sent_packets);
+        let tick = self.world.tick();
+        self.workspace.in_flight.forget();
         for owed in owed.iter().filter(|owed| owed.need != Need::Repeat) {
-            let sent = self.workspace.in_flight.of(owed.view, self.outbox.sent_packets);
+            let sent = self.workspace.in_flight.in_tick(tick, owed.view, self.outbox.sent_packets);
             self.defer_steady(owed.view, owed.objects & !sent);
-            self.views[owed.view].pass_over(self.world.tick());
+            self.views[owed.view].pass_over(tick);
         }
     }
 
@@ -176,16 +176,6 @@ impl Packer<'_> {
         let steady = objects & self.views[index].steady;
         if steady != 0 {
             self.defer(index, steady);
-        }
-    }
-
-    /// Drops old records, and lets the objects that have caught up leave their backlogs.
-    pub(super) fn tidy(&mut self) {
-        if !self.views.backlogged.is_empty() {
-            let TickBaselines { tick, horizon, baselines, .. } = self.tick_baselines;
-            let answered = self.outbox.sent_packets.answered_tick(tick);
-            let answered = (self.outbox.sent_packets.acked_tick <= answered).then_some(answered);
-            self.views.tidy(tick, baselines, answered, horizon);
         }
     }
 }

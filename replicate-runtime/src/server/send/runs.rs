@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::encode::{EncodeKey, Start};
 
 use crate::base::limits::MAX_PACKET_SIZE;
-use crate::base::mask::{below, ones};
+use crate::base::mask::{below, ones, select};
 use crate::protocol::wire::{BitWriter, Slots};
 use crate::server::world::World;
 
@@ -102,10 +102,7 @@ impl Run<'_> {
         if self.record.longest <= bits {
             return 0;
         }
-        ones(objects)
-            .filter(|&slot| self.span(slot as u32).len() > bits)
-            .map(|slot| 1 << slot)
-            .sum()
+        select(objects, |slot| self.span(slot as u32).len() > bits)
     }
 }
 

@@ -300,7 +300,6 @@ impl View {
         self.backlog_mut().drop_objects(objects);
     }
 
-    #[inline]
     /// Comes before [`sent`](Self::sent), for objects that go with all of their family.
     pub fn note_first_spawn(&mut self, objects: u64) {
         let new = objects & !self.announced;
@@ -391,15 +390,8 @@ impl View {
     }
 
     /// Drops old records, and stops tracking the objects that are steady again or need no update
-    /// until they return. The client has answered for every tick up to `answered`, if that is set,
-    /// and for no packet of a later one.
-    pub(super) fn tidy(
-        &mut self,
-        tick: u64,
-        baselines: Baselines,
-        answered: Option<u64>,
-        horizon: u64,
-    ) {
+    /// until they return. The packets of every tick up to `answered` have been resolved.
+    pub(super) fn tidy(&mut self, tick: u64, baselines: Baselines, answered: u64, horizon: u64) {
         let Backlog { pending, held, ref ack_history, .. } = *self.backlog();
         let seen_through = if held == 0 { 0 } else { held & !pending & ack_history.held_at(tick) };
         self.make_stale(pending & !self.wanted | seen_through);
@@ -410,9 +402,7 @@ impl View {
         let held_ticks = self.held_ticks;
         let backlog = self.backlog_mut();
         backlog.ack_history.trim(baselines, horizon);
-        let Some(answered) = answered else {
-            return;
-        };
+
         let Backlog { pending, spawning, leaving, large, streaming, created, .. } = *backlog;
         let calm = created & !(pending | spawning | leaving | large | streaming | held);
 

@@ -4,7 +4,7 @@ use crate::base::mask::below;
 
 /// A baseline's age is rounded up to this many binary digits. Connections with nearly the same round
 /// trip then have the same baselines, and share their updates' bits.
-const AGE_DIGITS: u32 = 3;
+const AGE_DIGITS: u32 = 2;
 /// How many pairs of shared baselines a view tries, before it takes a pair of its own.
 const SHARED_TRIES: usize = 4;
 /// The most ticks in a row that can be gaps.
@@ -37,7 +37,7 @@ impl Baselines {
 }
 
 /// The ticks at which a client holds all the steady objects of a view. It only speaks of
-/// *answered* ticks: those whose packets are all acknowledged, or overtaken by one that is.
+/// *answered* ticks: those whose packets have all been resolved.
 ///
 /// A lost packet leaves a *gap*. Objects that went on moving need no more than that, since their next
 /// update is from an older baseline and so has all that the lost one had.

@@ -1,4 +1,7 @@
 //! The packets that are on their way to one client, remembered by what they carry.
+//!
+//! Packets are *resolved*, as delivered or lost, in the order in which they were sent. One that has
+//! been overtaken is usually only late, so those after it wait a moment until its fate is known.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -41,14 +44,7 @@ pub(crate) struct SentUpdate {
     pub is_subobject: bool,
 }
 
-/// Updates that may not have arrived.
-pub(crate) struct Doubt {
-    pub tick: u64,
-    pub view: u32,
-    pub objects: u64,
-}
-
-/// By view, the objects in a connection's unanswered packets, or in those of one tick. They are only
+/// By view, the objects in a connection's unresolved packets, or in those of one tick. They are only
 /// looked up once they are asked for.
 #[derive(Default)]
 pub(crate) struct InFlightObjects {
@@ -56,42 +52,46 @@ pub(crate) struct InFlightObjects {
     by_view: Vec<(u64, bool)>,
     views: Vec<u32>,
     with_subobjects: Vec<u32>,
-    is_known: bool,
+    /// The ticks whose packets have been read.
+    ticks: Option<[u64; 2]>,
 }
 
 impl InFlightObjects {
-    /// Gets ready for another connection or tick.
+    const ALL: [u64; 2] = [0, u64::MAX];
+
+    /// Must be called once the packets have changed, and for each connection.
     pub fn forget(&mut self) {
-        self.is_known = false;
+        self.ticks = None;
     }
 
-    /// Takes the packets of `tick` in place of all the unanswered ones.
-    pub fn only_tick(&mut self, tick: u64, sent: &SentPackets) {
-        let place = |tick| sent.packets.partition_point(|packet| packet.tick < tick);
-        self.read(sent, place(tick)..place(tick + 1));
+    /// A view's objects in the unresolved packets of one tick.
+    pub fn in_tick(&mut self, tick: u64, view: u32, sent: &SentPackets) -> u64 {
+        self.read([tick; 2], sent).objects(view)
     }
 
+    /// The same for all ticks.
     pub fn of(&mut self, view: u32, sent: &SentPackets) -> u64 {
-        self.look_up(sent).by_view.get(view as usize).map_or(0, |objects| objects.0)
+        self.read(Self::ALL, sent).objects(view)
     }
 
     /// One of the views that have a subobject among their objects.
     pub fn with_subobjects(&mut self, turn: usize, sent: &SentPackets) -> Option<u32> {
-        self.look_up(sent).with_subobjects.get(turn).copied()
+        self.read(Self::ALL, sent).with_subobjects.get(turn).copied()
     }
 
-    fn look_up(&mut self, sent: &SentPackets) -> &Self {
-        if !self.is_known {
-            self.read(sent, sent.first_unanswered()..sent.packets.len());
+    fn objects(&self, view: u32) -> u64 {
+        self.by_view.get(view as usize).map_or(0, |objects| objects.0)
+    }
+
+    fn read(&mut self, ticks: [u64; 2], sent: &SentPackets) -> &Self {
+        if self.ticks.replace(ticks) == Some(ticks) {
+            return self;
         }
-        self
-    }
-
-    fn read(&mut self, sent: &SentPackets, places: Range<usize>) {
         self.views.drain(..).for_each(|view| self.by_view[view as usize] = (0, false));
         self.with_subobjects.clear();
-        self.is_known = true;
-        sent.updates(places).for_each(|update| {
+        let start = sent.packets.partition_point(|packet| packet.tick < ticks[0]);
+        let end = sent.packets.partition_point(|packet| packet.tick <= ticks[1]);
+        sent.updates(start..end).for_each(|update| {
             if self.by_view.len() <= update.view as usize {
                 self.by_view.resize(update.view as usize + 1, (0, false));
             }
@@ -104,6 +104,7 @@ impl InFlightObjects {
             }
             *objects |= update.objects;
         });
+        self
     }
 }
 
@@ -122,7 +123,9 @@ struct SentPacket {
     item_count: u32,
     /// Nothing waits to hear what becomes of its items after this many.
     awaited_len: u32,
-    resolved: bool,
+    is_acked: bool,
+    /// Whether the client may have skipped its dependent updates.
+    is_skipped: bool,
 }
 
 /// What became of one item of a packet.
@@ -146,7 +149,7 @@ pub(crate) struct Traffic {
 pub(crate) struct SentPackets {
     /// Since the handshake, or since profiling began.
     pub traffic: Traffic,
-    /// From the oldest that is unresolved.
+    /// Those that are unresolved.
     packets: VecDeque<SentPacket>,
     first_sequence: u64,
     items: VecDeque<SentItem>,
@@ -157,8 +160,8 @@ pub(crate) struct SentPackets {
     /// The unresolved packets that have items.
     loaded: usize,
     newest_acked: u64,
-    /// The tick of that packet.
-    pub acked_tick: u64,
+    /// The tick of the last packet that has been resolved.
+    pub resolved_tick: u64,
     /// The last tick in which a subobject was sent.
     last_subobject_tick: u64,
     /// Whether the newest acknowledged packet had no items.
@@ -184,7 +187,7 @@ impl SentPackets {
             next_awaited_len: 0,
             loaded: 0,
             newest_acked: 0,
-            acked_tick: 0,
+            resolved_tick: 0,
             last_subobject_tick: 0,
             is_probe_newest: false,
             last_sent: None,
@@ -215,7 +218,7 @@ impl SentPackets {
         self.packets.iter_mut().for_each(|packet| pause.exclude_from(&mut packet.time));
     }
 
-    /// The packets with items that are neither acknowledged nor known to be lost.
+    /// The unresolved packets with items.
     pub fn loaded(&self) -> usize {
         self.loaded
     }
@@ -234,12 +237,6 @@ impl SentPackets {
         self.round_trip().unwrap_or_default().saturating_sub(self.shortest_trip)
     }
 
-    /// The place of the first packet after the newest that has been acknowledged.
-    #[inline]
-    fn first_unanswered(&self) -> usize {
-        (self.newest_acked + 1).saturating_sub(self.first_sequence) as usize
-    }
-
     #[inline]
     fn items_of(&self, place: usize) -> Range<usize> {
         let packet = &self.packets[place];
@@ -247,68 +244,40 @@ impl SentPackets {
         start..start + packet.item_count as usize
     }
 
-    /// The last tick before `tick` up to which all items are acknowledged or overtaken.
+    /// The last tick before `tick` whose items have all been resolved, with all earlier ones.
     #[inline]
     pub fn answered_tick(&self, tick: u64) -> u64 {
-        let mut unanswered = self.packets.range(self.first_unanswered()..);
-        unanswered.find(|packet| packet.item_count > 0).map_or(tick, |packet| packet.tick) - 1
+        self.packets.iter().find(|packet| packet.item_count > 0).map_or(tick, |it| it.tick) - 1
     }
 
-    /// Visits the sent updates that are newer than any acknowledged packet, each with its tick.
-    pub fn for_each_unanswered(&mut self, mut visit: impl FnMut(u64, &mut SentUpdate)) {
-        for place in self.first_unanswered()..self.packets.len() {
-            for (len, item) in (1..).zip(self.items.range_mut(self.items_of(place))) {
-                if let SentItem::Objects(sent_update) = item {
-                    let packet = &mut self.packets[place];
-                    visit(packet.tick, sent_update);
-                    if sent_update.tracked {
-                        packet.awaited_len = packet.awaited_len.max(len);
-                    }
+    /// Has a backlog hear what becomes of the unresolved updates of some objects of a view, and shows
+    /// `visit` each one's tick and objects.
+    pub(super) fn track(&mut self, view: u32, objects: u64, mut visit: impl FnMut(u64, u64)) {
+        let mut items = self.items.iter_mut();
+        for packet in &mut self.packets {
+            for (len, item) in (1..=packet.item_count).zip(&mut items) {
+                if let SentItem::Objects(sent) = item
+                    && sent.view == view
+                    && sent.objects & objects != 0
+                {
+                    sent.tracked = true;
+                    packet.awaited_len = packet.awaited_len.max(len);
+                    visit(packet.tick, sent.objects & objects);
                 }
             }
         }
     }
 
-    /// Whether any of those sent updates has any of these objects of a view.
-    pub fn carries(&self, view: u32, objects: u64) -> bool {
-        let packets = self.first_unanswered()..self.packets.len();
-        packets.flat_map(|place| self.items.range(self.items_of(place))).any(|item| {
-            matches!(item, SentItem::Objects(sent) if sent.view == view && sent.objects & objects != 0)
-        })
-    }
-
-    /// The updates from the oldest unresolved packet on, each with its tick.
+    /// The updates in the unresolved packets, each with its tick.
     pub fn unresolved(&self) -> impl Iterator<Item = (u64, &SentUpdate)> {
         self.packets.iter().enumerate().flat_map(|(place, packet)| {
             self.updates(place..place + 1).map(|sent| (packet.tick, sent))
         })
     }
 
-    /// Lists in order of tick the unanswered updates that `ack` puts in doubt: those that it passes
-    /// over, and those of which the client may have skipped a part.
-    pub(super) fn find_doubts(&self, ack: &Ack, doubts: &mut Vec<Doubt>) {
-        doubts.clear();
-        let first = self.first_sequence + self.first_unanswered() as u64;
-        let mut list = |sequences: Range<u64>, skipped_only: bool| {
-            for place in sequences.map(|sequence| (sequence - self.first_sequence) as usize) {
-                let tick = self.packets[place].tick;
-                let updates = self
-                    .updates(place..place + 1)
-                    .filter(|sent| sent.dependent != 0 || !skipped_only);
-                doubts.extend(updates.map(|sent| Doubt {
-                    tick,
-                    view: sent.view,
-                    objects: sent.objects,
-                }));
-            }
-        };
-        list(first..ack.skipped_through + 1, true);
-        let mut next = first;
-        for range in ack.ranges.iter().rev() {
-            list(next..range.start, false);
-            next = next.max(range.end);
-        }
-        doubts.sort_by_key(|doubt| doubt.tick);
+    /// One of the items of the oldest unresolved packet.
+    pub(super) fn oldest_item(&self, place: usize) -> Option<SentItem> {
+        (place < self.packets[0].item_count as usize).then(|| self.items[place])
     }
 
     /// The updates in the packets at some places.
@@ -323,9 +292,9 @@ impl SentPackets {
         })
     }
 
-    /// Whether an unanswered packet may have an update of a subobject.
-    pub fn has_unanswered_subobjects(&self) -> bool {
-        self.last_subobject_tick >= self.acked_tick.max(1)
+    /// Whether an unresolved packet may have an update of a subobject.
+    pub fn has_unresolved_subobjects(&self) -> bool {
+        self.last_subobject_tick >= self.resolved_tick.max(1)
     }
 
     /// Notes an update in the packet that is being built.
@@ -361,7 +330,8 @@ impl SentPackets {
             first_item,
             item_count,
             awaited_len: std::mem::take(&mut self.next_awaited_len),
-            resolved: false,
+            is_acked: false,
+            is_skipped: false,
         });
         self.last_sent = Some((time, tick));
         match item_count {
@@ -405,80 +375,57 @@ impl SentPackets {
         }
     }
 
-    /// Resolves the packets that `ack` covers, and returns whether any was new.
+    /// Marks the packets that `ack` covers. If any was new, returns the tick of the newest such.
     #[inline]
-    pub fn acknowledge(
-        &mut self,
-        ack: &Ack,
-        now: Duration,
-        mut report: impl FnMut(SentItem, Fate),
-    ) -> bool {
+    pub fn acknowledge(&mut self, ack: &Ack, now: Duration) -> Option<u64> {
         let mut newest = None;
         for range in ack.ranges.iter().rev() {
             for sequence in range.start.max(self.first_sequence)..range.end {
-                let place = (sequence - self.first_sequence) as usize;
-                if !self.packets[place].resolved {
-                    self.resolve(place, true, sequence <= ack.skipped_through, &mut report);
-                    newest = Some((sequence, place));
+                let packet = &mut self.packets[(sequence - self.first_sequence) as usize];
+                if !std::mem::replace(&mut packet.is_acked, true) {
+                    packet.is_skipped = sequence <= ack.skipped_through;
+                    newest = Some((sequence, packet.tick, packet.time, packet.item_count));
                 }
             }
         }
-        let Some((sequence, place)) = newest else {
-            return false;
-        };
-        let SentPacket { tick, time, item_count, .. } = self.packets[place];
+        let (sequence, tick, time, item_count) = newest?;
         if sequence > self.newest_acked {
-            (self.newest_acked, self.acked_tick) = (sequence, tick);
-            self.is_probe_newest = item_count == 0;
+            (self.newest_acked, self.is_probe_newest) = (sequence, item_count == 0);
         }
         self.probes = 0;
         self.measure(now.saturating_sub(time));
-        self.forget_resolved();
-        true
+        Some(tick)
     }
 
-    /// Resolves the packets that later ones have overtaken for too long.
+    /// What has become of the oldest unresolved packet, if that is known. It is lost if a later one has
+    /// overtaken it for too long by `now`. Without `now`, more acknowledgements may be about to be read.
     #[inline]
-    pub fn detect_losses(&mut self, now: Duration, mut report: impl FnMut(SentItem, Fate)) {
-        while self.first_sequence < self.newest_acked
-            && now.saturating_sub(self.packets[0].time) >= self.time_until_lost()
-        {
+    pub fn oldest_fate(&self, now: Option<Duration>) -> Option<Fate> {
+        let &SentPacket { tick, time, is_acked, is_skipped, .. } = self.packets.front()?;
+        let is_known = is_acked
+            || self.first_sequence < self.newest_acked
+                && now?.saturating_sub(time) >= self.time_until_lost();
+        is_known.then_some(Fate { tick, delivered: is_acked, skipped: is_skipped })
+    }
+
+    /// Forgets the oldest packet, and shows `report` those of its items that something waits for.
+    #[inline]
+    pub fn resolve_oldest(&mut self, report: impl FnMut(SentItem)) {
+        let SentPacket { tick, item_count, awaited_len, is_acked, .. } =
+            self.packets.pop_front().expect("its fate is known");
+        self.first_sequence += 1;
+        self.first_item += u64::from(item_count);
+        self.loaded -= usize::from(item_count > 0);
+        self.resolved_tick = tick;
+        if !is_acked {
             self.traffic.lost += 1;
             self.lossy_until = self.next_sequence() + LOSSY_PACKETS;
-            self.resolve(0, false, false, &mut report);
-            self.forget_resolved();
         }
-    }
-
-    #[inline]
-    fn resolve(
-        &mut self,
-        place: usize,
-        delivered: bool,
-        skipped: bool,
-        report: &mut impl FnMut(SentItem, Fate),
-    ) {
-        let packet = &mut self.packets[place];
-        packet.resolved = true;
-        self.loaded -= usize::from(packet.item_count > 0);
-        let fate = Fate { tick: packet.tick, delivered, skipped };
-        let awaited_len = packet.awaited_len as usize;
-        for index in self.items_of(place).take(awaited_len) {
-            report(self.items[index], fate);
-        }
-    }
-
-    fn forget_resolved(&mut self) {
-        let mut item_count = 0;
-        while let Some(packet) = self.packets.pop_front_if(|packet| packet.resolved) {
-            item_count += packet.item_count as usize;
-            self.first_sequence += 1;
-        }
-        self.items.drain(..item_count);
-        self.first_item += item_count as u64;
+        let needed = self.items.len();
+        self.items.drain(..item_count as usize).take(awaited_len as usize).for_each(report);
         // A join leaves far more room than is needed afterwards.
-        if self.items.capacity() > 256 + 8 * (item_count + self.items.len()) {
-            self.items.shrink_to(256.max(2 * (item_count + self.items.len())));
+        if self.items.capacity() > 256 + 8 * needed {
+            self.items.shrink_to(256.max(2 * needed));
         }
     }
 

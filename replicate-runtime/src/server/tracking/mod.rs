@@ -20,9 +20,7 @@ mod views;
 
 pub(crate) use backlog::{Backlog, Ending, Stages};
 pub(crate) use baselines::Baselines;
-pub(crate) use in_flight::{
-    Doubt, Fate, InFlightObjects, SentItem, SentPackets, SentUpdate, Traffic,
-};
+pub(crate) use in_flight::{Fate, InFlightObjects, SentItem, SentPackets, SentUpdate, Traffic};
 pub(crate) use names::{NameState, SentNames};
 pub(crate) use subscribers::Subscriptions;
 pub(crate) use view::View;

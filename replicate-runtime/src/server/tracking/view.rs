@@ -6,7 +6,6 @@ use super::baselines::HeldTicks;
 /// Each `u64` is a set of the block's objects. An object that is wanted or announced
 /// is steady, stale or in the backlog.
 #[derive(Default)]
-
 pub(crate) struct View {
     pub block: usize,
     /// The object is relevant, so the connection may have its values.

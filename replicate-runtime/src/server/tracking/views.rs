@@ -7,12 +7,10 @@ use slab::Slab;
 
 use super::backlog::Backlog;
 use super::baselines::Baselines;
-use super::in_flight::{Doubt, InFlightObjects, SentPackets};
-
+use super::in_flight::{Fate, InFlightObjects, SentItem, SentPackets};
 use super::view::View;
 use crate::base::mask::ones;
-
-use crate::protocol::wire::Ack;
+use crate::base::prefetch::prefetch;
 
 /// Backlogs that are kept for reuse. A join has far more for a moment.
 const SPARE_BACKLOGS: usize = 32;
@@ -37,8 +35,8 @@ pub(crate) struct Views {
     pub inbox: Vec<(u32, u32)>,
     /// The block in which the last tick ran out of room, and its roots that have had their turn.
     pub next_turn: (u32, u64),
-    /// Whether the last tick left anything over.
-    pub was_short: bool,
+    /// Whether the last tick ran out of room.
+    pub had_no_room: bool,
     /// The large updates that wait for the stream, in the order of their turns.
     pub large: VecDeque<LargeUpdate>,
     /// How many lives of each type were dropped unseen, until the client is told.
@@ -104,9 +102,17 @@ impl Views {
         self.inbox.is_empty() && self.backlogged.is_empty() && self.large.is_empty()
     }
 
+    /// Starts loading the views that this tick reads. In a large world they are many and scattered.
+    #[inline]
+    pub fn prefetch(&self) {
+        self.backlogged.iter().for_each(|&index| prefetch(&self[index]));
+        self.inbox.iter().for_each(|&(index, _)| prefetch(&self[index]));
+        self.backlogged.iter().for_each(|&index| prefetch(self[index].backlog()));
+    }
+
     /// Tidies each backlog as [`View::tidy`] does, and drops those that are left empty.
     #[inline]
-    pub fn tidy(&mut self, tick: u64, baselines: Baselines, answered: Option<u64>, horizon: u64) {
+    pub fn tidy(&mut self, tick: u64, baselines: Baselines, answered: u64, horizon: u64) {
         self.backlogged.retain(|&index| {
             let view = &mut self.views[index as usize];
             // During a long join, most backlogs hold only spawns that wait for room.
@@ -145,51 +151,46 @@ impl Tracked<'_> {
         if steady != 0 {
             view.steady &= !steady;
             // Steady objects have no records, so theirs are rebuilt: they are held up to the newest
-            // answered tick that is no gap, and the unanswered packets tell the rest.
-            let (history, acked) = (&mut backlog.ack_history, self.sent_packets.acked_tick);
-            let held = view.held_ticks.newest(self.sent_packets.answered_tick(acked + 1));
-            let (first, has_gap) =
-                (view.held_ticks.stretch_start(held), view.held_ticks.has_gap_after(held, acked));
+            // answered tick that is no gap, and the unresolved packets tell the rest.
+            let (history, resolved) = (&mut backlog.ack_history, self.sent_packets.resolved_tick);
+            let held = view.held_ticks.newest(self.sent_packets.answered_tick(resolved + 1));
+            let (first, has_gap) = (
+                view.held_ticks.stretch_start(held),
+                view.held_ticks.has_gap_after(held, resolved),
+            );
             match has_gap {
                 true => history.adopt_until(first, held, steady),
                 false => history.adopt(first, steady),
             }
             let mut resting = steady;
-            self.sent_packets.for_each_unanswered(|tick, sent_update| {
-                if sent_update.view == index && sent_update.objects & steady != 0 {
-                    sent_update.tracked = true;
-                    history.sent(tick, sent_update.objects & steady, true);
-                    resting &= !sent_update.objects;
-                }
+            self.sent_packets.track(index, steady, |tick, objects| {
+                history.sent(tick, objects, true);
+                resting &= !objects;
             });
             if has_gap && resting != 0 {
                 // The last update of each has been acknowledged, or it would not have been steady.
-                history.adopt(acked, resting);
+                history.adopt(resolved, resting);
             }
         }
         view
     }
 
-    /// Acts on the packets that `ack` passes over, before it is taken. A steady object that was sent
-    /// again in the next tick only leaves a gap. Any other must be tracked, in case its update is lost.
-    pub fn note_doubts(
-        &mut self,
-        ack: &Ack,
-        doubts: &mut Vec<Doubt>,
-        resent: &mut InFlightObjects,
-    ) {
-        self.sent_packets.find_doubts(ack, doubts);
-        for doubts in doubts.chunk_by(|a, b| a.tick == b.tick) {
-            resent.only_tick(doubts[0].tick + 1, self.sent_packets);
-            for &Doubt { tick, view: index, objects } in doubts {
-                let steady =
-                    objects & self.views.views.get(index as usize).map_or(0, |view| view.steady);
-                let repaired = steady & resent.of(index, self.sent_packets);
-                let is_gap = repaired != 0 && self.views[index].held_ticks.add_gap(tick);
-                let unsure = if is_gap { steady & !repaired } else { steady };
-                if unsure != 0 {
-                    self.track(index, unsure);
-                }
+    /// Acts on the oldest packet, of which the client lacks some or all, before it is resolved. A steady
+    /// object that was sent again in the next tick only leaves a gap. Any other must be tracked.
+    pub fn note_loss(&mut self, fate: Fate, resent: &mut InFlightObjects) {
+        let mut places = 0..;
+        while let Some(item) = places.next().and_then(|at| self.sent_packets.oldest_item(at)) {
+            let SentItem::Objects(sent) = item else { continue };
+            let Some(view) = self.views.get_mut(sent.view) else { continue };
+            let lost = view.steady & if fate.delivered { sent.dependent } else { sent.objects };
+            if lost == 0 {
+                continue;
+            }
+            let repaired = lost & resent.in_tick(fate.tick + 1, sent.view, self.sent_packets);
+            let is_gap = repaired != 0 && view.held_ticks.add_gap(fate.tick);
+            let lacking = if is_gap { lost & !repaired } else { lost };
+            if lacking != 0 {
+                self.track(sent.view, lacking);
             }
         }
     }
