@@ -159,29 +159,24 @@ impl Pools {
         oldest.map_err(|()| Error::PoolFull(world.table(object_type).descriptor.name()))
     }
 
-    /// Begins a life in a pool that has room. `make` is given the parked value, if there is one.
-    /// `is_held` says whether any client may still have a copy of an earlier life.
+    /// The pool slot whose value the next life takes the place of.
+    pub fn next_parked(&self, object_type: usize) -> Option<u32> {
+        self.pools[object_type].parked.front().map(|pool_slot| pool_slot.number)
+    }
+
+    /// Begins a life in a pool that has room. `is_held` says whether any client may still have a copy
+    /// of an earlier life.
     pub fn acquire<T: Replicated>(
         &mut self,
         world: &mut World,
-        relevancy: &mut Relevancy,
-        object_type: usize,
-        make: impl FnOnce(Option<T>) -> T,
+        value: T,
         is_held: impl Fn(ObjectId) -> bool,
     ) -> Result<Handle<T>, Error> {
-        let parked = self.pools[object_type].parked.front().map(|pool_slot| pool_slot.number);
-        let value = make(parked.and_then(|it| world.typed_values(object_type).parked.remove(&it)));
-        let route = match relevancy.nodes.choose_route(&value) {
-            Ok(route) => route,
-            Err(error) => {
-                world.typed_values(object_type).parked.extend(parked.map(|it| (it, value)));
-                return Err(error);
-            }
-        };
         let life = world.spawn(value)?;
-        let id = life.id();
+        let (id, object_type) = (life.id(), world.type_of(life.id()));
         let PoolSlot { number, last_life, last_owner } =
             self.pools[object_type].begin_life(id, |id| world.block_of(id).is_ok());
+        world.typed_values::<T>(object_type).parked.remove(&number);
         self.previous_owners.extend(last_owner.map(|owner| (id, owner)));
         let place = world.begin_life(id, number);
         // A family travels together, so a client hears the earlier lives end before this one begins.
@@ -192,7 +187,7 @@ impl Pools {
             world.join_family(last_life, id);
         }
         world.run_life_hook(Stage::Acquired, id, (object_type, place));
-        relevancy.add::<T>(world, id, route);
+
         Ok(life)
     }
 

@@ -218,8 +218,13 @@ impl<M: Meter> UpdateWriter<'_, M> {
         let word = |offset: usize| words.map(|words| u64::from(words[offset]));
         if property.is_whole_words {
             // Exact floats are the commonest numbers, and a constant width makes their code shorter.
-            for offset in property.words.clone() {
-                Number::WHOLE_WORD.write_change(word(offset), lead, self.out);
+            let [new, baseline, older] = words.map(|words| &words[property.words.clone()]);
+            for ((&new, &baseline), &older) in new.iter().zip(baseline).zip(older) {
+                Number::WHOLE_WORD.write_change(
+                    [new, baseline, older].map(u64::from),
+                    lead,
+                    self.out,
+                );
             }
         } else if property.numbers.is_empty() {
             let [new, baseline, older] = words.map(|words| format.value(property, words));

@@ -5,6 +5,7 @@ use crate::base::id::Handle;
 use crate::model::declare::Replicated;
 use crate::server::Server;
 use crate::server::fan_out::holders;
+use crate::server::interest::Route;
 use crate::server::pools::{PoolLimit, PoolStats};
 
 impl Server {
@@ -18,33 +19,48 @@ impl Server {
     ///
     /// [`Error::PoolFull`] at the pool's limit, and those of [`spawn`](Self::spawn).
     pub fn acquire<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
-        self.begin_life(|_| value)
+        let object_type = self.world.spawnable::<T>()?;
+        let route = self.relevancy.nodes.choose_route(&value)?;
+        self.make_room(object_type)?;
+        self.begin_life(value, route)
     }
 
     /// As [`acquire`](Self::acquire), but `edit` is given the parked value as its last life left
     /// it, or a default one, so that its buffers are reused.
+    ///
+    /// A [router](Self::set_router) sees the value only after `edit`. If it refuses, the edited value
+    /// stays parked, and a life that was recycled to get it stays released.
     pub fn acquire_with<T: Replicated + Default>(
         &mut self,
         edit: impl FnOnce(&mut T),
     ) -> Result<Handle<T>, Error> {
-        self.begin_life(|parked| {
-            let mut value = parked.unwrap_or_default();
-            edit(&mut value);
-            value
-        })
+        let object_type = self.world.spawnable::<T>()?;
+        self.make_room(object_type)?;
+        let next = self.pools.next_parked(object_type);
+        let parked = &mut self.world.typed_values::<T>(object_type).parked;
+        let mut value = next.and_then(|it| parked.remove(&it)).unwrap_or_default();
+        edit(&mut value);
+        match self.relevancy.nodes.choose_route(&value) {
+            Ok(route) => self.begin_life(value, route),
+            Err(error) => {
+                parked.extend(next.map(|it| (it, value)));
+                Err(error)
+            }
+        }
     }
 
-    fn begin_life<T: Replicated>(
-        &mut self,
-        make: impl FnOnce(Option<T>) -> T,
-    ) -> Result<Handle<T>, Error> {
-        let object_type = self.world.spawnable::<T>()?;
+    fn make_room(&mut self, object_type: usize) -> Result<(), Error> {
         while let Some(oldest) = self.pools.make_room(&self.world, object_type)? {
             self.release_life(oldest);
         }
+        Ok(())
+    }
+
+    fn begin_life<T: Replicated>(&mut self, value: T, route: Route) -> Result<Handle<T>, Error> {
         let Self { world, relevancy, fan_out, connections, pools, .. } = self;
         let is_held = |id| holders(&fan_out.subscriptions, id, connections).next().is_some();
-        let life = pools.acquire(world, relevancy, object_type, make, is_held)?;
+        let life = pools.acquire(world, value, is_held)?;
+        relevancy.add::<T>(world, life.id(), route);
         self.register_authority(life);
         Ok(life)
     }

@@ -32,11 +32,11 @@ impl Batch {
         Heading { coding, removal }
     }
 
-    /// The record of sending some of its objects, from a backlog.
+    /// The record of sending it from a backlog.
     #[inline]
-    pub fn sent(self, view: u32, objects: u64, dependent: u64) -> SentUpdate {
+    pub fn sent(self, view: u32, dependent: u64) -> SentUpdate {
         let (spawn, ending) = (self.encode_key.start == Start::Nothing, self.ending);
-        let dependent = dependent & objects;
+        let (objects, dependent) = (self.objects, dependent & self.objects);
         SentUpdate { view, objects, dependent, spawn, ending, tracked: true, is_subobject: false }
     }
 }
@@ -66,17 +66,9 @@ impl TickBaselines {
         }
     }
 
-    /// The batch of some of `objects`, which are steady or in the backlog.
-    #[inline]
-    pub(super) fn batch(&self, view: &View, objects: u64) -> Batch {
-        match objects & view.steady {
-            0 => self.tracked(view, objects, true),
-            steady => self.steady(view, steady),
-        }
-    }
-
+    /// The batch of some of `objects`, which are steady.
     #[inline(always)]
-    fn steady(&self, view: &View, objects: u64) -> Batch {
+    pub(super) fn steady(&self, view: &View, objects: u64) -> Batch {
         let Baselines { baseline, older } = view.held_ticks.baselines(self.tick, self.baselines);
         let start = if baseline < self.horizon {
             Start::Since(baseline)
@@ -89,6 +81,7 @@ impl TickBaselines {
         self.one_audience(view.owned, objects, start, None)
     }
 
+    /// The same for objects in the backlog.
     pub(super) fn tracked(&self, view: &View, objects: u64, allow_delta: bool) -> Batch {
         let (backlog, ack_history) = (view.backlog(), &view.backlog().ack_history);
         let batch = |objects, start, ending| self.one_audience(view.owned, objects, start, ending);

@@ -328,7 +328,7 @@ impl Packer<'_> {
     fn bits_of(&mut self, first: usize) -> usize {
         let (world, runs, mut bits) = (self.world, &mut self.workspace.runs, 0);
         for &Piece { view, batch, .. } in &self.workspace.gathering.pieces[first..] {
-            let run = runs.find(world, self.views[view].block, batch.encode_key, batch.objects);
+            let run = runs.find(world, self.views[view].block, batch);
             bits += runs.get(run).bits(batch.objects) + Sections::MAX_SINGLE_BITS;
             for (_, name) in runs.get(run).names(batch.objects) {
                 if self.names.state(name) != NameState::Known {
@@ -347,7 +347,7 @@ impl Packer<'_> {
         for piece in &self.workspace.gathering.pieces {
             let (Piece { view: index, batch, .. }, view) = (*piece, &mut self.views[piece.view]);
             let (block, objects) = (world.block(view.block), batch.objects);
-            let run = runs.find(world, view.block, batch.encode_key, objects);
+            let run = runs.find(world, view.block, batch);
             for (_, name) in runs.get(run).names(objects) {
                 if self.names.state(name) != NameState::Known {
                     self.outbox.send_name(name, self.names, world.names())?;
@@ -356,17 +356,17 @@ impl Packer<'_> {
             if piece.after_barrier {
                 Sections::write_barrier(self.outbox.packet);
             }
-            let heading = batch.heading(block.object_type());
+            let heading = runs.get(run).heading();
             runs.copy(
                 run,
                 objects,
                 self.outbox.start_section(heading, view.block, &Slots::new(objects)),
             );
-            self.outbox.note(view.block, batch);
+            self.outbox.note(view.block, || batch);
             // A starting state is acknowledged with the spawn that follows it.
             if !piece.is_starting_state() {
                 let is_subobject = block.subobjects() & objects != 0;
-                let sent = SentUpdate { is_subobject, ..batch.sent(index, objects, 0) };
+                let sent = SentUpdate { is_subobject, ..batch.sent(index, 0) };
                 self.outbox.sent_packets.add_update(world.tick(), sent);
                 view.sent(world.tick(), &sent, true);
             }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::batch::Batch;
-
 use super::stream::{Load, Stream};
 use super::tally::Tally;
 use crate::model::value::Names;
@@ -99,11 +98,10 @@ impl<'a> Outbox<'a> {
         Ok(room)
     }
 
-    /// Whether a packet is open, and has room for a section with this many bits of updates.
+    /// Whether a packet is open, and has room for this many bits more.
     #[inline]
     pub fn has_room(&self, bits: usize) -> bool {
-        let needed = self.packet.len() + bits + Sections::MAX_OVERHEAD_BITS;
-        self.open.is_some() && needed <= self.packet_size.min(self.bytes_left) * 8
+        self.open.is_some() && self.packet.len() + bits <= self.packet_size.min(self.bytes_left) * 8
     }
 
     /// About how many bits of sections this tick still has room for.
@@ -115,22 +113,22 @@ impl<'a> Outbox<'a> {
 
     /// Tells the profiler, if there is one, of updates that are being sent.
     #[inline(always)]
-    pub(super) fn note(&mut self, block: usize, batch: Batch) {
+    pub(super) fn note(&mut self, block: usize, batch: impl FnOnce() -> Batch) {
         if let Some(tally) = &mut self.tally {
-            tally.note(block, batch);
+            tally.note(block, batch());
         }
     }
 
     /// Starts a section in the open packet, and returns the writer for its updates.
-    #[inline]
+    #[inline(always)]
     pub fn start_section(
         &mut self,
-        heading: Heading,
+        heading: &Heading,
         block: usize,
         slots: &Slots,
     ) -> &mut BitWriter {
         let sections = self.open.as_mut().expect("`room` opens a packet");
-        sections.write(heading, block, slots, self.packet);
+        sections.write(*heading, block, slots, self.packet);
         self.packet
     }
 
@@ -229,7 +227,6 @@ impl<'a> Outbox<'a> {
     #[inline]
     fn launch(&mut self) {
         let packet = self.packet.finish();
-
         self.bytes_left -= packet.len();
         (self.send)(packet);
         self.sent_packets.launch(self.tick, self.now, packet.len());

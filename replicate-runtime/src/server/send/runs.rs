@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::encode::{EncodeKey, Start};
-
+use super::batch::Batch;
+use super::encode::Start;
 use crate::base::limits::MAX_PACKET_SIZE;
 use crate::base::mask::{below, ones, select};
-use crate::protocol::wire::{BitWriter, Slots};
+use crate::protocol::wire::{BitWriter, Heading, Slots};
 use crate::server::world::World;
 
 /// Where one update lies in the tick's bits: its start, and then its length in the low bits.
@@ -34,9 +34,11 @@ impl Span {
 }
 
 /// The updates of one block under one key, as far as connections have asked for them.
-#[derive(Default)]
 struct Record {
-    encoded: u64,
+    block: usize,
+    /// Its objects are those that have been encoded.
+    batch: Batch,
+    heading: Heading,
     /// The objects that were asked for first. Their bits follow one another in slot order.
     contiguous: u64,
     /// Those bits, and those objects as a section names them. Most connections ask for just these.
@@ -53,10 +55,32 @@ struct Record {
 #[derive(Clone, Copy)]
 pub(super) struct Run<'a> {
     record: &'a Record,
-    spans: &'a [Span],
+    spans: &'a Vec<Span>,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    #[inline]
+    pub fn block(self) -> usize {
+        self.record.block
+    }
+
+    #[inline]
+    pub fn heading(self) -> &'a Heading {
+        &self.record.heading
+    }
+
+    /// The batch of some of its objects.
+    #[inline]
+    pub fn batch(self, objects: u64) -> Batch {
+        Batch { objects, ..self.record.batch }
+    }
+
+    /// Whether none of its updates takes more than `bits`, or carries a name.
+    #[inline]
+    pub fn is_plain(self, bits: usize) -> bool {
+        self.record.longest <= bits && self.record.names.is_empty()
+    }
+
     /// Each of `objects` that carries a name, with that name.
     pub fn names(self, objects: u64) -> impl Iterator<Item = (u64, u32)> {
         self.record.names.iter().copied().filter(move |(object, _)| object & objects != 0)
@@ -64,13 +88,14 @@ impl Run<'_> {
 
     #[inline]
     fn span(self, slot: u32) -> Span {
-        self.spans[(self.record.encoded & below(slot)).count_ones() as usize]
+        self.spans
+            [self.record.spans + (self.record.batch.objects & below(slot)).count_ones() as usize]
     }
 
     /// The bits of the updates of `objects` in slot order, in as few ranges as is easy to find.
     #[inline]
     fn ranges(self, mut objects: u64) -> impl Iterator<Item = Range<usize>> {
-        debug_assert_eq!(objects & !self.record.encoded, 0);
+        debug_assert_eq!(objects & !self.record.batch.objects, 0);
         let breaks = self.record.contiguous ^ objects;
         std::iter::from_fn(move || {
             let first = (objects != 0).then(|| objects.trailing_zeros())?;
@@ -106,9 +131,9 @@ impl Run<'_> {
     }
 }
 
-/// A block and a key of `tick`, as two numbers that are quick to hash.
-#[inline]
-fn identify(block: usize, key: EncodeKey, tick: u64) -> (u64, u32) {
+/// What tells a run of `tick` from the others, as two numbers that are quick to hash.
+#[inline(always)]
+fn identify(block: usize, Batch { encode_key: key, ending, .. }: Batch, tick: u64) -> (u64, u32) {
     let (kind, ticks) = match key.start {
         Start::Baselines { baseline, older } => (0, (tick - baseline) << 24 | (tick - older)),
         Start::Since(tick) => (1, tick),
@@ -116,7 +141,8 @@ fn identify(block: usize, key: EncodeKey, tick: u64) -> (u64, u32) {
         Start::Nothing => (3, 0),
         Start::Present => (4, 0),
     };
-    (ticks << 8 | kind << 4 | key.audience.index() as u64, block as u32)
+    let ending = ending.map_or(0, |ending| 1 + ending as u64);
+    (ticks << 8 | ending << 6 | kind << 3 | key.audience.index() as u64, block as u32)
 }
 
 /// A run of this tick.
@@ -136,27 +162,35 @@ pub(super) struct Runs {
 }
 
 impl Runs {
-    /// The run that has the updates of `objects`. Those that it lacks are encoded now.
+    /// The run that has the updates of a batch. Those that it lacks are encoded now.
     #[inline(always)]
-    pub fn find(&mut self, world: &World, block: usize, key: EncodeKey, objects: u64) -> RunId {
+    pub fn find(&mut self, world: &World, block: usize, batch: Batch) -> RunId {
         if self.tick != world.tick() {
             self.start_tick(world.tick());
         }
-        let id = *self.ids.entry(identify(block, key, self.tick)).or_insert_with(|| {
-            self.records.push(Record::default());
+        let id = *self.ids.entry(identify(block, batch, self.tick)).or_insert_with(|| {
+            self.records.push(Record {
+                block,
+                batch: Batch { objects: 0, ..batch },
+                heading: batch.heading(world.block(block).object_type()),
+                contiguous: 0,
+                whole: Default::default(),
+                spans: 0,
+                longest: 0,
+                names: Vec::new(),
+            });
             RunId(self.records.len() as u32 - 1)
         });
-        let new = objects & !self.records[id.0 as usize].encoded;
+        let new = batch.objects & !self.records[id.0 as usize].batch.objects;
         if new != 0 {
-            self.encode(id, world, (block, key), new);
+            self.encode(id, world, new);
         }
         id
     }
 
     #[inline]
     pub fn get(&self, id: RunId) -> Run<'_> {
-        let record = &self.records[id.0 as usize];
-        Run { record, spans: &self.spans[record.spans..] }
+        Run { record: &self.records[id.0 as usize], spans: &self.spans }
     }
 
     /// Writes the updates of `objects`, none of which is longer than a packet.
@@ -171,6 +205,7 @@ impl Runs {
         }
     }
 
+    #[cold]
     fn start_tick(&mut self, tick: u64) {
         // A join leaves far more room than later ticks need, and a large map is slow to clear.
         let needed = 256.max(4 * self.records.len());
@@ -186,15 +221,16 @@ impl Runs {
 
     /// Adds `new` objects to a run, and lists its spans again with theirs among them.
     #[inline(never)]
-    fn encode(&mut self, id: RunId, world: &World, (block, key): (usize, EncodeKey), new: u64) {
-        let (record, encode) = (&mut self.records[id.0 as usize], key.encoder(world, block));
+    fn encode(&mut self, id: RunId, world: &World, new: u64) {
+        let record = &mut self.records[id.0 as usize];
+        let encode = record.batch.encode_key.encoder(world, record.block);
         let mut old_span = std::mem::replace(&mut record.spans, self.spans.len());
-        let (is_first, first_bit) = (record.encoded == 0, self.bits.len());
+        let (is_first, first_bit) = (record.batch.objects == 0, self.bits.len());
         if is_first {
             record.contiguous = new;
         }
-        record.encoded |= new;
-        for slot in ones(record.encoded) {
+        record.batch.objects |= new;
+        for slot in ones(record.batch.objects) {
             if new >> slot & 1 == 0 {
                 self.spans.push(self.spans[old_span]);
                 old_span += 1;

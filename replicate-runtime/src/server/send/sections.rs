@@ -5,11 +5,10 @@
 
 use std::ops::Range;
 
-use super::batch::Batch;
 use super::encode::Start;
 use super::outbox::Full;
 use super::owed::{Need, Owed};
-use super::packer::Packer;
+use super::packer::{Packer, Workspace};
 use super::runs::RunId;
 use crate::base::mask::{below, ones};
 use crate::protocol::wire::Sections;
@@ -22,10 +21,11 @@ const SLOT_BITS: usize = 6;
 /// Owed objects whose updates are in one run.
 #[derive(Clone, Copy)]
 struct Section {
-    owed: Owed,
-    batch: Batch,
+    /// Their place in the list of what is owed.
+    owed: u32,
     run: RunId,
-    /// The bits of the updates.
+    objects: u64,
+    /// The bits of their updates.
     bits: usize,
     /// Those that the client will skip if an earlier spawn or name has not reached it.
     dependent: u64,
@@ -35,9 +35,11 @@ struct Section {
 struct Plan {
     /// Its place in the list of what is owed.
     unit: Range<usize>,
-    roots: u64,
     sections: Range<usize>,
-    /// Whether any update is longer than a packet, or carries a name.
+    /// The roots of the families that sections will carry, and of those that are left to `ordered`.
+    plain: u64,
+    ordered: u64,
+    /// Whether any update may be longer than a packet, or carry a name.
     needs_care: bool,
 }
 
@@ -56,7 +58,6 @@ impl Plans {
 }
 
 /// About how many bits a plan takes.
-#[derive(Default)]
 pub(super) struct Cost {
     pub in_packets: usize,
     /// Those of the updates that are left to the stream.
@@ -64,60 +65,68 @@ pub(super) struct Cost {
 }
 
 impl Packer<'_> {
-    /// Plans the families of `roots` in the unit at a place in `owed`.
+    /// Plans the families of `roots` in the unit at a place in `list`.
     #[inline(always)]
-    pub(super) fn plan_unit(&mut self, owed: &[Owed], unit: Range<usize>, roots: u64) -> Cost {
-        let (first, mut cost, mut needs_care) =
-            (self.workspace.plans.sections.len(), Cost::default(), false);
-        for &owed in &owed[unit.clone()] {
-            let (view, mut left) =
-                (&self.views[owed.view], owed.under(roots, owed.objects, self.world));
+    pub(super) fn plan_unit(&mut self, list: &[Owed], unit: Range<usize>, roots: u64) -> Cost {
+        let Workspace { runs, plans: Plans { units, sections }, .. } = &mut *self.workspace;
+        let (first, capacity) = (sections.len(), self.outbox.capacity());
+        let (mut plain, mut ordered, mut needs_care, mut in_packets) = (0, 0, false, 0);
+        for place in unit.clone() {
+            let (owed, world) = (&list[place], self.world);
+            let (view, mut left) = (&self.views[owed.view], owed.under(roots, owed.objects, world));
+            match owed.need {
+                Need::Ordered => ordered |= owed.roots & roots,
+                Need::Due | Need::Repeat => plain |= owed.roots & roots,
+            }
             while left != 0 {
-                let batch = self.tick_baselines.batch(view, left);
-                let (key, objects) = (batch.encode_key, batch.objects);
-                let stands_alone = objects & view.steady != 0
-                    || matches!(key.start, Start::Nothing | Start::Present);
-                let dependent = if stands_alone { 0 } else { !view.confirmed() };
-                let id = self.workspace.runs.find(self.world, view.block, key, objects);
-                let run = self.workspace.runs.get(id);
-                let (bits, large) =
-                    (run.bits(objects), run.longer_than(self.outbox.capacity(), objects));
-                cost.in_packets +=
-                    bits + SECTION_BITS + if objects.is_power_of_two() { SLOT_BITS } else { 64 };
-                if large != 0 {
-                    needs_care = true;
-                    cost.large += run.bits(large);
-                }
-                for (_, name) in run.names(objects) {
-                    needs_care = true;
-                    if self.names.state(name) == NameState::Unsent {
-                        cost.in_packets +=
-                            Sections::name_bits(self.world.names().text_to_send(name));
-                    }
-                }
-                self.workspace.plans.sections.push(Section {
-                    owed,
-                    batch,
-                    run: id,
-                    bits,
-                    dependent,
-                });
+                let (run, objects, dependent) = if left & view.steady != 0 {
+                    let batch = self.tick_baselines.steady(view, left & view.steady);
+                    (runs.find(world, view.block, batch), batch.objects, 0)
+                } else {
+                    let batch = self.tick_baselines.tracked(view, left, true);
+                    let stands_alone =
+                        matches!(batch.encode_key.start, Start::Nothing | Start::Present);
+                    let dependent = if stands_alone { 0 } else { !view.confirmed() };
+                    (runs.find(world, view.block, batch), batch.objects, dependent)
+                };
+                let bits = runs.get(run).bits(objects);
+                needs_care |= !runs.get(run).is_plain(capacity);
+                in_packets +=
+                    bits + SECTION_BITS + if objects & (objects - 1) == 0 { SLOT_BITS } else { 64 };
+                sections.push(Section { owed: place as u32, run, objects, bits, dependent });
                 left &= !objects;
             }
         }
-        let Plans { units, sections } = &mut self.workspace.plans;
-        units.push(Plan { unit, roots, sections: first..sections.len(), needs_care });
+        units.push(Plan { unit, sections: first..sections.len(), plain, ordered, needs_care });
+        let cost = Cost { in_packets, large: 0 };
+        if needs_care { self.refine(cost, first) } else { cost }
+    }
+
+    /// Corrects the cost of the sections from `first` on, for their names and large updates.
+    #[inline(never)]
+    fn refine(&self, mut cost: Cost, first: usize) -> Cost {
+        for &Section { run, objects, .. } in &self.workspace.plans.sections[first..] {
+            let run = self.workspace.runs.get(run);
+            cost.large += run.bits(run.longer_than(self.outbox.capacity(), objects));
+            for (_, name) in run.names(objects) {
+                if self.names.state(name) == NameState::Unsent {
+                    cost.in_packets += Sections::name_bits(self.world.names().text_to_send(name));
+                }
+            }
+        }
         Cost { in_packets: cost.in_packets - cost.large, ..cost }
     }
 
     /// Writes what has been planned. If room runs out, it notes where the next tick is to go on.
-    pub(super) fn write_plans(&mut self, owed: &[Owed]) -> Result<(), Full> {
+    pub(super) fn write_plans(&mut self, list: &[Owed]) -> Result<(), Full> {
         let mut plans = std::mem::take(&mut self.workspace.plans);
         let outcome = plans.units.iter_mut().try_for_each(|plan| {
-            let (unit, sections) =
-                (&owed[plan.unit.clone()], &mut plans.sections[plan.sections.clone()]);
-            self.write_unit(unit, sections, plan)
-                .inspect_err(|Full| self.views.next_turn = (unit[0].root_block, !plan.roots))
+            self.write_unit(list, &mut plans.sections[plan.sections.clone()], plan).inspect_err(
+                |Full| {
+                    let served = !(plan.plain | plan.ordered);
+                    self.views.next_turn = (list[plan.unit.start].root_block, served);
+                },
+            )
         });
         plans.clear();
         self.workspace.plans = plans;
@@ -134,39 +143,36 @@ impl Packer<'_> {
     #[inline(always)]
     fn write_unit(
         &mut self,
-        unit: &[Owed],
+        list: &[Owed],
         sections: &mut [Section],
         plan: &mut Plan,
     ) -> Result<(), Full> {
         self.check_room()?;
-        let (mut left, mut ordered) = (0, 0);
-        for owed in unit {
-            *if owed.need == Need::Ordered { &mut ordered } else { &mut left } |=
-                owed.roots & plan.roots;
-        }
         if plan.needs_care {
-            ordered |= self.divert_to_ordered(unit, sections);
-            left = self.prepare_lone(sections, ordered)?;
+            self.divert_to_ordered(list, sections, plan);
+            plan.plain = self.prepare_lone(list, sections, plan.plain)?;
         }
-        while left != 0 {
-            plan.roots = left | ordered;
-            let mut fitting = self.make_room(sections, left)?;
-            for section in &*sections {
-                let objects = section.owed.under(fitting, section.batch.objects, self.world);
+        while plan.plain != 0 {
+            let size = sections.iter().map(|it| it.bits + Sections::MAX_OVERHEAD_BITS).sum();
+            let fitting = match self.outbox.has_room(size) {
+                true => plan.plain,
+                false => self.make_room(list, sections, plan)?,
+            };
+            for section in &mut *sections {
+                let owed = &list[section.owed as usize];
+                let objects = owed.under(fitting, section.objects, self.world);
                 if objects != 0 {
-                    self.write_section(section, objects);
+                    section.bits -= self.write_section(owed, section, objects);
+                    section.objects &= !objects;
                 }
             }
-            if fitting == 0 {
-                // No packet holds the first family.
-                fitting = left & left.wrapping_neg();
-                self.defer_families(unit, fitting);
-                ordered |= fitting;
-            }
-            left &= !fitting;
+            plan.plain &= !fitting;
         }
-        plan.roots = ordered;
-        if ordered == 0 { Ok(()) } else { self.write_ordered(unit, &mut plan.roots) }
+        if plan.ordered == 0 {
+            Ok(())
+        } else {
+            self.write_ordered(&list[plan.unit.clone()], &mut plan.ordered)
+        }
     }
 
     #[inline(never)]
@@ -181,48 +187,52 @@ impl Packer<'_> {
         Ok(())
     }
 
-    /// Returns the families of which a subobject is sent, and that have a large update or a name that
+    /// Diverts the families of which a subobject is sent, and that have a large update or a name that
     /// the client may lack.
     #[inline(never)]
-    fn divert_to_ordered(&mut self, unit: &[Owed], sections: &[Section]) -> u64 {
+    fn divert_to_ordered(&mut self, list: &[Owed], sections: &[Section], plan: &mut Plan) {
         let (mut awkward, mut joint) = (0, 0);
-        for Section { owed, batch, run, .. } in sections {
-            let run = self.workspace.runs.get(*run);
-            let unknown = run
-                .names(batch.objects)
-                .filter(|&(_, name)| self.names.state(name) != NameState::Known);
-            let large = run.longer_than(self.outbox.capacity(), batch.objects);
+        for &Section { owed, run, objects, .. } in sections {
+            let (owed, run) = (list[owed as usize], self.workspace.runs.get(run));
+            let unknown =
+                run.names(objects).filter(|&(_, name)| self.names.state(name) != NameState::Known);
+            let large = run.longer_than(self.outbox.capacity(), objects);
             awkward |=
                 owed.roots_of(unknown.fold(large, |set, (object, _)| set | object), self.world);
             joint |= if owed.is_subobject { owed.roots } else { 0 };
         }
-        self.defer_families(unit, awkward & joint);
-        awkward & joint
+        self.divert(list, plan, awkward & joint);
     }
 
-    fn defer_families(&mut self, unit: &[Owed], families: u64) {
-        for owed in unit.iter().filter(|owed| owed.need == Need::Due) {
+    fn divert(&mut self, list: &[Owed], plan: &mut Plan, families: u64) {
+        (plan.plain, plan.ordered) = (plan.plain & !families, plan.ordered | families);
+        for owed in list[plan.unit.clone()].iter().filter(|owed| owed.need == Need::Due) {
             self.defer_steady(owed.view, owed.under(families, owed.objects, self.world));
         }
     }
 
-    /// For the families that are not `ordered`: leaves large updates to the stream, and sends the names
-    /// that the others need. Returns the roots of those.
+    /// For the families of `plain`: leaves large updates to the stream, and sends the names that the
+    /// others need. Returns the roots of those.
     #[inline(never)]
-    fn prepare_lone(&mut self, sections: &mut [Section], ordered: u64) -> Result<u64, Full> {
+    fn prepare_lone(
+        &mut self,
+        list: &[Owed],
+        sections: &mut [Section],
+        plain: u64,
+    ) -> Result<u64, Full> {
         let mut roots = 0;
-        for Section { owed, batch, run, bits, dependent } in sections {
-            batch.objects = owed.under(!ordered, batch.objects, self.world);
-            let large =
-                self.workspace.runs.get(*run).longer_than(self.outbox.capacity(), batch.objects);
+        for Section { owed, run, objects, bits, dependent } in sections {
+            let owed = list[*owed as usize];
+            *objects = owed.under(plain, *objects, self.world);
+            let large = self.workspace.runs.get(*run).longer_than(self.outbox.capacity(), *objects);
             if large != 0 {
                 self.defer_steady(owed.view, large);
                 self.views.queue_large(owed.view, large, self.world.tick());
-                batch.objects &= !large;
+                *objects &= !large;
             }
             let run = self.workspace.runs.get(*run);
             self.large_allowance = self.large_allowance.saturating_sub(run.bits(large));
-            for (object, name) in run.names(batch.objects) {
+            for (object, name) in run.names(*objects) {
                 if self.names.state(name) == NameState::Unsent {
                     self.names.has_room().then_some(()).ok_or(Full)?;
                     self.outbox.send_name(name, self.names, self.world.names())?;
@@ -231,71 +241,73 @@ impl Packer<'_> {
                     *dependent |= object;
                 }
             }
-            *bits = run.bits(batch.objects);
-            roots |= owed.roots_of(batch.objects, self.world);
+            *bits = run.bits(*objects);
+            roots |= owed.roots_of(*objects, self.world);
         }
         Ok(roots)
     }
 
     /// The bits that the families of `roots` take, apart from the first section's own.
-    #[inline(always)]
-    fn size(&self, sections: &[Section], roots: u64) -> usize {
-        let size = |Section { owed, batch, run, bits, .. }: &Section| match owed.under(
-            roots,
-            batch.objects,
-            self.world,
-        ) {
-            0 => 0,
-            all if all == batch.objects => bits + Sections::MAX_OVERHEAD_BITS,
-            some => self.workspace.runs.get(*run).bits(some) + Sections::MAX_OVERHEAD_BITS,
-        };
-        sections.iter().map(size).sum::<usize>() - Sections::MAX_OVERHEAD_BITS
+    fn size(&self, list: &[Owed], sections: &[Section], roots: u64) -> usize {
+        let mut size = 0;
+        for &Section { owed, run, objects, bits, .. } in sections {
+            size += match list[owed as usize].under(roots, objects, self.world) {
+                0 => continue,
+                all if all == objects => bits,
+                some => self.workspace.runs.get(run).bits(some),
+            } + Sections::MAX_OVERHEAD_BITS;
+        }
+        size - Sections::MAX_OVERHEAD_BITS
     }
 
-    /// Leaves a packet open that has room for the first few of `roots`, and returns those. Returns
-    /// none if no packet could hold the very first.
-    #[inline(always)]
-    fn make_room(&mut self, sections: &[Section], mut roots: u64) -> Result<u64, Full> {
-        let (first, mut size) = (roots.trailing_zeros(), self.size(sections, roots));
-        if self.outbox.has_room(size) {
-            return Ok(roots);
-        }
-        let needed = self.size(sections, 1 << first);
+    /// Leaves a packet open that has room for a plan's first few families, and returns their roots. If
+    /// no packet could hold the very first, that one is diverted instead.
+    #[inline(never)]
+    fn make_room(
+        &mut self,
+        list: &[Owed],
+        sections: &[Section],
+        plan: &mut Plan,
+    ) -> Result<u64, Full> {
+        let (mut roots, first) = (plan.plain, plan.plain.trailing_zeros());
+        let needed = self.size(list, sections, 1 << first);
         if needed > self.outbox.capacity() {
+            self.divert(list, plan, 1 << first);
             return Ok(0);
         }
         let room = self.outbox.room(needed)?;
         // The objects of a block have updates of much the same size, so one guess is usually enough.
-        while size > room {
+        while let size = self.size(list, sections, roots)
+            && size > room
+        {
             let slots = (roots.ilog2() + 1 - first) as usize * room / size;
             roots &= below(first + slots.max(1) as u32);
-            size = self.size(sections, roots);
         }
         Ok(roots)
     }
 
+    /// Writes some of a section's objects, and returns the bits of their updates.
     #[inline(always)]
-    fn write_section(&mut self, section: &Section, objects: u64) {
-        let &Section { owed, ref batch, run, dependent, .. } = section;
-        let (block, view) = (owed.block as usize, &mut self.views[owed.view]);
-        let heading = batch.heading(self.world.block(block).object_type());
-        let out =
-            self.outbox.start_section(heading, block, &self.workspace.runs.get(run).slots(objects));
-        self.workspace.runs.copy(run, objects, out);
-        self.outbox.note(block, Batch { objects, ..*batch });
-        if owed.need == Need::Repeat {
-            return;
+    fn write_section(&mut self, owed: &Owed, section: &Section, objects: u64) -> usize {
+        let (run, tick) = (self.workspace.runs.get(section.run), self.world.tick());
+        let out = self.outbox.start_section(run.heading(), run.block(), &run.slots(objects));
+        let start = out.len();
+        self.workspace.runs.copy(section.run, objects, out);
+        let bits = out.len() - start;
+        self.outbox.note(run.block(), || run.batch(objects));
+        if owed.need != Need::Repeat {
+            let view = &mut self.views[owed.view];
+            let sent = SentUpdate {
+                tracked: objects & view.steady == 0,
+                is_subobject: owed.is_subobject,
+                ..run.batch(objects).sent(owed.view, section.dependent)
+            };
+            self.outbox.sent_packets.add_update(tick, sent);
+            if sent.tracked {
+                view.note_first_spawn(objects);
+                view.sent(tick, &sent, true);
+            }
         }
-        let tracked = objects & view.steady == 0;
-        let sent = SentUpdate {
-            tracked,
-            is_subobject: owed.is_subobject,
-            ..batch.sent(owed.view, objects, dependent)
-        };
-        self.outbox.sent_packets.add_update(self.world.tick(), sent);
-        if tracked {
-            view.note_first_spawn(objects);
-            view.sent(self.world.tick(), &sent, true);
-        }
+        bits
     }
 }

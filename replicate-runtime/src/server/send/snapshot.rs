@@ -1,7 +1,6 @@
 //! Feeds the stream with the updates that are larger than a packet.
 
 use std::cell::RefCell;
-
 use std::collections::BTreeSet;
 
 use super::encode::Start;
@@ -124,9 +123,9 @@ impl Packer<'_> {
             let heading = batch.heading(world.block(view.block).object_type());
             sections.write(heading, view.block, &Slots::new(batch.objects), &mut message);
             message.append(&update, 0, update.len());
-            self.outbox.note(view.block, batch);
+            self.outbox.note(view.block, || batch);
             if !piece.is_starting_state() {
-                let sent_update = batch.sent(piece.view, batch.objects, 0);
+                let sent_update = batch.sent(piece.view, 0);
                 view.sent(world.tick(), &sent_update, false);
                 snapshot.sent_updates.push(sent_update);
             }
