@@ -219,3 +219,16 @@ fn a_local_pool_reuses_values_up_to_its_limit() {
     pool.trim(1);
     assert_eq!(pool.parked(), [[1]]);
 }
+
+#[test]
+fn an_acquire_that_a_router_refuses_recycles_nothing() {
+    use replicate_runtime::{Error, PoolLimit, Route};
+
+    let (mut sim, _) = game(1);
+    sim.server_mut().set_pool_limit::<Unit>(PoolLimit::RecycleOldest(1)).unwrap();
+    let life = sim.acquire(Unit::of(4));
+    sim.server_mut().set_router::<Unit>(Route::NONE).unwrap();
+    assert!(matches!(sim.server_mut().acquire(Unit::of(5)), Err(Error::Unrouted(_))));
+    assert!(sim.server().contains(life));
+    assert_eq!((sizes(&sim), sim.server().pool_stats::<Unit>().recycled), ((1, 0), 0));
+}

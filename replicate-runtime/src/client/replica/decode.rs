@@ -19,6 +19,10 @@ use crate::protocol::wire::{
     BitReader, Coding, Draft, Fragments, Heading, Item, Lead, ObjectHeader, Sections, UpdateReader,
 };
 
+/// A section with no more objects than this gives the processor too little to load at once.
+const FEW: u32 = 3;
+const MAX_SCATTERED: usize = 128;
+
 /// An update that has been checked against the client's history.
 pub(super) struct Staged {
     pub block: usize,
@@ -63,8 +67,12 @@ pub(crate) struct DecodedPacket {
     pub(super) patches: Patches,
     pub(super) reader: UpdateReader,
     headers: Vec<ObjectHeader>,
-    /// For each object of a section: the shortcuts to its two baselines.
-    shortcuts: Vec<[Option<RowId>; 2]>,
+    /// For each object of a section: its index in [`Slots`], and the shortcuts to its two baselines.
+    prepared: Vec<(Option<u32>, [Option<RowId>; 2])>,
+    /// The blocks and slots of the deltas that came in small sections, in the tick `scattered_tick`.
+    /// What moves goes on moving, so the next tick prepares for them all together.
+    scattered: Vec<(usize, usize)>,
+    scattered_tick: u64,
     /// The type of each block that the client first hears of in this packet.
     new_blocks: HashMap<usize, usize>,
     skipped: bool,
@@ -154,9 +162,8 @@ impl DecodedPacket {
         (block, objects): (usize, u64),
         input: &mut BitReader<'_>,
     ) -> Result<(), PacketError> {
-        let page = slots.page(block);
-        let object_type = self.block_type(block, page.map(|page| page.object_type), coding)?;
-        let known = |slot| Some(&slots[page?.index_of(slot)?]);
+        let known_type = slots.page(block).map(|page| page.object_type);
+        let object_type = self.block_type(block, known_type, coding)?;
         let (ticks, lead) = match coding {
             Coding::Delta { baseline, older } => {
                 (Some([baseline, older]), Lead::new(self.tick - baseline, baseline - older))
@@ -164,32 +171,27 @@ impl DecodedPacket {
             _ => (None, Lead::default()),
         };
 
-        // An update reads scattered memory, and would wait for one piece after another. So the whole
-        // section's is requested first: the slots, and then what they point to.
-        ones(objects).filter_map(known).for_each(prefetch);
-        let table = storage.table(object_type);
-        // An expired version may have been overwritten.
-        let ticks = ticks.filter(|&[_, older]| older >= table.history.horizon());
-        self.shortcuts.clear();
-        self.shortcuts.extend(ones(objects).map(|slot| {
-            let Some(slot) = known(slot) else { return [None; 2] };
-            let shortcuts = ticks.map_or([None; 2], |ticks| slots.shortcuts(slot, ticks));
-            for row in [Some(slot.head), shortcuts[0], shortcuts[1]] {
-                row.into_iter().for_each(|row| table.history.prefetch(row));
-            }
-            events.prefetch(slot.ticket);
-            slot.place().into_iter().for_each(|place| table.prefetch(place));
-            shortcuts
-        }));
+        if ticks.is_some() && self.scattered_tick < self.tick {
+            self.scattered_tick = self.tick;
+            let mut scattered = take(&mut self.scattered);
+            self.prepare((slots, events), storage, ticks, scattered.drain(..));
+            self.scattered = scattered;
+        }
+        let members = ones(objects).map(|slot| (block, slot));
+        if ticks.is_some() && objects.count_ones() <= FEW && self.scattered.len() < MAX_SCATTERED {
+            self.scattered.extend(members.clone());
+        }
+        self.prepare((slots, events), storage, ticks, members);
 
         for (position, slot) in ones(objects).enumerate() {
-            let known = known(slot);
+            let (index, shortcuts) = self.prepared[position];
+            let known = index.map(|index| &slots[index as usize]);
             self.staged.push(Staged {
                 block,
                 slot,
                 coding,
                 removal,
-                index: known.map(|slot| slot.index() as u32),
+                index,
                 object_type: object_type as u32,
                 draft: None,
                 header: None,
@@ -197,11 +199,44 @@ impl DecodedPacket {
                 arrays: 0..0,
                 is_new: known.is_none_or(|slot| slot.place().is_none()),
             });
-            if !self.update(known, self.shortcuts[position], storage, lead, input)? {
+            if !self.update(known, shortcuts, storage, lead, input)? {
                 self.drop_last(storage);
             }
         }
         Ok(())
+    }
+
+    /// Looks up objects, and their versions at `ticks`. An update reads scattered memory, and would wait
+    /// for one piece after another. So all of it is requested here: the slots, then what they point to.
+    fn prepare(
+        &mut self,
+        (slots, events): Known<'_>,
+        storage: &Storage,
+        ticks: Option<[u64; 2]>,
+        objects: impl Iterator<Item = (usize, usize)>,
+    ) {
+        let mut page = (usize::MAX, None);
+        self.prepared.clear();
+        self.prepared.extend(objects.map(|(block, slot)| {
+            if page.0 != block {
+                page = (block, slots.page(block));
+            }
+            let index = page.1.and_then(|page| page.index_of(slot));
+            (index.inspect(|&index| prefetch(&slots[index])).map(|it| it as u32), [None; 2])
+        }));
+        for (index, shortcuts) in &mut self.prepared {
+            let Some(slot) = index.map(|index| &slots[index as usize]) else { continue };
+            let table = storage.table(slot.object_type());
+            // An expired version may have been overwritten.
+            if let Some(ticks) = ticks.filter(|&[_, older]| older >= table.history.horizon()) {
+                *shortcuts = slots.shortcuts(slot, ticks);
+            }
+            for row in [Some(slot.head), shortcuts[0], shortcuts[1]] {
+                row.into_iter().for_each(|row| table.history.prefetch(row));
+            }
+            events.prefetch(slot.ticket);
+            slot.place().into_iter().for_each(|place| table.prefetch(place));
+        }
     }
 
     /// Reads the update that the last of `staged` stands for. Returns false if it is to be left out.

@@ -345,7 +345,7 @@ impl<'a> BitReader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sized(&mut self, max_width: u32) -> Result<u64, PacketError> {
         let len = at_most(self.bits(width(max_width.into()))?, max_width.into())?;
         self.below_top_bit(len as u32)

@@ -99,7 +99,7 @@ impl Number {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&self, input: &mut BitReader<'_>) -> Result<u64, PacketError> {
         self.checked(match self.meaning {
             _ if self.bits <= Self::NARROW_BITS => input.bits(self.bits)?,

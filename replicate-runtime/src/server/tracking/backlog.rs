@@ -426,20 +426,33 @@ impl View {
 mod tests {
     use super::*;
 
+    const PATCH: SentUpdate = SentUpdate {
+        view: 0,
+        objects: 1,
+        dependent: 0,
+        spawn: false,
+        ending: None,
+        tracked: true,
+        is_subobject: false,
+    };
+
+    #[test]
+    fn an_object_whose_update_is_lost_has_waited_since_its_first_change() {
+        let mut view = View { wanted: 1, announced: 1, ..View::default() };
+        let backlog = view.backlog.insert(Box::new(Backlog { created: 1, ..Backlog::default() }));
+        backlog.ack_history.adopt(1, 1);
+        view.changed(5, 1);
+        view.pass_over(5);
+        view.sent(20, &PATCH, true);
+        assert_eq!(view.longest_waiting(1, 21), (21, 1));
+        view.resolve(&PATCH, Fate { tick: 20, delivered: false, skipped: false });
+        assert_eq!(view.longest_waiting(1, 25), (5, 1));
+    }
+
     #[test]
     fn a_hold_that_ends_leaves_no_spawn_waiting_for_ever() {
         let mut view = View { wanted: 1, backlog: Some(Box::default()), ..View::default() };
-        let (ending, tracked, is_subobject) = (None, true, false);
-        let spawn = SentUpdate {
-            view: 0,
-            objects: 1,
-            dependent: 0,
-            spawn: true,
-            ending,
-            tracked,
-            is_subobject,
-        };
-        let patch = SentUpdate { spawn: false, ..spawn };
+        let (spawn, patch) = (SentUpdate { spawn: true, ..PATCH }, PATCH);
         let fate = |tick, delivered| Fate { tick, delivered, skipped: false };
         view.sent(1, &spawn, true);
         view.sent(2, &patch, true);

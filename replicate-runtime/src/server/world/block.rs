@@ -127,10 +127,19 @@ pub(super) struct CopyPlan {
     pub held: Option<RowId>,
 }
 
+/// All that sending an update reads is in the first cache line.
+#[repr(C, align(64))]
 pub(crate) struct Block {
     object_type: usize,
     /// The place of slot 0.
     first_place: usize,
+    slots: Box<[Slot; BLOCK_SIZE]>,
+    /// These two take no memory until they are written for some object.
+    details: Option<Box<[Details; BLOCK_SIZE]>>,
+    relatives: Option<Box<[Relatives; BLOCK_SIZE]>>,
+    in_family: u64,
+    subobjects: u64,
+    lives: u64,
 
     /// Slots that can take a new object.
     free: u64,
@@ -151,23 +160,16 @@ pub(crate) struct Block {
     /// Objects that ignore their update rate in the next tick.
     skips_wait: u64,
 
-    in_family: u64,
-    subobjects: u64,
     nested: u64,
     ever_initial_only: u64,
     /// By slot, the index of each subobject's root. It is empty in a block that never had one.
     roots: Vec<u32>,
-    lives: u64,
     /// Every object that a connection owns. It may hold other objects too.
     maybe_owned: u64,
     access_edited: u64,
 
     /// What has been published or despawned since the end of the last tick's diff.
     changes: BlockChanges,
-    slots: Box<[Slot; BLOCK_SIZE]>,
-    /// These two take no memory until they are written for some object.
-    details: Option<Box<[Details; BLOCK_SIZE]>>,
-    relatives: Option<Box<[Relatives; BLOCK_SIZE]>>,
 }
 
 /// Queries.
