@@ -104,8 +104,6 @@ fn only_the_changed_member_of_the_changed_item_travels() {
             edit(&mut sim.edit(bag).items);
             let packets = sent(&mut sim, client);
             sim.sync();
-            // The age of a baseline is rounded up, and the next must not be from before this edit.
-            sim.steps(2);
             assert_in_step(&sim, client, bag);
             packets.concat().len() - keep_alive_len()
         };

@@ -168,7 +168,8 @@ fn an_unreliable_call_waits_for_its_state_when_an_earlier_wait_is_called_off() {
         sim.server_mut().send_message(client, Download(noise(30_000, seed))).unwrap();
         for health in 2..60 {
             hide(&mut sim, pawn, (3..12).contains(&health));
-            *sim.edit(pawn) = Pawn { skin: noise(1500, health.into()), ..Pawn::with_health(health) };
+            *sim.edit(pawn) =
+                Pawn { skin: noise(1500, health.into()), ..Pawn::with_health(health) };
             sim.server_mut().call(pawn, Spark(health)).unwrap();
             sim.step();
         }

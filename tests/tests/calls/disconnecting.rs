@@ -442,5 +442,8 @@ fn a_subobject_that_has_ended_gets_its_final_state_though_its_root_is_then_hidde
     hide(&mut sim, root, true);
     sim.server_mut().disconnect(client, "match over").unwrap();
     finish(&mut sim, client);
-    assert_eq!(Vec::from_iter(last_values::<Pawn>(&mut sim, client).iter().map(|it| it.health)), [2]);
+    assert_eq!(
+        Vec::from_iter(last_values::<Pawn>(&mut sim, client).iter().map(|it| it.health)),
+        [2]
+    );
 }

@@ -57,7 +57,8 @@ impl TickBaselines {
         // The tick of a packet makes the better baseline, since a change came in it.
         let (answered, resolved) = (sent.answered_tick(tick), sent.resolved_tick);
         let baseline = if resolved < horizon { answered } else { resolved.min(answered) };
-        let shared = Some(Baselines::new(tick, baseline)).filter(|it| it.baseline >= horizon);
+        let shared =
+            Some(Baselines::near(tick, baseline, answered)).filter(|it| it.baseline >= horizon);
         Self {
             tick,
             horizon,

@@ -2,7 +2,7 @@
 
 use crate::base::mask::below;
 
-/// A baseline's age is rounded up to this many binary digits. Connections with nearly the same round
+/// A baseline's age is rounded to this many binary digits. Connections with nearly the same round
 /// trip then have the same baselines, and share their updates' bits.
 const AGE_DIGITS: u32 = 2;
 /// How many pairs of shared baselines a view tries, before it takes a pair of its own.
@@ -20,9 +20,16 @@ pub(crate) struct Baselines {
 impl Baselines {
     /// For an update of `tick`, to a client that holds `held` and the ticks before it.
     pub fn new(tick: u64, held: u64) -> Self {
-        let age = tick - held;
+        Self::near(tick, held, held)
+    }
+
+    /// The same, near the tick `best`. A later baseline is preferred if it is held too, since from an
+    /// earlier one the changes of `best` would be sent again.
+    pub fn near(tick: u64, best: u64, held: u64) -> Self {
+        let age = tick - best;
         let step = 1 << (age | 1).ilog2().saturating_sub(AGE_DIGITS - 1);
-        Self::exact(tick, tick.saturating_sub(age.next_multiple_of(step)))
+        let later = best + age % step;
+        Self::exact(tick, if later <= held { later } else { later.saturating_sub(step) })
     }
 
     /// The same without rounding.
@@ -132,6 +139,13 @@ mod tests {
         assert_eq!(ages[..4], [1, 2, 3, 4]);
         assert!((1..).zip(&ages).all(|(age, &rounded)| (age..=age + age / 2).contains(&rounded)));
         assert!(BTreeSet::from_iter(ages).len() < 30);
+    }
+
+    #[test]
+    fn after_a_rest_the_baseline_is_not_from_before_the_last_change() {
+        for changed in 900..1000 {
+            assert!((changed..1000).contains(&Baselines::near(1000, changed, 999).baseline));
+        }
     }
 
     #[test]
