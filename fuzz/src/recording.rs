@@ -29,14 +29,18 @@ impl Stage {
     pub fn new(game: u8) -> Self {
         let seed = u64::from(game % GAMES);
         // Short histories expire, and low rates throttle, within a game.
-        let config = ServerConfig::default()
-            .history_ticks(if seed % 4 == 1 { 4 } else { 32 })
-            .client_call_rate(if seed % 8 == 2 { 20 } else { 1000 });
+        let config =
+            ServerConfig::default().client_call_rate(if seed % 8 == 2 { 20 } else { 1000 });
+        let config = if seed % 4 == 1 { config.history_ticks(4) } else { config };
         let (host, mut server) = Host::new(seed, config);
         let subject = server.connect().unwrap();
         server.admit(subject).unwrap();
         server.set_viewer(subject, [0.0; 3]).unwrap();
         let mut sim = Simulation::with_server(server, seed);
+        if seed % 8 == 3 {
+            // At this rate the server asks its clients to keep a longer history.
+            sim.set_tick_rate(128);
+        }
         let bystander = sim.connect(Link::default());
         Self { sim, subject, bystander, host, rng: Rng::with_seed(!seed) }
     }
