@@ -1,5 +1,6 @@
 //! One object's update, from its shadow and its history.
 
+use crate::base::mask::ones;
 use crate::model::layout::{Group, Layout};
 use crate::protocol::wire::{
     Absolute, ArrayWriter, BitWriter, Lead, Meter, ObjectHeader, Timing, UpdateWriter,
@@ -32,14 +33,21 @@ pub(super) struct EncodeKey {
 }
 
 impl EncodeKey {
-    /// Writes the update of the object in each slot that it is given, and collects its names.
+    /// Writes the update of each of `objects` whose slot it is given, and collects its names.
     #[inline]
     pub fn encoder(
         self,
         world: &World,
         block: usize,
+        objects: u64,
     ) -> impl Fn(usize, &mut BitWriter, &mut Vec<u32>) {
         let encoder = Encoder::new(self, world, block);
+        if let Start::Baselines { baseline, older } = self.start {
+            // The diff has just read these objects, but not their old rows.
+            let baselines = Baselines { baseline, older };
+            ones(objects)
+                .for_each(|slot| prefetch_update(2, world, encoder.block, slot, baselines));
+        }
         move |slot, out, names| encoder.write(slot, out, names, |_, _| {})
     }
 

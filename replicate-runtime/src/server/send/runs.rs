@@ -223,7 +223,7 @@ impl Runs {
     #[inline(never)]
     fn encode(&mut self, id: RunId, world: &World, new: u64) {
         let record = &mut self.records[id.0 as usize];
-        let encode = record.batch.encode_key.encoder(world, record.block);
+        let encode = record.batch.encode_key.encoder(world, record.block, new);
         let mut old_span = std::mem::replace(&mut record.spans, self.spans.len());
         let (is_first, first_bit) = (record.batch.objects == 0, self.bits.len());
         if is_first {
