@@ -24,12 +24,7 @@ pub(crate) fn warm<T: Copy>(value: T) {
 /// Starts loading a value.
 #[inline(always)]
 pub(crate) fn prefetch<T: ?Sized>(value: &T) {
-    lines((&raw const *value).cast(), size_of_val(value));
-}
-
-#[inline(always)]
-fn lines(start: *const i8, len: usize) {
-    let len = len.min(MAX_BYTES);
+    let (start, len) = ((&raw const *value).cast::<i8>(), size_of_val(value).min(MAX_BYTES));
     if len == 0 {
         return;
     }

@@ -183,7 +183,7 @@ impl Explainer<'_> {
 
     fn audience(&self, id: ObjectId) -> Audience {
         let owner = self.world.access(id).owner == Some(self.connection.id);
-        Audience { owner, replay: self.connection.is_replay() }
+        Audience { owner, replay: self.connection.replay }
     }
 
     /// Whether the connection lacks a property of a live object only because it is too large.
@@ -199,8 +199,7 @@ impl Explainer<'_> {
     fn delivery(&self, id: ObjectId) -> Delivery {
         let Self { world, connection, .. } = *self;
         let index = connection.id.index();
-        let Some(sent_packets) = connection.sent_packets().filter(|_| connection.is_admitted())
-        else {
+        let Some(sent_packets) = connection.sent_packets().filter(|_| connection.admitted) else {
             return Delivery::NotAdmitted;
         };
         let Some(view_index) = self.subscriptions.view(id.block(), index) else {
@@ -218,7 +217,7 @@ impl Explainer<'_> {
             _ if !among(view.interest()) => Delivery::NoCopy,
             _ if among(view.leaving()) => Delivery::Leaving,
             _ if !among(view.wanted) => Delivery::Kept,
-            _ if among(view.stale | backlog.map_or(0, |backlog| backlog.held())) => {
+            _ if among(view.stale | backlog.map_or(0, |backlog| backlog.held)) => {
                 Delivery::AwaitingFlush
             }
             Some(backlog) if among(backlog.pending) => Delivery::Queued,

@@ -298,7 +298,9 @@ impl Server {
 
     fn pack(&mut self, now: Duration, send: &mut dyn FnMut(ConnectionId, &[u8])) {
         let Self { world, relevancy, fan_out, config, connections, .. } = self;
-        self.packing.pack(now, Sources { world, relevancy, fan_out, config }, connections, send);
+        let sources =
+            Sources { world, relevancy, subscriptions: &mut fan_out.subscriptions, config };
+        self.packing.pack(now, sources, connections, send);
         for connection in connections.iter_mut() {
             fan_out.refresh_subscriptions(connection);
             announce_missed_lives(connection, &mut self.calls);

@@ -39,9 +39,10 @@ impl Server {
             Received::Close(reason) => self.close(from, reason),
             Received::Leaving => self.finish_reading(from, Ok(())),
         }
-        if let Some(fragments) = self.receive_buffers.take_fragments() {
+        if !self.receive_buffers.ack.fragments.is_empty() {
+            let fragments = std::mem::take(&mut self.receive_buffers.ack.fragments);
             let outcome = self.read_fragments([now, arrival], from, &fragments);
-            self.receive_buffers.recycle(fragments);
+            self.receive_buffers.ack.fragments = fragments;
             self.finish_reading(from, outcome);
         }
         Ok(())
@@ -76,7 +77,7 @@ impl Server {
         let connection = &mut self.connections[from.index()];
         let unreliable =
             fragments.iter().filter(|each| matches!(each.0, Fragment::Unreliable { .. }));
-        if !connection.is_admitted() {
+        if !connection.admitted {
             // The reliable fragments get no receipt, and so come again.
             connection.channel().dropped.not_permitted += unreliable.count() as u64;
             return Ok(());

@@ -21,7 +21,7 @@ impl Server {
     pub(super) fn close_gracefully(&mut self, id: ConnectionId, reason: DisconnectReason) {
         let Self { world, relevancy, fan_out, calls, .. } = self;
         let connection = &mut self.connections[id.index()];
-        if !connection.is_admitted() || connection.liveness.is_leaving() {
+        if !connection.admitted || connection.liveness.is_leaving() {
             connection.channel().refuse_waiting();
             return self.close(id, reason);
         }

@@ -136,30 +136,23 @@ impl History {
     /// A copy of `from` at another tick. The caller must link or discard it.
     #[inline]
     pub fn draft(&mut self, from: RowId, tick: u64) -> RowId {
-        let row = self.copy_row(from, tick);
-        let values = self.start(row) + self.format.header_words;
+        if let Some(&soon) = self.free.get(self.free.len().wrapping_sub(LOOKAHEAD)) {
+            self.prefetch(soon);
+        }
+        let row = self.free.pop().unwrap_or_else(|| self.add_row());
+        let (source, start) = (self.start(from), self.start(row));
+        self.words.copy_within(source..source + self.stride, start);
+        self.words[start + TICK..][..2].copy_from_slice(&[tick as u32, (tick >> 32) as u32]);
+        let values = start + self.format.header_words;
         for &offset in &self.format.layout.blob_offsets {
             self.format.blobs.share(self.words[values + offset]);
         }
         row
     }
 
-    /// The next free row, which stays on the free list. It is the same row until one is taken or
-    /// freed.
-    #[inline(always)]
-    fn spare(&mut self) -> RowId {
-        if let Some(&soon) = self.free.get(self.free.len().wrapping_sub(LOOKAHEAD)) {
-            self.prefetch(soon);
-        }
-        match self.free.last() {
-            Some(&row) => row,
-            None => self.add_spare(),
-        }
-    }
-
-    /// Adds a free row. This can move every row, so an earlier result of `start` is then stale.
+    /// This can move every row, so an earlier result of `start` is then stale.
     #[inline(never)]
-    fn add_spare(&mut self) -> RowId {
+    fn add_row(&mut self) -> RowId {
         let used = self.words.len() - self.origin;
         if self.words.capacity() - self.words.len() < self.stride + LINE_WORDS {
             // The rows are a large part of the heap, so they grow by a quarter instead of doubling.
@@ -173,9 +166,7 @@ impl History {
             self.origin = origin;
         }
         self.words.extend_from_within(origin..origin + self.stride);
-        let row = RowId((used / self.stride) as u32);
-        self.free.push(row);
-        row
+        RowId((used / self.stride) as u32)
     }
 
     /// Writes a live value over the draft `row`, and adds the properties that differ to `changed`.
@@ -209,16 +200,6 @@ impl History {
     pub fn set_written(&mut self, row: RowId, written: u64) {
         let start = self.start(row);
         self.words[start + FLAGS] = written as u32;
-    }
-
-    #[inline(always)]
-    fn copy_row(&mut self, from: RowId, tick: u64) -> RowId {
-        let row = self.spare();
-        self.free.pop();
-        let (source, start) = (self.start(from), self.start(row));
-        self.words.copy_within(source..source + self.stride, start);
-        self.words[start + TICK..][..2].copy_from_slice(&[tick as u32, (tick >> 32) as u32]);
-        row
     }
 
     /// Sets one property of a row.
@@ -370,10 +351,9 @@ impl History {
         // Finding a row's blobs means reading the row, so this is skipped if there are none at all.
         if self.format.blobs.any_in_use() {
             for place in first..self.free.len() {
-                self.free
-                    .get(place + LOOKAHEAD)
-                    .into_iter()
-                    .for_each(|&later| self.prefetch(later));
+                if let Some(&later) = self.free.get(place + LOOKAHEAD) {
+                    self.prefetch(later);
+                }
                 self.drop_references(self.free[place]);
             }
         }

@@ -421,7 +421,7 @@ impl HeldCalls {
             (Some((id, object_type)), None) => {
                 let default = || StandIn::new(id, object_type, &schema);
                 let (stand_in, _) = self.stand_ins.entry(id).or_insert_with(|| (default(), 0));
-                if stand_in.object_type() != object_type {
+                if stand_in.object_type != object_type {
                     *stand_in = default();
                 }
                 let object_type = storage.table(object_type).object_type;

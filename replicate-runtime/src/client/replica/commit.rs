@@ -130,7 +130,7 @@ impl Commit<'_> {
             self.slots.advance_family(index, tick);
         }
         let slot = &mut self.slots[index];
-        self.drawing.note_update(slot, self.storage, header.is_none() && !packet.is_backlogged());
+        self.drawing.note_update(slot, self.storage, header.is_none() && !packet.is_backlogged);
         if first_sight {
             let notification = self.storage.begin_value(slot);
             return self.write(notification, staged.named.clone(), previous, staged, packet);

@@ -75,27 +75,15 @@ pub(crate) struct DecodedPacket {
     scattered_tick: u64,
     /// The type of each block that the client first hears of in this packet.
     new_blocks: HashMap<usize, usize>,
-    skipped: bool,
-    is_backlogged: bool,
-    fragments: Fragments,
+    /// Whether an update was left out because a spawn or a name that it needs has not arrived.
+    pub has_skipped: bool,
+    /// Whether the server had more updates waiting for bandwidth.
+    pub is_backlogged: bool,
+    /// The fragments of channel messages that came with the updates.
+    pub fragments: Fragments,
 }
 
 impl DecodedPacket {
-    /// Whether an update was left out because a spawn or a name that it needs has not arrived.
-    pub fn has_skipped(&self) -> bool {
-        self.skipped
-    }
-
-    /// Whether the server had more updates waiting for bandwidth.
-    pub fn is_backlogged(&self) -> bool {
-        self.is_backlogged
-    }
-
-    /// The fragments of channel messages that came with the updates.
-    pub fn fragments(&self) -> &Fragments {
-        &self.fragments
-    }
-
     #[inline]
     pub(super) fn header(&self, staged: &Staged) -> Option<&ObjectHeader> {
         Some(&self.headers[staged.header? as usize])
@@ -112,7 +100,7 @@ impl DecodedPacket {
         while !self.staged.is_empty() {
             self.drop_last(storage);
         }
-        (self.tick, self.skipped, self.is_backlogged) = (tick, false, false);
+        (self.tick, self.has_skipped, self.is_backlogged) = (tick, false, false);
         self.barriers.clear();
         self.headers.clear();
         self.patches.clear();
@@ -314,7 +302,7 @@ impl DecodedPacket {
                 return Ok(false);
             }
         }
-        self.skipped |= lacks_name || lacks_spawn;
+        self.has_skipped |= lacks_name || lacks_spawn;
         Ok(!(lacks_name || lacks_spawn))
     }
 

@@ -193,7 +193,7 @@ impl Copies {
 
     /// Applies a decoded packet. `newest` is the newest tick of any packet, including this one.
     pub fn commit(&mut self, packet: &mut DecodedPacket, newest: u64) {
-        if packet.is_backlogged() {
+        if packet.is_backlogged {
             self.drawing.note_rests(packet, &self.slots, &self.storage);
         }
         self.start_commit().apply(packet, newest);

@@ -15,7 +15,7 @@ use crate::store::Store;
 
 /// A stand-in is not a copy: the game sees it only as the `self` of a call's handler.
 pub(super) struct StandIn {
-    object_type: usize,
+    pub object_type: usize,
     /// Holds the one value.
     store: Box<dyn Store>,
 }
@@ -28,10 +28,6 @@ impl StandIn {
         let mut store = (schema.types()[object_type].factory.new_store)();
         store.insert_default(Self::PLACE, id);
         Self { object_type, store }
-    }
-
-    pub fn object_type(&self) -> usize {
-        self.object_type
     }
 
     /// Lends the value to the handler of a call.
@@ -64,12 +60,8 @@ impl StandIn {
     ) -> Result<Self, PacketError> {
         let mut reader = UpdateReader::default();
         reader.names.read_definitions(input)?;
-        let (_, received) = reader.absolute(
-            Draft { history, layout, row },
-            (id.block(), id.slot()),
-            true,
-            input,
-        )?;
+        let draft = Draft { history, layout, row };
+        let (_, received) = reader.absolute(draft, (id.block(), id.slot()), true, input)?;
         let mut arrays = Vec::new();
         for layout in layout.arrays.iter().filter(|array| received.contains(array.property)) {
             let (mut patch, buffers) = (Patch::default(), &mut ArrayBuffers::default());

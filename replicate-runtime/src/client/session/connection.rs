@@ -11,8 +11,8 @@ use crate::client::channel::ClientChannel;
 use crate::client::replica::{Copies, DecodedPacket};
 use crate::client::smooth::{Clock, Frame, Losses, ServerClock, Smoothing};
 use crate::protocol::wire::{
-    BitReader, BitWriter, Chunks, Fragments, Header, HistoryLength, Kind, MAX_SILENT_TICKS, Owed,
-    ReceivedPackets, Sections, Welcome,
+    BitReader, BitWriter, Chunks, Fragments, Header, HistoryLength, Kind, MAX_SILENT_TICKS,
+    ReceivedPackets, Sections, Totals, Welcome,
 };
 
 pub(crate) struct Connection {
@@ -28,7 +28,7 @@ pub(crate) struct Connection {
     /// Whether any type is smoothed.
     smooths: bool,
     /// Set once the server has disconnected this client, while it sends what it still owes.
-    pub(super) server_close: Option<(DisconnectReason, Owed)>,
+    pub(super) server_close: Option<(DisconnectReason, Totals)>,
     received: ReceivedPackets,
     reassembly: Reassembly,
     packet: DecodedPacket,
@@ -96,14 +96,14 @@ impl Connection {
         channel: &mut ClientChannel,
     ) -> Result<Option<DisconnectReason>, PacketError> {
         let input = &mut BitReader::new(packet);
-        let header = Header::read(self.welcome.session, self.received.newest(), self.tick, input)?;
+        let header = Header::read(self.welcome.session, self.received.newest, self.tick, input)?;
         if header.tick < self.welcome.tick {
             // The packet is from an earlier connection, whose session has the same low bits.
             return Err(PacketError::Stale);
         }
         self.received.check(header.sequence)?;
         let newest = self.tick.max(header.tick);
-        let is_next = header.sequence == self.received.newest() + 1;
+        let is_next = header.sequence == self.received.newest + 1;
         let mut failure = None;
         if header.kind == Kind::Chunks {
             self.reassembly.insert(Chunks::read(self.reassembly.next, input)?);
@@ -121,18 +121,18 @@ impl Connection {
                 }
                 outcome => outcome?,
             }
-            if !self.packet.fragments().is_empty() {
-                failure = channel.receive(now, newest, self.packet.fragments(), copies)?;
+            if !self.packet.fragments.is_empty() {
+                failure = channel.receive(now, newest, &self.packet.fragments, copies)?;
                 if let Some(probe) = channel.echo.take() {
                     self.clock.take_echo(probe, header.tick, now);
                 }
             }
             copies.commit(&mut self.packet, newest);
-            self.received.insert(header.sequence, self.packet.has_skipped());
+            self.received.insert(header.sequence, self.packet.has_skipped);
         }
         // A snapshot takes several ticks to arrive, as a backlogged update does.
-        let is_backlogged = header.kind == Kind::Chunks || self.packet.is_backlogged();
-        if !is_next || is_backlogged || self.packet.has_skipped() {
+        let is_backlogged = header.kind == Kind::Chunks || self.packet.is_backlogged;
+        if !is_next || is_backlogged || self.packet.has_skipped {
             copies.note_loss(header.tick);
         }
         if self.smooths {
@@ -152,7 +152,7 @@ impl Connection {
         channel: &mut ClientChannel,
     ) -> Result<(), PacketError> {
         let input = &mut BitReader::new(packet);
-        let header = Header::read(self.welcome.session, self.received.newest(), self.tick, input)?;
+        let header = Header::read(self.welcome.session, self.received.newest, self.tick, input)?;
         self.received.check(header.sequence)?;
         let fragments = &mut Fragments::default();
         while header.kind == Kind::State && Sections::is_fragment_next(input) {
@@ -227,7 +227,7 @@ impl Connection {
 
     /// How long after its last packet the client sends another.
     pub(super) fn ack_interval(&self) -> Duration {
-        match (self.received.has_news(), self.received.is_empty()) {
+        match (self.received.has_news, self.received.is_empty()) {
             (true, _) => Duration::ZERO,
             // The server counts the handshake as done at the first acknowledgement.
             (false, true) => HANDSHAKE_RETRY,

@@ -22,7 +22,7 @@ use crate::base::time::{
     CLOSE_REPEATS, CLOSE_TIME, DEFAULT_TIMEOUT, HANDSHAKE_RETRY, PauseDetector,
 };
 use crate::event::ClientEvent;
-use crate::protocol::wire::{BitWriter, Control, ControlMessage, Kind, Owed, VERSION, Welcome};
+use crate::protocol::wire::{BitWriter, Control, ControlMessage, Kind, Totals, VERSION, Welcome};
 
 /// The parts of the client that a session drives.
 pub(super) struct Parts<'a> {
@@ -290,7 +290,7 @@ impl Session {
                 parts.channel.pack(now, connection.welcome.session, packet, send);
                 send(finish_packet(packet));
                 // `Closing` counts the messages, so that the server can close once it has them all.
-                let owed = Owed { messages: parts.channel.state().pushed(), chunks: 0 };
+                let owed = Totals { messages: parts.channel.state().pushed(), chunks: 0 };
                 let reason = DisconnectReason::ClosedByClient;
                 send(ControlMessage::Closing { reason, owed }.write(nonce, packet));
             }

@@ -17,13 +17,14 @@ const MAX_BITS: usize = (MIN_PACKET_SIZE - 16) * 8;
 pub(crate) struct ReceivedPackets {
     first: u64,
     /// One before `first`, until a packet arrives.
-    newest: u64,
+    pub newest: u64,
     /// A ring of bits, by sequence number.
     taken: Box<[u64; SEQUENCE_WINDOW as usize / 64]>,
     /// For each of the last acknowledgements, latest first, the oldest packet that it was the first
     /// to report. The next acknowledgement reaches back to all of these.
     oldest_unreported: [u64; REPEATS],
-    has_news: bool,
+    /// Whether a packet has arrived since the last acknowledgement.
+    pub has_news: bool,
     /// The newest packet in which an update was skipped.
     skipped_through: Option<u64>,
 }
@@ -40,17 +41,8 @@ impl ReceivedPackets {
         }
     }
 
-    pub fn newest(&self) -> u64 {
-        self.newest
-    }
-
     pub fn is_empty(&self) -> bool {
         self.newest < self.first
-    }
-
-    /// Whether a packet has arrived since the last acknowledgement.
-    pub fn has_news(&self) -> bool {
-        self.has_news
     }
 
     fn word_and_bit(sequence: u64) -> (usize, u64) {

@@ -224,7 +224,7 @@ wire_fields! {
     };
 }
 
-/// A message is its variant's number, and then each of its wire_fields.
+/// A message is its variant's number, and then each of its fields.
 macro_rules! messages {
     ($kind:ty: $($number:literal $variant:ident { $($field:ident),* })*) => {
         impl $kind {

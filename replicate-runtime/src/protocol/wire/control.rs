@@ -18,7 +18,7 @@ const MAX_TICK: u64 = 1 << 54;
 
 /// How much a peer must have received before a close takes effect.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Owed {
+pub(crate) struct Totals {
     /// The reliable messages since the handshake.
     pub messages: u64,
     /// The end of the stream, which only a server has.
@@ -66,7 +66,7 @@ pub(crate) enum ControlMessage {
     /// A close that waits for what is still on its way.
     Closing {
         reason: DisconnectReason,
-        owed: Owed,
+        owed: Totals,
     },
     /// From a server whose client has been silent for more ticks than a header can span.
     Resync {
@@ -90,7 +90,10 @@ impl ControlMessage {
 
     /// The whole packet.
     pub fn write<'a>(&self, nonce: u64, out: &'a mut BitWriter) -> &'a [u8] {
-        start(nonce, out);
+        out.clear();
+        out.bytes(&MAGIC);
+        out.bytes(&VERSION.to_le_bytes());
+        out.bits(nonce, 64);
         let mut tag = |tag| out.bits(tag, Self::TAG_BITS);
         match self {
             Self::Hello { fingerprint } => {
@@ -112,7 +115,7 @@ impl ControlMessage {
             Self::Answer { index, line } => {
                 tag(3);
                 out.bits(*index as u64, 32);
-                write_names([&line.type_name, &line.field], out);
+                write_texts(&[&line.type_name, &line.field], Line::MAX_NAME_LEN, out);
                 out.bits(line.hash, 64);
             }
             Self::Close(reason) => {
@@ -163,7 +166,7 @@ impl ControlMessage {
             4 => Self::Close(read_reason(input)?),
             5 => Self::Closing {
                 reason: read_reason(input)?,
-                owed: Owed { messages: input.bits(64)?, chunks: input.bits(64)? },
+                owed: Totals { messages: input.bits(64)?, chunks: input.bits(64)? },
             },
             6 => Self::Resync { tick: input.small(MAX_TICK)? },
             _ => Self::History(HistoryLength {
@@ -200,56 +203,38 @@ impl Control {
     }
 }
 
-fn start(nonce: u64, out: &mut BitWriter) {
-    out.clear();
-    out.bytes(&MAGIC);
-    out.bytes(&VERSION.to_le_bytes());
-    out.bits(nonce, 64);
-}
-
-fn write_names<const N: usize>(names: [&str; N], out: &mut BitWriter) {
-    for name in names {
-        let name = &name[..name.floor_char_boundary(Line::MAX_NAME_LEN)];
-        out.counted_bytes(name.as_bytes(), Line::MAX_NAME_LEN);
+/// Writes texts, each cut to `max_len` bytes.
+fn write_texts(texts: &[&str], max_len: usize, out: &mut BitWriter) {
+    for text in texts {
+        out.counted_bytes(&text.as_bytes()[..text.floor_char_boundary(max_len)], max_len);
     }
 }
 
 const REASON_BITS: u32 = 4;
 
 fn write_reason(reason: &DisconnectReason, out: &mut BitWriter) {
-    let mut tag = |tag| out.bits(tag, REASON_BITS);
-    match reason {
+    let (tag, message, names): (_, &[&str], &[&str]) = match reason {
         DisconnectReason::ClosedByServer(message) | DisconnectReason::TransportFailed(message) => {
-            tag(0);
-            write_message(message, out);
+            (0, &[message], &[])
         }
-        DisconnectReason::ClosedByClient => tag(1),
-        DisconnectReason::TimedOut => tag(2),
-        DisconnectReason::Stalled => tag(3),
-        DisconnectReason::CorruptUpdate => tag(4),
-        DisconnectReason::SchemaMismatch(mismatch) => {
-            tag(5);
-            write_names([&mismatch.type_name, &mismatch.server_field, &mismatch.client_field], out);
+        DisconnectReason::ClosedByClient => (1, &[], &[]),
+        DisconnectReason::TimedOut => (2, &[], &[]),
+        DisconnectReason::Stalled => (3, &[], &[]),
+        DisconnectReason::CorruptUpdate => (4, &[], &[]),
+        DisconnectReason::SchemaMismatch(it) => {
+            (5, &[], &[&it.type_name, &it.server_field, &it.client_field])
         }
         // A peer of another version reads no further than the prefix.
-        DisconnectReason::VersionMismatch { .. } => tag(6),
-        DisconnectReason::InvalidCall(message) => {
-            tag(7);
-            write_message(message, out);
-        }
-        DisconnectReason::CorruptCall => tag(8),
-        DisconnectReason::OpaqueMismatch { type_name, field } => {
-            tag(11);
-            write_names([type_name, field], out);
-        }
-        DisconnectReason::CallOverflow => tag(9),
-        DisconnectReason::UpdateTooLarge => tag(10),
-    }
-}
-
-fn write_message(message: &str, out: &mut BitWriter) {
-    let max_len = DisconnectReason::MAX_MESSAGE_LEN;
-    out.counted_bytes(&message.as_bytes()[..message.floor_char_boundary(max_len)], max_len);
+        DisconnectReason::VersionMismatch { .. } => (6, &[], &[]),
+        DisconnectReason::InvalidCall(message) => (7, &[message], &[]),
+        DisconnectReason::CorruptCall => (8, &[], &[]),
+        DisconnectReason::CallOverflow => (9, &[], &[]),
+        DisconnectReason::UpdateTooLarge => (10, &[], &[]),
+        DisconnectReason::OpaqueMismatch { type_name, field } => (11, &[], &[type_name, field]),
+    };
+    out.bits(tag, REASON_BITS);
+    write_texts(message, DisconnectReason::MAX_MESSAGE_LEN, out);
+    write_texts(names, Line::MAX_NAME_LEN, out);
 }
 
 fn read_reason(input: &mut BitReader<'_>) -> Result<DisconnectReason, PacketError> {

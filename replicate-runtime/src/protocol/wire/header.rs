@@ -63,10 +63,6 @@ impl Session {
     pub(super) fn stamped(self, counter: u64) -> Self {
         Self(self.0.wrapping_add((counter >> COUNTER_BITS) as u32))
     }
-
-    fn short(self) -> u64 {
-        u64::from(self.0) & below(Self::SHORT_BITS)
-    }
 }
 
 /// Writes the low bits of a counter.
@@ -92,20 +88,15 @@ impl Header {
     pub const BITS: usize = (Kind::BITS + Session::SHORT_BITS + 2 * COUNTER_BITS) as usize;
 
     fn stamp(self, session: Session) -> u64 {
-        session.stamped(self.sequence).stamped(self.tick).short()
+        u64::from(session.stamped(self.sequence).stamped(self.tick).0) & below(Session::SHORT_BITS)
     }
 
     #[inline]
     pub fn write(self, session: Session, out: &mut BitWriter) {
-        out.bits(self.code(session), Self::BITS as u32);
-    }
-
-    /// The header's bits, which fill whole bytes.
-    #[inline]
-    pub fn code(self, session: Session) -> u64 {
         let counters =
             self.sequence & below(COUNTER_BITS) | (self.tick & below(COUNTER_BITS)) << COUNTER_BITS;
-        self.kind as u64 | (self.stamp(session) | counters << Session::SHORT_BITS) << Kind::BITS
+        let rest = self.stamp(session) | counters << Session::SHORT_BITS;
+        out.bits(self.kind as u64 | rest << Kind::BITS, Self::BITS as u32);
     }
 
     /// `sequence` and `tick` are the newest that the client has seen.

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | `bits` | Bit strings and variable-length numbers, on which the rest is built |
 //! | `header`, `control`, `ack`, `chunk`, `section` | Packets |
-//! | `update`, `plain`, `array`, `motion` | One object's update |
+//! | `update`, `update_reader`, `array`, `motion` | One object's update |
 //! | `value`, `number`, `names` | One value, whole or as a change |
 //! | `message`, `authority`, `awaited`, `bundle`, `clock`, `pool` | The messages of a channel |
 //!
@@ -40,7 +40,7 @@ pub(crate) use bits::{BitReader, BitWriter};
 pub(crate) use bundle::{Bundle, BundleReader};
 pub(crate) use chunk::{CHUNK_BYTES, CHUNK_WINDOW, Chunk, Chunks, LENGTH_BYTES, StreamPacket};
 pub(crate) use clock::{Probe, Reading, WriterTime};
-pub(crate) use control::{Control, ControlMessage, HistoryLength, Owed, VERSION, Welcome};
+pub(crate) use control::{Control, ControlMessage, HistoryLength, Totals, VERSION, Welcome};
 pub(crate) use header::{
     Header, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, SEQUENCE_WINDOW, Session, session_of,
 };

@@ -129,26 +129,19 @@ impl Sections {
         }
     }
 
-    /// An upper bound on the bits that `write_name` writes.
+    /// An upper bound on the bits that `write_definition` writes.
     pub fn name_bits(text: &str) -> usize {
         56 + 8 * text.len()
     }
 
-    /// Defines a name for this message alone.
-    pub fn write_name(id: u32, text: &str, out: &mut BitWriter) {
-        Self::write_definition(&Definition { epoch: None, id, text }, out);
-    }
-
     pub fn write_definition(definition: &Definition<&str>, out: &mut BitWriter) {
-        out.bits(0b11, 2);
-        out.bits(NAME_TAG, TAG_BITS);
+        out.bits(0b11 | NAME_TAG << 2, 2 + TAG_BITS);
         definition.write(out);
     }
 
     /// Says that a fragment follows.
     pub fn announce_fragment(out: &mut BitWriter) {
-        out.bits(0b11, 2);
-        out.bits(FRAGMENT_TAG, TAG_BITS);
+        out.bits(0b11 | FRAGMENT_TAG << 2, 2 + TAG_BITS);
     }
 
     /// Reads what `announce_fragment` wrote, or returns false if anything else is next.
@@ -181,20 +174,13 @@ impl Sections {
             return input.finish().map(|()| None);
         }
         if input.flag()? {
-            let tag = input.bits(TAG_BITS)?;
-            if tag == FRAGMENT_TAG {
-                return Ok(Some(Item::Fragment));
+            match input.bits(TAG_BITS)? {
+                FRAGMENT_TAG => return Ok(Some(Item::Fragment)),
+                BACKLOG_TAG => return Ok(Some(Item::Backlog)),
+                NAME_TAG => return Ok(Some(Item::Name(Definition::read(input)?))),
+                EXTENDED_TAG if !input.flag()? => return Ok(Some(Item::Barrier)),
+                tag => self.heading = Some(self.read_heading(tag, types, input)?),
             }
-            if tag == BACKLOG_TAG {
-                return Ok(Some(Item::Backlog));
-            }
-            if tag == NAME_TAG {
-                return Ok(Some(Item::Name(Definition::read(input)?)));
-            }
-            if tag == EXTENDED_TAG && !input.flag()? {
-                return Ok(Some(Item::Barrier));
-            }
-            self.heading = Some(self.read_heading(tag, types, input)?);
         }
         let heading = self.heading.ok_or(PacketError::OutOfBounds)?;
         let block = self.next_block + unzigzag(input.small(2 * MAX_BLOCKS as u64)?);

@@ -25,7 +25,7 @@ impl Server {
 
     /// A connection's budget in bytes per second, if it has one.
     pub fn bandwidth(&self, connection: ConnectionId) -> Option<u32> {
-        self.connections.get(connection).ok()?.budget()?.game
+        self.connections.get(connection).ok()?.budget.as_ref()?.game
     }
 
     /// For a transport: sets or lifts the rate that a connection's link can carry, which must be
@@ -41,7 +41,7 @@ impl Server {
 
     /// The limit that a connection's transport has set, in bytes per second.
     pub fn transport_limit(&self, connection: ConnectionId) -> Option<u32> {
-        self.connections.get(connection).ok()?.budget()?.transport
+        self.connections.get(connection).ok()?.budget.as_ref()?.transport
     }
 
     fn edit_budget(

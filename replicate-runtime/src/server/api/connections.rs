@@ -34,7 +34,7 @@ impl Server {
     /// It can be called before [`ServerEvent::Connected`](crate::ServerEvent::Connected).
     pub fn admit(&mut self, connection: ConnectionId) -> Result<(), Error> {
         ignore_if_just_ended!(self, connection);
-        self.connections.get_mut(connection)?.admit();
+        self.connections.get_mut(connection)?.admitted = true;
         Ok(())
     }
 
@@ -101,7 +101,7 @@ impl Server {
     pub fn set_packet_size(&mut self, connection: ConnectionId, bytes: usize) -> Result<(), Error> {
         ignore_if_just_ended!(self, connection);
         check_packet_size(bytes)?;
-        self.connections.get_mut(connection)?.set_packet_size(bytes);
+        self.connections.get_mut(connection)?.packet_size = bytes;
         Ok(())
     }
 

@@ -109,7 +109,7 @@ impl Server {
     /// Marks a connection as a replay, for the conditions that name replays.
     pub fn set_replay(&mut self, connection: ConnectionId, replay: bool) -> Result<(), Error> {
         ignore_if_just_ended!(self, connection);
-        self.connections.get_mut(connection)?.set_replay(replay);
+        self.connections.get_mut(connection)?.replay = replay;
         self.relevancy.set_replay(connection.index(), replay);
         Ok(())
     }

@@ -19,14 +19,14 @@ pub(super) struct Master {
 impl Master {
     /// The connection that fills a vacancy: the oldest that has joined and is no replay.
     pub fn candidate(connections: &ConnectionTable) -> Option<ConnectionId> {
-        let eligible = connections.iter().filter(|each| each.has_joined() && !each.is_replay());
+        let eligible = connections.iter().filter(|each| each.joined && !each.replay);
         eligible.map(|each| each.id).min()
     }
 
     /// Tells the clients that do not know who the master is.
     pub fn announce(&mut self, cx: &mut Context<'_>) {
         let master = self.current;
-        let joined = cx.connections.iter().filter(|each| each.has_joined()).map(|each| each.id);
+        let joined = cx.connections.iter().filter(|each| each.joined).map(|each| each.id);
         let untold = joined.filter(|&id| self.told.insert(id, master).flatten() != master);
         for connection in untold.collect::<Vec<_>>() {
             cx.order(connection, Order::Master { master });

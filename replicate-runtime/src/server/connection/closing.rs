@@ -12,8 +12,10 @@ use super::{Connection, ReceiveBuffers};
 use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::id::ConnectionId;
 use crate::base::time::{CLOSE_REPEATS, CLOSE_TIME, Pause};
-use crate::protocol::wire::{BitWriter, Control, ControlMessage, Kind};
+use crate::protocol::wire::{BitWriter, Control, ControlMessage, Kind, Totals};
 use crate::server::config::ServerConfig;
+use crate::server::send::Outbox;
+use crate::server::tracking::InFlightObjects;
 use crate::server::world::World;
 
 struct Closing {
@@ -40,6 +42,43 @@ impl Draining {
 
     fn untaken_calls(&self) -> u64 {
         self.connection.channel.as_ref().map_or(0, |channel| channel.inner.untaken_calls())
+    }
+}
+
+impl Connection {
+    /// How many messages and chunks the client must read to have all that has been queued. It is
+    /// `None` once the client has acknowledged them.
+    fn owed(&self) -> Option<Totals> {
+        let channel = self.channel.as_ref()?;
+        let is_owed = channel.has_undelivered() || !self.stream.is_empty();
+        is_owed.then(|| Totals { messages: channel.inner.pushed(), chunks: self.stream.end() })
+    }
+
+    /// Sends this tick's part of what has been queued. With `calls_first`, the stream waits until
+    /// the client has every reliable message.
+    fn send_queued(
+        &mut self,
+        now: Duration,
+        (tick, config): (u64, &ServerConfig),
+        calls_first: bool,
+        packet: &mut BitWriter,
+        send: &mut dyn FnMut(&[u8]),
+    ) {
+        self.resolve_packets(Some(now), &mut InFlightObjects::default());
+        let Some(allowance) = self.begin_tick(now, (tick, config), packet, send) else {
+            return;
+        };
+        let established = self.established.as_mut().expect("it has begun a tick");
+        let mut outbox = Outbox::new(established, (tick, now), allowance, packet, send);
+        let channel = self.channel.get_or_insert_default();
+        channel.pack_alone(&mut outbox);
+        if !calls_first || channel.reliable_weight() == 0 {
+            while outbox.send_chunks(&mut self.stream) {}
+        }
+        outbox.send_probe_if_due();
+        if let Some(budget) = &mut self.budget {
+            budget.spend(now, allowance.bytes - outbox.bytes_left);
+        }
     }
 }
 

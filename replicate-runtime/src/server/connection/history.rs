@@ -17,7 +17,8 @@ pub(super) struct ClientHistory {
     proposal: HistoryLength,
     /// The tick in which to send the proposal, unless it has been answered.
     due: Option<u64>,
-    horizon: u64,
+    /// The oldest tick that a delta may name.
+    pub horizon: u64,
 }
 
 impl ClientHistory {
@@ -31,12 +32,6 @@ impl ClientHistory {
         }
         // A longer history does not bring back what either side has dropped.
         self.horizon = self.horizon.max(tick.saturating_sub(least + self.agreed));
-    }
-
-    /// The oldest tick that a delta may name.
-    #[inline]
-    pub fn horizon(&self) -> u64 {
-        self.horizon
     }
 
     #[inline]
@@ -66,11 +61,11 @@ mod tests {
         let mut history = ClientHistory::default();
         history.start_tick(100, 32, 128);
         let proposal = history.propose(100, 128);
-        assert!(history.horizon() == 68 && !history.is_due(131) && history.is_due(132));
+        assert!(history.horizon == 68 && !history.is_due(131) && history.is_due(132));
         history.take_answer(proposal);
         let horizons = [101, 200].map(|tick| {
             history.start_tick(tick, 32, 128);
-            history.horizon()
+            history.horizon
         });
         assert!(horizons == [68, 72] && !history.is_due(200));
     }
@@ -82,10 +77,10 @@ mod tests {
         let first = history.propose(100, 128);
         history.take_answer(first);
         history.start_tick(200, 32, 32);
-        assert_eq!(history.horizon(), 168);
+        assert_eq!(history.horizon, 168);
         history.start_tick(201, 32, 128);
         history.take_answer(first);
         history.start_tick(300, 32, 128);
-        assert!(history.horizon() == 268 && history.is_due(300));
+        assert!(history.horizon == 268 && history.is_due(300));
     }
 }

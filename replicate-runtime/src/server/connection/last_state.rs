@@ -6,13 +6,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Connection;
+use super::{Connection, Outgoing};
 use crate::base::id::ObjectId;
 use crate::base::mask::ones;
 use crate::event::DespawnReason;
-use crate::protocol::wire::{BitWriter, Coding, Heading, Sections, Slots};
+use crate::protocol::wire::{Coding, Heading};
 use crate::server::interest::{Answer, Relevancy};
-use crate::server::send::{Snapshot, Standalone};
+use crate::server::send::{EncodeKey, Encoder, Snapshot, SnapshotWriter, Start};
 use crate::server::tracking::{Subscriptions, View};
 use crate::server::world::{Audience, World};
 
@@ -22,17 +22,6 @@ pub(super) struct LastState<'a> {
     pub relevancy: &'a mut Relevancy,
     pub subscriptions: &'a Subscriptions,
     pub connection: &'a mut Connection,
-}
-
-/// The snapshot so far.
-struct FinalSnapshot {
-    bits: BitWriter,
-    sections: Sections,
-    names: BTreeSet<u32>,
-    /// Whether a barrier goes before the next section, unless it is the first.
-    needs_barrier: bool,
-    is_empty: bool,
-    has_removals: bool,
 }
 
 /// A part of the snapshot between two barriers. At each barrier the client goes through all the
@@ -45,6 +34,26 @@ enum Stage {
     Families { has_last_call: bool, life: usize, stays: bool },
     /// The objects that are in no family.
     Singles,
+}
+
+impl Connection {
+    /// For a connection that the game is disconnecting: queues the messages that wait, this tick's
+    /// `multicasts` and a snapshot of the present state. Returns whether the snapshot ends any copy.
+    pub fn queue_last_state(
+        &mut self,
+        world: &mut World,
+        relevancy: &mut Relevancy,
+        subscriptions: &Subscriptions,
+        multicasts: &[Outgoing],
+    ) -> bool {
+        let mut channel = self.channel.take().unwrap_or_default();
+        let mut last = LastState { world, relevancy, subscriptions, connection: self };
+        let needed = channel.add_last_multicasts(multicasts, &mut last);
+        let has_removals = last.write(&needed);
+        channel.release_all(&last);
+        self.channel = Some(channel);
+        has_removals
+    }
 }
 
 impl LastState<'_> {
@@ -125,27 +134,21 @@ impl LastState<'_> {
         objects.extend(present.flat_map(|&id| self.world.lineage(id)));
         // In reverse order, objects that have left a node are cheap to take off its sorted list.
         objects.iter().rev().for_each(|&id| self.catch_up(id));
-        let tick = self.world.tick() + 1;
-        let mut snapshot = FinalSnapshot {
-            bits: BitWriter::default(),
-            sections: Sections::new(tick),
-            names: BTreeSet::new(),
-            needs_barrier: false,
-            is_empty: true,
-            has_removals: false,
-        };
-        snapshot.bits.bits(tick, 64);
+        let (mut snapshot, mut has_removals) = (SnapshotWriter::new(self.world.tick() + 1), false);
         for stage in self.stages(objects, needed).into_values() {
             snapshot.needs_barrier = true;
-            stage.into_iter().for_each(|id| self.write_object(id, &mut snapshot));
+            for id in stage {
+                if let Some(heading) = self.encode(id, &mut snapshot) {
+                    snapshot.add(id, heading, self.world);
+                    has_removals |= heading.removal.is_some();
+                }
+            }
         }
-        let stream = &mut self.connection.stream;
-        stream.withdraw_all();
-        if !snapshot.is_empty {
-            Sections::write_end(&mut snapshot.bits);
-            stream.push(Snapshot::empty(tick), snapshot.bits.finish());
+        self.connection.stream.withdraw(|_| true);
+        if !snapshot.is_empty() {
+            self.connection.stream.push(Snapshot::default(), snapshot.finish());
         }
-        snapshot.has_removals
+        has_removals
     }
 
     fn stages(
@@ -208,63 +211,67 @@ impl LastState<'_> {
             _ if view.steady & object != 0 => {
                 view.held_ticks.newest(sent_packets.answered_tick(tick))
             }
-            Some(backlog) if backlog.held() & object == 0 => {
+            Some(backlog) if backlog.held & object == 0 => {
                 backlog.ack_history.newest_held(tick, object).0
             }
             _ => 0,
         }
     }
 
-    fn write_object(&mut self, id: ObjectId, snapshot: &mut FinalSnapshot) {
-        let (object_type, removal) = (self.world.type_of(id), self.removal(id));
-        let (mut update, mut names) = (BitWriter::default(), Vec::new());
+    /// Leaves an object's update in `snapshot`, and returns its heading, unless the client needs none.
+    fn encode(&mut self, id: ObjectId, snapshot: &mut SnapshotWriter) -> Option<Heading> {
         // A subobject that ended while it was relevant owes its final state, wherever its root is now.
         let owes_final_state =
             !self.is_live(id) && self.is_among(id, |it| it.wanted & it.announced);
-        let coding = if owes_final_state || self.is_relevant(id) {
-            let is_spawn =
-                !self.is_among(id, |view| view.confirmed() & (view.served() | !view.leaving()));
-            let (audience, since) = (self.audience(id), self.known_tick(id));
-            if self.is_live(id) {
-                // The sweep of the connection's views has missed an object that is new to it.
-                self.world.sweep_block(id.block(), id.bit());
-            }
-            let preview = self.world.preview(id);
-            let (world, row, arrays) = (&*self.world, preview.row, &preview.arrays[..]);
-            let standalone = Standalone { world, id, audience, is_spawn, row, arrays };
-            let carries = |index| {
-                is_spawn || standalone.is_lacking(index, since, preview.changed.contains(index))
-            };
-            let properties = world.table(object_type).layout.properties.len();
-            // A change of role shows in no property, so an unconfirmed object is always sent.
-            let is_behind =
-                since == 0 || since < world.tick() && !self.is_among(id, |view| view.steady);
-            let has_changes = is_spawn || is_behind || (0..properties).any(carries);
-            has_changes.then(|| standalone.write(carries, &mut update, &mut names));
-            self.world.discard_preview(id, preview);
-            match (is_spawn, has_changes) {
-                (true, _) => Coding::Spawn { object_type },
-                (false, true) => Coding::Patch { object_type },
-                (false, false) => Coding::Notice { object_type },
-            }
-        } else if self.is_among(id, |view| view.announced) {
-            Coding::Notice { object_type }
-        } else {
-            return;
+        let coding = match owes_final_state || self.is_relevant(id) {
+            true => self.encode_values(id, snapshot),
+            false if self.is_among(id, |view| view.announced) => None,
+            false => return None,
         };
-        if matches!(coding, Coding::Notice { .. }) && removal.is_none() {
-            return;
+        let (object_type, removal) = (self.world.type_of(id), self.removal(id));
+        let coding = coding.or(removal.map(|_| Coding::Notice { object_type }))?;
+        Some(Heading { coding, removal })
+    }
+
+    fn encode_values(&mut self, id: ObjectId, snapshot: &mut SnapshotWriter) -> Option<Coding> {
+        let is_spawn =
+            !self.is_among(id, |view| view.confirmed() & (view.served() | !view.leaving()));
+        let (audience, since) = (self.audience(id), self.known_tick(id));
+        if self.is_live(id) {
+            // The sweep of the connection's views has missed an object that is new to it.
+            self.world.sweep_block(id.block(), id.bit());
         }
-        let FinalSnapshot { bits, sections, .. } = snapshot;
-        for name in names.into_iter().filter(|&name| snapshot.names.insert(name)) {
-            Sections::write_name(name, self.world.names().text_to_send(name), bits);
+        let (preview, world) = (self.world.preview(id), &*self.world);
+        let (object_type, details) =
+            (world.type_of(id), world.block(id.block()).details(id.slot()));
+        let (layout, access) = (&world.table(object_type).layout, &details.access);
+        let (start, coding) = match is_spawn {
+            true => (Start::Nothing, Coding::Spawn { object_type }),
+            false => (Start::Since(since), Coding::Patch { object_type }),
+        };
+        let encoder = Encoder::new(EncodeKey { start, audience }, world, id.block());
+        let carries = |index| {
+            let is_lacking = preview.changed.contains(index)
+                || since < details.initial_only_ended_at
+                || encoder.lacks(id.slot(), index);
+            let is_frozen = access.initial_only.applies_to(audience);
+            is_spawn || is_lacking && !is_frozen && access.permits(layout, index, audience)
+        };
+        // A change of role shows in no property, so an unconfirmed object is always sent.
+        let is_behind =
+            since == 0 || since < world.tick() && !self.is_among(id, |view| view.steady);
+        let has_changes = is_spawn || is_behind || (0..layout.properties.len()).any(carries);
+        if has_changes {
+            let SnapshotWriter { update, names, .. } = snapshot;
+            encoder.write_standalone(
+                id.slot(),
+                (preview.row, &preview.arrays),
+                carries,
+                update,
+                names,
+            );
         }
-        if std::mem::take(&mut snapshot.needs_barrier) && !snapshot.is_empty {
-            Sections::write_barrier(bits);
-        }
-        sections.write(Heading { coding, removal }, id.block(), &Slots::new(id.bit()), bits);
-        bits.append(&update, 0, update.len());
-        (snapshot.is_empty, snapshot.has_removals) =
-            (false, snapshot.has_removals || removal.is_some());
+        self.world.discard_preview(id, preview);
+        has_changes.then_some(coding)
     }
 }

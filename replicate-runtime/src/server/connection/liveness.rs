@@ -13,6 +13,7 @@ struct Leaving {
 }
 
 /// When a client was last heard from, and how long the server waits for it.
+#[derive(Default)]
 pub(crate) struct Liveness {
     /// The time of the last acknowledgement of something new. It starts at the first tick.
     last_heard: Option<Duration>,

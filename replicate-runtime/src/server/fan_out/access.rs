@@ -18,25 +18,22 @@ impl FanOut {
         let same_to_others = before.is_same_to_others(after);
         for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {
             let connection = &mut connections[connection];
-            let (replay, viewer) = (connection.replay_in_force(), Some(connection.id));
+            let (replay, viewer) = (connection.replay_in_force, Some(connection.id));
             let audience = |access: &Access| Audience { owner: access.owner == viewer, replay };
             let (old, new) = (audience(before), audience(after));
             if old.owner || new.owner || !same_to_others {
                 assign(&mut connection.views[view].owned, id.bit(), new.owner);
-                reconsider(
-                    connection.tracked(),
-                    view,
-                    id.slot(),
-                    [(before, old), (after, new)],
-                    world,
-                );
+                let change = [(before, old), (after, new)];
+                reconsider(connection.tracked(), view, id.slot(), change, world);
             }
         }
     }
 }
 
+/// Puts the game's new replay mark in force.
 pub(super) fn switch_replay(connection: &mut Connection, world: &mut World) {
-    let replay = connection.replay_in_force();
+    let replay = connection.replay;
+    connection.replay_in_force = replay;
     for index in connection.views.indices() {
         let View { block, owned, .. } = connection.views[index];
         for slot in ones(connection.views[index].interest()) {
@@ -53,14 +50,11 @@ fn reconsider(
     mut tracked: Tracked<'_>,
     index: u32,
     slot: usize,
-    [old, new]: [(&Access, Audience); 2],
+    change: [(&Access, Audience); 2],
     world: &mut World,
 ) {
     let (view, object) = (&tracked.views[index], 1 << slot);
-    if view.interest() & object == 0 {
-        return;
-    }
-    if world.note_access_change(view.block, slot, [old, new]) {
+    if view.interest() & object != 0 && world.note_access_change(view.block, slot, change) {
         tracked.track(index, object).access_changed(world.tick(), object);
     }
 }

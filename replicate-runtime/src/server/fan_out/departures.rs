@@ -18,6 +18,7 @@ pub(crate) struct Departure {
     pub is_far: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Departures {
     /// By type, whether it has an `any_caller` RPC. Nothing is kept for the others.
     is_callable: Vec<bool>,
@@ -35,12 +36,7 @@ impl Departures {
         {
             is_callable[target] = true;
         }
-        Self {
-            is_callable,
-            latest: HashMap::default(),
-            order: VecDeque::new(),
-            now: Duration::ZERO,
-        }
+        Self { is_callable, ..Self::default() }
     }
 
     pub fn start_tick(&mut self, now: Duration) {

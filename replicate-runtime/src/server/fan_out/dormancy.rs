@@ -91,7 +91,7 @@ impl Holding {
     ) {
         let mut is_held = false;
         for (connection, view) in subscriptions.of(id.block(), id.bit()) {
-            let replay = connections[connection].replay_in_force();
+            let replay = connections[connection].replay_in_force;
             let mut tracked = connections[connection].tracked();
             let had = &tracked.views[view];
             let audience = Audience { owner: had.owned & id.bit() != 0, replay };
@@ -102,7 +102,7 @@ impl Holding {
             if was_dormant && had.wanted & had.announced & !had.stale & changed != 0 {
                 let view = tracked.track(view, id.bit());
                 view.hold(id.bit());
-                is_held |= view.backlog().held() & id.bit() != 0;
+                is_held |= view.backlog().held & id.bit() != 0;
             }
         }
         let object_type = world.type_of(id);

@@ -16,7 +16,7 @@ impl FanOut {
         relevancy: &Relevancy,
         connections: &mut ConnectionTable,
     ) {
-        for connection in connections.iter_mut().filter(|connection| connection.has_joined()) {
+        for connection in connections.iter_mut().filter(|connection| connection.joined) {
             let (index, answer) = (connection.id.index(), Answer::Relevant);
             if relevancy.preview(world, index, id, false).answer == answer {
                 let decision =
@@ -34,9 +34,9 @@ impl FanOut {
         world: &mut World,
         connections: &mut ConnectionTable,
     ) {
-        let lives = spawned & world.block(index).lives();
+        let lives = spawned & world.block(index).lives;
         for (connection, view) in self.subscriptions.of(index, lives) {
-            let replay = connections[connection].replay_in_force();
+            let replay = connections[connection].replay_in_force;
             let view = &mut connections[connection].views[view];
             let Some(backlog) = &mut view.backlog else {
                 continue;

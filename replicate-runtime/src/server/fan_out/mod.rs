@@ -28,7 +28,6 @@ use super::interest::{Decision, Relevancy};
 use super::tracking::Subscriptions;
 use super::world::World;
 use crate::base::id::ObjectId;
-
 use crate::base::prefetch::{in_stages, prefetch};
 use crate::schema::Schema;
 
@@ -54,7 +53,6 @@ impl FanOut {
             tombstones: VecDeque::new(),
             held_up_at: Duration::ZERO,
             decisions: Vec::new(),
-
             holding: hold_dormant_writes.then(Holding::default),
         }
     }
@@ -81,10 +79,11 @@ impl FanOut {
             self.apply_access_edit(id, [&before, &after], world, connections);
         }
         for connection in connections.iter_mut() {
-            if connection.apply_replay() {
+            if connection.replay != connection.replay_in_force {
                 switch_replay(connection, world);
             }
-            if connection.join_if_due() {
+            if connection.is_due_to_join() {
+                connection.joined = true;
                 relevancy.join(connection.id.index());
             }
         }
@@ -114,7 +113,7 @@ impl FanOut {
         self.fill_inboxes(world, connections);
         for place in 0..world.changes().len() {
             let (block, changes) = world.changes()[place];
-            if changes.spawned != 0 && changes.spawned & world.block(block).lives() != 0 {
+            if changes.spawned != 0 && changes.spawned & world.block(block).lives != 0 {
                 self.note_new_lives(block, changes.spawned, world, connections);
             }
             let objects = changes.despawned;
@@ -122,12 +121,8 @@ impl FanOut {
                 for (connection, view) in self.subscriptions.of(block, objects) {
                     connections[connection].tracked().track(view, objects).despawned(objects);
                 }
-                self.tombstones.push_back(Tombstones {
-                    block,
-                    objects,
-                    tick: world.tick(),
-                    time: now,
-                });
+                let (tick, time) = (world.tick(), now);
+                self.tombstones.push_back(Tombstones { block, objects, tick, time });
             }
         }
     }

@@ -128,7 +128,7 @@ impl Relevancy {
     fn classify_spawned(&mut self, world: &World, decisions: &mut Vec<Decision>) {
         for &(index, ref changes) in world.changes().iter().filter(|(_, it)| it.spawned != 0) {
             let block = world.block(index);
-            for id in block.ids(index, changes.spawned & block.live()) {
+            for id in block.ids(index, changes.spawned & block.live) {
                 if !self.objects[id].is_dirty {
                     self.classify(world, id);
                     if !self.objects.is_classified(id) {
@@ -203,14 +203,13 @@ impl Relevancy {
     fn start_judging(&mut self, world: &World, index: usize, decisions: &mut Vec<Decision>) {
         let blocks = || world.blocks().iter().zip(&self.objects.classes).enumerate();
         for (block_index, (block, classes)) in blocks() {
-            let objects = block.published() & classes.relevant_to_all;
+            let objects = block.published & classes.relevant_to_all;
             if objects != 0 {
                 decisions.push(Decision::relevant(index, block_index, objects));
             }
         }
         let others = blocks().flat_map(|(block_index, (block, classes))| {
-            block
-                .ids(block_index, block.published() & !(classes.relevant_to_all | classes.reported))
+            block.ids(block_index, block.published & !(classes.relevant_to_all | classes.reported))
         });
         let connection = &mut self.connections[index];
         connection.join(others.chain(world.owned_by(connection.id)));

@@ -13,10 +13,10 @@ use std::time::Duration;
 use self::workers::WorkerPool;
 use super::config::ServerConfig;
 use super::connection::{Connection, ConnectionTable, SendBuffers, SendContext};
-use super::fan_out::FanOut;
 use super::interest::Relevancy;
 use super::profile::TypeProfile;
 use super::send::Tally;
+use super::tracking::Subscriptions;
 use super::world::World;
 use crate::base::id::ConnectionId;
 
@@ -24,8 +24,15 @@ use crate::base::id::ConnectionId;
 pub(super) struct Sources<'a> {
     pub world: &'a mut World,
     pub relevancy: &'a mut Relevancy,
-    pub fan_out: &'a mut FanOut,
+    pub subscriptions: &'a mut Subscriptions,
     pub config: &'a ServerConfig,
+}
+
+impl Sources<'_> {
+    fn context(&self) -> SendContext<'_> {
+        let Self { world, relevancy, subscriptions, config } = self;
+        SendContext { world, relevancy, subscriptions, config }
+    }
 }
 
 #[derive(Default)]
@@ -62,11 +69,7 @@ impl Packing {
             let slots = connections.slots_mut();
             return workers.pack(now, sources, slots, &mut self.buffers, send);
         }
-        let Sources { world, relevancy, fan_out, config } = sources;
-        let context =
-            SendContext { world, relevancy, subscriptions: &fan_out.subscriptions, config };
-
-        pack_each(connections.slots_mut(), now, context, &mut self.buffers, send);
+        pack_each(connections.slots_mut(), now, sources.context(), &mut self.buffers, send);
     }
 
     /// Starts or stops recording which updates are sent.

@@ -9,8 +9,7 @@
 use std::mem::swap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
-use std::thread;
-use std::thread::JoinHandle;
+use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
@@ -22,9 +21,9 @@ use crate::base::id::ConnectionId;
 use crate::schema::Schema;
 use crate::server::config::ServerConfig;
 use crate::server::connection::{Connection, SendBuffers, SendContext};
-use crate::server::fan_out::FanOut;
 use crate::server::interest::Relevancy;
 use crate::server::send::Tally;
+use crate::server::tracking::Subscriptions;
 use crate::server::world::World;
 
 /// Enough jobs that the threads finish at about the same time, however uneven the connections are.
@@ -77,7 +76,7 @@ impl Trials {
 struct Shared {
     world: World,
     relevancy: Relevancy,
-    fan_out: FanOut,
+    subscriptions: Subscriptions,
     config: ServerConfig,
     now: Duration,
     profiling: bool,
@@ -96,13 +95,12 @@ struct Job {
 
 impl Job {
     fn pack(&mut self, shared: &RwLock<Shared>, buffers: &mut SendBuffers) {
-        let Shared { world, relevancy, fan_out, config, now, profiling } = &*shared.read();
+        let Shared { world, relevancy, subscriptions, config, now, profiling } = &*shared.read();
         if buffers.tally.is_some() != *profiling {
             buffers.tally = profiling.then(Tally::default);
         }
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let context =
-                SendContext { world, relevancy, subscriptions: &fan_out.subscriptions, config };
+            let context = SendContext { world, relevancy, subscriptions, config };
             self.bytes.clear();
             self.packets.clear();
             pack_each(&mut self.slots, *now, context, buffers, &mut |id, packet| {
@@ -114,11 +112,6 @@ impl Job {
     }
 }
 
-struct Worker {
-    thread: JoinHandle<()>,
-    buffers: Arc<Mutex<SendBuffers>>,
-}
-
 pub(super) struct WorkerPool {
     shared: Arc<RwLock<Shared>>,
     /// The workers end when it is dropped.
@@ -126,7 +119,7 @@ pub(super) struct WorkerPool {
     waiting: Receiver<Job>,
     done: Receiver<Job>,
     jobs: Vec<Job>,
-    workers: Vec<Worker>,
+    workers: Vec<(JoinHandle<()>, Arc<Mutex<SendBuffers>>)>,
     trials: Trials,
 }
 
@@ -136,7 +129,7 @@ impl WorkerPool {
         let shared = Arc::new(RwLock::new(Shared {
             world: World::new(schema.clone()),
             relevancy: Relevancy::new(config.relevancy),
-            fan_out: FanOut::new(schema, false),
+            subscriptions: Subscriptions::default(),
             config,
             now: Duration::ZERO,
             profiling: false,
@@ -147,23 +140,18 @@ impl WorkerPool {
         let (workers, trials) = (Vec::new(), Trials::default());
         let mut pool = Self { shared, to_do: Some(to_do), waiting, done, jobs, workers, trials };
         for _ in 1..config.threads {
-            let worker = pool.start_worker(finished.clone())?;
-            pool.workers.push(worker);
+            let buffers = Arc::<Mutex<SendBuffers>>::default();
+            let (shared, own) = (pool.shared.clone(), buffers.clone());
+            let (waiting, finished) = (pool.waiting.clone(), finished.clone());
+            let thread = Builder::new().name("replicate-pack".into()).spawn(move || {
+                for mut job in waiting {
+                    job.pack(&shared, &mut own.lock());
+                    finished.send(job).expect("the worker pool outlives its workers");
+                }
+            });
+            pool.workers.push((thread.map_err(|error| Error::NoThread(error.kind()))?, buffers));
         }
         Ok(pool)
-    }
-
-    fn start_worker(&self, finished: Sender<Job>) -> Result<Worker, Error> {
-        let buffers = Arc::<Mutex<SendBuffers>>::default();
-        let (shared, waiting, own) = (self.shared.clone(), self.waiting.clone(), buffers.clone());
-        let work = move || {
-            for mut job in waiting {
-                job.pack(&shared, &mut own.lock());
-                finished.send(job).expect("the worker pool outlives its workers");
-            }
-        };
-        let thread = thread::Builder::new().name("replicate-pack".into()).spawn(work);
-        Ok(Worker { thread: thread.map_err(|error| Error::NoThread(error.kind()))?, buffers })
     }
 
     /// Passes this tick's packets of the connections in `slots` to `send`.
@@ -180,10 +168,7 @@ impl WorkerPool {
         if self.trials.should_share() || cfg!(debug_assertions) {
             self.share(now, sources, slots, buffers, send);
         } else {
-            let Sources { world, relevancy, fan_out, config } = sources;
-            let context =
-                SendContext { world, relevancy, subscriptions: &fan_out.subscriptions, config };
-            pack_each(slots, now, context, buffers, send);
+            pack_each(slots, now, sources.context(), buffers, send);
         }
         self.trials.note_tick(start.elapsed());
     }
@@ -191,7 +176,7 @@ impl WorkerPool {
     fn share(
         &mut self,
         now: Duration,
-        Sources { world, relevancy, fan_out, .. }: Sources<'_>,
+        Sources { world, relevancy, subscriptions, .. }: Sources<'_>,
         slots: &mut [Option<Connection>],
         buffers: &mut SendBuffers,
         send: &mut dyn FnMut(ConnectionId, &[u8]),
@@ -201,7 +186,7 @@ impl WorkerPool {
             let shared = &mut *shared.write();
             swap(&mut shared.world, world);
             swap(&mut shared.relevancy, relevancy);
-            swap(&mut shared.fan_out, fan_out);
+            swap(&mut shared.subscriptions, subscriptions);
             (shared.now, shared.profiling) = (now, profiling);
         };
         swap_parts();
@@ -234,13 +219,11 @@ impl WorkerPool {
             to_do.send(job).expect("the worker pool has a receiver of its own");
         }
         for _ in 0..count {
-            let mut job = match self.waiting.try_recv() {
-                Ok(mut job) => {
-                    job.pack(&self.shared, buffers);
-                    job
-                }
-                Err(_) => self.done.recv().expect("workers outlast their panics"),
-            };
+            let own = self.waiting.try_recv().map(|mut job| {
+                job.pack(&self.shared, buffers);
+                job
+            });
+            let mut job = own.or_else(|_| self.done.recv()).expect("workers outlast their panics");
             for (slot, connection) in slots[job.first..].iter_mut().zip(job.slots.drain(..)) {
                 *slot = connection;
             }
@@ -248,8 +231,8 @@ impl WorkerPool {
             self.jobs[index] = job;
         }
         if let Some(tally) = &mut buffers.tally {
-            for worker in &self.workers {
-                worker.buffers.lock().tally.iter_mut().for_each(|other| tally.absorb(other));
+            for (_, buffers) in &self.workers {
+                buffers.lock().tally.iter_mut().for_each(|other| tally.absorb(other));
             }
         }
         &mut self.jobs[..count]
@@ -259,9 +242,9 @@ impl WorkerPool {
 impl Drop for WorkerPool {
     fn drop(&mut self) {
         self.to_do = None;
-        for worker in self.workers.drain(..) {
+        for (thread, _) in self.workers.drain(..) {
             // Its panics have been passed on already.
-            _ = worker.thread.join();
+            _ = thread.join();
         }
     }
 }

@@ -170,7 +170,7 @@ impl Calls {
         };
         for id in recipients {
             let connection = &mut cx.connections[id.index()];
-            if connection.is_admitted() {
+            if connection.admitted {
                 connection.channel().add_or_overflow(outgoing.clone(), self.queue_limit);
             }
         }

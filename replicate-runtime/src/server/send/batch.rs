@@ -48,7 +48,7 @@ pub(crate) struct TickBaselines {
     /// The oldest tick that can be a baseline.
     pub(super) horizon: u64,
     pub(super) baselines: Baselines,
-    pub(super) replay: bool,
+    pub replay: bool,
 }
 
 impl TickBaselines {
@@ -118,7 +118,7 @@ impl TickBaselines {
     fn start(&self, view: &View, objects: u64, allow_delta: bool) -> (u64, Start) {
         let ack_history = &view.backlog().ack_history;
         let Baselines { baseline, older } =
-            self.baselines.no_earlier_than(ack_history.since().max(self.horizon));
+            self.baselines.no_earlier_than(ack_history.since.max(self.horizon));
         let held = if allow_delta { objects & ack_history.held_at(baseline) } else { 0 };
         if held != 0 {
             return match held & ack_history.held_at(older) {

@@ -1,17 +1,19 @@
 //! One object's update, from its shadow and its history.
 
 use crate::base::mask::ones;
+use crate::model::array::Items;
 use crate::model::layout::{Group, Layout};
+use crate::model::row::RowId;
 use crate::protocol::wire::{
     Absolute, ArrayWriter, BitWriter, Lead, Meter, ObjectHeader, Timing, UpdateWriter,
 };
 use crate::server::tracking::Baselines;
-use crate::server::world::{Audience, Block, SpawnState, TypeStorage, World};
+use crate::server::world::{Access, Audience, Block, SpawnState, TypeStorage, World};
 use crate::store::Mirror;
 
 /// What a client starts from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) enum Start {
+pub(crate) enum Start {
     /// It holds the object's state at both ticks, and the server's history still has them.
     Baselines { baseline: u64, older: u64 },
     /// It held the state at this tick. At 0 it holds a copy of which nothing is known.
@@ -27,42 +29,9 @@ pub(super) enum Start {
 
 /// All that an update's bits depend on, apart from the object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct EncodeKey {
+pub(crate) struct EncodeKey {
     pub start: Start,
     pub audience: Audience,
-}
-
-impl EncodeKey {
-    /// Writes the update of each of `objects` whose slot it is given, and collects its names.
-    #[inline]
-    pub fn encoder(
-        self,
-        world: &World,
-        block: usize,
-        objects: u64,
-    ) -> impl Fn(usize, &mut BitWriter, &mut Vec<u32>) {
-        let encoder = Encoder::new(self, world, block);
-        if let Start::Baselines { baseline, older } = self.start {
-            // The diff has just read these objects, but not their old rows.
-            let baselines = Baselines { baseline, older };
-            ones(objects)
-                .for_each(|slot| prefetch_update(2, world, encoder.block, slot, baselines));
-        }
-        move |slot, out, names| encoder.write(slot, out, names, |_, _| {})
-    }
-
-    /// Writes one update, and shows `meter` what its properties take.
-    pub fn encode(
-        self,
-        world: &World,
-        block: usize,
-        slot: usize,
-        out: &mut BitWriter,
-        names: &mut Vec<u32>,
-        meter: impl Meter,
-    ) {
-        Encoder::new(self, world, block).write(slot, out, names, meter);
-    }
 }
 
 /// Prefetches for an object's delta, in three stages that each read what the last has asked for.
@@ -90,8 +59,8 @@ pub(super) fn prefetch_update(
     }
 }
 
-/// What the updates of one block have in common under one key.
-struct Encoder<'a> {
+/// Writes the updates of one block under one key.
+pub(crate) struct Encoder<'a> {
     start: Start,
     audience: Audience,
     /// Only a delta uses it.
@@ -105,7 +74,7 @@ struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     #[inline]
-    fn new(EncodeKey { start, audience }: EncodeKey, world: &'a World, index: usize) -> Self {
+    pub fn new(EncodeKey { start, audience }: EncodeKey, world: &'a World, index: usize) -> Self {
         let lead = match start {
             Start::Baselines { baseline, older } => {
                 Lead::new(world.tick() - baseline, baseline - older)
@@ -114,19 +83,21 @@ impl<'a> Encoder<'a> {
         };
         let block = world.block(index);
         let storage = world.storage(block.object_type());
-        Self {
-            start,
-            audience,
-            lead,
-            world,
-            index,
-            block,
-            storage,
-            layout: &storage.table().layout,
+        let layout = &storage.table().layout;
+        Self { start, audience, lead, world, index, block, storage, layout }
+    }
+
+    /// The diff has just read `objects`, but not their old rows.
+    #[inline]
+    pub fn prefetch_baselines(&self, objects: u64) {
+        if let Start::Baselines { baseline, older } = self.start {
+            let (world, baselines) = (self.world, Baselines { baseline, older });
+            ones(objects).for_each(|slot| prefetch_update(2, world, self.block, slot, baselines));
         }
     }
 
-    fn write(&self, slot: usize, out: &mut BitWriter, names: &mut Vec<u32>, meter: impl Meter) {
+    /// Writes an update, collects its names, and shows `meter` what its properties take.
+    pub fn write(&self, slot: usize, out: &mut BitWriter, names: &mut Vec<u32>, meter: impl Meter) {
         let (layout, texts) = (self.layout, self.world.names());
         match self.start {
             Start::Baselines { baseline, older } => {
@@ -142,6 +113,47 @@ impl<'a> Encoder<'a> {
         if !layout.arrays.is_empty() {
             self.arrays(slot, out, names, meter);
         }
+    }
+
+    /// Writes a patch or a spawn outside a tick's packets, from the caller's values. `arrays` has, by
+    /// number, those that differ from their mirrors, and may be short. Only the permitted properties
+    /// that `carries` accepts are written. In a spawn that must be at least those without a condition.
+    pub fn write_standalone(
+        &self,
+        slot: usize,
+        (row, arrays): (RowId, &[Option<Items>]),
+        carries: impl Fn(usize) -> bool,
+        out: &mut BitWriter,
+        names: &mut Vec<u32>,
+    ) {
+        let (layout, texts) = (self.layout, self.world.names());
+        let access = &self.block.details(slot).access;
+        let writer = UpdateWriter { meter: |_, _| {}, layout, out, names, texts };
+        self.values(slot, (row, access, None), &carries, writer);
+        for (number, layout) in layout.arrays.iter().enumerate() {
+            if self.choose(access, layout.property, &carries).carried {
+                let mirror =
+                    || &self.storage.table().mirrors.get(self.block.place(slot), number).items;
+                let items = arrays.get(number).and_then(Option::as_ref).unwrap_or_else(mirror);
+                let mut writer = ArrayWriter { layout, items, out, names, texts };
+                if self.is_spawn() { writer.all() } else { writer.replace_all(None) }
+            }
+        }
+    }
+
+    fn is_spawn(&self) -> bool {
+        !matches!(self.start, Start::Since(_))
+    }
+
+    /// Whether the client of a patch or a spawn may lack the value that a property has in the shadow.
+    #[inline]
+    pub fn lacks(&self, slot: usize, index: usize) -> bool {
+        let Start::Since(tick @ 1..) = self.start else { return true };
+        let (stamps, place) = (self.storage.stamps(), self.block.place(slot));
+        let shadow = self.storage.table().history.row(self.block.shadow(slot));
+        let conditional = self.layout.properties[index].conditional;
+        conditional.is_some_and(|each| stamps.permitted_at(place, each) > tick)
+            || stamps.written_at(place, shadow, index) > tick
     }
 
     #[inline(always)]
@@ -194,36 +206,43 @@ impl<'a> Encoder<'a> {
 
     /// Writes a patch or a spawn.
     #[inline(never)]
-    fn absolute(&self, slot: usize, mut writer: UpdateWriter<'_, impl Meter>) {
-        let Self { audience, block, layout, .. } = *self;
-        let (details, spawn_state) = (block.details(slot), self.spawn_state(slot));
-        let (row, access) = match spawn_state {
-            Some(state) => (state.row, &state.access),
-            None => (block.shadow(slot), &details.access),
+    fn absolute(&self, slot: usize, writer: UpdateWriter<'_, impl Meter>) {
+        let source = match self.spawn_state(slot) {
+            Some(state) => (state.row, &state.access, None),
+            None => (self.block.shadow(slot), &self.block.details(slot).access, self.timing(slot)),
         };
-        let row = self.storage.table().history.row(row);
-        let (id, is_spawn) = (block.id(self.index, slot), !matches!(self.start, Start::Since(_)));
+        self.values(slot, source, |index| self.lacks(slot, index), writer);
+    }
+
+    #[inline]
+    fn values(
+        &self,
+        slot: usize,
+        (row, access, timing): (RowId, &Access, Option<Timing>),
+        carries: impl Fn(usize) -> bool,
+        mut writer: UpdateWriter<'_, impl Meter>,
+    ) {
+        let (id, row) = (self.block.id(self.index, slot), self.storage.table().history.row(row));
         let header = ObjectHeader {
-            generation: is_spawn.then_some(id.generation),
-            origin: block.relatives(slot).origin,
-            owned: audience.owner,
-            autonomous: access.is_autonomous(audience),
+            generation: self.is_spawn().then_some(id.generation),
+            origin: self.block.relatives(slot).origin,
+            owned: self.audience.owner,
+            autonomous: access.is_autonomous(self.audience),
             marks: access.marks(),
-            timing: self.timing(slot).filter(|_| spawn_state.is_none()),
+            timing,
         };
-        let (stamps, place) = (self.storage.stamps(), block.place(slot));
-        writer.absolute(id, header, row, |index| {
-            let permitted = access.permits(layout, index, audience);
-            let Start::Since(tick) = self.start else {
-                let carried = access.permits_at_first_sight(layout, index, audience);
-                return Absolute { permitted, carried };
-            };
-            let conditional = layout.properties[index].conditional;
-            let is_lacking = tick == 0
-                || conditional.is_some_and(|each| stamps.permitted_at(place, each) > tick)
-                || stamps.written_at(place, row, index) > tick;
-            Absolute { permitted, carried: permitted && is_lacking }
-        });
+        writer.absolute(id, header, row, |index| self.choose(access, index, &carries));
+    }
+
+    #[inline]
+    fn choose(&self, access: &Access, index: usize, carries: impl Fn(usize) -> bool) -> Absolute {
+        let permitted = access.permits(self.layout, index, self.audience);
+        if !self.is_spawn() {
+            return Absolute { permitted, carried: permitted && carries(index) };
+        }
+        let carried =
+            access.permits_at_first_sight(self.layout, index, self.audience) && carries(index);
+        Absolute { permitted: permitted && carried, carried }
     }
 
     /// A delta flags each permitted array. Other updates have said which they carry.

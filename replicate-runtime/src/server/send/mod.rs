@@ -25,14 +25,14 @@ mod runs;
 mod sections;
 mod snapshot;
 mod stand_in;
-mod standalone;
 mod stream;
 mod tally;
 
 pub(crate) use batch::TickBaselines;
+pub(crate) use encode::{EncodeKey, Encoder, Start};
 pub(crate) use outbox::{Allowance, Outbox};
 pub(crate) use packer::{Budgeted, Packer, Workspace};
+pub(crate) use snapshot::SnapshotWriter;
 pub(crate) use stand_in::StandIn;
-pub(crate) use standalone::Standalone;
 pub(crate) use stream::{Snapshot, Stream};
 pub(crate) use tally::Tally;

@@ -15,7 +15,7 @@ use super::outbox::Full;
 use super::packer::Packer;
 use crate::base::id::ObjectId;
 use crate::base::mask::select;
-use crate::protocol::wire::{Sections, Slots};
+use crate::protocol::wire::Sections;
 use crate::server::tracking::{Backlog, NameState, SentUpdate, Views};
 use crate::server::world::World;
 
@@ -138,22 +138,13 @@ impl Packer<'_> {
     pub(super) fn plan_snapshot(&mut self, index: u32, slot: usize) -> Option<()> {
         let family =
             self.gather(index, slot).then(|| self.family_from(0)).flatten().unwrap_or(0..0);
-        let is_alone = self.world.block(self.views[index].block).in_family() >> slot & 1 == 0;
-        let in_flight = |member: &Member| {
-            let backlog = self.views[member.view].backlog();
-            member.id.bit()
-                & if is_alone {
-                    backlog.spawning | backlog.leaving & backlog.ack_history.in_flight()
-                } else {
-                    backlog.ack_history.in_flight()
-                }
-                != 0
-        };
-        let members = &self.workspace.gathering.members[family.clone()];
-        let is_clear = !members
-            .iter()
-            .filter(|member| self.views[member.view].backlog.is_some())
-            .any(in_flight);
+        let is_alone = self.world.block(self.views[index].block).in_family >> slot & 1 == 0;
+        let is_clear = self.workspace.gathering.members[family.clone()].iter().all(|member| {
+            let Some(backlog) = &self.views[member.view].backlog else { return true };
+            let sent = backlog.ack_history.in_flight();
+            let awaited = if is_alone { backlog.spawning | backlog.leaving & sent } else { sent };
+            awaited & member.id.bit() == 0
+        });
         is_clear.then(|| self.plan(family, false))
     }
 
@@ -204,12 +195,9 @@ impl Packer<'_> {
             }
             let is_pending = backlog.is_some_and(|backlog| among(backlog.pending));
             is_blocked |= backlog.is_some_and(|backlog| among(backlog.blocked()));
-            let is_held = |backlog: &Backlog| {
-                among(
-                    backlog.ack_history.held_at(world.tick()) & !(backlog.held() | backlog.leaving),
-                )
-            };
-            if is_pending || !backlog.is_some_and(is_held) {
+            let at_rest =
+                |it: &Backlog| it.ack_history.held_at(world.tick()) & !(it.held | it.leaving);
+            if is_pending || !among(backlog.map_or(0, at_rest)) {
                 members.push(Member { id, view: index, life, is_pending });
             }
         }
@@ -275,29 +263,20 @@ impl Packer<'_> {
             batch.encode_key.start = start_if_initial_only(self.world, member.id, batch.encode_key);
             batch
         };
-        let add = |pieces: &mut Vec<Piece>, stage_start: usize, view, batch| {
-            pieces.push(Piece {
-                view,
-                batch,
-                after_barrier: pieces.len() == stage_start && stage_start > 0,
-            });
+        let mut add = |is_stage_new: &mut bool, view, batch| {
+            let after_barrier = std::mem::take(is_stage_new) && !pieces.is_empty();
+            pieces.push(Piece { view, batch, after_barrier });
         };
 
-        let start = pieces.len();
-        for member in members {
-            let (id, backlog) = (member.id, self.views[member.view].backlog());
-
+        let mut is_stage_new = true;
+        for &Member { id, view, .. } in members {
+            let backlog = self.views[view].backlog();
             if backlog.owed_starts & !backlog.created & id.bit() != 0
                 && let Some(encode_key) = self.starting_state(id.block(), id.slot())
                 && self.world.parent_of(id).is_none_or(|parent| started.contains(&parent))
             {
                 started.insert(id);
-                add(
-                    &mut pieces,
-                    start,
-                    member.view,
-                    Batch { objects: id.bit(), encode_key, ending: None },
-                );
+                add(&mut is_stage_new, view, Batch { objects: id.bit(), encode_key, ending: None });
             }
         }
         // A copy that ends takes its subobjects with it, so they cannot come after the barrier.
@@ -313,11 +292,11 @@ impl Packer<'_> {
             (backlog.leaving | backlog.created) & member.id.bit() == 0
         });
         for goes_first in [true, false] {
-            let start = pieces.len();
+            is_stage_new = true;
             for member in
                 members.iter().filter(|member| (has_newcomer && has_gone(member)) == goes_first)
             {
-                add(&mut pieces, start, member.view, batch(member));
+                add(&mut is_stage_new, member.view, batch(member));
             }
         }
         started.clear();
@@ -356,16 +335,10 @@ impl Packer<'_> {
             if piece.after_barrier {
                 Sections::write_barrier(self.outbox.packet);
             }
-            let heading = runs.get(run).heading();
-            runs.copy(
-                run,
-                objects,
-                self.outbox.start_section(heading, view.block, &Slots::new(objects)),
-            );
-            self.outbox.note(view.block, || batch);
+            self.outbox.write_section(runs, run, objects);
             // A starting state is acknowledged with the spawn that follows it.
             if !piece.is_starting_state() {
-                let is_subobject = block.subobjects() & objects != 0;
+                let is_subobject = block.subobjects & objects != 0;
                 let sent = SentUpdate { is_subobject, ..batch.sent(index, 0) };
                 self.outbox.sent_packets.add_update(world.tick(), sent);
                 view.sent(world.tick(), &sent, true);

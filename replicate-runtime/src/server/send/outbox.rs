@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::batch::Batch;
+use super::runs::{RunId, Runs};
 use super::stream::{Load, Stream};
 use super::tally::Tally;
 use crate::model::value::Names;
 use crate::protocol::channel::fragment_bits;
 use crate::protocol::wire::{
-    BitWriter, Chunks, Fragment, Header, Heading, Kind, Numbering, Sections, Session, Slots,
+    BitWriter, Chunks, Fragment, Header, Kind, Numbering, Sections, Session,
 };
 use crate::server::tracking::{SentItem, SentNames, SentPackets};
 
@@ -40,7 +40,6 @@ pub(crate) struct Outbox<'a> {
     pub is_backlogged: bool,
     /// The state packet that is being built.
     pub open: Option<Sections>,
-
     /// Set while the server is being profiled.
     pub tally: Option<&'a mut Tally>,
 }
@@ -66,7 +65,6 @@ impl<'a> Outbox<'a> {
             now,
             is_backlogged: false,
             open: None,
-
             tally: None,
         }
     }
@@ -111,25 +109,17 @@ impl<'a> Outbox<'a> {
         (bytes * 8).saturating_sub(packets * (Header::BITS + Sections::MAX_OVERHEAD_BITS))
     }
 
-    /// Tells the profiler, if there is one, of updates that are being sent.
+    /// Copies some updates of a run to the open packet, as a section. Returns the bits of the updates.
     #[inline(always)]
-    pub(super) fn note(&mut self, block: usize, batch: impl FnOnce() -> Batch) {
+    pub(super) fn write_section(&mut self, runs: &Runs, id: RunId, objects: u64) -> usize {
+        let (run, sections) = (runs.get(id), self.open.as_mut().expect("`room` opens a packet"));
+        sections.write(*run.heading(), run.block(), &run.slots(objects), self.packet);
+        let start = self.packet.len();
+        runs.copy(id, objects, self.packet);
         if let Some(tally) = &mut self.tally {
-            tally.note(block, batch());
+            tally.note(run.block(), run.batch(objects));
         }
-    }
-
-    /// Starts a section in the open packet, and returns the writer for its updates.
-    #[inline(always)]
-    pub fn start_section(
-        &mut self,
-        heading: &Heading,
-        block: usize,
-        slots: &Slots,
-    ) -> &mut BitWriter {
-        let sections = self.open.as_mut().expect("`room` opens a packet");
-        sections.write(*heading, block, slots, self.packet);
-        self.packet
+        self.packet.len() - start
     }
 
     /// Whether no packet is open, and none may be started.

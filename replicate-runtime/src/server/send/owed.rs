@@ -80,7 +80,7 @@ pub(super) fn units(list: &[Owed], places: Range<usize>) -> impl Iterator<Item =
 #[inline(always)]
 fn add(list: &mut Vec<Owed>, world: &World, (view, block): (u32, usize), objects: u64, need: Need) {
     let (tables, block) = (world.block(block), block as u32);
-    let (roots, subobjects) = (objects & !tables.subobjects(), objects & tables.subobjects());
+    let (roots, subobjects) = (objects & !tables.subobjects, objects & tables.subobjects);
     let owed =
         Owed { root_block: block, is_subobject: false, need, view, block, objects: roots, roots };
     if roots != 0 {
@@ -141,15 +141,10 @@ impl Packer<'_> {
         if !list.is_empty() {
             for &index in &self.views.backlogged {
                 let view = &self.views[index];
-                let subobjects = world.block(view.block).subobjects() & view.tracked();
+                let subobjects = world.block(view.block).subobjects & view.tracked();
                 if subobjects != 0 {
-                    add(
-                        list,
-                        world,
-                        (index, view.block),
-                        subobjects & view.unsettled(tick),
-                        Need::Repeat,
-                    );
+                    let lacking = subobjects & view.unsettled(tick);
+                    add(list, world, (index, view.block), lacking, Need::Repeat);
                 }
             }
             if self.outbox.sent_packets.has_unresolved_subobjects() {
@@ -171,7 +166,8 @@ impl Packer<'_> {
 
     /// The objects of a view whose changes of this tick the connection may see.
     pub fn changed_for(&self, view: &View, changes: &BlockChanges) -> u64 {
-        let changed = |owner| changes.changed[Audience { owner, replay: self.is_replay() }.index()];
+        let changed =
+            |owner| changes.changed[Audience { owner, replay: self.tick_baselines.replay }.index()];
         changed(false) & !view.owned | changed(true) & view.owned
     }
 
@@ -194,8 +190,7 @@ impl Packer<'_> {
             if let Some(block) =
                 self.views.get_mut(index).filter(|view| view.steady != 0).map(|view| view.block)
             {
-                let subobjects =
-                    self.steady_in_flight(index) & self.world.block(block).subobjects();
+                let subobjects = self.steady_in_flight(index) & self.world.block(block).subobjects;
                 add(list, self.world, (index, block), subobjects, Need::Repeat);
             }
             turn += 1;
@@ -206,7 +201,7 @@ impl Packer<'_> {
     fn may_have_family(&self, owed: &Owed) -> bool {
         owed.is_subobject
             || self.dormant_roots.is_some()
-            || self.world.block(owed.block as usize).lives() != 0
+            || self.world.block(owed.block as usize).lives != 0
     }
 
     /// Copies a unit to `list`. Families with nothing due are left out, the others get their roots
@@ -239,15 +234,12 @@ impl Packer<'_> {
             let plain = owed.only(families & !ordered, world);
             list.extend((plain.objects != 0).then_some(plain));
             if owed.need == Need::Due && owed.roots & ordered != 0 {
-                list.push(self.make_ordered(owed.only(ordered, world)));
+                // `ordered` looks for them in the backlog.
+                let owed = Owed { need: Need::Ordered, ..owed.only(ordered, world) };
+                self.defer_steady(owed.view, owed.objects);
+                list.push(owed);
             }
         }
-    }
-
-    /// Moves due objects to the backlog, where [`ordered`](super::ordered) looks for them.
-    pub(super) fn make_ordered(&mut self, owed: Owed) -> Owed {
-        self.defer_steady(owed.view, owed.objects);
-        Owed { need: Need::Ordered, ..owed }
     }
 
     /// Those of a unit's `families` whose members are at different stages of their lives, or wait
@@ -256,7 +248,7 @@ impl Packer<'_> {
         let (world, view) = (self.world, &self.views[index]);
         let (block, root_stages) = (world.block(view.block), view.stages());
         // An earlier life of a pooled object must arrive first.
-        let lives = block.lives() & block.in_family() & !root_stages.created;
+        let lives = block.lives & block.in_family & !root_stages.created;
         let mut ordered =
             lives | self.late_lives(index) | self.dormant_among(block, view.block, families);
         for owed in unit.iter().filter(|owed| owed.is_subobject) {
@@ -276,10 +268,9 @@ impl Packer<'_> {
         let view = &self.views[owed.view];
         let Stages { created, unsent, lost, spawning, leaving } = view.stages();
         // Sections are in no order of depth, and a parent's spawn must come first.
-        let shallow = !block.nested();
+        let shallow = !block.nested;
         // After its spawn, only a change that the connection may see can be coded as usual.
-        let usual =
-            !block.ever_initial_only() | if owed.need == Need::Due { view.steady } else { 0 };
+        let usual = !block.ever_initial_only | if owed.need == Need::Due { view.steady } else { 0 };
         Stages {
             created: created & usual,
             unsent: unsent & shallow,
@@ -292,8 +283,6 @@ impl Packer<'_> {
     /// The `roots` whose subobjects may have writes that were held back. Those must go with the rest.
     fn dormant_among(&self, block: &Block, index: usize, roots: u64) -> u64 {
         let Some(relevancy) = self.dormant_roots else { return 0 };
-        select(roots & block.in_family(), |slot| {
-            relevancy.object(block.id(index, slot)).is_dormant()
-        })
+        select(roots & block.in_family, |slot| relevancy.object(block.id(index, slot)).is_dormant())
     }
 }

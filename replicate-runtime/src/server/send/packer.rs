@@ -155,11 +155,6 @@ impl Packer<'_> {
         }
     }
 
-    /// Whether the connection is a replay.
-    pub fn is_replay(&self) -> bool {
-        self.tick_baselines.replay
-    }
-
     pub(super) fn tracked(&mut self) -> Tracked<'_> {
         Tracked { views: self.views, sent_packets: self.outbox.sent_packets }
     }

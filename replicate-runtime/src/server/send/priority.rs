@@ -6,9 +6,7 @@ use std::collections::BinaryHeap;
 use super::outbox::Full;
 use super::owed::{Need, Owed, units};
 use super::packer::Packer;
-
 use crate::base::mask::ones;
-
 use crate::server::interest::Urgency;
 
 /// Removals go first. There is at most one for each spawn that was sent, so they starve nothing.
@@ -19,6 +17,7 @@ const ENDING_SCORE: u64 = u64::MAX;
 struct Bid {
     /// The bits of a positive float, which are in the same order as the floats.
     score: u64,
+    /// Where the unit starts in the list of what is owed.
     unit: Reverse<u32>,
     roots: Reverse<u64>,
 }
@@ -27,9 +26,7 @@ struct Bid {
 #[derive(Default)]
 pub(super) struct Ranking {
     bids: Vec<Bid>,
-    /// Where each unit starts in the list of what is owed, and where the last one ends.
-    starts: Vec<usize>,
-    /// By unit, the families that have been paid for.
+    /// By a unit's start, the families that have been paid for.
     chosen: Vec<u64>,
     /// The units that have any, in the order of their best bids.
     order: Vec<u32>,
@@ -43,20 +40,18 @@ impl Packer<'_> {
         owed: &[Owed],
         urgency: &Urgency<'_>,
     ) -> Result<(), Full> {
-        let Ranking { mut bids, mut starts, mut chosen, mut order } =
+        let Ranking { mut bids, mut chosen, mut order } =
             std::mem::take(&mut self.workspace.ranking);
         bids.clear();
-        starts.clear();
-        starts.push(0);
-        for (number, unit) in (0..).zip(units(owed, 0..owed.len())) {
-            starts.push(unit.end);
-            self.bid(&owed[unit], urgency, |score, roots| {
-                bids.push(Bid { score, unit: Reverse(number), roots: Reverse(roots) });
+        for places in units(owed, 0..owed.len()) {
+            let unit = Reverse(places.start as u32);
+            self.bid(&owed[places], urgency, |score, roots| {
+                bids.push(Bid { score, unit, roots: Reverse(roots) });
             });
         }
         chosen.clear();
-        chosen.resize(starts.len(), 0);
-        let unit = |number: u32| starts[number as usize]..starts[number as usize + 1];
+        chosen.resize(owed.len(), 0);
+        let unit = |start: u32| units(owed, start as usize..owed.len()).next().unwrap_or_default();
 
         let (mut heap, mut outcome) = (BinaryHeap::from(bids), Ok(()));
         // Costs are estimates, and a family that waits for something spends nothing. So there can be
@@ -64,9 +59,9 @@ impl Packer<'_> {
         while outcome.is_ok() && !heap.is_empty() {
             let (mut left, mut is_full) = (self.outbox.bits_left(), false);
             while !is_full && let Some(bid) = heap.pop() {
-                let (Reverse(number), Reverse(roots)) = (bid.unit, bid.roots);
+                let (Reverse(start), Reverse(roots)) = (bid.unit, bid.roots);
                 let (mut taken, cost) =
-                    (roots, self.plan_unit(owed, unit(number), roots).in_packets);
+                    (roots, self.plan_unit(owed, unit(start), roots).in_packets);
                 if cost > left {
                     // The estimate must not keep out one that fills a packet exactly.
                     let count =
@@ -78,13 +73,13 @@ impl Packer<'_> {
                     is_full = true;
                 }
                 left = left.saturating_sub(cost);
-                order.extend((taken != 0 && chosen[number as usize] == 0).then_some(number));
-                chosen[number as usize] |= taken;
+                order.extend((taken != 0 && chosen[start as usize] == 0).then_some(start));
+                chosen[start as usize] |= taken;
             }
             // The chosen families of a unit are planned anew, so that they share their sections.
             self.workspace.plans.clear();
-            for number in order.drain(..) {
-                self.plan_unit(owed, unit(number), std::mem::take(&mut chosen[number as usize]));
+            for start in order.drain(..) {
+                self.plan_unit(owed, unit(start), std::mem::take(&mut chosen[start as usize]));
             }
             let before = self.outbox.unspent();
             outcome = self.write_plans(owed);
@@ -92,7 +87,7 @@ impl Packer<'_> {
                 outcome = Err(Full);
             }
         }
-        self.workspace.ranking = Ranking { bids: heap.into_vec(), starts, chosen, order };
+        self.workspace.ranking = Ranking { bids: heap.into_vec(), chosen, order };
         outcome
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::batch::Batch;
-use super::encode::Start;
+use super::encode::{Encoder, Start};
 use crate::base::limits::MAX_PACKET_SIZE;
 use crate::base::mask::{below, ones, select};
 use crate::protocol::wire::{BitWriter, Heading, Slots};
@@ -223,7 +223,8 @@ impl Runs {
     #[inline(never)]
     fn encode(&mut self, id: RunId, world: &World, new: u64) {
         let record = &mut self.records[id.0 as usize];
-        let encode = record.batch.encode_key.encoder(world, record.block, new);
+        let encoder = Encoder::new(record.batch.encode_key, world, record.block);
+        encoder.prefetch_baselines(new);
         let mut old_span = std::mem::replace(&mut record.spans, self.spans.len());
         let (is_first, first_bit) = (record.batch.objects == 0, self.bits.len());
         if is_first {
@@ -237,7 +238,7 @@ impl Runs {
                 continue;
             }
             let start = self.bits.len();
-            encode(slot, &mut self.bits, &mut self.names);
+            encoder.write(slot, &mut self.bits, &mut self.names, |_, _| {});
             let len = self.bits.len() - start;
             self.spans.push(Span::new(start, len));
             record.longest = record.longest.max(len);

@@ -290,11 +290,7 @@ impl Packer<'_> {
     #[inline(always)]
     fn write_section(&mut self, owed: &Owed, section: &Section, objects: u64) -> usize {
         let (run, tick) = (self.workspace.runs.get(section.run), self.world.tick());
-        let out = self.outbox.start_section(run.heading(), run.block(), &run.slots(objects));
-        let start = out.len();
-        self.workspace.runs.copy(section.run, objects, out);
-        let bits = out.len() - start;
-        self.outbox.note(run.block(), || run.batch(objects));
+        let bits = self.outbox.write_section(&self.workspace.runs, section.run, objects);
         if owed.need != Need::Repeat {
             let view = &mut self.views[owed.view];
             let sent = SentUpdate {

@@ -3,13 +3,66 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use super::encode::Start;
+use super::encode::Encoder;
 use super::packer::Packer;
 use super::stream::{Carried, Snapshot};
+use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
-use crate::protocol::wire::{BitWriter, Chunks, Sections, Slots};
+use crate::protocol::wire::{BitWriter, Chunks, Definition, Heading, Sections, Slots};
 use crate::server::tracking::{LargeUpdate, View};
 use crate::server::world::{Audience, World};
+
+/// Puts a snapshot's message together, one object at a time.
+pub(crate) struct SnapshotWriter {
+    /// The next object's update, and the names in it.
+    pub update: BitWriter,
+    pub names: Vec<u32>,
+    /// Whether a barrier goes before that update, unless it is the first.
+    pub needs_barrier: bool,
+    message: BitWriter,
+    sections: Sections,
+    defined: BTreeSet<u32>,
+}
+
+impl SnapshotWriter {
+    pub fn new(tick: u64) -> Self {
+        let (update, names, mut message, defined): (_, _, BitWriter, _) = Default::default();
+        message.bits(tick, u64::BITS);
+        Self {
+            update,
+            names,
+            needs_barrier: false,
+            message,
+            sections: Sections::new(tick),
+            defined,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.message.len() == u64::BITS as usize
+    }
+
+    /// Moves `update` into the message, as a section of its own.
+    pub fn add(&mut self, id: ObjectId, heading: Heading, world: &World) {
+        let needs_barrier = std::mem::take(&mut self.needs_barrier) && !self.is_empty();
+        // The client may have forgotten any text by the time that the message is whole.
+        for id in self.names.drain(..).filter(|&id| self.defined.insert(id)) {
+            let definition = Definition { epoch: None, id, text: world.names().text_to_send(id) };
+            Sections::write_definition(&definition, &mut self.message);
+        }
+        if needs_barrier {
+            Sections::write_barrier(&mut self.message);
+        }
+        self.sections.write(heading, id.block(), &Slots::new(id.bit()), &mut self.message);
+        self.message.append(&self.update, 0, self.update.len());
+        self.update.clear();
+    }
+
+    pub fn finish(&mut self) -> &[u8] {
+        Sections::write_end(&mut self.message);
+        self.message.finish()
+    }
+}
 
 /// Whether a connection may still have an object's part of a snapshot.
 fn is_permitted(world: &World, view: &View, replay: bool, carried: &Carried) -> bool {
@@ -86,51 +139,34 @@ impl Packer<'_> {
     /// A snapshot names no baseline, since the client may have dropped it by the time it is whole.
     fn write_snapshot(&mut self) {
         let world = self.world;
-        let mut snapshot = Snapshot::empty(world.tick());
-        let (mut message, mut sections) = (BitWriter::default(), Sections::new(world.tick()));
-        let (mut update, mut names) = (BitWriter::default(), Vec::new());
-        let mut defined = BTreeSet::new();
-        message.bits(world.tick(), 64);
+        let mut snapshot = Snapshot { tick: world.tick(), ..Snapshot::default() };
+        let mut writer = SnapshotWriter::new(world.tick());
         for piece in &self.workspace.gathering.pieces {
             let (view, batch) = (&mut self.views[piece.view], piece.batch);
-            let slot = batch.objects.trailing_zeros() as usize;
-            update.clear();
-            let written = RefCell::new(PropertySet::default());
+            let (block, slot) = (world.block(view.block), batch.objects.trailing_zeros() as usize);
+            let (id, written) = (block.id(view.block, slot), RefCell::new(PropertySet::default()));
             let meter = |index, bits| written.borrow_mut().extend((bits > 0).then_some(index));
-            batch.encode_key.encode(world, view.block, slot, &mut update, &mut names, meter);
+            let encoder = Encoder::new(batch.encode_key, world, view.block);
+            encoder.write(slot, &mut writer.update, &mut writer.names, meter);
+            writer.needs_barrier = piece.after_barrier;
+            writer.add(id, batch.heading(block.object_type()), world);
+            self.outbox.tally.iter_mut().for_each(|tally| tally.note(view.block, batch));
             // A life's starting state is owed whatever has happened since.
-            let (mut conditional, block) = (written.into_inner(), world.block(view.block));
-            let is_spawn = batch.encode_key.start == Start::Nothing;
-            if !piece.is_starting_state() && (is_spawn || !conditional.is_empty()) {
+            if piece.is_starting_state() {
+                continue;
+            }
+            let (written, sent_update) = (written.into_inner(), batch.sent(piece.view, 0));
+            if sent_update.spawn || !written.is_empty() {
                 let properties = &world.table(block.object_type()).layout.properties;
-                conditional = conditional
+                let conditional = written
                     .iter()
                     .filter(|&index| properties[index].conditional.is_some())
                     .collect();
-                snapshot.contents.push(Carried {
-                    id: block.id(view.block, slot),
-                    is_spawn,
-                    conditional,
-                });
+                snapshot.contents.push(Carried { id, is_spawn: sent_update.spawn, conditional });
             }
-            // The client may have forgotten any text by the time that this is whole.
-            for id in names.drain(..).filter(|&id| defined.insert(id)) {
-                Sections::write_name(id, world.names().text_to_send(id), &mut message);
-            }
-            if piece.after_barrier {
-                Sections::write_barrier(&mut message);
-            }
-            let heading = batch.heading(world.block(view.block).object_type());
-            sections.write(heading, view.block, &Slots::new(batch.objects), &mut message);
-            message.append(&update, 0, update.len());
-            self.outbox.note(view.block, || batch);
-            if !piece.is_starting_state() {
-                let sent_update = batch.sent(piece.view, 0);
-                view.sent(world.tick(), &sent_update, false);
-                snapshot.sent_updates.push(sent_update);
-            }
+            view.sent(world.tick(), &sent_update, false);
+            snapshot.sent_updates.push(sent_update);
         }
-        Sections::write_end(&mut message);
-        self.stream.push(snapshot, message.finish());
+        self.stream.push(snapshot, writer.finish());
     }
 }

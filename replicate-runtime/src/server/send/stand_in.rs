@@ -1,6 +1,6 @@
 //! The message that gives a client something to run a reliable call on, in place of a copy.
 
-use super::standalone::Standalone;
+use super::encode::{EncodeKey, Encoder, Start};
 use crate::base::condition::Condition;
 use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
@@ -66,10 +66,15 @@ fn message(world: &World, id: ObjectId, audience: Audience, left_out: &PropertyS
     let block = world.block(id.block());
     id.write(out);
     out.small(block.object_type() as u64);
-    let row = block.shadow(id.slot());
-    let spawn = Standalone { world, id, audience, is_spawn: true, row, arrays: &[] };
-    let values = &mut BitWriter::default();
-    spawn.write(|index| !left_out.contains(index), values, names);
+    let encoder = Encoder::new(EncodeKey { start: Start::Nothing, audience }, world, id.block());
+    let (row, values) = (block.shadow(id.slot()), &mut BitWriter::default());
+    encoder.write_standalone(
+        id.slot(),
+        (row, &[]),
+        |index| !left_out.contains(index),
+        values,
+        names,
+    );
     write_definitions(names, world.names(), out);
     out.append(values, 0, values.len());
     Message::new(Topic::StandIn, out.finish(), true)

@@ -11,6 +11,7 @@ use crate::server::tracking::{Fate, SentUpdate};
 const RECENT_TICKS: u64 = 64;
 
 /// The update of an object or a family, frozen until the client has all of it.
+#[derive(Default)]
 pub(crate) struct Snapshot {
     pub sent_updates: Vec<SentUpdate>,
     pub tick: u64,
@@ -24,12 +25,6 @@ pub(crate) struct Carried {
     pub is_spawn: bool,
     /// The properties in it that have conditions.
     pub conditional: PropertySet,
-}
-
-impl Snapshot {
-    pub fn empty(tick: u64) -> Self {
-        Self { sent_updates: Vec::new(), tick, contents: Vec::new() }
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -102,10 +97,6 @@ impl Stream {
             self.chunks.push_back((chunk, false));
         }
         self.entries.push_back(Entry { snapshot, end: self.end(), stage: Stage::Wanted });
-    }
-
-    pub fn withdraw_all(&mut self) {
-        self.withdraw(|_| true);
     }
 
     /// Sends no further byte of some snapshots.

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use foldhash::HashMap;
 
 use super::batch::Batch;
-use super::encode::EncodeKey;
+use super::encode::{EncodeKey, Encoder};
 use crate::base::mask::ones;
 use crate::protocol::wire::BitWriter;
 use crate::server::profile::TypeProfile;
@@ -44,11 +44,11 @@ impl Tally {
             let meter = |index: usize, bits: usize| {
                 properties[index].update(|property| property.charged(bits as u64, copies));
             };
-
+            let encoder = Encoder::new(encode_key, world, block);
             for slot in ones(objects) {
                 self.bits.clear();
                 self.names.clear();
-                encode_key.encode(world, block, slot, &mut self.bits, &mut self.names, meter);
+                encoder.write(slot, &mut self.bits, &mut self.names, meter);
                 *updates += copies;
                 *bits += self.bits.len() as u64 * copies;
             }

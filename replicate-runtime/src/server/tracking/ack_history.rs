@@ -30,7 +30,8 @@ impl Entry {
 pub(crate) struct AckHistory {
     /// The objects that are held from tick `since` until the first entry.
     settled: u64,
-    since: u64,
+    /// The first tick on record.
+    pub since: u64,
     entries: SmallVec<[Entry; 4]>,
     /// The objects that have not changed since they were last sent.
     unchanged: u64,
@@ -59,11 +60,6 @@ impl AckHistory {
     /// The objects of which a packet is unresolved.
     pub fn in_flight(&self) -> u64 {
         self.entries.iter().fold(0, |set, entry| set | entry.in_flight)
-    }
-
-    /// The first tick on record.
-    pub fn since(&self) -> u64 {
-        self.since
     }
 
     /// Takes over objects that are held from `tick` on, until they are next changed or sent.

@@ -4,7 +4,6 @@ use super::ack_history::AckHistory;
 use super::baselines::{Baselines, HeldTicks};
 use super::in_flight::{Fate, SentUpdate};
 use super::view::View;
-
 use crate::base::mask::assign;
 
 /// What an update does to a copy, besides giving it values.
@@ -43,7 +42,7 @@ pub(crate) struct Backlog {
     /// they end.
     pub owed_starts: u64,
     /// Written while dormant. What is on its way is seen through, and then the copy goes stale.
-    held: u64,
+    pub held: u64,
     /// These were left over when the connection last ran out of room.
     pub overdue: u64,
     /// No less than all that the view has had an interest in while it has had this backlog.
@@ -66,23 +65,25 @@ impl Backlog {
         groups.find(|&(_, group)| group != 0).unwrap_or((tick, objects))
     }
 
+    fn wait_since(&mut self, since: u64, objects: u64) {
+        self.waiting.retain_mut(|(_, group)| {
+            *group &= self.overdue & !objects;
+            *group != 0
+        });
+        let place = self.waiting.partition_point(|&(other, _)| other <= since);
+        self.waiting.insert(place, (since, objects));
+        self.overdue |= objects;
+    }
+
     /// Has objects whose update of `tick` was lost go on waiting from their first change that the client
     /// lacks. Otherwise one loss would double the wait of an object with a low priority.
     fn resume_wait(&mut self, tick: u64, mut lost: u64) {
         while lost != 0 {
             let (held, objects, _) = self.ack_history.newest_held(tick, lost);
             let since = if held == 0 { tick } else { held + 1 };
-            self.waiting.iter_mut().for_each(|(_, group)| *group &= !objects);
-            let place = self.waiting.partition_point(|&(other, _)| other <= since);
-            self.waiting.insert(place, (since, objects));
-            self.overdue |= objects;
+            self.wait_since(since, objects);
             lost &= !objects;
         }
-    }
-
-    /// The objects whose changes are being held back.
-    pub fn held(&self) -> u64 {
-        self.held
     }
 
     /// The objects that wait for the stream, or to learn whether there is a copy to freeze.
@@ -180,12 +181,7 @@ impl View {
         let ready = self.ready();
         if let Some(backlog) = self.backlog.as_mut().filter(|backlog| ready & !backlog.overdue != 0)
         {
-            backlog.waiting.retain_mut(|(_, group)| {
-                *group &= backlog.overdue;
-                *group != 0
-            });
-            backlog.waiting.push((tick, ready & !backlog.overdue));
-            backlog.overdue |= ready;
+            backlog.wait_since(tick, ready & !backlog.overdue);
         }
     }
 }
@@ -408,7 +404,7 @@ impl View {
 
         // Waiting for an older baseline spares the objects that are steady already a worse prediction.
         let from = if has_steady { Baselines::new(tick, answered).older } else { answered };
-        let from = from.max(backlog.ack_history.since());
+        let from = from.max(backlog.ack_history.since);
         let steady = if calm == 0 || held_ticks.is_gap(from) {
             0
         } else {
@@ -447,6 +443,7 @@ mod tests {
         assert_eq!(view.longest_waiting(1, 21), (21, 1));
         view.resolve(&PATCH, Fate { tick: 20, delivered: false, skipped: false });
         assert_eq!(view.longest_waiting(1, 25), (5, 1));
+        assert_eq!(view.backlog().waiting.len(), 1, "a loss leaves no empty group behind");
     }
 
     #[test]

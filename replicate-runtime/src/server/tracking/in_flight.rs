@@ -8,7 +8,6 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::backlog::Ending;
-
 use crate::base::time::{KEEP_ALIVE, Pause};
 use crate::protocol::round_trip::RoundTrip;
 use crate::protocol::wire::{Ack, Chunks, MAX_TICK_GAP, SEQUENCE_WINDOW, Session};
@@ -66,21 +65,17 @@ impl InFlightObjects {
 
     /// A view's objects in the unresolved packets of one tick.
     pub fn in_tick(&mut self, tick: u64, view: u32, sent: &SentPackets) -> u64 {
-        self.read([tick; 2], sent).objects(view)
+        self.read([tick; 2], sent).by_view.get(view as usize).map_or(0, |objects| objects.0)
     }
 
     /// The same for all ticks.
     pub fn of(&mut self, view: u32, sent: &SentPackets) -> u64 {
-        self.read(Self::ALL, sent).objects(view)
+        self.read(Self::ALL, sent).by_view.get(view as usize).map_or(0, |objects| objects.0)
     }
 
     /// One of the views that have a subobject among their objects.
     pub fn with_subobjects(&mut self, turn: usize, sent: &SentPackets) -> Option<u32> {
         self.read(Self::ALL, sent).with_subobjects.get(turn).copied()
-    }
-
-    fn objects(&self, view: u32) -> u64 {
-        self.by_view.get(view as usize).map_or(0, |objects| objects.0)
     }
 
     fn read(&mut self, ticks: [u64; 2], sent: &SentPackets) -> &Self {
@@ -128,7 +123,7 @@ struct SentPacket {
     is_skipped: bool,
 }
 
-/// What became of one item of a packet.
+/// What became of a packet.
 #[derive(Clone, Copy)]
 pub(crate) struct Fate {
     /// The tick in which it was sent.
@@ -146,6 +141,7 @@ pub(crate) struct Traffic {
     pub lost: u64,
 }
 
+#[derive(Default)]
 pub(crate) struct SentPackets {
     /// Since the handshake, or since profiling began.
     pub traffic: Traffic,
@@ -154,11 +150,11 @@ pub(crate) struct SentPackets {
     first_sequence: u64,
     items: VecDeque<SentItem>,
     first_item: u64,
-    /// Where the items of the packet that is being built starts.
+    /// Where the items of the packet that is being built start.
     next_item: u64,
     next_awaited_len: u32,
     /// The unresolved packets that have items.
-    loaded: usize,
+    pub loaded: usize,
     newest_acked: u64,
     /// The tick of the last packet that has been resolved.
     pub resolved_tick: u64,
@@ -177,25 +173,8 @@ pub(crate) struct SentPackets {
 
 impl SentPackets {
     pub fn new(session: Session) -> Self {
-        Self {
-            traffic: Traffic::default(),
-            packets: VecDeque::new(),
-            first_sequence: session.first_sequence(),
-            items: VecDeque::new(),
-            first_item: 0,
-            next_item: 0,
-            next_awaited_len: 0,
-            loaded: 0,
-            newest_acked: 0,
-            resolved_tick: 0,
-            last_subobject_tick: 0,
-            is_probe_newest: false,
-            last_sent: None,
-            probes: 0,
-            lossy_until: 0,
-            round_trip: None,
-            shortest_trip: Duration::MAX,
-        }
+        let first_sequence = session.first_sequence();
+        Self { first_sequence, shortest_trip: Duration::MAX, ..Self::default() }
     }
 
     #[inline]
@@ -216,16 +195,6 @@ impl SentPackets {
     /// Leaves a pause of the sender's out of the age of each packet.
     pub fn exclude_pause(&mut self, pause: Pause) {
         self.packets.iter_mut().for_each(|packet| pause.exclude_from(&mut packet.time));
-    }
-
-    /// The unresolved packets with items.
-    pub fn loaded(&self) -> usize {
-        self.loaded
-    }
-
-    /// Whether everything but keep-alives has been resolved.
-    pub fn is_idle(&self) -> bool {
-        self.loaded == 0
     }
 
     pub fn round_trip(&self) -> Option<Duration> {

@@ -127,6 +127,8 @@ pub(super) struct CopyPlan {
     pub held: Option<RowId>,
 }
 
+/// Each `u64` is a set of its objects. Only the world borrows a block mutably.
+///
 /// All that sending an update reads is in the first cache line.
 #[repr(C, align(64))]
 pub(crate) struct Block {
@@ -137,36 +139,43 @@ pub(crate) struct Block {
     /// These two take no memory until they are written for some object.
     details: Option<Box<[Details; BLOCK_SIZE]>>,
     relatives: Option<Box<[Relatives; BLOCK_SIZE]>>,
-    in_family: u64,
-    subobjects: u64,
-    lives: u64,
+    pub in_family: u64,
+    pub subobjects: u64,
+    /// The lives of pooled objects, and the subobjects that those lives began with.
+    pub lives: u64,
 
     /// Slots that can take a new object.
     free: u64,
     /// Empty slots that have run out of generations. Using one would repeat an id.
     retired: u64,
-    live: u64,
-    published: u64,
+    /// The objects that the game can reach.
+    pub live: u64,
+    /// The live objects that have a shadow.
+    pub published: u64,
 
-    touched: u64,
+    /// The objects whose live values may differ from their last copy.
+    pub(super) touched: u64,
     /// Objects in [`CopyMode::Manual`], which are copied only on request.
-    manual: u64,
-    copy_requested: u64,
-    paused: u64,
+    pub(super) manual: u64,
+    pub(super) copy_requested: u64,
+    pub(super) paused: u64,
     /// Objects that are not paused, and have a held copy to publish.
     resuming: u64,
     /// Objects with an update rate, whose changes go out only in some ticks.
-    rate_limited: u64,
+    pub(super) rate_limited: u64,
     /// Objects that ignore their update rate in the next tick.
-    skips_wait: u64,
+    pub(super) skips_wait: u64,
 
-    nested: u64,
-    ever_initial_only: u64,
+    /// The subobjects whose parent is a subobject too.
+    pub nested: u64,
+    /// The subobjects that are initial-only for anyone, or have been.
+    pub ever_initial_only: u64,
     /// By slot, the index of each subobject's root. It is empty in a block that never had one.
     roots: Vec<u32>,
     /// Every object that a connection owns. It may hold other objects too.
     maybe_owned: u64,
-    access_edited: u64,
+    /// The objects whose access has been edited since the last tick.
+    pub(super) access_edited: u64,
 
     /// What has been published or despawned since the end of the last tick's diff.
     changes: BlockChanges,
@@ -212,18 +221,6 @@ impl Block {
         self.relatives.as_ref().map_or(&NONE, |relatives| &relatives[slot])
     }
 
-    /// The objects that the game can reach.
-    #[inline]
-    pub fn live(&self) -> u64 {
-        self.live
-    }
-
-    /// The live objects that have a shadow.
-    #[inline]
-    pub fn published(&self) -> u64 {
-        self.published
-    }
-
     #[inline]
     pub(super) fn unpublished(&self) -> u64 {
         self.live & !self.published
@@ -235,36 +232,10 @@ impl Block {
         !(self.free | self.retired)
     }
 
-    #[inline]
-    pub fn in_family(&self) -> u64 {
-        self.in_family
-    }
-
-    #[inline]
-    pub fn subobjects(&self) -> u64 {
-        self.subobjects
-    }
-
     /// The block and slot of a subobject's root.
     #[inline]
     pub fn root(&self, slot: usize) -> (usize, usize) {
         (self.roots[slot] as usize / BLOCK_SIZE, self.roots[slot] as usize % BLOCK_SIZE)
-    }
-
-    /// The subobjects whose parent is a subobject too.
-    pub fn nested(&self) -> u64 {
-        self.nested
-    }
-
-    /// The subobjects that are initial-only for anyone, or have been.
-    pub fn ever_initial_only(&self) -> u64 {
-        self.ever_initial_only
-    }
-
-    /// The lives of pooled objects, and the subobjects that those lives began with.
-    #[inline]
-    pub fn lives(&self) -> u64 {
-        self.lives
     }
 
     /// Those of `objects` that a connection owns.
@@ -374,10 +345,6 @@ impl Block {
         assign(&mut self.nested, 1 << slot, parent != root);
     }
 
-    pub(super) fn note_initial_only(&mut self, slot: usize) {
-        self.ever_initial_only |= 1 << slot;
-    }
-
     /// Ends a live object. Its shadow and details stay, for the connections that have a copy.
     pub(super) fn despawn(&mut self, slot: usize) {
         debug_assert!(self.live & 1 << slot != 0);
@@ -428,11 +395,6 @@ impl Block {
         assign(&mut self.in_family, 1 << slot, family.is_some());
     }
 
-    /// The objects whose access has been edited since the last tick.
-    pub(super) fn access_edited(&self) -> u64 {
-        self.access_edited
-    }
-
     /// Returns true if this is the object's first edit since the last tick.
     pub(super) fn begin_access_edit(&mut self, slot: usize) -> bool {
         let is_first = self.access_edited & 1 << slot == 0;
@@ -442,45 +404,18 @@ impl Block {
         }
         is_first
     }
-
-    pub(super) fn end_access_edit(&mut self, slot: usize) {
-        self.access_edited &= !(1 << slot);
-    }
 }
 
 /// Which objects are copied, and when.
 impl Block {
-    /// The objects whose live values may differ from their last copy.
-    #[inline]
-    pub(super) fn touched(&self) -> u64 {
-        self.touched
-    }
-
     #[inline]
     pub(super) fn touch(&mut self, objects: u64) {
         self.touched |= objects;
     }
 
-    pub(super) fn is_manual(&self, slot: usize) -> bool {
-        self.manual & 1 << slot != 0
-    }
-
     #[inline]
     pub(super) fn set_copy_mode(&mut self, slot: usize, mode: CopyMode) {
         assign(&mut self.manual, 1 << slot, mode == CopyMode::Manual);
-    }
-
-    #[inline]
-    pub(super) fn copy_requested(&self) -> u64 {
-        self.copy_requested
-    }
-
-    pub(super) fn request_copy(&mut self, slot: usize) {
-        self.copy_requested |= 1 << slot;
-    }
-
-    pub(super) fn paused(&self) -> u64 {
-        self.paused
     }
 
     pub(super) fn set_paused(&mut self, slot: usize, paused: bool) {
@@ -489,21 +424,9 @@ impl Block {
         assign(&mut self.resuming, 1 << slot, holds_copy && !paused);
     }
 
-    pub(super) fn is_rate_limited(&self, slot: usize) -> bool {
-        self.rate_limited & 1 << slot != 0
-    }
-
     pub(super) fn set_update_rate(&mut self, slot: usize, rate: Option<UpdateRate>) {
         self.details_mut(slot).update_rate = rate;
         assign(&mut self.rate_limited, 1 << slot, rate.is_some());
-    }
-
-    pub(super) fn skips_wait(&self, slot: usize) -> bool {
-        self.skips_wait & 1 << slot != 0
-    }
-
-    pub(super) fn skip_wait(&mut self, slot: usize) {
-        self.skips_wait |= 1 << slot;
     }
 
     /// The objects whose next copy reads the live value.

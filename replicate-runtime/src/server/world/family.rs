@@ -120,7 +120,7 @@ impl Families {
         let state = parent.map_or(own, |parent| own.max(objects.initial_only_of(parent)));
         if state != objects.initial_only_of(id) {
             objects.log_access_edit(id).expect("the subobject is live").initial_only = state;
-            objects.block_mut(id.block()).note_initial_only(id.slot());
+            objects.block_mut(id.block()).ever_initial_only |= id.bit();
             self.has_had_initial_only = true;
         }
     }
@@ -156,7 +156,7 @@ mod tests {
         world.compact_families();
         assert_eq!(world.family_of(root), [root, child]);
         remove(world, child);
-        assert!(world.family_of(root).is_empty() && world.block(0).in_family() == 0);
+        assert!(world.family_of(root).is_empty() && world.block(0).in_family == 0);
     }
 
     #[test]

@@ -127,7 +127,7 @@ impl World {
     #[inline]
     fn diff(&mut self) -> Diff<'_> {
         let Self { differ, objects, events, game, .. } = self;
-        Diff::new(differ, objects, events, game, self.tick + 1)
+        Diff { differ, objects, events, game, tick: self.tick + 1 }
     }
 
     /// Starts the next tick: publishes the objects that are due, and drops the versions that are
@@ -147,13 +147,13 @@ impl World {
 
     /// The best guess at a tick's length, which is never 0.
     pub fn tick_seconds(&self) -> f64 {
-        self.motion.tick_seconds()
+        self.motion.meter.seconds()
     }
 
     /// The blocks whose shadows changed in the last tick, by ascending index.
     #[inline]
     pub fn changes(&self) -> &[(usize, BlockChanges)] {
-        self.differ.changes()
+        &self.differ.changes
     }
 
     /// One block's part of [`Self::changes`], if it has any.
@@ -165,7 +165,7 @@ impl World {
     /// The positions of the objects that may have moved in the last tick.
     #[inline]
     pub fn positions(&self) -> &[(ObjectId, Point)] {
-        self.differ.positions()
+        &self.differ.positions
     }
 
     /// Looks for writes through shared references, as far as a tick's budget allows.
@@ -274,7 +274,7 @@ impl World {
     /// Frees the slots of despawned objects of which no connection has a copy.
     /// [`Self::compact_families`] must follow.
     pub fn free_slots(&mut self, index: usize, objects: u64) {
-        for slot in ones(objects & self.block(index).in_family()) {
+        for slot in ones(objects & self.block(index).in_family) {
             let id = self.block(index).id(index, slot);
             self.families.leave(&mut self.objects, id);
         }
@@ -372,8 +372,8 @@ impl World {
 
     pub fn request_copy(&mut self, root: ObjectId) {
         for id in self.with_descendants(root) {
-            self.diff().sweep_object(id);
-            self.objects.schedule(id.block()).request_copy(id.slot());
+            self.sweep_block(id.block(), id.bit());
+            self.objects.schedule(id.block()).copy_requested |= id.bit();
         }
     }
 
@@ -394,10 +394,10 @@ impl World {
         }
         let is_limited = rate.update_hz.is_some() || rate.cadence.is_some();
         let rate = is_limited.then_some(rate.starting_at(self.now));
-        let skips_wait = block.skips_wait(root.slot());
+        let skips_wait = block.skips_wait & root.bit() != 0;
         for id in self.with_descendants(root) {
             if skips_wait {
-                self.objects.schedule(id.block()).skip_wait(id.slot());
+                self.objects.schedule(id.block()).skips_wait |= id.bit();
             }
             self.objects.block_mut(id.block()).set_update_rate(id.slot(), rate);
             motion::announce_rate(&mut self.objects, id);
@@ -407,13 +407,14 @@ impl World {
     /// Lets changes go out in the next tick, whatever the update rate.
     pub fn skip_wait(&mut self, root: ObjectId) {
         let block = self.objects.schedule(root.block());
-        if block.skips_wait(root.slot()) || !block.is_rate_limited(root.slot()) {
+        if (block.skips_wait | !block.rate_limited) & root.bit() != 0 {
             // No subobject is waiting. If the root is given a rate later in this tick,
             // `edit_update_rate` passes the mark on to the subobjects.
-            return block.skip_wait(root.slot());
+            block.skips_wait |= root.bit();
+            return;
         }
         for id in self.with_descendants(root) {
-            self.objects.schedule(id.block()).skip_wait(id.slot());
+            self.objects.schedule(id.block()).skips_wait |= id.bit();
         }
     }
 }
@@ -555,7 +556,7 @@ impl World {
         audience: Audience,
     ) {
         let state = self.objects.block_mut(block).details_mut(slot).spawn_state.as_mut();
-        state.expect("a life keeps its spawn state").note_audience(connection, audience);
+        state.expect("a life keeps its spawn state").audiences.push((connection, audience));
     }
 }
 
@@ -563,12 +564,12 @@ impl World {
 impl World {
     #[inline]
     pub fn has_smoothed_types(&self) -> bool {
-        self.motion.has_smoothed_types()
+        self.motion.has_smoothed_types
     }
 
     /// What a client is told of the server's clock at `now`.
     pub fn read_clock(&self, now: Duration) -> Reading {
-        Reading::new(now, self.motion.tick_length())
+        Reading::new(now, self.motion.meter.length())
     }
 
     /// Says that the next values to be published of a live object are a teleport.

@@ -36,8 +36,8 @@ struct Note {
 }
 
 pub(super) struct Motion {
-    has_smoothed_types: bool,
-    meter: TickMeter,
+    pub has_smoothed_types: bool,
+    pub meter: TickMeter,
     notes: BTreeMap<ObjectId, Note>,
 }
 
@@ -45,19 +45,6 @@ impl Motion {
     pub fn new(schema: &Schema) -> Self {
         let has_smoothed_types = schema.types().iter().any(|each| each.layout.is_smoothed);
         Self { has_smoothed_types, meter: TickMeter::default(), notes: BTreeMap::new() }
-    }
-
-    #[inline]
-    pub fn has_smoothed_types(&self) -> bool {
-        self.has_smoothed_types
-    }
-
-    pub fn tick_length(&self) -> Option<Duration> {
-        self.meter.length()
-    }
-
-    pub fn tick_seconds(&self) -> f64 {
-        self.meter.seconds()
     }
 
     pub fn note_jump(&mut self, id: ObjectId) {
@@ -152,7 +139,7 @@ pub(super) fn announce_rate(objects: &mut Objects, id: ObjectId) {
     }
     let own = details.update_rate.unwrap_or_default();
     let period = own.cadence.map_or(1, |cadence| cadence.period());
-    let rate = Rate::new(own.update_hz, period, block.is_manual(id.slot()));
+    let rate = Rate::new(own.update_hz, period, block.manual & id.bit() != 0);
     let rate = (rate != Rate::declared(table.descriptor)).then_some(rate);
     if details.access.rate != rate {
         objects.log_access_edit(id).expect("the object is live").rate = rate;

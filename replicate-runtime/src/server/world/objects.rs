@@ -85,7 +85,7 @@ impl Objects {
     #[inline]
     pub fn block_of(&self, id: ObjectId) -> Result<&Block, Error> {
         let holds =
-            |block: &&Block| block.live() & id.bit() != 0 && block.id(id.block(), id.slot()) == id;
+            |block: &&Block| block.live & id.bit() != 0 && block.id(id.block(), id.slot()) == id;
         self.blocks.get(id.block()).filter(holds).ok_or(Error::NoSuchObject(id))
     }
 
@@ -113,7 +113,7 @@ impl Objects {
 
     pub fn live_objects(&self) -> impl Iterator<Item = ObjectId> {
         let blocks = self.blocks.iter().enumerate();
-        blocks.flat_map(|(index, block)| block.ids(index, block.live()))
+        blocks.flat_map(|(index, block)| block.ids(index, block.live))
     }
 
     /// The live objects that have been spawned since the last tick.
@@ -128,7 +128,7 @@ impl Objects {
         let blocks = self.scheduled.iter().map(|index| (index, &self.blocks[index]));
         blocks
             .filter(|(_, block)| self.table(block.object_type()).descriptor.transfer().is_some())
-            .flat_map(|(index, block)| block.ids(index, block.live() & block.touched()))
+            .flat_map(|(index, block)| block.ids(index, block.live & block.touched))
     }
 
     /// Whether the next tick has anything to compare or announce.
@@ -182,19 +182,19 @@ impl Objects {
     }
 
     pub fn is_published(&self, id: ObjectId) -> bool {
-        self.blocks[id.block()].published() & id.bit() != 0
+        self.blocks[id.block()].published & id.bit() != 0
     }
 
     pub fn is_touched(&self, id: ObjectId) -> bool {
-        self.blocks[id.block()].touched() & id.bit() != 0
+        self.blocks[id.block()].touched & id.bit() != 0
     }
 
     pub fn is_paused(&self, id: ObjectId) -> bool {
-        self.blocks[id.block()].paused() & id.bit() != 0
+        self.blocks[id.block()].paused & id.bit() != 0
     }
 
     pub fn is_access_edited(&self, id: ObjectId) -> bool {
-        self.blocks[id.block()].access_edited() & id.bit() != 0
+        self.blocks[id.block()].access_edited & id.bit() != 0
     }
 
     /// The pooled object, among those of its type, of which this object is a life.
@@ -208,7 +208,7 @@ impl Objects {
 
     #[inline]
     pub fn parent_of(&self, id: ObjectId) -> Option<ObjectId> {
-        let is_subobject = self.blocks[id.block()].subobjects() & id.bit() != 0;
+        let is_subobject = self.blocks[id.block()].subobjects & id.bit() != 0;
         if is_subobject { self.relatives(id).origin.parent() } else { None }
     }
 
@@ -424,7 +424,7 @@ impl Objects {
         for &index in &self.storages[object_type].blocks {
             self.scheduled.insert(index);
             let block = &mut self.blocks[index];
-            block.touch(block.live());
+            block.touch(block.live);
         }
     }
 
@@ -469,7 +469,7 @@ impl Objects {
 
     pub(super) fn take_access_edit(&mut self) -> Option<(ObjectId, Access)> {
         let (id, before) = self.access_edits.pop()?;
-        self.blocks[id.block()].end_access_edit(id.slot());
+        self.blocks[id.block()].access_edited &= !id.bit();
         Some((id, before))
     }
 

@@ -16,14 +16,10 @@ pub(crate) struct SpawnState {
     pub arrays: Vec<Items>,
     pub access: Access,
     /// The connections that were the owner or a replay in that tick, by index.
-    audiences: Vec<(usize, Audience)>,
+    pub(super) audiences: Vec<(usize, Audience)>,
 }
 
 impl SpawnState {
-    pub(super) fn note_audience(&mut self, connection: usize, audience: Audience) {
-        self.audiences.push((connection, audience));
-    }
-
     /// The audience that a connection was in during the life's first tick.
     pub fn audience_of(&self, connection: usize) -> Audience {
         let noted = self.audiences.iter().find(|&&(each, _)| each == connection);

@@ -143,7 +143,7 @@ impl Acceptor {
             Ok(requested) => requested,
             Err(ending) => return tracing::debug!("{address} did not ask to join: {ending:?}"),
         };
-        let stats = Stats::of(session.connection());
+        let stats = Stats::of(&session.connection);
         let answer = match self.ask_game(token, stats) {
             None => Err(Goodbye::Full),
             Some(mut answered) => tokio::select! {

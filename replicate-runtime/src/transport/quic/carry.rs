@@ -34,7 +34,7 @@ const MAX_RECENT_PACKETS: usize = 128;
 
 /// Runs until either end closes the connection, or it fails.
 pub(super) async fn carry(mut session: Session, meter: Meter, mut network_end: NetworkEnd) {
-    let (connection, shared) = (session.connection().clone(), network_end.shared());
+    let (connection, shared) = (session.connection.clone(), network_end.shared.clone());
     let carrier = Arc::new(Carrier { connection, meter, shared, recent: Mutex::default() });
     // Each busy loop is a task of its own, so that a packet wakes nothing else.
     let mut loops = JoinSet::new();
@@ -91,7 +91,7 @@ impl Carrier {
             if let Some(reading) = self.meter.read(now) {
                 rate.adjust(&reading);
             }
-            self.shared.report(Stats::of(&self.connection), rate.limit());
+            *self.shared.report.lock() = Some((Stats::of(&self.connection), rate.limit()));
             sleep(REPORT_INTERVAL).await;
         }
     }
@@ -136,10 +136,9 @@ impl Carrier {
             Close::AfterClient(client) => run_closing_client(client, &self.shared).await,
             Close::AfterRepeat(goodbye) => {
                 let mut recent = std::mem::take(&mut *self.recent.lock());
-                self.shared
-                    .outgoing
-                    .drain()
-                    .for_each(|packet| recent.push(packet.queued, packet.bytes));
+                for Packet { bytes, queued } in self.shared.outgoing.drain() {
+                    recent.push(queued, bytes);
+                }
                 _ = timeout(GOODBYE_WAIT, recent.repeat(&self.connection)).await;
                 goodbye
             }

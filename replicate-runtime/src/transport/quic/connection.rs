@@ -39,7 +39,7 @@ impl Connection {
         let max_pause = config.max_pause;
         let target = Arc::new(Target::new(address.to_string(), config)?);
         let thread = NetworkThread::start(Duration::ZERO)?;
-        let (link, network_end) = GameEnd::to_server(thread.handover());
+        let (link, network_end) = GameEnd::to_server(thread.handover.clone());
         thread.spawn(target.clone().run(network_end));
         Ok(Self { driver: ClientDriver::new(link, max_pause), target, thread })
     }
@@ -58,7 +58,7 @@ impl Connection {
     /// Disconnects the client if it is connected, and starts to join again with the same address
     /// and settings. The call returns at once. The server sees a new connection.
     pub fn reconnect(&mut self, client: &mut Client) {
-        let (link, network_end) = GameEnd::to_server(self.thread.handover());
+        let (link, network_end) = GameEnd::to_server(self.thread.handover.clone());
         self.driver.reconnect(client, link);
         self.thread.spawn(self.target.clone().run(network_end));
     }
@@ -71,8 +71,6 @@ impl Connection {
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Connection")
-            .field("address", &self.target.address())
-            .finish_non_exhaustive()
+        f.debug_struct("Connection").field("address", &self.target.address).finish_non_exhaustive()
     }
 }

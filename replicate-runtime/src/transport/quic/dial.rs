@@ -24,7 +24,7 @@ const HEAD_START: Duration = Duration::from_millis(250);
 const MAX_ADDRESSES: u32 = 8;
 
 pub(super) struct Target {
-    address: String,
+    pub address: String,
     server_name: String,
     config: ConnectionConfig,
 }
@@ -42,10 +42,6 @@ impl Target {
         let server_name = config.server_name.clone().unwrap_or(host);
         ServerName::try_from(&*server_name).map_err(|error| Error::address(&server_name, error))?;
         Ok(Self { address, server_name, config })
-    }
-
-    pub fn address(&self) -> &str {
-        &self.address
     }
 
     /// Joins, and carries the connection until it ends.

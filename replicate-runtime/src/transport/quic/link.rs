@@ -55,40 +55,23 @@ impl Stats {
     }
 }
 
-/// The network thread's latest measurements of an open connection.
-#[derive(Clone, Copy)]
-struct Report {
-    stats: Stats,
-    bytes_per_second: Option<u32>,
-}
-
 /// What the two threads share.
 pub(super) struct Shared {
     pub incoming: Queue,
     pub outgoing: Queue,
-    report: Mutex<Option<Report>>,
+    /// The path's latest statistics, and its limit in bytes per second if it needs one.
+    pub report: Mutex<Option<(Stats, Option<u32>)>>,
     /// Set after the last incoming packet has been queued.
     ending: Mutex<Option<Ending>>,
 }
 
-impl Shared {
-    /// Publishes the path's statistics, and its rate limit if it needs one.
-    pub fn report(&self, stats: Stats, bytes_per_second: Option<u32>) {
-        *self.report.lock() = Some(Report { stats, bytes_per_second });
-    }
-}
-
 /// The network thread's end of a link.
 pub(super) struct NetworkEnd {
-    shared: Arc<Shared>,
+    pub shared: Arc<Shared>,
     close: oneshot::Receiver<Close>,
 }
 
 impl NetworkEnd {
-    pub fn shared(&self) -> Arc<Shared> {
-        self.shared.clone()
-    }
-
     /// Waits for the game to close or drop its end.
     pub async fn closed(&mut self) -> Close {
         (&mut self.close).await.unwrap_or(Close::AfterRepeat(Goodbye::LEFT))
@@ -112,7 +95,7 @@ impl GameEnd {
     /// A link to a client that is being accepted, and whose path has these statistics.
     pub fn to_client(stats: Stats, handover: Arc<Handover>) -> (Self, NetworkEnd) {
         let (game_end, network_end) = Self::new(PACKETS_TO_SERVER, PACKETS_TO_CLIENT, handover);
-        game_end.shared.report(stats, None);
+        *game_end.shared.report.lock() = Some((stats, None));
         (game_end, network_end)
     }
 
@@ -133,7 +116,7 @@ impl GameEnd {
     }
 
     pub fn stats(&self) -> Option<Stats> {
-        let Report { stats, .. } = (*self.shared.report.lock())?;
+        let (stats, _) = (*self.shared.report.lock())?;
         let packets_dropped = self.shared.incoming.dropped() + self.shared.outgoing.dropped();
         Some(Stats { packets_dropped, packets_refused: self.packets_refused, ..stats })
     }
@@ -170,7 +153,7 @@ impl Link for GameEnd {
     }
 
     fn limits(&self) -> Option<PathLimits> {
-        let Report { stats, bytes_per_second } = (*self.shared.report.lock())?;
+        let (stats, bytes_per_second) = (*self.shared.report.lock())?;
         // If datagrams are smaller than the smallest packet, packets travel on streams.
         Some(PathLimits { packet_size: stats.packet_size.max(MIN_PACKET_SIZE), bytes_per_second })
     }

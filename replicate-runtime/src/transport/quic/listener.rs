@@ -111,7 +111,7 @@ impl Listener {
                 return Err(error.into());
             }
         };
-        let (link, slot) = request.accept(self.thread.handover());
+        let (link, slot) = request.accept(self.thread.handover.clone());
         self.driver.add(server, connection, link, slot)?;
         Ok(connection)
     }

@@ -173,7 +173,7 @@ impl Controller for Metered {
     }
 
     fn window(&self) -> u64 {
-        if self.meter.0.lock().outages.is_probing() { u32::MAX.into() } else { self.inner.window() }
+        if self.meter.0.lock().outages.is_probing { u32::MAX.into() } else { self.inner.window() }
     }
 
     fn clone_box(&self) -> Box<dyn Controller> {

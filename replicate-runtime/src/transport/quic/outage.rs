@@ -20,7 +20,7 @@ pub(super) struct Outages {
     /// The first and the last probe since that acknowledgement.
     probes: Option<(Instant, Instant)>,
     /// Whether the next packet may pass a full window.
-    is_probing: bool,
+    pub is_probing: bool,
     last_outage_end: Option<Instant>,
     /// True from the end of an outage until a packet that was sent after it is acknowledged. Until
     /// then the window stays full, because QUIC needs that newer acknowledgement to declare the
@@ -60,10 +60,6 @@ impl Outages {
             self.is_probing = self.is_recovering || self.is_down(now);
         }
         is_due
-    }
-
-    pub fn is_probing(&self) -> bool {
-        self.is_probing
     }
 
     pub fn note_sent(&mut self) {
@@ -127,9 +123,9 @@ mod tests {
         let mut outages = Outages::new(at(0));
         let probes = (0..9000).step_by(50).filter(|&ms| outages.start_probe(at(ms))).count();
         assert_eq!(probes, 79);
-        assert!(outages.is_down(at(9000)) && outages.is_probing());
+        assert!(outages.is_down(at(9000)) && outages.is_probing);
         outages.note_sent();
-        assert!(!outages.is_probing());
+        assert!(!outages.is_probing);
 
         outages.note_ack(at(9000), TRIP);
         assert!(!outages.is_down(at(9000)));
@@ -143,7 +139,7 @@ mod tests {
         let mut outages = Outages::new(at(0));
         outages.note_ack(at(4000), TRIP);
         assert!(outages.ends_with(at(4000), Some(at(0))));
-        assert!(outages.start_probe(at(4010)) && outages.is_probing());
+        assert!(outages.start_probe(at(4010)) && outages.is_probing);
 
         outages.note_ack(at(4060), TRIP);
         assert!(!outages.ends_with(at(4060), Some(at(4010))));

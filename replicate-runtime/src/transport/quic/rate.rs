@@ -61,17 +61,12 @@ impl RateController {
 
     /// How much of a round trip is spent in routers' queues.
     fn delay(&mut self, round_trip: Duration) -> Duration {
-        let base_round_trip = self
-            .base_round_trip
-            .map_or(round_trip, |base_round_trip| base_round_trip.min(round_trip));
+        let least = self.base_round_trip.map_or(round_trip, |base| base.min(round_trip));
         let last = std::mem::replace(&mut self.last_round_trip, round_trip);
-        let cut_failed =
-            round_trip - base_round_trip > MAX_QUEUE && round_trip + MAX_QUEUE / 4 > last;
+        let cut_failed = round_trip - least > MAX_QUEUE && round_trip + MAX_QUEUE / 4 > last;
         self.failed_cuts = if cut_failed { self.failed_cuts + 1 } else { 0 };
-        let base_round_trip =
-            if self.failed_cuts > MAX_FAILED_CUTS { round_trip } else { base_round_trip };
-        self.base_round_trip = Some(base_round_trip);
-        round_trip - base_round_trip
+        let base = if self.failed_cuts > MAX_FAILED_CUTS { round_trip } else { least };
+        round_trip - *self.base_round_trip.insert(base)
     }
 
     fn raise(&mut self, offered: f64) {

@@ -36,7 +36,7 @@ impl From<ConnectionError> for Ending {
 
 /// A QUIC connection and its join stream.
 pub(super) struct Session {
-    connection: quinn::Connection,
+    pub connection: quinn::Connection,
     outgoing: SendStream,
     incoming: RecvStream,
     reader: StreamReader,
@@ -58,10 +58,6 @@ impl Session {
         let mut session = Self { connection, outgoing, incoming, reader: StreamReader::default() };
         let token = session.read(StreamReader::poll_request).await?;
         Ok((session, token))
-    }
-
-    pub fn connection(&self) -> &quinn::Connection {
-        &self.connection
     }
 
     pub async fn accept(&mut self) -> Result<(), Ending> {

@@ -44,7 +44,7 @@ impl Handover {
 /// goodbyes are sent before the process exits.
 pub(super) struct NetworkThread {
     runtime: Handle,
-    handover: Arc<Handover>,
+    pub handover: Arc<Handover>,
     running: Option<Running>,
 }
 
@@ -89,10 +89,6 @@ impl NetworkThread {
             handover,
             running: Some(Running { thread, stop, busy }),
         })
-    }
-
-    pub fn handover(&self) -> Arc<Handover> {
-        self.handover.clone()
     }
 
     /// Has the thread send the packets that the game has queued.

@@ -149,5 +149,5 @@ fn changed(packer: &Packer<'_>, index: u32) -> u64 {
 
 /// The objects whose changes are not being sent.
 fn left_behind(view: &View) -> u64 {
-    view.stale | view.backlog.as_ref().map_or(0, |backlog| backlog.held())
+    view.stale | view.backlog.as_ref().map_or(0, |backlog| backlog.held)
 }

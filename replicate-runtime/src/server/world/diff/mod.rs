@@ -36,8 +36,8 @@ type WarningKey = (usize, usize, &'static str, &'static str, Discriminant<Bound>
 
 /// What the diff keeps between ticks: its last results, and its buffers.
 pub(super) struct Differ {
-    changes: Vec<(usize, BlockChanges)>,
-    positions: Vec<(ObjectId, Point)>,
+    pub changes: Vec<(usize, BlockChanges)>,
+    pub positions: Vec<(ObjectId, Point)>,
     /// Whether handlers run on the server.
     runs_handlers: bool,
     warned: HashSet<WarningKey>,
@@ -74,18 +74,8 @@ impl Differ {
 
     pub fn add_block(&mut self, index: usize, table: &Table) {
         if !table.layout.swept.is_empty() {
-            self.sweep.add_block(index);
+            self.sweep.blocks.push(index);
         }
-    }
-
-    #[inline]
-    pub fn changes(&self) -> &[(usize, BlockChanges)] {
-        &self.changes
-    }
-
-    #[inline]
-    pub fn positions(&self) -> &[(ObjectId, Point)] {
-        &self.positions
     }
 
     #[inline]
@@ -107,39 +97,23 @@ impl Differ {
             }
         }
     }
-
-    #[cold]
-    fn forget_unused_names(&mut self, objects: &Objects) {
-        self.capture.vocabulary.names.sweep(|show| objects.visit_names(show));
-    }
 }
 
 /// The differ at work, with all that it borrows from the world.
 pub(super) struct Diff<'a> {
-    differ: &'a mut Differ,
-    objects: &'a mut Objects,
-    events: &'a mut EventQueue<ServerEvent>,
-    game: &'a mut GameValues,
+    pub differ: &'a mut Differ,
+    pub objects: &'a mut Objects,
+    pub events: &'a mut EventQueue<ServerEvent>,
+    pub game: &'a mut GameValues,
     /// The tick that new shadows belong to.
-    tick: u64,
+    pub tick: u64,
 }
 
-impl<'a> Diff<'a> {
-    #[inline]
-    pub fn new(
-        differ: &'a mut Differ,
-        objects: &'a mut Objects,
-        events: &'a mut EventQueue<ServerEvent>,
-        game: &'a mut GameValues,
-        tick: u64,
-    ) -> Self {
-        Self { differ, objects, events, game, tick }
-    }
-
+impl Diff<'_> {
     /// Copies every object that is due. `times` are those of the last tick and of this one.
     pub fn run(&mut self, times: [Duration; 2]) {
         if self.differ.names().needs_sweep() {
-            self.differ.forget_unused_names(self.objects);
+            self.differ.capture.vocabulary.names.sweep(|show| self.objects.visit_names(show));
         }
         self.differ.positions.clear();
         self.differ.changes.clear();
@@ -159,7 +133,7 @@ impl<'a> Diff<'a> {
             self.differ.changes.extend(changes.map(|changes| (index, changes)));
             // Some objects wait for their turn, and handlers may have written to others. Even if
             // those are manual, their writers are to be corrected.
-            if block.due() != 0 || changes.is_some() && block.touched() != 0 {
+            if block.due() != 0 || changes.is_some() && block.touched != 0 {
                 self.objects.schedule(index);
             }
         }
@@ -170,7 +144,7 @@ impl<'a> Diff<'a> {
     fn prefetch_slots(&self, index: usize) {
         let block = self.objects.block(index);
         let storage = self.objects.storage(block.object_type());
-        for slot in ones(block.due() & block.published()) {
+        for slot in ones(block.due() & block.published) {
             block.prefetch_slot(slot);
             storage.stamps.prefetch_entry(block.place(slot));
             for number in 0..storage.table.layout.arrays.len() {
@@ -183,7 +157,7 @@ impl<'a> Diff<'a> {
     fn prefetch_contents(&self, index: usize) {
         let block = self.objects.block(index);
         let TypeStorage { table, stamps, .. } = self.objects.storage(block.object_type());
-        for slot in ones(block.due() & block.published()) {
+        for slot in ones(block.due() & block.published) {
             let place = block.place(slot);
             table.history.prefetch(block.shadow(slot));
             table.store.prefetch_contents(place);
@@ -199,10 +173,10 @@ impl<'a> Diff<'a> {
 
     fn copy_block(&mut self, index: usize, times: [Duration; 2]) {
         let block = self.objects.block(index);
-        let may_have_moved = block.live() & block.touched() | block.needs_live_read();
+        let may_have_moved = block.live & block.touched | block.needs_live_read();
         let waiting = block.waiting(block.due(), self.tick, times);
         // A requested copy is made now even if the object is waiting, and is held until its turn.
-        for slot in ones(block.due() & (!waiting | block.copy_requested())) {
+        for slot in ones(block.due() & (!waiting | block.copy_requested)) {
             self.copy(index, slot, waiting >> slot & 1 == 1);
         }
         self.read_positions(index, may_have_moved);
@@ -222,7 +196,7 @@ impl<'a> Diff<'a> {
 
     /// Ends an object's pause, and publishes now what its next turn would.
     pub fn copy_final_state(&mut self, id: ObjectId) {
-        self.sweep_object(id);
+        self.sweep_block(id.block(), id.bit());
         let block = self.objects.schedule(id.block());
         block.set_paused(id.slot(), false);
         if block.due() & id.bit() != 0 {
@@ -279,7 +253,7 @@ impl<'a> Diff<'a> {
     ) {
         let (block, storage) = self.objects.block_and_storage_mut(id.block());
         let (table, place) = (&mut storage.table, block.place(id.slot()));
-        let (first_sight, tick) = (block.published() & id.bit() == 0, self.tick);
+        let (first_sight, tick) = (block.published & id.bit() == 0, self.tick);
         let Differ { capture, comparer, patch, item_changes, runs_handlers, .. } =
             &mut *self.differ;
         if first_sight {
@@ -348,7 +322,7 @@ impl<'a> Diff<'a> {
         let (block, storage) = self.objects.block_and_storage_mut(id.block());
         let (table, slot, tick) = (&mut storage.table, id.slot(), self.tick);
         let (place, old) = (block.place(slot), block.shadow(slot));
-        let first_sight = block.published() & id.bit() == 0;
+        let first_sight = block.published & id.bit() == 0;
         let mut head = old;
         table.history.set_written(row, if first_sight { 0 } else { changed.group(0) });
         table.history.push(&mut head, row, tick);
@@ -371,7 +345,7 @@ impl<'a> Diff<'a> {
 
         if first_sight {
             block.mark_published(slot);
-            if block.lives() & id.bit() != 0 {
+            if block.lives & id.bit() != 0 {
                 self.objects.keep_spawn_state(id, tick);
             }
             let object = self.objects.event_object(id);

@@ -27,7 +27,7 @@ impl Diff<'_> {
         let (table, place) = (&mut storage.table, block.place(id.slot()));
         let (layout, shadow) = (table.layout.clone(), block.shadow(id.slot()));
         let is_new = block.unpublished() & id.bit() != 0;
-        let is_due = is_new || block.due() & !block.paused() & id.bit() != 0;
+        let is_due = is_new || block.due() & !block.paused & id.bit() != 0;
         let reads_live = block.needs_live_read() & id.bit() != 0;
         let held = block.details(id.slot()).held_copy.filter(|_| is_due && !reads_live);
 

@@ -12,16 +12,10 @@ use crate::store::{Scanner, SweepBudget};
 #[derive(Default)]
 pub(super) struct Sweep {
     /// The blocks of the types that are swept.
-    blocks: Vec<usize>,
+    pub blocks: Vec<usize>,
     /// The position in `blocks`, and the slot, at which the next tick goes on.
     next: (usize, usize),
     budget: SweepBudget,
-}
-
-impl Sweep {
-    pub fn add_block(&mut self, index: usize) {
-        self.blocks.push(index);
-    }
 }
 
 impl Diff<'_> {
@@ -48,7 +42,7 @@ impl Diff<'_> {
                 _ if turn == count => below(first_slot as u32),
                 _ => u64::MAX,
             };
-            for slot in ones(self.objects.block(index).published() & slots) {
+            for slot in ones(self.objects.block(index).published & slots) {
                 if self.differ.sweep.budget.is_spent() {
                     self.differ.sweep.next = (position, slot);
                     return;
@@ -71,15 +65,10 @@ impl Diff<'_> {
     pub fn sweep_block(&mut self, index: usize, objects: u64) {
         let block = self.objects.block(index);
         if !self.objects.table(block.object_type()).layout.swept.is_empty() {
-            for slot in ones(objects & block.published()) {
+            for slot in ones(objects & block.published) {
                 self.compare_swept(self.objects.block(index).id(index, slot));
             }
         }
-    }
-
-    #[inline]
-    pub fn sweep_object(&mut self, id: ObjectId) {
-        self.sweep_block(id.block(), id.bit());
     }
 
     /// Touches a published object if a swept property differs from the object's last copy. Returns
