@@ -5,8 +5,9 @@
 //!
 //! 1. `owed` lists the objects that the client lacks, with their families.
 //! 2. `packer` takes them in turn. If a budget has no room for all, `priority` chooses.
-//! 3. `batch` finds what each update can start from, and `runs` has `encode` write it, once.
-//! 4. `sections` copies the bits to the `outbox`, and tells `tracking` what was sent.
+//! 3. `sections` plans them: `batch` finds what each update can start from, and `runs` has `encode`
+//!    write it, once.
+//! 4. `sections` then copies the bits to the `outbox`, and tells `tracking` what was sent.
 //!
 //! A family whose updates must be applied in order goes through `ordered`. An update that is larger
 //! than a packet becomes a `snapshot` on the reliable `stream`.
