@@ -51,18 +51,19 @@ use crate::errors::Errors;
 /// | `notify`, `notify = "method"` | Calls `on_rep_<field>`, or the named method, on a change. |
 /// | `notify_always` | Calls it on every receipt, even of a value that the copy had. |
 /// | `cond = "OwnerOnly"` | The `Condition` that says who receives it. |
-/// | `array_size = 32` | The most items of a `Vec` that are sent, 1 to 64. Without it, the `Vec` arrives whole. |
-/// | `max_len = 200` | The most bytes of a string or opaque value. Makes a `Vec<u8>` a blob. On a `FastArray`, the most items. |
+/// | `array_size = 32` | The most items of a `Vec` or `VecDeque` that are sent, 1 to 64. Without it, all arrive. |
+/// | `max_len = 200` | The most bytes of a string or opaque value. Makes a `Vec<u8>` a blob. On a `FastArray` or `FastMap`, the most items. |
 /// | `precision = 0.01` | Rounds floats to multiples of this step. |
 /// | `range = -10.0..=10.0` | Clamps floats and integers. |
 /// | `quat_bits = 12` | Sends a unit quaternion as three components of this many bits. |
 /// | `non_finite` | Lets clients send a NaN or an infinity in this field. |
 /// | `opaque` | Sends any `bitcode` type, whole. |
+/// | `with = module` | Sends a type of any crate as what `module::to_wire` makes of it, and rebuilds it with `module::from_wire`. |
 /// | `server` | Only the server writes it, in a type with `authority`. |
 /// | `position` | This field is the object's place, for relevancy and priority. |
 /// | `interpolate` | Clients can sample it between updates. `= "degrees"` or `"radians"` marks angles, and `"slerp"` a quaternion. |
 /// | `body = "position"` | It is the `position`, `rotation`, `velocity` or `spin` of a physics body, which clients can forecast. |
-/// | `pre_remove`, `post_add`, `post_change` | Calls `<key>_<field>`, or the method named as for `notify`, with the `ItemId` of each such item of a `FastArray`. |
+/// | `pre_remove`, `post_add`, `post_change` | Calls `<key>_<field>`, or the method named as for `notify`, with the key of each such entry of a map or set, or the `ItemId` of each such item of a `FastArray`. |
 ///
 /// A handler takes `&mut self`, then optionally the old value, then optionally a `&Context` or
 /// `&mut Context`.

@@ -8,7 +8,7 @@ use syn::{Attribute, Data, DeriveInput, Expr, Ident, Member, Path, Type};
 pub const PLACEMENT_FLAGS: [&str; 4] =
     ["always_relevant", "owner_only", "use_owner_relevancy", "keep_when_irrelevant"];
 
-/// The field keys that name a fast array's callbacks, in the order in which those run.
+/// The field keys that name a collection's callbacks, in the order in which those run.
 pub const ITEM_CALLBACKS: [&str; 3] = ["pre_remove", "post_add", "post_change"];
 
 pub struct Item<'a> {
@@ -76,6 +76,7 @@ pub struct FieldKeys {
     /// The way of blending that the key names, if it names one.
     pub interpolate: Option<Ident>,
     pub body: Option<Ident>,
+    pub with: Option<Path>,
 }
 
 #[derive(Default)]
@@ -139,7 +140,8 @@ impl Item<'_> {
 
         let needs_object = |field: &Field| {
             let conditional = field.keys.cond.as_ref().is_some_and(|cond| cond != "None");
-            conditional || field.is_position() || field.is_smoothed() || field.handler().is_some()
+            let has_methods = field.handler().is_some() || field.item_callbacks().next().is_some();
+            conditional || has_methods || field.written.has("body")
         };
         !OBJECT_KEYS.iter().chain(&PLACEMENT_FLAGS).any(|key| self.written.has(key))
             && !self.fields().any(needs_object)

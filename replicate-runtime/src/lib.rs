@@ -27,6 +27,7 @@
 //! `parallel` lets a server build packets on several threads.
 //!
 //! The feature `glam` lets that crate's vectors and quaternions be properties, and re-exports it.
+//! The feature `mint` adds the module `mint`, which does the same for any other math library.
 //! The manual is in this package's `docs` folder.
 //!
 //! To read the source, start with `docs/architecture.md`, which follows one value from its
@@ -59,7 +60,7 @@ pub use event::{
 };
 #[cfg(feature = "glam")]
 pub use glam;
-pub use model::array::{FastArray, ItemId, ItemIter};
+pub use model::array::{FastArray, FastMap, ItemId, ItemIter};
 pub use model::declare::{
     CopyMode, Dormancy, PropertyDescriptor, Replicated, Transfer, TypeDescriptor, VariantDescriptor,
 };
@@ -67,6 +68,8 @@ pub use model::handler::{Context, Role};
 pub use model::rpc::{
     CallContext, CallToClients, CallToServer, MessageToClients, MessageToServer, Rpc,
 };
+#[cfg(feature = "mint")]
+pub use model::value::mint;
 pub use model::value::{Bound, Name, PropertyType, Rotator, TypeRef, Value};
 pub use replicate_derive::{Replicated, Rpc};
 pub use schema::{Schema, SchemaBuilder, SchemaError};
@@ -97,8 +100,8 @@ pub mod smooth {
 pub mod prelude {
     pub use crate::{
         CallContext, Client, ClientEvent, Condition, ConnectionId, Context, Dormancy, FastArray,
-        Handle, ItemId, ObjectId, Recipients, Replicated, Rpc, Schema, Server, ServerConfig,
-        ServerEvent,
+        FastMap, Handle, ItemId, ObjectId, Recipients, Replicated, Rpc, Schema, Server,
+        ServerConfig, ServerEvent,
     };
 }
 
@@ -107,7 +110,7 @@ pub mod prelude {
 pub mod __private {
     pub use crate::model::array::{ArrayField, ArrayRef};
     pub use crate::model::declare::{
-        Bounds, Field, Incoming, Notify, Place, Placement, Shape, Spec, check,
+        Bounds, Field, Incoming, Motion, Notify, Place, Placement, Shape, Spec, With, check,
     };
     pub use crate::model::handler::Dispatch;
     pub use crate::model::motion::{Angles, BodyPart, BodyReader, Sampling, Slerp, Version, role};

@@ -34,5 +34,6 @@ page!(subobjects, "docs/subobjects.md");
 page!(threads, "docs/threads.md");
 page!(transport, "docs/transport.md");
 page!(troubleshooting, "docs/troubleshooting.md");
+page!(types, "docs/types.md");
 page!(unreal_and_fusion, "docs/unreal-and-fusion.md");
 page!(wire_format, "docs/wire-format.md");

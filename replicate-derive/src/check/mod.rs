@@ -150,8 +150,12 @@ fn conflict(item: &Item, field: &Field, key: &Ident) -> Option<String> {
         Some("a `body` field is interpolated already; remove `interpolate`".into())
     } else if item.is_enum() && ITEM_CALLBACKS.iter().any(|name| key == name) {
         Some(format!(
-            "`{key}` cannot go on a variant's field, which cannot be a `FastArray`; \
-             put the array in a struct's field, beside the enum"
+            "`{key}` cannot go on a variant's field, since an enum is one property; \
+             put the collection in a struct's field, beside the enum"
+        ))
+    } else if field.written.has("with") && ITEM_CALLBACKS.iter().any(|name| key == name) {
+        Some(format!(
+            "`{key}` cannot reach the items of a value that `with` converts; write `notify`"
         ))
     } else if key == "non_finite" && field.written.has("server") {
         Some(

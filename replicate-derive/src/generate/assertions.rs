@@ -40,10 +40,6 @@ fn all(item: &Item, owner: TokenStream) -> Vec<TokenStream> {
         let last = spans.last().unwrap_or(first);
         let nesting = if item.is_enum() { "variant_nesting" } else { "nesting" };
         assertions.push(assertion(nesting, &constant, first, last));
-        assertions.extend(field.item_callbacks().filter_map(|(key, _)| {
-            let span = field.written.span(key)?;
-            Some(assertion("item_callback", &constant, span, span))
-        }));
         assertions.extend(CHECKED_KEYS.iter().filter_map(|key| {
             let span = field.written.span(key)?;
             Some(assertion(key, &constant, span, span))

@@ -4,7 +4,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
-use syn::{Generics, Ident, Type};
+use syn::{GenericParam, Generics, Ident, Type};
 
 use super::{blaming, smoothing};
 use crate::model::{Field, Item};
@@ -34,7 +34,9 @@ impl Bounds {
         object.extend(context.map(|context| quote!(#context: #shareable)));
 
         let mut contains_itself = false;
-        for field in item.fields().filter(|field| field.is_replicated()) {
+        // The bounds of a `with` field are those of its module, which only the type can declare.
+        let is_direct = |field: &&Field| field.is_replicated() && field.keys.with.is_none();
+        for field in item.fields().filter(is_direct) {
             let mut parts = Parts::of(field.ty, &item.input.ident);
             let bound = if field.written.has("opaque") {
                 parts.others = vec![field.ty];
@@ -47,10 +49,10 @@ impl Bounds {
             object.extend(generic_parts.map(|part| quote!(#part: #bound)));
         }
 
-        let places = item.positions().map(|field| field.ty).filter(is_generic);
+        let places = item.positions().filter(is_direct).map(|field| field.ty).filter(is_generic);
         object.extend(places.map(|place| quote!(#place: __rep::__private::Place)));
 
-        for field in item.fields().filter(|field| is_generic(&field.ty)) {
+        for field in item.fields().filter(is_direct).filter(|field| is_generic(&field.ty)) {
             let ty = field.ty;
             object.extend(smoothing::bound(field).map(|bound| quote!(#ty: #bound)));
         }
@@ -66,6 +68,19 @@ impl Bounds {
         }
         Self { object, nested }
     }
+}
+
+/// The parts of a field's type that have a type parameter, and do not contain the type itself. The
+/// keys for numbers on a field that holds this type reach them.
+pub fn generic_parts<'a>(item: &'a Item, field: &'a Field) -> Vec<&'a Type> {
+    if !field.is_replicated() || field.written.has("opaque") || field.written.has("with") {
+        return Vec::new();
+    }
+    let mut types = item.input.generics.clone();
+    types.params = types.type_params().cloned().map(GenericParam::Type).collect();
+    let mut parts = Parts::of(field.ty, &item.input.ident).others;
+    parts.retain(|part| mentions_parameter(part.to_token_stream(), &types));
+    parts
 }
 
 /// The binder puts off the check of a concrete type until the impl is used.

@@ -4,9 +4,10 @@
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, Lit};
+use syn::{Expr, Lit, Path, Type};
 
 use super::blaming;
+use super::bounds::generic_parts;
 use crate::model::{Field, Item, Number, Variant};
 
 /// A replicated field, and the name of its constant.
@@ -29,6 +30,50 @@ impl<'a> Property<'a> {
             constant: Ident::new(&constant.to_string(), blaming(field.ty.span())),
         })
     }
+
+    /// The value of this field of `owner` as its wire type, by reference.
+    pub fn wire_value(&self, owner: TokenStream) -> TokenStream {
+        let member = &self.field.member;
+        match &self.field.keys.with {
+            Some(module) => {
+                quote_spanned!(blaming(module.span())=> &#module::to_wire(&#owner.#member))
+            }
+            None => quote!(&#owner.#member),
+        }
+    }
+
+    /// The `Field` of that wire type.
+    pub fn wire_field(&self) -> TokenStream {
+        let constant = &self.constant;
+        match &self.field.keys.with {
+            Some(module) => quote_spanned! {blaming(module.span())=>
+                Self::#constant.stand_in(|__value| #module::to_wire(__value))
+            },
+            None => quote!(Self::#constant),
+        }
+    }
+
+    /// That wire type. Only the compiler knows a `with` field's.
+    pub fn wire_type(&self) -> TokenStream {
+        match &self.field.keys.with {
+            Some(_) => quote_spanned!(blaming(self.field.ty.span())=> _),
+            None => self.field.ty.to_token_stream(),
+        }
+    }
+
+    /// A statement that runs `edit`, in which `__value` borrows `self`'s field as its wire type.
+    pub fn edit_wire_value(&self, edit: TokenStream) -> TokenStream {
+        let member = &self.field.member;
+        match &self.field.keys.with {
+            Some(module) => quote_spanned!(blaming(module.span())=> {
+                let mut __wire = #module::to_wire(&self.#member);
+                let __value = &mut __wire;
+                #edit;
+                self.#member = #module::from_wire(__wire);
+            }),
+            None => quote!({ let __value = &mut self.#member; #edit; }),
+        }
+    }
 }
 
 pub fn properties<'a>(variant: &'a Variant<'a>) -> impl Iterator<Item = Property<'a>> {
@@ -38,7 +83,7 @@ pub fn properties<'a>(variant: &'a Variant<'a>) -> impl Iterator<Item = Property
 pub fn constants(item: &Item) -> TokenStream {
     let owner = item.name();
     let mut constants: TokenStream = (item.variants.iter().flat_map(properties))
-        .map(|property| constant(&owner, &property))
+        .map(|property| constant(item, &property))
         .collect();
     if item.is_enum() {
         constants.extend(quote! {
@@ -49,7 +94,8 @@ pub fn constants(item: &Item) -> TokenStream {
     constants
 }
 
-fn constant(owner: &str, property: &Property) -> TokenStream {
+fn constant(item: &Item, property: &Property) -> TokenStream {
+    let owner = item.name();
     let Property { field, constant, .. } = property;
     let (ty, name, keys) = (field.ty, field.name(), &field.keys);
     let range = keys.range.as_ref().map(|(min, max)| {
@@ -72,19 +118,52 @@ fn constant(owner: &str, property: &Property) -> TokenStream {
     .map(|(key, value)| quote!(#key: ::core::option::Option::Some(#value)));
     let interpolate = field.is_smoothed().then(|| quote!(interpolate: true,));
     let non_finite = field.written.has("non_finite").then(|| quote!(non_finite: true,));
+    let is_generic = (!generic_parts(item, field).is_empty()).then(|| quote!(is_generic: true,));
     let spec = quote! {
         __rep::__private::Spec {
-            #(#given,)* #interpolate #non_finite ..__rep::__private::Spec::new(#owner, #name)
+            #(#given,)* #interpolate #non_finite #is_generic
+            ..__rep::__private::Spec::new(#owner, #name)
         }
     };
     let span = blaming(ty.span());
-    let constructor = match field.written.has("opaque") {
-        true => Ident::new("opaque", span),
-        false => Ident::new("plain", span),
-    };
+    let constructor = ["opaque", "with"].into_iter().find(|key| field.written.has(key));
+    let constructor = Ident::new(constructor.unwrap_or("plain"), span);
+    let with = keys.with.iter().map(|module| with(module, ty));
     quote_spanned! {span=>
         const #constant: __rep::__private::Field<#ty> =
-            __rep::__private::Field::<#ty>::#constructor(#spec);
+            __rep::__private::Field::<#ty>::#constructor(#spec #(, #with)*);
+    }
+}
+
+/// The `With` of a module. Its own `INTERIOR_MUTABILITY`, if it has one, shadows the default.
+fn with(module: &Path, ty: &Type) -> TokenStream {
+    let span = blaming(module.span());
+    let wire = quote_spanned!(span=> __rep::__private::Wire);
+    let capture = quote_spanned! {span=>
+        |__value, __spec, __out| #wire::capture(&#module::to_wire(__value), __spec, __out)
+    };
+    let load = quote_spanned! {span=> {
+        // Ties the type that is loaded to the one that `to_wire` gives.
+        let __to_wire: fn(&#ty) -> _ = |__value| #module::to_wire(__value);
+        #module::from_wire(__rep::__private::With::load(__to_wire, __spec, __input))
+    }};
+    quote_spanned! {span=>
+        __rep::__private::With {
+            to_wire: |__value| #module::to_wire(__value),
+            interior_mutability: {
+                #[allow(dead_code)]
+                const INTERIOR_MUTABILITY: ::core::primitive::bool = true;
+                {
+                    #[allow(unused_imports)]
+                    use #module::*;
+                    INTERIOR_MUTABILITY
+                }
+            },
+            capture: #capture,
+            overwrite: #capture,
+            load: |__spec, __input| #load,
+            update: |__value, __spec, __input| *__value = #load,
+        }
     }
 }
 

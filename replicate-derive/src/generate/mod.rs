@@ -28,6 +28,10 @@ pub fn impls(item: &Item) -> TokenStream {
     let inherent_impl = impl_header(item, None, &bounds.object);
     let object_impl = impl_header(item, Some(quote!(__rep::Replicated)), &bounds.object);
     let wire_impl = impl_header(item, Some(quote!(__rep::__private::Wire)), &bounds.nested);
+    let place_impl = placement::place(item).map(|place| {
+        let header = impl_header(item, Some(quote!(__rep::__private::Place)), &bounds.object);
+        quote!(#[diagnostic::do_not_recommend] #header { #place })
+    });
     scoped(
         item,
         quote! {
@@ -35,6 +39,7 @@ pub fn impls(item: &Item) -> TokenStream {
             #assertions
             #object_impl { #object }
             #wire_impl { #wire }
+            #place_impl
         },
     )
 }

@@ -29,8 +29,11 @@ pub fn items(item: &Item) -> TokenStream {
             prefetch.extend(quote!(Self::#constant.prefetch(&self.#member);));
             arrays.extend(quote!(#index => Self::#constant.as_array(&mut self.#member),));
             array_refs.extend(quote!(#index => Self::#constant.as_array_ref(&self.#member),));
+            let place = quote_spanned! {constant.span()=>
+                (#index, &Self::#constant, |__object: &mut Self| &mut __object.#member),
+            };
             notify.extend(
-                field.item_callbacks().map(|(key, method)| offer(key, quote!(#index,), &method)),
+                field.item_callbacks().map(|(key, method)| offer(key, place.clone(), &method)),
             );
             notify.extend(
                 field

@@ -5,7 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use super::blaming;
-use super::fields::cast;
+use super::fields::{cast, properties};
 use crate::model::{Item, Number, PLACEMENT_FLAGS};
 
 /// The numbers given. Each key names a member of `Placement` and a function in `declare::check`.
@@ -32,27 +32,59 @@ pub fn constant(item: &Item) -> TokenStream {
         }
     });
     let dormancy = item.keys.dormancy.iter();
-    let position = item.positions().filter_map(|field| field.index);
+    let position: Vec<_> = item.positions().filter_map(|field| field.index).collect();
+    let nested = (position.is_empty() && !item.is_enum()).then(|| {
+        let constants = item.variants.iter().flat_map(properties).map(|it| it.constant);
+        quote!(.nested(&[#(Self::#constants.motion),*]))
+    });
     quote! {
         const __REP_PLACEMENT: __rep::__private::Placement = __rep::__private::Placement {
             #(#flags: true,)*
             #(#numbers,)*
             #(dormancy: __rep::Dormancy::#dormancy,)*
-            #(position: ::core::option::Option::Some(#position),)*
+            #(position: ::core::option::Option::Some(#position), positions: 1,)*
             ..__rep::__private::Placement::DEFAULT
-        };
+        } #nested;
     }
 }
 
-/// `Replicated::__position`. A type that is no place is reported at the field's type.
+/// `Replicated::__position`: the field with the key, or else the one whose type holds a position. A
+/// type that is no place is reported at the field's type.
 pub fn position(item: &Item) -> Option<TokenStream> {
-    let field = item.positions().next()?;
-    let (member, ty) = (&field.member, field.ty);
-    let place = quote_spanned!(blaming(ty.span())=> <#ty as __rep::__private::Place>::place);
+    let all = || item.variants.iter().flat_map(properties);
+    let position = match all().find(|property| property.field.is_position()) {
+        _ if item.is_enum() => return None,
+        Some(property) => {
+            let (ty, value) = (property.wire_type(), property.wire_value(quote!(self)));
+            let span = blaming(property.field.ty.span());
+            let place = quote_spanned!(span=> <#ty as __rep::__private::Place>::place);
+            quote!(::core::option::Option::Some(#place(#value)))
+        }
+        None => {
+            let nested = all().map(|property| {
+                let (field, value) = (property.wire_field(), property.wire_value(quote!(self)));
+                let constant = property.constant;
+                quote!(if Self::#constant.motion.positions > 0 { #field.position(#value) } else)
+            });
+            quote!(#(#nested)* { ::core::option::Option::None })
+        }
+    };
     Some(quote! {
         #[inline]
         fn __position(&self) -> ::core::option::Option<[::core::primitive::f64; 3]> {
-            ::core::option::Option::Some(#place(&self.#member))
+            #position
+        }
+    })
+}
+
+/// The body of `impl Place`, which lets a field of this type take the `position` key too.
+pub fn place(item: &Item) -> Option<TokenStream> {
+    item.positions().next().map(|_| {
+        quote! {
+            #[inline]
+            fn place(&self) -> [::core::primitive::f64; 3] {
+                <Self as __rep::Replicated>::__position(self).unwrap_or_default()
+            }
         }
     })
 }

@@ -1,4 +1,4 @@
-//! Sampling the `interpolate` and `body` fields.
+//! Sampling the `interpolate` and `body` fields, of an object and of the structs inside it.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
@@ -36,21 +36,34 @@ fn blend(field: &Field) -> Option<(TokenStream, Ident)> {
     Some((bound, Ident::new(&method, blaming(field.ty.span()))))
 }
 
-/// `Replicated::__sample`. A type that cannot be blended is reported at the field's type.
+/// The function that blends a field with the `interpolate` key. A type that cannot be blended is
+/// reported at the field's type.
+fn blend_function(property: &Property) -> Option<TokenStream> {
+    let ((bound, method), ty) = (blend(property.field)?, property.wire_type());
+    Some(quote_spanned!(blaming(property.field.ty.span())=> <#ty as #bound>::#method))
+}
+
+/// Runs `edit` on a field if it is smoothed. Only the compiler knows whether its type makes it so.
+fn if_smoothed(property: &Property, edit: TokenStream) -> TokenStream {
+    let (constant, edit) = (&property.constant, property.edit_wire_value(edit));
+    quote!(if Self::#constant.spec.interpolate #edit)
+}
+
+/// `Replicated::__sample`.
 pub fn sample(item: &Item) -> Option<TokenStream> {
-    let write = |Property { field, index, constant }| {
-        let (member, ty, span) = (&field.member, field.ty, blaming(field.ty.span()));
-        let value = if let Some(role) = role(field) {
-            quote_spanned!(span=> __sampling.part::<#role, #ty>(#index, &Self::#constant))
-        } else {
-            let (bound, method) = blend(field)?;
-            let blend = quote_spanned!(span=> <#ty as #bound>::#method);
-            quote!(__sampling.blend(#index, &Self::#constant, #blend))
+    let write = |property: Property| {
+        let (index, field, ty) = (property.index, property.wire_field(), property.wire_type());
+        let edit = match (role(property.field), blend_function(&property)) {
+            (Some(role), _) => quote_spanned! {blaming(property.field.ty.span())=>
+                *__value = __sampling.part::<#role, #ty>(#index, &#field)
+            },
+            (_, Some(blend)) => quote!(*__value = __sampling.blend(#index, &#field, #blend)),
+            _ => quote!(__sampling.nested(#index, &#field, __value)),
         };
-        Some(quote!(self.#member = #value;))
+        if_smoothed(&property, edit)
     };
-    let writes: Vec<_> = item.variants.iter().flat_map(properties).filter_map(write).collect();
-    (!writes.is_empty()).then(|| {
+    let writes = item.variants.iter().flat_map(properties).map(write);
+    (!item.is_enum()).then(|| {
         quote! {
             #[inline]
             fn __sample(&mut self, __sampling: &__rep::__private::Sampling<'_>) {
@@ -60,12 +73,46 @@ pub fn sample(item: &Item) -> Option<TokenStream> {
     })
 }
 
+/// The items of `impl Wire` through which an object reaches the `position` and `interpolate` fields
+/// of a struct inside it.
+pub fn nested(item: &Item) -> Option<TokenStream> {
+    let all = || item.variants.iter().flat_map(properties);
+    let constants = all().map(|property| property.constant);
+    let blends = all().filter(|property| role(property.field).is_none()).map(|property| {
+        let (field, to) = (property.wire_field(), property.wire_value(quote!(__to)));
+        let edit = match blend_function(&property) {
+            Some(blend) => quote!(*__value = #blend(__value, #to, __share)),
+            None => quote!(#field.blend(__value, #to, __share)),
+        };
+        if_smoothed(&property, edit)
+    });
+    (!item.is_enum()).then(|| {
+        quote! {
+            const MOTION: __rep::__private::Motion = __rep::__private::Motion {
+                positions: Self::__REP_PLACEMENT.positions,
+                is_smoothed: false #(|| Self::#constants.spec.interpolate)*,
+            };
+
+            #[inline]
+            fn nested_position(&self) -> ::core::option::Option<[::core::primitive::f64; 3]> {
+                <Self as __rep::Replicated>::__position(self)
+            }
+
+            #[inline]
+            fn blend_nested(&mut self, __to: &Self, __share: ::core::primitive::f32) {
+                #(#blends)*
+            }
+        }
+    })
+}
+
 /// The call that gives a descriptor its `BodyReader`.
 pub fn body_reader(item: &Item) -> Option<TokenStream> {
-    let read = |Property { field, index, constant }| {
-        let (role, ty) = (role(field)?, field.ty);
-        Some(quote_spanned! {blaming(ty.span())=>
-            __version.part::<#role, #ty>(#index, &Self::#constant, &mut __body)?;
+    let read = |property: Property| {
+        let (role, index) = (role(property.field)?, property.index);
+        let (ty, field) = (property.wire_type(), property.wire_field());
+        Some(quote_spanned! {blaming(property.field.ty.span())=>
+            __version.part::<#role, #ty>(#index, &#field, &mut __body)?;
         })
     };
     let reads: Vec<_> = item.variants.iter().flat_map(properties).filter_map(read).collect();

@@ -25,7 +25,8 @@ pub fn impls(item: &Item) -> TokenStream {
         }
 
         #wire_impl {
-            const SHAPE: __rep::__private::Shape = __rep::__private::Shape::derived::<Self>(true, false);
+            const SHAPE: __rep::__private::Shape =
+                __rep::__private::Shape::derived::<Self>(true, false, &[]);
 
             fn capture(&self, _: &__rep::__private::Spec, _: &mut impl __rep::__private::Sink) {}
 

@@ -4,19 +4,27 @@ use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 
-use super::blaming;
+use super::bounds::generic_parts;
 use super::fields::{Property, properties};
+use super::{blaming, smoothing};
 use crate::model::{Item, Variant};
 
 pub fn items(item: &Item) -> TokenStream {
     let (nests, has_array) = (item.nests(), item.has_array());
     let (capture, load, update) = (capture(item), load(item), update(item));
+    let generic = item.fields().flat_map(|field| generic_parts(item, field));
+    let motion = smoothing::nested(item);
     quote! {
-        const SHAPE: __rep::__private::Shape =
-            __rep::__private::Shape::derived::<Self>(#nests, #has_array);
+        const SHAPE: __rep::__private::Shape = __rep::__private::Shape::derived::<Self>(
+            #nests,
+            #has_array,
+            &[#(<#generic as __rep::__private::Wire>::SHAPE),*],
+        );
+
+        #motion
 
         #[inline]
-        fn capture(&self, _: &__rep::__private::Spec, __out: &mut impl __rep::__private::Sink) {
+        fn capture(&self, __spec: &__rep::__private::Spec, __out: &mut impl __rep::__private::Sink) {
             #capture
         }
 
@@ -26,7 +34,7 @@ pub fn items(item: &Item) -> TokenStream {
         }
 
         #[inline]
-        fn load(_: &__rep::__private::Spec, __input: &mut __rep::__private::Restore<'_>) -> Self {
+        fn load(__spec: &__rep::__private::Spec, __input: &mut __rep::__private::Restore<'_>) -> Self {
             #load
         }
 
@@ -45,7 +53,7 @@ fn capture(item: &Item) -> TokenStream {
     let arms = tagged(item).map(|(tag, variant)| {
         let pattern = pattern(variant);
         let tag = tag.map(|tag| quote!(__rep::__private::Sink::variant(__out, #tag);));
-        let fields = each_field(variant, quote!(capture), quote!(__out));
+        let fields = each_field(item, variant, quote!(capture), quote!(__out));
         quote!(#pattern => { #tag #fields })
     });
     quote!(match self { #(#arms)* })
@@ -53,10 +61,10 @@ fn capture(item: &Item) -> TokenStream {
 
 fn load(item: &Item) -> TokenStream {
     if !item.is_enum() {
-        return item.variants.iter().map(construct).collect();
+        return item.variants.iter().map(|variant| construct(item, variant)).collect();
     }
     let arms = tagged(item).map(|(tag, variant)| {
-        let value = construct(variant);
+        let value = construct(item, variant);
         quote!(#tag => #value,)
     });
     quote! {
@@ -70,7 +78,7 @@ fn load(item: &Item) -> TokenStream {
 fn update(item: &Item) -> TokenStream {
     let arms = tagged(item).map(|(tag, variant)| {
         let pattern = pattern(variant);
-        let fields = each_field(variant, quote!(update), quote!(__input));
+        let fields = each_field(item, variant, quote!(update), quote!(__input));
         match tag {
             Some(tag) => quote! {
                 #pattern if __input.peek_variant() == #tag => { __input.variant(); #fields }
@@ -113,21 +121,38 @@ fn pattern(variant: &Variant) -> TokenStream {
     quote!(#path { #(#bindings,)* .. })
 }
 
-fn each_field(variant: &Variant, method: TokenStream, stream: TokenStream) -> TokenStream {
+/// A property's `Field`, with the keys that reach it from the field that holds this value.
+fn field_within(item: &Item, property: &Property) -> TokenStream {
+    let constant = &property.constant;
+    match generic_parts(item, property.field).is_empty() {
+        true => quote!(Self::#constant),
+        false => quote!(Self::#constant.within(__spec)),
+    }
+}
+
+fn each_field(
+    item: &Item,
+    variant: &Variant,
+    method: TokenStream,
+    stream: TokenStream,
+) -> TokenStream {
     properties(variant)
         .map(|property| {
-            let (constant, binding) = (&property.constant, binding(&property));
-            quote!(Self::#constant.#method(#binding, #stream);)
+            let (field, binding) = (field_within(item, &property), binding(&property));
+            quote!(#field.#method(#binding, #stream);)
         })
         .collect()
 }
 
-fn construct(variant: &Variant) -> TokenStream {
+fn construct(item: &Item, variant: &Variant) -> TokenStream {
     let path = path(variant);
     let fields = variant.fields.iter().map(|field| {
         let (member, ty) = (&field.member, field.ty);
         let value = match Property::of(variant, field) {
-            Some(Property { constant, .. }) => quote!(Self::#constant.load(__input)),
+            Some(property) => {
+                let field = field_within(item, &property);
+                quote!(#field.load(__input))
+            }
             None => quote_spanned! {blaming(ty.span())=>
                 <#ty as ::core::default::Default>::default()
             },

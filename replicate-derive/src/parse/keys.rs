@@ -83,6 +83,11 @@ pub const FIELD_KEYS: Place<FieldKeys> = Place {
             read: |value, keys| set(&mut keys.quat_bits, value.count(quat_bits)),
         },
         Key { name: "opaque", usage: "`opaque` alone", read: |value, _| value.absent() },
+        Key {
+            name: "with",
+            usage: "the path of a module with `to_wire` and `from_wire`, as in `with = my_codec`",
+            read: |value, keys| set(&mut keys.with, value.module()),
+        },
         Key { name: "non_finite", usage: "`non_finite` alone", read: |value, _| value.absent() },
         Key { name: "position", usage: "`position` alone", read: |value, _| value.absent() },
         Key { name: "server", usage: "`server` alone", read: |value, _| value.absent() },

@@ -1,4 +1,4 @@
-//! Calls a type's handlers, hooks and fast array callbacks, whichever arguments they take.
+//! Calls a type's handlers and hooks, whichever arguments they take.
 //!
 //! The derive writes one method, `__notify`, which offers every handler to a [`Dispatch`] in field
 //! order. The caller chooses a [`Stage`], and the dispatch calls the handlers that belong to it.
@@ -6,14 +6,12 @@
 
 use std::any::Any;
 use std::borrow::Borrow;
-use std::collections::HashSet;
 use std::marker::PhantomData;
 
 use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
-use crate::model::array::{ItemId, Items, Patch};
-use crate::model::declare::{Field, Replicated};
-use crate::model::layout::ArrayLayout;
+use crate::model::callback::{ItemChanges, Key};
+use crate::model::declare::{Field, Shape};
 use crate::model::row::Row;
 use crate::model::value::{Restore, Vocabulary};
 
@@ -114,10 +112,11 @@ pub(crate) enum Stage<'a> {
     PostReceive,
     Acquired,
     Released,
-    /// These items are about to leave a fast array.
+    /// These items are about to leave a collection.
     PreRemove {
         property: usize,
-        items: &'a [ItemId],
+        keys: &'a [Key],
+        vocabulary: &'a Vocabulary,
     },
     /// The properties in `due` have changed from their values in `old`.
     Handlers {
@@ -128,17 +127,6 @@ pub(crate) enum Stage<'a> {
     },
     /// Runs nothing, and records which handlers and hooks the type has.
     Survey(&'a mut Survey),
-}
-
-impl<'a> Stage<'a> {
-    fn item_changes(&self, property: usize) -> Option<&'a ItemChanges> {
-        match *self {
-            Self::Handlers { items, .. } => {
-                items.iter().find(|changes| changes.property == property)
-            }
-            _ => None,
-        }
-    }
 }
 
 /// Which kinds of handler and hook a type has, so that the runtime can skip the work for the
@@ -157,11 +145,11 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
-    fn note_item_callback(&mut self, property: usize) {
+    pub(super) fn note_item_callback(&mut self, property: usize) {
         self.watching_items |= 1 << (property % 64);
     }
 
-    /// Whether a fast array may have callbacks.
+    /// Whether a collection may have callbacks.
     #[inline]
     pub fn watches_items(&self, property: usize) -> bool {
         self.watching_items >> (property % 64) & 1 == 1
@@ -177,7 +165,7 @@ impl Survey {
 /// Generated code offers each handler and hook to this, and it calls those that are due.
 #[doc(hidden)]
 pub struct Dispatch<'a, C> {
-    stage: Stage<'a>,
+    pub(super) stage: Stage<'a>,
     trigger: Trigger,
     /// The game's context. Spawning and connecting check that it is present if any handler or hook
     /// takes it.
@@ -201,7 +189,8 @@ impl<'a, C> Dispatch<'a, C> {
     ) {
         match self.stage {
             Stage::Handlers { due, old, vocabulary, .. } if due.contains(index) => {
-                let array = self.stage.item_changes(index);
+                let is_array = matches!(field.shape, Shape::FastArray(_));
+                let array = self.changes(index).next().filter(|_| is_array);
                 let words = || array.map_or_else(|| old.property(index), |array| &array.old);
                 let old = || field.load(&mut Restore::new(words(), vocabulary));
                 handler.call(object, old, || self.context());
@@ -258,7 +247,7 @@ impl<'a, C> Dispatch<'a, C> {
         }
     }
 
-    fn context(&mut self) -> Context<'_, C> {
+    pub(super) fn context(&mut self) -> Context<'_, C> {
         let game = self.game.as_deref_mut();
         Context::new(self.trigger, game.expect("the context was checked for"))
     }
@@ -364,141 +353,3 @@ signatures!(Absent, false, _context, [], []);
 signatures!(Shared, true, context, [&Context<'_, C>], [&context()]);
 
 signatures!(Exclusive, true, context, [&mut Context<'_, C>], [&mut context()]);
-
-/// The changes to one fast array that its callbacks and its handler have yet to be called for.
-pub(crate) struct ItemChanges {
-    pub property: usize,
-    added: Vec<ItemId>,
-    changed: Vec<ItemId>,
-    /// The items that refer to an object which has come or gone. They may be listed above too.
-    resolved: Vec<ItemId>,
-    /// The flattened old items, if the handler takes them.
-    old: Vec<u32>,
-}
-
-impl ItemChanges {
-    /// The changes that `patch` makes to `old`, or `None` if no callback or handler needs them.
-    #[inline]
-    pub fn of(layout: &ArrayLayout, survey: &Survey, patch: &Patch, old: &Items) -> Option<Self> {
-        let (property, takes_old) = (layout.property, survey.takes_old(layout.property));
-        (survey.watches_items(property) || takes_old).then(|| Self {
-            property,
-            added: patch.added().map(|(id, _)| id).collect(),
-            changed: patch.changed().map(|(id, ..)| id).collect(),
-            resolved: Vec::new(),
-            old: if takes_old { old.flatten() } else { Vec::new() },
-        })
-    }
-
-    /// Notes that `item` refers to an object which has come or gone.
-    pub fn add_resolved(&mut self, item: ItemId) {
-        self.resolved.push(item);
-    }
-
-    /// The items for `post_change`: the changed ones, then each resolved one that is not listed
-    /// yet.
-    fn changed(&self) -> impl Iterator<Item = ItemId> {
-        let mut listed = HashSet::new();
-        if !self.resolved.is_empty() {
-            listed.extend(self.added.iter().chain(&self.changed));
-        }
-        let resolved = self.resolved.iter().filter(move |&id| listed.insert(id));
-        self.changed.iter().chain(resolved).copied()
-    }
-}
-
-#[doc(hidden)]
-impl<C> Dispatch<'_, C> {
-    #[inline]
-    pub fn pre_remove<T: Replicated, Form>(
-        &mut self,
-        index: usize,
-        object: &mut T,
-        callback: impl ItemCallback<T, C, Form>,
-    ) {
-        let items = match self.stage {
-            Stage::PreRemove { property, items } if property == index => items,
-            _ => &[],
-        };
-        self.for_items(index, items.iter().copied(), object, callback);
-    }
-
-    #[inline]
-    pub fn post_add<T: Replicated, Form>(
-        &mut self,
-        index: usize,
-        object: &mut T,
-        callback: impl ItemCallback<T, C, Form>,
-    ) {
-        let items = self.stage.item_changes(index).into_iter().flat_map(|changes| &changes.added);
-        self.for_items(index, items.copied(), object, callback);
-    }
-
-    #[inline]
-    pub fn post_change<T: Replicated, Form>(
-        &mut self,
-        index: usize,
-        object: &mut T,
-        callback: impl ItemCallback<T, C, Form>,
-    ) {
-        let items = self.stage.item_changes(index).into_iter().flat_map(ItemChanges::changed);
-        self.for_items(index, items, object, callback);
-    }
-
-    fn for_items<T: Replicated, Form, F: ItemCallback<T, C, Form>>(
-        &mut self,
-        index: usize,
-        items: impl Iterator<Item = ItemId>,
-        object: &mut T,
-        callback: F,
-    ) {
-        if let Stage::Survey(found) = &mut self.stage {
-            found.note_item_callback(index);
-            found.takes_context |= F::TAKES_CONTEXT;
-        }
-        for id in items {
-            // An earlier callback may have removed the item, and a callback must be able to read
-            // its item.
-            if object.__array(index).is_some_and(|array| array.0.order().slot(id).is_some()) {
-                callback.call(object, id, || self.context());
-            }
-        }
-    }
-}
-
-/// A method that can be listed of an item of a fast array in a `T`. `Form` tells the signatures apart.
-#[diagnostic::on_unimplemented(
-    message = "this method cannot be a callback of a `FastArray`",
-    label = "its signature does not fit",
-    note = "a callback takes `&mut self`, then `id: ItemId`, then optionally `context: &mut Context<{C}>`, and returns nothing"
-)]
-pub trait ItemCallback<T, C, Form> {
-    const TAKES_CONTEXT: bool;
-
-    fn call<'a>(&self, object: &mut T, id: ItemId, context: impl FnOnce() -> Context<'a, C>)
-    where
-        C: 'a;
-}
-
-/// Implements `ItemCallback` for one way of taking the context.
-macro_rules! item_signature {
-    ($form:ident, $takes:literal, $context:ident $(, $parameter:ty, $argument:expr)?) => {
-        #[diagnostic::do_not_recommend]
-        impl<T, C, F: Fn(&mut T, ItemId $(, $parameter)?)> ItemCallback<T, C, $form> for F {
-            const TAKES_CONTEXT: bool = $takes;
-
-            fn call<'a>(&self, object: &mut T, id: ItemId, $context: impl FnOnce() -> Context<'a, C>)
-            where
-                C: 'a,
-            {
-                self(object, id $(, $argument)?);
-            }
-        }
-    };
-}
-
-item_signature!(Absent, false, _context);
-
-item_signature!(Shared, true, context, &Context<'_, C>, &context());
-
-item_signature!(Exclusive, true, context, &mut Context<'_, C>, &mut context());

@@ -6,13 +6,14 @@
 //! | [`value`] | Live values to wire form and back |
 //! | [`layout`], [`row`] | Where an object's wire form lies in a row of words |
 //! | [`mod@array`] | Fast arrays, of which only the changes are sent |
-//! | [`handler`] | Calling the game's handlers and hooks |
+//! | [`handler`], [`callback`] | Calling the game's handlers and hooks, and the callbacks of collections |
 //! | [`motion`] | Blending values between two versions |
 //!
 //! Nothing here knows of connections or packets. Generated code calls this layer through
 //! `__private`, and the layers above reach the game's types only through it.
 
 pub(crate) mod array;
+pub(crate) mod callback;
 pub(crate) mod declare;
 pub(crate) mod handler;
 pub(crate) mod layout;

@@ -17,7 +17,7 @@ use crate::model::value::{Restore, Wire};
 /// Only the derive implements it, and the trait that gives its direction.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an RPC",
-    note = "write `#[derive(Rpc)]` and `#[rpc(to = ...)]` above it"
+    note = "if the type is yours, write `#[derive(Rpc)]` and `#[rpc(to = ...)]` above it; otherwise make it a field of one that is"
 )]
 pub trait Rpc: Replicated + Wire {
     #[doc(hidden)]

@@ -78,12 +78,13 @@ pub(crate) struct ValueBuffers {
 }
 
 /// Reads what [`write_values`] wrote, as changes to `image`. It passes over the properties that are
-/// not `wanted`.
+/// not `wanted`. With a `client_limit`, it stops as soon as a wanted one is past that.
 pub(crate) fn read_values(
     layout: &Layout,
     image: &Image,
     bytes: &[u8],
     wanted: impl Fn(usize) -> bool,
+    client_limit: Option<usize>,
     ValueBuffers { words, names }: &mut ValueBuffers,
 ) -> Result<Changes, Unreadable> {
     let input = &mut BitReader::new(bytes);
@@ -92,15 +93,18 @@ pub(crate) fn read_values(
         if !layout.client_written.contains(index) {
             return Err(Unreadable::ServerProperty);
         }
+        let room = client_limit.filter(|_| wanted(index)).map(|it| image.room(layout, index, it));
         let delta = if let Some((_, layout)) = layout.array(index) {
-            let (buffers, mut patch) = (&mut ArrayBuffers::default(), Box::<Patch>::default());
+            let (buffers, mut patch) =
+                (&mut ArrayBuffers::with_room(room), Box::<Patch>::default());
             let items = wanted(index).then(|| image.items(index));
             ArrayReader { layout, items, input, names, buffers, patch: &mut patch }.update(0)?;
             Delta::Patch(patch)
         } else {
             let node = &layout.properties[index].node;
             words.clear();
-            ValueReader { input, words, names, lead: Lead::default() }
+            let max_words = room.unwrap_or(usize::MAX);
+            ValueReader { input, words, names, lead: Lead::default(), max_words }
                 .within_limit(node, |reader| reader.whole(node))?;
             Delta::Words(Words::from_slice(words))
         };

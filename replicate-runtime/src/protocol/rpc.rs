@@ -170,7 +170,8 @@ impl Codec {
             names.table = Names::default();
             names.read_definitions(input)?;
         }
-        let mut reader = ValueReader { input, words, names, lead: Lead::default() };
+        let mut reader =
+            ValueReader { input, words, names, lead: Lead::default(), max_words: rpc.max_weight };
         rpc.arguments.iter().try_for_each(|node| reader.whole(node))?;
         let bits = before - input.remaining();
         if input.bits((bits.next_multiple_of(8) - bits) as u32)? != 0 {

@@ -10,7 +10,7 @@ use crate::base::limits::MAX_BATCH_BYTES;
 use crate::model::declare::{Replicated, TypeDescriptor};
 use crate::model::layout::Meaning;
 use crate::model::rpc::Rpc;
-use crate::model::value::{Bound, Capture, Defaults, MAX_VALUE_BYTES};
+use crate::model::value::{Bound, Capture, Defaults, MAX_VALUE_BYTES, TypeRef};
 use crate::store::Factory;
 
 const MAX_ARRAY_SIZE: usize = 64;
@@ -23,6 +23,7 @@ const MAX_OBJECT_BYTES: usize = 256 << 20;
 struct Registration {
     name: String,
     id: TypeId,
+    reference: TypeRef,
     descriptor: &'static TypeDescriptor,
     factory: Factory,
 }
@@ -59,6 +60,7 @@ impl SchemaBuilder {
         self.registrations.push(Registration {
             name: name.into(),
             id: TypeId::of::<T>(),
+            reference: TypeRef::of::<T>(),
             descriptor: T::descriptor(),
             factory: Factory::of::<T>(),
         });
@@ -74,15 +76,15 @@ impl SchemaBuilder {
     /// Allows opaque values in calls to the server, and in properties that clients write.
     ///
     /// They are refused by default, for two reasons. `max_len` bounds their bytes, but not what
-    /// `bitcode` allocates to decode them. And an infinity inside one cannot be detected, although
-    /// a NaN is.
+    /// `bitcode` allocates to decode them. And a NaN or an infinity inside one is found only through
+    /// the type's `PartialEq`.
     pub fn opaque_from_clients(mut self, allow: bool) -> Self {
         self.opaque_from_clients = allow;
         self
     }
 
-    /// Cuts each `Vec` without `array_size` to this many items, from 1 to 64. Unless it is set,
-    /// they arrive whole.
+    /// Cuts each `Vec` and `VecDeque` without `array_size` to this many items, from 1 to 64. Unless
+    /// it is set, they arrive whole.
     pub fn default_array_size(mut self, items: usize) -> Self {
         self.defaults.array_size = Some(items);
         self
@@ -185,9 +187,12 @@ impl Registration {
         if layout.max_value_words() > MAX_OBJECT_BYTES / 4 {
             return Err(SchemaError::TooLarge(self.name.clone()));
         }
+        if self.descriptor.placement.positions > 1 {
+            return Err(SchemaError::TwoPositions(self.name.clone()));
+        }
         Ok(RegisteredType {
             name: self.name.clone(),
-            id: self.id,
+            reference: self.reference,
             descriptor: self.descriptor,
             layout: Arc::new(layout),
             factory: self.factory,
@@ -271,8 +276,10 @@ pub enum SchemaError {
         /// The field that closes the cycle.
         field: &'static str,
     },
-    /// A `FastArray` is inside another value.
-    #[error("`{type_name}.{field}` puts a `FastArray` inside another value; move it to the object")]
+    /// A `FastArray` or a `FastMap` is inside another value.
+    #[error(
+        "`{type_name}.{field}` puts a `FastArray` or `FastMap` inside another value; move it to the object"
+    )]
     #[non_exhaustive]
     NestedFastArray {
         /// The type that declares the field.
@@ -347,4 +354,9 @@ pub enum SchemaError {
         "`client_value_limit` is {0}, and must be from {MIN_CLIENT_LIMIT} to {MAX_VALUE_BYTES}"
     )]
     ClientValueLimit(usize),
+    /// An object's type holds several values that each have a `position`, and does not choose one.
+    #[error(
+        "`{0}` holds more than one position; put `#[rep(position)]` on the field that is its place"
+    )]
+    TwoPositions(String),
 }

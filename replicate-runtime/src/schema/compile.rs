@@ -7,7 +7,7 @@ use super::manifest::Manifest;
 use crate::base::error::FieldName;
 use crate::base::mask::PropertySet;
 use crate::model::declare::{PropertyDescriptor, Shape, Spec, TypeDescriptor};
-use crate::model::layout::{ArrayLayout, Content, Form, Layout, Meaning, Node, Number};
+use crate::model::layout::{ArrayLayout, Content, Form, Layout, ListKind, Meaning, Node, Number};
 use crate::model::value::{Defaults, Quantizer, int_range};
 
 /// An array this short is a vector, whose parts tend to change together.
@@ -42,12 +42,16 @@ impl<'a> Compiler<'a> {
     ) -> Result<Layout, SchemaError> {
         let (mut nodes, mut arrays, mut swept) = (Vec::new(), Vec::new(), PropertySet::default());
         for property in properties {
-            let (path, spec) = (self.list_field("", property), &property.spec);
+            let (path, spec) = (self.list_field("", property, &property.spec), &property.spec);
             let field = property.field_name();
             self.needs_sweep = false;
             if let Shape::FastArray(item) = property.shape {
+                let (key, item) = match item {
+                    Shape::Entry(key, value) => (Some(self.key(&path, field, key, spec)?), *value),
+                    _ => (None, item),
+                };
                 let item = self.node(&path, field, item, &spec.of_items())?;
-                arrays.push(ArrayLayout::new(property.index(), spec, item));
+                arrays.push(ArrayLayout::new(property.index(), spec, key, item));
                 nodes.push(record(Vec::new()));
             } else {
                 nodes.push(self.node(&path, field, &property.shape, spec)?);
@@ -58,32 +62,45 @@ impl<'a> Compiler<'a> {
     }
 
     /// Adds a field to the manifest, and returns its path.
-    fn list_field(&mut self, path: &str, field: &PropertyDescriptor) -> String {
+    fn list_field(&mut self, path: &str, field: &PropertyDescriptor, spec: &Spec) -> String {
         let path = join(path, field.name());
-        let mut description = self.describe(&field.shape, &field.spec);
+        let mut description = self.describe(&field.shape, spec);
         if field.interpolates() {
             description.push_str(" interpolate");
         }
         if field.is_client_written() {
             description.push_str(&format!(" by clients within {}", self.defaults.client_limit));
         }
-        if field.allows_non_finite() {
+        if spec.non_finite {
             description.push_str(" non_finite");
         }
         self.manifest.add_field(&path, &format!("{} {description}", field.condition()));
         path
     }
 
+    /// Lays out the fields of a value that is in a field with the keys `outer`.
     pub fn fields(
         &mut self,
         path: &str,
         fields: &'static [PropertyDescriptor],
+        outer: &Spec,
     ) -> Result<Vec<Node>, SchemaError> {
         let compile = |field: &'static PropertyDescriptor| {
-            let path = self.list_field(path, field);
-            self.node(&path, field.field_name(), &field.shape, &field.spec)
+            let spec = &field.spec.within(outer);
+            let path = self.list_field(path, field, spec);
+            self.node(&path, field.field_name(), &field.shape, spec)
         };
         fields.iter().map(compile).collect()
+    }
+
+    fn key(
+        &mut self,
+        path: &str,
+        field: FieldName,
+        shape: &Shape,
+        spec: &Spec,
+    ) -> Result<Node, SchemaError> {
+        self.node(&join(path, "key"), field, shape, &spec.of_keys())
     }
 
     fn node(
@@ -112,7 +129,12 @@ impl<'a> Compiler<'a> {
                 bytes(Content::Opaque { shape, field, must_be_finite: !spec.non_finite })
             }
             Shape::Option(some) => choice(vec![record(Vec::new()), inner(some)?]),
-            Shape::Tuple([only]) | Shape::Shared(only) => inner(only)?,
+            Shape::Result(ok, error) => choice(vec![inner(ok)?, inner(error)?]),
+            Shape::Duration => record(vec![
+                number(Number::of_width(Meaning::Unsigned, 64)),
+                number(Number::up_to(Meaning::Ranged, 999_999_999, false)),
+            ]),
+            Shape::Tuple([only]) | Shape::Shared(only) | Shape::NonZero(only) => inner(only)?,
             Shape::Tuple(members) => {
                 let member = |(index, member): (usize, _)| {
                     self.node(&join(path, &index.to_string()), field, member, spec)
@@ -127,11 +149,21 @@ impl<'a> Compiler<'a> {
                 _ => Node::new(Form::Array { item: inner(item)?.into(), len }),
             },
             Shape::Vec(_) if shape.is_byte_vec() && spec.max_len.is_some() => bytes(Content::Blob),
-            Shape::Vec(item) => Node::new(Form::List {
+            Shape::Vec(item) | Shape::Queue(item) => Node::new(Form::List {
                 item: inner(item)?.into(),
                 max_len: spec.array_size.or(self.defaults.array_size),
+                kind: if let Shape::Vec(_) = shape { ListKind::Vec } else { ListKind::Queue },
             }),
-            Shape::FastArray(_) => {
+            Shape::Map(key, value) => {
+                let entry =
+                    vec![self.key(path, field, key, spec)?, self.node(path, field, value, spec)?];
+                Node::new(Form::List {
+                    item: record(entry).into(),
+                    max_len: None,
+                    kind: ListKind::Map,
+                })
+            }
+            Shape::FastArray(_) | Shape::Entry(..) => {
                 let (type_name, field) = (spec.owner, spec.field);
                 return Err(SchemaError::NestedFastArray { type_name, field });
             }
@@ -141,22 +173,27 @@ impl<'a> Compiler<'a> {
                     return Err(SchemaError::Recursive { type_name, field });
                 }
                 self.enclosing.push(id());
-                let node = self.derived(path, descriptor())?;
+                let node = self.derived(path, descriptor(), spec)?;
                 self.enclosing.pop();
                 node
             }
         })
     }
 
-    fn derived(&mut self, path: &str, descriptor: &TypeDescriptor) -> Result<Node, SchemaError> {
+    fn derived(
+        &mut self,
+        path: &str,
+        descriptor: &TypeDescriptor,
+        outer: &Spec,
+    ) -> Result<Node, SchemaError> {
         if descriptor.variants().is_empty() {
-            return self.fields(path, descriptor.properties()).map(record);
+            return self.fields(path, descriptor.properties(), outer).map(record);
         }
         let mut variants = Vec::new();
         for variant in descriptor.variants() {
             let path = join(path, variant.name());
             self.manifest.add_field(&path, "variant");
-            variants.push(record(self.fields(&path, variant.fields())?));
+            variants.push(record(self.fields(&path, variant.fields(), outer)?));
         }
         Ok(choice(variants))
     }
@@ -164,6 +201,7 @@ impl<'a> Compiler<'a> {
     /// Everything about a field that affects the wire, down to the next derived type.
     fn describe(&self, shape: &Shape, spec: &Spec) -> String {
         let max_len = spec.max_len.or(self.defaults.max_len);
+        let array_size = spec.array_size.or(self.defaults.array_size);
         let inner = |shape| self.describe(shape, spec);
         match *shape {
             Shape::Bool => "bool".into(),
@@ -187,7 +225,16 @@ impl<'a> Compiler<'a> {
             }
             Shape::Type => "type".into(),
             Shape::Connection => "connection".into(),
-            Shape::Opaque(_) => format!("opaque {max_len:?}"),
+            Shape::Opaque(opaque) => format!("opaque {max_len:?} {}", (opaque.describe)()),
+            Shape::Duration => "duration".into(),
+            Shape::NonZero(int) => format!("non-zero {}", inner(int)),
+            Shape::Result(ok, error) => format!("result({},{})", inner(ok), inner(error)),
+            Shape::Map(key, value) => {
+                format!("map({})", self.describe(&Shape::Entry(key, value), spec))
+            }
+            Shape::Entry(key, value) => {
+                format!("{}:{}", self.describe(key, &spec.of_keys()), inner(value))
+            }
             Shape::Option(some) => format!("option({})", inner(some)),
             Shape::Tuple([only]) | Shape::Shared(only) => inner(only),
             Shape::Tuple(members) => {
@@ -200,10 +247,8 @@ impl<'a> Compiler<'a> {
             Shape::Vec(_) if shape.is_byte_vec() && spec.max_len.is_some() => {
                 format!("blob {max_len:?}")
             }
-            Shape::Vec(item) => {
-                let size = spec.array_size.or(self.defaults.array_size);
-                format!("list {size:?}({})", inner(item))
-            }
+            Shape::Vec(item) => format!("list {array_size:?}({})", inner(item)),
+            Shape::Queue(item) => format!("queue {array_size:?}({})", inner(item)),
             Shape::Item => "item".into(),
             Shape::FastArray(item) => {
                 format!("fast array {:?}({})", spec.max_len, self.describe(item, &spec.of_items()))

@@ -45,7 +45,7 @@ struct Definition {
 
 pub(crate) struct RegisteredType {
     pub name: String,
-    pub id: TypeId,
+    pub reference: TypeRef,
     pub descriptor: &'static TypeDescriptor,
     pub layout: Arc<Layout>,
     pub factory: Factory,
@@ -70,14 +70,16 @@ impl Schema {
 
     /// The name under which the type that `reference` names is registered.
     pub fn name_of(&self, reference: TypeRef) -> Option<&str> {
-        Some(&self.types()[self.index_of(reference.0?)?].name)
+        Some(&self.types()[self.index_of(reference.id()?)?].name)
     }
 
     /// An empty table for each type, in the schema's order.
     pub(crate) fn new_tables(&self, capture: &mut Capture) -> impl Iterator<Item = Table> {
-        self.types().iter().map(|RegisteredType { descriptor, id, layout, factory, .. }| {
-            Table::new(descriptor, TypeRef(Some(*id)), layout, factory, capture)
-        })
+        self.types().iter().map(
+            |RegisteredType { descriptor, reference, layout, factory, .. }| {
+                Table::new(descriptor, *reference, layout, factory, capture)
+            },
+        )
     }
 
     pub(crate) fn types(&self) -> &[RegisteredType] {
@@ -115,7 +117,7 @@ impl Schema {
     pub(crate) fn vocabulary(&self) -> Vocabulary {
         Vocabulary {
             defaults: self.0.defaults,
-            types: self.types().iter().map(|registered| registered.id).collect(),
+            types: self.types().iter().map(|registered| registered.reference).collect(),
             names: Names::default(),
         }
     }

@@ -5,7 +5,7 @@ use std::any::TypeId;
 use super::Schema;
 use super::builder::SchemaError;
 use super::compile::Compiler;
-use crate::model::declare::{PropertyDescriptor, TypeDescriptor};
+use crate::model::declare::{PropertyDescriptor, Spec, TypeDescriptor};
 use crate::model::layout::{Meaning, Node};
 use crate::model::rpc::{Destination, Rpc, RpcSpec, RpcVtable};
 use crate::model::value::{MAX_VALUE_BYTES, Name};
@@ -77,7 +77,7 @@ impl RpcRegistration {
             &format!("{to:?} {reliable} {any_caller} {immediate} {on} {limit}"),
         );
         let fields = self.descriptor.properties();
-        let arguments = compiler.fields("", fields)?;
+        let arguments = compiler.fields("", fields, &Spec::new("", ""))?;
         let texts = |node: &Node| node.max_names().saturating_mul(Name::MAX_LEN / 4);
         let bounded = arguments.iter().map(|node| node.max_words.saturating_add(texts(node)));
         let unbounded =

@@ -113,6 +113,18 @@ impl Image {
         }
     }
 
+    /// The most words that are read of a client's write to a property. The client may be sending back
+    /// a value from the server, which has no such `limit`.
+    pub fn room(&self, layout: &Layout, property: usize, limit: usize) -> usize {
+        let node = &layout.properties[property].node;
+        match self.get(property) {
+            Value::Words(words) => node.max_words_within(limit).max(node.weight(words)),
+            Value::Items(_, weight) => {
+                array(layout, property).max_client_weight(limit).max(*weight)
+            }
+        }
+    }
+
     /// Checks a client's change to a property. The client checks before it sends, and the server on
     /// receipt. `limit` is the schema's `client_value_limit`.
     pub fn check_client_change(

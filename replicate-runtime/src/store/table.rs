@@ -26,6 +26,8 @@ pub(crate) struct Table {
     pub mirrors: Mirrors,
     /// Which handlers and hooks the type has.
     pub survey: Survey,
+    /// The maps and sets that may have callbacks, apart from fast maps.
+    pub watched_maps: PropertySet,
     /// The properties that clients interpolate.
     pub smoothed: PropertySet,
     /// The smoothed properties that clients write and no condition withholds. A writer reports when
@@ -46,7 +48,11 @@ impl Table {
         let smoothed = || descriptor.properties().iter().filter(|it| it.interpolates());
         let timed =
             smoothed().filter(|it| it.is_client_written() && it.condition() == Condition::None);
+        let is_watched = |&index: &usize| {
+            layout.properties[index].node.is_map() && factory.survey.watches_items(index)
+        };
         Self {
+            watched_maps: (0..layout.properties.len()).filter(is_watched).collect(),
             smoothed: smoothed().map(PropertyDescriptor::index).collect(),
             timed: timed.map(PropertyDescriptor::index).collect(),
             descriptor,

@@ -18,7 +18,7 @@ const LITERALS: [&str; 5] = [
 ];
 
 /// What a path in a signature may start with. `Wire` is the hidden trait that seals `PropertyType`.
-const ROOTS: [&str; 5] = ["replicate_runtime", "alloc", "core", "std", "Wire"];
+const ROOTS: [&str; 6] = ["replicate_runtime", "alloc", "core", "std", "Wire", "mint"];
 
 /// One sentence for each breach.
 pub fn faults(api: &Api) -> Vec<String> {

@@ -80,7 +80,7 @@ fn a_clients_values_arrive_whole_in_writes_and_spawns() {
 
 type Case = (&'static str, Bound, fn(&mut Drone));
 
-const UNSENDABLE: [Case; 16] = [
+const UNSENDABLE: [Case; 17] = [
     ("route", Bound::Size(LIMIT), |it| it.route = vec![0; 5000]),
     ("note", Bound::Size(LIMIT), |it| it.note = "x".repeat(LIMIT + 1)),
     ("note", Bound::Size(16 << 20), |it| it.note = "x".repeat(17 << 20)),
@@ -97,6 +97,7 @@ const UNSENDABLE: [Case; 16] = [
     ("goals", Bound::Finite, |it| it.goals = vec![Goal::None, Goal::Reach(f64::INFINITY)]),
     ("heats", Bound::Finite, |it| it.heats.extend([1.0, f32::NAN])),
     ("packed", Bound::Finite, |it| it.packed = vec![1.0, f32::NAN]),
+    ("packed", Bound::Finite, |it| it.packed = vec![1.0, f32::INFINITY]),
 ];
 
 #[test]

@@ -1,5 +1,6 @@
 //! Tiny packets, written bit by bit, that declare huge things.
 
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use allocation_counter::measure;
@@ -17,6 +18,9 @@ struct Blob(#[rep(max_len = 60_000_000)] Vec<u8>);
 
 #[derive(Replicated, Default)]
 struct Blanks(Vec<Vec<()>>);
+
+#[derive(Replicated, Default)]
+struct Tables(HashMap<u64, VecDeque<u64>>);
 
 #[derive(Replicated, Default)]
 struct Story(String);
@@ -108,6 +112,8 @@ fn an_unbounded_length_is_held_to_the_limit_and_to_the_bits_that_follow() {
     let spawn = || Bits::spawn_in_block(0);
     let list = |more| spawn().put(63, 6).small(more);
     assert_refused::<Blanks>(spawn().put(0, 6), list(1 << 22), OutOfBounds);
+    assert_refused::<Tables>(spawn().put(0, 6), list(1 << 22), OutOfBounds);
+    assert_refused::<Tables>(spawn().put(0, 6), list(4_000_000), Truncated);
     assert_refused::<Story>(
         spawn().put(0, 4),
         spawn().put(15, 4).put(u64::MAX, 14).small(9),

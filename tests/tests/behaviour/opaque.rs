@@ -12,16 +12,96 @@ fn an_opaque_value_can_hold_glam_types() {
     assert_eq!(*sim.copy(client, object), path);
 }
 
-/// One release of a game. The opaque type in its `Purse` is all that differs between them.
+/// The fingerprint of a schema with an opaque `Coins`, in a module of its own.
+macro_rules! fingerprint {
+    ($field:ty $(, $coins:item)?) => {{
+        $(#[derive(PartialEq, bitcode::Encode, bitcode::Decode)] $coins)?
+        #[derive(Replicated, Default)]
+        struct Purse(#[rep(opaque)] Option<$field>);
+        schema_of::<Purse>().fingerprint()
+    }};
+}
+
+#[test]
+fn the_fingerprint_covers_an_opaque_types_names_and_structure() {
+    let all = [
+        fingerprint!(u32),
+        fingerprint!(i32),
+        fingerprint!(f64),
+        fingerprint!(u64),
+        fingerprint!(Gems, struct Gems(u32);),
+        fingerprint!(Coins, struct Coins(u32);),
+        fingerprint!(Coins, struct Coins(u16);),
+        fingerprint!(Coins, struct Coins(f32);),
+        fingerprint!(Coins, struct Coins([u8; 4]);),
+        fingerprint!(Coins, struct Coins(u32, u32);),
+        fingerprint!(Coins, struct Coins(u8, u32);),
+        fingerprint!(Coins, struct Coins(u32, u8);),
+        fingerprint!(Coins, struct Coins(u32, bool);),
+        fingerprint!(Coins, struct Coins(Vec<u32>);),
+        fingerprint!(Coins, struct Coins(Vec<f32>);),
+        fingerprint!(
+            Coins,
+            enum Coins {
+                A,
+                B,
+                C,
+            }
+        ),
+        fingerprint!(
+            Coins,
+            enum Coins {
+                A,
+                B,
+                C,
+                D,
+                E,
+            }
+        ),
+        fingerprint!(
+            Coins,
+            enum Coins {
+                A(u32),
+                B,
+            }
+        ),
+    ];
+    for (place, fingerprint) in all.iter().enumerate() {
+        assert!(!all[..place].contains(fingerprint), "type {place} is taken for an earlier one");
+    }
+    assert_eq!(
+        fingerprint!(
+            Coins,
+            struct Coins {
+                gold: u32,
+            }
+        ),
+        all[5]
+    );
+    // It depends neither on the compiler's names for these types, nor on the width of a `usize`.
+    assert_eq!(fingerprint!(std::collections::HashMap<String, usize>), 11_156_255_860_152_789_315);
+}
+
+/// One release of a game. The opaque type in its `Purse` is all that differs between them, and too
+/// little for the handshake to notice.
 macro_rules! release {
-    ($module:ident, $coins:ty) => {
+    ($module:ident, $coins:ty, $default:expr) => {
         mod $module {
             use super::*;
+
+            #[derive(PartialEq, bitcode::Encode, bitcode::Decode)]
+            pub struct Coins($coins);
+
+            impl Default for Coins {
+                fn default() -> Self {
+                    Self($default)
+                }
+            }
 
             #[derive(Replicated, Default)]
             pub struct Purse {
                 #[rep(opaque)]
-                pub coins: $coins,
+                pub coins: Coins,
             }
 
             #[derive(Replicated, Default)]
@@ -57,8 +137,8 @@ macro_rules! release {
     };
 }
 
-release!(old, (u32, u32));
-release!(new, (u32, u32, u32));
+release!(old, (u32, char), (u32::MAX, 'a'));
+release!(new, (char, u32), ('a', u32::MAX));
 
 fn rich() -> old::Hero {
     old::Hero { purses: vec![old::Purse::default()], ..old::Hero::default() }

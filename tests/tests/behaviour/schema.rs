@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::num::NonZeroU8;
+
 use crate::support::*;
 
 /// The fingerprint of a schema with one type, `Thing`.
@@ -59,6 +62,9 @@ fn every_type_and_key_that_affects_the_wire_changes_the_fingerprint() {
         a: String, a: Name, a: ObjectId, a: ConnectionId, a: TypeRef, a: Handle<Thing>,
         a: Option<u8>, a: [u8; 2], a: [u8; 3], a: (u8, u16), a: (u16, u8), a: Vec<u8>, a: Vec<u16>,
         a: [f32; 4], a: Narrow, a: Clamped, a: (Option<u8>, u8), a: Option<(u8, u8)>,
+        a: VecDeque<u8>, a: BTreeSet<u8>, a: BTreeMap<u8, u16>, a: BTreeMap<u16, u8>,
+        a: FastMap<u8, u16>, a: FastArray<(u8, u16)>, a: Duration, a: Option<NonZeroU8>,
+        a: Option<Result<u8, u16>>, a: Option<Result<u16, u8>>,
         #[rep(range = 0..=9)] a: u8,
         #[rep(range = 1..=9)] a: u8,
         #[rep(range = 0..=10)] a: u8,

@@ -226,7 +226,7 @@ impl Family {
         };
         let registered = &copies.schema().types()[member.object_type];
         let (layout, buffers) = (&registered.layout, &mut ValueBuffers::default());
-        let changes = read_values(layout, &member.shadow, values, |_| true, buffers);
+        let changes = read_values(layout, &member.shadow, values, |_| true, None, buffers);
         let changes = changes.map_err(|unreadable| match unreadable {
             Unreadable::Opaque(field) => DisconnectReason::opaque_mismatch(field),
             _ => DisconnectReason::CorruptCall,

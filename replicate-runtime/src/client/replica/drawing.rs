@@ -546,7 +546,7 @@ impl<'a> Scene<'a> {
     /// The ended copies of a type that still have samples.
     pub fn ended(self, object_type: TypeId) -> impl Iterator<Item = ObjectId> {
         let all = self.drawing.ended.iter().filter(|it| it.track.is_some()).map(|it| it.object);
-        all.filter(move |object| object.object_type.0 == Some(object_type)).map(EventObject::id)
+        all.filter(move |object| object.object_type.id() == Some(object_type)).map(EventObject::id)
     }
 
     pub fn ended_parent(self, id: ObjectId) -> Option<ObjectId> {

@@ -5,7 +5,7 @@
 //! fast array as they were last received.
 
 use std::any::TypeId;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use foldhash::HashMap;
 
@@ -13,12 +13,14 @@ use super::Game;
 use super::references::{Holder, References};
 use super::slots::{Slot, Slots};
 use super::watchers::Watchers;
+use crate::base::id::ObjectId;
 use crate::base::mask::{PropertySet, ones};
 use crate::event::{ClientEvent, DespawnReason, DespawnedValue, EventObject, EventQueue};
 use crate::model::array::{ItemId, ItemMatch, Patch};
+use crate::model::callback::{ItemChanges, key_of_id};
 use crate::model::declare::{Incoming, Replicated};
-use crate::model::handler::{GameValues, ItemChanges, Role, Stage, Trigger};
-use crate::model::layout::Layout;
+use crate::model::handler::{GameValues, Role, Stage, Trigger};
+use crate::model::layout::{Layout, Meaning};
 use crate::model::motion::{Body, Sampling, Version};
 use crate::model::row::{Flag, Row, RowId};
 use crate::model::rpc::Callee;
@@ -79,28 +81,52 @@ impl Notification {
         let (Some(place), Some((number, layout))) = (place, table.layout.array(property)) else {
             return;
         };
-        if !self.items.iter().any(|changes| changes.property == property) {
-            let items = &table.mirrors.get(place, number).items;
+        let items = &table.mirrors.get(place, number).items;
+        if self.changes_of(property).is_none() {
             self.items.extend(ItemChanges::of(layout, &table.survey, &Patch::default(), items));
         }
-        if let Some(changes) = self.items.iter_mut().find(|changes| changes.property == property) {
-            changes.add_resolved(item);
+        if let Some(changes) = self.changes_of(property) {
+            changes.resolved.extend(match layout.is_map() {
+                true => items.get(item).map(|words| layout.entry(words).0.into()),
+                false => Some(key_of_id(item)),
+            });
         }
+    }
+
+    /// Likewise for the entries of a map that refer to any of `targets`.
+    fn entries_resolved(&mut self, version: Row<'_>, property: usize, targets: &HashSet<ObjectId>) {
+        let (node, map) =
+            (&version.format.layout.properties[property].node, version.property(property));
+        if self.changes_of(property).is_none() {
+            self.items.push(ItemChanges::none(property));
+        }
+        let changes = self.changes_of(property).expect("it has been added");
+        for ((key, _), (entry, words)) in node.entries(map).zip(node.parts(map)) {
+            let mut refers = false;
+            entry.find(Meaning::Object, words, &mut |id| {
+                refers |= targets.contains(&ObjectId::from_bits(id))
+            });
+            changes.resolved.extend(refers.then(|| key.into()));
+        }
+    }
+
+    fn changes_of(&mut self, property: usize) -> Option<&mut ItemChanges> {
+        self.items.iter_mut().find(|changes| changes.property == property)
     }
 }
 
 /// Which of a type's properties need more than their new values when they arrive.
 struct Observed {
-    /// Those that have handlers, refer to objects, or come after the first 64 and so have no
-    /// [dirty](Slot::dirty) bit.
+    /// Those that have handlers or callbacks, refer to objects, or come after the first 64 and so
+    /// have no [dirty](Slot::dirty) bit.
     properties: PropertySet,
     /// Those that count as dirty in every copy, and so are always compared with the copy's values.
     always_dirty: u64,
 }
 
 impl Observed {
-    fn new(Table { layout, survey, .. }: &Table) -> Self {
-        let mut properties = layout.notifying.union(&layout.referring);
+    fn new(Table { layout, survey, watched_maps, .. }: &Table) -> Self {
+        let mut properties = layout.notifying.union(&layout.referring).union(watched_maps);
         properties.extend(64..layout.properties.len());
         // Equal opaque values can have different bytes, and a swept value needs no mutable borrow.
         let is_unknown =
@@ -405,6 +431,9 @@ impl Storage {
                 self.write_array(slot, array, notification, game);
             }
         }
+        if received.intersects(&self.tables[object_type].watched_maps) {
+            self.compare_maps(slot, received, notification, game);
+        }
         for group in 0..self.tables[object_type].layout.groups.len() {
             let (layout, received) = (&self.tables[object_type].layout, received.group(group));
             let mut changed = received & !layout.groups[group].arrays;
@@ -490,6 +519,38 @@ impl Storage {
         equal
     }
 
+    /// Finds what an update is about to do to a copy's maps, and runs their pre-remove callbacks.
+    #[inline(never)]
+    fn compare_maps(
+        &mut self,
+        slot: &mut Slot,
+        received: &PropertySet,
+        notification: &mut Notification,
+        game: &mut Game,
+    ) {
+        let trigger = self.trigger(slot, notification.first_sight);
+        let (table, place) = (&mut self.tables[slot.object_type()], slot.copy_place());
+        for property in table.watched_maps.iter().filter(|&index| received.contains(index)) {
+            table.store.capture(place, Some(&[property].into_iter().collect()), &mut self.capture);
+            let (layout, local) =
+                (&table.layout.properties[property], self.capture.property(property));
+            let new = table.history.row(slot.head).property(property);
+            let merged =
+                layout.has_opaque.then(|| self.comparer.merged(&layout.node, Some(new), local));
+            let is_new = trigger.first_sight && notification.changes_of(property).is_none();
+            let old = (!is_new).then(|| merged.flatten().unwrap_or(local));
+            let mut changes = ItemChanges::of_map(property, &layout.node, old, new);
+            let keys = &std::mem::take(&mut changes.removed);
+            if !keys.is_empty() && !trigger.first_sight {
+                slot.lend(&mut self.watchers);
+                let stage =
+                    Stage::PreRemove { property, keys, vocabulary: &self.capture.vocabulary };
+                table.store.notify(place, stage, trigger, &mut game.contexts);
+            }
+            notification.items.push(changes);
+        }
+    }
+
     /// Applies a patch to a copy's mirror, and makes the game's array equal to the mirror. That
     /// undoes any edits that the game has made to the array.
     fn write_array(
@@ -524,17 +585,23 @@ impl Storage {
                 _ => ItemMatch::Same,
             });
             changed = local != mirror.items || !unfit.is_empty() || patch.reset;
-            changes = Some(ItemChanges::of(layout, &table.survey, &repair, &local));
+            // First sight adds every entry, even one whose key is in the type's default.
+            let told = if layout.is_map() && trigger.first_sight { patch } else { &repair };
+            changes = Some(ItemChanges::of(layout, &table.survey, told, &local));
         }
         let patch = if is_intact { patch } else { &repair };
         mirror.link_to(live);
+        let mut changes = changes.flatten();
+        let entries = changes.as_mut().map(|changes| std::mem::take(&mut changes.removed));
         if table.survey.watches_items(property) && !trigger.first_sight {
             slot.lend(&mut self.watchers);
-            let stage = Stage::PreRemove { property, items: &patch.removed };
+            let ids = || patch.removed.iter().copied().map(key_of_id).collect();
+            let keys = &entries.filter(|_| layout.is_map()).unwrap_or_else(ids);
+            let stage = Stage::PreRemove { property, keys, vocabulary: &self.capture.vocabulary };
             table.store.notify(place, stage, trigger, &mut game.contexts);
         }
         table.store.array(place, property).apply(patch, &layout.spec, &self.capture.vocabulary);
-        notification.items.extend(changes.flatten());
+        notification.items.extend(changes);
         let bit = 1 << (property % 64);
         notification.received(&table.layout, property / 64, bit, if changed { bit } else { 0 });
     }
@@ -545,12 +612,15 @@ impl Storage {
         slots: &mut Slots,
         notifications: &mut Vec<Notification>,
     ) {
+        // By notification and property. A map is searched once, however many objects have come.
+        let mut map_targets = BTreeMap::<_, HashSet<_>>::new();
         for position in 0..notifications.len() {
             let Notification { slot, first_sight, removal, .. } = notifications[position];
             if first_sight == removal.is_some() {
                 continue;
             }
-            for holder in self.references.holders(slots[slot].id()) {
+            let target = slots[slot].id();
+            for holder in self.references.holders(target) {
                 let slot = &mut slots[holder.slot];
                 let position = *slot.notification.get_or_insert_with(|| {
                     notifications.push(Notification::new(holder.slot));
@@ -558,7 +628,18 @@ impl Storage {
                 });
                 let table = &self.tables[slot.object_type()];
                 notifications[position as usize].reference_changed(table, slot.place(), holder);
+                if table.watched_maps.contains(holder.property) {
+                    map_targets.entry((position, holder.property)).or_default().insert(target);
+                }
             }
+        }
+        for ((position, property), targets) in map_targets {
+            let notification = &mut notifications[position as usize];
+            notification.entries_resolved(
+                self.version(&slots[notification.slot]),
+                property,
+                &targets,
+            );
         }
     }
 
@@ -721,6 +802,10 @@ impl Storage {
             match (delta, image.get(property)) {
                 (Delta::Words(before), Value::Words(now)) => {
                     table.history.set(row, property, before);
+                    if notifies && table.watched_maps.contains(property) {
+                        let node = &table.layout.properties[property].node;
+                        items.push(ItemChanges::of_map(property, node, Some(before), now));
+                    }
                     if table.layout.referring.contains(property) {
                         let holder = Holder { slot: index, property, item: ItemId::default() };
                         self.references.set(holder, &table.layout.properties[property].node, now);

@@ -10,6 +10,7 @@ use super::edits::Edits;
 use super::order::{Order, Slots, at_slot, natural_slot};
 use super::patch::Patch;
 use crate::base::prefetch::prefetch;
+use crate::model::callback::Collection;
 use crate::model::declare::{Replicated, Shape, Spec};
 use crate::model::value::{Capture, Restore, Sink, Vocabulary, Wire};
 
@@ -63,11 +64,11 @@ impl fmt::Display for ItemId {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct FastArray<T> {
-    order: Order,
+    pub(super) order: Order,
     /// By slot.
-    values: Vec<Option<T>>,
-    edits: Edits,
-    last_id: ItemId,
+    pub(super) values: Vec<Option<T>>,
+    pub(super) edits: Edits,
+    pub(super) last_id: ItemId,
 }
 
 impl<T> FastArray<T> {
@@ -223,7 +224,7 @@ impl<T> FastArray<T> {
         self.edits.note_reorder();
     }
 
-    fn in_slot(&self, slot: usize) -> &T {
+    pub(super) fn in_slot(&self, slot: usize) -> &T {
         self.values[slot].as_ref().expect("a slot in the order has a value")
     }
 
@@ -508,6 +509,15 @@ impl<T: Wire> Wire for FastArray<T> {
     #[inline]
     fn as_array_ref(&self) -> Option<ArrayRef<'_>> {
         Some(ArrayRef(self))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> Collection for FastArray<T> {
+    type Key = ItemId;
+
+    fn has(&self, id: &ItemId) -> bool {
+        self.contains(*id)
     }
 }
 

@@ -170,7 +170,7 @@ mod tests {
 
     fn layout() -> ArrayLayout {
         let item = Node::new(Form::Number(Number::of_width(Meaning::Unsigned, 32)));
-        ArrayLayout::new(0, &Spec::new("Type", "field"), item)
+        ArrayLayout::new(0, &Spec::new("Type", "field"), None, item)
     }
 
     fn items(ids: &[u64], mut value: impl FnMut() -> u32) -> Items {

@@ -8,8 +8,9 @@ use super::field::{Bounds, Field, Shape, Spec};
 
 type Fault = Option<&'static str>;
 
-const NESTED_ARRAY: &str = "a `FastArray` works only as a field of an object's own struct, and here \
-    it is inside another value; move it out to such a field, or use a `Vec`";
+const NESTED_ARRAY: &str = "a `FastArray` or `FastMap` works only as a field of an object's own \
+    struct, and here it is inside another value; move it out to such a field, or use a `Vec` or a \
+    `HashMap`";
 
 /// Checks that the field holds nothing that works only on an object.
 pub const fn nesting<V>(field: &Field<V>) -> Fault {
@@ -20,7 +21,7 @@ pub const fn nesting<V>(field: &Field<V>) -> Fault {
     unless(
         !parts.object_only,
         "this field holds a type with keys that work only on an object (`cond`, `notify`, \
-         `notify_always`, `position`, `interpolate`, `body`, or any type key but `opt_in`, `name` and `crate`); move \
+         `notify_always`, `body`, a callback, or any type key but `opt_in`, `name` and `crate`); move \
          those keys out to this field or its type, or spawn the value as an object and hold a \
          `Handle` to it",
     )
@@ -29,15 +30,6 @@ pub const fn nesting<V>(field: &Field<V>) -> Fault {
 /// As [`nesting`], for the field of an enum's variant.
 pub const fn variant_nesting<V>(field: &Field<V>) -> Fault {
     if is_array(field) { Some(NESTED_ARRAY) } else { nesting(field) }
-}
-
-/// Checks the `pre_remove`, `post_add` and `post_change` keys.
-pub const fn item_callback<V>(field: &Field<V>) -> Fault {
-    unless(
-        is_array(field),
-        "`pre_remove`, `post_add` and `post_change` apply to a `FastArray`, and this field is not \
-         one; make it one, or write `notify`",
-    )
 }
 
 const fn is_array<V>(field: &Field<V>) -> bool {
@@ -57,7 +49,9 @@ pub const fn array_size<V>(field: &Field<V>) -> Fault {
         _ if parts.blob => Some(
             "`max_len` makes this `Vec<u8>` a blob, which takes no `array_size`; keep one of them",
         ),
-        _ => Some("`array_size` applies to a `Vec`, and this field has none; remove it"),
+        _ => Some(
+            "`array_size` applies to a `Vec` or a `VecDeque`, and this field has none; remove it",
+        ),
     }
 }
 
@@ -121,7 +115,7 @@ pub const fn range<V>(field: &Field<V>) -> Fault {
     } else {
         Some(
             "`range` applies to integers and floats, and this field has none outside a derived \
-             type; move it to the field that holds the number, or remove it",
+             type or a map's keys; move it to the field that holds the number, or remove it",
         )
     }
 }
@@ -188,7 +182,7 @@ const fn unless(sound: bool, fault: &'static str) -> Fault {
     if sound { None } else { Some(fault) }
 }
 
-/// What a field's type is made of once its keys are applied, down to the next derived type.
+/// What a field's type is made of once its keys are applied, as far as those reach.
 struct Parts {
     vec: bool,
     blob: bool,
@@ -202,18 +196,20 @@ struct Parts {
 }
 
 impl Parts {
+    const NONE: Self = Self {
+        vec: false,
+        blob: false,
+        text_or_opaque: false,
+        float: false,
+        quaternion: false,
+        int: false,
+        int_out_of_range: false,
+        object_only: false,
+        nested_array: false,
+    };
+
     const fn of<V>(field: &Field<V>) -> Self {
-        let mut parts = Self {
-            vec: false,
-            blob: false,
-            text_or_opaque: false,
-            float: false,
-            quaternion: false,
-            int: false,
-            int_out_of_range: false,
-            object_only: false,
-            nested_array: false,
-        };
+        let mut parts = Self::NONE;
         match field.shape {
             Shape::FastArray(item) => parts.add(item, &field.spec.of_items()),
             _ => parts.add(&field.shape, &field.spec),
@@ -233,18 +229,36 @@ impl Parts {
             }
             Shape::Float { .. } => self.float = true,
             Shape::Text | Shape::Opaque(_) => self.text_or_opaque = true,
-            Shape::Derived { nests, has_array, .. } => {
+            Shape::Derived { nests, has_array, generic, .. } => {
                 self.object_only |= !nests;
                 self.nested_array |= has_array;
+                let mut inner = Self::NONE;
+                inner.add(&Shape::Tuple(generic), &spec.of_items());
+                self.float |= inner.float;
+                self.quaternion |= inner.quaternion;
+                self.int |= inner.int;
+                self.int_out_of_range |= inner.int_out_of_range;
+            }
+            Shape::Map(key, value) | Shape::Entry(key, value) => {
+                let mut inner = Self::NONE;
+                inner.add(key, &spec.of_keys());
+                self.object_only |= inner.object_only;
+                self.nested_array |= inner.nested_array;
+                self.add(value, spec);
+            }
+            Shape::Result(ok, error) => {
+                self.add(ok, spec);
+                self.add(error, spec);
             }
             Shape::FastArray(item) => {
                 self.nested_array = true;
                 self.add(item, spec);
             }
-            Shape::Option(item) | Shape::Array(item, _) | Shape::Shared(item) => {
-                self.add(item, spec)
-            }
-            Shape::Vec(item) => {
+            Shape::Option(item)
+            | Shape::Array(item, _)
+            | Shape::Shared(item)
+            | Shape::NonZero(item) => self.add(item, spec),
+            Shape::Vec(item) | Shape::Queue(item) => {
                 self.vec = true;
                 self.add(item, spec);
             }
@@ -256,6 +270,7 @@ impl Parts {
             }
             Shape::Bool
             | Shape::Char
+            | Shape::Duration
             | Shape::Name
             | Shape::Object(_)
             | Shape::Type

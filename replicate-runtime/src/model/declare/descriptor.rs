@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use super::field::{Field, Shape, Spec};
+use super::field::{Field, Motion, Shape, Spec};
 use crate::base::columns::{Align, write_columns};
 use crate::base::condition::Condition;
 use crate::base::error::{Error, FieldName};
@@ -143,7 +143,7 @@ impl TypeDescriptor {
         self.placement.dormancy
     }
 
-    /// The property with the `position` key, if there is one.
+    /// The property that has or holds the `position` key, if there is one.
     pub const fn position(&self) -> Option<&'static PropertyDescriptor> {
         match self.placement.position {
             Some(index) => Some(&self.properties[index]),
@@ -291,7 +291,8 @@ impl PropertyDescriptor {
         self.spec.non_finite
     }
 
-    /// Whether it has the `interpolate` key, or the `body` key, which implies it.
+    /// Whether it has the `interpolate` key, or the `body` key, which implies it, or holds a type
+    /// with `interpolate` fields.
     pub const fn interpolates(&self) -> bool {
         self.spec.interpolate
     }
@@ -363,6 +364,8 @@ pub struct Placement {
     pub dormancy: Dormancy,
     /// The index of the `position` property.
     pub position: Option<usize>,
+    /// How many fields, here or in nested types, could be the position. An object may have one.
+    pub positions: usize,
 }
 
 #[doc(hidden)]
@@ -377,9 +380,23 @@ impl Placement {
         update_hz: None,
         dormancy: Dormancy::Awake,
         position: None,
+        positions: 0,
     };
     /// The lowest and highest `update_hz`.
     pub const UPDATE_HZ: (f32, f32) = (0.001, 1000.0);
+
+    /// Takes the position from the types of the properties, for a type without a `position` key.
+    pub const fn nested(mut self, properties: &[Motion]) -> Self {
+        self.positions = Motion::of_parts(properties).positions;
+        let mut index = properties.len();
+        while index > 0 {
+            index -= 1;
+            if properties[index].positions > 0 {
+                self.position = Some(index);
+            }
+        }
+        self
+    }
 
     pub(crate) fn check_priority(priority: f32) -> Result<(), Error> {
         let (min, max) = (f32::MIN_POSITIVE.into(), f32::MAX.into());
@@ -397,7 +414,7 @@ impl Placement {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a `position`",
     label = "not a place",
-    note = "use an array of two or three floats or integers, a `glam` vector, or a `Value` that stands in for one"
+    note = "use an array of two or three floats or integers, a `glam` vector, or a derived type with a `position` field; for any other type, `with = module` can convert to one of these"
 )]
 pub trait Place {
     fn place(&self) -> [f64; 3];
@@ -429,7 +446,7 @@ places!(f32, f64, i8, i16, i32, i64, u8, u16, u32, u64);
 impl<T: Value<Wire: Place>> Place for T {
     #[inline]
     fn place(&self) -> [f64; 3] {
-        self.to_wire().place()
+        self.__with_wire(Place::place)
     }
 }
 

@@ -13,7 +13,7 @@ pub use descriptor::{
     VariantDescriptor,
 };
 pub(crate) use field::OpaqueShape;
-pub use field::{Bounds, Field, Incoming, Shape, Spec};
+pub use field::{Bounds, Field, Incoming, Motion, Shape, Spec, With};
 
 use super::array::{ArrayField, ArrayRef};
 use super::handler::Dispatch;
@@ -26,7 +26,7 @@ use super::value::Sink;
 /// [`Value`](crate::Value).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a replicated type",
-    note = "write `#[derive(Replicated)]` above it"
+    note = "if the type is yours, write `#[derive(Replicated)]` above it; otherwise make it a field of one that is"
 )]
 pub trait Replicated: Sized + Send + Sync + 'static {
     /// The game's own value, which handlers reach through their [`Context`](crate::Context).
@@ -64,13 +64,13 @@ pub trait Replicated: Sized + Send + Sync + 'static {
     #[doc(hidden)]
     fn __prefetch(&self) {}
 
-    /// The value of the `position` field, if there is one.
+    /// The value of the `position` field, here or in a nested type, if there is one.
     #[doc(hidden)]
     fn __position(&self) -> Option<[f64; 3]> {
         None
     }
 
-    /// Overwrites the `interpolate` and `body` fields.
+    /// Overwrites the `interpolate` and `body` fields, and the fields that hold `interpolate` ones.
     #[doc(hidden)]
     fn __sample(&mut self, _sampling: &Sampling<'_>) {}
 

@@ -8,7 +8,7 @@ mod node;
 
 use std::ops::Range;
 
-pub(crate) use node::{Content, Form, Meaning, Node, Number, same_value};
+pub(crate) use node::{Content, Form, ListKind, Meaning, Node, Number, same_value};
 
 use super::declare::{PropertyDescriptor, Spec};
 use super::row::Blobs;
@@ -293,6 +293,8 @@ pub(crate) struct ArrayLayout {
     pub spec: Spec,
     /// A flat record of the item's *members*: nested records are replaced by their own members.
     pub item: Node,
+    /// For a fast map, how many of the members make up the key.
+    key_members: Option<usize>,
     pub has_opaque: bool,
     pub has_references: bool,
 }
@@ -305,8 +307,13 @@ impl ArrayLayout {
     pub const MEMBER_BITS: usize = 61;
     pub const ALL_MEMBERS: u64 = (1 << Self::MEMBER_BITS) - 1;
 
-    pub(crate) fn new(property: usize, spec: &Spec, item: Node) -> Self {
+    /// A fast map has a `key`, which goes before the rest of its item.
+    pub(crate) fn new(property: usize, spec: &Spec, key: Option<Node>, item: Node) -> Self {
         let mut members = Vec::new();
+        let key_members = key.map(|key| {
+            flatten(key, &mut members);
+            members.len()
+        });
         flatten(item, &mut members);
         let item = Node::new(Form::Record(members.into()));
         Self {
@@ -314,6 +321,7 @@ impl ArrayLayout {
             max_len: spec.max_len.unwrap_or(MAX_VALUE_WORDS),
             is_bounded: spec.max_len.is_some(),
             spec: spec.of_items(),
+            key_members,
             has_opaque: item.has_opaque(),
             has_references: item.has(Meaning::Object),
             item,
@@ -329,6 +337,16 @@ impl ArrayLayout {
         };
         let bit = |index: usize| 1 << index.min(Self::MEMBER_BITS - 1);
         members.iter().enumerate().map(move |(index, member)| (bit(index), member))
+    }
+
+    pub fn is_map(&self) -> bool {
+        self.key_members.is_some()
+    }
+
+    /// Splits an item of a fast map into its key and its value.
+    pub fn entry<'a>(&self, words: &'a [u32]) -> (&'a [u32], &'a [u32]) {
+        let key = self.item.parts(words).take(self.key_members.unwrap_or(0));
+        words.split_at(key.map(|(_, member)| member.len()).sum())
     }
 
     /// The members in which two items differ.

@@ -95,6 +95,17 @@ pub(crate) enum Content {
     Opaque { shape: OpaqueShape, field: FieldName, must_be_finite: bool },
 }
 
+/// How the items of a list's two versions correspond.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ListKind {
+    /// By slot.
+    Vec,
+    /// By slot, after a shift.
+    Queue,
+    /// By key. Each item is a record of a key and a value.
+    Map,
+}
+
 /// The kinds of [`Node`].
 #[derive(Debug)]
 pub(crate) enum Form {
@@ -115,6 +126,7 @@ pub(crate) enum Form {
     List {
         item: Box<Node>,
         max_len: Option<usize>,
+        kind: ListKind,
     },
     /// A variant's index, then that variant.
     Choice(Box<[Node]>),
@@ -143,7 +155,7 @@ impl Node {
                 (member.max_words.saturating_add(words), fixed && member.fixed)
             }),
             Form::Array { item, len } => (item.max_words.saturating_mul(*len), item.fixed),
-            Form::List { item, max_len } => {
+            Form::List { item, max_len, .. } => {
                 (item.max_words.saturating_mul(max_len.unwrap_or(1)).saturating_add(1), false)
             }
             Form::Choice(variants) => {
@@ -155,7 +167,7 @@ impl Node {
             Form::Number(_) => false,
             Form::Bytes { max_len, .. } => max_len.is_none(),
             Form::Array { item, len } => item.unbounded && *len > 0,
-            Form::List { item, max_len } => item.unbounded || max_len.is_none(),
+            Form::List { item, max_len, .. } => item.unbounded || max_len.is_none(),
             Form::Record(nodes) | Form::Choice(nodes) => nodes.iter().any(|node| node.unbounded),
         };
         Self { form, max_words, fixed, unbounded }
@@ -183,10 +195,9 @@ impl Node {
             Form::Number(number) if !number.must_be_finite => true,
             Form::Number(number) if number.wide => f64::from_bits(number.get(words)).is_finite(),
             Form::Number(_) => f32::from_bits(words[0]).is_finite(),
-            // An opaque value cannot be inspected, but one that holds a NaN does not equal itself.
             Form::Bytes {
                 content: Content::Opaque { shape, must_be_finite: true, .. }, ..
-            } => (shape.equal)(bytes_of(words), bytes_of(words)),
+            } => (shape.is_finite)(bytes_of(words)),
             _ => self.parts(words).all(|(node, part)| node.is_finite(part)),
         }
     }
@@ -201,6 +212,16 @@ impl Node {
         let (value, rest) = words.split_at(len);
         *words = rest;
         value
+    }
+
+    /// Splits `count` values off the front of `words`.
+    pub fn take_many<'a>(&self, words: &mut &'a [u32], count: usize) -> &'a [u32] {
+        let all = *words;
+        match self.fixed {
+            true => *words = &all[count * self.max_words..],
+            false => (0..count).for_each(|_| _ = self.take(words)),
+        }
+        &all[..all.len() - words.len()]
     }
 
     fn measure(&self, words: &[u32]) -> usize {
@@ -231,6 +252,35 @@ impl Node {
         nodes.map(move |node| (node, node.take(&mut rest)))
     }
 
+    /// The node of an array's or a list's items.
+    pub fn item(&self) -> &Node {
+        let (Form::Array { item, .. } | Form::List { item, .. }) = &self.form else {
+            unreachable!("it has items")
+        };
+        item
+    }
+
+    /// The bound on a list's length, if it has one.
+    pub fn max_items(&self) -> Option<usize> {
+        if let Form::List { max_len, .. } = self.form { max_len } else { None }
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.form, Form::List { kind: ListKind::Map, .. })
+    }
+
+    /// The nodes of a map's keys and values.
+    pub fn entry_nodes(&self) -> [&Node; 2] {
+        let Form::Record(members) = &self.item().form else { unreachable!("it is a map") };
+        [&members[0], &members[1]]
+    }
+
+    /// The words of each key of a map, and of its value.
+    pub fn entries<'a>(&'a self, words: &'a [u32]) -> impl Iterator<Item = (&'a [u32], &'a [u32])> {
+        let ([key, value], mut rest) = (self.entry_nodes(), &words[1..]);
+        (0..words[0]).map(move |_| (key.take(&mut rest), value.take(&mut rest)))
+    }
+
     /// Whether this node, or any inside it, passes `test`.
     fn contains(&self, test: &impl Fn(&Form) -> bool) -> bool {
         test(&self.form)
@@ -254,7 +304,9 @@ impl Node {
             Form::Number(number) => usize::from(number.meaning == Meaning::Name),
             Form::Bytes { .. } => 0,
             Form::Array { item, len } => item.max_names().saturating_mul(*len),
-            Form::List { item, max_len } => item.max_names().saturating_mul(max_len.unwrap_or(0)),
+            Form::List { item, max_len, .. } => {
+                item.max_names().saturating_mul(max_len.unwrap_or(0))
+            }
             Form::Record(nodes) => nodes.iter().map(Self::max_names).fold(0, usize::saturating_add),
             Form::Choice(nodes) => nodes.iter().map(Self::max_names).max().unwrap_or(0),
         }

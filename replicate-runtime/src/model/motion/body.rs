@@ -146,7 +146,7 @@ pub mod role {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be this part of a `body`",
     label = "not a type for this part",
-    note = "a position or velocity is a `[f32; 2]` or `[f32; 3]`, a rotation an `f32` or `[f32; 4]`, and a spin an `f32` or `[f32; 3]`; a `glam` type or a `Value` can stand in for one"
+    note = "a position or velocity is a `[f32; 2]` or `[f32; 3]`, a rotation an `f32` or `[f32; 4]`, and a spin an `f32` or `[f32; 3]`; a `glam` type can stand in for one, and `with = module` can convert any other type"
 )]
 pub trait BodyPart<Role>: Sized {
     fn put(&self, body: &mut Body);
@@ -187,7 +187,7 @@ parts! {
 impl<Role, T: Value<Wire: BodyPart<Role>>> BodyPart<Role> for T {
     #[inline]
     fn put(&self, body: &mut Body) {
-        self.to_wire().put(body);
+        self.__with_wire(|wire| wire.put(body));
     }
 
     #[inline]

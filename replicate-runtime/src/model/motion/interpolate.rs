@@ -29,7 +29,8 @@ use crate::model::value::{Rotator, Value};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be interpolated",
     label = "nothing lies between two of its values",
-    note = "`interpolate` applies to floats, `Rotator`, `glam`'s float vectors and quaternions, and arrays, tuples and options of these; remove it, or implement `smooth::Interpolate` for a type of your own"
+    note = "`interpolate` applies to floats, `Rotator`, `glam`'s float vectors and quaternions, and arrays, tuples and options of these",
+    note = "if the type is yours, move the key to its fields or implement `smooth::Interpolate` for it; if it is another crate's, `with = module` can convert it"
 )]
 pub trait Interpolate: Sized {
     /// The value that lies `share` of the way from this one to `to`. `share` is from 0 to 1. It
@@ -148,14 +149,14 @@ impl Slerp for [f32; 4] {
 #[diagnostic::do_not_recommend]
 impl<T: Value<Wire: Slerp>> Slerp for T {
     fn slerp(&self, to: &Self, share: f32) -> Self {
-        Self::from_wire(self.to_wire().slerp(&to.to_wire(), share))
+        Self::from_wire(self.__with_wire(|from| to.__with_wire(|to| from.slerp(to, share))))
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Value<Wire: Angles>> Angles for T {
     fn arc(&self, to: &Self, share: f32, turn: f64) -> Self {
-        Self::from_wire(self.to_wire().arc(&to.to_wire(), share, turn))
+        Self::from_wire(self.__with_wire(|from| to.__with_wire(|to| from.arc(to, share, turn))))
     }
 }
 
@@ -200,6 +201,33 @@ mod vectors {
                 (Some(from), Some(to)) => Self::slerp(from, to, share.into()),
                 _ => *self,
             }
+        }
+    }
+}
+
+#[cfg(feature = "mint")]
+mod mint_types {
+    use super::{Interpolate, Slerp};
+
+    macro_rules! vectors {
+        ($($vector:ident $len:literal),*) => {$(
+            #[diagnostic::do_not_recommend]
+            impl<S: Interpolate + Copy> Interpolate for mint::$vector<S> {
+                #[inline]
+                fn interpolate(&self, to: &Self, share: f32) -> Self {
+                    let [from, to]: [[S; $len]; 2] = [(*self).into(), (*to).into()];
+                    from.interpolate(&to, share).into()
+                }
+            }
+        )*};
+    }
+
+    vectors!(Vector2 2, Vector3 3, Vector4 4, Point2 2, Point3 3);
+
+    #[diagnostic::do_not_recommend]
+    impl Interpolate for mint::Quaternion<f32> {
+        fn interpolate(&self, to: &Self, share: f32) -> Self {
+            self.slerp(to, share)
         }
     }
 }

@@ -123,6 +123,29 @@ impl<'a> Sampling<'a> {
         }
     }
 
+    /// Overwrites a field that holds `interpolate` fields. Those are blended, and the rest are stepped.
+    #[inline]
+    pub fn nested<V>(&self, index: usize, field: &Field<V>, value: &mut V) {
+        let Between { from, to } = self.between(index);
+        let can_blend = from.can_blend_from(index);
+        let blend_received = |value: &mut V| {
+            if let Some((to, share)) = to.filter(|_| can_blend) {
+                field.blend(value, &to.read(index, field), share);
+            }
+        };
+        let shown = self.own.as_ref().map_or(from, |own| &own.0);
+        field.update(value, &mut Restore::new(shown.row.property(index), shown.vocabulary));
+        match self.own {
+            None => blend_received(value),
+            Some((_, share)) if can_blend && share < 1.0 => {
+                let mut received = from.read(index, field);
+                blend_received(&mut received);
+                field.blend(value, &received, 1.0 - share);
+            }
+            Some(_) => {}
+        }
+    }
+
     /// The value of a `body` field: from the forecast if there is one, and otherwise interpolated.
     #[inline]
     pub fn part<Role, V: BodyPart<Role>>(&self, index: usize, field: &Field<V>) -> V {

@@ -1,6 +1,6 @@
 //! The two ends of wire form: a [`Sink`] takes a value's words, and a [`Restore`] reads them back.
 
-use super::{Bound, MAX_VALUE_BYTES, MAX_VALUE_WORDS, Vocabulary};
+use super::{Bound, MAX_VALUE_BYTES, MAX_VALUE_WORDS, Vocabulary, Wire};
 use crate::base::mask::PropertySet;
 use crate::model::array::LiveArray;
 use crate::model::declare::{Field, Replicated, Spec};
@@ -18,6 +18,9 @@ pub trait Sink: Sized {
     fn overflow(&mut self, spec: &Spec, bound: Bound);
 
     fn vocabulary(&mut self) -> &mut Vocabulary;
+
+    /// The buffer that takes a map, whose entries are sorted once they are all there.
+    fn buffer(&mut self) -> &mut Capture;
 
     /// Takes a field of a derived value.
     fn field<V>(&mut self, field: &Field<V>, value: &V);
@@ -69,6 +72,15 @@ pub struct Capture {
     starts: Vec<usize>,
     /// If set, the other properties are skipped and take no words.
     only: Option<PropertySet>,
+    /// The entries of the maps that are being captured, the innermost last.
+    entries: Vec<EntrySpan>,
+}
+
+/// Where an entry of a map lies in a capture's words.
+struct EntrySpan {
+    start: usize,
+    key_end: usize,
+    end: usize,
 }
 
 /// A value that did not fit its field.
@@ -91,7 +103,8 @@ impl Overflow {
 
 impl Capture {
     pub(crate) fn new(vocabulary: Vocabulary) -> Self {
-        Self { vocabulary, overflows: Vec::new(), words: Vec::new(), starts: vec![0], only: None }
+        let (overflows, words, only, entries) = Default::default();
+        Self { vocabulary, overflows, words, starts: vec![0], only, entries }
     }
 
     /// Captures the properties in `only`, or all of them, in place of the last object's.
@@ -178,6 +191,46 @@ impl Capture {
         self.part(*property, item, spec, |out| array.capture_item(slot, spec, out))
     }
 
+    /// Takes a map's length and its entries, in the order of their words.
+    pub(super) fn map<'a, K: Wire, V: Wire>(
+        &mut self,
+        spec: &Spec,
+        entries: impl ExactSizeIterator<Item = (&'a K, &'a V)>,
+    ) {
+        self.word(0);
+        if entries.len() > MAX_VALUE_WORDS {
+            return self.overflow(spec, Bound::Size(MAX_VALUE_BYTES));
+        }
+        let (first_word, first_entry) = (self.words.len(), self.entries.len());
+        for (key, value) in entries {
+            let start = self.words.len();
+            key.capture(&spec.of_keys(), self);
+            let key_end = self.words.len();
+            value.capture(spec, self);
+            self.entries.push(EntrySpan { start, key_end, end: self.words.len() });
+        }
+        self.sort_entries(first_word, first_entry);
+    }
+
+    /// Sorts the last map, and fills in its length. Keys can have one wire form, as when they were
+    /// cut. Only the first of those stays.
+    fn sort_entries(&mut self, first_word: usize, first_entry: usize) {
+        let (words, entries) = (&mut self.words, &mut self.entries[first_entry..]);
+        entries.sort_unstable_by(|a, b| words[a.start..a.end].cmp(&words[b.start..b.end]));
+        let (unsorted, mut last_key) = (first_word..words.len(), None);
+        for &EntrySpan { start, key_end, end } in &*entries {
+            if last_key
+                .replace(start..key_end)
+                .is_none_or(|last| words[last] != words[start..key_end])
+            {
+                words.extend_from_within(start..end);
+                words[first_word - 1] += 1;
+            }
+        }
+        words.drain(unsorted);
+        self.entries.truncate(first_entry);
+    }
+
     /// All the words of the last object or part.
     #[inline]
     pub(crate) fn words(&self) -> &[u32] {
@@ -242,6 +295,11 @@ impl Sink for Capture {
         &mut self.vocabulary
     }
 
+    #[inline]
+    fn buffer(&mut self) -> &mut Capture {
+        self
+    }
+
     #[inline(always)]
     fn field<V>(&mut self, field: &Field<V>, value: &V) {
         (field.capture)(value, &field.spec, self);
@@ -273,6 +331,7 @@ pub(crate) fn bytes_of(words: &[u32]) -> &[u8] {
 }
 
 /// Reads a value back from wire form. The words were captured here or have been validated.
+#[derive(Clone)]
 #[doc(hidden)]
 pub struct Restore<'a> {
     words: &'a [u32],

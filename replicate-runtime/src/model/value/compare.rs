@@ -47,6 +47,16 @@ impl Comparer {
                 self.merged.extend_from_slice(value);
             }
             Form::Number(_) | Form::Bytes { .. } => self.merged.extend_from_slice(new),
+            Form::List { .. } if node.is_map() => {
+                let old: foldhash::HashMap<_, _> =
+                    old.into_iter().flat_map(|old| node.entries(old)).collect();
+                let [key_node, value_node] = node.entry_nodes();
+                self.merged.push(new[0]);
+                for (key, value) in node.entries(new) {
+                    self.merge(key_node, None, key)?;
+                    self.merge(value_node, old.get(key).copied(), value)?;
+                }
+            }
             _ => {
                 self.merged.extend_from_slice(&new[..node.header_words()]);
                 // The parts of different variants do not correspond.

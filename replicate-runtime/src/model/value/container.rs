@@ -1,12 +1,25 @@
-//! Strings, options, tuples, arrays and vectors.
+//! Strings, options, tuples, arrays, vectors and queues.
 
 use std::any::Any;
+use std::collections::VecDeque;
+use std::ops::Deref;
 
 use super::capture::{Restore, Sink};
 use super::number::{capture_quaternion, load_quaternion};
 use super::{Bound, MAX_VALUE_BYTES, MAX_VALUE_WORDS, Wire};
 use crate::base::prefetch::{prefetch, prefetch_ends};
-use crate::model::declare::{Shape, Spec};
+use crate::model::declare::{Motion, Shape, Spec};
+
+#[inline(always)]
+pub(super) fn capture_text(text: &str, spec: &Spec, out: &mut impl Sink) {
+    let Some(max_len) = out.max_len(spec) else {
+        return out.unbounded_bytes(spec, text.as_bytes());
+    };
+    if text.len() > max_len {
+        out.overflow(spec, Bound::MaxLen(max_len));
+    }
+    out.bytes(&text.as_bytes()[..text.floor_char_boundary(max_len)]);
+}
 
 impl Wire for String {
     const SHAPE: Shape = Shape::Text;
@@ -18,13 +31,7 @@ impl Wire for String {
 
     #[inline(always)]
     fn capture(&self, spec: &Spec, out: &mut impl Sink) {
-        let Some(max_len) = out.max_len(spec) else {
-            return out.unbounded_bytes(spec, self.as_bytes());
-        };
-        if self.len() > max_len {
-            out.overflow(spec, Bound::MaxLen(max_len));
-        }
-        out.bytes(&self.as_bytes()[..self.floor_char_boundary(max_len)]);
+        capture_text(self, spec, out);
     }
 
     fn load(_: &Spec, input: &mut Restore<'_>) -> Self {
@@ -39,6 +46,13 @@ impl Wire for String {
 
 impl<T: Wire> Wire for Option<T> {
     const SHAPE: Shape = Shape::Option(&T::SHAPE);
+    const MOTION: Motion = T::MOTION.without_position();
+
+    fn blend_nested(&mut self, to: &Self, share: f32) {
+        if let (Some(from), Some(to)) = (self, to) {
+            from.blend_nested(to, share);
+        }
+    }
 
     #[inline(always)]
     fn capture(&self, spec: &Spec, out: &mut impl Sink) {
@@ -72,6 +86,11 @@ fn cast<To: 'static>(value: impl Any) -> Option<To> {
 
 impl<T: Wire, const N: usize> Wire for [T; N] {
     const SHAPE: Shape = Shape::Array(&T::SHAPE, N);
+    const MOTION: Motion = T::MOTION.without_position();
+
+    fn blend_nested(&mut self, to: &Self, share: f32) {
+        self.iter_mut().zip(to).for_each(|(from, to)| from.blend_nested(to, share));
+    }
 
     #[inline(always)]
     fn capture(&self, spec: &Spec, out: &mut impl Sink) {
@@ -104,6 +123,44 @@ impl<T: Wire, const N: usize> Wire for [T; N] {
     }
 }
 
+/// Captures a `Vec` or another owner of a slice. `Blob` is that type with bytes for items.
+#[inline(always)]
+pub(super) fn capture_vec<T: Wire, Blob: Deref<Target = [u8]> + 'static>(
+    items: &(impl Deref<Target = [T]> + 'static),
+    spec: &Spec,
+    out: &mut impl Sink,
+) {
+    let (Some(max_len), Some(blob)) = (spec.max_len, (items as &dyn Any).downcast_ref::<Blob>())
+    else {
+        return capture_list(items.iter(), spec, out);
+    };
+    if blob.len() > max_len {
+        out.overflow(spec, Bound::MaxLen(max_len));
+    }
+    out.bytes(&blob[..blob.len().min(max_len)]);
+}
+
+#[inline(always)]
+fn capture_list<'a, T: Wire>(
+    items: impl ExactSizeIterator<Item = &'a T>,
+    spec: &Spec,
+    out: &mut impl Sink,
+) {
+    let len = match spec.array_size.or(out.vocabulary().defaults.array_size) {
+        Some(size) if items.len() > size => {
+            out.overflow(spec, Bound::ArraySize(size));
+            size
+        }
+        None if items.len() > MAX_VALUE_WORDS => {
+            out.overflow(spec, Bound::Size(MAX_VALUE_BYTES));
+            0
+        }
+        _ => items.len(),
+    };
+    out.word(len as u32);
+    items.take(len).for_each(|item| item.capture(spec, out));
+}
+
 impl<T: Wire> Wire for Vec<T> {
     const SHAPE: Shape = Shape::Vec(&T::SHAPE);
 
@@ -114,26 +171,7 @@ impl<T: Wire> Wire for Vec<T> {
 
     #[inline(always)]
     fn capture(&self, spec: &Spec, out: &mut impl Sink) {
-        let blob = (self as &dyn Any).downcast_ref::<Vec<u8>>();
-        if let (Some(max_len), Some(blob)) = (spec.max_len, blob) {
-            if blob.len() > max_len {
-                out.overflow(spec, Bound::MaxLen(max_len));
-            }
-            return out.bytes(&blob[..blob.len().min(max_len)]);
-        }
-        let sent = match spec.array_size.or(out.vocabulary().defaults.array_size) {
-            Some(size) if self.len() > size => {
-                out.overflow(spec, Bound::ArraySize(size));
-                &self[..size]
-            }
-            None if self.len() > MAX_VALUE_WORDS => {
-                out.overflow(spec, Bound::Size(MAX_VALUE_BYTES));
-                &[]
-            }
-            _ => &self[..],
-        };
-        out.word(sent.len() as u32);
-        sent.iter().for_each(|item| item.capture(spec, out));
+        capture_vec::<T, Vec<u8>>(self, spec, out);
     }
 
     fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
@@ -148,6 +186,26 @@ impl<T: Wire> Wire for Vec<T> {
             blob.clear();
             return blob.extend_from_slice(input.bytes());
         }
+        let len = input.word() as usize;
+        self.truncate(len);
+        self.iter_mut().for_each(|item| item.update(spec, input));
+        self.resize_with(len, || T::load(spec, input));
+    }
+}
+
+impl<T: Wire> Wire for VecDeque<T> {
+    const SHAPE: Shape = Shape::Queue(&T::SHAPE);
+
+    #[inline]
+    fn capture(&self, spec: &Spec, out: &mut impl Sink) {
+        capture_list(self.iter(), spec, out);
+    }
+
+    fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
+        (0..input.word()).map(|_| T::load(spec, input)).collect()
+    }
+
+    fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
         let len = input.word() as usize;
         self.truncate(len);
         self.iter_mut().for_each(|item| item.update(spec, input));
@@ -173,6 +231,11 @@ macro_rules! tuples {
     (@impl $($member:ident $index:tt)*) => {
         impl<$($member: Wire),*> Wire for ($($member,)*) {
             const SHAPE: Shape = Shape::Tuple(&[$($member::SHAPE),*]);
+            const MOTION: Motion = Motion::of_parts(&[$($member::MOTION),*]).without_position();
+
+            fn blend_nested(&mut self, to: &Self, share: f32) {
+                $(self.$index.blend_nested(&to.$index, share);)*
+            }
 
             #[inline(always)]
             fn capture(&self, spec: &Spec, out: &mut impl Sink) {

@@ -11,20 +11,24 @@
 mod capture;
 mod compare;
 mod container;
+mod map;
 mod math;
+#[cfg(feature = "mint")]
+pub mod mint;
 mod name;
 mod number;
 pub(crate) mod opaque;
 mod overwrite;
 mod reference;
+mod wrapper;
 
-use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use capture::{Capture, Overflow, bytes_of, push_bytes};
 pub use capture::{Restore, Sink};
 pub(crate) use compare::Comparer;
+pub(crate) use map::load_key;
 pub use math::Rotator;
 pub use name::Name;
 pub(crate) use name::Names;
@@ -34,18 +38,21 @@ pub(crate) use overwrite::{Overwrite, Position};
 pub use reference::TypeRef;
 
 use super::array::{ArrayField, ArrayRef};
-use super::declare::{Shape, Spec};
+use super::declare::{Motion, Shape, Spec};
 
 /// A type with a wire form. The words that `capture` writes must match the layout that the
 /// schema builds from `SHAPE` and the same `Spec`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot replicate",
     label = "not a replicated value",
-    note = "derive `Replicated` or implement `Value` for it, or mark the field `#[rep(opaque)]` or `#[rep(skip)]`"
+    note = "if the type is yours, derive `Replicated` or implement `Value` for it; if it is another crate's, mark the field `#[rep(with = module)]`",
+    note = "a collection replicates if what it holds does, and `#[rep(skip)]` keeps a field local"
 )]
 #[doc(hidden)]
 pub trait Wire: Sized + 'static {
     const SHAPE: Shape;
+    /// What the keys of derived types inside it ask of an object.
+    const MOTION: Motion = Motion::NONE;
 
     /// Writes the value's wire form.
     fn capture(&self, spec: &Spec, out: &mut impl Sink);
@@ -62,6 +69,16 @@ pub trait Wire: Sized + 'static {
     /// Prefetches what `capture` will read outside the value itself.
     #[inline(always)]
     fn prefetch(&self) {}
+
+    /// The value of the `position` field inside it, if there is one.
+    #[inline(always)]
+    fn nested_position(&self) -> Option<[f64; 3]> {
+        None
+    }
+
+    /// Moves the `interpolate` fields inside it `share` of the way to `to`'s.
+    #[inline(always)]
+    fn blend_nested(&mut self, _to: &Self, _share: f32) {}
 
     #[inline]
     fn as_array(&mut self) -> Option<ArrayField<'_>> {
@@ -99,7 +116,8 @@ pub trait Wire: Sized + 'static {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot replicate",
     label = "not a replicated value",
-    note = "derive `Replicated` or implement `Value` for it or for what it holds, or mark the field `#[rep(opaque)]` or `#[rep(skip)]`",
+    note = "if the type is yours, derive `Replicated` or implement `Value` for it; if it is another crate's, mark the field `#[rep(with = module)]`",
+    note = "a collection replicates if what it holds does, and `#[rep(skip)]` keeps a field local",
     note = "a derived type can be inside another only if its local fields have `Default`"
 )]
 pub trait PropertyType: Wire {}
@@ -109,7 +127,8 @@ impl<T: Wire> PropertyType for T {}
 
 /// Lets a type of your own be a property, by standing in for one that replicates.
 ///
-/// Keys such as `precision` and `range` on the field apply to the stand-in.
+/// Keys such as `precision` and `range` on the field apply to the stand-in. For another crate's
+/// type, put the two functions in a module, and mark the field `#[rep(with = module)]`.
 ///
 /// ```
 /// use std::time::Duration;
@@ -144,25 +163,63 @@ pub trait Value: Sized + 'static {
 
     /// Rebuilds the value. It must not panic, since a peer can send any `Self::Wire`.
     fn from_wire(wire: Self::Wire) -> Self;
+
+    // Only `Box` replaces these.
+
+    #[doc(hidden)]
+    const __MOTION: Motion = <Self::Wire as Wire>::MOTION;
+
+    #[doc(hidden)]
+    #[inline]
+    fn __with_wire<R>(&self, read: impl FnOnce(&Self::Wire) -> R) -> R {
+        read(&self.to_wire())
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    fn __edit_wire(&mut self, edit: impl FnOnce(&mut Self::Wire)) {
+        let mut wire = self.to_wire();
+        edit(&mut wire);
+        *self = Self::from_wire(wire);
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    fn __update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
+        *self = Self::from_wire(Wire::load(spec, input));
+    }
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Value> Wire for T {
-    // Both wrappers hide the stand-in from the enclosing type. Otherwise a `Vec` of values that
-    // stand in as `u8` would count as a blob, and four that stand in as `f32` as a quaternion.
-    const SHAPE: Shape = match T::INTERIOR_MUTABILITY {
-        true => Shape::Shared(&<T::Wire as Wire>::SHAPE),
-        false => Shape::Tuple(&[<T::Wire as Wire>::SHAPE]),
-    };
+    const SHAPE: Shape = Shape::stand_in::<T::Wire>(T::INTERIOR_MUTABILITY);
+    const MOTION: Motion = T::__MOTION;
 
     #[inline]
     fn capture(&self, spec: &Spec, out: &mut impl Sink) {
-        self.to_wire().capture(spec, out);
+        self.__with_wire(|wire| wire.capture(spec, out));
     }
 
     #[inline]
     fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
         Self::from_wire(Wire::load(spec, input))
+    }
+
+    #[inline]
+    fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
+        self.__update(spec, input);
+    }
+
+    #[inline]
+    fn nested_position(&self) -> Option<[f64; 3]> {
+        self.__with_wire(Wire::nested_position)
+    }
+
+    #[inline]
+    fn blend_nested(&mut self, to: &Self, share: f32) {
+        if Self::MOTION.is_smoothed {
+            to.__with_wire(|to| self.__edit_wire(|from| from.blend_nested(to, share)));
+        }
     }
 }
 
@@ -185,7 +242,7 @@ pub(crate) struct Defaults {
 pub struct Vocabulary {
     pub(crate) defaults: Defaults,
     /// The registered types, in schema order.
-    pub(crate) types: Arc<[TypeId]>,
+    pub(crate) types: Arc<[TypeRef]>,
     pub(crate) names: Names,
 }
 

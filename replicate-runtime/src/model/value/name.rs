@@ -1,5 +1,6 @@
 //! [`Name`], and the table that turns its text into one word of wire form.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Deref;
@@ -50,6 +51,13 @@ impl Deref for Name {
     type Target = str;
 
     fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A map whose keys are names can be searched with a `&str`.
+impl Borrow<str> for Name {
+    fn borrow(&self) -> &str {
         &self.0
     }
 }

@@ -63,6 +63,10 @@ impl Sink for Overwrite<'_> {
         unreachable!("a flat property has only numbers");
     }
 
+    fn buffer(&mut self) -> &mut Capture {
+        unreachable!("a flat property has only numbers");
+    }
+
     #[inline(always)]
     fn overflow(&mut self, spec: &Spec, bound: Bound) {
         self.capture.note_overflow(self.position.property, spec, bound);

@@ -1,6 +1,7 @@
 //! References to objects, types and connections.
 
 use std::any::TypeId;
+use std::fmt;
 
 use super::capture::{Restore, Sink};
 use super::{Bound, Wire};
@@ -9,18 +10,29 @@ use crate::model::declare::{Replicated, Shape, Spec};
 
 /// A property that names a registered type, such as the kind of thing that a spawner makes.
 /// The default names none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct TypeRef(pub(crate) Option<TypeId>);
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct TypeRef(Option<&'static (TypeId, &'static str)>);
 
 impl TypeRef {
     /// Names `T`.
     pub fn of<T: Replicated>() -> Self {
-        Self(Some(TypeId::of::<T>()))
+        Self(Some(const { &(TypeId::of::<T>(), T::DESCRIPTOR.name()) }))
     }
 
     /// Whether this names `T`.
     pub fn is<T: Replicated>(self) -> bool {
-        self == Self::of::<T>()
+        self.id() == Some(TypeId::of::<T>())
+    }
+
+    pub(crate) fn id(self) -> Option<TypeId> {
+        self.0.map(|&(id, _)| id)
+    }
+}
+
+/// It prints as the type's name.
+impl fmt::Debug for TypeRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.map_or("None", |&(_, name)| name))
     }
 }
 
@@ -28,7 +40,7 @@ impl Wire for TypeRef {
     const SHAPE: Shape = Shape::Type;
 
     fn capture(&self, spec: &Spec, out: &mut impl Sink) {
-        let index = out.vocabulary().types.iter().position(|&id| Some(id) == self.0);
+        let index = out.vocabulary().types.iter().position(|each| each == self);
         if index.is_none() && self.0.is_some() {
             out.overflow(spec, Bound::RegisteredType);
         }
@@ -37,7 +49,7 @@ impl Wire for TypeRef {
 
     fn load(_: &Spec, input: &mut Restore<'_>) -> Self {
         let index = (input.word() as usize).checked_sub(1);
-        Self(index.map(|index| input.vocabulary.types[index]))
+        index.map_or_else(Self::default, |index| input.vocabulary.types[index])
     }
 }
 

@@ -209,6 +209,14 @@ impl ArrayWriter<'_> {
 pub(crate) struct ArrayBuffers {
     words: Vec<u32>,
     ids: Vec<ItemId>,
+    /// For a client's array, how many more words its items may take.
+    room: Option<usize>,
+}
+
+impl ArrayBuffers {
+    pub fn with_room(room: Option<usize>) -> Self {
+        Self { room, ..Self::default() }
+    }
 }
 
 /// Decodes an array's part into a patch that is sure to fit. It allocates only for what it has read.
@@ -269,7 +277,7 @@ impl ArrayReader<'_, '_> {
     }
 
     fn count(&mut self) -> Result<u64, PacketError> {
-        self.input.small(self.layout.max_len as u64)
+        self.input.small(self.layout.max_len.min(self.buffers.room.unwrap_or(usize::MAX)) as u64)
     }
 
     fn lists(&mut self, [removed, placed, changed]: [u64; 3]) -> Result<(), PacketError> {
@@ -344,8 +352,14 @@ impl ArrayReader<'_, '_> {
     }
 
     fn value(&mut self, node: &Node) -> Result<(), PacketError> {
-        let (words, lead) = (&mut self.buffers.words, Lead::default());
-        ValueReader { input: self.input, words, names: self.names, lead }
-            .within_limit(node, |reader| reader.whole(node))
+        let ArrayBuffers { words, room, .. } = self.buffers;
+        let (start, lead) = (words.len(), Lead::default());
+        let max_words = room.map_or(usize::MAX, |room| room.saturating_add(start));
+        ValueReader { input: self.input, words, names: self.names, lead, max_words }
+            .within_limit(node, |reader| reader.whole(node))?;
+        if let Some(room) = room {
+            *room = room.checked_sub(words.len() - start).ok_or(PacketError::OutOfBounds)?;
+        }
+        Ok(())
     }
 }

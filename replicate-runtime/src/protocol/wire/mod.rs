@@ -20,6 +20,7 @@ mod bits;
 mod bundle;
 mod chunk;
 mod clock;
+mod collection;
 mod control;
 mod header;
 mod message;

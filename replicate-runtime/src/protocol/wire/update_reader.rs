@@ -76,7 +76,7 @@ impl UpdateReader {
             if property.numbers.is_empty() {
                 self.words.clear();
                 let (words, names, lead) = (&mut self.words, &mut self.names, Lead::default());
-                ValueReader { input, words, names, lead }
+                ValueReader { input, words, names, lead, max_words: usize::MAX }
                     .within_limit(&property.node, |reader| reader.whole(&property.node))?;
                 draft.history.set(row, index, &self.words);
             }
@@ -146,7 +146,7 @@ impl UpdateReader {
         input: &mut BitReader<'_>,
     ) -> Result<(), PacketError> {
         let (start, words, names) = (self.words.len(), &mut self.words, &mut self.names);
-        ValueReader { input, words, names, lead }
+        ValueReader { input, words, names, lead, max_words: usize::MAX }
             .within_limit(node, |reader| reader.change(node, baselines))?;
         self.values.push((index, start..self.words.len()));
         Ok(())

@@ -1,14 +1,15 @@
 //! Values of any layout, whole or as changes by member and by slot.
 //!
 //! A change is coded against a `baseline`, and an `older` value of the same node that helps to
-//! predict it. Where the older one has no such slot or variant, the baseline stands in for it.
+//! predict it. Where the older one has no such slot or variant, the baseline stands in for it. Maps,
+//! sets and queues change in their own ways: see `collection`.
 
 use super::bits::{BitReader, BitWriter, at_most, width};
 use super::names::{MAX_DEFINED_LEN, NameReader};
 use super::number::Lead;
 use crate::base::error::PacketError;
 use crate::base::id::ObjectId;
-use crate::model::layout::{Content, Form, Meaning, Node, Number, same_value};
+use crate::model::layout::{Content, Form, ListKind, Meaning, Node, Number, same_value};
 use crate::model::value::{MAX_VALUE_BYTES, MAX_VALUE_WORDS, Name, Names, bytes_of, push_bytes};
 
 // An unbounded length starts with the code of a bounded one, so that short values cost no more. If
@@ -99,7 +100,7 @@ impl ValueWriter<'_> {
             }
             Form::Number(number) => return number.write(number.get(value), self.out),
             Form::Bytes { max_len, .. } => return self.bytes(bytes_of(value), *max_len),
-            Form::List { max_len, .. } => self.list_len(value[0] as usize, *max_len),
+            Form::List { .. } => self.list_len(node, value[0] as usize),
             Form::Choice(variants) => self.out.bits(value[0].into(), index_bits(variants)),
             Form::Record(_) | Form::Array { .. } => {}
         }
@@ -108,7 +109,7 @@ impl ValueWriter<'_> {
 
     /// An item of an unbounded list takes at least a bit, so that a reader's work follows its input.
     #[inline]
-    fn part(&mut self, node: &Node, part: &Node, words: &[u32]) {
+    pub(super) fn part(&mut self, node: &Node, part: &Node, words: &[u32]) {
         let start = self.out.len();
         self.whole(part, words);
         if self.out.len() == start && matches!(node.form, Form::List { max_len: None, .. }) {
@@ -116,7 +117,8 @@ impl ValueWriter<'_> {
         }
     }
 
-    fn list_len(&mut self, len: usize, max_len: Option<usize>) {
+    pub(super) fn list_len(&mut self, node: &Node, len: usize) {
+        let max_len = node.max_items();
         let short = max_len.unwrap_or(SHORT_LIST);
         self.out.bits(len.min(short) as u64, width(short as u64));
         if max_len.is_none() && len >= SHORT_LIST {
@@ -157,12 +159,14 @@ impl ValueWriter<'_> {
                     }
                 }
             }
-            Form::Array { .. } => self.item_changes(node, new, baselines),
-            Form::List { max_len, .. } => {
-                if self.out.flag(new[0] != baseline[0]) {
-                    self.list_len(new[0] as usize, *max_len);
+            Form::List { kind: ListKind::Map, .. } => self.map_change(node, new, baseline),
+            Form::List { kind: ListKind::Queue, .. } => self.queue_change(node, new, baseline),
+            Form::Array { .. } | Form::List { .. } => {
+                if matches!(node.form, Form::List { .. }) && self.out.flag(new[0] != baseline[0]) {
+                    self.list_len(node, new[0] as usize);
                 }
-                self.item_changes(node, new, baselines);
+                let items = node.parts(new).map(|(_, item)| item);
+                self.item_changes(node, items, baseline_items(node, baselines));
             }
             Form::Choice(variants) if new[0] == baseline[0] => {
                 self.out.flag(false);
@@ -177,18 +181,21 @@ impl ValueWriter<'_> {
     }
 
     /// Lists the slots that differ from the baseline's, then writes those past its end whole.
-    fn item_changes(&mut self, node: &Node, new: &[u32], baselines: [&[u32]; 2]) {
-        let (mut items, mut listing) = (node.parts(new), Listing::default());
-        for (index, (baselines, (item, new))) in
-            baseline_items(node, baselines).zip(&mut items).enumerate()
-        {
+    pub(super) fn item_changes<'a>(
+        &mut self,
+        node: &Node,
+        mut items: impl Iterator<Item = &'a [u32]>,
+        baselines: impl Iterator<Item = [&'a [u32]; 2]>,
+    ) {
+        let (item, mut listing) = (node.item(), Listing::default());
+        for (index, (baselines, new)) in baselines.zip(&mut items).enumerate() {
             if !same_value(baselines[0], new) {
                 listing.write(Some(index), self.out);
                 self.change(item, new, baselines);
             }
         }
         listing.write(None, self.out);
-        items.for_each(|(item, new)| self.part(node, item, new));
+        items.for_each(|new| self.part(node, item, new));
     }
 }
 
@@ -198,6 +205,9 @@ pub(crate) struct ValueReader<'a, 'b> {
     pub words: &'a mut Vec<u32>,
     pub names: &'a mut NameReader,
     pub lead: Lead,
+    /// A list is refused, before its items are read, if they would take `words` past this length.
+    /// It is for what a client sends, where a bit could otherwise stand for a word.
+    pub max_words: usize,
 }
 
 impl ValueReader<'_, '_> {
@@ -226,7 +236,8 @@ impl ValueReader<'_, '_> {
         Ok(value as usize)
     }
 
-    fn list_len(&mut self, max_len: Option<usize>) -> Result<usize, PacketError> {
+    pub(super) fn list_len(&mut self, node: &Node) -> Result<usize, PacketError> {
+        let max_len = node.max_items();
         let short = max_len.unwrap_or(SHORT_LIST) as u64;
         let mut len = at_most(self.input.bits(width(short))?, short)?;
         if max_len.is_none() && len == short {
@@ -237,14 +248,16 @@ impl ValueReader<'_, '_> {
     }
 
     /// Reads whole items of an array or list.
-    fn items(&mut self, node: &Node, item: &Node, count: usize) -> Result<(), PacketError> {
+    pub(super) fn items(&mut self, node: &Node, count: usize) -> Result<(), PacketError> {
+        let item = node.item();
         if !matches!(node.form, Form::List { max_len: None, .. }) {
             return (0..count).try_for_each(|_| self.whole(item));
         }
         if count > self.input.remaining() {
             return Err(PacketError::Truncated);
         }
-        for _ in 0..count {
+        for left in (1..=count).rev() {
+            at_most((self.words.len() + left) as u64, self.max_words as u64)?;
             let before = self.input.remaining();
             self.whole(item)?;
             if self.input.remaining() == before {
@@ -277,10 +290,10 @@ impl ValueReader<'_, '_> {
             }
             Form::Bytes { max_len, content } => self.bytes(*max_len, content),
             Form::Record(members) => members.iter().try_for_each(|member| self.whole(member)),
-            Form::Array { item, len } => self.items(node, item, *len),
-            Form::List { item, max_len } => {
-                let len = self.list_len(*max_len)?;
-                self.items(node, item, len)
+            Form::Array { len, .. } => self.items(node, *len),
+            Form::List { .. } => {
+                let len = self.list_len(node)?;
+                self.items(node, len)
             }
             Form::Choice(variants) => {
                 let index = self.variant(variants.len() - 1)?;
@@ -337,13 +350,21 @@ impl ValueReader<'_, '_> {
                 }
                 Ok(())
             }
-            Form::Array { item, len } => self.item_changes(node, item, [*len, *len], baselines),
-            Form::List { item, max_len } => {
+            Form::Array { len, .. } => {
+                self.item_changes(node, [*len, *len], baseline_items(node, baselines))
+            }
+            Form::List { kind: ListKind::Map, .. } => self.map_change(node, baseline),
+            Form::List { kind: ListKind::Queue, .. } => self.queue_change(node, baseline),
+            Form::List { .. } => {
                 let len = match self.input.flag()? {
-                    true => self.list_len(*max_len)?,
+                    true => self.list_len(node)?,
                     false => *self.words.push_mut(baseline[0]) as usize,
                 };
-                self.item_changes(node, item, [len, baseline[0] as usize], baselines)
+                self.item_changes(
+                    node,
+                    [len, baseline[0] as usize],
+                    baseline_items(node, baselines),
+                )
             }
             _ if self.input.flag()? => self.whole(node),
             Form::Choice(variants) => {
@@ -357,24 +378,23 @@ impl ValueReader<'_, '_> {
         }
     }
 
-    fn item_changes(
+    pub(super) fn item_changes<'a>(
         &mut self,
         node: &Node,
-        item: &Node,
         [len, baseline_len]: [usize; 2],
-        baselines: [&[u32]; 2],
+        baselines: impl Iterator<Item = [&'a [u32]; 2]>,
     ) -> Result<(), PacketError> {
         let (shared, mut listing) = (len.min(baseline_len), Listing::default());
         let mut listed = listing.read(shared, self.input)?;
-        for (index, baselines) in baseline_items(node, baselines).take(shared).enumerate() {
+        for (index, baselines) in baselines.take(shared).enumerate() {
             if listed == Some(index) {
-                self.change(item, baselines)?;
+                self.change(node.item(), baselines)?;
                 listed = listing.read(shared, self.input)?;
             } else {
                 self.words.extend_from_slice(baselines[0]);
             }
         }
-        self.items(node, item, len - shared)
+        self.items(node, len - shared)
     }
 }
 

@@ -388,7 +388,8 @@ impl WriteChecker {
     ) -> Result<Changes, Unreadable> {
         let (layout, limit) =
             (&world.table(object_type).layout, world.schema().client_value_limit());
-        let mut changes = read_values(layout, image, bytes, counts, &mut self.buffers)?;
+        let mut changes =
+            read_values(layout, image, bytes, counts, Some(limit), &mut self.buffers)?;
         changes.retain(|(property, delta)| !image.has(*property, delta));
         let is_valid = |change: &(usize, Delta)| {
             has_modest_ids(&change.1, world.tick())

@@ -1,6 +1,7 @@
 //! The callbacks that run on the writer before items leave a fast array.
 
 use crate::model::array::{Items, Patch};
+use crate::model::callback::key_of_id;
 use crate::model::handler::{GameValues, Stage, Trigger};
 use crate::model::layout::ArrayLayout;
 use crate::model::value::Vocabulary;
@@ -18,6 +19,10 @@ pub(crate) struct PreRemoval<'a> {
 impl PreRemoval<'_> {
     pub fn run(self, patch: &Patch, shadow: &Items, trigger: Trigger, game: &mut GameValues) {
         let Self { store, place, layout, vocabulary } = self;
+        if layout.is_map() {
+            // Its entries are put back by key, along with the handlers.
+            return;
+        }
         let live = store.array(place, layout.property);
         // The ids of an array that was replaced may be in use in the new one.
         let replacement = patch.reset.then(|| live.set_aside());
@@ -31,7 +36,8 @@ impl PreRemoval<'_> {
         }
         live.apply(&restore, &layout.spec, vocabulary);
 
-        let stage = Stage::PreRemove { property: layout.property, items: &patch.removed };
+        let keys: &Vec<_> = &patch.removed.iter().copied().map(key_of_id).collect();
+        let stage = Stage::PreRemove { property: layout.property, keys, vocabulary };
         store.notify(place, stage, trigger, game);
 
         let live = store.array(place, layout.property);

@@ -93,7 +93,11 @@ impl Host {
             6 => edit_array(&mut value.secrets, rng.u16(..), rng),
             7..9 => value.map = bytes(900, rng),
             9 => value.notes = vec![(rng.u8(..), "ż".repeat(rng.usize(..4))); rng.usize(..3)],
-            10 => (value.gold, value.rival) = (rng.i64(..), other),
+            10 => {
+                (value.gold, value.rival) = (rng.i64(..), other);
+                value.friends.retain(|_, _| rng.u8(..4) > 0);
+                value.friends.insert(other, name(rng));
+            }
             11 => value.facing = rng.choice([[0.6, 0.0, 0.8, 0.0], [0.5; 4]])?,
             12..15 => _ = server.set_owner(hero, connection),
             15 => _ = server.set_custom_condition(hero, "secrets", rng.bool()),
@@ -175,7 +179,7 @@ impl Host {
             9 => _ = server.despawn(cart),
             10 => _ = server.set_owning_object(cart, pick(server.iter::<Hero>(), rng)?),
             _ if count > POPULATION => _ = server.despawn(cart),
-            _ => {}
+            _ => server.get_mut(cart)?.edit_fares(rng),
         }
         Some(())
     }

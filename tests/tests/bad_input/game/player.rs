@@ -40,7 +40,7 @@ fn drive(client: &mut Client, rng: &mut Rng) -> Option<()> {
     let cart = pick(client.iter::<Cart>().filter(|&(cart, _)| client.has_authority(cart)), rng)?;
     let wheel = client.component::<Wheel>(cart).filter(|&wheel| client.has_authority(wheel));
     let (master, value) = (client.master(), client.get_mut(cart)?);
-    match rng.u8(..19) {
+    match rng.u8(..21) {
         0..3 => value.speed = rng.choice([1.5, 7.0, 20.0, 99.0])?,
         3..6 => value.stats.edit(master, rng),
         6..10 => edit_array(&mut value.load, (rng.u16(..), order(rng)), rng),
@@ -50,6 +50,7 @@ fn drive(client: &mut Client, rng: &mut Rng) -> Option<()> {
         14 => _ = client.hand_over(cart, master?),
         15 => _ = client.despawn(cart),
         16 => _ = client.teleport(cart),
+        17..19 => value.edit_fares(rng),
         _ => _ = client.call(cart, Honk),
     }
     Some(())

@@ -1,6 +1,9 @@
 //! The game's objects and calls, which have every kind of property between them.
 
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::num::NonZero;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use fastrand::Rng;
 use replicate_runtime::prelude::*;
@@ -31,6 +34,8 @@ pub struct Stats {
     friend: Option<ConnectionId>,
     /// These declare no bound.
     trail: Vec<(String, Vec<()>)>,
+    laps: VecDeque<Result<Duration, NonZero<u8>>>,
+    quests: BTreeMap<u8, (Box<Order>, BTreeSet<i8>)>,
     #[rep(non_finite)]
     reach: f32,
 }
@@ -54,6 +59,8 @@ pub struct Hero {
     pub notes: Vec<(u8, String)>,
     #[rep(max_len = 12, pre_remove = "read_item", post_add = "read_item")]
     pub bag: FastArray<(Name, Handle<Hero>, Order)>,
+    #[rep(pre_remove = "read_friend", post_change = "read_friend")]
+    pub friends: BTreeMap<Handle<Hero>, Name>,
     #[rep(cond = "OwnerOnly")]
     pub gold: i64,
     #[rep(cond = "InitialOnly")]
@@ -75,6 +82,10 @@ impl Hero {
 
     fn read_item(&mut self, id: ItemId) {
         self.handled += self.bag[id].0.len();
+    }
+
+    fn read_friend(&mut self, friend: Handle<Hero>) {
+        self.handled += self.friends[&friend].len();
     }
 
     fn cheer(&mut self, call: Cheer) {
@@ -117,6 +128,8 @@ pub struct Cart {
     pub driver: Handle<Hero>,
     #[rep(max_len = 12, pre_remove = "weigh", post_change = "weigh")]
     pub load: FastArray<(u16, Order)>,
+    #[rep(max_len = 12, pre_remove = "charge", post_add = "charge")]
+    pub fares: FastMap<u8, Order>,
     #[rep(max_len = 400)]
     pub paint: Vec<u8>,
     #[rep(server)]
@@ -125,6 +138,15 @@ pub struct Cart {
 
 impl Cart {
     fn honk(&mut self) {}
+
+    fn charge(&mut self, stop: u8) {
+        assert!(self.fares.contains_key(&stop));
+    }
+
+    pub fn edit_fares(&mut self, rng: &mut Rng) {
+        self.fares.remove(&rng.u8(..6));
+        self.fares.insert(rng.u8(..6), order(rng));
+    }
 
     fn weigh(&mut self, id: ItemId) {
         assert!(self.load.contains(id));
@@ -234,7 +256,7 @@ pub fn order(rng: &mut Rng) -> Order {
 
 impl Stats {
     pub fn edit(&mut self, friend: Option<ConnectionId>, rng: &mut Rng) {
-        match rng.u8(..10) {
+        match rng.u8(..14) {
             0 => (self.alive, self.health) = (rng.bool(), rng.u8(..100)),
             1 => self.score = (rng.i16(..), rng.u128(..) >> rng.u8(..128)),
             2 => (self.exact, self.aim.yaw) = (rng.f64(), rng.f32()),
@@ -243,6 +265,17 @@ impl Stats {
             5 => self.keys[rng.usize(..6)] = rng.i8(..),
             6 => self.trail = vec![(text(40, rng), vec![(); rng.usize(..70)]); rng.usize(..3)],
             7 => self.reach = if rng.bool() { f32::INFINITY } else { rng.f32() },
+            8 | 9 => {
+                let lap =
+                    NonZero::new(rng.u8(..2)).map_or(Ok(Duration::from_nanos(rng.u64(..))), Err);
+                self.laps.push_back(lap);
+                self.laps.rotate_right(rng.usize(..2));
+                self.laps.drain(..self.laps.len() / 4);
+            }
+            10 | 11 => {
+                self.quests.remove(&rng.u8(..5));
+                self.quests.insert(rng.u8(..5), (order(rng).into(), (0..rng.i8(0..4)).collect()));
+            }
             _ => {
                 self.orders.truncate(4);
                 self.orders.insert(rng.usize(..=self.orders.len()), order(rng));

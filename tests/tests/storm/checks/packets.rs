@@ -158,8 +158,8 @@ impl Storm<'_> {
             Origin::Property { object: index, property, tick } => {
                 let object = &self.model.objects[index];
                 let descriptor = &object.kind.properties()[property];
-                // An array's digest does not say which markers it has.
-                let is_array = descriptor.type_name().contains("FastArray");
+                // A collection's digest does not say which markers it has.
+                let has_items = descriptor.type_name().ends_with("Item>");
                 // A life's starting state is sent even if it has left since.
                 let views = from(&peer.views[index], tick);
                 let is_start = self.model.objects[object.root].pooled && tick == object.born;
@@ -170,7 +170,7 @@ impl Storm<'_> {
                 // A grant of authority is reliable, so it is resent even with values now withheld.
                 let is_in_grant = descriptor.is_client_written();
                 let shows_it = |view: &View| {
-                    let has_it = is_array || object.versions[view.version][property] == serial;
+                    let has_it = has_items || object.versions[view.version][property] == serial;
                     has_it
                         && view.relevance >= Relevance::Either
                         && view.facts.permit(descriptor, true)

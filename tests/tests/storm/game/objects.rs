@@ -1,9 +1,13 @@
 //! The game's types.
 
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
 use replicate_runtime::prelude::*;
 use replicate_runtime::{Context, Name, PropertyDescriptor};
 
-use crate::game::values::{Field, Gauge, Item, Marker, Odometer, Place, Stance, digest_of_id};
+use crate::game::values::{
+    Field, Gauge, Item, Marker, Odometer, Place, Stance, digest_of, digest_of_id,
+};
 
 /// The digest of each property. A type's place, if it has one, is its first.
 pub type State = [u64; 18];
@@ -19,7 +23,7 @@ pub struct HookRun {
 
 /// A life can begin and end within a step, so its hooks keep a record.
 #[derive(Default)]
-pub struct Hooks(pub std::collections::VecDeque<HookRun>);
+pub struct Hooks(pub VecDeque<HookRun>);
 
 #[derive(Clone, Default)]
 pub struct Local {
@@ -158,9 +162,9 @@ game_objects! {
         target: ObjectId,
     }
 
-    /// Lists and fast arrays. Its copies freeze when it is not relevant.
+    /// Collections. Its copies freeze when it is not relevant.
     #[rep(cull_distance = 70, keep_when_irrelevant)]
-    Chest, told: |chest: &Chest| chest.items.iter().fold(0, |all, (id, _)| all ^ digest_of_id(id)), {
+    Chest, told: Chest::digest_of_keys, {
         #[rep(position, precision = 0.25)]
         place: Place,
         #[rep(post_add = "toggle", pre_remove = "toggle")]
@@ -174,6 +178,12 @@ game_objects! {
         safe: FastArray<u32>,
         #[rep(cond = "Custom")]
         custom: Vec<Stance>,
+        #[rep(post_add = "toggle_key", pre_remove = "toggle_key")]
+        shelves: HashMap<Name, Item>,
+        #[rep(cond = "SkipOwner", post_add = "toggle_key", pre_remove = "toggle_key")]
+        drawers: FastMap<String, Item>,
+        #[rep(cond = "OwnerOnly")]
+        receipts: VecDeque<u32>,
     }
 
     /// Mostly pooled, and extrapolated.
@@ -202,6 +212,8 @@ game_objects! {
         #[rep(server)]
         price: Marker,
         heading: f32,
+        tolls: BTreeMap<String, VecDeque<u32>>,
+        stops: FastMap<String, u32>,
     }
 
     /// A subobject, or a root without a place.
@@ -245,6 +257,17 @@ impl Cart {
 impl Chest {
     fn toggle(&mut self, item: ItemId) {
         self.local.told ^= digest_of_id(item);
+    }
+
+    fn toggle_key(&mut self, key: &str) {
+        self.local.told ^= digest_of(key);
+    }
+
+    fn digest_of_keys(&self) -> u64 {
+        let keys =
+            self.shelves.keys().map(Name::as_str).chain(self.drawers.keys().map(String::as_str));
+        let ids = self.items.iter().map(|(id, _)| digest_of_id(id));
+        keys.map(digest_of).chain(ids).fold(0, |all, digest| all ^ digest)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The types of the properties: how each is rewritten at random, and its digest.
 
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -25,7 +26,7 @@ pub fn mix(digest: u64, word: u64) -> u64 {
     (digest.rotate_left(23) ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-fn digest_of(text: &str) -> u64 {
+pub fn digest_of(text: &str) -> u64 {
     text.bytes().fold(0, |digest, byte| mix(digest, byte.into()))
 }
 
@@ -277,6 +278,58 @@ impl<T: Field + Default> Field for Vec<T> {
         self.iter().fold(0, |digest, item| mix(digest, item.digest()))
     }
 }
+
+impl<T: Field + Default> Field for VecDeque<T> {
+    fn rewrite(&mut self, random: &mut Generator) {
+        let at = random.rng.usize(..=self.len());
+        match random.rng.u32(..8) {
+            0 if at < self.len() => self[at].rewrite(random),
+            1 => self.push_front(random.new_value()),
+            2 => self.truncate(at),
+            _ => {
+                self.drain(..at / 2);
+                self.extend((0..random.length(3, 40..=80)).map(|_| random.new_value()));
+            }
+        }
+    }
+
+    fn toggle_decoy(&mut self, salt: u32) {
+        self.iter_mut().for_each(|item| item.toggle_decoy(salt));
+    }
+
+    fn digest(&self) -> u64 {
+        self.iter().fold(0, |digest, item| mix(digest, item.digest()))
+    }
+}
+
+/// Nothing here depends on the order of iteration, so a seed repeats its run.
+macro_rules! maps {
+    ($($map:ident<$key:ty>),*) => {$(
+        impl<T: Field + Default> Field for $map<$key, T> {
+            fn rewrite(&mut self, random: &mut Generator) {
+                for _ in 0..random.any(&[1, 1, 2, 3, 12]) {
+                    let key = <$key>::from(format!("{} {}", stringify!($map), random.rng.u32(..10)));
+                    match (random.rng.u32(..20), self.get_mut(&key)) {
+                        (0, _) => *self = [(key, random.new_value())].into_iter().collect(),
+                        (1..7, _) => _ = self.remove(&key),
+                        (_, Some(value)) => value.rewrite(random),
+                        (_, None) => _ = self.insert(key, random.new_value()),
+                    }
+                }
+            }
+
+            fn toggle_decoy(&mut self, salt: u32) {
+                self.iter_mut().for_each(|(_, value)| value.toggle_decoy(salt));
+            }
+
+            fn digest(&self) -> u64 {
+                self.iter().fold(0, |all, (key, value)| all ^ mix(key.digest(), value.digest()))
+            }
+        }
+    )*};
+}
+
+maps!(HashMap<Name>, BTreeMap<String>, FastMap<String>);
 
 /// It can be written without a mutable borrow.
 #[derive(Default)]

@@ -93,6 +93,18 @@ pub fn all() -> Vec<Feature> {
                 "likewise a `String`";
             "vec": WithVec, PERFECT {},
                 "likewise one item in a `Vec` of 8";
+            "map": WithMap, PERFECT {},
+                "likewise one entry in a `HashMap` of 8";
+            "map-callback": WithWatchedMap, PERFECT {},
+                "the same, with a callback by key";
+            "fast-map": WithFastMap, PERFECT {},
+                "likewise one entry in a `FastMap` of 8";
+            "queue": WithQueue, PERFECT {},
+                "likewise a `VecDeque` of 8 drops its front and gains a back";
+            "nested": Nested, PERFECT { draws: true },
+                "as `interpolate`, with the position in a nested generic struct";
+            "with": Foreign, PERFECT {},
+                "the position is another crate's type, converted by `with`";
             "idle-string": WithIdleString, PERFECT {},
                 "a `String` that never changes";
             "owner-only-0": WithSecret, PERFECT {},

@@ -1,8 +1,10 @@
 //! The rows that do one job at two sizes, with one client on a perfect link.
 
+use std::collections::HashMap;
+
 use peer_replicate::{Session, TickCost};
 use replicate_runtime::prelude::*;
-use replicate_runtime::{Name, SchemaBuilder};
+use replicate_runtime::{Name, PropertyType, SchemaBuilder};
 use workload::{Conditions, TICK};
 
 use crate::units::{Body, Part, Plain, Unit, Written};
@@ -20,7 +22,7 @@ pub struct Growth {
     job: fn(usize) -> Vec<TickCost>,
 }
 
-pub const ALL: [Growth; 7] = [
+pub const ALL: [Growth; 9] = [
     Growth {
         name: "budget-join",
         about: "a client joins 50,000 objects under a budget of 64 kB/s",
@@ -62,6 +64,18 @@ pub const ALL: [Growth; 7] = [
         about: "30 ticks in which a client changes one item in a fast array of 50,000",
         size: 50_000,
         job: write_to_array,
+    },
+    Growth {
+        name: "map-edit",
+        about: "30 ticks in which one entry changes in a `HashMap` of 5,000",
+        size: 5_000,
+        job: edit_map::<HashMap<u32, u32>>,
+    },
+    Growth {
+        name: "fast-map-edit",
+        about: "the same in a `FastMap` of 50,000",
+        size: 50_000,
+        job: edit_map::<FastMap<u32, u32>>,
     },
 ];
 
@@ -220,5 +234,29 @@ fn write_to_array(size: usize) -> Vec<TickCost> {
     }
     costs.extend(session.settle());
     assert_eq!(session.server[bag].0.values().sum::<u32>(), TICKS as u32);
+    costs
+}
+
+#[derive(Replicated, Default)]
+struct Scores<M>(M);
+
+fn edit_map<M>(size: usize) -> Vec<TickCost>
+where
+    M: PropertyType + Extend<(u32, u32)> + Default + PartialEq + Send + Sync,
+{
+    let mut session = connect(Schema::builder().register::<Scores<M>>());
+    let mut map = M::default();
+    map.extend((0..size as u32).map(|key| (key, 0)));
+    let scores = session.server.spawn(Scores(map)).unwrap();
+    session.settle();
+
+    session.is_measured = true;
+    let mut costs = Vec::new();
+    for tick in 0..TICKS {
+        let entry = ((tick * 7_919 % size) as u32, 1);
+        costs.push(session.step(|server| server[scores].0.extend([entry]), |_, _| {}));
+    }
+    costs.extend(session.settle());
+    assert!(session.clients[0][scores].0 == session.server[scores].0);
     costs
 }

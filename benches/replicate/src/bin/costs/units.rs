@@ -1,5 +1,7 @@
 //! The types of object in the game. Each is [`Plain`] with one feature added, and [`Full`] has many.
 
+use std::collections::{HashMap, VecDeque};
+
 use replicate_runtime::SchemaBuilder;
 use replicate_runtime::prelude::*;
 
@@ -172,6 +174,110 @@ fn set_one_of_eight(items: &mut Vec<u32>, value: u32) {
     items.resize(8, 1);
     items[value as usize % 8] = value;
 }
+
+macro_rules! with_map {
+    ($($name:ident { $($field:tt)* })*) => {$(
+        unit! { $name() { $($field)* } }
+
+        impl Unit for $name {
+            fn change(&mut self, value: u32) {
+                if self.items.is_empty() {
+                    self.items.extend((0..8).map(|key| (key, 1)));
+                }
+                self.items.insert(value % 8, value);
+            }
+
+            fn agrees_with(&self, truth: &Self, _is_owner: bool) -> bool {
+                self.items == truth.items
+            }
+        }
+    )*};
+}
+
+with_map! {
+    WithMap { items: HashMap<u32, u32> }
+    WithWatchedMap { #[rep(post_change)] items: HashMap<u32, u32> }
+    WithFastMap { items: FastMap<u32, u32> }
+}
+
+impl WithWatchedMap {
+    fn post_change_items(&mut self, key: u32) {
+        assert!(self.items.contains_key(&key));
+    }
+}
+
+unit! { WithQueue() { items: VecDeque<u32> } }
+
+impl Unit for WithQueue {
+    fn change(&mut self, value: u32) {
+        self.items.resize(8, 1);
+        self.items.pop_front();
+        self.items.push_back(value);
+    }
+
+    fn agrees_with(&self, truth: &Self, _is_owner: bool) -> bool {
+        self.items == truth.items
+    }
+}
+
+#[derive(Replicated, Default)]
+struct Transform<T> {
+    #[rep(interpolate)]
+    at: [T; 3],
+}
+
+#[derive(Replicated, Default)]
+pub struct Nested {
+    #[rep(precision = 0.01)]
+    transform: Transform<f32>,
+    health: u16,
+}
+
+impl Body for Nested {
+    fn position(&self) -> [f32; 3] {
+        self.transform.at
+    }
+
+    fn set_position(&mut self, position: [f32; 3]) {
+        self.transform.at = position;
+    }
+}
+
+impl Unit for Nested {}
+
+mod vector {
+    #[derive(Default)]
+    pub struct Vector(pub [f32; 3]);
+
+    pub const INTERIOR_MUTABILITY: bool = false;
+
+    pub fn to_wire(vector: &Vector) -> [f32; 3] {
+        vector.0
+    }
+
+    pub fn from_wire(parts: [f32; 3]) -> Vector {
+        Vector(parts)
+    }
+}
+
+#[derive(Replicated, Default)]
+pub struct Foreign {
+    #[rep(with = vector, precision = 0.01)]
+    pos: vector::Vector,
+    health: u16,
+}
+
+impl Body for Foreign {
+    fn position(&self) -> [f32; 3] {
+        self.pos.0
+    }
+
+    fn set_position(&mut self, position: [f32; 3]) {
+        self.pos.0 = position;
+    }
+}
+
+impl Unit for Foreign {}
 
 unit! { WithSecret() { #[rep(cond = "OwnerOnly")] ammo: u16 } }
 

@@ -22,7 +22,8 @@ use crate::base::mask::{PropertySet, ones};
 use crate::base::prefetch::prefetch;
 use crate::event::{EventQueue, ServerEvent, Warning};
 use crate::model::array::Patch;
-use crate::model::handler::{GameValues, ItemChanges, Role, Stage, Trigger};
+use crate::model::callback::ItemChanges;
+use crate::model::handler::{GameValues, Role, Stage, Trigger};
 use crate::model::row::RowId;
 use crate::model::value::{Bound, Capture, Comparer, Names};
 use crate::schema::Schema;
@@ -46,7 +47,7 @@ pub(super) struct Differ {
     capture: Capture,
     comparer: Comparer,
     patch: Patch,
-    /// The changes to the arrays of the object that is being copied, for its handlers.
+    /// The changes to the collections of the object that is being copied, for its handlers.
     item_changes: Vec<ItemChanges>,
     /// The blocks of the tick that is running.
     blocks: Vec<usize>,
@@ -95,6 +96,22 @@ impl Differ {
                     changes.changed[audience.index()] &= !(1 << slot);
                 }
             }
+        }
+    }
+
+    /// Notes what the callbacks of maps are due for. At first sight there is no `old` row.
+    #[inline(never)]
+    fn note_map_changes(
+        &mut self,
+        table: &Table,
+        old: Option<RowId>,
+        new: RowId,
+        changed: &PropertySet,
+    ) {
+        for index in table.watched_maps.iter().filter(|&it| old.is_none() || changed.contains(it)) {
+            let value = |row| table.history.row(row).property(index);
+            let node = &table.layout.properties[index].node;
+            self.item_changes.push(ItemChanges::of_map(index, node, old.map(value), value(new)));
         }
     }
 }
@@ -331,6 +348,10 @@ impl Diff<'_> {
         if self.differ.runs_handlers {
             let at_first_sight = first_sight.then(|| table.layout.always_notifying.union(changed));
             let due = at_first_sight.as_ref().unwrap_or(changed);
+            if !table.watched_maps.is_empty() {
+                let old = (!first_sight).then_some(old);
+                self.differ.note_map_changes(table, old, head, changed);
+            }
             let items = &self.differ.item_changes;
             if due.intersects(&table.layout.notifying) || !items.is_empty() {
                 let (old, vocabulary) = (table.history.row(old), &self.differ.capture.vocabulary);

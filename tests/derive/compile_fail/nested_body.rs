@@ -1,9 +1,9 @@
 use replicate_runtime::Replicated;
 
 #[derive(Replicated)]
-struct Body(#[rep(position)] [f32; 3]);
+struct Arm(#[rep(body = "position")] [f32; 2]);
 
 #[derive(Replicated)]
-struct Player(Body);
+struct Robot(Arm);
 
 fn main() {}

@@ -1,9 +1,9 @@
 use replicate_runtime::Replicated;
 
 #[derive(Replicated)]
-struct Arm(#[rep(interpolate)] f32);
+struct Stat<T>(T, f32);
 
 #[derive(Replicated)]
-struct Robot(Arm);
+struct Hero(#[rep(precision = 0.1)] Stat<u8>);
 
 fn main() {}
