@@ -84,6 +84,9 @@ use crate::errors::Errors;
 /// | `use_owner_relevancy` | An object is relevant wherever the object that owns it is. |
 /// | `keep_when_irrelevant` | A copy is kept, frozen, when its relevancy ends. |
 /// | `authority = "Request"` | The owning client writes its objects. The value is their `Transfer` mode. |
+/// | `input = Pad` | The owning client steers its objects with this [`Input`](derive@Input). |
+/// | `predict` | The owning client predicts its objects, or with `= "Everyone"` each client that has them. The type needs `Clone`. |
+/// | `rewind` | The server can read its objects as a client drew them. |
 /// | `cull_distance = 150.0` | An object with a place is relevant to viewers nearer than this. |
 /// | `priority = 3.0` | Its objects' weight when bandwidth is short, 1 by default. |
 /// | `update_hz = 10` | The most updates of an object per second, 0.001 to 1000. |
@@ -97,11 +100,53 @@ pub fn derive_replicated(input: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let item = parse::item(&input, &mut errors);
     check::item(&item, &mut errors);
-    match errors.into_compile_errors() {
-        None => generate::impls(&item),
-        Some(errors) => errors.into_iter().chain(generate::stubs(&item)).collect(),
-    }
-    .into()
+    check::no_pulses(&item, &mut errors);
+    check::stepped_object(&item, &mut errors);
+    let parts = match errors.into_compile_errors() {
+        None => vec![generate::impls(&item)],
+        Some(errors) => vec![errors, generate::stubs(&item)],
+    };
+    parts.into_iter().chain([generate::stepping::markers(&item)]).map(TokenStream::from).collect()
+}
+
+/// Makes a struct the input that a player gives an object in one tick.
+///
+/// Its fields are replicated values of bounded size, and take the keys of
+/// [`Replicated`](derive@Replicated) that bound a value. Its `Default` is the input of a player who
+/// does nothing.
+///
+/// ```
+/// use replicate_runtime::prelude::*;
+///
+/// #[derive(Input, Default)]
+/// struct Pad {
+///     #[rep(precision = 0.01, range = -1.0..=1.0)]
+///     stick: [f32; 2],
+///     #[rep(pulse)]
+///     jump: bool,
+/// }
+///
+/// #[derive(Replicated, Default)]
+/// #[rep(input = Pad)]
+/// struct Hero;
+///
+/// assert!(Schema::builder().tick_rate(60).register::<Hero>().build().is_ok());
+/// ```
+///
+/// A field with `pulse` is a press: any value but its default counts in exactly one tick. The full
+/// reference is `docs/inputs.md`, in the package `replicate-runtime`.
+#[proc_macro_derive(Input, attributes(rep))]
+pub fn derive_input(input: TokenStream) -> TokenStream {
+    let input = parse_macro_input!(input as DeriveInput);
+    let mut errors = Errors::default();
+    let item = parse::item(&input, &mut errors);
+    check::item(&item, &mut errors);
+    check::input(&item, &mut errors);
+    let parts = match errors.into_compile_errors() {
+        None => vec![generate::impls(&item)],
+        Some(errors) => vec![errors, generate::stubs(&item)],
+    };
+    parts.into_iter().chain([generate::stepping::input(&item)]).map(TokenStream::from).collect()
 }
 
 /// Makes a struct or enum the arguments of a remote call, or a message.
@@ -151,6 +196,7 @@ pub fn derive_rpc(input: TokenStream) -> TokenStream {
     let (keys, written) = parse::rpc(&input, &mut errors);
     let item = parse::item(&input, &mut errors);
     check::item(&item, &mut errors);
+    check::no_pulses(&item, &mut errors);
     check::rpc(&item, &keys, &written, &mut errors);
     let parts = match errors.into_compile_errors() {
         None => vec![generate::impls(&item), generate::rpc::impls(&item, &keys, &written)],

@@ -58,6 +58,9 @@ pub struct TypeKeys {
     pub update_hz: Option<Number>,
     pub dormancy: Option<Ident>,
     pub authority: Option<Ident>,
+    pub input: Option<Type>,
+    /// Who predicts its objects, if the key says.
+    pub predict: Option<Ident>,
 }
 
 #[derive(Default)]
@@ -108,6 +111,10 @@ impl Item<'_> {
         !self.input.generics.params.is_empty()
     }
 
+    pub fn is_predicted(&self) -> bool {
+        self.written.has("predict")
+    }
+
     /// Whether it has a `crate` key that did not parse, so that no code can be written for it.
     pub fn runtime_is_unknown(&self) -> bool {
         self.written.has("crate") && self.keys.runtime.is_none()
@@ -124,8 +131,11 @@ impl Item<'_> {
 
     /// Whether all its attributes keep their meaning when it is inside another type.
     pub fn nests(&self) -> bool {
-        const OBJECT_KEYS: [&str; 11] = [
+        const OBJECT_KEYS: [&str; 14] = [
             "authority",
+            "input",
+            "predict",
+            "rewind",
             "context",
             "copy",
             "pre_receive",

@@ -33,7 +33,7 @@
 //! To read the source, start with `docs/architecture.md`, which follows one value from its
 //! attribute to its handler. The modules are layers, and each imports only from those before it:
 //! `base`, `model`, `store`, `schema`, `event`, `protocol`, then `server` and `client` side by side,
-//! then `transport`.
+//! then `step` and `transport`.
 
 #![warn(missing_docs)]
 
@@ -44,6 +44,7 @@ mod model;
 mod protocol;
 mod schema;
 mod server;
+mod step;
 mod store;
 mod transport;
 
@@ -68,10 +69,11 @@ pub use model::handler::{Context, Role};
 pub use model::rpc::{
     CallContext, CallToClients, CallToServer, MessageToClients, MessageToServer, Rpc,
 };
+pub use model::stepping::Input;
 #[cfg(feature = "mint")]
 pub use model::value::mint;
 pub use model::value::{Bound, Name, PropertyType, Rotator, TypeRef, Value};
-pub use replicate_derive::{Replicated, Rpc};
+pub use replicate_derive::{Input, Replicated, Rpc};
 pub use schema::{Schema, SchemaBuilder, SchemaError};
 pub use server::profile;
 pub use server::{
@@ -79,6 +81,7 @@ pub use server::{
     PoolStats, PropertyExplanation, Recipients, RefusedWrites, RelevancyReason, Route, Router,
     Scene, Server, ServerConfig, SpatialHash, Strategy, Verdict, Viewer, Viewpoint,
 };
+pub use step::Step;
 pub use transport::local::LocalPlayer;
 #[cfg(feature = "quic")]
 pub use transport::quic;
@@ -94,14 +97,22 @@ pub mod smooth {
     pub use crate::model::motion::{Body, Interpolate};
 }
 
+/// The lesser names of inputs, prediction and lag compensation. Start with [`Step`].
+pub mod predict {
+    pub use crate::client::{Prediction, PredictionStats};
+    pub use crate::model::stepping::{Controlled, Predicted, Rewind};
+    pub use crate::server::InputStats;
+    pub use crate::step::Seen;
+}
+
 /// The names that most programs need.
 ///
 /// Those that a game often has of its own, such as [`Error`], [`Name`] and [`Role`], are left out.
 pub mod prelude {
     pub use crate::{
         CallContext, Client, ClientEvent, Condition, ConnectionId, Context, Dormancy, FastArray,
-        FastMap, Handle, ItemId, ObjectId, Recipients, Replicated, Rpc, Schema, Server,
-        ServerConfig, ServerEvent,
+        FastMap, Handle, Input, ItemId, ObjectId, Recipients, Replicated, Rpc, Schema, Server,
+        ServerConfig, ServerEvent, Step,
     };
 }
 
@@ -113,7 +124,10 @@ pub mod __private {
         Bounds, Field, Incoming, Motion, Notify, Place, Placement, Shape, Spec, With, check,
     };
     pub use crate::model::handler::Dispatch;
-    pub use crate::model::motion::{Angles, BodyPart, BodyReader, Sampling, Slerp, Version, role};
+    pub use crate::model::motion::{
+        Angles, BodyPart, BodyReader, Sampling, Slerp, Version, blend_part, role,
+    };
     pub use crate::model::rpc::{Callee, Destination, RpcSpec};
+    pub use crate::model::stepping::Saved;
     pub use crate::model::value::{Opaque, Restore, Sink, Wire};
 }

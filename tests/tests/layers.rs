@@ -14,6 +14,7 @@ const RUNTIME: Order = &[
     &["event"],
     &["protocol"],
     &["server", "client"],
+    &["step"],
     &["transport"],
 ];
 
@@ -23,6 +24,7 @@ const SERVER: Order = &[
     &["interest", "tracking", "ended"],
     &["config", "send"],
     &["connection"],
+    &["stepping"],
     &["fan_out", "explain"],
     &["packing", "rpc"],
     &["authority", "pools"],

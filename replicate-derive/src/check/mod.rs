@@ -1,6 +1,7 @@
 //! The rules that involve more than one key, or the form of the type.
 
 mod rpc;
+mod stepping;
 
 use syn::ext::IdentExt;
 use syn::{Data, Error, Ident};
@@ -9,6 +10,7 @@ use crate::errors::Errors;
 use crate::model::{Field, ITEM_CALLBACKS, Item};
 
 pub use rpc::rpc;
+pub use stepping::{input, no_pulses, stepped_object};
 
 /// The field keys that act on a property as a whole, whatever its type.
 const PROPERTY_KEYS: [&str; 4] = ["cond", "notify", "notify_always", "server"];

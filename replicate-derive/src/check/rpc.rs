@@ -34,15 +34,20 @@ pub fn rpc(item: &Item, keys: &RpcKeys, written: &Written, errors: &mut Errors) 
             "an argument cannot be a `FastArray`, which is sent as changes; use a `Vec`",
         );
     }
+    no_object_keys(item, "an RPC", errors);
+    for attr in inner_attributes(&item.input.data).filter(|attr| attr.path().is_ident("rpc")) {
+        errors.at(attr, "`#[rpc]` goes on the type; a field's keys go in `#[rep]`");
+    }
+}
+
+/// `what` is the kind of type that the item is instead.
+pub(super) fn no_object_keys(item: &Item, what: &str, errors: &mut Errors) {
     let on_type = item.written.keys.iter().filter(|key| !TYPE_KEYS.iter().any(|name| *key == name));
     let on_fields = item.fields().flat_map(|field| &field.written.keys);
     for key in
         on_type.chain(on_fields.filter(|key| OBJECT_FIELD_KEYS.iter().any(|name| *key == name)))
     {
-        errors.at(key, format!("`{key}` is for objects, and has no effect on an RPC; remove it"));
-    }
-    for attr in inner_attributes(&item.input.data).filter(|attr| attr.path().is_ident("rpc")) {
-        errors.at(attr, "`#[rpc]` goes on the type; a field's keys go in `#[rep]`");
+        errors.at(key, format!("`{key}` is for objects, and has no effect on {what}; remove it"));
     }
 }
 

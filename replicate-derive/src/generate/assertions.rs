@@ -49,6 +49,10 @@ fn all(item: &Item, owner: TokenStream) -> Vec<TokenStream> {
         let span = item.written.span(key)?;
         Some(assertion(key, &quote!(#owner::__REP_PLACEMENT), span, span))
     }));
+    assertions.extend(item.written.span("rewind").map(|span| {
+        let fields = item.variants.iter().flat_map(properties).map(|property| property.constant);
+        assertion("rewind", &quote!((false #(|| #owner::#fields.spec.interpolate)*)), span, span)
+    }));
     assertions
 }
 

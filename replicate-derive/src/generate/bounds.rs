@@ -57,6 +57,11 @@ impl Bounds {
             object.extend(smoothing::bound(field).map(|bound| quote!(#ty: #bound)));
         }
 
+        if item.is_generic() {
+            object.extend(item.is_predicted().then(|| quote!(Self: ::core::clone::Clone)));
+            object.extend(item.keys.input.iter().map(|input| quote!(#input: __rep::Input)));
+        }
+
         let locals = item.fields().filter(|field| !field.is_replicated());
         let mut nested = object.clone();
         if item.is_enum() || contains_itself {

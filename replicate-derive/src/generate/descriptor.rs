@@ -5,7 +5,7 @@ use quote::quote;
 use syn::ext::IdentExt;
 
 use super::fields::{Property, properties};
-use super::{assertions, smoothing, spelling};
+use super::{assertions, smoothing, spelling, stepping};
 use crate::model::{Item, Variant};
 
 pub fn value(item: &Item) -> TokenStream {
@@ -40,6 +40,7 @@ pub fn value(item: &Item) -> TokenStream {
     }
     descriptor.extend(quote!(.__placement(Self::__REP_PLACEMENT)));
     descriptor.extend(smoothing::body_reader(item));
+    descriptor.extend(stepping::keys(item));
     let assertions = assertions::inline(item);
     quote!({ #assertions &#descriptor })
 }

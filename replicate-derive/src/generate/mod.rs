@@ -9,6 +9,7 @@ mod placement;
 pub mod rpc;
 mod smoothing;
 mod spelling;
+pub mod stepping;
 mod stub;
 mod wire;
 

@@ -4,14 +4,15 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::fields::{Property, properties};
-use super::{blamed, descriptor, placement, smoothing};
+use super::{blamed, descriptor, placement, smoothing, stepping};
 use crate::model::Item;
 
 pub fn items(item: &Item) -> TokenStream {
     let context = context(item);
     let descriptor = descriptor::value(item);
     let position = placement::position(item);
-    let sample = smoothing::sample(item);
+    let (sample, blend) = (smoothing::sample(item), smoothing::whole_values(item));
+    let restore = stepping::restore(item);
     let (mut capture, mut write) = (TokenStream::new(), TokenStream::new());
     let (mut arrays, mut notify) = (TokenStream::new(), hooks(item));
     let (mut prefetch, mut array_refs) = (TokenStream::new(), TokenStream::new());
@@ -86,6 +87,10 @@ pub fn items(item: &Item) -> TokenStream {
         #position
 
         #sample
+
+        #blend
+
+        #restore
 
         #[inline]
         fn __notify(&mut self, __dispatch: &mut __rep::__private::Dispatch<'_, #context>) {

@@ -73,19 +73,49 @@ pub fn sample(item: &Item) -> Option<TokenStream> {
     })
 }
 
+/// Moves a field of `self` by `__share` towards that of `__to`, if it is smoothed.
+fn blend_field(property: Property) -> TokenStream {
+    let (field, to) = (property.wire_field(), property.wire_value(quote!(__to)));
+    let ty = property.wire_type();
+    let edit = match (role(property.field), blend_function(&property)) {
+        (Some(role), _) => quote_spanned! {blaming(property.field.ty.span())=>
+            *__value = __rep::__private::blend_part::<#role, #ty>(__value, #to, __share)
+        },
+        (_, Some(blend)) => quote!(*__value = #blend(__value, #to, __share)),
+        _ => quote!(#field.blend(__value, #to, __share)),
+    };
+    if_smoothed(&property, edit)
+}
+
+/// `Replicated::__blend` and `__swap_smoothed`, which only a predicted or rewound type needs.
+pub fn whole_values(item: &Item) -> Option<TokenStream> {
+    let all = || item.variants.iter().flat_map(properties);
+    let blends = all().map(blend_field);
+    let swaps = all().map(|Property { field, constant, .. }| {
+        let member = &field.member;
+        quote!(if Self::#constant.spec.interpolate {
+            ::core::mem::swap(&mut self.#member, &mut __other.#member);
+        })
+    });
+    (!item.is_enum() && (item.is_predicted() || item.written.has("rewind"))).then(|| {
+        quote! {
+            fn __blend(&mut self, __to: &Self, __share: ::core::primitive::f32) {
+                #(#blends)*
+            }
+
+            fn __swap_smoothed(&mut self, __other: &mut Self) {
+                #(#swaps)*
+            }
+        }
+    })
+}
+
 /// The items of `impl Wire` through which an object reaches the `position` and `interpolate` fields
 /// of a struct inside it.
 pub fn nested(item: &Item) -> Option<TokenStream> {
     let all = || item.variants.iter().flat_map(properties);
     let constants = all().map(|property| property.constant);
-    let blends = all().filter(|property| role(property.field).is_none()).map(|property| {
-        let (field, to) = (property.wire_field(), property.wire_value(quote!(__to)));
-        let edit = match blend_function(&property) {
-            Some(blend) => quote!(*__value = #blend(__value, #to, __share)),
-            None => quote!(#field.blend(__value, #to, __share)),
-        };
-        if_smoothed(&property, edit)
-    });
+    let blends = all().filter(|property| role(property.field).is_none()).map(blend_field);
     (!item.is_enum()).then(|| {
         quote! {
             const MOTION: __rep::__private::Motion = __rep::__private::Motion {

@@ -91,6 +91,7 @@ pub const FIELD_KEYS: Place<FieldKeys> = Place {
         Key { name: "non_finite", usage: "`non_finite` alone", read: |value, _| value.absent() },
         Key { name: "position", usage: "`position` alone", read: |value, _| value.absent() },
         Key { name: "server", usage: "`server` alone", read: |value, _| value.absent() },
+        Key { name: "pulse", usage: "`pulse` alone", read: |value, _| value.absent() },
         Key {
             name: "interpolate",
             usage: "`interpolate` alone, or with `= \"degrees\"`, `\"radians\"` or `\"slerp\"`",
@@ -208,12 +209,27 @@ pub const TYPE_KEYS: Place<TypeKeys> = Place {
             usage: "a transfer mode, as in `authority = \"Request\"`",
             read: |value, keys| set(&mut keys.authority, value.choice("transfer mode", &TRANSFERS)),
         },
+        Key {
+            name: "input",
+            usage: "a type without quotes, as in `input = Pad`",
+            read: |value, keys| set(&mut keys.input, value.parse()),
+        },
+        Key {
+            name: "predict",
+            usage: "`predict` alone, or `predict = \"Everyone\"`",
+            read: |value, keys| match value.absent() {
+                Ok(()) => Ok(()),
+                Err(_) => set(&mut keys.predict, value.choice("predictor", &PREDICTORS)),
+            },
+        },
+        Key { name: "rewind", usage: "`rewind` alone", read: |value, _| value.absent() },
     ],
 };
 
 const BLENDS: [&str; 3] = ["degrees", "radians", "slerp"];
 const BODY_PARTS: [&str; 4] = ["position", "rotation", "velocity", "spin"];
 const COPY_MODES: [&str; 2] = ["Auto", "Manual"];
+const PREDICTORS: [&str; 2] = ["Owner", "Everyone"];
 const TRANSFERS: [&str; 5] = ["Request", "Take", "Player", "Master", "Server"];
 
 pub fn set<T>(slot: &mut Option<T>, value: Result<T>) -> Result<()> {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::condition::Condition;
 use super::id::{BLOCK_SIZE, ConnectionId, MAX_BLOCKS, NodeId, ObjectId};
-use super::limits::{MAX_DEPTH, MAX_SUBOBJECTS};
+use super::limits::{MAX_DEPTH, MAX_FRAME_WEIGHT, MAX_SUBOBJECTS};
 
 /// Why a call on a server or client was refused. A refused call changes nothing.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -123,7 +123,7 @@ pub enum Error {
         /// The limit in bytes.
         limit: usize,
     },
-    /// A client's call or spawn has a NaN or an infinity in a field without `non_finite`.
+    /// A client's call, input or spawn has a NaN or an infinity in a field without `non_finite`.
     #[error("`{type_name}.{field}` holds a NaN or an infinity, which takes the key `non_finite`")]
     #[non_exhaustive]
     ValueNotFinite {
@@ -178,6 +178,12 @@ pub enum Error {
     /// The operating system did not start one of the threads that the settings ask for.
     #[error("a thread for building packets did not start: {0}")]
     NoThread(std::io::ErrorKind),
+    /// This client does not own the object, so it cannot give it an input.
+    #[error("this client does not own object {0}; on the server, give it with `set_owner`")]
+    NotOwner(ObjectId),
+    /// The inputs of the objects that this client controls are at their limit.
+    #[error("the inputs of one tick are at their limit of {} numbers", MAX_FRAME_WEIGHT)]
+    TooManyInputs,
 }
 
 impl Error {

@@ -46,6 +46,17 @@ impl ObjectId {
         1 << self.slot()
     }
 
+    /// The id that a client gives to its `serial`th predicted spawn. No server's index is so high.
+    pub(crate) fn provisional(serial: u32) -> Self {
+        Self { index: u32::MAX, generation: serial }
+    }
+
+    /// Whether this is the id of a [predicted spawn](crate::Step::spawn), which only the client that
+    /// made it knows.
+    pub fn is_provisional(self) -> bool {
+        self.index == u32::MAX
+    }
+
     /// The id as a number, for a game's own tables.
     pub fn to_bits(self) -> u64 {
         u64::from(self.generation) << 32 | u64::from(self.index)

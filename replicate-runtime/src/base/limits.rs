@@ -21,6 +21,12 @@ pub(crate) const MIN_PACKET_SIZE: usize = 256;
 pub(crate) const MAX_PACKET_SIZE: usize = 65_507;
 /// The most ticks of history that a server can ask its clients to keep.
 pub(crate) const MAX_HISTORY_TICKS: u64 = 1024;
+/// The most that a client's inputs for one tick may weigh. An input weighs its words, and one more.
+pub(crate) const MAX_FRAME_WEIGHT: usize = 2048;
+/// The most presses that wait for a tick, for one object on one peer.
+pub(crate) const MAX_WAITING_PRESSES: usize = 1024;
+/// An upper bound on the bytes of a client's message about its mispredictions.
+pub(crate) const MAX_MISPREDICTIONS_BYTES: usize = 2048;
 
 pub(crate) fn check_packet_size(bytes: usize) -> Result<(), Error> {
     Error::check_range(

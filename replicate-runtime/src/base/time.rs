@@ -7,6 +7,12 @@ use super::error::Error;
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 /// The seconds that a tick is taken to last until it has been measured.
 pub(crate) const FIRST_PERIOD: f64 = 1.0 / 30.0;
+/// The tick rate of a simulation or a server's schedule, if the schema gives none.
+pub(crate) const DEFAULT_TICK_RATE: u32 = 30;
+/// The furthest that a client predicts past the newest state from the server.
+pub(crate) const MAX_LEAD: Duration = Duration::from_secs(2);
+/// A peer that has fallen behind makes up the ticks of this much time, and no more.
+pub(crate) const CATCH_UP: Duration = Duration::from_millis(250);
 /// The longest that an open connection stays silent.
 pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(1);
 /// How often a client repeats its part of the handshake.
@@ -31,6 +37,29 @@ pub(crate) fn check_timeout(timeout: Duration) -> Result<(), Error> {
 pub(crate) fn check_pause(pause: Duration) -> Result<(), Error> {
     let max = MAX_PAUSE.as_secs_f64();
     Error::check_range("the pause in seconds", pause.as_secs_f64(), 0.0, max)
+}
+
+/// When a server's next tick is due.
+pub(crate) struct TickSchedule {
+    length: Duration,
+    due: Duration,
+}
+
+impl TickSchedule {
+    pub fn new(length: Duration) -> Self {
+        Self { length, due: Duration::ZERO }
+    }
+
+    pub fn until_due(&self, now: Duration) -> Duration {
+        self.due.saturating_sub(now)
+    }
+
+    /// Notes a tick at `now`. A late tick does not delay the next, unless it is very late.
+    pub fn tick(&mut self, now: Duration) {
+        let is_first = self.due.is_zero();
+        let began = if is_first { now } else { self.due.clamp(now.saturating_sub(CATCH_UP), now) };
+        self.due = began.saturating_add(self.length);
+    }
 }
 
 /// Detects pauses: time in which this process did not run, such as at a breakpoint. It could not

@@ -12,10 +12,10 @@ use crate::base::limits::{DEFAULT_QUEUE_BYTES, check_packet_size, check_queue_by
 use crate::event::{ClientEvent, DroppedCalls, EventQueue};
 use crate::model::rpc::Rpc;
 use crate::protocol::channel::{Channel, fragment_bits};
-use crate::protocol::rpc::{Codec, Target, read_key_refusal};
+use crate::protocol::rpc::{Arrival, Codec, Target, read_key_refusal};
 use crate::protocol::wire::{
-    BitWriter, BundleReader, Fragments, Label, Message, Numbering, Order, PoolNotice, Probe,
-    Session, Topic, write_empty_ack,
+    BitReader, BitWriter, BundleReader, Fragments, Label, Message, Numbering, Order, PoolNotice,
+    Probe, Session, Topic, write_empty_ack,
 };
 use crate::schema::Schema;
 
@@ -36,6 +36,8 @@ pub(super) struct ClientChannel {
     pub orders: Vec<Order>,
     /// A clock probe that the server has sent back in that packet.
     pub echo: Option<Probe>,
+    /// The reports of one packet, for a client that predicts.
+    pub reports: Vec<Vec<u8>>,
     queue_bytes: usize,
     packet_size: usize,
 }
@@ -48,6 +50,7 @@ impl ClientChannel {
             dropped: DroppedCalls::default(),
             orders: Vec::new(),
             echo: None,
+            reports: Vec::new(),
             queue_bytes: DEFAULT_QUEUE_BYTES,
             packet_size: DEFAULT_PACKET_SIZE,
         }
@@ -70,6 +73,7 @@ impl ClientChannel {
     pub fn reset(&mut self) {
         self.channel = Channel::default();
         self.orders.clear();
+        self.reports.clear();
     }
 
     /// Moves the unsent messages to `other`, which then sends them in packets of this size.
@@ -126,6 +130,22 @@ impl ClientChannel {
         Ok(())
     }
 
+    /// Decodes an effect, unless it is malformed or the game has too many calls to drain.
+    pub fn decode_effect(
+        &mut self,
+        bytes: &[u8],
+        reliable: bool,
+        copies: &Copies,
+    ) -> Option<Arrival> {
+        if copies.game.events.undrained() >= MAX_UNDRAINED {
+            self.dropped.no_room += 1;
+            return None;
+        }
+        let effect = self.codec.decode(&mut BitReader::new(bytes), reliable, false).ok();
+        self.dropped.malformed += u64::from(effect.is_none());
+        effect
+    }
+
     fn read(
         &mut self,
         (label, bytes): (Label, Vec<u8>),
@@ -161,6 +181,10 @@ impl ClientChannel {
                 self.echo = Some(probe);
                 Ok(())
             }
+            Topic::Step if !reliable && copies.schema().is_stepped() => {
+                self.reports.push(bytes);
+                Ok(())
+            }
             Topic::KeyRefusal => {
                 let (key, reason) = read_key_refusal(&bytes).map_err(corrupt)?;
                 copies.game.events.push(ClientEvent::KeyRefused { key, reason });
@@ -177,7 +201,8 @@ impl ClientChannel {
             | Topic::Pool
             | Topic::Await
             | Topic::StandIn
-            | Topic::Release => Err(DisconnectReason::CorruptCall),
+            | Topic::Release
+            | Topic::Step => Err(DisconnectReason::CorruptCall),
         }
     }
 
@@ -199,6 +224,16 @@ impl ClientChannel {
         Ok(message)
     }
 
+    /// Encodes an effect that this client predicts.
+    pub fn encode_effect<E: Rpc>(
+        &mut self,
+        effect: &E,
+        object: ObjectId,
+        events: &mut EventQueue<ClientEvent>,
+    ) -> Result<Message, Error> {
+        self.codec.encode_effect(effect, Target { object, root: object }, events)
+    }
+
     /// Whether the queue of one kind is full. `waiting` is the weight that is yet to be pushed.
     pub fn is_full(&self, reliable: bool, waiting: usize) -> bool {
         self.channel.queued(reliable) + waiting >= self.queue_bytes
@@ -206,6 +241,11 @@ impl ClientChannel {
 
     pub fn push(&mut self, message: Message) {
         self.channel.push(message);
+    }
+
+    /// Queues a message of inputs, in place of the last if that is unsent.
+    pub fn push_inputs(&mut self, bytes: &[u8]) {
+        self.channel.push_step(bytes);
     }
 
     /// Adds the fragments that are due to `packet`, which is empty or holds an acknowledgement.

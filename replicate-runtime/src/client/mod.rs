@@ -9,6 +9,7 @@
 //! | `channel` | [`ClientChannel`] | Messages to and from the server |
 //! | `authority` | [`Writer`] | The objects that this client writes |
 //! | `replica` | [`Copies`] | The copies: decodes packets, writes values and runs handlers |
+//! | `predict` | [`Predictor`] | Inputs, and the predicted objects |
 //! | `smooth` | | The server's clock, interpolation and forecasts |
 //!
 //! `session` drives the others. No part does I/O or reads a clock, and no bytes from the server can
@@ -17,6 +18,7 @@
 mod api;
 mod authority;
 mod channel;
+mod predict;
 mod replica;
 mod session;
 mod smooth;
@@ -24,11 +26,14 @@ mod smooth;
 use std::fmt;
 use std::time::Duration;
 
+pub(crate) use predict::ClientStep;
+pub use predict::{Prediction, PredictionStats};
 pub use replica::ReceiveHook;
 pub use smooth::{Corrected, Correction, Forecast, ServerClock, Smoothing};
 
 use self::authority::Writer;
 use self::channel::ClientChannel;
+use self::predict::Predictor;
 use self::replica::Copies;
 use self::session::{Parts, Session};
 #[cfg(doc)]
@@ -61,6 +66,10 @@ pub struct Client {
     channel: ClientChannel,
     writer: Writer,
     copies: Copies,
+    /// Set if any type has `input`, `predict` or `rewind`.
+    predictor: Option<Box<Predictor>>,
+    /// Whether a frame has begun since the game last predicted.
+    is_in_frame: bool,
     smoothing: Smoothing,
     /// The transport's measure of the round trip, if it has given one.
     round_trip: Option<Duration>,
@@ -69,8 +78,8 @@ pub struct Client {
 impl Client {
     /// The session, and the parts that it drives.
     fn split(&mut self) -> (&mut Session, Parts<'_>) {
-        let Self { session, channel, writer, copies, .. } = self;
-        (session, Parts { channel, writer, copies })
+        let Self { session, channel, writer, copies, predictor, .. } = self;
+        (session, Parts { channel, writer, copies, predictor: predictor.as_deref_mut() })
     }
 }
 

@@ -256,6 +256,27 @@ pub enum ClientEvent {
     },
     /// See [`Warning`].
     Warning(Warning),
+    /// The server has made a [spawn](crate::Step::spawn) that this client predicted. The object is
+    /// predicted and drawn under the server's id from now on.
+    #[non_exhaustive]
+    SpawnConfirmed {
+        /// The id that the step gave it.
+        provisional: ObjectId,
+        /// The server's id. The copy may come before or after.
+        object: ObjectId,
+    },
+    /// The server has not made a [spawn](crate::Step::spawn) that this client predicted.
+    #[non_exhaustive]
+    SpawnWithdrawn {
+        /// The id that the step gave it.
+        provisional: ObjectId,
+    },
+    /// The server has not had an [effect](crate::Step::emit) that this client predicted and ran.
+    #[non_exhaustive]
+    EffectCancelled {
+        /// The effect, as it ran.
+        call: Call,
+    },
 }
 
 /// Why a client's copy ended.

@@ -70,6 +70,20 @@ pub enum Warning {
         /// How many.
         count: u64,
     },
+    /// A connection is to predict more than the limit of state, so some of those objects are only
+    /// interpolated. It is raised once.
+    #[non_exhaustive]
+    TooMuchPredicted {
+        /// The first object that was left out.
+        object: ObjectId,
+    },
+    /// The server ticks over a tenth faster or slower than its schema's
+    /// [tick rate](crate::SchemaBuilder::tick_rate), by which clients make inputs. It is raised once.
+    #[non_exhaustive]
+    WrongTickRate {
+        /// The ticks that it runs in a second.
+        measured: f64,
+    },
 }
 
 /// Remembers which [`Warning::OutOfBounds`] have been raised, so that each is raised once. The key
@@ -113,6 +127,15 @@ impl fmt::Display for Warning {
                 write!(
                     f,
                     "owner-only `{type_name}` {object} has a new owner, who cannot reuse its parked copy"
+                )
+            }
+            Self::TooMuchPredicted { object } => {
+                write!(f, "object {object} is past the limit of what one client can predict")
+            }
+            Self::WrongTickRate { measured } => {
+                write!(
+                    f,
+                    "the server ticks at {measured:.1} Hz, and not at the schema's `tick_rate`; see `Server::until_tick`"
                 )
             }
             Self::EventsDropped { count } => {

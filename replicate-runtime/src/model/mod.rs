@@ -8,6 +8,7 @@
 //! | [`mod@array`] | Fast arrays, of which only the changes are sent |
 //! | [`handler`], [`callback`] | Calling the game's handlers and hooks, and the callbacks of collections |
 //! | [`motion`] | Blending values between two versions |
+//! | [`stepping`] | Inputs, and the values of predicted objects |
 //!
 //! Nothing here knows of connections or packets. Generated code calls this layer through
 //! `__private`, and the layers above reach the game's types only through it.
@@ -20,4 +21,5 @@ pub(crate) mod layout;
 pub(crate) mod motion;
 pub(crate) mod row;
 pub(crate) mod rpc;
+pub(crate) mod stepping;
 pub(crate) mod value;

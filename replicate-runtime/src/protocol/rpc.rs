@@ -15,7 +15,7 @@ use crate::model::layout::Meaning;
 use crate::model::rpc::{Arguments, Callee, Destination, Rpc};
 use crate::model::value::{Bound, Capture, Names, Overflow, Restore};
 use crate::protocol::wire::{
-    BitReader, BitWriter, Lead, Message, NameReader, Topic, ValueReader, ValueWriter,
+    BitReader, BitWriter, Deed, Lead, Message, NameReader, Topic, ValueReader, ValueWriter,
     write_definitions,
 };
 use crate::schema::{RegisteredRpc, Schema};
@@ -79,6 +79,21 @@ impl Codec {
         self.capture.object(call, None);
         self.check(index, target.map(|target| target.object), events)?;
         self.write(index, target)
+    }
+
+    /// As `encode`, for a call that must also fit a report.
+    pub fn encode_effect<E: Rpc>(
+        &mut self,
+        effect: &E,
+        target: Target,
+        events: &mut EventQueue<impl Queued>,
+    ) -> Result<Message, Error> {
+        let (message, max_len) =
+            (self.encode(effect, Some(target), events)?, Deed::MAX_EFFECT_BYTES);
+        match message.bytes.len() <= max_len {
+            true => Ok(message),
+            false => Err(Error::CallTooLarge { rpc: E::DESCRIPTOR.name(), max_len }),
+        }
     }
 
     fn check(
@@ -262,6 +277,11 @@ impl Arrival {
             "" => format!("`{}`", rpc.name),
             _ => format!("`{}`: {reason}", rpc.name),
         })
+    }
+
+    /// The call as the game is shown it, without running it.
+    pub fn into_call(self, rpc: &RegisteredRpc, object: EventObject) -> Call {
+        Call::new(rpc.name, Some(object), self.arguments, None)
     }
 
     /// Runs the call's handler. Returns the call if no handler took it, to be queued as an event.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::compile::Compiler;
 use super::rpcs::{RpcRegistration, Rpcs};
+use super::stepping::{MAX_INPUT_WORDS, MAX_TICK_RATE, StepLayout, is_stepped};
 use super::{Definition, RegisteredType, Schema};
 use crate::base::limits::MAX_BATCH_BYTES;
 use crate::model::declare::{Replicated, TypeDescriptor};
@@ -37,6 +38,7 @@ pub struct SchemaBuilder {
     opaque_from_clients: bool,
     defaults: Defaults,
     notify_on_authority: bool,
+    tick_rate: Option<u32>,
 }
 
 impl SchemaBuilder {
@@ -47,6 +49,7 @@ impl SchemaBuilder {
             opaque_from_clients: false,
             defaults: Defaults { array_size: None, max_len: None, client_limit: 16 << 10 },
             notify_on_authority: true,
+            tick_rate: None,
         }
     }
 
@@ -112,12 +115,30 @@ impl SchemaBuilder {
         self
     }
 
+    /// How many ticks the server runs in a second: from 1 to 500. A schema needs it if any type has
+    /// `input`, `predict` or `rewind`, since both sides must then step by the same time.
+    pub fn tick_rate(mut self, hertz: u32) -> Self {
+        self.tick_rate = Some(hertz);
+        self
+    }
+
     /// Checks the types against each other, and lays them out.
     pub fn build(mut self) -> Result<Schema, SchemaError> {
         self.check_defaults()?;
         let by_id = self.order_types()?;
-        let names: Vec<_> = self.registrations.iter().map(|r| (r.id, r.name.as_str())).collect();
+        let names: Vec<_> =
+            self.registrations.iter().map(|r| (r.reference, r.name.as_str())).collect();
         let mut compiler = Compiler::new(self.defaults, &names);
+        let stepped = self.registrations.iter().find(|r| is_stepped(r.descriptor));
+        match (self.tick_rate, stepped) {
+            (Some(hertz @ 1..=MAX_TICK_RATE), _) => {
+                compiler.manifest.add_type("#[schema]");
+                compiler.manifest.add_field("tick_rate", &hertz.to_string());
+            }
+            (Some(hertz), _) => return Err(SchemaError::TickRate(hertz)),
+            (None, Some(stepped)) => return Err(SchemaError::NoTickRate(stepped.name.clone())),
+            (None, None) => {}
+        }
         // The manifest has types and RPCs together, in order of name.
         self.rpcs.sort_by_key(RpcRegistration::name);
         let (mut types, mut rpcs) = (Vec::new(), Rpcs::default());
@@ -133,6 +154,9 @@ impl SchemaBuilder {
             check_client_writes(&types, self.opaque_from_clients, self.defaults.client_limit)?;
         let schema = Schema(Arc::new(Definition {
             max_authority_len,
+            tick_rate: self.tick_rate,
+            is_stepped: stepped.is_some(),
+            rewinds: types.iter().any(|each| each.descriptor.rewinds),
             types,
             rpcs,
             by_id,
@@ -196,6 +220,7 @@ impl Registration {
             descriptor: self.descriptor,
             layout: Arc::new(layout),
             factory: self.factory,
+            stepping: StepLayout::new(self.descriptor, compiler)?,
         })
     }
 }
@@ -359,4 +384,15 @@ pub enum SchemaError {
         "`{0}` holds more than one position; put `#[rep(position)]` on the field that is its place"
     )]
     TwoPositions(String),
+    /// A type has `input`, `predict` or `rewind`, and the schema has no tick rate.
+    #[error("`{0}` needs a fixed tick rate; give one to `SchemaBuilder::tick_rate`")]
+    NoTickRate(String),
+    /// The tick rate is not from 1 to 500.
+    #[error("the tick rate is {0}, and must be from 1 to {MAX_TICK_RATE}")]
+    TickRate(u32),
+    /// An input can hold more than 64 numbers, a `Name` or an opaque value.
+    #[error(
+        "the input `{0}` may hold {MAX_INPUT_WORDS} numbers, and no `Name` or opaque value; bound it with `array_size` and `max_len`, or send the value in a call"
+    )]
+    UnfitInput(&'static str),
 }

@@ -8,7 +8,7 @@ use crate::base::error::FieldName;
 use crate::base::mask::PropertySet;
 use crate::model::declare::{PropertyDescriptor, Shape, Spec, TypeDescriptor};
 use crate::model::layout::{ArrayLayout, Content, Form, Layout, ListKind, Meaning, Node, Number};
-use crate::model::value::{Defaults, Quantizer, int_range};
+use crate::model::value::{Defaults, Name, Quantizer, TypeRef, int_range};
 
 /// An array this short is a vector, whose parts tend to change together.
 const VECTOR_LEN: usize = 4;
@@ -16,23 +16,53 @@ const VECTOR_LEN: usize = 4;
 pub(super) struct Compiler<'a> {
     pub defaults: Defaults,
     /// The registered types, in schema order.
-    pub types: &'a [(TypeId, &'a str)],
+    pub types: &'a [(TypeRef, &'a str)],
     pub manifest: Manifest,
     /// The derived types that enclose the field being compiled.
     enclosing: Vec<TypeId>,
     /// Whether the property being compiled can change behind a shared reference.
     needs_sweep: bool,
+    /// Whether the nodes are those of the exact form.
+    is_exact: bool,
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(defaults: Defaults, types: &'a [(TypeId, &'a str)]) -> Self {
+    pub fn new(defaults: Defaults, types: &'a [(TypeRef, &'a str)]) -> Self {
         Self {
             defaults,
             types,
             manifest: Manifest::default(),
             enclosing: Vec::new(),
             needs_sweep: false,
+            is_exact: false,
         }
+    }
+
+    /// The nodes of the exact form of an object's properties. It adds nothing to the manifest.
+    pub fn exact(
+        &self,
+        properties: &'static [PropertyDescriptor],
+    ) -> Result<Vec<Node>, SchemaError> {
+        let mut compiler = Self { is_exact: true, ..Self::new(self.defaults, self.types) };
+        let compile = |property: &'static PropertyDescriptor| {
+            let (field, spec) = (property.field_name(), &property.spec);
+            let Shape::FastArray(shape) = property.shape else {
+                return compiler.node("", field, &property.shape, spec);
+            };
+            let id = || number(Number::of_width(Meaning::Unsigned, 64));
+            let (mut item, spec) = (vec![id()], &spec.of_items());
+            match shape {
+                Shape::Entry(key, value) => item.extend([
+                    compiler.key("", field, key, spec)?,
+                    compiler.node("", field, value, spec)?,
+                ]),
+                _ => item.push(compiler.node("", field, shape, spec)?),
+            }
+            let items =
+                Form::List { item: record(item).into(), max_len: None, kind: ListKind::Vec };
+            Ok(record(vec![id(), Node::new(items)]))
+        };
+        properties.iter().map(compile).collect()
     }
 
     /// Lays out the properties of an object.
@@ -114,8 +144,13 @@ impl<'a> Compiler<'a> {
         self.needs_sweep |= matches!(shape, Shape::Shared(_) | Shape::Opaque(_));
         let max_len = spec.max_len.or(self.defaults.max_len);
         let bytes = |content| Node::new(Form::Bytes { max_len, content });
+        let is_exact = self.is_exact;
         let mut inner = |shape| self.node(path, field, shape, spec);
         Ok(match *shape {
+            Shape::Float { bits } if is_exact => float(bits, &Spec { precision: None, ..*spec }),
+            Shape::Name if is_exact => {
+                Node::new(Form::Bytes { max_len: Some(Name::MAX_LEN), content: Content::Text })
+            }
             Shape::Bool => discrete(2),
             Shape::Int { bits, signed } => integer(bits, signed, spec),
             Shape::Float { bits } => float(bits, spec),
@@ -142,7 +177,7 @@ impl<'a> Compiler<'a> {
                 record(members.iter().enumerate().map(member).collect::<Result<_, _>>()?)
             }
             Shape::Array(item, len) => match spec.quat_bits {
-                Some(bits) if shape.is_four_floats() => quaternion(bits),
+                Some(bits) if shape.is_four_floats() && !is_exact => quaternion(bits),
                 _ if len <= VECTOR_LEN => {
                     record((0..len).map(|_| inner(item)).collect::<Result<_, _>>()?)
                 }
@@ -220,7 +255,7 @@ impl<'a> Compiler<'a> {
             Shape::Name => "name".into(),
             Shape::Object(target) => {
                 let target = target.map(|id| id());
-                let target = self.types.iter().find(|&&(id, _)| Some(id) == target);
+                let target = self.types.iter().find(|(each, _)| each.id() == target);
                 format!("object {}", target.map_or("", |&(_, name)| name))
             }
             Shape::Type => "type".into(),

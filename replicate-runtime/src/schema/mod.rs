@@ -8,6 +8,7 @@ mod builder;
 mod compile;
 mod manifest;
 mod rpcs;
+mod stepping;
 
 use std::any::{TypeId, type_name};
 use std::fmt;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 pub use builder::{SchemaBuilder, SchemaError};
 pub(crate) use manifest::{Line, Manifest};
 pub(crate) use rpcs::RegisteredRpc;
+pub(crate) use stepping::InputLayout;
 
 use crate::base::error::Error;
 use crate::model::declare::{Replicated, TypeDescriptor};
@@ -41,6 +43,9 @@ struct Definition {
     /// An upper bound on the bytes of a client's message about authority. It is 0 if no type has
     /// the `authority` key.
     max_authority_len: usize,
+    tick_rate: Option<u32>,
+    is_stepped: bool,
+    rewinds: bool,
 }
 
 pub(crate) struct RegisteredType {
@@ -49,6 +54,7 @@ pub(crate) struct RegisteredType {
     pub descriptor: &'static TypeDescriptor,
     pub layout: Arc<Layout>,
     pub factory: Factory,
+    stepping: stepping::StepLayout,
 }
 
 impl Schema {

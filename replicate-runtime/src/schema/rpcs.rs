@@ -5,6 +5,7 @@ use std::any::TypeId;
 use super::Schema;
 use super::builder::SchemaError;
 use super::compile::Compiler;
+use crate::base::limits::MAX_MISPREDICTIONS_BYTES;
 use crate::model::declare::{PropertyDescriptor, Spec, TypeDescriptor};
 use crate::model::layout::{Meaning, Node};
 use crate::model::rpc::{Destination, Rpc, RpcSpec, RpcVtable};
@@ -62,7 +63,7 @@ impl RpcRegistration {
         let (name, RpcSpec { to, reliable, any_caller, immediate, target }) =
             (self.descriptor.name(), self.spec);
         let find = |(id, type_name): (fn() -> TypeId, _)| {
-            let place = compiler.types.iter().position(|each| each.0 == id());
+            let place = compiler.types.iter().position(|each| each.0.id() == Some(id()));
             place.ok_or(SchemaError::UnregisteredTarget { rpc: name, type_name })
         };
         let target = target.map(find).transpose()?;
@@ -151,6 +152,7 @@ impl Schema {
 
     /// An upper bound on the bytes of any message to the server.
     pub(crate) fn max_message_len(&self) -> usize {
-        self.0.rpcs.max_len.max(PREAMBLE_BYTES).max(self.0.max_authority_len)
+        let own = if self.is_stepped() { MAX_MISPREDICTIONS_BYTES } else { PREAMBLE_BYTES };
+        self.0.rpcs.max_len.max(own).max(self.0.max_authority_len)
     }
 }

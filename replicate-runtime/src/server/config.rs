@@ -26,6 +26,7 @@ pub struct ServerConfig {
     pub(super) client_call_rate: u32,
     pub(super) keys_per_client: usize,
     pub(super) threads: usize,
+    pub(super) max_rewind: Duration,
 }
 
 impl Default for ServerConfig {
@@ -47,6 +48,7 @@ impl Default for ServerConfig {
             client_call_rate: 1000,
             keys_per_client: 64,
             threads: 1,
+            max_rewind: Duration::from_millis(500),
         }
     }
 }
@@ -152,6 +154,13 @@ impl ServerConfig {
         self
     }
 
+    /// The furthest that [`Step::seen_by`](crate::Step::seen_by) goes back, whatever a client claims:
+    /// up to 2 seconds, and half a second unless set.
+    pub fn max_rewind(mut self, time: Duration) -> Self {
+        self.max_rewind = time;
+        self
+    }
+
     /// How many threads build packets, the caller of [`tick`](crate::Server::tick) among them:
     /// from 1 to 64, and 1 unless set. It needs the feature `parallel`.
     ///
@@ -171,6 +180,7 @@ impl ServerConfig {
         let Settings { margin, linger, .. } = self.relevancy;
         Error::check_range("`cull_margin`", margin.into(), 0.0, 1.0)?;
         Error::check_range("`linger` in seconds", linger.as_secs_f64(), 0.0, 3600.0)?;
+        Error::check_range("`max_rewind` in seconds", self.max_rewind.as_secs_f64(), 0.0, 2.0)?;
         check_timeout(self.timeout)?;
         check_packet_size(self.packet_size)?;
         Error::check_range(

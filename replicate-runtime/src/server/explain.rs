@@ -1,5 +1,6 @@
 //! Why a connection has, or does not have, an object or a property.
 
+use std::cmp::Reverse;
 use std::fmt;
 
 use crate::base::condition::Condition;
@@ -7,6 +8,7 @@ use crate::base::error::Error;
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::server::connection::Connection;
 use crate::server::interest::{Answer, Relevancy, RelevancyReason};
+use crate::server::stepping::Stepping;
 use crate::server::tracking::Subscriptions;
 use crate::server::world::{Audience, World};
 
@@ -79,16 +81,28 @@ pub struct Explanation {
     pub reason: RelevancyReason,
     /// What the client has of it, as of the last tick.
     pub delivery: Delivery,
+    /// Whether the client predicts it.
+    pub is_predicted: bool,
+    /// The property that the client has mispredicted most often while it has predicted the object,
+    /// and how often. A client says so about once a second.
+    pub most_mispredicted: Option<(&'static str, u64)>,
 }
 
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { connection, object, relevant, reason, delivery } = self;
+        let Self { connection, object, relevant, reason, delivery, .. } = self;
         let not = if *relevant { "" } else { "not " };
         write!(
             f,
             "object {object} is {not}relevant to connection {connection}: {reason}; {delivery}"
-        )
+        )?;
+        match self.most_mispredicted {
+            Some((name, count)) => {
+                write!(f, "; the client has mispredicted `{name}` {count} times")
+            }
+            None if self.is_predicted => f.write_str("; the client predicts it"),
+            None => Ok(()),
+        }
     }
 }
 
@@ -112,6 +126,8 @@ pub struct PropertyExplanation {
     /// Whether its value is past its limit, or holds an opaque one past its `max_len`, so that
     /// copies keep its last whole value.
     pub is_too_large: bool,
+    /// How often the client has mispredicted it, while it has predicted the object.
+    pub mispredictions: u64,
 }
 
 impl PropertyExplanation {
@@ -149,6 +165,7 @@ pub(super) struct Explainer<'a> {
     pub relevancy: &'a Relevancy,
     pub subscriptions: &'a Subscriptions,
     pub connection: &'a Connection,
+    pub stepping: &'a Stepping,
 }
 
 impl Explainer<'_> {
@@ -158,7 +175,19 @@ impl Explainer<'_> {
         let has_copy = !matches!(delivery, Delivery::NotAdmitted | Delivery::NoCopy);
         let verdict = self.relevancy.preview(self.world, connection.index(), object, has_copy);
         let (relevant, reason) = (verdict.answer == Answer::Relevant, verdict.reason);
-        Ok(Explanation { connection, object, relevant, reason, delivery })
+        let is_predicted = self.stepping.predicts(connection, object, self.world);
+        let properties = self.world.table_of(object)?.descriptor.properties();
+        let most = self.stepping.mispredictions(connection, object).min_by_key(|it| Reverse(it.1));
+        let most_mispredicted = most.map(|(index, count)| (properties[index].name(), count));
+        Ok(Explanation {
+            connection,
+            object,
+            relevant,
+            reason,
+            delivery,
+            is_predicted,
+            most_mispredicted,
+        })
     }
 
     pub fn property(&self, id: ObjectId, property: &str) -> Result<PropertyExplanation, Error> {
@@ -170,7 +199,9 @@ impl Explainer<'_> {
         let condition = access.condition(layout, index);
         let is_initial_only = access.initial_only.applies_to(audience)
             && condition.holds(access.facts(audience, false));
+        let mut counts = self.stepping.mispredictions(self.connection.id, id);
         Ok(PropertyExplanation {
+            mispredictions: counts.find(|it| it.0 == property.index()).map_or(0, |it| it.1),
             object,
             property: property.name(),
             condition: if is_initial_only { access.initial_only.condition() } else { condition },

@@ -12,6 +12,7 @@
 //! | `rpc` | Calls and messages, to and from all connections |
 //! | `authority` | Objects that clients write |
 //! | `pools` | Pooled objects |
+//! | `stepping` | Clients' inputs, reports to the clients that predict, and rewinding |
 //! | `ended` | What has ended before the game could know |
 //! | `explain`, `profile` | Why a connection has an object, and where time and bytes go |
 //!
@@ -34,6 +35,7 @@ pub mod profile;
 mod receive;
 mod rpc;
 mod send;
+mod stepping;
 mod teardown;
 mod tracking;
 mod world;
@@ -51,6 +53,7 @@ pub use interest::{
 };
 pub use pools::{PoolLimit, PoolStats};
 pub use rpc::Recipients;
+pub use stepping::InputStats;
 
 use self::authority::Authority;
 use self::connection::{ClosingConnections, ConnectionTable, ReceiveBuffers};
@@ -61,10 +64,11 @@ use self::packing::{Packing, Sources};
 use self::pools::{Pools, announce_missed_lives, announce_retired_slots};
 use self::profile::{Profiler, phase};
 use self::rpc::{Calls, Inbound, KeyRequests};
+use self::stepping::Stepping;
 use self::world::World;
 use crate::base::error::{DisconnectReason, Error};
 use crate::base::id::ConnectionId;
-use crate::base::time::PauseDetector;
+use crate::base::time::{PauseDetector, TickSchedule};
 use crate::event::ServerEvent;
 use crate::schema::Schema;
 
@@ -116,6 +120,8 @@ pub struct Server {
     key_requests: KeyRequests,
     authority: Authority,
     pools: Pools,
+    stepping: Stepping,
+    schedule: TickSchedule,
     ended: RecentlyEnded,
     pauses: PauseDetector,
     profiler: Profiler,
@@ -155,6 +161,8 @@ impl Server {
             key_requests: KeyRequests::new(config.keys_per_client),
             authority: Authority::new(&schema),
             pools: Pools::new(&schema),
+            stepping: Stepping::new(&schema, config.max_rewind),
+            schedule: TickSchedule::new(schema.tick_length()),
             ended: RecentlyEnded::default(),
             pauses: PauseDetector::default(),
             profiler: Profiler::default(),
@@ -225,6 +233,7 @@ impl Server {
         let _span = tracing::trace_span!("tick", tick = self.world.tick() + 1).entered();
         phase!(self.profiler, Upkeep, "upkeep", self.upkeep(now));
         let kept = self.config.ticks_to_keep(self.world.history_ticks(), self.world.tick_seconds());
+        let kept = kept.max(self.stepping.history_ticks(self.world.schema()));
         phase!(self.profiler, Diff, "diff", self.world.advance(now, kept));
         phase!(self.profiler, Relevancy, "relevancy", self.update_views(now));
         phase!(self.profiler, Calls, "calls", {
@@ -232,7 +241,11 @@ impl Server {
                 &self.world,
                 &self.fan_out.subscriptions,
                 &mut self.connections,
-            )
+            );
+            if self.world.schema().is_stepped() {
+                let subscriptions = &self.fan_out.subscriptions;
+                self.stepping.report(&mut self.world, subscriptions, &mut self.connections);
+            }
         });
         phase!(self.profiler, Pack, "pack", self.pack(now, send));
         self.profiler.end_tick(|types| self.packing.charge(&self.world, types));
@@ -240,6 +253,9 @@ impl Server {
 
     fn upkeep(&mut self, now: Duration) {
         self.ended.start_tick();
+        self.schedule.tick(now);
+        // A tick uses up its inputs, whether or not the game has stepped.
+        self.stepping.begin(&self.world, &self.connections);
         for id in self.authority.writers.take_doomed() {
             if is_ownerless(&self.world, id) {
                 self.despawn_or_release(id);

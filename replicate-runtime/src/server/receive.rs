@@ -10,7 +10,7 @@ use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::id::ConnectionId;
 use crate::event::ServerEvent;
 use crate::protocol::rpc::read_key;
-use crate::protocol::wire::{Fragment, Fragments, Probe, Topic};
+use crate::protocol::wire::{Fragment, Fragments, Misprediction, Probe, Topic};
 
 impl Server {
     #[inline]
@@ -75,11 +75,13 @@ impl Server {
         fragments: &Fragments,
     ) -> Result<(), DisconnectReason> {
         let connection = &mut self.connections[from.index()];
-        let unreliable =
-            fragments.iter().filter(|each| matches!(each.0, Fragment::Unreliable { .. }));
+        let unreliable = fragments
+            .iter()
+            .filter(|each| matches!(each.0, Fragment::Unreliable { .. } | Fragment::Step));
         if !connection.admitted {
             // The reliable fragments get no receipt, and so come again.
-            connection.channel().dropped.not_permitted += unreliable.count() as u64;
+            let calls = unreliable.filter(|each| !matches!(each.0, Fragment::Step));
+            connection.channel().dropped.not_permitted += calls.count() as u64;
             return Ok(());
         }
         connection.channel().inner.receive(arrival, fragments);
@@ -140,6 +142,12 @@ impl Server {
                 let answer = probe.answer(self.world.read_clock(now));
                 self.calls.send_internal(connection, answer.message());
             }
+            Topic::Step if reliable => {
+                let all = Misprediction::read_all(bytes, self.world.schema()).map_err(corrupt)?;
+                self.profiler.note_mispredictions(&all);
+                self.stepping.note_mispredictions(from, &all);
+            }
+            Topic::Step => self.stepping.receive(from, bytes, &self.world).map_err(corrupt)?,
             Topic::KeyRequest => {
                 let key = read_key(bytes).map_err(corrupt)?;
                 if !self.relevancy.is_subscribed(from.index(), key) {

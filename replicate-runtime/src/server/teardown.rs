@@ -49,6 +49,7 @@ impl Server {
         self.inbound.remove_connection(id);
         self.key_requests.remove_connection(id);
         self.authority.remove_connection(id);
+        self.stepping.remove_connection(id);
 
         let by_game = matches!(reason, DisconnectReason::ClosedByServer(_));
         self.world.events.push(ServerEvent::Disconnected { connection: id, reason });

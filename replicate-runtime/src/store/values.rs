@@ -85,6 +85,8 @@ impl<T> Values<T> {
 pub(crate) trait Store: Any + Send + Sync {
     fn insert_default(&mut self, place: usize, id: ObjectId);
 
+    fn value(&self, place: usize) -> &dyn Any;
+
     fn value_mut(&mut self, place: usize) -> &mut dyn Any;
 
     /// Converts the properties in `only`, or all of them, to wire form.
@@ -142,6 +144,10 @@ pub(crate) trait Store: Any + Send + Sync {
 impl<T: Replicated + Default> Store for Values<T> {
     fn insert_default(&mut self, place: usize, id: ObjectId) {
         self.insert(place, id, T::default());
+    }
+
+    fn value(&self, place: usize) -> &dyn Any {
+        &self.entry(place).1
     }
 
     fn value_mut(&mut self, place: usize) -> &mut dyn Any {

@@ -20,19 +20,36 @@ impl Client {
             self.writer.families.update_samples(&mut self.copies);
         }
         self.copies.begin_frame(frame.as_ref());
+        self.is_in_frame = true;
     }
 
     /// Every `T` that [is to be drawn](Self::is_drawn) in this frame, in no promised order.
     pub fn drawn<T: Replicated>(&self) -> impl Iterator<Item = Handle<T>> {
         let ended = self.copies.scene().ended(TypeId::of::<T>()).map(Handle::from);
-        self.iter::<T>().map(|(copy, _)| copy).chain(ended).filter(|&copy| self.is_drawn(copy))
+        let copies = self.iter::<T>().map(|(copy, _)| copy).chain(ended);
+        let copies = copies
+            .filter(|copy| !self.is_replaced(copy.id()) && self.copies.scene().is_drawn(copy.id()));
+        copies.chain(
+            self.predictor.iter().flat_map(|it| it.iter::<T>()).map(|(predicted, _)| predicted),
+        )
     }
 
     /// Whether a copy is to be drawn in this frame: its [render tick](Self::render_tick) has come
     /// to its first values, and has not passed its end. So one that has been despawned, released,
     /// found irrelevant or frozen is drawn for a while longer.
+    ///
+    /// A [predicted](Self::predicted) object is drawn for as long as it lives in the prediction.
     pub fn is_drawn(&self, object: impl Into<ObjectId>) -> bool {
-        self.copies.scene().is_drawn(object.into())
+        let id = object.into();
+        match &self.predictor {
+            Some(predictor) => predictor.is_drawn(id, &self.copies),
+            None => self.copies.scene().is_drawn(id),
+        }
+    }
+
+    /// Whether a prediction is drawn in place of an object's copy, or has already ended it.
+    fn is_replaced(&self, id: ObjectId) -> bool {
+        self.predictor.as_ref().is_some_and(|predictor| predictor.replaces(id, &self.copies))
     }
 
     /// The copies, of any type, whose time to [be drawn](Self::is_drawn) has run out with this
@@ -40,7 +57,8 @@ impl Client {
     ///
     /// An object that returns at once is listed for its old copy, and is drawn for its new one.
     pub fn vanished(&self) -> impl Iterator<Item = EventObject> {
-        self.copies.scene().vanished()
+        let copies = self.copies.scene().vanished().filter(|copy| !self.is_replaced(copy.id()));
+        copies.chain(self.predictor.iter().flat_map(|predictor| predictor.vanished()))
     }
 
     /// As [`parent_of`](Self::parent_of), also for a subobject that has ended and is still drawn.
@@ -62,16 +80,26 @@ impl Client {
     /// and fast arrays are the type's defaults. An object that this client
     /// [writes](Self::has_authority) is not delayed: it shows its values as the frame began.
     ///
+    /// A [predicted](Self::predicted) object is a clone of its newest prediction, with its
+    /// `interpolate` and `body` fields between the last two ticks and any correction smoothed.
+    ///
     /// A copy that has ended has samples until it has [vanished](Self::vanished).
     pub fn sample<T: Replicated + Default>(&self, object: Handle<T>) -> Option<T> {
         let mut value = T::default();
-        self.copies.scene().sample(object.id(), &mut value, true).map(|()| value)
+        self.write_sample(object.id(), &mut value, true).map(|()| value)
     }
 
     /// As [`sample`](Self::sample), but writes only the `interpolate` and `body` fields, to a
     /// value of the game's.
     pub fn sample_into<T: Replicated>(&self, object: Handle<T>, out: &mut T) -> Result<(), Error> {
-        self.copies.scene().sample(object.id(), out, false).ok_or(Error::NoSuchObject(object.id()))
+        self.write_sample(object.id(), out, false).ok_or(Error::NoSuchObject(object.id()))
+    }
+
+    fn write_sample<T: Replicated>(&self, id: ObjectId, out: &mut T, all: bool) -> Option<()> {
+        match self.predictor.as_ref().filter(|_| T::DESCRIPTOR.predict.is_some()) {
+            Some(predictor) => predictor.sample(id, out, all, &self.copies),
+            None => self.copies.scene().sample(id, out, all, None),
+        }
     }
 
     /// The server tick that samples of a copy show in this frame. It never goes back. A copy has

@@ -6,4 +6,5 @@ mod authority;
 mod connection;
 mod frames;
 mod objects;
+mod predict;
 mod rpc;

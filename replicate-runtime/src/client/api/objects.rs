@@ -8,6 +8,7 @@ use crate::base::id::{Handle, ObjectId, no_such_object};
 use crate::client::Client;
 use crate::client::authority::Writer;
 use crate::client::channel::ClientChannel;
+use crate::client::predict::Predictor;
 use crate::client::replica::{Copies, ReceiveHook, Storage};
 use crate::client::session::Session;
 use crate::client::smooth::Smoothing;
@@ -25,6 +26,8 @@ impl Client {
         Self {
             session: Session::new(),
             channel: ClientChannel::new(&schema),
+            predictor: schema.is_stepped().then(|| Box::new(Predictor::new(&schema))),
+            is_in_frame: false,
             copies: Copies::new(schema),
             writer: Writer::default(),
             smoothing: Smoothing::default(),

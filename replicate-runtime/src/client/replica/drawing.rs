@@ -5,7 +5,8 @@
 //! drawn for a while. A copy that this client writes is drawn from its own values, without delay.
 //!
 //! A frame moves each type's shared [`Pace`] on. It visits only the copies that play solo, and those
-//! whose last update may make them do so.
+//! whose last update may make them do so. The copies of all `rewind` types then wait for the slowest
+//! of them, so that one render tick tells the server what the player saw.
 
 use std::any::TypeId;
 use std::collections::{BTreeSet, VecDeque};
@@ -22,6 +23,7 @@ use crate::client::smooth::{Frame, Pace, ServerClock, Timeline, Track};
 use crate::event::{DespawnReason, EventObject};
 use crate::model::declare::{CopyMode, Incoming, Replicated};
 use crate::model::layout::Layout;
+use crate::model::motion::Sampling;
 use crate::model::row::{Flag, RowId};
 use crate::protocol::wire::{Coding, Rate};
 use crate::store::{Delta, Image, Table, Value};
@@ -34,6 +36,8 @@ const MAX_VANISHED: usize = 1 << 18;
 pub(super) struct Drawing {
     /// By type.
     shared: Vec<Pace>,
+    /// The render tick of every copy of a `rewind` type.
+    view: Option<f64>,
     /// By type, during a frame: whether an ended copy still needs the shared pace.
     has_endings: Vec<bool>,
     tracks: Tracks,
@@ -224,9 +228,8 @@ impl Drawing {
         }
         for (object_type, pace) in self.shared.iter_mut().enumerate() {
             let table = storage.table(object_type);
-            if table.layout.is_smoothed
-                && (slots.has_copies(object_type) || self.has_endings[object_type])
-            {
+            let has_copies = slots.has_copies(object_type) || self.has_endings[object_type];
+            if table.layout.is_smoothed && (has_copies || table.descriptor.rewinds) {
                 pace.advance(Rate::declared(table.descriptor), frame);
                 keep_history(object_type, Some(pace));
             } else {
@@ -235,6 +238,12 @@ impl Drawing {
             }
         }
         (self.tracks, self.extra_history) = (tracks, extra_history);
+        if storage.schema().rewinds() {
+            let (mut slowest, earliest) = (Pace::default(), self.view.unwrap_or(0.0));
+            self.for_rewound_paces(slots, storage, |pace| slowest.wait_for(pace));
+            self.for_rewound_paces(slots, storage, |pace| pace.join(&slowest, earliest));
+            self.view = slowest.tick().map(|tick| tick.max(earliest));
+        }
 
         let mut frozen = take(&mut self.frozen);
         frozen.retain(|&id| {
@@ -249,6 +258,22 @@ impl Drawing {
             is_drawn
         });
         self.frozen = frozen;
+    }
+
+    fn for_rewound_paces(
+        &mut self,
+        slots: &Slots,
+        storage: &Storage,
+        mut visit: impl FnMut(&mut Pace),
+    ) {
+        let rewinds = |object_type| storage.table(object_type).descriptor.rewinds;
+        self.shared.iter_mut().enumerate().filter(|it| rewinds(it.0)).for_each(|it| visit(it.1));
+        for index in self.tracks.due.iter().map(|&index| index as usize) {
+            let solo = self.tracks.entries[index].track.solo_pace();
+            solo.filter(|_| rewinds(slots[index].object_type())).into_iter().for_each(&mut visit);
+        }
+        let ended = self.ended.iter_mut().filter(|ended| rewinds(ended.paced_by));
+        ended.filter_map(|ended| ended.track.as_mut()?.solo_pace()).for_each(visit);
     }
 
     /// Publishes the copies that have vanished since the last call.
@@ -565,13 +590,32 @@ impl<'a> Scene<'a> {
         self.playback(id).map(|(track, timeline)| (track, timeline.shared))
     }
 
+    /// The render tick of every copy of a `rewind` type, once a frame has begun.
+    pub fn view(self) -> Option<f64> {
+        self.drawing.view
+    }
+
+    /// What a copy shows in this frame.
+    pub fn sampling(self, id: ObjectId) -> Option<Sampling<'a>> {
+        self.playback(id).map(|(track, timeline)| track.sampling(timeline))
+    }
+
     /// Writes a copy's smoothed properties to `out`. With `all`, it also writes the other
-    /// properties, except for fast arrays.
-    pub fn sample<T: Replicated>(self, id: ObjectId, out: &mut T, all: bool) -> Option<()> {
+    /// properties, except for fast arrays. They are those of this frame, or of the render tick `at`.
+    pub fn sample<T: Replicated>(
+        self,
+        id: ObjectId,
+        out: &mut T,
+        all: bool,
+        at: Option<f64>,
+    ) -> Option<()> {
         let (track, timeline) = self.playback(id)?;
         let Timeline { table, vocabulary, .. } = timeline;
         table.values::<T>()?;
-        let sampling = track.sampling(timeline);
+        let sampling = match at {
+            Some(tick) => track.sampling_at(timeline, tick)?,
+            None => track.sampling(timeline),
+        };
         if all {
             for (row, is_written) in sampling.stepped().into_iter().zip([false, true]) {
                 let is_stepped = |&index: &usize| {

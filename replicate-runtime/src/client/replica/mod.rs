@@ -40,6 +40,7 @@ use self::calls::HeldCalls;
 use self::commit::{Commit, CommitBuffers};
 use self::drawing::{Drawing, Scene};
 use self::slots::{Slot, Slots};
+use self::stand_in::StandIn;
 use super::smooth::{Frame, Pace, Track};
 use crate::base::error::{Error, PacketError};
 use crate::base::id::ObjectId;
@@ -47,7 +48,7 @@ use crate::base::mask::PropertySet;
 use crate::event::{ClientEvent, DespawnReason, EventObject, EventQueue};
 use crate::model::declare::Replicated;
 use crate::model::handler::GameValues;
-use crate::model::row::Row;
+use crate::model::row::{Flag, Row};
 use crate::protocol::rpc::Arrival;
 use crate::protocol::wire::{BitReader, PoolNotice, Topic};
 use crate::schema::Schema;
@@ -123,6 +124,13 @@ impl Copies {
     /// The newest version of a copy.
     pub fn version(&self, id: ObjectId) -> Option<Row<'_>> {
         Some(self.storage.version(self.slots.get(id).ok()?))
+    }
+
+    /// Whether this client owns a copy's object, which is still relevant to it.
+    pub fn is_owned(&self, id: ObjectId) -> bool {
+        self.slots
+            .get(id)
+            .is_ok_and(|slot| !slot.is_frozen() && self.storage.version(slot).has(Flag::Owned))
     }
 
     /// Whether the copy has this type, and its newest version shows this client as its writer at
@@ -237,6 +245,30 @@ impl Copies {
     /// Runs the calls that still wait, once the server has sent all that it will.
     pub fn run_last_calls(&mut self) {
         self.calls.run_last(&mut self.slots, &mut self.storage, &mut self.game);
+    }
+
+    /// Runs an effect at once. If its object has no copy, it runs on default values.
+    pub fn run_effect(&mut self, effect: Arrival) {
+        let Self { slots, storage, game, .. } = self;
+        let schema = storage.schema().clone();
+        let rpc = &schema.rpcs()[effect.rpc];
+        let (Some(id), Some(object_type)) = (effect.object, rpc.target) else { return };
+        let mut stand_in;
+        let target = match slots.get_mut(id).ok().filter(|slot| slot.object_type() == object_type) {
+            Some(slot) => (storage.event_object(slot), storage.callee(slot, &mut game.contexts)),
+            None => {
+                stand_in = StandIn::new(id, object_type, &schema);
+                let object = EventObject {
+                    id,
+                    object_type: storage.table(object_type).object_type,
+                    tag: None,
+                };
+                (object, stand_in.callee(id, &mut game.contexts))
+            }
+        };
+        if let Some(unhandled) = effect.run(rpc, Some(target)) {
+            unhandled.queue(&mut game.events, |call| ClientEvent::Call { call });
+        }
     }
 
     pub fn take_pool_notice(&mut self, object_type: usize, notice: PoolNotice) {

@@ -4,7 +4,7 @@
 //! queues its events. A *version* is a row of the type's history. A *mirror* holds the items of a
 //! fast array as they were last received.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use foldhash::HashMap;
@@ -182,7 +182,7 @@ impl Storage {
     }
 
     #[inline]
-    pub(super) fn vocabulary(&self) -> &Vocabulary {
+    pub fn vocabulary(&self) -> &Vocabulary {
         &self.capture.vocabulary
     }
 
@@ -225,6 +225,11 @@ impl Storage {
     pub(super) fn get_mut<T: Replicated>(&mut self, slot: &mut Slot) -> Option<&mut T> {
         slot.lend(&mut self.watchers);
         self.tables[slot.object_type()].values_mut()?.get_mut(slot.place()?)
+    }
+
+    /// A copy's value, whatever its type.
+    pub fn value(&self, slot: &Slot) -> &dyn Any {
+        self.tables[slot.object_type()].store.value(slot.copy_place())
     }
 
     pub fn values<T: Replicated>(&self) -> Option<&Values<T>> {

@@ -14,6 +14,7 @@ pub(super) use self::connection::Connection;
 use self::reassembly::BrokenStream;
 use super::authority::Writer;
 use super::channel::{ClientChannel, finish_packet};
+use super::predict::Predictor;
 use super::replica::Copies;
 use super::smooth::{Frame, Smoothing};
 use crate::base::error::{DisconnectReason, PacketError};
@@ -29,6 +30,7 @@ pub(super) struct Parts<'a> {
     pub channel: &'a mut ClientChannel,
     pub writer: &'a mut Writer,
     pub copies: &'a mut Copies,
+    pub predictor: Option<&'a mut Predictor>,
 }
 
 enum Phase {
@@ -150,6 +152,9 @@ impl Session {
                     self.close(failure, CLOSE_REPEATS, parts);
                     return Ok(());
                 }
+                if let Some(predictor) = &mut parts.predictor {
+                    predictor.receive(connection.tick(), parts.channel);
+                }
                 if let Err(broken) = connection.apply_snapshots(parts.copies) {
                     return self.close_for_stream(broken, parts);
                 }
@@ -255,6 +260,9 @@ impl Session {
                     connection.clock.probe(now).filter(|_| !parts.copies.slots().is_empty())
                 {
                     parts.channel.push(probe.message());
+                }
+                if let Some(predictor) = &mut parts.predictor {
+                    predictor.send(now, parts.channel);
                 }
                 let acknowledges = is_due(connection.ack_interval());
                 // A late hello of an earlier attempt may have displaced this one's at the server.
@@ -403,6 +411,7 @@ impl Session {
     ) -> Phase {
         debug_assert!(self.disconnect_reason().is_none(), "a session closes once");
         parts.writer.clear(parts.copies);
+        parts.predictor.iter_mut().for_each(|predictor| predictor.clear());
         parts.copies.clear();
         parts.copies.game.events.push(ClientEvent::Disconnected { reason: reason.clone() });
         std::mem::replace(&mut self.phase, Phase::Closed { reason, flush: None, closes_left })

@@ -76,6 +76,10 @@ impl ServerClock {
         Duration::from_secs_f64(self.tick_length)
     }
 
+    pub(crate) fn round_trip(&self) -> Duration {
+        Duration::try_from_secs_f64(2.0 * self.latency).unwrap_or_default()
+    }
+
     /// The spread of the packets' delays: 19 in 20 arrive within this much of the fastest.
     pub fn jitter(&self) -> Duration {
         Duration::try_from_secs_f64(self.jitter).unwrap_or(Duration::MAX)

@@ -108,6 +108,21 @@ impl Pace {
         self.playhead.is_some_and(|shown| shown.tick >= tick as f64)
     }
 
+    pub fn tick(&self) -> Option<f64> {
+        Some(self.playhead?.tick)
+    }
+
+    /// Takes the render tick and the delay of `other`, if that is further behind.
+    pub fn wait_for(&mut self, other: &Self) {
+        let both = self.playhead.into_iter().chain(other.playhead);
+        self.playhead = both.min_by(|a, b| a.tick.total_cmp(&b.tick));
+    }
+
+    /// Takes the render tick and the delay of `other`, but does not go back before `earliest`.
+    pub fn join(&mut self, other: &Self, earliest: f64) {
+        self.playhead = other.playhead.map(|it| Playhead { tick: it.tick.max(earliest), ..it });
+    }
+
     fn played(&self) -> u64 {
         self.playhead.map_or(0, |it| it.tick as u64)
     }
@@ -134,7 +149,8 @@ impl Solo {
     }
 
     fn extrapolate(&self, timeline: Timeline<'_>, frame: &Frame<'_>) -> Option<Extrapolation> {
-        let read_body = timeline.read_body()?;
+        // The server can rewind an object only to where it has been.
+        let read_body = timeline.read_body().filter(|_| !timeline.table.descriptor.rewinds)?;
         let usual = frame.settings.forecast.filter(|_| Marks::of(timeline.newest()).physics);
         let settings = self.choice.unwrap_or(usual)?;
         let is_withheld = || read_body(&timeline.version(timeline.newest())).is_none();
@@ -157,12 +173,17 @@ impl Track {
         let shared = timeline.shared;
         let has_physics = timeline.read_body().is_some() && Marks::of(timeline.newest()).physics;
         let is_apart = timeline.own.is_some() || timeline.has_own_rate || has_physics;
+        let first_tick = || timeline.rows().last().map_or(0, |first| first.tick());
+        if timeline.table.descriptor.rewinds {
+            // Its own pace must then start from the shared one.
+            self.start.get_or_insert_with(first_tick);
+        }
         if self.solo.is_some() {
             self.solo.take_if(|solo| !is_apart && solo.can_rejoin(timeline));
         } else if is_apart || shared.gaps.has_to_measure(timeline, shared.played(), frame) {
             self.solo(shared);
         }
-        self.start.get_or_insert_with(|| timeline.rows().last().map_or(0, |first| first.tick()));
+        self.start.get_or_insert_with(first_tick);
         let Some(solo) = &mut self.solo else {
             return false;
         };
@@ -185,8 +206,12 @@ impl Track {
         self.start.map(|_| self.solo.as_ref().map_or(shared, |solo| &solo.pace))
     }
 
+    pub fn solo_pace(&mut self) -> Option<&mut Pace> {
+        Some(&mut self.solo.as_mut()?.pace)
+    }
+
     pub fn tick(&self, shared: &Pace) -> Option<f64> {
-        Some(self.pace(shared)?.playhead?.tick)
+        self.pace(shared)?.tick()
     }
 
     pub fn has_reached(&self, tick: u64, shared: &Pace) -> bool {
@@ -292,6 +317,15 @@ impl Track {
             body: self.extrapolation().map(|extrapolation| extrapolation.shown),
             own: own.zip(fade.map(|fade| (fade.gone / fade.length) as f32)),
         }
+    }
+
+    /// What the copy showed at `tick`, unless it has begun or teleported since.
+    pub fn sampling_at<'a>(&self, timeline: Timeline<'a>, tick: f64) -> Option<Sampling<'a>> {
+        let gaps = &self.pace(timeline.shared).unwrap_or(timeline.shared).gaps;
+        let ticked = self.between(timeline, gaps, tick, false);
+        let from = ticked.from.row;
+        let is_there = from.tick() as f64 <= tick && !Marks::is_jump(from, timeline.newest());
+        is_there.then_some(Sampling { ticked, written: None, body: None, own: None })
     }
 
     fn between<'a>(

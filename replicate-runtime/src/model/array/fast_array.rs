@@ -479,12 +479,60 @@ impl<T: Wire> LiveArray for FastArray<T> {
     }
 }
 
-/// The array has no words in a row, so there is nothing to capture or update.
+/// The exact form: the last id given out, the length, and each item after its id.
+impl<T> FastArray<T> {
+    pub(super) fn capture_exact<S: Sink>(
+        &self,
+        spec: &Spec,
+        out: &mut S,
+        write: impl Fn(&T, &mut S),
+    ) {
+        let len = self.len().min(spec.max_len.unwrap_or(usize::MAX));
+        out.number(self.last_id.0, true);
+        out.word(len as u32);
+        for (id, item) in self.iter().take(len) {
+            out.number(id.0, true);
+            write(item, out);
+        }
+    }
+
+    /// `read` can leave an item out.
+    pub(super) fn load_exact(
+        input: &mut Restore<'_>,
+        mut read: impl FnMut(ItemId, &mut Restore<'_>) -> Option<T>,
+    ) -> Self {
+        // Only a corrupt packet has so high an id, or one that is repeated or was never given out.
+        let last_id = ItemId(input.number(true).min(u64::MAX / 2));
+        let mut array = Self { last_id, ..Self::new() };
+        for _ in 0..input.word() {
+            let id = ItemId(input.number(true));
+            let item = read(id, input);
+            if item.is_some() && (1..=last_id.0).contains(&id.0) && !array.contains(id) {
+                array.order.insert(array.len(), id);
+                array.values.push(item);
+            }
+        }
+        array
+    }
+}
+
+/// Reads an item. An `old` one keeps its local fields.
+pub(super) fn updated<T: Wire>(old: Option<T>, spec: &Spec, input: &mut Restore<'_>) -> T {
+    let Some(mut item) = old else { return T::load(spec, input) };
+    item.update(spec, input);
+    item
+}
+
+/// The array has no words in a row, so only its exact form is captured or updated.
 impl<T: Wire> Wire for FastArray<T> {
     const SHAPE: Shape = Shape::FastArray(&T::SHAPE);
 
     #[inline]
-    fn capture(&self, _: &Spec, _: &mut impl Sink) {}
+    fn capture(&self, spec: &Spec, out: &mut impl Sink) {
+        if out.is_exact() {
+            self.capture_exact(spec, out, |item, out| item.capture(&spec.of_items(), out));
+        }
+    }
 
     /// Builds a handler's old value from [`Items::flatten`](super::Items::flatten).
     fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
@@ -499,7 +547,15 @@ impl<T: Wire> Wire for FastArray<T> {
     }
 
     #[inline]
-    fn update(&mut self, _: &Spec, _: &mut Restore<'_>) {}
+    fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
+        if input.is_exact {
+            let (mut old, spec) = (std::mem::take(self), spec.of_items());
+            *self = Self::load_exact(input, |id, input| {
+                let item = old.order.slot(id).and_then(|slot| old.values[slot].take());
+                Some(updated(item, &spec, input))
+            });
+        }
+    }
 
     #[inline]
     fn as_array(&mut self) -> Option<ArrayField<'_>> {

@@ -6,10 +6,10 @@ use std::fmt;
 use std::hash::Hash;
 use std::ops::Index;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::edits::Edits;
-use super::fast_array::{ArrayField, ArrayRef, FastArray, ItemId, ItemIter, LiveArray};
+use super::fast_array::{ArrayField, ArrayRef, FastArray, ItemId, ItemIter, LiveArray, updated};
 use super::order::{Order, at_slot};
 use super::patch::Patch;
 use crate::model::callback::Collection;
@@ -258,12 +258,19 @@ impl<K: Wire + Hash + Eq + Clone, V: Wire> LiveArray for FastMap<K, V> {
     }
 }
 
-/// The map has no words in a row, so there is nothing to capture or update.
+/// The map has no words in a row, so only its exact form is captured or updated.
 impl<K: Wire + Hash + Eq + Clone, V: Wire> Wire for FastMap<K, V> {
     const SHAPE: Shape = Shape::FastArray(&Shape::Entry(&K::SHAPE, &V::SHAPE));
 
     #[inline]
-    fn capture(&self, _: &Spec, _: &mut impl Sink) {}
+    fn capture(&self, spec: &Spec, out: &mut impl Sink) {
+        if out.is_exact() {
+            self.entries.capture_exact(spec, out, |(key, value), out| {
+                key.capture(&spec.of_keys(), out);
+                value.capture(&spec.of_items(), out);
+            });
+        }
+    }
 
     /// Builds a handler's old value from [`Items::flatten`](super::Items::flatten).
     fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
@@ -276,7 +283,21 @@ impl<K: Wire + Hash + Eq + Clone, V: Wire> Wire for FastMap<K, V> {
     }
 
     #[inline]
-    fn update(&mut self, _: &Spec, _: &mut Restore<'_>) {}
+    fn update(&mut self, spec: &Spec, input: &mut Restore<'_>) {
+        if !input.is_exact {
+            return;
+        }
+        let mut old: HashMap<K, V> =
+            std::mem::take(self).entries.values.into_iter().flatten().collect();
+        let mut seen = HashSet::default();
+        self.entries = FastArray::load_exact(input, |_, input| {
+            let key: K = load_key(spec, input);
+            let value = updated(old.remove(&key), &spec.of_items(), input);
+            // Only a corrupt packet repeats a key.
+            seen.insert(key.clone()).then_some((key, value))
+        });
+        self.ids = self.entries.iter().map(|(id, (key, _))| (key.clone(), id)).collect();
+    }
 
     #[inline]
     fn as_array(&mut self) -> Option<ArrayField<'_>> {

@@ -158,6 +158,17 @@ pub const fn cull_distance(placement: &Placement) -> Fault {
     )
 }
 
+/// `rewind` needs a field that is smoothed.
+pub const fn rewind(is_smoothed: &bool) -> Option<&'static str> {
+    match is_smoothed {
+        true => None,
+        false => Some(
+            "`rewind` is for objects that clients draw in the past; mark the field that moves with \
+             `interpolate`, or remove `rewind`",
+        ),
+    }
+}
+
 /// Checks the `priority` key.
 pub const fn priority(placement: &Placement) -> Fault {
     unless(

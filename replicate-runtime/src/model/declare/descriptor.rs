@@ -3,11 +3,13 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use super::Replicated;
 use super::field::{Field, Motion, Shape, Spec};
 use crate::base::columns::{Align, write_columns};
 use crate::base::condition::Condition;
 use crate::base::error::{Error, FieldName};
 use crate::model::motion::BodyReader;
+use crate::model::stepping::{Controlled, InputKey, PredictKey, Saved};
 use crate::model::value::Value;
 
 /// When an object's live values are copied to the shadow, from which they are sent.
@@ -31,6 +33,9 @@ pub struct TypeDescriptor {
     transfer: Option<Transfer>,
     pub(crate) placement: Placement,
     pub(crate) read_body: Option<BodyReader>,
+    pub(crate) input: Option<InputKey>,
+    pub(crate) predict: Option<PredictKey>,
+    pub(crate) rewinds: bool,
 }
 
 impl TypeDescriptor {
@@ -44,6 +49,9 @@ impl TypeDescriptor {
             transfer: None,
             placement: Placement::DEFAULT,
             read_body: None,
+            input: None,
+            predict: None,
+            rewinds: false,
         }
     }
 
@@ -70,6 +78,21 @@ impl TypeDescriptor {
     #[doc(hidden)]
     pub const fn __body(self, read_body: BodyReader) -> Self {
         Self { read_body: Some(read_body), ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn __input<T: Controlled>(self) -> Self {
+        Self { input: Some(InputKey::of::<T::Input>()), ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn __predict<T: Replicated + Saved>(self, by_everyone: bool) -> Self {
+        Self { predict: Some(PredictKey::of::<T>(by_everyone)), ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn __rewind(self) -> Self {
+        Self { rewinds: true, ..self }
     }
 
     /// The type's name in a schema, unless registration gives it another.
@@ -489,6 +512,12 @@ fn type_keys(descriptor: &TypeDescriptor) -> Vec<String> {
     let keys = [
         changed("copy", descriptor.copy_mode(), CopyMode::default()),
         key("authority", descriptor.transfer().map(|transfer| format!("{transfer:?}"))),
+        key("input", descriptor.input.map(|input| input.descriptor.name())),
+        key(
+            "predict",
+            descriptor.predict.map(|it| if it.by_everyone { "Everyone" } else { "Owner" }),
+        ),
+        flag("rewind", descriptor.rewinds),
         flag("always_relevant", descriptor.is_always_relevant()),
         flag("owner_only", descriptor.is_owner_only()),
         flag("use_owner_relevancy", descriptor.uses_owner_relevancy()),

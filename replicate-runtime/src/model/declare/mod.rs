@@ -18,7 +18,7 @@ pub use field::{Bounds, Field, Incoming, Motion, Shape, Spec, With};
 use super::array::{ArrayField, ArrayRef};
 use super::handler::Dispatch;
 use super::motion::Sampling;
-use super::value::Sink;
+use super::value::{Restore, Sink};
 
 /// A type whose values replicate, as objects or inside them. Derive it.
 ///
@@ -73,6 +73,18 @@ pub trait Replicated: Sized + Send + Sync + 'static {
     /// Overwrites the `interpolate` and `body` fields, and the fields that hold `interpolate` ones.
     #[doc(hidden)]
     fn __sample(&mut self, _sampling: &Sampling<'_>) {}
+
+    /// Moves the smoothed fields towards those of `to`, if the type has `predict` or `rewind`.
+    #[doc(hidden)]
+    fn __blend(&mut self, _to: &Self, _share: f32) {}
+
+    /// Swaps those fields with `other`'s.
+    #[doc(hidden)]
+    fn __swap_smoothed(&mut self, _other: &mut Self) {}
+
+    /// Overwrites the property at `index`, if the type has `predict`.
+    #[doc(hidden)]
+    fn __restore(&mut self, _index: usize, _input: &mut Restore<'_>) {}
 
     /// Offers the type's hooks, and its handlers in field order, to `dispatch`.
     #[doc(hidden)]

@@ -195,3 +195,13 @@ impl<Role, T: Value<Wire: BodyPart<Role>>> BodyPart<Role> for T {
         Self::from_wire(BodyPart::take(body))
     }
 }
+
+/// Blends two values of a `body` field.
+#[doc(hidden)]
+#[inline]
+pub fn blend_part<Role, V: BodyPart<Role>>(from: &V, to: &V, share: f32) -> V {
+    let mut ends = [Body::default(); 2];
+    from.put(&mut ends[0]);
+    to.put(&mut ends[1]);
+    V::take(&ends[0].interpolate(&ends[1], share))
+}

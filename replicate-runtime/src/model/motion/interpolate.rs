@@ -33,8 +33,9 @@ use crate::model::value::{Rotator, Value};
     note = "if the type is yours, move the key to its fields or implement `smooth::Interpolate` for it; if it is another crate's, `with = module` can convert it"
 )]
 pub trait Interpolate: Sized {
-    /// The value that lies `share` of the way from this one to `to`. `share` is from 0 to 1. It
-    /// must not panic, since a peer can send any two values.
+    /// The value that lies `share` of the way from this one to `to`. `share` is from 0 to 1, but
+    /// it is 2 to smooth the correction of a predicted object. It must not panic, since a peer can
+    /// send any two values.
     fn interpolate(&self, to: &Self, share: f32) -> Self;
 }
 

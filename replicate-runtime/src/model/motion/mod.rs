@@ -7,7 +7,7 @@ mod body;
 mod interpolate;
 mod sampling;
 
-pub use body::{Body, BodyPart, BodyReader, role};
+pub use body::{Body, BodyPart, BodyReader, blend_part, role};
 pub(crate) use body::{Vector, add, dot, length, turn_between, turned};
 pub use interpolate::{Angles, Interpolate, Slerp};
 pub(crate) use sampling::Between;

@@ -1,7 +1,6 @@
 //! The versions from which generated code computes a copy's smoothed fields for one frame.
 
-use super::body::{Body, BodyPart};
-use super::interpolate::Interpolate;
+use super::body::{Body, BodyPart, blend_part};
 use crate::base::condition::Condition;
 use crate::model::declare::Field;
 use crate::model::layout::Layout;
@@ -149,12 +148,7 @@ impl<'a> Sampling<'a> {
     /// The value of a `body` field: from the forecast if there is one, and otherwise interpolated.
     #[inline]
     pub fn part<Role, V: BodyPart<Role>>(&self, index: usize, field: &Field<V>) -> V {
-        let blend = |from: &V, to: &V, share| {
-            let mut ends = [Body::default(); 2];
-            from.put(&mut ends[0]);
-            to.put(&mut ends[1]);
-            V::take(&ends[0].interpolate(&ends[1], share))
-        };
+        let blend = blend_part::<Role, V>;
         let Some(body) = &self.body else {
             return self.blend(index, field, blend);
         };

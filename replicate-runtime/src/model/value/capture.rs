@@ -28,6 +28,15 @@ pub trait Sink: Sized {
     /// Takes a field as property `index` of an object. They come in order.
     fn property<V>(&mut self, index: usize, field: &Field<V>, value: &V);
 
+    /// Whether it takes the exact form.
+    #[inline(always)]
+    fn is_exact(&self) -> bool {
+        false
+    }
+
+    /// In the exact form, notes that the float which follows is as good as one within `distance`.
+    fn tolerate(&mut self, _distance: f64, _wide: bool) {}
+
     /// Takes which variant of an enum follows.
     #[inline(always)]
     fn variant(&mut self, index: u32) {
@@ -74,6 +83,16 @@ pub struct Capture {
     only: Option<PropertySet>,
     /// The entries of the maps that are being captured, the innermost last.
     entries: Vec<EntrySpan>,
+    /// Set if it takes the exact form.
+    tolerances: Option<Vec<Tolerance>>,
+}
+
+/// How far the float at a `position` in a capture's words may be off.
+#[derive(Clone, Copy)]
+struct Tolerance {
+    position: usize,
+    distance: f64,
+    wide: bool,
 }
 
 /// Where an entry of a map lies in a capture's words.
@@ -104,7 +123,32 @@ impl Overflow {
 impl Capture {
     pub(crate) fn new(vocabulary: Vocabulary) -> Self {
         let (overflows, words, only, entries) = Default::default();
-        Self { vocabulary, overflows, words, starts: vec![0], only, entries }
+        Self { vocabulary, overflows, words, starts: vec![0], only, entries, tolerances: None }
+    }
+
+    /// A capture that takes the exact form.
+    pub(crate) fn exact(vocabulary: Vocabulary) -> Self {
+        Self { tolerances: Some(Vec::new()), ..Self::new(vocabulary) }
+    }
+
+    /// Whether a property of the last object differs from `other` only in floats that have a
+    /// `precision`, and by no more than rounding to it would change them.
+    pub(crate) fn is_near(&self, index: usize, other: &[u32]) -> bool {
+        let (start, own) = (self.starts[index], self.property(index));
+        let tolerances = self.tolerances.as_deref().unwrap_or_default();
+        let is_tolerated = |offset: usize| {
+            let earlier = tolerances.partition_point(|it| it.position <= start + offset);
+            let &Tolerance { position, distance, wide } = tolerances[..earlier].last()?;
+            let first =
+                position.checked_sub(start).filter(|at| offset <= at + usize::from(wide))?;
+            let [a, b] = [own, other].map(|words| match wide {
+                true => f64::from_bits(u64::from(words[first + 1]) << 32 | u64::from(words[first])),
+                false => f32::from_bits(words[first]).into(),
+            });
+            Some((a - b).abs() <= distance)
+        };
+        own.len() == other.len()
+            && (0..own.len()).all(|at| own[at] == other[at] || is_tolerated(at) == Some(true))
     }
 
     /// Captures the properties in `only`, or all of them, in place of the last object's.
@@ -114,6 +158,7 @@ impl Capture {
         self.words.clear();
         self.starts.clear();
         self.starts.push(0);
+        self.tolerances.iter_mut().for_each(Vec::clear);
         self.only = only.cloned();
         object.__capture(self);
     }
@@ -218,11 +263,24 @@ impl Capture {
         let (words, entries) = (&mut self.words, &mut self.entries[first_entry..]);
         entries.sort_unstable_by(|a, b| words[a.start..a.end].cmp(&words[b.start..b.end]));
         let (unsorted, mut last_key) = (first_word..words.len(), None);
+        let mut tolerances = self.tolerances.as_mut().map(|all| {
+            let moving = all.split_off(all.partition_point(|it| it.position < first_word));
+            (all, moving)
+        });
         for &EntrySpan { start, key_end, end } in &*entries {
             if last_key
                 .replace(start..key_end)
                 .is_none_or(|last| words[last] != words[start..key_end])
             {
+                if let Some((all, moving)) = &mut tolerances {
+                    let sorted_start = words.len() - unsorted.len();
+                    let first = moving.partition_point(|it| it.position < start);
+                    let own = moving[first..].iter().take_while(|it| it.position < end);
+                    all.extend(own.map(|&it| Tolerance {
+                        position: it.position - start + sorted_start,
+                        ..it
+                    }));
+                }
                 words.extend_from_within(start..end);
                 words[first_word - 1] += 1;
             }
@@ -301,6 +359,16 @@ impl Sink for Capture {
     }
 
     #[inline(always)]
+    fn is_exact(&self) -> bool {
+        self.tolerances.is_some()
+    }
+
+    fn tolerate(&mut self, distance: f64, wide: bool) {
+        let position = self.words.len();
+        self.tolerances.get_or_insert_default().push(Tolerance { position, distance, wide });
+    }
+
+    #[inline(always)]
     fn field<V>(&mut self, field: &Field<V>, value: &V) {
         (field.capture)(value, &field.spec, self);
     }
@@ -336,12 +404,18 @@ pub(crate) fn bytes_of(words: &[u32]) -> &[u8] {
 pub struct Restore<'a> {
     words: &'a [u32],
     pub(crate) vocabulary: &'a Vocabulary,
+    pub(crate) is_exact: bool,
 }
 
 impl<'a> Restore<'a> {
     #[inline]
     pub(crate) fn new(words: &'a [u32], vocabulary: &'a Vocabulary) -> Self {
-        Self { words, vocabulary }
+        Self { words, vocabulary, is_exact: false }
+    }
+
+    /// A reader of the exact form.
+    pub(crate) fn exact(words: &'a [u32], vocabulary: &'a Vocabulary) -> Self {
+        Self { words, vocabulary, is_exact: true }
     }
 
     /// Reads which variant of an enum follows. It is one that the enum has.

@@ -7,6 +7,9 @@
 //! reads them from a [`Restore`]. A value that does not fit its field is cut or clamped, and
 //! reported as an [`Overflow`]. The diff and the RPC encoder capture values, and a client restores
 //! them.
+//!
+//! A predicted object also has an *exact form*, from which a client can go on as the server does. It
+//! differs in three ways: floats are not quantized, a name is its text, and a fast array has words.
 
 mod capture;
 mod compare;

@@ -88,11 +88,17 @@ impl Wire for Name {
             out.overflow(spec, Bound::Size(Self::MAX_LEN));
             return out.word(Names::EMPTY);
         }
+        if out.is_exact() {
+            return out.bytes(self.as_bytes());
+        }
         let id = out.vocabulary().names.intern(self);
         out.word(id);
     }
 
     fn load(_: &Spec, input: &mut Restore<'_>) -> Self {
+        if input.is_exact {
+            return Self::new(&String::from_utf8_lossy(input.bytes()));
+        }
         let text = input.vocabulary.names.text(input.word());
         text.cloned().map(Self).unwrap_or_default()
     }

@@ -214,7 +214,10 @@ macro_rules! floats {
                 });
                 let value = at_end.unwrap_or(f64::from(*self));
                 if let Some(quantizer) = Quantizer::of(spec) {
-                    return quantizer.capture(value, spec, out);
+                    if !out.is_exact() {
+                        return quantizer.capture(value, spec, out);
+                    }
+                    out.tolerate(0.5 / quantizer.steps_per_unit, <$bits>::BITS > 32);
                 }
                 let exact = ends.map_or(*self, |ends| clamp_float(value, ends, spec, out) as Self);
                 out.number(exact.to_bits().into(), <$bits>::BITS > 32);
@@ -222,7 +225,7 @@ macro_rules! floats {
 
             #[inline(always)]
             fn load(spec: &Spec, input: &mut Restore<'_>) -> Self {
-                let value = match Quantizer::of(spec) {
+                let value = match Quantizer::of(spec).filter(|_| !input.is_exact) {
                     // With a huge `precision`, a peer's count of steps can pass the type's range.
                     Some(quantizer) => (quantizer.load(input) as Self).clamp(Self::MIN, Self::MAX),
                     None => Self::from_bits(input.number(<$bits>::BITS > 32) as $bits),
@@ -256,6 +259,12 @@ pub(super) fn capture_quaternion(
     spec: &Spec,
     out: &mut impl Sink,
 ) {
+    if out.is_exact() {
+        return quaternion.into_iter().for_each(|part| {
+            out.tolerate(0.5 * FRAC_1_SQRT_2 / component_zero(bits), false);
+            out.word(part.to_bits());
+        });
+    }
     let given = quaternion.map(f64::from);
     let length = given.iter().map(|part| part * part).sum::<f64>().sqrt();
     if !length.is_finite() {
@@ -279,6 +288,9 @@ pub(super) fn capture_quaternion(
 }
 
 pub(super) fn load_quaternion(bits: u32, input: &mut Restore<'_>) -> [f32; 4] {
+    if input.is_exact {
+        return std::array::from_fn(|_| f32::from_bits(input.word()));
+    }
     let largest = input.word() as usize;
     let mut parts = [0.0; 4];
     for index in (0..4).filter(|&index| index != largest) {

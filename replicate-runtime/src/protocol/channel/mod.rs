@@ -47,6 +47,17 @@ impl Channel {
         }
     }
 
+    /// Queues an unreliable message of [`Topic::Step`], ahead of the other unreliable ones and in
+    /// place of an earlier one that has not begun to go out.
+    pub fn push_step(&mut self, bytes: &[u8]) {
+        self.unreliable_sender.push_step(Message::new(Topic::Step, bytes, false));
+    }
+
+    /// Drops the rest of such a message, if it has begun to go out and `is_outdated` says so.
+    pub fn abandon_step(&mut self, is_outdated: impl FnOnce() -> bool) {
+        self.unreliable_sender.abandon_step(is_outdated);
+    }
+
     /// From now on, a resent call carries its age in milliseconds in its label's tick. This is for
     /// clients only, since a server's calls need that field for a tick.
     pub fn send_call_ages(&mut self) {
@@ -124,7 +135,7 @@ impl Channel {
     pub fn check(&self, fragments: &Fragments) -> Result<(), PacketError> {
         fragments.iter().try_for_each(|(fragment, bytes)| match fragment {
             Fragment::Reliable { number, .. } => self.receiver.check(number),
-            Fragment::Unreliable { .. } => Ok(()),
+            Fragment::Unreliable { .. } | Fragment::Step => Ok(()),
             Fragment::Receipt { next } => self.sender.check(next, bytes),
         })
     }
@@ -137,7 +148,7 @@ impl Channel {
                     self.receiver.insert(now, number, label, bytes);
                     self.schedule_receipt();
                 }
-                Fragment::Unreliable { .. } => {}
+                Fragment::Unreliable { .. } | Fragment::Step => {}
                 Fragment::Receipt { next } => self.sender.acknowledge(now, next, bytes),
             }
         }
@@ -155,6 +166,9 @@ impl Channel {
     /// Processes an unreliable fragment, and returns the message if it is now complete. Other
     /// fragments are ignored.
     pub fn reassemble(&mut self, fragment: Fragment, bytes: &[u8]) -> Option<(Label, Vec<u8>)> {
+        if let Fragment::Step = fragment {
+            return Some((Label { topic: Topic::Step, tick: 0 }, bytes.to_vec()));
+        }
         let Fragment::Unreliable { number, before, after, label } = fragment else {
             return None;
         };

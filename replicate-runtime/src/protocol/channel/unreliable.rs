@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::Carrier;
-use crate::protocol::wire::{FRAGMENT_WINDOW, Fragment, Message};
+use crate::protocol::wire::{FRAGMENT_WINDOW, Fragment, Message, Topic};
 
 /// How long a message waits for room before it is dropped.
 const MAX_WAIT: Duration = Duration::from_secs(1);
@@ -14,6 +14,8 @@ const MAX_WAIT: Duration = Duration::from_secs(1);
 pub(super) struct UnreliableSender {
     /// Each message, with the time at which `expire` first saw it.
     unsent: VecDeque<(Message, Option<Duration>)>,
+    /// The newest message of [`Topic::Step`], until it begins to go out.
+    step: Option<Message>,
     /// The index of the next fragment to send, within the first unsent message.
     next_index: usize,
     next: u64,
@@ -24,6 +26,20 @@ impl UnreliableSender {
     pub fn push(&mut self, message: Message) {
         self.weight += message.weight();
         self.unsent.push_back((message, None));
+    }
+
+    pub fn push_step(&mut self, message: Message) {
+        self.weight += message.weight();
+        self.weight -= self.step.replace(message).map_or(0, |old| old.weight());
+    }
+
+    pub fn abandon_step(&mut self, is_outdated: impl FnOnce() -> bool) {
+        let is_unwanted =
+            |(message, _): &mut (Message, _)| message.label.topic == Topic::Step && is_outdated();
+        if let Some((message, _)) = self.unsent.pop_front_if(is_unwanted) {
+            self.next += (message.fragment_count() - std::mem::take(&mut self.next_index)) as u64;
+            self.weight -= message.weight();
+        }
     }
 
     /// Drops the messages that have waited too long, and counts them. A partly sent one is kept.
@@ -43,6 +59,22 @@ impl UnreliableSender {
     }
 
     pub fn send_one(&mut self, carry: &mut Carrier<'_>) -> Option<bool> {
+        let Some(step) = self.step.take_if(|_| self.next_index == 0) else {
+            return self.send_front(carry);
+        };
+        if step.fragment_count() > 1 {
+            self.unsent.push_front((step, None));
+            let carried = self.send_front(carry)?;
+            self.step = self.unsent.pop_front_if(|_| !carried).map(|(step, _)| step);
+        } else if carry(Fragment::Step, &step.bytes) {
+            self.weight -= step.weight();
+        } else {
+            self.step = Some(step);
+        }
+        Some(self.step.is_none())
+    }
+
+    fn send_front(&mut self, carry: &mut Carrier<'_>) -> Option<bool> {
         let (message, _) = self.unsent.front()?;
         let (before, after) =
             (self.next_index as u64, (message.fragment_count() - 1 - self.next_index) as u64);

@@ -73,6 +73,9 @@ pub(crate) enum Topic {
     StandIn,
     /// An object whose state the earlier calls and messages stop waiting for.
     Release,
+    /// A client's inputs, or the server's report to a client that predicts. It is unreliable, and a
+    /// newer one replaces one that is unsent. A reliable one lists a client's mispredictions.
+    Step,
 }
 
 impl Topic {
@@ -87,6 +90,7 @@ impl Topic {
         Self::Await,
         Self::StandIn,
         Self::Release,
+        Self::Step,
     ];
 }
 
@@ -107,6 +111,9 @@ pub(crate) enum Fragment {
     /// Every reliable fragment before `next` has been taken. Its bytes are a bitmap of the fragments
     /// from there on that have arrived.
     Receipt { next: u64 },
+    /// A whole unreliable message of [`Topic::Step`]. One travels in every tick, and its reader can
+    /// tell a repeat by its tick, so it saves the bits of a number and a label.
+    Step,
 }
 
 /// Writes or reads one packet's fragments, each coded against those before it.
@@ -125,6 +132,10 @@ impl Numbering {
             Fragment::Reliable { number, .. } => (0, number),
             Fragment::Unreliable { number, .. } => (1, number),
             Fragment::Receipt { next } => (2, next),
+            Fragment::Step => {
+                out.bits(3, FORM_BITS);
+                return out.counted_bytes(bytes, FRAGMENT_BYTES);
+            }
         };
         out.bits(form as u64, FORM_BITS);
         if out.flag(std::mem::replace(&mut self.expected[form], number + 1) != number) {
@@ -140,14 +151,14 @@ impl Numbering {
                 out.small(after);
                 label.write(out);
             }
-            Fragment::Receipt { .. } => {}
+            Fragment::Receipt { .. } | Fragment::Step => {}
         }
         out.counted_bytes(bytes, FRAGMENT_BYTES);
     }
 
     fn read(&mut self, input: &mut BitReader<'_>) -> Result<Fragment, PacketError> {
         let form = input.bits(FORM_BITS)? as usize;
-        let expected = self.expected.get_mut(form).ok_or(PacketError::OutOfBounds)?;
+        let Some(expected) = self.expected.get_mut(form) else { return Ok(Fragment::Step) };
         let number = if input.flag()? { input.sized(NUMBER_BITS)? } else { *expected };
         *expected = number + 1;
         Ok(match form {

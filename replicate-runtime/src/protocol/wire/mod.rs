@@ -8,6 +8,7 @@
 //! | `update`, `update_reader`, `array`, `motion` | One object's update |
 //! | `value`, `number`, `names` | One value, whole or as a change |
 //! | `message`, `authority`, `awaited`, `bundle`, `clock`, `pool` | The messages of a channel |
+//! | `inputs`, `report` | What a client that predicts and its server tell each other in each tick |
 //!
 //! The rest of `protocol`, `server` and `client` decide what to send. This module only codes it.
 //! A change to any of these bits needs a new [`VERSION`].
@@ -23,11 +24,13 @@ mod clock;
 mod collection;
 mod control;
 mod header;
+mod inputs;
 mod message;
 mod motion;
 mod names;
 mod number;
 mod pool;
+mod report;
 mod section;
 mod update;
 mod update_reader;
@@ -45,6 +48,7 @@ pub(crate) use control::{Control, ControlMessage, HistoryLength, Totals, VERSION
 pub(crate) use header::{
     Header, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, SEQUENCE_WINDOW, Session, session_of,
 };
+pub(crate) use inputs::{InputFrame, InputMessage, KnownObjects, Misprediction, ObjectInput};
 pub(crate) use message::{
     FRAGMENT_BYTES, FRAGMENT_WINDOW, Fragment, Fragments, Label, Message, Numbering, Topic,
 };
@@ -52,6 +56,7 @@ pub(crate) use motion::{Marks, Rate, Timing};
 pub(crate) use names::{Definition, Epoch, NameReader, write_definitions};
 pub(crate) use number::Lead;
 pub(crate) use pool::PoolNotice;
+pub(crate) use report::{Deed, DeedKind, Report, Snapshot, SnapshotEntry};
 pub(crate) use section::{Coding, Heading, Item, Sections, Slots};
 pub(crate) use update::{Absolute, Meter, ObjectHeader, SpawnOrigin, UpdateWriter};
 pub(crate) use update_reader::{Draft, UpdateReader};

@@ -32,9 +32,15 @@ impl Server {
     }
 
     fn explainer(&self, connection: ConnectionId) -> Result<Explainer<'_>, Error> {
-        let Self { world, relevancy, fan_out, .. } = self;
+        let Self { world, relevancy, fan_out, stepping, .. } = self;
         let connection = self.connections.get(connection)?;
-        Ok(Explainer { world, relevancy, subscriptions: &fan_out.subscriptions, connection })
+        Ok(Explainer {
+            world,
+            relevancy,
+            subscriptions: &fan_out.subscriptions,
+            connection,
+            stepping,
+        })
     }
 
     /// Starts a new [`Profile`], or drops the one that there is.

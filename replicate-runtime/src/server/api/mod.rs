@@ -33,6 +33,7 @@ mod objects;
 mod pools;
 mod relevancy;
 mod rpc;
+mod stepping;
 mod subobjects;
 mod viewers;
 mod visibility;

@@ -56,7 +56,7 @@ impl Server {
 
     /// The part that sends calls, with the other parts that it needs.
     #[inline]
-    fn calls(&mut self) -> (&mut Calls, Context<'_>) {
+    pub(super) fn calls(&mut self) -> (&mut Calls, Context<'_>) {
         let Self { calls, world, relevancy, connections, ended, .. } = self;
         (calls, Context { world, relevancy, connections, ended })
     }

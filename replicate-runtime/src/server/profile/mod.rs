@@ -31,7 +31,7 @@ pub struct Profile {
 
 impl Profile {
     /// The bits that are in no object's update: headers, the naming of objects, calls, messages,
-    /// the texts of names, and resent parts of large updates.
+    /// reports to predicting clients, the texts of names, and resent parts of large updates.
     pub fn other_bits(&self) -> u64 {
         // A large update counts from when it starts to go out.
         (self.bytes * 8).saturating_sub(self.types.iter().map(|each| each.bits).sum())
@@ -50,7 +50,7 @@ pub enum Phase {
     Diff,
     /// Deciding which connections have which objects, and telling them of the changes.
     Relevancy,
-    /// Sorting calls and messages by connection.
+    /// Sorting calls and messages by connection, and making the reports of those that predict.
     Calls,
     /// Encoding updates and building packets, with the time that the transport takes over them.
     Pack,
@@ -120,8 +120,12 @@ pub struct TypeProfile {
 impl TypeProfile {
     fn new(registered: &RegisteredType) -> Self {
         let properties = registered.descriptor.properties().iter();
-        let properties =
-            properties.map(|each| PropertyProfile { name: each.name(), updates: 0, bits: 0 });
+        let properties = properties.map(|each| PropertyProfile {
+            name: each.name(),
+            updates: 0,
+            bits: 0,
+            mispredictions: 0,
+        });
         Self {
             name: registered.name.clone(),
             updates: 0,
@@ -141,6 +145,8 @@ pub struct PropertyProfile {
     pub updates: u64,
     /// The bits that those updates spent on it.
     pub bits: u64,
+    /// How often clients say that they have mispredicted it.
+    pub mispredictions: u64,
 }
 
 impl PropertyProfile {

@@ -5,6 +5,7 @@
 use std::time::{Duration, Instant};
 
 use super::{ConnectionProfile, Phase, PhaseProfile, Profile, TypeProfile};
+use crate::protocol::wire::Misprediction;
 use crate::schema::Schema;
 
 /// `Instant::now` traps in a browser.
@@ -66,6 +67,14 @@ impl Profiler {
             phase.longest = phase.longest.max(time);
         }
         charge(&mut profile.types);
+    }
+
+    pub fn note_mispredictions(&mut self, all: &[Misprediction]) {
+        let Some(recording) = &mut self.0 else { return };
+        for each in all {
+            let property = &mut recording.profile.types[each.object_type].properties[each.property];
+            property.mispredictions += u64::from(each.count);
+        }
     }
 
     /// Keeps a closed connection's bytes in the total.

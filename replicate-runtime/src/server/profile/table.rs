@@ -20,7 +20,13 @@ impl fmt::Display for Profile {
             write!(f, "\n  and {} more", self.connections.len() - MAX_CONNECTIONS)?;
         }
         writeln!(f)?;
-        write_columns(&self.bit_rows(), Align::Numbers, f)
+        write_columns(&self.bit_rows(), Align::Numbers, f)?;
+        let mispredictions = self.misprediction_rows();
+        if mispredictions.len() > 1 {
+            writeln!(f)?;
+            write_columns(&mispredictions, Align::Numbers, f)?;
+        }
+        Ok(())
     }
 }
 
@@ -57,6 +63,18 @@ impl Profile {
             ["connection", "round trip", "loss", "packets", "bytes", in_flight, objects, calls],
             rows,
         )
+    }
+
+    /// The most frequent come first.
+    fn misprediction_rows(&self) -> Vec<[String; 2]> {
+        let all =
+            self.types.iter().flat_map(|each| each.properties.iter().map(move |it| (each, it)));
+        let mut all: Vec<_> = all.filter(|(_, property)| property.mispredictions > 0).collect();
+        all.sort_by_key(|(_, property)| Reverse(property.mispredictions));
+        let rows = all.iter().map(|(each, property)| {
+            [format!("{}.{}", each.name, property.name), property.mispredictions.to_string()]
+        });
+        headed(["mispredicted", "times"], rows)
     }
 
     /// The costliest come first, and what cost nothing is left out.

@@ -92,7 +92,9 @@ impl Inbound {
         from: &mut Connection,
         (fragment, bytes): (Fragment, &[u8]),
     ) -> Option<Incoming> {
-        if !self.senders[from.id.index()].limit.take(now, self.rate) {
+        // Inputs come in every tick, as acknowledgements do, and are no more limited than those.
+        let is_limited = !matches!(fragment, Fragment::Step);
+        if is_limited && !self.senders[from.id.index()].limit.take(now, self.rate) {
             from.channel().dropped.over_rate += 1;
             return None;
         }

@@ -114,6 +114,26 @@ impl Calls {
         self.queue_call(cx, target, named, message, R::__SPEC.to)
     }
 
+    /// Encodes an effect on a live object. With `all_but`, it is also queued as a call for the
+    /// other connections.
+    pub fn effect<E: CallToClients>(
+        &mut self,
+        cx: &mut Context<'_>,
+        object: ObjectId,
+        effect: &E,
+        all_but: Option<&[ConnectionId]>,
+    ) -> Result<Message, Error> {
+        let target = Target { object, root: cx.world.root_of(object) };
+        let message = self.codec.encode_effect(effect, target, &mut cx.world.events)?;
+        if let Some(skipped) = all_but {
+            let named =
+                if message.reliable { self.named_objects::<E>(cx.world) } else { Arc::default() };
+            self.queue_call(cx, target, named, message.clone(), E::__SPEC.to)?;
+            skipped.iter().for_each(|id| cx.connections[id.index()].channel().skip(self.serial));
+        }
+        Ok(message)
+    }
+
     fn queue_call(
         &mut self,
         cx: &mut Context<'_>,

@@ -100,6 +100,11 @@ impl Access {
         }
     }
 
+    /// The tick of the last teleport, or 0.
+    pub fn teleported_at(&self) -> u64 {
+        self.teleported_at
+    }
+
     pub fn marks(&self) -> Marks {
         Marks { physics: self.physics, teleports: self.teleports, rate: self.rate }
     }

@@ -54,7 +54,7 @@ use crate::event::{EventObject, EventQueue, Queued, ServerEvent};
 use crate::model::declare::{CopyMode, Replicated};
 use crate::model::handler::{GameValues, Role, Stage, Trigger};
 use crate::model::rpc::Callee;
-use crate::model::value::Names;
+use crate::model::value::{Names, Vocabulary};
 use crate::protocol::wire::{Reading, Timing};
 use crate::schema::Schema;
 use crate::store::{Live, Store, Values};
@@ -115,7 +115,11 @@ impl World {
     }
 
     pub fn names(&self) -> &Names {
-        self.differ.names()
+        &self.vocabulary().names
+    }
+
+    pub fn vocabulary(&self) -> &Vocabulary {
+        self.differ.vocabulary()
     }
 
     /// The last tick that was published. What the game does now belongs to the next.
@@ -148,6 +152,11 @@ impl World {
     /// The best guess at a tick's length, which is never 0.
     pub fn tick_seconds(&self) -> f64 {
         self.motion.meter.seconds()
+    }
+
+    /// A tick's length, once it has been measured.
+    pub fn tick_length(&self) -> Option<Duration> {
+        self.motion.meter.length()
     }
 
     /// The blocks whose shadows changed in the last tick, by ascending index.

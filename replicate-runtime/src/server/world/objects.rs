@@ -36,6 +36,10 @@ impl TypeStorage {
         &self.table
     }
 
+    pub fn blocks(&self) -> &[usize] {
+        &self.blocks
+    }
+
     #[inline]
     pub fn stamps(&self) -> &Stamps {
         &self.stamps
@@ -191,6 +195,11 @@ impl Objects {
 
     pub fn is_paused(&self, id: ObjectId) -> bool {
         self.blocks[id.block()].paused & id.bit() != 0
+    }
+
+    /// Whether the game decides when an object's changes are published, by a pause or manual copies.
+    pub fn holds_back_changes(&self, id: ObjectId) -> bool {
+        self.is_paused(id) || self.blocks[id.block()].manual & id.bit() != 0
     }
 
     pub fn is_access_edited(&self, id: ObjectId) -> bool {

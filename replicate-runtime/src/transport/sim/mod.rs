@@ -77,11 +77,11 @@ impl Simulation {
     /// A simulation of a server that has been set up already.
     pub fn with_server(server: Server, seed: u64) -> Self {
         Self {
+            tick_length: server.schema().tick_length(),
             server,
             peers: BTreeMap::new(),
             seeds: fastrand::Rng::with_seed(seed),
             now: Duration::ZERO,
-            tick_length: Duration::from_secs(1) / 30,
             server_stalled_until: Duration::ZERO,
             near_wraps: false,
             refused: None,
@@ -140,7 +140,7 @@ impl Simulation {
         peer.to_server.link = to_server;
     }
 
-    /// Sets how many steps make a second. It is 30 unless set.
+    /// Sets how many steps make a second. Unless set, it is the schema's tick rate, or else 30.
     ///
     /// # Panics
     ///
@@ -214,6 +214,38 @@ impl Simulation {
 
     /// As [`step`](Self::step), and shows `watch` each packet that the server sends.
     pub fn step_with(&mut self, mut watch: impl FnMut(ConnectionId, &[u8])) {
+        self.run(&mut watch, &mut |_| {}, &mut |_, _, _| {});
+    }
+
+    /// As [`step`](Self::step), with the game's code where a real loop has it: `on_server` runs
+    /// between the server's receiving and its tick, and `on_client` between each client's receiving
+    /// and its sending. Neither runs for a peer that is stalled.
+    ///
+    /// # Errors
+    ///
+    /// The first that either returns. The tick is still finished.
+    pub fn play<E>(
+        &mut self,
+        mut on_server: impl FnMut(&mut Server) -> Result<(), E>,
+        mut on_client: impl FnMut(ConnectionId, &mut Client, Duration) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (mut on_tick, mut in_frames) = (Ok(()), Vec::new());
+        self.run(
+            &mut |_, _| {},
+            &mut |server| on_tick = on_server(server),
+            &mut |id, client, now| {
+                in_frames.push(on_client(id, client, now));
+            },
+        );
+        in_frames.into_iter().fold(on_tick, Result::and)
+    }
+
+    fn run(
+        &mut self,
+        watch: &mut dyn FnMut(ConnectionId, &[u8]),
+        on_server: &mut dyn FnMut(&mut Server),
+        on_client: &mut dyn FnMut(ConnectionId, &mut Client, Duration),
+    ) {
         self.now += self.tick_length;
         let (now, refused) = (self.now, &mut self.refused);
         let mut note = |id, outcome: Result<(), PacketError>| {
@@ -227,6 +259,7 @@ impl Simulation {
                     note(id, self.server.receive(now, id, &packet));
                 }
             }
+            on_server(&mut self.server);
             self.server.tick(now, |id, packet| {
                 watch(id, packet);
                 if let Some(peer) = self.peers.get_mut(&id) {
@@ -238,6 +271,7 @@ impl Simulation {
             while let Some(packet) = peer.to_client.receive(now) {
                 note(id, peer.client.receive(now, &packet));
             }
+            on_client(id, &mut peer.client, now);
             peer.client.send(now, |packet| peer.to_server.send(now, packet));
         }
     }

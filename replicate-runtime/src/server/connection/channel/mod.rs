@@ -79,6 +79,8 @@ pub(crate) struct ServerChannel {
     multicasts: Option<Arc<Multicasts>>,
     /// For some of their blocks: its place, the client's view of it, and the relevant targets.
     relevant: Vec<(usize, u32, u64)>,
+    /// The serials of the multicasts that are not for this client, since it predicts them. They rise.
+    skipped: Vec<u64>,
     /// The weight of the waiting messages: unreliable, then reliable.
     weight: [usize; 2],
     /// An upper bound on the weight of the largest reliable message that the client has not taken.
@@ -136,7 +138,7 @@ impl ServerChannel {
     }
 
     /// Gives up on a message that has found no room.
-    fn lose(&mut self, message: &Message) {
+    pub fn lose(&mut self, message: &Message) {
         self.has_overflowed |= message.reliable;
         self.dropped.no_room += u64::from(!self.has_overflowed);
     }
@@ -171,6 +173,18 @@ impl ServerChannel {
         self.relevant.push((place, view, objects));
     }
 
+    /// Keeps a multicast of this tick from the client.
+    pub fn skip(&mut self, serial: u64) {
+        self.skipped.push(serial);
+    }
+
+    /// Queues a report in place of the last, if that is unsent. One that is partly sent goes on,
+    /// unless it has a value that `is_withdrawn`.
+    pub fn send_report(&mut self, report: &[u8], is_withdrawn: impl FnOnce() -> bool) {
+        self.inner.abandon_step(is_withdrawn);
+        self.inner.push_step(report);
+    }
+
     /// Lists the multicasts that are for this client, and that its queue has room for.
     fn select(&mut self, all: &Multicasts, buffers: &mut ReleaseBuffers) {
         let ReleaseBuffers { relevant, multicasts, .. } = buffers;
@@ -183,7 +197,7 @@ impl ServerChannel {
         let mut room = [0; 2];
         for (place, (&(block, object), call)) in all.targets.iter().zip(&all.calls).enumerate() {
             let ((view, objects), queue) = (relevant[block], usize::from(call.message.reliable));
-            if objects & object == 0 {
+            if objects & object == 0 || self.skipped.binary_search(&call.serial).is_ok() {
                 continue;
             }
             // Room that has run out is measured again, since an oversized message adds to it.
@@ -218,6 +232,7 @@ impl ServerChannel {
     ) {
         self.expectations.check_called(packer, &self.inner);
         self.release(packer, buffers, false);
+        self.skipped.clear();
         self.expectations.review(packer, &mut buffers.called, &mut self.inner);
         let outbox = &mut packer.outbox;
         self.dropped.no_room += self.inner.expire(outbox.now);

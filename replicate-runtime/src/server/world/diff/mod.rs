@@ -25,7 +25,7 @@ use crate::model::array::Patch;
 use crate::model::callback::ItemChanges;
 use crate::model::handler::{GameValues, Role, Stage, Trigger};
 use crate::model::row::RowId;
-use crate::model::value::{Bound, Capture, Comparer, Names};
+use crate::model::value::{Bound, Capture, Comparer, Vocabulary};
 use crate::schema::Schema;
 use crate::store::{Live, PreRemoval, Scanner, Table};
 
@@ -80,8 +80,8 @@ impl Differ {
     }
 
     #[inline]
-    pub fn names(&self) -> &Names {
-        &self.capture.vocabulary.names
+    pub fn vocabulary(&self) -> &Vocabulary {
+        &self.capture.vocabulary
     }
 
     pub fn live<'a>(&'a mut self, table: &'a mut Table, place: usize) -> Live<'a> {
@@ -129,7 +129,7 @@ pub(super) struct Diff<'a> {
 impl Diff<'_> {
     /// Copies every object that is due. `times` are those of the last tick and of this one.
     pub fn run(&mut self, times: [Duration; 2]) {
-        if self.differ.names().needs_sweep() {
+        if self.differ.vocabulary().names.needs_sweep() {
             self.differ.capture.vocabulary.names.sweep(|show| self.objects.visit_names(show));
         }
         self.differ.positions.clear();

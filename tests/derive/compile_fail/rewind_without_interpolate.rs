@@ -1,0 +1,7 @@
+use replicate_runtime::prelude::*;
+
+#[derive(Replicated, Default)]
+#[rep(rewind)]
+struct Ship(f32);
+
+fn main() {}
