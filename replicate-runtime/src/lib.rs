@@ -52,6 +52,7 @@ pub use base::condition::Condition;
 pub use base::error::{DisconnectReason, Error, FieldName, PacketError, Refusal, SchemaMismatch};
 pub use base::id::{ConnectionId, Handle, NodeId, ObjectId, SpawnTicket};
 pub use base::local_pool::LocalPool;
+pub use base::progress::SyncProgress;
 pub use base::update_rate::Cadence;
 pub use bitcode;
 pub use client::{Client, ReceiveHook};

@@ -13,5 +13,6 @@ pub(crate) mod local_pool;
 pub(crate) mod mask;
 pub(crate) mod pairs;
 pub(crate) mod prefetch;
+pub(crate) mod progress;
 pub(crate) mod time;
 pub(crate) mod update_rate;

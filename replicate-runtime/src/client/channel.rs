@@ -9,6 +9,7 @@ use super::replica::Copies;
 use crate::base::error::{DisconnectReason, Error, PacketError};
 use crate::base::id::ObjectId;
 use crate::base::limits::{DEFAULT_QUEUE_BYTES, check_packet_size, check_queue_bytes};
+use crate::base::progress::SyncProgress;
 use crate::event::{ClientEvent, DroppedCalls, EventQueue};
 use crate::model::rpc::Rpc;
 use crate::protocol::channel::{Channel, fragment_bits};
@@ -38,6 +39,8 @@ pub(super) struct ClientChannel {
     pub echo: Option<Probe>,
     /// The reports of one packet, for a client that predicts.
     pub reports: Vec<Vec<u8>>,
+    /// The server's last report on the sync. It is set once the client is known to be admitted.
+    pub progress: Option<SyncProgress>,
     queue_bytes: usize,
     packet_size: usize,
 }
@@ -51,6 +54,7 @@ impl ClientChannel {
             orders: Vec::new(),
             echo: None,
             reports: Vec::new(),
+            progress: None,
             queue_bytes: DEFAULT_QUEUE_BYTES,
             packet_size: DEFAULT_PACKET_SIZE,
         }
@@ -74,6 +78,7 @@ impl ClientChannel {
         self.channel = Channel::default();
         self.orders.clear();
         self.reports.clear();
+        self.progress = None;
     }
 
     /// Moves the unsent messages to `other`, which then sends them in packets of this size.
@@ -83,6 +88,15 @@ impl ClientChannel {
     }
 
     // Receiving.
+
+    /// Notes a packet that has more than a keep-alive, which only an admitted client is sent.
+    #[inline]
+    pub fn note_admitted(&mut self, events: &mut EventQueue<ClientEvent>) {
+        if self.progress.is_none() {
+            self.progress = Some(SyncProgress::default());
+            events.push(ClientEvent::Admitted);
+        }
+    }
 
     /// Takes in the fragments of a packet. `tick` is the newest tick of any packet. Returns a
     /// reason if a message makes it impossible to go on.
@@ -97,6 +111,7 @@ impl ClientChannel {
         copies: &mut Copies,
     ) -> Result<Option<DisconnectReason>, PacketError> {
         self.channel.check(fragments)?;
+        self.note_admitted(&mut copies.game.events);
         self.channel.receive(now, fragments);
         let mut failure = None;
         while self.channel.has_reliable()
@@ -196,9 +211,16 @@ impl ClientChannel {
                 copies.take_pool_notice(object_type, notice);
                 Ok(())
             }
+            Topic::Sync if reliable => {
+                if self.progress.insert(SyncProgress::read(&bytes).map_err(corrupt)?).is_complete {
+                    copies.game.events.push(ClientEvent::Synced);
+                }
+                Ok(())
+            }
             Topic::KeyRequest
             | Topic::KeyRelease
             | Topic::Pool
+            | Topic::Sync
             | Topic::Await
             | Topic::StandIn
             | Topic::Release

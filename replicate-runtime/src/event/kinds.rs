@@ -109,6 +109,12 @@ pub enum ServerEvent {
     },
     /// See [`Warning`].
     Warning(Warning),
+    /// A client has acknowledged every object of its [first sync](crate::SyncProgress).
+    #[non_exhaustive]
+    Synced {
+        /// Its connection.
+        connection: ConnectionId,
+    },
 }
 
 /// Something that happened on a [`Client`](crate::Client).
@@ -277,6 +283,12 @@ pub enum ClientEvent {
         /// The effect, as it ran.
         call: Call,
     },
+    /// The server's game has [admitted](crate::Server::admit) this client. It comes before any
+    /// copy or call, and starts the [first sync](crate::Client::sync_progress).
+    Admitted,
+    /// The [first sync](crate::SyncProgress) is complete: each of its objects has arrived, or has
+    /// ended or stopped being relevant.
+    Synced,
 }
 
 /// Why a client's copy ended.

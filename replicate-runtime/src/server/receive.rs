@@ -163,7 +163,12 @@ impl Server {
                     self.relevancy.subscribe(from.index(), key, false);
                 }
             }
-            Topic::KeyRefusal | Topic::Pool | Topic::Await | Topic::StandIn | Topic::Release => {
+            Topic::KeyRefusal
+            | Topic::Pool
+            | Topic::Await
+            | Topic::StandIn
+            | Topic::Release
+            | Topic::Sync => {
                 return Err(DisconnectReason::CorruptCall);
             }
         }

@@ -20,7 +20,7 @@ outcomes! {
     PacketAtHalfLoss PacketOnReorderingLink PacketOnDoublingLink PacketOnBurstingLink
     PacketOnSlowLink PacketOfChunks PacketUnderBudget MarkerInPacket
     TickWrapped16 TickWrapped32 SequenceWrapped ChunkWrapped LastGeneration
-    TimedOut HeldByPauseOrMode HeldByRate HeldByDormancy
+    Synced TimedOut HeldByPauseOrMode HeldByRate HeldByDormancy
     CopyChecked WithheldKeptItsValue FamilyChecked ReferenceResolved SampleBetweenUpdates Forecast
     DrawnAfterItsEnd CallAfterWrites
     EndedWithFinalState EndedAsIrrelevant EndedByDisconnect Froze Thawed SleptOutOfRange

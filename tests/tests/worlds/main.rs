@@ -14,3 +14,4 @@ mod restless;
 mod rules;
 mod strategies;
 mod support;
+mod sync;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::base::error::{DisconnectReason, Error, PacketError};
 use crate::base::id::ConnectionId;
+use crate::base::progress::SyncProgress;
 use crate::base::time::{check_pause, check_timeout};
 use crate::client::Client;
 #[cfg(doc)]
@@ -77,6 +78,12 @@ impl Client {
     /// Whether the server has accepted the handshake, and the connection is still open.
     pub fn is_connected(&self) -> bool {
         self.session.connection().is_some()
+    }
+
+    /// How far the first sync has come, while the client is connected and
+    /// [admitted](ClientEvent::Admitted). The server counts, so it is about a round trip old.
+    pub fn sync_progress(&self) -> Option<SyncProgress> {
+        self.channel.progress.filter(|_| self.is_connected())
     }
 
     /// The id by which the server knows this client, while it is connected.

@@ -84,6 +84,10 @@ pub(crate) struct DecodedPacket {
 }
 
 impl DecodedPacket {
+    pub fn has_updates(&self) -> bool {
+        !self.staged.is_empty()
+    }
+
     #[inline]
     pub(super) fn header(&self, staged: &Staged) -> Option<&ObjectHeader> {
         Some(&self.headers[staged.header? as usize])

@@ -108,6 +108,7 @@ impl Connection {
         if header.kind == Kind::Chunks {
             self.reassembly.insert(Chunks::read(self.reassembly.next, input)?);
             self.received.insert(header.sequence, false);
+            channel.note_admitted(&mut copies.game.events);
         } else if header.tick + self.welcome.history_ticks <= newest {
             return Err(PacketError::Stale);
         } else {
@@ -126,6 +127,9 @@ impl Connection {
                 if let Some(probe) = channel.echo.take() {
                     self.clock.take_echo(probe, header.tick, now);
                 }
+            }
+            if self.packet.has_updates() {
+                channel.note_admitted(&mut copies.game.events);
             }
             copies.commit(&mut self.packet, newest);
             self.received.insert(header.sequence, self.packet.has_skipped);

@@ -76,6 +76,8 @@ pub(crate) enum Topic {
     /// A client's inputs, or the server's report to a client that predicts. It is unreliable, and a
     /// newer one replaces one that is unsent. A reliable one lists a client's mispredictions.
     Step,
+    /// How far the client's sync has come.
+    Sync,
 }
 
 impl Topic {
@@ -91,6 +93,7 @@ impl Topic {
         Self::StandIn,
         Self::Release,
         Self::Step,
+        Self::Sync,
     ];
 }
 

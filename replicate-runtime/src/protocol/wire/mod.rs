@@ -7,8 +7,8 @@
 //! | `header`, `control`, `ack`, `chunk`, `section` | Packets |
 //! | `update`, `update_reader`, `array`, `motion` | One object's update |
 //! | `value`, `number`, `names` | One value, whole or as a change |
-//! | `message`, `authority`, `awaited`, `bundle`, `clock`, `pool` | The messages of a channel |
 //! | `inputs`, `report` | What a client that predicts and its server tell each other in each tick |
+//! | `message`, `authority`, `awaited`, `bundle`, `clock`, `pool`, `progress` | The messages of a channel |
 //!
 //! The rest of `protocol`, `server` and `client` decide what to send. This module only codes it.
 //! A change to any of these bits needs a new [`VERSION`].
@@ -31,6 +31,7 @@ mod names;
 mod number;
 mod pool;
 mod report;
+mod progress;
 mod section;
 mod update;
 mod update_reader;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::base::error::{DisconnectReason, Error, PacketError};
 use crate::base::id::ConnectionId;
 use crate::base::limits::check_packet_size;
+use crate::base::progress::SyncProgress;
 use crate::base::time::check_pause;
 use crate::server::Server;
 use crate::server::connection::Connection;
@@ -89,6 +90,12 @@ impl Server {
     /// Whether a connection is open and has passed the handshake.
     pub fn is_connected(&self, connection: ConnectionId) -> bool {
         self.connections.get(connection).is_ok_and(Connection::is_established)
+    }
+
+    /// How far a connection's first sync has come, from the first tick in which it is both
+    /// connected and admitted. [`ServerEvent::Synced`](crate::ServerEvent::Synced) marks the end.
+    pub fn sync_progress(&self, connection: ConnectionId) -> Option<SyncProgress> {
+        self.connections.get(connection).ok()?.sync_progress()
     }
 
     /// The smoothed time from sending a packet to receiving its acknowledgement, once there has

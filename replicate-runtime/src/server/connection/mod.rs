@@ -25,6 +25,7 @@ mod last_state;
 mod liveness;
 mod receive;
 mod send;
+mod sync;
 mod table;
 
 use std::time::Duration;
@@ -38,11 +39,13 @@ pub(crate) use table::ConnectionTable;
 use self::handshake::Handshake;
 use self::history::ClientHistory;
 use self::liveness::Liveness;
+use self::sync::PendingSync;
 use super::profile::ConnectionProfile;
 use super::send::Stream;
 use super::tracking::{SentNames, SentPackets, Subscriptions, Tracked, Traffic, View, Views};
 use crate::base::error::DisconnectReason;
 use crate::base::id::{ConnectionId, ObjectId};
+use crate::base::progress::SyncProgress;
 use crate::base::time::{Pause, SECOND_HELLO_WAIT};
 use crate::event::DroppedCalls;
 use crate::protocol::budget::Budget;
@@ -70,6 +73,9 @@ pub(crate) struct Connection {
     channel: Option<Box<ServerChannel>>,
     stream: Stream,
     names: SentNames,
+    /// Set until the client has the objects that it starts with.
+    sync: Option<Box<PendingSync>>,
+    progress: SyncProgress,
 }
 
 impl Connection {
@@ -135,6 +141,7 @@ impl Connection {
         let has_messages = self.joined && self.channel.iter().any(|channel| !channel.is_idle());
         self.sent_packets().is_some_and(|sent_packets| sent_packets.loaded == 0)
             && !self.is_due_to_join()
+            && !self.is_syncing()
             && self.replay == self.replay_in_force
             && !has_messages
             && !self.has_overflowed()

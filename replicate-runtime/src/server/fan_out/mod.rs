@@ -12,6 +12,7 @@ mod departures;
 mod dormancy;
 mod lives;
 mod parked;
+mod syncs;
 mod tombstones;
 
 use std::collections::VecDeque;
@@ -27,7 +28,7 @@ use super::connection::{Connection, ConnectionTable};
 use super::interest::{Decision, Relevancy};
 use super::tracking::Subscriptions;
 use super::world::World;
-use crate::base::id::ObjectId;
+use crate::base::id::{ConnectionId, ObjectId};
 use crate::base::prefetch::{in_stages, prefetch};
 use crate::schema::Schema;
 
@@ -42,6 +43,8 @@ pub(super) struct FanOut {
     pub decisions: Vec<Decision>,
     /// Set if writes to dormant objects wait for a flush.
     holding: Option<Holding>,
+    /// The connections that are in a sync.
+    syncing: Vec<ConnectionId>,
 }
 
 impl FanOut {
@@ -54,6 +57,7 @@ impl FanOut {
             held_up_at: Duration::ZERO,
             decisions: Vec::new(),
             holding: hold_dormant_writes.then(Holding::default),
+            syncing: Vec::new(),
         }
     }
 
@@ -85,6 +89,7 @@ impl FanOut {
             if connection.is_due_to_join() {
                 connection.joined = true;
                 relevancy.join(connection.id.index());
+                self.start_sync(connection);
             }
         }
 
@@ -125,6 +130,7 @@ impl FanOut {
                 self.tombstones.push_back(Tombstones { block, objects, tick, time });
             }
         }
+        self.advance_syncs(world, connections);
     }
 
     /// Lists each changed block for the connections that its changes concern.

@@ -53,6 +53,8 @@ impl Storm<'_> {
                 assert!(!observer.is_connected && connection == client, "events: {event:?}");
                 observer.is_connected = true;
             }
+            ClientEvent::Admitted => self.check_admission(player),
+            ClientEvent::Synced => self.check_sync(player, 1),
             ClientEvent::Disconnected { reason, .. } => {
                 let is_empty = observer.copies.is_empty() && observer.parked.is_empty();
                 assert!(is_empty, "events: copies outlive their connection");
@@ -171,6 +173,7 @@ impl Storm<'_> {
 
     fn check_beginning(&mut self, player: usize, index: usize) {
         let (observer, object) = (&mut self.players[player].observer, &self.model.objects[index]);
+        assert!(observer.admitted_at.is_some(), "sync: {} comes before admission", object.id);
         let fresh = CopyHistory { newest: 0, is_destroyed: false };
         let (id, past) = (object.id, observer.past.entry(index).or_insert(fresh));
         assert!(!past.is_destroyed, "no rewind: {id} is back after its despawn");

@@ -7,6 +7,7 @@ mod packets;
 mod server;
 mod settled;
 mod state;
+mod sync;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -62,6 +63,10 @@ pub struct Observer {
     /// A life whose copy has had its `Spawned` event, and not yet its `Acquired` one.
     unacquired: Option<usize>,
     is_connected: bool,
+    /// The server's tick when the client heard of its admission.
+    admitted_at: Option<u64>,
+    /// Whether the server, and then the client, has said that the sync is complete.
+    is_synced: [bool; 2],
     has_ended: bool,
     /// The calls that the client has had, and those that the server has had from it.
     heard: ReceivedCalls,

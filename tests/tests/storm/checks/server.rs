@@ -138,6 +138,10 @@ impl Storm<'_> {
     fn check_server_event(&mut self, event: ServerEvent, had_handover: bool) {
         let model = &mut self.model;
         match event {
+            ServerEvent::Synced { connection, .. } => {
+                let player = self.players.iter().position(|player| player.id == connection);
+                self.check_sync(player.expect("it is open"), 0);
+            }
             ServerEvent::Spawned { object, .. }
             | ServerEvent::Acquired { object, .. }
             | ServerEvent::Despawned { object, .. }
