@@ -22,6 +22,7 @@ page!(ecs, "docs/ecs.md");
 page!(guarantees, "docs/guarantees.md");
 page!(inputs, "docs/inputs.md");
 page!(lag_compensation, "docs/lag-compensation.md");
+page!(joining, "docs/joining.md");
 page!(limits, "docs/limits.md");
 page!(listen_server, "docs/listen-server.md");
 page!(objects, "docs/objects.md");

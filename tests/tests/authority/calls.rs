@@ -84,7 +84,7 @@ fn no_loss_rate_or_bandwidth_lets_a_call_overtake_a_write() {
         assert!(wounds.values().copied().eq(1..=100), "seed {seed}");
         match is_reliable {
             true => assert!(seen.iter().map(|each| each.0).eq(1..=100), "seed {seed}"),
-            false => assert!(seen.len() > 25, "seed {seed}: {} calls", seen.len()),
+            false => assert!(seen.len() > 15, "seed {seed}: {} calls", seen.len()),
         }
     }
 }

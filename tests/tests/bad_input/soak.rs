@@ -171,8 +171,8 @@ fn the_game_gives_its_clients_every_kind_of_event() {
         }
     }
     sim.sync();
-    let expected = "Acquired AuthorityGained AuthorityLost AuthorityRefused AuthorityRequested \
-        Call Changed Connected Corrected Despawned InterestEnter InterestExit KeyRefused \
-        MasterChanged Released SpawnAnswered Spawned";
+    let expected = "Acquired Admitted AuthorityGained AuthorityLost AuthorityRefused \
+        AuthorityRequested Call Changed Connected Corrected Despawned InterestEnter InterestExit \
+        KeyRefused MasterChanged Released SpawnAnswered Spawned Synced";
     assert_eq!(Vec::from_iter(kinds).join(" "), expected);
 }

@@ -102,12 +102,13 @@ fn an_undrained_queue_is_bounded_and_says_how_many_events_it_dropped() {
     let Some(ClientEvent::Warning(on_client)) = sim.client_mut(client).poll_event() else {
         panic!("the client dropped nothing")
     };
-    for (warning, kept) in
-        [(on_server, seen_by_server(sim.server_mut())), (on_client, seen(sim.client_mut(client)))]
-    {
-        // One more than the spawns and despawns, for the connection.
+    // Besides the spawns and despawns, each side has the events of the join.
+    for (warning, kept, total) in [
+        (on_server, seen_by_server(sim.server_mut()), 50_002),
+        (on_client, seen(sim.client_mut(client)), 50_003),
+    ] {
         assert!(
-            matches!(warning, Warning::EventsDropped { count, .. } if count as usize + kept.len() == 50_001)
+            matches!(warning, Warning::EventsDropped { count, .. } if count as usize + kept.len() == total)
         );
         assert!(kept.len() < 25_000);
     }

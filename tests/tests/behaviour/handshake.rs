@@ -110,11 +110,11 @@ fn a_handshake_survives_heavy_loss_and_is_reported_once_on_each_side() {
         sim.sync();
         let events: Vec<_> = sim.server_mut().drain_events().collect();
         assert!(
-            matches!(events[..], [ServerEvent::Connected { connection, .. }] if connection == id)
+            matches!(events[..], [ServerEvent::Connected { connection, .. }, ServerEvent::Synced { .. }] if connection == id)
         );
         let events: Vec<_> = sim.client_mut(id).drain_events().collect();
         assert!(
-            matches!(events[..], [ClientEvent::Connected { connection, .. }] if connection == id)
+            matches!(events[..], [ClientEvent::Connected { connection, .. }, ClientEvent::Admitted, ClientEvent::Synced] if connection == id)
         );
     }
 }

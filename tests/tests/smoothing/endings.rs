@@ -69,6 +69,8 @@ fn a_copy_that_stops_being_relevant_is_drawn_to_its_last_update() {
     fn check<T: Replicated + Default>(field: fn(&mut T) -> &mut f32) {
         let mut stage = Stage::new(delayed().jitter_ms(60), T::default());
         stage.run(90, |it, _| *field(it) += 1.0);
+        // The notice must not overtake the last update.
+        stage.sim.set_link(stage.viewer, delayed().latency_ms(80).jitter_ms(30));
         stage.sim.server_mut().set_interest_key(stage.object, 7).unwrap();
         let places: Vec<_> = last_frames(&mut stage).iter_mut().map(|it| *field(it)).collect();
         assert_glides_to(&places, 90.0);

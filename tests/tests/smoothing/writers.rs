@@ -166,7 +166,7 @@ fn a_writer_can_teleport_whatever_is_lost_or_held_back() {
         client.teleport(kart).unwrap();
         places.extend(drive(&mut stage, driver, 5));
         stage.sim.client_mut(driver).resume(kart).unwrap();
-        places.extend(drive(&mut stage, driver, 60));
+        places.extend(drive(&mut stage, driver, 120));
         assert!(!places.iter().any(|x| (1000.0..10_000.0).contains(x)), "seed {seed}");
         assert!(places.iter().any(|&x| x > 10_000.0 && x.fract() != 0.0), "it is smooth again");
         assert_eq!(stage.client_mut().teleport(kart), Err(Error::NotWriter(kart.id())));
