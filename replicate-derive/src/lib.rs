@@ -79,6 +79,7 @@ use crate::errors::Errors;
 /// | `copy = "Manual"` | The `CopyMode` with which its objects start. |
 /// | `pre_receive`, `post_receive` | Calls that method before or after an update is written. |
 /// | `acquired`, `released` | Calls that method when a life of a pooled object begins or ends. |
+/// | `singleton` | The server has at most one, which is always relevant, and `singleton::<T>()` finds it on both sides. |
 /// | `always_relevant` | Its objects are relevant to every connection. |
 /// | `owner_only` | Its objects are relevant to their owner alone. |
 /// | `use_owner_relevancy` | An object is relevant wherever the object that owns it is. |
@@ -183,10 +184,14 @@ pub fn derive_input(input: TokenStream) -> TokenStream {
 /// | `on = Type` | The type that it is called on. Without it, it is a message. |
 /// | `to = "Server"` | Where it goes: `Server`, `Owner` or `Multicast`, or for a message `Server` or `Client`. |
 /// | `unreliable` | It is sent once, and may be lost or overtaken. |
-/// | `immediate` | A reliable message to clients does not wait for spawns, or for the objects that it names. |
+/// | `response = Type` | It is a request. Its sender gets one `Response` event, with such a value or the reason for none. |
+/// | `timeout = 5` | The seconds for which a request waits, 10 by default. |
+/// | `skip_owner` | A multicast leaves out the connection that owns the object. |
+/// | `run_on_server` | The handler of a multicast also runs on the server, inside `call`. |
+/// | `immediate` | A reliable message or response to a client does not wait for spawns, or for the objects that it names. |
 /// | `any_caller` | Any connection that has the object may call it, and not only the owner. |
 /// | `validate`, `validate = "method"` | A method of the RPC, whose refusal disconnects the caller. |
-/// | `handler = "method"` | The object's method that takes the call. Without one, it is an event. |
+/// | `handler = "method"` | The object's method that takes the call. For a request it returns the response. Without one, the call is an event. |
 ///
 /// The full reference is `docs/calls.md`, in the package `replicate-runtime`.
 #[proc_macro_derive(Rpc, attributes(rpc, rep))]

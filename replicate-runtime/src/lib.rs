@@ -49,27 +49,30 @@ mod store;
 mod transport;
 
 pub use base::condition::Condition;
-pub use base::error::{DisconnectReason, Error, FieldName, PacketError, Refusal, SchemaMismatch};
-pub use base::id::{ConnectionId, Handle, NodeId, ObjectId, SpawnTicket};
+pub use base::error::{
+    DisconnectReason, Error, FieldName, PacketError, Refusal, RequestError, SchemaMismatch,
+};
+pub use base::id::{ConnectionId, Handle, NodeId, ObjectId, RequestId, SpawnTicket};
 pub use base::local_pool::LocalPool;
 pub use base::progress::SyncProgress;
 pub use base::update_rate::Cadence;
 pub use bitcode;
 pub use client::{Client, ReceiveHook};
 pub use event::{
-    Call, ClientEvent, DespawnReason, DespawnedValue, DroppedCalls, EventObject, Fields,
-    ServerEvent, Warning,
+    Call, ClientEvent, DespawnReason, DespawnedValue, DroppedCalls, EventObject, Fields, Responder,
+    Response, ServerEvent, Warning,
 };
 #[cfg(feature = "glam")]
 pub use glam;
 pub use model::array::{FastArray, FastMap, ItemId, ItemIter};
+pub use model::callee::CallContext;
 pub use model::declare::{
-    CopyMode, Dormancy, PropertyDescriptor, Replicated, Transfer, TypeDescriptor, VariantDescriptor,
+    CopyMode, Dormancy, PropertyDescriptor, Replicated, Singleton, Transfer, TypeDescriptor,
+    VariantDescriptor,
 };
 pub use model::handler::{Context, Role};
-pub use model::rpc::{
-    CallContext, CallToClients, CallToServer, MessageToClients, MessageToServer, Rpc,
-};
+pub use model::request::{Request, RequestToClient, RequestToServer};
+pub use model::rpc::{CallToClients, CallToServer, MessageToClients, MessageToServer, Rpc};
 pub use model::stepping::Input;
 #[cfg(feature = "mint")]
 pub use model::value::mint;
@@ -121,6 +124,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::model::array::{ArrayField, ArrayRef};
+    pub use crate::model::callee::Callee;
     pub use crate::model::declare::{
         Bounds, Field, Incoming, Motion, Notify, Place, Placement, Shape, Spec, With, check,
     };
@@ -128,7 +132,8 @@ pub mod __private {
     pub use crate::model::motion::{
         Angles, BodyPart, BodyReader, Sampling, Slerp, Version, blend_part, role,
     };
-    pub use crate::model::rpc::{Callee, Destination, RpcSpec};
+    pub use crate::model::request::{Addressee, ReplyType};
+    pub use crate::model::rpc::{Destination, RpcSpec};
     pub use crate::model::stepping::Saved;
     pub use crate::model::value::{Opaque, Restore, Sink, Wire};
 }

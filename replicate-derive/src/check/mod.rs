@@ -21,6 +21,7 @@ pub fn item(item: &Item, errors: &mut Errors) {
     form(item, errors);
     bare_marks(item, errors);
     one_audience(item, errors);
+    singleton(item, errors);
     one_position(item, errors);
     one_body(item, errors);
     for field in item.fields() {
@@ -95,6 +96,20 @@ fn one_audience(item: &Item, errors: &mut Errors) {
             "`always_relevant` sends an object to everyone, and `owner_only` to its owner alone; \
              keep one of them",
         );
+    }
+}
+
+fn singleton(item: &Item, errors: &mut Errors) {
+    const NARROWING: [&str; 3] = ["owner_only", "use_owner_relevancy", "cull_distance"];
+    for key in &item.written.keys {
+        if item.written.has("singleton") && NARROWING.iter().any(|name| key == name) {
+            errors.at(
+                key,
+                format!(
+                    "a `singleton` is relevant to every connection; remove `{key}` or `singleton`"
+                ),
+            );
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The rules of `#[derive(Rpc)]`.
 
-use syn::{Attribute, Data};
+use syn::{Attribute, Data, Ident};
 
 use crate::errors::Errors;
 use crate::model::{Item, RpcKeys, Written};
@@ -22,6 +22,11 @@ const OBJECT_FIELD_KEYS: [&str; 10] = [
 
 pub fn rpc(item: &Item, keys: &RpcKeys, written: &Written, errors: &mut Errors) {
     direction(item, keys, written, errors);
+    for key in &written.keys {
+        if let Some(message) = conflict(key, keys, written) {
+            errors.at(key, message);
+        }
+    }
     if let Some(parameter) = item.input.generics.params.first() {
         errors.at(
             parameter,
@@ -85,16 +90,46 @@ fn direction(item: &Item, keys: &RpcKeys, written: &Written, errors: &mut Errors
         ),
         _ => {}
     }
-    let is_to_clients = keys.to.as_ref().is_some_and(|to| to != "Server");
-    for key in &written.keys {
-        if is_to_clients && (key == "any_caller" || key == "validate") {
-            errors.at(key, format!("`{key}` is for calls to the server; remove it"));
-        } else if !has_object && (key == "any_caller" || key == "handler") {
-            errors.at(key, format!("`{key}` needs an object; add `on = Type`, or remove it"));
-        } else if key == "immediate" && keys.to.as_ref().is_some_and(|to| to != "Client") {
-            errors.at(key, "`immediate` is for messages with `to = \"Client\"`; remove it");
-        } else if key == "immediate" && written.has("unreliable") {
-            errors.at(key, "an `unreliable` message never waits; remove `immediate`");
+}
+
+/// Why `key` cannot go with the RPC's other keys. A `to` that did not parse conflicts with none.
+fn conflict(key: &Ident, keys: &RpcKeys, written: &Written) -> Option<String> {
+    let is_to = |name| keys.to.as_ref().is_some_and(|to| to == name);
+    let is_not_to = |name| keys.to.as_ref().is_some_and(|to| to != name);
+    let delays_response = written.has("response") && is_to("Server");
+    Some(match key.to_string().as_str() {
+        "any_caller" | "validate" if is_not_to("Server") => {
+            format!("`{key}` is for calls to the server; remove it")
         }
-    }
+        "any_caller" | "handler" if !written.has("on") => {
+            format!("`{key}` needs an object; add `on = Type`, or remove it")
+        }
+        "immediate" if is_not_to("Client") && !delays_response => {
+            "`immediate` is for messages with `to = \"Client\"`, and for the server's responses; \
+             remove it"
+                .into()
+        }
+        "immediate" if written.has("unreliable") => {
+            "an `unreliable` message never waits; remove `immediate`".into()
+        }
+        "skip_owner" | "run_on_server" if is_not_to("Multicast") => {
+            format!("`{key}` is for multicasts; write `to = \"Multicast\"`, or remove it")
+        }
+        "run_on_server" if !written.has("handler") => {
+            "`run_on_server` runs the RPC's handler; add `handler = \"method\"`, or remove it"
+                .into()
+        }
+        "response" if is_to("Multicast") => {
+            "a multicast has many receivers, and a request has one response; write \
+             `to = \"Owner\"`, or remove `response`"
+                .into()
+        }
+        "unreliable" if written.has("response") => {
+            "a request is always reliable; remove `unreliable` or `response`".into()
+        }
+        "timeout" if !written.has("response") => {
+            "`timeout` is the wait for a response; add `response = Type`, or remove it".into()
+        }
+        _ => return None,
+    })
 }

@@ -57,7 +57,7 @@ fn all(item: &Item, owner: TokenStream) -> Vec<TokenStream> {
 }
 
 /// Stable Rust cannot join spans, but an error covers a macro call from its path to its arguments.
-fn assertion(check: &str, constant: &TokenStream, first: Span, last: Span) -> TokenStream {
+pub fn assertion(check: &str, constant: &TokenStream, first: Span, last: Span) -> TokenStream {
     let check = Ident::new(check, Span::call_site());
     let panic = quote_spanned!(blaming(first)=> ::core::panic!);
     let arguments = quote_spanned!(blaming(last)=> ("{}", __fault));

@@ -33,6 +33,7 @@ pub fn impls(item: &Item) -> TokenStream {
         let header = impl_header(item, Some(quote!(__rep::__private::Place)), &bounds.object);
         quote!(#[diagnostic::do_not_recommend] #header { #place })
     });
+    let singleton_impl = placement::singleton(item, &bounds.object);
     scoped(
         item,
         quote! {
@@ -41,6 +42,7 @@ pub fn impls(item: &Item) -> TokenStream {
             #object_impl { #object }
             #wire_impl { #wire }
             #place_impl
+            #singleton_impl
         },
     )
 }

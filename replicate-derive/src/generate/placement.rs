@@ -4,8 +4,8 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 
-use super::blaming;
 use super::fields::{cast, properties};
+use super::{blaming, impl_header};
 use crate::model::{Item, Number, PLACEMENT_FLAGS};
 
 /// The numbers given. Each key names a member of `Placement` and a function in `declare::check`.
@@ -23,7 +23,9 @@ pub fn numbers<'a>(item: &'a Item) -> impl Iterator<Item = (&'static str, &'a Nu
 /// A private constant, which the descriptor and the assertions share.
 pub fn constant(item: &Item) -> TokenStream {
     let member = |key| Ident::new(key, Span::call_site());
-    let flags = PLACEMENT_FLAGS.into_iter().filter(|key| item.written.has(key)).map(member);
+    let is_implied = |key: &str| key == "always_relevant" && item.written.has("singleton");
+    let is_set = |&key: &&str| item.written.has(key) || is_implied(key);
+    let flags = PLACEMENT_FLAGS.into_iter().filter(is_set).map(member);
     let numbers = numbers(item).map(|(key, number)| {
         let (member, value) = (member(key), cast(number, quote!(f32)));
         match key {
@@ -87,4 +89,10 @@ pub fn place(item: &Item) -> Option<TokenStream> {
             }
         }
     })
+}
+
+/// `impl Singleton`, if the type has that key.
+pub fn singleton(item: &Item, bounds: &[TokenStream]) -> Option<TokenStream> {
+    let header = impl_header(item, Some(quote!(__rep::Singleton)), bounds);
+    item.written.has("singleton").then(|| quote!(#header { const __DERIVED: () = (); }))
 }

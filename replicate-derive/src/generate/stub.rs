@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{impl_header, object};
+use super::{impl_header, object, placement};
 use crate::model::Item;
 
 pub fn impls(item: &Item) -> TokenStream {
@@ -12,7 +12,10 @@ pub fn impls(item: &Item) -> TokenStream {
     let bounds = [quote!(for<'__rep> Self: #shareable), quote!(for<'__rep> #context: #shareable)];
     let object_impl = impl_header(item, Some(quote!(__rep::Replicated)), &bounds);
     let wire_impl = impl_header(item, Some(quote!(__rep::__private::Wire)), &bounds);
+    let singleton_impl = placement::singleton(item, &bounds);
     quote! {
+        #singleton_impl
+
         #object_impl {
             type Context = #context;
 

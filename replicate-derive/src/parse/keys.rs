@@ -168,6 +168,7 @@ pub const TYPE_KEYS: Place<TypeKeys> = Place {
             usage: "`released` or `released = \"method\"`",
             read: |value, keys| set(&mut keys.released, value.hook()),
         },
+        Key { name: "singleton", usage: "`singleton` alone", read: |value, _| value.absent() },
         Key {
             name: "always_relevant",
             usage: "`always_relevant` alone",

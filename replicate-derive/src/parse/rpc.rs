@@ -26,6 +26,22 @@ const RPC_KEYS: Place<RpcKeys> = Place {
         Key { name: "unreliable", usage: "`unreliable` alone", read: |value, _| value.absent() },
         Key { name: "any_caller", usage: "`any_caller` alone", read: |value, _| value.absent() },
         Key { name: "immediate", usage: "`immediate` alone", read: |value, _| value.absent() },
+        Key { name: "skip_owner", usage: "`skip_owner` alone", read: |value, _| value.absent() },
+        Key {
+            name: "run_on_server",
+            usage: "`run_on_server` alone",
+            read: |value, _| value.absent(),
+        },
+        Key {
+            name: "response",
+            usage: "a type without quotes, as in `response = bool`",
+            read: |value, keys| set(&mut keys.response, value.parse()),
+        },
+        Key {
+            name: "timeout",
+            usage: "seconds as a number or a constant, as in `timeout = 5`",
+            read: |value, keys| set(&mut keys.timeout, value.float(timeout)),
+        },
         Key {
             name: "validate",
             usage: "`validate` or `validate = \"method\"`",
@@ -38,6 +54,12 @@ const RPC_KEYS: Place<RpcKeys> = Place {
         },
     ],
 };
+
+/// The runtime's `declare::check` holds a constant to the same limits.
+fn timeout(seconds: f32) -> Option<&'static str> {
+    (!(0.001..=3600.0).contains(&seconds))
+        .then_some("`timeout` must be 0.001 to 3600 seconds, as in `timeout = 5`")
+}
 
 pub fn rpc<'a>(input: &'a DeriveInput, errors: &mut Errors) -> (RpcKeys, Written<'a>) {
     let elsewhere = Place { description: "the type's `#[rep]`", ..TYPE_KEYS };

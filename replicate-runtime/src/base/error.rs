@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::condition::Condition;
 use super::id::{BLOCK_SIZE, ConnectionId, MAX_BLOCKS, NodeId, ObjectId};
-use super::limits::{MAX_DEPTH, MAX_FRAME_WEIGHT, MAX_SUBOBJECTS};
+use super::limits::{MAX_DEPTH, MAX_FRAME_WEIGHT, MAX_OPEN_REQUESTS, MAX_SUBOBJECTS};
 
 /// Why a call on a server or client was refused. A refused call changes nothing.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -60,6 +60,9 @@ pub enum Error {
     /// The parent has a subobject of that type already.
     #[error("the parent has a `{0}` already")]
     DuplicateComponent(&'static str),
+    /// The type is a singleton, and its object is live.
+    #[error("there is a `{0}` already, and it is a singleton; change that one, or despawn it")]
+    DuplicateSingleton(&'static str),
     /// This root has 4,096 subobjects, or the new one would be nested more than 32 deep.
     #[error("object {0} can have at most {MAX_SUBOBJECTS} subobjects, nested {MAX_DEPTH} deep")]
     TooManySubobjects(ObjectId),
@@ -103,6 +106,10 @@ pub enum Error {
     /// The reliable calls that the peer has yet to take have reached their limit.
     #[error("the queue of reliable calls is at its limit, `call_queue_bytes`")]
     QueueFull,
+    /// 1,024 requests to that peer wait for their responses, or the game has left too many of its
+    /// responses and calls undrained.
+    #[error("{MAX_OPEN_REQUESTS} requests to that peer are open, or too many events are undrained")]
+    TooManyRequests,
     /// A call is past its limit, or an opaque argument is over its `max_len`.
     #[error("`{rpc}`, or a value in it, takes more than {max_len} bytes")]
     #[non_exhaustive]
@@ -216,6 +223,28 @@ fn requirement(min: f64, max: f64) -> String {
     } else {
         format!("from {} to {}", as_written(min), as_written(max))
     }
+}
+
+/// Why a [request](crate::Request) has ended without a response.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
+pub enum RequestError {
+    /// Its `timeout` has passed. It may have run, or may still run, and a late response is dropped.
+    #[error("the request timed out")]
+    TimedOut,
+    /// The connection has ended. The request may have run.
+    #[error("the connection ended before the response came")]
+    Disconnected,
+    /// Its object is gone, or is not relevant to the client that asked. It has not run.
+    #[error("the object is gone or not relevant")]
+    NoObject,
+    /// The client that asked does not own the object, and the RPC lacks `any_caller`. It has not run.
+    #[error("only the object's owner may make this request")]
+    NotOwner,
+    /// It has run, and its handler returned a value that cannot be sent, such as one past its limit.
+    /// The handler's side has a [`Warning`](crate::Warning) with the reason.
+    #[error("the request ran, and its response could not be sent")]
+    Unsendable,
 }
 
 /// Why a connection ended.

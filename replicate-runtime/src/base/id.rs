@@ -1,4 +1,4 @@
-//! The ids of objects, connections, client spawns and relevancy nodes.
+//! The ids of objects, connections, client spawns, requests and relevancy nodes.
 //!
 //! Objects are stored in *blocks* of 64 slots of one type. An object's id is its block, its slot
 //! and the slot's generation, and is the same on every peer.
@@ -210,6 +210,11 @@ pub(crate) fn no_such_object<T>(peer: &str, object: Handle<T>) -> ! {
 /// Names one of a client's [spawns](crate::Client::spawn) until the server answers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SpawnTicket(pub(crate) u64);
+
+/// Names one of a peer's [requests](crate::Request) in its [`Response`](crate::Response). A server
+/// or client never gives the same one twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RequestId(pub(crate) u64);
 
 /// A node of the graph: a built-in one, or one from [`Server::add_node`](crate::Server::add_node).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -11,6 +11,9 @@ pub(crate) fn check_queue_bytes(bytes: usize) -> Result<(), Error> {
     Error::check_range("`call_queue_bytes`", bytes as f64, 1024.0, f64::from(1 << 28))
 }
 
+/// The most requests to one peer that can wait for their responses.
+pub(crate) const MAX_OPEN_REQUESTS: usize = 1024;
+
 /// How deep subobjects can nest.
 pub(crate) const MAX_DEPTH: usize = 32;
 /// The most subobjects under one root.

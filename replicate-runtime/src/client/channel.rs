@@ -25,7 +25,7 @@ const DEFAULT_PACKET_SIZE: usize = 1024;
 /// The most packets that one call of `pack` fills.
 const MAX_PACKETS: usize = 16;
 /// The weight, in bytes, of the reliable calls that can wait for the game to drain them.
-const MAX_UNDRAINED: usize = 16 << 20;
+pub(super) const MAX_UNDRAINED: usize = 16 << 20;
 /// A bound on any message from the server. The longest is a stand-in, which holds a whole object.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
@@ -230,16 +230,17 @@ impl ClientChannel {
 
     // Sending.
 
-    /// Encodes a call on `object`, or a message if there is no object.
+    /// Encodes a call on `object`, or a message if there is no object. Only a request has a `number`.
     pub fn encode<R: Rpc>(
         &mut self,
         call: &R,
         object: Option<ObjectId>,
+        number: u64,
         events: &mut EventQueue<ClientEvent>,
     ) -> Result<Message, Error> {
         // The server runs a client's calls in the order of arrival, so the root does not matter.
         let target = object.map(|object| Target { object, root: object });
-        let message = self.codec.encode(call, target, events)?;
+        let message = self.codec.encode(call, target, number, events)?;
         if object.is_some() && R::__SPEC.any_caller {
             self.channel.send_call_ages();
         }

@@ -10,6 +10,7 @@
 //! | `authority` | [`Writer`] | The objects that this client writes |
 //! | `replica` | [`Copies`] | The copies: decodes packets, writes values and runs handlers |
 //! | `predict` | [`Predictor`] | Inputs, and the predicted objects |
+//! | `requests` | | The requests that wait for responses, and the replies that wait to be sent |
 //! | `smooth` | | The server's clock, interpolation and forecasts |
 //!
 //! `session` drives the others. No part does I/O or reads a clock, and no bytes from the server can
@@ -20,6 +21,7 @@ mod authority;
 mod channel;
 mod predict;
 mod replica;
+mod requests;
 mod session;
 mod smooth;
 

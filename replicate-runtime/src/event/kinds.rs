@@ -2,13 +2,16 @@
 
 use std::any::Any;
 use std::fmt;
+use std::marker::PhantomData;
 use std::ops::AddAssign;
 
+use super::response::{Responder, Response, ReturnAddress};
 use super::warning::Warning;
 use crate::base::error::{DisconnectReason, Refusal};
 use crate::base::id::{ConnectionId, Handle, ObjectId, SpawnTicket};
 use crate::base::mask::PropertySet;
 use crate::model::declare::{PropertyDescriptor, Replicated, TypeDescriptor};
+use crate::model::request::Request;
 use crate::model::rpc::{Arguments, Rpc};
 use crate::model::value::TypeRef;
 
@@ -107,6 +110,14 @@ pub enum ServerEvent {
         /// The call.
         call: Call,
     },
+    /// A [request](crate::Server::request) has ended. Each has exactly one of these.
+    #[non_exhaustive]
+    Response {
+        /// The connection that was asked. It names none if the request's object had just ended.
+        connection: ConnectionId,
+        /// The request and its outcome.
+        response: Response,
+    },
     /// See [`Warning`].
     Warning(Warning),
     /// A client has acknowledged every object of its [first sync](crate::SyncProgress).
@@ -199,6 +210,12 @@ pub enum ClientEvent {
     Call {
         /// The call.
         call: Call,
+    },
+    /// A [request](crate::Client::request) has ended. Each has exactly one of these.
+    #[non_exhaustive]
+    Response {
+        /// The request and its outcome.
+        response: Response,
     },
     /// This client writes an object or subobject from now on. Its copy has the server's values.
     #[non_exhaustive]
@@ -392,6 +409,8 @@ struct Contents {
     arguments: Arguments,
     /// For a reliable call, how much it counts towards the limit on undrained calls.
     reliable_weight: Option<usize>,
+    /// Only a request has one.
+    return_address: Option<ReturnAddress>,
 }
 
 impl Call {
@@ -400,8 +419,9 @@ impl Call {
         object: Option<EventObject>,
         arguments: Arguments,
         reliable_weight: Option<usize>,
+        return_address: Option<ReturnAddress>,
     ) -> Self {
-        Self(Box::new(Contents { name, object, arguments, reliable_weight }))
+        Self(Box::new(Contents { name, object, arguments, reliable_weight, return_address }))
     }
 
     /// The RPC's name in the schema.
@@ -441,6 +461,12 @@ impl Call {
                 Err(self)
             }
         }
+    }
+
+    /// As [`take`](Self::take) for a request, with the means to answer it.
+    pub fn take_request<R: Request>(self) -> Result<(R, Responder<R>), Self> {
+        let Some(address) = self.0.return_address else { return Err(self) };
+        Ok((self.take()?, Responder(address, PhantomData)))
     }
 }
 

@@ -2,10 +2,11 @@
 //!
 //! The server and the client each own one [`EventQueue`]. They push into it, and the game drains
 //! it. The queue keeps its events in order, stays bounded if it is never drained, and never drops a
-//! reliable call.
+//! reliable call or a response.
 
 mod kinds;
 mod queue;
+mod response;
 mod warning;
 
 pub use kinds::{
@@ -13,5 +14,7 @@ pub use kinds::{
     ServerEvent,
 };
 pub(crate) use queue::{ChangeTicket, EventQueue, Queued};
+pub use response::{Responder, Response};
+pub(crate) use response::{ReturnAddress, SentRequest};
 pub(crate) use warning::OverflowWarnings;
 pub use warning::Warning;

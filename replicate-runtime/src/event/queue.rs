@@ -1,7 +1,8 @@
 //! The bounded queue in which events wait for the game.
 //!
 //! A full queue drops its oldest event, but never a reliable call. Reliable calls are bounded where
-//! they arrive: the receiver takes no more from a peer that has too many undrained.
+//! they arrive: the receiver takes no more from a peer that has too many undrained. A response
+//! counts as a reliable call, and a game with too many undrained can make no more requests.
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
@@ -229,8 +230,15 @@ macro_rules! queued {
             }
 
             fn reliable_call(&self) -> Option<(Option<ConnectionId>, usize)> {
-                let Self::Call { call, $($caller,)? .. } = self else { return None };
-                Some((None$(.or(Some(*$caller)))?, call.reliable_weight()?))
+                match self {
+                    Self::Call { call, $($caller,)? .. } => {
+                        Some((None$(.or(Some(*$caller)))?, call.reliable_weight()?))
+                    }
+                    Self::Response { response, $(connection: $caller,)? .. } => {
+                        Some((None$(.or(Some(*$caller)))?, response.weight()))
+                    }
+                    _ => None,
+                }
             }
 
             fn fields_mut(&mut self) -> Option<&mut Fields> {
@@ -265,7 +273,7 @@ mod tests {
     }
 
     fn reliable_call(serial: u64, weight: usize) -> ServerEvent {
-        let call = Call::new("Rpc", None, Box::new(()), Some(weight));
+        let call = Call::new("Rpc", None, Box::new(()), Some(weight), None);
         ServerEvent::Call { caller: client(serial), call }
     }
 

@@ -5,6 +5,7 @@ use std::mem::{Discriminant, discriminant};
 
 use foldhash::HashSet;
 
+use crate::base::error::Error;
 use crate::base::id::ObjectId;
 use crate::model::value::{Bound, Overflow};
 
@@ -53,6 +54,15 @@ pub enum Warning {
         rpc: &'static str,
         /// The context's type.
         context: &'static str,
+    },
+    /// The handler of a request returned a value that cannot be sent, so the request has ended with
+    /// [`RequestError::Unsendable`](crate::RequestError::Unsendable).
+    #[non_exhaustive]
+    UnsendableResponse {
+        /// The request.
+        rpc: &'static str,
+        /// What is wrong with the value.
+        error: Box<Error>,
     },
     /// An owner-only pooled object has been acquired for a different owner than in its last life.
     /// Everything works, but the parked copy is on the old owner's client and cannot be reused. It
@@ -122,6 +132,9 @@ impl fmt::Display for Warning {
             }
             Self::MissingContext { rpc, context } => {
                 write!(f, "the handler of `{rpc}` takes a `{context}`; give one to `set_context`")
+            }
+            Self::UnsendableResponse { rpc, error } => {
+                write!(f, "the response to `{rpc}` cannot be sent: {error}")
             }
             Self::PooledOwnerChanged { object, type_name } => {
                 write!(

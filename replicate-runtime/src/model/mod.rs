@@ -2,11 +2,12 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`declare`], [`rpc`] | What the derives say about a type |
+//! | [`declare`], [`rpc`], [`request`] | What the derives say about a type |
 //! | [`value`] | Live values to wire form and back |
 //! | [`layout`], [`row`] | Where an object's wire form lies in a row of words |
 //! | [`mod@array`] | Fast arrays, of which only the changes are sent |
 //! | [`handler`], [`callback`] | Calling the game's handlers and hooks, and the callbacks of collections |
+//! | [`callee`] | Calling the handler of an RPC |
 //! | [`motion`] | Blending values between two versions |
 //! | [`stepping`] | Inputs, and the values of predicted objects |
 //!
@@ -15,10 +16,12 @@
 
 pub(crate) mod array;
 pub(crate) mod callback;
+pub(crate) mod callee;
 pub(crate) mod declare;
 pub(crate) mod handler;
 pub(crate) mod layout;
 pub(crate) mod motion;
+pub(crate) mod request;
 pub(crate) mod row;
 pub(crate) mod rpc;
 pub(crate) mod stepping;

@@ -1,15 +1,15 @@
-//! What `#[derive(Rpc)]` says about a type, and how its validator and handler are called.
+//! What `#[derive(Rpc)]` says about a type, and which methods can validate and handle it.
 //!
 //! The schema keeps an [`RpcSpec`] and an [`RpcVtable`] for each RPC. `protocol` uses the vtable to
 //! load, validate and run a call without knowing its type.
 
-use std::any::{Any, TypeId, type_name};
+use std::any::{Any, TypeId};
 use std::fmt::Display;
 
-use crate::base::id::{ConnectionId, ObjectId};
-use crate::model::declare::{Replicated, Spec};
-use crate::model::handler::GameValues;
-use crate::model::value::{Restore, Wire};
+use crate::model::callee::{CallContext, Callee};
+use crate::model::declare::{Replicated, Spec, TypeDescriptor};
+use crate::model::request::ReplyType;
+use crate::model::value::{Capture, Restore, Wire};
 
 /// The arguments of a remote call, or a message. Derive it, and add it to the schema with
 /// [`register_rpc`](crate::SchemaBuilder::register_rpc).
@@ -38,7 +38,7 @@ pub trait Rpc: Replicated + Wire {
 /// An RPC that a client calls on an object: `#[rpc(on = T, to = "Server")]`.
 #[diagnostic::on_unimplemented(
     message = "a client cannot call `{Self}` on an object",
-    note = "that takes `#[rpc(on = Type, to = \"Server\")]`; one without `on` goes by `send_message`"
+    note = "that takes `#[rpc(on = Type, to = \"Server\")]`; one without `on` goes by `send_message`, and one with `response` by `request`"
 )]
 pub trait CallToServer: Rpc {
     /// The type of the objects that it is called on.
@@ -51,7 +51,7 @@ pub trait CallToServer: Rpc {
 /// An RPC that the server calls on an object: `#[rpc(on = T, to = "Owner")]`, or `"Multicast"`.
 #[diagnostic::on_unimplemented(
     message = "the server cannot call `{Self}` on an object",
-    note = "that takes `#[rpc(on = Type, to = \"Owner\")]` or `to = \"Multicast\"`; one without `on` goes by `send_message`"
+    note = "that takes `#[rpc(on = Type, to = \"Owner\")]` or `to = \"Multicast\"`; one without `on` goes by `send_message`, and one with `response` by `request`"
 )]
 pub trait CallToClients: Rpc {
     /// The type of the objects that it is called on.
@@ -64,7 +64,7 @@ pub trait CallToClients: Rpc {
 /// A message that a client sends: `#[rpc(to = "Server")]`.
 #[diagnostic::on_unimplemented(
     message = "a client cannot send `{Self}` as a message",
-    note = "that takes `#[rpc(to = \"Server\")]`; one with `on` goes by `call`"
+    note = "that takes `#[rpc(to = \"Server\")]`; one with `on` goes by `call`, and one with `response` by `send_request`"
 )]
 pub trait MessageToServer: Rpc {
     #[doc(hidden)]
@@ -74,7 +74,7 @@ pub trait MessageToServer: Rpc {
 /// A message that the server sends: `#[rpc(to = "Client")]`.
 #[diagnostic::on_unimplemented(
     message = "the server cannot send `{Self}` as a message",
-    note = "that takes `#[rpc(to = \"Client\")]`; one with `on` goes by `call`"
+    note = "that takes `#[rpc(to = \"Client\")]`; one with `on` goes by `call`, and one with `response` by `request`"
 )]
 pub trait MessageToClients: Rpc {
     #[doc(hidden)]
@@ -99,27 +99,55 @@ type TargetType = (fn() -> TypeId, &'static str);
 #[doc(hidden)]
 pub struct RpcSpec {
     pub to: Destination,
-    pub reliable: bool,
+    pub unreliable: bool,
     pub any_caller: bool,
+    /// For a request to the server, this is about its response.
     pub immediate: bool,
+    pub skip_owner: bool,
+    pub run_on_server: bool,
     /// The type that it is called on.
     pub target: Option<TargetType>,
+    /// What answers it, if it is a request.
+    pub reply: Option<ReplyType>,
+    /// The seconds for which a request waits.
+    pub timeout: f32,
+    pub is_reply: bool,
 }
 
 #[doc(hidden)]
 impl RpcSpec {
-    pub const fn message(
-        to: Destination,
-        reliable: bool,
-        any_caller: bool,
-        immediate: bool,
-    ) -> Self {
-        Self { to, reliable, any_caller, immediate, target: None }
+    pub const DEFAULT: Self = Self {
+        to: Destination::Server,
+        unreliable: false,
+        any_caller: false,
+        immediate: false,
+        skip_owner: false,
+        run_on_server: false,
+        target: None,
+        reply: None,
+        timeout: 10.0,
+        is_reply: false,
+    };
+
+    /// The keys of the message that answers this request.
+    pub(crate) const fn of_reply(self) -> Self {
+        let reply = Self { is_reply: true, ..Self::DEFAULT };
+        match self.to {
+            Destination::Server => {
+                Self { to: Destination::Client, immediate: self.immediate, ..reply }
+            }
+            _ => reply,
+        }
+    }
+
+    /// Whether it carries the number that pairs a request with its reply.
+    pub(crate) fn is_numbered(self) -> bool {
+        self.reply.is_some() || self.is_reply
     }
 
     /// Whether this is a message that a client holds until it has the state of the message's tick.
     pub(crate) fn waits_for_state(self) -> bool {
-        self.to == Destination::Client && self.reliable && !self.immediate
+        self.to == Destination::Client && !self.unreliable && !self.immediate
     }
 
     pub const fn on<T: Replicated>(self) -> Self {
@@ -130,119 +158,34 @@ impl RpcSpec {
 /// The value of an RPC's type, with the type erased.
 pub(crate) type Arguments = Box<dyn Any + Send + Sync>;
 
-/// The optional last argument of an RPC's handler. `C` is the target's `#[rep(context = ...)]`.
-#[derive(Debug)]
-pub struct CallContext<'a, C = ()> {
-    object: ObjectId,
-    caller: Option<ConnectionId>,
-    game: &'a mut C,
-}
-
-impl<C> CallContext<'_, C> {
-    /// The object whose handler this is.
-    pub fn object(&self) -> ObjectId {
-        self.object
-    }
-
-    /// The connection that made the call, unless the server did.
-    pub fn caller(&self) -> Option<ConnectionId> {
-        self.caller
-    }
-
-    /// The game's own value, as given to `set_context` on the server or client.
-    pub fn game(&self) -> &C {
-        self.game
-    }
-
-    /// The game's own value, mutably.
-    pub fn game_mut(&mut self) -> &mut C {
-        self.game
-    }
-}
-
-/// The object that a call has reached, which is of the call's target type.
-#[doc(hidden)]
-pub struct Callee<'a> {
-    pub(crate) object: ObjectId,
-    pub(crate) caller: Option<ConnectionId>,
-    pub(crate) value: &'a mut dyn Any,
-    pub(crate) game: &'a mut GameValues,
-    /// If the handler could not run because the game has set no context, the name of the context's
-    /// type.
-    pub(crate) missing_context: Option<&'static str>,
-}
-
-#[doc(hidden)]
-impl Callee<'_> {
-    pub fn handle<T: Replicated, R, Form>(
-        &mut self,
-        call: R,
-        handler: impl CallHandler<T, R, Form>,
-    ) -> Option<R> {
-        let target = self.value.downcast_mut();
-        let (object, caller) = (self.object, self.caller);
-        let context = self.game.get_mut().map(|game| CallContext { object, caller, game });
-        let unhandled = handler.run(target.expect("the object is a `T`"), call, context);
-        self.missing_context = unhandled.is_some().then(type_name::<T::Context>);
-        unhandled
-    }
-
-    pub fn validate<T: Replicated, R, Form>(
-        callee: Option<&Self>,
-        call: &R,
-        validator: impl Validator<T, R, Form>,
-    ) -> Result<(), String> {
-        let target = callee.and_then(|callee| callee.value.downcast_ref());
-        validator.run(call, target.expect("the object is a `T`"))
-    }
-
-    pub fn validate_message<R, Form>(
-        message: &R,
-        validator: impl Validator<(), R, (Form,)>,
-    ) -> Result<(), String> {
-        validator.run(message, &())
-    }
-}
-
 /// A method of `T` that can handle the call `R`. `Form` tells the signatures apart.
 #[diagnostic::on_unimplemented(
     message = "this method cannot handle `{R}`",
     label = "not a handler",
-    note = "it takes `&mut self`, the call by value, then optionally a `&mut CallContext`, and returns nothing"
+    note = "it takes `&mut self`, the call by value, then optionally a `&mut CallContext`, and returns `{Output}`",
+    note = "to return a value to the caller, give the RPC the key `response = Type`"
 )]
-pub trait CallHandler<T: Replicated, R, Form> {
-    fn run(
-        self,
-        target: &mut T,
-        call: R,
-        context: Option<CallContext<'_, T::Context>>,
-    ) -> Option<R>;
+pub trait CallHandler<T: Replicated, R, Output, Form> {
+    /// Gives the call back if the handler takes a context that the game has not set.
+    fn run(self, callee: &mut Callee<'_>, call: R) -> Result<Output, R>;
 }
 
-impl<T: Replicated, R, F: FnOnce(&mut T, R)> CallHandler<T, R, [(); 0]> for F {
-    fn run(self, target: &mut T, call: R, _: Option<CallContext<'_, T::Context>>) -> Option<R> {
-        self(target, call);
-        None
+#[diagnostic::do_not_recommend]
+impl<T: Replicated, R, O, F: FnOnce(&mut T, R) -> O> CallHandler<T, R, O, [(); 0]> for F {
+    fn run(self, callee: &mut Callee<'_>, call: R) -> Result<O, R> {
+        Ok(self(callee.value(), call))
     }
 }
 
 macro_rules! with_context {
     ($form:literal: $($borrow:tt)+) => {
-        impl<T: Replicated, R, F> CallHandler<T, R, [(); $form]> for F
+        #[diagnostic::do_not_recommend]
+        impl<T: Replicated, R, O, F> CallHandler<T, R, O, [(); $form]> for F
         where
-            F: FnOnce(&mut T, R, $($borrow)+ CallContext<'_, T::Context>),
+            F: FnOnce(&mut T, R, $($borrow)+ CallContext<'_, T::Context>) -> O,
         {
-            fn run(
-                self,
-                target: &mut T,
-                call: R,
-                mut context: Option<CallContext<'_, T::Context>>,
-            ) -> Option<R> {
-                let Some(context) = &mut context else {
-                    return Some(call);
-                };
-                self(target, call, context);
-                None
+            fn run(self, callee: &mut Callee<'_>, call: R) -> Result<O, R> {
+                callee.with_context(call, |target, call, context| self(target, call, context))
             }
         }
     };
@@ -295,23 +238,34 @@ impl<E: Display> Verdict for Result<(), E> {
     }
 }
 
-/// An RPC's methods, without its type.
+/// An RPC's declaration and methods, without its type.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct RpcVtable {
-    pub(crate) load: fn(&mut Restore<'_>) -> Arguments,
-    pub(crate) validate: fn(&Arguments, Option<&Callee<'_>>) -> Result<(), String>,
-    pub(crate) handle: fn(Arguments, &mut Callee<'_>) -> Option<Arguments>,
+pub(crate) struct RpcType {
+    pub id: TypeId,
+    pub descriptor: &'static TypeDescriptor,
+    pub spec: RpcSpec,
+    pub vtable: RpcVtable,
 }
 
-impl RpcVtable {
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RpcVtable {
+    pub capture: fn(&Arguments, &mut Capture),
+    pub load: fn(&mut Restore<'_>) -> Arguments,
+    pub validate: fn(&Arguments, Option<&Callee<'_>>) -> Result<(), String>,
+    pub handle: fn(Arguments, &mut Callee<'_>) -> Option<Arguments>,
+}
+
+impl RpcType {
     pub fn of<R: Rpc>() -> Self {
-        const LOADED: &str = "`load` made the arguments";
-        Self {
+        const TYPED: &str = "the arguments are this RPC's";
+        let vtable = RpcVtable {
+            capture: |call, out| out.object(call.downcast_ref::<R>().expect(TYPED), None),
             load: |input| Box::new(R::load(&Spec::new("", ""), input)),
-            validate: |call, callee| call.downcast_ref::<R>().expect(LOADED).__validate(callee),
+            validate: |call, callee| call.downcast_ref::<R>().expect(TYPED).__validate(callee),
             handle: |call, callee| {
-                Some(Box::new(call.downcast::<R>().expect(LOADED).__handle(callee)?))
+                Some(Box::new(call.downcast::<R>().expect(TYPED).__handle(callee)?))
             },
-        }
+        };
+        Self { id: TypeId::of::<R>(), descriptor: R::descriptor(), spec: R::__SPEC, vtable }
     }
 }

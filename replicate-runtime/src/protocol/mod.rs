@@ -5,6 +5,7 @@
 //! | `wire` | The bits of every packet and message |
 //! | `channel` | Reliable and unreliable messages: fragments, receipts and resends |
 //! | `rpc` | A call as a message, and running a call that has arrived |
+//! | `requests` | The requests that wait for their responses |
 //! | `authority` | The property values in the messages about objects that clients write |
 //! | `budget`, `round_trip` | The bytes that a connection may be sent, and its round-trip time |
 //!
@@ -15,6 +16,7 @@
 pub(crate) mod authority;
 pub(crate) mod budget;
 pub(crate) mod channel;
+pub(crate) mod requests;
 pub(crate) mod round_trip;
 pub(crate) mod rpc;
 pub(crate) mod wire;

@@ -4,13 +4,13 @@ use std::any::TypeId;
 use std::sync::Arc;
 
 use super::compile::Compiler;
-use super::rpcs::{RpcRegistration, Rpcs};
+use super::rpcs::Rpcs;
 use super::stepping::{MAX_INPUT_WORDS, MAX_TICK_RATE, StepLayout, is_stepped};
 use super::{Definition, RegisteredType, Schema};
 use crate::base::limits::MAX_BATCH_BYTES;
 use crate::model::declare::{Replicated, TypeDescriptor};
 use crate::model::layout::Meaning;
-use crate::model::rpc::Rpc;
+use crate::model::rpc::{Rpc, RpcType};
 use crate::model::value::{Bound, Capture, Defaults, MAX_VALUE_BYTES, TypeRef};
 use crate::store::Factory;
 
@@ -34,7 +34,7 @@ struct Registration {
 #[must_use]
 pub struct SchemaBuilder {
     registrations: Vec<Registration>,
-    rpcs: Vec<RpcRegistration>,
+    rpcs: Vec<RpcType>,
     opaque_from_clients: bool,
     defaults: Defaults,
     notify_on_authority: bool,
@@ -72,7 +72,7 @@ impl SchemaBuilder {
 
     /// Lets `R` be called or sent. The type that it is called on must be registered too.
     pub fn register_rpc<R: Rpc>(mut self) -> Self {
-        self.rpcs.push(RpcRegistration::of::<R>());
+        self.rpcs.push(RpcType::of::<R>());
         self
     }
 
@@ -140,11 +140,12 @@ impl SchemaBuilder {
             (None, None) => {}
         }
         // The manifest has types and RPCs together, in order of name.
-        self.rpcs.sort_by_key(RpcRegistration::name);
+        self.rpcs.sort_by_key(|rpc| rpc.descriptor.name());
         let (mut types, mut rpcs) = (Vec::new(), Rpcs::default());
         let mut unlisted = self.rpcs.iter().peekable();
         for next in self.registrations.iter().map(Some).chain([None]) {
-            while let Some(rpc) = unlisted.next_if(|rpc| next.is_none_or(|r| rpc.name() < &*r.name))
+            while let Some(rpc) =
+                unlisted.next_if(|rpc| next.is_none_or(|r| rpc.descriptor.name() < &*r.name))
             {
                 rpcs.add(rpc, self.opaque_from_clients, &mut compiler)?;
             }

@@ -1,28 +1,21 @@
 //! The RPCs of a schema.
 
-use std::any::TypeId;
+use std::any::{TypeId, type_name};
 
 use super::Schema;
 use super::builder::SchemaError;
 use super::compile::Compiler;
+use crate::base::error::Error;
 use crate::base::limits::MAX_MISPREDICTIONS_BYTES;
-use crate::model::declare::{PropertyDescriptor, Spec, TypeDescriptor};
+use crate::model::declare::{PropertyDescriptor, Spec};
 use crate::model::layout::{Meaning, Node};
-use crate::model::rpc::{Destination, Rpc, RpcSpec, RpcVtable};
+use crate::model::rpc::{Destination, Rpc, RpcSpec, RpcType, RpcVtable};
 use crate::model::value::{MAX_VALUE_BYTES, Name};
 
 /// The most that an RPC's bounds may add up to.
 const MAX_ARGUMENT_BYTES: usize = 16 << 20;
 /// An upper bound on the bytes that a call's message holds besides arguments.
 const PREAMBLE_BYTES: usize = 48;
-
-#[derive(Clone, Debug)]
-pub(super) struct RpcRegistration {
-    id: TypeId,
-    descriptor: &'static TypeDescriptor,
-    spec: RpcSpec,
-    vtable: RpcVtable,
-}
 
 pub(crate) struct RegisteredRpc {
     pub name: &'static str,
@@ -42,26 +35,21 @@ pub(crate) struct RegisteredRpc {
 
 #[derive(Default)]
 pub(super) struct Rpcs {
-    /// In order of name.
+    /// In order of name. Each request is followed by its reply.
     all: Vec<RegisteredRpc>,
     by_id: Vec<(TypeId, usize)>,
     /// An upper bound on the bytes of a call to the server.
     max_len: usize,
 }
 
-impl RpcRegistration {
-    pub fn of<R: Rpc>() -> Self {
-        let (id, descriptor) = (TypeId::of::<R>(), R::descriptor());
-        Self { id, descriptor, spec: R::__SPEC, vtable: RpcVtable::of::<R>() }
-    }
-
-    pub fn name(&self) -> &'static str {
-        self.descriptor.name()
-    }
-
-    fn lay_out(&self, compiler: &mut Compiler<'_>) -> Result<RegisteredRpc, SchemaError> {
-        let (name, RpcSpec { to, reliable, any_caller, immediate, target }) =
-            (self.descriptor.name(), self.spec);
+impl RegisteredRpc {
+    /// `name` is the RPC's own, or for a reply that of its request.
+    fn new(
+        name: &'static str,
+        rpc: &RpcType,
+        compiler: &mut Compiler<'_>,
+    ) -> Result<Self, SchemaError> {
+        let RpcSpec { to, unreliable, any_caller, immediate, target, is_reply, .. } = rpc.spec;
         let find = |(id, type_name): (fn() -> TypeId, _)| {
             let place = compiler.types.iter().position(|each| each.0.id() == Some(id()));
             place.ok_or(SchemaError::UnregisteredTarget { rpc: name, type_name })
@@ -72,32 +60,33 @@ impl RpcRegistration {
             Destination::Server => compiler.defaults.client_limit,
             _ => MAX_VALUE_BYTES,
         };
-        compiler.manifest.add_type(name);
+        let path = if is_reply { "response" } else { "" };
+        if !is_reply {
+            compiler.manifest.add_type(name);
+        }
         compiler.manifest.add_field(
-            "#[rpc]",
-            &format!("{to:?} {reliable} {any_caller} {immediate} {on} {limit}"),
+            if is_reply { path } else { "#[rpc]" },
+            &format!("{to:?} {} {any_caller} {immediate} {on} {limit}", !unreliable),
         );
-        let fields = self.descriptor.properties();
-        let arguments = compiler.fields("", fields, &Spec::new("", ""))?;
+        let fields = rpc.descriptor.properties();
+        let arguments = compiler.fields(path, fields, &Spec::new("", ""))?;
         let texts = |node: &Node| node.max_names().saturating_mul(Name::MAX_LEN / 4);
         let bounded = arguments.iter().map(|node| node.max_words.saturating_add(texts(node)));
         let unbounded =
             if arguments.iter().any(|node| node.unbounded) { limit.div_ceil(4) } else { 0 };
-        Ok(RegisteredRpc {
+        Ok(Self {
             name,
-            spec: self.spec,
+            spec: rpc.spec,
             target,
             fields,
             limit,
             max_weight: bounded.fold(unbounded, usize::saturating_add),
             has_names: arguments.iter().any(|node| node.has(Meaning::Name)),
             arguments,
-            vtable: self.vtable,
+            vtable: rpc.vtable,
         })
     }
-}
 
-impl RegisteredRpc {
     fn max_words(&self) -> usize {
         self.arguments.iter().map(|node| node.max_words).fold(0, usize::saturating_add)
     }
@@ -114,19 +103,28 @@ impl Rpcs {
     /// Adds an RPC, unless it has been added before. RPCs must come in order of name.
     pub fn add(
         &mut self,
-        registration: &RpcRegistration,
+        registration: &RpcType,
         opaque_from_clients: bool,
         compiler: &mut Compiler<'_>,
     ) -> Result<(), SchemaError> {
         let Err(place) = self.by_id.binary_search_by_key(&registration.id, |each| each.0) else {
             return Ok(());
         };
-        let rpc = registration.lay_out(compiler)?;
-        let to_server = rpc.spec.to == Destination::Server;
+        let name = registration.descriptor.name();
+        if self.all.last().is_some_and(|last| last.name == name) {
+            return Err(SchemaError::DuplicateRpc(name));
+        }
+        self.by_id.insert(place, (registration.id, self.all.len()));
+        let reply = registration.spec.reply.map(|reply| (reply.rpc)());
+        for rpc in [registration].into_iter().chain(&reply) {
+            self.push(RegisteredRpc::new(name, rpc, compiler)?, opaque_from_clients)?;
+        }
+        Ok(())
+    }
 
-        if self.all.last().is_some_and(|last| last.name == rpc.name) {
-            return Err(SchemaError::DuplicateRpc(rpc.name));
-        } else if rpc.max_words() > MAX_ARGUMENT_BYTES / 4 {
+    fn push(&mut self, rpc: RegisteredRpc, opaque_from_clients: bool) -> Result<(), SchemaError> {
+        let to_server = rpc.spec.to == Destination::Server;
+        if rpc.max_words() > MAX_ARGUMENT_BYTES / 4 {
             return Err(SchemaError::RpcTooLarge(rpc.name));
         } else if to_server && !opaque_from_clients && rpc.arguments.iter().any(Node::has_opaque) {
             return Err(SchemaError::OpaqueFromClient(rpc.name));
@@ -134,7 +132,6 @@ impl Rpcs {
         if to_server {
             self.max_len = self.max_len.max(rpc.max_len());
         }
-        self.by_id.insert(place, (registration.id, self.all.len()));
         self.all.push(rpc);
         Ok(())
     }
@@ -145,9 +142,22 @@ impl Schema {
         &self.0.rpcs.all
     }
 
-    pub(crate) fn rpc_index(&self, id: TypeId) -> Option<usize> {
+    /// The index of `R` among the RPCs, or the error for an unregistered one.
+    pub(crate) fn rpc_index<R: Rpc>(&self) -> Result<usize, Error> {
         let by_id = &self.0.rpcs.by_id;
-        Some(by_id[by_id.binary_search_by_key(&id, |each| each.0).ok()?].1)
+        let place = by_id.binary_search_by_key(&TypeId::of::<R>(), |each| each.0);
+        Ok(by_id[place.or(Err(Error::Unregistered(type_name::<R>())))?].1)
+    }
+
+    /// The index of the reply to the request at `index`.
+    pub(crate) fn reply_index(&self, index: usize) -> usize {
+        debug_assert!(self.rpcs()[index + 1].spec.is_reply);
+        index + 1
+    }
+
+    /// The index of the request that the RPC at `index` answers, if that is a reply.
+    pub(crate) fn request_index(&self, index: usize) -> Option<usize> {
+        self.rpcs()[index].spec.is_reply.then(|| index - 1)
     }
 
     /// An upper bound on the bytes of any message to the server.

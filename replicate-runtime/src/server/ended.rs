@@ -127,6 +127,7 @@ impl RecentlyEnded {
             | WriterChanged { object, .. }
             | ClientSpawned { object, .. } => self.named.push(object.id()),
             Call { call, .. } => self.named.extend(call.object().map(|object| object.id())),
+            Response { response, .. } => self.named.extend(response.object()),
             _ => {}
         }
     }

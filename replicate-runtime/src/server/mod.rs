@@ -270,6 +270,9 @@ impl Server {
         }
         self.close_unresponsive(now);
         self.read_throttled(now);
+        self.calls.requests.expire(now, |connection, response| {
+            self.world.events.push(ServerEvent::Response { connection, response });
+        });
         let copies = &mut self.fan_out.parked_copies;
         announce_retired_slots(copies, &self.world, &mut self.calls, &mut self.connections);
         // The sweep comes before the review, so that the edits it finds can correct a writer.

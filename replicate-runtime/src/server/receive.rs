@@ -123,7 +123,7 @@ impl Server {
         match topic {
             Topic::Call => {
                 let call = self.calls.decode(bytes, reliable).map_err(corrupt)?;
-                run_call(call, due, connection, &mut self.world, &self.fan_out)
+                run_call(call, due, connection, &mut self.world, &self.fan_out, &mut self.calls)
                     .map_err(DisconnectReason::InvalidCall)?;
             }
             Topic::Authority => {

@@ -45,7 +45,7 @@ impl Server {
         self.fan_out.subscriptions.leave(id.index(), &connection.views);
         self.relevancy.remove_connection(id);
         self.fan_out.parked_copies.remove_connection(id.index());
-        self.calls.note_closed(&connection);
+        self.calls.note_closed(&connection, &mut self.world);
         self.inbound.remove_connection(id);
         self.key_requests.remove_connection(id);
         self.authority.remove_connection(id);

@@ -9,6 +9,7 @@ use crate::base::id::{Handle, ObjectId};
 use crate::base::mask::PropertySet;
 use crate::base::prefetch::prefetch;
 use crate::model::array::LiveArray;
+use crate::model::callee::Entries;
 use crate::model::declare::{Incoming, Replicated};
 use crate::model::handler::{Dispatch, GameValues, Stage, Survey, Trigger};
 use crate::model::layout::Layout;
@@ -18,7 +19,7 @@ use crate::model::value::{Capture, Comparer};
 
 /// The live values of one type, each at a *place*: an index that the server or client chooses.
 pub(crate) struct Values<T> {
-    live: Vec<Option<(ObjectId, T)>>,
+    live: Entries<T>,
     /// The values of pooled objects between their lives, by pool slot.
     pub parked: HashMap<u32, T>,
 }
@@ -87,7 +88,10 @@ pub(crate) trait Store: Any + Send + Sync {
 
     fn value(&self, place: usize) -> &dyn Any;
 
-    fn value_mut(&mut self, place: usize) -> &mut dyn Any;
+    /// The [`Entries`], for the handler of a call.
+    fn entries(&self) -> &dyn Any;
+
+    fn entries_mut(&mut self) -> &mut dyn Any;
 
     /// Converts the properties in `only`, or all of them, to wire form.
     fn capture(&self, place: usize, only: Option<&PropertySet>, out: &mut Capture);
@@ -150,8 +154,12 @@ impl<T: Replicated + Default> Store for Values<T> {
         &self.entry(place).1
     }
 
-    fn value_mut(&mut self, place: usize) -> &mut dyn Any {
-        self.occupied(place)
+    fn entries(&self) -> &dyn Any {
+        &self.live
+    }
+
+    fn entries_mut(&mut self) -> &mut dyn Any {
+        &mut self.live
     }
 
     fn capture(&self, place: usize, only: Option<&PropertySet>, out: &mut Capture) {

@@ -20,7 +20,9 @@ impl Client {
     /// with [`DisconnectReason::OpaqueMismatch`].
     pub fn receive(&mut self, now: Duration, packet: &[u8]) -> Result<(), PacketError> {
         let (session, mut parts) = self.split();
-        session.receive(now, packet, &mut parts)
+        let outcome = session.receive(now, packet, &mut parts);
+        self.post_answers();
+        outcome
     }
 
     /// Passes what the client has for the server to `send`, and notices a time-out. Call it
@@ -28,6 +30,8 @@ impl Client {
     pub fn send(&mut self, now: Duration, mut send: impl FnMut(&[u8])) {
         let (session, mut parts) = self.split();
         session.send(now, &mut parts, &mut send);
+        let game = &mut self.copies.game;
+        game.requests.expire(now, &mut game.events);
     }
 
     /// Closes the connection, and ends every copy. Nothing more is taken from the server.

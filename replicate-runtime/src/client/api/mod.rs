@@ -7,4 +7,5 @@ mod connection;
 mod frames;
 mod objects;
 mod predict;
+mod requests;
 mod rpc;

@@ -13,7 +13,7 @@ use crate::client::replica::{Copies, ReceiveHook, Storage};
 use crate::client::session::Session;
 use crate::client::smooth::Smoothing;
 use crate::event::{ClientEvent, Queued};
-use crate::model::declare::Replicated;
+use crate::model::declare::{Replicated, Singleton, newest};
 use crate::model::handler::Role;
 use crate::model::row::Flag;
 use crate::model::value::TypeRef;
@@ -66,6 +66,12 @@ impl Client {
     /// Every copy of type `T`, in no promised order.
     pub fn iter<T: Replicated>(&self) -> impl Iterator<Item = (Handle<T>, &T)> {
         self.copies.storage().values().into_iter().flat_map(Values::iter)
+    }
+
+    /// The copy of the one object of a type with `#[rep(singleton)]`, once it has arrived. If the
+    /// server has replaced the object and both copies are here, this is the new one.
+    pub fn singleton<T: Singleton>(&self) -> Option<(Handle<T>, &T)> {
+        newest(self.iter())
     }
 
     /// Every copy of type `T`, to be edited as with [`get_mut`](Self::get_mut).

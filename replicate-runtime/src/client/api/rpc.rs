@@ -83,10 +83,19 @@ impl Client {
     }
 
     fn post_call<R: Rpc>(&mut self, call: &R, on: Option<ObjectId>) -> Result<(), Error> {
-        let message = self.channel.encode(call, on, &mut self.copies.game.events)?;
+        let message = self.channel.encode(call, on, 0, &mut self.copies.game.events)?;
+        self.post_encoded(message, on)
+    }
+
+    /// Queues the call that was encoded last, behind the writes to the objects that it concerns.
+    pub(super) fn post_encoded(
+        &mut self,
+        message: Message,
+        on: Option<ObjectId>,
+    ) -> Result<(), Error> {
         let mut objects = Vec::new();
         if self.schema().has_authority() {
-            objects = self.channel.codec.named_objects::<R>();
+            objects = self.channel.codec.named_objects();
             objects.extend(on);
         }
         self.post(message, &objects)

@@ -292,6 +292,11 @@ impl Writer {
 
 /// Calls.
 impl Writer {
+    /// Whether the queue can take a reliable message.
+    pub fn has_room(&self, channel: &ClientChannel) -> bool {
+        !channel.is_full(true, self.queue.weight(true))
+    }
+
     /// Sends a message after what the game has written so far to the families of `objects`. A
     /// reliable message also follows all earlier reliable ones. If the queue is full, a reliable
     /// message is an error, and an unreliable one is dropped and counted.

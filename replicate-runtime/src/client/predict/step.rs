@@ -1,7 +1,5 @@
 //! A client's side of a [`Step`](crate::Step).
 
-use std::any::TypeId;
-
 use super::Predictor;
 use super::guesses::{Kind, Made};
 use crate::base::error::Error;
@@ -166,10 +164,12 @@ impl<'a> ClientStep<'a> {
     pub fn emit<E: CallToClients>(&mut self, source: ObjectId, effect: &E) -> Result<(), Error> {
         let (source, tick) = (self.predictor.resolve(source), self.tick());
         let message = self.channel.encode_effect(effect, source, &mut self.copies.game.events)?;
-        let rpc = self.schema().rpc_index(TypeId::of::<E>()).expect("it has been encoded");
-        let is_addressed = E::__SPEC.to == Destination::Multicast
-            || self.copies.version(source).is_none()
-            || self.copies.is_owned(source);
+        let rpc = self.schema().rpc_index::<E>()?;
+        let is_addressed =
+            match self.copies.version(source).is_none() || self.copies.is_owned(source) {
+                true => !E::__SPEC.skip_owner,
+                false => E::__SPEC.to == Destination::Multicast,
+            };
         // The effects of an object that is not predicted come from the server, as calls.
         let is_guess = is_addressed && self.predictor.history.head().contains(source);
         let key = (source, Kind::Effect { rpc });

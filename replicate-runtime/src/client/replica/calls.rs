@@ -12,14 +12,14 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 
 use super::Game;
+use super::callee::{run, target_of};
 use super::decode::Staged;
 use super::slots::{Slot, Slots};
-use super::stand_in::StandIn;
+use super::stand_in::{StandIn, StandIns};
 use super::storage::Storage;
 use crate::base::error::PacketError;
 use crate::base::id::ObjectId;
 use crate::base::mask::ones;
-use crate::event::{ClientEvent, EventObject};
 use crate::model::rpc::RpcSpec;
 use crate::protocol::rpc::Arrival;
 use crate::protocol::wire::{Awaited, Coding, Label, Message, read_release};
@@ -139,8 +139,8 @@ pub(crate) struct HeldCalls {
     weight: usize,
     /// What the next reliable call or message is to wait for.
     awaited: Vec<Awaited>,
-    /// Each stand-in with its weight. It is kept while calls on its object are held.
-    stand_ins: HashMap<ObjectId, (StandIn, usize)>,
+    /// Each is kept while calls on its object are held.
+    stand_ins: StandIns,
     /// The objects whose stand-ins may have no calls left.
     maybe_unneeded: Vec<ObjectId>,
     /// For each released object, the number of the last call that need not wait for it.
@@ -173,7 +173,7 @@ impl HeldCalls {
 
     /// Takes in a call or message from a packet of `tick`.
     pub(super) fn hold(&mut self, arrival: Arrival, spec: &RpcSpec, needs_tick: u64, tick: u64) {
-        let reliable = spec.reliable;
+        let reliable = !spec.unreliable;
         let lane = match arrival.root {
             Some(root) => reliable.then_some(Lane::Family(root)),
             None => spec.waits_for_state().then_some(Lane::Messages),
@@ -289,7 +289,7 @@ impl HeldCalls {
             self.weight -= call.weight;
             let object = call.arrival.object;
             match action {
-                Action::Run => self.run(call.arrival, slots, storage, game),
+                Action::Run => run(call.arrival, &mut self.stand_ins, slots, storage, game),
                 _ => self.dropped += 1,
             }
             self.maybe_unneeded.extend(object.filter(|id| self.stand_ins.contains_key(id)));
@@ -338,7 +338,7 @@ impl HeldCalls {
                     || call.expires.is_none() && is_provided
             };
             match call.arrival.object.is_none_or(can_run) {
-                true => self.run(call.arrival, slots, storage, game),
+                true => run(call.arrival, &mut self.stand_ins, slots, storage, game),
                 false => self.dropped += 1,
             }
         }
@@ -405,43 +405,9 @@ impl HeldCalls {
             _ => Action::Wait,
         }
     }
-
-    /// Runs a call on its copy, or else on a stand-in. A call without a handler becomes an event.
-    fn run(&mut self, arrival: Arrival, slots: &mut Slots, storage: &mut Storage, game: &mut Game) {
-        let schema = storage.schema().clone();
-        let rpc = &schema.rpcs()[arrival.rpc];
-        let copy = target_of(&arrival, slots, storage).map(Slot::index);
-        let unhandled = match (arrival.object.zip(rpc.target), copy) {
-            (None, _) => arrival.run(rpc, None),
-            (Some(_), Some(index)) => {
-                let slot = &mut slots[index];
-                let object = storage.event_object(slot);
-                arrival.run(rpc, Some((object, storage.callee(slot, &mut game.contexts))))
-            }
-            (Some((id, object_type)), None) => {
-                let default = || StandIn::new(id, object_type, &schema);
-                let (stand_in, _) = self.stand_ins.entry(id).or_insert_with(|| (default(), 0));
-                if stand_in.object_type != object_type {
-                    *stand_in = default();
-                }
-                let object_type = storage.table(object_type).object_type;
-                let object = EventObject { id, object_type, tag: None };
-                arrival.run(rpc, Some((object, stand_in.callee(id, &mut game.contexts))))
-            }
-        };
-        if let Some(unhandled) = unhandled {
-            unhandled.queue(&mut game.events, |call| ClientEvent::Call { call });
-        }
-    }
 }
 
 /// The newest tick at which the client has heard anything about a slot.
 fn reached_tick(slot: Option<&Slot>, storage: &Storage) -> u64 {
     slot.map_or(0, |slot| storage.version(slot).tick().max(slot.frozen_at()))
-}
-
-/// The slot of the copy that a call is on, if the client has that copy.
-fn target_of<'a>(arrival: &Arrival, slots: &'a Slots, storage: &Storage) -> Option<&'a Slot> {
-    let slot = slots.get(arrival.object?).ok()?;
-    (storage.schema().rpcs()[arrival.rpc].target == Some(slot.object_type())).then_some(slot)
 }

@@ -19,6 +19,7 @@
 //! this client writes through [`WrittenCopy`].
 
 mod arrays;
+mod callee;
 mod calls;
 mod commit;
 mod decode;
@@ -40,7 +41,8 @@ use self::calls::HeldCalls;
 use self::commit::{Commit, CommitBuffers};
 use self::drawing::{Drawing, Scene};
 use self::slots::{Slot, Slots};
-use self::stand_in::StandIn;
+use self::stand_in::StandIns;
+use super::requests::Requests;
 use super::smooth::{Frame, Pace, Track};
 use crate::base::error::{Error, PacketError};
 use crate::base::id::ObjectId;
@@ -59,6 +61,7 @@ use crate::store::{Changes, Image, Live, Store, Values};
 pub(super) struct Game {
     pub contexts: GameValues,
     pub events: EventQueue<ClientEvent>,
+    pub requests: Requests,
 }
 
 pub(super) struct Copies {
@@ -179,6 +182,7 @@ impl Copies {
     /// Notes that this client no longer writes an object, whose copy may have ended. `shadow` has
     /// the values that were last sent.
     pub fn stop_writing(&mut self, id: ObjectId, shadow: &Image) {
+        self.slots.get_mut(id).into_iter().for_each(|slot| slot.is_written = false);
         self.drawing.stop_writing(id, self.slots.get(id).ok(), shadow, &mut self.storage);
     }
 
@@ -249,25 +253,11 @@ impl Copies {
 
     /// Runs an effect at once. If its object has no copy, it runs on default values.
     pub fn run_effect(&mut self, effect: Arrival) {
-        let Self { slots, storage, game, .. } = self;
-        let schema = storage.schema().clone();
-        let rpc = &schema.rpcs()[effect.rpc];
-        let (Some(id), Some(object_type)) = (effect.object, rpc.target) else { return };
-        let mut stand_in;
-        let target = match slots.get_mut(id).ok().filter(|slot| slot.object_type() == object_type) {
-            Some(slot) => (storage.event_object(slot), storage.callee(slot, &mut game.contexts)),
-            None => {
-                stand_in = StandIn::new(id, object_type, &schema);
-                let object = EventObject {
-                    id,
-                    object_type: storage.table(object_type).object_type,
-                    tag: None,
-                };
-                (object, stand_in.callee(id, &mut game.contexts))
-            }
-        };
-        if let Some(unhandled) = effect.run(rpc, Some(target)) {
-            unhandled.queue(&mut game.events, |call| ClientEvent::Call { call });
+        // Only a call on an object is an effect, whatever bytes the server sends.
+        let spec = self.schema().rpcs()[effect.rpc].spec;
+        if spec.target.is_some() && !spec.is_numbered() {
+            let Self { slots, storage, game, .. } = self;
+            callee::run(effect, &mut StandIns::default(), slots, storage, game);
         }
     }
 
@@ -331,7 +321,7 @@ impl WrittenCopy<'_> {
     /// was being forecast is then moved on to the present. Returns true if it was moved.
     pub fn start_writing(&mut self, granted: &Image, as_of: f64) -> bool {
         self.storage.take_grant(self.slot, granted, self.game);
-        self.slot.dirty = u64::MAX;
+        (self.slot.dirty, self.slot.is_written) = (u64::MAX, true);
         self.drawing.start_writing(self.slot, granted, as_of, self.storage)
     }
 

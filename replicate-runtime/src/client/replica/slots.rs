@@ -27,6 +27,8 @@ pub(crate) struct Slot {
     pub(super) is_destroyed: bool,
     /// Whether the game has borrowed the copy mutably since its writer last looked.
     pub edited: bool,
+    /// Whether this client writes the copy.
+    pub(super) is_written: bool,
     /// See [`Watchers`].
     pub(super) is_watched: bool,
     /// Those of the first 64 properties in which the copy may differ from `head`. Lending the copy
@@ -242,6 +244,7 @@ impl Slots {
                 place: None,
                 is_destroyed: false,
                 edited: false,
+                is_written: false,
                 is_watched: false,
                 dirty: 0,
                 lane: None,
@@ -299,7 +302,8 @@ impl Slots {
         if let Some(lane) = slot.lane.take() {
             self.shortcuts.remove_lane(lane);
         }
-        (slot.place, slot.edited, slot.frozen_at, slot.hooks_off) = Default::default();
+        (slot.place, slot.edited, slot.is_written, slot.frozen_at, slot.hooks_off) =
+            Default::default();
         (slot.tag, slot.ticket, slot.family, slot.subobjects_tick) = Default::default();
     }
 

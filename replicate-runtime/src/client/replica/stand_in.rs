@@ -1,21 +1,28 @@
 //! The value that a reliable call runs on when its object's copy will not arrive in time.
 
+use std::any::Any;
+
+use foldhash::HashMap;
+
 use super::storage::Storage;
 use crate::base::error::PacketError;
 use crate::base::id::ObjectId;
 use crate::model::array::{Items, Patch};
 use crate::model::declare::Incoming;
-use crate::model::handler::GameValues;
 use crate::model::row::RowId;
-use crate::model::rpc::Callee;
 use crate::model::value::Vocabulary;
 use crate::protocol::wire::{ArrayBuffers, ArrayReader, BitReader, Draft, UpdateReader};
 use crate::schema::Schema;
 use crate::store::Store;
 
+/// By object, each stand-in with its weight.
+pub(super) type StandIns = HashMap<ObjectId, (StandIn, usize)>;
+
 /// A stand-in is not a copy: the game sees it only as the `self` of a call's handler.
 pub(super) struct StandIn {
     pub object_type: usize,
+    /// Whether this client owned the object at the tick of these values.
+    pub is_owned: bool,
     /// Holds the one value.
     store: Box<dyn Store>,
 }
@@ -27,13 +34,12 @@ impl StandIn {
     pub fn new(id: ObjectId, object_type: usize, schema: &Schema) -> Self {
         let mut store = (schema.types()[object_type].factory.new_store)();
         store.insert_default(Self::PLACE, id);
-        Self { object_type, store }
+        Self { object_type, is_owned: false, store }
     }
 
-    /// Lends the value to the handler of a call.
-    pub fn callee<'a>(&'a mut self, object: ObjectId, game: &'a mut GameValues) -> Callee<'a> {
-        let value = self.store.value_mut(Self::PLACE);
-        Callee { object, caller: None, value, game, missing_context: None }
+    /// Lends the value to the handler of a call, as a list of entries and its place there.
+    pub fn lend(&mut self) -> (&mut dyn Any, usize) {
+        (self.store.entries_mut(), Self::PLACE)
     }
 
     /// Reads a stand-in that the server sent. No value is built until all of it has proved valid.
@@ -61,7 +67,7 @@ impl StandIn {
         let mut reader = UpdateReader::default();
         reader.names.read_definitions(input)?;
         let draft = Draft { history, layout, row };
-        let (_, received) = reader.absolute(draft, (id.block(), id.slot()), true, input)?;
+        let (header, received) = reader.absolute(draft, (id.block(), id.slot()), true, input)?;
         let mut arrays = Vec::new();
         for layout in layout.arrays.iter().filter(|array| received.contains(array.property)) {
             let (mut patch, buffers) = (Patch::default(), &mut ArrayBuffers::default());
@@ -75,7 +81,7 @@ impl StandIn {
         input.finish()?;
 
         let vocabulary = &Vocabulary { names: reader.names.table, ..schema.vocabulary() };
-        let mut stand_in = Self::new(id, object_type, schema);
+        let mut stand_in = Self { is_owned: header.owned, ..Self::new(id, object_type, schema) };
         for (layout, patch) in &arrays {
             let array = stand_in.store.array(Self::PLACE, layout.property);
             drop(array.set_aside());

@@ -19,11 +19,10 @@ use crate::event::{ClientEvent, DespawnReason, DespawnedValue, EventObject, Even
 use crate::model::array::{ItemId, ItemMatch, Patch};
 use crate::model::callback::{ItemChanges, key_of_id};
 use crate::model::declare::{Incoming, Replicated};
-use crate::model::handler::{GameValues, Role, Stage, Trigger};
+use crate::model::handler::{Role, Stage, Trigger};
 use crate::model::layout::{Layout, Meaning};
 use crate::model::motion::{Body, Sampling, Version};
 use crate::model::row::{Flag, Row, RowId};
-use crate::model::rpc::Callee;
 use crate::model::value::{Bound, Capture, Comparer, Overflow, Vocabulary};
 use crate::protocol::wire::{NameReader, SpawnOrigin};
 use crate::schema::Schema;
@@ -243,15 +242,10 @@ impl Storage {
         self.tables[object_type].values_mut()
     }
 
-    /// Lends a copy to the handler of a call.
-    pub(super) fn callee<'a>(
-        &'a mut self,
-        slot: &mut Slot,
-        game: &'a mut GameValues,
-    ) -> Callee<'a> {
+    /// Lends a copy to the handler of a call, as its type's entries and its place among them.
+    pub(super) fn lend(&mut self, slot: &mut Slot) -> (&mut dyn Any, usize) {
         slot.lend(&mut self.watchers);
-        let value = self.tables[slot.object_type()].store.value_mut(slot.copy_place());
-        Callee { object: slot.id(), caller: None, value, game, missing_context: None }
+        (self.tables[slot.object_type()].store.entries_mut(), slot.copy_place())
     }
 
     /// Lends a type's history, to add and drop versions and drafts. No copy changes by that.

@@ -413,6 +413,7 @@ impl Session {
         parts.writer.clear(parts.copies);
         parts.predictor.iter_mut().for_each(|predictor| predictor.clear());
         parts.copies.clear();
+        parts.copies.game.requests.close(&mut parts.copies.game.events);
         parts.copies.game.events.push(ClientEvent::Disconnected { reason: reason.clone() });
         std::mem::replace(&mut self.phase, Phase::Closed { reason, flush: None, closes_left })
     }

@@ -297,3 +297,11 @@ const fn overlaps((min, max): (i128, i128), bits: u32, signed: bool) -> bool {
     let lowest = if signed { -highest - 1 } else { 0 };
     min <= highest && max >= lowest
 }
+
+/// The `timeout` of a request, in seconds.
+pub const fn timeout(seconds: &f32) -> Fault {
+    match *seconds >= 0.001 && *seconds <= 3600.0 {
+        true => None,
+        false => Some("`timeout` must be 0.001 to 3600 seconds, as in `timeout = 5`"),
+    }
+}

@@ -126,6 +126,11 @@ impl TypeDescriptor {
         self.transfer
     }
 
+    /// Whether the server has at most one of its objects.
+    pub const fn is_singleton(&self) -> bool {
+        self.placement.singleton
+    }
+
     /// Whether its objects start relevant to every connection.
     pub const fn is_always_relevant(&self) -> bool {
         self.placement.always_relevant
@@ -377,6 +382,7 @@ pub enum Dormancy {
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct Placement {
+    pub singleton: bool,
     pub always_relevant: bool,
     pub owner_only: bool,
     pub use_owner_relevancy: bool,
@@ -394,6 +400,7 @@ pub struct Placement {
 #[doc(hidden)]
 impl Placement {
     pub const DEFAULT: Self = Self {
+        singleton: false,
         always_relevant: false,
         owner_only: false,
         use_owner_relevancy: false,
@@ -518,6 +525,7 @@ fn type_keys(descriptor: &TypeDescriptor) -> Vec<String> {
             descriptor.predict.map(|it| if it.by_everyone { "Everyone" } else { "Owner" }),
         ),
         flag("rewind", descriptor.rewinds),
+        flag("singleton", descriptor.is_singleton()),
         flag("always_relevant", descriptor.is_always_relevant()),
         flag("owner_only", descriptor.is_owner_only()),
         flag("use_owner_relevancy", descriptor.uses_owner_relevancy()),

@@ -19,6 +19,7 @@ use super::array::{ArrayField, ArrayRef};
 use super::handler::Dispatch;
 use super::motion::Sampling;
 use super::value::{Restore, Sink};
+use crate::base::id::Handle;
 
 /// A type whose values replicate, as objects or inside them. Derive it.
 ///
@@ -89,4 +90,22 @@ pub trait Replicated: Sized + Send + Sync + 'static {
     /// Offers the type's hooks, and its handlers in field order, to `dispatch`.
     #[doc(hidden)]
     fn __notify(&mut self, _dispatch: &mut Dispatch<'_, Self::Context>) {}
+}
+
+/// A type with the key `singleton`, of which the server has at most one object.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a singleton",
+    note = "write `#[rep(singleton)]` on it; for a type with many objects, use `iter`"
+)]
+pub trait Singleton: Replicated {
+    #[doc(hidden)]
+    const __DERIVED: ();
+}
+
+/// The latest of a singleton's objects. A client has two while it waits for the end of one that the
+/// server has replaced. The server gives each a higher generation than the last.
+pub(crate) fn newest<'a, T: Singleton>(
+    objects: impl Iterator<Item = (Handle<T>, &'a T)>,
+) -> Option<(Handle<T>, &'a T)> {
+    objects.max_by_key(|(handle, _)| handle.id().to_bits())
 }

@@ -102,7 +102,7 @@ impl Server {
     /// [`Error::NoAuthorityKey`] if the type has no `authority` key.
     pub fn allow_client_spawns<T: Replicated>(&mut self, quota: usize) -> Result<(), Error> {
         let object_type = self.authority_type::<T>()?;
-        self.world.spawnable::<T>()?;
+        self.world.usable_type::<T>()?;
         self.authority.spawns.allow(object_type, quota, |world, relevancy, value| {
             let value = value.downcast::<T>().expect("it comes from a store of this type");
             add_object(world, relevancy, *value).map(ObjectId::from)

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use crate::base::error::Error;
 use crate::base::id::{Handle, ObjectId, no_such_object};
 use crate::model::array::clone_keeping_arrays;
-use crate::model::declare::{CopyMode, Replicated};
+use crate::model::declare::{CopyMode, Replicated, Singleton};
 use crate::model::value::TypeRef;
 use crate::server::Server;
 use crate::server::interest::Relevancy;
@@ -18,7 +18,8 @@ impl Server {
     /// # Errors
     ///
     /// [`Error::MissingContext`] if its handlers take a context that has not been set,
-    /// [`Error::Unrouted`] or [`Error::NoSuchNode`] for a bad route, and [`Error::TooManyObjects`].
+    /// [`Error::Unrouted`] or [`Error::NoSuchNode`] for a bad route,
+    /// [`Error::DuplicateSingleton`] and [`Error::TooManyObjects`].
     pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
         let object = add_object(&mut self.world, &mut self.relevancy, value)?;
         self.register_authority(object);
@@ -93,6 +94,11 @@ impl Server {
     /// Every object of type `T`, in no promised order.
     pub fn iter<T: Replicated>(&self) -> impl Iterator<Item = (Handle<T>, &T)> {
         self.world.values().into_iter().flat_map(Values::iter)
+    }
+
+    /// The one object of a type with `#[rep(singleton)]`, from its spawn until its despawn.
+    pub fn singleton<T: Singleton>(&self) -> Option<(Handle<T>, &T)> {
+        self.iter().next()
     }
 
     /// Every object of type `T`, to be changed. The next tick compares them all.

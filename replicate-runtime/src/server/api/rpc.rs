@@ -1,15 +1,19 @@
-//! Calls, messages, and clients' requests for interest keys.
+//! Calls, messages, requests, and clients' requests for interest keys.
 
-use crate::base::error::Error;
-use crate::base::id::{ConnectionId, Handle};
-use crate::event::DroppedCalls;
+use crate::base::error::{Error, RequestError};
+use crate::base::id::{ConnectionId, Handle, RequestId};
+use crate::event::{DroppedCalls, Responder, ReturnAddress};
+use crate::model::request::{Addressee, Reply, RequestToClient, RequestToServer};
 use crate::model::rpc::{CallToClients, Destination, MessageToClients};
 use crate::server::Server;
 use crate::server::rpc::{Calls, Context, Recipients};
+use crate::server::world::Owner;
 
 impl Server {
     /// Calls an RPC on the copies of an object. A call to the owner goes to the present owner. A
     /// multicast goes to the connections for which the object is relevant in the next tick.
+    ///
+    /// With the key `run_on_server`, its handler also runs on the server's object before this returns.
     ///
     /// The call runs after the copy's spawn and that tick's state, and before its removal. A
     /// reliable call also runs after the state of the objects that it names. That state, and the
@@ -19,7 +23,8 @@ impl Server {
     ///
     /// [`Error::NoOwner`] if an RPC to the owner finds none, and [`Error::QueueFull`] if the queue
     /// is [full](crate::ServerConfig::call_queue_bytes). [`Error::CallTooLarge`] for a call past its
-    /// limit, or an opaque value over its `max_len`.
+    /// limit, or an opaque value over its `max_len`. [`Error::MissingContext`] if a handler that is
+    /// to run here takes a context that has not been set.
     pub fn call<R: CallToClients>(
         &mut self,
         object: Handle<R::Target>,
@@ -52,6 +57,66 @@ impl Server {
     ) -> Result<(), Error> {
         let (calls, cx) = &mut self.calls();
         calls.send_message(cx, to.into(), &message)
+    }
+
+    /// Asks a client for a response. `to` is its connection, or for an RPC with `on` an object that
+    /// it owns. The request is delivered as a [message](Self::send_message) or a [call](Self::call) is.
+    ///
+    /// Exactly one [`ServerEvent::Response`](crate::ServerEvent::Response) follows, with the
+    /// response or with a [`RequestError`]. The response is a client's word, so check it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TooManyRequests`], and those of `call`. No event follows an error.
+    pub fn request<R: RequestToClient>(
+        &mut self,
+        to: R::To,
+        request: R,
+    ) -> Result<RequestId, Error> {
+        let rpc = self.schema().rpc_index::<R>()?;
+        let (connection, object, error) = match to.into() {
+            Addressee::Object(id) if self.has_just_ended(id) => {
+                (ConnectionId::default(), Some(id), Some(RequestError::NoObject))
+            }
+            Addressee::Object(id) => {
+                if Some(self.world.block_of(id)?.object_type()) != self.schema().rpcs()[rpc].target
+                {
+                    return Err(Error::NoSuchObject(id));
+                }
+                let lost = self.ended.lost_owner(&self.world, id);
+                let owner = self.world.connection_of(Owner::Object(self.world.root_of(id)));
+                let to = lost.or(owner).ok_or(Error::NoOwner(id))?;
+                (to, Some(id), lost.map(|_| RequestError::Disconnected))
+            }
+            Addressee::Connection(to) => {
+                (to, None, self.has_just_ended(to).then_some(RequestError::Disconnected))
+            }
+            Addressee::Server => unreachable!("the request is to a client"),
+        };
+        let (calls, cx) = &mut self.calls();
+        match error {
+            None => calls.request(cx, (connection, object), request),
+            Some(error) => Ok(calls.fail_request(cx.world, (connection, object), request, error)),
+        }
+    }
+
+    /// Answers a client's request that came as an event, at any later time. If the client has left
+    /// or its request has ended by then, this succeeds and has no effect.
+    ///
+    /// The response waits as a [message](Self::send_message) does, and for the state of the
+    /// request's object too.
+    ///
+    /// # Errors
+    ///
+    /// Those of `send_message`. The request can then be answered again.
+    pub fn respond<R: RequestToServer>(
+        &mut self,
+        to: Responder<R>,
+        response: R::Response,
+    ) -> Result<(), Error> {
+        let to = ReturnAddress { rpc: self.schema().rpc_index::<R>()?, ..to.0 };
+        let (calls, cx) = &mut self.calls();
+        calls.respond(cx, to, &Reply::<R>::boxed(Ok(response)))
     }
 
     /// The part that sends calls, with the other parts that it needs.

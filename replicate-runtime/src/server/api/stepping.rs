@@ -117,9 +117,11 @@ impl Server {
             predictors.retain(|&predictor| Some(predictor) == owner);
             has_others = owner.is_some() && predictors.is_empty();
         }
+        let skipped_owner = owner.filter(|_| E::__SPEC.skip_owner);
+        predictors.extend(skipped_owner);
         let (calls, cx) = &mut self.calls();
         let message = calls.effect(cx, id, effect, has_others.then_some(&predictors[..]))?;
-        for to in predictors {
+        for to in predictors.into_iter().filter(|&to| Some(to) != skipped_owner) {
             let deed =
                 DeedKind::Effect { bytes: message.bytes.clone(), reliable: message.reliable };
             let to = &mut self.connections[to.index()];

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Connection, Outgoing};
+use super::{Connection, Multicast};
 use crate::base::id::ObjectId;
 use crate::base::mask::ones;
 use crate::event::DespawnReason;
@@ -44,7 +44,7 @@ impl Connection {
         world: &mut World,
         relevancy: &mut Relevancy,
         subscriptions: &Subscriptions,
-        multicasts: &[Outgoing],
+        multicasts: &[Multicast],
     ) -> bool {
         let mut channel = self.channel.take().unwrap_or_default();
         let mut last = LastState { world, relevancy, subscriptions, connection: self };

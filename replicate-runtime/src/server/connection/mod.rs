@@ -30,7 +30,7 @@ mod table;
 
 use std::time::Duration;
 
-pub(crate) use channel::{Follows, Multicasts, Outgoing, ServerChannel};
+pub(crate) use channel::{Follows, Multicast, Multicasts, Outgoing, ServerChannel};
 pub(crate) use closing::ClosingConnections;
 pub(crate) use receive::{ReceiveBuffers, Received};
 pub(crate) use send::{SendBuffers, SendContext};

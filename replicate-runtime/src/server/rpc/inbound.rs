@@ -5,11 +5,14 @@
 
 use std::time::Duration;
 
+use super::Calls;
 use crate::base::error::DisconnectReason;
 use crate::base::id::{ConnectionId, ObjectId};
-use crate::event::ServerEvent;
-use crate::protocol::rpc::Arrival;
+use crate::event::{ReturnAddress, ServerEvent};
+use crate::model::request::Failure;
+use crate::protocol::rpc::{Answer, Arrival, Outcome};
 use crate::protocol::wire::{Fragment, Topic};
+use crate::schema::RegisteredRpc;
 use crate::server::connection::Connection;
 use crate::server::fan_out::FanOut;
 use crate::server::world::{Owner, World};
@@ -102,19 +105,19 @@ impl Inbound {
         Some(Incoming { topic: label.topic, bytes, reliable: false, due })
     }
 
-    /// A connection's next reliable message, unless it is past the rate limit or the game has left
-    /// too many calls undrained.
+    /// A connection's next reliable message, unless it is past the rate limit, the game has left too
+    /// many calls undrained, or replies have filled the client's queue.
     pub fn next_reliable(
         &mut self,
         now: Duration,
         from: &mut Connection,
         world: &World,
     ) -> Result<Option<Incoming>, DisconnectReason> {
-        let (id, events) = (from.id, &world.events);
+        let id = from.id;
+        let has_room = has_room_for_events(world, id)
+            && (from.liveness.is_leaving() || from.channel().has_room_for_replies());
         let (sender, channel) = (&mut self.senders[id.index()], &mut from.channel().inner);
         while let Some(arrived) = channel.next_arrival() {
-            let has_room = events.undrained() < MAX_UNDRAINED
-                && events.undrained_of(id) < MAX_UNDRAINED_OF_ONE;
             if !(has_room && sender.limit.take(now, self.rate)) {
                 if !std::mem::replace(&mut sender.is_throttled, true) {
                     self.throttled.push(id);
@@ -139,6 +142,12 @@ impl Inbound {
     }
 }
 
+/// Whether the game has drained enough of the calls and responses from a connection to be given more.
+pub(super) fn has_room_for_events(world: &World, from: ConnectionId) -> bool {
+    world.events.undrained() < MAX_UNDRAINED
+        && world.events.undrained_of(from) < MAX_UNDRAINED_OF_ONE
+}
+
 /// Runs a client's call, or counts it as dropped if its object is gone or the caller has no right to
 /// it. The error is the reason that the call's validation gave.
 pub(crate) fn run_call(
@@ -147,27 +156,62 @@ pub(crate) fn run_call(
     from: &mut Connection,
     world: &mut World,
     fan_out: &FanOut,
+    calls: &mut Calls,
 ) -> Result<(), String> {
     let (caller, schema) = (from.id, world.schema().clone());
     let rpc = &schema.rpcs()[arrival.rpc];
-    let mut target = None;
-    if let Some(id) = arrival.object {
-        if world.block_of(id).ok().map(|block| block.object_type()) != rpc.target {
-            from.channel().dropped.no_object += 1;
-            return Ok(());
+    if let Some(request) = schema.request_index(arrival.rpc) {
+        if let Some(response) = calls.requests.answer(caller, request, arrival) {
+            world.events.push(ServerEvent::Response { connection: caller, response });
         }
-        let is_owner = world.connection_of(Owner::Object(world.root_of(id))) == Some(caller);
-        if !(is_owner || rpc.spec.any_caller && was_relevant(id, due, from, fan_out)) {
-            from.channel().dropped.not_permitted += 1;
-            return Ok(());
-        }
-        target = world.callee(id, caller);
+        return Ok(());
     }
-    arrival.validate(rpc, target.as_ref().map(|target| &target.1))?;
-    if let Some(unhandled) = arrival.run(rpc, target) {
-        unhandled.queue(&mut world.events, |call| ServerEvent::Call { caller, call });
+    let outcome = match arrival.object {
+        None => arrival.validate(rpc, None).map(|()| arrival.run(rpc, caller.0, None))?,
+        Some(id) => match check_caller((rpc, id), due, from, world, fan_out) {
+            Ok(()) => world.with_callee(id, Some(caller), |object, callee| {
+                let verdict = arrival.validate(rpc, Some(callee));
+                verdict.map(|()| arrival.run(rpc, caller.0, Some((object, callee))))
+            })?,
+            Err(failure) => arrival.return_address(rpc, caller.0).map_or(Outcome::Handled, |to| {
+                // Without an object, a refusal hurries no state that the client has no right to.
+                Outcome::Answered(Answer::failed(
+                    rpc,
+                    ReturnAddress { object: None, ..to },
+                    failure,
+                ))
+            }),
+        },
+    };
+    let event = |call| ServerEvent::Call { caller, call };
+    if let Some(answer) = outcome.finish(&mut world.events, event) {
+        calls.answer(world, from, &answer);
     }
     Ok(())
+}
+
+/// Checks that a client may make a call on an object, and counts the call as dropped if not.
+fn check_caller(
+    (rpc, id): (&RegisteredRpc, ObjectId),
+    due: Duration,
+    from: &mut Connection,
+    world: &World,
+    fan_out: &FanOut,
+) -> Result<(), Failure> {
+    if world.block_of(id).ok().map(|block| block.object_type()) != rpc.target {
+        from.channel().dropped.no_object += 1;
+        return Err(Failure::NoObject);
+    }
+    if world.connection_of(Owner::Object(world.root_of(id))) == Some(from.id) {
+        return Ok(());
+    }
+    let has_it = was_relevant(id, due, from, fan_out);
+    if has_it && rpc.spec.any_caller {
+        return Ok(());
+    }
+    from.channel().dropped.not_permitted += 1;
+    // A client must not learn whether an object that it cannot see exists.
+    Err(if has_it { Failure::NotOwner } else { Failure::NoObject })
 }
 
 /// Whether an object is relevant to a caller, or still was when the caller made a call that was

@@ -3,6 +3,7 @@
 //! | Part | Owns |
 //! |---|---|
 //! | [`Calls`] | Encoding each outgoing message once, and choosing its recipients |
+//! | `requests` | Requests to clients, and replies to theirs |
 //! | [`Inbound`] | The rate at which each client's messages are read |
 //! | [`KeyRequests`] | The interest keys that clients have asked for |
 //!
@@ -14,6 +15,7 @@
 
 mod inbound;
 mod keys;
+mod requests;
 
 use std::sync::Arc;
 
@@ -22,7 +24,7 @@ use foldhash::HashSet;
 pub(super) use inbound::{Inbound, Incoming, run_call};
 pub(super) use keys::KeyRequests;
 
-use super::connection::{Connection, ConnectionTable, Follows, Multicasts, Outgoing};
+use super::connection::{Connection, ConnectionTable, Follows, Multicast, Multicasts, Outgoing};
 use super::ended::RecentlyEnded;
 use super::fan_out::FanOut;
 use super::interest::Relevancy;
@@ -30,8 +32,9 @@ use super::tracking::Subscriptions;
 use super::world::{Owner, World};
 use crate::base::error::{Error, PacketError};
 use crate::base::id::{ConnectionId, ObjectId};
-use crate::event::DroppedCalls;
-use crate::model::rpc::{CallToClients, Destination, MessageToClients, Rpc};
+use crate::event::{DroppedCalls, ServerEvent};
+use crate::model::rpc::{CallToClients, Destination, MessageToClients};
+use crate::protocol::requests::OpenRequests;
 use crate::protocol::rpc::{Arrival, Codec, Target};
 use crate::protocol::wire::{BitReader, Message};
 use crate::schema::Schema;
@@ -71,7 +74,7 @@ pub(super) struct Calls {
     /// The serial of the last message.
     serial: u64,
     /// The multicasts since the last tick. The next tick decides who gets them.
-    pub multicasts: Vec<Outgoing>,
+    pub multicasts: Vec<Multicast>,
     /// The weight of all messages to many connections since the last tick: unreliable, then reliable.
     broadcast_weight: [usize; 2],
     /// The objects that a reliable call or message since the last tick needs, and their parents.
@@ -80,6 +83,7 @@ pub(super) struct Calls {
     needed_and_ended: Vec<ObjectId>,
     /// The calls that were dropped by closed connections, or before they had a recipient.
     dropped: DroppedCalls,
+    pub requests: OpenRequests,
 }
 
 impl Calls {
@@ -93,6 +97,7 @@ impl Calls {
             needed: HashSet::default(),
             needed_and_ended: Vec::new(),
             dropped: DroppedCalls::default(),
+            requests: OpenRequests::default(),
         }
     }
 
@@ -108,10 +113,11 @@ impl Calls {
         call: &R,
     ) -> Result<(), Error> {
         let target = Target { object, root: cx.world.root_of(object) };
-        let message = self.codec.encode(call, Some(target), &mut cx.world.events)?;
-        let named =
-            if message.reliable { self.named_objects::<R>(cx.world) } else { Arc::default() };
-        self.queue_call(cx, target, named, message, R::__SPEC.to)
+        let message = self.codec.encode(call, Some(target), 0, &mut cx.world.events)?;
+        self.run_here::<R>(cx.world, object, &message)?;
+        let owner = || cx.world.connection_of(Owner::Object(target.root));
+        let skipped = R::__SPEC.skip_owner.then(owner).flatten();
+        self.queue_call(cx, target, message, R::__SPEC.to, skipped.as_slice())
     }
 
     /// Encodes an effect on a live object. With `all_but`, it is also queued as a call for the
@@ -125,30 +131,48 @@ impl Calls {
     ) -> Result<Message, Error> {
         let target = Target { object, root: cx.world.root_of(object) };
         let message = self.codec.encode_effect(effect, target, &mut cx.world.events)?;
+        self.run_here::<E>(cx.world, object, &message)?;
         if let Some(skipped) = all_but {
-            let named =
-                if message.reliable { self.named_objects::<E>(cx.world) } else { Arc::default() };
-            self.queue_call(cx, target, named, message.clone(), E::__SPEC.to)?;
-            skipped.iter().for_each(|id| cx.connections[id.index()].channel().skip(self.serial));
+            self.queue_call(cx, target, message.clone(), E::__SPEC.to, skipped)?;
         }
         Ok(message)
     }
 
+    /// Runs the handler of the multicast that was encoded last, if it has the key `run_on_server`.
+    fn run_here<R: CallToClients>(
+        &self,
+        world: &mut World,
+        object: ObjectId,
+        message: &Message,
+    ) -> Result<(), Error> {
+        if !R::__SPEC.run_on_server {
+            return Ok(());
+        }
+        // A handler cannot be undone, so it runs only if the call is sure to be accepted.
+        self.has_broadcast_room(message)?;
+        world.with_callee(object, None, |_, callee| {
+            self.codec.as_received::<R>().__handle(callee);
+            callee.missing_context.map_or(Ok(()), |context| Err(Error::MissingContext(context)))
+        })
+    }
+
+    /// Queues the call that was encoded last. A multicast leaves out the `skipped` connections.
     fn queue_call(
         &mut self,
         cx: &mut Context<'_>,
         target: Target,
-        named: Arc<[ObjectId]>,
         message: Message,
         to: Destination,
+        skipped: &[ConnectionId],
     ) -> Result<(), Error> {
         let (Target { object: id, root }, reliable) = (target, message.reliable);
+        let named = if reliable { self.named_objects(cx.world, None) } else { Arc::default() };
         let outgoing = self.number(message, Follows::Family(target, named.clone()));
         if to == Destination::Owner {
             let owner = cx.world.connection_of(Owner::Object(root)).ok_or(Error::NoOwner(id))?;
             self.queue_for_one(cx, owner, outgoing)?;
         } else if self.reserve_broadcast(&outgoing.message)? {
-            self.multicasts.push(outgoing);
+            self.multicasts.push(Multicast::new(outgoing, skipped));
         }
         if reliable {
             named.iter().chain([&id]).for_each(|&id| self.need(cx.world, id));
@@ -162,11 +186,22 @@ impl Calls {
         to: Recipients,
         message: &M,
     ) -> Result<(), Error> {
-        let message = self.codec.encode(message, None, &mut cx.world.events)?;
-        if !M::__SPEC.waits_for_state() {
+        let message = self.codec.encode(message, None, 0, &mut cx.world.events)?;
+        self.queue_encoded(cx, to, message, M::__SPEC.waits_for_state())
+    }
+
+    /// Queues the message that was encoded last.
+    fn queue_encoded(
+        &mut self,
+        cx: &mut Context<'_>,
+        to: Recipients,
+        message: Message,
+        waits_for_state: bool,
+    ) -> Result<(), Error> {
+        if !waits_for_state {
             return self.queue_message(cx, to, message, Follows::Nothing);
         }
-        let named = self.named_objects::<M>(cx.world);
+        let named = self.named_objects(cx.world, None);
         self.queue_message(cx, to, message, Follows::World { named: named.clone(), spawns: None })?;
         named.iter().for_each(|&id| self.need(cx.world, id));
         Ok(())
@@ -213,9 +248,11 @@ impl Calls {
         Outgoing { serial: self.serial, message, follows }
     }
 
-    /// The objects among the arguments of the call that was encoded last, if a client may hold them.
-    fn named_objects<R: Rpc>(&self, world: &World) -> Arc<[ObjectId]> {
-        let mut named = self.codec.named_objects::<R>();
+    /// The objects among the arguments of the call that was encoded last, and `also`, if a client
+    /// may hold them.
+    fn named_objects(&self, world: &World, also: Option<ObjectId>) -> Arc<[ObjectId]> {
+        let mut named = self.codec.named_objects();
+        named.extend(also);
         named.retain(|&id| world.has_slot(id));
         if named.is_empty() { Arc::default() } else { named.into() }
     }
@@ -232,14 +269,20 @@ impl Calls {
         cx.connections.get_mut(to)?.channel().add(outgoing, self.queue_limit)
     }
 
-    /// Counts a message to many connections against this tick's limit, and returns whether it fits.
-    /// A reliable one that does not fit is an error.
+    /// Whether a message to many connections fits this tick's limit. A reliable one that does not is
+    /// an error.
+    fn has_broadcast_room(&self, message: &Message) -> Result<bool, Error> {
+        match self.broadcast_weight[usize::from(message.reliable)] < self.queue_limit {
+            false if message.reliable => Err(Error::QueueFull),
+            fits => Ok(fits),
+        }
+    }
+
+    /// The same, and it counts the message against that limit.
     fn reserve_broadcast(&mut self, message: &Message) -> Result<bool, Error> {
-        let weight = &mut self.broadcast_weight[usize::from(message.reliable)];
-        let fits = *weight < self.queue_limit;
+        let fits = self.has_broadcast_room(message)?;
         match fits {
-            true => *weight += message.weight(),
-            false if message.reliable => return Err(Error::QueueFull),
+            true => self.broadcast_weight[usize::from(message.reliable)] += message.weight(),
             false => self.dropped.no_room += 1,
         }
         Ok(fits)
@@ -302,7 +345,8 @@ impl Calls {
                 let connection = &mut connections[connection];
                 let objects = connection.views[view].relevant() & targets;
                 if objects != 0 {
-                    connection.channel().add_multicasts(&all, place, view, objects);
+                    let id = connection.id;
+                    connection.channel().add_multicasts((&all, id), place, view, objects);
                 }
             });
         }
@@ -315,9 +359,12 @@ impl Calls {
         input.finish().map(|()| call)
     }
 
-    /// Keeps a closed connection's dropped calls in the total.
-    pub fn note_closed(&mut self, connection: &Connection) {
+    /// Keeps a closed connection's dropped calls in the total, and ends the requests to it.
+    pub fn note_closed(&mut self, connection: &Connection, world: &mut World) {
         self.dropped += connection.dropped_calls();
+        self.requests.close(connection.id, |response| {
+            world.events.push(ServerEvent::Response { connection: connection.id, response });
+        });
     }
 
     /// The dropped calls of all connections, open and closed.

@@ -284,6 +284,13 @@ impl Block {
         }
     }
 
+    /// Gives the new object in a slot a generation above `other`, and returns it.
+    pub(super) fn raise_generation(&mut self, slot: usize, other: u32) -> u32 {
+        let generation = &mut self.slots[slot].generation;
+        *generation = other.saturating_add(1).max(*generation);
+        *generation
+    }
+
     pub(super) fn skip_to_generation(&mut self, generation: u32) {
         self.slots.iter_mut().for_each(|slot| slot.generation = generation);
     }

@@ -21,6 +21,7 @@
 
 mod access;
 mod block;
+mod callee;
 mod diff;
 mod family;
 mod motion;
@@ -50,10 +51,9 @@ use crate::base::error::Error;
 use crate::base::id::{BLOCK_SIZE, ConnectionId, Handle, ObjectId};
 use crate::base::mask::{PropertySet, ones};
 use crate::base::update_rate::UpdateRate;
-use crate::event::{EventObject, EventQueue, Queued, ServerEvent};
+use crate::event::{EventQueue, Queued, ServerEvent};
 use crate::model::declare::{CopyMode, Replicated};
 use crate::model::handler::{GameValues, Role, Stage, Trigger};
-use crate::model::rpc::Callee;
 use crate::model::value::{Names, Vocabulary};
 use crate::protocol::wire::{Reading, Timing};
 use crate::schema::Schema;
@@ -217,6 +217,16 @@ impl World {
     /// The index of `T`, if an object of that type can be spawned now.
     #[inline]
     pub fn spawnable<T: Replicated>(&self) -> Result<usize, Error> {
+        let is_live = || self.values::<T>().is_some_and(|values| values.iter().next().is_some());
+        match T::DESCRIPTOR.is_singleton() && is_live() {
+            true => Err(Error::DuplicateSingleton(T::DESCRIPTOR.name())),
+            false => self.usable_type::<T>(),
+        }
+    }
+
+    /// The same, whether or not the type is a singleton that has its object.
+    #[inline]
+    pub fn usable_type<T: Replicated>(&self) -> Result<usize, Error> {
         let object_type = self.schema.type_index::<T>()?;
         let factory = &self.schema.types()[object_type].factory;
         let calls_back = self.schema.notifies_on_authority() || factory.survey.has_life_hooks;
@@ -315,19 +325,6 @@ impl World {
         let object_type = self.schema.index_of(TypeId::of::<T>())?;
         self.objects.touch_all(object_type);
         self.objects.table_mut(object_type).values_mut()
-    }
-
-    /// Touches a live object, and lends its value to the handler of a call.
-    pub fn callee(
-        &mut self,
-        id: ObjectId,
-        caller: ConnectionId,
-    ) -> Option<(EventObject, Callee<'_>)> {
-        let ((object_type, place), object) = (self.objects.touch(id)?, self.event_object(id));
-        let value = self.objects.table_mut(object_type).store.value_mut(place);
-        let game = &mut self.game;
-        let caller = Some(caller);
-        Some((object, Callee { object: id, caller, value, game, missing_context: None }))
     }
 
     /// A live object's value, whatever its type. Call [`Self::mark_touched`] after writing to it.

@@ -28,6 +28,8 @@ pub(crate) struct TypeStorage {
     blocks: Vec<usize>,
     /// Those of `blocks` that have a free slot. The last is filled first.
     blocks_with_room: Vec<usize>,
+    /// For a singleton, the generation of its last object.
+    last_generation: u32,
 }
 
 impl TypeStorage {
@@ -310,6 +312,7 @@ impl Objects {
             table,
             blocks: Vec::new(),
             blocks_with_room: Vec::new(),
+            last_generation: 0,
         };
         Self {
             storages: tables.into_iter().map(storage).collect(),
@@ -350,6 +353,10 @@ impl Objects {
         let slot = block.allocate(T::descriptor().copy_mode());
         if block.is_full() {
             storage.blocks_with_room.pop();
+        }
+        if T::DESCRIPTOR.is_singleton() {
+            // A client that has two of them tells the newer by its generation.
+            storage.last_generation = block.raise_generation(slot, storage.last_generation);
         }
         let id = block.id(index, slot);
         let values = storage.table.values_mut().expect("a table holds its own type");

@@ -24,7 +24,7 @@ mod spawns;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub(crate) use multicasts::Multicasts;
+pub(crate) use multicasts::{Multicast, Multicasts};
 pub(crate) use release::ReleaseBuffers;
 
 use self::order::Expectations;
@@ -32,7 +32,7 @@ use self::release::{Bundles, Progress, Release};
 use self::spawns::OwedSpawns;
 use super::last_state::LastState;
 use crate::base::error::Error;
-use crate::base::id::ObjectId;
+use crate::base::id::{ConnectionId, ObjectId};
 use crate::event::DroppedCalls;
 use crate::protocol::channel::Channel;
 use crate::protocol::rpc::Target;
@@ -75,16 +75,16 @@ pub(crate) struct ServerChannel {
     /// Other parts receive through it, but send only through the queue.
     pub inner: Channel,
     waiting: Vec<Outgoing>,
-    /// This tick's multicasts, if any is for this client.
-    multicasts: Option<Arc<Multicasts>>,
+    /// This tick's multicasts, if any is for this client, and the client's id.
+    multicasts: Option<(Arc<Multicasts>, ConnectionId)>,
     /// For some of their blocks: its place, the client's view of it, and the relevant targets.
     relevant: Vec<(usize, u32, u64)>,
-    /// The serials of the multicasts that are not for this client, since it predicts them. They rise.
-    skipped: Vec<u64>,
     /// The weight of the waiting messages: unreliable, then reliable.
     weight: [usize; 2],
     /// An upper bound on the weight of the largest reliable message that the client has not taken.
     largest: usize,
+    /// Set while a reply has left the queue at this limit or past it.
+    reply_limit: Option<usize>,
     expectations: Expectations,
     /// Under a budget, how many more bytes messages have had than state.
     lead: usize,
@@ -167,15 +167,28 @@ impl ServerChannel {
         }
     }
 
-    /// Queues this tick's multicasts on some `objects` of the block at `place` among theirs.
-    pub fn add_multicasts(&mut self, all: &Arc<Multicasts>, place: usize, view: u32, objects: u64) {
-        self.multicasts.get_or_insert_with(|| all.clone());
-        self.relevant.push((place, view, objects));
+    /// The same for a reply that the client has asked for.
+    pub fn add_reply(&mut self, outgoing: Outgoing, limit: usize) {
+        self.add_or_overflow(outgoing, limit);
+        self.reply_limit = (self.room(true, limit) == 0).then_some(limit);
     }
 
-    /// Keeps a multicast of this tick from the client.
-    pub fn skip(&mut self, serial: u64) {
-        self.skipped.push(serial);
+    /// False from a reply that fills the queue until the queue has room again.
+    pub fn has_room_for_replies(&mut self) -> bool {
+        self.reply_limit = self.reply_limit.filter(|&limit| self.room(true, limit) == 0);
+        self.reply_limit.is_none()
+    }
+
+    /// Queues this tick's multicasts on some `objects` of the block at `place` among theirs.
+    pub fn add_multicasts(
+        &mut self,
+        (all, to): (&Arc<Multicasts>, ConnectionId),
+        place: usize,
+        view: u32,
+        objects: u64,
+    ) {
+        self.multicasts.get_or_insert_with(|| (all.clone(), to));
+        self.relevant.push((place, view, objects));
     }
 
     /// Queues a report in place of the last, if that is unsent. One that is partly sent goes on,
@@ -186,7 +199,7 @@ impl ServerChannel {
     }
 
     /// Lists the multicasts that are for this client, and that its queue has room for.
-    fn select(&mut self, all: &Multicasts, buffers: &mut ReleaseBuffers) {
+    fn select(&mut self, all: &Multicasts, to: ConnectionId, buffers: &mut ReleaseBuffers) {
         let ReleaseBuffers { relevant, multicasts, .. } = buffers;
         relevant.clear();
         relevant.resize(all.blocks.len(), (0, 0));
@@ -195,9 +208,10 @@ impl ServerChannel {
             .for_each(|(place, view, objects)| relevant[place] = (view, objects));
         self.largest = self.largest_message();
         let mut room = [0; 2];
-        for (place, (&(block, object), call)) in all.targets.iter().zip(&all.calls).enumerate() {
+        for (place, (&(block, object), each)) in all.targets.iter().zip(&all.calls).enumerate() {
+            let call = &each.call;
             let ((view, objects), queue) = (relevant[block], usize::from(call.message.reliable));
-            if objects & object == 0 || self.skipped.binary_search(&call.serial).is_ok() {
+            if objects & object == 0 || each.skips(to) {
                 continue;
             }
             // Room that has run out is measured again, since an oversized message adds to it.
@@ -232,7 +246,6 @@ impl ServerChannel {
     ) {
         self.expectations.check_called(packer, &self.inner);
         self.release(packer, buffers, false);
-        self.skipped.clear();
         self.expectations.review(packer, &mut buffers.called, &mut self.inner);
         let outbox = &mut packer.outbox;
         self.dropped.no_room += self.inner.expire(outbox.now);
@@ -293,7 +306,7 @@ impl ServerChannel {
     ) {
         let shared = self.multicasts.take();
         match &shared {
-            Some(shared) => self.select(shared, buffers),
+            Some((shared, to)) => self.select(shared, *to, buffers),
             None if self.waiting.is_empty() => return,
             None => {}
         }
@@ -310,19 +323,21 @@ impl ServerChannel {
             is_after_state,
             progress: Progress::default(),
         };
-        let (calls, mut left) = (shared.as_ref().map_or(&[][..], |it| &it.calls), &multicasts[..]);
+        let (calls, mut left) =
+            (shared.as_ref().map_or(&[][..], |it| &it.0.calls), &multicasts[..]);
         self.waiting.iter().for_each(|waiting| release.foresee(waiting));
         for &(place, view) in left {
             if release.packer.views[view].leaving() != 0 {
-                release.foresee(&calls[place as usize]);
+                release.foresee(&calls[place as usize].call);
             }
         }
 
         let mut late = Vec::new();
         let mut offer_multicasts_before = |serial: u64, release: &mut Release<'_, '_>| {
-            let count = left.partition_point(|&(place, _)| calls[place as usize].serial < serial);
+            let count =
+                left.partition_point(|&(place, _)| calls[place as usize].call.serial < serial);
             for &(place, view) in left.split_off(..count).unwrap_or_default() {
-                let call = &calls[place as usize];
+                let call = &calls[place as usize].call;
                 if release.offer_call(call, Some(view)) {
                     late.push(call.clone());
                 }
@@ -358,15 +373,17 @@ impl ServerChannel {
     /// the last state must include, because a call or message that has not run needs them.
     pub(super) fn add_last_multicasts(
         &mut self,
-        multicasts: &[Outgoing],
+        multicasts: &[Multicast],
         last: &mut LastState<'_>,
     ) -> BTreeSet<ObjectId> {
+        let to = last.connection.id;
+        let multicasts = multicasts.iter().filter(|each| !each.skips(to)).map(|each| &each.call);
         let is_addressed = |waiting: &&Outgoing| {
             let Follows::Family(target, _) = waiting.follows else { return false };
             last.catch_up(target.object);
             last.is_relevant(target.object)
         };
-        self.waiting.extend(multicasts.iter().filter(is_addressed).cloned());
+        self.waiting.extend(multicasts.filter(is_addressed).cloned());
         self.waiting.sort_unstable_by_key(|waiting| waiting.serial);
         let mut needed =
             BTreeSet::from_iter(self.expectations.objects(last.world, &last.connection.views));
