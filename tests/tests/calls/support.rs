@@ -2,7 +2,7 @@
 
 pub use replicate_runtime::prelude::*;
 pub use replicate_runtime::sim::{Link, Simulation};
-use replicate_runtime::{CallContext, SchemaBuilder};
+use replicate_runtime::SchemaBuilder;
 pub use replicate_runtime::{ClientEvent, DisconnectReason, Error, ServerConfig, ServerEvent};
 pub use replicate_tests::{Script, dead, delayed, faulty, noise};
 
@@ -128,7 +128,12 @@ impl Game {
     }
 
     pub fn with(config: ServerConfig, link: Link, seed: u64) -> Self {
-        let mut sim = configured(config, seed);
+        Self::of(builder(), config, link, seed)
+    }
+
+    pub fn of(schema: SchemaBuilder, config: ServerConfig, link: Link, seed: u64) -> Self {
+        let server = Server::with_config(schema.build().unwrap(), config).unwrap();
+        let mut sim = Simulation::with_server(server, seed);
         let (alice, bob) = (sim.connect(link), sim.connect(link));
         let pawn = sim.spawn(Pawn::with_health(100));
         sim.server_mut().set_owner(pawn, Some(alice)).unwrap();

@@ -136,6 +136,30 @@ fn an_effect_that_only_a_replay_or_the_server_makes_is_not_lost() {
 }
 
 #[test]
+fn an_effect_that_skips_the_owner_is_neither_predicted_by_it_nor_sent_to_it() {
+    let mut game = Game::new(slow());
+    let ship = game.ship;
+    let smoke = |step: &mut Step| match step.input(ship).fire {
+        0 => Ok(()),
+        _ => step.emit(ship, Smoke),
+    };
+    for tick in 0..60 {
+        let frame = |client: &mut Client, now| {
+            client.set_input(ship, if tick == 0 { FIRE } else { IDLE })?;
+            client.predict(now, |step| smoke(step).and_then(|()| simulate(step)))
+        };
+        game.tick_with(|step| smoke(step).unwrap(), frame);
+    }
+    let name = |event: &ClientEvent| match event {
+        ClientEvent::Call { call, .. } => Some(call.name()),
+        _ => None,
+    };
+    let onlooker = Vec::from_iter(game.sim.client_mut(game.onlooker).drain_events());
+    let heard = [&game.events, &onlooker].map(|all| Vec::from_iter(all.iter().filter_map(name)));
+    assert_eq!((heard, verdicts(&game)[2]), ([vec!["Bang"], vec!["Smoke", "Bang"]], 0));
+}
+
+#[test]
 fn on_a_bad_link_every_guess_gets_a_verdict_and_no_bullet_is_drawn_twice() {
     for seed in 1..=8 {
         let mut game = Game::of(Simulation::new(schema(), seed), bad());

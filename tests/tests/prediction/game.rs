@@ -69,8 +69,13 @@ pub struct Ball {
 #[rpc(on = Ship, to = "Multicast")]
 pub struct Bang(pub u16);
 
+#[derive(Rpc)]
+#[rpc(on = Ship, to = "Multicast", skip_owner)]
+pub struct Smoke;
+
 pub fn schema() -> Schema {
     let types = Schema::builder().register::<Ship>().register::<Log>().register::<Bullet>();
+    let types = types.register_rpc::<Smoke>();
     types.register::<Ball>().register_rpc::<Bang>().tick_rate(60).build().unwrap()
 }
 

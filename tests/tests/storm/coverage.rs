@@ -27,6 +27,7 @@ outcomes! {
     LifeBegan LifeArrivedLate BriefLifeSeen CopyReused CopyTrimmed
     CallToClient MessageToClient UnreliableToClient CallToServer MessageToServer UnreliableToServer
     KickedGracefully QuitGracefully CallOwed CallWithoutCopy KeyRefused
+    Responded RequestTimedOut RequestDisconnected RequestRefused
     WriteAccepted WriteRejected WriteCorrected HandedOver HandoverForced EditsConserved
     ClaimRefused ClientSpawned MasterChanged OwnerLeft
 }

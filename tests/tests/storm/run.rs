@@ -7,7 +7,7 @@ use replicate_runtime::prelude::*;
 use replicate_runtime::sim::Simulation;
 use replicate_runtime::{KeyedLists, NodeId, Strategy};
 
-use crate::checks::{Observer, PacketLog};
+use crate::checks::{Observer, PacketLog, Requests};
 use crate::coverage::{Coverage, Outcome};
 use crate::game::calls::SentCall;
 use crate::generator::Generator;
@@ -37,6 +37,7 @@ pub struct Storm<'a> {
     pub players: Vec<Player>,
     /// Every call and message so far. A call goes by its index here.
     pub calls: Vec<SentCall>,
+    pub requests: Requests,
     pub writes: Writes,
     pub random: Generator,
     pub coverage: &'a mut Coverage,
@@ -91,6 +92,7 @@ impl<'a> Storm<'a> {
             sim,
             players: Vec::new(),
             calls: Vec::new(),
+            requests: Requests::default(),
             writes,
             random: Generator::new(rng.u64(..), settings.large_chance),
             coverage,
@@ -178,8 +180,8 @@ impl<'a> Storm<'a> {
                     && client.is_settled()
             };
             let are_admitted = self.model.peers.iter().all(|peer| peer.joined);
-            if are_admitted && self.sim.server().is_settled() && self.players.iter().all(is_settled)
-            {
+            let is_quiet = self.sim.server().is_settled() && self.requests.have_ended();
+            if are_admitted && is_quiet && self.players.iter().all(is_settled) {
                 return;
             }
         }

@@ -103,7 +103,10 @@ impl Host {
             15 => _ = server.set_custom_condition(hero, "secrets", rng.bool()),
             16 => _ = server.teleport(hero),
             17 => _ = server.set_replicates_physics(hero, rng.bool()),
-            18..20 => _ = server.call(hero, Cheer(name(rng))),
+            18..20 => {
+                _ = server.call(hero, Cheer(name(rng)));
+                _ = server.request(hero, Report(rng.bool()));
+            }
             20 => _ = server.set_hidden(hero, rng.u8(..4) == 0),
             21 => _ = server.send_message(Recipients::All, Behold(hero)),
             // A call on a hero that is coming and going needs a stand-in.
@@ -192,6 +195,10 @@ impl Host {
             _ => {
                 server.despawn(beacon).unwrap();
                 self.add_beacon(server);
+                let last = server.singleton::<Match>().map(|(last, _)| last);
+                let round = last.map_or(0, |last| server.despawn(last).unwrap().0);
+                let next = server.spawn(Match(round + 1)).unwrap();
+                _ = server.call(next, Census);
             }
         }
         Some(())

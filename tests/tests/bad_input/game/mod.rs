@@ -31,6 +31,7 @@ pub fn assert_converged(server: &Server, client: &Client) {
     assert_copies(server, client, |hero: &Hero| {
         format!("{:?}", (hero.place, &hero.stats, &hero.map, &hero.bag, &hero.notes, hero.rival))
     });
+    assert_copies(server, client, |state: &Match| format!("{state:?}"));
     assert_copies(server, client, |gear: &Gear| format!("{gear:?}"));
     assert_copies(server, client, |shot: &Shot| format!("{shot:?}"));
     assert_copies(server, client, |beacon: &Beacon| format!("{beacon:?}"));

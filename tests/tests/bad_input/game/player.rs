@@ -60,7 +60,8 @@ fn ask(client: &mut Client, rng: &mut Rng) -> Option<()> {
     let hero = pick(client.iter::<Hero>(), rng);
     let mut stats = Stats::default();
     stats.edit(client.connection_id(), rng);
-    match rng.u8(..12) {
+    match rng.u8(..14) {
+        12..14 => _ = client.request(hero?, Inspect(order(rng))),
         0..2 => _ = client.call(hero?, Command(stats, name(rng), [0.5; 4])),
         2..4 => _ = client.call(pick(client.iter(), rng)?, Poke(hero?, bytes(400, rng))),
         4 => _ = client.send_message(Chat(text(400, rng))),

@@ -209,10 +209,42 @@ pub struct Spark(#[rep(max_len = 400)] pub Vec<u8>);
 #[rpc(to = "Client")]
 pub struct News(#[rep(max_len = 400)] pub String, #[rep(opaque)] pub Vec<u32>);
 
+#[derive(Replicated, Debug, Default)]
+#[rep(singleton)]
+pub struct Match(pub u32);
+
+#[derive(Rpc)]
+#[rpc(on = Match, to = "Multicast", run_on_server, skip_owner, handler = "count")]
+pub struct Census;
+
+impl Match {
+    fn count(&mut self, _: Census, context: &CallContext) {
+        std::hint::black_box((context.role(), context.iter::<Hero>().count()));
+    }
+}
+
+#[derive(Rpc)]
+#[rpc(on = Hero, to = "Server", response = (Name, Vec<Handle<Cart>>), timeout = 1, handler = "inspect")]
+pub struct Inspect(pub Order);
+
+#[derive(Rpc)]
+#[rpc(on = Hero, to = "Owner", response = Result<Stats, Order>, timeout = 1, handler = "report")]
+pub struct Report(pub bool);
+
+impl Hero {
+    fn inspect(&mut self, _: Inspect, context: &CallContext) -> (Name, Vec<Handle<Cart>>) {
+        (self.title.clone(), context.owned_by_caller().map(|(cart, _)| cart).collect())
+    }
+
+    fn report(&mut self, Report(is_full): Report) -> Result<Stats, Order> {
+        is_full.then(|| self.stats.clone()).ok_or(Order::Wait)
+    }
+}
+
 pub fn schema_builder() -> SchemaBuilder {
     let objects = Schema::builder().register::<Hero>().register::<Gear>().register::<Shot>();
     let objects = objects.register::<Beacon>().register::<Cart>().register::<Wheel>();
-    let objects = objects.register::<Dust>();
+    let objects = objects.register::<Dust>().register::<Match>();
     let calls = objects.register_rpc::<Command>().register_rpc::<Poke>().register_rpc::<Chat>();
     calls
         .register_rpc::<Honk>()
@@ -221,6 +253,9 @@ pub fn schema_builder() -> SchemaBuilder {
         .register_rpc::<Behold>()
         .register_rpc::<Rattle>()
         .register_rpc::<Spark>()
+        .register_rpc::<Census>()
+        .register_rpc::<Inspect>()
+        .register_rpc::<Report>()
         .register_rpc::<News>()
 }
 

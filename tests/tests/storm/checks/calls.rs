@@ -58,7 +58,8 @@ impl Storm<'_> {
         let is_relevant = |view: &View| view.relevance >= Relevance::Either;
         match (&sent.route, sent.object) {
             (Route::Multicast, Some(index)) => {
-                until(&peer.views[index], sent.tick).last().is_some_and(is_relevant)
+                sent.skipped != Some(peer.id)
+                    && until(&peer.views[index], sent.tick).last().is_some_and(is_relevant)
             }
             (Route::To(recipients), _) => recipients.contains(&peer.id),
             _ => false,
@@ -158,10 +159,10 @@ impl Storm<'_> {
     pub(super) fn check_call_to_server(
         &mut self,
         caller: ConnectionId,
-        call: &Call,
+        call: Call,
         had_handover: bool,
     ) {
-        let number = self.number_of(call);
+        let number = self.number_of(&call);
         let sent = &self.calls[number];
         assert!(
             sent.route == Route::From(caller),
@@ -180,6 +181,7 @@ impl Storm<'_> {
                 object.id
             );
         }
+        self.requests.note_arrival(player, number, call);
         self.players[player].observer.said.add(number, sent, &self.model);
         self.coverage.note(match sent {
             SentCall { reliable: false, .. } => Outcome::UnreliableToServer,
@@ -192,7 +194,7 @@ impl Storm<'_> {
     fn is_owed(&self, player: usize, sent: &SentCall) -> bool {
         let peer = &self.model.peers[player];
         let is_party = match &sent.route {
-            Route::Multicast => true,
+            Route::Multicast => sent.skipped != Some(peer.id),
             Route::To(recipients) => recipients.contains(&peer.id),
             Route::From(caller) => *caller == peer.id,
         };

@@ -25,7 +25,14 @@ impl Storm<'_> {
             observer.events += 1;
             match event {
                 ClientEvent::Call { call, .. } => {
-                    calls.push(self.check_call_to_client(player, &call))
+                    let number = self.check_call_to_client(player, &call);
+                    self.requests.note_arrival(player, number, call);
+                    calls.push(number);
+                }
+                ClientEvent::Response { response, .. } => {
+                    let is_replaced = client != self.players[player].id;
+                    let is_closed = self.sim.client(client).disconnect_reason().is_some();
+                    self.check_response(&response, is_replaced || is_closed);
                 }
                 event => self.check_event(player, client, event),
             }

@@ -4,6 +4,7 @@ mod calls;
 mod copies;
 mod events;
 mod packets;
+mod requests;
 mod server;
 mod settled;
 mod state;
@@ -14,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use replicate_runtime::prelude::*;
 
 pub use self::packets::PacketLog;
+pub use self::requests::Requests;
 
 use self::calls::ReceivedCalls;
 use crate::game::objects::State;

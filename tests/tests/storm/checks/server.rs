@@ -217,8 +217,11 @@ impl Storm<'_> {
                         self.coverage.note(Outcome::CallAfterWrites);
                     }
                 }
-                None => self.check_call_to_server(caller, &call, had_handover),
+                None => self.check_call_to_server(caller, call, had_handover),
             },
+            ServerEvent::Response { connection, response, .. } => {
+                self.check_response(&response, !self.sim.server().is_connected(connection));
+            }
             ServerEvent::OwnerLeft { .. } => self.coverage.note(Outcome::OwnerLeft),
             ServerEvent::MasterChanged { .. } => self.coverage.note(Outcome::MasterChanged),
             ServerEvent::Warning(Warning::DormantWrite { .. }) => {

@@ -16,6 +16,8 @@ pub struct MessageWithHandle(pub Marker, pub Handle<Pawn>);
 #[rpc(to = "Server")]
 pub struct OdometerReport(pub Handle<Cart>, pub u32);
 
+pub const REQUEST_SECONDS: u64 = 2;
+
 macro_rules! rpcs {
     ($($name:ident($($key:tt)+),)+) => {
         $(
@@ -47,6 +49,9 @@ rpcs! {
     SensorMulticast(on = Sensor, to = "Multicast"),
     ParticleUnreliable(on = Particle, to = "Multicast", unreliable),
     PawnUnreliable(on = Pawn, to = "Multicast", unreliable),
+    PawnToOthers(on = Pawn, to = "Multicast", skip_owner),
+    PawnRequest(on = Pawn, to = "Server", response = u64, timeout = REQUEST_SECONDS),
+    OwnerRequest(on = Pawn, to = "Owner", response = u64, timeout = REQUEST_SECONDS),
     PawnToOwner(on = Pawn, to = "Owner"),
     ChestToOwner(on = Chest, to = "Owner"),
     ClientMessage(to = "Client"),
@@ -74,6 +79,8 @@ pub struct SentCall {
     /// For a message, whether it waits for no state, and the object that it names.
     pub immediate: bool,
     pub named: Option<usize>,
+    /// The owner that a multicast leaves out.
+    pub skipped: Option<ConnectionId>,
     /// The server's next tick at the time.
     pub tick: u64,
 }

@@ -13,10 +13,15 @@ use crate::run::Storm;
 moves! {
     multicast: 8,
     multicast_unreliably: 2,
+    multicast_to_others: 2,
     call_owner: 2,
     message_clients: 3,
     call_server: 5,
     message_server: 3,
+    ask_server: 3,
+    ask_owner: 2,
+    answer_client: 6,
+    answer_server: 4,
 }
 
 /// Whether a client has queued a message. Only the end of its connection is a reason not to.
@@ -37,7 +42,15 @@ impl Storm<'_> {
             object.into_iter().for_each(|index| self.need(index));
         }
         let tick = self.model.tick + 1;
-        self.calls.push(SentCall { route, object, reliable, immediate: false, named: None, tick });
+        self.calls.push(SentCall {
+            route,
+            object,
+            reliable,
+            immediate: false,
+            named: None,
+            skipped: None,
+            tick,
+        });
         Some(())
     }
 
@@ -105,6 +118,15 @@ fn multicast_unreliably(storm: &mut Storm<'_>) -> Option<()> {
     storm.record(Route::Multicast, Some(index), false)
 }
 
+fn multicast_to_others(storm: &mut Storm<'_>) -> Option<()> {
+    let (index, id) = storm.object(|object| object.kind == Kind::Pawn)?;
+    let marker = storm.argument();
+    storm.server().call(id.into(), PawnToOthers(marker)).unwrap();
+    storm.record(Route::Multicast, Some(index), true);
+    storm.calls.last_mut()?.skipped = storm.model.owner(index);
+    Some(())
+}
+
 fn call_owner(storm: &mut Storm<'_>) -> Option<()> {
     let (index, id) = storm.object(|object| matches!(object.kind, Kind::Pawn | Kind::Chest))?;
     let (owner, marker) = (storm.model.owner(index)?, storm.argument());
@@ -148,4 +170,47 @@ fn message_server(storm: &mut Storm<'_>) -> Option<()> {
         client.send_message(UnreliableServerMessage(marker))
     })?;
     storm.record(Route::From(connection), None, reliable)
+}
+
+fn ask_server(storm: &mut Storm<'_>) -> Option<()> {
+    let ((player, connection), marker) = (storm.any_player(), storm.argument());
+    let held = storm.players[player].observer.held();
+    let pawns: Vec<_> =
+        held.filter(|&index| storm.model.objects[index].kind == Kind::Pawn).collect();
+    let index = storm.random.rng.choice(pawns)?;
+    let pawn = storm.model.objects[index].id.into();
+    let id = storm.sim.client_mut(connection).request(pawn, PawnRequest(marker)).unwrap();
+    storm.requests.open(storm.calls.len(), id, storm.sim.now());
+    storm.record(Route::From(connection), Some(index), true)
+}
+
+fn ask_owner(storm: &mut Storm<'_>) -> Option<()> {
+    let (index, id) = storm.object(|object| object.kind == Kind::Pawn)?;
+    let (owner, marker) = (storm.model.owner(index)?, storm.argument());
+    let id = storm.server().request(id.into(), OwnerRequest(marker)).unwrap();
+    storm.requests.open(storm.calls.len(), id, storm.sim.now());
+    storm.record(Route::To(vec![owner]), Some(index), true)
+}
+
+/// Its request may have ended, and so may the connection or the object.
+fn answer_client(storm: &mut Storm<'_>) -> Option<()> {
+    let (number, responder) = storm.requests.at_server.pop()?;
+    storm.server().respond(responder, number as u64).unwrap();
+    storm.requests.note_answer(number);
+    let SentCall { route: Route::From(caller), object: Some(index), .. } = storm.calls[number]
+    else {
+        unreachable!("a client has asked on an object");
+    };
+    let is_open = storm.model.peers.iter().any(|peer| peer.id == caller && !peer.closed);
+    if is_open && storm.model.objects[index].died.is_none() {
+        storm.need(index);
+    }
+    Some(())
+}
+
+fn answer_server(storm: &mut Storm<'_>) -> Option<()> {
+    let (player, number, responder) = storm.requests.at_clients.pop()?;
+    storm.sim.client_mut(storm.players[player].id).respond(responder, number as u64).unwrap();
+    storm.requests.note_answer(number);
+    Some(())
 }
