@@ -30,6 +30,8 @@ pub struct Session {
     pub connections: Vec<ConnectionId>,
     /// How many calls each client has received.
     pub calls_received: Vec<usize>,
+    /// How many responses all clients have received.
+    pub responses_received: usize,
     /// Whether clients call `begin_frame` in each tick.
     pub draws: bool,
     /// While this is set, each side's work runs inside a function that a profiler can pick by
@@ -63,6 +65,7 @@ impl Session {
             clients: links.iter().map(|_| Client::new(schema.clone())).collect(),
             connections,
             calls_received: vec![0; links.len()],
+            responses_received: 0,
             draws: false,
             is_measured: false,
             downstream: links.iter().map(|_| Wire::default()).collect(),
@@ -154,8 +157,13 @@ impl Session {
                 expect_routine(client.receive(self.now, packet));
             }
             self.downstream[index].clear();
-            let is_call = |event: &ClientEvent| matches!(event, ClientEvent::Call { .. });
-            self.calls_received[index] += client.drain_events().filter(is_call).count();
+            for event in client.drain_events() {
+                match event {
+                    ClientEvent::Call { .. } => self.calls_received[index] += 1,
+                    ClientEvent::Response { .. } => self.responses_received += 1,
+                    _ => {}
+                }
+            }
             if self.draws {
                 client.begin_frame(self.now);
             }

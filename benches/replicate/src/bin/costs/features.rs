@@ -73,6 +73,10 @@ pub fn all() -> Vec<Feature> {
                 "a budget of 12 kB/s, which binds";
             "reliable-multicasts": Plain, PERFECT { multicasts: 100, reliable: true },
                 "100 reliable multicasts a tick";
+            "multicasts-skip-owner": Armed, PERFECT { owned: 300, multicasts: 100, reliable: true },
+                "the same with `skip_owner` and `run_on_server`, on 300 owned objects";
+            "requests": Armed, PERFECT { owned: 64, requests: true },
+                "each owner makes a request a tick, whose handler reads the caller's objects";
             "client-writes": Written, PERFECT { owned: 300, owners_write: true },
                 "clients write all 300 movers";
             "128hz-300ms": Plain, PERFECT { hz: 128, round_trips_ms: [300, 300] },

@@ -45,6 +45,8 @@ pub struct Setup {
     /// In each tick.
     pub multicasts: usize,
     pub reliable: bool,
+    /// Whether each owned object's owner makes a request on it in each tick.
+    pub requests: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,6 +76,7 @@ impl Setup {
         draws: false,
         multicasts: 0,
         reliable: false,
+        requests: false,
     };
 
     fn link(&self, client: usize, clients: usize) -> Conditions {
@@ -133,7 +136,9 @@ struct Game<T> {
     movers: Vec<usize>,
     rng: Rng,
     ticks: u32,
-    calls_made: usize,
+    /// By object.
+    calls_made: Vec<usize>,
+    requests_made: usize,
 }
 
 impl<T: Unit> Game<T> {
@@ -182,7 +187,8 @@ impl<T: Unit> Game<T> {
             movers,
             rng: Rng::new(2),
             ticks: 0,
-            calls_made: 0,
+            calls_made: vec![0; OBJECTS],
+            requests_made: 0,
         }
     }
 
@@ -199,7 +205,7 @@ impl<T: Unit> Game<T> {
         let (moved_by_clients, moved_by_server) = self.movers.split_at(written);
         // The calls wait a second, so that every client has joined and gets them all.
         let calls = setup.multicasts * usize::from(self.ticks > setup.hz);
-        self.calls_made += calls;
+        let asks = setup.requests && self.ticks > setup.hz;
         let connections = self.session.connections.clone();
 
         let on_server = |server: &mut Server| {
@@ -221,9 +227,15 @@ impl<T: Unit> Game<T> {
             for call in 0..calls {
                 let object = self.movers[(tick * 7 + call * 3) % self.movers.len()];
                 T::multicast(server, self.units[object], setup.reliable);
+                self.calls_made[object] += 1;
             }
         };
         let on_client = |index: usize, client: &mut Client| {
+            let askers = &self.movers[..if asks { setup.owned } else { 0 }];
+            for &object in askers.iter().skip(index).step_by(connections.len()) {
+                T::request(client, self.units[object]);
+                self.requests_made += 1;
+            }
             for &object in moved_by_clients
                 .iter()
                 .skip(index)
@@ -254,12 +266,25 @@ impl<T: Unit> Game<T> {
             (0..OBJECTS).for_each(|object| self.check_copy(client, object));
         }
         let may_lose_calls = !self.setup.reliable && self.setup.loss > 0.0;
-        let fewest = self.calls_made * if may_lose_calls { 8 } else { 10 } / 10;
-        for received in &self.session.calls_received {
-            let made = self.calls_made;
-            let is_right = (fewest..=made).contains(received);
+        assert_eq!(self.session.responses_received, self.requests_made);
+        for client in 0..self.session.clients.len() {
+            let [made, received] = self.calls(client);
+            let fewest = made * if may_lose_calls { 8 } else { 10 } / 10;
+            let is_right = (fewest..=made).contains(&received);
             assert!(is_right, "a client got {received} of {made} calls");
         }
+    }
+
+    /// How many calls were made for a client, and how many it has had as events or in handlers.
+    fn calls(&self, index: usize) -> [usize; 2] {
+        let session = &self.session;
+        let [mut made, mut received] = [0, session.calls_received[index]];
+        for (&unit, &calls) in self.units.iter().zip(&self.calls_made) {
+            let is_owner = session.server.owner(unit) == Some(session.connections[index]);
+            made += if T::SKIPS_OWNER && is_owner { 0 } else { calls };
+            received += session.clients[index].get(unit).map_or(0, T::calls_handled);
+        }
+        [made, received]
     }
 
     fn check_copy(&self, index: usize, object: usize) {

@@ -14,6 +14,9 @@ pub trait Body: Replicated + Default {
 
 /// What a type adds.
 pub trait Unit: Body {
+    /// Whether its multicasts leave out the owner.
+    const SKIPS_OWNER: bool = false;
+
     /// Sets the added fields. The game calls it at the spawn, and in one move of thirty.
     fn change(&mut self, _value: u32) {}
 
@@ -28,6 +31,14 @@ pub trait Unit: Body {
 
     fn multicast(_server: &mut Server, _unit: Handle<Self>, _reliable: bool) {
         panic!("this type has no calls")
+    }
+
+    fn calls_handled(&self) -> usize {
+        0
+    }
+
+    fn request(_client: &mut Client, _unit: Handle<Self>) {
+        panic!("this type has no requests")
     }
 }
 
@@ -79,6 +90,46 @@ impl Unit for Plain {
             true => server.call(unit, Bang(7)).unwrap(),
             false => server.call(unit, Puff(7)).unwrap(),
         }
+    }
+}
+
+unit! { Armed() { #[rep(skip)] shots: usize } }
+
+#[derive(Rpc)]
+#[rpc(on = Armed, to = "Multicast", skip_owner, run_on_server, handler = "shoot")]
+struct Shoot(u8);
+
+#[derive(Rpc)]
+#[rpc(on = Armed, to = "Server", response = u32, handler = "count_allies")]
+struct CountAllies;
+
+impl Armed {
+    fn shoot(&mut self, _call: Shoot) {
+        self.shots += 1;
+    }
+
+    fn count_allies(&mut self, _call: CountAllies, context: &CallContext) -> u32 {
+        context.owned_by_caller::<Self>().count() as u32
+    }
+}
+
+impl Unit for Armed {
+    const SKIPS_OWNER: bool = true;
+
+    fn register_calls(schema: SchemaBuilder) -> SchemaBuilder {
+        schema.register_rpc::<Shoot>().register_rpc::<CountAllies>()
+    }
+
+    fn multicast(server: &mut Server, unit: Handle<Self>, _reliable: bool) {
+        server.call(unit, Shoot(7)).unwrap();
+    }
+
+    fn calls_handled(&self) -> usize {
+        self.shots
+    }
+
+    fn request(client: &mut Client, unit: Handle<Self>) {
+        client.request(unit, CountAllies).unwrap();
     }
 }
 
