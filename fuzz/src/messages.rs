@@ -9,6 +9,9 @@ const COUNT: u32 = 4;
 const RELIABLE: u64 = 0;
 const UNRELIABLE: u64 = 1;
 const RECEIPT: u64 = 2;
+/// A whole message of inputs, without a number or a label. It is wrapped as an unreliable message.
+const STEP: u64 = 3;
+const STEP_TOPIC: u8 = 10;
 
 pub fn unpack(bytes: &[u8]) -> Vec<bool> {
     bytes.iter().flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1)).collect()
@@ -40,6 +43,10 @@ impl Reader<'_> {
 
     fn sized(&mut self, field: u32) -> u64 {
         (self.bits(field) as u32).checked_sub(1).map_or(0, |len| 1 << len | self.bits(len))
+    }
+
+    fn bytes(&mut self) -> Vec<u8> {
+        (0..self.sized(COUNT)).map(|_| self.bits(8) as u8).collect()
     }
 
     fn topic(&mut self) -> u8 {
@@ -125,6 +132,10 @@ impl Channel {
         let (mut expected, mut messages) = ([0; 3], Vec::new());
         while input.flag() {
             let form = input.bits(2);
+            if form == STEP {
+                messages.push([vec![STEP_TOPIC * 2 + UNRELIABLE as u8], input.bytes()].concat());
+                continue;
+            }
             let fragment = if input.flag() { input.sized(NUMBER) } else { expected[form as usize] };
             expected[form as usize] = fragment + 1;
             let topic = match form {
@@ -135,7 +146,7 @@ impl Channel {
                 }
                 _ => None,
             };
-            let bytes: Vec<_> = (0..input.sized(COUNT)).map(|_| input.bits(8) as u8).collect();
+            let bytes = input.bytes();
             if form == RECEIPT {
                 rest.start_fragment(form, fragment);
                 rest.end_fragment(&bytes);
@@ -157,7 +168,7 @@ impl Channel {
     /// A packet with this message as the next of its form.
     pub fn wrap(&mut self, message: &[u8]) -> Vec<u8> {
         let (&label, bytes) = message.split_first().unwrap_or((&0, &[]));
-        let (topic, form) = (u64::from(label / 2 % 8), u64::from(label % 2));
+        let (topic, form) = (u64::from(label / 2 % 16), u64::from(label % 2));
         let (mut out, count) =
             (Writer(self.empty.clone()), bytes.len().div_ceil(FRAGMENT_BYTES).max(1));
         for before in 0..count {

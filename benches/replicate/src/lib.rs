@@ -76,6 +76,11 @@ impl Session {
         }
     }
 
+    /// The time of the tick that [`step`](Self::step) runs next.
+    pub fn next_time(&self) -> Duration {
+        self.now + self.tick_length
+    }
+
     /// Runs one tick. Each side runs its part of the game after it receives and before it sends.
     pub fn step(
         &mut self,

@@ -172,7 +172,8 @@ fn the_game_gives_its_clients_every_kind_of_event() {
     }
     sim.sync();
     let expected = "Acquired Admitted AuthorityGained AuthorityLost AuthorityRefused \
-        AuthorityRequested Call Changed Connected Corrected Despawned InterestEnter InterestExit \
-        KeyRefused MasterChanged Released SpawnAnswered Spawned Synced";
+        AuthorityRequested Call Changed Connected Corrected Despawned EffectCancelled \
+        InterestEnter InterestExit KeyRefused MasterChanged Released SpawnAnswered SpawnConfirmed \
+        SpawnWithdrawn Spawned Synced";
     assert_eq!(Vec::from_iter(kinds).join(" "), expected);
 }

@@ -1,5 +1,6 @@
 //! Predicted spawns and effects.
 
+use replicate_runtime::Error;
 use replicate_runtime::prelude::*;
 use replicate_runtime::sim::Simulation;
 
@@ -172,4 +173,57 @@ fn on_a_bad_link_every_guess_gets_a_verdict_and_no_bullet_is_drawn_twice() {
         assert_eq!(bangs(&game.events).len() - verdicts(&game)[2], 67, "seed {seed}");
         assert!(drawn(game.client()).is_empty());
     }
+}
+
+#[test]
+fn a_predicted_spawn_can_spawn_and_emit_before_it_is_confirmed() {
+    /// A bullet of three ticks bursts into one that lasts.
+    fn burst(step: &mut Step) -> Result<(), Error> {
+        for bullet in step.simulated::<Bullet>() {
+            if (step[bullet].number, step[bullet].life) == (3, 1) {
+                step.spawn(bullet, Bullet { x: 0.0, number: 99, life: 99 })?;
+                step.emit(bullet, Burst)?;
+            }
+        }
+        simulate(step)
+    }
+
+    let mut game = Game::new(slow());
+    let (ship, before) = (game.ship, game.rollbacks());
+    for tick in 0..60 {
+        let frame = |id, client: &mut Client, now| {
+            if id == game.player {
+                client.set_input(ship, if tick == 0 { shot(3) } else { IDLE })?;
+            }
+            client.predict(now, burst)
+        };
+        game.sim.play(|server| server.step(burst), frame).unwrap();
+        game.events.extend(game.sim.client_mut(game.player).drain_events());
+        let is_burst = |event: &&ClientEvent| matches!(event, ClientEvent::Call { call, .. } if call.get::<Burst>().is_some());
+        let bursts = game.events.iter().filter(is_burst).count();
+        assert_eq!(
+            (drawn(game.client()).len(), bursts),
+            (1, usize::from(tick >= 3)),
+            "tick {tick}"
+        );
+    }
+    assert_eq!((verdicts(&game), game.rollbacks()), ([2, 0, 0], before));
+}
+
+#[test]
+fn an_effect_is_withheld_with_its_source() {
+    let mut game = Game::new(slow());
+    let (ship, onlooker) = (game.ship, game.onlooker);
+    game.sim.server_mut().set_predicted(ship, onlooker, true).unwrap();
+    game.hold(IDLE, 30);
+    for (number, is_hidden) in [(1, false), (2, true)] {
+        let on_server = |step: &mut Step| {
+            step.emit(ship, Bang(number)).unwrap();
+            step.server().unwrap().set_owner_only(ship, is_hidden).unwrap();
+        };
+        game.tick_with(on_server, |client, now| play(client, now, IDLE));
+        game.hold(IDLE, 30);
+    }
+    assert_eq!(bangs(&game.events), [1, 2]);
+    assert_eq!(bangs(&Vec::from_iter(game.sim.client_mut(onlooker).drain_events())), [1]);
 }

@@ -73,10 +73,14 @@ pub struct Bang(pub u16);
 #[rpc(on = Ship, to = "Multicast", skip_owner)]
 pub struct Smoke;
 
+#[derive(Rpc)]
+#[rpc(on = Bullet, to = "Multicast")]
+pub struct Burst;
+
 pub fn schema() -> Schema {
     let types = Schema::builder().register::<Ship>().register::<Log>().register::<Bullet>();
-    let types = types.register_rpc::<Smoke>();
-    types.register::<Ball>().register_rpc::<Bang>().tick_rate(60).build().unwrap()
+    let calls = types.register::<Ball>().register_rpc::<Bang>().register_rpc::<Burst>();
+    calls.register_rpc::<Smoke>().tick_rate(60).build().unwrap()
 }
 
 /// A bullet lives for as many ticks as its number says, and one of an even number is pooled.

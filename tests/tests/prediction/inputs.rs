@@ -256,3 +256,15 @@ fn a_game_that_predicts_nothing_pays_no_byte() {
     });
     assert_eq!(with, without);
 }
+
+#[test]
+fn late_presses_of_a_held_pulse_do_not_delay_the_stick() {
+    let mut game = Game::new(slow());
+    let pad = |frame: u16| Pad { stick: f32::from(frame % 100) / 100.0, fire: 1 };
+    game.sim.black_out_from(game.player, 300);
+    (0..90).for_each(|frame| game.tick(pad(frame)));
+    let before = game.rollbacks();
+    (90..150).for_each(|frame| game.tick(pad(frame)));
+    assert_eq!(game.rollbacks(), before);
+    assert!(game.sim.server().input_stats(game.player).late_presses > 10);
+}

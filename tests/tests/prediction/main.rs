@@ -5,3 +5,4 @@ mod game;
 mod inputs;
 mod rewind;
 mod rollback;
+mod types;

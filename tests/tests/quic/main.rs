@@ -10,5 +10,6 @@ mod links;
 mod mixed;
 mod outages;
 mod pauses;
+mod prediction;
 mod process;
 mod relay;

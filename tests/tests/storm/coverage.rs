@@ -29,6 +29,8 @@ outcomes! {
     KickedGracefully QuitGracefully CallOwed CallWithoutCopy KeyRefused
     Responded RequestTimedOut RequestDisconnected RequestRefused
     WriteAccepted WriteRejected WriteCorrected HandedOver HandoverForced EditsConserved
+    PressGiven RolledBack PredictionChecked RewoundBetweenTicks
+    EffectRan EffectCancelled SpawnConfirmed SpawnWithdrawn
     ClaimRefused ClientSpawned MasterChanged OwnerLeft
 }
 

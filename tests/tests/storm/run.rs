@@ -7,7 +7,7 @@ use replicate_runtime::prelude::*;
 use replicate_runtime::sim::Simulation;
 use replicate_runtime::{KeyedLists, NodeId, Strategy};
 
-use crate::checks::{Observer, PacketLog, Requests};
+use crate::checks::{Observer, PacketLog, Requests, Steps};
 use crate::coverage::{Coverage, Outcome};
 use crate::game::calls::SentCall;
 use crate::generator::Generator;
@@ -39,6 +39,7 @@ pub struct Storm<'a> {
     pub calls: Vec<SentCall>,
     pub requests: Requests,
     pub writes: Writes,
+    pub steps: Steps,
     pub random: Generator,
     pub coverage: &'a mut Coverage,
     pub is_traced: bool,
@@ -94,6 +95,7 @@ impl<'a> Storm<'a> {
             calls: Vec::new(),
             requests: Requests::default(),
             writes,
+            steps: Steps::new(settings.predicts),
             random: Generator::new(rng.u64(..), settings.large_chance),
             coverage,
             is_traced,
@@ -132,6 +134,7 @@ impl<'a> Storm<'a> {
         for step in 0..steps {
             if has_break && step == steps / 2 {
                 self.stop_and_converge();
+                self.steps.is_on = self.model.settings.predicts;
                 (0..self.players.len()).for_each(|player| self.change_faults(player));
             }
             self.with_heap_check(|storm| {
@@ -154,6 +157,7 @@ impl<'a> Storm<'a> {
         // The last doubled packets are still on their way.
         let longest_delay = if self.model.settings.has_long_delays { 55 } else { 13 };
         (0..longest_delay).for_each(|_| _ = self.with_heap_check(Self::step));
+        self.finish_predicting();
         self.settle();
         self.check_convergence();
         // The first round sends the held writes. The second has lone writes in an idle world.

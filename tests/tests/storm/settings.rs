@@ -37,6 +37,8 @@ pub struct Settings {
     pub has_break: bool,
     /// Whether the server's check corrects and rejects the clients' writes.
     pub overrules_writes: bool,
+    /// Whether clients make inputs and predict.
+    pub predicts: bool,
     pub decoys: Decoys,
     pub axes: Axes,
     pub near_wraps: bool,
@@ -124,6 +126,7 @@ impl Settings {
             has_long_delays,
             has_break: random.one_in(3),
             overrules_writes: random.one_in(2),
+            predicts: seed % 3 == 1,
             decoys: Decoys::Off,
             axes: random.any(&[Axes::Xyz, Axes::Xyz, Axes::Xy, Axes::Xz, Axes::Yz]),
             near_wraps: random.one_in(2),
@@ -141,10 +144,16 @@ impl Settings {
         }
     }
 
+    /// It adds nothing to the history.
+    pub fn max_rewind(&self) -> Duration {
+        Duration::from_millis(33) * (self.history_ticks - 1)
+    }
+
     pub fn server(&self, schema: &Schema, writes: &Writes) -> Server {
         let config = ServerConfig::default()
             .timeout(self.timeout)
             .history_ticks(self.history_ticks)
+            .max_rewind(self.max_rewind())
             .packet_size(self.packet_size)
             .packets_per_tick(self.packets_per_tick)
             .strategy(self.strategy)

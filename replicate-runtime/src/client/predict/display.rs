@@ -74,13 +74,7 @@ impl Display {
 
     /// Adds to a sample what is left of the corrections. `teleports` is that of a predicted object,
     /// which leaves its corrections behind when it teleports.
-    pub fn smooth<T: Replicated>(
-        &self,
-        id: ObjectId,
-        teleports: Option<u16>,
-        out: &mut T,
-        clone: fn(&T) -> T,
-    ) {
+    pub fn smooth<T: Replicated>(&self, id: ObjectId, teleports: Option<u16>, out: &mut T) {
         for Correction { before, after, since } in &self.corrections {
             let gone = self.now.saturating_sub(*since).div_duration_f32(self.correction_time);
             if let Some(((old, before), (new, after))) = before.get::<T>(id).zip(after.get(id))
@@ -88,12 +82,11 @@ impl Display {
                 && teleports.is_none_or(|now| now == new.teleports)
                 && gone < 1.0
             {
-                // A field can be blended, and not subtracted. But `out + before - after` is the fourth
-                // corner of a parallelogram: `after`, mirrored in the middle of `out` and `before`.
-                let (mut middle, mut corner) = (clone(out), clone(after));
-                middle.__blend(before, 0.5);
-                corner.__blend(&middle, 2.0);
-                out.__blend(&corner, (1.0 - gone).powi(2));
+                // A field can be blended, and not subtracted. But a move towards `before` and then
+                // one away from `after` add up to `out + left * (before - after)`.
+                let left = (1.0 - gone).powi(2);
+                out.__blend(before, left / (1.0 + left));
+                out.__blend(after, -left);
             }
         }
     }

@@ -405,7 +405,7 @@ impl Predictor {
             None if self.replaces(id, copies) => return None,
             None => copies.scene().sample(id, out, all, None)?,
         }
-        self.display.smooth(id, predicted.map(|(member, _)| member.teleports), out, column.save);
+        self.display.smooth(id, predicted.map(|(member, _)| member.teleports), out);
         Some(())
     }
 }

@@ -34,8 +34,8 @@ use crate::model::value::{Rotator, Value};
 )]
 pub trait Interpolate: Sized {
     /// The value that lies `share` of the way from this one to `to`. `share` is from 0 to 1, but
-    /// it is 2 to smooth the correction of a predicted object. It must not panic, since a peer can
-    /// send any two values.
+    /// as low as -1 to smooth the correction of a predicted object, so do not clamp it. It must not
+    /// panic, since a peer can send any two values.
     fn interpolate(&self, to: &Self, share: f32) -> Self;
 }
 

@@ -58,6 +58,11 @@ impl Channel {
         self.unreliable_sender.abandon_step(is_outdated);
     }
 
+    /// Drops what is unsent of all such messages.
+    pub fn drop_step(&mut self) {
+        self.unreliable_sender.drop_step();
+    }
+
     /// From now on, a resent call carries its age in milliseconds in its label's tick. This is for
     /// clients only, since a server's calls need that field for a tick.
     pub fn send_call_ages(&mut self) {

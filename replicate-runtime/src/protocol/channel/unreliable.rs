@@ -42,6 +42,11 @@ impl UnreliableSender {
         }
     }
 
+    pub fn drop_step(&mut self) {
+        self.abandon_step(|| true);
+        self.weight -= self.step.take().map_or(0, |old| old.weight());
+    }
+
     /// Drops the messages that have waited too long, and counts them. A partly sent one is kept.
     pub fn expire(&mut self, now: Duration) -> u64 {
         let new = self.unsent.iter_mut().rev().take_while(|entry| entry.1.is_none());

@@ -94,7 +94,7 @@ impl Server {
         for to in predictors {
             // Without room for the deed, the client withdraws its spawn and gets the object as any other.
             let deed = DeedKind::Spawn { source, object_type, object };
-            self.stepping.note_deed(&self.connections[to.index()], deed);
+            self.stepping.note_deed(to, deed, Some(object));
         }
         Ok(handle)
     }
@@ -124,9 +124,10 @@ impl Server {
         for to in predictors.into_iter().filter(|&to| Some(to) != skipped_owner) {
             let deed =
                 DeedKind::Effect { bytes: message.bytes.clone(), reliable: message.reliable };
-            let to = &mut self.connections[to.index()];
-            if !self.stepping.note_deed(to, deed) {
-                to.channel().lose(&message);
+            // As any call to an owner, it goes even if the owner may not see the object.
+            let about = Some(id).filter(|_| E::__SPEC.to != Destination::Owner);
+            if !self.stepping.note_deed(to, deed, about) {
+                self.connections[to.index()].channel().lose(&message);
             }
         }
         Ok(())

@@ -17,6 +17,9 @@ use crate::store::Words;
 
 /// The most ticks that are remembered as heard, past those whose presses have all come.
 const MAX_HEARD: usize = 4096;
+/// Once a tick has read inputs of this weight, it reads no more of that client's. A bit can stand for
+/// a whole input, so the size of packets does not bound the work.
+const MAX_TICK_WEIGHT: usize = 2 * InputMessage::MAX_WEIGHT;
 
 /// How one client's inputs have reached the server.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,6 +69,8 @@ pub(super) struct Inputs {
     first_heard: [Option<u64>; 2],
     /// How many ticks before its tick the last input's view lay.
     view_age: Option<f64>,
+    /// The weight of the frames that have been read since the last tick began.
+    weight_read: usize,
 }
 
 impl Inputs {
@@ -79,7 +84,11 @@ impl Inputs {
         world: &World,
     ) -> Result<u64, PacketError> {
         let schema = world.schema();
+        if self.weight_read > MAX_TICK_WEIGHT {
+            return Err(PacketError::Stale);
+        }
         let message = InputMessage::read(bytes, schema, next, &self.known)?;
+        self.weight_read += message.frames.iter().map(InputFrame::weight).sum::<usize>();
         let newest = message.frames[0].tick;
         if newest > next + schema.ticks(MAX_LEAD) {
             return Err(PacketError::OutOfBounds);
@@ -123,15 +132,15 @@ impl Inputs {
     /// Gives each object its one input for `tick`.
     pub fn take(&mut self, tick: u64, from: ConnectionId, limits: Limits, world: &World) {
         self.first_heard = [None, self.first_heard[0]];
+        self.weight_read = 0;
         let mut moment = None;
         if let Some((frame, arrived)) = self.waiting.remove(&tick) {
             self.stats.on_time += 1;
             self.stats.ticks_waited += tick - arrived;
             let made = *moment.insert(Moment { view: frame.view(), arrived });
             for input in frame.inputs {
-                // A press waits behind the late ones, so that presses keep their order.
                 match input.is_press(world.schema()) {
-                    true => self.control(&input).queue(input.words, made),
+                    true => self.control(&input).queue_on_time(input.words, made, world.schema()),
                     false => self.control(&input).last = Some((input.words.clone(), tick)),
                 }
             }
@@ -168,6 +177,16 @@ impl Inputs {
 }
 
 impl Control {
+    /// A press waits behind the late ones, so that presses keep their order. But it overtakes equal
+    /// ones: a held pulse would never let those drain, and so would delay the whole input.
+    fn queue_on_time(&mut self, press: Words, made: Moment, schema: &Schema) {
+        let layout = schema.input_layout(self.object_type).expect("the type takes input");
+        match self.presses.iter().all(|(late, _)| layout.has_same_pulses(late, &press)) {
+            true => self.presses.push_front((press, made)),
+            false => self.queue(press, made),
+        }
+    }
+
     fn queue(&mut self, press: Words, made: Moment) {
         // An honest client has fewer unacknowledged presses than this.
         if self.presses.len() < MAX_WAITING_PRESSES {

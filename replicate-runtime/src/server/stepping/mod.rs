@@ -22,7 +22,7 @@ pub(crate) use rewind::rewound;
 
 use self::inputs::Inputs;
 use self::reports::{Reporter, Reports};
-use super::connection::{Connection, ConnectionTable};
+use super::connection::ConnectionTable;
 use super::tracking::Subscriptions;
 use super::world::World;
 use crate::base::error::PacketError;
@@ -133,11 +133,11 @@ impl Stepping {
     ) {
         self.check_tick_rate(world);
         self.reporter.forget_ended(world, connections);
-        for (&id, player) in
-            self.players.iter_mut().filter(|(_, it)| it.is_active(world)).collect::<Vec<_>>()
-        {
+        for (&id, player) in &mut self.players {
             let connection = &mut connections[id.index()];
-            if connection.joined {
+            if !player.is_active(world) {
+                player.reports.stop(connection);
+            } else if connection.joined {
                 let heard = player.inputs.report();
                 self.reporter.send(&mut player.reports, heard, connection, world, subscriptions);
             }
@@ -205,16 +205,16 @@ impl Stepping {
             subscriptions.of(id.block(), id.bit()).map(|(index, _)| connections[index].id);
         // An object that was spawned in this step is in no report yet.
         let is_own_spawn = |owner: &ConnectionId| {
-            self.players.get(owner).is_some_and(|it| it.reports.has_spawned(id, world.tick() + 1))
+            self.players.get(owner).is_some_and(|it| it.reports.has_spawned(id))
         };
         let spawner = world.access(id).owner.filter(is_own_spawn);
         holders.filter(|&holder| self.predicts(holder, id, world)).chain(spawner).collect()
     }
 
-    /// Has a predictor's reports tell it of a deed in the coming tick. Returns false if there is no
-    /// room.
-    pub fn note_deed(&mut self, to: &Connection, kind: DeedKind) -> bool {
-        let player = self.players.get_mut(&to.id).expect("a predictor is a player");
-        player.reports.add(Deed { tick: self.begun, kind })
+    /// Has a predictor's reports tell it of a deed in the coming tick, if that tick lets it see the
+    /// object which the deed is `about`. Returns false if there is no room.
+    pub fn note_deed(&mut self, to: ConnectionId, kind: DeedKind, about: Option<ObjectId>) -> bool {
+        let player = self.players.get_mut(&to).expect("a predictor is a player");
+        player.reports.add(Deed { tick: self.begun, kind }, about)
     }
 }

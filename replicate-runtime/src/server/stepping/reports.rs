@@ -19,6 +19,8 @@ pub(super) struct Reports {
     sent: VecDeque<Snapshot>,
     acked: u64,
     deeds: Vec<Deed>,
+    /// The deeds since the last report, each with the object that the client must see to hear of it.
+    new_deeds: Vec<(Deed, Option<ObjectId>)>,
     deeds_weight: usize,
 }
 
@@ -27,7 +29,8 @@ impl Reports {
         if tick > self.acked && self.sent.back().is_some_and(|newest| tick <= newest.tick) {
             self.acked = tick;
             self.deeds.retain(|deed| deed.tick > tick);
-            self.deeds_weight = self.deeds.iter().map(Deed::weight).sum();
+            let new = self.new_deeds.iter().map(|(deed, _)| deed);
+            self.deeds_weight = self.deeds.iter().chain(new).map(Deed::weight).sum();
         }
     }
 
@@ -40,20 +43,29 @@ impl Reports {
         newest.and_then(|newest| newest.properties(newest.get(id)?).nth(property)).is_some()
     }
 
-    /// Whether the client is to be told that `id` was spawned in `tick`, which is the newest.
-    pub fn has_spawned(&self, id: ObjectId, tick: u64) -> bool {
-        let mut newest = self.deeds.iter().rev().take_while(|deed| deed.tick == tick);
-        newest.any(|deed| matches!(deed.kind, DeedKind::Spawn { object, .. } if object == id))
+    /// Whether the next report is to say that `id` was spawned.
+    pub fn has_spawned(&self, id: ObjectId) -> bool {
+        let is_it =
+            |deed: &Deed| matches!(deed.kind, DeedKind::Spawn { object, .. } if object == id);
+        self.new_deeds.iter().rev().any(|(deed, _)| is_it(deed))
     }
 
     /// Returns false if there is no room.
-    pub fn add(&mut self, deed: Deed) -> bool {
+    pub fn add(&mut self, deed: Deed, about: Option<ObjectId>) -> bool {
         let fits = self.deeds_weight + deed.weight() <= Deed::MAX_WEIGHT;
         if fits {
             self.deeds_weight += deed.weight();
-            self.deeds.push(deed);
+            self.new_deeds.push((deed, about));
         }
         fits
+    }
+
+    /// Forgets the snapshots of a client that has stopped predicting. One that is still to go out
+    /// is dropped, since nothing checks any longer that its values are permitted.
+    pub fn stop(&mut self, to: &mut Connection) {
+        if !std::mem::take(&mut self.sent).is_empty() {
+            to.channel().drop_report();
+        }
     }
 }
 
@@ -111,15 +123,15 @@ impl Reporter {
             }
         }
 
-        // A spawn is confirmed only to a client that may know of the object.
-        let is_secret = |deed: &Deed| match deed.kind {
-            DeedKind::Spawn { object, .. } if deed.tick == tick => match world.block_of(object) {
-                Ok(_) => !is_served(object, to, subscriptions),
-                Err(_) => !world.has_slot(object) || world.access(object).owner != Some(to.id),
-            },
-            _ => false,
-        };
-        reports.deeds.retain(|deed| !is_secret(deed));
+        for (deed, about) in reports.new_deeds.drain(..) {
+            // The tick may have hidden the object since the step.
+            let is_visible = |id| match world.block_of(id) {
+                Ok(_) => is_served(id, to, subscriptions),
+                Err(_) if matches!(deed.kind, DeedKind::Effect { .. }) => true,
+                Err(_) => world.has_slot(id) && world.access(id).owner == Some(to.id),
+            };
+            reports.deeds.extend(about.is_none_or(is_visible).then_some(deed));
+        }
 
         let baseline = reports.sent.front().filter(|oldest| oldest.tick == reports.acked);
         std::mem::swap(&mut report.deeds, &mut reports.deeds);

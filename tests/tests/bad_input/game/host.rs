@@ -45,6 +45,7 @@ impl Host {
         for (_, dust) in server.iter_mut::<Dust>().filter(|_| self.0.bool()) {
             *dust = Dust(dust.0 + (1 << 33), dust.1 + 0.3, dust.1.floor(), (dust.3 + 1) % 10);
         }
+        super::stepping::host(server, &mut self.0);
         for _ in 0..ACTIONS_PER_TICK {
             let connection = self.0.choice(server.connections().collect::<Vec<_>>());
             match self.0.u8(..16) {

@@ -5,6 +5,7 @@
 
 mod host;
 mod player;
+mod stepping;
 mod types;
 
 use fastrand::Rng;

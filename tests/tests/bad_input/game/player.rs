@@ -13,6 +13,7 @@ use super::types::*;
 pub fn play(client: &mut Client, now: Duration, rng: &mut Rng) {
     draw(client, now);
     client.drain_events().for_each(drop);
+    super::stepping::steer(client, now, rng);
     if client.is_connected() {
         drive(client, rng);
         ask(client, rng);

@@ -6,7 +6,7 @@ use replicate_runtime::prelude::*;
 use super::state::{match_view, require};
 use super::{Observer, Snapshot};
 use crate::coverage::Outcome;
-use crate::game::objects::{Bolt, Cart, FRIEND, GameObject, Kind, Pawn};
+use crate::game::objects::{Bolt, Cart, FRIEND, GameObject, Kind, Pawn, Racer};
 use crate::game::values::place_of;
 use crate::model::relevancy::Relevance;
 use crate::model::{are_relevant, from, until};
@@ -158,6 +158,11 @@ impl Storm<'_> {
             let place = client.sample::<Bolt>(id.into()).expect("it has a copy").place;
             assert!(place.iter().all(|axis| axis.is_finite()), "smoothing: {id} is at {place:?}");
             return self.coverage.note_if(client.forecast(id).is_some(), Outcome::Forecast);
+        }
+        if object.kind == Kind::Racer {
+            let is_finite = |racer: Racer| racer.place.iter().all(|it| it.is_finite());
+            let sample = client.sample::<Racer>(id.into());
+            return assert!(sample.is_none_or(is_finite), "smoothing: {id} is nowhere");
         }
         if object.kind == Kind::Cart {
             let place = client.sample::<Cart>(id.into()).expect("it has a copy").place;

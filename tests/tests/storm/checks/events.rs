@@ -24,6 +24,7 @@ impl Storm<'_> {
             assert!(!observer.has_ended, "events: {event:?} follows the end of the connection");
             observer.events += 1;
             match event {
+                _ if self.check_guess(player, &event) => {}
                 ClientEvent::Call { call, .. } => {
                     let number = self.check_call_to_client(player, &call);
                     self.requests.note_arrival(player, number, call);

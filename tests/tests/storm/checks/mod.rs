@@ -4,6 +4,7 @@ mod calls;
 mod copies;
 mod events;
 mod packets;
+mod prediction;
 mod requests;
 mod server;
 mod settled;
@@ -15,9 +16,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use replicate_runtime::prelude::*;
 
 pub use self::packets::PacketLog;
+pub use self::prediction::Steps;
 pub use self::requests::Requests;
 
 use self::calls::ReceivedCalls;
+use self::prediction::Predictions;
 use crate::game::objects::State;
 use crate::run::Storm;
 
@@ -75,6 +78,7 @@ pub struct Observer {
     said: ReceivedCalls,
     /// How many more times authority has been gained than lost.
     authorities: usize,
+    pub predictions: Predictions,
     /// Counts the events.
     events: u64,
 }
@@ -93,6 +97,7 @@ impl Storm<'_> {
     /// Steps the simulation, brings the model up to date, and runs every check of a step.
     pub fn step_with_decoys(&mut self, has_decoys: bool) {
         self.admit_some();
+        self.step_server();
         let mut packets = Vec::new();
 
         if has_decoys {
@@ -108,6 +113,7 @@ impl Storm<'_> {
         } else {
             self.check_server_tick();
             self.check_explanations();
+            self.note_predictable();
         }
         self.check_packets(&packets);
         for player in 0..self.players.len() {
@@ -115,6 +121,7 @@ impl Storm<'_> {
             self.check_copies(player);
             self.check_state_at_calls(player, &calls);
             self.check_samples(player);
+            self.predict(player);
         }
         self.check_single_writers();
     }

@@ -184,8 +184,11 @@ impl Storm<'_> {
                             .first()
                             .is_some_and(shows_it)
                 };
-                (is_permitted || is_in_grant && is_relevant || is_start)
-                    && views.iter().any(shows_it)
+                // A report has the live value, whatever the update rate.
+                let is_in_report = self.model.settings.predicts && object.kind.is_predicted();
+                is_permitted && is_in_report
+                    || (is_permitted || is_in_grant && is_relevant || is_start)
+                        && views.iter().any(shows_it)
                     || self.calls.iter().enumerate().any(is_in_stand_in)
             }
         }

@@ -227,6 +227,9 @@ impl Storm<'_> {
             ServerEvent::Warning(Warning::DormantWrite { .. }) => {
                 self.coverage.note(Outcome::HeldByDormancy)
             }
+            ServerEvent::Warning(Warning::TooMuchPredicted { .. }) => {
+                self.steps.is_overloaded = true
+            }
             ServerEvent::Warning(Warning::PooledOwnerChanged { .. })
             | ServerEvent::Connected { .. }
             | ServerEvent::ClientSpawned { .. } => {}

@@ -4,6 +4,7 @@ use replicate_runtime::prelude::*;
 use replicate_runtime::{Call, SchemaBuilder};
 
 use crate::game::objects::{Bolt, Cart, Chest, Gear, Particle, Pawn, Sensor};
+use crate::game::stepping::Flash;
 use crate::game::values::{Field, Marker};
 
 /// A message that names an object.
@@ -27,7 +28,7 @@ macro_rules! rpcs {
         )+
 
         pub fn register(schema: SchemaBuilder) -> SchemaBuilder {
-            let schema = schema.register_rpc::<MessageWithHandle>();
+            let schema = schema.register_rpc::<MessageWithHandle>().register_rpc::<Flash>();
             schema.register_rpc::<OdometerReport>()$(.register_rpc::<$name>())+
         }
 

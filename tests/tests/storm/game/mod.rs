@@ -4,4 +4,5 @@
 pub mod objects;
 
 pub mod calls;
+pub mod stepping;
 pub mod values;

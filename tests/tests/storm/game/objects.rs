@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use replicate_runtime::prelude::*;
 use replicate_runtime::{Context, Name, PropertyDescriptor};
 
+use crate::game::stepping::Pad;
 use crate::game::values::{
     Field, Gauge, Item, Marker, Odometer, Place, Stance, digest_of, digest_of_id,
 };
@@ -52,7 +53,7 @@ macro_rules! game_objects {
         }
 
         pub fn schema() -> Schema {
-            crate::game::calls::register(Schema::builder()$(.register::<$name>())+).build().unwrap()
+            crate::game::calls::register(Schema::builder()$(.register::<$name>())+).tick_rate(30).build().unwrap()
         }
 
         $(
@@ -108,6 +109,7 @@ game_objects! {
     }
 
     /// Numbers alone, under every condition. A subobject, or a root without a place.
+    #[rep(predict)]
     Sensor {
         clock: i64,
         wave: [f32; 2],
@@ -163,7 +165,7 @@ game_objects! {
     }
 
     /// Collections. Its copies freeze when it is not relevant.
-    #[rep(cull_distance = 70, keep_when_irrelevant)]
+    #[rep(cull_distance = 70, keep_when_irrelevant, predict = "Everyone")]
     Chest, told: Chest::digest_of_keys, {
         #[rep(position, precision = 0.25)]
         place: Place,
@@ -217,6 +219,7 @@ game_objects! {
     }
 
     /// A subobject, or a root without a place.
+    #[rep(predict)]
     Gear {
         wear: u32,
         label: Name,
@@ -226,6 +229,21 @@ game_objects! {
         #[rep(cond = "Dynamic")]
         dynamic: u32,
         heat: Gauge,
+    }
+
+    /// Steered, predicted and rewound.
+    #[rep(cull_distance = 70, input = Pad, predict, rewind)]
+    Racer {
+        #[rep(position, precision = 0.25, interpolate)]
+        place: Place,
+        presses: u32,
+        #[rep(cond = "OwnerOnly")]
+        secret: Marker,
+        #[rep(cond = "SkipOwner")]
+        rumour: Marker,
+        #[rep(cond = "Dynamic")]
+        dynamic: Marker,
+        stance: Stance,
     }
 
     /// A subobject that its root's writer writes.
@@ -274,7 +292,7 @@ impl Chest {
 /// Evaluates an expression in which `$T` is the type of a kind.
 macro_rules! with_type {
     ($kind:expr, $T:ident => $body:expr) => {
-        with_type!($kind, $T => $body; Particle Sensor Pawn Chest Bolt Cart Gear Wheel)
+        with_type!($kind, $T => $body; Particle Sensor Pawn Chest Bolt Cart Gear Racer Wheel)
     };
     ($kind:expr, $T:ident => $body:expr; $($name:ident)+) => {
         match $kind {
@@ -297,6 +315,10 @@ impl Kind {
 
     pub fn has_place(self) -> bool {
         !matches!(self, Self::Sensor | Self::Gear | Self::Wheel)
+    }
+
+    pub fn is_predicted(self) -> bool {
+        matches!(self, Self::Sensor | Self::Chest | Self::Gear | Self::Racer)
     }
 
     pub fn has_property(self, name: &str) -> bool {

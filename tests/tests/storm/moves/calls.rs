@@ -96,7 +96,7 @@ impl Storm<'_> {
             Kind::Chest => self.server().call(id.into(), ChestMulticast(marker)),
             Kind::Particle => self.server().call(id.into(), ParticleMulticast(marker)),
             Kind::Sensor => self.server().call(id.into(), SensorMulticast(marker)),
-            Kind::Cart | Kind::Wheel => return None,
+            Kind::Cart | Kind::Wheel | Kind::Racer => return None,
         }
         .unwrap();
         self.record(Route::Multicast, Some(index), true)

@@ -46,6 +46,10 @@ impl Storm<'_> {
                 }
             }
         }
+        let predicts = self.model.settings.predicts;
+        for player in (0..self.players.len()).filter(|_| predicts) {
+            self.spawn_racer(player);
+        }
         let has_rule = self.random.one_in(2);
         self.set_rule(has_rule);
         for _ in 0..self.random.rng.u32(2..8) {
@@ -67,6 +71,10 @@ impl Storm<'_> {
                 self.set_owner(root, Some(owner));
             }
         }
+    }
+
+    pub(super) fn spawn_root(&mut self, kind: Kind) -> Option<usize> {
+        self.begin(kind, Start::Spawn)
     }
 
     fn begin(&mut self, kind: Kind, start: Start) -> Option<usize> {

@@ -21,6 +21,7 @@ mod calls;
 mod conditions;
 mod lifetime;
 mod network;
+mod prediction;
 mod relevancy;
 mod writes;
 
@@ -33,7 +34,7 @@ pub struct Move {
     make: fn(&mut Storm<'_>) -> Option<()>,
 }
 
-const TOPICS: [&[Move]; 7] = [
+const TOPICS: [&[Move]; 8] = [
     writes::MOVES,
     lifetime::MOVES,
     conditions::MOVES,
@@ -41,6 +42,7 @@ const TOPICS: [&[Move]; 7] = [
     calls::MOVES,
     authority::MOVES,
     network::MOVES,
+    prediction::MOVES,
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Move> {

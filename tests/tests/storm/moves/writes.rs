@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use replicate_runtime::prelude::*;
 use replicate_runtime::{CopyMode, Error};
 
-use crate::game::objects::{Chest, GameObject, Gear, Kind, Particle, Pawn, Sensor};
+use crate::game::objects::{Chest, GameObject, Gear, Kind, Particle, Pawn, Racer, Sensor};
 use crate::game::values::{Field, mix};
 use crate::generator::{Generator, Origin};
 use crate::model::Object;
@@ -68,6 +68,7 @@ impl Storm<'_> {
             let place = match object.kind {
                 Kind::Particle => &mut server.get_mut::<Particle>(object.id.into()).unwrap().place,
                 Kind::Pawn => &mut server.get_mut::<Pawn>(object.id.into()).unwrap().place,
+                Kind::Racer => &mut server.get_mut::<Racer>(object.id.into()).unwrap().place,
                 Kind::Sensor => {
                     let sensor = server.get_mut::<Sensor>(object.id.into()).unwrap();
                     match index / stride % 3 {
@@ -209,7 +210,8 @@ fn write_to_dormant_family(storm: &mut Storm<'_>) -> Option<()> {
 }
 
 fn teleport(storm: &mut Storm<'_>) -> Option<()> {
-    let (index, id) = storm.object(|object| matches!(object.kind, Kind::Pawn | Kind::Bolt))?;
+    let (index, id) =
+        storm.object(|object| matches!(object.kind, Kind::Pawn | Kind::Bolt | Kind::Racer))?;
     storm.write_to(index);
     storm.server().teleport(id).unwrap();
     storm.model.skip_wait(index);

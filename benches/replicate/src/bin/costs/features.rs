@@ -89,6 +89,13 @@ pub fn all() -> Vec<Feature> {
                 "an interpolated position, and `begin_frame` in each tick";
             "handler": WithHandler, PERFECT {},
                 "a handler on the position";
+            "predicted": Predicted, PERFECT { draws: true, predicts: true, owned: 64 },
+                "as `interpolate`, and each client steers and predicts an object, all with `rewind`";
+            "predicted-link": Predicted, REAL { draws: true, predicts: true, owned: 64 },
+                "the same, on the link of the row `link`";
+            "predicted-shared": Predicted,
+                PERFECT { draws: true, predicts: true, owned: 64, shared: 20 },
+                "as `predicted`, and every client also predicts the same 20 movers";
         }
         "fields" {
             "option": WithOption, PERFECT {},

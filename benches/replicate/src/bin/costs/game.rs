@@ -37,6 +37,10 @@ pub struct Setup {
     pub owned: usize,
     /// Whether owners move their objects, in place of the server.
     pub owners_write: bool,
+    /// Whether clients steer and predict their objects.
+    pub predicts: bool,
+    /// How many further movers every client predicts.
+    pub shared: usize,
     pub components: Components,
     /// Whether each client's viewer follows a mover.
     pub viewers: bool,
@@ -71,6 +75,8 @@ impl Setup {
         movers_vary: false,
         owned: 0,
         owners_write: false,
+        predicts: false,
+        shared: 0,
         components: Components::None,
         viewers: false,
         draws: false,
@@ -144,6 +150,10 @@ struct Game<T> {
 impl<T: Unit> Game<T> {
     fn new(setup: Setup, clients: usize) -> Self {
         let schema = T::register_calls(Schema::builder().register::<T>().register::<Part>());
+        let schema = match setup.predicts {
+            true => schema.tick_rate(setup.hz),
+            false => schema,
+        };
         let config = match setup.history_ticks {
             Some(ticks) => ServerConfig::default().history_ticks(ticks),
             None => ServerConfig::default(),
@@ -177,6 +187,13 @@ impl<T: Unit> Game<T> {
         }
         for (&object, &owner) in movers[..setup.owned].iter().zip(connections.iter().cycle()) {
             server.set_owner(units[object], Some(owner)).unwrap();
+        }
+        for &object in &movers[setup.owned..][..setup.shared] {
+            for &connection in connections {
+                server
+                    .set_predicted(units[object], connection, true)
+                    .unwrap();
+            }
         }
         Self {
             setup,
@@ -230,11 +247,29 @@ impl<T: Unit> Game<T> {
                 self.calls_made[object] += 1;
             }
         };
+        let now = self.session.next_time();
         let on_client = |index: usize, client: &mut Client| {
             let askers = &self.movers[..if asks { setup.owned } else { 0 }];
             for &object in askers.iter().skip(index).step_by(connections.len()) {
                 T::request(client, self.units[object]);
                 self.requests_made += 1;
+            }
+            if setup.predicts {
+                let (owned, others) = self.movers.split_at(setup.owned);
+                let own = owned.iter().skip(index).step_by(connections.len());
+                for &object in own.clone() {
+                    T::steer(client, self.units[object], tick);
+                }
+                let simulate = |step: &mut Step| {
+                    let seconds = step.tick() as f32 / setup.hz as f32;
+                    for &object in own.clone().chain(&others[..setup.shared]) {
+                        if let Some(unit) = step.get_mut(self.units[object]) {
+                            unit.set_position(place(object, seconds));
+                        }
+                    }
+                    Ok(())
+                };
+                client.predict(now, simulate).unwrap();
             }
             for &object in moved_by_clients
                 .iter()
@@ -253,6 +288,12 @@ impl<T: Unit> Game<T> {
 
     /// Lets the clients catch up, and panics unless they have what they should.
     fn finish(&mut self) {
+        for client in self.session.clients.iter().filter(|_| self.setup.predicts) {
+            let stats = client.prediction_stats();
+            // Only the start of a prediction takes a rollback.
+            let is_right = (1..5).contains(&stats.rollbacks) && stats.tick > self.ticks.into();
+            assert!(is_right, "a client has not predicted: {stats:?}");
+        }
         self.session.settle();
         if self.setup.draws {
             // Samples are at most a second behind.
@@ -302,7 +343,8 @@ impl<T: Unit> Game<T> {
         if let Some(part) = self.parts[object] {
             check(client.get(part) == server.get(part), "component");
         }
-        if self.setup.draws {
+        // A prediction stays where the game last stepped it.
+        if self.setup.draws && !self.setup.predicts {
             let drawn = client.sample(unit).unwrap().position();
             check(is_near(drawn, truth.position()), "sample");
         }

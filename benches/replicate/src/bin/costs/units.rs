@@ -40,6 +40,9 @@ pub trait Unit: Body {
     fn request(_client: &mut Client, _unit: Handle<Self>) {
         panic!("this type has no requests")
     }
+
+    /// Sets the input of an object that the client owns, if the type takes one.
+    fn steer(_client: &mut Client, _unit: Handle<Self>, _tick: usize) {}
 }
 
 /// Declares a type, with further keys for its position and further fields.
@@ -147,6 +150,28 @@ impl Unit for Culled {}
 
 unit! { #[rep(authority = "Request")] Written() {} }
 impl Unit for Written {}
+
+#[derive(Input, Default)]
+pub struct Pad {
+    #[rep(precision = 0.02, range = -1.0..=1.0)]
+    stick: [f32; 2],
+    #[rep(pulse)]
+    fire: bool,
+}
+
+unit! { #[derive(Clone)] #[rep(input = Pad, predict, rewind)] Predicted(interpolate) {} }
+
+impl Unit for Predicted {
+    fn steer(client: &mut Client, unit: Handle<Self>, tick: usize) {
+        let (sin, cos) = (tick as f32 / 10.0).sin_cos();
+        let pad = Pad {
+            stick: [cos, sin],
+            fire: tick.is_multiple_of(10),
+        };
+        // It is refused until the copy has come.
+        _ = client.set_input(unit, pad);
+    }
+}
 
 unit! { WithHandler(notify) { #[rep(skip)] handled: u32 } }
 
