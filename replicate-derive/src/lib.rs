@@ -82,6 +82,7 @@ use crate::errors::Errors;
 /// | `singleton` | The server has at most one, which is always relevant, and `singleton::<T>()` finds it on both sides. |
 /// | `always_relevant` | Its objects are relevant to every connection. |
 /// | `owner_only` | Its objects are relevant to their owner alone. |
+/// | `team_only` | Its objects are hidden from all but their team. |
 /// | `use_owner_relevancy` | An object is relevant wherever the object that owns it is. |
 /// | `keep_when_irrelevant` | A copy is kept, frozen, when its relevancy ends. |
 /// | `authority = "Request"` | The owning client writes its objects. The value is their `Transfer` mode. |

@@ -83,7 +83,7 @@ pub use server::profile;
 pub use server::{
     Axes, ClientWrite, Delivery, Explanation, FrequencyBuckets, KeyedLists, Node, PoolLimit,
     PoolStats, PropertyExplanation, Recipients, RefusedWrites, RelevancyReason, Route, Router,
-    Scene, Server, ServerConfig, SpatialHash, Strategy, Verdict, Viewer, Viewpoint,
+    Scene, Server, ServerConfig, SpatialHash, Strategy, TeamMember, Verdict, Viewer, Viewpoint,
 };
 pub use step::Step;
 pub use transport::local::LocalPlayer;

@@ -35,6 +35,7 @@ page!(relevancy, "docs/relevancy.md");
 page!(quic, "docs/quic.md");
 page!(smoothing, "docs/smoothing.md");
 page!(subobjects, "docs/subobjects.md");
+page!(teams, "docs/teams.md");
 page!(threads, "docs/threads.md");
 page!(transport, "docs/transport.md");
 page!(troubleshooting, "docs/troubleshooting.md");

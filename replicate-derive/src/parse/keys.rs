@@ -175,6 +175,7 @@ pub const TYPE_KEYS: Place<TypeKeys> = Place {
             read: |value, _| value.absent(),
         },
         Key { name: "owner_only", usage: "`owner_only` alone", read: |value, _| value.absent() },
+        Key { name: "team_only", usage: "`team_only` alone", read: |value, _| value.absent() },
         Key {
             name: "use_owner_relevancy",
             usage: "`use_owner_relevancy` alone",

@@ -13,11 +13,12 @@ use crate::errors::{nearest, one_of};
 use crate::model::Number;
 
 /// The runtime's `Condition`s that a property can have.
-const CONDITIONS: [&str; 16] = [
+const CONDITIONS: [&str; 17] = [
     "None",
     "InitialOnly",
     "OwnerOnly",
     "SkipOwner",
+    "TeamOnly",
     "SimulatedOnly",
     "AutonomousOnly",
     "SimulatedOrPhysics",
@@ -97,8 +98,8 @@ impl<'a> Value<'a> {
         let written = word.to_string();
         match written.strip_prefix("COND_").unwrap_or(&written) {
             "NetGroup" => Err(self.error(
-                "`NetGroup` is for subobjects, not properties; move this field to a subobject \
-                 and register that with the condition",
+                "`NetGroup` is for subobjects, not properties; to send this field to its \
+                 object's team, write `cond = \"TeamOnly\"`",
             )),
             name => choose(name, word.span(), "condition", &CONDITIONS),
         }

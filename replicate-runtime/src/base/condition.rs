@@ -6,6 +6,8 @@ use std::fmt;
 ///
 /// A connection's role is *autonomous* if it owns the object and the object is marked with
 /// [`Server::set_autonomous`](crate::Server::set_autonomous). Otherwise it is *simulated*.
+///
+/// A [spectator](crate::Server::spectate) also gets what a condition gives the player that it watches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Condition {
@@ -46,6 +48,8 @@ pub enum Condition {
     Never,
     /// Connections that share a group with a subobject. A property cannot have it.
     NetGroup,
+    /// The object's [team](crate::Server::set_team), and its owner.
+    TeamOnly,
 }
 
 /// The facts about one connection and one object on which a condition depends.
@@ -54,7 +58,12 @@ pub(crate) struct Facts {
     /// The connection is seeing the object for the first time.
     pub initial: bool,
     pub owner: bool,
-    pub simulated: bool,
+    /// The connection owns the object, or spectates its owner.
+    pub sees_as_owner: bool,
+    /// That, or it sees as a member of the object's team.
+    pub sees_as_teammate: bool,
+    /// The object is marked as autonomous, whoever owns it.
+    pub autonomous: bool,
     pub physics: bool,
     pub replay: bool,
 }
@@ -63,17 +72,19 @@ impl Condition {
     /// Returns true if the condition lets the property through. `Custom` and `Dynamic` give their
     /// initial answer, so the caller must first apply the object's own settings.
     pub(crate) fn holds(self, facts: Facts) -> bool {
-        let Facts { initial, owner, simulated, physics, replay } = facts;
+        let Facts { initial, owner, sees_as_owner, autonomous, physics, replay, .. } = facts;
+        let simulated = !(owner && autonomous);
         match self {
             Self::None | Self::Custom | Self::Dynamic => true,
             Self::InitialOnly => initial,
-            Self::OwnerOnly => owner,
+            Self::OwnerOnly => sees_as_owner,
+            Self::TeamOnly => facts.sees_as_teammate,
             Self::SkipOwner => !owner,
             Self::SimulatedOnly => simulated,
-            Self::AutonomousOnly => !simulated,
+            Self::AutonomousOnly => sees_as_owner && autonomous,
             Self::SimulatedOrPhysics => simulated || physics,
-            Self::InitialOrOwner => initial || owner,
-            Self::ReplayOrOwner => replay || owner,
+            Self::InitialOrOwner => initial || sees_as_owner,
+            Self::ReplayOrOwner => replay || sees_as_owner,
             Self::ReplayOnly => replay,
             Self::SkipReplay => !replay,
             Self::SimulatedOnlyNoReplay => simulated && !replay,

@@ -78,6 +78,9 @@ pub enum Error {
     /// The type has a `position` field, which is where its objects are.
     #[error("`{0}` has a `position` field; write to that")]
     HasPositionField(&'static str),
+    /// A viewer cannot follow an object that is nowhere.
+    #[error("object {0} has no position to follow; give it a `position` field or `set_position`")]
+    NoPosition(ObjectId),
     /// The call is for types that have `body` fields.
     #[error("`{0}` has no `body` fields; mark at least its position with `body = \"position\"`")]
     NoBody(&'static str),

@@ -213,8 +213,7 @@ impl Explainer<'_> {
     }
 
     fn audience(&self, id: ObjectId) -> Audience {
-        let owner = self.world.access(id).owner == Some(self.connection.id);
-        Audience { owner, replay: self.connection.replay }
+        self.relevancy.audience(self.world, self.connection.id.index(), id)
     }
 
     /// Whether the connection lacks a property of a live object only because it is too large.

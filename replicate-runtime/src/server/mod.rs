@@ -44,6 +44,7 @@ use std::any::Any;
 use std::fmt;
 use std::time::Duration;
 
+pub use api::TeamMember;
 pub use authority::{ClientWrite, RefusedWrites, Verdict};
 pub use config::ServerConfig;
 pub use explain::{Delivery, Explanation, PropertyExplanation};

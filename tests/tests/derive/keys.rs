@@ -30,7 +30,7 @@ fn every_condition_is_accepted_in_each_spelling() {
     conditions! {
         None InitialOnly OwnerOnly SkipOwner SimulatedOnly AutonomousOnly SimulatedOrPhysics
         InitialOrOwner ReplayOrOwner ReplayOnly SkipReplay SimulatedOnlyNoReplay
-        SimulatedOrPhysicsNoReplay Custom Dynamic Never
+        SimulatedOrPhysicsNoReplay Custom Dynamic Never TeamOnly
     }
 
     #[derive(Replicated)]

@@ -26,15 +26,17 @@ fn each_relevancy_flag_sets_only_itself() {
             [
                 of.is_always_relevant(),
                 of.is_owner_only(),
+                of.is_team_only(),
                 of.uses_owner_relevancy(),
                 of.is_kept_when_irrelevant(),
             ]
         }};
     }
-    assert_eq!(flags!(always_relevant), [true, false, false, false]);
-    assert_eq!(flags!(owner_only), [false, true, false, false]);
-    assert_eq!(flags!(use_owner_relevancy), [false, false, true, false]);
-    assert_eq!(flags!(keep_when_irrelevant), [false, false, false, true]);
+    assert_eq!(flags!(always_relevant), [true, false, false, false, false]);
+    assert_eq!(flags!(owner_only), [false, true, false, false, false]);
+    assert_eq!(flags!(team_only), [false, false, true, false, false]);
+    assert_eq!(flags!(use_owner_relevancy), [false, false, false, true, false]);
+    assert_eq!(flags!(keep_when_irrelevant), [false, false, false, false, true]);
 }
 
 #[test]

@@ -5,4 +5,5 @@ mod game;
 mod inputs;
 mod rewind;
 mod rollback;
+mod teams;
 mod types;

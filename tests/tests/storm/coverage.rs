@@ -31,6 +31,7 @@ outcomes! {
     WriteAccepted WriteRejected WriteCorrected HandedOver HandoverForced EditsConserved
     PressGiven RolledBack PredictionChecked RewoundBetweenTicks
     EffectRan EffectCancelled SpawnConfirmed SpawnWithdrawn
+    SeenAsTeammate SeenAsSpectator LentToSpectator ViewerFollowed
     ClaimRefused ClientSpawned MasterChanged OwnerLeft
 }
 

@@ -51,6 +51,59 @@ fn a_types_priority_is_its_objects() {
 }
 
 #[test]
+fn a_rule_gives_each_connection_its_own_priorities() {
+    for has_viewers in [true, false] {
+        let (mut sim, red) = crowded();
+        let blue = sim.join(delayed().loss(0.05), 0.0);
+        let pawns = [1, 2].map(|team| (team, sim.spawn(pawn(50.0))));
+        let (server, all) = (sim.server_mut(), &mut Vec::new());
+        for (client, (team, pawn)) in [red, blue].into_iter().zip(pawns) {
+            server.set_bandwidth(client, 2000).unwrap();
+            server.set_team(client, Some(team)).unwrap();
+            server.set_team(pawn, Some(team)).unwrap();
+            if !has_viewers {
+                server.set_viewers(client, &[]).unwrap();
+                all.extend(server.iter::<Pawn>().map(|(pawn, _)| pawn));
+            }
+        }
+        all.iter().for_each(|&pawn| server.set_always_relevant(pawn, true).unwrap());
+        let rule = |pawn, _: &_, to: &Viewer<'_>| if to.is_teammate(pawn) { 3.0 } else { 1.0 };
+        server.set_priority_rule::<Pawn>(rule).unwrap();
+        let [first, second] = pawns.map(|(_, pawn)| pawn.id());
+        let copies = [(red, first), (red, second), (blue, second), (blue, first)];
+        let counts = count_updates(&mut sim, copies, 20 * SECOND, churn);
+        counts.chunks(2).for_each(|pair| assert_ratio(pair[0], pair[1], 3.0));
+    }
+}
+
+#[test]
+fn no_factor_from_a_rule_starves_an_object() {
+    let (mut sim, client) = crowded();
+    let factors = [f32::NAN, -1.0, 0.0, f32::INFINITY, 1.0];
+    let pawns = [0, 1, 2, 3, 4].map(|skin| sim.spawn(Pawn { skin: skin + 1, ..pawn(50.0) }));
+    let rule = move |_, pawn: &Pawn, _: &Viewer<'_>| factors[(pawn.skin as usize + 4) % 5];
+    sim.server_mut().set_priority_rule::<Pawn>(rule).unwrap();
+    let [nan, negative, zero, infinite, usual] = updates(&mut sim, client, pawns);
+    assert!(
+        [nan, negative, zero].iter().all(|count| (3..usual).contains(count)),
+        "{zero}, {usual}"
+    );
+    assert!(infinite > 3 * usual);
+}
+
+#[test]
+fn a_spectator_has_the_priorities_of_its_player() {
+    let (mut sim, player) = crowded();
+    let fan = sim.connect(delayed());
+    sim.server_mut().spectate(fan, Some(player)).unwrap();
+    let pawns = [149.0, 0.0].map(|x| sim.spawn(pawn(x)));
+    sim.sync();
+    sim.server_mut().set_bandwidth(fan, 2000).unwrap();
+    let [far, near] = updates(&mut sim, fan, pawns);
+    assert_ratio(near, far, 4.0);
+}
+
+#[test]
 fn nearer_objects_go_more_often() {
     let (mut sim, client) = crowded();
     let pawns = [149.0, 0.0].map(|x| sim.spawn(pawn(x)));

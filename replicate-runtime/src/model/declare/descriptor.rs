@@ -141,6 +141,11 @@ impl TypeDescriptor {
         self.placement.owner_only
     }
 
+    /// Whether its objects start hidden from all but their team.
+    pub const fn is_team_only(&self) -> bool {
+        self.placement.team_only
+    }
+
     /// Whether its objects start relevant wherever the object that owns them is.
     pub const fn uses_owner_relevancy(&self) -> bool {
         self.placement.use_owner_relevancy
@@ -385,6 +390,7 @@ pub struct Placement {
     pub singleton: bool,
     pub always_relevant: bool,
     pub owner_only: bool,
+    pub team_only: bool,
     pub use_owner_relevancy: bool,
     pub keep_when_irrelevant: bool,
     pub cull_distance: f32,
@@ -403,6 +409,7 @@ impl Placement {
         singleton: false,
         always_relevant: false,
         owner_only: false,
+        team_only: false,
         use_owner_relevancy: false,
         keep_when_irrelevant: false,
         cull_distance: 150.0,
@@ -528,6 +535,7 @@ fn type_keys(descriptor: &TypeDescriptor) -> Vec<String> {
         flag("singleton", descriptor.is_singleton()),
         flag("always_relevant", descriptor.is_always_relevant()),
         flag("owner_only", descriptor.is_owner_only()),
+        flag("team_only", descriptor.is_team_only()),
         flag("use_owner_relevancy", descriptor.uses_owner_relevancy()),
         flag("keep_when_irrelevant", descriptor.is_kept_when_irrelevant()),
         changed("cull_distance", descriptor.cull_distance(), default.cull_distance),

@@ -139,6 +139,8 @@ pub(crate) struct Layout {
     pub naming: PropertySet,
     /// Whether any property is interpolated.
     pub is_smoothed: bool,
+    /// Whether any property is declared `TeamOnly`.
+    pub has_team_only: bool,
     pub arrays: Box<[ArrayLayout]>,
 }
 
@@ -213,6 +215,7 @@ impl Layout {
                 has(index, Meaning::Name) || arrays.iter().any(has_names)
             }),
             is_smoothed: descriptors.iter().any(PropertyDescriptor::interpolates),
+            has_team_only: properties.iter().any(|it| it.condition == Condition::TeamOnly),
             arrays: arrays.into(),
             properties: properties.into(),
         }

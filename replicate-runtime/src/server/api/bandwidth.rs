@@ -1,10 +1,11 @@
 //! Budgets, priorities and update rates.
 
 use crate::base::error::Error;
-use crate::base::id::{ConnectionId, ObjectId};
-use crate::model::declare::Placement;
+use crate::base::id::{ConnectionId, Handle, ObjectId};
+use crate::model::declare::{Placement, Replicated};
 use crate::protocol::budget::Budget;
 use crate::server::Server;
+use crate::server::interest::Viewer;
 
 impl Server {
     /// Limits all the bytes of a connection's packets in any second, once its handshake is done.
@@ -64,6 +65,23 @@ impl Server {
         let id = root_unless_just_ended!(self, object);
         Placement::check_priority(priority)?;
         self.relevancy.objects.set_priority(id, priority);
+        Ok(())
+    }
+
+    /// Lets the priority of each `T` differ by connection: it is multiplied by what the rule returns
+    /// for that connection. A NaN or a negative factor counts as 0, with which an object goes last
+    /// and still does not starve.
+    ///
+    /// The rule is asked only about objects that compete for a budget, and is given the connection's
+    /// first viewer. It replaces the type's earlier rule.
+    pub fn set_priority_rule<T: Replicated>(
+        &mut self,
+        rule: impl Fn(Handle<T>, &T, &Viewer<'_>) -> f32 + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        let rule = move |id: ObjectId, viewer: &Viewer<'_>| {
+            viewer.scene().get(id.into()).map_or(1.0, |value| rule(id.into(), value, viewer))
+        };
+        self.relevancy.priority_rules.insert(self.schema().type_index::<T>()?, Box::new(rule));
         Ok(())
     }
 

@@ -35,8 +35,11 @@ mod relevancy;
 mod rpc;
 mod stepping;
 mod subobjects;
+mod teams;
 mod viewers;
 mod visibility;
+
+pub use teams::TeamMember;
 
 use super::Server;
 use super::ended::Subject;

@@ -10,7 +10,7 @@ use crate::server::interest::SubobjectFilter;
 impl Server {
     /// Adds a part to an object or to another subobject. It has its own handle, properties and
     /// handlers, and takes its owner, relevancy, dormancy, priority, update rate and copy mode
-    /// from its root. If its type is `owner_only`, only the owner gets it.
+    /// from its root. If its type is `owner_only` or `team_only`, only the owner or the team gets it.
     ///
     /// [`despawn`](Self::despawn) removes it.
     ///

@@ -1,5 +1,7 @@
 //! Each connection's viewers and view target.
 
+use smallvec::SmallVec;
+
 use crate::base::error::Error;
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::server::Server;
@@ -20,11 +22,13 @@ impl Server {
         self.set_viewers(connection, &[Viewpoint::at(position)])
     }
 
-    /// Replaces a connection's viewers, as for a split screen. There can be none, and at most 64.
+    /// Replaces a connection's viewers, as for a split screen. There can be none, and at most 64. One
+    /// that is [`following`](Viewpoint::following) an object needs no further call as that moves.
     ///
     /// # Errors
     ///
-    /// [`Error::NotFinite`] for a NaN or an infinity.
+    /// [`Error::NotFinite`] for a NaN or an infinity, and [`Error::NoPosition`] if an object to follow
+    /// is nowhere.
     pub fn set_viewers(
         &mut self,
         connection: ConnectionId,
@@ -34,10 +38,18 @@ impl Server {
         self.connections.get(connection)?;
         let most = Viewpoint::MAX_PER_CONNECTION as f64;
         Error::check_range("the number of viewers", viewers.len() as f64, 0.0, most)?;
-        if !viewers.iter().all(Viewpoint::is_finite) {
-            return Err(Error::NotFinite);
+        let mut viewers = SmallVec::<[Viewpoint; 2]>::from_slice(viewers);
+        for viewer in &mut viewers {
+            if let Some(id) = viewer.followed() {
+                ignore_if_just_ended!(self, id);
+                let position = self.relevancy.objects.whereabouts(&self.world, self.root(id)?);
+                *viewer = viewer.moved(position.ok_or(Error::NoPosition(id))?);
+            }
+            if !viewer.is_finite() {
+                return Err(Error::NotFinite);
+            }
         }
-        self.relevancy.set_viewpoints(connection.index(), viewers);
+        self.relevancy.set_viewpoints(connection.index(), &viewers);
         Ok(())
     }
 
@@ -48,7 +60,8 @@ impl Server {
     }
 
     /// Sets the object that a connection's camera follows. The target is relevant at any distance,
-    /// and has the highest weight under a budget. The viewers do not move with it.
+    /// and has the highest weight under a budget. The viewers do not move with it, unless they are
+    /// [`following`](Viewpoint::following) it.
     pub fn set_view_target(
         &mut self,
         connection: ConnectionId,

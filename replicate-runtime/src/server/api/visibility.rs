@@ -1,4 +1,4 @@
-//! Owners, groups, and the other facts that conditions ask about.
+//! Owners, and the other facts that conditions ask about.
 
 use crate::base::condition::Condition;
 use crate::base::error::Error;
@@ -112,34 +112,6 @@ impl Server {
         self.connections.get_mut(connection)?.replay = replay;
         self.relevancy.set_replay(connection.index(), replay);
         Ok(())
-    }
-
-    /// Adds a connection to a group, such as a team. It can be in any number of groups, and leaves
-    /// them all when it closes.
-    pub fn join_group(&mut self, connection: ConnectionId, group: u64) -> Result<(), Error> {
-        self.set_group(connection, group, true)
-    }
-
-    /// Undoes [`join_group`](Self::join_group).
-    pub fn leave_group(&mut self, connection: ConnectionId, group: u64) -> Result<(), Error> {
-        self.set_group(connection, group, false)
-    }
-
-    fn set_group(&mut self, id: ConnectionId, group: u64, is_member: bool) -> Result<(), Error> {
-        ignore_if_just_ended!(self, id);
-        self.connections.get(id)?;
-        self.relevancy.set_group(id, group, is_member);
-        Ok(())
-    }
-
-    /// The connections in a group, in order.
-    pub fn group_members(&self, group: u64) -> impl Iterator<Item = ConnectionId> {
-        self.relevancy.group_members(group)
-    }
-
-    /// The groups that a connection is in, in order.
-    pub fn groups_of(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
-        self.relevancy.groups_of(connection)
     }
 
     /// Switches one object's `cond = "Custom"` property on or off.

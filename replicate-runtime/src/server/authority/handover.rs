@@ -381,7 +381,7 @@ impl Writers {
     ) -> Result<(), Refusal> {
         let owner = cx.world.block_of(root).map(|_| cx.world.direct_owner(root));
         let owner = owner.or(Err(Refusal::NoObject))?;
-        if cx.presence(from, root) == Presence::Unwanted {
+        if cx.view(from, root).is_none_or(|view| view.within_reach() & root.bit() == 0) {
             return Err(Refusal::NoObject);
         }
         let object = self.objects.get(&root).filter(|each| each.transfer.is_open());

@@ -93,11 +93,13 @@ impl LastState<'_> {
     }
 
     pub fn audience(&self, id: ObjectId) -> Audience {
-        // The view's record of the owner may be a tick old. The world's is current, and a despawned
-        // object keeps it.
-        let access = self.world.access(id);
-        let owner = access.owner == Some(self.connection.id);
-        Audience { owner, replay: self.connection.replay }
+        // The view's record may be a tick old. The world's is current, and a despawned object keeps it.
+        self.relevancy.audience(self.world, self.connection.id.index(), id)
+    }
+
+    /// Whether the game has changed what the connection is to objects, since the last tick.
+    fn has_new_audiences(&self) -> bool {
+        self.relevancy.has_new_audiences(self.connection.id.index())
     }
 
     /// The objects whose copies may be missing or out of date.
@@ -107,14 +109,14 @@ impl LastState<'_> {
             self.world.sweep_block(view.block, view.interest());
         }
         let (world, views) = (&*self.world, &self.connection.views);
-        let is_replay_new = self.connection.replay != self.connection.replay_in_force;
+        let is_all_new = self.has_new_audiences();
         let mut in_flight = BTreeMap::<u32, u64>::new();
         for (_, sent) in self.connection.sent_packets().iter().flat_map(|it| it.unresolved()) {
             *in_flight.entry(sent.view).or_default() |= sent.objects;
         }
         let known = views.indices().into_iter().flat_map(|index| {
             let (view, sent) = (&views[index], in_flight.get(&index).copied().unwrap_or(0));
-            let changed = if is_replay_new { u64::MAX } else { world.block(view.block).pending() };
+            let changed = if is_all_new { u64::MAX } else { world.block(view.block).pending() };
             let lacking = view.interest() & (!view.steady | sent | changed);
             ones(lacking).map(|slot| world.block(view.block).id(view.block, slot))
         });
@@ -205,9 +207,9 @@ impl LastState<'_> {
         else {
             return 0;
         };
-        let is_replay_new = self.connection.replay != self.connection.replay_in_force;
+        let is_access_new = self.world.is_access_edited(id) || self.has_new_audiences();
         match &view.backlog {
-            _ if self.world.is_access_edited(id) || is_replay_new || view.stale & object != 0 => 0,
+            _ if is_access_new || view.stale & object != 0 => 0,
             _ if view.steady & object != 0 => {
                 view.held_ticks.newest(sent_packets.answered_tick(tick))
             }

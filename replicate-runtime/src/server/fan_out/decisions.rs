@@ -3,6 +3,7 @@
 use super::FanOut;
 use super::dormancy::is_asleep;
 use crate::base::id::{ConnectionId, ObjectId};
+use crate::base::mask::assign;
 use crate::server::connection::{Connection, ConnectionTable};
 use crate::server::interest::{Answer, Decision, Relevancy};
 use crate::server::tracking::Tracked;
@@ -17,23 +18,32 @@ impl FanOut {
         relevancy: &Relevancy,
         connection: &mut Connection,
     ) {
-        let Decision { connection: index, block: block_index, objects, answer } = decision;
+        let Decision { connection: index, block: block_index, objects, answer, own_answer } =
+            decision;
         let block = world.block(block_index);
         if answer == Answer::Relevant {
             let view = self.subscriptions.watch(block_index, objects, index, &mut connection.views);
-            let owned = block.owned_by(objects, connection.id);
-            return connection.tracked().want(view, objects, owned);
+            let (had, is_borrowed) = (&mut connection.views[view], own_answer != answer);
+            if is_borrowed {
+                for id in block.ids(block_index, objects & had.within_reach() & had.announced) {
+                    let is_far = own_answer == Answer::Far;
+                    self.departures.note((connection.id, id), block.object_type(), is_far);
+                }
+            }
+            assign(&mut had.borrowed, objects, is_borrowed);
+            let relations = relevancy.relations(world, index, block_index, objects & !had.wanted);
+            return connection.tracked().want(view, objects, relations);
         }
         let Some(view) = self.subscriptions.view(block_index, index) else {
             return;
         };
         let (caller, mut tracked) = (connection.id, connection.tracked());
         let had = &tracked.views[view];
-        let (objects, departing) = (objects & had.interest(), had.wanted & had.announced);
+        let (objects, departing) = (objects & had.interest(), had.within_reach() & had.announced);
         let (mut freezing, mut sleeping) = (0, 0);
         for id in block.ids(block_index, objects) {
             if departing & id.bit() != 0 {
-                self.departures.note((caller, id), block.object_type(), answer == Answer::Far);
+                self.departures.note((caller, id), block.object_type(), own_answer == Answer::Far);
             }
             if let Some(pool_slot) = world.pool_slot_of(id) {
                 self.parked_copies
@@ -85,7 +95,8 @@ impl FanOut {
             true => sleeps(root),
             false => world.with_descendants(root).into_iter().all(sleeps),
         };
-        if !is_settled && tracked.views[root_view].announced & root.bit() != 0 {
+        let had = &tracked.views[root_view];
+        if !is_settled && had.announced & !had.borrowed & root.bit() != 0 {
             self.departures.note((caller, root), world.type_of(root), true);
         }
         tracked.views[root_view].wanted &= !root.bit();
@@ -105,7 +116,7 @@ impl FanOut {
         for (connection, view) in self.subscriptions.of(id.block(), id.bit()) {
             let (caller, mut tracked) =
                 (connections[connection].id, connections[connection].tracked());
-            if tracked.views[view].wanted & tracked.views[view].announced & id.bit() != 0 {
+            if tracked.views[view].within_reach() & tracked.views[view].announced & id.bit() != 0 {
                 self.departures.note((caller, id), world.type_of(id), false);
             }
             tracked.views[view].wanted &= !id.bit();

@@ -8,7 +8,7 @@ use crate::event::Warning;
 use crate::server::connection::ConnectionTable;
 use crate::server::interest::Relevancy;
 use crate::server::tracking::{Subscriptions, Tracked};
-use crate::server::world::{Audience, BlockChanges, World};
+use crate::server::world::{BlockChanges, World};
 
 /// Whether the client has acknowledged all of an object as it was when it became dormant.
 pub(crate) fn is_asleep(
@@ -94,8 +94,7 @@ impl Holding {
             let replay = connections[connection].replay_in_force;
             let mut tracked = connections[connection].tracked();
             let had = &tracked.views[view];
-            let audience = Audience { owner: had.owned & id.bit() != 0, replay };
-            let changed = changes.changed[audience.index()] & id.bit();
+            let changed = changes.changed_for(had.relations, replay) & id.bit();
             let was_dormant = relevancy
                 .dormant_since(connection, world.root_of(id))
                 .is_some_and(|since| since < world.tick());

@@ -5,7 +5,7 @@ use crate::base::id::ObjectId;
 use crate::base::mask::ones;
 use crate::server::connection::ConnectionTable;
 use crate::server::interest::{Answer, Decision, Relevancy};
-use crate::server::world::{Audience, World};
+use crate::server::world::{Relation, World};
 
 impl FanOut {
     /// Has each connection see a life that ends before its first tick, if it is relevant now.
@@ -17,10 +17,9 @@ impl FanOut {
         connections: &mut ConnectionTable,
     ) {
         for connection in connections.iter_mut().filter(|connection| connection.joined) {
-            let (index, answer) = (connection.id.index(), Answer::Relevant);
-            if relevancy.preview(world, index, id, false).answer == answer {
-                let decision =
-                    Decision { connection: index, block: id.block(), objects: id.bit(), answer };
+            let index = connection.id.index();
+            if relevancy.preview(world, index, id, false).answer == Answer::Relevant {
+                let decision = Decision::relevant(index, id.block(), id.bit());
                 self.carry_out(decision, world, relevancy, connection);
             }
         }
@@ -42,9 +41,9 @@ impl FanOut {
                 continue;
             };
             backlog.owed_starts |= lives & view.wanted;
-            for slot in ones(lives & view.wanted & if replay { u64::MAX } else { view.owned }) {
-                let audience = Audience { owner: view.owned >> slot & 1 == 1, replay };
-                world.note_spawn_audience(index, slot, connection, audience);
+            let usual = if replay { 0 } else { view.relations.with(Relation::Stranger) };
+            for slot in ones(lives & view.wanted & !usual) {
+                world.note_spawn_audience(index, slot, connection, view.audience(slot, replay));
             }
         }
     }

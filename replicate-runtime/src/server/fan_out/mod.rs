@@ -20,7 +20,7 @@ use std::time::Duration;
 
 pub(super) use parked::ParkedCopies;
 
-use self::access::switch_replay;
+use self::access::{renew_audiences, switch_watched};
 use self::departures::Departures;
 use self::dormancy::Holding;
 use self::tombstones::Tombstones;
@@ -80,16 +80,24 @@ impl FanOut {
                     relevancy.reconsider(owner.index(), id);
                 }
             }
-            self.apply_access_edit(id, [&before, &after], world, connections);
+            if before.team != after.team {
+                relevancy.note_new_team(world, id);
+            }
+            self.apply_access_edit(id, [&before, &after], world, relevancy, connections);
+        }
+        while let Some(index) = relevancy.pop_with_new_audiences() {
+            renew_audiences(&mut connections[index], world, relevancy);
         }
         for connection in connections.iter_mut() {
-            if connection.replay != connection.replay_in_force {
-                switch_replay(connection, world);
-            }
             if connection.is_due_to_join() {
                 connection.joined = true;
                 relevancy.join(connection.id.index());
                 self.start_sync(connection);
+            }
+        }
+        while let Some(spectator) = relevancy.pop_switched() {
+            if connections[spectator].joined {
+                switch_watched(spectator, world, relevancy, connections);
             }
         }
 

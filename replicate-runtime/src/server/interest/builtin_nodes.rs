@@ -9,7 +9,7 @@ use crate::base::error::Error;
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::base::update_rate::Cadence;
 
-/// A node of lists that each have a key, such as teams or rooms. A connection gets the objects
+/// A node of lists that each have a key, such as rooms or floors. A connection gets the objects
 /// of every list that it has joined.
 ///
 /// Route objects into the node, and then [`insert`](Self::insert) each into its lists.

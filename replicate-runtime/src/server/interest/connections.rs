@@ -13,7 +13,7 @@ use super::set_member;
 use super::space::{Axes, Viewpoint};
 use crate::base::id::{ConnectionId, ObjectId};
 use crate::base::pairs::paired_with;
-use crate::server::world::World;
+use crate::server::world::{Access, Relation, World};
 
 /// Every connection's interest, as a slice by the connection's index. A vacant index has an empty
 /// interest, which has not joined.
@@ -26,6 +26,8 @@ pub(super) struct Connections {
     moved: Vec<usize>,
     /// How many at the start of `moved` have had their cell keys brought up to date.
     rekeyed: usize,
+    /// The connections with a viewpoint that follows an object.
+    following: BTreeSet<usize>,
     /// The connections that join in this tick.
     pub joining: Vec<usize>,
 }
@@ -40,6 +42,7 @@ impl Connections {
 
     pub fn remove(&mut self, id: ConnectionId, grid: &mut Grid) {
         let connection = std::mem::take(&mut self[id.index()]);
+        self.following.remove(&id.index());
         connection.grid_viewers.into_iter().for_each(|viewer| grid.remove_viewer(viewer));
         connection.groups.into_iter().for_each(|group| _ = self.members.remove(&(group, id)));
     }
@@ -76,10 +79,26 @@ impl Connections {
         if current[..] != *viewpoints {
             current.clear();
             current.extend_from_slice(viewpoints);
+            let follows = viewpoints.iter().any(|viewpoint| viewpoint.followed().is_some());
+            set_member(&mut self.following, index, follows);
             if self.moved[self.rekeyed..].last() != Some(&index) {
                 self.moved.push(index);
             }
         }
+    }
+
+    /// Passes each viewpoint through `update`, for the connections that have one that follows an object.
+    pub fn move_following(&mut self, update: impl Fn(Viewpoint) -> Viewpoint) {
+        self.following.retain(|&index| {
+            let (mut has_moved, mut follows) = (false, false);
+            for viewpoint in &mut self.connections[index].viewpoints {
+                let old = std::mem::replace(viewpoint, update(*viewpoint));
+                has_moved |= old.position() != viewpoint.position();
+                follows |= viewpoint.followed().is_some();
+            }
+            self.moved.extend(has_moved.then_some(index));
+            follows
+        });
     }
 
     pub fn have_moved(&self) -> bool {
@@ -148,6 +167,8 @@ pub(super) struct ConnectionInterest {
     pub is_replay: bool,
     /// Change them through [`Connections::set_group`].
     pub groups: BTreeSet<u64>,
+    /// The open connection that it spectates.
+    pub watched: Option<ConnectionId>,
     /// The partly dormant objects that are dormant here, each with its first dormant tick.
     pub dormant: HashMap<ObjectId, u64>,
 
@@ -188,6 +209,16 @@ impl ConnectionInterest {
                 Some(&viewer) => grid.move_viewer(viewer, at),
                 None => self.grid_viewers.push(grid.add_viewer(self.id.index(), at)),
             }
+        }
+    }
+
+    /// What the connection is to an object in its own right, and not as a spectator.
+    #[inline]
+    pub fn relation(&self, access: &Access) -> Relation {
+        match access.team {
+            _ if access.owner == Some(self.id) => Relation::Owner,
+            Some(team) if self.groups.contains(&team) => Relation::Teammate,
+            _ => Relation::Stranger,
         }
     }
 

@@ -23,6 +23,9 @@
 //! | [`nodes`] | The objects that a game's node has started or stopped gathering |
 //! | [`links`] | The subobjects and other followers of an object whose answer has changed |
 //! | [`subobjects`] | The conditional subobjects, when a connection's groups or role change |
+//! | [`teams`] | The team-only objects whose team has changed, or has gained or lost a connection |
+//!
+//! Last, [`spectators`] adds to each spectator's decisions those of the player that it watches.
 
 mod builtin_nodes;
 mod connections;
@@ -34,7 +37,9 @@ mod objects;
 mod rules;
 mod scene;
 mod space;
+mod spectators;
 mod subobjects;
+mod teams;
 mod tick;
 mod urgency;
 
@@ -61,7 +66,9 @@ use self::nodes::Nodes;
 use self::objects::Objects;
 use self::rules::{GameRule, Judge, Verdict};
 use self::space::Edges;
+use self::spectators::Spectators;
 use self::subobjects::Subobjects;
+use self::urgency::PriorityRule;
 pub(crate) use self::urgency::Urgency;
 use super::world::{Owner, Point, World};
 use crate::base::error::Error;
@@ -107,8 +114,13 @@ pub(crate) struct Relevancy {
     pub nodes: Nodes,
     links: Links,
     subobjects: Subobjects,
-    /// By type.
+    team_only: BTreeSet<ObjectId>,
+    spectators: Spectators,
+    /// The connections whose groups, replay mark or watched player have changed since the last tick.
+    new_audiences: BTreeSet<usize>,
+    /// Both are by type.
     game_rules: BTreeMap<usize, GameRule>,
+    pub priority_rules: BTreeMap<usize, PriorityRule>,
     /// The time of the running tick, or else of the last tick.
     now: Duration,
     /// Whether any connection may have candidates or lingering objects. If not, a tick need not
@@ -131,7 +143,11 @@ impl Relevancy {
             nodes: Nodes::default(),
             links: Links::default(),
             subobjects: Subobjects::default(),
+            team_only: BTreeSet::new(),
+            spectators: Spectators::default(),
+            new_audiences: BTreeSet::new(),
             game_rules: BTreeMap::new(),
+            priority_rules: BTreeMap::new(),
             now: Duration::ZERO,
             must_judge: false,
             types_warned_of_position: Vec::new(),
@@ -160,14 +176,24 @@ impl Relevancy {
 impl Relevancy {
     /// Takes in an object that has just been spawned.
     pub fn add<T: Replicated>(&mut self, world: &mut World, id: ObjectId, route: Route) {
-        self.objects.insert(id, ObjectInterest::new(&T::descriptor().placement, world.tick() + 1));
+        self.insert(id, ObjectInterest::new(&T::descriptor().placement, world.tick() + 1));
         self.reroute(world, id, route);
+    }
+
+    fn insert(&mut self, id: ObjectId, object: ObjectInterest) {
+        if object.team_only {
+            self.team_only.insert(id);
+        }
+        self.objects.insert(id, object);
     }
 
     /// Drops an object that is about to be despawned.
     pub fn remove(&mut self, world: &mut World, id: ObjectId) {
         self.unlink(world, id);
         self.subobjects.remove(id);
+        if self.objects[id].team_only {
+            self.team_only.remove(&id);
+        }
         self.reroute(world, id, Route::NONE);
         self.keys.remove(&mut self.objects, id);
         self.grid.remove(id, |connection| self.connections[connection].forget(id));
@@ -216,9 +242,12 @@ impl Relevancy {
     /// Starts judging for a connection, in the tick that is about to be decided.
     pub fn join(&mut self, connection: usize) {
         self.connections.start_joining(connection);
+        self.start_spectating(connection);
     }
 
     pub fn remove_connection(&mut self, connection: ConnectionId) {
+        self.end_spectating(connection.index());
+        self.new_audiences.remove(&connection.index());
         self.connections.remove(connection, &mut self.grid);
         self.nodes.remove_connection(connection);
     }
@@ -253,23 +282,9 @@ impl Relevancy {
         self.reconsider(connection, id);
     }
 
-    pub fn set_group(&mut self, connection: ConnectionId, group: u64, is_member: bool) {
-        if self.connections.set_group(connection, group, is_member) {
-            self.reconsider_subobjects(connection.index());
-        }
-    }
-
-    pub fn group_members(&self, group: u64) -> impl Iterator<Item = ConnectionId> {
-        self.connections.members(group)
-    }
-
-    /// Empty for a connection that has closed.
-    pub fn groups_of(&self, connection: ConnectionId) -> impl Iterator<Item = u64> {
-        self.connections.find(connection).into_iter().flat_map(|it| &it.groups).copied()
-    }
-
     pub fn set_replay(&mut self, connection: usize, is_replay: bool) {
         if replace(&mut self.connections[connection].is_replay, is_replay) != is_replay {
+            self.new_audiences.insert(connection);
             self.reconsider_subobjects(connection);
         }
     }
@@ -310,9 +325,11 @@ impl Relevancy {
         }
     }
 
+    /// A spectator ranks objects as the player that it watches does.
     pub fn urgency_for<'a>(&'a self, world: &'a World, connection: usize) -> Urgency<'a> {
-        let (objects, connection) = (&self.objects, &self.connections[connection]);
-        Urgency { world, objects, connection, axes: self.settings.axes }
+        let connection = &self.connections[self.lender(connection).unwrap_or(connection)];
+        let (objects, rules) = (&self.objects, &self.priority_rules);
+        Urgency { world, objects, connection, axes: self.settings.axes, rules }
     }
 }
 
@@ -412,7 +429,11 @@ impl Relevancy {
         id: ObjectId,
         has_copy: bool,
     ) -> Verdict {
-        Judge::new(self, world, connection).preview(id, has_copy)
+        let own = |connection, id| Judge::new(self, world, connection).preview(id, has_copy);
+        match self.lender(connection) {
+            None => own(connection, id),
+            Some(watched) => self.judge_both(world, [connection, watched], id, has_copy, &own),
+        }
     }
 
     /// Whether an object was relevant to every connection in the last tick, and still is.
@@ -434,6 +455,7 @@ impl Relevancy {
         if self.nodes.is_empty() && self.keys.spatial_hash.is_none() {
             return;
         }
+        let only = only.filter(|&only| self.lender(only).is_none());
         let among = only.map_or(0..self.connections.len(), |only| only..only + 1);
         let (mut open, mut seen) = (Vec::new(), BTreeSet::new());
         let mut next = Some(id);
@@ -456,10 +478,12 @@ impl Relevancy {
     /// The live objects whose answers for a connection may have changed through the game's calls
     /// since the last tick. It includes their followers.
     pub fn reconsidered(&mut self, world: &World, connection: usize) -> BTreeSet<ObjectId> {
-        self.keys.follow_viewpoints(&mut self.connections[connection]);
-        let candidates = &self.connections[connection].candidates;
-        let listed = self.objects.dirty.iter().chain(candidates).copied();
-        let mut open = Vec::from_iter(listed.chain(world.newly_owned()));
+        let mut open =
+            Vec::from_iter(self.objects.dirty.iter().copied().chain(world.newly_owned()));
+        for connection in self.lender(connection).into_iter().chain([connection]) {
+            self.keys.follow_viewpoints(&mut self.connections[connection]);
+            open.extend(&self.connections[connection].candidates);
+        }
         let mut found = BTreeSet::new();
         while let Some(id) = open.pop() {
             if world.block_of(id).is_ok() && found.insert(id) {

@@ -30,6 +30,7 @@ pub(crate) struct ObjectInterest {
     pub(super) forced_at: u64,
     pub always_relevant: bool,
     pub owner_only: bool,
+    pub(super) team_only: bool,
     pub use_owner_relevancy: bool,
     pub hidden: bool,
     pub colliding: bool,
@@ -62,6 +63,7 @@ impl ObjectInterest {
             forced_at: 0,
             always_relevant: placement.always_relevant,
             owner_only: placement.owner_only,
+            team_only: placement.team_only,
             use_owner_relevancy: placement.use_owner_relevancy,
             hidden: false,
             colliding: true,
@@ -192,6 +194,13 @@ impl Objects {
     /// Where an object is now.
     pub fn position(&self, world: &World, id: ObjectId) -> Option<Point> {
         world.live_position(id).or(self[id].position)
+    }
+
+    /// Where a live object's root is, or else the nearest object that this is attached to.
+    pub fn whereabouts(&self, world: &World, id: ObjectId) -> Option<Point> {
+        let above = |&root: &ObjectId| Some(world.root_of(self[root].parent?));
+        std::iter::successors(Some(world.root_of(id)), above)
+            .find_map(|id| self.position(world, id))
     }
 
     /// The owning object, if the object uses its owner's relevancy.

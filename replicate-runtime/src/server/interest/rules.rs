@@ -13,11 +13,12 @@ use super::objects::ObjectInterest;
 use super::scene::{Scene, Viewer};
 use super::space::{Zone, distance_squared};
 use crate::base::condition::Condition;
-use crate::base::id::{NodeId, ObjectId};
-use crate::server::world::{Point, World};
+use crate::base::id::{ConnectionId, NodeId, ObjectId};
+use crate::server::world::{Point, Relation, World};
 
-/// Whether a connection should have an object. The three kinds of "no" end a copy differently.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Whether a connection should have an object. The three kinds of "no" end a copy differently. The
+/// most permissive answer is the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Answer {
     Relevant,
     /// Only distance is against the object. That does not remove a dormant copy.
@@ -57,13 +58,15 @@ pub(super) struct Judge<'a> {
     relevancy: &'a Relevancy,
     world: &'a World,
     connection: &'a ConnectionInterest,
+    is_replay: bool,
     /// Gives leaders' answers in place of those that the last tick left.
     previews: Option<&'a dyn Fn(ObjectId) -> Answer>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(relevancy: &'a Relevancy, world: &'a World, connection: usize) -> Self {
-        Self { relevancy, world, connection: &relevancy.connections[connection], previews: None }
+        let connection = &relevancy.connections[connection];
+        Self { relevancy, world, connection, is_replay: connection.is_replay, previews: None }
     }
 
     /// Judges an object's leaders and then the object, without relying on recorded answers.
@@ -90,6 +93,11 @@ impl<'a> Judge<'a> {
         verdict(id, &|leader| previews[&leader], has_copy)
     }
 
+    /// Judges a subobject as if its parent had this answer, and the connection this replay mark.
+    pub fn under(&self, parent: Answer, is_replay: bool, id: ObjectId, has_copy: bool) -> Verdict {
+        Judge { previews: Some(&|_| parent), is_replay, ..*self }.verdict(id, || has_copy)
+    }
+
     /// Judges an object. The answers of its leaders must be up to date.
     pub fn verdict(&self, id: ObjectId, has_copy: impl FnOnce() -> bool) -> Verdict {
         let Self { relevancy, world, connection, .. } = *self;
@@ -113,8 +121,14 @@ impl<'a> Judge<'a> {
             .or_else(|| self.by_settings(id, object))
             .unwrap_or_else(|| self.by_nodes(id, object, position, distance, nearness));
 
-        // The key and the game's rule only narrow that answer. They can also turn `Far` into
-        // `Denied`, which removes a dormant copy.
+        // The team, the key and the game's rule only narrow that answer. They can also turn `Far`
+        // into `Denied`, which removes a dormant copy.
+        if object.team_only
+            && is_root
+            && connection.relation(world.access(id)) == Relation::Stranger
+        {
+            return verdict((Answer::Denied, RelevancyReason::TeamOnly), false);
+        }
         if answer != Answer::Denied && !connection.has_key(object.key) {
             let missing_key = RelevancyReason::MissingKey(object.key);
             let reason = if answer == Answer::Far { reason } else { missing_key };
@@ -174,7 +188,7 @@ impl<'a> Judge<'a> {
     /// A subobject has its parent's answer, unless its filter excludes it.
     fn as_subobject(&self, id: ObjectId, object: &ObjectInterest) -> Option<Ruling> {
         let parent = object.family_parent()?;
-        Some(match self.relevancy.exclusion(self.world, self.connection, id) {
+        Some(match self.relevancy.exclusion(self.world, self.connection, self.is_replay, id) {
             Some(reason) => (Answer::Excluded, reason),
             None => (self.answer_of(parent), RelevancyReason::Follows(parent)),
         })
@@ -301,6 +315,10 @@ pub enum RelevancyReason {
     ConditionFails(Condition),
     /// The game's own rule for its type refuses it.
     RefusedByRule,
+    /// It is team-only, and the connection neither owns it nor is in its team's group.
+    TeamOnly,
+    /// It is relevant to this player, whom the connection spectates.
+    Spectating(ConnectionId),
 }
 
 impl fmt::Display for RelevancyReason {
@@ -337,6 +355,10 @@ impl fmt::Display for RelevancyReason {
                 write!(f, "its condition `{condition}` does not hold")
             }
             Self::RefusedByRule => write!(f, "the game's rule for its type refuses it"),
+            Self::TeamOnly => write!(f, "it is team-only, and the connection is not on its team"),
+            Self::Spectating(watched) => {
+                write!(f, "it is relevant to connection {watched}, which this one spectates")
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use super::objects::Objects;
 use super::space::Viewpoint;
 use crate::base::id::{ConnectionId, Handle, ObjectId};
 use crate::model::declare::Replicated;
-use crate::server::world::World;
+use crate::server::world::{Relation, World};
 
 /// Read-only access to the server's objects and contexts.
 #[derive(Clone, Copy)]
@@ -92,6 +92,13 @@ impl<'a> Viewer<'a> {
     /// The connection's view target.
     pub fn view_target(&self) -> Option<ObjectId> {
         self.connection.view_target
+    }
+
+    /// Whether the connection owns an object, or is in the group that is the object's
+    /// [team](crate::Server::set_team).
+    pub fn is_teammate(&self, object: impl Into<ObjectId>) -> bool {
+        let details = self.scene.world.details(object.into());
+        details.is_ok_and(|it| self.connection.relation(&it.access) != Relation::Stranger)
     }
 
     /// The rest of the world.

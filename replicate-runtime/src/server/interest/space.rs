@@ -1,5 +1,6 @@
 //! Viewpoints, distances, and the zones around an object.
 
+use crate::base::id::ObjectId;
 use crate::server::world::Point;
 
 /// The axes along which distance is measured.
@@ -118,6 +119,7 @@ impl Band {
 pub struct Viewpoint {
     position: Point,
     facing: Option<Point>,
+    followed: Option<ObjectId>,
 }
 
 impl Viewpoint {
@@ -126,7 +128,15 @@ impl Viewpoint {
 
     /// A viewpoint that faces every way.
     pub fn at(position: [impl Into<f64>; 3]) -> Self {
-        Self { position: position.map(Into::into), facing: None }
+        Self { position: position.map(Into::into), facing: None, followed: None }
+    }
+
+    /// A viewpoint that each tick moves to where an object is. A subobject is where its root is, and
+    /// an attached object without a position is where its parent is.
+    ///
+    /// When the object ends or loses its position, the viewpoint stays where it was.
+    pub fn following(object: impl Into<ObjectId>) -> Self {
+        Self { followed: Some(object.into()), ..Self::at([0.0; 3]) }
     }
 
     /// Gives it a direction, of any length. Under a budget, objects in that direction are sent
@@ -135,7 +145,7 @@ impl Viewpoint {
         Self { facing: Some(direction.map(Into::into)), ..self }
     }
 
-    /// Where it is.
+    /// Where it is. One that follows an object is at the origin until a server is given it.
     pub fn position(&self) -> [f64; 3] {
         self.position
     }
@@ -143,6 +153,20 @@ impl Viewpoint {
     /// The way that it faces, if it was given one.
     pub fn direction(&self) -> Option<[f64; 3]> {
         self.facing
+    }
+
+    /// The object that it follows.
+    pub fn followed(&self) -> Option<ObjectId> {
+        self.followed
+    }
+
+    pub(crate) fn moved(self, position: Point) -> Self {
+        Self { position, ..self }
+    }
+
+    /// The same place, without the object that it has followed there.
+    pub(super) fn left_behind(self) -> Self {
+        Self { followed: None, ..self }
     }
 
     pub(crate) fn is_finite(&self) -> bool {

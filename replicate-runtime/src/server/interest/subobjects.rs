@@ -10,7 +10,7 @@ use crate::base::condition::Condition;
 use crate::base::error::Error;
 use crate::base::id::ObjectId;
 use crate::base::pairs::paired_with;
-use crate::server::world::{Audience, World};
+use crate::server::world::{Audience, Relation, World};
 
 /// The settings that can keep a subobject from a connection that gets its parent.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,13 +60,13 @@ impl Subobjects {
 
 impl Relevancy {
     /// Takes in a subobject that has just been spawned. Of its type's relevancy settings, only
-    /// `owner_only` counts.
+    /// `owner_only` and `team_only` count.
     pub fn add_subobject(&mut self, world: &World, parent: ObjectId, id: ObjectId) {
         let placement = &world.table(world.type_of(id)).descriptor.placement;
         let mut object = ObjectInterest::new(placement, world.tick() + 1);
         (object.parent, object.filter) = (Some(parent), Some(SubobjectFilter::OPEN));
         object.use_owner_relevancy = false;
-        self.objects.insert(id, object);
+        self.insert(id, object);
         let is_first = !std::mem::replace(&mut self.objects.get_mut(parent).is_parent, true);
         // A new parent brings its subobjects along. Otherwise each connection must look at the
         // parent's answer, which it has kept only if the parent had followers.
@@ -137,23 +137,26 @@ impl Relevancy {
         &self,
         world: &World,
         connection: &ConnectionInterest,
+        replay: bool,
         id: ObjectId,
     ) -> Option<RelevancyReason> {
-        let ObjectInterest { filter, owner_only, .. } = self.objects[id];
-        let filter = filter.filter(|filter| owner_only || !filter.is_open())?;
+        let ObjectInterest { filter, owner_only, team_only, .. } = self.objects[id];
+        let filter = filter.filter(|filter| owner_only || team_only || !filter.is_open())?;
         let Some(condition) = filter.active_condition() else {
             return Some(RelevancyReason::SwitchedOff);
         };
         let access = world.access(id);
-        let owner = access.owner == Some(connection.id);
-        if owner_only && !owner {
+        let audience = Audience { relation: connection.relation(access), replay };
+        if owner_only && !audience.is_owner() {
             return Some(RelevancyReason::OwnerOnly);
+        }
+        if team_only && audience.relation == Relation::Stranger {
+            return Some(RelevancyReason::TeamOnly);
         }
         let mut groups = paired_with(&self.subobjects.groups, id);
         if filter.is_grouped && !groups.any(|group| connection.groups.contains(&group)) {
             return Some(RelevancyReason::ConditionFails(Condition::NetGroup));
         }
-        let audience = Audience { owner, replay: connection.is_replay };
         // An initial-only condition stops the updates and keeps the copy, so here it always holds.
         let holds =
             condition == Condition::NetGroup || condition.holds(access.facts(audience, true));

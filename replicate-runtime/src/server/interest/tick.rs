@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::rules::{Answer, Judge, Nearness};
 use super::scene::Scene;
+use super::space::Viewpoint;
 use super::{Relevancy, Strategy};
 use crate::base::id::{NodeId, ObjectId};
 use crate::base::prefetch::{BURST, prefetch, warm};
@@ -21,11 +22,32 @@ pub(crate) struct Decision {
     /// A mask of the block's slots.
     pub objects: u64,
     pub answer: Answer,
+    /// What the answer would be if the connection were no spectator.
+    pub own_answer: Answer,
 }
 
 impl Decision {
-    fn relevant(connection: usize, block: usize, objects: u64) -> Self {
-        Self { connection, block, objects, answer: Answer::Relevant }
+    pub fn relevant(connection: usize, block: usize, objects: u64) -> Self {
+        Self { connection, block, objects, answer: Answer::Relevant, own_answer: Answer::Relevant }
+    }
+
+    /// Appends a decision on one object. It joins the last, if that says the same of a neighbour.
+    #[inline]
+    pub(super) fn push(
+        decisions: &mut Vec<Self>,
+        (connection, id): (usize, ObjectId),
+        [answer, own_answer]: [Answer; 2],
+    ) {
+        let (block, objects) = (id.block(), id.bit());
+        match decisions.last_mut() {
+            Some(last)
+                if (last.connection, last.block, last.answer, last.own_answer)
+                    == (connection, block, answer, own_answer) =>
+            {
+                last.objects |= objects;
+            }
+            _ => decisions.push(Self { connection, block, objects, answer, own_answer }),
+        }
     }
 }
 
@@ -41,6 +63,7 @@ impl Relevancy {
         self.now = now;
         self.follow_positions(world);
         let world = &*world;
+        self.move_following_viewpoints(world);
         self.update_spatial_keys(world);
         self.classify_spawned(world, decisions);
         self.classify_dirty(world);
@@ -67,6 +90,7 @@ impl Relevancy {
                 }
             }
         }
+        self.decide_for_spectators(world, &has_copy, decisions);
     }
 
     fn scans(&self) -> bool {
@@ -98,6 +122,18 @@ impl Relevancy {
                 self.update_spatial_key(world, id);
             }
         }
+    }
+
+    /// Moves the viewpoints that follow objects to where those are.
+    fn move_following_viewpoints(&mut self, world: &World) {
+        self.connections.move_following(|viewpoint| match viewpoint.followed() {
+            Some(id) if world.block_of(id).is_err() => viewpoint.left_behind(),
+            Some(id) => {
+                let moved = self.objects.whereabouts(world, id).map(|to| viewpoint.moved(to));
+                moved.filter(Viewpoint::is_finite).unwrap_or(viewpoint)
+            }
+            None => viewpoint,
+        });
     }
 
     fn warn_of_position(&mut self, world: &mut World, id: ObjectId) {
@@ -195,7 +231,10 @@ impl Relevancy {
             Some(filter) => filter.is_open() && !object.owner_only,
             None => object.always_relevant || is_gathered_for_all && nodes_decide(),
         };
-        passes && object.key == 0 && !self.game_rules.contains_key(&world.type_of(id))
+        passes
+            && object.key == 0
+            && !object.team_only
+            && !self.game_rules.contains_key(&world.type_of(id))
     }
 
     /// Gives a joining connection the objects that are relevant to all. Its candidates are all the
@@ -276,16 +315,7 @@ impl Relevancy {
                 true => self.connections[connection].answer_of(id),
                 false => self.judge(world, connection, id, has_copy).0,
             };
-            let (block, objects) = (id.block(), id.bit());
-            match decisions.last_mut() {
-                Some(last)
-                    if (last.connection, last.block, last.answer)
-                        == (connection, block, answer) =>
-                {
-                    last.objects |= objects;
-                }
-                _ => decisions.push(Decision { connection, block, objects, answer }),
-            }
+            Decision::push(decisions, (connection, id), [answer; 2]);
         }
         let connection = &mut self.connections[connection];
         connection.recycle_candidates(candidates);

@@ -1,7 +1,10 @@
 //! Scores that decide which objects go first when a connection's budget is tight.
 
+use std::collections::BTreeMap;
+
 use super::connections::ConnectionInterest;
 use super::objects::Objects;
+use super::scene::{Scene, Viewer};
 use super::space::{Axes, Viewpoint, distance_squared};
 use crate::base::id::ObjectId;
 use crate::base::mask::ones;
@@ -16,12 +19,17 @@ const AGING_TICKS: f64 = 60.0;
 /// A forced update's weighted priority. It is above any other, and a long wait still outgrows it.
 const FORCED_PRIORITY: f64 = 2.0 * VIEW_TARGET_WEIGHT * MAX_PRIORITY as f64;
 
+/// A rule of the game's. It gives the factor by which a root's priority counts for a connection.
+pub(crate) type PriorityRule = Box<dyn Fn(ObjectId, &Viewer<'_>) -> f32 + Send + Sync>;
+
 /// Scores objects for one connection.
 pub(crate) struct Urgency<'a> {
     pub(super) world: &'a World,
     pub(super) objects: &'a Objects,
     pub(super) connection: &'a ConnectionInterest,
     pub(super) axes: Axes,
+    /// By type.
+    pub(super) rules: &'a BTreeMap<usize, PriorityRule>,
 }
 
 impl Urgency<'_> {
@@ -32,7 +40,9 @@ impl Urgency<'_> {
         // Without a viewpoint, only the game tells objects of one type apart.
         let target = self.connection.view_target.filter(|id| id.block() == block);
         let apart = match &self.connection.viewpoints[..] {
-            [] => self.objects.prioritized[block] | target.map_or(0, |id| id.bit()),
+            [] if self.rule(block).is_none() => {
+                self.objects.prioritized[block] | target.map_or(0, |id| id.bit())
+            }
             _ => u64::MAX,
         };
         ones(roots & apart).for_each(|slot| add(score(slot), 1 << slot));
@@ -46,10 +56,15 @@ impl Urgency<'_> {
         waited * (self.priority(root, since) + (waited / AGING_TICKS).powi(4))
     }
 
-    /// An object's priority, weighted by where it is.
+    #[inline]
+    fn rule(&self, block: usize) -> Option<&PriorityRule> {
+        self.rules.get(&self.world.block(block).object_type())
+    }
+
+    /// An object's priority, weighted by the game's rule and by where it is.
     #[inline]
     fn priority(&self, id: ObjectId, since: u64) -> f64 {
-        let Self { world, objects, connection, axes } = *self;
+        let Self { world, objects, connection, axes, .. } = *self;
         let (object, viewpoints) = (&objects[id], &connection.viewpoints[..]);
         let position = || {
             let own = objects.position(world, id);
@@ -63,7 +78,10 @@ impl Urgency<'_> {
             }
             None => 1.0,
         };
-        let priority = f64::from(object.priority.min(MAX_PRIORITY)) * weight;
+        let viewer = || Viewer::first(Scene::new(world, objects), connection);
+        // `max` turns a NaN into 0. An object with no priority still gains by waiting.
+        let factor = self.rule(id.block()).map_or(1.0, |rule| rule(id, &viewer()).max(0.0));
+        let priority = f64::from((object.priority * factor).min(MAX_PRIORITY)) * weight;
         if object.forced_at >= since { FORCED_PRIORITY } else { priority }
     }
 }

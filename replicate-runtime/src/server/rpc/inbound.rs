@@ -218,7 +218,7 @@ fn check_caller(
 /// `due` then.
 fn was_relevant(id: ObjectId, due: Duration, caller: &Connection, fan_out: &FanOut) -> bool {
     let view = caller.view_of(id, &fan_out.subscriptions);
-    if view.is_some_and(|view| view.announced & view.wanted & id.bit() != 0) {
+    if view.is_some_and(|view| view.announced & view.within_reach() & id.bit() != 0) {
         return true;
     }
     let departure = fan_out.departures.of(caller.id, id);

@@ -49,7 +49,7 @@ pub enum Recipients {
     All,
     /// Every connection but this one, which need not be open.
     AllBut(ConnectionId),
-    /// The members of a [group](crate::Server::join_group).
+    /// The members of a [team](crate::Server::set_team) or another [group](crate::Server::join_group).
     Group(u64),
 }
 

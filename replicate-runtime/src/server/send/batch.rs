@@ -4,7 +4,7 @@ use super::encode::{EncodeKey, Start};
 use crate::event::DespawnReason;
 use crate::protocol::wire::{Coding, Heading};
 use crate::server::tracking::{Baselines, Ending, SentPackets, SentUpdate, View};
-use crate::server::world::Audience;
+use crate::server::world::{Audience, Relations};
 
 /// Objects of one view whose updates share an encode key.
 #[derive(Clone, Copy)]
@@ -79,13 +79,14 @@ impl TickBaselines {
             let older = if view.held_ticks.is_gap(self.horizon) { baseline } else { self.horizon };
             Start::Baselines { baseline, older }
         };
-        self.one_audience(view.owned, objects, start, None)
+        self.one_audience(view.relations, objects, start, None)
     }
 
     /// The same for objects in the backlog.
     pub(super) fn tracked(&self, view: &View, objects: u64, allow_delta: bool) -> Batch {
         let (backlog, ack_history) = (view.backlog(), &view.backlog().ack_history);
-        let batch = |objects, start, ending| self.one_audience(view.owned, objects, start, ending);
+        let batch =
+            |objects, start, ending| self.one_audience(view.relations, objects, start, ending);
         let mut ending = None;
         let mut objects = objects;
         if objects & backlog.leaving != 0 {
@@ -136,14 +137,13 @@ impl TickBaselines {
     #[inline]
     fn one_audience(
         &self,
-        owned: u64,
+        relations: Relations,
         objects: u64,
         start: Start,
         ending: Option<Ending>,
     ) -> Batch {
-        let owner = objects & !owned == 0;
-        let objects = if owner { objects } else { objects & !owned };
-        let audience = Audience { owner, replay: self.replay };
+        let (relation, objects) = relations.first_among(objects);
+        let audience = Audience { relation, replay: self.replay };
         Batch { objects, encode_key: EncodeKey { start, audience }, ending }
     }
 }

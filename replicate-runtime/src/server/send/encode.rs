@@ -226,7 +226,7 @@ impl<'a> Encoder<'a> {
         let header = ObjectHeader {
             generation: self.is_spawn().then_some(id.generation),
             origin: self.block.relatives(slot).origin,
-            owned: self.audience.owner,
+            owned: self.audience.is_owner(),
             autonomous: access.is_autonomous(self.audience),
             marks: access.marks(),
             timing,

@@ -10,7 +10,7 @@ use super::batch::TickBaselines;
 use super::packer::Packer;
 use crate::base::mask::{ones, select};
 use crate::server::tracking::{Stages, View};
-use crate::server::world::{Audience, Block, BlockChanges, World};
+use crate::server::world::{Block, BlockChanges, World};
 
 /// Why some objects are listed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -166,9 +166,7 @@ impl Packer<'_> {
 
     /// The objects of a view whose changes of this tick the connection may see.
     pub fn changed_for(&self, view: &View, changes: &BlockChanges) -> u64 {
-        let changed =
-            |owner| changes.changed[Audience { owner, replay: self.tick_baselines.replay }.index()];
-        changed(false) & !view.owned | changed(true) & view.owned
+        changes.changed_for(view.relations, self.tick_baselines.replay)
     }
 
     /// The steady objects of a view that have an update in flight, and do not change in this tick.

@@ -10,7 +10,7 @@ use super::encode::{Encoder, Start};
 use crate::base::limits::MAX_PACKET_SIZE;
 use crate::base::mask::{below, ones, select};
 use crate::protocol::wire::{BitWriter, Heading, Slots};
-use crate::server::world::World;
+use crate::server::world::{Audience, World};
 
 /// Where one update lies in the tick's bits: its start, and then its length in the low bits.
 #[derive(Clone, Copy, Default)]
@@ -141,6 +141,7 @@ fn identify(block: usize, Batch { encode_key: key, ending, .. }: Batch, tick: u6
         Start::Nothing => (3, 0),
         Start::Present => (4, 0),
     };
+    const { assert!(Audience::COUNT <= 1 << 3) };
     let ending = ending.map_or(0, |ending| 1 + ending as u64);
     (ticks << 8 | ending << 6 | kind << 3 | key.audience.index() as u64, block as u32)
 }

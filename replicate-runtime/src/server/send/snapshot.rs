@@ -10,7 +10,7 @@ use crate::base::id::ObjectId;
 use crate::base::mask::PropertySet;
 use crate::protocol::wire::{BitWriter, Chunks, Definition, Heading, Sections, Slots};
 use crate::server::tracking::{LargeUpdate, View};
-use crate::server::world::{Audience, World};
+use crate::server::world::World;
 
 /// Puts a snapshot's message together, one object at a time.
 pub(crate) struct SnapshotWriter {
@@ -70,7 +70,7 @@ fn is_permitted(world: &World, view: &View, replay: bool, carried: &Carried) -> 
     let block = world.block(id.block());
     let (layout, access) =
         (&world.table(block.object_type()).layout, &block.details(id.slot()).access);
-    let audience = Audience { owner: view.owned & id.bit() != 0, replay };
+    let audience = view.audience(id.slot(), replay);
     // A root that has left and returned gets a new copy, so its old snapshot is of no use.
     let relevant = if world.parent_of(id).is_some() { view.wanted } else { view.served() };
     let holds = |index| access.condition(layout, index).holds(access.facts(audience, is_spawn));

@@ -116,7 +116,7 @@ impl Reporter {
         }
         snapshot.restart(tick);
         for id in self.predicted_by(to, world, subscriptions) {
-            if !self.capture(id, to, world, &mut snapshot)
+            if !self.capture(id, audience(id, to, subscriptions), world, &mut snapshot)
                 && !std::mem::replace(&mut self.has_warned, true)
             {
                 world.events.warn(Warning::TooMuchPredicted { object: id });
@@ -163,7 +163,7 @@ impl Reporter {
         objects.extend(chosen.chain(shared).flat_map(|id| world.with_descendants(id)));
         objects.retain(|&id| {
             let is_refused = self.choices.get(&(to.id, world.root_of(id))) == Some(&false);
-            let audience = audience(id, to, world);
+            let audience = audience(id, to, subscriptions);
             world.table(world.type_of(id)).descriptor.predict.is_some()
                 && is_served(id, to, subscriptions)
                 && !is_refused
@@ -180,12 +180,12 @@ impl Reporter {
     fn capture(
         &mut self,
         id: ObjectId,
-        to: &Connection,
+        audience: Audience,
         world: &World,
         snapshot: &mut Snapshot,
     ) -> bool {
         let (block, access) = (world.block(id.block()), world.access(id));
-        let (table, audience) = (world.table(block.object_type()), audience(id, to, world));
+        let table = world.table(block.object_type());
         table.store.capture(block.place(id.slot()), None, &mut self.capture);
         let properties = (0..table.layout.properties.len()).map(|index| {
             let is_unfit = |bound| matches!(bound, Bound::OpaqueLen(_) | Bound::Size(_));
@@ -197,8 +197,9 @@ impl Reporter {
     }
 }
 
-fn audience(id: ObjectId, to: &Connection, world: &World) -> Audience {
-    Audience { owner: world.access(id).owner == Some(to.id), replay: to.replay_in_force }
+fn audience(id: ObjectId, to: &Connection, subscriptions: &Subscriptions) -> Audience {
+    let view = to.view_of(id, subscriptions);
+    view.map(|view| view.audience(id.slot(), to.replay_in_force)).unwrap_or_default()
 }
 
 fn is_served(id: ObjectId, to: &Connection, subscriptions: &Subscriptions) -> bool {

@@ -5,6 +5,7 @@ use super::baselines::{Baselines, HeldTicks};
 use super::in_flight::{Fate, SentUpdate};
 use super::view::View;
 use crate::base::mask::assign;
+use crate::server::world::Relation;
 
 /// What an update does to a copy, besides giving it values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -290,9 +291,10 @@ impl View {
     }
 
     pub fn forget(&mut self, objects: u64) {
-        for set in [&mut self.wanted, &mut self.owned, &mut self.announced] {
+        for set in [&mut self.wanted, &mut self.borrowed, &mut self.announced] {
             *set &= !objects;
         }
+        self.relations.set(objects, Relation::Stranger);
         self.backlog_mut().drop_objects(objects);
     }
 

@@ -2,6 +2,7 @@
 
 use super::backlog::Backlog;
 use super::baselines::HeldTicks;
+use crate::server::world::{Audience, Relations};
 
 /// Each `u64` is a set of the block's objects. An object that is wanted or announced
 /// is steady, stale or in the backlog.
@@ -10,7 +11,10 @@ pub(crate) struct View {
     pub block: usize,
     /// The object is relevant, so the connection may have its values.
     pub wanted: u64,
-    pub owned: u64,
+    /// Those of them that it gets only as a spectator.
+    pub borrowed: u64,
+    /// What the connection is to each object of its interest, as of the last tick.
+    pub relations: Relations,
     /// A spawn has been sent, so the client may hold a copy.
     pub announced: u64,
     pub steady: u64,
@@ -26,6 +30,17 @@ impl View {
     #[inline]
     pub fn interest(&self) -> u64 {
         self.wanted | self.announced | self.leaving()
+    }
+
+    /// The objects that are relevant to the connection in its own right, so that it may act on them.
+    #[inline]
+    pub fn within_reach(&self) -> u64 {
+        self.wanted & !self.borrowed
+    }
+
+    #[inline]
+    pub fn audience(&self, slot: usize, replay: bool) -> Audience {
+        Audience { relation: self.relations.get(slot), replay }
     }
 
     /// The objects in the backlog.

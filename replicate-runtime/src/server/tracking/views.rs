@@ -11,6 +11,7 @@ use super::in_flight::{Fate, InFlightObjects, SentItem, SentPackets};
 use super::view::View;
 use crate::base::mask::ones;
 use crate::base::prefetch::prefetch;
+use crate::server::world::Relations;
 
 /// Backlogs that are kept for reuse. A join has far more for a moment.
 const SPARE_BACKLOGS: usize = 32;
@@ -195,12 +196,12 @@ impl Tracked<'_> {
         }
     }
 
-    /// Has the connection get `objects`, of which it owns `owned`, and keep them up to date.
-    pub fn want(&mut self, index: u32, objects: u64, owned: u64) {
+    /// Has the connection get `objects`, to which it has `relations`, and keep them up to date.
+    pub fn want(&mut self, index: u32, objects: u64, relations: Relations) {
         let view = &mut self.views[index];
         let new = objects & !view.wanted;
         view.wanted |= new;
-        view.owned = view.owned & !new | owned & new;
+        view.relations.copy_from(relations, new);
         let (unsent, stale) = (new & !view.announced, new & view.stale);
         if new & view.tracked() & view.announced != 0 {
             view.end_hold(new);

@@ -1,30 +1,10 @@
 //! Who may see which of an object's properties.
 
+use super::audience::{Audience, Relation};
 use crate::base::condition::{Condition, Facts};
 use crate::base::id::ConnectionId;
 use crate::model::layout::Layout;
 use crate::protocol::wire::{Marks, Rate};
-
-/// The facts about a connection that conditions depend on, apart from first sight. Connections of
-/// one audience may see the same properties of an object, and so share its encoding.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Audience {
-    pub owner: bool,
-    pub replay: bool,
-}
-
-impl Audience {
-    pub const COUNT: usize = 4;
-
-    #[inline]
-    pub fn index(self) -> usize {
-        usize::from(self.owner) | usize::from(self.replay) << 1
-    }
-
-    pub fn all() -> [Self; Self::COUNT] {
-        std::array::from_fn(|index| Self { owner: index & 1 != 0, replay: index & 2 != 0 })
-    }
-}
 
 /// The connections that get a subobject's spawn and keep the copy, but are sent none of its
 /// changes. It follows from the subobject's condition or a parent's. Later variants are stricter.
@@ -56,7 +36,7 @@ impl InitialOnly {
 
     #[inline]
     pub fn applies_to(self, audience: Audience) -> bool {
-        self == Self::All || self == Self::AllButOwner && !audience.owner
+        self == Self::All || self == Self::AllButOwner && !audience.sees_as_owner()
     }
 }
 
@@ -65,6 +45,8 @@ impl InitialOnly {
 pub(crate) struct Access {
     /// The connection that owns the object, directly or through owning objects.
     pub owner: Option<ConnectionId>,
+    /// The team that it was given, or else its direct owner's.
+    pub team: Option<u64>,
     pub autonomous: bool,
     pub physics: bool,
     pub initial_only: InitialOnly,
@@ -83,6 +65,7 @@ pub(crate) struct Access {
 impl Access {
     pub const NONE: Self = Self {
         owner: None,
+        team: None,
         autonomous: false,
         physics: false,
         initial_only: InitialOnly::None,
@@ -152,8 +135,10 @@ impl Access {
     pub fn facts(&self, audience: Audience, initial: bool) -> Facts {
         Facts {
             initial,
-            owner: audience.owner,
-            simulated: !self.is_autonomous(audience),
+            owner: audience.is_owner(),
+            sees_as_owner: audience.sees_as_owner(),
+            sees_as_teammate: audience.relation >= Relation::Teammate,
+            autonomous: self.autonomous,
             physics: self.physics,
             replay: audience.replay,
         }
@@ -162,14 +147,30 @@ impl Access {
     /// The tick from which the audience writes the object, or 0 if it does not.
     #[inline]
     pub fn writer_since(&self, audience: Audience) -> u64 {
-        if audience.owner { self.delegated_at } else { 0 }
+        if audience.is_owner() { self.delegated_at } else { 0 }
     }
 
     pub fn is_autonomous(&self, audience: Audience) -> bool {
-        audience.owner && self.autonomous
+        audience.is_owner() && self.autonomous
     }
 
-    /// Whether the two are the same to a connection that owns neither.
+    /// Whether a teammate may see other properties than a stranger.
+    #[inline]
+    pub fn has_team_only(&self, layout: &Layout) -> bool {
+        layout.has_team_only || self.overrides.iter().any(|it| it.1 == Condition::TeamOnly)
+    }
+
+    /// Whether any connection can have this relation to the object.
+    #[inline]
+    pub fn can_have(&self, relation: Relation) -> bool {
+        match relation {
+            Relation::Stranger => true,
+            Relation::Teammate => self.team.is_some(),
+            Relation::Spectator | Relation::Owner => self.owner.is_some(),
+        }
+    }
+
+    /// Whether the two are the same to a stranger.
     pub fn is_same_to_others(&self, other: &Self) -> bool {
         self.marks() == other.marks()
             && self.initial_only == other.initial_only

@@ -5,7 +5,8 @@
 
 use std::time::Duration;
 
-use super::access::{Access, Audience};
+use super::access::Access;
+use super::audience::{Audience, Relation, Relations};
 use super::family::Children;
 use super::ownership::Owner;
 use super::spawn_state::SpawnState;
@@ -36,6 +37,14 @@ impl BlockChanges {
         self.spawned | self.despawned | self.changed_for_any() == 0
     }
 
+    /// The objects that have changed for a connection with these relations to them.
+    #[inline]
+    pub fn changed_for(&self, relations: Relations, replay: bool) -> u64 {
+        Relation::ALL.into_iter().fold(0, |changed, relation| {
+            changed | self.changed[Audience { relation, replay }.index()] & relations.with(relation)
+        })
+    }
+
     /// The objects that have changed for any audience.
     #[inline]
     pub fn changed_for_any(&self) -> u64 {
@@ -64,6 +73,8 @@ pub(crate) struct Details {
     pub(super) owner: Owner,
     /// Whether the object has ever been a root's direct owner.
     pub(super) has_owned: bool,
+    /// The team that the game has given this object itself. `access` has the team in force.
+    pub(super) team: Option<u64>,
     pub tag: Option<u64>,
     pub spawn_state: Option<Box<SpawnState>>,
     /// The last tick in which the subobject stopped being initial-only for some connection.
@@ -80,6 +91,7 @@ impl Details {
         access: Access::NONE,
         owner: Owner::None,
         has_owned: false,
+        team: None,
         tag: None,
         spawn_state: None,
         initial_only_ended_at: 0,
@@ -172,7 +184,7 @@ pub(crate) struct Block {
     pub ever_initial_only: u64,
     /// By slot, the index of each subobject's root. It is empty in a block that never had one.
     roots: Vec<u32>,
-    /// Every object that a connection owns. It may hold other objects too.
+    /// Every object that a connection owns, or that is on a team. It may hold other objects too.
     maybe_owned: u64,
     /// The objects whose access has been edited since the last tick.
     pub(super) access_edited: u64,
@@ -244,6 +256,17 @@ impl Block {
         select(objects & self.maybe_owned, |slot| {
             self.details(slot).access.owner == Some(connection)
         })
+    }
+
+    /// A connection's relations to `objects`. `relate` is asked only about those that may have an
+    /// owner or a team.
+    #[inline]
+    pub fn relations(&self, objects: u64, relate: impl Fn(&Access) -> Relation) -> Relations {
+        let mut relations = Relations::default();
+        for slot in ones(objects & self.maybe_owned) {
+            relations.set(1 << slot, relate(&self.details(slot).access));
+        }
+        relations
     }
 
     #[inline]
@@ -519,7 +542,8 @@ impl Block {
     #[inline(always)]
     pub(super) fn mark_changed(&mut self, slot: usize, sees: impl Fn(&Access, Audience) -> bool) {
         for audience in Audience::all() {
-            if sees(&self.details(slot).access, audience) {
+            let access = &self.details(slot).access;
+            if access.can_have(audience.relation) && sees(access, audience) {
                 self.changes.changed[audience.index()] |= 1 << slot;
             }
         }

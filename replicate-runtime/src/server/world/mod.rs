@@ -10,7 +10,7 @@
 //! | [`Objects`] | The slots, in [`Block`]s of 64, and each type's values and history. |
 //! | [`Differ`] | The comparison, and its results for the last tick. |
 //! | [`Families`] | Subobjects, and the groups of objects that are delivered together. |
-//! | [`Ownership`] | Who owns each object. |
+//! | [`Ownership`] | Who owns each object, and which team it is on. |
 //! | [`Motion`] | The teleports and write times that wait for their values to be published. |
 //!
 //! The world promises that an id is never given out twice, that a despawned object keeps its slot
@@ -20,6 +20,7 @@
 //! of what connections have been sent.
 
 mod access;
+mod audience;
 mod block;
 mod callee;
 mod diff;
@@ -35,7 +36,8 @@ use std::any::TypeId;
 use std::ops::Deref;
 use std::time::Duration;
 
-pub(crate) use self::access::{Access, Audience, InitialOnly};
+pub(crate) use self::access::{Access, InitialOnly};
+pub(crate) use self::audience::{Audience, Relation, Relations};
 pub(crate) use self::block::{Block, BlockChanges};
 use self::diff::{Diff, Differ, Preview};
 use self::family::Families;
@@ -443,6 +445,7 @@ impl World {
         motion::announce_rate(&mut self.objects, child);
         self.families.add_child(&mut self.objects, parent, child);
         self.ownership.pass_down(&mut self.objects, child, owner);
+        self.ownership.pass_team_down(&mut self.objects, child);
     }
 
     /// Has `newcomer` delivered with `member`, and after it.
@@ -475,6 +478,15 @@ impl World {
         self.ownership.set_owner(&mut self.objects, id, owner)
     }
 
+    /// Puts a connection or a live root on a team, with all that it owns and that has no team itself.
+    pub fn set_team(&mut self, member: Owner, team: Option<u64>) {
+        self.ownership.set_team(&mut self.objects, member, team);
+    }
+
+    pub fn team_of(&self, member: Owner) -> Option<u64> {
+        self.ownership.team_of(&self.objects, member)
+    }
+
     /// The roots that an object owns directly.
     pub fn owned_directly(&self, owner: ObjectId) -> impl Iterator<Item = ObjectId> {
         self.ownership.roots_of(Owner::Object(owner))
@@ -495,6 +507,7 @@ impl World {
         let owned = self.owned_by(connection);
         owned.iter().for_each(|&id| self.report_owner_left(id, connection));
         self.ownership.disown_all(&mut self.objects, Owner::Connection(connection));
+        self.set_team(Owner::Connection(connection), None);
         owned
     }
 
@@ -534,7 +547,7 @@ impl World {
         let (block, storage) = self.objects.block_and_storage_mut(block);
         let layout = &*storage.table.layout;
         let role = |(access, audience): (&Access, Audience)| {
-            (audience.owner, access.is_autonomous(audience), access.writer_since(audience))
+            (audience.is_owner(), access.is_autonomous(audience), access.writer_since(audience))
         };
         let mut differs = role(old) != role(new);
         differs |= layout.is_smoothed && old.0.marks() != new.0.marks();
@@ -553,7 +566,8 @@ impl World {
         differs
     }
 
-    /// Records that a connection was the owner or a replay in the first tick of a life.
+    /// Records that a connection was a replay or no stranger in the first tick of a life. Connections
+    /// must come in order.
     pub fn note_spawn_audience(
         &mut self,
         block: usize,

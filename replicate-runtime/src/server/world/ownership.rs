@@ -1,6 +1,7 @@
-//! Which connection owns each object, directly or through a chain of owning objects.
+//! Which connection owns each object, directly or through a chain of owning objects, and which
+//! team it is on. Both pass down the same chain.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::objects::{Objects, breadth_first};
 use crate::base::error::Error;
@@ -16,14 +17,18 @@ pub(crate) enum Owner {
     Object(ObjectId),
 }
 
-/// Each owner, paired with each live root that it owns directly. The links in the other direction
-/// are the `owner` and `access.owner` of each object's details, which this keeps in step.
 #[derive(Default)]
-pub(super) struct Ownership(BTreeSet<(Owner, ObjectId)>);
+pub(super) struct Ownership {
+    /// Each owner, paired with each live root that it owns directly. The links in the other direction
+    /// are the `owner` and `access.owner` of each object's details, which this keeps in step.
+    roots: BTreeSet<(Owner, ObjectId)>,
+    /// The team of each connection that has one.
+    teams: BTreeMap<ConnectionId, u64>,
+}
 
 impl Ownership {
     pub fn roots_of(&self, owner: Owner) -> impl Iterator<Item = ObjectId> {
-        paired_with(&self.0, owner)
+        paired_with(&self.roots, owner)
     }
 
     /// An object's subobjects, and the roots that it owns directly.
@@ -50,14 +55,15 @@ impl Ownership {
         let previous = objects.details(id)?.owner;
         debug_assert!(objects.parent_of(id).is_none());
         objects.check_owner(id, owner)?;
-        let was_listed = self.0.remove(&(previous, id));
+        let was_listed = self.roots.remove(&(previous, id));
         debug_assert_eq!(was_listed, previous != Owner::None);
-        self.0.extend((owner != Owner::None).then_some((owner, id)));
+        self.roots.extend((owner != Owner::None).then_some((owner, id)));
         objects.details_mut(id).owner = owner;
         if let Owner::Object(owner) = owner {
             objects.details_mut(owner).has_owned = true;
         }
         self.pass_down(objects, id, objects.connection_of(owner));
+        self.pass_team_down(objects, id);
         Ok(())
     }
 
@@ -75,6 +81,43 @@ impl Ownership {
         }
     }
 
+    pub fn team_of(&self, objects: &Objects, member: Owner) -> Option<u64> {
+        match member {
+            Owner::None => None,
+            Owner::Connection(connection) => self.teams.get(&connection).copied(),
+            Owner::Object(id) => objects.details(id).ok()?.access.team,
+        }
+    }
+
+    pub fn set_team(&mut self, objects: &mut Objects, member: Owner, team: Option<u64>) {
+        match member {
+            Owner::None => {}
+            Owner::Connection(connection) => {
+                self.teams.remove(&connection);
+                self.teams.extend(team.map(|team| (connection, team)));
+                self.roots_of(member).for_each(|id| self.pass_team_down(objects, id));
+            }
+            Owner::Object(id) => {
+                objects.details_mut(id).team = team;
+                self.pass_team_down(objects, id);
+            }
+        }
+    }
+
+    /// Works out the team of a live object, and of all that takes its team from it.
+    pub fn pass_team_down(&self, objects: &mut Objects, id: ObjectId) {
+        let (mut next, mut later) = (Some(id), Vec::new());
+        while let Some(object) = next {
+            let details = objects.slot_details(object);
+            let team = details.team.or_else(|| self.team_of(objects, objects.direct_owner(object)));
+            if details.access.team != team {
+                objects.log_access_edit(object).expect("only live objects are owned").team = team;
+                later.extend(self.under(objects, object));
+            }
+            next = later.pop();
+        }
+    }
+
     pub fn disown_all(&mut self, objects: &mut Objects, owner: Owner) {
         for id in self.roots_of(owner).collect::<Vec<_>>() {
             self.set_owner(objects, id, Owner::None).expect("only live objects have owners");
@@ -86,7 +129,7 @@ impl Ownership {
     pub fn remove(&mut self, objects: &mut Objects, id: ObjectId) {
         let details = objects.slot_details(id);
         if details.owner != Owner::None {
-            self.0.remove(&(details.owner, id));
+            self.roots.remove(&(details.owner, id));
         }
         if details.has_owned {
             self.disown_all(objects, Owner::Object(id));

@@ -1,6 +1,7 @@
 //! The state with which a life of a pooled object began, for connections that get the life late.
 
-use super::access::{Access, Audience};
+use super::access::Access;
+use super::audience::Audience;
 use super::block::Block;
 use crate::model::array::Items;
 use crate::model::row::RowId;
@@ -15,15 +16,15 @@ pub(crate) struct SpawnState {
     pub row: RowId,
     pub arrays: Vec<Items>,
     pub access: Access,
-    /// The connections that were the owner or a replay in that tick, by index.
+    /// The connections that were a replay or no stranger in that tick, by ascending index.
     pub(super) audiences: Vec<(usize, Audience)>,
 }
 
 impl SpawnState {
     /// The audience that a connection was in during the life's first tick.
     pub fn audience_of(&self, connection: usize) -> Audience {
-        let noted = self.audiences.iter().find(|&&(each, _)| each == connection);
-        noted.map(|&(_, audience)| audience).unwrap_or_default()
+        let noted = self.audiences.binary_search_by_key(&connection, |&(each, _)| each);
+        noted.map(|place| self.audiences[place].1).unwrap_or_default()
     }
 
     /// Shows the words of every array item.

@@ -207,10 +207,15 @@ impl Host {
 
     fn viewer(&mut self, server: &mut Server, connection: ConnectionId) -> Option<()> {
         let rng = &mut self.0;
-        match rng.u8(..8) {
+        match rng.u8(..10) {
             0..4 => _ = server.set_viewer(connection, [rng.i8(-60..).into(), 0.0, 0.0]),
             4 => _ = server.join_group(connection, rng.u64(..2)),
             5 => _ = server.set_bandwidth(connection, rng.u32(20_000..90_000)),
+            6 => _ = server.set_team(connection, rng.choice([None, Some(0), Some(1)])?),
+            7 => {
+                let player = rng.choice(server.connections().collect::<Vec<_>>());
+                _ = server.spectate(connection, player);
+            }
             _ => {
                 let to = [connection.into(), Recipients::All, Recipients::Group(1)];
                 _ = server

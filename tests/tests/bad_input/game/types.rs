@@ -61,7 +61,7 @@ pub struct Hero {
     pub bag: FastArray<(Name, Handle<Hero>, Order)>,
     #[rep(pre_remove = "read_friend", post_change = "read_friend")]
     pub friends: BTreeMap<Handle<Hero>, Name>,
-    #[rep(cond = "OwnerOnly")]
+    #[rep(cond = "TeamOnly")]
     pub gold: i64,
     #[rep(cond = "InitialOnly")]
     pub title: Name,

@@ -173,7 +173,10 @@ impl Storm<'_> {
         assert!(self.model.peers[player].admitted, "admission: call {number} is taken");
         if let Some(index) = sent.object {
             let object = &self.model.objects[index];
-            let is_open = object.kind == Kind::Chest;
+            // The server looks back at most three seconds, and spectating does not count.
+            let recent = from(&self.model.peers[player].views[index], sent.tick.saturating_sub(100));
+            let is_open = object.kind == Kind::Chest
+                && recent.iter().any(|view| view.reach >= Relevance::Either);
             let may_call = is_open || had_handover || self.model.owner(index) == Some(caller);
             assert!(
                 may_call && object.died.is_none(),
@@ -209,6 +212,7 @@ impl Storm<'_> {
             let is_switched = |member: usize| self.model.objects[member].interest.was_switched_off;
             let has_it = object.kind == Kind::Chest
                 && has_never_left(views)
+                && views.iter().all(|view| view.reach == view.relevance)
                 && !self.model.ancestry(index).any(is_switched);
             return object.died.is_none() && (is_owner || has_it);
         }

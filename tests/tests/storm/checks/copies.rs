@@ -87,6 +87,11 @@ impl Storm<'_> {
             self.coverage
                 .note_if(state != object.versions[last.version], Outcome::WithheldKeptItsValue);
             self.coverage.note(Outcome::CopyChecked);
+            let facts = last.facts;
+            let is_teammate = facts.sees_as_teammate && !facts.sees_as_owner;
+            self.coverage.note_if(is_teammate, Outcome::SeenAsTeammate);
+            self.coverage.note_if(facts.sees_as_owner && !facts.owner, Outcome::SeenAsSpectator);
+            self.coverage.note_if(last.reach < Relevance::Either, Outcome::LentToSpectator);
             held.seen = Some(Snapshot { tick, state });
             updated_roots.extend(object.parent.is_none().then_some((index, tick)));
         }

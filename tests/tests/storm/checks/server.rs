@@ -30,6 +30,8 @@ impl Storm<'_> {
         for &index in &self.model.live {
             let (id, owner) = (self.model.objects[index].id, self.model.owner(index));
             assert!(self.sim.server().owner(id) == owner, "owners: {id} is not owned by {owner:?}");
+            let team = self.model.team(index);
+            assert!(self.sim.server().team_of(id) == team, "teams: {id} is not on {team:?}");
         }
     }
 
@@ -179,9 +181,10 @@ impl Storm<'_> {
                 for &index in &model.live {
                     let interest = &mut model.objects[index].interest;
                     if interest.owner == Owner::Connection(connection) {
-                        interest.owner = Owner::Nobody;
+                        (interest.owner, interest.cart_team) = (Owner::Nobody, None);
                     }
                 }
+                model.close_teams(connection);
                 self.check_reason(&reason);
                 if self.is_in_time(quit_at) {
                     let player = self.players.iter().position(|player| player.id == connection);
@@ -193,12 +196,14 @@ impl Storm<'_> {
             }
             ServerEvent::WriterChanged { object, previous, writer, forced, .. } => {
                 let index = model.find(object.id());
+                let writers_team = writer.and_then(|writer| model.peer(writer)?.team);
                 let known = &mut model.objects[index];
                 assert!(known.told_writer == previous, "events: the server has {event:?}");
                 known.told_writer = writer;
                 if !self.sim.server().contains(object.id()) {
                     // It has changed hands and ended in one tick, so the server can no longer be asked.
                     known.interest.owner = writer.map_or(Owner::Nobody, Owner::Connection);
+                    known.interest.cart_team = writers_team;
                 }
                 known.edits.take_if(|_| forced);
                 model.last_handover = model.tick + 1;
@@ -250,8 +255,16 @@ impl Storm<'_> {
             |&id: &ObjectId| server.owning_object(id).filter(|_| server.writer(id).is_none());
         let is_early = |id| successors(Some(id), follows).any(|id| elected.contains(&id));
         for &index in &self.model.live {
-            let object = &mut self.model.objects[index];
-            if object.kind == Kind::Cart {
+            if self.model.objects[index].kind == Kind::Cart {
+                let id = self.model.objects[index].id;
+                let owners = || successors(Some(id), |&id| server.owning_object(id));
+                let given = |id| self.model.objects[self.model.find(id)].interest.team;
+                let team = match owners().any(|id| elected.contains(&id)) {
+                    true => owners().find_map(given),
+                    false => server.team_of(id),
+                };
+                let object = &mut self.model.objects[index];
+                object.interest.cart_team = team;
                 let holders = (!is_early(object.id))
                     .then(|| [server.owner(object.id), server.writer(object.id)]);
                 let [owner, writer] = holders.unwrap_or_default();

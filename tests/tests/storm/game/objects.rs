@@ -11,7 +11,7 @@ use crate::game::values::{
 };
 
 /// The digest of each property. A type's place, if it has one, is its first.
-pub type State = [u64; 18];
+pub type State = [u64; 19];
 
 /// A pooled copy as one of its hooks found it.
 pub struct HookRun {
@@ -129,6 +129,7 @@ game_objects! {
         #[rep(cond = "Custom")] custom: u32,
         #[rep(cond = "Dynamic")] dynamic: u32,
         #[rep(cond = "Never")] never: u32,
+        #[rep(cond = "TeamOnly")] team_only: u32,
     }
 
     /// Smoothed, with a handler and a reference.
@@ -162,6 +163,8 @@ game_objects! {
         stance: Stance,
         #[rep(cond = "OwnerOnly")]
         target: ObjectId,
+        #[rep(cond = "TeamOnly")]
+        orders: Marker,
     }
 
     /// Collections. Its copies freeze when it is not relevant.
@@ -186,6 +189,8 @@ game_objects! {
         drawers: FastMap<String, Item>,
         #[rep(cond = "OwnerOnly")]
         receipts: VecDeque<u32>,
+        #[rep(cond = "TeamOnly")]
+        supplies: FastArray<Item>,
     }
 
     /// Mostly pooled, and extrapolated.
@@ -199,6 +204,8 @@ game_objects! {
         origin: Marker,
         #[rep(cond = "OwnerOnly")]
         secret: u32,
+        #[rep(cond = "TeamOnly")]
+        aim: Marker,
     }
 
     /// Written by clients.
@@ -216,6 +223,8 @@ game_objects! {
         heading: f32,
         tolls: BTreeMap<String, VecDeque<u32>>,
         stops: FastMap<String, u32>,
+        #[rep(cond = "TeamOnly", server)]
+        manifest: Marker,
     }
 
     /// A subobject, or a root without a place.

@@ -9,6 +9,11 @@ use super::{Model, Peer};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Facts {
     pub owner: bool,
+    /// Whether the connection, or the player that it watches, is the owner, or is on the team.
+    pub sees_as_owner: bool,
+    pub sees_as_teammate: bool,
+    /// Whether the object is marked as autonomous, and whether the connection then owns it.
+    pub marked_autonomous: bool,
     pub autonomous: bool,
     pub writer: bool,
     pub replay: bool,
@@ -21,17 +26,18 @@ pub struct Facts {
 
 impl Facts {
     pub fn satisfy(self, condition: Condition, first_sight: bool) -> bool {
-        let Self { owner, autonomous, replay, physics, .. } = self;
+        let Self { owner, sees_as_owner, autonomous, replay, physics, .. } = self;
         match condition {
             Condition::None => true,
             Condition::InitialOnly => first_sight,
-            Condition::OwnerOnly => owner,
+            Condition::OwnerOnly => sees_as_owner,
+            Condition::TeamOnly => self.sees_as_teammate,
             Condition::SkipOwner => !owner,
             Condition::SimulatedOnly => !autonomous,
-            Condition::AutonomousOnly => autonomous,
+            Condition::AutonomousOnly => sees_as_owner && self.marked_autonomous,
             Condition::SimulatedOrPhysics => !autonomous || physics,
-            Condition::InitialOrOwner => first_sight || owner,
-            Condition::ReplayOrOwner => replay || owner,
+            Condition::InitialOrOwner => first_sight || sees_as_owner,
+            Condition::ReplayOrOwner => replay || sees_as_owner,
             Condition::ReplayOnly => replay,
             Condition::SkipReplay => !replay,
             Condition::SimulatedOnlyNoReplay => !autonomous && !replay,
@@ -49,14 +55,24 @@ impl Facts {
 
 impl Model {
     pub fn facts(&self, peer: &Peer, index: usize) -> Facts {
-        let object = &self.objects[index];
-        let (root, owner) = (&self.objects[object.root], self.owner(index) == Some(peer.id));
+        self.facts_through(peer, self.watched(peer), index)
+    }
+
+    /// The facts for a connection that sees as it does itself, and as `watched` does.
+    pub fn facts_through(&self, peer: &Peer, watched: Option<&Peer>, index: usize) -> Facts {
+        let (object, holders) = (&self.objects[index], self.holders(index));
+        let (root, owner) = (&self.objects[object.root], holders.owner == Some(peer.id));
+        let mut both = watched.into_iter().chain([peer]);
+        let sees_as_owner = both.clone().any(|each| holders.owner == Some(each.id));
         let is_initial_only = |member: usize| match self.objects[member].interest.condition {
-            Condition::InitialOrOwner => !owner,
+            Condition::InitialOrOwner => !sees_as_owner,
             condition => condition == Condition::InitialOnly,
         };
         Facts {
             owner,
+            sees_as_owner,
+            sees_as_teammate: both.any(|each| holders.include(each)),
+            marked_autonomous: root.autonomous,
             initial_only: self.ancestry(index).any(is_initial_only),
             autonomous: owner && root.autonomous,
             writer: root.writer == Some(peer.id),

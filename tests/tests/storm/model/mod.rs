@@ -2,6 +2,7 @@
 
 mod conditions;
 pub mod relevancy;
+mod teams;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use replicate_runtime::prelude::*;
 
 use self::conditions::Facts;
+use self::teams::Holders;
 use crate::coverage::{Coverage, Outcome};
 use crate::game::objects::{Kind, LOAD, ODOMETER, State};
 use crate::game::values::Place;
@@ -20,6 +22,8 @@ use crate::settings::{Decoys, Settings};
 pub struct View {
     pub since: u64,
     pub relevance: Relevance,
+    /// Its relevance in the connection's own right, and not as a spectator.
+    pub reach: Relevance,
     pub facts: Facts,
     /// An index into the object's `versions`.
     pub version: usize,
@@ -75,6 +79,7 @@ pub struct Object {
     /// The first tick after its spawn, and after its despawn.
     pub born: u64,
     pub died: Option<u64>,
+    last_holders: Option<Holders>,
     /// The last tick with a reliable call or message that needs it, or a subobject of it.
     pub needed_at: u64,
     /// The server's value, and what the copy mode last took of it.
@@ -143,7 +148,11 @@ pub struct Peer {
     /// How many calls had been made at the kick.
     pub calls_at_kick: Option<usize>,
     pub replay: bool,
+    pub team: Option<u64>,
+    pub watched: Option<ConnectionId>,
     pub viewers: Vec<Place>,
+    /// The object that its first viewer follows.
+    pub followed: Option<usize>,
     pub view_target: Option<usize>,
     pub keys: Vec<u64>,
     /// Its groups, which are also the lists that it has joined.
@@ -227,6 +236,7 @@ impl Model {
             pooled: false,
             born: self.tick + 1,
             died: None,
+            last_holders: None,
             needed_at: 0,
             live,
             copied: live,
@@ -311,6 +321,10 @@ impl Model {
             coverage.note_if(object.versions.last() != Some(&object.live), held);
         }
         for player in 0..self.peers.len() {
+            coverage.note_if(self.follow(player).is_some(), Outcome::ViewerFollowed);
+            self.measure_distances(player);
+        }
+        for player in 0..self.peers.len() {
             self.note_views(player);
         }
         for &index in &self.live {
@@ -322,12 +336,12 @@ impl Model {
 
     /// Notes a player's view of each live object.
     fn note_views(&mut self, player: usize) {
-        self.measure_distances(player);
         for index in self.live.clone() {
             let peer = &self.peers[player];
             let view = View {
                 since: self.tick,
                 relevance: self.relevance(peer, index),
+                reach: self.own_relevance(peer, index),
                 facts: self.facts(peer, index),
                 version: self.objects[index].versions.len() - 1,
             };
@@ -342,6 +356,10 @@ impl Model {
     /// Notes the last state, which a connection gets when the server's game disconnects it.
     pub fn kick(&mut self, player: usize, now: Duration) {
         self.measure_distances(player);
+        // The player that it watches goes on, with the distances that the last tick left.
+        let watched = self.peers.iter().position(|it| Some(it.id) == self.peers[player].watched);
+        let watched = watched.map(|watched| (watched, self.peers[watched].pairs.clone()));
+        watched.iter().for_each(|&(watched, _)| self.measure_distances(watched));
         // One that has yet to join still gets what its calls need.
         let had_joined = std::mem::replace(&mut self.peers[player].joined, true);
         for &index in &self.live {
@@ -361,6 +379,7 @@ impl Model {
             let view = View {
                 since: self.tick + 1,
                 relevance: self.relevance(peer, index).min(most),
+                reach: self.own_relevance(peer, index),
                 facts: self.facts(peer, index),
                 version: object.versions.len(),
             };
@@ -369,18 +388,7 @@ impl Model {
             object.versions.extend([state].into_iter().chain(published));
         }
         self.peers[player].kicked_at = Some(now);
-    }
-
-    /// Marks a connection as a replay or not. A final state that has yet to be sent follows that.
-    pub fn set_replay(&mut self, player: usize, replay: bool) {
-        let peer = &mut self.peers[player];
-        peer.replay = replay;
-        for index in (0..self.objects.len()).filter(|&index| self.objects[index].died.is_some()) {
-            if let Some(&last) = peer.views[index].last() {
-                let facts = Facts { replay, ..last.facts };
-                peer.see(index, View { since: self.tick + 1, facts, ..last });
-            }
-        }
+        watched.into_iter().for_each(|(watched, pairs)| self.peers[watched].pairs = pairs);
     }
 
     /// Notes the end of some objects, parents first. `is_exact` says that the game ended the first
@@ -407,11 +415,15 @@ impl Model {
                     } else {
                         now.min(last.unwrap_or(Relevance::Hidden))
                     },
+                    reach: self.own_relevance(peer, index),
                     facts: Facts { writer: false, ..self.facts(peer, index) },
                     version: object.versions.len() - 1,
                 };
                 self.peers[player].see(index, view);
             }
+        }
+        for &index in ended {
+            self.objects[index].last_holders = Some(self.holders(index));
         }
         self.live.retain(|index| !ended.contains(index));
         for &index in ended {

@@ -7,6 +7,7 @@ use replicate_runtime::prelude::*;
 
 use crate::game::objects::Kind;
 use crate::game::values::{Place, place_of};
+use crate::model::conditions::Facts;
 use crate::model::{Model, Peer};
 use crate::settings::WALL;
 
@@ -36,6 +37,11 @@ pub enum Owner {
 #[derive(Default)]
 pub struct Interest {
     pub owner: Owner,
+    /// The team that it has been given itself.
+    pub team: Option<u64>,
+    /// A cart's team, which follows the server's choice of its owner.
+    pub cart_team: Option<u64>,
+    pub team_only: bool,
     pub always_relevant: bool,
     pub owner_only: bool,
     pub uses_owner: bool,
@@ -243,13 +249,34 @@ impl Model {
         pair.was_dormant = is_dormant;
     }
 
+    /// A spectator has the better of its own answer and its player's.
     pub fn relevance(&self, peer: &Peer, index: usize) -> Relevance {
+        let above = self.objects[index].parent.map(|parent| self.relevance(peer, parent));
+        let both = self.watched(peer).filter(|_| peer.joined).into_iter().chain([peer]);
+        let answers = both.map(|each| self.relevance_under(each, peer.replay, above, index));
+        answers.fold(Relevance::Excluded, Ord::max)
+    }
+
+    /// What the answer would be if the connection were no spectator.
+    pub fn own_relevance(&self, peer: &Peer, index: usize) -> Relevance {
+        let above = self.objects[index].parent.map(|parent| self.own_relevance(peer, parent));
+        self.relevance_under(peer, peer.replay, above, index)
+    }
+
+    /// `above` is the answer for a subobject's parent.
+    fn relevance_under(
+        &self,
+        peer: &Peer,
+        replay: bool,
+        above: Option<Relevance>,
+        index: usize,
+    ) -> Relevance {
         let object = &self.objects[index];
         if !peer.joined {
             return Relevance::Excluded;
         }
         let is_refused = self.is_refused(peer, index);
-        let Some(parent) = object.parent else {
+        let Some(above) = above else {
             return match self.relevance_to_followers(peer, index) {
                 Relevance::Far if is_refused => Relevance::Hidden,
                 relevance => relevance,
@@ -260,9 +287,9 @@ impl Model {
         let holds = match condition {
             _ if group.is_some_and(|group| !peer.groups.contains(&group)) => false,
             Condition::NetGroup => group.is_some(),
-            _ => self.facts(peer, index).satisfy(condition, true),
+            _ => Facts { replay, ..self.facts_through(peer, None, index) }.satisfy(condition, true),
         };
-        match self.relevance(peer, parent) {
+        match above {
             _ if switched_off || unregistered || !holds => Relevance::Excluded,
             Relevance::Relevant if is_refused => Relevance::Excluded,
             above if is_refused => above.min(Relevance::Hidden),
@@ -278,6 +305,7 @@ impl Model {
         let is_own = self.owner(index) == Some(peer.id) || peer.view_target == Some(index);
         let wide = match interest.leader() {
             _ if pair.forced => return Relevance::Relevant,
+            _ if interest.team_only && !self.holders(index).include(peer) => Relevance::Hidden,
             _ if interest.key != 0 && !peer.keys.contains(&interest.key) => Relevance::Hidden,
             _ if interest.always_relevant || is_own => Relevance::Relevant,
             Some(leader) => self.relevance_to_followers(peer, leader),

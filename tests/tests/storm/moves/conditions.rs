@@ -1,7 +1,7 @@
 //! Owners, and the other facts that conditions ask about.
 
+use replicate_runtime::Error;
 use replicate_runtime::prelude::*;
-use replicate_runtime::{Error, KeyedLists};
 
 use crate::coverage::Outcome;
 use crate::game::objects::Kind;
@@ -19,7 +19,6 @@ moves! {
     set_subobject_condition: 2,
     make_subobject_initial_only: 1,
     unregister_subobject: 1,
-    join_or_leave_group: 2,
 }
 
 impl Storm<'_> {
@@ -84,7 +83,8 @@ fn set_physics(storm: &mut Storm<'_>) -> Option<()> {
 fn set_replay(storm: &mut Storm<'_>) -> Option<()> {
     let ((player, connection), on) = (storm.player()?, storm.flag());
     storm.server().set_replay(connection, on).unwrap();
-    storm.model.set_replay(player, on);
+    storm.model.peers[player].replay = on;
+    storm.model.renew_final_views();
     Some(())
 }
 
@@ -96,10 +96,11 @@ fn set_custom(storm: &mut Storm<'_>) -> Option<()> {
     Some(())
 }
 
-const OF_SUBOBJECTS: [Condition; 8] = [
+const OF_SUBOBJECTS: [Condition; 9] = [
     Condition::None,
     Condition::OwnerOnly,
     Condition::SkipOwner,
+    Condition::TeamOnly,
     Condition::SimulatedOnly,
     Condition::SimulatedOrPhysics,
     Condition::SkipReplay,
@@ -111,7 +112,7 @@ fn set_dynamic(storm: &mut Storm<'_>) -> Option<()> {
     use Condition::*;
     let (index, id) = storm.object(|object| object.kind.has_property("dynamic"))?;
     let condition = match storm.random.one_in(2) {
-        true => storm.choose(&OF_SUBOBJECTS[..6]),
+        true => storm.choose(&OF_SUBOBJECTS[..7]),
         false => storm.choose(&[
             None,
             Never,
@@ -165,20 +166,5 @@ fn unregister_subobject(storm: &mut Storm<'_>) -> Option<()> {
         None => server.unregister_subobject(id).unwrap(),
     }
     (interest.unregistered, interest.was_switched_off) = (true, true);
-    Some(())
-}
-
-fn join_or_leave_group(storm: &mut Storm<'_>) -> Option<()> {
-    let ((player, connection), group) = (storm.player()?, storm.choose(&[1, 2]));
-    let (server, groups) = (storm.sim.server_mut(), &mut storm.model.peers[player].groups);
-    let lists = server.node_mut::<KeyedLists>(storm.lists).unwrap();
-    if groups.insert(group) {
-        lists.join(group, connection);
-        server.join_group(connection, group).unwrap();
-    } else {
-        groups.remove(&group);
-        lists.leave(group, connection);
-        server.leave_group(connection, group).unwrap();
-    }
     Some(())
 }

@@ -23,6 +23,7 @@ mod lifetime;
 mod network;
 mod prediction;
 mod relevancy;
+mod teams;
 mod writes;
 
 pub use network::Faults;
@@ -34,10 +35,11 @@ pub struct Move {
     make: fn(&mut Storm<'_>) -> Option<()>,
 }
 
-const TOPICS: [&[Move]; 8] = [
+const TOPICS: &[&[Move]] = &[
     writes::MOVES,
     lifetime::MOVES,
     conditions::MOVES,
+    teams::MOVES,
     relevancy::MOVES,
     calls::MOVES,
     authority::MOVES,
@@ -46,14 +48,14 @@ const TOPICS: [&[Move]; 8] = [
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Move> {
-    TOPICS.into_iter().flatten()
+    TOPICS.iter().copied().flatten()
 }
 
 /// One seed's moves, each as many times as it is likely. Each seed leaves some out and favours
 /// others, so that a rare combination is common in some.
 pub fn choices(settings: &Settings, random: &mut Generator) -> Vec<&'static Move> {
     let mut choices = vec![&writes::MOVES[0]; 10];
-    for topic in TOPICS {
+    for &topic in TOPICS {
         let favour = match settings.scene {
             Scene::Carts if topic[0].name == authority::MOVES[0].name => 6,
             Scene::Carts => random.any(&[0, 1]),

@@ -66,6 +66,7 @@ impl Storm<'_> {
         self.players.push(Player { id, faults, observer: Observer::default(), packet_log });
         self.model.peers.push(self.model.new_peer(id, false));
         self.place_viewers(self.players.len() - 1, 1);
+        self.change_team(self.players.len() - 1);
     }
 
     /// The game admits a connection a few steps after it has been made, or after its handshake.

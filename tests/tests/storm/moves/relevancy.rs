@@ -11,6 +11,7 @@ use crate::settings::{Denials, set_rule};
 moves! {
     move_viewer: 10,
     change_viewers: 1,
+    follow_object: 2,
     set_view_target: 1,
     force_relevant: 1,
     deny: 3,
@@ -33,6 +34,7 @@ moves! {
 impl Storm<'_> {
     pub fn place_viewers(&mut self, player: usize, count: usize) {
         let peer = &mut self.model.peers[player];
+        peer.followed = None;
         peer.viewers.resize(count, [0.0; 3]);
         peer.viewers.iter_mut().for_each(|viewer| viewer.rewrite(&mut self.random));
         self.send_viewers(player);
@@ -51,9 +53,13 @@ impl Storm<'_> {
     }
 
     fn send_viewers(&mut self, player: usize) {
+        self.model.peers[player].followed = self.model.follow(player);
         let peer = &self.model.peers[player];
         let viewpoint = |&place: &Place| Viewpoint::at(place).facing([1.0, 0.0, 0.0]);
-        let viewpoints: Vec<_> = peer.viewers.iter().map(viewpoint).collect();
+        let mut viewpoints: Vec<_> = peer.viewers.iter().map(viewpoint).collect();
+        if let Some(index) = peer.followed {
+            viewpoints[0] = Viewpoint::following(self.model.objects[index].id);
+        }
         self.sim.server_mut().set_viewers(peer.id, &viewpoints).unwrap();
     }
 
@@ -81,6 +87,14 @@ fn move_viewer(storm: &mut Storm<'_>) -> Option<()> {
 fn change_viewers(storm: &mut Storm<'_>) -> Option<()> {
     let ((player, _), count) = (storm.player()?, storm.choose(&[0, 1, 2, 3]));
     storm.place_viewers(player, count);
+    Some(())
+}
+
+fn follow_object(storm: &mut Storm<'_>) -> Option<()> {
+    let ((player, _), (index, _)) = (storm.player()?, storm.object(|_| true)?);
+    let peer = &mut storm.model.peers[player];
+    peer.followed = Some(peer.viewers.first().map(|_| index)?);
+    storm.send_viewers(player);
     Some(())
 }
 

@@ -125,6 +125,21 @@ pub fn all() -> Vec<Feature> {
             "owner-only-300": WithSecret, PERFECT { owned: 300 },
                 "an owner-only field, and 300 owned objects";
         }
+        "teams" {
+            "team-only-2": WithTeamSecret, PERFECT { owned: 300, teams: 2 },
+                "a team-only field, 300 owned objects and two teams";
+            "team-only-16": WithTeamSecret, PERFECT { owned: 300, teams: 16 },
+                "the same with 16 teams";
+            "following": Culled, PERFECT { viewers: true, following: true },
+                "as `culled`, with viewers that follow objects";
+            "spectators": Culled, PERFECT { viewers: true, following: true, spectators: true },
+                "the same, and every other client spectates in place of having a viewer";
+            "spectators-owner-only": WithSecret, PERFECT { owned: 300, spectators: true },
+                "as `owner-only-300`, and every other client spectates";
+            "priority-rule": Plain,
+                PERFECT { budget: Some(12_000), owned: 300, teams: 2, priority_rule: true },
+                "as `tight-budget`, with owners and a rule that favours teammates";
+        }
         "links" {
             "100ms": Plain, PERFECT { round_trips_ms: [100, 100] },
                 "a round trip of 100 ms";

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use peer_replicate::{Session, TickCost};
+use replicate_runtime::Viewpoint;
 use replicate_runtime::prelude::*;
 use workload::{Conditions, Rng};
 
@@ -41,9 +42,17 @@ pub struct Setup {
     pub predicts: bool,
     /// How many further movers every client predicts.
     pub shared: usize,
+    /// How many teams the clients are dealt out to.
+    pub teams: usize,
+    /// Whether every other client spectates the one before it, and has no viewer.
+    pub spectators: bool,
+    /// Whether a rule triples the priority of a teammate's objects.
+    pub priority_rule: bool,
     pub components: Components,
     /// Whether each client's viewer follows a mover.
     pub viewers: bool,
+    /// Whether the server moves the viewers itself, with `Viewpoint::following`.
+    pub following: bool,
     /// Whether clients call `begin_frame`.
     pub draws: bool,
     /// In each tick.
@@ -77,8 +86,12 @@ impl Setup {
         owners_write: false,
         predicts: false,
         shared: 0,
+        teams: 0,
+        spectators: false,
+        priority_rule: false,
         components: Components::None,
         viewers: false,
+        following: false,
         draws: false,
         multicasts: 0,
         reliable: false,
@@ -195,6 +208,22 @@ impl<T: Unit> Game<T> {
                     .unwrap();
             }
         }
+        for (client, &connection) in connections.iter().enumerate() {
+            let team = client.checked_rem(setup.teams).map(|team| team as u64);
+            server.set_team(connection, team).unwrap();
+            if setup.spectators && client % 2 == 1 {
+                let player = connections[client - 1];
+                server.spectate(connection, Some(player)).unwrap();
+            } else if setup.following {
+                let viewer = Viewpoint::following(units[movers[client % movers.len()]]);
+                server.set_viewers(connection, &[viewer]).unwrap();
+            }
+        }
+        if setup.priority_rule {
+            server
+                .set_priority_rule::<T>(|unit, _, to| if to.is_teammate(unit) { 3.0 } else { 1.0 })
+                .unwrap();
+        }
         Self {
             setup,
             session,
@@ -236,7 +265,7 @@ impl<T: Unit> Game<T> {
                     server[self.parts[object].unwrap()].0 += 1;
                 }
             }
-            if setup.viewers {
+            if setup.viewers && !setup.following {
                 for (&connection, &object) in connections.iter().zip(self.movers.iter().cycle()) {
                     server.set_viewer(connection, self.places[object]).unwrap();
                 }
@@ -337,7 +366,10 @@ impl<T: Unit> Game<T> {
         let is_relevant = !self.setup.viewers || server.explain(connection, unit).unwrap().relevant;
         check(client.contains(unit) == is_relevant, "presence");
         let Some(copy) = client.get(unit) else { return };
-        let (truth, is_owner) = (&server[unit], server.owner(unit) == Some(connection));
+        let (truth, owner) = (&server[unit], server.owner(unit));
+        let is_teammate = self.setup.teams > 0 && server.team_of(unit) == server.team_of(connection);
+        let is_watched = owner.is_some() && owner == server.spectated_by(connection);
+        let is_owner = owner == Some(connection) || is_watched || is_teammate;
         check(is_near(copy.position(), truth.position()), "position");
         check(copy.agrees_with(truth, is_owner), "fields");
         if let Some(part) = self.parts[object] {

@@ -7,7 +7,7 @@ use replicate_runtime::prelude::*;
 use replicate_runtime::{Name, PropertyType, SchemaBuilder};
 use workload::{Conditions, TICK};
 
-use crate::units::{Body, Part, Plain, Unit, Written};
+use crate::units::{Body, Part, Plain, TeamMarker, Unit, Written};
 
 pub const GROUP: &str = "growth";
 /// The length of the jobs that repeat one tick.
@@ -22,7 +22,7 @@ pub struct Growth {
     job: fn(usize) -> Vec<TickCost>,
 }
 
-pub const ALL: [Growth; 9] = [
+pub const ALL: [Growth; 10] = [
     Growth {
         name: "budget-join",
         about: "a client joins 50,000 objects under a budget of 64 kB/s",
@@ -40,6 +40,12 @@ pub const ALL: [Growth; 9] = [
         about: "30 ticks in which a client writes none of its 10,000 objects",
         size: 10_000,
         job: leave_written_objects_idle,
+    },
+    Growth {
+        name: "change-team",
+        about: "a client changes sides, among 20,000 team-only objects",
+        size: 20_000,
+        job: change_team,
     },
     Growth {
         name: "names",
@@ -126,6 +132,25 @@ fn join_under_budget(size: usize) -> Vec<TickCost> {
     }
     let costs = measure_change(&mut session, |_| {});
     assert_eq!(session.clients[0].iter::<Plain>().count(), size);
+    costs
+}
+
+fn change_team(size: usize) -> Vec<TickCost> {
+    let mut session = connect(Schema::builder().register::<TeamMarker>());
+    let (server, connection) = (&mut session.server, session.connections[0]);
+    server.set_team(connection, Some(0)).unwrap();
+    let mut markers = Vec::new();
+    for number in 0..size {
+        markers.push(server.spawn(unit_at::<TeamMarker>(number)).unwrap());
+        let team = number as u64 % 2;
+        server.set_team(markers[number], Some(team)).unwrap();
+    }
+    session.settle();
+    let change = |server: &mut Server| server.set_team(connection, Some(1)).unwrap();
+    let costs = measure_change(&mut session, change);
+    for (number, &marker) in markers.iter().enumerate() {
+        assert_eq!(session.clients[0].contains(marker), number % 2 == 1);
+    }
     costs
 }
 

@@ -20,7 +20,8 @@ pub trait Unit: Body {
     /// Sets the added fields. The game calls it at the spawn, and in one move of thirty.
     fn change(&mut self, _value: u32) {}
 
-    /// Whether this copy's added fields are right.
+    /// Whether this copy's added fields are right. A spectator counts as an owner, and so does a
+    /// teammate in a game that has teams.
     fn agrees_with(&self, _truth: &Self, _is_owner: bool) -> bool {
         true
     }
@@ -366,6 +367,21 @@ impl Unit for WithSecret {
         self.ammo == if is_owner { truth.ammo } else { 0 }
     }
 }
+
+unit! { WithTeamSecret() { #[rep(cond = "TeamOnly")] ammo: u16 } }
+
+impl Unit for WithTeamSecret {
+    fn change(&mut self, value: u32) {
+        self.ammo = value as u16;
+    }
+
+    fn agrees_with(&self, truth: &Self, is_teammate: bool) -> bool {
+        self.ammo == if is_teammate { truth.ammo } else { 0 }
+    }
+}
+
+unit! { #[rep(team_only)] TeamMarker() {} }
+impl Unit for TeamMarker {}
 
 unit! {
     #[rep(cull_distance = 5000)]

@@ -91,7 +91,8 @@ impl Packer<'_> {
 
     /// The audience that the connection is for an object.
     pub(super) fn audience_of(&self, id: ObjectId) -> Audience {
-        Audience { owner: self.is_among(id, |view| view.owned), replay: self.tick_baselines.replay }
+        let relation = self.view_index(id).map(|view| self.views[view].relations.get(id.slot()));
+        Audience { relation: relation.unwrap_or_default(), replay: self.tick_baselines.replay }
     }
 
     /// Whether the client is known to have a copy of an object with its state as of `tick`.

@@ -14,7 +14,7 @@ use std::time::Duration;
 pub(super) use self::preview::{Preview, oversized};
 use self::sweep::Sweep;
 use super::Point;
-use super::access::Audience;
+use super::audience::Audience;
 use super::block::{BlockChanges, CopyPlan};
 use super::objects::{Objects, TypeStorage};
 use crate::base::id::ObjectId;
