@@ -55,6 +55,7 @@ pub use base::error::{
 pub use base::id::{ConnectionId, Handle, NodeId, ObjectId, RequestId, SpawnTicket};
 pub use base::local_pool::LocalPool;
 pub use base::progress::SyncProgress;
+pub use base::ticket::ResumeTicket;
 pub use base::update_rate::Cadence;
 pub use bitcode;
 pub use client::{Client, ReceiveHook};

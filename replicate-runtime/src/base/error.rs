@@ -142,6 +142,9 @@ pub enum Error {
         /// The field that is or holds the float.
         field: &'static str,
     },
+    /// A [`ResumeTicket`](crate::ResumeTicket) is of no use.
+    #[error("the ticket is not this server's, has been used, or is for a player who has left")]
+    InvalidTicket,
     /// The type has no `authority` key.
     #[error("no client can write a `{0}`; put `#[rep(authority = \"...\")]` on it")]
     NoAuthorityKey(&'static str),
@@ -314,11 +317,21 @@ pub enum DisconnectReason {
         /// The client's.
         client: u16,
     },
+    /// The client has given this link up, to [resume](crate::Server::resume) on another. Or someone
+    /// else with its ticket has resumed.
+    #[error("the player has moved to another link")]
+    Replaced,
 }
 
 impl DisconnectReason {
     /// The bytes of a [`ClosedByServer`](Self::ClosedByServer) message that reach the client.
     pub const MAX_MESSAGE_LEN: usize = 200;
+
+    /// Whether a bad link can be the cause, so that the player may want to return.
+    pub(crate) fn is_outage(&self) -> bool {
+        use DisconnectReason::*;
+        matches!(self, TimedOut | TransportFailed(_) | Stalled | CallOverflow | Replaced)
+    }
 
     pub(crate) fn opaque_mismatch(field: FieldName) -> Self {
         Self::OpaqueMismatch { type_name: field.type_name().into(), field: field.field().into() }

@@ -126,6 +126,22 @@ pub enum ServerEvent {
         /// Its connection.
         connection: ConnectionId,
     },
+    /// A client has been lost, and its connection is kept for the
+    /// [grace period](crate::ServerConfig::grace_period). `Resumed` or `Disconnected` follows.
+    #[non_exhaustive]
+    Away {
+        /// Its connection.
+        connection: ConnectionId,
+        /// Why.
+        reason: DisconnectReason,
+    },
+    /// A client that was `Away` has passed the handshake again. It has no `Connected` event, and is
+    /// sent its objects afresh, up to another `Synced`.
+    #[non_exhaustive]
+    Resumed {
+        /// Its connection, which is the same as before.
+        connection: ConnectionId,
+    },
 }
 
 /// Something that happened on a [`Client`](crate::Client).
@@ -137,6 +153,8 @@ pub enum ClientEvent {
     Connected {
         /// The id by which the server knows this client.
         connection: ConnectionId,
+        /// Whether it has [resumed](crate::Server::resume), and so is the same player as before.
+        resumed: bool,
     },
     /// The connection has ended, or its handshake has failed. Each copy's `Despawned` came first.
     #[non_exhaustive]
@@ -494,12 +512,20 @@ pub struct DroppedCalls {
     /// An unreliable call found no room in the queue, or in a second's packets. Or a reliable one
     /// was not known to have arrived when a disconnect ran out of time.
     pub no_room: u64,
+    /// The client was [away](crate::ServerEvent::Away), or had not confirmed a reliable call when
+    /// it went away.
+    pub away: u64,
 }
 
 impl DroppedCalls {
     /// The sum over all causes.
     pub fn total(&self) -> u64 {
-        self.not_permitted + self.no_object + self.over_rate + self.malformed + self.no_room
+        self.not_permitted
+            + self.no_object
+            + self.over_rate
+            + self.malformed
+            + self.no_room
+            + self.away
     }
 }
 
@@ -510,5 +536,6 @@ impl AddAssign for DroppedCalls {
         self.over_rate += other.over_rate;
         self.malformed += other.malformed;
         self.no_room += other.no_room;
+        self.away += other.away;
     }
 }

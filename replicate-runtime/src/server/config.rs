@@ -14,6 +14,7 @@ use crate::base::time::{DEFAULT_TIMEOUT, check_timeout};
 #[must_use]
 pub struct ServerConfig {
     pub(super) timeout: Duration,
+    pub(super) grace_period: Duration,
     /// The least length of the history, which the welcome gives.
     pub(super) history_ticks: u64,
     /// Whether the history grows to span a second.
@@ -33,6 +34,7 @@ impl Default for ServerConfig {
     fn default() -> Self {
         Self {
             timeout: DEFAULT_TIMEOUT,
+            grace_period: Duration::ZERO,
             history_ticks: 32,
             is_history_timed: true,
             packet_size: 1200,
@@ -58,6 +60,13 @@ impl ServerConfig {
     /// handshake: from 3 to 600 seconds, and 20 unless set.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
+        self
+    }
+
+    /// How long the connection of a client that has been lost is kept, so that the client can
+    /// [resume](crate::Server::resume) as the same player: up to a day, and no time unless set.
+    pub fn grace_period(mut self, time: Duration) -> Self {
+        self.grace_period = time;
         self
     }
 
@@ -182,6 +191,8 @@ impl ServerConfig {
         Error::check_range("`linger` in seconds", linger.as_secs_f64(), 0.0, 3600.0)?;
         Error::check_range("`max_rewind` in seconds", self.max_rewind.as_secs_f64(), 0.0, 2.0)?;
         check_timeout(self.timeout)?;
+        let grace = self.grace_period.as_secs_f64();
+        Error::check_range("`grace_period` in seconds", grace, 0.0, 86_400.0)?;
         check_packet_size(self.packet_size)?;
         Error::check_range(
             "`history_ticks`",

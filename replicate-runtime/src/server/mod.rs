@@ -293,6 +293,7 @@ impl Server {
         for (id, reason) in silent.collect::<Vec<_>>() {
             self.close(id, reason);
         }
+        self.close_overstayed(now);
         let (history_ticks, patience) = (self.world.history_ticks(), timeout * STALL_TIMEOUTS);
         while let Some(id) = self.fan_out.free_slots(
             now,
@@ -302,6 +303,21 @@ impl Server {
             &self.connections,
         ) {
             self.close(id, DisconnectReason::Stalled);
+        }
+    }
+
+    /// Closes the connections whose grace period is over. A handshake that began in time goes on.
+    fn close_overstayed(&mut self, now: Duration) {
+        let grace = self.config.grace_period;
+        if grace.is_zero() {
+            return;
+        }
+        let absent = self.connections.iter_mut().filter_map(|connection| {
+            let reason = connection.overstay(now, grace).filter(|_| !connection.has_client())?;
+            Some((connection.id, reason))
+        });
+        for (id, reason) in absent.collect::<Vec<_>>() {
+            self.close_for_good(id, reason);
         }
     }
 

@@ -36,6 +36,7 @@ impl Server {
             Received::Established => {
                 self.world.events.push(ServerEvent::Connected { connection: from });
             }
+            Received::Resumed => self.world.events.push(ServerEvent::Resumed { connection: from }),
             Received::Close(reason) => self.close(from, reason),
             Received::Leaving => self.finish_reading(from, Ok(())),
         }

@@ -10,8 +10,20 @@ use crate::event::ServerEvent;
 
 /// Connections.
 impl Server {
-    /// Closes a connection if it is open. Its client is sent nothing more but the reason.
+    /// Closes a connection if it is open, or keeps it if its client may return. That client is sent
+    /// nothing more but the reason.
     pub(super) fn close(&mut self, id: ConnectionId, reason: DisconnectReason) {
+        match self.connections.get(id) {
+            Ok(connection) if !connection.outlasts(&reason) => self.close_for_good(id, reason),
+            Ok(connection) if connection.has_client() => {
+                let last = self.suspend(id, reason.clone());
+                self.closing.notify(last, reason);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn close_for_good(&mut self, id: ConnectionId, reason: DisconnectReason) {
         if let Some(connection) = self.remove_connection(id, reason.clone()) {
             self.closing.notify(connection, reason);
         }
@@ -21,7 +33,7 @@ impl Server {
     pub(super) fn close_gracefully(&mut self, id: ConnectionId, reason: DisconnectReason) {
         let Self { world, relevancy, fan_out, calls, .. } = self;
         let connection = &mut self.connections[id.index()];
-        if !connection.admitted || connection.liveness.is_leaving() {
+        if !connection.admitted || connection.liveness.is_leaving() || connection.is_away() {
             connection.channel().refuse_waiting();
             return self.close(id, reason);
         }
@@ -35,21 +47,43 @@ impl Server {
         self.closing.drain(connection, reason, has_removals);
     }
 
+    /// Has each part forget an open connection's client, and keep what belongs to the player.
+    /// Returns what the connection itself has forgotten.
+    pub(super) fn suspend(&mut self, id: ConnectionId, reason: DisconnectReason) -> Connection {
+        let last = self.connections[id.index()].go_away(reason.clone(), self.world.tick());
+        // Otherwise this is an attempt to return, of which nothing else has heard.
+        if last.is_established() {
+            self.forget_client(&last);
+            self.relevancy.suspend_connection(id);
+            self.world.events.push(ServerEvent::Away { connection: id, reason });
+            let (authority, cx) = &mut self.authority();
+            authority.suspend_connection(cx, id);
+        }
+        last
+    }
+
+    /// Drops what the parts know of a client, whether or not its player may return.
+    pub(super) fn forget_client(&mut self, connection: &Connection) {
+        let id = connection.id;
+        connection.profile().inspect(|profile| self.profiler.note_closed(profile));
+        self.fan_out.subscriptions.leave(id.index(), &connection.views);
+        self.fan_out.parked_copies.remove_connection(id.index());
+        self.calls.end_requests(id, &mut self.world);
+        self.inbound.remove_connection(id);
+        self.stepping.remove_connection(id);
+    }
+
     fn remove_connection(
         &mut self,
         id: ConnectionId,
         reason: DisconnectReason,
     ) -> Option<Connection> {
         let connection = self.connections.remove(id).ok()?;
-        connection.profile().inspect(|profile| self.profiler.note_closed(profile));
-        self.fan_out.subscriptions.leave(id.index(), &connection.views);
+        self.forget_client(&connection);
         self.relevancy.remove_connection(id);
-        self.fan_out.parked_copies.remove_connection(id.index());
-        self.calls.note_closed(&connection, &mut self.world);
-        self.inbound.remove_connection(id);
+        self.calls.note_closed(&connection);
         self.key_requests.remove_connection(id);
         self.authority.remove_connection(id);
-        self.stepping.remove_connection(id);
 
         let by_game = matches!(reason, DisconnectReason::ClosedByServer(_));
         self.world.events.push(ServerEvent::Disconnected { connection: id, reason });

@@ -23,6 +23,7 @@ mod profiler;
 mod quaternions;
 mod races;
 mod references;
+mod returning;
 mod rig;
 mod schema;
 mod shared_writes;

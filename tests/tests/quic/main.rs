@@ -13,3 +13,4 @@ mod pauses;
 mod prediction;
 mod process;
 mod relay;
+mod returning;

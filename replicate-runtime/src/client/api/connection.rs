@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::base::error::{DisconnectReason, Error, PacketError};
 use crate::base::id::ConnectionId;
 use crate::base::progress::SyncProgress;
+use crate::base::ticket::ResumeTicket;
 use crate::base::time::{check_pause, check_timeout};
 use crate::client::Client;
 #[cfg(doc)]
@@ -66,12 +67,22 @@ impl Client {
         session.abort(reason, &mut parts);
     }
 
-    /// Starts a new handshake, for which the server needs a new connection. It first closes the
-    /// present one if it is open, without telling the server. Events and contexts are kept, and
-    /// packets of earlier connections are refused.
+    /// Starts a new handshake, for which the server must open or [resume](crate::Server::resume) a
+    /// connection. It first closes the present one if it is open, without telling the server. Events
+    /// and contexts are kept, and packets of earlier connections are refused.
     pub fn reconnect(&mut self) {
-        self.end_connection(DisconnectReason::ClosedByClient);
+        self.end_connection(match self.session.ticket {
+            Some(_) => DisconnectReason::Replaced,
+            None => DisconnectReason::ClosedByClient,
+        });
         self.session.restart();
+    }
+
+    /// The ticket with which this client can return as the same player, if the server has a
+    /// [grace period](crate::ServerConfig::grace_period). Each [`ClientEvent::Connected`] brings a
+    /// new one, and [`disconnect`](Self::disconnect) drops it.
+    pub fn resume_ticket(&self) -> Option<ResumeTicket> {
+        self.session.ticket
     }
 
     /// Lets the simulator choose where the counters of the next handshake's connection start.

@@ -19,6 +19,7 @@ use super::replica::Copies;
 use super::smooth::{Frame, Smoothing};
 use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::hash::stable_hash;
+use crate::base::ticket::ResumeTicket;
 use crate::base::time::{
     CLOSE_REPEATS, CLOSE_TIME, DEFAULT_TIMEOUT, HANDSHAKE_RETRY, PauseDetector,
 };
@@ -70,6 +71,8 @@ pub(super) struct Session {
     pub timeout: Duration,
     /// How long the transport lets the server's game stop.
     pub allowed_pause: Duration,
+    /// From the last welcome, until the game leaves.
+    pub ticket: Option<ResumeTicket>,
     packet: BitWriter,
 }
 
@@ -85,15 +88,16 @@ impl Session {
             pauses: PauseDetector::default(),
             timeout: DEFAULT_TIMEOUT,
             allowed_pause: Duration::ZERO,
+            ticket: None,
             packet: BitWriter::default(),
         }
     }
 
-    /// Starts a new attempt, after the last has closed. Only the time-out setting is kept.
+    /// Starts a new attempt, after the last has closed. Only the time-out and the ticket are kept.
     pub fn restart(&mut self) {
         debug_assert!(matches!(self.phase, Phase::Closed { flush: None, .. }));
-        *self =
-            Self { seed: self.nonce.unwrap_or(self.seed), timeout: self.timeout, ..Self::new() };
+        let Self { nonce, seed, timeout, ticket, .. } = *self;
+        *self = Self { seed: nonce.unwrap_or(seed), timeout, ticket, ..Self::new() };
     }
 
     pub fn preset(&mut self, nonce: u64, first_chunk: u64) {
@@ -231,7 +235,9 @@ impl Session {
         let trip = self.pauses.running_until(now).saturating_sub(self.last_heard.unwrap_or(now));
         let connection = Connection::new(welcome, now, trip, copies, self.first_chunk);
         (self.phase, self.last_sent) = (Phase::Connected(connection.into()), None);
-        copies.game.events.push(ClientEvent::Connected { connection: welcome.connection });
+        self.ticket = welcome.ticket;
+        let (connection, resumed) = (welcome.connection, welcome.is_resumed);
+        copies.game.events.push(ClientEvent::Connected { connection, resumed });
         Ok(())
     }
 
@@ -334,6 +340,7 @@ impl Session {
 
     /// Closes for the game. The server still gets the last reliable calls and writes.
     pub fn disconnect(&mut self, parts: &mut Parts<'_>) {
+        self.ticket = None;
         if self.connection().is_none() {
             return self.close(DisconnectReason::ClosedByClient, CLOSE_REPEATS, parts);
         }

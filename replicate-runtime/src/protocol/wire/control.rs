@@ -6,6 +6,7 @@ use super::header::Session;
 use crate::base::error::{DisconnectReason, PacketError, SchemaMismatch};
 use crate::base::id::ConnectionId;
 use crate::base::limits::MAX_HISTORY_TICKS;
+use crate::base::ticket::{ResumeTicket, Secret};
 use crate::schema::Line;
 
 /// The version of the wire format. Raise it in a release that changes these modules.
@@ -32,6 +33,32 @@ pub(crate) struct Welcome {
     pub tick: u64,
     pub reading: Reading,
     pub history_ticks: u64,
+    /// Set if the client can resume this connection. Only the secret travels.
+    pub ticket: Option<ResumeTicket>,
+    pub is_resumed: bool,
+}
+
+impl Welcome {
+    fn read(input: &mut BitReader<'_>) -> Result<Self, PacketError> {
+        let connection = ConnectionId(input.bits(64)?);
+        Ok(Self {
+            connection,
+            session: Session(input.bits(Session::BITS)? as u32),
+            tick: input.small(MAX_TICK)?,
+            reading: {
+                let mut bytes = [0; Reading::BYTES];
+                input.bytes(&mut bytes).map(|()| Reading::from_bytes(bytes))?
+            },
+            history_ticks: input.small(MAX_HISTORY_TICKS)?,
+            is_resumed: input.flag()?,
+            ticket: match (input.flag()?, Secret::default()) {
+                (false, _) => None,
+                (true, mut secret) => {
+                    input.bytes(&mut secret).map(|()| Some(ResumeTicket { connection, secret }))?
+                }
+            },
+        })
+    }
 }
 
 /// How many more ticks of history than its welcome said a client is to keep.
@@ -107,6 +134,9 @@ impl ControlMessage {
                 out.small(welcome.tick);
                 out.bytes(&welcome.reading.to_bytes());
                 out.small(welcome.history_ticks);
+                out.flag(welcome.is_resumed);
+                out.flag(welcome.ticket.is_some());
+                welcome.ticket.iter().for_each(|ticket| out.bytes(&ticket.secret));
             }
             Self::Ask { index } => {
                 tag(2);
@@ -144,16 +174,7 @@ impl ControlMessage {
     fn read(tag: u64, input: &mut BitReader<'_>) -> Result<Self, PacketError> {
         Ok(match tag {
             0 => Self::Hello { fingerprint: input.bits(64)? },
-            1 => Self::Welcome(Welcome {
-                connection: ConnectionId(input.bits(64)?),
-                session: Session(input.bits(Session::BITS)? as u32),
-                tick: input.small(MAX_TICK)?,
-                reading: {
-                    let mut bytes = [0; Reading::BYTES];
-                    input.bytes(&mut bytes).map(|()| Reading::from_bytes(bytes))?
-                },
-                history_ticks: input.small(MAX_HISTORY_TICKS)?,
-            }),
+            1 => Self::Welcome(Welcome::read(input)?),
             2 => Self::Ask { index: input.bits(32)? as usize },
             3 => Self::Answer {
                 index: input.bits(32)? as usize,
@@ -231,6 +252,7 @@ fn write_reason(reason: &DisconnectReason, out: &mut BitWriter) {
         DisconnectReason::CallOverflow => (9, &[], &[]),
         DisconnectReason::UpdateTooLarge => (10, &[], &[]),
         DisconnectReason::OpaqueMismatch { type_name, field } => (11, &[], &[type_name, field]),
+        DisconnectReason::Replaced => (12, &[], &[]),
     };
     out.bits(tag, REASON_BITS);
     write_texts(message, DisconnectReason::MAX_MESSAGE_LEN, out);
@@ -257,6 +279,7 @@ fn read_reason(input: &mut BitReader<'_>) -> Result<DisconnectReason, PacketErro
         },
         9 => DisconnectReason::CallOverflow,
         10 => DisconnectReason::UpdateTooLarge,
+        12 => DisconnectReason::Replaced,
         _ => return Err(PacketError::OutOfBounds),
     })
 }

@@ -64,7 +64,8 @@ impl Server {
     }
 
     /// For a transport that has lost a peer: closes its connection, with the reason that the
-    /// game's [`ServerEvent::Disconnected`](crate::ServerEvent::Disconnected) is to give.
+    /// game's [`ServerEvent::Disconnected`](crate::ServerEvent::Disconnected) is to give. If the client
+    /// can [resume](Self::resume), `TimedOut` and `TransportFailed` only send the connection away.
     pub fn end_connection(
         &mut self,
         connection: ConnectionId,
@@ -82,12 +83,12 @@ impl Server {
         self.closing.contains(connection)
     }
 
-    /// The open connections, those still in their handshake included.
+    /// The open connections, with those that are still in their handshake or [away](Self::is_away).
     pub fn connections(&self) -> impl Iterator<Item = ConnectionId> {
         self.connections.iter().map(|connection| connection.id)
     }
 
-    /// Whether a connection is open and has passed the handshake.
+    /// Whether a connection is open, has passed the handshake, and is not away.
     pub fn is_connected(&self, connection: ConnectionId) -> bool {
         self.connections.get(connection).is_ok_and(Connection::is_established)
     }

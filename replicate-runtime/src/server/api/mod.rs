@@ -32,6 +32,7 @@ mod keys;
 mod objects;
 mod pools;
 mod relevancy;
+mod resuming;
 mod rpc;
 mod stepping;
 mod subobjects;

@@ -456,6 +456,39 @@ impl Writers {
         FollowUp::Nothing
     }
 
+    /// Drops the grants of a client that is away. It stays the writer, and is granted its objects
+    /// again once it has copies. But nobody waits for it: its handovers end, and so does its time
+    /// as the master.
+    pub(super) fn suspend_writer(&mut self, cx: &mut Context<'_>, connection: ConnectionId) {
+        self.master.told.remove(&connection);
+        let next_master = match self.master.current {
+            Some(master) if master == connection => Master::candidate(cx.connections),
+            master => master,
+        };
+        let mut handovers = Vec::new();
+        for (&root, delegation) in &mut self.delegations {
+            // Its claims need no answer any more.
+            let claim =
+                delegation.recall.as_mut().filter(|it| it.next == Owner::Connection(connection));
+            claim.into_iter().for_each(|recall| recall.is_claim = false);
+            if delegation.writer != connection {
+                continue;
+            }
+            delegation.revoke_all(cx, &mut self.grants);
+            delegation.owes_answer = false;
+            delegation.askers.clear();
+            self.awake.insert(root);
+            handovers.extend(match self.objects[&root].transfer {
+                Transfer::Master => {
+                    Some((root, next_master.map_or(Owner::None, Owner::Connection)))
+                }
+                _ => delegation.recall.as_ref().map(|recall| (root, recall.next)),
+            });
+        }
+        handovers.into_iter().for_each(|(root, next)| self.end_delegation(cx, root, next, true));
+        self.appoint(cx, next_master);
+    }
+
     /// Begins to pass on what a closed connection was writing. See [`pass_on`](Self::pass_on).
     pub fn remove_writer(
         &mut self,

@@ -203,6 +203,12 @@ impl Authority {
         }
     }
 
+    /// Notes that a connection's client is away.
+    pub fn suspend_connection(&mut self, cx: &mut Context<'_>, connection: ConnectionId) {
+        self.checker.forget_clock(connection);
+        self.writers.suspend_writer(cx, connection);
+    }
+
     /// Forgets a closed connection. What it was writing is passed on separately, starting with
     /// [`Writers::remove_writer`].
     pub fn remove_connection(&mut self, connection: ConnectionId) {

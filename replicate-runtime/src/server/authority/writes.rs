@@ -252,6 +252,11 @@ impl WriteChecker {
         self.writers.get(&connection).map(|writer| writer.refused).unwrap_or_default()
     }
 
+    /// A client that resumes may have another clock.
+    pub(super) fn forget_clock(&mut self, connection: ConnectionId) {
+        self.writers.entry(connection).and_modify(|writer| writer.clock = WriterClock::default());
+    }
+
     pub(super) fn remove_connection(&mut self, connection: ConnectionId) {
         if let Some(writer) = self.writers.remove(&connection) {
             self.refused_of_closed += writer.refused;

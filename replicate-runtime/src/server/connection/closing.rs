@@ -136,7 +136,9 @@ impl ClosingConnections {
     /// Tells a client why its connection has closed, and sends it nothing else.
     pub fn notify(&mut self, connection: Connection, reason: DisconnectReason) {
         // A client that has closed by itself listens only if it still had messages to deliver.
-        if reason != DisconnectReason::ClosedByClient || connection.liveness.is_leaving() {
+        let listens =
+            reason != DisconnectReason::ClosedByClient || connection.liveness.is_leaving();
+        if listens && connection.has_client() {
             self.insert(&connection, reason);
         }
     }
@@ -172,7 +174,6 @@ impl ClosingConnections {
     }
 
     /// Gives up on a connection whose packets can no longer be carried.
-    #[cfg(feature = "quic")]
     pub fn abandon(&mut self, id: ConnectionId) {
         let draining = self.by_id.remove(&id).and_then(|closing| closing.draining);
         self.lost_calls += draining.map_or(0, |draining| draining.untaken_calls());

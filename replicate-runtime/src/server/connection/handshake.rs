@@ -5,6 +5,7 @@
 
 use crate::base::error::{DisconnectReason, PacketError, SchemaMismatch};
 use crate::base::id::ConnectionId;
+use crate::base::ticket::ResumeTicket;
 use crate::protocol::wire::{ControlMessage, Reading, Session, Welcome, session_of};
 use crate::schema::{Line, Manifest};
 
@@ -31,6 +32,10 @@ pub(super) struct Handshake {
     /// Why the client gave up before the handshake was done. The packet may be a late one from an
     /// earlier attempt, so the connection waits a while for another hello.
     pub given_up: Option<DisconnectReason>,
+    /// For the welcome, if the connection can be resumed.
+    ticket: Option<ResumeTicket>,
+    /// How many times it has been resumed.
+    resumes: u64,
 }
 
 pub(super) enum Outcome {
@@ -56,6 +61,10 @@ fn is_client_reason(reason: &DisconnectReason) -> bool {
 }
 
 impl Handshake {
+    pub fn with_ticket(ticket: ResumeTicket, resumes: u64) -> Self {
+        Self { ticket: Some(ticket), resumes, ..Self::default() }
+    }
+
     pub fn nonce(&self) -> u64 {
         self.nonce
     }
@@ -124,7 +133,10 @@ impl Handshake {
 
     /// The session of a client that has been welcomed.
     pub fn session(&self, connection: ConnectionId) -> Option<Session> {
-        matches!(self.stage, Stage::Welcoming).then(|| session_of(self.nonce, connection))
+        // A resumed connection keeps its id, and a late hello and acknowledgement of its last client
+        // must not pass for a new handshake.
+        let nonce = self.nonce.wrapping_add(self.resumes);
+        matches!(self.stage, Stage::Welcoming).then(|| session_of(nonce, connection))
     }
 
     /// The answer to the client's last message, unless it has been sent.
@@ -145,6 +157,8 @@ impl Handshake {
                 tick,
                 reading: self.reading,
                 history_ticks,
+                ticket: self.ticket,
+                is_resumed: self.resumes > 0,
             }),
         })
     }

@@ -9,6 +9,7 @@
 //! | Open | `Server::connect` | The handshake |
 //! | Established | The client acknowledges its welcome. | Keep-alives |
 //! | Joined | The first tick in which it is both established and admitted | Objects and messages |
+//! | Away | Its client is lost, and may [resume](resume). | Nothing, and then the handshake |
 //! | Closing | It leaves the [`ConnectionTable`] for [`ClosingConnections`]. | What was queued, then the reason |
 //!
 //! A refused packet changes nothing. A connection only reads the world while it builds packets, so
@@ -24,6 +25,7 @@ mod history;
 mod last_state;
 mod liveness;
 mod receive;
+mod resume;
 mod send;
 mod sync;
 mod table;
@@ -39,6 +41,7 @@ pub(crate) use table::ConnectionTable;
 use self::handshake::Handshake;
 use self::history::ClientHistory;
 use self::liveness::Liveness;
+use self::resume::Resumption;
 use self::sync::PendingSync;
 use super::profile::ConnectionProfile;
 use super::send::Stream;
@@ -76,6 +79,8 @@ pub(crate) struct Connection {
     /// Set until the client has the objects that it starts with.
     sync: Option<Box<PendingSync>>,
     progress: SyncProgress,
+    /// Set if the client can resume the connection.
+    resumption: Option<Box<Resumption>>,
 }
 
 impl Connection {
@@ -137,6 +142,9 @@ impl Connection {
 
     /// Whether the client has acknowledged everything, and nothing waits to be sent.
     pub fn is_settled(&self) -> bool {
+        if !self.has_client() {
+            return true;
+        }
         // Messages wait for the join, so until then they are no work.
         let has_messages = self.joined && self.channel.iter().any(|channel| !channel.is_idle());
         self.sent_packets().is_some_and(|sent_packets| sent_packets.loaded == 0)
@@ -177,6 +185,9 @@ impl Connection {
         tick: u64,
         timeout: Duration,
     ) -> Option<DisconnectReason> {
+        if !self.has_client() {
+            return None;
+        }
         if self.has_overflowed() {
             return Some(DisconnectReason::CallOverflow);
         }
@@ -196,6 +207,7 @@ impl Connection {
     /// Leaves a pause of the server's out of the client's silence and round trips.
     pub fn exclude_pause(&mut self, pause: Pause) {
         self.liveness.exclude_pause(pause);
+        self.exclude_pause_from_absence(pause);
         self.established.iter_mut().for_each(|(_, sent_packets)| sent_packets.exclude_pause(pause));
     }
 

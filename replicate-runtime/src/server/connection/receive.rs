@@ -24,6 +24,8 @@ pub(crate) struct ReceiveBuffers {
 pub(crate) enum Received {
     Nothing,
     Established,
+    /// The same, for a connection that was away.
+    Resumed,
     Close(DisconnectReason),
     /// The client has disconnected, and is still delivering its messages.
     Leaving,
@@ -39,6 +41,9 @@ impl Connection {
         buffers: &mut ReceiveBuffers,
     ) -> Result<Received, PacketError> {
         buffers.ack.fragments.clear();
+        if !self.has_client() {
+            return Err(PacketError::NotConnected);
+        }
         match Kind::of(packet)? {
             Kind::Ack => self.receive_ack(packet, now, buffers),
             Kind::Control => {
@@ -106,7 +111,11 @@ impl Connection {
             check_fragments(&self.channel, ack)?;
             self.established = Some((session, SentPackets::new(session)));
             self.liveness.note_established(now);
-            return Ok(Received::Established);
+            return Ok(if self.confirm_ticket() {
+                Received::Resumed
+            } else {
+                Received::Established
+            });
         };
         ack.read(packet, *session, sent_packets.next_sequence())?;
         check_fragments(&self.channel, ack)?;

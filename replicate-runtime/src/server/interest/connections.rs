@@ -47,6 +47,15 @@ impl Connections {
         connection.groups.into_iter().for_each(|group| _ = self.members.remove(&(group, id)));
     }
 
+    /// Stops judging for a connection until it joins again. What the game has set stays.
+    pub fn suspend(&mut self, id: ConnectionId, grid: &mut Grid) {
+        let connection = &mut self[id.index()];
+        connection.has_joined = false;
+        connection.grid_viewers.drain(..).for_each(|viewer| grid.remove_viewer(viewer));
+        (connection.gathered, connection.candidates) = Default::default();
+        (connection.memos, connection.lingering, connection.under_game_rule) = Default::default();
+    }
+
     /// `None` for a connection that has closed.
     pub fn find(&self, id: ConnectionId) -> Option<&ConnectionInterest> {
         self.connections.get(id.index()).filter(|connection| connection.id == id)

@@ -245,6 +245,10 @@ impl Relevancy {
         self.start_spectating(connection);
     }
 
+    pub fn suspend_connection(&mut self, connection: ConnectionId) {
+        self.connections.suspend(connection, &mut self.grid);
+    }
+
     pub fn remove_connection(&mut self, connection: ConnectionId) {
         self.end_spectating(connection.index());
         self.new_audiences.remove(&connection.index());

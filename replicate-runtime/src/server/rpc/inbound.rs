@@ -82,7 +82,7 @@ impl Inbound {
     }
 
     pub fn remove_connection(&mut self, id: ConnectionId) {
-        if self.senders[id.index()].is_throttled {
+        if std::mem::take(&mut self.senders[id.index()].is_throttled) {
             self.throttled.retain(|&other| other != id);
         }
     }

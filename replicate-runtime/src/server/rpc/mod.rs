@@ -359,11 +359,15 @@ impl Calls {
         input.finish().map(|()| call)
     }
 
-    /// Keeps a closed connection's dropped calls in the total, and ends the requests to it.
-    pub fn note_closed(&mut self, connection: &Connection, world: &mut World) {
+    /// Keeps a closed connection's dropped calls in the total.
+    pub fn note_closed(&mut self, connection: &Connection) {
         self.dropped += connection.dropped_calls();
-        self.requests.close(connection.id, |response| {
-            world.events.push(ServerEvent::Response { connection: connection.id, response });
+    }
+
+    /// Ends the open requests to a client that is gone.
+    pub fn end_requests(&mut self, connection: ConnectionId, world: &mut World) {
+        self.requests.close(connection, |response| {
+            world.events.push(ServerEvent::Response { connection, response });
         });
     }
 

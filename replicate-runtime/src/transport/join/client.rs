@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Close, Ending, Error, Goodbye, Link};
 use crate::base::error::{DisconnectReason, PacketError};
+use crate::base::ticket::ResumeTicket;
 use crate::client::Client;
 use crate::protocol::wire::Control;
 
@@ -21,12 +22,14 @@ pub(crate) struct ClientDriver<L> {
     link: L,
     phase: Phase,
     max_pause: Duration,
+    /// Whether this server has welcomed the client. Until then, its ticket is another server's.
+    was_welcomed: bool,
 }
 
 impl<L: Link> ClientDriver<L> {
     /// `max_pause` is how long the server's game may stop while the link stays up.
     pub fn new(link: L, max_pause: Duration) -> Self {
-        Self { link, phase: Phase::New, max_pause }
+        Self { link, phase: Phase::New, max_pause, was_welcomed: false }
     }
 
     pub fn link(&self) -> &L {
@@ -47,16 +50,24 @@ impl<L: Link> ClientDriver<L> {
             Ok(()) => Phase::Running { last_update: now },
             Err(error) => {
                 client.end_connection(error.reason());
-                self.link.close(Close::Now(Goodbye::LEFT));
+                let goodbye = self.ticket(client).map_or(Goodbye::LEFT, |_| Goodbye::Replaced);
+                self.link.close(Close::Now(goodbye));
                 Phase::Ended(error.clone())
             }
         };
         outcome
     }
 
-    /// Disconnects the client if it is connected, and starts again on a new link.
+    /// The ticket for the next request to this server.
+    pub fn ticket(&self, client: &Client) -> Option<ResumeTicket> {
+        client.resume_ticket().filter(|_| self.was_welcomed)
+    }
+
+    /// Starts again on a new link. A client that is connected and cannot resume leaves first.
     pub fn reconnect(&mut self, client: &mut Client, link: L) {
-        if let Phase::Running { last_update } = self.phase {
+        if self.ticket(client).is_some() {
+            self.link.close(Close::Now(Goodbye::Replaced));
+        } else if let Phase::Running { last_update } = self.phase {
             client.disconnect();
             self.hand_over_closing(last_update, client);
         }
@@ -67,7 +78,9 @@ impl<L: Link> ClientDriver<L> {
     fn exchange(&mut self, now: Duration, client: &mut Client) -> Result<(), Error> {
         let mut missing_context = None;
         let ending = self.link.receive(|packet| {
-            client.receive(now, packet).inspect_err(|&error| {
+            let outcome = client.receive(now, packet);
+            self.was_welcomed |= client.is_connected();
+            outcome.inspect_err(|&error| {
                 if let PacketError::MissingContext(_) = error {
                     missing_context = Some(Error::Packet(error));
                 }
@@ -105,6 +118,7 @@ fn error_for(ending: Ending) -> Error {
     match ending {
         Ending::Failed(error) => error,
         Ending::Goodbye(Goodbye::Full) => Error::ServerFull,
+        Ending::Goodbye(Goodbye::Replaced) => Error::Disconnected(DisconnectReason::Replaced),
         Ending::Goodbye(Goodbye::Rejected(message)) => Error::Rejected(message),
         Ending::Goodbye(Goodbye::Left(message)) => closed(message),
         // The client is still open, so it could not read the close packet.

@@ -2,6 +2,7 @@
 //!
 //! A client sends a token on a reliable stream, and the server's game accepts or rejects the
 //! client. Packets then travel beside the stream until one end says goodbye.
+//! A client that also sends a good ticket resumes its connection, and the game is not asked.
 //!
 //! - `stream` has the bytes of that stream.
 //! - `server` and `client` move packets between a [`Link`] and a `Server` or `Client`. They decide
@@ -20,7 +21,7 @@ pub(super) use self::client::{ClientDriver, ClosingClient};
 pub use self::error::Error;
 pub use self::fingerprint::Fingerprint;
 pub(super) use self::server::ServerDriver;
-pub(super) use self::stream::{ACCEPTED, Goodbye, MAX_TOKEN_BYTES, StreamReader, encode_request};
+pub(super) use self::stream::{ACCEPTED, Goodbye, MAX_TOKEN_BYTES, Request, StreamReader};
 use crate::base::error::PacketError;
 
 /// One connection of a transport, as the game's thread sees it. No method waits.

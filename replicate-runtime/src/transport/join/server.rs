@@ -6,18 +6,22 @@ use std::time::Duration;
 use super::{Close, Ending, Error, Goodbye, Link};
 use crate::base::error::DisconnectReason;
 use crate::base::id::ConnectionId;
+use crate::base::ticket::{ResumeTicket, Secret};
 use crate::protocol::wire::Control;
 use crate::server::Server;
 
 struct Peer<L, Slot> {
     link: L,
     slot: Option<Slot>,
+    /// If the server counts more, the client has resumed through another listener or transport.
+    resume_attempts: Option<u64>,
 }
 
 /// A listener's accepted clients.
 ///
 /// Each client holds a `Slot`: its share of the listener's connection limit. The slot is dropped as
 /// soon as the server closes the connection, though the link stays until its last packets are sent.
+/// A client that is away keeps its slot.
 pub(crate) struct ServerDriver<L, Slot> {
     peers: BTreeMap<ConnectionId, Peer<L, Slot>>,
     max_pause: Duration,
@@ -47,24 +51,52 @@ impl<L: Link, Slot> ServerDriver<L, Slot> {
     ) -> Result<(), Error> {
         server.allow_pause(connection, self.max_pause)?;
         apply_limits(server, connection, &link)?;
-        self.peers.insert(connection, Peer { link, slot: Some(slot) });
+        let resume_attempts = server.resume_attempts(connection);
+        self.peers.insert(connection, Peer { link, slot: Some(slot), resume_attempts });
         Ok(())
+    }
+
+    /// Has the server resume a connection, and closes its stale link. The caller then adds the new
+    /// link, with the slot that is returned: the client's own, or else the `spare` one.
+    pub fn resume(
+        &mut self,
+        server: &mut Server,
+        (ticket, secret): (ResumeTicket, Secret),
+        spare: &mut Option<Slot>,
+    ) -> Option<(ConnectionId, Slot)> {
+        let has_slot = self.peers.get(&ticket.connection).is_some_and(|peer| peer.slot.is_some());
+        if !has_slot && spare.is_none() {
+            return None;
+        }
+        let connection = server.resume(ticket, secret).ok()?;
+        let own = self.peers.remove(&connection).and_then(|mut stale| {
+            stale.link.close(Close::Now(Goodbye::Replaced));
+            stale.slot
+        });
+        Some((connection, own.or(spare.take())?))
     }
 
     /// Gives the server the packets that have arrived and each path's limits. Forgets the
     /// connections that are over, whichever side ended them.
     pub fn receive(&mut self, now: Duration, server: &mut Server) {
         self.peers.retain(|&connection, peer| {
+            if server.resume_attempts(connection) > peer.resume_attempts {
+                peer.link.close(Close::Now(Goodbye::Replaced));
+                return false;
+            }
             let ending = peer.link.receive(|packet| server.receive(now, connection, packet));
             if let Some(ending) = ending {
                 let reason = match ending {
+                    Ending::Goodbye(Goodbye::Replaced) => DisconnectReason::Replaced,
+                    // A client that gives up one attempt to return may make another.
+                    Ending::Goodbye(_) if server.is_away(connection) => DisconnectReason::Replaced,
                     Ending::Goodbye(_) => DisconnectReason::ClosedByClient,
                     Ending::Failed(error) => error.reason(),
                 };
                 // This fails if the server has closed the connection first.
                 _ = server.end_connection(connection, reason);
                 server.stop_closing(connection);
-                return false;
+                return server.is_away(connection);
             }
             if server.is_open(connection) && apply_limits(server, connection, &peer.link).is_ok() {
                 return true;

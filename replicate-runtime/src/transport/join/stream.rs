@@ -2,7 +2,7 @@
 //!
 //! | From | Message | Bytes |
 //! |---|---|---|
-//! | Client | Request | A 16-bit little-endian length, then the token |
+//! | Client | Request | A 16-bit little-endian length, then the token. If the length's top bit is set, a ticket follows. |
 //! | Server | Answer | A zero byte to accept the client, or a goodbye to refuse it |
 //! | Either, later | Goodbye | A code, a payload, then the end of the stream |
 //!
@@ -10,16 +10,29 @@
 
 use super::{Ending, Error};
 use crate::base::error::DisconnectReason;
+use crate::base::ticket::ResumeTicket;
 
 pub(crate) const MAX_TOKEN_BYTES: usize = 8192;
 /// The answer that accepts a client. No goodbye has this code.
 pub(crate) const ACCEPTED: u8 = 0;
 /// A reader stops waiting for the end of a goodbye that is longer than this.
 const MAX_GOODBYE_BYTES: usize = 1024;
+const HAS_TICKET: u16 = 1 << 15;
 
-pub(crate) fn encode_request(token: &[u8]) -> Vec<u8> {
-    debug_assert!(token.len() <= MAX_TOKEN_BYTES, "the settings have been checked");
-    [&(token.len() as u16).to_le_bytes(), token].concat()
+/// What a client says to join.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Request {
+    pub token: Vec<u8>,
+    pub ticket: Option<ResumeTicket>,
+}
+
+impl Request {
+    pub fn encode(&self) -> Vec<u8> {
+        debug_assert!(self.token.len() <= MAX_TOKEN_BYTES, "the settings have been checked");
+        let length = self.token.len() as u16 | self.ticket.map_or(0, |_| HAS_TICKET);
+        let ticket = self.ticket.map(ResumeTicket::to_bytes);
+        [&length.to_le_bytes(), &self.token[..], ticket.as_slice().as_flattened()].concat()
+    }
 }
 
 /// Why one end is closing.
@@ -31,6 +44,8 @@ pub(crate) enum Goodbye {
     Closed(Vec<u8>),
     Rejected(String),
     Full,
+    /// The player goes on over another link, or means to.
+    Replaced,
 }
 
 impl Goodbye {
@@ -52,6 +67,7 @@ impl Goodbye {
             Self::Closed(packet) => (2, packet),
             Self::Rejected(message) => (3, cut(message)),
             Self::Full => (4, &[]),
+            Self::Replaced => (5, &[]),
         }
     }
 
@@ -62,6 +78,7 @@ impl Goodbye {
             2 => Self::Closed(payload.to_vec()),
             3 => Self::Rejected(text()),
             4 => Self::Full,
+            5 => Self::Replaced,
             _ => Self::Left(text()),
         }
     }
@@ -88,21 +105,24 @@ impl StreamReader {
         self.has_ended = true;
     }
 
-    /// On the server: takes the client's token.
-    pub fn poll_request(&mut self) -> Option<Result<Vec<u8>, Ending>> {
+    /// On the server: takes the client's request.
+    pub fn poll_request(&mut self) -> Option<Result<Request, Ending>> {
         let Some((length, rest)) = self.unread.split_first_chunk() else {
             return self.incomplete();
         };
-        let length = usize::from(u16::from_le_bytes(*length));
+        let length = u16::from_le_bytes(*length);
+        let ticket_length = if length & HAS_TICKET == 0 { 0 } else { ResumeTicket::LEN };
+        let length = usize::from(length & !HAS_TICKET);
         if length > MAX_TOKEN_BYTES {
             return Some(Err(Error::protocol("the token is too long").into()));
         }
-        let Some((token, rest)) = rest.split_at_checked(length) else {
+        let Some((request, rest)) = rest.split_at_checked(length + ticket_length) else {
             return self.incomplete();
         };
-        let token = token.to_vec();
+        let (token, ticket) = request.split_at(length);
+        let request = Request { token: token.to_vec(), ticket: ResumeTicket::from_bytes(ticket) };
         self.unread = rest.to_vec();
-        Some(Ok(token))
+        Some(Ok(request))
     }
 
     /// On the client: takes the server's answer. A refusal is an error.
@@ -139,13 +159,17 @@ mod tests {
         StreamReader { unread: bytes.to_vec(), has_ended: true }
     }
 
+    fn request(token: &[u8]) -> Request {
+        Request { token: token.to_vec(), ticket: None }
+    }
+
     fn is_protocol_error<T>(outcome: Option<Result<T, Ending>>) -> bool {
         matches!(outcome, Some(Err(Ending::Failed(Error::Protocol(_)))))
     }
 
     #[test]
     fn the_bytes_are_those_that_released_peers_expect() {
-        assert_eq!(encode_request(b"key"), b"\x03\x00key");
+        assert_eq!(request(b"key").encode(), b"\x03\x00key");
         assert_eq!(Goodbye::Left("a".to_owned()).encode(), b"\x01a");
         assert_eq!(Goodbye::Closed(vec![9]).encode(), [2, 9]);
         assert_eq!(Goodbye::Rejected("b".to_owned()).encode(), b"\x03b");
@@ -154,13 +178,16 @@ mod tests {
 
     #[test]
     fn a_request_is_read_once_its_last_byte_has_come() {
-        for token in [vec![], vec![7; 3], vec![7; MAX_TOKEN_BYTES]] {
+        let requests = [0, 3, MAX_TOKEN_BYTES].map(|length| request(&vec![7; length]));
+        let ticket = ResumeTicket::from_bytes(&[9; ResumeTicket::LEN]);
+        let returning = requests.clone().map(|request| Request { ticket, ..request });
+        for request in requests.into_iter().chain(returning) {
             let mut reader = StreamReader::default();
-            for byte in encode_request(&token) {
+            for byte in request.encode() {
                 assert_eq!(reader.poll_request(), None);
                 reader.push(&[byte]);
             }
-            assert_eq!(reader.poll_request(), Some(Ok(token)));
+            assert_eq!(reader.poll_request(), Some(Ok(request)));
         }
     }
 
@@ -181,8 +208,8 @@ mod tests {
     #[test]
     fn a_goodbye_can_arrive_together_with_the_message_before_it() {
         let goodbye = Goodbye::Closed(vec![1, 2, 3]);
-        let mut server = ended_after(&[encode_request(b"key"), goodbye.encode()].concat());
-        assert_eq!(server.poll_request(), Some(Ok(b"key".to_vec())));
+        let mut server = ended_after(&[request(b"key").encode(), goodbye.encode()].concat());
+        assert_eq!(server.poll_request(), Some(Ok(request(b"key"))));
         assert_eq!(server.poll_goodbye(), Some(goodbye.clone()));
 
         let mut client = ended_after(&[vec![ACCEPTED], goodbye.encode()].concat());

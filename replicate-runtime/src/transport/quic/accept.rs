@@ -17,7 +17,8 @@ use super::link::{GameEnd, NetworkEnd, Stats};
 use super::meter::Meter;
 use super::session::Session;
 use super::thread::Handover;
-use crate::transport::join::{Ending, Goodbye};
+use crate::base::ticket::ResumeTicket;
+use crate::transport::join::{Ending, Goodbye, Request};
 
 /// The most clients that are in the handshake, await the game's answer, or are being refused.
 const MAX_PENDING: usize = 1024;
@@ -35,7 +36,8 @@ type Answer = Result<NetworkEnd, Goodbye>;
 pub struct JoinRequest {
     token: Vec<u8>,
     stats: Stats,
-    slot: OwnedSemaphorePermit,
+    /// Only a request with a ticket can lack one, and the game does not see such a request.
+    pub(super) slot: Option<OwnedSemaphorePermit>,
     answer: oneshot::Sender<Answer>,
 }
 
@@ -65,14 +67,13 @@ impl JoinRequest {
         _ = self.answer.send(Err(Goodbye::Full));
     }
 
-    /// Returns the client's link and its connection slot. If the client has left meanwhile, the
-    /// link has already ended.
-    pub(super) fn accept(self, handover: Arc<Handover>) -> (GameEnd, OwnedSemaphorePermit) {
+    /// Returns the client's link. If the client has left meanwhile, the link has already ended.
+    pub(super) fn accept(self, handover: Arc<Handover>) -> GameEnd {
         let (link, network_end) = GameEnd::to_client(self.stats, handover);
         if let Err(Ok(network_end)) = self.answer.send(Ok(network_end)) {
             network_end.end(Ending::Goodbye(Goodbye::LEFT));
         }
-        (link, self.slot)
+        link
     }
 }
 
@@ -83,6 +84,24 @@ impl fmt::Debug for JoinRequest {
     }
 }
 
+/// The game thread's ends of the queues of requests.
+pub(super) struct Requests {
+    pub new: Receiver<JoinRequest>,
+    /// The listener answers these itself.
+    pub returning: Receiver<(ResumeTicket, JoinRequest)>,
+    to_new: Sender<JoinRequest>,
+}
+
+impl Requests {
+    /// Treats a client whose ticket is not good as a new one.
+    pub fn demote(&self, request: JoinRequest) {
+        match request.slot {
+            Some(_) => _ = self.to_new.try_send(request),
+            None => request.reject_as_full(),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Acceptor {
     config: ListenerConfig,
@@ -90,20 +109,23 @@ pub(super) struct Acceptor {
     /// One permit for each client that the listener may have.
     slots: Arc<Semaphore>,
     requests: Sender<JoinRequest>,
+    returning: Sender<(ResumeTicket, JoinRequest)>,
     /// Changes once, to the message with which the listener shuts down.
     shutdown: watch::Receiver<String>,
 }
 
 impl Acceptor {
-    /// Also returns the queue in which the game finds the requests.
+    /// Also returns the queues in which the game finds the requests.
     pub fn new(
         config: ListenerConfig,
         quic: quinn::ServerConfig,
         shutdown: watch::Receiver<String>,
-    ) -> (Self, Receiver<JoinRequest>) {
-        let (requests, queue) = bounded(config.max_connections);
+    ) -> (Self, Requests) {
+        let ((requests, new), (returning, returned)) =
+            (bounded(config.max_connections), bounded(MAX_PENDING));
+        let queues = Requests { new, returning: returned, to_new: requests.clone() };
         let slots = Arc::new(Semaphore::new(config.max_connections));
-        (Self { config, quic, slots, requests, shutdown }, queue)
+        (Self { config, quic, slots, requests, returning, shutdown }, queues)
     }
 
     pub async fn run(mut self, endpoint: Endpoint) {
@@ -139,12 +161,12 @@ impl Acceptor {
             requested = request => requested.unwrap_or(Err(quinn::ConnectionError::TimedOut.into())),
             _ = self.shutdown.changed() => return,
         };
-        let (mut session, token) = match requested {
+        let (mut session, request) = match requested {
             Ok(requested) => requested,
             Err(ending) => return tracing::debug!("{address} did not ask to join: {ending:?}"),
         };
         let stats = Stats::of(&session.connection);
-        let answer = match self.ask_game(token, stats) {
+        let answer = match self.ask_game(request, stats) {
             None => Err(Goodbye::Full),
             Some(mut answered) => tokio::select! {
                 biased;
@@ -173,11 +195,17 @@ impl Acceptor {
     }
 
     /// Queues a request for the game. Returns `None` if the listener is at its connection limit.
-    fn ask_game(&self, token: Vec<u8>, stats: Stats) -> Option<oneshot::Receiver<Answer>> {
-        let slot = self.slots.clone().try_acquire_owned().ok()?;
-        let (answer, answered) = oneshot::channel();
-        // The queue has room for every slot, so this fails only after a shutdown.
-        _ = self.requests.try_send(JoinRequest { token, stats, slot, answer });
+    fn ask_game(&self, request: Request, stats: Stats) -> Option<oneshot::Receiver<Answer>> {
+        let (Request { token, ticket }, (answer, answered)) = (request, oneshot::channel());
+        let slot = self.slots.clone().try_acquire_owned().ok();
+        let request = JoinRequest { token, stats, slot, answer };
+        match ticket {
+            // A returning client has a slot already, so it gets in when the listener is full.
+            Some(ticket) => self.returning.try_send((ticket, request)).ok()?,
+            None if request.slot.is_none() => return None,
+            // The queue has room for every slot, so this fails only after a shutdown.
+            None => _ = self.requests.try_send(request),
+        }
         Some(answered)
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::trust::Trust;
+use crate::base::ticket::ResumeTicket;
 use crate::base::time::check_pause;
 use crate::transport::join::{Error, Fingerprint, MAX_TOKEN_BYTES};
 
@@ -62,6 +63,7 @@ impl ListenerConfig {
 pub struct ConnectionConfig {
     pub(super) trust: Trust,
     pub(super) token: Vec<u8>,
+    pub(super) ticket: Option<ResumeTicket>,
     pub(super) server_name: Option<String>,
     pub(super) timeout: Duration,
     pub(super) max_pause: Duration,
@@ -73,6 +75,7 @@ impl ConnectionConfig {
         Self {
             trust: trust.into(),
             token: Vec::new(),
+            ticket: None,
             server_name: None,
             timeout: DEFAULT_TIMEOUT,
             max_pause: DEFAULT_MAX_PAUSE,
@@ -83,6 +86,13 @@ impl ConnectionConfig {
     /// and none unless set. It is sent only to a server that has been verified.
     pub fn token(mut self, token: impl AsRef<[u8]>) -> Self {
         self.token = token.as_ref().to_vec();
+        self
+    }
+
+    /// Resumes with a [ticket](crate::Client::resume_ticket) from this server that the game has
+    /// kept, as across a crash. If it is no longer good, the client asks to join as a new player.
+    pub fn resume(mut self, ticket: impl Into<Option<ResumeTicket>>) -> Self {
+        self.ticket = ticket.into();
         self
     }
 

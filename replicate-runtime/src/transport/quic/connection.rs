@@ -40,7 +40,7 @@ impl Connection {
         let target = Arc::new(Target::new(address.to_string(), config)?);
         let thread = NetworkThread::start(Duration::ZERO)?;
         let (link, network_end) = GameEnd::to_server(thread.handover.clone());
-        thread.spawn(target.clone().run(network_end));
+        thread.spawn(target.clone().run(network_end, None));
         Ok(Self { driver: ClientDriver::new(link, max_pause), target, thread })
     }
 
@@ -55,12 +55,14 @@ impl Connection {
         outcome
     }
 
-    /// Disconnects the client if it is connected, and starts to join again with the same address
-    /// and settings. The call returns at once. The server sees a new connection.
+    /// Starts to join again with the same address and settings, and returns at once.
+    ///
+    /// Within the server's [grace period](crate::ServerConfig::grace_period), the client resumes as
+    /// the same player. Otherwise it leaves if it is connected, and the server sees a new connection.
     pub fn reconnect(&mut self, client: &mut Client) {
         let (link, network_end) = GameEnd::to_server(self.thread.handover.clone());
         self.driver.reconnect(client, link);
-        self.thread.spawn(self.target.clone().run(network_end));
+        self.thread.spawn(self.target.clone().run(network_end, self.driver.ticket(client)));
     }
 
     /// The connection's statistics, once the server has accepted it. They are up to 50 ms old.

@@ -17,7 +17,8 @@ use super::meter::Meter;
 use super::session::Session;
 use super::trust::Verifier;
 use crate::base::error::DisconnectReason;
-use crate::transport::join::{Ending, Error};
+use crate::base::ticket::ResumeTicket;
+use crate::transport::join::{Ending, Error, Request};
 
 /// How long each of a host's addresses has before the next is tried as well.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -44,13 +45,15 @@ impl Target {
         Ok(Self { address, server_name, config })
     }
 
-    /// Joins, and carries the connection until it ends.
-    pub async fn run(self: Arc<Self>, mut network_end: NetworkEnd) {
+    /// Joins, and carries the connection until it ends. A `ticket` replaces that of the settings.
+    pub async fn run(self: Arc<Self>, mut network_end: NetworkEnd, ticket: Option<ResumeTicket>) {
+        let request =
+            Request { token: self.config.token.clone(), ticket: ticket.or(self.config.ticket) };
         let mut reached = None;
         let join = timeout(self.config.timeout, async {
             let (endpoint, connection, meter) = self.reach().await?;
             reached = Some(endpoint);
-            Ok((Session::request(connection, &self.config.token).await?, meter))
+            Ok((Session::request(connection, &request).await?, meter))
         });
         let joined = tokio::select! {
             joined = join => Some(joined.unwrap_or(Err(Error::NoAnswer.into()))),

@@ -4,10 +4,10 @@ use std::fmt;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::Receiver;
+use ring::rand::SystemRandom;
 use tokio::sync::{OwnedSemaphorePermit, watch};
 
-use super::accept::{Acceptor, JoinRequest};
+use super::accept::{Acceptor, JoinRequest, Requests};
 use super::carry::CLOSING_FRAME;
 use super::config::ListenerConfig;
 use super::endpoint;
@@ -15,6 +15,7 @@ use super::identity::Identity;
 use super::link::{GameEnd, Stats};
 use super::thread::NetworkThread;
 use crate::base::id::ConnectionId;
+use crate::base::ticket::Secret;
 use crate::base::time::CLOSE_TIME;
 use crate::server::Server;
 use crate::transport::join::{Error, ServerDriver};
@@ -31,7 +32,7 @@ const REST: Duration = Duration::from_millis(if cfg!(windows) { 0 } else { 2 });
 /// server has shut down, and waits for them to hear.
 pub struct Listener {
     driver: ServerDriver<GameEnd, OwnedSemaphorePermit>,
-    requests: Receiver<JoinRequest>,
+    requests: Requests,
     address: SocketAddr,
     /// The game's time at its last `receive`, and when that was.
     clock: (Duration, Instant),
@@ -79,9 +80,10 @@ impl Listener {
         self.address
     }
 
-    /// Takes the oldest request to join whose client is still waiting.
+    /// Takes the oldest request to join whose client is still waiting. A player who
+    /// [resumes](crate::ServerConfig::grace_period) makes none.
     pub fn poll_join(&mut self) -> Option<JoinRequest> {
-        self.requests.try_iter().find(JoinRequest::is_waiting)
+        self.requests.new.try_iter().find(JoinRequest::is_waiting)
     }
 
     /// Opens and admits a connection for a client. The id works at once.
@@ -102,25 +104,44 @@ impl Listener {
     pub fn accept_unadmitted(
         &mut self,
         server: &mut Server,
-        request: JoinRequest,
+        mut request: JoinRequest,
     ) -> Result<ConnectionId, Error> {
-        let connection = match server.connect() {
+        let connection = match server.connect_resumable(new_secret()?) {
             Ok(connection) => connection,
             Err(error) => {
                 request.reject_as_full();
                 return Err(error.into());
             }
         };
-        let (link, slot) = request.accept(self.thread.handover.clone());
+        let slot = request.slot.take().expect("the game's requests have slots");
+        let link = request.accept(self.thread.handover.clone());
         self.driver.add(server, connection, link, slot)?;
         Ok(connection)
     }
 
-    /// Gives the server what has arrived, ends the connections of clients that have gone, and
-    /// sets the others' packet sizes and transport limits. `now` is on the clock of its ticks.
+    /// Gives the server what has arrived, ends the connections of clients that have gone, resumes
+    /// those of clients that return, and sets packet sizes and transport limits. `now` is on the
+    /// clock of its ticks.
     pub fn receive(&mut self, now: Duration, server: &mut Server) {
         self.clock = (now, Instant::now());
         self.driver.receive(now, server);
+        if let Err(error) = self.resume_returning(server) {
+            tracing::warn!("a returning client has been turned away: {error}");
+        }
+    }
+
+    fn resume_returning(&mut self, server: &mut Server) -> Result<(), Error> {
+        let returning = self.requests.returning.try_iter();
+        for (ticket, mut request) in returning.filter(|(_, request)| request.is_waiting()) {
+            match self.driver.resume(server, (ticket, new_secret()?), &mut request.slot) {
+                Some((connection, slot)) => {
+                    let link = request.accept(self.thread.handover.clone());
+                    self.driver.add(server, connection, link, slot)?;
+                }
+                None => self.requests.demote(request),
+            }
+        }
+        Ok(())
     }
 
     /// Runs [`Server::tick`] and sends its packets. A game with several transports calls
@@ -165,6 +186,11 @@ impl Listener {
             shutdown.send_replace(message.to_owned());
         }
     }
+}
+
+fn new_secret() -> Result<Secret, Error> {
+    let random = ring::rand::generate(&SystemRandom::new());
+    Ok(random.or(Err(Error::protocol("the system has no random bytes")))?.expose())
 }
 
 impl Drop for Listener {

@@ -9,7 +9,7 @@ use quinn::{ConnectionError, RecvStream, SendStream};
 use tokio::time::timeout;
 
 use crate::base::error::DisconnectReason;
-use crate::transport::join::{ACCEPTED, Ending, Error, Goodbye, StreamReader, encode_request};
+use crate::transport::join::{ACCEPTED, Ending, Error, Goodbye, Request, StreamReader};
 
 /// Raise the number with any change to this module, or to the bytes of the join protocol.
 pub(super) const ALPN: &[u8] = b"replicate/2";
@@ -43,21 +43,21 @@ pub(super) struct Session {
 }
 
 impl Session {
-    /// The client's side: sends the token, and waits to be accepted.
-    pub async fn request(connection: quinn::Connection, token: &[u8]) -> Result<Self, Ending> {
+    /// The client's side: sends the request, and waits to be accepted.
+    pub async fn request(connection: quinn::Connection, request: &Request) -> Result<Self, Ending> {
         let (outgoing, incoming) = connection.open_bi().await?;
         let mut session = Self { connection, outgoing, incoming, reader: StreamReader::default() };
-        session.write(&encode_request(token)).await?;
+        session.write(&request.encode()).await?;
         session.read(StreamReader::poll_answer).await?;
         Ok(session)
     }
 
-    /// The server's side: waits for the token.
-    pub async fn read_request(connection: quinn::Connection) -> Result<(Self, Vec<u8>), Ending> {
+    /// The server's side: waits for the request.
+    pub async fn read_request(connection: quinn::Connection) -> Result<(Self, Request), Ending> {
         let (outgoing, incoming) = connection.accept_bi().await?;
         let mut session = Self { connection, outgoing, incoming, reader: StreamReader::default() };
-        let token = session.read(StreamReader::poll_request).await?;
-        Ok((session, token))
+        let request = session.read(StreamReader::poll_request).await?;
+        Ok((session, request))
     }
 
     pub async fn accept(&mut self) -> Result<(), Ending> {

@@ -60,6 +60,8 @@ pub struct Simulation {
     server: Server,
     peers: BTreeMap<ConnectionId, Peer>,
     seeds: fastrand::Rng,
+    /// For tickets. It is apart from `seeds`, so that a grace period changes no fault.
+    secrets: fastrand::Rng,
     now: Duration,
     tick_length: Duration,
     server_stalled_until: Duration,
@@ -81,6 +83,7 @@ impl Simulation {
             server,
             peers: BTreeMap::new(),
             seeds: fastrand::Rng::with_seed(seed),
+            secrets: fastrand::Rng::with_seed(!seed),
             now: Duration::ZERO,
             server_stalled_until: Duration::ZERO,
             near_wraps: false,
@@ -103,26 +106,40 @@ impl Simulation {
     ///
     /// If the server has no room for another connection.
     pub fn connect_client(&mut self, client: Client, link: Link) -> ConnectionId {
-        let id = self.server.connect().expect("the server has room");
+        let secret = self.secrets.u128(..).to_le_bytes();
+        let id = self.server.connect_resumable(secret).expect("the server has room");
+        self.add_peer(id, client, link);
+        id
+    }
+
+    fn add_peer(&mut self, id: ConnectionId, client: Client, link: Link) {
         let [to_client, to_server] = [(); 2].map(|()| Pipe::new(link, self.seeds.u64(..)));
         let stalled_until = Duration::ZERO;
         self.peers.insert(id, Peer { client, to_client, to_server, open: true, stalled_until });
         if self.near_wraps {
             self.move_near_wraps(id);
         }
-        id
     }
 
-    /// Moves a client to a new, admitted connection, and closes its old one if that is open.
-    /// The packets that were on their way arrive on the new one. The old id stops working.
+    /// Moves a client to a new link, on which the packets that were on their way arrive.
+    ///
+    /// If the server takes the client's [ticket](Client::resume_ticket), the client resumes, and the
+    /// id is the same. Otherwise it gets a new, admitted connection. Its old one is then closed, and
+    /// the old id stops working.
     pub fn reconnect(&mut self, connection: ConnectionId, link: Link) -> ConnectionId {
         let mut old = self.peers.remove(&connection).unwrap_or_else(|| unknown(connection));
-        // The connection may have closed already.
-        let reason = DisconnectReason::ClosedByServer("reconnected".to_owned());
-        _ = self.server.end_connection(connection, reason);
         old.client.reconnect();
-        let id = self.connect_client(old.client, link);
-        self.server.admit(id).expect("the connection is new");
+        let (ticket, secret) = (old.client.resume_ticket(), self.secrets.u128(..).to_le_bytes());
+        let id = ticket.and_then(|ticket| self.server.resume(ticket, secret).ok());
+        let id = id.unwrap_or_else(|| {
+            // The connection may have closed already.
+            let reason = DisconnectReason::ClosedByServer("reconnected".to_owned());
+            _ = self.server.end_connection(connection, reason);
+            let id = self.server.connect_resumable(secret).expect("the server has room");
+            self.server.admit(id).expect("the connection is new");
+            id
+        });
+        self.add_peer(id, old.client, link);
         self.peer_mut(id).to_client.inherit(&mut old.to_client);
         self.peer_mut(id).to_server.inherit(&mut old.to_server);
         id
@@ -372,8 +389,9 @@ impl Simulation {
 
     /// Moves the counters of a connection that has yet to send anything.
     fn move_near_wraps(&mut self, id: ConnectionId) {
-        let is_near =
-            |&nonce: &u64| session_of(nonce, id).first_sequence() % WRAP >= WRAP - MAX_LEAD;
+        let resumes = self.server.resume_attempts(id).expect("the connection is open");
+        let session = |nonce: u64| session_of(nonce.wrapping_add(resumes), id);
+        let is_near = |&nonce: &u64| session(nonce).first_sequence() % WRAP >= WRAP - MAX_LEAD;
         let nonce = std::iter::repeat_with(|| self.seeds.u64(..)).find(is_near);
         let first_chunk = WRAP - self.seeds.u64(1..=MAX_LEAD);
         self.server.skip_to_chunk(id, first_chunk);

@@ -90,6 +90,8 @@ pub(crate) struct ServerChannel {
     lead: usize,
     /// Whether a reliable message has been lost for lack of room. The connection must then close.
     pub(super) has_overflowed: bool,
+    /// Whether the client is away. Nothing is queued then.
+    pub(super) is_away: bool,
 }
 
 /// Queueing.
@@ -152,6 +154,7 @@ impl ServerChannel {
     /// Queues a message. If there is no room, a reliable one is an error.
     pub fn add(&mut self, outgoing: Outgoing, limit: usize) -> Result<(), Error> {
         match self.room(outgoing.message.reliable, limit) {
+            _ if self.is_away => self.miss(&outgoing.message),
             0 if outgoing.message.reliable => return Err(Error::QueueFull),
             0 => self.dropped.no_room += 1,
             _ => self.push(outgoing),
@@ -162,6 +165,7 @@ impl ServerChannel {
     /// Queues a message whose sender cannot be refused.
     pub fn add_or_overflow(&mut self, outgoing: Outgoing, limit: usize) {
         match self.room_before_overflow(limit)[usize::from(outgoing.message.reliable)] {
+            _ if self.is_away => self.miss(&outgoing.message),
             0 => self.lose(&outgoing.message),
             _ => self.push(outgoing),
         }
@@ -362,6 +366,24 @@ impl ServerChannel {
         for Outgoing { message, .. } in &self.waiting {
             self.weight[usize::from(message.reliable)] += message.weight();
         }
+    }
+}
+
+/// Absence.
+impl ServerChannel {
+    /// The channel that follows `last` when its client goes away.
+    pub(super) fn for_absence(last: Option<&Self>) -> Self {
+        let mut channel = Self { is_away: true, ..Self::default() };
+        if let Some(last) = last {
+            channel.dropped = last.dropped;
+            channel.dropped.away += last.inner.untaken_calls();
+            last.waiting.iter().for_each(|waiting| channel.miss(&waiting.message));
+        }
+        channel
+    }
+
+    fn miss(&mut self, message: &Message) {
+        self.dropped.away += u64::from(message.label.topic == Topic::Call);
     }
 }
 
