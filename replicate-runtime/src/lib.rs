@@ -50,9 +50,10 @@ mod transport;
 
 pub use base::condition::Condition;
 pub use base::error::{
-    DisconnectReason, Error, FieldName, PacketError, Refusal, RequestError, SchemaMismatch,
+    DisconnectReason, Error, FieldName, LevelDifference, LevelFault, PacketError, Refusal,
+    RequestError, SchemaMismatch,
 };
-pub use base::id::{ConnectionId, Handle, NodeId, ObjectId, RequestId, SpawnTicket};
+pub use base::id::{ConnectionId, Handle, LevelId, NodeId, ObjectId, RequestId, SpawnTicket};
 pub use base::local_pool::LocalPool;
 pub use base::progress::SyncProgress;
 pub use base::ticket::ResumeTicket;
@@ -78,6 +79,7 @@ pub use model::stepping::Input;
 #[cfg(feature = "mint")]
 pub use model::value::mint;
 pub use model::value::{Bound, Name, PropertyType, Rotator, TypeRef, Value};
+pub use protocol::level::Level;
 pub use replicate_derive::{Input, Replicated, Rpc};
 pub use schema::{Schema, SchemaBuilder, SchemaError};
 pub use server::profile;

@@ -27,7 +27,7 @@ const SERVER: Order = &[
     &["stepping"],
     &["fan_out", "explain"],
     &["packing", "rpc"],
-    &["authority", "pools"],
+    &["authority", "pools", "levels"],
     &["Server"],
     &["receive", "teardown"],
     &["api"],

@@ -53,7 +53,7 @@ pub enum Condition {
 }
 
 /// The facts about one connection and one object on which a condition depends.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Facts {
     /// The connection is seeing the object for the first time.
     pub initial: bool,

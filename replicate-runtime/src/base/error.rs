@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::condition::Condition;
-use super::id::{BLOCK_SIZE, ConnectionId, MAX_BLOCKS, NodeId, ObjectId};
-use super::limits::{MAX_DEPTH, MAX_FRAME_WEIGHT, MAX_OPEN_REQUESTS, MAX_SUBOBJECTS};
+use super::id::{BLOCK_SIZE, ConnectionId, LevelId, MAX_BLOCKS, NodeId, ObjectId};
+use super::limits::{MAX_DEPTH, MAX_FRAME_WEIGHT, MAX_LEVELS, MAX_OPEN_REQUESTS, MAX_SUBOBJECTS};
 
 /// Why a call on a server or client was refused. A refused call changes nothing.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -103,6 +103,33 @@ pub enum Error {
     /// for some connections.
     #[error("object {0} is not `DormantPartial`")]
     NotPartlyDormant(ObjectId),
+    /// The level has closed, or never existed.
+    #[error("there is no open level {0}")]
+    NoSuchLevel(LevelId),
+    /// An object could not be placed in a [`Level`](crate::Level).
+    #[error("the object with key {key} cannot be placed: {fault}")]
+    #[non_exhaustive]
+    InvalidLevel {
+        /// The key of the first such object.
+        key: u64,
+        /// Why.
+        fault: LevelFault,
+    },
+    /// The level that a client has loaded is not the server's.
+    #[error("the level {name:?} is not the server's: {difference}")]
+    #[non_exhaustive]
+    LevelMismatch {
+        /// The server's name for the level.
+        name: String,
+        /// How the two differ.
+        difference: LevelDifference,
+    },
+    /// The object is placed in a level, which it cannot leave.
+    #[error("object {0} is placed in its level; despawn it, and spawn its value")]
+    IsPlaced(ObjectId),
+    /// The server has as many levels open as it can: 65,536.
+    #[error("the server is at its limit of {MAX_LEVELS} levels")]
+    TooManyLevels,
     /// An RPC to the owner was called on an object that no connection owns.
     #[error("object {0} has no owner to call")]
     NoOwner(ObjectId),
@@ -251,6 +278,45 @@ pub enum RequestError {
     /// The handler's side has a [`Warning`](crate::Warning) with the reason.
     #[error("the request ran, and its response could not be sent")]
     Unsendable,
+}
+
+/// Why an object could not be placed in a [`Level`](crate::Level).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LevelFault {
+    /// Another object has its key.
+    #[error("another object has that key")]
+    DuplicateKey,
+    /// Its parent had not been placed before it.
+    #[error("its parent must be placed first")]
+    NoParent,
+    /// Its root has 4,096 subobjects, or it would be nested more than 32 deep.
+    #[error("a root can have at most {MAX_SUBOBJECTS} subobjects, nested {MAX_DEPTH} deep")]
+    TooManySubobjects,
+    /// Its type is a singleton, which belongs to the whole server.
+    #[error("a singleton must be spawned, not placed")]
+    Singleton,
+}
+
+/// How a client's [`Level`](crate::Level) differs from the server's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LevelDifference {
+    /// In the number of placed objects.
+    #[error("the server's has {server} objects, and the client's {client}")]
+    #[non_exhaustive]
+    Count {
+        /// The server's.
+        server: u64,
+        /// The client's.
+        client: u64,
+    },
+    /// In an object's key, type or parent.
+    #[error("an object has another key, type or parent")]
+    Keys,
+    /// In the value of a property.
+    #[error("an object has other values")]
+    Values,
 }
 
 /// Why a connection ended.

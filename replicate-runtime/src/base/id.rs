@@ -1,4 +1,4 @@
-//! The ids of objects, connections, client spawns, requests and relevancy nodes.
+//! The ids of objects, connections, client spawns, requests, levels and relevancy nodes.
 //!
 //! Objects are stored in *blocks* of 64 slots of one type. An object's id is its block, its slot
 //! and the slot's generation, and is the same on every peer.
@@ -7,6 +7,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
+use std::num::NonZeroU32;
 
 /// Objects per block, so that a set of a block's objects is one `u64`.
 pub(crate) const BLOCK_SIZE: usize = 64;
@@ -215,6 +216,17 @@ pub struct SpawnTicket(pub(crate) u64);
 /// or client never gives the same one twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RequestId(pub(crate) u64);
+
+/// A level that a server has opened. It is the same on every peer, and is never reused: a level that
+/// is opened again has a new id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LevelId(pub(crate) NonZeroU32);
+
+impl fmt::Display for LevelId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
 
 /// A node of the graph: a built-in one, or one from [`Server::add_node`](crate::Server::add_node).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -18,6 +18,11 @@ pub(crate) const MAX_OPEN_REQUESTS: usize = 1024;
 pub(crate) const MAX_DEPTH: usize = 32;
 /// The most subobjects under one root.
 pub(crate) const MAX_SUBOBJECTS: usize = 4096;
+/// The most levels that are open at once.
+pub(crate) const MAX_LEVELS: usize = 1 << 16;
+/// The most bytes of a level's name.
+pub(crate) const MAX_LEVEL_NAME_LEN: usize = 1024;
+
 /// The smallest packet size. Every control message and name fits in it.
 pub(crate) const MIN_PACKET_SIZE: usize = 256;
 /// The largest packet size: what a UDP datagram holds.

@@ -1,10 +1,10 @@
 //! How far a client has come with the objects that it starts with.
 
-/// How far a client's first sync has come.
+/// How far a client's sync has come: the first, or the one that follows a change of map.
 ///
 /// The sync covers the objects that are relevant to the client by the time it has heard of its
-/// admission, so the total can grow for one round trip. An object is done once the client has
-/// acknowledged it, or once it has ended or stopped being relevant.
+/// admission and has loaded its levels, so the total can grow for one round trip. An object is done
+/// once the client has acknowledged it, or once it has ended or stopped being relevant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SyncProgress {
     pub(crate) done: u32,

@@ -205,6 +205,7 @@ impl ClientChannel {
                 copies.game.events.push(ClientEvent::KeyRefused { key, reason });
                 Ok(())
             }
+            Topic::Level if reliable => copies.take_level_notice(&bytes).map_err(corrupt),
             Topic::Pool if reliable => {
                 let types = copies.schema().types().len();
                 let (object_type, notice) = PoolNotice::read(&bytes, types).map_err(corrupt)?;
@@ -219,6 +220,7 @@ impl ClientChannel {
             }
             Topic::KeyRequest
             | Topic::KeyRelease
+            | Topic::Level
             | Topic::Pool
             | Topic::Sync
             | Topic::Await

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::base::id::ConnectionId;
 use crate::base::limits::MAX_OPEN_REQUESTS;
-use crate::event::{ClientEvent, EventQueue};
+use crate::event::{Origin, ClientEvent, EventQueue};
 use crate::protocol::requests::OpenRequests;
 use crate::protocol::rpc::{Answer, Arrival};
 
@@ -23,8 +23,8 @@ pub(super) struct Requests {
 
 impl Requests {
     /// Tells the present connection from earlier ones, whose requests had the same numbers.
-    pub fn connection(&self) -> u64 {
-        self.ended
+    pub fn origin(&self) -> Origin {
+        Origin { connection: SERVER, session: self.ended }
     }
 
     pub fn add_answer(&mut self, answer: Answer) {

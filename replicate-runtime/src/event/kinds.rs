@@ -8,7 +8,7 @@ use std::ops::AddAssign;
 use super::response::{Responder, Response, ReturnAddress};
 use super::warning::Warning;
 use crate::base::error::{DisconnectReason, Refusal};
-use crate::base::id::{ConnectionId, Handle, ObjectId, SpawnTicket};
+use crate::base::id::{ConnectionId, Handle, LevelId, ObjectId, SpawnTicket};
 use crate::base::mask::PropertySet;
 use crate::model::declare::{PropertyDescriptor, Replicated, TypeDescriptor};
 use crate::model::request::Request;
@@ -33,6 +33,14 @@ pub enum ServerEvent {
         connection: ConnectionId,
         /// Why.
         reason: DisconnectReason,
+    },
+    /// A client has [loaded](crate::Client::load_level) a level, and gets its objects from now on.
+    #[non_exhaustive]
+    LevelLoaded {
+        /// Its connection.
+        connection: ConnectionId,
+        /// The level.
+        level: LevelId,
     },
     /// An object was first copied to the shadow.
     #[non_exhaustive]
@@ -161,6 +169,31 @@ pub enum ClientEvent {
     Disconnected {
         /// Why.
         reason: DisconnectReason,
+    },
+    /// The server asks this client to load a level. Nothing of it is sent until the game answers
+    /// with [`load_level`](crate::Client::load_level).
+    #[non_exhaustive]
+    LoadLevel {
+        /// The level.
+        level: LevelId,
+        /// The name that the server's game has given it.
+        name: String,
+    },
+    /// Every copy in a level has ended, and nothing more of it will arrive. Each `LoadLevel` is
+    /// followed by one of these, whether or not the game has answered it.
+    #[non_exhaustive]
+    UnloadLevel {
+        /// The level.
+        level: LevelId,
+    },
+    /// Objects that are placed in a loaded level have been despawned, perhaps out of this client's
+    /// sight or before it joined. The `Despawned` of any copy came first.
+    #[non_exhaustive]
+    PlacedDestroyed {
+        /// The level.
+        level: LevelId,
+        /// Their keys. Each comes once.
+        keys: Vec<u64>,
     },
     /// A copy has appeared, and its handlers have run.
     #[non_exhaustive]
@@ -338,6 +371,9 @@ pub enum DespawnReason {
     Disconnected,
     /// The copy was parked, and the server has taken its object out of the pool.
     Trimmed,
+    /// The server has [torn the object off](crate::Server::tear_off). The copy has its final state, and
+    /// the game is to go on with it.
+    TornOff,
 }
 
 /// The object that an event is about.

@@ -15,6 +15,6 @@ pub use kinds::{
 };
 pub(crate) use queue::{ChangeTicket, EventQueue, Queued};
 pub use response::{Responder, Response};
-pub(crate) use response::{ReturnAddress, SentRequest};
+pub(crate) use response::{Origin, ReturnAddress, SentRequest};
 pub(crate) use warning::OverflowWarnings;
 pub use warning::Warning;

@@ -4,16 +4,23 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use crate::base::error::RequestError;
-use crate::base::id::{ObjectId, RequestId};
+use crate::base::id::{ConnectionId, ObjectId, RequestId};
 use crate::model::request::{Reply, Request};
 use crate::model::rpc::Arguments;
+
+/// The peer that a call came from. Each of its sessions numbers its requests from the start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Origin {
+    /// A client has one peer, and uses the default id for it.
+    pub connection: ConnectionId,
+    /// How often the connection had been resumed, or the client had reconnected.
+    pub session: u64,
+}
 
 /// Where the response to a request is to go.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ReturnAddress {
-    /// The connection over which the request came. On a client, it is the number of connections
-    /// that had ended by then.
-    pub connection: u64,
+    pub origin: Origin,
     /// The request's index in the schema.
     pub rpc: usize,
     /// Its number on that connection.

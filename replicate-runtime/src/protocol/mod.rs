@@ -7,6 +7,7 @@
 //! | `rpc` | A call as a message, and running a call that has arrived |
 //! | `requests` | The requests that wait for their responses |
 //! | `authority` | The property values in the messages about objects that clients write |
+//! | `level` | A level's placed objects, which both sides load and sort alike |
 //! | `budget`, `round_trip` | The bytes that a connection may be sent, and its round-trip time |
 //!
 //! `server` and `client` call this layer, which keeps no objects and does no I/O. Every reader
@@ -16,6 +17,7 @@
 pub(crate) mod authority;
 pub(crate) mod budget;
 pub(crate) mod channel;
+pub(crate) mod level;
 pub(crate) mod requests;
 pub(crate) mod round_trip;
 pub(crate) mod rpc;

@@ -10,7 +10,7 @@
 use crate::base::error::{Error, PacketError, Refusal};
 use crate::base::id::ObjectId;
 use crate::event::{
-    Call, EventObject, EventQueue, OverflowWarnings, Queued, ReturnAddress, Warning,
+    Call, EventObject, EventQueue, Origin, OverflowWarnings, Queued, ReturnAddress, Warning,
 };
 use crate::model::callee::Callee;
 use crate::model::declare::Spec;
@@ -362,10 +362,10 @@ impl Arrival {
         self.arguments
     }
 
-    /// Where to send the reply, if this is a request that came over `connection`.
-    pub fn return_address(&self, rpc: &RegisteredRpc, connection: u64) -> Option<ReturnAddress> {
+    /// Where to send the reply, if this is a request that came from `origin`.
+    pub fn return_address(&self, rpc: &RegisteredRpc, origin: Origin) -> Option<ReturnAddress> {
         let Self { rpc: index, number, object, .. } = *self;
-        rpc.spec.reply.map(|_| ReturnAddress { connection, rpc: index, number, object })
+        rpc.spec.reply.map(|_| ReturnAddress { origin, rpc: index, number, object })
     }
 
     /// Runs the RPC's validator. The error is the reason to give when disconnecting the caller.
@@ -376,14 +376,14 @@ impl Arrival {
         })
     }
 
-    /// Runs the handler of a call that came over `connection`.
+    /// Runs the handler of a call that came from `origin`.
     pub fn run(
         self,
         rpc: &RegisteredRpc,
-        connection: u64,
+        origin: Origin,
         target: Option<(EventObject, &mut Callee<'_>)>,
     ) -> Outcome {
-        let address = self.return_address(rpc, connection);
+        let address = self.return_address(rpc, origin);
         let (mut arguments, mut object, mut warning) = (self.arguments, None, None);
         if let Some((target, callee)) = target {
             arguments =

@@ -12,6 +12,7 @@
 //! | `rpc` | Calls and messages, to and from all connections |
 //! | `authority` | Objects that clients write |
 //! | `pools` | Pooled objects |
+//! | `levels` | The open levels, and which clients have loaded them |
 //! | `stepping` | Clients' inputs, reports to the clients that predict, and rewinding |
 //! | `ended` | What has ended before the game could know |
 //! | `explain`, `profile` | Why a connection has an object, and where time and bytes go |
@@ -29,6 +30,7 @@ mod ended;
 mod explain;
 mod fan_out;
 mod interest;
+mod levels;
 mod packing;
 mod pools;
 pub mod profile;
@@ -61,6 +63,7 @@ use self::connection::{ClosingConnections, ConnectionTable, ReceiveBuffers};
 use self::ended::{RecentlyEnded, is_ownerless};
 use self::fan_out::FanOut;
 use self::interest::Relevancy;
+use self::levels::Levels;
 use self::packing::{Packing, Sources};
 use self::pools::{Pools, announce_missed_lives, announce_retired_slots};
 use self::profile::{Profiler, phase};
@@ -121,6 +124,7 @@ pub struct Server {
     key_requests: KeyRequests,
     authority: Authority,
     pools: Pools,
+    levels: Levels,
     stepping: Stepping,
     schedule: TickSchedule,
     ended: RecentlyEnded,
@@ -162,6 +166,7 @@ impl Server {
             key_requests: KeyRequests::new(config.keys_per_client),
             authority: Authority::new(&schema),
             pools: Pools::new(&schema),
+            levels: Levels::default(),
             stepping: Stepping::new(&schema, config.max_rewind),
             schedule: TickSchedule::new(schema.tick_length()),
             ended: RecentlyEnded::default(),
@@ -195,6 +200,7 @@ impl Server {
             || self.relevancy.has_work()
             || self.fan_out.has_work()
             || self.calls.has_work()
+            || self.levels.has_work(&self.connections)
             || self.authority.writers.has_work();
         !has_work && self.closing.is_empty() && self.connections.iter().all(|it| it.is_settled())
     }
@@ -330,6 +336,8 @@ impl Server {
         self.fan_out.update_views(now, &mut self.world, &mut self.relevancy, &mut self.connections);
         let (authority, cx) = &mut self.authority();
         authority.writers.send_orders(cx);
+        let (levels, connections, cx) = &mut self.levels();
+        levels.update(connections, cx);
     }
 
     fn pack(&mut self, now: Duration, send: &mut dyn FnMut(ConnectionId, &[u8])) {
@@ -343,6 +351,12 @@ impl Server {
         }
 
         self.closing.send(.., now, (world.tick(), config), send);
+    }
+
+    /// The levels, with the other parts that they work with.
+    fn levels(&mut self) -> (&mut Levels, &mut ConnectionTable, levels::Context<'_>) {
+        let Self { levels, world, relevancy, fan_out, connections, calls, .. } = self;
+        (levels, connections, levels::Context { world, relevancy, fan_out, calls })
     }
 
     /// The authority part, with the other parts that it works with.

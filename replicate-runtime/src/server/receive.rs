@@ -10,7 +10,7 @@ use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::id::ConnectionId;
 use crate::event::ServerEvent;
 use crate::protocol::rpc::read_key;
-use crate::protocol::wire::{Fragment, Fragments, Misprediction, Probe, Topic};
+use crate::protocol::wire::{Fragment, Fragments, LevelLoaded, Misprediction, Probe, Topic};
 
 impl Server {
     #[inline]
@@ -149,6 +149,11 @@ impl Server {
                 self.stepping.note_mispredictions(from, &all);
             }
             Topic::Step => self.stepping.receive(from, bytes, &self.world).map_err(corrupt)?,
+            Topic::Level if reliable => {
+                let loaded = LevelLoaded::read(bytes).map_err(corrupt)?;
+                let (levels, _, cx) = &mut self.levels();
+                levels.receive(from, loaded, cx);
+            }
             Topic::KeyRequest => {
                 let key = read_key(bytes).map_err(corrupt)?;
                 if !self.relevancy.is_subscribed(from.index(), key) {
@@ -165,6 +170,7 @@ impl Server {
                 }
             }
             Topic::KeyRefusal
+            | Topic::Level
             | Topic::Pool
             | Topic::Await
             | Topic::StandIn

@@ -55,6 +55,7 @@ impl Server {
         if last.is_established() {
             self.forget_client(&last);
             self.relevancy.suspend_connection(id);
+            self.levels.suspend_connection(id);
             self.world.events.push(ServerEvent::Away { connection: id, reason });
             let (authority, cx) = &mut self.authority();
             authority.suspend_connection(cx, id);
@@ -84,6 +85,7 @@ impl Server {
         self.calls.note_closed(&connection);
         self.key_requests.remove_connection(id);
         self.authority.remove_connection(id);
+        self.levels.remove_connection(id);
 
         let by_game = matches!(reason, DisconnectReason::ClosedByServer(_));
         self.world.events.push(ServerEvent::Disconnected { connection: id, reason });
@@ -136,7 +138,7 @@ impl Server {
     fn end_object(&mut self, id: ObjectId) -> (usize, usize) {
         let (authority, mut cx) = self.authority();
         authority.remove_object(&mut cx, id);
-        let Self { world, relevancy, fan_out, connections, calls, .. } = self;
+        let Self { world, relevancy, fan_out, connections, calls, levels, .. } = self;
         let ending = world.with_descendants(id);
         if world.parent_of(id).is_some() {
             world.skip_wait(world.root_of(id));
@@ -158,6 +160,9 @@ impl Server {
             }
             if is_needed {
                 calls.announce_ending(id, world.tick() + 1, fan_out, connections);
+            }
+            if world.block(id.block()).placed & id.bit() != 0 {
+                levels.note_destroyed(relevancy.object(id).level.expect("it is placed"), id);
             }
         }
 

@@ -5,6 +5,7 @@
 mod authority;
 mod connection;
 mod frames;
+mod levels;
 mod objects;
 mod predict;
 mod requests;

@@ -51,7 +51,7 @@ impl Client {
         let to = ReturnAddress { rpc: self.schema().rpc_index::<R>()?, ..to.0 };
         let (reply, game) = (&Reply::<R>::boxed(Ok(response)), &mut self.copies.game);
         let message = self.channel.codec.encode_reply(to, reply, &mut game.events)?;
-        match to.connection == game.requests.connection() {
+        match to.origin == game.requests.origin() {
             true => self.post_encoded(message, to.object),
             false => Ok(()),
         }

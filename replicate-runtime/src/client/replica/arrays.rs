@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::levels::PlacedSpawn;
 use crate::base::error::PacketError;
 use crate::base::mask::PropertySet;
 use crate::model::array::{Items, Patch};
@@ -28,6 +29,8 @@ pub(super) struct Target<'a> {
     /// The properties that a spawn or a patch carries. A delta has a flag for each array instead.
     pub carried: Option<&'a PropertySet>,
     pub is_spawn: bool,
+    /// Set for a spawn from a level, which has the arrays that the update does not carry.
+    pub placed: Option<&'a PlacedSpawn<'a>>,
     /// How many ticks the update is ahead of the copy.
     pub copy_age: u64,
 }
@@ -46,7 +49,7 @@ impl Patches {
     /// Reads the arrays that follow an update, and returns where the patches to apply are.
     pub fn read(
         &mut self,
-        Target { table, place, row, carried, is_spawn, copy_age }: Target<'_>,
+        Target { table, place, row, carried, is_spawn, placed, copy_age }: Target<'_>,
         names: &mut NameReader,
         input: &mut BitReader<'_>,
     ) -> Result<Range<u32>, PacketError> {
@@ -57,7 +60,8 @@ impl Patches {
                 Some(carried) => carried.contains(layout.property),
                 None => permitted && input.flag()?,
             };
-            if !is_carried {
+            let placed = placed.filter(|it| !is_carried && it.shared.contains(layout.property));
+            if !is_carried && placed.is_none() {
                 continue;
             }
             let empty = (is_spawn && place.is_none()).then(|| Items::new(layout));
@@ -70,9 +74,13 @@ impl Patches {
             let (array, patch) = &mut self.patches[self.used];
             *array = number;
             patch.clear();
-            let buffers = &mut self.buffers;
-            let mut reader = ArrayReader { layout, items, input, names, buffers, patch };
-            if is_spawn { reader.all(false) } else { reader.update(copy_age) }?;
+            if let Some(PlacedSpawn { state, .. }) = placed {
+                items.inspect(|old| patch.between(layout, [old, &state.arrays[number]], false));
+            } else {
+                let buffers = &mut self.buffers;
+                let mut reader = ArrayReader { layout, items, input, names, buffers, patch };
+                if is_spawn { reader.all(false) } else { reader.update(copy_age) }?;
+            }
             if let Some(place) = place {
                 table.store.array_ref(place, layout.property).prefetch_changed(patch);
             }

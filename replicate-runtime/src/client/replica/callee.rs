@@ -22,7 +22,7 @@ pub(super) fn run(
     storage: &mut Storage,
     game: &mut Game,
 ) {
-    let (schema, connection) = (storage.schema().clone(), game.requests.connection());
+    let (schema, origin) = (storage.schema().clone(), game.requests.origin());
     if let Some(request) = schema.request_index(arrival.rpc) {
         return game.requests.take_reply(request, arrival, &mut game.events);
     }
@@ -48,9 +48,9 @@ pub(super) fn run(
         let invocation = Invocation { object: id, caller: None, role };
         let peer = &mut CalledCopies { slots, storage, called };
         let callee = &mut Callee::new(invocation, peer, &mut game.contexts);
-        arrival.run(rpc, connection, Some((object, callee)))
+        arrival.run(rpc, origin, Some((object, callee)))
     } else {
-        arrival.run(rpc, connection, None)
+        arrival.run(rpc, origin, None)
     };
     if let Some(answer) = outcome.finish(&mut game.events, |call| ClientEvent::Call { call }) {
         game.requests.add_answer(answer);

@@ -224,7 +224,7 @@ impl Commit<'_> {
         }
         self.end_copy(index, reason);
         let slot = &mut self.slots[index];
-        slot.is_destroyed = reason == DespawnReason::Destroyed;
+        slot.is_destroyed = matches!(reason, DespawnReason::Destroyed | DespawnReason::TornOff);
         self.storage.versions(slot.object_type()).0.release_blobs(slot.head);
     }
 

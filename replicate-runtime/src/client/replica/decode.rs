@@ -8,6 +8,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::arrays::{Patches, Target};
+use super::levels::PlacedSpawn;
 use super::slots::{Slot, Slots};
 use super::storage::Storage;
 use crate::base::error::PacketError::{self, Inconsistent, Stale};
@@ -279,7 +280,28 @@ impl DecodedPacket {
                 staged.header = Some(self.headers.len() as u32);
                 self.headers.push(header);
             }
+            Coding::Placed { object_type, untouched } => {
+                let object = (staged.block, staged.slot);
+                let spawn = storage.levels.spawn(object, object_type, tick)?;
+                let (basis, origin) = (spawn.state.row, spawn.origin);
+                generation = Some(spawn.generation);
+                let ((history, layout), mut header) =
+                    (storage.versions(object_type), ObjectHeader::default());
+                let row = *staged.draft.insert(history.draft(basis, tick));
+                if !untouched {
+                    let draft = Draft { history, layout, row };
+                    (header, staged.named) = self.reader.absolute(draft, object, false, input)?;
+                }
+                staged.header = Some(self.headers.len() as u32);
+                self.headers.push(ObjectHeader { generation, origin, ..header });
+            }
         }
+        let placed = match coding {
+            Coding::Placed { object_type, .. } => {
+                Some(storage.levels.spawn((staged.block, staged.slot), object_type, tick)?)
+            }
+            _ => None,
+        };
 
         if let Some(row) = staged.draft.filter(|_| has_arrays) {
             if matches!(coding, Coding::LateSpawn { .. }) && !staged.is_new && copy_age > 0 {
@@ -292,9 +314,13 @@ impl DecodedPacket {
                 row,
                 carried: staged.header.map(|_| &staged.named),
                 is_spawn: generation.is_some(),
+                placed: placed.as_ref(),
                 copy_age,
             };
             staged.arrays = self.patches.read(target, &mut self.reader.names, input)?;
+        }
+        if let Some(PlacedSpawn { shared, .. }) = placed {
+            staged.named = staged.named.union(shared);
         }
         let lacks_name = take(&mut self.reader.names.is_missing);
         if let (Some(generation), Some(known), true) = (generation, known, copy_age > 0) {
@@ -320,6 +346,7 @@ impl DecodedPacket {
         let (Coding::Patch { object_type }
         | Coding::Spawn { object_type }
         | Coding::LateSpawn { object_type, .. }
+        | Coding::Placed { object_type, .. }
         | Coding::Notice { object_type }) = coding
         else {
             return known.ok_or(Inconsistent);

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | [`Slots`] | Which objects have a copy, and which copy is a subobject of which |
 //! | [`Storage`] | The copies' values and received versions. It runs the game's handlers. |
+//! | [`levels::Levels`] | The levels on offer, and the objects that are placed in them. `Storage` holds it. |
 //! | [`HeldCalls`] | The server's calls that wait for state |
 //! | [`Drawing`] | The smoothing state of each copy, and the ended copies that are still drawn |
 //!
@@ -24,6 +25,7 @@ mod calls;
 mod commit;
 mod decode;
 mod drawing;
+mod levels;
 mod references;
 mod shortcuts;
 mod slots;
@@ -45,14 +47,15 @@ use self::stand_in::StandIns;
 use super::requests::Requests;
 use super::smooth::{Frame, Pace, Track};
 use crate::base::error::{Error, PacketError};
-use crate::base::id::ObjectId;
+use crate::base::id::{LevelId, ObjectId};
 use crate::base::mask::PropertySet;
 use crate::event::{ClientEvent, DespawnReason, EventObject, EventQueue};
 use crate::model::declare::Replicated;
 use crate::model::handler::GameValues;
 use crate::model::row::{Flag, Row};
+use crate::protocol::level::Level;
 use crate::protocol::rpc::Arrival;
-use crate::protocol::wire::{BitReader, PoolNotice, Topic};
+use crate::protocol::wire::{BitReader, LevelLoaded, PoolNotice, Topic};
 use crate::schema::Schema;
 use crate::store::{Changes, Image, Live, Store, Values};
 
@@ -88,6 +91,7 @@ impl Copies {
     /// Ends every copy, and forgets all that the server has sent.
     pub fn clear(&mut self) {
         self.start_commit().end_all_copies();
+        self.storage.levels.announce_end(&mut self.game.events);
         self.drawing.clear(&mut self.storage);
         self.calls.clear();
         let (game, calls, drawing) =
@@ -209,6 +213,9 @@ impl Copies {
             self.drawing.note_rests(packet, &self.slots, &self.storage);
         }
         self.start_commit().apply(packet, newest);
+        if self.storage.levels.has_notices() {
+            self.storage.follow_level_notices(&mut self.game.events);
+        }
     }
 
     fn start_commit(&mut self) -> Commit<'_> {
@@ -259,6 +266,20 @@ impl Copies {
             let Self { slots, storage, game, .. } = self;
             callee::run(effect, &mut StandIns::default(), slots, storage, game);
         }
+    }
+
+    /// Takes a message about a level, which takes effect after its packet's state.
+    pub fn take_level_notice(&mut self, bytes: &[u8]) -> Result<(), PacketError> {
+        self.storage.levels.receive(bytes)
+    }
+
+    /// See [`Storage::load_level`].
+    pub fn load_level(
+        &mut self,
+        level: LevelId,
+        own: &Level,
+    ) -> Result<Option<LevelLoaded>, Error> {
+        self.storage.load_level(level, own)
     }
 
     pub fn take_pool_notice(&mut self, object_type: usize, notice: PoolNotice) {

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use foldhash::HashMap;
 
 use super::Game;
+use super::levels::Levels;
 use super::references::{Holder, References};
 use super::slots::{Slot, Slots};
 use super::watchers::Watchers;
@@ -147,6 +148,7 @@ pub(crate) struct Storage {
     parked: HashMap<(usize, u32), EventObject>,
     references: References,
     pub watchers: Watchers,
+    pub levels: Levels,
     capture: Capture,
     comparer: Comparer,
 }
@@ -157,8 +159,8 @@ impl Storage {
         let mut capture = Capture::new(schema.vocabulary());
         let tables: Vec<_> = schema.new_tables(&mut capture).collect();
         let observed = tables.iter().map(Observed::new).collect();
-        let (parked, references, watchers, comparer) = Default::default();
-        Self { schema, tables, observed, parked, references, watchers, capture, comparer }
+        let (parked, references, watchers, levels, comparer) = Default::default();
+        Self { schema, tables, observed, parked, references, watchers, levels, capture, comparer }
     }
 
     #[inline]
@@ -255,6 +257,11 @@ impl Storage {
         (&mut table.history, &table.layout)
     }
 
+    /// Lends what it takes to put a value that is no copy in wire form.
+    pub(super) fn table_and_capture(&mut self, object_type: usize) -> (&mut Table, &mut Capture) {
+        (&mut self.tables[object_type], &mut self.capture)
+    }
+
     /// Drops the versions of each type from before the tick that `horizon` gives for the type.
     pub(super) fn expire(&mut self, horizon: impl Fn(usize) -> u64) {
         for (object_type, Table { history, .. }) in self.tables.iter_mut().enumerate() {
@@ -278,7 +285,8 @@ impl Storage {
 
 /// The start and the end of a value.
 impl Storage {
-    /// Gives a new copy its type's default values, and returns its first notification.
+    /// Gives a new copy its level's values or else its type's default, and returns its first
+    /// notification.
     pub(super) fn begin_value(&mut self, slot: &mut Slot) -> Notification {
         let notification = Notification { first_sight: true, ..Notification::new(slot.index()) };
         slot.dirty = u64::MAX;
@@ -291,7 +299,10 @@ impl Storage {
             _ => None,
         };
         let Some((last_life, pool_slot)) = parked else {
-            table.store.insert_default(place, slot.id());
+            match self.levels.value_of(slot.id(), slot.object_type()) {
+                Some(placed) => placed.insert(&mut *table.store, place, slot.id()),
+                None => table.store.insert_default(place, slot.id()),
+            }
             return notification;
         };
         slot.tag = last_life.tag;
@@ -319,6 +330,9 @@ impl Storage {
             self.tables[object_type].store.park(place, pool_slot);
             self.parked.insert((object_type, pool_slot), object);
             game.events.push(ClientEvent::Released { object, reason });
+            if reason == DespawnReason::TornOff {
+                self.drop_parked(object_type, pool_slot, reason, &mut game.events);
+            }
         } else if let Some(value) = table.store.take(place).map(DespawnedValue) {
             game.events.push(ClientEvent::Despawned { object, reason, value });
         }

@@ -78,6 +78,8 @@ pub(crate) enum Topic {
     Step,
     /// How far the client's sync has come.
     Sync,
+    /// A level to load or unload, or the answer.
+    Level,
 }
 
 impl Topic {
@@ -94,6 +96,7 @@ impl Topic {
         Self::Release,
         Self::Step,
         Self::Sync,
+        Self::Level,
     ];
 }
 

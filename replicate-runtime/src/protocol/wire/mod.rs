@@ -8,7 +8,7 @@
 //! | `update`, `update_reader`, `array`, `motion` | One object's update |
 //! | `value`, `number`, `names` | One value, whole or as a change |
 //! | `inputs`, `report` | What a client that predicts and its server tell each other in each tick |
-//! | `message`, `authority`, `awaited`, `bundle`, `clock`, `pool`, `progress` | The messages of a channel |
+//! | `message`, `authority`, `awaited`, `bundle`, `clock`, `level`, `pool`, `progress` | The messages of a channel |
 //!
 //! The rest of `protocol`, `server` and `client` decide what to send. This module only codes it.
 //! A change to any of these bits needs a new [`VERSION`].
@@ -25,6 +25,7 @@ mod collection;
 mod control;
 mod header;
 mod inputs;
+mod level;
 mod message;
 mod motion;
 mod names;
@@ -50,6 +51,7 @@ pub(crate) use header::{
     Header, Kind, MAX_SILENT_TICKS, MAX_TICK_GAP, SEQUENCE_WINDOW, Session, session_of,
 };
 pub(crate) use inputs::{InputFrame, InputMessage, KnownObjects, Misprediction, ObjectInput};
+pub(crate) use level::{Fingerprint, Home, LevelLoaded, LevelNotice, Offer};
 pub(crate) use message::{
     FRAGMENT_BYTES, FRAGMENT_WINDOW, Fragment, Fragments, Label, Message, Numbering, Topic,
 };

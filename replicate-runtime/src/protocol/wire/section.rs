@@ -21,6 +21,9 @@ pub(crate) enum Coding {
     Spawn { object_type: usize },
     /// The spawn of a pooled object's life, with the state that it had when it began at `tick`.
     LateSpawn { object_type: usize, tick: u64 },
+    /// The spawn of an object that is placed in a level, as a patch on its values there. If it is
+    /// `untouched`, the update has no bits at all.
+    Placed { object_type: usize, untouched: bool },
     /// No values. Without a removal, it freezes the copies.
     Notice { object_type: usize },
 }
@@ -71,7 +74,8 @@ const TAG_BITS: u32 = 3;
 const NAME_TAG: u64 = 4;
 const FRAGMENT_TAG: u64 = 5;
 const BACKLOG_TAG: u64 = 6;
-/// A flag follows: set for a late spawn, and clear for a barrier.
+/// A flag follows, which is clear for a barrier. Otherwise a second tells a placed object's spawn from
+/// a late one.
 const EXTENDED_TAG: u64 = 7;
 
 impl Sections {
@@ -114,18 +118,24 @@ impl Sections {
                 return out.small(baseline - older);
             }
             Coding::LateSpawn { object_type, tick } => {
-                out.bits(EXTENDED_TAG | 1 << TAG_BITS, TAG_BITS + 1);
+                out.bits(EXTENDED_TAG | 0b01 << TAG_BITS, TAG_BITS + 2);
                 out.small(object_type as u64);
                 return out.small(self.tick - 1 - tick);
             }
+            Coding::Placed { object_type, .. } => (EXTENDED_TAG, object_type),
             Coding::Patch { object_type } => (1, object_type),
             Coding::Spawn { object_type } => (2, object_type),
             Coding::Notice { object_type } => (3, object_type),
         };
         out.bits(tag, TAG_BITS);
+        if let Coding::Placed { untouched, .. } = heading.coding {
+            out.bits(0b11 | u64::from(untouched) << 2, 3);
+        }
         out.small(object_type as u64);
-        if out.flag(heading.removal.is_some()) {
-            out.flag(heading.removal == Some(DespawnReason::Destroyed));
+        if out.flag(heading.removal.is_some())
+            && !out.flag(heading.removal == Some(DespawnReason::Destroyed))
+        {
+            out.flag(heading.removal == Some(DespawnReason::TornOff));
         }
     }
 
@@ -201,13 +211,16 @@ impl Sections {
             let older = before(baseline, input.small(MAX_HISTORY_TICKS)?)?;
             return Ok(Heading { coding: Coding::Delta { baseline, older }, removal: None });
         }
+        let is_placed = tag == EXTENDED_TAG && input.flag()?;
+        let untouched = is_placed && input.flag()?;
         let object_type = input.small(before(types as u64, 1)?)? as usize;
-        if tag == EXTENDED_TAG {
+        if tag == EXTENDED_TAG && !is_placed {
             let tick = before(self.tick, 1 + input.small(self.tick)?)?;
             return Ok(Heading { coding: Coding::LateSpawn { object_type, tick }, removal: None });
         }
         let removal = match input.flag()? {
             true if input.flag()? => Some(DespawnReason::Destroyed),
+            true if input.flag()? => Some(DespawnReason::TornOff),
             true => Some(DespawnReason::Irrelevant),
             false => None,
         };
@@ -215,6 +228,7 @@ impl Sections {
             1 => Coding::Patch { object_type },
             2 => Coding::Spawn { object_type },
             3 => Coding::Notice { object_type },
+            EXTENDED_TAG => Coding::Placed { object_type, untouched },
             _ => return Err(PacketError::OutOfBounds),
         };
         Ok(Heading { coding, removal })

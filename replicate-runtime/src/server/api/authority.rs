@@ -134,10 +134,11 @@ impl Server {
 
     /// Tells authority of a new root, if its type has `authority`.
     #[inline]
-    pub(super) fn register_authority<T: Replicated>(&mut self, object: Handle<T>) {
-        if let Some(transfer) = T::DESCRIPTOR.transfer() {
+    pub(super) fn register_authority(&mut self, object: impl Into<ObjectId>) {
+        let id = object.into();
+        if let Some(transfer) = self.world.table(self.world.type_of(id)).descriptor.transfer() {
             let (authority, cx) = &mut self.authority();
-            authority.writers.add_object(cx, object.id(), transfer);
+            authority.writers.add_object(cx, id, transfer);
         }
     }
 

@@ -29,6 +29,7 @@ mod diagnostics;
 mod dormancy;
 mod graph;
 mod keys;
+mod levels;
 mod objects;
 mod pools;
 mod relevancy;

@@ -37,6 +37,20 @@ impl Server {
         self.world.typed_values(object_type).remove(place).ok_or(Error::NoSuchObject(id))
     }
 
+    /// As [`despawn`](Self::despawn), and each client keeps what it has, as for a ragdoll or debris
+    /// that every machine moves by itself.
+    ///
+    /// Each client to which the object is relevant gets its final state, even if it had no copy yet.
+    /// A [`Despawned`](crate::ClientEvent::Despawned) with [`TornOff`](crate::DespawnReason::TornOff)
+    /// then hands its game the copy's value.
+    pub fn tear_off<T: Replicated>(&mut self, object: Handle<T>) -> Result<T, Error> {
+        let id = object.id();
+        self.world.get::<T>(id).ok_or(Error::NoSuchObject(id))?;
+        self.world.mark_torn_off(id);
+        self.calls.need(&mut self.world, id);
+        self.despawn(object)
+    }
+
     /// As [`despawn`](Self::despawn), for an object of any type, such as an event's. Its value is
     /// dropped.
     pub fn despawn_any(&mut self, object: impl Into<ObjectId>) -> Result<(), Error> {
@@ -181,7 +195,7 @@ pub(super) fn add_object<T: Replicated>(
 ) -> Result<Handle<T>, Error> {
     let route = relevancy.nodes.choose_route(&value)?;
     let object = world.spawn(value)?;
-    relevancy.add::<T>(world, object.id(), route);
+    relevancy.add(world, object.id(), route);
     Ok(object)
 }
 

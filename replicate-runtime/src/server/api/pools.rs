@@ -60,7 +60,7 @@ impl Server {
         let Self { world, relevancy, fan_out, connections, pools, .. } = self;
         let is_held = |id| holders(&fan_out.subscriptions, id, connections).next().is_some();
         let life = pools.acquire(world, value, is_held)?;
-        relevancy.add::<T>(world, life.id(), route);
+        relevancy.add(world, life.id(), route);
         self.register_authority(life);
         Ok(life)
     }

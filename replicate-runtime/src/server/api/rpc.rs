@@ -93,6 +93,7 @@ impl Server {
             }
             Addressee::Server => unreachable!("the request is to a client"),
         };
+        let error = error.or(self.is_away(connection).then_some(RequestError::Disconnected));
         let (calls, cx) = &mut self.calls();
         match error {
             None => calls.request(cx, (connection, object), request),

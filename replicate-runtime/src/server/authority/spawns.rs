@@ -52,6 +52,10 @@ impl ClientSpawns {
         object_type: usize,
         value: Box<dyn Any>,
     ) -> Result<ObjectId, Refusal> {
+        // A client that has yet to load the map has asked for this in the last one.
+        if !cx.relevancy.has_loaded(from.index(), cx.relevancy.map()) {
+            return Err(Refusal::NotAllowed);
+        }
         let id =
             (self.rules[&object_type].spawn)(cx.world, cx.relevancy, value).map_err(|error| {
                 tracing::warn!("the spawn of connection {from} failed: {error}");

@@ -193,7 +193,11 @@ impl LastState<'_> {
     /// since the close ends every copy.
     fn removal(&self, id: ObjectId) -> Option<DespawnReason> {
         if !self.is_live(id) {
-            return Some(DespawnReason::Destroyed);
+            let torn_off = self.world.block(id.block()).torn_off;
+            return Some(match self.is_among(id, |view| view.wanted & torn_off) {
+                true => DespawnReason::TornOff,
+                false => DespawnReason::Destroyed,
+            });
         }
         let root = self.world.root_of(id);
         (root != id && !self.is_relevant(id) && self.is_relevant(root))

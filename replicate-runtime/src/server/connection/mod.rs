@@ -113,6 +113,11 @@ impl Connection {
         self.channel.as_ref().map_or(0, |channel| channel.reliable_weight())
     }
 
+    /// Whether any message up to this serial has yet to be released to the channel.
+    pub fn has_waiting_up_to(&self, serial: u64) -> bool {
+        self.channel.as_ref().is_some_and(|channel| channel.has_waiting_up_to(serial))
+    }
+
     pub fn dropped_calls(&self) -> DroppedCalls {
         self.channel.as_ref().map(|channel| channel.dropped).unwrap_or_default()
     }
@@ -149,7 +154,7 @@ impl Connection {
         let has_messages = self.joined && self.channel.iter().any(|channel| !channel.is_idle());
         self.sent_packets().is_some_and(|sent_packets| sent_packets.loaded == 0)
             && !self.is_due_to_join()
-            && !self.is_syncing()
+            && !self.has_sync_work()
             && self.replay == self.replay_in_force
             && !has_messages
             && !self.has_overflowed()

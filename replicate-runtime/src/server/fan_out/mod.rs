@@ -131,8 +131,10 @@ impl FanOut {
             }
             let objects = changes.despawned;
             if objects != 0 {
+                let torn_off = world.block(block).torn_off;
                 for (connection, view) in self.subscriptions.of(block, objects) {
-                    connections[connection].tracked().track(view, objects).despawned(objects);
+                    let mut tracked = connections[connection].tracked();
+                    tracked.track(view, objects).despawned(objects, torn_off);
                 }
                 let (tick, time) = (world.tick(), now);
                 self.tombstones.push_back(Tombstones { block, objects, tick, time });

@@ -11,7 +11,7 @@ use super::grid::Grid;
 use super::rules::{Answer, Nearness, Verdict};
 use super::set_member;
 use super::space::{Axes, Viewpoint};
-use crate::base::id::{ConnectionId, ObjectId};
+use crate::base::id::{ConnectionId, LevelId, ObjectId};
 use crate::base::pairs::paired_with;
 use crate::server::world::{Access, Relation, World};
 
@@ -51,6 +51,7 @@ impl Connections {
     pub fn suspend(&mut self, id: ConnectionId, grid: &mut Grid) {
         let connection = &mut self[id.index()];
         connection.has_joined = false;
+        connection.levels.clear();
         connection.grid_viewers.drain(..).for_each(|viewer| grid.remove_viewer(viewer));
         (connection.gathered, connection.candidates) = Default::default();
         (connection.memos, connection.lingering, connection.under_game_rule) = Default::default();
@@ -173,6 +174,8 @@ pub(super) struct ConnectionInterest {
     pub forced: BTreeSet<ObjectId>,
     /// Without the spatial hash's.
     pub keys: BTreeSet<u64>,
+    /// The levels that the client has loaded.
+    pub levels: BTreeSet<LevelId>,
     pub is_replay: bool,
     /// Change them through [`Connections::set_group`].
     pub groups: BTreeSet<u64>,
@@ -234,6 +237,12 @@ impl ConnectionInterest {
     /// Whether the connection may get objects with this key.
     pub fn has_key(&self, key: u64) -> bool {
         key == 0 || self.keys.contains(&key) || self.cell_keys.binary_search(&key).is_ok()
+    }
+
+    /// Whether the connection may get the objects in this level, or those in none.
+    #[inline]
+    pub fn has_loaded(&self, level: Option<LevelId>) -> bool {
+        level.is_none_or(|level| self.levels.contains(&level))
     }
 
     /// Swaps in new cell keys. The objects of each key that has come or gone become candidates.

@@ -20,6 +20,7 @@
 //! | [`connections`] | An object whose linger time is over, or that is under a game's rule |
 //! | [`grid`] | An object and a viewer that have come near each other, or have parted |
 //! | [`keys`] | The objects with a key that a connection has gained or lost |
+//! | [`levels`] | The objects in a level that a connection has loaded or lost |
 //! | [`nodes`] | The objects that a game's node has started or stopped gathering |
 //! | [`links`] | The subobjects and other followers of an object whose answer has changed |
 //! | [`subobjects`] | The conditional subobjects, when a connection's groups or role change |
@@ -31,6 +32,7 @@ mod builtin_nodes;
 mod connections;
 mod grid;
 mod keys;
+mod levels;
 mod links;
 mod nodes;
 mod objects;
@@ -61,6 +63,7 @@ pub(crate) use tick::Decision;
 use self::connections::Connections;
 use self::grid::Grid;
 use self::keys::Keys;
+use self::levels::Levels;
 use self::links::Links;
 use self::nodes::Nodes;
 use self::objects::Objects;
@@ -73,7 +76,7 @@ pub(crate) use self::urgency::Urgency;
 use super::world::{Owner, Point, World};
 use crate::base::error::Error;
 use crate::base::id::{ConnectionId, NodeId, ObjectId};
-use crate::model::declare::{Dormancy, Replicated};
+use crate::model::declare::Dormancy;
 
 /// How the server finds the objects that are relevant to each connection. Both strategies give the
 /// same answers.
@@ -111,6 +114,7 @@ pub(crate) struct Relevancy {
     connections: Connections,
     grid: Grid,
     keys: Keys,
+    levels: Levels,
     pub nodes: Nodes,
     links: Links,
     subobjects: Subobjects,
@@ -140,6 +144,7 @@ impl Relevancy {
             connections: Connections::default(),
             grid: Grid::new(settings.axes, edges),
             keys: Keys::default(),
+            levels: Levels::default(),
             nodes: Nodes::default(),
             links: Links::default(),
             subobjects: Subobjects::default(),
@@ -175,8 +180,10 @@ impl Relevancy {
 /// Objects.
 impl Relevancy {
     /// Takes in an object that has just been spawned.
-    pub fn add<T: Replicated>(&mut self, world: &mut World, id: ObjectId, route: Route) {
-        self.insert(id, ObjectInterest::new(&T::descriptor().placement, world.tick() + 1));
+    pub fn add(&mut self, world: &mut World, id: ObjectId, route: Route) {
+        let placement = &world.table(world.type_of(id)).descriptor.placement;
+        self.insert(id, ObjectInterest::new(placement, world.tick() + 1));
+        self.put_in_level(id, self.levels.map);
         self.reroute(world, id, route);
     }
 
@@ -196,6 +203,7 @@ impl Relevancy {
         }
         self.reroute(world, id, Route::NONE);
         self.keys.remove(&mut self.objects, id);
+        self.put_in_level(id, None);
         self.grid.remove(id, |connection| self.connections[connection].forget(id));
         // The grid knows only the connections that are near, and a scan does not use the grid.
         if self.objects[id].is_noted || self.settings.strategy == Strategy::Scan {
@@ -247,6 +255,7 @@ impl Relevancy {
 
     pub fn suspend_connection(&mut self, connection: ConnectionId) {
         self.connections.suspend(connection, &mut self.grid);
+        self.suspend_spectating(connection.index());
     }
 
     pub fn remove_connection(&mut self, connection: ConnectionId) {
@@ -443,6 +452,7 @@ impl Relevancy {
     /// Whether an object was relevant to every connection in the last tick, and still is.
     pub fn stays_relevant_to_all(&self, id: ObjectId) -> bool {
         self.objects.is_relevant_to_all(id)
+            && !self.levels.has_unloaded
             && self.objects.lineage(id).all(|id| !self.objects[id].is_dirty)
     }
 

@@ -144,12 +144,14 @@ impl<T> Router<T> for NodeId {
     }
 }
 
+/// A [`Router`], which is given values of its own type only.
+type AnyRouter = Box<dyn FnMut(&dyn Any) -> Route + Send + Sync>;
+
 /// The game's nodes and routers. The rules implement the built-in nodes, which have no entry.
 #[derive(Default)]
 pub(crate) struct Nodes {
     added: Vec<Box<dyn Node>>,
-    /// For each type `T` that has one, a `Box<dyn Router<T>>`.
-    routers: Vec<(TypeId, Box<dyn Any + Send + Sync>)>,
+    routers: Vec<(TypeId, AnyRouter)>,
     /// A buffer for what a node gathers.
     found: Vec<ObjectId>,
 }
@@ -176,16 +178,20 @@ impl Nodes {
         (&mut **self.added.get_mut(node.place()?)? as &mut dyn Any).downcast_mut()
     }
 
-    pub fn set_router<T: 'static>(&mut self, router: Box<dyn Router<T>>) {
+    pub fn set_router<T: 'static>(&mut self, mut router: Box<dyn Router<T>>) {
         self.routers.retain(|(object_type, _)| *object_type != TypeId::of::<T>());
-        self.routers.push((TypeId::of::<T>(), Box::new(router)));
+        let route = move |value: &dyn Any| router.route(value.downcast_ref().expect("it is a `T`"));
+        self.routers.push((TypeId::of::<T>(), Box::new(route)));
     }
 
     pub fn choose_route<T: 'static>(&mut self, value: &T) -> Result<Route, Error> {
-        let mut routers = self.routers.iter_mut();
-        let router = routers.find_map(|(_, router)| router.downcast_mut::<Box<dyn Router<T>>>());
-        let route = router.map_or(Route::default(), |router| router.route(value));
-        self.check_route(route, type_name::<T>()).map(|()| route)
+        self.route_any(value, type_name::<T>())
+    }
+
+    pub fn route_any(&mut self, value: &dyn Any, type_name: &'static str) -> Result<Route, Error> {
+        let router = self.routers.iter_mut().find(|(of, _)| *of == value.type_id());
+        let route = router.map_or(Route::default(), |(_, router)| router(value));
+        self.check_route(route, type_name).map(|()| route)
     }
 
     pub(super) fn check_route(&self, route: Route, type_name: &'static str) -> Result<(), Error> {

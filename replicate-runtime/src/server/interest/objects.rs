@@ -4,7 +4,7 @@ use std::ops::Index;
 
 use super::nodes::Route;
 use super::subobjects::SubobjectFilter;
-use crate::base::id::{BLOCK_SIZE, ObjectId};
+use crate::base::id::{BLOCK_SIZE, LevelId, ObjectId};
 use crate::base::mask::assign;
 use crate::model::declare::{Dormancy, Placement};
 use crate::server::world::{Owner, Point, World};
@@ -18,6 +18,8 @@ pub(crate) struct ObjectInterest {
     pub cull_distance: f32,
     pub(super) priority: f32,
     pub key: u64,
+    /// A subobject has its root's.
+    pub level: Option<LevelId>,
     pub route: Route,
     /// Set for a subobject.
     pub(super) filter: Option<SubobjectFilter>,
@@ -55,6 +57,7 @@ impl ObjectInterest {
             cull_distance: placement.cull_distance.min(f32::MAX),
             priority: placement.priority,
             key: 0,
+            level: None,
             route: Route::NONE,
             filter: None,
             parent: None,
@@ -94,11 +97,14 @@ impl ObjectInterest {
 /// How the graph finds the objects of one block. Each field is a mask of slots.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Classes {
-    /// The objects that are relevant to every connection, and so need no judging.
+    /// The objects that are relevant to every connection that has loaded their level, if they are in
+    /// one, and so need no judging.
     pub relevant_to_all: u64,
     /// The objects that need no judging for a connection until the grid reports them, or their
     /// parent's answer changes.
     pub reported: u64,
+    /// The objects that are in a level.
+    pub in_level: u64,
 }
 
 /// Every object's settings. A despawned object's stay readable until its slot is reused.

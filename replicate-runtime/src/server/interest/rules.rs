@@ -13,7 +13,7 @@ use super::objects::ObjectInterest;
 use super::scene::{Scene, Viewer};
 use super::space::{Zone, distance_squared};
 use crate::base::condition::Condition;
-use crate::base::id::{ConnectionId, NodeId, ObjectId};
+use crate::base::id::{ConnectionId, LevelId, NodeId, ObjectId};
 use crate::server::world::{Point, Relation, World};
 
 /// Whether a connection should have an object. The three kinds of "no" end a copy differently. The
@@ -25,7 +25,8 @@ pub(crate) enum Answer {
     Far,
     /// A rule other than distance is against the object.
     Denied,
-    /// A subobject is left out of its family. Its copy ends even if the family's copies are kept.
+    /// A subobject is left out of its family, or the object's level is not loaded. Its copy ends even
+    /// if its type's copies are kept.
     Excluded,
 }
 
@@ -113,6 +114,9 @@ impl<'a> Judge<'a> {
             nearness,
             asked_game_rule,
         };
+        if let Some(level) = object.level.filter(|_| !connection.has_loaded(object.level)) {
+            return verdict((Answer::Excluded, RelevancyReason::LevelNotLoaded(level)), false);
+        }
         if object.is_noted && connection.forced.contains(&id) {
             return verdict((Answer::Relevant, RelevancyReason::Forced), false);
         }
@@ -159,7 +163,10 @@ impl<'a> Judge<'a> {
     fn answer_of(&self, leader: ObjectId) -> Answer {
         match self.previews {
             Some(preview) => preview(leader),
-            None if self.relevancy.objects.is_relevant_to_all(leader) => Answer::Relevant,
+            None if self.relevancy.objects.is_relevant_to_all(leader) => {
+                let is_loaded = self.connection.has_loaded(self.relevancy.objects[leader].level);
+                if is_loaded { Answer::Relevant } else { Answer::Excluded }
+            }
             None => self.connection.answer_of(leader),
         }
     }
@@ -319,6 +326,8 @@ pub enum RelevancyReason {
     TeamOnly,
     /// It is relevant to this player, whom the connection spectates.
     Spectating(ConnectionId),
+    /// It is in this level, which the connection has not loaded.
+    LevelNotLoaded(LevelId),
 }
 
 impl fmt::Display for RelevancyReason {
@@ -353,6 +362,9 @@ impl fmt::Display for RelevancyReason {
             }
             Self::ConditionFails(condition) => {
                 write!(f, "its condition `{condition}` does not hold")
+            }
+            Self::LevelNotLoaded(level) => {
+                write!(f, "the connection has not loaded its level {level}")
             }
             Self::RefusedByRule => write!(f, "the game's rule for its type refuses it"),
             Self::TeamOnly => write!(f, "it is team-only, and the connection is not on its team"),

@@ -62,6 +62,15 @@ impl Relevancy {
         self.spectators.switched.extend(self.watched_by(connection).map(|_| connection));
     }
 
+    /// For a connection that is away: until it returns, it has no answers to lend, and needs none.
+    pub(super) fn suspend_spectating(&mut self, connection: usize) {
+        for spectator in Vec::from_iter(self.spectators.of(connection).chain([connection])) {
+            self.spectators.candidates.remove(&spectator);
+            self.spectators.switched.insert(spectator);
+            self.must_judge = true;
+        }
+    }
+
     /// For a connection that is closing: it watches nobody, and nobody watches it.
     pub(super) fn end_spectating(&mut self, connection: usize) {
         for spectator in Vec::from_iter(self.spectators.of(connection).chain([connection])) {
@@ -169,7 +178,7 @@ impl Relevancy {
             }
             None => of_root(connection, id),
         });
-        if lent.answer < own.answer {
+        if lent.answer < own.answer && self.has_loaded(spectator, self.objects[id].level) {
             own.answer = lent.answer;
             own.reason = match lent.answer {
                 Answer::Relevant => RelevancyReason::Spectating(self.connections[watched].id),

@@ -67,6 +67,7 @@ impl Relevancy {
         (object.parent, object.filter) = (Some(parent), Some(SubobjectFilter::OPEN));
         object.use_owner_relevancy = false;
         self.insert(id, object);
+        self.put_in_level(id, self.objects[parent].level);
         let is_first = !std::mem::replace(&mut self.objects.get_mut(parent).is_parent, true);
         // A new parent brings its subobjects along. Otherwise each connection must look at the
         // parent's answer, which it has kept only if the parent had followers.

@@ -61,6 +61,7 @@ impl Relevancy {
         decisions: &mut Vec<Decision>,
     ) {
         self.now = now;
+        self.levels.has_unloaded = false;
         self.follow_positions(world);
         let world = &*world;
         self.move_following_viewpoints(world);
@@ -175,7 +176,9 @@ impl Relevancy {
             let objects = changes.spawned & self.objects.classes[index].relevant_to_all;
             if objects != 0 {
                 let joined = self.connections.iter().enumerate().filter(|(_, it)| it.has_joined);
-                decisions.extend(joined.map(|(to, _)| Decision::relevant(to, index, objects)));
+                let all = joined.map(|(to, it)| (to, self.loaded_among(it, index, objects)));
+                let some = all.filter(|&(_, objects)| objects != 0);
+                decisions.extend(some.map(|(to, objects)| Decision::relevant(to, index, objects)));
             }
         }
     }
@@ -242,7 +245,8 @@ impl Relevancy {
     fn start_judging(&mut self, world: &World, index: usize, decisions: &mut Vec<Decision>) {
         let blocks = || world.blocks().iter().zip(&self.objects.classes).enumerate();
         for (block_index, (block, classes)) in blocks() {
-            let objects = block.published & classes.relevant_to_all;
+            // A client loads its levels only once it has joined.
+            let objects = block.published & classes.relevant_to_all & !classes.in_level;
             if objects != 0 {
                 decisions.push(Decision::relevant(index, block_index, objects));
             }

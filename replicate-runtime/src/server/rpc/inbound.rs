@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Calls;
 use crate::base::error::DisconnectReason;
 use crate::base::id::{ConnectionId, ObjectId};
-use crate::event::{ReturnAddress, ServerEvent};
+use crate::event::{Origin, ReturnAddress, ServerEvent};
 use crate::model::request::Failure;
 use crate::protocol::rpc::{Answer, Arrival, Outcome};
 use crate::protocol::wire::{Fragment, Topic};
@@ -166,14 +166,15 @@ pub(crate) fn run_call(
         }
         return Ok(());
     }
+    let origin = Origin { connection: caller, session: from.resume_attempts() };
     let outcome = match arrival.object {
-        None => arrival.validate(rpc, None).map(|()| arrival.run(rpc, caller.0, None))?,
+        None => arrival.validate(rpc, None).map(|()| arrival.run(rpc, origin, None))?,
         Some(id) => match check_caller((rpc, id), due, from, world, fan_out) {
             Ok(()) => world.with_callee(id, Some(caller), |object, callee| {
                 let verdict = arrival.validate(rpc, Some(callee));
-                verdict.map(|()| arrival.run(rpc, caller.0, Some((object, callee))))
+                verdict.map(|()| arrival.run(rpc, origin, Some((object, callee))))
             })?,
-            Err(failure) => arrival.return_address(rpc, caller.0).map_or(Outcome::Handled, |to| {
+            Err(failure) => arrival.return_address(rpc, origin).map_or(Outcome::Handled, |to| {
                 // Without an object, a refusal hurries no state that the client has no right to.
                 Outcome::Answered(Answer::failed(
                     rpc,

@@ -243,6 +243,11 @@ impl Calls {
         connection.reliable_weight() < self.queue_limit / 2
     }
 
+    /// The serial of the last message.
+    pub fn serial(&self) -> u64 {
+        self.serial
+    }
+
     fn number(&mut self, message: Message, follows: Follows) -> Outgoing {
         self.serial += 1;
         Outgoing { serial: self.serial, message, follows }
@@ -289,7 +294,7 @@ impl Calls {
     }
 
     /// Has the next tick send an object's state, whatever its update rate, and even if it ends first.
-    fn need(&mut self, world: &mut World, id: ObjectId) {
+    pub fn need(&mut self, world: &mut World, id: ObjectId) {
         if world.block_of(id).is_ok() {
             self.needed.extend(world.lineage(id));
             world.skip_wait(world.root_of(id));

@@ -57,7 +57,9 @@ impl Calls {
         reply: &Arguments,
     ) -> Result<(), Error> {
         let message = self.codec.encode_reply(to, reply, &mut cx.world.events)?;
-        let Ok(connection) = cx.connections.get_mut(ConnectionId(to.connection)) else {
+        let connection = cx.connections.get_mut(to.origin.connection).ok();
+        let Some(connection) = connection.filter(|it| it.resume_attempts() == to.origin.session)
+        else {
             return Ok(());
         };
         let (outgoing, named) = self.prepare_reply(cx.world, to, message);

@@ -22,10 +22,13 @@ impl Batch {
             Start::Since(_) => Coding::Patch { object_type },
             Start::Nothing => Coding::Spawn { object_type },
             Start::SpawnState(tick) => Coding::LateSpawn { object_type, tick },
+            Start::Level => Coding::Placed { object_type, untouched: false },
+            Start::Untouched => Coding::Placed { object_type, untouched: true },
             Start::Present => Coding::Notice { object_type },
         };
         let removal = match self.ending {
             Some(Ending::Destroyed) => Some(DespawnReason::Destroyed),
+            Some(Ending::TornOff) => Some(DespawnReason::TornOff),
             Some(Ending::Irrelevant) => Some(DespawnReason::Irrelevant),
             Some(Ending::Frozen) | None => None,
         };
@@ -35,7 +38,7 @@ impl Batch {
     /// The record of sending it from a backlog.
     #[inline]
     pub fn sent(self, view: u32, dependent: u64) -> SentUpdate {
-        let (spawn, ending) = (self.encode_key.start == Start::Nothing, self.ending);
+        let (spawn, ending) = (self.encode_key.start.begins_copy(), self.ending);
         let (objects, dependent) = (self.objects, dependent & self.objects);
         SentUpdate { view, objects, dependent, spawn, ending, tracked: true, is_subobject: false }
     }
@@ -90,16 +93,21 @@ impl TickBaselines {
         let mut ending = None;
         let mut objects = objects;
         if objects & backlog.leaving != 0 {
-            let destroyed = objects & backlog.destroyed;
+            // A copy that gets no final state is of no use as a torn-off one.
+            let (ended, end) = match objects & backlog.torn_off & view.wanted {
+                0 => (objects & backlog.destroyed, Ending::Destroyed),
+                torn_off => (torn_off, Ending::TornOff),
+            };
+            let irrelevant = backlog.leaving & !(backlog.freezing | backlog.destroyed);
             let notices = [
                 (objects & backlog.freezing, Ending::Frozen),
-                (objects & backlog.leaving & !(backlog.freezing | destroyed), Ending::Irrelevant),
-                (destroyed & (ack_history.held_at(self.tick) | !view.wanted), Ending::Destroyed),
+                (objects & irrelevant, Ending::Irrelevant),
+                (ended & (ack_history.held_at(self.tick) | !view.wanted), end),
             ];
             if let Some((objects, ending)) = notices.into_iter().find(|notice| notice.0 != 0) {
                 return batch(objects, Start::Present, Some(ending));
             }
-            (objects, ending) = (destroyed, Some(Ending::Destroyed));
+            (objects, ending) = (ended, Some(end));
         }
         // A removal names no baseline: its resend may come after the client has dropped them.
         let allow_delta = allow_delta && ending.is_none();

@@ -1,5 +1,6 @@
 //! One object's update, from its shadow and its history.
 
+use super::placed::differs_from_level;
 use crate::base::mask::ones;
 use crate::model::array::Items;
 use crate::model::layout::{Group, Layout};
@@ -23,8 +24,20 @@ pub(crate) enum Start {
     Nothing,
     /// It has no copy, and is to see the state with which this life began, at this tick.
     SpawnState(u64),
+    /// It has no copy, and has the values with which the object is placed in its level.
+    Level,
+    /// The same, and it needs nothing else.
+    Untouched,
     /// It holds the present state, and needs no values.
     Present,
+}
+
+impl Start {
+    /// Whether the update starts a copy with the present state.
+    #[inline]
+    pub fn begins_copy(self) -> bool {
+        matches!(self, Self::Nothing | Self::Level | Self::Untouched)
+    }
 }
 
 /// All that an update's bits depend on, apart from the object.
@@ -107,7 +120,7 @@ impl<'a> Encoder<'a> {
                     UpdateWriter { meter, layout, out, names, texts },
                 );
             }
-            Start::Present => {}
+            Start::Present | Start::Untouched => {}
             _ => self.absolute(slot, UpdateWriter { meter, layout, out, names, texts }),
         }
         if !layout.arrays.is_empty() {
@@ -141,13 +154,17 @@ impl<'a> Encoder<'a> {
         }
     }
 
+    /// Whether the values are coded as a spawn's. Those that start from a level are a patch.
     fn is_spawn(&self) -> bool {
-        !matches!(self.start, Start::Since(_))
+        !matches!(self.start, Start::Since(_) | Start::Level)
     }
 
     /// Whether the client of a patch or a spawn may lack the value that a property has in the shadow.
     #[inline]
     pub fn lacks(&self, slot: usize, index: usize) -> bool {
+        if self.start == Start::Level {
+            return differs_from_level(self.world, self.block, slot, index);
+        }
         let Start::Since(tick @ 1..) = self.start else { return true };
         let (stamps, place) = (self.storage.stamps(), self.block.place(slot));
         let shadow = self.storage.table().history.row(self.block.shadow(slot));
@@ -281,6 +298,7 @@ impl<'a> Encoder<'a> {
                         writer.since(log, tick, world.tick());
                     }
                 }
+                Start::Level if permitted && self.lacks(slot, index) => writer.all(),
                 Start::Nothing | Start::SpawnState(_)
                     if access.permits_at_first_sight(layout, index, self.audience) =>
                 {

@@ -21,6 +21,7 @@ mod ordered;
 mod outbox;
 mod owed;
 mod packer;
+mod placed;
 mod priority;
 mod runs;
 mod sections;

@@ -261,7 +261,7 @@ impl Packer<'_> {
                 batch.encode_key.start = Start::Nothing;
             }
             batch.encode_key.start = start_if_initial_only(self.world, member.id, batch.encode_key);
-            batch
+            if allow_delta { batch.or_from_level(self.world, view.block) } else { batch }
         };
         let mut add = |is_stage_new: &mut bool, view, batch| {
             let after_barrier = std::mem::take(is_stage_new) && !pieces.is_empty();

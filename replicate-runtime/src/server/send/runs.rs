@@ -140,10 +140,12 @@ fn identify(block: usize, Batch { encode_key: key, ending, .. }: Batch, tick: u6
         Start::SpawnState(tick) => (2, tick),
         Start::Nothing => (3, 0),
         Start::Present => (4, 0),
+        Start::Level => (5, 0),
+        Start::Untouched => (6, 0),
     };
     const { assert!(Audience::COUNT <= 1 << 3) };
     let ending = ending.map_or(0, |ending| 1 + ending as u64);
-    (ticks << 8 | ending << 6 | kind << 3 | key.audience.index() as u64, block as u32)
+    (ticks << 9 | ending << 6 | kind << 3 | key.audience.index() as u64, block as u32)
 }
 
 /// A run of this tick.

@@ -86,6 +86,7 @@ impl Packer<'_> {
                     let batch = self.tick_baselines.tracked(view, left, true);
                     let stands_alone =
                         matches!(batch.encode_key.start, Start::Nothing | Start::Present);
+                    let batch = batch.or_from_level(world, view.block);
                     let dependent = if stands_alone { 0 } else { !view.confirmed() };
                     (runs.find(world, view.block, batch), batch.objects, dependent)
                 };

@@ -11,6 +11,7 @@ use crate::server::world::Relation;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Ending {
     Destroyed,
+    TornOff,
     Irrelevant,
     Frozen,
 }
@@ -29,6 +30,8 @@ pub(crate) struct Backlog {
     /// Those of them that were despawned, and those that freeze.
     pub destroyed: u64,
     pub freezing: u64,
+    /// Those of the despawned that were torn off.
+    pub torn_off: u64,
     /// Those whose notice waits until the client has their reliable calls.
     pub called: u64,
     /// Those that were relevant again when they were despawned, too soon to get a new copy.
@@ -114,7 +117,8 @@ impl Backlog {
         for set in [large, streaming, owed_starts, held, overdue, called, awaited] {
             *set &= !objects;
         }
-        for set in [&mut self.unreturned, &mut self.spawned_together, &mut self.resent] {
+        let Self { torn_off, unreturned, spawned_together, resent, .. } = self;
+        for set in [torn_off, unreturned, spawned_together, resent] {
             *set &= !objects;
         }
         self.ack_history.forget(objects);
@@ -220,7 +224,7 @@ impl View {
     }
 
     /// Those of `objects` that are wanted get their final state, and the others only a notice.
-    pub fn despawned(&mut self, objects: u64) {
+    pub fn despawned(&mut self, objects: u64, torn_off: u64) {
         self.end_hold(objects);
         let announced = self.forget_unheard_of(objects);
         let unreturned = objects & self.wanted & self.leaving();
@@ -230,6 +234,7 @@ impl View {
         let untold = announced & (backlog.freezing | !backlog.leaving);
         backlog.freezing &= !untold;
         backlog.destroyed |= untold;
+        backlog.torn_off |= untold & torn_off;
         backlog.leaving |= untold;
         backlog.pending |= untold;
     }
@@ -369,7 +374,7 @@ impl View {
 
     /// The client has been told. Objects that have become relevant again meanwhile start over.
     fn ended(&mut self, mut objects: u64, ending: Ending) {
-        if ending == Ending::Destroyed {
+        if matches!(ending, Ending::Destroyed | Ending::TornOff) {
             return self.forget(objects);
         }
         if ending == Ending::Frozen {

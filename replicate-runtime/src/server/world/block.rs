@@ -9,6 +9,7 @@ use super::access::Access;
 use super::audience::{Audience, Relation, Relations};
 use super::family::Children;
 use super::ownership::Owner;
+use super::placed::Placement;
 use super::spawn_state::SpawnState;
 use crate::base::id::{BLOCK_SIZE, ConnectionId, ObjectId};
 use crate::base::mask::{PropertySet, assign, ones, select};
@@ -189,6 +190,11 @@ pub(crate) struct Block {
     /// The objects whose access has been edited since the last tick.
     pub(super) access_edited: u64,
 
+    /// The despawned objects whose copies their clients are to keep.
+    pub torn_off: u64,
+    /// The objects, live or despawned, that are placed in a level that is open.
+    pub placed: u64,
+    placement: Option<Box<Placement>>,
     /// What has been published or despawned since the end of the last tick's diff.
     changes: BlockChanges,
 }
@@ -231,6 +237,16 @@ impl Block {
     pub fn relatives(&self, slot: usize) -> &Relatives {
         static NONE: Relatives = Relatives::NONE;
         self.relatives.as_ref().map_or(&NONE, |relatives| &relatives[slot])
+    }
+
+    /// The level's values of the [`placed`](Self::placed) objects.
+    pub fn placement(&self) -> &Placement {
+        self.placement.as_ref().expect("the block is a level's")
+    }
+
+    /// Whether a level can take the block.
+    pub(super) fn is_vacant(&self) -> bool {
+        self.free == u64::MAX && self.placement.is_none()
     }
 
     #[inline]
@@ -300,6 +316,9 @@ impl Block {
             lives: 0,
             maybe_owned: 0,
             access_edited: 0,
+            torn_off: 0,
+            placed: 0,
+            placement: None,
             changes: BlockChanges::default(),
             slots: Box::new([Slot::VACANT; _]),
             details: None,
@@ -333,6 +352,22 @@ impl Block {
         self.live |= 1 << slot;
         self.set_copy_mode(slot, mode);
         slot
+    }
+
+    /// Makes the first slots of a vacant block live, for the objects of a level. Returns their
+    /// generation, which is the same for all.
+    pub(super) fn settle(&mut self, placement: Placement, mode: CopyMode) -> u32 {
+        debug_assert!(self.is_vacant());
+        let last = self.slots.iter().fold(0, |last, slot| slot.generation.max(last));
+        self.skip_to_generation(last);
+        placement.states.iter().for_each(|_| self.placed |= 1 << self.allocate(mode));
+        self.placement = Some(placement.into());
+        last + 1
+    }
+
+    pub(super) fn take_placement(&mut self) -> Option<Box<Placement>> {
+        self.placed = 0;
+        self.placement.take()
     }
 
     pub(super) fn begin_life(&mut self, slot: usize, pool_slot: u32) {
@@ -394,6 +429,8 @@ impl Block {
         for set in [maybe_owned, lives, subobjects, nested, ever_initial_only] {
             *set &= !bit;
         }
+        self.placed &= !bit;
+        self.torn_off &= !bit;
         let generation = self.slots[slot].generation;
         self.slots[slot] = Slot { generation, ticket: ChangeTicket::default(), ..Slot::VACANT };
         match generation {

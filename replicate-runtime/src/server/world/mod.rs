@@ -28,6 +28,7 @@ mod family;
 mod motion;
 mod objects;
 mod ownership;
+mod placed;
 mod spawn_state;
 mod stamps;
 mod tick_meter;
@@ -230,15 +231,19 @@ impl World {
     #[inline]
     pub fn usable_type<T: Replicated>(&self) -> Result<usize, Error> {
         let object_type = self.schema.type_index::<T>()?;
-        let factory = &self.schema.types()[object_type].factory;
-        let calls_back = self.schema.notifies_on_authority() || factory.survey.has_life_hooks;
-        if calls_back && let Some(context) = factory.missing_context(&self.game) {
-            return Err(Error::MissingContext(context));
-        }
+        self.check_context(object_type)?;
         match self.objects.has_room(object_type) {
             true => Ok(object_type),
             false => Err(Error::TooManyObjects),
         }
+    }
+
+    #[inline]
+    fn check_context(&self, object_type: usize) -> Result<(), Error> {
+        let factory = &self.schema.types()[object_type].factory;
+        let calls_back = self.schema.notifies_on_authority() || factory.survey.has_life_hooks;
+        let missing = calls_back.then(|| factory.missing_context(&self.game)).flatten();
+        missing.map_or(Ok(()), |context| Err(Error::MissingContext(context)))
     }
 
     pub fn spawn<T: Replicated>(&mut self, value: T) -> Result<Handle<T>, Error> {
@@ -251,12 +256,14 @@ impl World {
     }
 
     fn block_with_room(&mut self, object_type: usize) -> usize {
-        self.objects.block_with_room(object_type).unwrap_or_else(|| {
-            let index = self.objects.add_block(object_type);
-            self.differ.add_block(index, self.objects.table(object_type));
-            self.events.fit((index + 1) * BLOCK_SIZE);
-            index
-        })
+        self.objects.block_with_room(object_type).unwrap_or_else(|| self.add_block(object_type))
+    }
+
+    fn add_block(&mut self, object_type: usize) -> usize {
+        let index = self.objects.add_block(object_type);
+        self.differ.add_block(index, self.objects.table(object_type));
+        self.events.fit((index + 1) * BLOCK_SIZE);
+        index
     }
 
     /// Makes a new object a life of a pooled object. Returns the place of its value.
@@ -290,6 +297,13 @@ impl World {
         let block = self.objects.schedule(id.block());
         block.despawn(id.slot());
         (block.object_type(), block.place(id.slot()))
+    }
+
+    /// Has a live object and its subobjects count as torn off, once they are despawned.
+    pub fn mark_torn_off(&mut self, id: ObjectId) {
+        for id in self.with_descendants(id) {
+            self.objects.schedule(id.block()).torn_off |= id.bit();
+        }
     }
 
     /// Frees the slots of despawned objects of which no connection has a copy.

@@ -364,6 +364,14 @@ impl Objects {
         id
     }
 
+    /// Catches up with the blocks that a level has filled. The slots that it has left are used last,
+    /// so that its blocks tend to be empty for the next level.
+    pub(super) fn sort_room(&mut self, object_type: usize) {
+        let with_room = &mut self.storages[object_type].blocks_with_room;
+        with_room.retain(|&index| !self.blocks[index].is_full());
+        with_room.sort_by_key(|&index| self.blocks[index].placed == 0);
+    }
+
     /// Drops all that is kept of some despawned objects, so that their slots can be reused.
     pub(super) fn free_slots(&mut self, index: usize, objects: u64) {
         let block = &mut self.blocks[index];

@@ -107,6 +107,10 @@ impl ServerChannel {
         self.weight[1] + self.inner.queued(true)
     }
 
+    pub(super) fn has_waiting_up_to(&self, serial: u64) -> bool {
+        self.waiting.iter().any(|waiting| waiting.serial <= serial)
+    }
+
     fn largest_message(&self) -> usize {
         self.largest.min(self.reliable_weight())
     }

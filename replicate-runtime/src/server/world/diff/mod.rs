@@ -84,6 +84,10 @@ impl Differ {
         &self.capture.vocabulary
     }
 
+    pub fn capture(&mut self) -> &mut Capture {
+        &mut self.capture
+    }
+
     pub fn live<'a>(&'a mut self, table: &'a mut Table, place: usize) -> Live<'a> {
         Live::new(table, place, &mut self.capture, &mut self.comparer)
     }
