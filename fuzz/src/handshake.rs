@@ -1,6 +1,8 @@
-//! Both sides of a new connection receive, with the same schema or another, admitted or not.
+//! Both sides of a new connection receive, with the same schema or another, admitted or not,
+//! and with a grace period or none.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use replicate_runtime::prelude::*;
 use replicate_runtime::sim::{Link, Simulation};
@@ -47,8 +49,9 @@ impl Pair {
                 .map(|schema| schema.build().unwrap())
         });
         let schema = OTHERS.get(usize::from(game % 4)).cloned().unwrap_or_else(game::schema);
-        let (_, mut server) = Host::new(0, ServerConfig::default());
-        let connection = server.connect().unwrap();
+        let grace = Duration::from_secs(if game % 8 < 4 { 0 } else { 5 });
+        let (_, mut server) = Host::new(0, ServerConfig::default().grace_period(grace));
+        let connection = server.connect_resumable([0; 16]).unwrap();
         if game % 4 != 3 {
             server.admit(connection).unwrap();
         }
@@ -85,7 +88,12 @@ impl Pair {
                 self.tick();
                 self.sim.set_tick_rate(30);
             }
-            Action::Reconnect => self.client.reconnect(),
+            Action::Reconnect => {
+                self.client.reconnect();
+                if let Some(ticket) = self.client.resume_ticket() {
+                    _ = self.sim.server_mut().resume_connection(ticket, self.rng.u128(..).to_le_bytes());
+                }
+            }
             Action::Close => {
                 let reason = match step.bytes.len() % 6 {
                     0 => return self.client.disconnect(),
@@ -141,6 +149,6 @@ pub fn seeds() -> Vec<Input> {
     };
     let closes = (0..6).map(|len| Step::new(Action::Close as u8, &vec![0; len]));
     let endings = closes.chain([Step::new(Action::Reconnect as u8, &[])]);
-    let cases = (0..4).flat_map(|game| [1, 2, 4, 20].map(|ticks| (game, ticks)));
+    let cases = [0, 1, 2, 3, 6].into_iter().flat_map(|game| [1, 2, 4, 20].map(|ticks| (game, ticks)));
     cases.flat_map(|(game, ticks)| endings.clone().map(move |end| seed(game, ticks, end))).collect()
 }

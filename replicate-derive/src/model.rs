@@ -5,8 +5,14 @@ use syn::ext::IdentExt;
 use syn::{Attribute, Data, DeriveInput, Expr, Ident, Member, Path, Type};
 
 /// The type keys that stand alone and set the member of their name in the runtime's `Placement`.
-pub const PLACEMENT_FLAGS: [&str; 6] =
-    ["singleton", "always_relevant", "owner_only", "team_only", "use_owner_relevancy", "keep_when_irrelevant"];
+pub const PLACEMENT_FLAGS: [&str; 6] = [
+    "singleton",
+    "always_relevant",
+    "owner_only",
+    "team_only",
+    "use_owner_relevancy",
+    "keep_when_irrelevant",
+];
 
 /// The field keys that name a collection's callbacks, in the order in which those run.
 pub const ITEM_CALLBACKS: [&str; 3] = ["pre_remove", "post_add", "post_change"];

@@ -383,7 +383,7 @@ pub enum DisconnectReason {
         /// The client's.
         client: u16,
     },
-    /// The client has given this link up, to [resume](crate::Server::resume) on another. Or someone
+    /// The client has given this link up, to [resume](crate::Server::resume_connection) on another. Or someone
     /// else with its ticket has resumed.
     #[error("the player has moved to another link")]
     Replaced,

@@ -7,7 +7,7 @@ use super::id::ConnectionId;
 /// Random bytes, which a transport supplies.
 pub(crate) type Secret = [u8; 16];
 
-/// Lets a client [resume](crate::Server::resume) its connection, once.
+/// Lets a client [resume](crate::Server::resume_connection) its connection, once.
 ///
 /// Whoever has it can become that player, so keep it as you would a password, and show it only to
 /// the server that gave it.

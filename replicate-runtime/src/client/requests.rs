@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::base::id::ConnectionId;
 use crate::base::limits::MAX_OPEN_REQUESTS;
-use crate::event::{Origin, ClientEvent, EventQueue};
+use crate::event::{ClientEvent, EventQueue, Origin};
 use crate::protocol::requests::OpenRequests;
 use crate::protocol::rpc::{Answer, Arrival};
 

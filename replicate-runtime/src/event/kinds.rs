@@ -128,7 +128,7 @@ pub enum ServerEvent {
     },
     /// See [`Warning`].
     Warning(Warning),
-    /// A client has acknowledged every object of its [first sync](crate::SyncProgress).
+    /// A client has acknowledged every object of its [sync](crate::SyncProgress).
     #[non_exhaustive]
     Synced {
         /// Its connection.
@@ -161,7 +161,7 @@ pub enum ClientEvent {
     Connected {
         /// The id by which the server knows this client.
         connection: ConnectionId,
-        /// Whether it has [resumed](crate::Server::resume), and so is the same player as before.
+        /// Whether it has [resumed](crate::Server::resume_connection), and so is the same player as before.
         resumed: bool,
     },
     /// The connection has ended, or its handshake has failed. Each copy's `Despawned` came first.
@@ -354,7 +354,7 @@ pub enum ClientEvent {
     /// The server's game has [admitted](crate::Server::admit) this client. It comes before any
     /// copy or call, and starts the [first sync](crate::Client::sync_progress).
     Admitted,
-    /// The [first sync](crate::SyncProgress) is complete: each of its objects has arrived, or has
+    /// A [sync](crate::SyncProgress) is complete: each of its objects has arrived, or has
     /// ended or stopped being relevant.
     Synced,
 }

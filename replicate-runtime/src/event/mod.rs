@@ -14,7 +14,7 @@ pub use kinds::{
     ServerEvent,
 };
 pub(crate) use queue::{ChangeTicket, EventQueue, Queued};
-pub use response::{Responder, Response};
 pub(crate) use response::{Origin, ReturnAddress, SentRequest};
+pub use response::{Responder, Response};
 pub(crate) use warning::OverflowWarnings;
 pub use warning::Warning;

@@ -64,7 +64,7 @@ impl ServerConfig {
     }
 
     /// How long the connection of a client that has been lost is kept, so that the client can
-    /// [resume](crate::Server::resume) as the same player: up to a day, and no time unless set.
+    /// [resume](crate::Server::resume_connection) as the same player: up to a day, and no time unless set.
     pub fn grace_period(mut self, time: Duration) -> Self {
         self.grace_period = time;
         self

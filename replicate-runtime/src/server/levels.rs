@@ -109,7 +109,12 @@ impl Levels {
     }
 
     /// Has every client offered a level, with a new sync, and puts new objects in it.
-    pub fn set_map(&mut self, map: LevelId, connections: &mut ConnectionTable, cx: &mut Context<'_>) {
+    pub fn set_map(
+        &mut self,
+        map: LevelId,
+        connections: &mut ConnectionTable,
+        cx: &mut Context<'_>,
+    ) {
         cx.relevancy.set_map(Some(map));
         self.clients.iter_mut().for_each(|client| client.is_quiet = false);
         for connection in connections.iter_mut().filter(|connection| connection.joined) {
@@ -231,7 +236,8 @@ impl ClientLevels {
         let (tick, mut is_loading) = (cx.world.tick(), false);
         for level in cx.relevancy.map().into_iter().chain(self.streamed.iter().copied()) {
             let stage = self.stages.entry(level).or_insert(Stage::Due(tick));
-            if matches!(*stage, Stage::Due(since) if oldest_withdrawal.is_none_or(|it| it > since)) {
+            if matches!(*stage, Stage::Due(since) if oldest_withdrawal.is_none_or(|it| it > since))
+            {
                 *stage = Stage::Offered(tick);
                 cx.calls.send_internal(connection, open[&level].offer(tick).message(level));
             }
@@ -249,7 +255,8 @@ impl ClientLevels {
                 let view = to.view_of(id, &cx.fan_out.subscriptions);
                 !cx.world.has_slot(id) || view.map_or(0, View::interest) & id.bit() == 0
             };
-            for part in runs(untold.extract_if(.., is_gone).collect()).chunks(LevelNotice::MAX_RUNS) {
+            for part in runs(untold.extract_if(.., is_gone).collect()).chunks(LevelNotice::MAX_RUNS)
+            {
                 cx.calls.send_internal(to, LevelNotice::Destroyed(part.into()).message(level));
             }
             self.is_quiet &= untold.is_empty();

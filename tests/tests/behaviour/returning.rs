@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use replicate_runtime::prelude::*;
-use replicate_runtime::sim::{Link, Simulation};
-use replicate_runtime::{DisconnectReason, Error, Recipients, ResumeTicket, Role, ServerConfig};
+use replicate_runtime::sim::Simulation;
+use replicate_runtime::{
+    DisconnectReason, Error, Recipients, RequestError, ResumeTicket, Role, ServerConfig,
+};
 use replicate_tests::{SECOND, Script, dead, delayed, faulty};
 
 #[derive(Replicated, Default)]
@@ -29,11 +31,20 @@ struct Weather(u32);
 #[rpc(to = "Client")]
 struct News(u32);
 
+#[derive(Rpc)]
+#[rpc(to = "Server", response = u32)]
+struct Price;
+
+#[derive(Rpc)]
+#[rpc(to = "Client", response = u32)]
+struct Poll;
+
 const GRACE: usize = 10;
 
 fn schema() -> Schema {
     let objects = Schema::builder().register::<Hero>().register::<Tree>().register::<Kart>();
-    objects.register::<Weather>().rpc::<News>().build().unwrap()
+    let calls = objects.register::<Weather>().register_rpc::<News>().register_rpc::<Price>();
+    calls.register_rpc::<Poll>().build().unwrap()
 }
 
 fn server() -> Server {
@@ -208,7 +219,7 @@ fn a_player_who_leaves_or_is_kicked_cannot_return() {
         end(&mut sim, player);
         sim.steps(SECOND);
         assert!(story(sim.server_mut()).iter().any(|line| line.starts_with(told)));
-        assert_eq!(sim.server_mut().resume(ticket, [1; 16]), Err(Error::InvalidTicket));
+        assert_eq!(sim.server_mut().resume_connection(ticket, [1; 16]), Err(Error::InvalidTicket));
     }
 }
 
@@ -256,6 +267,65 @@ fn a_player_who_is_away_holds_nothing_up_and_misses_the_calls() {
 }
 
 #[test]
+fn an_answer_to_an_earlier_client_does_not_answer_the_new_ones_request() {
+    let (mut sim, player, _) = start(1);
+    let [stale, fresh] = [(); 2].map(|()| {
+        sim.reconnect(player, delayed());
+        sim.sync();
+        sim.client_mut(player).send_request(Price).unwrap();
+        sim.sync();
+        let responder = |event| match event {
+            ServerEvent::Call { call, .. } => Some(call.take_request::<Price>().unwrap().1),
+            _ => None,
+        };
+        sim.server_mut().drain_events().find_map(responder).unwrap()
+    });
+    sim.server_mut().respond(stale, 1).unwrap();
+    sim.server_mut().respond(fresh, 2).unwrap();
+    sim.sync();
+    let outcome = |event| match event {
+        ClientEvent::Response { response, .. } => Some(response.get::<Price>()?.1.copied()),
+        _ => None,
+    };
+    let outcomes: Vec<_> = sim.client_mut(player).drain_events().filter_map(outcome).collect();
+    assert_eq!(outcomes, [Err(RequestError::Disconnected), Ok(2)]);
+}
+
+#[test]
+fn requests_to_a_player_who_is_away_end_at_once() {
+    let (mut sim, player, _) = start(1);
+    sim.server_mut().request(player, Poll).unwrap();
+    lose(&mut sim, player);
+    sim.server_mut().request(player, Poll).unwrap();
+    let outcome = |event| match event {
+        ServerEvent::Response { response, .. } => response.get::<Poll>()?.1.err(),
+        _ => None,
+    };
+    assert!(
+        sim.server_mut().drain_events().filter_map(outcome).eq([RequestError::Disconnected; 2])
+    );
+}
+
+#[test]
+fn a_spectator_goes_on_watching_when_either_has_been_away() {
+    let (mut sim, player, hero) = start(1);
+    let (fan, tree) = (sim.connect(delayed()), sim.spawn(Tree([0.0; 3])));
+    sim.server_mut().set_viewer(player, [0.0; 3]).unwrap();
+    sim.server_mut().spectate(fan, Some(player)).unwrap();
+    sim.sync();
+    for absent in [player, fan] {
+        lose(&mut sim, absent);
+        assert!(!sim.client(fan).contains(tree) || absent == fan);
+        sim.server_mut()[hero].gold += 1;
+        sim.reconnect(absent, faulty());
+        sim.sync();
+        assert!(
+            sim.client(fan).contains(tree) && sim.client(fan)[hero].gold == sim.server()[hero].gold
+        );
+    }
+}
+
+#[test]
 fn a_writer_keeps_its_objects_and_a_master_is_replaced_at_once() {
     let (mut sim, player, _) = start(1);
     let (other, kart, weather) =
@@ -300,7 +370,7 @@ impl Wire {
 
     fn resume(&mut self, ticket: ResumeTicket) -> Result<ConnectionId, Error> {
         self.secrets += 1;
-        self.server.resume(ticket, [self.secrets; 16])
+        self.server.resume_connection(ticket, [self.secrets; 16])
     }
 
     /// A new client gets its welcome in one frame, and acknowledges it in the second.

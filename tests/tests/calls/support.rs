@@ -1,8 +1,8 @@
 //! The objects and calls that these tests share.
 
+use replicate_runtime::SchemaBuilder;
 pub use replicate_runtime::prelude::*;
 pub use replicate_runtime::sim::{Link, Simulation};
-use replicate_runtime::SchemaBuilder;
 pub use replicate_runtime::{ClientEvent, DisconnectReason, Error, ServerConfig, ServerEvent};
 pub use replicate_tests::{Script, dead, delayed, faulty, noise};
 

@@ -32,6 +32,7 @@ outcomes! {
     PressGiven RolledBack PredictionChecked RewoundBetweenTicks
     EffectRan EffectCancelled SpawnConfirmed SpawnWithdrawn
     SeenAsTeammate SeenAsSpectator LentToSpectator ViewerFollowed
+    LevelLoaded LevelUnloaded PlacedCopyBegan PlacedDestroyed SyncedAgain EndedTornOff WentAway Resumed
     ClaimRefused ClientSpawned MasterChanged OwnerLeft
 }
 

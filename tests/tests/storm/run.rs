@@ -20,7 +20,7 @@ const MAX_STEPS_TO_SETTLE: u32 = 1500;
 /// The most that a seed may hold at once, apart from the model.
 const MAX_HEAP: i64 = 8 << 20;
 
-/// One client. A reconnect renews its observer, its packet log and its `Peer` in the model.
+/// One client. A reconnect renews its observer, and unless it resumes its `Peer` in the model.
 pub struct Player {
     pub id: ConnectionId,
     pub faults: Faults,
@@ -182,6 +182,7 @@ impl<'a> Storm<'a> {
                 self.sim.server().is_connected(player.id)
                     && client.is_connected()
                     && client.is_settled()
+                    && player.observer.levels.values().all(|&is_loaded| is_loaded)
             };
             let are_admitted = self.model.peers.iter().all(|peer| peer.joined);
             let is_quiet = self.sim.server().is_settled() && self.requests.have_ended();

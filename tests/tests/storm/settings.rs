@@ -39,6 +39,10 @@ pub struct Settings {
     pub overrules_writes: bool,
     /// Whether clients make inputs and predict.
     pub predicts: bool,
+    /// Whether the game opens levels and changes its map.
+    pub has_levels: bool,
+    /// Whether a lost player can resume.
+    pub has_grace: bool,
     pub decoys: Decoys,
     pub axes: Axes,
     pub near_wraps: bool,
@@ -127,6 +131,8 @@ impl Settings {
             has_break: random.one_in(3),
             overrules_writes: random.one_in(2),
             predicts: seed % 3 == 1,
+            has_levels: seed % 7 < 2,
+            has_grace: seed % 4 == 3,
             decoys: Decoys::Off,
             axes: random.any(&[Axes::Xyz, Axes::Xyz, Axes::Xy, Axes::Xz, Axes::Yz]),
             near_wraps: random.one_in(2),
@@ -152,6 +158,7 @@ impl Settings {
     pub fn server(&self, schema: &Schema, writes: &Writes) -> Server {
         let config = ServerConfig::default()
             .timeout(self.timeout)
+            .grace_period(Duration::from_secs(if self.has_grace { 2 } else { 0 }))
             .history_ticks(self.history_ticks)
             .max_rewind(self.max_rewind())
             .packet_size(self.packet_size)

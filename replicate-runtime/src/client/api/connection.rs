@@ -67,7 +67,7 @@ impl Client {
         session.abort(reason, &mut parts);
     }
 
-    /// Starts a new handshake, for which the server must open or [resume](crate::Server::resume) a
+    /// Starts a new handshake, for which the server must open or [resume](crate::Server::resume_connection) a
     /// connection. It first closes the present one if it is open, without telling the server. Events
     /// and contexts are kept, and packets of earlier connections are refused.
     pub fn reconnect(&mut self) {

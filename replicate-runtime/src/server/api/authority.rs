@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::objects::add_object;
 use crate::base::error::Error;
-use crate::base::id::{ConnectionId, Handle, ObjectId};
+use crate::base::id::{ConnectionId, ObjectId};
 use crate::model::declare::{Replicated, Transfer};
 use crate::server::Server;
 use crate::server::authority::{ClientWrite, RefusedWrites, Verdict};

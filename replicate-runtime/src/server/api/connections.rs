@@ -65,7 +65,7 @@ impl Server {
 
     /// For a transport that has lost a peer: closes its connection, with the reason that the
     /// game's [`ServerEvent::Disconnected`](crate::ServerEvent::Disconnected) is to give. If the client
-    /// can [resume](Self::resume), `TimedOut` and `TransportFailed` only send the connection away.
+    /// can [resume](Self::resume_connection), `TimedOut` and `TransportFailed` only send the connection away.
     pub fn end_connection(
         &mut self,
         connection: ConnectionId,

@@ -8,7 +8,7 @@ use crate::server::connection::Connection;
 
 impl Server {
     /// As [`connect`](Self::connect), for a transport that lets its clients
-    /// [resume](Self::resume). Without a [grace period](crate::ServerConfig::grace_period), the two
+    /// [resume](Self::resume_connection). Without a [grace period](crate::ServerConfig::grace_period), the two
     /// are the same.
     ///
     /// `secret` goes into the client's [ticket](crate::Client::resume_ticket). Take it from the
@@ -31,7 +31,7 @@ impl Server {
     /// # Errors
     ///
     /// [`Error::InvalidTicket`]. The transport should then treat the client as a new one.
-    pub fn resume(
+    pub fn resume_connection(
         &mut self,
         ticket: ResumeTicket,
         secret: [u8; 16],
@@ -52,7 +52,7 @@ impl Server {
         self.connections.get(connection).is_ok_and(Connection::is_away)
     }
 
-    /// How many times [`resume`](Self::resume) has taken a ticket for an open connection.
+    /// How many times [`resume_connection`](Self::resume_connection) has taken a ticket for an open connection.
     pub(crate) fn resume_attempts(&self, connection: ConnectionId) -> Option<u64> {
         self.connections.get(connection).ok().map(Connection::resume_attempts)
     }

@@ -16,7 +16,8 @@ impl Relevancy {
         let index = id.index();
         self.reconsider_subobjects(index);
         // An edited object may have left the team, and be back on it before the next tick notices.
-        let may_be_on_team = |id| world.access(id).team == Some(group) || world.is_access_edited(id);
+        let may_be_on_team =
+            |id| world.access(id).team == Some(group) || world.is_access_edited(id);
         let objects = self.team_only.iter().filter(|&&id| may_be_on_team(id));
         objects.for_each(|&id| self.connections[index].reconsider(id));
         self.new_audiences.extend(self.spectators.of(index).chain([index]));

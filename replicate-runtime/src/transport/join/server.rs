@@ -68,7 +68,7 @@ impl<L: Link, Slot> ServerDriver<L, Slot> {
         if !has_slot && spare.is_none() {
             return None;
         }
-        let connection = server.resume(ticket, secret).ok()?;
+        let connection = server.resume_connection(ticket, secret).ok()?;
         let own = self.peers.remove(&connection).and_then(|mut stale| {
             stale.link.close(Close::Now(Goodbye::Replaced));
             stale.slot

@@ -130,7 +130,7 @@ impl Simulation {
         let mut old = self.peers.remove(&connection).unwrap_or_else(|| unknown(connection));
         old.client.reconnect();
         let (ticket, secret) = (old.client.resume_ticket(), self.secrets.u128(..).to_le_bytes());
-        let id = ticket.and_then(|ticket| self.server.resume(ticket, secret).ok());
+        let id = ticket.and_then(|ticket| self.server.resume_connection(ticket, secret).ok());
         let id = id.unwrap_or_else(|| {
             // The connection may have closed already.
             let reason = DisconnectReason::ClosedByServer("reconnected".to_owned());

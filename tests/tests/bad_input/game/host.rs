@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use replicate_runtime::prelude::*;
-use replicate_runtime::{ServerConfig, Transfer, Verdict};
+use replicate_runtime::{LevelId, ServerConfig, Transfer, Verdict};
 
 use super::pick;
 use super::types::*;
@@ -13,7 +13,8 @@ const ACTIONS_PER_TICK: usize = 5;
 /// The most objects of each type that the server makes.
 const POPULATION: usize = 5;
 
-pub struct Host(Rng);
+/// Its choices, and the level that is open.
+pub struct Host(Rng, Option<LevelId>);
 
 impl Host {
     /// A game, and its server with a few objects.
@@ -27,7 +28,7 @@ impl Host {
                 if write.proposed.speed == 7.0 { Verdict::Reject } else { Verdict::Accept }
             })
             .unwrap();
-        let mut host = Self(Rng::with_seed(seed));
+        let mut host = Self(Rng::with_seed(seed), None);
         host.add_hero(&mut server);
         host.add_cart(&mut server);
         host.add_beacon(&mut server);
@@ -46,6 +47,7 @@ impl Host {
             *dust = Dust(dust.0 + (1 << 33), dust.1 + 0.3, dust.1.floor(), (dust.3 + 1) % 10);
         }
         super::stepping::host(server, &mut self.0);
+        super::levels::host(server, &mut self.1, &mut self.0);
         for _ in 0..ACTIONS_PER_TICK {
             let connection = self.0.choice(server.connections().collect::<Vec<_>>());
             match self.0.u8(..16) {

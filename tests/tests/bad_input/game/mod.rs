@@ -4,6 +4,7 @@
 //! It puts up with whatever its clients do, so it ignores the calls that are refused.
 
 mod host;
+mod levels;
 mod player;
 mod stepping;
 mod types;
@@ -38,6 +39,9 @@ pub fn assert_converged(server: &Server, client: &Client) {
     assert_copies(server, client, |beacon: &Beacon| format!("{beacon:?}"));
     assert_copies(server, client, |cart: &Cart| format!("{cart:?}"));
     assert_copies(server, client, |dust: &Dust| format!("{dust:?}"));
+    assert_copies(server, client, |gate: &levels::Gate| {
+        format!("{:?}", (&gate.sign, gate.width, &gate.bars))
+    });
     assert_copies(server, client, |wheel: &Wheel| format!("{wheel:?}"));
 }
 

@@ -12,7 +12,7 @@ use super::types::*;
 /// The game's part of one frame.
 pub fn play(client: &mut Client, now: Duration, rng: &mut Rng) {
     draw(client, now);
-    client.drain_events().for_each(drop);
+    super::levels::load(client);
     super::stepping::steer(client, now, rng);
     if client.is_connected() {
         drive(client, rng);

@@ -244,7 +244,9 @@ impl Hero {
 pub fn schema_builder() -> SchemaBuilder {
     let objects = Schema::builder().register::<Hero>().register::<Gear>().register::<Shot>();
     let objects = objects.register::<Beacon>().register::<Cart>().register::<Wheel>();
-    let objects = super::stepping::register(objects.register::<Dust>().register::<Match>());
+    let objects = super::stepping::register(
+        objects.register::<Dust>().register::<Match>().register::<super::levels::Gate>(),
+    );
     let calls = objects.register_rpc::<Command>().register_rpc::<Poke>().register_rpc::<Chat>();
     calls
         .register_rpc::<Honk>()

@@ -69,6 +69,7 @@ impl Storm<'_> {
     pub(super) fn check_call_to_client(&mut self, player: usize, call: &Call) -> usize {
         let number = self.number_of(call);
         let may_hear = self.may_hear(&self.model.peers[player], number);
+        let may_hear = may_hear && number >= self.model.peers[player].first_call;
         let kicked_at = self.model.peers[player].kicked_at;
         let is_in_time = kicked_at.is_none() || self.is_in_time(kicked_at);
         let (sent, observer) = (&self.calls[number], &mut self.players[player].observer);
@@ -174,7 +175,8 @@ impl Storm<'_> {
         if let Some(index) = sent.object {
             let object = &self.model.objects[index];
             // The server looks back at most three seconds, and spectating does not count.
-            let recent = from(&self.model.peers[player].views[index], sent.tick.saturating_sub(100));
+            let recent =
+                from(&self.model.peers[player].views[index], sent.tick.saturating_sub(100));
             let is_open = object.kind == Kind::Chest
                 && recent.iter().any(|view| view.reach >= Relevance::Either);
             let may_call = is_open || had_handover || self.model.owner(index) == Some(caller);
@@ -226,7 +228,9 @@ impl Storm<'_> {
         is_checked: fn(&Route) -> bool,
     ) {
         let count = self.model.peers[player].calls_at_kick.unwrap_or(self.calls.len());
-        for (number, sent) in self.calls[..count].iter().enumerate() {
+        for (number, sent) in
+            self.calls[..count].iter().enumerate().skip(self.model.peers[player].first_call)
+        {
             if sent.reliable && is_checked(&sent.route) && self.is_owed(player, sent) {
                 let observer = &self.players[player].observer;
                 let has_come =

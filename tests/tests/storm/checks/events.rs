@@ -24,7 +24,8 @@ impl Storm<'_> {
             assert!(!observer.has_ended, "events: {event:?} follows the end of the connection");
             observer.events += 1;
             match event {
-                _ if self.check_guess(player, &event) => {}
+                _ if self.check_guess(player, &event) || self.check_level_event(player, &event) => {
+                }
                 ClientEvent::Call { call, .. } => {
                     let number = self.check_call_to_client(player, &call);
                     self.requests.note_arrival(player, number, call);
@@ -62,9 +63,11 @@ impl Storm<'_> {
                 observer.is_connected = true;
             }
             ClientEvent::Admitted => self.check_admission(player),
-            ClientEvent::Synced => self.check_sync(player, 1),
+            ClientEvent::Synced => self.check_sync_on_client(player),
             ClientEvent::Disconnected { reason, .. } => {
-                let is_empty = observer.copies.is_empty() && observer.parked.is_empty();
+                let is_empty = observer.copies.is_empty()
+                    && observer.parked.is_empty()
+                    && observer.levels.is_empty();
                 assert!(is_empty, "events: copies outlive their connection");
                 observer.has_ended = true;
                 self.check_reason(&reason);
@@ -97,8 +100,12 @@ impl Storm<'_> {
                 let known = &self.model.objects[self.model.find(object.id())];
                 if known.pooled {
                     let place = observer.parked.iter().position(|&life| life == known.id);
-                    let is_dropped =
-                        matches!(reason, DespawnReason::Trimmed | DespawnReason::Disconnected);
+                    let is_dropped = matches!(
+                        reason,
+                        DespawnReason::Trimmed
+                            | DespawnReason::Disconnected
+                            | DespawnReason::TornOff
+                    );
                     assert!(
                         is_dropped && place.is_some(),
                         "events: {} is dropped as {reason:?}",
@@ -173,6 +180,9 @@ impl Storm<'_> {
         let is_expected = match reason {
             DisconnectReason::ClosedByServer(_) | DisconnectReason::ClosedByClient => true,
             DisconnectReason::TimedOut => self.model.settings.timeout.as_secs() == 3,
+            DisconnectReason::Replaced | DisconnectReason::TransportFailed(_) => {
+                self.model.settings.has_grace
+            }
             _ => false,
         };
         assert!(is_expected, "connections: one has ended: {reason}");
@@ -180,6 +190,7 @@ impl Storm<'_> {
     }
 
     fn check_beginning(&mut self, player: usize, index: usize) {
+        self.check_placed_beginning(player, index);
         let (observer, object) = (&mut self.players[player].observer, &self.model.objects[index]);
         assert!(observer.admitted_at.is_some(), "sync: {} comes before admission", object.id);
         let fresh = CopyHistory { newest: 0, is_destroyed: false };
@@ -260,20 +271,31 @@ impl Storm<'_> {
         };
         let then_left = |last: usize| !are_relevant(&views[last..]);
         let (explained, outcome) = match reason {
-            DespawnReason::Destroyed => {
+            DespawnReason::Destroyed | DespawnReason::TornOff => {
+                let is_torn_off = reason == DespawnReason::TornOff;
+                assert!(object.is_torn_off || !is_torn_off, "lifetime: {id} was not torn off");
                 let died =
                     object.died.unwrap_or_else(|| panic!("lifetime: {id} ends while it is live"));
                 observer.past.entry(index).and_modify(|past| past.is_destroyed = true);
                 let is_final =
                     |last: usize| views.get(last + 1).is_none_or(|next| next.since > died);
+                // Only a copy with the final state is torn off, and only one that has left is not.
+                let fits = |last| match (is_torn_off, object.is_torn_off) {
+                    (true, _) => is_final(last),
+                    (false, true) => then_left(last),
+                    (false, false) => is_final(last) || then_left(last),
+                };
                 (
-                    match_view(&|last| is_final(last) || then_left(last)),
-                    Outcome::EndedWithFinalState,
+                    match_view(&fits),
+                    if is_torn_off { Outcome::EndedTornOff } else { Outcome::EndedWithFinalState },
                 )
             }
             DespawnReason::Irrelevant => {
                 let peer = &self.model.peers[player];
-                let may_end = !peer.pairs[index].must_stay || object.died.is_some() || peer.closed;
+                let may_end = !peer.pairs[index].must_stay
+                    || object.died.is_some()
+                    || peer.closed
+                    || peer.is_away;
                 assert!(may_end, "kept copies: {id} ends, and should sleep or freeze");
                 (match_view(&then_left), Outcome::EndedAsIrrelevant)
             }

@@ -3,6 +3,7 @@
 mod calls;
 mod copies;
 mod events;
+mod levels;
 mod packets;
 mod prediction;
 mod requests;
@@ -13,6 +14,7 @@ mod sync;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use replicate_runtime::LevelId;
 use replicate_runtime::prelude::*;
 
 pub use self::packets::PacketLog;
@@ -70,8 +72,14 @@ pub struct Observer {
     is_connected: bool,
     /// The server's tick when the client heard of its admission.
     admitted_at: Option<u64>,
-    /// Whether the server, and then the client, has said that the sync is complete.
-    is_synced: [bool; 2],
+    /// For each sync that the server has completed, its number and the tick by which the client had its map.
+    syncs: Vec<(u32, u64)>,
+    /// How many of them the client has told of.
+    syncs_heard: usize,
+    /// The levels that it has been offered, and whether it has loaded each.
+    pub levels: BTreeMap<LevelId, bool>,
+    /// The placed objects that it knows to be destroyed.
+    destroyed: BTreeSet<usize>,
     has_ended: bool,
     /// The calls that the client has had, and those that the server has had from it.
     heard: ReceivedCalls,
@@ -97,6 +105,7 @@ impl Storm<'_> {
     /// Steps the simulation, brings the model up to date, and runs every check of a step.
     pub fn step_with_decoys(&mut self, has_decoys: bool) {
         self.admit_some();
+        self.load_some_levels();
         self.step_server();
         let mut packets = Vec::new();
 

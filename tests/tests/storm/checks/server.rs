@@ -142,7 +142,36 @@ impl Storm<'_> {
         match event {
             ServerEvent::Synced { connection, .. } => {
                 let player = self.players.iter().position(|player| player.id == connection);
-                self.check_sync(player.expect("it is open"), 0);
+                self.check_sync_on_server(player.expect("it is open"));
+            }
+            ServerEvent::LevelLoaded { connection, level, .. } => {
+                let peer =
+                    model.peers.iter_mut().find(|peer| peer.id == connection).expect("it is open");
+                let is_new = peer.loaded.insert(level, model.tick + 1).is_none();
+                assert!(
+                    is_new && model.open_levels.contains(&level),
+                    "levels: the server has {event:?}"
+                );
+                self.coverage.note(Outcome::LevelLoaded);
+            }
+            ServerEvent::Away { connection, reason, .. } => {
+                let peer =
+                    model.peers.iter_mut().find(|peer| peer.id == connection).expect("it is open");
+                assert!(
+                    !std::mem::replace(&mut peer.is_away, true),
+                    "events: {connection} goes away twice"
+                );
+                peer.joined = false;
+                peer.loaded.clear();
+                self.check_reason(&reason);
+                self.coverage.note(Outcome::WentAway);
+            }
+            ServerEvent::Resumed { connection, .. } => {
+                let peer =
+                    model.peers.iter_mut().find(|peer| peer.id == connection).expect("it is open");
+                assert!(std::mem::take(&mut peer.is_away), "events: {connection} was not away");
+                peer.first_call = self.calls.len();
+                self.coverage.note(Outcome::Resumed);
             }
             ServerEvent::Spawned { object, .. }
             | ServerEvent::Acquired { object, .. }

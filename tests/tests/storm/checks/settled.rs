@@ -42,6 +42,7 @@ impl Storm<'_> {
             self.count_copies(player);
             self.check_pools(player);
             self.check_has_synced(player);
+            self.check_settled_levels(player);
             (0..self.model.objects.len()).for_each(|index| self.check_settled_copy(player, index));
             self.check_reliable_calls_came(player, |_| true);
         }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use replicate_runtime::prelude::*;
+use replicate_runtime::{Level, LevelId};
 
 use self::conditions::Facts;
 use self::teams::Holders;
@@ -76,6 +77,8 @@ pub struct Object {
     pub root: usize,
     pub has_had_subobjects: bool,
     pub pooled: bool,
+    pub placed_in: Option<LevelId>,
+    pub is_torn_off: bool,
     /// The first tick after its spawn, and after its despawn.
     pub born: u64,
     pub died: Option<u64>,
@@ -142,6 +145,13 @@ pub struct Peer {
     pub joined: bool,
     pub joined_at: u64,
     pub closed: bool,
+    pub is_away: bool,
+    /// The first call that was made after it last resumed.
+    pub first_call: usize,
+    /// How many changes of map have begun a sync for it.
+    pub syncs_begun: u32,
+    /// The levels that it has loaded, each with the tick that heard of it.
+    pub loaded: BTreeMap<LevelId, u64>,
     /// When a game disconnected it. After the server's, its views stay as they were then.
     pub kicked_at: Option<Duration>,
     pub quit_at: Option<Duration>,
@@ -163,6 +173,13 @@ pub struct Peer {
 }
 
 impl Peer {
+    /// Forgets its last client, and keeps what the game has set.
+    pub fn start_over(&mut self) {
+        self.views.iter_mut().for_each(Vec::clear);
+        self.pairs.iter_mut().for_each(Pair::start_over);
+        (self.syncs_begun, self.quit_at) = (0, None);
+    }
+
     fn see(&mut self, object: usize, view: View) {
         if self.kicked_at.is_some() {
             return;
@@ -183,6 +200,10 @@ pub struct Model {
     pub objects: Vec<Object>,
     pub live: Vec<usize>,
     indices: BTreeMap<ObjectId, usize>,
+    /// Every level that there has been, the open ones, and the one that new objects are in.
+    pub levels: BTreeMap<LevelId, Level>,
+    pub open_levels: Vec<LevelId>,
+    pub map: Option<LevelId>,
     pub has_rule: bool,
     pub master: Option<ConnectionId>,
     /// The last tick before which a writer changed. That can be undone within the tick.
@@ -201,6 +222,9 @@ impl Model {
             objects,
             live,
             indices,
+            levels: BTreeMap::new(),
+            open_levels: Vec::new(),
+            map: None,
             has_rule: false,
             master: None,
             last_handover: 0,
@@ -234,6 +258,8 @@ impl Model {
             root: parent.map_or(index, |parent| self.objects[parent].root),
             has_had_subobjects: false,
             pooled: false,
+            placed_in: None,
+            is_torn_off: false,
             born: self.tick + 1,
             died: None,
             last_holders: None,
@@ -243,7 +269,7 @@ impl Model {
             versions: Vec::new(),
             is_published: false,
             pacing: Pacing::default(),
-            interest: Interest::default(),
+            interest: Interest { level: self.map, ..Interest::default() },
             autonomous: false,
             physics: false,
             custom: true,

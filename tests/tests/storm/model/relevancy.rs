@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use replicate_runtime::Axes;
 use replicate_runtime::prelude::*;
+use replicate_runtime::{Axes, LevelId};
 
 use crate::game::objects::Kind;
 use crate::game::values::{Place, place_of};
@@ -42,6 +42,7 @@ pub struct Interest {
     /// A cart's team, which follows the server's choice of its owner.
     pub cart_team: Option<u64>,
     pub team_only: bool,
+    pub level: Option<LevelId>,
     pub always_relevant: bool,
     pub owner_only: bool,
     pub uses_owner: bool,
@@ -109,6 +110,13 @@ pub struct Pair {
     pub must_be_near: Nearness,
 }
 
+impl Pair {
+    pub(super) fn start_over(&mut self) {
+        let Self { forced, denied, dormant, .. } = *self;
+        *self = Self { forced, denied, dormant, ..Self::default() };
+    }
+}
+
 /// Whether an object counts as near, given the cull margin and the time to linger.
 #[derive(Clone, Copy, Default)]
 pub struct Nearness {
@@ -136,6 +144,14 @@ impl Model {
             Owner::Connection(owner) => Some(owner),
             Owner::Object(owner) => self.owner(owner),
         }
+    }
+
+    pub fn level(&self, index: usize) -> Option<LevelId> {
+        self.objects[self.objects[index].root].interest.level
+    }
+
+    fn has_loaded(&self, peer: &Peer, index: usize) -> bool {
+        self.level(index).is_none_or(|level| peer.loaded.contains_key(&level))
     }
 
     pub fn is_dormant(&self, peer: &Peer, index: usize) -> bool {
@@ -196,6 +212,7 @@ impl Model {
             let (interest, peer) = (&self.objects[index].interest, &self.peers[player]);
             let distance = self.distance(peer, index);
             let goes_by_distance = peer.joined
+                && self.has_loaded(peer, index)
                 && distance.is_some()
                 && interest.list.is_none()
                 && !interest.always_relevant
@@ -245,14 +262,18 @@ impl Model {
             && root.interest.principals.is_empty()
             && !root.has_had_subobjects;
         let sleeps = pair.was_dormant && stands_alone && relevance >= Relevance::Far;
-        pair.must_stay &= sleeps || root.kind == Kind::Chest;
+        pair.must_stay &= sleeps || root.kind == Kind::Chest && relevance != Relevance::Excluded;
         pair.was_dormant = is_dormant;
     }
 
     /// A spectator has the better of its own answer and its player's.
     pub fn relevance(&self, peer: &Peer, index: usize) -> Relevance {
         let above = self.objects[index].parent.map(|parent| self.relevance(peer, parent));
-        let both = self.watched(peer).filter(|_| peer.joined).into_iter().chain([peer]);
+        let both = self
+            .watched(peer)
+            .filter(|_| peer.joined && self.has_loaded(peer, index))
+            .into_iter()
+            .chain([peer]);
         let answers = both.map(|each| self.relevance_under(each, peer.replay, above, index));
         answers.fold(Relevance::Excluded, Ord::max)
     }
@@ -304,6 +325,7 @@ impl Model {
         let (interest, pair) = (&self.objects[index].interest, peer.pairs[index]);
         let is_own = self.owner(index) == Some(peer.id) || peer.view_target == Some(index);
         let wide = match interest.leader() {
+            _ if !self.has_loaded(peer, index) => return Relevance::Excluded,
             _ if pair.forced => return Relevance::Relevant,
             _ if interest.team_only && !self.holders(index).include(peer) => Relevance::Hidden,
             _ if interest.key != 0 && !peer.keys.contains(&interest.key) => Relevance::Hidden,

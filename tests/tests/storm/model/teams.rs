@@ -77,7 +77,9 @@ impl Model {
         let root = &self.objects[self.objects[index].root];
         match root.kind.has_place() {
             true => Some(place_of(root.live[0])),
-            false => root.interest.position.or_else(|| self.whereabouts(root.interest.attached_to?)),
+            false => {
+                root.interest.position.or_else(|| self.whereabouts(root.interest.attached_to?))
+            }
         }
     }
 

@@ -11,6 +11,7 @@ use crate::settings::Scene;
 moves! {
     spawn: 5,
     despawn: 4,
+    tear_off: 1,
     spawn_many: 1,
     despawn_many: 1,
     add_subobject: 5,
@@ -149,7 +150,7 @@ impl Storm<'_> {
         Some(life)
     }
 
-    fn release(&mut self, index: usize) {
+    pub(super) fn release(&mut self, index: usize) {
         let (kind, id) = (self.model.objects[index].kind, self.model.objects[index].id);
         with_type!(kind, T => self.server().release::<T>(id.into())).unwrap();
         self.note_ended_objects(true);
@@ -173,6 +174,19 @@ fn spawn(storm: &mut Storm<'_>) -> Option<()> {
 fn despawn(storm: &mut Storm<'_>) -> Option<()> {
     let (index, _) = storm.object(|_| true).filter(|_| storm.model.live.len() > 4)?;
     storm.despawn(index);
+    Some(())
+}
+
+fn tear_off(storm: &mut Storm<'_>) -> Option<()> {
+    let (index, id) = storm.object(|_| true).filter(|_| storm.model.live.len() > 4)?;
+    with_type!(storm.model.objects[index].kind, T => _ = storm.server().tear_off::<T>(id.into()).unwrap());
+    storm.need(index);
+    for &member in &storm.model.live {
+        let is_under = storm.model.ancestry(member).any(|it| it == index);
+        storm.model.objects[member].is_torn_off = is_under;
+    }
+    storm.note_ended_objects(true);
+    storm.read_carts();
     Some(())
 }
 

@@ -19,6 +19,7 @@ macro_rules! moves {
 mod authority;
 mod calls;
 mod conditions;
+mod levels;
 mod lifetime;
 mod network;
 mod prediction;
@@ -45,6 +46,7 @@ const TOPICS: &[&[Move]] = &[
     authority::MOVES,
     network::MOVES,
     prediction::MOVES,
+    levels::MOVES,
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Move> {
@@ -65,6 +67,9 @@ pub fn choices(settings: &Settings, random: &mut Generator) -> Vec<&'static Move
             let copies = each.weight * favour * random.any(&[0, 1, 1, 1, 1, 6]);
             choices.extend(std::iter::repeat_n(each, copies));
         }
+    }
+    if !settings.has_levels {
+        choices.retain(|each| levels::MOVES.iter().all(|other| other.name != each.name));
     }
     if settings.decoys != Decoys::Off {
         // These would keep a decoy in the shadow beyond its tick.

@@ -19,6 +19,7 @@ moves! {
     join_late: 1,
     kick: 1,
     cut_off: 1,
+    lose_link: 1,
     quit: 1,
     reconnect: 1,
 }
@@ -85,8 +86,13 @@ impl Storm<'_> {
         self.trace(format_args!("  connection {old} becomes {id}"));
         self.check_server_between_ticks();
         self.check_client_events(player, id);
-        let packet_log = PacketLog::new(self.model.settings.packet_size);
-        self.players[player] = Player { id, faults, observer: Observer::default(), packet_log };
+        let last = &mut self.players[player];
+        (last.id, last.observer) = (id, Observer::default());
+        if id == old {
+            last.packet_log.set_budget(self.sim.server().bandwidth(id));
+            return self.model.peers[player].start_over();
+        }
+        last.packet_log = PacketLog::new(self.model.settings.packet_size);
         self.model.peers[player] = self.model.new_peer(id, true);
         self.place_viewers(player, 1);
     }
@@ -204,7 +210,7 @@ fn join_late(storm: &mut Storm<'_>) -> Option<()> {
 
 fn kick(storm: &mut Storm<'_>) -> Option<()> {
     let (player, id) = storm.player().filter(|_| storm.random.one_in(6))?;
-    if storm.model.peers[player].admitted {
+    if storm.model.peers[player].admitted && !storm.model.peers[player].is_away {
         storm.model.kick(player, storm.sim.now());
         storm.model.peers[player].calls_at_kick = Some(storm.calls.len());
     }
@@ -217,6 +223,15 @@ fn kick(storm: &mut Storm<'_>) -> Option<()> {
 fn cut_off(storm: &mut Storm<'_>) -> Option<()> {
     let (_, id) = storm.player().filter(|_| storm.random.one_in(8))?;
     storm.server().end_connection(id, DisconnectReason::ClosedByServer("cut off".into())).unwrap();
+    storm.check_server_between_ticks();
+    Some(())
+}
+
+/// The transport finds that a client is gone, and the server waits for it to resume.
+fn lose_link(storm: &mut Storm<'_>) -> Option<()> {
+    let (_, id) =
+        storm.player().filter(|_| storm.model.settings.has_grace && storm.random.one_in(3))?;
+    storm.server().end_connection(id, DisconnectReason::TransportFailed("lost".into())).unwrap();
     storm.check_server_between_ticks();
     Some(())
 }
