@@ -1,5 +1,6 @@
 //! Runs the Rust blocks of the README and of each page in `docs/` as doctests. Those of the
-//! tutorial are the files of `examples/coins`, which tests them.
+//! tutorial are the files of `examples/coins`, which tests them. Those of the recipes are one program,
+//! which `tests/recipes` runs.
 
 macro_rules! page {
     ($name:ident, $path:literal) => {
@@ -23,6 +24,7 @@ page!(guarantees, "docs/guarantees.md");
 page!(inputs, "docs/inputs.md");
 page!(lag_compensation, "docs/lag-compensation.md");
 page!(joining, "docs/joining.md");
+page!(levels, "docs/levels.md");
 page!(limits, "docs/limits.md");
 page!(listen_server, "docs/listen-server.md");
 page!(objects, "docs/objects.md");

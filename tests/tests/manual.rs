@@ -23,7 +23,9 @@ fn pages() -> Vec<(String, String)> {
 #[test]
 fn every_page_is_a_doctest() {
     let wiring = include_str!("../src/manual.rs");
-    for (path, _) in pages().into_iter().filter(|(path, _)| path != "docs/tutorial.md") {
+    // Each of these is one program, with a test of its own.
+    let programs = ["docs/tutorial.md", "docs/recipes.md"];
+    for (path, _) in pages().into_iter().filter(|(path, _)| !programs.contains(&&**path)) {
         let end = format!(", \"{path}\");");
         let is_wired =
             wiring.lines().any(|line| line.starts_with("page!(") && line.ends_with(&end));

@@ -26,7 +26,13 @@ fn the_blocks_add_up_to_the_files() {
         let path = lead.rsplit('`').nth(1).expect("a block follows its file's name");
         files.entry(path).or_default().push(code);
     }
-    let paths = ["src/bin/client.rs", "src/bin/server.rs", "src/lib.rs", "tests/game.rs"];
+    let paths = [
+        "src/bin/client.rs",
+        "src/bin/server.rs",
+        "src/lib.rs",
+        "tests/game.rs",
+        "tests/skating.rs",
+    ];
     assert!(files.keys().eq(&paths), "{:?}", files.keys());
     for (path, blocks) in files {
         let file = std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR")));

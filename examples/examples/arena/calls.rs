@@ -3,42 +3,35 @@
 use glam::Vec2;
 use replicate_runtime::prelude::*;
 
-use crate::objects::{MAX_NAME, Player};
+use crate::objects::{Door, MAX_NAME, Player, SIZE};
+use crate::simulate::TICK_RATE;
 
-/// Sent in every tick, so a lost one is not worth sending again.
-#[derive(Rpc, Clone, Copy, Debug, Default, PartialEq)]
-#[rpc(on = Player, to = "Server", unreliable, validate, handler = "steer")]
-pub struct Steer {
-    pub sequence: u32,
-    /// At full speed its length is 1.
-    #[rep(precision = 0.01)]
-    pub direction: Vec2,
-}
+/// How near a player must be to open a door.
+pub const DOOR_REACH: f32 = 9.0;
 
-impl Steer {
-    fn validate(&self) -> Result<(), String> {
-        // Rounding can make an honest direction a little longer than 1.
-        match self.direction.length() {
-            ..=1.01 => Ok(()),
-            speed => Err(format!("{speed:.1} times the top speed")),
-        }
-    }
-}
+/// Moves the player's marker.
+#[derive(Rpc)]
+#[rpc(on = Player, to = "Server", validate)]
+pub struct Mark(pub Vec2);
 
-impl Player {
-    fn steer(&mut self, call: Steer) {
-        // Unreliable calls come in any order.
-        if call.sequence > self.steering.sequence {
-            self.steering = call;
-        }
+impl Mark {
+    fn validate(&self) -> Result<(), &'static str> {
+        let is_inside = self.0.min_element() >= 0.0 && self.0.max_element() <= SIZE;
+        is_inside.then_some(()).ok_or("a marker outside the arena")
     }
 }
 
 #[derive(Rpc)]
-#[rpc(on = Player, to = "Server")]
-pub struct Fire {
-    /// In radians.
-    pub aim: f32,
+#[rpc(on = Door, to = "Server", any_caller, handler = "open")]
+pub struct Open;
+
+impl Door {
+    fn open(&mut self, _call: Open, context: &CallContext) {
+        let mut players = context.owned_by_caller::<Player>();
+        if players.any(|(_, player)| player.position.distance(self.position) < DOOR_REACH) {
+            (self.is_open, self.open_ticks) = (true, 3 * TICK_RATE);
+        }
+    }
 }
 
 /// It has no validator: an honest client can name a stack that has just run out.

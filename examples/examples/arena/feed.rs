@@ -1,10 +1,12 @@
-//! What a client learns, in words: from OnRep handlers, item callbacks, RPCs and events.
+//! What a client learns, in words: from OnRep handlers, item callbacks, RPCs and events. It also
+//! loads the maps that the server asks for.
 
 use replicate_runtime::prelude::*;
 use replicate_runtime::{CallContext, ClientEvent, Context, DespawnReason};
 
 use crate::Result;
 use crate::calls::{Denied, Detonated, Knockout};
+use crate::maps::Map;
 use crate::objects::{Player, Stack, Turret};
 
 /// The source of the most frequent notes.
@@ -35,7 +37,7 @@ impl Player {
     }
 
     pub fn on_rep_stealthy(&mut self, context: &mut Context<Feed>) {
-        let state = if self.stealthy { "is hidden from the others" } else { "can be seen again" };
+        let state = if self.stealthy { "is hidden from the enemy" } else { "can be seen again" };
         context.game_mut().note("on_rep_stealthy", format!("{} {state}", self.name));
     }
 
@@ -81,11 +83,25 @@ pub fn new_client(schema: &Schema) -> Client {
     client
 }
 
+/// The map that a client has loaded last.
+pub fn map(client: &Client) -> Option<&'static Map> {
+    client.context().copied()
+}
+
 /// All that has happened on a client since the last call.
 pub fn drain(client: &mut Client) -> Result<Vec<Note>> {
     let mut feed = std::mem::take(client.context_mut::<Feed>().ok_or("the client has no feed")?);
     while let Some(event) = client.poll_event() {
         match event {
+            ClientEvent::Connected { resumed: true, .. } => {
+                feed.note("Connected", "back as the same player".to_owned());
+            }
+            ClientEvent::LoadLevel { level, name, .. } => {
+                let map = Map::named(&name).ok_or_else(|| format!("there is no map {name:?}"))?;
+                client.load_level(level, &map.level())?;
+                client.set_context(map);
+                feed.note("LoadLevel", format!("the map is the {}", map.name));
+            }
             ClientEvent::Spawned { object, .. } => {
                 if let Some(player) = object.handle::<Player>().and_then(|id| client.get(id)) {
                     feed.note("Spawned", format!("{} comes into view", player.name));

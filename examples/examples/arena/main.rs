@@ -1,4 +1,4 @@
-//! A small game on replicate: players, turrets, projectiles and pickups. See `docs/arena.md`.
+//! A small game on replicate: two teams of predicted players, on two maps. See `docs/arena.md`.
 //!
 //! ```text
 //! cargo run --release --example arena
@@ -6,8 +6,10 @@
 //! cargo run --release --example arena --features window -- play
 //! ```
 //!
-//! Start with `objects` and `calls`, which declare what travels. `game` is the server's side, and
-//! `feed`, `pilot` and `bot` are a client's. The exit status is 1 for a wrong view or any other
+//! Start with `objects` and `calls`, which declare what travels. Both sides run `simulate`. `game` is
+//! the server's side, and `feed`, `pilot` and `bot` are a client's.
+//!
+//! The exit status is 1 for a wrong view or any other
 //! failure, and 2 for a bad flag.
 
 mod bot;
@@ -15,10 +17,12 @@ mod calls;
 mod check;
 mod feed;
 mod game;
+mod maps;
 mod net;
 mod objects;
 mod options;
 mod pilot;
+mod simulate;
 #[cfg(any(test, feature = "window"))]
 mod simulated;
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The replicated state. The handlers that it names are in `feed`.
 
+use std::collections::BTreeMap;
 use std::f32::consts::PI;
 use std::fmt;
 
@@ -7,8 +8,9 @@ use glam::Vec2;
 use replicate_runtime::SchemaError;
 use replicate_runtime::prelude::*;
 
-use crate::calls::{Denied, Detonated, Fire, Knockout, Steer, UseItem};
+use crate::calls::{Denied, Detonated, Knockout, Mark, Open, UseItem};
 use crate::feed::Feed;
+use crate::simulate::{Pad, TICK_RATE};
 
 /// The arena is a square from 0 to this.
 pub const SIZE: f32 = 100.0;
@@ -23,30 +25,42 @@ pub const TURRET_CULL: f32 = 29.0;
 pub const PICKUP_CULL: f32 = 22.0;
 
 #[derive(Replicated, Clone, Debug, Default, PartialEq)]
-#[rep(context = Feed, cull_distance = PLAYER_CULL, priority = 3)]
+#[rep(input = Pad, predict, rewind, context = Feed, cull_distance = PLAYER_CULL, priority = 3)]
 pub struct Player {
     #[rep(cond = "InitialOnly", max_len = MAX_NAME)]
     pub name: String,
+    pub team: Team,
     #[rep(position, interpolate, precision = POSITION_STEP, range = 0.0..=SIZE)]
     pub position: Vec2,
     #[rep(interpolate = "radians", precision = ANGLE_STEP, range = -PI..=PI)]
     pub heading: f32,
     #[rep(notify, range = 0..=FULL_HEALTH)]
     pub health: u8,
-    /// It needs no condition: while it is set, no other client has the player at all.
+    /// It needs no condition: while it is set, no enemy has the player at all.
     #[rep(notify)]
     pub stealthy: bool,
     #[rep(cond = "OwnerOnly", post_add, post_change, pre_remove)]
     pub inventory: FastArray<Stack>,
-    /// The owner's newest steering, on the server.
-    #[rep(skip)]
-    pub steering: Steer,
+    /// A step depends on these, so the client that predicts the player must get them.
+    #[rep(cond = "OwnerOnly")]
+    pub reload_ticks: u8,
+    #[rep(cond = "OwnerOnly")]
+    pub cloak_ticks: u8,
+    /// Turns lag compensation off for this player's shots, to show the difference.
+    pub uncompensated: bool,
 }
 
 impl Player {
     pub fn stack_of(&self, item: Item) -> Option<(ItemId, &Stack)> {
         self.inventory.iter().find(|(_, stack)| stack.item == item)
     }
+}
+
+#[derive(Replicated, Clone, Copy, Debug, Default, PartialEq)]
+pub enum Team {
+    #[default]
+    Blue,
+    Red,
 }
 
 #[derive(Replicated, Clone, Debug, PartialEq)]
@@ -79,17 +93,18 @@ impl fmt::Display for Item {
 
 /// A projectile. These are pooled.
 #[derive(Replicated, Clone, Debug, Default, PartialEq)]
-#[rep(cull_distance = SHOT_CULL)]
+#[rep(predict, cull_distance = SHOT_CULL)]
 pub struct Shot {
     #[rep(position, interpolate, precision = POSITION_STEP, range = 0.0..=SIZE)]
     pub position: Vec2,
-    /// A turret's shot has none.
+    /// A turret's shot has neither of these.
     #[rep(cond = "InitialOnly")]
     pub shooter: Option<Handle<Player>>,
-    #[rep(skip)]
+    pub team: Option<Team>,
+    #[rep(cond = "OwnerOnly")]
     pub velocity: Vec2,
-    #[rep(skip)]
-    pub ticks_left: u32,
+    #[rep(cond = "OwnerOnly")]
+    pub ticks_left: u8,
 }
 
 /// It is dormant unless it is `alert`.
@@ -114,30 +129,54 @@ pub struct Pickup {
     pub item: Item,
 }
 
+/// It has no `position` key, so every client has it.
 #[derive(Replicated, Clone, Debug, Default, PartialEq)]
-#[rep(always_relevant)]
+pub struct Door {
+    pub position: Vec2,
+    pub is_upright: bool,
+    pub is_open: bool,
+    /// On the server, for how long it stays open.
+    #[rep(skip)]
+    pub open_ticks: u32,
+}
+
+/// A place that a player has pointed out to its team.
+#[derive(Replicated, Clone, Debug, Default, PartialEq)]
+#[rep(team_only)]
+pub struct Marker {
+    #[rep(precision = POSITION_STEP, range = 0.0..=SIZE)]
+    pub position: Vec2,
+}
+
+#[derive(Replicated, Clone, Debug, Default, PartialEq)]
+#[rep(singleton)]
 pub struct Scoreboard {
-    pub rows: FastArray<Score>,
+    pub rows: BTreeMap<ConnectionId, Score>,
 }
 
 #[derive(Replicated, Clone, Debug, PartialEq)]
 pub struct Score {
     #[rep(max_len = MAX_NAME)]
     pub name: String,
+    pub team: Team,
     pub knockouts: u32,
+    pub is_away: bool,
 }
 
 pub fn schema() -> Result<Schema, SchemaError> {
     Schema::builder()
+        .tick_rate(TICK_RATE)
         // The handlers only present the game, so the server has no use for them.
         .notify_on_authority(false)
         .register::<Player>()
         .register::<Shot>()
         .register::<Turret>()
         .register::<Pickup>()
+        .register::<Door>()
+        .register::<Marker>()
         .register::<Scoreboard>()
-        .register_rpc::<Steer>()
-        .register_rpc::<Fire>()
+        .register_rpc::<Mark>()
+        .register_rpc::<Open>()
         .register_rpc::<UseItem>()
         .register_rpc::<Denied>()
         .register_rpc::<Detonated>()

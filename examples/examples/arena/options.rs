@@ -78,6 +78,9 @@ pub struct Join {
     /// The player's name
     #[arg(long, default_value = "Guest", value_parser = parse_name)]
     pub name: String,
+    /// Watch a player, and have none
+    #[arg(long)]
+    pub spectate: bool,
     /// Leave after this long [default: play until the server stops]
     #[arg(long, value_parser = parse_seconds)]
     pub seconds: Option<Duration>,
@@ -88,7 +91,7 @@ pub struct Join {
 
 #[derive(Debug, Args)]
 pub struct Play {
-    /// How many bots play against you
+    /// How many bots play with and against you
     #[arg(long, default_value_t = 5, value_parser = bots_from(0))]
     pub bots: u8,
     /// Close after this long [default: stay open]

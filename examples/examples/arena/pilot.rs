@@ -1,47 +1,52 @@
-//! Turns what a person or a bot wants into calls on their player.
+//! Turns what a person or a bot wants into inputs and calls, and predicts what comes of them.
+
+use std::time::Duration;
 
 use glam::Vec2;
-use replicate_runtime::Role;
 use replicate_runtime::prelude::*;
 
 use crate::Result;
-use crate::calls::{Fire, Steer, UseItem};
-use crate::game::RELOAD_TICKS;
-use crate::objects::{Item, Player};
+use crate::calls::{DOOR_REACH, Mark, Open, UseItem};
+use crate::feed;
+use crate::objects::{Door, Item, Player, SIZE};
+use crate::simulate::{Pad, simulate};
 
-/// One tick's wishes.
+/// One frame's wishes.
 #[derive(Clone, Copy, Default)]
 pub struct Command {
-    pub direction: Vec2,
-    pub fire: Option<f32>,
+    pub pad: Pad,
     pub use_item: Option<Item>,
+    pub mark: Option<Vec2>,
+    /// Whether to open the doors within reach.
+    pub open: bool,
 }
 
-#[derive(Default)]
-pub struct Pilot {
-    ticks: u32,
-    reloaded_at: u32,
-}
-
-impl Pilot {
-    /// Call it once a tick. It does nothing until the client has its player.
-    pub fn send(&mut self, client: &mut Client, command: Command) -> Result {
-        let Some((me, player)) = own_player(client) else { return Ok(()) };
+/// Call it once a frame. A client without a player only draws.
+pub fn play(client: &mut Client, now: Duration, command: Command) -> Result {
+    if let Some((me, player)) = own_player(client) {
         let stack = command.use_item.and_then(|item| player.stack_of(item)).map(|(id, _)| id);
-        self.ticks += 1;
-        client.call(me, Steer { sequence: self.ticks, direction: command.direction })?;
-        if let Some(aim) = command.fire.filter(|_| self.ticks >= self.reloaded_at) {
-            // Slower than the server allows, so that jitter seldom costs a shot.
-            self.reloaded_at = self.ticks + RELOAD_TICKS + 2;
-            client.call(me, Fire { aim })?;
-        }
+        let doors: Vec<_> =
+            closed_doors_near(client, player.position).filter(|_| command.open).collect();
+        client.set_input(me, command.pad)?;
         if let Some(stack) = stack {
             client.call(me, UseItem(stack))?;
         }
-        Ok(())
+        if let Some(place) = command.mark {
+            client.call(me, Mark(place.clamp(Vec2::ZERO, Vec2::splat(SIZE))))?;
+        }
+        doors.into_iter().try_for_each(|door| client.call(door, Open))?;
     }
+    let walls = feed::map(client).map_or(&[][..], |map| map.walls);
+    Ok(client.predict(now, |step| simulate(step, walls, drop))?)
 }
 
+/// The client's player, as it is predicted.
 pub fn own_player(client: &Client) -> Option<(Handle<Player>, &Player)> {
-    client.iter::<Player>().find(|&(player, _)| client.role(player) == Some(Role::Owner))
+    let me = *client.controlled::<Player>().first()?;
+    Some((me, client.predicted(me).or(client.get(me))?))
+}
+
+pub fn closed_doors_near(client: &Client, here: Vec2) -> impl Iterator<Item = Handle<Door>> {
+    let is_near = move |door: &Door| !door.is_open && door.position.distance(here) < DOOR_REACH;
+    client.iter::<Door>().filter(move |(_, door)| is_near(door)).map(|(door, _)| door)
 }

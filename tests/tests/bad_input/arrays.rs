@@ -23,7 +23,9 @@ fn a_claimed_length_is_refused_before_any_allocation() {
         (outcome, used.bytes_total)
     };
     // The decoder's buffers are kept from one packet to the next.
-    assert_eq!(receive(spawn(0).put(0, 20)).0, Err(PacketError::TrailingBytes));
+    for _ in 0..2 {
+        assert_eq!(receive(spawn(0).put(0, 20)).0, Err(PacketError::TrailingBytes));
+    }
     assert_eq!(receive(spawn(1_000_000_000)), (Err(OutOfBounds), 0));
     assert_eq!(receive(spawn(60_000_000)), (Err(Truncated), 0));
     assert_eq!(receive(spawn(0).put(0, 1)).0, Ok(()));

@@ -82,7 +82,9 @@ fn assert_refused<T: Replicated + Default>(honest: Bits, forged: Bits, expected:
     assert!(forged.len() <= 15);
     // The decoder's buffers are kept from one packet to the next.
     let warm_up = [&honest[..], &[0]].concat();
-    assert_eq!(client.receive(Duration::ZERO, &warm_up), Err(PacketError::TrailingBytes));
+    for _ in 0..2 {
+        assert_eq!(client.receive(Duration::ZERO, &warm_up), Err(PacketError::TrailingBytes));
+    }
     let used = measure(|| assert_eq!(client.receive(Duration::ZERO, &forged), Err(expected)));
     assert_eq!(used.bytes_total, 0);
     assert_eq!(client.receive(Duration::ZERO, &honest), Ok(()));

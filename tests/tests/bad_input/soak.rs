@@ -166,14 +166,17 @@ fn the_game_gives_its_clients_every_kind_of_event() {
         for player in players {
             let (now, client) = (sim.now(), sim.client_mut(player));
             let kind = |event| format!("{event:?}").split([' ', '(']).next().map(String::from);
-            kinds.extend(client.drain_events().filter_map(kind));
+            while let Some(event) = client.poll_event() {
+                game::load(client, &event);
+                kinds.extend(kind(event));
+            }
             game::play(client, now, rng);
         }
     }
     sim.sync();
     let expected = "Acquired Admitted AuthorityGained AuthorityLost AuthorityRefused \
         AuthorityRequested Call Changed Connected Corrected Despawned EffectCancelled \
-        InterestEnter InterestExit KeyRefused MasterChanged Released SpawnAnswered SpawnConfirmed \
-        SpawnWithdrawn Spawned Synced";
+        InterestEnter InterestExit KeyRefused LoadLevel MasterChanged PlacedDestroyed Released \
+        Response SpawnAnswered SpawnConfirmed SpawnWithdrawn Spawned Synced UnloadLevel";
     assert_eq!(Vec::from_iter(kinds).join(" "), expected);
 }

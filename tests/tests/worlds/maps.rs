@@ -29,7 +29,7 @@ fn a_client_gets_nothing_of_a_map_until_it_has_loaded_it() {
     let map = sim.server_mut().change_map("hall", &level).unwrap();
     let (player, spawned) = (sim.connect(faulty()), sim.spawn(Hinge(1)));
     sim.server_mut().set_owner(spawned, Some(player)).unwrap();
-    sim.server_mut().force_relevant(spawned, player, true).unwrap();
+    sim.server_mut().force_relevant(player, spawned, true).unwrap();
     sim.sync();
     assert_eq!(story(&mut sim, player), ["load hall"]);
     assert!(!sim.server().has_loaded(player, map));

@@ -27,9 +27,11 @@ pub struct Referee {
 pub struct Tally {
     pub copies: u64,
     pub withheld_inventories: u64,
+    pub spectated_inventories: u64,
     pub whole_views: u64,
     pub culled: u64,
     pub stealthy: u64,
+    pub secret: u64,
     pub asleep: u64,
 }
 
@@ -47,10 +49,12 @@ impl Referee {
             let wrong = |what: &str| wrong_view(viewer, tick, what, &copy);
             let truth = self.history.get(&tick).ok_or_else(|| wrong("is ahead of the server"))?;
             let object = truth.objects.get(&id).ok_or_else(|| wrong("has an unknown object"))?;
-            let is_owner = truth.is_owner(viewer, id);
+            let is_owner = truth.sees_as_owner(viewer, id);
             match truth.standing(viewer, id, object) {
                 Standing::Stealthy => return Err(wrong("was sent a stealthy player")),
                 Standing::OutOfRange => return Err(wrong("was sent an object out of range")),
+                Standing::Secret => return Err(wrong("was sent the other team's marker")),
+                Standing::Unloaded => return Err(wrong("was sent a map that it has not loaded")),
                 Standing::Relevant | Standing::Margin => {}
             }
             if !is_owner && has_items(&copy) {
@@ -59,6 +63,8 @@ impl Referee {
             compare(viewer, tick, &object.public(is_owner), &copy)?;
             self.tally.copies += 1;
             self.tally.withheld_inventories += u64::from(!is_owner && has_items(object));
+            self.tally.spectated_inventories +=
+                u64::from(truth.is_spectator(viewer) && has_items(&copy));
         }
         Ok(())
     }
@@ -74,7 +80,7 @@ impl Referee {
                 // A sleeping copy that comes from outside is not updated until it is in range.
                 (Standing::Margin, Some(_)) if is_dormant(object) => {}
                 (Standing::Relevant | Standing::Margin, Some(copy)) => {
-                    compare(viewer, tick, &object.public(truth.is_owner(viewer, id)), &copy)?;
+                    compare(viewer, tick, &object.public(truth.sees_as_owner(viewer, id)), &copy)?;
                 }
                 (Standing::Relevant, None) => return wrong("lacks a relevant object"),
                 (Standing::Margin, None) => {}
@@ -84,6 +90,9 @@ impl Referee {
                 (Standing::OutOfRange, None) => self.tally.culled += 1,
                 (Standing::Stealthy, Some(_)) => return wrong("keeps a stealthy player"),
                 (Standing::Stealthy, None) => self.tally.stealthy += 1,
+                (Standing::Secret, Some(_)) => return wrong("keeps the other team's marker"),
+                (Standing::Secret, None) => self.tally.secret += 1,
+                (Standing::Unloaded, _) => return wrong("has not loaded the map"),
             }
         }
         if let Some(copy) = copies.values().next() {
@@ -118,9 +127,11 @@ impl fmt::Display for Tally {
         let rows = [
             (self.copies, "copies matched the server's tick that they came from"),
             (self.withheld_inventories, "  of them rightly lacked another player's items"),
+            (self.spectated_inventories, "  of them gave the spectator its player's items"),
             (self.whole_views, "whole views had just the relevant objects, in pauses"),
             (self.culled, "  objects were absent for distance"),
             (self.stealthy, "  players in range were absent for stealth"),
+            (self.secret, "  markers were absent for being the other team's"),
             (self.asleep, "  dormant turrets were kept out of range"),
         ];
         rows.iter().try_for_each(|(count, what)| writeln!(f, "{count:>7}  {what}"))

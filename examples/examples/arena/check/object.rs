@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use glam::Vec2;
 use replicate_runtime::prelude::*;
 
-use crate::calls::Steer;
-use crate::objects::{ANGLE_STEP, POSITION_STEP, Pickup, Player, Scoreboard, Shot, Turret};
+use crate::objects::{
+    ANGLE_STEP, Door, Marker, POSITION_STEP, Pickup, Player, Scoreboard, Shot, Turret,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Object {
@@ -14,6 +15,8 @@ pub enum Object {
     Shot(Shot),
     Turret(Turret),
     Pickup(Pickup),
+    Door(Door),
+    Marker(Marker),
     Scoreboard(Scoreboard),
 }
 
@@ -26,7 +29,7 @@ macro_rules! objects_of {
         $(all.extend($peer.iter::<$kind>().map(|(id, it)| (id.id(), Object::$kind(it.clone()))));)*
         all
     }};
-    ($peer:expr) => { objects_of!($peer; Player, Shot, Turret, Pickup, Scoreboard) };
+    ($peer:expr) => { objects_of!($peer; Player, Shot, Turret, Pickup, Door, Marker, Scoreboard) };
 }
 
 pub fn on_server(server: &Server) -> Objects {
@@ -42,14 +45,12 @@ impl Object {
     pub fn public(&self, is_owner: bool) -> Self {
         let mut public = self.clone();
         match &mut public {
-            Self::Player(player) => {
-                player.steering = Steer::default();
-                if !is_owner {
-                    player.inventory = FastArray::new();
-                }
+            Self::Player(player) if !is_owner => {
+                (player.inventory, player.reload_ticks, player.cloak_ticks) = Default::default();
             }
-            Self::Shot(shot) => (shot.velocity, shot.ticks_left) = (Vec2::ZERO, 0),
-            Self::Turret(_) | Self::Pickup(_) | Self::Scoreboard(_) => {}
+            Self::Shot(shot) if !is_owner => (shot.velocity, shot.ticks_left) = Default::default(),
+            Self::Door(door) => door.open_ticks = 0,
+            _ => {}
         }
         public
     }
@@ -68,10 +69,10 @@ impl Object {
         let (position, angle) = match self {
             Self::Player(player) => (take(&mut player.position), take(&mut player.heading)),
             Self::Turret(turret) => (take(&mut turret.position), take(&mut turret.aim)),
-            Self::Shot(Shot { position, .. }) | Self::Pickup(Pickup { position, .. }) => {
-                (take(position), 0.0)
-            }
-            Self::Scoreboard(_) => (Vec2::ZERO, 0.0),
+            Self::Shot(Shot { position, .. })
+            | Self::Pickup(Pickup { position, .. })
+            | Self::Marker(Marker { position }) => (take(position), 0.0),
+            Self::Door(_) | Self::Scoreboard(_) => (Vec2::ZERO, 0.0),
         };
         [position.x, position.y, angle]
     }

@@ -4,15 +4,16 @@ use std::f32::consts::TAU;
 
 use replicate_runtime::prelude::*;
 
-use super::{Game, RADIUS, edit, random_place, seconds, shots};
+use super::{Game, random_place, seconds};
 use crate::Result;
 use crate::calls::{Denied, Detonated};
-use crate::objects::{FULL_HEALTH, Item, Pickup, Player, Stack};
+use crate::objects::{FULL_HEALTH, Item, Pickup, Player, Shot, Stack};
+use crate::simulate::RADIUS;
 
 const PICKUPS_OF_A_KIND: usize = 4;
 const MAX_STACK: u8 = 9;
 const HEALING: u8 = 40;
-const STEALTH: u64 = seconds(3);
+const STEALTH: u8 = seconds(3) as u8;
 const NOVA_SHOTS: u8 = 12;
 
 impl Game {
@@ -25,14 +26,14 @@ impl Game {
 
     pub(super) fn collect_pickups(&mut self, server: &mut Server) -> Result {
         for seat in self.seats.values() {
-            let here = edit(server, seat.player)?.position;
+            let here = server[seat.player].position;
             let is_near = |pickup: &Pickup| pickup.position.distance(here) < RADIUS + 1.2;
             let near = server.iter::<Pickup>().find(|(_, pickup)| is_near(pickup));
             let Some((pickup, _)) = near else { continue };
             let item = server.despawn(pickup)?.item;
             server.spawn(Pickup { position: random_place(&mut self.random), item })?;
 
-            let player = edit(server, seat.player)?;
+            let player = &mut server[seat.player];
             match player.stack_of(item).map(|(id, stack)| (id, stack.count)) {
                 Some((id, count)) => player.inventory[id].count = MAX_STACK.min(count + 1),
                 None => _ = player.inventory.push(Stack { item, count: 1 }),
@@ -47,18 +48,17 @@ impl Game {
         owner: ConnectionId,
         stack: ItemId,
     ) -> Result {
-        let now = self.now;
         let seat = self.seat_of(owner)?;
-        let player = edit(server, seat.player)?;
+        let player = &mut server[seat.player];
         match take(player, stack) {
             Ok(Item::Medkit) => player.health = FULL_HEALTH.min(player.health + HEALING),
-            Ok(Item::Cloak) => seat.stealthy_until = now + STEALTH,
+            Ok(Item::Cloak) => player.cloak_ticks = STEALTH,
             Ok(Item::Nova) => {
-                seat.stealthy_until = 0;
-                let from = player.position;
+                player.cloak_ticks = 0;
                 for index in 0..NOVA_SHOTS {
                     let aim = TAU * f32::from(index) / f32::from(NOVA_SHOTS);
-                    shots::launch(server, from, aim, Some(seat.player))?;
+                    let player = &server[seat.player];
+                    server.acquire(Shot::new(player.position, aim, Some((seat.player, player))))?;
                 }
                 server.call(seat.player, Detonated)?;
             }

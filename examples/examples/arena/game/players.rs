@@ -1,76 +1,90 @@
-//! Joining, leaving, moving, firing and being knocked out.
+//! Joining, leaving, watching, marking and being knocked out.
 
 use glam::Vec2;
+use replicate_runtime::Viewpoint;
 use replicate_runtime::prelude::*;
 
-use super::{Game, RADIUS, RELOAD_TICKS, TICK, edit, random_place, shots};
+use super::{DAMAGE, Game, Visitor, random_place};
 use crate::Result;
 use crate::calls::Knockout;
-use crate::objects::{FULL_HEALTH, Player, SIZE, Score};
+use crate::objects::{FULL_HEALTH, Marker, Player, Score, Team};
 
-const SPEED: f32 = 15.0;
-
-/// What only the server knows of a player.
 pub struct Seat {
     pub player: Handle<Player>,
-    pub stealthy_until: u64,
-    reloaded_at: u64,
-    score: ItemId,
+    /// It names nothing before the player's first mark in a map.
+    marker: Handle<Marker>,
 }
 
 impl Game {
-    pub(super) fn seat(
+    /// Gives a visitor a player on the smaller team, unless it only watches. Says what it has done.
+    pub(super) fn seat(&mut self, server: &mut Server, owner: ConnectionId) -> Result<String> {
+        let Visitor { name, is_spectator } = self.visitor(owner)?.clone();
+        if is_spectator {
+            return Ok("watches".to_owned());
+        }
+        let rows = &mut server[self.scoreboard].rows;
+        let blues = rows.values().filter(|row| row.team == Team::Blue).count();
+        let team = if 2 * blues > rows.len() { Team::Red } else { Team::Blue };
+        rows.insert(owner, Score { name: name.clone(), team, knockouts: 0, is_away: false });
+
+        let player = server.spawn(Player { name, team, ..Player::default() })?;
+        self.respawn(server, player)?;
+        server.set_level(player, None)?;
+        server.set_owner(player, Some(owner))?;
+        server.set_team(owner, Some(team as u64))?;
+        server.set_viewers(owner, &[Viewpoint::following(player)])?;
+        self.seats.insert(owner, Seat { player, marker: Handle::default() });
+        Ok(format!("joins {team:?}"))
+    }
+
+    /// Returns the visitor's name.
+    pub(super) fn unseat(&mut self, server: &mut Server, owner: ConnectionId) -> Result<String> {
+        if let Some(Seat { player, marker }) = self.seats.remove(&owner) {
+            server[self.scoreboard].rows.remove(&owner);
+            server.despawn(player)?;
+            server.contains(marker).then(|| server.despawn(marker)).transpose()?;
+        }
+        Ok(self.visitors.remove(&owner).ok_or("an unknown connection")?.name)
+    }
+
+    pub(super) fn set_away(&self, server: &mut Server, owner: ConnectionId, is_away: bool) {
+        server[self.scoreboard].rows.entry(owner).and_modify(|row| row.is_away = is_away);
+    }
+
+    /// A spectator watches the first player, and another once that one has left.
+    pub(super) fn seat_spectators(&self, server: &mut Server) -> Result {
+        let first = self.seats.keys().copied().find(|&player| server.is_connected(player));
+        for (&spectator, _) in self.visitors.iter().filter(|(_, it)| it.is_spectator) {
+            if server.is_connected(spectator) && server.spectated_by(spectator).is_none() {
+                server.spectate(spectator, first)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn mark(
         &mut self,
         server: &mut Server,
         owner: ConnectionId,
-        name: String,
+        position: Vec2,
     ) -> Result {
-        let row = Score { name: name.clone(), knockouts: 0 };
-        let score = edit(server, self.scoreboard)?.rows.push(row);
-        let position = random_place(&mut self.random);
-        let player =
-            server.spawn(Player { name, position, health: FULL_HEALTH, ..Player::default() })?;
-        server.set_owner(player, Some(owner))?;
-        self.seats.insert(owner, Seat { player, stealthy_until: 0, reloaded_at: 0, score });
-        Ok(())
-    }
-
-    /// Returns the player's name.
-    pub(super) fn unseat(&mut self, server: &mut Server, owner: ConnectionId) -> Result<String> {
-        let seat = self.seats.remove(&owner).ok_or("the connection has no player")?;
-        edit(server, self.scoreboard)?.rows.remove(seat.score);
-        Ok(server.despawn(seat.player)?.name)
-    }
-
-    pub(super) fn move_players(&mut self, server: &mut Server) -> Result {
-        for (&owner, seat) in &self.seats {
-            let player = edit(server, seat.player)?;
-            let direction = player.steering.direction;
-            player.position = (player.position + direction * SPEED * TICK.as_secs_f32())
-                .clamp(Vec2::splat(RADIUS), Vec2::splat(SIZE - RADIUS));
-            // A player who has just fired keeps facing that way.
-            if direction != Vec2::ZERO && self.now > seat.reloaded_at + 2 {
-                player.heading = direction.to_angle();
-            }
-            player.stealthy = self.now < seat.stealthy_until;
-            let eye = player.position.extend(0.0).to_array();
-            server.set_viewer(owner, eye)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn fire(&mut self, server: &mut Server, owner: ConnectionId, aim: f32) -> Result {
-        let now = self.now;
         let seat = self.seat_of(owner)?;
-        // Jitter can bunch an honest client's calls, so one that comes early is only ignored.
-        if now < seat.reloaded_at {
-            return Ok(());
+        match server.get_mut(seat.marker) {
+            Some(marker) => marker.position = position,
+            None => {
+                seat.marker = server.spawn(Marker { position })?;
+                // It takes its team from its owner.
+                server.set_owner(seat.marker, Some(owner))?;
+            }
         }
-        (seat.reloaded_at, seat.stealthy_until) = (now + u64::from(RELOAD_TICKS), 0);
-        let player = edit(server, seat.player)?;
-        player.heading = Vec2::from_angle(aim).to_angle();
-        let from = player.position;
-        shots::launch(server, from, aim, Some(seat.player))
+        Ok(())
+    }
+
+    pub(super) fn respawn(&mut self, server: &mut Server, handle: Handle<Player>) -> Result {
+        let player = &mut server[handle];
+        (player.health, player.position) = (FULL_HEALTH, random_place(&mut self.random));
+        // Without this, clients would draw the player gliding to the new place.
+        Ok(server.teleport(handle)?)
     }
 
     pub(super) fn hurt(
@@ -78,22 +92,19 @@ impl Game {
         server: &mut Server,
         victim: Handle<Player>,
         shooter: Option<Handle<Player>>,
-        damage: u8,
     ) -> Result {
-        let player = edit(server, victim)?;
-        player.health = player.health.saturating_sub(damage);
+        let player = &mut server[victim];
+        player.health = player.health.saturating_sub(DAMAGE);
         if player.health > 0 {
             return Ok(());
         }
-        (player.health, player.position) = (FULL_HEALTH, random_place(&mut self.random));
         player.inventory.clear();
         let name = player.name.clone();
-        // Without this, clients would draw the player gliding to the new place.
-        server.teleport(victim)?;
+        self.respawn(server, victim)?;
 
-        let by = match self.seats.values().find(|seat| Some(seat.player) == shooter) {
-            Some(seat) => {
-                let row = &mut edit(server, self.scoreboard)?.rows[seat.score];
+        let owner = shooter.and_then(|shooter| server.owner(shooter));
+        let by = match owner.and_then(|owner| server[self.scoreboard].rows.get_mut(&owner)) {
+            Some(row) => {
                 row.knockouts += 1;
                 row.name.clone()
             }

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use replicate_runtime::DisconnectReason;
 use replicate_runtime::prelude::*;
 use replicate_runtime::quic::{self, Connection, ConnectionConfig, Fingerprint};
 
 use super::ticket;
 use crate::bot::Bot;
+use crate::game::Visitor;
 use crate::objects::schema;
 use crate::{Result, feed};
 
@@ -19,24 +21,33 @@ pub struct Invitation<'a> {
 
 pub struct Guest {
     pub client: Client,
-    pub bot: Bot,
+    bot: Bot,
     connection: Connection,
 }
 
 impl Guest {
-    pub fn open(invitation: &Invitation, name: &str, seed: u64) -> Result<Self> {
-        let ticket = ticket::write(name, invitation.token);
+    pub fn open(invitation: &Invitation, visitor: &Visitor, seed: u64) -> Result<Self> {
+        let ticket = ticket::write(visitor, invitation.token);
         let config = ConnectionConfig::new(invitation.fingerprint).token(ticket);
         let connection = Connection::open(invitation.address, config)?;
         Ok(Self { client: feed::new_client(&schema()?), bot: Bot::new(seed), connection })
     }
 
-    /// Receives and sends. It fails once the connection has ended.
+    /// Receives and sends. It fails once the connection has ended for good.
     pub fn update(&mut self, now: Duration) -> Result<(), quic::Error> {
-        self.connection.update(now, &mut self.client)
+        match self.connection.update(now, &mut self.client) {
+            Err(quic::Error::Disconnected(DisconnectReason::TimedOut)) => self.reconnect(),
+            outcome => outcome?,
+        }
+        Ok(())
     }
 
-    pub fn play(&mut self) -> Result {
-        self.bot.play(&mut self.client)
+    /// Drops the link, and returns on a new one as the same player.
+    pub fn reconnect(&mut self) {
+        self.connection.reconnect(&mut self.client);
+    }
+
+    pub fn play(&mut self, now: Duration) -> Result {
+        self.bot.play(&mut self.client, now)
     }
 }

@@ -9,7 +9,7 @@ use replicate_runtime::quic::{Identity, Listener, ListenerConfig};
 
 use super::ticket;
 use crate::bot::Bot;
-use crate::game::Game;
+use crate::game::{Game, Visitor};
 use crate::objects::Shot;
 use crate::{Result, feed};
 
@@ -19,7 +19,7 @@ pub const FAREWELL: &str = "the match is over";
 
 pub struct Host {
     pub server: Server,
-    game: Game,
+    pub game: Game,
     listener: Listener,
     token: String,
     /// Bots in this process, which need no socket.
@@ -41,7 +41,7 @@ impl Host {
 
     pub fn add_bot(&mut self, name: &str, seed: u64) -> Result {
         let local = LocalPlayer::join(&mut self.server)?;
-        self.game.expect(local.connection(), name);
+        self.game.expect(local.connection(), Visitor::player(name));
         self.locals.push((local, feed::new_client(self.server.schema()), Bot::new(seed)));
         Ok(())
     }
@@ -54,7 +54,7 @@ impl Host {
         self.replicate(now)?;
         for (_, client, bot) in &mut self.locals {
             feed::drain(client)?;
-            bot.play(client)?;
+            bot.play(client, now)?;
         }
         Ok(news)
     }
@@ -69,9 +69,9 @@ impl Host {
         let mut news = Vec::new();
         while let Some(request) = self.listener.poll_join() {
             match ticket::read(request.token(), &self.token) {
-                Ok(name) => {
+                Ok(visitor) => {
                     let connection = self.listener.accept(&mut self.server, request)?;
-                    self.game.expect(connection, &name);
+                    self.game.expect(connection, visitor);
                 }
                 Err(reason) => {
                     news.push(format!("{} is turned away: {reason}", request.address()));

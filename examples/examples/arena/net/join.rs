@@ -7,17 +7,18 @@ use replicate_runtime::{DisconnectReason, quic};
 use super::guest::{Guest, Invitation};
 use super::host::FAREWELL;
 use super::pace::Pace;
+use crate::game::Visitor;
 use crate::objects::{Score, Scoreboard};
 use crate::options::Join;
-use crate::pilot::own_player;
 use crate::ticker::{self, Ticker};
 use crate::{Result, feed};
 
 pub fn run(options: &Join, out: &mut dyn Write) -> Result {
-    let Join { address, fingerprint, token, name, seed, seconds } = options;
+    let Join { address, fingerprint, token, name, spectate, seed, seconds } = options;
     let invitation = Invitation { address, fingerprint: *fingerprint, token };
-    let mut guest = Guest::open(&invitation, name, *seed)?;
-    let (mut pace, mut ticker) = (Pace::start(), Ticker::default());
+    let visitor = Visitor { name: name.clone(), is_spectator: *spectate };
+    let mut guest = Guest::open(&invitation, &visitor, *seed)?;
+    let (pace, mut ticker) = (Pace::start(), Ticker::default());
     // Kept here because the copies end with the connection.
     let (mut has_joined, mut scores) = (false, Vec::new());
 
@@ -33,23 +34,27 @@ pub fn run(options: &Join, out: &mut dyn Write) -> Result {
             }
             Err(error) => return Err(format!("{address}: {error}").into()),
         }
-        if !has_joined && own_player(&guest.client).is_some() {
+        if !has_joined && guest.client.sync_progress().is_some_and(|sync| sync.is_complete()) {
             has_joined = true;
-            writeln!(out, "Playing as {name} on {address}.\n")?;
+            writeln!(
+                out,
+                "{} as {name} on {address}.\n",
+                if *spectate { "Watching" } else { "Playing" }
+            )?;
         }
         ticker.show(now, feed::drain(&mut guest.client)?, out)?;
-        if let Some((_, board)) = guest.client.iter::<Scoreboard>().next() {
+        if let Some((_, board)) = guest.client.singleton::<Scoreboard>() {
             scores = board.rows.values().cloned().collect();
         }
-        guest.play()?;
+        guest.play(now)?;
     }
     if !has_joined {
-        return Err(format!("{address}: the time ran out before the server gave a player").into());
+        return Err(format!("{address}: the time ran out before the game had arrived").into());
     }
     ticker.finish(out)?;
     writeln!(out, "\nKnockouts:")?;
-    for Score { name, knockouts } in scores {
-        writeln!(out, "{knockouts:>5}  {name}")?;
+    for Score { name, team, knockouts, .. } in scores {
+        writeln!(out, "{knockouts:>5}  {:<4}  {}", format!("{team:?}"), name.escape_debug())?;
     }
     Ok(())
 }

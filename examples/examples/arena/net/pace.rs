@@ -1,29 +1,32 @@
-//! Keeps a loop to the tick rate.
+//! Keeps a loop to its rate.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::game::TICK;
+use replicate_runtime::prelude::*;
 
-pub struct Pace {
-    start: Instant,
-    due: Duration,
-}
+use crate::simulate::TICK_RATE;
+
+pub struct Pace(Instant);
 
 impl Pace {
     pub fn start() -> Self {
-        Self { start: Instant::now(), due: Duration::ZERO }
+        Self(Instant::now())
     }
 
     pub fn now(&self) -> Duration {
-        self.start.elapsed()
+        self.0.elapsed()
     }
 
-    /// Waits for the next tick and returns the time. After a stall it does not rush to catch up.
-    pub fn wait(&mut self) -> Duration {
-        sleep(self.due.saturating_sub(self.now()));
-        let now = self.now();
-        self.due = (self.due + TICK).max(now);
-        now
+    /// Waits until the server's next tick is due, and returns the time.
+    pub fn wait_for(&self, server: &Server) -> Duration {
+        sleep(server.until_tick(self.now()));
+        self.now()
+    }
+
+    /// The same for a bot's next frame, which need not be punctual.
+    pub fn wait(&self) -> Duration {
+        sleep(Duration::from_secs(1) / TICK_RATE);
+        self.now()
     }
 }

@@ -30,9 +30,9 @@ pub fn run(options: &Serve, out: &mut dyn Write) -> Result {
         writeln!(out, "On another machine, give this one's address in place of loopback.\n")?;
     }
 
-    let mut pace = Pace::start();
+    let pace = Pace::start();
     while options.seconds.is_none_or(|limit| pace.now() < limit) {
-        let now = pace.wait();
+        let now = pace.wait_for(&host.server);
         for news in host.play(now)? {
             ticker::line(now, "server", &news, out)?;
         }

@@ -1,6 +1,7 @@
-//! What a client presents to join: its player's name and the server's token.
+//! What a client presents to join: its name, whether it plays or watches, and the server's token.
 
 use crate::Result;
+use crate::game::Visitor;
 use crate::objects::MAX_NAME;
 
 pub fn new_token() -> Result<String> {
@@ -9,14 +10,16 @@ pub fn new_token() -> Result<String> {
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
 }
 
-pub fn write(name: &str, token: &str) -> String {
-    format!("{name}:{token}")
+pub fn write(Visitor { name, is_spectator }: &Visitor, token: &str) -> String {
+    format!("{name}:{}:{token}", if *is_spectator { "watch" } else { "play" })
 }
 
-/// Gives the name, or the reason to reject the client.
-pub fn read(ticket: &[u8], token: &str) -> Result<String, String> {
-    match str::from_utf8(ticket).ok().and_then(|text| text.split_once(':')) {
-        Some((name, given)) if given == token => parse_name(name),
+/// Gives the visitor, or the reason to reject the client.
+pub fn read(ticket: &[u8], token: &str) -> Result<Visitor, String> {
+    match str::from_utf8(ticket).unwrap_or_default().splitn(3, ':').collect::<Vec<_>>()[..] {
+        [name, role, given] if given == token => {
+            Ok(Visitor { name: parse_name(name)?, is_spectator: role == "watch" })
+        }
         _ => Err("wrong token".to_owned()),
     }
 }
@@ -37,12 +40,15 @@ mod tests {
 
     #[test]
     fn a_ticket_needs_the_token_and_a_plain_name() {
-        assert_eq!(read(write("Ada", "se:cret").as_bytes(), "se:cret").unwrap(), "Ada");
-        for ticket in [&b"Ada:guess"[..], b"secret", b"", b"\xff:secret"] {
+        for visitor in [Visitor::player("Ada"), Visitor::spectator("Bo")] {
+            assert_eq!(read(write(&visitor, "se:cret").as_bytes(), "se:cret"), Ok(visitor));
+        }
+        for ticket in [&b"Ada:play:guess"[..], b"secret", b"", b"\xff:play:secret"] {
             assert_eq!(read(ticket, "secret").unwrap_err(), "wrong token");
         }
         for name in ["", "\x1b[2J", "ThirteenChars"] {
-            let refusal = read(write(name, "secret").as_bytes(), "secret").unwrap_err();
+            let refusal =
+                read(write(&Visitor::player(name), "secret").as_bytes(), "secret").unwrap_err();
             assert!(refusal.starts_with("a name is"), "{refusal}");
         }
     }

@@ -27,7 +27,16 @@ fn assert_has(text: impl ToString, parts: &[&str]) {
 #[test]
 fn the_demo_checks_its_views_and_throws_out_the_cheat() {
     let output = output_of("--seconds 1 --bots 3").unwrap();
-    assert_has(output, &["Ada comes into view", "times the top speed", " 3  whole views"]);
+    assert_has(
+        output,
+        &[
+            "Ada comes into view",
+            "Bo is back",
+            "a marker outside the arena",
+            "the map is the keep",
+            " 4  whole views",
+        ],
+    );
 }
 
 #[test]
@@ -44,16 +53,18 @@ fn the_command_that_serve_prints_joins_it() {
     let commands = [
         format!("{join} --name Stays --seconds 20"),
         format!("{join} --name Leaves --seconds 1.5"),
+        format!("{join} --name Watches --spectate --seconds 20"),
         format!("join {address} {fingerprint} --token guess --seconds 20"),
         format!("join {address} {} {token} --seconds 20", "0".repeat(64)),
         format!("serve --bind {address} --seconds 0.1"),
     ];
-    let [stays, leaves, wrong_token, wrong_server, second_server] = commands
+    let [stays, leaves, watches, wrong_token, wrong_server, second_server] = commands
         .map(|command| thread::spawn(move || output_of(&command)))
         .map(|thread| thread.join().unwrap());
 
     assert_has(stays.unwrap(), &["Playing as Stays", "the match is over", "  Ada\n", "  Stays\n"]);
     assert_has(leaves.unwrap(), &["Playing as Leaves", "  Leaves\n"]);
+    assert_has(watches.unwrap(), &["Watching as Watches", "Ada comes into view"]);
     assert_has(wrong_token.unwrap_err(), &["wrong token"]);
     assert_has(wrong_server.unwrap_err(), &["the server's fingerprint is"]);
     assert_has(second_server.unwrap_err(), &["cannot", address]);

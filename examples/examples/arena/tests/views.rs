@@ -4,10 +4,12 @@ use replicate_runtime::prelude::*;
 use replicate_runtime::sim::Link;
 
 use crate::Result;
+use crate::bot::Bot;
 use crate::check::Referee;
-use crate::game::TICK_RATE;
-use crate::objects::{Item, POSITION_STEP, Pickup, Player, Stack};
+use crate::game::Visitor;
+use crate::objects::{Door, Item, Marker, POSITION_STEP, Pickup, Player, Stack};
 use crate::pilot::own_player;
+use crate::simulate::TICK_RATE;
 use crate::simulated::Simulated;
 
 struct Watched {
@@ -17,18 +19,25 @@ struct Watched {
 
 impl Watched {
     fn new(link: Link, seed: u64) -> Self {
-        Self { game: Simulated::new(6, link, seed).unwrap(), referee: Referee::default() }
+        let mut game = Simulated::new(6, link, seed).unwrap();
+        let spectator = game.connect(Visitor::spectator("Zed"), link).unwrap();
+        game.bots.push((spectator, Bot::new(seed)));
+        Self { game, referee: Referee::default() }
     }
 
     fn play(&mut self, seconds: u32) -> Result {
         for _ in 0..seconds {
             for _ in 0..TICK_RATE {
-                self.game.play()?;
-                self.check_copies()?;
+                self.tick()?;
             }
             self.pause_and_check()?;
         }
         Ok(())
+    }
+
+    fn tick(&mut self) -> Result {
+        self.game.play(|_| Ok(()))?;
+        self.check_copies()
     }
 
     fn check_copies(&mut self) -> Result {
@@ -82,12 +91,31 @@ fn every_view_is_right_under_loss_and_latency() {
     let link = Link::default().latency_ms(60).jitter_ms(40).loss(0.15).duplicate(0.05);
     for seed in 1..=2 {
         let mut watched = Watched::new(link, seed);
-        watched.play(15).unwrap();
+        (0..3 * TICK_RATE).for_each(|_| watched.tick().unwrap());
+        watched.play(8).unwrap();
+
+        // One player drops and returns as the map changes.
+        let dropped = watched.game.bots[1].0;
+        let player = |watched: &Watched| own_player(watched.game.sim.client(dropped)).unwrap().0;
+        let before = player(&watched);
+        let Simulated { sim, game, .. } = &mut watched.game;
+        game.next_map(sim.server_mut()).unwrap();
+        assert_eq!(sim.reconnect(dropped, link), dropped);
+        (0..3 * TICK_RATE).for_each(|_| watched.tick().unwrap());
+        watched.play(7).unwrap();
+        assert!(player(&watched) == before && watched.first_client().iter::<Door>().count() == 2);
         watched.game.sim.settle().expect("no packet was refused");
 
         // The game must have met each case, or the check proved nothing of it.
         let tally = &watched.referee.tally;
-        let cases = [tally.withheld_inventories, tally.culled, tally.stealthy, tally.asleep];
+        let cases = [
+            tally.withheld_inventories,
+            tally.spectated_inventories,
+            tally.secret,
+            tally.culled,
+            tally.stealthy,
+            tally.asleep,
+        ];
         assert!(cases.iter().all(|&count| count > 0), "{tally:?}");
         assert!(watched.server().pool_stats::<crate::objects::Shot>().reused > 50);
     }
@@ -134,6 +162,17 @@ fn a_server_without_the_stealth_rule_fails() {
     watched.server().clear_relevancy_rule::<Player>().unwrap();
     assert_wrong(watched.play(15), "was sent a stealthy player");
     assert_wrong(watched.check_whole_views(), "keeps a stealthy player");
+}
+
+#[test]
+fn a_server_that_shows_a_marker_to_all_fails() {
+    let mut watched = running();
+    let (owner, server) = (watched.game.bots[0].0, watched.server());
+    let marker = server.spawn(Marker::default()).unwrap();
+    server.set_owner(marker, Some(owner)).unwrap();
+    server.set_team_only(marker, false).unwrap();
+    assert_wrong(watched.play(1), "was sent the other team's marker");
+    assert_wrong(watched.check_whole_views(), "keeps the other team's marker");
 }
 
 #[test]

@@ -8,13 +8,16 @@ use macroquad::prelude::{
 };
 use replicate_runtime::prelude::*;
 
-use super::paint::{self, DIM, ENEMY, FLOOR, GRID, HEALTHY, OWN, SHOT, STEALTH, TURRET};
+use super::paint::{self, DIM, FLOOR, GRID, HEALTHY, OWN, SHOT, STEALTH, TEXT, TURRET, WALL};
 use super::session::Session;
-use crate::game::RADIUS;
+use crate::feed;
+use crate::maps::{Map, Obstacle};
 use crate::objects::{
-    FULL_HEALTH, PICKUP_CULL, PLAYER_CULL, Pickup, Player, SIZE, Shot, TURRET_CULL, Turret,
+    Door, FULL_HEALTH, Marker, PICKUP_CULL, PLAYER_CULL, Pickup, Player, SIZE, Shot, TURRET_CULL,
+    Turret,
 };
 use crate::pilot::own_player;
+use crate::simulate::RADIUS;
 
 /// The opacity of an object of the server's that the client has no copy of.
 const UNSEEN: f32 = 0.45;
@@ -29,6 +32,9 @@ pub struct Scene {
     own: Option<Handle<Player>>,
     /// The server's side is too crowded for that.
     names_circles: bool,
+    map: Option<&'static Map>,
+    doors: Vec<(Handle<Door>, Door)>,
+    markers: Vec<(Handle<Marker>, Marker)>,
     pub players: Vec<(Handle<Player>, Player)>,
     pub shots: Vec<(Handle<Shot>, Shot)>,
     pub turrets: Vec<(Handle<Turret>, Turret)>,
@@ -47,6 +53,9 @@ impl Scene {
         Self {
             own: players.find(|&player| server.owner(player) == Some(session.me)),
             names_circles: false,
+            map: Some(session.map()),
+            doors: all(server),
+            markers: all(server),
             players: all(server),
             shots: all(server),
             turrets: all(server),
@@ -69,6 +78,9 @@ impl Scene {
         Self {
             own: own_player(session.client()).map(|(player, _)| player),
             names_circles: true,
+            map: feed::map(session.client()),
+            doors: all(session),
+            markers: all(session),
             players: all(session),
             shots: all(session),
             turrets: all(session),
@@ -85,6 +97,15 @@ impl Scene {
         let eye = own.map(|(_, player)| player.position);
 
         field.floor();
+        self.map.iter().flat_map(|map| map.walls).for_each(|&wall| field.obstacle(wall, WALL));
+        for (_, door) in &self.doors {
+            let color = HEALTHY.with_alpha(if door.is_open { 0.12 } else { 0.7 });
+            field.obstacle(Obstacle::of_door(door), color);
+        }
+        for (handle, marker) in &self.markers {
+            let at = field.at(marker.position);
+            draw_poly_lines(at.x, at.y, 3, 7.0, 90.0, 2.0, TEXT.with_alpha(opacity(handle.id())));
+        }
         if let Some(eye) = eye {
             for (radius, color, label) in CULL_CIRCLES {
                 field.cull_circle(eye, radius, color);
@@ -111,8 +132,10 @@ impl Scene {
             shot_mark(field.at(shot.position), color.with_alpha(opacity(handle.id())));
         }
         for (handle, player) in &self.players {
-            let color = if Some(*handle) == self.own { OWN } else { ENEMY };
-            field.player(player, color.with_alpha(opacity(handle.id())));
+            field.player(player, paint::of_team(player.team).with_alpha(opacity(handle.id())));
+        }
+        if let Some(at) = eye.map(|eye| field.at(eye)) {
+            draw_poly(at.x, at.y, 12, 3.0, 0.0, TEXT);
         }
     }
 }
@@ -135,6 +158,11 @@ impl Field {
             draw_rectangle(x + offset, y, 1.0, h, GRID);
             draw_rectangle(x, y + offset, w, 1.0, GRID);
         }
+    }
+
+    fn obstacle(&self, Obstacle { centre, half }: Obstacle, color: Color) {
+        let (corner, size) = (self.at(centre - half), 2.0 * half * self.scale);
+        draw_rectangle(corner.x, corner.y, size.x, size.y, color);
     }
 
     /// Dashes make it easy to leave out what lies beyond the walls.

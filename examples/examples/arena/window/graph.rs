@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use macroquad::prelude::{Rect, draw_line, draw_rectangle};
 
 use super::paint::{self, DIM, FLOOR, GRID, OWN, TURRET};
-use crate::game::TICK_RATE;
+use crate::simulate::TICK_RATE;
 
 const SECONDS: usize = 10;
 const TICKS: usize = SECONDS * TICK_RATE as usize;

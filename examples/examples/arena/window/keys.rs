@@ -4,20 +4,23 @@ use glam::Vec2;
 use macroquad::input::{KeyCode as Key, is_key_down, is_key_pressed};
 
 use super::session::Session;
+use crate::Result;
 use crate::objects::Item;
+use crate::pilot::{Command, own_player};
+use crate::simulate::Pad;
 
-pub fn read(session: &mut Session) {
-    let command = &mut session.command;
-    command.direction = direction([Key::W, Key::A, Key::S, Key::D]);
-    // A frame may hold no tick, so a shot or an item stays wanted until one takes it.
-    let aim = direction([Key::Up, Key::Left, Key::Down, Key::Right]);
-    if aim != Vec2::ZERO {
-        command.fire = Some(aim.to_angle());
-    }
-    for (key, item) in [Key::Key1, Key::Key2, Key::Key3].into_iter().zip(Item::ALL) {
-        if is_key_pressed(key) {
-            command.use_item = Some(item);
-        }
+pub fn read(session: &mut Session) -> Result {
+    if !session.autopilot {
+        let aim = direction([Key::Up, Key::Left, Key::Down, Key::Right]);
+        let direction = direction([Key::W, Key::A, Key::S, Key::D]);
+        let mut items = [Key::Key1, Key::Key2, Key::Key3].into_iter().zip(Item::ALL);
+        let here = own_player(session.client()).map(|(_, player)| player.position);
+        session.command = Command {
+            pad: Pad { direction, aim: aim.to_angle(), fire: aim != Vec2::ZERO },
+            use_item: items.find(|&(key, _)| is_key_pressed(key)).map(|(_, item)| item),
+            mark: here.filter(|_| is_key_pressed(Key::Q)),
+            open: is_key_pressed(Key::E),
+        };
     }
 
     let faults = &mut session.faults;
@@ -26,8 +29,14 @@ pub fn read(session: &mut Session) {
     adjust(&mut faults.loss_percent, [Key::V, Key::B], 5, 60);
 
     session.interpolates ^= is_key_pressed(Key::I);
+    session.predicts ^= is_key_pressed(Key::Z);
+    session.compensates ^= is_key_pressed(Key::X);
     session.autopilot ^= is_key_pressed(Key::O);
     session.paused ^= is_key_pressed(Key::P);
+    if is_key_pressed(Key::L) {
+        session.reconnect();
+    }
+    if is_key_pressed(Key::N) { session.next_map() } else { Ok(()) }
 }
 
 /// From the keys for up, left, down and right.

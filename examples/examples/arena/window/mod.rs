@@ -44,7 +44,7 @@ pub fn run(options: Play) -> Result {
 
 async fn show(mut session: Session, limit: Option<Duration>) -> Result {
     while !is_key_pressed(KeyCode::Escape) && limit.is_none_or(|it| get_time() < it.as_secs_f64()) {
-        keys::read(&mut session);
+        keys::read(&mut session)?;
         session.advance(Duration::from_secs_f32(get_frame_time().clamp(0.0, LONGEST_FRAME)))?;
         panels::draw(&session);
         next_frame().await;

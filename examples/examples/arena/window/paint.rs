@@ -2,20 +2,21 @@
 
 use macroquad::prelude::{Color, draw_text, measure_text};
 
-use crate::objects::Item;
+use crate::objects::{Item, Team};
 
 pub const WIDTH: f32 = 1120.0;
-pub const HEIGHT: f32 = 800.0;
+pub const HEIGHT: f32 = 836.0;
 /// The built-in font is a pixel font, and is sharp only at multiples of this.
 const FONT: f32 = 16.0;
 
 pub const BACKGROUND: Color = Color::from_hex(0x0d1117);
 pub const FLOOR: Color = Color::from_hex(0x161c26);
 pub const GRID: Color = Color::from_hex(0x212937);
+pub const WALL: Color = Color::from_hex(0x46536a);
 pub const TEXT: Color = Color::from_hex(0xe6edf3);
 pub const DIM: Color = Color::from_hex(0x97a3b4);
 pub const OWN: Color = Color::from_hex(0x58b6ff);
-pub const ENEMY: Color = Color::from_hex(0xff7b72);
+const RED: Color = Color::from_hex(0xff7b72);
 pub const TURRET: Color = Color::from_hex(0xffa657);
 pub const SHOT: Color = Color::from_hex(0xfff0b3);
 pub const HEALTHY: Color = Color::from_hex(0x56d364);
@@ -27,6 +28,10 @@ pub fn of_item(item: Item) -> Color {
         Item::Cloak => STEALTH,
         Item::Nova => Color::from_hex(0xf2d04b),
     }
+}
+
+pub fn of_team(team: Team) -> Color {
+    if team == Team::Blue { OWN } else { RED }
 }
 
 /// Returns where the text ends.

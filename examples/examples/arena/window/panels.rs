@@ -29,7 +29,7 @@ pub fn draw(session: &Session) {
     let source = if session.interpolates { "interpolated" } else { "newest values" };
     side(RIGHT, "Your client", source, &Scene::of_client(session), session);
 
-    session.traffic.draw(Rect::new(MARGIN, PANELS + 8.0, 310.0, 7.0 * ROW - 4.0));
+    session.traffic.draw(Rect::new(MARGIN, PANELS + 8.0, 310.0, 9.0 * ROW - 4.0));
     settings(MARGIN + 326.0, session);
     notes(RIGHT, session);
     footer(session);
@@ -65,6 +65,8 @@ fn settings(x: f32, session: &Session) {
             round_trip.map_or("-".to_owned(), |it| format!("{} ms", it.as_millis())),
         ),
         ("I", "interpolation", switch(session.interpolates)),
+        ("Z", "prediction", switch(session.predicts)),
+        ("X", "compensation", switch(session.compensates)),
         ("O", "autopilot", switch(session.autopilot)),
         ("P", "pause", switch(session.paused)),
     ];
@@ -85,19 +87,31 @@ fn notes(x: f32, session: &Session) {
 
     let x = WIDTH - MARGIN - 70.0;
     paint::text("Knockouts", x, PANELS, DIM);
-    let boards = session.client().iter::<Scoreboard>();
-    let mut scores: Vec<_> = boards.flat_map(|(_, board)| board.rows.values()).collect();
+    let board = session.client().singleton::<Scoreboard>();
+    let mut scores: Vec<_> = board.iter().flat_map(|(_, board)| board.rows.values()).collect();
     scores.sort_by_key(|score| std::cmp::Reverse(score.knockouts));
     for (y, score) in baselines().zip(scores) {
-        paint::text(&format!("{:<5}{:>4}", score.name, score.knockouts), x, y, TEXT);
+        paint::text(
+            &format!("{:<5}{:>4}", score.name, score.knockouts),
+            x,
+            y,
+            paint::of_team(score.team),
+        );
     }
 }
 
 fn footer(session: &Session) {
     let (mut x, y) = (MARGIN, paint::HEIGHT - 16.0);
-    for (keys, action) in [("WASD", "move"), ("arrows", "fire"), ("Esc", "quit")] {
+    for (keys, action) in [
+        ("WASD", "move"),
+        ("arrows", "fire"),
+        ("E", "open"),
+        ("Q", "mark"),
+        ("N", "next map"),
+        ("L", "drop link"),
+    ] {
         x = paint::text(keys, x, y, OWN);
-        x = paint::text(action, x + 8.0, y, DIM) + 22.0;
+        x = paint::text(action, x + 8.0, y, DIM) + 14.0;
     }
     let Some((_, player)) = own_player(session.client()) else { return };
     x = paint::text(&format!("health {:<3}", player.health), RIGHT, y, TEXT);
@@ -116,5 +130,5 @@ fn footer(session: &Session) {
 
 /// The rows under a panel's title.
 fn baselines() -> impl Iterator<Item = f32> {
-    (1..=7).map(|row| PANELS + 2.0 + row as f32 * ROW)
+    (1..=9).map(|row| PANELS + 2.0 + row as f32 * ROW)
 }

@@ -10,12 +10,16 @@ use super::graph::Traffic;
 use crate::Result;
 use crate::bot::Bot;
 use crate::feed::{self, Note};
-use crate::game::TICK;
+use crate::game::Visitor;
+use crate::maps::Map;
+use crate::objects::{Player, Shot};
 use crate::options::Play;
-use crate::pilot::Command;
+use crate::pilot::{self, Command};
+use crate::simulate::TICK_RATE;
 use crate::simulated::Simulated;
 
-const NOTES_SHOWN: usize = 7;
+const TICK: Duration = Duration::from_nanos(1_000_000_000 / TICK_RATE as u64);
+const NOTES_SHOWN: usize = 9;
 
 /// The faults of the player's link. The bots' links stay as they began.
 #[derive(Clone, Copy)]
@@ -36,13 +40,14 @@ pub struct Session {
     pub faults: Faults,
     pub command: Command,
     pub interpolates: bool,
+    pub predicts: bool,
+    pub compensates: bool,
     pub autopilot: bool,
     pub paused: bool,
     pub traffic: Traffic,
     pub notes: VecDeque<Note>,
     pub me: ConnectionId,
     game: Simulated,
-    /// Its pilot also sends the keyboard's commands, so that the calls are numbered as one series.
     bot: Bot,
     /// How far the frame is past the last tick.
     ahead: Duration,
@@ -50,17 +55,19 @@ pub struct Session {
 
 impl Session {
     pub fn new(options: &Play) -> Result<Self> {
-        let faults = Faults { latency_ms: 25, jitter_ms: 0, loss_percent: 0 };
+        let faults = Faults { latency_ms: 75, jitter_ms: 0, loss_percent: 0 };
         let mut game = Simulated::new(options.bots, faults.link(), options.seed)?;
         Ok(Self {
             faults,
             command: Command::default(),
             interpolates: true,
+            predicts: true,
+            compensates: true,
             autopilot: false,
             paused: false,
             traffic: Traffic::default(),
             notes: VecDeque::new(),
-            me: game.connect("Hero", faults.link())?,
+            me: game.connect(Visitor::player("Hero"), faults.link())?,
             game,
             bot: Bot::new(options.seed),
             ahead: Duration::ZERO,
@@ -87,23 +94,50 @@ impl Session {
             self.tick()?;
         }
         let now = self.game.sim.now() + self.ahead;
-        self.game.sim.client_mut(self.me).begin_frame(now);
-        Ok(())
+        let command = self.command;
+        // The next frames repeat only what is held.
+        self.command = Command { pad: command.pad, ..Command::default() };
+        pilot::play(self.game.sim.client_mut(self.me), now, command)
+    }
+
+    pub fn map(&self) -> &'static Map {
+        self.game.game.map()
+    }
+
+    pub fn next_map(&mut self) -> Result {
+        self.game.game.next_map(self.game.sim.server_mut())
+    }
+
+    /// Drops the player's link, and has it return on a new one.
+    pub fn reconnect(&mut self) {
+        self.me = self.game.sim.reconnect(self.me, self.faults.link());
     }
 
     fn tick(&mut self) -> Result {
-        self.game.play()?;
+        let Self { me, predicts, compensates, .. } = *self;
+        self.game.play(|server| {
+            let players = server.iter::<Player>().map(|(player, _)| player.id());
+            let all = players.chain(server.iter::<Shot>().map(|(shot, _)| shot.id()));
+            for own in all.filter(|&id| server.owner(id) == Some(me)).collect::<Vec<_>>() {
+                server.set_predicted(own, me, predicts)?;
+                server
+                    .get_mut::<Player>(own.into())
+                    .into_iter()
+                    .for_each(|it| it.uncompensated = !compensates);
+            }
+            Ok(())
+        })?;
         let sim = &mut self.game.sim;
-        self.traffic.record(sim.bytes_to(self.me), sim.bytes_from(self.me));
-        let client = sim.client_mut(self.me);
+        self.traffic.record(sim.bytes_to(me), sim.bytes_from(me));
+        let client = sim.client_mut(me);
         if let Some(reason) = client.disconnect_reason() {
             return Err(format!("the connection ended: {reason}").into());
         }
         self.notes.extend(feed::drain(client)?);
         self.notes.drain(..self.notes.len().saturating_sub(NOTES_SHOWN));
-
-        let command = self.command;
-        (self.command.fire, self.command.use_item) = (None, None);
-        if self.autopilot { self.bot.play(client) } else { self.bot.pilot.send(client, command) }
+        if self.autopilot {
+            self.command = self.bot.decide(client);
+        }
+        Ok(())
     }
 }

@@ -60,15 +60,15 @@ pub(super) struct Gathering {
 }
 
 impl Packer<'_> {
-    /// The lives in a view whose starting state must go before their present one.
-    pub(super) fn late_lives(&self, index: u32) -> u64 {
+    /// Those of some lives in a view whose starting state must go before their present one.
+    pub(super) fn late_lives(&self, index: u32, lives: u64) -> u64 {
         let view = &self.views[index];
         let Some(&Backlog { owed_starts, created, spawning, leaving, .. }) =
             view.backlog.as_deref()
         else {
             return 0;
         };
-        let unseen = owed_starts & !created & (leaving | !spawning);
+        let unseen = lives & owed_starts & !created & (leaving | !spawning);
         select(unseen, |slot| self.starting_state(view.block, slot).is_some())
     }
 

@@ -247,8 +247,8 @@ impl Packer<'_> {
         let (block, root_stages) = (world.block(view.block), view.stages());
         // An earlier life of a pooled object must arrive first.
         let lives = block.lives & block.in_family & !root_stages.created;
-        let mut ordered =
-            lives | self.late_lives(index) | self.dormant_among(block, view.block, families);
+        let late = self.late_lives(index, families & !lives);
+        let mut ordered = lives | late | self.dormant_among(block, view.block, families);
         for owed in unit.iter().filter(|owed| owed.is_subobject) {
             let stages = self.subobject_stages(owed, world.block(owed.block as usize));
             let mut left = owed.objects;

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use replicate_runtime::prelude::*;
-use replicate_runtime::{Level, LevelId};
+use replicate_runtime::{Level, LevelId, Name};
 
 use super::pick;
 
@@ -41,11 +41,9 @@ pub fn host(server: &mut Server, open: &mut Option<LevelId>, rng: &mut Rng) -> O
     Some(())
 }
 
-/// Takes a client's events, and loads the levels that they offer.
-pub fn load(client: &mut Client) {
-    while let Some(event) = client.poll_event() {
-        if let ClientEvent::LoadLevel { level: id, .. } = event {
-            _ = client.load_level(id, &level());
-        }
+/// Loads the level that an event offers, if it is one that does.
+pub fn load(client: &mut Client, event: &ClientEvent) {
+    if let ClientEvent::LoadLevel { level: id, .. } = *event {
+        _ = client.load_level(id, &level());
     }
 }

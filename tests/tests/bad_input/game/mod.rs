@@ -13,6 +13,7 @@ use fastrand::Rng;
 use replicate_runtime::prelude::*;
 
 pub use self::host::Host;
+pub use self::levels::load;
 pub use self::player::play;
 pub use self::types::*;
 

@@ -12,7 +12,9 @@ use super::types::*;
 /// The game's part of one frame.
 pub fn play(client: &mut Client, now: Duration, rng: &mut Rng) {
     draw(client, now);
-    super::levels::load(client);
+    while let Some(event) = client.poll_event() {
+        super::load(client, &event);
+    }
     super::stepping::steer(client, now, rng);
     if client.is_connected() {
         drive(client, rng);
@@ -68,7 +70,7 @@ fn ask(client: &mut Client, rng: &mut Rng) -> Option<()> {
         4 => _ = client.send_message(Chat(text(400, rng))),
         5..7 => _ = client.request_key(rng.u64(1..5)),
         7 => _ = client.release_key(rng.u64(1..5)),
-        8..11 => _ = client.request_authority(pick(client.iter::<Cart>(), rng)?),
+        8..=10 => _ = client.request_authority(pick(client.iter::<Cart>(), rng)?),
         _ => _ = client.spawn(Cart { stats, ..Cart::default() }),
     }
     Some(())

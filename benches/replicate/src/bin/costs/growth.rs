@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use peer_replicate::{Session, TickCost};
 use replicate_runtime::prelude::*;
-use replicate_runtime::{Name, PropertyType, SchemaBuilder};
+use replicate_runtime::{Level, Name, PropertyType, SchemaBuilder};
 use workload::{Conditions, TICK};
 
 use crate::units::{Body, Part, Plain, TeamMarker, Unit, Written};
@@ -22,12 +22,24 @@ pub struct Growth {
     job: fn(usize) -> Vec<TickCost>,
 }
 
-pub const ALL: [Growth; 10] = [
+pub const ALL: [Growth; 12] = [
     Growth {
         name: "budget-join",
         about: "a client joins 50,000 objects under a budget of 64 kB/s",
         size: 50_000,
         job: join_under_budget,
+    },
+    Growth {
+        name: "change-map",
+        about: "a map of 50,000 placed objects replaces another, and a client gets them",
+        size: 50_000,
+        job: change_map,
+    },
+    Growth {
+        name: "tear-off",
+        about: "20,000 objects are torn off in one tick",
+        size: 20_000,
+        job: tear_off,
     },
     Growth {
         name: "remove-subobjects",
@@ -132,6 +144,36 @@ fn join_under_budget(size: usize) -> Vec<TickCost> {
     }
     let costs = measure_change(&mut session, |_| {});
     assert_eq!(session.clients[0].iter::<Plain>().count(), size);
+    costs
+}
+
+#[derive(Replicated, Clone, Default)]
+struct Crate([u16; 3]);
+
+fn change_map(size: usize) -> Vec<TickCost> {
+    let mut session = connect(Schema::builder().register::<Crate>());
+    let mut level = Level::new();
+    (0..size as u64).for_each(|key| _ = level.place(key, Crate([key as u16; 3])));
+    let [_, costs] = ["first", "second"].map(|name| {
+        let mut map = None;
+        let mut costs = measure_change(&mut session, |server| map = server.change_map(name, &level).ok());
+        let load = |_, client: &mut Client| client.load_level(map.unwrap(), &level).unwrap();
+        costs.push(session.step(|_| {}, load));
+        costs.extend(session.settle());
+        assert_eq!(session.clients[0].iter::<Crate>().count(), size);
+        costs
+    });
+    costs
+}
+
+fn tear_off(size: usize) -> Vec<TickCost> {
+    let mut session = connect(Schema::builder().register::<Plain>());
+    let spawn = |number| session.server.spawn(unit_at::<Plain>(number)).unwrap();
+    let units: Vec<_> = (0..size).map(spawn).collect();
+    session.settle();
+    let tear_off = |server: &mut Server| units.iter().for_each(|&it| _ = server.tear_off(it).unwrap());
+    let costs = measure_change(&mut session, tear_off);
+    assert_eq!(session.clients[0].iter::<Plain>().count(), 0);
     costs
 }
 

@@ -1,24 +1,17 @@
-//! Balls bounce in a `rapier2d` world on the server. Each client simulates them too, is pushed
-//! off course, and is corrected toward the forecast in another way. It checks the outcome.
-//!
-//! ```text
-//! cargo run --release --example physics --features rapier
-//! ```
+//! Balls bounce on the server. Each client simulates them too, is pushed off course, and is corrected
+//! toward the forecast in another way.
 
-use std::collections::HashMap;
 use std::error::Error;
 use std::time::Duration;
 
-use rapier2d::prelude::{ColliderBuilder, PhysicsWorld, RigidBodyBuilder, RigidBodyHandle, Vector};
 use replicate_runtime::prelude::*;
 use replicate_runtime::sim::{Link, Simulation};
 use replicate_runtime::smooth::{Body, Corrected, Correction, Forecast, Smoothing};
 
-const HZ: u32 = 60;
+use crate::arena::{Arena, GRAVITY, HZ, RADIUS};
+
 const SECONDS: u32 = 20;
 const BALLS: u32 = 6;
-const RADIUS: f32 = 0.5;
-const GRAVITY: f32 = -9.81;
 
 #[derive(Replicated, Default)]
 #[rep(update_hz = 20)]
@@ -31,51 +24,6 @@ struct Ball {
     velocity: [f32; 2],
     #[rep(body = "spin", precision = 0.01)]
     spin: f32,
-}
-
-/// One peer's physics engine.
-struct Arena {
-    world: PhysicsWorld,
-    balls: HashMap<Handle<Ball>, RigidBodyHandle>,
-}
-
-impl Arena {
-    fn new() -> Self {
-        let mut world = PhysicsWorld::new();
-        world.gravity = Vector::new(0.0, GRAVITY);
-        world.integration_parameters.dt = 1.0 / HZ as f32;
-        for (x, y) in [(0.0, -20.0), (-30.0, 15.0), (30.0, 15.0)] {
-            let wall = RigidBodyBuilder::fixed().translation(Vector::new(x, y));
-            world.insert(wall, ColliderBuilder::cuboid(20.0, 20.0));
-        }
-        Self { world, balls: HashMap::new() }
-    }
-
-    fn get(&self, ball: Handle<Ball>) -> Option<Body> {
-        let body = &self.world.bodies[*self.balls.get(&ball)?];
-        let (position, velocity) = (body.translation().into(), body.linvel().into());
-        Some(Body::planar(position, body.rotation().angle(), velocity, body.angvel()))
-    }
-
-    /// Adds the ball if it is new.
-    fn set(&mut self, ball: Handle<Ball>, state: &Body) {
-        let handle = *self.balls.entry(ball).or_insert_with(|| {
-            let shape = ColliderBuilder::ball(RADIUS).restitution(0.8);
-            self.world.insert(RigidBodyBuilder::dynamic(), shape).0
-        });
-        let body = &mut self.world.bodies[handle];
-        body.set_translation(Vector::new(state.position[0], state.position[1]), true);
-        body.set_rotation(rapier2d::math::Rotation::new(state.angle()), true);
-        body.set_linvel(Vector::new(state.velocity[0], state.velocity[1]), true);
-        body.set_angvel(state.spin[2], true);
-    }
-
-    fn kick(&mut self, ball: Handle<Ball>, [x, y]: [f32; 2]) {
-        if let Some(mut body) = self.get(ball) {
-            body.velocity = [body.velocity[0] + x, body.velocity[1] + y, 0.0];
-            self.set(ball, &body);
-        }
-    }
 }
 
 struct Player {
@@ -110,7 +58,7 @@ impl Player {
     }
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
+pub fn run() -> Result<(), Box<dyn Error>> {
     let mut sim = Simulation::new(Schema::builder().register::<Ball>().build()?, 1);
     sim.set_tick_rate(HZ);
     let mut players = Vec::new();
