@@ -45,6 +45,7 @@ fn a_large_message_crosses_a_lossy_link_in_both_directions() {
             ClientEvent::Connected { .. } => {
                 player.client.send_message(Upload(bytes.clone())).unwrap();
             }
+            ClientEvent::Admitted | ClientEvent::Synced => {}
             event => panic!("{event:?}"),
         }
         None

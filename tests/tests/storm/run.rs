@@ -17,7 +17,7 @@ use crate::settings::{Decoys, Settings, Writes};
 
 /// The most steps in which a game without faults must settle.
 const MAX_STEPS_TO_SETTLE: u32 = 1500;
-/// The most that a seed may hold at once, apart from the model.
+/// The most that a seed may hold at once, apart from the model. Predictions and their records double it.
 const MAX_HEAP: i64 = 8 << 20;
 
 /// One client. A reconnect renews its observer, and unless it resumes its `Peer` in the model.
@@ -121,7 +121,8 @@ impl<'a> Storm<'a> {
         self.heap += grown;
         let heap = self.heap - self.model.heap() as i64;
         self.coverage.peak_heap = self.coverage.peak_heap.max(heap);
-        assert!(self.is_traced || heap < MAX_HEAP, "memory: {heap} bytes are in use");
+        let limit = MAX_HEAP << u32::from(self.model.settings.predicts);
+        assert!(self.is_traced || heap < limit, "memory: {heap} bytes are in use");
         grown
     }
 

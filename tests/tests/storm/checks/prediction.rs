@@ -21,6 +21,9 @@ const MEMORY: usize = 200;
 /// Longer than a client needs to have its presses and effects settled, on a link without faults.
 const MAX_STEPS_TO_CATCH_UP: u32 = 600;
 
+/// The server goes on reporting for two seconds after a client's last input.
+const REPORTING_STEPS: u32 = 65;
+
 /// What the server's side has done.
 #[derive(Default)]
 pub struct Steps {
@@ -112,6 +115,7 @@ impl Storm<'_> {
             "inputs: press {serial} counts twice"
         );
         self.model.objects[index].write(server[racer].state());
+        self.need(index);
         self.steps.flashes.entry(index).or_default().push(self.model.tick + 1);
         if let Some(gear) = spawn {
             let index = self.model.add(gear.id(), Kind::Gear, None, Kind::Gear.defaults());
@@ -265,7 +269,9 @@ impl Storm<'_> {
             }
         }
         assert!(lag.is_none(), "{}", lag.unwrap_or_default());
-        self.steps = Steps { is_on: false, is_pressing: true, ..std::mem::take(&mut self.steps) };
+        let was_on = std::mem::take(&mut self.steps.is_on);
+        self.steps.is_pressing = true;
+        (0..REPORTING_STEPS).filter(|_| was_on).for_each(|_| _ = self.with_heap_check(Self::step));
     }
 
     /// What a client has yet to get right, if anything.

@@ -264,7 +264,8 @@ impl Storm<'_> {
             ServerEvent::Warning(Warning::TooMuchPredicted { .. }) => {
                 self.steps.is_overloaded = true
             }
-            ServerEvent::Warning(Warning::PooledOwnerChanged { .. })
+            // Stalls can slow the server down for seconds on end.
+            ServerEvent::Warning(Warning::WrongTickRate { .. } | Warning::PooledOwnerChanged { .. })
             | ServerEvent::Connected { .. }
             | ServerEvent::ClientSpawned { .. } => {}
             event => panic!("events: the server has {event:?}"),

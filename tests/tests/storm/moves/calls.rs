@@ -54,7 +54,7 @@ impl Storm<'_> {
         Some(())
     }
 
-    pub(super) fn need(&mut self, index: usize) {
+    pub fn need(&mut self, index: usize) {
         self.model.skip_wait(index);
         for member in self.model.ancestry(index).collect::<Vec<_>>() {
             self.model.objects[member].needed_at = self.model.tick + 1;

@@ -39,6 +39,7 @@ impl Storm<'_> {
                 for property in kind.properties().iter().filter(|it| it.condition() == Condition::None) {
                     rewrite(&mut value, index, property.index(), tick, &mut self.random);
                 }
+                value.count_as_told();
                 placed.push((kind, parent, value.state()));
                 match parent {
                     Some(parent) => level.place_under(parent as u64, index as u64, value),
