@@ -69,7 +69,9 @@ impl Storm<'_> {
     pub(super) fn check_call_to_client(&mut self, player: usize, call: &Call) -> usize {
         let number = self.number_of(call);
         let may_hear = self.may_hear(&self.model.peers[player], number);
-        let may_hear = may_hear && number >= self.model.peers[player].first_call;
+        // The next tick decides who gets a multicast, and a player can be back by then.
+        let is_multicast = matches!(self.calls[number].route, Route::Multicast);
+        let may_hear = may_hear && (is_multicast || number >= self.model.peers[player].first_call);
         let kicked_at = self.model.peers[player].kicked_at;
         let is_in_time = kicked_at.is_none() || self.is_in_time(kicked_at);
         let (sent, observer) = (&self.calls[number], &mut self.players[player].observer);

@@ -33,7 +33,7 @@ impl Storm<'_> {
                 }
                 ClientEvent::Response { response, .. } => {
                     let is_replaced = client != self.players[player].id;
-                    let is_closed = self.sim.client(client).disconnect_reason().is_some();
+                    let is_closed = !self.sim.client(client).is_connected();
                     self.check_response(&response, is_replaced || is_closed);
                 }
                 event => self.check_event(player, client, event),

@@ -176,20 +176,23 @@ impl Storm<'_> {
                         && view.facts.permit(descriptor, true)
                 };
                 // A reliable call's stand-in has what could be seen in its tick, or on joining.
+                let was_shown = |tick: u64| {
+                    from(&peer.views[index], tick.max(peer.joined_at)).first().is_some_and(shows_it)
+                };
                 let is_in_stand_in = |(number, sent): (usize, &SentCall)| {
                     sent.object == Some(index)
                         && sent.reliable
                         && self.may_hear(peer, number)
-                        && from(&peer.views[index], sent.tick.max(peer.joined_at))
-                            .first()
-                            .is_some_and(shows_it)
+                        && was_shown(sent.tick)
                 };
+                let flashes = self.steps.flashes.get(&index).into_iter().flatten();
                 // A report has the live value, whatever the update rate.
                 let is_in_report = self.model.settings.predicts && object.kind.is_predicted();
                 is_permitted && is_in_report
                     || (is_permitted || is_in_grant && is_relevant || is_start)
                         && views.iter().any(shows_it)
                     || self.calls.iter().enumerate().any(is_in_stand_in)
+                    || flashes.copied().any(was_shown)
             }
         }
     }

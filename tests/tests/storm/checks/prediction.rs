@@ -13,7 +13,7 @@ use crate::game::objects::{Chest, GameObject, Gear, Kind, Racer, Sensor, State};
 use crate::game::stepping::{Flash, Pad, Press, simulate};
 use crate::game::values::place_of;
 use crate::model::relevancy::{Owner, Relevance};
-use crate::model::{View, are_relevant, from};
+use crate::model::{View, are_relevant, from, until};
 use crate::run::Storm;
 
 /// For how many ticks the model remembers what a client may predict. No report takes longer.
@@ -37,7 +37,7 @@ pub struct Steps {
     /// By serial number, from 1.
     presses: Vec<MadePress>,
     /// By racer: the ticks in which it has flashed, and each x that it was published with.
-    flashes: BTreeMap<usize, Vec<u64>>,
+    pub flashes: BTreeMap<usize, Vec<u64>>,
     paths: BTreeMap<usize, Vec<(u64, f32)>>,
 }
 
@@ -115,12 +115,12 @@ impl Storm<'_> {
             "inputs: press {serial} counts twice"
         );
         self.model.objects[index].write(server[racer].state());
-        self.need(index);
         self.steps.flashes.entry(index).or_default().push(self.model.tick + 1);
         if let Some(gear) = spawn {
             let index = self.model.add(gear.id(), Kind::Gear, None, Kind::Gear.defaults());
             self.model.objects[index].interest.owner = Owner::Connection(made.by);
         }
+        self.need(index);
         self.coverage.note(Outcome::PressGiven);
     }
 
@@ -215,7 +215,8 @@ impl Storm<'_> {
         for (id, state) in newest {
             let index = self.model.find(id);
             let Some((view, truth)) = permitted.get(&index) else {
-                panic!("prediction: {connection} predicts {id} from {tick}, and may not");
+                let view = until(&self.model.peers[player].views[index], tick).last();
+                panic!("prediction: {connection} predicts {id} from {tick}, and may not: {view:?}");
             };
             for property in self.model.objects[index].kind.properties() {
                 let (place, name) = (property.index(), property.name());

@@ -38,8 +38,6 @@ pub trait GameObject: Replicated + Default {
     fn field(&mut self, property: usize) -> &mut dyn Field;
     /// Whether its handlers and callbacks have been told of its present values.
     fn is_told(&self) -> bool;
-    /// For a placed object, whose handlers hear only of what differs from its level.
-    fn count_as_told(&mut self);
 }
 
 macro_rules! game_objects {
@@ -90,10 +88,6 @@ macro_rules! game_objects {
 
                 fn field(&mut self, property: usize) -> &mut dyn Field {
                     [$(&mut self.$field as &mut dyn Field),+].into_iter().nth(property).unwrap()
-                }
-
-                fn count_as_told(&mut self) {
-                    $(self.local.told = $told(self);)?
                 }
 
                 fn is_told(&self) -> bool {

@@ -189,7 +189,9 @@ fn ask_owner(storm: &mut Storm<'_>) -> Option<()> {
     let (owner, marker) = (storm.model.owner(index)?, storm.argument());
     let id = storm.server().request(id.into(), OwnerRequest(marker)).unwrap();
     storm.requests.open(storm.calls.len(), id, storm.sim.now());
-    storm.record(Route::To(vec![owner]), Some(index), true)
+    // A request to a player who is away fails at once.
+    let is_sent = !storm.model.peer(owner)?.is_away;
+    storm.record(Route::To(vec![owner]), Some(index), is_sent)
 }
 
 /// Its request may have ended, and so may the connection or the object.

@@ -36,10 +36,11 @@ impl Storm<'_> {
             with_type!(kind, T => {
                 let mut value = T::default();
                 // A client knows all of its own level, and the checks would take that for a leak.
-                for property in kind.properties().iter().filter(|it| it.condition() == Condition::None) {
+                let shared = kind.properties().iter().filter(|it| it.condition() == Condition::None);
+                // The checks expect a handler to have heard of any health but the default.
+                for property in shared.filter(|it| it.name() != "health") {
                     rewrite(&mut value, index, property.index(), tick, &mut self.random);
                 }
-                value.count_as_told();
                 placed.push((kind, parent, value.state()));
                 match parent {
                     Some(parent) => level.place_under(parent as u64, index as u64, value),

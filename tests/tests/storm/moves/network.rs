@@ -87,8 +87,10 @@ impl Storm<'_> {
         self.check_server_between_ticks();
         self.check_client_events(player, id);
         let last = &mut self.players[player];
-        (last.id, last.observer) = (id, Observer::default());
+        let observer = std::mem::take(&mut last.observer);
+        last.id = id;
         if id == old {
+            last.observer.predictions.choices = observer.predictions.choices;
             last.packet_log.set_budget(self.sim.server().bandwidth(id));
             return self.model.peers[player].start_over();
         }
