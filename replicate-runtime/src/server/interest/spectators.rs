@@ -57,9 +57,11 @@ impl Relevancy {
         self.must_judge = true;
     }
 
-    /// Has a connection that is joining catch up with the player that it was set to watch.
+    /// Has a connection that is joining catch up with the player that it was set to watch. Its own
+    /// spectators are judged again too, since its filters now apply to the subobjects of all they have.
     pub(super) fn start_spectating(&mut self, connection: usize) {
-        self.spectators.switched.extend(self.watched_by(connection).map(|_| connection));
+        let own = self.watched_by(connection).map(|_| connection);
+        self.spectators.switched.extend(Vec::from_iter(self.spectators.of(connection).chain(own)));
     }
 
     /// For a connection that is away: until it returns, it has no answers to lend, and needs none.

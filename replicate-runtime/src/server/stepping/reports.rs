@@ -160,8 +160,10 @@ impl Reporter {
             block.ids(index, view.map_or(0, |view| to.views[view].served() & block.live))
         });
         let mut objects = world.owned_by(to.id);
-        // An object that another client writes stays that client's until its last writes arrive.
-        objects.retain(|&id| world.access(id).owner == Some(to.id));
+        // During a handover, the chain of owners can be ahead of what the connection's view knows.
+        objects.retain(|&id| {
+            world.access(id).owner == Some(to.id) && audience(id, to, subscriptions).is_owner()
+        });
         objects.extend(chosen.chain(shared).flat_map(|id| world.with_descendants(id)));
         objects.retain(|&id| {
             let is_refused = self.choices.get(&(to.id, world.root_of(id))) == Some(&false);

@@ -24,6 +24,7 @@ pub use self::requests::Requests;
 use self::calls::ReceivedCalls;
 use self::prediction::Predictions;
 use crate::game::objects::State;
+use crate::model::until;
 use crate::run::Storm;
 
 use crate::coverage::Outcome;
@@ -121,6 +122,7 @@ impl Storm<'_> {
             self.coverage.note(Outcome::StepWithoutTick);
         } else {
             self.check_server_tick();
+            self.trace_relevance();
             self.check_explanations();
             self.note_predictable();
         }
@@ -133,5 +135,17 @@ impl Storm<'_> {
             self.predict(player);
         }
         self.check_single_writers();
+    }
+
+    /// Prints where the model's answer has changed in the tick that has just run.
+    fn trace_relevance(&self) {
+        for peer in self.model.peers.iter().filter(|_| self.is_traced) {
+            for (object, views) in self.model.objects.iter().zip(&peer.views) {
+                let [before, now] = [1, 0].map(|age| until(views, self.model.tick - age).last());
+                if let Some(now) = now.filter(|now| before.is_none_or(|it| it.relevance != now.relevance)) {
+                    self.trace(format_args!("model: {} is {:?} to {}", object.id, now.relevance, peer.id));
+                }
+            }
+        }
     }
 }

@@ -290,7 +290,8 @@ impl Storm<'_> {
                 && views_since(press.racer, press.since).is_some_and(is_kept)
         };
         if let Some(lost) = self.steps.presses.iter().find(is_owed) {
-            return Some(format!("inputs: {id} has lost a press, made after {}", lost.since));
+            let racer = model.objects[lost.racer].id;
+            return Some(format!("inputs: {id} has lost a press for {racer}, made after {}", lost.since));
         }
         if predictions.spawns != predictions.verdicts {
             return Some(format!("predicted spawns: one of {id} has no verdict"));

@@ -254,7 +254,10 @@ impl Storm<'_> {
                 None => self.check_call_to_server(caller, call, had_handover),
             },
             ServerEvent::Response { connection, response, .. } => {
-                self.check_response(&response, !self.sim.server().is_connected(connection));
+                // A request fails while its player is away, who can be back by the end of the step.
+                let has_returned = self.model.peer(connection).is_some_and(|it| it.is_away);
+                let has_ended = has_returned || !self.sim.server().is_connected(connection);
+                self.check_response(&response, has_ended);
             }
             ServerEvent::OwnerLeft { .. } => self.coverage.note(Outcome::OwnerLeft),
             ServerEvent::MasterChanged { .. } => self.coverage.note(Outcome::MasterChanged),

@@ -330,7 +330,7 @@ impl Model {
             _ if interest.team_only && !self.holders(index).include(peer) => Relevance::Hidden,
             _ if interest.key != 0 && !peer.keys.contains(&interest.key) => Relevance::Hidden,
             _ if interest.always_relevant || is_own => Relevance::Relevant,
-            Some(leader) => self.relevance_to_followers(peer, leader),
+            Some(leader) => self.relevance_to_followers(peer, leader).max(Relevance::Hidden),
             None if interest.owner_only || interest.hidden && interest.intangible => {
                 Relevance::Hidden
             }
