@@ -312,6 +312,7 @@ impl Model {
         };
         match above {
             _ if switched_off || unregistered || !holds => Relevance::Excluded,
+            _ if !self.has_loaded(peer, index) => Relevance::Excluded,
             Relevance::Relevant if is_refused => Relevance::Excluded,
             above if is_refused => above.min(Relevance::Hidden),
             above if was_switched_off => above.min(Relevance::Either),
