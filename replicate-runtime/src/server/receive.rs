@@ -81,7 +81,7 @@ impl Server {
             .filter(|each| matches!(each.0, Fragment::Unreliable { .. } | Fragment::Step));
         if !connection.admitted {
             // The reliable fragments get no receipt, and so come again.
-            let calls = unreliable.filter(|each| !matches!(each.0, Fragment::Step));
+            let calls = unreliable.filter(|each| !each.0.is_of_step());
             connection.channel().dropped.not_permitted += calls.count() as u64;
             return Ok(());
         }

@@ -268,3 +268,28 @@ fn late_presses_of_a_held_pulse_do_not_delay_the_stick() {
     assert_eq!(game.rollbacks(), before);
     assert!(game.sim.server().input_stats(game.player).late_presses > 10);
 }
+
+#[test]
+fn the_inputs_of_a_fleet_do_not_count_as_calls() {
+    let server = Server::with_config(schema(), ServerConfig::default().client_call_rate(10)).unwrap();
+    let mut game = Game::of(Simulation::with_server(server, 1), slow());
+    let fleet: Vec<_> = (0..100).map(|_| game.sim.spawn(Ship::default())).collect();
+    for &ship in &fleet {
+        game.sim.server_mut().set_owner(ship, Some(game.player)).unwrap();
+    }
+    game.hold(IDLE, 60);
+    for frame in 0..120 {
+        game.tick_with(
+            |_| {},
+            |client, now| {
+                for (index, &ship) in fleet.iter().enumerate() {
+                    let stick = ((frame * index) as f32).sin();
+                    client.set_input(ship, Pad { stick, fire: u16::from(frame == 30) })?;
+                }
+                client.predict(now, simulate)
+            },
+        );
+    }
+    assert!(fleet.iter().all(|&ship| game.sim.server()[ship].shots == 1));
+    assert_eq!(game.sim.server().input_stats(game.player).missing, 0);
+}

@@ -177,10 +177,8 @@ impl Channel {
         let Fragment::Unreliable { number, before, after, label } = fragment else {
             return None;
         };
-        Some((
-            label,
-            self.unreliable_receiver.insert(number, number - before..number + after + 1, bytes)?,
-        ))
+        let message = number - before..number + after + 1;
+        Some((label, self.unreliable_receiver.insert(number, message, label.topic, bytes)?))
     }
 
     fn schedule_receipt(&mut self) {

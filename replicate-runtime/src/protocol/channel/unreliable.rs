@@ -106,13 +106,13 @@ pub(super) struct UnreliableReceiver {
     end: u64,
     /// A ring of bits, by number.
     seen: [u64; FRAGMENT_WINDOW as usize / 64],
-    partial: BTreeMap<u64, Vec<u8>>,
+    partial: BTreeMap<u64, (Topic, Vec<u8>)>,
 }
 
 impl UnreliableReceiver {
     /// `message` is the numbers of all the fragments of this one's message. Returns the message's
-    /// bytes once all of them have arrived.
-    pub fn insert(&mut self, number: u64, message: Range<u64>, bytes: &[u8]) -> Option<Vec<u8>> {
+    /// bytes once all of them have arrived with one topic, since limits go by a fragment's topic.
+    pub fn insert(&mut self, number: u64, message: Range<u64>, topic: Topic, bytes: &[u8]) -> Option<Vec<u8>> {
         debug_assert!(message.contains(&number));
         if !self.mark_seen(number) {
             return None;
@@ -120,11 +120,12 @@ impl UnreliableReceiver {
         if message.end - message.start == 1 {
             return Some(bytes.to_vec());
         }
-        self.partial.insert(number, bytes.to_vec());
+        self.partial.insert(number, (topic, bytes.to_vec()));
         let oldest = self.end.saturating_sub(FRAGMENT_WINDOW);
         self.partial.extract_if(..oldest, |_, _| true).for_each(drop);
-        message.clone().rev().all(|number| self.partial.contains_key(&number)).then(|| {
-            self.partial.extract_if(message, |_, _| true).flat_map(|fragment| fragment.1).collect()
+        let has_come = |number| self.partial.get(&number).is_some_and(|it| it.0 == topic);
+        message.clone().rev().all(has_come).then(|| {
+            self.partial.extract_if(message, |_, _| true).flat_map(|(_, (_, bytes))| bytes).collect()
         })
     }
 

@@ -122,6 +122,13 @@ pub(crate) enum Fragment {
     Step,
 }
 
+impl Fragment {
+    /// Whether it is all or part of an unreliable message of [`Topic::Step`].
+    pub fn is_of_step(self) -> bool {
+        matches!(self, Self::Step | Self::Unreliable { label: Label { topic: Topic::Step, .. }, .. })
+    }
+}
+
 /// Writes or reads one packet's fragments, each coded against those before it.
 #[derive(Default)]
 pub(crate) struct Numbering {

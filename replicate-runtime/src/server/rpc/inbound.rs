@@ -96,7 +96,7 @@ impl Inbound {
         (fragment, bytes): (Fragment, &[u8]),
     ) -> Option<Incoming> {
         // Inputs come in every tick, as acknowledgements do, and are no more limited than those.
-        let is_limited = !matches!(fragment, Fragment::Step);
+        let is_limited = !fragment.is_of_step();
         if is_limited && !self.senders[from.id.index()].limit.take(now, self.rate) {
             from.channel().dropped.over_rate += 1;
             return None;
