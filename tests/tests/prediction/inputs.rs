@@ -271,7 +271,11 @@ fn late_presses_of_a_held_pulse_do_not_delay_the_stick() {
 
 #[test]
 fn the_inputs_of_a_fleet_do_not_count_as_calls() {
-    let server = Server::with_config(schema(), ServerConfig::default().client_call_rate(10)).unwrap();
+    let server = Server::with_config(
+        schema(),
+        replicate_runtime::ServerConfig::default().client_call_rate(10),
+    )
+    .unwrap();
     let mut game = Game::of(Simulation::with_server(server, 1), slow());
     let fleet: Vec<_> = (0..100).map(|_| game.sim.spawn(Ship::default())).collect();
     for &ship in &fleet {

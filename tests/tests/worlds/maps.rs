@@ -63,7 +63,10 @@ fn a_change_of_map_keeps_the_connection_and_the_chosen_objects() {
         let new = sim.server_mut().change_map("cellar", &second).unwrap();
         sim.sync();
         let told = story(&mut sim, player);
-        assert!(told.ends_with(&["call", "despawned", "unload", "load cellar"].map(String::from)), "{told:?}");
+        assert!(
+            told.ends_with(&["call", "despawned", "unload", "load cellar"].map(String::from)),
+            "{told:?}"
+        );
         assert!(!sim.client(player).sync_progress().unwrap().is_complete());
 
         sim.client_mut(player).load_level(new, &second).unwrap();

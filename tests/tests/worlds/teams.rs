@@ -150,8 +150,10 @@ fn a_dynamic_condition_can_be_team_only() {
     assert_eq!(told.map(|it| it.unwrap().is_sent()), [true, true, false]);
 }
 
+type Parting = fn(&mut Server, [ConnectionId; 2], Handle<Soldier>) -> Result<(), Error>;
+
 /// The ways in which a soldier and `amy` can come to be on different teams.
-const PARTINGS: [fn(&mut Server, [ConnectionId; 2], Handle<Soldier>) -> Result<(), Error>; 4] = [
+const PARTINGS: [Parting; 4] = [
     |server, [_, amy], _| server.set_team(amy, Some(BLUE)),
     |server, [ann, _], _| server.set_team(ann, Some(BLUE)),
     |server, _, soldier| server.set_team(soldier, Some(BLUE)),
@@ -190,7 +192,7 @@ fn a_player_that_keeps_changing_sides_ends_with_all_of_its_teams_values() {
         let (mut sim, [ann, amy]) = game(seed, [RED, RED]);
         let soldier = spawn_for(&mut sim, ann, Soldier::default());
         for count in 1..=40 {
-            let team = if noise(count + 40 * seed as u32) % 2 == 0 { RED } else { BLUE };
+            let team = if noise(count + 40 * seed as u32).is_multiple_of(2) { RED } else { BLUE };
             sim.server_mut().set_team(amy, Some(team)).unwrap();
             sim.edit(soldier).brief(count);
             sim.steps(1 + seed as usize % 3);

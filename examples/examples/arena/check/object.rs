@@ -10,6 +10,7 @@ use crate::objects::{
 };
 
 #[derive(Clone, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "a match has only a few hundred objects")]
 pub enum Object {
     Player(Player),
     Shot(Shot),

@@ -112,7 +112,13 @@ pub(super) struct UnreliableReceiver {
 impl UnreliableReceiver {
     /// `message` is the numbers of all the fragments of this one's message. Returns the message's
     /// bytes once all of them have arrived with one topic, since limits go by a fragment's topic.
-    pub fn insert(&mut self, number: u64, message: Range<u64>, topic: Topic, bytes: &[u8]) -> Option<Vec<u8>> {
+    pub fn insert(
+        &mut self,
+        number: u64,
+        message: Range<u64>,
+        topic: Topic,
+        bytes: &[u8],
+    ) -> Option<Vec<u8>> {
         debug_assert!(message.contains(&number));
         if !self.mark_seen(number) {
             return None;
@@ -125,7 +131,10 @@ impl UnreliableReceiver {
         self.partial.extract_if(..oldest, |_, _| true).for_each(drop);
         let has_come = |number| self.partial.get(&number).is_some_and(|it| it.0 == topic);
         message.clone().rev().all(has_come).then(|| {
-            self.partial.extract_if(message, |_, _| true).flat_map(|(_, (_, bytes))| bytes).collect()
+            self.partial
+                .extract_if(message, |_, _| true)
+                .flat_map(|(_, (_, bytes))| bytes)
+                .collect()
         })
     }
 

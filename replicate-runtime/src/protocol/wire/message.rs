@@ -125,7 +125,10 @@ pub(crate) enum Fragment {
 impl Fragment {
     /// Whether it is all or part of an unreliable message of [`Topic::Step`].
     pub fn is_of_step(self) -> bool {
-        matches!(self, Self::Step | Self::Unreliable { label: Label { topic: Topic::Step, .. }, .. })
+        matches!(
+            self,
+            Self::Step | Self::Unreliable { label: Label { topic: Topic::Step, .. }, .. }
+        )
     }
 }
 

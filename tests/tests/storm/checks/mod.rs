@@ -142,8 +142,13 @@ impl Storm<'_> {
         for peer in self.model.peers.iter().filter(|_| self.is_traced) {
             for (object, views) in self.model.objects.iter().zip(&peer.views) {
                 let [before, now] = [1, 0].map(|age| until(views, self.model.tick - age).last());
-                if let Some(now) = now.filter(|now| before.is_none_or(|it| it.relevance != now.relevance)) {
-                    self.trace(format_args!("model: {} is {:?} to {}", object.id, now.relevance, peer.id));
+                if let Some(now) =
+                    now.filter(|now| before.is_none_or(|it| it.relevance != now.relevance))
+                {
+                    self.trace(format_args!(
+                        "model: {} is {:?} to {}",
+                        object.id, now.relevance, peer.id
+                    ));
                 }
             }
         }

@@ -49,12 +49,15 @@ struct MadePress {
     is_given: bool,
 }
 
+/// The objects that a client may predict in one tick, each with its view and its values.
+type Predictable = BTreeMap<usize, (View, State)>;
+
 /// What one client may predict, and has been told of its guesses. Objects go by their indices.
 #[derive(Default)]
 pub struct Predictions {
     pub choices: BTreeMap<usize, bool>,
-    /// For each recent tick, the objects that it may predict, each with its view and its values.
-    permitted: VecDeque<(u64, BTreeMap<usize, (View, State)>)>,
+    /// By recent tick.
+    permitted: VecDeque<(u64, Predictable)>,
     /// The provisional ids, and those of them that have had their verdict.
     spawns: BTreeSet<ObjectId>,
     verdicts: BTreeSet<ObjectId>,
@@ -291,7 +294,10 @@ impl Storm<'_> {
         };
         if let Some(lost) = self.steps.presses.iter().find(is_owed) {
             let racer = model.objects[lost.racer].id;
-            return Some(format!("inputs: {id} has lost a press for {racer}, made after {}", lost.since));
+            return Some(format!(
+                "inputs: {id} has lost a press for {racer}, made after {}",
+                lost.since
+            ));
         }
         if predictions.spawns != predictions.verdicts {
             return Some(format!("predicted spawns: one of {id} has no verdict"));

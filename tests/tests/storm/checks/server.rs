@@ -268,7 +268,9 @@ impl Storm<'_> {
                 self.steps.is_overloaded = true
             }
             // Stalls can slow the server down for seconds on end.
-            ServerEvent::Warning(Warning::WrongTickRate { .. } | Warning::PooledOwnerChanged { .. })
+            ServerEvent::Warning(
+                Warning::WrongTickRate { .. } | Warning::PooledOwnerChanged { .. },
+            )
             | ServerEvent::Connected { .. }
             | ServerEvent::ClientSpawned { .. } => {}
             event => panic!("events: the server has {event:?}"),

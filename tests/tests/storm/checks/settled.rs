@@ -80,7 +80,11 @@ impl Storm<'_> {
         let relevance = last.relevance;
         let Some(held) = held else {
             let why = self.sim.server().explain(peer.id, id);
-            assert!(relevance != Relevance::Relevant, "convergence: {} lacks {id}: {why:?}", peer.id);
+            assert!(
+                relevance != Relevance::Relevant,
+                "convergence: {} lacks {id}: {why:?}",
+                peer.id
+            );
             return;
         };
         let is_kept = root.kind == Kind::Chest;

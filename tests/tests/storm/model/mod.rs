@@ -148,6 +148,8 @@ pub struct Peer {
     pub is_away: bool,
     /// The first call that was made after it last resumed.
     pub first_call: usize,
+    /// The same for its client's calls, which are dropped even if the server never saw it connected.
+    pub first_own_call: usize,
     /// How many changes of map have begun a sync for it.
     pub syncs_begun: u32,
     /// The levels that it has loaded, each with the tick that heard of it.

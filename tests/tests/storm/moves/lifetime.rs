@@ -5,6 +5,7 @@ use replicate_runtime::{Error, PoolLimit};
 use super::writes::rewrite;
 use crate::coverage::Outcome;
 use crate::game::objects::{Bolt, GameObject, Kind};
+use crate::model::Model;
 use crate::run::Storm;
 use crate::settings::Scene;
 
@@ -120,10 +121,16 @@ impl Storm<'_> {
     /// Tells the model of the objects that the server no longer has.
     pub fn note_ended_objects(&mut self, is_exact: bool) {
         let is_gone = |&index: &usize| !self.sim.server().contains(self.model.objects[index].id);
-        let ended: Vec<_> = self.model.live.iter().copied().filter(is_gone).collect();
+        let mut ended: Vec<_> = self.model.live.iter().copied().filter(is_gone).collect();
         for &index in ended.iter().filter(|_| !is_exact) {
             let root = &self.model.objects[self.model.objects[index].root];
             assert!(root.kind == Kind::Cart || root.pooled, "lifetime: {} is gone", root.id);
+        }
+        // A pool recycles its oldest life first, and what that owns then loses its owner.
+        let is_bolt = |model: &Model, index: usize| model.objects[index].kind == Kind::Bolt;
+        while let Some(&oldest) = ended.first().filter(|&&it| !is_exact && is_bolt(&self.model, it)) {
+            let family = ended.extract_if(.., |index| self.model.objects[*index].root == oldest);
+            self.model.end(&family.collect::<Vec<_>>(), false);
         }
         self.model.end(&ended, is_exact);
     }

@@ -92,6 +92,7 @@ impl Storm<'_> {
         if id == old {
             last.observer.predictions.choices = observer.predictions.choices;
             last.packet_log.set_budget(self.sim.server().bandwidth(id));
+            self.model.peers[player].first_own_call = self.calls.len();
             return self.model.peers[player].start_over();
         }
         last.packet_log = PacketLog::new(self.model.settings.packet_size);
