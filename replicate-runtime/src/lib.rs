@@ -24,7 +24,8 @@
 //! The server and client do no I/O, start no thread and read no clock unless asked to: bytes and
 //! the time go in, and bytes come out. [`sim`] joins them on a virtual clock, for tests. The
 //! feature `quic` adds the module `quic`, which joins them over a network, and the feature
-//! `parallel` lets a server build packets on several threads.
+//! `parallel` lets a server build packets on several threads. With the feature `web`, that module's
+//! `Connection` also runs in a browser, and its `Listener` takes browsers.
 //!
 //! The feature `glam` lets that crate's vectors and quaternions be properties, and re-exports it.
 //! The feature `mint` adds the module `mint`, which does the same for any other math library.

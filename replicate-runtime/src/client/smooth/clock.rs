@@ -76,7 +76,8 @@ impl ServerClock {
         Duration::from_secs_f64(self.tick_length)
     }
 
-    pub(crate) fn round_trip(&self) -> Duration {
+    /// The shortest recent time from this client to the server and back.
+    pub fn round_trip(&self) -> Duration {
         Duration::try_from_secs_f64(2.0 * self.latency).unwrap_or_default()
     }
 

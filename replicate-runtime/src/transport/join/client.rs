@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use super::faults::Faults;
 use super::{Close, Ending, Error, Goodbye, Link};
 use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::ticket::ResumeTicket;
 use crate::client::Client;
 use crate::protocol::wire::Control;
+use crate::transport::sim;
 
 enum Phase {
     /// There has been no update, so the client may be left over from an earlier connection.
@@ -20,6 +22,7 @@ enum Phase {
 /// One client's connection, from its request to join until it ends.
 pub(crate) struct ClientDriver<L> {
     link: L,
+    faults: Faults,
     phase: Phase,
     max_pause: Duration,
     /// Whether this server has welcomed the client. Until then, its ticket is another server's.
@@ -29,11 +32,15 @@ pub(crate) struct ClientDriver<L> {
 impl<L: Link> ClientDriver<L> {
     /// `max_pause` is how long the server's game may stop while the link stays up.
     pub fn new(link: L, max_pause: Duration) -> Self {
-        Self { link, phase: Phase::New, max_pause, was_welcomed: false }
+        Self { link, faults: Faults::default(), phase: Phase::New, max_pause, was_welcomed: false }
     }
 
     pub fn link(&self) -> &L {
         &self.link
+    }
+
+    pub fn set_faults(&mut self, faults: sim::Link) {
+        self.faults.set(faults);
     }
 
     /// Exchanges one frame's packets. After an error, every call returns that error.
@@ -77,7 +84,7 @@ impl<L: Link> ClientDriver<L> {
 
     fn exchange(&mut self, now: Duration, client: &mut Client) -> Result<(), Error> {
         let mut missing_context = None;
-        let ending = self.link.receive(|packet| {
+        let ending = self.faults.receive(now, &mut self.link, |packet| {
             let outcome = client.receive(now, packet);
             self.was_welcomed |= client.is_connected();
             outcome.inspect_err(|&error| {
@@ -94,7 +101,8 @@ impl<L: Link> ClientDriver<L> {
             if let Some(limits) = self.link.limits() {
                 client.set_packet_size(limits.packet_size)?;
                 client.allow_pause(self.max_pause)?;
-                client.send(now, |packet| self.link.send(packet));
+                client.send(now, |packet| self.faults.send(now, &mut self.link, packet));
+                self.faults.flush(now, &mut self.link);
             }
         }
         let Some(reason) = client.disconnect_reason().cloned() else {
@@ -120,6 +128,7 @@ fn error_for(ending: Ending) -> Error {
         Ending::Goodbye(Goodbye::Full) => Error::ServerFull,
         Ending::Goodbye(Goodbye::Replaced) => Error::Disconnected(DisconnectReason::Replaced),
         Ending::Goodbye(Goodbye::Rejected(message)) => Error::Rejected(message),
+        Ending::Goodbye(Goodbye::RefusedOrigin(origin)) => Error::RefusedOrigin(origin),
         Ending::Goodbye(Goodbye::Left(message)) => closed(message),
         // The client is still open, so it could not read the close packet.
         Ending::Goodbye(Goodbye::Closed(_)) => closed("during the handshake".to_owned()),

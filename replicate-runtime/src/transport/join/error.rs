@@ -86,6 +86,23 @@ pub enum Error {
     /// The server's game rejected the request, with this message.
     #[error("the server rejected the request to join: {0}")]
     Rejected(String),
+    /// The browser has no WebTransport, or the page is not a secure context.
+    #[error("this page has no WebTransport: it needs a recent browser, and HTTPS or localhost")]
+    NoWebTransport,
+    /// The browser ended the handshake, with this text. It does not tell a page why.
+    #[error(
+        "the browser refused the server's certificate, or found no server: check the address, \
+         and that the page has the listener's present web fingerprints ({0})"
+    )]
+    BrowserHandshake(String),
+    /// The listener takes no page of this origin.
+    #[error("the server takes no page from `{0}`: give that to `ListenerConfig::allow_origin`")]
+    RefusedOrigin(String),
+    /// The text is not a web origin.
+    #[error(
+        "`{0}` is not an origin: write the page's scheme and host, as in `https://game.example`"
+    )]
+    InvalidOrigin(String),
     /// The connection has ended.
     #[error(transparent)]
     Disconnected(DisconnectReason),
@@ -127,7 +144,9 @@ impl Error {
             Self::Disconnected(reason) => reason.clone(),
             Self::NoAnswer => DisconnectReason::TimedOut,
             Self::Rejected(message) => DisconnectReason::ClosedByServer(message.clone()),
-            Self::ServerFull => DisconnectReason::ClosedByServer(self.to_string()),
+            Self::ServerFull | Self::RefusedOrigin(_) => {
+                DisconnectReason::ClosedByServer(self.to_string())
+            }
             _ => DisconnectReason::TransportFailed(self.to_string()),
         }
     }

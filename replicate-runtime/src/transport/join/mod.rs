@@ -12,17 +12,33 @@
 //! [`Link`], and calls this module from its public types, as `quic` does.
 
 mod client;
+pub(super) mod config;
 mod error;
+mod faults;
 mod fingerprint;
 mod server;
 mod stream;
 
+use std::time::Duration;
+
 pub(super) use self::client::{ClientDriver, ClosingClient};
 pub use self::error::Error;
 pub use self::fingerprint::Fingerprint;
-pub(super) use self::server::ServerDriver;
-pub(super) use self::stream::{ACCEPTED, Goodbye, MAX_TOKEN_BYTES, Request, StreamReader};
+pub(super) use self::stream::{Goodbye, MAX_TOKEN_BYTES, PROTOCOL, Request, StreamReader};
+#[cfg(not(target_family = "wasm"))]
+pub(super) use self::{server::ServerDriver, stream::ACCEPTED};
 use crate::base::error::PacketError;
+
+/// How often a closing connection exchanges packets, once the game's loop no longer drives it.
+pub(super) const CLOSING_FRAME: Duration = Duration::from_millis(20);
+/// How long an end waits for its goodbye to be heard.
+pub(super) const GOODBYE_WAIT: Duration = Duration::from_secs(2);
+/// A packet that has waited this long is dropped. The sender takes it for lost, and sends newer
+/// values instead.
+pub(super) const MAX_WAIT: Duration = Duration::from_millis(200);
+/// The most that a server sends to a client in one tick.
+pub(super) const PACKETS_TO_CLIENT: usize = 1024;
+pub(super) const PACKETS_TO_SERVER: usize = 256;
 
 /// One connection of a transport, as the game's thread sees it. No method waits.
 pub(super) trait Link {
@@ -40,6 +56,29 @@ pub(super) trait Link {
 
     /// Whether `close` has been called.
     fn is_closed(&self) -> bool;
+}
+
+/// For [`Link::receive`]: delivers the packets that have `arrived` before an `ending`, and then the one
+/// in its goodbye. It counts those that are `refused` for a fault that is not routine.
+pub(super) fn deliver_all(
+    arrived: impl Iterator<Item: AsRef<[u8]>>,
+    ending: Option<&Ending>,
+    refused: &mut u64,
+    mut deliver: impl FnMut(&[u8]) -> Result<(), PacketError>,
+) {
+    let mut deliver = |packet: &[u8]| {
+        if let Some(error) = deliver(packet).err().filter(|error| !error.is_routine()) {
+            *refused += 1;
+            // A peer must not be able to flood the log.
+            if refused.is_power_of_two() {
+                tracing::warn!(count = *refused, "refused a packet: {error}");
+            }
+        }
+    };
+    arrived.for_each(|packet| deliver(packet.as_ref()));
+    if let Some(Ending::Goodbye(Goodbye::Closed(packet))) = ending {
+        deliver(packet);
+    }
 }
 
 /// What a network path can carry at present.
@@ -78,7 +117,6 @@ impl From<Error> for Ending {
 mod tests {
     use std::cell::RefCell;
     use std::rc::Rc;
-    use std::time::Duration;
 
     use super::*;
     use crate::base::error::DisconnectReason;
@@ -111,13 +149,11 @@ mod tests {
 
         fn receive(
             &mut self,
-            mut deliver: impl FnMut(&[u8]) -> Result<(), PacketError>,
+            deliver: impl FnMut(&[u8]) -> Result<(), PacketError>,
         ) -> Option<Ending> {
             let mut inbox = self.own.borrow_mut();
-            inbox.packets.drain(..).for_each(|packet| _ = deliver(&packet));
-            if let Some(Ending::Goodbye(Goodbye::Closed(packet))) = &inbox.ending {
-                _ = deliver(packet);
-            }
+            let Inbox { packets, ending, .. } = &mut *inbox;
+            deliver_all(packets.drain(..), ending.as_ref(), &mut 0, deliver);
             inbox.ending.clone()
         }
 

@@ -5,13 +5,14 @@
 //! | Client | Request | A 16-bit little-endian length, then the token. If the length's top bit is set, a ticket follows. |
 //! | Server | Answer | A zero byte to accept the client, or a goodbye to refuse it |
 //! | Either, later | Goodbye | A code, a payload, then the end of the stream |
-//!
-//! Peers agree on this format through QUIC's `ALPN`, so raise its number with any change here.
 
 use super::{Ending, Error};
 use crate::base::error::DisconnectReason;
 use crate::base::ticket::ResumeTicket;
 
+/// A native peer gives this as QUIC's ALPN, and a browser as its path. Raise the number with any change
+/// to this format, or to how packets travel beside it.
+pub(crate) const PROTOCOL: &str = "replicate/2";
 pub(crate) const MAX_TOKEN_BYTES: usize = 8192;
 /// The answer that accepts a client. No goodbye has this code.
 pub(crate) const ACCEPTED: u8 = 0;
@@ -46,6 +47,8 @@ pub(crate) enum Goodbye {
     Full,
     /// The player goes on over another link, or means to.
     Replaced,
+    /// The listener takes no page of this origin.
+    RefusedOrigin(String),
 }
 
 impl Goodbye {
@@ -68,6 +71,7 @@ impl Goodbye {
             Self::Rejected(message) => (3, cut(message)),
             Self::Full => (4, &[]),
             Self::Replaced => (5, &[]),
+            Self::RefusedOrigin(origin) => (6, cut(origin)),
         }
     }
 
@@ -79,6 +83,7 @@ impl Goodbye {
             3 => Self::Rejected(text()),
             4 => Self::Full,
             5 => Self::Replaced,
+            6 => Self::RefusedOrigin(text()),
             _ => Self::Left(text()),
         }
     }

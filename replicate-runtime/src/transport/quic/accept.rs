@@ -13,12 +13,16 @@ use tokio::time::timeout;
 use super::carry::carry;
 use super::config::ListenerConfig;
 use super::endpoint;
+use super::identity::Identity;
 use super::link::{GameEnd, NetworkEnd, Stats};
 use super::meter::Meter;
+use super::path::Path;
 use super::session::Session;
 use super::thread::Handover;
+#[cfg(feature = "web")]
+use super::web::{self, Web};
 use crate::base::ticket::ResumeTicket;
-use crate::transport::join::{Ending, Goodbye, Request};
+use crate::transport::join::{Ending, Error, Goodbye, Request};
 
 /// The most clients that are in the handshake, await the game's answer, or are being refused.
 const MAX_PENDING: usize = 1024;
@@ -105,7 +109,9 @@ impl Requests {
 #[derive(Clone)]
 pub(super) struct Acceptor {
     config: ListenerConfig,
-    quic: quinn::ServerConfig,
+    pub quic: quinn::ServerConfig,
+    #[cfg(feature = "web")]
+    pub web: Arc<Web>,
     /// One permit for each client that the listener may have.
     slots: Arc<Semaphore>,
     requests: Sender<JoinRequest>,
@@ -118,14 +124,30 @@ impl Acceptor {
     /// Also returns the queues in which the game finds the requests.
     pub fn new(
         config: ListenerConfig,
-        quic: quinn::ServerConfig,
+        identity: &Identity,
         shutdown: watch::Receiver<String>,
-    ) -> (Self, Requests) {
+    ) -> Result<(Self, Requests), Error> {
+        #[cfg(feature = "web")]
+        let web = Arc::new(Web::new(&config.web, identity)?);
+        let quic = cfg_select! {
+            feature = "web" => endpoint::server_config(web.clone(), &[web::ALPN])?,
+            _ => endpoint::server_config(identity.resolver(), &[])?,
+        };
         let ((requests, new), (returning, returned)) =
             (bounded(config.max_connections), bounded(MAX_PENDING));
         let queues = Requests { new, returning: returned, to_new: requests.clone() };
         let slots = Arc::new(Semaphore::new(config.max_connections));
-        (Self { config, quic, slots, requests, returning, shutdown }, queues)
+        let acceptor = Self {
+            config,
+            quic,
+            #[cfg(feature = "web")]
+            web,
+            slots,
+            requests,
+            returning,
+            shutdown,
+        };
+        Ok((acceptor, queues))
     }
 
     pub async fn run(mut self, endpoint: Endpoint) {
@@ -155,17 +177,21 @@ impl Acceptor {
         let mut quic = self.quic.clone();
         quic.transport_config(endpoint::transport(self.config.timeout, &meter, Side::Server));
         let request = timeout(self.config.timeout, async {
-            Session::read_request(incoming.accept_with(Arc::new(quic))?.await?).await
+            let (mut session, refusal) =
+                self.open(incoming.accept_with(Arc::new(quic))?.await?).await?;
+            Ok::<_, Ending>((session.read_request().await?, session, refusal))
         });
+        let mut shutdown = self.shutdown.clone();
         let requested = tokio::select! {
             requested = request => requested.unwrap_or(Err(quinn::ConnectionError::TimedOut.into())),
-            _ = self.shutdown.changed() => return,
+            _ = shutdown.changed() => return,
         };
-        let (mut session, request) = match requested {
-            Ok(requested) => requested,
+        let (request, mut session) = match requested {
+            Ok((request, session, None)) => (request, session),
+            Ok((_, session, Some(refusal))) => return session.leave(refusal).await,
             Err(ending) => return tracing::debug!("{address} did not ask to join: {ending:?}"),
         };
-        let stats = Stats::of(&session.connection);
+        let stats = Stats::of(&session.path);
         let answer = match self.ask_game(request, stats) {
             None => Err(Goodbye::Full),
             Some(mut answered) => tokio::select! {
@@ -192,6 +218,20 @@ impl Acceptor {
                 }
             }
         }
+    }
+
+    /// Waits for a client's join stream. One that is refused by now still gets that far, since a page
+    /// can learn the reason only there.
+    async fn open(
+        &self,
+        connection: quinn::Connection,
+    ) -> Result<(Session, Option<Goodbye>), Ending> {
+        #[cfg(feature = "web")]
+        if web::is_browser(&connection) {
+            return self.web.open(connection).await;
+        }
+        let stream = connection.accept_bi().await?;
+        Ok((Session::new(Path::native(connection), stream, None), None))
     }
 
     /// Queues a request for the game. Returns `None` if the listener is at its connection limit.

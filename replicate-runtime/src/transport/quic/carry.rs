@@ -1,32 +1,29 @@
 //! Moves one open connection's packets, on the network thread of either side.
 
 use std::collections::VecDeque;
-use std::future::{poll_fn, ready};
+use std::future::{pending, poll_fn, ready};
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use quinn::SendDatagramError;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::link::{NetworkEnd, Shared, Stats};
 use super::meter::Meter;
+use super::path::Path;
 use super::queue::Packet;
 use super::rate::RateController;
-use super::session::{GOODBYE_WAIT, Session};
+use super::session::Session;
 use crate::base::limits::MAX_PACKET_SIZE;
 use crate::base::time::KEEP_ALIVE;
-use crate::transport::join::{Close, ClosingClient, Goodbye};
+use crate::transport::join::{
+    CLOSING_FRAME, Close, ClosingClient, GOODBYE_WAIT, Goodbye, MAX_WAIT,
+};
 
-/// A packet that has waited this long is dropped. The sender takes it for lost, and sends newer
-/// values instead.
-const MAX_WAIT: Duration = Duration::from_millis(200);
 const REPORT_INTERVAL: Duration = Duration::from_millis(50);
-/// How often a closing connection exchanges packets, once the game's loop no longer drives it.
-pub(super) const CLOSING_FRAME: Duration = Duration::from_millis(20);
 /// An unacknowledged fragment of a reliable call is resent within this time, so the packets of this
 /// period hold every such fragment.
 const RECENT: Duration = KEEP_ALIVE.saturating_add(Duration::from_millis(100));
@@ -34,8 +31,8 @@ const MAX_RECENT_PACKETS: usize = 128;
 
 /// Runs until either end closes the connection, or it fails.
 pub(super) async fn carry(mut session: Session, meter: Meter, mut network_end: NetworkEnd) {
-    let (connection, shared) = (session.connection.clone(), network_end.shared.clone());
-    let carrier = Arc::new(Carrier { connection, meter, shared, recent: Mutex::default() });
+    let (path, shared) = (session.path.clone(), network_end.shared.clone());
+    let carrier = Arc::new(Carrier { path, meter, shared, recent: Mutex::default() });
     // Each busy loop is a task of its own, so that a packet wakes nothing else.
     let mut loops = JoinSet::new();
     loops.spawn(carrier.clone().report());
@@ -67,14 +64,14 @@ pub(super) async fn carry(mut session: Session, meter: Meter, mut network_end: N
                 () = ready(()) => {}
             }
             network_end.end(ending);
-            session.close(&Goodbye::LEFT);
+            session.path.close(&Goodbye::LEFT);
         }
     }
 }
 
 /// What the tasks of one connection share.
 struct Carrier {
-    connection: quinn::Connection,
+    path: Path,
     meter: Meter,
     shared: Arc<Shared>,
     recent: Mutex<RecentPackets>,
@@ -86,26 +83,28 @@ impl Carrier {
         loop {
             let now = Instant::now();
             if self.meter.start_probe(now) {
-                _ = self.connection.send_datagram(Bytes::new());
+                self.path.probe();
             }
             if let Some(reading) = self.meter.read(now) {
                 rate.adjust(&reading);
             }
-            *self.shared.report.lock() = Some((Stats::of(&self.connection), rate.limit()));
+            *self.shared.report.lock() = Some((Stats::of(&self.path), rate.limit()));
             sleep(REPORT_INTERVAL).await;
         }
     }
 
     async fn receive_datagrams(self: Arc<Self>) {
-        while let Ok(packet) = self.connection.read_datagram().await {
-            if !packet.is_empty() {
-                self.shared.incoming.push(&packet);
-            }
+        while let Ok(datagram) = self.path.connection.read_datagram().await {
+            self.path.packet_in(&datagram).map(|packet| self.shared.incoming.push(packet));
         }
     }
 
     async fn receive_streams(&self) {
-        while let Ok(mut stream) = self.connection.accept_uni().await {
+        if self.path.is_web {
+            // A page sends no packet on a stream. Its browser's own streams are left unread, and open.
+            return pending().await;
+        }
+        while let Ok(mut stream) = self.path.connection.accept_uni().await {
             match stream.read_to_end(MAX_PACKET_SIZE).await {
                 Ok(packet) => _ = self.shared.incoming.push(&packet),
                 Err(_) => self.shared.incoming.count_drop(),
@@ -124,7 +123,7 @@ impl Carrier {
         let now = Instant::now();
         self.meter.offer(bytes.len(), now - queued);
         let is_hopeless = now - queued > MAX_WAIT || self.meter.is_down(now);
-        if is_hopeless || send(&self.connection, bytes).await.is_none() {
+        if is_hopeless || self.path.send(bytes).await.is_none() {
             self.shared.outgoing.count_drop();
         }
     }
@@ -139,21 +138,10 @@ impl Carrier {
                 for Packet { bytes, queued } in self.shared.outgoing.drain() {
                     recent.push(queued, bytes);
                 }
-                _ = timeout(GOODBYE_WAIT, recent.repeat(&self.connection)).await;
+                _ = timeout(GOODBYE_WAIT, recent.repeat(&self.path)).await;
                 goodbye
             }
         }
-    }
-}
-
-/// A packet can be too large for a datagram: the path may have narrowed since it was made, or be
-/// narrower in this direction. It then gets a stream of its own.
-async fn send(connection: &quinn::Connection, packet: Bytes) -> Option<()> {
-    match connection.send_datagram_wait(packet.clone()).await {
-        Err(SendDatagramError::TooLarge) => {
-            connection.open_uni().await.ok()?.write_chunk(packet).await.ok()
-        }
-        outcome => outcome.ok(),
     }
 }
 
@@ -186,13 +174,10 @@ impl RecentPackets {
 
     /// Sends the packets again on streams, and waits until they have arrived. The peer refuses the
     /// duplicates.
-    async fn repeat(self, connection: &quinn::Connection) -> Option<()> {
+    async fn repeat(self, path: &Path) -> Option<()> {
         let mut streams = Vec::new();
         for (_, packet) in self.0 {
-            let mut stream = connection.open_uni().await.ok()?;
-            stream.write_chunk(packet).await.ok()?;
-            stream.finish().ok()?;
-            streams.push(stream);
+            streams.push(path.send_on_stream(packet).await?);
         }
         for stream in streams {
             stream.stopped().await.ok()?;

@@ -4,12 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::config::ConnectionConfig;
 use super::dial::Target;
 use super::link::{GameEnd, Stats};
 use super::thread::NetworkThread;
 use crate::client::Client;
+use crate::transport::join::config::ConnectionConfig;
 use crate::transport::join::{ClientDriver, Error};
+use crate::transport::sim;
 
 /// Carries the packets of one [`Client`] to and from a [`Listener`](super::Listener).
 ///
@@ -63,6 +64,12 @@ impl Connection {
         let (link, network_end) = GameEnd::to_server(self.thread.handover.clone());
         self.driver.reconnect(client, link);
         self.thread.spawn(self.target.clone().run(network_end, self.driver.ticket(client)));
+    }
+
+    /// Adds a simulated link's delay and loss to this connection's own, in both directions, to try
+    /// how the game feels. Delayed packets move on with each [`update`](Self::update).
+    pub fn set_faults(&mut self, faults: sim::Link) {
+        self.driver.set_faults(faults);
     }
 
     /// The connection's statistics, once the server has accepted it. They are up to 50 ms old.

@@ -10,15 +10,16 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::carry::carry;
-use super::config::ConnectionConfig;
 use super::endpoint;
 use super::link::NetworkEnd;
 use super::meter::Meter;
+use super::path::Path;
 use super::session::Session;
 use super::trust::Verifier;
 use crate::base::error::DisconnectReason;
 use crate::base::ticket::ResumeTicket;
-use crate::transport::join::{Ending, Error, Request};
+use crate::transport::join::config::{ConnectionConfig, host_of};
+use crate::transport::join::{Ending, Error};
 
 /// How long each of a host's addresses has before the next is tried as well.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -33,13 +34,7 @@ pub(super) struct Target {
 impl Target {
     pub fn new(address: String, config: ConnectionConfig) -> Result<Self, Error> {
         config.check()?;
-        let host = match (address.parse::<SocketAddr>(), address.rsplit_once(':')) {
-            (Ok(address), _) => address.ip().to_string(),
-            (_, Some((host, port))) if port.parse::<u16>().is_ok() && !host.contains(':') => {
-                host.to_owned()
-            }
-            _ => return Err(Error::address(&address, "write `host:port` or `[IPv6]:port`")),
-        };
+        let host = host_of(&address)?;
         let server_name = config.server_name.clone().unwrap_or(host);
         ServerName::try_from(&*server_name).map_err(|error| Error::address(&server_name, error))?;
         Ok(Self { address, server_name, config })
@@ -47,13 +42,12 @@ impl Target {
 
     /// Joins, and carries the connection until it ends. A `ticket` replaces that of the settings.
     pub async fn run(self: Arc<Self>, mut network_end: NetworkEnd, ticket: Option<ResumeTicket>) {
-        let request =
-            Request { token: self.config.token.clone(), ticket: ticket.or(self.config.ticket) };
+        let request = self.config.request(ticket);
         let mut reached = None;
         let join = timeout(self.config.timeout, async {
             let (endpoint, connection, meter) = self.reach().await?;
             reached = Some(endpoint);
-            Ok((Session::request(connection, &request).await?, meter))
+            Ok((Session::request(Path::native(connection), &request).await?, meter))
         });
         let joined = tokio::select! {
             joined = join => Some(joined.unwrap_or(Err(Error::NoAnswer.into()))),

@@ -7,16 +7,14 @@ use std::time::Duration;
 
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use quinn::{AckFrequencyConfig, Endpoint, EndpointConfig, Side, TokioRuntime, TransportConfig};
-use rustls::sign::SingleCertAndKey;
+use rustls::server::ResolvesServerCert;
 use rustls::version::TLS13;
 use socket2::{Domain, Protocol, Socket, Type};
 
-use super::identity::Identity;
 use super::meter::Meter;
-use super::session::ALPN;
 use super::trust::Verifier;
 use crate::base::limits::MAX_PACKET_SIZE;
-use crate::transport::join::Error;
+use crate::transport::join::{Error, PROTOCOL};
 
 /// Room for a tick's burst. The system may grant less.
 const SOCKET_BUFFER_BYTES: usize = 4 << 20;
@@ -115,13 +113,17 @@ pub(super) fn transport(timeout: Duration, meter: &Meter, side: Side) -> Arc<Tra
     Arc::new(config)
 }
 
-pub(super) fn server_config(identity: &Identity) -> Result<quinn::ServerConfig, Error> {
+/// `others` are the protocols that it takes besides its own.
+pub(super) fn server_config(
+    certificates: Arc<dyn ResolvesServerCert>,
+    others: &[&str],
+) -> Result<quinn::ServerConfig, Error> {
     let mut tls = rustls::ServerConfig::builder_with_provider(provider().into())
         .with_protocol_versions(&[&TLS13])
         .map_err(Error::protocol)?
         .with_no_client_auth()
-        .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity.certified_key())));
-    tls.alpn_protocols = vec![ALPN.to_vec()];
+        .with_cert_resolver(certificates);
+    tls.alpn_protocols = [PROTOCOL].iter().chain(others).map(|&name| name.into()).collect();
     // Clients verify the certificate afresh each time.
     tls.send_tls13_tickets = 0;
     let tls = QuicServerConfig::try_from(tls).map_err(Error::protocol)?;
@@ -137,7 +139,7 @@ pub(super) fn client_config(verifier: Arc<Verifier>) -> Result<quinn::ClientConf
         .dangerous()
         .with_custom_certificate_verifier(verifier)
         .with_no_client_auth();
-    tls.alpn_protocols = vec![ALPN.to_vec()];
+    tls.alpn_protocols = vec![PROTOCOL.into()];
     let tls = QuicClientConfig::try_from(tls).map_err(Error::protocol)?;
     Ok(quinn::ClientConfig::new(Arc::new(tls)))
 }
@@ -145,11 +147,12 @@ pub(super) fn client_config(verifier: Arc<Verifier>) -> Result<quinn::ClientConf
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::transport::quic::Identity;
     use crate::transport::quic::thread::NetworkThread;
 
     #[test]
     fn a_listener_takes_the_first_address_that_can_be_bound() {
-        let server = server_config(&Identity::self_signed().unwrap()).unwrap();
+        let server = server_config(Identity::self_signed().unwrap().resolver(), &[]).unwrap();
         let thread = NetworkThread::start(Duration::ZERO).unwrap();
         let bind = |all: &[SocketAddr]| thread.within(|| bind_first("", all.to_vec(), &server));
         let free = SocketAddr::from(([127, 0, 0, 1], 0));

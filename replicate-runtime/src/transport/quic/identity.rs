@@ -6,10 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
+use rcgen::CertificateParams;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::ParsedCertificate;
-use rustls::sign::CertifiedKey;
+use rustls::server::{ParsedCertificate, ResolvesServerCert};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tempfile::NamedTempFile;
 
 use super::endpoint::provider;
@@ -26,7 +27,11 @@ pub struct Identity(Arc<CertifiedKey>);
 impl Identity {
     /// A new self-signed identity. Clients pin its [`fingerprint`](Self::fingerprint).
     pub fn self_signed() -> Result<Self, Error> {
-        let pem = generate()?;
+        Self::generate(|_| {})
+    }
+
+    pub(super) fn generate(edit: impl FnOnce(&mut CertificateParams)) -> Result<Self, Error> {
+        let pem = generate(edit)?;
         Self::from_pem(&pem, &pem)
     }
 
@@ -36,7 +41,7 @@ impl Identity {
     pub fn load_or_create(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         if !path.exists() {
-            create_private(path, &generate()?).map_err(|error| Error::file(path, &error))?;
+            create_private(path, &generate(|_| {})?).map_err(|error| Error::file(path, &error))?;
         }
         Self::from_pem_files(path, path)
     }
@@ -71,8 +76,9 @@ impl Identity {
         fingerprint_of(&self.0.cert[0])
     }
 
-    pub(super) fn certified_key(&self) -> Arc<CertifiedKey> {
-        self.0.clone()
+    /// Gives this identity to every client.
+    pub(super) fn resolver(&self) -> Arc<dyn ResolvesServerCert> {
+        Arc::new(SingleCertAndKey::from(self.0.clone()))
     }
 }
 
@@ -83,11 +89,12 @@ impl fmt::Debug for Identity {
 }
 
 /// The key is P-256, which signs a handshake many times as fast as rcgen's default.
-fn generate() -> Result<String, Error> {
+fn generate(edit: impl FnOnce(&mut CertificateParams)) -> Result<String, Error> {
     let generate = || -> Result<String, rcgen::Error> {
         let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
-        let names = rcgen::CertificateParams::new(["localhost".to_owned()])?;
-        Ok(names.self_signed(&key)?.pem() + &key.serialize_pem())
+        let mut fields = CertificateParams::new(["localhost".to_owned()])?;
+        edit(&mut fields);
+        Ok(fields.self_signed(&key)?.pem() + &key.serialize_pem())
     };
     generate().map_err(|error| Error::certificate("a new identity", error))
 }

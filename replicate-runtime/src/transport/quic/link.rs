@@ -7,15 +7,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+use super::path::Path;
 use super::queue::Queue;
 use super::thread::Handover;
 use crate::base::error::PacketError;
 use crate::base::limits::MIN_PACKET_SIZE;
-use crate::transport::join::{Close, Ending, Goodbye, Link, PathLimits};
-
-/// The most that a server sends to a client in one tick.
-const PACKETS_TO_CLIENT: usize = 1024;
-const PACKETS_TO_SERVER: usize = 256;
+use crate::transport::join::{
+    Close, Ending, Goodbye, Link, PACKETS_TO_CLIENT, PACKETS_TO_SERVER, PathLimits, deliver_all,
+};
 
 /// How one connection is doing, as seen from this end.
 #[derive(Clone, Copy, Debug)]
@@ -40,12 +39,12 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub(super) fn of(connection: &quinn::Connection) -> Self {
-        let stats = connection.stats();
+    pub(super) fn of(path: &Path) -> Self {
+        let stats = path.connection.stats();
         Self {
-            address: super::endpoint::peer_address(connection),
+            address: super::endpoint::peer_address(&path.connection),
             round_trip: stats.path.rtt,
-            packet_size: connection.max_datagram_size().unwrap_or(0),
+            packet_size: path.packet_size(),
             bytes_sent: stats.udp_tx.bytes,
             bytes_received: stats.udp_rx.bytes,
             packets_lost: stats.path.lost_packets,
@@ -130,25 +129,11 @@ impl Link for GameEnd {
         }
     }
 
-    fn receive(
-        &mut self,
-        mut deliver: impl FnMut(&[u8]) -> Result<(), PacketError>,
-    ) -> Option<Ending> {
+    fn receive(&mut self, deliver: impl FnMut(&[u8]) -> Result<(), PacketError>) -> Option<Ending> {
         // The ending is read first, so that every packet from before it is in the queue.
         let ending = self.shared.ending.lock().clone();
-        let mut deliver = |packet: &[u8]| {
-            if let Some(error) = deliver(packet).err().filter(|error| !error.is_routine()) {
-                self.packets_refused += 1;
-                // A peer must not be able to flood the log.
-                if self.packets_refused.is_power_of_two() {
-                    tracing::warn!(count = self.packets_refused, "refused a packet: {error}");
-                }
-            }
-        };
-        self.shared.incoming.drain().for_each(|packet| deliver(&packet.bytes));
-        if let Some(Ending::Goodbye(Goodbye::Closed(packet))) = &ending {
-            deliver(packet);
-        }
+        let arrived = self.shared.incoming.drain().map(|packet| packet.bytes);
+        deliver_all(arrived, ending.as_ref(), &mut self.packets_refused, deliver);
         ending
     }
 

@@ -8,17 +8,18 @@ use ring::rand::SystemRandom;
 use tokio::sync::{OwnedSemaphorePermit, watch};
 
 use super::accept::{Acceptor, JoinRequest, Requests};
-use super::carry::CLOSING_FRAME;
 use super::config::ListenerConfig;
 use super::endpoint;
 use super::identity::Identity;
 use super::link::{GameEnd, Stats};
 use super::thread::NetworkThread;
+#[cfg(feature = "web")]
+use super::web::WebFingerprints;
 use crate::base::id::ConnectionId;
 use crate::base::ticket::Secret;
 use crate::base::time::CLOSE_TIME;
 use crate::server::Server;
-use crate::transport::join::{Error, ServerDriver};
+use crate::transport::join::{CLOSING_FRAME, Error, ServerDriver};
 
 /// The longest that a datagram waits for others to be read with. The game reads them only once a
 /// frame anyway. Windows would stretch so short a wait to 16 ms.
@@ -37,6 +38,8 @@ pub struct Listener {
     /// The game's time at its last `receive`, and when that was.
     clock: (Duration, Instant),
     shutdown: Option<watch::Sender<String>>,
+    #[cfg(feature = "web")]
+    web_fingerprints: WebFingerprints,
     /// Must be dropped last: it waits for the closes that dropping the other fields starts.
     thread: NetworkThread,
 }
@@ -57,13 +60,14 @@ impl Listener {
         config.check()?;
         let text = address.to_string();
         let found = text.to_socket_addrs().map_err(|error| Error::address(&text, error))?;
-        let (quic, thread) = (endpoint::server_config(identity)?, NetworkThread::start(REST)?);
-        let endpoint = thread.within(|| endpoint::bind_first(&text, found, &quic))?;
-        let address = endpoint.local_addr().map_err(|error| Error::io("find the port", &error))?;
-
-        let driver = ServerDriver::new(config.max_pause);
         let (stop, shutdown) = watch::channel(String::new());
-        let (acceptor, requests) = Acceptor::new(config, quic, shutdown);
+        let driver = ServerDriver::new(config.max_pause);
+        let (acceptor, requests) = Acceptor::new(config, identity, shutdown)?;
+        let thread = NetworkThread::start(REST)?;
+        let endpoint = thread.within(|| endpoint::bind_first(&text, found, &acceptor.quic))?;
+        let address = endpoint.local_addr().map_err(|error| Error::io("find the port", &error))?;
+        #[cfg(feature = "web")]
+        let web_fingerprints = acceptor.web.fingerprints();
         thread.spawn(acceptor.run(endpoint));
         Ok(Self {
             driver,
@@ -71,6 +75,8 @@ impl Listener {
             address,
             clock: (Duration::ZERO, Instant::now()),
             shutdown: Some(stop),
+            #[cfg(feature = "web")]
+            web_fingerprints,
             thread,
         })
     }
@@ -78,6 +84,13 @@ impl Listener {
     /// The address that it listens on.
     pub fn local_addr(&self) -> SocketAddr {
         self.address
+    }
+
+    /// The fingerprints that a page must trust to join this listener, for the game to publish. They
+    /// are not its identity's, and they change every few days.
+    #[cfg(feature = "web")]
+    pub fn web_fingerprints(&self) -> WebFingerprints {
+        self.web_fingerprints.clone()
     }
 
     /// Takes the oldest request to join whose client is still waiting. A player who

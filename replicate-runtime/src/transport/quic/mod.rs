@@ -39,7 +39,8 @@
 // network thread, `accept` and `dial` open a `session`, and `carry` then moves its packets. The two
 // threads meet only in a `link`, whose queues are bounded, and in a `JoinRequest`. `meter`, `outage`
 // and `rate` turn what QUIC sees of a path into a limit for the server, and `loss` decides which
-// losses slow QUIC itself down.
+// losses slow QUIC itself down. A browser differs only in its handshake, which is in `web`, and in
+// the few bytes that its `path` puts in front of each packet.
 
 mod accept;
 mod carry;
@@ -53,18 +54,25 @@ mod listener;
 mod loss;
 mod meter;
 mod outage;
+mod path;
 mod queue;
 mod rate;
 mod session;
 mod thread;
 mod trust;
+#[cfg(feature = "web")]
+mod web;
 
 pub use accept::JoinRequest;
-pub use config::{ConnectionConfig, ListenerConfig};
+pub use config::ListenerConfig;
 pub use connection::Connection;
 pub use identity::Identity;
 pub use link::Stats;
 pub use listener::Listener;
 pub use trust::Trust;
 
+#[cfg(feature = "web")]
+pub use web::WebFingerprints;
+
+pub use super::join::config::ConnectionConfig;
 pub use super::join::{Error, Fingerprint};

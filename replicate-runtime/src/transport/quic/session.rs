@@ -3,18 +3,15 @@
 //! Packets travel beside the stream, and an empty datagram is a probe. A goodbye is sent twice: on
 //! the stream, where it is resent if lost, and in QUIC's own close, which is not.
 
-use std::time::Duration;
-
 use quinn::{ConnectionError, RecvStream, SendStream};
 use tokio::time::timeout;
 
+use super::path::Path;
 use crate::base::error::DisconnectReason;
-use crate::transport::join::{ACCEPTED, Ending, Error, Goodbye, Request, StreamReader};
+use crate::transport::join::{
+    ACCEPTED, Ending, Error, GOODBYE_WAIT, Goodbye, Request, StreamReader,
+};
 
-/// Raise the number with any change to this module, or to the bytes of the join protocol.
-pub(super) const ALPN: &[u8] = b"replicate/2";
-/// How long an end waits for its goodbye to be heard.
-pub(super) const GOODBYE_WAIT: Duration = Duration::from_secs(2);
 const READ_BYTES: usize = 1024;
 
 impl From<ConnectionError> for Ending {
@@ -36,28 +33,35 @@ impl From<ConnectionError> for Ending {
 
 /// A QUIC connection and its join stream.
 pub(super) struct Session {
-    pub connection: quinn::Connection,
+    pub path: Path,
     outgoing: SendStream,
     incoming: RecvStream,
     reader: StreamReader,
+    /// A browser's streams of HTTP/3. The session would end with them.
+    _held: Option<Box<dyn Send>>,
 }
 
 impl Session {
+    pub fn new(
+        path: Path,
+        (outgoing, incoming): (SendStream, RecvStream),
+        held: Option<Box<dyn Send>>,
+    ) -> Self {
+        Self { path, outgoing, incoming, reader: StreamReader::default(), _held: held }
+    }
+
     /// The client's side: sends the request, and waits to be accepted.
-    pub async fn request(connection: quinn::Connection, request: &Request) -> Result<Self, Ending> {
-        let (outgoing, incoming) = connection.open_bi().await?;
-        let mut session = Self { connection, outgoing, incoming, reader: StreamReader::default() };
+    pub async fn request(path: Path, request: &Request) -> Result<Self, Ending> {
+        let stream = path.connection.open_bi().await?;
+        let mut session = Self::new(path, stream, None);
         session.write(&request.encode()).await?;
         session.read(StreamReader::poll_answer).await?;
         Ok(session)
     }
 
-    /// The server's side: waits for the request.
-    pub async fn read_request(connection: quinn::Connection) -> Result<(Self, Request), Ending> {
-        let (outgoing, incoming) = connection.accept_bi().await?;
-        let mut session = Self { connection, outgoing, incoming, reader: StreamReader::default() };
-        let request = session.read(StreamReader::poll_request).await?;
-        Ok((session, request))
+    /// The server's side.
+    pub async fn read_request(&mut self) -> Result<Request, Ending> {
+        self.read(StreamReader::poll_request).await
     }
 
     pub async fn accept(&mut self) -> Result<(), Ending> {
@@ -79,13 +83,7 @@ impl Session {
             }
         };
         _ = timeout(GOODBYE_WAIT, tell).await;
-        self.close(&goodbye);
-    }
-
-    /// Closes the QUIC connection at once.
-    pub fn close(&self, goodbye: &Goodbye) {
-        let (code, payload) = goodbye.to_parts();
-        self.connection.close(code.into(), payload);
+        self.path.close(&goodbye);
     }
 
     /// Feeds the reader until `poll` has a result.
@@ -95,25 +93,20 @@ impl Session {
     ) -> Result<T, Ending> {
         loop {
             match poll(&mut self.reader) {
-                Some(Err(Ending::Failed(error))) => return Err(self.ending_for(error)),
+                Some(Err(Ending::Failed(error))) => return Err(self.path.ending_for(error)),
                 Some(outcome) => return outcome,
                 None => {}
             }
             match self.incoming.read_chunk(READ_BYTES, true).await {
                 Ok(Some(chunk)) => self.reader.push(&chunk.bytes),
                 Ok(None) => self.reader.end(),
-                Err(error) => return Err(self.ending_for(Error::protocol(error))),
+                Err(error) => return Err(self.path.ending_for(Error::protocol(error))),
             }
         }
     }
 
     async fn write(&mut self, bytes: &[u8]) -> Result<(), Ending> {
         let outcome = self.outgoing.write_all(bytes).await;
-        outcome.map_err(|error| self.ending_for(Error::protocol(error)))
-    }
-
-    /// If the connection has closed, its reason says more than the stream's error.
-    fn ending_for(&self, error: Error) -> Ending {
-        self.connection.close_reason().map_or(Ending::Failed(error), Ending::from)
+        outcome.map_err(|error| self.path.ending_for(Error::protocol(error)))
     }
 }

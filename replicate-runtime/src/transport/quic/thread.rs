@@ -11,9 +11,8 @@ use tokio::runtime::Handle;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::timeout;
 
-use super::session::GOODBYE_WAIT;
 use crate::base::time::CLOSE_TIME;
-use crate::transport::join::Error;
+use crate::transport::join::{Error, GOODBYE_WAIT};
 
 const STOP_WAIT: Duration =
     CLOSE_TIME.saturating_add(GOODBYE_WAIT).saturating_add(Duration::from_millis(500));

@@ -73,7 +73,7 @@ fn checked(chance: f64) -> f64 {
 
 /// One direction of a path. Each has its own random numbers, so that one client's traffic does
 /// not change another's faults.
-pub(super) struct Pipe {
+pub(crate) struct Pipe {
     pub link: Link,
     /// The totals of what was sent, lost packets included.
     pub bytes: u64,

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 pub use link::Link;
 
-use self::link::Pipe;
+pub(super) use self::link::Pipe;
 use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::id::ConnectionId;
 use crate::client::Client;

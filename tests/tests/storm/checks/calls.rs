@@ -233,8 +233,10 @@ impl Storm<'_> {
         for (number, sent) in
             self.calls[..count].iter().enumerate().skip(self.model.peers[player].first_call)
         {
-            let is_dropped = matches!(sent.route, Route::From(_)) && number < self.model.peers[player].first_own_call;
-            if sent.reliable && !is_dropped && is_checked(&sent.route) && self.is_owed(player, sent) {
+            let is_dropped = matches!(sent.route, Route::From(_))
+                && number < self.model.peers[player].first_own_call;
+            if sent.reliable && !is_dropped && is_checked(&sent.route) && self.is_owed(player, sent)
+            {
                 let observer = &self.players[player].observer;
                 let has_come =
                     observer.heard.calls.contains(&number) || observer.said.calls.contains(&number);

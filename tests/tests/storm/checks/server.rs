@@ -189,11 +189,13 @@ impl Storm<'_> {
                 );
                 known.announced = begins;
             }
-            ServerEvent::Changed { object, .. } => {
+            ServerEvent::Changed { object, ref fields, .. } => {
                 let index = model.find(object.id());
                 let known = &mut model.objects[index];
                 assert!(known.announced, "events: the server has {event:?}");
                 known.reported = true;
+                known.only_maps_reported =
+                    fields.iter().all(|it| it.type_name().contains("FastMap"));
                 // A handover lets a cart's changes go early, at a time that the server decides.
                 let root = known.root;
                 if model.objects[root].kind == Kind::Cart && self.sim.server().contains(object.id())

@@ -108,6 +108,8 @@ pub struct Object {
     /// Whether the server's events have it live, and changed in this tick.
     pub announced: bool,
     pub reported: bool,
+    /// Whether that change was to fast maps alone. Their digests miss an entry that leaves and returns.
+    pub only_maps_reported: bool,
 }
 
 impl Object {
@@ -282,6 +284,7 @@ impl Model {
             load: Some(live[LOAD]),
             announced: false,
             reported: false,
+            only_maps_reported: false,
         });
         self.live.push(index);
         if let Some(parent) = parent {
@@ -342,7 +345,7 @@ impl Model {
             let reported = std::mem::take(&mut object.reported);
             let has_decoys = self.settings.decoys == Decoys::On;
             assert!(
-                changed == reported || has_decoys,
+                changed == reported || reported && object.only_maps_reported || has_decoys,
                 "changes: {id} changed: {changed}, reported: {reported}"
             );
             let held = if waits { Outcome::HeldByRate } else { Outcome::HeldByPauseOrMode };

@@ -128,7 +128,8 @@ impl Storm<'_> {
         }
         // A pool recycles its oldest life first, and what that owns then loses its owner.
         let is_bolt = |model: &Model, index: usize| model.objects[index].kind == Kind::Bolt;
-        while let Some(&oldest) = ended.first().filter(|&&it| !is_exact && is_bolt(&self.model, it)) {
+        while let Some(&oldest) = ended.first().filter(|&&it| !is_exact && is_bolt(&self.model, it))
+        {
             let family = ended.extract_if(.., |index| self.model.objects[*index].root == oldest);
             self.model.end(&family.collect::<Vec<_>>(), false);
         }
