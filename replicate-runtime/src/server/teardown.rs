@@ -37,8 +37,7 @@ impl Server {
             connection.channel().refuse_waiting();
             return self.close(id, reason);
         }
-        // It may have values that the last state withholds.
-        connection.channel().drop_report();
+        connection.drop_report();
         let has_removals = connection.queue_last_state(
             world,
             relevancy,

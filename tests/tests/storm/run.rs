@@ -17,7 +17,8 @@ use crate::settings::{Decoys, Settings, Writes};
 
 /// The most steps in which a game without faults must settle.
 const MAX_STEPS_TO_SETTLE: u32 = 1500;
-/// The most that a seed may hold at once, apart from the model. Predictions and their records double it.
+/// The most that a seed may hold at once, apart from the model. Reports and predictions take up to
+/// four times as much, since both ends keep two seconds of them.
 const MAX_HEAP: i64 = 8 << 20;
 
 /// One client. A reconnect renews its observer, and unless it resumes its `Peer` in the model.
@@ -121,7 +122,7 @@ impl<'a> Storm<'a> {
         self.heap += grown;
         let heap = self.heap - self.model.heap() as i64;
         self.coverage.peak_heap = self.coverage.peak_heap.max(heap);
-        let limit = MAX_HEAP << u32::from(self.model.settings.predicts);
+        let limit = MAX_HEAP * if self.model.settings.predicts { 4 } else { 1 };
         assert!(self.is_traced || heap < limit, "memory: {heap} bytes are in use");
         grown
     }

@@ -178,6 +178,11 @@ impl Connection {
         self.liveness.has_left(self.channel.as_ref().map_or(0, |channel| channel.inner.received()))
     }
 
+    /// Drops what is unsent of a report, which may have values that are withheld from now on.
+    pub fn drop_report(&mut self) {
+        self.channel.iter_mut().for_each(|channel| channel.inner.drop_step());
+    }
+
     fn has_overflowed(&self) -> bool {
         self.channel.as_ref().is_some_and(|channel| channel.has_overflowed)
     }

@@ -42,6 +42,7 @@ pub(super) fn renew_audiences(
     world: &mut World,
     relevancy: &Relevancy,
 ) {
+    connection.drop_report();
     let replay = connection.replay;
     let was_replay = std::mem::replace(&mut connection.replay_in_force, replay);
     for index in connection.views.indices() {

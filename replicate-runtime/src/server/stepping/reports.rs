@@ -64,7 +64,7 @@ impl Reports {
     /// is dropped, since nothing checks any longer that its values are permitted.
     pub fn stop(&mut self, to: &mut Connection) {
         if !std::mem::take(&mut self.sent).is_empty() {
-            to.channel().drop_report();
+            to.drop_report();
         }
     }
 }

@@ -180,6 +180,10 @@ impl Storm<'_> {
         let is_expected = match reason {
             DisconnectReason::ClosedByServer(_) | DisconnectReason::ClosedByClient => true,
             DisconnectReason::TimedOut => self.model.settings.timeout.as_secs() == 3,
+            // A despawn can take three of the shortest time-outs to cross the slowest links.
+            DisconnectReason::Stalled => {
+                self.model.settings.timeout.as_secs() == 3 && self.model.settings.has_long_delays
+            }
             DisconnectReason::Replaced | DisconnectReason::TransportFailed(_) => {
                 self.model.settings.has_grace
             }

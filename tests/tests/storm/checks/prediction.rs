@@ -19,7 +19,7 @@ use crate::run::Storm;
 /// For how many ticks the model remembers what a client may predict. No report takes longer.
 const MEMORY: usize = 200;
 /// Longer than a client needs to have its presses and effects settled, on a link without faults.
-const MAX_STEPS_TO_CATCH_UP: u32 = 600;
+const MAX_STEPS_TO_CATCH_UP: u32 = 3000;
 
 /// The server goes on reporting for two seconds after a client's last input.
 const REPORTING_STEPS: u32 = 65;

@@ -163,6 +163,9 @@ impl Storm<'_> {
                 );
                 peer.joined = false;
                 peer.loaded.clear();
+                // Its last writes are lost, and its client has yet to notice.
+                let written = model.objects.iter_mut().filter(|it| it.writer == Some(connection));
+                written.for_each(|object| object.edits = None);
                 self.check_reason(&reason);
                 self.coverage.note(Outcome::WentAway);
             }

@@ -206,11 +206,6 @@ impl ServerChannel {
         self.inner.push_step(report);
     }
 
-    /// Drops what is unsent of any report.
-    pub fn drop_report(&mut self) {
-        self.inner.drop_step();
-    }
-
     /// Lists the multicasts that are for this client, and that its queue has room for.
     fn select(&mut self, all: &Multicasts, to: ConnectionId, buffers: &mut ReleaseBuffers) {
         let ReleaseBuffers { relevant, multicasts, .. } = buffers;
