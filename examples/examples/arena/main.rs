@@ -4,42 +4,36 @@
 //! cargo run --release --example arena
 //! cargo run --release --example arena -- serve
 //! cargo run --release --example arena --features window -- play
+//! cargo run --release --example arena --features web -- web
 //! ```
 //!
-//! Start with `objects` and `calls`, which declare what travels. Both sides run `simulate`. `game` is
-//! the server's side, and `feed`, `pilot` and `bot` are a client's.
+//! Start with the crate `examples/arena-client`, which declares what travels and has the step that both
+//! sides run. Here, `game` is the server's side, and `bot` and `window` are clients.
 //!
-//! The exit status is 1 for a wrong view or any other
-//! failure, and 2 for a bad flag.
+//! The exit status is 1 for a wrong view or any other failure, and 2 for a bad flag.
 
 mod bot;
-mod calls;
 mod check;
-mod feed;
 mod game;
-mod maps;
 mod net;
-mod objects;
 mod options;
-mod pilot;
-mod simulate;
 #[cfg(any(test, feature = "window"))]
 mod simulated;
 #[cfg(test)]
 mod tests;
 mod ticker;
+#[cfg(feature = "web")]
+mod web;
 #[cfg(feature = "window")]
 mod window;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use arena_client::{Result, calls, feed, maps, objects, pilot, simulate, visitor};
 use clap::Parser;
 
 use crate::options::{Mode, Options};
-
-type Error = Box<dyn std::error::Error + Send + Sync>;
-type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 fn main() -> ExitCode {
     match run(Options::parse(), &mut io::stdout()) {
@@ -54,7 +48,11 @@ fn main() -> ExitCode {
 fn run(options: Options, out: &mut dyn Write) -> Result {
     match options.mode {
         None => net::demo::run(&options.demo, out),
-        Some(Mode::Serve(options)) => net::serve::run(&options, out),
+        Some(Mode::Serve(options)) => net::serve::run(&options, out, |_, _, _| Ok(())),
+        #[cfg(feature = "web")]
+        Some(Mode::Web(options)) => web::run(&options, out),
+        #[cfg(not(feature = "web"))]
+        Some(Mode::Web(_)) => Err("this build has no page: add `--features web`".into()),
         Some(Mode::Join(options)) => net::join::run(&options, out),
         #[cfg(feature = "window")]
         Some(Mode::Play(options)) => window::run(options),

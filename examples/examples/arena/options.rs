@@ -8,7 +8,7 @@ use clap::{Args, Parser, Subcommand, value_parser};
 use replicate_runtime::quic::Fingerprint;
 
 use crate::bot;
-use crate::net::parse_name;
+use crate::visitor::parse_name;
 
 /// A small game on replicate. Without a command, a server and bots play it over QUIC on loopback,
 /// and the bots' views are checked against the server's truth.
@@ -27,8 +27,10 @@ pub enum Mode {
     Serve(Serve),
     /// Join a server as a bot, and print what its client learns
     Join(Join),
-    /// Play in a window, over a simulated link (needs `--features window`)
+    /// Play in a window, on a server or over a simulated link (needs `--features window`)
     Play(Play),
+    /// Run a server, and build and serve a page that joins it (needs `--features web`)
+    Web(Web),
 }
 
 #[derive(Debug, Args)]
@@ -67,6 +69,15 @@ pub struct Serve {
 }
 
 #[derive(Debug, Args)]
+pub struct Web {
+    /// The page's port on loopback. 0 takes a free one
+    #[arg(long, default_value_t = 0)]
+    pub port: u16,
+    #[command(flatten)]
+    pub serve: Serve,
+}
+
+#[derive(Debug, Args)]
 pub struct Join {
     /// The server's host and port
     pub address: String,
@@ -91,6 +102,17 @@ pub struct Join {
 
 #[derive(Debug, Args)]
 pub struct Play {
+    /// A server's host and port [default: play over a simulated link]
+    #[arg(requires_all = ["fingerprint", "token"], conflicts_with = "bots")]
+    pub address: Option<String>,
+    /// The fingerprint of that server's certificate
+    pub fingerprint: Option<Fingerprint>,
+    /// That server's token
+    #[arg(long, value_parser = parse_token, requires = "address")]
+    pub token: Option<String>,
+    /// The player's name
+    #[arg(long, default_value = "Hero", value_parser = parse_name)]
+    pub name: String,
     /// How many bots play with and against you
     #[arg(long, default_value_t = 5, value_parser = bots_from(0))]
     pub bots: u8,

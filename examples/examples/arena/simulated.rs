@@ -4,7 +4,8 @@ use replicate_runtime::prelude::*;
 use replicate_runtime::sim::{Link, Simulation};
 
 use crate::bot::{self, Bot};
-use crate::game::{Game, Visitor};
+use crate::game::Game;
+use crate::visitor::Visitor;
 use crate::{Result, feed};
 
 pub struct Simulated {

@@ -20,28 +20,12 @@ use crate::feed::Feed;
 use crate::maps::MAPS;
 use crate::objects::{Player, SIZE, Scoreboard, Shot, schema};
 use crate::simulate::{Hit, TICK_RATE, simulate};
+use crate::visitor::Visitor;
 
 /// How far past its cull distance a relevant object may go, as a share of that.
 pub const CULL_MARGIN: f32 = 0.05;
 const GRACE_PERIOD: Duration = Duration::from_secs(90);
 const DAMAGE: u8 = 20;
-
-/// Whom a client has asked to join as.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Visitor {
-    pub name: String,
-    pub is_spectator: bool,
-}
-
-impl Visitor {
-    pub fn player(name: &str) -> Self {
-        Self { name: name.to_owned(), is_spectator: false }
-    }
-
-    pub fn spectator(name: &str) -> Self {
-        Self { name: name.to_owned(), is_spectator: true }
-    }
-}
 
 pub struct Game {
     /// Everyone who has been accepted. Players get their seats once they have passed the handshake.

@@ -10,14 +10,13 @@ use replicate_runtime::quic::{self, Identity};
 use super::guest::{Guest, Invitation};
 use super::host::Host;
 use super::pace::Pace;
-use super::ticket;
 use crate::calls::Mark;
 use crate::check::Referee;
-use crate::game::Visitor;
 use crate::options::Demo;
 use crate::pilot::own_player;
 use crate::simulate::TICK_RATE;
 use crate::ticker::{self, Ticker};
+use crate::visitor::Visitor;
 use crate::{Result, bot, feed};
 
 /// How long the bots may take to join, or to catch up in a pause.
@@ -36,7 +35,7 @@ struct Match<'a> {
 }
 
 pub fn run(options: &Demo, out: &mut dyn Write) -> Result {
-    let (identity, token) = (Identity::self_signed()?, ticket::new_token()?);
+    let (identity, token) = (Identity::self_signed()?, super::new_token()?);
     let host = Host::bind("127.0.0.1:0", &identity, &token, options.seed)?;
     let address = &host.address().to_string();
     let invitation = Invitation { address, fingerprint: identity.fingerprint(), token: &token };

@@ -1,4 +1,4 @@
-//! A bot's client, on a QUIC connection.
+//! A bot's or a window's client, on a QUIC connection.
 
 use std::time::Duration;
 
@@ -6,10 +6,9 @@ use replicate_runtime::DisconnectReason;
 use replicate_runtime::prelude::*;
 use replicate_runtime::quic::{self, Connection, ConnectionConfig, Fingerprint};
 
-use super::ticket;
 use crate::bot::Bot;
-use crate::game::Visitor;
 use crate::objects::schema;
+use crate::visitor::Visitor;
 use crate::{Result, feed};
 
 /// All that it takes to join a server.
@@ -22,13 +21,13 @@ pub struct Invitation<'a> {
 pub struct Guest {
     pub client: Client,
     bot: Bot,
-    connection: Connection,
+    pub connection: Connection,
 }
 
 impl Guest {
     pub fn open(invitation: &Invitation, visitor: &Visitor, seed: u64) -> Result<Self> {
-        let ticket = ticket::write(visitor, invitation.token);
-        let config = ConnectionConfig::new(invitation.fingerprint).token(ticket);
+        let config =
+            ConnectionConfig::new(invitation.fingerprint).token(visitor.write(invitation.token));
         let connection = Connection::open(invitation.address, config)?;
         Ok(Self { client: feed::new_client(&schema()?), bot: Bot::new(seed), connection })
     }

@@ -7,10 +7,10 @@ use replicate_runtime::LocalPlayer;
 use replicate_runtime::prelude::*;
 use replicate_runtime::quic::{Identity, Listener, ListenerConfig};
 
-use super::ticket;
 use crate::bot::Bot;
-use crate::game::{Game, Visitor};
+use crate::game::Game;
 use crate::objects::Shot;
+use crate::visitor::Visitor;
 use crate::{Result, feed};
 
 const MAX_GUESTS: usize = 32;
@@ -20,7 +20,7 @@ pub const FAREWELL: &str = "the match is over";
 pub struct Host {
     pub server: Server,
     pub game: Game,
-    listener: Listener,
+    pub listener: Listener,
     token: String,
     /// Bots in this process, which need no socket.
     locals: Vec<(LocalPlayer, Client, Bot)>,
@@ -68,7 +68,7 @@ impl Host {
     fn answer_requests(&mut self) -> Result<Vec<String>> {
         let mut news = Vec::new();
         while let Some(request) = self.listener.poll_join() {
-            match ticket::read(request.token(), &self.token) {
+            match Visitor::read(request.token(), &self.token) {
                 Ok(visitor) => {
                     let connection = self.listener.accept(&mut self.server, request)?;
                     self.game.expect(connection, visitor);

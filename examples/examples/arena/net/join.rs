@@ -7,10 +7,10 @@ use replicate_runtime::{DisconnectReason, quic};
 use super::guest::{Guest, Invitation};
 use super::host::FAREWELL;
 use super::pace::Pace;
-use crate::game::Visitor;
 use crate::objects::{Score, Scoreboard};
 use crate::options::Join;
 use crate::ticker::{self, Ticker};
+use crate::visitor::Visitor;
 use crate::{Result, feed};
 
 pub fn run(options: &Join, out: &mut dyn Write) -> Result {

@@ -7,16 +7,20 @@ use replicate_runtime::quic::Identity;
 
 use super::host::Host;
 use super::pace::Pace;
-use super::ticket;
 use crate::options::Serve;
 use crate::{Result, bot, ticker};
 
-pub fn run(options: &Serve, out: &mut dyn Write) -> Result {
+/// `announce` gets the host and its token, once the server listens.
+pub fn run(
+    options: &Serve,
+    out: &mut dyn Write,
+    announce: impl FnOnce(&Host, &str, &mut dyn Write) -> Result,
+) -> Result {
     let identity = match &options.identity {
         Some(path) => Identity::load_or_create(path)?,
         None => Identity::self_signed()?,
     };
-    let token = options.token.clone().map_or_else(ticket::new_token, Ok)?;
+    let token = options.token.clone().map_or_else(super::new_token, Ok)?;
     let mut host = Host::bind(&options.bind, &identity, &token, options.seed)?;
     for (name, number) in bot::NAMES.iter().zip(1..=options.bots) {
         host.add_bot(name, options.seed.wrapping_add(number.into()))?;
@@ -24,11 +28,16 @@ pub fn run(options: &Serve, out: &mut dyn Write) -> Result {
 
     let (address, fingerprint) = (host.address(), identity.fingerprint());
     writeln!(out, "address      {address}\nfingerprint  {fingerprint}\n\nJoin with:\n")?;
-    let command = "cargo run --release --example arena -- join";
-    writeln!(out, "  {command} {} {fingerprint} --token={token}\n", as_argument(address))?;
+    let (command, server) = ("cargo run --release --example arena", as_argument(address));
+    writeln!(out, "  {command} -- join {server} {fingerprint} --token={token}")?;
+    writeln!(
+        out,
+        "  {command} --features window -- play {server} {fingerprint} --token={token}\n"
+    )?;
     if address.ip().is_unspecified() {
         writeln!(out, "On another machine, give this one's address in place of loopback.\n")?;
     }
+    announce(&host, &token, out)?;
 
     let pace = Pace::start();
     while options.seconds.is_none_or(|limit| pace.now() < limit) {
@@ -43,12 +52,17 @@ pub fn run(options: &Serve, out: &mut dyn Write) -> Result {
 }
 
 /// An address that a client on this machine can dial, as a shell needs it written.
-fn as_argument(mut address: SocketAddr) -> String {
+fn as_argument(address: SocketAddr) -> String {
+    let address = dialable(address);
+    if address.is_ipv4() { address.to_string() } else { format!("\"{address}\"") }
+}
+
+pub fn dialable(mut address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
         let is_v4 = address.is_ipv4();
         address.set_ip(if is_v4 { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
-    if address.is_ipv4() { address.to_string() } else { format!("\"{address}\"") }
+    address
 }
 
 #[test]

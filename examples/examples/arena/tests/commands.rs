@@ -83,7 +83,7 @@ fn bad_flags_are_refused_by_name() {
         ("serve --token a;b", "--token"),
         ("join 127.0.0.1:1 abc --token t", "FINGERPRINT"),
         (&join, "--token"),
-        (&format!("{join} --token t --name a:b"), "--name"),
+        (&format!("{join} --token t --name ThirteenChars"), "--name"),
     ] {
         assert_has(parse(arguments).unwrap_err(), &[name]);
     }

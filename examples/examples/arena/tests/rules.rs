@@ -7,11 +7,11 @@ use replicate_runtime::sim::Link;
 
 use crate::calls::{Mark, Open};
 use crate::feed;
-use crate::game::Visitor;
 use crate::objects::{Door, FULL_HEALTH, Item, Player, Scoreboard, Stack};
 use crate::pilot::{self, Command, own_player};
 use crate::simulate::{Pad, SHOT_SPEED, TICK_RATE};
 use crate::simulated::Simulated;
+use crate::visitor::Visitor;
 
 /// A game of one player, on a link with a round trip of 300 ms.
 struct Solo {

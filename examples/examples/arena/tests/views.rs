@@ -6,11 +6,11 @@ use replicate_runtime::sim::Link;
 use crate::Result;
 use crate::bot::Bot;
 use crate::check::Referee;
-use crate::game::Visitor;
 use crate::objects::{Door, Item, Marker, POSITION_STEP, Pickup, Player, Stack};
 use crate::pilot::own_player;
 use crate::simulate::TICK_RATE;
 use crate::simulated::Simulated;
+use crate::visitor::Visitor;
 
 struct Watched {
     game: Simulated,

@@ -44,16 +44,16 @@ pub struct Scene {
 }
 
 impl Scene {
-    pub fn of_server(session: &Session) -> Self {
+    pub fn of_server(session: &Session) -> Option<Self> {
         fn all<T: Replicated + Clone>(server: &Server) -> Vec<(Handle<T>, T)> {
             server.iter::<T>().map(|(handle, value)| (handle, value.clone())).collect()
         }
-        let server = session.server();
+        let (server, map, me) = session.server()?;
         let mut players = server.iter::<Player>().map(|(player, _)| player);
-        Self {
-            own: players.find(|&player| server.owner(player) == Some(session.me)),
+        Some(Self {
+            own: players.find(|&player| server.owner(player) == Some(me)),
             names_circles: false,
-            map: Some(session.map()),
+            map: Some(map),
             doors: all(server),
             markers: all(server),
             players: all(server),
@@ -61,7 +61,7 @@ impl Scene {
             turrets: all(server),
             pickups: all(server),
             parked: server.parked::<Shot>().map(|shot| shot.position).collect(),
-        }
+        })
     }
 
     pub fn of_client(session: &Session) -> Self {

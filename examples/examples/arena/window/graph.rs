@@ -27,7 +27,8 @@ impl Traffic {
     /// Bytes a second in one direction, newest first.
     fn rates(&self, direction: usize) -> impl Iterator<Item = f32> {
         let totals = self.0.iter().rev().map(move |totals| totals[direction]);
-        let bytes = totals.clone().zip(totals.skip(SMOOTHING)).map(|(new, old)| new - old);
+        let bytes =
+            totals.clone().zip(totals.skip(SMOOTHING)).map(|(new, old)| new.saturating_sub(old));
         bytes.map(|bytes| bytes as f32 * TICK_RATE as f32 / SMOOTHING as f32)
     }
 

@@ -1,4 +1,4 @@
-//! `arena play`: the server's truth beside one client's view, over a simulated link.
+//! `arena play`: the server's truth beside one client's view, or that view alone on a real server.
 
 mod field;
 mod graph;

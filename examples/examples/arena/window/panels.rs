@@ -19,13 +19,14 @@ const PANELS: f32 = TOP + SIDE + 50.0;
 
 pub fn draw(session: &Session) {
     clear_background(BACKGROUND);
-    side(
-        MARGIN,
-        "Server",
-        "the truth; faded if your client lacks it",
-        &Scene::of_server(session),
-        session,
-    );
+    match Scene::of_server(session) {
+        Some(scene) => {
+            side(MARGIN, "Server", "the truth; faded if your client lacks it", &scene, session)
+        }
+        None => {
+            paint::centred("The server is in another process.", RIGHT / 2.0, TOP + SIDE / 2.0, DIM)
+        }
+    }
     let source = if session.interpolates { "interpolated" } else { "newest values" };
     side(RIGHT, "Your client", source, &Scene::of_client(session), session);
 
@@ -54,7 +55,9 @@ fn side(x: f32, title: &str, subtitle: &str, scene: &Scene, session: &Session) {
 
 fn settings(x: f32, session: &Session) {
     let switch = |is_on| if is_on { "on" } else { "off" }.to_owned();
-    let round_trip = session.server().round_trip(session.me);
+    // These two are the server's to decide.
+    let aid = |is_on| switch(is_on || session.server().is_none());
+    let round_trip = session.client().server_clock().map(|clock| clock.round_trip());
     let rows = [
         ("R T", "latency", format!("{} ms", session.faults.latency_ms)),
         ("F G", "jitter", format!("{} ms", session.faults.jitter_ms)),
@@ -65,8 +68,8 @@ fn settings(x: f32, session: &Session) {
             round_trip.map_or("-".to_owned(), |it| format!("{} ms", it.as_millis())),
         ),
         ("I", "interpolation", switch(session.interpolates)),
-        ("Z", "prediction", switch(session.predicts)),
-        ("X", "compensation", switch(session.compensates)),
+        ("Z", "prediction", aid(session.predicts)),
+        ("X", "compensation", aid(session.compensates)),
         ("O", "autopilot", switch(session.autopilot)),
         ("P", "pause", switch(session.paused)),
     ];
