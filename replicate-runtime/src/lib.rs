@@ -71,7 +71,7 @@ pub use model::array::{FastArray, FastMap, ItemId, ItemIter};
 pub use model::callee::CallContext;
 pub use model::declare::{
     CopyMode, Dormancy, PropertyDescriptor, Replicated, Singleton, Transfer, TypeDescriptor,
-    VariantDescriptor,
+    VariantDescriptor, position_of,
 };
 pub use model::handler::{Context, Role};
 pub use model::request::{Request, RequestToClient, RequestToServer};

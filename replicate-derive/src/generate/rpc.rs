@@ -9,8 +9,9 @@ use super::fields::cast;
 use super::{blamed, impl_header, scoped};
 use crate::model::{Item, RpcKeys, Written};
 
-/// The keys that stand alone and set the member of their name in the runtime's `RpcSpec`.
-const FLAGS: [&str; 5] = ["unreliable", "any_caller", "immediate", "skip_owner", "run_on_server"];
+/// The keys whose presence sets the member of their name in the runtime's `RpcSpec`.
+const FLAGS: [&str; 6] =
+    ["unreliable", "any_caller", "immediate", "skip_owner", "run_on_server", "handler"];
 
 pub fn impls(item: &Item, keys: &RpcKeys, written: &Written) -> TokenStream {
     let (to, target) = (&keys.to, keys.on.iter());

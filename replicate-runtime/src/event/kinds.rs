@@ -384,6 +384,22 @@ pub struct EventObject {
     pub(crate) tag: Option<u64>,
 }
 
+impl ClientEvent {
+    /// The copy that has begun, changed or ended, if that is what the event says. For a game that
+    /// keeps its own version of each copy, these are the events after which to read it again.
+    pub fn touched(&self) -> Option<EventObject> {
+        match *self {
+            Self::Spawned { object }
+            | Self::Acquired { object }
+            | Self::Changed { object, .. }
+            | Self::Corrected { object, .. }
+            | Self::Released { object, .. }
+            | Self::Despawned { object, .. } => Some(object),
+            _ => None,
+        }
+    }
+}
+
 impl EventObject {
     /// Its id.
     pub fn id(self) -> ObjectId {
@@ -521,6 +537,11 @@ impl Call {
     pub fn take_request<R: Request>(self) -> Result<(R, Responder<R>), Self> {
         let Some(address) = self.0.return_address else { return Err(self) };
         Ok((self.take()?, Responder(address, PhantomData)))
+    }
+
+    /// Whether it is a request, whose sender waits for a response.
+    pub fn is_request(&self) -> bool {
+        self.0.return_address.is_some()
     }
 }
 

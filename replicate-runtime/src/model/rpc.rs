@@ -105,6 +105,7 @@ pub struct RpcSpec {
     pub immediate: bool,
     pub skip_owner: bool,
     pub run_on_server: bool,
+    pub handler: bool,
     /// The type that it is called on.
     pub target: Option<TargetType>,
     /// What answers it, if it is a request.
@@ -123,6 +124,7 @@ impl RpcSpec {
         immediate: false,
         skip_owner: false,
         run_on_server: false,
+        handler: false,
         target: None,
         reply: None,
         timeout: 10.0,

@@ -79,6 +79,11 @@ impl Schema {
         Some(&self.types()[self.index_of(reference.id()?)?].name)
     }
 
+    /// The names of the RPCs that run a `handler` on their object, in place of becoming an event.
+    pub fn handled_rpcs(&self) -> impl Iterator<Item = &str> {
+        self.rpcs().iter().filter(|rpc| rpc.spec.handler).map(|rpc| rpc.name)
+    }
+
     /// An empty table for each type, in the schema's order.
     pub(crate) fn new_tables(&self, capture: &mut Capture) -> impl Iterator<Item = Table> {
         self.types().iter().map(

@@ -118,7 +118,7 @@ fn compare(viewer: ConnectionId, tick: u64, truth: &Object, copy: &Object) -> Re
     Err(wrong_view(viewer, tick, &format!("has wrong values, in place of {truth:?}"), copy))
 }
 
-fn wrong_view(viewer: ConnectionId, tick: u64, what: &str, object: &Object) -> crate::Error {
+fn wrong_view(viewer: ConnectionId, tick: u64, what: &str, object: &Object) -> arena_client::Error {
     format!("wrong view: at tick {tick}, client {viewer} {what}: {object:?}").into()
 }
 

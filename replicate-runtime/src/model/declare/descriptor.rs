@@ -131,6 +131,16 @@ impl TypeDescriptor {
         self.placement.singleton
     }
 
+    /// Whether it has the key `input`.
+    pub const fn takes_input(&self) -> bool {
+        self.input.is_some()
+    }
+
+    /// Whether it has the key `predict`.
+    pub const fn is_predicted(&self) -> bool {
+        self.predict.is_some()
+    }
+
     /// Whether its objects start relevant to every connection.
     pub const fn is_always_relevant(&self) -> bool {
         self.placement.always_relevant

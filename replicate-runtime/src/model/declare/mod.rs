@@ -92,6 +92,13 @@ pub trait Replicated: Sized + Send + Sync + 'static {
     fn __notify(&mut self, _dispatch: &mut Dispatch<'_, Self::Context>) {}
 }
 
+/// Where a value's `position` field says that it is, if its type has one. A subobject's has no effect
+/// by itself, so this is for a game that passes it to [`set_position`](crate::Server::set_position).
+#[inline]
+pub fn position_of<T: Replicated>(value: &T) -> Option<[f64; 3]> {
+    value.__position()
+}
+
 /// A type with the key `singleton`, of which the server has at most one object.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a singleton",

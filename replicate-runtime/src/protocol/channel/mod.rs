@@ -53,9 +53,9 @@ impl Channel {
         self.unreliable_sender.push_step(Message::new(Topic::Step, bytes, false));
     }
 
-    /// Drops the rest of such a message, if it has begun to go out and `is_outdated` says so.
-    pub fn abandon_step(&mut self, is_outdated: impl FnOnce() -> bool) {
-        self.unreliable_sender.abandon_step(is_outdated);
+    /// Whether such a message has begun to go out. The next one then waits for it.
+    pub fn is_sending_step(&self) -> bool {
+        self.unreliable_sender.is_sending_step()
     }
 
     /// Drops what is unsent of all such messages.

@@ -33,17 +33,16 @@ impl UnreliableSender {
         self.weight -= self.step.replace(message).map_or(0, |old| old.weight());
     }
 
-    pub fn abandon_step(&mut self, is_outdated: impl FnOnce() -> bool) {
-        let is_unwanted =
-            |(message, _): &mut (Message, _)| message.label.topic == Topic::Step && is_outdated();
-        if let Some((message, _)) = self.unsent.pop_front_if(is_unwanted) {
-            self.next += (message.fragment_count() - std::mem::take(&mut self.next_index)) as u64;
-            self.weight -= message.weight();
-        }
+    pub fn is_sending_step(&self) -> bool {
+        self.unsent.front().is_some_and(|(message, _)| message.label.topic == Topic::Step)
     }
 
     pub fn drop_step(&mut self) {
-        self.abandon_step(|| true);
+        let is_sending = self.is_sending_step();
+        if let Some((message, _)) = self.unsent.pop_front_if(|_| is_sending) {
+            self.next += (message.fragment_count() - std::mem::take(&mut self.next_index)) as u64;
+            self.weight -= message.weight();
+        }
         self.weight -= self.step.take().map_or(0, |old| old.weight());
     }
 

@@ -178,6 +178,11 @@ impl Connection {
         self.liveness.has_left(self.channel.as_ref().map_or(0, |channel| channel.inner.received()))
     }
 
+    /// Whether a report is too long for one tick, and partly sent.
+    pub fn is_sending_report(&self) -> bool {
+        self.channel.as_ref().is_some_and(|channel| channel.inner.is_sending_step())
+    }
+
     /// Drops what is unsent of a report, which may have values that are withheld from now on.
     pub fn drop_report(&mut self) {
         self.channel.iter_mut().for_each(|channel| channel.inner.drop_step());

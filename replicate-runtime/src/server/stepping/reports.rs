@@ -138,9 +138,11 @@ impl Reporter {
         self.out.clear();
         report.write(&snapshot, baseline, &schema, &mut self.out);
         reports.deeds = report.deeds;
-        let is_withdrawn =
-            || reports.sent.back().is_some_and(|last| has_withdrawn(last, &snapshot, world));
-        to.channel().send_report(self.out.finish(), is_withdrawn);
+        let last = reports.sent.back().filter(|_| to.is_sending_report());
+        if last.is_some_and(|last| has_withdrawn(last, &snapshot, to, world, subscriptions)) {
+            to.drop_report();
+        }
+        to.channel().inner.push_step(self.out.finish());
         reports.sent.push_back(snapshot);
     }
 
@@ -210,12 +212,27 @@ fn is_served(id: ObjectId, to: &Connection, subscriptions: &Subscriptions) -> bo
     to.view_of(id, subscriptions).is_some_and(|view| view.served() & id.bit() != 0)
 }
 
-/// Whether `old` has a value of a live object that `new` withholds.
-fn has_withdrawn(old: &Snapshot, new: &Snapshot, world: &World) -> bool {
-    old.entries().iter().filter(|entry| world.block_of(entry.id).is_ok()).any(|entry| {
-        new.get(entry.id).is_none_or(|now| {
-            let mut pairs = old.properties(entry).zip(new.properties(now));
-            pairs.any(|(old, new)| old.is_some() && new.is_none())
-        })
+/// Whether `old` has a value that is withheld by now. `new` says so for a live object. One that has
+/// just ended withholds what its final state does.
+fn has_withdrawn(
+    old: &Snapshot,
+    new: &Snapshot,
+    to: &Connection,
+    world: &World,
+    subscriptions: &Subscriptions,
+) -> bool {
+    old.entries().iter().any(|entry| {
+        let (id, mut sent) = (entry.id, old.properties(entry).map(|it| it.is_some()));
+        if let Some(now) = new.get(id) {
+            return sent.zip(new.properties(now)).any(|(was_sent, now)| was_sent && now.is_none());
+        }
+        let is_wanted = to.view_of(id, subscriptions).is_some_and(|it| it.wanted & id.bit() != 0);
+        if world.block_of(id).is_ok() || !world.has_slot(id) || !is_wanted {
+            return true;
+        }
+        let (layout, audience) =
+            (&world.table(entry.object_type).layout, audience(id, to, subscriptions));
+        let permits = |index| world.access(id).permits(layout, index, audience);
+        (0..layout.properties.len()).any(|index| sent.next() == Some(true) && !permits(index))
     })
 }

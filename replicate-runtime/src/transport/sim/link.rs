@@ -71,21 +71,23 @@ fn checked(chance: f64) -> f64 {
     chance
 }
 
-/// One direction of a path. Each has its own random numbers, so that one client's traffic does
-/// not change another's faults.
-pub(crate) struct Pipe {
-    pub link: Link,
+/// One direction of a path, for a test that carries its own packets. Each has its own random numbers,
+/// so that one client's traffic does not change another's faults.
+#[derive(Debug)]
+pub struct Pipe {
+    pub(crate) link: Link,
     /// The totals of what was sent, lost packets included.
-    pub bytes: u64,
-    pub packets: u64,
+    pub(super) bytes: u64,
+    pub(super) packets: u64,
     /// Whatever is sent before this time is lost.
-    pub blackout_end: Duration,
+    pub(super) blackout_end: Duration,
     random: fastrand::Rng,
     /// By time of arrival, and then in order of sending.
     in_transit: BTreeMap<(Duration, u64), Vec<u8>>,
 }
 
 impl Pipe {
+    /// An empty pipe. The seed decides its faults.
     pub fn new(link: Link, seed: u64) -> Self {
         Self {
             link,
@@ -97,6 +99,7 @@ impl Pipe {
         }
     }
 
+    /// Puts in a packet, which the link may lose, delay or double.
     pub fn send(&mut self, now: Duration, packet: &[u8]) {
         self.bytes += packet.len() as u64;
         self.packets += 1;
@@ -116,13 +119,14 @@ impl Pipe {
         }
     }
 
+    /// Takes out the next packet that has arrived by `now`.
     pub fn receive(&mut self, now: Duration) -> Option<Vec<u8>> {
         let next = self.in_transit.first_entry()?;
         (next.key().0 <= now).then(|| next.remove())
     }
 
     /// Takes over the packets that are in another pipe.
-    pub fn inherit(&mut self, other: &mut Self) {
+    pub(super) fn inherit(&mut self, other: &mut Self) {
         let packets = std::mem::take(&mut other.in_transit);
         for (order, ((arrival, _), packet)) in (u64::MAX / 2..).zip(packets) {
             self.in_transit.insert((arrival, order), packet);

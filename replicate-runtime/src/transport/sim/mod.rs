@@ -9,9 +9,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-pub use link::Link;
+pub use link::{Link, Pipe};
 
-pub(super) use self::link::Pipe;
 use crate::base::error::{DisconnectReason, PacketError};
 use crate::base::id::ConnectionId;
 use crate::client::Client;

@@ -199,13 +199,6 @@ impl ServerChannel {
         self.relevant.push((place, view, objects));
     }
 
-    /// Queues a report in place of the last, if that is unsent. One that is partly sent goes on,
-    /// unless it has a value that `is_withdrawn`.
-    pub fn send_report(&mut self, report: &[u8], is_withdrawn: impl FnOnce() -> bool) {
-        self.inner.abandon_step(is_withdrawn);
-        self.inner.push_step(report);
-    }
-
     /// Lists the multicasts that are for this client, and that its queue has room for.
     fn select(&mut self, all: &Multicasts, to: ConnectionId, buffers: &mut ReleaseBuffers) {
         let ReleaseBuffers { relevant, multicasts, .. } = buffers;
