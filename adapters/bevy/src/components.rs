@@ -25,7 +25,9 @@ fn begin(mut world: DeferredWorld<'_>, HookContext { entity, .. }: HookContext) 
 }
 
 fn end(mut world: DeferredWorld<'_>, HookContext { entity, .. }: HookContext) {
-    let root = world.get_mut::<NetId>(entity).and_then(|mut id| std::mem::take(&mut *id).root);
+    let ended = NetId { has_ended: true, ..NetId::default() };
+    let root =
+        world.get_mut::<NetId>(entity).and_then(|mut id| std::mem::replace(&mut *id, ended).root);
     if let Some(mut net) = world.get_resource_mut::<NetServer>() {
         net.ended.extend(root);
     }
@@ -41,6 +43,8 @@ pub struct NetId {
     pub(crate) root: Option<ObjectId>,
     /// The subobject of each registered component that the entity has, after the component's kind.
     pub(crate) parts: SmallVec<[(u32, ObjectId); 4]>,
+    /// Whether the entity has had another root, which other entities' objects may still name.
+    pub(crate) has_ended: bool,
 }
 
 impl NetId {

@@ -12,7 +12,7 @@ use bevy_time::{Fixed, Time};
 use bevy_transform::components::Transform;
 use foldhash::HashMap;
 use replicate_runtime::predict::{self, Controlled};
-use replicate_runtime::{Handle, Input, ObjectId, Replicated, Step};
+use replicate_runtime::{Handle, Input, ObjectId, Step};
 
 use crate::entity::{ToAliases, ToEntities};
 use crate::mirror::{Itself, Mirror, Pose};

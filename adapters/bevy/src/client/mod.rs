@@ -172,10 +172,8 @@ fn handle(world: &mut World, types: &Types, event: ClientEvent) {
             reason: ref reason @ DisconnectReason::SchemaMismatch(_),
             ..
         } => {
-            tracing::error!(
-                "{}",
-                net.failure.insert(Mistake::Mismatch(reason.to_string()).to_string())
-            );
+            let failure = net.failure.insert(Mistake::Mismatch(reason.to_string()).to_string());
+            tracing::error!("{failure}");
         }
         ClientEvent::Disconnected { ref reason, .. } if net.disconnect_reason().is_some() => {
             net.failure.get_or_insert_with(|| reason.to_string());

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use bevy_app::prelude::*;
 use bevy_ecs::component::Mutable;
-use bevy_ecs::entity::EntityHashSet;
+use bevy_ecs::entity::{Entities, EntityHashSet};
 use bevy_ecs::prelude::*;
 use replicate_runtime::{Error, Handle, ObjectId, Replicated, position_of};
 
@@ -12,7 +12,7 @@ use super::NetServer;
 use crate::entity::ToAliases;
 use crate::mirror::{Itself, Mirror, Root};
 use crate::plugin::Copying;
-use crate::{CullDistance, Mistake, NetId, Replicate};
+use crate::{CullDistance, Mistake, NetId, OwnerOnly, Replicate};
 
 /// The entities whose `T` must be looked at in the next tick, though Bevy does not list it as changed.
 #[derive(Resource)]
@@ -21,20 +21,23 @@ pub(crate) struct Revisit<T: Component> {
     pub removed: Vec<Entity>,
     /// Those whose `T` names an entity that does not replicate yet.
     unresolved: EntityHashSet,
+    /// Whether any `T` has named an entity.
+    has_entities: bool,
     component: PhantomData<T>,
 }
 
 pub(super) fn watch_removals<T: Component>(app: &mut App) {
     let note = |removal: On<Remove<T>>,
                 net: Option<Res<NetServer>>,
-                ours: Query<(), Or<(With<Replicate>, With<crate::Connection>)>>,
+                ours: Query<(), With<Replicate>>,
                 mut revisit: ResMut<Revisit<T>>| {
         if net.is_some() && ours.contains(removal.entity) {
             revisit.removed.push(removal.entity);
         }
     };
-    let (removed, unresolved, component) = Default::default();
-    app.insert_resource(Revisit::<T> { removed, unresolved, component }).add_observer(note);
+    let (removed, unresolved, has_entities, component) = Default::default();
+    app.insert_resource(Revisit::<T> { removed, unresolved, has_entities, component })
+        .add_observer(note);
 }
 
 pub(super) fn entities(
@@ -58,7 +61,8 @@ pub(super) fn watch_parents(app: &mut App) {
 pub(super) fn parents(
     net: ResMut<NetServer>,
     mut revisit: ResMut<Revisit<ChildOf>>,
-    changed: Query<Entity, (Changed<ChildOf>, With<Replicate>)>,
+    (shown, hidden): (Res<Revisit<OwnerOnly>>, Query<(), With<OwnerOnly>>),
+    changed: Query<Entity, (With<ChildOf>, Or<(Changed<ChildOf>, Added<OwnerOnly>)>)>,
     family: Query<(&NetId, Option<&ChildOf>, Option<&Children>), With<Replicate>>,
 ) -> Result {
     let NetServer { server, fresh, .. } = net.into_inner();
@@ -72,7 +76,7 @@ pub(super) fn parents(
         .chain(children)
         .copied();
     let mut moves = Vec::new();
-    for entity in changed.iter().chain(revisit.removed.drain(..)).chain(fresh) {
+    for entity in changed.iter().chain(revisit.removed.drain(..)).chain(shown.removed.iter().copied()).chain(fresh) {
         let Ok((&NetId { root: Some(root), .. }, child_of, _)) = family.get(entity) else {
             continue;
         };
@@ -80,7 +84,8 @@ pub(super) fn parents(
         server[Handle::<Root>::from(root)].parent = parent.unwrap_or_default();
         // All first, or two entities that have swapped places would look like a cycle.
         server.detach(root)?;
-        moves.extend(parent.map(|parent| (root, parent)));
+        // An attached object goes wherever its parent does, even if it is only for its owner.
+        moves.extend(parent.filter(|_| !hidden.contains(entity)).map(|parent| (root, parent)));
     }
     Ok(moves.into_iter().try_for_each(|(child, parent)| server.attach(child, parent))?)
 }
@@ -92,12 +97,19 @@ pub(crate) fn add_component<M: Mirror>(app: &mut App, kind: u32) {
                        changed: Query<Entity, (Changed<M::Local>, With<Replicate>)>,
                        newly_culled: Query<Entity, (Added<CullDistance>, With<M::Local>)>,
                        values: Query<(Option<&M::Local>, Has<CullDistance>), With<Replicate>>,
+                       (all, world): (
+        Query<Entity, (With<M::Local>, With<Replicate>)>,
+        &Entities,
+    ),
                        mut ids: Query<&mut NetId>|
           -> Result {
-        let (NetServer { server, fresh, .. }, Revisit { removed, unresolved, .. }) =
+        let (NetServer { server, fresh, .. }, Revisit { removed, unresolved, has_entities, .. }) =
             (net.into_inner(), revisit.into_inner());
         if !fresh.is_empty() {
             removed.extend(unresolved.drain());
+        }
+        if *has_entities && ids.iter_many(fresh.iter()).flatten().any(|id| id.has_ended) {
+            removed.extend(all.iter());
         }
         let has_position = M::Wire::descriptor().position().is_some();
         let newly_culled = has_position.then(|| newly_culled.iter()).into_iter().flatten();
@@ -117,7 +129,8 @@ pub(crate) fn add_component<M: Mirror>(app: &mut App, kind: u32) {
             };
             let mut mapper = ToAliases(|other| {
                 let root = ids.get(other).ok().and_then(|id| id.root);
-                if root.is_none() && other != Entity::PLACEHOLDER {
+                *has_entities = true;
+                if root.is_none() && world.contains(other) {
                     unresolved.insert(entity);
                 }
                 root

@@ -120,7 +120,9 @@ fn handle_events(world: &mut World) {
                 | ServerEvent::Despawned { .. }
         )
     };
-    while let Some(event) = world.resource_mut::<NetServer>().drain_events().find(is_news) {
+    let next =
+        |world: &mut World| world.get_resource_mut::<NetServer>()?.drain_events().find(is_news);
+    while let Some(event) = next(world) {
         handle(world, event);
         world.flush();
     }

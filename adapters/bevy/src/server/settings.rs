@@ -66,7 +66,7 @@ fn owners(
     all: Query<(&NetId, Option<&Owner>, Has<Predicts>)>,
     connections: Query<&Connection>,
 ) -> Result {
-    let NetServer { server, fresh, .. } = net.into_inner();
+    let NetServer { server, fresh, types, .. } = net.into_inner();
     let fresh = fresh.iter().copied().filter(|&it| all.get(it).is_ok_and(|it| it.1.is_some()));
     for (id, owner, predicts) in
         all.iter_many(changed.iter().chain(fresh).chain(revisit.removed.drain(..))).flatten()
@@ -74,12 +74,13 @@ fn owners(
         let Some(root) = id.root else { continue };
         let owner = owner.and_then(|it| Some(connections.get(it.0).ok()?.id()));
         let owner = owner.filter(|&it| server.is_connected(it) || server.is_away(it));
-        if let Some(last) = server.owner(root).filter(|&last| Some(last) != owner) {
-            server.set_predicted(root, last, false)?;
+        // Every `Transform` has the key `predict`, and most are not to be predicted.
+        for (connection, predicts) in [(server.owner(root), false), (owner, predicts)] {
+            if let Some(connection) = connection.filter(|_| types.is_stepped) {
+                server.set_predicted(root, connection, predicts)?;
+            }
         }
         server.set_owner(root, owner)?;
-        // Every `Transform` has the key `predict`, and most are not to be predicted.
-        owner.map_or(Ok(()), |owner| server.set_predicted(root, owner, predicts))?;
     }
     Ok(())
 }

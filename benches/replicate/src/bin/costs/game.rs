@@ -367,7 +367,8 @@ impl<T: Unit> Game<T> {
         check(client.contains(unit) == is_relevant, "presence");
         let Some(copy) = client.get(unit) else { return };
         let (truth, owner) = (&server[unit], server.owner(unit));
-        let is_teammate = self.setup.teams > 0 && server.team_of(unit) == server.team_of(connection);
+        let is_teammate =
+            self.setup.teams > 0 && server.team_of(unit) == server.team_of(connection);
         let is_watched = owner.is_some() && owner == server.spectated_by(connection);
         let is_owner = owner == Some(connection) || is_watched || is_teammate;
         check(is_near(copy.position(), truth.position()), "position");

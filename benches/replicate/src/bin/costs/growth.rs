@@ -156,7 +156,9 @@ fn change_map(size: usize) -> Vec<TickCost> {
     (0..size as u64).for_each(|key| _ = level.place(key, Crate([key as u16; 3])));
     let [_, costs] = ["first", "second"].map(|name| {
         let mut map = None;
-        let mut costs = measure_change(&mut session, |server| map = server.change_map(name, &level).ok());
+        let mut costs = measure_change(&mut session, |server| {
+            map = server.change_map(name, &level).ok()
+        });
         let load = |_, client: &mut Client| client.load_level(map.unwrap(), &level).unwrap();
         costs.push(session.step(|_| {}, load));
         costs.extend(session.settle());
@@ -171,7 +173,11 @@ fn tear_off(size: usize) -> Vec<TickCost> {
     let spawn = |number| session.server.spawn(unit_at::<Plain>(number)).unwrap();
     let units: Vec<_> = (0..size).map(spawn).collect();
     session.settle();
-    let tear_off = |server: &mut Server| units.iter().for_each(|&it| _ = server.tear_off(it).unwrap());
+    let tear_off = |server: &mut Server| {
+        units
+            .iter()
+            .for_each(|&it| _ = server.tear_off(it).unwrap())
+    };
     let costs = measure_change(&mut session, tear_off);
     assert_eq!(session.clients[0].iter::<Plain>().count(), 0);
     costs
