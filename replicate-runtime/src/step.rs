@@ -3,7 +3,8 @@
 //! [`Step`] has no state. Each method passes its work to the side that runs it.
 
 use std::fmt;
-use std::ops::{Index, IndexMut};
+use std::ops::{Deref, DerefMut, Index, IndexMut};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::base::error::Error;
@@ -25,7 +26,8 @@ impl Server {
     /// Several calls before one tick all see the same inputs. A tick without any call drops its inputs.
     pub fn step<R>(&mut self, simulate: impl FnOnce(&mut Step<'_>) -> R) -> R {
         self.begin_step();
-        simulate(&mut Step(Side::Server(self)))
+        HAS_SERVER_STEPPED.store(true, Ordering::Relaxed);
+        simulate(&mut Step(Side::Server(ServerStep(self))))
     }
 }
 
@@ -65,8 +67,32 @@ impl Client {
 pub struct Step<'a>(Side<'a>);
 
 enum Side<'a> {
-    Server(&'a mut Server),
+    Server(ServerStep<'a>),
     Client(ClientStep<'a>),
+}
+
+/// A step is compiled for both sides. In a program that never calls [`Server::step`], such as a page,
+/// this is never written, which lets the optimizer leave out the server's side and all that it calls.
+static HAS_SERVER_STEPPED: AtomicBool = AtomicBool::new(false);
+
+struct ServerStep<'a>(&'a mut Server);
+
+impl Deref for ServerStep<'_> {
+    type Target = Server;
+
+    #[inline(always)]
+    fn deref(&self) -> &Server {
+        assert!(HAS_SERVER_STEPPED.load(Ordering::Relaxed));
+        self.0
+    }
+}
+
+impl DerefMut for ServerStep<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Server {
+        assert!(HAS_SERVER_STEPPED.load(Ordering::Relaxed));
+        self.0
+    }
 }
 
 /// The items of whichever side is running.

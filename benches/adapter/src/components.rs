@@ -140,7 +140,7 @@ pub fn apply<M: Motion>(
                 team,
                 flags,
                 ..
-            } = *object;
+            } = **object;
             let info = Info {
                 team,
                 flags,

@@ -14,6 +14,7 @@ pub(crate) mod mask;
 pub(crate) mod pairs;
 pub(crate) mod prefetch;
 pub(crate) mod progress;
+pub(crate) mod sort;
 pub(crate) mod ticket;
 pub(crate) mod time;
 pub(crate) mod update_rate;

@@ -8,6 +8,7 @@ use super::rpcs::Rpcs;
 use super::stepping::{MAX_INPUT_WORDS, MAX_TICK_RATE, StepLayout, is_stepped};
 use super::{Definition, RegisteredType, Schema};
 use crate::base::limits::MAX_BATCH_BYTES;
+use crate::base::sort::{sort_by, sort_by_key};
 use crate::model::declare::{Replicated, TypeDescriptor};
 use crate::model::layout::Meaning;
 use crate::model::rpc::{Rpc, RpcType};
@@ -140,7 +141,7 @@ impl SchemaBuilder {
             (None, None) => {}
         }
         // The manifest has types and RPCs together, in order of name.
-        self.rpcs.sort_by_key(|rpc| rpc.descriptor.name());
+        sort_by_key(&mut self.rpcs, |rpc| rpc.descriptor.name());
         let (mut types, mut rpcs) = (Vec::new(), Rpcs::default());
         let mut unlisted = self.rpcs.iter().peekable();
         for next in self.registrations.iter().map(Some).chain([None]) {
@@ -186,7 +187,7 @@ impl SchemaBuilder {
     /// Sorts the types by name, and returns their indices in order of `TypeId`.
     fn order_types(&mut self) -> Result<Vec<(TypeId, usize)>, SchemaError> {
         let types = &mut self.registrations;
-        types.sort_by(|a, b| a.name.cmp(&b.name));
+        sort_by(types, |a, b| a.name.cmp(&b.name));
         types.dedup_by(|a, b| a.name == b.name && a.id == b.id);
         if types.first().is_some_and(|first| first.name.is_empty()) {
             return Err(SchemaError::EmptyName);
@@ -195,7 +196,7 @@ impl SchemaBuilder {
             return Err(SchemaError::DuplicateName(pair[0].name.clone()));
         }
         let mut by_id: Vec<_> = types.iter().map(|r| r.id).zip(0..).collect();
-        by_id.sort();
+        sort_by(&mut by_id, Ord::cmp);
         let name = |place: usize| types[place].name.clone();
         match by_id.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             Some(pair) => Err(SchemaError::TwoNames(name(pair[0].1), name(pair[1].1))),

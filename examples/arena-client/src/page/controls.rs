@@ -1,6 +1,5 @@
 //! The keyboard, the mouse, and two sticks for thumbs.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use glam::Vec2;
@@ -33,9 +32,9 @@ pub struct Controls {
     /// The one for walking, and the one for firing.
     pub sticks: [Option<Stick>; 2],
     /// By their places on the keyboard, so that any layout works.
-    held: BTreeSet<String>,
+    held: Vec<String>,
     /// A quick tap is down and up again within one frame.
-    tapped: BTreeSet<String>,
+    tapped: Vec<String>,
     mouse: Vec2,
     next_knock: Duration,
 }
@@ -46,9 +45,7 @@ pub fn listen(page: &Shared) {
             page.controls.press(event.code());
         }
     });
-    on(page, "page", "keyup", |page, event: KeyboardEvent| {
-        _ = page.controls.held.remove(&event.code())
-    });
+    on(page, "page", "keyup", |page, event: KeyboardEvent| page.controls.release(&event.code()));
     // A key that is let go in another window sends no event here.
     on(page, "page", "focusout", |page, _: Event| page.controls.held.clear());
     on(page, "field", "pointerdown", |page, event| page.controls.touch(&event));
@@ -64,8 +61,12 @@ fn place(event: &PointerEvent) -> Vec2 {
 
 impl Controls {
     fn press(&mut self, key: String) {
-        self.held.insert(key.clone());
-        self.tapped.insert(key);
+        self.held.push(key.clone());
+        self.tapped.push(key);
+    }
+
+    fn release(&mut self, key: &str) {
+        self.held.retain(|held| held != key);
     }
 
     fn touch(&mut self, event: &PointerEvent) {
@@ -91,7 +92,7 @@ impl Controls {
     }
 
     fn lift(&mut self, event: &PointerEvent) {
-        self.held.remove("Mouse");
+        self.release("Mouse");
         for stick in &mut self.sticks {
             stick.take_if(|it| it.pointer == event.pointer_id());
         }
@@ -100,7 +101,7 @@ impl Controls {
     /// This frame's wishes. The player is drawn at `player`, in CSS pixels.
     pub fn take_command(&mut self, now: Duration, player: Vec2) -> Command {
         let tapped = std::mem::take(&mut self.tapped);
-        let is_down = |key: &str| self.held.contains(key) || tapped.contains(key);
+        let is_down = |key: &str| self.held.iter().chain(&tapped).any(|it| it == key);
         let direction = |keys: [&str; 4]| {
             let [up, left, down, right] = keys.map(|key| f32::from(is_down(key)));
             Vec2::new(right - left, down - up).normalize_or_zero()
@@ -112,7 +113,7 @@ impl Controls {
         };
         let direction = (walk + direction(["KeyW", "KeyA", "KeyS", "KeyD"])).clamp_length_max(1.0);
         let mut items = ["Digit1", "Digit2", "Digit3"].into_iter().zip(Item::ALL);
-        let by_key = items.find(|(key, _)| tapped.contains(*key)).map(|(_, item)| item);
+        let by_key = items.find(|(key, _)| tapped.iter().any(|it| it == key)).map(|(_, item)| item);
         let open = now >= self.next_knock;
         if open {
             self.next_knock = now + KNOCK_INTERVAL;

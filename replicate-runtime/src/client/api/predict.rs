@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::base::error::Error;
 use crate::base::id::Handle;
+use crate::base::sort::sort_by;
 use crate::client::Client;
 use crate::client::predict::{ClientStep, Prediction, PredictionStats};
 use crate::model::stepping::{Controlled, Predicted};
@@ -14,7 +15,7 @@ impl Client {
     pub fn controlled<T: Controlled>(&self) -> Vec<Handle<T>> {
         let copies = self.iter::<T>().map(|(copy, _)| copy);
         let mut owned: Vec<_> = copies.filter(|copy| self.copies.is_owned(copy.id())).collect();
-        owned.sort_unstable();
+        sort_by(&mut owned, Ord::cmp);
         owned
     }
 

@@ -34,6 +34,7 @@ use super::replica::Copies;
 use crate::base::error::{DisconnectReason, Error};
 use crate::base::id::{ConnectionId, ObjectId, SpawnTicket};
 use crate::base::limits::MAX_BATCH_BYTES;
+use crate::base::sort::sort_by;
 use crate::event::{ClientEvent, OverflowWarnings};
 use crate::protocol::wire::{AuthorityRequest, Handover, Message, Order};
 
@@ -210,7 +211,7 @@ impl Writer {
             family.copy(copies, &mut self.warned, Turn { number: turn, time: now, is_due }, false);
             due.extend(family.progress.due().map(|reliable| (family, reliable)));
         }
-        due.sort_by(|a, b| b.0.urgency(turn).total_cmp(&a.0.urgency(turn)));
+        sort_by(&mut due, |a, b| b.0.urgency(turn).total_cmp(&a.0.urgency(turn)));
         // If unreliable writes are stuck in the channel, more would only queue up behind them.
         let has_room = channel.state().queued(false) < MAX_BATCH_BYTES;
         let mut batchers = [false, true].map(|reliable| Batcher::new(turn, reliable));
@@ -317,7 +318,7 @@ impl Writer {
         }
         let mut roots: Vec<_> =
             objects.iter().filter_map(|&id| copies.slots().root_of(id)).collect();
-        roots.sort_unstable();
+        sort_by(&mut roots, Ord::cmp);
         roots.dedup();
         let mut after = Vec::new();
         for root in roots {

@@ -9,6 +9,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use crate::base::sort::sort_by;
 use crate::base::time::{CATCH_UP, MAX_LEAD};
 use crate::schema::Schema;
 
@@ -131,7 +132,7 @@ impl InputClock {
         for &(_, offset) in &self.offsets {
             if offset > largest[0] {
                 largest[0] = offset;
-                largest.sort_unstable_by(f64::total_cmp);
+                sort_by(&mut largest, f64::total_cmp);
             }
         }
         // The first few offsets may all be lucky ones, so they can only make the clock earlier.

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use crate::base::error::PacketError;
 use crate::base::id::ObjectId;
+use crate::base::sort::sort_by;
 use crate::base::time::MAX_LEAD;
 use crate::client::channel::ClientChannel;
 use crate::protocol::wire::{
@@ -99,7 +100,7 @@ impl Mispredictions {
         self.sent_at = now;
         // Sorted, so that the packets do not depend on the hasher. The most frequent go first.
         let mut due: Vec<_> = self.counts.iter().map(|(&key, &count)| (!count, key)).collect();
-        due.sort_unstable();
+        sort_by(&mut due, Ord::cmp);
         for part in due.chunks(Misprediction::MAX_IN_MESSAGE).take(MAX_MESSAGES) {
             let take =
                 |&(_, key @ (object, object_type, property)): &(u16, (ObjectId, u32, u32))| {

@@ -10,6 +10,7 @@ use super::drawing::Drawing;
 use super::slots::Slots;
 use super::storage::{Notification, Storage};
 use crate::base::mask::PropertySet;
+use crate::base::sort::sort_by_key;
 use crate::event::{ClientEvent, DespawnReason};
 use crate::model::row::{Flag, RowId};
 use crate::protocol::wire::{Coding, ObjectHeader};
@@ -78,7 +79,7 @@ impl Commit<'_> {
         notifications.retain(|notification| notification.removal.is_some());
         let depth = |notification: &Notification| self.slots[notification.slot].depth();
         if notifications.iter().any(|notification| depth(notification) > 0) {
-            notifications.sort_by_key(|notification| Reverse(depth(notification)));
+            sort_by_key(&mut notifications, |notification| Reverse(depth(notification)));
         }
         for notification in notifications.drain(..) {
             if let Some(reason) = notification.removal {
@@ -241,7 +242,7 @@ impl Commit<'_> {
     /// Ends every copy at the end of a connection, subobjects before their parents.
     pub fn end_all_copies(&mut self) {
         let mut indices: Vec<_> = (0..self.slots.len()).collect();
-        indices.sort_by_key(|&index| Reverse(self.slots[index].depth()));
+        sort_by_key(&mut indices, |&index| Reverse(self.slots[index].depth()));
         indices.into_iter().for_each(|index| self.end_copy(index, DespawnReason::Disconnected));
         self.storage.drop_all_parked(&mut self.game.events);
     }

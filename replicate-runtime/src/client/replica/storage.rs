@@ -5,7 +5,7 @@
 //! fast array as they were last received.
 
 use std::any::{Any, TypeId};
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use foldhash::HashMap;
 
@@ -16,6 +16,7 @@ use super::slots::{Slot, Slots};
 use super::watchers::Watchers;
 use crate::base::id::ObjectId;
 use crate::base::mask::{PropertySet, ones};
+use crate::base::sort::sort_by;
 use crate::event::{ClientEvent, DespawnReason, DespawnedValue, EventObject, EventQueue};
 use crate::model::array::{ItemId, ItemMatch, Patch};
 use crate::model::callback::{ItemChanges, key_of_id};
@@ -369,7 +370,9 @@ impl Storage {
 
     pub(super) fn drop_all_parked(&mut self, events: &mut EventQueue<ClientEvent>) {
         // Sorted, so that the order of the events does not depend on the hasher.
-        for (object_type, pool_slot) in self.parked.keys().copied().collect::<BTreeSet<_>>() {
+        let mut parked = Vec::from_iter(self.parked.keys().copied());
+        sort_by(&mut parked, Ord::cmp);
+        for (object_type, pool_slot) in parked {
             self.drop_parked(object_type, pool_slot, DespawnReason::Disconnected, events);
         }
     }

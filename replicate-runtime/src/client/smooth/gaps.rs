@@ -8,6 +8,7 @@
 use super::losses::{LONGEST_LOSS, Peak};
 use super::timeline::Timeline;
 use super::track::Frame;
+use crate::base::sort::sort_by;
 use crate::model::row::Row;
 use crate::protocol::wire::{Marks, Rate, Timing};
 
@@ -107,7 +108,7 @@ impl UpdateGaps {
         self.learnt = rows().next().map_or(0, Row::tick).max(learnt);
 
         let mut recent: [f32; USUAL_OF] = std::array::from_fn(|index| self.needs[index]);
-        recent.sort_unstable_by(f32::total_cmp);
+        sort_by(&mut recent, f32::total_cmp);
         self.usual_need = recent[USUAL_OF / 2];
         let two_longest =
             |(first, second): (f32, f32), need: f32| (first.max(need), second.max(need.min(first)));

@@ -2,6 +2,7 @@
 //!
 //! Loss is measured on packets, because among one object's updates a loss looks like a rest.
 
+use crate::base::sort::sort_by;
 use std::collections::VecDeque;
 
 use super::clock::ServerClock;
@@ -110,7 +111,7 @@ impl Losses {
                 lost += between + (after.last - after.first + 1).saturating_sub(after.count);
                 if burst > bursts[0] {
                     bursts[0] = burst;
-                    bursts.sort_unstable();
+                    sort_by(&mut bursts, Ord::cmp);
                 }
             }
         }

@@ -14,6 +14,7 @@ use super::number::Lead;
 use super::value::{ValueReader, ValueWriter};
 use crate::base::error::PacketError;
 use crate::base::id::ObjectId;
+use crate::base::sort::sort_by_key;
 use crate::model::layout::Node;
 use crate::model::value::Names;
 use crate::schema::Schema;
@@ -168,7 +169,9 @@ impl Snapshot {
             let object = (ObjectId::read(input)?, input.small(u32::MAX.into())? as usize);
             self.read_entry(object, std::iter::repeat(None), schema, input)?;
         }
-        self.entries.sort_by_key(|entry| entry.id);
+        if !self.entries.is_sorted_by_key(|entry| entry.id) {
+            sort_by_key(&mut self.entries, |entry| entry.id);
+        }
         let is_valid = self.entries.array_windows().all(|[a, b]| a.id != b.id);
         is_valid.then_some(()).ok_or(PacketError::Inconsistent)
     }

@@ -290,6 +290,8 @@ impl Storm<'_> {
                 |views: &[View]| are_relevant(views) && views.iter().all(|it| it.facts.owner);
             press.by == id
                 && !press.is_given
+                // A cart can change hands and come back between two ticks.
+                && !model.belongs_to_cart(press.racer)
                 && views_since(press.racer, press.since).is_some_and(is_kept)
         };
         if let Some(lost) = self.steps.presses.iter().find(is_owed) {
