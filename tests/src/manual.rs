@@ -1,6 +1,6 @@
 //! Runs the Rust blocks of the README and of each page in `docs/` as doctests. Those of the
 //! tutorial are the files of `examples/coins`, which tests them. Those of the recipes are one program,
-//! which `tests/recipes` runs.
+//! which `tests/recipes` runs. The Bevy adapter runs its own page.
 
 macro_rules! page {
     ($name:ident, $path:literal) => {
@@ -15,6 +15,7 @@ page!(arena, "docs/arena.md");
 page!(attributes, "docs/attributes.md");
 page!(authority, "docs/authority.md");
 page!(fast_arrays, "docs/fast-arrays.md");
+page!(browser, "docs/browser.md");
 page!(calls, "docs/calls.md");
 page!(bandwidth, "docs/bandwidth.md");
 page!(conditions, "docs/conditions.md");

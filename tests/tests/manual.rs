@@ -23,8 +23,8 @@ fn pages() -> Vec<(String, String)> {
 #[test]
 fn every_page_is_a_doctest() {
     let wiring = include_str!("../src/manual.rs");
-    // Each of these is one program, with a test of its own.
-    let programs = ["docs/tutorial.md", "docs/recipes.md"];
+    // Each of these has a test of its own.
+    let programs = ["docs/tutorial.md", "docs/recipes.md", "docs/bevy.md"];
     for (path, _) in pages().into_iter().filter(|(path, _)| !programs.contains(&&**path)) {
         let end = format!(", \"{path}\");");
         let is_wired =

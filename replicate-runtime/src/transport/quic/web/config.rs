@@ -104,3 +104,38 @@ impl Origins {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn by_default_only_pages_from_loopback_join() {
+        let origins = WebConfig::default().origins().unwrap();
+        for origin in ["http://localhost:8080", "https://127.0.0.1", "http://[::1]:1"] {
+            assert!(origins.include(origin), "{origin}");
+        }
+        for origin in [
+            "",
+            "null",
+            "https://localhost.example",
+            "http://127.0.0.1.example",
+            "http://192.168.0.2",
+        ] {
+            assert!(!origins.include(origin), "{origin}");
+        }
+    }
+
+    #[test]
+    fn a_listed_origin_is_matched_as_a_browser_writes_it() {
+        let origins = ListenerConfig::default()
+            .allow_origin("HTTPS://Game.example:443/")
+            .web
+            .origins()
+            .unwrap();
+        assert!(origins.include("https://game.example"));
+        for origin in ["http://game.example", "https://game.example:8443", "http://localhost"] {
+            assert!(!origins.include(origin), "{origin}");
+        }
+    }
+}
