@@ -8,6 +8,7 @@ use crate::coverage::Outcome;
 use crate::game::calls::OdometerReport;
 use crate::game::calls::Route;
 use crate::game::objects::{Hooks, Kind};
+use crate::model::Object;
 use crate::model::relevancy::{Owner, Relevance};
 use crate::run::{Player, Storm};
 use crate::settings::Write;
@@ -213,9 +214,12 @@ impl Storm<'_> {
                 (peer.closed, peer.admitted) = (true, false);
                 let quit_at = peer.quit_at.filter(|_| reason == DisconnectReason::ClosedByClient);
                 for &index in &model.live {
-                    let interest = &mut model.objects[index].interest;
+                    let Object { interest, id, writer, .. } = &mut model.objects[index];
                     if interest.owner == Owner::Connection(connection) {
-                        (interest.owner, interest.cart_team) = (Owner::Nobody, None);
+                        // A cart that ends with its writer is on its team to the last.
+                        let ends = *writer == Some(connection) && !self.sim.server().contains(*id);
+                        (interest.owner, interest.cart_team) =
+                            (Owner::Nobody, interest.cart_team.filter(|_| ends));
                     }
                 }
                 model.close_teams(connection);
