@@ -37,25 +37,23 @@ impl Commit<'_> {
     /// Applies the packet in parts, which end at its barriers.
     pub fn apply(&mut self, packet: &mut DecodedPacket, newest: u64) {
         packet.reader.names.keep(&self.storage.vocabulary().names);
-        let (mut start, mut last_barrier) = (0, 0);
+        let mut start = 0;
         for number in 0..=packet.barriers.len() {
             let end = packet.barriers.get(number).copied().unwrap_or(packet.staged.len());
             let (part, rest) = packet.staged[start..].split_at(end - start);
             let len = if rest.is_empty() || !self.calls.must_cross_barrier(part, rest) {
                 part.len()
-            } else if start == last_barrier {
+            } else {
                 // A life's starting state must not merge with its present one, so it goes ahead alone.
                 let is_start = |it: &&Staged| matches!(it.coding, Coding::LateSpawn { .. });
                 let len = part.iter().rev().take_while(is_start).count();
                 packet.staged[start..end].rotate_right(len);
                 len
-            } else {
-                0
             };
             if len > 0 || end == packet.staged.len() {
                 self.apply_part(&packet.staged[start..start + len], packet, newest);
             }
-            (start, last_barrier) = (start + len, end);
+            start += len;
         }
         packet.staged.clear();
         debug_assert!(self.buffers.notifications.is_empty() && self.buffers.thawed.is_empty());

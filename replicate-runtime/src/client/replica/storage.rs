@@ -327,7 +327,8 @@ impl Storage {
         self.references.forget_slot(slot.index());
         if let SpawnOrigin::PoolSlot(pool_slot) = slot.origin() {
             self.run_life_hook(slot, Stage::Released, self.trigger(slot, false), game);
-            self.drop_parked(object_type, pool_slot, reason, &mut game.events);
+            // Lives of a slot can overlap to keep calls in order, and it has room for one copy.
+            self.drop_parked(object_type, pool_slot, DespawnReason::Trimmed, &mut game.events);
             self.tables[object_type].store.park(place, pool_slot);
             self.parked.insert((object_type, pool_slot), object);
             game.events.push(ClientEvent::Released { object, reason });
