@@ -175,9 +175,12 @@ impl Storm<'_> {
                         && view.relevance >= Relevance::Either
                         && view.facts.permit(descriptor, true)
                 };
-                // A reliable call's stand-in has what could be seen in its tick, or on joining.
+                // A reliable call's stand-in has what could be seen in its tick, or on joining. If
+                // the object was not relevant then, it has what could first be seen while it waited.
                 let was_shown = |tick: u64| {
-                    from(&peer.views[index], tick.max(peer.joined_at)).first().is_some_and(shows_it)
+                    let views = from(&peer.views[index], tick.max(peer.joined_at));
+                    let mut spans = views.split_inclusive(|it| it.relevance == Relevance::Relevant);
+                    spans.next().is_some_and(|views| views.iter().any(shows_it))
                 };
                 let is_in_stand_in = |(number, sent): (usize, &SentCall)| {
                     sent.object == Some(index)
