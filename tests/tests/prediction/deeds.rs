@@ -128,7 +128,7 @@ fn an_effect_that_only_a_replay_or_the_server_makes_is_not_lost() {
     game.hold(IDLE, 30);
     game.on_server().is_jammed = false;
     game.tick(shot(5));
-    assert_eq!(bangs(&game.events), []);
+    assert!(bangs(&game.events).is_empty());
     game.hold(IDLE, 30);
     let ship = game.ship;
     game.tick_with(|step| step.emit(ship, Bang(9)).unwrap(), |client, now| play(client, now, IDLE));

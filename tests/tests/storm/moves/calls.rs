@@ -203,7 +203,9 @@ fn answer_client(storm: &mut Storm<'_>) -> Option<()> {
     else {
         unreachable!("a client has asked on an object");
     };
-    let is_open = storm.model.peers.iter().any(|peer| peer.id == caller && !peer.closed);
+    // A request ends when its player drops, even if that player has returned since.
+    let mut peers = storm.model.peers.iter();
+    let is_open = peers.any(|peer| peer.id == caller && !peer.closed && number >= peer.first_call);
     if is_open && storm.model.objects[index].died.is_none() {
         storm.need(index);
     }
