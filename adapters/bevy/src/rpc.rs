@@ -115,7 +115,9 @@ fn before_tick(
     send: impl FnOnce(&mut World) -> Result + Send + Sync + 'static,
 ) {
     commands.queue(|world: &mut World| {
-        world.get_resource_mut::<NetServer>().map(|mut net| net.rpcs.push(Box::new(send)));
+        if let Some(mut net) = world.get_resource_mut::<NetServer>() {
+            net.rpcs.push(Box::new(send));
+        }
     });
 }
 

@@ -55,7 +55,8 @@ fn notes(api: &Api, item: &PublicItem) -> Vec<String> {
     let note = |attribute: &Attribute| match attribute {
         Attribute::MustUse { .. } => Some("must_use".to_owned()),
         Attribute::Other(text) if text.contains("CfgTrace") => {
-            Some(format!("feature {}", text.split('"').nth(3)?))
+            let mut quoted = text.split('"').skip(1).step_by(2);
+            Some(format!("{} {}", quoted.next().filter(|&key| key == "feature")?, quoted.next()?))
         }
         _ => None,
     };

@@ -17,8 +17,9 @@ const LITERALS: [&str; 5] = [
     "pub replicate_runtime::smooth::Correction::Velocity",
 ];
 
-/// What a path in a signature may start with. `Wire` is the hidden trait that seals `PropertyType`.
-const ROOTS: [&str; 6] = ["replicate_runtime", "alloc", "core", "std", "Wire", "mint"];
+/// What a path in a signature may start with. `Wire` and `Addressee` are hidden, and seal
+/// `PropertyType` and `Request::To`.
+const ROOTS: [&str; 7] = ["replicate_runtime", "alloc", "core", "std", "Wire", "Addressee", "mint"];
 
 /// One sentence for each breach.
 pub fn faults(api: &Api) -> Vec<String> {

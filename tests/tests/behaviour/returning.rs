@@ -202,7 +202,8 @@ fn a_servers_pause_is_no_part_of_the_grace_period() {
 
 #[test]
 fn a_player_who_leaves_or_is_kicked_cannot_return() {
-    let endings: [(fn(&mut Simulation, ConnectionId), &str); 3] = [
+    type Ending = fn(&mut Simulation, ConnectionId);
+    let endings: [(Ending, &str); 3] = [
         (|sim, player| sim.client_mut(player).disconnect(), "gone: ClosedByClient"),
         (|sim, player| sim.server_mut().disconnect(player, "").unwrap(), "gone: ClosedByServer"),
         (

@@ -76,7 +76,12 @@ pub(super) fn parents(
         .chain(children)
         .copied();
     let mut moves = Vec::new();
-    for entity in changed.iter().chain(revisit.removed.drain(..)).chain(shown.removed.iter().copied()).chain(fresh) {
+    for entity in changed
+        .iter()
+        .chain(revisit.removed.drain(..))
+        .chain(shown.removed.iter().copied())
+        .chain(fresh)
+    {
         let Ok((&NetId { root: Some(root), .. }, child_of, _)) = family.get(entity) else {
             continue;
         };

@@ -128,7 +128,9 @@ impl Transports {
 
     fn shut_down(self, server: &mut Server) {
         #[cfg(all(feature = "quic", not(target_family = "wasm")))]
-        self.listener.map(|listener| listener.shutdown(server, "the server shut down"));
+        if let Some(listener) = self.listener {
+            listener.shutdown(server, "the server shut down");
+        }
     }
 }
 
@@ -146,7 +148,7 @@ fn start(world: &mut World) -> Result {
         world.resource::<Registry>().built.clone().ok_or("the schema is not built")?;
     let mut host = world.resource_mut::<Host>();
     host.has_started = true;
-    let mut server = Server::with_config(schema.clone(), host.config.clone())?;
+    let mut server = Server::with_config(schema.clone(), host.config)?;
     let mut transports = host.transports.take().unwrap_or_default();
     if host.has_local_player {
         transports.local = Some(LocalPlayer::join(&mut server)?);

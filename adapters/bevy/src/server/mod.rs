@@ -153,7 +153,9 @@ fn handle(world: &mut World, event: ServerEvent) {
         ServerEvent::Away { connection, .. } | ServerEvent::Resumed { connection, .. } => {
             let entity = net.connection(connection).and_then(|it| world.get_entity_mut(it).ok());
             let is_away = matches!(event, ServerEvent::Away { .. });
-            entity.map(|mut it| _ = if is_away { it.insert(Away) } else { it.remove::<Away>() });
+            if let Some(mut entity) = entity {
+                _ = if is_away { entity.insert(Away) } else { entity.remove::<Away>() };
+            }
         }
         ServerEvent::Call { caller, ref call, .. }
             if net.connection(caller).is_some() && !call.is_request() =>

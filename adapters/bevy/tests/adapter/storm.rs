@@ -39,7 +39,7 @@ fn edit(game: &mut Game, random: &mut fastrand::Rng, owners: [Entity; 2]) {
 fn is_shown(world: &World, entity: Entity, to: Entity) -> bool {
     let parent =
         world.get(entity).map(ChildOf::parent).filter(|&it| world.get::<Replicate>(it).is_some());
-    let to_others = parent.map_or(true, |parent| is_shown(world, parent, to))
+    let to_others = parent.is_none_or(|parent| is_shown(world, parent, to))
         && world.get::<OwnerOnly>(entity).is_none();
     world.get::<Replicate>(entity).is_some() && (world.get(entity) == Some(&Owner(to)) || to_others)
 }
