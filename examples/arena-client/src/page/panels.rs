@@ -1,6 +1,7 @@
 //! The text around the field: the status, the scoreboard, the news and the link.
 
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -94,15 +95,17 @@ fn scoreboard(client: &Client) {
     table.set_text_content(None);
     let Some((_, board)) = client.singleton::<Scoreboard>() else { return };
     for (team, class) in [(Team::Blue, "Blue"), (Team::Red, "Red")] {
-        let mut rows: Vec<_> = board.rows.iter().filter(|(_, row)| row.team == team).collect();
-        rows.sort_by_key(|(_, row)| Reverse(row.knockouts));
+        let rows = board.rows.iter().filter(|(_, row)| row.team == team);
+        // A heap is several kilobytes less wasm than a sort.
+        let ranks: BinaryHeap<_> = rows.map(|(&id, row)| (Reverse(row.knockouts), id)).collect();
         let add = |class: &str, name: &str, knockouts: u32| {
             let row = dom::append(&table, "tr", class, "");
             dom::append(&row, "td", "", name);
             dom::append(&row, "td", "", &knockouts.to_string());
         };
-        add(class, class, rows.iter().map(|(_, row)| row.knockouts).sum());
-        for (&owner, row) in rows {
+        add(class, class, ranks.iter().map(|(Reverse(knockouts), _)| knockouts).sum());
+        for (_, owner) in ranks.into_sorted_vec() {
+            let row = &board.rows[&owner];
             let class = if client.connection_id() == Some(owner) { "me" } else { "" };
             add(if row.is_away { "away" } else { class }, &row.name, row.knockouts);
         }

@@ -3,8 +3,10 @@
 //! A rollback moves an object at once. So that it does not jump on screen, the state from before the
 //! rollback is kept beside the one after, and samples add their difference, which fades to nothing.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::state::State;
 use crate::base::id::ObjectId;
@@ -34,7 +36,7 @@ pub(super) struct Display {
     spare: Option<Correction>,
     /// The objects that were predicted until they ended, whose copies are drawn in the past and must
     /// not show again. Each has the tick and the time at which a report first lacked it.
-    ended: BTreeMap<ObjectId, (u64, Duration)>,
+    ended: HashMap<ObjectId, (u64, Duration)>,
     /// The predicted objects of the last frame.
     shown: Vec<EventObject>,
     vanished: Vec<EventObject>,

@@ -25,8 +25,9 @@ mod settings;
 mod state;
 mod step;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 pub use settings::{Prediction, PredictionStats};
 pub(crate) use step::ClientStep;
@@ -69,7 +70,7 @@ pub(super) struct Predictor {
     display: Display,
     mispredictions: Mispredictions,
     /// What each confirmed spawn's provisional id has become, while the object is predicted.
-    aliases: BTreeMap<ObjectId, ObjectId>,
+    aliases: HashMap<ObjectId, ObjectId>,
     spawns: u32,
     /// The newest tick that has ever been run.
     newest: u64,
@@ -97,7 +98,7 @@ impl Predictor {
             guesses: Guesses::new(schema),
             display: Display::default(),
             mispredictions: Mispredictions::default(),
-            aliases: BTreeMap::new(),
+            aliases: HashMap::default(),
             spawns: 0,
             newest: 0,
             is_corrected: false,
