@@ -2,7 +2,7 @@
 
 use bevy_ecs::component::Mutable;
 use bevy_ecs::prelude::*;
-use replicate_runtime::{Client, ClientEvent, EventObject, Handle, ObjectId, Replicated, TypeRef};
+use replicate_runtime::{Client, EventObject, Handle, ObjectId, Replicated, TypeRef};
 
 use super::NetClient;
 use crate::entity::ToEntities;
@@ -37,21 +37,36 @@ fn all<T: Replicated>(client: &Client) -> Vec<ObjectId> {
     client.iter::<T>().map(|(copy, _)| copy.id()).collect()
 }
 
-/// Spawns the new entities, and then writes every value that these events have touched.
-pub(super) fn begin(world: &mut World, types: &Types, events: &[ClientEvent]) {
-    let (mut roots, mut touched) = (Vec::new(), vec![Vec::new(); types.copy_out.len()]);
-    // Events come in runs of one type.
-    let mut last = (TypeRef::default(), None);
-    for object in events.iter().filter_map(ClientEvent::touched) {
-        if object.object_type() != last.0 {
-            last = (object.object_type(), types.kinds.get(&object.object_type()));
+/// The copies that a frame's events are about.
+pub(super) struct Touched<'a> {
+    types: &'a Types,
+    roots: Vec<ObjectId>,
+    by_kind: Vec<Vec<ObjectId>>,
+    /// The last type and its kind, since events come in runs of one type.
+    last: (TypeRef, Option<u32>),
+}
+
+impl<'a> Touched<'a> {
+    pub fn new(types: &'a Types) -> Self {
+        let by_kind = vec![Vec::new(); types.copy_out.len()];
+        Self { types, roots: Vec::new(), by_kind, last: Default::default() }
+    }
+
+    pub fn add(&mut self, object: EventObject) {
+        let object_type = object.object_type();
+        if object_type != self.last.0 {
+            self.last = (object_type, self.types.kinds.get(&object_type).copied());
         }
-        match last.1 {
-            Some(&kind) => touched[kind as usize].push(object.id()),
-            None => roots.extend(object.handle::<Root>().map(Handle::id)),
+        match self.last.1 {
+            Some(kind) => self.by_kind[kind as usize].push(object.id()),
+            None => self.roots.extend(object.handle::<Root>().map(Handle::id)),
         }
     }
-    write(world, types, &roots, &touched);
+
+    /// Spawns the new entities, and then writes every value.
+    pub fn write(self, world: &mut World) {
+        write(world, self.types, &self.roots, &self.by_kind);
+    }
 }
 
 fn write(world: &mut World, types: &Types, roots: &[ObjectId], touched: &[Vec<ObjectId>]) {
@@ -85,10 +100,19 @@ fn write_parent(world: &mut World, root: ObjectId) -> Option<()> {
     Some(())
 }
 
-/// A copy as it is to be drawn: its newest value, with its smoothed fields as of the render tick. Also
-/// says whether those have yet to reach their newest values.
+/// A component that is to be written in this frame.
+#[derive(Clone, Copy)]
+pub(super) struct Due {
+    copy: ObjectId,
+    entity: Entity,
+    /// Once the copy's render tick is past this, its samples have its newest values.
+    tick: u64,
+}
+
+/// A copy as it is to be drawn: its newest value, with its smoothed fields as of its render tick. Also
+/// returns that tick, if it has such fields.
 #[inline]
-fn drawn<M: Mirror>(net: &NetClient, copy: ObjectId) -> Option<(M::Local, bool)> {
+fn drawn<M: Mirror>(net: &NetClient, copy: ObjectId) -> Option<(M::Local, Option<f64>)> {
     let mut value = M::to_local(net.get(copy.into())?);
     let render_tick = net.render_tick(copy);
     if render_tick.is_some() {
@@ -98,24 +122,26 @@ fn drawn<M: Mirror>(net: &NetClient, copy: ObjectId) -> Option<(M::Local, bool)>
         &mut value,
         &mut ToEntities(|root| net.entity(root).filter(|_| net.contains(root))),
     );
-    Some((
-        value,
-        render_tick
-            .zip(net.tick_of(copy))
-            .is_some_and(|(drawn, newest)| drawn <= newest as f64 + 1.0),
-    ))
+    Some((value, render_tick))
 }
 
 fn write_components<M: Mirror>(world: &mut World, kind: u32, touched: &[ObjectId]) {
-    let mut due = std::mem::take(&mut world.resource_mut::<NetClient>().moving[kind as usize]);
+    let mut net = world.resource_mut::<NetClient>();
+    let mut due = std::mem::take(&mut net.moving[kind as usize]);
+    let (tick, moving) = (net.server_tick().unwrap_or_default(), due.len());
     for &copy in touched {
-        let net = world.resource::<NetClient>();
-        match net.entity(copy) {
-            Some(entity) => _ = due.insert(copy, entity),
-            None => {
-                due.extend(insert_component::<M>(world, kind, copy).map(|entity| (copy, entity)))
-            }
+        if let Ok(place) = due[..moving].binary_search_by_key(&copy, |it| it.copy) {
+            due[place].tick = tick;
+        } else {
+            let entity = world.resource::<NetClient>().entity(copy);
+            let entity = entity.or_else(|| insert_component::<M>(world, kind, copy));
+            due.extend(entity.map(|entity| Due { copy, entity, tick }));
         }
+    }
+    // In the order of their ids, copies are read much as they lie in memory.
+    if due.len() > moving {
+        due.sort_by_key(|it| it.copy);
+        due.dedup_by_key(|it| it.copy);
     }
     if !due.is_empty() {
         world
@@ -127,27 +153,29 @@ fn write_components<M: Mirror>(world: &mut World, kind: u32, touched: &[ObjectId
 
 /// Writes the components that are `due`, and leaves there those that are still moving.
 fn set_components<M: Mirror>(
-    InMut(due): InMut<foldhash::HashMap<ObjectId, Entity>>,
+    InMut(due): InMut<Vec<Due>>,
     net: Res<NetClient>,
     mut components: Query<(&mut M::Local, Has<Simulated>), With<Remote>>,
 ) {
     let is_predictable = M::Wire::descriptor().is_predicted();
-    due.retain(|&copy, &mut entity| {
+    due.retain(|&Due { copy, entity, tick }| {
         let Ok((mut component, is_simulated)) = components.get_mut(entity) else { return false };
         // What is predicted is written after the frame's steps. It is looked at again when that ends.
         if is_predictable && is_simulated {
             return true;
         }
-        drawn::<M>(&net, copy).is_some_and(|(value, is_moving)| {
-            component.set_if_neq(value);
-            is_moving
-        })
+        let Some((value, render_tick)) = drawn::<M>(&net, copy) else { return false };
+        // A forecast can go on moving after its last update.
+        let has_moved = component.set_if_neq(value);
+        render_tick.is_some_and(|drawn| has_moved || drawn <= tick as f64 + 1.0)
     });
 }
 
+/// Returns the entity, if the component must be looked at again.
 fn insert_component<M: Mirror>(world: &mut World, kind: u32, copy: ObjectId) -> Option<Entity> {
     let mut net = world.resource_mut::<NetClient>();
-    let (entity, (value, _)) = (net.entity(net.parent_of(copy)?)?, drawn::<M>(&net, copy)?);
+    let (entity, (value, render_tick)) =
+        (net.entity(net.parent_of(copy)?)?, drawn::<M>(&net, copy)?);
     net.entities.insert(copy, entity);
     let mut target = world.get_entity_mut(entity).ok()?;
     let mut id = target.get_mut::<NetId>()?;
@@ -155,7 +183,7 @@ fn insert_component<M: Mirror>(world: &mut World, kind: u32, copy: ObjectId) -> 
     id.parts.retain(|part| part.0 != kind);
     id.parts.push((kind, copy));
     target.insert(value);
-    Some(entity)
+    (render_tick.is_some() || M::Wire::descriptor().is_predicted()).then_some(entity)
 }
 
 fn remove_component<M: Mirror>(world: &mut World, kind: u32, copy: ObjectId) {

@@ -15,6 +15,7 @@ use bevy_time::{Real, Time};
 use foldhash::HashMap;
 use replicate_runtime::{Client, ClientEvent, DisconnectReason, ObjectId, Schema, Warning};
 
+use self::copy_out::Touched;
 pub use self::join::Join;
 pub(crate) use self::join::{follow_join, stop};
 use crate::packets::Packets;
@@ -44,8 +45,8 @@ pub struct NetClient {
     pub(crate) now: Duration,
     /// The entity of each root and of each component.
     pub(crate) entities: HashMap<ObjectId, Entity>,
-    /// By kind, the components whose samples are still on their way to their newest values.
-    moving: Vec<HashMap<ObjectId, Entity>>,
+    /// By kind, the components whose samples are still on their way to their newest values, in order of id.
+    moving: Vec<Vec<copy_out::Due>>,
     arrived: Packets<()>,
     unsent: Packets<()>,
     failure: Option<String>,
@@ -60,7 +61,7 @@ pub struct ClientNews(pub ClientEvent);
 impl NetClient {
     fn new(schema: Schema, types: Arc<Types>) -> Self {
         let (client, moving) =
-            (Client::new(schema), vec![HashMap::default(); types.copy_out.len()]);
+            (Client::new(schema), vec![Vec::new(); types.copy_out.len()]);
         let (is_local, now, entities, arrived, unsent, failure, wants_reconnect) =
             Default::default();
         Self {
@@ -141,16 +142,24 @@ pub(crate) fn receive(world: &mut World) {
     let mut net = world.resource_mut::<NetClient>();
     let (now, is_local) = (net.now, net.is_local);
     net.begin_frame(now);
-    let events = Vec::from_iter(net.drain_events());
+    let (mut touched, mut ended, mut others) = (Touched::new(&types), Vec::new(), Vec::new());
+    for event in net.drain_events() {
+        match event.touched() {
+            Some(object) if is_copy(&event) => touched.add(object),
+            Some(object) => {
+                touched.add(object);
+                ended.push(object);
+            }
+            None => others.push(event),
+        }
+    }
     if !is_local {
-        copy_out::begin(world, &types, &events);
+        touched.write(world);
     }
     // A call comes before its entity's end, and after the values that it may read.
-    let (ends, others): (Vec<_>, Vec<_>) =
-        events.into_iter().filter(|it| !is_copy(it)).partition(|it| it.touched().is_some());
     others.into_iter().for_each(|event| handle(world, &types, event));
     if !is_local {
-        copy_out::end(world, &types, ends.iter().filter_map(ClientEvent::touched));
+        copy_out::end(world, &types, ended.into_iter());
     }
     show_state(world);
 }
