@@ -293,6 +293,7 @@ class Arena(Case):
     def test_the_page_shows_a_refusal_a_return_and_a_loss(self):
         self.enter("\u2603", "refused")
         self.assertIn("a name is", self.text("detail"))
+        self.assertFalse(any(it.is_displayed() for it in browser.find_elements(By.CLASS_NAME, "hud")))
         self.enter("Ada")
         player = self.until(lambda: self.attribute("field", "data-player"), ".")
 
