@@ -1,6 +1,6 @@
 //! The replicated state. The handlers that it names are in `feed`.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::f32::consts::PI;
 use std::fmt;
 
@@ -151,7 +151,7 @@ pub struct Marker {
 #[derive(Replicated, Clone, Debug, Default, PartialEq)]
 #[rep(singleton)]
 pub struct Scoreboard {
-    pub rows: BTreeMap<ConnectionId, Score>,
+    pub rows: HashMap<ConnectionId, Score>,
 }
 
 #[derive(Replicated, Clone, Debug, PartialEq)]

@@ -60,8 +60,7 @@ pub struct ClientNews(pub ClientEvent);
 
 impl NetClient {
     fn new(schema: Schema, types: Arc<Types>) -> Self {
-        let (client, moving) =
-            (Client::new(schema), vec![Vec::new(); types.copy_out.len()]);
+        let (client, moving) = (Client::new(schema), vec![Vec::new(); types.copy_out.len()]);
         let (is_local, now, entities, arrived, unsent, failure, wants_reconnect) =
             Default::default();
         Self {

@@ -53,6 +53,7 @@ pub fn run(options: &Join, out: &mut dyn Write) -> Result {
     }
     ticker.finish(out)?;
     writeln!(out, "\nKnockouts:")?;
+    scores.sort_by_key(|score: &Score| std::cmp::Reverse(score.knockouts));
     for Score { name, team, knockouts, .. } in scores {
         writeln!(out, "{knockouts:>5}  {:<4}  {}", format!("{team:?}"), name.escape_debug())?;
     }
