@@ -91,7 +91,10 @@ impl Pair {
             Action::Reconnect => {
                 self.client.reconnect();
                 if let Some(ticket) = self.client.resume_ticket() {
-                    _ = self.sim.server_mut().resume_connection(ticket, self.rng.u128(..).to_le_bytes());
+                    _ = self
+                        .sim
+                        .server_mut()
+                        .resume_connection(ticket, self.rng.u128(..).to_le_bytes());
                 }
             }
             Action::Close => {
@@ -149,6 +152,7 @@ pub fn seeds() -> Vec<Input> {
     };
     let closes = (0..6).map(|len| Step::new(Action::Close as u8, &vec![0; len]));
     let endings = closes.chain([Step::new(Action::Reconnect as u8, &[])]);
-    let cases = [0, 1, 2, 3, 6].into_iter().flat_map(|game| [1, 2, 4, 20].map(|ticks| (game, ticks)));
+    let cases =
+        [0, 1, 2, 3, 6].into_iter().flat_map(|game| [1, 2, 4, 20].map(|ticks| (game, ticks)));
     cases.flat_map(|(game, ticks)| endings.clone().map(move |end| seed(game, ticks, end))).collect()
 }

@@ -13,8 +13,8 @@ pub mod server;
 
 pub use input::Input;
 
-/// What a whole run may hold at once, besides what its input pays for.
-const BASE_BYTES: usize = 1 << 20;
+/// What a whole run may hold at once, besides what its input pays for. A game takes up to 1.3 MB alone.
+const BASE_BYTES: usize = 2 << 20;
 /// A few bytes can name a block of 64 objects, and each has a slot and a version.
 const BYTES_PER_INPUT_BYTE: usize = 4 << 10;
 
