@@ -46,6 +46,15 @@ struct Tally {
     window: u64,
 }
 
+impl Tally {
+    fn add_ack(&mut self, bytes: u64, trip: Duration) {
+        self.delivered += bytes.saturating_sub(OVERHEAD_BYTES);
+        self.acks += 1;
+        self.round_trips += trip;
+        self.least_round_trip = Some(self.least_round_trip.map_or(trip, |least| least.min(trip)));
+    }
+}
+
 struct Path {
     tally: Tally,
     outages: Outages,
@@ -79,18 +88,19 @@ impl Meter {
         tally.least_wait = Some(tally.least_wait.map_or(wait, |least| least.min(wait)));
     }
 
-    /// Ends the present reading, if it is long enough. A reading that ends in a silence is
-    /// discarded, since the start of an outage would look like a very slow path.
+    /// Ends the present reading, if it is long enough. It ends at the last acknowledgement: the
+    /// silence since then may be the start of an outage, which would look like a very slow path.
     pub fn read(&self, now: Instant) -> Option<Reading> {
         let Path { tally, outages } = &mut *self.0.lock();
-        let span = now - *tally.since.get_or_insert(now);
+        let end = outages.last_ack();
+        let span = end.saturating_duration_since(*tally.since.get_or_insert(now));
         let is_enough = tally.acks >= MIN_ACKS
             && tally.least_round_trip.is_some_and(|round_trip| span >= round_trip.max(MIN_SPAN));
         if !is_enough && span < MAX_SPAN {
             return None;
         }
-        let tally = std::mem::replace(tally, Tally { since: Some(now), ..Tally::default() });
-        let round_trip = tally.least_round_trip.filter(|_| !outages.is_quiet(now))?;
+        let tally = std::mem::replace(tally, Tally { since: Some(end), ..Tally::default() });
+        let round_trip = tally.least_round_trip?;
         let rate = |bytes: u64| bytes as f64 / span.as_secs_f64();
         Some(Reading {
             offered: rate(tally.offered),
@@ -145,11 +155,8 @@ impl Controller for Metered {
         }
         self.inner.on_ack(now, sent, bytes, idle, rtt);
         self.losses.note_ack(bytes, rtt.get(), rtt.min());
-        let (tally, trip) = (&mut self.meter.0.lock().tally, now - sent);
-        tally.delivered += bytes.saturating_sub(OVERHEAD_BYTES);
-        tally.acks += 1;
-        tally.round_trips += trip;
-        tally.least_round_trip = Some(tally.least_round_trip.map_or(trip, |least| least.min(trip)));
+        let tally = &mut self.meter.0.lock().tally;
+        tally.add_ack(bytes, now - sent);
         // QUIC sends only while the window has room for a whole datagram more.
         tally.window = self.inner.window().saturating_sub(self.mtu.into());
     }
@@ -186,5 +193,30 @@ impl Controller for Metered {
 
     fn into_any(self: Box<Self>) -> Box<dyn Any> {
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_start_of_an_outage_is_not_read_as_a_slow_path() {
+        for (trip_ms, dies_at_ms) in [(50, 2080), (400, 2100), (400, 2300), (1200, 2500)] {
+            let (meter, start) = (Meter::default(), Instant::now());
+            let (trip, mut rates) = (Duration::from_millis(trip_ms), Vec::new());
+            for ms in (0..6000).step_by(10) {
+                let now = start + Duration::from_millis(ms);
+                if (1..dies_at_ms).contains(&ms) {
+                    let Path { tally, outages } = &mut *meter.0.lock();
+                    outages.note_ack(now, trip);
+                    tally.add_ack(100 + OVERHEAD_BYTES, trip);
+                }
+                if ms % 50 == 0 {
+                    rates.extend(meter.read(now).map(|reading| reading.delivered.round()));
+                }
+            }
+            assert!(rates.len() >= 2 && rates.iter().all(|&rate| rate == 10_000.0), "{rates:?}");
+        }
     }
 }

@@ -46,9 +46,8 @@ impl Outages {
         self.probes.is_some_and(|(first, _)| now - first >= 2 * PROBE_INTERVAL + self.round_trip)
     }
 
-    /// Whether an outage may have begun.
-    pub fn is_quiet(&self, now: Instant) -> bool {
-        now - self.last_ack >= MIN_OUTAGE + self.round_trip
+    pub fn last_ack(&self) -> Instant {
+        self.last_ack
     }
 
     /// Returns whether a probe is due.
