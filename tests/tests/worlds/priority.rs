@@ -177,3 +177,35 @@ fn forced_updates_do_not_starve_the_others() {
     });
     assert!(updates >= 2, "{updates}");
 }
+
+#[test]
+fn after_an_outage_no_object_waits_for_others_to_have_turn_after_turn() {
+    #[derive(Replicated, Default)]
+    struct Stamped {
+        tick: u32,
+        noise: [u32; 3],
+    }
+    // After a long round trip the server is slow to give packets up, and does so one by one.
+    for (latency_before, outage_ticks) in [(25, 120), (400, 120), (400, 123), (500, 240)] {
+        let mut sim = Simulation::new(Schema::builder().register::<Stamped>().build().unwrap(), 1);
+        let player = sim.connect(Link::default().latency_ms(latency_before));
+        (0..50).for_each(|_| _ = sim.server_mut().spawn(Stamped::default()).unwrap());
+        sim.settle().unwrap();
+        // Each object has a turn about every seven ticks.
+        sim.server_mut().set_bandwidth(player, 4250).unwrap();
+        let (mut rng, returns_at) = (fastrand::Rng::with_seed(1), 90 + outage_ticks);
+        for tick in 0..returns_at + 60 {
+            if tick == 90 {
+                sim.set_link(player, Link::default().latency_ms(25));
+                sim.black_out_to(player, outage_ticks * 1000 / 30);
+            }
+            for (_, object) in sim.server_mut().iter_mut::<Stamped>() {
+                *object = Stamped { tick, noise: [(); 3].map(|()| rng.u32(..)) };
+            }
+            sim.step();
+            let oldest = sim.client(player).iter::<Stamped>().map(|(_, it)| it.tick).min().unwrap();
+            let wait = tick.saturating_sub(oldest.max(returns_at));
+            assert!(wait <= 10, "{wait} ticks, with {latency_before} ms and {outage_ticks} ticks");
+        }
+    }
+}

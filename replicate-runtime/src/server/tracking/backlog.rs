@@ -82,6 +82,10 @@ impl Backlog {
     /// Has objects whose update of `tick` was lost go on waiting from their first change that the client
     /// lacks. Otherwise one loss would double the wait of an object with a low priority.
     fn resume_wait(&mut self, tick: u64, mut lost: u64) {
+        if lost != 0 {
+            // One that has been sent again has had its turn, unless that update is lost too.
+            lost &= !self.ack_history.in_flight();
+        }
         while lost != 0 {
             let (held, objects, _) = self.ack_history.newest_held(tick, lost);
             let since = if held == 0 { tick } else { held + 1 };
