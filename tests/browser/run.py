@@ -274,7 +274,8 @@ class Arena(Case):
         self.until(lambda: self.text("scores"), "(?=.*<b>Native)(?=.*<img src=x>)")
         self.assertEqual(browser.find_elements(By.CSS_SELECTOR, "#scores img, #scores b"), [])
         browser.execute_script("latency.value = 200; loss.value = 5")
-        self.until(lambda: int(self.text("round-trip").split()[0]), lambda it: it >= 200)
+        # The estimate is good to a tick, on either side of the truth.
+        self.until(lambda: int(self.text("round-trip").split()[0]), lambda it: it >= 200 - 1000 / 30)
         keys = {(1, 0): "d", (0, 1): "s", (-1, 0): "a", (0, -1): "w"}
         self.assert_walks(lambda *way: ActionChains(browser).key_down(keys[way]).pause(0.5).key_up(keys[way]).perform())
 
