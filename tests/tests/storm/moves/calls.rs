@@ -203,9 +203,10 @@ fn answer_client(storm: &mut Storm<'_>) -> Option<()> {
     else {
         unreachable!("a client has asked on an object");
     };
-    // A request ends when its player drops, even if that player has returned since.
+    // A request ends when its player starts to return on a new link.
     let mut peers = storm.model.peers.iter();
-    let is_open = peers.any(|peer| peer.id == caller && !peer.closed && number >= peer.first_call);
+    let is_open =
+        peers.any(|peer| peer.id == caller && !peer.closed && number >= peer.first_own_call);
     if is_open && storm.model.objects[index].died.is_none() {
         storm.need(index);
     }
