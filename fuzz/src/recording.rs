@@ -71,7 +71,11 @@ impl Stage {
             }
             self.sim.step();
         }
-        (0..8).for_each(|_| self.sim.step());
+        // Longer than any object waits for its update rate, at any tick rate.
+        let end = self.sim.now() + Duration::from_millis(250);
+        while self.sim.now() < end {
+            self.sim.step();
+        }
         game::assert_converged(self.sim.server(), self.sim.client(self.bystander));
     }
 }
