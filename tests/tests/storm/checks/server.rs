@@ -8,7 +8,6 @@ use crate::coverage::Outcome;
 use crate::game::calls::OdometerReport;
 use crate::game::calls::Route;
 use crate::game::objects::{Hooks, Kind};
-use crate::model::Object;
 use crate::model::relevancy::{Owner, Relevance};
 use crate::run::{Player, Storm};
 use crate::settings::Write;
@@ -214,12 +213,10 @@ impl Storm<'_> {
                 (peer.closed, peer.admitted) = (true, false);
                 let quit_at = peer.quit_at.filter(|_| reason == DisconnectReason::ClosedByClient);
                 for &index in &model.live {
-                    let Object { interest, id, writer, .. } = &mut model.objects[index];
+                    let interest = &mut model.objects[index].interest;
                     if interest.owner == Owner::Connection(connection) {
-                        // A cart that ends with its writer is on its team to the last.
-                        let ends = *writer == Some(connection) && !self.sim.server().contains(*id);
-                        (interest.owner, interest.cart_team) =
-                            (Owner::Nobody, interest.cart_team.filter(|_| ends));
+                        // The server cannot be asked about a cart that ends with its writer.
+                        (interest.owner, interest.cart_team) = (Owner::Nobody, interest.given_team);
                     }
                 }
                 model.close_teams(connection);
@@ -303,12 +300,13 @@ impl Storm<'_> {
                 let id = self.model.objects[index].id;
                 let owners = || successors(Some(id), |&id| server.owning_object(id));
                 let given = |id| self.model.objects[self.model.find(id)].interest.team;
+                let given_team = owners().find_map(given);
                 let team = match owners().any(|id| elected.contains(&id)) {
-                    true => owners().find_map(given),
+                    true => given_team,
                     false => server.team_of(id),
                 };
                 let object = &mut self.model.objects[index];
-                object.interest.cart_team = team;
+                (object.interest.cart_team, object.interest.given_team) = (team, given_team);
                 let holders = (!is_early(object.id))
                     .then(|| [server.owner(object.id), server.writer(object.id)]);
                 let [owner, writer] = holders.unwrap_or_default();

@@ -41,6 +41,8 @@ pub struct Interest {
     pub team: Option<u64>,
     /// A cart's team, which follows the server's choice of its owner.
     pub cart_team: Option<u64>,
+    /// The team that a cart or an object that owns it has been given, and keeps without a connection.
+    pub given_team: Option<u64>,
     pub team_only: bool,
     pub level: Option<LevelId>,
     pub always_relevant: bool,
