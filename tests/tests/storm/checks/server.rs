@@ -8,6 +8,7 @@ use crate::coverage::Outcome;
 use crate::game::calls::OdometerReport;
 use crate::game::calls::Route;
 use crate::game::objects::{Hooks, Kind};
+use crate::model::Object;
 use crate::model::relevancy::{Owner, Relevance};
 use crate::run::{Player, Storm};
 use crate::settings::Write;
@@ -213,10 +214,13 @@ impl Storm<'_> {
                 (peer.closed, peer.admitted) = (true, false);
                 let quit_at = peer.quit_at.filter(|_| reason == DisconnectReason::ClosedByClient);
                 for &index in &model.live {
-                    let interest = &mut model.objects[index].interest;
+                    let Object { interest, announced, .. } = &mut model.objects[index];
                     if interest.owner == Owner::Connection(connection) {
-                        // The server cannot be asked about a cart that ends with its writer.
-                        (interest.owner, interest.cart_team) = (Owner::Nobody, interest.given_team);
+                        // A cart that its writer has despawned on leaving keeps that writer's team.
+                        // One that ends with its writer does not, and the server cannot be asked.
+                        let team =
+                            if *announced { interest.given_team } else { interest.cart_team };
+                        (interest.owner, interest.cart_team) = (Owner::Nobody, team);
                     }
                 }
                 model.close_teams(connection);
